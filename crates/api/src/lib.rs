@@ -1,0 +1,1 @@
+//! zonewright's Kubernetes resources.

@@ -1,0 +1,1 @@
+//! Watches a Kubernetes cluster for zonewright.

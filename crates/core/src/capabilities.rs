@@ -1,0 +1,80 @@
+//! What a provider declares about itself. The planner, the engine, the tests and the docs all read this.
+
+use std::time::Duration;
+
+use crate::RecordType;
+
+/// How a provider publishes an address that follows another name.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum AliasSupport {
+    None,
+    /// A type of its own, ALIAS, which also stands in for a CNAME at the apex.
+    Record,
+    /// The provider's `adjust` turns an ALIAS, or a CNAME at the apex, into what it has, or refuses it.
+    Adjusted,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Capabilities {
+    /// The types that it stores.
+    pub types: Vec<RecordType>,
+    pub alias: AliasSupport,
+    /// A CNAME may stand at the apex, beside types other than addresses, and is answered with addresses.
+    pub flattens_apex_cname: bool,
+    /// One `apply` is all or nothing. Otherwise it gets one group at a time.
+    pub atomic: bool,
+    /// `apply` fails as stale if a set differs from the `old` that the change gives, or exists though it is created.
+    pub compare_and_swap: bool,
+    /// `read_names` works, and costs far less than reading the zone.
+    pub reads_names: bool,
+    /// Claims must pass through `adjust`. Without it, their properties are dropped.
+    pub adjusts: bool,
+    pub set_identifiers: bool,
+    /// Names such as `a-*.example.com` can be stored.
+    pub star_inside_label: bool,
+    pub creates_zones: bool,
+    pub dnssec: bool,
+    /// The zone lives in this process, so every replica writes it, and nobody else does.
+    pub in_process: bool,
+    /// The TTL of a set that names none.
+    pub default_ttl: u32,
+    /// The most changes in one `apply`. An update counts as two.
+    pub max_changes: usize,
+    /// The most value bytes in one `apply`, old and new, with [`Self::CHANGE_OVERHEAD`] and the name for each value.
+    pub max_bytes: usize,
+    /// How often to `probe` a zone; `None` if only a full read shows drift.
+    pub probe_every: Option<Duration>,
+    /// How often to read a whole zone regardless.
+    pub read_every: Duration,
+    /// The longest that one call may take, paging and waiting for the rate budget included.
+    pub deadline: Duration,
+}
+
+impl Capabilities {
+    /// What a value is assumed to cost in a request, beyond its name and its own bytes.
+    pub const CHANGE_OVERHEAD: usize = 16;
+
+    /// The least that a provider can do; each names what it does better.
+    pub fn basic() -> Self {
+        Self {
+            types: RecordType::publishable().filter(|rtype| *rtype != RecordType::Alias).collect(),
+            alias: AliasSupport::None,
+            flattens_apex_cname: false,
+            atomic: false,
+            compare_and_swap: false,
+            reads_names: false,
+            adjusts: false,
+            set_identifiers: false,
+            star_inside_label: false,
+            creates_zones: false,
+            dnssec: false,
+            in_process: false,
+            default_ttl: 300,
+            max_changes: 1000,
+            max_bytes: 200_000,
+            probe_every: None,
+            read_every: Duration::from_secs(60),
+            deadline: Duration::from_secs(60),
+        }
+    }
+}

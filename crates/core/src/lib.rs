@@ -1,0 +1,50 @@
+//! Names, records, ownership and planning for zonewright. No I/O, no clocks, no Kubernetes.
+
+mod brake;
+mod capabilities;
+mod duration;
+mod filter;
+pub mod name;
+mod object;
+mod outcome;
+pub mod ownership;
+pub mod rdata;
+mod record_set;
+mod record_type;
+mod request;
+mod zone;
+
+pub use brake::{Brake, BrakeSyntax, deletion_digest};
+pub use capabilities::{AliasSupport, Capabilities};
+pub use duration::{DurationError, parse_duration};
+pub use filter::{DomainFilter, FilterError};
+pub use name::{Name, NameError};
+pub use object::{Kind, ObjectRef};
+pub use outcome::{Outcome, Reason, Served, Standing};
+pub use rdata::{Field, Rdata, RdataError, Txt};
+pub use record_set::{Change, ChangeGroup, MAX_TTL, Properties, RecordSet, SetId, SetKey, Values};
+pub use record_type::{RecordType, UnknownType};
+pub use request::{
+    Certainty, Claim, Hold, HoldCause, MAX_NAMES_PER_OBJECT, Misspelled, Request, Update, Verdict, WantedSet,
+    ZoneChoice,
+};
+use sha2::{Digest, Sha256};
+pub use zone::{Audience, ExternalDnsRules, Grant, NativeRules, Policy, Rules, ZoneConfig, ZoneId};
+
+/// The start of a user's text, short enough to quote in a message.
+pub fn excerpt(text: &str) -> String {
+    match text.char_indices().nth(80) {
+        Some((end, _)) => format!("{}...", &text[..end]),
+        None => text.to_owned(),
+    }
+}
+
+/// The first `length` (up to 52) lower-case base32hex characters of SHA-256 over `parts`, each ended by a zero byte.
+///
+/// Stored names and marks are made of this, so it can never change.
+pub fn short_hash<'a>(parts: impl IntoIterator<Item = &'a str>, length: usize) -> String {
+    let hasher = parts.into_iter().fold(Sha256::new(), |hasher, part| hasher.chain_update(part).chain_update([0]));
+    let mut text = data_encoding::BASE32_DNSSEC.encode(&hasher.finalize());
+    text.truncate(length);
+    text
+}

@@ -1,0 +1,141 @@
+//! Record types.
+
+use std::fmt;
+use std::str::FromStr;
+
+macro_rules! record_types {
+    ($($variant:ident $mnemonic:literal $code:literal,)*) => {
+        /// A record type. ALIAS and LUA carry PowerDNS's private codes.
+        #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+        pub enum RecordType {
+            $($variant,)*
+            /// A type that we only leave alone; 0 if even its code is unknown.
+            Other(u16),
+        }
+
+        impl RecordType {
+            const NAMED: &[(Self, &str, u16)] = &[$((Self::$variant, $mnemonic, $code),)*];
+
+            pub fn code(self) -> u16 {
+                match self {
+                    $(Self::$variant => $code,)*
+                    Self::Other(code) => code,
+                }
+            }
+
+            pub fn from_code(code: u16) -> Self {
+                match code {
+                    $($code => Self::$variant,)*
+                    _ => Self::Other(code),
+                }
+            }
+        }
+    };
+}
+
+record_types! {
+    A "A" 1,
+    Aaaa "AAAA" 28,
+    Cname "CNAME" 5,
+    Alias "ALIAS" 65401,
+    Txt "TXT" 16,
+    Mx "MX" 15,
+    Srv "SRV" 33,
+    Ns "NS" 2,
+    Ptr "PTR" 12,
+    Caa "CAA" 257,
+    Naptr "NAPTR" 35,
+    Dname "DNAME" 39,
+    Ds "DS" 43,
+    Sshfp "SSHFP" 44,
+    Tlsa "TLSA" 52,
+    Https "HTTPS" 65,
+    Svcb "SVCB" 64,
+    Hinfo "HINFO" 13,
+    Dnskey "DNSKEY" 48,
+    Soa "SOA" 6,
+    Lua "LUA" 65402,
+    Rrsig "RRSIG" 46,
+    Nsec "NSEC" 47,
+}
+
+/// A text that names no type that users may publish.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{0:?} is not a record type that can be published; use one of {list}", list = RecordType::list(RecordType::publishable()))]
+pub struct UnknownType(String);
+
+impl RecordType {
+    /// The types that users may ask for.
+    pub fn publishable() -> impl Iterator<Item = Self> {
+        Self::NAMED.iter().map(|(rtype, ..)| *rtype).filter(|rtype| *rtype < Self::Soa)
+    }
+
+    /// Takes a mnemonic as a server gives it, whatever the type.
+    pub fn from_stored(mnemonic: &str) -> Self {
+        match Self::NAMED.iter().find(|(_, name, _)| name.eq_ignore_ascii_case(mnemonic)) {
+            Some((rtype, ..)) => *rtype,
+            None => Self::from_code(mnemonic.strip_prefix("TYPE").and_then(|code| code.parse().ok()).unwrap_or(0)),
+        }
+    }
+
+    pub fn is_address(self) -> bool {
+        matches!(self, Self::A | Self::Aaaa)
+    }
+
+    /// Whether a set of this type holds exactly one value.
+    pub fn is_singular(self) -> bool {
+        matches!(self, Self::Cname | Self::Alias | Self::Dname | Self::Soa)
+    }
+
+    /// Joins mnemonics for a message.
+    pub fn list(types: impl IntoIterator<Item = Self>) -> String {
+        types.into_iter().map(|rtype| rtype.to_string()).collect::<Vec<_>>().join(", ")
+    }
+}
+
+impl FromStr for RecordType {
+    type Err = UnknownType;
+
+    /// Reads a type that a user may publish, in any case.
+    fn from_str(text: &str) -> Result<Self, UnknownType> {
+        Some(Self::from_stored(text.trim()))
+            .filter(|rtype| *rtype < Self::Soa)
+            .ok_or_else(|| UnknownType(crate::excerpt(text)))
+    }
+}
+
+impl fmt::Display for RecordType {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match Self::NAMED.iter().find(|(rtype, ..)| rtype == self) {
+            Some((_, mnemonic, _)) => f.pad(mnemonic),
+            None => write!(f, "TYPE{}", self.code()),
+        }
+    }
+}
+
+impl fmt::Debug for RecordType {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(self, f)
+    }
+}
+
+impl serde::Serialize for RecordType {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_str(self)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn users_cannot_ask_for_types_that_only_servers_write() {
+        assert_eq!("cname".parse(), Ok(RecordType::Cname));
+        assert_eq!(RecordType::publishable().count(), 19);
+        for text in ["SOA", "LUA", "RRSIG", "TYPE99", "FOO"] {
+            assert!(text.parse::<RecordType>().unwrap_err().to_string().contains("use one of A, AAAA"), "{text}");
+        }
+        assert_eq!(RecordType::from_stored("LUA"), RecordType::Lua);
+    }
+}

@@ -1,0 +1,112 @@
+//! A zone as the planner sees it: where it is, whom it serves, and by which rules.
+
+use std::collections::BTreeSet;
+use std::fmt;
+use std::sync::Arc;
+
+use crate::ownership::{TxtRegistry, Writer};
+use crate::{DomainFilter, Name, RecordType};
+
+/// Names one zone within this process: a DNSZone's `namespace/name`, or a provider's own id.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, serde::Serialize)]
+pub struct ZoneId(pub Arc<str>);
+
+impl ZoneId {
+    /// The id of a DNSZone.
+    pub fn of(namespace: &str, name: &str) -> Self {
+        Self(format!("{namespace}/{name}").into())
+    }
+}
+
+impl fmt::Display for ZoneId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(&self.0)
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct ZoneConfig {
+    pub id: ZoneId,
+    /// The root for a provider that does not tell its zones.
+    pub apex: Name,
+    /// Split horizon: only objects that ask for this view are published here.
+    pub view: Option<String>,
+    pub audience: Audience,
+    pub writer: Writer,
+    pub rules: Rules,
+    /// Overrides the provider's.
+    pub default_ttl: Option<u32>,
+    /// The zone is being deleted: it takes no names, and gives up those that it has.
+    pub retiring: bool,
+}
+
+/// Whose names a zone takes.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Audience {
+    /// There are no tenants.
+    Everyone,
+    /// Its own namespace, and cluster-scoped objects if `cluster_scoped`, without bounds; others as granted.
+    Namespace { home: Arc<str>, cluster_scoped: bool, grants: Vec<Grant> },
+}
+
+/// What a zone lets other namespaces do.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Grant {
+    /// `None` for all. A selector is resolved to the namespaces that it matches.
+    pub namespaces: Option<BTreeSet<Arc<str>>>,
+    /// Exact names, or `*.name` for all below it. Empty allows every name without an underscore label;
+    /// such a label must be spelled out here.
+    pub names: Vec<Name>,
+    /// Empty allows A, AAAA, CNAME and ALIAS.
+    pub types: Vec<RecordType>,
+    pub adopt: bool,
+}
+
+/// Who wins a name, and how ownership is stored.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Rules {
+    Native(NativeRules),
+    ExternalDns(Arc<ExternalDnsRules>),
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct NativeRules {
+    /// Writers whose wanted names become ours: an owner id, ours or ExternalDNS's, or `owner/namespace/zone`.
+    pub take_over_from: Vec<String>,
+    /// How ExternalDNS names its ownership records in this zone, so that they are recognised.
+    pub external_dns: TxtRegistry,
+    /// Take over records that nobody owns, for every claim that may adopt.
+    pub adopt: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct ExternalDnsRules {
+    /// `None` is the `noop` registry: everything in scope counts as ours.
+    pub registry: Option<TxtRegistry>,
+    /// Another owner id whose wanted names become ours.
+    pub migrate_from: Option<String>,
+    pub policy: Policy,
+    /// Other types are neither written nor deleted. CNAME includes ALIAS.
+    pub managed_types: BTreeSet<RecordType>,
+    /// Names must pass all of these, or are neither written nor deleted.
+    pub filters: Vec<DomainFilter>,
+    /// For a provider that does not tell its zones: names that may be apexes.
+    pub likely_apexes: Vec<Name>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Policy {
+    Sync,
+    UpsertOnly,
+    CreateOnly,
+}
+
+impl ExternalDnsRules {
+    pub fn covers(&self, name: &Name) -> bool {
+        self.filters.iter().all(|filter| filter.matches(name))
+    }
+
+    pub fn manages(&self, rtype: RecordType) -> bool {
+        self.managed_types.contains(&if rtype == RecordType::Alias { RecordType::Cname } else { rtype })
+    }
+}

@@ -1,0 +1,1 @@
+//! Keeps DNS zones equal to what is asked of them.

@@ -1,0 +1,1 @@
+//! zonewright's controllers: status, finalizers and the objects that it makes.

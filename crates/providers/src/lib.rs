@@ -1,0 +1,1 @@
+//! zonewright's DNS back ends.

@@ -1,0 +1,1 @@
+//! zonewright's authoritative name server.

@@ -1,0 +1,1 @@
+//! Turns Kubernetes objects into requests for DNS names.
