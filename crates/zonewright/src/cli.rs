@@ -1,0 +1,134 @@
+//! The command line, and the choice between it and ExternalDNS's.
+
+use std::ffi::OsString;
+use std::path::Path;
+use std::process::ExitCode;
+
+use clap::{CommandFactory, Parser, Subcommand};
+
+use crate::logging;
+
+const EXTERNAL_DNS: &str = "external-dns";
+
+#[derive(Debug, Parser)]
+#[command(name = "zonewright", version, about, arg_required_else_help = true, max_term_width = 110)]
+pub struct Cli {
+    #[command(subcommand)]
+    command: Command,
+    #[command(flatten)]
+    log: logging::Options,
+}
+
+#[derive(Debug, Subcommand)]
+enum Command {
+    /// Stand in for ExternalDNS, with its flags and variables
+    #[command(disable_help_flag = true)]
+    ExternalDns {
+        #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
+        flags: Vec<OsString>,
+    },
+}
+
+/// What the process was asked to do.
+#[derive(Debug)]
+pub struct Invocation(Cli);
+
+impl Invocation {
+    /// Exits with a usage message if the arguments make no sense.
+    pub fn of_this_process() -> Self {
+        let has_variables = std::env::vars_os().any(|(key, _)| is_external_dns_variable(&key.to_string_lossy()));
+        let arguments: Vec<_> = std::env::args_os().collect();
+        Self(match external_dns_flags(&arguments, has_variables) {
+            Some(flags) => Cli { command: Command::ExternalDns { flags }, log: logging::Options::default() },
+            None => Cli::parse_from(arguments),
+        })
+    }
+
+    pub async fn run(self) -> anyhow::Result<ExitCode> {
+        let Cli { command, log } = self.0;
+        // ExternalDNS's command line has log flags of its own.
+        if !matches!(command, Command::ExternalDns { .. }) {
+            logging::init(log.level, log.format);
+        }
+        match command {
+            Command::ExternalDns { flags } => anyhow::bail!("this build cannot take ExternalDNS's flags: {flags:?}"),
+        }
+    }
+}
+
+/// Kubernetes sets `EXTERNAL_DNS_PORT` and the like for any Service of that name, so those are no sign.
+fn is_external_dns_variable(key: &str) -> bool {
+    key.strip_prefix("EXTERNAL_DNS_")
+        .is_some_and(|rest| !["PORT", "SERVICE_HOST", "SERVICE_PORT"].iter().any(|link| rest.starts_with(link)))
+}
+
+/// The flags meant for ExternalDNS, if the process was started as that program would be.
+fn external_dns_flags(arguments: &[OsString], has_variables: bool) -> Option<Vec<OsString>> {
+    let (program, rest) = arguments.split_first()?;
+    let Some(first) = rest.first().map(|first| first.to_string_lossy()) else {
+        return (has_variables || is_named_external_dns(program)).then(Vec::new);
+    };
+    if first == EXTERNAL_DNS {
+        return Some(rest[1..].to_vec());
+    }
+    if is_named_external_dns(program) {
+        return Some(rest.to_vec());
+    }
+    // ExternalDNS reads further flags from a file given as `@path`.
+    let starts_with_flag = first.starts_with(['-', '@']) && !["-h", "--help", "-V", "--version"].contains(&&*first);
+    if !starts_with_flag {
+        return None;
+    }
+    let ours = Cli::command().ignore_errors(true).try_get_matches_from(arguments).ok();
+    match ours.as_ref().and_then(|ours| ours.subcommand_name()) {
+        None if ours.is_none() && rest.iter().any(|word| Cli::command().find_subcommand(word).is_some()) => None,
+        None => Some(rest.to_vec()),
+        Some(EXTERNAL_DNS) => {
+            let at = rest.iter().position(|word| word == EXTERNAL_DNS)?;
+            Some([&rest[..at], &rest[at + 1..]].concat())
+        }
+        Some(_) => None,
+    }
+}
+
+fn is_named_external_dns(program: &OsString) -> bool {
+    Path::new(program).file_stem().is_some_and(|name| name == EXTERNAL_DNS)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn flags(line: &str, has_variables: bool) -> Option<String> {
+        let arguments: Vec<_> = line.split(' ').map(OsString::from).collect();
+        let flags = external_dns_flags(&arguments, has_variables)?;
+        Some(flags.iter().map(|flag| flag.to_string_lossy()).collect::<Vec<_>>().join(" "))
+    }
+
+    #[test]
+    fn external_dns_is_chosen_by_command_name_flags_or_variables() {
+        for (line, expected) in [
+            ("zonewright external-dns --once", "--once"),
+            ("zonewright --log-level=debug external-dns --once", "--log-level=debug --once"),
+            ("/bin/external-dns --help", "--help"),
+            ("/bin/external-dns", ""),
+            ("zonewright --source=ingress --namespace serve", "--source=ingress --namespace serve"),
+            ("zonewright --log-level=info --source ingress", "--log-level=info --source ingress"),
+            ("zonewright @flags", "@flags"),
+        ] {
+            assert_eq!(flags(line, false).as_deref(), Some(expected), "{line}");
+        }
+        assert_eq!(flags("zonewright", true).as_deref(), Some(""));
+    }
+
+    #[test]
+    fn our_own_command_line_stays_ours() {
+        assert_eq!(flags("zonewright", false), None);
+        for line in ["zonewright --help", "zonewright --version", "zonewright serve -f .", "zonewright sreve"] {
+            assert_eq!(flags(line, true), None, "{line}");
+        }
+        assert!(is_external_dns_variable("EXTERNAL_DNS_SOURCE"));
+        assert!(!is_external_dns_variable("EXTERNAL_DNS_SERVICE_HOST"));
+        Cli::command().debug_assert();
+    }
+}
