@@ -1,1 +1,13 @@
-//! Watches a Kubernetes cluster for zonewright.
+//! Watches a Kubernetes cluster for zonewright. It needs no right but `list` and `watch`.
+
+mod api;
+mod backoff;
+mod client;
+mod target;
+mod watch;
+
+pub use api::{Api, Trouble, TroubleKind};
+pub use backoff::Backoff;
+pub use client::{ConfigError, client};
+pub use target::{Discovered, Target, collection_path};
+pub use watch::{Change, Event, watch};

@@ -1,0 +1,235 @@
+//! The list-and-watch loop for one resource.
+//!
+//! Objects are handed on as the bytes that the server sent, so one that does not parse harms only itself, and no more
+//! than a page of them is in memory.
+
+use std::convert::Infallible;
+use std::time::Duration;
+
+use http_body_util::BodyExt;
+use serde::Deserialize;
+use serde_json::value::RawValue;
+use tokio::time::{Instant, sleep, timeout_at};
+use zonewright_core::Certainty;
+
+use crate::api::with_causes;
+use crate::{Api, Backoff, Discovered, Target, Trouble, TroubleKind};
+
+const FIRST_PAGE_ITEMS: usize = 200;
+/// Later pages are sized to about this, since objects differ in size a hundredfold.
+const PAGE_BYTES: usize = 1 << 20;
+/// Watches are this short, so that a connection that died silently is soon noticed.
+const WATCH_SECONDS: std::ops::Range<u64> = 45..60;
+const WATCH_GRACE: Duration = Duration::from_secs(10);
+/// The shortest pause between lists where we may not watch.
+const POLL: Duration = Duration::from_secs(5);
+
+/// What the loop tells its caller. Objects are JSON; those of a list may lack `kind` and `apiVersion`.
+#[derive(Debug)]
+pub enum Event<'a> {
+    /// A list starts. Until it ends it says nothing about what is absent, and it may start again instead.
+    ListBegan(&'a Discovered),
+    Listed(&'a [&'a RawValue]),
+    /// Every object has been listed, so any other is gone.
+    ListEnded,
+    /// What the watch saw, in order.
+    Changed(&'a [Change<'a>]),
+    /// A try has failed, after this many others. The trouble lasts until a list ends.
+    Failed(&'a Trouble, u32),
+}
+
+#[derive(Debug)]
+pub struct Change<'a> {
+    pub object: &'a RawValue,
+    pub deleted: bool,
+    /// `Inferred` if the object is going because its CRD is.
+    pub certainty: Certainty,
+}
+
+/// Lists and watches `target` until the future is dropped. It outlasts every failure, and logs each once.
+pub async fn watch(api: Api, target: Target, tell: impl FnMut(Event<'_>) + Send) -> Infallible {
+    let mut watcher = Watcher { api, target, tell, backoff: Backoff::default(), trouble: None, polling: false };
+    loop {
+        if let Err(trouble) = watcher.list_and_follow().await {
+            watcher.fail(trouble).await;
+        }
+    }
+}
+
+struct Watcher<F> {
+    api: Api,
+    target: Target,
+    tell: F,
+    backoff: Backoff,
+    trouble: Option<TroubleKind>,
+    polling: bool,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Metadata {
+    resource_version: String,
+    #[serde(rename = "continue")]
+    next_page: String,
+    deletion_timestamp: Option<serde::de::IgnoredAny>,
+}
+
+impl<F: FnMut(Event<'_>) + Send> Watcher<F> {
+    /// Returns when it is time to list again.
+    async fn list_and_follow(&mut self) -> Result<(), Trouble> {
+        let started = Instant::now();
+        let served = self.target.discover(&self.api).await?;
+        let mut version = self.list(&served).await?;
+        let poll = POLL.max(started.elapsed() * 10);
+        if self.trouble.take().is_some() {
+            tracing::info!("{} can be read now", self.target);
+        }
+        loop {
+            let started = Instant::now();
+            match self.follow(&served, &mut version).await {
+                Err(trouble) if trouble.kind == TroubleKind::Forbidden => {
+                    if !std::mem::replace(&mut self.polling, true) {
+                        tracing::warn!(
+                            "{} are polled, so changes are slow; grant the right to watch them",
+                            self.target
+                        );
+                    }
+                    self.backoff.reset();
+                    sleep(poll).await;
+                    return Ok(());
+                }
+                Err(trouble) => return Err(trouble),
+                // A watch that keeps ending at once must not spin.
+                Ok(()) if started.elapsed() < Duration::from_secs(1) => self.backoff.pause().await,
+                Ok(()) => self.backoff.reset(),
+            }
+        }
+    }
+
+    async fn fail(&mut self, trouble: Trouble) {
+        if trouble.kind != TroubleKind::Expired {
+            if self.trouble.replace(trouble.kind) != Some(trouble.kind) {
+                tracing::warn!("cannot read {}, so their names stay as they are: {trouble}", self.target);
+            }
+            (self.tell)(Event::Failed(&trouble, self.backoff.failures()));
+        }
+        self.backoff.pause().await;
+    }
+
+    /// Returns the version to watch from.
+    async fn list(&mut self, served: &Discovered) -> Result<String, Trouble> {
+        #[derive(Deserialize)]
+        struct Page<'a> {
+            metadata: Metadata,
+            /// Required, though it may be null: some other answer must not read as an empty list.
+            #[serde(borrow, deserialize_with = "Option::deserialize")]
+            items: Option<Vec<&'a RawValue>>,
+        }
+        let (mut limit, mut next_page) = (FIRST_PAGE_ITEMS, String::new());
+        loop {
+            let url = self.target.url(served, &[("limit", &limit.to_string()), ("continue", &next_page)]);
+            let body = self.api.get(&url).await?;
+            let page: Page = serde_json::from_slice(&body).map_err(Trouble::garbled)?;
+            let items = page.items.unwrap_or_default();
+            if next_page.is_empty() {
+                (self.tell)(Event::ListBegan(served));
+            }
+            (self.tell)(Event::Listed(&items));
+            if page.metadata.next_page.is_empty() {
+                (self.tell)(Event::ListEnded);
+                return Ok(page.metadata.resource_version);
+            }
+            limit = (PAGE_BYTES * items.len() / body.len()).clamp(50, 2000);
+            next_page = page.metadata.next_page;
+        }
+    }
+
+    /// One watch. `Ok` means that the next may resume from `version`.
+    async fn follow(&mut self, served: &Discovered, version: &mut String) -> Result<(), Trouble> {
+        let seconds = fastrand::u64(WATCH_SECONDS);
+        let query = [
+            ("watch", "true"),
+            ("allowWatchBookmarks", "true"),
+            ("resourceVersion", version.as_str()),
+            ("timeoutSeconds", &seconds.to_string()),
+        ];
+        let mut body = self.api.stream(&self.target.url(served, &query)).await?;
+        self.polling = false;
+        let deadline = Instant::now() + Duration::from_secs(seconds) + WATCH_GRACE;
+        let mut unread = Vec::new();
+        while let Ok(Some(frame)) = timeout_at(deadline, body.frame()).await {
+            let frame = match frame {
+                Ok(frame) => frame,
+                Err(error) => {
+                    tracing::debug!("the watch on {} broke: {}", self.target, with_causes(&error));
+                    break;
+                }
+            };
+            let Some(data) = frame.data_ref() else { continue };
+            unread.extend_from_slice(data);
+            if let Some(end) = data.iter().rposition(|byte| *byte == b'\n') {
+                let whole = unread.len() - data.len() + end;
+                self.deliver(served, &unread[..whole], version).await?;
+                unread.drain(..=whole);
+            }
+        }
+        Ok(())
+    }
+
+    /// Hands on the events in `lines`, up to the first that is an error.
+    async fn deliver(&mut self, served: &Discovered, lines: &[u8], version: &mut String) -> Result<(), Trouble> {
+        let (mut changes, mut crd_state, mut outcome) = (Vec::new(), None, Ok(()));
+        for line in lines.split(|byte| *byte == b'\n').filter(|line| !line.trim_ascii().is_empty()) {
+            let (verb, object, metadata) = match parse_event(line) {
+                Ok(event) => event,
+                Err(trouble) => {
+                    outcome = Err(trouble);
+                    break;
+                }
+            };
+            *version = metadata.resource_version;
+            let deleted = verb == "DELETED";
+            let certainty = match crd_state {
+                _ if !deleted && metadata.deletion_timestamp.is_none() => Certainty::Witnessed,
+                Some(certainty) => certainty,
+                None => *crd_state.insert(certainty_of_deletes(&self.api, &self.target, served).await),
+            };
+            if verb != "BOOKMARK" {
+                changes.push(Change { object, deleted, certainty });
+            }
+        }
+        if !changes.is_empty() {
+            (self.tell)(Event::Changed(&changes));
+        }
+        outcome
+    }
+}
+
+fn parse_event(line: &[u8]) -> Result<(&str, &RawValue, Metadata), Trouble> {
+    #[derive(Deserialize)]
+    struct Line<'a> {
+        r#type: &'a str,
+        object: &'a RawValue,
+    }
+    #[derive(Deserialize)]
+    struct Object {
+        metadata: Metadata,
+    }
+    let line: Line = serde_json::from_slice(line).map_err(Trouble::garbled)?;
+    if line.r#type == "ERROR" {
+        return Err(Trouble::from_status(None, line.object.get().as_bytes()));
+    }
+    let object: Object = serde_json::from_str(line.object.get()).map_err(Trouble::garbled)?;
+    Ok((line.r#type, line.object, object.metadata))
+}
+
+/// Removing a CRD deletes its objects one by one, just as a person would. Only discovery tells the two apart.
+async fn certainty_of_deletes(api: &Api, target: &Target, served: &Discovered) -> Certainty {
+    if !target.may_be_custom() {
+        return Certainty::Witnessed;
+    }
+    match target.discover_at(api, served.version).await {
+        Ok(Some(resource)) if !resource.is_terminating() => Certainty::Witnessed,
+        _ => Certainty::Inferred,
+    }
+}
