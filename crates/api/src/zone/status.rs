@@ -1,0 +1,52 @@
+//! The status of a DNSZone. It holds counts, never the records, so a zone's size is not tied to an object's.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::condition::Condition;
+use crate::is_default;
+
+/// What the operator has found.
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase", default)]
+pub struct DNSZoneStatus {
+    /// `Ready` is True while the zone can be read, has its settings and its delegation, and no deletes wait.
+    /// `DelegationProgrammed` is present with a `parentRef`.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    #[schemars(schema_with = "crate::schema::conditions")]
+    pub conditions: Vec<Condition>,
+    /// The provider's own id of the zone.
+    #[serde(rename = "zoneID", skip_serializing_if = "Option::is_none")]
+    pub zone_id: Option<String>,
+    /// This DNSZone made the zone at the provider.
+    #[serde(skip_serializing_if = "is_default")]
+    pub created: bool,
+    /// The zone's name servers, for its registrar or parent.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub name_servers: Vec<String>,
+    /// The DS records of a signed zone, for its registrar or parent.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub ds: Vec<String>,
+    /// How many names this DNSZone owns.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub names: Option<i64>,
+    /// How many record sets it owns.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub record_sets: Option<i64>,
+    /// How many record sets are somebody else's, not counting the SOA and NS at the apex.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub foreign_record_sets: Option<i64>,
+    /// The deletes that the brake has stopped.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub waiting_deletes: Option<WaitingDeletes>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]
+pub struct WaitingDeletes {
+    /// Put this in the annotation `zonewright.dev/approve-deletes` to let exactly these deletes go ahead.
+    pub digest: String,
+    /// How many names would be deleted.
+    pub count: i64,
+    /// The first 100 of them.
+    pub names: Vec<String>,
+}
