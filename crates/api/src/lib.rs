@@ -2,6 +2,8 @@
 //!
 //! Doc comments on the resources' fields become `kubectl explain` and `docs/resources.md`, so they speak to users.
 
+#![allow(clippy::duplicated_attributes, reason = "printer columns repeat their type")]
+
 pub mod condition;
 pub mod hostname;
 pub mod provider;
