@@ -1,0 +1,90 @@
+//! A rate limit that all calls to one account share.
+
+use std::time::Duration;
+
+use parking_lot::Mutex;
+use tokio::time::Instant;
+
+/// A token bucket. Callers are served in the order in which they came, and one that gives up spends nothing.
+#[derive(Debug)]
+pub struct Budget {
+    queue: tokio::sync::Mutex<()>,
+    bucket: Mutex<Bucket>,
+}
+
+#[derive(Debug)]
+struct Bucket {
+    /// The time that one token takes to come back.
+    refill: Duration,
+    burst: u32,
+    full_at: Instant,
+    paused_until: Instant,
+}
+
+impl Bucket {
+    /// Spends the tokens, or says when to ask again.
+    fn spend(&mut self, tokens: u32, now: Instant) -> Result<(), Instant> {
+        let may_be_missing = self.refill * self.burst.saturating_sub(tokens);
+        let until_enough = self.full_at.saturating_duration_since(now).saturating_sub(may_be_missing);
+        let ready_at = self.paused_until.max(now + until_enough);
+        if ready_at > now {
+            return Err(ready_at);
+        }
+        self.full_at = self.full_at.max(now) + self.refill * tokens;
+        Ok(())
+    }
+}
+
+impl Budget {
+    /// Allows `tokens` in each `period`, and up to `burst` at once.
+    pub fn new(tokens: u32, period: Duration, burst: u32) -> Self {
+        let now = Instant::now();
+        let bucket = Bucket { refill: period / tokens.max(1), burst, full_at: now, paused_until: now };
+        Self { queue: tokio::sync::Mutex::default(), bucket: Mutex::new(bucket) }
+    }
+
+    /// Waits for the tokens. More than the burst are given once the bucket is full, and then owed.
+    pub async fn take(&self, tokens: u32) {
+        let _turn = self.queue.lock().await;
+        loop {
+            let Err(ready_at) = self.bucket.lock().spend(tokens, Instant::now()) else { return };
+            tokio::time::sleep_until(ready_at).await;
+        }
+    }
+
+    /// Gives out nothing for this long, as a `Retry-After` asks.
+    pub fn pause(&self, wait: Duration) {
+        let mut bucket = self.bucket.lock();
+        bucket.paused_until = bucket.paused_until.max(Instant::now() + wait.min(crate::reply::MAX_RETRY_AFTER));
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const SECOND: Duration = Duration::from_secs(1);
+
+    #[test]
+    fn a_burst_is_followed_by_the_steady_rate() {
+        let mut bucket = Budget::new(1, SECOND, 3).bucket.into_inner();
+        let start = bucket.full_at;
+        assert_eq!([1, 2, 1].map(|tokens| bucket.spend(tokens, start)), [Ok(()), Ok(()), Err(start + SECOND)]);
+        assert_eq!(bucket.spend(1, start + SECOND), Ok(()));
+    }
+
+    #[test]
+    fn more_than_the_burst_is_owed() {
+        let mut bucket = Budget::new(1, SECOND, 3).bucket.into_inner();
+        let start = bucket.full_at;
+        assert_eq!([10, 1].map(|tokens| bucket.spend(tokens, start)), [Ok(()), Err(start + 8 * SECOND)]);
+    }
+
+    #[test]
+    fn a_pause_holds_back_a_full_bucket() {
+        let budget = Budget::new(1, SECOND, 3);
+        let start = Instant::now();
+        budget.pause(60 * SECOND);
+        assert!(budget.bucket.lock().spend(1, start).unwrap_err() >= start + 60 * SECOND);
+    }
+}

@@ -1,0 +1,145 @@
+//! Where a connection made on a tenant's word may go.
+
+use std::io;
+use std::net::{IpAddr, Ipv4Addr, SocketAddr};
+use std::sync::Arc;
+use std::time::Duration;
+
+use ipnet::IpNet;
+use tokio::net::TcpStream;
+use url::{Host, Url};
+
+/// How long one address of a host gets to accept a connection.
+pub(crate) const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
+
+/// Decides which addresses may be reached. A refusal is an [`io::ErrorKind::PermissionDenied`].
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Egress {
+    /// For what the administrator configured.
+    Open,
+    /// No loopback, link-local or unspecified address, unless one of these networks holds it.
+    Guarded(Arc<[IpNet]>),
+}
+
+impl Egress {
+    pub fn guarded(allowed: impl IntoIterator<Item = IpNet>) -> Self {
+        Self::Guarded(allowed.into_iter().collect())
+    }
+
+    pub fn is_guarded(&self) -> bool {
+        *self != Self::Open
+    }
+
+    pub fn check(&self, address: IpAddr) -> io::Result<()> {
+        let Self::Guarded(allowed) = self else { return Ok(()) };
+        let plain = address.to_canonical();
+        let is_listed = allowed.iter().any(|network| network.contains(&plain) || network.contains(&address));
+        match restriction(plain) {
+            Some(kind) if !is_listed => Err(io::Error::new(
+                io::ErrorKind::PermissionDenied,
+                format!("{address} is {kind} address; an administrator can permit it with --allow-egress"),
+            )),
+            _ => Ok(()),
+        }
+    }
+
+    /// Checks a URL whose host is an address. A name is checked when it is resolved.
+    pub fn check_url(&self, url: &Url) -> io::Result<()> {
+        match url.host() {
+            Some(Host::Ipv4(address)) => self.check(address.into()),
+            Some(Host::Ipv6(address)) => self.check(address.into()),
+            _ => Ok(()),
+        }
+    }
+
+    /// The permitted addresses of a host; never none. Connect to these, since a second look-up may differ.
+    pub async fn resolve(&self, host: &str, port: u16) -> io::Result<Vec<SocketAddr>> {
+        let mut failure = io::Error::new(io::ErrorKind::NotFound, format!("{host} has no address"));
+        let mut permitted = Vec::new();
+        for address in tokio::net::lookup_host((host.trim_matches(['[', ']']), port)).await? {
+            match self.check(address.ip()) {
+                Ok(()) => permitted.push(address),
+                Err(refusal) => failure = refusal,
+            }
+        }
+        if permitted.is_empty() { Err(failure) } else { Ok(permitted) }
+    }
+
+    /// Connects to the first permitted address that answers.
+    pub async fn connect(&self, host: &str, port: u16) -> io::Result<TcpStream> {
+        let mut failure = io::Error::from(io::ErrorKind::TimedOut);
+        for address in self.resolve(host, port).await? {
+            match tokio::time::timeout(CONNECT_TIMEOUT, TcpStream::connect(address)).await {
+                Ok(Ok(stream)) => return stream.set_nodelay(true).map(|()| stream),
+                Ok(Err(error)) => failure = error,
+                Err(_) => {}
+            }
+        }
+        Err(failure)
+    }
+}
+
+fn restriction(address: IpAddr) -> Option<&'static str> {
+    match address {
+        _ if address.is_loopback() => Some("a loopback"),
+        IpAddr::V4(address) if address.is_link_local() => Some("a link-local"),
+        IpAddr::V4(address) if address.octets()[0] == 0 => Some("an unspecified"),
+        IpAddr::V4(_) => None,
+        IpAddr::V6(address) if address.is_unicast_link_local() => Some("a link-local"),
+        IpAddr::V6(address) => match address.segments() {
+            // AWS serves its instance and pod credentials here, as it does on link-local addresses in IPv4.
+            [0xfd00, 0xec2, ..] => Some("a cloud metadata"),
+            // The IPv4-compatible form, which covers `::` too, and NAT64's.
+            [0, 0, 0, 0, 0, 0, ..] | [0x64, 0xff9b, 0, 0, 0, 0, ..] => {
+                restriction(Ipv4Addr::from_bits(address.to_bits() as u32).into())
+            }
+            _ => None,
+        },
+    }
+}
+
+impl reqwest::dns::Resolve for Egress {
+    fn resolve(&self, name: reqwest::dns::Name) -> reqwest::dns::Resolving {
+        let egress = self.clone();
+        Box::pin(async move {
+            let addresses = Self::resolve(&egress, name.as_str(), 0).await?;
+            Ok(Box::new(addresses.into_iter()) as reqwest::dns::Addrs)
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn permits(egress: &Egress, address: &str) -> bool {
+        egress.check(address.parse().unwrap()).is_ok()
+    }
+
+    #[test]
+    fn local_addresses_are_refused_in_every_spelling() {
+        let guarded = Egress::guarded([]);
+        let v4 = ["127.0.0.1", "127.9.9.9", "169.254.1.1", "0.0.0.0", "0.1.2.3"];
+        let embedded = v4.iter().flat_map(|v4| ["", "::ffff:", "::", "64:ff9b::"].map(|form| format!("{form}{v4}")));
+        for address in embedded.chain(["::1", "::", "fe80::1", "febf::1", "fd00:ec2::1"].map(String::from)) {
+            assert!(!permits(&guarded, &address) && permits(&Egress::Open, &address), "{address}");
+        }
+        for address in ["10.0.0.1", "192.0.2.1", "::ffff:192.0.2.1", "2001:db8::1", "fd12::1"] {
+            assert!(permits(&guarded, address), "{address}");
+        }
+    }
+
+    #[test]
+    fn a_listed_network_opens_only_itself() {
+        let egress = Egress::guarded(["127.0.0.0/30".parse().unwrap()]);
+        assert!(permits(&egress, "127.0.0.1") && permits(&egress, "::ffff:127.0.0.1"));
+        assert!(!permits(&egress, "127.0.0.4") && !permits(&egress, "::1"));
+    }
+
+    #[test]
+    fn addresses_in_urls_are_checked_however_they_are_written() {
+        for url in ["http://2130706433/", "http://0x7f.1/", "http://[::ffff:7f00:1]/"] {
+            assert!(Egress::guarded([]).check_url(&url.parse().unwrap()).is_err(), "{url}");
+        }
+    }
+}
