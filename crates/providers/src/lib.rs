@@ -1,1 +1,15 @@
-//! zonewright's DNS back ends.
+//! zonewright's back ends for DNS servers that you run yourself, and for ExternalDNS's webhook providers.
+
+pub mod powerdns;
+mod sets;
+
+use zonewright_net::Url;
+
+/// `base` with more path segments, each escaped.
+fn url_below(base: &Url, segments: &[&str]) -> Url {
+    let mut url = base.clone();
+    if let Ok(mut path) = url.path_segments_mut() {
+        path.pop_if_empty().extend(segments);
+    }
+    url
+}

@@ -1,0 +1,55 @@
+//! Rules about record sets that several back ends share.
+
+use zonewright_core::rdata::MAX_VALUE_BYTES;
+use zonewright_core::{Change, ChangeGroup, Rdata, RecordSet, RecordType};
+use zonewright_provider::{Error, ErrorKind, Result, Zone};
+
+/// A larger set fits in no DNS answer.
+const MAX_SET_BYTES: usize = 60_000;
+/// What a record costs in an answer beyond its value.
+const RECORD_HEADER_BYTES: usize = 12;
+
+/// Joins the sets of one name and key, in place.
+pub(crate) fn merged(mut sets: Vec<RecordSet>) -> Vec<RecordSet> {
+    let same = |a: &RecordSet, b: &RecordSet| a.name == b.name && a.rtype == b.rtype && a.set_id == b.set_id;
+    sets.sort_unstable();
+    for run in sets.chunk_by_mut(same).filter(|run| run.len() > 1) {
+        run[0].values = run.iter().flat_map(|set| set.values.iter().cloned()).collect();
+    }
+    sets.dedup_by(|a, b| same(a, b));
+    sets
+}
+
+pub(crate) fn changes(groups: &[ChangeGroup]) -> impl Iterator<Item = &Change> {
+    groups.iter().flat_map(ChangeGroup::in_order)
+}
+
+/// Servers apply a transaction in order, and a CNAME may come only once what it replaces has gone.
+pub(crate) fn deletes_first(groups: &[ChangeGroup]) -> impl Iterator<Item = &Change> {
+    let is_delete = |change: &&Change| change.after().is_none();
+    changes(groups).filter(is_delete).chain(changes(groups).filter(move |change| !is_delete(change)))
+}
+
+pub(crate) fn refusal(set: &RecordSet, why: impl std::fmt::Display) -> Error {
+    Error::new(ErrorKind::Refused, format!("{} {}: {why}", set.name, set.rtype))
+}
+
+/// Refuses what servers take without complaint and then ignore, crash on or stop serving the zone for.
+pub(crate) fn check(zone: &Zone, change: &Change) -> Result<()> {
+    let set = change.set();
+    let bytes = || set.values.iter().map(Rdata::wire_len);
+    let why = match change.after() {
+        _ if !set.name.is_within(&zone.apex) => format!("it is outside the zone {}", zone.apex),
+        None if set.name == zone.apex && matches!(set.rtype, RecordType::Soa | RecordType::Ns) => {
+            "a zone cannot do without it".into()
+        }
+        Some(_) if bytes().any(|bytes| bytes > MAX_VALUE_BYTES) => {
+            format!("a value is over the limit of {MAX_VALUE_BYTES} bytes")
+        }
+        Some(_) if bytes().map(|bytes| bytes + RECORD_HEADER_BYTES).sum::<usize>() > MAX_SET_BYTES => {
+            format!("its values are over the limit of {MAX_SET_BYTES} bytes, so no DNS answer could hold them")
+        }
+        _ => return Ok(()),
+    };
+    Err(refusal(set, why))
+}
