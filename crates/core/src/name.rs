@@ -77,18 +77,7 @@ impl Name {
     /// Builds a name from the raw labels of a DNS message.
     pub fn from_labels<'a>(labels: impl IntoIterator<Item = &'a [u8]>) -> Self {
         let mut text = String::new();
-        for label in labels {
-            if !text.is_empty() {
-                text.push('.');
-            }
-            for byte in label.iter().map(u8::to_ascii_lowercase) {
-                if is_plain(byte) || byte == b'*' || byte == b'/' {
-                    text.push(char::from(byte));
-                } else {
-                    let _ = write!(text, "\\{byte:03}");
-                }
-            }
-        }
+        spell(labels, &mut text);
         Self(text.into())
     }
 
@@ -126,9 +115,7 @@ impl Name {
 
     /// This name and each one above it, down to the root.
     pub fn ancestors(&self) -> impl Iterator<Item = &str> {
-        std::iter::successors(Some(self.as_str()), |name| {
-            (!name.is_empty()).then(|| name.split_once('.').map_or("", |(_, rest)| rest))
-        })
+        ancestors(&self.0)
     }
 
     pub fn parent(&self) -> Option<Self> {
@@ -160,14 +147,43 @@ impl Name {
 
     /// Appends the uncompressed wire form.
     pub fn write_wire(&self, out: &mut Vec<u8>) {
-        for label in self.labels() {
-            let bytes = crate::rdata::unescape(label).unwrap_or_else(|| label.as_bytes().to_vec());
-            let length = bytes.len().min(MAX_LABEL);
-            out.push(length as u8);
-            out.extend_from_slice(&bytes[..length]);
-        }
-        out.push(0);
+        write_wire(&self.0, out);
     }
+}
+
+/// Appends the uncompressed wire form of a name in its canonical spelling. Only an escape makes it allocate.
+pub fn write_wire(name: &str, out: &mut Vec<u8>) {
+    for label in name.split_terminator('.') {
+        let unescaped = label.contains('\\').then(|| crate::rdata::unescape(label)).flatten();
+        let bytes = unescaped.as_deref().unwrap_or(label.as_bytes());
+        let length = bytes.len().min(MAX_LABEL);
+        out.push(length as u8);
+        out.extend_from_slice(&bytes[..length]);
+    }
+    out.push(0);
+}
+
+/// Appends the canonical spelling of the name with these raw labels.
+pub fn spell<'a>(labels: impl IntoIterator<Item = &'a [u8]>, text: &mut String) {
+    for (position, label) in labels.into_iter().enumerate() {
+        if position > 0 {
+            text.push('.');
+        }
+        for byte in label.iter().map(u8::to_ascii_lowercase) {
+            if is_plain(byte) || byte == b'*' || byte == b'/' {
+                text.push(char::from(byte));
+            } else {
+                let _ = write!(text, "\\{byte:03}");
+            }
+        }
+    }
+}
+
+/// A name in its canonical spelling and each one above it, down to the root.
+pub fn ancestors(name: &str) -> impl Iterator<Item = &str> {
+    std::iter::successors(Some(name), |name| {
+        (!name.is_empty()).then(|| name.split_once('.').map_or("", |(_, rest)| rest))
+    })
 }
 
 fn is_plain(byte: u8) -> bool {
