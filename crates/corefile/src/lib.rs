@@ -1,0 +1,26 @@
+//! Reads CoreDNS's Corefile the way CoreDNS does, and adds and removes zonewright's one line in it. No I/O.
+//!
+//! [`Corefile::parse`] reads a configuration in its [`Container`], whose files and variables it may refer to.
+//! [`plug`] and [`unplug`] edit the text, and leave every other byte alone.
+
+mod container;
+mod edit;
+mod key;
+mod lexer;
+mod parser;
+mod plugin;
+mod survey;
+
+pub use container::Container;
+pub use edit::{is_plugged, plug, unplug};
+pub use plugin::{Plugin, PluginError};
+pub use survey::{Corefile, Listener};
+
+/// Why a Corefile cannot be read, or cannot be added to.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{file}:{line}: {problem}")]
+pub struct Error {
+    pub file: String,
+    pub line: usize,
+    pub problem: String,
+}

@@ -1,0 +1,5 @@
+//! Zone files (RFC 1035). No I/O.
+
+mod write;
+
+pub use write::write;
