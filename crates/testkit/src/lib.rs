@@ -1,1 +1,36 @@
 //! Real servers and stand-ins for zonewright's tests.
+//!
+//! Every server listens on loopback, keeps its files in a scratch folder, and is killed when its value is dropped or
+//! the test process dies. A helper that fails panics, and a panic prints the end of every live process's log.
+//!
+//! Records are lines of `name. ttl TYPE data`, and Kubernetes objects are JSON values or YAML text.
+
+mod bind;
+mod certificate;
+mod coredns;
+pub mod dns;
+mod etcd;
+mod fault_proxy;
+pub mod http;
+pub mod kube;
+mod port;
+mod powerdns;
+mod process;
+mod scratch;
+mod tcp_proxy;
+mod tools;
+mod wait;
+
+pub use bind::{Bind, BindBuilder, TsigKey};
+pub use certificate::Certificates;
+pub use coredns::CoreDns;
+pub use etcd::Etcd;
+pub use fault_proxy::{Call, Fault, FaultProxy};
+pub use kube::{Crd, Kube, User, yaml};
+pub use port::Port;
+pub use powerdns::{PowerDns, PowerDnsBuilder};
+pub use process::{Finished, Process, Program, Signal};
+pub use scratch::Scratch;
+pub use tcp_proxy::TcpProxy;
+pub use tools::tool;
+pub use wait::{DEADLINE, eventually, eventually_eq, stays, until};
