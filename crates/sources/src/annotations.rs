@@ -1,0 +1,125 @@
+//! An object's settings, whichever prefix they were written under.
+
+use zonewright_core::{Hold, HoldCause, MAX_TTL, Properties, SetId, excerpt, parse_duration};
+
+use crate::targets::Targets;
+use crate::{Config, Labels};
+
+pub(crate) const INGRESS_CLASS: &str = "kubernetes.io/ingress.class";
+pub(crate) const RECORD_TYPE: &str = "record-type";
+
+const OURS: &str = "zonewright.dev/";
+const EXTERNAL_DNS: &str = "external-dns.kubernetes.io/";
+/// Weakest first.
+const PREFIXES: [&str; 3] = ["external-dns.alpha.kubernetes.io/", EXTERNAL_DNS, OURS];
+
+/// Keys that ExternalDNS does not have, so that only our prefix gives them.
+const OWN_KEYS: [&str; 3] = ["publish", "view", "tunnel"];
+const GENERAL_KEYS: [&str; 14] = [
+    "hostname",
+    "internal-hostname",
+    "target",
+    "ttl",
+    "controller",
+    "access",
+    "endpoints-type",
+    "ingress-hostname-source",
+    "gateway-hostname-source",
+    "ingress",
+    "set-identifier",
+    "alias",
+    RECORD_TYPE,
+    "azure-tags",
+];
+const PROPERTY_FAMILIES: [&str; 5] = ["aws", "cloudflare", "coredns", "scw", "webhook"];
+
+/// The annotations that we read, keyed without their prefix.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Annotations(Box<[(Box<str>, Box<str>)]>);
+
+/// What every set of an object carries, apart from its values.
+#[derive(Clone, Default)]
+pub(crate) struct Settings {
+    pub ttl: Option<u32>,
+    pub set_id: Option<SetId>,
+    pub properties: Properties,
+}
+
+impl Annotations {
+    pub fn read(all: &Labels, config: &Config) -> Self {
+        let mut found = std::collections::BTreeMap::new();
+        for prefix in prefixes(config) {
+            let keys = all.iter().filter_map(|(key, value)| Some((key.strip_prefix(prefix)?, value.as_str())));
+            found.extend(keys.filter(|(key, _)| {
+                GENERAL_KEYS.contains(key) || family(key).is_some() || (prefix == OURS && OWN_KEYS.contains(key))
+            }));
+        }
+        Self(found.into_iter().map(|(key, value)| (key.into(), value.into())).collect())
+    }
+
+    pub fn get(&self, key: &str) -> Option<&str> {
+        self.0.iter().find(|(other, _)| &**other == key).map(|(_, value)| &**value)
+    }
+
+    /// The items of a comma list; spaces count for nothing.
+    pub fn list(&self, key: &str) -> Vec<String> {
+        split_list(self.get(key).unwrap_or_default())
+    }
+
+    pub fn targets(&self, config: &Config) -> Option<Targets> {
+        let listed = self.list("target");
+        (!listed.is_empty()).then(|| Targets::written(&listed, "the target annotation", config))
+    }
+
+    pub fn publish(&self) -> Result<Option<bool>, Hold> {
+        let Some(text) = self.get("publish") else { return Ok(None) };
+        text.trim().to_ascii_lowercase().parse().map(Some).map_err(|_| mistyped("publish", text, "true or false"))
+    }
+
+    pub fn settings(&self, config: &Config) -> Result<Settings, Hold> {
+        let ttl = match self.get("ttl").map(|text| (text, parse_ttl(text))) {
+            Some((text, None)) if config.is_native() => {
+                return Err(mistyped("ttl", text, "seconds from 1 to 2147483647, or a duration such as 5m"));
+            }
+            // ExternalDNS publishes with the default TTL, and a swap must change nothing.
+            ttl => ttl.and_then(|(_, ttl)| ttl),
+        };
+        let set_id = self.get("set-identifier").filter(|id| !id.is_empty()).map(SetId::from);
+        let properties = self.0.iter().filter_map(|(key, value)| Some((property_name(key, value)?, &**value)));
+        Ok(Settings { ttl, set_id, properties: properties.collect() })
+    }
+}
+
+fn prefixes(config: &Config) -> impl Iterator<Item = &str> {
+    let only = config.annotation_prefix.as_deref();
+    PREFIXES.into_iter().filter(move |_| only.is_none()).chain(only)
+}
+
+fn family(key: &str) -> Option<(&str, &str)> {
+    key.split_once('-').filter(|(family, _)| PROPERTY_FAMILIES.contains(family))
+}
+
+fn property_name(key: &str, value: &str) -> Option<String> {
+    match (key, family(key)) {
+        (Properties::ALIAS, _) if value == "true" => Some(key.into()),
+        (RECORD_TYPE, _) => Some(key.into()),
+        ("azure-tags", _) => Some("azure/tags".into()),
+        (_, Some(("cloudflare", _))) => Some(format!("{EXTERNAL_DNS}{key}")),
+        (_, Some((family, setting))) => Some(format!("{family}/{setting}")),
+        _ => None,
+    }
+}
+
+fn parse_ttl(text: &str) -> Option<u32> {
+    let seconds = text.trim().parse().ok().or_else(|| parse_duration(text).ok().map(|ttl| ttl.as_secs()))?;
+    u32::try_from(seconds).ok().filter(|ttl| (1..=MAX_TTL).contains(ttl))
+}
+
+pub(crate) fn split_list(text: &str) -> Vec<String> {
+    let items = text.split(',').map(|item| item.split_whitespace().collect::<String>());
+    items.filter(|item| !item.is_empty()).collect()
+}
+
+pub(crate) fn mistyped(key: &str, value: &str, remedy: &str) -> Hold {
+    Hold::new(HoldCause::Invalid, format!("the {key} annotation is {:?}; give {remedy}", excerpt(value)))
+}

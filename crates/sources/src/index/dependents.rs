@@ -1,0 +1,94 @@
+//! The askers that read other objects, and which of them are due to be evaluated again.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+
+use zonewright_core::{Certainty, ObjectRef};
+
+use crate::store::Topic;
+use crate::subject::{Asker, Subject};
+
+pub(super) struct Dependent {
+    pub subject: Subject,
+    pub asker: Asker,
+}
+
+type Id = u64;
+
+#[derive(Default)]
+pub(super) struct Dependents {
+    ids: BTreeMap<ObjectRef, Id>,
+    entries: HashMap<Id, (Box<Dependent>, Box<[Topic]>)>,
+    readers: BTreeSet<(Topic, Id)>,
+    /// Topics that changed; each is turned into its readers once per flush, however often it changed.
+    touched: BTreeMap<Topic, Certainty>,
+    due: BTreeMap<Id, Certainty>,
+    last_id: Id,
+}
+
+impl Dependents {
+    pub fn objects(&self) -> impl Iterator<Item = &ObjectRef> {
+        self.ids.keys()
+    }
+
+    /// Adds an asker that has yet to be evaluated.
+    pub fn add(&mut self, dependent: Box<Dependent>, certainty: Certainty) {
+        let object = dependent.subject.blank.object.clone();
+        let certainty = self.remove(&object, certainty);
+        self.last_id += 1;
+        self.ids.insert(object, self.last_id);
+        self.entries.insert(self.last_id, (dependent, Box::default()));
+        self.due.insert(self.last_id, certainty);
+    }
+
+    /// Returns `certainty`, lowered to that of any change to the object that is still to be reported.
+    pub fn remove(&mut self, object: &ObjectRef, certainty: Certainty) -> Certainty {
+        let Some(id) = self.ids.remove(object) else { return certainty };
+        let topics = self.entries.get(&id).into_iter().flat_map(|(_, topics)| topics);
+        let pending = topics.filter_map(|topic| self.touched.get(topic).copied()).chain(self.due.remove(&id));
+        let least = pending.fold(certainty, Certainty::min);
+        self.set_topics(id, Vec::new());
+        self.entries.remove(&id);
+        least
+    }
+
+    pub fn touch(&mut self, topic: Topic, certainty: Certainty) {
+        if self.is_read(topic) {
+            let least = self.touched.entry(topic).or_insert(certainty);
+            *least = certainty.min(*least);
+        }
+    }
+
+    pub fn is_read(&self, topic: Topic) -> bool {
+        self.readers.range((topic, 0)..=(topic, Id::MAX)).next().is_some()
+    }
+
+    pub fn has_work(&self) -> bool {
+        !self.due.is_empty() || !self.touched.is_empty()
+    }
+
+    /// Calls `evaluate`, which returns what it read, for each asker that is due.
+    pub fn evaluate_due(&mut self, mut evaluate: impl FnMut(&Dependent, Certainty) -> Vec<Topic>) {
+        for (topic, certainty) in std::mem::take(&mut self.touched) {
+            for (_, id) in self.readers.range((topic, 0)..=(topic, Id::MAX)) {
+                let least = self.due.entry(*id).or_insert(certainty);
+                *least = certainty.min(*least);
+            }
+        }
+        for (id, certainty) in std::mem::take(&mut self.due) {
+            if let Some((dependent, _)) = self.entries.get(&id) {
+                let topics = evaluate(dependent, certainty);
+                self.set_topics(id, topics);
+            }
+        }
+    }
+
+    fn set_topics(&mut self, id: Id, new: Vec<Topic>) {
+        if let Some((_, topics)) = self.entries.get_mut(&id).filter(|(_, topics)| **topics != *new) {
+            for topic in topics.iter() {
+                self.readers.remove(&(*topic, id));
+            }
+            self.readers.extend(new.iter().map(|topic| (*topic, id)));
+            *topics = new.into();
+        }
+    }
+}

@@ -1,0 +1,291 @@
+//! The index: objects in, updates out.
+
+mod dependents;
+mod intake;
+mod ledger;
+mod namespaces;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::net::IpAddr;
+use std::sync::Arc;
+
+use zonewright_core::{Certainty, Name, ObjectRef, Request, Update};
+
+use self::dependents::Dependents;
+use self::intake::{Asking, Intake, Item};
+use self::ledger::Ledger;
+use self::namespaces::Namespaces;
+use crate::intern::{Interner, forever};
+use crate::kinds::{self, Feed};
+use crate::pipeline::Pipeline;
+use crate::store::{Health, Role, Store, Topic, View, downcast};
+use crate::{Config, ConfigError, Idle, Namespace, Resource, Trouble};
+
+/// One resource, and how far we have got with it.
+struct Slot {
+    feed: Feed,
+    version: &'static str,
+    health: Health,
+    /// What the engine was last told of the kind: `Some(None)` if that it is known.
+    reported: Option<Option<Arc<str>>>,
+    listing: Option<Vec<Item>>,
+}
+
+/// Keeps each object's request up to date. Every method takes [`Resource`]s that this index gave out.
+pub struct Index {
+    intake: Intake,
+    slots: Vec<Slot>,
+    store: Store,
+    dependents: Dependents,
+    ledger: Ledger,
+    namespaces: Namespaces,
+    namespace_names: Interner<str>,
+}
+
+impl Index {
+    pub fn new(config: Config) -> Result<Self, ConfigError> {
+        config.check()?;
+        let slots = kinds::feeds(&config)?.into_iter().map(|feed| {
+            let version = feed.resource.versions.first().copied().unwrap_or_default();
+            Slot { feed, version, health: Health::Unlisted, reported: None, listing: None }
+        });
+        Ok(Self {
+            slots: slots.collect(),
+            intake: Intake { pipeline: Pipeline::new(&config)?, config },
+            store: Store::default(),
+            dependents: Dependents::default(),
+            ledger: Ledger::default(),
+            namespaces: Namespaces::default(),
+            namespace_names: Interner::default(),
+        })
+    }
+
+    pub fn config(&self) -> &Config {
+        &self.intake.config
+    }
+
+    /// Every resource that may come to be needed.
+    pub fn resources(&self) -> Vec<Resource> {
+        self.slots.iter().map(|slot| slot.feed.resource.clone()).collect()
+    }
+
+    /// The resources to list and watch now. A [`flush`](Self::flush) may change them.
+    pub fn needed(&self) -> Vec<Resource> {
+        self.slots.iter().filter(|slot| self.needs(slot)).map(|slot| slot.feed.resource.clone()).collect()
+    }
+
+    fn needs(&self, slot: &Slot) -> bool {
+        let read = |role| {
+            (role == Role::Namespace && self.config().is_native()) || self.dependents.is_read(Topic::health(role))
+        };
+        slot.feed.asks.is_some() || slot.feed.refers.as_ref().is_some_and(|(role, _)| read(*role))
+    }
+
+    /// The resource that a manifest belongs to, if we read its kind.
+    pub fn resource_for(&self, api_version: &str, kind: &str) -> Option<Resource> {
+        let group = api_version.split_once('/').map_or("", |(group, _)| group);
+        let mut resources = self.slots.iter().map(|slot| &slot.feed.resource);
+        resources.find(|resource| resource.group == group && resource.kind == kind).cloned()
+    }
+
+    /// Starts a list, at the version and with the kind that the cluster serves. An unfinished one is dropped.
+    pub fn begin_list(&mut self, resource: &Resource, version: &str, _kind: &str) {
+        let slot = &mut self.slots[resource.feed];
+        slot.version = forever(version);
+        slot.listing = Some(Vec::new());
+    }
+
+    pub fn list_item(&mut self, resource: &Resource, json: &str) {
+        let Some(mut item) = self.digest(resource, json) else { return };
+        // A relist mostly repeats what we have, and must not double it.
+        if let Asking::Settled(request) = &mut item.asking
+            && let Some(known) = self.ledger.get(&request.object).filter(|known| *known == request)
+        {
+            *request = known.clone();
+        }
+        if item.referent.is_some() || !matches!(item.asking, Asking::Nothing) {
+            self.slots[resource.feed].listing.get_or_insert_default().push(item);
+        }
+    }
+
+    /// Swaps the list in whole. What it changes is inferred.
+    pub fn end_list(&mut self, resource: &Resource) {
+        let items = self.slots[resource.feed].listing.take().unwrap_or_default();
+        let mut vanished = self.known(resource);
+        for item in items {
+            vanished.remove(&(item.namespace.clone(), item.name.clone()));
+            self.put(resource, item, Certainty::Inferred);
+        }
+        for (namespace, name) in vanished {
+            self.put(resource, Item { namespace, name, referent: None, asking: Asking::Nothing }, Certainty::Inferred);
+        }
+        self.set_health(resource, Health::Listed);
+    }
+
+    /// Takes an object that was seen to be added or changed.
+    pub fn apply(&mut self, resource: &Resource, json: &str) {
+        if let Some(item) = self.digest(resource, json) {
+            self.put(resource, item, Certainty::Witnessed);
+        }
+    }
+
+    /// Forgets an object; only its name and namespace are read.
+    pub fn delete(&mut self, resource: &Resource, json: &str, certainty: Certainty) {
+        if let Ok(arrival) = self.intake.open(&self.slots[resource.feed].feed, json, |text| text.into()) {
+            let (namespace, name) = (arrival.object.namespace, arrival.object.metadata.name.into());
+            self.put(resource, Item { namespace, name, referent: None, asking: Asking::Nothing }, certainty);
+        }
+    }
+
+    /// Holds whatever depends on the resource, until it is listed again.
+    pub fn unavailable(&mut self, resource: &Resource, trouble: Trouble) {
+        self.slots[resource.feed].listing = None;
+        let message = trouble.describe(resource);
+        self.set_health(resource, Health::Troubled(trouble, message));
+    }
+
+    /// Frees a resource that is no longer watched. If it is needed again, it must be listed again.
+    pub fn release(&mut self, resource: &Resource) {
+        let slot = &mut self.slots[resource.feed];
+        slot.listing = None;
+        if let Some((role, _)) = &slot.feed.refers {
+            self.store.tables.remove(role);
+        }
+        self.set_health(resource, Health::Unlisted);
+    }
+
+    /// The load balancers' hostnames whose addresses are needed. A [`flush`](Self::flush) may change them.
+    pub fn hostnames(&self) -> Vec<Name> {
+        self.store.answers.keys().cloned().collect()
+    }
+
+    /// Takes the result of looking up one of the [`hostnames`](Self::hostnames). A failure holds.
+    pub fn resolved(&mut self, hostname: &Name, answer: Result<Vec<IpAddr>, String>) {
+        if let Some(known) = self.store.answers.get_mut(hostname) {
+            let certainty = if known.is_some() { Certainty::Witnessed } else { Certainty::Inferred };
+            *known = Some(answer);
+            self.dependents.touch(Topic::hostname(hostname), certainty);
+        }
+    }
+
+    /// Evaluates the objects that the changes so far have touched, and reports the requests that differ.
+    pub fn flush(&mut self) -> Vec<Update> {
+        let Self { intake, store, dependents, ledger, namespaces, .. } = self;
+        let mut hostnames = Vec::new();
+        dependents.evaluate_due(|dependent, certainty| {
+            let view = View::new(&intake.config, store);
+            let request = dependent.subject.evaluate(&dependent.asker, &view, &intake.pipeline);
+            namespaces.record(&dependent.subject.blank.object, request.ok().map(Arc::new), certainty, ledger);
+            let reads = view.into_reads();
+            hostnames.extend(reads.hostnames);
+            reads.topics
+        });
+        for hostname in hostnames {
+            store.answers.entry(hostname).or_default();
+        }
+        store.answers.retain(|hostname, _| dependents.is_read(Topic::hostname(hostname)));
+
+        let (unknown, known): (Vec<_>, Vec<_>) =
+            self.slots.iter_mut().filter_map(Slot::news).partition(|news| matches!(news, Update::KindUnknown(..)));
+        unknown.into_iter().chain(self.ledger.drain()).chain(known).collect()
+    }
+
+    /// Whether all that is needed has been listed or found unavailable, looked up, and flushed.
+    pub fn is_synced(&self) -> bool {
+        !self.dependents.has_work()
+            && !self.ledger.has_news()
+            && self.store.answers.values().all(Option::is_some)
+            && self.slots.iter().all(|slot| slot.health != Health::Unlisted || !self.needs(slot))
+    }
+
+    /// What each object asks for, as of the last flush or later.
+    pub fn requests(&self) -> impl Iterator<Item = &Arc<Request>> {
+        self.ledger.iter()
+    }
+
+    /// What this object would ask for, or why it asks for nothing. Stores nothing.
+    pub fn evaluate(&self, resource: &Resource, json: &str) -> Result<Request, Idle> {
+        let Slot { feed, version, .. } = &self.slots[resource.feed];
+        let arrival = self.intake.open(feed, json, |text| text.into())?;
+        let name = arrival.object.metadata.name.as_str().into();
+        let dependent = self.intake.asker(feed, version, name, arrival)?;
+        let view = View::new(self.config(), &self.store);
+        let request = dependent.subject.evaluate(&dependent.asker, &view, &self.intake.pipeline)?;
+        Ok(Request { leaving: request.leaving || self.namespaces.is_terminating(&request.object), ..request })
+    }
+
+    /// The cluster's namespaces, in native mode; `None` while they cannot be read.
+    pub fn namespaces(&self) -> Option<&BTreeMap<Arc<str>, Namespace>> {
+        let listed = self.store.tables.get(&Role::Namespace).is_some_and(|table| table.health == Health::Listed);
+        (listed && self.config().is_native()).then_some(&self.namespaces.known)
+    }
+
+    /// Grows whenever [`namespaces`](Self::namespaces) changes.
+    pub fn namespaces_revision(&self) -> u64 {
+        self.namespaces.revision
+    }
+
+    fn digest(&mut self, resource: &Resource, json: &str) -> Option<Item> {
+        let Slot { feed, version, .. } = &self.slots[resource.feed];
+        let arrival = self.intake.open(feed, json, |text| self.namespace_names.share(text)).ok()?;
+        Some(self.intake.digest(feed, version, arrival))
+    }
+
+    fn put(&mut self, resource: &Resource, item: Item, certainty: Certainty) {
+        let Item { namespace, name, referent, asking } = item;
+        let feed = &self.slots[resource.feed].feed;
+        if let Some((role, _)) = feed.refers {
+            let as_namespace = referent.as_ref().and_then(downcast::<Namespace>).cloned();
+            let topics = self.store.put(role, &namespace, &name, referent);
+            if role == Role::Namespace && self.intake.config.is_native() && !topics.is_empty() {
+                self.namespaces.put(&name, as_namespace.as_ref(), certainty, &mut self.ledger);
+            }
+            topics.into_iter().for_each(|topic| self.dependents.touch(topic, certainty));
+        }
+        let Some(asks) = feed.asks else { return };
+        let request = match asking {
+            Asking::Dependent(dependent) => return self.dependents.add(dependent, certainty),
+            Asking::Settled(request) => Some(request),
+            Asking::Nothing => None,
+        };
+        let object = ObjectRef::new(asks.kind, namespace, name);
+        let certainty = self.dependents.remove(&object, certainty);
+        self.namespaces.record(&object, request, certainty, &mut self.ledger);
+    }
+
+    /// The namespace and name of each object of the resource that we keep anything of.
+    fn known(&self, resource: &Resource) -> BTreeSet<(Arc<str>, Arc<str>)> {
+        let feed = &self.slots[resource.feed].feed;
+        let askers = self.ledger.iter().map(|request| &request.object).chain(self.dependents.objects());
+        let askers = askers.filter(|object| feed.asks.is_some_and(|asks| asks.kind == object.kind));
+        let table = feed.refers.as_ref().and_then(|(role, _)| self.store.tables.get(role));
+        let referents = table
+            .into_iter()
+            .flat_map(|table| &table.objects)
+            .flat_map(|(namespace, names)| names.keys().map(|name| (namespace.clone(), Arc::from(&**name))));
+        askers.map(|object| (object.namespace.clone(), object.name.clone())).chain(referents).collect()
+    }
+
+    fn set_health(&mut self, resource: &Resource, health: Health) {
+        let slot = &mut self.slots[resource.feed];
+        if let Some((role, _)) = slot.feed.refers.as_ref().filter(|_| slot.health != health) {
+            self.store.tables.entry(*role).or_default().health = health.clone();
+            self.dependents.touch(Topic::health(*role), Certainty::Inferred);
+            self.namespaces.revision += u64::from(*role == Role::Namespace);
+        }
+        slot.health = health;
+    }
+}
+
+impl Slot {
+    fn news(&mut self) -> Option<Update> {
+        let kind = self.feed.asks?.kind;
+        let trouble = match &self.health {
+            Health::Unlisted => return None,
+            Health::Listed => None,
+            Health::Troubled(_, message) => Some(message.clone()),
+        };
+        (self.reported.replace(trouble.clone()).as_ref() != Some(&trouble))
+            .then(|| trouble.map_or(Update::KindKnown(kind), |message| Update::KindUnknown(kind, message)))
+    }
+}

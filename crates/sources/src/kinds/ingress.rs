@@ -1,0 +1,62 @@
+//! Ingresses.
+
+use zonewright_core::Kind;
+
+use super::Feed;
+use crate::annotations::{INGRESS_CLASS, mistyped};
+use crate::json::{self, Body, shapes};
+use crate::subject::{Asker, Object, Stop};
+use crate::targets::BalancerStatus;
+use crate::{Idle, Source};
+
+static KIND: Kind =
+    Kind { id: "Ingress", name: "Ingress", group: "networking.k8s.io", source: "ingress", resource: Some("ingress") };
+
+shapes! {
+    struct Spec {
+        ingress_class_name: String,
+        rules: Vec<Rule>,
+        tls: Vec<Tls>,
+    }
+
+    struct Rule {
+        host: String,
+    }
+
+    struct Tls {
+        hosts: Vec<String>,
+    }
+}
+
+pub(super) fn feed() -> Feed {
+    Feed::of(&KIND, &["v1"], "ingresses").asks(Source::Ingress, &KIND, read)
+}
+
+fn read(object: &Object) -> Result<Asker, Stop> {
+    let Body { spec, status } = json::parse::<Body<Spec, BalancerStatus>>(object.json)?;
+    let config = object.config;
+    let named = Some(&spec.ingress_class_name).filter(|class| !class.is_empty());
+    let class = named.or(object.metadata.annotations.get(INGRESS_CLASS));
+    if !config.ingress_classes.is_empty() && !class.is_some_and(|class| config.ingress_classes.contains(class)) {
+        return Err(Idle::Filtered("--ingress-class").into());
+    }
+    let rules = spec.rules.into_iter().filter(|_| !config.ignore_ingress_rules_spec).map(|rule| rule.host);
+    let tls = spec.tls.into_iter().filter(|_| !config.ignore_ingress_tls_spec).flat_map(|tls| tls.hosts);
+    let hosts: Vec<String> = rules.chain(tls).collect();
+    let targets = object.annotations.targets(config).unwrap_or_else(|| status.targets());
+    Ok(Box::new(move |subject, view, draft| {
+        let key = "ingress-hostname-source";
+        let (defined, annotated) = match subject.annotations.get(key).map(str::to_ascii_lowercase).as_deref() {
+            None => (true, true),
+            Some("defined-hosts-only") => (true, false),
+            Some("annotation-only") => (false, true),
+            Some(other) => return Err(mistyped(key, other, "annotation-only or defined-hosts-only").into()),
+        };
+        let mut names = if defined { draft.names(&hosts, "spec") } else { Vec::new() };
+        if annotated {
+            names.extend(subject.annotated_names("hostname", view.config, draft));
+        }
+        draft.point(&names, &targets, &subject.annotations.settings(view.config));
+        Ok(())
+    }))
+}

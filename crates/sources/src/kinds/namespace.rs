@@ -1,0 +1,24 @@
+//! Namespaces: their labels admit routes and grant zones, and their deletion takes their names along.
+
+use super::Feed;
+use crate::Labels;
+use crate::store::{Referent, Role};
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Namespace {
+    pub labels: Labels,
+    pub terminating: bool,
+}
+
+impl Referent for Namespace {
+    const ROLE: Role = Role::Namespace;
+}
+
+pub(super) fn feed() -> Feed {
+    Feed::new("", &["v1"], "namespaces", "Namespace").cluster_scoped().refers(|object| {
+        let mut labels = object.metadata.labels.clone();
+        // The API server adds this label; a manifest in a file lacks it.
+        labels.insert("kubernetes.io/metadata.name".into(), object.metadata.name.clone());
+        Ok(Some(Namespace { labels, terminating: object.metadata.deletion_timestamp.is_some() }))
+    })
+}

@@ -1,0 +1,177 @@
+//! The steps that every object's sets pass through, in ExternalDNS's order, on their way into a request.
+
+use std::collections::BTreeMap;
+use std::net::{IpAddr, Ipv4Addr};
+
+use zonewright_core::{
+    Hold, HoldCause, MAX_NAMES_PER_OBJECT, MAX_TTL, Name, Properties, Rdata, RecordType, Request, Values, Verdict,
+    WantedSet, ZoneChoice,
+};
+
+use crate::annotations::RECORD_TYPE;
+use crate::draft::Draft;
+use crate::intern::Interner;
+use crate::targets::Targets;
+use crate::{Config, ConfigError, IpNet};
+
+type Sets = Vec<(Name, WantedSet)>;
+
+pub(crate) struct Pipeline {
+    default_targets: Option<Values>,
+    /// Most objects point at the same few load balancers.
+    claims: std::sync::Mutex<Interner<[WantedSet]>>,
+}
+
+impl Pipeline {
+    pub fn new(config: &Config) -> Result<Self, ConfigError> {
+        let given = config.default_targets.iter().any(|target| !target.is_empty());
+        let targets = given.then(|| Targets::parse(&config.default_targets, "--default-targets").0).transpose();
+        let default_targets = targets.map_err(|hold| ConfigError(hold.message.to_string()))?;
+        Ok(Self { default_targets, claims: Default::default() })
+    }
+
+    /// Fills in `request`, which so far only says who asks.
+    pub fn finish(&self, draft: Draft, mut request: Request, config: &Config) -> Request {
+        let Draft { sets, mut holds, misspelled, unlisted, zones, adopt } = draft;
+        let mut sets = self.with_default_targets(sets, &mut holds, config);
+        add_nat64(&mut sets, config);
+        sets.retain_mut(|(_, set)| keep_allowed_targets(set, config));
+        add_pointers(&mut sets, config);
+        sets.iter_mut().for_each(|(_, set)| apply_defaults(set, config));
+        // The address of a held name is unknown, and so is the name of its PTR.
+        let held_pointer = holds.first().filter(|_| config.create_ptr).map(|(_, hold)| hold.clone());
+
+        request.unlisted = unlisted.or(held_pointer);
+        request.misspelled = misspelled;
+        request.zones = (zones != ZoneChoice::default()).then(|| Box::new(zones));
+        request.adopt = adopt;
+        request.verdicts = self.verdicts(sets, holds, config.is_native() && !request.authored);
+        if request.verdicts.len() > MAX_NAMES_PER_OBJECT {
+            let message = format!("it asks for more than {MAX_NAMES_PER_OBJECT} names; split it into several objects");
+            request.verdicts = Vec::new();
+            request.unlisted = Some(Hold::new(HoldCause::Invalid, message));
+        }
+        request
+    }
+
+    fn with_default_targets(&self, sets: Sets, holds: &mut Vec<(Name, Hold)>, config: &Config) -> Sets {
+        let mut filled = Vec::with_capacity(sets.len());
+        for (name, set) in sets {
+            match &self.default_targets {
+                Some(targets) if config.force_default_targets || set.values.is_empty() => filled.extend(
+                    Targets::by_type(targets)
+                        .map(|(rtype, values)| (name.clone(), WantedSet { rtype, values, ..set.clone() })),
+                ),
+                None if set.values.is_empty() => {
+                    holds.push((name, Hold::new(HoldCause::NoAddress, "its endpoint lists no targets")));
+                }
+                _ => filled.push((name, set)),
+            }
+        }
+        filled
+    }
+
+    fn verdicts(&self, sets: Sets, holds: Vec<(Name, Hold)>, prefer_addresses: bool) -> Vec<(Name, Verdict)> {
+        let mut names: BTreeMap<Name, (Vec<WantedSet>, Option<Hold>)> = BTreeMap::new();
+        for (name, set) in sets {
+            names.entry(name).or_default().0.push(set);
+        }
+        for (name, hold) in holds {
+            let gravest = &mut names.entry(name).or_default().1;
+            *gravest = gravest.take().max(Some(hold));
+        }
+        let mut claims = self.claims.lock().unwrap_or_else(std::sync::PoisonError::into_inner);
+        let mut verdicts = Vec::with_capacity(names.len());
+        verdicts.extend(names.into_iter().map(|(name, (sets, hold))| match hold {
+            // One way to a name that has no address must not freeze the ways that have.
+            Some(hold) if hold.cause != HoldCause::NoAddress || sets.is_empty() => (name, Verdict::Hold(hold)),
+            _ => (name, Verdict::Publish(claims.share(merged(sets, prefer_addresses)))),
+        }));
+        verdicts
+    }
+}
+
+/// Unites the sets of one name that differ only in their values.
+fn merged(mut sets: Vec<WantedSet>, prefer_addresses: bool) -> Vec<WantedSet> {
+    if prefer_addresses && sets.iter().any(|set| set.rtype.is_address()) {
+        sets.retain(|set| set.rtype != RecordType::Cname);
+    }
+    sets.sort_by_key(|set| (set.key(), set.ttl, set.pooled));
+    sets.dedup_by(|later, first| {
+        let alike = (later.key(), later.ttl, later.pooled) == (first.key(), first.ttl, first.pooled);
+        let merges = alike && (!first.rtype.is_singular() || later.values == first.values);
+        if merges {
+            first.values = first.values.union(&later.values);
+        }
+        merges
+    });
+    sets
+}
+
+fn add_nat64(sets: &mut Sets, config: &Config) {
+    let embedded = |value: &Rdata| match value {
+        Rdata::Aaaa(address) if config.nat64_networks.iter().any(|network| network.contains(address)) => {
+            Some(Rdata::A(Ipv4Addr::from_bits(address.to_bits() as u32)))
+        }
+        _ => None,
+    };
+    let translated = sets.iter().filter_map(|(name, set)| {
+        let values: Values = set.values.iter().filter_map(embedded).collect();
+        (!values.is_empty()).then(|| (name.clone(), WantedSet { rtype: RecordType::A, values, ..set.clone() }))
+    });
+    sets.extend(translated.collect::<Sets>());
+}
+
+/// Returns whether any value is left.
+fn keep_allowed_targets(set: &mut WantedSet, config: &Config) -> bool {
+    let within = |value: &Rdata, networks: &[IpNet]| {
+        value.address().is_some_and(|address| networks.iter().any(|network| network.contains(&address)))
+    };
+    let allowed = |value: &&Rdata| {
+        (config.target_nets.is_empty() || within(value, &config.target_nets))
+            && !within(value, &config.exclude_target_nets)
+    };
+    set.values = set.values.iter().filter(allowed).cloned().collect();
+    !set.values.is_empty()
+}
+
+fn add_pointers(sets: &mut Sets, config: &Config) {
+    let mut pointers = Vec::new();
+    for (name, set) in sets.iter().filter(|(name, _)| !name.is_wildcard()) {
+        if set.properties.get(RECORD_TYPE).map_or(config.create_ptr, |wish| wish.eq_ignore_ascii_case("ptr")) {
+            let values = Values::from(Rdata::Target(name.clone()));
+            let pointer = WantedSet { pooled: true, ..WantedSet::new(RecordType::Ptr, set.ttl, values) };
+            let addresses = set.values.iter().filter_map(Rdata::address);
+            pointers.extend(addresses.map(|address| (reverse_name(address), pointer.clone())));
+        }
+    }
+    sets.extend(pointers);
+}
+
+fn reverse_name(address: IpAddr) -> Name {
+    let text = match address {
+        IpAddr::V4(address) => format!("{}.in-addr.arpa", Ipv4Addr::from_bits(address.to_bits().swap_bytes())),
+        IpAddr::V6(address) => {
+            let nibbles = format!("{:032x}", address.to_bits());
+            nibbles.chars().rev().flat_map(|nibble| [nibble, '.']).chain("ip6.arpa".chars()).collect()
+        }
+    };
+    Name::from_stored(&text)
+}
+
+fn apply_defaults(set: &mut WantedSet, config: &Config) {
+    let least = u32::try_from(config.min_ttl.as_secs()).unwrap_or(MAX_TTL).min(MAX_TTL);
+    set.ttl = set.ttl.or((least > 0).then_some(least));
+    let can_alias = set.rtype.is_address() || set.rtype == RecordType::Cname;
+    let reaches_provider = |key: &str| match (key.split_once('/'), config.provider.as_deref()) {
+        (None, _) => key != RECORD_TYPE && (can_alias || key != Properties::ALIAS),
+        (_, None | Some("cloudflare")) => true,
+        (Some((family, _)), Some(provider)) => family == provider,
+    };
+    if !set.properties.iter().all(|(key, _)| reaches_provider(key)) {
+        set.properties = set.properties.iter().filter(|(key, _)| reaches_provider(key)).collect();
+    }
+    if config.prefer_alias && set.rtype == RecordType::Cname && set.properties.get(Properties::ALIAS).is_none() {
+        set.properties = set.properties.with(Properties::ALIAS, "true");
+    }
+}

@@ -1,0 +1,219 @@
+//! The objects that askers refer to, and a view of them that notes what is read.
+
+use std::any::Any;
+use std::cell::RefCell;
+use std::collections::BTreeMap;
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::net::IpAddr;
+use std::sync::Arc;
+
+use zonewright_core::{Hold, HoldCause, Name};
+
+use crate::{Config, Trouble};
+
+/// A collection of referents.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(crate) enum Role {
+    Namespace,
+}
+
+/// The fields of an object that other objects depend on.
+pub(crate) trait Referent: Any + Send + Sync + PartialEq {
+    const ROLE: Role;
+
+    /// The groups that it can be found in, within its namespace.
+    fn groups(&self) -> &[u64] {
+        &[]
+    }
+}
+
+pub(crate) trait AnyReferent: Any + Send + Sync {
+    fn same_as(&self, other: &dyn AnyReferent) -> bool;
+    fn member_of(&self) -> &[u64];
+}
+
+impl<T: Referent> AnyReferent for T {
+    fn same_as(&self, other: &dyn AnyReferent) -> bool {
+        (other as &dyn Any).downcast_ref() == Some(self)
+    }
+
+    fn member_of(&self) -> &[u64] {
+        self.groups()
+    }
+}
+
+/// Stands in for a referent that does not parse.
+#[derive(PartialEq)]
+pub(crate) struct Broken(pub Hold);
+
+impl Referent for Broken {
+    const ROLE: Role = Role::Namespace;
+}
+
+pub(crate) type Stored = Box<dyn AnyReferent>;
+
+pub(crate) fn downcast<T: Referent>(stored: &Stored) -> Option<&T> {
+    (&**stored as &dyn Any).downcast_ref()
+}
+
+/// Something that an evaluation can depend on. A collision only costs a needless evaluation.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct Topic(u64);
+
+impl Topic {
+    /// Whether the collection can be read at all. Every reader depends on this.
+    pub fn health(role: Role) -> Self {
+        Self(fingerprint((0, role)))
+    }
+
+    pub fn object(role: Role, namespace: &str, name: &str) -> Self {
+        Self(fingerprint((1, role, namespace, name)))
+    }
+
+    pub fn group(role: Role, namespace: &str, group: u64) -> Self {
+        Self(fingerprint((2, role, namespace, group)))
+    }
+
+    pub fn everything(role: Role) -> Self {
+        Self(fingerprint((3, role)))
+    }
+
+    pub fn hostname(name: &Name) -> Self {
+        Self(fingerprint((4, name)))
+    }
+}
+
+pub(crate) fn fingerprint(value: impl Hash) -> u64 {
+    let mut hasher = DefaultHasher::new();
+    value.hash(&mut hasher);
+    hasher.finish()
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub(crate) enum Health {
+    #[default]
+    Unlisted,
+    Listed,
+    Troubled(Trouble, Arc<str>),
+}
+
+#[derive(Default)]
+pub(crate) struct Table {
+    pub health: Health,
+    /// By namespace, then name.
+    pub objects: BTreeMap<Arc<str>, BTreeMap<Box<str>, Stored>>,
+}
+
+/// The addresses of a load balancer's hostname, or why they are unknown.
+pub(crate) type Answer = Result<Vec<IpAddr>, String>;
+
+#[derive(Default)]
+pub(crate) struct Store {
+    pub tables: BTreeMap<Role, Table>,
+    pub answers: BTreeMap<Name, Option<Answer>>,
+}
+
+impl Store {
+    /// Stores or removes a referent, and returns the topics that this touches.
+    pub fn put(&mut self, role: Role, namespace: &Arc<str>, name: &str, new: Option<Stored>) -> Vec<Topic> {
+        let objects = &mut self.tables.entry(role).or_default().objects;
+        let old = objects.get(namespace).and_then(|names| names.get(name));
+        if old.zip(new.as_ref()).map_or(old.is_none() && new.is_none(), |(old, new)| old.same_as(&**new)) {
+            return Vec::new();
+        }
+        let mut topics = vec![Topic::object(role, namespace, name), Topic::everything(role)];
+        for stored in old.into_iter().chain(&new) {
+            topics.extend(stored.member_of().iter().map(|group| Topic::group(role, namespace, *group)));
+            topics.extend(downcast::<Broken>(stored).map(|_| Topic::health(role)));
+        }
+        let names = objects.entry(namespace.clone()).or_default();
+        match new {
+            Some(new) => names.insert(name.into(), new),
+            None => names.remove(name),
+        };
+        if names.is_empty() {
+            objects.remove(namespace);
+        }
+        topics
+    }
+}
+
+/// What one evaluation read.
+#[derive(Default)]
+pub(crate) struct Reads {
+    pub topics: Vec<Topic>,
+    pub hostnames: Vec<Name>,
+}
+
+pub(crate) struct View<'a> {
+    pub config: &'a Config,
+    store: &'a Store,
+    reads: RefCell<Reads>,
+}
+
+impl<'a> View<'a> {
+    pub fn new(config: &'a Config, store: &'a Store) -> Self {
+        Self { config, store, reads: RefCell::default() }
+    }
+
+    pub fn into_reads(self) -> Reads {
+        let mut reads = self.reads.into_inner();
+        reads.topics.sort_unstable();
+        reads.topics.dedup();
+        reads
+    }
+
+    /// `None` means that a successful read shows no such object.
+    pub fn get<T: Referent>(&self, namespace: &str, name: &str) -> Result<Option<&'a T>, Hold> {
+        let table = self.table(T::ROLE, Topic::object(T::ROLE, namespace, name))?;
+        table.objects.get(namespace).and_then(|names| names.get(name)).map(intact).transpose()
+    }
+
+    pub fn group<T: Referent>(&self, namespace: &str, group: u64) -> Result<Vec<&'a T>, Hold> {
+        let table = self.table(T::ROLE, Topic::group(T::ROLE, namespace, group))?;
+        let objects = table.objects.get(namespace).into_iter().flat_map(BTreeMap::values).map(intact::<T>);
+        objects.filter(|object| object.as_ref().map_or(true, |object| object.groups().contains(&group))).collect()
+    }
+
+    pub fn all<T: Referent>(&self) -> Result<Vec<&'a T>, Hold> {
+        let table = self.table(T::ROLE, Topic::everything(T::ROLE))?;
+        table.objects.values().flat_map(BTreeMap::values).map(intact).collect()
+    }
+
+    /// Whether the cluster will not let us have this collection, as opposed to failing for now.
+    pub fn is_denied(&self, role: Role) -> bool {
+        self.reads.borrow_mut().topics.push(Topic::health(role));
+        let health = self.store.tables.get(&role).map(|table| &table.health);
+        matches!(health, Some(Health::Troubled(Trouble::Absent | Trouble::Forbidden(_), _)))
+    }
+
+    pub fn addresses_of(&self, hostname: &Name) -> Result<&'a [IpAddr], Hold> {
+        let mut reads = self.reads.borrow_mut();
+        reads.topics.push(Topic::hostname(hostname));
+        reads.hostnames.push(hostname.clone());
+        match self.store.answers.get(hostname).and_then(Option::as_ref) {
+            Some(Ok(addresses)) => Ok(addresses),
+            Some(Err(problem)) => Err(unreadable(format!("{hostname} could not be looked up: {problem}"))),
+            None => Err(unreadable(format!("{hostname} has not been looked up yet"))),
+        }
+    }
+
+    fn table(&self, role: Role, topic: Topic) -> Result<&'a Table, Hold> {
+        self.reads.borrow_mut().topics.extend([Topic::health(role), topic]);
+        match self.store.tables.get(&role).map(|table| (table, &table.health)) {
+            Some((table, Health::Listed)) => Ok(table),
+            Some((_, Health::Troubled(_, message))) => Err(unreadable(message.clone())),
+            _ => Err(unreadable(format!("the cluster's {role:?} objects have not been listed yet"))),
+        }
+    }
+}
+
+fn intact<T: Referent>(stored: &Stored) -> Result<&T, Hold> {
+    downcast(stored).ok_or_else(|| {
+        downcast::<Broken>(stored).map_or_else(|| unreadable("an object has the wrong kind"), |broken| broken.0.clone())
+    })
+}
+
+pub(crate) fn unreadable(message: impl Into<Arc<str>>) -> Hold {
+    Hold::new(HoldCause::Unreadable, message)
+}
