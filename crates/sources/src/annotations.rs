@@ -6,6 +6,8 @@ use crate::targets::Targets;
 use crate::{Config, Labels};
 
 pub(crate) const INGRESS_CLASS: &str = "kubernetes.io/ingress.class";
+pub(crate) const KOPS_EXTERNAL: &str = "dns.alpha.kubernetes.io/external";
+pub(crate) const KOPS_INTERNAL: &str = "dns.alpha.kubernetes.io/internal";
 pub(crate) const RECORD_TYPE: &str = "record-type";
 
 const OURS: &str = "zonewright.dev/";
@@ -14,7 +16,7 @@ const EXTERNAL_DNS: &str = "external-dns.kubernetes.io/";
 const PREFIXES: [&str; 3] = ["external-dns.alpha.kubernetes.io/", EXTERNAL_DNS, OURS];
 
 /// Keys that ExternalDNS does not have, so that only our prefix gives them.
-const OWN_KEYS: [&str; 3] = ["publish", "view", "tunnel"];
+const OWN_KEYS: [&str; 2] = ["publish", "view"];
 const GENERAL_KEYS: [&str; 14] = [
     "hostname",
     "internal-hostname",
@@ -61,6 +63,12 @@ impl Annotations {
         self.0.iter().find(|(other, _)| &**other == key).map(|(_, value)| &**value)
     }
 
+    /// These annotations, and for each key that they lack, that of `parent`.
+    pub fn over(&self, parent: &Self) -> Self {
+        let inherited = parent.0.iter().filter(|(key, _)| self.get(key).is_none());
+        Self(self.0.iter().chain(inherited).cloned().collect())
+    }
+
     /// The items of a comma list; spaces count for nothing.
     pub fn list(&self, key: &str) -> Vec<String> {
         split_list(self.get(key).unwrap_or_default())
@@ -74,6 +82,12 @@ impl Annotations {
     pub fn publish(&self) -> Result<Option<bool>, Hold> {
         let Some(text) = self.get("publish") else { return Ok(None) };
         text.trim().to_ascii_lowercase().parse().map(Some).map_err(|_| mistyped("publish", text, "true or false"))
+    }
+
+    /// For the kinds of which ExternalDNS reads no setting but the TTL.
+    pub fn plain_settings(&self, config: &Config) -> Result<Settings, Hold> {
+        let settings = self.settings(config)?;
+        Ok(if config.is_native() { settings } else { Settings { ttl: settings.ttl, ..Settings::default() } })
     }
 
     pub fn settings(&self, config: &Config) -> Result<Settings, Hold> {
@@ -115,7 +129,12 @@ fn parse_ttl(text: &str) -> Option<u32> {
     u32::try_from(seconds).ok().filter(|ttl| (1..=MAX_TTL).contains(ttl))
 }
 
-pub(crate) fn split_list(text: &str) -> Vec<String> {
+/// A list under a key of somebody else's.
+pub(crate) fn foreign_list(all: &Labels, key: &str) -> Vec<String> {
+    all.get(key).map(|text| split_list(text)).unwrap_or_default()
+}
+
+fn split_list(text: &str) -> Vec<String> {
     let items = text.split(',').map(|item| item.split_whitespace().collect::<String>());
     items.filter(|item| !item.is_empty()).collect()
 }

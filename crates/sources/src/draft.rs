@@ -1,6 +1,6 @@
 //! What one object asks for, before the pipeline has had its say.
 
-use zonewright_core::{Hold, Misspelled, Name, WantedSet, ZoneChoice, excerpt};
+use zonewright_core::{Hold, HoldCause, Misspelled, Name, WantedSet, ZoneChoice, excerpt};
 
 use crate::annotations::Settings;
 use crate::targets::Targets;
@@ -18,6 +18,20 @@ pub(crate) struct Draft {
 impl Draft {
     pub fn is_empty(&self) -> bool {
         self.sets.is_empty() && self.holds.is_empty() && self.misspelled.is_empty() && self.unlisted.is_none()
+    }
+
+    /// Whether it is sure that nothing here gives a record.
+    pub fn is_barren(&self) -> bool {
+        let no_typo = self.misspelled.is_empty() && self.unlisted.is_none();
+        no_typo && self.sets.is_empty() && self.holds.iter().all(|(_, hold)| hold.cause == HoldCause::NoAddress)
+    }
+
+    /// The texts; or none, and a hold on whatever they might have named.
+    pub fn or_hold<'a>(&mut self, texts: &'a Result<Vec<String>, Hold>) -> &'a [String] {
+        texts.as_deref().unwrap_or_else(|hold| {
+            self.unlisted = Some(hold.clone());
+            &[]
+        })
     }
 
     /// Reads a hostname, and notes it if it is none.

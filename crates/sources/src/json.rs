@@ -30,6 +30,8 @@ shapes! {
         pub annotations: Labels,
     }
 
+    pub(crate) struct Unread {}
+
     struct Head {
         metadata: Metadata,
     }

@@ -25,6 +25,7 @@ mod selector;
 mod store;
 mod subject;
 mod targets;
+mod template;
 
 pub use config::{Compatibility, Config, ConfigError, Mode, ServiceType, Source};
 pub use index::Index;

@@ -19,7 +19,7 @@ type Sets = Vec<(Name, WantedSet)>;
 pub(crate) struct Pipeline {
     default_targets: Option<Values>,
     /// Most objects point at the same few load balancers.
-    claims: std::sync::Mutex<Interner<[WantedSet]>>,
+    claims: Interner<[WantedSet]>,
 }
 
 impl Pipeline {
@@ -45,7 +45,8 @@ impl Pipeline {
         request.misspelled = misspelled;
         request.zones = (zones != ZoneChoice::default()).then(|| Box::new(zones));
         request.adopt = adopt;
-        request.verdicts = self.verdicts(sets, holds, config.is_native() && !request.authored);
+        let as_written = request.authored || request.object.kind.source == crate::Source::Crd.as_str();
+        request.verdicts = self.verdicts(sets, holds, config.is_native() && !as_written);
         if request.verdicts.len() > MAX_NAMES_PER_OBJECT {
             let message = format!("it asks for more than {MAX_NAMES_PER_OBJECT} names; split it into several objects");
             request.verdicts = Vec::new();
@@ -80,12 +81,11 @@ impl Pipeline {
             let gravest = &mut names.entry(name).or_default().1;
             *gravest = gravest.take().max(Some(hold));
         }
-        let mut claims = self.claims.lock().unwrap_or_else(std::sync::PoisonError::into_inner);
         let mut verdicts = Vec::with_capacity(names.len());
         verdicts.extend(names.into_iter().map(|(name, (sets, hold))| match hold {
             // One way to a name that has no address must not freeze the ways that have.
             Some(hold) if hold.cause != HoldCause::NoAddress || sets.is_empty() => (name, Verdict::Hold(hold)),
-            _ => (name, Verdict::Publish(claims.share(merged(sets, prefer_addresses)))),
+            _ => (name, Verdict::Publish(self.claims.share(merged(sets, prefer_addresses)))),
         }));
         verdicts
     }

@@ -71,3 +71,9 @@ pub enum Idle {
     #[error("{0}")]
     NothingToPublish(&'static str),
 }
+
+impl Idle {
+    pub(crate) fn needs_hostname_or_publish() -> Self {
+        Self::NotOptedIn("a hostname annotation or zonewright.dev/publish: \"true\"")
+    }
+}

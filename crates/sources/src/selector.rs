@@ -124,14 +124,14 @@ fn is_word(character: char) -> bool {
     character.is_ascii_alphanumeric() || "-_./".contains(character)
 }
 
-#[derive(Default, Deserialize)]
+#[derive(Clone, Default, PartialEq, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub(crate) struct LabelSelector {
     match_labels: Option<Labels>,
     match_expressions: Option<Vec<Expression>>,
 }
 
-#[derive(Deserialize)]
+#[derive(Clone, PartialEq, Deserialize)]
 struct Expression {
     key: String,
     operator: String,

@@ -15,6 +15,17 @@ use crate::{Config, Trouble};
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) enum Role {
     Namespace,
+    Node,
+    Pod,
+    EndpointSlice,
+    Endpoints,
+    Gateway,
+    ListenerSet,
+    Service,
+    Ingress,
+    IstioGateway,
+    GlooGateway,
+    GlooVirtualService,
 }
 
 /// The fields of an object that other objects depend on.
@@ -26,6 +37,9 @@ pub(crate) trait Referent: Any + Send + Sync + PartialEq {
         &[]
     }
 }
+
+/// The group of all objects in a namespace.
+pub(crate) const EVERY: u64 = 0;
 
 pub(crate) trait AnyReferent: Any + Send + Sync {
     fn same_as(&self, other: &dyn AnyReferent) -> bool;
@@ -89,6 +103,11 @@ pub(crate) fn fingerprint(value: impl Hash) -> u64 {
     hasher.finish()
 }
 
+/// Labels as they are kept where selectors only test for equality: eight bytes each.
+pub(crate) fn fingerprints(labels: &crate::Labels) -> Box<[u64]> {
+    labels.iter().map(fingerprint).collect()
+}
+
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub(crate) enum Health {
     #[default]
@@ -121,7 +140,8 @@ impl Store {
         if old.zip(new.as_ref()).map_or(old.is_none() && new.is_none(), |(old, new)| old.same_as(&**new)) {
             return Vec::new();
         }
-        let mut topics = vec![Topic::object(role, namespace, name), Topic::everything(role)];
+        let mut topics =
+            vec![Topic::object(role, namespace, name), Topic::group(role, namespace, EVERY), Topic::everything(role)];
         for stored in old.into_iter().chain(&new) {
             topics.extend(stored.member_of().iter().map(|group| Topic::group(role, namespace, *group)));
             topics.extend(downcast::<Broken>(stored).map(|_| Topic::health(role)));
@@ -172,7 +192,9 @@ impl<'a> View<'a> {
     pub fn group<T: Referent>(&self, namespace: &str, group: u64) -> Result<Vec<&'a T>, Hold> {
         let table = self.table(T::ROLE, Topic::group(T::ROLE, namespace, group))?;
         let objects = table.objects.get(namespace).into_iter().flat_map(BTreeMap::values).map(intact::<T>);
-        objects.filter(|object| object.as_ref().map_or(true, |object| object.groups().contains(&group))).collect()
+        objects
+            .filter(|object| group == EVERY || object.as_ref().map_or(true, |object| object.groups().contains(&group)))
+            .collect()
     }
 
     pub fn all<T: Referent>(&self) -> Result<Vec<&'a T>, Hold> {

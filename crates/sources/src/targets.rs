@@ -38,6 +38,21 @@ impl Targets {
         }
     }
 
+    /// All of them together. One without an address is left out, but one that is in doubt holds the rest.
+    pub fn union(all: impl IntoIterator<Item = Self>, field: &str) -> Self {
+        let (mut values, mut gravest) = (Vec::new(), None);
+        for targets in all {
+            match targets.0 {
+                Ok(more) => values.extend_from_slice(&more),
+                Err(hold) => gravest = gravest.max(Some(hold)),
+            }
+        }
+        match gravest {
+            Some(hold) if hold.cause != HoldCause::NoAddress || values.is_empty() => Self(Err(hold)),
+            _ => Self::of(values, field),
+        }
+    }
+
     /// One set of values for each type. A CNAME has one target, so the first is taken.
     pub fn by_type(values: &[Rdata]) -> impl Iterator<Item = (RecordType, Values)> {
         let pick = |wanted: fn(&&Rdata) -> bool, most| values.iter().filter(wanted).take(most).cloned().collect();
@@ -47,6 +62,12 @@ impl Targets {
             (RecordType::Cname, pick(|value| value.target().is_some(), 1)),
         ];
         sets.into_iter().filter(|(_, values)| !values.is_empty())
+    }
+}
+
+impl From<Result<Targets, Hold>> for Targets {
+    fn from(found: Result<Targets, Hold>) -> Self {
+        found.unwrap_or_else(|hold| Self(Err(hold)))
     }
 }
 
@@ -73,6 +94,7 @@ shapes! {
     }
 
     struct Balancer {
+        #[serde(alias = "routegroup", alias = "routeGroup")]
         ingress: Vec<BalancerEntry>,
     }
 

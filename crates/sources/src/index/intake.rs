@@ -6,11 +6,13 @@ use zonewright_core::{Hold, ObjectRef, Request};
 
 use super::dependents::Dependent;
 use crate::annotations::Annotations;
+use crate::intern::Interner;
 use crate::json::{self, Metadata};
 use crate::kinds::{Asks, Feed};
 use crate::pipeline::Pipeline;
 use crate::store::{Broken, Store, Stored, View, unreadable};
 use crate::subject::{Asker, Object, Stop, Subject};
+use crate::template::Templates;
 use crate::{Config, Idle, Source};
 
 /// An object on its way into the index.
@@ -31,6 +33,8 @@ pub(super) enum Asking {
 pub(super) struct Intake {
     pub config: Config,
     pub pipeline: Pipeline,
+    pub templates: Option<Templates>,
+    pub texts: Interner<str>,
 }
 
 /// An object with its metadata read, or the reason why that failed.
@@ -40,24 +44,22 @@ pub(super) struct Arrival<'a> {
 }
 
 impl Intake {
-    pub fn open<'a>(
-        &'a self,
-        feed: &Feed,
-        json: &'a str,
-        share: impl FnOnce(&str) -> Arc<str>,
-    ) -> Result<Arrival<'a>, Idle> {
+    pub fn open<'a>(&'a self, feed: &Feed, json: &'a str) -> Result<Arrival<'a>, Idle> {
         let (metadata, fault) = json::metadata(json);
         if metadata.name.is_empty() {
             return Err(Idle::Nameless);
         }
-        let namespace = share(match metadata.namespace.as_str() {
+        let namespace = self.texts.share(match metadata.namespace.as_str() {
             _ if !feed.resource.namespaced => "",
             // Only a manifest in a file can lack its namespace.
             "" if !feed.resource.kind.is_empty() => "default",
             namespace => namespace,
         });
         let annotations = Annotations::read(&metadata.annotations, &self.config);
-        Ok(Arrival { object: Object { json, metadata, namespace, annotations, config: &self.config }, fault })
+        Ok(Arrival {
+            object: Object { json, metadata, namespace, annotations, config: &self.config, texts: &self.texts },
+            fault,
+        })
     }
 
     pub fn digest(&self, feed: &Feed, version: &'static str, arrival: Arrival) -> Item {
@@ -109,11 +111,12 @@ impl Intake {
             }
             Err(Stop::Idle(idle)) => return Err(idle),
         };
+        let templated = self.templates.as_ref().and_then(|templates| templates.render(&object, asks, version));
         let mut blank = blank_request(ObjectRef::new(asks.kind, object.namespace, name), &object.metadata);
         blank.version = version;
         blank.authored = asks.source == Source::DnsRecord;
         blank.leaving &= self.config.is_native();
-        Ok(Dependent { subject: Subject { blank, annotations: object.annotations }, asker })
+        Ok(Dependent { subject: Subject { blank, annotations: object.annotations, templated }, asker })
     }
 }
 

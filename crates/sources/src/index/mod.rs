@@ -9,7 +9,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::net::IpAddr;
 use std::sync::Arc;
 
-use zonewright_core::{Certainty, Name, ObjectRef, Request, Update};
+use zonewright_core::{Certainty, Kind, Name, ObjectRef, Request, Update};
 
 use self::dependents::Dependents;
 use self::intake::{Asking, Intake, Item};
@@ -19,6 +19,7 @@ use crate::intern::{Interner, forever};
 use crate::kinds::{self, Feed};
 use crate::pipeline::Pipeline;
 use crate::store::{Health, Role, Store, Topic, View, downcast};
+use crate::template::Templates;
 use crate::{Config, ConfigError, Idle, Namespace, Resource, Trouble};
 
 /// One resource, and how far we have got with it.
@@ -28,6 +29,8 @@ struct Slot {
     health: Health,
     /// What the engine was last told of the kind: `Some(None)` if that it is known.
     reported: Option<Option<Arc<str>>>,
+    /// The kind under which an unstructured resource was reported unknown, before discovery named it.
+    guessed: Option<&'static Kind>,
     listing: Option<Vec<Item>>,
 }
 
@@ -39,7 +42,6 @@ pub struct Index {
     dependents: Dependents,
     ledger: Ledger,
     namespaces: Namespaces,
-    namespace_names: Interner<str>,
 }
 
 impl Index {
@@ -47,16 +49,20 @@ impl Index {
         config.check()?;
         let slots = kinds::feeds(&config)?.into_iter().map(|feed| {
             let version = feed.resource.versions.first().copied().unwrap_or_default();
-            Slot { feed, version, health: Health::Unlisted, reported: None, listing: None }
+            Slot { feed, version, health: Health::Unlisted, reported: None, guessed: None, listing: None }
         });
         Ok(Self {
             slots: slots.collect(),
-            intake: Intake { pipeline: Pipeline::new(&config)?, config },
+            intake: Intake {
+                pipeline: Pipeline::new(&config)?,
+                templates: Templates::new(&config)?,
+                texts: Interner::default(),
+                config,
+            },
             store: Store::default(),
             dependents: Dependents::default(),
             ledger: Ledger::default(),
             namespaces: Namespaces::default(),
-            namespace_names: Interner::default(),
         })
     }
 
@@ -89,8 +95,12 @@ impl Index {
     }
 
     /// Starts a list, at the version and with the kind that the cluster serves. An unfinished one is dropped.
-    pub fn begin_list(&mut self, resource: &Resource, version: &str, _kind: &str) {
+    pub fn begin_list(&mut self, resource: &Resource, version: &str, kind: &str) {
         let slot = &mut self.slots[resource.feed];
+        if let Some(asks) = slot.feed.asks.as_mut().filter(|asks| resource.kind.is_empty() && asks.kind.name != kind) {
+            let guessed = std::mem::replace(&mut asks.kind, kinds::unstructured::kind(resource, kind));
+            slot.guessed = slot.guessed.or(slot.reported.is_some().then_some(guessed));
+        }
         slot.version = forever(version);
         slot.listing = Some(Vec::new());
     }
@@ -131,7 +141,7 @@ impl Index {
 
     /// Forgets an object; only its name and namespace are read.
     pub fn delete(&mut self, resource: &Resource, json: &str, certainty: Certainty) {
-        if let Ok(arrival) = self.intake.open(&self.slots[resource.feed].feed, json, |text| text.into()) {
+        if let Ok(arrival) = self.intake.open(&self.slots[resource.feed].feed, json) {
             let (namespace, name) = (arrival.object.namespace, arrival.object.metadata.name.into());
             self.put(resource, Item { namespace, name, referent: None, asking: Asking::Nothing }, certainty);
         }
@@ -186,7 +196,7 @@ impl Index {
         store.answers.retain(|hostname, _| dependents.is_read(Topic::hostname(hostname)));
 
         let (unknown, known): (Vec<_>, Vec<_>) =
-            self.slots.iter_mut().filter_map(Slot::news).partition(|news| matches!(news, Update::KindUnknown(..)));
+            self.slots.iter_mut().flat_map(Slot::news).partition(|news| matches!(news, Update::KindUnknown(..)));
         unknown.into_iter().chain(self.ledger.drain()).chain(known).collect()
     }
 
@@ -206,7 +216,7 @@ impl Index {
     /// What this object would ask for, or why it asks for nothing. Stores nothing.
     pub fn evaluate(&self, resource: &Resource, json: &str) -> Result<Request, Idle> {
         let Slot { feed, version, .. } = &self.slots[resource.feed];
-        let arrival = self.intake.open(feed, json, |text| text.into())?;
+        let arrival = self.intake.open(feed, json)?;
         let name = arrival.object.metadata.name.as_str().into();
         let dependent = self.intake.asker(feed, version, name, arrival)?;
         let view = View::new(self.config(), &self.store);
@@ -225,9 +235,9 @@ impl Index {
         self.namespaces.revision
     }
 
-    fn digest(&mut self, resource: &Resource, json: &str) -> Option<Item> {
+    fn digest(&self, resource: &Resource, json: &str) -> Option<Item> {
         let Slot { feed, version, .. } = &self.slots[resource.feed];
-        let arrival = self.intake.open(feed, json, |text| self.namespace_names.share(text)).ok()?;
+        let arrival = self.intake.open(feed, json).ok()?;
         Some(self.intake.digest(feed, version, arrival))
     }
 
@@ -278,14 +288,16 @@ impl Index {
 }
 
 impl Slot {
-    fn news(&mut self) -> Option<Update> {
-        let kind = self.feed.asks?.kind;
-        let trouble = match &self.health {
-            Health::Unlisted => return None,
-            Health::Listed => None,
-            Health::Troubled(_, message) => Some(message.clone()),
+    fn news(&mut self) -> Vec<Update> {
+        let (kind, trouble) = match (self.feed.asks, &self.health) {
+            (Some(asks), Health::Listed) => (asks.kind, None),
+            (Some(asks), Health::Troubled(_, message)) => (asks.kind, Some(message.clone())),
+            _ => return Vec::new(),
         };
-        (self.reported.replace(trouble.clone()).as_ref() != Some(&trouble))
-            .then(|| trouble.map_or(Update::KindKnown(kind), |message| Update::KindUnknown(kind, message)))
+        match trouble {
+            _ if self.reported.replace(trouble.clone()).as_ref() == Some(&trouble) => Vec::new(),
+            Some(message) => vec![Update::KindUnknown(kind, message)],
+            None => self.guessed.take().into_iter().chain([kind]).map(Update::KindKnown).collect(),
+        }
     }
 }

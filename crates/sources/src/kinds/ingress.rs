@@ -1,12 +1,13 @@
 //! Ingresses.
 
-use zonewright_core::Kind;
+use zonewright_core::{Kind, excerpt};
 
-use super::Feed;
-use crate::annotations::{INGRESS_CLASS, mistyped};
+use super::{Feed, split_reference};
+use crate::annotations::{Annotations, INGRESS_CLASS, mistyped};
 use crate::json::{self, Body, shapes};
+use crate::store::{Referent, Role, View};
 use crate::subject::{Asker, Object, Stop};
-use crate::targets::BalancerStatus;
+use crate::targets::{BalancerStatus, Targets};
 use crate::{Idle, Source};
 
 static KIND: Kind =
@@ -29,7 +30,29 @@ shapes! {
 }
 
 pub(super) fn feed() -> Feed {
-    Feed::of(&KIND, &["v1"], "ingresses").asks(Source::Ingress, &KIND, read)
+    let readers = &[Source::IstioGateway, Source::IstioVirtualService, Source::Gloo];
+    Feed::of(&KIND, &["v1"], "ingresses").asks(Source::Ingress, &KIND, read).refers(readers, |object| {
+        Ok(Some(Front(json::parse::<Body<Spec, BalancerStatus>>(object.json)?.status.targets())))
+    })
+}
+
+/// An Ingress that stands in front of a gateway.
+#[derive(PartialEq)]
+struct Front(Targets);
+
+impl Referent for Front {
+    const ROLE: Role = Role::Ingress;
+}
+
+/// The targets of the Ingress that the `ingress` annotation of an object in `home` names.
+pub(super) fn annotated_front(annotations: &Annotations, home: &str, view: &View) -> Option<Targets> {
+    let reference = annotations.get("ingress").filter(|reference| !reference.is_empty())?;
+    let (namespace, name) = split_reference(reference, home);
+    if name.contains('/') {
+        return Some(Targets(Err(mistyped("ingress", reference, "name or namespace/name"))));
+    }
+    let absent = || Targets::missing(format!("Ingress {} does not exist", excerpt(reference)));
+    Some(view.get::<Front>(namespace, name).map(|found| found.map_or_else(absent, |front| front.0.clone())).into())
 }
 
 fn read(object: &Object) -> Result<Asker, Stop> {
@@ -56,6 +79,7 @@ fn read(object: &Object) -> Result<Asker, Stop> {
         if annotated {
             names.extend(subject.annotated_names("hostname", view.config, draft));
         }
+        names.extend(subject.template_names(!names.is_empty() || !draft.is_empty(), view.config, draft));
         draft.point(&names, &targets, &subject.annotations.settings(view.config));
         Ok(())
     }))

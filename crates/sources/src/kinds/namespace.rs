@@ -1,8 +1,8 @@
 //! Namespaces: their labels admit routes and grant zones, and their deletion takes their names along.
 
 use super::Feed;
-use crate::Labels;
 use crate::store::{Referent, Role};
+use crate::{Labels, Source};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Namespace {
@@ -15,7 +15,7 @@ impl Referent for Namespace {
 }
 
 pub(super) fn feed() -> Feed {
-    Feed::new("", &["v1"], "namespaces", "Namespace").cluster_scoped().refers(|object| {
+    Feed::new("", &["v1"], "namespaces", "Namespace").cluster_scoped().refers(Source::ALL, |object| {
         let mut labels = object.metadata.labels.clone();
         // The API server adds this label; a manifest in a file lacks it.
         labels.insert("kubernetes.io/metadata.name".into(), object.metadata.name.clone());

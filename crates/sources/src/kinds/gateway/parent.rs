@@ -1,0 +1,212 @@
+//! Gateways and ListenerSets: what routes attach to, and natively askers of their own.
+
+use zonewright_core::Hold;
+
+use super::listener::{Admission, Listener};
+use super::{GATEWAY, GROUP, LISTENER_SET};
+use crate::annotations::Annotations;
+use crate::draft::Draft;
+use crate::json::{self, Body, shapes};
+use crate::kinds::{Condition, verdict};
+use crate::store::{Referent, Role, View};
+use crate::subject::{Asker, Object, Stop, Subject};
+use crate::targets::Targets;
+use crate::{Config, Idle};
+
+shapes! {
+    struct Spec {
+        listeners: Vec<Listener>,
+        allowed_listeners: Admission,
+        parent_ref: ParentRef,
+    }
+
+    struct Status {
+        addresses: Vec<Address>,
+        conditions: Vec<Condition>,
+        listeners: Vec<ListenerStatus>,
+    }
+
+    struct Address {
+        value: String,
+    }
+
+    struct ListenerStatus {
+        name: String,
+        conditions: Vec<Condition>,
+    }
+
+    #[derive(PartialEq)]
+    pub(super) struct ParentRef {
+        group: Option<String>,
+        kind: Option<String>,
+        namespace: Option<String>,
+        name: String,
+        pub section_name: Option<String>,
+        pub port: Option<u16>,
+    }
+}
+
+impl ParentRef {
+    /// Its group, kind, namespace and name, for an object in `home`.
+    pub fn target<'a>(&'a self, home: &'a str) -> [&'a str; 4] {
+        let or =
+            |given: &'a Option<String>, default| given.as_deref().filter(|text| !text.is_empty()).unwrap_or(default);
+        [or(&self.group, GROUP), or(&self.kind, GATEWAY.name), or(&self.namespace, home), &self.name]
+    }
+}
+
+#[derive(PartialEq)]
+pub(super) struct Gateway {
+    annotations: Annotations,
+    listeners: Vec<Listener>,
+    allowed_listeners: Admission,
+    addresses: Targets,
+}
+
+impl Referent for Gateway {
+    const ROLE: Role = Role::Gateway;
+}
+
+#[derive(PartialEq)]
+pub(super) struct ListenerSet {
+    annotations: Annotations,
+    listeners: Vec<Listener>,
+    gateway: ParentRef,
+    accepted: Option<bool>,
+}
+
+impl Referent for ListenerSet {
+    const ROLE: Role = Role::ListenerSet;
+}
+
+/// A Gateway, or a ListenerSet together with its Gateway.
+pub(super) struct Parent<'a> {
+    /// A ListenerSet's own over its Gateway's.
+    pub annotations: Annotations,
+    pub listeners: &'a [Listener],
+    pub addresses: &'a Targets,
+}
+
+impl<'a> Parent<'a> {
+    pub fn find(reference: &ParentRef, home: &str, view: &View<'a>) -> Result<Self, Stop> {
+        match reference.target(home) {
+            [GROUP, "Gateway", namespace, name] => Ok(find_gateway(namespace, name, view)?.as_parent()),
+            [GROUP, "ListenerSet", namespace, name] if view.config.gateway_listener_sets => {
+                let set = view.get::<ListenerSet>(namespace, name)?;
+                set.ok_or_else(|| detached(format!("ListenerSet {namespace}/{name} does not exist")))?
+                    .as_parent(namespace, view)
+            }
+            [GROUP, "ListenerSet", ..] => Err(Idle::NotOptedIn("--gateway-listener-sets").into()),
+            [_, kind, ..] => Err(detached(format!("its parent is a {kind}, not a Gateway"))),
+        }
+    }
+}
+
+pub(super) fn detached(reason: String) -> Stop {
+    Idle::Detached(reason).into()
+}
+
+fn find_gateway<'a>(namespace: &str, name: &str, view: &View<'a>) -> Result<&'a Gateway, Stop> {
+    let gateway = view.get::<Gateway>(namespace, name)?;
+    gateway.ok_or_else(|| detached(format!("Gateway {namespace}/{name} is gone, or a --gateway-* flag leaves it out")))
+}
+
+impl Gateway {
+    fn read(object: &Object) -> Result<Self, Hold> {
+        let Body { mut spec, status } = json::parse::<Body<Spec, Status>>(object.json)?;
+        spec.listeners.iter_mut().for_each(|listener| listener.accepted = Some(true));
+        let field = format!("status.addresses of Gateway {}/{}", object.namespace, object.metadata.name);
+        Ok(Self {
+            annotations: object.annotations.clone(),
+            listeners: spec.listeners,
+            allowed_listeners: spec.allowed_listeners,
+            addresses: Targets::parse(status.addresses.iter().map(|address| &address.value), &field),
+        })
+    }
+
+    fn as_parent(&self) -> Parent<'_> {
+        Parent { annotations: self.annotations.clone(), listeners: &self.listeners, addresses: &self.addresses }
+    }
+}
+
+impl ListenerSet {
+    fn read(object: &Object) -> Result<Self, Hold> {
+        let Body { mut spec, status } = json::parse::<Body<Spec, Status>>(object.json)?;
+        let accepted = verdict(&status.conditions, "Accepted");
+        for listener in &mut spec.listeners {
+            let entry = status.listeners.iter().find(|entry| entry.name == listener.name);
+            listener.accepted = accepted.and(entry).and_then(|entry| verdict(&entry.conditions, "Accepted"));
+        }
+        Ok(Self {
+            annotations: object.annotations.clone(),
+            listeners: spec.listeners,
+            gateway: spec.parent_ref,
+            accepted,
+        })
+    }
+
+    fn as_parent<'a>(&'a self, namespace: &str, view: &View<'a>) -> Result<Parent<'a>, Stop> {
+        let [_, _, home, name] = self.gateway.target(namespace);
+        let gateway = find_gateway(home, name, view)?;
+        if !gateway.allowed_listeners.admits("None", home, namespace, view)? {
+            return Err(detached(format!("Gateway {home}/{name} allows no {} from {namespace}", LISTENER_SET.name)));
+        }
+        if self.accepted == Some(false) {
+            return Err(detached(format!("Gateway {home}/{name} has rejected the ListenerSet")));
+        }
+        let annotations = self.annotations.over(&gateway.annotations);
+        Ok(Parent { annotations, listeners: &self.listeners, addresses: &gateway.addresses })
+    }
+}
+
+fn is_leaving(object: &Object) -> bool {
+    object.config.is_native() && object.metadata.deletion_timestamp.is_some()
+}
+
+fn is_chosen(object: &Object) -> bool {
+    let Config { gateway_name, gateway_namespace, gateway_label_filter, .. } = object.config;
+    gateway_name.as_ref().is_none_or(|name| *name == object.metadata.name)
+        && gateway_namespace.as_deref().is_none_or(|namespace| *namespace == *object.namespace)
+        && gateway_label_filter.matches(&object.metadata.labels)
+}
+
+pub(super) fn gateway(object: &Object) -> Result<Option<Gateway>, Hold> {
+    (is_chosen(object) && !is_leaving(object)).then(|| Gateway::read(object)).transpose()
+}
+
+pub(super) fn listener_set(object: &Object) -> Result<Option<ListenerSet>, Hold> {
+    (!is_leaving(object)).then(|| ListenerSet::read(object)).transpose()
+}
+
+pub(super) fn read_gateway(object: &Object) -> Result<Asker, Stop> {
+    if !is_chosen(object) {
+        return Err(Idle::Filtered("a --gateway-* flag").into());
+    }
+    let gateway = Gateway::read(object)?;
+    Ok(Box::new(move |subject, view, draft| ask(&gateway.as_parent(), subject, view.config, draft)))
+}
+
+pub(super) fn read_listener_set(object: &Object) -> Result<Asker, Stop> {
+    let set = ListenerSet::read(object)?;
+    Ok(Box::new(move |subject, view, draft| {
+        ask(&set.as_parent(subject.namespace(), view)?, subject, view.config, draft)
+    }))
+}
+
+fn ask(parent: &Parent, subject: &Subject, config: &Config, draft: &mut Draft) -> Result<(), Stop> {
+    let annotations = &parent.annotations;
+    draft.zones.views = annotations.list("view");
+    let settings = annotations.settings(config);
+    let targets = annotations.targets(config).unwrap_or_else(|| parent.addresses.clone());
+    let names = subject.annotated_names("hostname", config, draft);
+    draft.point(&names, &targets, &settings);
+    if annotations.publish()? != Some(true) {
+        return if draft.is_empty() { Err(Idle::needs_hostname_or_publish().into()) } else { Ok(()) };
+    }
+    let waiting = Targets::missing("its listener has not been accepted yet");
+    for listener in parent.listeners.iter().filter(|listener| listener.accepted != Some(false)) {
+        let names = draft.names(std::slice::from_ref(&listener.hostname), "spec.listeners");
+        draft.point(&names, if listener.accepted.is_some() { &targets } else { &waiting }, &settings);
+    }
+    Ok(())
+}

@@ -1,0 +1,177 @@
+//! Routes, whose names and addresses come from the listeners that have accepted them.
+
+use std::collections::BTreeMap;
+use std::net::IpAddr;
+
+use zonewright_core::{Hold, HoldCause, Name};
+
+use super::listener::{Listener, overlap};
+use super::parent::{Parent, ParentRef, detached};
+use crate::Idle;
+use crate::annotations::{Annotations, mistyped};
+use crate::draft::Draft;
+use crate::json::{self, Body, shapes};
+use crate::kinds::{Condition, verdict};
+use crate::store::View;
+use crate::subject::{Asker, Object, Stop, Subject};
+use crate::targets::Targets;
+
+shapes! {
+    struct Spec {
+        hostnames: Vec<String>,
+        parent_refs: Vec<ParentRef>,
+    }
+
+    struct Status {
+        parents: Vec<ParentStatus>,
+    }
+
+    struct ParentStatus {
+        parent_ref: ParentRef,
+        conditions: Vec<Condition>,
+    }
+}
+
+/// One of `spec.parentRefs`, and its controller's answer.
+struct Attachment {
+    parent: ParentRef,
+    accepted: Option<bool>,
+}
+
+pub(super) fn read(object: &Object) -> Result<Asker, Stop> {
+    let Body { spec, status } = json::parse::<Body<Spec, Status>>(object.json)?;
+    let attachments = spec.parent_refs.into_iter().map(|parent| {
+        let accepted = answer(&parent, &status.parents, &object.namespace);
+        Attachment { parent, accepted }
+    });
+    let (attachments, hostnames): (Vec<_>, _) = (attachments.collect(), spec.hostnames);
+    Ok(Box::new(move |subject, view, draft| {
+        let mut asking = Asking { hostnames: &hostnames, subject, view, targets: BTreeMap::new(), annotations: None };
+        let mut idle = Idle::Detached("it has no parentRefs".into());
+        for attachment in &attachments {
+            match asking.attach(attachment, draft) {
+                Ok(()) => idle = Idle::Detached("no listener that admits it shares a hostname with it".into()),
+                Err(Stop::Idle(reason)) => idle = reason,
+                Err(held) => return Err(held),
+            }
+        }
+        asking.finish(draft);
+        if draft.is_empty() { Err(idle.into()) } else { Ok(()) }
+    }))
+}
+
+/// Status for another listener is left over from before an edit, and says nothing of this one.
+fn answer(parent: &ParentRef, statuses: &[ParentStatus], home: &str) -> Option<bool> {
+    fn agree<T: PartialEq>(one: &Option<T>, other: &Option<T>) -> bool {
+        one.is_none() || other.is_none() || one == other
+    }
+    let ranked = statuses.iter().filter_map(|ParentStatus { parent_ref: other, conditions }| {
+        let concerns_it = other.target(home) == parent.target(home)
+            && agree(&other.section_name, &parent.section_name)
+            && agree(&other.port, &parent.port);
+        let is_exact = (&other.section_name, other.port) == (&parent.section_name, parent.port);
+        concerns_it.then(|| (is_exact, verdict(conditions, "Accepted")))
+    });
+    ranked.max().and_then(|(_, accepted)| accepted)
+}
+
+/// One evaluation of a route.
+struct Asking<'a> {
+    hostnames: &'a [String],
+    subject: &'a Subject,
+    view: &'a View<'a>,
+    targets: BTreeMap<Name, Vec<Targets>>,
+    /// The settings in force: natively, with those of the first parent that gives a name.
+    annotations: Option<Annotations>,
+}
+
+impl Asking<'_> {
+    fn attach(&mut self, attachment: &Attachment, draft: &mut Draft) -> Result<(), Stop> {
+        let (config, namespace) = (self.view.config, self.subject.namespace());
+        let [_, parent_kind, home, parent_name] = attachment.parent.target(namespace);
+        let parent = Parent::find(&attachment.parent, namespace, self.view)?;
+        let own = &self.subject.annotations;
+        let annotations = if config.is_native() { own.over(&parent.annotations) } else { own.clone() };
+        if config.is_native() && annotations.publish()? != Some(true) {
+            return Err(Idle::NotOptedIn("zonewright.dev/publish: \"true\", on itself or on its Gateway").into());
+        }
+        if attachment.accepted == Some(false) {
+            return Err(detached(format!("{parent_kind} {home}/{parent_name} has rejected it")));
+        }
+        let chosen = if config.is_native() { &annotations } else { &parent.annotations }.targets(config);
+        let targets = chosen.unwrap_or_else(|| parent.addresses.clone());
+        let waiting = Targets::missing(format!("{parent_kind} {home}/{parent_name} has not accepted it yet"));
+        let (candidates, inherits) = self.candidates(&annotations, draft)?;
+        let mut gives_names = false;
+        for listener in parent.listeners.iter().filter(|listener| attachment.points_at(listener)) {
+            if listener.takes(self.subject.blank.object.kind.name, home, namespace, self.view)? {
+                let targets = if attachment.accepted.and(listener.accepted).is_some() { &targets } else { &waiting };
+                for name in shared_names(listener, &candidates, inherits, draft) {
+                    self.targets.entry(name).or_default().push(targets.clone());
+                    gives_names = true;
+                }
+            }
+        }
+        if gives_names { self.take_settings(annotations) } else { Ok(()) }
+    }
+
+    /// A request has one list of views, and one parent's address must not show in another's view.
+    fn take_settings(&mut self, annotations: Annotations) -> Result<(), Stop> {
+        let views = annotations.list("view");
+        if self.annotations.get_or_insert(annotations).list("view") == views {
+            return Ok(());
+        }
+        let message = "its parents have different views; use one route for each, or annotate the route's own view";
+        Err(Hold::new(HoldCause::Invalid, message).into())
+    }
+
+    /// The names that the route offers, and whether it also takes those of its listeners.
+    fn candidates(&self, annotations: &Annotations, draft: &mut Draft) -> Result<(Vec<Name>, bool), Hold> {
+        let (config, key) = (self.view.config, "gateway-hostname-source");
+        let (defined, annotated) = match annotations.get(key).map(str::to_ascii_lowercase).as_deref() {
+            Some("defined-hosts-only") => (true, false),
+            Some("annotation-only") => (false, true),
+            Some(other) if config.is_native() => {
+                return Err(mistyped(key, other, "annotation-only or defined-hosts-only"));
+            }
+            _ => (true, true),
+        };
+        let mut names = Vec::new();
+        if defined {
+            names.extend(draft.names(self.hostnames, "spec.hostnames"));
+            names.extend(self.subject.template_names(!self.hostnames.is_empty(), config, draft));
+        }
+        if annotated {
+            names.extend(self.subject.annotated_names("hostname", config, draft));
+        }
+        names.retain(|name| !name.as_str().contains('_') && name.as_str().parse::<IpAddr>().is_err());
+        Ok((names, defined && annotated && self.hostnames.is_empty()))
+    }
+
+    fn finish(self, draft: &mut Draft) {
+        let Some(annotations) = self.annotations else { return };
+        if self.view.config.is_native() {
+            draft.zones.views = annotations.list("view");
+        }
+        let settings = annotations.settings(self.view.config);
+        for (name, targets) in self.targets {
+            draft.point(&[name], &Targets::union(targets, "its Gateway"), &settings);
+        }
+    }
+}
+
+impl Attachment {
+    fn points_at(&self, listener: &Listener) -> bool {
+        listener.accepted != Some(false)
+            && self.parent.section_name.as_ref().is_none_or(|section| *section == listener.name)
+            && self.parent.port.is_none_or(|port| port == listener.port)
+    }
+}
+
+fn shared_names(listener: &Listener, candidates: &[Name], inherits: bool, draft: &mut Draft) -> Vec<Name> {
+    if listener.hostname.is_empty() {
+        return candidates.to_vec();
+    }
+    let Some(own) = draft.name(&listener.hostname, "its listener") else { return Vec::new() };
+    candidates.iter().filter_map(|name| overlap(name, &own)).chain(inherits.then_some(&own)).cloned().collect()
+}

@@ -1,0 +1,175 @@
+//! Objects that spell out their records: DNSRecords and ExternalDNS's DNSEndpoints.
+
+use serde::de::IgnoredAny;
+use zonewright_core::{
+    Hold, HoldCause, Kind, MAX_TTL, Name, Properties, Rdata, RecordType, Values, WantedSet, ZoneId, excerpt,
+};
+
+use super::{Feed, group_and_version};
+use crate::draft::Draft;
+use crate::intern::forever;
+use crate::json::{self, Body, Unread, shapes};
+use crate::subject::{Asker, Object, Stop};
+use crate::{Config, ConfigError, Idle, Labels, Source};
+
+static RECORD: Kind = Kind {
+    id: "DNSRecord",
+    name: "DNSRecord",
+    group: "zonewright.dev",
+    source: "dnsrecord",
+    resource: Some("dnsrecord"),
+};
+static ENDPOINT: Kind =
+    Kind { id: "DNSEndpoint", name: "DNSEndpoint", group: "externaldns.k8s.io", source: "crd", resource: Some("crd") };
+
+shapes! {
+    struct Origin {
+        source: Option<IgnoredAny>,
+    }
+
+    // A mistyped `records` must not read as "no records".
+    #[serde(deny_unknown_fields)]
+    struct RecordSpec {
+        zone_ref: Option<ZoneRef>,
+        adopt: bool,
+        records: Vec<Record>,
+    }
+
+    #[serde(deny_unknown_fields)]
+    struct ZoneRef {
+        name: String,
+        namespace: Option<String>,
+    }
+
+    #[serde(deny_unknown_fields)]
+    struct Record {
+        name: String,
+        r#type: String,
+        ttl: Option<i64>,
+        values: Vec<String>,
+    }
+
+    struct EndpointSpec {
+        endpoints: Vec<Endpoint>,
+    }
+
+    struct Endpoint {
+        dns_name: String,
+        record_type: String,
+        targets: Vec<String>,
+        set_identifier: String,
+        #[serde(rename = "recordTTL")]
+        record_ttl: i64,
+        labels: Labels,
+        provider_specific: Vec<Property>,
+    }
+
+    struct Property {
+        name: String,
+        value: String,
+    }
+}
+
+pub(super) fn feeds(config: &Config) -> Result<[Feed; 2], ConfigError> {
+    let (group, versions) = group_and_version(&config.crd_source_apiversion, "--crd-source-apiversion")?;
+    let name = forever(&config.crd_source_kind);
+    let kind = Kind { name, group, ..ENDPOINT };
+    let kind = if kind == ENDPOINT { &ENDPOINT } else { Box::leak(Box::new(kind)) };
+    Ok([
+        Feed::of(&RECORD, &["v1alpha1"], "dnsrecords").asks(Source::DnsRecord, &RECORD, read_record),
+        Feed::of(kind, versions, forever(&format!("{}s", name.to_lowercase()))).asks(Source::Crd, kind, read_endpoint),
+    ])
+}
+
+fn read_record(object: &Object) -> Result<Asker, Stop> {
+    if json::parse::<Body<Origin, Unread>>(object.json)?.spec.source.is_some() {
+        return Err(Idle::Derived.into());
+    }
+    let spec = json::parse::<Body<RecordSpec, Unread>>(object.json)?.spec;
+    Ok(Box::new(move |subject, _, draft| {
+        let zone_id = |zone: &ZoneRef| ZoneId::of(zone.namespace.as_deref().unwrap_or(subject.namespace()), &zone.name);
+        draft.zones.zone = spec.zone_ref.as_ref().map(zone_id);
+        draft.adopt = spec.adopt;
+        for (position, record) in spec.records.iter().enumerate() {
+            add(draft, &format!("spec.records[{position}]"), &record.name, record.set());
+        }
+        Ok(())
+    }))
+}
+
+fn read_endpoint(object: &Object) -> Result<Asker, Stop> {
+    let spec = json::parse::<Body<EndpointSpec, Unread>>(object.json)?.spec;
+    Ok(Box::new(move |_, view, draft| {
+        for (position, endpoint) in spec.endpoints.iter().enumerate() {
+            add(draft, &format!("spec.endpoints[{position}]"), &endpoint.dns_name, endpoint.set(view.config));
+        }
+        Ok(())
+    }))
+}
+
+fn add(draft: &mut Draft, field: &str, name: &str, set: Result<WantedSet, String>) {
+    let Some(name) = draft.name(name, field) else { return };
+    match set {
+        Ok(set) => draft.sets.push((name, set)),
+        Err(problem) => draft.holds.push((name, Hold::new(HoldCause::Invalid, format!("in {field}, {problem}")))),
+    }
+}
+
+impl Record {
+    fn set(&self) -> Result<WantedSet, String> {
+        let rtype = record_type(&self.r#type)?;
+        if self.values.is_empty() {
+            return Err("values is empty; give one or more, or remove the entry".into());
+        }
+        Ok(WantedSet::new(rtype, self.ttl.map(ttl).transpose()?, values(rtype, &self.values)?))
+    }
+}
+
+impl Endpoint {
+    fn set(&self, config: &Config) -> Result<WantedSet, String> {
+        let properties: Properties = self.provider_specific.iter().map(|one| (&one.name, &one.value)).collect();
+        // Default targets bring their own types.
+        let untyped = self.targets.is_empty() && self.record_type.is_empty();
+        let rtype = if untyped { RecordType::A } else { record_type(&self.record_type)? };
+        let is_alias = matches!(properties.get(Properties::ALIAS), Some("true" | "A" | "AAAA"));
+        let values = match values(rtype, &self.targets) {
+            Err(problem) if rtype.is_address() && is_alias => values(RecordType::Alias, &self.targets).or(Err(problem)),
+            values => values,
+        };
+        if rtype == RecordType::Ptr && !config.is_native() && !is_reverse(&self.dns_name) {
+            return Err("a PTR's name must end in in-addr.arpa or ip6.arpa".into());
+        }
+        let labels = self.labels.iter().filter(|(key, _)| !matches!(key.as_str(), "owner" | "resource")).collect();
+        let ttl = Some(self.record_ttl).filter(|ttl| *ttl != 0).map(ttl).transpose()?;
+        let set_id = Some(self.set_identifier.as_str()).filter(|id| !id.is_empty()).map(Into::into);
+        Ok(WantedSet { set_id, properties, labels, ..WantedSet::new(rtype, ttl, values?) })
+    }
+}
+
+fn is_reverse(name: &str) -> bool {
+    Name::parse(name).is_ok_and(|name| name.ancestors().any(|zone| matches!(zone, "in-addr.arpa" | "ip6.arpa")))
+}
+
+fn record_type(text: &str) -> Result<RecordType, String> {
+    text.parse::<RecordType>().map_err(|error| error.to_string())
+}
+
+fn ttl(seconds: i64) -> Result<u32, String> {
+    let in_range = u32::try_from(seconds).ok().filter(|seconds| *seconds <= MAX_TTL);
+    in_range.ok_or_else(|| format!("the TTL is {seconds}; give 0 to {MAX_TTL} seconds"))
+}
+
+fn values(rtype: RecordType, texts: &[String]) -> Result<Values, String> {
+    let value = |text: &String| match Rdata::parse(rtype, text) {
+        Ok(Rdata::Target(name)) if name.as_str().parse::<std::net::IpAddr>().is_ok() => {
+            Err(format!("{:?} is an address, but a {rtype} points at a name", excerpt(text)))
+        }
+        parsed => parsed.map_err(|error| error.to_string()),
+    };
+    let values: Values = texts.iter().map(value).collect::<Result<_, _>>()?;
+    if rtype.is_singular() && values.len() > 1 {
+        Err(format!("a {rtype} takes one value; remove the rest"))
+    } else {
+        Ok(values)
+    }
+}
