@@ -3,6 +3,7 @@
 mod brake;
 mod capabilities;
 mod duration;
+mod encoding;
 mod filter;
 pub mod name;
 mod object;
@@ -17,6 +18,7 @@ mod zone;
 pub use brake::{Brake, BrakeSyntax, deletion_digest};
 pub use capabilities::{AliasSupport, Capabilities};
 pub use duration::{DurationError, parse_duration};
+pub use encoding::to_utf8;
 pub use filter::{DomainFilter, FilterError};
 pub use name::{Name, NameError};
 pub use object::{Kind, ObjectRef};

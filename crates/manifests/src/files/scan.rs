@@ -1,0 +1,101 @@
+//! Which files there are, and whether they have changed.
+
+use std::collections::{BTreeMap, HashSet};
+use std::fs::{self, Metadata};
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+
+use crate::MAX_ENTRIES;
+
+const EXTENSIONS: [&str; 3] = ["yaml", "yml", "json"];
+
+/// Changes whenever a file is written, or another takes its place, as when a ConfigMap's link is swapped.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Stamp {
+    file: (u64, u64),
+    size: u64,
+    modified: (i64, i64),
+    changed: (i64, i64),
+}
+
+impl Stamp {
+    fn of(metadata: &Metadata) -> Self {
+        Self {
+            file: (metadata.dev(), metadata.ino()),
+            size: metadata.size(),
+            modified: (metadata.mtime(), metadata.mtime_nsec()),
+            changed: (metadata.ctime(), metadata.ctime_nsec()),
+        }
+    }
+
+    /// Whether the file system counts whole seconds, so that a second write soon after may not show.
+    pub fn is_coarse(&self) -> bool {
+        self.changed.1 == 0
+    }
+}
+
+#[derive(Debug, Default, PartialEq, Eq)]
+pub struct Scan {
+    pub files: BTreeMap<PathBuf, Stamp>,
+    /// Paths that could not be looked at, and why. Nothing is known about what lies below them.
+    pub unknown: BTreeMap<PathBuf, String>,
+}
+
+impl Scan {
+    pub fn of(roots: &[PathBuf]) -> Self {
+        let (mut scan, mut seen) = (Self::default(), HashSet::new());
+        for root in roots {
+            scan.walk(root, &mut seen);
+        }
+        scan
+    }
+
+    /// Whether the file is certainly gone.
+    pub fn lacks(&self, path: &Path) -> bool {
+        !self.files.contains_key(path) && !path.ancestors().any(|above| self.unknown.contains_key(above))
+    }
+
+    fn walk(&mut self, root: &Path, seen: &mut HashSet<(u64, u64)>) {
+        let (mut waiting, mut entries) = (vec![root.to_owned()], 0);
+        while let Some(path) = waiting.pop() {
+            let is_wanted = path == root || is_manifest(&path);
+            match fs::metadata(&path) {
+                // Links may lead in circles, or to one file twice.
+                Ok(found) if (is_wanted || found.is_dir()) && !seen.insert((found.dev(), found.ino())) => {}
+                Ok(found) if found.is_dir() => match visible_entries(&path) {
+                    Ok(inside) => {
+                        entries += inside.len();
+                        waiting.extend(inside);
+                    }
+                    Err(error) => drop(self.unknown.insert(path, error.to_string())),
+                },
+                Ok(found) if found.is_file() && is_wanted => drop(self.files.insert(path, Stamp::of(&found))),
+                Err(error) if is_wanted => drop(self.unknown.insert(path, error.to_string())),
+                _ => {}
+            }
+            if entries > MAX_ENTRIES {
+                let problem = format!("it holds more than the limit of {MAX_ENTRIES} files; name a smaller folder");
+                self.unknown.insert(root.to_owned(), problem);
+                return;
+            }
+        }
+    }
+}
+
+/// In reverse order. Hidden entries are editors' locks, `.git`, and the versions behind a mounted ConfigMap.
+fn visible_entries(folder: &Path) -> std::io::Result<Vec<PathBuf>> {
+    let mut paths = Vec::new();
+    for entry in fs::read_dir(folder)?.take(MAX_ENTRIES + 1) {
+        let entry = entry?;
+        if !entry.file_name().as_encoded_bytes().starts_with(b".") {
+            paths.push(entry.path());
+        }
+    }
+    paths.sort_unstable_by(|a, b| b.cmp(a));
+    Ok(paths)
+}
+
+/// Editors' backups, such as `a.yaml~`, `#a.yaml#` and `a.yaml.tmp`, have other endings.
+fn is_manifest(path: &Path) -> bool {
+    path.extension().is_some_and(|extension| EXTENSIONS.iter().any(|known| extension.eq_ignore_ascii_case(known)))
+}
