@@ -7,6 +7,7 @@
 
 mod bind;
 mod certificate;
+pub mod clouds;
 mod coredns;
 pub mod dns;
 mod etcd;

@@ -1,0 +1,74 @@
+//! Strict stand-ins for the cloud DNS APIs, which cannot run in CI.
+//!
+//! Each follows its maker's documentation and shares no code with the client that it checks.
+
+pub mod azure;
+pub mod cloudflare;
+pub mod google;
+pub mod route53;
+mod server;
+
+use std::net::{Ipv4Addr, Ipv6Addr};
+
+pub use server::{Api, Call, Mishap, Reply, StandIn};
+
+/// What tests ask of every stand-in, as the cloud's console would do it.
+pub trait Console: Api {
+    /// Adds a public zone, and gives its id.
+    fn add_zone(&mut self, domain: &str) -> String;
+
+    /// One sorted `name type value` line per record, with no final dot on the name, and without the apex SOA and NS.
+    fn records(&self, domain: &str) -> Vec<String>;
+}
+
+/// Whether `name` is `zone` or lies below it. Both are in lower case, and end alike.
+fn is_within(name: &str, zone: &str) -> bool {
+    name.strip_suffix(zone).is_some_and(|rest| rest.is_empty() || rest.ends_with('.'))
+}
+
+/// Whether a value is well formed, if it is an address.
+fn is_valid_address(rtype: &str, value: &str) -> bool {
+    match rtype {
+        "A" => value.parse::<Ipv4Addr>().is_ok(),
+        "AAAA" => value.parse::<Ipv6Addr>().is_ok(),
+        _ => true,
+    }
+}
+
+/// The byte length of each string of a TXT value, or `None` unless it is nothing but quoted strings.
+fn quoted_lengths(value: &str) -> Option<Vec<usize>> {
+    let mut lengths = Vec::new();
+    let mut rest = value.trim().as_bytes();
+    while !rest.is_empty() {
+        rest = rest.strip_prefix(b"\"")?;
+        let mut length = 0;
+        loop {
+            rest = match rest {
+                [] => return None,
+                [b'"', tail @ ..] => break rest = tail.trim_ascii_start(),
+                [b'\\', b'0'..=b'9', _, _, tail @ ..] | [b'\\', _, tail @ ..] | [_, tail @ ..] => tail,
+            };
+            length += 1;
+        }
+        lengths.push(length);
+    }
+    Some(lengths)
+}
+
+fn has_repeats<T: PartialEq>(items: &[T]) -> bool {
+    items.iter().enumerate().any(|(at, item)| items[..at].contains(item))
+}
+
+fn sorted(lines: impl Iterator<Item = String>) -> Vec<String> {
+    let mut lines: Vec<_> = lines.collect();
+    lines.sort();
+    lines
+}
+
+fn text<'a>(object: &'a serde_json::Value, key: &str) -> &'a str {
+    object[key].as_str().unwrap_or_default()
+}
+
+fn items<'a>(object: &'a serde_json::Value, key: &str) -> &'a [serde_json::Value] {
+    object[key].as_array().map_or(&[], Vec::as_slice)
+}
