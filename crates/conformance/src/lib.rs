@@ -11,10 +11,12 @@
 
 mod checks;
 mod driver;
+mod hand;
 mod plan;
 
 use std::time::Duration;
 
+pub use hand::{Hand, record, unlimited};
 use zonewright_core::{Change, ChangeGroup, Name, Rdata, RecordSet, RecordType};
 use zonewright_provider::{ErrorKind, Provider, Zone, ZoneSettings};
 

@@ -1,0 +1,214 @@
+//! Calls to Cloudflare's API v4: authentication, the envelope, paging and the account's rate budget.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use secrecy::{ExposeSecret, SecretString};
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+use zonewright_net::header::{AUTHORIZATION, HeaderMap};
+use zonewright_net::{Budget, Http, HttpOptions, Method, Reply, Url, parse_url, patiently, secret_header, url_below};
+use zonewright_provider::{Error, ErrorKind, Result};
+
+const DEFAULT_ENDPOINT: &str = "https://api.cloudflare.com/client/v4";
+/// A listing with more pages than this is taken to be endless.
+const MAX_PAGES: usize = 10_000;
+
+#[derive(Clone, Debug)]
+pub enum Credentials {
+    Token(SecretString),
+    /// The global API key, which can do anything that its user can.
+    Key {
+        email: String,
+        key: SecretString,
+    },
+}
+
+/// Cheap to clone; clones share one rate budget.
+#[derive(Clone, Debug)]
+pub struct Client {
+    http: Http,
+    endpoint: Url,
+    authentication: HeaderMap,
+    budget: Arc<Budget>,
+}
+
+/// A failed call, with what Cloudflare said about it.
+#[derive(Clone, Debug)]
+pub struct Failure {
+    pub error: Error,
+    /// `None` if no reply came.
+    pub status: Option<u16>,
+    /// Cloudflare's error codes, chained ones included.
+    pub codes: Vec<u32>,
+}
+
+impl From<Error> for Failure {
+    fn from(error: Error) -> Self {
+        Self { error, status: None, codes: Vec::new() }
+    }
+}
+
+impl From<Failure> for Error {
+    fn from(failure: Failure) -> Self {
+        failure.error
+    }
+}
+
+#[derive(Deserialize)]
+struct Envelope<T> {
+    success: bool,
+    result: Option<T>,
+    result_info: Option<Paging>,
+}
+
+#[derive(Deserialize)]
+struct Paging {
+    total_count: usize,
+}
+
+#[derive(Default, Deserialize)]
+struct Problems {
+    errors: Vec<Problem>,
+}
+
+#[derive(Deserialize)]
+struct Problem {
+    code: u32,
+    message: String,
+    #[serde(default)]
+    error_chain: Vec<Problem>,
+}
+
+impl Client {
+    /// Without a budget in `options`, any five minutes stay within Cloudflare's 1,200 calls.
+    pub fn new(credentials: &Credentials, endpoint: Option<&str>, mut options: HttpOptions) -> Result<Self> {
+        let mut authentication = HeaderMap::new();
+        match credentials {
+            Credentials::Token(token) => {
+                let bearer = format!("Bearer {}", token.expose_secret().trim_start_matches('\u{feff}').trim());
+                authentication.insert(AUTHORIZATION, secret_header(&bearer.into())?);
+            }
+            Credentials::Key { email, key } => {
+                authentication.insert("x-auth-email", secret_header(&email.as_str().into())?);
+                authentication.insert("x-auth-key", secret_header(key)?);
+            }
+        }
+        let budget =
+            options.budget.get_or_insert_with(|| Budget::new(900, Duration::from_secs(300), 200).into()).clone();
+        let endpoint = parse_url(endpoint.unwrap_or(DEFAULT_ENDPOINT))?;
+        Ok(Self { http: Http::new(options)?, endpoint, authentication, budget })
+    }
+
+    /// Makes one call to the path with these segments, and gives the envelope's `result`.
+    pub async fn call<T: DeserializeOwned>(
+        &self,
+        method: Method,
+        path: &[&str],
+        body: Option<&Value>,
+    ) -> Result<T, Failure> {
+        Ok(self.send(method, url_below(&self.endpoint, path), body).await?.0)
+    }
+
+    /// Every item of a listing.
+    ///
+    /// Pages are counted from the start, so an item deleted meanwhile would hide another: such a listing fails.
+    pub async fn list<T: DeserializeOwned>(
+        &self,
+        path: &[&str],
+        query: &[(&str, &str)],
+        per_page: usize,
+    ) -> Result<Vec<T>> {
+        let (mut all, mut expected) = (Vec::new(), None);
+        for page in 1..=MAX_PAGES {
+            let mut url = url_below(&self.endpoint, path);
+            url.query_pairs_mut()
+                .extend_pairs(query)
+                .extend_pairs([("per_page", per_page.to_string()), ("page", page.to_string())]);
+            let fetch = || async { Ok(self.send::<Vec<T>>(Method::GET, url.clone(), None).await?) };
+            let (items, total) = if page == 1 { fetch().await? } else { patiently(fetch).await? };
+            let is_past_the_end = items.is_empty();
+            all.extend(items);
+            if *expected.get_or_insert(total) != total
+                || is_past_the_end && total.is_some_and(|total| all.len() < total)
+            {
+                break;
+            }
+            if is_past_the_end || total.is_some_and(|total| all.len() >= total) {
+                return Ok(all);
+            }
+        }
+        Err(Error::new(ErrorKind::Unavailable, "Cloudflare's listing changed while it was being read"))
+    }
+
+    async fn send<T: DeserializeOwned>(
+        &self,
+        method: Method,
+        url: Url,
+        body: Option<&Value>,
+    ) -> Result<(T, Option<usize>), Failure> {
+        let mut request = self.http.request(method, url).headers(self.authentication.clone());
+        if let Some(body) = body {
+            request = request.json(body);
+        }
+        let reply = self.http.send(request).await?;
+        // Other programs spend the same allowance, and one call too many locks all of them out for five minutes.
+        if let Some(wait) = reply.header("ratelimit").and_then(wait_for_allowance) {
+            self.budget.pause(wait);
+        }
+        match reply.status.is_success().then(|| reply.json()).transpose()? {
+            Some(Envelope { success: true, result: Some(result), result_info }) => {
+                Ok((result, result_info.map(|paging| paging.total_count)))
+            }
+            _ => Err(failure(&reply)),
+        }
+    }
+}
+
+/// Reads `"default";r=0;t=30`: no calls are left for 30 seconds.
+fn wait_for_allowance(header: &str) -> Option<Duration> {
+    let waits = header.split(',').filter_map(|limit| {
+        let number = |key| limit.split(';').find_map(|part| part.trim().strip_prefix(key)?.parse::<u64>().ok());
+        number("t=").filter(|_| number("r=") == Some(0))
+    });
+    waits.max().map(Duration::from_secs)
+}
+
+fn failure(reply: &Reply) -> Failure {
+    let Problems { errors } = reply.json().unwrap_or_default();
+    let problems: Vec<_> =
+        errors.iter().flat_map(|problem| std::iter::once(problem).chain(&problem.error_chain)).collect();
+    let codes: Vec<_> = problems.iter().map(|problem| problem.code).collect();
+    let words: Vec<_> = problems.iter().map(|problem| format!("{} ({})", problem.message, problem.code)).collect();
+    let kind = codes.iter().find_map(|code| kind_of(*code)).filter(|_| reply.status != 429).unwrap_or(reply.kind());
+    let advice = if kind == ErrorKind::Credentials { "; check the token and its permissions" } else { "" };
+    let error = match words.as_slice() {
+        [] => reply.error(),
+        words => reply.error_saying(kind, &format!("Cloudflare says: {}{advice}", words.join(": "))),
+    };
+    Failure { error, status: Some(reply.status.as_u16()), codes }
+}
+
+fn kind_of(code: u32) -> Option<ErrorKind> {
+    match code {
+        971 => Some(ErrorKind::Throttled),
+        // A malformed token or key comes with status 400.
+        6003 | 9103 | 9106 | 9109 => Some(ErrorKind::Credentials),
+        1001 | 7003 => Some(ErrorKind::NoSuchZone),
+        // The record is gone, or is there already.
+        81044 | 81057 | 81058 => Some(ErrorKind::Stale),
+        _ => None,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_spent_allowance_asks_for_a_wait() {
+        assert_eq!(wait_for_allowance(r#""default";r=50;t=30"#), None);
+        assert_eq!(wait_for_allowance(r#""burst";r=9;t=1, "default";r=0;t=30"#), Some(Duration::from_secs(30)));
+    }
+}

@@ -1,0 +1,111 @@
+//! Finding, creating and describing zones.
+
+use serde::Deserialize;
+use serde_json::{Value, json};
+use zonewright_core::{Change, ChangeGroup, Name, Rdata, RecordSet, RecordType, Txt};
+use zonewright_net::{Method, patiently};
+use zonewright_provider::{Error, ErrorKind, Provider, Result, Zone, ZoneDetails};
+
+use crate::Cloudflare;
+use crate::settings::AUTOMATIC_TTL;
+
+/// The limits that differ between Cloudflare's plans.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Plan {
+    Free,
+    Paid,
+    Enterprise,
+}
+
+impl Plan {
+    pub fn longest_comment(self) -> usize {
+        if self == Self::Free { 100 } else { 500 }
+    }
+
+    pub fn most_operations(self) -> usize {
+        if self == Self::Free { 200 } else { 3500 }
+    }
+
+    pub fn nearest_ttl(self, ttl: u32) -> u32 {
+        if ttl == AUTOMATIC_TTL { ttl } else { ttl.clamp(if self == Self::Enterprise { 30 } else { 60 }, 86_400) }
+    }
+}
+
+#[derive(Deserialize)]
+struct Listed {
+    id: String,
+    name: String,
+    name_servers: Option<Vec<String>>,
+    #[serde(default)]
+    plan: Value,
+}
+
+/// A zone has no field for a note, so its creator is kept in a TXT record, which reads leave out.
+pub fn creator_note(apex: &Name) -> Name {
+    Name::from_stored(&format!("_zw-creator.{apex}"))
+}
+
+impl Cloudflare {
+    pub(crate) async fn zones(&self, name: Option<&Name>) -> Result<Vec<Zone>> {
+        let filters = [("name", name.map(Name::as_str)), ("account.id", self.account_id.as_deref())];
+        let query: Vec<_> = filters.into_iter().filter_map(|(key, value)| Some((key, value?))).collect();
+        Ok(self.client.list(&["zones"], &query, 50).await?.iter().map(|listed| self.remember(listed)).collect())
+    }
+
+    fn remember(&self, listed: &Listed) -> Zone {
+        let plan = match listed.plan["legacy_id"].as_str() {
+            Some("enterprise") => Plan::Enterprise,
+            Some("free") | None => Plan::Free,
+            Some(_) => Plan::Paid,
+        };
+        self.plans.lock().insert(listed.id.clone(), plan);
+        Zone { id: listed.id.clone(), apex: Name::from_stored(&listed.name), private: false }
+    }
+
+    async fn look_up(&self, zone: &Zone) -> Result<Listed> {
+        let listed = self.client.call(Method::GET, &["zones", &zone.id], None).await?;
+        self.remember(&listed);
+        Ok(listed)
+    }
+
+    pub(crate) async fn plan(&self, zone: &Zone) -> Result<Plan> {
+        if !self.plans.lock().contains_key(&zone.id) {
+            self.look_up(zone).await?;
+        }
+        Ok(self.plans.lock().get(&zone.id).copied().unwrap_or(Plan::Free))
+    }
+
+    pub(crate) async fn describe(&self, zone: &Zone) -> Result<ZoneDetails> {
+        let servers = self.look_up(zone).await?.name_servers.unwrap_or_default();
+        let notes = self.sets(zone, Some(&creator_note(&zone.apex))).await?;
+        Ok(ZoneDetails {
+            name_servers: servers.iter().map(|name| Name::from_stored(name)).collect(),
+            creator: notes.iter().flat_map(|set| set.values.iter()).find_map(Rdata::txt).map(Txt::content),
+            ..ZoneDetails::default()
+        })
+    }
+
+    /// A zone that was there before gets no note. Lost replies are ridden out here, while that is still known.
+    pub(crate) async fn create(&self, apex: &Name, creator: &str) -> Result<Zone> {
+        let no_account = || Error::new(ErrorKind::Refused, "to create Cloudflare zones, set the provider's accountId");
+        let body =
+            json!({"name": apex, "type": "full", "account": {"id": self.account_id.as_ref().ok_or_else(no_account)?}});
+        if let Some(zone) = self.zones(Some(apex)).await?.pop() {
+            return Ok(zone);
+        }
+        let zone = patiently(|| async {
+            match self.client.call(Method::POST, &["zones"], Some(&body)).await {
+                Ok(listed) => Ok(self.remember(&listed)),
+                Err(failure) if failure.error.kind != ErrorKind::Unavailable => Err(failure.error),
+                Err(failure) => patiently(|| self.zones(Some(apex))).await?.pop().ok_or(failure.error),
+            }
+        });
+        let zone = zone.await?;
+        let note = RecordSet::new(creator_note(apex), RecordType::Txt, AUTOMATIC_TTL, [Rdata::Txt(Txt::new(creator))]);
+        let groups = [ChangeGroup::new(note.name.clone(), vec![Change::Create(note)])];
+        match patiently(|| self.apply(&zone, &groups, None)).await {
+            Err(error) if error.kind != ErrorKind::Stale => Err(error),
+            _ => Ok(zone),
+        }
+    }
+}
