@@ -79,7 +79,7 @@ fn values_are_read_as_kubectl_reads_them() {
             "2001:db8::1",
             "1h",
             ".inf",
-            "-",
+            "+",
             "a\""
         ])
     );
