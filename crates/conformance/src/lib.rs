@@ -28,12 +28,22 @@ pub struct Suite<'a> {
     most_sets: usize,
     zone_settings: ZoneSettings,
     notes_creators: bool,
+    left_out: Vec<RecordType>,
 }
 
 impl<'a> Suite<'a> {
     pub fn new(provider: &'a dyn Provider, zone: Zone) -> Self {
         let (domain, zone_settings) = (zone.apex.clone(), ZoneSettings::default());
-        Self { provider, zone, domain, patience: Duration::ZERO, most_sets: 5000, zone_settings, notes_creators: true }
+        Self {
+            provider,
+            zone,
+            domain,
+            patience: Duration::ZERO,
+            most_sets: 5000,
+            zone_settings,
+            notes_creators: true,
+            left_out: Vec::new(),
+        }
     }
 
     /// The domain to write in, for a provider that does not tell its zones.
@@ -59,6 +69,12 @@ impl<'a> Suite<'a> {
     /// For a provider whose zones have no place for a note of their creator.
     pub fn without_creator_notes(self) -> Self {
         Self { notes_creators: false, ..self }
+    }
+
+    /// For a type that the provider stores only at certain names, which its own tests must cover.
+    pub fn leaving_out(mut self, rtype: RecordType) -> Self {
+        self.left_out.push(rtype);
+        self
     }
 
     /// Patient, and sparing with quotas. It creates and deletes one zone, which may be billed.

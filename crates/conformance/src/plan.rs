@@ -54,7 +54,7 @@ pub fn batch_length(groups: &[ChangeGroup], can: &Capabilities) -> usize {
             count += 1;
             bytes += bytes_of(set);
         }
-        can.atomic && count <= can.max_changes && bytes <= can.max_bytes
+        can.takes_batches() && count <= can.max_changes && bytes <= can.max_bytes
     });
     fitting.count().max(1)
 }

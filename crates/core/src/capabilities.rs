@@ -21,8 +21,10 @@ pub struct Capabilities {
     pub alias: AliasSupport,
     /// A CNAME may stand at the apex, beside types other than addresses, and is answered with addresses.
     pub flattens_apex_cname: bool,
-    /// One `apply` is all or nothing. Otherwise it gets one group at a time.
+    /// One `apply` is all or nothing. Otherwise it gets one group at a time, unless it has `partial_batches`.
     pub atomic: bool,
+    /// `apply` takes many groups without a transaction. It fails as stale if only some of them land.
+    pub partial_batches: bool,
     /// `apply` fails as stale if a set differs from the `old` that the change gives, or exists though it is created.
     pub compare_and_swap: bool,
     /// `read_names` works, and costs far less than reading the zone.
@@ -54,6 +56,10 @@ impl Capabilities {
     /// What a value is assumed to cost in a request, beyond its name and its own bytes.
     pub const CHANGE_OVERHEAD: usize = 16;
 
+    pub fn takes_batches(&self) -> bool {
+        self.atomic || self.partial_batches
+    }
+
     /// The least that a provider can do; each names what it does better.
     pub fn basic() -> Self {
         Self {
@@ -61,6 +67,7 @@ impl Capabilities {
             alias: AliasSupport::None,
             flattens_apex_cname: false,
             atomic: false,
+            partial_batches: false,
             compare_and_swap: false,
             reads_names: false,
             adjusts: false,

@@ -1,6 +1,7 @@
 //! zonewright's back ends for DNS servers that you run yourself, and for ExternalDNS's webhook providers.
 
 pub mod powerdns;
+pub mod rfc2136;
 mod sets;
 
 use zonewright_net::Url;

@@ -1,7 +1,7 @@
 //! Rules about record sets that several back ends share.
 
 use zonewright_core::rdata::MAX_VALUE_BYTES;
-use zonewright_core::{Change, ChangeGroup, Rdata, RecordSet, RecordType};
+use zonewright_core::{Change, ChangeGroup, Name, Rdata, RecordSet, RecordType};
 use zonewright_provider::{Error, ErrorKind, Result, Zone};
 
 /// A larger set fits in no DNS answer.
@@ -18,6 +18,11 @@ pub(crate) fn merged(mut sets: Vec<RecordSet>) -> Vec<RecordSet> {
     }
     sets.dedup_by(|a, b| same(a, b));
     sets
+}
+
+pub(crate) fn name_servers(apex: &Name, sets: &[RecordSet]) -> Vec<Name> {
+    let at_apex = sets.iter().filter(|set| set.name == *apex && set.rtype == RecordType::Ns);
+    at_apex.flat_map(|set| set.values.iter()).filter_map(Rdata::target).cloned().collect()
 }
 
 pub(crate) fn changes(groups: &[ChangeGroup]) -> impl Iterator<Item = &Change> {

@@ -44,7 +44,7 @@ pub async fn run_all(suite: &Suite<'_>) -> Vec<String> {
         transactions::atomicity if can.atomic,
         transactions::compare_and_swap if can.compare_and_swap,
         transactions::many_sets if true,
-        transactions::many_bytes if can.atomic && can.types.contains(&RecordType::Txt),
+        transactions::many_bytes if can.takes_batches() && can.types.contains(&RecordType::Txt),
         versions::probes if can.probe_every.is_some(),
         versions::receipts if can.probe_every.is_some(),
         zones::life_cycle if can.creates_zones,

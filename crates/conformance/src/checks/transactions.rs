@@ -88,11 +88,11 @@ pub async fn compare_and_swap(driver: &mut Driver<'_>) -> Result<()> {
 
 /// Fills batches to the declared count, and the zone past one page.
 pub async fn many_sets(driver: &mut Driver<'_>) -> Result<()> {
-    let count = if driver.can.atomic { driver.can.max_changes.max(PAGED_SETS) } else { PAGED_SETS };
+    let count = if driver.can.takes_batches() { driver.can.max_changes.max(PAGED_SETS) } else { PAGED_SETS };
     let names: Vec<_> = (0..count.min(driver.suite.most_sets)).map(|index| driver.name(&format!("n{index}"))).collect();
     let addresses = |last_byte| names.iter().map(|name| address(name, last_byte)).collect::<Vec<_>>();
     driver.publish(&addresses(1)).await?;
-    if driver.can.atomic {
+    if driver.can.takes_batches() {
         driver.publish(&addresses(2)).await.context("updating")?;
     }
     Ok(())

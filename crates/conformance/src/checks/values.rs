@@ -28,7 +28,7 @@ fn samples(rtype: RecordType) -> (&'static str, [String; 2]) {
         Ds => return ("ds", digests("12345 13 2", "54321 13 2")),
         Sshfp => return ("sshfp", digests("4 2", "1 2")),
         Tlsa => return ("_443._tcp", digests("3 1 1", "2 0 1")),
-        Dnskey => return ("dnskey", ["257", "256"].map(|flags| format!("{flags} 3 13 {}AQ==", "AQID".repeat(21)))),
+        Dnskey => return ("", ["257", "256"].map(|flags| format!("{flags} 3 13 {}AQ==", "AQID".repeat(21)))),
         _ => ("target", ["one.example.net", "two.example.net"]),
     };
     (labels, values.map(String::from))
@@ -36,12 +36,18 @@ fn samples(rtype: RecordType) -> (&'static str, [String; 2]) {
 
 /// Each type is created, grown where it can hold two values, and changed.
 pub async fn every_type(driver: &mut Driver<'_>) -> Result<()> {
-    let types = || driver.can.types.iter().filter(|rtype| **rtype != RecordType::Alias);
+    let types = || {
+        driver.can.types.iter().filter(|rtype| **rtype != RecordType::Alias && !driver.suite.left_out.contains(rtype))
+    };
     let steps = [0..1, 0..2, 1..2].map(|range| {
         let mut sets = Vec::new();
         for &rtype in types() {
             let (labels, values) = samples(rtype);
-            let name = driver.name(&format!("{labels}.type{}", rtype.code()));
+            let name = match rtype {
+                RecordType::Dnskey if driver.foreign.values().any(|set| set.rtype == rtype) => continue,
+                RecordType::Dnskey => driver.suite.domain.clone(),
+                _ => driver.name(&format!("{labels}.type{}", rtype.code())),
+            };
             let values = values[range.clone()].iter().map(String::as_str);
             let values: Vec<_> = values.take(if rtype.is_singular() { 1 } else { 2 }).collect();
             if rtype == RecordType::Ds {

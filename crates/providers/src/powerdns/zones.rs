@@ -76,7 +76,8 @@ impl PowerDns {
 
     async fn has_placeholder_primary(&self, zone: &Zone) -> Result<bool> {
         let sets = self.sets_at(zone, &zone.apex).await?;
-        let primary = values_of(&sets, RecordType::Soa).find_map(|soa| soa.fields().first()?.name());
+        let soa = sets.iter().find(|set| set.rtype == RecordType::Soa);
+        let primary = soa.and_then(|soa| soa.values.first()?.fields().first()?.name());
         Ok(primary.is_some_and(|primary| primary.as_str() == PLACEHOLDER_PRIMARY))
     }
 
@@ -109,8 +110,7 @@ impl PowerDns {
     }
 
     pub(super) async fn describe(&self, zone: &Zone) -> Result<ZoneDetails> {
-        let sets = self.sets_at(zone, &zone.apex).await?;
-        let name_servers = values_of(&sets, RecordType::Ns).filter_map(Rdata::target).cloned().collect();
+        let name_servers = crate::sets::name_servers(&zone.apex, &self.sets_at(zone, &zone.apex).await?);
         let note = self.api.request(Method::GET, &["zones", &zone.id, "metadata", CREATOR_NOTE]);
         let creator = self.api.call(zone, note).await?.json::<Metadata>()?.metadata.pop();
         let ds = if self.get_without_sets(zone).await?.dnssec { self.ds(zone).await? } else { Vec::new() };
@@ -139,10 +139,6 @@ impl PowerDns {
 
 fn name_servers(settings: &ZoneSettings) -> zonewright_core::Values {
     settings.name_servers.iter().cloned().map(Rdata::Target).collect()
-}
-
-fn values_of(sets: &[RecordSet], rtype: RecordType) -> impl Iterator<Item = &Rdata> {
-    sets.iter().filter(move |set| set.rtype == rtype).flat_map(|set| set.values.iter())
 }
 
 fn apex_changes(zone: &Zone, sets: &[RecordSet], settings: &ZoneSettings) -> Vec<Change> {

@@ -1,0 +1,59 @@
+//! Each back end against its real server.
+
+#![allow(clippy::unwrap_used)]
+
+mod powerdns;
+mod rfc2136;
+
+use zonewright_core::{Change, ChangeGroup, Name, Rdata, RecordSet, RecordType};
+use zonewright_provider::{Error, ErrorKind, Provider, Receipt, Result, Zone};
+
+const ZONE: &str = "example.com";
+
+fn name(text: &str) -> Name {
+    Name::from_stored(text)
+}
+
+/// Reads `name ttl TYPE value | value`.
+fn set(line: &str) -> RecordSet {
+    let [owner, ttl, rtype, values] = line.splitn(4, ' ').collect::<Vec<_>>().try_into().unwrap();
+    let rtype = RecordType::from_stored(rtype);
+    let values = values.split(" | ").map(|value| Rdata::from_stored(rtype, value));
+    RecordSet::new(name(owner), rtype, ttl.parse().unwrap(), values)
+}
+
+fn create(line: &str) -> Change {
+    Change::Create(set(line))
+}
+
+fn update(old: &str, new: &str) -> Change {
+    Change::Update { old: set(old), new: set(new) }
+}
+
+fn delete(line: &str) -> Change {
+    Change::Delete(set(line))
+}
+
+fn group(changes: impl Into<Vec<Change>>) -> [ChangeGroup; 1] {
+    let changes = changes.into();
+    [ChangeGroup::new(changes[0].set().name.clone(), changes)]
+}
+
+async fn apply(provider: &dyn Provider, zone: &Zone, changes: impl Into<Vec<Change>>) -> Result<Receipt> {
+    provider.apply(zone, &group(changes), None).await
+}
+
+async fn find_zone(provider: &dyn Provider, apex: &str) -> Zone {
+    provider.find_zones(&name(apex)).await.unwrap().pop().unwrap()
+}
+
+/// The sets at a name, as a whole read shows them.
+async fn stored_at(provider: &dyn Provider, zone: &Zone, owner: &str) -> Vec<RecordSet> {
+    provider.read(zone).await.unwrap().sets.into_iter().filter(|set| set.name == name(owner)).collect()
+}
+
+#[track_caller]
+fn assert_error<T: std::fmt::Debug>(outcome: Result<T, Error>, kind: ErrorKind, words: &str) {
+    let error = outcome.unwrap_err();
+    assert!(error.kind == kind && error.message.contains(words), "{error:?}");
+}
