@@ -134,22 +134,22 @@ pub(crate) struct Store {
 
 impl Store {
     /// Stores or removes a referent, and returns the topics that this touches.
-    pub fn put(&mut self, role: Role, namespace: &Arc<str>, name: &str, new: Option<Stored>) -> Vec<Topic> {
+    pub fn put(&mut self, role: Role, namespace: &Arc<str>, name: Box<str>, new: Option<Stored>) -> Vec<Topic> {
         let objects = &mut self.tables.entry(role).or_default().objects;
-        let old = objects.get(namespace).and_then(|names| names.get(name));
+        let old = objects.get(namespace).and_then(|names| names.get(&name));
         if old.zip(new.as_ref()).map_or(old.is_none() && new.is_none(), |(old, new)| old.same_as(&**new)) {
             return Vec::new();
         }
         let mut topics =
-            vec![Topic::object(role, namespace, name), Topic::group(role, namespace, EVERY), Topic::everything(role)];
+            vec![Topic::object(role, namespace, &name), Topic::group(role, namespace, EVERY), Topic::everything(role)];
         for stored in old.into_iter().chain(&new) {
             topics.extend(stored.member_of().iter().map(|group| Topic::group(role, namespace, *group)));
             topics.extend(downcast::<Broken>(stored).map(|_| Topic::health(role)));
         }
         let names = objects.entry(namespace.clone()).or_default();
         match new {
-            Some(new) => names.insert(name.into(), new),
-            None => names.remove(name),
+            Some(new) => names.insert(name, new),
+            None => names.remove(&name),
         };
         if names.is_empty() {
             objects.remove(namespace);

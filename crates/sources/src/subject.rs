@@ -116,7 +116,7 @@ impl Subject {
         };
         let request = pipeline.finish(draft, self.blank.clone(), view.config);
         let asks = !request.verdicts.is_empty() || request.hold_on_unlisted().is_some();
-        if asks || (request.authored && idle != Some(Idle::Derived)) {
+        if asks || request.authored {
             return Ok(request);
         }
         Err(idle.unwrap_or(Idle::Filtered("--target-net-filter or --exclude-target-net")))

@@ -8,6 +8,7 @@ use super::dependents::Dependent;
 use crate::annotations::Annotations;
 use crate::intern::Interner;
 use crate::json::{self, Metadata};
+use crate::kinds::records::is_derived;
 use crate::kinds::{Asks, Feed};
 use crate::pipeline::Pipeline;
 use crate::store::{Broken, Store, Stored, View, unreadable};
@@ -18,7 +19,7 @@ use crate::{Config, Idle, Source};
 /// An object on its way into the index.
 pub(super) struct Item {
     pub namespace: Arc<str>,
-    pub name: Arc<str>,
+    pub name: Box<str>,
     pub referent: Option<Stored>,
     pub asking: Asking,
 }
@@ -63,15 +64,14 @@ impl Intake {
     }
 
     pub fn digest(&self, feed: &Feed, version: &'static str, arrival: Arrival) -> Item {
-        let (namespace, name) = (arrival.object.namespace.clone(), Arc::from(arrival.object.metadata.name.as_str()));
+        let (namespace, name) = (arrival.object.namespace.clone(), Box::from(arrival.object.metadata.name.as_str()));
         let referent = feed.refers.as_ref().and_then(|(_, read)| {
             arrival.fault.clone().map_or_else(|| read(&arrival.object), Err).unwrap_or_else(|fault| {
                 let message = format!("in {} {name}, {}", feed.resource.kind, fault.message);
                 Some(Box::new(Broken(unreadable(message))))
             })
         });
-        let asking =
-            self.asker(feed, version, Arc::clone(&name), arrival).map_or(Asking::Nothing, |asker| self.settle(asker));
+        let asking = self.asker(feed, version, arrival).map_or(Asking::Nothing, |asker| self.settle(asker));
         Item { namespace, name, referent, asking }
     }
 
@@ -86,15 +86,13 @@ impl Intake {
         request.map_or(Asking::Nothing, |request| Asking::Settled(Arc::new(request)))
     }
 
-    pub fn asker(
-        &self,
-        feed: &Feed,
-        version: &'static str,
-        name: Arc<str>,
-        arrival: Arrival,
-    ) -> Result<Dependent, Idle> {
+    pub fn asker(&self, feed: &Feed, version: &'static str, arrival: Arrival) -> Result<Dependent, Idle> {
         let Arrival { object, fault } = arrival;
         let asks = feed.asks.ok_or(Idle::NotASource)?;
+        let authored = asks.source == Source::DnsRecord;
+        if authored && is_derived(object.json) {
+            return Err(Idle::Derived);
+        }
         let only = self.config.namespace.as_deref().filter(|_| asks.source != Source::Gloo);
         if !object.namespace.is_empty() && only.is_some_and(|only| *only != *object.namespace) {
             return Err(Idle::Filtered("--namespace"));
@@ -104,17 +102,14 @@ impl Intake {
         let asker: Asker = match read {
             Ok(asker) => asker,
             Err(Stop::Held(hold)) => Box::new(move |_, _, _| Err(hold.clone().into())),
-            Err(Stop::Idle(idle))
-                if asks.source == Source::DnsRecord && !matches!(idle, Idle::Derived | Idle::Filtered(_)) =>
-            {
-                Box::new(move |_, _, _| Err(idle.clone().into()))
-            }
+            Err(Stop::Idle(Idle::OptedOut)) if authored => Box::new(|_, _, _| Ok(())),
             Err(Stop::Idle(idle)) => return Err(idle),
         };
         let templated = self.templates.as_ref().and_then(|templates| templates.render(&object, asks, version));
-        let mut blank = blank_request(ObjectRef::new(asks.kind, object.namespace, name), &object.metadata);
+        let mut blank =
+            blank_request(ObjectRef::new(asks.kind, object.namespace, object.metadata.name.as_str()), &object.metadata);
         blank.version = version;
-        blank.authored = asks.source == Source::DnsRecord;
+        blank.authored = authored;
         blank.leaving &= self.config.is_native();
         Ok(Dependent { subject: Subject { blank, annotations: object.annotations, templated }, asker })
     }

@@ -169,6 +169,11 @@ impl Index {
         self.store.answers.keys().cloned().collect()
     }
 
+    /// Whether one of the [`hostnames`](Self::hostnames) still waits for its first result.
+    pub fn awaits(&self, hostname: &Name) -> bool {
+        self.store.answers.get(hostname) == Some(&None)
+    }
+
     /// Takes the result of looking up one of the [`hostnames`](Self::hostnames). A failure holds.
     pub fn resolved(&mut self, hostname: &Name, answer: Result<Vec<IpAddr>, String>) {
         if let Some(known) = self.store.answers.get_mut(hostname) {
@@ -217,8 +222,7 @@ impl Index {
     pub fn evaluate(&self, resource: &Resource, json: &str) -> Result<Request, Idle> {
         let Slot { feed, version, .. } = &self.slots[resource.feed];
         let arrival = self.intake.open(feed, json)?;
-        let name = arrival.object.metadata.name.as_str().into();
-        let dependent = self.intake.asker(feed, version, name, arrival)?;
+        let dependent = self.intake.asker(feed, version, arrival)?;
         let view = View::new(self.config(), &self.store);
         let request = dependent.subject.evaluate(&dependent.asker, &view, &self.intake.pipeline)?;
         Ok(Request { leaving: request.leaving || self.namespaces.is_terminating(&request.object), ..request })
@@ -244,27 +248,32 @@ impl Index {
     fn put(&mut self, resource: &Resource, item: Item, certainty: Certainty) {
         let Item { namespace, name, referent, asking } = item;
         let feed = &self.slots[resource.feed].feed;
+        let object = match &asking {
+            Asking::Settled(request) => Some(request.object.clone()),
+            _ => feed.asks.map(|asks| ObjectRef::new(asks.kind, namespace.clone(), &*name)),
+        };
         if let Some((role, _)) = feed.refers {
-            let as_namespace = referent.as_ref().and_then(downcast::<Namespace>).cloned();
-            let topics = self.store.put(role, &namespace, &name, referent);
-            if role == Role::Namespace && self.intake.config.is_native() && !topics.is_empty() {
+            let is_followed = role == Role::Namespace && self.intake.config.is_native();
+            let followed =
+                is_followed.then(|| (Arc::from(&*name), referent.as_ref().and_then(downcast::<Namespace>).cloned()));
+            let topics = self.store.put(role, &namespace, name, referent);
+            if let Some((name, as_namespace)) = followed.filter(|_| !topics.is_empty()) {
                 self.namespaces.put(&name, as_namespace.as_ref(), certainty, &mut self.ledger);
             }
             topics.into_iter().for_each(|topic| self.dependents.touch(topic, certainty));
         }
-        let Some(asks) = feed.asks else { return };
+        let Some(object) = object else { return };
         let request = match asking {
             Asking::Dependent(dependent) => return self.dependents.add(dependent, certainty),
             Asking::Settled(request) => Some(request),
             Asking::Nothing => None,
         };
-        let object = ObjectRef::new(asks.kind, namespace, name);
         let certainty = self.dependents.remove(&object, certainty);
         self.namespaces.record(&object, request, certainty, &mut self.ledger);
     }
 
     /// The namespace and name of each object of the resource that we keep anything of.
-    fn known(&self, resource: &Resource) -> BTreeSet<(Arc<str>, Arc<str>)> {
+    fn known(&self, resource: &Resource) -> BTreeSet<(Arc<str>, Box<str>)> {
         let feed = &self.slots[resource.feed].feed;
         let askers = self.ledger.iter().map(|request| &request.object).chain(self.dependents.objects());
         let askers = askers.filter(|object| feed.asks.is_some_and(|asks| asks.kind == object.kind));
@@ -272,8 +281,8 @@ impl Index {
         let referents = table
             .into_iter()
             .flat_map(|table| &table.objects)
-            .flat_map(|(namespace, names)| names.keys().map(|name| (namespace.clone(), Arc::from(&**name))));
-        askers.map(|object| (object.namespace.clone(), object.name.clone())).chain(referents).collect()
+            .flat_map(|(namespace, names)| names.keys().map(|name| (namespace.clone(), name.clone())));
+        askers.map(|object| (object.namespace.clone(), Box::from(&*object.name))).chain(referents).collect()
     }
 
     fn set_health(&mut self, resource: &Resource, health: Health) {

@@ -5,7 +5,7 @@ mod ingress;
 pub(crate) mod namespace;
 mod node;
 mod pod;
-mod records;
+pub(crate) mod records;
 mod service;
 pub(crate) mod unstructured;
 mod vendors;

@@ -10,7 +10,7 @@ use crate::draft::Draft;
 use crate::intern::forever;
 use crate::json::{self, Body, Unread, shapes};
 use crate::subject::{Asker, Object, Stop};
-use crate::{Config, ConfigError, Idle, Labels, Source};
+use crate::{Config, ConfigError, Labels, Source};
 
 static RECORD: Kind = Kind {
     id: "DNSRecord",
@@ -77,14 +77,25 @@ pub(super) fn feeds(config: &Config) -> Result<[Feed; 2], ConfigError> {
     let kind = if kind == ENDPOINT { &ENDPOINT } else { Box::leak(Box::new(kind)) };
     Ok([
         Feed::of(&RECORD, &["v1alpha1"], "dnsrecords").asks(Source::DnsRecord, &RECORD, read_record),
-        Feed::of(kind, versions, forever(&format!("{}s", name.to_lowercase()))).asks(Source::Crd, kind, read_endpoint),
+        Feed::of(kind, versions, forever(&plural(name))).asks(Source::Crd, kind, read_endpoint),
     ])
 }
 
-fn read_record(object: &Object) -> Result<Asker, Stop> {
-    if json::parse::<Body<Origin, Unread>>(object.json)?.spec.source.is_some() {
-        return Err(Idle::Derived.into());
+fn plural(kind: &str) -> String {
+    let singular = kind.to_lowercase();
+    match singular.strip_suffix('y') {
+        Some(stem) => format!("{stem}ies"),
+        None if singular.ends_with('s') => format!("{singular}es"),
+        None => format!("{singular}s"),
     }
+}
+
+/// Whatever else is right or wrong with it, a derived DNSRecord is never an input.
+pub(crate) fn is_derived(json: &str) -> bool {
+    json::parse::<Body<Origin, Unread>>(json).is_ok_and(|body| body.spec.source.is_some())
+}
+
+fn read_record(object: &Object) -> Result<Asker, Stop> {
     let spec = json::parse::<Body<RecordSpec, Unread>>(object.json)?.spec;
     Ok(Box::new(move |subject, _, draft| {
         let zone_id = |zone: &ZoneRef| ZoneId::of(zone.namespace.as_deref().unwrap_or(subject.namespace()), &zone.name);

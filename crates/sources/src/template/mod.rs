@@ -1,10 +1,12 @@
 //! ExternalDNS's Go templates. They depend on the object alone, so they run once, as it arrives.
 
+mod calls;
 mod data;
 mod functions;
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use gotmpl::parse::Parser;
 use gotmpl::{Template, Value};
 use zonewright_core::{Hold, HoldCause, excerpt};
 
@@ -65,12 +67,22 @@ impl Templates {
 impl Flag {
     fn parse(name: &'static str, texts: &[String], source: Source) -> Result<Self, ConfigError> {
         let text = texts.join(",");
-        let parse = || Template::new(name).max_range_iters(MAX_TURNS).funcs(functions::all(source)).parse(&text);
-        let template = (!text.trim().is_empty()).then(parse).transpose();
-        Ok(Self {
-            name,
-            template: template.map_err(|error| ConfigError(format!("{name} is not a Go template: {error}")))?,
-        })
+        if text.trim().is_empty() {
+            return Ok(Self { name, template: None });
+        }
+        let refused = |problem: String| ConfigError(format!("{name} is not a usable Go template: {problem}"));
+        let functions = functions::all(source);
+        let (body, defined) =
+            Parser::new(&text, "{{", "}}").and_then(Parser::parse).map_err(|error| refused(error.to_string()))?;
+        let mut called = Vec::new();
+        defined.iter().map(|define| &define.body).chain([&body]).for_each(|list| calls::in_list(list, &mut called));
+        if let Some(unknown) =
+            called.iter().find(|name| !functions.contains_key(**name) && !calls::BUILT_IN.contains(name))
+        {
+            return Err(refused(format!("there is no function {unknown:?}")));
+        }
+        let template = Template::new(name).max_range_iters(MAX_TURNS).funcs(functions).parse(&text);
+        Ok(Self { name, template: Some(template.map_err(|error| refused(error.to_string()))?) })
     }
 
     fn render(&self, data: &Value) -> Result<Vec<String>, Hold> {

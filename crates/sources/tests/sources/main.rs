@@ -1,0 +1,12 @@
+//! The sources' rules, through the public interface and a cluster made of a map.
+#![allow(clippy::unwrap_used)]
+
+mod common_rules;
+mod gateway;
+mod index;
+mod order;
+mod records;
+mod service;
+mod templates;
+mod vendors;
+mod world;
