@@ -5,14 +5,20 @@ mod capabilities;
 mod duration;
 mod encoding;
 mod filter;
+#[cfg(test)]
+mod fixtures;
+mod mirror;
 pub mod name;
 mod object;
 mod outcome;
 pub mod ownership;
+pub mod plan;
 pub mod rdata;
 mod record_set;
 mod record_type;
 mod request;
+pub mod route;
+mod view;
 mod zone;
 
 pub use brake::{Brake, BrakeSyntax, deletion_digest};
@@ -20,6 +26,7 @@ pub use capabilities::{AliasSupport, Capabilities};
 pub use duration::{DurationError, parse_duration};
 pub use encoding::to_utf8;
 pub use filter::{DomainFilter, FilterError};
+pub use mirror::Mirror;
 pub use name::{Name, NameError};
 pub use object::{Kind, ObjectRef};
 pub use outcome::{Outcome, Reason, Served, Standing};
@@ -31,6 +38,7 @@ pub use request::{
     ZoneChoice,
 };
 use sha2::{Digest, Sha256};
+pub use view::ZoneView;
 pub use zone::{Audience, ExternalDnsRules, Grant, NativeRules, Policy, Rules, ZoneConfig, ZoneId};
 
 /// The start of a user's text, short enough to quote in a message.

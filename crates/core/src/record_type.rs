@@ -82,6 +82,21 @@ impl RecordType {
         matches!(self, Self::A | Self::Aaaa)
     }
 
+    /// Whether an address look-up is answered from a set of this type.
+    pub fn gives_addresses(self) -> bool {
+        matches!(self, Self::A | Self::Aaaa | Self::Cname | Self::Alias)
+    }
+
+    /// Whether the type belongs on the parent's side of a zone cut.
+    pub fn is_delegation(self) -> bool {
+        matches!(self, Self::Ns | Self::Ds)
+    }
+
+    /// ExternalDNS knows an ALIAS as a CNAME.
+    pub fn as_external_dns_sees_it(self) -> Self {
+        if self == Self::Alias { Self::Cname } else { self }
+    }
+
     /// Whether a set of this type holds exactly one value.
     pub fn is_singular(self) -> bool {
         matches!(self, Self::Cname | Self::Alias | Self::Dname | Self::Soa)

@@ -101,12 +101,18 @@ pub enum Policy {
     CreateOnly,
 }
 
+impl Rules {
+    pub fn external_dns(&self) -> Option<&ExternalDnsRules> {
+        if let Self::ExternalDns(rules) = self { Some(rules) } else { None }
+    }
+}
+
 impl ExternalDnsRules {
     pub fn covers(&self, name: &Name) -> bool {
         self.filters.iter().all(|filter| filter.matches(name))
     }
 
     pub fn manages(&self, rtype: RecordType) -> bool {
-        self.managed_types.contains(&if rtype == RecordType::Alias { RecordType::Cname } else { rtype })
+        self.managed_types.contains(&rtype.as_external_dns_sees_it())
     }
 }

@@ -1,7 +1,14 @@
 //! Who owns a record: our own marks, and ExternalDNS's TXT registry.
 
+mod holder;
 mod mark;
+mod tenure;
 mod txt_registry;
+mod txt_value;
 
-pub use mark::Writer;
-pub use txt_registry::{Affix, EncryptionKey, TxtRegistry};
+pub use holder::Holder;
+pub use mark::{BrakeMark, MARK_LABEL, Mark, Writer};
+pub(crate) use tenure::{Form, Proof};
+pub use tenure::{Tenure, Title};
+pub use txt_registry::{Affix, TxtRegistry};
+pub use txt_value::{EncryptionKey, Labels};

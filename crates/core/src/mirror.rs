@@ -1,0 +1,90 @@
+//! What a zone holds, as far as we know.
+
+use std::collections::HashMap;
+
+use smallvec::SmallVec;
+
+use crate::ownership::Mark;
+use crate::{Change, Name, RecordSet, RecordType, SetKey};
+
+/// A zone's sets by name, with its marks indexed by the name that they are about.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Mirror {
+    /// Sorted by key.
+    sets: HashMap<Name, Box<[RecordSet]>>,
+    marks: HashMap<Name, SmallVec<[Name; 1]>>,
+}
+
+impl Mirror {
+    pub fn at(&self, name: &str) -> &[RecordSet] {
+        self.sets.get(name).map_or(&[], |sets| sets)
+    }
+
+    pub fn get(&self, name: &Name, key: &SetKey) -> Option<&RecordSet> {
+        self.at(name.as_str()).iter().find(|set| set.has_key(key))
+    }
+
+    pub fn has(&self, name: &str, rtype: RecordType) -> bool {
+        self.at(name).iter().any(|set| set.rtype == rtype)
+    }
+
+    pub fn names(&self) -> impl Iterator<Item = &Name> {
+        self.sets.keys()
+    }
+
+    pub fn sets(&self) -> impl Iterator<Item = &RecordSet> {
+        self.sets.values().flatten()
+    }
+
+    pub fn name_count(&self) -> usize {
+        self.sets.len()
+    }
+
+    /// Every writer's mark on `name`, with the set that holds it.
+    pub fn marks_on<'a>(&'a self, name: &Name) -> impl Iterator<Item = (&'a RecordSet, Mark)> + use<'a> {
+        let sets = self.marks.get(name).into_iter().flatten().flat_map(|at| self.at(at.as_str()));
+        sets.filter_map(|set| Some((set, Mark::read(set)?)))
+    }
+
+    /// Puts `sets` in place of all at `name`. Returns what was there, unless it is the same.
+    pub fn replace(&mut self, name: &Name, mut sets: Vec<RecordSet>) -> Option<Box<[RecordSet]>> {
+        sets.sort_by_key(RecordSet::key);
+        if self.at(name.as_str()) == sets {
+            return None;
+        }
+        let old = self.sets.remove(name).unwrap_or_default();
+        for mark in old.iter().filter_map(Mark::read) {
+            let places = self.marks.entry(mark.name.clone()).or_default();
+            places.retain(|at| at != name);
+            if places.is_empty() {
+                self.marks.remove(&mark.name);
+            }
+        }
+        for mark in sets.iter().filter_map(Mark::read) {
+            let places = self.marks.entry(mark.name).or_default();
+            places.insert(places.partition_point(|at| at < name), name.clone());
+        }
+        if !sets.is_empty() {
+            self.sets.insert(name.clone(), sets.into());
+        }
+        Some(old)
+    }
+
+    /// The sets at the change's name once it is made.
+    pub fn after(&self, change: &Change) -> Vec<RecordSet> {
+        let (name, key) = (&change.set().name, change.set().key());
+        self.at(name.as_str()).iter().filter(|set| !set.has_key(&key)).chain(change.after()).cloned().collect()
+    }
+
+    pub fn apply(&mut self, change: &Change) {
+        self.replace(&change.set().name, self.after(change));
+    }
+}
+
+impl FromIterator<RecordSet> for Mirror {
+    fn from_iter<I: IntoIterator<Item = RecordSet>>(sets: I) -> Self {
+        let mut mirror = Self::default();
+        sets.into_iter().for_each(|set| mirror.apply(&Change::Create(set)));
+        mirror
+    }
+}

@@ -1,0 +1,60 @@
+//! The object that a name was published for.
+
+use crate::{Kind, ObjectRef, short_hash};
+
+/// What an ownership record says of the object behind it.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Holder {
+    /// From a mark. Marks are public, so they hold hashes.
+    Hashed { kind: String, namespace: String, object: String },
+    /// From ExternalDNS's `resource` label.
+    Resource(String),
+}
+
+impl Holder {
+    pub fn hashed(object: &ObjectRef) -> Self {
+        Self::Hashed {
+            kind: object.kind.id.to_owned(),
+            namespace: namespace_hash(&object.namespace),
+            object: short_hash([&*object.namespace, &*object.name], 10),
+        }
+    }
+
+    /// Every way in which an ownership record can name `object`.
+    pub fn forms_of(object: &ObjectRef) -> impl Iterator<Item = Self> + use<> {
+        [Some(Self::hashed(object)), object.resource_label().map(Self::Resource)].into_iter().flatten()
+    }
+
+    pub fn is(&self, object: &ObjectRef) -> bool {
+        match self {
+            Self::Hashed { .. } => *self == Self::hashed(object),
+            Self::Resource(_) => self.is_of_kind(object.kind) && self.path() == Some((&object.namespace, &object.name)),
+        }
+    }
+
+    pub fn is_of_kind(&self, kind: &Kind) -> bool {
+        match self {
+            Self::Hashed { kind: id, .. } => id == kind.id,
+            Self::Resource(label) => label.split('/').next() == kind.resource,
+        }
+    }
+
+    pub fn is_in(&self, namespace: &str) -> bool {
+        match self {
+            Self::Hashed { namespace: hash, .. } => *hash == namespace_hash(namespace),
+            Self::Resource(_) => self.path().is_some_and(|(own, _)| own == namespace),
+        }
+    }
+
+    /// The namespace and name, where they are stored in the clear.
+    pub fn path(&self) -> Option<(&str, &str)> {
+        let Self::Resource(label) = self else { return None };
+        let (_, path) = label.split_once('/')?;
+        Some(path.split_once('/').unwrap_or(("", path)))
+    }
+}
+
+/// 80 bits, so that nobody can make up a namespace that passes for another.
+fn namespace_hash(namespace: &str) -> String {
+    short_hash([namespace], 16)
+}

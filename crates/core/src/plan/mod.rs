@@ -1,0 +1,190 @@
+//! Plans one name: what is asked + the mirror + the provider's capabilities -> one change group.
+//!
+//! ```text
+//! claims -> fit (to the zone) -> resolve (who wins) -> obstacles (what is in the way) -> draft (records, then proofs)
+//! ```
+
+mod draft;
+mod fit;
+mod obstacles;
+mod proofs;
+mod resolve;
+
+use std::collections::BTreeSet;
+
+use draft::Draft;
+pub use fit::reshape;
+use resolve::{Entry, Winner};
+
+use crate::ownership::{Tenure, Title};
+use crate::{ChangeGroup, Claim, Hold, HoldCause, Name, Outcome, Policy, Reason, RecordSet, Request, SetKey, ZoneView};
+
+/// One object's say on a name.
+#[derive(Clone, Debug)]
+pub struct Claimant<'a> {
+    pub request: &'a Request,
+    pub stance: Stance,
+    /// What it last published here: empty if nothing, `None` if we do not know.
+    pub last: Option<Claim>,
+    pub may_adopt: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Stance {
+    Publish(Claim),
+    Hold(Hold),
+    /// Its claim cannot be published, which holds what it has.
+    Faulty(Outcome),
+}
+
+pub struct Case<'a> {
+    pub name: &'a Name,
+    pub tenure: &'a Tenure,
+    pub claimants: &'a [Claimant<'a>],
+    /// Why it cannot be known whether the object that the name was published for still wants it.
+    pub holder_unknown: Option<&'a str>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Fate {
+    /// The zone holds what it asks for.
+    Done,
+    /// It will, once the group is applied. `present` says that its own values are there already.
+    Due {
+        present: bool,
+    },
+    Otherwise(Outcome),
+}
+
+/// What must be read again before a group is sent, where the provider cannot check for us.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Caution {
+    /// It only changes the values of sets that are ours.
+    None,
+    /// It creates or deletes: the names that it touches.
+    Names,
+    /// It takes a record that is not ours yet, whose marks could be anywhere.
+    Zone,
+}
+
+#[derive(Clone, Debug)]
+pub struct Plan {
+    pub group: ChangeGroup,
+    /// For each claimant, its fate and the values that a hold of its would keep.
+    pub fates: Vec<(Fate, Option<Claim>)>,
+    /// The group deletes our last records at the name.
+    pub removes_name: bool,
+    pub caution: Caution,
+    /// The names whose content the plan depends on.
+    pub rests_on: Vec<Name>,
+}
+
+pub fn plan(zone: ZoneView<'_>, case: &Case<'_>) -> Plan {
+    let tenure = case.tenure;
+    let policy = zone.external_dns().map_or(Policy::Sync, |rules| rules.policy);
+    let mut entries: Vec<_> = case.claimants.iter().map(|claimant| Entry::new(zone, case.name, claimant)).collect();
+    let (winners, is_held) = resolve::resolve(zone, case, &mut entries);
+    let was_wanted = !winners.is_empty();
+    let (winners, taken) = obstacles::clear(zone, case, policy, winners, &mut entries);
+    // A claim that is blocked whole must not cost its object what it has.
+    let keeps_unwanted = policy != Policy::Sync || is_held || (was_wanted && winners.is_empty());
+
+    let mut draft = Draft::new(zone, case.name);
+    let mut owned: BTreeSet<SetKey> = winners.iter().map(|winner| winner.set.key()).collect();
+    for stored in tenure.records.iter().filter(|set| !winners.iter().any(|winner| set.has_key(&winner.set.key()))) {
+        let key = stored.key();
+        if tenure.title(&key) != Title::Ours && !taken.contains(&key) {
+            continue;
+        }
+        if keeps_unwanted || !zone.manages(key.rtype) {
+            owned.insert(key);
+        } else {
+            draft.set_record(&key, Some(stored), None);
+        }
+    }
+    for winner in &winners {
+        write_winner(zone, tenure, policy, winner, &mut draft, &mut entries);
+    }
+    let removes_name = owned.is_empty() && tenure.our_records().next().is_some();
+    let deal = proofs::Deal { winners: &winners, entries: &entries, owned: &owned, taken: &taken };
+    proofs::settle(zone, case, &deal, &mut draft, !keeps_unwanted);
+
+    let group = draft.finish();
+    let is_foreign = |set: &RecordSet| tenure.title(&set.key()) != Title::Ours;
+    let takes =
+        !taken.is_empty() || winners.iter().filter_map(|winner| tenure.record(&winner.set.key())).any(is_foreign);
+    let is_plain_update = |change: &crate::Change| {
+        change
+            .before()
+            .zip(change.after())
+            .is_some_and(|(old, _)| old.rtype != crate::RecordType::Txt || old.name != *case.name)
+    };
+    let caution = match group.in_order().all(is_plain_update) {
+        _ if takes => Caution::Zone,
+        true => Caution::None,
+        false => Caution::Names,
+    };
+    let touched = group.in_order().map(|change| &change.set().name);
+    let rests_on: BTreeSet<_> = touched.chain(tenure.proofs.iter().map(|proof| &proof.at)).chain([case.name]).collect();
+    let rests_on = rests_on.into_iter().filter(|name| name.is_within(&zone.config.apex)).cloned().collect();
+    let fates = entries.into_iter().map(|entry| fate(entry, tenure, &group, is_held)).collect();
+    Plan { group, fates, removes_name, caution, rests_on }
+}
+
+fn write_winner(
+    zone: ZoneView<'_>,
+    tenure: &Tenure,
+    policy: Policy,
+    winner: &Winner,
+    draft: &mut Draft<'_>,
+    entries: &mut [Entry<'_>],
+) {
+    let (wanted, key) = (&winner.set, winner.set.key());
+    let stored = tenure.record(&key);
+    let ttl = wanted.ttl.unwrap_or(zone.default_ttl());
+    let is_current = stored.is_some_and(|stored| {
+        // Under ExternalDNS's rules a TTL that nobody set causes no update.
+        let any_ttl = wanted.ttl.is_none() && zone.external_dns().is_some();
+        stored.values == wanted.values && stored.properties == wanted.properties && (any_ttl || stored.ttl == ttl)
+    });
+    if is_current {
+        return;
+    }
+    if stored.is_some() && policy == Policy::CreateOnly {
+        let message = format!("the create-only policy keeps the {} record as it is", key.rtype);
+        return winner.lose(entries, &Outcome::new(Reason::Stale, message));
+    }
+    let set = RecordSet {
+        name: draft.name().clone(),
+        rtype: key.rtype,
+        set_id: key.set_id.clone(),
+        ttl,
+        values: wanted.values.clone(),
+        properties: wanted.properties.clone(),
+        token: None,
+    };
+    draft.set_record(&key, stored, Some(set));
+}
+
+fn fate(entry: Entry<'_>, tenure: &Tenure, group: &ChangeGroup, is_held: bool) -> (Fate, Option<Claim>) {
+    let keeps_something = (is_held && entry.in_holding_party) || !entry.sets.is_empty();
+    let fate = match (entry.stance, entry.setback) {
+        (Stance::Faulty(outcome), _) | (Stance::Publish(_), Some(outcome)) => Fate::Otherwise(outcome),
+        (Stance::Hold(hold), _) => {
+            let reason = match hold.cause {
+                _ if keeps_something && tenure.our_records().next().is_some() => Reason::Stale,
+                HoldCause::Invalid => Reason::Invalid,
+                HoldCause::NoAddress | HoldCause::Unreadable => Reason::Pending,
+            };
+            Fate::Otherwise(Outcome::new(reason, hold.message))
+        }
+        (Stance::Publish(_), None) if group.is_empty() => Fate::Done,
+        (Stance::Publish(_), None) => Fate::Due { present: resolve::is_stored(&entry.sets, tenure) },
+    };
+    (fate, entry.share)
+}
+
+#[cfg(test)]
+mod properties;
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,155 @@
+//! Brings the ownership records of a name in line with the sets that we will own.
+
+use std::collections::BTreeSet;
+
+use super::Case;
+use super::draft::Draft;
+use super::resolve::{Entry, Winner};
+use crate::ownership::{Form, Holder, Labels, Mark, Proof, Title, TxtRegistry};
+use crate::{Name, Properties, Rdata, RecordType, SetKey, ZoneView};
+
+pub(super) struct Deal<'a> {
+    pub winners: &'a [Winner],
+    pub entries: &'a [Entry<'a>],
+    /// The sets that are ours afterwards.
+    pub owned: &'a BTreeSet<SetKey>,
+    /// The sets that another owner gives up.
+    pub taken: &'a BTreeSet<SetKey>,
+}
+
+/// `may_tidy` allows removing our ownership records that no longer prove anything.
+pub(super) fn settle(zone: ZoneView<'_>, case: &Case<'_>, deal: &Deal<'_>, draft: &mut Draft<'_>, may_tidy: bool) {
+    let our_mark = case.tenure.our_proofs().find(|proof| matches!(proof.form, Form::Mark(_)));
+    let mut marked: BTreeSet<SetKey> = our_mark.iter().flat_map(|proof| proof.covers.iter().cloned()).collect();
+    marked.retain(|key| !may_tidy || deal.owned.contains(key));
+    match zone.external_dns().map(|rules| rules.registry.as_ref()) {
+        None => marked.extend(deal.owned.iter().cloned()),
+        Some(None) => {}
+        Some(Some(registry)) => {
+            for winner in deal.winners {
+                let key = winner.set.key();
+                if !write_txt(zone, registry, case, deal, winner, marked.contains(&key), draft) {
+                    marked.insert(key);
+                }
+            }
+        }
+    }
+    // Without transactions the mark goes first, so it must cover the sets that are about to go as well.
+    if !zone.capabilities.atomic && !marked.is_empty() {
+        let was_marked = our_mark.into_iter().flat_map(|proof| &proof.covers);
+        marked.extend(was_marked.filter(|key| draft.changes_record(key)).cloned());
+    }
+    let holder = deal.winners.first().map(|winner| Holder::hashed(deal.entries[winner.entries[0]].object()));
+    let mark = Mark {
+        writer: zone.config.writer.clone(),
+        name: case.name.clone(),
+        keys: marked,
+        holder: current_holder(our_mark, deal).or(holder),
+    };
+    write_mark(zone, our_mark, &mark, draft);
+
+    for proof in case.tenure.proofs.iter().filter(|proof| proof.removable) {
+        let is_spent = match (&proof.title, &proof.form) {
+            (Title::Takeable(_), Form::Mark(theirs)) => {
+                let keys = theirs.keys.difference(deal.taken).cloned().collect();
+                write_mark(zone, Some(proof), &Mark { keys, ..theirs.clone() }, draft);
+                false
+            }
+            (Title::Takeable(_), _) => {
+                let stays_theirs = |key| case.tenure.record(key).is_some() && !deal.taken.contains(key);
+                !proof.covers.is_disjoint(deal.taken) && !proof.covers.iter().any(stays_theirs)
+            }
+            (Title::Ours, Form::Typed(_) | Form::Old) => {
+                let cname = SetKey { rtype: RecordType::Cname, set_id: proof.key.set_id.clone() };
+                let is_in_the_way =
+                    proof.at == *case.name && deal.owned.contains(&cname) && case.tenure.record(&cname).is_none();
+                is_in_the_way || (may_tidy && proof.covers.is_disjoint(deal.owned))
+            }
+            _ => false,
+        };
+        if is_spent {
+            draft.remove_proof(&proof.at, &proof.key, std::slice::from_ref(&proof.value));
+        }
+    }
+}
+
+/// The mark's holder stays while it has a part in the name, or while nobody has.
+fn current_holder(our_mark: Option<&Proof>, deal: &Deal<'_>) -> Option<Holder> {
+    let mut objects = deal.winners.iter().flat_map(|winner| &winner.entries).map(|at| deal.entries[*at].object());
+    our_mark?.holder.clone().filter(|holder| deal.winners.is_empty() || objects.any(|object| holder.is(object)))
+}
+
+fn write_mark(zone: ZoneView<'_>, stored: Option<&Proof>, mark: &Mark, draft: &mut Draft<'_>) {
+    if stored.is_some_and(|proof| matches!(&proof.form, Form::Mark(stored) if stored == mark))
+        || (stored.is_none() && mark.keys.is_empty())
+    {
+        return;
+    }
+    let fresh = || mark.writer.note_name(mark.name.as_str(), &zone.home_of(&mark.name));
+    let Some(at) = stored.map(|proof| proof.at.clone()).or_else(fresh) else { return };
+    let key = SetKey::from(RecordType::Txt);
+    let old = zone.mirror.get(&at, &key).map_or(&[][..], |set| &set.values);
+    if mark.keys.is_empty() {
+        draft.remove_proof(&at, &key, old);
+    } else {
+        draft.put_proof(&at, &key, old, mark.value(), Properties::default());
+    }
+}
+
+/// Writes ExternalDNS's ownership record for `winner` if one is due. Returns whether that format proves the set ours.
+fn write_txt(
+    zone: ZoneView<'_>,
+    registry: &TxtRegistry,
+    case: &Case<'_>,
+    deal: &Deal<'_>,
+    winner: &Winner,
+    is_marked: bool,
+    draft: &mut Draft<'_>,
+) -> bool {
+    let (key, tenure) = (winner.set.key(), case.tenure);
+    let txt_key = SetKey { rtype: RecordType::Txt, set_id: key.set_id.clone() };
+    let proves =
+        |proof: &Proof| !matches!(proof.form, Form::Mark(_)) && !proof.ambiguous && proof.covers.contains(&key);
+    let is_proven = tenure.our_proofs().any(proves);
+    let Some(at) = registry.txt_name(case.name, Some(key.rtype)).filter(|at| can_store(zone, at)) else {
+        return is_proven;
+    };
+    let stored = tenure.proofs.iter().find(|proof| proof.at == at && proof.key == txt_key);
+    let is_occupied = zone
+        .mirror
+        .at(at.as_str())
+        .iter()
+        .any(|set| set.rtype == RecordType::Cname || (set.has_key(&txt_key) && stored.is_none()));
+    if is_occupied || stored.is_some_and(|proof| matches!(proof.title, Title::Other(_))) {
+        return is_proven;
+    }
+    // Where zones are unknown, the record of an apex may be dropped in silence: then the mark counts, and it is not retried.
+    let may_be_dropped = zone.config.apex.is_root() && !at.is_within(&zone.home_of(case.name));
+    let is_changing = draft.changes_record(&key);
+    if stored.is_none() && may_be_dropped && is_marked && !is_changing {
+        return false;
+    }
+
+    let resource = deal.entries[winner.entries[0]].object().resource_label().filter(|_| !winner.set.pooled);
+    let labels = Labels::new(&zone.config.writer.owner, resource, &winner.set.labels);
+    let kept = stored
+        .filter(|proof| matches!(&proof.form, Form::Typed(own) if *own == labels))
+        .map(|proof| proof.value.clone());
+    let record = tenure.record(&key);
+    // A routing policy applies to the ownership record too.
+    let is_rerouted = key.set_id.is_some() && record.is_some_and(|record| record.properties != winner.set.properties);
+    let is_due =
+        stored.is_none_or(|proof| proof.title != Title::Ours) || (is_changing && (kept.is_none() || is_rerouted));
+    if is_due {
+        let Some(value) = kept.or_else(|| registry.write(&labels, &at)) else { return is_proven };
+        let old: Vec<Rdata> = stored.map(|proof| proof.value.clone()).into_iter().collect();
+        draft.put_proof(&at, &txt_key, &old, value, winner.set.properties.clone());
+    }
+    stored.map_or(!may_be_dropped, |proof| !proof.ambiguous)
+}
+
+fn can_store(zone: ZoneView<'_>, at: &Name) -> bool {
+    let is_storable =
+        zone.capabilities.star_inside_label || Name::parse(at.as_str()).is_ok_and(|name| !name.is_wildcard());
+    at.fits() && at.is_within(&zone.config.apex) && is_storable
+}

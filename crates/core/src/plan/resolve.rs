@@ -1,0 +1,258 @@
+//! Decides between the objects that ask for one name.
+
+use std::cmp::Ordering;
+
+use super::{Case, Claimant, Stance, fit::fit};
+use crate::ownership::{Holder, Tenure, Title};
+use crate::{
+    Claim, HoldCause, Name, ObjectRef, Outcome, Rdata, Reason, RecordType, Request, SetKey, WantedSet, ZoneView,
+};
+
+/// A claimant while its name is planned.
+pub(super) struct Entry<'a> {
+    pub request: &'a Request,
+    pub may_adopt: bool,
+    pub stance: Stance,
+    /// What it asks for; for a hold, its part of what is stored.
+    pub sets: Vec<WantedSet>,
+    pub share: Option<Claim>,
+    pub in_holding_party: bool,
+    /// The first thing that stood in its way.
+    pub setback: Option<Outcome>,
+}
+
+impl<'a> Entry<'a> {
+    pub fn new(zone: ZoneView<'_>, name: &Name, claimant: &Claimant<'a>) -> Self {
+        let (mut stance, mut sets, mut share) = (claimant.stance.clone(), Vec::new(), claimant.last.clone());
+        if let Stance::Publish(claim) = &claimant.stance {
+            match fit(zone, name, claimant.request, claim) {
+                Ok(fitted) => {
+                    share = Some(if fitted == **claim { claim.clone() } else { fitted.as_slice().into() });
+                    sets = fitted;
+                }
+                Err(outcome) => stance = Stance::Faulty(outcome),
+            }
+        }
+        let (request, may_adopt) = (claimant.request, claimant.may_adopt);
+        Self { request, may_adopt, stance, sets, share, in_holding_party: false, setback: None }
+    }
+
+    pub fn object(&self) -> &'a ObjectRef {
+        &self.request.object
+    }
+
+    pub fn publishes(&self) -> bool {
+        matches!(self.stance, Stance::Publish(_))
+    }
+
+    fn holds(&self) -> bool {
+        match &self.stance {
+            Stance::Publish(_) => false,
+            Stance::Hold(_) => true,
+            Stance::Faulty(outcome) => outcome.reason != Reason::NotApplicable,
+        }
+    }
+}
+
+/// A set to publish, and the entries that it comes from. The first is named in its ownership record.
+pub(super) struct Winner {
+    pub set: WantedSet,
+    pub entries: Vec<usize>,
+}
+
+impl Winner {
+    pub fn lose(&self, entries: &mut [Entry<'_>], why: &Outcome) {
+        for &at in &self.entries {
+            entries[at].setback.get_or_insert_with(|| why.clone());
+        }
+    }
+
+    fn can_merge(&self, set: &WantedSet) -> bool {
+        let is_alias =
+            |set: &WantedSet| set.rtype.is_address() && set.values.iter().any(|value| value.target().is_some());
+        self.set.values == set.values || !(set.rtype.is_singular() || is_alias(set) || is_alias(&self.set))
+    }
+
+    fn merge(&mut self, at: usize, set: &WantedSet) {
+        self.set.values = self.set.values.union(&set.values);
+        self.entries.push(at);
+    }
+}
+
+/// Returns the sets to publish, and whether all that we have at the name is held as it is.
+pub(super) fn resolve(zone: ZoneView<'_>, case: &Case<'_>, entries: &mut [Entry<'_>]) -> (Vec<Winner>, bool) {
+    let is_native = zone.external_dns().is_none();
+    let holders: Vec<_> = case.tenure.holders().collect();
+    let in_party = |object: &ObjectRef| match is_native {
+        true => holders.iter().any(|holder| holder.is_in(&object.namespace)),
+        false => holders.is_empty() || holders.iter().any(|holder| holder.is_of_kind(object.kind)),
+    };
+    let anyone_publishes = entries.iter().any(Entry::publishes);
+    for entry in entries.iter_mut() {
+        entry.in_holding_party = in_party(entry.object()) || !(is_native || anyone_publishes);
+    }
+    give_holds_their_share(case.tenure, &holders, entries);
+
+    let party_publishes = entries.iter().any(|entry| entry.in_holding_party && entry.publishes());
+    let keeps =
+        |entry: &&Entry<'_>| entry.holds() && entry.in_holding_party && !(anyone_publishes && entry.sets.is_empty());
+    let keeper = entries.iter().find(keeps).map(|entry| entry.object().to_string());
+    let keeper = keeper.or_else(|| case.holder_unknown.map(|why| format!("an object that cannot be listed ({why})")));
+    if let Some(keeper) = keeper.filter(|_| !party_publishes && case.tenure.is_ours()) {
+        let conflict = Outcome::new(Reason::Conflict, format!("the name is held by {keeper}"));
+        entries.iter_mut().for_each(|entry| entry.setback = Some(conflict.clone()));
+        return (Vec::new(), true);
+    }
+    let winners = if is_native { by_namespace(zone, case, &holders, entries) } else { by_source(zone, case, entries) };
+    (winners, false)
+}
+
+/// A hold stands for those of its object's values that are stored. After a restart nobody knows which those are, so
+/// they are taken to be all that no neighbour asks for.
+fn give_holds_their_share(tenure: &Tenure, holders: &[&Holder], entries: &mut [Entry<'_>]) {
+    if !entries.iter().any(Entry::holds) {
+        return;
+    }
+    let neighbours: Vec<_> =
+        entries.iter().filter(|entry| entry.in_holding_party).flat_map(|entry| entry.sets.clone()).collect();
+    let stored_part = |keep: &dyn Fn(&SetKey, &Rdata) -> bool| -> Vec<WantedSet> {
+        let sets = tenure.our_records().map(|stored| WantedSet {
+            set_id: stored.set_id.clone(),
+            properties: stored.properties.clone(),
+            ..WantedSet::new(
+                stored.rtype,
+                Some(stored.ttl),
+                stored.values.iter().filter(|value| keep(&stored.key(), value)).cloned().collect(),
+            )
+        });
+        sets.filter(|set| !set.values.is_empty()).collect()
+    };
+    let lists = |sets: &[WantedSet], key: &SetKey, value: &Rdata| {
+        sets.iter().any(|set| set.key() == *key && set.values.contains(value))
+    };
+    for entry in entries.iter_mut().filter(|entry| entry.holds()) {
+        let is_holder = holders.iter().any(|holder| holder.is(entry.object()));
+        // If a neighbour has moved, the rest may be its old values, and a dead address is worse than a missing one.
+        let is_safe_guess = is_stored(&neighbours, tenure)
+            || (is_holder && !matches!(&entry.stance, Stance::Hold(hold) if hold.cause == HoldCause::NoAddress));
+        entry.sets = match &entry.share {
+            Some(last) => stored_part(&|key, value| lists(last, key, value)),
+            None if entry.in_holding_party && is_safe_guess => {
+                stored_part(&|key, value| !lists(&neighbours, key, value))
+            }
+            None => Vec::new(),
+        };
+        entry.share = Some(entry.sets.as_slice().into());
+    }
+}
+
+/// Whether every value of `sets` is in a set of ours.
+pub(super) fn is_stored(sets: &[WantedSet], tenure: &Tenure) -> bool {
+    sets.iter().all(|set| {
+        let stored = tenure.record(&set.key()).filter(|_| tenure.title(&set.key()) == Title::Ours);
+        stored.is_some_and(|stored| set.values.iter().all(|value| stored.values.binary_search(value).is_ok()))
+    })
+}
+
+fn lost_to(object: &ObjectRef, rtype: RecordType) -> Outcome {
+    Outcome::new(Reason::Conflict, format!("the name is held by {object}, with a different {rtype} record"))
+}
+
+/// Our rules: one namespace has the name, and its claims merge where they can.
+fn by_namespace(zone: ZoneView<'_>, case: &Case<'_>, holders: &[&Holder], entries: &mut [Entry<'_>]) -> Vec<Winner> {
+    let mut order: Vec<_> = (0..entries.len()).filter(|at| !entries[*at].sets.is_empty()).collect();
+    order.sort_by_cached_key(|at| {
+        let entry = &entries[*at];
+        let is_holder = holders.iter().any(|holder| holder.is(entry.object()));
+        (!is_holder, !entry.in_holding_party, entry.request.created, entry.object())
+    });
+    let Some(first) = order.first().map(|at| entries[*at].object()) else { return Vec::new() };
+    let mut winners: Vec<Winner> = Vec::new();
+    for at in order {
+        if entries[at].object().namespace != first.namespace {
+            entries[at].setback = Some(Outcome::new(Reason::Conflict, format!("the name is held by {first}")));
+            continue;
+        }
+        for set in entries[at].sets.clone() {
+            let is_rival = |winner: &&mut Winner| {
+                winner.set.key() == set.key() || zone.excludes(case.name, winner.set.rtype, set.rtype)
+            };
+            match winners.iter_mut().find(is_rival) {
+                None => winners.push(Winner { set, entries: vec![at] }),
+                Some(winner) if winner.set.rtype == set.rtype && winner.can_merge(&set) => {
+                    if entries[at].publishes() {
+                        let asked = winner.entries.iter().any(|other| entries[*other].publishes());
+                        winner.set.ttl = winner.set.ttl.filter(|_| asked).into_iter().chain(set.ttl).min();
+                    }
+                    winner.merge(at, &set);
+                }
+                Some(winner) => {
+                    let conflict = lost_to(entries[winner.entries[0]].object(), winner.set.rtype);
+                    entries[at].setback.get_or_insert(conflict);
+                }
+            }
+        }
+    }
+    winners
+}
+
+/// ExternalDNS's rules: the objects of one source merge, and what is left competes set by set.
+fn by_source(zone: ZoneView<'_>, case: &Case<'_>, entries: &mut [Entry<'_>]) -> Vec<Winner> {
+    let mut order: Vec<_> = (0..entries.len()).collect();
+    order
+        .sort_by_cached_key(|at| (!entries[*at].publishes(), entries[*at].object().path(), entries[*at].object().kind));
+    let mut candidates: Vec<Winner> = Vec::new();
+    for (at, set) in order.into_iter().flat_map(|at| entries[at].sets.iter().map(move |set| (at, set))) {
+        let source = entries[at].object().kind.source;
+        let joins = |candidate: &&mut Winner| {
+            let any_ttl = source == "service" || !entries[at].publishes();
+            let same_source = entries[candidate.entries[0]].object().kind.source == source;
+            candidate.set.key() == set.key()
+                && candidate.can_merge(set)
+                && ((set.pooled && candidate.set.pooled) || (same_source && (any_ttl || candidate.set.ttl == set.ttl)))
+        };
+        match candidates.iter_mut().find(joins) {
+            Some(candidate) => {
+                if set.pooled {
+                    candidate.set.ttl = candidate.set.ttl.into_iter().chain(set.ttl).min();
+                }
+                candidate.merge(at, set);
+            }
+            None => candidates.push(Winner { set: set.clone(), entries: vec![at] }),
+        }
+    }
+
+    let is_incumbent = |candidate: &Winner| {
+        let holder = case.tenure.proof(&candidate.set.key()).and_then(|proof| proof.holder.as_ref());
+        holder.is_some_and(|holder| candidate.entries.iter().any(|at| holder.is(entries[*at].object())))
+    };
+    // Any other type beats a CNAME.
+    let is_pointer = |candidate: &Winner| matches!(candidate.set.rtype, RecordType::Cname | RecordType::Alias);
+    candidates.sort_by(|a, b| {
+        (is_pointer(a), !is_incumbent(a)).cmp(&(is_pointer(b), !is_incumbent(b))).then_with(|| least(&a.set, &b.set))
+    });
+    let mut winners: Vec<Winner> = Vec::new();
+    for candidate in candidates {
+        let (set, key) = (&candidate.set, candidate.set.key());
+        let is_rival = |winner: &&Winner| {
+            winner.set.key() == key
+                || (winner.set.set_id == key.set_id && zone.excludes(case.name, winner.set.rtype, key.rtype))
+        };
+        match winners.iter().find(is_rival) {
+            None => winners.push(candidate),
+            Some(winner) if winner.set.key() == key && winner.set.values == set.values => {}
+            Some(winner) => candidate.lose(entries, &lost_to(entries[winner.entries[0]].object(), winner.set.rtype)),
+        }
+    }
+    winners
+}
+
+/// Fewer targets first; then by the first that differs, with the lists in text order but addresses compared as numbers.
+fn least(a: &WantedSet, b: &WantedSet) -> Ordering {
+    let in_text_order = |set: &WantedSet| {
+        let mut values: Vec<_> = set.values.iter().cloned().collect();
+        values.sort_by_cached_key(Rdata::to_string);
+        values
+    };
+    a.values.len().cmp(&b.values.len()).then_with(|| in_text_order(a).cmp(&in_text_order(b)))
+}
