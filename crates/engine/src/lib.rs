@@ -1,1 +1,169 @@
 //! Keeps DNS zones equal to what is asked of them.
+//!
+//! ```text
+//! submit -> State (objects, routes) -> Zone (slots, mirror) -> survey -> Job -> provider
+//!                                        ^      |                                 |
+//!                                        +------|------------- finish <-----------+
+//!                                               +-> reports, subscriptions, metrics
+//! ```
+//! All decisions are made synchronously, under one lock, with the time passed in. Each zone has a task that only
+//! carries out the job that it is handed. A name reads `Programmed` only when planning it finds nothing to do.
+
+mod backoff;
+mod job;
+mod metrics;
+mod report;
+mod setup;
+mod state;
+mod subscription;
+mod verify;
+mod worker;
+mod zone;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+pub use metrics::Totals;
+use parking_lot::Mutex;
+pub use report::{Activity, Braked, NameReport, Report, ZoneReport};
+pub use setup::{Account, Backend, Leadership, Settings, Verify, ZoneSetup};
+use state::State;
+pub use subscription::{Changed, Subscription};
+use tokio::sync::{Notify, broadcast, watch};
+use tokio::time::Instant;
+use tokio_util::sync::CancellationToken;
+pub use verify::query;
+use zonewright_core::{ChangeGroup, Name, ObjectRef, RecordSet, Update, ZoneId};
+
+/// A handle on the engine. When the last one is dropped, the engine stops.
+#[derive(Clone)]
+pub struct Engine {
+    shared: Arc<Shared>,
+    _stop: Arc<tokio_util::sync::DropGuard>,
+}
+
+struct Shared {
+    state: Mutex<State>,
+    leadership: watch::Sender<Leadership>,
+    /// Signalled whenever a zone has nothing more to do for now.
+    rested: Notify,
+    stop: CancellationToken,
+    /// Each worker holds a receiver, so that `shutdown` can wait for all of them.
+    workers: watch::Sender<()>,
+    calls: metrics::Calls,
+    verifier: verify::Verifier,
+}
+
+impl Engine {
+    /// The engine leads until it is told otherwise.
+    pub fn new(settings: Settings) -> Self {
+        let stop = CancellationToken::new();
+        let shared = Shared {
+            state: Mutex::new(State::new(settings)),
+            leadership: watch::Sender::new(Leadership::Always),
+            rested: Notify::new(),
+            stop: stop.clone(),
+            workers: watch::Sender::new(()),
+            calls: metrics::Calls::default(),
+            verifier: verify::Verifier::new(),
+        };
+        Self { shared: Arc::new(shared), _stop: Arc::new(stop.drop_guard()) }
+    }
+
+    pub fn submit(&self, updates: impl IntoIterator<Item = Update>) {
+        let mut state = self.shared.state.lock();
+        updates.into_iter().for_each(|update| state.update(update));
+    }
+
+    /// Replaces the list of zones. One that is left out is forgotten, with its records untouched.
+    /// Of equal zones the earlier takes new names. Needs a tokio runtime.
+    pub fn set_zones(&self, zones: Vec<ZoneSetup>) {
+        for post in self.shared.state.lock().set_zones(zones) {
+            tokio::spawn(verify::run(self.shared.clone(), post.clone()));
+            tokio::spawn(worker::run(self.shared.clone(), post, self.shared.workers.subscribe()));
+        }
+        self.shared.rested.notify_waiters();
+    }
+
+    /// Starts planning. Until every source has reported, absence would look like a mass deletion.
+    pub fn open(&self) {
+        self.shared.state.lock().open();
+        self.shared.rested.notify_waiters();
+    }
+
+    pub fn set_leadership(&self, leadership: Leadership) {
+        let now = Instant::now();
+        let mut state = self.shared.state.lock();
+        if !self.shared.leadership.send_replace(leadership).holds(now) && leadership.holds(now) {
+            state.distrust_mirrors();
+        }
+    }
+
+    pub fn subscribe(&self) -> Subscription {
+        self.shared.state.lock().subscribe()
+    }
+
+    /// Each write as it is accepted or refused. A slow reader misses some.
+    pub fn activity(&self) -> broadcast::Receiver<Arc<Activity>> {
+        self.shared.state.lock().news.activity.subscribe()
+    }
+
+    /// `None` once the object is withdrawn.
+    pub fn report(&self, object: &ObjectRef) -> Option<Report> {
+        self.shared.state.lock().report(object)
+    }
+
+    /// Sorted by object.
+    pub fn reports(&self) -> Vec<Report> {
+        self.shared.state.lock().reports()
+    }
+
+    pub fn zone_report(&self, zone: &ZoneId) -> Option<ZoneReport> {
+        self.shared.state.lock().zones.get(zone).map(|zone| zone.report())
+    }
+
+    pub fn zone_reports(&self) -> Vec<ZoneReport> {
+        self.shared.state.lock().zones.values().map(|zone| zone.report()).collect()
+    }
+
+    /// What the zone is known to hold at `name`; `None` if it has not been read.
+    pub fn stored(&self, zone: &ZoneId, name: &Name) -> Option<Vec<RecordSet>> {
+        Some(self.shared.state.lock().zones.get(zone)?.mirror.as_ref()?.at(name.as_str()).to_vec())
+    }
+
+    /// The changes that are due and not braked. In a dry run, those that would be made.
+    pub fn planned(&self) -> Vec<(ZoneId, ChangeGroup)> {
+        self.shared.state.lock().planned(Instant::now())
+    }
+
+    pub fn totals(&self) -> Totals {
+        metrics::totals(&self.shared)
+    }
+
+    /// Returns once the engine is open, and every zone has done what it can for now: it is in step, or backing off.
+    pub async fn settled(&self) {
+        loop {
+            let rested = self.shared.rested.notified();
+            if self.shared.state.lock().is_settled() {
+                return;
+            }
+            rested.await;
+        }
+    }
+
+    /// False if some zone has had work waiting for a long time without a provider call under way.
+    pub fn is_making_progress(&self) -> bool {
+        let state = self.shared.state.try_lock_for(Duration::from_secs(5));
+        state.is_some_and(|state| state.zones.values().all(|zone| !zone.is_stuck(Instant::now())))
+    }
+
+    pub fn register_metrics(&self, registry: &mut prometheus_client::registry::Registry) {
+        metrics::register(&self.shared, registry);
+    }
+
+    /// Finishes the writes in flight, and starts no more.
+    pub async fn shutdown(&self) {
+        self.shared.stop.cancel();
+        self.shared.workers.closed().await;
+    }
+}

@@ -1,0 +1,154 @@
+//! What the engine says of objects and zones.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use serde::Serialize;
+use zonewright_core::route::Role;
+use zonewright_core::{Change, Name, ObjectRef, Outcome, Reason, RecordType, Request, Served, ZoneId};
+
+use crate::state::{Object, State};
+use crate::zone::{Asker, Part, Zone};
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Report {
+    /// The request that this is the answer to.
+    pub request: Arc<Request>,
+    /// Sorted. Misspelled names and those held unlisted are included; a leaving object has none.
+    pub names: Vec<NameReport>,
+    /// No longer wanted, and the provider has not confirmed their removal.
+    pub left_behind: Vec<NameReport>,
+    /// Some record of the object is stored, or a write was tried.
+    pub reached_provider: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct NameReport {
+    pub name: String,
+    /// Of several zones, the one where the name fares worst.
+    pub zone: Option<ZoneId>,
+    pub outcome: Outcome,
+    pub served: Served,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct ZoneReport {
+    pub id: ZoneId,
+    pub apex: Name,
+    /// The zone has not been read yet, or its provider fails.
+    pub trouble: Option<Outcome>,
+    /// The names that we own.
+    pub names: usize,
+    /// All stored sets, ownership records included.
+    pub sets: usize,
+    /// Stored sets that are not ours, the apex SOA and NS apart. Exact once the zone is emptied; until then our
+    /// ownership records are taken to number one for each name.
+    pub foreign_sets: usize,
+    pub braked: Option<Braked>,
+    /// It has done what it can for now.
+    pub settled: bool,
+    /// It has been read, and nothing of ours is left.
+    pub emptied: bool,
+}
+
+/// Deletes that wait at the brake.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct Braked {
+    pub digest: String,
+    pub names: Vec<Name>,
+}
+
+/// One name's write, accepted or refused.
+#[derive(Clone, Debug)]
+pub struct Activity {
+    pub zone: ZoneId,
+    pub name: Name,
+    /// To records; ownership is left out.
+    pub changes: Vec<Change>,
+    /// The objects that it is for, those that have just stopped asking included.
+    pub objects: Vec<Arc<Request>>,
+    pub error: Option<String>,
+}
+
+impl State {
+    pub fn report(&self, object: &ObjectRef) -> Option<Report> {
+        self.objects.get(object).map(|object| self.report_of(object))
+    }
+
+    pub fn reports(&self) -> Vec<Report> {
+        self.objects.values().map(|object| self.report_of(object)).collect()
+    }
+
+    pub fn report_of(&self, object: &Object) -> Report {
+        let request = &object.request;
+        let (mut homes, mut formers) = (BTreeMap::<&Name, NameReport>::new(), BTreeMap::new());
+        let (mut left_behind, mut reached_provider) = (BTreeMap::new(), false);
+        for (id, name) in &object.places {
+            let Some((zone, asker)) =
+                self.zones.get(id).and_then(|zone| Some((zone, zone.asker(name, &request.object)?)))
+            else {
+                continue;
+            };
+            reached_provider |= asker.reached;
+            let reports = match asker.part {
+                Part::Gone(_) => &mut left_behind,
+                Part::Asks(Role::Home) => &mut homes,
+                Part::Asks(Role::Former) if asker.is_answering => &mut formers,
+                Part::Asks(_) => continue,
+            };
+            let report = zone.name_report(name, asker);
+            if reports.get(name).is_none_or(|other| report.badness() > other.badness()) {
+                reports.insert(name, report);
+            }
+        }
+        homes.append(&mut formers);
+        let unplaced = |name: String, outcome| NameReport { name, zone: None, outcome, served: Served::Unchecked };
+        for (name, _) in request.verdicts.iter().filter(|_| !request.leaving) {
+            let homeless = || self.router.route(request, name).homeless.unwrap_or(Reason::Pending.into());
+            homes.entry(name).or_insert_with(|| unplaced(name.to_string(), homeless()));
+        }
+        let misspelled = request.misspelled.iter().filter(|_| !request.leaving);
+        let misspelled =
+            misspelled.map(|name| unplaced(name.text.clone(), Outcome::new(Reason::Invalid, name.message.as_str())));
+        let mut names: Vec<_> = homes.into_values().chain(misspelled).collect();
+        names.sort_by(|a, b| a.name.cmp(&b.name));
+        Report { request: request.clone(), names, left_behind: left_behind.into_values().collect(), reached_provider }
+    }
+}
+
+impl NameReport {
+    fn badness(&self) -> impl Ord + use<> {
+        (self.outcome.standing(), !matches!(self.served, Served::Yes | Served::Off), self.served != Served::Off)
+    }
+}
+
+impl Zone {
+    fn name_report(&self, name: &Name, asker: &Asker) -> NameReport {
+        let is_waiting_for_us = asker.outcome == Reason::Pending.into();
+        let outcome = self.trouble().filter(|_| is_waiting_for_us).unwrap_or_else(|| asker.outcome.clone());
+        let served = self.checks.served(self.slots.get(name).filter(|_| outcome.reason == Reason::Programmed));
+        NameReport { name: name.to_string(), zone: Some(self.config.id.clone()), outcome, served }
+    }
+
+    pub fn report(&self) -> ZoneReport {
+        let at_apex = self.mirror.iter().flat_map(|mirror| mirror.at(self.config.apex.as_str()));
+        let is_the_zones_own = |rtype| {
+            matches!(
+                rtype,
+                RecordType::Soa | RecordType::Ns | RecordType::Dnskey | RecordType::Rrsig | RecordType::Nsec
+            )
+        };
+        let own = at_apex.filter(|set| is_the_zones_own(set.rtype)).count();
+        ZoneReport {
+            id: self.config.id.clone(),
+            apex: self.config.apex.clone(),
+            trouble: self.trouble(),
+            names: self.owned,
+            sets: self.sets,
+            foreign_sets: self.sets.saturating_sub(own + self.owned_sets + self.owned),
+            braked: self.brake.braked(),
+            settled: self.is_settled(),
+            emptied: self.is_emptied(),
+        }
+    }
+}

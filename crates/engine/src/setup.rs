@@ -1,0 +1,128 @@
+//! What callers configure.
+
+use std::net::SocketAddr;
+use std::sync::Arc;
+use std::time::Duration;
+
+use parking_lot::Mutex;
+use tokio::sync::Semaphore;
+use tokio::time::Instant;
+use zonewright_core::{Brake, Outcome, ZoneConfig};
+use zonewright_provider::{Provider, Zone};
+
+#[derive(Clone, Debug)]
+pub struct Settings {
+    pub brake: Brake,
+    /// Digests of braked deletes that may go ahead.
+    pub approved: Vec<String>,
+    /// How long a name outlives its address.
+    pub hold_limit: Duration,
+    pub dry_run: bool,
+    /// Overrides how often providers' zones are read whole.
+    pub read_every: Option<Duration>,
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        let hold_limit = Duration::from_secs(24 * 3600);
+        Self { brake: Brake::default(), approved: Vec::new(), hold_limit, dry_run: false, read_every: None }
+    }
+}
+
+/// A provider, with the limits that all its zones share.
+pub struct Account {
+    provider: Arc<dyn Provider>,
+    pub(crate) calls: Semaphore,
+    paused_until: Mutex<Option<Instant>>,
+}
+
+impl Account {
+    const CONCURRENT_CALLS: usize = 8;
+
+    pub fn new(provider: Arc<dyn Provider>) -> Arc<Self> {
+        Arc::new(Self { provider, calls: Semaphore::new(Self::CONCURRENT_CALLS), paused_until: Mutex::new(None) })
+    }
+
+    pub fn provider(&self) -> &Arc<dyn Provider> {
+        &self.provider
+    }
+
+    pub(crate) fn pause_until(&self, until: Instant) {
+        let mut paused_until = self.paused_until.lock();
+        *paused_until = paused_until.max(Some(until));
+    }
+
+    pub(crate) fn paused_until(&self) -> Option<Instant> {
+        *self.paused_until.lock()
+    }
+}
+
+#[derive(Clone)]
+pub enum Backend {
+    Ready {
+        account: Arc<Account>,
+        zone: Zone,
+    },
+    /// The zone cannot be reached yet, and its unpublished names read this.
+    Waiting(Outcome),
+}
+
+impl PartialEq for Backend {
+    fn eq(&self, other: &Self) -> bool {
+        match (self, other) {
+            (Self::Ready { account, zone }, Self::Ready { account: other, zone: other_zone }) => {
+                Arc::ptr_eq(account, other) && zone == other_zone
+            }
+            (Self::Waiting(outcome), Self::Waiting(other)) => outcome == other,
+            _ => false,
+        }
+    }
+}
+
+/// Whom to ask whether a name is served.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Verify {
+    Off,
+    /// These, with no check of the delegation.
+    Servers(Vec<SocketAddr>),
+    /// The zone's name servers, found through this resolver or else the system's.
+    NameServers {
+        resolver: Option<SocketAddr>,
+    },
+}
+
+#[derive(Clone)]
+pub struct ZoneSetup {
+    pub config: ZoneConfig,
+    pub backend: Backend,
+    /// Plan and report, but never write.
+    pub observe_only: bool,
+    pub verify: Verify,
+    /// The digest of braked deletes that may go ahead.
+    pub approved: Option<String>,
+}
+
+impl ZoneSetup {
+    pub fn new(config: ZoneConfig, backend: Backend) -> Self {
+        Self { config, backend, observe_only: false, verify: Verify::Off, approved: None }
+    }
+}
+
+/// Whether this process may write to providers that it shares with other replicas.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Leadership {
+    Always,
+    /// A write in flight at that moment is cut off.
+    Until(Instant),
+    None,
+}
+
+impl Leadership {
+    pub(crate) fn holds(self, now: Instant) -> bool {
+        match self {
+            Self::Always => true,
+            Self::Until(end) => now < end,
+            Self::None => false,
+        }
+    }
+}

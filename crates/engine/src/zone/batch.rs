@@ -1,0 +1,190 @@
+//! Gathers due names into one write, and the read that must come before it.
+
+use std::collections::{BTreeSet, HashSet};
+use std::ops::Bound;
+
+use zonewright_core::plan::{Caution, reshape};
+use zonewright_core::{Capabilities, Change, ChangeGroup, Name, RecordSet, Verdict, ZoneView};
+
+use super::Zone;
+use crate::job::Call;
+use crate::state::World;
+
+/// How many claims go into one call of `adjust`.
+const ADJUST_AT_ONCE: usize = 1000;
+
+/// The names that have changes to send.
+#[derive(Default)]
+pub(super) struct Queue {
+    due: BTreeSet<Name>,
+    /// Where the last batch ended, so that steady churn starves no name.
+    cursor: Option<Name>,
+    /// Parts of refused batches, to be tried apart; the last first.
+    suspects: Vec<Vec<Name>>,
+}
+
+impl Queue {
+    pub fn insert(&mut self, name: &Name) -> bool {
+        self.due.insert(name.clone())
+    }
+
+    pub fn remove(&mut self, name: &Name) {
+        self.due.remove(name);
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.due.is_empty()
+    }
+
+    pub fn is_bisecting(&self) -> bool {
+        self.suspects.iter().flatten().any(|name| self.due.contains(name))
+    }
+
+    /// Has the two halves of a refused batch tried apart.
+    pub fn split(&mut self, mut names: Vec<Name>) {
+        let second = names.split_off(names.len() / 2);
+        self.suspects.extend([second, names]);
+    }
+
+    /// Keeps a name that was refused before out of other names' batches.
+    pub fn isolate(&mut self, name: &Name) {
+        self.suspects.push(vec![name.clone()]);
+    }
+
+    /// The batch that was formed from `candidates` has been answered.
+    pub fn answered(&mut self, names: &[Name]) {
+        let answered: HashSet<_> = names.iter().collect();
+        self.suspects.iter_mut().for_each(|part| part.retain(|name| !answered.contains(name)));
+        self.cursor = names.last().cloned();
+    }
+
+    fn candidates(&mut self, most: usize) -> Vec<Name> {
+        while let Some(part) = self.suspects.last_mut() {
+            part.retain(|name| self.due.contains(name));
+            if !part.is_empty() {
+                return part.clone();
+            }
+            self.suspects.pop();
+        }
+        let Some(cursor) = &self.cursor else { return self.due.iter().take(most).cloned().collect() };
+        let after = self.due.range::<Name, _>((Bound::Excluded(cursor), Bound::Unbounded));
+        after.chain(self.due.range::<Name, _>(..=cursor)).take(most).cloned().collect()
+    }
+}
+
+/// What a batch has used of the provider's limits.
+#[derive(Default, Clone, Copy)]
+struct Load {
+    changes: usize,
+    bytes: usize,
+}
+
+impl Load {
+    fn with(self, group: &ChangeGroup) -> Self {
+        let bytes = |set: &RecordSet| -> usize {
+            let overhead = set.name.as_str().len() + Capabilities::CHANGE_OVERHEAD;
+            set.values.iter().map(|value| value.wire_len() + overhead).sum()
+        };
+        let sets = group.in_order().flat_map(|change| change.before().into_iter().chain(change.after()));
+        sets.fold(self, |load, set| Self { changes: load.changes + 1, bytes: load.bytes + bytes(set) })
+    }
+
+    fn exceeds(self, capabilities: &Capabilities) -> bool {
+        self.changes > capabilities.max_changes || self.bytes > capabilities.max_bytes
+    }
+}
+
+impl Zone {
+    pub fn planned(&mut self, world: &mut World<'_>) -> Vec<ChangeGroup> {
+        let due: Vec<_> = self.queue.due.iter().cloned().collect();
+        due.iter().filter_map(|name| self.survey(world, name)).map(|plan| plan.group).collect()
+    }
+
+    /// The next write, or the read that it needs first.
+    pub(super) fn next_batch(&mut self, world: &mut World<'_>) -> Option<Call> {
+        let is_atomic = self.capabilities.atomic;
+        let checks_for_us = (is_atomic && self.capabilities.compare_and_swap) || self.capabilities.in_process;
+        let (mut groups, mut load) = (Vec::new(), Load::default());
+        let (mut relied_on, mut unread, mut subjects) = (HashSet::new(), BTreeSet::new(), Vec::new());
+        for name in self.queue.candidates(if is_atomic { self.capabilities.max_changes } else { 1 }) {
+            let Some(plan) = self.survey(world, &name) else { continue };
+            // Two names can depend on one ownership record. The second is planned again after the first is written.
+            if plan.rests_on.iter().any(|name| relied_on.contains(name)) {
+                continue;
+            }
+            load = load.with(&plan.group);
+            if load.exceeds(&self.capabilities) && !groups.is_empty() {
+                break;
+            }
+            let slot = self.slots.get(&name)?;
+            let is_fresh = checks_for_us || self.pace.last_whole_read > slot.stale_up_to;
+            match plan.caution {
+                Caution::Zone if !is_fresh => return Some(Call::Read),
+                Caution::Names if !is_fresh && slot.read <= slot.stale_up_to => {
+                    unread.extend(plan.rests_on.iter().cloned());
+                    subjects.push(name);
+                }
+                _ => {}
+            }
+            relied_on.extend(plan.rests_on);
+            groups.push(plan.group);
+        }
+        if !unread.is_empty() {
+            let is_a_backlog = self.queue.due.len() > self.names_worth_a_whole_read();
+            return Some(if is_a_backlog { Call::Read } else { self.read_of(unread, subjects) });
+        }
+        let is_creating =
+            groups.iter().flat_map(|group| &group.records).any(|change| matches!(change, Change::Create(_)));
+        if let Some(group) = self.brake_mark_change(is_creating) {
+            groups = vec![group];
+        }
+        for slot in groups.iter().map(|group| &group.name) {
+            for asker in self.slots.get_mut(slot).into_iter().flat_map(|slot| &mut slot.askers) {
+                if !asker.reached && asker.is_writing() {
+                    asker.reached = true;
+                    world.state.news.object(&asker.request.object);
+                }
+            }
+        }
+        (!groups.is_empty()).then(|| Call::Apply { groups, seen: self.version.clone() })
+    }
+
+    fn names_worth_a_whole_read(&self) -> usize {
+        (self.sets / 100).max(24)
+    }
+
+    /// The cheapest read that covers `names`.
+    pub(super) fn read_of(&self, names: BTreeSet<Name>, subjects: Vec<Name>) -> Call {
+        if self.capabilities.reads_names && names.len() <= 2 * self.names_worth_a_whole_read() {
+            Call::ReadNames { names: names.into_iter().collect(), subjects }
+        } else {
+            Call::Read
+        }
+    }
+
+    /// Has the provider adjust the claims that wait for it.
+    pub(super) fn next_adjustment(&mut self) -> Option<Call> {
+        let (mut claims, mut objects) = (Vec::new(), Vec::new());
+        while claims.len() < ADJUST_AT_ONCE
+            && let Some(name) = self.unadjusted.pop_first()
+        {
+            let (config, capabilities) = (&*self.config, &self.capabilities);
+            let view = ZoneView { config, capabilities, mirror: self.mirror.as_ref()?, parent: None };
+            for asker in self.slots.get_mut(&name).into_iter().flat_map(|slot| &mut slot.askers) {
+                let (Some(Verdict::Publish(claim)), None) = (asker.request.verdict(&name), &asker.adjusted) else {
+                    continue;
+                };
+                let Some(claim) = self.config.permit(&asker.request, &name, claim).claim else { continue };
+                match reshape(view, &name, &claim) {
+                    sets if sets.is_empty() => asker.adjusted = Some(Box::new(Ok(claim))),
+                    sets => {
+                        claims.push((name.clone(), sets.into()));
+                        objects.push(asker.request.clone());
+                    }
+                }
+            }
+            self.dirty.insert(name);
+        }
+        (!claims.is_empty()).then_some(Call::Adjust { claims, objects })
+    }
+}

@@ -1,0 +1,234 @@
+//! One zone: who asks for which of its names, what it holds, and what is left to do.
+
+mod batch;
+mod brake;
+mod finish;
+mod schedule;
+mod slot;
+mod survey;
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::sync::Arc;
+use std::time::Duration;
+
+pub(crate) use schedule::Step;
+pub(crate) use slot::{Asker, Part, Slot};
+use tokio::sync::Notify;
+use tokio::time::Instant;
+use zonewright_core::ownership::Holder;
+use zonewright_core::route::Role;
+use zonewright_core::{Capabilities, Certainty, Mirror, Name, ObjectRef, Outcome, Reason, Request, ZoneConfig};
+use zonewright_provider::Version;
+
+use crate::subscription::News;
+use crate::verify::Checks;
+use crate::worker::Post;
+use crate::{Backend, ZoneSetup};
+
+pub(crate) struct Zone {
+    pub post: Arc<Post>,
+    pub config: Arc<ZoneConfig>,
+    pub backend: Backend,
+    /// Those of the last provider that was ready.
+    pub capabilities: Capabilities,
+    pub is_private: bool,
+    observe_only: bool,
+    approved: Option<String>,
+
+    pub mirror: Option<Mirror>,
+    version: Option<Version>,
+    /// Every name that is asked for, or ours.
+    pub slots: BTreeMap<Name, Slot>,
+    pub owned: usize,
+    pub owned_sets: usize,
+    pub sets: usize,
+    /// Our names whose object is not among their askers.
+    strays: HashMap<Holder, BTreeSet<Name>>,
+
+    /// To be planned.
+    dirty: BTreeSet<Name>,
+    /// To be planned at some time.
+    timers: BTreeSet<(Instant, Name)>,
+    /// With claims that the provider has yet to adjust.
+    unadjusted: BTreeSet<Name>,
+    queue: batch::Queue,
+    pub brake: brake::BrakeState,
+    pub pace: schedule::Pace,
+    pub checks: Checks,
+}
+
+impl Zone {
+    pub fn new(setup: &ZoneSetup) -> Self {
+        let id = setup.config.id.clone();
+        Self {
+            post: Arc::new(Post { id, work: Notify::new(), queries: Notify::new(), removed: Default::default() }),
+            config: Arc::new(setup.config.clone()),
+            backend: Backend::Waiting(Reason::Pending.into()),
+            capabilities: Capabilities::basic(),
+            is_private: false,
+            observe_only: false,
+            approved: None,
+            mirror: None,
+            version: None,
+            slots: BTreeMap::new(),
+            owned: 0,
+            owned_sets: 0,
+            sets: 0,
+            strays: HashMap::new(),
+            dirty: BTreeSet::new(),
+            timers: BTreeSet::new(),
+            unadjusted: BTreeSet::new(),
+            queue: batch::Queue::default(),
+            brake: brake::BrakeState::default(),
+            pace: schedule::Pace::new(),
+            checks: Checks::default(),
+        }
+    }
+
+    /// Returns whether names may now be routed differently.
+    pub fn configure(&mut self, setup: ZoneSetup, news: &News) -> bool {
+        let was_private = self.is_private;
+        let (is_reconfigured, is_moved) = (*self.config != setup.config, self.backend != setup.backend);
+        if self.checks.configure(setup.verify, &mut self.slots) {
+            self.post.queries.notify_one();
+            self.announce_all(news);
+        }
+        if self.approved != setup.approved {
+            self.approved = setup.approved;
+            self.brake.reconsider();
+            self.wake();
+        }
+        if !is_reconfigured && !is_moved && self.observe_only == setup.observe_only {
+            return false;
+        }
+        if is_moved && let Backend::Ready { account, zone } = &setup.backend {
+            self.capabilities = account.provider().capabilities().clone();
+            self.is_private = zone.private;
+            self.version = None;
+            self.pace.start_afresh();
+            self.slots.values_mut().for_each(|slot| (slot.retry, slot.unsynced) = (None, 0));
+        }
+        if is_moved || is_reconfigured {
+            self.slots.values_mut().flat_map(|slot| &mut slot.askers).for_each(|asker| asker.adjusted = None);
+        }
+        (self.config, self.backend, self.observe_only) = (Arc::new(setup.config), setup.backend, setup.observe_only);
+        self.review_all();
+        self.announce_all(news);
+        is_reconfigured || was_private != self.is_private
+    }
+
+    /// Why the zone cannot do its work.
+    pub fn trouble(&self) -> Option<Outcome> {
+        match (&self.backend, self.pace.trouble()) {
+            (Backend::Waiting(outcome), _) | (_, Some(outcome)) => Some(outcome.clone()),
+            _ => self.mirror.is_none().then(|| Outcome::new(Reason::Pending, "the zone has not been read yet")),
+        }
+    }
+
+    /// For a change that every report of the zone shows.
+    pub fn announce_all(&self, news: &News) {
+        self.slots.values().flat_map(|slot| &slot.askers).for_each(|asker| news.object(&asker.request.object));
+        news.zone(&self.config.id);
+    }
+
+    pub fn wake(&mut self) {
+        self.pace.woken_at.get_or_insert_with(Instant::now);
+        self.post.work.notify_one();
+    }
+
+    pub fn is_settled(&self) -> bool {
+        self.pace.is_resting && self.pace.woken_at.is_none()
+    }
+
+    pub fn is_stuck(&self, now: Instant) -> bool {
+        !self.pace.is_calling && self.pace.woken_at.is_some_and(|woken| now > woken + Duration::from_secs(60))
+    }
+
+    /// Whether nothing of ours is left.
+    pub fn is_emptied(&self) -> bool {
+        let is_surveyed = self.pace.has_surveyed && self.dirty.is_empty() && self.pace.in_doubt.is_empty();
+        is_surveyed && self.owned == 0 && self.stored_brake_mark().is_none() && !self.pace.is_calling_to_write
+    }
+
+    pub fn distrust_mirror(&mut self) {
+        self.pace.must_read = true;
+        self.wake();
+    }
+
+    /// Plans `name` again, if we have anything to do with it.
+    pub fn review(&mut self, name: &Name) {
+        if self.slots.contains_key(name) {
+            self.dirty.insert(name.clone());
+            self.wake();
+        }
+    }
+
+    pub fn review_strays(&mut self) {
+        self.dirty.extend(self.strays.values().flatten().cloned());
+        self.wake();
+    }
+
+    fn review_all(&mut self) {
+        self.dirty.extend(self.slots.keys().cloned());
+        if let Some(view) = self.view(None) {
+            let concerned: Vec<_> = view.mirror.sets().flat_map(|set| view.concerned_by(set)).collect();
+            self.dirty.extend(concerned);
+        }
+        self.wake();
+    }
+
+    /// Gives `request` its part in `name`. `is_new` says that it cannot have published the name before.
+    pub fn place(&mut self, name: &Name, request: &Arc<Request>, part: Part, is_new: bool) {
+        let slot = self.slots.entry(name.clone()).or_default();
+        if slot.place(name, request, part, is_new) {
+            slot.start_over(self.pace.reads);
+            self.dirty.insert(name.clone());
+            self.wake();
+        }
+    }
+
+    /// The object no longer asks for `name`.
+    pub fn dismiss(&mut self, name: &Name, object: &ObjectRef, certainty: Certainty) {
+        if let Some(asker) = self.asker(name, object) {
+            let (request, part) = (asker.request.clone(), asker.part.after_leaving(certainty));
+            self.place(name, &request, part, false);
+        }
+    }
+
+    /// Deals with a name that `new` is not routed to here, as `old` was. Returns whether it still has a part in it.
+    pub fn carry_over(&mut self, name: &Name, old: &Request, new: &Arc<Request>, certainty: Certainty) -> bool {
+        let Some(asker) = self.asker(name, &new.object) else { return false };
+        // A misspelling that was there before cannot be what became of a name that is dropped now.
+        let may_be_hidden = new.unlisted.is_some()
+            || new.misspelled.iter().any(|typo| old.verdict(name).is_none() || !old.misspelled.contains(typo));
+        let is_held = may_be_hidden && !new.leaving && new.verdict(name).is_none();
+        let part = match asker.part {
+            Part::Asks(_) if is_held => self.part_in_unlisted(new),
+            // It left this zone earlier, and an unrelated edit proves nothing about that.
+            Part::Gone(_) if !new.leaving && old.verdict(name) == new.verdict(name) => asker.part,
+            part => part.after_leaving(certainty),
+        };
+        self.place(name, new, part, false);
+        true
+    }
+
+    /// Gives `request` a part in the names whose marks say `holder`, and returns them.
+    pub fn claim_strays(&mut self, holder: &Holder, request: &Arc<Request>) -> Vec<Name> {
+        let names = self.strays.get(holder).into_iter().flatten();
+        let names: Vec<_> = names.filter(|name| request.leaving || request.verdict(name).is_none()).cloned().collect();
+        names.iter().for_each(|name| self.place(name, request, self.part_in_unlisted(request), false));
+        names
+    }
+
+    fn part_in_unlisted(&self, request: &Request) -> Part {
+        match (request.leaving, self.config.retiring) {
+            (true, _) => Part::Gone(Certainty::Witnessed),
+            (false, true) => Part::Asks(Role::Retiring),
+            (false, false) => Part::Asks(Role::Home),
+        }
+    }
+
+    pub fn asker(&self, name: &Name, object: &ObjectRef) -> Option<&Asker> {
+        self.slots.get(name)?.askers.iter().find(|asker| asker.request.object == *object)
+    }
+}

@@ -1,0 +1,113 @@
+//! One name of one zone, and the objects that have a part in it.
+
+use std::sync::Arc;
+
+use smallvec::SmallVec;
+use tokio::time::Instant;
+use zonewright_core::ownership::Holder;
+use zonewright_core::route::Role;
+use zonewright_core::{Certainty, Claim, Name, Outcome, Reason, Request, Standing};
+
+use crate::verify::Check;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Part {
+    /// It lists the name, or holds it unlisted.
+    Asks(Role),
+    /// It has stopped asking, and stays until the zone shows that.
+    Gone(Certainty),
+}
+
+impl Part {
+    pub fn after_leaving(self, certainty: Certainty) -> Self {
+        match self {
+            Self::Gone(earlier) => Self::Gone(earlier.max(certainty)),
+            Self::Asks(_) => Self::Gone(certainty),
+        }
+    }
+}
+
+pub(crate) struct Asker {
+    pub request: Arc<Request>,
+    pub part: Part,
+    pub outcome: Outcome,
+    /// What it last published here; `None` if we do not know.
+    pub last: Option<Claim>,
+    /// Its claim as the provider will store it.
+    pub adjusted: Option<Box<Result<Claim, String>>>,
+    /// Since when it has had no address.
+    pub held_since: Option<Instant>,
+    /// Something of it is stored here, or a write was tried.
+    pub reached: bool,
+    /// A former zone still has the name, and the world is still sent here for it.
+    pub is_answering: bool,
+}
+
+impl Asker {
+    /// Whether a write to the name is on its behalf.
+    pub fn is_writing(&self) -> bool {
+        matches!(self.part, Part::Asks(Role::Home))
+            && self.outcome.standing() == Standing::Waiting
+            && self.last.as_ref().is_some_and(|claim| !claim.is_empty())
+    }
+}
+
+/// A name that the provider would not take.
+pub(crate) struct Retry {
+    pub outcome: Outcome,
+    pub failures: u32,
+    pub at: Instant,
+}
+
+#[derive(Default)]
+pub(crate) struct Slot {
+    pub askers: SmallVec<[Asker; 1]>,
+    /// Whether any record or mark at the name is ours.
+    pub is_owned: bool,
+    pub owned_sets: u16,
+    pub stray_of: Option<Box<Holder>>,
+    /// Its removal has passed the brake.
+    pub is_cleared: bool,
+    /// Only a read with a higher number is fresh enough to create or delete by.
+    pub stale_up_to: u32,
+    /// The number of the last read of just this name.
+    pub read: u32,
+    /// Accepted writes since the name was last in step.
+    pub writes: u8,
+    /// Accepted changes that the provider's servers do not have yet.
+    pub unsynced: u8,
+    pub retry: Option<Box<Retry>>,
+    pub check: Check,
+}
+
+impl Slot {
+    /// Returns whether that can change the plan.
+    pub fn place(&mut self, name: &Name, request: &Arc<Request>, part: Part, is_new: bool) -> bool {
+        let Some(asker) = self.askers.iter_mut().find(|asker| asker.request.object == request.object) else {
+            self.askers.push(Asker {
+                request: request.clone(),
+                part,
+                outcome: Reason::Pending.into(),
+                last: is_new.then(Claim::default),
+                adjusted: None,
+                held_since: None,
+                reached: false,
+                is_answering: false,
+            });
+            return true;
+        };
+        let old = std::mem::replace(&mut asker.request, request.clone());
+        let is_same_ask = std::mem::replace(&mut asker.part, part) == part
+            && old.verdict(name) == request.verdict(name)
+            && (request.verdict(name).is_some() || old.hold_on_unlisted() == request.hold_on_unlisted());
+        if !is_same_ask {
+            (asker.outcome, asker.adjusted) = (Reason::Pending.into(), None);
+        }
+        !is_same_ask || (old.adopt, old.created) != (request.adopt, request.created)
+    }
+
+    /// What is asked has changed, so earlier reads, refusals and approvals no longer count.
+    pub fn start_over(&mut self, reads: u32) {
+        (self.stale_up_to, self.writes, self.retry, self.is_cleared) = (reads, 0, None, false);
+    }
+}
