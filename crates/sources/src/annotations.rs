@@ -1,6 +1,8 @@
 //! An object's settings, whichever prefix they were written under.
 
-use zonewright_core::{Hold, HoldCause, MAX_TTL, Properties, SetId, excerpt, parse_duration};
+use zonewright_core::{
+    Hold, HoldCause, MAX_TTL, Properties, RecordType, SetId, Values, WantedSet, excerpt, parse_duration,
+};
 
 use crate::targets::Targets;
 use crate::{Config, Labels};
@@ -45,6 +47,13 @@ pub(crate) struct Settings {
     pub ttl: Option<u32>,
     pub set_id: Option<SetId>,
     pub properties: Properties,
+}
+
+impl Settings {
+    pub fn set(&self, rtype: RecordType, values: Values) -> WantedSet {
+        let Self { ttl, set_id, properties } = self.clone();
+        WantedSet { set_id, properties, ..WantedSet::new(rtype, ttl, values) }
+    }
 }
 
 impl Annotations {

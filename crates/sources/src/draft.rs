@@ -5,6 +5,11 @@ use zonewright_core::{Hold, HoldCause, Misspelled, Name, WantedSet, ZoneChoice, 
 use crate::annotations::Settings;
 use crate::targets::Targets;
 
+/// The most records that one object may ask for.
+pub(crate) const MAX_RECORDS: usize = 200_000;
+/// Enough to act on, and few enough to fit in a status.
+const MAX_MISSPELLED: usize = 100;
+
 #[derive(Default)]
 pub(crate) struct Draft {
     pub sets: Vec<(Name, WantedSet)>,
@@ -13,6 +18,8 @@ pub(crate) struct Draft {
     pub unlisted: Option<Hold>,
     pub zones: ZoneChoice,
     pub adopt: bool,
+    /// The values and holds so far. Names times targets can be vast even in a small object.
+    pub size: usize,
 }
 
 impl Draft {
@@ -57,22 +64,28 @@ impl Draft {
     pub fn point(&mut self, names: &[Name], targets: &Targets, settings: &Result<Settings, Hold>) {
         for name in names {
             match (settings, &targets.0) {
-                (Err(hold), _) | (_, Err(hold)) => self.holds.push((name.clone(), hold.clone())),
+                _ if self.is_full() => return,
+                (Err(hold), _) | (_, Err(hold)) => self.hold(name.clone(), hold.clone()),
                 (Ok(settings), Ok(values)) => {
-                    let sets = Targets::by_type(values).map(|(rtype, values)| settings.set(rtype, values));
-                    self.sets.extend(sets.map(|set| (name.clone(), set)));
+                    Targets::by_type(values)
+                        .for_each(|(rtype, values)| self.want(name.clone(), settings.set(rtype, values)));
                 }
             }
         }
     }
-}
 
-/// Enough to act on, and few enough to fit in a status.
-const MAX_MISSPELLED: usize = 100;
+    pub fn want(&mut self, name: Name, set: WantedSet) {
+        self.size += set.values.len();
+        self.sets.push((name, set));
+    }
 
-impl Settings {
-    pub fn set(&self, rtype: zonewright_core::RecordType, values: zonewright_core::Values) -> WantedSet {
-        let Self { ttl, set_id, properties } = self.clone();
-        WantedSet { set_id, properties, ..WantedSet::new(rtype, ttl, values) }
+    pub fn hold(&mut self, name: Name, hold: Hold) {
+        self.size += 1;
+        self.holds.push((name, hold));
+    }
+
+    /// Whether the object is past the limit, so that it will be held and nothing more need be added.
+    pub fn is_full(&self) -> bool {
+        self.size > MAX_RECORDS
     }
 }

@@ -9,7 +9,7 @@ use zonewright_core::{
 };
 
 use crate::annotations::RECORD_TYPE;
-use crate::draft::Draft;
+use crate::draft::{Draft, MAX_RECORDS};
 use crate::intern::Interner;
 use crate::targets::Targets;
 use crate::{Config, ConfigError, IpNet};
@@ -32,7 +32,10 @@ impl Pipeline {
 
     /// Fills in `request`, which so far only says who asks.
     pub fn finish(&self, draft: Draft, mut request: Request, config: &Config) -> Request {
-        let Draft { sets, mut holds, misspelled, unlisted, zones, adopt } = draft;
+        if draft.is_full() {
+            return too_large(request);
+        }
+        let Draft { sets, mut holds, misspelled, unlisted, zones, adopt, .. } = draft;
         let mut sets = self.with_default_targets(sets, &mut holds, config);
         add_nat64(&mut sets, config);
         sets.retain_mut(|(_, set)| keep_allowed_targets(set, config));
@@ -47,12 +50,7 @@ impl Pipeline {
         request.adopt = adopt;
         let as_written = request.authored || request.object.kind.source == crate::Source::Crd.as_str();
         request.verdicts = self.verdicts(sets, holds, config.is_native() && !as_written);
-        if request.verdicts.len() > MAX_NAMES_PER_OBJECT {
-            let message = format!("it asks for more than {MAX_NAMES_PER_OBJECT} names; split it into several objects");
-            request.verdicts = Vec::new();
-            request.unlisted = Some(Hold::new(HoldCause::Invalid, message));
-        }
-        request
+        if request.verdicts.len() > MAX_NAMES_PER_OBJECT { too_large(request) } else { request }
     }
 
     fn with_default_targets(&self, sets: Sets, holds: &mut Vec<(Name, Hold)>, config: &Config) -> Sets {
@@ -91,21 +89,25 @@ impl Pipeline {
     }
 }
 
+fn too_large(request: Request) -> Request {
+    let message = format!("it asks for over {MAX_NAMES_PER_OBJECT} names or {MAX_RECORDS} records; split it up");
+    Request { verdicts: Vec::new(), unlisted: Some(Hold::new(HoldCause::Invalid, message)), ..request }
+}
+
 /// Unites the sets of one name that differ only in their values.
 fn merged(mut sets: Vec<WantedSet>, prefer_addresses: bool) -> Vec<WantedSet> {
     if prefer_addresses && sets.iter().any(|set| set.rtype.is_address()) {
         sets.retain(|set| set.rtype != RecordType::Cname);
     }
-    sets.sort_by_key(|set| (set.key(), set.ttl, set.pooled));
-    sets.dedup_by(|later, first| {
-        let alike = (later.key(), later.ttl, later.pooled) == (first.key(), first.ttl, first.pooled);
-        let merges = alike && (!first.rtype.is_singular() || later.values == first.values);
-        if merges {
-            first.values = first.values.union(&later.values);
-        }
-        merges
-    });
-    sets
+    // A CNAME never takes a second value, so differing ones stay apart and compete.
+    let identity =
+        |set: &WantedSet| (set.key(), set.ttl, set.pooled, set.rtype.is_singular().then(|| set.values.clone()));
+    sets.sort_by_key(identity);
+    let unite = |alike: &[WantedSet]| {
+        let values = alike.iter().flat_map(|set| set.values.iter().cloned()).collect();
+        WantedSet { values, ..alike[0].clone() }
+    };
+    sets.chunk_by(|one, next| identity(one) == identity(next)).map(unite).collect()
 }
 
 fn add_nat64(sets: &mut Sets, config: &Config) {

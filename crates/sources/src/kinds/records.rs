@@ -121,8 +121,8 @@ fn read_endpoint(object: &Object) -> Result<Asker, Stop> {
 fn add(draft: &mut Draft, field: &str, name: &str, set: Result<WantedSet, String>) {
     let Some(name) = draft.name(name, field) else { return };
     match set {
-        Ok(set) => draft.sets.push((name, set)),
-        Err(problem) => draft.holds.push((name, Hold::new(HoldCause::Invalid, format!("in {field}, {problem}")))),
+        Ok(set) => draft.want(name, set),
+        Err(problem) => draft.hold(name, Hold::new(HoldCause::Invalid, format!("in {field}, {problem}"))),
     }
 }
 

@@ -164,9 +164,12 @@ fn views_are_a_comma_list() {
 }
 
 #[test]
-fn too_many_names_hold_the_object() {
+fn too_many_names_or_records_hold_the_object() {
     let names: Vec<_> = (0..zonewright_core::MAX_NAMES_PER_OBJECT).map(|number| format!("n{number}.test")).collect();
     assert_eq!(native(web().note("hostname", &names.join(","))), ["web unlisted Invalid"]);
+    let targets: Vec<_> = (0..10_000).map(|number| std::net::Ipv4Addr::from_bits(number).to_string()).collect();
+    let vast = web().note("hostname", &names[..10_000].join(",")).note("target", &targets.join(","));
+    assert_eq!(native(vast), ["web unlisted Invalid"]);
 }
 
 #[test]

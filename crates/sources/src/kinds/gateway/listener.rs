@@ -79,7 +79,7 @@ impl Listener {
 /// The narrower of two hostnames, if one covers the other.
 pub(super) fn overlap<'a>(one: &'a Name, other: &'a Name) -> Option<&'a Name> {
     let covers = |wide: &Name, narrow: &Name| {
-        wide == narrow || (wide.is_wildcard() && wide.parent().is_some_and(|parent| narrow.is_below(&parent)))
+        wide.as_str().strip_prefix('*').map_or(wide == narrow, |suffix| narrow.as_str().ends_with(suffix))
     };
     covers(one, other).then_some(other).or_else(|| covers(other, one).then_some(one))
 }

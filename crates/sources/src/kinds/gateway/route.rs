@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::net::IpAddr;
+use std::rc::Rc;
 
 use zonewright_core::{Hold, HoldCause, Name};
 
@@ -80,7 +81,7 @@ struct Asking<'a> {
     hostnames: &'a [String],
     subject: &'a Subject,
     view: &'a View<'a>,
-    targets: BTreeMap<Name, Vec<Targets>>,
+    targets: BTreeMap<Name, Vec<Rc<Targets>>>,
     /// The settings in force: natively, with those of the first parent that gives a name.
     annotations: Option<Annotations>,
 }
@@ -99,15 +100,16 @@ impl Asking<'_> {
             return Err(detached(format!("{parent_kind} {home}/{parent_name} has rejected it")));
         }
         let chosen = if config.is_native() { &annotations } else { &parent.annotations }.targets(config);
-        let targets = chosen.unwrap_or_else(|| parent.addresses.clone());
-        let waiting = Targets::missing(format!("{parent_kind} {home}/{parent_name} has not accepted it yet"));
+        let targets = Rc::new(chosen.unwrap_or_else(|| parent.addresses.clone()));
+        let waiting = Rc::new(Targets::missing(format!("{parent_kind} {home}/{parent_name} has not accepted it yet")));
         let (candidates, inherits) = self.candidates(&annotations, draft)?;
         let mut gives_names = false;
         for listener in parent.listeners.iter().filter(|listener| attachment.points_at(listener)) {
             if listener.takes(self.subject.blank.object.kind.name, home, namespace, self.view)? {
                 let targets = if attachment.accepted.and(listener.accepted).is_some() { &targets } else { &waiting };
                 for name in shared_names(listener, &candidates, inherits, draft) {
-                    self.targets.entry(name).or_default().push(targets.clone());
+                    let known = self.targets.entry(name).or_default();
+                    known.extend((!known.iter().any(|other| Rc::ptr_eq(other, targets))).then(|| targets.clone()));
                     gives_names = true;
                 }
             }
@@ -155,7 +157,14 @@ impl Asking<'_> {
         }
         let settings = annotations.settings(self.view.config);
         for (name, targets) in self.targets {
-            draft.point(&[name], &Targets::union(targets, "its Gateway"), &settings);
+            if draft.is_full() {
+                return;
+            }
+            draft.point(
+                &[name],
+                &Targets::union(targets.into_iter().map(Rc::unwrap_or_clone), "its Gateway"),
+                &settings,
+            );
         }
     }
 }

@@ -204,10 +204,15 @@ impl Asking<'_> {
         let (Ok(settings), false) = (&self.settings, self.view.config.is_native()) else { return };
         for port in self.service.spec.ports.iter().filter(|port| port.node_port > 0) {
             let labels = format!("_{}._{}", self.subject.name(), port.protocol.as_deref().unwrap_or("tcp"));
-            draft.sets.extend(names.iter().filter_map(|name| {
-                let value = Rdata::parse(RecordType::Srv, &format!("0 50 {} {name}", port.node_port)).ok()?;
-                Some((name.child(&labels).ok()?, settings.set(RecordType::Srv, value.into())))
-            }));
+            if draft.is_full() {
+                return;
+            }
+            for name in names {
+                let value = Rdata::parse(RecordType::Srv, &format!("0 50 {} {name}", port.node_port));
+                if let (Ok(owner), Ok(value)) = (name.child(&labels), value) {
+                    draft.want(owner, settings.set(RecordType::Srv, value.into()));
+                }
+            }
         }
     }
 
@@ -229,7 +234,7 @@ impl Asking<'_> {
                     Targets::of(member.address.map(Rdata::from), "its EndpointSlice")
                 }
             });
-            if let Some(rare) = pod.rare.as_ref().filter(|rare| !rare.hostname.is_empty()) {
+            if let Some(rare) = pod.rare.as_ref().filter(|rare| !rare.hostname.is_empty() && !draft.is_full()) {
                 let own: Vec<_> = names.iter().filter_map(|name| name.child(&rare.hostname).ok()).collect();
                 draft.point(&own, &targets, &self.settings);
             }

@@ -139,13 +139,13 @@ impl VirtualService {
         for reference in self.gateways.iter().filter(|reference| *reference != "mesh" && !names.is_empty()) {
             let (namespace, name) = split_reference(reference, home);
             if self.export_to.is_empty() || self.export_to.iter().any(|scope| is_within(scope, home, namespace)) {
-                gateways.extend(view.get::<Gateway>(namespace, name)?);
+                gateways.extend(view.get::<Gateway>(namespace, name)?.map(|gateway| (gateway, gateway.targets(view))));
             }
         }
         let settings = subject.annotations.settings(view.config);
         for name in names {
-            let serving = gateways.iter().filter(|gateway| gateway.serves(&name, home));
-            let targets: Vec<_> = serving.map(|gateway| gateway.targets(view)).collect();
+            let serving = gateways.iter().filter(|(gateway, _)| !draft.is_full() && gateway.serves(&name, home));
+            let targets: Vec<_> = serving.map(|(_, targets)| targets.clone()).collect();
             if !targets.is_empty() {
                 draft.point(&[name], &Targets::union(targets, "its Gateway"), &settings);
             }
