@@ -29,6 +29,7 @@ pub struct Suite<'a> {
     zone_settings: ZoneSettings,
     notes_creators: bool,
     left_out: Vec<RecordType>,
+    skipped: &'a [&'a str],
 }
 
 impl<'a> Suite<'a> {
@@ -43,6 +44,7 @@ impl<'a> Suite<'a> {
             zone_settings,
             notes_creators: true,
             left_out: Vec::new(),
+            skipped: &[],
         }
     }
 
@@ -75,6 +77,11 @@ impl<'a> Suite<'a> {
     pub fn leaving_out(mut self, rtype: RecordType) -> Self {
         self.left_out.push(rtype);
         self
+    }
+
+    /// Leaves out the checks of these names, for an emulator that lacks the rules that they test.
+    pub fn without_checks(self, skipped: &'a [&'a str]) -> Self {
+        Self { skipped, ..self }
     }
 
     /// Patient, and sparing with quotas. It creates and deletes one zone, which may be billed.

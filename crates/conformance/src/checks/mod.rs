@@ -22,7 +22,7 @@ pub async fn run_all(suite: &Suite<'_>) -> Vec<String> {
     let mut failures = Vec::new();
     macro_rules! run {
         ($($module:ident::$check:ident if $applies:expr,)*) => {$(
-            if $applies {
+            if $applies && !suite.skipped.contains(&stringify!($check)) {
                 let outcome = Box::pin($module::$check(&mut driver)).await;
                 let outcome = outcome.and(Box::pin(clean_up(&mut driver)).await);
                 failures.extend(outcome.err().map(|error| format!("{}: {error:#}", stringify!($check))));
