@@ -1,0 +1,130 @@
+//! Calls to Azure Resource Manager, and what their errors mean.
+
+use std::time::Duration;
+
+use serde::Deserialize;
+use serde_json::Value;
+use zonewright_net::header::AUTHORIZATION;
+use zonewright_net::{Budget, Http, HttpOptions, Method, Reply, Url, parse_url, patiently, secret_header, url_below};
+use zonewright_provider::{Error, ErrorKind, Result};
+
+use crate::Config;
+use crate::identity::Identity;
+
+/// What must hold for a write to go ahead.
+#[derive(Clone, Copy)]
+pub enum Condition<'a> {
+    None,
+    Absent,
+    Etag(&'a str),
+}
+
+pub struct Client {
+    http: Http,
+    identity: Identity,
+    /// Of the resource group's network resources.
+    base: Url,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Page {
+    value: Vec<Value>,
+    next_link: Option<String>,
+}
+
+impl Client {
+    pub fn new(config: &Config) -> Result<Self> {
+        for (value, what) in [(&config.subscription_id, "subscription id"), (&config.resource_group, "resource group")]
+        {
+            if value.trim_matches('.').is_empty() {
+                return Err(Error::new(ErrorKind::Refused, format!("the Azure {what} is not set")));
+            }
+        }
+        let mut options = config.http.clone();
+        // Resource Manager's own bucket for writes. Each zone's lower limits are left to `Retry-After`.
+        options.budget.get_or_insert_with(|| Budget::new(10, Duration::from_secs(1), 200).into());
+        let identity = Identity::new(
+            &config.credentials,
+            &config.cloud,
+            Http::new(HttpOptions { budget: None, ..options.clone() })?,
+        )?;
+        let path = [
+            "subscriptions",
+            &config.subscription_id,
+            "resourceGroups",
+            &config.resource_group,
+            "providers",
+            "Microsoft.Network",
+        ];
+        Ok(Self { http: Http::new(options)?, identity, base: url_below(&parse_url(&config.cloud.endpoint)?, &path) })
+    }
+
+    /// Of a resource below the public or the private zones.
+    pub fn url(&self, private: bool, path: &[&str]) -> Url {
+        let (kind, version) = if private { ("privateDnsZones", "2024-06-01") } else { ("dnsZones", "2018-05-01") };
+        let mut url = url_below(&url_below(&self.base, &[kind]), path);
+        url.query_pairs_mut().append_pair("api-version", version);
+        url
+    }
+
+    pub async fn call(
+        &self,
+        method: Method,
+        url: &Url,
+        condition: Condition<'_>,
+        body: Option<&Value>,
+    ) -> Result<Reply> {
+        let request = self
+            .http
+            .request(method, url.clone())
+            .header(AUTHORIZATION, secret_header(&self.identity.bearer().await?)?);
+        let request = match condition {
+            Condition::None => request,
+            Condition::Absent => request.header("if-none-match", "*"),
+            Condition::Etag(etag) => request.header("if-match", etag),
+        };
+        let reply = self.http.send(body.into_iter().fold(request, |request, body| request.json(body))).await?;
+        if reply.status.is_success() { Ok(reply) } else { Err(failure(&reply)) }
+    }
+
+    pub async fn get(&self, url: &Url) -> Result<Reply> {
+        self.call(Method::GET, url, Condition::None, None).await
+    }
+
+    /// Every item of a listing, each turned into what is kept of it as its page arrives.
+    pub async fn list<T>(&self, mut url: Url, keep: impl Fn(&Value) -> T) -> Result<Vec<T>> {
+        url.query_pairs_mut().append_pair("$top", "1000");
+        let (mut page, mut all): (Page, _) = (self.get(&url).await?.json()?, Vec::new());
+        loop {
+            all.extend(page.value.iter().map(&keep));
+            let Some(link) = page.next_link.filter(|link| !link.is_empty()) else { return Ok(all) };
+            // The token goes along, so the link may lead nowhere else.
+            url = parse_url(&link).ok().filter(|next| next.origin() == url.origin() && *next != url).ok_or_else(
+                || {
+                    Error::new(
+                        ErrorKind::Unavailable,
+                        "the next page of Azure's listing is on another server, or is the same page",
+                    )
+                },
+            )?;
+            page = patiently(|| self.get(&url)).await?.json()?;
+        }
+    }
+}
+
+fn failure(reply: &Reply) -> Error {
+    let body: Value = reply.json().unwrap_or_default();
+    // Resource Manager wraps its errors, and the DNS service does not.
+    let error = body.get("error").unwrap_or(&body);
+    let (Some(code), Some(words)) = (error["code"].as_str(), error["message"].as_str()) else { return reply.error() };
+    let kind = match code {
+        "ParentResourceNotFound" | "ResourceNotFound" => ErrorKind::NoSuchZone,
+        "ResourceGroupNotFound" | "SubscriptionNotFound" => ErrorKind::Credentials,
+        "NotFound" => ErrorKind::Stale,
+        "AnotherOperationInProgress" => ErrorKind::Throttled,
+        "Conflict" if words.contains("Another operation is pending") => ErrorKind::Throttled,
+        _ => reply.kind(),
+    };
+    reply.error_saying(kind, &format!("Azure says: {words} ({code})"))
+}

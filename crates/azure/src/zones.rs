@@ -1,0 +1,114 @@
+//! Finding, creating and deleting zones, and the links of private ones.
+
+use std::time::Duration;
+
+use serde_json::{Value, json};
+use zonewright_core::{Name, short_hash};
+use zonewright_net::{Method, Url, patiently};
+use zonewright_provider::{Error, ErrorKind, Result, Zone, ZoneDetails};
+
+use crate::Azure;
+use crate::client::Condition;
+
+const CREATOR_TAG: &str = "zonewright-creator";
+/// Starts the names of the virtual network links that we make.
+const LINK_PREFIX: &str = "zonewright-";
+
+fn zone_of(resource: &Value, private: bool) -> Zone {
+    let text = |key| resource[key].as_str().unwrap_or_default();
+    Zone { id: text("id").into(), apex: Name::from_stored(text("name")), private }
+}
+
+/// Polls an operation that Azure finishes in the background, for up to a minute.
+async fn until<T, F: Future<Output = Result<Option<T>>>>(what: &str, check: impl Fn() -> F) -> Result<T> {
+    for _ in 0..20 {
+        if let Some(outcome) = patiently(&check).await? {
+            return Ok(outcome);
+        }
+        tokio::time::sleep(Duration::from_secs(3)).await;
+    }
+    Err(Error::new(ErrorKind::Unavailable, format!("Azure is still {what}")))
+}
+
+impl Azure {
+    pub(crate) async fn zones(&self) -> Result<Vec<Zone>> {
+        let mut zones = Vec::new();
+        for &private in self.visibility.privacies() {
+            zones.extend(self.client.list(self.client.url(private, &[]), |zone| zone_of(zone, private)).await?);
+        }
+        Ok(zones)
+    }
+
+    async fn look_up(&self, url: &Url) -> Result<Option<Value>> {
+        match self.client.get(url).await {
+            Err(error) if error.kind == ErrorKind::NoSuchZone => Ok(None),
+            outcome => outcome?.json(),
+        }
+    }
+
+    pub(crate) async fn describe(&self, zone: &Zone) -> Result<ZoneDetails> {
+        let resource: Value = self.client.get(&self.client.url(zone.private, &[zone.apex.as_str()])).await?.json()?;
+        let servers = resource["properties"]["nameServers"].as_array().into_iter().flatten().filter_map(Value::as_str);
+        Ok(ZoneDetails {
+            name_servers: servers.map(Name::from_stored).collect(),
+            creator: resource["tags"][CREATOR_TAG].as_str().map(String::from),
+            ..ZoneDetails::default()
+        })
+    }
+
+    pub(crate) async fn create(&self, apex: &Name, networks: &[String], creator: &str) -> Result<Zone> {
+        let private = !networks.is_empty();
+        if !self.visibility.privacies().contains(&private) {
+            let problem =
+                if private { "public, so it takes no networks" } else { "private, so a new zone needs networks" };
+            return Err(Error::new(ErrorKind::Refused, format!("this Azure provider's zones are {problem}")));
+        }
+        let url = self.client.url(private, &[apex.as_str()]);
+        self.put_if_absent(&url, &json!({"location": "global", "tags": {CREATOR_TAG: creator}})).await?;
+        let is_ready = |zone: &Value| !private || zone["properties"]["provisioningState"] == "Succeeded";
+        let resource = until("creating the zone", || async { Ok(self.look_up(&url).await?.filter(is_ready)) }).await?;
+        for network in networks.iter().filter(|_| resource["tags"][CREATOR_TAG] == creator) {
+            let name = format!("{LINK_PREFIX}{}", short_hash([network.as_str()], 16));
+            let link = json!({"location": "global", "properties": {"virtualNetwork": {"id": network}, "registrationEnabled": false}});
+            let url = self.client.url(true, &[apex.as_str(), "virtualNetworkLinks", &name]);
+            patiently(|| self.put_if_absent(&url, &link)).await?;
+        }
+        Ok(zone_of(&resource, private))
+    }
+
+    async fn put_if_absent(&self, url: &Url, body: &Value) -> Result<()> {
+        match self.client.call(Method::PUT, url, Condition::Absent, Some(body)).await {
+            Err(error) if error.kind != ErrorKind::Stale => Err(error),
+            _ => Ok(()),
+        }
+    }
+
+    pub(crate) async fn delete(&self, zone: &Zone) -> Result<()> {
+        let url = self.client.url(zone.private, &[zone.apex.as_str()]);
+        if self.look_up(&url).await?.is_none() {
+            return Ok(());
+        }
+        if zone.private {
+            self.unlink(zone).await?;
+        }
+        self.client.call(Method::DELETE, &url, Condition::None, None).await?;
+        until("deleting the zone", || async { Ok(self.look_up(&url).await?.is_none().then_some(())) }).await
+    }
+
+    /// Azure deletes no zone that has links. Somebody else's link keeps the zone, and ours with it.
+    async fn unlink(&self, zone: &Zone) -> Result<()> {
+        let url = |more: &[&str]| self.client.url(true, &[&[zone.apex.as_str(), "virtualNetworkLinks"], more].concat());
+        let links = || self.client.list(url(&[]), |link| link["name"].as_str().unwrap_or_default().to_owned());
+        let names = links().await?;
+        if let Some(other) = names.iter().find(|name| !name.starts_with(LINK_PREFIX)) {
+            return Err(Error::new(
+                ErrorKind::Refused,
+                format!("the zone has the virtual network link {other}; remove it first"),
+            ));
+        }
+        for name in &names {
+            self.client.call(Method::DELETE, &url(&[name]), Condition::None, None).await?;
+        }
+        until("removing the zone's links", || async { Ok(links().await?.is_empty().then_some(())) }).await
+    }
+}
