@@ -98,11 +98,11 @@ impl Api {
     }
 
     pub async fn create(&self, path: &str, object: &serde_json::Value) -> Result<(), Trouble> {
-        self.write(Method::POST, path, "application/json", object).await
+        self.write(Method::POST, path, object).await
     }
 
-    pub async fn merge(&self, path: &str, patch: &serde_json::Value) -> Result<(), Trouble> {
-        self.write(Method::PATCH, path, "application/merge-patch+json", patch).await
+    pub async fn replace(&self, path: &str, object: &serde_json::Value) -> Result<(), Trouble> {
+        self.write(Method::PUT, path, object).await
     }
 
     /// The body of a successful GET, still to be read.
@@ -110,8 +110,8 @@ impl Api {
         self.send(Request::get(path), Vec::new()).await
     }
 
-    async fn write(&self, method: Method, path: &str, media: &str, body: &serde_json::Value) -> Result<(), Trouble> {
-        let request = Request::builder().method(method).uri(path).header(header::CONTENT_TYPE, media);
+    async fn write(&self, method: Method, path: &str, body: &serde_json::Value) -> Result<(), Trouble> {
+        let request = Request::builder().method(method).uri(path).header(header::CONTENT_TYPE, "application/json");
         self.read(self.send(request, body.to_string().into_bytes()).await?).await.map(drop)
     }
 

@@ -3,11 +3,13 @@
 mod api;
 mod backoff;
 mod client;
+mod feed;
 mod target;
 mod watch;
 
 pub use api::{Api, Trouble, TroubleKind};
 pub use backoff::Backoff;
 pub use client::{ConfigError, client};
+pub use feed::{Cluster, Observer};
 pub use target::{Discovered, Target, collection_path};
 pub use watch::{Change, Event, watch};

@@ -86,7 +86,12 @@ impl<F: FnMut(Event<'_>) + Send> Watcher<F> {
         }
         loop {
             let started = Instant::now();
-            match self.follow(&served, &mut version).await {
+            let outcome = self.follow(&served, &mut version).await;
+            let lasted = started.elapsed() > Duration::from_secs(1);
+            if lasted {
+                self.backoff.reset();
+            }
+            match outcome {
                 Err(trouble) if trouble.kind == TroubleKind::Forbidden => {
                     if !std::mem::replace(&mut self.polling, true) {
                         tracing::warn!(
@@ -100,8 +105,8 @@ impl<F: FnMut(Event<'_>) + Send> Watcher<F> {
                 }
                 Err(trouble) => return Err(trouble),
                 // A watch that keeps ending at once must not spin.
-                Ok(()) if started.elapsed() < Duration::from_secs(1) => self.backoff.pause().await,
-                Ok(()) => self.backoff.reset(),
+                Ok(()) if !lasted => self.backoff.pause().await,
+                Ok(()) => {}
             }
         }
     }

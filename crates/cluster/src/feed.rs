@@ -1,0 +1,203 @@
+//! Runs the watches that an index needs, and hands what it makes of them to the engine.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+use tokio::sync::watch as signal;
+use tokio::task::{AbortHandle, JoinSet};
+use zonewright_core::{Certainty, Kind, Update};
+use zonewright_engine::Engine;
+use zonewright_sources::{self as sources, Index, Resource};
+
+use crate::{Api, Event, Target, Trouble, TroubleKind, watch};
+
+/// How many tries a resource gets, while others can be read, before the rest go ahead without it.
+const TRIES_BEFORE_HOLDING: u32 = 3;
+
+/// Sees every event once the index has taken it.
+pub type Observer = Box<dyn Fn(&Index, &Resource, &Event<'_>) + Send + Sync>;
+
+/// The running watches. They stop when the last clone is dropped.
+#[derive(Clone)]
+pub struct Cluster {
+    shared: Arc<Shared>,
+    _tasks: Arc<JoinSet<()>>,
+}
+
+struct Shared {
+    state: Mutex<State>,
+    engine: Engine,
+    observer: Observer,
+    /// Sent after each flush and each failure; true from the first whole sync on.
+    synced: signal::Sender<bool>,
+}
+
+struct State {
+    index: Index,
+    /// How each resource's last list or watch went; nothing before the first.
+    health: BTreeMap<Resource, Result<(), Trouble>>,
+    unknown_kinds: BTreeMap<&'static Kind, Arc<str>>,
+    failures: u64,
+}
+
+impl Cluster {
+    pub fn start(api: Api, index: Index, engine: Engine) -> Self {
+        Self::start_observed(api, index, engine, Box::new(|_, _, _| ()))
+    }
+
+    pub fn start_observed(api: Api, index: Index, engine: Engine, observer: Observer) -> Self {
+        let state = State { index, health: BTreeMap::new(), unknown_kinds: BTreeMap::new(), failures: 0 };
+        let shared = Arc::new(Shared { state: state.into(), engine, observer, synced: signal::Sender::new(false) });
+        shared.flush(&mut shared.state.lock(), Certainty::Inferred);
+        let mut tasks = JoinSet::new();
+        tasks.spawn(supervise(api, shared.clone()));
+        Self { shared, _tasks: tasks.into() }
+    }
+
+    /// Waits until the engine has been told of every object, or that its kind cannot be read.
+    pub async fn synced(&self) {
+        // The sender lives as long as we do.
+        let _ = self.changes().wait_for(|synced| *synced).await;
+    }
+
+    /// Whether [`Self::synced`] has happened. It stays true.
+    pub fn is_synced(&self) -> bool {
+        *self.shared.synced.borrow()
+    }
+
+    /// Ticks after each change to the index, and each failure.
+    pub fn changes(&self) -> signal::Receiver<bool> {
+        self.shared.synced.subscribe()
+    }
+
+    /// Every watch waits while `read` runs.
+    pub fn with_index<T>(&self, read: impl FnOnce(&Index) -> T) -> T {
+        read(&self.shared.state.lock().index)
+    }
+
+    /// The resources that are needed and cannot be read now.
+    pub fn troubles(&self) -> Vec<(Resource, Trouble)> {
+        let state = self.shared.state.lock();
+        state.health.iter().filter_map(|(resource, health)| Some((resource.clone(), health.clone().err()?))).collect()
+    }
+
+    /// The kinds whose names are held because their objects cannot be listed, and why.
+    pub fn unknown_kinds(&self) -> Vec<(&'static Kind, Arc<str>)> {
+        self.shared.state.lock().unknown_kinds.iter().map(|(kind, why)| (*kind, why.clone())).collect()
+    }
+
+    /// How many lists and watches have failed so far.
+    pub fn failures(&self) -> u64 {
+        self.shared.state.lock().failures
+    }
+}
+
+/// Starts and stops watches as the index's needs change.
+async fn supervise(api: Api, shared: Arc<Shared>) {
+    let mut changes = shared.synced.subscribe();
+    let mut tasks = JoinSet::new();
+    let mut running = BTreeMap::<Resource, AbortHandle>::new();
+    loop {
+        let needed = shared.state.lock().index.needed();
+        for (resource, task) in running.extract_if(.., |resource, _| !needed.contains(resource)).collect::<Vec<_>>() {
+            tracing::debug!("no longer watching {resource}");
+            task.abort();
+            // Once it has ended, nothing can refill what is released.
+            tasks.join_next().await;
+            shared.release(&resource);
+        }
+        for resource in needed {
+            running.entry(resource).or_insert_with_key(|resource| {
+                tracing::debug!("watching {resource}");
+                let (shared, resource) = (shared.clone(), resource.clone());
+                tasks.spawn(watch(api.clone(), target_of(&resource), move |event| shared.take(&resource, &event)))
+            });
+        }
+        if changes.changed().await.is_err() {
+            return;
+        }
+    }
+}
+
+fn target_of(resource: &Resource) -> Target {
+    Target {
+        group: resource.group,
+        versions: resource.versions.to_vec(),
+        plural: resource.plural,
+        namespace: resource.namespace.as_deref().map(str::to_owned),
+        ..Target::default()
+    }
+}
+
+impl Shared {
+    fn take(&self, resource: &Resource, event: &Event<'_>) {
+        let state = &mut *self.state.lock();
+        match event {
+            Event::ListBegan(served) => state.index.begin_list(resource, served.version, &served.kind),
+            Event::Listed(objects) => objects.iter().for_each(|object| state.index.list_item(resource, object.get())),
+            Event::ListEnded => {
+                state.index.end_list(resource);
+                state.health.insert(resource.clone(), Ok(()));
+                self.flush(state, Certainty::Witnessed);
+            }
+            Event::Changed(changes) => {
+                for alike in changes.chunk_by(|one, next| one.certainty == next.certainty) {
+                    for change in alike {
+                        if change.deleted {
+                            state.index.delete(resource, change.object.get(), change.certainty);
+                        } else {
+                            state.index.apply(resource, change.object.get());
+                        }
+                    }
+                    self.flush(state, alike[0].certainty);
+                }
+            }
+            Event::Failed(trouble, earlier) => {
+                state.fail(resource, trouble, *earlier);
+                self.flush(state, Certainty::Witnessed);
+            }
+        }
+        (self.observer)(&state.index, resource, event);
+    }
+
+    fn release(&self, resource: &Resource) {
+        let state = &mut *self.state.lock();
+        state.health.remove(resource);
+        state.index.release(resource);
+        self.flush(state, Certainty::Witnessed);
+    }
+
+    /// Submits under the lock, so that the engine sees updates in the order in which they were made.
+    fn flush(&self, state: &mut State, at_most: Certainty) {
+        let mut updates = state.index.flush();
+        for update in &mut updates {
+            match update {
+                Update::Ask(_, certainty) | Update::Withdraw(_, certainty) => *certainty = at_most.min(*certainty),
+                Update::KindUnknown(kind, why) => drop(state.unknown_kinds.insert(kind, why.clone())),
+                Update::KindKnown(kind) => drop(state.unknown_kinds.remove(kind)),
+            }
+        }
+        if !updates.is_empty() {
+            self.engine.submit(updates);
+        }
+        let whole = state.index.is_synced();
+        self.synced.send_modify(|synced| *synced |= whole);
+    }
+}
+
+impl State {
+    /// While the whole server is down the index keeps its last view, or stays unsynced.
+    fn fail(&mut self, resource: &Resource, trouble: &Trouble, earlier: u32) {
+        self.health.insert(resource.clone(), Err(trouble.clone()));
+        self.failures += u64::from(trouble.kind != TroubleKind::Absent);
+        let alone = earlier >= TRIES_BEFORE_HOLDING && self.health.values().any(Result::is_ok);
+        let trouble = match trouble.kind {
+            TroubleKind::Absent => sources::Trouble::Absent,
+            TroubleKind::Forbidden => sources::Trouble::Forbidden(trouble.message.clone()),
+            _ if alone => sources::Trouble::Failed(trouble.message.clone()),
+            _ => return,
+        };
+        self.index.unavailable(resource, trouble);
+    }
+}
