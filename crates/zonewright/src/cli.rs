@@ -51,7 +51,7 @@ impl Invocation {
             logging::init(log.level, log.format);
         }
         match command {
-            Command::ExternalDns { flags } => anyhow::bail!("this build cannot take ExternalDNS's flags: {flags:?}"),
+            Command::ExternalDns { flags } => crate::external_dns::run(flags).await,
         }
     }
 }

@@ -1,0 +1,153 @@
+//! `--once`: publish what can be published, then say what could not.
+
+use std::collections::BTreeSet;
+use std::time::Duration;
+
+use anyhow::bail;
+use tokio::time::{Instant, sleep};
+use zonewright_cluster::TroubleKind;
+use zonewright_core::{HoldCause, Name, Reason, Request, Standing, Verdict};
+use zonewright_engine::{NameReport, Report};
+use zonewright_provider::ErrorKind;
+
+use super::Parts;
+
+const LOOK_AGAIN: Duration = Duration::from_millis(200);
+const MOST_SHOWN: usize = 50;
+
+/// What is not as it was asked for.
+#[derive(Default)]
+struct Shortfall {
+    /// Time may cure these.
+    waiting: Vec<String>,
+    failed: Vec<String>,
+    /// Credentials that were refused, so that there is no use in waiting for anything.
+    refused: Option<String>,
+}
+
+/// `patience` bounds the wait for servers that are down, and not work that is going well.
+pub(super) async fn run(parts: &Parts, patience: Duration) -> anyhow::Result<()> {
+    let deadline = Instant::now() + patience;
+    let mut opening = std::pin::pin!(parts.open());
+    while tokio::time::timeout(LOOK_AGAIN, &mut opening).await.is_err() {
+        let shortfall = Shortfall::of_connections(parts);
+        if shortfall.refused.is_some() || (Instant::now() >= deadline && !shortfall.waiting.is_empty()) {
+            return shortfall.report(patience);
+        }
+    }
+    loop {
+        let settled = tokio::time::timeout_at(deadline.max(Instant::now() + LOOK_AGAIN), parts.engine.settled()).await;
+        let mut shortfall = Shortfall::of_connections(parts);
+        let troubled = shortfall.add_zones(parts) || !shortfall.waiting.is_empty();
+        if settled.is_err() && !troubled {
+            continue;
+        }
+        shortfall.add_kinds(parts);
+        shortfall.add_names(&parts.engine.reports());
+        if shortfall.refused.is_some() || shortfall.waiting.is_empty() || Instant::now() >= deadline {
+            return shortfall.report(patience);
+        }
+        sleep(LOOK_AGAIN).await;
+    }
+}
+
+impl Shortfall {
+    fn of_connections(parts: &Parts) -> Self {
+        let mut this = Self::default();
+        for (resource, trouble) in parts.cluster.troubles() {
+            match trouble.kind {
+                TroubleKind::Unauthorized => this.refused = Some(trouble.message),
+                // These count only through the kinds and names that they hold up.
+                TroubleKind::Absent | TroubleKind::Forbidden => {}
+                _ => this.waiting.push(format!("{resource}: {trouble}")),
+            }
+        }
+        match parts.search.borrow().error.clone() {
+            Some(error) if error.kind == ErrorKind::Credentials => this.refused = Some(error.message),
+            Some(error) if matches!(error.kind, ErrorKind::Unavailable | ErrorKind::Throttled) => {
+                this.waiting.push(error.message);
+            }
+            Some(error) => this.refused = Some(error.message),
+            None => {}
+        }
+        this
+    }
+
+    /// Returns whether some zone's provider is failing.
+    fn add_zones(&mut self, parts: &Parts) -> bool {
+        let mut failing = false;
+        for zone in parts.engine.zone_reports() {
+            if let Some(trouble) = &zone.trouble {
+                failing |= trouble.reason != Reason::Pending;
+                self.add(trouble.standing(), format!("zone {}: {}: {}", zone.apex, trouble.reason, trouble.message));
+            }
+            if let Some(braked) = zone.braked {
+                let (apex, count, digest) = (zone.apex, braked.names.len(), braked.digest);
+                self.failed.push(format!("zone {apex}: {count} deletes wait for --approve-deletes={digest}"));
+            }
+        }
+        failing
+    }
+
+    fn add_kinds(&mut self, parts: &Parts) {
+        self.failed.extend(parts.cluster.unknown_kinds().iter().map(|(_, why)| why.to_string()));
+    }
+
+    fn add_names(&mut self, reports: &[Report]) {
+        let all = || reports.iter().flat_map(|report| report.names.iter().map(move |name| (report, name)));
+        let is = |name: &NameReport, reason| name.outcome.reason == reason;
+        let contested: BTreeSet<_> =
+            all().filter(|(_, name)| is(name, Reason::Conflict)).map(|(_, name)| &name.name).collect();
+        let won = all().filter(|(_, name)| is(name, Reason::Programmed) && contested.contains(&name.name));
+        let won: BTreeSet<_> = won.map(|(_, name)| &name.name).collect();
+        for (report, name) in all() {
+            let fine = match name.outcome.standing() {
+                Standing::Done | Standing::NotCounted | Standing::Held => true,
+                // An object that loses to another of ours leaves the name published.
+                _ if is(name, Reason::Conflict) => won.contains(&name.name),
+                _ => lacks_only_an_address(&report.request, &name.name),
+            };
+            if !fine {
+                self.add_name(report, name);
+            }
+        }
+        for report in reports {
+            if let Some(hold) = report.request.unlisted.as_ref().filter(|hold| hold.cause != HoldCause::NoAddress) {
+                self.failed.push(format!("{}: {}", report.request.object, hold.message));
+            }
+        }
+    }
+
+    fn add_name(&mut self, report: &Report, NameReport { name, outcome, .. }: &NameReport) {
+        let text = format!("{name} of {}: {}: {}", report.request.object, outcome.reason, outcome.message);
+        // Once the engine has settled, only an outage is worth waiting for.
+        let standing = if outcome.reason == Reason::ProviderUnavailable { Standing::Waiting } else { Standing::Failed };
+        self.add(standing, text);
+    }
+
+    fn add(&mut self, standing: Standing, text: String) {
+        if standing == Standing::Waiting { &mut self.waiting } else { &mut self.failed }.push(text);
+    }
+
+    fn report(self, patience: Duration) -> anyhow::Result<()> {
+        for line in self.waiting.iter().chain(&self.failed).take(MOST_SHOWN) {
+            tracing::error!("{}", line.trim_end_matches([':', ' ']));
+        }
+        match (self.refused, self.waiting.len(), self.failed.len()) {
+            (Some(why), _, _) => bail!("{why}"),
+            (None, 0, 0) => tracing::info!("everything that was asked for is done"),
+            (None, 0, failed) => bail!("the rest is done; failures: {failed}"),
+            (None, ..) => bail!("gave up waiting after --once-timeout={patience:?}"),
+        }
+        Ok(())
+    }
+}
+
+fn lacks_only_an_address(request: &Request, name: &str) -> bool {
+    let hold = match Name::parse(name).ok().and_then(|name| request.verdict(&name)) {
+        Some(Verdict::Hold(hold)) => Some(hold.clone()),
+        Some(Verdict::Publish(_)) => None,
+        None => request.hold_on_unlisted(),
+    };
+    hold.is_some_and(|hold| hold.cause == HoldCause::NoAddress)
+}

@@ -1,0 +1,46 @@
+//! The providers that `--provider` can name.
+//!
+//! Each has one file, with its flags and a function that connects, and one entry in [`WIRED`].
+
+mod elsewhere;
+mod inmemory;
+mod pdns;
+mod shared;
+
+use std::pin::Pin;
+use std::sync::Arc;
+
+use anyhow::bail;
+use zonewright_flags::Group;
+use zonewright_provider::Provider;
+
+pub(super) use self::shared::Context;
+
+const WIRED: &[&Wiring] = &[&pdns::WIRING, &inmemory::WIRING];
+
+pub(super) struct Wiring {
+    /// Its `providers` are the names of this provider.
+    flags: &'static Group,
+    /// A provider error that time may cure, such as a missing credential, is waited out. Any other ends the process.
+    pub(super) connect: for<'a> fn(&'a Context) -> Connecting<'a>,
+}
+
+type Connecting<'a> = Pin<Box<dyn Future<Output = anyhow::Result<Arc<dyn Provider>>> + Send + 'a>>;
+
+pub(super) fn groups() -> impl Iterator<Item = &'static Group> {
+    let wired = WIRED.iter().map(|wiring| wiring.flags);
+    shared::GROUPS.iter().copied().chain(wired).chain(elsewhere::GROUPS.iter().copied())
+}
+
+pub(super) fn names() -> Vec<&'static str> {
+    WIRED.iter().flat_map(|wiring| wiring.flags.providers).copied().collect()
+}
+
+pub(super) fn find(name: &str) -> anyhow::Result<&'static Wiring> {
+    match WIRED.iter().find(|wiring| wiring.flags.providers.contains(&name)) {
+        Some(wiring) => Ok(wiring),
+        None if elsewhere::PROVIDERS.contains(&name) => bail!("--provider={name} is refused. {}", elsewhere::ADVICE),
+        None if name.is_empty() => bail!("--provider is required; give one of {}", names().join(", ")),
+        None => bail!("--provider: {name:?} is not one of {}", names().join(", ")),
+    }
+}
