@@ -10,7 +10,7 @@ use zonewright_core::{Certainty, Kind, Update};
 use zonewright_engine::Engine;
 use zonewright_sources::{self as sources, Index, Resource};
 
-use crate::{Api, Event, Target, Trouble, TroubleKind, watch};
+use crate::{Api, Event, Target, Trouble, TroubleKind, lookups, watch};
 
 /// How many tries a resource gets, while others can be read, before the rest go ahead without it.
 const TRIES_BEFORE_HOLDING: u32 = 3;
@@ -52,6 +52,9 @@ impl Cluster {
         shared.flush(&mut shared.state.lock(), Certainty::Inferred);
         let mut tasks = JoinSet::new();
         tasks.spawn(supervise(api, shared.clone()));
+        if shared.state.lock().index.config().resolve_service_load_balancer_hostname {
+            tasks.spawn(look_up_hostnames(shared.clone()));
+        }
         Self { shared, _tasks: tasks.into() }
     }
 
@@ -118,6 +121,19 @@ async fn supervise(api: Api, shared: Arc<Shared>) {
             return;
         }
     }
+}
+
+async fn look_up_hostnames(shared: Arc<Shared>) {
+    let needed = || {
+        let index = &shared.state.lock().index;
+        index.hostnames().into_iter().map(|hostname| (hostname.clone(), index.awaits(&hostname))).collect()
+    };
+    let report = |hostname: &_, answer| {
+        let state = &mut *shared.state.lock();
+        state.index.resolved(hostname, answer);
+        shared.flush(state, Certainty::Witnessed);
+    };
+    lookups::follow(shared.synced.subscribe(), needed, lookups::ask_the_system, report).await;
 }
 
 fn target_of(resource: &Resource) -> Target {

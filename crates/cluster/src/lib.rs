@@ -4,6 +4,7 @@ mod api;
 mod backoff;
 mod client;
 mod feed;
+mod lookups;
 mod target;
 mod watch;
 
