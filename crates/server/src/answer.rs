@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use parking_lot::RwLock;
 use smallvec::SmallVec;
-use zonewright_core::{Field, MAX_TTL, Name, RecordType};
+use zonewright_core::{Field, MAX_TTL, Name, RecordType, name};
 
 use crate::Builtin;
 use crate::store::{Catalog, Found, MAX_CHAIN, Node, Record, ZoneData};
@@ -164,8 +164,8 @@ impl<'a> Search<'a, '_> {
             return self.deny(Rcode::NoError, max_ttl);
         }
         self.reply.add(Section::Answer, name, records, max_ttl);
-        let mut added: SmallVec<[&Name; MAX_ADDITIONAL_HOSTS]> = SmallVec::new();
-        for host in records.iter().take(MAX_ADDITIONAL_HOSTS).filter_map(host_of) {
+        let mut added: SmallVec<[&str; MAX_ADDITIONAL_HOSTS]> = SmallVec::new();
+        for host in records.iter().take(MAX_ADDITIONAL_HOSTS).filter_map(|record| host_of(name, record)) {
             if !added.contains(&host) && self.is_authoritative_for(host) {
                 self.add_addresses(host, false);
                 added.push(host);
@@ -198,8 +198,8 @@ impl<'a> Search<'a, '_> {
         let servers = node.of(RecordType::Ns);
         self.reply.add(Section::Authority, cut, servers, MAX_TTL);
         for needed in [true, false] {
-            for host in servers.iter().filter_map(host_of) {
-                if host.ancestors().any(|ancestor| ancestor == cut) == needed {
+            for host in servers.iter().filter_map(|server| host_of(cut, server)) {
+                if name::ancestors(host).any(|ancestor| ancestor == cut) == needed {
                     self.add_addresses(host, needed);
                 }
             }
@@ -223,28 +223,31 @@ impl<'a> Search<'a, '_> {
         if matches!(self.qtype, RecordType::Cname | TYPE_ANY) { Step::Done(Rcode::NoError) } else { Step::Follow }
     }
 
-    fn is_authoritative_for(&mut self, host: &Name) -> bool {
-        self.catalog.zone_of(host.as_str()).is_some_and(|zone| std::ptr::eq(zone, self.zone))
-            && matches!(self.zone.find(host.as_str(), RecordType::A, self.scratch), Found::Node(_))
+    fn is_authoritative_for(&mut self, host: &str) -> bool {
+        self.catalog.zone_of(host).is_some_and(|zone| std::ptr::eq(zone, self.zone))
+            && matches!(self.zone.find(host, RecordType::A, self.scratch), Found::Node(_))
     }
 
-    fn add_addresses(&mut self, host: &Name, needed: bool) {
-        let Some(node) = self.zone.node(host.as_str()) else { return };
+    fn add_addresses(&mut self, host: &str, needed: bool) {
+        let Some(node) = self.zone.node(host) else { return };
         for addresses in node.groups().filter(|set| set[0].rtype.is_address()) {
             if needed {
-                self.reply.add(Section::Additional, host.as_str(), addresses, MAX_TTL);
+                self.reply.add(Section::Additional, host, addresses, MAX_TTL);
             } else {
-                self.reply.add_if_room(Section::Additional, host.as_str(), addresses, MAX_TTL);
+                self.reply.add_if_room(Section::Additional, host, addresses, MAX_TTL);
             }
         }
     }
 }
 
 /// The host whose addresses a client will want next.
-fn host_of(record: &Record) -> Option<&Name> {
+fn host_of<'a>(owner: &'a str, record: &'a Record) -> Option<&'a str> {
+    let fields = record.value.fields();
+    let host = record.value.target().or_else(|| fields.iter().find_map(Field::name))?;
     match record.rtype {
-        RecordType::Ns => record.value.target(),
-        RecordType::Mx | RecordType::Srv => record.value.fields().iter().find_map(Field::name),
+        // Outside alias mode, the root stands for the owner (RFC 9460, section 2.5).
+        RecordType::Https | RecordType::Svcb if host.is_root() && fields.first() != Some(&Field::U16(0)) => Some(owner),
+        RecordType::Ns | RecordType::Mx | RecordType::Srv | RecordType::Https | RecordType::Svcb => Some(host.as_str()),
         _ => None,
     }
 }

@@ -16,5 +16,5 @@ mod store;
 mod wire;
 
 pub use answer::{Responder, Transport};
-pub use builtin::Builtin;
+pub use builtin::{Builtin, with_defaults};
 pub use net::{Limits, Server, Sockets};

@@ -15,45 +15,44 @@ const EXPIRE: u32 = 1_209_600;
 const NEGATIVE_TTL: u32 = 30;
 const SERIAL_FIELD: usize = 2;
 
-/// Applies the settings that are given, fills in what a new zone lacks, and says whether anything changed.
-pub fn configure(zone: &mut ZoneData, settings: &ZoneSettings) -> bool {
-    let apex = zone.apex().clone();
-    let before = [RecordType::Ns, RecordType::Soa].map(|rtype| zone.at_apex(rtype).to_vec());
+/// The settings with all that they leave out filled in, as for a new zone.
+pub fn with_defaults(apex: &Name, mut settings: ZoneSettings) -> ZoneSettings {
     let in_zone = |label| apex.child(label).unwrap_or_else(|_| apex.clone());
-    let mut servers = settings.name_servers.clone();
-    if servers.is_empty() && before[0].is_empty() {
-        servers.push(in_zone("ns"));
+    if settings.name_servers.is_empty() {
+        settings.name_servers.push(in_zone("ns"));
     }
+    let soa = settings.soa.get_or_insert_default();
+    soa.primary.get_or_insert_with(|| settings.name_servers[0].clone());
+    soa.mailbox.get_or_insert_with(|| in_zone("hostmaster"));
+    soa.ttl.get_or_insert(APEX_TTL);
+    soa.refresh.get_or_insert(REFRESH);
+    soa.retry.get_or_insert(RETRY);
+    soa.expire.get_or_insert(EXPIRE);
+    soa.negative_ttl.get_or_insert(NEGATIVE_TTL);
+    settings
+}
+
+/// Applies the settings that are given, and says whether anything changed. A new zone needs all of them.
+pub fn configure(zone: &mut ZoneData, settings: &ZoneSettings) -> bool {
+    let [old_servers, old_soa] = [RecordType::Ns, RecordType::Soa].map(|rtype| zone.at_apex(rtype).to_vec());
+    let servers = &settings.name_servers;
     if !servers.is_empty() {
         put(zone, RecordType::Ns, APEX_TTL, servers.iter().cloned().map(Rdata::Target));
     }
-
-    let given = settings.soa.clone().unwrap_or_default();
-    let old = before[1].first();
-    let old_field = |at: usize| old.and_then(|old| old.value.fields().get(at));
-    let name = |given: Option<Name>, at, default| {
-        Field::Name(given.or(old_field(at).and_then(Field::name).cloned()).unwrap_or(default))
-    };
-    let number = |given: Option<u32>, at, default| {
-        Field::U32(given.or(old_field(at).and_then(Field::number)).unwrap_or(default))
-    };
-    let Soa { primary, mailbox, ttl, refresh, retry, expire, negative_ttl } = given;
-    // A primary that was merely the first name server follows the name servers.
-    let old_primary = old_field(0).and_then(Field::name);
-    let was_listed = before[0].iter().any(|ns| ns.value.target() == old_primary);
-    let is_dropped = was_listed && !servers.iter().any(|server| Some(server) == old_primary);
-    let successor = servers.first().filter(|_| old.is_none() || is_dropped).cloned();
-    let fields = [
-        name(primary.or(successor), 0, apex.clone()),
-        name(mailbox, 1, in_zone("hostmaster")),
-        number(None, SERIAL_FIELD, 0),
-        number(refresh, 3, REFRESH),
-        number(retry, 4, RETRY),
-        number(expire, 5, EXPIRE),
-        number(negative_ttl, 6, NEGATIVE_TTL),
-    ];
-    put(zone, RecordType::Soa, ttl.or(old.map(|old| old.ttl)).unwrap_or(APEX_TTL), [Rdata::Fields(fields.into())]);
-    before[0] != zone.at_apex(RecordType::Ns) || before[1] != zone.at_apex(RecordType::Soa)
+    let Soa { primary, mailbox, ttl, refresh, retry, expire, negative_ttl } = settings.soa.clone().unwrap_or_default();
+    let old_fields = old_soa.first().map_or(&[][..], |soa| soa.value.fields());
+    // A primary that was one of the name servers goes when that server does.
+    let was_listed = |name: &&Name| old_servers.iter().any(|server| server.value.target() == Some(name));
+    let is_dropped =
+        old_fields.first().and_then(Field::name).filter(was_listed).is_some_and(|old| !servers.contains(old));
+    let primary = primary.or_else(|| servers.first().filter(|_| is_dropped).cloned());
+    let names = [primary, mailbox].map(|name| name.map(Field::Name));
+    let numbers = [None, refresh, retry, expire, negative_ttl].map(|number| number.map(Field::U32));
+    let given = names.into_iter().chain(numbers).enumerate();
+    let fields = given.map(|(at, given)| given.or_else(|| old_fields.get(at).cloned()).unwrap_or(Field::U32(0)));
+    let ttl = ttl.or(old_soa.first().map(|soa| soa.ttl)).unwrap_or(APEX_TTL);
+    put(zone, RecordType::Soa, ttl, [Rdata::Fields(fields.collect())]);
+    old_servers != zone.at_apex(RecordType::Ns) || old_soa != zone.at_apex(RecordType::Soa)
 }
 
 /// The serial keeps up with the clock, so that it also rises across a restart.

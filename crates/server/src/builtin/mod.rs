@@ -12,6 +12,7 @@ use zonewright_provider::{
     Drift, Error, ErrorKind, Provider, Receipt, Result, Snapshot, Version, Zone, ZoneDetails, ZoneSettings, async_trait,
 };
 
+pub use self::apex::with_defaults;
 use crate::store::{Catalog, Node, ZoneData};
 
 /// The zones of one server. Clones share them.
@@ -117,7 +118,7 @@ impl Provider for Builtin {
         let catalog = &mut *self.catalog.write();
         if !catalog.zones.contains_key(apex) {
             let mut zone = ZoneData::new(apex.clone(), creator.to_owned());
-            apex::configure(&mut zone, settings);
+            apex::configure(&mut zone, &with_defaults(apex, settings.clone()));
             catalog.zones.insert(apex.clone(), zone);
             note_write(catalog, apex)?;
         }
