@@ -5,12 +5,14 @@
 #![allow(clippy::duplicated_attributes, reason = "printer columns repeat their type")]
 
 pub mod condition;
+pub mod connector;
 pub mod hostname;
 pub mod provider;
 pub mod record;
 mod schema;
 pub mod zone;
 
+pub use connector::{DNSConnector, DNSConnectorSpec, DNSConnectorStatus};
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
 use kube::CustomResourceExt;
 pub use provider::{DNSProvider, DNSProviderSpec, DNSProviderStatus, SecretKeyRef};
@@ -33,7 +35,7 @@ pub const IN_USE_FINALIZER: &str = "zonewright.dev/in-use";
 
 /// Every CRD that the operator needs.
 pub fn crds() -> Vec<CustomResourceDefinition> {
-    vec![DNSProvider::crd(), DNSZone::crd(), DNSRecord::crd()]
+    vec![DNSProvider::crd(), DNSZone::crd(), DNSRecord::crd(), DNSConnector::crd()]
 }
 
 /// A field whose value cannot be used.

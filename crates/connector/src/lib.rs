@@ -1,0 +1,29 @@
+//! Plugs a DNSConnector into CoreDNS, and gives the engine a provider for its zones.
+//!
+//! ```text
+//! engine -> provider -> worker --1 write--> live ConfigMap -> kubelet -> CoreDNS
+//!              ^          |    <--2 proof-------------------------------- pods
+//!              +-- view --+    --3 commit-> state ConfigMap
+//! ```
+//!
+//! The state ConfigMap holds where we are plugged in, saved before anything there is touched, and the last content
+//! that every pod answered with. The live files are rendered from that content, and differ from it only during an
+//! update. So a rollback, a start after a crash and the repair of a revert are one operation: render the state again.
+//! The provider shows only committed content, so the engine asks again for whatever was rolled back.
+
+mod content;
+mod identity;
+mod plug;
+mod proof;
+mod provider;
+mod query;
+mod site;
+mod state;
+mod trouble;
+mod view;
+mod worker;
+mod zone;
+
+pub use view::{Finding, View};
+pub use worker::{Connector, Order, Settings, Task};
+pub use zone::Zone;

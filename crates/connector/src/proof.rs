@@ -1,0 +1,268 @@
+//! Finds out whether every pod serves some content. A healthy pod proves nothing: CoreDNS carries on with its old
+//! configuration after refusing a new one, and fails only at its next start.
+
+use std::collections::BTreeMap;
+use std::net::{IpAddr, SocketAddr};
+use std::time::Duration;
+
+use futures::future::join_all;
+use k8s_openapi::api::core::v1::{ContainerStatus, Pod};
+use kube::api::LogParams;
+use kube::{Api, Client, ResourceExt};
+use tokio::time::{Instant, sleep, timeout};
+
+use crate::content::Content;
+use crate::identity::Identity;
+use crate::plug::Editor;
+use crate::query::ask;
+use crate::site::Site;
+use crate::trouble::Result;
+
+const POLL: Duration = Duration::from_millis(200);
+const LOG_EVERY: Duration = Duration::from_secs(1);
+const LOG_TIMEOUT: Duration = Duration::from_secs(3);
+const MAX_LOG_BYTES: i64 = 4 << 20;
+/// Logs are read from this many pods at a time, since all of them get the same files.
+const LOGGED_PODS: usize = 3;
+
+/// How CoreDNS starts a line that says that it will not take a configuration.
+const REFUSALS: [&str; 3] =
+    ["[ERROR] Restart failed", "[ERROR] plugin/reload: Corefile", "[WARNING] plugin/reload: Corefile parse failed"];
+const BAD_ZONE: &str = "[ERROR] plugin/file: Parsing zone";
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Verdict {
+    Served,
+    /// Why not yet.
+    Waiting(String),
+    Failed(Failure),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Failure {
+    pub why: String,
+    /// CoreDNS has refused, as opposed to not having answered in time.
+    pub certain: bool,
+    /// The domain at fault, if one is.
+    pub domain: Option<String>,
+}
+
+impl Verdict {
+    fn refused(why: String, domain: Option<String>) -> Self {
+        Self::Failed(Failure { why, certain: true, domain })
+    }
+}
+
+/// One wait for the pods, from the moment that something was written.
+pub struct Proof {
+    client: Client,
+    id: Identity,
+    started: Instant,
+    /// Moves on while a rollout makes headway.
+    waiting_since: Instant,
+    most_serving: usize,
+    next_nudge: Instant,
+    next_log: Option<Instant>,
+    /// How often each pod's container had been restarted at the start.
+    restarts: BTreeMap<String, i32>,
+}
+
+impl Proof {
+    pub fn start(client: &Client, id: &Identity, site: &Site) -> Self {
+        let (client, id, now) = (client.clone(), id.clone(), Instant::now());
+        let restarts =
+            site.pods.iter().filter_map(|pod| Some((pod.uid()?, container(pod, site)?.restart_count))).collect();
+        let next_log = Some(now + LOG_EVERY);
+        Self { client, id, started: now, waiting_since: now, most_serving: 0, next_nudge: now, next_log, restarts }
+    }
+
+    /// Reads no logs, for when they still hold complaints about the files that were just replaced.
+    pub fn deaf(self) -> Self {
+        Self { next_log: None, ..self }
+    }
+
+    /// Waits until the content is served, or has failed.
+    pub async fn settle(mut self, site: &Site, content: &Content, patience: Duration) -> Result<Result<(), Failure>> {
+        loop {
+            match self.check(site, &site.workload.pods(&self.client).await?, content, patience).await? {
+                Verdict::Served => return Ok(Ok(())),
+                Verdict::Failed(failure) => return Ok(Err(failure)),
+                Verdict::Waiting(_) => sleep(POLL.max(self.started.elapsed() / 20).min(LOG_EVERY)).await,
+            }
+        }
+    }
+
+    /// Asks every ready pod once, and hurries those that are behind. A pod that is not ready takes no queries, and
+    /// reads the current files when it starts.
+    pub async fn check(&mut self, site: &Site, pods: &[Pod], content: &Content, patience: Duration) -> Result<Verdict> {
+        let ready: Vec<_> = pods.iter().filter_map(|pod| Some((pod, serving_address(pod)?))).collect();
+        let verdicts = join_all(ready.iter().map(|(pod, address)| self.examine(site, pod, *address, content))).await;
+        let mut behind = Vec::new();
+        for ((pod, _), verdict) in ready.iter().zip(verdicts) {
+            match verdict {
+                Verdict::Served => {}
+                Verdict::Waiting(why) => behind.push((*pod, format!("the pod {} {why}", pod.name_any()))),
+                failed @ Verdict::Failed(_) => return Ok(failed),
+            }
+        }
+        if behind.is_empty() && !ready.is_empty() {
+            return Ok(Verdict::Served);
+        }
+        if ready.len() - behind.len() > self.most_serving {
+            (self.most_serving, self.waiting_since) = (ready.len() - behind.len(), Instant::now());
+        }
+        let is_late = self.waiting_since.elapsed() >= patience;
+        if !is_late {
+            self.nudge(site, pods).await?;
+        }
+        if let Some(complaint) = self.complaint(site, pods, behind.iter().map(|(pod, _)| *pod)).await {
+            return Ok(complaint);
+        }
+        let why =
+            behind.into_iter().next().map_or(format!("the {} has no ready pod", site.workload.id), |(_, why)| why);
+        Ok(if is_late {
+            let why = format!("after {} s (waitForUpdateTimeout), {why}", patience.as_secs());
+            Verdict::Failed(Failure { why, certain: false, domain: None })
+        } else {
+            Verdict::Waiting(why)
+        })
+    }
+
+    async fn examine(&self, site: &Site, pod: &Pod, address: IpAddr, content: &Content) -> Verdict {
+        if !self.reaches(site, pod) {
+            return Verdict::Waiting("has yet to be replaced by one that mounts the zone files".into());
+        }
+        let server = SocketAddr::new(address, content.surroundings.port);
+        // Until our blocks are loaded, a question about a zone would be forwarded out of the cluster.
+        match ask(server, &self.id.beacon()).await {
+            Ok(answer) if answer.version == Some(content.revision) => {}
+            Ok(_) => return Verdict::Waiting("has not loaded the connector's server blocks".into()),
+            Err(_) => return Verdict::Waiting(format!("does not answer the operator at {server} over UDP")),
+        }
+        for zone in content.served_zones() {
+            match ask(server, &zone.proof_domain()).await {
+                Ok(answer) if answer.version == Some(zone.serial) => {}
+                Ok(answer) if answer.serial == Some(zone.serial) => {
+                    let why = format!("the pod {} has read only part of the file of {}", pod.name_any(), zone.apex);
+                    return Verdict::refused(
+                        why + ", so its CoreDNS cannot read some record",
+                        Some(zone.apex.to_string()),
+                    );
+                }
+                Ok(answer) if answer.version.is_none() => {
+                    return Verdict::Waiting(format!("answers \"{}\" for {}", answer.code, zone.apex));
+                }
+                _ => return Verdict::Waiting(format!("does not answer with the new serial of {}", zone.apex)),
+            }
+        }
+        Verdict::Served
+    }
+
+    fn reaches(&self, site: &Site, pod: &Pod) -> bool {
+        pod.spec.as_ref().is_some_and(|spec| site.plug.reaches(&self.id, spec))
+    }
+
+    /// Repeats ever more slowly, because a kubelet may act on a nudge before it has heard of the new files.
+    async fn nudge(&mut self, site: &Site, pods: &[Pod]) -> Result<()> {
+        if Instant::now() < self.next_nudge {
+            return Ok(());
+        }
+        self.next_nudge = Instant::now() + self.started.elapsed().max(Duration::from_millis(1500));
+        let editor = Editor { client: &self.client, id: &self.id, plug: &site.plug };
+        let names: Vec<_> = pods.iter().filter(|pod| self.reaches(site, pod)).map(Pod::name_any).collect();
+        join_all(names.iter().map(|name| editor.nudge(name))).await.into_iter().collect()
+    }
+
+    /// What CoreDNS has said against the files since the start, if anything.
+    async fn complaint<'a>(
+        &mut self,
+        site: &Site,
+        pods: &[Pod],
+        behind: impl Iterator<Item = &'a Pod>,
+    ) -> Option<Verdict> {
+        if Instant::now() < self.next_log? {
+            return None;
+        }
+        self.next_log = Some(Instant::now() + LOG_EVERY.max(self.started.elapsed() / 10));
+        if let Some((pod, previous)) = pods.iter().find_map(|pod| Some((pod, self.has_crashed(site, pod)?))) {
+            let log = self.log(site, pod, LogParams { previous, tail_lines: Some(5), ..LogParams::default() }).await;
+            let words = log.lines().rfind(|line| !line.trim().is_empty()).unwrap_or("nothing");
+            return Some(Verdict::refused(
+                format!("the pod {} does not start; CoreDNS says: {words}", pod.name_any()),
+                None,
+            ));
+        }
+        let since_seconds = i64::try_from(self.started.elapsed().as_secs() + 1).ok();
+        let behind: Vec<_> = behind.filter(|pod| self.reaches(site, pod)).take(LOGGED_PODS).collect();
+        for pod in behind {
+            let log = self.log(site, pod, LogParams { since_seconds, ..LogParams::default() }).await;
+            if let Some((words, domain)) = refusal_in(&log) {
+                return Some(Verdict::refused(format!("CoreDNS in the pod {} says: {words}", pod.name_any()), domain));
+            }
+        }
+        None
+    }
+
+    /// If CoreDNS has exited with an error since the start: whether that was its previous run, not its latest.
+    fn has_crashed(&self, site: &Site, pod: &Pod) -> Option<bool> {
+        let status = container(pod, site).filter(|status| !status.ready && self.reaches(site, pod))?;
+        let is_news = self.restarts.get(&pod.uid()?).is_none_or(|before| status.restart_count > *before);
+        let states = [&status.state, &status.last_state];
+        // Higher codes are signals, which the files do not cause.
+        let failed = |at: &usize| {
+            states[*at]
+                .as_ref()
+                .and_then(|state| state.terminated.as_ref())
+                .is_some_and(|end| (1..=128).contains(&end.exit_code))
+        };
+        (0..2).find(failed).filter(|_| is_news).map(|at| at == 1)
+    }
+
+    /// A log that cannot be read costs only time: the wait then runs out instead.
+    async fn log(&self, site: &Site, pod: &Pod, params: LogParams) -> String {
+        let params = LogParams { container: Some(site.container.clone()), limit_bytes: Some(MAX_LOG_BYTES), ..params };
+        let pods = Api::<Pod>::namespaced(self.client.clone(), &site.plug.namespace);
+        timeout(LOG_TIMEOUT, pods.logs(&pod.name_any(), &params))
+            .await
+            .ok()
+            .and_then(|log| log.ok())
+            .unwrap_or_default()
+    }
+}
+
+/// The first refusal in a log, and the domain that it is about. Only the start of a line counts, since the rest of
+/// one can be a name that a client asked for.
+fn refusal_in(log: &str) -> Option<(&str, Option<String>)> {
+    log.lines().find_map(|line| match line.strip_prefix(BAD_ZONE) {
+        Some(rest) if rest.contains("zonewright-") => {
+            Some((line, rest.split('"').nth(1).map(|domain| domain.trim_end_matches('.').to_owned())))
+        }
+        _ => REFUSALS.iter().any(|start| line.starts_with(start)).then_some((line, None)),
+    })
+}
+
+fn container<'a>(pod: &'a Pod, site: &Site) -> Option<&'a ContainerStatus> {
+    pod.status.as_ref()?.container_statuses.as_ref()?.iter().find(|status| status.name == site.container)
+}
+
+/// The address of a pod that takes queries.
+pub fn serving_address(pod: &Pod) -> Option<IpAddr> {
+    let status = pod.status.as_ref()?;
+    let is_ready =
+        status.conditions.iter().flatten().any(|condition| condition.type_ == "Ready" && condition.status == "True");
+    status.pod_ip.as_ref()?.parse().ok().filter(|_| is_ready)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_coredns_itself_can_complain() {
+        let quiet = "[INFO] 10.0.0.1 \"A IN [ERROR] Restart failed\"\n[ERROR] plugin/errors: 2 a. A: timeout\n\
+                     [ERROR] plugin/file: Parsing zone \"theirs.example.\": /etc/db: dns: bad A";
+        assert_eq!(refusal_in(quiet), None);
+        let ours = "[ERROR] plugin/file: Parsing zone \"lan.example.\": /opt/zonewright-1.lan.example.zone: dns: bad";
+        assert_eq!(refusal_in(&format!("{quiet}\n{ours}")), Some((ours, Some("lan.example".into()))));
+    }
+}

@@ -1,0 +1,170 @@
+//! Plugging in, staying plugged in, and unplugging.
+
+use std::time::Duration;
+
+use tokio::time::Instant;
+use zonewright_api::connector::ConnectorState;
+
+use super::{AT_REST, Worker};
+use crate::plug::{Editor, Plug};
+use crate::proof::{Proof, Verdict};
+use crate::site::Site;
+use crate::trouble::{Result, Trouble};
+
+/// More reverts than this within [`REPAIR_WINDOW`] are reported, not repaired.
+const MAX_REPAIRS: usize = 3;
+const REPAIR_WINDOW: Duration = Duration::from_secs(3600);
+
+/// When, and what, we have put back.
+#[derive(Default)]
+pub struct Repairs(Vec<(Instant, String)>);
+
+impl Repairs {
+    fn recent(&self) -> impl Iterator<Item = &str> {
+        self.0.iter().filter(|(at, _)| at.elapsed() < REPAIR_WINDOW).map(|(_, what)| what.as_str())
+    }
+
+    fn allow(&mut self, what: &str) -> Result<()> {
+        self.0.retain(|(at, _)| at.elapsed() < REPAIR_WINDOW);
+        if self.0.len() < MAX_REPAIRS {
+            return Ok(());
+        }
+        Err(Trouble::Setup(format!(
+            "something keeps reverting {what}, which was put back {MAX_REPAIRS} times within an hour; stop the \
+             add-on manager or GitOps tool from doing so, then change this connector's spec, or wait out the hour"
+        )))
+    }
+
+    /// For the end of a status message.
+    pub fn note(&self) -> String {
+        self.recent().last().map(|what| format!("; put back {what}, which had been reverted")).unwrap_or_default()
+    }
+}
+
+impl Worker {
+    pub(super) fn editor<'a>(&'a self, plug: &'a Plug) -> Editor<'a> {
+        Editor { client: &self.settings.client, id: &self.id, plug }
+    }
+
+    /// Puts in place whatever is missing, and says whether the site has changed by that.
+    pub(super) async fn plug_in(&mut self, site: &Site) -> Result<bool> {
+        if self.store.state().failures.plug.is_some() || self.store.state().plug.as_ref() != Some(&site.plug) {
+            self.unplug().await?;
+        }
+        if self.store.state().failures.plug.is_some() {
+            return Ok(false);
+        }
+        let surroundings = site.surroundings(&self.id, &self.store.state().good);
+        if self.store.state().plug.is_none() {
+            let (plug, surroundings) = (Some(site.plug.clone()), surroundings.clone());
+            self.store.save(|state| (state.plug, state.good.surroundings) = (plug, surroundings)).await?;
+        }
+        let reverted = self.missing(site).await?.filter(|_| self.store.state().proven);
+        let mut content = self.store.state().good.clone();
+        // A clash with the Corefile would stop CoreDNS from starting, so it is mended even in a fight.
+        if let Some(what) = reverted.as_ref().filter(|_| content.surroundings == surroundings) {
+            self.repairs.allow(what)?;
+        }
+        content.surroundings = surroundings;
+        let wrote = self.restore(&site.plug, content).await?;
+        let edited = self.connect(site).await?;
+        if let Some(what) = reverted {
+            tracing::warn!(connector = %self.id, "put back {what}, which had been reverted");
+            self.repairs.0.push((Instant::now(), what));
+        }
+        if wrote || edited {
+            (self.lag, self.stuck) = (Some(Proof::start(&self.settings.client, &self.id, site)), None);
+        }
+        Ok(edited)
+    }
+
+    async fn missing(&self, site: &Site) -> Result<Option<String>> {
+        let (editor, state) = (self.editor(&site.plug), self.store.state());
+        let files_differ = editor.read_live().await?.ours != state.good.files(&self.id);
+        let parts = [
+            (!site.has_import).then(|| "the import line in the Corefile".to_owned()),
+            (!editor.is_mounted(&site.workload, state.restarts))
+                .then(|| format!("the volume of the {}", site.workload.id)),
+            files_differ.then(|| format!("the files in the ConfigMap {}", site.plug.live_map(&self.id))),
+        ];
+        let parts: Vec<_> = parts.into_iter().flatten().collect();
+        Ok((!parts.is_empty()).then(|| parts.join(" and ")))
+    }
+
+    /// The import comes before the mount, so that the pods of the one rollout start with both.
+    async fn connect(&mut self, site: &Site) -> Result<bool> {
+        if !site.has_import {
+            if site.needs_restart_to_import {
+                self.store.save(|state| state.restarts += 1).await?;
+            }
+            self.editor(&site.plug).add_import().await?;
+        }
+        let (editor, restarts) = (self.editor(&site.plug), self.store.state().restarts);
+        let is_mounted = editor.is_mounted(&site.workload, restarts);
+        if !is_mounted {
+            tracing::info!(connector = %self.id, "mounting the zone files, which rolls the {}", site.workload.id);
+            editor.mount(restarts).await?;
+        }
+        Ok(!site.has_import || !is_mounted)
+    }
+
+    /// Asks the pods for the good content, and says why they do not all serve it, if so.
+    pub(super) async fn check_pods(&mut self, site: &Site) -> Result<Option<String>> {
+        if self.store.state().plug.is_none() {
+            return Ok(None);
+        }
+        let proof = self.lag.get_or_insert_with(|| Proof::start(&self.settings.client, &self.id, site));
+        match proof.check(site, &site.pods, &self.store.state().good, self.order.patience()).await? {
+            Verdict::Served => {
+                // Updates that ran out of time while the pods were stuck were not at fault themselves.
+                let has_recovered = self.stuck.is_some();
+                self.store
+                    .save(|state| {
+                        state.proven = true;
+                        state.failures.edits.retain(|edit| edit.certain || !has_recovered);
+                    })
+                    .await?;
+                (self.lag, self.stuck) = (None, None);
+                Ok(None)
+            }
+            Verdict::Waiting(why) => Ok(Some(why)),
+            Verdict::Failed(failure) if site.workload.rolls_by_hand && !failure.certain => Ok(Some(failure.why)),
+            Verdict::Failed(failure) if self.store.state().proven => {
+                if failure.certain || self.stuck.is_none() {
+                    self.stuck = Some(failure.why.clone());
+                }
+                Ok(Some(failure.why))
+            }
+            Verdict::Failed(failure) => {
+                let message = format!("plugging in was undone until the spec changes: {}", failure.why);
+                self.store.save(|state| state.failures.plug = Some(message)).await?;
+                self.unplug().await.map(|()| None)
+            }
+        }
+    }
+
+    /// The zones stay in the state, for the next plug.
+    async fn unplug(&mut self) -> Result<()> {
+        let Some(plug) = self.store.state().plug.clone() else { return Ok(()) };
+        // So that what an interrupted unplugging took away does not count as reverted.
+        self.store.save(|state| state.proven = false).await?;
+        self.editor(&plug).unplug().await?;
+        tracing::info!(connector = %self.id, "unplugged from the {}", plug.workload);
+        (self.lag, self.stuck) = (None, None);
+        self.store.save(|state| (state.plug, state.restarts) = (None, 0)).await
+    }
+
+    pub(super) async fn unplug_for_good(&mut self) -> Result<Duration> {
+        self.refuse_commands("the DNSConnector is being deleted");
+        if !self.view.borrow().is_unplugged {
+            self.report(ConnectorState::Updating, "unplugging".into());
+            if let Some(plug) = &self.store.state().plug {
+                self.editor(plug).unplug().await?;
+                tracing::info!(connector = %self.id, "unplugged from the {}", plug.workload);
+            }
+            self.store.delete().await?;
+            self.publish(|view| view.is_unplugged = true);
+        }
+        Ok(AT_REST)
+    }
+}
