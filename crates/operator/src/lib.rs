@@ -1,1 +1,110 @@
-//! zonewright's controllers: status, finalizers and the objects that it makes.
+//! zonewright's controllers.
+//!
+//! ```text
+//! Secret -> DNSProvider -> Connection -> DNSZone -> engine <- sources
+//!              (accounts)                (zones)      |
+//!                                                     +-> status, derived DNSRecords, finalizers (records)
+//! ```
+//!
+//! The engine decides everything about names. The controllers give it zones and write down what it reports, each from
+//! a queue of its own, so a slow API server never delays DNS. Every replica runs them, and only the leader writes.
+
+mod accounts;
+mod context;
+mod metrics;
+pub mod providers;
+mod records;
+pub mod runtime;
+mod settings;
+pub mod survey;
+mod zones;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+pub use context::{Context, Holder, Offer};
+use prometheus_client::registry::Registry;
+pub use settings::{Settings, default_namespace, default_owner};
+use tokio::sync::watch;
+use zonewright_cluster::{Api, Cluster};
+use zonewright_engine::Engine;
+use zonewright_sources::Index;
+
+use crate::metrics::Metrics;
+use crate::runtime::{Election, Events, Task, Writer};
+
+/// The operator before it runs: enough to serve metrics and health while the API server cannot be reached.
+pub struct Operator {
+    engine: Engine,
+    metrics: Metrics,
+    open: watch::Sender<bool>,
+}
+
+impl Operator {
+    pub fn new(engine: Engine, registry: &mut Registry) -> Self {
+        let metrics = Metrics::default();
+        metrics.register(registry);
+        Self { engine, metrics, open: watch::Sender::new(false) }
+    }
+
+    /// Becomes true when the caches are whole.
+    pub fn readiness(&self) -> watch::Receiver<bool> {
+        self.open.subscribe()
+    }
+
+    /// Runs until `stop`, then lets the batches in flight finish and releases the Lease.
+    pub async fn run(self, client: kube::Client, settings: Settings, index: Index, stop: impl Future<Output = ()>) {
+        let Self { engine, metrics, open } = self;
+        let mut election = Election::new(client.clone(), engine.clone(), &settings.namespace);
+        let api = Api::from(client.clone());
+        let writer = Writer::new(client, election.leader(), metrics.clone());
+        let (events, send_events) = Events::new(writer.clone());
+        let context = Arc::new(Context {
+            cluster: Cluster::start(api.clone(), index, engine.clone()),
+            leader: election.leader(),
+            engine: engine.clone(),
+            providers: Default::default(),
+            zones: Default::default(),
+            provider_queue: Default::default(),
+            zone_queue: Default::default(),
+            book: Default::default(),
+            offers: Default::default(),
+            settings,
+            api,
+            writer,
+            events,
+            metrics,
+            open,
+        });
+        let controllers = vec![
+            Task::spawn(send_events),
+            Task::spawn(show_leadership(context.clone())),
+            Task::spawn(accounts::run(context.clone())),
+            Task::spawn(zones::run(context.clone())),
+            Task::spawn(records::run(context.clone())),
+        ];
+        let work = async {
+            stop.await;
+            drop(controllers);
+            engine.shutdown().await;
+        };
+        // A replica that cannot read the cluster must not keep the Lease from one that can.
+        let campaign = async {
+            context.opened().await;
+            election.campaign().await;
+        };
+        tokio::select! {
+            () = work => {}
+            () = campaign => {}
+        }
+        election.resign().await;
+    }
+}
+
+/// A term can end by time alone, so the gauge is sampled.
+async fn show_leadership(context: Arc<Context>) {
+    loop {
+        context.metrics.leader.set(context.leader.is_leading().into());
+        tokio::time::sleep(Duration::from_secs(1)).await;
+    }
+}

@@ -21,6 +21,10 @@ pub struct Cli {
 
 #[derive(Debug, Subcommand)]
 enum Command {
+    /// Run the operator
+    Run(Box<crate::run::Args>),
+    /// Print the CRDs that the operator needs
+    Crds,
     /// Stand in for ExternalDNS, with its flags and variables
     #[command(disable_help_flag = true)]
     ExternalDns {
@@ -51,6 +55,8 @@ impl Invocation {
             logging::init(log.level, log.format);
         }
         match command {
+            Command::Run(args) => crate::run::run(*args).await,
+            Command::Crds => crate::crds::run(),
             Command::ExternalDns { flags } => crate::external_dns::run(flags).await,
         }
     }

@@ -1,9 +1,11 @@
 //! The `zonewright` program: one module for each command, and the pieces that the commands share.
 
 pub mod cli;
+mod crds;
 mod external_dns;
 pub mod http;
 pub mod logging;
+mod run;
 pub mod signals;
 
 use std::process::ExitCode;

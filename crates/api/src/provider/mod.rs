@@ -50,6 +50,9 @@ pub struct DNSProviderStatus {
     /// The back end that the spec names.
     #[serde(rename = "type", skip_serializing_if = "Option::is_none")]
     pub backend: Option<String>,
+    /// The Secrets that a finalizer keeps from being deleted, because a DNSZone uses this provider.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub protected_secrets: Vec<String>,
 }
 
 /// One value of a Secret in the namespace of the object that refers to it.

@@ -118,8 +118,7 @@ impl DNSZone {
     pub fn verification(&self) -> Result<Verification, FieldError> {
         let Some(verify) = &self.spec.verify else { return Ok(Verification::Default) };
         let servers = verify.servers.iter().enumerate().map(|(at, text)| {
-            let address = text.parse().or_else(|_| text.parse::<IpAddr>().map(|ip| SocketAddr::new(ip, 53)));
-            address.map_err(|_| {
+            parse_server(text).ok_or_else(|| {
                 let problem = format!("{:?} is not an address; give one such as 192.0.2.53:53", excerpt(text));
                 FieldError::new(format!("spec.verify.servers[{at}]"), problem)
             })
@@ -132,6 +131,11 @@ impl DNSZone {
             None => Verification::Default,
         })
     }
+}
+
+/// A name server's address, with port 53 unless it gives one.
+pub fn parse_server(text: &str) -> Option<SocketAddr> {
+    text.parse().or_else(|_| text.parse::<IpAddr>().map(|ip| SocketAddr::new(ip, 53))).ok()
 }
 
 fn name(field: &str, text: &str) -> Result<Name, FieldError> {

@@ -3,7 +3,7 @@
 mod convert;
 mod status;
 
-pub use convert::{Installation, Verification};
+pub use convert::{Installation, Verification, parse_server};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
 use kube::CustomResource;
 use schemars::JsonSchema;

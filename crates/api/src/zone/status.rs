@@ -30,7 +30,7 @@ pub struct DNSZoneStatus {
     /// How many names this DNSZone owns.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub names: Option<i64>,
-    /// How many record sets it owns.
+    /// How many record sets the zone holds in all, with its SOA and NS and our ownership marks.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub record_sets: Option<i64>,
     /// How many record sets are somebody else's, not counting the SOA and NS at the apex.

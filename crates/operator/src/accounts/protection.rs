@@ -1,0 +1,61 @@
+//! The finalizers that keep a DNSProvider and its Secrets for as long as a zone may need them to clean up.
+//!
+//! A Secret is noted in the provider's status before it gets its finalizer, and struck out only after it has lost it.
+//! So none is forgotten, whatever changes while the operator is down, and Secrets never need to be listed.
+
+use std::collections::BTreeSet;
+
+use k8s_openapi::api::core::v1::Secret;
+use zonewright_api::{DNSProvider, IN_USE_FINALIZER};
+
+use crate::providers::{Secrets, secret_names};
+use crate::runtime::{Key, Lifecycle, Result};
+use crate::{Context, Holder};
+
+fn is_needed(context: &Context, provider: &DNSProvider) -> bool {
+    !provider.metadata.is_abandoned() && !context.zones_of(&Holder::provider(&Key::of(&provider.metadata))).is_empty()
+}
+
+/// Brings the finalizers in line. Returns whether the provider is still needed.
+pub async fn protect(context: &Context, provider: &mut DNSProvider, secrets: &Secrets) -> Result<bool> {
+    let needed = is_needed(context, provider);
+    let wanted = if needed { secret_names(provider) } else { BTreeSet::new() };
+    let noted: BTreeSet<_> = provider.status.iter().flat_map(|status| status.protected_secrets.clone()).collect();
+    if needed {
+        context.writer.set_finalizer(provider, IN_USE_FINALIZER, true).await?;
+        note(context, provider, &noted | &wanted).await?;
+        for secret in secrets.values() {
+            context.writer.set_finalizer(&mut Secret::clone(secret), IN_USE_FINALIZER, true).await?;
+        }
+    }
+    for name in noted.difference(&wanted) {
+        release_secret(context, &Key::new(Key::of(&provider.metadata).namespace, name.as_str())).await?;
+    }
+    note(context, provider, wanted).await?;
+    context.writer.set_finalizer(provider, IN_USE_FINALIZER, needed).await?;
+    Ok(needed)
+}
+
+async fn note(context: &Context, provider: &mut DNSProvider, secrets: BTreeSet<String>) -> Result<()> {
+    let noted = &mut provider.status.get_or_insert_default().protected_secrets;
+    if !noted.iter().eq(&secrets) {
+        *noted = secrets.into_iter().collect();
+        *provider = context.writer.replace_status(provider).await?;
+    }
+    Ok(())
+}
+
+/// Lets the Secret go, unless some provider still needs it.
+pub async fn release_secret(context: &Context, key: &Key) -> Result<()> {
+    let neighbours =
+        context.providers.filter(|provider| provider.metadata.namespace.as_deref() == Some(&key.namespace));
+    if neighbours.iter().any(|provider| secret_names(provider).contains(&*key.name) && is_needed(context, provider)) {
+        return Ok(());
+    }
+    match context.writer.get::<Secret>(key).await {
+        Ok(Some(mut secret)) => context.writer.set_finalizer(&mut secret, IN_USE_FINALIZER, false).await,
+        // A Secret that we may not even read cannot be ours to release.
+        Err(error) if !error.has_code(403) => Err(error),
+        _ => Ok(()),
+    }
+}

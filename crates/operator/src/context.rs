@@ -1,0 +1,90 @@
+//! What the controllers share.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+use tokio::sync::watch;
+use zonewright_api::zone::ProviderKind;
+use zonewright_api::{DNSProvider, DNSZone};
+use zonewright_cluster::{Api, Cluster};
+use zonewright_core::Outcome;
+use zonewright_engine::Engine;
+
+use crate::Settings;
+use crate::metrics::Metrics;
+use crate::providers::Connection;
+use crate::runtime::{Events, Key, Leader, Queue, Store, Writer};
+use crate::zones::ZoneBook;
+
+/// What a DNSZone's `providerRef` points at.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Holder {
+    pub kind: ProviderKind,
+    pub key: Key,
+}
+
+impl Holder {
+    pub fn of(zone: &DNSZone) -> Self {
+        let (kind, namespace, name) = zone.holder();
+        Self { kind, key: Key::new(namespace, name) }
+    }
+
+    pub fn provider(key: &Key) -> Self {
+        Self { kind: ProviderKind::DNSProvider, key: key.clone() }
+    }
+}
+
+/// A holder's client, or what its zones and their names read instead.
+pub type Offer = Result<Arc<Connection>, Outcome>;
+
+pub struct Context {
+    pub settings: Settings,
+    pub api: Api,
+    pub writer: Writer,
+    pub leader: Leader,
+    pub events: Events,
+    pub engine: Engine,
+    pub cluster: Cluster,
+    pub providers: Store<Arc<DNSProvider>>,
+    pub zones: Store<Arc<DNSZone>>,
+    pub(crate) provider_queue: Queue,
+    pub(crate) zone_queue: Queue,
+    pub(crate) book: ZoneBook,
+    pub(crate) metrics: Metrics,
+    pub(crate) offers: Mutex<HashMap<Holder, Offer>>,
+    pub(crate) open: watch::Sender<bool>,
+}
+
+impl Context {
+    /// Says how the holder's zones are reached from now on; `None` if it does not exist.
+    /// The controller of each [`ProviderKind`] calls this, on every replica.
+    pub fn offer(&self, holder: &Holder, offer: Option<Offer>) {
+        match offer {
+            Some(offer) => self.offers.lock().insert(holder.clone(), offer),
+            None => self.offers.lock().remove(holder),
+        };
+        self.zone_queue.extend(self.zones_of(holder).iter().map(|zone| Key::of(&zone.metadata)));
+    }
+
+    pub fn offered(&self, holder: &Holder) -> Option<Offer> {
+        self.offers.lock().get(holder).cloned()
+    }
+
+    pub fn zones_of(&self, holder: &Holder) -> Vec<Arc<DNSZone>> {
+        let mut zones =
+            self.zones.filter(|zone| zone.holder() == (holder.kind, &holder.key.namespace, &holder.key.name));
+        zones.sort_by_key(|zone| zone.id());
+        zones
+    }
+
+    /// Whether the engine has every source and zone, so that what it does not report does not exist.
+    pub fn is_open(&self) -> bool {
+        *self.open.borrow()
+    }
+
+    pub async fn opened(&self) {
+        // The sender is in `self`, so it outlives the wait.
+        let _ = self.open.subscribe().wait_for(|open| *open).await;
+    }
+}

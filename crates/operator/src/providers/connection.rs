@@ -1,0 +1,58 @@
+//! A client for whatever holds zones, shared by all zones there.
+
+use std::net::SocketAddr;
+use std::sync::Arc;
+
+use tokio::sync::Semaphore;
+use zonewright_core::{Capabilities, Outcome, Reason};
+use zonewright_engine::Account;
+use zonewright_provider::{Error, ErrorKind, Provider, Result};
+
+/// Calls in flight about one account's zones. Records do not pass through here.
+const MAX_CALLS: usize = 4;
+
+pub struct Connection {
+    pub account: Arc<Account>,
+    /// Its zones exist only because a DNSZone says so, and need no `create`.
+    pub always_creates: bool,
+    /// Whom to ask about a zone that says nothing on verification, in place of its name servers. With none, nobody.
+    pub servers: Option<Vec<SocketAddr>>,
+    calls: Semaphore,
+}
+
+impl Connection {
+    pub fn new(provider: impl Provider + 'static) -> Self {
+        Self::shared(Arc::new(provider))
+    }
+
+    pub fn shared(provider: Arc<dyn Provider>) -> Self {
+        Self { account: Account::new(provider), always_creates: false, servers: None, calls: Semaphore::new(MAX_CALLS) }
+    }
+
+    pub fn provider(&self) -> &dyn Provider {
+        &**self.account.provider()
+    }
+
+    pub fn capabilities(&self) -> &Capabilities {
+        self.provider().capabilities()
+    }
+
+    /// Makes a call on the provider when it is its turn, and within the provider's deadline.
+    pub async fn call<T>(&self, call: impl Future<Output = Result<T>>) -> Result<T> {
+        let _turn = self.calls.acquire().await;
+        let deadline = self.capabilities().deadline;
+        let late =
+            |_| Err(Error::new(ErrorKind::Unavailable, format!("the provider did not answer within {deadline:?}")));
+        tokio::time::timeout(deadline, call).await.unwrap_or_else(late)
+    }
+}
+
+pub fn outcome_of(error: &Error) -> Outcome {
+    let reason = match error.kind {
+        ErrorKind::Unavailable | ErrorKind::Throttled | ErrorKind::Stale => Reason::ProviderUnavailable,
+        ErrorKind::Credentials => Reason::CredentialsMissing,
+        ErrorKind::Refused | ErrorKind::NoSuchZone => Reason::Refused,
+        ErrorKind::Unsupported => Reason::Unsupported,
+    };
+    Outcome::new(reason, error.message.as_str())
+}

@@ -1,0 +1,104 @@
+//! The status and the finalizer of a DNSRecord that a person wrote.
+
+use std::time::Duration;
+
+use kube::{Resource, ResourceExt};
+use zonewright_api::condition::{Finding, Why};
+use zonewright_api::hostname::explain;
+use zonewright_api::{API_VERSION, CLEANUP_FINALIZER, DNSRecord};
+use zonewright_core::Reason;
+use zonewright_engine::Report;
+
+use super::{Cached, Records, status};
+use crate::runtime::{Key, Lifecycle, Next, Result, Severity, digest};
+use crate::zones;
+
+/// Not every change to a zone shows in the reports of the records that wait for it.
+const RETRY_CLEANUP: Duration = Duration::from_secs(2);
+
+impl Records {
+    pub(super) async fn keep_authored(&self, key: &Key, cached: Cached, report: Option<Report>) -> Result<Next> {
+        if cached.is_deleting && !cached.has_finalizer {
+            return Ok(Next::OnChange);
+        }
+        if let Some(report) = report.as_ref().filter(|report| !cached.is_deleting && !report.request.leaving) {
+            // Whichever of the engine and the store is behind will call again when it has caught up.
+            if (digest(Some(&*report.request.uid)), report.request.generation) != (cached.uid, cached.generation) {
+                return Ok(Next::OnChange);
+            }
+            let is_protected = cached.has_finalizer || !report.reached_provider;
+            if let Some(next) = self.rest(&cached, &status::states(report)).filter(|_| is_protected) {
+                return Ok(next);
+            }
+        }
+        let record = self.context.writer.get::<DNSRecord>(key).await?.filter(|record| record.spec.source.is_none());
+        let Some(mut record) = record else { return Ok(Next::OnChange) };
+        if record.metadata.is_abandoned() {
+            return self.let_go(record).await;
+        }
+        let Some(report) = report else { return self.report_idle(record).await };
+        let request = &report.request;
+        if record.uid().as_deref() != Some(&*request.uid) || record.metadata.generation != Some(request.generation) {
+            return Ok(Next::OnChange);
+        }
+        match (record.metadata.is_deleting(), request.leaving) {
+            (true, true) => self.clean_up(record, Some(&report)).await,
+            (false, false) => {
+                if report.reached_provider {
+                    self.context.writer.set_finalizer(&mut record, CLEANUP_FINALIZER, true).await?;
+                }
+                self.report(key, record, status::states(&report)).await
+            }
+            // Its namespace is being deleted, and its own turn will come.
+            _ => {
+                let ready = Finding::no(Why::Deleting, "its namespace is being deleted");
+                let left = status::leftovers(&self.context, Some(&report), last_hostnames(&record));
+                self.write_status(record, &left, Some(ready)).await.map(|()| Next::OnChange)
+            }
+        }
+    }
+
+    /// The engine has no request: either the record asks for nothing, or the engine has not heard of it yet.
+    async fn report_idle(&self, record: DNSRecord) -> Result<Next> {
+        let json = serde_json::to_string(&record)?;
+        let idle = self
+            .context
+            .cluster
+            .with_index(|index| index.evaluate(&index.resource_for(API_VERSION, "DNSRecord")?, &json).err());
+        match idle {
+            None => Ok(Next::After(RETRY_CLEANUP)),
+            Some(_) if record.metadata.is_deleting() => self.clean_up(record, None).await,
+            Some(why) => {
+                let ready = Finding::no(Reason::NotApplicable, format!("nothing is published: {why}"));
+                self.write_status(record, &[], Some(ready)).await.map(|()| Next::OnChange)
+            }
+        }
+    }
+
+    async fn clean_up(&self, record: DNSRecord, report: Option<&Report>) -> Result<Next> {
+        let left = status::leftovers(&self.context, report, last_hostnames(&record));
+        if left.is_empty() {
+            return self.let_go(record).await;
+        }
+        let names = explain(left.iter().map(|name| (name.hostname.as_str(), (&name.outcome).into())));
+        let is_under_way = left.iter().all(|name| name.outcome.reason == Reason::Pending);
+        let ready =
+            if is_under_way { Finding::no(Why::Deleting, format!("removing {names}")) } else { zones::blocked(&names) };
+        if !(is_under_way && status::is_loading(&self.context, &left) && Cached::of(record.clone()).is_status_current) {
+            self.write_status(record, &left, Some(ready)).await?;
+        }
+        Ok(Next::After(RETRY_CLEANUP))
+    }
+
+    async fn let_go(&self, mut record: DNSRecord) -> Result<Next> {
+        if record.metadata.is_abandoned() && record.metadata.has_finalizer(CLEANUP_FINALIZER) {
+            let message = "it goes without the provider having confirmed that its records are removed";
+            self.context.events.emit(record.object_ref(&()), Severity::Warning, "Abandoned", message);
+        }
+        self.context.writer.set_finalizer(&mut record, CLEANUP_FINALIZER, false).await.map(|()| Next::OnChange)
+    }
+}
+
+fn last_hostnames(record: &DNSRecord) -> &[zonewright_api::hostname::HostnameStatus] {
+    record.status.as_ref().map_or(&[], |status| &status.hostname_statuses)
+}

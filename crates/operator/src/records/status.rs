@@ -1,0 +1,114 @@
+//! From the engine's reports to the status of a DNSRecord.
+
+use std::collections::{BTreeSet, HashMap};
+
+use zonewright_api::DNSRecordStatus;
+use zonewright_api::condition::{self, Finding, READY, RECORDS_PROGRAMMED, Stamp};
+use zonewright_api::hostname::{self, HostnameState, HostnameStatus};
+use zonewright_core::{Reason, Served, ZoneId};
+use zonewright_engine::{NameReport, Report};
+
+use crate::runtime::json_digest;
+use crate::{Context, zones};
+
+const MAX_SHOWN: usize = 3;
+
+fn state(name: &NameReport) -> HostnameState {
+    let NameReport { name, zone, outcome, served, .. } = name.clone();
+    HostnameState { hostname: name, zone, outcome, served }
+}
+
+pub fn states(report: &Report) -> Vec<HostnameState> {
+    report.names.iter().map(state).collect()
+}
+
+/// Whether some name reads `Pending` only because this process has not been through its zone yet.
+pub fn is_loading(context: &Context, states: &[HostnameState]) -> bool {
+    let is_unread = |zone: &ZoneId| !context.book.is_loaded(zone);
+    states.iter().any(|state| state.outcome.reason == Reason::Pending && state.zone.as_ref().is_none_or(is_unread))
+}
+
+fn awaits_verdict(state: &HostnameState) -> bool {
+    state.outcome.reason == Reason::Programmed && state.served == Served::Unchecked
+}
+
+/// Until the name servers have been asked again, their last verdict on the same records stands.
+pub fn keep_verdicts(states: &mut [HostnameState], old: &[HostnameStatus], generation: i64) {
+    let verdicts: HashMap<_, _> = (old.iter().filter_map(|status| status.state(generation)))
+        .filter(|old| old.outcome.reason == Reason::Programmed && old.served != Served::Off)
+        .map(|old| ((old.hostname, old.zone), old.served))
+        .collect();
+    // Names that a long list left out were the least troubled.
+    let unlisted = (old.len() == hostname::MAX_LISTED && verdicts.values().any(|served| *served == Served::Yes))
+        .then_some(Served::Yes);
+    let listed: BTreeSet<_> = old.iter().map(|status| status.hostname.as_str()).collect();
+    for state in states.iter_mut().filter(|state| awaits_verdict(state)) {
+        let verdict = verdicts.get(&(state.hostname.clone(), state.zone.clone()));
+        let verdict = verdict.or(unlisted.as_ref().filter(|_| !listed.contains(state.hostname.as_str())));
+        state.served = verdict.cloned().unwrap_or(Served::Unchecked);
+    }
+}
+
+/// The digest of the status that these states come to, if those that await a verdict were served.
+pub fn digest_if_served(states: &[HostnameState], generation: i64) -> u64 {
+    let mut states = states.to_vec();
+    states.iter_mut().filter(|state| awaits_verdict(state)).for_each(|state| state.served = Served::Yes);
+    let stamp = Stamp { generation, now: jiff::Timestamp::UNIX_EPOCH };
+    digest(status(&DNSRecordStatus::default(), &states, None, stamp))
+}
+
+/// Leaves out the times and the order of conditions, which depend on history.
+pub fn digest(mut status: DNSRecordStatus) -> u64 {
+    let of_hostnames = status.hostname_statuses.iter_mut().map(|status| &mut status.conditions);
+    for conditions in of_hostnames.chain([&mut status.conditions]) {
+        conditions.sort_by(|one, other| one.type_.cmp(&other.type_));
+        conditions.iter_mut().for_each(|condition| condition.last_transition_time.0 = jiff::Timestamp::UNIX_EPOCH);
+    }
+    json_digest(status)
+}
+
+/// `ready` replaces what the hostnames alone would make of `Ready`.
+pub fn status(
+    old: &DNSRecordStatus,
+    states: &[HostnameState],
+    ready: Option<Finding>,
+    stamp: Stamp,
+) -> DNSRecordStatus {
+    let summary = hostname::summarize(states);
+    let ready = ready.or(summary.ready).unwrap_or_else(|| {
+        let why = states.first().map_or("it names no host", |state| &state.outcome.message);
+        Finding::no(Reason::NotApplicable, format!("nothing is published: {why}"))
+    });
+    let mut conditions = old.conditions.clone();
+    condition::set(&mut conditions, READY, Some(ready), stamp);
+    condition::set(&mut conditions, RECORDS_PROGRAMMED, summary.programmed, stamp);
+    let hostname_statuses = hostname::statuses(&old.hostname_statuses, states, stamp);
+    DNSRecordStatus { conditions, hostnames: shown(states), hostname_statuses }
+}
+
+fn shown(states: &[HostnameState]) -> String {
+    let names: BTreeSet<_> = states.iter().map(|state| state.hostname.as_str()).collect();
+    let first = names.iter().copied().take(MAX_SHOWN).collect::<Vec<_>>().join(",");
+    if names.len() > MAX_SHOWN { format!("{first} + {} more", names.len() - MAX_SHOWN) } else { first }
+}
+
+/// The names of a deleted object whose removal the provider has not confirmed.
+///
+/// A zone that cannot be read confirms nothing, so the names that the object had there by its last status count too.
+pub fn leftovers(context: &Context, report: Option<&Report>, last_status: &[HostnameStatus]) -> Vec<HostnameState> {
+    let mut left: Vec<_> = report.iter().flat_map(|report| &report.left_behind).map(state).collect();
+    let asked = report.iter().flat_map(|report| &report.names).map(|name| (name.name.clone(), name.zone.clone()));
+    let had = last_status.iter().map(|old| (old.hostname.clone(), old.zone.as_deref().map(|zone| ZoneId(zone.into()))));
+    let mut unconfirmed: BTreeSet<_> = asked.chain(had).collect();
+    for state in &left {
+        unconfirmed.remove(&(state.hostname.clone(), state.zone.clone()));
+    }
+    left.extend(unconfirmed.into_iter().filter_map(|(hostname, zone)| {
+        let outcome = zones::doubt(context, zone.as_ref()?)?;
+        Some(HostnameState { hostname, zone, outcome, served: Served::Off })
+    }));
+    left.retain(|state| state.zone.as_ref().is_some_and(|zone| zones::may_hold_records(context, zone)));
+    left.iter_mut().for_each(|state| state.served = Served::Off);
+    left.sort_by(|one, other| (&one.hostname, &one.zone).cmp(&(&other.hostname, &other.zone)));
+    left
+}

@@ -1,0 +1,134 @@
+//! A cache of one watched resource, which keeps only what its controller needs of each object.
+
+use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
+
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
+use kube::Resource;
+use parking_lot::RwLock;
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+use serde_json::value::RawValue;
+use tokio::sync::watch;
+use zonewright_cluster::{Api, Event, Target, Trouble};
+
+use super::Key;
+
+/// Every object of one of zonewright's own resources.
+pub fn target(plural: &'static str) -> Target {
+    Target::new(zonewright_api::GROUP, "v1alpha1", plural)
+}
+
+pub struct Store<T> {
+    objects: RwLock<HashMap<Key, T>>,
+    /// `Ok` from the end of the first list on; before that, why it has not come, if that is known.
+    whole: watch::Sender<Result<(), Option<Trouble>>>,
+}
+
+impl<T> Default for Store<T> {
+    fn default() -> Self {
+        Self { objects: RwLock::default(), whole: watch::Sender::new(Err(None)) }
+    }
+}
+
+impl<T: Clone + Send + Sync> Store<T> {
+    pub fn get(&self, key: &Key) -> Option<T> {
+        self.objects.read().get(key).cloned()
+    }
+
+    pub fn keys(&self) -> Vec<Key> {
+        self.objects.read().keys().cloned().collect()
+    }
+
+    pub fn filter(&self, wanted: impl Fn(&T) -> bool) -> Vec<T> {
+        self.objects.read().values().filter(|object| wanted(object)).cloned().collect()
+    }
+
+    /// Whether an object that is not here does not exist. If not, the trouble with the first list, if it has failed.
+    pub fn wholeness(&self) -> Result<(), Option<Trouble>> {
+        self.whole.borrow().clone()
+    }
+
+    pub async fn synced(&self) {
+        // The sender is in `self`, so it outlives the wait.
+        let _ = self.whole.subscribe().wait_for(Result::is_ok).await;
+    }
+
+    /// Returns when the first list has ended or failed.
+    pub async fn tried(&self) {
+        let _ = self.whole.subscribe().wait_for(|whole| !matches!(whole, Err(None))).await;
+    }
+
+    /// Watches for ever. `changed` gets the key, and what was and is kept for it, after the store has changed.
+    pub async fn follow<K: Resource + DeserializeOwned>(
+        &self,
+        api: Api,
+        target: Target,
+        keep: impl Fn(K) -> T + Send + Sync,
+        changed: impl Fn(&Key, Option<&T>, Option<&T>) + Send + Sync,
+    ) {
+        let plural = target.plural;
+        let put = |key: &Key, new: Option<T>| {
+            let old = match new.clone() {
+                Some(new) => self.objects.write().insert(key.clone(), new),
+                None => self.objects.write().remove(key),
+            };
+            changed(key, old.as_ref(), new.as_ref());
+        };
+        let apply = |raw: &RawValue| match serde_json::from_str::<K>(raw.get()) {
+            Ok(mut object) => {
+                object.meta_mut().managed_fields = None;
+                let key = Key::of(object.meta());
+                put(&key, Some(keep(object)));
+                Some(key)
+            }
+            Err(error) => key_of(raw).inspect(|key| {
+                tracing::error!("cannot read {key} of {plural}; are the CRDs newer than this program? {error}");
+            }),
+        };
+        let mut unlisted = HashSet::new();
+        zonewright_cluster::watch(api, target, |event| match event {
+            Event::ListBegan(_) => unlisted = self.keys().into_iter().collect(),
+            Event::Listed(objects) => objects.iter().filter_map(|raw| apply(raw)).for_each(|key| {
+                unlisted.remove(&key);
+            }),
+            Event::ListEnded => {
+                std::mem::take(&mut unlisted).iter().for_each(|key| put(key, None));
+                let _ = self.whole.send_replace(Ok(()));
+            }
+            Event::Changed(changes) => changes.iter().for_each(|change| {
+                if change.deleted {
+                    key_of(change.object).inspect(|key| put(key, None));
+                } else {
+                    apply(change.object);
+                }
+            }),
+            Event::Failed(trouble, _) => self.whole.send_modify(|whole| {
+                if let Err(why) = whole {
+                    *why = Some(trouble.clone());
+                }
+            }),
+        })
+        .await;
+    }
+}
+
+impl<K: Resource + DeserializeOwned + Send + Sync> Store<Arc<K>> {
+    /// As [`Self::follow`], keeping whole objects: for resources of which there are few.
+    pub async fn follow_whole(
+        &self,
+        api: Api,
+        target: Target,
+        changed: impl Fn(&Key, Option<&Arc<K>>, Option<&Arc<K>>) + Send + Sync,
+    ) {
+        self.follow(api, target, Arc::new, changed).await;
+    }
+}
+
+fn key_of(raw: &RawValue) -> Option<Key> {
+    #[derive(Deserialize)]
+    struct Object {
+        metadata: ObjectMeta,
+    }
+    serde_json::from_str(raw.get()).ok().map(|object: Object| Key::of(&object.metadata))
+}

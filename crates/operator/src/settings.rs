@@ -1,0 +1,54 @@
+//! What the command line decides for a whole installation.
+
+use std::net::SocketAddr;
+
+use ipnet::IpNet;
+use k8s_openapi::api::core::v1::Namespace;
+use zonewright_api::DNSZone;
+use zonewright_cluster::{Api, Trouble, TroubleKind};
+use zonewright_core::short_hash;
+use zonewright_net::Egress;
+use zonewright_server::Builtin;
+
+#[derive(Clone)]
+pub struct Settings {
+    /// The operator's own. Objects in it are the administrator's; all others are tenants'.
+    pub namespace: String,
+    pub owner: String,
+    /// The loopback and link-local networks that tenants may reach.
+    pub allow_egress: Vec<IpNet>,
+    /// `None` for the system's.
+    pub resolver: Option<SocketAddr>,
+    /// The built-in name server and where it listens, if it does.
+    pub builtin: Option<(Builtin, SocketAddr)>,
+}
+
+impl Settings {
+    pub fn new(namespace: String, owner: String) -> Self {
+        Self { namespace, owner, allow_egress: Vec::new(), resolver: None, builtin: None }
+    }
+
+    /// Whether the zone may serve other namespaces, and use what is in another.
+    pub fn trusts(&self, zone: &DNSZone) -> bool {
+        zone.home() == self.namespace
+    }
+
+    /// Where a connection made on the word of an object in this namespace may go.
+    pub fn egress(&self, namespace: &str) -> Egress {
+        if namespace == self.namespace { Egress::Open } else { Egress::guarded(self.allow_egress.iter().copied()) }
+    }
+}
+
+/// The namespace of the pod that we run in, or else `zonewright`.
+pub fn default_namespace() -> String {
+    let mounted = std::fs::read_to_string("/var/run/secrets/kubernetes.io/serviceaccount/namespace");
+    mounted.map_or_else(|_| "zonewright".to_owned(), |namespace| namespace.trim().to_owned())
+}
+
+/// An owner id that no other installation has. It is a hash, since marks are public, and can never change.
+pub async fn default_owner(api: &Api, namespace: &str) -> Result<String, Trouble> {
+    let reply = api.get("/api/v1/namespaces/kube-system").await?;
+    let uid = serde_json::from_slice(&reply).ok().and_then(|system: Namespace| system.metadata.uid);
+    let uid = uid.ok_or(Trouble { kind: TroubleKind::Failing, message: "kube-system has no UID".into() })?;
+    Ok(short_hash([uid.as_str(), namespace], 16))
+}

@@ -1,0 +1,90 @@
+//! The engine's zones as the operator would give them, for commands that only look. Nothing here writes.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use k8s_openapi::api::core::v1::Secret;
+use zonewright_api::zone::ProviderKind;
+use zonewright_api::{DNSProvider, DNSZone};
+use zonewright_core::{Outcome, Reason, Request};
+use zonewright_engine::ZoneSetup;
+use zonewright_sources::Index;
+
+use crate::providers::{self, Secrets};
+use crate::zones::delegation;
+use crate::zones::place;
+pub use crate::zones::place::{Located, NamespaceLabels, Obstacle, Place};
+use crate::{Holder, Offer, Settings};
+
+/// One DNSZone, and what was found for it.
+pub struct Surveyed {
+    pub zone: Arc<DNSZone>,
+    pub place: Place,
+    /// For `Engine::set_zones`, in the order given; `None` if the zone's domain is not a name.
+    pub setup: Option<ZoneSetup>,
+    /// For `Engine::submit`, without which the delegation would count as an orphan.
+    pub delegation: Option<Request>,
+}
+
+/// Looks for each zone at its provider. `namespaces` come from [`labels_of`].
+pub async fn survey(
+    client: &kube::Client,
+    settings: &Settings,
+    mut zones: Vec<Arc<DNSZone>>,
+    namespaces: Option<&NamespaceLabels>,
+) -> Vec<Surveyed> {
+    place::oldest_first(&mut zones);
+    let mut offers = HashMap::new();
+    for holder in zones.iter().map(|zone| Holder::of(zone)) {
+        if !offers.contains_key(&holder) {
+            offers.insert(holder.clone(), offer(client, settings, &holder).await);
+        }
+    }
+    let one = async |zone: Arc<DNSZone>| {
+        let place = locate(&zone, settings, &offers).await;
+        let details = match &place {
+            Ok(Located { connection, zone: found }) if zone.spec.parent_ref.is_some() => {
+                connection.call(connection.provider().describe_zone(found)).await.ok()
+            }
+            _ => None,
+        };
+        let (setup, delegation) =
+            (place::setup(&zone, &place, settings, namespaces), delegation::request(&zone, details.as_ref()));
+        Surveyed { zone, place, setup, delegation }
+    };
+    futures::future::join_all(zones.into_iter().map(one)).await
+}
+
+/// `None` while namespaces cannot be read.
+pub fn labels_of(index: &Index) -> Option<NamespaceLabels> {
+    let namespaces = index.namespaces()?.iter();
+    let owned = |(key, value): (&_, &_)| (ToString::to_string(key), ToString::to_string(value));
+    Some(namespaces.map(|(name, namespace)| (name.clone(), namespace.labels.iter().map(owned).collect())).collect())
+}
+
+async fn locate(zone: &DNSZone, settings: &Settings, offers: &HashMap<Holder, Option<Offer>>) -> Place {
+    let (wanted, holder) = (place::wanted(zone, settings)?, Holder::of(zone));
+    let connection = offers.get(&holder).cloned().flatten().ok_or_else(|| Obstacle::no_provider(&holder))??;
+    let found = place::find(zone, &wanted.apex, &connection).await?.ok_or_else(|| Obstacle::no_zone(zone))?;
+    Ok(Located { connection, zone: found })
+}
+
+async fn offer(client: &kube::Client, settings: &Settings, holder: &Holder) -> Option<Offer> {
+    if holder.kind != ProviderKind::DNSProvider {
+        return Some(Err(Outcome::new(Reason::Unsupported, "only the operator can reach the zones of a DNSConnector")));
+    }
+    let connect = async {
+        let providers = kube::Api::<DNSProvider>::namespaced(client.clone(), &holder.key.namespace);
+        let Some(provider) = providers.get_opt(&holder.key.name).await? else { return Ok(None) };
+        let (api, mut secrets) =
+            (kube::Api::<Secret>::namespaced(client.clone(), &holder.key.namespace), Secrets::new());
+        for name in providers::secret_names(&provider) {
+            secrets.extend(api.get_opt(&name).await?.map(|secret| (name, Arc::new(secret))));
+        }
+        kube::Result::<_>::Ok(Some(providers::connect(&provider, &secrets, settings).await.map(Arc::new)))
+    };
+    connect.await.unwrap_or_else(|error| {
+        let message = format!("DNSProvider {} or its Secret cannot be read: {error}", holder.key);
+        Some(Err(Outcome::new(Reason::CredentialsMissing, message)))
+    })
+}

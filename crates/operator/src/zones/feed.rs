@@ -1,0 +1,80 @@
+//! Keeps the engine's zones, and their delegations, equal to the DNSZones; opens it once it has everything.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use zonewright_api::{CLEANUP_FINALIZER, DNSZone};
+use zonewright_core::{Certainty, ObjectRef, Request, Update};
+
+use super::delegation;
+use super::place::{self, NamespaceLabels};
+use crate::Context;
+use crate::runtime::Lifecycle;
+use crate::survey::labels_of;
+
+#[derive(Default)]
+struct Feed {
+    /// As last read: grants outlast a failure to read them again.
+    namespaces: Option<NamespaceLabels>,
+    namespaces_revision: Option<u64>,
+    delegations: HashMap<ObjectRef, Arc<Request>>,
+}
+
+pub async fn run(context: &Context) {
+    let (mut zone_changes, mut source_changes) = (context.book.revision.subscribe(), context.cluster.changes());
+    let mut feed = Feed::default();
+    tokio::join!(context.zones.synced(), context.cluster.synced());
+    feed.read_namespaces(context);
+    feed.tell_engine(context);
+    context.engine.submit([Update::KindKnown(&delegation::KIND)]);
+    context.engine.open();
+    context.open.send_replace(true);
+    loop {
+        let is_news = tokio::select! {
+            Ok(()) = zone_changes.changed() => true,
+            Ok(()) = source_changes.changed() => feed.read_namespaces(context),
+        };
+        if is_news {
+            feed.tell_engine(context);
+        }
+    }
+}
+
+/// A DNSZone that we have let go is no longer ours to act on, though other finalizers may keep the object.
+pub fn is_in_service(zone: &DNSZone) -> bool {
+    !zone.metadata.is_deleting() || (zone.metadata.has_finalizer(CLEANUP_FINALIZER) && !zone.metadata.is_abandoned())
+}
+
+impl Feed {
+    /// Returns whether some grant may have changed.
+    fn read_namespaces(&mut self, context: &Context) -> bool {
+        let news = context.cluster.with_index(|index| {
+            let revision = Some(index.namespaces_revision());
+            let is_news = std::mem::replace(&mut self.namespaces_revision, revision) != revision;
+            (is_news || self.namespaces.is_none()).then(|| labels_of(index)).flatten()
+        });
+        let Some(namespaces) = news else { return false };
+        self.namespaces = Some(namespaces);
+        !context.zones.filter(|zone| place::selects_namespaces(zone)).is_empty()
+    }
+
+    fn tell_engine(&mut self, context: &Context) {
+        let revision = *context.book.revision.borrow();
+        let mut zones = context.zones.filter(|zone| is_in_service(zone));
+        place::oldest_first(&mut zones);
+        let (mut setups, mut delegations) = (Vec::new(), HashMap::new());
+        for zone in &zones {
+            let entry = context.book.entry(zone);
+            setups.extend(place::setup(zone, &entry.place, &context.settings, self.namespaces.as_ref()));
+            let request = delegation::request(zone, entry.details.as_ref());
+            delegations.extend(request.map(|request| (request.object.clone(), Arc::new(request))));
+        }
+        context.engine.set_zones(setups);
+        let old = std::mem::replace(&mut self.delegations, delegations);
+        let asked = self.delegations.values().filter(|request| old.get(&request.object) != Some(request));
+        let gone = old.keys().filter(|object| !self.delegations.contains_key(object));
+        let asked = asked.map(|request| Update::Ask(request.clone(), Certainty::Witnessed));
+        context.engine.submit(asked.chain(gone.map(|object| Update::Withdraw(object.clone(), Certainty::Witnessed))));
+        context.book.fed.send_replace(revision);
+    }
+}

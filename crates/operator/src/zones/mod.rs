@@ -1,0 +1,172 @@
+//! The DNSZone controller.
+
+mod book;
+pub(crate) mod delegation;
+mod deletion;
+mod feed;
+pub(crate) mod place;
+mod provision;
+mod status;
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+pub use book::ZoneBook;
+pub use deletion::blocked;
+use kube::Resource;
+use parking_lot::Mutex;
+use zonewright_api::zone::ProviderKind;
+use zonewright_api::{CLEANUP_FINALIZER, DNSZone};
+use zonewright_core::{Reason, ZoneId};
+
+use self::provision::Pass;
+use crate::runtime::{Key, Lifecycle, Next, Result, Severity, target};
+use crate::{Context, Holder};
+
+/// Counts change with every record, so their writes are gathered.
+const GATHER: Duration = Duration::from_secs(1);
+const RETRY_CLEANUP: Duration = Duration::from_secs(2);
+
+struct Zones {
+    context: Arc<Context>,
+    passes: Mutex<HashMap<Key, Pass>>,
+}
+
+pub async fn run(context: Arc<Context>) {
+    let zones = Zones { context: context.clone(), passes: Mutex::default() };
+    let queue = &context.zone_queue;
+    let follow = context.zones.follow_whole(context.api.clone(), target("dnszones"), |key, old, new| {
+        on_change(&context, key, old.map(|old| &**old), new.map(|new| &**new));
+    });
+    let work = async {
+        context.opened().await;
+        // No limit, so that providers that hang cannot starve the others. Each connection has its own.
+        queue.run("DNSZone", usize::MAX, |key| zones.reconcile(key)).await;
+    };
+    let resume = context.leader.on_election(|| queue.extend(context.zones.keys()));
+    tokio::join!(follow, feed::run(&context), follow_engine(&context), work, resume);
+}
+
+fn on_change(context: &Context, key: &Key, old: Option<&DNSZone>, new: Option<&DNSZone>) {
+    context.zone_queue.add(key.clone());
+    let for_engine = |zone: &DNSZone| {
+        (zone.metadata.uid.clone(), zone.metadata.generation, zone.approved_deletes(), feed::is_in_service(zone))
+    };
+    if old.map(for_engine) != new.map(for_engine) {
+        context.book.touch();
+    }
+    let (left, joined) = (old.map(Holder::of), new.map(Holder::of));
+    if left != joined {
+        let providers = left.into_iter().chain(joined).filter(|holder| holder.kind == ProviderKind::DNSProvider);
+        context.provider_queue.extend(providers.map(|holder| holder.key));
+    }
+}
+
+async fn follow_engine(context: &Context) {
+    let mut changes = context.engine.subscribe();
+    loop {
+        let changed = changes.next().await;
+        for id in &changed.zones {
+            let delay = if note_progress(context, id) { Duration::ZERO } else { GATHER };
+            context.zone_queue.add_after(Key::of_zone(id), delay);
+        }
+        let children = changed.objects.iter().filter(|object| *object.kind == delegation::KIND);
+        context.zone_queue.extend(children.map(|object| Key::new(object.namespace.clone(), object.name.clone())));
+    }
+}
+
+/// Notes the end of a zone's first sync. Returns whether that has just happened.
+fn note_progress(context: &Context, id: &ZoneId) -> bool {
+    let (Some(report), Some(zone)) = (context.engine.zone_report(id), context.zones.get(&Key::of_zone(id))) else {
+        return false;
+    };
+    if !report.settled || report.trouble.is_some() {
+        return false;
+    }
+    if let (Ok(located), Some((builtin, _))) = (context.book.entry(&zone).place, &context.settings.builtin)
+        && located.connection.capabilities().in_process
+    {
+        builtin.open_zone(&located.zone);
+    }
+    let is_news = context.book.mark_loaded(id);
+    if is_news {
+        let children = context.zones.filter(|child| child.parent_id().as_ref() == Some(id));
+        context.zone_queue.extend(children.iter().map(|child| Key::of(&child.metadata)));
+    }
+    is_news
+}
+
+impl Zones {
+    async fn reconcile(&self, key: Key) -> Result<Next> {
+        let context = &*self.context;
+        let zone = context.zones.get(&key);
+        let serving = zone.as_ref().filter(|zone| feed::is_in_service(zone));
+        let mut previous = self.passes.lock().get(&key).cloned();
+        if let Some(ended) = previous.take_if(|pass| serving.is_none_or(|zone| zone.metadata.uid != pass.uid)) {
+            self.forget(&key, ended).await;
+        }
+        let Some(mut zone) = zone.as_deref().cloned() else { return Ok(Next::OnChange) };
+        if serving.is_none() {
+            return self.let_go(zone).await;
+        }
+        let mut pass = Pass::new(context, &zone, previous.as_ref());
+        match previous {
+            Some(previous) if previous.has_same_inputs(&pass) && !previous.rest(context, &zone).is_zero() => {
+                pass = previous
+            }
+            _ => provision::provision(context, &mut zone, &mut pass).await?,
+        }
+        note_progress(context, &zone.id());
+        let mut rest = pass.rest(context, &zone);
+        self.passes.lock().insert(key, pass);
+        if context.leader.is_leading() {
+            let mut deleting = None;
+            if zone.metadata.is_deleting() {
+                let Err(finding) = deletion::clean_up(context, &zone).await else { return self.let_go(zone).await };
+                (deleting, rest) = (Some(finding), rest.min(RETRY_CLEANUP));
+            }
+            status::write(context, zone, deleting).await?;
+        }
+        Ok(Next::After(rest))
+    }
+
+    async fn let_go(&self, mut zone: DNSZone) -> Result<Next> {
+        if self.context.leader.is_leading() && zone.metadata.has_finalizer(CLEANUP_FINALIZER) {
+            self.context.writer.set_finalizer(&mut zone, CLEANUP_FINALIZER, false).await?;
+            if zone.metadata.is_abandoned() {
+                let message = format!("whatever we wrote to {} stays at the provider", zone.spec.domain_name);
+                tracing::warn!(zone = %zone.id(), "abandoned: {message}");
+                self.context.events.emit(zone.object_ref(&()), Severity::Warning, "Abandoned", &message);
+            }
+        }
+        Ok(Next::OnChange)
+    }
+
+    async fn forget(&self, key: &Key, pass: Pass) {
+        self.passes.lock().remove(key);
+        self.context.book.forget(&ZoneId::of(&key.namespace, &key.name));
+        if let Some(located) = pass.located.filter(|located| located.connection.capabilities().in_process)
+            && let Err(error) = located.connection.provider().delete_zone(&located.zone).await
+        {
+            tracing::warn!("cannot stop serving the zone of DNSZone {key}: {error}");
+        }
+    }
+}
+
+/// Why nobody can tell now whether the zone still holds something of ours; `None` if the engine's word is enough.
+pub fn doubt(context: &Context, id: &ZoneId) -> Option<zonewright_core::Outcome> {
+    let report = context.engine.zone_report(id)?;
+    report.trouble.or_else(|| (!context.book.is_loaded(id)).then(|| Reason::Pending.into()))
+}
+
+/// Whether a record's deletion has anything to wait for in this zone.
+pub fn may_hold_records(context: &Context, id: &ZoneId) -> bool {
+    context.zones.get(&Key::of_zone(id)).is_some_and(|zone| {
+        let is_absent = context.book.entry(&zone).place.is_err_and(|obstacle| obstacle.is_absent);
+        zone.metadata.has_finalizer(CLEANUP_FINALIZER)
+            && feed::is_in_service(&zone)
+            && !zone.spec.observe_only
+            && !is_absent
+    })
+}

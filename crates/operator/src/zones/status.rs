@@ -1,0 +1,123 @@
+//! The status of a DNSZone.
+
+use kube::Resource;
+use zonewright_api::condition::{self, DELEGATION_PROGRAMMED, Finding, READY, Why};
+use zonewright_api::zone::WaitingDeletes;
+use zonewright_api::{APPROVE_DELETES_ANNOTATION, DNSZone, DNSZoneStatus};
+use zonewright_core::Reason;
+use zonewright_engine::ZoneReport;
+
+use super::book::Entry;
+use super::{delegation, place};
+use crate::runtime::{Lifecycle, Result};
+use crate::{Context, Holder};
+
+const MAX_LISTED_DELETES: usize = 100;
+
+/// `deleting` is what keeps a deleted zone from going.
+pub async fn write(context: &Context, mut zone: DNSZone, deleting: Option<Finding>) -> Result<()> {
+    let (old, stamp) = (zone.status.clone().unwrap_or_default(), zone.metadata.stamp());
+    let (entry, report) = (context.book.entry(&zone), context.engine.zone_report(&zone.id()));
+    let delegation = delegation_finding(context, &zone, &entry);
+    let ready = deleting.unwrap_or_else(|| readiness(context, &zone, &entry, report.as_ref(), delegation.as_ref()));
+    let is_loading = |id| context.engine.zone_report(&id).is_some() && !context.book.is_loaded(&id);
+    let is_passing = [Reason::Pending.to_string(), Why::Deleting.to_string()].contains(&ready.reason);
+    let is_current = condition::current(&old.conditions, READY, stamp.generation).is_some();
+    if is_current && is_passing && (is_loading(zone.id()) || zone.parent_id().is_some_and(is_loading)) {
+        return Ok(());
+    }
+    let mut status = old.clone();
+    condition::set(&mut status.conditions, READY, Some(ready), stamp);
+    condition::set(&mut status.conditions, DELEGATION_PROGRAMMED, delegation, stamp);
+    note_details(&mut status, context, &zone, &entry);
+    if let Some(report) = report.filter(|report| report.trouble.is_none() && context.book.is_loaded(&report.id)) {
+        note_counts(&mut status, &report);
+    }
+    if status != old {
+        zone.status = Some(status.clone());
+        context.writer.replace_status(&zone).await?;
+        context.events.on_transition(zone.object_ref(&()), &old.conditions, &status.conditions);
+        if status.conditions != old.conditions {
+            context.provider_queue.add(Holder::of(&zone).key);
+        }
+    }
+    Ok(())
+}
+
+/// The first thing that is wrong.
+fn readiness(
+    context: &Context,
+    zone: &DNSZone,
+    entry: &Entry,
+    report: Option<&ZoneReport>,
+    delegation: Option<&Finding>,
+) -> Finding {
+    let reading = || Finding::no(Reason::Pending, "the zone is being read");
+    if let Err(obstacle) = &entry.place {
+        return obstacle.finding();
+    }
+    let Some(report) = report else { return reading() };
+    let own = &context.settings.namespace;
+    let grants_in_vain = !zone.spec.allowed_namespaces.is_empty() && !context.settings.trusts(zone);
+    let message =
+        format!("only a DNSZone in {own} can serve other namespaces; remove allowedNamespaces, or move it there");
+    (report.trouble.as_ref().or(entry.unconfigured.as_ref()).map(Finding::from))
+        .or_else(|| (!context.book.is_loaded(&report.id)).then(reading))
+        .or_else(|| braked(report))
+        .or_else(|| grants_in_vain.then(|| Finding::no(Reason::NotAllowed, message)))
+        .or_else(|| {
+            let unfinished = delegation.filter(|found| !found.holds())?;
+            Some(Finding::new(unfinished.status, &unfinished.reason, format!("the delegation: {}", unfinished.message)))
+        })
+        .or_else(|| {
+            zone.spec.observe_only.then(|| Finding::yes(Why::Observing, "the zone is read, and nothing is written"))
+        })
+        .unwrap_or_else(|| Finding::yes(Why::Ready, ""))
+}
+
+pub fn braked(report: &ZoneReport) -> Option<Finding> {
+    let braked = report.braked.as_ref()?;
+    let message = format!(
+        "{} names would be deleted, though nobody was seen to ask for that (see status.waitingDeletes); \
+         if that is right, annotate this DNSZone with {APPROVE_DELETES_ANNOTATION}={}",
+        braked.names.len(),
+        braked.digest
+    );
+    Some(Finding::no(Why::DeletesWaiting, message))
+}
+
+fn delegation_finding(context: &Context, zone: &DNSZone, entry: &Entry) -> Option<Finding> {
+    zone.parent_id()?;
+    let report = context.engine.report(&delegation::object(zone));
+    let report =
+        report.filter(|report| entry.details.is_some() && Some(report.request.generation) == zone.metadata.generation);
+    let outcome = report.as_ref().and_then(|report| report.names.first()).map(|name| (&name.outcome).into());
+    Some(outcome.unwrap_or_else(|| Finding::no(Reason::Pending, "the zone's name servers are not known yet")))
+}
+
+/// What was once known stays through a failure, so that the zone is never taken for a new one.
+fn note_details(status: &mut DNSZoneStatus, context: &Context, zone: &DNSZone, entry: &Entry) {
+    if let Ok(located) = &entry.place {
+        status.zone_id = Some(located.zone.id.clone());
+    }
+    if let Some(details) = &entry.details {
+        status.name_servers = details.name_servers.iter().map(ToString::to_string).collect();
+        status.ds = details.ds.iter().map(ToString::to_string).collect();
+        status.name_servers.sort();
+        status.ds.sort();
+        if let Ok(wanted) = place::wanted(zone, &context.settings) {
+            status.created = details.creator == Some(wanted.creator);
+        }
+    }
+}
+
+fn note_counts(status: &mut DNSZoneStatus, report: &ZoneReport) {
+    status.names = Some(report.names as i64);
+    status.record_sets = Some(report.sets as i64);
+    status.foreign_record_sets = Some(report.foreign_sets as i64);
+    status.waiting_deletes = report.braked.as_ref().map(|braked| WaitingDeletes {
+        digest: braked.digest.to_string(),
+        count: braked.names.len() as i64,
+        names: braked.names.iter().take(MAX_LISTED_DELETES).map(ToString::to_string).collect(),
+    });
+}

@@ -1,0 +1,163 @@
+//! `zonewright run`: the operator.
+
+use std::net::{IpAddr, SocketAddr};
+use std::path::PathBuf;
+use std::process::ExitCode;
+use std::time::Duration;
+
+use anyhow::Context;
+use ipnet::IpNet;
+use prometheus_client::registry::Registry;
+use zonewright_cluster::{Api, Backoff, TroubleKind};
+use zonewright_core::{Brake, parse_duration};
+use zonewright_engine::Engine;
+use zonewright_operator::{Operator, Settings, default_namespace, default_owner};
+use zonewright_server::{Builtin, Server, Sockets};
+use zonewright_sources::{Config, Index, Source};
+
+use crate::http::{Endpoints, ListenAddress};
+use crate::signals;
+
+#[derive(Debug, clap::Args)]
+pub struct Args {
+    #[command(flatten)]
+    installation: Installation,
+    /// Where to serve /healthz, /readyz and /metrics
+    #[arg(long, value_name = "ADDRESS", default_value = ":7979")]
+    http_address: ListenAddress,
+    /// Where to answer DNS for the zones of the builtin provider [default: nowhere]
+    #[arg(long, value_name = "ADDRESS")]
+    dns_address: Option<ListenAddress>,
+    /// Deletes that nobody was seen to ask for wait if they are over both this count and this share of a zone; or off
+    #[arg(long, value_name = "COUNT,PERCENT%", default_value_t)]
+    deletion_brake: Brake,
+    /// Let the waiting deletes with this digest go ahead; repeatable
+    #[arg(long, value_name = "DIGEST", value_delimiter = ',')]
+    approve_deletes: Vec<String>,
+    /// How long a name stays published after its object has lost its address
+    #[arg(long, value_name = "DURATION", default_value = "24h", value_parser = parse_duration)]
+    hold_limit: Duration,
+}
+
+/// The flags that decide what an installation wants in DNS. A command that predicts it needs the same ones.
+#[derive(Debug, clap::Args)]
+pub struct Installation {
+    /// The cluster [default: $KUBECONFIG, ~/.kube/config or the pod's service account]
+    #[arg(long, value_name = "FILE")]
+    kubeconfig: Option<PathBuf>,
+    /// The operator's own namespace, whose zones may serve others [default: the pod's, else zonewright]
+    #[arg(long, value_parser = parse_namespace)]
+    namespace: Option<String>,
+    /// Tells this installation's records from others' [default: unique to the cluster and the namespace]
+    #[arg(long, value_name = "ID", value_parser = parse_owner)]
+    owner_id: Option<String>,
+    /// Read this kind of object too, beside DNSRecords, Services, Ingresses, the Gateway API and DNSEndpoints;
+    /// repeatable
+    #[arg(long = "source", value_name = "SOURCE", value_delimiter = ',')]
+    sources: Vec<Source>,
+    /// A loopback or link-local network that tenants' providers and checks may reach; repeatable
+    #[arg(long, value_name = "CIDR", value_delimiter = ',', value_parser = parse_network)]
+    allow_egress: Vec<IpNet>,
+    /// The resolver that finds name servers and checks delegations [default: the system's]
+    #[arg(long, value_name = "ADDRESS", value_parser = parse_resolver)]
+    resolver: Option<SocketAddr>,
+}
+
+impl Installation {
+    pub async fn client(&self) -> anyhow::Result<kube::Client> {
+        Ok(zonewright_cluster::client(self.kubeconfig.clone(), None).await?)
+    }
+
+    pub fn index(&self) -> anyhow::Result<Index> {
+        let mut config = Config::native();
+        config.sources.extend(&self.sources);
+        Ok(Index::new(config)?)
+    }
+
+    /// Reads the cluster only if the owner id must be derived from it.
+    pub async fn settings(&self, api: &Api) -> Result<Settings, zonewright_cluster::Trouble> {
+        let namespace = self.namespace.clone().unwrap_or_else(default_namespace);
+        let owner = match &self.owner_id {
+            Some(owner) => owner.clone(),
+            None => default_owner(api, &namespace).await?,
+        };
+        Ok(Settings {
+            allow_egress: self.allow_egress.clone(),
+            resolver: self.resolver,
+            ..Settings::new(namespace, owner)
+        })
+    }
+
+    /// Outlasts an API server that is not up yet.
+    async fn wait_for_settings(&self, api: &Api) -> Settings {
+        let mut backoff = Backoff::default();
+        loop {
+            match self.settings(api).await {
+                Ok(settings) => return settings,
+                Err(trouble) if backoff.failures().is_multiple_of(12) => {
+                    let forbidden = trouble.kind == TroubleKind::Forbidden;
+                    let remedy = if forbidden { "; grant get on namespaces, or give --owner-id" } else { "" };
+                    tracing::warn!("cannot derive the owner id from the namespace kube-system yet: {trouble}{remedy}");
+                }
+                Err(_) => {}
+            }
+            backoff.pause().await;
+        }
+    }
+}
+
+pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
+    let stop = signals::shutdown_token()?;
+    let (client, index) = (args.installation.client().await?, args.installation.index()?);
+    let engine = Engine::new(zonewright_engine::Settings {
+        brake: args.deletion_brake,
+        approved: args.approve_deletes,
+        hold_limit: args.hold_limit,
+        ..Default::default()
+    });
+    let mut registry = Registry::default();
+    engine.register_metrics(&mut registry);
+    let builtin = Builtin::new();
+    let server = args.dns_address.map(|address| serve_dns(address, &builtin, &mut registry)).transpose()?;
+    let operator = Operator::new(engine.clone(), &mut registry);
+    let ready = operator.readiness();
+    Endpoints::new(registry)
+        .healthy_when(move || engine.is_making_progress())
+        .ready_when(move || *ready.borrow())
+        .spawn(args.http_address)?;
+
+    let api = Api::from(client.clone());
+    if let Some(mut settings) = stop.run_until_cancelled(args.installation.wait_for_settings(&api)).await {
+        tracing::info!(namespace = settings.namespace, owner = settings.owner, "starting the operator");
+        settings.builtin = server.as_ref().map(|server| (builtin, server.address()));
+        operator.run(client, settings, index, stop.cancelled()).await;
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+fn serve_dns(address: ListenAddress, zones: &Builtin, registry: &mut Registry) -> anyhow::Result<Server> {
+    let server = address.bind(Sockets::bind).and_then(|sockets| Server::start(sockets, zones));
+    let server = server.with_context(|| format!("cannot serve DNS on {address}"))?;
+    server.register_metrics(registry);
+    Ok(server)
+}
+
+fn parse_namespace(text: &str) -> Result<String, &'static str> {
+    let is_allowed = |byte: u8| byte.is_ascii_lowercase() || byte.is_ascii_digit() || byte == b'-';
+    let is_valid = (1..=63).contains(&text.len()) && text.bytes().all(is_allowed);
+    is_valid.then(|| text.to_owned()).ok_or("give 1 to 63 lower-case letters, digits and hyphens")
+}
+
+fn parse_owner(text: &str) -> Result<String, &'static str> {
+    let is_allowed = |byte: u8| byte.is_ascii_alphanumeric() || b"-_.:".contains(&byte);
+    let is_valid = (1..=63).contains(&text.len()) && text.bytes().all(is_allowed);
+    is_valid.then(|| text.to_owned()).ok_or("give 1 to 63 letters, digits, hyphens, underscores, dots and colons")
+}
+
+fn parse_network(text: &str) -> Result<IpNet, &'static str> {
+    text.parse().or_else(|_| text.parse::<IpAddr>().map(IpNet::from)).map_err(|_| "give a network, such as 127.0.0.0/8")
+}
+
+fn parse_resolver(text: &str) -> Result<SocketAddr, &'static str> {
+    zonewright_api::zone::parse_server(text).ok_or("give an address, such as 192.0.2.53 or 192.0.2.53:5300")
+}
