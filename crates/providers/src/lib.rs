@@ -1,8 +1,10 @@
 //! zonewright's back ends for DNS servers that you run yourself, and for ExternalDNS's webhook providers.
 
+pub mod etcd;
 pub mod powerdns;
 pub mod rfc2136;
 mod sets;
+pub mod webhook;
 
 use zonewright_net::Url;
 

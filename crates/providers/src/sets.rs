@@ -1,7 +1,7 @@
 //! Rules about record sets that several back ends share.
 
 use zonewright_core::rdata::MAX_VALUE_BYTES;
-use zonewright_core::{Change, ChangeGroup, Name, Rdata, RecordSet, RecordType};
+use zonewright_core::{Change, ChangeGroup, Name, Rdata, RecordSet, RecordType, Txt};
 use zonewright_provider::{Error, ErrorKind, Result, Zone};
 
 /// A larger set fits in no DNS answer.
@@ -57,4 +57,18 @@ pub(crate) fn check(zone: &Zone, change: &Change) -> Result<()> {
         _ => return Ok(()),
     };
     Err(refusal(set, why))
+}
+
+/// The only zone of a provider that does not tell its zones.
+pub(crate) fn root_zone() -> Zone {
+    Zone { id: ".".into(), apex: Name::root(), private: false }
+}
+
+/// Text as ExternalDNS hands it to providers: in one pair of quotes however long it is, unless its strings matter.
+pub(crate) fn quoted(txt: &Txt) -> String {
+    if *txt != Txt::new(txt.strings().collect::<Vec<_>>().concat()) {
+        return txt.to_string();
+    }
+    let strings = txt.strings().map(|string| Txt::new(string).to_string());
+    format!("\"{}\"", strings.map(|quoted| quoted[1..quoted.len() - 1].to_owned()).collect::<String>())
 }

@@ -28,6 +28,10 @@ pub async fn no_silent_loss(driver: &mut Driver<'_>) -> Result<()> {
         driver.publish(&[first]).await?;
         let second = driver.adjust(&[second]).await?;
         match driver.attempt(second.iter().cloned().map(Change::Create).collect()).await {
+            // The repeat of a write whose reply was lost.
+            Some(error) if error.kind == ErrorKind::Stale && !driver.suite.patience.is_zero() => {
+                driver.refresh().await?
+            }
             Some(error) => ensure_refusal(&error)?,
             None => driver.mirror.extend(plan::state(second)),
         }

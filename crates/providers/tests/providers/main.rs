@@ -1,11 +1,13 @@
-//! Each back end against its real server.
+//! Each back end against its real server, and the webhook client against a stand-in.
 
 #![allow(clippy::unwrap_used)]
 
+mod etcd;
 mod powerdns;
 mod rfc2136;
+mod webhook;
 
-use zonewright_core::{Change, ChangeGroup, Name, Rdata, RecordSet, RecordType};
+use zonewright_core::{Change, ChangeGroup, Claim, Name, Rdata, RecordSet, RecordType, WantedSet};
 use zonewright_provider::{Error, ErrorKind, Provider, Receipt, Result, Zone};
 
 const ZONE: &str = "example.com";
@@ -56,4 +58,20 @@ async fn stored_at(provider: &dyn Provider, zone: &Zone, owner: &str) -> Vec<Rec
 fn assert_error<T: std::fmt::Debug>(outcome: Result<T, Error>, kind: ErrorKind, words: &str) {
     let error = outcome.unwrap_err();
     assert!(error.kind == kind && error.message.contains(words), "{error:?}");
+}
+
+fn root() -> Zone {
+    Zone { id: ".".into(), apex: Name::root(), private: false }
+}
+
+/// A claim for each set.
+fn claims(lines: &[&str]) -> Vec<(Name, Claim)> {
+    let claim = |set: RecordSet| (set.name, [WantedSet::new(set.rtype, Some(set.ttl), set.values)].into());
+    lines.iter().map(|line| claim(set(line))).collect()
+}
+
+/// A new record, with an ownership record as ExternalDNS would name it.
+fn marked(line: &str) -> ChangeGroup {
+    let [group] = group([create(line)]);
+    ChangeGroup { mark: vec![create(&format!("own-{} 300 TXT heritage=external-dns", group.name))], ..group }
 }

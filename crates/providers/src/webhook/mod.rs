@@ -1,0 +1,198 @@
+//! Any provider that speaks ExternalDNS's webhook protocol.
+
+mod client;
+mod endpoint;
+mod write;
+
+use std::collections::HashMap;
+use std::time::Duration;
+
+use parking_lot::Mutex;
+use tokio::sync::OnceCell;
+use zonewright_core::{Capabilities, ChangeGroup, Claim, DomainFilter, Name, Properties, RecordSet, WantedSet};
+use zonewright_net::{Egress, HttpOptions, TlsOptions};
+use zonewright_provider::{Provider, Receipt, Result, Snapshot, Version, Zone, ZoneDetails, async_trait};
+
+use self::client::Client;
+use self::endpoint::Endpoint;
+use self::write::{Key, key};
+use crate::sets;
+
+/// The most calls in one `apply`: two writes, four reads and two writes that take back.
+const CALLS_PER_APPLY: u32 = 8;
+
+#[derive(Clone, Debug)]
+pub struct Config {
+    pub url: String,
+    /// For each call.
+    pub timeout: Duration,
+    pub max_body: usize,
+    /// How long the provider may take to list what it has accepted.
+    pub lag: Duration,
+    /// 0 leaves it to the provider.
+    pub default_ttl: u32,
+    pub tls: TlsOptions,
+    pub egress: Egress,
+}
+
+impl Config {
+    pub fn new(url: impl Into<String>) -> Self {
+        let HttpOptions { timeout, max_body, tls, egress, .. } = HttpOptions::default();
+        let (lag, default_ttl) = (Duration::from_secs(3), Capabilities::basic().default_ttl);
+        Self { url: url.into(), timeout, max_body, lag, default_ttl, tls, egress }
+    }
+}
+
+pub struct Webhook {
+    client: Client,
+    capabilities: Capabilities,
+    lag: Duration,
+    filter: OnceCell<DomainFilter>,
+    /// Sets whose TTL or properties the provider lists otherwise than we wrote them, though `adjust` did not say so.
+    /// While they are listed that way they are read as written, or they would be written again for ever.
+    rewordings: Mutex<HashMap<Key, Rewording>>,
+}
+
+struct Rewording {
+    written: (u32, Properties),
+    listed: (u32, Properties),
+}
+
+fn settings(set: &RecordSet) -> (u32, Properties) {
+    (set.ttl, set.properties.clone())
+}
+
+impl Webhook {
+    /// Checks the settings, and calls nobody.
+    pub fn new(config: Config) -> Result<Self> {
+        let capabilities = Capabilities {
+            partial_batches: true,
+            adjusts: true,
+            set_identifiers: true,
+            star_inside_label: true,
+            default_ttl: config.default_ttl,
+            // Many providers make one call of their own for each change, all within our timeout.
+            max_changes: 200,
+            deadline: config.timeout * CALLS_PER_APPLY + config.lag,
+            ..Capabilities::basic()
+        };
+        let lag = config.lag;
+        Ok(Self {
+            client: Client::new(config)?,
+            capabilities,
+            lag,
+            filter: OnceCell::new(),
+            rewordings: Mutex::default(),
+        })
+    }
+
+    async fn filter(&self) -> Result<&DomainFilter> {
+        self.filter.get_or_try_init(|| self.client.negotiate()).await
+    }
+
+    /// The reply is a plain list, so claims can be told apart only while no two are for one name.
+    async fn adjust_distinct(&self, claims: &[&(Name, Claim)]) -> Result<Vec<Result<Claim, String>>> {
+        let filter = self.filter().await?;
+        let covered = claims.iter().filter(|(name, _)| filter.matches(name));
+        let asked: Vec<_> = covered
+            .flat_map(|(name, claim)| claim.iter().map(|set| Endpoint::wanted(name, &for_webhooks(set))))
+            .collect();
+        let mut given = HashMap::<Name, Vec<WantedSet>>::new();
+        if !asked.is_empty() {
+            for endpoint in self.client.adjust(&asked).await? {
+                given.entry(endpoint.name()).or_default().push(endpoint.to_wanted());
+            }
+        }
+        let outcome = |(name, claim): &&(Name, Claim)| match given.remove(name).map(|sets| adjusted(name, claim, sets))
+        {
+            _ if !filter.matches(name) => Err("the webhook's domain filter leaves this name out".into()),
+            Some(adjusted) if !adjusted.is_empty() => Ok(adjusted),
+            _ => Err("the webhook drops these records when it adjusts them; its log may say why".into()),
+        };
+        Ok(claims.iter().map(outcome).collect())
+    }
+}
+
+/// Drops the properties that are meant for other providers, as ExternalDNS does.
+fn for_webhooks(set: &WantedSet) -> WantedSet {
+    let properties = set.properties.iter().filter(|(key, _)| !key.contains('/') || key.starts_with("webhook/"));
+    WantedSet { properties: properties.collect(), ..set.clone() }
+}
+
+/// Labels and pooling are ours, whatever comes back.
+fn adjusted(name: &Name, claim: &Claim, mut given: Vec<WantedSet>) -> Claim {
+    given.retain(|set| !set.values.is_empty());
+    if given.len() < claim.len() && !given.is_empty() {
+        tracing::warn!(%name, "the webhook drops some of this name's record sets; the others are published");
+    }
+    let ours = |set: WantedSet| match claim.iter().find(|asked| asked.key() == set.key()).or(claim.first()) {
+        Some(asked) => WantedSet { labels: asked.labels.clone(), pooled: asked.pooled, ..set },
+        None => set,
+    };
+    given.into_iter().map(ours).collect()
+}
+
+#[async_trait]
+impl Provider for Webhook {
+    fn capabilities(&self) -> &Capabilities {
+        &self.capabilities
+    }
+
+    async fn list_zones(&self) -> Result<Vec<Zone>> {
+        self.client.negotiate().await.map(|_| vec![sets::root_zone()])
+    }
+
+    async fn domain_filter(&self) -> Result<Option<DomainFilter>> {
+        self.filter().await.cloned().map(Some)
+    }
+
+    async fn read(&self, _zone: &Zone) -> Result<Snapshot> {
+        // Otherwise any server that answers `[]` would pass for an empty zone.
+        self.filter().await?;
+        let mut sets = self.client.records().await?;
+        let rewordings = self.rewordings.lock();
+        for set in &mut sets {
+            if let Some(rewording) = rewordings.get(&key(set)).filter(|rewording| rewording.listed == settings(set)) {
+                (set.ttl, set.properties) = rewording.written.clone();
+            }
+        }
+        Ok(Snapshot { sets, version: None })
+    }
+
+    async fn adjust(&self, _zone: &Zone, claims: &[(Name, Claim)]) -> Result<Vec<Result<Claim, String>>> {
+        let (mut rounds, mut repeats) = (Vec::<Vec<usize>>::new(), HashMap::<&Name, usize>::new());
+        for (index, (name, _)) in claims.iter().enumerate() {
+            let round = repeats.entry(name).or_default();
+            rounds.resize_with(rounds.len().max(*round + 1), Vec::new);
+            rounds[*round].push(index);
+            *round += 1;
+        }
+        let mut results = Vec::new();
+        for round in rounds {
+            let distinct: Vec<_> = round.iter().map(|index| &claims[*index]).collect();
+            results.extend(round.into_iter().zip(self.adjust_distinct(&distinct).await?));
+        }
+        results.sort_by_key(|(index, _)| *index);
+        Ok(results.into_iter().map(|(_, result)| result).collect())
+    }
+
+    async fn apply(&self, _zone: &Zone, groups: &[ChangeGroup], _seen: Option<&Version>) -> Result<Receipt> {
+        self.filter().await?;
+        let mut stored = write::apply(&self.client, groups, self.lag).await?;
+        let written: HashMap<_, _> =
+            sets::changes(groups).map(|change| (key(change.set()), settings(change.set()))).collect();
+        let mut rewordings = self.rewordings.lock();
+        rewordings.retain(|key, _| !written.contains_key(key));
+        for set in &mut stored {
+            if let Some(written) = written.get(&key(set)).filter(|written| **written != settings(set)) {
+                rewordings.insert(key(set), Rewording { written: written.clone(), listed: settings(set) });
+                (set.ttl, set.properties) = written.clone();
+            }
+        }
+        Ok(Receipt { stored, ..Receipt::default() })
+    }
+
+    async fn describe_zone(&self, _zone: &Zone) -> Result<ZoneDetails> {
+        Ok(ZoneDetails::default())
+    }
+}

@@ -1,0 +1,151 @@
+use std::time::Duration;
+
+use serde_json::json;
+use zonewright_conformance::{Suite, assert_fails_as};
+use zonewright_net::Egress;
+use zonewright_providers::webhook::{Config, Webhook};
+use zonewright_testkit::clouds::{self, Mishap, StandIn};
+use zonewright_testkit::{DEADLINE, Fault, FaultProxy, Port};
+
+use super::*;
+
+fn connect(url: &str) -> Webhook {
+    Webhook::new(Config { lag: Duration::from_millis(10), ..Config::new(url) }).unwrap()
+}
+
+async fn start() -> (StandIn<clouds::webhook::Webhook>, Webhook) {
+    let server = StandIn::<clouds::webhook::Webhook>::start().await;
+    server.api().domains = vec![ZONE.into()];
+    let provider = connect(server.url());
+    (server, provider)
+}
+
+#[tokio::test]
+async fn conforms() {
+    let (_server, provider) = start().await;
+    Suite::new(&provider, root()).in_domain(name(ZONE)).run().await;
+}
+
+#[tokio::test]
+async fn conforms_through_throttling_and_errors() {
+    let (server, provider) = start().await;
+    let mut random = fastrand::Rng::with_seed(3);
+    server
+        .misbehave(move |_| [Mishap::Throttle, Mishap::Fail, Mishap::FailAfterwards].get(random.usize(..30)).copied());
+    Suite::new(&provider, root()).in_domain(name(ZONE)).retrying_for(DEADLINE).with_at_most(50).run().await;
+}
+
+#[tokio::test]
+async fn what_the_provider_ignores_is_refused_and_leaves_no_mark() {
+    let (server, provider) = start().await;
+    server.api().ignored_types = vec!["MX"];
+    let batch = [marked("mail.example.com 60 MX 1 mx.example.net"), marked("www.example.com 60 A 192.0.2.1")];
+    assert_error(provider.apply(&root(), &batch, None).await, ErrorKind::Stale, "mail.example.com MX");
+    let landed = ["own-www.example.com TXT \"heritage=external-dns\"", "www.example.com A 192.0.2.1"];
+    assert_eq!(server.api().records(), landed);
+    assert_error(provider.apply(&root(), &batch[..1], None).await, ErrorKind::Refused, "does not list it");
+    assert_eq!(server.api().records(), landed);
+}
+
+#[tokio::test]
+async fn a_refused_switch_of_type_puts_the_old_record_back() {
+    let (server, provider) = start().await;
+    apply(&provider, &root(), [create("a.example.com 60 A 192.0.2.1")]).await.unwrap();
+    server.api().refused_target = Some("bad.example.net");
+    let old = stored_at(&provider, &root(), "a.example.com").await.remove(0);
+    let switch = [Change::Delete(old), create("a.example.com 60 CNAME bad.example.net")];
+    assert_error(apply(&provider, &root(), switch).await, ErrorKind::Refused, "that target is not allowed");
+    assert_eq!(server.api().records(), ["a.example.com A 192.0.2.1"]);
+    // The record now has another id, so a change by the old one must lead to a new read.
+    let [stale] = group([Change::Delete(set("a.example.com 60 A 192.0.2.1"))]);
+    assert_error(provider.apply(&root(), &[stale], None).await, ErrorKind::Stale, "");
+}
+
+#[tokio::test]
+async fn a_create_that_meets_somebody_elses_record_claims_nothing() {
+    let (server, provider) = start().await;
+    apply(&provider, &root(), [create("a.example.com 60 A 192.0.2.9")]).await.unwrap();
+    assert_error(
+        provider.apply(&root(), &[marked("a.example.com 60 A 192.0.2.1")], None).await,
+        ErrorKind::Stale,
+        "exists",
+    );
+    assert_eq!(server.api().records(), ["a.example.com A 192.0.2.9"]);
+}
+
+#[tokio::test]
+async fn settings_that_the_provider_changes_in_secret_cause_no_endless_updates() {
+    let (server, provider) = start().await;
+    server.api().secret_min_ttl = Some(600);
+    let asked =
+        RecordSet { properties: [("webhook/x", "1")].into_iter().collect(), ..set("a.example.com 60 A 192.0.2.1") };
+    let receipt = apply(&provider, &root(), [Change::Create(asked.clone())]).await.unwrap();
+    assert_eq!(stored_at(&provider, &root(), "a.example.com").await, receipt.stored);
+    assert_eq!(RecordSet { token: None, ..receipt.stored[0].clone() }, asked);
+    assert_eq!(stored_at(&connect(server.url()), &root(), "a.example.com").await[0].ttl, 600);
+}
+
+#[tokio::test]
+async fn adjust_answers_each_claim_in_its_place() {
+    let (server, provider) = start().await;
+    server.api().dropped_types = vec!["AAAA"];
+    let asked = [
+        "a.example.com 5 A 192.0.2.1",
+        "a.example.org 5 A 192.0.2.1",
+        "b.example.com 60 AAAA ::1",
+        "a.example.com 60 A 192.0.2.2",
+    ];
+    let results = provider.adjust(&root(), &claims(&asked)).await.unwrap();
+    let expected = claims(&["a.example.com 10 A 192.0.2.1", asked[3]]);
+    assert_eq!([&results[0], &results[3]], [&Ok(expected[0].1.clone()), &Ok(expected[1].1.clone())]);
+    assert!(
+        results[1].as_ref().unwrap_err().contains("domain filter")
+            && results[2].as_ref().unwrap_err().contains("drops")
+    );
+    assert!(provider.domain_filter().await.unwrap().unwrap().matches(&name("x.example.com")));
+}
+
+#[tokio::test]
+async fn listings_are_read_as_go_reads_them_and_a_bad_one_is_not_an_empty_one() {
+    let (server, _) = start().await;
+    let proxy = FaultProxy::start(server.url()).await;
+    let provider = connect(&proxy.url());
+    assert_eq!(provider.read(&root()).await.unwrap().sets, []);
+    let listing = json!([
+        {"DNSName": "A.Example.com.", "Targets": ["192.0.2.1"], "RecordType": "A", "RecordTTL": 60, "labels": null, "new": 1},
+        {"dnsName": "a.example.com", "targets": ["192.0.2.2"], "recordType": "A", "providerSpecific": null},
+        {"dnsName": "a.example.com", "targets": ["bare text"], "recordType": "TXT", "recordTTL": -1},
+        {"dnsName": "a.example.com", "targets": null, "recordType": "MX"},
+        null,
+    ]);
+    proxy.fail_all(Fault::Reply(200, listing.to_string()));
+    let sets = stored_at(&provider, &root(), "a.example.com").await;
+    let lines = ["a.example.com 60 A 192.0.2.1, 192.0.2.2", "a.example.com 0 TXT \"bare text\""];
+    assert_eq!(sets.iter().map(ToString::to_string).collect::<Vec<_>>(), lines);
+    for (status, body) in [(200, ""), (200, "{}"), (200, "[{\"targets\": 1}]"), (204, ""), (400, "[]"), (500, "[]")] {
+        proxy.fail_all(Fault::Reply(status, body.into()));
+        assert_error(provider.read(&root()).await, ErrorKind::Unavailable, "");
+    }
+    proxy.fail_all(Fault::Reply(200, "[]".into()));
+    assert_error(connect(&proxy.url()).read(&root()).await, ErrorKind::Unavailable, "check its URL");
+}
+
+#[tokio::test]
+async fn errors_are_classed() {
+    let (server, provider) = start().await;
+    let guarded = Webhook::new(Config { egress: Egress::guarded([]), ..Config::new(server.url()) }).unwrap();
+    assert_fails_as(&guarded, &root(), ErrorKind::Unavailable, "secret").await;
+    assert_eq!(server.take_calls(), [""; 0]);
+    let nobody = Port::reserve();
+    assert_fails_as(&connect(&nobody.url()), &root(), ErrorKind::Unavailable, "secret").await;
+    provider.list_zones().await.unwrap();
+    server.misbehave(|_| Some(Mishap::Throttle));
+    assert_fails_as(&provider, &root(), ErrorKind::Throttled, "secret").await;
+    // A 500 is an outage, and no refusal, while reads fail as well.
+    let proxy = FaultProxy::start(server.url()).await;
+    let provider = connect(&proxy.url());
+    server.misbehave(|_| None);
+    provider.read(&root()).await.unwrap();
+    proxy.fail_all(Fault::Status(500));
+    assert_fails_as(&provider, &root(), ErrorKind::Unavailable, "secret").await;
+}
