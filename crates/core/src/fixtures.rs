@@ -1,9 +1,15 @@
 //! Shorthand for tests.
 
-use crate::{Kind, Name, Rdata, RecordSet, RecordType};
+use std::sync::Arc;
+
+use crate::ownership::{Tenure, TxtRegistry, Writer};
+use crate::plan::{Case, Claimant, Fate, Plan, Stance, plan};
+use crate::*;
 
 pub static INGRESS: Kind =
     Kind { id: "Ingress", name: "Ingress", group: "networking.k8s.io", source: "ingress", resource: Some("ingress") };
+pub static SERVICE: Kind =
+    Kind { id: "Service", name: "Service", group: "", source: "service", resource: Some("service") };
 
 pub fn name(text: &str) -> Name {
     Name::from_stored(text)
@@ -15,4 +21,111 @@ pub fn set(line: &str) -> RecordSet {
     let rtype = RecordType::from_stored(rtype);
     let values = values.split(", ").map(|value| Rdata::from_stored(rtype, value));
     RecordSet::new(name(owner), rtype, ttl.parse().unwrap(), values)
+}
+
+/// Reads `type value, value; type value`, or `hold` or `typo`.
+pub fn verdict(text: &str) -> Verdict {
+    let wanted = |text: &str| {
+        let set = set(&format!("x 0 {text}"));
+        WantedSet::new(set.rtype, None, set.values)
+    };
+    match text {
+        "hold" => Verdict::Hold(Hold::new(HoldCause::NoAddress, "no address")),
+        "typo" => Verdict::Hold(Hold::new(HoldCause::Invalid, "typo")),
+        _ => Verdict::Publish(text.split("; ").map(wanted).collect()),
+    }
+}
+
+/// An Ingress `namespace/name` that has one verdict on one name.
+pub fn asks(path: &str, host: &str, text: &str) -> Request {
+    let (namespace, object) = path.split_once('/').unwrap();
+    Request { verdicts: vec![(name(host), verdict(text))], ..Request::new(ObjectRef::new(&INGRESS, namespace, object)) }
+}
+
+pub fn native(id: &str, apex: &str) -> ZoneConfig {
+    let id = ZoneId(id.into());
+    ZoneConfig {
+        writer: Writer::new("east", Some(&id)),
+        id,
+        apex: name(apex),
+        view: None,
+        audience: Audience::Everyone,
+        rules: Rules::Native(NativeRules::default()),
+        default_ttl: None,
+        retiring: false,
+    }
+}
+
+pub fn external_dns(edit: impl FnOnce(&mut ExternalDnsRules)) -> ZoneConfig {
+    let mut rules = ExternalDnsRules {
+        registry: Some(TxtRegistry::default()),
+        migrate_from: None,
+        policy: Policy::Sync,
+        managed_types: [RecordType::A, RecordType::Aaaa, RecordType::Cname].into(),
+        filters: Vec::new(),
+        likely_apexes: Vec::new(),
+    };
+    edit(&mut rules);
+    ZoneConfig {
+        writer: Writer::new("east", None),
+        rules: Rules::ExternalDns(Arc::new(rules)),
+        ..native("z", "z.test")
+    }
+}
+
+/// A zone to plan against.
+#[derive(Clone, Debug)]
+pub struct Bench {
+    pub config: ZoneConfig,
+    pub capabilities: Capabilities,
+    pub mirror: Mirror,
+}
+
+impl Bench {
+    pub fn new(config: ZoneConfig, lines: &[&str]) -> Self {
+        let types = RecordType::publishable().collect();
+        let capabilities = Capabilities { types, alias: AliasSupport::Record, atomic: true, ..Capabilities::basic() };
+        Self { config, capabilities, mirror: lines.iter().map(|line| set(line)).collect() }
+    }
+
+    pub fn view(&self) -> ZoneView<'_> {
+        ZoneView { config: &self.config, capabilities: &self.capabilities, mirror: &self.mirror, parent: None }
+    }
+
+    /// Plans `name` as a process that has just started would.
+    pub fn plan(&self, name: &Name, requests: &[Request]) -> Plan {
+        let claimants: Vec<_> = (requests.iter())
+            .filter_map(|request| {
+                let stance = match request.verdict(name)?.clone() {
+                    Verdict::Publish(claim) => Stance::Publish(claim),
+                    Verdict::Hold(hold) => Stance::Hold(hold),
+                };
+                Some(Claimant { request, stance, last: None, may_adopt: request.adopt })
+            })
+            .collect();
+        let objects: Vec<_> = claimants.iter().map(|claimant| &claimant.request.object).collect();
+        let tenure = Tenure::of(self.view(), name, &objects);
+        plan(self.view(), &Case { name, tenure: &tenure, claimants: &claimants, holder_unknown: None })
+    }
+
+    /// Applies the plan for `host`, and returns each claimant's reason once nothing is left to do.
+    pub fn sync(&mut self, host: &str, requests: &[Request]) -> Vec<Outcome> {
+        self.plan(&name(host), requests).group.in_order().for_each(|change| self.mirror.apply(change));
+        let again = self.plan(&name(host), requests);
+        assert!(again.group.is_empty(), "{:?}", again.group);
+        let outcome = |(fate, _)| if let Fate::Otherwise(outcome) = fate { outcome } else { Reason::Programmed.into() };
+        again.fates.into_iter().map(outcome).collect()
+    }
+
+    /// Every set but our marks, sorted.
+    pub fn lines(&self) -> Vec<String> {
+        let mut lines: Vec<_> =
+            self.mirror.sets().map(ToString::to_string).filter(|line| !line.contains("._zw.")).collect();
+        lines.sort();
+        lines
+    }
+
+    pub fn marks(&self) -> usize {
+        self.mirror.sets().count() - self.lines().len()
+    }
 }

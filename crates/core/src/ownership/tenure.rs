@@ -165,8 +165,8 @@ struct Reader<'a> {
 impl Reader<'_> {
     fn proofs(&self) -> Vec<Proof> {
         let types = TxtRegistry::types().filter(|rtype| self.zone.manages(*rtype));
-        let mut proofs: Vec<_> = types.flat_map(|rtype| self.proofs_for(Some(rtype))).collect();
-        for mut old in self.proofs_for(None) {
+        let mut proofs: Vec<_> = types.flat_map(|rtype| self.proofs_for(Some(rtype), &[])).collect();
+        for mut old in self.proofs_for(None, &proofs) {
             // Its owner has since said which types it means.
             let is_live = |typed: &&Proof| self.records.iter().any(|set| typed.covers.contains(&set.key()));
             if proofs.iter().filter(is_live).any(|typed| typed.title == old.title && typed.key == old.key) {
@@ -177,7 +177,8 @@ impl Reader<'_> {
         proofs
     }
 
-    fn proofs_for(&self, rtype: Option<RecordType>) -> Vec<Proof> {
+    /// An ambiguous record counts if its object asks for the name, or is the one that the `typed` records name.
+    fn proofs_for(&self, rtype: Option<RecordType>, typed: &[Proof]) -> Vec<Proof> {
         let Some(at) = self.registry.txt_name(self.name, rtype) else { return Vec::new() };
         let in_zone = at.is_within(&self.zone.config.apex);
         let mirror = if in_zone { Some(self.zone.mirror) } else { self.zone.parent };
@@ -187,9 +188,13 @@ impl Reader<'_> {
             .filter_map(|(set, value)| {
                 let labels = self.registry.read(value)?;
                 let holder = labels.holder();
-                let ambiguous = self.has_rival(&at);
-                let is_asked_for = |holder: &Holder| self.objects.iter().any(|object| holder.is(object));
-                if ambiguous && !holder.as_ref().is_some_and(is_asked_for) {
+                let ambiguous = is_ambiguous(self.zone, self.registry, self.name, &at);
+                let is_involved = |holder: &Holder| {
+                    self.objects.iter().any(|object| holder.is(object))
+                        || typed.iter().any(|proof| proof.holder.as_ref() == Some(holder))
+                };
+                let is_marked = ambiguous && is_marked(self.zone, self.name, rtype);
+                if ambiguous && !is_marked && !holder.as_ref().is_some_and(is_involved) {
                     return None;
                 }
                 let covers = self.covered_by(rtype, set);
@@ -202,7 +207,7 @@ impl Reader<'_> {
                     covers,
                     holder,
                     ambiguous,
-                    removable: in_zone && (is_live || !ambiguous),
+                    removable: in_zone && (is_live || is_marked || !ambiguous),
                     form: if rtype.is_some() { Form::Typed(labels) } else { Form::Old },
                 })
             })
@@ -222,14 +227,24 @@ impl Reader<'_> {
         let types = always.iter().copied().chain(stored.filter(|set| may_own(self.zone, set)).map(|set| set.rtype));
         types.map(|rtype| SetKey { rtype, set_id: txt.set_id.clone() }).collect()
     }
+}
 
-    fn has_rival(&self, at: &Name) -> bool {
-        self.registry
-            .readings(at)
-            .iter()
-            .filter(|(name, _)| name != self.name)
-            .any(|(name, rtype)| self.zone.mirror.at(name.as_str()).iter().any(|set| vouches_for(*rtype, set)))
-    }
+/// Whether an ownership record at `at` could as well be about the records of some name other than `name`.
+pub(crate) fn is_ambiguous(zone: ZoneView<'_>, registry: &TxtRegistry, name: &Name, at: &Name) -> bool {
+    let mut others = registry.readings(at).into_iter().filter(|(other, _)| other != name);
+    others.any(|(other, rtype)| {
+        zone.mirror.at(other.as_str()).iter().any(|set| vouches_for(rtype, set)) || is_marked(zone, &other, rtype)
+    })
+}
+
+/// Whether our mark on `name` covers `rtype`. One is written beside every ambiguous record, to say whose that is.
+fn is_marked(zone: ZoneView<'_>, name: &Name, rtype: Option<RecordType>) -> bool {
+    let mut keys = zone
+        .mirror
+        .marks_on(name)
+        .filter(|(_, mark)| mark.writer == zone.config.writer)
+        .flat_map(|(_, mark)| mark.keys);
+    keys.any(|key| Some(key.rtype.as_external_dns_sees_it()) == rtype)
 }
 
 /// Whether an ownership record for `rtype`, or an old one, can be about `set`.

@@ -5,6 +5,7 @@
 
 use std::collections::BTreeMap;
 
+use crate::ownership::MARK_LABEL;
 use crate::{Change, ChangeGroup, Name, Properties, Rdata, RecordSet, RecordType, SetKey, Values, ZoneView};
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -91,6 +92,10 @@ impl<'a> Draft<'a> {
             changes.extend(change);
         }
         group.records.sort_by_key(|change| change.after().is_some());
+        // Our own mark says whose an ambiguous ownership record is, so it comes first and goes last.
+        let is_our_mark = |change: &Change| change.set().name.labels().nth(1) == Some(MARK_LABEL);
+        group.mark.sort_by_key(|change| !is_our_mark(change));
+        group.unmark.sort_by_key(is_our_mark);
         group
     }
 }

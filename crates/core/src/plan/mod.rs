@@ -84,10 +84,10 @@ pub fn plan(zone: ZoneView<'_>, case: &Case<'_>) -> Plan {
     let policy = zone.external_dns().map_or(Policy::Sync, |rules| rules.policy);
     let mut entries: Vec<_> = case.claimants.iter().map(|claimant| Entry::new(zone, case.name, claimant)).collect();
     let (winners, is_held) = resolve::resolve(zone, case, &mut entries);
-    let was_wanted = !winners.is_empty();
+    let holder_wants_it = winners.iter().flat_map(|winner| &winner.entries).any(|at| entries[*at].is_holder);
     let (winners, taken) = obstacles::clear(zone, case, policy, winners, &mut entries);
     // A claim that is blocked whole must not cost its object what it has.
-    let keeps_unwanted = policy != Policy::Sync || is_held || (was_wanted && winners.is_empty());
+    let keeps_unwanted = policy != Policy::Sync || is_held || (holder_wants_it && winners.is_empty());
 
     let mut draft = Draft::new(zone, case.name);
     let mut owned: BTreeSet<SetKey> = winners.iter().map(|winner| winner.set.key()).collect();

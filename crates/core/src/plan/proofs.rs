@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use super::Case;
 use super::draft::Draft;
 use super::resolve::{Entry, Winner};
-use crate::ownership::{Form, Holder, Labels, Mark, Proof, Title, TxtRegistry};
+use crate::ownership::{Form, Holder, Labels, Mark, Proof, Title, TxtRegistry, is_ambiguous};
 use crate::{Name, Properties, Rdata, RecordType, SetKey, ZoneView};
 
 pub(super) struct Deal<'a> {
@@ -21,7 +21,8 @@ pub(super) struct Deal<'a> {
 pub(super) fn settle(zone: ZoneView<'_>, case: &Case<'_>, deal: &Deal<'_>, draft: &mut Draft<'_>, may_tidy: bool) {
     let our_mark = case.tenure.our_proofs().find(|proof| matches!(proof.form, Form::Mark(_)));
     let mut marked: BTreeSet<SetKey> = our_mark.iter().flat_map(|proof| proof.covers.iter().cloned()).collect();
-    marked.retain(|key| !may_tidy || deal.owned.contains(key));
+    // A key that another writer has won in a race goes in any case.
+    marked.retain(|key| deal.owned.contains(key) || (!may_tidy && case.tenure.title(key) == Title::Ours));
     match zone.external_dns().map(|rules| rules.registry.as_ref()) {
         None => marked.extend(deal.owned.iter().cloned()),
         Some(None) => {}
@@ -63,7 +64,11 @@ pub(super) fn settle(zone: ZoneView<'_>, case: &Case<'_>, deal: &Deal<'_>, draft
                 let cname = SetKey { rtype: RecordType::Cname, set_id: proof.key.set_id.clone() };
                 let is_in_the_way =
                     proof.at == *case.name && deal.owned.contains(&cname) && case.tenure.record(&cname).is_none();
-                is_in_the_way || (may_tidy && proof.covers.is_disjoint(deal.owned))
+                // An old one that may be another name's goes only together with a record of this one.
+                let is_ours_to_tidy = !proof.ambiguous
+                    || proof.form != Form::Old
+                    || proof.covers.iter().any(|key| draft.changes_record(key));
+                is_in_the_way || (may_tidy && is_ours_to_tidy && proof.covers.is_disjoint(deal.owned))
             }
             _ => false,
         };
@@ -145,7 +150,7 @@ fn write_txt(
         let old: Vec<Rdata> = stored.map(|proof| proof.value.clone()).into_iter().collect();
         draft.put_proof(&at, &txt_key, &old, value, winner.set.properties.clone());
     }
-    stored.map_or(!may_be_dropped, |proof| !proof.ambiguous)
+    (stored.is_some() || !may_be_dropped) && !is_ambiguous(zone, registry, case.name, &at)
 }
 
 fn can_store(zone: ZoneView<'_>, at: &Name) -> bool {

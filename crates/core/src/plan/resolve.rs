@@ -3,7 +3,7 @@
 use std::cmp::Ordering;
 
 use super::{Case, Claimant, Stance, fit::fit};
-use crate::ownership::{Holder, Tenure, Title};
+use crate::ownership::{Tenure, Title};
 use crate::{
     Claim, HoldCause, Name, ObjectRef, Outcome, Rdata, Reason, RecordType, Request, SetKey, WantedSet, ZoneView,
 };
@@ -16,7 +16,10 @@ pub(super) struct Entry<'a> {
     /// What it asks for; for a hold, its part of what is stored.
     pub sets: Vec<WantedSet>,
     pub share: Option<Claim>,
+    /// It is of the namespace, or under ExternalDNS's rules the source, that has the name.
     pub in_holding_party: bool,
+    /// What is stored was published for it.
+    pub is_holder: bool,
     /// The first thing that stood in its way.
     pub setback: Option<Outcome>,
 }
@@ -34,7 +37,7 @@ impl<'a> Entry<'a> {
             }
         }
         let (request, may_adopt) = (claimant.request, claimant.may_adopt);
-        Self { request, may_adopt, stance, sets, share, in_holding_party: false, setback: None }
+        Self { request, may_adopt, stance, sets, share, in_holding_party: false, is_holder: false, setback: None }
     }
 
     pub fn object(&self) -> &'a ObjectRef {
@@ -43,6 +46,10 @@ impl<'a> Entry<'a> {
 
     pub fn publishes(&self) -> bool {
         matches!(self.stance, Stance::Publish(_))
+    }
+
+    fn awaits_an_address(&self) -> bool {
+        matches!(&self.stance, Stance::Hold(hold) if hold.cause == HoldCause::NoAddress)
     }
 
     fn holds(&self) -> bool {
@@ -90,12 +97,18 @@ pub(super) fn resolve(zone: ZoneView<'_>, case: &Case<'_>, entries: &mut [Entry<
     let anyone_publishes = entries.iter().any(Entry::publishes);
     for entry in entries.iter_mut() {
         entry.in_holding_party = in_party(entry.object()) || !(is_native || anyone_publishes);
+        // ExternalDNS does not keep its label current, so there the source must do.
+        entry.is_holder =
+            holders.iter().any(|holder| holder.is(entry.object())) || (!is_native && in_party(entry.object()));
     }
-    give_holds_their_share(case.tenure, &holders, entries);
+    give_holds_their_share(case.tenure, entries);
 
     let party_publishes = entries.iter().any(|entry| entry.in_holding_party && entry.publishes());
-    let keeps =
-        |entry: &&Entry<'_>| entry.holds() && entry.in_holding_party && !(anyone_publishes && entry.sets.is_empty());
+    // A hold with no part in the name keeps it only for the moment that a replacement needs to get its address.
+    let keeps = |entry: &&Entry<'_>| {
+        let is_heir = !anyone_publishes && (entry.is_holder || entry.awaits_an_address());
+        entry.holds() && entry.in_holding_party && (is_heir || !entry.sets.is_empty())
+    };
     let keeper = entries.iter().find(keeps).map(|entry| entry.object().to_string());
     let keeper = keeper.or_else(|| case.holder_unknown.map(|why| format!("an object that cannot be listed ({why})")));
     if let Some(keeper) = keeper.filter(|_| !party_publishes && case.tenure.is_ours()) {
@@ -103,13 +116,13 @@ pub(super) fn resolve(zone: ZoneView<'_>, case: &Case<'_>, entries: &mut [Entry<
         entries.iter_mut().for_each(|entry| entry.setback = Some(conflict.clone()));
         return (Vec::new(), true);
     }
-    let winners = if is_native { by_namespace(zone, case, &holders, entries) } else { by_source(zone, case, entries) };
+    let winners = if is_native { by_namespace(zone, case, entries) } else { by_source(zone, case, entries) };
     (winners, false)
 }
 
 /// A hold stands for those of its object's values that are stored. After a restart nobody knows which those are, so
 /// they are taken to be all that no neighbour asks for.
-fn give_holds_their_share(tenure: &Tenure, holders: &[&Holder], entries: &mut [Entry<'_>]) {
+fn give_holds_their_share(tenure: &Tenure, entries: &mut [Entry<'_>]) {
     if !entries.iter().any(Entry::holds) {
         return;
     }
@@ -131,10 +144,8 @@ fn give_holds_their_share(tenure: &Tenure, holders: &[&Holder], entries: &mut [E
         sets.iter().any(|set| set.key() == *key && set.values.contains(value))
     };
     for entry in entries.iter_mut().filter(|entry| entry.holds()) {
-        let is_holder = holders.iter().any(|holder| holder.is(entry.object()));
         // If a neighbour has moved, the rest may be its old values, and a dead address is worse than a missing one.
-        let is_safe_guess = is_stored(&neighbours, tenure)
-            || (is_holder && !matches!(&entry.stance, Stance::Hold(hold) if hold.cause == HoldCause::NoAddress));
+        let is_safe_guess = is_stored(&neighbours, tenure) || (entry.is_holder && !entry.awaits_an_address());
         entry.sets = match &entry.share {
             Some(last) => stored_part(&|key, value| lists(last, key, value)),
             None if entry.in_holding_party && is_safe_guess => {
@@ -159,12 +170,11 @@ fn lost_to(object: &ObjectRef, rtype: RecordType) -> Outcome {
 }
 
 /// Our rules: one namespace has the name, and its claims merge where they can.
-fn by_namespace(zone: ZoneView<'_>, case: &Case<'_>, holders: &[&Holder], entries: &mut [Entry<'_>]) -> Vec<Winner> {
+fn by_namespace(zone: ZoneView<'_>, case: &Case<'_>, entries: &mut [Entry<'_>]) -> Vec<Winner> {
     let mut order: Vec<_> = (0..entries.len()).filter(|at| !entries[*at].sets.is_empty()).collect();
     order.sort_by_cached_key(|at| {
         let entry = &entries[*at];
-        let is_holder = holders.iter().any(|holder| holder.is(entry.object()));
-        (!is_holder, !entry.in_holding_party, entry.request.created, entry.object())
+        (!entry.is_holder, !entry.in_holding_party, entry.request.created, entry.object())
     });
     let Some(first) = order.first().map(|at| entries[*at].object()) else { return Vec::new() };
     let mut winners: Vec<Winner> = Vec::new();
