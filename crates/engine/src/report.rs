@@ -124,8 +124,12 @@ impl NameReport {
 
 impl Zone {
     fn name_report(&self, name: &Name, asker: &Asker) -> NameReport {
-        let is_waiting_for_us = asker.outcome == Reason::Pending.into();
-        let outcome = self.trouble().filter(|_| is_waiting_for_us).unwrap_or_else(|| asker.outcome.clone());
+        let is_outdated = asker.outcome.reason == Reason::Programmed && self.pace.is_distrusted;
+        let outcome = if is_outdated || asker.outcome == Reason::Pending.into() {
+            self.trouble().unwrap_or(Reason::Pending.into())
+        } else {
+            asker.outcome.clone()
+        };
         let served = self.checks.served(self.slots.get(name).filter(|_| outcome.reason == Reason::Programmed));
         NameReport { name: name.to_string(), zone: Some(self.config.id.clone()), outcome, served }
     }

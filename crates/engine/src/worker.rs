@@ -42,6 +42,7 @@ pub(crate) async fn run(shared: Arc<Shared>, post: Arc<Post>, _counted: watch::R
             Step::Rest(until) => {
                 shared.rested.notify_waiters();
                 tokio::select! {
+                    biased;
                     () = post.work.notified() => {}
                     () = sleep_until(until) => {}
                     () = post.ended(&shared) => {}

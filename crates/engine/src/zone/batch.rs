@@ -106,7 +106,9 @@ impl Zone {
         let checks_for_us = (is_atomic && self.capabilities.compare_and_swap) || self.capabilities.in_process;
         let (mut groups, mut load) = (Vec::new(), Load::default());
         let (mut relied_on, mut unread, mut subjects) = (HashSet::new(), BTreeSet::new(), Vec::new());
-        for name in self.queue.candidates(if is_atomic { self.capabilities.max_changes } else { 1 }) {
+        for name in
+            self.queue.candidates(if self.capabilities.takes_batches() { self.capabilities.max_changes } else { 1 })
+        {
             let Some(plan) = self.survey(world, &name) else { continue };
             // Two names can depend on one ownership record. The second is planned again after the first is written.
             if plan.rests_on.iter().any(|name| relied_on.contains(name)) {

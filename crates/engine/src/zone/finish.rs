@@ -88,6 +88,10 @@ impl Zone {
         self.observe(world, absent.into_iter().map(|name| (name, Vec::new())).chain(present));
         (self.version, self.pace.last_whole_read) = (version, self.pace.reads);
         self.dirty.append(&mut self.pace.in_doubt);
+        if self.pace.is_distrusted && !self.pace.must_read {
+            self.pace.is_distrusted = false;
+            self.dirty.extend(self.slots.keys().cloned());
+        }
         if is_first {
             self.dirty.extend(self.slots.keys().cloned());
             review_above(world.state, &self.config.apex);
@@ -170,7 +174,7 @@ impl Zone {
             let sets = self.mirror.as_ref().map(|mirror| (change.set().name.clone(), mirror.after(&change)));
             self.record(world, sets, false);
         }
-        self.version = receipt.version;
+        (self.version, self.pace.lost_a_swap) = (receipt.version, false);
         self.queue.answered(&names);
         for name in &names {
             let Some(slot) = self.slots.get_mut(name) else { continue };
@@ -261,6 +265,10 @@ impl Zone {
             ErrorKind::Stale => Reason::Pending,
             ErrorKind::Unavailable | ErrorKind::Throttled | ErrorKind::NoSuchZone => Reason::ProviderUnavailable,
         };
+        // Losing a compare-and-swap is routine: the names are read again, and only losing it again is trouble.
+        if error.kind == ErrorKind::Stale && !std::mem::replace(&mut self.pace.lost_a_swap, true) {
+            return;
+        }
         let failing = if is_write { &mut self.pace.writing } else { &mut self.pace.reading };
         let failures = failing.as_ref().map_or(0, |failing| failing.failures) + 1;
         *failing = Some(Failing { outcome: Outcome::new(reason, error.message.as_str()), failures });
@@ -277,7 +285,7 @@ impl Zone {
         let is_refusal = error.kind == ErrorKind::Refused;
         let is_unclear = matches!(error.kind, ErrorKind::Stale | ErrorKind::Unavailable);
         // A refusal may be for a record that we have not seen, which a read will name.
-        if is_unclear || !self.capabilities.atomic || (is_refusal && groups.len() == 1) {
+        if is_unclear || !self.capabilities.takes_batches() || (is_refusal && groups.len() == 1) {
             self.doubt(groups);
         }
         let strikes = self.pace.writing.as_ref().map_or(0, |failing| failing.failures) + 1;

@@ -121,7 +121,8 @@ impl Zone {
     pub fn trouble(&self) -> Option<Outcome> {
         match (&self.backend, self.pace.trouble()) {
             (Backend::Waiting(outcome), _) | (_, Some(outcome)) => Some(outcome.clone()),
-            _ => self.mirror.is_none().then(|| Outcome::new(Reason::Pending, "the zone has not been read yet")),
+            _ => (self.mirror.is_none() || self.pace.is_distrusted)
+                .then(|| Outcome::new(Reason::Pending, "the zone has not been read yet")),
         }
     }
 
@@ -146,13 +147,18 @@ impl Zone {
 
     /// Whether nothing of ours is left.
     pub fn is_emptied(&self) -> bool {
-        let is_surveyed = self.pace.has_surveyed && self.dirty.is_empty() && self.pace.in_doubt.is_empty();
+        let is_surveyed = self.pace.has_surveyed
+            && !self.pace.is_distrusted
+            && self.dirty.is_empty()
+            && self.pace.in_doubt.is_empty();
         is_surveyed && self.owned == 0 && self.stored_brake_mark().is_none() && !self.pace.is_calling_to_write
     }
 
     pub fn distrust_mirror(&mut self) {
-        self.pace.must_read = true;
-        self.wake();
+        if !self.capabilities.in_process {
+            (self.pace.must_read, self.pace.is_distrusted) = (true, true);
+            self.wake();
+        }
     }
 
     /// Plans `name` again, if we have anything to do with it.

@@ -37,6 +37,8 @@ pub(super) struct Unsynced {
 /// When the zone talks to its provider, and how that has been going.
 pub(crate) struct Pace {
     pub(super) must_read: bool,
+    /// Another leader has written since the mirror was read, so nothing that it shows is reported.
+    pub is_distrusted: bool,
     /// Names of which a failed write has left the mirror in doubt.
     pub(super) in_doubt: BTreeSet<Name>,
     /// Counts the reads that were begun.
@@ -49,6 +51,7 @@ pub(crate) struct Pace {
     pub(super) paused_until: Option<Instant>,
     pub(super) reading: Option<Failing>,
     pub(super) writing: Option<Failing>,
+    pub(super) lost_a_swap: bool,
     /// Every name has been planned at least once.
     pub(super) has_surveyed: bool,
     pub(super) woken_at: Option<Instant>,
@@ -63,6 +66,7 @@ impl Pace {
         let now = Instant::now();
         Self {
             must_read: true,
+            is_distrusted: false,
             in_doubt: BTreeSet::new(),
             reads: 0,
             last_whole_read: 0,
@@ -73,6 +77,7 @@ impl Pace {
             paused_until: None,
             reading: None,
             writing: None,
+            lost_a_swap: false,
             has_surveyed: false,
             woken_at: None,
             is_resting: false,
@@ -162,7 +167,8 @@ impl Zone {
         if self.pace.must_read || self.pace.read_at <= now {
             return Some(Call::Read);
         }
-        let may_keep_bisecting = self.capabilities.atomic && self.queue.is_bisecting() && self.pace.writing.is_none();
+        let may_keep_bisecting =
+            self.capabilities.takes_batches() && self.queue.is_bisecting() && self.pace.writing.is_none();
         if !self.pace.in_doubt.is_empty() && !may_keep_bisecting {
             return Some(self.read_of(self.pace.in_doubt.clone(), Vec::new()));
         }
@@ -187,8 +193,11 @@ impl Zone {
                 break;
             }
         }
-        if call.is_none() && self.pace.writing.take().is_some() {
-            self.announce_all(&world.state.news);
+        if call.is_none() {
+            self.pace.lost_a_swap = false;
+            if self.pace.writing.take().is_some() {
+                self.announce_all(&world.state.news);
+            }
         }
         call
     }

@@ -228,7 +228,7 @@ impl Zone {
         let slot = self.slots.get_mut(name)?;
         let is_braked = is_inferred && !slot.is_cleared;
         // After a write that may have landed, an empty plan proves nothing until the name is read again.
-        let is_in_doubt = self.pace.in_doubt.contains(name);
+        let is_in_doubt = self.pace.in_doubt.contains(name) || self.pace.is_distrusted;
         let is_in_step = plan.group.is_empty() && !is_in_doubt;
         if is_in_step {
             (slot.writes, slot.retry) = (0, None);

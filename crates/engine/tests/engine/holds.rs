@@ -1,0 +1,98 @@
+//! Unknown is not empty.
+
+use zonewright_core::*;
+
+use crate::model::like_powerdns;
+use crate::rig::*;
+
+const LIMIT: u64 = 600;
+
+async fn under_both_rules(test: impl AsyncFn(Rig)) {
+    for config in [native("z.test"), external_dns()] {
+        let mut rig = Rig::unopened(config, like_powerdns(), Default::default());
+        rig.settings.hold_limit = std::time::Duration::from_secs(LIMIT);
+        rig.restart(vec![asks("web", "A 192.0.2.1")]).await;
+        test(rig).await;
+    }
+}
+
+fn misspelling(request: Request) -> Request {
+    Request { misspelled: vec![Misspelled { text: "we!b".into(), message: "it holds '!'".into() }], ..request }
+}
+
+#[tokio::test(start_paused = true)]
+async fn only_the_hold_for_a_missing_address_runs_out() {
+    under_both_rules(async |rig| {
+        rig.ask(asks("web", "typo")).await;
+        pass(2 * LIMIT).await;
+        rig.ask(asks("web", "hold")).await;
+        pass(LIMIT - 10).await;
+        assert_eq!((rig.addresses(), rig.outcome("web").reason), (1, Reason::Stale));
+        pass(20).await;
+        assert!(rig.is_empty() && rig.outcome("web").reason == Reason::Pending);
+    })
+    .await;
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_misspelled_hostname_holds_the_name_that_it_was_even_after_a_restart() {
+    under_both_rules(async |mut rig| {
+        let typo = misspelling(Request::new(object("web")));
+        rig.ask(typo.clone()).await;
+        rig.restart(vec![typo]).await;
+        let names = rig.engine.report(&object("web")).unwrap().names;
+        let states: Vec<_> = names.iter().map(|name| (name.name.as_str(), name.outcome.reason)).collect();
+        assert_eq!(states, [("we!b", Reason::Invalid), ("web.z.test", Reason::Stale)]);
+        rig.ask(Request::new(object("web"))).await;
+        assert!(rig.is_empty());
+    })
+    .await;
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_old_misspelling_does_not_hold_a_name_that_is_dropped_later() {
+    under_both_rules(async |rig| {
+        rig.ask(misspelling(asks("web", "A 192.0.2.1"))).await;
+        rig.ask(misspelling(Request::new(object("web")))).await;
+        assert!(rig.is_empty());
+    })
+    .await;
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_kind_that_cannot_be_listed_holds_its_names_until_it_can() {
+    under_both_rules(async |mut rig| {
+        rig.crash();
+        rig.engine.submit([Update::KindUnknown(&INGRESS, "forbidden".into())]);
+        rig.engine.open();
+        pass(2 * LIMIT).await;
+        assert_eq!(rig.addresses(), 1);
+        rig.engine.submit([Update::KindKnown(&INGRESS)]);
+        rig.engine.settled().await;
+        assert!(rig.is_empty());
+    })
+    .await;
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_neighbour_can_move_while_another_is_held() {
+    under_both_rules(async |rig| {
+        let second = |text| Request { object: object("second"), ..asks("web", text) };
+        rig.ask(second("A 192.0.2.2")).await;
+        rig.ask(second("hold")).await;
+        rig.ask(asks("web", "A 192.0.2.3")).await;
+        assert_eq!(rig.stored("web"), "A 192.0.2.2, 192.0.2.3");
+    })
+    .await;
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_ownership_record_without_its_record_goes_once_its_object_has() {
+    let mut rig = Rig::unopened(external_dns(), like_powerdns(), Default::default());
+    let value = "TXT heritage=external-dns,external-dns/owner=east,external-dns/resource=ingress/default/web";
+    rig.store.lock().edit(Change::Create(record("earlier-prefix.a-web", value)));
+    rig.restart(vec![asks("web", "hold")]).await;
+    assert!(!rig.is_empty());
+    rig.restart(Vec::new()).await;
+    assert!(rig.is_empty());
+}

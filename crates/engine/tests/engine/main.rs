@@ -1,0 +1,10 @@
+//! The real engine against a model of a provider, on a paused clock.
+#![allow(clippy::unwrap_used)]
+
+mod brake;
+mod faults;
+mod holds;
+mod model;
+mod rig;
+mod simulation;
+mod zones;
