@@ -1,13 +1,21 @@
 //! DNSProvider: one account or server. Each back end's settings have a file of their own.
 
 mod builtin;
+mod etcd;
 mod powerdns;
+mod rfc2136;
+mod tls;
+mod webhook;
 
 pub use builtin::Builtin;
+pub use etcd::{Etcd, EtcdUser};
 use kube::CustomResource;
 pub use powerdns::PowerDns;
+pub use rfc2136::{Rfc2136, Tsig};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+pub use tls::{ClientCertificate, Tls};
+pub use webhook::Webhook;
 
 use crate::condition::Condition;
 
@@ -37,6 +45,12 @@ pub enum DNSProviderSpec {
     Builtin(Builtin),
     /// A PowerDNS Authoritative Server, through its HTTP API.
     PowerDns(PowerDns),
+    /// A name server that takes dynamic updates by RFC 2136, such as BIND.
+    Rfc2136(Rfc2136),
+    /// A provider that speaks ExternalDNS's webhook protocol.
+    Webhook(Webhook),
+    /// The etcd that CoreDNS's `etcd` plugin reads.
+    Etcd(Etcd),
 }
 
 /// What the operator has found.

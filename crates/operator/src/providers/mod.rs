@@ -5,7 +5,11 @@
 
 mod builtin;
 mod connection;
+mod etcd;
 mod powerdns;
+mod rfc2136;
+mod tls;
+mod webhook;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
@@ -26,6 +30,9 @@ pub async fn connect(provider: &DNSProvider, secrets: &Secrets, settings: &Setti
     match &provider.spec {
         DNSProviderSpec::Builtin(_) => builtin::connect(&access),
         DNSProviderSpec::PowerDns(spec) => powerdns::connect(spec, &access),
+        DNSProviderSpec::Rfc2136(spec) => rfc2136::connect(spec, &access),
+        DNSProviderSpec::Webhook(spec) => webhook::connect(spec, &access),
+        DNSProviderSpec::Etcd(spec) => etcd::connect(spec, &access),
     }
 }
 

@@ -40,14 +40,31 @@ pub struct Server {
     pub port: u16,
 }
 
+impl Server {
+    pub fn usual_port(uses_tls: bool) -> u16 {
+        if uses_tls { 853 } else { 53 }
+    }
+
+    /// Reads `host`, `host:port`, an IPv6 address, or `[address]:port`.
+    pub fn parse(text: &str, default_port: u16) -> Result<Self> {
+        let text = text.trim();
+        let (host, port) = match text.rsplit_once(':') {
+            Some((host, port)) if !host.contains(':') || host.ends_with(']') => (host, port.parse().ok()),
+            _ => (text, Some(default_port)),
+        };
+        let host = host.trim_matches(['[', ']']);
+        let is_valid = host.parse::<std::net::IpAddr>().is_ok() || Name::parse(host).is_ok();
+        let why =
+            || format!("{:?} is not a name server; write it as host or host:port", zonewright_core::excerpt(text));
+        let port = port.filter(|port| is_valid && *port != 0).ok_or_else(|| Error::new(ErrorKind::Refused, why()))?;
+        Ok(Self { host: host.to_owned(), port })
+    }
+}
+
 impl fmt::Display for Server {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Self { host, port } = self;
-        if host.contains(':') && !host.starts_with('[') {
-            write!(f, "[{host}]:{port}")
-        } else {
-            write!(f, "{host}:{port}")
-        }
+        if host.contains(':') { write!(f, "[{host}]:{port}") } else { write!(f, "{host}:{port}") }
     }
 }
 
@@ -141,5 +158,26 @@ impl<'a> Connection<'a> {
         }
         // A delegation is in the authority section.
         Ok(response.answers.into_iter().chain(response.authority).filter(|set| set.name == *name).collect())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn servers_are_read_with_and_without_a_port() {
+        for (text, shown) in [
+            ("ns.example.net", "ns.example.net:53"),
+            (" 192.0.2.1:5353 ", "192.0.2.1:5353"),
+            ("2001:db8::1", "[2001:db8::1]:53"),
+            ("[2001:db8::1]", "[2001:db8::1]:53"),
+            ("[2001:db8::1]:54", "[2001:db8::1]:54"),
+        ] {
+            assert_eq!(Server::parse(text, 53).unwrap().to_string(), shown);
+        }
+        for text in ["", "ns:", "ns:0", "ns:70000", "dns://ns:53", "a b"] {
+            assert!(Server::parse(text, 53).is_err(), "{text}");
+        }
     }
 }

@@ -116,6 +116,11 @@ impl Rfc2136 {
             read_every: Duration::from_secs(600),
             ..Capabilities::basic()
         };
+        if !config.transfers {
+            tracing::warn!(
+                "zone transfers are off, so names that stopped being wanted before this start are not removed"
+            );
+        }
         let tls = config.tls.as_ref().map(Tls::new).transpose()?.map(|tls| tls.with_alpn("dot"));
         Ok(Self { config, tls, capabilities, preferred: 0.into(), updates: 0.into(), glimpses: Mutex::default() })
     }

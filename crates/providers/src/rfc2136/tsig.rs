@@ -45,7 +45,10 @@ impl TsigKey {
         let algorithm = Name::from_stored(algorithm.trim());
         let Some((_, hash)) = ALGORITHMS.iter().find(|(known, _)| *known == algorithm.as_str()) else {
             let (given, known) = (excerpt(algorithm.as_str()), ALGORITHMS.map(|(known, _)| known).join(", "));
-            return Err(bad_key(format!("{given:?} is not a TSIG algorithm; use one of {known}")));
+            return Err(Error::new(
+                ErrorKind::Refused,
+                format!("{given:?} is not a TSIG algorithm; use one of {known}"),
+            ));
         };
         let base64: String = secret.expose_secret().trim_start_matches('\u{feff}').split_whitespace().collect();
         let secret = data_encoding::BASE64.decode(base64.as_bytes()).ok().filter(|secret| !secret.is_empty());

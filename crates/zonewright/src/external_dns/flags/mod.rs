@@ -9,7 +9,7 @@ use std::ffi::OsString;
 use anyhow::anyhow;
 use zonewright_flags::{Given, Group};
 
-pub(super) use self::ownership::Ownership;
+pub(super) use self::ownership::{Ownership, owner_id};
 pub(super) use self::process::{Kubernetes, Process};
 pub(super) use self::sources::index;
 use super::providers;

@@ -46,6 +46,10 @@ pub(crate) struct Ownership {
     pub(crate) rules: ExternalDnsRules,
 }
 
+pub(crate) fn owner_id(given: &Given) -> anyhow::Result<String> {
+    Ok(Flags::read(given)?.txt_owner_id)
+}
+
 impl Ownership {
     pub(crate) fn read(given: &Given, provider: &str) -> anyhow::Result<Self> {
         let flags = Flags::read(given)?;

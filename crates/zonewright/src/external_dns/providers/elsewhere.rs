@@ -13,10 +13,9 @@ const UNUSED: &str = "Its provider is not built in; give it to the webhook sidec
 #[rustfmt::skip]
 pub(super) const PROVIDERS: &[&str] = &[
     "akamai", "alibabacloud", "aws", "aws-sd", "azure", "azure-dns", "azure-private-dns", "bluecat", "civo",
-    "cloudflare", "coredns", "designate", "digitalocean", "dnsimple", "dyn", "exoscale", "gandi", "godaddy",
+    "cloudflare", "designate", "digitalocean", "dnsimple", "dyn", "exoscale", "gandi", "godaddy",
     "google", "ibmcloud", "infoblox", "linode", "ns1", "oci", "ovh", "pihole", "plural", "rcodezero", "rdns",
-    "rfc2136", "safedns", "scaleway", "skydns", "tencentcloud", "transip", "ultradns", "vinyldns", "vultr",
-    "webhook",
+    "safedns", "scaleway", "tencentcloud", "transip", "ultradns", "vinyldns", "vultr",
 ];
 
 pub(super) const GROUPS: &[&Group] = &[&OTHERS];
@@ -92,32 +91,6 @@ zonewright_flags::group! {
         tencent_cloud_zone_type: String => UNUSED;
         transip_account: String => UNUSED;
         transip_keyfile: String => UNUSED;
-
-        rfc2136_host: Vec<String> => UNUSED;
-        rfc2136_port: Option<i32> => UNUSED;
-        rfc2136_zone: Vec<String> => UNUSED;
-        rfc2136_insecure: bool => UNUSED;
-        rfc2136_tsig_keyname: String => UNUSED;
-        rfc2136_tsig_secret: SecretString => UNUSED;
-        rfc2136_tsig_secret_alg: String => UNUSED;
-        rfc2136_axfr: bool => UNUSED;
-        rfc2136_tsig_axfr: bool => UNUSED;
-        rfc2136_min_ttl: Option<Duration> => UNUSED;
-        rfc2136_gss_tsig: bool => UNUSED;
-        rfc2136_kerberos_username: String => UNUSED;
-        rfc2136_kerberos_password: SecretString => UNUSED;
-        rfc2136_kerberos_realm: String => UNUSED;
-        rfc2136_batch_change_size: Option<i32> => UNUSED;
-        rfc2136_use_tls: bool => UNUSED;
-        rfc2136_skip_tls_verify: bool => UNUSED;
-        rfc2136_load_balancing_strategy: String => UNUSED;
-
-        webhook_provider_url: String => UNUSED;
-        webhook_provider_read_timeout: Option<Duration> => UNUSED;
-        webhook_provider_write_timeout: Option<Duration> => UNUSED;
-
-        coredns_prefix: String => UNUSED;
-        coredns_strictly_owned: bool => UNUSED;
 
         aws_zone_type: String => UNUSED;
         aws_zone_tags: Vec<String> => UNUSED;

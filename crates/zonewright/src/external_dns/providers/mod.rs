@@ -2,10 +2,13 @@
 //!
 //! Each has one file, with its flags and a function that connects, and one entry in [`WIRED`].
 
+mod coredns;
 mod elsewhere;
 mod inmemory;
 mod pdns;
+mod rfc2136;
 mod shared;
+mod webhook;
 
 use std::pin::Pin;
 use std::sync::Arc;
@@ -16,7 +19,7 @@ use zonewright_provider::Provider;
 
 pub(super) use self::shared::Context;
 
-const WIRED: &[&Wiring] = &[&pdns::WIRING, &inmemory::WIRING];
+const WIRED: &[&Wiring] = &[&pdns::WIRING, &rfc2136::WIRING, &webhook::WIRING, &coredns::WIRING, &inmemory::WIRING];
 
 pub(super) struct Wiring {
     /// Its `providers` are the names of this provider.

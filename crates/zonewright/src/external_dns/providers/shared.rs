@@ -43,8 +43,13 @@ impl Context {
 
     /// Reads a file of credentials. One that is not there is waited for, and a change makes the provider anew.
     pub(super) fn read_file(&self, flag: &str, path: &Path) -> Result<String, Error> {
+        self.read_named_file(&format!("--{flag}"), path)
+    }
+
+    /// As [`Self::read_file`], for a file that some other `setting` than a flag names.
+    pub(super) fn read_named_file(&self, setting: &str, path: &Path) -> Result<String, Error> {
         let missing = |why: &dyn std::fmt::Display| {
-            Error::new(ErrorKind::Credentials, format!("--{flag}: cannot use {}: {why}", path.display()))
+            Error::new(ErrorKind::Credentials, format!("{setting}: cannot use {}: {why}", path.display()))
         };
         let text = std::fs::read_to_string(path).map_err(|error| missing(&error))?;
         self.files.lock().insert(path.to_owned(), text.clone());
