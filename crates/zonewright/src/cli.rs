@@ -21,6 +21,8 @@ pub struct Cli {
 
 #[derive(Debug, Subcommand)]
 enum Command {
+    /// Answer DNS for manifests in files, with no cluster
+    Serve(crate::serve::Arguments),
     /// Run the operator
     Run(Box<crate::run::Args>),
     /// Print the CRDs that the operator needs
@@ -57,6 +59,7 @@ impl Invocation {
         match command {
             Command::Run(args) => crate::run::run(*args).await,
             Command::Crds => crate::crds::run(),
+            Command::Serve(arguments) => crate::serve::run(arguments).await,
             Command::ExternalDns { flags } => crate::external_dns::run(flags).await,
         }
     }

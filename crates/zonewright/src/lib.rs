@@ -6,6 +6,7 @@ mod external_dns;
 pub mod http;
 pub mod logging;
 mod run;
+mod serve;
 pub mod signals;
 
 use std::process::ExitCode;

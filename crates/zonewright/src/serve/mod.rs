@@ -1,0 +1,104 @@
+//! `zonewright serve`: manifests in, DNS answers out, with no cluster.
+
+mod controllers;
+mod objects;
+mod session;
+mod table;
+mod zones;
+
+use std::net::SocketAddr;
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use anyhow::Context;
+use axum::extract::ConnectInfo;
+use axum::http::{StatusCode, header};
+use axum::routing::{MethodRouter, get};
+use prometheus_client::registry::Registry;
+use zonewright_core::{Name, Rdata};
+use zonewright_engine::Engine;
+use zonewright_manifests::Manifests;
+use zonewright_server::{Builtin, Server, Sockets};
+
+use self::session::Session;
+use self::table::Table;
+use crate::http::{Endpoints, ListenAddress};
+use crate::signals;
+
+const EXAMPLES: &str = "\
+Examples:
+  zonewright serve -f examples/quickstart
+  dig @127.0.0.1 -p 5300 www.example.com
+
+  kubectl get ingress,service -A -o yaml | zonewright serve -f - -f zone.yaml
+  helm template shop ./chart | zonewright serve -f - -f zone.yaml --load-balancer 127.0.0.1";
+/// The most rows at `/`.
+const PAGE_ROWS: usize = 10_000;
+
+#[derive(Debug, clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Arguments {
+    /// A file or folder of YAML or JSON manifests, or - for stdin. Can be repeated
+    #[arg(short = 'f', long = "filename", value_name = "PATH", required = true, num_args = 1..)]
+    paths: Vec<PathBuf>,
+    /// Where to answer DNS, over UDP and TCP
+    #[arg(long, value_name = "ADDRESS", default_value = "127.0.0.1:5300")]
+    dns_address: ListenAddress,
+    /// Where to serve /healthz, /readyz, /metrics and the table of names
+    #[arg(long, value_name = "ADDRESS", default_value = "127.0.0.1:7979")]
+    http_address: ListenAddress,
+    /// The address or host name of each Ingress, Gateway and LoadBalancer Service that has none
+    #[arg(long, value_name = "TARGET", value_delimiter = ',', value_parser = parse_target)]
+    load_balancer: Vec<Rdata>,
+    /// Of several DNSZones for one domain, serve the one with this view
+    #[arg(long, value_name = "NAME")]
+    view: Option<String>,
+}
+
+pub async fn run(arguments: Arguments) -> anyhow::Result<ExitCode> {
+    let shutdown = signals::shutdown_token()?;
+    shutdown.run_until_cancelled(serve(arguments)).await.transpose()?;
+    Ok(ExitCode::SUCCESS)
+}
+
+async fn serve(arguments: Arguments) -> anyhow::Result<()> {
+    let Arguments { paths, dns_address, http_address, load_balancer, view } = arguments;
+    // Queries wait in the sockets until the first sync is in, so the first answer is already right.
+    let sockets = dns_address
+        .bind(Sockets::bind)
+        .with_context(|| format!("cannot serve DNS on {dns_address}; choose another --dns-address"))?;
+    let manifests = tokio::task::spawn_blocking(move || Manifests::open(&paths)).await??;
+    let (builtin, mut metrics) = (Builtin::new(), Registry::default());
+    let session = Session::start(manifests, &builtin, load_balancer, view).await?;
+    let server = Server::start(sockets, &builtin).context("cannot start the name server")?;
+    server.register_metrics(&mut metrics);
+    session.register_metrics(&mut metrics);
+    let engine = session.engine().clone();
+    Endpoints::new(metrics)
+        .index(page(engine.clone()))
+        .healthy_when(move || engine.is_making_progress())
+        .spawn(http_address)
+        .context("choose another --http-address")?;
+    session.follow(server.address()).await;
+    Ok(())
+}
+
+/// The server itself lets nobody list its zones, so only clients on this host get the table.
+fn page(engine: Engine) -> MethodRouter {
+    get(async move |ConnectInfo(client): ConnectInfo<SocketAddr>| {
+        let plain = [(header::X_CONTENT_TYPE_OPTIONS, "nosniff")];
+        if !client.ip().to_canonical().is_loopback() {
+            return (StatusCode::FORBIDDEN, plain, "The table of names is shown only on loopback.\n".to_owned());
+        }
+        let mut table = Table::new(PAGE_ROWS);
+        engine.reports().iter().for_each(|report| table.add_report(report));
+        (StatusCode::OK, plain, format!("{}\n{}\n", table.render(false), table.summary()))
+    })
+}
+
+fn parse_target(text: &str) -> Result<Rdata, String> {
+    let address = text.parse::<std::net::IpAddr>().map(Rdata::from);
+    address
+        .or_else(|_| Name::parse(text).map(Rdata::Target))
+        .map_err(|error| format!("give an address or a host name: {error}"))
+}
