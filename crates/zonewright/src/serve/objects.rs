@@ -67,8 +67,13 @@ impl Objects {
         };
         let idle = self.index.evaluate(&resource, &self.controllers.reconcile(manifest)).err()?;
         let mentions_dns = ["zonewright.dev/", "external-dns."].iter().any(|prefix| manifest.json.contains(prefix));
-        let is_bystander = group.is_empty() || &**kind == "Gateway";
-        (!matches!(idle, Idle::NotASource | Idle::Derived) && (mentions_dns || !is_bystander)).then(|| idle.to_string())
+        let is_expected = match idle {
+            Idle::NotASource | Idle::Derived => true,
+            // A Gateway's annotations are mostly meant for its routes.
+            Idle::NoHostname | Idle::NotOptedIn(_) if ["Gateway", "ListenerSet"].contains(&&**kind) => true,
+            _ => group.is_empty() && !mentions_dns,
+        };
+        (!is_expected).then(|| idle.to_string())
     }
 }
 

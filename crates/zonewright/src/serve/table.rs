@@ -32,8 +32,8 @@ pub struct Table {
     room: usize,
     left_out: usize,
     names: BTreeMap<Reason, usize>,
-    /// The best question to try so far; those for addresses sort first.
-    example: Option<(bool, usize, String)>,
+    /// The best question to try so far; addresses sort first, and of those www.
+    example: Option<(bool, bool, String)>,
 }
 
 impl Table {
@@ -104,7 +104,7 @@ impl Table {
         let is_address = set.rtype.is_address();
         let question =
             if is_address || set.rtype.is_singular() { name.to_owned() } else { format!("{name} {}", set.rtype) };
-        let offer = (!is_address, name.len(), question);
+        let offer = (!is_address, !name.starts_with("www."), question);
         self.example = self.example.take().into_iter().chain([offer]).min();
     }
 
