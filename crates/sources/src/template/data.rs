@@ -69,6 +69,9 @@ impl GoFields {
     fn of_struct(&self, json: &Json) -> Fields {
         let field = |name: &str| match json.as_object()?.iter().find(|(key, _)| key.eq_ignore_ascii_case(name)) {
             Some((key, value)) if MAPS.contains(&key.as_str()) => Some(plain(value)),
+            Some((key, value)) if key == "targetPort" && (self.0.contains("IntVal") || self.0.contains("StrVal")) => {
+                Some(int_or_string(value))
+            }
             Some((_, value)) => Some(self.of_value(value)),
             None => OMITTED_TEXTS.contains(&name).then(|| text("")),
         };
@@ -83,6 +86,12 @@ impl GoFields {
             scalar => plain(scalar),
         }
     }
+}
+
+/// A port's number or name is a struct in Go, though it prints as itself.
+fn int_or_string(json: &Json) -> Value {
+    let (number, name) = (json.as_i64().unwrap_or_default(), json.as_str().unwrap_or_default());
+    map_of([("IntVal".into(), Value::Int(number)), ("StrVal".into(), text(name))].into())
 }
 
 fn unstructured(json: &Json) -> Fields {

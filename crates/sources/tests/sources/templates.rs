@@ -17,7 +17,9 @@ fn bare() -> Object {
 #[test]
 fn fields_have_go_names_and_functions_take_their_subject_first() {
     let object = bare().note("corp.test/list", r#"[{"dns":"x"},{"dns":"y"}]"#);
+    let object = object.with("spec.ports", "[{nodePort: 30080, targetPort: 8080}]");
     for (template, names) in [
+        ("{{ range .Spec.Ports }}p{{ .TargetPort.IntVal }}{{ .TargetPort.StrVal }}{{ end }}", "p8080"),
         ("{{.Name}}.{{.Namespace}}.{{.Kind}}.{{.APIVersion}}.", "db.default.service.v1"),
         (r#"{{ .Spec.ClusterIP | replace "." "-" }}.{{ .ObjectMeta.Labels.env }}"#, "10-96-0-1.prod"),
         (r#"{{ index .Spec.Selector "app" }}{{ index .Labels "none" }}{{ .Spec.ExternalName }}"#, "db"),
