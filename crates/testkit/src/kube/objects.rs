@@ -13,9 +13,10 @@ use super::Kube;
 use crate::http::{Reply, items, string};
 use crate::{DEADLINE, eventually, until};
 
-/// The documents of a YAML text, without the empty ones.
+/// The documents of a YAML text, without the empty ones. Only `true` and `false` are booleans.
 pub fn yaml(text: &str) -> Vec<Value> {
-    let documents: Vec<Value> = serde_saphyr::from_multiple(text).unwrap_or_else(|error| panic!("bad YAML: {error}"));
+    let documents = serde_saphyr::from_multiple_with_options(text, serde_saphyr::options! { strict_booleans: true });
+    let documents: Vec<Value> = documents.unwrap_or_else(|error| panic!("bad YAML: {error}"));
     documents.into_iter().filter(|document| !document.is_null()).collect()
 }
 
