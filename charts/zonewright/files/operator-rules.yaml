@@ -1,0 +1,28 @@
+# What the operator may do, beside reading its sources.
+everywhere:
+  - apiGroups: [zonewright.dev]
+    resources: [dnsproviders, dnszones]
+    verbs: [list, watch, patch]
+  # Derived DNSRecords are made and removed by the operator.
+  - apiGroups: [zonewright.dev]
+    resources: [dnsrecords]
+    verbs: [get, list, watch, create, update, patch, delete]
+  - apiGroups: [zonewright.dev]
+    resources: [dnsproviders/status, dnszones/status, dnsrecords/status]
+    verbs: [update]
+  # Grants select namespaces by label, and the default owner id comes from kube-system's UID.
+  - apiGroups: [""]
+    resources: [namespaces]
+    verbs: [get, list, watch]
+  - apiGroups: [""]
+    resources: [events]
+    verbs: [create]
+ownNamespace:
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    verbs: [get, create, update]
+# Where operator.secretAccess says. Each Secret in use is watched by name, and gets a finalizer.
+secrets:
+  - apiGroups: [""]
+    resources: [secrets]
+    verbs: [get, list, watch, patch]

@@ -1,0 +1,50 @@
+{{- with .Values.networkPolicy }}
+{{- if .enabled }}
+apiVersion: networking.k8s.io/v1
+kind: NetworkPolicy
+{{ include "zonewright.metadata" (dict "root" $) }}
+spec:
+  podSelector:
+    matchLabels:
+      {{- include "zonewright.selector" $ | nindent 6 }}
+  policyTypes: [Ingress, Egress]
+  ingress:
+    - ports:
+        - {port: 7979, protocol: TCP}
+        {{- if include "zonewright.hasSidecar" $ }}
+        - {port: 8080, protocol: TCP}
+        {{- end }}
+      {{- with .httpFrom }}
+      from:
+        {{- toYaml . | nindent 8 }}
+      {{- end }}
+    {{- if $.Values.operator.dns.enabled }}
+    - ports:
+        - {port: 5353, protocol: UDP}
+        - {port: 5353, protocol: TCP}
+    {{- end }}
+  egress:
+    {{- /* To anywhere: beside cluster DNS, the zones' own servers are asked and updated. */}}
+    - ports:
+        - {port: 53, protocol: UDP}
+        - {port: 53, protocol: TCP}
+        {{- range .egressPorts }}
+        - {port: {{ . }}, protocol: TCP}
+        {{- end }}
+    {{- with .extraEgress }}
+    {{- toYaml . | nindent 4 }}
+    {{- end }}
+{{- if .cilium.enabled }}
+---
+apiVersion: cilium.io/v2
+kind: CiliumNetworkPolicy
+{{ include "zonewright.metadata" (dict "root" $) }}
+spec:
+  endpointSelector:
+    matchLabels:
+      {{- include "zonewright.selector" $ | nindent 6 }}
+  egress:
+    - toEntities: [kube-apiserver]
+{{- end }}
+{{- end }}
+{{- end }}

@@ -1,0 +1,1475 @@
+# Generated; CONTRIBUTING.md says how.
+---
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata:
+  name: "zonewright"
+  namespace: "zonewright"
+  labels:
+    app.kubernetes.io/instance: zonewright
+    app.kubernetes.io/name: zonewright
+    app.kubernetes.io/version: 0.1.0
+spec:
+  maxUnavailable: 1
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: "zonewright"
+      app.kubernetes.io/instance: "zonewright"
+---
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: "zonewright"
+  namespace: "zonewright"
+  labels:
+    app.kubernetes.io/instance: zonewright
+    app.kubernetes.io/name: zonewright
+    app.kubernetes.io/version: 0.1.0
+automountServiceAccountToken: true
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: dnsproviders.zonewright.dev
+spec:
+  group: zonewright.dev
+  names:
+    categories:
+    - zonewright
+    kind: DNSProvider
+    plural: dnsproviders
+    shortNames:
+    - zwp
+    singular: dnsprovider
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .status.type
+      name: Type
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].status
+      name: Ready
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].reason
+      name: Reason
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    - jsonPath: .status.conditions[?(@.type=="Ready")].message
+      name: Message
+      type: string
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: A DNS server or cloud account that holds zones, and the credentials
+          for it.
+        properties:
+          spec:
+            description: The back end, of which there is exactly one.
+            properties:
+              builtin:
+                description: |-
+                  The operator's own name server, which every replica runs on `--dns-address`. Only for DNSProviders in the
+                  operator's namespace.
+                type: object
+              powerdns:
+                description: A PowerDNS Authoritative Server, through its HTTP API.
+                properties:
+                  apiKeySecretRef:
+                    description: The server's `api-key`.
+                    properties:
+                      key:
+                        description: The key within the Secret.
+                        maxLength: 253
+                        minLength: 1
+                        type: string
+                      name:
+                        description: The name of the Secret.
+                        maxLength: 253
+                        minLength: 1
+                        pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                        type: string
+                    required:
+                    - key
+                    - name
+                    type: object
+                  caSecretRef:
+                    description: 'PEM certificates of the authorities to trust for
+                      an `https` URL. Default: the system''s.'
+                    nullable: true
+                    properties:
+                      key:
+                        description: The key within the Secret.
+                        maxLength: 253
+                        minLength: 1
+                        type: string
+                      name:
+                        description: The name of the Secret.
+                        maxLength: 253
+                        minLength: 1
+                        pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                        type: string
+                    required:
+                    - key
+                    - name
+                    type: object
+                  serverID:
+                    description: 'The server id in the API''s paths. Default: `localhost`.'
+                    maxLength: 253
+                    minLength: 1
+                    nullable: true
+                    type: string
+                  url:
+                    description: Where the API listens, such as `http://pdns:8081`.
+                    maxLength: 2048
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must start with http:// or https://
+                      rule: self.startsWith('http://') || self.startsWith('https://')
+                required:
+                - apiKeySecretRef
+                - url
+                type: object
+            type: object
+            x-kubernetes-validations:
+            - message: give exactly one of builtin, powerdns
+              rule: '(has(self.builtin) ? 1 : 0) + (has(self.powerdns) ? 1 : 0) ==
+                1'
+          status:
+            description: What the operator has found.
+            nullable: true
+            properties:
+              conditions:
+                description: '`Ready` is True while the provider answers and accepts
+                  the credentials.'
+                items:
+                  properties:
+                    lastTransitionTime:
+                      description: When the status last changed.
+                      format: date-time
+                      type: string
+                    message:
+                      description: Why, and what to do about it.
+                      type: string
+                    observedGeneration:
+                      description: The generation of the object that the condition
+                        speaks of.
+                      format: int64
+                      type: integer
+                    reason:
+                      description: Why, in one word.
+                      type: string
+                    status:
+                      description: Whether it holds.
+                      enum:
+                      - "True"
+                      - "False"
+                      - Unknown
+                      type: string
+                    type:
+                      description: What the condition is about.
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - reason
+                  - status
+                  - type
+                  type: object
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              protectedSecrets:
+                description: The Secrets that a finalizer keeps from being deleted,
+                  because a DNSZone uses this provider.
+                items:
+                  type: string
+                type: array
+              type:
+                description: The back end that the spec names.
+                nullable: true
+                type: string
+            type: object
+        required:
+        - spec
+        title: DNSProvider
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: dnszones.zonewright.dev
+spec:
+  group: zonewright.dev
+  names:
+    categories:
+    - zonewright
+    kind: DNSZone
+    plural: dnszones
+    shortNames:
+    - zwz
+    singular: dnszone
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .spec.domainName
+      name: Domain
+      type: string
+    - jsonPath: .spec.providerRef.name
+      name: Provider
+      type: string
+    - jsonPath: .spec.view
+      name: View
+      priority: 1
+      type: string
+    - jsonPath: .status.names
+      name: Names
+      type: integer
+    - jsonPath: .status.conditions[?(@.type=="Ready")].status
+      name: Ready
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].reason
+      name: Reason
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    - jsonPath: .status.conditions[?(@.type=="Ready")].message
+      name: Message
+      type: string
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: A zone at a provider. Names that fall in it are published there.
+        properties:
+          spec:
+            description: Where the zone is, and by which rules names are published
+              in it.
+            properties:
+              adopt:
+                description: Take over existing records that nobody owns, for every
+                  object that is allowed to adopt.
+                type: boolean
+              allowedNamespaces:
+                description: 'What other namespaces may publish here. Default: nothing.
+                  Only a DNSZone in the operator''s namespace can grant.'
+                items:
+                  description: What some other namespaces may do.
+                  properties:
+                    adopt:
+                      description: Let these namespaces take over existing records
+                        that nobody owns.
+                      type: boolean
+                    from:
+                      description: '`All` namespaces, or those that match the `Selector`.'
+                      enum:
+                      - All
+                      - Selector
+                      type: string
+                    names:
+                      description: 'Exact names, or `*.NAME` for all below it. Default:
+                        every name without a label that starts with an underscore.'
+                      items:
+                        maxLength: 254
+                        minLength: 1
+                        type: string
+                      maxItems: 256
+                      type: array
+                    selector:
+                      description: Matches the labels of namespaces.
+                      nullable: true
+                      properties:
+                        matchExpressions:
+                          description: matchExpressions is a list of label selector
+                            requirements. The requirements are ANDed.
+                          items:
+                            description: A label selector requirement is a selector
+                              that contains values, a key, and an operator that relates
+                              the key and values.
+                            properties:
+                              key:
+                                description: key is the label key that the selector
+                                  applies to.
+                                type: string
+                              operator:
+                                description: operator represents a key's relationship
+                                  to a set of values. Valid operators are In, NotIn,
+                                  Exists and DoesNotExist.
+                                type: string
+                              values:
+                                description: values is an array of string values.
+                                  If the operator is In or NotIn, the values array
+                                  must be non-empty. If the operator is Exists or
+                                  DoesNotExist, the values array must be empty. This
+                                  array is replaced during a strategic merge patch.
+                                items:
+                                  type: string
+                                type: array
+                            required:
+                            - key
+                            - operator
+                            type: object
+                          type: array
+                        matchLabels:
+                          additionalProperties:
+                            type: string
+                          description: matchLabels is a map of {key,value} pairs.
+                            A single {key,value} in the matchLabels map is equivalent
+                            to an element of matchExpressions, whose key field is
+                            "key", the operator is "In", and the values array contains
+                            only "value". The requirements are ANDed.
+                          type: object
+                      type: object
+                    types:
+                      description: 'The record types. Default: A, AAAA, CNAME and
+                        ALIAS.'
+                      items:
+                        enum:
+                        - A
+                        - AAAA
+                        - CNAME
+                        - ALIAS
+                        - TXT
+                        - MX
+                        - SRV
+                        - NS
+                        - PTR
+                        - CAA
+                        - NAPTR
+                        - DNAME
+                        - DS
+                        - SSHFP
+                        - TLSA
+                        - HTTPS
+                        - SVCB
+                        - HINFO
+                        - DNSKEY
+                        type: string
+                      maxItems: 32
+                      type: array
+                  required:
+                  - from
+                  type: object
+                  x-kubernetes-validations:
+                  - message: give a selector exactly when from is Selector
+                    rule: (self.from == 'Selector') == has(self.selector)
+                maxItems: 256
+                type: array
+              create:
+                description: Make the zone at the provider if it is absent. Zones
+                  of `builtin` and of a DNSConnector need not say so.
+                type: boolean
+              defaultTTL:
+                description: 'The TTL, in seconds, of records that name none. Default:
+                  the provider''s, mostly 300.'
+                format: uint32
+                maximum: 2147483647
+                minimum: 0
+                nullable: true
+                type: integer
+              deletionPolicy:
+                description: |-
+                  What deleting this DNSZone does. `DeleteRecords`, the default, removes our records and marks. `Retain` leaves
+                  them. `DeleteZone` removes the zone too, if we created it and it holds nobody else's records.
+                enum:
+                - DeleteRecords
+                - Retain
+                - DeleteZone
+                type: string
+              dnssec:
+                description: 'Have the provider sign the zone, or stop signing it.
+                  Default: left as it is.'
+                nullable: true
+                type: boolean
+              domainName:
+                description: The zone's domain, such as `example.com`. It cannot be
+                  changed.
+                maxLength: 254
+                minLength: 1
+                type: string
+                x-kubernetes-validations:
+                - message: domainName cannot be changed; make another DNSZone
+                  rule: self == oldSelf
+                - message: must be a domain, such as example.com
+                  rule: '!self.contains(''*'') && !self.contains('' '')'
+              externalDNS:
+                description: How ExternalDNS names its ownership records in this zone,
+                  if not in its default way.
+                nullable: true
+                properties:
+                  txtPrefix:
+                    description: ExternalDNS's `--txt-prefix`.
+                    maxLength: 253
+                    minLength: 1
+                    nullable: true
+                    type: string
+                  txtSuffix:
+                    description: ExternalDNS's `--txt-suffix`.
+                    maxLength: 253
+                    minLength: 1
+                    nullable: true
+                    type: string
+                  txtWildcardReplacement:
+                    description: ExternalDNS's `--txt-wildcard-replacement`.
+                    maxLength: 63
+                    minLength: 1
+                    nullable: true
+                    type: string
+                type: object
+                x-kubernetes-validations:
+                - message: give txtPrefix or txtSuffix, not both
+                  rule: '!(has(self.txtPrefix) && has(self.txtSuffix))'
+              nameServers:
+                description: 'The name servers to create the zone with, and to keep
+                  in its NS records. Default: left as they are.'
+                items:
+                  maxLength: 254
+                  minLength: 1
+                  type: string
+                maxItems: 13
+                type: array
+              networks:
+                description: Makes a new cloud zone private to these networks, given
+                  in the provider's own notation.
+                items:
+                  type: string
+                maxItems: 100
+                type: array
+              observeOnly:
+                description: Read the zone and report what would change, but write
+                  nothing to it, not even on deletion.
+                type: boolean
+              parentRef:
+                description: Keep this zone's NS and DS records in that DNSZone, which
+                  may be at another provider.
+                nullable: true
+                properties:
+                  name:
+                    description: The name of the DNSZone.
+                    maxLength: 253
+                    minLength: 1
+                    type: string
+                  namespace:
+                    description: Its namespace, if that is another. The zone must
+                      serve this one.
+                    maxLength: 63
+                    minLength: 1
+                    nullable: true
+                    type: string
+                required:
+                - name
+                type: object
+              providerRef:
+                description: What holds the zone. It cannot be changed. Required,
+                  except under `serve`.
+                properties:
+                  kind:
+                    default: DNSProvider
+                    description: The kind of the object.
+                    enum:
+                    - DNSProvider
+                    - DNSConnector
+                    type: string
+                  name:
+                    description: Its name.
+                    maxLength: 253
+                    minLength: 1
+                    type: string
+                  namespace:
+                    description: 'The namespace of a DNSConnector. Default: the zone''s.'
+                    maxLength: 63
+                    minLength: 1
+                    nullable: true
+                    type: string
+                required:
+                - name
+                type: object
+                x-kubernetes-validations:
+                - message: providerRef cannot be changed; make another DNSZone
+                  rule: self == oldSelf
+              soa:
+                description: Fields to keep in the zone's SOA record. Those left out
+                  are left as they are.
+                nullable: true
+                properties:
+                  email:
+                    description: Who answers for the zone, such as `hostmaster@example.com`.
+                    maxLength: 254
+                    minLength: 1
+                    nullable: true
+                    type: string
+                  expire:
+                    description: Seconds after which a secondary that is cut off stops
+                      answering.
+                    format: uint32
+                    maximum: 2147483647
+                    minimum: 0
+                    nullable: true
+                    type: integer
+                  negativeTTL:
+                    description: Seconds that resolvers may remember that a name does
+                      not exist.
+                    format: uint32
+                    maximum: 2147483647
+                    minimum: 0
+                    nullable: true
+                    type: integer
+                  primary:
+                    description: The primary name server.
+                    maxLength: 254
+                    minLength: 1
+                    nullable: true
+                    type: string
+                  refresh:
+                    description: Seconds between a secondary's checks for changes.
+                    format: uint32
+                    maximum: 2147483647
+                    minimum: 0
+                    nullable: true
+                    type: integer
+                  retry:
+                    description: Seconds before a secondary repeats a failed check.
+                    format: uint32
+                    maximum: 2147483647
+                    minimum: 0
+                    nullable: true
+                    type: integer
+                  ttl:
+                    description: The TTL of the SOA record, in seconds.
+                    format: uint32
+                    maximum: 2147483647
+                    minimum: 0
+                    nullable: true
+                    type: integer
+                type: object
+              takeOverFrom:
+                description: |-
+                  Other writers whose records become ours once something here asks for their names: an owner id, ours or
+                  ExternalDNS's, or `OWNER/NAMESPACE/NAME` for one DNSZone of an owner.
+                items:
+                  maxLength: 1024
+                  minLength: 1
+                  type: string
+                maxItems: 32
+                type: array
+              verify:
+                description: 'How to check that names are really served. Default:
+                  ask the zone''s name servers, unless the zone is private.'
+                nullable: true
+                properties:
+                  enabled:
+                    description: With `false`, nothing is asked, and `Ready` means
+                      only that the provider has accepted the records.
+                    nullable: true
+                    type: boolean
+                  servers:
+                    description: Ask these addresses, such as `192.0.2.53` or `[2001:db8::53]:5300`,
+                      and skip the check of the delegation.
+                    items:
+                      maxLength: 64
+                      minLength: 1
+                      type: string
+                    maxItems: 16
+                    type: array
+                type: object
+              view:
+                description: 'For split horizon: only objects whose `zonewright.dev/view`
+                  annotation names this view are published here.'
+                maxLength: 63
+                nullable: true
+                pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                type: string
+              zoneID:
+                description: The provider's own id of the zone, where it has several
+                  for this domain. It cannot be changed.
+                maxLength: 1024
+                minLength: 1
+                nullable: true
+                type: string
+            required:
+            - domainName
+            - providerRef
+            type: object
+            x-kubernetes-validations:
+            - message: zoneID cannot be added, changed or removed; make another DNSZone
+              rule: has(self.zoneID) == has(oldSelf.zoneID) && (!has(self.zoneID)
+                || self.zoneID == oldSelf.zoneID)
+            - message: zoneID names an existing zone, so it cannot go with create
+              rule: '!(has(self.create) && self.create && has(self.zoneID))'
+          status:
+            description: What the operator has found.
+            nullable: true
+            properties:
+              conditions:
+                description: |-
+                  `Ready` is True while the zone can be read, has its settings and its delegation, and no deletes wait.
+                  `DelegationProgrammed` is present with a `parentRef`.
+                items:
+                  properties:
+                    lastTransitionTime:
+                      description: When the status last changed.
+                      format: date-time
+                      type: string
+                    message:
+                      description: Why, and what to do about it.
+                      type: string
+                    observedGeneration:
+                      description: The generation of the object that the condition
+                        speaks of.
+                      format: int64
+                      type: integer
+                    reason:
+                      description: Why, in one word.
+                      type: string
+                    status:
+                      description: Whether it holds.
+                      enum:
+                      - "True"
+                      - "False"
+                      - Unknown
+                      type: string
+                    type:
+                      description: What the condition is about.
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - reason
+                  - status
+                  - type
+                  type: object
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              created:
+                description: This DNSZone made the zone at the provider.
+                type: boolean
+              ds:
+                description: The DS records of a signed zone, for its registrar or
+                  parent.
+                items:
+                  type: string
+                type: array
+              foreignRecordSets:
+                description: How many record sets are somebody else's, not counting
+                  the SOA and NS at the apex.
+                format: int64
+                nullable: true
+                type: integer
+              nameServers:
+                description: The zone's name servers, for its registrar or parent.
+                items:
+                  type: string
+                type: array
+              names:
+                description: How many names this DNSZone owns.
+                format: int64
+                nullable: true
+                type: integer
+              recordSets:
+                description: How many record sets the zone holds in all, with its
+                  SOA and NS and our ownership marks.
+                format: int64
+                nullable: true
+                type: integer
+              waitingDeletes:
+                description: The deletes that the brake has stopped.
+                nullable: true
+                properties:
+                  count:
+                    description: How many names would be deleted.
+                    format: int64
+                    type: integer
+                  digest:
+                    description: Put this in the annotation `zonewright.dev/approve-deletes`
+                      to let exactly these deletes go ahead.
+                    type: string
+                  names:
+                    description: The first 100 of them.
+                    items:
+                      type: string
+                    type: array
+                required:
+                - count
+                - digest
+                - names
+                type: object
+              zoneID:
+                description: The provider's own id of the zone.
+                nullable: true
+                type: string
+            type: object
+        required:
+        - spec
+        title: DNSZone
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: dnsrecords.zonewright.dev
+spec:
+  group: zonewright.dev
+  names:
+    categories:
+    - zonewright
+    kind: DNSRecord
+    plural: dnsrecords
+    shortNames:
+    - zwr
+    singular: dnsrecord
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .status.hostnames
+      name: Hostnames
+      type: string
+    - jsonPath: .spec.source.kind
+      name: Source
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].status
+      name: Ready
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].reason
+      name: Reason
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    - jsonPath: .status.conditions[?(@.type=="Ready")].message
+      name: Message
+      type: string
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: DNS records and the status of each hostname. The operator derives
+          one from every Service, Ingress, Gateway and route that asks for a name.
+        properties:
+          spec:
+            description: The records to publish.
+            properties:
+              adopt:
+                description: Take over existing records that nobody owns. They are
+                  then deleted with this object.
+                type: boolean
+              records:
+                description: One entry for each name and type.
+                items:
+                  description: All records of one name and type.
+                  properties:
+                    name:
+                      description: The full name, such as `www.example.com` or `*.example.com`.
+                      maxLength: 254
+                      minLength: 1
+                      type: string
+                    ttl:
+                      description: 'Seconds that resolvers may cache the answer. Default:
+                        the zone''s `defaultTTL`.'
+                      format: uint32
+                      maximum: 2147483647
+                      minimum: 0
+                      nullable: true
+                      type: integer
+                    type:
+                      description: The record type.
+                      enum:
+                      - A
+                      - AAAA
+                      - CNAME
+                      - ALIAS
+                      - TXT
+                      - MX
+                      - SRV
+                      - NS
+                      - PTR
+                      - CAA
+                      - NAPTR
+                      - DNAME
+                      - DS
+                      - SSHFP
+                      - TLSA
+                      - HTTPS
+                      - SVCB
+                      - HINFO
+                      - DNSKEY
+                      type: string
+                    values:
+                      description: The values as a zone file spells them, such as
+                        `192.0.2.10` or `10 mail.example.com`.
+                      items:
+                        type: string
+                      minItems: 1
+                      type: array
+                  required:
+                  - name
+                  - type
+                  - values
+                  type: object
+                maxItems: 20000
+                type: array
+              source:
+                description: |-
+                  Set by the operator on a derived DNSRecord: the object that asks for the names. A derived DNSRecord only
+                  reports; editing or deleting it changes no DNS.
+                nullable: true
+                properties:
+                  kind:
+                    description: Its kind, such as `HTTPRoute`.
+                    maxLength: 63
+                    minLength: 1
+                    type: string
+                  name:
+                    description: Its name.
+                    maxLength: 253
+                    minLength: 1
+                    type: string
+                required:
+                - kind
+                - name
+                type: object
+              zoneRef:
+                description: 'The only zone to publish in. Default: the closest zone
+                  that serves this namespace.'
+                nullable: true
+                properties:
+                  name:
+                    description: The name of the DNSZone.
+                    maxLength: 253
+                    minLength: 1
+                    type: string
+                  namespace:
+                    description: Its namespace, if that is another. The zone must
+                      serve this one.
+                    maxLength: 63
+                    minLength: 1
+                    nullable: true
+                    type: string
+                required:
+                - name
+                type: object
+            type: object
+            x-kubernetes-validations:
+            - message: source cannot be added, changed or removed
+              rule: has(self.source) == has(oldSelf.source) && (!has(self.source)
+                || self.source == oldSelf.source)
+          status:
+            description: What became of each hostname.
+            nullable: true
+            properties:
+              conditions:
+                description: |-
+                  `DNSRecordsProgrammed` says whether the provider has accepted every hostname, and `Ready` whether the
+                  authoritative servers also answer with them.
+                items:
+                  properties:
+                    lastTransitionTime:
+                      description: When the status last changed.
+                      format: date-time
+                      type: string
+                    message:
+                      description: Why, and what to do about it.
+                      type: string
+                    observedGeneration:
+                      description: The generation of the object that the condition
+                        speaks of.
+                      format: int64
+                      type: integer
+                    reason:
+                      description: Why, in one word.
+                      type: string
+                    status:
+                      description: Whether it holds.
+                      enum:
+                      - "True"
+                      - "False"
+                      - Unknown
+                      type: string
+                    type:
+                      description: What the condition is about.
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - reason
+                  - status
+                  - type
+                  type: object
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              hostnameStatuses:
+                description: |-
+                  One entry for each hostname. Of more than 500, the 500 that most need attention are listed; the conditions
+                  above count them all.
+                items:
+                  description: What became of one hostname.
+                  properties:
+                    conditions:
+                      description: |-
+                        `DNSRecordProgrammed` says whether the provider has accepted the name's records, and `DNSRecordServed` whether
+                        every authoritative server answers with them.
+                      items:
+                        properties:
+                          lastTransitionTime:
+                            description: When the status last changed.
+                            format: date-time
+                            type: string
+                          message:
+                            description: Why, and what to do about it.
+                            type: string
+                          observedGeneration:
+                            description: The generation of the object that the condition
+                              speaks of.
+                            format: int64
+                            type: integer
+                          reason:
+                            description: Why, in one word.
+                            type: string
+                          status:
+                            description: Whether it holds.
+                            enum:
+                            - "True"
+                            - "False"
+                            - Unknown
+                            type: string
+                          type:
+                            description: What the condition is about.
+                            type: string
+                        required:
+                        - lastTransitionTime
+                        - message
+                        - reason
+                        - status
+                        - type
+                        type: object
+                      type: array
+                      x-kubernetes-list-map-keys:
+                      - type
+                      x-kubernetes-list-type: map
+                    hostname:
+                      description: The name, in lower case and without a final dot.
+                      type: string
+                    zone:
+                      description: The DNSZone that it falls in, as `NAMESPACE/NAME`.
+                      nullable: true
+                      type: string
+                  required:
+                  - hostname
+                  type: object
+                type: array
+              hostnames:
+                description: The first few hostnames, for display.
+                type: string
+            type: object
+        required:
+        - spec
+        title: DNSRecord
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: dnsconnectors.zonewright.dev
+spec:
+  group: zonewright.dev
+  names:
+    categories:
+    - zonewright
+    kind: DNSConnector
+    plural: dnsconnectors
+    shortNames:
+    - zwc
+    singular: dnsconnector
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .status.lastChangeTime
+      name: Last Change
+      type: date
+    - jsonPath: .status.conditions[?(@.type=="Ready")].reason
+      name: State
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].message
+      name: Message
+      type: string
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: Lets DNSZones be served by the cluster's own CoreDNS.
+        properties:
+          spec:
+            description: Which CoreDNS to plug into, and how. The defaults fit kubeadm.
+            properties:
+              configMap:
+                default:
+                  key: Corefile
+                  name: coredns
+                description: Where the Corefile is.
+                properties:
+                  key:
+                    default: Corefile
+                    description: The key that holds the Corefile.
+                    maxLength: 253
+                    minLength: 1
+                    type: string
+                  name:
+                    default: coredns
+                    description: The ConfigMap's name.
+                    maxLength: 253
+                    pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                    type: string
+                type: object
+              nameServerAddresses:
+                description: |-
+                  The addresses of name servers that lie inside their zone. Default: those of the Service in front of CoreDNS,
+                  or else those of the pods.
+                items:
+                  maxLength: 45
+                  minLength: 1
+                  type: string
+                maxItems: 16
+                type: array
+              plugins:
+                description: Directives to add to each zone's server block, one an
+                  entry, such as `errors` or `cache 30`.
+                items:
+                  type: string
+                maxItems: 32
+                type: array
+              waitForUpdateTimeout:
+                default: 120
+                description: Seconds that every pod has to answer with an update,
+                  before the update is rolled back.
+                format: uint32
+                maximum: 3600
+                minimum: 1
+                type: integer
+              workload:
+                default: {}
+                description: What runs CoreDNS. It is looked for in the connector's
+                  namespace, then in `--coredns-namespace`.
+                properties:
+                  kind:
+                    description: '`Deployment`, `StatefulSet` or `DaemonSet`. Default:
+                      `Deployment`, or with a selector whichever owns the pods.'
+                    maxLength: 63
+                    minLength: 1
+                    nullable: true
+                    type: string
+                  name:
+                    description: 'Its name. Default: `coredns`.'
+                    maxLength: 253
+                    nullable: true
+                    pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                    type: string
+                  selector:
+                    description: 'Instead of a name: the labels of CoreDNS''s pods.'
+                    nullable: true
+                    properties:
+                      matchExpressions:
+                        description: matchExpressions is a list of label selector
+                          requirements. The requirements are ANDed.
+                        items:
+                          description: A label selector requirement is a selector
+                            that contains values, a key, and an operator that relates
+                            the key and values.
+                          properties:
+                            key:
+                              description: key is the label key that the selector
+                                applies to.
+                              type: string
+                            operator:
+                              description: operator represents a key's relationship
+                                to a set of values. Valid operators are In, NotIn,
+                                Exists and DoesNotExist.
+                              type: string
+                            values:
+                              description: values is an array of string values. If
+                                the operator is In or NotIn, the values array must
+                                be non-empty. If the operator is Exists or DoesNotExist,
+                                the values array must be empty. This array is replaced
+                                during a strategic merge patch.
+                              items:
+                                type: string
+                              type: array
+                          required:
+                          - key
+                          - operator
+                          type: object
+                        type: array
+                      matchLabels:
+                        additionalProperties:
+                          type: string
+                        description: matchLabels is a map of {key,value} pairs. A
+                          single {key,value} in the matchLabels map is equivalent
+                          to an element of matchExpressions, whose key field is "key",
+                          the operator is "In", and the values array contains only
+                          "value". The requirements are ANDed.
+                        type: object
+                    type: object
+                type: object
+                x-kubernetes-validations:
+                - message: give a name or a selector, not both
+                  rule: '!(has(self.name) && has(self.selector))'
+              zoneFilesMountDir:
+                default: /opt/coredns
+                description: Where the zone files are mounted in the pods. Where the
+                  Corefile imports `coredns-custom`, they go there instead.
+                maxLength: 200
+                minLength: 2
+                type: string
+            type: object
+          status:
+            description: What the operator has found.
+            nullable: true
+            properties:
+              conditions:
+                description: '`Ready`, whose reason is `Active`, `Updating`, `UpdateError`
+                  or `Error`.'
+                items:
+                  properties:
+                    lastTransitionTime:
+                      description: When the status last changed.
+                      format: date-time
+                      type: string
+                    message:
+                      description: Why, and what to do about it.
+                      type: string
+                    observedGeneration:
+                      description: The generation of the object that the condition
+                        speaks of.
+                      format: int64
+                      type: integer
+                    reason:
+                      description: Why, in one word.
+                      type: string
+                    status:
+                      description: Whether it holds.
+                      enum:
+                      - "True"
+                      - "False"
+                      - Unknown
+                      type: string
+                    type:
+                      description: What the condition is about.
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - reason
+                  - status
+                  - type
+                  type: object
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              lastChangeTime:
+                description: When the state or a served serial last changed.
+                format: date-time
+                nullable: true
+                type: string
+              provisionedZones:
+                description: The zones, as every pod last answered them.
+                items:
+                  properties:
+                    domain:
+                      description: The zone's domain, with a final dot.
+                      type: string
+                    name:
+                      description: The DNSZone's name.
+                      type: string
+                    serialNumber:
+                      description: The serial in its SOA record.
+                      type: string
+                  required:
+                  - domain
+                  - name
+                  - serialNumber
+                  type: object
+                type: array
+            type: object
+        required:
+        - spec
+        title: DNSConnector
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: "zonewright"
+  labels:
+    app.kubernetes.io/instance: zonewright
+    app.kubernetes.io/name: zonewright
+    app.kubernetes.io/version: 0.1.0
+rules:
+  - apiGroups:
+    - ""
+    resources:
+    - namespaces
+    - nodes
+    - pods
+    - services
+    verbs:
+    - list
+    - watch
+  - apiGroups:
+    - discovery.k8s.io
+    resources:
+    - endpointslices
+    verbs:
+    - list
+    - watch
+  - apiGroups:
+    - externaldns.k8s.io
+    resources:
+    - dnsendpoints
+    verbs:
+    - list
+    - watch
+  - apiGroups:
+    - gateway.networking.k8s.io
+    resources:
+    - gateways
+    - grpcroutes
+    - httproutes
+    - listenersets
+    - tcproutes
+    - tlsroutes
+    - udproutes
+    verbs:
+    - list
+    - watch
+  - apiGroups:
+    - networking.k8s.io
+    resources:
+    - ingresses
+    verbs:
+    - list
+    - watch
+  - apiGroups:
+    - zonewright.dev
+    resources:
+    - dnsrecords
+    verbs:
+    - list
+    - watch
+  - apiGroups:
+    - zonewright.dev
+    resources:
+    - dnsproviders
+    - dnszones
+    verbs:
+    - list
+    - watch
+    - patch
+  - apiGroups:
+    - zonewright.dev
+    resources:
+    - dnsrecords
+    verbs:
+    - get
+    - list
+    - watch
+    - create
+    - update
+    - patch
+    - delete
+  - apiGroups:
+    - zonewright.dev
+    resources:
+    - dnsproviders/status
+    - dnszones/status
+    - dnsrecords/status
+    verbs:
+    - update
+  - apiGroups:
+    - ""
+    resources:
+    - namespaces
+    verbs:
+    - get
+    - list
+    - watch
+  - apiGroups:
+    - ""
+    resources:
+    - events
+    verbs:
+    - create
+  - apiGroups:
+    - ""
+    resources:
+    - secrets
+    verbs:
+    - get
+    - list
+    - watch
+    - patch
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: "zonewright"
+  labels:
+    app.kubernetes.io/instance: zonewright
+    app.kubernetes.io/name: zonewright
+    app.kubernetes.io/version: 0.1.0
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: ClusterRole
+  name: "zonewright"
+subjects:
+  - kind: ServiceAccount
+    name: "zonewright"
+    namespace: "zonewright"
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: "zonewright"
+  namespace: "zonewright"
+  labels:
+    app.kubernetes.io/instance: zonewright
+    app.kubernetes.io/name: zonewright
+    app.kubernetes.io/version: 0.1.0
+rules:
+  - apiGroups:
+    - coordination.k8s.io
+    resources:
+    - leases
+    verbs:
+    - get
+    - create
+    - update
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: "zonewright"
+  namespace: "zonewright"
+  labels:
+    app.kubernetes.io/instance: zonewright
+    app.kubernetes.io/name: zonewright
+    app.kubernetes.io/version: 0.1.0
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: Role
+  name: "zonewright"
+subjects:
+  - kind: ServiceAccount
+    name: "zonewright"
+    namespace: "zonewright"
+---
+apiVersion: v1
+kind: Service
+metadata:
+  name: "zonewright"
+  namespace: "zonewright"
+  labels:
+    app.kubernetes.io/instance: zonewright
+    app.kubernetes.io/name: zonewright
+    app.kubernetes.io/version: 0.1.0
+spec:
+  selector:
+    app.kubernetes.io/name: "zonewright"
+    app.kubernetes.io/instance: "zonewright"
+  ports:
+    - {name: http, port: 7979, targetPort: http, protocol: TCP}
+---
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: "zonewright"
+  namespace: "zonewright"
+  labels:
+    app.kubernetes.io/instance: zonewright
+    app.kubernetes.io/name: zonewright
+    app.kubernetes.io/version: 0.1.0
+spec:
+  replicas: 2
+  strategy:
+    type: RollingUpdate
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: "zonewright"
+      app.kubernetes.io/instance: "zonewright"
+  template:
+    metadata:
+      labels:
+        app.kubernetes.io/instance: zonewright
+        app.kubernetes.io/name: zonewright
+    spec:
+      serviceAccountName: "zonewright"
+      automountServiceAccountToken: true
+      enableServiceLinks: false
+      securityContext:
+        fsGroup: 65534
+        runAsNonRoot: true
+        seccompProfile:
+          type: RuntimeDefault
+      topologySpreadConstraints:
+      - labelSelector:
+          matchLabels:
+            app.kubernetes.io/instance: zonewright
+            app.kubernetes.io/name: zonewright
+        maxSkew: 1
+        topologyKey: kubernetes.io/hostname
+        whenUnsatisfiable: ScheduleAnyway
+      containers:
+        - name: zonewright
+          image: "zonewright:0.1.0"
+          imagePullPolicy: IfNotPresent
+          args:
+            - run
+            - "--namespace=zonewright"
+            - --http-address=:7979
+            - "--log-level=info"
+            - "--log-format=text"
+          ports:
+            - {name: http, containerPort: 7979, protocol: TCP}
+          livenessProbe:
+            failureThreshold: 6
+            httpGet:
+              path: /healthz
+              port: http
+            timeoutSeconds: 5
+          readinessProbe:
+            httpGet:
+              path: /readyz
+              port: http
+            periodSeconds: 5
+            timeoutSeconds: 5
+          resources:
+            requests:
+              cpu: 10m
+              memory: 32Mi
+          securityContext:
+            allowPrivilegeEscalation: false
+            capabilities:
+              drop:
+              - ALL
+            readOnlyRootFilesystem: true
+            runAsGroup: 65532
+            runAsNonRoot: true
+            runAsUser: 65532
