@@ -100,6 +100,7 @@ impl Cluster {
 async fn supervise(api: Api, shared: Arc<Shared>) {
     let mut changes = shared.synced.subscribe();
     let mut tasks = JoinSet::new();
+    let optional = shared.state.lock().index.config().mode == sources::Mode::Native;
     let mut running = BTreeMap::<Resource, AbortHandle>::new();
     loop {
         let needed = shared.state.lock().index.needed();
@@ -114,7 +115,9 @@ async fn supervise(api: Api, shared: Arc<Shared>) {
             running.entry(resource).or_insert_with_key(|resource| {
                 tracing::debug!("watching {resource}");
                 let (shared, resource) = (shared.clone(), resource.clone());
-                tasks.spawn(watch(api.clone(), target_of(&resource), move |event| shared.take(&resource, &event)))
+                tasks.spawn(watch(api.clone(), target_of(&resource, optional), move |event| {
+                    shared.take(&resource, &event)
+                }))
             });
         }
         if changes.changed().await.is_err() {
@@ -136,12 +139,13 @@ async fn look_up_hostnames(shared: Arc<Shared>) {
     lookups::follow(shared.synced.subscribe(), needed, lookups::ask_the_system, report).await;
 }
 
-fn target_of(resource: &Resource) -> Target {
+fn target_of(resource: &Resource, optional: bool) -> Target {
     Target {
         group: resource.group,
         versions: resource.versions.to_vec(),
         plural: resource.plural,
         namespace: resource.namespace.as_deref().map(str::to_owned),
+        optional,
         ..Target::default()
     }
 }

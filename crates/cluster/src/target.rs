@@ -19,6 +19,8 @@ pub struct Target {
     pub namespace: Option<String>,
     pub label_selector: Option<String>,
     pub field_selector: Option<String>,
+    /// Nobody asked for it by name, so a cluster without it is no cause for a warning.
+    pub optional: bool,
 }
 
 /// A resource as discovery describes it.

@@ -113,8 +113,10 @@ impl<F: FnMut(Event<'_>) + Send> Watcher<F> {
 
     async fn fail(&mut self, trouble: Trouble) {
         if trouble.kind != TroubleKind::Expired {
-            if self.trouble.replace(trouble.kind) != Some(trouble.kind) {
-                tracing::warn!("cannot read {}, so their names stay as they are: {trouble}", self.target);
+            match trouble.kind {
+                kind if self.trouble.replace(kind) == Some(kind) => {}
+                TroubleKind::Absent if self.target.optional => tracing::info!("{} are not installed", self.target),
+                _ => tracing::warn!("cannot read {}, so what depends on them is held: {trouble}", self.target),
             }
             (self.tell)(Event::Failed(&trouble, self.backoff.failures()));
         }

@@ -49,6 +49,8 @@ pub fn init(level: Level, format: Format) {
     };
     // Libraries log headers and bodies at their lower levels, and those may hold secrets.
     let filter = Targets::new().with_default(ours.min(LevelFilter::WARN)).with_target("zonewright", ours);
+    // This one logs every failed try as an error, and we report those ourselves, once.
+    let filter = filter.with_target("kube_client::client::builder", LevelFilter::OFF);
     let logs = tracing_subscriber::registry().with(filter);
     // Reporting a closed stderr on stderr would panic.
     let lines = tracing_subscriber::fmt::layer().with_writer(std::io::stderr).log_internal_errors(false);

@@ -120,7 +120,7 @@ impl Parts {
     /// Ends only under `--once`.
     async fn work(&self, process: &Process) -> anyhow::Result<()> {
         if process.once {
-            return once::run(self, process.once_timeout).await;
+            return once::run(self, process).await;
         }
         self.open().await;
         std::future::pending().await

@@ -11,6 +11,7 @@ use zonewright_engine::{NameReport, Report};
 use zonewright_provider::ErrorKind;
 
 use super::Parts;
+use super::flags::Process;
 
 const LOOK_AGAIN: Duration = Duration::from_millis(200);
 const MOST_SHOWN: usize = 50;
@@ -25,8 +26,9 @@ struct Shortfall {
     refused: Option<String>,
 }
 
-/// `patience` bounds the wait for servers that are down, and not work that is going well.
-pub(super) async fn run(parts: &Parts, patience: Duration) -> anyhow::Result<()> {
+/// The timeout bounds the wait for servers that are down, and not work that is going well.
+pub(super) async fn run(parts: &Parts, process: &Process) -> anyhow::Result<()> {
+    let patience = process.once_timeout;
     let deadline = Instant::now() + patience;
     let mut opening = std::pin::pin!(parts.open());
     while tokio::time::timeout(LOOK_AGAIN, &mut opening).await.is_err() {
@@ -43,7 +45,9 @@ pub(super) async fn run(parts: &Parts, patience: Duration) -> anyhow::Result<()>
             continue;
         }
         shortfall.add_kinds(parts);
-        shortfall.add_names(&parts.engine.reports());
+        let reports = parts.engine.reports();
+        shortfall.add_names(&reports, process.dry_run);
+        shortfall.add_refused_deletes(parts, &reports);
         if shortfall.refused.is_some() || shortfall.waiting.is_empty() || Instant::now() >= deadline {
             return shortfall.report(patience);
         }
@@ -93,16 +97,18 @@ impl Shortfall {
         self.failed.extend(parts.cluster.unknown_kinds().iter().map(|(_, why)| why.to_string()));
     }
 
-    fn add_names(&mut self, reports: &[Report]) {
+    fn add_names(&mut self, reports: &[Report], dry_run: bool) {
         let all = || reports.iter().flat_map(|report| report.names.iter().map(move |name| (report, name)));
         let is = |name: &NameReport, reason| name.outcome.reason == reason;
+        let published = |name: &NameReport| is(name, Reason::Programmed) || (dry_run && is(name, Reason::Pending));
         let contested: BTreeSet<_> =
             all().filter(|(_, name)| is(name, Reason::Conflict)).map(|(_, name)| &name.name).collect();
-        let won = all().filter(|(_, name)| is(name, Reason::Programmed) && contested.contains(&name.name));
+        let won = all().filter(|(_, name)| published(name) && contested.contains(&name.name));
         let won: BTreeSet<_> = won.map(|(_, name)| &name.name).collect();
         for (report, name) in all() {
             let fine = match name.outcome.standing() {
                 Standing::Done | Standing::NotCounted | Standing::Held => true,
+                _ if published(name) => true,
                 // An object that loses to another of ours leaves the name published.
                 _ if is(name, Reason::Conflict) => won.contains(&name.name),
                 _ => lacks_only_an_address(&report.request, &name.name),
@@ -115,6 +121,14 @@ impl Shortfall {
             if let Some(hold) = report.request.unlisted.as_ref().filter(|hold| hold.cause != HoldCause::NoAddress) {
                 self.failed.push(format!("{}: {}", report.request.object, hold.message));
             }
+        }
+    }
+
+    /// No object reports these, since none asks for them.
+    fn add_refused_deletes(&mut self, parts: &Parts, reports: &[Report]) {
+        let asked: BTreeSet<_> = reports.iter().flat_map(|report| &report.names).map(|name| &*name.name).collect();
+        for (name, outcome) in parts.engine.refusals().iter().filter(|(name, _)| !asked.contains(name.as_str())) {
+            self.add(outcome.standing(), format!("{name} cannot be deleted: {}", outcome.message));
         }
     }
 
