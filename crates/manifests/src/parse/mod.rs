@@ -47,6 +47,9 @@ pub fn parse(path: &Path, bytes: &[u8]) -> Parsed {
             return parsed;
         }
     };
+    // YAML lets a carriage return alone end a line too.
+    let with_line_feeds = text.contains('\r').then(|| text.replace("\r\n", "\n").replace('\r', "\n"));
+    let text = with_line_feeds.as_deref().unwrap_or(text);
     match json::documents(text) {
         Some(Ok(documents)) => parsed.take(&path, documents.into_iter().map(Ok)),
         None => parsed.take(&path, yaml::documents(text)),

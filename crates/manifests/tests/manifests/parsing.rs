@@ -34,7 +34,7 @@ fn a_file_reads_alike_however_it_was_saved() {
     let windows = format!("\u{feff}{}", clean.replace('\n', "\r\n"));
     let utf16: Vec<_> = windows.encode_utf16().flat_map(u16::to_le_bytes).collect();
     let joined = clean.replacen("---\n\n", "\u{feff}---\n\n", 1);
-    for saved in [windows.as_bytes(), &utf16, joined.as_bytes()] {
+    for saved in [windows.as_bytes(), &utf16, joined.as_bytes(), clean.replace('\n', "\r").as_bytes()] {
         assert_eq!(read(saved).objects, expected);
     }
     assert!(found("").is_empty());
