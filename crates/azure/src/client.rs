@@ -93,8 +93,10 @@ impl Client {
     }
 
     /// Every item of a listing, each turned into what is kept of it as its page arrives.
-    pub async fn list<T>(&self, mut url: Url, keep: impl Fn(&Value) -> T) -> Result<Vec<T>> {
-        url.query_pairs_mut().append_pair("$top", "1000");
+    pub async fn list<T>(&self, private: bool, path: &[&str], keep: impl Fn(&Value) -> T) -> Result<Vec<T>> {
+        let mut url = self.url(private, path);
+        // A public zone allows only 60 listings a minute. No largest page is documented for private ones.
+        url.query_pairs_mut().extend_pairs((!private).then_some(("$top", "1000")));
         let (mut page, mut all): (Page, _) = (self.get(&url).await?.json()?, Vec::new());
         loop {
             all.extend(page.value.iter().map(&keep));

@@ -125,8 +125,8 @@ impl Provider for Azure {
     }
 
     async fn read(&self, zone: &Zone) -> Result<Snapshot> {
-        let url = self.client.url(zone.private, &[zone.apex.as_str(), if zone.private { "ALL" } else { "recordsets" }]);
-        let listed = self.client.list(url, |resource| sets::read(resource, zone)).await?;
+        let path = [zone.apex.as_str(), if zone.private { "ALL" } else { "recordsets" }];
+        let listed = self.client.list(zone.private, &path, |resource| sets::read(resource, zone)).await?;
         // Pages are no snapshot, so a set can show on two.
         let sets: BTreeMap<_, _> = listed.into_iter().map(|set| ((set.name.clone(), set.rtype), set)).collect();
         Ok(Snapshot { sets: sets.into_values().collect(), version: None })
@@ -146,6 +146,12 @@ impl Provider for Azure {
 
     async fn create_zone(&self, apex: &Name, settings: &ZoneSettings, creator: &str) -> Result<Zone> {
         self.create(apex, &settings.networks, creator).await
+    }
+
+    /// Finishes a creation that stopped before its links were made.
+    async fn configure_zone(&self, zone: &Zone, settings: &ZoneSettings) -> Result<()> {
+        self.link(zone, &settings.networks).await?;
+        settings.refuse_all_but_networks()
     }
 
     async fn describe_zone(&self, zone: &Zone) -> Result<ZoneDetails> {

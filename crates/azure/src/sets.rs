@@ -116,12 +116,15 @@ fn records(rtype: RecordType, values: &[Rdata], zone: &Zone) -> Result<(&'static
 
 fn tags<'a>(properties: &'a Properties, zone: &Zone) -> Result<BTreeMap<String, &'a str>, String> {
     let pairs = properties.get(TAGS).unwrap_or_default().split(',').filter(|pair| !pair.trim().is_empty());
+    // Azure accepts a key with a space or a colon, and then drops it.
+    let is_kept = |key: &str| !key.is_empty() && key.chars().all(|c| c.is_alphanumeric() || "-_.".contains(c));
     let parse = |pair: &'a str| match pair.split_once('=').map(|(key, value)| (key.trim(), value.trim())) {
-        None | Some(("", _)) => {
-            Err(format!("{TAGS} holds {:?}; write key=value,key=value", zonewright_core::excerpt(pair)))
-        }
-        // Private zones store keys in lower case.
-        Some((key, value)) => Ok((if zone.private { key.to_lowercase() } else { key.into() }, value)),
+        // Private zones are not known to keep the case of a key.
+        Some((key, value)) if is_kept(key) => Ok((if zone.private { key.to_lowercase() } else { key.into() }, value)),
+        _ => Err(format!(
+            "{TAGS} holds {:?}; write key=value,key=value, with keys of letters, digits, '-', '_' and '.'",
+            zonewright_core::excerpt(pair)
+        )),
     };
     pairs.map(parse).collect()
 }

@@ -11,6 +11,7 @@ use crate::Azure;
 use crate::client::Condition;
 
 const CREATOR_TAG: &str = "zonewright-creator";
+const LINKS: &str = "virtualNetworkLinks";
 /// Starts the names of the virtual network links that we make.
 const LINK_PREFIX: &str = "zonewright-";
 
@@ -34,7 +35,7 @@ impl Azure {
     pub(crate) async fn zones(&self) -> Result<Vec<Zone>> {
         let mut zones = Vec::new();
         for &private in self.visibility.privacies() {
-            zones.extend(self.client.list(self.client.url(private, &[]), |zone| zone_of(zone, private)).await?);
+            zones.extend(self.client.list(private, &[], |zone| zone_of(zone, private)).await?);
         }
         Ok(zones)
     }
@@ -67,13 +68,32 @@ impl Azure {
         self.put_if_absent(&url, &json!({"location": "global", "tags": {CREATOR_TAG: creator}})).await?;
         let is_ready = |zone: &Value| !private || zone["properties"]["provisioningState"] == "Succeeded";
         let resource = until("creating the zone", || async { Ok(self.look_up(&url).await?.filter(is_ready)) }).await?;
-        for network in networks.iter().filter(|_| resource["tags"][CREATOR_TAG] == creator) {
-            let name = format!("{LINK_PREFIX}{}", short_hash([network.as_str()], 16));
-            let link = json!({"location": "global", "properties": {"virtualNetwork": {"id": network}, "registrationEnabled": false}});
-            let url = self.client.url(true, &[apex.as_str(), "virtualNetworkLinks", &name]);
-            patiently(|| self.put_if_absent(&url, &link)).await?;
+        let zone = zone_of(&resource, private);
+        self.link(&zone, networks).await?;
+        Ok(zone)
+    }
+
+    /// Lets the networks see a private zone, if we made it.
+    pub(crate) async fn link(&self, zone: &Zone, networks: &[String]) -> Result<()> {
+        if !zone.private || networks.is_empty() || patiently(|| self.describe(zone)).await?.creator.is_none() {
+            return Ok(());
         }
-        Ok(zone_of(&resource, private))
+        let linked = self.links(zone).await?;
+        for network in networks {
+            let name = format!("{LINK_PREFIX}{}", short_hash([network.as_str()], 16));
+            if !linked.contains(&name) {
+                let properties = json!({"virtualNetwork": {"id": network}, "registrationEnabled": false});
+                let url = self.client.url(true, &[zone.apex.as_str(), LINKS, &name]);
+                self.put_if_absent(&url, &json!({"location": "global", "properties": properties})).await?;
+            }
+        }
+        Ok(())
+    }
+
+    async fn links(&self, zone: &Zone) -> Result<Vec<String>> {
+        self.client
+            .list(true, &[zone.apex.as_str(), LINKS], |link| link["name"].as_str().unwrap_or_default().into())
+            .await
     }
 
     async fn put_if_absent(&self, url: &Url, body: &Value) -> Result<()> {
@@ -97,9 +117,7 @@ impl Azure {
 
     /// Azure deletes no zone that has links. Somebody else's link keeps the zone, and ours with it.
     async fn unlink(&self, zone: &Zone) -> Result<()> {
-        let url = |more: &[&str]| self.client.url(true, &[&[zone.apex.as_str(), "virtualNetworkLinks"], more].concat());
-        let links = || self.client.list(url(&[]), |link| link["name"].as_str().unwrap_or_default().to_owned());
-        let names = links().await?;
+        let names = self.links(zone).await?;
         if let Some(other) = names.iter().find(|name| !name.starts_with(LINK_PREFIX)) {
             return Err(Error::new(
                 ErrorKind::Refused,
@@ -107,8 +125,9 @@ impl Azure {
             ));
         }
         for name in &names {
-            self.client.call(Method::DELETE, &url(&[name]), Condition::None, None).await?;
+            let url = self.client.url(true, &[zone.apex.as_str(), LINKS, name]);
+            self.client.call(Method::DELETE, &url, Condition::None, None).await?;
         }
-        until("removing the zone's links", || async { Ok(links().await?.is_empty().then_some(())) }).await
+        until("removing the zone's links", || async { Ok(self.links(zone).await?.is_empty().then_some(())) }).await
     }
 }

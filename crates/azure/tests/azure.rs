@@ -165,7 +165,9 @@ async fn tags_become_metadata() {
     hand.publish(&[record("www.example.com 60 A 192.0.2.1", &[("azure/tags", "Team = a=b, env=prod,")])]).await;
     let metadata = rig.cloud.api().zones[0].sets[&("www".into(), "A".into())]["properties"]["metadata"].clone();
     assert_eq!(metadata, json!({"Team": "a=b", "env": "prod"}));
-    assert!(hand.refusal(record("a.example.com 60 A 192.0.2.1", &[("azure/tags", "a:b")])).await.contains("key=value"));
+    assert!(
+        hand.refusal(record("a.example.com 60 A 192.0.2.1", &[("azure/tags", "a:b=c")])).await.contains("key=value")
+    );
 }
 
 #[tokio::test]
@@ -176,6 +178,8 @@ async fn a_private_zone_stays_while_somebody_else_links_to_it() {
     assert_eq!(provider.list_zones().await.unwrap(), [rig.zone.clone(), private.clone()]);
     let why = Hand::new(&provider, &private).refusal(record("a.example.com 60 NS ns.example.net", &[])).await;
     assert_eq!(why, "a.example.com: private zones in Azure hold no NS records");
+    rig.cloud.api().zones[1].links.clear();
+    provider.configure_zone(&private, &one_network()).await.unwrap();
     rig.cloud.api().zones[1].links.insert("theirs".into(), Value::Null);
     assert_eq!(provider.delete_zone(&private).await.unwrap_err().kind, ErrorKind::Refused);
     assert_eq!(rig.cloud.api().zones[1].links.len(), 2);

@@ -37,6 +37,8 @@ pub struct Config {
     pub http: HttpOptions,
     /// Limits the zones to one account's, and is where new ones are created.
     pub account_id: Option<String>,
+    /// What `list_zones` gives, if not every zone.
+    pub zone_ids: Vec<String>,
     pub defaults: Defaults,
     /// The most changes in one call. Free zones take 200, others 3,500.
     pub batch_size: usize,
@@ -52,8 +54,17 @@ pub struct Defaults {
 
 impl Config {
     pub fn new(credentials: Credentials) -> Self {
-        let (http, defaults) = Default::default();
-        Self { credentials, endpoint: None, http, account_id: None, defaults, batch_size: 200, records_per_page: 5000 }
+        let (http, zone_ids, defaults) = Default::default();
+        Self {
+            credentials,
+            zone_ids,
+            endpoint: None,
+            http,
+            account_id: None,
+            defaults,
+            batch_size: 200,
+            records_per_page: 5000,
+        }
     }
 }
 
@@ -61,6 +72,7 @@ pub struct Cloudflare {
     client: Client,
     capabilities: Capabilities,
     account_id: Option<String>,
+    zone_ids: Vec<String>,
     defaults: Defaults,
     records_per_page: usize,
     /// By zone id.
@@ -89,6 +101,7 @@ impl Cloudflare {
             client: Client::new(&config.credentials, config.endpoint.as_deref(), config.http)?,
             capabilities,
             account_id: config.account_id,
+            zone_ids: config.zone_ids,
             defaults: config.defaults,
             records_per_page: config.records_per_page.clamp(5, 5000),
             plans: Mutex::default(),
@@ -115,7 +128,7 @@ impl Provider for Cloudflare {
     }
 
     async fn list_zones(&self) -> Result<Vec<Zone>> {
-        self.zones(None).await
+        if self.zone_ids.is_empty() { self.zones(None).await } else { self.zones_by_id().await }
     }
 
     async fn find_zones(&self, apex: &Name) -> Result<Vec<Zone>> {

@@ -24,8 +24,12 @@ fn property<'a>(properties: &'a Properties, key: &str) -> Option<&'a str> {
 
 impl Settings {
     pub fn new<'a>(proxied: bool, comment: Option<&str>, tags: impl Iterator<Item = &'a str>) -> Self {
-        let mut tags: Vec<_> =
-            tags.map(|tag| tag.trim().trim_end_matches(':')).filter(|tag| !tag.is_empty()).map(String::from).collect();
+        // A tag's name has no case, and its value may be left out.
+        let canonical = |tag: &str| {
+            let (name, value) = tag.split_once(':').unwrap_or((tag, ""));
+            format!("{}{}{value}", name.to_lowercase(), if value.is_empty() { "" } else { ":" })
+        };
+        let mut tags: Vec<_> = tags.map(str::trim).map(canonical).filter(|tag| !tag.is_empty()).collect();
         tags.sort();
         tags.dedup();
         Self { proxied, comment: comment.unwrap_or_default().trim().into(), tags }

@@ -52,6 +52,15 @@ impl Cloudflare {
         Ok(self.client.list(&["zones"], &query, 50).await?.iter().map(|listed| self.remember(listed)).collect())
     }
 
+    /// Without a listing, which a token for single zones may not be allowed.
+    pub(crate) async fn zones_by_id(&self) -> Result<Vec<Zone>> {
+        let mut zones = Vec::new();
+        for id in &self.zone_ids {
+            zones.push(self.remember(&self.client.call(Method::GET, &["zones", id], None).await?));
+        }
+        Ok(zones)
+    }
+
     fn remember(&self, listed: &Listed) -> Zone {
         let plan = match listed.plan["legacy_id"].as_str() {
             Some("enterprise") => Plan::Enterprise,
@@ -87,7 +96,7 @@ impl Cloudflare {
 
     /// A zone that was there before gets no note. Lost replies are ridden out here, while that is still known.
     pub(crate) async fn create(&self, apex: &Name, creator: &str) -> Result<Zone> {
-        let no_account = || Error::new(ErrorKind::Refused, "to create Cloudflare zones, set the provider's accountId");
+        let no_account = || Error::new(ErrorKind::Refused, "to create Cloudflare zones, set the provider's accountID");
         let body =
             json!({"name": apex, "type": "full", "account": {"id": self.account_id.as_ref().ok_or_else(no_account)?}});
         if let Some(zone) = self.zones(Some(apex)).await?.pop() {

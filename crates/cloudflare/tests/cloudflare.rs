@@ -83,7 +83,7 @@ async fn proxying_comments_and_tags_are_stored_as_adjusted() {
     let hand = Hand::new(&provider, &rig.zone);
     let old_key = "external-dns.alpha.kubernetes.io/cloudflare-proxied";
     hand.publish(&[
-        record("www.example.com 600 A 192.0.2.1", &[(TAGS, "b:2, a:1,"), (COMMENT, &"long\n".repeat(200))]),
+        record("www.example.com 600 A 192.0.2.1", &[(TAGS, "B:2, a:1,"), (COMMENT, &"long\n".repeat(200))]),
         record("plain.example.com 5 A 192.0.2.2", &[(old_key, "False"), ("aws/weight", "1")]),
         record("example.com 600 ALIAS lb.example.net", &[]),
         record("example.com 600 MX 10 mail.example.net", &[]),

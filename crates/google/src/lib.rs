@@ -108,7 +108,7 @@ impl Google {
             // The quota is 100,000 bytes of text, and an escaped byte takes four.
             max_bytes: 25_000,
             probe_every: Some(Duration::from_secs(30)),
-            read_every: Duration::from_secs(1800),
+            read_every: Duration::from_secs(600),
             deadline: Duration::from_secs(120),
             ..Capabilities::basic()
         };
@@ -130,6 +130,14 @@ impl Google {
     }
 }
 
+/// A custom role may make changes without the right to read them, which records do not depend on.
+fn if_permitted<T>(outcome: Result<T>) -> Result<Option<T>> {
+    match outcome {
+        Err(error) if error.kind == ErrorKind::Credentials => Ok(None),
+        outcome => outcome.map(Some),
+    }
+}
+
 #[async_trait]
 impl Provider for Google {
     fn capabilities(&self) -> &Capabilities {
@@ -145,7 +153,7 @@ impl Provider for Google {
     }
 
     async fn read(&self, zone: &Zone) -> Result<Snapshot> {
-        let version = Some(self.version(zone).await?);
+        let version = if_permitted(self.version(zone).await)?;
         Ok(Snapshot { sets: self.sets(zone, &[]).await?, version })
     }
 
@@ -185,7 +193,8 @@ impl Provider for Google {
     }
 
     async fn is_in_sync(&self, zone: &Zone, pending: &str) -> Result<bool> {
-        Ok(self.client.get::<Applied>(&[&zone.id, "changes", pending], &[("fields", "id,status")]).await?.is_done())
+        let change = self.client.get::<Applied>(&[&zone.id, "changes", pending], &[("fields", "id,status")]).await;
+        Ok(if_permitted(change)?.is_none_or(|change| change.is_done()))
     }
 
     async fn create_zone(&self, apex: &Name, settings: &ZoneSettings, creator: &str) -> Result<Zone> {

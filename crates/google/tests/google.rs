@@ -104,3 +104,11 @@ async fn sets_in_other_spellings_can_be_deleted() {
     Hand::new(&rig.provider(), &rig.zone).publish(&[]).await;
     assert_eq!(rig.cloud.api().zones[0].sets.len(), 2);
 }
+
+#[tokio::test]
+async fn records_do_not_depend_on_the_right_to_read_changes() {
+    let rig = Rig::start().await;
+    rig.cloud.api().hides_changes = true;
+    Hand::new(&rig.provider(), &rig.zone).publish(&[record("a.example.com 60 A 192.0.2.1", &[])]).await;
+    assert_eq!(rig.provider().read(&rig.zone).await.unwrap().version, None);
+}

@@ -104,10 +104,7 @@ pub trait Provider: Send + Sync {
 
     /// Brings the zone in line with the settings that are given, and writes nothing if it is.
     async fn configure_zone(&self, _zone: &Zone, settings: &ZoneSettings) -> Result<()> {
-        if settings.name_servers.is_empty() && settings.soa.is_none() && settings.dnssec.is_none() {
-            return Ok(());
-        }
-        Err(Error::unsupported("setting a zone's name servers, SOA or DNSSEC"))
+        settings.refuse_all_but_networks()
     }
 
     async fn describe_zone(&self, zone: &Zone) -> Result<ZoneDetails>;

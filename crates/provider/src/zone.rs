@@ -21,6 +21,16 @@ pub struct ZoneSettings {
     pub networks: Vec<String>,
 }
 
+impl ZoneSettings {
+    /// For a provider that chooses a zone's name servers and SOA itself.
+    pub fn refuse_all_but_networks(&self) -> crate::Result<()> {
+        if self.name_servers.is_empty() && self.soa.is_none() && self.dnssec.is_none() {
+            return Ok(());
+        }
+        Err(crate::Error::unsupported("setting a zone's name servers, SOA or DNSSEC"))
+    }
+}
+
 /// A start of authority, without the serial, which is the server's. Times are seconds.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Soa {

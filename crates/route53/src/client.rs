@@ -78,7 +78,9 @@ impl Client {
         let keys = self.keys(session).await?;
         let outcome = self.send(request, &keys, session.signing_region, "route53").await;
         match &outcome {
-            Err(error) if error.kind == ErrorKind::Credentials => *self.keys.lock().await = None,
+            Err(error) if error.kind == ErrorKind::Credentials && !is_access_denied(error) => {
+                *self.keys.lock().await = None
+            }
             Err(error) if error.kind == ErrorKind::Throttled => self.budget.pause(Duration::from_millis(200)),
             _ => {}
         }
@@ -188,6 +190,11 @@ struct Problem {
     messages: Option<wire::List<String>>,
 }
 
+/// The keys are good, but not for this action.
+pub fn is_access_denied(error: &Error) -> bool {
+    error.message.starts_with("AWS says AccessDenied")
+}
+
 fn failure(reply: &Reply) -> Error {
     let mut problem: Problem = wire::parse(&reply.body).unwrap_or_default();
     let problem = problem.error.take().map_or(problem, |inner| *inner);
@@ -207,5 +214,5 @@ fn failure(reply: &Reply) -> Error {
     };
     // A signature error goes on to quote the whole request, session token and all.
     let words = words.split("The Canonical String").next().unwrap_or_default();
-    reply.error_saying(kind, &format!("AWS says: {words} ({code})"))
+    reply.error_saying(kind, &format!("AWS says {code}: {words}"))
 }

@@ -10,6 +10,7 @@ mod wire;
 mod zones;
 
 use std::collections::BTreeMap;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use secrecy::SecretString;
@@ -98,6 +99,7 @@ pub struct Route53 {
     aliases: Aliases,
     /// Route 53 limits changes as well as calls.
     change_budget: Budget,
+    may_follow_changes: AtomicBool,
 }
 
 impl Route53 {
@@ -122,7 +124,14 @@ impl Route53 {
         };
         let (zone_tags, aliases) = (config.zone_tags.clone(), config.aliases);
         let change_budget = Budget::new(100, Duration::from_secs(1), 1500);
-        Ok(Self { client: Client::new(config)?, capabilities, zone_tags, aliases, change_budget })
+        Ok(Self {
+            client: Client::new(config)?,
+            capabilities,
+            zone_tags,
+            aliases,
+            change_budget,
+            may_follow_changes: true.into(),
+        })
     }
 
     /// The sets of the whole zone, or of one name.
@@ -230,12 +239,27 @@ impl Provider for Route53 {
             steps.concat()
         );
         let Changed { change_info } = self.client.post(&["hostedzone", &zone.id, "rrset"], &request).await?;
-        let pending = (change_info.status != "INSYNC").then(|| bare_id(&change_info.id).into());
+        let is_pending = change_info.status != "INSYNC" && self.may_follow_changes.load(Ordering::Relaxed);
+        let pending = is_pending.then(|| bare_id(&change_info.id).into());
         Ok(Receipt { version: None, stored, pending })
     }
 
+    /// The policy that ExternalDNS documents lacks `GetChange`. Without it, accepted is all that can be known.
     async fn is_in_sync(&self, _zone: &Zone, pending: &str) -> Result<bool> {
-        Ok(self.client.get::<Changed>(&["change", pending], &[]).await?.change_info.status == "INSYNC")
+        match self.client.get::<Changed>(&["change", pending], &[]).await {
+            Err(error) if client::is_access_denied(&error) => {
+                tracing::warn!("changes count as done once accepted, without waiting for INSYNC: {error}");
+                self.may_follow_changes.store(false, Ordering::Relaxed);
+                Ok(true)
+            }
+            outcome => Ok(outcome?.change_info.status == "INSYNC"),
+        }
+    }
+
+    /// Finishes a creation that stopped between two networks.
+    async fn configure_zone(&self, zone: &Zone, settings: &ZoneSettings) -> Result<()> {
+        self.associate(zone, &settings.networks).await?;
+        settings.refuse_all_but_networks()
     }
 
     async fn create_zone(&self, apex: &Name, settings: &ZoneSettings, creator: &str) -> Result<Zone> {

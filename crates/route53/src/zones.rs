@@ -175,19 +175,25 @@ impl Route53 {
                 self.client.post::<Description>(&["hostedzone"], &request).await?.hosted_zone.zone()
             }
         };
-        for vpc in vpcs.iter().skip(1) {
-            patiently(|| self.associate(&zone, vpc)).await?;
-        }
+        self.associate(&zone, networks).await?;
         Ok(zone)
     }
 
-    async fn associate(&self, zone: &Zone, vpc: &Vpc) -> Result<()> {
-        let description: Description = self.client.get(&["hostedzone", &zone.id], &[]).await?;
-        if description.vpcs.iter().flat_map(|vpcs| &vpcs.all).any(|known| known.id == vpc.id) {
+    /// Lets the networks see a private zone, if we made it.
+    pub(crate) async fn associate(&self, zone: &Zone, networks: &[String]) -> Result<()> {
+        // The first came with the zone.
+        if !zone.private || networks.len() < 2 {
             return Ok(());
         }
-        let request = ZoneRequest { vpc: Some(vpc.clone()), ..ZoneRequest::default() };
-        let request = wire::element("AssociateVPCWithHostedZoneRequest", &request)?;
-        self.client.post::<IgnoredAny>(&["hostedzone", &zone.id, "associatevpc"], &request).await.map(drop)
+        let Description { hosted_zone, vpcs, .. } = self.client.get(&["hostedzone", &zone.id], &[]).await?;
+        for network in networks.iter().filter(|_| hosted_zone.creator().is_some()) {
+            let vpc = parse_vpc(network)?;
+            if vpcs.iter().flat_map(|vpcs| &vpcs.all).all(|known| known.id != vpc.id) {
+                let request = ZoneRequest { vpc: Some(vpc), ..ZoneRequest::default() };
+                let request = wire::element("AssociateVPCWithHostedZoneRequest", &request)?;
+                self.client.post::<IgnoredAny>(&["hostedzone", &zone.id, "associatevpc"], &request).await?;
+            }
+        }
+        Ok(())
     }
 }

@@ -216,6 +216,12 @@ async fn a_change_is_pending_until_it_is_in_sync() {
     assert!(!provider.is_in_sync(&rig.zone, &pending).await.unwrap());
     rig.cloud.api().lagging = false;
     assert!(provider.is_in_sync(&rig.zone, &pending).await.unwrap());
+
+    rig.cloud.api().lagging = true;
+    rig.cloud.api().denies_get_change = true;
+    assert!(provider.is_in_sync(&rig.zone, &pending).await.unwrap());
+    let next = Change::Create(record("www.example.com 60 A 192.0.2.1", &[]));
+    assert_eq!(Hand::new(&provider, &rig.zone).apply([next]).await.unwrap().pending, None);
 }
 
 #[tokio::test]
@@ -227,6 +233,8 @@ async fn zones_are_paged_told_apart_and_chosen_by_tag() {
         ZoneSettings { networks: vec!["eu-west-1/vpc-1".into(), "eu-west-2/vpc-2".into()], ..Default::default() };
     let private = rig.provider().create_zone(&rig.zone.apex, &settings, "us").await.unwrap();
     assert!(private.private);
+    assert_eq!(rig.cloud.api().zones[13].vpcs.pop().unwrap(), "vpc-2");
+    rig.provider().configure_zone(&private, &settings).await.unwrap();
     assert_eq!(rig.cloud.api().zones[13].vpcs, ["vpc-1", "vpc-2"]);
     assert_eq!(rig.provider().find_zones(&rig.zone.apex).await.unwrap(), [rig.zone.clone(), private.clone()]);
 

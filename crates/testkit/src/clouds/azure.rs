@@ -1,4 +1,5 @@
-//! Azure DNS and Private DNS behind Resource Manager, and Entra's token endpoint.
+//! Azure DNS and Private DNS behind Resource Manager, Entra's token endpoint, and a managed identity
+//! at `/managed-identity`, for `IDENTITY_ENDPOINT`.
 
 use std::collections::BTreeMap;
 
@@ -70,6 +71,11 @@ impl Api for Azure {
         let path = call.path();
         if path == [TENANT, "oauth2", "v2.0", "token"] {
             return issue_token(call);
+        }
+        if path == ["managed-identity"] && call.header("x-identity-header") == SECRET {
+            let expires_on = (jiff::Timestamp::now().as_second() + 3599).to_string();
+            let token = json!({"access_token": ACCESS_TOKEN, "expires_on": expires_on, "token_type": "Bearer", "resource": call.param("resource")});
+            return Ok(Reply::new(200, token));
         }
         if call.header("authorization") != format!("Bearer {ACCESS_TOKEN}") {
             return Err(failure(401, "InvalidAuthenticationToken", "The access token is invalid."));

@@ -18,6 +18,8 @@ pub struct Google {
     pub zones: Vec<Zone>,
     /// The most items on a page, whatever is asked for.
     pub page_limit: usize,
+    /// Changes may be made, but not read.
+    pub hides_changes: bool,
     /// The public halves of the service account keys that were handed out.
     keys: Vec<Vec<u8>>,
 }
@@ -33,7 +35,7 @@ pub struct Zone {
 
 impl Default for Google {
     fn default() -> Self {
-        Self { zones: Vec::new(), page_limit: 1000, keys: Vec::new() }
+        Self { zones: Vec::new(), page_limit: 1000, hides_changes: false, keys: Vec::new() }
     }
 }
 
@@ -55,7 +57,7 @@ impl Api for Google {
         if !call.header("authorization").strip_prefix("Bearer ").is_some_and(|token| self.accepts(token)) {
             return Err(failure(401, "authError", "Request had invalid authentication credentials."));
         }
-        if *project != PROJECT {
+        if *project != PROJECT || self.hides_changes && call.method == "GET" && rest.contains(&"changes") {
             return Err(failure(403, "forbidden", "Forbidden"));
         }
         let has = |item: &Value, key| call.param(key).is_none_or(|wanted| item[key] == wanted);

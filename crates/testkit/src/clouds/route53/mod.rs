@@ -26,6 +26,7 @@ pub struct Route53 {
     pub needs_role: bool,
     /// Changes stay pending while this is set.
     pub lagging: bool,
+    pub denies_get_change: bool,
     references: BTreeSet<String>,
     last_id: u32,
 }
@@ -45,7 +46,15 @@ pub struct Zone {
 impl Default for Route53 {
     fn default() -> Self {
         let references = BTreeSet::new();
-        Self { zones: Vec::new(), page_limit: 300, needs_role: false, lagging: false, references, last_id: 0 }
+        Self {
+            zones: Vec::new(),
+            page_limit: 300,
+            needs_role: false,
+            lagging: false,
+            denies_get_change: false,
+            references,
+            last_id: 0,
+        }
     }
 }
 
@@ -84,7 +93,8 @@ impl Api for Route53 {
     fn answer(&mut self, call: &Call) -> Result<Reply, Reply> {
         let path = call.path();
         let ["2013-04-01", path @ ..] = path.as_slice() else { return signature::assume_role(call) };
-        if signature::check(call, "route53")? == ACCESS_KEY && self.needs_role {
+        let lacks_role = signature::check(call, "route53")? == ACCESS_KEY && self.needs_role;
+        if lacks_role || self.denies_get_change && path.starts_with(&["change"]) {
             return Err(failure(403, "AccessDenied", "User is not authorized to perform this route53 action"));
         }
         match (call.method.as_str(), path) {
