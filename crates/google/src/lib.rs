@@ -36,6 +36,8 @@ pub struct Config {
     pub http: HttpOptions,
     /// Only zones whose name or number ends in one of these.
     pub zone_ids: Vec<String>,
+    /// Only private zones, or only public ones.
+    pub private: Option<bool>,
     /// The most changes in one call, up to 1,000.
     pub batch_size: usize,
 }
@@ -48,6 +50,7 @@ impl Config {
             endpoint: None,
             http: HttpOptions::default(),
             zone_ids: Vec::new(),
+            private: None,
             batch_size: 1000,
         }
     }
@@ -57,6 +60,7 @@ pub struct Google {
     client: Client,
     capabilities: Capabilities,
     zone_ids: Vec<String>,
+    private: Option<bool>,
 }
 
 #[derive(Deserialize)]
@@ -112,7 +116,7 @@ impl Google {
             deadline: Duration::from_secs(120),
             ..Capabilities::basic()
         };
-        Ok(Self { client: Client::new(&config)?, capabilities, zone_ids: config.zone_ids })
+        Ok(Self { client: Client::new(&config)?, capabilities, zone_ids: config.zone_ids, private: config.private })
     }
 
     async fn sets(&self, zone: &Zone, query: &[(&str, &str)]) -> Result<Vec<RecordSet>> {

@@ -66,7 +66,8 @@ impl Google {
             self.zone_ids.is_empty()
                 || self.zone_ids.iter().any(|end| zone.id.ends_with(end) || zone.name.ends_with(end))
         };
-        Ok(all.iter().filter(|zone| zone.holds_records()).filter(is_chosen).map(ManagedZone::zone).collect())
+        let zones = all.iter().filter(|zone| zone.holds_records()).filter(is_chosen).map(ManagedZone::zone);
+        Ok(zones.filter(|zone| self.private.is_none_or(|private| private == zone.private)).collect())
     }
 
     pub(crate) async fn describe(&self, zone: &Zone) -> Result<ZoneDetails> {

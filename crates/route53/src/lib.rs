@@ -70,6 +70,8 @@ pub struct Config {
     pub endpoint: Option<String>,
     pub sts_endpoint: Option<String>,
     pub http: HttpOptions,
+    /// Only private zones, or only public ones.
+    pub private: Option<bool>,
     /// Only zones with all these tags, each `key` or `key=value`.
     pub zone_tags: Vec<String>,
     pub aliases: Aliases,
@@ -85,6 +87,7 @@ impl Config {
             endpoint: None,
             sts_endpoint: None,
             http: HttpOptions::default(),
+            private: None,
             zone_tags: Vec::new(),
             aliases: Aliases { prefer_cname: false, evaluate_target_health: true },
             batch: BatchLimits { changes: 1000, values: 1000, characters: 32_000 },
@@ -95,6 +98,7 @@ impl Config {
 pub struct Route53 {
     client: Client,
     capabilities: Capabilities,
+    private: Option<bool>,
     zone_tags: Vec<String>,
     aliases: Aliases,
     /// Route 53 limits changes as well as calls.
@@ -122,11 +126,12 @@ impl Route53 {
             deadline: Duration::from_secs(180),
             ..Capabilities::basic()
         };
-        let (zone_tags, aliases) = (config.zone_tags.clone(), config.aliases);
+        let (private, zone_tags, aliases) = (config.private, config.zone_tags.clone(), config.aliases);
         let change_budget = Budget::new(100, Duration::from_secs(1), 1500);
         Ok(Self {
             client: Client::new(config)?,
             capabilities,
+            private,
             zone_tags,
             aliases,
             change_budget,

@@ -122,6 +122,7 @@ impl Route53 {
 
     pub(crate) async fn zones(&self) -> Result<Vec<Zone>> {
         let mut zones: Vec<_> = self.hosted_zones().await?.iter().map(HostedZone::zone).collect();
+        zones.retain(|zone| self.private.is_none_or(|private| private == zone.private));
         if self.zone_tags.is_empty() {
             return Ok(zones);
         }

@@ -16,13 +16,15 @@ use crate::{DEADLINE, Port, Scratch, eventually, http, until};
 const LOG_LINES_ON_FAILURE: usize = 40;
 
 /// Variables that could point a program at the developer's own cluster, cloud account or proxy.
-const HIDDEN_PREFIXES: [&str; 11] = [
+const HIDDEN_PREFIXES: [&str; 13] = [
     "EXTERNAL_DNS_",
     "KUBERNETES_",
     "AWS_",
     "AZURE_",
     "GOOGLE_",
     "CF_",
+    "CLOUDFLARE_",
+    "IDENTITY_",
     "ETCD",
     "HELM_",
     "HTTP_PROXY",

@@ -1,17 +1,25 @@
 //! DNSProvider: one account or server. Each back end's settings have a file of their own.
 
+mod azure;
 mod builtin;
+mod cloudflare;
 mod etcd;
+mod google;
 mod powerdns;
 mod rfc2136;
+mod route53;
 mod tls;
 mod webhook;
 
+pub use azure::{Azure, AzureVisibility};
 pub use builtin::Builtin;
+pub use cloudflare::Cloudflare;
 pub use etcd::{Etcd, EtcdUser};
+pub use google::Google;
 use kube::CustomResource;
 pub use powerdns::PowerDns;
 pub use rfc2136::{Rfc2136, Tsig};
+pub use route53::{AccessKey, AwsRole, Route53};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 pub use tls::{ClientCertificate, Tls};
@@ -43,6 +51,14 @@ pub enum DNSProviderSpec {
     /// The operator's own name server, which every replica runs on `--dns-address`. Only for DNSProviders in the
     /// operator's namespace.
     Builtin(Builtin),
+    /// A Cloudflare account.
+    Cloudflare(Cloudflare),
+    /// Amazon Route 53, in one AWS account.
+    Route53(Route53),
+    /// Google Cloud DNS, in one project.
+    Google(Google),
+    /// Azure DNS or Azure Private DNS, in one resource group.
+    Azure(Azure),
     /// A PowerDNS Authoritative Server, through its HTTP API.
     PowerDns(PowerDns),
     /// A name server that takes dynamic updates by RFC 2136, such as BIND.

@@ -6,10 +6,10 @@ use crate::{AliasSupport, Claim, Name, Outcome, Properties, Rdata, Reason, Recor
 pub const MAX_SET_BYTES: usize = 30_000;
 
 /// Drops the types that are not managed, and settles aliases and properties. Doing it twice changes nothing.
-pub fn reshape(zone: ZoneView<'_>, name: &Name, claim: &Claim) -> Vec<WantedSet> {
+pub fn reshape(zone: ZoneView<'_>, name: &Name, request: &Request, claim: &Claim) -> Vec<WantedSet> {
     let capabilities = zone.capabilities;
     let sets = claim.iter().filter(|set| zone.manages(set.rtype)).cloned();
-    sets.map(|mut set| {
+    let sets = sets.map(|mut set| {
         let wants_alias = zone.is_apex(name) || set.properties.get(Properties::ALIAS) == Some("true");
         if set.rtype == RecordType::Cname && wants_alias && capabilities.alias == AliasSupport::Record {
             set.rtype = RecordType::Alias;
@@ -18,21 +18,8 @@ pub fn reshape(zone: ZoneView<'_>, name: &Name, claim: &Claim) -> Vec<WantedSet>
             set.properties = Properties::default();
         }
         set
-    })
-    .collect()
-}
-
-pub(super) fn fit(
-    zone: ZoneView<'_>,
-    name: &Name,
-    request: &Request,
-    claim: &Claim,
-) -> Result<Vec<WantedSet>, Outcome> {
-    let mut sets = reshape(zone, name, claim);
-    if sets.is_empty() {
-        let types = RecordType::list(claim.iter().map(|set| set.rtype));
-        return Err(Outcome::new(Reason::NotApplicable, format!("{types} is not among the managed record types")));
-    }
+    });
+    let mut sets: Vec<_> = sets.collect();
     if !request.authored {
         // A load balancer may list several host names, or a host name beside addresses.
         let has_address = sets.iter().any(|set| set.rtype.is_address());
@@ -41,6 +28,20 @@ pub(super) fn fit(
         for set in sets.iter_mut().filter(|set| is_pointer(set)) {
             set.values = set.values.iter().take(1).cloned().collect();
         }
+    }
+    sets
+}
+
+pub(super) fn fit(
+    zone: ZoneView<'_>,
+    name: &Name,
+    request: &Request,
+    claim: &Claim,
+) -> Result<Vec<WantedSet>, Outcome> {
+    let sets = reshape(zone, name, request, claim);
+    if sets.is_empty() {
+        let types = RecordType::list(claim.iter().map(|set| set.rtype));
+        return Err(Outcome::new(Reason::NotApplicable, format!("{types} is not among the managed record types")));
     }
     sets.iter().try_for_each(|set| check(zone, name, set))?;
     let clash = sets.iter().find_map(|a| Some((a, sets.iter().find(|b| zone.excludes(name, a.rtype, b.rtype))?)));

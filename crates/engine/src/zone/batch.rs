@@ -177,7 +177,7 @@ impl Zone {
                     continue;
                 };
                 let Some(claim) = self.config.permit(&asker.request, &name, claim).claim else { continue };
-                match reshape(view, &name, &claim) {
+                match reshape(view, &name, &asker.request, &claim) {
                     sets if sets.is_empty() => asker.adjusted = Some(Box::new(Ok(claim))),
                     sets => {
                         claims.push((name.clone(), sets.into()));

@@ -3,11 +3,19 @@
 //! A back end is one file with a `connect` function, and one arm in [`connect`]. Its Secrets are watched and protected
 //! without further ado if their fields' names end in `SecretRef`.
 
+#[cfg(feature = "azure")]
+mod azure;
 mod builtin;
+#[cfg(feature = "cloudflare")]
+mod cloudflare;
 mod connection;
 mod etcd;
+#[cfg(feature = "google")]
+mod google;
 mod powerdns;
 mod rfc2136;
+#[cfg(feature = "route53")]
+mod route53;
 mod tls;
 mod webhook;
 
@@ -29,10 +37,20 @@ pub async fn connect(provider: &DNSProvider, secrets: &Secrets, settings: &Setti
     let access = Access { namespace: provider.metadata.namespace.as_deref().unwrap_or_default(), secrets, settings };
     match &provider.spec {
         DNSProviderSpec::Builtin(_) => builtin::connect(&access),
+        #[cfg(feature = "azure")]
+        DNSProviderSpec::Azure(spec) => azure::connect(spec, &access),
+        #[cfg(feature = "cloudflare")]
+        DNSProviderSpec::Cloudflare(spec) => cloudflare::connect(spec, &access),
+        #[cfg(feature = "google")]
+        DNSProviderSpec::Google(spec) => google::connect(spec, &access),
+        #[cfg(feature = "route53")]
+        DNSProviderSpec::Route53(spec) => route53::connect(spec, &access),
         DNSProviderSpec::PowerDns(spec) => powerdns::connect(spec, &access),
         DNSProviderSpec::Rfc2136(spec) => rfc2136::connect(spec, &access),
         DNSProviderSpec::Webhook(spec) => webhook::connect(spec, &access),
         DNSProviderSpec::Etcd(spec) => etcd::connect(spec, &access),
+        #[cfg(not(all(feature = "azure", feature = "cloudflare", feature = "google", feature = "route53")))]
+        _ => Err(Outcome::new(Reason::Unsupported, "this build of zonewright leaves that back end out")),
     }
 }
 
@@ -64,6 +82,14 @@ impl Access<'_> {
 
     pub fn egress(&self) -> Egress {
         self.settings.egress(self.namespace)
+    }
+
+    /// Allows the operator's own cloud credentials, if the spec asks for them by name.
+    pub fn ambient(&self, asked: Option<bool>) -> Result<(), Outcome> {
+        if asked != Some(true) {
+            return Err(invalid("give credentials, or ambient: true"));
+        }
+        self.require_own_namespace("ambient credentials")
     }
 
     /// Refuses `what`, such as ambient credentials, to tenants.

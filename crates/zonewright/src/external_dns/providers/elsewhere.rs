@@ -9,7 +9,7 @@ pub(super) const ADVICE: &str = "It is not built in. Run it as a sidecar and use
     webhook provider, or ExternalDNS's own image with --webhook-server.";
 const UNUSED: &str = "Its provider is not built in; give it to the webhook sidecar instead.";
 
-/// Every name that some release took, beside those that are wired.
+/// Every name that some release took, and that a build may lack.
 #[rustfmt::skip]
 pub(super) const PROVIDERS: &[&str] = &[
     "akamai", "alibabacloud", "aws", "aws-sd", "azure", "azure-dns", "azure-private-dns", "bluecat", "civo",
@@ -91,44 +91,5 @@ zonewright_flags::group! {
         tencent_cloud_zone_type: String => UNUSED;
         transip_account: String => UNUSED;
         transip_keyfile: String => UNUSED;
-
-        aws_zone_type: String => UNUSED;
-        aws_zone_tags: Vec<String> => UNUSED;
-        aws_profile: Vec<String> => UNUSED;
-        aws_assume_role: String => UNUSED;
-        aws_assume_role_external_id: SecretString => UNUSED;
-        aws_batch_change_size: Option<i32> => UNUSED;
-        aws_batch_change_size_bytes: Option<i32> => UNUSED;
-        aws_batch_change_size_values: Option<i32> => UNUSED;
-        aws_batch_change_interval: Option<Duration> => UNUSED;
-        aws_evaluate_target_health: bool => UNUSED;
-        aws_api_retries: Option<i32> => UNUSED;
-        aws_prefer_cname: bool => UNUSED;
-        aws_zones_cache_duration: Option<Duration> => UNUSED;
-        aws_zone_match_parent: bool => UNUSED;
-
-        batch_change_size: Option<i32> => UNUSED;
-        batch_change_interval: Option<Duration> => UNUSED;
-        cloudflare_proxied: bool => UNUSED;
-        cloudflare_custom_hostnames: bool => UNUSED;
-        cloudflare_custom_hostnames_min_tls_version: String => UNUSED;
-        cloudflare_custom_hostnames_certificate_authority: String => UNUSED;
-        cloudflare_dns_records_per_page: Option<i32> => UNUSED;
-        cloudflare_regional_services: bool => UNUSED;
-        cloudflare_region_key: String => UNUSED;
-        cloudflare_record_comment: String => UNUSED;
-
-        google_project: String => UNUSED;
-        google_batch_change_size: Option<i32> => UNUSED;
-        google_batch_change_interval: Option<Duration> => UNUSED;
-        google_zone_visibility: String => UNUSED;
-
-        azure_config_file: String => UNUSED;
-        azure_resource_group: String => UNUSED;
-        azure_subscription_id: String => UNUSED;
-        azure_user_assigned_identity_client_id: String => UNUSED;
-        azure_zones_cache_duration: Option<Duration> => UNUSED;
-        azure_maxretries_count: Option<i32> => UNUSED;
-        zone_name_filter: Vec<String> => UNUSED;
     }
 }

@@ -2,8 +2,16 @@
 //!
 //! Each has one file, with its flags and a function that connects, and one entry in [`WIRED`].
 
+#[cfg(feature = "route53")]
+mod aws;
+#[cfg(feature = "azure")]
+mod azure;
+#[cfg(feature = "cloudflare")]
+mod cloudflare;
 mod coredns;
 mod elsewhere;
+#[cfg(feature = "google")]
+mod google;
 mod inmemory;
 mod pdns;
 mod rfc2136;
@@ -19,7 +27,21 @@ use zonewright_provider::Provider;
 
 pub(super) use self::shared::Context;
 
-const WIRED: &[&Wiring] = &[&pdns::WIRING, &rfc2136::WIRING, &webhook::WIRING, &coredns::WIRING, &inmemory::WIRING];
+const WIRED: &[&Wiring] = &[
+    &pdns::WIRING,
+    &rfc2136::WIRING,
+    &webhook::WIRING,
+    &coredns::WIRING,
+    #[cfg(feature = "cloudflare")]
+    &cloudflare::WIRING,
+    #[cfg(feature = "route53")]
+    &aws::WIRING,
+    #[cfg(feature = "google")]
+    &google::WIRING,
+    #[cfg(feature = "azure")]
+    &azure::WIRING,
+    &inmemory::WIRING,
+];
 
 pub(super) struct Wiring {
     /// Its `providers` are the names of this provider.

@@ -99,10 +99,15 @@ impl Context {
         self.files.lock().iter().any(|(path, seen)| std::fs::read_to_string(path).is_ok_and(|text| text != *seen))
     }
 
-    /// Applies `--zone-id-filter`.
+    /// The values of `--zone-id-filter`.
+    pub(super) fn zone_ids(&self) -> anyhow::Result<Vec<String>> {
+        Ok(ZoneIds::read(&self.given)?.zone_id_filter)
+    }
+
+    /// Applies `--zone-id-filter`. Google's zones have two ids each, so its provider does that itself.
     pub(crate) fn keep_chosen_ids(&self, zones: &mut Vec<Zone>) -> anyhow::Result<()> {
-        let ids = ZoneIds::read(&self.given)?.zone_id_filter;
-        if ZONE_IDS.applies_to(&self.name) && !ids.is_empty() {
+        let ids = self.zone_ids()?;
+        if ZONE_IDS.applies_to(&self.name) && self.name != "google" && !ids.is_empty() {
             // Route 53's ids are given both with and without this start.
             let endings: Vec<_> = ids.iter().map(|id| id.trim_start_matches("/hostedzone/")).collect();
             zones.retain(|zone| endings.iter().any(|ending| zone.id.ends_with(ending)));

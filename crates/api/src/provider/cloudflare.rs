@@ -1,0 +1,32 @@
+//! Settings of the Cloudflare back end.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::SecretKeyRef;
+
+#[derive(Clone, Debug, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct Cloudflare {
+    /// An API token with Zone Read and DNS Edit; to create and delete zones, Zone Edit.
+    pub api_token_secret_ref: SecretKeyRef,
+    /// Limits the zones to this account's. Needed to create zones.
+    #[serde(default, rename = "accountID", skip_serializing_if = "Option::is_none")]
+    #[schemars(regex(pattern = "^[0-9a-f]{32}$"))]
+    pub account_id: Option<String>,
+    /// Proxy the names that do not say otherwise. Default: false.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub proxied: Option<bool>,
+    /// The comment of records that have none of their own.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(length(max = 500))]
+    pub comment: Option<String>,
+    /// The most changes in one call. Default: 200, the limit of free zones.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(range(min = 1, max = 3500))]
+    pub batch_size: Option<u16>,
+    /// The API's URL. Default: `https://api.cloudflare.com/client/v4`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(length(max = 2048), regex(pattern = "^https?://"))]
+    pub url: Option<String>,
+}

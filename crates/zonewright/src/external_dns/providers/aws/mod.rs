@@ -1,0 +1,61 @@
+//! `--provider=aws`.
+
+mod profiles;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use secrecy::{ExposeSecret, SecretString};
+use zonewright_provider::Provider;
+use zonewright_route53::{Aliases, BatchLimits, Config, Credentials, Role, Route53};
+
+use self::profiles::Profiles;
+use super::{Context, Wiring};
+
+pub(super) const WIRING: Wiring = Wiring { flags: &FLAGS, connect: |context| Box::pin(connect(context)) };
+
+zonewright_flags::group! {
+    const FLAGS = "Amazon Route 53" for ["aws"];
+    struct Flags {
+        aws_zone_type: Option<String> ["", "public", "private"] => "Manages only zones of this kind.";
+        aws_zone_tags: Vec<String> => "Manages only zones with this tag, given as key or key=value.";
+        aws_profile: Vec<String> => "Uses this profile. With several, the zones of all are managed.";
+        aws_assume_role: Option<String> => "The ARN of a role to assume.";
+        aws_assume_role_external_id: Option<SecretString> => "The external id that the role asks for.";
+        aws_prefer_cname: bool => "Keeps a CNAME to an AWS host name, where it would become an alias.";
+        aws_evaluate_target_health: bool = "true" => "Aliases follow their target's health, unless they say otherwise.";
+        aws_batch_change_size: usize = "1000" => "The most changes in one call, up to 1,000.";
+        aws_batch_change_size_values: usize = "1000" => "The most values in one call, up to 1,000.";
+        aws_batch_change_size_bytes: usize = "32000" => "The most characters of values in one call, up to 32,000.";
+    }
+    needless {
+        aws_batch_change_interval: Duration = "1s" => "Calls are paced by the account's rate budget.";
+        aws_api_retries: i32 = "3" => "A failed call is tried again, with backoff, until it works.";
+        aws_zones_cache_duration: Duration = "0s" => "Zones are listed once per --interval, never for a change.";
+        aws_zone_match_parent: bool => "The zone that holds a --domain-filter is always found.";
+    }
+}
+
+async fn connect(context: &Context) -> anyhow::Result<Arc<dyn Provider>> {
+    let flags = Flags::read(&context.given)?;
+    let external_id = flags.aws_assume_role_external_id.map(|id| id.expose_secret().to_owned());
+    let config = Config {
+        role: flags.aws_assume_role.map(|arn| Role { arn, external_id }),
+        private: flags.aws_zone_type.map(|kind| kind == "private"),
+        zone_tags: flags.aws_zone_tags,
+        aliases: Aliases {
+            prefer_cname: flags.aws_prefer_cname,
+            evaluate_target_health: flags.aws_evaluate_target_health,
+        },
+        batch: BatchLimits {
+            changes: flags.aws_batch_change_size,
+            values: flags.aws_batch_change_size_values,
+            characters: flags.aws_batch_change_size_bytes,
+        },
+        ..Config::new(Credentials::Ambient { profile: None })
+    };
+    let account = |profile| Route53::new(Config { credentials: Credentials::Ambient { profile }, ..config.clone() });
+    let mut profiles = flags.aws_profile.into_iter();
+    let first = account(profiles.next())?;
+    Ok(Arc::new(Profiles::new(first, profiles.map(|profile| account(Some(profile))).collect::<Result<_, _>>()?)))
+}

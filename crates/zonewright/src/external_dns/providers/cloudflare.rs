@@ -1,0 +1,62 @@
+//! `--provider=cloudflare`.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use zonewright_cloudflare::{Cloudflare, Config, Credentials, Defaults};
+use zonewright_provider::{Error, ErrorKind, Provider};
+
+use super::{Context, Wiring};
+
+pub(super) const WIRING: Wiring = Wiring { flags: &FLAGS, connect: |context| Box::pin(connect(context)) };
+
+const NOT_DNS: &str = "Only DNS records are managed. To keep this feature, run ExternalDNS's image with \
+    --webhook-server as a sidecar and use --provider=webhook.";
+
+zonewright_flags::group! {
+    const FLAGS = "Cloudflare" for ["cloudflare"];
+    struct Flags {
+        cloudflare_proxied: bool => "Proxies the names that do not say otherwise.";
+        cloudflare_record_comment: Option<String> => "The comment of records that have none of their own.";
+        cloudflare_dns_records_per_page: usize = "5000" => "The size of a page when reading, up to 5,000. \
+            ExternalDNS's default is 100.";
+        batch_change_size: usize = "200" => "The most changes in one call. Free zones take 200, others 3,500.";
+    }
+    needless {
+        batch_change_interval: Duration = "1s" => "Calls are paced by the account's rate budget.";
+        cloudflare_custom_hostnames_min_tls_version: String => "Custom hostnames are not managed.";
+        cloudflare_custom_hostnames_certificate_authority: String => "Custom hostnames are not managed.";
+    }
+    refused {
+        cloudflare_custom_hostnames: bool => NOT_DNS;
+        cloudflare_regional_services: bool => NOT_DNS;
+        cloudflare_region_key: Option<String> => NOT_DNS;
+    }
+}
+
+async fn connect(context: &Context) -> anyhow::Result<Arc<dyn Provider>> {
+    let flags = Flags::read(&context.given)?;
+    Ok(Arc::new(Cloudflare::new(Config {
+        endpoint: variable("CLOUDFLARE_BASE_URL"),
+        zone_ids: context.zone_ids()?,
+        defaults: Defaults { proxied: flags.cloudflare_proxied, comment: flags.cloudflare_record_comment },
+        batch_size: flags.batch_change_size,
+        records_per_page: flags.cloudflare_dns_records_per_page,
+        ..Config::new(credentials(context)?)
+    })?))
+}
+
+fn variable(name: &str) -> Option<String> {
+    std::env::var(name).ok().filter(|value| !value.is_empty())
+}
+
+fn credentials(context: &Context) -> Result<Credentials, Error> {
+    match (variable("CF_API_TOKEN"), variable("CF_API_EMAIL"), variable("CF_API_KEY")) {
+        (Some(token), ..) => Ok(Credentials::Token(match token.strip_prefix("file:") {
+            Some(path) => context.read_file("provider=cloudflare", path.as_ref())?.into(),
+            None => token.into(),
+        })),
+        (None, Some(email), Some(key)) => Ok(Credentials::Key { email, key: key.into() }),
+        _ => Err(Error::new(ErrorKind::Credentials, "set CF_API_TOKEN, or both CF_API_KEY and CF_API_EMAIL")),
+    }
+}
