@@ -24,6 +24,7 @@ mod view;
 mod worker;
 mod zone;
 
+pub use provider::capabilities;
 pub use view::{Finding, View};
 pub use worker::{Connector, Order, Settings, Task};
 pub use zone::Zone;

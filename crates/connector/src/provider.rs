@@ -61,23 +61,27 @@ pub struct CoreDns {
     capabilities: Capabilities,
 }
 
+/// What every connector can do.
+pub fn capabilities() -> Capabilities {
+    Capabilities {
+        atomic: true,
+        compare_and_swap: true,
+        creates_zones: true,
+        // A batch costs about a second whatever its size.
+        max_changes: 10_000,
+        max_bytes: 200_000,
+        // Probes read memory, and miss nothing.
+        probe_every: Some(Duration::from_secs(2)),
+        read_every: Duration::from_secs(86_400),
+        // The default wait and its rollback. A longer one outlives its call, and the next probe shows how it ended.
+        deadline: Duration::from_secs(180),
+        ..Capabilities::basic()
+    }
+}
+
 impl CoreDns {
     pub fn new(view: watch::Receiver<View>, commands: mpsc::UnboundedSender<Command>) -> Self {
-        let capabilities = Capabilities {
-            atomic: true,
-            compare_and_swap: true,
-            creates_zones: true,
-            // A batch costs about a second whatever its size.
-            max_changes: 10_000,
-            max_bytes: 200_000,
-            // Probes read memory, and miss nothing.
-            probe_every: Some(Duration::from_secs(2)),
-            read_every: Duration::from_secs(86_400),
-            // The default wait and its rollback. A longer one outlives its call, and the next probe shows how it ended.
-            deadline: Duration::from_secs(180),
-            ..Capabilities::basic()
-        };
-        Self { view, commands, capabilities }
+        Self { view, commands, capabilities: capabilities() }
     }
 
     fn committed<T>(&self, look: impl FnOnce(&Content) -> Result<T>) -> Result<T> {
