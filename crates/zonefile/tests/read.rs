@@ -109,6 +109,7 @@ fn each_line_that_cannot_be_taken_is_named_and_the_rest_is_read() {
     }
     let first_problem = |text: &[u8]| read(text, None).problems[0].to_string();
     assert!(first_problem(b"\nwww 60 A 192.0.2.1").starts_with("line 2: \"www\" is relative"));
+    assert!(first_problem(b"; only a header\n").contains("holds no records"));
     assert!(first_problem(b"a. A 192.0.2.1").contains("TTL is missing"));
     assert!(first_problem(b"\na. 1 TXT ( x\ny\n").starts_with("line 2: a parenthesis is not closed"));
     assert!(first_problem(b"$GENERATE 0-4000000000 a$. 1 TXT x").contains("more than the limit"));

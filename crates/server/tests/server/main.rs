@@ -68,6 +68,9 @@ fn name(text: &str) -> Name {
 }
 
 fn sets_in(apex: &str, records: &str) -> Vec<RecordSet> {
+    if records.is_empty() {
+        return Vec::new();
+    }
     let file = zonewright_zonefile::read(format!("$TTL 300\n{records}").as_bytes(), Some(&name(apex)));
     assert_eq!(file.problems, []);
     file.sets

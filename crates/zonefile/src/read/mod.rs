@@ -230,6 +230,9 @@ impl Reader {
                 });
             }
         }
+        if sets.is_empty() && self.problems.is_empty() {
+            self.report(1, "the file holds no records; check that the export worked".into());
+        }
         sets.sort_by_key(|set| set.rtype != RecordType::Soa);
         self.problems.sort_by_key(|problem| problem.line);
         self.problems.dedup_by_key(|problem| problem.line);
