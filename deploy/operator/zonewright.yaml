@@ -73,6 +73,135 @@ spec:
                   The operator's own name server, which every replica runs on `--dns-address`. Only for DNSProviders in the
                   operator's namespace.
                 type: object
+              etcd:
+                description: The etcd that CoreDNS's `etcd` plugin reads.
+                properties:
+                  prefix:
+                    description: 'The plugin''s `path`. Default: `/skydns`.'
+                    maxLength: 253
+                    minLength: 1
+                    nullable: true
+                    type: string
+                  tls:
+                    description: Settings for `https` URLs.
+                    nullable: true
+                    properties:
+                      caSecretRef:
+                        description: 'PEM certificates of the authorities to trust.
+                          Default: the system''s.'
+                        nullable: true
+                        properties:
+                          key:
+                            description: The key within the Secret.
+                            maxLength: 253
+                            minLength: 1
+                            type: string
+                          name:
+                            description: The name of the Secret.
+                            maxLength: 253
+                            minLength: 1
+                            pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                            type: string
+                        required:
+                        - key
+                        - name
+                        type: object
+                      client:
+                        description: A certificate to show to the server.
+                        nullable: true
+                        properties:
+                          certificateSecretRef:
+                            description: The certificate and its chain, in PEM.
+                            properties:
+                              key:
+                                description: The key within the Secret.
+                                maxLength: 253
+                                minLength: 1
+                                type: string
+                              name:
+                                description: The name of the Secret.
+                                maxLength: 253
+                                minLength: 1
+                                pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                                type: string
+                            required:
+                            - key
+                            - name
+                            type: object
+                          keySecretRef:
+                            description: Its private key, in PEM.
+                            properties:
+                              key:
+                                description: The key within the Secret.
+                                maxLength: 253
+                                minLength: 1
+                                type: string
+                              name:
+                                description: The name of the Secret.
+                                maxLength: 253
+                                minLength: 1
+                                pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                                type: string
+                            required:
+                            - key
+                            - name
+                            type: object
+                        required:
+                        - certificateSecretRef
+                        - keySecretRef
+                        type: object
+                      serverName:
+                        description: 'The name that the server''s certificate must
+                          have. Default: its host.'
+                        maxLength: 253
+                        minLength: 1
+                        nullable: true
+                        type: string
+                    type: object
+                  urls:
+                    description: The members' client URLs, such as `http://etcd:2379`.
+                      The next is tried when one fails.
+                    items:
+                      maxLength: 2048
+                      pattern: ^https?://
+                      type: string
+                    maxItems: 8
+                    minItems: 1
+                    type: array
+                  user:
+                    description: Whom to log in as, if etcd has authentication on.
+                    nullable: true
+                    properties:
+                      name:
+                        description: The user's name.
+                        maxLength: 253
+                        minLength: 1
+                        type: string
+                      passwordSecretRef:
+                        description: The user's password.
+                        properties:
+                          key:
+                            description: The key within the Secret.
+                            maxLength: 253
+                            minLength: 1
+                            type: string
+                          name:
+                            description: The name of the Secret.
+                            maxLength: 253
+                            minLength: 1
+                            pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                            type: string
+                        required:
+                        - key
+                        - name
+                        type: object
+                    required:
+                    - name
+                    - passwordSecretRef
+                    type: object
+                required:
+                - urls
+                type: object
               powerdns:
                 description: A PowerDNS Authoritative Server, through its HTTP API.
                 properties:
@@ -131,11 +260,251 @@ spec:
                 - apiKeySecretRef
                 - url
                 type: object
+              rfc2136:
+                description: A name server that takes dynamic updates by RFC 2136,
+                  such as BIND.
+                properties:
+                  servers:
+                    description: |-
+                      The primary servers, each as `host` or `host:port`. The next is tried when one fails. The default port is 53,
+                      or 853 with `tls`.
+                    items:
+                      maxLength: 260
+                      minLength: 1
+                      type: string
+                    maxItems: 8
+                    minItems: 1
+                    type: array
+                  tls:
+                    description: Connects by DNS over TLS. Give `{}` to trust the
+                      system's authorities.
+                    nullable: true
+                    properties:
+                      caSecretRef:
+                        description: 'PEM certificates of the authorities to trust.
+                          Default: the system''s.'
+                        nullable: true
+                        properties:
+                          key:
+                            description: The key within the Secret.
+                            maxLength: 253
+                            minLength: 1
+                            type: string
+                          name:
+                            description: The name of the Secret.
+                            maxLength: 253
+                            minLength: 1
+                            pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                            type: string
+                        required:
+                        - key
+                        - name
+                        type: object
+                      client:
+                        description: A certificate to show to the server.
+                        nullable: true
+                        properties:
+                          certificateSecretRef:
+                            description: The certificate and its chain, in PEM.
+                            properties:
+                              key:
+                                description: The key within the Secret.
+                                maxLength: 253
+                                minLength: 1
+                                type: string
+                              name:
+                                description: The name of the Secret.
+                                maxLength: 253
+                                minLength: 1
+                                pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                                type: string
+                            required:
+                            - key
+                            - name
+                            type: object
+                          keySecretRef:
+                            description: Its private key, in PEM.
+                            properties:
+                              key:
+                                description: The key within the Secret.
+                                maxLength: 253
+                                minLength: 1
+                                type: string
+                              name:
+                                description: The name of the Secret.
+                                maxLength: 253
+                                minLength: 1
+                                pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                                type: string
+                            required:
+                            - key
+                            - name
+                            type: object
+                        required:
+                        - certificateSecretRef
+                        - keySecretRef
+                        type: object
+                      serverName:
+                        description: 'The name that the server''s certificate must
+                          have. Default: its host.'
+                        maxLength: 253
+                        minLength: 1
+                        nullable: true
+                        type: string
+                    type: object
+                  transfers:
+                    description: |-
+                      Whether zones may be transferred. If false, only the wanted names are read, so a name whose object went while
+                      the operator was down stays. Default: true.
+                    nullable: true
+                    type: boolean
+                  tsig:
+                    description: The key that signs updates and transfers. Without
+                      it nothing is signed.
+                    nullable: true
+                    properties:
+                      algorithm:
+                        description: 'The key''s algorithm. Default: `hmac-sha256`.'
+                        enum:
+                        - hmac-sha1
+                        - hmac-sha224
+                        - hmac-sha256
+                        - hmac-sha384
+                        - hmac-sha512
+                        nullable: true
+                        type: string
+                      keyName:
+                        description: The key's name at the server.
+                        maxLength: 254
+                        minLength: 1
+                        type: string
+                      secretRef:
+                        description: The key's secret, in base64 as `tsig-keygen`
+                          prints it.
+                        properties:
+                          key:
+                            description: The key within the Secret.
+                            maxLength: 253
+                            minLength: 1
+                            type: string
+                          name:
+                            description: The name of the Secret.
+                            maxLength: 253
+                            minLength: 1
+                            pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                            type: string
+                        required:
+                        - key
+                        - name
+                        type: object
+                    required:
+                    - keyName
+                    - secretRef
+                    type: object
+                required:
+                - servers
+                type: object
+              webhook:
+                description: A provider that speaks ExternalDNS's webhook protocol.
+                properties:
+                  timeoutSeconds:
+                    description: 'How long one call may take. Default: 30.'
+                    format: int32
+                    maximum: 600
+                    minimum: 1
+                    nullable: true
+                    type: integer
+                  tls:
+                    description: Settings for an `https` URL.
+                    nullable: true
+                    properties:
+                      caSecretRef:
+                        description: 'PEM certificates of the authorities to trust.
+                          Default: the system''s.'
+                        nullable: true
+                        properties:
+                          key:
+                            description: The key within the Secret.
+                            maxLength: 253
+                            minLength: 1
+                            type: string
+                          name:
+                            description: The name of the Secret.
+                            maxLength: 253
+                            minLength: 1
+                            pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                            type: string
+                        required:
+                        - key
+                        - name
+                        type: object
+                      client:
+                        description: A certificate to show to the server.
+                        nullable: true
+                        properties:
+                          certificateSecretRef:
+                            description: The certificate and its chain, in PEM.
+                            properties:
+                              key:
+                                description: The key within the Secret.
+                                maxLength: 253
+                                minLength: 1
+                                type: string
+                              name:
+                                description: The name of the Secret.
+                                maxLength: 253
+                                minLength: 1
+                                pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                                type: string
+                            required:
+                            - key
+                            - name
+                            type: object
+                          keySecretRef:
+                            description: Its private key, in PEM.
+                            properties:
+                              key:
+                                description: The key within the Secret.
+                                maxLength: 253
+                                minLength: 1
+                                type: string
+                              name:
+                                description: The name of the Secret.
+                                maxLength: 253
+                                minLength: 1
+                                pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                                type: string
+                            required:
+                            - key
+                            - name
+                            type: object
+                        required:
+                        - certificateSecretRef
+                        - keySecretRef
+                        type: object
+                      serverName:
+                        description: 'The name that the server''s certificate must
+                          have. Default: its host.'
+                        maxLength: 253
+                        minLength: 1
+                        nullable: true
+                        type: string
+                    type: object
+                  url:
+                    description: Where the webhook listens, such as `http://localhost:8888`
+                      for a sidecar.
+                    maxLength: 2048
+                    pattern: ^https?://
+                    type: string
+                required:
+                - url
+                type: object
             type: object
             x-kubernetes-validations:
-            - message: give exactly one of builtin, powerdns
-              rule: '(has(self.builtin) ? 1 : 0) + (has(self.powerdns) ? 1 : 0) ==
-                1'
+            - message: give exactly one of builtin, etcd, powerdns, rfc2136, webhook
+              rule: '(has(self.builtin) ? 1 : 0) + (has(self.etcd) ? 1 : 0) + (has(self.powerdns)
+                ? 1 : 0) + (has(self.rfc2136) ? 1 : 0) + (has(self.webhook) ? 1 :
+                0) == 1'
           status:
             description: What the operator has found.
             nullable: true
