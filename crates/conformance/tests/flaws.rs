@@ -57,8 +57,9 @@ impl Provider for Memory {
     }
 
     async fn read_names(&self, zone: &Zone, names: &[Name]) -> Result<Vec<RecordSet>> {
-        let matches =
-            |set: &RecordSet, name: &Name| set.name == *name || self.flaw == Flaw::ReadsNamesBelow && set.name.is_below(name);
+        let matches = |set: &RecordSet, name: &Name| {
+            set.name == *name || self.flaw == Flaw::ReadsNamesBelow && set.name.is_below(name)
+        };
         Ok(self.read(zone).await?.sets.into_iter().filter(|set| names.iter().any(|name| matches(set, name))).collect())
     }
 

@@ -213,6 +213,12 @@ impl Provider for Rfc2136 {
     }
 
     async fn list_zones(&self) -> Result<Vec<Zone>> {
+        if self.config.zones.is_empty() {
+            // With no zone to read, only this shows whether a server answers and knows our key. Any code will do.
+            let greeting = || wire::Request::query(&Name::root(), RecordType::Soa);
+            self.on_any_server(self.reader(), |mut connection, _| async move { connection.ask(greeting()).await })
+                .await?;
+        }
         Ok(self.config.zones.iter().map(zone_at).collect())
     }
 

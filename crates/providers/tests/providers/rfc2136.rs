@@ -141,7 +141,10 @@ async fn errors_are_classed() {
     for wrong in [kit::TsigKey::new("test-key", "hmac-sha256"), kit::TsigKey::new("unknown", "hmac-sha256")] {
         let (provider, _) = connect(Config { key: key(&wrong), ..config(&bind) });
         assert_fails_as(&provider, &home, ErrorKind::Credentials, &wrong.secret).await;
+        let (zoneless, _) = connect(Config { zones: Vec::new(), key: key(&wrong), ..config(&bind) });
+        assert_error(zoneless.list_zones().await, ErrorKind::Credentials, "TSIG key");
     }
+    assert_eq!(connect(Config { zones: Vec::new(), ..config(&bind) }).0.list_zones().await, Ok(Vec::new()));
     let (unsigned, _) = connect(Config { key: None, ..config(&bind) });
     assert_fails_as(&unsigned, &home, ErrorKind::Credentials, &bind.key().secret).await;
     apply(&unsigned, &zone("open.example"), [create("a.open.example 60 A 192.0.2.1")]).await.unwrap();
