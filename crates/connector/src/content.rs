@@ -76,7 +76,7 @@ impl Content {
             files.insert(id.override_key(), header('#', 0));
         }
         for zone in self.served_zones() {
-            let text = zonewright_zonefile::write(&zone.apex, &zone.file_sets(&self.surroundings.glue));
+            let text = zone.file(&self.surroundings.glue);
             files.insert(id.zone_key(&zone.apex), header(';', zone.serial) + &text);
         }
         files
@@ -95,7 +95,7 @@ impl Content {
         let answer = format!("answer \"{{{{ .Name }}}} 0 IN TXT {}\"", self.revision);
         block(&id.beacon(), &format!("reload 2s 1s\n    template IN TXT {{\n        {answer}\n    }}"), &[]);
         for zone in self.served_zones() {
-            let file = format!("file {directory}/{} {{\n        reload 1s\n    }}", id.zone_key(&zone.apex));
+            let file = format!("file {directory}/{} {{\n        reload 250ms\n    }}", id.zone_key(&zone.apex));
             block(zone.apex.as_str(), &file, &self.plugins);
         }
         if self.served_zones().next().is_none() && !self.plugins.is_empty() {

@@ -18,7 +18,7 @@ use crate::query::ask;
 use crate::site::Site;
 use crate::trouble::Result;
 
-const POLL: Duration = Duration::from_millis(200);
+const POLL: Duration = Duration::from_millis(100);
 const LOG_EVERY: Duration = Duration::from_secs(1);
 const LOG_TIMEOUT: Duration = Duration::from_secs(3);
 const MAX_LOG_BYTES: i64 = 4 << 20;

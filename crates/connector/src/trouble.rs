@@ -21,7 +21,7 @@ impl From<kube::Error> for Trouble {
         match error {
             kube::Error::Api(status) if status.is_conflict() || status.is_already_exists() => Self::Raced,
             kube::Error::Api(status) if status.is_forbidden() => Self::Api(format!(
-                "{}; the Helm chart grants a connector's rights with connector.enabled=true",
+                "{}; the Helm chart grants a connector's rights with operator.connector.enabled=true",
                 status.message
             )),
             kube::Error::Api(status) => Self::Api(status.message),

@@ -18,6 +18,8 @@ pub struct View {
     pub finding: Option<Finding>,
     /// The pods that take queries.
     pub servers: Vec<SocketAddr>,
+    /// CoreDNS has been found and read. A connector that never got this far can be deleted at once.
+    pub can_plug_in: bool,
     /// Nothing of the connector is left, so its finalizer may go.
     pub is_unplugged: bool,
 }

@@ -113,17 +113,9 @@ impl Zone {
 
     /// Every set but those that only the file has: the glue and the proof.
     pub fn sets(&self) -> Vec<RecordSet> {
-        let (mut soa, rest): (Vec<_>, Vec<_>) =
-            self.sets.values().cloned().partition(|set| set.rtype == RecordType::Soa);
-        let with_serial = |value: &Rdata| {
-            let fields = value.fields().iter().cloned().enumerate();
-            Rdata::Fields(
-                fields.map(|(at, field)| if at == SERIAL_FIELD { Field::U32(self.serial) } else { field }).collect(),
-            )
-        };
-        soa.iter_mut().for_each(|set| set.values = set.values.iter().map(with_serial).collect());
-        soa.extend(rest);
-        soa
+        let mut sets: Vec<_> = self.sets.values().map(|set| with_serial(set.clone(), self.serial)).collect();
+        sets.sort_by_key(|set| set.rtype != RecordType::Soa);
+        sets
     }
 
     pub fn name_servers(&self) -> Vec<Name> {
@@ -136,7 +128,7 @@ impl Zone {
     /// Some versions of CoreDNS serve a file up to its first bad line, new serial and all. So the last line repeats
     /// the serial, and a pod that answers with it has read every record. It is a wildcard, so that each question can
     /// use a name that no cache has seen.
-    pub fn file_sets(&self, addresses: &[IpAddr]) -> Vec<RecordSet> {
+    fn file_sets(&self, addresses: &[IpAddr]) -> Vec<RecordSet> {
         let mut sets = self.sets();
         let is_taken = |name: &Name| {
             [RecordType::A, RecordType::Aaaa, RecordType::Cname].iter().any(|rtype| self.get(name, *rtype).is_some())
@@ -150,9 +142,50 @@ impl Zone {
                 );
             }
         }
-        let proof = Name::from_stored(&format!("*.{}", self.proof_domain()));
-        sets.push(RecordSet::new(proof, RecordType::Txt, 0, [Rdata::Txt(Txt::new(self.serial.to_string()))]));
+        sets.push(RecordSet::new(
+            self.proof_name(),
+            RecordType::Txt,
+            0,
+            [Rdata::Txt(Txt::new(self.serial.to_string()))],
+        ));
         sets
+    }
+
+    pub fn file(&self, addresses: &[IpAddr]) -> String {
+        zonewright_zonefile::write(&self.apex, &self.file_sets(addresses))
+    }
+
+    /// Reads the zone's file back, and compares it with what was meant.
+    pub fn check_file(&self, addresses: &[IpAddr]) -> Result<(), String> {
+        let mut meant = self.file_sets(addresses);
+        let mut read = zonewright_zonefile::read(self.file(addresses).as_bytes(), Some(&self.apex));
+        if let Some(problem) = read.problems.first() {
+            return Err(format!("the file of {} would not be valid: {problem}", self.apex));
+        }
+        meant.sort();
+        read.sets.sort();
+        match meant.iter().enumerate().find(|(at, set)| read.sets.get(*at) != Some(set)) {
+            Some((_, set)) => Err(format!("{} {} would be read back as something else", set.name, set.rtype)),
+            None => Ok(()),
+        }
+    }
+
+    /// The zone whose file this is, for when the state has been lost.
+    pub fn from_file(text: &str, addresses: &[IpAddr]) -> Option<Self> {
+        let file = zonewright_zonefile::read(text.as_bytes(), None);
+        let serial = file.sets.first()?.values.first()?.fields().get(SERIAL_FIELD)?.number()?;
+        let mut zone = Self { apex: file.apex?, serial, creator: String::new(), sets: BTreeMap::new() };
+        file.sets.into_iter().for_each(|set| zone.put(with_serial(set, 0)));
+        let (servers, proof) = (zone.name_servers(), zone.proof_name());
+        let is_ours = |value: &Rdata| value.address().is_some_and(|address| addresses.contains(&address));
+        let is_glue =
+            |set: &RecordSet| servers.contains(&set.name) && set.ttl == GLUE_TTL && set.values.iter().all(is_ours);
+        zone.sets.retain(|_, set| set.name != proof && !is_glue(set));
+        Some(zone).filter(|_| file.problems.is_empty())
+    }
+
+    fn proof_name(&self) -> Name {
+        Name::from_stored(&format!("*.{}", self.proof_domain()))
     }
 
     /// Nobody can claim a name under `_zw`.
@@ -171,6 +204,16 @@ impl Zone {
     fn put(&mut self, set: RecordSet) {
         self.sets.insert((set.name.clone(), set.rtype), set);
     }
+}
+
+/// Leaves any set but an SOA as it is.
+fn with_serial(mut set: RecordSet, serial: u32) -> RecordSet {
+    if set.rtype == RecordType::Soa {
+        let field = |(at, field): (usize, &Field)| if at == SERIAL_FIELD { Field::U32(serial) } else { field.clone() };
+        set.values =
+            set.values.iter().map(|soa| Rdata::Fields(soa.fields().iter().enumerate().map(field).collect())).collect();
+    }
+    set
 }
 
 /// A zone in the state ConfigMap. Each set is its name, type, TTL and values.
@@ -228,6 +271,23 @@ pub mod tests {
         assert_eq!(glue(&lan), ["ns.dns.lan.example 60 A 192.0.2.1"]);
         let elsewhere = ZoneSettings { name_servers: vec!["ns.example.net".parse().unwrap()], ..Default::default() };
         assert_eq!(glue(&Zone::new(&lan.apex, &elsewhere, "").unwrap()), [""; 0]);
+    }
+
+    #[test]
+    fn a_zone_can_be_rebuilt_from_its_file() {
+        let (mut lan, glue) =
+            (Zone { serial: 7, creator: String::new(), ..zone("lan.example") }, ["10.96.0.10".parse().unwrap()]);
+        lan.apply(&[create("*.lan.example", RecordType::Txt, "a \"b\"; \u{e9}")]).unwrap();
+        assert_eq!(Zone::from_file(&lan.file(&glue), &glue), Some(lan));
+        assert_eq!(Zone::from_file("# not a zone", &glue), None);
+    }
+
+    #[test]
+    fn a_file_that_does_not_read_back_is_refused() {
+        let mut lan = zone("lan.example");
+        let mistyped = RecordSet::new("a.lan.example".parse().unwrap(), RecordType::A, 60, [Rdata::Txt(Txt::new("x"))]);
+        lan.apply(&[Change::Create(mistyped)]).unwrap();
+        assert!(lan.check_file(&[]).unwrap_err().contains("would not be valid: line 4"));
     }
 
     #[test]

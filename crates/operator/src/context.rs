@@ -6,7 +6,7 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 use tokio::sync::watch;
 use zonewright_api::zone::ProviderKind;
-use zonewright_api::{DNSProvider, DNSZone};
+use zonewright_api::{DNSConnector, DNSProvider, DNSZone};
 use zonewright_cluster::{Api, Cluster};
 use zonewright_core::Outcome;
 use zonewright_engine::Engine;
@@ -47,6 +47,7 @@ pub struct Context {
     pub engine: Engine,
     pub cluster: Cluster,
     pub providers: Store<Arc<DNSProvider>>,
+    pub connectors: Store<Arc<DNSConnector>>,
     pub zones: Store<Arc<DNSZone>>,
     pub(crate) provider_queue: Queue,
     pub(crate) zone_queue: Queue,

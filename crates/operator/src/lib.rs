@@ -10,6 +10,7 @@
 //! a queue of its own, so a slow API server never delays DNS. Every replica runs them, and only the leader writes.
 
 mod accounts;
+mod connectors;
 mod context;
 mod metrics;
 pub mod providers;
@@ -24,7 +25,7 @@ use std::time::Duration;
 
 pub use context::{Context, Holder, Offer};
 use prometheus_client::registry::Registry;
-pub use settings::{Settings, default_namespace, default_owner};
+pub use settings::{DEFAULT_COREDNS_NAMESPACE, Settings, default_namespace, default_owner};
 use tokio::sync::watch;
 use zonewright_cluster::{Api, Cluster};
 use zonewright_engine::Engine;
@@ -64,6 +65,7 @@ impl Operator {
             leader: election.leader(),
             engine: engine.clone(),
             providers: Default::default(),
+            connectors: Default::default(),
             zones: Default::default(),
             provider_queue: Default::default(),
             zone_queue: Default::default(),
@@ -80,6 +82,7 @@ impl Operator {
             Task::spawn(send_events),
             Task::spawn(show_leadership(context.clone())),
             Task::spawn(accounts::run(context.clone())),
+            Task::spawn(connectors::run(context.clone())),
             Task::spawn(zones::run(context.clone())),
             Task::spawn(records::run(context.clone())),
         ];

@@ -5,15 +5,20 @@ use std::net::SocketAddr;
 use ipnet::IpNet;
 use k8s_openapi::api::core::v1::Namespace;
 use zonewright_api::DNSZone;
+use zonewright_api::zone::ProviderKind;
 use zonewright_cluster::{Api, Trouble, TroubleKind};
 use zonewright_core::short_hash;
 use zonewright_net::Egress;
 use zonewright_server::Builtin;
 
+pub const DEFAULT_COREDNS_NAMESPACE: &str = "kube-system";
+
 #[derive(Clone)]
 pub struct Settings {
     /// The operator's own. Objects in it are the administrator's; all others are tenants'.
     pub namespace: String,
+    /// Where the cluster's CoreDNS is. DNSConnectors there, and their zones, are the administrator's too.
+    pub coredns_namespace: String,
     pub owner: String,
     /// The loopback and link-local networks that tenants may reach.
     pub allow_egress: Vec<IpNet>,
@@ -25,12 +30,18 @@ pub struct Settings {
 
 impl Settings {
     pub fn new(namespace: String, owner: String) -> Self {
-        Self { namespace, owner, allow_egress: Vec::new(), resolver: None, builtin: None }
+        let coredns_namespace = DEFAULT_COREDNS_NAMESPACE.to_owned();
+        Self { namespace, coredns_namespace, owner, allow_egress: Vec::new(), resolver: None, builtin: None }
     }
 
     /// Whether the zone may serve other namespaces, and use what is in another.
     pub fn trusts(&self, zone: &DNSZone) -> bool {
         zone.home() == self.namespace
+            || (zone.holder().0 == ProviderKind::DNSConnector && self.honours_connectors_in(zone.home()))
+    }
+
+    pub fn honours_connectors_in(&self, namespace: &str) -> bool {
+        namespace == self.namespace || namespace == self.coredns_namespace
     }
 
     /// Where a connection made on the word of an object in this namespace may go.

@@ -11,7 +11,7 @@ use prometheus_client::registry::Registry;
 use zonewright_cluster::{Api, Backoff, TroubleKind};
 use zonewright_core::{Brake, parse_duration};
 use zonewright_engine::Engine;
-use zonewright_operator::{Operator, Settings, default_namespace, default_owner};
+use zonewright_operator::{DEFAULT_COREDNS_NAMESPACE, Operator, Settings, default_namespace, default_owner};
 use zonewright_server::{Builtin, Server, Sockets};
 use zonewright_sources::{Config, Index, Source};
 
@@ -48,6 +48,9 @@ pub struct Installation {
     /// The operator's own namespace, whose zones may serve others [default: the pod's, else zonewright]
     #[arg(long, value_parser = parse_namespace)]
     namespace: Option<String>,
+    /// Where the cluster's CoreDNS is; DNSConnectors are honoured there and in the operator's own namespace
+    #[arg(long, value_name = "NAMESPACE", value_parser = parse_namespace, default_value = DEFAULT_COREDNS_NAMESPACE)]
+    coredns_namespace: String,
     /// Tells this installation's records from others' [default: unique to the cluster and the namespace]
     #[arg(long, value_name = "ID", value_parser = parse_owner)]
     owner_id: Option<String>,
@@ -84,6 +87,7 @@ impl Installation {
         Ok(Settings {
             allow_egress: self.allow_egress.clone(),
             resolver: self.resolver,
+            coredns_namespace: self.coredns_namespace.clone(),
             ..Settings::new(namespace, owner)
         })
     }

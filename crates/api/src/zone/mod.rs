@@ -84,7 +84,8 @@ pub struct DNSZoneSpec {
     /// them. `DeleteZone` removes the zone too, if we created it and it holds nobody else's records.
     #[serde(default, skip_serializing_if = "is_default")]
     pub deletion_policy: DeletionPolicy,
-    /// What other namespaces may publish here. Default: nothing. Only a DNSZone in the operator's namespace can grant.
+    /// What other namespaces may publish here. Default: nothing. Only a DNSZone in the operator's namespace can grant,
+    /// or one of a DNSConnector in `--coredns-namespace`.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = 256))]
     pub allowed_namespaces: Vec<NamespaceGrant>,

@@ -41,8 +41,10 @@ pub struct Order {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Task {
-    /// Write nothing: another replica leads, or the connector has no finalizer yet.
+    /// Write nothing, since another replica leads.
     Follow,
+    /// Write nothing, since the connector has no finalizer. It gets one once it [`View::can_plug_in`].
+    Survey,
     Serve,
     Unplug,
 }
@@ -159,7 +161,7 @@ impl Worker {
     /// Does what is due, and says how long to rest if nothing happens.
     async fn take_turn(&mut self) -> Result<Duration> {
         let is_leading = self.settings.is_leading.clone();
-        if self.order.task == Task::Follow || !is_leading() {
+        if matches!(self.order.task, Task::Follow | Task::Survey) || !is_leading() {
             return self.follow().await;
         }
         let deposed = async {
@@ -178,9 +180,9 @@ impl Worker {
         self.refuse_commands("another replica updates CoreDNS");
         self.store.refresh().await?;
         self.survey().await?;
-        self.publish(|view| (view.finding, view.trouble) = (None, None));
+        self.publish(|view| (view.finding, view.trouble, view.can_plug_in) = (None, None, true));
         // A term can end and start again by time alone, with no new order.
-        Ok(if self.order.task == Task::Follow { AT_REST } else { WHILE_WAITING })
+        Ok(if matches!(self.order.task, Task::Follow | Task::Survey) { AT_REST } else { WHILE_WAITING })
     }
 
     async fn lead(&mut self) -> Result<Duration> {

@@ -10,6 +10,7 @@ use crate::plug::{Editor, Plug};
 use crate::proof::{Proof, Verdict};
 use crate::site::Site;
 use crate::trouble::{Result, Trouble};
+use crate::zone::Zone;
 
 /// More reverts than this within [`REPAIR_WINDOW`] are reported, not repaired.
 const MAX_REPAIRS: usize = 3;
@@ -54,11 +55,10 @@ impl Worker {
         if self.store.state().failures.plug.is_some() {
             return Ok(false);
         }
-        let surroundings = site.surroundings(&self.id, &self.store.state().good);
         if self.store.state().plug.is_none() {
-            let (plug, surroundings) = (Some(site.plug.clone()), surroundings.clone());
-            self.store.save(|state| (state.plug, state.good.surroundings) = (plug, surroundings)).await?;
+            self.choose(site).await?;
         }
+        let surroundings = site.surroundings(&self.id, &self.store.state().good);
         let reverted = self.missing(site).await?.filter(|_| self.store.state().proven);
         let mut content = self.store.state().good.clone();
         // A clash with the Corefile would stop CoreDNS from starting, so it is mended even in a fight.
@@ -76,6 +76,29 @@ impl Worker {
             (self.lag, self.stuck) = (Some(Proof::start(&self.settings.client, &self.id, site)), None);
         }
         Ok(edited)
+    }
+
+    /// Saves where we are about to plug in. Zone files that are there already have outlived their state, and are kept.
+    async fn choose(&mut self, site: &Site) -> Result<()> {
+        let mut good = self.store.state().good.clone();
+        let (live, glue) = (self.editor(&site.plug).read_live().await?, site.surroundings(&self.id, &good).glue);
+        for zone in live.ours.values().filter_map(|text| Zone::from_file(text, &glue)) {
+            good.zones.entry(zone.apex.to_string()).or_insert(zone.into());
+        }
+        good.surroundings = site.surroundings(&self.id, &good);
+        self.store.save(|state| (state.plug, state.good) = (Some(site.plug.clone()), good)).await
+    }
+
+    /// Where we are plugged in, going by the spec if the state has been lost.
+    async fn find_plug(&mut self) -> Result<Option<Plug>> {
+        if let Some(plug) = &self.store.state().plug {
+            return Ok(Some(plug.clone()));
+        }
+        match self.survey().await {
+            Ok(site) if !self.editor(&site.plug).read_live().await?.ours.is_empty() => Ok(Some(site.plug)),
+            Ok(_) | Err(Trouble::Setup(_)) => Ok(None),
+            Err(trouble) => Err(trouble),
+        }
     }
 
     async fn missing(&self, site: &Site) -> Result<Option<String>> {
@@ -158,8 +181,8 @@ impl Worker {
         self.refuse_commands("the DNSConnector is being deleted");
         if !self.view.borrow().is_unplugged {
             self.report(ConnectorState::Updating, "unplugging".into());
-            if let Some(plug) = &self.store.state().plug {
-                self.editor(plug).unplug().await?;
+            if let Some(plug) = self.find_plug().await? {
+                self.editor(&plug).unplug().await?;
                 tracing::info!(connector = %self.id, "unplugged from the {}", plug.workload);
             }
             self.store.delete().await?;

@@ -133,6 +133,9 @@ impl Worker {
         let mut edited = content.clone();
         command.edit.apply(&command.apex, &mut edited.zones)?;
         edited.surroundings = site.surroundings(&self.id, &edited);
+        if let Some(zone) = edited.zones.get(command.apex.as_str()) {
+            zone.check_file(&edited.surroundings.glue).map_err(refused)?;
+        }
         check_size(others + size(&content.files(&self.id)), others + size(&edited.files(&self.id))).map_err(refused)?;
         Ok(edited)
     }

@@ -77,6 +77,11 @@ impl Writer {
         Self { client, gate: None, calls: Arc::new(Semaphore::new(MAX_CALLS)) }
     }
 
+    /// For a controller that makes its own calls, and so must itself stop when it no longer leads.
+    pub(crate) fn client(&self) -> &kube::Client {
+        &self.client
+    }
+
     /// The object as it is now.
     pub async fn get<K: Object>(&self, key: &Key) -> Result<Option<K>> {
         match self.call(Method::GET, path::<K>(key), Vec::new()).await {

@@ -42,6 +42,8 @@ pub async fn clean_up(context: &Context, zone: &DNSZone) -> Result<(), Finding> 
     let deleted = match policy {
         // Every replica drops its own copy when the object goes.
         _ if connection.capabilities().in_process => Ok(()),
+        // Another DNSZone has records there, or had and retained them.
+        _ if connection.always_creates && report.foreign_sets > 0 => Ok(()),
         _ if connection.always_creates => connection.call(connection.provider().delete_zone(&located.zone)).await,
         DeletionPolicy::DeleteZone => delete_if_ours(context, zone, &located).await,
         _ => Ok(()),

@@ -116,7 +116,14 @@ fn without_offer(context: &Context, holder: &Holder) -> Obstacle {
             Err(Some(trouble)) => Obstacle::pending(&format!("DNSProviders cannot be read: {trouble}")),
             _ => Obstacle::pending("the zone waits for its provider"),
         },
-        ProviderKind::DNSConnector => Obstacle::no_provider(holder),
+        ProviderKind::DNSConnector => match context.connectors.wholeness() {
+            // Unplugging takes a connector's zones with it.
+            Ok(()) if context.connectors.get(&holder.key).is_none() => {
+                Obstacle { is_absent: true, ..Obstacle::no_provider(holder) }
+            }
+            Err(Some(trouble)) => Obstacle::pending(&format!("DNSConnectors cannot be read: {trouble}")),
+            _ => Obstacle::pending("the zone waits for its connector"),
+        },
     }
 }
 

@@ -6,7 +6,7 @@ pub mod azure;
 pub mod cloudflare;
 pub mod google;
 pub mod route53;
-mod server;
+pub(crate) mod server;
 pub mod webhook;
 
 use std::net::{Ipv4Addr, Ipv6Addr};

@@ -195,10 +195,10 @@ async fn handle<A: Api>(
     response.body(reply.body.into()).expect("a well-formed reply")
 }
 
-struct TlsListener(TcpListener, TlsAcceptor);
+pub(crate) struct TlsListener(TcpListener, TlsAcceptor);
 
 impl TlsListener {
-    fn self_signed(tcp: TcpListener) -> (Self, String) {
+    pub(crate) fn self_signed(tcp: TcpListener) -> (Self, String) {
         let made = rcgen::generate_simple_self_signed(["127.0.0.1".to_owned()]).expect("a certificate");
         let key = rustls::pki_types::PrivateKeyDer::Pkcs8(made.signing_key.serialize_der().into());
         let config = rustls::ServerConfig::builder_with_provider(rustls::crypto::aws_lc_rs::default_provider().into())

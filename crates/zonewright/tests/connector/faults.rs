@@ -1,0 +1,129 @@
+//! Updates that fail, and other hands on the same objects.
+
+use std::time::Duration;
+
+use serde_json::json;
+use zonewright_testkit::kube::condition;
+use zonewright_testkit::stays;
+
+use crate::rig::{Rig, SYSTEM};
+
+/// Longer than CoreDNS takes to notice a changed configuration.
+const A_WHILE: Duration = Duration::from_secs(3);
+
+pub async fn an_unknown_plugin_is_rolled_back(rig: &Rig) {
+    let coredns = rig.coredns("fruit").await;
+    rig.plug(&coredns, json!({"plugins": ["errors"]})).await;
+    coredns.kubelet.rolled_out().await;
+    let roll_back = async {
+        // The timeout is far beyond any wait here, so only CoreDNS's complaint can end the update.
+        let spec = json!({"plugins": ["banana"], "waitForUpdateTimeout": 3600});
+        rig.put("DNSConnector", &coredns.key(), coredns.spec(spec)).await;
+        rig.reads("DNSConnector", &coredns.key(), "UpdateError", "Unknown directive 'banana'").await;
+    };
+    coredns.while_cluster_dns_holds(roll_back).await;
+    let restored = coredns.our_maps().await;
+    coredns.kubelet.restart_containers().await;
+    assert_eq!(coredns.answers(&coredns.www(), "A").await, ["192.0.2.1"; 2]);
+    stays("it is not tried again", A_WHILE, || coredns.our_maps(), restored).await;
+
+    rig.www(&coredns, "192.0.2.2").await;
+    coredns.wait_for(&coredns.www(), "A", &["192.0.2.2"]).await;
+    rig.reads("DNSConnector", &coredns.key(), "UpdateError", "banana").await;
+    rig.put("DNSConnector", &coredns.key(), coredns.spec(json!({"plugins": ["log"]}))).await;
+    rig.reads("DNSConnector", &coredns.key(), "Active", "").await;
+    assert!(coredns.our_maps().await[0]["data"].to_string().contains("    log\\n"));
+    assert_eq!((coredns.kubelet.pods_created().await, coredns.kubelet.crashes().await), (4, 0));
+}
+
+pub async fn a_pod_that_lags_rolls_the_update_back(rig: &Rig) {
+    let coredns = rig.coredns("slow").await;
+    rig.plug(&coredns, json!({})).await;
+    coredns.kubelet.rolled_out().await;
+    let before = coredns.serial().await;
+    coredns.kubelet.stall(true).await;
+    rig.put("DNSConnector", &coredns.key(), coredns.spec(json!({"waitForUpdateTimeout": 3}))).await;
+    rig.reads("DNSConnector", &coredns.key(), "Active", "").await;
+    let records = rig.kube.watch("DNSRecord", SYSTEM).await;
+    rig.www(&coredns, "192.0.2.2").await;
+    rig.reads("DNSConnector", &coredns.key(), "UpdateError", "(waitForUpdateTimeout), the pod slow-3").await;
+    coredns.wait_for(&coredns.www(), "A", &["192.0.2.1"]).await;
+    stays("it is not tried again", A_WHILE, || coredns.our_maps(), coredns.our_maps().await).await;
+    for record in
+        records.events().iter().map(|event| &event["object"]).filter(|record| record["metadata"]["name"] == "slow")
+    {
+        let programmed = condition(record, "DNSRecordsProgrammed");
+        assert!(programmed["observedGeneration"] == 1 || programmed["status"] == "False", "{record}");
+    }
+
+    coredns.kubelet.stall(false).await;
+    rig.put("DNSConnector", &coredns.key(), coredns.spec(json!({}))).await;
+    rig.reads("DNSRecord", &coredns.key(), "Ready", "").await;
+    assert_eq!(coredns.answers(&coredns.www(), "A").await, ["192.0.2.2"; 2]);
+    assert!(coredns.serial().await >= before + 3, "the update, its rollback and the retry each raise the serial");
+}
+
+pub async fn reverts_are_repaired_but_not_fought(rig: &Rig) {
+    let coredns = rig.coredns("managed").await;
+    rig.plug(&coredns, json!({})).await;
+    let (plugged, mounted) = (coredns.corefile().await, coredns.template().await);
+
+    let upgrade = json!([{"op": "replace", "path": "/spec/template", "value": coredns.workload["spec"]["template"]}]);
+    rig.kube.patch("Deployment", &coredns.key(), upgrade).await;
+    rig.reads("DNSConnector", &coredns.key(), "Active", "put back the volume").await;
+    assert_eq!(coredns.template().await, mounted);
+    rig.kube
+        .delete_json(
+            &json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": coredns.our_maps().await[0]["metadata"]}),
+        )
+        .await;
+    rig.reads("DNSConnector", &coredns.key(), "Active", "put back the files").await;
+    coredns.set_corefile(coredns.original()).await;
+    rig.reads("DNSConnector", &coredns.key(), "Active", "put back the import line").await;
+    assert_eq!(coredns.corefile().await, plugged);
+    coredns.wait_for(&coredns.www(), "A", &["192.0.2.1"]).await;
+
+    coredns.set_corefile(coredns.original()).await;
+    rig.reads("DNSConnector", &coredns.key(), "Error", "keeps reverting the import line").await;
+    stays("the Corefile", A_WHILE, || coredns.corefile(), coredns.original()).await;
+    rig.put("DNSConnector", &coredns.key(), coredns.spec(json!({"waitForUpdateTimeout": 121}))).await;
+    rig.reads("DNSConnector", &coredns.key(), "Active", "").await;
+    assert_eq!((coredns.corefile().await, coredns.kubelet.crashes().await), (plugged, 0));
+}
+
+pub async fn clashing_zones_are_kept_out(rig: &Rig) {
+    let coredns = rig.coredns("clash").await;
+    rig.plug(&coredns, json!({})).await;
+    for (name, domain) in [("above", "local"), ("below", "svc.cluster.local")] {
+        rig.zone(&format!("{SYSTEM}/{name}"), domain, &coredns).await;
+        rig.reads("DNSZone", &format!("{SYSTEM}/{name}"), "Refused", "the cluster's own zone cluster.local").await;
+    }
+
+    let plugged = coredns.corefile().await;
+    let twice = format!("{plugged}clash.example:{} {{\n bind {{$POD_IP}}\n whoami\n}}\n", coredns.port.number());
+    coredns.set_corefile(&twice).await;
+    rig.reads("DNSConnector", &coredns.key(), "Error", "clash.example already has a server block").await;
+    rig.reads("DNSZone", &coredns.key(), "Refused", "already has a server block").await;
+    coredns.wait_for("clash.example", "SOA", &[]).await;
+    coredns.kubelet.restart_containers().await;
+
+    coredns.set_corefile(&plugged).await;
+    coredns.wait_for(&coredns.www(), "A", &["192.0.2.1"]).await;
+    rig.reads("DNSZone", &coredns.key(), "Ready", "").await;
+    assert_eq!(coredns.kubelet.crashes().await, 0);
+}
+
+/// The Corefile was broken already, which shows only when the rollout starts a pod.
+pub async fn a_rollout_that_fails_is_undone(rig: &Rig) {
+    let coredns = rig.coredns("latent").await;
+    let broken = coredns.original().replace("errors", "cherry");
+    coredns.set_corefile(&broken).await;
+    rig.put("DNSConnector", &coredns.key(), coredns.spec(json!({"waitForUpdateTimeout": 3600}))).await;
+    rig.reads("DNSConnector", &coredns.key(), "UpdateError", "Unknown directive 'cherry'").await;
+    assert_eq!(
+        (coredns.corefile().await, coredns.template().await),
+        (broken, coredns.workload["spec"]["template"].clone())
+    );
+    coredns.wait_for("kubernetes.default.svc.cluster.local", "A", &["10.96.0.1"]).await;
+    stays("it is not tried again", A_WHILE, || coredns.kubelet.pods_created(), 3).await;
+}

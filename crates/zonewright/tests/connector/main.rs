@@ -1,0 +1,39 @@
+//! The DNSConnector, against a real API server and real CoreDNS processes. Only the kubelet is a stand-in.
+//!
+//! Scenarios that share a cluster run side by side, each with a CoreDNS of its own.
+#![cfg(test)]
+
+mod conformance;
+mod crash;
+mod distributions;
+mod faults;
+mod life;
+mod mistakes;
+mod rig;
+
+use rig::Rig;
+
+#[tokio::test(flavor = "multi_thread", worker_threads = 2)]
+async fn zones_are_served_and_unplugging_leaves_nothing() {
+    let rig = Rig::start().await;
+    let _operator = rig.operator().await;
+    tokio::join!(
+        Box::pin(life::from_plugging_in_to_unplugging(&rig)),
+        Box::pin(distributions::k3s_uses_coredns_custom(&rig)),
+        Box::pin(distributions::a_corefile_without_reload_is_plugged_by_one_rollout(&rig)),
+        Box::pin(mistakes::each_gets_a_status(&rig)),
+    );
+}
+
+#[tokio::test(flavor = "multi_thread", worker_threads = 2)]
+async fn faults_never_break_cluster_dns() {
+    let rig = Rig::start().await;
+    let _operator = rig.operator().await;
+    tokio::join!(
+        Box::pin(faults::an_unknown_plugin_is_rolled_back(&rig)),
+        Box::pin(faults::a_pod_that_lags_rolls_the_update_back(&rig)),
+        Box::pin(faults::reverts_are_repaired_but_not_fought(&rig)),
+        Box::pin(faults::clashing_zones_are_kept_out(&rig)),
+        Box::pin(faults::a_rollout_that_fails_is_undone(&rig)),
+    );
+}
