@@ -34,6 +34,11 @@ operator:
   # Where the operator may read Secrets, and protect those in use with a finalizer.
   # `cluster` lets tenants bring DNSProviders of their own; `namespace` is the operator's own only.
   secretAccess: cluster
+  connector:
+    # Lets DNSConnectors edit ConfigMaps, workloads and pods in this namespace and in the operator's own.
+    enabled: false
+    # Where the cluster's CoreDNS is.
+    namespace: kube-system
   # The name server of the `builtin` provider.
   dns:
     enabled: false

@@ -73,6 +73,7 @@ mounted instead, unless something else refers to the variable. Gives its secretK
 {{- include "zonewright.flag" (list "namespace" (include "zonewright.namespace" .)) }}
 - --http-address=:7979
 {{- with .Values.operator.ownerId }}{{ include "zonewright.flag" (list "owner-id" .) }}{{ end }}
+{{- include "zonewright.flag" (list "coredns-namespace" .Values.operator.connector.namespace) }}
 {{- if .Values.operator.dns.enabled }}
 - --dns-address=:5353
 {{- end }}

@@ -60,6 +60,11 @@ subjects:
 {{- $_ := set $rules $secrets (concat (get $rules $secrets) $rules.secrets) }}
 {{- include "zonewright.grant" (dict "root" . "rules" (concat (include "zonewright.readRules" $read | fromYamlArray) $rules.everywhere $more)) }}
 {{- include "zonewright.grant" (dict "root" . "namespace" $own "rules" $rules.ownNamespace) }}
+{{- if .Values.operator.connector.enabled }}
+{{- range list $own .Values.operator.connector.namespace | uniq }}
+{{- include "zonewright.grant" (dict "root" $ "suffix" "connector" "namespace" . "rules" $rules.connector) }}
+{{- end }}
+{{- end }}
 
 {{- else }}
 {{- if contains "events-emit" $arguments }}

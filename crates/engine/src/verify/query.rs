@@ -31,6 +31,8 @@ pub struct Answer {
     pub is_referral: bool,
     /// The owner of the SOA that came with a negative answer.
     pub zone: Option<Name>,
+    /// The serial of that SOA.
+    pub serial: Option<u32>,
     /// The answer section; of a referral, the delegation and its glue.
     pub records: Vec<(Name, RecordType, Rdata)>,
 }
@@ -119,6 +121,7 @@ fn read(reply: &Message) -> Answer {
         is_authoritative: reply.metadata.authoritative,
         is_referral,
         zone: in_authority(rr::RecordType::SOA).map(|record| Name::from_labels(record.name.iter())),
+        serial: in_authority(rr::RecordType::SOA).and_then(convert).and_then(|(.., soa)| soa.fields().get(2)?.number()),
         records: reply.answers.iter().chain(referred).filter_map(convert).collect(),
     }
 }

@@ -224,6 +224,11 @@ pub struct Watch {
 }
 
 impl Watch {
+    /// Grows with every event.
+    pub(crate) fn progress(&self) -> usize {
+        self.received.lock().len()
+    }
+
     /// The events so far, each `{"type": "ADDED" | "MODIFIED" | "DELETED", "object": ...}`.
     pub fn events(&self) -> Vec<Value> {
         serde_json::Deserializer::from_slice(&self.received.lock()).into_iter().map_while(Result::ok).collect()

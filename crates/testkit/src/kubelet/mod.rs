@@ -23,6 +23,7 @@ use tokio::task::JoinHandle;
 use self::logs::Logs;
 use self::pod::Pod;
 use crate::http::string;
+use crate::kube::Watch;
 use crate::{Kube, until};
 
 const TICK: Duration = Duration::from_millis(100);
@@ -37,6 +38,10 @@ struct Node {
     kind: String,
     namespace: String,
     workload: String,
+    last_read: Value,
+    /// On pods and on workloads, which are read again only after an event.
+    watches: [Watch; 2],
+    seen: [Option<usize>; 2],
     port: u16,
     pods: Vec<Pod>,
     logs: Logs,
@@ -56,10 +61,21 @@ impl Kubelet {
                        "daemonEndpoints": {"kubeletEndpoint": {"Port": log_port}}},
         }))
         .await;
-        let (kind, namespace, workload) = (kind.to_owned(), namespace.to_owned(), workload.to_owned());
-        let (kube, pods) = (kube.clone(), Vec::new());
-        let node =
-            Node { kube, kind, namespace, workload, port, pods, logs, created: 0, crashes: 0, is_stalled: false };
+        let node = Node {
+            watches: [kube.watch("Pod", namespace).await, kube.watch(kind, namespace).await],
+            seen: [None; 2],
+            kube: kube.clone(),
+            kind: kind.into(),
+            namespace: namespace.into(),
+            workload: workload.into(),
+            last_read: Value::Null,
+            pods: Vec::new(),
+            created: 0,
+            crashes: 0,
+            is_stalled: false,
+            port,
+            logs,
+        };
         let node = Arc::new(Mutex::new(node));
         let ticking = node.clone();
         let tick = tokio::spawn(async move {
@@ -108,7 +124,8 @@ impl Kubelet {
 
     /// While stalled, the first pod's files are not refreshed.
     pub async fn stall(&self, is_stalled: bool) {
-        self.node.lock().await.is_stalled = is_stalled;
+        let mut node = self.node.lock().await;
+        (node.is_stalled, node.seen) = (is_stalled, [None; 2]);
     }
 }
 
@@ -129,13 +146,20 @@ impl Node {
     }
 
     async fn tick(&mut self) {
+        let [pods_changed, workload_changed] = [0, 1].map(|at| {
+            let progress = self.watches[at].progress();
+            self.seen[at].replace(progress) != Some(progress)
+        });
         for (at, pod) in self.pods.iter_mut().enumerate() {
-            if !(self.is_stalled && at == 0) {
+            if pods_changed && !(self.is_stalled && at == 0) {
                 pod.refresh_if_annotated(&self.kube).await;
             }
             self.crashes += usize::from(pod.supervise(&self.kube, &self.logs).await);
         }
-        let workload = self.read_workload().await;
+        if workload_changed {
+            self.last_read = self.read_workload().await;
+        }
+        let workload = self.last_read.clone();
         let (template, wanted) = (&workload["spec"]["template"], replicas(&workload));
         let is_outdated = |pod: &Pod| pod.template != *template;
         let has_spare = self.pods.iter().filter(|pod| pod.is_ready).count() > wanted;
