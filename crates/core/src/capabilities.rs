@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use crate::RecordType;
+use crate::routing::SteeringSupport;
 
 /// How a provider publishes an address that follows another name.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -32,6 +33,7 @@ pub struct Capabilities {
     /// Claims must pass through `adjust`. Without it, their properties are dropped.
     pub adjusts: bool,
     pub set_identifiers: bool,
+    pub steering: SteeringSupport,
     /// Names such as `a-*.example.com` can be stored.
     pub star_inside_label: bool,
     pub creates_zones: bool,
@@ -72,6 +74,7 @@ impl Capabilities {
             reads_names: false,
             adjusts: false,
             set_identifiers: false,
+            steering: SteeringSupport::default(),
             star_inside_label: false,
             creates_zones: false,
             dnssec: false,

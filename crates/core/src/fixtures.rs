@@ -79,17 +79,31 @@ pub struct Bench {
     pub config: ZoneConfig,
     pub capabilities: Capabilities,
     pub mirror: Mirror,
+    pub company: routing::Company,
+    pub health: routing::Health,
 }
 
 impl Bench {
     pub fn new(config: ZoneConfig, lines: &[&str]) -> Self {
         let types = RecordType::publishable().collect();
         let capabilities = Capabilities { types, alias: AliasSupport::Record, atomic: true, ..Capabilities::basic() };
-        Self { config, capabilities, mirror: lines.iter().map(|line| set(line)).collect() }
+        Self {
+            config,
+            capabilities,
+            mirror: lines.iter().map(|line| set(line)).collect(),
+            company: Default::default(),
+            health: Default::default(),
+        }
     }
 
     pub fn view(&self) -> ZoneView<'_> {
-        ZoneView { config: &self.config, capabilities: &self.capabilities, mirror: &self.mirror, parent: None }
+        ZoneView {
+            config: &self.config,
+            capabilities: &self.capabilities,
+            mirror: &self.mirror,
+            parent: None,
+            company: &self.company,
+        }
     }
 
     /// Plans `name` as a process that has just started would.
@@ -100,7 +114,7 @@ impl Bench {
                     Verdict::Publish(claim) => Stance::Publish(claim),
                     Verdict::Hold(hold) => Stance::Hold(hold),
                 };
-                Some(Claimant { request, stance, last: None, may_adopt: request.adopt })
+                Some(Claimant { request, stance, last: None, may_adopt: request.adopt, health: Some(&self.health) })
             })
             .collect();
         let objects: Vec<_> = claimants.iter().map(|claimant| &claimant.request.object).collect();

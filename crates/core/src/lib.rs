@@ -18,6 +18,7 @@ mod record_set;
 mod record_type;
 mod request;
 pub mod route;
+pub mod routing;
 mod view;
 mod zone;
 

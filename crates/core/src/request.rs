@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use crate::routing::Routing;
 use crate::{Name, ObjectRef, Properties, RecordType, SetId, SetKey, Values};
 
 /// The most names that one object may ask for.
@@ -21,12 +22,22 @@ pub struct WantedSet {
     pub labels: Properties,
     /// A PTR made from an address: it lists the names of every object that has that address.
     pub pooled: bool,
+    pub routing: Option<Arc<Routing>>,
 }
 
 impl WantedSet {
     pub fn new(rtype: RecordType, ttl: Option<u32>, values: Values) -> Self {
         let none = Properties::default;
-        Self { rtype, set_id: None, ttl, values, properties: none(), labels: none(), pooled: false }
+        Self { rtype, set_id: None, ttl, values, properties: none(), labels: none(), pooled: false, routing: None }
+    }
+
+    /// Whether it is an address set that the provider resolves from a name.
+    pub fn is_provider_alias(&self) -> bool {
+        self.rtype.is_address() && self.values.iter().any(|value| value.target().is_some())
+    }
+
+    pub fn is_shared(&self) -> bool {
+        self.routing.as_ref().is_some_and(|routing| routing.is_shared())
     }
 
     pub fn key(&self) -> SetKey {

@@ -1,6 +1,7 @@
 //! One zone with all that is known of it: the input to ownership and planning.
 
 use crate::ownership::{Mark, TxtRegistry};
+use crate::routing::Company;
 use crate::{Capabilities, ExternalDnsRules, Mirror, Name, RecordSet, RecordType, Rules, ZoneConfig};
 
 #[derive(Clone, Copy)]
@@ -10,6 +11,7 @@ pub struct ZoneView<'a> {
     pub mirror: &'a Mirror,
     /// The managed zone above. ExternalDNS's ownership of an apex lands there.
     pub parent: Option<&'a Mirror>,
+    pub company: &'a Company,
 }
 
 impl<'a> ZoneView<'a> {

@@ -5,6 +5,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use crate::ownership::{TxtRegistry, Writer};
+use crate::routing::Heartbeat;
 use crate::{DomainFilter, Name, RecordType};
 
 /// Names one zone within this process: a DNSZone's `namespace/name`, or a provider's own id.
@@ -77,6 +78,10 @@ pub struct NativeRules {
     pub external_dns: TxtRegistry,
     /// Take over records that nobody owns, for every claim that may adopt.
     pub adopt: bool,
+    /// Renewed while we have a share in some name.
+    pub heartbeat: Option<Heartbeat>,
+    /// Unique to this installation. Needed only with a chosen owner id, which another might have too.
+    pub installation: Option<Arc<str>>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -102,6 +107,10 @@ pub enum Policy {
 }
 
 impl Rules {
+    pub fn native(&self) -> Option<&NativeRules> {
+        if let Self::Native(rules) = self { Some(rules) } else { None }
+    }
+
     pub fn external_dns(&self) -> Option<&ExternalDnsRules> {
         if let Self::ExternalDns(rules) = self { Some(rules) } else { None }
     }

@@ -33,6 +33,7 @@ use tokio::sync::{Notify, broadcast, watch};
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 pub use verify::query;
+use zonewright_core::routing::Health;
 use zonewright_core::{ChangeGroup, Name, ObjectRef, RecordSet, Update, ZoneId};
 
 /// A handle on the engine. When the last one is dropped, the engine stops.
@@ -97,6 +98,11 @@ impl Engine {
         if !self.shared.leadership.send_replace(leadership).holds(now) && leadership.holds(now) {
             state.distrust_mirrors();
         }
+    }
+
+    /// Says which of the object's values at `name` pass their health check. An empty list forgets the verdicts.
+    pub fn set_health(&self, object: &ObjectRef, name: &Name, health: Health) {
+        self.shared.state.lock().set_health(object, name, health);
     }
 
     pub fn subscribe(&self) -> Subscription {

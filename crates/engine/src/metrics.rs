@@ -166,6 +166,10 @@ impl Collector for Gauges {
         let is_up = by_zone(|zone| usize::from(zone.trouble().is_none()));
         gauge("zonewright_zone_up", "1 while the zone is read and its provider works", "zone", is_up)?;
         gauge("zonewright_zone_names", "Names that we own in the zone", "zone", by_zone(|zone| zone.owned))?;
+        let twins = by_zone(|zone| usize::from(zone.watch.has_twin()));
+        gauge("zonewright_zone_duplicate_owner", "1 while another installation uses our owner id", "zone", twins)?;
+        let expired = by_zone(|zone| zone.watch.expired().count());
+        gauge("zonewright_zone_expired_owners", "Owners of shared names whose heartbeat has expired", "zone", expired)?;
         let braked = by_zone(|zone| zone.brake.braked_count());
         gauge("zonewright_zone_braked_deletes", "Deletes that wait at the brake", "zone", braked)
     }

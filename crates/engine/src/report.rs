@@ -45,6 +45,10 @@ pub struct ZoneReport {
     /// ownership records are taken to number one for each name.
     pub foreign_sets: usize,
     pub braked: Option<Braked>,
+    /// Another live installation writes with our owner id, so nothing is deleted.
+    pub has_twin: bool,
+    /// The owners whose heartbeat has expired.
+    pub expired_owners: Vec<Arc<str>>,
     /// It has done what it can for now.
     pub settled: bool,
     /// It has been read, and nothing of ours is left.
@@ -151,6 +155,8 @@ impl Zone {
             sets: self.sets,
             foreign_sets: self.sets.saturating_sub(own + self.owned_sets + self.owned),
             braked: self.brake.braked(),
+            has_twin: self.watch.has_twin(),
+            expired_owners: self.watch.expired().map(|writer| writer.owner.clone()).collect(),
             settled: self.is_settled(),
             emptied: self.is_emptied(),
         }

@@ -7,6 +7,7 @@ use smallvec::SmallVec;
 use tokio::time::Instant;
 use zonewright_core::ownership::Holder;
 use zonewright_core::route::{Role, Router};
+use zonewright_core::routing::Health;
 use zonewright_core::{Certainty, ChangeGroup, Kind, Name, ObjectRef, Request, Standing, Update, ZoneId};
 
 use crate::subscription::News;
@@ -30,6 +31,8 @@ pub(crate) struct State {
     pub kinds: BTreeMap<&'static Kind, Option<Arc<str>>>,
     /// Objects that have a say on names that they do not list: they are leaving, or hold their unlisted names.
     pub unlisting: HashMap<Holder, ObjectRef>,
+    /// What health checks have found of each object's values.
+    pub health: BTreeMap<ObjectRef, BTreeMap<Name, Health>>,
     pub news: News,
 }
 
@@ -49,6 +52,7 @@ impl State {
             router: Router::default(),
             kinds: BTreeMap::new(),
             unlisting: HashMap::new(),
+            health: BTreeMap::new(),
             news: News::new(),
         }
     }
@@ -111,7 +115,22 @@ impl State {
         }
     }
 
+    pub fn set_health(&mut self, object: &ObjectRef, name: &Name, health: Health) {
+        let Some(Object { places, .. }) = self.objects.get(object) else { return };
+        let names = self.health.entry(object.clone()).or_default();
+        if names.get(name).map_or(health.is_empty(), |known| *known == health) {
+            return;
+        }
+        names.insert(name.clone(), health);
+        names.retain(|_, health| !health.is_empty());
+        for (id, _) in places.iter().filter(|(_, placed)| placed == name) {
+            self.zones.entry(id.clone()).and_modify(|zone| zone.reconsider(name));
+        }
+        self.news.object(object);
+    }
+
     fn withdraw(&mut self, object: &ObjectRef, certainty: Certainty) {
+        self.health.remove(object);
         let Some(old) = self.take(object) else { return };
         for (id, name) in &old.places {
             if let Some(zone) = self.zones.get_mut(id) {

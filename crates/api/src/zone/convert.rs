@@ -91,6 +91,7 @@ impl DNSZone {
                 .transpose()?
                 .unwrap_or_default(),
             adopt: self.spec.adopt,
+            ..NativeRules::default()
         };
         Ok(ZoneConfig {
             id,

@@ -4,56 +4,15 @@
 //! <hash of writer and name>._zw.<zone> TXT "zw1 owner=east zone=<hash> name=www.example.com types=A,AAAA
 //!                                           kind=Ingress ns=<hash> object=<hash>"
 //! ```
-//! Values are percent-encoded. Readers skip keys that they do not know, and ignore other versions.
+//! A set with routing adds a `share=` for each of our shares, and a chosen owner id adds `installation=`.
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
-
-use super::Holder;
-use crate::{Name, Rdata, RecordSet, RecordType, SetKey, Txt, ZoneId, short_hash};
-
-/// The label under which all marks of a zone live.
-pub const MARK_LABEL: &str = "_zw";
-const VERSION: &str = "zw1 ";
-const HASH_LENGTH: usize = 20;
-const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'*').remove(b'/');
-
-/// Whoever writes marks: an owner id and, under `run`, one DNSZone.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Writer {
-    pub owner: Arc<str>,
-    /// A hash of the DNSZone's namespace and name, since marks are public; empty without one.
-    pub zone: Arc<str>,
-}
-
-impl Writer {
-    pub fn new(owner: &str, zone: Option<&ZoneId>) -> Self {
-        Self { owner: owner.into(), zone: zone.map_or_else(Arc::default, |id| short_hash([&*id.0], 10).into()) }
-    }
-
-    /// Whether `text` is this writer's owner id, or its `owner/namespace/zone`.
-    pub fn answers_to(&self, text: &str) -> bool {
-        text.strip_prefix(&*self.owner).is_some_and(|rest| {
-            rest.is_empty() || rest.strip_prefix('/').is_some_and(|zone| short_hash([zone], 10) == *self.zone)
-        })
-    }
-
-    /// Where this writer keeps its note on `topic`; `None` if the zone's name leaves no room.
-    pub fn note_name(&self, topic: &str, home: &Name) -> Option<Name> {
-        home.child(&format!("{}.{MARK_LABEL}", self.label(topic))).ok()
-    }
-
-    fn label(&self, topic: &str) -> String {
-        short_hash([&*self.owner, &*self.zone, topic], HASH_LENGTH)
-    }
-
-    fn note(&self, rest: &str) -> Rdata {
-        let zone = if self.zone.is_empty() { String::new() } else { format!(" zone={}", self.zone) };
-        Rdata::Txt(Txt::new(format!("{VERSION}owner={}{zone} {rest}", escape(&self.owner))))
-    }
-}
+use super::note::{Note, installation_field};
+use super::{Holder, Writer, escape, unescape};
+use crate::routing::Share;
+use crate::{Name, Rdata, RecordSet, RecordType, SetKey};
 
 /// One writer's proof that it owns some sets of one name.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -62,6 +21,10 @@ pub struct Mark {
     pub name: Name,
     pub keys: BTreeSet<SetKey>,
     pub holder: Option<Holder>,
+    /// Sorted.
+    pub shares: Vec<Share>,
+    /// Tells apart installations that were given one owner id.
+    pub installation: Option<Arc<str>>,
 }
 
 impl Mark {
@@ -75,7 +38,13 @@ impl Mark {
         if let Some(Holder::Hashed { kind, namespace, object }) = &self.holder {
             text += &format!(" kind={} ns={namespace} object={object}", escape(kind));
         }
-        self.writer.note(&text)
+        text.extend(self.shares.iter().map(|share| format!(" share={share}")));
+        self.writer.note(&(text + &installation_field(self.installation.as_deref())))
+    }
+
+    /// Whether its writer lets others add to the set.
+    pub fn shares(&self, key: &SetKey) -> bool {
+        key.set_id.is_none() && self.shares.iter().any(|share| share.rtype == key.rtype && share.is_shared)
     }
 
     /// Reads the mark in `set`. One that is not at the name that its content gives is no mark.
@@ -91,60 +60,23 @@ impl Mark {
             Some(Holder::Hashed { kind: unescape(note.get("kind")?), namespace, object })
         };
         let keys = note.get("types")?.split_terminator(',').map(key).collect();
-        Some(Self { writer: note.writer_at(set, name.as_str())?, name, keys, holder: holder() })
+        let shares = note.all("share").filter_map(Share::parse).collect();
+        Some(Self {
+            writer: note.writer_at(set, name.as_str())?,
+            name,
+            keys,
+            holder: holder(),
+            shares,
+            installation: note.installation(),
+        })
     }
-}
-
-/// Remembers, while the brake is on, how many names we owned when it engaged.
-///
-/// Without it, names created meanwhile would water the percentage down and release the deletes at the next start.
-pub struct BrakeMark;
-
-impl BrakeMark {
-    /// No name holds a colon.
-    pub const TOPIC: &str = ":brake";
-
-    pub fn value(writer: &Writer, owned: usize) -> Rdata {
-        writer.note(&format!("brake={owned}"))
-    }
-
-    pub fn read(set: &RecordSet) -> Option<usize> {
-        Note::read(set)?.get("brake")?.parse().ok()
-    }
-}
-
-struct Note(String);
-
-impl Note {
-    fn read(set: &RecordSet) -> Option<Self> {
-        let is_placed = set.rtype == RecordType::Txt && set.name.labels().nth(1) == Some(MARK_LABEL);
-        let mut texts = set.values.iter().filter_map(Rdata::txt);
-        texts.find(|txt| is_placed && txt.starts_with(VERSION)).map(|txt| Self(txt.content()))
-    }
-
-    fn get(&self, key: &str) -> Option<&str> {
-        self.0.split(' ').find_map(|pair| pair.strip_prefix(key)?.strip_prefix('='))
-    }
-
-    fn writer_at(&self, set: &RecordSet, topic: &str) -> Option<Writer> {
-        let writer = Writer { owner: unescape(self.get("owner")?).into(), zone: self.get("zone").unwrap_or("").into() };
-        (set.name.labels().next() == Some(&writer.label(topic))).then_some(writer)
-    }
-}
-
-fn escape(text: &str) -> String {
-    utf8_percent_encode(text, ESCAPED).to_string()
-}
-
-fn unescape(text: &str) -> String {
-    percent_decode_str(text).decode_utf8_lossy().into_owned()
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::ObjectRef;
     use crate::fixtures::{INGRESS, name, set};
+    use crate::{ObjectRef, ZoneId};
 
     fn sample() -> Mark {
         Mark {
@@ -152,6 +84,8 @@ mod tests {
             name: name("*.example.com"),
             keys: [RecordType::A.into(), SetKey { rtype: RecordType::Aaaa, set_id: Some("a,b".into()) }].into(),
             holder: Some(Holder::hashed(&ObjectRef::new(&INGRESS, "shop", "web"))),
+            shares: Vec::new(),
+            installation: None,
         }
     }
 
@@ -164,6 +98,16 @@ mod tests {
         let at = mark.writer.note_name(mark.name.as_str(), &name("example.com")).unwrap();
         assert_eq!(RecordSet::new(at, RecordType::Txt, 300, [mark.value()]).to_string(), STORED);
         assert_eq!(Mark::read(&set(STORED)), Some(mark));
+    }
+
+    #[test]
+    fn shares_are_written_and_read_exactly_so() {
+        let share = "type:AAAA;ttl:60;values:2001:db8::1,2001:db8::2;geo:continent-EU;priority:1;weight:80;\
+            watch:tcp%3A443;down:2001:db8::2";
+        let stored = set(&STORED.replace("9t657gprmr", &format!("9t657gprmr share={share} installation=x1")));
+        let mark = Mark::read(&stored).unwrap();
+        assert_eq!((mark.shares[0].branch.weight, mark.shares[0].down.len()), (Some(80), 1));
+        assert_eq!(mark.value().txt().unwrap().content(), stored.values[0].txt().unwrap().content());
     }
 
     #[test]

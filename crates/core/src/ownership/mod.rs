@@ -2,13 +2,18 @@
 
 mod holder;
 mod mark;
+mod note;
 mod tenure;
+mod txt_proofs;
 mod txt_registry;
 mod txt_value;
 
 pub use holder::Holder;
-pub use mark::{BrakeMark, MARK_LABEL, Mark, Writer};
-pub(crate) use tenure::{Form, Proof, is_ambiguous};
+pub use mark::Mark;
+pub use note::{Beat, BrakeMark, MARK_LABEL, Writer};
+pub(crate) use note::{escape, unescape};
+pub(crate) use tenure::{Form, Proof};
 pub use tenure::{Tenure, Title};
+pub(crate) use txt_proofs::is_ambiguous;
 pub use txt_registry::{Affix, TxtRegistry};
 pub use txt_value::{EncryptionKey, Labels};

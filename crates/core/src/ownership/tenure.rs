@@ -2,8 +2,10 @@
 
 use std::collections::BTreeSet;
 
+use super::txt_proofs::Reader;
 use super::{Holder, Labels, Mark, TxtRegistry, Writer};
-use crate::{Name, ObjectRef, Rdata, RecordSet, RecordType, Rules, SetKey, ZoneView};
+use crate::routing::{Branch, Routing, Share, Steering};
+use crate::{Name, ObjectRef, Rdata, RecordSet, RecordType, Rules, SetKey, WantedSet, ZoneView};
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Title {
@@ -39,6 +41,16 @@ pub(crate) struct Proof {
     pub removable: bool,
 }
 
+impl Proof {
+    pub fn mark(&self) -> Option<&Mark> {
+        if let Form::Mark(mark) = &self.form { Some(mark) } else { None }
+    }
+
+    fn shares(&self, key: &SetKey) -> bool {
+        self.mark().is_some_and(|mark| mark.shares(key))
+    }
+}
+
 /// The records at one name, and who owns them.
 #[derive(Clone, Debug)]
 pub struct Tenure {
@@ -72,7 +84,55 @@ impl Tenure {
     }
 
     pub(crate) fn proof(&self, key: &SetKey) -> Option<&Proof> {
-        self.proofs.iter().find(|proof| proof.covers.contains(key))
+        let mut covering = self.proofs.iter().filter(|proof| proof.covers.contains(key));
+        let first = covering.next()?;
+        Some(
+            covering
+                .find(|proof| first.shares(key) && proof.shares(key) && proof.title == Title::Ours)
+                .unwrap_or(first),
+        )
+    }
+
+    /// Whether the set's owners let others add to it.
+    pub(crate) fn is_open(&self, key: &SetKey) -> bool {
+        self.proof(key).is_some_and(|proof| proof.shares(key))
+    }
+
+    pub fn our_mark(&self) -> Option<&Mark> {
+        self.our_proofs().find_map(Proof::mark)
+    }
+
+    pub fn our_shares(&self) -> impl Iterator<Item = &Share> {
+        self.our_mark().into_iter().flat_map(|mark| &mark.shares)
+    }
+
+    /// The other owners that share some set of the name.
+    pub fn peers(&self) -> impl Iterator<Item = &Mark> {
+        let others = self.proofs.iter().filter(|proof| matches!(proof.title, Title::Other(_)));
+        others.filter_map(Proof::mark).filter(|mark| mark.shares.iter().any(|share| share.is_shared))
+    }
+
+    pub(crate) fn peer_shares(&self, rtype: RecordType) -> Vec<(&Writer, &Share)> {
+        let shares = self.peers().flat_map(|mark| mark.shares.iter().map(|share| (&mark.writer, share)));
+        shares.filter(|(_, share)| share.rtype == rtype && share.is_shared).collect()
+    }
+
+    /// What we have published, as it was asked for: of a set with routing, only our own shares.
+    pub(crate) fn our_sets(&self) -> Vec<WantedSet> {
+        let mut sets = Vec::new();
+        for stored in self.our_records() {
+            let properties = stored.properties.without(Steering::PROPERTY);
+            let whole = WantedSet::new(stored.rtype, Some(stored.ttl), stored.values.clone());
+            let whole = WantedSet { set_id: stored.set_id.clone(), properties, ..whole };
+            let shares: Vec<_> = self.our_shares().filter(|share| stored.has_key(&share.rtype.into())).collect();
+            sets.extend(shares.iter().filter(|share| !share.branch.values.is_empty()).map(|share| {
+                let Branch { geo, priority, weight, values, .. } = share.branch.clone();
+                let routing = Routing { shared: share.is_shared, weight, geo, priority, check: None };
+                WantedSet { ttl: Some(share.ttl), values, routing: Some(routing.into()), ..whole.clone() }
+            }));
+            sets.extend(shares.is_empty().then_some(whole));
+        }
+        sets
     }
 
     pub fn record(&self, key: &SetKey) -> Option<&RecordSet> {
@@ -114,12 +174,12 @@ fn records_at(zone: ZoneView<'_>, name: &Name) -> Vec<RecordSet> {
 }
 
 /// Whether `set` can be ours without an ownership record of its own type.
-fn may_own(zone: ZoneView<'_>, set: &RecordSet) -> bool {
+pub(super) fn may_own(zone: ZoneView<'_>, set: &RecordSet) -> bool {
     let at_apex = zone.is_apex(&set.name) || zone.mirror.has(set.name.as_str(), RecordType::Soa);
     zone.manages(set.rtype) && set.rtype != RecordType::Soa && !(set.rtype == RecordType::Ns && at_apex)
 }
 
-fn title_of(zone: ZoneView<'_>, writer: &Writer) -> Title {
+pub(super) fn title_of(zone: ZoneView<'_>, writer: &Writer) -> Title {
     let is_takeable = match &zone.config.rules {
         Rules::Native(rules) => rules.take_over_from.iter().any(|text| writer.answers_to(text)),
         Rules::ExternalDns(rules) => writer.zone.is_empty() && rules.migrate_from.as_deref() == Some(&writer.owner),
@@ -138,11 +198,16 @@ fn marks(zone: ZoneView<'_>, name: &Name) -> Vec<Proof> {
     marks
         .into_iter()
         .filter_map(|(set, mark)| {
+            let is_a_twins = mark.writer == zone.config.writer
+                && mark.installation.as_ref().is_some_and(|id| zone.company.twins.contains(id));
+            // A twin's mark sits where ours would, so we cannot share with it either.
+            let mark = if is_a_twins { Mark { shares: Vec::new(), ..mark } } else { mark };
+            let twin = || Title::Other(format!("{} of another installation", mark.writer.owner));
             Some(Proof {
                 at: set.name.clone(),
                 key: set.key(),
                 value: set.values.first()?.clone(),
-                title: title_of(zone, &mark.writer),
+                title: if is_a_twins { twin() } else { title_of(zone, &mark.writer) },
                 covers: mark.keys.clone(),
                 holder: mark.holder.clone(),
                 ambiguous: false,
@@ -151,111 +216,4 @@ fn marks(zone: ZoneView<'_>, name: &Name) -> Vec<Proof> {
             })
         })
         .collect()
-}
-
-/// Finds ExternalDNS's ownership records for one name.
-struct Reader<'a> {
-    zone: ZoneView<'a>,
-    registry: &'a TxtRegistry,
-    name: &'a Name,
-    records: &'a [RecordSet],
-    objects: &'a [&'a ObjectRef],
-}
-
-impl Reader<'_> {
-    fn proofs(&self) -> Vec<Proof> {
-        let types = TxtRegistry::types().filter(|rtype| self.zone.manages(*rtype));
-        let mut proofs: Vec<_> = types.flat_map(|rtype| self.proofs_for(Some(rtype), &[])).collect();
-        for mut old in self.proofs_for(None, &proofs) {
-            // Its owner has since said which types it means.
-            let is_live = |typed: &&Proof| self.records.iter().any(|set| typed.covers.contains(&set.key()));
-            if proofs.iter().filter(is_live).any(|typed| typed.title == old.title && typed.key == old.key) {
-                old.covers.retain(|key| key.rtype.gives_addresses());
-            }
-            proofs.push(old);
-        }
-        proofs
-    }
-
-    /// An ambiguous record counts if its object asks for the name, or is the one that the `typed` records name.
-    fn proofs_for(&self, rtype: Option<RecordType>, typed: &[Proof]) -> Vec<Proof> {
-        let Some(at) = self.registry.txt_name(self.name, rtype) else { return Vec::new() };
-        let in_zone = at.is_within(&self.zone.config.apex);
-        let mirror = if in_zone { Some(self.zone.mirror) } else { self.zone.parent };
-        let sets = mirror.into_iter().flat_map(|mirror| mirror.at(at.as_str()));
-        let values = sets.flat_map(|set| set.values.iter().map(move |value| (set, value)));
-        let mut proofs: Vec<_> = values
-            .filter_map(|(set, value)| {
-                let labels = self.registry.read(value)?;
-                let holder = labels.holder();
-                let ambiguous = is_ambiguous(self.zone, self.registry, self.name, &at);
-                let is_involved = |holder: &Holder| {
-                    self.objects.iter().any(|object| holder.is(object))
-                        || typed.iter().any(|proof| proof.holder.as_ref() == Some(holder))
-                };
-                let is_marked = ambiguous && is_marked(self.zone, self.name, rtype);
-                if ambiguous && !is_marked && !holder.as_ref().is_some_and(is_involved) {
-                    return None;
-                }
-                let covers = self.covered_by(rtype, set);
-                let is_live = self.records.iter().any(|record| covers.contains(&record.key()));
-                Some(Proof {
-                    at: at.clone(),
-                    key: set.key(),
-                    value: value.clone(),
-                    title: title_of(self.zone, &Writer::new(labels.owner(), None)),
-                    covers,
-                    holder,
-                    ambiguous,
-                    removable: in_zone && (is_live || is_marked || !ambiguous),
-                    form: if rtype.is_some() { Form::Typed(labels) } else { Form::Old },
-                })
-            })
-            .collect();
-        // Where owners disagree, nothing is proven ours.
-        proofs.sort_by(|a, b| b.title.cmp(&a.title));
-        proofs
-    }
-
-    fn covered_by(&self, rtype: Option<RecordType>, txt: &RecordSet) -> BTreeSet<SetKey> {
-        let always: &[RecordType] = match &rtype {
-            Some(RecordType::Cname) => &[RecordType::Cname, RecordType::Alias],
-            Some(rtype) => std::slice::from_ref(rtype),
-            None => &[RecordType::A, RecordType::Cname, RecordType::Alias],
-        };
-        let stored = self.records.iter().filter(|set| set.set_id == txt.set_id && vouches_for(rtype, set));
-        let types = always.iter().copied().chain(stored.filter(|set| may_own(self.zone, set)).map(|set| set.rtype));
-        types.map(|rtype| SetKey { rtype, set_id: txt.set_id.clone() }).collect()
-    }
-}
-
-/// Whether an ownership record at `at` could as well be about the records of some name other than `name`.
-pub(crate) fn is_ambiguous(zone: ZoneView<'_>, registry: &TxtRegistry, name: &Name, at: &Name) -> bool {
-    let mut others = registry.readings(at).into_iter().filter(|(other, _)| other != name);
-    others.any(|(other, rtype)| {
-        zone.mirror.at(other.as_str()).iter().any(|set| vouches_for(rtype, set)) || is_marked(zone, &other, rtype)
-    })
-}
-
-/// Whether our mark on `name` covers `rtype`. One is written beside every ambiguous record, to say whose that is.
-fn is_marked(zone: ZoneView<'_>, name: &Name, rtype: Option<RecordType>) -> bool {
-    let mut keys = zone
-        .mirror
-        .marks_on(name)
-        .filter(|(_, mark)| mark.writer == zone.config.writer)
-        .flat_map(|(_, mark)| mark.keys);
-    keys.any(|key| Some(key.rtype.as_external_dns_sees_it()) == rtype)
-}
-
-/// Whether an ownership record for `rtype`, or an old one, can be about `set`.
-fn vouches_for(rtype: Option<RecordType>, set: &RecordSet) -> bool {
-    let seen_as = set.rtype.as_external_dns_sees_it();
-    match rtype {
-        // Releases up to v0.21 file a Route 53 alias under CNAME.
-        Some(RecordType::Cname) if set.rtype.is_address() => set.values.iter().any(|value| value.target().is_some()),
-        Some(rtype) => seen_as == rtype,
-        None => {
-            TxtRegistry::types().any(|known| known == seen_as) && !matches!(seen_as, RecordType::Aaaa | RecordType::Txt)
-        }
-    }
 }

@@ -1,5 +1,6 @@
 //! Fits a claim to its zone and provider, or says why it cannot be published there.
 
+use crate::routing::{Branch, SteeringSupport};
 use crate::{AliasSupport, Claim, Name, Outcome, Properties, Rdata, Reason, RecordType, Request, WantedSet, ZoneView};
 
 /// The largest set that may be published, in wire bytes, so that an update of it fits in one DNS message.
@@ -62,6 +63,12 @@ fn check(zone: ZoneView<'_>, name: &Name, set: &WantedSet) -> Result<(), Outcome
         unsupported("room for ownership marks under so long a zone name".into())
     } else if set.set_id.is_some() && !capabilities.set_identifiers {
         unsupported("set identifiers; remove set-identifier".into())
+    } else if let Some(what) = lacking_steering(zone, name, set) {
+        unsupported(format!("steering by {what}"))
+    } else if set.routing.is_some()
+        && (set.set_id.is_some() || zone.external_dns().is_some() || set.is_provider_alias())
+    {
+        Err(invalid("routing does not go with set identifiers, a provider's aliases or ExternalDNS's registry".into()))
     } else if zone.is_apex(name) && rtype == RecordType::Cname && !capabilities.flattens_apex_cname {
         unsupported("alias that could stand in for a CNAME at the apex; publish addresses".into())
     } else if zone.is_apex(name) && rtype.is_delegation() {
@@ -78,6 +85,14 @@ fn check(zone: ZoneView<'_>, name: &Name, set: &WantedSet) -> Result<(), Outcome
     } else {
         Ok(())
     }
+}
+
+fn lacking_steering(zone: ZoneView<'_>, name: &Name, set: &WantedSet) -> Option<&'static str> {
+    let routing = set.routing.as_ref()?;
+    let watch = routing.check.as_ref().filter(|check| check.by_provider).map(|check| check.watch(name));
+    let branch = Branch { geo: routing.geo.clone(), weight: routing.weight, watch, ..Branch::default() };
+    let can_steer = matches!(set.rtype, RecordType::A | RecordType::Aaaa | RecordType::Cname);
+    (if can_steer { zone.capabilities.steering } else { SteeringSupport::default() }).lacks([&branch].into_iter())
 }
 
 fn invalid(message: String) -> Outcome {

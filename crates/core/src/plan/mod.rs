@@ -9,6 +9,7 @@ mod fit;
 mod obstacles;
 mod proofs;
 mod resolve;
+mod sharing;
 
 use std::collections::BTreeSet;
 
@@ -17,7 +18,11 @@ pub use fit::reshape;
 use resolve::{Entry, Winner};
 
 use crate::ownership::{Tenure, Title};
-use crate::{ChangeGroup, Claim, Hold, HoldCause, Name, Outcome, Policy, Reason, RecordSet, Request, SetKey, ZoneView};
+use crate::routing::{Health, Share};
+use crate::{
+    Change, ChangeGroup, Claim, Hold, HoldCause, Name, Outcome, Policy, Reason, RecordSet, RecordType, Request, SetKey,
+    ZoneView,
+};
 
 /// One object's say on a name.
 #[derive(Clone, Debug)]
@@ -27,6 +32,7 @@ pub struct Claimant<'a> {
     /// What it last published here: empty if nothing, `None` if we do not know.
     pub last: Option<Claim>,
     pub may_adopt: bool,
+    pub health: Option<&'a Health>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -61,9 +67,9 @@ pub enum Fate {
 pub enum Caution {
     /// It only changes the values of sets that are ours.
     None,
-    /// It creates or deletes: the names that it touches.
+    /// It creates, deletes, or writes a shared set: the names that it touches.
     Names,
-    /// It takes a record that is not ours yet, whose marks could be anywhere.
+    /// It takes a record that is not ours yet, or leaves a shared one: other marks on it could be anywhere.
     Zone,
 }
 
@@ -90,45 +96,78 @@ pub fn plan(zone: ZoneView<'_>, case: &Case<'_>) -> Plan {
     let keeps_unwanted = policy != Policy::Sync || is_held || (holder_wants_it && winners.is_empty());
 
     let mut draft = Draft::new(zone, case.name);
-    let mut owned: BTreeSet<SetKey> = winners.iter().map(|winner| winner.set.key()).collect();
-    for stored in tenure.records.iter().filter(|set| !winners.iter().any(|winner| set.has_key(&winner.set.key()))) {
-        let key = stored.key();
-        if tenure.title(&key) != Title::Ours && !taken.contains(&key) {
-            continue;
-        }
-        if keeps_unwanted || !zone.manages(key.rtype) {
-            owned.insert(key);
-        } else {
-            draft.set_record(&key, Some(stored), None);
-        }
-    }
+    let mut deal = Deal { owned: winners.iter().map(|winner| winner.set.key()).collect(), taken, shares: Vec::new() };
+    drop_unwanted(zone, case, keeps_unwanted, &mut deal, &mut draft);
+    let is_leaving = |key: &SetKey| deal.shares.contains(&Share::leaving(key.rtype));
+    let removes_name = deal.owned.iter().all(is_leaving) && !tenure.our_sets().is_empty();
     for winner in &winners {
-        write_winner(zone, tenure, policy, winner, &mut draft, &mut entries);
+        match winner.set.routing {
+            Some(_) => deal.shares.extend(sharing::publish(zone, case, winner, &mut entries, &mut draft)),
+            None => write_winner(zone, tenure, policy, winner, &mut draft, &mut entries),
+        }
     }
-    let removes_name = owned.is_empty() && tenure.our_records().next().is_some();
-    let deal = proofs::Deal { winners: &winners, entries: &entries, owned: &owned, taken: &taken };
-    proofs::settle(zone, case, &deal, &mut draft, !keeps_unwanted);
+    deal.shares.sort();
+    proofs::settle(
+        zone,
+        case,
+        &deal,
+        &proofs::Authors { winners: &winners, entries: &entries },
+        &mut draft,
+        !keeps_unwanted,
+    );
 
     let group = draft.finish();
-    let is_foreign = |set: &RecordSet| tenure.title(&set.key()) != Title::Ours;
-    let takes =
-        !taken.is_empty() || winners.iter().filter_map(|winner| tenure.record(&winner.set.key())).any(is_foreign);
-    let is_plain_update = |change: &crate::Change| {
-        change
-            .before()
-            .zip(change.after())
-            .is_some_and(|(old, _)| old.rtype != crate::RecordType::Txt || old.name != *case.name)
-    };
-    let caution = match group.in_order().all(is_plain_update) {
-        _ if takes => Caution::Zone,
-        true => Caution::None,
-        false => Caution::Names,
-    };
+    let caution = caution(case, &deal, &group);
     let touched = group.in_order().map(|change| &change.set().name);
     let rests_on: BTreeSet<_> = touched.chain(tenure.proofs.iter().map(|proof| &proof.at)).chain([case.name]).collect();
     let rests_on = rests_on.into_iter().filter(|name| name.is_within(&zone.config.apex)).cloned().collect();
     let fates = entries.into_iter().map(|entry| fate(entry, tenure, &group, is_held)).collect();
     Plan { group, fates, removes_name, caution, rests_on }
+}
+
+/// What is ours at a name once its plan is applied.
+struct Deal {
+    owned: BTreeSet<SetKey>,
+    shares: Vec<Share>,
+    /// The sets that another owner gives up.
+    taken: BTreeSet<SetKey>,
+}
+
+/// Deletes, leaves or keeps each set of ours that no winner is for.
+fn drop_unwanted(zone: ZoneView<'_>, case: &Case<'_>, keeps: bool, deal: &mut Deal, draft: &mut Draft<'_>) {
+    let tenure = case.tenure;
+    let shared = tenure.our_shares().map(|share| share.rtype.into());
+    let keys: BTreeSet<SetKey> = tenure.records.iter().map(RecordSet::key).chain(shared).collect();
+    for key in &keys - &deal.owned {
+        if tenure.title(&key) != Title::Ours && !deal.taken.contains(&key) {
+            continue;
+        }
+        if keeps || !zone.manages(key.rtype) {
+            deal.shares.extend(tenure.our_shares().filter(|share| key == share.rtype.into()).cloned());
+            deal.owned.insert(key);
+        } else if !tenure.is_open(&key) || tenure.peer_shares(key.rtype).is_empty() {
+            draft.set_record(&key, tenure.record(&key), None);
+        } else if let Some(share) = sharing::leave(zone, case, key.rtype, draft) {
+            deal.shares.push(share);
+            deal.owned.insert(key);
+        }
+    }
+}
+
+fn caution(case: &Case<'_>, deal: &Deal, group: &ChangeGroup) -> Caution {
+    let tenure = case.tenure;
+    let adopts = deal.owned.iter().any(|key| tenure.record(key).is_some() && tenure.title(key) != Title::Ours);
+    let has_values = |rtype| deal.shares.iter().any(|share| share.rtype == rtype && !share.branch.values.is_empty());
+    let leaves_company = tenure.our_shares().any(|share| share.is_shared && !has_values(share.rtype));
+    // A TXT set at the name itself may hold other people's values.
+    let is_plain_update = |change: &Change| matches!(change, Change::Update { old, .. } if old.rtype != RecordType::Txt || old.name != *case.name);
+    if adopts || leaves_company || !deal.taken.is_empty() {
+        Caution::Zone
+    } else if group.in_order().all(is_plain_update) && !deal.shares.iter().any(|share| share.is_shared) {
+        Caution::None
+    } else {
+        Caution::Names
+    }
 }
 
 fn write_winner(
@@ -181,7 +220,7 @@ fn fate(entry: Entry<'_>, tenure: &Tenure, group: &ChangeGroup, is_held: bool) -
         (Stance::Publish(_), None) if group.is_empty() => Fate::Done,
         (Stance::Publish(_), None) => Fate::Due { present: resolve::is_stored(&entry.sets, tenure) },
     };
-    (fate, entry.share)
+    (fate, entry.last)
 }
 
 #[cfg(test)]

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use super::Case;
 use super::resolve::{Entry, Winner};
-use crate::ownership::{Form, Title};
+use crate::ownership::{Form, Proof, Title};
 use crate::{Outcome, Policy, Rdata, Reason, RecordSet, RecordType, SetKey, ZoneView};
 
 /// Returns the winners that can be published, and the sets that we take over from another owner for them.
@@ -27,6 +27,7 @@ pub(super) fn clear(
             case,
             policy,
             key: winner.set.key(),
+            is_shared: winner.set.is_shared(),
             may_adopt: asks(|entry| entry.may_adopt),
             is_authored: asks(|entry| entry.request.authored),
         };
@@ -54,6 +55,7 @@ struct Way<'a> {
     key: SetKey,
     may_adopt: bool,
     is_authored: bool,
+    is_shared: bool,
 }
 
 impl Way<'_> {
@@ -86,7 +88,25 @@ impl Way<'_> {
         let (tenure, ours) = (self.case.tenure, self.key.rtype);
         let (stored, title) = (tenure.record(other), tenure.title(other));
         let excludes = self.zone.excludes(self.case.name, ours, other.rtype);
+        let is_a_twins = |proof: &Proof| proof.mark().is_some_and(|mark| mark.writer == self.zone.config.writer);
+        if tenure.proofs.iter().any(|proof| proof.title != Title::Ours && is_a_twins(proof)) {
+            let message = "another installation with our owner id has this name; give each its own --owner-id";
+            return Some(Outcome::new(Reason::Conflict, message));
+        }
+        let is_joinable = self.is_shared && !excludes;
+        if let Some((writer, _)) = tenure
+            .peer_shares(other.rtype)
+            .first()
+            .filter(|_| !is_joinable && tenure.is_open(other) && self.displaces(other))
+        {
+            let (name, rtype, owner) = (self.case.name, other.rtype, &writer.owner);
+            let message = format!(
+                "{name} has a {rtype} record that owner {owner:?} shares; share the same type, with routing.shared"
+            );
+            return Some(Outcome::new(Reason::Conflict, message));
+        }
         let owner = match &title {
+            Title::Other(_) if is_joinable && tenure.is_open(other) => return None,
             Title::Ours | Title::Takeable(_) => {
                 let is_kept = self.policy != Policy::Sync || !self.zone.manages(other.rtype);
                 let message =

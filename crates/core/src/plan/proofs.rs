@@ -2,23 +2,27 @@
 
 use std::collections::BTreeSet;
 
-use super::Case;
 use super::draft::Draft;
 use super::resolve::{Entry, Winner};
+use super::{Case, Deal};
 use crate::ownership::{Form, Holder, Labels, Mark, Proof, Title, TxtRegistry, is_ambiguous};
 use crate::{Name, Properties, Rdata, RecordType, SetKey, ZoneView};
 
-pub(super) struct Deal<'a> {
+/// Whom the sets are published for.
+pub(super) struct Authors<'a> {
     pub winners: &'a [Winner],
     pub entries: &'a [Entry<'a>],
-    /// The sets that are ours afterwards.
-    pub owned: &'a BTreeSet<SetKey>,
-    /// The sets that another owner gives up.
-    pub taken: &'a BTreeSet<SetKey>,
 }
 
 /// `may_tidy` allows removing our ownership records that no longer prove anything.
-pub(super) fn settle(zone: ZoneView<'_>, case: &Case<'_>, deal: &Deal<'_>, draft: &mut Draft<'_>, may_tidy: bool) {
+pub(super) fn settle(
+    zone: ZoneView<'_>,
+    case: &Case<'_>,
+    deal: &Deal,
+    authors: &Authors<'_>,
+    draft: &mut Draft<'_>,
+    may_tidy: bool,
+) {
     let our_mark = case.tenure.our_proofs().find(|proof| matches!(proof.form, Form::Mark(_)));
     let mut marked: BTreeSet<SetKey> = our_mark.iter().flat_map(|proof| proof.covers.iter().cloned()).collect();
     // A key that another writer has won in a race goes in any case.
@@ -27,9 +31,9 @@ pub(super) fn settle(zone: ZoneView<'_>, case: &Case<'_>, deal: &Deal<'_>, draft
         None => marked.extend(deal.owned.iter().cloned()),
         Some(None) => {}
         Some(Some(registry)) => {
-            for winner in deal.winners {
+            for winner in authors.winners {
                 let key = winner.set.key();
-                if !write_txt(zone, registry, case, deal, winner, marked.contains(&key), draft) {
+                if !write_txt(zone, registry, case, authors, winner, marked.contains(&key), draft) {
                     marked.insert(key);
                 }
             }
@@ -40,25 +44,34 @@ pub(super) fn settle(zone: ZoneView<'_>, case: &Case<'_>, deal: &Deal<'_>, draft
         let was_marked = our_mark.into_iter().flat_map(|proof| &proof.covers);
         marked.extend(was_marked.filter(|key| draft.changes_record(key)).cloned());
     }
-    let holder = deal.winners.first().map(|winner| Holder::hashed(deal.entries[winner.entries[0]].object()));
+    let holder = authors.winners.first().map(|winner| Holder::hashed(authors.entries[winner.entries[0]].object()));
     let mark = Mark {
         writer: zone.config.writer.clone(),
         name: case.name.clone(),
         keys: marked,
-        holder: current_holder(our_mark, deal).or(holder),
+        holder: current_holder(our_mark, authors).or(holder),
+        shares: deal.shares.clone(),
+        installation: our_mark.and_then(Proof::mark).and_then(|mark| mark.installation.clone()),
     };
+    // A rebuilt cluster signs a mark only when it changes the name, so that it starts without a write.
+    let is_changing =
+        our_mark.and_then(Proof::mark) != Some(&mark) || mark.keys.iter().any(|key| draft.changes_record(key));
+    let ours = zone.config.rules.native().and_then(|rules| rules.installation.clone());
+    let mark = if is_changing { Mark { installation: ours, ..mark } } else { mark };
     write_mark(zone, our_mark, &mark, draft);
 
     for proof in case.tenure.proofs.iter().filter(|proof| proof.removable) {
         let is_spent = match (&proof.title, &proof.form) {
             (Title::Takeable(_), Form::Mark(theirs)) => {
-                let keys = theirs.keys.difference(deal.taken).cloned().collect();
-                write_mark(zone, Some(proof), &Mark { keys, ..theirs.clone() }, draft);
+                let keys = theirs.keys.difference(&deal.taken).cloned().collect();
+                let shares =
+                    theirs.shares.iter().filter(|share| !deal.taken.contains(&share.rtype.into())).cloned().collect();
+                write_mark(zone, Some(proof), &Mark { keys, shares, ..theirs.clone() }, draft);
                 false
             }
             (Title::Takeable(_), _) => {
                 let stays_theirs = |key| case.tenure.record(key).is_some() && !deal.taken.contains(key);
-                !proof.covers.is_disjoint(deal.taken) && !proof.covers.iter().any(stays_theirs)
+                !proof.covers.is_disjoint(&deal.taken) && !proof.covers.iter().any(stays_theirs)
             }
             (Title::Ours, Form::Typed(_) | Form::Old) => {
                 let cname = SetKey { rtype: RecordType::Cname, set_id: proof.key.set_id.clone() };
@@ -68,7 +81,7 @@ pub(super) fn settle(zone: ZoneView<'_>, case: &Case<'_>, deal: &Deal<'_>, draft
                 let is_ours_to_tidy = !proof.ambiguous
                     || proof.form != Form::Old
                     || proof.covers.iter().any(|key| draft.changes_record(key));
-                is_in_the_way || (may_tidy && is_ours_to_tidy && proof.covers.is_disjoint(deal.owned))
+                is_in_the_way || (may_tidy && is_ours_to_tidy && proof.covers.is_disjoint(&deal.owned))
             }
             _ => false,
         };
@@ -79,9 +92,9 @@ pub(super) fn settle(zone: ZoneView<'_>, case: &Case<'_>, deal: &Deal<'_>, draft
 }
 
 /// The mark's holder stays while it has a part in the name, or while nobody has.
-fn current_holder(our_mark: Option<&Proof>, deal: &Deal<'_>) -> Option<Holder> {
-    let mut objects = deal.winners.iter().flat_map(|winner| &winner.entries).map(|at| deal.entries[*at].object());
-    our_mark?.holder.clone().filter(|holder| deal.winners.is_empty() || objects.any(|object| holder.is(object)))
+fn current_holder(our_mark: Option<&Proof>, authors: &Authors<'_>) -> Option<Holder> {
+    let mut objects = authors.winners.iter().flat_map(|winner| &winner.entries).map(|at| authors.entries[*at].object());
+    our_mark?.holder.clone().filter(|holder| authors.winners.is_empty() || objects.any(|object| holder.is(object)))
 }
 
 fn write_mark(zone: ZoneView<'_>, stored: Option<&Proof>, mark: &Mark, draft: &mut Draft<'_>) {
@@ -106,7 +119,7 @@ fn write_txt(
     zone: ZoneView<'_>,
     registry: &TxtRegistry,
     case: &Case<'_>,
-    deal: &Deal<'_>,
+    authors: &Authors<'_>,
     winner: &Winner,
     is_marked: bool,
     draft: &mut Draft<'_>,
@@ -135,7 +148,7 @@ fn write_txt(
         return false;
     }
 
-    let resource = deal.entries[winner.entries[0]].object().resource_label().filter(|_| !winner.set.pooled);
+    let resource = authors.entries[winner.entries[0]].object().resource_label().filter(|_| !winner.set.pooled);
     let labels = Labels::new(&zone.config.writer.owner, resource, &winner.set.labels);
     let kept = stored
         .filter(|proof| matches!(&proof.form, Form::Typed(own) if *own == labels))

@@ -3,7 +3,8 @@
 use std::cmp::Ordering;
 
 use super::{Case, Claimant, Stance, fit::fit};
-use crate::ownership::{Tenure, Title};
+use crate::ownership::Tenure;
+use crate::routing::Health;
 use crate::{
     Claim, HoldCause, Name, ObjectRef, Outcome, Rdata, Reason, RecordType, Request, SetKey, WantedSet, ZoneView,
 };
@@ -12,10 +13,11 @@ use crate::{
 pub(super) struct Entry<'a> {
     pub request: &'a Request,
     pub may_adopt: bool,
+    pub health: Option<&'a Health>,
     pub stance: Stance,
     /// What it asks for; for a hold, its part of what is stored.
     pub sets: Vec<WantedSet>,
-    pub share: Option<Claim>,
+    pub last: Option<Claim>,
     /// It is of the namespace, or under ExternalDNS's rules the source, that has the name.
     pub in_holding_party: bool,
     /// What is stored was published for it.
@@ -26,18 +28,28 @@ pub(super) struct Entry<'a> {
 
 impl<'a> Entry<'a> {
     pub fn new(zone: ZoneView<'_>, name: &Name, claimant: &Claimant<'a>) -> Self {
-        let (mut stance, mut sets, mut share) = (claimant.stance.clone(), Vec::new(), claimant.last.clone());
+        let (mut stance, mut sets, mut last) = (claimant.stance.clone(), Vec::new(), claimant.last.clone());
         if let Stance::Publish(claim) = &claimant.stance {
             match fit(zone, name, claimant.request, claim) {
                 Ok(fitted) => {
-                    share = Some(if fitted == **claim { claim.clone() } else { fitted.as_slice().into() });
+                    last = Some(if fitted == **claim { claim.clone() } else { fitted.as_slice().into() });
                     sets = fitted;
                 }
                 Err(outcome) => stance = Stance::Faulty(outcome),
             }
         }
-        let (request, may_adopt) = (claimant.request, claimant.may_adopt);
-        Self { request, may_adopt, stance, sets, share, in_holding_party: false, is_holder: false, setback: None }
+        let Claimant { request, may_adopt, health, .. } = *claimant;
+        Self {
+            request,
+            may_adopt,
+            health,
+            stance,
+            sets,
+            last,
+            in_holding_party: false,
+            is_holder: false,
+            setback: None,
+        }
     }
 
     pub fn object(&self) -> &'a ObjectRef {
@@ -75,13 +87,13 @@ impl Winner {
     }
 
     fn can_merge(&self, set: &WantedSet) -> bool {
-        let is_alias =
-            |set: &WantedSet| set.rtype.is_address() && set.values.iter().any(|value| value.target().is_some());
-        self.set.values == set.values || !(set.rtype.is_singular() || is_alias(set) || is_alias(&self.set))
+        let is_plain = !(set.rtype.is_singular() || set.is_provider_alias() || self.set.is_provider_alias());
+        self.set.is_shared() == set.is_shared() && (is_plain || set.is_shared() || self.set.values == set.values)
     }
 
     fn merge(&mut self, at: usize, set: &WantedSet) {
         self.set.values = self.set.values.union(&set.values);
+        self.set.routing = self.set.routing.take().or(set.routing.clone());
         self.entries.push(at);
     }
 }
@@ -129,14 +141,9 @@ fn give_holds_their_share(tenure: &Tenure, entries: &mut [Entry<'_>]) {
     let neighbours: Vec<_> =
         entries.iter().filter(|entry| entry.in_holding_party).flat_map(|entry| entry.sets.clone()).collect();
     let stored_part = |keep: &dyn Fn(&SetKey, &Rdata) -> bool| -> Vec<WantedSet> {
-        let sets = tenure.our_records().map(|stored| WantedSet {
-            set_id: stored.set_id.clone(),
-            properties: stored.properties.clone(),
-            ..WantedSet::new(
-                stored.rtype,
-                Some(stored.ttl),
-                stored.values.iter().filter(|value| keep(&stored.key(), value)).cloned().collect(),
-            )
+        let sets = tenure.our_sets().into_iter().map(|set| WantedSet {
+            values: set.values.iter().filter(|value| keep(&set.key(), value)).cloned().collect(),
+            ..set
         });
         sets.filter(|set| !set.values.is_empty()).collect()
     };
@@ -146,23 +153,23 @@ fn give_holds_their_share(tenure: &Tenure, entries: &mut [Entry<'_>]) {
     for entry in entries.iter_mut().filter(|entry| entry.holds()) {
         // If a neighbour has moved, the rest may be its old values, and a dead address is worse than a missing one.
         let is_safe_guess = is_stored(&neighbours, tenure) || (entry.is_holder && !entry.awaits_an_address());
-        entry.sets = match &entry.share {
+        entry.sets = match &entry.last {
             Some(last) => stored_part(&|key, value| lists(last, key, value)),
             None if entry.in_holding_party && is_safe_guess => {
                 stored_part(&|key, value| !lists(&neighbours, key, value))
             }
             None => Vec::new(),
         };
-        entry.share = Some(entry.sets.as_slice().into());
+        entry.last = Some(entry.sets.as_slice().into());
     }
 }
 
 /// Whether every value of `sets` is in a set of ours.
 pub(super) fn is_stored(sets: &[WantedSet], tenure: &Tenure) -> bool {
-    sets.iter().all(|set| {
-        let stored = tenure.record(&set.key()).filter(|_| tenure.title(&set.key()) == Title::Ours);
-        stored.is_some_and(|stored| set.values.iter().all(|value| stored.values.binary_search(value).is_ok()))
-    })
+    let ours = tenure.our_sets();
+    let has =
+        |key: SetKey, value: &Rdata| ours.iter().any(|set| set.key() == key && set.values.binary_search(value).is_ok());
+    sets.iter().all(|set| set.values.iter().all(|value| has(set.key(), value)))
 }
 
 fn lost_to(object: &ObjectRef, rtype: RecordType) -> Outcome {

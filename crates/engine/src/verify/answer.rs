@@ -2,6 +2,7 @@
 
 use std::net::SocketAddr;
 
+use zonewright_core::routing::Steering;
 use zonewright_core::{RecordSet, RecordType, Served, Values, excerpt};
 
 use super::servers::Server;
@@ -10,8 +11,10 @@ use super::{Verifier, query};
 /// How closely an answer must match a set.
 enum Match {
     Exactly,
-    /// The provider picks among the values, or among sets.
+    /// The provider picks among the values.
     Steered,
+    /// The provider picks among this set and other people's.
+    AnyValue,
     /// The provider answers with addresses of its own finding.
     AnyAddress,
 }
@@ -21,7 +24,8 @@ fn match_for(set: &RecordSet) -> Match {
     let follows_a_name = set.rtype != RecordType::Cname && set.values.iter().any(|value| value.target().is_some());
     match set.rtype.gives_addresses() {
         true if is_proxied || follows_a_name => Match::AnyAddress,
-        _ if set.set_id.is_some() => Match::Steered,
+        _ if set.set_id.is_some() => Match::AnyValue,
+        _ if set.properties.get(Steering::PROPERTY).is_some() => Match::Steered,
         _ => Match::Exactly,
     }
 }
@@ -64,7 +68,8 @@ async fn difference(verifier: &Verifier, server: SocketAddr, set: &RecordSet) ->
     // A delegation and its glue come in a referral, which is not authoritative.
     let is_from_the_zone = answer.is_authoritative || answer.is_referral;
     let agrees = match wanted {
-        Match::Steered => !found.is_empty(),
+        Match::AnyValue => !found.is_empty(),
+        Match::Steered => !found.is_empty() && found.without(&set.values).is_empty(),
         // An old ownership value may share the set.
         _ if set.rtype == RecordType::Txt => set.values.iter().all(|value| found.contains(value)),
         _ => found == set.values,

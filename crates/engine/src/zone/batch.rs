@@ -4,6 +4,7 @@ use std::collections::{BTreeSet, HashSet};
 use std::ops::Bound;
 
 use zonewright_core::plan::{Caution, reshape};
+use zonewright_core::routing::Company;
 use zonewright_core::{Capabilities, Change, ChangeGroup, Name, RecordSet, Verdict, ZoneView};
 
 use super::Zone;
@@ -103,7 +104,7 @@ impl Zone {
     /// The next write, or the read that it needs first.
     pub(super) fn next_batch(&mut self, world: &mut World<'_>) -> Option<Call> {
         let is_atomic = self.capabilities.atomic;
-        let checks_for_us = (is_atomic && self.capabilities.compare_and_swap) || self.capabilities.in_process;
+        let checks_for_us = is_atomic && self.capabilities.compare_and_swap;
         let (mut groups, mut load) = (Vec::new(), Load::default());
         let (mut relied_on, mut unread, mut subjects) = (HashSet::new(), BTreeSet::new(), Vec::new());
         for name in
@@ -119,10 +120,10 @@ impl Zone {
                 break;
             }
             let slot = self.slots.get(&name)?;
-            let is_fresh = checks_for_us || self.pace.last_whole_read > slot.stale_up_to;
+            let is_fresh = self.capabilities.in_process || self.pace.last_whole_read > slot.stale_up_to;
             match plan.caution {
                 Caution::Zone if !is_fresh => return Some(Call::Read),
-                Caution::Names if !is_fresh && slot.read <= slot.stale_up_to => {
+                Caution::Names if !is_fresh && !checks_for_us && slot.read <= slot.stale_up_to => {
                     unread.extend(plan.rests_on.iter().cloned());
                     subjects.push(name);
                 }
@@ -171,7 +172,8 @@ impl Zone {
             && let Some(name) = self.unadjusted.pop_first()
         {
             let (config, capabilities) = (&*self.config, &self.capabilities);
-            let view = ZoneView { config, capabilities, mirror: self.mirror.as_ref()?, parent: None };
+            let view =
+                ZoneView { config, capabilities, mirror: self.mirror.as_ref()?, parent: None, company: Company::NONE };
             for asker in self.slots.get_mut(&name).into_iter().flat_map(|slot| &mut slot.askers) {
                 let (Some(Verdict::Publish(claim)), None) = (asker.request.verdict(&name), &asker.adjusted) else {
                     continue;

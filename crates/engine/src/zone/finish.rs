@@ -1,16 +1,15 @@
 //! Takes in what the provider answered.
 
-use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
-use zonewright_core::{Change, ChangeGroup, Claim, Name, Outcome, Reason, RecordSet, RecordType, Request};
-use zonewright_provider::{Drift, Error, ErrorKind, Receipt, Result, Snapshot, Step};
+use zonewright_core::{Change, ChangeGroup, Claim, Name, Outcome, Reason, Request};
+use zonewright_provider::{Error, ErrorKind, Receipt, Result, Snapshot};
 
 use super::Zone;
+use super::observe::Origin;
 use super::schedule::{Failing, Unsynced};
 use super::slot::Retry;
-use super::survey::review_above;
 use crate::backoff::Backoff;
 use crate::job::{Call, Job, Reply};
 use crate::state::World;
@@ -78,67 +77,6 @@ impl Zone {
         }
     }
 
-    fn take_snapshot(&mut self, world: &mut World<'_>, snapshot: Snapshot) {
-        let Snapshot { mut sets, version } = snapshot;
-        let is_first = self.mirror.is_none();
-        sets.sort_unstable_by(|a, b| a.name.cmp(&b.name));
-        let is_absent = |name: &&Name| sets.binary_search_by(|set| set.name.cmp(name)).is_err();
-        let absent: Vec<_> = self.mirror.get_or_insert_default().names().filter(is_absent).cloned().collect();
-        let present = sets.chunk_by(|a, b| a.name == b.name).map(|sets| (sets[0].name.clone(), sets.to_vec()));
-        self.observe(world, absent.into_iter().map(|name| (name, Vec::new())).chain(present));
-        (self.version, self.pace.last_whole_read) = (version, self.pace.reads);
-        self.dirty.append(&mut self.pace.in_doubt);
-        if self.pace.is_distrusted && !self.pace.must_read {
-            self.pace.is_distrusted = false;
-            self.dirty.extend(self.slots.keys().cloned());
-        }
-        if is_first {
-            self.dirty.extend(self.slots.keys().cloned());
-            review_above(world.state, &self.config.apex);
-        }
-    }
-
-    fn take_names(&mut self, world: &mut World<'_>, names: Vec<Name>, subjects: &[Name], sets: Vec<RecordSet>) {
-        let mut found: BTreeMap<_, _> = names.into_iter().map(|name| (name, Vec::new())).collect();
-        for set in sets {
-            found.entry(set.name.clone()).and_modify(|sets| sets.push(set));
-        }
-        for (name, sets) in &mut found {
-            self.dirty.extend(self.pace.in_doubt.take(name));
-            // A read of single names may not show disabled records.
-            let known = self.mirror.iter().flat_map(|mirror| mirror.at(name.as_str()));
-            let is_hidden =
-                |known: &&RecordSet| known.values.is_empty() && !sets.iter().any(|set| set.has_key(&known.key()));
-            let hidden: Vec<_> = known.filter(is_hidden).cloned().collect();
-            sets.extend(hidden);
-        }
-        self.observe(world, found);
-        for subject in subjects {
-            self.slots.entry(subject.clone()).and_modify(|slot| slot.read = self.pace.reads);
-        }
-    }
-
-    fn take_drift(&mut self, world: &mut World<'_>, drift: Drift) {
-        let Drift::Steps(steps, version) = drift else {
-            self.pace.must_read |= drift == Drift::Unknown;
-            return;
-        };
-        for step in steps {
-            let Some(mirror) = &self.mirror else { return };
-            let (Step::Removed(set) | Step::Added(set)) = &step;
-            let old = mirror.get(&set.name, &set.key()).cloned();
-            let values = old.as_ref().map(|old| old.values.clone()).unwrap_or_default();
-            let new = match &step {
-                Step::Removed(_) => old.clone().map(|old| RecordSet { values: values.without(&set.values), ..old }),
-                Step::Added(_) => Some(RecordSet { values: values.union(&set.values), ..set.clone() }),
-            };
-            let change = Change::between(old, new.filter(|new| !new.values.is_empty()));
-            let sets = change.map(|change| (set.name.clone(), mirror.after(&change)));
-            self.observe(world, sets);
-        }
-        self.version = Some(version);
-    }
-
     fn take_adjusted(
         &mut self,
         claims: Vec<(Name, Claim)>,
@@ -172,13 +110,13 @@ impl Zone {
         let sent = groups.into_iter().flat_map(|group| [group.mark, group.records, group.unmark]).flatten();
         for change in sent.chain(stored) {
             let sets = self.mirror.as_ref().map(|mirror| (change.set().name.clone(), mirror.after(&change)));
-            self.record(world, sets, false);
+            self.record(world, sets, Origin::OurWrite);
         }
         (self.version, self.pace.lost_a_swap) = (receipt.version, false);
         self.queue.answered(&names);
         for name in &names {
             let Some(slot) = self.slots.get_mut(name) else { continue };
-            slot.writes = slot.writes.saturating_add(1);
+            (slot.writes, slot.stale_up_to) = (slot.writes.saturating_add(1), self.pace.reads);
             slot.unsynced = slot.unsynced.saturating_add(u8::from(receipt.pending.is_some()));
             if slot.writes >= FUTILE_WRITES {
                 let message = "the provider accepts the record, but stores something else; check its TTL and settings";
@@ -186,49 +124,8 @@ impl Zone {
             }
             self.dirty.insert(name.clone());
         }
-        if let Some(change) = receipt.pending {
+        if let Some(change) = receipt.pending.filter(|_| names.iter().any(|name| self.slots.contains_key(name))) {
             self.pace.unsynced.push_back(Unsynced { change, names });
-        }
-    }
-
-    /// Updates the mirror with what was read. A name that was refused is tried again if anything about it changed.
-    fn observe(&mut self, world: &mut World<'_>, names: impl IntoIterator<Item = (Name, Vec<RecordSet>)>) {
-        self.record(world, names, true);
-    }
-
-    fn record(
-        &mut self,
-        world: &mut World<'_>,
-        names: impl IntoIterator<Item = (Name, Vec<RecordSet>)>,
-        is_news: bool,
-    ) {
-        let Some(mirror) = &mut self.mirror else { return };
-        let changed: Vec<_> =
-            names.into_iter().filter_map(|(name, sets)| Some((mirror.replace(&name, sets)?, name))).collect();
-        let mut concerned = BTreeSet::new();
-        for (old, name) in changed {
-            let Some(view) = self.view(None) else { return };
-            let new = view.mirror.at(name.as_str());
-            let mut differing =
-                old.iter().filter(|set| !new.contains(set)).chain(new.iter().filter(|set| !old.contains(set)));
-            concerned.extend(differing.clone().flat_map(|set| view.concerned_by(set)));
-            if differing.any(|set| matches!(set.rtype, RecordType::Ns | RecordType::Dname)) {
-                concerned.extend(self.slots.keys().filter(|below| below.is_below(&name)).cloned());
-            }
-            self.sets = self.sets + new.len() - old.len();
-        }
-        for name in concerned {
-            if let Some(slot) = self.slots.get_mut(&name) {
-                if self.checks.reset(slot) {
-                    slot.askers.iter().for_each(|asker| world.state.news.object(&asker.request.object));
-                }
-                slot.retry.iter_mut().filter(|_| is_news && slot.writes == 0).for_each(|retry| retry.at = world.now);
-            }
-            // The ownership of an apex may be kept in the zone above it.
-            if world.state.router.at(name.as_str()).next().is_some() {
-                review_above(world.state, &name);
-            }
-            self.dirty.insert(name);
         }
     }
 
@@ -249,6 +146,9 @@ impl Zone {
 
     fn fail(&mut self, world: &mut World<'_>, job: Job, error: &Error) {
         let is_write = job.call.writes();
+        if error.kind != ErrorKind::Stale {
+            self.watch.lose_contact();
+        }
         match job.call {
             Call::Read => self.pace.must_read = true,
             Call::Adjust { claims, .. } => self.dirty.extend(claims.into_iter().map(|(name, _)| name)),
@@ -296,7 +196,11 @@ impl Zone {
         let names: Vec<_> = groups.iter().map(|group| group.name.clone()).collect();
         self.queue.answered(&names);
         match groups {
-            [group] if !self.slots.contains_key(&group.name) => self.brake.cannot_mark |= is_refusal,
+            // A note of ours, which is tried again when the zone is.
+            [group] if !self.slots.contains_key(&group.name) => {
+                self.brake.cannot_mark |= is_refusal && !group.records.is_empty();
+                return self.brake.cannot_mark && !group.records.is_empty();
+            }
             [group] => {
                 let reason =
                     if error.kind == ErrorKind::Unavailable { Reason::ProviderUnavailable } else { Reason::Refused };

@@ -2,7 +2,11 @@
 
 mod batch;
 mod brake;
+mod company;
+mod file;
 mod finish;
+mod observe;
+mod say;
 mod schedule;
 mod slot;
 mod survey;
@@ -55,6 +59,7 @@ pub(crate) struct Zone {
     pub brake: brake::BrakeState,
     pub pace: schedule::Pace,
     pub checks: Checks,
+    pub watch: company::Watch,
 }
 
 impl Zone {
@@ -82,6 +87,7 @@ impl Zone {
             brake: brake::BrakeState::default(),
             pace: schedule::Pace::new(),
             checks: Checks::default(),
+            watch: company::Watch::default(),
         }
     }
 
@@ -151,7 +157,8 @@ impl Zone {
             && !self.pace.is_distrusted
             && self.dirty.is_empty()
             && self.pace.in_doubt.is_empty();
-        is_surveyed && self.owned == 0 && self.stored_brake_mark().is_none() && !self.pace.is_calling_to_write
+        let has_notes = self.stored_brake_mark().or(self.stored_own_beat()).is_some();
+        is_surveyed && self.owned == 0 && !has_notes && !self.pace.is_calling_to_write
     }
 
     pub fn distrust_mirror(&mut self) {
@@ -167,6 +174,12 @@ impl Zone {
             self.dirty.insert(name.clone());
             self.wake();
         }
+    }
+
+    /// Plans `name` again, and reads it afresh before any write.
+    pub fn reconsider(&mut self, name: &Name) {
+        self.slots.entry(name.clone()).and_modify(|slot| slot.stale_up_to = self.pace.reads);
+        self.review(name);
     }
 
     pub fn review_strays(&mut self) {

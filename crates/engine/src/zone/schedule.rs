@@ -113,10 +113,13 @@ impl Zone {
         if paused_until.is_some() {
             return self.rest(world, paused_until);
         }
-        let Some(call) = self.next_call(world, leads) else {
+        let may_write = (leads || self.capabilities.in_process) && !self.observe_only && !world.state.settings.dry_run;
+        let Some(call) = self.next_call(world, may_write) else {
+            let company_at = self.company_due_at(world.now, may_write).filter(|_| self.can_plan(world));
             let probe_at = self.capabilities.probe_every.map(|_| self.pace.probe_at);
             let sync_at = self.pace.unsynced.front().map(|_| self.pace.sync_at);
-            return self.rest(world, [Some(self.pace.read_at), probe_at, sync_at].into_iter().flatten().min());
+            return self
+                .rest(world, [Some(self.pace.read_at), probe_at, sync_at, company_at].into_iter().flatten().min());
         };
         if matches!(call, Call::Read | Call::ReadNames { .. }) {
             self.pace.reads += 1;
@@ -138,6 +141,7 @@ impl Zone {
         if !self.can_plan(world) {
             return false;
         }
+        self.outlive_twins(world.now);
         while self.timers.first().is_some_and(|(at, _)| *at <= world.now)
             && let Some((_, name)) = self.timers.pop_first()
         {
@@ -162,7 +166,7 @@ impl Zone {
         !self.dirty.is_empty()
     }
 
-    fn next_call(&mut self, world: &mut World<'_>, leads: bool) -> Option<Call> {
+    fn next_call(&mut self, world: &mut World<'_>, may_write: bool) -> Option<Call> {
         let now = world.now;
         if self.pace.must_read || self.pace.read_at <= now {
             return Some(Call::Read);
@@ -184,8 +188,7 @@ impl Zone {
         if !self.unadjusted.is_empty() {
             return self.next_adjustment();
         }
-        let may_write = (leads || self.capabilities.in_process) && !self.observe_only && !world.state.settings.dry_run;
-        let mut call = None;
+        let mut call = if may_write { self.next_beat(now) } else { None }.or_else(|| self.next_look(now));
         while may_write && call.is_none() {
             let was_empty = self.queue.is_empty();
             call = self.next_batch(world);

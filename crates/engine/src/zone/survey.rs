@@ -1,41 +1,23 @@
-//! Plans names, and files the result: outcomes for the askers, and the name under due, braked or done.
-
-use std::sync::Arc;
+//! Gathers what is known of a name, and plans it.
 
 use zonewright_core::ownership::{Holder, Tenure};
-use zonewright_core::plan::{self, Case, Claimant, Fate, Plan, Stance};
-use zonewright_core::route::Role;
-use zonewright_core::{
-    Certainty, Hold, HoldCause, Mirror, Name, ObjectRef, Outcome, Reason, RecordType, Request, Standing, Verdict,
-    ZoneView,
-};
+use zonewright_core::plan::{self, Case, Claimant, Plan};
+use zonewright_core::{Mirror, Name, ObjectRef, RecordType, ZoneView};
 
-use super::{Asker, Part, Slot, Zone};
+use super::file::Survey;
+use super::say::Say;
+use super::{Asker, Zone};
 use crate::state::{State, World};
-
-/// What one asker does in the plan of a name.
-enum Say {
-    /// It takes part, though some of its claim may be refused.
-    Claims {
-        stance: Stance,
-        may_adopt: bool,
-        refusal: Option<Outcome>,
-    },
-    /// It takes no part. If that removes the name, this is how sure we are.
-    Abstains(Outcome, Certainty),
-    AwaitsAdjustment,
-}
-
-/// A name, planned.
-pub(super) struct Survey {
-    pub plan: Plan,
-    tenure: Tenure,
-    says: Vec<Say>,
-}
 
 impl Zone {
     pub fn view<'a>(&'a self, parent: Option<&'a Mirror>) -> Option<ZoneView<'a>> {
-        Some(ZoneView { config: &self.config, capabilities: &self.capabilities, mirror: self.mirror.as_ref()?, parent })
+        Some(ZoneView {
+            config: &self.config,
+            capabilities: &self.capabilities,
+            mirror: self.mirror.as_ref()?,
+            parent,
+            company: &self.watch.company,
+        })
     }
 
     fn view_for<'a>(&'a self, state: &'a State, name: &Name) -> Option<ZoneView<'a>> {
@@ -44,7 +26,7 @@ impl Zone {
         self.view(parent.and_then(|parent| parent.mirror.as_ref()))
     }
 
-    fn askers(&self, name: &Name) -> &[Asker] {
+    pub(super) fn askers(&self, name: &Name) -> &[Asker] {
         self.slots.get(name).map_or(&[], |slot| &slot.askers)
     }
 
@@ -66,6 +48,7 @@ impl Zone {
         }
         self.find_holders(world.state, name, &tenure);
         self.time_holds(world, name);
+        self.note_sharing(name, Some(&tenure), world.now);
         let says: Vec<_> = self.askers(name).iter().map(|asker| self.say(world, name, &tenure, asker)).collect();
         if says.iter().any(|say| matches!(say, Say::AwaitsAdjustment)) {
             self.unadjusted.insert(name.clone());
@@ -76,7 +59,8 @@ impl Zone {
             .filter_map(|(asker, say)| {
                 let Say::Claims { stance, may_adopt, .. } = say else { return None };
                 let (request, last) = (&*asker.request, asker.last.clone());
-                Some(Claimant { request, stance: stance.clone(), last, may_adopt: *may_adopt })
+                let health = world.state.health.get(&request.object).and_then(|names| names.get(name));
+                Some(Claimant { request, stance: stance.clone(), last, may_adopt: *may_adopt, health })
             })
             .collect();
         let holder_unknown = self.holder_unknown(world.state, name, &tenure, claimants.is_empty());
@@ -106,7 +90,7 @@ impl Zone {
         self.set_stray(name, stray_of);
     }
 
-    fn set_stray(&mut self, name: &Name, holder: Option<&Holder>) {
+    pub(super) fn set_stray(&mut self, name: &Name, holder: Option<&Holder>) {
         let slot = self.slots.entry(name.clone()).or_default();
         if let Some(old) = std::mem::replace(&mut slot.stray_of, holder.cloned().map(Box::new))
             && let Some(names) = self.strays.get_mut(&old)
@@ -118,72 +102,6 @@ impl Zone {
         if let Some(holder) = holder {
             self.strays.entry(holder.clone()).or_default().insert(name.clone());
         }
-    }
-
-    fn time_holds(&mut self, world: &World<'_>, name: &Name) {
-        for asker in self.slots.get_mut(name).into_iter().flat_map(|slot| &mut slot.askers) {
-            let cause = hold_of(&asker.request, name).map(|hold| hold.cause);
-            if cause != Some(HoldCause::NoAddress) {
-                asker.held_since = None;
-            } else if asker.held_since.is_none() {
-                asker.held_since = Some(world.now);
-                self.timers.insert((world.now + world.state.settings.hold_limit, name.clone()));
-            }
-        }
-    }
-
-    fn say(&self, world: &World<'_>, name: &Name, tenure: &Tenure, asker: &Asker) -> Say {
-        let request = &asker.request;
-        let abstains = |certainty| Say::Abstains(Reason::Pending.into(), certainty);
-        match asker.part {
-            Part::Gone(certainty) => return abstains(certainty),
-            Part::Asks(Role::Retiring) => return abstains(Certainty::Inferred),
-            Part::Asks(Role::Former) if !is_kept_for(tenure, &request.object) => return abstains(Certainty::Inferred),
-            Part::Asks(Role::Former) if self.has_moved(world.state, name, request) => {
-                return abstains(Certainty::Witnessed);
-            }
-            Part::Asks(_) => {}
-        }
-        let Some(Verdict::Publish(claim)) = request.verdict(name) else {
-            let Some(hold) = hold_of(request, name) else { return abstains(Certainty::Inferred) };
-            let has_run_out =
-                asker.held_since.is_some_and(|since| since + world.state.settings.hold_limit <= world.now);
-            return if has_run_out || !self.config.admits(&request.object.namespace, name) {
-                let reason = if hold.cause == HoldCause::Invalid { Reason::Invalid } else { Reason::Pending };
-                Say::Abstains(Outcome::new(reason, hold.message), Certainty::Inferred)
-            } else {
-                Say::Claims { stance: Stance::Hold(hold), may_adopt: false, refusal: None }
-            };
-        };
-        let permit = self.config.permit(request, name, claim);
-        let stance = match (permit.claim, asker.adjusted.as_deref()) {
-            (None, _) => {
-                return Say::Abstains(permit.refusal.unwrap_or(Reason::NotAllowed.into()), Certainty::Inferred);
-            }
-            (Some(claim), _) if !self.capabilities.adjusts => Stance::Publish(claim),
-            (_, None) => return Say::AwaitsAdjustment,
-            (_, Some(Ok(claim))) => Stance::Publish(claim.clone()),
-            (_, Some(Err(why))) => Stance::Faulty(Outcome::new(Reason::Unsupported, why.as_str())),
-        };
-        Say::Claims { stance, may_adopt: permit.may_adopt, refusal: permit.refusal }
-    }
-
-    /// Whether this zone sends the world elsewhere for `name`.
-    fn delegates(&self, name: &Name) -> bool {
-        self.view(None).is_some_and(|view| {
-            view.cut_above(name).is_some()
-                || (*name != self.config.apex && view.mirror.has(name.as_str(), RecordType::Ns))
-        })
-    }
-
-    /// Whether a closer zone has the name, and is delegated or about to be.
-    fn has_moved(&self, state: &State, name: &Name, request: &Request) -> bool {
-        let asks_for_delegation = |asker: &Asker| matches!(asker.request.verdict(name), Some(Verdict::Publish(claim)) if claim.iter().any(|set| set.rtype == RecordType::Ns));
-        let route = state.router.route(request, name);
-        let homes = route.zones.iter().filter(|(config, role)| *role == Role::Home && config.view == self.config.view);
-        let mut askers = homes.filter_map(|(config, _)| state.zones.get(&config.id)?.asker(name, &request.object));
-        askers.any(|asker| asker.outcome.reason == Reason::Programmed)
-            && (self.delegates(name) || self.askers(name).iter().any(asks_for_delegation))
     }
 
     /// Why we cannot tell whether our records at `name` are still wanted.
@@ -219,92 +137,6 @@ impl Zone {
             mirror.at(apex.as_str()).iter().any(|set| set.rtype != RecordType::Ns && manages(set.rtype))
         })
     }
-
-    fn file(&mut self, world: &mut World<'_>, name: &Name, survey: Survey) -> Option<Plan> {
-        let Survey { mut plan, tenure, says } = survey;
-        let is_delegated = self.delegates(name);
-        let is_inferred = plan.removes_name && !is_witnessed(self.askers(name), &says, &tenure);
-        self.count(world, name, tenure.is_ours(), tenure.our_records().count());
-        let slot = self.slots.get_mut(name)?;
-        let is_braked = is_inferred && !slot.is_cleared;
-        // After a write that may have landed, an empty plan proves nothing until the name is read again.
-        let is_in_doubt = self.pace.in_doubt.contains(name) || self.pace.is_distrusted;
-        let is_in_step = plan.group.is_empty() && !is_in_doubt;
-        if is_in_step {
-            (slot.writes, slot.retry) = (0, None);
-        }
-        let unwritten = unwritten(slot, &plan, self.observe_only || world.state.settings.dry_run, is_braked);
-        let mut fates = std::mem::take(&mut plan.fates).into_iter();
-        let mut has_news = false;
-        for (asker, say) in slot.askers.iter_mut().zip(says) {
-            asker.is_answering = matches!(say, Say::Claims { .. }) && !is_delegated;
-            let outcome = match (say, asker.part) {
-                (Say::Claims { refusal, .. }, _) => {
-                    let (fate, last) = fates.next()?;
-                    let fate = if is_in_doubt && fate == Fate::Done { Fate::Due { present: false } } else { fate };
-                    asker.last = last;
-                    asker.reached |=
-                        fate == Fate::Done || matches!(&fate, Fate::Otherwise(held) if held.reason == Reason::Stale);
-                    refusal.unwrap_or_else(|| outcome_of(fate, &asker.outcome, &unwritten, slot.unsynced > 0))
-                }
-                (Say::Abstains(outcome, _), Part::Asks(_)) => outcome,
-                _ => unwritten.clone(),
-            };
-            asker.reached |= tenure.holders().any(|holder| holder.is(&asker.request.object));
-            if asker.outcome != outcome {
-                log_outcome(name, &asker.request, &outcome);
-                asker.outcome = outcome;
-                world.state.news.object(&asker.request.object);
-                has_news = true;
-            }
-        }
-        if is_in_step {
-            let gone = slot.askers.iter().filter(|asker| matches!(asker.part, Part::Gone(_)));
-            gone.for_each(|asker| world.state.news.object(&asker.request.object));
-            slot.askers.retain(|asker| !matches!(asker.part, Part::Gone(_)));
-            self.checks.request(name, slot, &self.post);
-        }
-        let (is_waiting, is_spent) =
-            (slot.retry.as_ref().is_some_and(|retry| retry.at > world.now), slot.askers.is_empty() && !slot.is_owned);
-        self.brake.note(name, is_braked, world.now, self.pace.has_surveyed);
-        if has_news {
-            review_above(world.state, name);
-        }
-        if is_spent && is_in_step {
-            self.forget(world, name);
-        }
-        if plan.group.is_empty() || is_braked || is_waiting {
-            self.queue.remove(name);
-            return None;
-        }
-        if self.queue.insert(name) && world.state.settings.dry_run {
-            plan.group
-                .in_order()
-                .for_each(|change| tracing::info!(zone = %self.config.apex, "dry run: would {change}"));
-        }
-        Some(plan)
-    }
-
-    fn count(&mut self, world: &World<'_>, name: &Name, is_owned: bool, sets: usize) {
-        let Some(slot) = self.slots.get_mut(name) else { return };
-        let sets = u16::try_from(sets).unwrap_or(u16::MAX);
-        if (slot.is_owned, slot.owned_sets) != (is_owned, sets) {
-            self.owned = self.owned + usize::from(is_owned) - usize::from(slot.is_owned);
-            self.owned_sets = self.owned_sets + usize::from(sets) - usize::from(slot.owned_sets);
-            (slot.is_owned, slot.owned_sets) = (is_owned, sets);
-            world.state.news.zone(&self.config.id);
-        }
-    }
-
-    fn forget(&mut self, world: &World<'_>, name: &Name) {
-        if self.slots.contains_key(name) {
-            self.count(world, name, false, 0);
-            self.set_stray(name, None);
-            self.brake.note(name, false, world.now, true);
-            self.queue.remove(name);
-            self.slots.remove(name);
-        }
-    }
 }
 
 /// Zones above may be keeping `name` until this one has it.
@@ -313,73 +145,5 @@ pub(super) fn review_above(state: &mut State, name: &Name) {
         if let Some(zone) = state.zones.get_mut(&config.id) {
             zone.review(name);
         }
-    }
-}
-
-fn hold_of(request: &Request, name: &Name) -> Option<Hold> {
-    match request.verdict(name) {
-        Some(Verdict::Hold(hold)) => Some(hold.clone()),
-        Some(Verdict::Publish(_)) => None,
-        None => request.hold_on_unlisted(),
-    }
-}
-
-/// Whether a former zone has records at the name for this object or its neighbours.
-fn is_kept_for(tenure: &Tenure, object: &ObjectRef) -> bool {
-    let is_neighbour =
-        tenure.holders().next().is_none() || tenure.holders().any(|holder| holder.is_in(&object.namespace));
-    tenure.holders().any(|holder| holder.is(object))
-        || (is_neighbour && tenure.our_records().any(|set| !set.rtype.is_delegation()))
-}
-
-/// Whether we saw the name's objects stop asking. One that never had a part in it proves nothing by leaving.
-fn is_witnessed(askers: &[Asker], says: &[Say], tenure: &Tenure) -> bool {
-    let had_a_part = |asker: &Asker| {
-        asker.reached
-            || tenure.holders().next().is_none()
-            || tenure.holders().any(|holder| holder.is(&asker.request.object))
-    };
-    let departures = askers.iter().zip(says).filter(|(asker, _)| had_a_part(asker)).filter_map(|(_, say)| match say {
-        Say::Abstains(_, certainty) => Some(*certainty),
-        _ => None,
-    });
-    departures.min() == Some(Certainty::Witnessed)
-}
-
-/// What an asker reads while the name's changes have not been made.
-fn unwritten(slot: &Slot, plan: &Plan, only_observes: bool, is_braked: bool) -> Outcome {
-    match (&slot.retry, plan.group.records.iter().chain(plan.group.in_order()).next()) {
-        (Some(retry), _) => retry.outcome.clone(),
-        _ if is_braked => Outcome::new(Reason::Pending, "its removal waits at the deletion brake"),
-        (_, Some(change)) if only_observes => {
-            let message = format!(
-                "the zone is only observed; otherwise we would {}",
-                zonewright_core::excerpt(&change.to_string())
-            );
-            Outcome::new(Reason::Pending, message)
-        }
-        _ => Reason::Pending.into(),
-    }
-}
-
-fn outcome_of(fate: Fate, earlier: &Outcome, unwritten: &Outcome, is_unsynced: bool) -> Outcome {
-    let was_programmed = earlier.reason == Reason::Programmed;
-    match fate {
-        Fate::Done if is_unsynced && !was_programmed => {
-            Outcome::new(Reason::Pending, "the provider is passing the change on to its servers")
-        }
-        Fate::Done => Reason::Programmed.into(),
-        // The change is a neighbour's.
-        Fate::Due { present: true } if was_programmed => earlier.clone(),
-        Fate::Due { .. } => unwritten.clone(),
-        Fate::Otherwise(outcome) => outcome,
-    }
-}
-
-fn log_outcome(name: &Name, request: &Arc<Request>, outcome: &Outcome) {
-    if matches!(outcome.standing(), Standing::Failed | Standing::Held) {
-        tracing::warn!(object = %request.object, %name, reason = %outcome.reason, "{}", outcome.message);
-    } else if !outcome.message.is_empty() {
-        tracing::debug!(object = %request.object, %name, reason = %outcome.reason, "{}", outcome.message);
     }
 }

@@ -6,5 +6,6 @@ mod faults;
 mod holds;
 mod model;
 mod rig;
+mod sharing;
 mod simulation;
 mod zones;

@@ -119,14 +119,16 @@ fn for_webhooks(set: &WantedSet) -> WantedSet {
     WantedSet { properties: properties.collect(), ..set.clone() }
 }
 
-/// Labels and pooling are ours, whatever comes back.
+/// Labels, pooling and routing are ours, whatever comes back.
 fn adjusted(name: &Name, claim: &Claim, mut given: Vec<WantedSet>) -> Claim {
     given.retain(|set| !set.values.is_empty());
     if given.len() < claim.len() && !given.is_empty() {
         tracing::warn!(%name, "the webhook drops some of this name's record sets; the others are published");
     }
     let ours = |set: WantedSet| match claim.iter().find(|asked| asked.key() == set.key()).or(claim.first()) {
-        Some(asked) => WantedSet { labels: asked.labels.clone(), pooled: asked.pooled, ..set },
+        Some(asked) => {
+            WantedSet { labels: asked.labels.clone(), pooled: asked.pooled, routing: asked.routing.clone(), ..set }
+        }
         None => set,
     };
     given.into_iter().map(ours).collect()

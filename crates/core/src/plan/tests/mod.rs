@@ -1,5 +1,6 @@
 mod external_dns;
 mod native;
+mod sharing;
 
 use crate::{Outcome, Reason};
 

@@ -1,0 +1,114 @@
+//! Reads ExternalDNS's ownership records as proofs.
+
+use std::collections::BTreeSet;
+
+use super::tenure::{may_own, title_of};
+use super::{Form, Holder, Proof, TxtRegistry, Writer};
+use crate::{Name, ObjectRef, RecordSet, RecordType, SetKey, ZoneView};
+
+/// Finds ExternalDNS's ownership records for one name.
+pub(super) struct Reader<'a> {
+    pub zone: ZoneView<'a>,
+    pub registry: &'a TxtRegistry,
+    pub name: &'a Name,
+    pub records: &'a [RecordSet],
+    pub objects: &'a [&'a ObjectRef],
+}
+
+impl Reader<'_> {
+    pub fn proofs(&self) -> Vec<Proof> {
+        let types = TxtRegistry::types().filter(|rtype| self.zone.manages(*rtype));
+        let mut proofs: Vec<_> = types.flat_map(|rtype| self.proofs_for(Some(rtype), &[])).collect();
+        for mut old in self.proofs_for(None, &proofs) {
+            // Its owner has since said which types it means.
+            let is_live = |typed: &&Proof| self.records.iter().any(|set| typed.covers.contains(&set.key()));
+            if proofs.iter().filter(is_live).any(|typed| typed.title == old.title && typed.key == old.key) {
+                old.covers.retain(|key| key.rtype.gives_addresses());
+            }
+            proofs.push(old);
+        }
+        proofs
+    }
+
+    /// An ambiguous record counts if its object asks for the name, or is the one that the `typed` records name.
+    fn proofs_for(&self, rtype: Option<RecordType>, typed: &[Proof]) -> Vec<Proof> {
+        let Some(at) = self.registry.txt_name(self.name, rtype) else { return Vec::new() };
+        let in_zone = at.is_within(&self.zone.config.apex);
+        let mirror = if in_zone { Some(self.zone.mirror) } else { self.zone.parent };
+        let sets = mirror.into_iter().flat_map(|mirror| mirror.at(at.as_str()));
+        let values = sets.flat_map(|set| set.values.iter().map(move |value| (set, value)));
+        let mut proofs: Vec<_> = values
+            .filter_map(|(set, value)| {
+                let labels = self.registry.read(value)?;
+                let holder = labels.holder();
+                let ambiguous = is_ambiguous(self.zone, self.registry, self.name, &at);
+                let is_involved = |holder: &Holder| {
+                    self.objects.iter().any(|object| holder.is(object))
+                        || typed.iter().any(|proof| proof.holder.as_ref() == Some(holder))
+                };
+                let is_marked = ambiguous && is_marked(self.zone, self.name, rtype);
+                if ambiguous && !is_marked && !holder.as_ref().is_some_and(is_involved) {
+                    return None;
+                }
+                let covers = self.covered_by(rtype, set);
+                let is_live = self.records.iter().any(|record| covers.contains(&record.key()));
+                Some(Proof {
+                    at: at.clone(),
+                    key: set.key(),
+                    value: value.clone(),
+                    title: title_of(self.zone, &Writer::new(labels.owner(), None)),
+                    covers,
+                    holder,
+                    ambiguous,
+                    removable: in_zone && (is_live || is_marked || !ambiguous),
+                    form: if rtype.is_some() { Form::Typed(labels) } else { Form::Old },
+                })
+            })
+            .collect();
+        // Where owners disagree, nothing is proven ours.
+        proofs.sort_by(|a, b| b.title.cmp(&a.title));
+        proofs
+    }
+
+    fn covered_by(&self, rtype: Option<RecordType>, txt: &RecordSet) -> BTreeSet<SetKey> {
+        let always: &[RecordType] = match &rtype {
+            Some(RecordType::Cname) => &[RecordType::Cname, RecordType::Alias],
+            Some(rtype) => std::slice::from_ref(rtype),
+            None => &[RecordType::A, RecordType::Cname, RecordType::Alias],
+        };
+        let stored = self.records.iter().filter(|set| set.set_id == txt.set_id && vouches_for(rtype, set));
+        let types = always.iter().copied().chain(stored.filter(|set| may_own(self.zone, set)).map(|set| set.rtype));
+        types.map(|rtype| SetKey { rtype, set_id: txt.set_id.clone() }).collect()
+    }
+}
+
+/// Whether an ownership record at `at` could as well be about the records of some name other than `name`.
+pub(crate) fn is_ambiguous(zone: ZoneView<'_>, registry: &TxtRegistry, name: &Name, at: &Name) -> bool {
+    let mut others = registry.readings(at).into_iter().filter(|(other, _)| other != name);
+    others.any(|(other, rtype)| {
+        zone.mirror.at(other.as_str()).iter().any(|set| vouches_for(rtype, set)) || is_marked(zone, &other, rtype)
+    })
+}
+
+/// Whether our mark on `name` covers `rtype`. One is written beside every ambiguous record, to say whose that is.
+fn is_marked(zone: ZoneView<'_>, name: &Name, rtype: Option<RecordType>) -> bool {
+    let mut keys = zone
+        .mirror
+        .marks_on(name)
+        .filter(|(_, mark)| mark.writer == zone.config.writer)
+        .flat_map(|(_, mark)| mark.keys);
+    keys.any(|key| Some(key.rtype.as_external_dns_sees_it()) == rtype)
+}
+
+/// Whether an ownership record for `rtype`, or an old one, can be about `set`.
+fn vouches_for(rtype: Option<RecordType>, set: &RecordSet) -> bool {
+    let seen_as = set.rtype.as_external_dns_sees_it();
+    match rtype {
+        // Releases up to v0.21 file a Route 53 alias under CNAME.
+        Some(RecordType::Cname) if set.rtype.is_address() => set.values.iter().any(|value| value.target().is_some()),
+        Some(rtype) => seen_as == rtype,
+        None => {
+            TxtRegistry::types().any(|known| known == seen_as) && !matches!(seen_as, RecordType::Aaaa | RecordType::Txt)
+        }
+    }
+}

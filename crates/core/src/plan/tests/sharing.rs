@@ -1,0 +1,174 @@
+use super::{WEB, reasons};
+use crate::Reason::*;
+use crate::fixtures::*;
+use crate::routing::*;
+use crate::{Mirror, Rdata, Reason, RecordType, Request, Verdict, WantedSet};
+
+/// Owners around one zone.
+struct Clusters {
+    sides: Vec<(Bench, Vec<Request>)>,
+    zone: Mirror,
+}
+
+fn shared() -> Routing {
+    Routing { shared: true, ..Routing::default() }
+}
+
+fn routed(text: &str, ttl: u32, routing: Routing) -> Vec<Request> {
+    let Verdict::Publish(claim) = verdict(text) else { panic!() };
+    let set = WantedSet { ttl: Some(ttl), routing: Some(routing.into()), ..claim[0].clone() };
+    vec![Request { verdicts: vec![(name(WEB), Verdict::Publish([set].into()))], ..asks("a/web", WEB, "hold") }]
+}
+
+fn checked(routing: Routing) -> Routing {
+    let second = std::time::Duration::from_secs(1);
+    let check = HealthCheck {
+        protocol: Protocol::Tcp,
+        port: 80,
+        path: String::new(),
+        host: None,
+        interval: second,
+        timeout: second,
+        failure_threshold: 1,
+        success_threshold: 1,
+        skip_verify: false,
+        headers_secret: None,
+        by_provider: false,
+    };
+    Routing { check: Some(check), ..routing }
+}
+
+impl Clusters {
+    fn new(requests: Vec<Vec<Request>>) -> Self {
+        let side = |(number, requests)| {
+            let mut bench = Bench::new(native(&format!("dns/{number}"), "z.test"), &[]);
+            bench.capabilities.steering = SteeringSupport { weights: true, countries: true, ..Default::default() };
+            (bench, requests)
+        };
+        Self { sides: requests.into_iter().enumerate().map(side).collect(), zone: Mirror::default() }
+    }
+
+    /// With `at_once`, all sides plan against the same state and then write blindly, as without compare-and-swap.
+    fn settle(&mut self, at_once: bool) -> String {
+        for _ in 0..8 {
+            let before = self.zone.clone();
+            for (bench, requests) in &mut self.sides {
+                bench.mirror = if at_once { before.clone() } else { self.zone.clone() };
+                bench.plan(&name(WEB), requests).group.in_order().for_each(|change| self.zone.apply(change));
+            }
+            if self.zone == before {
+                return self.zone.at(WEB).iter().map(|set| format!("{} {}", set.ttl, set.values)).collect();
+            }
+        }
+        panic!("the writes never cease");
+    }
+
+    fn reason(&mut self, side: usize) -> Reason {
+        let (bench, requests) = &mut self.sides[side];
+        reasons(bench.sync(WEB, requests))[0]
+    }
+
+    fn set_health(&mut self, side: usize, address: &str, is_healthy: bool) {
+        self.sides[side].0.health.insert(Rdata::parse(RecordType::A, address).unwrap(), is_healthy);
+    }
+
+    fn branches(&self) -> Vec<String> {
+        Steering::of(&self.zone.at(WEB)[0]).iter().flat_map(Steering::branches).map(ToString::to_string).collect()
+    }
+}
+
+#[test]
+fn the_record_is_the_union_and_the_last_to_leave_removes_it() {
+    for at_once in [false, true] {
+        let mut clusters = Clusters::new(vec![
+            routed("A 192.0.2.1, 192.0.2.9", 60, shared()),
+            routed("A 192.0.2.2, 192.0.2.9", 30, shared()),
+        ]);
+        assert_eq!(clusters.settle(at_once), "30 192.0.2.1, 192.0.2.2, 192.0.2.9");
+        clusters.sides[1].1.clear();
+        assert_eq!(clusters.settle(at_once), "60 192.0.2.1, 192.0.2.9");
+        assert_eq!(clusters.zone.name_count(), 2);
+        clusters.sides[0].1.clear();
+        clusters.settle(at_once);
+        assert_eq!(clusters.zone.name_count(), 0);
+    }
+}
+
+#[test]
+fn owners_that_leave_at_once_leave_nothing() {
+    for second in ["A 192.0.2.1", "A 192.0.2.2"] {
+        let mut clusters = Clusters::new(vec![routed("A 192.0.2.1", 60, shared()), routed(second, 60, shared())]);
+        clusters.settle(true);
+        clusters.sides.iter_mut().for_each(|(_, requests)| requests.clear());
+        clusters.settle(true);
+        assert_eq!(clusters.zone.name_count(), 0);
+    }
+}
+
+#[test]
+fn all_sides_must_opt_in() {
+    let (plain, open) = (vec![asks("a/web", WEB, "A 192.0.2.1")], routed("A 192.0.2.2", 300, shared()));
+    for (sides, kept) in [([plain.clone(), open.clone()], "300 192.0.2.1"), ([open, plain], "300 192.0.2.2")] {
+        let mut clusters = Clusters::new(sides.into());
+        assert_eq!(clusters.settle(false), kept);
+        assert_eq!((clusters.reason(0), clusters.reason(1)), (Programmed, Conflict));
+    }
+}
+
+#[test]
+fn a_hold_keeps_only_its_own_share() {
+    let mut clusters = Clusters::new(vec![routed("A 192.0.2.1", 60, shared()), routed("A 192.0.2.2", 60, shared())]);
+    clusters.settle(false);
+    (clusters.sides[0].1, clusters.sides[1].1) = (vec![asks("a/web", WEB, "hold")], Vec::new());
+    assert_eq!((clusters.settle(false), clusters.reason(0)), ("60 192.0.2.1".into(), Stale));
+}
+
+#[test]
+fn the_best_healthy_tier_serves_and_with_none_all_do() {
+    let tier = |priority| checked(Routing { priority: Some(priority), ..Routing::default() });
+    let mut clusters = Clusters::new(vec![routed("A 192.0.2.1", 60, tier(1)), routed("A 192.0.2.2", 60, tier(2))]);
+    assert_eq!(clusters.settle(true), "60 192.0.2.1");
+    clusters.set_health(0, "192.0.2.1", false);
+    assert_eq!(clusters.settle(true), "60 192.0.2.2");
+    clusters.sides[0].0.health.clear();
+    assert_eq!(clusters.settle(true), "60 192.0.2.2", "a restart does not bring a dead address back");
+    clusters.set_health(1, "192.0.2.2", false);
+    assert_eq!(clusters.settle(true), "60 192.0.2.1, 192.0.2.2");
+    clusters.set_health(0, "192.0.2.1", true);
+    assert_eq!(clusters.settle(true), "60 192.0.2.1");
+}
+
+#[test]
+fn an_expired_owner_loses_its_values_but_not_its_mark_nor_the_last_ones() {
+    let mut clusters = Clusters::new((1..=3).map(|side| routed(&format!("A 192.0.2.{side}"), 60, shared())).collect());
+    clusters.settle(false);
+    let dead = clusters.sides.pop().unwrap().0.config.writer;
+    clusters.sides[1].0.company.liveness.insert(dead.clone(), Liveness::Doubtful);
+    assert_eq!(clusters.settle(false), "60 192.0.2.1, 192.0.2.2, 192.0.2.3");
+    clusters.sides[0].0.company.liveness.insert(dead, Liveness::Expired);
+    assert_eq!(clusters.settle(false), "60 192.0.2.1, 192.0.2.2");
+    clusters.sides.iter_mut().for_each(|(_, requests)| requests.clear());
+    assert_eq!((clusters.settle(false), clusters.zone.name_count()), ("60 192.0.2.3".into(), 2));
+}
+
+#[test]
+fn weights_and_places_become_branches_or_are_unsupported() {
+    let weighing = |weight| Routing { weight: Some(weight), ..Routing::default() };
+    let mut clusters =
+        Clusters::new(vec![routed("A 192.0.2.1", 60, weighing(80)), routed("A 192.0.2.2", 60, weighing(20))]);
+    clusters.settle(true);
+    assert_eq!(clusters.branches(), ["values:192.0.2.2;weight:20", "values:192.0.2.1;weight:80"]);
+    clusters.sides[1].1 = routed("A 192.0.2.2", 60, weighing(0));
+    assert_eq!((clusters.settle(true), clusters.branches()), ("60 192.0.2.1".into(), vec![]));
+
+    let europe = Routing { geo: Some(Geo::Continent("EU")), ..Routing::default() };
+    clusters.sides[1].1 = routed("A 192.0.2.2", 60, europe);
+    assert_eq!((clusters.settle(true), clusters.reason(1)), ("60 192.0.2.1".into(), Unsupported));
+    clusters.sides[0].1 = routed("A 192.0.2.1", 60, shared());
+    clusters.settle(true);
+    assert_eq!(clusters.branches(), ["values:192.0.2.2;geo:continent-EU", "values:192.0.2.1;geo:default"]);
+
+    let mut plain = Bench::new(native("dns/z", "z.test"), &[]);
+    assert_eq!(reasons(plain.sync(WEB, &routed("A 192.0.2.1", 60, weighing(1)))), [Unsupported]);
+    assert_eq!(plain.mirror.name_count(), 0);
+}

@@ -1,0 +1,162 @@
+//! Files a plan: outcomes for the askers, and the name under due, braked or done.
+
+use zonewright_core::ownership::Tenure;
+use zonewright_core::plan::{Fate, Plan};
+use zonewright_core::{Certainty, Name, Outcome, Reason, Request, Standing};
+
+use super::say::Say;
+use super::survey::review_above;
+use super::{Asker, Part, Slot, Zone};
+use crate::state::World;
+
+/// A name, planned.
+pub(super) struct Survey {
+    pub plan: Plan,
+    pub tenure: Tenure,
+    pub says: Vec<Say>,
+}
+
+impl Zone {
+    pub(super) fn file(&mut self, world: &mut World<'_>, name: &Name, survey: Survey) -> Option<Plan> {
+        let Survey { mut plan, tenure, says } = survey;
+        let is_delegated = self.delegates(name);
+        let is_inferred = plan.removes_name && !is_witnessed(self.askers(name), &says, &tenure);
+        self.count(world, name, tenure.is_ours(), tenure.our_records().count());
+        let twin = self.twin_in_the_way(name, &tenure, &plan, world.now);
+        let slot = self.slots.get_mut(name)?;
+        let is_braked = is_inferred && !slot.is_cleared;
+        let obstacle = twin.or(is_braked.then_some("its removal waits at the deletion brake"));
+        // After a write that may have landed, an empty plan proves nothing until the name is read again.
+        let is_in_doubt = self.pace.in_doubt.contains(name) || self.pace.is_distrusted;
+        let is_in_step = plan.group.is_empty() && !is_in_doubt;
+        if is_in_step {
+            (slot.writes, slot.retry) = (0, None);
+        }
+        let unwritten = unwritten(slot, &plan, self.observe_only || world.state.settings.dry_run, obstacle);
+        let mut fates = std::mem::take(&mut plan.fates).into_iter();
+        let mut has_news = false;
+        for (asker, say) in slot.askers.iter_mut().zip(says) {
+            asker.is_answering = matches!(say, Say::Claims { .. }) && !is_delegated;
+            let outcome = match (say, asker.part) {
+                (Say::Claims { refusal, .. }, _) => {
+                    let (fate, last) = fates.next()?;
+                    let fate = if is_in_doubt && fate == Fate::Done { Fate::Due { present: false } } else { fate };
+                    asker.last = last;
+                    asker.reached |=
+                        fate == Fate::Done || matches!(&fate, Fate::Otherwise(held) if held.reason == Reason::Stale);
+                    refusal.unwrap_or_else(|| outcome_of(fate, &asker.outcome, &unwritten, slot.unsynced > 0))
+                }
+                (Say::Abstains(outcome, _), Part::Asks(_)) => outcome,
+                _ => unwritten.clone(),
+            };
+            asker.reached |= tenure.holders().any(|holder| holder.is(&asker.request.object));
+            if asker.outcome != outcome {
+                log_outcome(name, &asker.request, &outcome);
+                asker.outcome = outcome;
+                world.state.news.object(&asker.request.object);
+                has_news = true;
+            }
+        }
+        if is_in_step {
+            let gone = slot.askers.iter().filter(|asker| matches!(asker.part, Part::Gone(_)));
+            gone.for_each(|asker| world.state.news.object(&asker.request.object));
+            slot.askers.retain(|asker| !matches!(asker.part, Part::Gone(_)));
+            self.checks.request(name, slot, &self.post);
+        }
+        let (is_waiting, is_spent) =
+            (slot.retry.as_ref().is_some_and(|retry| retry.at > world.now), slot.askers.is_empty() && !slot.is_owned);
+        self.brake.note(name, is_braked, world.now, self.pace.has_surveyed);
+        if has_news {
+            review_above(world.state, name);
+        }
+        if is_spent && is_in_step {
+            self.forget(world, name);
+        }
+        if plan.group.is_empty() || obstacle.is_some() || is_waiting {
+            self.queue.remove(name);
+            return None;
+        }
+        if self.queue.insert(name) && world.state.settings.dry_run {
+            plan.group
+                .in_order()
+                .for_each(|change| tracing::info!(zone = %self.config.apex, "dry run: would {change}"));
+        }
+        Some(plan)
+    }
+
+    fn count(&mut self, world: &World<'_>, name: &Name, is_owned: bool, sets: usize) {
+        let Some(slot) = self.slots.get_mut(name) else { return };
+        let sets = u16::try_from(sets).unwrap_or(u16::MAX);
+        if (slot.is_owned, slot.owned_sets) != (is_owned, sets) {
+            self.owned = self.owned + usize::from(is_owned) - usize::from(slot.is_owned);
+            self.owned_sets = self.owned_sets + usize::from(sets) - usize::from(slot.owned_sets);
+            (slot.is_owned, slot.owned_sets) = (is_owned, sets);
+            world.state.news.zone(&self.config.id);
+        }
+    }
+
+    pub(super) fn forget(&mut self, world: &World<'_>, name: &Name) {
+        if self.slots.contains_key(name) {
+            self.count(world, name, false, 0);
+            self.set_stray(name, None);
+            self.note_sharing(name, None, world.now);
+            self.brake.note(name, false, world.now, true);
+            self.queue.remove(name);
+            self.slots.remove(name);
+        }
+    }
+}
+
+/// Whether we saw the name's objects stop asking. One that never had a part in it proves nothing by leaving.
+fn is_witnessed(askers: &[Asker], says: &[Say], tenure: &Tenure) -> bool {
+    let had_a_part = |asker: &Asker| {
+        asker.reached
+            || tenure.holders().next().is_none()
+            || tenure.holders().any(|holder| holder.is(&asker.request.object))
+    };
+    let departures = askers.iter().zip(says).filter(|(asker, _)| had_a_part(asker)).filter_map(|(_, say)| match say {
+        Say::Abstains(_, certainty) => Some(*certainty),
+        _ => None,
+    });
+    departures.min() == Some(Certainty::Witnessed)
+}
+
+/// What an asker reads while the name's changes have not been made.
+fn unwritten(slot: &Slot, plan: &Plan, only_observes: bool, obstacle: Option<&str>) -> Outcome {
+    if let Some(obstacle) = obstacle {
+        return Outcome::new(Reason::Pending, obstacle);
+    }
+    match (&slot.retry, plan.group.records.iter().chain(plan.group.in_order()).next()) {
+        (Some(retry), _) => retry.outcome.clone(),
+        (_, Some(change)) if only_observes => {
+            let message = format!(
+                "the zone is only observed; otherwise we would {}",
+                zonewright_core::excerpt(&change.to_string())
+            );
+            Outcome::new(Reason::Pending, message)
+        }
+        _ => Reason::Pending.into(),
+    }
+}
+
+fn outcome_of(fate: Fate, earlier: &Outcome, unwritten: &Outcome, is_unsynced: bool) -> Outcome {
+    let was_programmed = earlier.reason == Reason::Programmed;
+    match fate {
+        Fate::Done if is_unsynced && !was_programmed => {
+            Outcome::new(Reason::Pending, "the provider is passing the change on to its servers")
+        }
+        Fate::Done => Reason::Programmed.into(),
+        // The change is a neighbour's.
+        Fate::Due { present: true } if was_programmed => earlier.clone(),
+        Fate::Due { .. } => unwritten.clone(),
+        Fate::Otherwise(outcome) => outcome,
+    }
+}
+
+fn log_outcome(name: &Name, request: &Request, outcome: &Outcome) {
+    if matches!(outcome.standing(), Standing::Failed | Standing::Held) {
+        tracing::warn!(object = %request.object, %name, reason = %outcome.reason, "{}", outcome.message);
+    } else if !outcome.message.is_empty() {
+        tracing::debug!(object = %request.object, %name, reason = %outcome.reason, "{}", outcome.message);
+    }
+}

@@ -1,0 +1,142 @@
+//! Keeps the mirror in step with what is read and written, and has the names that this concerns planned again.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use zonewright_core::ownership::MARK_LABEL;
+use zonewright_core::{Change, Name, RecordSet, RecordType};
+use zonewright_provider::{Drift, Snapshot, Step};
+
+use super::Zone;
+use super::survey::review_above;
+use crate::state::World;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Origin {
+    FirstRead,
+    Read,
+    OurWrite,
+}
+
+impl Zone {
+    pub(super) fn take_snapshot(&mut self, world: &mut World<'_>, snapshot: Snapshot) {
+        let Snapshot { mut sets, version } = snapshot;
+        let is_first = self.mirror.is_none();
+        sets.sort_unstable_by(|a, b| a.name.cmp(&b.name));
+        let is_absent = |name: &&Name| sets.binary_search_by(|set| set.name.cmp(name)).is_err();
+        let absent: Vec<_> = self.mirror.get_or_insert_default().names().filter(is_absent).cloned().collect();
+        let present = sets.chunk_by(|a, b| a.name == b.name).map(|sets| (sets[0].name.clone(), sets.to_vec()));
+        let names = absent.into_iter().map(|name| (name, Vec::new())).chain(present);
+        self.record(world, names, if is_first { Origin::FirstRead } else { Origin::Read });
+        self.take_pulses(world.now);
+        (self.version, self.pace.last_whole_read) = (version, self.pace.reads);
+        self.dirty.append(&mut self.pace.in_doubt);
+        if self.pace.is_distrusted && !self.pace.must_read {
+            self.pace.is_distrusted = false;
+            self.dirty.extend(self.slots.keys().cloned());
+        }
+        if is_first {
+            self.dirty.extend(self.slots.keys().cloned());
+            review_above(world.state, &self.config.apex);
+        }
+    }
+
+    pub(super) fn take_names(
+        &mut self,
+        world: &mut World<'_>,
+        names: Vec<Name>,
+        subjects: &[Name],
+        sets: Vec<RecordSet>,
+    ) {
+        let mut found: BTreeMap<_, _> = names.into_iter().map(|name| (name, Vec::new())).collect();
+        for set in sets {
+            found.entry(set.name.clone()).and_modify(|sets| sets.push(set));
+        }
+        let shows_all_pulses = self.shows_all_pulses(&found.keys().cloned().collect());
+        let mut was_in_doubt = BTreeSet::new();
+        for (name, sets) in &mut found {
+            was_in_doubt.extend(self.pace.in_doubt.take(name));
+            // A read of single names may not show disabled records.
+            let known = self.mirror.iter().flat_map(|mirror| mirror.at(name.as_str()));
+            let is_hidden =
+                |known: &&RecordSet| known.values.is_empty() && !sets.iter().any(|set| set.has_key(&known.key()));
+            let hidden: Vec<_> = known.filter(is_hidden).cloned().collect();
+            sets.extend(hidden);
+        }
+        // Whoever changed these names may have changed their marks too, and those could be anywhere.
+        let changed = self.record(world, found, Origin::Read);
+        self.pace.must_read |=
+            changed.iter().any(|name| !was_in_doubt.contains(name) && !self.watch.is_heartbeat(name));
+        self.dirty.append(&mut was_in_doubt);
+        if shows_all_pulses {
+            self.take_pulses(world.now);
+        }
+        for subject in subjects {
+            self.slots.entry(subject.clone()).and_modify(|slot| slot.read = self.pace.reads);
+        }
+    }
+
+    pub(super) fn take_drift(&mut self, world: &mut World<'_>, drift: Drift) {
+        let Drift::Steps(steps, version) = drift else {
+            self.pace.must_read |= drift == Drift::Unknown;
+            return;
+        };
+        for step in steps {
+            let Some(mirror) = &self.mirror else { return };
+            let (Step::Removed(set) | Step::Added(set)) = &step;
+            let old = mirror.get(&set.name, &set.key()).cloned();
+            let values = old.as_ref().map(|old| old.values.clone()).unwrap_or_default();
+            let new = match &step {
+                Step::Removed(_) => old.clone().map(|old| RecordSet { values: values.without(&set.values), ..old }),
+                Step::Added(_) => Some(RecordSet { values: values.union(&set.values), ..set.clone() }),
+            };
+            let change = Change::between(old, new.filter(|new| !new.values.is_empty()));
+            let sets = change.map(|change| (set.name.clone(), mirror.after(&change)));
+            self.record(world, sets, Origin::Read);
+        }
+        self.version = Some(version);
+    }
+
+    /// Updates the mirror, and returns the names that changed. One that was refused is tried again at once.
+    pub(super) fn record(
+        &mut self,
+        world: &mut World<'_>,
+        names: impl IntoIterator<Item = (Name, Vec<RecordSet>)>,
+        origin: Origin,
+    ) -> Vec<Name> {
+        let Some(mirror) = &mut self.mirror else { return Vec::new() };
+        let changed: Vec<_> =
+            names.into_iter().filter_map(|(name, sets)| Some((mirror.replace(&name, sets)?, name))).collect();
+        let (mut concerned, mut notes) = (BTreeSet::new(), Vec::new());
+        for (old, name) in &changed {
+            let Some(view) = self.view(None) else { break };
+            let new = view.mirror.at(name.as_str());
+            let mut differing =
+                old.iter().filter(|set| !new.contains(set)).chain(new.iter().filter(|set| !old.contains(set)));
+            concerned.extend(differing.clone().flat_map(|set| view.concerned_by(set)));
+            if differing.any(|set| matches!(set.rtype, RecordType::Ns | RecordType::Dname)) {
+                concerned.extend(self.slots.keys().filter(|below| below.is_below(name)).cloned());
+            }
+            let is_note = origin == Origin::Read && name.labels().nth(1) == Some(MARK_LABEL);
+            notes.extend(new.iter().filter(|_| is_note).cloned());
+            self.sets = self.sets + new.len() - old.len();
+        }
+        notes.iter().for_each(|note| self.look_for_twin(world, note));
+        for name in concerned {
+            if let Some(slot) = self.slots.get_mut(&name) {
+                if self.checks.reset(slot) {
+                    slot.askers.iter().for_each(|asker| world.state.news.object(&asker.request.object));
+                }
+                slot.retry
+                    .iter_mut()
+                    .filter(|_| origin != Origin::OurWrite && slot.writes == 0)
+                    .for_each(|retry| retry.at = world.now);
+            }
+            // The ownership of an apex may be kept in the zone above it.
+            if world.state.router.at(name.as_str()).next().is_some() {
+                review_above(world.state, &name);
+            }
+            self.dirty.insert(name);
+        }
+        changed.into_iter().map(|(_, name)| name).collect()
+    }
+}

@@ -1,0 +1,105 @@
+//! What each asker does in the plan of a name: claim it, hold it, or take no part.
+
+use zonewright_core::ownership::Tenure;
+use zonewright_core::plan::Stance;
+use zonewright_core::route::Role;
+use zonewright_core::{Certainty, Hold, HoldCause, Name, ObjectRef, Outcome, Reason, RecordType, Request, Verdict};
+
+use super::{Asker, Part, Zone};
+use crate::state::{State, World};
+
+pub(super) enum Say {
+    /// It takes part, though some of its claim may be refused.
+    Claims {
+        stance: Stance,
+        may_adopt: bool,
+        refusal: Option<Outcome>,
+    },
+    /// It takes no part. If that removes the name, this is how sure we are.
+    Abstains(Outcome, Certainty),
+    AwaitsAdjustment,
+}
+
+impl Zone {
+    pub(super) fn time_holds(&mut self, world: &World<'_>, name: &Name) {
+        for asker in self.slots.get_mut(name).into_iter().flat_map(|slot| &mut slot.askers) {
+            let cause = hold_of(&asker.request, name).map(|hold| hold.cause);
+            if cause != Some(HoldCause::NoAddress) {
+                asker.held_since = None;
+            } else if asker.held_since.is_none() {
+                asker.held_since = Some(world.now);
+                self.timers.insert((world.now + world.state.settings.hold_limit, name.clone()));
+            }
+        }
+    }
+
+    pub(super) fn say(&self, world: &World<'_>, name: &Name, tenure: &Tenure, asker: &Asker) -> Say {
+        let request = &asker.request;
+        let abstains = |certainty| Say::Abstains(Reason::Pending.into(), certainty);
+        match asker.part {
+            Part::Gone(certainty) => return abstains(certainty),
+            Part::Asks(Role::Retiring) => return abstains(Certainty::Inferred),
+            Part::Asks(Role::Former) if !is_kept_for(tenure, &request.object) => return abstains(Certainty::Inferred),
+            Part::Asks(Role::Former) if self.has_moved(world.state, name, request) => {
+                return abstains(Certainty::Witnessed);
+            }
+            Part::Asks(_) => {}
+        }
+        let Some(Verdict::Publish(claim)) = request.verdict(name) else {
+            let Some(hold) = hold_of(request, name) else { return abstains(Certainty::Inferred) };
+            let has_run_out =
+                asker.held_since.is_some_and(|since| since + world.state.settings.hold_limit <= world.now);
+            return if has_run_out || !self.config.admits(&request.object.namespace, name) {
+                let reason = if hold.cause == HoldCause::Invalid { Reason::Invalid } else { Reason::Pending };
+                Say::Abstains(Outcome::new(reason, hold.message), Certainty::Inferred)
+            } else {
+                Say::Claims { stance: Stance::Hold(hold), may_adopt: false, refusal: None }
+            };
+        };
+        let permit = self.config.permit(request, name, claim);
+        let stance = match (permit.claim, asker.adjusted.as_deref()) {
+            (None, _) => {
+                return Say::Abstains(permit.refusal.unwrap_or(Reason::NotAllowed.into()), Certainty::Inferred);
+            }
+            (Some(claim), _) if !self.capabilities.adjusts => Stance::Publish(claim),
+            (_, None) => return Say::AwaitsAdjustment,
+            (_, Some(Ok(claim))) => Stance::Publish(claim.clone()),
+            (_, Some(Err(why))) => Stance::Faulty(Outcome::new(Reason::Unsupported, why.as_str())),
+        };
+        Say::Claims { stance, may_adopt: permit.may_adopt, refusal: permit.refusal }
+    }
+
+    /// Whether this zone sends the world elsewhere for `name`.
+    pub(super) fn delegates(&self, name: &Name) -> bool {
+        self.view(None).is_some_and(|view| {
+            view.cut_above(name).is_some()
+                || (*name != self.config.apex && view.mirror.has(name.as_str(), RecordType::Ns))
+        })
+    }
+
+    /// Whether a closer zone has the name, and is delegated or about to be.
+    fn has_moved(&self, state: &State, name: &Name, request: &Request) -> bool {
+        let asks_for_delegation = |asker: &Asker| matches!(asker.request.verdict(name), Some(Verdict::Publish(claim)) if claim.iter().any(|set| set.rtype == RecordType::Ns));
+        let route = state.router.route(request, name);
+        let homes = route.zones.iter().filter(|(config, role)| *role == Role::Home && config.view == self.config.view);
+        let mut askers = homes.filter_map(|(config, _)| state.zones.get(&config.id)?.asker(name, &request.object));
+        askers.any(|asker| asker.outcome.reason == Reason::Programmed)
+            && (self.delegates(name) || self.askers(name).iter().any(asks_for_delegation))
+    }
+}
+
+fn hold_of(request: &Request, name: &Name) -> Option<Hold> {
+    match request.verdict(name) {
+        Some(Verdict::Hold(hold)) => Some(hold.clone()),
+        Some(Verdict::Publish(_)) => None,
+        None => request.hold_on_unlisted(),
+    }
+}
+
+/// Whether a former zone has records at the name for this object or its neighbours.
+fn is_kept_for(tenure: &Tenure, object: &ObjectRef) -> bool {
+    let is_neighbour =
+        tenure.holders().next().is_none() || tenure.holders().any(|holder| holder.is_in(&object.namespace));
+    tenure.holders().any(|holder| holder.is(object))
+        || (is_neighbour && tenure.our_records().any(|set| !set.rtype.is_delegation()))
+}
