@@ -54,6 +54,10 @@ pub struct DNSZoneSpec {
     #[serde(default)]
     #[schemars(!default, extend("x-kubernetes-validations" = [
         {"rule": "self == oldSelf", "message": "providerRef cannot be changed; make another DNSZone"},
+        {
+            "rule": "!has(self.__namespace__) || self.kind == 'DNSConnector'",
+            "message": "a DNSProvider must be in the zone's own namespace, so leave namespace out",
+        },
     ]))]
     pub provider_ref: ProviderRef,
     /// The provider's own id of the zone, where it has several for this domain. It cannot be changed.
@@ -118,10 +122,6 @@ pub struct DNSZoneSpec {
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-#[schemars(extend("x-kubernetes-validations" = [{
-    "rule": "!has(self.__namespace__) || self.kind == 'DNSConnector'",
-    "message": "a DNSProvider must be in the zone's own namespace, so leave namespace out",
-}]))]
 pub struct ProviderRef {
     /// The kind of the object.
     #[serde(default)]

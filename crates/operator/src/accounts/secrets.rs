@@ -37,8 +37,11 @@ impl SecretWatches {
             };
             store.tried().await;
             if let Err(Some(trouble)) = store.wholeness() {
-                let reason =
-                    if trouble.kind == TroubleKind::Forbidden { Reason::CredentialsMissing } else { Reason::Pending };
+                let reason = if trouble.kind == TroubleKind::Forbidden {
+                    Reason::CredentialsMissing
+                } else {
+                    Reason::ProviderUnavailable
+                };
                 return Err(Outcome::new(reason, format!("the Secret {key} cannot be read: {trouble}")));
             }
             secrets.extend(store.get(&key).map(|secret| (name.clone(), secret)));

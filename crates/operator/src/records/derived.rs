@@ -6,7 +6,7 @@ use k8s_openapi::api::core::v1::ObjectReference;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
 use kube::ResourceExt;
 use zonewright_api::condition::RECORD_PROGRAMMED;
-use zonewright_api::hostname::{HostnameState, MAX_LISTED};
+use zonewright_api::hostname::HostnameState;
 use zonewright_api::record::{Record, SourceRef};
 use zonewright_api::{DNSRecord, DNSRecordSpec, SOURCE_KIND_LABEL, SOURCE_NAME_LABEL, condition};
 use zonewright_core::{ObjectRef, Outcome, Reason, Request, Served, Verdict, ZoneId, short_hash};
@@ -17,6 +17,8 @@ use crate::runtime::{Error, Key, Lifecycle, Next, Result, Severity, json_digest}
 
 const MAX_LABEL_VALUE: usize = 63;
 const HASH_LENGTH: usize = 8;
+/// So that the record fits in one object, beside its status.
+const MAX_SETS: usize = 5000;
 
 /// Where the object's DNSRecord is. The hash keeps it apart from those that people write.
 pub fn key(object: &ObjectRef, own_namespace: &str) -> Key {
@@ -38,7 +40,7 @@ fn wanted(key: &Key, request: &Request) -> DNSRecord {
         Verdict::Publish(claim) => Some(claim.iter().map(move |set| (name, set))),
         Verdict::Hold(_) => None,
     });
-    let records = claims.flatten().take(MAX_LISTED).map(|(name, set)| Record {
+    let records = claims.flatten().take(MAX_SETS).map(|(name, set)| Record {
         name: name.to_string(),
         rtype: set.rtype.to_string(),
         ttl: set.ttl,

@@ -23,18 +23,37 @@ const CALL_DEADLINE: Duration = Duration::from_secs(5);
 
 /// Whether this replica may write.
 #[derive(Clone)]
-pub struct Leader(watch::Receiver<Option<Instant>>);
+pub struct Leader(watch::Receiver<Tenure>);
+
+#[derive(Default)]
+struct Tenure {
+    /// How many times this replica has come to lead.
+    terms: u64,
+    until: Option<Instant>,
+}
+
+impl Tenure {
+    fn holds(&self) -> bool {
+        self.until.is_some_and(|until| Instant::now() < until)
+    }
+}
 
 impl Leader {
     pub fn is_leading(&self) -> bool {
-        self.0.borrow().is_some_and(|until| Instant::now() < until)
+        self.0.borrow().holds()
+    }
+
+    /// Tells one unbroken stretch of leading from the next; `None` while following.
+    pub fn term(&self) -> Option<u64> {
+        let tenure = self.0.borrow();
+        tenure.holds().then_some(tenure.terms)
     }
 
     /// Calls `resume` whenever a term starts, so that a controller can look at what it left alone as a follower.
     pub async fn on_election(&self, resume: impl Fn()) {
         let mut changes = self.0.clone();
         loop {
-            if changes.borrow_and_update().is_some() {
+            if changes.borrow_and_update().holds() {
                 resume();
             }
             if changes.changed().await.is_err() {
@@ -49,7 +68,7 @@ pub struct Election {
     engine: Engine,
     key: Key,
     identity: String,
-    until: watch::Sender<Option<Instant>>,
+    tenure: watch::Sender<Tenure>,
     /// The version of somebody else's Lease, and when we first saw it.
     seen: Option<(Option<String>, Instant)>,
 }
@@ -59,12 +78,12 @@ impl Election {
         engine.set_leadership(Leadership::None);
         let host = std::env::var("HOSTNAME").unwrap_or_else(|_| NAME.to_owned());
         let identity = format!("{host}_{:016x}", fastrand::u64(..));
-        let until = watch::Sender::new(None);
-        Self { writer: Writer::ungated(client), engine, key: Key::new(namespace, NAME), identity, until, seen: None }
+        let tenure = watch::Sender::default();
+        Self { writer: Writer::ungated(client), engine, key: Key::new(namespace, NAME), identity, tenure, seen: None }
     }
 
     pub fn leader(&self) -> Leader {
-        Leader(self.until.subscribe())
+        Leader(self.tenure.subscribe())
     }
 
     /// Takes and renews the Lease until the future is dropped.
@@ -109,15 +128,16 @@ impl Election {
 
     fn set(&self, until: Option<Instant>) {
         self.engine.set_leadership(until.map_or(Leadership::None, Leadership::Until));
-        self.until.send_if_modified(|old| {
-            let was_leading = old.is_some_and(|old| Instant::now() < old);
-            match until {
-                Some(_) if !was_leading => tracing::info!(identity = self.identity, "leading"),
-                None if old.is_some() => tracing::info!(identity = self.identity, "no longer leading"),
-                _ => {}
+        self.tenure.send_if_modified(|tenure| {
+            let is_new_term = until.is_some() && !tenure.holds();
+            if is_new_term {
+                tenure.terms += 1;
+                tracing::info!(identity = self.identity, "leading");
+            } else if until.is_none() && tenure.until.is_some() {
+                tracing::info!(identity = self.identity, "stepping down");
             }
-            *old = until;
-            was_leading != until.is_some()
+            tenure.until = until;
+            is_new_term
         });
     }
 

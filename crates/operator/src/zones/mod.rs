@@ -89,12 +89,7 @@ fn note_progress(context: &Context, id: &ZoneId) -> bool {
     {
         builtin.open_zone(&located.zone);
     }
-    let is_news = context.book.mark_loaded(id);
-    if is_news {
-        let children = context.zones.filter(|child| child.parent_id().as_ref() == Some(id));
-        context.zone_queue.extend(children.iter().map(|child| Key::of(&child.metadata)));
-    }
-    is_news
+    context.book.mark_loaded(id)
 }
 
 impl Zones {
@@ -126,7 +121,9 @@ impl Zones {
                 let Err(finding) = deletion::clean_up(context, &zone).await else { return self.let_go(zone).await };
                 (deleting, rest) = (Some(finding), rest.min(RETRY_CLEANUP));
             }
-            status::write(context, zone, deleting).await?;
+            if !status::write(context, zone, deleting).await? {
+                rest = rest.min(GATHER);
+            }
         }
         Ok(Next::After(rest))
     }

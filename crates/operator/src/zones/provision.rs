@@ -7,6 +7,7 @@ use tokio::time::Instant;
 use zonewright_api::zone::ProviderKind;
 use zonewright_api::{CLEANUP_FINALIZER, DNSProviderSpec, DNSZone};
 use zonewright_core::{Outcome, Reason};
+use zonewright_provider::ErrorKind;
 
 use super::book::Entry;
 use super::place::{self, Located, Obstacle, Place, Wanted};
@@ -28,7 +29,10 @@ pub struct Pass {
     last: Instant,
     generation: Option<i64>,
     offer: Option<Offer>,
-    leading: bool,
+    /// A pass that a lapse of the Lease has cut short is repeated in the next term.
+    term: Option<u64>,
+    /// A call to create the zone got no answer. Repeating it lets the provider finish what it began.
+    is_creating: bool,
     /// Where it was last found, whatever has gone wrong since.
     pub located: Option<Located>,
 }
@@ -41,7 +45,8 @@ impl Pass {
             last: Instant::now(),
             generation: zone.metadata.generation,
             offer: context.offered(&Holder::of(zone)),
-            leading: context.leader.is_leading(),
+            term: context.leader.term(),
+            is_creating: previous.is_some_and(|previous| previous.is_creating),
             located: previous.and_then(|previous| previous.located.clone()),
         }
     }
@@ -52,7 +57,7 @@ impl Pass {
             (Some(Err(one)), Some(Err(other))) => one == other,
             (one, other) => one.is_none() && other.is_none(),
         };
-        same_offer && self.generation == other.generation && self.leading == other.leading
+        same_offer && self.generation == other.generation && self.term == other.term
     }
 
     /// How long until another pass is due, if nothing changes.
@@ -78,7 +83,9 @@ pub async fn provision(context: &Context, zone: &mut DNSZone, pass: &mut Pass) -
     let prepared =
         place::wanted(zone, &context.settings).and_then(|wanted| Ok((wanted, connection(context, zone, pass)?)));
     entry.place = match &prepared {
-        Ok((wanted, connection)) => reach(context, zone, wanted, connection, &entry.place).await?,
+        Ok((wanted, connection)) => {
+            reach(context, zone, wanted, connection, &entry.place, &mut pass.is_creating).await?
+        }
         Err(obstacle) => Err(obstacle.clone()),
     };
     if let (Ok((wanted, _)), Ok(located)) = (&prepared, entry.place.clone()) {
@@ -113,7 +120,9 @@ fn without_offer(context: &Context, holder: &Holder) -> Obstacle {
     match holder.kind {
         ProviderKind::DNSProvider => match context.providers.wholeness() {
             Ok(()) if context.providers.get(&holder.key).is_none() => Obstacle::no_provider(holder),
-            Err(Some(trouble)) => Obstacle::pending(&format!("DNSProviders cannot be read: {trouble}")),
+            Err(Some(trouble)) => {
+                Obstacle::new(Reason::ProviderUnavailable, None, format!("DNSProviders cannot be read: {trouble}"))
+            }
             _ => Obstacle::pending("the zone waits for its provider"),
         },
         ProviderKind::DNSConnector => match context.connectors.wholeness() {
@@ -152,6 +161,7 @@ async fn reach(
     wanted: &Wanted,
     connection: &Arc<Connection>,
     old: &Place,
+    is_creating: &mut bool,
 ) -> Result<Place> {
     let known = old.as_ref().ok().filter(|old| Arc::ptr_eq(&old.connection, connection));
     let found = match known {
@@ -173,13 +183,15 @@ async fn reach(
         context.writer.set_finalizer(zone, CLEANUP_FINALIZER, true).await?;
     }
     let found = match found {
-        Some(found) => Ok(found),
-        None if may_write(context, zone, connection) => {
+        Some(found) if !(*is_creating && creates && may_write(context, zone, connection)) => Ok(found),
+        _ if may_write(context, zone, connection) => {
             tracing::info!(zone = %zone.id(), "creating the zone {}", wanted.apex);
             let create = connection.provider().create_zone(&wanted.apex, &wanted.settings, &wanted.creator);
-            connection.call(create).await.map_err(Obstacle::from)
+            let created = connection.call(create).await;
+            *is_creating = created.as_ref().is_err_and(|error| error.kind == ErrorKind::Unavailable);
+            created.map_err(Obstacle::from)
         }
-        None => Err(Obstacle::pending("the zone is being created")),
+        _ => Err(Obstacle::pending("the zone is being created")),
     };
     Ok(found.map(|zone| Located { connection: connection.clone(), zone }))
 }

@@ -14,17 +14,22 @@ use crate::{Context, Holder};
 
 const MAX_LISTED_DELETES: usize = 100;
 
-/// `deleting` is what keeps a deleted zone from going.
-pub async fn write(context: &Context, mut zone: DNSZone, deleting: Option<Finding>) -> Result<()> {
+/// `deleting` is what keeps a deleted zone from going. Returns false if it is too early to say anything new.
+pub async fn write(context: &Context, mut zone: DNSZone, deleting: Option<Finding>) -> Result<bool> {
     let (old, stamp) = (zone.status.clone().unwrap_or_default(), zone.metadata.stamp());
     let (entry, report) = (context.book.entry(&zone), context.engine.zone_report(&zone.id()));
+    // After a restart the parent learns of the delegation late, and then takes a moment to find it in place.
+    let parent = zone.parent_id().and_then(|parent| context.engine.zone_report(&parent));
+
+    let is_loading = |report: &ZoneReport| !context.book.is_loaded(&report.id);
+    let is_early =
+        report.as_ref().is_some_and(is_loading) || parent.is_some_and(|parent| is_loading(&parent) || !parent.settled);
     let delegation = delegation_finding(context, &zone, &entry);
     let ready = deleting.unwrap_or_else(|| readiness(context, &zone, &entry, report.as_ref(), delegation.as_ref()));
-    let is_loading = |id| context.engine.zone_report(&id).is_some() && !context.book.is_loaded(&id);
     let is_passing = [Reason::Pending.to_string(), Why::Deleting.to_string()].contains(&ready.reason);
     let is_current = condition::current(&old.conditions, READY, stamp.generation).is_some();
-    if is_current && is_passing && (is_loading(zone.id()) || zone.parent_id().is_some_and(is_loading)) {
-        return Ok(());
+    if is_current && is_passing && is_early {
+        return Ok(false);
     }
     let mut status = old.clone();
     condition::set(&mut status.conditions, READY, Some(ready), stamp);
@@ -41,7 +46,7 @@ pub async fn write(context: &Context, mut zone: DNSZone, deleting: Option<Findin
             context.provider_queue.add(Holder::of(&zone).key);
         }
     }
-    Ok(())
+    Ok(true)
 }
 
 /// The first thing that is wrong.
