@@ -144,7 +144,7 @@ fn write_txt(
     // Where zones are unknown, the record of an apex may be dropped in silence: then the mark counts, and it is not retried.
     let may_be_dropped = zone.config.apex.is_root() && !at.is_within(&zone.home_of(case.name));
     let is_changing = draft.changes_record(&key);
-    if stored.is_none() && may_be_dropped && is_marked && !is_changing {
+    if stored.is_none() && may_be_dropped && ((is_marked && !is_changing) || !lists_zone_above(zone, case.name)) {
         return false;
     }
 
@@ -164,6 +164,13 @@ fn write_txt(
         draft.put_proof(&at, &txt_key, &old, value, winner.set.properties.clone());
     }
     (stored.is_some() || !may_be_dropped) && !is_ambiguous(zone, registry, case.name, &at)
+}
+
+/// Whether a provider that does not tell its zones shows records beside `name`, and so has a zone above it.
+fn lists_zone_above(zone: ZoneView<'_>, name: &Name) -> bool {
+    let above = name.parent().filter(|parent| parent.labels().count() >= 2);
+    !zone.mirror.has(name.as_str(), RecordType::Soa)
+        && above.is_some_and(|above| zone.mirror.names().any(|other| other.is_within(&above) && !other.is_within(name)))
 }
 
 fn can_store(zone: ZoneView<'_>, at: &Name) -> bool {

@@ -89,6 +89,20 @@ fn an_apex_with_an_old_record_is_not_rewritten() {
 }
 
 #[test]
+fn without_zones_the_record_of_an_apex_is_written_only_where_a_zone_above_shows() {
+    for (host, neighbour, is_written) in
+        [("z.test", "y.test", false), ("app.z.test", "www.app.z.test", false), ("app.z.test", "www.z.test", true)]
+    {
+        let config = external_dns(|rules| rules.likely_apexes = vec![name(host)]);
+        let config = crate::ZoneConfig { apex: crate::Name::root(), ..config };
+        let mut zone = Bench::new(config, &[&format!("{neighbour} 300 A 192.0.2.9")]);
+        assert_eq!(reasons(zone.sync(host, &[asks("a/web", host, "A 192.0.2.1")])), [Programmed]);
+        let has_record = zone.mirror.has(&format!("a-{host}"), RecordType::Txt);
+        assert_eq!((has_record, zone.marks()), (is_written, 1), "{host} beside {neighbour}");
+    }
+}
+
+#[test]
 fn the_old_record_of_a_b_does_not_own_b() {
     let mut zone =
         zone(&["a-b.z.test 300 A 192.0.2.1", &txt("a-b.z.test", "east", "a/web"), "b.z.test 300 A 192.0.2.9"]);
