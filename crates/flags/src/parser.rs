@@ -61,8 +61,8 @@ fn expand_files(arguments: impl IntoIterator<Item = String>) -> Result<Vec<Strin
             None => format!("@{}", excerpt(path)),
         };
         let text = read_file(path).map_err(|why| Error(format!("cannot read {shown}: {why}")))?;
-        let lines = text.trim_start_matches('\u{feff}').lines();
-        waiting.extend(lines.filter(|line| !line.starts_with('#') && !line.trim().is_empty()).rev().map(str::to_owned));
+        let lines = text.trim_start_matches('\u{feff}').split(['\r', '\n']).map(str::trim);
+        waiting.extend(lines.filter(|line| !line.starts_with('#') && !line.is_empty()).rev().map(str::to_owned));
     }
     Ok(expanded)
 }

@@ -113,7 +113,7 @@ fn files_give_one_argument_a_line() {
         std::fs::write(folder.path().join(name), text).unwrap();
         format!("@{}", folder.path().join(name).display())
     };
-    let inner = file("inner", "--url\na b");
+    let inner = file("inner", " --url \ra b\t");
     let outer = file("outer", &format!("\u{feff}--once\r\n# note\r\n\r\n{inner}\r\n--managed-types=MX\r\n"));
     let flags = read(&[&outer, "--managed-types=NS"], &[]);
     assert!(flags.once);

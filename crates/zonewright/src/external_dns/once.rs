@@ -41,7 +41,9 @@ pub(super) async fn run(parts: &Parts, process: &Process) -> anyhow::Result<()> 
         let settled = tokio::time::timeout_at(deadline.max(Instant::now() + LOOK_AGAIN), parts.engine.settled()).await;
         let mut shortfall = Shortfall::of_connections(parts);
         let troubled = shortfall.add_zones(parts) || !shortfall.waiting.is_empty();
-        if settled.is_err() && !troubled {
+        // Slow refusals can follow one another so closely that the engine never rests.
+        let is_at_work = || parts.engine.refusals().is_empty() || parts.engine.totals().names[&Reason::Pending] > 0;
+        if settled.is_err() && !troubled && is_at_work() {
             continue;
         }
         shortfall.add_kinds(parts);
