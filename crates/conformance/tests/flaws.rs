@@ -25,11 +25,13 @@ enum Flaw {
     ReadsNamesBelow,
 }
 
+type Sets = BTreeMap<(Name, RecordType), RecordSet>;
+
 struct Memory {
     flaw: Flaw,
     capabilities: Capabilities,
     /// The sets, and how many writes there have been.
-    state: Mutex<(BTreeMap<(Name, RecordType), RecordSet>, u32)>,
+    state: Mutex<(Sets, u32)>,
 }
 
 fn zone() -> Zone {
