@@ -40,10 +40,174 @@ spec:
           spec:
             description: The back end, of which there is exactly one.
             properties:
+              azure:
+                description: Azure DNS or Azure Private DNS, in one resource group.
+                properties:
+                  ambient:
+                    description: |-
+                      Use the operator's own credentials: a secret in `AZURE_*` variables, workload identity, or a managed identity.
+                      Only for DNSProviders in the operator's namespace.
+                    nullable: true
+                    type: boolean
+                  audience:
+                    description: "Whom tokens are for, on Azure Stack. Default: the cloud's Resource Manager."
+                    maxLength: 2048
+                    nullable: true
+                    pattern: ^https?://
+                    type: string
+                  authorityURL:
+                    description: "Microsoft Entra's URL. Default: the cloud's."
+                    maxLength: 2048
+                    nullable: true
+                    pattern: ^https://
+                    type: string
+                  caSecretRef:
+                    description: "PEM certificates of the authorities to trust. Default: the system's."
+                    nullable: true
+                    properties:
+                      key:
+                        description: The key within the Secret.
+                        maxLength: 253
+                        minLength: 1
+                        type: string
+                      name:
+                        description: The name of the Secret.
+                        maxLength: 253
+                        minLength: 1
+                        pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                        type: string
+                    required:
+                    - key
+                    - name
+                    type: object
+                  clientID:
+                    description: "The application or managed identity. With `ambient`, default: `AZURE_CLIENT_ID`."
+                    maxLength: 253
+                    minLength: 1
+                    nullable: true
+                    type: string
+                  clientSecretRef:
+                    description: The application's client secret.
+                    nullable: true
+                    properties:
+                      key:
+                        description: The key within the Secret.
+                        maxLength: 253
+                        minLength: 1
+                        type: string
+                      name:
+                        description: The name of the Secret.
+                        maxLength: 253
+                        minLength: 1
+                        pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                        type: string
+                    required:
+                    - key
+                    - name
+                    type: object
+                  cloud:
+                    description: "Which of Azure's clouds. Default: `AzurePublicCloud`."
+                    enum:
+                    - AzurePublicCloud
+                    - AzureUSGovernmentCloud
+                    - AzureChinaCloud
+                    nullable: true
+                    type: string
+                  resourceGroup:
+                    description: The resource group that holds the zones.
+                    maxLength: 253
+                    minLength: 1
+                    type: string
+                  subscriptionID:
+                    description: The subscription that holds the zones.
+                    maxLength: 253
+                    minLength: 1
+                    type: string
+                  tenantID:
+                    description: "The Microsoft Entra tenant. With `ambient`, default: `AZURE_TENANT_ID`."
+                    maxLength: 253
+                    minLength: 1
+                    nullable: true
+                    type: string
+                  url:
+                    description: "Resource Manager's URL. Default: the cloud's."
+                    maxLength: 2048
+                    nullable: true
+                    pattern: ^https?://
+                    type: string
+                  visibility:
+                    description: "Which zones to reach: Azure DNS's, Private DNS's, or both. Default: `Public`."
+                    enum:
+                    - Public
+                    - Private
+                    - Both
+                    - null
+                    nullable: true
+                    type: string
+                required:
+                - resourceGroup
+                - subscriptionID
+                type: object
+                x-kubernetes-validations:
+                - message: "give either clientSecretRef or ambient: true"
+                  rule: has(self.clientSecretRef) != (has(self.ambient) && self.ambient)
+                - message: clientSecretRef needs tenantID and clientID
+                  rule: "!has(self.clientSecretRef) || (has(self.tenantID) && has(self.clientID))"
               builtin:
                 description: |-
                   The operator's own name server, which every replica runs on `--dns-address`. Only for DNSProviders in the
                   operator's namespace.
+                type: object
+              cloudflare:
+                description: A Cloudflare account.
+                properties:
+                  accountID:
+                    description: Limits the zones to this account's. Needed to create zones.
+                    nullable: true
+                    pattern: ^[0-9a-f]{32}$
+                    type: string
+                  apiTokenSecretRef:
+                    description: An API token with Zone Read and DNS Edit; to create and delete zones, Zone Edit.
+                    properties:
+                      key:
+                        description: The key within the Secret.
+                        maxLength: 253
+                        minLength: 1
+                        type: string
+                      name:
+                        description: The name of the Secret.
+                        maxLength: 253
+                        minLength: 1
+                        pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                        type: string
+                    required:
+                    - key
+                    - name
+                    type: object
+                  batchSize:
+                    description: "The most changes in one call. Default: 200, the limit of free zones."
+                    format: uint16
+                    maximum: 3500.0
+                    minimum: 1.0
+                    nullable: true
+                    type: integer
+                  comment:
+                    description: The comment of records that have none of their own.
+                    maxLength: 500
+                    nullable: true
+                    type: string
+                  proxied:
+                    description: "Proxy the names that do not say otherwise. Default: false."
+                    nullable: true
+                    type: boolean
+                  url:
+                    description: "The API's URL. Default: `https://api.cloudflare.com/client/v4`."
+                    maxLength: 2048
+                    nullable: true
+                    pattern: ^https?://
+                    type: string
+                required:
+                - apiTokenSecretRef
                 type: object
               etcd:
                 description: The etcd that CoreDNS's `etcd` plugin reads.
@@ -173,6 +337,50 @@ spec:
                 required:
                 - urls
                 type: object
+              google:
+                description: Google Cloud DNS, in one project.
+                properties:
+                  ambient:
+                    description: |-
+                      Use the operator's own Application Default Credentials, such as workload identity. Only for DNSProviders in
+                      the operator's namespace.
+                    nullable: true
+                    type: boolean
+                  keySecretRef:
+                    description: A JSON key of type `service_account`.
+                    nullable: true
+                    properties:
+                      key:
+                        description: The key within the Secret.
+                        maxLength: 253
+                        minLength: 1
+                        type: string
+                      name:
+                        description: The name of the Secret.
+                        maxLength: 253
+                        minLength: 1
+                        pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                        type: string
+                    required:
+                    - key
+                    - name
+                    type: object
+                  project:
+                    description: "The zones' project. Default: the key's, or with `ambient` the one that the operator runs in."
+                    maxLength: 253
+                    minLength: 1
+                    nullable: true
+                    type: string
+                  url:
+                    description: "The API's URL. Default: `https://dns.googleapis.com`."
+                    maxLength: 2048
+                    nullable: true
+                    pattern: ^https?://
+                    type: string
+                type: object
+                x-kubernetes-validations:
+                - message: "give either keySecretRef or ambient: true"
+                  rule: has(self.keySecretRef) != (has(self.ambient) && self.ambient)
               powerdns:
                 description: A PowerDNS Authoritative Server, through its HTTP API.
                 properties:
@@ -368,6 +576,127 @@ spec:
                 required:
                 - servers
                 type: object
+              route53:
+                description: Amazon Route 53, in one AWS account.
+                properties:
+                  accessKey:
+                    description: The keys of an IAM user.
+                    nullable: true
+                    properties:
+                      idSecretRef:
+                        description: The access key id.
+                        properties:
+                          key:
+                            description: The key within the Secret.
+                            maxLength: 253
+                            minLength: 1
+                            type: string
+                          name:
+                            description: The name of the Secret.
+                            maxLength: 253
+                            minLength: 1
+                            pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                            type: string
+                        required:
+                        - key
+                        - name
+                        type: object
+                      keySecretRef:
+                        description: The secret access key.
+                        properties:
+                          key:
+                            description: The key within the Secret.
+                            maxLength: 253
+                            minLength: 1
+                            type: string
+                          name:
+                            description: The name of the Secret.
+                            maxLength: 253
+                            minLength: 1
+                            pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                            type: string
+                        required:
+                        - key
+                        - name
+                        type: object
+                      sessionTokenSecretRef:
+                        description: The session token of temporary keys.
+                        nullable: true
+                        properties:
+                          key:
+                            description: The key within the Secret.
+                            maxLength: 253
+                            minLength: 1
+                            type: string
+                          name:
+                            description: The name of the Secret.
+                            maxLength: 253
+                            minLength: 1
+                            pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                            type: string
+                        required:
+                        - key
+                        - name
+                        type: object
+                    required:
+                    - idSecretRef
+                    - keySecretRef
+                    type: object
+                  ambient:
+                    description: |-
+                      Use the operator's own credentials: IRSA, Pod Identity, the node's role or `AWS_*` variables. Only for
+                      DNSProviders in the operator's namespace.
+                    nullable: true
+                    type: boolean
+                  evaluateTargetHealth:
+                    description: "Aliases follow their target's health, unless they say otherwise. Default: true."
+                    nullable: true
+                    type: boolean
+                  preferCNAME:
+                    description: "Keep a CNAME to an AWS host name, where it would become an alias. Default: false."
+                    nullable: true
+                    type: boolean
+                  region:
+                    description: |-
+                      Chooses the partition (China, GovCloud) and the STS endpoint. Default: `us-east-1`, or with `ambient` the
+                      operator's.
+                    nullable: true
+                    pattern: ^[a-z0-9-]{1,40}$
+                    type: string
+                  role:
+                    description: A role to assume with those credentials.
+                    nullable: true
+                    properties:
+                      arn:
+                        description: Such as `arn:aws:iam::123456789012:role/dns`.
+                        maxLength: 2048
+                        pattern: "^arn:"
+                        type: string
+                      externalID:
+                        description: The external id that the role's trust policy asks for.
+                        maxLength: 1224
+                        minLength: 2
+                        nullable: true
+                        type: string
+                    required:
+                    - arn
+                    type: object
+                  stsURL:
+                    description: "The URL of STS, for `role`. Default: the region's."
+                    maxLength: 2048
+                    nullable: true
+                    pattern: ^https?://
+                    type: string
+                  url:
+                    description: "Route 53's URL. Default: the partition's."
+                    maxLength: 2048
+                    nullable: true
+                    pattern: ^https?://
+                    type: string
+                type: object
+                x-kubernetes-validations:
+                - message: "give either accessKey or ambient: true"
+                  rule: has(self.accessKey) != (has(self.ambient) && self.ambient)
               webhook:
                 description: A provider that speaks ExternalDNS's webhook protocol.
                 properties:
@@ -462,8 +791,10 @@ spec:
                 type: object
             type: object
             x-kubernetes-validations:
-            - message: give exactly one of builtin, etcd, powerdns, rfc2136, webhook
-              rule: "(has(self.builtin) ? 1 : 0) + (has(self.etcd) ? 1 : 0) + (has(self.powerdns) ? 1 : 0) + (has(self.rfc2136) ? 1 : 0) + (has(self.webhook) ? 1 : 0) == 1"
+            - message: >-
+                give exactly one of azure, builtin, cloudflare, etcd, google, powerdns,
+                rfc2136, route53, webhook
+              rule: "(has(self.azure) ? 1 : 0) + (has(self.builtin) ? 1 : 0) + (has(self.cloudflare) ? 1 : 0) + (has(self.etcd) ? 1 : 0) + (has(self.google) ? 1 : 0) + (has(self.powerdns) ? 1 : 0) + (has(self.rfc2136) ? 1 : 0) + (has(self.route53) ? 1 : 0) + (has(self.webhook) ? 1 : 0) == 1"
           status:
             description: What the operator has found.
             nullable: true
