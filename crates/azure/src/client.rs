@@ -5,7 +5,9 @@ use std::time::Duration;
 use serde::Deserialize;
 use serde_json::Value;
 use zonewright_net::header::AUTHORIZATION;
-use zonewright_net::{Budget, Http, HttpOptions, Method, Reply, Url, parse_url, patiently, secret_header, url_below};
+use zonewright_net::{
+    Budget, Http, HttpOptions, Listing, Method, Reply, Url, parse_url, patiently, secret_header, url_below,
+};
 use zonewright_provider::{Error, ErrorKind, Result};
 
 use crate::Config;
@@ -97,7 +99,8 @@ impl Client {
         let mut url = self.url(private, path);
         // A public zone allows only 60 listings a minute. No largest page is documented for private ones.
         url.query_pairs_mut().extend_pairs((!private).then_some(("$top", "1000")));
-        let (mut page, mut all): (Page, _) = (self.get(&url).await?.json()?, Vec::new());
+        let (listing, mut all) = (Listing::default(), Vec::new());
+        let mut page: Page = listing.admit(self.get(&url).await?)?.json()?;
         loop {
             all.extend(page.value.iter().map(&keep));
             let Some(link) = page.next_link.filter(|link| !link.is_empty()) else { return Ok(all) };
@@ -110,7 +113,7 @@ impl Client {
                     )
                 },
             )?;
-            page = patiently(|| self.get(&url)).await?.json()?;
+            page = listing.admit(patiently(|| self.get(&url)).await?)?.json()?;
         }
     }
 }

@@ -61,8 +61,9 @@ pub struct Identity {
 impl Identity {
     pub fn new(credentials: &Credentials, cloud: &crate::Cloud, http: Http) -> Result<Self> {
         // The webhook that gives a pod its token also says where to exchange it.
-        let injected =
-            variable("AZURE_AUTHORITY_HOST").filter(|_| matches!(credentials, Credentials::WorkloadIdentity { .. }));
+        let is_federated = matches!(credentials, Credentials::WorkloadIdentity { .. });
+        let is_chosen = cloud.authority_host != crate::Cloud::default().authority_host;
+        let injected = variable("AZURE_AUTHORITY_HOST").filter(|_| is_federated && !is_chosen);
         let mut authority = CustomConfiguration::default();
         authority.authority_host = injected.unwrap_or_else(|| cloud.authority_host.clone());
         let client_options = ClientOptions {

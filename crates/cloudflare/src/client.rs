@@ -8,7 +8,9 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 use zonewright_net::header::{AUTHORIZATION, HeaderMap};
-use zonewright_net::{Budget, Http, HttpOptions, Method, Reply, Url, parse_url, patiently, secret_header, url_below};
+use zonewright_net::{
+    Budget, Http, HttpOptions, Listing, Method, Reply, Url, parse_url, patiently, secret_header, url_below,
+};
 use zonewright_provider::{Error, ErrorKind, Result};
 
 const DEFAULT_ENDPOINT: &str = "https://api.cloudflare.com/client/v4";
@@ -108,7 +110,7 @@ impl Client {
         path: &[&str],
         body: Option<&Value>,
     ) -> Result<T, Failure> {
-        Ok(self.send(method, url_below(&self.endpoint, path), body).await?.0)
+        Ok(open(&self.send(method, url_below(&self.endpoint, path), body).await?)?.0)
     }
 
     /// Every item of a listing.
@@ -120,13 +122,14 @@ impl Client {
         query: &[(&str, &str)],
         per_page: usize,
     ) -> Result<Vec<T>> {
-        let (mut all, mut expected) = (Vec::new(), None);
+        let (listing, mut all, mut expected) = (Listing::default(), Vec::new(), None);
         for page in 1..=MAX_PAGES {
             let mut url = url_below(&self.endpoint, path);
             url.query_pairs_mut()
                 .extend_pairs(query)
                 .extend_pairs([("per_page", per_page.to_string()), ("page", page.to_string())]);
-            let fetch = || async { Ok(self.send::<Vec<T>>(Method::GET, url.clone(), None).await?) };
+            let fetch =
+                || async { Ok(open::<Vec<T>>(&listing.admit(self.send(Method::GET, url.clone(), None).await?)?)?) };
             let (items, total) = if page == 1 { fetch().await? } else { patiently(fetch).await? };
             let is_past_the_end = items.is_empty();
             all.extend(items);
@@ -142,12 +145,7 @@ impl Client {
         Err(Error::new(ErrorKind::Unavailable, "Cloudflare's listing changed while it was being read"))
     }
 
-    async fn send<T: DeserializeOwned>(
-        &self,
-        method: Method,
-        url: Url,
-        body: Option<&Value>,
-    ) -> Result<(T, Option<usize>), Failure> {
+    async fn send(&self, method: Method, url: Url, body: Option<&Value>) -> Result<Reply> {
         let mut request = self.http.request(method, url).headers(self.authentication.clone());
         if let Some(body) = body {
             request = request.json(body);
@@ -157,12 +155,17 @@ impl Client {
         if let Some(wait) = reply.header("ratelimit").and_then(wait_for_allowance) {
             self.budget.pause(wait);
         }
-        match reply.status.is_success().then(|| reply.json()).transpose()? {
-            Some(Envelope { success: true, result: Some(result), result_info }) => {
-                Ok((result, result_info.map(|paging| paging.total_count)))
-            }
-            _ => Err(failure(&reply)),
+        Ok(reply)
+    }
+}
+
+/// The result in a reply's envelope, and the length of the listing that it is a page of.
+fn open<T: DeserializeOwned>(reply: &Reply) -> Result<(T, Option<usize>), Failure> {
+    match reply.status.is_success().then(|| reply.json()).transpose()? {
+        Some(Envelope { success: true, result: Some(result), result_info }) => {
+            Ok((result, result_info.map(|paging| paging.total_count)))
         }
+        _ => Err(failure(reply)),
     }
 }
 

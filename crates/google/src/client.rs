@@ -9,7 +9,7 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 use tokio::sync::Mutex;
 use zonewright_net::header::HeaderMap;
-use zonewright_net::{Budget, Http, Method, Reply, Url, parse_url, patiently, url_below};
+use zonewright_net::{Budget, Http, Listing, Method, Reply, Url, parse_url, patiently, url_below};
 use zonewright_provider::{Error, ErrorKind, Result};
 
 use crate::{Config, Credentials};
@@ -51,6 +51,11 @@ fn parse_key(file: &SecretString) -> Result<Value> {
         ));
     }
     Ok(key)
+}
+
+/// The SDK would read this key too, but not after a byte order mark.
+fn ambient_key() -> Option<Value> {
+    parse_key(&std::fs::read_to_string(std::env::var_os("GOOGLE_APPLICATION_CREDENTIALS")?).ok()?.into()).ok()
 }
 
 impl Client {
@@ -103,10 +108,12 @@ impl Client {
         query: &[(&str, &str)],
         split: impl Fn(P) -> (Vec<T>, Option<String>),
     ) -> Result<Vec<T>> {
-        let (mut all, mut next) = split(self.get(path, query).await?);
+        let listing = Listing::default();
+        let (mut all, mut next) = split(listing.admit(self.call(Method::GET, path, query, None).await?)?.json()?);
         while let Some(token) = next.filter(|token| !token.is_empty()) {
             let query = [query, &[("pageToken", &token)]].concat();
-            let (items, following) = split(patiently(|| self.get(path, &query)).await?);
+            let page = patiently(|| self.call(Method::GET, path, &query, None)).await?;
+            let (items, following) = split(listing.admit(page)?.json()?);
             if following.as_ref() == Some(&token) {
                 return Err(Error::new(ErrorKind::Unavailable, "Cloud DNS gave the same page twice"));
             }
@@ -141,7 +148,7 @@ impl Client {
             Some(project) => project.clone(),
             None => self.ambient_project().await?,
         };
-        let credentials = match self.key.clone() {
+        let credentials = match self.key.clone().or_else(ambient_key) {
             Some(key) => {
                 service_account::Builder::new(key).with_access_specifier(AccessSpecifier::from_scopes([SCOPE])).build()
             }

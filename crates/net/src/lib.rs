@@ -16,5 +16,5 @@ pub use http::{Http, HttpOptions, parse_url, secret_header};
 pub use observe::{Call, observe_calls};
 pub use reply::Reply;
 pub use reqwest::{Method, RequestBuilder, StatusCode, Url, header};
-pub use rest::{patiently, url_below};
+pub use rest::{Listing, patiently, url_below};
 pub use tls::{ClientIdentity, Tls, TlsOptions};

@@ -1,12 +1,33 @@
 //! Small parts that REST clients share.
 
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 
 use reqwest::Url;
 use zonewright_provider::{Error, ErrorKind, Result};
 
+use crate::Reply;
+
 /// The longest that [`patiently`] waits for one more try.
 const LONGEST_WAIT: Duration = Duration::from_secs(10);
+
+/// The most that the pages of one listing may add up to: several hundred thousand records.
+const MAX_LISTING_MIB: usize = 128;
+
+/// Bounds a paged listing, which a server could otherwise keep going until memory runs out.
+#[derive(Debug, Default)]
+pub struct Listing(AtomicUsize);
+
+impl Listing {
+    /// Passes a page on, unless it takes the listing over the limit.
+    pub fn admit(&self, page: Reply) -> Result<Reply> {
+        if self.0.fetch_add(page.body.len(), Ordering::Relaxed) + page.body.len() > MAX_LISTING_MIB << 20 {
+            let message = format!("{} gave a listing of over {MAX_LISTING_MIB} MiB; split the zone", page.origin);
+            return Err(Error::new(ErrorKind::Refused, message));
+        }
+        Ok(page)
+    }
+}
 
 /// `base` with more path segments. Each is escaped, so none can add a segment or a query.
 pub fn url_below(base: &Url, segments: &[&str]) -> Url {
@@ -37,6 +58,17 @@ pub async fn patiently<T, F: Future<Output = Result<T>>>(mut call: impl FnMut() 
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_listing_ends_at_its_limit() {
+        let listing = Listing::default();
+        let page = |bytes| {
+            let (status, headers, origin, secrets) = Default::default();
+            Reply { status, headers, body: vec![0; bytes], origin, secrets, may_quote_body: false }
+        };
+        assert!((0..MAX_LISTING_MIB).all(|_| listing.admit(page(1 << 20)).is_ok()));
+        assert!(listing.admit(page(1)).is_err());
+    }
 
     #[test]
     fn segments_stay_segments() {

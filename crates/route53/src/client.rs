@@ -10,7 +10,7 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use tokio::sync::{Mutex, OnceCell};
 use zonewright_net::header::{CONTENT_TYPE, HeaderName};
-use zonewright_net::{Budget, Http, Method, Reply, RequestBuilder, secret_header, url_below};
+use zonewright_net::{Budget, Http, Listing, Method, Reply, RequestBuilder, secret_header, url_below};
 use zonewright_provider::{Error, ErrorKind, Result};
 
 use crate::session::Session;
@@ -50,20 +50,24 @@ impl Client {
     }
 
     pub async fn get<T: DeserializeOwned>(&self, path: &[&str], query: &[(&str, &str)]) -> Result<T> {
-        self.call(Method::GET, path, query, None).await
+        self.page(path, query, &Listing::default()).await
+    }
+
+    pub async fn page<T: DeserializeOwned>(&self, path: &[&str], query: &[(&str, &str)], of: &Listing) -> Result<T> {
+        wire::parse(&of.admit(self.call(Method::GET, path, query, None).await?)?.body)
     }
 
     pub async fn post<T: DeserializeOwned>(&self, path: &[&str], root: &str) -> Result<T> {
-        self.call(Method::POST, path, &[], Some(wire::document(root))).await
+        wire::parse(&self.call(Method::POST, path, &[], Some(wire::document(root))).await?.body)
     }
 
-    pub async fn call<T: DeserializeOwned>(
+    pub async fn call(
         &self,
         method: Method,
         path: &[&str],
         query: &[(&str, &str)],
         body: Option<String>,
-    ) -> Result<T> {
+    ) -> Result<Reply> {
         let session = self.session.get_or_try_init(|| Session::new(&self.config)).await?;
         let mut url = url_below(&url_below(&session.endpoint, &["2013-04-01"]), path);
         if !query.is_empty() {
@@ -87,13 +91,7 @@ impl Client {
         outcome
     }
 
-    async fn send<T: DeserializeOwned>(
-        &self,
-        request: RequestBuilder,
-        keys: &Keys,
-        region: &str,
-        service: &str,
-    ) -> Result<T> {
+    async fn send(&self, request: RequestBuilder, keys: &Keys, region: &str, service: &str) -> Result<Reply> {
         let unsigned = |why: &dyn std::fmt::Display| {
             Error::new(ErrorKind::Credentials, format!("the request cannot be signed: {why}"))
         };
@@ -112,7 +110,7 @@ impl Client {
                 .insert(HeaderName::from_static(header.name()), secret_header(&header.value().into())?);
         }
         let reply = self.http.execute(request).await?;
-        if reply.status.is_success() { wire::parse(&reply.body) } else { Err(failure(&reply)) }
+        if reply.status.is_success() { Ok(reply) } else { Err(failure(&reply)) }
     }
 
     async fn keys(&self, session: &Session) -> Result<Keys> {
@@ -139,13 +137,13 @@ impl Client {
         ];
         form.extend(role.external_id.as_deref().map(|id| ("ExternalId", id)));
         let request = self.http.request(Method::POST, session.sts_endpoint.clone()).form(&form);
-        let assumed: Assumed = self.send(request, keys, &session.region, "sts").await.map_err(|error| Error {
+        let reply = self.send(request, keys, &session.region, "sts").await.map_err(|error| Error {
             kind: if error.kind == ErrorKind::Refused { ErrorKind::Credentials } else { error.kind },
             message: format!("cannot assume the role {}: {error}", role.arn),
             ..error
         })?;
         let RoleKeys { access_key_id, secret_access_key, session_token, expiration } =
-            assumed.assume_role_result.credentials;
+            wire::parse::<Assumed>(&reply.body)?.assume_role_result.credentials;
         Ok(Keys::new(access_key_id, secret_access_key, Some(session_token), Some(expiration.into()), "AssumeRole"))
     }
 }

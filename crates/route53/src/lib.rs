@@ -14,9 +14,8 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use secrecy::SecretString;
-use serde::de::IgnoredAny;
 use zonewright_core::{AliasSupport, Capabilities, Change, ChangeGroup, Claim, Name, RecordSet, RecordType, WantedSet};
-use zonewright_net::{Budget, HttpOptions, Method, patiently};
+use zonewright_net::{Budget, HttpOptions, Listing, Method, patiently};
 use zonewright_provider::{
     Error, ErrorKind, Provider, Receipt, Result, Snapshot, Version, Zone, ZoneDetails, ZoneSettings, async_trait,
 };
@@ -123,6 +122,7 @@ impl Route53 {
             max_changes: changes.clamp(1, 1000),
             // An escaped byte takes four characters, and each value is counted as at least the overhead.
             max_bytes: (characters.min(32_000) / 4).min(values.min(1000) * Capabilities::CHANGE_OVERHEAD),
+            read_every: Duration::from_secs(120),
             deadline: Duration::from_secs(180),
             ..Capabilities::basic()
         };
@@ -144,12 +144,12 @@ impl Route53 {
         let path = ["hostedzone", &zone.id, "rrset"];
         // A listing is in the order of the escaped names.
         let mut start = [only.map(|name| spelling::write_name(name).replace('*', "\\052")), None, None];
-        let mut found = BTreeMap::new();
+        let (listing, mut found) = (Listing::default(), BTreeMap::new());
         loop {
             let position = ["name", "type", "identifier"].into_iter().zip(&start);
             let mut query = vec![("maxitems", if only.is_some() { "20" } else { "300" })];
             query.extend(position.filter_map(|(key, value)| Some((key, value.as_deref()?))));
-            let fetch = || self.client.get::<SetPage>(&path, &query);
+            let fetch = || self.client.page::<SetPage>(&path, &query, &listing);
             let page = if found.is_empty() { fetch().await? } else { patiently(fetch).await? };
             let sets = page.resource_record_sets.all.iter().map(|stored| sets::from_wire(stored, zone));
             let is_wanted = |name: &Name| only.is_none_or(|only| only == name);
@@ -276,7 +276,7 @@ impl Provider for Route53 {
     }
 
     async fn delete_zone(&self, zone: &Zone) -> Result<()> {
-        match self.client.call::<IgnoredAny>(Method::DELETE, &["hostedzone", &zone.id], &[], None).await {
+        match self.client.call(Method::DELETE, &["hostedzone", &zone.id], &[], None).await {
             Err(error) if error.kind != ErrorKind::NoSuchZone => Err(error),
             _ => Ok(()),
         }

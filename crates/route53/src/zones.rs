@@ -3,7 +3,7 @@
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 use zonewright_core::{Name, excerpt};
-use zonewright_net::patiently;
+use zonewright_net::{Listing, patiently};
 use zonewright_provider::{Error, ErrorKind, Result, Zone, ZoneDetails};
 
 use crate::Route53;
@@ -104,8 +104,8 @@ fn parse_vpc(network: &str) -> Result<Vpc> {
 
 impl Route53 {
     async fn hosted_zones(&self) -> Result<Vec<HostedZone>> {
-        let mut page: Page = self.client.get(&["hostedzone"], &[]).await?;
-        let mut all = Vec::new();
+        let (listing, mut all) = (Listing::default(), Vec::new());
+        let mut page: Page = self.client.page(&["hostedzone"], &[], &listing).await?;
         loop {
             all.append(&mut page.hosted_zones.all);
             if !page.is_truncated {
@@ -113,7 +113,7 @@ impl Route53 {
             }
             let marker = page.next_marker.ok_or_else(crate::broken_listing)?;
             let query = [("marker", marker.as_str())];
-            page = patiently(|| self.client.get(&["hostedzone"], &query)).await?;
+            page = patiently(|| self.client.page(&["hostedzone"], &query, &listing)).await?;
             if page.is_truncated && page.next_marker.as_ref() == Some(&marker) {
                 return Err(crate::broken_listing());
             }

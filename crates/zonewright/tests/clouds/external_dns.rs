@@ -195,7 +195,7 @@ async fn google_uses_workload_identity_or_a_key(kube: &Kube) {
     scene.ingress("www", "www", address("192.0.2.1"), &[]).await;
     scene.converge(&on_google(&["--google-zone-visibility=public"]), &["www.gcp.test A 192.0.2.1"]).await;
 
-    let key = scene.files.write("key.json", scene.cloud.api().service_account_key());
+    let key = scene.files.write("key.json", format!("\u{feff}{}", scene.cloud.api().service_account_key()));
     let program = on_google(&["--google-project", google::PROJECT, "--zone-id-filter=4000000"])
         .env("GOOGLE_APPLICATION_CREDENTIALS", key);
     scene.ingress("www", "www", json!([{"hostname": "lb.example.net"}]), &[]).await;
