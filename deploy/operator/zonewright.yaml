@@ -970,8 +970,9 @@ spec:
                   object that is allowed to adopt.
                 type: boolean
               allowedNamespaces:
-                description: 'What other namespaces may publish here. Default: nothing.
-                  Only a DNSZone in the operator''s namespace can grant.'
+                description: |-
+                  What other namespaces may publish here. Default: nothing. Only a DNSZone in the operator's namespace can grant,
+                  or one of a DNSConnector in `--coredns-namespace`.
                 items:
                   description: What some other namespaces may do.
                   properties:
@@ -1206,6 +1207,9 @@ spec:
                 x-kubernetes-validations:
                 - message: providerRef cannot be changed; make another DNSZone
                   rule: self == oldSelf
+                - message: a DNSProvider must be in the zone's own namespace, so leave
+                    namespace out
+                  rule: '!has(self.__namespace__) || self.kind == ''DNSConnector'''
               soa:
                 description: Fields to keep in the zone's SOA record. Those left out
                   are left as they are.
@@ -1992,6 +1996,7 @@ rules:
     resources:
     - dnsproviders
     - dnszones
+    - dnsconnectors
     verbs:
     - list
     - watch
@@ -2014,6 +2019,7 @@ rules:
     - dnsproviders/status
     - dnszones/status
     - dnsrecords/status
+    - dnsconnectors/status
     verbs:
     - update
   - apiGroups:
@@ -2157,6 +2163,7 @@ spec:
             - run
             - "--namespace=zonewright"
             - --http-address=:7979
+            - "--coredns-namespace=kube-system"
             - "--log-level=info"
             - "--log-format=text"
           ports:

@@ -915,7 +915,9 @@ spec:
                   to adopt.
                 type: boolean
               allowedNamespaces:
-                description: "What other namespaces may publish here. Default: nothing. Only a DNSZone in the operator's namespace can grant."
+                description: |-
+                  What other namespaces may publish here. Default: nothing. Only a DNSZone in the operator's namespace can grant,
+                  or one of a DNSConnector in `--coredns-namespace`.
                 items:
                   description: What some other namespaces may do.
                   properties:
@@ -1145,6 +1147,8 @@ spec:
                 x-kubernetes-validations:
                 - message: providerRef cannot be changed; make another DNSZone
                   rule: self == oldSelf
+                - message: a DNSProvider must be in the zone's own namespace, so leave namespace out
+                  rule: "!has(self.__namespace__) || self.kind == 'DNSConnector'"
               soa:
                 description: Fields to keep in the zone's SOA record. Those left out are left as they are.
                 nullable: true
