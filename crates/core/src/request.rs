@@ -115,6 +115,8 @@ pub struct Request {
     pub adopt: bool,
     /// The object is a record resource, so a name outside every zone is a fault and not merely somebody else's job.
     pub authored: bool,
+    /// The namespace has proved that it owns the names, and we chose their targets.
+    pub vetted: bool,
     /// The object or its namespace is being deleted: its names go.
     pub leaving: bool,
 }
@@ -134,6 +136,7 @@ impl Request {
             zones: None,
             adopt: false,
             authored: false,
+            vetted: false,
             leaving: false,
         }
     }

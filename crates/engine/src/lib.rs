@@ -119,6 +119,15 @@ impl Engine {
         self.shared.state.lock().report(object)
     }
 
+    /// The closest zone that would take `name` if the object asked for it, or why none would.
+    pub fn home_of(&self, request: &zonewright_core::Request, name: &Name) -> Result<ZoneId, zonewright_core::Outcome> {
+        let state = self.shared.state.lock();
+        let route = state.router.route(request, name);
+        let home = route.zones.iter().find(|(_, role)| *role == zonewright_core::route::Role::Home);
+        let homeless = || route.homeless.clone().unwrap_or(zonewright_core::Reason::NotApplicable.into());
+        home.map(|(config, _)| config.id.clone()).ok_or_else(homeless)
+    }
+
     /// Sorted by object.
     pub fn reports(&self) -> Vec<Report> {
         self.shared.state.lock().reports()

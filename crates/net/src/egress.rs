@@ -54,9 +54,13 @@ impl Egress {
 
     /// The permitted addresses of a host; never none. Connect to these, since a second look-up may differ.
     pub async fn resolve(&self, host: &str, port: u16) -> io::Result<Vec<SocketAddr>> {
+        self.sift(host, tokio::net::lookup_host((host.trim_matches(['[', ']']), port)).await?)
+    }
+
+    fn sift(&self, host: &str, addresses: impl Iterator<Item = SocketAddr>) -> io::Result<Vec<SocketAddr>> {
         let mut failure = io::Error::new(io::ErrorKind::NotFound, format!("{host} has no address"));
         let mut permitted = Vec::new();
-        for address in tokio::net::lookup_host((host.trim_matches(['[', ']']), port)).await? {
+        for address in addresses {
             match self.check(address.ip()) {
                 Ok(()) => permitted.push(address),
                 Err(refusal) => failure = refusal,
@@ -104,6 +108,23 @@ impl reqwest::dns::Resolve for Egress {
         Box::pin(async move {
             let addresses = Self::resolve(&egress, name.as_str(), 0).await?;
             Ok(Box::new(addresses.into_iter()) as reqwest::dns::Addrs)
+        })
+    }
+}
+
+/// Guards the answers of a look-up that is not the system's.
+pub(crate) struct Sifted<F>(pub Egress, pub F);
+
+impl<F, A> reqwest::dns::Resolve for Sifted<F>
+where
+    F: Fn(String) -> A + Send + Sync,
+    A: Future<Output = io::Result<Vec<IpAddr>>> + Send + 'static,
+{
+    fn resolve(&self, name: reqwest::dns::Name) -> reqwest::dns::Resolving {
+        let (egress, answer) = (self.0.clone(), (self.1)(name.as_str().to_owned()));
+        Box::pin(async move {
+            let addresses = answer.await?.into_iter().map(|address| SocketAddr::new(address, 0));
+            Ok(Box::new(egress.sift(name.as_str(), addresses)?.into_iter()) as reqwest::dns::Addrs)
         })
     }
 }

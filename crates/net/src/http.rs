@@ -9,7 +9,7 @@ use secrecy::{ExposeSecret, SecretString};
 use url::Host;
 use zonewright_provider::{Error, ErrorKind, Result};
 
-use crate::egress::CONNECT_TIMEOUT;
+use crate::egress::{CONNECT_TIMEOUT, Sifted};
 use crate::observe::{Call, report};
 use crate::{Budget, Egress, Reply, Tls, TlsOptions};
 
@@ -52,12 +52,27 @@ pub struct Http {
 
 impl Http {
     pub fn new(options: HttpOptions) -> Result<Self> {
+        Self::build(Arc::new(options.egress.clone()), options)
+    }
+
+    /// Finds hosts with `look_up` instead of the system's resolver. The egress guard still has the last word.
+    pub fn resolving_with<A>(
+        options: HttpOptions,
+        look_up: impl Fn(String) -> A + Send + Sync + 'static,
+    ) -> Result<Self>
+    where
+        A: Future<Output = std::io::Result<Vec<std::net::IpAddr>>> + Send + 'static,
+    {
+        Self::build(Arc::new(Sifted(options.egress.clone(), look_up)), options)
+    }
+
+    fn build(resolver: Arc<dyn reqwest::dns::Resolve>, options: HttpOptions) -> Result<Self> {
         let tls = Tls::new(&options.tls)?;
         let builder = || {
             Client::builder()
                 .user_agent(concat!("zonewright/", env!("CARGO_PKG_VERSION")))
                 .tls_backend_preconfigured(tls.0.clone())
-                .dns_resolver(options.egress.clone())
+                .dns_resolver(resolver.clone())
                 .redirect(redirect_policy(&options))
                 .referer(false)
                 .tcp_nodelay(true)

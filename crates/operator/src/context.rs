@@ -54,6 +54,8 @@ pub struct Context {
     pub(crate) book: ZoneBook,
     pub(crate) metrics: Metrics,
     pub(crate) offers: Mutex<HashMap<Holder, Offer>>,
+    /// Each [`crate::Preparing`] is a receiver.
+    pub(crate) preparing: watch::Sender<()>,
     pub(crate) open: watch::Sender<bool>,
 }
 

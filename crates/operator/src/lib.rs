@@ -12,6 +12,7 @@
 mod accounts;
 mod connectors;
 mod context;
+mod extension;
 mod metrics;
 pub mod providers;
 mod records;
@@ -24,9 +25,13 @@ use std::sync::Arc;
 use std::time::Duration;
 
 pub use context::{Context, Holder, Offer};
+use extension::Extension;
+pub use extension::Preparing;
 use prometheus_client::registry::Registry;
+pub use records::status::{is_loading, keep_verdicts, leftovers, states};
 pub use settings::{DEFAULT_COREDNS_NAMESPACE, Settings, default_namespace, default_owner};
 use tokio::sync::watch;
+pub use zones::blocked;
 use zonewright_cluster::{Api, Cluster};
 use zonewright_engine::Engine;
 use zonewright_sources::Index;
@@ -39,13 +44,22 @@ pub struct Operator {
     engine: Engine,
     metrics: Metrics,
     open: watch::Sender<bool>,
+    extensions: Vec<Extension>,
 }
 
 impl Operator {
     pub fn new(engine: Engine, registry: &mut Registry) -> Self {
         let metrics = Metrics::default();
         metrics.register(registry);
-        Self { engine, metrics, open: watch::Sender::new(false) }
+        Self { engine, metrics, open: watch::Sender::new(false), extensions: Vec::new() }
+    }
+
+    /// Adds a controller from another crate. It runs on every replica.
+    pub fn extend<F: Future<Output = ()> + Send + 'static>(
+        &mut self,
+        run: impl FnOnce(Arc<Context>, Preparing) -> F + Send + 'static,
+    ) {
+        self.extensions.push(Box::new(|context, preparing| Task::spawn(run(context, preparing))));
     }
 
     /// Becomes true when the caches are whole.
@@ -55,7 +69,7 @@ impl Operator {
 
     /// Runs until `stop`, then lets the batches in flight finish and releases the Lease.
     pub async fn run(self, client: kube::Client, settings: Settings, index: Index, stop: impl Future<Output = ()>) {
-        let Self { engine, metrics, open } = self;
+        let Self { engine, metrics, open, extensions } = self;
         let mut election = Election::new(client.clone(), engine.clone(), &settings.namespace);
         let api = Api::from(client.clone());
         let writer = Writer::new(client, election.leader(), metrics.clone());
@@ -71,6 +85,7 @@ impl Operator {
             zone_queue: Default::default(),
             book: Default::default(),
             offers: Default::default(),
+            preparing: Default::default(),
             settings,
             api,
             writer,
@@ -78,6 +93,8 @@ impl Operator {
             metrics,
             open,
         });
+        let start = |extension: Extension| extension(context.clone(), Preparing::new(&context));
+        let extensions: Vec<_> = extensions.into_iter().map(start).collect();
         let controllers = vec![
             Task::spawn(send_events),
             Task::spawn(show_leadership(context.clone())),
@@ -88,7 +105,7 @@ impl Operator {
         ];
         let work = async {
             stop.await;
-            drop(controllers);
+            drop((controllers, extensions));
             engine.shutdown().await;
         };
         // A replica that cannot read the cluster must not keep the Lease from one that can.

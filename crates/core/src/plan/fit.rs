@@ -33,12 +33,8 @@ pub fn reshape(zone: ZoneView<'_>, name: &Name, request: &Request, claim: &Claim
     sets
 }
 
-pub(super) fn fit(
-    zone: ZoneView<'_>,
-    name: &Name,
-    request: &Request,
-    claim: &Claim,
-) -> Result<Vec<WantedSet>, Outcome> {
+/// The claim as it would be published, or why it cannot be.
+pub fn fit(zone: ZoneView<'_>, name: &Name, request: &Request, claim: &Claim) -> Result<Vec<WantedSet>, Outcome> {
     let sets = reshape(zone, name, request, claim);
     if sets.is_empty() {
         let types = RecordType::list(claim.iter().map(|set| set.rtype));

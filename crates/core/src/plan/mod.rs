@@ -14,7 +14,7 @@ mod sharing;
 use std::collections::BTreeSet;
 
 use draft::Draft;
-pub use fit::reshape;
+pub use fit::{fit, reshape};
 use resolve::{Entry, Winner};
 
 use crate::ownership::{Tenure, Title};

@@ -160,7 +160,9 @@ impl ZoneConfig {
         let Some(grants) = self.grants_to(&request.object.namespace) else {
             return Permit { claim: Some(claim.clone()), may_adopt: wants_adoption, refusal: None };
         };
-        let granting = |rtype| grants.iter().filter(move |grant| grant.allows(name, rtype, &self.apex));
+        // A CNAME there lets whoever has its target answer for `_acme-challenge` and `_dmarc` of the domain itself.
+        let may_speak_for_the_domain = name.relative_to(&self.apex) == Some("*") && !request.vetted;
+        let granting = |rtype| grants.iter().filter(move |grant| grant.allows(name, rtype, may_speak_for_the_domain));
         let (allowed, refused): (Vec<_>, Vec<_>) =
             claim.iter().cloned().partition(|set| granting(set.rtype).next().is_some());
         let refusal = (!refused.is_empty()).then(|| {
@@ -191,9 +193,8 @@ impl Grant {
         if self.names.is_empty() { is_plain(name.as_str()) } else { self.names.iter().any(matches) }
     }
 
-    fn allows(&self, name: &Name, rtype: RecordType, apex: &Name) -> bool {
-        // Such a record answers for `_acme-challenge` and `_dmarc` of the domain itself.
-        let speaks_for_the_domain = name.relative_to(apex) == Some("*") && rtype == RecordType::Cname;
+    fn allows(&self, name: &Name, rtype: RecordType, may_speak_for_the_domain: bool) -> bool {
+        let speaks_for_the_domain = may_speak_for_the_domain && rtype == RecordType::Cname;
         self.allows_name(name)
             && (if self.types.is_empty() { rtype.gives_addresses() } else { self.types.contains(&rtype) })
             && (!speaks_for_the_domain || !self.names.is_empty() || !self.types.is_empty())

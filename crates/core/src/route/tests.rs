@@ -88,6 +88,16 @@ fn grants_are_bounded() {
 }
 
 #[test]
+fn a_wildcard_cname_under_the_apex_needs_a_vetted_request() {
+    let zone = of_namespace("dns/z", "z.test", vec![Grant::default()]);
+    for vetted in [false, true] {
+        let request = Request { vetted, ..asks("a/x", "*.z.test", "CNAME lb.example") };
+        let (host, Verdict::Publish(claim)) = &request.verdicts[0] else { panic!() };
+        assert_eq!(zone.permit(&request, host, claim).claim.is_some(), vetted);
+    }
+}
+
+#[test]
 fn tenants_adopt_only_by_grant() {
     let request = Request { adopt: true, ..asks("a/x", "x.z.test", "A 192.0.2.1") };
     let (host, Verdict::Publish(claim)) = &request.verdicts[0] else { panic!() };

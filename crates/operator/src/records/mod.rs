@@ -5,7 +5,7 @@
 
 mod authored;
 mod derived;
-mod status;
+pub mod status;
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -14,7 +14,6 @@ use std::time::Duration;
 use futures::FutureExt;
 use kube::Resource;
 use parking_lot::Mutex;
-pub use status::leftovers;
 use tokio::time::Instant;
 use zonewright_api::condition::{self, Finding, READY};
 use zonewright_api::hostname::{HostnameState, summarize};

@@ -12,7 +12,7 @@ use super::place::{self, Located};
 use super::{delegation, status};
 use crate::Context;
 use crate::providers::outcome_of;
-use crate::records::leftovers;
+use crate::leftovers;
 use crate::runtime::Severity;
 
 /// Carries out the deletion policy as far as it can. The error is what `Ready` reads meanwhile.
