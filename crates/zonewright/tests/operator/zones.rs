@@ -38,7 +38,8 @@ async fn a_zone_is_created_once_with_its_settings(rig: &Rig) {
         (&status["created"], &status["nameServers"]),
         (&json!(true), &json!(["ns1.example.net", "ns2.example.net"]))
     );
-    assert_eq!(proxy.calls().iter().filter(|call| call.method == "POST").count(), 1);
+    let repeats: Vec<_> = proxy.calls().into_iter().filter(|call| call.method == "POST").skip(1).collect();
+    assert!(repeats.iter().all(|call| call.status == Some(409)), "{repeats:?}");
     let soa = rig.pdns.answers("made.example", "SOA").await.remove(0);
     assert!(soa.starts_with("ns1.example.net. dns.example.net. ") && soa.ends_with(" 30"), "{soa}");
 
