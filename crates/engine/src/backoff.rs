@@ -16,6 +16,10 @@ impl Backoff {
     /// For a name that is not served yet.
     pub const QUERY: Self = Self { first: Duration::from_millis(100), longest: Duration::from_secs(30) };
 
+    pub fn longest(self) -> Duration {
+        self.longest
+    }
+
     /// The pause after `failures` failures in a row, jittered so that retries spread out.
     pub fn after(self, failures: u32) -> Duration {
         let full = self.first.saturating_mul(1 << failures.saturating_sub(1).min(20)).min(self.longest);

@@ -13,6 +13,7 @@ use zonewright_core::routing::{Company, Liveness};
 use zonewright_core::{Change, ChangeGroup, Name, NativeRules, RecordSet, RecordType};
 
 use super::Zone;
+use crate::backoff::Backoff;
 use crate::job::Call;
 use crate::state::World;
 
@@ -37,6 +38,7 @@ pub(crate) struct Watch {
     shared: BTreeMap<Name, Vec<Writer>>,
     pulses: BTreeMap<Writer, Pulse>,
     looked_at: Option<Instant>,
+    has_lost_contact: bool,
     beat_at: Option<Instant>,
     /// When each twin was last seen to write.
     twins: BTreeMap<Arc<str>, Instant>,
@@ -49,7 +51,7 @@ pub(crate) struct Watch {
 impl Watch {
     /// The provider failed, so silence until now proves nothing.
     pub fn lose_contact(&mut self) {
-        self.looked_at = None;
+        (self.looked_at, self.has_lost_contact) = (None, true);
     }
 
     fn look_every(&self) -> Option<Duration> {
@@ -117,6 +119,8 @@ impl Zone {
     pub(super) fn take_pulses(&mut self, now: Instant) {
         let (watch, is_failing) = (&mut self.watch, self.pace.writing.is_some());
         let gap = watch.looked_at.replace(now).map(|last| now - last);
+        // If the provider was down for everybody, the others are still backing off.
+        let grace = if std::mem::take(&mut watch.has_lost_contact) { Backoff::ZONE.longest() } else { Duration::ZERO };
         let mut liveness = BTreeMap::new();
         for (peer, pulse) in &mut watch.pulses {
             let beat = stored_beat(self.mirror.as_ref(), &pulse.at);
@@ -124,8 +128,10 @@ impl Zone {
             let Some((_, expiry)) = beat else { continue };
             // While we cannot write, or were not looking, the other may not have been able to write either.
             let was_watching = !is_failing && gap.is_some_and(|gap| gap <= expiry.max(4 * QUICKEST_LOOK));
-            if has_changed || !was_watching {
-                (pulse.since, pulse.is_proven) = (now, has_changed);
+            if has_changed {
+                (pulse.since, pulse.is_proven) = (now, true);
+            } else if !was_watching {
+                (pulse.since, pulse.is_proven) = (pulse.since.max(now + grace), false);
             }
             let state = match now - pulse.since {
                 silence if silence >= expiry => Liveness::Expired,

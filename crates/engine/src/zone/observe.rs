@@ -106,30 +106,37 @@ impl Zone {
         let Some(mirror) = &mut self.mirror else { return Vec::new() };
         let changed: Vec<_> =
             names.into_iter().filter_map(|(name, sets)| Some((mirror.replace(&name, sets)?, name))).collect();
-        let (mut concerned, mut notes) = (BTreeSet::new(), Vec::new());
-        for (old, name) in &changed {
+        let (mut news, mut concerned, mut notes) = (Vec::new(), BTreeSet::new(), Vec::new());
+        // The names whose answers may have changed, and not only their ownership.
+        let mut answers = Vec::new();
+        for (old, name) in changed {
             let Some(view) = self.view(None) else { break };
             let new = view.mirror.at(name.as_str());
-            let mut differing =
+            let differing =
                 old.iter().filter(|set| !new.contains(set)).chain(new.iter().filter(|set| !old.contains(set)));
+            // These move with every write to the zone.
+            let mut differing =
+                differing.filter(|set| !matches!(set.rtype, RecordType::Soa | RecordType::Rrsig | RecordType::Nsec));
+            let is_news = differing.clone().next().is_some();
             concerned.extend(differing.clone().flat_map(|set| view.concerned_by(set)));
             if differing.any(|set| matches!(set.rtype, RecordType::Ns | RecordType::Dname)) {
-                concerned.extend(self.slots.keys().filter(|below| below.is_below(name)).cloned());
+                answers.extend(self.slots.keys().filter(|below| below.is_below(&name)).cloned());
             }
             let is_note = origin == Origin::Read && name.labels().nth(1) == Some(MARK_LABEL);
             notes.extend(new.iter().filter(|_| is_note).cloned());
             self.sets = self.sets + new.len() - old.len();
+            news.extend(is_news.then_some(name));
         }
         notes.iter().for_each(|note| self.look_for_twin(world, note));
-        for name in concerned {
-            if let Some(slot) = self.slots.get_mut(&name) {
-                if self.checks.reset(slot) {
-                    slot.askers.iter().for_each(|asker| world.state.news.object(&asker.request.object));
-                }
-                slot.retry
-                    .iter_mut()
-                    .filter(|_| origin != Origin::OurWrite && slot.writes == 0)
-                    .for_each(|retry| retry.at = world.now);
+        for name in answers.iter().chain(&news) {
+            if let Some(slot) = self.slots.get_mut(name).and_then(|slot| self.checks.reset(slot).then_some(slot)) {
+                slot.askers.iter().for_each(|asker| world.state.news.object(&asker.request.object));
+            }
+        }
+        for name in concerned.into_iter().chain(answers) {
+            if let Some(slot) = self.slots.get_mut(&name).filter(|slot| origin != Origin::OurWrite && slot.writes == 0)
+            {
+                slot.retry.iter_mut().for_each(|retry| retry.at = world.now);
             }
             // The ownership of an apex may be kept in the zone above it.
             if world.state.router.at(name.as_str()).next().is_some() {
@@ -137,6 +144,6 @@ impl Zone {
             }
             self.dirty.insert(name);
         }
-        changed.into_iter().map(|(_, name)| name).collect()
+        news
     }
 }

@@ -68,6 +68,21 @@ async fn a_refused_name_is_found_and_harms_only_itself() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn a_new_serial_is_no_reason_to_try_a_refused_apex_again() {
+    let (rig, apex) = (Rig::start(Vec::new()).await, Name::parse("z.test").unwrap());
+    rig.store.lock().poison.push((apex.clone(), ErrorKind::Refused));
+    rig.ask(Request { verdicts: vec![(apex.clone(), verdict("A 192.0.2.1"))], ..Request::new(object("apex")) }).await;
+    pass(600).await;
+    rig.take_calls();
+    for serial in 0..10 {
+        let soa = Rdata::from_stored(RecordType::Soa, &format!("ns.test. mail.test. {serial} 1 1 1 1"));
+        rig.store.lock().edit(Change::Create(RecordSet::new(apex.clone(), RecordType::Soa, 300, [soa])));
+        pass(10).await;
+    }
+    assert!(rig.store.lock().count("apply") <= 2);
+}
+
+#[tokio::test(start_paused = true)]
 async fn a_name_that_crashes_the_server_is_found_too() {
     let mut rig = Rig::start(Vec::new()).await;
     rig.store.lock().poison.push((name("h3"), ErrorKind::Unavailable));

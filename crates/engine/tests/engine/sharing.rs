@@ -66,7 +66,7 @@ async fn a_dead_clusters_share_expires_and_returns_with_it() {
 async fn an_outage_of_the_provider_expires_nobody() {
     let (east, west) = two_clusters().await;
     let mut activity = [east.engine.activity(), west.engine.activity()];
-    for seconds in [3, 20, 100] {
+    for seconds in [3, 7, 20, 21, 22, 23, 24, 100] {
         east.store.lock().is_down = true;
         pass(seconds).await;
         east.store.lock().is_down = false;
