@@ -1,0 +1,44 @@
+//! Measures a release build of zonewright on real servers. Linux only, since it reads `/proc`.
+
+mod lab;
+mod server;
+mod soak;
+mod sync;
+mod table;
+mod usage;
+
+use std::path::PathBuf;
+
+use clap::{Parser, Subcommand};
+
+#[derive(Parser)]
+#[command(about)]
+struct Arguments {
+    /// The binary to measure
+    #[arg(long, global = true, default_value = "target/release/zonewright")]
+    zonewright: PathBuf,
+    #[command(subcommand)]
+    benchmark: Benchmark,
+}
+
+#[derive(Subcommand)]
+enum Benchmark {
+    /// From an Ingress to a PowerDNS answer: latency, traffic, CPU and memory
+    Sync(sync::Options),
+    /// The built-in name server under dnsperf, beside CoreDNS
+    Server(server::Options),
+    /// Churn while the operator, the API server and PowerDNS are killed in turn
+    Soak(soak::Options),
+}
+
+#[tokio::main]
+async fn main() -> anyhow::Result<()> {
+    let Arguments { zonewright, benchmark } = Arguments::parse();
+    anyhow::ensure!(zonewright.is_file(), "{} is missing; run cargo build --release", zonewright.display());
+    let zonewright = zonewright.canonicalize()?;
+    match benchmark {
+        Benchmark::Sync(options) => sync::run(&zonewright, &options).await,
+        Benchmark::Server(options) => server::run(&zonewright, &options).await,
+        Benchmark::Soak(options) => soak::run(&zonewright, &options).await,
+    }
+}
