@@ -18,8 +18,8 @@ reads() { ready message && [[ $(ready reason) == "$1" && $(ready message) == *"$
 in_pod() { k exec asker -- sh -c "$1"; }
 # Through the cluster's DNS Service, and so several times, to meet every pod.
 await_address() { # ADDRESS
-  in_pod "timeout $PATIENCE sh -c 'right=0; while [ \$right -lt 5 ]; do
-    if nslookup -type=a www.e2e.test. | grep -qF $1; then right=\$((right + 1)); else right=0; usleep 20000; fi; done'"
+  in_pod "echo asking && timeout $PATIENCE sh -c 'right=0; while [ \$right -lt 5 ]; do
+    if nslookup -type=a www.e2e.test. | grep -qF $1; then right=\$((right + 1)); else right=0; usleep 20000; fi; done' && echo answered"
 }
 publish() { # ADDRESS
   k apply -f - >/dev/null <<END
@@ -30,6 +30,18 @@ spec: {records: [{name: www.e2e.test, type: A, values: [$1]}]}
 END
 }
 
+# A CoreDNS without kubeadm's lameduck stops before kube-proxy has heard, and so drops queries in anybody's rollout.
+# It needs kubeadm's slow probe with it, since /ready is closed for that long at each reload.
+corefile=$(system get configmap coredns -o 'jsonpath={.data.Corefile}')
+if [[ $corefile != *lameduck* ]]; then
+  say "giving CoreDNS kubeadm's lameduck and readiness probe"
+  system create configmap coredns --dry-run=client -o json \
+    --from-literal "Corefile=${corefile/health/$'health {\nlameduck 5s\n}'}" >"$WORK/lameduck.json"
+  system patch configmap coredns --patch-file "$WORK/lameduck.json" >/dev/null
+  system patch deployment coredns --patch \
+    '{"spec": {"template": {"spec": {"containers": [{"name": "coredns", "readinessProbe": {"periodSeconds": 10}}]}}}}' >/dev/null
+  system delete pods --selector k8s-app=kube-dns >/dev/null
+fi
 rolled_out
 original=$(installation)
 install_chart --set crds.keep=false,operator.connector.enabled=true
@@ -48,7 +60,11 @@ spec:
       command:
         - sh
         - -c
-        - while usleep 50000; do nslookup -type=a kubernetes.default.svc.cluster.local. | grep -q ^Name && echo answered || echo FAILED; done
+        - |
+          while usleep 50000; do
+            reply=\$(nslookup -type=a kubernetes.default.svc.cluster.local. 2>&1)
+            case \$reply in *Name:*) echo answered ;; *) echo FAILED \$reply ;; esac
+          done
 END
 k wait --for condition=Ready pod/asker --timeout "${PATIENCE}s" >/dev/null
 
@@ -67,18 +83,22 @@ spec:
 END
 publish 192.0.2.100
 await "plugged in, and the record is Ready" k wait --for condition=Ready dnsrecords.zonewright.dev/www --timeout 5s
-await_address 192.0.2.100
+await_address 192.0.2.100 >/dev/null
 rolled_out
 
 pods=$(coredns_pods)
 times=()
 for ((change = 1; change <= CHANGES; change++)); do
-  started=${EPOCHREALTIME/./}
+  # The asking starts first, so that kubectl's own start is not counted.
+  exec {asking}< <(await_address "192.0.2.$((100 + change))")
+  read -r _ <&"$asking"
   publish "192.0.2.$((100 + change))"
-  await_address "192.0.2.$((100 + change))"
+  started=${EPOCHREALTIME/./}
+  read -r _ <&"$asking" || die "change $change was not answered"
+  exec {asking}<&-
   times+=($(((${EPOCHREALTIME/./} - started) / 1000)))
 done
-say "ok: from kubectl apply to the answer, in ms: $(printf '%s\n' "${times[@]}" | sort -n | xargs)"
+say "ok: from a record's change to its answer, in ms: $(printf '%s\n' "${times[@]}" | sort -n | xargs)"
 
 k patch dnsconnector coredns --type merge --patch '{"spec": {"plugins": ["banana"]}}' >/dev/null
 await "banana is rolled back, in CoreDNS's words" reads UpdateError "Unknown directive 'banana'"
@@ -86,7 +106,7 @@ await "banana is rolled back, in CoreDNS's words" reads UpdateError "Unknown dir
 say "ok: no pod restarted"
 system rollout restart deployment/coredns >/dev/null
 rolled_out
-await_address "192.0.2.$((100 + CHANGES))"
+await_address "192.0.2.$((100 + CHANGES))" >/dev/null
 say "ok: pods that start afterwards come up, and serve the zone"
 system patch deployment coredns --type merge \
   --patch '{"spec": {"template": {"metadata": {"annotations": {"kubectl.kubernetes.io/restartedAt": null}}}}}' >/dev/null
@@ -97,7 +117,7 @@ rolled_out
 [[ $(kubectl get configmaps --all-namespaces -o name) != */zonewright-* ]] || die "unplugging left a ConfigMap"
 say "ok: unplugged, and CoreDNS is as it was"
 
-k logs asker >"$WORK/look-ups"
+k logs asker --timestamps >"$WORK/look-ups"
 grep -q answered "$WORK/look-ups" || die "the query loop did not run"
-! grep -q FAILED "$WORK/look-ups" || die "$(grep -c FAILED "$WORK/look-ups") look-ups of a cluster name failed"
+! grep -q FAILED "$WORK/look-ups" || die "look-ups of a cluster name failed: $(grep FAILED "$WORK/look-ups")"
 say "ok: all $(wc -l <"$WORK/look-ups") look-ups of a cluster name were answered"
