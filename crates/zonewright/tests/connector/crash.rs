@@ -14,12 +14,18 @@ async fn is_live(coredns: &CoreDns, text: &str) {
 async fn a_killed_operator_finishes_or_rolls_back_when_it_returns() {
     let rig = Rig::start().await;
     let mut operator = rig.operator().await;
-    let (good, bad, gone) = tokio::join!(rig.coredns("good"), rig.coredns("bad"), rig.coredns("gone"));
-    tokio::join!(rig.plug(&good, json!({})), rig.plug(&bad, json!({})), rig.plug(&gone, json!({})));
-    for coredns in [&good, &bad] {
+    let (good, bad, gone, lost) =
+        tokio::join!(rig.coredns("good"), rig.coredns("bad"), rig.coredns("gone"), rig.coredns("lost"));
+    tokio::join!(
+        rig.plug(&good, json!({})),
+        rig.plug(&bad, json!({})),
+        rig.plug(&gone, json!({})),
+        rig.plug(&lost, json!({}))
+    );
+    for coredns in [&good, &bad, &lost] {
         coredns.kubelet.rolled_out().await;
     }
-    let serial = good.serial().await;
+    let (serial, lost_serial) = (good.serial().await, lost.serial().await);
 
     // The stalled pod keeps the update open, and this plugin is loaded without complaint but hides the zone.
     good.kubelet.stall(true).await;
@@ -33,6 +39,10 @@ async fn a_killed_operator_finishes_or_rolls_back_when_it_returns() {
     // Even a spec that cannot be used must not keep the rollback from happening.
     rig.put("DNSConnector", &bad.key(), bad.spec(json!({"configMap": {"name": "typo"}}))).await;
     rig.kube.delete("DNSConnector", &gone.key()).await;
+    for coredns in [&gone, &lost] {
+        let state = coredns.our_maps().await[1]["metadata"].take();
+        rig.kube.delete_json(&json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": state})).await;
+    }
     // Saves waiting for the dead process's term to end.
     rig.kube.delete("Lease", &format!("{HOME}/zonewright")).await;
     operator.restart();
@@ -45,5 +55,9 @@ async fn a_killed_operator_finishes_or_rolls_back_when_it_returns() {
     bad.wait_for(&bad.www(), "A", &["192.0.2.1"]).await;
     rig.kube.wait_until_gone("DNSConnector", &gone.key()).await;
     gone.assert_untouched().await;
+    until("the lost state is rebuilt", || lost.our_maps(), |maps| maps.len() == 2).await;
+    assert_eq!(lost.serial().await, lost_serial, "its zone file was never rewritten");
+    rig.www(&lost, "192.0.2.3").await;
+    lost.wait_for(&lost.www(), "A", &["192.0.2.3"]).await;
     assert_eq!([good.kubelet.pods_created().await, bad.kubelet.pods_created().await], [4, 4]);
 }

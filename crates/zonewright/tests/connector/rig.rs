@@ -103,6 +103,9 @@ impl Rig {
         self.put("DNSConnector", &coredns.key(), coredns.spec(spec)).await;
         self.zone(&coredns.key(), &format!("{}.example", coredns.name), coredns).await;
         self.www(coredns, "192.0.2.1").await;
+        // Step by step, so that each has the whole deadline on a loaded machine.
+        self.reads("DNSConnector", &coredns.key(), "Active", "").await;
+        self.reads("DNSZone", &coredns.key(), "Ready", "").await;
         self.reads("DNSRecord", &coredns.key(), "Ready", "").await;
         self.reads("DNSConnector", &coredns.key(), "Active", "").await;
     }
