@@ -58,6 +58,7 @@ pub fn native(id: &str, apex: &str) -> ZoneConfig {
 
 pub fn external_dns(edit: impl FnOnce(&mut ExternalDnsRules)) -> ZoneConfig {
     let mut rules = ExternalDnsRules {
+        fills_every_private_zone: false,
         registry: Some(TxtRegistry::default()),
         migrate_from: None,
         policy: Policy::Sync,

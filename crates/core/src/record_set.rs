@@ -71,6 +71,8 @@ pub struct Properties(Option<Arc<BTreeMap<String, String>>>);
 impl Properties {
     /// With the value `true`, asks for a CNAME to be published as the provider's kind of alias.
     pub const ALIAS: &str = "alias";
+    /// Keeps a set to the Route 53 hosted zone of this id.
+    pub const HOSTED_ZONE: &str = "aws/hosted-zone-id";
 
     pub fn get(&self, key: &str) -> Option<&str> {
         self.0.as_ref()?.get(key).map(String::as_str)

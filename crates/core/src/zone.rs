@@ -97,6 +97,8 @@ pub struct ExternalDnsRules {
     pub filters: Vec<DomainFilter>,
     /// For a provider that does not tell its zones: names that may be apexes.
     pub likely_apexes: Vec<Name>,
+    /// A name goes to every private zone above it, not only the closest, as ExternalDNS does on Route 53.
+    pub fills_every_private_zone: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -9,7 +9,7 @@ use crate::{Aliases, routing, targets};
 
 const EVALUATE_HEALTH: &str = "aws/evaluate-target-health";
 const TARGET_ZONE: &str = "aws/target-hosted-zone";
-const ONLY_IN_ZONE: &str = "aws/hosted-zone-id";
+const ONLY_IN_ZONE: &str = Properties::HOSTED_ZONE;
 /// An alias has no TTL of its own, and is shown with this one.
 const ALIAS_TTL: u32 = 300;
 

@@ -4,7 +4,9 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use crate::ownership::MARK_LABEL;
-use crate::{Audience, Claim, Grant, Name, Outcome, Reason, RecordType, Request, Rules, Verdict, ZoneConfig};
+use crate::{
+    Audience, Claim, Grant, Name, Outcome, Properties, Reason, RecordType, Request, Rules, Verdict, ZoneConfig,
+};
 
 /// The view of the zones that name none.
 pub const DEFAULT_VIEW: &str = "default";
@@ -49,13 +51,16 @@ impl Router {
         let mut zones = Vec::new();
         // Each view has its own closest zone. So do private zones under ExternalDNS's rules.
         let mut homes: Vec<(&ZoneConfig, bool)> = Vec::new();
+        let pinned = self.pinned(request, name);
         for apex in name.ancestors() {
             let mut here: Vec<_> = self.zones.get(apex).into_iter().flatten().collect();
             here.retain(|(config, _)| is_chosen(config, request, name) && config.serves(&request.object.namespace));
+            here.retain(|(config, _)| pinned.is_none_or(|pinned| pinned.id == config.id));
             here.sort_by_key(|(config, _)| config.grants_to(&request.object.namespace).is_some());
             for (config, is_private) in here {
-                let is_outranked = homes.iter().any(|(home, home_is_private)| match config.rules {
+                let is_outranked = homes.iter().any(|(home, home_is_private)| match &config.rules {
                     Rules::Native(_) => view_of(home) == view_of(config),
+                    Rules::ExternalDns(rules) if *is_private && rules.fills_every_private_zone => false,
                     Rules::ExternalDns(_) => home_is_private == is_private && home.apex != config.apex,
                 });
                 let role = match config.retiring {
@@ -68,6 +73,15 @@ impl Router {
             }
         }
         Route { zones, homeless: homes.is_empty().then(|| self.why_homeless(request, name)) }
+    }
+
+    /// The zone that all sets of the claim name, if it covers them. With any other id the provider refuses them.
+    fn pinned(&self, request: &Request, name: &Name) -> Option<&ZoneConfig> {
+        let Some(Verdict::Publish(claim)) = request.verdict(name) else { return None };
+        let mut ids = claim.iter().map(|set| set.properties.get(Properties::HOSTED_ZONE)?.rsplit('/').next());
+        let id = ids.next()?.filter(|first| ids.all(|id| id == Some(first)))?;
+        let mut covering = name.ancestors().flat_map(|apex| self.at(apex));
+        covering.find(|config| *config.id.0 == *id && config.rules.external_dns().is_some())
     }
 
     fn why_homeless(&self, request: &Request, name: &Name) -> Outcome {

@@ -106,3 +106,21 @@ fn tenants_adopt_only_by_grant() {
         assert_eq!(zone.permit(&request, host, claim).may_adopt, adopt);
     }
 }
+
+#[test]
+fn on_route_53_a_name_goes_to_every_private_zone_unless_it_names_one() {
+    let mut router = Router::default();
+    for (id, apex, is_private) in [("public", "z.test", false), ("outer", "z.test", true), ("inner", "eu.z.test", true)]
+    {
+        let config = external_dns(|rules| rules.fills_every_private_zone = true);
+        router.add(Arc::new(ZoneConfig { id: ZoneId(id.into()), apex: name(apex), ..config }), is_private);
+    }
+    let pinned = |id: &str| {
+        let mut request = asks("a/x", "x.eu.z.test", "A 192.0.2.1");
+        let Verdict::Publish(claim) = &mut request.verdicts[0].1 else { panic!("a claim") };
+        Arc::make_mut(claim)[0].properties = [(Properties::HOSTED_ZONE, id)].into_iter().collect();
+        roles(&router, &request)
+    };
+    assert_eq!(pinned("/hostedzone/outer"), ["outer Home"]);
+    assert_eq!(pinned("typo"), ["inner Home", "public Home", "outer Home"]);
+}

@@ -63,6 +63,7 @@ pub fn native(apex: &str) -> ZoneConfig {
 
 pub fn external_dns() -> ZoneConfig {
     let rules = ExternalDnsRules {
+        fills_every_private_zone: false,
         registry: Some(TxtRegistry::default()),
         migrate_from: None,
         policy: Policy::Sync,

@@ -102,6 +102,7 @@ impl Zones {
         let theirs = in_time(deadline, provider.domain_filter()).await?;
         rules.likely_apexes.extend(theirs.iter().flat_map(|filter| filter.included()).cloned());
         rules.filters.extend(theirs);
+        rules.fills_every_private_zone = self.context.name == "aws";
 
         let mut zones = in_time(deadline, provider.list_zones()).await?;
         zones.retain(|zone| rules.filters.iter().all(|filter| filter.selects_zone(&zone.apex)));

@@ -78,6 +78,7 @@ async fn every_cloud_syncs() {
         Box::pin(cloudflare_proxies_and_flattens(&kube)),
         Box::pin(cloudflare_takes_a_thousand_names_in_few_calls(&kube)),
         Box::pin(route53_makes_aliases_and_weighted_sets(&kube)),
+        Box::pin(route53_fills_both_sides_of_a_split_horizon(&kube)),
         Box::pin(route53_finds_its_credentials(&kube)),
         Box::pin(google_uses_workload_identity_or_a_key(&kube)),
         Box::pin(azure_uses_each_kind_of_credential(&kube)),
@@ -164,6 +165,17 @@ async fn route53_makes_aliases_and_weighted_sets(kube: &Kube) {
     let program = program.arg("--aws-prefer-cname");
     scene.converge(&program, &[&plain[..], &[&format!("www.aws.test CNAME {BALANCER}.")]].concat()).await;
     scene.clear(&program).await;
+}
+
+async fn route53_fills_both_sides_of_a_split_horizon(kube: &Kube) {
+    let scene = Scene::<route53::Route53>::new(kube, "split").await;
+    let private = scene.cloud.api().add_zone("split.test");
+    scene.cloud.api().zone(&private).unwrap().vpcs.push("vpc-1".into());
+    scene.ingress("both", "both", address("192.0.2.1"), &[]).await;
+    scene.ingress("inside", "inside", address("10.0.0.1"), &[("aws-hosted-zone-id", &private)]).await;
+    let expected = ["both.split.test A 192.0.2.1", "both.split.test A 192.0.2.1", "inside.split.test A 10.0.0.1"];
+    scene.converge(&with_aws_keys(on_aws(&scene, &[])), &expected).await;
+    assert!(scene.cloud.api().zones[0].added_sets().all(|set| !set.name.contains("inside")));
 }
 
 async fn route53_finds_its_credentials(kube: &Kube) {

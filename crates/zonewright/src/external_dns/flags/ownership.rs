@@ -61,6 +61,7 @@ impl Ownership {
         );
         let filter = flags.filter()?;
         let rules = ExternalDnsRules {
+            fills_every_private_zone: false,
             registry: flags.registry()?,
             policy: flags.policy(),
             migrate_from: flags.migrate_from_txt_owner.filter(|old| *old != flags.txt_owner_id),

@@ -53,7 +53,7 @@ fn variable(name: &str) -> Option<String> {
 fn credentials(context: &Context) -> Result<Credentials, Error> {
     match (variable("CF_API_TOKEN"), variable("CF_API_EMAIL"), variable("CF_API_KEY")) {
         (Some(token), ..) => Ok(Credentials::Token(match token.strip_prefix("file:") {
-            Some(path) => context.read_file("provider=cloudflare", path.as_ref())?.into(),
+            Some(path) => context.read_named_file("CF_API_TOKEN", path.as_ref())?.into(),
             None => token.into(),
         })),
         (None, Some(email), Some(key)) => Ok(Credentials::Key { email, key: key.into() }),

@@ -28,7 +28,7 @@ async fn connect(context: &Context) -> anyhow::Result<Arc<dyn Provider>> {
     let flags = Flags::read(&context.given)?;
     // The SDK reads the file. This has it waited for, and a rotated key picked up.
     if let Some(path) = std::env::var_os("GOOGLE_APPLICATION_CREDENTIALS").filter(|path| !path.is_empty()) {
-        context.read_file("provider=google", path.as_ref())?;
+        context.read_named_file("GOOGLE_APPLICATION_CREDENTIALS", path.as_ref())?;
     }
     Ok(Arc::new(Google::new(Config {
         project: flags.google_project,

@@ -31,7 +31,7 @@ zonewright_flags::group! {
 pub(crate) struct Context {
     pub(super) given: Given,
     /// The value of `--provider`.
-    pub(super) name: String,
+    pub(crate) name: String,
     /// What the provider was made from.
     files: Mutex<BTreeMap<PathBuf, String>>,
 }
