@@ -24,11 +24,13 @@ pub async fn k3s_uses_coredns_custom(rig: &Rig) {
         })
         .await;
     let custom = format!("{SYSTEM}/coredns-custom");
-    let by_labels = json!({"workload": {"selector": {"matchLabels": {"app": "k3s"}}}, "plugins": ["cache 30"]});
+    let by_labels = json!({"workload": {"selector": {"matchLabels": {"app": "k3s"}}}, "plugins": ["cache 30"],
+                           "nameServerAddresses": []});
     rig.plug(&coredns, by_labels.clone()).await;
     rig.www(&coredns, "192.0.2.2").await;
     rig.kube.wait_for_condition("DNSRecord", &coredns.key(), "DNSRecordsProgrammed", "True").await;
     coredns.assert_untouched().await;
+    coredns.wait_for("ns.dns.k3s.example", "A", &["127.0.53.1", "127.0.53.2"]).await;
     let files = rig.kube.get("ConfigMap", &custom).await.unwrap()["data"].to_string();
     assert!(files.contains("cache 30") && files.contains("192.0.2.2"));
 

@@ -6,7 +6,7 @@ use serde_json::json;
 use zonewright_testkit::kube::condition;
 use zonewright_testkit::stays;
 
-use crate::rig::{Rig, SYSTEM};
+use crate::rig::{Rig, SYSTEM, records};
 
 /// Longer than CoreDNS takes to notice a changed configuration.
 const A_WHILE: Duration = Duration::from_secs(3);
@@ -36,6 +36,21 @@ pub async fn an_unknown_plugin_is_rolled_back(rig: &Rig) {
     assert_eq!((coredns.kubelet.pods_created().await, coredns.kubelet.crashes().await), (4, 0));
 }
 
+/// CoreDNS 1.8.4 does not know the `ech` parameter, and silently serves the file up to that line.
+pub async fn a_record_that_cuts_the_zone_short_is_rolled_back(rig: &Rig) {
+    let (coredns, unreadable) = (rig.coredns("short").await, format!("{SYSTEM}/unreadable"));
+    rig.plug(&coredns, json!({"waitForUpdateTimeout": 3600})).await;
+    rig.put("DNSRecord", &unreadable, records(&[("a.short.example", "HTTPS", "1 . ech=AAAA")])).await;
+    rig.reads("DNSRecord", &unreadable, "PartialFailure", "has read only part of the file of short.example").await;
+    rig.reads("DNSConnector", &coredns.key(), "UpdateError", "cannot read some record").await;
+    assert_eq!(coredns.answers(&coredns.www(), "A").await, ["192.0.2.1"; 2]);
+    stays("it is not tried again", A_WHILE, || coredns.our_maps(), coredns.our_maps().await).await;
+
+    rig.www(&coredns, "192.0.2.2").await;
+    coredns.wait_for(&coredns.www(), "A", &["192.0.2.2"]).await;
+    rig.reads("DNSConnector", &coredns.key(), "Active", "").await;
+}
+
 pub async fn a_pod_that_lags_rolls_the_update_back(rig: &Rig) {
     let coredns = rig.coredns("slow").await;
     rig.plug(&coredns, json!({})).await;
@@ -44,13 +59,13 @@ pub async fn a_pod_that_lags_rolls_the_update_back(rig: &Rig) {
     coredns.kubelet.stall(true).await;
     rig.put("DNSConnector", &coredns.key(), coredns.spec(json!({"waitForUpdateTimeout": 3}))).await;
     rig.reads("DNSConnector", &coredns.key(), "Active", "").await;
-    let records = rig.kube.watch("DNSRecord", SYSTEM).await;
+    let changes = rig.kube.watch("DNSRecord", SYSTEM).await;
     rig.www(&coredns, "192.0.2.2").await;
     rig.reads("DNSConnector", &coredns.key(), "UpdateError", "(waitForUpdateTimeout), the pod slow-3").await;
     coredns.wait_for(&coredns.www(), "A", &["192.0.2.1"]).await;
     stays("it is not tried again", A_WHILE, || coredns.our_maps(), coredns.our_maps().await).await;
     for record in
-        records.events().iter().map(|event| &event["object"]).filter(|record| record["metadata"]["name"] == "slow")
+        changes.events().iter().map(|event| &event["object"]).filter(|record| record["metadata"]["name"] == "slow")
     {
         let programmed = condition(record, "DNSRecordsProgrammed");
         assert!(programmed["observedGeneration"] == 1 || programmed["status"] == "False", "{record}");

@@ -13,7 +13,7 @@ pub async fn from_plugging_in_to_unplugging(rig: &Rig) {
     let service = "{apiVersion: v1, kind: Service, metadata: {name: kube-dns, namespace: kube-system},
                     spec: {clusterIP: 10.96.0.10, selector: {app: coredns}, ports: [{port: 53, protocol: UDP}]}}";
     rig.kube.apply(service).await;
-    rig.plug(&coredns, json!({"configMap": {}, "workload": {}})).await;
+    rig.plug(&coredns, json!({"configMap": {}, "workload": {}, "nameServerAddresses": []})).await;
     assert!(coredns.corefile().await.starts_with(coredns.original()));
     assert_eq!(coredns.answers("coredns.example", "NS").await, ["ns.dns.coredns.example."; 2]);
     assert_eq!(coredns.answers("ns.dns.coredns.example", "A").await, ["10.96.0.10"; 2]);

@@ -31,6 +31,7 @@ async fn faults_never_break_cluster_dns() {
     let _operator = rig.operator().await;
     tokio::join!(
         Box::pin(faults::an_unknown_plugin_is_rolled_back(&rig)),
+        Box::pin(faults::a_record_that_cuts_the_zone_short_is_rolled_back(&rig)),
         Box::pin(faults::a_pod_that_lags_rolls_the_update_back(&rig)),
         Box::pin(faults::reverts_are_repaired_but_not_fought(&rig)),
         Box::pin(faults::clashing_zones_are_kept_out(&rig)),

@@ -152,6 +152,8 @@ impl CoreDns {
     /// A connector's spec for this installation, with the fields of `more`.
     pub fn spec(&self, more: Value) -> Value {
         let mut spec = json!({"configMap": {"name": self.name}, "workload": {"name": self.name}});
+        // Or else the glue, and with it the serial, would follow the pods.
+        spec["nameServerAddresses"] = json!(["192.0.2.53"]);
         spec.as_object_mut().unwrap().extend(more.as_object().unwrap().clone());
         spec
     }
