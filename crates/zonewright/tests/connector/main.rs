@@ -29,12 +29,17 @@ async fn zones_are_served_and_unplugging_leaves_nothing() {
 async fn faults_never_break_cluster_dns() {
     let rig = Rig::start().await;
     let _operator = rig.operator().await;
+    // Two at a time, since each runs up to three CoreDNS processes.
     tokio::join!(
-        Box::pin(faults::an_unknown_plugin_is_rolled_back(&rig)),
-        Box::pin(faults::a_record_that_cuts_the_zone_short_is_rolled_back(&rig)),
-        Box::pin(faults::a_pod_that_lags_rolls_the_update_back(&rig)),
-        Box::pin(faults::reverts_are_repaired_but_not_fought(&rig)),
-        Box::pin(faults::clashing_zones_are_kept_out(&rig)),
-        Box::pin(faults::a_rollout_that_fails_is_undone(&rig)),
+        Box::pin(async {
+            faults::an_unknown_plugin_is_rolled_back(&rig).await;
+            faults::a_record_that_cuts_the_zone_short_is_rolled_back(&rig).await;
+            faults::clashing_zones_are_kept_out(&rig).await;
+        }),
+        Box::pin(async {
+            faults::a_pod_that_lags_rolls_the_update_back(&rig).await;
+            faults::reverts_are_repaired_but_not_fought(&rig).await;
+            faults::a_rollout_that_fails_is_undone(&rig).await;
+        }),
     );
 }

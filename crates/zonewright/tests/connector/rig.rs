@@ -101,11 +101,11 @@ impl Rig {
     /// Plugs in a connector with the zone `NAME.example`, and waits until `www` in it is served.
     pub async fn plug(&self, coredns: &CoreDns, spec: Value) {
         self.put("DNSConnector", &coredns.key(), coredns.spec(spec)).await;
-        self.zone(&coredns.key(), &format!("{}.example", coredns.name), coredns).await;
-        self.www(coredns, "192.0.2.1").await;
         // Step by step, so that each has the whole deadline on a loaded machine.
         self.reads("DNSConnector", &coredns.key(), "Active", "").await;
+        self.zone(&coredns.key(), &format!("{}.example", coredns.name), coredns).await;
         self.reads("DNSZone", &coredns.key(), "Ready", "").await;
+        self.www(coredns, "192.0.2.1").await;
         self.reads("DNSRecord", &coredns.key(), "Ready", "").await;
         self.reads("DNSConnector", &coredns.key(), "Active", "").await;
     }
