@@ -39,6 +39,9 @@ operator:
     enabled: false
     # Where the cluster's CoreDNS is.
     namespace: kube-system
+  tunnels:
+    # Lets CloudflareTunnels have their Secrets and Deployments, in the namespaces that secretAccess covers.
+    enabled: false
   # The name server of the `builtin` provider.
   dns:
     enabled: false

@@ -162,12 +162,14 @@ spec:
                 description: A Cloudflare account.
                 properties:
                   accountID:
-                    description: Limits the zones to this account's. Needed to create zones.
+                    description: Limits the zones to this account's. Needed to create zones and tunnels.
                     nullable: true
                     pattern: ^[0-9a-f]{32}$
                     type: string
                   apiTokenSecretRef:
-                    description: An API token with Zone Read and DNS Edit; to create and delete zones, Zone Edit.
+                    description: |-
+                      An API token with Zone Read and DNS Edit; to create and delete zones, Zone Edit; for tunnels,
+                      Cloudflare Tunnel Edit.
                     properties:
                       key:
                         description: The key within the Secret.
@@ -200,6 +202,14 @@ spec:
                     description: "Proxy the names that do not say otherwise. Default: false."
                     nullable: true
                     type: boolean
+                  tunnelNamespaces:
+                    description: "In the operator's namespace: the other namespaces that may create tunnels in this account, or `*` for all."
+                    items:
+                      maxLength: 63
+                      minLength: 1
+                      type: string
+                    maxItems: 1000
+                    type: array
                   url:
                     description: "The API's URL. Default: `https://api.cloudflare.com/client/v4`."
                     maxLength: 2048
@@ -1431,6 +1441,28 @@ spec:
                       maxLength: 254
                       minLength: 1
                       type: string
+                    publicAddress:
+                      description: "In place of `values`, for A and AAAA: follow the cluster's public address."
+                      nullable: true
+                      properties:
+                        intervalSeconds:
+                          description: "Seconds between look-ups. Default: 60."
+                          format: uint32
+                          maximum: 86400.0
+                          minimum: 5.0
+                          nullable: true
+                          type: integer
+                        urls:
+                          description: |-
+                            URLs that answer with the caller's address as plain text. Over half must answer, and all that do must agree.
+                            Default: three public services.
+                          items:
+                            maxLength: 2048
+                            pattern: ^https?://
+                            type: string
+                          maxItems: 5
+                          type: array
+                      type: object
                     ttl:
                       description: "Seconds that resolvers may cache the answer. Default: the zone's `defaultTTL`."
                       format: uint32
@@ -1472,8 +1504,10 @@ spec:
                   required:
                   - name
                   - type
-                  - values
                   type: object
+                  x-kubernetes-validations:
+                  - message: give values, or else publicAddress
+                    rule: has(self.values) != has(self.publicAddress)
                 maxItems: 20000
                 type: array
               source:
@@ -1864,6 +1898,275 @@ spec:
         - spec
         title: DNSConnector
         type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: cloudflaretunnels.zonewright.dev
+spec:
+  group: zonewright.dev
+  names:
+    categories:
+    - zonewright
+    kind: CloudflareTunnel
+    plural: cloudflaretunnels
+    shortNames:
+    - zwt
+    singular: cloudflaretunnel
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .status.tunnelID
+      name: Tunnel
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].status
+      name: Ready
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].reason
+      name: Reason
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    - jsonPath: .status.conditions[?(@.type=="Ready")].message
+      name: Message
+      type: string
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: >-
+          A Cloudflare Tunnel, with its token, its cloudflared and its ingress rules.
+          Services and Gateways of its namespace opt in with the annotation
+          zonewright.dev/tunnel.
+        properties:
+          spec:
+            description: Which tunnel, and how to run it.
+            properties:
+              adopt:
+                description: "The name or id of an existing tunnel to use, which is never deleted. Default: create one. Immutable."
+                maxLength: 253
+                minLength: 1
+                nullable: true
+                type: string
+              checkIntervalSeconds:
+                description: "Seconds between looks at Cloudflare, which repair what was changed there. Default: 60."
+                format: uint32
+                maximum: 86400.0
+                minimum: 10.0
+                nullable: true
+                type: integer
+              connector:
+                description: The Deployment of cloudflared.
+                properties:
+                  image:
+                    description: "Default: a release of `cloudflare/cloudflared` that comes with the operator's version."
+                    maxLength: 512
+                    minLength: 1
+                    nullable: true
+                    type: string
+                  limits:
+                    additionalProperties:
+                      type: string
+                    description: "The container's resource limits, as strings. Default: 256Mi of memory."
+                    nullable: true
+                    type: object
+                  nodeSelector:
+                    additionalProperties:
+                      type: string
+                    description: The labels of the nodes that the pods may run on.
+                    nullable: true
+                    type: object
+                  protocol:
+                    description: "How cloudflared talks to Cloudflare: `auto`, `quic` or `http2`. Default: `auto`."
+                    nullable: true
+                    pattern: ^(auto|quic|http2)$
+                    type: string
+                  replicas:
+                    description: "The number of pods. Default: 2."
+                    format: uint8
+                    maximum: 25.0
+                    minimum: 0.0
+                    nullable: true
+                    type: integer
+                  requests:
+                    additionalProperties:
+                      type: string
+                    description: "The container's resource requests, as strings. Default: 50m of CPU and 64Mi of memory."
+                    nullable: true
+                    type: object
+                  tolerations:
+                    description: The pods' tolerations.
+                    items:
+                      description: >-
+                        The pod this Toleration is attached to tolerates any taint that matches the
+                        triple <key,value,effect> using the matching operator <operator>.
+                      properties:
+                        effect:
+                          description: >-
+                            Effect indicates the taint effect to match. Empty means match all taint
+                            effects. When specified, allowed values are NoSchedule, PreferNoSchedule and NoExecute.
+                          type: string
+                        key:
+                          description: >-
+                            Key is the taint key that the toleration applies to. Empty means match all
+                            taint keys. If the key is empty, operator must be Exists; this combination means to
+                            match all values and all keys.
+                          type: string
+                        operator:
+                          description: >-
+                            Operator represents a key's relationship to the value. Valid operators are
+                            Exists and Equal. Defaults to Equal. Exists is equivalent to wildcard for value, so
+                            that a pod can tolerate all taints of a particular category.
+                          type: string
+                        tolerationSeconds:
+                          description: >-
+                            TolerationSeconds represents the period of time the toleration (which must be
+                            of effect NoExecute, otherwise this field is ignored) tolerates the taint. By
+                            default, it is not set, which means tolerate the taint forever (do not evict). Zero
+                            and negative values will be treated as 0 (evict immediately) by the system.
+                          format: int64
+                          type: integer
+                        value:
+                          description: >-
+                            Value is the taint value the toleration matches to. If the operator is Exists,
+                            the value should be empty, otherwise just a regular string.
+                          type: string
+                      type: object
+                    nullable: true
+                    type: array
+                type: object
+              fallback:
+                description: |-
+                  Where requests go that no rule takes: `http_status:CODE` or a URL without a path. Default: `http_status:404`,
+                  or what an adopted tunnel has.
+                maxLength: 300
+                nullable: true
+                pattern: ^(http_status:[1-5][0-9]{2}|https?://[a-z0-9.-]+(:[0-9]{1,5})?)$
+                type: string
+              providerRef:
+                description: |-
+                  A Cloudflare DNSProvider with an `accountID`. Default: the only one in this namespace, or else the only one
+                  that is lent to it. It cannot change once `status.provider` is set.
+                nullable: true
+                properties:
+                  name:
+                    description: The name of the DNSProvider.
+                    maxLength: 253
+                    minLength: 1
+                    type: string
+                  namespace:
+                    description: >-
+                      Its namespace, if that is the operator's. Its `tunnelNamespaces` must list this
+                      one.
+                    maxLength: 63
+                    minLength: 1
+                    nullable: true
+                    type: string
+                required:
+                - name
+                type: object
+            type: object
+            x-kubernetes-validations:
+            - message: adopt cannot be added, changed or removed
+              rule: >-
+                has(self.adopt) == has(oldSelf.adopt) && (!has(self.adopt) || self.adopt ==
+                oldSelf.adopt)
+          status:
+            description: What the operator has found.
+            nullable: true
+            properties:
+              conditions:
+                description: "`IngressProgrammed` says whether Cloudflare has the rules, and `Ready` whether a cloudflared is connected too."
+                items:
+                  properties:
+                    lastTransitionTime:
+                      description: When the status last changed.
+                      format: date-time
+                      type: string
+                    message:
+                      description: Why, and what to do about it.
+                      type: string
+                    observedGeneration:
+                      description: The generation of the object that the condition speaks of.
+                      format: int64
+                      type: integer
+                    reason:
+                      description: Why, in one word.
+                      type: string
+                    status:
+                      description: Whether it holds.
+                      enum:
+                      - "True"
+                      - "False"
+                      - Unknown
+                      type: string
+                    type:
+                      description: What the condition is about.
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - reason
+                  - status
+                  - type
+                  type: object
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              provider:
+                description: The DNSProvider in use, as `namespace/name`.
+                nullable: true
+                type: string
+              routes:
+                description: >-
+                  The hostnames that the operator keeps ingress rules for, once for each object
+                  that asks.
+                items:
+                  properties:
+                    hostname:
+                      description: The public name.
+                      type: string
+                    kind:
+                      description: The kind of the object that asks for it.
+                      type: string
+                    name:
+                      description: That object's name.
+                      type: string
+                    namespace:
+                      description: That object's namespace.
+                      type: string
+                    zone:
+                      description: The DNSZone that has the record, as `namespace/name`.
+                      type: string
+                  required:
+                  - hostname
+                  - kind
+                  - name
+                  - namespace
+                  - zone
+                  type: object
+                type: array
+              tunnelID:
+                description: The tunnel's id. Its hostnames are CNAMEs to `ID.cfargotunnel.com`.
+                nullable: true
+                type: string
+              tunnelName:
+                description: The tunnel's name at Cloudflare.
+                nullable: true
+                type: string
+            type: object
+        required:
+        - spec
+        title: CloudflareTunnel
+        type: object
+        x-kubernetes-validations:
+        - message: the name must be up to 63 lower-case letters, digits and hyphens
+          rule: self.metadata.name.matches('^[a-z0-9-]{1,63}$')
     served: true
     storage: true
     subresources:

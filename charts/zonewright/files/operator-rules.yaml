@@ -10,6 +10,12 @@ everywhere:
   - apiGroups: [zonewright.dev]
     resources: [dnsproviders/status, dnszones/status, dnsrecords/status, dnsconnectors/status]
     verbs: [update]
+  - apiGroups: [zonewright.dev]
+    resources: [cloudflaretunnels]
+    verbs: [get, list, watch, patch]
+  - apiGroups: [zonewright.dev]
+    resources: [cloudflaretunnels/status]
+    verbs: [update]
   # Grants select namespaces by label, and the default owner id comes from kube-system's UID.
   - apiGroups: [""]
     resources: [namespaces]
@@ -26,6 +32,17 @@ secrets:
   - apiGroups: [""]
     resources: [secrets]
     verbs: [get, list, watch, patch]
+# With operator.tunnels.enabled, where operator.secretAccess says.
+tunnels:
+  - apiGroups: [zonewright.dev]
+    resources: [cloudflaretunnels]
+    verbs: [create, delete]
+  - apiGroups: [""]
+    resources: [secrets]
+    verbs: [create, update, delete]
+  - apiGroups: [apps]
+    resources: [deployments]
+    verbs: [list, watch, create, update, delete]
 # With operator.connector.enabled, in CoreDNS's namespace and the operator's own.
 connector:
   - apiGroups: [""]

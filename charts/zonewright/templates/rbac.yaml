@@ -58,6 +58,9 @@ subjects:
 {{- $rules := .Files.Get "files/operator-rules.yaml" | fromYaml }}
 {{- $secrets := eq .Values.operator.secretAccess "cluster" | ternary "everywhere" "ownNamespace" }}
 {{- $_ := set $rules $secrets (concat (get $rules $secrets) $rules.secrets) }}
+{{- if .Values.operator.tunnels.enabled }}
+{{- $_ := set $rules $secrets (concat (get $rules $secrets) $rules.tunnels) }}
+{{- end }}
 {{- include "zonewright.grant" (dict "root" . "rules" (concat (include "zonewright.readRules" $read | fromYamlArray) $rules.everywhere $more)) }}
 {{- include "zonewright.grant" (dict "root" . "namespace" $own "rules" $rules.ownNamespace) }}
 {{- if .Values.operator.connector.enabled }}

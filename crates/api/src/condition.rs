@@ -46,6 +46,8 @@ reasons! {
     ProviderNotFound,
     ZoneNotFound,
     AmbiguousZone,
+    TunnelNotFound,
+    NotConnected,
     DeletesWaiting,
     Observing,
 }

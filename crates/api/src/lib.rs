@@ -8,8 +8,10 @@ pub mod condition;
 pub mod connector;
 pub mod hostname;
 pub mod provider;
+pub mod public_address;
 pub mod record;
 mod schema;
+pub mod tunnel;
 pub mod zone;
 
 pub use connector::{DNSConnector, DNSConnectorSpec, DNSConnectorStatus};
@@ -17,6 +19,7 @@ use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomRe
 use kube::CustomResourceExt;
 pub use provider::{DNSProvider, DNSProviderSpec, DNSProviderStatus, SecretKeyRef};
 pub use record::{DNSRecord, DNSRecordSpec, DNSRecordStatus};
+pub use tunnel::{CloudflareTunnel, CloudflareTunnelSpec, CloudflareTunnelStatus};
 pub use zone::{DNSZone, DNSZoneSpec, DNSZoneStatus};
 
 pub const GROUP: &str = "zonewright.dev";
@@ -35,7 +38,7 @@ pub const IN_USE_FINALIZER: &str = "zonewright.dev/in-use";
 
 /// Every CRD that the operator needs.
 pub fn crds() -> Vec<CustomResourceDefinition> {
-    vec![DNSProvider::crd(), DNSZone::crd(), DNSRecord::crd(), DNSConnector::crd()]
+    vec![DNSProvider::crd(), DNSZone::crd(), DNSRecord::crd(), DNSConnector::crd(), CloudflareTunnel::crd()]
 }
 
 /// A field whose value cannot be used.

@@ -53,6 +53,10 @@ pub struct DNSRecordSpec {
 /// All records of one name and type.
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
+#[schemars(extend("x-kubernetes-validations" = [{
+    "rule": "has(self.values) != has(self.publicAddress)",
+    "message": "give values, or else publicAddress",
+}]))]
 pub struct Record {
     /// The full name, such as `www.example.com` or `*.example.com`.
     #[schemars(length(min = 1, max = 254))]
@@ -66,8 +70,12 @@ pub struct Record {
     #[schemars(range(max = zonewright_core::MAX_TTL))]
     pub ttl: Option<u32>,
     /// The values as a zone file spells them, such as `192.0.2.10` or `10 mail.example.com`.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(min = 1))]
     pub values: Vec<String>,
+    /// In place of `values`, for A and AAAA: follow the cluster's public address.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub public_address: Option<crate::public_address::PublicAddress>,
 }
 
 /// Names a DNSZone.

@@ -4,6 +4,7 @@ mod batch;
 mod client;
 mod record;
 mod settings;
+mod tunnel;
 mod zones;
 
 use std::collections::HashMap;
@@ -13,6 +14,7 @@ pub use client::{Client, Credentials, Failure};
 use parking_lot::Mutex;
 use serde::de::IgnoredAny;
 use serde_json::json;
+pub use tunnel::{IngressRule, Tunnel, TunnelConfig, Tunnels};
 use zonewright_core::{AliasSupport, Capabilities, ChangeGroup, Claim, Name, RecordSet, RecordType};
 use zonewright_net::{HttpOptions, Method};
 use zonewright_provider::{
@@ -111,6 +113,11 @@ impl Cloudflare {
     /// For other calls on the same account, within the same rate budget.
     pub fn client(&self) -> &Client {
         &self.client
+    }
+
+    /// `None` without an account id.
+    pub fn tunnels(&self) -> Option<Tunnels> {
+        Some(Tunnels { client: self.client.clone(), account: self.account_id.clone()? })
     }
 
     async fn sets(&self, zone: &Zone, name: Option<&Name>) -> Result<Vec<RecordSet>> {

@@ -79,6 +79,13 @@ impl Cluster {
         read(&self.shared.state.lock().index)
     }
 
+    /// Tells the index of something other than an object, and the engine of what follows from it.
+    pub fn update_index(&self, update: impl FnOnce(&mut Index)) {
+        let state = &mut *self.shared.state.lock();
+        update(&mut state.index);
+        self.shared.flush(state, Certainty::Witnessed);
+    }
+
     /// The resources that are needed and cannot be read now.
     pub fn troubles(&self) -> Vec<(Resource, Trouble)> {
         let state = self.shared.state.lock();

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 use tokio::sync::watch;
 use zonewright_api::zone::ProviderKind;
-use zonewright_api::{DNSConnector, DNSProvider, DNSZone};
+use zonewright_api::{CloudflareTunnel, DNSConnector, DNSProvider, DNSZone};
 use zonewright_cluster::{Api, Cluster};
 use zonewright_core::Outcome;
 use zonewright_engine::Engine;
@@ -49,6 +49,7 @@ pub struct Context {
     pub providers: Store<Arc<DNSProvider>>,
     pub connectors: Store<Arc<DNSConnector>>,
     pub zones: Store<Arc<DNSZone>>,
+    pub tunnels: Store<Arc<CloudflareTunnel>>,
     pub(crate) provider_queue: Queue,
     pub(crate) zone_queue: Queue,
     pub(crate) book: ZoneBook,
@@ -79,6 +80,13 @@ impl Context {
             self.zones.filter(|zone| zone.holder() == (holder.kind, &holder.key.namespace, &holder.key.name));
         zones.sort_by_key(|zone| zone.id());
         zones
+    }
+
+    /// The CloudflareTunnels that may have something at the DNSProvider.
+    pub fn tunnels_of(&self, provider: &Key) -> Vec<Key> {
+        let provider = Some(provider.to_string());
+        let tunnels = self.tunnels.filter(|tunnel| tunnel.status.as_ref().is_some_and(|at| at.provider == provider));
+        tunnels.iter().map(|tunnel| Key::of(&tunnel.metadata)).collect()
     }
 
     /// Whether the engine has every source and zone, so that what it does not report does not exist.

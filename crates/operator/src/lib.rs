@@ -15,10 +15,13 @@ mod context;
 mod extension;
 mod metrics;
 pub mod providers;
+mod public_address;
 mod records;
 pub mod runtime;
 mod settings;
 pub mod survey;
+#[cfg(feature = "cloudflare")]
+mod tunnels;
 mod zones;
 
 use std::sync::Arc;
@@ -81,6 +84,7 @@ impl Operator {
             providers: Default::default(),
             connectors: Default::default(),
             zones: Default::default(),
+            tunnels: Default::default(),
             provider_queue: Default::default(),
             zone_queue: Default::default(),
             book: Default::default(),
@@ -100,6 +104,9 @@ impl Operator {
             Task::spawn(show_leadership(context.clone())),
             Task::spawn(accounts::run(context.clone())),
             Task::spawn(connectors::run(context.clone())),
+            Task::spawn(public_address::run(context.clone())),
+            #[cfg(feature = "cloudflare")]
+            Task::spawn(tunnels::run(context.clone())),
             Task::spawn(zones::run(context.clone())),
             Task::spawn(records::run(context.clone())),
         ];

@@ -4,6 +4,7 @@ use zonewright_core::{
     Hold, HoldCause, MAX_TTL, Properties, RecordType, SetId, Values, WantedSet, excerpt, parse_duration,
 };
 
+use crate::kinds::tunnel;
 use crate::targets::Targets;
 use crate::{Config, Labels};
 
@@ -59,10 +60,16 @@ impl Settings {
 impl Annotations {
     pub fn read(all: &Labels, config: &Config) -> Self {
         let mut found = std::collections::BTreeMap::new();
+        if config.is_native() && config.annotation_prefix.is_none() {
+            found.extend(
+                tunnel::FOREIGN_KEYS.iter().filter_map(|(theirs, key)| Some((*key, all.get(*theirs)?.as_str()))),
+            );
+        }
+        let is_own = |key: &&str| OWN_KEYS.contains(key) || tunnel::OWN_KEYS.contains(key);
         for prefix in prefixes(config) {
             let keys = all.iter().filter_map(|(key, value)| Some((key.strip_prefix(prefix)?, value.as_str())));
             found.extend(keys.filter(|(key, _)| {
-                GENERAL_KEYS.contains(key) || family(key).is_some() || (prefix == OURS && OWN_KEYS.contains(key))
+                GENERAL_KEYS.contains(key) || family(key).is_some() || (prefix == OURS && is_own(key))
             }));
         }
         Self(found.into_iter().map(|(key, value)| (key.into(), value.into())).collect())

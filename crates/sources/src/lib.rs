@@ -31,5 +31,7 @@ pub use config::{Compatibility, Config, ConfigError, Mode, ServiceType, Source};
 pub use index::Index;
 pub use ipnet::{IpNet, Ipv6Net};
 pub use kinds::namespace::Namespace;
+pub use kinds::public_address::AddressLookup;
+pub use kinds::tunnel::{Exposure, Origin, TunnelRef, Way, tunnel_user_kind};
 pub use resource::{Idle, Resource, Trouble};
 pub use selector::{Labels, Selector, SelectorError};

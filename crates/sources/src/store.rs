@@ -9,7 +9,11 @@ use std::sync::Arc;
 
 use zonewright_core::{Hold, HoldCause, Name};
 
-use crate::{Config, Trouble};
+use crate::kinds::public_address::Found;
+use crate::{AddressLookup, Config, Exposure, Trouble};
+
+/// The most public address look-ups that one object may cause.
+const MAX_LOOKUPS: usize = 8;
 
 /// A collection of referents.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -26,6 +30,10 @@ pub(crate) enum Role {
     IstioGateway,
     GlooGateway,
     GlooVirtualService,
+    Tunnel,
+    /// Services, as what a tunnel leads to.
+    Origin,
+    ReferenceGrant,
 }
 
 /// The fields of an object that other objects depend on.
@@ -95,6 +103,10 @@ impl Topic {
     pub fn hostname(name: &Name) -> Self {
         Self(fingerprint((4, name)))
     }
+
+    pub fn lookup(lookup: &AddressLookup) -> Self {
+        Self(fingerprint((5, lookup)))
+    }
 }
 
 pub(crate) fn fingerprint(value: impl Hash) -> u64 {
@@ -130,6 +142,7 @@ pub(crate) type Answer = Result<Vec<IpAddr>, String>;
 pub(crate) struct Store {
     pub tables: BTreeMap<Role, Table>,
     pub answers: BTreeMap<Name, Option<Answer>>,
+    pub public_addresses: BTreeMap<AddressLookup, Option<Found>>,
 }
 
 impl Store {
@@ -158,11 +171,13 @@ impl Store {
     }
 }
 
-/// What one evaluation read.
+/// What one evaluation read, and what it wants beside records.
 #[derive(Default)]
 pub(crate) struct Reads {
     pub topics: Vec<Topic>,
     pub hostnames: Vec<Name>,
+    pub lookups: Vec<AddressLookup>,
+    pub exposures: Vec<Exposure>,
 }
 
 pub(crate) struct View<'a> {
@@ -218,6 +233,27 @@ impl<'a> View<'a> {
             Some(Err(problem)) => Err(unreadable(format!("{hostname} could not be looked up: {problem}"))),
             None => Err(unreadable(format!("{hostname} has not been looked up yet"))),
         }
+    }
+
+    pub fn public_address(&self, lookup: AddressLookup) -> Result<IpAddr, Hold> {
+        let (mut reads, found) = (self.reads.borrow_mut(), self.store.public_addresses.get(&lookup));
+        if !reads.lookups.contains(&lookup) {
+            if reads.lookups.len() == MAX_LOOKUPS {
+                let message = format!("it has over {MAX_LOOKUPS} different publicAddress settings; use fewer");
+                return Err(Hold::new(HoldCause::Invalid, message));
+            }
+            reads.topics.push(Topic::lookup(&lookup));
+            reads.lookups.push(lookup);
+        }
+        match found.and_then(Option::as_ref) {
+            Some(Ok(address)) => Ok(*address),
+            Some(Err(problem)) => Err(unreadable(format!("the public address is unknown: {problem}"))),
+            None => Err(unreadable("the operator has not looked up the public address yet")),
+        }
+    }
+
+    pub fn expose(&self, exposure: Exposure) {
+        self.reads.borrow_mut().exposures.push(exposure);
     }
 
     fn table(&self, role: Role, topic: Topic) -> Result<&'a Table, Hold> {

@@ -43,6 +43,8 @@ pub async fn run(context: Arc<Context>) {
         context.providers.follow_whole(context.api.clone(), target("dnsproviders"), |key, _, _| queue.add(key.clone()));
     let work = async {
         tokio::join!(context.providers.synced(), context.zones.synced());
+        #[cfg(feature = "cloudflare")]
+        context.tunnels.tried().await;
         // No limit, so that providers that hang cannot starve the others.
         queue.run("DNSProvider", usize::MAX, |key| accounts.reconcile(key)).await;
     };
@@ -132,7 +134,11 @@ impl Accounts {
     fn in_use(&self, key: &Key) -> Finding {
         let zones: Vec<_> = self.context.zones_of(&Holder::provider(key)).iter().map(|zone| zone.name_any()).collect();
         let remedy = format!("delete them, or annotate this DNSProvider with {ABANDON_ANNOTATION}=true");
-        Finding::no(Why::InUse, format!("it works on, and goes after these DNSZones: {}; {remedy}", zones.join(", ")))
+        let (kind, names) = match self.context.tunnels_of(key).iter().min() {
+            Some(tunnel) if zones.is_empty() => ("CloudflareTunnels", tunnel.to_string()),
+            _ => ("DNSZones", zones.join(", ")),
+        };
+        Finding::no(Why::InUse, format!("it works on, and goes after these {kind}: {names}; {remedy}"))
     }
 
     async fn write_status(&self, mut provider: DNSProvider, ready: Finding) -> Result<()> {

@@ -1,4 +1,4 @@
-//! The finalizers that keep a DNSProvider and its Secrets for as long as a zone may need them to clean up.
+//! The finalizers that keep a DNSProvider and its Secrets for as long as a zone or a tunnel may need them to clean up.
 //!
 //! A Secret is noted in the provider's status before it gets its finalizer, and struck out only after it has lost it.
 //! So none is forgotten, whatever changes while the operator is down, and Secrets never need to be listed.
@@ -13,7 +13,9 @@ use crate::runtime::{Key, Lifecycle, Result};
 use crate::{Context, Holder};
 
 fn is_needed(context: &Context, provider: &DNSProvider) -> bool {
-    !provider.metadata.is_abandoned() && !context.zones_of(&Holder::provider(&Key::of(&provider.metadata))).is_empty()
+    let key = Key::of(&provider.metadata);
+    let is_unused = context.zones_of(&Holder::provider(&key)).is_empty() && context.tunnels_of(&key).is_empty();
+    !provider.metadata.is_abandoned() && !is_unused
 }
 
 /// Brings the finalizers in line. Returns whether the provider is still needed.

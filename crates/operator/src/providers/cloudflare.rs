@@ -13,5 +13,8 @@ pub fn connect(spec: &Cloudflare, access: &Access<'_>) -> Result<Connection, Out
     };
     config.batch_size = spec.batch_size.map_or(config.batch_size, usize::from);
     config.http.egress = access.egress();
-    zonewright_cloudflare::Cloudflare::new(config).map(Connection::new).map_err(invalid)
+    let provider = zonewright_cloudflare::Cloudflare::new(config).map_err(invalid)?;
+    let (tunnels, mut connection) = (provider.tunnels(), Connection::new(provider));
+    connection.tunnels = tunnels;
+    Ok(connection)
 }

@@ -17,6 +17,9 @@ pub struct Connection {
     pub always_creates: bool,
     /// Whom to ask about a zone that says nothing on verification, in place of its name servers. With none, nobody.
     pub servers: Option<Vec<SocketAddr>>,
+    /// Of a Cloudflare account whose id is known.
+    #[cfg(feature = "cloudflare")]
+    pub tunnels: Option<zonewright_cloudflare::Tunnels>,
     calls: Semaphore,
 }
 
@@ -26,7 +29,14 @@ impl Connection {
     }
 
     pub fn shared(provider: Arc<dyn Provider>) -> Self {
-        Self { account: Account::new(provider), always_creates: false, servers: None, calls: Semaphore::new(MAX_CALLS) }
+        Self {
+            account: Account::new(provider),
+            always_creates: false,
+            servers: None,
+            #[cfg(feature = "cloudflare")]
+            tunnels: None,
+            calls: Semaphore::new(MAX_CALLS),
+        }
     }
 
     pub fn provider(&self) -> &dyn Provider {

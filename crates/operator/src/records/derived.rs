@@ -45,6 +45,7 @@ fn wanted(key: &Key, request: &Request) -> DNSRecord {
         rtype: set.rtype.to_string(),
         ttl: set.ttl,
         values: set.values.iter().map(ToString::to_string).collect(),
+        ..Record::default()
     });
     let source = Some(SourceRef { kind: kind.name.to_owned(), name: name.to_string() });
     let mut record =

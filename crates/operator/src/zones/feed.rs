@@ -24,6 +24,7 @@ pub async fn run(context: &Context) {
     let (mut zone_changes, mut source_changes) = (context.book.revision.subscribe(), context.cluster.changes());
     let mut feed = Feed::default();
     tokio::join!(context.zones.synced(), context.cluster.synced(), context.preparing.closed());
+    crate::public_address::tried(context).await;
     feed.read_namespaces(context);
     feed.tell_engine(context);
     context.engine.submit([Update::KindKnown(&delegation::KIND)]);

@@ -1,6 +1,7 @@
 //! The index: objects in, updates out.
 
 mod dependents;
+mod exposures;
 mod intake;
 mod ledger;
 mod namespaces;
@@ -12,6 +13,7 @@ use std::sync::Arc;
 use zonewright_core::{Certainty, Kind, Name, ObjectRef, Request, Update};
 
 use self::dependents::Dependents;
+use self::exposures::Exposures;
 use self::intake::{Asking, Intake, Item};
 use self::ledger::Ledger;
 use self::namespaces::Namespaces;
@@ -20,7 +22,7 @@ use crate::kinds::{self, Feed};
 use crate::pipeline::Pipeline;
 use crate::store::{Health, Role, Store, Topic, View, downcast};
 use crate::template::Templates;
-use crate::{Config, ConfigError, Idle, Namespace, Resource, Trouble};
+use crate::{AddressLookup, Config, ConfigError, Exposure, Idle, Namespace, Resource, Trouble};
 
 /// One resource, and how far we have got with it.
 struct Slot {
@@ -42,6 +44,7 @@ pub struct Index {
     dependents: Dependents,
     ledger: Ledger,
     namespaces: Namespaces,
+    exposures: Exposures,
 }
 
 impl Index {
@@ -63,6 +66,7 @@ impl Index {
             dependents: Dependents::default(),
             ledger: Ledger::default(),
             namespaces: Namespaces::default(),
+            exposures: Exposures::default(),
         })
     }
 
@@ -183,22 +187,51 @@ impl Index {
         }
     }
 
+    /// The look-ups of the public address that records need, and whether each still waits for its first result.
+    pub fn address_lookups(&self) -> impl Iterator<Item = (&AddressLookup, bool)> {
+        self.store.public_addresses.iter().map(|(lookup, found)| (lookup, found.is_none()))
+    }
+
+    /// Takes the result of one of the [`address_lookups`](Self::address_lookups). A failure holds.
+    pub fn found_address(&mut self, lookup: &AddressLookup, found: Result<IpAddr, String>) {
+        if let Some(known) = self.store.public_addresses.get_mut(lookup) {
+            *known = Some(found);
+            self.dependents.touch(Topic::lookup(lookup), Certainty::Witnessed);
+        }
+    }
+
+    /// The hostnames that each object wants carried by a tunnel, as of the last flush.
+    pub fn exposures(&self) -> &BTreeMap<ObjectRef, Vec<Exposure>> {
+        &self.exposures.by_object
+    }
+
+    /// Grows whenever [`exposures`](Self::exposures) changes.
+    pub fn exposures_revision(&self) -> u64 {
+        self.exposures.revision
+    }
+
     /// Evaluates the objects that the changes so far have touched, and reports the requests that differ.
     pub fn flush(&mut self) -> Vec<Update> {
-        let Self { intake, store, dependents, ledger, namespaces, .. } = self;
-        let mut hostnames = Vec::new();
+        let Self { intake, store, dependents, ledger, namespaces, exposures, .. } = self;
+        let (mut hostnames, mut lookups) = (Vec::new(), Vec::new());
         dependents.evaluate_due(|dependent, certainty| {
             let view = View::new(&intake.config, store);
             let request = dependent.subject.evaluate(&dependent.asker, &view, &intake.pipeline);
             namespaces.record(&dependent.subject.blank.object, request.ok().map(Arc::new), certainty, ledger);
             let reads = view.into_reads();
             hostnames.extend(reads.hostnames);
+            lookups.extend(reads.lookups);
+            exposures.set(&dependent.subject.blank.object, reads.exposures);
             reads.topics
         });
         for hostname in hostnames {
             store.answers.entry(hostname).or_default();
         }
         store.answers.retain(|hostname, _| dependents.is_read(Topic::hostname(hostname)));
+        for lookup in lookups {
+            store.public_addresses.entry(lookup).or_default();
+        }
+        store.public_addresses.retain(|lookup, _| dependents.is_read(Topic::lookup(lookup)));
 
         let (unknown, known): (Vec<_>, Vec<_>) =
             self.slots.iter_mut().flat_map(Slot::news).partition(|news| matches!(news, Update::KindUnknown(..)));
@@ -269,6 +302,7 @@ impl Index {
             Asking::Nothing => None,
         };
         let certainty = self.dependents.remove(&object, certainty);
+        self.exposures.set(&object, Vec::new());
         self.namespaces.record(&object, request, certainty, &mut self.ledger);
     }
 

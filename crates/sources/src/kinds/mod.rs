@@ -5,8 +5,10 @@ mod ingress;
 pub(crate) mod namespace;
 mod node;
 mod pod;
+pub(crate) mod public_address;
 pub(crate) mod records;
 mod service;
+pub(crate) mod tunnel;
 pub(crate) mod unstructured;
 mod vendors;
 
@@ -72,6 +74,7 @@ pub(crate) fn feeds(config: &Config) -> Result<Vec<Feed>, ConfigError> {
     feeds.extend(records::feeds(config)?);
     feeds.extend(vendors::feeds(config)?);
     feeds.extend(unstructured::feeds(config)?);
+    feeds.extend(tunnel::feeds(config));
     let mut feeds: Vec<_> = feeds.into_iter().flat_map(|feed| narrow(feed, config)).collect();
     feeds.iter_mut().enumerate().for_each(|(position, feed)| feed.resource.feed = position);
     Ok(feeds)

@@ -5,6 +5,7 @@ use zonewright_core::{
     Hold, HoldCause, Kind, MAX_TTL, Name, Properties, Rdata, RecordType, Values, WantedSet, ZoneId, excerpt,
 };
 
+use super::public_address::PublicAddress;
 use super::{Feed, group_and_version};
 use crate::draft::Draft;
 use crate::intern::forever;
@@ -47,6 +48,7 @@ shapes! {
         r#type: String,
         ttl: Option<i64>,
         values: Vec<String>,
+        public_address: Option<PublicAddress>,
     }
 
     struct EndpointSpec {
@@ -97,12 +99,16 @@ pub(crate) fn is_derived(json: &str) -> bool {
 
 fn read_record(object: &Object) -> Result<Asker, Stop> {
     let spec = json::parse::<Body<RecordSpec, Unread>>(object.json)?.spec;
-    Ok(Box::new(move |subject, _, draft| {
+    Ok(Box::new(move |subject, view, draft| {
         let zone_id = |zone: &ZoneRef| ZoneId::of(zone.namespace.as_deref().unwrap_or(subject.namespace()), &zone.name);
         draft.zones.zone = spec.zone_ref.as_ref().map(zone_id);
         draft.adopt = spec.adopt;
         for (position, record) in spec.records.iter().enumerate() {
-            add(draft, &format!("spec.records[{position}]"), &record.name, record.set());
+            let field = format!("spec.records[{position}]");
+            match (record.set(), &record.public_address) {
+                (Ok(set), Some(public)) => public.add(draft, &field, &record.name, set, subject, view),
+                (set, _) => add(draft, &field, &record.name, set),
+            }
         }
         Ok(())
     }))
@@ -129,7 +135,7 @@ fn add(draft: &mut Draft, field: &str, name: &str, set: Result<WantedSet, String
 impl Record {
     fn set(&self) -> Result<WantedSet, String> {
         let rtype = record_type(&self.r#type)?;
-        if self.values.is_empty() {
+        if self.values.is_empty() && self.public_address.is_none() {
             return Err("values is empty; give one or more, or remove the entry".into());
         }
         Ok(WantedSet::new(rtype, self.ttl.map(ttl).transpose()?, values(rtype, &self.values)?))

@@ -8,5 +8,6 @@ mod order;
 mod records;
 mod service;
 mod templates;
+mod tunnel;
 mod vendors;
 mod world;

@@ -63,7 +63,7 @@ fn a_cluster_ip_is_published_only_on_request() {
     assert_eq!(plain(service("ClusterIP")), NOTHING);
     let internal = services(|config| config.publish_internal_services = true);
     assert_eq!(published(internal, [service("ClusterIP")]), ["db.test A 10.96.0.1"]);
-    assert_eq!(published(Config::native(), [service("ClusterIP")]), ["db.test held NoAddress"]);
+    assert_eq!(published(Config::native(), [service("ClusterIP")]), NOTHING);
 }
 
 #[test]

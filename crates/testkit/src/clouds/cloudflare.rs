@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use serde_json::{Value, json};
 
+use super::cloudflare_tunnels::Tunnels;
 use super::{Api, Call, Console, Reply, is_valid_address, is_within, items, quoted_lengths, sorted, text};
 
 pub const TOKEN: &str = "stand-in-cloudflare-token";
@@ -13,6 +14,7 @@ pub const ACCOUNT: &str = "0123456789abcdef0123456789abcdef";
 
 pub struct Cloudflare {
     pub zones: Vec<Zone>,
+    pub tunnels: Tunnels,
     /// The most items on a page, whatever is asked for.
     pub page_limit: usize,
     /// The plan of new zones: Pro, or else Free.
@@ -31,7 +33,7 @@ pub struct Zone {
 
 impl Default for Cloudflare {
     fn default() -> Self {
-        Self { zones: Vec::new(), page_limit: 5000, paid: true, last_id: 0 }
+        Self { zones: Vec::new(), tunnels: Tunnels::default(), page_limit: 5000, paid: true, last_id: 0 }
     }
 }
 
@@ -83,6 +85,7 @@ impl Api for Cloudflare {
                 Ok(page(call, records.cloned().collect(), (100, self.page_limit)))
             }
             ("POST", ["zones", id, "dns_records", "batch"]) => self.batch(id, &call.json()).map(success),
+            (_, ["accounts", ACCOUNT, "cfd_tunnel", rest @ ..]) => self.tunnels.answer(call, rest),
             _ => Err(failure(404, 7000, "No route for that URI")),
         }
     }

@@ -4,6 +4,7 @@
 
 pub mod azure;
 pub mod cloudflare;
+pub mod cloudflare_tunnels;
 pub mod google;
 pub mod route53;
 pub(crate) mod server;

@@ -7,11 +7,14 @@
 mod deletion;
 mod derived;
 mod docs;
+mod public_address;
 mod replicas;
 mod rig;
 mod schema;
 mod status;
 mod tenancy;
+#[cfg(feature = "cloudflare")]
+mod tunnels;
 mod zones;
 
 /// Runs scenarios side by side, each to its end, and fails if any has.

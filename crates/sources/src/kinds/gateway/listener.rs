@@ -60,6 +60,12 @@ impl Admission {
 }
 
 impl Listener {
+    /// The scheme and port by which a tunnel reaches it, if one can.
+    pub fn door(&self) -> Option<(&'static str, u16)> {
+        let schemes = [("HTTP", "http"), ("HTTPS", "https"), ("TLS", "tcp")];
+        schemes.into_iter().find(|(protocol, _)| *protocol == self.protocol).map(|(_, scheme)| (scheme, self.port))
+    }
+
     pub fn takes(&self, route_kind: &str, home: &str, guest: &str, view: &View) -> Result<bool, Hold> {
         let speaks = matches!(
             (route_kind, self.protocol.as_str()),

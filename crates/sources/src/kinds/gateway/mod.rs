@@ -3,13 +3,14 @@
 mod listener;
 mod parent;
 mod route;
+mod tunnel;
 
 use zonewright_core::Kind;
 
 use super::Feed;
 use crate::{Config, Source};
 
-const GROUP: &str = "gateway.networking.k8s.io";
+pub(super) const GROUP: &str = "gateway.networking.k8s.io";
 const VERSIONS: &[&str] = &["v1", "v1beta1", "v1alpha3", "v1alpha2"];
 
 const fn kind(name: &'static str, source: Source, resource: &'static str) -> Kind {
@@ -29,6 +30,10 @@ static ROUTES: [(Source, Kind, &str); 5] = [
 
 const READERS: &[Source] =
     &[Source::Gateway, Source::HttpRoute, Source::GrpcRoute, Source::TlsRoute, Source::TcpRoute, Source::UdpRoute];
+
+pub(super) fn kinds() -> impl Iterator<Item = &'static Kind> {
+    ROUTES.iter().map(|(_, kind, _)| kind).chain([&GATEWAY, &LISTENER_SET])
+}
 
 pub(super) fn feeds(config: &Config) -> impl Iterator<Item = Feed> {
     let gateways = Feed::of(&GATEWAY, VERSIONS, "gateways")

@@ -3,10 +3,11 @@
 use zonewright_core::Hold;
 
 use super::listener::{Admission, Listener};
-use super::{GATEWAY, GROUP, LISTENER_SET};
+use super::{GATEWAY, GROUP, LISTENER_SET, tunnel};
 use crate::annotations::Annotations;
 use crate::draft::Draft;
 use crate::json::{self, Body, shapes};
+use crate::kinds::tunnel::Front;
 use crate::kinds::{Condition, verdict};
 use crate::store::{Referent, Role, View};
 use crate::subject::{Asker, Object, Stop, Subject};
@@ -57,6 +58,8 @@ impl ParentRef {
 
 #[derive(PartialEq)]
 pub(super) struct Gateway {
+    namespace: String,
+    name: String,
     annotations: Annotations,
     listeners: Vec<Listener>,
     allowed_listeners: Admission,
@@ -85,6 +88,7 @@ pub(super) struct Parent<'a> {
     pub annotations: Annotations,
     pub listeners: &'a [Listener],
     pub addresses: &'a Targets,
+    pub front: Front<'a>,
 }
 
 impl<'a> Parent<'a> {
@@ -117,6 +121,8 @@ impl Gateway {
         spec.listeners.iter_mut().for_each(|listener| listener.accepted = Some(true));
         let field = format!("status.addresses of Gateway {}/{}", object.namespace, object.metadata.name);
         Ok(Self {
+            namespace: object.namespace.to_string(),
+            name: object.metadata.name.clone(),
             annotations: object.annotations.clone(),
             listeners: spec.listeners,
             allowed_listeners: spec.allowed_listeners,
@@ -125,7 +131,8 @@ impl Gateway {
     }
 
     fn as_parent(&self) -> Parent<'_> {
-        Parent { annotations: self.annotations.clone(), listeners: &self.listeners, addresses: &self.addresses }
+        let front = Front { namespace: &self.namespace, name: &self.name, annotations: &self.annotations };
+        Parent { annotations: self.annotations.clone(), listeners: &self.listeners, addresses: &self.addresses, front }
     }
 }
 
@@ -155,7 +162,7 @@ impl ListenerSet {
             return Err(detached(format!("Gateway {home}/{name} has rejected the ListenerSet")));
         }
         let annotations = self.annotations.over(&gateway.annotations);
-        Ok(Parent { annotations, listeners: &self.listeners, addresses: &gateway.addresses })
+        Ok(Parent { annotations, listeners: &self.listeners, ..gateway.as_parent() })
     }
 }
 
@@ -183,19 +190,21 @@ pub(super) fn read_gateway(object: &Object) -> Result<Asker, Stop> {
         return Err(Idle::Filtered("a --gateway-* flag").into());
     }
     let gateway = Gateway::read(object)?;
-    Ok(Box::new(move |subject, view, draft| ask(&gateway.as_parent(), subject, view.config, draft)))
+    Ok(Box::new(move |subject, view, draft| ask(&gateway.as_parent(), subject, view, draft)))
 }
 
 pub(super) fn read_listener_set(object: &Object) -> Result<Asker, Stop> {
     let set = ListenerSet::read(object)?;
-    Ok(Box::new(move |subject, view, draft| {
-        ask(&set.as_parent(subject.namespace(), view)?, subject, view.config, draft)
-    }))
+    Ok(Box::new(move |subject, view, draft| ask(&set.as_parent(subject.namespace(), view)?, subject, view, draft)))
 }
 
-fn ask(parent: &Parent, subject: &Subject, config: &Config, draft: &mut Draft) -> Result<(), Stop> {
-    let annotations = &parent.annotations;
+fn ask(parent: &Parent, subject: &Subject, view: &View, draft: &mut Draft) -> Result<(), Stop> {
+    let (annotations, config) = (&parent.annotations, view.config);
     draft.zones.views = annotations.list("view");
+    if let Some(choice) = parent.front.choice(annotations, config)? {
+        tunnel::ask_for_listeners(&choice, parent, subject, view, draft);
+        return Ok(());
+    }
     let settings = annotations.settings(config);
     let targets = annotations.targets(config).unwrap_or_else(|| parent.addresses.clone());
     let names = subject.annotated_names("hostname", config, draft);

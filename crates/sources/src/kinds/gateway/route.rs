@@ -8,11 +8,12 @@ use zonewright_core::{Hold, HoldCause, Name};
 
 use super::listener::{Listener, overlap};
 use super::parent::{Parent, ParentRef, detached};
+use super::tunnel::Entrance;
 use crate::Idle;
 use crate::annotations::{Annotations, mistyped};
 use crate::draft::Draft;
 use crate::json::{self, Body, shapes};
-use crate::kinds::{Condition, verdict};
+use crate::kinds::{Condition, tunnel, verdict};
 use crate::store::View;
 use crate::subject::{Asker, Object, Stop, Subject};
 use crate::targets::Targets;
@@ -46,8 +47,16 @@ pub(super) fn read(object: &Object) -> Result<Asker, Stop> {
         Attachment { parent, accepted }
     });
     let (attachments, hostnames): (Vec<_>, _) = (attachments.collect(), spec.hostnames);
+    let paths = if object.config.is_native() { tunnel::paths(object.json) } else { Ok(Vec::new()) };
     Ok(Box::new(move |subject, view, draft| {
-        let mut asking = Asking { hostnames: &hostnames, subject, view, targets: BTreeMap::new(), annotations: None };
+        let mut asking = Asking {
+            hostnames: &hostnames,
+            subject,
+            view,
+            targets: BTreeMap::new(),
+            tunnelled: BTreeMap::new(),
+            annotations: None,
+        };
         let mut idle = Idle::Detached("it has no parentRefs".into());
         for attachment in &attachments {
             match asking.attach(attachment, draft) {
@@ -56,7 +65,7 @@ pub(super) fn read(object: &Object) -> Result<Asker, Stop> {
                 Err(held) => return Err(held),
             }
         }
-        asking.finish(draft);
+        asking.finish(&paths, draft);
         if draft.is_empty() { Err(idle.into()) } else { Ok(()) }
     }))
 }
@@ -82,6 +91,8 @@ struct Asking<'a> {
     subject: &'a Subject,
     view: &'a View<'a>,
     targets: BTreeMap<Name, Vec<Rc<Targets>>>,
+    /// Each by the first parent whose tunnel carries it. No other parent's address is published there.
+    tunnelled: BTreeMap<Name, Entrance<'a>>,
     /// The settings in force: natively, with those of the first parent that gives a name.
     annotations: Option<Annotations>,
 }
@@ -93,7 +104,8 @@ impl Asking<'_> {
         let parent = Parent::find(&attachment.parent, namespace, self.view)?;
         let own = &self.subject.annotations;
         let annotations = if config.is_native() { own.over(&parent.annotations) } else { own.clone() };
-        if config.is_native() && annotations.publish()? != Some(true) {
+        let choice = parent.front.choice(&annotations, config)?;
+        if config.is_native() && !annotations.publish()?.unwrap_or(choice.is_some()) {
             return Err(Idle::NotOptedIn("zonewright.dev/publish: \"true\", on itself or on its Gateway").into());
         }
         if attachment.accepted == Some(false) {
@@ -108,9 +120,15 @@ impl Asking<'_> {
             if listener.takes(self.subject.blank.object.kind.name, home, namespace, self.view)? {
                 let targets = if attachment.accepted.and(listener.accepted).is_some() { &targets } else { &waiting };
                 for name in shared_names(listener, &candidates, inherits, draft) {
+                    gives_names = true;
+                    if let Some(choice) = &choice {
+                        let new = || Entrance::new(choice, parent.front, &annotations);
+                        let is_accepted = attachment.accepted.and(listener.accepted).is_some();
+                        self.tunnelled.entry(name).or_insert_with(new).add(parent.front, listener, is_accepted);
+                        continue;
+                    }
                     let known = self.targets.entry(name).or_default();
                     known.extend((!known.iter().any(|other| Rc::ptr_eq(other, targets))).then(|| targets.clone()));
-                    gives_names = true;
                 }
             }
         }
@@ -150,12 +168,16 @@ impl Asking<'_> {
         Ok((names, defined && annotated && self.hostnames.is_empty()))
     }
 
-    fn finish(self, draft: &mut Draft) {
+    fn finish(mut self, paths: &Result<Vec<String>, Hold>, draft: &mut Draft) {
         let Some(annotations) = self.annotations else { return };
         if self.view.config.is_native() {
             draft.zones.views = annotations.list("view");
         }
         let settings = annotations.settings(self.view.config);
+        for (name, entrance) in &self.tunnelled {
+            self.targets.remove(name);
+            entrance.ask(name, paths, self.subject, self.view, draft);
+        }
         for (name, targets) in self.targets {
             if draft.is_full() {
                 return;

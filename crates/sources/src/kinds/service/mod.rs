@@ -2,6 +2,7 @@
 
 mod legacy;
 mod members;
+mod tunnel;
 
 use zonewright_core::{Hold, HoldCause, Kind, Name, Rdata, RecordType};
 
@@ -9,6 +10,7 @@ use self::legacy::Legacy;
 use super::Feed;
 use super::node::{Access, Node};
 use super::pod::{Pod, Tier, node_targets};
+use super::tunnel::Port;
 use crate::annotations::{Settings, mistyped};
 use crate::draft::Draft;
 use crate::json::{self, Body, shapes};
@@ -17,7 +19,8 @@ use crate::subject::{Asker, Object, Stop, Subject};
 use crate::targets::{BalancerStatus, Targets};
 use crate::{Idle, Labels, ServiceType, Source};
 
-static KIND: Kind = Kind { id: "Service", name: "Service", group: "", source: "service", resource: Some("service") };
+pub(super) static KIND: Kind =
+    Kind { id: "Service", name: "Service", group: "", source: "service", resource: Some("service") };
 
 shapes! {
     struct Spec {
@@ -31,11 +34,6 @@ shapes! {
         publish_not_ready_addresses: bool,
         selector: Labels,
         ports: Vec<Port>,
-    }
-
-    struct Port {
-        protocol: Option<String>,
-        node_port: u16,
     }
 }
 
@@ -94,8 +92,9 @@ fn read(object: &Object) -> Result<Asker, Stop> {
     Ok(Box::new(move |subject, view, draft| {
         let config = view.config;
         let asking = Asking { service: &service, subject, view, settings: subject.annotations.settings(config) };
-        let external = subject.annotated_names("hostname", config, draft);
+        let mut external = subject.annotated_names("hostname", config, draft);
         let internal = subject.annotated_names("internal-hostname", config, draft);
+        asking.add_tunnelled(&mut external, draft)?;
         asking.add(&external, false, draft);
         asking.add(&internal, true, draft);
         if let Some(legacy) = legacy.as_ref().filter(|_| draft.is_barren()) {
@@ -107,6 +106,9 @@ fn read(object: &Object) -> Result<Asker, Stop> {
         match (draft.is_empty(), external.is_empty() && templated.is_empty()) {
             (false, _) => Ok(()),
             (true, true) => Err(Idle::NotOptedIn("a hostname annotation").into()),
+            (true, false) if config.is_native() => {
+                Err(Idle::NotOptedIn("internal-hostname, target or tunnel, as it has only a cluster IP").into())
+            }
             (true, false) => Err(Idle::NotOptedIn("--publish-internal-services, as it has only a cluster IP").into()),
         }
     }))
@@ -146,9 +148,7 @@ impl Asking<'_> {
                 Err(hold) => Targets(Err(draft.unlisted.insert(hold).clone())),
             },
             ServiceType::ClusterIp if internal || config.publish_internal_services => cluster_ip(),
-            ServiceType::ClusterIp if config.is_native() => {
-                Targets::missing("a ClusterIP Service has no outside address; annotate internal-hostname or target")
-            }
+            // No hold: that would keep the names of a Service that has left its tunnel.
             ServiceType::ClusterIp => return,
         };
         draft.point(names, &targets, &self.settings);

@@ -1,0 +1,134 @@
+//! An account's tunnels, and their remote configuration.
+
+use secrecy::SecretString;
+use serde::de::IgnoredAny;
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value, json};
+use zonewright_net::Method;
+use zonewright_provider::Result;
+
+use crate::{Client, Failure};
+
+const STILL_CONNECTED: u32 = 1022;
+
+#[derive(Clone, Debug)]
+pub struct Tunnels {
+    pub client: Client,
+    pub account: String,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+pub struct Tunnel {
+    pub id: String,
+    pub name: String,
+    status: Option<String>,
+    config_src: Option<String>,
+}
+
+impl Tunnel {
+    pub fn is_connected(&self) -> bool {
+        matches!(self.status.as_deref(), Some("healthy" | "degraded"))
+    }
+
+    /// Its cloudflared reads a file, and would ignore rules that are stored at Cloudflare.
+    pub fn is_configured_locally(&self) -> bool {
+        self.config_src.as_deref() == Some("local")
+    }
+}
+
+/// A tunnel's whole configuration. What we do not know is written back as it was read.
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]
+pub struct TunnelConfig {
+    #[serde(default)]
+    pub ingress: Vec<IngressRule>,
+    #[serde(flatten)]
+    pub rest: Map<String, Value>,
+}
+
+/// The first rule that matches a request takes it. An empty hostname or path matches all.
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct IngressRule {
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub hostname: String,
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub path: String,
+    pub service: String,
+    #[serde(skip_serializing_if = "Map::is_empty")]
+    pub origin_request: Map<String, Value>,
+    #[serde(flatten)]
+    pub rest: Map<String, Value>,
+}
+
+impl IngressRule {
+    pub fn is_catch_all(&self) -> bool {
+        matches!(self.hostname.as_str(), "" | "*") && self.path.is_empty()
+    }
+
+    /// Whether both do the same. The dashboard adds fields of its own, such as `id`.
+    pub fn acts_like(&self, other: &Self) -> bool {
+        (&self.hostname, &self.path, &self.service, &self.origin_request)
+            == (&other.hostname, &other.path, &other.service, &other.origin_request)
+    }
+}
+
+impl Tunnels {
+    pub async fn by_name(&self, name: &str) -> Result<Option<Tunnel>> {
+        Ok(self.live("name", name).await?.into_iter().find(|tunnel| tunnel.name == name))
+    }
+
+    /// A text that is no UUID is no tunnel's id.
+    pub async fn by_id(&self, id: &str) -> Result<Option<Tunnel>> {
+        let is_hex = id.bytes().all(|byte| byte.is_ascii_hexdigit() || byte == b'-');
+        if !is_hex || !id.split('-').map(str::len).eq([8, 4, 4, 4, 12]) {
+            return Ok(None);
+        }
+        Ok(self.live("uuid", id).await?.into_iter().find(|tunnel| tunnel.id.eq_ignore_ascii_case(id)))
+    }
+
+    /// Deleted tunnels stay in the list unless they are filtered out.
+    async fn live(&self, filter: &str, value: &str) -> Result<Vec<Tunnel>> {
+        self.client.list(&self.path(&[]), &[(filter, value), ("is_deleted", "false")], 100).await
+    }
+
+    pub async fn create(&self, name: &str) -> Result<Tunnel> {
+        let body = json!({"name": name, "config_src": "cloudflare"});
+        Ok(self.client.call(Method::POST, &self.path(&[]), Some(&body)).await?)
+    }
+
+    pub async fn token(&self, id: &str) -> Result<SecretString> {
+        Ok(self.client.call::<String>(Method::GET, &self.path(&[id, "token"]), None).await?.into())
+    }
+
+    pub async fn config(&self, id: &str) -> Result<TunnelConfig> {
+        #[derive(Deserialize)]
+        struct Stored {
+            config: Option<TunnelConfig>,
+        }
+        let stored: Stored = self.client.call(Method::GET, &self.path(&[id, "configurations"]), None).await?;
+        Ok(stored.config.unwrap_or_default())
+    }
+
+    pub async fn set_config(&self, id: &str, config: &TunnelConfig) -> Result<()> {
+        let (path, body) = (self.path(&[id, "configurations"]), json!({"config": config}));
+        Ok(self.client.call::<IgnoredAny>(Method::PUT, &path, Some(&body)).await.map(drop)?)
+    }
+
+    /// Returns false while some cloudflared keeps connecting.
+    pub async fn delete(&self, id: &str) -> Result<bool> {
+        match self.client.call::<IgnoredAny>(Method::DELETE, &self.path(&[id, "connections"]), None).await {
+            // Its result is null, which the client takes for a failure.
+            Ok(_) | Err(Failure { status: Some(200), .. }) => {}
+            Err(failure) => return Err(failure.into()),
+        }
+        match self.client.call::<IgnoredAny>(Method::DELETE, &self.path(&[id]), None).await {
+            Ok(_) => Ok(true),
+            Err(failure) if failure.codes.contains(&STILL_CONNECTED) => Ok(false),
+            Err(failure) => Err(failure.into()),
+        }
+    }
+
+    fn path<'a>(&'a self, rest: &[&'a str]) -> Vec<&'a str> {
+        [&["accounts", &self.account, "cfd_tunnel"], rest].concat()
+    }
+}

@@ -1,0 +1,173 @@
+//! The tunnel at Cloudflare, and its ingress rules.
+
+use std::collections::BTreeSet;
+use std::time::Duration;
+
+use secrecy::SecretString;
+use tokio::time::Instant;
+use zonewright_api::condition::{Finding, Why};
+use zonewright_cloudflare::{Tunnel, TunnelConfig, Tunnels};
+use zonewright_core::{Reason, ZoneId, short_hash};
+
+use super::rules::{self, Wanted};
+use super::usage::Usage;
+use super::{Halt, Pass, RETRY, account};
+use crate::runtime::{Error, Key};
+
+const DEFAULT_CHECK_SECONDS: u32 = 60;
+/// Keeps the status, which lists them, within the size of an object.
+const MAX_ROUTES: usize = 2000;
+
+/// What Cloudflare said when it was last asked.
+pub struct Remote {
+    pub tunnel: Tunnel,
+    token: SecretString,
+    config: TunnelConfig,
+    read_at: Instant,
+    /// The object's generation then, and whether cloudflared was running. A change to either calls for a new look.
+    occasion: (Option<i64>, bool),
+}
+
+pub struct Kept {
+    pub token: SecretString,
+    pub good_for: Duration,
+}
+
+impl Remote {
+    fn has(&self, wanted: &Wanted) -> bool {
+        let present = &self.config.ingress;
+        present.len() == wanted.rules.len()
+            && present.iter().zip(&wanted.rules).all(|(one, other)| one.acts_like(other))
+    }
+
+    fn good_for(&self, interval: Duration) -> Duration {
+        let is_connecting = self.occasion.1 && !self.tunnel.is_connected();
+        if is_connecting { RETRY } else { interval }.saturating_sub(self.read_at.elapsed())
+    }
+}
+
+impl Pass<'_> {
+    pub(super) async fn keep_remote(&mut self, account: &Tunnels, usage: &Usage) -> Result<Kept, Halt> {
+        let interval = self.tunnel.spec.check_interval_seconds.unwrap_or(DEFAULT_CHECK_SECONDS);
+        let interval = Duration::from_secs(interval.into());
+        let is_running = self.memory.workload.as_ref().is_some_and(|workload| workload.is_running());
+        let occasion = (self.tunnel.metadata.generation, is_running);
+        let known = self.memory.remote.take();
+        let (mut remote, is_fresh) =
+            match known.filter(|old| old.occasion == occasion && !old.good_for(interval).is_zero()) {
+                Some(remote) => (remote, false),
+                None => (self.read(account, occasion).await?, true),
+            };
+        let Tunnel { id, name, .. } = remote.tunnel.clone();
+        self.note(|status| (status.tunnel_id, status.tunnel_name) = (Some(id), Some(name))).await?;
+        if !is_fresh && !remote.has(&rules::wanted(&self.tunnel, usage, &remote.config.ingress)) {
+            // A write replaces everything, so what it keeps must be of this moment.
+            remote.config = account.config(&remote.tunnel.id).await?;
+        }
+        self.ingress = Some(self.keep_rules(account, &mut remote, usage).await?);
+        let kept = Kept { token: remote.token.clone(), good_for: remote.good_for(interval) };
+        self.memory.remote = Some(remote);
+        Ok(kept)
+    }
+
+    async fn read(&self, account: &Tunnels, occasion: (Option<i64>, bool)) -> Result<Remote, Halt> {
+        let stop = |reason: &dyn std::fmt::Display, message| Halt::Wait(Finding::no(reason, message), RETRY);
+        let tunnel = match (self.find(account).await?, &self.tunnel.spec.adopt) {
+            (Some(tunnel), _) => tunnel,
+            (None, Some(wanted)) => {
+                return Err(stop(&Why::TunnelNotFound, format!("the account has no tunnel {wanted:?} to adopt")));
+            }
+            (None, None) => {
+                self.require_lead()?;
+                tracing::info!(tunnel = %self.key, "creating the Cloudflare Tunnel {}", self.own_name());
+                account.create(&self.own_name()).await?
+            }
+        };
+        if let Some(other) = self.rival(&tunnel) {
+            return Err(stop(&Reason::Conflict, format!("the CloudflareTunnel {other} has this tunnel")));
+        }
+        if tunnel.is_configured_locally() {
+            let message = "the tunnel is configured by a file; migrate it to remote management in the dashboard";
+            return Err(stop(&Reason::Unsupported, message.into()));
+        }
+        let (token, config) = (account.token(&tunnel.id).await?, account.config(&tunnel.id).await?);
+        Ok(Remote { tunnel, token, config, read_at: Instant::now(), occasion })
+    }
+
+    pub(super) async fn find(&self, account: &Tunnels) -> Result<Option<Tunnel>, Halt> {
+        let name = self.tunnel.spec.adopt.clone().unwrap_or_else(|| self.own_name());
+        if let Some(tunnel) = account.by_name(&name).await? {
+            return Ok(Some(tunnel));
+        }
+        // The id finds one that was renamed. But a tenant who can write a status must not pick among others' tunnels.
+        let is_own_account = account::pinned(&self.tunnel).is_some_and(|key| !account::is_borrowed(&self.tunnel, &key));
+        let id = self.status().tunnel_id.filter(|_| is_own_account);
+        Ok(account.by_id(&id.unwrap_or(name)).await?)
+    }
+
+    /// It can never change: it is how a tunnel is known to be ours.
+    fn own_name(&self) -> String {
+        let Key { namespace, name } = self.key;
+        format!("{namespace}-{name}-{}", short_hash([self.context.settings.owner.as_str(), namespace, name], 10))
+    }
+
+    /// Another object that has a better right to an adopted tunnel: it made it, or had it first.
+    fn rival(&self, found: &Tunnel) -> Option<Key> {
+        self.tunnel.spec.adopt.as_ref()?;
+        let had_it = self.status().tunnel_id.as_ref() == Some(&found.id);
+        let rivals = self.context.tunnels.filter(|other| {
+            let key = Key::of(&other.metadata);
+            other.status.as_ref().is_some_and(|status| status.tunnel_id.as_ref() == Some(&found.id))
+                && key != *self.key
+                // Another tenant's provider may be a server that reports any id it likes.
+                && (key.namespace == self.key.namespace || account::pinned(other) == account::pinned(&self.tunnel))
+                && (!had_it || other.spec.adopt.is_none() || key < *self.key)
+        });
+        rivals.iter().map(|other| Key::of(&other.metadata)).min()
+    }
+
+    /// A hostname is noted before it gets rules and struck out after it has lost them, so none is ever forgotten.
+    async fn keep_rules(&mut self, account: &Tunnels, remote: &mut Remote, usage: &Usage) -> Result<Finding, Halt> {
+        if usage.routes.len() > MAX_ROUTES {
+            let message = format!("over {MAX_ROUTES} hostnames use it, so its rules are held; use a second tunnel");
+            return Ok(Finding::no(Reason::Invalid, message));
+        }
+        let wanted = rules::wanted(&self.tunnel, usage, &remote.config.ingress);
+        if !remote.has(&wanted) {
+            let both = &BTreeSet::from_iter(self.status().routes) | &usage.routes;
+            self.note(|status| status.routes = both.into_iter().collect()).await?;
+            self.require_lead()?;
+            remote.config.ingress.clone_from(&wanted.rules);
+            account.set_config(&remote.tunnel.id, &remote.config).await?;
+            tracing::info!(tunnel = %self.key, rules = wanted.rules.len(), "wrote the tunnel's ingress rules");
+        }
+        self.note(|status| status.routes = usage.routes.iter().cloned().collect()).await?;
+        let is_astray = |zone: &str| account::is_elsewhere(self.context, &ZoneId(zone.into()));
+        Ok(match usage.routes.iter().find(|route| is_astray(&route.zone)) {
+            Some(route) => {
+                let (hostname, zone) = (&route.hostname, &route.zone);
+                Finding::no(
+                    Reason::Unsupported,
+                    format!("{hostname} is in the DNSZone {zone}, which is not at Cloudflare"),
+                )
+            }
+            None if wanted.clashes.is_empty() => Finding::yes(Reason::Programmed, ""),
+            None => {
+                let clashes = Vec::from_iter(wanted.clashes).join("; ");
+                Finding::no(Reason::Conflict, format!("of objects that share a path, the oldest gets it: {clashes}"))
+            }
+        })
+    }
+
+    /// Takes our rules out of an adopted tunnel.
+    pub(super) async fn withdraw_rules(&self, account: &Tunnels, tunnel: &Tunnel) -> Result<(), Halt> {
+        let mut config = account.config(&tunnel.id).await?;
+        config.ingress = rules::wanted(&self.tunnel, &Usage::default(), &config.ingress).rules;
+        self.require_lead()?;
+        Ok(account.set_config(&tunnel.id, &config).await?)
+    }
+
+    pub(super) fn require_lead(&self) -> Result<(), Error> {
+        if self.context.leader.is_leading() { Ok(()) } else { Err(Error::NotLeading) }
+    }
+}

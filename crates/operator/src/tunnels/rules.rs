@@ -1,0 +1,85 @@
+//! From a tunnel's usage and its present ingress rules to those that it should have. Pure.
+
+use std::cmp::Reverse;
+use std::collections::BTreeSet;
+
+use serde_json::Map;
+use zonewright_api::CloudflareTunnel;
+use zonewright_cloudflare::IngressRule;
+use zonewright_sources::Origin;
+
+use super::usage::{Claim, Usage};
+
+const NOT_FOUND: &str = "http_status:404";
+
+pub struct Wanted {
+    pub rules: Vec<IngressRule>,
+    /// Paths that two objects send to different places.
+    pub clashes: BTreeSet<String>,
+}
+
+pub fn wanted(tunnel: &CloudflareTunnel, usage: &Usage, present: &[IngressRule]) -> Wanted {
+    let (mut ours, mut clashes) = (Vec::new(), BTreeSet::new());
+    for (hostname, claims) in &usage.granted {
+        ours.extend(of_hostname(hostname, claims, &mut clashes));
+    }
+    let is_adopted = tunnel.spec.adopt.is_some();
+    let noted = tunnel.status.iter().flat_map(|status| &status.routes);
+    let managed: BTreeSet<_> = noted.chain(&usage.routes).map(|route| &route.hostname).collect();
+    let taken: BTreeSet<_> = ours.iter().map(|rule| (rule.hostname.clone(), rule.path.clone())).collect();
+    let mut foreign = Vec::new();
+    for rule in present.iter().filter(|rule| !rule.is_catch_all()) {
+        if is_adopted && !managed.contains(&rule.hostname) {
+            foreign.push(rule.clone());
+        } else if usage.held.contains(&rule.hostname) && !taken.contains(&(rule.hostname.clone(), rule.path.clone())) {
+            ours.push(rule.clone());
+        }
+    }
+    ours.sort_by_cached_key(precedence);
+    // Others' rules keep their order, behind our exact names and ahead of our wildcards.
+    let wildcards = ours.split_off(ours.partition_point(|rule| !rule.hostname.starts_with('*')));
+    let kept_fallback =
+        present.last().filter(|last| is_adopted && last.is_catch_all() && tunnel.spec.fallback.is_none());
+    let fallback = kept_fallback.cloned().unwrap_or_else(|| IngressRule {
+        service: tunnel.spec.fallback.as_deref().unwrap_or(NOT_FOUND).to_owned(),
+        ..IngressRule::default()
+    });
+    Wanted { rules: [ours, foreign, wildcards, vec![fallback]].concat(), clashes }
+}
+
+fn of_hostname(hostname: &str, claims: &[Claim], clashes: &mut BTreeSet<String>) -> Vec<IngressRule> {
+    let mut winners: Vec<(&str, &Claim)> = Vec::new();
+    for claim in claims {
+        let paths = &claim.way.paths;
+        for path in paths.iter().map(String::as_str).chain(paths.is_empty().then_some("")) {
+            match winners.iter().find(|(taken, _)| *taken == path) {
+                None => winners.push((path, claim)),
+                Some((_, winner)) if winner.way.origin == claim.way.origin || claim.is_of_a_parent() => {}
+                Some((_, winner)) => {
+                    clashes.insert(format!("{hostname} of {} leads to {}", claim.object, winner.object));
+                }
+            }
+        }
+    }
+    winners.into_iter().map(|(path, claim)| rule(hostname, path, &claim.way.origin)).collect()
+}
+
+fn rule(hostname: &str, path: &str, origin: &Origin) -> IngressRule {
+    let mut origin_request = Map::new();
+    if origin.url.starts_with("https:") {
+        match &origin.server_name {
+            Some(name) => origin_request.insert("originServerName".into(), name.as_str().into()),
+            None => origin_request.insert("matchSNItoHost".into(), true.into()),
+        };
+        origin_request.extend(origin.no_tls_verify.then(|| ("noTLSVerify".into(), true.into())));
+    }
+    let (hostname, path, service) = (hostname.to_owned(), path.to_owned(), origin.url.clone());
+    IngressRule { hostname, path, service, origin_request, rest: Map::new() }
+}
+
+/// The first match wins, so the narrower comes first: of hostnames, and then of paths.
+fn precedence(rule: &IngressRule) -> impl Ord + use<> {
+    let wildcard_depth = rule.hostname.starts_with('*').then(|| Reverse(rule.hostname.split('.').count()));
+    let is_prefix = !rule.path.ends_with('$');
+    (wildcard_depth, rule.hostname.clone(), is_prefix, Reverse(rule.path.len()), rule.path.clone())
+}

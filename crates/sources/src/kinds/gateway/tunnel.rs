@@ -1,0 +1,85 @@
+//! Gateways behind a tunnel, and their routes.
+
+use std::collections::BTreeMap;
+
+use zonewright_core::{Hold, HoldCause, Name};
+
+use super::listener::{Listener, overlap};
+use super::parent::Parent;
+use crate::annotations::Annotations;
+use crate::draft::Draft;
+use crate::kinds::tunnel::{Choice, Front, HOSTNAME, Way};
+use crate::store::{View, unreadable};
+use crate::subject::Subject;
+
+/// How one name gets from a tunnel into a Gateway.
+pub(super) struct Entrance<'a> {
+    choice: Choice,
+    front: Front<'a>,
+    annotations: Annotations,
+    /// Of the listeners that take the name.
+    doors: Vec<(&'static str, u16)>,
+}
+
+impl<'a> Entrance<'a> {
+    pub fn new(choice: &Choice, front: Front<'a>, annotations: &Annotations) -> Self {
+        Self { choice: choice.clone(), front, annotations: annotations.clone(), doors: Vec::new() }
+    }
+
+    /// Notes a listener that takes the name, unless it is of another Gateway.
+    pub fn add(&mut self, of: Front, listener: &Listener, is_accepted: bool) {
+        let is_same = (of.namespace, of.name) == (self.front.namespace, self.front.name);
+        self.doors.extend(listener.door().filter(|_| is_same && is_accepted));
+    }
+
+    pub fn ask(
+        &self,
+        name: &Name,
+        paths: &Result<Vec<String>, Hold>,
+        subject: &Subject,
+        view: &View,
+        draft: &mut Draft,
+    ) {
+        let kind = subject.blank.object.kind.name;
+        let way = if matches!(kind, "GRPCRoute" | "TCPRoute" | "UDPRoute") {
+            let message = format!("a tunnel cannot carry a {kind}; annotate it with zonewright.dev/tunnel: \"false\"");
+            Err(Hold::new(HoldCause::Invalid, message))
+        } else if self.doors.is_empty() {
+            let Front { namespace, name, .. } = self.front;
+            Err(unreadable(format!("no HTTP, HTTPS or TLS listener of Gateway {namespace}/{name} has accepted it yet")))
+        } else {
+            let origin = self.front.origin(&self.doors, &self.annotations, view);
+            origin.and_then(|origin| Ok(Way { origin, paths: paths.clone()? }))
+        };
+        self.choice.carry(name, way, &self.annotations, view, draft);
+    }
+}
+
+/// The names of a Gateway or a ListenerSet itself.
+pub(super) fn ask_for_listeners(choice: &Choice, parent: &Parent, subject: &Subject, view: &View, draft: &mut Draft) {
+    let listeners = parent.listeners.iter().filter(|listener| listener.accepted != Some(false));
+    let listeners: Vec<_> = listeners
+        .map(|listener| (listener, draft.names(std::slice::from_ref(&listener.hostname), "spec.listeners").pop()))
+        .collect();
+    let annotated = subject.annotated_names(HOSTNAME, view.config, draft);
+    let mut entrances = BTreeMap::new();
+    for name in annotated.iter().chain(listeners.iter().filter_map(|(_, name)| name.as_ref())) {
+        let mut entrance = Entrance::new(choice, parent.front, &parent.annotations);
+        let takes = |own: &Option<Name>| own.as_ref().is_none_or(|own| overlap(own, name) == Some(name));
+        // An annotated name may be a mere stop on the way to names that the listeners do take.
+        let is_taken = listeners.iter().any(|(_, own)| takes(own));
+        for (listener, _) in listeners.iter().filter(|(_, own)| takes(own) || !is_taken) {
+            entrance.add(parent.front, listener, listener.accepted.is_some());
+        }
+        entrances.insert(name, entrance);
+    }
+    for (name, entrance) in &entrances {
+        entrance.ask(name, &Ok(Vec::new()), subject, view, draft);
+    }
+    for name in subject.annotated_names("hostname", view.config, draft) {
+        if !entrances.contains_key(&name) {
+            let message = format!("hostname would publish the address that its tunnel hides; rename it to {HOSTNAME}");
+            draft.hold(name, Hold::new(HoldCause::Invalid, message));
+        }
+    }
+}

@@ -1,0 +1,119 @@
+//! Names that are reached through a Cloudflare Tunnel.
+//!
+//! Each is a proxied CNAME in its object's request, and an [`Exposure`] for whoever keeps the tunnel's ingress rules.
+
+mod choice;
+mod origin;
+mod paths;
+
+use std::sync::Arc;
+
+pub(crate) use choice::{Choice, FOREIGN_KEYS, HOSTNAME, OWN_KEYS};
+pub use origin::Origin;
+pub(crate) use origin::{Front, Port, service_origin};
+pub(crate) use paths::paths;
+use zonewright_core::{Hold, Kind, Name, Rdata};
+
+use super::Feed;
+use crate::annotations::{Annotations, Settings};
+use crate::draft::Draft;
+use crate::json::{self, Body, Unread, shapes};
+use crate::store::{Referent, Role, View, unreadable};
+use crate::subject::Object;
+use crate::targets::Targets;
+use crate::{Config, Source};
+
+const PROXIED: &str = "external-dns.kubernetes.io/cloudflare-proxied";
+const READERS: &[Source] = &[Source::Service, Source::Gateway, Source::HttpRoute, Source::TlsRoute];
+
+/// Names a CloudflareTunnel.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct TunnelRef {
+    pub namespace: Arc<str>,
+    pub name: Arc<str>,
+}
+
+/// One hostname that an object wants a tunnel to carry.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Exposure {
+    pub tunnel: TunnelRef,
+    /// The tunnel is to be made if it does not exist.
+    pub on_demand: bool,
+    pub hostname: Name,
+    /// `None` while the name is held.
+    pub way: Option<Way>,
+}
+
+/// Which requests go where.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Way {
+    pub origin: Origin,
+    /// Regular expressions, as cloudflared takes them. None stands for every path.
+    pub paths: Vec<String>,
+}
+
+/// The kind of this name, if its objects can use a tunnel.
+pub fn tunnel_user_kind(name: &str) -> Option<&'static Kind> {
+    super::gateway::kinds().chain([&super::service::KIND]).find(|kind| kind.name == name)
+}
+
+shapes! {
+    #[derive(PartialEq)]
+    struct Tunnel {
+        #[serde(rename = "tunnelID")]
+        id: String,
+    }
+}
+
+impl Referent for Tunnel {
+    const ROLE: Role = Role::Tunnel;
+}
+
+pub(super) fn feeds(config: &Config) -> Vec<Feed> {
+    if !config.is_native() {
+        return Vec::new();
+    }
+    let read = |object: &Object| Ok(Some(json::parse::<Body<Unread, Tunnel>>(object.json)?.status));
+    let tunnels = Feed::new("zonewright.dev", &["v1alpha1"], "cloudflaretunnels", "CloudflareTunnel");
+    std::iter::once(tunnels.refers(READERS, read)).chain(origin::feeds()).collect()
+}
+
+impl Choice {
+    /// Asks for the name. Whatever is wrong holds both its record and its rules, and for as long as it lasts.
+    pub fn carry(
+        &self,
+        hostname: &Name,
+        way: Result<Way, Hold>,
+        annotations: &Annotations,
+        view: &View,
+        draft: &mut Draft,
+    ) {
+        let target = self.target(view);
+        let settings = annotations.settings(view.config).and_then(|settings| {
+            draft.adopt |= choice::switch(annotations, choice::ADOPT)?;
+            Ok(Settings { properties: settings.properties.with(PROXIED, "true"), ..settings })
+        });
+        let target = Targets(way.as_ref().map_err(Clone::clone).and(target).map(Into::into));
+        draft.point(std::slice::from_ref(hostname), &target, &settings);
+        view.expose(Exposure {
+            tunnel: self.tunnel.clone(),
+            on_demand: self.on_demand,
+            hostname: hostname.clone(),
+            way: way.ok().filter(|_| target.0.is_ok() && settings.is_ok()),
+        });
+    }
+
+    fn target(&self, view: &View) -> Result<Rdata, Hold> {
+        let TunnelRef { namespace, name } = &self.tunnel;
+        let lacking = |what: &str| unreadable(format!("CloudflareTunnel {namespace}/{name} {what}"));
+        match view.get::<Tunnel>(namespace, name)? {
+            None if self.on_demand => Err(lacking("has not been made yet; the operator needs the rights for tunnels")),
+            None => Err(lacking("does not exist; create it, or correct the tunnel annotation")),
+            Some(Tunnel { id }) => Name::parse(&format!("{id}.cfargotunnel.com"))
+                .ok()
+                .filter(|_| !id.is_empty())
+                .map(Rdata::Target)
+                .ok_or_else(|| lacking("has no id yet; see its Ready condition")),
+        }
+    }
+}
