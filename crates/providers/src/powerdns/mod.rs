@@ -2,6 +2,7 @@
 
 mod api;
 mod facts;
+mod hidden;
 mod wire;
 mod zones;
 
@@ -43,6 +44,8 @@ pub struct PowerDns {
     capabilities: Capabilities,
     /// By zone id.
     facts: Mutex<HashMap<String, Facts>>,
+    /// The server's zones, and when they were listed.
+    listed: tokio::sync::Mutex<Option<(std::time::Instant, Vec<Zone>)>>,
     /// SQLite fails a write while another runs, in whichever zone.
     writing: tokio::sync::Mutex<()>,
 }
@@ -64,7 +67,13 @@ impl PowerDns {
             read_every: Duration::from_secs(300),
             ..Capabilities::basic()
         };
-        Ok(Self { api: Api::new(config)?, capabilities, facts: Mutex::default(), writing: Default::default() })
+        Ok(Self {
+            api: Api::new(config)?,
+            capabilities,
+            facts: Mutex::default(),
+            listed: Default::default(),
+            writing: Default::default(),
+        })
     }
 
     async fn get(&self, zone: &Zone, query: &[(&str, &str)]) -> Result<ZoneInfo> {
@@ -170,6 +179,7 @@ impl Provider for PowerDns {
     async fn apply(&self, zone: &Zone, groups: &[ChangeGroup], seen: Option<&Version>) -> Result<Receipt> {
         sets::changes(groups).try_for_each(|change| sets::check(zone, change))?;
         self.learn_facts(zone).await?;
+        self.refuse_hidden_names(zone, groups).await?;
         let _turn = self.writing.lock().await;
         let serial = self.patch(zone, groups).await?;
         let next = seen.and_then(|seen| seen.0.parse::<u32>().ok()?.checked_add(1));

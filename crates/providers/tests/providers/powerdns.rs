@@ -184,6 +184,20 @@ async fn what_would_harm_the_server_is_never_sent() {
 }
 
 #[tokio::test]
+async fn a_name_that_a_child_zone_hides_is_refused_but_its_delegation_is_not() {
+    let server = kit::PowerDns::start(&[ZONE, "eu.example.com"]).await;
+    server.put(&["eu.example.com. 60 NS ns.eu.example.com."]).await;
+    let (provider, zone) = connect(server.url()).await;
+    let hidden = || apply(&provider, &zone, [create("web.eu.example.com 60 A 192.0.2.1")]);
+    assert_error(hidden().await, ErrorKind::Refused, "eu.example.com on the same server hides");
+    for line in ["eu.example.com 60 NS ns.eu.example.com", "ns.eu.example.com 60 A 192.0.2.53"] {
+        apply(&provider, &zone, [create(line)]).await.unwrap();
+    }
+    server.delete_zone("eu.example.com").await;
+    hidden().await.unwrap();
+}
+
+#[tokio::test]
 async fn parallel_writes_to_sqlite_all_land() {
     let server = kit::PowerDns::builder().sqlite().zone(ZONE).start().await;
     let (provider, zone) = connect(server.url()).await;
