@@ -98,6 +98,7 @@ impl State {
                 Part::Gone(_) => &mut left_behind,
                 Part::Asks(Role::Home) => &mut homes,
                 Part::Asks(Role::Former) if asker.is_answering => &mut formers,
+                Part::Asks(Role::Unchosen) if asker.outcome.reason == Reason::Stale => &mut formers,
                 Part::Asks(_) => continue,
             };
             let report = zone.name_report(name, asker);

@@ -162,7 +162,7 @@ impl State {
             for (config, role) in self.router.route(&request, name).zones {
                 let Some(zone) = self.zones.get_mut(&config.id) else { continue };
                 // A former zone that has the name finds that out from its marks.
-                if !(request.leaving && role == Role::Former) {
+                if !(request.leaving && matches!(role, Role::Former | Role::Unchosen)) {
                     let part = if request.leaving { Part::Gone(certainty) } else { Part::Asks(role) };
                     zone.place(name, &request, part, is_new);
                     places.insert((config.id.clone(), name.clone()));

@@ -115,21 +115,41 @@ pub(super) fn resolve(zone: ZoneView<'_>, case: &Case<'_>, entries: &mut [Entry<
     }
     give_holds_their_share(case.tenure, entries);
 
-    let party_publishes = entries.iter().any(|entry| entry.in_holding_party && entry.publishes());
-    // A hold with no part in the name keeps it only for the moment that a replacement needs to get its address.
-    let keeps = |entry: &&Entry<'_>| {
-        let is_heir = !anyone_publishes && (entry.is_holder || entry.awaits_an_address());
-        entry.holds() && entry.in_holding_party && (is_heir || !entry.sets.is_empty())
-    };
-    let keeper = entries.iter().find(keeps).map(|entry| entry.object().to_string());
-    let keeper = keeper.or_else(|| case.holder_unknown.map(|why| format!("an object that cannot be listed ({why})")));
-    if let Some(keeper) = keeper.filter(|_| !party_publishes && case.tenure.is_ours()) {
-        let conflict = Outcome::new(Reason::Conflict, format!("the name is held by {keeper}"));
-        entries.iter_mut().for_each(|entry| entry.setback = Some(conflict.clone()));
+    if case.tenure.is_ours() && is_held_whole(case, entries) {
         return (Vec::new(), true);
     }
     let winners = if is_native { by_namespace(zone, case, entries) } else { by_source(zone, case, entries) };
     (winners, false)
+}
+
+/// Whether what is stored must stay as it is, because nobody can tell which part of it is still wanted.
+fn is_held_whole(case: &Case<'_>, entries: &mut [Entry<'_>]) -> bool {
+    let party = || entries.iter().filter(|entry| entry.in_holding_party);
+    let asked: Vec<_> = party().flat_map(|entry| entry.sets.clone()).collect();
+    let keeper = match case.holder_unknown {
+        // Once a neighbour asks for something new, the rest is taken for its own old values.
+        Some(why) => {
+            let has_more = |stored: &WantedSet| stored.values.iter().any(|value| !lists(&asked, &stored.key(), value));
+            let is_unexplained = is_stored(&asked, case.tenure) && case.tenure.our_sets().iter().any(has_more);
+            (asked.is_empty() || is_unexplained).then(|| format!("an object that cannot be listed ({why})"))
+        }
+        // A hold with no part in the name keeps it only for the moment that a replacement needs to get its address.
+        None if asked.is_empty() && !entries.iter().any(Entry::publishes) => {
+            let is_heir = |entry: &&Entry<'_>| entry.holds() && (entry.is_holder || entry.awaits_an_address());
+            party().find(is_heir).map(|entry| entry.object().to_string())
+        }
+        None => None,
+    };
+    let Some(keeper) = keeper else { return false };
+    for entry in entries {
+        let reason = if entry.in_holding_party { Reason::Stale } else { Reason::Conflict };
+        entry.setback = Some(Outcome::new(reason, format!("the name is held by {keeper}")));
+    }
+    true
+}
+
+fn lists(sets: &[WantedSet], key: &SetKey, value: &Rdata) -> bool {
+    sets.iter().any(|set| set.key() == *key && set.values.binary_search(value).is_ok())
 }
 
 /// A hold stands for those of its object's values that are stored. After a restart nobody knows which those are, so
@@ -146,9 +166,6 @@ fn give_holds_their_share(tenure: &Tenure, entries: &mut [Entry<'_>]) {
             ..set
         });
         sets.filter(|set| !set.values.is_empty()).collect()
-    };
-    let lists = |sets: &[WantedSet], key: &SetKey, value: &Rdata| {
-        sets.iter().any(|set| set.key() == *key && set.values.contains(value))
     };
     for entry in entries.iter_mut().filter(|entry| entry.holds()) {
         // If a neighbour has moved, the rest may be its old values, and a dead address is worse than a missing one.
@@ -167,9 +184,7 @@ fn give_holds_their_share(tenure: &Tenure, entries: &mut [Entry<'_>]) {
 /// Whether every value of `sets` is in a set of ours.
 pub(super) fn is_stored(sets: &[WantedSet], tenure: &Tenure) -> bool {
     let ours = tenure.our_sets();
-    let has =
-        |key: SetKey, value: &Rdata| ours.iter().any(|set| set.key() == key && set.values.binary_search(value).is_ok());
-    sets.iter().all(|set| set.values.iter().all(|value| has(set.key(), value)))
+    sets.iter().all(|set| set.values.iter().all(|value| lists(&ours, &set.key(), value)))
 }
 
 fn lost_to(object: &ObjectRef, rtype: RecordType) -> Outcome {
@@ -241,23 +256,29 @@ fn by_source(zone: ZoneView<'_>, case: &Case<'_>, entries: &mut [Entry<'_>]) -> 
 
     let is_incumbent = |candidate: &Winner| {
         let holder = case.tenure.proof(&candidate.set.key()).and_then(|proof| proof.holder.as_ref());
-        holder.is_some_and(|holder| candidate.entries.iter().any(|at| holder.is(entries[*at].object())))
+        let has_it = |entry: &Entry<'_>| holder.is_some_and(|holder| holder.is(entry.object()));
+        candidate.entries.iter().any(|at| has_it(&entries[*at]))
     };
-    // Any other type beats a CNAME.
+    // Any other type beats a CNAME, but no other source takes a name that is held.
     let is_pointer = |candidate: &Winner| matches!(candidate.set.rtype, RecordType::Cname | RecordType::Alias);
-    candidates.sort_by(|a, b| {
-        (is_pointer(a), !is_incumbent(a)).cmp(&(is_pointer(b), !is_incumbent(b))).then_with(|| least(&a.set, &b.set))
-    });
+    let is_held =
+        |candidate: &Winner| candidate.entries.iter().all(|at| !entries[*at].publishes() && entries[*at].is_holder);
+    let has_neighbour = entries.iter().any(|entry| entry.publishes() && entry.in_holding_party);
+    let rank =
+        |candidate: &Winner| (has_neighbour || !is_held(candidate), is_pointer(candidate), !is_incumbent(candidate));
+    candidates.sort_by(|a, b| rank(a).cmp(&rank(b)).then_with(|| least(&a.set, &b.set)));
     let mut winners: Vec<Winner> = Vec::new();
     for candidate in candidates {
         let (set, key) = (&candidate.set, candidate.set.key());
-        let is_rival = |winner: &&Winner| {
+        let is_rival = |winner: &&mut Winner| {
             winner.set.key() == key
                 || (winner.set.set_id == key.set_id && zone.excludes(case.name, winner.set.rtype, key.rtype))
         };
-        match winners.iter().find(is_rival) {
+        match winners.iter_mut().find(is_rival) {
             None => winners.push(candidate),
-            Some(winner) if winner.set.key() == key && winner.set.values == set.values => {}
+            Some(winner) if winner.set.key() == key && winner.set.values == set.values => {
+                winner.entries.extend(candidate.entries)
+            }
             Some(winner) => candidate.lose(entries, &lost_to(entries[winner.entries[0]].object(), winner.set.rtype)),
         }
     }

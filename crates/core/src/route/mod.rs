@@ -20,6 +20,8 @@ pub enum Role {
     Former,
     /// The zone is being deleted, and gives the name up.
     Retiring,
+    /// The object chose a zone or a view that does not exist, perhaps by a typo. If this zone has its name, it is held.
+    Unchosen,
 }
 
 /// All zones, by apex.
@@ -71,6 +73,13 @@ impl Router {
                 homes.extend((role == Role::Home).then_some((&**config, *is_private)));
                 zones.push((&**config, role));
             }
+        }
+        if zones.is_empty() && request.zones.is_some() {
+            let covering = name.ancestors().flat_map(|apex| self.at(apex));
+            let possible =
+                covering.filter(|config| config.rules.native().is_some() && config.serves(&request.object.namespace));
+            zones
+                .extend(possible.map(|config| (config, if config.retiring { Role::Retiring } else { Role::Unchosen })));
         }
         Route { zones, homeless: homes.is_empty().then(|| self.why_homeless(request, name)) }
     }

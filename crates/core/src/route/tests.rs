@@ -49,7 +49,7 @@ fn a_view_never_falls_back_to_another() {
     assert_eq!(in_views(&[]), ["public Home"]);
     assert_eq!(in_views(&["lan"]), ["lan Home"]);
     assert_eq!(in_views(&["lan", "default"]), ["public Home", "lan Home"]);
-    assert_eq!(in_views(&["lna"]), ["NotApplicable"]);
+    assert_eq!(in_views(&["lna"]), ["public Unchosen", "lan Unchosen", "NotApplicable"]);
 }
 
 #[test]
@@ -59,7 +59,7 @@ fn a_tenants_zone_draws_no_neighbours_names() {
     let request = asks("a/x", "x.eu.z.test", "A 192.0.2.1");
     assert_eq!(roles(&router, &request), ["dns/top Home"]);
     let choice = ZoneChoice { zone: Some(ZoneId::of("b", "eu")), views: Vec::new() };
-    assert_eq!(roles(&router, &choosing(choice, request)), ["NotAllowed"]);
+    assert_eq!(roles(&router, &choosing(choice, request)), ["dns/top Unchosen", "NotAllowed"]);
 }
 
 #[test]

@@ -22,6 +22,10 @@ pub(super) struct Queue {
     cursor: Option<Name>,
     /// Parts of refused batches, to be tried apart; the last first.
     suspects: Vec<Vec<Name>>,
+    /// Names that have failed before. Each is tried alone, when nothing else is due.
+    isolated: BTreeSet<Name>,
+    /// The last call was a read for the next batch.
+    has_just_read: bool,
 }
 
 impl Queue {
@@ -31,6 +35,7 @@ impl Queue {
 
     pub fn remove(&mut self, name: &Name) {
         self.due.remove(name);
+        self.isolated.remove(name);
     }
 
     pub fn is_empty(&self) -> bool {
@@ -49,7 +54,7 @@ impl Queue {
 
     /// Keeps a name that was refused before out of other names' batches.
     pub fn isolate(&mut self, name: &Name) {
-        self.suspects.push(vec![name.clone()]);
+        self.isolated.insert(name.clone());
     }
 
     /// The batch that was formed from `candidates` has been answered.
@@ -67,9 +72,12 @@ impl Queue {
             }
             self.suspects.pop();
         }
-        let Some(cursor) = &self.cursor else { return self.due.iter().take(most).cloned().collect() };
-        let after = self.due.range::<Name, _>((Bound::Excluded(cursor), Bound::Unbounded));
-        after.chain(self.due.range::<Name, _>(..=cursor)).take(most).cloned().collect()
+        let cursor = self.cursor.clone().unwrap_or_else(Name::root);
+        let after = self.due.range::<Name, _>((Bound::Excluded(&cursor), Bound::Unbounded));
+        let mut in_turn = after.chain(self.due.range::<Name, _>(..=&cursor));
+        let healthy: Vec<_> =
+            in_turn.clone().filter(|name| !self.isolated.contains(*name)).take(most).cloned().collect();
+        if healthy.is_empty() { in_turn.next().cloned().into_iter().collect() } else { healthy }
     }
 }
 
@@ -105,36 +113,41 @@ impl Zone {
     pub(super) fn next_batch(&mut self, world: &mut World<'_>) -> Option<Call> {
         let is_atomic = self.capabilities.atomic;
         let checks_for_us = is_atomic && self.capabilities.compare_and_swap;
+        let most = if self.capabilities.takes_batches() { self.capabilities.max_changes } else { 1 };
         let (mut groups, mut load) = (Vec::new(), Load::default());
         let (mut relied_on, mut unread, mut subjects) = (HashSet::new(), BTreeSet::new(), Vec::new());
-        for name in
-            self.queue.candidates(if self.capabilities.takes_batches() { self.capabilities.max_changes } else { 1 })
-        {
+        let (names, mut needs_zone) = (self.queue.candidates(most), false);
+        let candidates = names.len();
+        for name in names {
             let Some(plan) = self.survey(world, &name) else { continue };
             // Two names can depend on one ownership record. The second is planned again after the first is written.
             if plan.rests_on.iter().any(|name| relied_on.contains(name)) {
                 continue;
             }
-            load = load.with(&plan.group);
-            if load.exceeds(&self.capabilities) && !groups.is_empty() {
-                break;
-            }
             let slot = self.slots.get(&name)?;
             let is_fresh = self.capabilities.in_process || self.pace.last_whole_read > slot.stale_up_to;
             match plan.caution {
-                Caution::Zone if !is_fresh => return Some(Call::Read),
+                Caution::Zone if !is_fresh => needs_zone = true,
                 Caution::Names if !is_fresh && !checks_for_us && slot.read <= slot.stale_up_to => {
-                    unread.extend(plan.rests_on.iter().cloned());
+                    unread.extend(plan.rests_on);
                     subjects.push(name);
                 }
-                _ => {}
+                _ => {
+                    load = load.with(&plan.group);
+                    if load.exceeds(&self.capabilities) && !groups.is_empty() {
+                        break;
+                    }
+                    relied_on.extend(plan.rests_on);
+                    groups.push(plan.group);
+                }
             }
-            relied_on.extend(plan.rests_on);
-            groups.push(plan.group);
         }
-        if !unread.is_empty() {
-            let is_a_backlog = self.queue.due.len() > self.names_worth_a_whole_read();
-            return Some(if is_a_backlog { Call::Read } else { self.read_of(unread, subjects) });
+        // Reads and writes take turns, or names that keep arriving would never let a write out.
+        let may_read = !std::mem::take(&mut self.queue.has_just_read) || groups.is_empty();
+        if may_read && (needs_zone || !unread.is_empty()) {
+            self.queue.has_just_read = true;
+            let is_a_backlog = self.queue.due.len() > self.names_worth_a_whole_read() && subjects.len() >= candidates;
+            return Some(if needs_zone || is_a_backlog { Call::Read } else { self.read_of(unread, subjects) });
         }
         let is_creating =
             groups.iter().flat_map(|group| &group.records).any(|change| matches!(change, Change::Create(_)));

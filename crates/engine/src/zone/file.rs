@@ -2,7 +2,7 @@
 
 use zonewright_core::ownership::Tenure;
 use zonewright_core::plan::{Fate, Plan};
-use zonewright_core::{Certainty, Name, Outcome, Reason, Request, Standing};
+use zonewright_core::{Certainty, Change, Name, Outcome, Reason, Request, Standing};
 
 use super::say::Say;
 use super::survey::review_above;
@@ -57,10 +57,15 @@ impl Zone {
                 has_news = true;
             }
         }
+        slot.askers.retain(|asker| {
+            let is_free = matches!(asker.part, Part::Gone(_))
+                && (is_in_step || !(is_in_doubt || waits_on(asker, &plan, &tenure)));
+            if is_free {
+                world.state.news.object(&asker.request.object);
+            }
+            !is_free
+        });
         if is_in_step {
-            let gone = slot.askers.iter().filter(|asker| matches!(asker.part, Part::Gone(_)));
-            gone.for_each(|asker| world.state.news.object(&asker.request.object));
-            slot.askers.retain(|asker| !matches!(asker.part, Part::Gone(_)));
             self.checks.request(name, slot, &self.post);
         }
         let (is_waiting, is_spent) =
@@ -119,6 +124,22 @@ fn is_witnessed(askers: &[Asker], says: &[Say], tenure: &Tenure) -> bool {
         _ => None,
     });
     departures.min() == Some(Certainty::Witnessed)
+}
+
+/// Whether the plan has anything to do for an asker that has gone. If not, a neighbour's trouble must not keep it.
+fn waits_on(asker: &Asker, plan: &Plan, tenure: &Tenure) -> bool {
+    let Some(last) = &asker.last else { return true };
+    let is_removed = |change: &Change| {
+        let leaves = |value| {
+            change.before().is_some_and(|old| old.values.contains(value))
+                && change.after().is_none_or(|new| !new.values.contains(value))
+        };
+        last.iter().any(|set| set.values.iter().any(leaves))
+    };
+    plan.removes_name
+        || tenure.our_shares().next().is_some()
+        || tenure.holders().any(|holder| holder.is(&asker.request.object))
+        || plan.group.records.iter().any(is_removed)
 }
 
 /// What an asker reads while the name's changes have not been made.

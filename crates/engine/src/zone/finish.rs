@@ -7,7 +7,6 @@ use zonewright_core::{Change, ChangeGroup, Claim, Name, Outcome, Reason, Request
 use zonewright_provider::{Error, ErrorKind, Receipt, Result, Snapshot};
 
 use super::Zone;
-use super::observe::Origin;
 use super::schedule::{Failing, Unsynced};
 use super::slot::Retry;
 use crate::backoff::Backoff;
@@ -108,10 +107,7 @@ impl Zone {
         }
         let stored = receipt.stored.into_iter().map(Change::Create);
         let sent = groups.into_iter().flat_map(|group| [group.mark, group.records, group.unmark]).flatten();
-        for change in sent.chain(stored) {
-            let sets = self.mirror.as_ref().map(|mirror| (change.set().name.clone(), mirror.after(&change)));
-            self.record(world, sets, Origin::OurWrite);
-        }
+        self.take_changes(world, sent.chain(stored));
         (self.version, self.pace.lost_a_swap) = (receipt.version, false);
         self.queue.answered(&names);
         for name in &names {

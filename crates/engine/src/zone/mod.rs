@@ -168,9 +168,9 @@ impl Zone {
         }
     }
 
-    /// Plans `name` again, if we have anything to do with it.
+    /// Plans `name` again, if we may have anything to do with it. The zone above may show that the apex is ours.
     pub fn review(&mut self, name: &Name) {
-        if self.slots.contains_key(name) {
+        if self.slots.contains_key(name) || *name == self.config.apex {
             self.dirty.insert(name.clone());
             self.wake();
         }

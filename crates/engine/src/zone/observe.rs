@@ -11,7 +11,7 @@ use super::survey::review_above;
 use crate::state::World;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Origin {
+enum Origin {
     FirstRead,
     Read,
     OurWrite,
@@ -96,8 +96,22 @@ impl Zone {
         self.version = Some(version);
     }
 
+    /// Takes in what we have written.
+    pub(super) fn take_changes(&mut self, world: &mut World<'_>, changes: impl Iterator<Item = Change>) {
+        let Some(mirror) = &self.mirror else { return };
+        let mut names = BTreeMap::new();
+        for change in changes {
+            let (name, key) = (change.set().name.clone(), change.set().key());
+            let sets = names.entry(name).or_insert_with_key(|name| mirror.at(name.as_str()).to_vec());
+            sets.retain(|set| !set.has_key(&key));
+            sets.reserve_exact(1);
+            sets.extend(change.after().cloned());
+        }
+        self.record(world, names, Origin::OurWrite);
+    }
+
     /// Updates the mirror, and returns the names that changed. One that was refused is tried again at once.
-    pub(super) fn record(
+    fn record(
         &mut self,
         world: &mut World<'_>,
         names: impl IntoIterator<Item = (Name, Vec<RecordSet>)>,
@@ -107,8 +121,7 @@ impl Zone {
         let changed: Vec<_> =
             names.into_iter().filter_map(|(name, sets)| Some((mirror.replace(&name, sets)?, name))).collect();
         let (mut news, mut concerned, mut notes) = (Vec::new(), BTreeSet::new(), Vec::new());
-        // The names whose answers may have changed, and not only their ownership.
-        let mut answers = Vec::new();
+        let mut cuts = BTreeSet::new();
         for (old, name) in changed {
             let Some(view) = self.view(None) else { break };
             let new = view.mirror.at(name.as_str());
@@ -119,21 +132,26 @@ impl Zone {
                 differing.filter(|set| !matches!(set.rtype, RecordType::Soa | RecordType::Rrsig | RecordType::Nsec));
             let is_news = differing.clone().next().is_some();
             concerned.extend(differing.clone().flat_map(|set| view.concerned_by(set)));
-            if differing.any(|set| matches!(set.rtype, RecordType::Ns | RecordType::Dname)) {
-                answers.extend(self.slots.keys().filter(|below| below.is_below(&name)).cloned());
+            if origin != Origin::FirstRead
+                && differing.any(|set| matches!(set.rtype, RecordType::Ns | RecordType::Dname))
+            {
+                cuts.insert(name.clone());
             }
             let is_note = origin == Origin::Read && name.labels().nth(1) == Some(MARK_LABEL);
             notes.extend(new.iter().filter(|_| is_note).cloned());
             self.sets = self.sets + new.len() - old.len();
             news.extend(is_news.then_some(name));
         }
+        let slots = self.slots.keys().take_while(|_| !cuts.is_empty());
+        let below_cuts: Vec<_> =
+            slots.filter(|name| name.ancestors().skip(1).any(|above| cuts.contains(above))).cloned().collect();
         notes.iter().for_each(|note| self.look_for_twin(world, note));
-        for name in answers.iter().chain(&news) {
+        for name in below_cuts.iter().chain(&news) {
             if let Some(slot) = self.slots.get_mut(name).and_then(|slot| self.checks.reset(slot).then_some(slot)) {
                 slot.askers.iter().for_each(|asker| world.state.news.object(&asker.request.object));
             }
         }
-        for name in concerned.into_iter().chain(answers) {
+        for name in concerned.into_iter().chain(below_cuts) {
             if let Some(slot) = self.slots.get_mut(&name).filter(|slot| origin != Origin::OurWrite && slot.writes == 0)
             {
                 slot.retry.iter_mut().for_each(|retry| retry.at = world.now);

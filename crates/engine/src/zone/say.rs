@@ -43,6 +43,15 @@ impl Zone {
             Part::Asks(Role::Former) if self.has_moved(world.state, name, request) => {
                 return abstains(Certainty::Witnessed);
             }
+            Part::Asks(Role::Unchosen) => {
+                let has_a_part = asker.reached || tenure.holders().any(|holder| holder.is(&request.object));
+                let homeless = world.state.router.route(request, name).homeless;
+                let Some(why) = homeless.filter(|_| has_a_part && tenure.is_ours()) else {
+                    return abstains(Certainty::Inferred);
+                };
+                let stance = Stance::Hold(Hold::new(HoldCause::Invalid, why.message));
+                return Say::Claims { stance, may_adopt: false, refusal: None };
+            }
             Part::Asks(_) => {}
         }
         let Some(Verdict::Publish(claim)) = request.verdict(name) else {

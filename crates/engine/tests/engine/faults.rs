@@ -85,10 +85,33 @@ async fn a_new_serial_is_no_reason_to_try_a_refused_apex_again() {
 #[tokio::test(start_paused = true)]
 async fn a_name_that_crashes_the_server_is_found_too() {
     let mut rig = Rig::start(Vec::new()).await;
-    rig.store.lock().poison.push((name("h3"), ErrorKind::Unavailable));
+    rig.store.lock().poison.extend(["h0", "h1", "h3"].map(|host| (name(host), ErrorKind::Unavailable)));
     rig.restart(fleet("h", 8)).await;
-    pass(90).await;
-    assert_eq!((rig.addresses(), rig.outcome("h3").reason), (7, Reason::ProviderUnavailable));
+    pass(120).await;
+    assert_eq!((rig.addresses(), rig.outcome("h3").reason), (5, Reason::ProviderUnavailable));
+    rig.ask(asks("web", "A 192.0.2.1")).await;
+    pass(10).await;
+    assert_eq!(rig.addresses(), 6);
+}
+
+#[tokio::test(start_paused = true)]
+async fn names_that_keep_arriving_do_not_hold_up_the_writes() {
+    let rig = Rig::start(Vec::new()).await;
+    for request in fleet("h", 100) {
+        rig.engine.submit([Update::Ask(request.into(), Certainty::Witnessed)]);
+        tokio::time::sleep(Duration::from_millis(4)).await;
+    }
+    assert!(rig.addresses() > 80, "only {}", rig.addresses());
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_object_with_nothing_stored_may_go_while_its_neighbour_is_refused() {
+    let loser = Request { object: ObjectRef::new(&INGRESS, "other", "web"), ..asks("web", "A 192.0.2.9") };
+    let rig = Rig::start(vec![asks("web", "A 192.0.2.1"), loser.clone()]).await;
+    rig.store.lock().poison.push((name("web"), ErrorKind::Refused));
+    rig.ask(asks("web", "A 192.0.2.2")).await;
+    rig.ask(Request { leaving: true, ..loser.clone() }).await;
+    assert_eq!(rig.engine.report(&loser.object).unwrap().left_behind, []);
 }
 
 #[tokio::test(start_paused = true)]

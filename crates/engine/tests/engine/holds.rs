@@ -82,8 +82,37 @@ async fn a_neighbour_can_move_while_another_is_held() {
         rig.ask(second("hold")).await;
         rig.ask(asks("web", "A 192.0.2.3")).await;
         assert_eq!(rig.stored("web"), "A 192.0.2.2, 192.0.2.3");
+        rig.withdraw(&[asks("web", "hold")], Certainty::Witnessed).await;
+        assert_eq!((rig.stored("web"), rig.outcome("second").reason), ("A 192.0.2.2".into(), Reason::Stale));
     })
     .await;
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_kind_that_cannot_be_listed_keeps_its_part_of_a_merged_name() {
+    static ROUTE: Kind = Kind { id: "Route", name: "Route", group: "", source: "route", resource: None };
+    let mut rig =
+        Rig::start(vec![Request { object: ObjectRef::new(&ROUTE, "default", "web"), ..asks("web", "A 192.0.2.9") }])
+            .await;
+    rig.ask(asks("web", "A 192.0.2.1")).await;
+    rig.crash();
+    rig.engine.submit([Update::KindUnknown(&ROUTE, "forbidden".into())]);
+    rig.list([asks("web", "A 192.0.2.1")]);
+    rig.engine.open();
+    rig.engine.settled().await;
+    assert_eq!((rig.stored("web"), rig.outcome("web").reason), ("A 192.0.2.1, 192.0.2.9".into(), Reason::Stale));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_typo_in_the_choice_of_zone_holds_the_name_as_it_is() {
+    let mut rig = Rig::start(vec![asks("web", "A 192.0.2.1")]).await;
+    let choice = Box::new(ZoneChoice { zone: None, views: vec!["lna".into()] });
+    let typo = Request { zones: Some(choice), ..asks("web", "A 10.0.0.1") };
+    rig.ask(typo.clone()).await;
+    rig.restart(vec![typo.clone()]).await;
+    assert_eq!((rig.stored("web"), rig.outcome("web").reason), ("A 192.0.2.1".into(), Reason::Stale));
+    rig.ask(Request { leaving: true, ..typo }).await;
+    assert!(rig.is_empty());
 }
 
 #[tokio::test(start_paused = true)]

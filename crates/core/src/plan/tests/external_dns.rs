@@ -35,6 +35,13 @@ fn sources_compete_and_the_holder_or_else_the_least_wins() {
 }
 
 #[test]
+fn sources_that_agree_share_their_fate() {
+    let both = [service("A 192.0.2.1"), asks("a/web", WEB, "A 192.0.2.1")];
+    assert_eq!(reasons(zone(&[]).sync(WEB, &both)), [Programmed, Programmed]);
+    assert_eq!(reasons(zone(&["web.z.test 300 A 192.0.2.9"]).sync(WEB, &both)), [Conflict, Conflict]);
+}
+
+#[test]
 fn a_cname_gives_way_to_any_other_type() {
     let mut zone = zone(&[]);
     zone.sync(WEB, &[service("CNAME lb.example")]);
