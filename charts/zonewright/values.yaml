@@ -42,6 +42,23 @@ operator:
   tunnels:
     # Lets CloudflareTunnels have their Secrets and Deployments, in the namespaces that secretAccess covers.
     enabled: false
+  # HTTPProxies; see docs/custom-hostnames.md. A class lets the operator write Gateways, routes and Services anywhere.
+  proxy:
+    gatewayClass:
+    # Generated hostnames go below it.
+    domain:
+    # A ClusterIssuer of cert-manager. Default: no HTTPS.
+    certificateIssuer:
+    # external-name, the default, or endpoint-slice.
+    namedOrigins:
+  # Refuses faulty objects when they are applied. It fails open.
+  webhook:
+    enabled: true
+    # A kubernetes.io/tls Secret for FULLNAME-admission.NAMESPACE.svc. Default: the operator makes and renews its own.
+    certificateSecret:
+    # With certificateSecret: its authority, as PEM, unless one of the annotations has it injected.
+    caBundle:
+    annotations: {}
   # The name server of the `builtin` provider.
   dns:
     enabled: false

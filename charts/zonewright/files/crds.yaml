@@ -2171,3 +2171,764 @@ spec:
     storage: true
     subresources:
       status: {}
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: httpproxies.zonewright.dev
+spec:
+  group: zonewright.dev
+  names:
+    categories:
+    - zonewright
+    kind: HTTPProxy
+    plural: httpproxies
+    shortNames:
+    - zwh
+    singular: httpproxy
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .status.canonicalHostname
+      name: Canonical
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].status
+      name: Ready
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].reason
+      name: Reason
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    - jsonPath: .status.conditions[?(@.type=="Ready")].message
+      name: Message
+      type: string
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: >-
+          Serves hostnames from origins. The operator makes the Gateway, the route and
+          the DNS records.
+        properties:
+          spec:
+            description: Which names to answer for, and where to send their requests.
+            properties:
+              hostnames:
+                description: >-
+                  Custom hostnames, such as `www.example.com` or `*.example.com`. Each needs a
+                  verified Domain at or above it.
+                items:
+                  maxLength: 254
+                  minLength: 1
+                  type: string
+                maxItems: 16
+                type: array
+              rules:
+                description: What to do with requests. The most exact match wins, as in an HTTPRoute.
+                items:
+                  properties:
+                    backends:
+                      description: The origin. A rule has either one, or a `RequestRedirect` filter.
+                      items:
+                        properties:
+                          endpoint:
+                            description: "`http://` or `https://`, a host name or an address, and optionally a port."
+                            maxLength: 300
+                            minLength: 1
+                            type: string
+                          tls:
+                            description: For an `https` endpoint.
+                            nullable: true
+                            properties:
+                              hostname:
+                                description: "The name to ask for, and to expect in the origin's certificate. Default: the endpoint's host name."
+                                maxLength: 254
+                                minLength: 1
+                                type: string
+                            required:
+                            - hostname
+                            type: object
+                        required:
+                        - endpoint
+                        type: object
+                      maxItems: 1
+                      type: array
+                    filters:
+                      description: Changes to the request and the response.
+                      items:
+                        properties:
+                          cors:
+                            description: Answers cross-origin checks. Needs Gateway API 1.5.
+                            nullable: true
+                            properties:
+                              allowCredentials:
+                                description: Whether requests may carry cookies and other credentials.
+                                nullable: true
+                                type: boolean
+                              allowHeaders:
+                                description: Request headers, or `*`.
+                                items:
+                                  type: string
+                                maxItems: 64
+                                type: array
+                              allowMethods:
+                                description: Methods, or `*`.
+                                items:
+                                  type: string
+                                maxItems: 9
+                                type: array
+                              allowOrigins:
+                                description: Origins such as `https://*.example.com`, or `*`.
+                                items:
+                                  type: string
+                                maxItems: 64
+                                type: array
+                              exposeHeaders:
+                                description: Response headers that scripts may read.
+                                items:
+                                  type: string
+                                maxItems: 64
+                                type: array
+                              maxAge:
+                                description: Seconds that browsers may remember the answer.
+                                format: int32
+                                minimum: 1.0
+                                nullable: true
+                                type: integer
+                            type: object
+                          extensionRef:
+                            description: A filter of the Gateway's implementation, in this namespace.
+                            nullable: true
+                            properties:
+                              group:
+                                description: Its API group.
+                                maxLength: 253
+                                type: string
+                              kind:
+                                description: Its kind.
+                                maxLength: 63
+                                minLength: 1
+                                type: string
+                              name:
+                                description: Its name.
+                                maxLength: 253
+                                minLength: 1
+                                type: string
+                            required:
+                            - group
+                            - kind
+                            - name
+                            type: object
+                          requestHeaderModifier:
+                            description: >-
+                              Changes the request's headers. Setting `Host` replaces the rewrite to the
+                              origin's name.
+                            nullable: true
+                            properties:
+                              add:
+                                description: Headers to append.
+                                items:
+                                  properties:
+                                    name:
+                                      description: Its name.
+                                      maxLength: 256
+                                      pattern: ^[-A-Za-z0-9!#$%&'*+.^_`|~]+$
+                                      type: string
+                                    value:
+                                      description: Its value.
+                                      maxLength: 4096
+                                      minLength: 1
+                                      type: string
+                                  required:
+                                  - name
+                                  - value
+                                  type: object
+                                maxItems: 16
+                                type: array
+                              remove:
+                                description: Names of headers to remove.
+                                items:
+                                  maxLength: 256
+                                  minLength: 1
+                                  type: string
+                                maxItems: 16
+                                type: array
+                              set:
+                                description: Headers to overwrite.
+                                items:
+                                  properties:
+                                    name:
+                                      description: Its name.
+                                      maxLength: 256
+                                      pattern: ^[-A-Za-z0-9!#$%&'*+.^_`|~]+$
+                                      type: string
+                                    value:
+                                      description: Its value.
+                                      maxLength: 4096
+                                      minLength: 1
+                                      type: string
+                                  required:
+                                  - name
+                                  - value
+                                  type: object
+                                maxItems: 16
+                                type: array
+                            type: object
+                          requestRedirect:
+                            description: Answers with a redirect.
+                            nullable: true
+                            properties:
+                              hostname:
+                                description: "The host. Default: the request's."
+                                maxLength: 253
+                                nullable: true
+                                pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                                type: string
+                              path:
+                                description: "The path. Default: the request's."
+                                nullable: true
+                                properties:
+                                  replaceFullPath:
+                                    description: The new path.
+                                    maxLength: 1024
+                                    nullable: true
+                                    type: string
+                                  replacePrefixMatch:
+                                    description: >-
+                                      What takes the place of the matched prefix. The rule must have just one match,
+                                      by `PathPrefix`.
+                                    maxLength: 1024
+                                    nullable: true
+                                    type: string
+                                  type:
+                                    description: What to replace. Give the field of that name.
+                                    enum:
+                                    - ReplaceFullPath
+                                    - ReplacePrefixMatch
+                                    type: string
+                                required:
+                                - type
+                                type: object
+                              port:
+                                description: "The port. Default: the scheme's."
+                                format: int32
+                                maximum: 65535.0
+                                minimum: 1.0
+                                nullable: true
+                                type: integer
+                              scheme:
+                                description: "The scheme. Default: the request's."
+                                enum:
+                                - http
+                                - https
+                                nullable: true
+                                type: string
+                              statusCode:
+                                description: "301, 302, 303, 307 or 308. Default: 302."
+                                format: int32
+                                nullable: true
+                                type: integer
+                            type: object
+                          responseHeaderModifier:
+                            description: Changes the response's headers.
+                            nullable: true
+                            properties:
+                              add:
+                                description: Headers to append.
+                                items:
+                                  properties:
+                                    name:
+                                      description: Its name.
+                                      maxLength: 256
+                                      pattern: ^[-A-Za-z0-9!#$%&'*+.^_`|~]+$
+                                      type: string
+                                    value:
+                                      description: Its value.
+                                      maxLength: 4096
+                                      minLength: 1
+                                      type: string
+                                  required:
+                                  - name
+                                  - value
+                                  type: object
+                                maxItems: 16
+                                type: array
+                              remove:
+                                description: Names of headers to remove.
+                                items:
+                                  maxLength: 256
+                                  minLength: 1
+                                  type: string
+                                maxItems: 16
+                                type: array
+                              set:
+                                description: Headers to overwrite.
+                                items:
+                                  properties:
+                                    name:
+                                      description: Its name.
+                                      maxLength: 256
+                                      pattern: ^[-A-Za-z0-9!#$%&'*+.^_`|~]+$
+                                      type: string
+                                    value:
+                                      description: Its value.
+                                      maxLength: 4096
+                                      minLength: 1
+                                      type: string
+                                  required:
+                                  - name
+                                  - value
+                                  type: object
+                                maxItems: 16
+                                type: array
+                            type: object
+                          type:
+                            description: Which filter this is. Give the field of that name, and no other.
+                            enum:
+                            - RequestHeaderModifier
+                            - ResponseHeaderModifier
+                            - RequestRedirect
+                            - URLRewrite
+                            - CORS
+                            - ExtensionRef
+                            type: string
+                          urlRewrite:
+                            description: Changes the host or the path that the origin is asked for.
+                            nullable: true
+                            properties:
+                              hostname:
+                                description: "The `Host` to send. Default: the origin's name."
+                                maxLength: 253
+                                nullable: true
+                                pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                                type: string
+                              path:
+                                description: "The path to ask for. Default: the request's."
+                                nullable: true
+                                properties:
+                                  replaceFullPath:
+                                    description: The new path.
+                                    maxLength: 1024
+                                    nullable: true
+                                    type: string
+                                  replacePrefixMatch:
+                                    description: >-
+                                      What takes the place of the matched prefix. The rule must have just one match,
+                                      by `PathPrefix`.
+                                    maxLength: 1024
+                                    nullable: true
+                                    type: string
+                                  type:
+                                    description: What to replace. Give the field of that name.
+                                    enum:
+                                    - ReplaceFullPath
+                                    - ReplacePrefixMatch
+                                    type: string
+                                required:
+                                - type
+                                type: object
+                            type: object
+                        required:
+                        - type
+                        type: object
+                      maxItems: 16
+                      type: array
+                    matches:
+                      description: "The requests that it is for; any one match is enough. Default: all."
+                      items:
+                        properties:
+                          headers:
+                            description: Headers, all of which must match.
+                            items:
+                              properties:
+                                name:
+                                  description: Its name.
+                                  maxLength: 256
+                                  pattern: ^[-A-Za-z0-9!#$%&'*+.^_`|~]+$
+                                  type: string
+                                type:
+                                  default: Exact
+                                  description: How to compare.
+                                  enum:
+                                  - Exact
+                                  - RegularExpression
+                                  type: string
+                                value:
+                                  description: Its value.
+                                  maxLength: 1024
+                                  minLength: 1
+                                  type: string
+                              required:
+                              - name
+                              - value
+                              type: object
+                            maxItems: 16
+                            type: array
+                          method:
+                            description: The method.
+                            enum:
+                            - GET
+                            - HEAD
+                            - POST
+                            - PUT
+                            - DELETE
+                            - CONNECT
+                            - OPTIONS
+                            - TRACE
+                            - PATCH
+                            - null
+                            nullable: true
+                            type: string
+                          path:
+                            description: "The path. Default: every path."
+                            nullable: true
+                            properties:
+                              type:
+                                default: PathPrefix
+                                description: How to compare.
+                                enum:
+                                - PathPrefix
+                                - Exact
+                                - RegularExpression
+                                type: string
+                              value:
+                                description: The path, such as `/api`.
+                                maxLength: 1024
+                                type: string
+                            required:
+                            - value
+                            type: object
+                          queryParams:
+                            description: Query parameters, all of which must match.
+                            items:
+                              properties:
+                                name:
+                                  description: Its name.
+                                  maxLength: 256
+                                  pattern: ^[-A-Za-z0-9!#$%&'*+.^_`|~]+$
+                                  type: string
+                                type:
+                                  default: Exact
+                                  description: How to compare.
+                                  enum:
+                                  - Exact
+                                  - RegularExpression
+                                  type: string
+                                value:
+                                  description: Its value.
+                                  maxLength: 1024
+                                  minLength: 1
+                                  type: string
+                              required:
+                              - name
+                              - value
+                              type: object
+                            maxItems: 16
+                            type: array
+                        type: object
+                      maxItems: 64
+                      type: array
+                    name:
+                      description: A name for the rule, unique within the proxy.
+                      maxLength: 63
+                      nullable: true
+                      pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                      type: string
+                  type: object
+                maxItems: 16
+                minItems: 1
+                type: array
+            required:
+            - rules
+            type: object
+          status:
+            description: What became of the proxy and of each hostname.
+            nullable: true
+            properties:
+              canonicalHostname:
+                description: >-
+                  The generated name that follows the Gateway's address. It never changes; point
+                  CNAMEs at it.
+                nullable: true
+                type: string
+              conditions:
+                description: "`Accepted`, `Programmed`, `HostnamesVerified`, `CertificatesReady`, `DNSRecordsProgrammed` and `Ready`."
+                items:
+                  properties:
+                    lastTransitionTime:
+                      description: When the status last changed.
+                      format: date-time
+                      type: string
+                    message:
+                      description: Why, and what to do about it.
+                      type: string
+                    observedGeneration:
+                      description: The generation of the object that the condition speaks of.
+                      format: int64
+                      type: integer
+                    reason:
+                      description: Why, in one word.
+                      type: string
+                    status:
+                      description: Whether it holds.
+                      enum:
+                      - "True"
+                      - "False"
+                      - Unknown
+                      type: string
+                    type:
+                      description: What the condition is about.
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - reason
+                  - status
+                  - type
+                  type: object
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              hostnameStatuses:
+                description: >-
+                  One entry for each hostname, the canonical one included. They also carry
+                  `Available` and `CertificateReady`.
+                items:
+                  description: What became of one hostname.
+                  properties:
+                    conditions:
+                      description: |-
+                        `DNSRecordProgrammed` says whether the provider has accepted the name's records, and `DNSRecordServed` whether
+                        every authoritative server answers with them.
+                      items:
+                        properties:
+                          lastTransitionTime:
+                            description: When the status last changed.
+                            format: date-time
+                            type: string
+                          message:
+                            description: Why, and what to do about it.
+                            type: string
+                          observedGeneration:
+                            description: The generation of the object that the condition speaks of.
+                            format: int64
+                            type: integer
+                          reason:
+                            description: Why, in one word.
+                            type: string
+                          status:
+                            description: Whether it holds.
+                            enum:
+                            - "True"
+                            - "False"
+                            - Unknown
+                            type: string
+                          type:
+                            description: What the condition is about.
+                            type: string
+                        required:
+                        - lastTransitionTime
+                        - message
+                        - reason
+                        - status
+                        - type
+                        type: object
+                      type: array
+                      x-kubernetes-list-map-keys:
+                      - type
+                      x-kubernetes-list-type: map
+                    hostname:
+                      description: The name, in lower case and without a final dot.
+                      type: string
+                    zone:
+                      description: The DNSZone that it falls in, as `NAMESPACE/NAME`.
+                      nullable: true
+                      type: string
+                  required:
+                  - hostname
+                  type: object
+                type: array
+            type: object
+        required:
+        - spec
+        title: HTTPProxy
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: domains.zonewright.dev
+spec:
+  group: zonewright.dev
+  names:
+    categories:
+    - zonewright
+    kind: Domain
+    plural: domains
+    shortNames:
+    - zwd
+    singular: domain
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .spec.domainName
+      name: Domain
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Verified")].status
+      name: Verified
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Verified")].reason
+      name: Reason
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    - jsonPath: .status.conditions[?(@.type=="Verified")].message
+      name: Message
+      type: string
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: >-
+          Proves that this namespace owns a domain, so that its HTTPProxies may use the
+          names at and below it.
+        properties:
+          spec:
+            description: The domain to prove.
+            properties:
+              domainName:
+                description: The domain, such as `example.com` or `team.example.com`. It cannot be changed.
+                maxLength: 254
+                minLength: 1
+                type: string
+                x-kubernetes-validations:
+                - message: domainName cannot be changed; make another Domain
+                  rule: self == oldSelf
+            required:
+            - domainName
+            type: object
+          status:
+            description: How the proofs stand.
+            nullable: true
+            properties:
+              conditions:
+                description: "`Verified` is True once any proof passes. `VerifiedDNS`, `VerifiedDNSZone` and `VerifiedHTTP` say how each fared."
+                items:
+                  properties:
+                    lastTransitionTime:
+                      description: When the status last changed.
+                      format: date-time
+                      type: string
+                    message:
+                      description: Why, and what to do about it.
+                      type: string
+                    observedGeneration:
+                      description: The generation of the object that the condition speaks of.
+                      format: int64
+                      type: integer
+                    reason:
+                      description: Why, in one word.
+                      type: string
+                    status:
+                      description: Whether it holds.
+                      enum:
+                      - "True"
+                      - "False"
+                      - Unknown
+                      type: string
+                    type:
+                      description: What the condition is about.
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - reason
+                  - status
+                  - type
+                  type: object
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              delegation:
+                description: The state of the proof by delegation.
+                nullable: true
+                properties:
+                  marked:
+                    description: The operator keeps a TXT record in that zone, to see whether resolvers reach it.
+                    type: boolean
+                  seenElsewhere:
+                    description: >-
+                      While that zone existed, the domain was seen not to be delegated to it. So a
+                      later delegation is meant for it.
+                    type: boolean
+                  zone:
+                    description: The DNSZone of this namespace that covers the domain.
+                    type: string
+                required:
+                - zone
+                type: object
+              failingSince:
+                description: Since when no proof of a verified domain has passed.
+                format: date-time
+                nullable: true
+                type: string
+              observedRetry:
+                description: The last value of the annotation `zonewright.dev/retry` that was acted on.
+                nullable: true
+                type: string
+              verification:
+                description: >-
+                  What to publish. One of the two is enough; leave it in place, since it is
+                  checked again.
+                nullable: true
+                properties:
+                  dnsRecord:
+                    description: A record to add wherever the domain's DNS is.
+                    properties:
+                      content:
+                        description: Its value.
+                        type: string
+                      name:
+                        description: The record's full name.
+                        type: string
+                      type:
+                        description: Always `TXT`.
+                        type: string
+                    required:
+                    - content
+                    - name
+                    - type
+                    type: object
+                  httpToken:
+                    description: A page to serve from wherever the domain points.
+                    properties:
+                      body:
+                        description: Its whole content.
+                        type: string
+                      url:
+                        description: The page's address.
+                        type: string
+                    required:
+                    - body
+                    - url
+                    type: object
+                required:
+                - dnsRecord
+                - httpToken
+                type: object
+            type: object
+        required:
+        - spec
+        title: Domain
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}

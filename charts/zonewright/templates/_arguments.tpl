@@ -77,6 +77,17 @@ mounted instead, unless something else refers to the variable. Gives its secretK
 {{- if .Values.operator.dns.enabled }}
 - --dns-address=:5353
 {{- end }}
+{{- range $key, $flag := dict "gatewayClass" "gateway-class" "domain" "proxy-domain" "certificateIssuer" "certificate-issuer" "namedOrigins" "named-origins" }}
+{{- with get $.Values.operator.proxy $key }}{{ include "zonewright.flag" (list $flag .) }}{{ end }}
+{{- end }}
+{{- if .Values.operator.webhook.enabled }}
+- --webhook-address=:9443
+{{- if .Values.operator.webhook.certificateSecret }}
+- --webhook-cert-dir=/var/run/zonewright/admission
+{{- else }}
+{{- include "zonewright.flag" (list "webhook-configuration" (include "zonewright.fullname" .)) }}
+{{- end }}
+{{- end }}
 {{- with .Values.sources }}{{ include "zonewright.flag" (list "source" .) }}{{ end }}
 {{- else }}
 - external-dns

@@ -8,6 +8,11 @@
 {{- if eq (include "zonewright.mode" .) "operator" }}true{{ end -}}
 {{- end }}
 
+{{/* Not empty if the operator serves its admission webhook. */}}
+{{- define "zonewright.hasAdmission" -}}
+{{- if and (include "zonewright.isOperator" .) .Values.operator.webhook.enabled }}true{{ end -}}
+{{- end }}
+
 {{/* Older ExternalDNS charts take a plain string. */}}
 {{- define "zonewright.namedProvider" -}}
 {{- $provider := .Values.provider | default "" -}}

@@ -5,7 +5,15 @@
 {{- if get $.Values $key }}{{ fail (print $key " " $advice) }}{{ end }}
 {{- end }}
 {{- if include "zonewright.namedProvider" . }}{{ fail "provider is a value of external-dns mode: the operator takes DNSProvider resources" }}{{ end }}
+{{- with .Values.operator.proxy }}
+{{- if and (or .gatewayClass .domain .certificateIssuer .namedOrigins) (not (and .gatewayClass .domain)) }}{{ fail "operator.proxy needs both gatewayClass and domain" }}{{ end }}
+{{- end }}
+{{- with .Values.operator.webhook }}
+{{- if and .caBundle (not .certificateSecret) }}{{ fail "operator.webhook.caBundle needs certificateSecret" }}{{ end }}
+{{- if and .certificateSecret (not (or .caBundle .annotations)) }}{{ fail "operator.webhook.certificateSecret needs caBundle, or annotations that have it injected" }}{{ end }}
+{{- end }}
 {{- else }}
+{{- if values .Values.operator.proxy | compact }}{{ fail "operator.proxy needs operator mode" }}{{ end }}
 {{- if gt (include "zonewright.replicas" . | int) 1 }}{{ fail "replicaCount must be 0 or 1 in external-dns mode, which elects no leader" }}{{ end }}
 {{- if and .Values.txtPrefix .Values.txtSuffix }}{{ fail "set txtPrefix or txtSuffix, not both" }}{{ end }}
 {{- if .Values.operator.ownerId }}{{ fail "operator.ownerId is a value of operator mode: use txtOwnerId" }}{{ end }}

@@ -12,6 +12,10 @@
 {{- $volumes = append $volumes (dict "name" "pdns-api-key" "secret" $secret) }}
 {{- $mounts = append $mounts (dict "name" "pdns-api-key" "mountPath" "/var/run/zonewright/pdns" "readOnly" true) }}
 {{- end }}
+{{- with and (include "zonewright.hasAdmission" .) .Values.operator.webhook.certificateSecret }}
+{{- $volumes = append $volumes (dict "name" "admission" "secret" (dict "secretName" .)) }}
+{{- $mounts = append $mounts (dict "name" "admission" "mountPath" "/var/run/zonewright/admission" "readOnly" true) }}
+{{- end }}
 {{- with .Values.secretConfiguration }}
 {{- if .enabled }}
 {{- $mount := dict "name" "secrets" "mountPath" (tpl .mountPath $) }}
@@ -65,6 +69,9 @@ spec:
             {{- include "zonewright.arguments" . | trim | nindent 12 }}
           ports:
             - {name: http, containerPort: 7979, protocol: TCP}
+            {{- if include "zonewright.hasAdmission" . }}
+            - {name: admission, containerPort: 9443, protocol: TCP}
+            {{- end }}
             {{- if .Values.operator.dns.enabled }}
             - {name: dns, containerPort: 5353, protocol: UDP}
             - {name: dns-tcp, containerPort: 5353, protocol: TCP}

@@ -18,6 +18,10 @@ spec:
       from:
         {{- toYaml . | nindent 8 }}
       {{- end }}
+    {{- if include "zonewright.hasAdmission" $ }}
+    - ports:
+        - {port: 9443, protocol: TCP}
+    {{- end }}
     {{- if $.Values.operator.dns.enabled }}
     - ports:
         - {port: 5353, protocol: UDP}

@@ -61,6 +61,14 @@ subjects:
 {{- if .Values.operator.tunnels.enabled }}
 {{- $_ := set $rules $secrets (concat (get $rules $secrets) $rules.tunnels) }}
 {{- end }}
+{{- if .Values.operator.proxy.gatewayClass }}{{ $more = concat $rules.proxy $more }}{{ end }}
+{{- if and .Values.operator.webhook.enabled (not .Values.operator.webhook.certificateSecret) }}
+{{- $name := include "zonewright.fullname" . }}
+{{- $more = append $more (dict "apiGroups" (list "admissionregistration.k8s.io") "resources" (list "validatingwebhookconfigurations") "resourceNames" (list $name) "verbs" (list "get" "update")) }}
+{{- $secret := dict "apiGroups" (list "") "resources" (list "secrets") }}
+{{- $certificate := list (merge (dict "verbs" (list "create")) $secret) (merge (dict "verbs" (list "update") "resourceNames" (list (print $name "-tls"))) $secret) }}
+{{- $_ := set $rules "ownNamespace" (concat $rules.ownNamespace $certificate) }}
+{{- end }}
 {{- include "zonewright.grant" (dict "root" . "rules" (concat (include "zonewright.readRules" $read | fromYamlArray) $rules.everywhere $more)) }}
 {{- include "zonewright.grant" (dict "root" . "namespace" $own "rules" $rules.ownNamespace) }}
 {{- if .Values.operator.connector.enabled }}

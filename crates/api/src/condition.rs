@@ -50,6 +50,21 @@ reasons! {
     NotConnected,
     DeletesWaiting,
     Observing,
+    Accepted,
+    NotConfigured,
+    Claimed,
+    HostnamesVerified,
+    UnverifiedHostnamesPresent,
+    HostnameInUse,
+    AllCertificatesReady,
+    CertificateIssued,
+    CertificatesPending,
+    CertificatesFailed,
+    NoIssuer,
+    Verified,
+    PendingVerification,
+    ProofMissing,
+    ProofLost,
 }
 
 impl fmt::Display for Why {

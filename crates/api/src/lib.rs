@@ -6,8 +6,10 @@
 
 pub mod condition;
 pub mod connector;
+pub mod domain;
 pub mod hostname;
 pub mod provider;
+pub mod proxy;
 pub mod public_address;
 pub mod record;
 mod schema;
@@ -15,9 +17,11 @@ pub mod tunnel;
 pub mod zone;
 
 pub use connector::{DNSConnector, DNSConnectorSpec, DNSConnectorStatus};
+pub use domain::Domain;
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
 use kube::CustomResourceExt;
 pub use provider::{DNSProvider, DNSProviderSpec, DNSProviderStatus, SecretKeyRef};
+pub use proxy::HTTPProxy;
 pub use record::{DNSRecord, DNSRecordSpec, DNSRecordStatus};
 pub use tunnel::{CloudflareTunnel, CloudflareTunnelSpec, CloudflareTunnelStatus};
 pub use zone::{DNSZone, DNSZoneSpec, DNSZoneStatus};
@@ -38,7 +42,15 @@ pub const IN_USE_FINALIZER: &str = "zonewright.dev/in-use";
 
 /// Every CRD that the operator needs.
 pub fn crds() -> Vec<CustomResourceDefinition> {
-    vec![DNSProvider::crd(), DNSZone::crd(), DNSRecord::crd(), DNSConnector::crd(), CloudflareTunnel::crd()]
+    vec![
+        DNSProvider::crd(),
+        DNSZone::crd(),
+        DNSRecord::crd(),
+        DNSConnector::crd(),
+        CloudflareTunnel::crd(),
+        HTTPProxy::crd(),
+        Domain::crd(),
+    ]
 }
 
 /// A field whose value cannot be used.

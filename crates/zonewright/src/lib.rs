@@ -8,6 +8,7 @@ pub mod logging;
 mod run;
 mod serve;
 pub mod signals;
+mod tenants;
 
 use std::process::ExitCode;
 

@@ -37,6 +37,8 @@ pub struct Args {
     /// How long a name stays published after its object has lost its address
     #[arg(long, value_name = "DURATION", default_value = "24h", value_parser = parse_duration)]
     hold_limit: Duration,
+    #[command(flatten)]
+    tenants: crate::tenants::Args,
 }
 
 /// The flags that decide what an installation wants in DNS. A command that predicts it needs the same ones.
@@ -123,7 +125,8 @@ pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
     engine.register_metrics(&mut registry);
     let builtin = Builtin::new();
     let server = args.dns_address.map(|address| serve_dns(address, &builtin, &mut registry)).transpose()?;
-    let operator = Operator::new(engine.clone(), &mut registry);
+    let mut operator = Operator::new(engine.clone(), &mut registry);
+    args.tenants.extend(&mut operator)?;
     let ready = operator.readiness();
     Endpoints::new(registry)
         .healthy_when(move || engine.is_making_progress())

@@ -7,6 +7,7 @@
 mod deletion;
 mod derived;
 mod docs;
+mod proxy;
 mod public_address;
 mod replicas;
 mod rig;

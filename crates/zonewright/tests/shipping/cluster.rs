@@ -61,6 +61,7 @@ impl Release {
         let arguments = self.objects.arguments().into_iter().filter(|argument| !argument.starts_with(http_flag));
         let arguments =
             arguments.map(|argument| argument.replace(KEY_FOLDER, &folder).replace("=:5353", "=127.0.0.1:0"));
+        let arguments = arguments.map(|argument| argument.replace("=:9443", "=127.0.0.1:0"));
         let program = Program::new(BINARY).args(arguments).http_flag(http_flag);
         program.path_flag("--kubeconfig", &self.user.kubeconfig).start()
     }
@@ -136,7 +137,8 @@ async fn flux_installations_wait_for_their_key_and_share_a_zone(kube: &Kube, pdn
 
 /// Returns a page of metrics.
 async fn the_operator_publishes_and_cleans_up(kube: &Kube, pdns: &PowerDns) -> String {
-    let release = Release::install(kube, "dns", "{operator: {dns: {enabled: true}}}").await;
+    let values = "{operator: {dns: {enabled: true}, proxy: {gatewayClass: edge, domain: proxy.example.net}}}";
+    let release = Release::install(kube, "dns", values).await;
     let operator = release.start(&Scratch::new(), "--http-address");
     operator.ready().await;
     let objects = read("crates/zonewright/tests/shipping/zone.yaml")
@@ -154,6 +156,18 @@ async fn the_operator_publishes_and_cleans_up(kube: &Kube, pdns: &PowerDns) -> S
     };
     zonewright_testkit::until("the derived record is Ready", records, |all| all.iter().any(is_derived_and_ready)).await;
     let metrics = operator.get("/metrics").await.1;
+
+    kube.apply(
+        "{apiVersion: zonewright.dev/v1alpha1, kind: HTTPProxy, metadata: {name: web, namespace: dns},
+          spec: {rules: [{backends: [{endpoint: 'http://192.0.2.7'}]}]}}",
+    )
+    .await;
+    kube.wait_for("HTTPRoute", "dns/web", |_| true).await;
+    let fails_open_and_is_trusted = |configuration: &Value| {
+        let webhook = &configuration["webhooks"][0];
+        webhook["failurePolicy"] == "Ignore" && webhook["clientConfig"]["caBundle"].is_string()
+    };
+    kube.wait_for("ValidatingWebhookConfiguration", "dns-zonewright", fails_open_and_is_trusted).await;
 
     kube.delete("Ingress", "dns/web").await;
     for object in yaml(&objects) {

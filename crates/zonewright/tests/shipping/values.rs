@@ -126,6 +126,8 @@ async fn values_that_cannot_work_are_refused_by_name() {
         ("{provider: pdns, sources: [ingres]}", "\"ingres\" is not one of"),
         ("{provider: pdns, policy: synch}", "policy"),
         ("{provider: {name: webhook}}", "provider.webhook.image.repository"),
+        ("{operator: {proxy: {gatewayClass: edge}}}", "needs both gatewayClass and domain"),
+        ("{operator: {webhook: {certificateSecret: mine}}}", "needs caBundle"),
         ("{operator: {ownerID: east}}", "ownerID"),
         ("{networkPolicy: {cilium: {enabled: true}}}", "needs networkPolicy.enabled"),
         ("{prometheusRule: {enabled: true, disabled: [Nothing]}}", "names no alert"),

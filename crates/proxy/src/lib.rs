@@ -1,0 +1,126 @@
+//! Custom hostnames for tenants.
+//!
+//! ```text
+//! Domain -(proofs)-> Verified --+
+//!                               +-> plan (who has which hostname) -> engine -> reports -> status
+//! HTTPProxy --------------------+      |                     ^
+//!                                      +-> Gateway, route ---+ (its addresses)
+//! ```
+//!
+//! Plans are made in the watches' callbacks on every replica, so DNS never waits for a write to the API server.
+
+mod domains;
+pub mod names;
+mod proxies;
+pub mod spec;
+
+use std::str::FromStr;
+use std::sync::Arc;
+use std::time::Duration;
+
+use zonewright_cluster::{Target, TroubleKind};
+use zonewright_core::{Certainty, Kind, ObjectRef, Request, Update};
+use zonewright_operator::runtime::{Store, target};
+use zonewright_operator::{Context, Preparing};
+
+use crate::domains::Domains;
+use crate::proxies::Proxies;
+
+#[derive(Clone, Debug)]
+pub struct Settings {
+    /// Without it, HTTPProxies are only told so.
+    pub serving: Option<Serving>,
+    /// How often the proof of a verified Domain is checked again.
+    pub recheck: Duration,
+    /// How long a Domain stays verified without one.
+    pub grace: Duration,
+    pub http_proof_port: u16,
+}
+
+/// What HTTPProxies are turned into.
+#[derive(Clone, Debug)]
+pub struct Serving {
+    pub gateway_class: String,
+    /// Canonical hostnames lie directly below it.
+    pub domain: zonewright_core::Name,
+    /// A ClusterIssuer of cert-manager. Without one there is no HTTPS.
+    pub issuer: Option<String>,
+    pub named_origins: NamedOrigins,
+}
+
+/// How a Service stands for a host name. The Gateway API has no way that every implementation follows.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum NamedOrigins {
+    ExternalName,
+    EndpointSlice,
+}
+
+impl FromStr for NamedOrigins {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        match text {
+            "external-name" => Ok(Self::ExternalName),
+            "endpoint-slice" => Ok(Self::EndpointSlice),
+            _ => Err("give external-name or endpoint-slice"),
+        }
+    }
+}
+
+pub async fn run(context: Arc<Context>, settings: Settings, preparing: Preparing) {
+    let preparing = Arc::new(preparing);
+    let domains = Domains::new(&context, &settings);
+    let proxies = Proxies::new(&context, settings.serving.as_ref(), &domains.store);
+    tokio::join!(
+        domains.run(preparing.clone(), |namespace| proxies.on_domain_change(namespace)),
+        proxies.run(preparing)
+    );
+}
+
+/// One of our resources, which an installation from before it may lack.
+fn optional(plural: &'static str) -> Target {
+    Target { optional: true, ..target(plural) }
+}
+
+/// Keeps the engine closed until `submit` has told it of every object, or it knows that they cannot be listed.
+async fn introduce<T: Clone + Send + Sync>(
+    context: &Context,
+    store: &Store<T>,
+    kinds: &[&'static Kind],
+    preparing: Arc<Preparing>,
+    submit: impl FnOnce(),
+) {
+    store.tried().await;
+    let mut preparing = Some(preparing);
+    if let Err(Some(trouble)) = store.wholeness() {
+        if trouble.kind != TroubleKind::Absent {
+            context.engine.submit(kinds.iter().map(|kind| Update::KindUnknown(kind, trouble.to_string().into())));
+        }
+        preparing.take();
+    }
+    store.synced().await;
+    submit();
+    context.engine.submit(kinds.iter().map(|kind| Update::KindKnown(kind)));
+    drop(preparing);
+}
+
+/// A request for nothing yet, made for a stored object.
+fn request_for(object: ObjectRef, metadata: &kube::api::ObjectMeta) -> Request {
+    Request {
+        uid: metadata.uid.as_deref().unwrap_or_default().into(),
+        version: "v1alpha1",
+        created: metadata.creation_timestamp.as_ref().map_or(0, |time| time.0.as_second()),
+        generation: metadata.generation.unwrap_or_default(),
+        leaving: metadata.deletion_timestamp.is_some(),
+        ..Request::new(object)
+    }
+}
+
+/// What the engine must be told when `old` gives way to `new`.
+fn update(old: Option<&Arc<Request>>, new: Option<&Arc<Request>>, certainty: Certainty) -> Option<Update> {
+    match new {
+        _ if old == new => None,
+        Some(new) => Some(Update::Ask(new.clone(), certainty)),
+        None => old.map(|old| Update::Withdraw(old.object.clone(), certainty)),
+    }
+}

@@ -1,0 +1,129 @@
+//! The generated objects.
+
+use serde_json::{Value, json};
+use zonewright_testkit::{eventually_eq, until};
+
+use super::stage::{OWN_CERTIFICATES, Stage, canonical, certificate, message, reading, secrets};
+use crate::rig::{A_WHILE, assert_mentions, ready_message, text};
+
+const EVERYTHING: &str = "
+apiVersion: zonewright.dev/v1alpha1
+kind: HTTPProxy
+metadata: {name: 1web}
+spec:
+  hostnames: [a.$, b.$]
+  rules:
+  - name: api
+    matches:
+    - {path: {value: /api}, method: POST, headers: [{name: X-Beta, value: one}], queryParams: [{name: v, value: two}]}
+    filters:
+    - {type: URLRewrite, urlRewrite: {path: {type: ReplacePrefixMatch, replacePrefixMatch: /}}}
+    - {type: ResponseHeaderModifier, responseHeaderModifier: {remove: [Server]}}
+    - {type: CORS, cors: {allowOrigins: ['https://*.example.com'], allowMethods: [GET], maxAge: 60}}
+    backends: [{endpoint: 'https://192.0.2.7:8443', tls: {hostname: api.example.net}}]
+  - matches: [{path: {type: Exact, value: /old}}]
+    filters: [{type: RequestRedirect, requestRedirect: {scheme: https, hostname: new.example.net, statusCode: 301}}]
+  - filters:
+    - {type: RequestHeaderModifier, requestHeaderModifier: {set: [{name: Host, value: mine.example.net}]}}
+    backends: [{endpoint: 'http://origin.example.net'}]
+";
+
+pub async fn rules_become_standard_objects(stage: &Stage) {
+    let (kube, site) = (&stage.rig.kube, stage.proven_site("rules").await);
+    site.apply(EVERYTHING).await;
+    let proxy = site.ready("HTTPProxy", "1web").await;
+    let (gateway, route) = (site.get("Gateway", "1web").await.unwrap(), site.get("HTTPRoute", "1web").await.unwrap());
+    assert_eq!(gateway["spec"]["gatewayClassName"], "edge");
+    assert_eq!(gateway["metadata"]["annotations"]["cert-manager.io/cluster-issuer"], "acme");
+    assert_eq!(gateway["metadata"]["ownerReferences"][0]["uid"], proxy["metadata"]["uid"]);
+    assert_eq!(site.listeners("1web").await, [canonical(&proxy), site.fill("a.$"), site.fill("b.$")].into());
+
+    let rules = &route["spec"]["rules"];
+    assert_eq!(rules[0]["matches"][0]["method"], "POST");
+    assert_eq!(rules[0]["filters"][0]["urlRewrite"]["hostname"], "api.example.net");
+    assert_eq!(rules[1]["filters"][0]["requestRedirect"]["statusCode"], 301);
+    assert_eq!(rules[2]["filters"], json!([{"type": "URLRewrite", "urlRewrite": {"hostname": "mine.example.net"}}]));
+    let [secure, plain] = [0, 2].map(|at| text(&rules[at]["backendRefs"][0]["name"]));
+    let slice = site.get("EndpointSlice", &secure).await.unwrap();
+    assert_eq!(
+        (&slice["endpoints"][0]["addresses"], &slice["ports"][0]["port"]),
+        (&json!(["192.0.2.7"]), &json!(8443))
+    );
+    let policy = site.get("BackendTLSPolicy", &secure).await.unwrap();
+    assert_eq!(policy["spec"]["validation"]["hostname"], "api.example.net");
+    assert_eq!(site.get("Service", &plain).await.unwrap()["spec"]["externalName"], "origin.example.net");
+
+    let last_rule = &proxy["spec"]["rules"][2];
+    site.patch("HTTPProxy", "1web", json!({"spec": {"hostnames": ["b.$", "a.$"], "rules": [last_rule]}})).await;
+    site.ready("HTTPProxy", "1web").await;
+    for kind in ["Service", "EndpointSlice", "BackendTLSPolicy"] {
+        site.gone(kind, &secure).await;
+    }
+    assert_eq!(site.get("Gateway", "1web").await.unwrap()["metadata"]["generation"], gateway["metadata"]["generation"]);
+
+    site.patch("Service", &plain, json!({"spec": {"externalName": "other.example.net"}})).await;
+    site.wait_for("Service", &plain, |service| service["spec"]["externalName"] == "origin.example.net").await;
+    let refusal = json!({"type": "ResolvedRefs", "status": "False", "reason": "BackendNotFound", "message": "no such kind",
+                         "lastTransitionTime": "2026-01-01T00:00:00Z"});
+    let parent = json!({"parentRef": {"name": "1web"}, "controllerName": "example.net/edge", "conditions": [refusal]});
+    kube.patch_status("HTTPRoute", &site.path("1web"), json!({"parents": [parent]})).await;
+    assert_mentions(&ready_message(&site.reads("HTTPProxy", "1web", "BackendNotFound").await), &["no such kind"]);
+}
+
+pub async fn a_fault_changes_nothing_that_is_served(stage: &Stage) {
+    let site = stage.proven_site("faults").await;
+    site.proxy("web", &["www.$"]).await;
+    let proxy = site.ready("HTTPProxy", "web").await;
+    site.proxy("web", &["www..$"]).await;
+    assert_mentions(&ready_message(&site.reads("HTTPProxy", "web", "Invalid").await), &["spec.hostnames[0]"]);
+    site.wait_for("HTTPProxy", "web", |held| site.programmed(held, "www.$")["reason"] == "Stale").await;
+    site.points_at("www.$", Some(&proxy)).await;
+    assert!(site.listeners("web").await.contains(&site.fill("www.$")));
+
+    site.apply(
+        "{apiVersion: gateway.networking.k8s.io/v1, kind: Gateway, metadata: {name: taken},
+          spec: {gatewayClassName: other, listeners: [{name: http, port: 80, protocol: HTTP}]}}",
+    )
+    .await;
+    site.proxy("taken", &[]).await;
+    site.reads("HTTPProxy", "taken", "Conflict").await;
+    assert_eq!(site.get("Gateway", "taken").await.unwrap()["spec"]["gatewayClassName"], "other");
+    assert_eq!(site.get("HTTPRoute", "taken").await, None);
+    site.delete("Gateway", "taken").await;
+    site.ready("HTTPProxy", "taken").await;
+}
+
+pub async fn certificates_are_reported_by_hostname(stage: &Stage) {
+    let site = stage.rig.bare_site(OWN_CERTIFICATES).await;
+    let reads = async |expected: &str| {
+        site.wait_for("HTTPProxy", "web", |proxy| reading(proxy, "CertificatesReady") == expected).await
+    };
+    site.proxy("web", &[]).await;
+    assert_eq!(reading(&reads("False/CertificatesPending").await, "Ready").split('/').nth(1), Some("Pending"));
+    let secret = secrets(&site.get("Gateway", "web").await.unwrap()).remove(0);
+    site.apply(&certificate(OWN_CERTIFICATES, &secret, "Issuing", "False").to_string()).await;
+    let failed = reads("False/CertificatesFailed").await;
+    assert_mentions(&message(site.hostname(&failed, &canonical(&failed)), "CertificateReady"), &["issuer's words"]);
+    site.apply(&certificate(OWN_CERTIFICATES, &secret, "Ready", "True").to_string()).await;
+    site.ready("HTTPProxy", "web").await;
+}
+
+pub async fn a_controller_that_drops_our_condition_is_not_fought(stage: &Stage) {
+    let (rig, site) = (&stage.rig, stage.proven_site("fight").await);
+    site.proxy("web", &["www.$"]).await;
+    site.ready("HTTPProxy", "web").await;
+    let has_it = |gateway: &Value| reading(gateway, "DNSRecordsProgrammed") == "True/AllRecordsProgrammed";
+    site.wait_for("Gateway", "web", has_it).await;
+    let writes = || async {
+        let writes = rig.kube.writes_by(&rig.user);
+        writes.iter().filter(|call| call.uri.contains("/fight/gateways/web/status") && call.status == 200).count()
+    };
+    let before = writes().await;
+    site.annotate("Gateway", "web", "test-drop", "true").await;
+    // The pauses are 0.5, 1 and 2 s, and then 4.
+    let rounds = until("it is put back", writes, |writes| *writes >= before + 3).await;
+    tokio::time::sleep(A_WHILE).await;
+    assert!(writes().await <= rounds + 1);
+    site.annotate("Gateway", "web", "test-drop", Value::Null).await;
+    eventually_eq("it stands", || async { has_it(&site.get("Gateway", "web").await.unwrap()) }, true).await;
+}
