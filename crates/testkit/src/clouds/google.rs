@@ -272,6 +272,9 @@ impl Zone {
     fn add(&mut self, set: &Value, field: &str) -> Result<(), Reply> {
         let ((name, rtype), apex) = (key(set), text(&self.resource, "dnsName"));
         let values: Vec<_> = items(set, "rrdatas").iter().filter_map(Value::as_str).collect();
+        if !is_valid_policy(&set["routingPolicy"], &rtype) {
+            return Err(invalid(&format!("{field}.routingPolicy")));
+        }
         let is_valid = |value: &&str| match rtype.as_str() {
             "TXT" => !value.starts_with('"') || quoted_lengths(value).is_some_and(|all| all.iter().all(|n| *n <= 255)),
             "CNAME" | "ALIAS" => value.ends_with('.') && values.len() == 1,
@@ -308,4 +311,23 @@ impl Zone {
         self.sets.insert((name, rtype), set.clone());
         Ok(())
     }
+}
+
+/// Weighted items have a weight that is not negative, and geolocation items a region each of their own.
+fn is_valid_policy(policy: &Value, rtype: &str) -> bool {
+    let (weighted, placed) = (items(&policy["wrr"], "items"), items(&policy["geo"], "items"));
+    let regions: Vec<_> = placed.iter().map(|item| text(item, "location")).collect();
+    let has_values = |item: &Value| {
+        let values: Vec<_> = items(item, "rrdatas").iter().filter_map(Value::as_str).collect();
+        let is_valid = |value: &&str| match rtype {
+            "CNAME" => value.ends_with('.') && values.len() == 1,
+            _ => is_valid_address(rtype, value),
+        };
+        !values.is_empty() && values.iter().all(is_valid)
+    };
+    (weighted.is_empty() || placed.is_empty())
+        && weighted.iter().all(|item| item["weight"].as_f64().is_some_and(|weight| weight >= 0.0))
+        && regions.iter().all(|region| region.contains('-'))
+        && !has_repeats(&regions)
+        && weighted.iter().chain(placed).all(has_values)
 }

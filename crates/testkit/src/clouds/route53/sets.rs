@@ -276,6 +276,15 @@ impl Zone {
                 unlike.iter().all(|other| other.r#type != "CNAME" && rtype != "CNAME"),
                 "is not permitted because a conflicting RRSet with the same DNS name already exists",
             ),
+            (alike.len() < 100, "would be the 101st set of its name and type"),
+            (
+                alike.iter().all(|other| set.weight.is_none() || other.ttl.zip(set.ttl).is_none_or(|(a, b)| a == b)),
+                "cannot be created as weighted sets must contain the same TTL",
+            ),
+            (
+                alike.iter().all(|other| set.geo_location.is_none() || other.geo_location != set.geo_location),
+                "cannot be created as another set has the same location",
+            ),
             (
                 alike.iter().all(|other| other.policies() == set.policies()),
                 "cannot be created as a set with another routing policy exists with the same name and type",
