@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use zonewright_core::routing::Steering;
 use zonewright_core::{Change, Name, Rdata, RecordSet, RecordType};
 use zonewright_net::{Budget, HttpOptions};
 use zonewright_provider::{Provider, Receipt, Result, Zone};
@@ -17,6 +18,14 @@ pub fn record(line: &str, properties: &[(&str, &str)]) -> RecordSet {
     let (rtype, ttl) = (RecordType::from_stored(rtype), ttl.parse().expect("a TTL"));
     let plain = RecordSet::new(Name::from_stored(name), rtype, ttl, [Rdata::from_stored(rtype, value)]);
     RecordSet { properties: properties.iter().copied().collect(), ..plain }
+}
+
+/// A steered set from branches such as `values:192.0.2.1,192.0.2.2;geo:EU;weight:80`.
+pub fn steered(name: &str, rtype: RecordType, ttl: u32, branches: &[&str]) -> RecordSet {
+    let mut set = RecordSet::new(Name::from_stored(name), rtype, ttl, []);
+    set.properties = set.properties.with(Steering::PROPERTY, &branches.join(" "));
+    let steering = Steering::new(Steering::of(&set).expect("branches").branches().to_vec());
+    RecordSet { values: steering.values(), properties: steering.onto(&set.properties), ..set }
 }
 
 /// Options whose rate budget never runs out, though it can be paused.

@@ -16,7 +16,7 @@ mod plan;
 
 use std::time::Duration;
 
-pub use hand::{Hand, record, unlimited};
+pub use hand::{Hand, record, steered, unlimited};
 use zonewright_core::{Change, ChangeGroup, Name, Rdata, RecordSet, RecordType};
 use zonewright_provider::{ErrorKind, Provider, Zone, ZoneSettings};
 

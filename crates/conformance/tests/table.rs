@@ -28,6 +28,7 @@ const FEATURES: &[Column] = &[
         AliasSupport::Adjusted => "With limits".into(),
     }),
     ("Set identifiers", |can| yes(can.set_identifiers)),
+    ("Weights", |can| yes(can.steering.weights)),
     ("Creates zones", |can| yes(can.creates_zones)),
     ("Signs zones", |can| yes(can.dnssec)),
 ];

@@ -2,6 +2,7 @@
 
 mod client;
 mod sets;
+mod steering;
 mod zones;
 
 use std::time::Duration;
@@ -9,6 +10,7 @@ use std::time::Duration;
 use secrecy::SecretString;
 use serde::Deserialize;
 use serde_json::json;
+use zonewright_core::routing::SteeringSupport;
 use zonewright_core::{AliasSupport, Capabilities, Change, ChangeGroup, Claim, Name, RecordSet, RecordType};
 use zonewright_net::{HttpOptions, Method, patiently};
 use zonewright_provider::{
@@ -106,6 +108,7 @@ impl Google {
             compare_and_swap: true,
             reads_names: true,
             adjusts: true,
+            steering: SteeringSupport { weights: true, regions: true, ..SteeringSupport::default() },
             star_inside_label: true,
             creates_zones: true,
             max_changes: config.batch_size.clamp(1, 1000),
@@ -181,8 +184,8 @@ impl Provider for Google {
     async fn apply(&self, zone: &Zone, groups: &[ChangeGroup], seen: Option<&Version>) -> Result<Receipt> {
         let changes = || groups.iter().flat_map(ChangeGroup::in_order);
         let body = json!({
-            "deletions": changes().filter_map(Change::before).map(sets::as_stored).collect::<Vec<_>>(),
-            "additions": changes().filter_map(Change::after).map(Set::new).collect::<Vec<_>>(),
+            "deletions": changes().filter_map(Change::before).map(sets::as_stored).collect::<Result<Vec<_>>>()?,
+            "additions": changes().filter_map(Change::after).map(Set::new).collect::<Result<Vec<_>>>()?,
         });
         let applied: Applied =
             self.client.call(Method::POST, &[&zone.id, "changes"], &[], Some(&body)).await?.json()?;

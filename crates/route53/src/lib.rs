@@ -5,6 +5,7 @@ mod routing;
 mod session;
 mod sets;
 mod spelling;
+mod steering;
 mod targets;
 mod wire;
 mod zones;
@@ -14,6 +15,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use secrecy::SecretString;
+use zonewright_core::routing::SteeringSupport;
 use zonewright_core::{AliasSupport, Capabilities, Change, ChangeGroup, Claim, Name, RecordSet, RecordType, WantedSet};
 use zonewright_net::{Budget, HttpOptions, Listing, Method, patiently};
 use zonewright_provider::{
@@ -117,6 +119,7 @@ impl Route53 {
             reads_names: true,
             adjusts: true,
             set_identifiers: true,
+            steering: SteeringSupport { weights: true, countries: true, ..SteeringSupport::default() },
             star_inside_label: true,
             creates_zones: true,
             max_changes: changes.clamp(1, 1000),
@@ -162,7 +165,7 @@ impl Route53 {
                 _ => return Err(broken_listing()),
             }
         }
-        Ok(found.into_values().collect())
+        steering::fold(found.into_values().collect(), zone)
     }
 
     async fn adjust_set(&self, zone: &Zone, name: &Name, set: &WantedSet) -> Result<Result<Vec<WantedSet>, String>> {
@@ -225,18 +228,18 @@ impl Provider for Route53 {
         let (mut steps, mut stored) = (Vec::new(), Vec::new());
         let mut step = |action, set: &str| steps.push(format!("<Change><Action>{action}</Action>{set}</Change>"));
         for old in changes().filter_map(Change::before) {
-            match &old.token {
-                Some(as_stored) => step("DELETE", as_stored),
-                None => step("DELETE", &wire::element("ResourceRecordSet", &sets::to_wire(old, zone)?)?),
-            }
+            steering::as_stored(old, zone)?.iter().for_each(|as_stored| step("DELETE", as_stored));
         }
         let mut created: Vec<_> = changes().filter_map(Change::after).collect();
         // An alias may point at a set of the same batch.
         created.sort_by_key(|set| set.properties.get(zonewright_core::Properties::ALIAS).is_some());
         for new in created {
-            let written = sets::to_wire(new, zone)?;
-            step("CREATE", &wire::element("ResourceRecordSet", &written)?);
-            stored.extend(Some(sets::from_wire(&written, zone)).filter(|stored| stored != new));
+            let written = steering::to_wire(new, zone)?;
+            for part in &written {
+                step("CREATE", &wire::element("ResourceRecordSet", part)?);
+            }
+            let as_read = steering::fold(written.iter().map(|part| sets::from_wire(part, zone)).collect(), zone)?;
+            stored.extend(as_read.into_iter().filter(|stored| stored != new));
         }
         self.change_budget.take(u32::try_from(steps.len()).unwrap_or(u32::MAX)).await;
         let request = format!(

@@ -5,7 +5,7 @@ use zonewright_provider::{Error, ErrorKind, Result, Zone};
 
 use crate::spelling::{read_name, read_value, write_name, write_value};
 use crate::wire::{self, Alias, Record, Records, Set, bare_id};
-use crate::{Aliases, routing, targets};
+use crate::{Aliases, routing, steering, targets};
 
 const EVALUATE_HEALTH: &str = "aws/evaluate-target-health";
 const TARGET_ZONE: &str = "aws/target-hosted-zone";
@@ -102,7 +102,7 @@ pub fn wanted_alias<'a>(
         (Aaaa, _) | (Cname | Alias, Some("AAAA")) => &[Aaaa],
         (Alias, _) | (Cname, Some("true")) => &[A, Aaaa],
         (Cname, _) if *name == zone.apex => &[A, Aaaa],
-        (Cname, None) if is_automatic && !aliases.prefer_cname => &[A, Aaaa],
+        (Cname, None) if is_automatic && !aliases.prefer_cname && set.routing.is_none() => &[A, Aaaa],
         _ => return None,
     };
     Some((target, types))
@@ -117,6 +117,9 @@ pub fn adjust(
 ) -> Result<Vec<WantedSet>, String> {
     if let Some(other) = set.properties.get(ONLY_IN_ZONE).map(bare_id).filter(|id| *id != zone.id) {
         return Err(format!("{ONLY_IN_ZONE} keeps it to the hosted zone {}, and this is {}", excerpt(other), zone.id));
+    }
+    if set.set_id.as_deref().is_some_and(|id| id.starts_with(steering::PREFIX)) {
+        return Err(format!("set identifiers that start with {} are reserved; choose another", steering::PREFIX));
     }
     let mut properties = routing::from_wire(&routing::to_wire(set.set_id.as_deref(), &set.properties)?);
     let Some((target, types)) = as_alias else {

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use zonewright_conformance::{Hand, Suite, assert_fails_as, record, unlimited};
+use zonewright_conformance::{Hand, Suite, assert_fails_as, record, steered, unlimited};
 use zonewright_core::{Change, RecordSet, RecordType};
 use zonewright_provider::{ErrorKind, Provider, Zone, ZoneSettings};
 use zonewright_route53::{Config, Credentials, Role, Route53};
@@ -242,4 +242,19 @@ async fn zones_are_paged_told_apart_and_chosen_by_tag() {
     rig.cloud.api().zones[13].tags = [("team".into(), "a".into()), ("live".into(), "yes".into())].into();
     rig.config.zone_tags = vec!["team=a".into(), "live".into()];
     assert_eq!(rig.provider().list_zones().await.unwrap(), [private]);
+}
+
+#[tokio::test]
+async fn a_steered_set_with_a_part_changed_by_hand_is_written_anew() {
+    let rig = Rig::start().await;
+    let provider = rig.provider();
+    let (hand, name) = (Hand::new(&provider, &rig.zone), "www.example.com");
+    let wanted = steered(name, RecordType::A, 60, &["values:192.0.2.1;geo:DE", "values:192.0.2.2;geo:EU"]);
+    let added = routed("www.example.com 60 A 192.0.2.1", "zonewright:7", &[("aws/geolocation-country-code", "FR")]);
+    hand.apply([Change::Create(wanted.clone())]).await.expect("a write");
+    hand.apply([Change::Create(added)]).await.expect("a write");
+    let old = hand.stored(name, RecordType::A).await;
+    assert_ne!(old.properties, wanted.properties);
+    hand.apply([Change::Update { old, new: wanted.clone() }]).await.expect("a write");
+    assert_eq!(hand.stored(name, RecordType::A).await, wanted);
 }

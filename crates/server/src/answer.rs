@@ -1,5 +1,6 @@
 //! From a packet to its reply.
 
+use std::net::IpAddr;
 use std::sync::Arc;
 
 use parking_lot::RwLock;
@@ -7,7 +8,7 @@ use smallvec::SmallVec;
 use zonewright_core::{Field, MAX_TTL, Name, RecordType, name};
 
 use crate::Builtin;
-use crate::store::{Catalog, Found, MAX_CHAIN, Node, Record, ZoneData};
+use crate::store::{Catalog, Client, Found, MAX_CHAIN, Node, Record, ZoneData};
 use crate::wire::{CLASS_IN, Header, MAX_NAME_BYTES, MAX_UDP_BYTES, Query, Rcode, Reply, Section};
 
 const MIN_UDP_BYTES: u16 = 512;
@@ -47,10 +48,10 @@ impl Responder {
 
     /// The reply to any bytes at all; nothing if they deserve none.
     pub fn respond(&mut self, packet: &[u8]) -> Option<&[u8]> {
-        self.respond_with_code(packet).map(|(reply, _)| reply)
+        self.respond_with_code(packet, None).map(|(reply, _)| reply)
     }
 
-    pub(crate) fn respond_with_code(&mut self, packet: &[u8]) -> Option<(&[u8], Rcode)> {
+    pub(crate) fn respond_with_code(&mut self, packet: &[u8], from: Option<IpAddr>) -> Option<(&[u8], Rcode)> {
         let header = Header::read(packet)?;
         let query = Query::read(packet);
         let limit = match (self.transport, query.as_ref().and_then(|query| query.edns)) {
@@ -62,15 +63,22 @@ impl Responder {
         let rcode = admit(header, query).map_or_else(std::convert::identity, |query| {
             query.spell_name(&mut self.chain[0]);
             let (catalog, qtype) = (&*self.catalog.read(), RecordType::from_code(query.qtype));
-            match catalog.zone_for(&self.chain[0], qtype) {
+            let subnet = query.edns.and_then(|edns| edns.subnet).filter(|_| catalog.atlas.is_some());
+            let address = subnet.filter(|subnet| subnet.bits > 0).map(|subnet| subnet.address).or(from);
+            let client = &mut Client { atlas: catalog.atlas.as_ref(), address, is_located: false };
+            let rcode = match catalog.zone_for(&self.chain[0], qtype) {
                 None => Rcode::Refused,
                 Some(zone) if !zone.is_open => Rcode::ServFail,
                 Some(zone) => {
                     let (reply, scratch, transport) = (&mut reply, &mut self.scratch, self.transport);
-                    Search { catalog, zone, qtype, transport, reply, scratch, redirects: SmallVec::new() }
+                    Search { catalog, zone, qtype, transport, client, reply, scratch, redirects: SmallVec::new() }
                         .run(&mut self.chain)
                 }
+            };
+            if let Some(subnet) = subnet {
+                reply.echo_subnet(subnet, if client.is_located { subnet.bits } else { 0 });
             }
+            rcode
         });
         reply.finish(rcode);
         Some((&self.reply, rcode))
@@ -89,11 +97,12 @@ fn admit(header: Header, query: Option<Query>) -> Result<Query, Rcode> {
 }
 
 /// One question's way through one zone.
-struct Search<'a, 'out> {
+struct Search<'a, 'out, 'atlas> {
     catalog: &'a Catalog,
     zone: &'a ZoneData,
     qtype: RecordType,
     transport: Transport,
+    client: &'a mut Client<'atlas>,
     reply: &'a mut Reply<'out>,
     scratch: &'a mut String,
     /// The DNAMEs that the answer holds already.
@@ -106,7 +115,7 @@ enum Step {
     Follow,
 }
 
-impl<'a> Search<'a, '_> {
+impl<'a> Search<'a, '_, '_> {
     fn run(mut self, chain: &mut [String]) -> Rcode {
         for length in 1..chain.len() {
             let (visited, rest) = chain.split_at_mut(length);
@@ -143,19 +152,26 @@ impl<'a> Search<'a, '_> {
             return self.answer_any(name, node);
         }
         if let Some(alias) = node.first(RecordType::Alias).filter(|_| self.qtype.is_address()) {
-            return match self.catalog.follow_alias(alias, self.scratch) {
-                Ok((target, ttl)) => self.answer_with(name, target.map_or(&[], |node| node.of(self.qtype)), ttl),
+            return match self.catalog.follow_alias(alias, self.client, self.scratch) {
+                Ok((target, ttl)) => {
+                    let records = target.map_or(&[][..], |node| node.pick(self.qtype, self.client));
+                    self.answer_with(name, records, ttl)
+                }
                 Err(_) => Step::Done(Rcode::ServFail),
             };
         }
-        match node.first(RecordType::Cname).and_then(|cname| cname.value.target()) {
+        let cname = node.pick(RecordType::Cname, self.client);
+        match cname.first().and_then(|cname| cname.value.target()) {
             Some(target) if self.qtype != RecordType::Cname => {
-                self.reply.add(Section::Answer, name, node.of(RecordType::Cname), MAX_TTL);
+                self.reply.add(Section::Answer, name, cname, MAX_TTL);
                 next.push_str(target.as_str());
                 Step::Follow
             }
             _ if self.qtype == RecordType::Alias => self.deny(Rcode::NoError, MAX_TTL),
-            _ => self.answer_with(name, node.of(self.qtype), MAX_TTL),
+            _ => {
+                let records = node.pick(self.qtype, self.client);
+                self.answer_with(name, records, MAX_TTL)
+            }
         }
     }
 
@@ -181,7 +197,7 @@ impl<'a> Search<'a, '_> {
         if sets.peek().is_none() {
             return self.deny(Rcode::NoError, MAX_TTL);
         }
-        sets.for_each(|set| self.reply.add(Section::Answer, name, set, MAX_TTL));
+        sets.for_each(|set| self.reply.add(Section::Answer, name, node.pick(set[0].rtype, self.client), MAX_TTL));
         Step::Done(Rcode::NoError)
     }
 
@@ -231,6 +247,7 @@ impl<'a> Search<'a, '_> {
     fn add_addresses(&mut self, host: &str, needed: bool) {
         let Some(node) = self.zone.node(host) else { return };
         for addresses in node.groups().filter(|set| set[0].rtype.is_address()) {
+            let addresses = node.pick(addresses[0].rtype, self.client);
             if needed {
                 self.reply.add(Section::Additional, host, addresses, MAX_TTL);
             } else {

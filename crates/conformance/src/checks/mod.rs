@@ -1,6 +1,7 @@
 //! The checks, and the order that they run in.
 
 mod names;
+mod steering;
 mod transactions;
 mod values;
 mod versions;
@@ -36,6 +37,7 @@ pub async fn run_all(suite: &Suite<'_>) -> Vec<String> {
         values::odd_text if can.types.contains(&RecordType::Txt),
         values::aliases if can.alias != zonewright_core::AliasSupport::None,
         values::set_identifiers if can.set_identifiers,
+        steering::round_trips if can.steering != Default::default(),
         names::odd_names if true,
         names::apex if true,
         names::type_switches if can.types.contains(&RecordType::Cname),

@@ -3,10 +3,12 @@
 mod api;
 mod facts;
 mod hidden;
+mod lua;
 mod wire;
 mod zones;
 
 use std::collections::HashMap;
+use std::sync::atomic::AtomicBool;
 use std::time::Duration;
 
 use parking_lot::{MappedMutexGuard, Mutex, MutexGuard};
@@ -19,6 +21,7 @@ use zonewright_provider::{
 
 use self::api::Api;
 use self::facts::Facts;
+pub use self::lua::LuaOptions;
 use self::wire::{OutgoingSet, Patch, StoredSet, ZoneInfo};
 use crate::sets;
 
@@ -30,18 +33,29 @@ pub struct Config {
     pub api_key: SecretString,
     pub tls: TlsOptions,
     pub egress: Egress,
+    pub lua: LuaOptions,
 }
 
 impl Config {
     pub fn new(url: impl Into<String>, api_key: impl Into<SecretString>) -> Self {
         let (url, api_key) = (url.into(), api_key.into());
-        Self { url, server_id: "localhost".into(), api_key, tls: TlsOptions::default(), egress: Egress::Open }
+        Self {
+            url,
+            server_id: "localhost".into(),
+            api_key,
+            tls: TlsOptions::default(),
+            egress: Egress::Open,
+            lua: LuaOptions::default(),
+        }
     }
 }
 
 pub struct PowerDns {
     api: Api,
     capabilities: Capabilities,
+    lua: LuaOptions,
+    /// The server was not found to have LUA records off.
+    has_lua: AtomicBool,
     /// By zone id.
     facts: Mutex<HashMap<String, Facts>>,
     /// The server's zones, and when they were listed.
@@ -58,6 +72,7 @@ impl PowerDns {
             alias: AliasSupport::Record,
             atomic: true,
             reads_names: true,
+            steering: config.lua.support(),
             creates_zones: true,
             dnssec: true,
             // A byte takes up to five in JSON (`\\255`), and a set 90 more. That is under the default limit of 2 MiB.
@@ -68,6 +83,8 @@ impl PowerDns {
             ..Capabilities::basic()
         };
         Ok(Self {
+            lua: config.lua.clone(),
+            has_lua: false.into(),
             api: Api::new(config)?,
             capabilities,
             facts: Mutex::default(),
@@ -153,7 +170,7 @@ impl Provider for PowerDns {
         let mut stored = take_sets(&mut info)?;
         stored.retain(|stored| !stored.set.values.is_empty() || !stored.disabled.is_empty());
         *self.facts(zone) = Facts::new(&info, &stored);
-        let sets = sets::merged(stored.into_iter().map(|stored| stored.set).collect());
+        let sets = lua::unfold(stored.into_iter().map(|stored| stored.set).collect());
         Ok(Snapshot { sets, version: Some(info.version()) })
     }
 
@@ -166,7 +183,7 @@ impl Provider for PowerDns {
             found.extend(facts.disabled_at(name).filter(|set| enabled.iter().all(|other| other.rtype != set.rtype)));
             found.extend(enabled);
         }
-        Ok(sets::merged(found))
+        Ok(lua::unfold(found))
     }
 
     async fn probe(&self, zone: &Zone, since: &Version) -> Result<Drift> {
@@ -181,7 +198,8 @@ impl Provider for PowerDns {
         self.learn_facts(zone).await?;
         self.refuse_hidden_names(zone, groups).await?;
         let _turn = self.writing.lock().await;
-        let serial = self.patch(zone, groups).await?;
+        let folded = self.fold(zone, groups).await?;
+        let serial = self.patch(zone, folded.as_ref().map_or(groups, std::slice::from_ref)).await?;
         let next = seen.and_then(|seen| seen.0.parse::<u32>().ok()?.checked_add(1));
         let version = serial.filter(|_| serial == next).map(|serial| Version(serial.to_string()));
         Ok(Receipt { version, ..Receipt::default() })

@@ -3,6 +3,7 @@
 #![allow(clippy::unwrap_used)]
 
 mod etcd;
+mod lua;
 mod powerdns;
 mod rfc2136;
 mod webhook;

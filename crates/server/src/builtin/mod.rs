@@ -3,17 +3,20 @@
 mod apex;
 mod rules;
 
+use std::io;
+use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
 use parking_lot::RwLock;
+use zonewright_core::routing::SteeringSupport;
 use zonewright_core::{AliasSupport, Capabilities, Change, ChangeGroup, Name, RecordSet, RecordType};
 use zonewright_provider::{
     Drift, Error, ErrorKind, Provider, Receipt, Result, Snapshot, Version, Zone, ZoneDetails, ZoneSettings, async_trait,
 };
 
 pub use self::apex::with_defaults;
-use crate::store::{Catalog, Node, ZoneData};
+use crate::store::{Atlas, Catalog, Node, ZoneData};
 
 /// The zones of one server. Clones share them.
 #[derive(Clone)]
@@ -36,6 +39,7 @@ impl Builtin {
             atomic: true,
             compare_and_swap: true,
             reads_names: true,
+            steering: SteeringSupport { weights: true, weights_within_places: true, ..SteeringSupport::default() },
             star_inside_label: true,
             creates_zones: true,
             in_process: true,
@@ -48,6 +52,17 @@ impl Builtin {
             ..Capabilities::basic()
         };
         Self { catalog: Arc::default(), capabilities }
+    }
+
+    /// With a MaxMind DB file of countries, which is read into memory, it answers by geography too.
+    pub fn with_geography(database: Option<&Path>) -> io::Result<Self> {
+        let mut builtin = Self::new();
+        if let Some(path) = database {
+            let unusable = |error| io::Error::other(format!("{}: {error}; give a .mmdb file", path.display()));
+            builtin.catalog.write().atlas = Some(Atlas::open_readfile(path).map_err(unusable)?);
+            builtin.capabilities.steering.countries = true;
+        }
+        Ok(builtin)
     }
 
     /// Says that the zone's first sync is in. Until then it answers SERVFAIL, since resolvers would cache an NXDOMAIN.

@@ -1,9 +1,10 @@
 //! What the server will not store, because it could not answer it truthfully.
 
+use zonewright_core::routing::Steering;
 use zonewright_core::{Change, Name, Rdata, RecordSet, RecordType};
 use zonewright_provider::{Error, ErrorKind, Result, ZoneSettings};
 
-use crate::store::{Catalog, DeadEnd, Node, ZoneData};
+use crate::store::{Catalog, Client, DeadEnd, Node, ZoneData};
 
 /// Leaves room in a message of 65,535 bytes for the question and the CNAMEs that lead to the set.
 const MAX_SET_BYTES: usize = 60_000;
@@ -49,7 +50,7 @@ pub fn check_result(catalog: &Catalog, apex: &Name, change: &Change) -> Result<(
     let Some(node) = catalog.zones.get(apex).and_then(|zone| zone.node(set.name.as_str())) else { return Ok(()) };
     let problem = problem_with_node(node, &set.name, set.name == *apex).or_else(|| {
         let alias = node.first(RecordType::Alias).filter(|_| set.rtype == RecordType::Alias)?;
-        match catalog.follow_alias(alias, &mut String::new()) {
+        match catalog.follow_alias(alias, &mut Client::default(), &mut String::new()) {
             Ok(_) | Err(DeadEnd::NotOpen) => None,
             Err(DeadEnd::Loop) => Some("its target leads round in a circle".into()),
             Err(DeadEnd::Elsewhere(name)) => Some(format!(
@@ -69,7 +70,7 @@ fn problem_with_set(set: &RecordSet) -> Option<String> {
         "the built-in server has no set identifiers".into()
     } else if set.values.is_empty() {
         "it has no value".into()
-    } else if set.values.len() > 1 && set.rtype.is_singular() {
+    } else if set.values.len() > 1 && set.rtype.is_singular() && Steering::of(set).is_none() {
         "this type takes only one value".into()
     } else if set.rtype > RecordType::Soa || !set.values.iter().all(|value| suits(set.rtype, value)) {
         "the built-in server cannot answer with such a value".into()

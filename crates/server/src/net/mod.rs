@@ -143,8 +143,8 @@ impl Service {
         Responder::new(&self.zones, self.transport)
     }
 
-    fn respond<'a>(&self, responder: &'a mut Responder, packet: &[u8]) -> Option<&'a [u8]> {
-        let (reply, rcode) = responder.respond_with_code(packet)?;
+    fn respond<'a>(&self, responder: &'a mut Responder, packet: &[u8], from: SocketAddr) -> Option<&'a [u8]> {
+        let (reply, rcode) = responder.respond_with_code(packet, Some(from.ip()))?;
         if let Some((_, counter)) = self.counters.iter().find(|(counted, _)| *counted == rcode) {
             counter.inc();
         }

@@ -2,6 +2,7 @@
 
 use std::collections::VecDeque;
 use std::io;
+use std::net::SocketAddr;
 use std::time::Duration;
 
 use tokio::io::{AsyncReadExt, AsyncWriteExt, BufReader};
@@ -36,15 +37,17 @@ pub(super) async fn accept(listener: TcpListener, service: Service, limits: Limi
 
 async fn converse(stream: TcpStream, service: Service, idle: Duration) -> io::Result<()> {
     stream.set_nodelay(true)?;
+    let from = stream.peer_addr()?;
     let mut stream = BufReader::with_capacity(READ_AHEAD_BYTES, stream);
     let (mut responder, mut buffer) = (service.responder(), Vec::new());
     loop {
-        tokio::time::timeout(idle, exchange(&mut stream, &service, &mut responder, &mut buffer)).await??;
+        tokio::time::timeout(idle, exchange(&mut stream, from, &service, &mut responder, &mut buffer)).await??;
     }
 }
 
 async fn exchange(
     stream: &mut BufReader<TcpStream>,
+    from: SocketAddr,
     service: &Service,
     responder: &mut Responder,
     buffer: &mut Vec<u8>,
@@ -55,7 +58,7 @@ async fn exchange(
     if stream.take(length.into()).read_to_end(buffer).await? < length.into() {
         return Err(io::ErrorKind::UnexpectedEof.into());
     }
-    let reply = service.respond(responder, buffer).ok_or(io::ErrorKind::InvalidData)?;
+    let reply = service.respond(responder, buffer, from).ok_or(io::ErrorKind::InvalidData)?;
     buffer.clear();
     buffer.extend_from_slice(&(reply.len() as u16).to_be_bytes());
     buffer.extend_from_slice(reply);

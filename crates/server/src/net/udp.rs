@@ -42,7 +42,7 @@ async fn serve(socket: UdpSocket, state: UdpSocketState, service: Service) {
         let count = received.await.unwrap_or(0);
         for (arrival, slot) in arrivals.iter().zip(&slots).take(count) {
             for packet in slot[..arrival.len].chunks(arrival.stride.max(1)) {
-                let Some(contents) = service.respond(&mut responder, packet) else { continue };
+                let Some(contents) = service.respond(&mut responder, packet, arrival.addr) else { continue };
                 // On a host with several addresses, clients drop a reply that does not come from the one they asked.
                 let reply = Transmit {
                     destination: arrival.addr,

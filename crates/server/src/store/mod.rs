@@ -1,11 +1,13 @@
 //! The zones in memory. Names and values are shared with whoever wrote them.
 
 mod node;
+mod steering;
 mod zone;
 
 use std::collections::HashMap;
 
 pub use node::{Node, Record};
+pub use steering::{Atlas, Client, Steered};
 pub use zone::{Found, ZoneData};
 use zonewright_core::{Name, RecordType, name};
 
@@ -17,6 +19,7 @@ pub struct Catalog {
     pub zones: HashMap<Name, ZoneData>,
     /// Rises with every write to any zone, so that a zone made again never repeats a version.
     pub writes: u64,
+    pub atlas: Option<Atlas>,
 }
 
 /// Why an ALIAS has no answer here.
@@ -50,6 +53,7 @@ impl Catalog {
     pub fn follow_alias<'a>(
         &'a self,
         alias: &'a Record,
+        client: &mut Client<'_>,
         scratch: &mut String,
     ) -> Result<(Option<&'a Node>, u32), DeadEnd<'a>> {
         let (mut link, mut ttl, mut all_open) = (alias, alias.ttl, true);
@@ -62,7 +66,9 @@ impl Catalog {
                 Found::Empty | Found::Nothing => None,
                 Found::Cut(..) | Found::Redirect(..) => return Err(DeadEnd::Elsewhere(target)),
             };
-            match node.and_then(|node| node.first(RecordType::Cname).or_else(|| node.first(RecordType::Alias))) {
+            match node
+                .and_then(|node| node.pick(RecordType::Cname, client).first().or_else(|| node.first(RecordType::Alias)))
+            {
                 Some(next) => (link, ttl) = (next, ttl.min(next.ttl)),
                 None if all_open => return Ok((node, ttl)),
                 None => return Err(DeadEnd::NotOpen),

@@ -3,13 +3,14 @@
 mod query;
 mod reply;
 
-pub use query::{Edns, Header, Query};
+pub use query::{Edns, Header, Query, Subnet};
 pub use reply::{Reply, Section};
 
 const HEADER_BYTES: usize = 12;
 pub const MAX_NAME_BYTES: usize = 255;
 pub const CLASS_IN: u16 = 1;
 const TYPE_OPT: u16 = 41;
+const OPTION_SUBNET: u16 = 8;
 const FLAG_RESPONSE: u16 = 0x8000;
 const OPCODE_MASK: u16 = 0x7800;
 const EDNS_DNSSEC_OK: u16 = 0x8000;

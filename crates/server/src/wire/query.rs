@@ -1,8 +1,12 @@
 //! Reading a query.
 
+use std::net::IpAddr;
+
 use zonewright_core::name::{self, MAX_LABEL};
 
-use super::{EDNS_DNSSEC_OK, FLAG_RESPONSE, HEADER_BYTES, MAX_NAME_BYTES, OPCODE_MASK, POINTER, TYPE_OPT};
+use super::{
+    EDNS_DNSSEC_OK, FLAG_RESPONSE, HEADER_BYTES, MAX_NAME_BYTES, OPCODE_MASK, OPTION_SUBNET, POINTER, TYPE_OPT,
+};
 
 #[derive(Clone, Copy)]
 pub struct Header {
@@ -15,6 +19,29 @@ pub struct Edns {
     pub version: u8,
     pub udp_bytes: u16,
     pub dnssec_ok: bool,
+    pub subnet: Option<Subnet>,
+}
+
+/// The network of the client that a resolver asks for (RFC 7871).
+#[derive(Clone, Copy)]
+pub struct Subnet {
+    pub address: IpAddr,
+    pub bits: u8,
+}
+
+impl Subnet {
+    /// One that is malformed counts as absent.
+    fn read(option: &[u8]) -> Option<Self> {
+        let (&[0, family, bits, _], prefix) = option.split_first_chunk()? else { return None };
+        let mut octets = [0; 16];
+        octets.get_mut(..prefix.len())?.copy_from_slice(prefix);
+        let address = match (family, bits) {
+            (1, ..=32) => IpAddr::from(*octets.first_chunk::<4>()?),
+            (2, ..=128) => IpAddr::from(octets),
+            _ => return None,
+        };
+        (prefix.len() == usize::from(bits.div_ceil(8))).then_some(Self { address, bits })
+    }
 }
 
 pub struct Query<'a> {
@@ -98,11 +125,13 @@ fn read_record(rest: &mut &[u8]) -> Option<Option<Edns>> {
     if rtype != TYPE_OPT {
         return Some(None);
     }
+    let mut subnet = None;
     while version == 0 && !data.is_empty() {
-        read_u16(&mut data)?;
-        read_counted(&mut data)?;
+        if let (OPTION_SUBNET, option) = (read_u16(&mut data)?, read_counted(&mut data)?) {
+            subnet = Subnet::read(option);
+        }
     }
-    is_at_root.then_some(Some(Edns { version, udp_bytes, dnssec_ok: flags & EDNS_DNSSEC_OK != 0 }))
+    is_at_root.then_some(Some(Edns { version, udp_bytes, dnssec_ok: flags & EDNS_DNSSEC_OK != 0, subnet }))
 }
 
 fn read_counted<'a>(rest: &mut &'a [u8]) -> Option<&'a [u8]> {

@@ -1,11 +1,13 @@
 //! Writing a reply, with compression and truncation.
 
+use std::net::IpAddr;
+
 use smallvec::SmallVec;
 use zonewright_core::{RecordType, name};
 
 use super::{
-    CLASS_IN, EDNS_DNSSEC_OK, Edns, FLAG_RESPONSE, HEADER_BYTES, Header, MAX_UDP_BYTES, OPCODE_MASK, POINTER, Query,
-    Rcode, TYPE_OPT, labels,
+    CLASS_IN, EDNS_DNSSEC_OK, Edns, FLAG_RESPONSE, HEADER_BYTES, Header, MAX_UDP_BYTES, OPCODE_MASK, OPTION_SUBNET,
+    POINTER, Query, Rcode, Subnet, TYPE_OPT, labels,
 };
 use crate::store::Record;
 
@@ -14,6 +16,7 @@ const FLAG_TRUNCATED: u16 = 0x0200;
 const FLAG_RECURSION_DESIRED: u16 = 0x0100;
 const FLAG_CHECKING_DISABLED: u16 = 0x0010;
 const OPT_BYTES: usize = 11;
+const MAX_SUBNET_BYTES: usize = 24;
 const POINTER_REACH: usize = 0x4000;
 const REMEMBERED_SUFFIXES: usize = 64;
 
@@ -37,6 +40,8 @@ pub struct Reply<'a> {
     out: &'a mut Vec<u8>,
     flags: u16,
     edns: Option<Edns>,
+    /// The client subnet to repeat, and for how many of its bits the answer holds.
+    scope: Option<(Subnet, u8)>,
     limit: usize,
     question_end: usize,
     counts: [u16; 3],
@@ -54,7 +59,8 @@ impl<'a> Reply<'a> {
         let mut reply = Self {
             flags: FLAG_RESPONSE | header.flags & (OPCODE_MASK | FLAG_RECURSION_DESIRED | FLAG_CHECKING_DISABLED),
             edns,
-            limit: limit - edns.map_or(0, |_| OPT_BYTES),
+            scope: None,
+            limit: limit - edns.map_or(0, |edns| OPT_BYTES + edns.subnet.map_or(0, |_| MAX_SUBNET_BYTES)),
             question_end: out.len(),
             counts: [0; 3],
             suffixes: SmallVec::new(),
@@ -65,6 +71,10 @@ impl<'a> Reply<'a> {
             reply.remember(HEADER_BYTES, name_end - 1, name_end);
         }
         reply
+    }
+
+    pub fn echo_subnet(&mut self, subnet: Subnet, scope: u8) {
+        self.scope = Some((subnet, scope));
     }
 
     pub fn set_authoritative(&mut self) {
@@ -123,7 +133,8 @@ impl<'a> Reply<'a> {
         if let Some(edns) = self.edns {
             self.out.push(0);
             let flags = if edns.dnssec_ok { EDNS_DNSSEC_OK } else { 0 };
-            self.write_u16s([TYPE_OPT, MAX_UDP_BYTES, (rcode as u16 >> 4) << 8, flags, 0]);
+            self.write_u16s([TYPE_OPT, MAX_UDP_BYTES, (rcode as u16 >> 4) << 8, flags]);
+            self.write_options();
             self.counts[Section::Additional as usize] += 1;
         }
         let [answers, authority, additional] = self.counts;
@@ -132,6 +143,17 @@ impl<'a> Reply<'a> {
         for (slot, word) in self.out[2..HEADER_BYTES].chunks_exact_mut(2).zip(words) {
             slot.copy_from_slice(&word.to_be_bytes());
         }
+    }
+
+    fn write_options(&mut self) {
+        let Some((Subnet { address, bits }, scope)) = self.scope else { return self.write_u16s([0]) };
+        let (family, octets) = match address {
+            IpAddr::V4(address) => (1, (u128::from(address.to_bits()) << 96).to_be_bytes()),
+            IpAddr::V6(address) => (2, address.octets()),
+        };
+        let length = u16::from(bits.div_ceil(8));
+        self.write_u16s([8 + length, OPTION_SUBNET, 4 + length, family, u16::from_be_bytes([bits, scope])]);
+        self.out.extend_from_slice(&octets[..length.into()]);
     }
 
     fn write_record(&mut self, owner: &str, rtype: RecordType, ttl: u32, write_value: impl FnOnce(&mut Self)) {

@@ -3,6 +3,7 @@
 mod against_bind;
 mod protocol;
 mod provider;
+mod steering;
 
 use std::net::SocketAddr;
 
@@ -26,7 +27,10 @@ impl Running {
     }
 
     async fn start(records: &str, address: &str, limits: Limits) -> Self {
-        let builtin = Builtin::new();
+        Self::on(Builtin::new(), records, address, limits).await
+    }
+
+    async fn on(builtin: Builtin, records: &str, address: &str, limits: Limits) -> Self {
         let zone = add_zone(&builtin, "example.com", records).await;
         builtin.open_zone(&zone);
         let server = Server::start_with(Sockets::bind(address.parse().unwrap()).unwrap(), &builtin, limits).unwrap();

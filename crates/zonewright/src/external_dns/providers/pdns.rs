@@ -30,6 +30,7 @@ zonewright_flags::group! {
 async fn connect(context: &Context) -> anyhow::Result<Arc<dyn Provider>> {
     let flags = Flags::read(&context.given)?;
     Ok(Arc::new(PowerDns::new(Config {
+        lua: Default::default(),
         url: flags.pdns_server,
         server_id: flags.pdns_server_id,
         tls: context.tls(flags.pdns_skip_tls_verify)?,
