@@ -11,6 +11,7 @@ pub const READY: &str = "Ready";
 pub const RECORDS_PROGRAMMED: &str = "DNSRecordsProgrammed";
 pub const RECORD_PROGRAMMED: &str = "DNSRecordProgrammed";
 pub const RECORD_SERVED: &str = "DNSRecordServed";
+pub const HEALTHY: &str = "Healthy";
 pub const DELEGATION_PROGRAMMED: &str = "DelegationProgrammed";
 
 /// Longer messages are cut, in bytes.
@@ -65,6 +66,10 @@ reasons! {
     PendingVerification,
     ProofMissing,
     ProofLost,
+    DuplicateOwner,
+    Healthy,
+    Unhealthy,
+    NotProbed,
 }
 
 impl fmt::Display for Why {

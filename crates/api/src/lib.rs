@@ -12,6 +12,7 @@ pub mod provider;
 pub mod proxy;
 pub mod public_address;
 pub mod record;
+pub mod routing;
 mod schema;
 pub mod tunnel;
 pub mod zone;
@@ -35,6 +36,8 @@ pub const ABANDON_ANNOTATION: &str = "zonewright.dev/abandon";
 pub const APPROVE_DELETES_ANNOTATION: &str = "zonewright.dev/approve-deletes";
 pub const SOURCE_KIND_LABEL: &str = "zonewright.dev/source-kind";
 pub const SOURCE_NAME_LABEL: &str = "zonewright.dev/source-name";
+/// With the value `true`, lets health checks send a Secret's content as headers.
+pub const HEALTH_CHECK_LABEL: &str = "zonewright.dev/health-check";
 /// Keeps an object until what it wrote to DNS is gone.
 pub const CLEANUP_FINALIZER: &str = "zonewright.dev/cleanup";
 /// Keeps a DNSProvider or a Secret until nothing needs it.

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use crate::condition::Condition;
 use crate::hostname::HostnameStatus;
 use crate::is_default;
+use crate::routing::{AddressHealth, HealthCheck, Routing};
 
 /// The records to publish.
 #[derive(CustomResource, Clone, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
@@ -40,7 +41,7 @@ pub struct DNSRecordSpec {
     /// Take over existing records that nobody owns. They are then deleted with this object.
     #[serde(default, skip_serializing_if = "is_default")]
     pub adopt: bool,
-    /// One entry for each name and type.
+    /// One entry for each name and type, or several that differ in `routing`.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = zonewright_core::MAX_NAMES_PER_OBJECT))]
     pub records: Vec<Record>,
@@ -76,6 +77,12 @@ pub struct Record {
     /// In place of `values`, for A and AAAA: follow the cluster's public address.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub public_address: Option<crate::public_address::PublicAddress>,
+    /// Shares the name with other owners, such as other clusters, and says which clients get these values.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub routing: Option<Routing>,
+    /// Probes each value, and withdraws those that fail. If all values of all owners fail, all stay.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub health_check: Option<HealthCheck>,
 }
 
 /// Names a DNSZone.
@@ -108,7 +115,7 @@ pub struct SourceRef {
 #[serde(rename_all = "camelCase", default)]
 pub struct DNSRecordStatus {
     /// `DNSRecordsProgrammed` says whether the provider has accepted every hostname, and `Ready` whether the
-    /// authoritative servers also answer with them.
+    /// authoritative servers also answer with them. `Healthy` is present with health checks.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     #[schemars(schema_with = "crate::schema::conditions")]
     pub conditions: Vec<Condition>,
@@ -119,4 +126,7 @@ pub struct DNSRecordStatus {
     /// above count them all.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub hostname_statuses: Vec<HostnameStatus>,
+    /// One entry for each address that the operator probes, failing ones first, up to 500.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub health: Vec<AddressHealth>,
 }

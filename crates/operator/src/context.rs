@@ -10,6 +10,7 @@ use zonewright_api::{CloudflareTunnel, DNSConnector, DNSProvider, DNSZone};
 use zonewright_cluster::{Api, Cluster};
 use zonewright_core::Outcome;
 use zonewright_engine::Engine;
+use zonewright_health::Prober;
 
 use crate::Settings;
 use crate::metrics::Metrics;
@@ -54,6 +55,7 @@ pub struct Context {
     pub(crate) zone_queue: Queue,
     pub(crate) book: ZoneBook,
     pub(crate) metrics: Metrics,
+    pub(crate) prober: Arc<Prober>,
     pub(crate) offers: Mutex<HashMap<Holder, Offer>>,
     /// Each [`crate::Preparing`] is a receiver.
     pub(crate) preparing: watch::Sender<()>,

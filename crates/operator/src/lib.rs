@@ -13,6 +13,7 @@ mod accounts;
 mod connectors;
 mod context;
 mod extension;
+mod health;
 mod metrics;
 pub mod providers;
 mod public_address;
@@ -37,6 +38,7 @@ use tokio::sync::watch;
 pub use zones::blocked;
 use zonewright_cluster::{Api, Cluster};
 use zonewright_engine::Engine;
+use zonewright_health::Prober;
 use zonewright_sources::Index;
 
 use crate::metrics::Metrics;
@@ -46,6 +48,7 @@ use crate::runtime::{Election, Events, Task, Writer};
 pub struct Operator {
     engine: Engine,
     metrics: Metrics,
+    prober: Arc<Prober>,
     open: watch::Sender<bool>,
     extensions: Vec<Extension>,
 }
@@ -54,7 +57,13 @@ impl Operator {
     pub fn new(engine: Engine, registry: &mut Registry) -> Self {
         let metrics = Metrics::default();
         metrics.register(registry);
-        Self { engine, metrics, open: watch::Sender::new(false), extensions: Vec::new() }
+        Self {
+            prober: Prober::new(engine.clone(), registry),
+            engine,
+            metrics,
+            open: watch::Sender::new(false),
+            extensions: Vec::new(),
+        }
     }
 
     /// Adds a controller from another crate. It runs on every replica.
@@ -72,7 +81,7 @@ impl Operator {
 
     /// Runs until `stop`, then lets the batches in flight finish and releases the Lease.
     pub async fn run(self, client: kube::Client, settings: Settings, index: Index, stop: impl Future<Output = ()>) {
-        let Self { engine, metrics, open, extensions } = self;
+        let Self { engine, metrics, prober, open, extensions } = self;
         let mut election = Election::new(client.clone(), engine.clone(), &settings.namespace);
         let api = Api::from(client.clone());
         let writer = Writer::new(client, election.leader(), metrics.clone());
@@ -95,6 +104,7 @@ impl Operator {
             writer,
             events,
             metrics,
+            prober,
             open,
         });
         let start = |extension: Extension| extension(context.clone(), Preparing::new(&context));
@@ -108,6 +118,7 @@ impl Operator {
             #[cfg(feature = "cloudflare")]
             Task::spawn(tunnels::run(context.clone())),
             Task::spawn(zones::run(context.clone())),
+            Task::spawn(health::run(context.clone())),
             Task::spawn(records::run(context.clone())),
         ];
         let work = async {

@@ -20,6 +20,8 @@ pub struct Settings {
     /// Where the cluster's CoreDNS is. DNSConnectors there, and their zones, are the administrator's too.
     pub coredns_namespace: String,
     pub owner: String,
+    /// Tells this installation from another that was given the same owner id.
+    pub installation: Option<std::sync::Arc<str>>,
     /// The loopback and link-local networks that tenants may reach.
     pub allow_egress: Vec<IpNet>,
     /// `None` for the system's.
@@ -31,7 +33,15 @@ pub struct Settings {
 impl Settings {
     pub fn new(namespace: String, owner: String) -> Self {
         let coredns_namespace = DEFAULT_COREDNS_NAMESPACE.to_owned();
-        Self { namespace, coredns_namespace, owner, allow_egress: Vec::new(), resolver: None, builtin: None }
+        Self {
+            namespace,
+            coredns_namespace,
+            owner,
+            installation: None,
+            allow_egress: Vec::new(),
+            resolver: None,
+            builtin: None,
+        }
     }
 
     /// Whether the zone may serve other namespaces, and use what is in another.

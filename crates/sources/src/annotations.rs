@@ -1,12 +1,15 @@
 //! An object's settings, whichever prefix they were written under.
 
+use std::sync::Arc;
+
+use zonewright_core::routing::Routing;
 use zonewright_core::{
     Hold, HoldCause, MAX_TTL, Properties, RecordType, SetId, Values, WantedSet, excerpt, parse_duration,
 };
 
 use crate::kinds::tunnel;
 use crate::targets::Targets;
-use crate::{Config, Labels};
+use crate::{Config, Labels, routing};
 
 pub(crate) const INGRESS_CLASS: &str = "kubernetes.io/ingress.class";
 pub(crate) const KOPS_EXTERNAL: &str = "dns.alpha.kubernetes.io/external";
@@ -19,7 +22,7 @@ const EXTERNAL_DNS: &str = "external-dns.kubernetes.io/";
 const PREFIXES: [&str; 3] = ["external-dns.alpha.kubernetes.io/", EXTERNAL_DNS, OURS];
 
 /// Keys that ExternalDNS does not have, so that only our prefix gives them.
-const OWN_KEYS: [&str; 2] = ["publish", "view"];
+const OWN_KEYS: [&str; 6] = ["publish", "view", "shared", "weight", "geo", "priority"];
 const GENERAL_KEYS: [&str; 14] = [
     "hostname",
     "internal-hostname",
@@ -48,12 +51,14 @@ pub(crate) struct Settings {
     pub ttl: Option<u32>,
     pub set_id: Option<SetId>,
     pub properties: Properties,
+    pub routing: Option<Arc<Routing>>,
 }
 
 impl Settings {
     pub fn set(&self, rtype: RecordType, values: Values) -> WantedSet {
-        let Self { ttl, set_id, properties } = self.clone();
-        WantedSet { set_id, properties, ..WantedSet::new(rtype, ttl, values) }
+        let Self { ttl, set_id, properties, routing } = self.clone();
+        let routing = routing::for_set(routing, rtype.gives_addresses());
+        WantedSet { set_id, properties, routing, ..WantedSet::new(rtype, ttl, values) }
     }
 }
 
@@ -65,7 +70,8 @@ impl Annotations {
                 tunnel::FOREIGN_KEYS.iter().filter_map(|(theirs, key)| Some((*key, all.get(*theirs)?.as_str()))),
             );
         }
-        let is_own = |key: &&str| OWN_KEYS.contains(key) || tunnel::OWN_KEYS.contains(key);
+        let is_own =
+            |key: &&str| OWN_KEYS.contains(key) || tunnel::OWN_KEYS.contains(key) || key.starts_with(routing::CHECK);
         for prefix in prefixes(config) {
             let keys = all.iter().filter_map(|(key, value)| Some((key.strip_prefix(prefix)?, value.as_str())));
             found.extend(keys.filter(|(key, _)| {
@@ -77,6 +83,10 @@ impl Annotations {
 
     pub fn get(&self, key: &str) -> Option<&str> {
         self.0.iter().find(|(other, _)| &**other == key).map(|(_, value)| &**value)
+    }
+
+    pub fn keys(&self) -> impl Iterator<Item = &str> {
+        self.0.iter().map(|(key, _)| &**key)
     }
 
     /// These annotations, and for each key that they lack, that of `parent`.
@@ -116,7 +126,12 @@ impl Annotations {
         };
         let set_id = self.get("set-identifier").filter(|id| !id.is_empty()).map(SetId::from);
         let properties = self.0.iter().filter_map(|(key, value)| Some((property_name(key, value)?, &**value)));
-        Ok(Settings { ttl, set_id, properties: properties.collect() })
+        Ok(Settings { ttl, set_id, properties: properties.collect(), routing: self.routing(config)? })
+    }
+
+    /// ExternalDNS's registry has no place for shares, so only native mode reads them.
+    pub fn routing(&self, config: &Config) -> Result<Option<Arc<Routing>>, Hold> {
+        if config.is_native() { routing::annotated(self) } else { Ok(None) }
     }
 }
 

@@ -75,6 +75,9 @@ impl Draft {
     }
 
     pub fn want(&mut self, name: Name, set: WantedSet) {
+        if let Some(hold) = crate::routing::misfit(&name, &set) {
+            return self.hold(name, hold);
+        }
         self.size += set.values.len();
         self.sets.push((name, set));
     }

@@ -21,6 +21,7 @@ mod json;
 mod kinds;
 mod pipeline;
 mod resource;
+mod routing;
 mod selector;
 mod store;
 mod subject;

@@ -100,8 +100,9 @@ fn merged(mut sets: Vec<WantedSet>, prefer_addresses: bool) -> Vec<WantedSet> {
         sets.retain(|set| set.rtype != RecordType::Cname);
     }
     // A CNAME never takes a second value, so differing ones stay apart and compete.
-    let identity =
-        |set: &WantedSet| (set.key(), set.ttl, set.pooled, set.rtype.is_singular().then(|| set.values.clone()));
+    let identity = |set: &WantedSet| {
+        (set.key(), set.ttl, set.pooled, set.routing.clone(), set.rtype.is_singular().then(|| set.values.clone()))
+    };
     sets.sort_by_key(identity);
     let unite = |alike: &[WantedSet]| {
         let values = alike.iter().flat_map(|set| set.values.iter().cloned()).collect();

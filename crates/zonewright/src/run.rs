@@ -28,6 +28,9 @@ pub struct Args {
     /// Where to answer DNS for the zones of the builtin provider [default: nowhere]
     #[arg(long, value_name = "ADDRESS")]
     dns_address: Option<ListenAddress>,
+    /// A MaxMind DB file of countries, with which the built-in server answers by geography
+    #[arg(long, value_name = "FILE", requires = "dns_address")]
+    geoip_database: Option<PathBuf>,
     /// Deletes that nobody was seen to ask for wait if they are over both this count and this share of a zone; or off
     #[arg(long, value_name = "COUNT,PERCENT%", default_value_t)]
     deletion_brake: Brake,
@@ -79,14 +82,19 @@ impl Installation {
         Ok(Index::new(config)?)
     }
 
-    /// Reads the cluster only if the owner id must be derived from it.
+    /// A chosen owner id works without the right to read `kube-system`, but a twin then goes unnoticed.
     pub async fn settings(&self, api: &Api) -> Result<Settings, zonewright_cluster::Trouble> {
         let namespace = self.namespace.clone().unwrap_or_else(default_namespace);
-        let owner = match &self.owner_id {
-            Some(owner) => owner.clone(),
-            None => default_owner(api, &namespace).await?,
+        let (owner, installation) = match (self.owner_id.clone(), default_owner(api, &namespace).await) {
+            (None, unique) => (unique?, None),
+            (Some(owner), Err(trouble)) if matches!(trouble.kind, TroubleKind::Forbidden | TroubleKind::Absent) => {
+                tracing::warn!("another installation with this --owner-id would go unnoticed: {trouble}");
+                (owner, None)
+            }
+            (Some(owner), unique) => (owner, Some(zonewright_core::short_hash([unique?.as_str()], 8).into())),
         };
         Ok(Settings {
+            installation,
             allow_egress: self.allow_egress.clone(),
             resolver: self.resolver,
             coredns_namespace: self.coredns_namespace.clone(),
@@ -103,7 +111,9 @@ impl Installation {
                 Err(trouble) if backoff.failures().is_multiple_of(12) => {
                     let forbidden = trouble.kind == TroubleKind::Forbidden;
                     let remedy = if forbidden { "; grant get on namespaces, or give --owner-id" } else { "" };
-                    tracing::warn!("cannot derive the owner id from the namespace kube-system yet: {trouble}{remedy}");
+                    tracing::warn!(
+                        "cannot identify this installation by the namespace kube-system yet: {trouble}{remedy}"
+                    );
                 }
                 Err(_) => {}
             }
@@ -123,7 +133,7 @@ pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
     });
     let mut registry = Registry::default();
     engine.register_metrics(&mut registry);
-    let builtin = Builtin::new();
+    let builtin = Builtin::with_geography(args.geoip_database.as_deref()).context("cannot use --geoip-database")?;
     let server = args.dns_address.map(|address| serve_dns(address, &builtin, &mut registry)).transpose()?;
     let mut operator = Operator::new(engine.clone(), &mut registry);
     args.tenants.extend(&mut operator)?;

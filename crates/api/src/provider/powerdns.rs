@@ -23,4 +23,10 @@ pub struct PowerDns {
     /// PEM certificates of the authorities to trust for an `https` URL. Default: the system's.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub ca_secret_ref: Option<SecretKeyRef>,
+    /// Says that the server has the `geoip` back end with a database, which `routing.geo` needs.
+    #[serde(default, rename = "geoIP", skip_serializing_if = "crate::is_default")]
+    pub geo_ip: bool,
+    /// Allows `healthCheck.byProvider`, with which the name servers probe the addresses that records list.
+    #[serde(default, skip_serializing_if = "crate::is_default")]
+    pub health_checks: bool,
 }

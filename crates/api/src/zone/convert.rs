@@ -3,14 +3,17 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::net::{IpAddr, SocketAddr};
 use std::sync::Arc;
+use std::time::Duration;
 
 use kube::ResourceExt;
 use kube::core::{Selector, SelectorExt};
 use zonewright_core::ownership::{Affix, TxtRegistry, Writer};
-use zonewright_core::{Audience, Grant, Name, NativeRules, Rules, ZoneConfig, ZoneId, excerpt};
+use zonewright_core::{
+    Audience, Grant, Name, NativeRules, Rules, ZoneConfig, ZoneId, excerpt, parse_duration, routing,
+};
 use zonewright_provider::ZoneSettings;
 
-use super::{DNSZone, DeletionPolicy, ExternalDnsNaming, FromNamespaces, NamespaceGrant, ProviderKind, Soa};
+use super::{DNSZone, DeletionPolicy, ExternalDnsNaming, FromNamespaces, Heartbeat, NamespaceGrant, ProviderKind, Soa};
 use crate::{APPROVE_DELETES_ANNOTATION, FieldError};
 
 /// The process that a zone is read by.
@@ -91,6 +94,7 @@ impl DNSZone {
                 .transpose()?
                 .unwrap_or_default(),
             adopt: self.spec.adopt,
+            heartbeat: self.spec.heartbeat.as_ref().map(Heartbeat::read).transpose()?,
             ..NativeRules::default()
         };
         Ok(ZoneConfig {
@@ -176,6 +180,22 @@ impl NamespaceGrant {
     }
 }
 
+impl Heartbeat {
+    fn read(&self) -> Result<routing::Heartbeat, FieldError> {
+        let (of_period, of_expiry) = ("spec.heartbeat.period", "spec.heartbeat.expiry");
+        let read = |field, text: &str| parse_duration(text).map_err(|error| FieldError::new(field, error));
+        let period = read(of_period, &self.period)?;
+        if !(Duration::from_secs(1)..=Duration::from_secs(3600)).contains(&period) {
+            return Err(FieldError::new(of_period, "give 1s to 1h"));
+        }
+        let expiry = self.expiry.as_deref().map_or(Ok(3 * period), |expiry| read(of_expiry, expiry))?;
+        if expiry < 2 * period {
+            return Err(FieldError::new(of_expiry, "give at least twice the period"));
+        }
+        Ok(routing::Heartbeat { period, expiry })
+    }
+}
+
 impl ExternalDnsNaming {
     fn registry(&self) -> Result<TxtRegistry, FieldError> {
         let affix = match (&self.txt_prefix, &self.txt_suffix) {
@@ -247,6 +267,8 @@ mod tests {
         let relative = zone(json!({"allowedNamespaces": [{"from": "All", "names": ["www"]}]}));
         assert_eq!(grants(&relative, true).unwrap_err().field, "spec.allowedNamespaces[0].names");
         assert_eq!(zone(json!({"nameServers": ["a", "b..c"]})).settings().unwrap_err().field, "spec.nameServers[1]");
+        let hasty = zone(json!({"heartbeat": {"period": "10s", "expiry": "19s"}}));
+        assert_eq!(grants(&hasty, true).unwrap_err().field, "spec.heartbeat.expiry");
         let named = zone(json!({"verify": {"servers": ["ns1.example.com"]}}));
         assert_eq!(named.verification().unwrap_err().field, "spec.verify.servers[0]");
     }

@@ -118,6 +118,29 @@ pub struct DNSZoneSpec {
     /// How to check that names are really served. Default: ask the zone's name servers, unless the zone is private.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub verify: Option<Verify>,
+    /// While we share a name here, keep showing that we are alive, so that the other owners withdraw our values once
+    /// we are not. Default: our values stay until we remove them.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub heartbeat: Option<Heartbeat>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+#[schemars(extend("x-kubernetes-validations" = [{
+    "rule": "duration(self.period) >= duration('1s') && duration(self.period) <= duration('1h')",
+    "message": "period must be from 1s to 1h",
+}, {
+    "rule": "!has(self.expiry) || duration(self.expiry) >= duration(self.period) + duration(self.period)",
+    "message": "expiry must be at least twice the period",
+}]))]
+pub struct Heartbeat {
+    /// The time between beats, from `1s` to `1h`. Each is one write to the zone.
+    #[schemars(length(max = 16), regex(pattern = r"^([0-9]+(ms|s|m|h))+$"))]
+    pub period: String,
+    /// The silence after which the others withdraw our values: at least twice the period. Default: three times.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(length(max = 16), regex(pattern = r"^([0-9]+(ms|s|m|h))+$"))]
+    pub expiry: Option<String>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]

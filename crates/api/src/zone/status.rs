@@ -36,6 +36,9 @@ pub struct DNSZoneStatus {
     /// How many record sets are somebody else's, not counting the SOA and NS at the apex.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub foreign_record_sets: Option<i64>,
+    /// The other owners of our shared names whose heartbeat has expired, so that their values are withdrawn.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub expired_owners: Vec<String>,
     /// The deletes that the brake has stopped.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub waiting_deletes: Option<WaitingDeletes>,

@@ -1,5 +1,6 @@
 use zonewright_api::provider::PowerDns;
 use zonewright_core::Outcome;
+use zonewright_net::Egress;
 use zonewright_providers::powerdns;
 
 use super::{Access, Connection, invalid};
@@ -9,5 +10,8 @@ pub fn connect(spec: &PowerDns, access: &Access<'_>) -> Result<Connection, Outco
     config.server_id = spec.server_id.clone().unwrap_or(config.server_id);
     config.tls.ca = spec.ca_secret_ref.as_ref().map(|ca| access.text(ca)).transpose()?;
     config.egress = access.egress();
+    // The name servers probe on the word of whoever publishes in the zone.
+    let checks = spec.health_checks.then(|| Egress::guarded(access.settings.allow_egress.iter().copied()));
+    config.lua = powerdns::LuaOptions { geo_ip: spec.geo_ip, checks };
     powerdns::PowerDns::new(config).map(Connection::new).map_err(invalid)
 }

@@ -27,7 +27,7 @@ impl Records {
                 return Ok(Next::OnChange);
             }
             let is_protected = cached.has_finalizer || !report.reached_provider;
-            if let Some(next) = self.rest(&cached, &status::states(report)).filter(|_| is_protected) {
+            if let Some(next) = self.rest(key, &cached, &status::states(report)).filter(|_| is_protected) {
                 return Ok(next);
             }
         }

@@ -95,8 +95,9 @@ impl Records {
     pub(super) async fn keep_derived(&self, key: &Key, report: &Report) -> Result<Next> {
         let (wanted, states) = (wanted(key, &report.request), status::states(report));
         let (cached, writer) = (self.store.get(key), &self.context.writer);
-        if let Some(next) =
-            cached.filter(|cached| cached.shape == Some(shape(&wanted))).and_then(|cached| self.rest(&cached, &states))
+        if let Some(next) = cached
+            .filter(|cached| cached.shape == Some(shape(&wanted)))
+            .and_then(|cached| self.rest(key, &cached, &states))
         {
             return Ok(next);
         }

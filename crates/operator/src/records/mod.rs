@@ -17,6 +17,7 @@ use parking_lot::Mutex;
 use tokio::time::Instant;
 use zonewright_api::condition::{self, Finding, READY};
 use zonewright_api::hostname::{HostnameState, summarize};
+use zonewright_api::routing::AddressHealth;
 use zonewright_api::{CLEANUP_FINALIZER, DNSRecord, GROUP};
 use zonewright_core::ObjectRef;
 
@@ -90,8 +91,14 @@ pub async fn run(context: Arc<Context>) {
                 records.note(changes.next().await.objects);
             }
         };
+        let follow_health = async {
+            loop {
+                records.note(context.prober.changed().await);
+            }
+        };
         tokio::join!(
             follow_engine,
+            follow_health,
             records.follow_unknown_kinds(),
             context.leader.on_election(|| records.queue_all()),
             records.queue.run("DNSRecord", WIDTH, |key| records.reconcile(key)),
@@ -153,12 +160,18 @@ impl Records {
         }
     }
 
+    fn health(&self, key: &Key) -> Vec<AddressHealth> {
+        let subject = self.subjects.lock().get(key).cloned();
+        subject.map(|object| crate::health::verdicts(&self.context, &object)).unwrap_or_default()
+    }
+
     /// When to look again, if the cache shows that there is nothing to write.
-    fn rest(&self, cached: &Cached, states: &[HostnameState]) -> Option<Next> {
+    fn rest(&self, key: &Key, cached: &Cached, states: &[HostnameState]) -> Option<Next> {
         if cached.is_status_current && status::is_loading(&self.context, states) {
             return Some(Next::After(RECHECK_LOADING));
         }
-        (cached.status == status::digest_if_served(states, cached.generation)).then_some(Next::OnChange)
+        (cached.status == status::digest_if_served(states, self.health(key), cached.generation))
+            .then_some(Next::OnChange)
     }
 
     /// Writes the states of a record's present generation.
@@ -186,7 +199,8 @@ impl Records {
         ready: Option<Finding>,
     ) -> Result<()> {
         let old = record.status.take().unwrap_or_default();
-        let new = status::status(&old, states, ready, record.metadata.stamp());
+        let health = self.health(&Key::of(&record.metadata));
+        let new = status::status(&old, states, health, ready, record.metadata.stamp());
         if new == old {
             return Ok(());
         }

@@ -3,8 +3,9 @@
 use std::collections::{BTreeSet, HashMap};
 
 use zonewright_api::DNSRecordStatus;
-use zonewright_api::condition::{self, Finding, READY, RECORDS_PROGRAMMED, Stamp};
+use zonewright_api::condition::{self, Finding, HEALTHY, READY, RECORDS_PROGRAMMED, Stamp};
 use zonewright_api::hostname::{self, HostnameState, HostnameStatus};
+use zonewright_api::routing::{self, AddressHealth};
 use zonewright_core::{Reason, Served, ZoneId};
 use zonewright_engine::{NameReport, Report};
 
@@ -50,11 +51,11 @@ pub fn keep_verdicts(states: &mut [HostnameState], old: &[HostnameStatus], gener
 }
 
 /// The digest of the status that these states come to, if those that await a verdict were served.
-pub fn digest_if_served(states: &[HostnameState], generation: i64) -> u64 {
+pub fn digest_if_served(states: &[HostnameState], health: Vec<AddressHealth>, generation: i64) -> u64 {
     let mut states = states.to_vec();
     states.iter_mut().filter(|state| awaits_verdict(state)).for_each(|state| state.served = Served::Yes);
     let stamp = Stamp { generation, now: jiff::Timestamp::UNIX_EPOCH };
-    digest(status(&DNSRecordStatus::default(), &states, None, stamp))
+    digest(status(&DNSRecordStatus::default(), &states, health, None, stamp))
 }
 
 /// Leaves out the times and the order of conditions, which depend on history.
@@ -71,6 +72,7 @@ pub fn digest(mut status: DNSRecordStatus) -> u64 {
 pub fn status(
     old: &DNSRecordStatus,
     states: &[HostnameState],
+    health: Vec<AddressHealth>,
     ready: Option<Finding>,
     stamp: Stamp,
 ) -> DNSRecordStatus {
@@ -83,7 +85,10 @@ pub fn status(
     condition::set(&mut conditions, READY, Some(ready), stamp);
     condition::set(&mut conditions, RECORDS_PROGRAMMED, summary.programmed, stamp);
     let hostname_statuses = hostname::statuses(&old.hostname_statuses, states, stamp);
-    DNSRecordStatus { conditions, hostnames: shown(states), hostname_statuses }
+    let is_current = condition::current(&old.conditions, HEALTHY, stamp.generation).is_some();
+    let health = routing::listed(health, if is_current { &old.health } else { &[] });
+    condition::set(&mut conditions, HEALTHY, routing::summarize(&health), stamp);
+    DNSRecordStatus { conditions, hostnames: shown(states), hostname_statuses, health }
 }
 
 fn shown(states: &[HostnameState]) -> String {

@@ -11,8 +11,8 @@ use zonewright_engine::ZoneReport;
 use super::place::{self, Located};
 use super::{delegation, status};
 use crate::Context;
-use crate::providers::outcome_of;
 use crate::leftovers;
+use crate::providers::outcome_of;
 use crate::runtime::Severity;
 
 /// Carries out the deletion policy as far as it can. The error is what `Ready` reads meanwhile.

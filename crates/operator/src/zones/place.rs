@@ -133,14 +133,19 @@ fn choose(zone: &DNSZone, mut found: Vec<Zone>) -> Result<Option<Zone>, Obstacle
 }
 
 fn config(zone: &DNSZone, settings: &Settings, namespaces: &NamespaceLabels) -> Result<ZoneConfig, FieldError> {
-    zone.config(Installation::Cluster { owner: &settings.owner, trusted: settings.trusts(zone), namespaces })
+    let trusted = settings.trusts(zone);
+    let mut config = zone.config(Installation::Cluster { owner: &settings.owner, trusted, namespaces })?;
+    if let zonewright_core::Rules::Native(rules) = &mut config.rules {
+        rules.installation = settings.installation.clone();
+    }
+    Ok(config)
 }
 
 /// For a zone with a typo: the grants that are sound, so that its names wait for it and do not move elsewhere.
 fn sound_config(zone: &DNSZone, settings: &Settings, namespaces: &NamespaceLabels) -> Option<ZoneConfig> {
     let mut sound = zone.clone();
     let mut grants = std::mem::take(&mut sound.spec.allowed_namespaces);
-    sound.spec.external_dns = None;
+    (sound.spec.external_dns, sound.spec.heartbeat) = (None, None);
     grants.retain(|grant| {
         sound.spec.allowed_namespaces = vec![grant.clone()];
         config(&sound, settings, namespaces).is_ok()

@@ -68,6 +68,7 @@ fn readiness(
         format!("only a DNSZone in {own} can serve other namespaces; remove allowedNamespaces, or move it there");
     (report.trouble.as_ref().or(entry.unconfigured.as_ref()).map(Finding::from))
         .or_else(|| (!context.book.is_loaded(&report.id)).then(reading))
+        .or_else(|| report.has_twin.then(|| twin(&context.settings.owner)))
         .or_else(|| braked(report))
         .or_else(|| grants_in_vain.then(|| Finding::no(Reason::NotAllowed, message)))
         .or_else(|| {
@@ -78,6 +79,12 @@ fn readiness(
             zone.spec.observe_only.then(|| Finding::yes(Why::Observing, "the zone is read, and nothing is written"))
         })
         .unwrap_or_else(|| Finding::yes(Why::Ready, ""))
+}
+
+fn twin(owner: &str) -> Finding {
+    let message =
+        format!("another live installation has the owner id {owner}, so nothing is deleted; give each its own");
+    Finding::no(Why::DuplicateOwner, message)
 }
 
 pub fn braked(report: &ZoneReport) -> Option<Finding> {
@@ -120,6 +127,8 @@ fn note_counts(status: &mut DNSZoneStatus, report: &ZoneReport) {
     status.names = Some(report.names as i64);
     status.record_sets = Some(report.sets as i64);
     status.foreign_record_sets = Some(report.foreign_sets as i64);
+    status.expired_owners = report.expired_owners.iter().map(ToString::to_string).collect();
+    status.expired_owners.dedup();
     status.waiting_deletes = report.braked.as_ref().map(|braked| WaitingDeletes {
         digest: braked.digest.to_string(),
         count: braked.names.len() as i64,

@@ -1,6 +1,9 @@
 //! Objects that spell out their records: DNSRecords and ExternalDNS's DNSEndpoints.
 
+use std::sync::Arc;
+
 use serde::de::IgnoredAny;
+use zonewright_core::routing::Routing;
 use zonewright_core::{
     Hold, HoldCause, Kind, MAX_TTL, Name, Properties, Rdata, RecordType, Values, WantedSet, ZoneId, excerpt,
 };
@@ -10,6 +13,7 @@ use super::{Feed, group_and_version};
 use crate::draft::Draft;
 use crate::intern::forever;
 use crate::json::{self, Body, Unread, shapes};
+use crate::routing::{self, CheckSpec, RoutingSpec};
 use crate::subject::{Asker, Object, Stop};
 use crate::{Config, ConfigError, Labels, Source};
 
@@ -49,6 +53,8 @@ shapes! {
         ttl: Option<i64>,
         values: Vec<String>,
         public_address: Option<PublicAddress>,
+        routing: Option<RoutingSpec>,
+        health_check: Option<CheckSpec>,
     }
 
     struct EndpointSpec {
@@ -103,9 +109,10 @@ fn read_record(object: &Object) -> Result<Asker, Stop> {
         let zone_id = |zone: &ZoneRef| ZoneId::of(zone.namespace.as_deref().unwrap_or(subject.namespace()), &zone.name);
         draft.zones.zone = spec.zone_ref.as_ref().map(zone_id);
         draft.adopt = spec.adopt;
+        let annotated = subject.annotations.routing(view.config)?;
         for (position, record) in spec.records.iter().enumerate() {
             let field = format!("spec.records[{position}]");
-            match (record.set(), &record.public_address) {
+            match (record.set().map(|set| routed(set, &annotated)), &record.public_address) {
                 (Ok(set), Some(public)) => public.add(draft, &field, &record.name, set, subject, view),
                 (set, _) => add(draft, &field, &record.name, set),
             }
@@ -116,12 +123,20 @@ fn read_record(object: &Object) -> Result<Asker, Stop> {
 
 fn read_endpoint(object: &Object) -> Result<Asker, Stop> {
     let spec = json::parse::<Body<EndpointSpec, Unread>>(object.json)?.spec;
-    Ok(Box::new(move |_, view, draft| {
+    Ok(Box::new(move |subject, view, draft| {
+        let annotated = subject.annotations.routing(view.config)?;
         for (position, endpoint) in spec.endpoints.iter().enumerate() {
-            add(draft, &format!("spec.endpoints[{position}]"), &endpoint.dns_name, endpoint.set(view.config));
+            let set = endpoint.set(view.config).map(|set| routed(set, &annotated));
+            add(draft, &format!("spec.endpoints[{position}]"), &endpoint.dns_name, set);
         }
         Ok(())
     }))
+}
+
+/// A set without routing of its own takes that of the annotations.
+fn routed(set: WantedSet, annotated: &Option<Arc<Routing>>) -> WantedSet {
+    let routing = set.routing.or_else(|| routing::for_set(annotated.clone(), set.rtype.gives_addresses()));
+    WantedSet { routing, ..set }
 }
 
 fn add(draft: &mut Draft, field: &str, name: &str, set: Result<WantedSet, String>) {
@@ -138,7 +153,9 @@ impl Record {
         if self.values.is_empty() && self.public_address.is_none() {
             return Err("values is empty; give one or more, or remove the entry".into());
         }
-        Ok(WantedSet::new(rtype, self.ttl.map(ttl).transpose()?, values(rtype, &self.values)?))
+        let routing =
+            routing::read(self.routing.as_ref().unwrap_or(&RoutingSpec::default()), self.health_check.as_ref())?;
+        Ok(WantedSet { routing, ..WantedSet::new(rtype, self.ttl.map(ttl).transpose()?, values(rtype, &self.values)?) })
     }
 }
 

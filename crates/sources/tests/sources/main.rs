@@ -6,6 +6,7 @@ mod gateway;
 mod index;
 mod order;
 mod records;
+mod routing;
 mod service;
 mod templates;
 mod tunnel;

@@ -1,5 +1,6 @@
 //! `zonewright serve`: manifests in, DNS answers out, with no cluster.
 
+mod checks;
 mod controllers;
 mod objects;
 mod session;
@@ -9,6 +10,7 @@ mod zones;
 use std::net::SocketAddr;
 use std::path::PathBuf;
 use std::process::ExitCode;
+use std::sync::Arc;
 
 use anyhow::Context;
 use axum::extract::ConnectInfo;
@@ -17,6 +19,7 @@ use axum::routing::{MethodRouter, get};
 use prometheus_client::registry::Registry;
 use zonewright_core::{Name, Rdata};
 use zonewright_engine::Engine;
+use zonewright_health::Prober;
 use zonewright_manifests::Manifests;
 use zonewright_server::{Builtin, Server, Sockets};
 
@@ -50,6 +53,9 @@ pub struct Arguments {
     /// The address or host name of each Ingress, Gateway and LoadBalancer Service that has none
     #[arg(long, value_name = "TARGET", value_delimiter = ',', value_parser = parse_target)]
     load_balancer: Vec<Rdata>,
+    /// A MaxMind DB file of countries, with which the built-in server answers by geography
+    #[arg(long, value_name = "FILE")]
+    geoip_database: Option<PathBuf>,
     /// Of several DNSZones for one domain, serve the one with this view
     #[arg(long, value_name = "NAME")]
     view: Option<String>,
@@ -62,18 +68,20 @@ pub async fn run(arguments: Arguments) -> anyhow::Result<ExitCode> {
 }
 
 async fn serve(arguments: Arguments) -> anyhow::Result<()> {
-    let Arguments { paths, dns_address, http_address, load_balancer, view } = arguments;
+    let Arguments { paths, dns_address, http_address, load_balancer, geoip_database, view } = arguments;
     // Queries wait in the sockets until the first sync is in, so the first answer is already right.
     let sockets = dns_address
         .bind(Sockets::bind)
         .with_context(|| format!("cannot serve DNS on {dns_address}; choose another --dns-address"))?;
     let manifests = tokio::task::spawn_blocking(move || Manifests::open(&paths)).await??;
-    let (builtin, mut metrics) = (Builtin::new(), Registry::default());
+    let builtin = Builtin::with_geography(geoip_database.as_deref()).context("cannot use --geoip-database")?;
+    let mut metrics = Registry::default();
     let session = Session::start(manifests, &builtin, load_balancer, view).await?;
     let server = Server::start(sockets, &builtin).context("cannot start the name server")?;
     server.register_metrics(&mut metrics);
     session.register_metrics(&mut metrics);
     let engine = session.engine().clone();
+    tokio::spawn(Prober::new(engine.clone(), &mut metrics).run(Arc::new(checks::Standalone)));
     Endpoints::new(metrics)
         .index(page(engine.clone()))
         .healthy_when(move || engine.is_making_progress())
