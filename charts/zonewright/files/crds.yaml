@@ -1337,6 +1337,13 @@ spec:
                 format: int64
                 nullable: true
                 type: integer
+              providerSecrets:
+                description: >-
+                  The Secrets of its DNSProvider, which lose their finalizer if that is removed
+                  by force.
+                items:
+                  type: string
+                type: array
               recordSets:
                 description: >-
                   How many record sets the zone holds in all, with its SOA and NS and our

@@ -96,7 +96,7 @@ impl Operator {
             tunnels: Default::default(),
             provider_queue: Default::default(),
             zone_queue: Default::default(),
-            book: Default::default(),
+            book: zones::ZoneBook::new(election.leader()),
             offers: Default::default(),
             preparing: Default::default(),
             settings,

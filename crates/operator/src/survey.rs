@@ -49,7 +49,7 @@ pub async fn survey(
             _ => None,
         };
         let (setup, delegation) =
-            (place::setup(&zone, &place, settings, namespaces), delegation::request(&zone, details.as_ref()));
+            (place::setup(&zone, &place, settings, namespaces), delegation::request(&zone, details.as_ref(), |_| None));
         Surveyed { zone, place, setup, delegation }
     };
     futures::future::join_all(zones.into_iter().map(one)).await

@@ -18,6 +18,9 @@ pub struct DNSZoneStatus {
     /// The provider's own id of the zone.
     #[serde(rename = "zoneID", skip_serializing_if = "Option::is_none")]
     pub zone_id: Option<String>,
+    /// The Secrets of its DNSProvider, which lose their finalizer if that is removed by force.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub provider_secrets: Vec<String>,
     /// This DNSZone made the zone at the provider.
     #[serde(skip_serializing_if = "is_default")]
     pub created: bool,

@@ -14,6 +14,7 @@ use zonewright_api::condition::{self, Finding, READY, Why};
 use zonewright_api::{ABANDON_ANNOTATION, DNSProvider};
 use zonewright_core::{Outcome, Reason};
 
+pub use self::protection::track_secrets;
 use self::secrets::SecretWatches;
 use crate::providers::{self, Connection, Secrets, outcome_of};
 use crate::runtime::{Key, Lifecycle, Next, Result, json_digest, target};

@@ -2,11 +2,13 @@
 //!
 //! A Secret is noted in the provider's status before it gets its finalizer, and struck out only after it has lost it.
 //! So none is forgotten, whatever changes while the operator is down, and Secrets never need to be listed.
+//! Its zones note the names too, for when the provider is forced away and takes its status along.
 
 use std::collections::BTreeSet;
 
 use k8s_openapi::api::core::v1::Secret;
-use zonewright_api::{DNSProvider, IN_USE_FINALIZER};
+use zonewright_api::zone::ProviderKind;
+use zonewright_api::{DNSProvider, DNSZone, IN_USE_FINALIZER};
 
 use crate::providers::{Secrets, secret_names};
 use crate::runtime::{Key, Lifecycle, Result};
@@ -45,6 +47,21 @@ async fn note(context: &Context, provider: &mut DNSProvider, secrets: BTreeSet<S
         *provider = context.writer.replace_status(provider).await?;
     }
     Ok(())
+}
+
+/// The Secrets for the zone to note. If its provider is gone, those that it had noted are let go.
+pub async fn track_secrets(context: &Context, zone: &DNSZone) -> Result<Vec<String>> {
+    let (holder, noted) = (Holder::of(zone), zone.status.iter().flat_map(|status| &status.provider_secrets));
+    if holder.kind != ProviderKind::DNSProvider || context.providers.wholeness().is_err() {
+        return Ok(noted.cloned().collect());
+    }
+    if let Some(provider) = context.providers.get(&holder.key) {
+        return Ok(secret_names(&provider).into_iter().collect());
+    }
+    for name in noted {
+        release_secret(context, &Key::new(zone.home(), name.as_str())).await?;
+    }
+    Ok(Vec::new())
 }
 
 /// Lets the Secret go, unless some provider still needs it.

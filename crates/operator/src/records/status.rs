@@ -25,7 +25,7 @@ pub fn states(report: &Report) -> Vec<HostnameState> {
 
 /// Whether some name reads `Pending` only because this process has not been through its zone yet.
 pub fn is_loading(context: &Context, states: &[HostnameState]) -> bool {
-    let is_unread = |zone: &ZoneId| !context.book.is_loaded(zone);
+    let is_unread = |zone: &ZoneId| context.book.is_catching_up(zone);
     states.iter().any(|state| state.outcome.reason == Reason::Pending && state.zone.as_ref().is_none_or(is_unread))
 }
 

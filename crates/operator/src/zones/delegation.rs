@@ -1,12 +1,15 @@
-//! A zone's NS and DS records in its parent: asked for like any other name, so the parent's tenancy rules apply.
+//! A zone's NS, DS and glue in its parent: asked for like any other name, so the parent's tenancy rules apply.
+
+use std::collections::BTreeMap;
 
 use kube::ResourceExt;
 use zonewright_api::DNSZone;
 use zonewright_core::{
-    Hold, HoldCause, Kind, Name, ObjectRef, Rdata, RecordType, Request, Verdict, WantedSet, ZoneChoice,
+    Hold, HoldCause, Kind, Name, ObjectRef, Rdata, RecordSet, RecordType, Request, Verdict, WantedSet, ZoneChoice,
 };
 use zonewright_provider::ZoneDetails;
 
+use crate::Context;
 use crate::runtime::Lifecycle;
 
 pub static KIND: Kind =
@@ -19,21 +22,72 @@ pub fn object(zone: &DNSZone) -> ObjectRef {
     ObjectRef::new(&KIND, zone.home(), zone.name_any())
 }
 
-/// What the zone asks of its parent, if it names one. Until its `details` are known, what is there stays.
-pub fn request(zone: &DNSZone, details: Option<&ZoneDetails>) -> Option<Request> {
-    let choice = ZoneChoice { zone: Some(zone.parent_id()?), views: Vec::new() };
+pub fn ttl(zone: &DNSZone) -> u32 {
+    zone.spec.default_ttl.unwrap_or(TTL)
+}
+
+/// What the zone asks of its parent, by all that this replica knows now.
+pub fn current(context: &Context, zone: &DNSZone) -> Option<Request> {
+    request(zone, context.book.entry(zone).details.as_ref(), |name| context.engine.stored(&zone.id(), name))
+}
+
+/// Glue follows the zone's own records, so the request can change while the DNSZone does not.
+pub fn is_behind(context: &Context, zone: &DNSZone) -> bool {
+    let asked = || context.engine.report(&object(zone)).map(|report| report.request);
+    current(context, zone).is_some_and(|current| asked().is_none_or(|asked| asked.verdicts != current.verdicts))
+}
+
+/// What the zone asks of its parent, if it names one. `stored` tells what the zone itself holds at a name.
+/// Until that and its `details` are known, what is there stays.
+pub fn request(
+    zone: &DNSZone,
+    details: Option<&ZoneDetails>,
+    stored: impl Fn(&Name) -> Option<Vec<RecordSet>>,
+) -> Option<Request> {
+    let (choice, apex) = (ZoneChoice { zone: Some(zone.parent_id()?), views: Vec::new() }, zone.apex().ok()?);
+    let inside = name_servers(zone, details).into_iter().filter(|server| server.is_within(&apex));
+    let mut verdicts: BTreeMap<_, _> =
+        inside.map(|server| (server.clone(), glue(zone, &server, stored(&server)))).collect();
+    let at_apex = match (verdict(zone, details), verdicts.remove(&apex)) {
+        (Verdict::Publish(cut), Some(Verdict::Publish(glue))) => Verdict::Publish([&*glue, &*cut].concat().into()),
+        (Verdict::Publish(_), Some(hold)) => hold,
+        (cut, _) => cut,
+    };
+    verdicts.insert(apex, at_apex);
     Some(Request {
         uid: zone.uid().unwrap_or_default().into(),
         version: "v1alpha1",
         created: zone.creation_timestamp().map_or(0, |time| time.0.as_second()),
         generation: zone.metadata.generation.unwrap_or_default(),
-        verdicts: vec![(zone.apex().ok()?, verdict(zone, details))],
+        verdicts: verdicts.into_iter().collect(),
         zones: Some(Box::new(choice)),
         adopt: zone.spec.adopt,
         authored: true,
         leaving: zone.metadata.is_deleting(),
         ..Request::new(object(zone))
     })
+}
+
+fn name_servers(zone: &DNSZone, details: Option<&ZoneDetails>) -> Vec<Name> {
+    if let Some(details) = details {
+        return details.name_servers.clone();
+    }
+    let last_known = zone.status.iter().flat_map(|status| &status.name_servers).chain(&zone.spec.name_servers);
+    last_known.filter_map(|text| Name::parse(text).ok()).collect()
+}
+
+/// The addresses of a name server inside the zone, without which no resolver could find it.
+fn glue(zone: &DNSZone, server: &Name, stored: Option<Vec<RecordSet>>) -> Verdict {
+    let Some(stored) = stored else {
+        return Verdict::Hold(Hold::new(HoldCause::Unreadable, "the zone has not been read yet"));
+    };
+    let addresses = stored.into_iter().filter(|set| set.rtype.is_address());
+    let sets: Vec<_> = addresses.map(|set| WantedSet::new(set.rtype, Some(ttl(zone)), set.values)).collect();
+    if sets.is_empty() {
+        let message = format!("the name server {server} is inside the zone; give it an A or AAAA record there");
+        return Verdict::Hold(Hold::new(HoldCause::NoAddress, message));
+    }
+    Verdict::Publish(sets.into())
 }
 
 fn verdict(zone: &DNSZone, details: Option<&ZoneDetails>) -> Verdict {
@@ -44,9 +98,10 @@ fn verdict(zone: &DNSZone, details: Option<&ZoneDetails>) -> Verdict {
     if details.name_servers.is_empty() {
         return Verdict::Hold(Hold::new(HoldCause::Invalid, "the zone has no NS records; give spec.nameServers"));
     }
-    let mut sets = vec![WantedSet::new(RecordType::Ns, Some(TTL), details.name_servers.iter().map(server).collect())];
+    let mut sets =
+        vec![WantedSet::new(RecordType::Ns, Some(ttl(zone)), details.name_servers.iter().map(server).collect())];
     if !details.ds.is_empty() && zone.spec.dnssec != Some(false) {
-        sets.push(WantedSet::new(RecordType::Ds, Some(TTL), details.ds.iter().cloned().collect()));
+        sets.push(WantedSet::new(RecordType::Ds, Some(ttl(zone)), details.ds.iter().cloned().collect()));
     }
     Verdict::Publish(sets.into())
 }

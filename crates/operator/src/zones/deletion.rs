@@ -24,6 +24,10 @@ pub async fn clean_up(context: &Context, zone: &DNSZone) -> Result<(), Finding> 
     };
     if policy == DeletionPolicy::Retain {
         // Records that were deleted before the zone are not retained, so they get their turn.
+        let failure = first_failure(context, zone);
+        if failure.reason != Reason::Pending && !entry.place.is_err_and(|obstacle| obstacle.is_absent) {
+            return Err(waiting("the records of deleted objects", &failure));
+        }
         let is_busy = report.trouble.as_ref().map_or(!report.settled, |trouble| trouble.reason == Reason::Pending);
         return if is_busy { Err(Finding::no(Why::Deleting, "changes in flight are being finished")) } else { Ok(()) };
     }
@@ -74,7 +78,7 @@ fn what_is_left(zone: &DNSZone, report: &ZoneReport) -> String {
     format!("our records and marks in {} (names: {names})", report.apex)
 }
 
-/// Why a zone that can be read is not empty yet.
+/// Why some name that is no longer wanted is still in the zone.
 fn first_failure(context: &Context, zone: &DNSZone) -> Outcome {
     let (id, reports) = (zone.id(), context.engine.reports());
     let mut left = reports.iter().flat_map(|report| &report.left_behind).filter(|name| name.zone.as_ref() == Some(&id));

@@ -67,7 +67,7 @@ impl Feed {
         for zone in &zones {
             let entry = context.book.entry(zone);
             setups.extend(place::setup(zone, &entry.place, &context.settings, self.namespaces.as_ref()));
-            let request = delegation::request(zone, entry.details.as_ref());
+            let request = delegation::current(context, zone);
             delegations.extend(request.map(|request| (request.object.clone(), Arc::new(request))));
         }
         context.engine.set_zones(setups);

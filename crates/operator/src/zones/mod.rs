@@ -7,6 +7,7 @@ mod feed;
 pub(crate) mod place;
 mod provision;
 mod status;
+mod unsigning;
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -22,7 +23,7 @@ use zonewright_core::{Reason, ZoneId};
 
 use self::provision::Pass;
 use crate::runtime::{Key, Lifecycle, Next, Result, Severity, target};
-use crate::{Context, Holder};
+use crate::{Context, Holder, accounts};
 
 /// Counts change with every record, so their writes are gathered.
 const GATHER: Duration = Duration::from_secs(1);
@@ -50,6 +51,9 @@ pub async fn run(context: Arc<Context>) {
 
 fn on_change(context: &Context, key: &Key, old: Option<&DNSZone>, new: Option<&DNSZone>) {
     context.zone_queue.add(key.clone());
+    if let Some(arrived) = new.filter(|_| old.is_none() && context.is_open()) {
+        context.book.mark_unsettled(arrived.id());
+    }
     let for_engine = |zone: &DNSZone| {
         (zone.metadata.uid.clone(), zone.metadata.generation, zone.approved_deletes(), feed::is_in_service(zone))
     };
@@ -78,6 +82,8 @@ async fn follow_engine(context: &Context) {
 
 /// Notes the end of a zone's first sync. Returns whether that has just happened.
 fn note_progress(context: &Context, id: &ZoneId) -> bool {
+    // Read first, so that a follower's report never counts for a term that starts meanwhile.
+    let term = context.leader.term();
     let (Some(report), Some(zone)) = (context.engine.zone_report(id), context.zones.get(&Key::of_zone(id))) else {
         return false;
     };
@@ -89,7 +95,7 @@ fn note_progress(context: &Context, id: &ZoneId) -> bool {
     {
         builtin.open_zone(&located.zone);
     }
-    context.book.mark_loaded(id)
+    context.book.mark_loaded(id, term)
 }
 
 impl Zones {
@@ -113,6 +119,9 @@ impl Zones {
             _ => provision::provision(context, &mut zone, &mut pass).await?,
         }
         note_progress(context, &zone.id());
+        if delegation::is_behind(context, &zone) {
+            context.book.tell_engine().await;
+        }
         let mut rest = pass.rest(context, &zone);
         self.passes.lock().insert(key, pass);
         if context.leader.is_leading() {
@@ -130,6 +139,8 @@ impl Zones {
 
     async fn let_go(&self, mut zone: DNSZone) -> Result<Next> {
         if self.context.leader.is_leading() && zone.metadata.has_finalizer(CLEANUP_FINALIZER) {
+            self.context.providers.tried().await;
+            accounts::track_secrets(&self.context, &zone).await?;
             self.context.writer.set_finalizer(&mut zone, CLEANUP_FINALIZER, false).await?;
             if zone.metadata.is_abandoned() {
                 let message = format!("whatever we wrote to {} stays at the provider", zone.spec.domain_name);

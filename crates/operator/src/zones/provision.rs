@@ -11,6 +11,7 @@ use zonewright_provider::ErrorKind;
 
 use super::book::Entry;
 use super::place::{self, Located, Obstacle, Place, Wanted};
+use super::unsigning::Unsigning;
 use crate::providers::{Connection, outcome_of};
 use crate::runtime::{Key, Lifecycle, Result};
 use crate::{Context, Holder, Offer};
@@ -33,13 +34,16 @@ pub struct Pass {
     term: Option<u64>,
     /// A call to create the zone got no answer. Repeating it lets the provider finish what it began.
     is_creating: bool,
+    /// The spec or the provider has changed since the last pass.
+    is_renewed: bool,
+    unsigning: Unsigning,
     /// Where it was last found, whatever has gone wrong since.
     pub located: Option<Located>,
 }
 
 impl Pass {
     pub fn new(context: &Context, zone: &DNSZone, previous: Option<&Self>) -> Self {
-        Self {
+        let pass = Self {
             uid: zone.metadata.uid.clone(),
             first: previous.map_or_else(Instant::now, |previous| previous.first),
             last: Instant::now(),
@@ -47,17 +51,24 @@ impl Pass {
             offer: context.offered(&Holder::of(zone)),
             term: context.leader.term(),
             is_creating: previous.is_some_and(|previous| previous.is_creating),
+            is_renewed: false,
+            unsigning: previous.map(|previous| previous.unsigning).unwrap_or_default(),
             located: previous.and_then(|previous| previous.located.clone()),
-        }
+        };
+        Self { is_renewed: previous.is_some_and(|previous| !previous.has_same_task(&pass)), ..pass }
     }
 
     pub fn has_same_inputs(&self, other: &Self) -> bool {
+        self.has_same_task(other) && self.term == other.term
+    }
+
+    fn has_same_task(&self, other: &Self) -> bool {
         let same_offer = match (&self.offer, &other.offer) {
             (Some(Ok(one)), Some(Ok(other))) => Arc::ptr_eq(one, other),
             (Some(Err(one)), Some(Err(other))) => one == other,
             (one, other) => one.is_none() && other.is_none(),
         };
-        same_offer && self.generation == other.generation && self.term == other.term
+        same_offer && self.generation == other.generation
     }
 
     /// How long until another pass is due, if nothing changes.
@@ -82,6 +93,11 @@ pub async fn provision(context: &Context, zone: &mut DNSZone, pass: &mut Pass) -
     let mut entry = context.book.entry(zone);
     let prepared =
         place::wanted(zone, &context.settings).and_then(|wanted| Ok((wanted, connection(context, zone, pass)?)));
+    if pass.is_renewed && prepared.is_ok() && entry.place.is_err() && !zone.metadata.is_deleting() {
+        // The old obstacle may be gone, and creating a zone can take long.
+        entry.place = Err(Obstacle::pending("the zone is being set up"));
+        context.book.record(zone.id(), entry.clone()).await;
+    }
     entry.place = match &prepared {
         Ok((wanted, connection)) => {
             reach(context, zone, wanted, connection, &entry.place, &mut pass.is_creating).await?
@@ -92,7 +108,7 @@ pub async fn provision(context: &Context, zone: &mut DNSZone, pass: &mut Pass) -
         pass.located = Some(located.clone());
         // Names need not wait for the settings.
         context.book.record(zone.id(), entry.clone()).await;
-        entry.unconfigured = configure(context, zone, wanted, &located, &mut entry).await.err();
+        entry.unconfigured = configure(context, zone, wanted, &located, &mut entry, &mut pass.unsigning).await.err();
     }
     context.book.record(zone.id(), entry).await;
     pass.last = Instant::now();
@@ -202,13 +218,21 @@ async fn configure(
     wanted: &Wanted,
     located: &Located,
     entry: &mut Entry,
+    unsigning: &mut Unsigning,
 ) -> Result<(), Outcome> {
     let connection = &located.connection;
+    let describe = || connection.call(connection.provider().describe_zone(&located.zone));
+    let (mut settings, mut wait) = (wanted.settings.clone(), unsigning.wait(context, zone, &wanted.apex));
+    if wait.is_some() && (zone.spec.observe_only || describe().await.is_ok_and(|details| details.ds.is_empty())) {
+        wait = None;
+    }
+    settings.dnssec.take_if(|_| wait.is_some());
     let configured = if may_write(context, zone, connection) {
-        connection.call(connection.provider().configure_zone(&located.zone, &wanted.settings)).await
+        connection.call(connection.provider().configure_zone(&located.zone, &settings)).await
     } else {
         Ok(())
     };
-    let described = connection.call(connection.provider().describe_zone(&located.zone)).await;
-    configured.and(described.map(|details| entry.details = Some(details))).map_err(|error| outcome_of(&error))
+    let described = describe().await.map(|details| entry.details = Some(details));
+    configured.and(described).map_err(|error| outcome_of(&error))?;
+    wait.map_or(Ok(()), Err)
 }

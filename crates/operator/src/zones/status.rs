@@ -10,7 +10,7 @@ use zonewright_engine::ZoneReport;
 use super::book::Entry;
 use super::{delegation, place};
 use crate::runtime::{Lifecycle, Result};
-use crate::{Context, Holder};
+use crate::{Context, Holder, accounts};
 
 const MAX_LISTED_DELETES: usize = 100;
 
@@ -21,7 +21,7 @@ pub async fn write(context: &Context, mut zone: DNSZone, deleting: Option<Findin
     // After a restart the parent learns of the delegation late, and then takes a moment to find it in place.
     let parent = zone.parent_id().and_then(|parent| context.engine.zone_report(&parent));
 
-    let is_loading = |report: &ZoneReport| !context.book.is_loaded(&report.id);
+    let is_loading = |report: &ZoneReport| context.book.is_catching_up(&report.id);
     let is_early =
         report.as_ref().is_some_and(is_loading) || parent.is_some_and(|parent| is_loading(&parent) || !parent.settled);
     let delegation = delegation_finding(context, &zone, &entry);
@@ -35,6 +35,7 @@ pub async fn write(context: &Context, mut zone: DNSZone, deleting: Option<Findin
     condition::set(&mut status.conditions, READY, Some(ready), stamp);
     condition::set(&mut status.conditions, DELEGATION_PROGRAMMED, delegation, stamp);
     note_details(&mut status, context, &zone, &entry);
+    status.provider_secrets = accounts::track_secrets(context, &zone).await?;
     if let Some(report) = report.filter(|report| report.trouble.is_none() && context.book.is_loaded(&report.id)) {
         note_counts(&mut status, &report);
     }
@@ -103,7 +104,8 @@ fn delegation_finding(context: &Context, zone: &DNSZone, entry: &Entry) -> Optio
     let report = context.engine.report(&delegation::object(zone));
     let report =
         report.filter(|report| entry.details.is_some() && Some(report.request.generation) == zone.metadata.generation);
-    let outcome = report.as_ref().and_then(|report| report.names.first()).map(|name| (&name.outcome).into());
+    let worst = report.iter().flat_map(|report| &report.names).max_by_key(|name| name.outcome.standing());
+    let outcome = worst.map(|name| (&name.outcome).into());
     Some(outcome.unwrap_or_else(|| Finding::no(Reason::Pending, "the zone's name servers are not known yet")))
 }
 

@@ -74,6 +74,7 @@ async fn every_order_of_deletion_ends_clean() {
         a_finalizer_waits_for_the_provider(rig),
         a_record_that_never_reached_a_provider_goes_at_once(rig),
         a_retained_zone_keeps_its_records(rig),
+        a_retained_zone_waits_for_records_that_were_deleted_first(rig),
         a_zone_is_deleted_only_if_it_is_ours_alone(rig),
         the_brake_stops_a_zones_deletion_until_it_is_approved(rig),
         a_secret_is_kept_for_as_long_as_any_provider_needs_it(rig),
@@ -131,6 +132,18 @@ async fn a_retained_zone_keeps_its_records(rig: &Rig) {
         site.gone(kind, "main").await;
     }
     stays("the record and its mark", A_WHILE, || site.stored(), before).await;
+}
+
+async fn a_retained_zone_waits_for_records_that_were_deleted_first(rig: &Rig) {
+    let proxy = FaultProxy::start(rig.pdns.url()).await;
+    let site = published(rig, "half-retained", &proxy.url(), json!({"deletionPolicy": "Retain"})).await;
+    proxy.fail_writes(Fault::Status(503));
+    for kind in ["DNSRecord", "DNSZone"] {
+        site.delete(kind, "main").await;
+        site.reads(kind, "main", "CleanupBlocked").await;
+    }
+    proxy.heal();
+    check_after(&site, &KINDS[2..]).await;
 }
 
 async fn a_zone_is_deleted_only_if_it_is_ours_alone(rig: &Rig) {
@@ -209,8 +222,12 @@ async fn what_cannot_be_cleaned_up_says_so_and_can_be_abandoned(rig: &Rig) {
     force_away(&sites[1], "Secret").await;
     force_away(&sites[2], "DNSProvider").await;
     sites[2].wait_for("Secret", "main", |secret| secret["metadata"]["finalizers"].is_null()).await;
+    let unseen = published(rig, "unseen", &url, json!({})).await;
     // After a restart, not even the operator's memory knows what is in the zones.
-    rig.restart().await;
+    rig.stop().await;
+    force_away(&unseen, "DNSProvider").await;
+    rig.resume().await;
+    unseen.wait_for("Secret", "main", |secret| secret["metadata"]["finalizers"].is_null()).await;
     join_all(sites.iter().map(async |site| {
         for (kind, what) in [("DNSRecord", "www.$"), ("DNSZone", "$ (names: 1)")] {
             site.delete(kind, "main").await;

@@ -49,6 +49,12 @@ async fn a_settled_operator_writes_nothing_even_across_a_restart(rig: &Rig) {
     eventually_eq("every name has been found again", programmed, Some(4.0)).await;
     tokio::time::sleep(2 * A_WHILE).await;
     assert_eq!(rig.kube.writes_by(&rig.user)[settled.0..], []);
+    // After a crash it reads every zone as a follower, until the Lease runs out, and then again as the leader.
+    rig.operator().kill();
+    rig.resume().await;
+    eventually_eq("every name has been found again", programmed, Some(4.0)).await;
+    tokio::time::sleep(2 * A_WHILE).await;
+    assert_eq!(rig.kube.writes_by(&rig.user)[settled.0..], []);
     assert_eq!(proxy.writes(), 0);
     let listed_secrets: Vec<_> =
         rig.kube.calls_by(&rig.user).into_iter().filter(|call| call.uri.contains("/secrets?")).collect();

@@ -14,6 +14,8 @@ async fn status_is_honest() {
         a_cname_that_we_see_blocks_only_its_name(rig),
         a_cname_that_powerdns_tells_us_of_blocks_only_its_name(rig),
         a_zone_that_is_being_created_is_pending_and_never_a_failure(rig),
+        an_old_failure_gives_way_to_pending(rig, "zone-last"),
+        an_old_failure_gives_way_to_pending(rig, "provider-last"),
         a_summary_with_nothing_to_count_is_removed(rig),
         ready_waits_for_the_name_servers(rig),
         a_new_generation_is_not_true_before_the_provider_has_it(rig),
@@ -88,6 +90,23 @@ async fn a_zone_that_is_being_created_is_pending_and_never_a_failure(rig: &Rig) 
     let fine = ["Pending", "Programmed", "AllRecordsProgrammed", "Unchecked", "Propagating", "Served", "Ready"];
     let seen = reasons(&revisions.events());
     assert!(seen.iter().all(|reason| fine.contains(&reason.as_str())), "{seen:?}");
+}
+
+async fn an_old_failure_gives_way_to_pending(rig: &Rig, order: &str) {
+    let (site, proxy) = (rig.bare_site(order).await, FaultProxy::start(rig.pdns.url()).await);
+    proxy.fail_next_write(Fault::Delay(std::time::Duration::from_secs(8)));
+    site.record("early", &["www.$ A 192.0.2.1"]).await;
+    site.hostname_reads("early", "www.$", "NoMatchingZone").await;
+    let zone = json!({"create": true, "nameServers": ["ns1.example.net"]});
+    if order == "provider-last" {
+        site.zone("main", zone.clone()).await;
+        site.hostname_reads("early", "www.$", "CredentialsMissing").await;
+    }
+    site.provider("main", &proxy.url()).await;
+    site.zone("main", zone).await;
+    site.hostname_reads("early", "www.$", "Pending").await;
+    assert!(!rig.pdns.zones().await.contains(&site.fill("$.")), "it read Pending only once the zone was made");
+    site.ready("DNSRecord", "early").await;
 }
 
 async fn a_summary_with_nothing_to_count_is_removed(rig: &Rig) {

@@ -14,6 +14,8 @@ async fn zones_do_what_their_specs_say() {
         a_zone_is_created_once_with_its_settings(rig),
         a_missing_zone_is_adopted_when_it_appears(rig),
         a_child_is_delegated_in_a_parent_at_another_provider(rig),
+        a_name_server_inside_the_child_gets_glue(rig),
+        signatures_outlast_the_parents_ds(rig),
         objects_choose_between_two_views(rig),
         a_rotated_secret_takes_effect(rig),
         only_adoption_takes_a_record_that_nobody_owns(rig),
@@ -91,6 +93,48 @@ async fn a_child_is_delegated_in_a_parent_at_another_provider(rig: &Rig) {
     site.gone("DNSZone", "child").await;
     assert_eq!(site.stored().await, [""; 0]);
     assert!(!rig.other_pdns.zones().await.contains(&"child.parent.example.".to_owned()));
+}
+
+async fn a_name_server_inside_the_child_gets_glue(rig: &Rig) {
+    let site = rig.site("glued").await;
+    let child =
+        json!({"domainName": "child.$", "parentRef": {"name": "main"}, "create": true, "nameServers": ["ns.child.$"]});
+    site.zone("child", child).await;
+    site.wait_for("DNSZone", "child", |zone| ready_message(zone).contains("give it an A or AAAA record")).await;
+    for address in ["192.0.2.53", "192.0.2.54"] {
+        site.record("ns", &[&format!("ns.child.$ A {address}")]).await;
+        let delegation =
+            ["child.$. 3600 NS ns.child.$.", &format!("ns.child.$. 3600 A {address}")].map(|line| site.fill(line));
+        eventually_eq("the glue follows", || rig.pdns.records_without_marks(&site.domain), delegation).await;
+        site.ready("DNSZone", "child").await;
+        site.ready("DNSRecord", "ns").await;
+    }
+    for (kind, name) in [("DNSRecord", "ns"), ("DNSZone", "child")] {
+        site.delete(kind, name).await;
+        site.gone(kind, name).await;
+    }
+    assert_eq!(site.stored().await, [""; 0]);
+}
+
+async fn signatures_outlast_the_parents_ds(rig: &Rig) {
+    let proxy = FaultProxy::start(rig.pdns.url()).await;
+    let site = rig.site_with("unsigned", &proxy.url(), json!({})).await;
+    site.provider("other", &rig.other_pdns.url()).await;
+    let child = json!({
+        "domainName": "child.$", "providerRef": {"name": "other"}, "parentRef": {"name": "main"}, "create": true,
+        "nameServers": ["ns.example.net"], "dnssec": true, "defaultTTL": 1, "verify": {"enabled": false},
+    });
+    site.zone("child", child).await;
+    site.ready("DNSZone", "child").await;
+    let is_signed = || async { rig.other_pdns.zone("child.unsigned.example").await["dnssec"] == true };
+    proxy.fail_writes(Fault::Status(503));
+    site.patch("DNSZone", "child", json!({"spec": {"dnssec": false}})).await;
+    site.wait_for("DNSZone", "child", |zone| ready_message(zone).contains("stays signed")).await;
+    stays("the signatures", A_WHILE, is_signed, true).await;
+    proxy.heal();
+    eventually_eq("the signatures go", is_signed, false).await;
+    assert!(!site.stored().await.join("\n").contains(" DS "));
+    assert!(site.ready("DNSZone", "child").await["status"]["ds"].is_null());
 }
 
 async fn objects_choose_between_two_views(rig: &Rig) {
