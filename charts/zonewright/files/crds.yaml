@@ -431,6 +431,16 @@ spec:
                     - key
                     - name
                     type: object
+                  geoIP:
+                    description: >-
+                      Says that the server has the `geoip` back end with a database, which
+                      `routing.geo` needs.
+                    type: boolean
+                  healthChecks:
+                    description: >-
+                      Allows `healthCheck.byProvider`, with which the name servers probe the
+                      addresses that records list.
+                    type: boolean
                   serverID:
                     description: "The server id in the API's paths. Default: `localhost`."
                     maxLength: 253
@@ -1089,6 +1099,33 @@ spec:
                 x-kubernetes-validations:
                 - message: give txtPrefix or txtSuffix, not both
                   rule: "!(has(self.txtPrefix) && has(self.txtSuffix))"
+              heartbeat:
+                description: |-
+                  While we share a name here, keep showing that we are alive, so that the other owners withdraw our values once
+                  we are not. Default: our values stay until we remove them.
+                nullable: true
+                properties:
+                  expiry:
+                    description: "The silence after which the others withdraw our values: at least twice the period. Default: three times."
+                    maxLength: 16
+                    nullable: true
+                    pattern: ^([0-9]+(ms|s|m|h))+$
+                    type: string
+                  period:
+                    description: The time between beats, from `1s` to `1h`. Each is one write to the zone.
+                    maxLength: 16
+                    pattern: ^([0-9]+(ms|s|m|h))+$
+                    type: string
+                required:
+                - period
+                type: object
+                x-kubernetes-validations:
+                - message: period must be from 1s to 1h
+                  rule: >-
+                    duration(self.period) >= duration('1s') && duration(self.period) <=
+                    duration('1h')
+                - message: expiry must be at least twice the period
+                  rule: "!has(self.expiry) || duration(self.expiry) >= duration(self.period) + duration(self.period)"
               nameServers:
                 description: "The name servers to create the zone with, and to keep in its NS records. Default: left as they are."
                 items:
@@ -1320,6 +1357,13 @@ spec:
                 items:
                   type: string
                 type: array
+              expiredOwners:
+                description: >-
+                  The other owners of our shared names whose heartbeat has expired, so that their
+                  values are withdrawn.
+                items:
+                  type: string
+                type: array
               foreignRecordSets:
                 description: >-
                   How many record sets are somebody else's, not counting the SOA and NS at the
@@ -1439,10 +1483,93 @@ spec:
                   object.
                 type: boolean
               records:
-                description: One entry for each name and type.
+                description: One entry for each name and type, or several that differ in `routing`.
                 items:
                   description: All records of one name and type.
                   properties:
+                    healthCheck:
+                      description: >-
+                        Probes each value, and withdraws those that fail. If all values of all owners
+                        fail, all stay.
+                      nullable: true
+                      properties:
+                        byProvider:
+                          description: |-
+                            PowerDNS probes in place of the operator, so that failover outlives this cluster. It uses its own timing and
+                            sends no headers, and `HTTPS` needs `skipVerify`.
+                          nullable: true
+                          type: boolean
+                        failureThreshold:
+                          description: "How many failures in a row withdraw an address. Default: 3."
+                          format: uint8
+                          maximum: 255.0
+                          minimum: 1.0
+                          nullable: true
+                          type: integer
+                        headersSecretRef:
+                          description: |-
+                            A Secret in this namespace, each key of which is sent as a header. It must have the label
+                            `zonewright.dev/health-check: "true"`.
+                          nullable: true
+                          properties:
+                            name:
+                              description: The name of the Secret.
+                              maxLength: 253
+                              minLength: 1
+                              type: string
+                          required:
+                          - name
+                          type: object
+                        host:
+                          description: "The name for the Host header, SNI and the certificate. Default: the record's. A wildcard needs one."
+                          maxLength: 254
+                          minLength: 1
+                          nullable: true
+                          type: string
+                        interval:
+                          description: "The time between probes, from `1s` to `1h`. Default: `10s`."
+                          maxLength: 32
+                          nullable: true
+                          type: string
+                        path:
+                          description: "What to GET. Default: `/`."
+                          maxLength: 1024
+                          nullable: true
+                          type: string
+                        port:
+                          description: "Default: 80 for `HTTP` and 443 for `HTTPS`. `TCP` needs one."
+                          format: uint16
+                          maximum: 65535.0
+                          minimum: 1.0
+                          nullable: true
+                          type: integer
+                        protocol:
+                          description: |-
+                            `HTTP` and `HTTPS` pass with a status from 200 to 399, and `TCP` with a connection. Default: `HTTPS` on port
+                            443, else `HTTP`.
+                          enum:
+                          - HTTP
+                          - HTTPS
+                          - TCP
+                          nullable: true
+                          type: string
+                        skipVerify:
+                          description: Accept any certificate.
+                          nullable: true
+                          type: boolean
+                        successThreshold:
+                          description: "How many passes in a row bring it back. Default: 1."
+                          format: uint8
+                          maximum: 255.0
+                          minimum: 1.0
+                          nullable: true
+                          type: integer
+                        timeout:
+                          description: "The deadline of one probe, at most the interval. Default: half the interval, up to `5s`."
+                          maxLength: 32
+                          nullable: true
+                          type: string
+                      type: object
                     name:
                       description: The full name, such as `www.example.com` or `*.example.com`.
                       maxLength: 254
@@ -1469,6 +1596,43 @@ spec:
                             type: string
                           maxItems: 5
                           type: array
+                      type: object
+                    routing:
+                      description: >-
+                        Shares the name with other owners, such as other clusters, and says which
+                        clients get these values.
+                      nullable: true
+                      properties:
+                        geo:
+                          description: |-
+                            The clients that get these values: a continent (`EU`), a country (`DE`, or `country-NA` where a continent has
+                            the code), `default`, or on Google a region (`europe-west1`).
+                          maxLength: 40
+                          minLength: 1
+                          nullable: true
+                          type: string
+                        priority:
+                          description: "Of each place, the lowest number that has a healthy address serves. Default: 0."
+                          format: uint16
+                          maximum: 65535.0
+                          minimum: 0.0
+                          nullable: true
+                          type: integer
+                        shared:
+                          description: >-
+                            Let other owners add their values to this name, if they say so too. Each field
+                            below implies it.
+                          nullable: true
+                          type: boolean
+                        weight:
+                          description: |-
+                            These values' part of the answers, against the other weights of their place and priority. 0 drains them.
+                            Default: 100 if others have a weight.
+                          format: uint8
+                          maximum: 255.0
+                          minimum: 0.0
+                          nullable: true
+                          type: integer
                       type: object
                     ttl:
                       description: "Seconds that resolvers may cache the answer. Default: the zone's `defaultTTL`."
@@ -1568,7 +1732,7 @@ spec:
               conditions:
                 description: |-
                   `DNSRecordsProgrammed` says whether the provider has accepted every hostname, and `Ready` whether the
-                  authoritative servers also answer with them.
+                  authoritative servers also answer with them. `Healthy` is present with health checks.
                 items:
                   properties:
                     lastTransitionTime:
@@ -1606,6 +1770,31 @@ spec:
                 x-kubernetes-list-map-keys:
                 - type
                 x-kubernetes-list-type: map
+              health:
+                description: >-
+                  One entry for each address that the operator probes, failing ones first, up to
+                  500.
+                items:
+                  description: What the health check has found of one value.
+                  properties:
+                    address:
+                      description: The address, or the target of a CNAME or ALIAS.
+                      type: string
+                    healthy:
+                      description: Absent until a threshold is reached, and while the address cannot be probed.
+                      nullable: true
+                      type: boolean
+                    hostname:
+                      description: The name that the address is published at.
+                      type: string
+                    message:
+                      description: Why it fails, or cannot be probed.
+                      type: string
+                  required:
+                  - address
+                  - hostname
+                  type: object
+                type: array
               hostnameStatuses:
                 description: |-
                   One entry for each hostname. Of more than 500, the 500 that most need attention are listed; the conditions
