@@ -7,16 +7,17 @@ use zonewright_provider::{Error, ErrorKind, Result, Zone};
 use crate::wire::{self, GeoLocation, Set};
 use crate::{routing, sets};
 
-/// Starts the identifier of each part.
+/// Starts the identifier of each part, before its type and its number.
 pub const PREFIX: &str = "zonewright:";
-/// Route 53 gives no answer to a client that no place takes, so this part gives every address.
-const FALLBACK: &str = "zonewright:elsewhere";
+/// Route 53 gives no answer to a client that no place takes, so a part with this in place of a number gives
+/// every address.
+const FALLBACK: &str = "elsewhere";
 
 /// The sets that Route 53 stores for `set`.
 pub fn to_wire(set: &RecordSet, zone: &Zone) -> Result<Vec<Set>> {
     let Some(steering) = Steering::of(set) else { return Ok(vec![sets::to_wire(set, zone)?]) };
     let branches = steering.branches();
-    let numbered = branches.iter().enumerate().map(|(at, branch)| (format!("{PREFIX}{at}"), branch.clone()));
+    let numbered = branches.iter().enumerate().map(|(at, branch)| (at.to_string(), branch.clone()));
     let lacks_default = branches.iter().all(|branch| !matches!(branch.geo, None | Some(Geo::Default)));
     let fallback = lacks_default.then(|| {
         let values = set.values.iter().take(if set.rtype.is_singular() { 1 } else { usize::MAX }).cloned().collect();
@@ -36,7 +37,8 @@ pub fn to_wire(set: &RecordSet, zone: &Zone) -> Result<Vec<Set>> {
             Some(Geo::Region(_)) => return Err(Error::new(ErrorKind::Refused, "Route 53 does not steer by region")),
         };
         let properties = routing::from_wire(&Set { weight: branch.weight, geo_location, ..Set::default() });
-        sets::to_wire(&RecordSet { set_id: Some(id.into()), values: branch.values, properties, ..set.clone() }, zone)
+        let set_id = Some(format!("{PREFIX}{}:{id}", set.rtype).into());
+        sets::to_wire(&RecordSet { set_id, values: branch.values, properties, ..set.clone() }, zone)
     };
     numbered.chain(fallback).map(part).collect()
 }
@@ -61,15 +63,16 @@ pub fn fold(stored: Vec<RecordSet>, zone: &Zone) -> Result<Vec<RecordSet>> {
 }
 
 fn join(parts: &[RecordSet], zone: &Zone) -> Result<RecordSet> {
-    let branches = parts.iter().filter(|part| part.set_id.as_deref() != Some(FALLBACK)).map(|part| {
-        let policy = routing::to_wire(part.set_id.as_deref(), &part.properties).unwrap_or_default();
-        let geo = policy.geo_location.and_then(|place| match (place.continent_code, place.country_code) {
-            (Some(code), _) => format!("continent-{code}").parse().ok(),
-            (_, Some(code)) if code == "*" => Some(Geo::Default),
-            (_, code) => format!("country-{}", code?).parse().ok(),
+    let branches =
+        parts.iter().filter(|part| !part.set_id.as_deref().is_some_and(|id| id.ends_with(FALLBACK))).map(|part| {
+            let policy = routing::to_wire(part.set_id.as_deref(), &part.properties).unwrap_or_default();
+            let geo = policy.geo_location.and_then(|place| match (place.continent_code, place.country_code) {
+                (Some(code), _) => format!("continent-{code}").parse().ok(),
+                (_, Some(code)) if code == "*" => Some(Geo::Default),
+                (_, code) => format!("country-{}", code?).parse().ok(),
+            });
+            Branch { geo, weight: policy.weight, values: part.values.clone(), ..Branch::default() }
         });
-        Branch { geo, weight: policy.weight, values: part.values.clone(), ..Branch::default() }
-    });
     let properties = Steering::new(branches.collect()).onto(&Properties::default());
     let values: Values = parts.iter().flat_map(|part| part.values.iter().cloned()).collect();
     let mut set = RecordSet { set_id: None, token: None, values, properties, ..parts[0].clone() };

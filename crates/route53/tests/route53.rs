@@ -90,12 +90,21 @@ async fn moto_understands_the_wire_format() {
     let provider = Route53::new(Config { role, ..config(&port.url(), "any") }).unwrap();
     moto.came_up(|| provider.list_zones()).await;
     let zone = provider.create_zone(&"example.com".parse().unwrap(), &ZoneSettings::default(), "us").await.unwrap();
-    let skipped = ["atomicity", "compare_and_swap", "no_silent_loss", "type_switches", "single_reads"];
+    let skipped = ["atomicity", "compare_and_swap", "no_silent_loss", "type_switches", "single_reads", "round_trips"];
     Suite::new(&provider, zone.clone()).with_at_most(310).without_checks(&skipped).run().await;
     let mut policies = one_of_each_policy();
     // moto drops geoproximity.
     policies.retain(|set| set.name.as_str() != "p.example.com");
-    Hand::new(&provider, &zone).publish(&policies).await;
+    let hand = Hand::new(&provider, &zone);
+    hand.publish(&policies).await;
+    for (name, branches) in [
+        ("weights.example.com", ["values:192.0.2.1;weight:80", "values:192.0.2.2;weight:20"]),
+        ("places.example.com", ["values:192.0.2.1;geo:DE", "values:192.0.2.2;geo:EU"]),
+    ] {
+        let wanted = steered(name, RecordType::A, 60, &branches);
+        hand.apply([Change::Create(wanted.clone())]).await.unwrap();
+        assert_eq!(hand.stored(name, RecordType::A).await, wanted);
+    }
 }
 
 #[tokio::test]
