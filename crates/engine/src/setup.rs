@@ -8,6 +8,7 @@ use parking_lot::Mutex;
 use tokio::sync::Semaphore;
 use tokio::time::Instant;
 use zonewright_core::{Brake, Outcome, ZoneConfig};
+use zonewright_net::Egress;
 use zonewright_provider::{Provider, Zone};
 
 #[derive(Clone, Debug)]
@@ -88,6 +89,8 @@ pub enum Verify {
     /// The zone's name servers, found through this resolver or else the system's.
     NameServers {
         resolver: Option<SocketAddr>,
+        /// Whoever writes the zone chooses their addresses.
+        egress: Egress,
     },
 }
 

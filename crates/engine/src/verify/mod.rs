@@ -128,7 +128,7 @@ async fn find_servers(shared: &Shared, post: &Post, verify: &Verify) -> Option<R
     let found = match verify {
         Verify::Off => Ok(Vec::new()),
         Verify::Servers(addresses) => Ok(addresses.iter().copied().map(Server::at).collect()),
-        Verify::NameServers { resolver } => {
+        Verify::NameServers { resolver, egress } => {
             let mut listed = glue;
             if listed.is_empty()
                 && let Backend::Ready { account, zone } = backend
@@ -144,7 +144,7 @@ async fn find_servers(shared: &Shared, post: &Post, verify: &Verify) -> Option<R
                         .map(|name| (name, Vec::new())),
                 );
             }
-            servers::delegated(&apex, listed, *resolver).await
+            servers::delegated(&apex, listed, *resolver, egress).await
         }
     };
     Some(match found {

@@ -3,12 +3,15 @@
 use std::net::{IpAddr, SocketAddr};
 
 use zonewright_core::{Mirror, Name, Rdata, RecordType, Served};
+use zonewright_net::Egress;
 
 use super::query::{self, Recursion};
 
 const DNS_PORT: u16 = 53;
 /// More name servers than this are not asked.
 const MOST_SERVERS: usize = 13;
+/// Nor more addresses of one than this.
+const MOST_ADDRESSES: usize = 8;
 
 pub(super) struct Server {
     pub name: String,
@@ -35,6 +38,7 @@ pub(super) async fn delegated(
     apex: &Name,
     listed: Vec<(Name, Vec<IpAddr>)>,
     resolver: Option<SocketAddr>,
+    egress: &Egress,
 ) -> Result<Vec<Server>, Served> {
     let unknown = |message: String| Served::Unknown(message.into());
     if listed.is_empty() {
@@ -65,10 +69,19 @@ pub(super) async fn delegated(
             addresses.extend(look_up(&name, RecordType::A).await?.addresses());
             addresses.extend(look_up(&name, RecordType::Aaaa).await?.addresses());
         }
-        let addresses = addresses.into_iter().map(|address| SocketAddr::new(address, DNS_PORT)).collect();
-        servers.push(Server { name: name.to_string(), addresses });
+        servers.push(permitted(&name, &addresses, egress)?);
     }
     Ok(servers)
+}
+
+/// The server at those of its addresses that may be asked. It is an error if the guard leaves none.
+fn permitted(name: &Name, addresses: &[IpAddr], egress: &Egress) -> Result<Server, Served> {
+    let open = addresses.iter().filter(|address| egress.check(**address).is_ok());
+    let open: Vec<_> = open.take(MOST_ADDRESSES).map(|address| SocketAddr::new(*address, DNS_PORT)).collect();
+    match addresses.iter().find_map(|address| egress.check(*address).err()) {
+        Some(refusal) if open.is_empty() => Err(Served::Unknown(format!("{name} cannot be asked: {refusal}").into())),
+        _ => Ok(Server { name: name.to_string(), addresses: open }),
+    }
 }
 
 /// Narrows each server to one address that answers. Asking here spares a time-out for every name.
@@ -87,4 +100,20 @@ pub(super) async fn reachable(apex: &Name, servers: Vec<Server>) -> Result<Vec<S
         Err(Served::Unknown(format!("{} cannot be asked: {why}", server.name).into()))
     };
     futures::future::join_all(servers.into_iter().map(narrow)).await.into_iter().collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_tenants_name_server_is_asked_only_where_the_guard_allows() {
+        let name = Name::parse("ns.example.com").unwrap();
+        let [local, public]: [IpAddr; 2] = ["127.0.0.1", "192.0.2.53"].map(|text| text.parse().unwrap());
+        let asked = |addresses: &[IpAddr], egress| permitted(&name, addresses, &egress).map(|server| server.addresses);
+        assert_eq!(asked(&[local, public], Egress::guarded([])), Ok(vec![(public, DNS_PORT).into()]));
+        assert_eq!(asked(&[local], Egress::Open), Ok(vec![(local, DNS_PORT).into()]));
+        let refused = asked(&[local], Egress::guarded([]));
+        assert!(matches!(&refused, Err(Served::Unknown(why)) if why.contains("--allow-egress")), "{refused:?}");
+    }
 }

@@ -184,7 +184,7 @@ pub fn setup(
 }
 
 fn verify(zone: &DNSZone, located: Option<&Located>, settings: &Settings) -> Verify {
-    let name_servers = Verify::NameServers { resolver: settings.resolver };
+    let name_servers = Verify::NameServers { resolver: settings.resolver, egress: settings.egress(zone.home()) };
     match (zone.verification(), located) {
         (Ok(Verification::Off), _) => Verify::Off,
         (Ok(Verification::Servers(servers)), _) => Verify::Servers(servers),
