@@ -145,6 +145,8 @@ impl Zone {
         let slots = self.slots.keys().take_while(|_| !cuts.is_empty());
         let below_cuts: Vec<_> =
             slots.filter(|name| name.ancestors().skip(1).any(|above| cuts.contains(above))).cloned().collect();
+        // The read explains why the swap was lost, so losing the next one is routine again.
+        self.pace.lost_a_swap &= news.is_empty();
         notes.iter().for_each(|note| self.look_for_twin(world, note));
         for name in below_cuts.iter().chain(&news) {
             if let Some(slot) = self.slots.get_mut(name).and_then(|slot| self.checks.reset(slot).then_some(slot)) {

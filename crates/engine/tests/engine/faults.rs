@@ -68,6 +68,19 @@ async fn a_refused_name_is_found_and_harms_only_itself() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn lost_swaps_that_a_read_explains_cause_no_backoff() {
+    let capabilities = Capabilities { compare_and_swap: true, max_changes: 2, ..crate::model::like_powerdns() };
+    let mut rig = Rig::unopened(native("z.test"), capabilities, Default::default());
+    rig.restart(Vec::new()).await;
+    for number in 0..3 {
+        rig.store.lock().zone.apply(&Change::Create(record(&format!("h{number}"), "A 198.51.100.1")));
+    }
+    rig.list(fleet("h", 3));
+    rig.engine.settled().await;
+    assert_eq!((rig.zone().trouble, rig.outcome("h2").reason), (None, Reason::Conflict));
+}
+
+#[tokio::test(start_paused = true)]
 async fn a_new_serial_is_no_reason_to_try_a_refused_apex_again() {
     let (rig, apex) = (Rig::start(Vec::new()).await, Name::parse("z.test").unwrap());
     rig.store.lock().poison.push((apex.clone(), ErrorKind::Refused));
