@@ -125,8 +125,12 @@ impl Annotations {
             ttl => ttl.and_then(|(_, ttl)| ttl),
         };
         let set_id = self.get("set-identifier").filter(|id| !id.is_empty()).map(SetId::from);
-        let properties = self.0.iter().filter_map(|(key, value)| Some((property_name(key, value)?, &**value)));
-        Ok(Settings { ttl, set_id, properties: properties.collect(), routing: self.routing(config)? })
+        Ok(Settings { ttl, set_id, properties: self.properties(), routing: self.routing(config)? })
+    }
+
+    /// The settings that are meant for providers.
+    pub fn properties(&self) -> Properties {
+        self.0.iter().filter_map(|(key, value)| Some((property_name(key, value)?, &**value))).collect()
     }
 
     /// ExternalDNS's registry has no place for shares, so only native mode reads them.

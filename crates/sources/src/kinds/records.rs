@@ -110,9 +110,15 @@ fn read_record(object: &Object) -> Result<Asker, Stop> {
         draft.zones.zone = spec.zone_ref.as_ref().map(zone_id);
         draft.adopt = spec.adopt;
         let annotated = subject.annotations.routing(view.config)?;
+        // Without these, a proxied record could not be adopted as it is.
+        let given = subject.annotations.properties();
+        let properties: Properties = given.iter().filter(|(key, _)| key.contains("/cloudflare-")).collect();
         for (position, record) in spec.records.iter().enumerate() {
             let field = format!("spec.records[{position}]");
-            match (record.set().map(|set| routed(set, &annotated)), &record.public_address) {
+            match (
+                record.set().map(|set| routed(WantedSet { properties: properties.clone(), ..set }, &annotated)),
+                &record.public_address,
+            ) {
                 (Ok(set), Some(public)) => public.add(draft, &field, &record.name, set, subject, view),
                 (set, _) => add(draft, &field, &record.name, set),
             }
