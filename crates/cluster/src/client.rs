@@ -32,6 +32,18 @@ pub async fn client(kubeconfig: Option<PathBuf>, server: Option<&str>) -> Result
         })?,
     };
     config.cluster_url = server.unwrap_or(config.cluster_url);
+    connect(config)
+}
+
+/// A client for one context of a kubeconfig, as `kubectl --context` chooses it.
+pub async fn client_in_context(kubeconfig: Option<PathBuf>, context: &str) -> Result<kube::Client, ConfigError> {
+    let unusable = |error| ConfigError(format!("cannot use the context {context:?}: {}", first_line(&error)));
+    let file = kubeconfig.map_or_else(Kubeconfig::read, Kubeconfig::read_from).map_err(unusable)?;
+    let options = KubeConfigOptions { context: Some(context.to_owned()), ..KubeConfigOptions::default() };
+    connect(kube::Config::from_custom_kubeconfig(file, &options).await.map_err(unusable)?)
+}
+
+fn connect(mut config: kube::Config) -> Result<kube::Client, ConfigError> {
     config.connect_timeout = Some(CONNECT_TIMEOUT);
     // The library's own retries would pause for minutes, out of sight.
     config.default_retry = false;

@@ -10,7 +10,7 @@ mod watch;
 
 pub use api::{Api, Trouble, TroubleKind};
 pub use backoff::Backoff;
-pub use client::{ConfigError, client};
+pub use client::{ConfigError, client, client_in_context};
 pub use feed::{Cluster, Observer};
 pub use target::{Discovered, Target, collection_path};
 pub use watch::{Change, Event, watch};

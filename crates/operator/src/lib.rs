@@ -10,6 +10,7 @@
 //! a queue of its own, so a slow API server never delays DNS. Every replica runs them, and only the leader writes.
 
 mod accounts;
+pub mod announcement;
 mod connectors;
 mod context;
 mod extension;
@@ -83,6 +84,7 @@ impl Operator {
     pub async fn run(self, client: kube::Client, settings: Settings, index: Index, stop: impl Future<Output = ()>) {
         let Self { engine, metrics, prober, open, extensions } = self;
         let mut election = Election::new(client.clone(), engine.clone(), &settings.namespace);
+        election.announce(settings.announcement.as_ref());
         let api = Api::from(client.clone());
         let writer = Writer::new(client, election.leader(), metrics.clone());
         let (events, send_events) = Events::new(writer.clone());

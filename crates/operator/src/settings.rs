@@ -28,6 +28,8 @@ pub struct Settings {
     pub resolver: Option<SocketAddr>,
     /// The built-in name server and where it listens, if it does.
     pub builtin: Option<(Builtin, SocketAddr)>,
+    /// What the leader says of these settings on its Lease.
+    pub announcement: Option<crate::announcement::Announcement>,
 }
 
 impl Settings {
@@ -41,6 +43,7 @@ impl Settings {
             allow_egress: Vec::new(),
             resolver: None,
             builtin: None,
+            announcement: None,
         }
     }
 

@@ -11,7 +11,9 @@ use zonewright_engine::ZoneSetup;
 use zonewright_sources::Index;
 
 use crate::providers::{self, Secrets};
+use crate::runtime::Key;
 use crate::zones::delegation;
+pub use crate::zones::delegation::KIND as DELEGATION_KIND;
 use crate::zones::place;
 pub use crate::zones::place::{Located, NamespaceLabels, Obstacle, Place};
 use crate::{Holder, Offer, Settings};
@@ -26,18 +28,26 @@ pub struct Surveyed {
     pub delegation: Option<Request>,
 }
 
+/// Objects that count in place of the cluster's, such as those of a pull request.
+#[derive(Default)]
+pub struct Proposed {
+    pub providers: HashMap<Key, DNSProvider>,
+    pub secrets: HashMap<Key, Secret>,
+}
+
 /// Looks for each zone at its provider. `namespaces` come from [`labels_of`].
 pub async fn survey(
     client: &kube::Client,
     settings: &Settings,
     mut zones: Vec<Arc<DNSZone>>,
     namespaces: Option<&NamespaceLabels>,
+    proposed: &Proposed,
 ) -> Vec<Surveyed> {
     place::oldest_first(&mut zones);
     let mut offers = HashMap::new();
     for holder in zones.iter().map(|zone| Holder::of(zone)) {
         if !offers.contains_key(&holder) {
-            offers.insert(holder.clone(), offer(client, settings, &holder).await);
+            offers.insert(holder.clone(), offer(client, settings, &holder, proposed).await);
         }
     }
     let one = async |zone: Arc<DNSZone>| {
@@ -69,17 +79,25 @@ async fn locate(zone: &DNSZone, settings: &Settings, offers: &HashMap<Holder, Op
     Ok(Located { connection, zone: found })
 }
 
-async fn offer(client: &kube::Client, settings: &Settings, holder: &Holder) -> Option<Offer> {
+async fn offer(client: &kube::Client, settings: &Settings, holder: &Holder, proposed: &Proposed) -> Option<Offer> {
     if holder.kind != ProviderKind::DNSProvider {
         return Some(Err(Outcome::new(Reason::Unsupported, "only the operator can reach the zones of a DNSConnector")));
     }
     let connect = async {
         let providers = kube::Api::<DNSProvider>::namespaced(client.clone(), &holder.key.namespace);
-        let Some(provider) = providers.get_opt(&holder.key.name).await? else { return Ok(None) };
+        let provider = match proposed.providers.get(&holder.key) {
+            Some(provider) => Some(provider.clone()),
+            None => providers.get_opt(&holder.key.name).await?,
+        };
+        let Some(provider) = provider else { return Ok(None) };
         let (api, mut secrets) =
             (kube::Api::<Secret>::namespaced(client.clone(), &holder.key.namespace), Secrets::new());
         for name in providers::secret_names(&provider) {
-            secrets.extend(api.get_opt(&name).await?.map(|secret| (name, Arc::new(secret))));
+            let secret = match proposed.secrets.get(&Key::new(&*holder.key.namespace, &*name)) {
+                Some(secret) => Some(secret.clone()),
+                None => api.get_opt(&name).await?,
+            };
+            secrets.extend(secret.map(|secret| (name, Arc::new(secret))));
         }
         kube::Result::<_>::Ok(Some(providers::connect(&provider, &secrets, settings).await.map(Arc::new)))
     };

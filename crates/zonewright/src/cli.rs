@@ -4,11 +4,14 @@ use std::ffi::OsString;
 use std::path::Path;
 use std::process::ExitCode;
 
-use clap::{CommandFactory, Parser, Subcommand};
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
 use crate::logging;
 
 const EXTERNAL_DNS: &str = "external-dns";
+/// kubectl runs the programs of these names for `kubectl zonewright`, and to complete it.
+const PLUGIN: &str = "kubectl-zonewright";
+const PLUGIN_COMPLETER: &str = "kubectl_complete-zonewright";
 
 #[derive(Debug, Parser)]
 #[command(name = "zonewright", version, about, arg_required_else_help = true, max_term_width = 110)]
@@ -27,6 +30,12 @@ enum Command {
     Run(Box<crate::run::Args>),
     /// Print the CRDs that the operator needs
     Crds,
+    #[command(flatten)]
+    Tool(Box<zonewright_tools::Command>),
+    /// Print a shell's completions
+    Completions(crate::completions::Args),
+    #[command(skip)]
+    CompletePlugin(Vec<OsString>),
     /// Stand in for ExternalDNS, with its flags and variables
     #[command(disable_help_flag = true)]
     ExternalDns {
@@ -44,25 +53,67 @@ impl Invocation {
     pub fn of_this_process() -> Self {
         let has_variables = std::env::vars_os().any(|(key, _)| is_external_dns_variable(&key.to_string_lossy()));
         let arguments: Vec<_> = std::env::args_os().collect();
+        let is_run_as = |name| arguments.first().is_some_and(|program| is_named(program, name));
+        let unparsed = |command| Cli { command, log: logging::Options::default() };
         Self(match external_dns_flags(&arguments, has_variables) {
-            Some(flags) => Cli { command: Command::ExternalDns { flags }, log: logging::Options::default() },
-            None => Cli::parse_from(arguments),
+            _ if is_run_as(PLUGIN) => parse(Cli::command().bin_name("kubectl zonewright"), command_first(arguments)),
+            _ if is_run_as(PLUGIN_COMPLETER) => unparsed(Command::CompletePlugin(arguments[1..].to_vec())),
+            Some(flags) => unparsed(Command::ExternalDns { flags }),
+            None => parse(Cli::command(), arguments),
         })
     }
 
     pub async fn run(self) -> anyhow::Result<ExitCode> {
         let Cli { command, log } = self.0;
-        // ExternalDNS's command line has log flags of its own.
-        if !matches!(command, Command::ExternalDns { .. }) {
+        let logs = match command {
+            // ExternalDNS's command line has log flags of its own.
+            Command::ExternalDns { .. } => false,
+            // A dry run logs as if it were the operator.
+            Command::Tool(_) => log.level >= logging::Level::Debug,
+            _ => true,
+        };
+        if logs {
             logging::init(log.level, log.format);
         }
         match command {
             Command::Run(args) => crate::run::run(*args).await,
             Command::Crds => crate::crds::run(),
+            Command::Tool(tool) => tool.run(logging::wants_colour(&std::io::stdout())).await,
+            Command::Completions(args) => crate::completions::script(&args),
+            Command::CompletePlugin(words) => crate::completions::for_kubectl(&words),
             Command::Serve(arguments) => crate::serve::run(arguments).await,
             Command::ExternalDns { flags } => crate::external_dns::run(flags).await,
         }
     }
+}
+
+/// A usage error of a tool exits with 1, since a pipeline takes 2 to mean that a plan has changes.
+fn parse(command: clap::Command, arguments: Vec<OsString>) -> Cli {
+    let parsed = command.try_get_matches_from(&arguments).and_then(|matches| Cli::from_arg_matches(&matches));
+    parsed.unwrap_or_else(|error| {
+        if error.use_stderr() && arguments.iter().skip(1).any(is_tool) {
+            let _ = error.print();
+            std::process::exit(1);
+        }
+        error.exit()
+    })
+}
+
+fn is_tool(word: &OsString) -> bool {
+    word.to_str().is_some_and(zonewright_tools::Command::has_subcommand)
+}
+
+/// kubectl's users put its flags anywhere: `kubectl zonewright -n shop status`.
+fn command_first(mut arguments: Vec<OsString>) -> Vec<OsString> {
+    let mut at = 1;
+    while let Some(flag) = arguments.get(at).and_then(|word| word.to_str()).filter(|word| word.starts_with('-')) {
+        let has_its_value = flag.contains('=') || (!flag.starts_with("--") && flag.len() > 2);
+        at += if has_its_value { 1 } else { 2 };
+    }
+    if arguments.get(at).is_some_and(is_tool) {
+        arguments[1..=at].rotate_right(1);
+    }
+    arguments
 }
 
 /// Kubernetes sets `EXTERNAL_DNS_PORT` and the like for any Service of that name, so those are no sign.
@@ -75,12 +126,12 @@ fn is_external_dns_variable(key: &str) -> bool {
 fn external_dns_flags(arguments: &[OsString], has_variables: bool) -> Option<Vec<OsString>> {
     let (program, rest) = arguments.split_first()?;
     let Some(first) = rest.first().map(|first| first.to_string_lossy()) else {
-        return (has_variables || is_named_external_dns(program)).then(Vec::new);
+        return (has_variables || is_named(program, EXTERNAL_DNS)).then(Vec::new);
     };
     if first == EXTERNAL_DNS {
         return Some(rest[1..].to_vec());
     }
-    if is_named_external_dns(program) {
+    if is_named(program, EXTERNAL_DNS) {
         return Some(rest.to_vec());
     }
     // ExternalDNS reads further flags from a file given as `@path`.
@@ -100,8 +151,8 @@ fn external_dns_flags(arguments: &[OsString], has_variables: bool) -> Option<Vec
     }
 }
 
-fn is_named_external_dns(program: &OsString) -> bool {
-    Path::new(program).file_stem().is_some_and(|name| name == EXTERNAL_DNS)
+fn is_named(program: &OsString, name: &str) -> bool {
+    Path::new(program).file_stem().is_some_and(|stem| stem == name)
 }
 
 #[cfg(test)]

@@ -18,11 +18,12 @@ use prometheus_client::metrics::gauge::ConstGauge;
 use prometheus_client::registry::Registry;
 use tokio::net::TcpListener;
 use tokio::sync::Semaphore;
+use zonewright_engine::Engine;
+use zonewright_page::Audience;
 
 const MAX_CONNECTIONS: usize = 256;
 const HEADER_DEADLINE: Duration = Duration::from_secs(10);
 const OPEN_METRICS: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
-const INDEX: &str = concat!("zonewright ", env!("CARGO_PKG_VERSION"), "\n\n/healthz\n/readyz\n/metrics\n");
 
 /// Where to listen: `host:port`, or `:port` for every interface. Port 0 takes any free one.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -69,7 +70,6 @@ impl fmt::Display for ListenAddress {
 pub struct Endpoints {
     healthy: MethodRouter,
     ready: MethodRouter,
-    index: MethodRouter,
     metrics: Registry,
     routes: Router,
 }
@@ -82,7 +82,7 @@ impl Endpoints {
             ConstGauge::new(1),
         );
         let passing = || check(|| true, "");
-        Self { healthy: passing(), ready: passing(), index: get(INDEX), metrics, routes: Router::new() }
+        Self { healthy: passing(), ready: passing(), metrics, routes: Router::new() }
     }
 
     /// `/healthz`: the process makes progress.
@@ -95,9 +95,9 @@ impl Endpoints {
         Self { ready: check(passes, "the first sync is not complete\n"), ..self }
     }
 
-    /// Replaces the list of endpoints at `/`.
-    pub fn index(self, index: MethodRouter) -> Self {
-        Self { index, ..self }
+    /// `/`: the status page.
+    pub fn page(self, engine: &Engine, audience: Audience) -> Self {
+        self.routes(zonewright_page::router(engine.clone(), audience))
     }
 
     /// Adds further paths. Handlers can extract the client's `ConnectInfo<SocketAddr>`.
@@ -113,7 +113,6 @@ impl Endpoints {
         let metrics = Arc::new(self.metrics);
         let router = self
             .routes
-            .route("/", self.index)
             .route("/healthz", self.healthy)
             .route("/readyz", self.ready)
             .route("/metrics", get(move || std::future::ready(render(&metrics))));

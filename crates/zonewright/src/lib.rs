@@ -1,6 +1,7 @@
 //! The `zonewright` program: one module for each command, and the pieces that the commands share.
 
 pub mod cli;
+mod completions;
 mod crds;
 mod external_dns;
 pub mod http;

@@ -11,9 +11,11 @@ use prometheus_client::registry::Registry;
 use zonewright_cluster::{Api, Backoff, TroubleKind};
 use zonewright_core::{Brake, parse_duration};
 use zonewright_engine::Engine;
+use zonewright_operator::announcement::Announcement;
 use zonewright_operator::{DEFAULT_COREDNS_NAMESPACE, Operator, Settings, default_namespace, default_owner};
 use zonewright_server::{Builtin, Server, Sockets};
 use zonewright_sources::{Config, Index, Source};
+use zonewright_tools::{parse_namespace, parse_resolver};
 
 use crate::http::{Endpoints, ListenAddress};
 use crate::signals;
@@ -22,9 +24,12 @@ use crate::signals;
 pub struct Args {
     #[command(flatten)]
     installation: Installation,
-    /// Where to serve /healthz, /readyz and /metrics
+    /// Where to serve /healthz, /readyz, /metrics and the status page
     #[arg(long, value_name = "ADDRESS", default_value = ":7979")]
     http_address: ListenAddress,
+    /// Who sees the status page, which shows every name: loopback, everyone or nobody
+    #[arg(long, value_name = "WHO", default_value = "loopback")]
+    status_page: zonewright_page::Audience,
     /// Where to answer DNS for the zones of the builtin provider [default: nowhere]
     #[arg(long, value_name = "ADDRESS")]
     dns_address: Option<ListenAddress>,
@@ -44,7 +49,7 @@ pub struct Args {
     tenants: crate::tenants::Args,
 }
 
-/// The flags that decide what an installation wants in DNS. A command that predicts it needs the same ones.
+/// The flags that decide what an installation wants in DNS. Its [`Announcement`] gives them to `plan`.
 #[derive(Debug, clap::Args)]
 pub struct Installation {
     /// The cluster [default: $KUBECONFIG, ~/.kube/config or the pod's service account]
@@ -125,12 +130,13 @@ impl Installation {
 pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
     let stop = signals::shutdown_token()?;
     let (client, index) = (args.installation.client().await?, args.installation.index()?);
-    let engine = Engine::new(zonewright_engine::Settings {
+    let limits = zonewright_engine::Settings {
         brake: args.deletion_brake,
         approved: args.approve_deletes,
         hold_limit: args.hold_limit,
         ..Default::default()
-    });
+    };
+    let engine = Engine::new(limits.clone());
     let mut registry = Registry::default();
     engine.register_metrics(&mut registry);
     let builtin = Builtin::with_geography(args.geoip_database.as_deref()).context("cannot use --geoip-database")?;
@@ -139,6 +145,7 @@ pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
     args.tenants.extend(&mut operator)?;
     let ready = operator.readiness();
     Endpoints::new(registry)
+        .page(&engine, args.status_page)
         .healthy_when(move || engine.is_making_progress())
         .ready_when(move || *ready.borrow())
         .spawn(args.http_address)?;
@@ -146,6 +153,7 @@ pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
     let api = Api::from(client.clone());
     if let Some(mut settings) = stop.run_until_cancelled(args.installation.wait_for_settings(&api)).await {
         tracing::info!(namespace = settings.namespace, owner = settings.owner, "starting the operator");
+        settings.announcement = Some(Announcement::new(&settings, &index, &limits));
         settings.builtin = server.as_ref().map(|server| (builtin, server.address()));
         operator.run(client, settings, index, stop.cancelled()).await;
     }
@@ -159,12 +167,6 @@ fn serve_dns(address: ListenAddress, zones: &Builtin, registry: &mut Registry) -
     Ok(server)
 }
 
-fn parse_namespace(text: &str) -> Result<String, &'static str> {
-    let is_allowed = |byte: u8| byte.is_ascii_lowercase() || byte.is_ascii_digit() || byte == b'-';
-    let is_valid = (1..=63).contains(&text.len()) && text.bytes().all(is_allowed);
-    is_valid.then(|| text.to_owned()).ok_or("give 1 to 63 lower-case letters, digits and hyphens")
-}
-
 fn parse_owner(text: &str) -> Result<String, &'static str> {
     let is_allowed = |byte: u8| byte.is_ascii_alphanumeric() || b"-_.:".contains(&byte);
     let is_valid = (1..=63).contains(&text.len()) && text.bytes().all(is_allowed);
@@ -173,8 +175,4 @@ fn parse_owner(text: &str) -> Result<String, &'static str> {
 
 fn parse_network(text: &str) -> Result<IpNet, &'static str> {
     text.parse().or_else(|_| text.parse::<IpAddr>().map(IpNet::from)).map_err(|_| "give a network, such as 127.0.0.0/8")
-}
-
-fn parse_resolver(text: &str) -> Result<SocketAddr, &'static str> {
-    zonewright_api::zone::parse_server(text).ok_or("give an address, such as 192.0.2.53 or 192.0.2.53:5300")
 }

@@ -12,8 +12,9 @@ use tokio::time::{Instant, sleep, timeout};
 use zonewright_engine::{Engine, Leadership};
 
 use super::{Error, Key, Result, Writer};
+use crate::announcement::{ANNOTATION, Announcement, LEASE};
 
-const NAME: &str = "zonewright";
+const NAME: &str = LEASE;
 const DURATION: Duration = Duration::from_secs(15);
 /// A leader stops this long after its last renewal, which leaves its last calls time to land.
 const TENURE: Duration = Duration::from_secs(12);
@@ -68,6 +69,7 @@ pub struct Election {
     engine: Engine,
     key: Key,
     identity: String,
+    announcement: Option<String>,
     tenure: watch::Sender<Tenure>,
     /// The version of somebody else's Lease, and when we first saw it.
     seen: Option<(Option<String>, Instant)>,
@@ -79,7 +81,13 @@ impl Election {
         let host = std::env::var("HOSTNAME").unwrap_or_else(|_| NAME.to_owned());
         let identity = format!("{host}_{:016x}", fastrand::u64(..));
         let tenure = watch::Sender::default();
-        Self { writer: Writer::ungated(client), engine, key: Key::new(namespace, NAME), identity, tenure, seen: None }
+        let (writer, key) = (Writer::ungated(client), Key::new(namespace, NAME));
+        Self { writer, engine, key, identity, announcement: None, tenure, seen: None }
+    }
+
+    /// Keeps the announcement on the Lease while this replica holds it.
+    pub fn announce(&mut self, announcement: Option<&Announcement>) {
+        self.announcement = announcement.and_then(|announcement| serde_json::to_string(announcement).ok());
     }
 
     pub fn leader(&self) -> Leader {
@@ -168,6 +176,9 @@ impl Election {
     }
 
     fn claim(&self, lease: &mut Lease) {
+        if let Some(announcement) = &self.announcement {
+            lease.metadata.annotations.get_or_insert_default().insert(ANNOTATION.to_owned(), announcement.clone());
+        }
         let (spec, now) = (lease.spec.get_or_insert_default(), Some(MicroTime(jiff::Timestamp::now())));
         if spec.holder_identity.replace(self.identity.clone()).as_ref() != Some(&self.identity) {
             spec.acquire_time.clone_from(&now);

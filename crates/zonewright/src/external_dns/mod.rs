@@ -107,6 +107,7 @@ impl Parts {
         metrics::register(&mut registry, self.clone(), process.provider.as_deref().unwrap_or_default());
         let (engine, cluster) = (self.engine.clone(), self.cluster.clone());
         let endpoints = Endpoints::new(registry)
+            .page(&engine, process.status_page.parse().map_err(|why| anyhow!("--status-page: {why}"))?)
             .healthy_when(move || engine.is_making_progress())
             .ready_when(move || cluster.is_synced());
         match endpoints.spawn(address) {

@@ -7,24 +7,18 @@ mod session;
 mod table;
 mod zones;
 
-use std::net::SocketAddr;
 use std::path::PathBuf;
 use std::process::ExitCode;
 use std::sync::Arc;
 
 use anyhow::Context;
-use axum::extract::ConnectInfo;
-use axum::http::{StatusCode, header};
-use axum::routing::{MethodRouter, get};
 use prometheus_client::registry::Registry;
 use zonewright_core::{Name, Rdata};
-use zonewright_engine::Engine;
 use zonewright_health::Prober;
 use zonewright_manifests::Manifests;
 use zonewright_server::{Builtin, Server, Sockets};
 
 use self::session::Session;
-use self::table::Table;
 use crate::http::{Endpoints, ListenAddress};
 use crate::signals;
 
@@ -35,8 +29,6 @@ Examples:
 
   kubectl get ingress,service -A -o yaml | zonewright serve -f - -f zone.yaml
   helm template shop ./chart | zonewright serve -f - -f zone.yaml --load-balancer 127.0.0.1";
-/// The most rows at `/`.
-const PAGE_ROWS: usize = 10_000;
 
 #[derive(Debug, clap::Args)]
 #[command(after_help = EXAMPLES)]
@@ -47,9 +39,12 @@ pub struct Arguments {
     /// Where to answer DNS, over UDP and TCP
     #[arg(long, value_name = "ADDRESS", default_value = "127.0.0.1:5300")]
     dns_address: ListenAddress,
-    /// Where to serve /healthz, /readyz, /metrics and the table of names
+    /// Where to serve /healthz, /readyz, /metrics and the status page
     #[arg(long, value_name = "ADDRESS", default_value = "127.0.0.1:7979")]
     http_address: ListenAddress,
+    /// Who sees the status page, which shows every name: loopback, everyone or nobody
+    #[arg(long, value_name = "WHO", default_value = "loopback")]
+    status_page: zonewright_page::Audience,
     /// The address or host name of each Ingress, Gateway and LoadBalancer Service that has none
     #[arg(long, value_name = "TARGET", value_delimiter = ',', value_parser = parse_target)]
     load_balancer: Vec<Rdata>,
@@ -68,7 +63,7 @@ pub async fn run(arguments: Arguments) -> anyhow::Result<ExitCode> {
 }
 
 async fn serve(arguments: Arguments) -> anyhow::Result<()> {
-    let Arguments { paths, dns_address, http_address, load_balancer, geoip_database, view } = arguments;
+    let Arguments { paths, dns_address, http_address, status_page, load_balancer, geoip_database, view } = arguments;
     // Queries wait in the sockets until the first sync is in, so the first answer is already right.
     let sockets = dns_address
         .bind(Sockets::bind)
@@ -83,25 +78,12 @@ async fn serve(arguments: Arguments) -> anyhow::Result<()> {
     let engine = session.engine().clone();
     tokio::spawn(Prober::new(engine.clone(), &mut metrics).run(Arc::new(checks::Standalone)));
     Endpoints::new(metrics)
-        .index(page(engine.clone()))
+        .page(&engine, status_page)
         .healthy_when(move || engine.is_making_progress())
         .spawn(http_address)
         .context("choose another --http-address")?;
     session.follow(server.address()).await;
     Ok(())
-}
-
-/// The server itself lets nobody list its zones, so only clients on this host get the table.
-fn page(engine: Engine) -> MethodRouter {
-    get(async move |ConnectInfo(client): ConnectInfo<SocketAddr>| {
-        let plain = [(header::X_CONTENT_TYPE_OPTIONS, "nosniff")];
-        if !client.ip().to_canonical().is_loopback() {
-            return (StatusCode::FORBIDDEN, plain, "The table of names is shown only on loopback.\n".to_owned());
-        }
-        let mut table = Table::new(PAGE_ROWS);
-        engine.reports().iter().for_each(|report| table.add_report(report));
-        (StatusCode::OK, plain, format!("{}\n{}\n", table.render(false), table.summary()))
-    })
 }
 
 fn parse_target(text: &str) -> Result<Rdata, String> {

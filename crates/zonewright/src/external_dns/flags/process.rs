@@ -37,6 +37,8 @@ zonewright_flags::group! {
             => "The least severe messages to log.";
         log_format: String ["text", "json"] = "text" => "How log lines are written.";
         metrics_address: String = ":7979" => "Where `/metrics`, `/healthz` and `/readyz` are served.";
+        status_page: String ["loopback", "everyone", "nobody"] = "loopback"
+            => "Who sees the status page at that address. It shows every name. Not in ExternalDNS.";
     }
     needless {
         events: bool => ALWAYS_WATCHING;

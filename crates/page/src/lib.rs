@@ -1,0 +1,11 @@
+//! What people are shown of an engine: one [`Row`] for each name, a [`Trace`] of any one, and the status page.
+//!
+//! `zonewright explain` and the page draw the same trace, so they cannot disagree about what is broken.
+
+mod row;
+pub mod trace;
+mod web;
+
+pub use row::{Health, Row, Tally, counted};
+pub use trace::Trace;
+pub use web::{Audience, router};

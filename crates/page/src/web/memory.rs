@@ -1,0 +1,93 @@
+//! What the page keeps between requests: the last changes, and for a moment the list of names.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use jiff::Timestamp;
+use parking_lot::Mutex;
+use tokio::sync::broadcast::error::RecvError;
+use zonewright_engine::{Activity, Engine, NameReport, Report};
+
+use crate::{Row, Tally};
+
+const MAX_CHANGES: usize = 200;
+/// A list is kept this many times as long as it took to make, which bounds the engine's time that readers can take.
+const KEPT_PER_COST: u32 = 20;
+const LONGEST_KEPT: Duration = Duration::from_secs(30);
+
+pub struct Memory {
+    pub engine: Engine,
+    pub turn: Arc<tokio::sync::Mutex<()>>,
+    /// Newest first.
+    pub changes: Mutex<VecDeque<(Timestamp, Arc<Activity>)>>,
+    names: Mutex<Option<Arc<Names>>>,
+}
+
+pub struct Names {
+    pub reports: Vec<Report>,
+    /// Trouble first.
+    pub rows: Vec<Row>,
+    pub tally: Tally,
+    pub taken: Timestamp,
+    expires: Instant,
+}
+
+impl Memory {
+    pub fn start(engine: Engine) -> Arc<Self> {
+        let mut activity = engine.activity();
+        let memory =
+            Arc::new(Self { engine, turn: Arc::default(), changes: Mutex::default(), names: Mutex::default() });
+        let weak = Arc::downgrade(&memory);
+        tokio::spawn(async move {
+            loop {
+                match (activity.recv().await, weak.upgrade()) {
+                    (Ok(activity), Some(memory)) => memory.note(activity),
+                    (Err(RecvError::Lagged(_)), _) => {}
+                    _ => return,
+                }
+            }
+        });
+        memory
+    }
+
+    fn note(&self, activity: Arc<Activity>) {
+        if !activity.changes.is_empty() {
+            let mut changes = self.changes.lock();
+            changes.push_front((Timestamp::now(), activity));
+            changes.truncate(MAX_CHANGES);
+        }
+    }
+
+    pub fn names(&self) -> Arc<Names> {
+        let mut kept = self.names.lock();
+        kept.take_if(|names| names.expires <= Instant::now());
+        kept.get_or_insert_with(|| Arc::new(Names::of(&self.engine))).clone()
+    }
+
+    /// Frees the list once it has expired, so that a process that nobody looks at does not carry it.
+    pub fn forget_later(self: Arc<Self>) {
+        tokio::spawn(async move {
+            tokio::time::sleep(LONGEST_KEPT).await;
+            if let Some(mut kept) = self.names.try_lock() {
+                kept.take_if(|names| names.expires <= Instant::now());
+            }
+        });
+    }
+}
+
+impl Names {
+    fn of(engine: &Engine) -> Self {
+        let (started, reports) = (Instant::now(), engine.reports());
+        let mut rows = Vec::new();
+        for report in &reports {
+            let object = report.request.object.to_string();
+            rows.extend(report.names.iter().map(|NameReport { name, zone, outcome, served }| {
+                Row::new(name.clone(), object.clone(), zone.clone(), outcome, served)
+            }));
+        }
+        rows.sort_unstable();
+        let expires = Instant::now() + (started.elapsed() * KEPT_PER_COST).min(LONGEST_KEPT);
+        Self { reports, tally: Tally::of(&rows), rows, taken: Timestamp::now(), expires }
+    }
+}

@@ -1,0 +1,157 @@
+//! From record sets to DNSRecords that ask for exactly those.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use anyhow::Context;
+use serde_json::{Value, json};
+use zonewright_api::zone::Installation;
+use zonewright_api::{API_VERSION, DNSZone};
+use zonewright_core::ownership::{Tenure, Title};
+use zonewright_core::routing::Company;
+use zonewright_core::{Capabilities, Mirror, Name, Properties, RecordSet, RecordType, Verdict, ZoneView, short_hash};
+use zonewright_sources::{Config, Index, Resource};
+
+use crate::export::is_mark;
+
+const ANNOTATION_PREFIX: &str = "external-dns.kubernetes.io/";
+
+pub struct Destination {
+    pub apex: Name,
+    /// The DNSZone's.
+    pub name: String,
+    pub namespace: Option<String>,
+    pub provider: String,
+}
+
+type Annotations = BTreeMap<String, String>;
+
+impl Destination {
+    fn object(&self, kind: &str, name: &str, annotations: &Annotations, spec: Value) -> Value {
+        let mut metadata = json!({"name": name});
+        if let Some(namespace) = &self.namespace {
+            metadata["namespace"] = json!(namespace);
+        }
+        if !annotations.is_empty() {
+            metadata["annotations"] = json!(annotations);
+        }
+        json!({"apiVersion": API_VERSION, "kind": kind, "metadata": metadata, "spec": spec})
+    }
+
+    pub fn zone(&self) -> Value {
+        let spec = json!({"domainName": self.apex, "providerRef": {"name": self.provider}});
+        self.object("DNSZone", &self.name, &Annotations::new(), spec)
+    }
+
+    /// Provider settings are annotations of a whole object, so sets of one name that differ in them get one each.
+    fn record(&self, annotations: &Annotations, sets: &[RecordSet], is_further: bool) -> Value {
+        let entry =
+            |set: &RecordSet| json!({"name": set.name, "type": set.rtype, "ttl": set.ttl, "values": &*set.values});
+        let spec = json!({"zoneRef": {"name": self.name}, "adopt": true, "records": sets.iter().map(entry).collect::<Vec<_>>()});
+        let variant = if is_further { sets[0].rtype.to_string() } else { String::new() };
+        self.object("DNSRecord", &object_name(&sets[0].name, &variant), annotations, spec)
+    }
+
+    pub fn records(&self, sets: Vec<RecordSet>, left_out: &mut Vec<String>) -> anyhow::Result<Vec<Value>> {
+        let index = Index::new(Config::native())?;
+        let resource = index.resource_for(API_VERSION, "DNSRecord").context("no source reads DNSRecords")?;
+        let mut objects = Vec::new();
+        for sets in self.unowned(sets, left_out)? {
+            let mut alike = BTreeMap::<Annotations, Vec<RecordSet>>::new();
+            for set in sets {
+                let settings = settings(&set.properties).filter(|(key, _)| key.starts_with(ANNOTATION_PREFIX));
+                let annotations = settings.map(|(key, value)| (key.to_owned(), value.to_owned())).collect();
+                let trial = self.record(&annotations, std::slice::from_ref(&set), false);
+                match difference(&index, &resource, &trial, &set) {
+                    Some(why) => left_out.push(format!("{} {}: {why}", set.name, set.rtype)),
+                    None => alike.entry(annotations).or_default().push(set),
+                }
+            }
+            objects.extend(
+                alike.iter().enumerate().map(|(at, (annotations, sets))| self.record(annotations, sets, at > 0)),
+            );
+        }
+        Ok(objects)
+    }
+
+    /// By name, the sets that can be adopted: not the zone's own, not ownership records, and nobody's yet.
+    fn unowned(&self, sets: Vec<RecordSet>, left_out: &mut Vec<String>) -> anyhow::Result<Vec<Vec<RecordSet>>> {
+        let zone: DNSZone = serde_json::from_value(self.zone())?;
+        let config = &zone.config(Installation::Standalone { owner: "" })?;
+        let sets = sets.into_iter().filter(|set| set.name.is_within(&self.apex));
+        let (mirror, capabilities) = (&sets.collect::<Mirror>(), &Capabilities::basic());
+        let view = ZoneView { config, capabilities, mirror, parent: None, company: Company::NONE };
+        let is_the_zones_own = |set: &RecordSet| {
+            set.name == self.apex && matches!(set.rtype, RecordType::Soa | RecordType::Ns | RecordType::Dnskey)
+        };
+        let mut unowned = Vec::new();
+        for name in mirror.names().collect::<BTreeSet<_>>() {
+            let tenure = Tenure::of(view, name, &[]);
+            let mut sets = Vec::new();
+            for set in tenure.records.iter().filter(|set| !is_the_zones_own(set) && !is_mark(set, &self.apex)) {
+                match tenure.title(&set.key()) {
+                    Title::Other(owner) | Title::Takeable(owner) => {
+                        left_out.push(format!("{name} {}: it is owned by {owner}", set.rtype));
+                    }
+                    Title::Nobody | Title::Ours => sets.push(set.clone()),
+                }
+            }
+            unowned.push(sets);
+        }
+        Ok(unowned)
+    }
+}
+
+/// Those that are not merely off.
+fn settings(properties: &Properties) -> impl Iterator<Item = (&str, &str)> {
+    properties.iter().filter(|(_, value)| !["false", ""].contains(value))
+}
+
+/// Reads the manifest back as the operator would, and says why it does not ask for exactly `set`.
+fn difference(index: &Index, resource: &Resource, manifest: &Value, set: &RecordSet) -> Option<String> {
+    let request = match index.evaluate(resource, &manifest.to_string()) {
+        Ok(request) => request,
+        Err(idle) => return Some(idle.to_string()),
+    };
+    match (request.verdict(&set.name), request.hold_on_unlisted()) {
+        _ if set.set_id.is_some() => Some("a DNSRecord cannot have a set identifier".to_owned()),
+        (Some(Verdict::Publish(claim)), _) => {
+            let is_same = matches!(&**claim, [wanted] if wanted.values == set.values && wanted.rtype == set.rtype
+                && settings(&wanted.properties).eq(settings(&set.properties)));
+            (!is_same).then(|| "a DNSRecord cannot have its provider's settings".to_owned())
+        }
+        (Some(Verdict::Hold(hold)), _) => Some(hold.message.trim_start_matches("in spec.records[0], ").to_owned()),
+        (None, hold) => {
+            Some(hold.map_or("it is not a name that can be asked for".into(), |hold| hold.message.to_string()))
+        }
+    }
+}
+
+/// The hostname itself where Kubernetes allows that. Otherwise a hash keeps what it becomes unique.
+pub fn object_name(name: &Name, variant: &str) -> String {
+    const ROOM: usize = 200;
+    let is_plain = |letter: char| letter.is_ascii_lowercase() || letter.is_ascii_digit() || letter == '-';
+    let labels = name.labels().map(|label| label.replace('*', "wildcard").replace(|letter| !is_plain(letter), "-"));
+    let labels: Vec<_> =
+        labels.map(|label| label.trim_matches('-').to_owned()).filter(|label| !label.is_empty()).collect();
+    let plain = labels.join(".");
+    if plain == name.as_str() && variant.is_empty() {
+        return plain;
+    }
+    let start = plain[..plain.len().min(ROOM)].trim_end_matches(['.', '-']);
+    format!("{start}-{}", short_hash([name.as_str(), variant], 6))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn object_names_are_valid_and_tell_hostnames_apart() {
+        let of = |text: &str| object_name(&Name::from_stored(text), "");
+        assert_eq!(of("www.example.com"), "www.example.com");
+        assert!(of("*.example.com").starts_with("wildcard.example.com-"));
+        assert!(of("_dmarc.example.com").starts_with("dmarc.example.com-"));
+        assert_ne!(of("_a.example.com"), of("a_.example.com"));
+        assert!(of(&format!("_{}example.com", "abcdefghi.".repeat(24))).len() < 253);
+    }
+}

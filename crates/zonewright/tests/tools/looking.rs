@@ -1,0 +1,174 @@
+//! The commands that only look, on one cluster.
+
+use insta::assert_snapshot;
+use serde_json::json;
+use zonewright_testkit::{Scratch, tool, until};
+
+use crate::rig::{HOME, Rig, Site, assert_mentions};
+
+const PROPOSAL: &str = "
+apiVersion: networking.k8s.io/v1
+kind: Ingress
+metadata: {name: web}
+spec: {rules: [{host: www.shop.example}, {host: NEW.shop.example.}, {host: elsewhere.test}]}
+---
+---
+apiVersion: zonewright.dev/v1alpha1
+kind: DNSRecord
+metadata: {name: mail}
+spec: {records: [{name: mail.shop.example, type: A, ttl: 60, values: [192.0.2.26]}]}
+";
+
+#[tokio::test]
+async fn commands_that_look_tell_the_truth_and_write_nothing() {
+    let rig = crate::start().await;
+    let shop = open_shop(&rig).await;
+    explain(&rig).await;
+    status(&rig, &shop).await;
+    plan(&rig, &shop).await;
+    as_a_tenant(&rig).await;
+    export(&rig, &shop).await;
+    import(&rig).await;
+    zones_inside_the_operator(&rig).await;
+}
+
+async fn open_shop(rig: &Rig) -> Site<'_> {
+    let shop = rig.site("shop").await;
+    shop.put_by_hand("legacy.$. 300 A 192.0.2.99").await;
+    shop.ingress("web", &["www.$", "old.$", "*.preview.$"], "192.0.2.10").await;
+    shop.record("mail", &["mail.$ A 192.0.2.25"]).await;
+    shop.record("clash", &["legacy.$ A 192.0.2.1", "www.nowhere.test A 192.0.2.1"]).await;
+    shop.apply(
+        "{apiVersion: networking.k8s.io/v1, kind: Ingress, metadata: {name: new}, spec: {rules: [{host: soon.$}]}}
+---
+{apiVersion: networking.k8s.io/v1, kind: Ingress, metadata: {name: quiet, annotations: {zonewright.dev/publish: 'false'}},
+ spec: {rules: [{host: quiet.$}]}}
+---
+{apiVersion: gateway.networking.k8s.io/v1, kind: HTTPRoute, metadata: {name: api, annotations: {zonewright.dev/publish: 'true'}},
+ spec: {parentRefs: [{name: missing}], hostnames: [api.$]}}",
+    )
+    .await;
+    shop.ready("DNSRecord", &shop.derived("Ingress", "web").await).await;
+    shop.ready("DNSRecord", "mail").await;
+    shop.hostname_reads("clash", "legacy.$", "Conflict").await;
+    shop.wait_for("DNSRecord", &shop.derived("Ingress", "new").await, |record| record["status"].is_object()).await;
+    shop
+}
+
+async fn explain(rig: &Rig) {
+    let mut said = String::new();
+    for name in ["WWW.shop.example.", "legacy.shop.example", "www.nowhere.test"] {
+        said += &(rig.says(&format!("explain {name}")).await + "\n\n");
+    }
+    for label in ["soon", "quiet", "api", "wwww", "a.preview"] {
+        said += &(rig.says(&format!("explain {label}.shop.example")).await + "\n\n");
+    }
+    assert_snapshot!("explain", said);
+    let traced = rig.json("explain legacy.shop.example").await;
+    assert_eq!(traced["diagnosis"]["link"], "provider");
+    assert_eq!(traced["zones"][0]["stored"][0]["isOurs"], false);
+}
+
+async fn status(rig: &Rig, shop: &Site<'_>) {
+    assert_snapshot!("status", rig.says("status").await);
+    assert_eq!(rig.json("status").await["names"][0]["state"], "Conflict");
+    assert_eq!(rig.says("status -n default").await, "0 names\nexit 0");
+
+    let watch = rig.tool("status --watch -o json").start();
+    let shows = async |parts: [&str; 2]| {
+        let has_line = |seen: &String| seen.lines().any(|line| parts.iter().all(|part| line.contains(part)));
+        until("the watch shows it", || async { watch.stdout() }, has_line).await
+    };
+    shows(["mail.shop.example", "Served"]).await;
+    shop.record("brief", &["brief.$ A 192.0.2.7"]).await;
+    shows(["brief.shop.example", "Served"]).await;
+    shop.delete("DNSRecord", "brief").await;
+    shows(["brief.shop.example", "Gone"]).await;
+}
+
+async fn plan(rig: &Rig, shop: &Site<'_>) {
+    let reader = rig.kube.user("reader", "- {apiGroups: ['*'], resources: ['*'], verbs: [get, list]}").await;
+    let plan = |line| rig.tool_with(&reader.kubeconfig, line);
+    let (stored, files) = (shop.stored().await, Scratch::new());
+    assert_snapshot!("plan_at_rest", rig.transcript(plan("plan")).await);
+    let proposed = rig.transcript(plan("plan -n shop -f -").stdin(PROPOSAL)).await;
+    assert_snapshot!("plan_proposal", proposed);
+    let as_saved = files.write("saved.yaml", format!("\u{feff}{}", PROPOSAL.replace('\n', "\r\n")));
+    assert_eq!(rig.transcript(plan("plan -n shop -f").arg(as_saved)).await, proposed);
+
+    let typo = rig.transcript(plan("plan -n shop -f -").stdin(PROPOSAL.replace("192.0.2.26", "192.0.2.260"))).await;
+    assert_mentions(&typo, &["Error: DNSRecord shop/mail", "192.0.2.260", "exit 1"]);
+    let new_zone = "{apiVersion: zonewright.dev/v1alpha1, kind: DNSZone, metadata: {name: new, namespace: shop},
+        spec: {domainName: nowhere.test, providerRef: {name: main}, create: true, nameServers: [ns.example.net]}}";
+    let created = rig.transcript(plan("plan -f -").stdin(new_zone)).await;
+    assert_mentions(&created, &["nowhere.test (shop/new), a new zone", "+ www.nowhere.test", "exit 2"]);
+    let unreadable = rig.transcript(plan("plan -f -").stdin(new_zone.replace("name: main", "name: typo"))).await;
+    assert_mentions(&unreadable, &["DNSZone shop/new cannot be planned", "exit 1"]);
+
+    assert!(rig.kube.writes_by(&reader).is_empty());
+    assert_eq!(shop.stored().await, stored);
+}
+
+async fn as_a_tenant(rig: &Rig) {
+    let rules = "- {apiGroups: [zonewright.dev], resources: [dnsrecords], verbs: [list]}";
+    let tenant = rig.kube.user("tenant", rules).await;
+    let says = |line| rig.transcript(rig.tool_with(&tenant.kubeconfig, line));
+    assert_mentions(&says("explain www.shop.example").await, &["Ingress shop/web", "operator's status", "exit 0"]);
+    assert_mentions(&says("explain legacy.shop.example").await, &["Broken at the provider", "exit 2"]);
+    assert_mentions(&says("plan").await, &["the owner id is not known", "exit 1"]);
+    let as_the_operator = rig.tool_with(&rig.user.kubeconfig, "explain www.shop.example");
+    assert_eq!(rig.transcript(as_the_operator).await, rig.says("explain www.shop.example").await);
+}
+
+async fn export(rig: &Rig, shop: &Site<'_>) {
+    shop.put_by_hand("$. 300 ALIAS lb.target.example.").await;
+    let exported = rig.tool("export shop.example").run().await.success();
+    let file = Scratch::new();
+    let check = zonewright_testkit::Program::new(tool("named-checkzone")).args(["-i", "local", "shop.example"]);
+    check.arg(file.write("zone", &exported)).run().await.success();
+    assert_snapshot!("export", exported.lines().filter(|line| !line.contains(" SOA ")).collect::<Vec<_>>().join("\n"));
+    assert_mentions(&rig.says("export shop/main --marks").await, &["zw1 owner=east"]);
+    assert_mentions(
+        &rig.says("export shoop").await,
+        &["there is no DNSZone \"shoop\"; give one of shop/main", "exit 1"],
+    );
+}
+
+async fn import(rig: &Rig) {
+    let site = rig.bare_site("old").await;
+    rig.pdns.create_zone(&site.domain).await;
+    site.provider("main", &rig.pdns.url()).await;
+    let long = format!("_dkim.$. 60 TXT \"{}\" \"tail: #x\"", "k ".repeat(120));
+    for line in
+        ["$. 3600 MX 10 mail.$.", "mail.$. 77 A 192.0.2.25", "*.$. 300 CNAME mail.$.", "no.$. 60 TXT \"no\"", &long]
+    {
+        site.put_by_hand(line).await;
+    }
+    let before = rig.pdns.records_without_marks(&site.domain).await;
+    let manifests = rig.tool("import --domain old.example --provider main -n old").run().await.success();
+    assert_snapshot!("import_planned", rig.transcript(rig.tool("plan -n old -f -").stdin(&*manifests)).await);
+
+    rig.kube.kubectl().args(["apply", "-f", "-"]).stdin(manifests).run().await.success();
+    let programmed = |status: &serde_json::Value| {
+        let names = status["names"].as_array().unwrap();
+        names.len() == 5 && names.iter().all(|name| name["zone"] == "old/old.example" && name["state"] != "Pending")
+    };
+    until("the records are adopted", || rig.json("status -n old"), programmed).await;
+    assert_eq!(rig.says("plan -n old").await, "No record changes.\nexit 0");
+    assert_eq!(rig.pdns.records_without_marks(&site.domain).await, before);
+    let again = rig.says("import --domain old.example --provider main -n old").await;
+    assert_mentions(&again, &["Left out: mail.old.example A: it is owned by east", "exit 2"]);
+}
+
+async fn zones_inside_the_operator(rig: &Rig) {
+    let site = rig.site_in(HOME, "lan");
+    site.put("DNSProvider", "main", json!({"builtin": {}})).await;
+    site.put("DNSZone", "lan", json!({"domainName": "$", "providerRef": {"name": "main"}})).await;
+    site.record("nas", &["nas.$ A 192.0.2.5"]).await;
+    site.ready("DNSRecord", "nas").await;
+    let edit = "{apiVersion: zonewright.dev/v1alpha1, kind: DNSRecord, metadata: {name: nas},
+        spec: {records: [{name: nas.lan.example, type: A, values: [192.0.2.6]}]}}";
+    assert_snapshot!("plan_builtin", rig.transcript(rig.tool("plan -n zonewright -f -").stdin(edit)).await);
+    assert_mentions(&rig.says("explain nas.lan.example").await, &["only the operator can read this zone", "exit 0"]);
+    assert_mentions(&rig.says("export lan").await, &["IN A 192.0.2.5", "exit 0"]);
+}
