@@ -82,6 +82,7 @@ subjects:
 {{- $more = append $more (dict "apiGroups" (list "events.k8s.io") "resources" (list "events") "verbs" (list "create")) }}
 {{- end }}
 {{- if has "dnsendpoints.externaldns.k8s.io" $read }}
+{{- $more = append $more (dict "apiGroups" (list "externaldns.k8s.io") "resources" (list "dnsendpoints") "verbs" (list "get")) }}
 {{- $more = append $more (dict "apiGroups" (list "externaldns.k8s.io") "resources" (list "dnsendpoints/status") "verbs" (list "update")) }}
 {{- end }}
 {{- $namespace := "" }}

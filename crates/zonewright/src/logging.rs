@@ -16,6 +16,7 @@ pub enum Format {
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, clap::ValueEnum)]
 pub enum Level {
+    #[value(aliases = ["fatal", "panic"])]
     Error,
     #[value(alias = "warning")]
     Warn,

@@ -72,6 +72,10 @@ async fn roles_follow_the_sources_and_namespaces() {
     let ingress = render("{provider: pdns, sources: [ingress]}").await;
     assert_eq!(allowed(&ingress, "ClusterRole"), ["list ingresses", "watch ingresses"]);
 
+    let crd = render("{provider: pdns, sources: [crd]}").await;
+    let rights = ["get dnsendpoints", "list dnsendpoints", "update dnsendpoints/status", "watch dnsendpoints"];
+    assert_eq!(allowed(&crd, "ClusterRole"), rights);
+
     let fenced =
         render("{provider: pdns, sources: [service, gateway-httproute], namespaced: true, gatewayNamespace: edge}")
             .await;

@@ -33,7 +33,7 @@ zonewright_flags::group! {
         hold_limit: Duration = "24h" => "How long a name stays once its object has no address. Not in ExternalDNS.";
         events_emit: Vec<String> => "Writes Kubernetes Events of this reason: `RecordReady`, `RecordDeleted` or \
             `RecordError`. Needs the right to create `events.events.k8s.io`.";
-        log_level: String ["panic", "fatal", "error", "warning", "info", "debug", "trace"] = "info"
+        log_level: String ["panic", "fatal", "error", "warning", "warn", "info", "debug", "trace"] = "info"
             => "The least severe messages to log.";
         log_format: String ["text", "json"] = "text" => "How log lines are written.";
         metrics_address: String = ":7979" => "Where `/metrics`, `/healthz` and `/readyz` are served.";
@@ -71,7 +71,7 @@ impl Process {
     pub(crate) fn start_logging(&self) {
         let level = match self.log_level.as_str() {
             "panic" | "fatal" | "error" => Level::Error,
-            "warning" => Level::Warn,
+            "warning" | "warn" => Level::Warn,
             "debug" => Level::Debug,
             "trace" => Level::Trace,
             _ => Level::Info,
