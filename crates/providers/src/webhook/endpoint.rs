@@ -97,6 +97,15 @@ impl Endpoint {
         set.token.as_deref().and_then(|json| serde_json::from_str(json).ok()).unwrap_or_else(|| Self::new(set))
     }
 
+    /// With other spellings of its values, if there are any.
+    pub fn spelled(self, targets: Option<Vec<String>>) -> Self {
+        Self { targets: targets.unwrap_or(self.targets), ..self }
+    }
+
+    pub fn is_quoted(&self) -> bool {
+        self.targets.iter().any(|target| target.starts_with('"'))
+    }
+
     pub fn name(&self) -> Name {
         Name::parse(&self.dns_name).unwrap_or_else(|_| Name::from_stored(&self.dns_name))
     }

@@ -2,24 +2,27 @@
 
 mod client;
 mod endpoint;
+mod style;
 mod write;
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::time::Duration;
 
 use parking_lot::Mutex;
 use tokio::sync::OnceCell;
+use zonewright_core::ownership::TxtRegistry;
 use zonewright_core::{Capabilities, ChangeGroup, Claim, DomainFilter, Name, Properties, RecordSet, WantedSet};
 use zonewright_net::{Egress, HttpOptions, TlsOptions};
-use zonewright_provider::{Provider, Receipt, Result, Snapshot, Version, Zone, ZoneDetails, async_trait};
+use zonewright_provider::{ErrorKind, Provider, Receipt, Result, Snapshot, Version, Zone, ZoneDetails, async_trait};
 
 use self::client::Client;
 use self::endpoint::Endpoint;
-use self::write::{Key, key};
+use self::style::Style;
+use self::write::{Key, Writer, key};
 use crate::sets;
 
-/// The most calls in one `apply`: two writes, four reads and two writes that take back.
-const CALLS_PER_APPLY: u32 = 8;
+/// The most calls in one try: a write of marks and two of records, each kind with four reads, and two that take back.
+const CALLS_PER_TRY: u32 = 13;
 
 #[derive(Clone, Debug)]
 pub struct Config {
@@ -31,6 +34,8 @@ pub struct Config {
     pub lag: Duration,
     /// 0 leaves it to the provider.
     pub default_ttl: u32,
+    /// Where we stand in for ExternalDNS, its registry. Records are then worded and labelled as it would.
+    pub external_dns: Option<TxtRegistry>,
     pub tls: TlsOptions,
     pub egress: Egress,
 }
@@ -39,7 +44,7 @@ impl Config {
     pub fn new(url: impl Into<String>) -> Self {
         let HttpOptions { timeout, max_body, tls, egress, .. } = HttpOptions::default();
         let (lag, default_ttl) = (Duration::from_secs(3), Capabilities::basic().default_ttl);
-        Self { url: url.into(), timeout, max_body, lag, default_ttl, tls, egress }
+        Self { url: url.into(), timeout, max_body, lag, default_ttl, external_dns: None, tls, egress }
     }
 }
 
@@ -47,6 +52,7 @@ pub struct Webhook {
     client: Client,
     capabilities: Capabilities,
     lag: Duration,
+    style: Style,
     filter: OnceCell<DomainFilter>,
     /// Sets whose TTL or properties the provider lists otherwise than we wrote them, though `adjust` did not say so.
     /// While they are listed that way they are read as written, or they would be written again for ever.
@@ -73,14 +79,15 @@ impl Webhook {
             default_ttl: config.default_ttl,
             // Many providers make one call of their own for each change, all within our timeout.
             max_changes: 200,
-            deadline: config.timeout * CALLS_PER_APPLY + config.lag,
+            deadline: (config.timeout * CALLS_PER_TRY + config.lag * 2) * 2,
             ..Capabilities::basic()
         };
-        let lag = config.lag;
+        let (lag, style) = (config.lag, Style::new(config.external_dns.clone()));
         Ok(Self {
             client: Client::new(config)?,
             capabilities,
             lag,
+            style,
             filter: OnceCell::new(),
             rewordings: Mutex::default(),
         })
@@ -94,12 +101,18 @@ impl Webhook {
     async fn adjust_distinct(&self, claims: &[&(Name, Claim)]) -> Result<Vec<Result<Claim, String>>> {
         let filter = self.filter().await?;
         let covered = claims.iter().filter(|(name, _)| filter.matches(name));
-        let asked: Vec<_> = covered
-            .flat_map(|(name, claim)| claim.iter().map(|set| Endpoint::wanted(name, &for_webhooks(set))))
-            .collect();
+        let (mut asked, mut quoted_names) = (Vec::new(), HashSet::new());
+        for (name, set) in covered.flat_map(|(name, claim)| claim.iter().map(move |set| (name, set))) {
+            let endpoint = Endpoint::wanted(name, &for_webhooks(set)).spelled(self.style.bare(name, &set.values));
+            quoted_names.extend(endpoint.is_quoted().then_some(name));
+            asked.push(endpoint);
+        }
         let mut given = HashMap::<Name, Vec<WantedSet>>::new();
         if !asked.is_empty() {
             for endpoint in self.client.adjust(&asked).await? {
+                if endpoint.is_quoted() && !quoted_names.contains(&endpoint.name()) {
+                    self.style.set_needs_quotes(true);
+                }
                 given.entry(endpoint.name()).or_default().push(endpoint.to_wanted());
             }
         }
@@ -110,6 +123,19 @@ impl Webhook {
             _ => Err("the webhook drops these records when it adjusts them; its log may say why".into()),
         };
         Ok(claims.iter().map(outcome).collect())
+    }
+
+    /// A lone name whose bare text is refused is tried again in quotes. If that helps, all text gets them from then on.
+    async fn write(&self, groups: &[ChangeGroup]) -> Result<Vec<RecordSet>> {
+        let writer = Writer { client: &self.client, style: &self.style, filter: self.filter().await?, lag: self.lag };
+        let has_bare_text = matches!(groups, [only] if only.records.iter().any(|change| self.style.sends_bare(change)));
+        match writer.apply(groups).await {
+            Err(error) if error.kind == ErrorKind::Refused && has_bare_text => {
+                self.style.set_needs_quotes(true);
+                writer.apply(groups).await.inspect_err(|_| self.style.set_needs_quotes(false))
+            }
+            outcome => outcome,
+        }
     }
 }
 
@@ -179,8 +205,7 @@ impl Provider for Webhook {
     }
 
     async fn apply(&self, _zone: &Zone, groups: &[ChangeGroup], _seen: Option<&Version>) -> Result<Receipt> {
-        self.filter().await?;
-        let mut stored = write::apply(&self.client, groups, self.lag).await?;
+        let mut stored = self.write(groups).await?;
         let written: HashMap<_, _> =
             sets::changes(groups).map(|change| (key(change.set()), settings(change.set()))).collect();
         let mut rewordings = self.rewordings.lock();

@@ -2,6 +2,7 @@ use std::time::Duration;
 
 use serde_json::json;
 use zonewright_conformance::{Suite, assert_fails_as};
+use zonewright_core::ownership::{Mark, TxtRegistry, Writer};
 use zonewright_net::Egress;
 use zonewright_providers::webhook::{Config, Webhook};
 use zonewright_testkit::clouds::{self, Mishap, StandIn};
@@ -148,4 +149,72 @@ async fn errors_are_classed() {
     provider.read(&root()).await.unwrap();
     proxy.fail_all(Fault::Status(500));
     assert_fails_as(&provider, &root(), ErrorKind::Unavailable, "secret").await;
+}
+
+/// As `external-dns` connects, to a webhook that has no domain filter.
+async fn start_for_external_dns(zone: &str) -> (StandIn<clouds::webhook::Webhook>, Webhook) {
+    let server = StandIn::<clouds::webhook::Webhook>::start().await;
+    server.api().secret_zones = vec![zone.into()];
+    let external_dns = Some(TxtRegistry::default());
+    let config = Config { lag: Duration::from_millis(10), external_dns, ..Config::new(server.url()) };
+    (server, Webhook::new(config).unwrap())
+}
+
+const OWNERSHIP: &str = "heritage=external-dns,external-dns/owner=east,external-dns/resource=crd/shop/web";
+
+/// A new record, with its entry in the TXT registry.
+fn registered(line: &str) -> ChangeGroup {
+    let [group] = group([create(line)]);
+    let at = TxtRegistry::default().txt_name(&group.name, Some(set(line).rtype)).unwrap();
+    ChangeGroup { mark: vec![create(&format!("{at} 300 TXT {OWNERSHIP}"))], ..group }
+}
+
+#[tokio::test]
+async fn conforms_for_external_dns_with_and_without_bare_text() {
+    for takes_bare_text in [true, false] {
+        let (server, provider) = start_for_external_dns(ZONE).await;
+        server.api().takes_bare_text = takes_bare_text;
+        // The first refusal of a lone name shows that quotes are needed.
+        apply(&provider, &root(), [create("first.example.org 60 TXT text")]).await.unwrap_err();
+        apply(&provider, &root(), [create("first.example.com 60 TXT text")]).await.unwrap();
+        let spelling = if takes_bare_text { "text" } else { "\"text\"" };
+        assert_eq!(server.api().records(), [format!("first.example.com TXT {spelling}")]);
+        Suite::new(&provider, root()).in_domain(name(ZONE)).run().await;
+    }
+}
+
+#[tokio::test]
+async fn records_are_worded_and_labelled_as_external_dns_would() {
+    let (server, provider) = start_for_external_dns(ZONE).await;
+    server.api().takes_bare_text = true;
+    apply(&connect(server.url()), &root(), [create("q.example.com 60 TXT old")]).await.unwrap();
+    let old = stored_at(&provider, &root(), "q.example.com").await.remove(0);
+    apply(&provider, &root(), [Change::Update { old, new: set("q.example.com 60 TXT new") }]).await.unwrap();
+    apply(&provider, &root(), [create(r#"two.example.com 60 TXT "a" "b""#)]).await.unwrap();
+    provider.apply(&root(), &[registered("spf.example.com 60 TXT v=spf1 -all")], None).await.unwrap();
+    let mark = format!("txt-spf.example.com TXT \"{OWNERSHIP}\"");
+    let lines =
+        ["q.example.com TXT \"new\"", "spf.example.com TXT v=spf1 -all", r#"two.example.com TXT "a" "b""#, &mark];
+    assert_eq!(server.api().records(), lines);
+    let last = server.api().changes.pop().unwrap();
+    assert_eq!(last["create"][0]["labels"], json!({"owner": "east", "resource": "crd/shop/web"}));
+}
+
+#[tokio::test]
+async fn an_apex_whose_mark_is_dropped_is_never_published_and_the_fix_works() {
+    let (server, provider) = start_for_external_dns("example.co.uk").await;
+    let mut batch = [registered("example.co.uk 60 A 192.0.2.1"), registered("www.example.co.uk 60 A 192.0.2.2")];
+    assert_error(provider.apply(&root(), &batch, None).await, ErrorKind::Stale, "--domain-filter");
+    assert_error(provider.apply(&root(), &batch[..1], None).await, ErrorKind::Refused, "--domain-filter");
+    assert!(!json!(server.api().changes).to_string().contains("192.0.2.1"));
+    assert!(server.api().records().contains(&"www.example.co.uk A 192.0.2.2".into()));
+
+    // With the flag, there is a mark inside the zone as well.
+    let (writer, apex) = (Writer::new("east", None), name("example.co.uk"));
+    let keys = [RecordType::A.into()].into();
+    let mark = Mark { writer, name: apex.clone(), keys, holder: None, shares: Vec::new(), installation: None };
+    let at = mark.writer.note_name(apex.as_str(), &apex).unwrap();
+    batch[0].mark.push(Change::Create(RecordSet::new(at, RecordType::Txt, 300, [mark.value()])));
+    provider.apply(&root(), &batch[..1], None).await.unwrap();
+    assert!(server.api().records().contains(&"example.co.uk A 192.0.2.1".into()));
 }

@@ -18,6 +18,8 @@ const ENDPOINT_KEYS: [&str; 7] =
 pub struct Webhook {
     /// The domain filter. Changes to other names are ignored.
     pub domains: Vec<String>,
+    /// Zones that it does not tell. If there are any, changes outside them are ignored.
+    pub secret_zones: Vec<String>,
     /// Types that it takes, and does not store.
     pub ignored_types: Vec<&'static str>,
     /// Types that `adjustendpoints` leaves out.
@@ -26,6 +28,10 @@ pub struct Webhook {
     pub refused_target: Option<&'static str>,
     /// Lower TTLs are raised, and properties forgotten, without a word from `adjustendpoints`.
     pub secret_min_ttl: Option<u64>,
+    /// TXT values may come without quotes.
+    pub takes_bare_text: bool,
+    /// The bodies of the changes that it was sent.
+    pub changes: Vec<Value>,
     /// By name, type and set identifier.
     endpoints: BTreeMap<[String; 3], Value>,
     last_id: usize,
@@ -45,7 +51,7 @@ fn check(endpoint: &Value) -> Result<(), Reply> {
     require(keys.all(|key| ENDPOINT_KEYS.contains(&key.as_str())), 400, "unknown key in an endpoint")?;
     require(!name.is_empty() && !name.ends_with('.') && !targets.is_empty(), 400, "bad name, or no targets")?;
     let is_valid = |target: &str| match rtype.as_str() {
-        "TXT" => quoted_lengths(target).is_some(),
+        "TXT" => !target.starts_with('"') || quoted_lengths(target).is_some(),
         "CNAME" | "NS" | "PTR" | "MX" => !target.ends_with('.'),
         _ => is_valid_address(&rtype, target),
     };
@@ -81,6 +87,7 @@ impl Webhook {
     }
 
     fn change(&mut self, changes: &Value) -> Result<Reply, Reply> {
+        self.changes.push(changes.clone());
         let [create, old, new, delete] =
             ["create", "updateOld", "updateNew", "delete"].map(|list| items(changes, list));
         require(create.len() + new.len() + delete.len() > 0, 400, "no changes")?;
@@ -97,12 +104,17 @@ impl Webhook {
 
     fn check_target(&self, endpoint: &Value) -> Result<(), Reply> {
         let is_refused = self.refused_target.is_some_and(|target| items(endpoint, "targets").contains(&target.into()));
+        let is_bare = |target: &Value| target.as_str().is_some_and(|target| !target.starts_with('"'));
+        let has_bare_text = text(endpoint, "recordType") == "TXT" && items(endpoint, "targets").iter().any(is_bare);
+        require(self.takes_bare_text || !has_bare_text, 500, "text must be in quotes")?;
         require(!is_refused, 500, "that target is not allowed")
     }
 
     fn create(&mut self, endpoint: &Value) -> Result<(), Reply> {
         let [name, rtype, _] = &key(endpoint);
-        let is_served = self.domains.is_empty() || self.domains.iter().any(|domain| is_within(name, domain));
+        let is_served = [&self.domains, &self.secret_zones]
+            .iter()
+            .all(|domains| domains.is_empty() || domains.iter().any(|domain| is_within(name, domain)));
         if !is_served || self.ignored_types.contains(&rtype.as_str()) {
             return Ok(());
         }

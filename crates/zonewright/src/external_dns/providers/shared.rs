@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use anyhow::bail;
 use parking_lot::Mutex;
 use secrecy::SecretString;
+use zonewright_core::ExternalDnsRules;
 use zonewright_flags::{Given, Group};
 use zonewright_net::{ClientIdentity, TlsOptions};
 use zonewright_provider::{Error, ErrorKind, Zone};
@@ -32,13 +33,19 @@ pub(crate) struct Context {
     pub(super) given: Given,
     /// The value of `--provider`.
     pub(crate) name: String,
+    /// `None` where nothing is published.
+    pub(super) rules: Option<ExternalDnsRules>,
     /// What the provider was made from.
     files: Mutex<BTreeMap<PathBuf, String>>,
 }
 
 impl Context {
     pub(crate) fn new(given: Given, name: &str) -> Self {
-        Self { given, name: name.to_owned(), files: Mutex::default() }
+        Self { given, name: name.to_owned(), rules: None, files: Mutex::default() }
+    }
+
+    pub(crate) fn publishing(self, rules: &ExternalDnsRules) -> Self {
+        Self { rules: Some(rules.clone()), ..self }
     }
 
     /// Reads a file of credentials. One that is not there is waited for, and a change makes the provider anew.
