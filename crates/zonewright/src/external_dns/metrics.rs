@@ -1,6 +1,6 @@
 //! ExternalDNS's metric names, so that its dashboards and alerts keep working.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 use std::time::{SystemTime, UNIX_EPOCH};
 
@@ -11,15 +11,17 @@ use prometheus_client::metrics::MetricType;
 use prometheus_client::metrics::counter::ConstCounter;
 use prometheus_client::registry::Registry;
 use zonewright_cluster::TroubleKind;
-use zonewright_core::RecordType;
-use zonewright_engine::Totals;
+use zonewright_core::{Reason, RecordType};
+use zonewright_engine::{NameReport, Report, Totals};
 
 use super::Parts;
 use super::calls::Calls;
+use super::usage::Usage;
 
-pub(super) fn register(registry: &mut Registry, parts: Parts, provider: &str) {
+pub(super) fn register(registry: &mut Registry, parts: Parts, provider: &str, owner: &str) {
     let (calls, webhook) = (Calls::observe(), provider == "webhook");
-    let metrics = Metrics { parts, calls, webhook, last_sync: Mutex::default() };
+    let metrics = Metrics { parts, calls, webhook, owner: label(owner), last_sync: Mutex::default() };
+    registry.register_collector(Box::new(Usage));
     registry.sub_registry_with_prefix("external_dns").register_collector(Box::new(metrics));
 }
 
@@ -27,6 +29,7 @@ struct Metrics {
     parts: Parts,
     calls: Calls,
     webhook: bool,
+    owner: String,
     /// What was last shown. It stands still while the sources are out of date.
     last_sync: Mutex<Option<SystemTime>>,
 }
@@ -49,6 +52,9 @@ impl Collector for Metrics {
         encode_sets(encoder, "controller_verified", "Record sets that are wanted and in the zones", &totals.verified)?;
         gauge(encoder, "source_endpoints_total", "Record sets that are wanted", sum(&totals.wanted))?;
         gauge(encoder, "registry_endpoints_total", "Record sets in the zones", sum(&totals.stored))?;
+        let reports = self.parts.engine.reports();
+        encode_invalid(encoder, &reports)?;
+        encode_mismatches(encoder, &reports, &self.owner)?;
         self.calls.encode_durations(encoder)?;
         if self.webhook { self.calls.encode_webhook(encoder) } else { Ok(()) }
     }
@@ -89,6 +95,52 @@ fn encode_sets(
     let samples = counts.iter().map(|(rtype, count)| (vec![("record_type", rtype.as_str())], *count));
     gauges(encoder, &format!("{stem}_records"), help, samples)?;
     ["a", "aaaa"].iter().try_for_each(|rtype| gauge(encoder, &format!("{stem}_{rtype}_records"), help, counts[*rtype]))
+}
+
+fn names_with(report: &Report, reason: Reason) -> impl Iterator<Item = &NameReport> {
+    report.names.iter().filter(move |name| name.outcome.reason == reason)
+}
+
+/// There is no `record_type`: a name is invalid as a whole, often before it has a type.
+fn encode_invalid(encoder: &mut DescriptorEncoder, reports: &[Report]) -> fmt::Result {
+    let mut counts = BTreeMap::<_, f64>::new();
+    for report in reports {
+        *counts.entry(report.request.object.kind.source).or_default() +=
+            names_with(report, Reason::Invalid).count() as f64;
+    }
+    let samples = counts.into_iter().map(|(source, count)| (vec![("source_type", source)], count));
+    gauges(encoder, "source_invalid_endpoints", "Names that are not valid as their objects give them", samples)
+}
+
+fn encode_mismatches(encoder: &mut DescriptorEncoder, reports: &[Report], owner: &str) -> fmt::Result {
+    let conflicts = reports.iter().flat_map(|report| names_with(report, Reason::Conflict));
+    let records: BTreeSet<_> = conflicts.filter_map(|name| Some((&name.name, record_in_the_way(name)?))).collect();
+    let mut counts = BTreeMap::<_, f64>::new();
+    for (name, (rtype, foreign_owner)) in records {
+        let domain = name.split_once('.').map(|(_, parent)| parent).filter(|parent| parent.contains('.'));
+        *counts.entry([rtype, owner, foreign_owner, domain.unwrap_or(name)].map(label)).or_default() += 1.0;
+    }
+    let samples = counts.iter().map(|(values, count)| {
+        let keys = ["record_type", "owner", "foreign_owner", "domain"];
+        (keys.into_iter().zip(values.iter().map(String::as_str)).collect(), *count)
+    });
+    let help = "Records of another owner, or of none, that keep a wanted name from being published";
+    gauges(encoder, "registry_skipped_records_owner_mismatch_per_sync", help, samples)
+}
+
+/// Its type and owner, which only the conflict's message tells. `None` for a conflict between our own objects.
+fn record_in_the_way(name: &NameReport) -> Option<(&str, &str)> {
+    let (rtype, rest) =
+        name.outcome.message.strip_prefix(&name.name)?.strip_prefix(" has a ")?.split_once(" record ")?;
+    match rest.strip_prefix("of owner \"") {
+        Some(rest) => Some((rtype, rest.split_once("\" (")?.0)),
+        None => rest.starts_with("that zonewright does not own").then_some((rtype, "")),
+    }
+}
+
+/// In lower case, as ExternalDNS has it, and with nothing that could end a label's value.
+fn label(text: &str) -> String {
+    text.to_lowercase().replace(['"', '\\', '\n'], "_")
 }
 
 fn sum(sets: &BTreeMap<RecordType, usize>) -> f64 {

@@ -10,6 +10,7 @@ mod metrics;
 mod once;
 mod providers;
 mod status;
+mod usage;
 mod zones;
 
 use std::ffi::OsString;
@@ -75,9 +76,10 @@ async fn publish(given: Given, process: &Process) -> anyhow::Result<ExitCode> {
         Some(statuses) => Cluster::start_observed(api.clone(), index, engine.clone(), statuses.observer()),
         None => Cluster::start(api.clone(), index, engine.clone()),
     };
-    let (search, context) = (watch::Sender::default(), providers::Context::new(given, provider));
+    let (search, context) =
+        (watch::Sender::default(), providers::Context::new(given, provider).publishing(&ownership.rules));
     let parts = Parts { engine: engine.clone(), cluster, search: search.subscribe() };
-    parts.serve_http(address, process)?;
+    parts.serve_http(address, process, &ownership.writer.owner)?;
     let zones = Zones { wiring, context, ownership, interval: process.interval(), engine: engine.clone(), search };
 
     let (mut reporters, finished) = (JoinSet::new(), CancellationToken::new());
@@ -101,10 +103,10 @@ async fn publish(given: Given, process: &Process) -> anyhow::Result<ExitCode> {
 }
 
 impl Parts {
-    fn serve_http(&self, address: ListenAddress, process: &Process) -> anyhow::Result<()> {
+    fn serve_http(&self, address: ListenAddress, process: &Process, owner: &str) -> anyhow::Result<()> {
         let mut registry = Registry::default();
         self.engine.register_metrics(&mut registry);
-        metrics::register(&mut registry, self.clone(), process.provider.as_deref().unwrap_or_default());
+        metrics::register(&mut registry, self.clone(), process.provider.as_deref().unwrap_or_default(), owner);
         let (engine, cluster) = (self.engine.clone(), self.cluster.clone());
         let endpoints = Endpoints::new(registry)
             .page(&engine, process.status_page.parse().map_err(|why| anyhow!("--status-page: {why}"))?)

@@ -96,3 +96,28 @@ async fn what_cannot_work_stops_the_start_with_the_fix() {
         assert!(error.contains(words), "{flags}: {log}");
     }
 }
+
+#[tokio::test]
+async fn every_log_level_of_the_chart_is_taken_by_both_kinds_of_command() {
+    let schema = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../charts/zonewright/values.schema.json");
+    let schema: serde_json::Value = serde_json::from_str(&std::fs::read_to_string(schema).unwrap()).unwrap();
+    let nowhere = Port::reserve();
+    for level in schema["properties"]["logLevel"]["enum"].as_array().unwrap() {
+        let flag = format!("--log-level={}", level.as_str().unwrap());
+        let run = idle(&nowhere).arg(&flag).run().await;
+        assert!(run.succeeded(), "{}", run.stderr);
+        assert_eq!(run.stderr.contains("INFO"), ["info", "debug", "trace"].iter().any(|name| level == name), "{flag}");
+        Program::new(env!("CARGO_BIN_EXE_zonewright")).args(["crds", &flag]).run().await.success();
+    }
+}
+
+#[tokio::test]
+async fn rfc2136_without_transfers_warns_unless_it_only_creates() {
+    let nowhere = Port::reserve();
+    let host = format!("--rfc2136-host={nowhere}");
+    let flags = ["--provider=rfc2136", &host, "--rfc2136-zone=example.test", "--rfc2136-insecure", "--once-timeout=2s"];
+    for (flag, warnings) in [("--policy=sync", 1), ("--policy=create-only", 0), ("--rfc2136-axfr", 0)] {
+        let log = idle(&nowhere).args(flags).arg(flag).run().await.stderr;
+        assert_eq!(log.matches("ExternalDNS only adds records").count(), warnings, "{flag}: {log}");
+    }
+}

@@ -21,6 +21,7 @@ async fn dashboards_keep_their_metrics(scene: Scene<'_>) {
     scene.pdns.put(&["theirs.metrics.test. 300 A 203.0.113.9"]).await;
     scene.ingress("one", "192.0.2.1").await;
     scene.ingress("two", "192.0.2.2").await;
+    let mark = r#"a-wests.metrics.test. 300 TXT "heritage=external-dns,external-dns/owner=west""#;
     let process = scene.program(&["--interval=1s"]).start();
     let metric = async |name: &str, labels: &[&str]| process.metric(&format!("external_dns_{name}"), labels).await;
     let addresses = [r#"record_type="a""#];
@@ -39,6 +40,26 @@ async fn dashboards_keep_their_metrics(scene: Scene<'_>) {
     ] {
         eventually_eq(name, || metric(name, labels), Some(value)).await;
     }
+    let now = std::time::UNIX_EPOCH.elapsed().unwrap().as_secs_f64();
+    for (name, plausible) in [
+        ("process_cpu_seconds_total", 0.0..3600.0),
+        ("process_resident_memory_bytes", 1e6..1e10),
+        ("process_start_time_seconds", now - 3600.0..now + 60.0),
+        ("process_open_fds", 4.0..1000.0),
+    ] {
+        let value = process.metric(name, &[]).await.unwrap();
+        assert!(plausible.contains(&value), "{name} {value}");
+    }
+    scene.pdns.put(&["wests.metrics.test. 300 A 203.0.113.8", mark]).await;
+    eventually_eq("the other owner's record is seen", || metric("registry_records", &addresses), Some(4.0)).await;
+    scene.ingress("wests", "192.0.2.3").await;
+    scene.ingress("theirs", "192.0.2.4").await;
+    scene.ingress_for("long", &[scene.host(&"x".repeat(64))], "192.0.2.5").await;
+    for foreign in [r#"foreign_owner="west""#, r#"foreign_owner="""#] {
+        let labels = [addresses[0], r#"owner="east""#, foreign, r#"domain="metrics.test""#];
+        eventually_eq(foreign, || metric("registry_skipped_records_owner_mismatch_per_sync", &labels), Some(1.0)).await;
+    }
+    eventually_eq("a bad name", || metric("source_invalid_endpoints", &[r#"source_type="ingress""#]), Some(1.0)).await;
     // Alerts fire when this stops, so it must move at rest too, and stop while the provider is down.
     let last_sync = || metric("controller_last_sync_timestamp_seconds", &[]);
     let first = until("a sync is noted", last_sync, |time| *time > Some(1e9)).await;

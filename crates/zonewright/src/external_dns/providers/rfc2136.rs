@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use anyhow::{Context as _, bail};
 use secrecy::SecretString;
-use zonewright_core::{MAX_TTL, Name};
+use zonewright_core::{MAX_TTL, Name, Policy};
 use zonewright_provider::Provider;
 use zonewright_providers::rfc2136::{Balancing, Config, Rfc2136, Server, TsigKey};
 
@@ -16,6 +16,9 @@ pub(super) const WIRING: Wiring = Wiring { flags: &FLAGS, connect: |context| Box
 
 const NO_KERBEROS: &str = "GSS-TSIG is not built in. Use a TSIG key, or run ExternalDNS's own image as a sidecar with \
     --webhook-server, and use --provider=webhook.";
+
+const WITHOUT_TRANSFERS: &str = "without --rfc2136-axfr ExternalDNS only adds records, but zonewright also replaces \
+    and deletes its own as --policy allows, and --dry-run cannot show that; --policy=create-only leaves them as they are";
 
 zonewright_flags::group! {
     const FLAGS = "RFC 2136" for ["rfc2136"];
@@ -66,6 +69,9 @@ async fn connect(context: &Context) -> anyhow::Result<Arc<dyn Provider>> {
         max_changes: flags.rfc2136_batch_change_size.max(1),
         ..Config::new(servers(&flags)?, key(context, &flags)?)
     };
+    if !config.transfers && context.rules.as_ref().is_some_and(|rules| rules.policy != Policy::CreateOnly) {
+        tracing::warn!("{WITHOUT_TRANSFERS}");
+    }
     Ok(Arc::new(Rfc2136::new(config)?))
 }
 
