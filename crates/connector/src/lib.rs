@@ -12,6 +12,7 @@
 //! The provider shows only committed content, so the engine asks again for whatever was rolled back.
 
 mod content;
+mod crashes;
 mod identity;
 mod plug;
 mod proof;

@@ -1,17 +1,17 @@
 //! Finds out whether every pod serves some content. A healthy pod proves nothing: CoreDNS carries on with its old
 //! configuration after refusing a new one, and fails only at its next start.
 
-use std::collections::BTreeMap;
 use std::net::{IpAddr, SocketAddr};
 use std::time::Duration;
 
 use futures::future::join_all;
-use k8s_openapi::api::core::v1::{ContainerStatus, Pod};
+use k8s_openapi::api::core::v1::Pod;
 use kube::api::LogParams;
-use kube::{Api, Client, ResourceExt};
-use tokio::time::{Instant, sleep, timeout};
+use kube::{Client, ResourceExt};
+use tokio::time::{Instant, sleep};
 
 use crate::content::Content;
+use crate::crashes::{Crashes, log};
 use crate::identity::Identity;
 use crate::plug::Editor;
 use crate::query::ask;
@@ -20,8 +20,6 @@ use crate::trouble::Result;
 
 const POLL: Duration = Duration::from_millis(100);
 const LOG_EVERY: Duration = Duration::from_secs(1);
-const LOG_TIMEOUT: Duration = Duration::from_secs(3);
-const MAX_LOG_BYTES: i64 = 4 << 20;
 /// Logs are read from this many pods at a time, since all of them get the same files.
 const LOGGED_PODS: usize = 3;
 
@@ -63,17 +61,15 @@ pub struct Proof {
     most_serving: usize,
     next_nudge: Instant,
     next_log: Option<Instant>,
-    /// How often each pod's container had been restarted at the start.
-    restarts: BTreeMap<String, i32>,
+    crashes: Crashes,
 }
 
 impl Proof {
     pub fn start(client: &Client, id: &Identity, site: &Site) -> Self {
         let (client, id, now) = (client.clone(), id.clone(), Instant::now());
-        let restarts =
-            site.pods.iter().filter_map(|pod| Some((pod.uid()?, container(pod, site)?.restart_count))).collect();
+        let crashes = Crashes::of_sound_pods(site);
         let next_log = Some(now + LOG_EVERY);
-        Self { client, id, started: now, waiting_since: now, most_serving: 0, next_nudge: now, next_log, restarts }
+        Self { client, id, started: now, waiting_since: now, most_serving: 0, next_nudge: now, next_log, crashes }
     }
 
     /// Reads no logs, for when they still hold complaints about the files that were just replaced.
@@ -95,6 +91,12 @@ impl Proof {
     /// Asks every ready pod once, and hurries those that are behind. A pod that is not ready takes no queries, and
     /// reads the current files when it starts.
     pub async fn check(&mut self, site: &Site, pods: &[Pod], content: &Content, patience: Duration) -> Result<Verdict> {
+        // First, because pods that run on may answer with content that no pod can start with.
+        if self.next_log.is_some()
+            && let Some(why) = self.crashes.latest(&self.client, &self.id, site, pods).await
+        {
+            return Ok(Verdict::refused(why, None));
+        }
         let ready: Vec<_> = pods.iter().filter_map(|pod| Some((pod, serving_address(pod)?))).collect();
         let verdicts = join_all(ready.iter().map(|(pod, address)| self.examine(site, pod, *address, content))).await;
         let mut behind = Vec::new();
@@ -115,7 +117,7 @@ impl Proof {
         if !is_late {
             self.nudge(site, pods).await?;
         }
-        if let Some(complaint) = self.complaint(site, pods, behind.iter().map(|(pod, _)| *pod)).await {
+        if let Some(complaint) = self.complaint(site, behind.iter().map(|(pod, _)| *pod)).await {
             return Ok(complaint);
         }
         let why =
@@ -174,59 +176,20 @@ impl Proof {
     }
 
     /// What CoreDNS has said against the files since the start, if anything.
-    async fn complaint<'a>(
-        &mut self,
-        site: &Site,
-        pods: &[Pod],
-        behind: impl Iterator<Item = &'a Pod>,
-    ) -> Option<Verdict> {
+    async fn complaint<'a>(&mut self, site: &Site, behind: impl Iterator<Item = &'a Pod>) -> Option<Verdict> {
         if Instant::now() < self.next_log? {
             return None;
         }
         self.next_log = Some(Instant::now() + LOG_EVERY.max(self.started.elapsed() / 10));
-        if let Some((pod, previous)) = pods.iter().find_map(|pod| Some((pod, self.has_crashed(site, pod)?))) {
-            let log = self.log(site, pod, LogParams { previous, tail_lines: Some(5), ..LogParams::default() }).await;
-            let words = log.lines().rfind(|line| !line.trim().is_empty()).unwrap_or("nothing");
-            return Some(Verdict::refused(
-                format!("the pod {} does not start; CoreDNS says: {words}", pod.name_any()),
-                None,
-            ));
-        }
         let since_seconds = i64::try_from(self.started.elapsed().as_secs() + 1).ok();
         let behind: Vec<_> = behind.filter(|pod| self.reaches(site, pod)).take(LOGGED_PODS).collect();
         for pod in behind {
-            let log = self.log(site, pod, LogParams { since_seconds, ..LogParams::default() }).await;
+            let log = log(&self.client, site, pod, LogParams { since_seconds, ..LogParams::default() }).await;
             if let Some((words, domain)) = refusal_in(&log) {
                 return Some(Verdict::refused(format!("CoreDNS in the pod {} says: {words}", pod.name_any()), domain));
             }
         }
         None
-    }
-
-    /// If CoreDNS has exited with an error since the start: whether that was its previous run, not its latest.
-    fn has_crashed(&self, site: &Site, pod: &Pod) -> Option<bool> {
-        let status = container(pod, site).filter(|status| !status.ready && self.reaches(site, pod))?;
-        let is_news = self.restarts.get(&pod.uid()?).is_none_or(|before| status.restart_count > *before);
-        let states = [&status.state, &status.last_state];
-        // Higher codes are signals, which the files do not cause.
-        let failed = |at: &usize| {
-            states[*at]
-                .as_ref()
-                .and_then(|state| state.terminated.as_ref())
-                .is_some_and(|end| (1..=128).contains(&end.exit_code))
-        };
-        (0..2).find(failed).filter(|_| is_news).map(|at| at == 1)
-    }
-
-    /// A log that cannot be read costs only time: the wait then runs out instead.
-    async fn log(&self, site: &Site, pod: &Pod, params: LogParams) -> String {
-        let params = LogParams { container: Some(site.container.clone()), limit_bytes: Some(MAX_LOG_BYTES), ..params };
-        let pods = Api::<Pod>::namespaced(self.client.clone(), &site.plug.namespace);
-        timeout(LOG_TIMEOUT, pods.logs(&pod.name_any(), &params))
-            .await
-            .ok()
-            .and_then(|log| log.ok())
-            .unwrap_or_default()
     }
 }
 
@@ -239,10 +202,6 @@ fn refusal_in(log: &str) -> Option<(&str, Option<String>)> {
         }
         _ => REFUSALS.iter().any(|start| line.starts_with(start)).then_some((line, None)),
     })
-}
-
-fn container<'a>(pod: &'a Pod, site: &Site) -> Option<&'a ContainerStatus> {
-    pod.status.as_ref()?.container_statuses.as_ref()?.iter().find(|status| status.name == site.container)
 }
 
 /// The address of a pod that takes queries.

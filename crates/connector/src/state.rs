@@ -82,6 +82,10 @@ impl Store {
         &self.state
     }
 
+    pub fn is_stored(&self) -> bool {
+        self.version.is_some()
+    }
+
     /// Catches up with the stored copy. If that was deleted, the next save brings it back.
     pub async fn refresh(&mut self) -> Result<()> {
         let name = self.id.state_map();

@@ -8,7 +8,7 @@ use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
-use kube::Client;
+use kube::{Client, ResourceExt};
 use tokio::sync::{mpsc, watch};
 use tokio::time::sleep;
 use zonewright_api::DNSConnectorSpec;
@@ -18,6 +18,7 @@ use zonewright_provider::{Error, ErrorKind, Provider};
 
 use self::plumbing::Repairs;
 use self::watches::Watches;
+use crate::crashes::Crashes;
 use crate::identity::Identity;
 use crate::proof::{Proof, serving_address};
 use crate::provider::{Command, CoreDns};
@@ -97,6 +98,7 @@ impl Connector {
             may_be_midway: true,
             lag: None,
             stuck: None,
+            crashes: None,
             settings,
             order,
             view,
@@ -142,6 +144,8 @@ struct Worker {
     lag: Option<Proof>,
     /// Why that wait has failed. It goes on regardless.
     stuck: Option<String>,
+    /// Counts from the last rollback, since earlier crashes were not over the good content.
+    crashes: Option<Crashes>,
 }
 
 impl Worker {
@@ -194,7 +198,7 @@ impl Worker {
         self.undo_unfinished_update().await?;
         let site = self.survey().await?;
         self.forget_failures_of_other_specs().await?;
-        if self.plug_in(&site).await? {
+        if self.plug_in(&site).await? || self.withdraw_fatal_files(&site).await? {
             return Ok(Duration::ZERO);
         }
         let lag = self.check_pods(&site).await?;
@@ -253,8 +257,8 @@ impl Worker {
                 if site.workload.rolls_by_hand { "; it is paused or updates OnDelete, so roll it" } else { "" };
             (ConnectorState::Updating, format!("waiting for the {}: {why}{by_hand}", site.workload.id))
         } else {
-            let served = format!("every pod of the {} serves the connector's zones", site.workload.id);
-            (ConnectorState::Active, served + &self.repairs.note())
+            let served = format!("every ready pod of the {} serves the connector's zones", site.workload.id);
+            (ConnectorState::Active, served + &unready_note(site) + &self.repairs.note())
         }
     }
 
@@ -299,5 +303,17 @@ impl Worker {
         if self.view.send_if_modified(|old| std::mem::replace(old, view) != *old) {
             (self.changed)();
         }
+    }
+}
+
+/// For the end of a status message.
+fn unready_note(site: &Site) -> String {
+    const MAX_SHOWN: usize = 5;
+    let unready = site.pods.iter().filter(|pod| serving_address(pod).is_none());
+    let names: Vec<_> = unready.map(ResourceExt::name_any).collect();
+    match names.len() {
+        0 => String::new(),
+        1..=MAX_SHOWN => format!("; not ready: {}", names.join(", ")),
+        all => format!("; not ready: {} and {} more", names[..MAX_SHOWN].join(", "), all - MAX_SHOWN),
     }
 }

@@ -6,6 +6,8 @@ use tokio::time::Instant;
 use zonewright_api::connector::ConnectorState;
 
 use super::{AT_REST, Worker};
+use crate::content::Content;
+use crate::crashes::Crashes;
 use crate::plug::{Editor, Plug};
 use crate::proof::{Proof, Verdict};
 use crate::site::Site;
@@ -89,14 +91,14 @@ impl Worker {
         self.store.save(|state| (state.plug, state.good) = (Some(site.plug.clone()), good)).await
     }
 
-    /// Where we are plugged in, going by the spec if the state has been lost.
+    /// Where anything of ours may be left, going by the spec if the state has been lost.
     async fn find_plug(&mut self) -> Result<Option<Plug>> {
         if let Some(plug) = &self.store.state().plug {
             return Ok(Some(plug.clone()));
         }
         match self.survey().await {
-            Ok(site) if !self.editor(&site.plug).read_live().await?.ours.is_empty() => Ok(Some(site.plug)),
-            Ok(_) | Err(Trouble::Setup(_)) => Ok(None),
+            Ok(site) => Ok(Some(site.plug)),
+            Err(Trouble::Setup(_)) if self.store.is_stored() => Ok(None),
             Err(trouble) => Err(trouble),
         }
     }
@@ -139,12 +141,11 @@ impl Worker {
         let proof = self.lag.get_or_insert_with(|| Proof::start(&self.settings.client, &self.id, site));
         match proof.check(site, &site.pods, &self.store.state().good, self.order.patience()).await? {
             Verdict::Served => {
-                // Updates that ran out of time while the pods were stuck were not at fault themselves.
-                let has_recovered = self.stuck.is_some();
+                // An update that ran out of time may not have been at fault itself.
                 self.store
                     .save(|state| {
                         state.proven = true;
-                        state.failures.edits.retain(|edit| edit.certain || !has_recovered);
+                        state.failures.edits.retain(|edit| edit.certain);
                     })
                     .await?;
                 (self.lag, self.stuck) = (None, None);
@@ -158,12 +159,40 @@ impl Worker {
                 }
                 Ok(Some(failure.why))
             }
-            Verdict::Failed(failure) => {
-                let message = format!("plugging in was undone until the spec changes: {}", failure.why);
-                self.store.save(|state| state.failures.plug = Some(message)).await?;
-                self.unplug().await.map(|()| None)
-            }
+            Verdict::Failed(failure) => self.give_up(&failure.why).await.map(|()| None),
         }
+    }
+
+    /// Takes back proven files that a pod cannot start with, as after an upgrade of CoreDNS: first the plugins, then
+    /// everything. Says whether it did. A crash that CoreDNS does not put down to us must not cost the zones.
+    pub(super) async fn withdraw_fatal_files(&mut self, site: &Site) -> Result<bool> {
+        if !self.store.state().proven {
+            self.crashes = None;
+            return Ok(false);
+        }
+        let crashes = self.crashes.get_or_insert_with(|| Crashes::from_now(site));
+        let Some(why) = crashes.latest(&self.settings.client, &self.id, site, &site.pods).await else {
+            return Ok(false);
+        };
+        let good = self.store.state().good.clone();
+        let mut plugins = good.plugins.iter().filter_map(|plugin| plugin.split_whitespace().next());
+        if !why.contains(&self.id.prefix) && !plugins.any(|name| why.contains(&format!("plugin/{name}:"))) {
+            return Ok(false);
+        }
+        if good.plugins.is_empty() {
+            return self.give_up(&why).await.map(|()| true);
+        }
+        let message = format!("spec.plugins was withdrawn, and is not tried again until the spec changes: {why}");
+        self.store.save(|state| state.failures.plugins = Some(message)).await?;
+        self.restore(&site.plug, Content { plugins: Vec::new(), ..good }).await?;
+        self.crashes = None;
+        self.await_rollback(site).await.map(|()| true)
+    }
+
+    async fn give_up(&mut self, why: &str) -> Result<()> {
+        let message = format!("plugging in was undone until the spec changes: {why}");
+        self.store.save(|state| state.failures.plug = Some(message)).await?;
+        self.unplug().await
     }
 
     /// The zones stay in the state, for the next plug.

@@ -66,11 +66,12 @@ impl Worker {
     }
 
     /// Until the kubelets have the restored files, a pod that restarts would meet the refused ones.
-    async fn await_rollback(&mut self, site: &Site) -> Result<()> {
+    pub(super) async fn await_rollback(&mut self, site: &Site) -> Result<()> {
         let proof = Proof::start(&self.settings.client, &self.id, site).deaf();
         let outcome =
             proof.settle(site, &self.store.state().good, self.order.patience().min(ROLLBACK_PATIENCE)).await?;
         (self.lag, self.stuck) = (None, outcome.err().map(|failure| failure.why));
+        self.crashes = None;
         // Logs are read by whole seconds, and the next update must not be blamed for this one's complaints.
         tokio::time::sleep(Duration::from_secs(1)).await;
         Ok(())

@@ -43,6 +43,9 @@ async fn a_killed_operator_finishes_or_rolls_back_when_it_returns() {
         let state = coredns.our_maps().await[1]["metadata"].take();
         rig.kube.delete_json(&json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": state})).await;
     }
+    // Its import and its mount must be found without its files.
+    let files = gone.our_maps().await[0]["metadata"].take();
+    rig.kube.delete_json(&json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": files})).await;
     // Saves waiting for the dead process's term to end.
     rig.kube.delete("Lease", &format!("{HOME}/zonewright")).await;
     operator.restart();

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use serde_json::json;
 use zonewright_testkit::kube::condition;
-use zonewright_testkit::stays;
+use zonewright_testkit::{Scratch, stays};
 
 use crate::rig::{Rig, SYSTEM, records};
 
@@ -141,4 +141,18 @@ pub async fn a_rollout_that_fails_is_undone(rig: &Rig) {
     );
     coredns.wait_for("kubernetes.default.svc.cluster.local", "A", &["10.96.0.1"]).await;
     stays("it is not tried again", A_WHILE, || coredns.kubelet.pods_created(), 3).await;
+}
+
+/// The plugin reads a file only when it starts, so the running pods carry on without it.
+pub async fn a_proven_plugin_that_stops_new_pods_is_withdrawn(rig: &Rig) {
+    let (coredns, scratch) = (rig.coredns("aged").await, Scratch::new());
+    scratch.write("resolv.conf", "nameserver 127.0.53.1\n");
+    let upstreams = scratch.path().join("resolv.conf");
+    rig.plug(&coredns, json!({"plugins": [format!("forward unused.aged.example {}", upstreams.display())]})).await;
+    coredns.kubelet.rolled_out().await;
+    std::fs::remove_file(upstreams).unwrap();
+    rig.kube.patch("Deployment", &coredns.key(), json!({"spec": {"replicas": 3}})).await;
+    rig.reads("DNSConnector", &coredns.key(), "UpdateError", "spec.plugins was withdrawn").await;
+    coredns.wait_for(&coredns.www(), "A", &["192.0.2.1"]).await;
+    assert!(!coredns.our_maps().await[0]["data"].to_string().contains("forward"));
 }

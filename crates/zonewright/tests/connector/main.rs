@@ -43,3 +43,10 @@ async fn faults_never_break_cluster_dns() {
         }),
     );
 }
+
+#[tokio::test(flavor = "multi_thread", worker_threads = 2)]
+async fn files_that_turn_fatal_are_taken_back() {
+    let rig = Rig::start().await;
+    let _operator = rig.operator().await;
+    faults::a_proven_plugin_that_stops_new_pods_is_withdrawn(&rig).await;
+}
