@@ -1444,9 +1444,8 @@ spec:
                 nullable: true
                 type: integer
               providerSecrets:
-                description: >-
-                  The Secrets of its DNSProvider, which lose their finalizer if that is removed
-                  by force.
+                description: The Secrets of its DNSProvider, which lose their finalizer
+                  if that is removed by force.
                 items:
                   type: string
                 type: array
@@ -2312,8 +2311,8 @@ spec:
                 type: object
               fallback:
                 description: |-
-                  Where requests go that no rule takes: `http_status:CODE` or a URL without a path. Default: `http_status:404`,
-                  or what an adopted tunnel has.
+                  Where requests go that no rule takes: `http_status:CODE` or a URL without a path. Default: `http_status:404`.
+                  Not for an adopted tunnel, which keeps its own.
                 maxLength: 300
                 nullable: true
                 pattern: ^(http_status:[1-5][0-9]{2}|https?://[a-z0-9.-]+(:[0-9]{1,5})?)$
@@ -2389,6 +2388,12 @@ spec:
                 x-kubernetes-list-map-keys:
                 - type
                 x-kubernetes-list-type: map
+              ownRules:
+                description: On an adopted tunnel, a hash of the hostname and path
+                  of each rule that the operator wrote.
+                items:
+                  type: string
+                type: array
               provider:
                 description: The DNSProvider in use, as `namespace/name`.
                 nullable: true

@@ -49,8 +49,8 @@ pub struct CloudflareTunnelSpec {
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(length(min = 1, max = 253))]
     pub adopt: Option<String>,
-    /// Where requests go that no rule takes: `http_status:CODE` or a URL without a path. Default: `http_status:404`,
-    /// or what an adopted tunnel has.
+    /// Where requests go that no rule takes: `http_status:CODE` or a URL without a path. Default: `http_status:404`.
+    /// Not for an adopted tunnel, which keeps its own.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(
         length(max = 300),
@@ -127,6 +127,9 @@ pub struct CloudflareTunnelStatus {
     /// The hostnames that the operator keeps ingress rules for, once for each object that asks.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub routes: Vec<TunnelRoute>,
+    /// On an adopted tunnel, a hash of the hostname and path of each rule that the operator wrote.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub own_rules: Vec<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize, Serialize, JsonSchema)]

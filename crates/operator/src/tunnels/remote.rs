@@ -135,13 +135,25 @@ impl Pass<'_> {
         let wanted = rules::wanted(&self.tunnel, usage, &remote.config.ingress);
         if !remote.has(&wanted) {
             let both = &BTreeSet::from_iter(self.status().routes) | &usage.routes;
-            self.note(|status| status.routes = both.into_iter().collect()).await?;
+            let marks = &BTreeSet::from_iter(self.status().own_rules) | &wanted.marks;
+            self.note(|status| (status.routes, status.own_rules) = (Vec::from_iter(both), Vec::from_iter(marks)))
+                .await?;
             self.require_lead()?;
             remote.config.ingress.clone_from(&wanted.rules);
             account.set_config(&remote.tunnel.id, &remote.config).await?;
             tracing::info!(tunnel = %self.key, rules = wanted.rules.len(), "wrote the tunnel's ingress rules");
         }
-        self.note(|status| status.routes = usage.routes.iter().cloned().collect()).await?;
+        let noted = (usage.routes.iter().cloned().collect(), Vec::from_iter(wanted.marks));
+        self.note(|status| (status.routes, status.own_rules) = noted).await?;
+        if let Some((hostname, zone)) = usage.untrusted.first_key_value() {
+            let problem = format!("{hostname} gets no rules, as it is in the DNSZone {zone}");
+            let remedy = "use a zone of the tunnel's namespace or of the operator's";
+            return Ok(Finding::no(Reason::NotAllowed, format!("{problem}; {remedy}")));
+        }
+        if self.tunnel.spec.adopt.is_some() && self.tunnel.spec.fallback.is_some() {
+            let message = "an adopted tunnel keeps its own last rule; remove spec.fallback, and set it at Cloudflare";
+            return Ok(Finding::no(Reason::Invalid, message));
+        }
         let is_astray = |zone: &str| account::is_elsewhere(self.context, &ZoneId(zone.into()));
         Ok(match usage.routes.iter().find(|route| is_astray(&route.zone)) {
             Some(route) => {

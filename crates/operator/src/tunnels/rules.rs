@@ -6,6 +6,7 @@ use std::collections::BTreeSet;
 use serde_json::Map;
 use zonewright_api::CloudflareTunnel;
 use zonewright_cloudflare::IngressRule;
+use zonewright_core::short_hash;
 use zonewright_sources::Origin;
 
 use super::usage::{Claim, Usage};
@@ -14,6 +15,8 @@ const NOT_FOUND: &str = "http_status:404";
 
 pub struct Wanted {
     pub rules: Vec<IngressRule>,
+    /// On an adopted tunnel, the marks of those that are ours.
+    pub marks: BTreeSet<String>,
     /// Paths that two objects send to different places.
     pub clashes: BTreeSet<String>,
 }
@@ -24,27 +27,45 @@ pub fn wanted(tunnel: &CloudflareTunnel, usage: &Usage, present: &[IngressRule])
         ours.extend(of_hostname(hostname, claims, &mut clashes));
     }
     let is_adopted = tunnel.spec.adopt.is_some();
-    let noted = tunnel.status.iter().flat_map(|status| &status.routes);
-    let managed: BTreeSet<_> = noted.chain(&usage.routes).map(|route| &route.hostname).collect();
-    let taken: BTreeSet<_> = ours.iter().map(|rule| (rule.hostname.clone(), rule.path.clone())).collect();
+    let noted: BTreeSet<_> = tunnel.status.iter().flat_map(|status| &status.own_rules).collect();
+    let taken: BTreeSet<_> = ours.iter().map(mark).collect();
     let mut foreign = Vec::new();
-    for rule in present.iter().filter(|rule| !rule.is_catch_all()) {
-        if is_adopted && !managed.contains(&rule.hostname) {
+    for rule in present.iter().filter(|rule| !rule.is_catch_all() && !taken.contains(&mark(rule))) {
+        if is_adopted && !noted.contains(&mark(rule)) {
             foreign.push(rule.clone());
-        } else if usage.held.contains(&rule.hostname) && !taken.contains(&(rule.hostname.clone(), rule.path.clone())) {
+        } else if usage.held.contains(&rule.hostname) {
             ours.push(rule.clone());
         }
     }
     ours.sort_by_cached_key(precedence);
-    // Others' rules keep their order, behind our exact names and ahead of our wildcards.
-    let wildcards = ours.split_off(ours.partition_point(|rule| !rule.hostname.starts_with('*')));
-    let kept_fallback =
-        present.last().filter(|last| is_adopted && last.is_catch_all() && tunnel.spec.fallback.is_none());
+    let marks = ours.iter().filter(|_| is_adopted).map(mark).collect();
+    let mut placed: Vec<_> = ours.into_iter().map(|rule| (place_among(&foreign, &rule), rule)).collect();
+    placed.extend(foreign.into_iter().enumerate());
+    placed.sort_by_key(|(place, _)| *place);
+    let kept_fallback = present.last().filter(|last| is_adopted && last.is_catch_all());
     let fallback = kept_fallback.cloned().unwrap_or_else(|| IngressRule {
-        service: tunnel.spec.fallback.as_deref().unwrap_or(NOT_FOUND).to_owned(),
+        service: tunnel.spec.fallback.as_deref().filter(|_| !is_adopted).unwrap_or(NOT_FOUND).to_owned(),
         ..IngressRule::default()
     });
-    Wanted { rules: [ours, foreign, wildcards, vec![fallback]].concat(), clashes }
+    Wanted { rules: placed.into_iter().map(|(_, rule)| rule).chain([fallback]).collect(), marks, clashes }
+}
+
+/// Stands for a rule in the status. It leaves out the origin, so that an edited rule is still ours to set back.
+fn mark(rule: &IngressRule) -> String {
+    short_hash([rule.hostname.as_str(), rule.path.as_str()], 12)
+}
+
+/// How many of others' rules go ahead of ours: their narrower ones, but none that would take all of its requests.
+fn place_among(foreign: &[IngressRule], ours: &IngressRule) -> usize {
+    let hides_ours = |rule: &IngressRule| {
+        let is_above = rule.hostname.strip_prefix('*').is_some_and(|domain| ours.hostname.ends_with(domain));
+        (is_above || rule.hostname == ours.hostname) && !rule.path.contains(char::is_alphanumeric)
+    };
+    let open = foreign.iter().position(hides_ours).unwrap_or(foreign.len());
+    if ours.hostname.starts_with('*') {
+        return open;
+    }
+    foreign[..open].iter().rposition(|rule| rule.hostname == ours.hostname).map_or(0, |at| at + 1)
 }
 
 fn of_hostname(hostname: &str, claims: &[Claim], clashes: &mut BTreeSet<String>) -> Vec<IngressRule> {

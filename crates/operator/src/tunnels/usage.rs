@@ -35,6 +35,8 @@ pub struct Usage {
     pub granted: BTreeMap<String, Vec<Claim>>,
     /// The hostnames whose present rules stay.
     pub held: BTreeSet<String>,
+    /// Hostnames that get no rules, each with the zone that has no say over this tunnel.
+    pub untrusted: BTreeMap<String, ZoneId>,
     /// What the status is to list.
     pub routes: BTreeSet<TunnelRoute>,
     /// Some hold may end without a change to any user.
@@ -62,6 +64,11 @@ impl Usage {
     pub fn read(context: &Context, tunnel: &Key, routes: &[TunnelRoute]) -> Self {
         let (mut usage, mut noted) = (Self::default(), Noted::new());
         routes.iter().for_each(|route| noted.entry(&route.hostname).or_default().push(route));
+        // Anybody can have a zone for any domain on a server of their own, so a record there proves nothing.
+        let trusts = |zone: &ZoneId| {
+            let namespace = Key::of_zone(zone).namespace;
+            namespace == tunnel.namespace || *namespace == context.settings.namespace
+        };
         let unknown_kinds = context.cluster.unknown_kinds();
         // Under the index's lock, the engine has exactly the requests that these exposures belong to.
         context.cluster.with_index(|index| {
@@ -69,7 +76,7 @@ impl Usage {
                 let mut ours = exposures.iter().filter(|exposure| key(exposure) == *tunnel).peekable();
                 let report = ours.peek().and_then(|_| context.engine.report(object));
                 if let Some(report) = report.filter(|report| !report.request.leaving) {
-                    ours.for_each(|exposure| usage.add(&report, exposure, &noted));
+                    ours.for_each(|exposure| usage.add(&report, exposure, &noted, trusts));
                 }
             }
             for route in routes {
@@ -95,11 +102,15 @@ impl Usage {
         usage
     }
 
-    fn add(&mut self, report: &Report, exposure: &Exposure, noted: &Noted) {
+    fn add(&mut self, report: &Report, exposure: &Exposure, noted: &Noted, trusts: impl Fn(&ZoneId) -> bool) {
         let (object, hostname) = (&report.request.object, exposure.hostname.as_str());
         self.users.insert(object.to_string());
         self.on_demand |= exposure.on_demand;
         let Some(name) = find(report, hostname).filter(|name| !is_lost(name)) else { return };
+        if let Some(zone) = name.zone.as_ref().filter(|zone| !trusts(zone)) {
+            self.untrusted.insert(hostname.to_owned(), zone.clone());
+            return;
+        }
         let route = TunnelRoute {
             hostname: hostname.to_owned(),
             kind: object.kind.name.to_owned(),

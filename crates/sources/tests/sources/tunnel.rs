@@ -61,6 +61,12 @@ fn a_name_that_would_show_the_origin_without_the_tunnel_is_not_carried() {
     let both = world([balancer.clone().note("tunnel-hostname", "far.test")]);
     assert_eq!(both.lines(), ["db.test A 192.0.2.1".into(), cname("far.test")]);
     assert_eq!(world([edge().note("hostname", "edge.test")]).lines(), ["edge.test held Invalid"]);
+    assert_eq!(world([balancer.clone().note("tunnel-hostname", "db.test")]).lines(), ["db.test held Invalid"]);
+    let listener = "[{name: a, protocol: HTTP, port: 80, hostname: edge.test}]";
+    for twice in [edge().note("tunnel-hostname", "edge.test"), edge().with("spec.listeners", listener)] {
+        assert_eq!(world([twice.clone()]).lines(), [cname("edge.test")]);
+        assert_eq!(world([twice.note("hostname", "edge.test")]).lines(), ["edge.test held Invalid"]);
+    }
     assert_eq!(published(external_dns(&[Source::Service], |_| ()), [balancer]), ["db.test A 192.0.2.1"]);
 }
 

@@ -73,13 +73,16 @@ pub(super) fn ask_for_listeners(choice: &Choice, parent: &Parent, subject: &Subj
         }
         entrances.insert(name, entrance);
     }
+    let exposed = subject.annotated_names("hostname", view.config, draft);
+    let message = format!("hostname would publish the address that its tunnel hides; rename it to {HOSTNAME}");
+    let hold = Hold::new(HoldCause::Invalid, message);
     for (name, entrance) in &entrances {
-        entrance.ask(name, &Ok(Vec::new()), subject, view, draft);
+        let paths = if exposed.contains(name) { Err(hold.clone()) } else { Ok(Vec::new()) };
+        entrance.ask(name, &paths, subject, view, draft);
     }
-    for name in subject.annotated_names("hostname", view.config, draft) {
+    for name in exposed {
         if !entrances.contains_key(&name) {
-            let message = format!("hostname would publish the address that its tunnel hides; rename it to {HOSTNAME}");
-            draft.hold(name, Hold::new(HoldCause::Invalid, message));
+            draft.hold(name, hold.clone());
         }
     }
 }

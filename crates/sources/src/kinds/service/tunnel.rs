@@ -13,26 +13,22 @@ impl Asking<'_> {
         let Self { service, subject, view, .. } = self;
         let annotations = &subject.annotations;
         let Some(choice) = Choice::read(annotations, subject.namespace(), view.config)? else { return Ok(()) };
-        let mut origin = service_origin(subject.namespace(), subject.name(), &service.spec.ports, annotations);
-        let mut names = subject.annotated_names(HOSTNAME, view.config, draft);
-        if annotations.get(HOSTNAME).is_none() {
-            names = std::mem::take(external);
-            if self.has_outside_address() {
+        let origin = service_origin(subject.namespace(), subject.name(), &service.spec.ports, annotations);
+        let names = match annotations.get(HOSTNAME) {
+            Some(_) => subject.annotated_names(HOSTNAME, view.config, draft),
+            None => external.clone(),
+        };
+        for name in &names {
+            let way = if external.contains(name) && self.has_outside_address() {
                 let message =
-                    format!("without the tunnel, hostname would publish its address; rename it to {HOSTNAME}");
-                origin = Err(Hold::new(HoldCause::Invalid, message));
-            }
+                    format!("without the tunnel, hostname would publish its address; list it only in {HOSTNAME}");
+                Err(Hold::new(HoldCause::Invalid, message))
+            } else {
+                origin.clone().map(|origin| Way { origin, paths: Vec::new() })
+            };
+            choice.carry(name, way, annotations, view, draft);
         }
         external.retain(|name| !names.contains(name));
-        for name in &names {
-            choice.carry(
-                name,
-                origin.clone().map(|origin| Way { origin, paths: Vec::new() }),
-                annotations,
-                view,
-                draft,
-            );
-        }
         Ok(())
     }
 

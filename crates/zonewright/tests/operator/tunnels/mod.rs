@@ -16,6 +16,10 @@ async fn account<'a>(rig: &'a Rig, name: &str) -> Account<'a> {
     Account::open(rig.bare_site(name).await).await
 }
 
+fn rules_message(tunnel: &Value) -> String {
+    condition(tunnel, "IngressProgrammed")["message"].to_string()
+}
+
 #[tokio::test]
 async fn tunnels_follow_their_users() {
     let rig = Rig::start().await;
@@ -132,14 +136,22 @@ async fn a_gateway_brings_its_routes_and_takes_them_away(rig: &Rig) {
 
 async fn an_adopted_tunnel_keeps_its_own_rules_and_is_never_deleted(rig: &Rig) {
     let site = account(rig, "adopt").await;
-    site.put(TUNNEL, "main", json!({"adopt": "legacy"})).await;
+    site.put(TUNNEL, "main", json!({"adopt": "legacy", "fallback": "http_status:503"})).await;
     site.reads(TUNNEL, "main", "TunnelNotFound").await;
-    let ingress =
-        json!([{"hostname": "*.adopt.example", "service": "ssh://nas:22", "id": "1"}, {"service": "http_status:418"}]);
+    let ingress = json!([
+        {"hostname": "www.adopt.example", "path": "/admin", "service": "http://nas:81"},
+        {"hostname": "*.adopt.example", "service": "ssh://nas:22", "id": "1"},
+        {"service": "http_status:418"},
+    ]);
     let config = json!({"ingress": ingress, "warp-routing": {"enabled": true}});
     site.cloud.api().tunnels.add("legacy").config = config.clone();
     user(&site, "web", "main", "www.$").await;
-    site.carries(&["www.$"], &["www.$ http://web.adopt.svc:80", "*.$ ssh://nas:22", "http_status:418"]).await;
+    site.carries(
+        &["www.$"],
+        &["www.$ /admin http://nas:81", "www.$ http://web.adopt.svc:80", "*.$ ssh://nas:22", "http_status:418"],
+    )
+    .await;
+    site.wait_for(TUNNEL, "main", |tunnel| rules_message(tunnel).contains("remove spec.fallback")).await;
 
     site.put(TUNNEL, "second", json!({"adopt": site.remote(|tunnel| tunnel.id.clone())})).await;
     site.reads(TUNNEL, "second", "Conflict").await;
@@ -175,6 +187,12 @@ async fn tenants_get_only_what_is_granted(rig: &Rig) {
     admin.stays_as_it_is().await;
     admin.carries(&["www.$"], &["www.$ ^/one(/|$) http://proxy.first.svc:80", NOT_FOUND]).await;
     first.delete("HTTPRoute", "www").await;
+    admin.carries(&["www.$"], &["www.$ ^/two(/|$) http://proxy.first.svc:80", NOT_FOUND]).await;
+
+    let third = account(rig, "third").await;
+    route(&third, "HTTPRoute", "first", "own.$", prefixes(&["/three"])).await;
+    third.hostname_reads(&third.derived("HTTPRoute", "own").await, "own.$", "Programmed").await;
+    first.wait_for(TUNNEL, "main", |tunnel| rules_message(tunnel).contains("in the DNSZone third/main")).await;
     admin.carries(&["www.$"], &["www.$ ^/two(/|$) http://proxy.first.svc:80", NOT_FOUND]).await;
 }
 
