@@ -76,7 +76,7 @@ impl PowerDns {
             creates_zones: true,
             dnssec: true,
             // A byte takes up to five in JSON (`\\255`), and a set 90 more. That is under the default limit of 2 MiB.
-            max_changes: 4000,
+            max_changes: 2000,
             max_bytes: 330_000,
             probe_every: Some(Duration::from_secs(10)),
             read_every: Duration::from_secs(300),
@@ -121,7 +121,7 @@ impl PowerDns {
         MutexGuard::map(self.facts.lock(), |facts| facts.entry(zone.id.clone()).or_default())
     }
 
-    /// Gives the new serial, if it counts writes. The caller has learnt the facts, and holds the write lock.
+    /// Gives the new serial, if the reply tells it. The caller has learnt the facts, and holds the write lock.
     async fn patch(&self, zone: &Zone, groups: &[ChangeGroup]) -> Result<Option<u32>> {
         let request = {
             let facts = self.facts(zone);
@@ -140,10 +140,7 @@ impl PowerDns {
         }
         let mut facts = self.facts(zone);
         sets::changes(groups).for_each(|change| facts.note(change));
-        Ok(reply
-            .header("X-PDNS-New-Serial")
-            .and_then(|serial| serial.parse().ok())
-            .filter(|_| facts.serial_counts_writes))
+        Ok(reply.header("X-PDNS-New-Serial").and_then(|serial| serial.parse().ok()))
     }
 }
 
@@ -201,7 +198,9 @@ impl Provider for PowerDns {
         let folded = self.fold(zone, groups).await?;
         let serial = self.patch(zone, folded.as_ref().map_or(groups, std::slice::from_ref)).await?;
         let next = seen.and_then(|seen| seen.0.parse::<u32>().ok()?.checked_add(1));
-        let version = serial.filter(|_| serial == next).map(|serial| Version(serial.to_string()));
+        // A proxy may drop the header. The serial is then taken to be the next, and a probe shows if it is not.
+        let is_next = self.facts(zone).serial_counts_writes && serial.is_none_or(|serial| Some(serial) == next);
+        let version = next.filter(|_| is_next).map(|serial| Version(serial.to_string()));
         Ok(Receipt { version, ..Receipt::default() })
     }
 

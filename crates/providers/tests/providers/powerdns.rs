@@ -68,6 +68,14 @@ async fn an_update_is_one_small_patch_whose_receipt_has_the_version() {
     assert!(matches!(&proxy.calls()[..], [call] if call.method == "PATCH" && call.bytes < 200), "{:?}", proxy.calls());
     assert_eq!(receipt.version, provider.read(&zone).await.unwrap().version);
     assert_eq!(server.answers("www.example.com", "A").await, ["192.0.2.2"]);
+
+    // Behind a proxy that drops the serial's header, the next probe decides.
+    proxy.fail_next_write(Fault::Reply(204, String::new()));
+    let assumed = provider.apply(&zone, &change, receipt.version.as_ref()).await.unwrap().version.unwrap();
+    server.put(&["www.example.com. 300 A 192.0.2.2"]).await;
+    assert_eq!(provider.probe(&zone, &assumed).await.unwrap(), Drift::None);
+    server.put(&["other.example.com. 300 A 192.0.2.3"]).await;
+    assert_eq!(provider.probe(&zone, &assumed).await.unwrap(), Drift::Unknown);
 }
 
 #[tokio::test]
