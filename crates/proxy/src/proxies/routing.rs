@@ -6,11 +6,15 @@ use zonewright_api::proxy::{ACCEPTED, PROGRAMMED};
 use zonewright_core::Reason;
 use zonewright_operator::runtime::Result;
 
-use super::children::Children;
+use super::children::{Children, TLS_POLICY};
 use super::plan::Plan;
 use super::{generate, items};
 use crate::Serving;
 use crate::spec::Spec;
+
+/// The Gateway API has a controller either speak a Service's `appProtocol` or refuse the backend, which we then report.
+const WITHOUT_POLICY: &str = "the cluster has no BackendTLSPolicy, so only the Service's appProtocol asks for TLS to the \
+    origin, and its certificate may go unchecked; install Gateway API 1.4 or later";
 
 /// The proxy's `Accepted` and `Programmed`.
 pub struct Routing {
@@ -40,9 +44,14 @@ pub async fn make(children: &Children<'_>, plan: &Plan, spec: &Spec, serving: &S
         Err(fault) => return Ok(Routing::blocked(fault)),
     };
     let accepted = judge(&stored_gateway, ACCEPTED, Why::Accepted);
+    let mut caveat = "";
     for child in origins.iter().flatten() {
-        if let Err(fault) = children.make(proxy, child).await? {
-            return Ok(Routing { accepted, ..Routing::blocked(fault) });
+        match children.make(proxy, child).await? {
+            Ok(_) => {}
+            Err(fault) if child.kind.name == TLS_POLICY.name && fault.reason == Reason::Unsupported.to_string() => {
+                caveat = WITHOUT_POLICY;
+            }
+            Err(fault) => return Ok(Routing { accepted, ..Routing::blocked(fault) }),
         }
     }
     let stored_route = match children.make(proxy, &route).await? {
@@ -54,6 +63,7 @@ pub async fn make(children: &Children<'_>, plan: &Plan, spec: &Spec, serving: &S
     let programmed = (objection(&stored_route, "the HTTPRoute", "parents", &[ACCEPTED, "ResolvedRefs"]))
         .or_else(|| objection(&stored_gateway, "a listener", "listeners", &[ACCEPTED]))
         .unwrap_or_else(|| judge(&stored_gateway, PROGRAMMED, Reason::Programmed));
+    let programmed = if programmed.holds() { Finding::yes(Reason::Programmed, caveat) } else { programmed };
     Ok(Routing { accepted, programmed, is_blocked: false })
 }
 

@@ -36,6 +36,7 @@ async fn tenants_get_custom_hostnames() {
             domains::on_shared_servers_the_delegation_must_follow_the_zone(stage),
             webhook::it_refuses_what_the_schema_cannot_and_renews_its_certificate(stage),
         );
+        Box::pin(routing::without_tls_policies_an_https_origin_is_served_with_a_caveat(stage)).await;
         Box::pin(restarts_keep_what_is_served(stage)).await;
     };
     tokio::select! {

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 use zonewright_testkit::{eventually_eq, until};
 
-use super::stage::{OWN_CERTIFICATES, Stage, canonical, certificate, message, reading, secrets};
+use super::stage::{OWN_CERTIFICATES, Stage, canonical, certificate, message, reading, secrets, tls_policy};
 use crate::rig::{A_WHILE, assert_mentions, ready_message, text};
 
 const EVERYTHING: &str = "
@@ -126,4 +126,18 @@ pub async fn a_controller_that_drops_our_condition_is_not_fought(stage: &Stage) 
     assert!(writes().await <= rounds + 1);
     site.annotate("Gateway", "web", "test-drop", Value::Null).await;
     eventually_eq("it stands", || async { has_it(&site.get("Gateway", "web").await.unwrap()) }, true).await;
+}
+
+pub async fn without_tls_policies_an_https_origin_is_served_with_a_caveat(stage: &Stage) {
+    stage.rig.kube.uninstall(&tls_policy()).await;
+    let site = stage.rig.bare_site("older").await;
+    site.put("HTTPProxy", "web", json!({"rules": [{"backends": [{"endpoint": "https://origin.example.net"}]}]})).await;
+    let proxy = site.ready("HTTPProxy", "web").await;
+    assert!(message(&proxy, "Programmed").contains("no BackendTLSPolicy"), "{proxy}");
+    let route = site.get("HTTPRoute", "web").await.unwrap();
+    let origin = site.get("Service", &text(&route["spec"]["rules"][0]["backendRefs"][0]["name"])).await.unwrap();
+    assert_eq!(origin["spec"]["ports"][0]["appProtocol"], "https");
+
+    stage.rig.kube.install([tls_policy()]).await;
+    site.wait_for("HTTPProxy", "web", |proxy| message(proxy, "Programmed").is_empty()).await;
 }

@@ -22,8 +22,7 @@ pub struct Stage {
 impl Stage {
     pub async fn start() -> Self {
         let rig = Rig::without_operator().await;
-        let policy = Crd::new("gateway.networking.k8s.io/v1", "BackendTLSPolicy", "backendtlspolicies");
-        rig.kube.install([policy, Crd::new("cert-manager.io/v1", "Certificate", "certificates")]).await;
+        rig.kube.install([tls_policy(), Crd::new("cert-manager.io/v1", "Certificate", "certificates")]).await;
         let stage = Self { rig, page_port: Port::reserve(), webhook_port: Port::reserve() };
         super::webhook::configure(&stage).await;
         let (rig, home) = (&stage.rig, stage.rig.site_in(HOME, "target"));
@@ -86,6 +85,10 @@ impl Stage {
             tokio::time::sleep(Duration::from_millis(200)).await;
         }
     }
+}
+
+pub fn tls_policy() -> Crd {
+    Crd::new("gateway.networking.k8s.io/v1", "BackendTLSPolicy", "backendtlspolicies")
 }
 
 fn gateway_status(gateway: &Value) -> Value {
