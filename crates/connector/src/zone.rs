@@ -287,7 +287,9 @@ pub mod tests {
         let mut lan = zone("lan.example");
         let mistyped = RecordSet::new("a.lan.example".parse().unwrap(), RecordType::A, 60, [Rdata::Txt(Txt::new("x"))]);
         lan.apply(&[Change::Create(mistyped)]).unwrap();
-        assert!(lan.check_file(&[]).unwrap_err().contains("would not be valid: line 4"));
+        let line = lan.file(&[]).lines().position(|line| line.contains("\"x\"")).unwrap() + 1;
+        let why = lan.check_file(&[]).unwrap_err();
+        assert!(why.contains(&format!("would not be valid: line {line}")), "{why}");
     }
 
     #[test]

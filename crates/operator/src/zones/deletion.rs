@@ -75,7 +75,9 @@ fn what_is_left(zone: &DNSZone, report: &ZoneReport) -> String {
     // Without a provider the engine may never have read the zone.
     let last_known = zone.status.as_ref().and_then(|status| status.names).unwrap_or_default();
     let names = if report.names == 0 { last_known } else { report.names as i64 };
-    format!("our records and marks in {} (names: {names})", report.apex)
+    // The status's count lags, so none there does not show that the zone has none.
+    let count = if names == 0 { String::new() } else { format!(" (names: {names})") };
+    format!("our records and marks in {}{count}", report.apex)
 }
 
 /// Why some name that is no longer wanted is still in the zone.

@@ -212,6 +212,9 @@ async fn what_cannot_be_cleaned_up_says_so_and_can_be_abandoned(rig: &Rig) {
     let absent =
         || async { rig.operator().metric("zonewright_provider_secret_absent", &["namespace=\"no-secret\""]).await };
     assert_eq!(absent().await, Some(0.0));
+    for site in &sites {
+        site.wait_for("DNSZone", "main", |zone| zone["status"]["names"] == 1).await;
+    }
     force_away(&sites[1], "Secret").await;
     eventually_eq("the gauge rises", absent, Some(1.0)).await;
     sites[1].secret("main", PowerDns::API_KEY).await;
