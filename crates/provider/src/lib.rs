@@ -43,7 +43,8 @@ pub enum Step {
 /// What a provider says once it has accepted changes.
 #[derive(Clone, Debug, Default)]
 pub struct Receipt {
-    /// The zone's version now, if ours was provably the only write since the version that `apply` was given.
+    /// The zone's version now, if ours was the only write since the version that `apply` was given. A probe since this
+    /// version must show any other.
     pub version: Option<Version>,
     /// Written sets whose stored form differs from what was sent, if only by a new token.
     pub stored: Vec<RecordSet>,

@@ -97,10 +97,15 @@ fn current_holder(our_mark: Option<&Proof>, authors: &Authors<'_>) -> Option<Hol
     our_mark?.holder.clone().filter(|holder| authors.winners.is_empty() || objects.any(|object| holder.is(object)))
 }
 
+/// Whether the set is written where nothing checks that it is still there. Its ownership is then written with it: had
+/// somebody just deleted both, the record alone would come back, and be nobody's.
+fn writes_blindly(zone: ZoneView<'_>, key: &SetKey, draft: &Draft<'_>) -> bool {
+    draft.changes_record(key) && !zone.capabilities.compare_and_swap && !zone.capabilities.in_process
+}
+
 fn write_mark(zone: ZoneView<'_>, stored: Option<&Proof>, mark: &Mark, draft: &mut Draft<'_>) {
-    if stored.is_some_and(|proof| matches!(&proof.form, Form::Mark(stored) if stored == mark))
-        || (stored.is_none() && mark.keys.is_empty())
-    {
+    let is_restated = mark.writer == zone.config.writer && mark.keys.iter().any(|key| writes_blindly(zone, key, draft));
+    if stored.map_or(mark.keys.is_empty(), |proof| proof.mark() == Some(mark) && !is_restated) {
         return;
     }
     let fresh = || mark.writer.note_name(mark.name.as_str(), &zone.home_of(&mark.name));
@@ -156,8 +161,9 @@ fn write_txt(
     let record = tenure.record(&key);
     // A routing policy applies to the ownership record too.
     let is_rerouted = key.set_id.is_some() && record.is_some_and(|record| record.properties != winner.set.properties);
+    let is_outdated = is_changing && (kept.is_none() || is_rerouted);
     let is_due =
-        stored.is_none_or(|proof| proof.title != Title::Ours) || (is_changing && (kept.is_none() || is_rerouted));
+        stored.is_none_or(|proof| proof.title != Title::Ours) || is_outdated || writes_blindly(zone, &key, draft);
     if is_due {
         let Some(value) = kept.or_else(|| registry.write(&labels, &at)) else { return is_proven };
         let old: Vec<Rdata> = stored.map(|proof| proof.value.clone()).into_iter().collect();

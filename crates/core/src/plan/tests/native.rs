@@ -23,11 +23,14 @@ fn a_name_comes_and_goes_with_its_mark() {
 }
 
 #[test]
-fn a_new_address_is_one_change_and_needs_no_read() {
+fn a_new_address_needs_no_read_and_brings_its_mark_unless_the_provider_checks() {
     let mut zone = zone(&[]);
     zone.sync(WEB, &[asks("a/web", WEB, "A 192.0.2.1")]);
-    let plan = zone.plan(&name(WEB), &[asks("a/web", WEB, "A 192.0.2.2")]);
-    assert_eq!((plan.group.in_order().count(), plan.caution), (1, Caution::None));
+    for (compare_and_swap, marks) in [(false, 1), (true, 0)] {
+        zone.capabilities.compare_and_swap = compare_and_swap;
+        let plan = zone.plan(&name(WEB), &[asks("a/web", WEB, "A 192.0.2.2")]);
+        assert_eq!((plan.group.records.len(), plan.group.mark.len(), plan.caution), (1, marks, Caution::None));
+    }
 }
 
 #[test]
