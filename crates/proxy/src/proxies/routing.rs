@@ -64,7 +64,7 @@ pub async fn make(children: &Children<'_>, plan: &Plan, spec: &Spec, serving: &S
         .or_else(|| objection(&stored_gateway, "a listener", "listeners", &[ACCEPTED]))
         .unwrap_or_else(|| judge(&stored_gateway, PROGRAMMED, Reason::Programmed));
     let programmed = if programmed.holds() { Finding::yes(Reason::Programmed, caveat) } else { programmed };
-    Ok(Routing { accepted, programmed, is_blocked: false })
+    Ok(Routing { accepted, programmed, is_blocked: !caveat.is_empty() })
 }
 
 /// The condition of `holder`, a part of the object's status, if it speaks of the object as it is.
