@@ -129,7 +129,7 @@ impl Zone {
             // While we cannot write, or were not looking, the other may not have been able to write either.
             let was_watching = !is_failing && gap.is_some_and(|gap| gap <= expiry.max(4 * QUICKEST_LOOK));
             if has_changed {
-                (pulse.since, pulse.is_proven) = (now, true);
+                (pulse.since, pulse.is_proven) = (now + grace, true);
             } else if !was_watching {
                 (pulse.since, pulse.is_proven) = (pulse.since.max(now + grace), false);
             }
