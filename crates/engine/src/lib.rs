@@ -26,7 +26,7 @@ use std::time::Duration;
 pub use metrics::Totals;
 use parking_lot::Mutex;
 pub use report::{Activity, Braked, NameReport, Report, ZoneReport};
-pub use setup::{Account, Backend, Leadership, Settings, Verify, ZoneSetup};
+pub use setup::{Account, Backend, Duty, Leadership, Settings, Verify, ZoneSetup};
 use state::State;
 pub use subscription::{Changed, Subscription};
 use tokio::sync::{Notify, broadcast, watch};
@@ -98,6 +98,12 @@ impl Engine {
         if !self.shared.leadership.send_replace(leadership).holds(now) && leadership.holds(now) {
             state.distrust_mirrors();
         }
+    }
+
+    /// The apexes of the zones that still have a write in flight, though our [`Duty`] is no longer to lead them.
+    pub fn handing_over(&self) -> Vec<Name> {
+        let state = self.shared.state.lock();
+        state.zones.values().filter(|zone| zone.is_handing_over()).map(|zone| zone.config.apex.clone()).collect()
     }
 
     /// Says which of the object's values at `name` pass their health check. An empty list forgets the verdicts.

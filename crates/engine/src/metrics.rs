@@ -17,9 +17,9 @@ use prometheus_client::registry::{Registry, Unit};
 use zonewright_core::{Change, Reason, RecordType, Verdict};
 use zonewright_provider::{Error, ErrorKind};
 
-use crate::Shared;
 use crate::job::Call;
 use crate::zone::Zone;
+use crate::{Duty, Shared};
 
 type Labels<const N: usize> = [(&'static str, &'static str); N];
 
@@ -127,7 +127,8 @@ fn names_by_reason(shared: &Shared) -> BTreeMap<Reason, usize> {
     let state = shared.state.lock();
     let mut counts = BTreeMap::from(Reason::ALL.map(|reason| (reason, 0)));
     for name in state.objects.values().flat_map(|object| state.report_of(object).names) {
-        *counts.entry(name.outcome.reason).or_default() += 1;
+        let is_ours = name.zone.and_then(|id| state.zones.get(&id)).is_none_or(|zone| zone.duty == Duty::Lead);
+        *counts.entry(name.outcome.reason).or_default() += usize::from(is_ours);
     }
     counts
 }
@@ -161,7 +162,9 @@ impl Collector for Gauges {
         let reasons = names_by_reason(&shared).into_iter().map(|(reason, count)| (reason.to_string(), count)).collect();
         gauge("zonewright_names", "Hostnames that objects ask for, by their state", "reason", reasons)?;
         let by_zone = |measure: fn(&Zone) -> usize| -> Vec<_> {
-            shared.state.lock().zones.iter().map(|(id, zone)| (id.to_string(), measure(zone))).collect()
+            let state = shared.state.lock();
+            let worked_on = state.zones.iter().filter(|(_, zone)| zone.duty != Duty::Away);
+            worked_on.map(|(id, zone)| (id.to_string(), measure(zone))).collect()
         };
         let is_up = by_zone(|zone| usize::from(zone.trouble().is_none()));
         gauge("zonewright_zone_up", "1 while the zone is read and its provider works", "zone", is_up)?;

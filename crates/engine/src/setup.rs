@@ -103,12 +103,24 @@ pub struct ZoneSetup {
     pub verify: Verify,
     /// The digest of braked deletes that may go ahead.
     pub approved: Option<String>,
+    pub duty: Duty,
 }
 
 impl ZoneSetup {
     pub fn new(config: ZoneConfig, backend: Backend) -> Self {
-        Self { config, backend, observe_only: false, verify: Verify::Off, approved: None }
+        Self { config, backend, observe_only: false, verify: Verify::Off, approved: None, duty: Duty::Lead }
     }
+}
+
+/// This process's part in a zone that it shares with other replicas.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Duty {
+    /// It writes, while its [`Leadership`] holds.
+    Lead,
+    /// It reads, and writes only to a provider in this process.
+    Follow,
+    /// It makes no call and keeps no mirror, but notes who asks for what, so that it can take over.
+    Away,
 }
 
 /// Whether this process may write to providers that it shares with other replicas.

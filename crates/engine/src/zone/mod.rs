@@ -1,5 +1,6 @@
 //! One zone: who asks for which of its names, what it holds, and what is left to do.
 
+mod away;
 mod batch;
 mod brake;
 mod company;
@@ -27,7 +28,7 @@ use zonewright_provider::Version;
 use crate::subscription::News;
 use crate::verify::Checks;
 use crate::worker::Post;
-use crate::{Backend, ZoneSetup};
+use crate::{Backend, Duty, ZoneSetup};
 
 pub(crate) struct Zone {
     pub post: Arc<Post>,
@@ -36,6 +37,7 @@ pub(crate) struct Zone {
     /// Those of the last provider that was ready.
     pub capabilities: Capabilities,
     pub is_private: bool,
+    pub duty: Duty,
     observe_only: bool,
     approved: Option<String>,
 
@@ -71,6 +73,7 @@ impl Zone {
             backend: Backend::Waiting(Reason::Pending.into()),
             capabilities: Capabilities::basic(),
             is_private: false,
+            duty: setup.duty,
             observe_only: false,
             approved: None,
             mirror: None,
@@ -92,8 +95,9 @@ impl Zone {
     }
 
     /// Returns whether names may now be routed differently.
-    pub fn configure(&mut self, setup: ZoneSetup, news: &News) -> bool {
+    pub fn configure(&mut self, mut setup: ZoneSetup, news: &News) -> bool {
         let was_private = self.is_private;
+        self.take_duty(&mut setup, news);
         let (is_reconfigured, is_moved) = (*self.config != setup.config, self.backend != setup.backend);
         if self.checks.configure(setup.verify, &mut self.slots) {
             self.post.queries.notify_one();
@@ -199,7 +203,7 @@ impl Zone {
     /// Gives `request` its part in `name`. `is_new` says that it cannot have published the name before.
     pub fn place(&mut self, name: &Name, request: &Arc<Request>, part: Part, is_new: bool) {
         let slot = self.slots.entry(name.clone()).or_default();
-        if slot.place(name, request, part, is_new) {
+        if slot.place(name, request, part, is_new && self.duty != Duty::Away) {
             slot.start_over(self.pace.reads);
             self.dirty.insert(name.clone());
             self.wake();

@@ -7,9 +7,9 @@ use tokio::time::Instant;
 use zonewright_core::{Name, Outcome};
 
 use super::Zone;
-use crate::Backend;
 use crate::job::{Call, Job};
 use crate::state::World;
+use crate::{Backend, Duty};
 
 /// How many names are planned before the lock is given up for a moment.
 const SURVEY_AT_ONCE: usize = 1000;
@@ -105,6 +105,11 @@ impl Pace {
 impl Zone {
     pub fn next_step(&mut self, world: &mut World<'_>, leads: bool) -> Step {
         (self.pace.woken_at, self.pace.is_resting) = (None, false);
+        if self.duty == Duty::Away {
+            let next = self.forget_departures(world);
+            return self.rest(world, next);
+        }
+        let leads = leads && self.duty == Duty::Lead;
         if self.survey_some(world) {
             return Step::Again;
         }

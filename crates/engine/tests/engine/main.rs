@@ -2,6 +2,7 @@
 #![allow(clippy::unwrap_used)]
 
 mod brake;
+mod duties;
 mod faults;
 mod holds;
 mod model;
