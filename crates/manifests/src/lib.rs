@@ -16,6 +16,8 @@ pub use parse::{Parsed, parse};
 pub const MAX_FILE_BYTES: usize = 128 << 20;
 /// As JSON. Several times what an API server would take.
 pub const MAX_OBJECT_BYTES: usize = 8 << 20;
+/// The most documents and items of Lists in one file, empty ones included.
+pub const MAX_OBJECTS: usize = 500_000;
 pub const MAX_DEPTH: usize = 100;
 /// How much the anchors and aliases of one file may copy.
 pub const MAX_ALIAS_BYTES: usize = 8 << 20;

@@ -3,7 +3,7 @@
 use serde_json::value::RawValue;
 
 use super::{Document, Fault, LineFinder, too_deep};
-use crate::MAX_DEPTH;
+use crate::{MAX_DEPTH, MAX_OBJECTS};
 
 /// Nothing if the text does not start as JSON would.
 pub(super) fn documents(text: &str) -> Option<Result<Vec<Document<'_>>, Fault>> {
@@ -15,7 +15,7 @@ pub(super) fn documents(text: &str) -> Option<Result<Vec<Document<'_>>, Fault>> 
         let json = value.map_err(|error| (error.line(), words_of(&error)))?.get();
         Ok(Document { json: json.into(), line: lines.line_of(json), item_lines: Vec::new() })
     });
-    Some(check_depth(text).and_then(|()| values.collect()))
+    Some(check_depth(text).and_then(|()| values.take(MAX_OBJECTS + 1).collect()))
 }
 
 /// The error without its position.

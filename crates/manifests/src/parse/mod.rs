@@ -8,7 +8,7 @@ mod yaml;
 use std::path::Path;
 use std::sync::Arc;
 
-use crate::{MAX_FILE_BYTES, MAX_PROBLEMS, Manifest, Problem};
+use crate::{MAX_FILE_BYTES, MAX_OBJECT_BYTES, MAX_OBJECTS, MAX_PROBLEMS, Manifest, Problem};
 
 /// The objects that could be read, and what is wrong with the rest.
 #[derive(Debug, Default)]
@@ -17,6 +17,8 @@ pub struct Parsed {
     pub problems: Vec<Problem>,
     /// Whether any document has content, if only a List without items.
     pub(crate) has_content: bool,
+    /// The documents and items so far.
+    counted: usize,
 }
 
 /// One YAML document or JSON value.
@@ -54,7 +56,7 @@ pub fn parse(path: &Path, bytes: &[u8]) -> Parsed {
         Some(Ok(documents)) => parsed.take(&path, documents.into_iter().map(Ok)),
         None => parsed.take(&path, yaml::documents(text)),
         // YAML can start with a bracket too.
-        Some(Err(_)) if yaml::documents(text).all(|document| document.is_ok()) => {
+        Some(Err(_)) if yaml::documents(text).take(MAX_OBJECTS).all(|document| document.is_ok()) => {
             parsed.take(&path, yaml::documents(text));
         }
         Some(Err(fault)) => parsed.take(&path, [Err(fault)]),
@@ -65,15 +67,24 @@ pub fn parse(path: &Path, bytes: &[u8]) -> Parsed {
 impl Parsed {
     fn take<'a>(&mut self, path: &Arc<Path>, documents: impl IntoIterator<Item = Result<Document<'a>, Fault>>) {
         for document in documents {
-            match document {
+            match document.and_then(|document| self.count(1).map(|()| document).map_err(|why| (0, why))) {
                 Ok(document) if document.json == "null" => {}
                 Ok(document) => object::collect(&document, path, self),
                 Err((line, message)) => self.problems.push(Problem::new(path, line, message)),
             }
-            if self.problems.len() >= MAX_PROBLEMS {
+            if self.is_full() {
                 return;
             }
         }
+    }
+
+    fn count(&mut self, more: usize) -> Result<(), String> {
+        self.counted += more;
+        if self.counted > MAX_OBJECTS { Err(too_many()) } else { Ok(()) }
+    }
+
+    fn is_full(&self) -> bool {
+        self.problems.len() >= MAX_PROBLEMS || self.counted > MAX_OBJECTS
     }
 }
 
@@ -101,5 +112,13 @@ impl LineFinder<'_> {
 }
 
 fn too_deep(line: usize) -> Fault {
-    (line, format!("this is nested deeper than the limit of {} levels", crate::MAX_DEPTH))
+    (line, format!("this is nested deeper than the limit of {} levels; flatten it", crate::MAX_DEPTH))
+}
+
+fn too_many() -> String {
+    format!("the file holds more than the limit of {MAX_OBJECTS} objects; split it")
+}
+
+fn object_too_large(object: impl std::fmt::Display) -> String {
+    format!("{object} is over the limit of {} MiB; split it", MAX_OBJECT_BYTES >> 20)
 }

@@ -3,12 +3,12 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use serde::Deserialize;
-use serde::de::IgnoredAny;
+use serde::de::{IgnoredAny, SeqAccess, Visitor};
+use serde::{Deserialize, Deserializer};
 use serde_json::value::RawValue;
 
-use super::{Document, LineFinder, Parsed};
-use crate::{Key, MAX_OBJECT_BYTES, MAX_PROBLEMS, Manifest, Position, Problem};
+use super::{Document, LineFinder, Parsed, object_too_large};
+use crate::{Key, MAX_OBJECT_BYTES, MAX_OBJECTS, Manifest, Position, Problem};
 
 /// Files that sit beside manifests and look like them, but never reach a cluster.
 const TOOL_GROUPS: [&str; 1] = ["kustomize.config.k8s.io"];
@@ -52,11 +52,14 @@ pub(super) fn collect(document: &Document<'_>, path: &Arc<Path>, parsed: &mut Pa
     // Last in, first out, so that a List's items come before whatever follows it.
     let mut waiting = vec![(&*document.json, Arc::new(Implied::default()), 0)];
     let mut line = document.line;
-    while let Some((json, implied, depth)) = waiting.pop().filter(|_| parsed.problems.len() < MAX_PROBLEMS) {
+    while let Some((json, implied, depth)) = waiting.pop().filter(|_| !parsed.is_full()) {
         line = finder.line_of(json).max(if depth == 1 { item_lines.next().unwrap_or(line) } else { line });
         match read(json, &implied, Position { path: path.clone(), line }) {
             Ok(Content::Object(manifest)) => parsed.objects.push(manifest),
             Ok(Content::List(items, implied)) => {
+                if let Err(message) = parsed.count(items.len()) {
+                    return parsed.problems.push(Problem::new(path, line, message));
+                }
                 let implied = Arc::new(implied);
                 waiting.extend(items.iter().rev().map(|item| (item.get(), implied.clone(), depth + 1)));
             }
@@ -95,10 +98,10 @@ fn read<'a>(json: &'a str, implied: &Implied, position: Position) -> Result<Cont
     let metadata: Metadata = head.metadata.and_then(|metadata| mapping(metadata.get())).unwrap_or_default();
     let name = required("metadata.name", metadata.name.or(metadata.generate_name), &None)?;
     let namespace = text("metadata.namespace", metadata.namespace)?.unwrap_or_else(|| "default".into());
-    if json.len() > MAX_OBJECT_BYTES {
-        return Err(format!("this object is over the limit of {} MiB; split it", MAX_OBJECT_BYTES >> 20));
-    }
     let key = Key { group: group.into(), kind: kind.into(), namespace: namespace.into(), name: name.into() };
+    if json.len() > MAX_OBJECT_BYTES {
+        return Err(object_too_large(key));
+    }
     let has_spec = head.spec.is_some();
     Ok(Content::Object(Manifest { key, api_version: api_version.into(), position, json: json.into(), has_spec }))
 }
@@ -108,7 +111,28 @@ fn mapping<'a, T: Deserialize<'a>>(json: &'a str) -> Option<T> {
 }
 
 fn items(json: &str) -> Result<Vec<&RawValue>, String> {
-    serde_json::from_str(json).map_err(|_| "items must be a list".into())
+    serde_json::Deserializer::from_str(json).deserialize_seq(Items).map_err(|_| "items must be a list".into())
+}
+
+/// Keeps one item past the limit, so that too many show.
+struct Items;
+
+impl<'a> Visitor<'a> for Items {
+    type Value = Vec<&'a RawValue>;
+
+    fn expecting(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str("a list")
+    }
+
+    fn visit_seq<A: SeqAccess<'a>>(self, mut list: A) -> Result<Self::Value, A::Error> {
+        let mut items = Vec::new();
+        while let Some(item) = list.next_element()? {
+            if items.len() <= MAX_OBJECTS {
+                items.push(item);
+            }
+        }
+        Ok(items)
+    }
 }
 
 /// Kubernetes allows no name this long, and no control characters in one.

@@ -24,6 +24,9 @@ fn integer(text: &str) -> Option<String> {
     Some(if text.starts_with('-') { -number } else { number }.to_string())
 }
 
+/// As in Go, a very large or small number keeps its exponent, so that `1e308` does not grow to 309 digits.
 fn float(text: &str) -> Option<String> {
-    text.parse::<f64>().ok().filter(|number| number.is_finite()).map(|number| number.to_string())
+    let number = text.parse::<f64>().ok().filter(|number| number.is_finite())?;
+    let is_moderate = number == 0.0 || (1e-6..1e21).contains(&number.abs());
+    Some(if is_moderate { number.to_string() } else { format!("{number:e}") })
 }

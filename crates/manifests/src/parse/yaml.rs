@@ -6,8 +6,8 @@ use serde_json::value::RawValue;
 use serde_saphyr::granit_parser::{Event, Options, Parser, ScalarStyle, Tag};
 use zonewright_core::excerpt;
 
-use super::{Document, Fault, count_lines, scalar, too_deep};
-use crate::{MAX_ALIAS_BYTES, MAX_DEPTH};
+use super::{Document, Fault, count_lines, object_too_large, scalar, too_deep, too_many};
+use crate::{MAX_ALIAS_BYTES, MAX_DEPTH, MAX_OBJECT_BYTES, MAX_OBJECTS};
 
 const MERGE_KEY: &str = "<<";
 
@@ -60,6 +60,8 @@ struct State {
     anchors: HashMap<usize, (String, usize)>,
     first_line: usize,
     item_lines: Vec<usize>,
+    /// The keys and values since the document, or its latest item, began.
+    object_bytes: usize,
 }
 
 struct Collection {
@@ -89,6 +91,7 @@ impl Converter<'_> {
             })?;
             let line = self.lines_before + span.start.line();
             self.take(event, line).map_err(|message| (line, message))?;
+            self.state.check_size()?;
         }
         let State { json, first_line, item_lines, .. } = self.state;
         Ok(Document { json: if json.is_empty() { "null".into() } else { json.into() }, line: first_line, item_lines })
@@ -165,7 +168,8 @@ impl Converter<'_> {
     }
 
     fn spend(&mut self, bytes: usize) -> Result<(), String> {
-        let over = || format!("anchors and aliases copy more than the limit of {} MiB", MAX_ALIAS_BYTES >> 20);
+        let over =
+            || format!("anchors and aliases copy more than the limit of {} MiB; use fewer", MAX_ALIAS_BYTES >> 20);
         *self.alias_budget = self.alias_budget.checked_sub(bytes).ok_or_else(over)?;
         Ok(())
     }
@@ -193,6 +197,7 @@ impl State {
         if !self.json.ends_with('{') {
             self.json.push(',');
         }
+        self.object_bytes += key.len() + r#""":"#.len();
         self.json.push_str(&quoted(key));
         self.json.push(':');
     }
@@ -202,15 +207,29 @@ impl State {
         let is_items = |root: &Collection| root.map.as_ref().is_some_and(|map| map.key.as_deref() == Some("items"));
         match self.open.as_slice() {
             [] => self.first_line = line,
-            [root] if root.map.is_none() => self.item_lines.push(line),
-            [root, _] if is_items(root) => self.item_lines.push(line),
+            [root] if root.map.is_none() => self.begin_item(line),
+            [root, _] if is_items(root) => self.begin_item(line),
             _ => {}
         }
+        self.object_bytes += json.len() + 1;
         if self.open.last().is_some_and(|parent| parent.map.is_none()) && !self.json.ends_with('[') {
             self.json.push(',');
         }
         self.json.push_str(json);
         self.json.len() - json.len()
+    }
+
+    fn begin_item(&mut self, line: usize) {
+        self.item_lines.push(line);
+        self.object_bytes = 0;
+    }
+
+    /// Stops as soon as a limit is passed: converting the rest would take many times its size.
+    fn check_size(&self) -> Result<(), Fault> {
+        if self.object_bytes > MAX_OBJECT_BYTES {
+            return Err((self.item_lines.last().copied().unwrap_or(self.first_line), object_too_large("this object")));
+        }
+        if self.item_lines.len() > MAX_OBJECTS { Err((self.first_line, too_many())) } else { Ok(()) }
     }
 
     fn begin_collection(&mut self, line: usize, anchor: usize, map: Option<Map>) -> Result<(), String> {
