@@ -3422,8 +3422,10 @@ rules:
     - leases
     verbs:
     - get
+    - list
     - create
     - update
+    - delete
   - apiGroups:
     - ""
     resources:

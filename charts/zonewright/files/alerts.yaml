@@ -1,4 +1,4 @@
-# OURS becomes the matchers for this release's series. Replicas report the same state, so each rule aggregates.
+# OURS becomes the matchers for this release's series. Zones move between replicas, so each rule aggregates.
 - alert: ZonewrightDown
   expr: absent(zonewright_build_info{OURS})
   for: 10m
@@ -25,7 +25,7 @@
   for: 15m
   labels: {severity: warning}
   annotations:
-    summary: "{{ $value }} hostnames are not published: {{ $labels.reason }}"
+    summary: "Hostnames are not published: {{ $labels.reason }}"
     description: These need a person. The log, and each DNSRecord's status under the operator, say which and why.
 - alert: ZonewrightNamesWaiting
   expr: max by (namespace, service, reason) (zonewright_names{OURS,reason=~"Pending|ProviderUnavailable|Stale"}) > 0
@@ -40,7 +40,14 @@
   labels: {severity: critical}
   annotations:
     summary: No replica of the operator leads
-    description: Nothing is written. Check that the pods reach the API server and may update their Lease.
+    description: Check that the pods reach the API server and may list, create and update Leases.
+- alert: ZonewrightZonesUnheld
+  expr: max by (namespace, service) (zonewright_zones{OURS}) - sum by (namespace, service) (zonewright_zones_held{OURS}) > 0
+  for: 5m
+  labels: {severity: critical}
+  annotations:
+    summary: No replica holds {{ $value }} of the zones
+    description: Nothing is written to them. Check that every pod is scraped, and reaches the API server.
 - alert: ZonewrightSecretAbsent
   expr: max by (namespace, service, exported_namespace, provider, secret) (zonewright_provider_secret_absent{OURS}) > 0
   for: 10m

@@ -35,7 +35,7 @@ everywhere:
 ownNamespace:
   - apiGroups: [coordination.k8s.io]
     resources: [leases]
-    verbs: [get, create, update]
+    verbs: [get, list, create, update, delete]
 # Where operator.secretAccess says. Each Secret in use is watched by name, and gets a finalizer.
 secrets:
   - apiGroups: [""]

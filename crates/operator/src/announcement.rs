@@ -9,7 +9,7 @@ use zonewright_sources::Index;
 
 use crate::Settings;
 
-/// The Lease's name, in the operator's namespace.
+/// The name of the leader's Lease, in the operator's namespace.
 pub const LEASE: &str = "zonewright";
 /// Its value is an [`Announcement`] as JSON.
 pub const ANNOTATION: &str = "zonewright.dev/settings";

@@ -15,6 +15,7 @@ use zonewright_health::Prober;
 use crate::Settings;
 use crate::metrics::Metrics;
 use crate::providers::Connection;
+use crate::replicas::{Links, Share};
 use crate::runtime::{Events, Key, Leader, Queue, Store, Writer};
 use crate::zones::ZoneBook;
 
@@ -42,6 +43,7 @@ pub type Offer = Result<Arc<Connection>, Outcome>;
 pub struct Context {
     pub settings: Settings,
     pub api: Api,
+    /// Writes only while this replica leads.
     pub writer: Writer,
     pub leader: Leader,
     pub events: Events,
@@ -51,6 +53,10 @@ pub struct Context {
     pub connectors: Store<Arc<DNSConnector>>,
     pub zones: Store<Arc<DNSZone>>,
     pub tunnels: Store<Arc<CloudflareTunnel>>,
+    pub(crate) share: Arc<Share>,
+    /// For what goes with a zone. Writes while this replica's own Lease is in force.
+    pub(crate) share_writer: Writer,
+    pub(crate) links: Links,
     pub(crate) provider_queue: Queue,
     pub(crate) zone_queue: Queue,
     pub(crate) book: ZoneBook,
@@ -70,6 +76,8 @@ impl Context {
             Some(offer) => self.offers.lock().insert(holder.clone(), offer),
             None => self.offers.lock().remove(holder),
         };
+        // It says which zones are in this process.
+        self.book.touch();
         self.zone_queue.extend(self.zones_of(holder).iter().map(|zone| Key::of(&zone.metadata)));
     }
 

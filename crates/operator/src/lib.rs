@@ -7,7 +7,8 @@
 //! ```
 //!
 //! The engine decides everything about names. The controllers give it zones and write down what it reports, each from
-//! a queue of its own, so a slow API server never delays DNS. Every replica runs them, and only the leader writes.
+//! a queue of its own, so a slow API server never delays DNS. Every replica runs them. Each writes for its own zones
+//! and the objects with names there, and the leader for everything else.
 
 mod accounts;
 pub mod announcement;
@@ -19,6 +20,7 @@ mod metrics;
 pub mod providers;
 mod public_address;
 mod records;
+mod replicas;
 pub mod runtime;
 mod settings;
 pub mod survey;
@@ -43,7 +45,8 @@ use zonewright_health::Prober;
 use zonewright_sources::Index;
 
 use crate::metrics::Metrics;
-use crate::runtime::{Election, Events, Task, Writer};
+use crate::replicas::{Election, Share};
+use crate::runtime::{Events, Task, Writer};
 
 /// The operator before it runs: enough to serve metrics and health while the API server cannot be reached.
 pub struct Operator {
@@ -80,14 +83,18 @@ impl Operator {
         self.open.subscribe()
     }
 
-    /// Runs until `stop`, then lets the batches in flight finish and releases the Lease.
+    /// Runs until `stop`, then lets the batches in flight finish and releases the Leases.
     pub async fn run(self, client: kube::Client, settings: Settings, index: Index, stop: impl Future<Output = ()>) {
         let Self { engine, metrics, prober, open, extensions } = self;
-        let mut election = Election::new(client.clone(), engine.clone(), &settings.namespace);
-        election.announce(settings.announcement.as_ref());
-        let api = Api::from(client.clone());
-        let writer = Writer::new(client, election.leader(), metrics.clone());
-        let (events, send_events) = Events::new(writer.clone());
+        let (share, announcement) = (Arc::new(Share::new(engine.clone())), settings.announcement.as_ref());
+        let pod = std::env::var("HOSTNAME").unwrap_or_else(|_| "zonewright".to_owned());
+        let mut election =
+            Election::new(Writer::ungated(client.clone()), share.clone(), &settings.namespace, &pod, announcement);
+        let (api, calls) = (Api::from(client.clone()), Writer::ungated(client));
+        let (leader, member) = (election.leader(), share.clone());
+        let writer = calls.gated(&metrics, move || leader.is_leading());
+        let share_writer = calls.gated(&metrics, move || member.is_covered());
+        let (events, send_events) = Events::new(share_writer.clone());
         let context = Arc::new(Context {
             cluster: Cluster::start(api.clone(), index, engine.clone()),
             leader: election.leader(),
@@ -98,12 +105,15 @@ impl Operator {
             tunnels: Default::default(),
             provider_queue: Default::default(),
             zone_queue: Default::default(),
-            book: zones::ZoneBook::new(election.leader()),
+            book: zones::ZoneBook::new(share.clone()),
+            links: Default::default(),
             offers: Default::default(),
             preparing: Default::default(),
             settings,
             api,
             writer,
+            share,
+            share_writer,
             events,
             metrics,
             prober,
@@ -128,23 +138,21 @@ impl Operator {
             drop((controllers, extensions));
             engine.shutdown().await;
         };
-        // A replica that cannot read the cluster must not keep the Lease from one that can.
-        let campaign = async {
-            context.opened().await;
-            election.campaign().await;
-        };
         tokio::select! {
             () = work => {}
-            () = campaign => {}
+            () = election.campaign(&*context) => {}
         }
         election.resign().await;
     }
 }
 
-/// A term can end by time alone, so the gauge is sampled.
+/// A term can end by time alone, so the gauges are sampled.
 async fn show_leadership(context: Arc<Context>) {
     loop {
         context.metrics.leader.set(context.leader.is_leading().into());
+        let (zones, held) = context.share.counts();
+        context.metrics.zones.set(zones as i64);
+        context.metrics.zones_held.set(held as i64);
         tokio::time::sleep(Duration::from_secs(1)).await;
     }
 }

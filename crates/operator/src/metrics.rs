@@ -12,6 +12,8 @@ pub(crate) struct Metrics {
     secret_absent: Family<[(&'static str, String); 3], Gauge>,
     writes: Family<[(&'static str, &'static str); 1], Counter>,
     pub leader: Gauge,
+    pub zones: Gauge,
+    pub zones_held: Gauge,
 }
 
 impl Metrics {
@@ -20,10 +22,12 @@ impl Metrics {
         registry.register("zonewright_provider_secret_absent", absent, self.secret_absent.clone());
         registry.register(
             "zonewright_kubernetes_writes",
-            "Writes to the API server, but for the Lease",
+            "Writes to the API server, but for the Leases",
             self.writes.clone(),
         );
-        registry.register("zonewright_leader", "1 while this replica holds the Lease", self.leader.clone());
+        registry.register("zonewright_leader", "1 while this replica leads", self.leader.clone());
+        registry.register("zonewright_zones", "DNSZones in the cluster", self.zones.clone());
+        registry.register("zonewright_zones_held", "DNSZones that this replica serves", self.zones_held.clone());
     }
 
     pub fn count_write(&self, error: Option<&Error>) {

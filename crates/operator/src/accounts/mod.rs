@@ -18,7 +18,7 @@ pub use self::protection::track_secrets;
 use self::secrets::SecretWatches;
 use crate::providers::{self, Connection, Secrets, outcome_of};
 use crate::runtime::{Key, Lifecycle, Next, Result, json_digest, target};
-use crate::{Context, Holder};
+use crate::{Context, Holder, zones};
 
 const CHECK_WORKING: Duration = Duration::from_secs(300);
 /// While the provider, or any zone of it, is in trouble.
@@ -118,9 +118,7 @@ impl Accounts {
             Ok(connection) => connection,
             Err(outcome) => return ((&outcome).into(), Next::OnChange),
         };
-        let zones = self.context.zones_of(&holder);
-        let reports = zones.iter().filter_map(|zone| self.context.engine.zone_report(&zone.id()));
-        let suspect = reports.filter_map(|report| report.trouble).any(|trouble| trouble.reason != Reason::Pending);
+        let suspect = self.context.zones_of(&holder).iter().any(|zone| zones::is_troubled(zone));
         let interval = |found: &Finding| if found.holds() && !suspect { CHECK_WORKING } else { CHECK_TROUBLED };
         let checked = self.known.lock().get(key).and_then(|known| known.checked.clone());
         let (found, at) = match checked {

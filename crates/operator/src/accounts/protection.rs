@@ -72,7 +72,7 @@ pub async fn release_secret(context: &Context, key: &Key) -> Result<()> {
         return Ok(());
     }
     match context.writer.get::<Secret>(key).await {
-        Ok(Some(mut secret)) => context.writer.set_finalizer(&mut secret, IN_USE_FINALIZER, false).await,
+        Ok(Some(mut secret)) => context.share_writer.set_finalizer(&mut secret, IN_USE_FINALIZER, false).await,
         // A Secret that we may not even read cannot be ours to release.
         Err(error) if !error.has_code(403) => Err(error),
         _ => Ok(()),

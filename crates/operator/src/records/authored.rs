@@ -9,7 +9,7 @@ use zonewright_api::{API_VERSION, CLEANUP_FINALIZER, DNSRecord};
 use zonewright_core::Reason;
 use zonewright_engine::Report;
 
-use super::{Cached, Records, status};
+use super::{Cached, Records, is_status_current, status};
 use crate::runtime::{Key, Lifecycle, Next, Result, Severity, digest};
 use crate::zones;
 
@@ -31,7 +31,8 @@ impl Records {
                 return Ok(next);
             }
         }
-        let record = self.context.writer.get::<DNSRecord>(key).await?.filter(|record| record.spec.source.is_none());
+        let record =
+            self.context.share_writer.get::<DNSRecord>(key).await?.filter(|record| record.spec.source.is_none());
         let Some(mut record) = record else { return Ok(Next::OnChange) };
         if record.metadata.is_abandoned() {
             return self.let_go(record).await;
@@ -45,7 +46,7 @@ impl Records {
             (true, true) => self.clean_up(record, Some(&report)).await,
             (false, false) => {
                 if report.reached_provider {
-                    self.context.writer.set_finalizer(&mut record, CLEANUP_FINALIZER, true).await?;
+                    self.context.share_writer.set_finalizer(&mut record, CLEANUP_FINALIZER, true).await?;
                 }
                 self.report(key, record, status::states(&report)).await
             }
@@ -84,7 +85,7 @@ impl Records {
         let is_under_way = left.iter().all(|name| name.outcome.reason == Reason::Pending);
         let ready =
             if is_under_way { Finding::no(Why::Deleting, format!("removing {names}")) } else { zones::blocked(&names) };
-        if !(is_under_way && status::is_loading(&self.context, &left) && Cached::of(record.clone()).is_status_current) {
+        if !(is_under_way && status::is_loading(&self.context, &left) && is_status_current(&record)) {
             self.write_status(record, &left, Some(ready)).await?;
         }
         Ok(Next::After(RETRY_CLEANUP))
@@ -95,7 +96,7 @@ impl Records {
             let message = "it goes without the provider having confirmed that its records are removed";
             self.context.events.emit(record.object_ref(&()), Severity::Warning, "Abandoned", message);
         }
-        self.context.writer.set_finalizer(&mut record, CLEANUP_FINALIZER, false).await.map(|()| Next::OnChange)
+        self.context.share_writer.set_finalizer(&mut record, CLEANUP_FINALIZER, false).await.map(|()| Next::OnChange)
     }
 }
 

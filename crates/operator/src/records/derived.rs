@@ -94,10 +94,11 @@ pub fn source_of(record: &DNSRecord) -> Option<ObjectReference> {
 impl Records {
     pub(super) async fn keep_derived(&self, key: &Key, report: &Report) -> Result<Next> {
         let (wanted, states) = (wanted(key, &report.request), status::states(report));
-        let (cached, writer) = (self.store.get(key), &self.context.writer);
+        let (cached, writer) = (self.store.get(key), &self.context.share_writer);
         if let Some(next) = cached
+            .as_ref()
             .filter(|cached| cached.shape == Some(shape(&wanted)))
-            .and_then(|cached| self.rest(key, &cached, &states))
+            .and_then(|cached| self.rest(key, cached, &states))
         {
             return Ok(next);
         }
@@ -133,7 +134,7 @@ impl Records {
 
     /// For a derived record that no request accounts for.
     pub(super) async fn prune_derived(&self, key: &Key) -> Result<Next> {
-        let Some(record) = self.context.writer.get::<DNSRecord>(key).await? else { return Ok(Next::OnChange) };
+        let Some(record) = self.context.share_writer.get::<DNSRecord>(key).await? else { return Ok(Next::OnChange) };
         let Some(source) = record.spec.source.as_ref().filter(|_| !record.metadata.is_deleting()) else {
             return Ok(Next::OnChange);
         };
@@ -145,7 +146,7 @@ impl Records {
         }
         let unknown_kinds = self.context.cluster.unknown_kinds();
         let Some((_, why)) = unknown_kinds.iter().find(|(kind, _)| kind.name == source.kind) else {
-            self.context.writer.delete(&record).await?;
+            self.context.share_writer.delete(&record).await?;
             self.tell_of_pruning(&record, &[]);
             return Ok(Next::OnChange);
         };

@@ -5,9 +5,10 @@
 
 mod authored;
 mod derived;
+mod reach;
 pub mod status;
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -19,7 +20,7 @@ use zonewright_api::condition::{self, Finding, READY};
 use zonewright_api::hostname::{HostnameState, summarize};
 use zonewright_api::routing::AddressHealth;
 use zonewright_api::{CLEANUP_FINALIZER, DNSRecord, GROUP};
-use zonewright_core::ObjectRef;
+use zonewright_core::{ObjectRef, ZoneId};
 
 use crate::Context;
 use crate::runtime::{Key, Lifecycle, Next, Queue, Result, Store, digest, target};
@@ -30,10 +31,12 @@ const ECHO: Duration = Duration::from_millis(200);
 /// A new generation gets this long to become ready before anything less is written. That saves writes, and lets a
 /// zone that was applied together with its records arrive.
 const SETTLE: Duration = Duration::from_secs(1);
+/// How long a derived record outlives the lack of a source that we never knew.
+const STRANGER: Duration = Duration::from_secs(5);
 const RECHECK_LOADING: Duration = Duration::from_secs(2);
 
 /// All that is kept of a DNSRecord.
-#[derive(Clone, Copy)]
+#[derive(Clone)]
 struct Cached {
     uid: u64,
     generation: i64,
@@ -43,22 +46,52 @@ struct Cached {
     is_status_current: bool,
     is_deleting: bool,
     has_finalizer: bool,
+    /// Those that its status names.
+    zones: Arc<[ZoneId]>,
+}
+
+/// Each set of zones that some status names, kept once.
+#[derive(Default)]
+struct ZoneSets(Mutex<HashSet<Arc<[ZoneId]>>>);
+
+impl ZoneSets {
+    fn of(&self, record: &DNSRecord) -> Arc<[ZoneId]> {
+        let hostnames = record.status.iter().flat_map(|status| &status.hostname_statuses);
+        let named: BTreeSet<_> = hostnames.filter_map(|status| status.zone.as_deref()).collect();
+        let zones: Arc<[_]> = named.into_iter().map(|zone| ZoneId(zone.into())).collect();
+        let mut sets = self.0.lock();
+        if let Some(known) = sets.get(&zones) {
+            return known.clone();
+        }
+        if sets.len() == sets.capacity() {
+            sets.retain(|set| Arc::strong_count(set) > 1);
+        }
+        sets.insert(zones.clone());
+        zones
+    }
 }
 
 impl Cached {
-    fn of(record: DNSRecord) -> Self {
+    fn of(record: DNSRecord, zone_sets: &ZoneSets) -> Self {
+        let (zones, is_status_current) = (zone_sets.of(&record), is_status_current(&record));
         let (shape, metadata) = (record.spec.source.is_some().then(|| derived::shape(&record)), &record.metadata);
         let (generation, status) = (metadata.generation.unwrap_or_default(), record.status.unwrap_or_default());
         Self {
             uid: digest(metadata.uid.as_deref()),
             generation,
             shape,
-            is_status_current: condition::current(&status.conditions, READY, generation).is_some(),
+            is_status_current,
             status: status::digest(status),
             is_deleting: metadata.is_deleting(),
             has_finalizer: metadata.has_finalizer(CLEANUP_FINALIZER),
+            zones,
         }
     }
+}
+
+fn is_status_current(record: &DNSRecord) -> bool {
+    let generation = record.metadata.generation.unwrap_or_default();
+    record.status.as_ref().is_some_and(|status| condition::current(&status.conditions, READY, generation).is_some())
 }
 
 struct Records {
@@ -67,7 +100,7 @@ struct Records {
     queue: Queue,
     /// The object that each DNSRecord reports on, while the engine knows it.
     subjects: Mutex<HashMap<Key, ObjectRef>>,
-    /// Since when the first status of a generation has been held back.
+    /// Since when a write has been held back.
     settling: Mutex<HashMap<Key, Instant>>,
 }
 
@@ -79,8 +112,15 @@ pub async fn run(context: Arc<Context>) {
         subjects: Mutex::default(),
         settling: Mutex::default(),
     };
-    let changed = |key: &Key, _: Option<&_>, _: Option<&_>| records.queue.add_after(key.clone(), ECHO);
-    let follow = records.store.follow(context.api.clone(), target("dnsrecords"), Cached::of, changed);
+    let changed = |key: &Key, old: Option<&Cached>, new: Option<&Cached>| {
+        if old.map(|old| &old.zones) != new.map(|new| &new.zones) {
+            records.relink(key);
+        }
+        records.queue.add_after(key.clone(), ECHO);
+    };
+    let zone_sets = ZoneSets::default();
+    let keep = |record| Cached::of(record, &zone_sets);
+    let follow = records.store.follow(context.api.clone(), target("dnsrecords"), keep, changed);
     let work = async {
         tokio::join!(context.opened(), records.store.synced());
         let mut changes = context.engine.subscribe();
@@ -96,7 +136,14 @@ pub async fn run(context: Arc<Context>) {
                 records.note(context.prober.changed().await);
             }
         };
+        let follow_share = async {
+            let mut gains = context.share.gained.subscribe();
+            while gains.changed().await.is_ok() {
+                records.queue_all();
+            }
+        };
         tokio::join!(
+            follow_share,
             follow_engine,
             follow_health,
             records.follow_unknown_kinds(),
@@ -111,17 +158,25 @@ fn is_authored(object: &ObjectRef) -> bool {
     object.kind.group == GROUP && object.kind.name == "DNSRecord"
 }
 
+/// Our other kinds carry their own status.
+fn has_a_record(object: &ObjectRef) -> bool {
+    object.kind.group != GROUP || is_authored(object)
+}
+
 impl Records {
     fn note(&self, objects: Vec<ObjectRef>) {
-        // Our other kinds carry their own status.
-        for object in objects.into_iter().filter(|object| object.kind.group != GROUP || is_authored(object)) {
+        // A delegation goes with its zone.
+        for object in objects.into_iter().filter(|object| *object.kind != crate::zones::delegation::KIND) {
             let key = if is_authored(&object) {
                 Key::new(object.namespace.clone(), object.name.clone())
             } else {
                 derived::key(&object, &self.context.settings.namespace)
             };
-            self.subjects.lock().insert(key.clone(), object);
-            self.queue.add(key);
+            if has_a_record(&object) {
+                self.subjects.lock().insert(key.clone(), object.clone());
+                self.queue.add(key.clone());
+            }
+            self.link(&key, Some(&object));
         }
     }
 
@@ -144,20 +199,39 @@ impl Records {
     async fn reconcile(&self, key: Key) -> Result<Next> {
         let subject = self.subjects.lock().get(&key).cloned();
         let report = subject.as_ref().and_then(|object| self.context.engine.report(object));
-        if report.is_none() {
+        if report.is_none() && subject.is_some() {
             self.subjects.lock().remove(&key);
             self.settling.lock().remove(&key);
         }
-        if !self.context.leader.is_leading() {
+        let cached = self.store.get(&key);
+        if !self.is_ours(report.as_ref(), cached.as_ref()) {
+            self.settling.lock().remove(&key);
             return Ok(Next::OnChange);
         }
         let is_for_source = subject.is_some_and(|object| !is_authored(&object));
-        match (self.store.get(&key), report) {
+        match (cached, report) {
             (_, Some(report)) if is_for_source && !report.request.leaving => self.keep_derived(&key, &report).await,
-            (Some(Cached { shape: Some(_), .. }), _) => self.prune_derived(&key).await,
+            (Some(Cached { shape: Some(_), .. }), _) => {
+                // Another replica may have made it for a source that we have yet to hear of.
+                let may_be_early = !is_for_source && self.context.share.is_shared();
+                if let Some(wait) = may_be_early.then(|| self.hold_back(&key, STRANGER)).flatten() {
+                    return Ok(wait);
+                }
+                self.settling.lock().remove(&key);
+                self.prune_derived(&key).await
+            }
             (Some(cached), report) => self.keep_authored(&key, cached, report).await,
-            (None, _) => Ok(Next::OnChange),
+            (None, _) => {
+                self.settling.lock().remove(&key);
+                Ok(Next::OnChange)
+            }
         }
+    }
+
+    /// When to look again, unless the record has been held back for this long.
+    fn hold_back(&self, key: &Key, patience: Duration) -> Option<Next> {
+        let waited = self.settling.lock().entry(key.clone()).or_insert_with(Instant::now).elapsed();
+        (waited < patience).then(|| Next::After(patience - waited))
     }
 
     fn health(&self, key: &Key) -> Vec<AddressHealth> {
@@ -181,9 +255,8 @@ impl Records {
             Some(_) if status::is_loading(&self.context, &states) => return Ok(Next::After(RECHECK_LOADING)),
             Some(old) => status::keep_verdicts(&mut states, &old.hostname_statuses, generation),
             None if !summarize(&states).ready.is_some_and(|ready| ready.holds()) => {
-                let waited = self.settling.lock().entry(key.clone()).or_insert_with(Instant::now).elapsed();
-                if waited < SETTLE {
-                    return Ok(Next::After(SETTLE - waited));
+                if let Some(wait) = self.hold_back(key, SETTLE) {
+                    return Ok(wait);
                 }
             }
             None => {}
@@ -205,7 +278,7 @@ impl Records {
             return Ok(());
         }
         record.status = Some(new.clone());
-        self.context.writer.replace_status(&record).await?;
+        self.context.share_writer.replace_status(&record).await?;
         let about = derived::source_of(&record).unwrap_or_else(|| record.object_ref(&()));
         self.context.events.on_transition(about, &old.conditions, &new.conditions);
         record.status = Some(old);

@@ -1,7 +1,7 @@
 //! What every controller is made of: a store of watched objects, a queue of keys, and a writer.
 
 mod events;
-mod lease;
+mod leader;
 mod queue;
 mod store;
 mod writer;
@@ -12,8 +12,7 @@ use std::sync::Arc;
 
 pub use events::{Events, Severity};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
-pub(crate) use lease::Election;
-pub use lease::Leader;
+pub use leader::Leader;
 pub use queue::{Next, Queue};
 pub use store::{Store, target};
 pub use writer::{Error, Object, Result, Writer};

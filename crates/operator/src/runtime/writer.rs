@@ -1,4 +1,4 @@
-//! Calls on single objects. Writes are the leader's alone, and conditional on the version that was read.
+//! Calls on single objects. Writes need a Lease, and are conditional on the version that was read.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 use tokio::sync::Semaphore;
 
-use super::{Key, Leader, Lifecycle};
+use super::{Key, Lifecycle};
 use crate::metrics::Metrics;
 
 const DEADLINE: Duration = Duration::from_secs(15);
@@ -51,11 +51,14 @@ impl From<serde_json::Error> for Error {
     }
 }
 
+/// Whether writing is allowed now.
+type Gate = Arc<dyn Fn() -> bool + Send + Sync>;
+
 #[derive(Clone)]
 pub struct Writer {
     client: kube::Client,
     /// `None` for the election's own writer.
-    gate: Option<(Leader, Metrics)>,
+    gate: Option<(Gate, Metrics)>,
     calls: Arc<Semaphore>,
 }
 
@@ -69,8 +72,9 @@ fn path<K: Object>(key: &Key) -> String {
 }
 
 impl Writer {
-    pub(crate) fn new(client: kube::Client, leader: Leader, metrics: Metrics) -> Self {
-        Self { gate: Some((leader, metrics)), ..Self::ungated(client) }
+    /// A writer that shares this one's limit on calls.
+    pub(crate) fn gated(&self, metrics: &Metrics, may_write: impl Fn() -> bool + Send + Sync + 'static) -> Self {
+        Self { gate: Some((Arc::new(may_write), metrics.clone())), ..self.clone() }
     }
 
     pub(crate) fn ungated(client: kube::Client) -> Self {
@@ -141,7 +145,7 @@ impl Writer {
     pub async fn call(&self, method: Method, path: String, body: Vec<u8>) -> Result<String> {
         let _turn = self.calls.acquire().await;
         let gate = self.gate.as_ref().filter(|_| method != Method::GET);
-        if gate.is_some_and(|(leader, _)| !leader.is_leading()) {
+        if gate.is_some_and(|(may_write, _)| !may_write()) {
             return Err(Error::NotLeading);
         }
         let media = if method == Method::PATCH { "application/merge-patch+json" } else { "application/json" };

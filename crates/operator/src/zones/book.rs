@@ -1,6 +1,7 @@
 //! What this replica knows of each DNSZone beyond the object itself.
 
 use std::collections::HashMap;
+use std::sync::Arc;
 
 use parking_lot::Mutex;
 use tokio::sync::watch;
@@ -9,9 +10,9 @@ use zonewright_core::{Outcome, Reason, ZoneId};
 use zonewright_provider::ZoneDetails;
 
 use super::place::{Obstacle, Place};
-use crate::runtime::Leader;
+use crate::replicas::Share;
 
-/// As [`Leader::term`] gives it.
+/// As [`Share::term`] gives it.
 type Term = Option<u64>;
 
 #[derive(Clone)]
@@ -32,7 +33,7 @@ impl Entry {
 }
 
 pub struct ZoneBook {
-    leader: Leader,
+    share: Arc<Share>,
     entries: Mutex<HashMap<ZoneId, Entry>>,
     /// When the engine last had its say on all of a zone's names.
     loaded: Mutex<HashMap<ZoneId, Term>>,
@@ -45,9 +46,9 @@ pub struct ZoneBook {
 }
 
 impl ZoneBook {
-    pub(crate) fn new(leader: Leader) -> Self {
+    pub(crate) fn new(share: Arc<Share>) -> Self {
         let (entries, loaded, unsettled, revision, fed) = Default::default();
-        Self { leader, entries, loaded, unsettled, revision, fed }
+        Self { share, entries, loaded, unsettled, revision, fed }
     }
 
     pub fn entry(&self, zone: &DNSZone) -> Entry {
@@ -60,13 +61,22 @@ impl ZoneBook {
         if entry.place.as_ref().is_err_and(|obstacle| obstacle.outcome.reason != Reason::Pending) {
             self.mark_unsettled(id.clone());
         }
-        self.entries.lock().insert(id, entry);
-        self.tell_engine().await;
+        let old = self.entries.lock().insert(id, entry.clone());
+        // Telling the engine takes a look at every zone, which a pass that found nothing new must not cost.
+        if old.is_none_or(|old| (old.uid, old.place, old.details) != (entry.uid, entry.place, entry.details)) {
+            self.touch();
+        }
+        self.until_fed().await;
     }
 
     /// Returns when the engine has been given the zones and their delegations anew.
     pub(super) async fn tell_engine(&self) {
-        let revision = self.touch();
+        self.touch();
+        self.until_fed().await;
+    }
+
+    async fn until_fed(&self) {
+        let revision = *self.revision.borrow();
         // The sender is in `self`, so it outlives the wait.
         let _ = self.fed.subscribe().wait_for(|fed| *fed >= revision).await;
     }
@@ -77,19 +87,20 @@ impl ZoneBook {
         self.unsettled.lock().remove(id);
     }
 
-    pub(super) fn touch(&self) -> u64 {
+    pub(crate) fn touch(&self) {
         self.revision.send_modify(|revision| *revision += 1);
-        *self.revision.borrow()
     }
 
-    /// Whether the engine has been through the zone in this term. A new leader reads every zone again.
+    /// Whether the engine has been through the zone in this term. A new holder reads the zone again.
     pub fn is_loaded(&self, id: &ZoneId) -> bool {
-        self.loaded.lock().get(id) == Some(&self.leader.term())
+        let term = self.share.term(id);
+        self.loaded.lock().get(id) == Some(&term)
     }
 
     /// Whether `Pending` means only that we have not caught up yet, so that the status written before still stands.
     pub fn is_catching_up(&self, id: &ZoneId) -> bool {
-        !self.is_loaded(id) && self.unsettled.lock().get(id) != Some(&self.leader.term())
+        let term = self.share.term(id);
+        !self.is_loaded(id) && self.unsettled.lock().get(id) != Some(&term)
     }
 
     /// Returns whether that is news.
@@ -98,6 +109,7 @@ impl ZoneBook {
     }
 
     pub(super) fn mark_unsettled(&self, id: ZoneId) {
-        self.unsettled.lock().insert(id, self.leader.term());
+        let term = self.share.term(&id);
+        self.unsettled.lock().insert(id, term);
     }
 }

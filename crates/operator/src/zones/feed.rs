@@ -3,14 +3,17 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
+use zonewright_api::zone::ProviderKind;
 use zonewright_api::{CLEANUP_FINALIZER, DNSZone};
-use zonewright_core::{Certainty, ObjectRef, Request, Update};
+use zonewright_core::{Certainty, Name, ObjectRef, Request, Update, short_hash};
+use zonewright_engine::Duty;
 
 use super::delegation;
 use super::place::{self, NamespaceLabels};
-use crate::Context;
-use crate::runtime::Lifecycle;
+use crate::replicas::{Candidate, Shift};
+use crate::runtime::{Key, Lifecycle};
 use crate::survey::labels_of;
+use crate::{Context, Holder};
 
 #[derive(Default)]
 struct Feed {
@@ -33,6 +36,7 @@ pub async fn run(context: &Context) {
     loop {
         let is_news = tokio::select! {
             Ok(()) = zone_changes.changed() => true,
+            () = context.share.stale.notified() => true,
             Ok(()) = source_changes.changed() => feed.read_namespaces(context),
         };
         if is_news {
@@ -44,6 +48,19 @@ pub async fn run(context: &Context) {
 /// A DNSZone that we have let go is no longer ours to act on, though other finalizers may keep the object.
 pub fn is_in_service(zone: &DNSZone) -> bool {
     !zone.metadata.is_deleting() || (zone.metadata.has_finalizer(CLEANUP_FINALIZER) && !zone.metadata.is_abandoned())
+}
+
+fn candidate(context: &Context, zone: &DNSZone) -> Candidate {
+    let holder = Holder::of(zone);
+    let connection = context.offered(&holder).and_then(Result::ok);
+    Candidate {
+        id: zone.id(),
+        uid: zone.metadata.uid.clone(),
+        // Somebody must report a domain that is not a name.
+        apex: zone.apex().unwrap_or_else(|_| Name::from_stored(&short_hash([&*zone.id().0], 16))),
+        needs_leader: holder.kind == ProviderKind::DNSConnector,
+        is_in_process: connection.is_some_and(|connection| connection.capabilities().in_process),
+    }
 }
 
 impl Feed {
@@ -61,16 +78,29 @@ impl Feed {
 
     fn tell_engine(&mut self, context: &Context) {
         let revision = *context.book.revision.borrow();
-        let mut zones = context.zones.filter(|zone| is_in_service(zone));
+        let mut zones = context.zones.filter(|_| true);
         place::oldest_first(&mut zones);
-        let (mut setups, mut delegations) = (Vec::new(), HashMap::new());
+        let candidates = zones.iter().map(|zone| candidate(context, zone)).collect();
+        zones.retain(|zone| is_in_service(zone));
+        let setup = |zone: &Arc<DNSZone>| {
+            place::setup(zone, &context.book.entry(zone).place, &context.settings, self.namespaces.as_ref())
+        };
+        let shifts = context.share.assign(candidates, zones.iter().filter_map(setup).collect());
+        let mut delegations = HashMap::new();
         for zone in &zones {
-            let entry = context.book.entry(zone);
-            setups.extend(place::setup(zone, &entry.place, &context.settings, self.namespaces.as_ref()));
+            // What we knew will be out of date if the zone comes back.
+            if context.share.part(&zone.id(), &zone.metadata.uid).0 == Duty::Away {
+                context.book.forget(&zone.id());
+            }
             let request = delegation::current(context, zone);
             delegations.extend(request.map(|request| (request.object.clone(), Arc::new(request))));
         }
-        context.engine.set_zones(setups);
+        for Shift { id, is_new } in shifts {
+            context.zone_queue.add(Key::of_zone(&id));
+            if is_new && context.is_open() {
+                context.book.mark_unsettled(id);
+            }
+        }
         let old = std::mem::replace(&mut self.delegations, delegations);
         let asked = self.delegations.values().filter(|request| old.get(&request.object) != Some(request));
         let gone = old.keys().filter(|object| !self.delegations.contains_key(object));

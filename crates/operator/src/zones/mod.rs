@@ -17,9 +17,11 @@ pub use book::ZoneBook;
 pub use deletion::blocked;
 use kube::Resource;
 use parking_lot::Mutex;
+pub use status::is_troubled;
 use zonewright_api::zone::ProviderKind;
 use zonewright_api::{CLEANUP_FINALIZER, DNSZone};
 use zonewright_core::{Reason, ZoneId};
+use zonewright_engine::Duty;
 
 use self::provision::Pass;
 use crate::runtime::{Key, Lifecycle, Next, Result, Severity, target};
@@ -45,14 +47,12 @@ pub async fn run(context: Arc<Context>) {
         // No limit, so that providers that hang cannot starve the others. Each connection has its own.
         queue.run("DNSZone", usize::MAX, |key| zones.reconcile(key)).await;
     };
-    let resume = context.leader.on_election(|| queue.extend(context.zones.keys()));
-    tokio::join!(follow, feed::run(&context), follow_engine(&context), work, resume);
+    tokio::join!(follow, feed::run(&context), follow_engine(&context), work);
 }
 
 fn on_change(context: &Context, key: &Key, old: Option<&DNSZone>, new: Option<&DNSZone>) {
-    context.zone_queue.add(key.clone());
-    if let Some(arrived) = new.filter(|_| old.is_none() && context.is_open()) {
-        context.book.mark_unsettled(arrived.id());
+    if old.map(|zone| &zone.metadata.uid) != new.map(|zone| &zone.metadata.uid) {
+        context.links.touch();
     }
     let for_engine = |zone: &DNSZone| {
         (zone.metadata.uid.clone(), zone.metadata.generation, zone.approved_deletes(), feed::is_in_service(zone))
@@ -60,8 +60,9 @@ fn on_change(context: &Context, key: &Key, old: Option<&DNSZone>, new: Option<&D
     if old.map(for_engine) != new.map(for_engine) {
         context.book.touch();
     }
+    context.zone_queue.add(key.clone());
     let (left, joined) = (old.map(Holder::of), new.map(Holder::of));
-    if left != joined {
+    if left != joined || old.map(is_troubled) != new.map(is_troubled) {
         let providers = left.into_iter().chain(joined).filter(|holder| holder.kind == ProviderKind::DNSProvider);
         context.provider_queue.extend(providers.map(|holder| holder.key));
     }
@@ -83,7 +84,7 @@ async fn follow_engine(context: &Context) {
 /// Notes the end of a zone's first sync. Returns whether that has just happened.
 fn note_progress(context: &Context, id: &ZoneId) -> bool {
     // Read first, so that a follower's report never counts for a term that starts meanwhile.
-    let term = context.leader.term();
+    let term = context.share.term(id);
     let (Some(report), Some(zone)) = (context.engine.zone_report(id), context.zones.get(&Key::of_zone(id))) else {
         return false;
     };
@@ -108,10 +109,19 @@ impl Zones {
             self.forget(&key, ended).await;
         }
         let Some(mut zone) = zone.as_deref().cloned() else { return Ok(Next::OnChange) };
+        // The term lives to the end of this pass, so that no call of ours to the provider overlaps the next holder's.
+        let (duty, term) = context.share.part(&zone.id(), &zone.metadata.uid);
         if serving.is_none() {
-            return self.let_go(zone).await;
+            return if term.is_some() { self.let_go(zone).await } else { Ok(Next::OnChange) };
         }
-        let mut pass = Pass::new(context, &zone, previous.as_ref());
+        if duty == Duty::Away {
+            // A zone in this process stays until its DNSZone goes.
+            if previous.is_some_and(|pass| pass.in_process().is_none()) {
+                self.passes.lock().remove(&key);
+            }
+            return Ok(Next::OnChange);
+        }
+        let mut pass = Pass::new(context, &zone, term.as_deref().copied(), previous.as_ref());
         match previous {
             Some(previous) if previous.has_same_inputs(&pass) && !previous.rest(context, &zone).is_zero() => {
                 pass = previous
@@ -123,8 +133,9 @@ impl Zones {
             context.book.tell_engine().await;
         }
         let mut rest = pass.rest(context, &zone);
+        let is_held = pass.is_held(context, &zone);
         self.passes.lock().insert(key, pass);
-        if context.leader.is_leading() {
+        if is_held {
             let mut deleting = None;
             if zone.metadata.is_deleting() {
                 let Err(finding) = deletion::clean_up(context, &zone).await else { return self.let_go(zone).await };
@@ -138,10 +149,10 @@ impl Zones {
     }
 
     async fn let_go(&self, mut zone: DNSZone) -> Result<Next> {
-        if self.context.leader.is_leading() && zone.metadata.has_finalizer(CLEANUP_FINALIZER) {
+        if zone.metadata.has_finalizer(CLEANUP_FINALIZER) {
             self.context.providers.tried().await;
             accounts::track_secrets(&self.context, &zone).await?;
-            self.context.writer.set_finalizer(&mut zone, CLEANUP_FINALIZER, false).await?;
+            self.context.share_writer.set_finalizer(&mut zone, CLEANUP_FINALIZER, false).await?;
             if zone.metadata.is_abandoned() {
                 let message = format!("whatever we wrote to {} stays at the provider", zone.spec.domain_name);
                 tracing::warn!(zone = %zone.id(), "abandoned: {message}");
@@ -154,7 +165,7 @@ impl Zones {
     async fn forget(&self, key: &Key, pass: Pass) {
         self.passes.lock().remove(key);
         self.context.book.forget(&ZoneId::of(&key.namespace, &key.name));
-        if let Some(located) = pass.located.filter(|located| located.connection.capabilities().in_process)
+        if let Some(located) = pass.in_process()
             && let Err(error) = located.connection.provider().delete_zone(&located.zone).await
         {
             tracing::warn!("cannot stop serving the zone of DNSZone {key}: {error}");
@@ -165,6 +176,12 @@ impl Zones {
 /// Why nobody can tell now whether the zone still holds something of ours; `None` if the engine's word is enough.
 pub fn doubt(context: &Context, id: &ZoneId) -> Option<zonewright_core::Outcome> {
     let report = context.engine.zone_report(id)?;
+    if context.share.term(id).is_none() {
+        if context.leader.is_leading() && context.share.is_shared() {
+            context.links.summon(id);
+        }
+        return Some(Reason::Pending.into());
+    }
     report.trouble.or_else(|| (!context.book.is_loaded(id)).then(|| Reason::Pending.into()))
 }
 

@@ -25,6 +25,12 @@ pub struct Located {
     pub zone: Zone,
 }
 
+impl PartialEq for Located {
+    fn eq(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.connection, &other.connection) && self.zone == other.zone
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Obstacle {
     /// What the zone's names read.

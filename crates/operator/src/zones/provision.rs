@@ -38,24 +38,33 @@ pub struct Pass {
     is_renewed: bool,
     unsigning: Unsigning,
     /// Where it was last found, whatever has gone wrong since.
-    pub located: Option<Located>,
+    located: Option<Located>,
 }
 
 impl Pass {
-    pub fn new(context: &Context, zone: &DNSZone, previous: Option<&Self>) -> Self {
+    pub fn new(context: &Context, zone: &DNSZone, term: Option<u64>, previous: Option<&Self>) -> Self {
         let pass = Self {
             uid: zone.metadata.uid.clone(),
             first: previous.map_or_else(Instant::now, |previous| previous.first),
             last: Instant::now(),
             generation: zone.metadata.generation,
             offer: context.offered(&Holder::of(zone)),
-            term: context.leader.term(),
+            term,
             is_creating: previous.is_some_and(|previous| previous.is_creating),
             is_renewed: false,
             unsigning: previous.map(|previous| previous.unsigning).unwrap_or_default(),
             located: previous.and_then(|previous| previous.located.clone()),
         };
         Self { is_renewed: previous.is_some_and(|previous| !previous.has_same_task(&pass)), ..pass }
+    }
+
+    /// Whether the term that the pass began in goes on.
+    pub fn is_held(&self, context: &Context, zone: &DNSZone) -> bool {
+        self.term.is_some() && context.share.term(&zone.id()) == self.term
+    }
+
+    pub fn in_process(&self) -> Option<&Located> {
+        self.located.as_ref().filter(|located| located.connection.capabilities().in_process)
     }
 
     pub fn has_same_inputs(&self, other: &Self) -> bool {
@@ -99,16 +108,14 @@ pub async fn provision(context: &Context, zone: &mut DNSZone, pass: &mut Pass) -
         context.book.record(zone.id(), entry.clone()).await;
     }
     entry.place = match &prepared {
-        Ok((wanted, connection)) => {
-            reach(context, zone, wanted, connection, &entry.place, &mut pass.is_creating).await?
-        }
+        Ok((wanted, connection)) => reach(context, zone, wanted, connection, &entry.place, pass).await?,
         Err(obstacle) => Err(obstacle.clone()),
     };
     if let (Ok((wanted, _)), Ok(located)) = (&prepared, entry.place.clone()) {
         pass.located = Some(located.clone());
         // Names need not wait for the settings.
         context.book.record(zone.id(), entry.clone()).await;
-        entry.unconfigured = configure(context, zone, wanted, &located, &mut entry, &mut pass.unsigning).await.err();
+        entry.unconfigured = configure(context, zone, wanted, &located, &mut entry, pass).await.err();
     }
     context.book.record(zone.id(), entry).await;
     pass.last = Instant::now();
@@ -165,10 +172,10 @@ fn alone_in_builtin(context: &Context, zone: &DNSZone) -> Result<(), Obstacle> {
     })
 }
 
-fn may_write(context: &Context, zone: &DNSZone, connection: &Connection) -> bool {
+fn may_write(context: &Context, zone: &DNSZone, pass: &Pass, connection: &Connection) -> bool {
     // Zones in this process start empty, so even one that is being deleted must be made before it can be cleared.
     !zone.spec.observe_only
-        && (connection.capabilities().in_process || (context.leader.is_leading() && !zone.metadata.is_deleting()))
+        && (connection.capabilities().in_process || (pass.is_held(context, zone) && !zone.metadata.is_deleting()))
 }
 
 async fn reach(
@@ -177,7 +184,7 @@ async fn reach(
     wanted: &Wanted,
     connection: &Arc<Connection>,
     old: &Place,
-    is_creating: &mut bool,
+    pass: &mut Pass,
 ) -> Result<Place> {
     let known = old.as_ref().ok().filter(|old| Arc::ptr_eq(&old.connection, connection));
     let found = match known {
@@ -195,16 +202,16 @@ async fn reach(
         Err(obstacle) => return Ok(Err(obstacle)),
     };
     // Before the first write, and no sooner: a zone that never worked can be deleted at once.
-    if context.leader.is_leading() && !zone.spec.observe_only {
-        context.writer.set_finalizer(zone, CLEANUP_FINALIZER, true).await?;
+    if pass.is_held(context, zone) && !zone.spec.observe_only {
+        context.share_writer.set_finalizer(zone, CLEANUP_FINALIZER, true).await?;
     }
     let found = match found {
-        Some(found) if !(*is_creating && creates && may_write(context, zone, connection)) => Ok(found),
-        _ if may_write(context, zone, connection) => {
+        Some(found) if !(pass.is_creating && creates && may_write(context, zone, pass, connection)) => Ok(found),
+        _ if may_write(context, zone, pass, connection) => {
             tracing::info!(zone = %zone.id(), "creating the zone {}", wanted.apex);
             let create = connection.provider().create_zone(&wanted.apex, &wanted.settings, &wanted.creator);
             let created = connection.call(create).await;
-            *is_creating = created.as_ref().is_err_and(|error| error.kind == ErrorKind::Unavailable);
+            pass.is_creating = created.as_ref().is_err_and(|error| error.kind == ErrorKind::Unavailable);
             created.map_err(Obstacle::from)
         }
         _ => Err(Obstacle::pending("the zone is being created")),
@@ -218,16 +225,16 @@ async fn configure(
     wanted: &Wanted,
     located: &Located,
     entry: &mut Entry,
-    unsigning: &mut Unsigning,
+    pass: &mut Pass,
 ) -> Result<(), Outcome> {
     let connection = &located.connection;
     let describe = || connection.call(connection.provider().describe_zone(&located.zone));
-    let (mut settings, mut wait) = (wanted.settings.clone(), unsigning.wait(context, zone, &wanted.apex));
+    let (mut settings, mut wait) = (wanted.settings.clone(), pass.unsigning.wait(context, zone, &wanted.apex));
     if wait.is_some() && (zone.spec.observe_only || describe().await.is_ok_and(|details| details.ds.is_empty())) {
         wait = None;
     }
     settings.dnssec.take_if(|_| wait.is_some());
-    let configured = if may_write(context, zone, connection) {
+    let configured = if may_write(context, zone, pass, connection) {
         connection.call(connection.provider().configure_zone(&located.zone, &settings)).await
     } else {
         Ok(())

@@ -10,7 +10,7 @@ use zonewright_engine::ZoneReport;
 use super::book::Entry;
 use super::{delegation, place};
 use crate::runtime::{Lifecycle, Result};
-use crate::{Context, Holder, accounts};
+use crate::{Context, accounts};
 
 const MAX_LISTED_DELETES: usize = 100;
 
@@ -41,13 +41,20 @@ pub async fn write(context: &Context, mut zone: DNSZone, deleting: Option<Findin
     }
     if status != old {
         zone.status = Some(status.clone());
-        context.writer.replace_status(&zone).await?;
+        context.share_writer.replace_status(&zone).await?;
         context.events.on_transition(zone.object_ref(&()), &old.conditions, &status.conditions);
-        if status.conditions != old.conditions {
-            context.provider_queue.add(Holder::of(&zone).key);
-        }
     }
     Ok(true)
+}
+
+/// Whether the zone's status, whichever replica wrote it, blames its provider.
+pub fn is_troubled(zone: &DNSZone) -> bool {
+    let ready = zone.status.as_ref().and_then(|status| condition::find(&status.conditions, READY));
+    let blames = [Reason::ProviderUnavailable, Reason::CredentialsMissing, Reason::Refused, Reason::Unsupported];
+    ready.is_some_and(|ready| {
+        ready.reason == Why::CleanupBlocked.to_string()
+            || blames.iter().any(|reason| reason.to_string() == ready.reason)
+    })
 }
 
 /// The first thing that is wrong.

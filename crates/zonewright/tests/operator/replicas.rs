@@ -1,11 +1,12 @@
-//! Restarts, leaders and followers.
+//! Restarts, and replicas that share the zones.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
+use futures::future::join_all;
 use serde_json::json;
-use zonewright_testkit::{Fault, FaultProxy, Port, Process, TcpProxy, dns, eventually_eq, stays};
+use zonewright_testkit::{Fault, FaultProxy, Port, Process, TcpProxy, dns, eventually_eq, stays, until};
 
-use crate::rig::{A_WHILE, HOME, Rig, assert_mentions, ready_message};
+use crate::rig::{A_WHILE, HOME, Rig, Site, assert_mentions, ready_message};
 
 async fn leads(operator: &Process, expected: bool) {
     eventually_eq("the gauge", || operator.metric("zonewright_leader", &[]), Some(f64::from(expected))).await;
@@ -16,7 +17,7 @@ async fn replicas_come_and_go_without_harm() {
     let rig = &Rig::start().await;
     a_settled_operator_writes_nothing_even_across_a_restart(rig).await;
     rig.stop().await;
-    one_replica_writes_and_all_serve(rig).await;
+    replicas_share_the_zones(rig).await;
 }
 
 async fn a_settled_operator_writes_nothing_even_across_a_restart(rig: &Rig) {
@@ -49,7 +50,7 @@ async fn a_settled_operator_writes_nothing_even_across_a_restart(rig: &Rig) {
     eventually_eq("every name has been found again", programmed, Some(4.0)).await;
     tokio::time::sleep(2 * A_WHILE).await;
     assert_eq!(rig.kube.writes_by(&rig.user)[settled.0..], []);
-    // After a crash it reads every zone as a follower, until the Lease runs out, and then again as the leader.
+    // After a crash it waits until the Leases of the last process have run out.
     rig.operator().kill();
     rig.resume().await;
     eventually_eq("every name has been found again", programmed, Some(4.0)).await;
@@ -63,50 +64,146 @@ async fn a_settled_operator_writes_nothing_even_across_a_restart(rig: &Rig) {
     );
 }
 
-async fn one_replica_writes_and_all_serve(rig: &Rig) {
-    let (link, ports) = (TcpProxy::start(rig.kube.address()).await, [Port::reserve(), Port::reserve()]);
+/// The zones that the replica reads, as `namespace/name`.
+async fn zones_of(replica: &Process) -> Vec<String> {
+    let (_, metrics) = replica.get("/metrics").await;
+    let zone = |line: &str| Some(line.strip_prefix("zonewright_zone_up{zone=\"")?.split_once('"')?.0.to_owned());
+    metrics.lines().filter_map(zone).collect()
+}
+
+/// Waits until the replicas have all the zones between them, and returns the names of each one's in `shared`.
+async fn shares(replicas: &[&Process], count: usize) -> Vec<Vec<String>> {
+    let names =
+        |zones: Vec<String>| zones.iter().filter_map(|zone| Some(zone.strip_prefix("shared/")?.to_owned())).collect();
+    let look =
+        || async { join_all(replicas.iter().map(|replica| zones_of(replica))).await.into_iter().map(names).collect() };
+    until("each zone is on one replica", look, |shares: &Vec<Vec<String>>| {
+        let distinct: std::collections::BTreeSet<_> = shares.iter().flatten().collect();
+        distinct.len() == count && shares.iter().map(Vec::len).sum::<usize>() == count
+    })
+    .await
+}
+
+async fn replicas_share_the_zones(rig: &Rig) {
+    let (link, ports) = (TcpProxy::start(rig.kube.address()).await, [(); 3].map(|()| Port::reserve()));
     let replica = |kubeconfig: &std::path::Path, port: &Port| {
         rig.strict_command(kubeconfig).arg("--allow-egress=127.0.0.1").arg(format!("--dns-address={port}")).start()
     };
     let first = replica(&rig.kube.kubeconfig_via(&rig.user, link.address()), &ports[0]);
     first.wait_for_log("leading").await;
-    let follower = rig.kube.user("follower", crate::rig::documented_rights()).await;
-    let second = replica(&follower.kubeconfig, &ports[1]);
-    second.ready().await;
+    let (second, third) = (replica(&rig.user.kubeconfig, &ports[1]), replica(&rig.user.kubeconfig, &ports[2]));
+    tokio::join!(second.ready(), third.ready());
+    let (proxy, site) = (FaultProxy::start(rig.pdns.url()).await, rig.bare_site("shared").await);
+    site.provider("main", &proxy.url()).await;
+    let (mut count, mut held) = (0, vec![Vec::new()]);
+    while held.iter().any(|zones| zones.len() < 2) {
+        let (name, domain) = (format!("z{count}"), format!("z{count}.{}", site.domain));
+        rig.pdns.create_zone(&domain).await;
+        site.zone(&name, json!({"domainName": domain})).await;
+        count += 1;
+        held = shares(&[&first, &second, &third], count).await;
+    }
+    tokio::join!(
+        every_replica_answers_for_builtin(rig, &ports),
+        an_object_in_two_replicas_zones_has_one_status(&site, &proxy, [&held[1][1], &held[2][1]]),
+    );
 
+    // Deletes that only the survivors saw are witnessed all the same, so the brake lets them through.
+    let zone = &held[2][0];
+    let hosts: Vec<_> = (0..12).map(|number| format!("h{number}.{zone}.$")).collect();
+    site.ingress("many", &hosts.iter().map(String::as_str).collect::<Vec<_>>(), "192.0.2.1").await;
+    site.ready("DNSRecord", &site.derived("Ingress", "many").await).await;
+    assert!(shares(&[&first, &second, &third], count).await[2].contains(zone));
+    third.kill();
+    let killed = Instant::now();
+    site.delete("Ingress", "many").await;
+    site.resolves(&hosts[11], &[]).await;
+    eprintln!("a killed replica's zone is written again after {:?}", killed.elapsed());
+
+    // Cut off, the leader still wants the old value, and can still reach PowerDNS.
+    let zone = &held[0][0];
+    let (www, domain) = (format!("www.{zone}.$"), format!("{zone}.{}", site.domain));
+    site.record("www", &[&format!("{www} A 192.0.2.1")]).await;
+    site.ready("DNSRecord", "www").await;
+    link.cut();
+    site.record("www", &[&format!("{www} A 192.0.2.2")]).await;
+    leads(&second, true).await;
+    leads(&first, false).await;
+    site.ready("DNSRecord", "www").await;
+    let serial = || async { rig.pdns.zone(&domain).await["serial"].clone() };
+    // It probes the zone every 10 s.
+    stays("the zone", Duration::from_secs(11), serial, serial().await).await;
+    assert_eq!(site.dig(&www).await, ["192.0.2.2"]);
+
+    let own = rig.site_in(HOME, "builtin");
+    own.delete("DNSZone", "builtin").await;
+    own.gone("DNSZone", "builtin").await;
+    link.restore();
+    dns::wait_for(ports[0].address(), "www.builtin.example", "A", &[]).await;
+    let both = [&first, &second];
+    until("the first has zones again", || shares(&both, count), |shares| shares[0].contains(zone)).await;
+    site.resolves(&www, &["192.0.2.2"]).await;
+
+    let (www, stopped) = (format!("www.{}.$", held[1][0]), Instant::now());
+    second.terminate().await.success();
+    site.record("late", &[&format!("{www} A 192.0.2.3")]).await;
+    site.resolves(&www, &["192.0.2.3"]).await;
+    eprintln!("a stopped replica's zone is written again after {:?}", stopped.elapsed());
+    leads(&first, true).await;
+    first.terminate().await.success();
+    let leases = rig.kube.list("Lease", HOME).await;
+    assert!(leases.iter().all(|lease| lease["spec"]["holderIdentity"].is_null()), "{leases:?}");
+}
+
+async fn every_replica_answers_for_builtin(rig: &Rig, ports: &[Port]) {
     let own = rig.site_in(HOME, "builtin");
     own.put("DNSProvider", "builtin", json!({"builtin": {}})).await;
     own.put("DNSZone", "builtin", json!({"domainName": "$", "providerRef": {"name": "builtin"}})).await;
-    own.record("www", &["www.$ A 192.0.2.7"]).await;
+    own.record("www", &["www.$ A 192.0.2.7", "moved.child.$ A 192.0.2.8"]).await;
     own.ready("DNSRecord", "www").await;
-    for port in &ports {
-        dns::wait_for(port.address(), "www.builtin.example", "A", &["192.0.2.7"]).await;
+    for port in ports {
+        dns::wait_for(port.address(), "moved.child.builtin.example", "A", &["192.0.2.8"]).await;
     }
     own.put("DNSZone", "twin", json!({"domainName": "$", "providerRef": {"name": "builtin"}, "view": "other"})).await;
     assert_mentions(&ready_message(&own.reads("DNSZone", "twin", "Conflict").await), &["zonewright/builtin"]);
     own.delete("DNSZone", "twin").await;
-    let site = rig.site("elected").await;
-    site.record("www", &["www.$ A 192.0.2.1"]).await;
-    site.ready("DNSRecord", "www").await;
-    assert_eq!(rig.kube.writes_by(&follower), []);
 
-    // Cut off, the old leader still wants the old value, and can still reach PowerDNS.
-    link.cut();
-    leads(&second, true).await;
-    leads(&first, false).await;
-    site.record("www", &["www.$ A 192.0.2.2"]).await;
-    site.ready("DNSRecord", "www").await;
-    let serial = || async { rig.pdns.zone("elected.example").await["serial"].clone() };
-    // It probes the zone every 10 s.
-    stays("the zone", Duration::from_secs(12), serial, serial().await).await;
-    assert_eq!(site.dig("www.$").await, ["192.0.2.2"]);
+    // The child is one replica's, and all must delegate to it and give up its name.
+    own.provider("main", &rig.pdns.url()).await;
+    let child = json!({"domainName": "child.$", "create": true, "nameServers": ["ns.example.net"],
+        "parentRef": {"name": "builtin"}});
+    own.zone("child", child).await;
+    own.ready("DNSZone", "child").await;
+    own.resolves("moved.child.$", &["192.0.2.8"]).await;
+    for port in ports {
+        dns::wait_for(port.address(), "moved.child.builtin.example", "A", &[]).await;
+        dns::wait_for(port.address(), "www.builtin.example", "A", &["192.0.2.7"]).await;
+    }
+}
 
-    own.delete("DNSZone", "builtin").await;
-    own.gone("DNSZone", "builtin").await;
-    second.terminate().await.success();
-    assert!(rig.kube.get("Lease", "zonewright/zonewright").await.unwrap()["spec"]["holderIdentity"].is_null());
-    link.restore();
-    leads(&first, true).await;
-    dns::wait_for(ports[0].address(), "www.builtin.example", "A", &[]).await;
-    site.resolves("www.$", &["192.0.2.2"]).await;
+async fn an_object_in_two_replicas_zones_has_one_status(site: &Site<'_>, proxy: &FaultProxy, zones: [&String; 2]) {
+    let [one, other] = zones.map(|zone| format!("both.{zone}.$"));
+    let refuse_writes = || {
+        let path = format!("/zones/{}.", zones[1]);
+        proxy.inject(move |call| (call.is_write() && call.path.contains(&path)).then_some(Fault::Status(503)));
+    };
+    refuse_writes();
+    site.record("both", &[&format!("{one} A 192.0.2.4"), &format!("{other} A 192.0.2.4")]).await;
+    site.hostname_reads("both", &one, "Programmed").await;
+    site.hostname_reads("both", &other, "ProviderUnavailable").await;
+    site.reads("DNSRecord", "both", "Pending").await;
+    proxy.heal();
+    let ready = site.ready("DNSRecord", "both").await;
+    assert_eq!([site.dig(&one).await, site.dig(&other).await], [["192.0.2.4"]; 2]);
+    stays("its status", A_WHILE / 2, || site.get("DNSRecord", "both"), Some(ready)).await;
+
+    refuse_writes();
+    site.delete("DNSRecord", "both").await;
+    site.resolves(&one, &[]).await;
+    assert_mentions(&ready_message(&site.reads("DNSRecord", "both", "CleanupBlocked").await), &[&site.fill(&other)]);
+    proxy.heal();
+    site.gone("DNSRecord", "both").await;
+    for zone in zones {
+        assert_eq!(site.rig.pdns.records(&format!("{zone}.{}", site.domain)).await, [""; 0]);
+    }
 }

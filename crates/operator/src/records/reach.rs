@@ -1,0 +1,40 @@
+//! Which zones an object has to do with, and so which replica reports on it.
+
+use std::collections::BTreeSet;
+
+use zonewright_core::{ObjectRef, ZoneId};
+use zonewright_engine::Report;
+
+use super::{Cached, Records, has_a_record};
+use crate::replicas::Link;
+use crate::runtime::Key;
+
+/// Only a zone's holder can read from its marks what an object has there and does not list, so where that matters the
+/// last status counts too.
+fn zones(report: Option<&Report>, cached: Option<&Cached>) -> BTreeSet<ZoneId> {
+    let left_behind = report.iter().filter(|report| report.request.leaving).flat_map(|report| &report.left_behind);
+    let names = report.iter().flat_map(|report| &report.names).chain(left_behind);
+    let lists_all = report.is_some_and(|report| !report.request.leaving && report.request.hold_on_unlisted().is_none());
+    let last = cached.iter().filter(|_| !lists_all).flat_map(|cached| &*cached.zones);
+    names.filter_map(|name| name.zone.as_ref()).chain(last).cloned().collect()
+}
+
+impl Records {
+    /// While an object's zones are on different replicas nobody reports on it. Its link soon brings them together.
+    pub(super) fn is_ours(&self, report: Option<&Report>, cached: Option<&Cached>) -> bool {
+        let zones = self.context.share.locate(&zones(report, cached));
+        if zones.is_empty() { self.context.leader.is_leading() } else { zones.iter().all(|(_, is_held)| *is_held) }
+    }
+
+    pub(super) fn relink(&self, key: &Key) {
+        let subject = self.subjects.lock().get(key).cloned();
+        self.link(key, subject.as_ref());
+    }
+
+    pub(super) fn link(&self, key: &Key, object: Option<&ObjectRef>) {
+        let report = object.and_then(|object| self.context.engine.report(object));
+        let uses_a_tunnel = |object| self.context.cluster.with_index(|index| index.exposures().contains_key(object));
+        let with_leader = object.is_some_and(|object| !has_a_record(object) || uses_a_tunnel(object));
+        self.context.links.note(key, Link { zones: zones(report.as_ref(), self.store.get(key).as_ref()), with_leader });
+    }
+}
