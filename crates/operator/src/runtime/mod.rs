@@ -14,7 +14,7 @@ pub use events::{Events, Severity};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 pub use leader::Leader;
 pub use queue::{Next, Queue};
-pub use store::{Store, target};
+pub use store::{Seen, Store, target};
 pub use writer::{Error, Object, Result, Writer};
 use zonewright_api::ABANDON_ANNOTATION;
 use zonewright_api::condition::Stamp;

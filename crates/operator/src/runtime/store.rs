@@ -1,6 +1,6 @@
 //! A cache of one watched resource, which keeps only what its controller needs of each object.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
@@ -11,6 +11,7 @@ use serde::de::DeserializeOwned;
 use serde_json::value::RawValue;
 use tokio::sync::watch;
 use zonewright_cluster::{Api, Event, Target, Trouble};
+use zonewright_core::Certainty;
 
 use super::Key;
 
@@ -19,8 +20,24 @@ pub fn target(plural: &'static str) -> Target {
     Target::new(zonewright_api::GROUP, "v1alpha1", plural)
 }
 
+/// How a store came to know of a change.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Seen {
+    InList,
+    Happening,
+    /// The object is being deleted because its CRD is.
+    GoingWithCrd,
+}
+
+impl Seen {
+    /// Of the deletes that follow from the change.
+    pub fn certainty(self) -> Certainty {
+        if self == Self::Happening { Certainty::Witnessed } else { Certainty::Inferred }
+    }
+}
+
 pub struct Store<T> {
-    objects: RwLock<HashMap<Key, T>>,
+    objects: RwLock<BTreeMap<Key, T>>,
     /// `Ok` from the end of the first list on; before that, why it has not come, if that is known.
     whole: watch::Sender<Result<(), Option<Trouble>>>,
 }
@@ -42,6 +59,13 @@ impl<T: Clone + Send + Sync> Store<T> {
 
     pub fn filter(&self, wanted: impl Fn(&T) -> bool) -> Vec<T> {
         self.objects.read().values().filter(|object| wanted(object)).cloned().collect()
+    }
+
+    /// Costs only as much as the namespace holds.
+    pub fn within(&self, namespace: &str) -> Vec<T> {
+        let objects = self.objects.read();
+        let found = objects.range(Key::new(namespace, "")..).take_while(|(key, _)| *key.namespace == *namespace);
+        found.map(|(_, object)| object.clone()).collect()
     }
 
     /// Whether an object that is not here does not exist. If not, the trouble with the first list, if it has failed.
@@ -67,19 +91,30 @@ impl<T: Clone + Send + Sync> Store<T> {
         keep: impl Fn(K) -> T + Send + Sync,
         changed: impl Fn(&Key, Option<&T>, Option<&T>) + Send + Sync,
     ) {
+        self.follow_closely(api, target, keep, |key, old, new, _| changed(key, old, new)).await;
+    }
+
+    /// As [`Self::follow`], for objects that ask for names: the brake must know how each change was seen.
+    pub async fn follow_closely<K: Resource + DeserializeOwned>(
+        &self,
+        api: Api,
+        target: Target,
+        keep: impl Fn(K) -> T + Send + Sync,
+        changed: impl Fn(&Key, Option<&T>, Option<&T>, Seen) + Send + Sync,
+    ) {
         let plural = target.plural;
-        let put = |key: &Key, new: Option<T>| {
+        let put = |key: &Key, new: Option<T>, seen| {
             let old = match new.clone() {
                 Some(new) => self.objects.write().insert(key.clone(), new),
                 None => self.objects.write().remove(key),
             };
-            changed(key, old.as_ref(), new.as_ref());
+            changed(key, old.as_ref(), new.as_ref(), seen);
         };
-        let apply = |raw: &RawValue| match serde_json::from_str::<K>(raw.get()) {
+        let apply = |raw: &RawValue, seen| match serde_json::from_str::<K>(raw.get()) {
             Ok(mut object) => {
                 object.meta_mut().managed_fields = None;
                 let key = Key::of(object.meta());
-                put(&key, Some(keep(object)));
+                put(&key, Some(keep(object)), seen);
                 Some(key)
             }
             Err(error) => key_of(raw).inspect(|key| {
@@ -89,18 +124,19 @@ impl<T: Clone + Send + Sync> Store<T> {
         let mut unlisted = HashSet::new();
         zonewright_cluster::watch(api, target, |event| match event {
             Event::ListBegan(_) => unlisted = self.keys().into_iter().collect(),
-            Event::Listed(objects) => objects.iter().filter_map(|raw| apply(raw)).for_each(|key| {
+            Event::Listed(objects) => objects.iter().filter_map(|raw| apply(raw, Seen::InList)).for_each(|key| {
                 unlisted.remove(&key);
             }),
             Event::ListEnded => {
-                std::mem::take(&mut unlisted).iter().for_each(|key| put(key, None));
+                std::mem::take(&mut unlisted).iter().for_each(|key| put(key, None, Seen::InList));
                 let _ = self.whole.send_replace(Ok(()));
             }
             Event::Changed(changes) => changes.iter().for_each(|change| {
+                let seen = if change.certainty == Certainty::Witnessed { Seen::Happening } else { Seen::GoingWithCrd };
                 if change.deleted {
-                    key_of(change.object).inspect(|key| put(key, None));
+                    key_of(change.object).inspect(|key| put(key, None, seen));
                 } else {
-                    apply(change.object);
+                    apply(change.object, seen);
                 }
             }),
             Event::Failed(trouble, _) => self.whole.send_modify(|whole| {

@@ -47,9 +47,9 @@ pub fn marker(stored: &Stored) -> Option<Arc<Request>> {
 
 /// The closest zone of the Domain's namespace at or above it. Of several, the one without a view is the public one.
 fn own_zone(context: &Context, domain: &Domain, name: &Name) -> Option<(Arc<DNSZone>, Name)> {
-    let own =
-        |zone: &Arc<DNSZone>| zone.metadata.namespace == domain.metadata.namespace && !zone.metadata.is_deleting();
-    let zones = context.zones.filter(own).into_iter().filter_map(|zone| zone.apex().ok().map(|apex| (zone, apex)));
+    let own = context.zones.within(domain.metadata.namespace.as_deref()?).into_iter();
+    let zones =
+        own.filter(|zone| !zone.metadata.is_deleting()).filter_map(|zone| zone.apex().ok().map(|apex| (zone, apex)));
     let covering = zones.filter(|(_, apex)| name.is_within(apex));
     covering.max_by_key(|(zone, apex)| (apex.as_str().len(), zone.spec.view.is_none(), zone.id()))
 }
@@ -77,6 +77,24 @@ fn servers_of(zone: &DNSZone) -> BTreeSet<Name> {
 
 /// Updates `state`, which the status keeps. Where nothing is learned, it stays as it is.
 pub async fn prove(
+    context: &Context,
+    prover: &Prover,
+    stored: &Stored,
+    name: &Name,
+    state: &mut Option<Delegation>,
+) -> Proof {
+    let proof = inquire(context, prover, stored, name, state).await;
+    // A tenant can keep a zone of theirs unready for ever, which must not keep a lost domain verified.
+    if let (Proof::Waiting(why) | Proof::Unclear(why), Ok(marker)) = (&proof, name.child(MARKER_LABEL))
+        && stored.is_verified()
+        && let Proof::Missing(absent) = prover.txt(&marker, &token(&stored.object, MARKER_PURPOSE)).await
+    {
+        return Proof::Missing(format!("{why}, and {absent}"));
+    }
+    proof
+}
+
+async fn inquire(
     context: &Context,
     prover: &Prover,
     stored: &Stored,

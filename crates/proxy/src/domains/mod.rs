@@ -80,8 +80,8 @@ impl<'a> Domains<'a> {
     pub async fn run(&self, preparing: Arc<Preparing>, changed: impl Fn(&str) + Send + Sync) {
         let context = self.context;
         let keep = |object: Domain| Arc::new(Stored { name: names::domain(&object).ok(), object });
-        let follow = self.store.follow(context.api.clone(), optional("domains"), keep, |key, _, new| {
-            self.submit_marker(key, new.and_then(|new| delegation::marker(new)));
+        let follow = self.store.follow_closely(context.api.clone(), optional("domains"), keep, |key, _, new, seen| {
+            self.submit_marker(key, new.and_then(|new| delegation::marker(new)), seen.certainty());
             self.queue.add(key.clone());
             changed(&key.namespace);
         });
@@ -97,13 +97,12 @@ impl<'a> Domains<'a> {
         tokio::join!(follow, work);
     }
 
-    fn submit_marker(&self, key: &Key, marker: Option<Arc<Request>>) {
+    fn submit_marker(&self, key: &Key, marker: Option<Arc<Request>>, certainty: Certainty) {
         let mut markers = self.markers.lock();
         let old = match &marker {
             Some(marker) => markers.insert(key.clone(), marker.clone()),
             None => markers.remove(key),
         };
-        let certainty = if self.store.wholeness().is_ok() { Certainty::Witnessed } else { Certainty::Inferred };
         self.context.engine.submit(update(old.as_ref(), marker.as_ref(), certainty));
     }
 
@@ -114,12 +113,10 @@ impl<'a> Domains<'a> {
             let marked = changed.objects.iter().filter(|object| *object.kind == DOMAIN);
             self.queue.extend(marked.map(|object| Key::new(object.namespace.clone(), object.name.clone())));
             for zone in changed.zones.iter().map(Key::of_zone) {
-                let waits = |domain: &Arc<Stored>| {
-                    domain.object.metadata.namespace.as_deref() == Some(&zone.namespace) && !domain.is_verified()
-                };
-                // By then the zone's status has been written.
-                let look_soon = |domain: Arc<Stored>| self.queue.add_after(Key::of(&domain.object.metadata), SETTLE);
-                self.store.filter(waits).into_iter().for_each(look_soon);
+                for domain in self.store.within(&zone.namespace).iter().filter(|domain| !domain.is_verified()) {
+                    // By then the zone's status has been written.
+                    self.queue.add_after(Key::of(&domain.object.metadata), SETTLE);
+                }
             }
         }
     }

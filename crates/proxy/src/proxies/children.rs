@@ -77,6 +77,20 @@ fn belongs_to(object: &Value, proxy: &Key) -> bool {
     owner["kind"] == PROXY.name && owner["apiVersion"] == API_VERSION && owner["name"] == *proxy.name
 }
 
+/// What the status says of a write that the API server would not take. An error is a passing trouble.
+pub fn refusal(what: &str, error: Error) -> Result<Finding> {
+    let Error::Refused { code, message } = &error else { return Err(error) };
+    let reason = match code {
+        404 => return Ok(Finding::no(Reason::Unsupported, format!("{what} cannot be made; install its CRD"))),
+        422 => Reason::Invalid,
+        400 | 403 | 405 => Reason::Refused,
+        // Such as somebody's admission webhook that is down, which may last for long.
+        500 => Reason::Pending,
+        _ => return Err(error),
+    };
+    Ok(Finding::no(reason, format!("the API server refuses {what}: {message}")))
+}
+
 /// Whether `stored` has all that `wanted` sets. It may have more, such as defaults.
 fn holds(stored: &Value, wanted: &Value) -> bool {
     match wanted {
@@ -141,14 +155,11 @@ impl<'a> Children<'a> {
             Ok(None) => {
                 Ok(Err(Finding::no(Reason::Conflict, format!("{what} is not this proxy's; rename one of them"))))
             }
-            Err(Error::Refused { code: code @ (400 | 403 | 422), message }) => {
-                let reason = if code == 422 { Reason::Invalid } else { Reason::Refused };
-                Ok(Err(Finding::no(reason, format!("the API server refuses {what}: {message}"))))
+            // It was deleted just now.
+            Err(error) if error.has_code(404) && self.store(child.kind).get(&key_of(proxy, child)).is_some() => {
+                Err(error)
             }
-            Err(error) if error.has_code(404) && self.store(child.kind).get(&key_of(proxy, child)).is_none() => {
-                Ok(Err(Finding::no(Reason::Unsupported, format!("{what} cannot be made; install its CRD"))))
-            }
-            Err(error) => Err(error),
+            Err(error) => refusal(&what, error).map(Err),
         }
     }
 
@@ -195,12 +206,9 @@ impl<'a> Children<'a> {
                 |name: &Value| wanted.iter().any(|child| child.kind.name == kind.name && *name == child.name);
             let is_left = |object: &Arc<Value>| {
                 let metadata = &object["metadata"];
-                metadata["namespace"] == *proxy.namespace
-                    && belongs_to(object, proxy)
-                    && metadata["deletionTimestamp"].is_null()
-                    && !is_wanted(&metadata["name"])
+                belongs_to(object, proxy) && metadata["deletionTimestamp"].is_null() && !is_wanted(&metadata["name"])
             };
-            for object in self.store(kind).filter(is_left) {
+            for object in self.store(kind).within(&proxy.namespace).into_iter().filter(is_left) {
                 let key = Key::new(proxy.namespace.clone(), object["metadata"]["name"].as_str().unwrap_or_default());
                 let options = json!({"preconditions": {"uid": object["metadata"]["uid"]}});
                 self.call(Method::DELETE, kind.path(&key), Some(&options)).await?;

@@ -10,7 +10,7 @@ mod reconcile;
 mod routing;
 mod status;
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -19,11 +19,11 @@ use serde_json::Value;
 use zonewright_api::condition::Finding;
 use zonewright_api::proxy::{CANONICAL, PROXY};
 use zonewright_core::{Certainty, Hold, HoldCause, ObjectRef, Verdict};
-use zonewright_operator::runtime::{Key, Queue, Store};
+use zonewright_operator::runtime::{Key, Lifecycle, Queue, Seen, Store};
 use zonewright_operator::{Context, Preparing};
 
 use self::children::{Children, ENDPOINT_SLICE, GATEWAY, HTTP_ROUTE, SERVICE, TLS_POLICY};
-use self::claims::Claims;
+use self::claims::{Claims, Standing};
 use self::echo::Echoes;
 use self::plan::{Plan, Proxy};
 use crate::domains::Stored;
@@ -44,6 +44,10 @@ struct Planner {
     is_primed: bool,
     claims: Claims,
     plans: HashMap<Key, Arc<Plan>>,
+    /// Those with a hostname that they do not have.
+    withholding: HashSet<Key>,
+    /// Nobody asked for their names to go, so they are planned as if absent, which brings in the brake.
+    going_with_crd: HashSet<Key>,
 }
 
 pub struct Proxies<'a> {
@@ -81,9 +85,10 @@ impl<'a> Proxies<'a> {
     pub async fn run(&self, preparing: Arc<Preparing>) {
         let context = self.context;
         let keep = |object| Arc::new(Proxy::new(object, self.serving, &context.settings.owner));
-        let follow = self.store.follow(context.api.clone(), optional("httpproxies"), keep, |key, _, _| {
-            self.replan(vec![key.clone()], Certainty::Witnessed);
-        });
+        let follow =
+            self.store.follow_closely(context.api.clone(), optional("httpproxies"), keep, |key, old, new, seen| {
+                self.on_change(key, old.map(|old| &**old), new.map(|new| &**new), seen);
+            });
         let domains_listed = async {
             self.domains.synced().await;
             self.replan(self.store.keys(), Certainty::Inferred);
@@ -109,6 +114,16 @@ impl<'a> Proxies<'a> {
             );
         };
         tokio::join!(follow, domains_listed, self.follow_children(), self.follow_certificates(), work);
+    }
+
+    fn on_change(&self, key: &Key, old: Option<&Proxy>, new: Option<&Proxy>, seen: Seen) {
+        let is_deleting = |proxy: Option<&Proxy>| proxy.is_some_and(|proxy| proxy.object.metadata.is_deleting());
+        if !is_deleting(new) {
+            self.planner.lock().going_with_crd.remove(key);
+        } else if seen == Seen::GoingWithCrd && !is_deleting(old) {
+            self.planner.lock().going_with_crd.insert(key.clone());
+        }
+        self.replan(vec![key.clone()], seen.certainty());
     }
 
     async fn follow_children(&self) {
@@ -150,17 +165,14 @@ impl<'a> Proxies<'a> {
             self.queue.extend(changed.objects.iter().filter_map(proxy_of));
             if !changed.zones.is_empty() {
                 // The engine has no news of a name that it was not asked for, though its zone may have come or gone.
-                let withholds = |plan: &Plan| plan.standings.values().any(|standing| !standing.is_held());
-                for (key, _) in self.planner.lock().plans.iter().filter(|(_, plan)| withholds(plan)) {
-                    self.queue.add_after(key.clone(), GATHER);
-                }
+                self.planner.lock().withholding.iter().for_each(|key| self.queue.add_after(key.clone(), GATHER));
             }
         }
     }
 
     pub fn on_domain_change(&self, namespace: &str) {
         if self.domains.wholeness().is_ok() {
-            let proxies = self.store.filter(|proxy| *proxy.key.namespace == *namespace);
+            let proxies = self.store.within(namespace);
             self.replan(proxies.iter().map(|proxy| proxy.key.clone()).collect(), Certainty::Witnessed);
         }
     }
@@ -168,7 +180,7 @@ impl<'a> Proxies<'a> {
     /// `None` while Domains cannot be listed.
     fn domains_in(&self, namespace: &str) -> Option<Vec<Arc<Stored>>> {
         self.domains.wholeness().ok()?;
-        Some(self.domains.filter(|domain| domain.object.metadata.namespace.as_deref() == Some(namespace)))
+        Some(self.domains.within(namespace))
     }
 
     fn address_of(&self, key: &Key) -> Verdict {
@@ -184,21 +196,24 @@ impl<'a> Proxies<'a> {
 
     /// Plans these proxies and their rivals anew. The engine hears of a hostname's hand-over in one piece.
     fn replan(&self, keys: Vec<Key>, certainty: Certainty) {
-        let mut planner = self.planner.lock();
-        if !planner.is_primed {
+        let Planner { is_primed: true, claims, plans, withholding, going_with_crd } = &mut *self.planner.lock() else {
             return;
-        }
-        let bids = |key: &Key| Some(self.store.get(key)?.bids(self.domains_in(&key.namespace).as_deref()));
-        let affected =
-            planner.claims.update(keys.iter().map(|key| (key.clone(), bids(key).unwrap_or_default())).collect());
+        };
+        let proxy = |key: &Key| self.store.get(key).filter(|_| !going_with_crd.contains(key));
+        let bids = |key: &Key| Some(proxy(key)?.bids(self.domains_in(&key.namespace).as_deref()));
+        let affected = claims.update(keys.iter().map(|key| (key.clone(), bids(key).unwrap_or_default())).collect());
         let mut updates = Vec::new();
         for key in &affected {
-            let (standings, home) = (planner.claims.standings(key), &self.context.settings.namespace);
-            let new =
-                self.store.get(key).map(|proxy| Arc::new(Plan::new(proxy, standings, self.address_of(key), home)));
+            let (standings, home) = (claims.standings(key), &self.context.settings.namespace);
+            if standings.values().all(Standing::is_held) {
+                withholding.remove(key);
+            } else {
+                withholding.insert(key.clone());
+            }
+            let new = proxy(key).map(|proxy| Arc::new(Plan::new(proxy, standings, self.address_of(key), home)));
             let old = match &new {
-                Some(new) => planner.plans.insert(key.clone(), new.clone()),
-                None => planner.plans.remove(key),
+                Some(new) => plans.insert(key.clone(), new.clone()),
+                None => plans.remove(key),
             };
             let [old, new] = [&old, &new].map(|plan| plan.as_ref().map_or([None; 2], |plan| plan.requests().map(Some)));
             updates.extend(old.into_iter().zip(new).filter_map(|(old, new)| update(old, new, certainty)));

@@ -10,6 +10,7 @@ use zonewright_api::proxy::HTTPProxyStatus;
 use zonewright_api::{CLEANUP_FINALIZER, Domain, HTTPProxy};
 use zonewright_operator::runtime::{Key, Lifecycle, Next, Result, Severity};
 
+use super::children::refusal;
 use super::plan::{Plan, covering};
 use super::routing::{self, Routing};
 use super::status::{self, Hostnames, Reports};
@@ -25,7 +26,7 @@ impl Proxies<'_> {
         let plan = self.planner.lock().plans.get(&key).cloned();
         let Some(plan) = plan.filter(|_| self.context.leader.is_leading()) else {
             self.echoes.forget(&key);
-            return Ok(Next::OnChange);
+            return self.release_if_going_with_crd(&key).await.map(|()| Next::OnChange);
         };
         let mut object = plan.proxy.object.clone();
         if object.metadata.is_deleting() {
@@ -41,11 +42,20 @@ impl Proxies<'_> {
             self.context.writer.set_finalizer(&mut object, CLEANUP_FINALIZER, true).await?;
         }
         let hostnames = Hostnames::new(self.context, &plan, &reports);
-        let again = hostnames.is_loading.then_some(SOON).or(routing.is_blocked.then_some(RETRY_BLOCKED));
-        self.write_status(object, status::status(&plan, &hostnames, routing, self.certificates_of(&plan))).await?;
+        let no_domain = self.make_domains(&plan).await?;
+        let is_blocked = routing.is_blocked || no_domain.is_some();
+        let again = hostnames.is_loading.then_some(SOON).or(is_blocked.then_some(RETRY_BLOCKED));
+        let status = status::status(&plan, &hostnames, routing, no_domain, self.certificates_of(&plan));
+        self.write_status(object, status).await?;
         again.into_iter().for_each(|pause| self.queue.add_after(key.clone(), pause));
-        self.make_domains(&plan).await?;
         self.echoes.write(&self.children, &key, hostnames.programmed()).await
+    }
+
+    /// At once, since a later process would find it being deleted, and take that for somebody's wish.
+    async fn release_if_going_with_crd(&self, key: &Key) -> Result<()> {
+        let is_due = self.context.leader.is_leading() && self.planner.lock().going_with_crd.contains(key);
+        let Some(proxy) = self.store.get(key).filter(|_| is_due) else { return Ok(()) };
+        self.context.writer.set_finalizer(&mut proxy.object.clone(), CLEANUP_FINALIZER, false).await
     }
 
     fn certificates_of<'p>(&self, plan: &'p Plan) -> Option<BTreeMap<&'p str, Finding>> {
@@ -64,9 +74,10 @@ impl Proxies<'_> {
     }
 
     /// A Domain is the namespace's and outlives the proxy, so that its proof serves the next one.
-    async fn make_domains(&self, plan: &Plan) -> Result<()> {
+    /// Returns why one cannot be made.
+    async fn make_domains(&self, plan: &Plan) -> Result<Option<Finding>> {
         let namespace = &plan.proxy.key.namespace;
-        let (Ok(spec), Some(domains)) = (&plan.proxy.spec, self.domains_in(namespace)) else { return Ok(()) };
+        let (Ok(spec), Some(domains)) = (&plan.proxy.spec, self.domains_in(namespace)) else { return Ok(None) };
         let uncovered = spec.hostnames.iter().filter(|name| covering(name, &domains).next().is_none());
         for name in uncovered.filter_map(names::registrable).collect::<BTreeSet<_>>() {
             let holder = self.domains.get(&Key::new(namespace.clone(), name.as_str()));
@@ -77,11 +88,11 @@ impl Proxies<'_> {
             let mut domain = Domain::new(&object_name, DomainSpec { domain_name: name.to_string() });
             domain.metadata.namespace = Some(namespace.to_string());
             match self.context.writer.create(&domain).await {
-                Err(error) if !error.has_code(409) => return Err(error),
+                Err(error) if !error.has_code(409) => return refusal(&format!("the Domain {name}"), error).map(Some),
                 _ => {}
             }
         }
-        Ok(())
+        Ok(None)
     }
 
     async fn write_status(&self, mut object: HTTPProxy, new: HTTPProxyStatus) -> Result<()> {

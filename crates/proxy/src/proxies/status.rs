@@ -159,11 +159,13 @@ fn hostnames_verified(plan: &Plan) -> Option<Finding> {
     Some(Finding::no(reason, explain(faults.into_iter())))
 }
 
-/// `certificates` has an entry for each served name; `None` without an issuer.
+/// `no_domain` says why a Domain cannot be made. `certificates` has an entry for each served name; `None` without an
+/// issuer.
 pub fn status(
     plan: &Plan,
     hostnames: &Hostnames,
     routing: Routing,
+    no_domain: Option<Finding>,
     certificates: Option<BTreeMap<&str, Finding>>,
 ) -> HTTPProxyStatus {
     let (old, stamp) = (plan.proxy.object.status.clone().unwrap_or_default(), plan.proxy.object.metadata.stamp());
@@ -177,7 +179,7 @@ pub fn status(
         condition::set(&mut status.conditions, CERTIFICATE_READY, certificate, stamp);
     }
     let certificates = certificates::summary(certificates.map(|found| found.into_iter().collect()));
-    let verified = hostnames_verified(plan);
+    let verified = no_domain.or_else(|| hostnames_verified(plan));
     let ready = readiness([
         Some(routing.accepted.clone()),
         hostname::summarize(&hostnames.custom).ready,

@@ -84,6 +84,14 @@ impl Rig {
         self.operator().terminate().await.success();
     }
 
+    /// Sends SIGKILL, and spares the next process the wait for this one's Leases.
+    pub async fn kill(&self) {
+        self.operator().kill();
+        for lease in self.kube.list("Lease", HOME).await {
+            self.kube.delete("Lease", &format!("{HOME}/{}", text(&lease["metadata"]["name"]))).await;
+        }
+    }
+
     pub async fn restart(&self) {
         self.stop().await;
         self.resume().await;

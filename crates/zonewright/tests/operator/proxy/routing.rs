@@ -1,7 +1,7 @@
 //! The generated objects.
 
 use serde_json::{Value, json};
-use zonewright_testkit::{eventually_eq, until};
+use zonewright_testkit::{Port, eventually_eq, until};
 
 use super::stage::{OWN_CERTIFICATES, Stage, canonical, certificate, message, reading, secrets, tls_policy};
 use crate::rig::{A_WHILE, assert_mentions, ready_message, text};
@@ -91,6 +91,33 @@ pub async fn a_fault_changes_nothing_that_is_served(stage: &Stage) {
     assert_eq!(site.get("HTTPRoute", "taken").await, None);
     site.delete("Gateway", "taken").await;
     site.ready("HTTPProxy", "taken").await;
+}
+
+/// Somebody's admission webhook is down, and fails closed.
+pub async fn what_the_api_server_refuses_is_reported(stage: &Stage) {
+    let (kube, site, nobody) = (&stage.rig.kube, stage.rig.bare_site("policed").await, Port::reserve());
+    let rule = json!({"apiGroups": ["*"], "apiVersions": ["*"], "resources": ["services", "domains"], "operations": ["CREATE"]});
+    let webhook = json!({
+        "name": "police.example.net", "admissionReviewVersions": ["v1"], "sideEffects": "None", "rules": [rule],
+        "clientConfig": {"url": format!("https://{nobody}/")},
+        "namespaceSelector": {"matchLabels": {"kubernetes.io/metadata.name": "policed"}},
+    });
+    let police = json!({"apiVersion": "admissionregistration.k8s.io/v1", "kind": "ValidatingWebhookConfiguration",
+                        "metadata": {"name": "police"}, "webhooks": [webhook]});
+    kube.apply_json(&police).await;
+    let service = json!({"metadata": {"name": "trial"}, "spec": {"ports": [{"port": 80}]}});
+    let trial = || async {
+        kube.call("POST", "/api/v1/namespaces/policed/services?dryRun=All", Some(service.clone())).await.result()
+    };
+    until("the webhook is in force", trial, Result::is_err).await.unwrap_err();
+
+    site.proxy("web", &["www.$"]).await;
+    let proxy = site.reads("HTTPProxy", "web", "Pending").await;
+    assert_mentions(&message(&proxy, "Programmed"), &["the Service origin-web-", "police.example.net"]);
+    assert_mentions(&message(&proxy, "HostnamesVerified"), &["the Domain policed.example", "police.example.net"]);
+    kube.delete_json(&police).await;
+    site.wait_for("HTTPProxy", "web", |proxy| reading(proxy, "Programmed") == "True/Programmed").await;
+    site.tokens("policed.example").await;
 }
 
 pub async fn certificates_are_reported_by_hostname(stage: &Stage) {

@@ -1,16 +1,18 @@
 //! An HTTPProxy's spec, checked. The controller and the admission webhook both read it here.
 
+mod origin;
+mod route_rules;
+
 use std::collections::{BTreeSet, HashSet};
-use std::net::IpAddr;
 
 use kube::ResourceExt;
-use url::Url;
-use zonewright_api::proxy::routing::{Filter, FilterKind, Match, PathChange, PathChangeKind, PathMatchKind, Rewrite};
-use zonewright_api::proxy::{Backend, Rule};
+use zonewright_api::proxy::Rule;
+use zonewright_api::proxy::routing::{Filter, FilterKind, Match, Rewrite};
 use zonewright_api::{FieldError, HTTPProxy};
 use zonewright_core::Name;
-use zonewright_net::Egress;
 
+pub(crate) use self::origin::{Host, Origin};
+use self::route_rules::{check_filter, check_match};
 use crate::names;
 
 /// An HTTPRoute takes no more, over all its rules.
@@ -29,20 +31,6 @@ pub(crate) struct Route {
     pub matches: Vec<Match>,
     pub filters: Vec<Filter>,
     pub origin: Option<Origin>,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) struct Origin {
-    pub host: Host,
-    pub port: u16,
-    /// The name in its certificate; none for plain HTTP.
-    pub tls: Option<Name>,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) enum Host {
-    Name(Name),
-    Address(IpAddr),
 }
 
 fn require(holds: bool, field: impl Into<String>, problem: &str) -> Result<(), FieldError> {
@@ -98,60 +86,6 @@ impl Route {
     }
 }
 
-fn check_match(field: &str, found: &Match) -> Result<(), FieldError> {
-    let headers = found.headers.iter().map(|header| header.name.to_ascii_lowercase());
-    let is_unique = are_distinct(headers) && are_distinct(found.query_params.iter().map(|one| &one.name));
-    require(is_unique, field, "a header or a parameter is named twice; give it a match of its own")?;
-    let Some(path) = found.path.as_ref().filter(|path| path.kind != PathMatchKind::RegularExpression) else {
-        return Ok(());
-    };
-    let (path, field) = (path.value.as_str(), format!("{field}.path.value"));
-    let is_normal = !path.contains("//") && !path.split('/').any(|part| matches!(part, "." | ".."));
-    require(path.starts_with('/') && is_normal, &field, "start with /, and leave out //, /./ and /../")?;
-    let is_escape = |rest: &str| {
-        rest.get(..2)
-            .is_some_and(|code| code.bytes().all(|b| b.is_ascii_hexdigit()) && !code.eq_ignore_ascii_case("2f"))
-    };
-    let is_plain = |byte: u8| byte.is_ascii_alphanumeric() || b"-/._~!$&'()*+,;=:@%".contains(&byte);
-    let is_encoded = path.bytes().all(is_plain) && path.split('%').skip(1).all(is_escape);
-    require(is_encoded, field, "percent-encode what cannot stand in a URL's path; %2F is not allowed")
-}
-
-fn check_filter(field: &str, filter: &Filter, matches: &[Match]) -> Result<(), FieldError> {
-    let given = [
-        (FilterKind::RequestHeaderModifier, filter.request_header_modifier.is_some()),
-        (FilterKind::ResponseHeaderModifier, filter.response_header_modifier.is_some()),
-        (FilterKind::RequestRedirect, filter.request_redirect.is_some()),
-        (FilterKind::UrlRewrite, filter.url_rewrite.is_some()),
-        (FilterKind::Cors, filter.cors.is_some()),
-        (FilterKind::ExtensionRef, filter.extension_ref.is_some()),
-    ];
-    let fits_type = given.iter().all(|(kind, is_given)| *is_given == (*kind == filter.kind));
-    require(fits_type, field, "give the field that type names, and no other")?;
-    if let Some(modifier) = filter.request_header_modifier.as_ref().or(filter.response_header_modifier.as_ref()) {
-        let headers = || modifier.set.iter().chain(&modifier.add);
-        let names = headers().map(|header| &header.name).chain(&modifier.remove).map(|name| name.to_ascii_lowercase());
-        require(are_distinct(names), field, "a header is named twice; give each one action")?;
-        let is_one_line = headers().all(|header| !header.value.contains(|c: char| c.is_control() && c != '\t'));
-        require(is_one_line, field, "a header's value holds a line break or a control character; remove it")?;
-    }
-    let code = filter.request_redirect.as_ref().and_then(|redirect| redirect.status_code);
-    let is_redirect = code.is_none_or(|code| matches!(code, 301..=303 | 307 | 308));
-    require(is_redirect, format!("{field}.requestRedirect.statusCode"), "give 301, 302, 303, 307 or 308")?;
-    let redirected = filter.request_redirect.as_ref().and_then(|redirect| redirect.path.as_ref());
-    let path = redirected.or(filter.url_rewrite.as_ref().and_then(|rewrite| rewrite.path.as_ref()));
-    path.map_or(Ok(()), |path| check_path_change(field, path, matches))
-}
-
-fn check_path_change(field: &str, path: &PathChange, matches: &[Match]) -> Result<(), FieldError> {
-    let by_prefix = path.kind == PathChangeKind::ReplacePrefixMatch;
-    let fits_type = path.replace_prefix_match.is_some() == by_prefix && path.replace_full_path.is_some() != by_prefix;
-    require(fits_type, field, "in path, give the field that type names, and no other")?;
-    let is_prefix = |found: &Match| found.path.as_ref().is_none_or(|path| path.kind == PathMatchKind::PathPrefix);
-    let has_one_prefix = matches.len() <= 1 && matches.iter().all(is_prefix);
-    require(!by_prefix || has_one_prefix, field, "ReplacePrefixMatch needs a rule with just one match, by PathPrefix")
-}
-
 /// Origins route by `Host`, and implementations change that header only through a URLRewrite.
 fn rewrite_host(field: &str, filters: &mut Vec<Filter>, origin: &Origin) -> Result<(), FieldError> {
     let modifier = filters.iter_mut().find_map(|filter| filter.request_header_modifier.as_mut());
@@ -178,53 +112,6 @@ fn rewrite_host(field: &str, filters: &mut Vec<Filter>, origin: &Origin) -> Resu
         }),
     }
     Ok(())
-}
-
-impl Origin {
-    fn of(backend_field: &str, backend: &Backend, namespace: &str) -> Result<Self, FieldError> {
-        let field = &format!("{backend_field}.endpoint");
-        // The URL is never quoted, since it may hold a password.
-        let malformed = || FieldError::new(field, "write it as http(s)://HOST[:PORT], with no user, path or query");
-        let url = zonewright_net::parse_url(&backend.endpoint).ok().filter(is_bare).ok_or_else(malformed)?;
-        let host = match url.host().ok_or_else(malformed)? {
-            url::Host::Domain(text) => Host::Name(outside_name(field, text, namespace)?),
-            url::Host::Ipv4(address) => Host::Address(outside_address(field, address.into())?),
-            url::Host::Ipv6(address) => Host::Address(outside_address(field, address.to_canonical())?),
-        };
-        let field = &format!("{backend_field}.tls.hostname");
-        let tls = match (url.scheme() == "https", &backend.tls, &host) {
-            (false, None, _) => None,
-            (false, Some(_), _) => return Err(FieldError::new(field, "it needs an https endpoint")),
-            (true, Some(tls), _) => Some(names::host(field, &tls.hostname)?),
-            (true, None, Host::Name(name)) => Some(name.clone()),
-            (true, None, Host::Address(_)) => {
-                return Err(FieldError::new(field, "give the name in the origin's certificate"));
-            }
-        };
-        Ok(Self { host, tls, port: url.port_or_known_default().filter(|port| *port != 0).ok_or_else(malformed)? })
-    }
-}
-
-fn is_bare(url: &Url) -> bool {
-    url.username().is_empty() && url.password().or(url.query()).or(url.fragment()).is_none() && url.path() == "/"
-}
-
-/// The Gateway calls origins from inside the cluster, so a tenant must not name a neighbour's Service.
-fn outside_name(field: &str, text: &str, namespace: &str) -> Result<Name, FieldError> {
-    let name = names::host(field, text)?;
-    let labels: Vec<_> = name.labels().collect();
-    require(labels.len() > 1 && labels.last() != Some(&"localhost"), field, "give the origin's full name")?;
-    let is_internal = |at: &usize| matches!(labels[*at..], ["svc"] | ["svc" | "pod", .., "local"]);
-    let is_neighbours = (1..labels.len()).find(is_internal).is_some_and(|at| labels[at - 1] != namespace);
-    require(!is_neighbours, field, "it names something in another namespace; use a Service of your own")?;
-    Ok(name)
-}
-
-/// EndpointSlices take none of these, whatever `--allow-egress` says.
-fn outside_address(field: &str, address: IpAddr) -> Result<IpAddr, FieldError> {
-    let is_routable = Egress::guarded([]).check(address).is_ok() && !address.is_multicast();
-    require(is_routable, field, "a loopback, link-local, multicast or unspecified address cannot be an origin")?;
-    Ok(address)
 }
 
 #[cfg(test)]

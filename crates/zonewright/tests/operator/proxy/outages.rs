@@ -1,0 +1,108 @@
+//! The operator is killed or restarted with other flags, and its CRD is removed.
+
+use serde_json::json;
+use zonewright_testkit::kube::condition;
+use zonewright_testkit::{Certificates, Crd, DEADLINE, Fault, FaultProxy, Scratch, stays, until};
+
+use super::stage::{Stage, canonical, prove, reading};
+use super::webhook;
+use crate::rig::{A_WHILE, text};
+
+pub async fn a_kill_in_mid_creation_leaves_nothing_over(stage: &Stage) {
+    let (rig, provider) = (&stage.rig, FaultProxy::start(stage.rig.pdns.url()).await);
+    let site = rig.site_with("killed", &provider.url(), json!({})).await;
+    prove(&[&site]).await;
+    provider.fail_writes(Fault::DelayReply(DEADLINE));
+    site.proxy("web", &["old.$", "www.$"]).await;
+    until("a write has landed, unanswered", || site.cname("old.$"), |targets| !targets.is_empty()).await;
+    rig.kill().await;
+
+    provider.heal();
+    let rules = json!([{"backends": [{"endpoint": "http://192.0.2.7"}]}]);
+    site.put("HTTPProxy", "web", json!({"hostnames": ["www.$"], "rules": rules})).await;
+    rig.launch(stage.command().arg("--certificate-issuer=acme")).await;
+    let proxy = site.ready("HTTPProxy", "web").await;
+    site.points_at("www.$", Some(&proxy)).await;
+    site.points_at("old.$", None).await;
+    until("one origin is left", || rig.kube.list("Service", "killed"), |services| services.len() == 1).await;
+    site.delete("HTTPProxy", "web").await;
+    site.gone("HTTPProxy", "web").await;
+    assert_eq!((site.stored().await.len(), stage.addresses(&proxy).await), (1, vec![]), "only the token is left");
+}
+
+pub async fn restarts_keep_what_is_served(stage: &Stage) {
+    let (rig, site) = (&stage.rig, stage.tenant("calm", "calm.example").await);
+    prove(&[&site]).await;
+    site.proxy("web", &["www.$"]).await;
+    site.proxy("gone", &["gone.$"]).await;
+    let (proxy, _) = (site.ready("HTTPProxy", "web").await, site.ready("HTTPProxy", "gone").await);
+    site.wait_for("Gateway", "web", |gateway| condition(gateway, "DNSRecordsProgrammed")["status"] == "True").await;
+
+    let (seller, provider) = (rig.bare_site("seller").await, FaultProxy::start(rig.pdns.url()).await);
+    rig.pdns.create_zone(&seller.domain).await;
+    provider.fail_all(Fault::Status(503));
+    seller.provider("main", &provider.url()).await;
+    seller.zone("main", json!({})).await;
+    prove(&[&seller]).await;
+
+    rig.stop().await;
+    site.patch("HTTPProxy", "gone", json!({"metadata": {"finalizers": null}})).await;
+    site.delete("HTTPProxy", "gone").await;
+    let is_about_it = |uri: &str| uri.contains("/calm/") && (uri.contains("/web") || uri.contains("/domains/"));
+    let writes = || async { rig.kube.writes_by(&rig.user).iter().filter(|call| is_about_it(&call.uri)).count() };
+    let before = writes().await;
+    rig.launch(stage.command().args(["--certificate-issuer=acme", "--domain-recheck=1s"])).await;
+    site.points_at("gone.$", None).await;
+    stays("neither a restart nor a check that passes writes anything", A_WHILE, writes, before).await;
+
+    let (certificates, folder) = (Certificates::new(), Scratch::new());
+    folder.write("tls.crt", std::fs::read_to_string(&certificates.certificate).unwrap());
+    folder.write("tls.key", std::fs::read_to_string(&certificates.key).unwrap());
+    rig.stop().await;
+    let impatient =
+        stage.command().args(["--domain-recheck=1s", "--domain-grace=3s", "--named-origins=endpoint-slice"]);
+    rig.launch(impatient.path_flag("--webhook-cert-dir", folder.path())).await;
+    webhook::it_serves_a_mounted_certificate(stage, &certificates).await;
+    site.wait_for("HTTPProxy", "web", |proxy| reading(proxy, "CertificatesReady") == "True/NoIssuer").await;
+    let gateway = site.get("Gateway", "web").await.unwrap();
+    assert!(!gateway["spec"].to_string().contains("HTTPS"));
+    assert!(gateway["metadata"]["annotations"].get("cert-manager.io/cluster-issuer").is_none());
+    let route = site.get("HTTPRoute", "web").await.unwrap();
+    let slice = site.get("EndpointSlice", &text(&route["spec"]["rules"][0]["backendRefs"][0]["name"])).await.unwrap();
+    assert_eq!(slice["endpoints"][0]["addresses"], json!(["origin.example.net"]));
+
+    // The proof goes for good, and the name stays up.
+    for site in [&site, &seller] {
+        rig.pdns.remove(&site.fill("_zonewright-challenge.$"), "TXT").await;
+    }
+    site.event("Domain", "main", "ProofMissing").await;
+    site.wait_for("Domain", "main", |domain| reading(domain, "Verified") == "False/ProofLost").await;
+    let held = site.summary("web", "Unknown/Stale").await;
+    assert_eq!(reading(&held, "HostnamesVerified"), "False/UnverifiedHostnamesPresent");
+    site.points_at("www.$", Some(&proxy)).await;
+    assert!(site.listeners("web").await.contains(&site.fill("www.$")));
+
+    // A zone that never gets ready does not stand in for a proof.
+    seller.wait_for("Domain", "main", |domain| reading(domain, "Verified") == "False/ProofLost").await;
+
+    rig.stop().await;
+    rig.resume().await;
+    let unserved = site.reads("HTTPProxy", "web", "NotConfigured").await;
+    assert_eq!(canonical(&unserved), canonical(&proxy));
+    let published = || async { (site.cname("www.$").await.len(), stage.addresses(&proxy).await.len()) };
+    stays("without its flags the operator holds the names", A_WHILE, published, (1, 1)).await;
+}
+
+pub async fn removing_the_crd_meets_the_brake(stage: &Stage) {
+    let rig = &stage.rig;
+    rig.stop().await;
+    rig.launch(stage.command()).await;
+    let site = stage.proven_site("uninstalled").await;
+    let names: Vec<_> = (10..22).map(|number| format!("n{number}.$")).collect();
+    site.proxy("web", &names.iter().map(String::as_str).collect::<Vec<_>>()).await;
+    assert!(site.ready("HTTPProxy", "web").await["metadata"]["finalizers"].is_array());
+
+    rig.kube.uninstall(&Crd::new("zonewright.dev/v1alpha1", "HTTPProxy", "httpproxies")).await;
+    site.reads("DNSZone", "main", "DeletesWaiting").await;
+    assert_eq!(site.cname("n21.$").await.len(), 1);
+}
