@@ -18,6 +18,7 @@ use serde::{Deserialize, Serialize};
 use crate::content::Content;
 use crate::identity::Identity;
 use crate::plug::Plug;
+use crate::site::Placement;
 use crate::trouble::{Result, Trouble, unless_gone};
 
 const FORMAT_KEY: &str = "format";
@@ -33,6 +34,8 @@ pub struct State {
     pub plug: Option<Plug>,
     /// Every pod has answered through this plug.
     pub proven: bool,
+    /// Where they last did. A move that fails goes back there.
+    pub proven_at: Option<Placement>,
     /// Raised when the pods can take up our import line only by restarting.
     pub restarts: u32,
     /// The last content that every pod answered with.
@@ -44,6 +47,9 @@ pub struct State {
 #[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize, Serialize)]
 pub struct Failures {
     pub generation: i64,
+    /// Plugging in where the spec says. `proven_at` is used instead.
+    pub moving: Option<String>,
+    /// Plugging in, with nowhere to go back to.
     pub plug: Option<String>,
     pub plugins: Option<String>,
     /// Why the latest update of zones failed, until one succeeds.
@@ -54,14 +60,45 @@ pub struct Failures {
 #[derive(Clone, Debug, PartialEq, Eq, Deserialize, Serialize)]
 pub struct FailedEdit {
     pub digest: String,
-    pub certain: bool,
+    pub blame: Blame,
     pub message: String,
 }
 
+/// Whether an edit is itself at fault.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Blame {
+    /// It ran out of time, perhaps over a pod that lagged.
+    Suspected,
+    /// Every pod has caught up since, so it gets one more try.
+    Excused,
+    /// CoreDNS refused it, or it ran out of time again.
+    Certain,
+}
+
 impl Failures {
-    pub fn remember(&mut self, edit: FailedEdit) {
-        self.edits.insert(0, edit);
+    /// The edit's last failure, unless it may be tried again.
+    pub fn against(&self, digest: &str) -> Option<&FailedEdit> {
+        self.edits.iter().find(|edit| edit.digest == digest && edit.blame != Blame::Excused)
+    }
+
+    pub fn remember(&mut self, digest: &str, is_certain: bool, message: &str) {
+        let is_repeated = self.forget(digest);
+        let blame = if is_certain || is_repeated { Blame::Certain } else { Blame::Suspected };
+        self.edits.insert(0, FailedEdit { digest: digest.into(), blame, message: message.into() });
         self.edits.truncate(MAX_REFUSALS);
+    }
+
+    /// Says whether the edit had failed.
+    pub fn forget(&mut self, digest: &str) -> bool {
+        self.edits.extract_if(.., |edit| edit.digest == digest).count() > 0
+    }
+
+    pub fn excuse_suspects(&mut self) {
+        self.edits
+            .iter_mut()
+            .filter(|edit| edit.blame == Blame::Suspected)
+            .for_each(|edit| edit.blame = Blame::Excused);
     }
 }
 
@@ -163,13 +200,15 @@ mod tests {
                  "directory": "/opt/coredns",
                  "via": {"volume": {"configMap": "coredns", "key": "Corefile", "container": "coredns"}}},
         "proven": true, "restarts": 1,
+        "provenAt": {"namespace": "kube-system", "workload": {"kind": "Deployment", "name": "coredns"},
+                     "configMap": {"name": "coredns", "key": "Corefile"}, "directory": "/opt/coredns"},
         "good": {"revision": 5, "plugins": ["log"],
                  "surroundings": {"directory": "/opt/coredns", "port": 53, "binds": [], "glue": ["10.96.0.10"],
                                   "wantsOverride": false, "withheld": {}},
                  "zones": {"lan.example": {"domain": "lan.example", "serial": 7, "creator": "me",
                                            "sets": [["*.lan.example", "TXT", 60, ["\"a \\\"b\\\"\""]]]}}},
-        "failures": {"generation": 2, "plug": null, "plugins": "banana", "latest": null,
-                     "edits": [{"digest": "d", "certain": true, "message": "no"}]}}"#;
+        "failures": {"generation": 2, "moving": null, "plug": null, "plugins": "banana", "latest": null,
+                     "edits": [{"digest": "d", "blame": "certain", "message": "no"}]}}"#;
 
     #[test]
     fn format_1_is_read_and_written_unchanged() {
@@ -177,6 +216,18 @@ mod tests {
         assert_eq!(state.good.zones["lan.example"].sets()[0].values[0].txt().unwrap().content(), "a \"b\"");
         assert_eq!(serde_json::to_value(&state).unwrap(), serde_json::from_str::<serde_json::Value>(FORMAT_1).unwrap());
         assert_eq!(decode(&encode(&state).unwrap()), Ok(state));
+    }
+
+    #[test]
+    fn an_edit_that_runs_out_of_time_gets_one_more_try() {
+        let mut failures = Failures::default();
+        let blame = |failures: &Failures| failures.against("d").map(|edit| edit.blame);
+        for (at_once, later) in [(Blame::Suspected, None), (Blame::Certain, Some(Blame::Certain))] {
+            failures.remember("d", false, "late");
+            assert_eq!(blame(&failures), Some(at_once));
+            failures.excuse_suspects();
+            assert_eq!(blame(&failures), later);
+        }
     }
 
     #[test]

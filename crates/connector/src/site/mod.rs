@@ -9,9 +9,10 @@ use std::net::IpAddr;
 use k8s_openapi::api::core::v1::{ConfigMap, Container, Pod, Service};
 use kube::api::ListParams;
 use kube::{Api, Client};
+use serde::{Deserialize, Serialize};
 pub use workload::{Workload, WorkloadId};
 use zonewright_api::DNSConnectorSpec;
-use zonewright_api::connector::CorefileRef;
+use zonewright_api::connector::{CorefileRef, WorkloadRef};
 use zonewright_core::{Name, short_hash};
 use zonewright_corefile::Corefile;
 
@@ -22,7 +23,31 @@ use crate::plug::{CUSTOM_MAP, Plug, Via};
 use crate::proof::serving_address;
 use crate::trouble::{Result, Trouble};
 
+/// The part of a spec that says where to plug in, as it was resolved.
+#[derive(Clone, Debug, PartialEq, Eq, Deserialize, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Placement {
+    pub namespace: String,
+    workload: WorkloadId,
+    config_map: CorefileRef,
+    directory: String,
+}
+
+impl Placement {
+    /// `spec`, but for this place.
+    pub fn onto(&self, spec: &DNSConnectorSpec) -> DNSConnectorSpec {
+        let WorkloadId { kind, name } = &self.workload;
+        DNSConnectorSpec {
+            workload: WorkloadRef { kind: Some(format!("{kind:?}")), name: Some(name.clone()), selector: None },
+            config_map: self.config_map.clone(),
+            zone_files_mount_dir: self.directory.clone(),
+            ..spec.clone()
+        }
+    }
+}
+
 pub struct Site {
+    pub placement: Placement,
     pub plug: Plug,
     pub workload: Workload,
     pub pods: Vec<Pod>,
@@ -54,6 +79,12 @@ impl Site {
         let (text, pattern) = (&main[&spec.config_map.key], id.import_pattern(&directory));
         let theirs = zonewright_corefile::unplug(text, &pattern).map_err(unreadable)?;
         let corefile = Corefile::parse(&path, &theirs, &surroundings).map_err(unreadable)?;
+        let placement = Placement {
+            namespace: workload.namespace.clone(),
+            workload: workload.id.clone(),
+            config_map: spec.config_map.clone(),
+            directory: directory.clone(),
+        };
         let (via, directory) = match custom_directory(id, &mounts, &corefile) {
             Some(custom) => (Via::Custom, custom),
             None => {
@@ -72,6 +103,7 @@ impl Site {
             fingerprint: short_hash(container.image.as_deref().into_iter().chain([theirs.as_str()]), 16),
             container: container.name.clone(),
             config_maps: mounts.iter().map(|mount| mount.config_map.to_owned()).collect(),
+            placement,
             corefile,
             pods,
             workload,

@@ -1,29 +1,30 @@
 //! One task per connector, which makes every write for it.
 
+mod handle;
 mod plumbing;
+mod repairs;
 mod update;
 mod watches;
 
 use std::net::SocketAddr;
-use std::sync::Arc;
 use std::time::Duration;
 
-use kube::{Client, ResourceExt};
+use kube::ResourceExt;
 use tokio::sync::{mpsc, watch};
 use tokio::time::sleep;
-use zonewright_api::DNSConnectorSpec;
 use zonewright_api::connector::ConnectorState;
-use zonewright_corefile::Plugin;
-use zonewright_provider::{Error, ErrorKind, Provider};
+use zonewright_provider::{Error, ErrorKind};
 
-use self::plumbing::Repairs;
+pub use self::handle::{Connector, Order, Settings, Task};
+use self::plumbing::Pods;
+use self::repairs::Repairs;
 use self::watches::Watches;
 use crate::crashes::Crashes;
 use crate::identity::Identity;
 use crate::proof::{Proof, serving_address};
-use crate::provider::{Command, CoreDns};
+use crate::provider::Command;
 use crate::site::Site;
-use crate::state::{Failures, Store};
+use crate::state::{Failures, State, Store};
 use crate::trouble::{Result, Trouble};
 use crate::view::{Finding, View};
 
@@ -31,101 +32,6 @@ use crate::view::{Finding, View};
 const AT_REST: Duration = Duration::from_secs(60);
 const IN_TROUBLE: Duration = Duration::from_secs(5);
 const WHILE_WAITING: Duration = Duration::from_millis(500);
-
-/// What is wanted of a worker.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Order {
-    pub spec: DNSConnectorSpec,
-    pub generation: i64,
-    pub task: Task,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Task {
-    /// Write nothing, since another replica leads.
-    Follow,
-    /// Write nothing, since the connector has no finalizer. It gets one once it [`View::can_plug_in`].
-    Survey,
-    Serve,
-    Unplug,
-}
-
-impl Order {
-    fn patience(&self) -> Duration {
-        Duration::from_secs(self.spec.wait_for_update_timeout.into())
-    }
-
-    fn plugins(&self) -> Result<Vec<String>> {
-        let parse = |(at, text): (usize, &String)| {
-            let plugin =
-                text.parse::<Plugin>().map_err(|error| Trouble::field(&format!("spec.plugins[{at}]"), error))?;
-            Ok(plugin.to_string())
-        };
-        self.spec.plugins.iter().enumerate().map(parse).collect()
-    }
-}
-
-/// Where a connector is, and whether this replica may write for it.
-pub struct Settings {
-    pub client: Client,
-    pub namespace: String,
-    pub name: String,
-    /// Where to look for CoreDNS if the connector's own namespace has none.
-    pub coredns_namespace: String,
-    pub is_leading: Arc<dyn Fn() -> bool + Send + Sync>,
-}
-
-/// A running worker. Dropping it stops the worker wherever it is, which is as safe as a crash.
-pub struct Connector {
-    orders: watch::Sender<Order>,
-    provider: Arc<CoreDns>,
-    task: tokio::task::AbortHandle,
-}
-
-impl Connector {
-    /// `changed` is called whenever the [`View`] changes.
-    pub fn start(settings: Settings, order: Order, changed: impl Fn() + Send + Sync + 'static) -> Self {
-        let (orders, view) = (watch::Sender::new(order.clone()), watch::Sender::new(View::default()));
-        let (send_command, commands) = mpsc::unbounded_channel();
-        let provider = Arc::new(CoreDns::new(view.subscribe(), send_command));
-        let id = Identity::new(&settings.namespace, &settings.name);
-        let worker = Worker {
-            store: Store::new(settings.client.clone(), id.clone()),
-            watches: Watches::new(settings.client.clone()),
-            changed: Box::new(changed),
-            waiting: Vec::new(),
-            repairs: Repairs::default(),
-            may_be_midway: true,
-            lag: None,
-            stuck: None,
-            crashes: None,
-            settings,
-            order,
-            view,
-            commands,
-            id,
-        };
-        Self { task: tokio::spawn(worker.run(orders.subscribe())).abort_handle(), orders, provider }
-    }
-
-    pub fn order(&self, order: Order) {
-        self.orders.send_if_modified(|old| std::mem::replace(old, order) != *old);
-    }
-
-    pub fn view(&self) -> View {
-        self.provider.view.borrow().clone()
-    }
-
-    pub fn provider(&self) -> Arc<dyn Provider> {
-        self.provider.clone()
-    }
-}
-
-impl Drop for Connector {
-    fn drop(&mut self) {
-        self.task.abort();
-    }
-}
 
 struct Worker {
     settings: Settings,
@@ -201,7 +107,11 @@ impl Worker {
         if self.plug_in(&site).await? || self.withdraw_fatal_files(&site).await? {
             return Ok(Duration::ZERO);
         }
-        let lag = self.check_pods(&site).await?;
+        let lag = match self.check_pods(&site).await? {
+            Pods::Serve => None,
+            Pods::Lag(why) => Some(why),
+            Pods::GivenUp => return Ok(Duration::ZERO),
+        };
         if self.store.state().proven {
             self.publish(|view| view.trouble = None);
             if self.update_plugins(&site).await? || self.update_zones(&site).await? {
@@ -218,9 +128,14 @@ impl Worker {
     }
 
     async fn survey(&mut self) -> Result<Site> {
-        let mut namespaces = vec![self.id.namespace.as_str(), &self.settings.coredns_namespace];
+        let State { failures, proven_at, .. } = self.store.state();
+        let has_gone_back = failures.moving.is_some() && failures.generation == self.order.generation;
+        let (spec, mut namespaces) = match proven_at.as_ref().filter(|_| has_gone_back) {
+            Some(place) => (place.onto(&self.order.spec), vec![place.namespace.as_str()]),
+            None => (self.order.spec.clone(), vec![self.id.namespace.as_str(), &self.settings.coredns_namespace]),
+        };
         namespaces.dedup();
-        let site = Site::survey(&self.settings.client, &self.id, &self.order.spec, &namespaces).await?;
+        let site = Site::survey(&self.settings.client, &self.id, &spec, &namespaces).await?;
         self.watches.follow(&self.id, &site);
         let addresses = site.pods.iter().filter_map(serving_address);
         let servers: Vec<_> = addresses.map(|address| SocketAddr::new(address, site.corefile.listener.port)).collect();
@@ -243,12 +158,12 @@ impl Worker {
     /// The state of a connector that has nothing more to write. The first thing that a person must know wins.
     fn judge(&self, site: &Site, lag: Option<&str>) -> (ConnectorState, String) {
         let state = self.store.state();
-        let Failures { plug, plugins, latest, .. } = &state.failures;
+        let Failures { plug, moving, plugins, latest, .. } = &state.failures;
         let clash = state.good.surroundings.withheld.values().next();
         let problem = self.order.plugins().err().map(|trouble| trouble.to_string());
         if let Some(problem) = problem.or(clash.map(|clash| format!("a zone is no longer served: {clash}"))) {
             (ConnectorState::Error, problem)
-        } else if let Some(failure) = [plug, plugins, latest].into_iter().flatten().next() {
+        } else if let Some(failure) = [plug, moving, plugins, latest].into_iter().flatten().next() {
             (ConnectorState::UpdateError, failure.clone())
         } else if let Some(why) = &self.stuck {
             (ConnectorState::Error, format!("the zones are not served everywhere: {why}"))

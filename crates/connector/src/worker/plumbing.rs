@@ -2,7 +2,6 @@
 
 use std::time::Duration;
 
-use tokio::time::Instant;
 use zonewright_api::connector::ConnectorState;
 
 use super::{AT_REST, Worker};
@@ -11,37 +10,17 @@ use crate::crashes::Crashes;
 use crate::plug::{Editor, Plug};
 use crate::proof::{Proof, Verdict};
 use crate::site::Site;
+use crate::state::State;
 use crate::trouble::{Result, Trouble};
 use crate::zone::Zone;
 
-/// More reverts than this within [`REPAIR_WINDOW`] are reported, not repaired.
-const MAX_REPAIRS: usize = 3;
-const REPAIR_WINDOW: Duration = Duration::from_secs(3600);
-
-/// When, and what, we have put back.
-#[derive(Default)]
-pub struct Repairs(Vec<(Instant, String)>);
-
-impl Repairs {
-    fn recent(&self) -> impl Iterator<Item = &str> {
-        self.0.iter().filter(|(at, _)| at.elapsed() < REPAIR_WINDOW).map(|(_, what)| what.as_str())
-    }
-
-    fn allow(&mut self, what: &str) -> Result<()> {
-        self.0.retain(|(at, _)| at.elapsed() < REPAIR_WINDOW);
-        if self.0.len() < MAX_REPAIRS {
-            return Ok(());
-        }
-        Err(Trouble::Setup(format!(
-            "something keeps reverting {what}, which was put back {MAX_REPAIRS} times within an hour; stop the \
-             add-on manager or GitOps tool from doing so, then change this connector's spec, or wait out the hour"
-        )))
-    }
-
-    /// For the end of a status message.
-    pub fn note(&self) -> String {
-        self.recent().last().map(|what| format!("; put back {what}, which had been reverted")).unwrap_or_default()
-    }
+/// How the pods stand with the good content.
+pub enum Pods {
+    /// Or are not meant to, since nothing is plugged in.
+    Serve,
+    Lag(String),
+    /// They never took the new plug, so it has been undone.
+    GivenUp,
 }
 
 impl Worker {
@@ -72,7 +51,7 @@ impl Worker {
         let edited = self.connect(site).await?;
         if let Some(what) = reverted {
             tracing::warn!(connector = %self.id, "put back {what}, which had been reverted");
-            self.repairs.0.push((Instant::now(), what));
+            self.repairs.add(what);
         }
         if wrote || edited {
             (self.lag, self.stuck) = (Some(Proof::start(&self.settings.client, &self.id, site)), None);
@@ -133,33 +112,32 @@ impl Worker {
         Ok(!site.has_import || !is_mounted)
     }
 
-    /// Asks the pods for the good content, and says why they do not all serve it, if so.
-    pub(super) async fn check_pods(&mut self, site: &Site) -> Result<Option<String>> {
+    /// Asks the pods for the good content.
+    pub(super) async fn check_pods(&mut self, site: &Site) -> Result<Pods> {
         if self.store.state().plug.is_none() {
-            return Ok(None);
+            return Ok(Pods::Serve);
         }
         let proof = self.lag.get_or_insert_with(|| Proof::start(&self.settings.client, &self.id, site));
         match proof.check(site, &site.pods, &self.store.state().good, self.order.patience()).await? {
             Verdict::Served => {
-                // An update that ran out of time may not have been at fault itself.
                 self.store
                     .save(|state| {
-                        state.proven = true;
-                        state.failures.edits.retain(|edit| edit.certain);
+                        (state.proven, state.proven_at) = (true, Some(site.placement.clone()));
+                        state.failures.excuse_suspects();
                     })
                     .await?;
                 (self.lag, self.stuck) = (None, None);
-                Ok(None)
+                Ok(Pods::Serve)
             }
-            Verdict::Waiting(why) => Ok(Some(why)),
-            Verdict::Failed(failure) if site.workload.rolls_by_hand && !failure.certain => Ok(Some(failure.why)),
+            Verdict::Waiting(why) => Ok(Pods::Lag(why)),
+            Verdict::Failed(failure) if site.workload.rolls_by_hand && !failure.certain => Ok(Pods::Lag(failure.why)),
             Verdict::Failed(failure) if self.store.state().proven => {
                 if failure.certain || self.stuck.is_none() {
                     self.stuck = Some(failure.why.clone());
                 }
-                Ok(Some(failure.why))
+                Ok(Pods::Lag(failure.why))
             }
-            Verdict::Failed(failure) => self.give_up(&failure.why).await.map(|()| None),
+            Verdict::Failed(failure) => self.give_up(site, &failure.why).await.map(|()| Pods::GivenUp),
         }
     }
 
@@ -180,7 +158,7 @@ impl Worker {
             return Ok(false);
         }
         if good.plugins.is_empty() {
-            return self.give_up(&why).await.map(|()| true);
+            return self.give_up(site, &why).await.map(|()| true);
         }
         let message = format!("spec.plugins was withdrawn, and is not tried again until the spec changes: {why}");
         self.store.save(|state| state.failures.plugins = Some(message)).await?;
@@ -189,9 +167,16 @@ impl Worker {
         self.await_rollback(site).await.map(|()| true)
     }
 
-    async fn give_up(&mut self, why: &str) -> Result<()> {
-        let message = format!("plugging in was undone until the spec changes: {why}");
-        self.store.save(|state| state.failures.plug = Some(message)).await?;
+    /// If the site is a new one, the next turn plugs in at the last one that worked.
+    async fn give_up(&mut self, site: &Site, why: &str) -> Result<()> {
+        let note = |state: &mut State| {
+            if state.proven_at.as_ref().is_some_and(|place| *place != site.placement) {
+                state.failures.moving = Some(format!("the move was taken back until the spec changes: {why}"));
+            } else {
+                state.failures.plug = Some(format!("plugging in was undone until the spec changes: {why}"));
+            }
+        };
+        self.store.save(note).await?;
         self.unplug().await
     }
 

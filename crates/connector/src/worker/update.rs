@@ -12,7 +12,7 @@ use crate::plug::Plug;
 use crate::proof::{Failure, Proof};
 use crate::provider::Command;
 use crate::site::Site;
-use crate::state::FailedEdit;
+use crate::state::{Blame, FailedEdit};
 use crate::trouble::Result;
 
 /// The wait for the pods to take a rollback, after which they are watched like any that lag.
@@ -114,6 +114,10 @@ impl Worker {
             self.blame(site, taken, failure).await?;
             return self.await_rollback(site).await.map(|()| true);
         }
+        if !self.store.state().failures.edits.is_empty() {
+            let digests: Vec<_> = taken.iter().map(|command| digest(site, command)).collect();
+            self.store.save(|state| digests.iter().for_each(|digest| _ = state.failures.forget(digest))).await?;
+        }
         for Command { apex, reply, .. } in taken {
             let serial = |content: &Content| content.zones.get(apex.as_str()).map_or(0, |zone| zone.serial);
             let _ = reply.send(Ok([serial(&before), serial(&self.store.state().good)]));
@@ -124,8 +128,7 @@ impl Worker {
     /// `content` with the command's edit, unless that can be refused without asking CoreDNS.
     fn edited(&self, site: &Site, content: &Content, command: &Command, others: usize) -> Result<Content, Error> {
         let refused = |why| Error::new(ErrorKind::Refused, why);
-        let digest = digest(site, command);
-        if let Some(failed) = self.store.state().failures.edits.iter().find(|failed| failed.digest == digest) {
+        if let Some(failed) = self.store.state().failures.against(&digest(site, command)) {
             return Err(error_of(failed));
         }
         if !command.edit.only_removes() {
@@ -148,17 +151,17 @@ impl Worker {
         let any_is_named = commands.iter().any(is_named);
         let (guilty, innocent): (Vec<_>, Vec<_>) =
             commands.into_iter().partition(|command| is_named(command) || !any_is_named);
-        let failed =
-            |command| FailedEdit { digest: digest(site, command), certain: failure.certain, message: message.clone() };
-        let failed: Vec<_> = guilty.iter().map(failed).collect();
+        let digests: Vec<_> = guilty.iter().map(|command| digest(site, command)).collect();
         self.store
             .save(|state| {
-                failed.iter().for_each(|edit| state.failures.remember(edit.clone()));
+                digests.iter().for_each(|digest| state.failures.remember(digest, failure.certain, &message));
                 state.failures.latest = Some(message.clone());
             })
             .await?;
-        for (command, edit) in guilty.into_iter().zip(&failed) {
-            let _ = command.reply.send(Err(error_of(edit)));
+        for (command, digest) in guilty.into_iter().zip(&digests) {
+            if let Some(edit) = self.store.state().failures.against(digest) {
+                let _ = command.reply.send(Err(error_of(edit)));
+            }
         }
         self.waiting.extend(innocent);
         Ok(())
@@ -172,5 +175,5 @@ fn digest(site: &Site, command: &Command) -> String {
 
 /// The engine narrows a refused batch down to the name at fault, which is worth it only if a name is at fault.
 fn error_of(edit: &FailedEdit) -> Error {
-    Error::new(if edit.certain { ErrorKind::Refused } else { ErrorKind::Unavailable }, &edit.message)
+    Error::new(if edit.blame == Blame::Certain { ErrorKind::Refused } else { ErrorKind::Unavailable }, &edit.message)
 }

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use serde_json::json;
+use serde_json::{Value, json};
 use zonewright_testkit::kube::condition;
 use zonewright_testkit::{Scratch, stays};
 
@@ -155,4 +155,34 @@ pub async fn a_proven_plugin_that_stops_new_pods_is_withdrawn(rig: &Rig) {
     rig.reads("DNSConnector", &coredns.key(), "UpdateError", "spec.plugins was withdrawn").await;
     coredns.wait_for(&coredns.www(), "A", &["192.0.2.1"]).await;
     assert!(!coredns.our_maps().await[0]["data"].to_string().contains("forward"));
+}
+
+pub async fn a_move_that_fails_is_taken_back(rig: &Rig) {
+    let one_pod = |_: &mut Value, workload: &mut Value| workload["spec"]["replicas"] = 1.into();
+    let (home, away) = tokio::join!(rig.coredns_with("home", one_pod), rig.coredns_with("away", one_pod));
+    rig.plug(&home, json!({})).await;
+    let broken = away.original().replace("errors", "cherry");
+    away.set_corefile(&broken).await;
+    rig.put("DNSConnector", &home.key(), away.spec(json!({"waitForUpdateTimeout": 3600}))).await;
+    rig.reads("DNSConnector", &home.key(), "UpdateError", "the move was taken back").await;
+    rig.www(&home, "192.0.2.2").await;
+    rig.reads("DNSRecord", &home.key(), "Ready", "").await;
+    home.wait_for(&home.www(), "A", &["192.0.2.2"]).await;
+    assert_eq!((away.corefile().await, away.template().await), (broken, away.workload["spec"]["template"].clone()));
+
+    rig.remove("DNSConnector", &home.key()).await;
+    home.assert_untouched().await;
+}
+
+/// The plugin hides the new zone without a complaint, and each rollback is served at once.
+pub async fn an_edit_that_keeps_running_out_of_time_is_given_up(rig: &Rig) {
+    let coredns = rig.coredns_with("shade", |_, workload| workload["spec"]["replicas"] = 1.into()).await;
+    let plugins = json!(["template ANY ANY hidden.example {\n rcode REFUSED\n}"]);
+    rig.plug(&coredns, json!({"plugins": plugins})).await;
+    rig.put("DNSConnector", &coredns.key(), coredns.spec(json!({"plugins": plugins, "waitForUpdateTimeout": 3}))).await;
+    rig.reads("DNSConnector", &coredns.key(), "Active", "").await;
+    let zone = format!("{SYSTEM}/hidden");
+    rig.zone(&zone, "hidden.example", &coredns).await;
+    rig.reads("DNSZone", &zone, "Refused", "(waitForUpdateTimeout)").await;
+    stays("it is not tried again", A_WHILE, || coredns.our_maps(), coredns.our_maps().await).await;
 }

@@ -45,8 +45,12 @@ async fn faults_never_break_cluster_dns() {
 }
 
 #[tokio::test(flavor = "multi_thread", worker_threads = 2)]
-async fn files_that_turn_fatal_are_taken_back() {
+async fn what_cannot_work_is_taken_back() {
     let rig = Rig::start().await;
     let _operator = rig.operator().await;
-    faults::a_proven_plugin_that_stops_new_pods_is_withdrawn(&rig).await;
+    tokio::join!(
+        Box::pin(faults::a_proven_plugin_that_stops_new_pods_is_withdrawn(&rig)),
+        Box::pin(faults::a_move_that_fails_is_taken_back(&rig)),
+        Box::pin(faults::an_edit_that_keeps_running_out_of_time_is_given_up(&rig)),
+    );
 }
