@@ -65,9 +65,10 @@ struct Envelope<T> {
     result_info: Option<Paging>,
 }
 
-#[derive(Deserialize)]
+#[derive(Clone, Copy, Default, Deserialize)]
 struct Paging {
-    total_count: usize,
+    per_page: Option<usize>,
+    total_count: Option<usize>,
 }
 
 #[derive(Default, Deserialize)]
@@ -130,8 +131,12 @@ impl Client {
                 .extend_pairs([("per_page", per_page.to_string()), ("page", page.to_string())]);
             let fetch =
                 || async { Ok(open::<Vec<T>>(&listing.admit(self.send(Method::GET, url.clone(), None).await?)?)?) };
-            let (items, total) = if page == 1 { fetch().await? } else { patiently(fetch).await? };
-            let is_past_the_end = items.is_empty();
+            let (items, paging) = if page == 1 { fetch().await? } else { patiently(fetch).await? };
+            // Cloudflare documents the total as that of the listing without its filters.
+            if page == 1 && !query.is_empty() && paging.per_page.is_some_and(|size| items.len() < size) {
+                return Ok(items);
+            }
+            let (is_past_the_end, total) = (items.is_empty(), paging.total_count);
             all.extend(items);
             if *expected.get_or_insert(total) != total
                 || is_past_the_end && total.is_some_and(|total| all.len() < total)
@@ -159,11 +164,11 @@ impl Client {
     }
 }
 
-/// The result in a reply's envelope, and the length of the listing that it is a page of.
-fn open<T: DeserializeOwned>(reply: &Reply) -> Result<(T, Option<usize>), Failure> {
+/// The result in a reply's envelope, and what it says of the listing that it is a page of.
+fn open<T: DeserializeOwned>(reply: &Reply) -> Result<(T, Paging), Failure> {
     match reply.status.is_success().then(|| reply.json()).transpose()? {
         Some(Envelope { success: true, result: Some(result), result_info }) => {
-            Ok((result, result_info.map(|paging| paging.total_count)))
+            Ok((result, result_info.unwrap_or_default()))
         }
         _ => Err(failure(reply)),
     }
@@ -184,7 +189,9 @@ fn failure(reply: &Reply) -> Failure {
         errors.iter().flat_map(|problem| std::iter::once(problem).chain(&problem.error_chain)).collect();
     let codes: Vec<_> = problems.iter().map(|problem| problem.code).collect();
     let words: Vec<_> = problems.iter().map(|problem| format!("{} ({})", problem.message, problem.code)).collect();
-    let kind = codes.iter().find_map(|code| kind_of(*code)).filter(|_| reply.status != 429).unwrap_or(reply.kind());
+    // Codes differ between products: 1001 is an unknown zone, but with status 401 a token without rights to tunnels.
+    let is_plain = matches!(reply.status.as_u16(), 401 | 429);
+    let kind = codes.iter().find_map(|code| kind_of(*code)).filter(|_| !is_plain).unwrap_or(reply.kind());
     let advice = if kind == ErrorKind::Credentials { "; check the token and its permissions" } else { "" };
     let error = match words.as_slice() {
         [] => reply.error(),

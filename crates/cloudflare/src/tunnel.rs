@@ -2,7 +2,7 @@
 
 use secrecy::SecretString;
 use serde::de::IgnoredAny;
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::{Map, Value, json};
 use zonewright_net::Method;
 use zonewright_provider::Result;
@@ -10,6 +10,7 @@ use zonewright_provider::Result;
 use crate::{Client, Failure};
 
 const STILL_CONNECTED: u32 = 1022;
+const NO_CONFIGURATION: u32 = 1055;
 
 #[derive(Clone, Debug)]
 pub struct Tunnels {
@@ -23,6 +24,8 @@ pub struct Tunnel {
     pub name: String,
     status: Option<String>,
     config_src: Option<String>,
+    /// The older way to say the same.
+    remote_config: Option<bool>,
 }
 
 impl Tunnel {
@@ -32,14 +35,14 @@ impl Tunnel {
 
     /// Its cloudflared reads a file, and would ignore rules that are stored at Cloudflare.
     pub fn is_configured_locally(&self) -> bool {
-        self.config_src.as_deref() == Some("local")
+        self.config_src.as_deref().map_or(self.remote_config == Some(false), |source| source == "local")
     }
 }
 
 /// A tunnel's whole configuration. What we do not know is written back as it was read.
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]
 pub struct TunnelConfig {
-    #[serde(default)]
+    #[serde(default, deserialize_with = "null_as_empty")]
     pub ingress: Vec<IngressRule>,
     #[serde(flatten)]
     pub rest: Map<String, Value>,
@@ -49,15 +52,19 @@ pub struct TunnelConfig {
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct IngressRule {
-    #[serde(skip_serializing_if = "String::is_empty")]
+    #[serde(skip_serializing_if = "String::is_empty", deserialize_with = "null_as_empty")]
     pub hostname: String,
-    #[serde(skip_serializing_if = "String::is_empty")]
+    #[serde(skip_serializing_if = "String::is_empty", deserialize_with = "null_as_empty")]
     pub path: String,
     pub service: String,
-    #[serde(skip_serializing_if = "Map::is_empty")]
+    #[serde(skip_serializing_if = "Map::is_empty", deserialize_with = "null_as_empty")]
     pub origin_request: Map<String, Value>,
     #[serde(flatten)]
     pub rest: Map<String, Value>,
+}
+
+fn null_as_empty<'de, D: Deserializer<'de>, T: Deserialize<'de> + Default>(field: D) -> Result<T, D::Error> {
+    Option::deserialize(field).map(Option::unwrap_or_default)
 }
 
 impl IngressRule {
@@ -105,8 +112,11 @@ impl Tunnels {
         struct Stored {
             config: Option<TunnelConfig>,
         }
-        let stored: Stored = self.client.call(Method::GET, &self.path(&[id, "configurations"]), None).await?;
-        Ok(stored.config.unwrap_or_default())
+        match self.client.call::<Stored>(Method::GET, &self.path(&[id, "configurations"]), None).await {
+            // A new tunnel has none until the first is put.
+            Err(failure) if failure.codes.contains(&NO_CONFIGURATION) => Ok(TunnelConfig::default()),
+            stored => Ok(stored?.config.unwrap_or_default()),
+        }
     }
 
     pub async fn set_config(&self, id: &str, config: &TunnelConfig) -> Result<()> {

@@ -3,7 +3,7 @@
 use std::time::{Duration, Instant};
 
 use serde_json::json;
-use zonewright_cloudflare::{COMMENT, Cloudflare, Config, Credentials, Defaults, PROXIED, TAGS};
+use zonewright_cloudflare::{COMMENT, Cloudflare, Config, Credentials, Defaults, PROXIED, TAGS, TunnelConfig};
 use zonewright_conformance::{Hand, Suite, assert_fails_as, record, unlimited};
 use zonewright_core::{Change, RecordType};
 use zonewright_net::Egress;
@@ -149,4 +149,23 @@ async fn a_zone_that_was_there_is_not_noted_as_ours() {
     let zone = provider.create_zone(&"example.org".parse().unwrap(), &ZoneSettings::default(), "us").await.unwrap();
     assert_eq!(provider.describe_zone(&zone).await.unwrap().creator.as_deref(), Some("us"));
     assert!(provider.read(&zone).await.unwrap().sets.iter().all(|set| set.rtype != RecordType::Txt));
+}
+
+#[tokio::test]
+async fn tunnels_are_found_among_others_and_read_whatever_they_leave_out() {
+    let rig = Rig::start().await;
+    let tunnels = rig.provider().tunnels().unwrap();
+    let sparse = json!({"hostname": null, "path": null, "originRequest": null, "service": "http_status:404"});
+    rig.cloud.api().tunnels.add("theirs").config = json!({"ingress": [sparse]});
+    assert!(tunnels.by_name("ours").await.unwrap().is_none());
+    let ours = tunnels.create("ours").await.unwrap();
+    assert_eq!(tunnels.by_id(&ours.id).await.unwrap().unwrap().name, "ours");
+    assert_eq!(tunnels.config(&ours.id).await.unwrap(), TunnelConfig::default());
+    let theirs = tunnels.by_name("theirs").await.unwrap().unwrap();
+    assert!(tunnels.config(&theirs.id).await.unwrap().ingress[0].is_catch_all());
+
+    assert!(tunnels.delete(&theirs.id).await.unwrap());
+    assert!(tunnels.config(&theirs.id).await.is_err(), "another 404 is not an empty configuration");
+    rig.cloud.api().tunnels.are_forbidden = true;
+    assert_eq!(tunnels.by_name("ours").await.unwrap_err().kind, ErrorKind::Credentials);
 }

@@ -1,6 +1,7 @@
 //! Whose credentials a tunnel may use.
 
 use zonewright_api::condition::{Finding, Why};
+use zonewright_api::zone::ProviderKind;
 use zonewright_api::{CloudflareTunnel, DNSProvider, DNSProviderSpec};
 use zonewright_cloudflare::Tunnels;
 use zonewright_core::{Reason, ZoneId};
@@ -87,7 +88,9 @@ fn only_candidate(context: &Context, home: &str) -> Result<Key, Halt> {
 
 /// Whether the zone is known to be at another provider, where a CNAME to a tunnel leads nowhere.
 pub fn is_elsewhere(context: &Context, zone: &ZoneId) -> bool {
-    let provider =
-        context.zones.get(&Key::of_zone(zone)).and_then(|zone| context.providers.get(&Holder::of(&zone).key));
-    provider.is_some_and(|provider| !matches!(provider.spec, DNSProviderSpec::Cloudflare(_)))
+    let Some(Holder { kind, key }) = context.zones.get(&Key::of_zone(zone)).map(|zone| Holder::of(&zone)) else {
+        return false;
+    };
+    kind == ProviderKind::DNSConnector
+        || context.providers.get(&key).is_some_and(|provider| !matches!(provider.spec, DNSProviderSpec::Cloudflare(_)))
 }

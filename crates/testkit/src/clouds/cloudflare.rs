@@ -53,13 +53,18 @@ fn invalid(code: u32, message: &str) -> Reply {
 }
 
 /// The page of `all` that the call asks for. `sizes` are the default and the most.
-pub fn page(call: &Call, all: Vec<Value>, sizes: (usize, usize)) -> Reply {
+fn page(call: &Call, all: Vec<Value>, sizes: (usize, usize)) -> Reply {
+    page_out_of(all.len(), call, &all, sizes)
+}
+
+/// The same, for a listing that gives another total than its length.
+pub fn page_out_of(total: usize, call: &Call, all: &[Value], sizes: (usize, usize)) -> Reply {
     let (number, size) = (call.number("page").unwrap_or(1).max(1), call.number("per_page").unwrap_or(sizes.0));
     let size = size.min(sizes.1).max(1);
     let shown: Vec<_> = all.iter().skip((number - 1) * size).take(size).collect();
     let info = json!({
         "page": number, "per_page": size, "count": shown.len(),
-        "total_count": all.len(), "total_pages": all.len().div_ceil(size),
+        "total_count": total, "total_pages": total.div_ceil(size),
     });
     Reply::new(200, json!({"success": true, "errors": [], "messages": [], "result": shown, "result_info": info}))
 }

@@ -2,12 +2,16 @@
 
 use serde_json::{Value, json};
 
-use super::cloudflare::{failure, page, success};
+use super::cloudflare::{failure, page_out_of, success};
 use super::{Call, Reply, items, text};
 
 /// Deleted ones stay listed, as at Cloudflare.
 #[derive(Default)]
-pub struct Tunnels(pub Vec<Tunnel>);
+pub struct Tunnels {
+    all: Vec<Tunnel>,
+    /// The token has no rights to tunnels.
+    pub are_forbidden: bool,
+}
 
 pub struct Tunnel {
     pub id: String,
@@ -25,8 +29,8 @@ pub struct Tunnel {
 impl Tunnels {
     /// Adds a tunnel as the dashboard would.
     pub fn add(&mut self, name: &str) -> &mut Tunnel {
-        let at = self.0.len();
-        self.0.push(Tunnel {
+        let at = self.all.len();
+        self.all.push(Tunnel {
             id: format!("00000000-0000-4000-8000-{at:012x}"),
             name: name.into(),
             token: format!("stand-in-tunnel-token-{at}"),
@@ -36,22 +40,25 @@ impl Tunnels {
             is_connected: false,
             is_deleted: false,
         });
-        &mut self.0[at]
+        &mut self.all[at]
     }
 
     pub fn live(&mut self) -> impl Iterator<Item = &mut Tunnel> {
-        self.0.iter_mut().filter(|tunnel| !tunnel.is_deleted)
+        self.all.iter_mut().filter(|tunnel| !tunnel.is_deleted)
     }
 
     pub(super) fn answer(&mut self, call: &Call, path: &[&str]) -> Result<Reply, Reply> {
         match (call.method.as_str(), path) {
+            _ if self.are_forbidden => Err(failure(401, 1001, "Not authorized")),
             ("GET", []) => {
                 let passes = |tunnel: &&Tunnel| {
                     let deleted = tunnel.is_deleted.to_string();
                     let fields = [("name", &tunnel.name), ("uuid", &tunnel.id), ("is_deleted", &deleted)];
                     fields.iter().all(|(key, value)| call.param(key).is_none_or(|wanted| wanted == *value))
                 };
-                Ok(page(call, self.0.iter().filter(passes).map(Tunnel::show).collect(), (20, 1000)))
+                let found: Vec<_> = self.all.iter().filter(passes).map(Tunnel::show).collect();
+                // The documented total is that without the filters.
+                Ok(page_out_of(self.all.len(), call, &found, (20, 1000)))
             }
             ("POST", []) => self.create(&call.json()).map(success),
             (_, [id, rest @ ..]) => {
@@ -109,6 +116,9 @@ impl Tunnel {
             ("DELETE", []) => {
                 self.is_deleted = true;
                 return Ok(self.show());
+            }
+            ("GET", ["configurations"]) if self.version == 0 && self.config.is_null() => {
+                return Err(failure(404, 1055, "Configuration for tunnel not found"));
             }
             ("GET", ["configurations"]) => {}
             ("PUT", ["configurations"]) => {

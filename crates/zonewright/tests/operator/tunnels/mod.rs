@@ -5,6 +5,7 @@ mod account;
 use serde_json::{Value, json};
 use zonewright_testkit::clouds::Mishap;
 use zonewright_testkit::kube::condition;
+use zonewright_testkit::{eventually_eq, stays};
 
 use self::account::{Account, NOT_FOUND, TUNNEL, gateway, prefixes, route, service, user};
 use crate::rig::{HOME, Rig, assert_mentions, ready_message};
@@ -32,6 +33,30 @@ async fn tunnels_follow_their_users() {
         a_deleted_namespace_takes_its_tunnel_along(&rig),
     );
     assert!(!rig.operator().log().contains("stand-in-tunnel-token"));
+    Box::pin(a_kill_in_mid_creation_leaves_no_stray_tunnel(&rig)).await;
+}
+
+async fn a_kill_in_mid_creation_leaves_no_stray_tunnel(rig: &Rig) {
+    let (kept, dropped) = tokio::join!(account(rig, "kept"), account(rig, "dropped"));
+    for site in [&kept, &dropped] {
+        // The operator never hears of the tunnel that it has made.
+        let mut is_made = false;
+        site.cloud.misbehave(move |call| {
+            is_made |= call.method == "POST" && call.path().contains(&"cfd_tunnel");
+            (is_made && call.path().contains(&"cfd_tunnel")).then_some(Mishap::FailAfterwards)
+        });
+        site.put(TUNNEL, "main", json!({})).await;
+        eventually_eq("the tunnel is made", || async { site.tunnel_count() }, 1).await;
+    }
+    rig.kill().await;
+
+    user(&kept, "web", "main", "www.$").await;
+    dropped.delete(TUNNEL, "main").await;
+    [&kept, &dropped].iter().for_each(|site| site.cloud.misbehave(|_| None));
+    rig.resume().await;
+    kept.carries(&["www.$"], &["www.$ http://web.kept.svc:80", NOT_FOUND]).await;
+    dropped.gone(TUNNEL, "main").await;
+    assert_eq!((kept.tunnel_count(), dropped.tunnel_count()), (1, 0));
 }
 
 async fn a_tunnel_is_created_run_repaired_and_deleted(rig: &Rig) {
@@ -232,7 +257,7 @@ async fn nothing_is_removed_on_a_guess() {
     let many: Vec<_> = (10..22).map(|number| format!("n{number}.$")).collect();
     user(&braked, "many", "true", &many.join(",")).await;
     let rule_count = || async { braked.remote(|tunnel| tunnel.rules().len()) };
-    zonewright_testkit::eventually_eq("twelve rules and the last", rule_count, Some(13)).await;
+    eventually_eq("twelve rules and the last", rule_count, Some(13)).await;
 
     // The next process finds a typo and a tunnel without its id, and cannot list the routes.
     rig.stop().await;
@@ -250,5 +275,5 @@ async fn nothing_is_removed_on_a_guess() {
     assert_eq!((site.remote(|tunnel| tunnel.version), site.tunnel_count()), (Some(version + 1), 1));
 
     let writes = || async { rig.kube.writes_by(&blind).len() };
-    zonewright_testkit::stays("the writes to Kubernetes", crate::rig::A_WHILE, writes, writes().await).await;
+    stays("the writes to Kubernetes", crate::rig::A_WHILE, writes, writes().await).await;
 }
