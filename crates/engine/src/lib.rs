@@ -32,7 +32,7 @@ pub use subscription::{Changed, Subscription};
 use tokio::sync::{Notify, broadcast, watch};
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
-pub use verify::query;
+pub use verify::{difference, query, servers};
 use zonewright_core::routing::Health;
 use zonewright_core::{ChangeGroup, Name, ObjectRef, RecordSet, Update, ZoneId};
 

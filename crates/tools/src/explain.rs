@@ -6,7 +6,6 @@ use futures::future::join_all;
 use serde_json::json;
 use zonewright_api::hostname::HostnameState;
 use zonewright_core::{Change, ChangeGroup, Name, Outcome, Reason, Served, Standing, Verdict, ZoneId};
-use zonewright_operator::Settings;
 use zonewright_page::trace::{Asker, Bystander, Diagnosis, Line, Stored};
 use zonewright_page::{Health, Trace};
 use zonewright_sources::Idle;
@@ -55,7 +54,7 @@ pub async fn run(args: Args, colour: bool) -> anyhow::Result<ExitCode> {
     settle_outcomes(&mut trace, &preview, recorded);
     trace.bystanders = bystanders(&trace, &preview.objects, &session);
     progress("Asking the name servers");
-    ask_servers(&mut trace, &preview, &installation.settings).await;
+    ask_servers(&mut trace, &preview).await;
 
     let mut diagnosis = trace.diagnosis();
     if installation.presence.is_absent() {
@@ -198,13 +197,13 @@ fn mentions(json: &str, name: &Name) -> bool {
 }
 
 /// What the servers say now outranks what the operator last heard, if all of them can be reached.
-async fn ask_servers(trace: &mut Trace, preview: &Preview, settings: &Settings) {
+async fn ask_servers(trace: &mut Trace, preview: &Preview) {
     for traced in &mut trace.zones {
         let Some(zone) = preview.zone(&traced.id) else { continue };
         let ours: Vec<_> = traced.stored.iter().flatten().filter(|one| one.is_ours).map(|one| &one.set).collect();
-        let served = match servers::of(preview, zone, settings).await {
-            Ok(servers) => {
-                traced.answers = join_all(servers.iter().map(|server| server.compare(&trace.name, &ours))).await;
+        let served = match servers::of(preview, zone).await {
+            Ok(found) => {
+                traced.answers = join_all(found.iter().map(|one| servers::compare(one, &trace.name, &ours))).await;
                 let first = |agrees| traced.answers.iter().find(|answer| answer.agrees == agrees);
                 match (first(Some(false)), first(None)) {
                     (Some(wrong), _) => Served::Mismatch(format!("{} {}", wrong.server, wrong.says).into()),

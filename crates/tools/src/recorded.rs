@@ -44,6 +44,8 @@ struct Metadata {
 struct Spec {
     source: Option<SourceRef>,
     records: Vec<Entry>,
+    /// Of an HTTPProxy.
+    hostnames: Vec<String>,
 }
 
 #[derive(Deserialize)]
@@ -69,8 +71,8 @@ impl Recorded {
             |one: &HostnameStatus| one.state(metadata.generation).unwrap_or_else(|| pending(one.hostname.clone()));
         let mut states: Vec<_> = status.hostname_statuses.iter().map(state).collect();
         let is_cut_short = states.len() >= MAX_LISTED;
-        for entry in spec.records.into_iter().filter(|_| !is_cut_short) {
-            let hostname = Name::parse(&entry.name).map_or(entry.name, |name| name.to_string());
+        for text in spec.records.into_iter().map(|entry| entry.name).chain(spec.hostnames).filter(|_| !is_cut_short) {
+            let hostname = Name::parse(&text).map_or(text, |name| name.to_string());
             if states.len() < MAX_LISTED && !states.iter().any(|state| state.hostname == hostname) {
                 states.push(pending(hostname));
             }
@@ -113,4 +115,18 @@ fn reporting_plurals() -> impl Iterator<Item = &'static str> {
         status.is_some_and(|fields| fields.contains_key("hostnameStatuses"))
     });
     reporting.map(|crd| crd.spec.names.plural.as_str())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_name_that_has_no_status_yet_is_listed_as_pending() {
+        for spec in [r#"{"hostnames": ["WWW.example.com"]}"#, r#"{"records": [{"name": "www.example.com."}]}"#] {
+            let item = RawValue::from_string(format!(r#"{{"spec": {spec}}}"#)).unwrap();
+            let rows: Vec<_> = Recorded::read(&item).rows().map(|row| (row.name, row.state)).collect();
+            assert_eq!(rows, [("www.example.com".into(), "Pending".into())]);
+        }
+    }
 }

@@ -35,7 +35,7 @@ pub(super) async fn ask_all(verifier: &Verifier, servers: &[Server], sets: &[Rec
     for server in servers {
         let Some(address) = server.addresses.first() else { continue };
         for set in sets {
-            match difference(verifier, *address, set).await {
+            match compare(Some(verifier), *address, set).await {
                 Ok(None) => {}
                 Ok(Some(found)) => {
                     return Served::Propagating(format!("{} answers {} with {found}", server.name, set.rtype).into());
@@ -48,9 +48,15 @@ pub(super) async fn ask_all(verifier: &Verifier, servers: &[Server], sets: &[Rec
 }
 
 /// What the server answers, if that is not `set`.
-async fn difference(verifier: &Verifier, server: SocketAddr, set: &RecordSet) -> std::io::Result<Option<String>> {
+pub async fn difference(server: SocketAddr, set: &RecordSet) -> std::io::Result<Option<String>> {
+    compare(None, server, set).await
+}
+
+async fn compare(budget: Option<&Verifier>, server: SocketAddr, set: &RecordSet) -> std::io::Result<Option<String>> {
     let ask = async |rtype| {
-        verifier.take_turn().await;
+        if let Some(budget) = budget {
+            budget.take_turn().await;
+        }
         query::ask(server, &set.name, rtype, query::Recursion::No).await
     };
     let has_address = async || {

@@ -3,11 +3,12 @@
 mod answer;
 mod checks;
 pub mod query;
-mod servers;
+pub mod servers;
 
 use std::sync::Arc;
 use std::time::Duration;
 
+pub use answer::difference;
 pub(crate) use checks::{Check, Checks};
 use futures::StreamExt;
 use parking_lot::Mutex;

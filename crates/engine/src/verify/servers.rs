@@ -13,7 +13,7 @@ const MOST_SERVERS: usize = 13;
 /// Nor more addresses of one than this.
 const MOST_ADDRESSES: usize = 8;
 
-pub(super) struct Server {
+pub struct Server {
     pub name: String,
     /// Any one of them stands for the server.
     pub addresses: Vec<SocketAddr>,
@@ -26,7 +26,7 @@ impl Server {
 }
 
 /// The zone's own NS names, each with the addresses that the zone holds for it.
-pub(super) fn listed_in(mirror: &Mirror, apex: &Name) -> Vec<(Name, Vec<IpAddr>)> {
+pub fn listed_in(mirror: &Mirror, apex: &Name) -> Vec<(Name, Vec<IpAddr>)> {
     let values_at =
         |name: &Name| mirror.at(name.as_str()).iter().flat_map(|set| set.values.iter().map(|value| (set.rtype, value)));
     let names = values_at(apex).filter(|(rtype, _)| *rtype == RecordType::Ns).filter_map(|(_, value)| value.target());
@@ -34,7 +34,7 @@ pub(super) fn listed_in(mirror: &Mirror, apex: &Name) -> Vec<(Name, Vec<IpAddr>)
 }
 
 /// The listed servers, provided that a resolver is sent to one of them.
-pub(super) async fn delegated(
+pub async fn delegated(
     apex: &Name,
     listed: Vec<(Name, Vec<IpAddr>)>,
     resolver: Option<SocketAddr>,

@@ -75,7 +75,7 @@ fn zone_state(zone: &ZoneReport) -> (Health, String, &str) {
     match &zone.trouble {
         Some(trouble) => (Health::of(trouble), trouble.reason.to_string(), &trouble.message),
         None if zone.braked.is_some() => (Health::Broken, "DeletesWaiting".into(), ""),
-        None if zone.has_twin => (Health::Broken, "Twin".into(), "another installation writes with our owner id"),
+        None if zone.has_twin => (Health::Broken, "DuplicateOwner".into(), "another installation has our owner id"),
         None => (Health::Good, "Ready".into(), ""),
     }
 }

@@ -110,7 +110,7 @@ pub async fn run(args: Args, colour: bool) -> anyhow::Result<ExitCode> {
             findings.extend(rights::check(&session, &installation, &preview, args.operator_user).await);
             findings.extend(zones::credentials(&session, &preview).await);
             findings.extend(zones::health(&session, &preview));
-            findings.extend(zones::delegation(&session, &preview, &installation.settings).await);
+            findings.extend(zones::delegation(&session, &preview).await);
             findings.extend(marks::check(&session, &installation, &preview));
         }
         Err(error) => {

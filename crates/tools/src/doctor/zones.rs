@@ -1,6 +1,7 @@
 //! Whether providers take their credentials, and zones are read and delegated.
 
 use futures::future::join_all;
+use futures::{StreamExt, stream};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
 use zonewright_api::DNSProvider;
 use zonewright_api::condition::{self, READY};
@@ -13,6 +14,9 @@ use super::{Check, Finding};
 use crate::preview::{Preview, Zone};
 use crate::servers;
 use crate::session::Session;
+
+/// Each question takes a socket.
+const ZONES_AT_ONCE: usize = 16;
 
 pub fn in_scope<'a>(session: &'a Session, preview: &'a Preview) -> impl Iterator<Item = &'a Zone> {
     preview.zones.iter().filter(|zone| session.covers(zone.object.home()))
@@ -66,6 +70,7 @@ pub fn health(session: &Session, preview: &Preview) -> Vec<Finding> {
             (_, None, Some(trouble)) => {
                 check.problem(format_args!("DNSZone {id}: {}", trouble.message), remedy_for(trouble.reason));
             }
+            (_, None, None) => check.unchecked(format_args!("the operator has not reported on DNSZone {id}")),
             _ => {}
         }
     }
@@ -77,20 +82,17 @@ pub fn health(session: &Session, preview: &Preview) -> Vec<Finding> {
     check.or(format_args!("{} ready", counted(in_scope(session, preview).count(), "zone")))
 }
 
-pub async fn delegation(
-    session: &Session,
-    preview: &Preview,
-    settings: &zonewright_operator::Settings,
-) -> Vec<Finding> {
-    let faults = async |zone: &Zone| match servers::of(preview, zone, settings).await {
-        Ok(servers) => {
-            join_all(servers.iter().map(|server| server.fault(zone.apex()))).await.into_iter().flatten().collect()
+pub async fn delegation(session: &Session, preview: &Preview) -> Vec<Finding> {
+    let faults = async |zone: &Zone| match servers::of(preview, zone).await {
+        Ok(found) => {
+            join_all(found.iter().map(|one| servers::fault(one, zone.apex()))).await.into_iter().flatten().collect()
         }
         Err(fault) => vec![fault],
     };
     let (mut check, mut asked) = (Check::new("Delegation"), 0);
     let zones: Vec<_> = in_scope(session, preview).collect();
-    for (zone, faults) in zones.iter().zip(join_all(zones.iter().map(|zone| faults(zone))).await) {
+    let found: Vec<_> = stream::iter(&zones).map(|zone| faults(zone)).buffered(ZONES_AT_ONCE).collect().await;
+    for (zone, faults) in zones.iter().zip(found) {
         asked += usize::from(faults != [Served::Off]);
         for fault in faults {
             match fault {

@@ -103,7 +103,7 @@ async fn faults(rig: &Rig, site: &Site<'_>) {
     site.ready("DNSZone", "orphan").await;
     let above = zonewright_testkit::PowerDns::start(&["example"]).await;
     let undelegated = rig.says(&format!("doctor --resolver {}", above.dns_address())).await;
-    assert_mentions(&undelegated, &["orphan.example is delegated to no name server"]);
+    assert_mentions(&undelegated, &["orphan.example is not delegated"]);
     let found = rig.says(&format!("doctor --operator-user {}", weak.name)).await;
     let faults =
         ["lacks spec.observeOnly", "may not create events", "DNSProvider shop/wrong", "does not serve lame.example"];
