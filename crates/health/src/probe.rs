@@ -1,7 +1,7 @@
 //! One probe of one value. Each makes a new connection, follows no redirect and reads no body.
 
 use std::io;
-use std::net::SocketAddr;
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr, UdpSocket};
 
 use hyper::header::{CONNECTION, HOST, HeaderValue, USER_AGENT};
 use hyper::{HeaderMap, Request};
@@ -38,11 +38,22 @@ async fn any_address(target: &Target, headers: &HeaderMap, egress: Egress) -> Ve
         Err(error) if error.kind() == io::ErrorKind::PermissionDenied => return Verdict::Blocked(error.to_string()),
         Err(error) => return Verdict::Failing(error.to_string()),
     };
-    let attempts = addresses.into_iter().take(MAX_ADDRESSES).map(|address| Box::pin(ask(target, address, headers)));
-    match futures::future::select_ok(attempts).await {
-        Ok(_) => Verdict::Passing,
-        Err(error) => Verdict::Failing(zonewright_core::excerpt(&error.to_string())),
+    let addresses = &addresses[..addresses.len().min(MAX_ADDRESSES)];
+    let attempts = addresses.iter().map(|address| Box::pin(ask(target, *address, headers)));
+    let Err(error) = futures::future::select_ok(attempts).await else { return Verdict::Passing };
+    let why = zonewright_core::excerpt(&error.to_string());
+    if addresses.iter().any(|address| can_send_to(*address).is_ok()) {
+        Verdict::Failing(why)
+    } else {
+        Verdict::Blocked(format!("this process has no route or socket for it: {why}"))
     }
+}
+
+/// Tells our own lack, such as of IPv6 in this pod, from the network's word that the address is unreachable.
+/// Connecting a UDP socket only looks up the route, and sends nothing.
+fn can_send_to(address: SocketAddr) -> io::Result<()> {
+    let any: IpAddr = if address.is_ipv4() { Ipv4Addr::UNSPECIFIED.into() } else { Ipv6Addr::UNSPECIFIED.into() };
+    UdpSocket::bind((any, 0))?.connect(address)
 }
 
 async fn ask(target: &Target, address: SocketAddr, headers: &HeaderMap) -> io::Result<()> {

@@ -80,6 +80,18 @@ pub async fn a_tenant_reaches_only_the_listed_networks(fleet: &Fleet) {
     eventually_eq("its probes end", probed, None).await;
 }
 
+/// No connection can be made to loopback's broadcast address, as none can to IPv6 from a pod without it.
+pub async fn an_address_without_a_route_from_here_is_not_judged(fleet: &Fleet) {
+    const NO_ROUTE: &str = "127.255.255.255";
+    let (name, port, side) = (&format!("routeless.{PDNS}"), Port::reserve(), &fleet.east);
+    let endpoint = Endpoint::start(1, &port, None).await;
+    side.publish(name, &[&endpoint.ip(), NO_ROUTE], probing(&port, 0)).await;
+    let is_judged = |record: &Value| says(record, "no route") && record["status"]["health"][1]["healthy"] == true;
+    assert_eq!(reason(&side.wait_for("DNSRecord", name, is_judged).await, "Healthy"), "NotProbed");
+    fleet.resolves(name, &[&endpoint.ip(), NO_ROUTE]).await;
+    side.withdraw(name).await;
+}
+
 fn says(record: &Value, words: &str) -> bool {
     record["status"]["health"][0]["message"].as_str().is_some_and(|message| message.contains(words))
 }

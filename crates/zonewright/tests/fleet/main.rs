@@ -29,6 +29,7 @@ async fn two_clusters_serve_one_name() {
         weights_split_the_answers(&fleet).boxed_local(),
         places_choose_the_cluster(&fleet).boxed_local(),
         checks::headers_come_only_from_a_labelled_secret(&fleet).boxed_local(),
+        checks::an_address_without_a_route_from_here_is_not_judged(&fleet).boxed_local(),
         checks::a_tenant_reaches_only_the_listed_networks(&fleet).boxed_local(),
     ];
     for zone in ZONES {
@@ -76,6 +77,8 @@ async fn weights_split_the_answers(fleet: &Fleet) {
     eventually_eq("the name has a LUA record", is_steered, true).await;
     fleet.east.ready(name).await;
     geo::assert_80_to_20(fleet.server(name), name, NOWHERE, [EAST, WEST]).await;
+    let explained = fleet.east.tool(&["explain", name]).await.success();
+    assert!(explained.contains("every name server answers"), "one of its values is enough: {explained}");
 
     fleet.east.publish(name, &[EAST], json!({"routing": {"weight": 0}})).await;
     eventually_eq("weight 0 drains", || fleet.stored(name), [format!("{name}. 300 A {WEST}")]).await;
@@ -111,6 +114,8 @@ async fn a_dead_cluster_expires_and_returns(fleet: &mut Fleet) {
     serves(fleet, &[EAST, WEST], WEST).await;
     join_all(checked.iter().map(|name| fleet.resolves(name, &["127.0.0.1"]))).await;
     nothing_but_heartbeats_is_written(fleet).await;
+    let planned = fleet.west.tool(&["plan"]).await;
+    assert!(planned.stdout.contains("No record changes"), "the failing address stays out: {}", planned.stdout);
 
     fleet.west.operator.kill();
     timed("a killed cluster's addresses leave", serves(fleet, &[EAST], EAST)).await;

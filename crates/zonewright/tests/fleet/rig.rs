@@ -5,7 +5,7 @@ use std::time::Instant;
 
 use serde_json::{Value, json};
 use zonewright_testkit::kube::condition;
-use zonewright_testkit::{Bind, FaultProxy, Kube, PowerDns, Process, Program, Scratch, dns, geo};
+use zonewright_testkit::{Bind, FaultProxy, Finished, Kube, PowerDns, Process, Program, Scratch, dns, geo};
 
 pub const HOME: &str = "zonewright";
 pub const PDNS: &str = "pdns.example";
@@ -91,6 +91,11 @@ impl Side {
         let metadata = json!({"name": name, "namespace": namespace});
         let object = json!({"apiVersion": "zonewright.dev/v1alpha1", "kind": kind, "metadata": metadata, "spec": spec});
         self.kube.apply_json(&object).await;
+    }
+
+    /// One of the commands for people.
+    pub async fn tool(&self, line: &[&str]) -> Finished {
+        zonewright().args(line).path_flag("--kubeconfig", self.kube.kubeconfig()).run().await
     }
 
     pub async fn secret(&self, name: &str, labels: Value, data: Value) {
