@@ -40,6 +40,8 @@ pub(crate) struct Watch {
     looked_at: Option<Instant>,
     has_lost_contact: bool,
     beat_at: Option<Instant>,
+    /// The last `beat_at` for which our own heartbeat was read.
+    peeked_for: Option<Instant>,
     /// When each twin was last seen to write.
     twins: BTreeMap<Arc<str>, Instant>,
     /// Installations that left marks under our owner id, and until when they may answer our beat.
@@ -241,6 +243,14 @@ impl Zone {
             group.mark.extend(Change::between(stored, Some(set)));
         }
         (!group.is_empty()).then(|| Call::Apply { groups: vec![group], seen: self.version.clone() })
+    }
+
+    /// Without compare-and-swap, renewing our heartbeat would overwrite a twin's unseen. So it is read first.
+    pub(super) fn next_peek(&mut self, now: Instant) -> Option<Call> {
+        let due = self.watch.beat_at.filter(|at| *at <= now && !self.capabilities.compare_and_swap)?;
+        self.native()?.installation.as_ref()?;
+        let at = self.stored_own_beat()?.name.clone();
+        (self.watch.peeked_for.replace(due) != Some(due)).then(|| self.read_of([at].into(), Vec::new()))
     }
 
     /// Reads the other owners' heartbeats when that is due.

@@ -193,7 +193,8 @@ impl Zone {
         if !self.unadjusted.is_empty() {
             return self.next_adjustment();
         }
-        let mut call = if may_write { self.next_beat(now) } else { None }.or_else(|| self.next_look(now));
+        let beat = if may_write { self.next_peek(now).or_else(|| self.next_beat(now)) } else { None };
+        let mut call = beat.or_else(|| self.next_look(now));
         while may_write && call.is_none() {
             let was_empty = self.queue.is_empty();
             call = self.next_batch(world);

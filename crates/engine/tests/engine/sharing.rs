@@ -90,6 +90,21 @@ async fn twins_find_each_other_and_delete_nothing() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn twins_find_each_other_however_their_heartbeats_fall() {
+    for millis in [10, 500, 990] {
+        let mut first = installation("east", "1", None);
+        first.restart(vec![shares("192.0.2.1")]).await;
+        tokio::time::sleep(Duration::from_millis(5000 + millis)).await;
+        let mut second = installation("east", "2", Some(&first));
+        second.restart(vec![shares("192.0.2.2")]).await;
+        for _ in 0..10 {
+            pass(30).await;
+            assert!(first.zone().has_twin && second.zone().has_twin, "{millis} ms apart");
+        }
+    }
+}
+
+#[tokio::test(start_paused = true)]
 async fn a_rebuilt_cluster_starts_without_a_write_and_tidies_up_after_the_old_one() {
     let mut old = installation("east", "1", None);
     old.restart(fleet("h", 2)).await;
