@@ -129,13 +129,17 @@ impl Worker {
 
     async fn survey(&mut self) -> Result<Site> {
         let State { failures, proven_at, .. } = self.store.state();
-        let has_gone_back = failures.moving.is_some() && failures.generation == self.order.generation;
-        let (spec, mut namespaces) = match proven_at.as_ref().filter(|_| has_gone_back) {
+        let failed_move = failures.moving.as_ref().filter(|_| failures.generation == self.order.generation);
+        let (spec, mut namespaces) = match failed_move.and(proven_at.as_ref()) {
             Some(place) => (place.onto(&self.order.spec), vec![place.namespace.as_str()]),
             None => (self.order.spec.clone(), vec![self.id.namespace.as_str(), &self.settings.coredns_namespace]),
         };
         namespaces.dedup();
-        let site = Site::survey(&self.settings.client, &self.id, &spec, &namespaces).await?;
+        let site = Site::survey(&self.settings.client, &self.id, &spec, &namespaces).await;
+        let site = site.map_err(|trouble| match (trouble, failed_move) {
+            (Trouble::Setup(why), Some(moving)) => Trouble::Setup(format!("{moving}; and at the old place, {why}")),
+            (trouble, _) => trouble,
+        })?;
         self.watches.follow(&self.id, &site);
         let addresses = site.pods.iter().filter_map(serving_address);
         let servers: Vec<_> = addresses.map(|address| SocketAddr::new(address, site.corefile.listener.port)).collect();

@@ -84,8 +84,11 @@ pub fn refusal(what: &str, error: Error) -> Result<Finding> {
         404 => return Ok(Finding::no(Reason::Unsupported, format!("{what} cannot be made; install its CRD"))),
         422 => Reason::Invalid,
         400 | 403 | 405 => Reason::Refused,
-        // Such as somebody's admission webhook that is down, which may last for long.
-        500 => Reason::Pending,
+        // Such as somebody's admission webhook that is down. The rest of such a message differs from call to call.
+        500 => {
+            let start = message.split(": ").take(2).collect::<Vec<_>>().join(": ");
+            return Ok(Finding::no(Reason::Pending, format!("the API server fails to store {what}: {start}")));
+        }
         _ => return Err(error),
     };
     Ok(Finding::no(reason, format!("the API server refuses {what}: {message}")))
