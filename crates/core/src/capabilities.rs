@@ -38,7 +38,7 @@ pub struct Capabilities {
     pub star_inside_label: bool,
     pub creates_zones: bool,
     pub dnssec: bool,
-    /// The zone lives in this process, so every replica writes it, and nobody else does.
+    /// The zone lives in this process, so every replica writes it, and nobody else does. It keeps each set's stamp.
     pub in_process: bool,
     /// The TTL of a set that names none.
     pub default_ttl: u32,

@@ -1,9 +1,9 @@
 //! What a zone holds, as far as we know.
 
-use std::collections::HashMap;
-
+use indexmap::IndexMap;
 use smallvec::SmallVec;
 
+use crate::few::Few;
 use crate::ownership::Mark;
 use crate::{Change, Name, RecordSet, RecordType, SetKey};
 
@@ -11,8 +11,8 @@ use crate::{Change, Name, RecordSet, RecordType, SetKey};
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Mirror {
     /// Sorted by key.
-    sets: HashMap<Name, Box<[RecordSet]>>,
-    marks: HashMap<Name, SmallVec<[Name; 1]>>,
+    sets: IndexMap<Name, Few<RecordSet>>,
+    marks: IndexMap<Name, SmallVec<[Name; 2]>>,
 }
 
 impl Mirror {
@@ -33,7 +33,7 @@ impl Mirror {
     }
 
     pub fn sets(&self) -> impl Iterator<Item = &RecordSet> {
-        self.sets.values().flatten()
+        self.sets.values().flat_map(|sets| sets.iter())
     }
 
     pub fn name_count(&self) -> usize {
@@ -52,12 +52,12 @@ impl Mirror {
         if self.at(name.as_str()) == sets {
             return None;
         }
-        let old = self.sets.remove(name).unwrap_or_default();
+        let old = self.sets.swap_remove(name).unwrap_or_default();
         for mark in old.iter().filter_map(Mark::read) {
             let places = self.marks.entry(mark.name.clone()).or_default();
             places.retain(|at| at != name);
             if places.is_empty() {
-                self.marks.remove(&mark.name);
+                self.marks.swap_remove(&mark.name);
             }
         }
         for mark in sets.iter().filter_map(Mark::read) {
@@ -65,9 +65,9 @@ impl Mirror {
             places.insert(places.partition_point(|at| at < name), name.clone());
         }
         if !sets.is_empty() {
-            self.sets.insert(name.clone(), sets.into());
+            self.sets.insert(name.clone(), sets.into_iter().collect());
         }
-        Some(old)
+        Some(old.into())
     }
 
     /// The sets at the change's name once it is made.

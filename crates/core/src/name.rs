@@ -3,7 +3,8 @@
 use std::borrow::Borrow;
 use std::fmt::{self, Write};
 use std::str::FromStr;
-use std::sync::Arc;
+
+use arcstr::ArcStr;
 
 /// The longest label, in bytes.
 pub const MAX_LABEL: usize = 63;
@@ -12,7 +13,7 @@ pub const MAX_NAME: usize = 253;
 
 /// An absolute domain name: ASCII, lower case, no final dot. The root is the empty string.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct Name(Arc<str>);
+pub struct Name(ArcStr);
 
 /// Why a text is not a domain name.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -35,7 +36,7 @@ pub enum NameError {
 
 impl Name {
     pub fn root() -> Self {
-        Self(Arc::from(""))
+        Self(ArcStr::new())
     }
 
     /// Reads a name that a person wrote: any case, Unicode, with or without a final dot.

@@ -4,33 +4,34 @@ use std::collections::BTreeMap;
 use std::fmt;
 use std::sync::Arc;
 
-use smallvec::SmallVec;
+use arcstr::ArcStr;
 
+use crate::few::Few;
+use crate::ownership::Stamp;
 use crate::{Name, Rdata, RecordType};
 
 /// The largest TTL that DNS allows, in seconds.
 pub const MAX_TTL: u32 = i32::MAX as u32;
 
 /// Tells apart sets of one name and type, where a provider has routing policies.
-pub type SetId = Arc<str>;
+pub type SetId = ArcStr;
 
 /// Values without order or repeats.
 #[derive(Clone, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct Values(SmallVec<[Rdata; 1]>);
+pub struct Values(Few<Rdata>);
 
 impl FromIterator<Rdata> for Values {
     fn from_iter<I: IntoIterator<Item = Rdata>>(values: I) -> Self {
-        let mut values: SmallVec<_> = values.into_iter().collect();
+        let mut values: smallvec::SmallVec<[_; 4]> = values.into_iter().collect();
         values.sort_unstable();
         values.dedup();
-        values.shrink_to_fit();
-        Self(values)
+        Self(values.into_iter().collect())
     }
 }
 
 impl From<Rdata> for Values {
     fn from(value: Rdata) -> Self {
-        Self([value].into())
+        Self(Few::One(value))
     }
 }
 
@@ -127,13 +128,15 @@ pub struct RecordSet {
     pub values: Values,
     pub properties: Properties,
     /// The provider's own note on a stored set (record ids, an etag), handed back to it with each change.
-    pub token: Option<Arc<str>>,
+    pub token: Option<ArcStr>,
+    /// Its owner, in a zone that lives in this process.
+    pub stamp: Option<Arc<Stamp>>,
 }
 
 impl RecordSet {
     pub fn new(name: Name, rtype: RecordType, ttl: u32, values: impl IntoIterator<Item = Rdata>) -> Self {
         let values = values.into_iter().collect();
-        Self { name, rtype, set_id: None, ttl, values, properties: Properties::default(), token: None }
+        Self { name, rtype, set_id: None, ttl, values, properties: Properties::default(), token: None, stamp: None }
     }
 
     pub fn key(&self) -> SetKey {

@@ -26,6 +26,11 @@ impl<'a> ZoneView<'a> {
         }
     }
 
+    /// Whether sets carry their owner, in place of marks.
+    pub fn has_stamps(&self) -> bool {
+        self.capabilities.in_process && self.external_dns().is_none()
+    }
+
     pub(crate) fn manages(&self, rtype: RecordType) -> bool {
         self.external_dns().is_none_or(|rules| rules.manages(rtype))
     }

@@ -4,13 +4,15 @@ use std::collections::BTreeSet;
 use std::fmt;
 use std::sync::Arc;
 
+use arcstr::ArcStr;
+
 use crate::ownership::{TxtRegistry, Writer};
 use crate::routing::Heartbeat;
 use crate::{DomainFilter, Name, RecordType};
 
 /// Names one zone within this process: a DNSZone's `namespace/name`, or a provider's own id.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, serde::Serialize)]
-pub struct ZoneId(pub Arc<str>);
+pub struct ZoneId(pub ArcStr);
 
 impl ZoneId {
     /// The id of a DNSZone.

@@ -80,7 +80,9 @@ impl State {
     }
 
     pub fn reports(&self) -> Vec<Report> {
-        self.objects.values().map(|object| self.report_of(object)).collect()
+        let mut reports: Vec<_> = self.objects.values().map(|object| self.report_of(object)).collect();
+        reports.sort_unstable_by(|a, b| a.request.object.cmp(&b.request.object));
+        reports
     }
 
     pub fn report_of(&self, object: &Object) -> Report {
@@ -98,7 +100,7 @@ impl State {
                 Part::Gone(_) => &mut left_behind,
                 Part::Asks(Role::Home) => &mut homes,
                 Part::Asks(Role::Former) if asker.is_answering => &mut formers,
-                Part::Asks(Role::Unchosen) if asker.outcome.reason == Reason::Stale => &mut formers,
+                Part::Asks(Role::Unchosen) if asker.reason == Reason::Stale => &mut formers,
                 Part::Asks(_) => continue,
             };
             let report = zone.name_report(name, asker);
@@ -129,11 +131,11 @@ impl NameReport {
 
 impl Zone {
     fn name_report(&self, name: &Name, asker: &Asker) -> NameReport {
-        let is_outdated = asker.outcome.reason == Reason::Programmed && self.pace.is_distrusted;
-        let outcome = if is_outdated || asker.outcome == Reason::Pending.into() {
+        let is_outdated = asker.reason == Reason::Programmed && self.pace.is_distrusted;
+        let outcome = if is_outdated || asker.outcome() == Reason::Pending.into() {
             self.trouble().unwrap_or(Reason::Pending.into())
         } else {
-            asker.outcome.clone()
+            asker.outcome()
         };
         let served = self.checks.served(self.slots.get(name).filter(|_| outcome.reason == Reason::Programmed));
         NameReport { name: name.to_string(), zone: Some(self.config.id.clone()), outcome, served }
@@ -148,13 +150,14 @@ impl Zone {
             )
         };
         let own = at_apex.filter(|set| is_the_zones_own(set.rtype)).count();
+        let marks = if self.view(None).is_some_and(|view| view.has_stamps()) { 0 } else { self.owned };
         ZoneReport {
             id: self.config.id.clone(),
             apex: self.config.apex.clone(),
             trouble: self.trouble(),
             names: self.owned,
             sets: self.sets,
-            foreign_sets: self.sets.saturating_sub(own + self.owned_sets + self.owned),
+            foreign_sets: self.sets.saturating_sub(own + self.owned_sets + marks),
             braked: self.brake.braked(),
             has_twin: self.watch.has_twin(),
             expired_owners: self.watch.expired().map(|writer| writer.owner.clone()).collect(),

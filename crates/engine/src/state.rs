@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
 
+use indexmap::IndexMap;
 use smallvec::SmallVec;
 use tokio::time::Instant;
 use zonewright_core::ownership::Holder;
@@ -24,7 +25,7 @@ pub(crate) struct Object {
 pub(crate) struct State {
     pub settings: Settings,
     pub is_open: bool,
-    pub objects: BTreeMap<ObjectRef, Object>,
+    pub objects: IndexMap<ObjectRef, Object>,
     pub zones: BTreeMap<ZoneId, Box<Zone>>,
     pub router: Router,
     /// Every kind that has been reported, with the reason if it cannot be listed.
@@ -47,7 +48,7 @@ impl State {
         Self {
             settings,
             is_open: false,
-            objects: BTreeMap::new(),
+            objects: IndexMap::new(),
             zones: BTreeMap::new(),
             router: Router::default(),
             kinds: BTreeMap::new(),
@@ -141,7 +142,7 @@ impl State {
 
     fn take(&mut self, object: &ObjectRef) -> Option<Object> {
         self.news.object(object);
-        let old = self.objects.remove(object)?;
+        let old = self.objects.swap_remove(object)?;
         if speaks_for_unlisted(&old.request) {
             Holder::forms_of(object).for_each(|holder| drop(self.unlisting.remove(&holder)));
         }

@@ -15,8 +15,8 @@
 mod annotations;
 mod config;
 mod draft;
+mod forever;
 mod index;
-mod intern;
 mod json;
 mod kinds;
 mod pipeline;

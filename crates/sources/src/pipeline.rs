@@ -4,13 +4,12 @@ use std::collections::BTreeMap;
 use std::net::{IpAddr, Ipv4Addr};
 
 use zonewright_core::{
-    Hold, HoldCause, MAX_NAMES_PER_OBJECT, MAX_TTL, Name, Properties, Rdata, RecordType, Request, Values, Verdict,
-    WantedSet, ZoneChoice,
+    Hold, HoldCause, Interner, MAX_NAMES_PER_OBJECT, MAX_TTL, Name, Properties, Rdata, RecordType, Request, Values,
+    Verdict, WantedSet, ZoneChoice,
 };
 
 use crate::annotations::RECORD_TYPE;
 use crate::draft::{Draft, MAX_RECORDS};
-use crate::intern::Interner;
 use crate::targets::Targets;
 use crate::{Config, ConfigError, IpNet};
 

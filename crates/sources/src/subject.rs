@@ -2,11 +2,10 @@
 
 use std::sync::Arc;
 
-use zonewright_core::{Hold, Name, Request};
+use zonewright_core::{Hold, Interner, Name, Request};
 
 use crate::annotations::{Annotations, Settings};
 use crate::draft::Draft;
-use crate::intern::Interner;
 use crate::json::Metadata;
 use crate::pipeline::Pipeline;
 use crate::store::View;

@@ -3,7 +3,7 @@
 use crate::{Kind, ObjectRef, short_hash};
 
 /// What an ownership record says of the object behind it.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Holder {
     /// From a mark. Marks are public, so they hold hashes.
     Hashed { kind: String, namespace: String, object: String },
@@ -16,7 +16,7 @@ impl Holder {
         Self::Hashed {
             kind: object.kind.id.to_owned(),
             namespace: namespace_hash(&object.namespace),
-            object: short_hash([&*object.namespace, &*object.name], 10),
+            object: object_hash(object),
         }
     }
 
@@ -27,7 +27,9 @@ impl Holder {
 
     pub fn is(&self, object: &ObjectRef) -> bool {
         match self {
-            Self::Hashed { .. } => *self == Self::hashed(object),
+            Self::Hashed { object: hash, .. } => {
+                self.is_of_kind(object.kind) && *hash == object_hash(object) && self.is_in(&object.namespace)
+            }
             Self::Resource(_) => self.is_of_kind(object.kind) && self.path() == Some((&object.namespace, &object.name)),
         }
     }
@@ -52,6 +54,10 @@ impl Holder {
         let (_, path) = label.split_once('/')?;
         Some(path.split_once('/').unwrap_or(("", path)))
     }
+}
+
+fn object_hash(object: &ObjectRef) -> String {
+    short_hash([&*object.namespace, &*object.name], 10)
 }
 
 /// 80 bits, so that nobody can make up a namespace that passes for another.

@@ -3,6 +3,7 @@
 mod holder;
 mod mark;
 mod note;
+mod stamp;
 mod tenure;
 mod txt_proofs;
 mod txt_registry;
@@ -12,6 +13,7 @@ pub use holder::Holder;
 pub use mark::Mark;
 pub use note::{Beat, BrakeMark, MARK_LABEL, Writer};
 pub(crate) use note::{escape, unescape};
+pub use stamp::Stamp;
 pub(crate) use tenure::{Form, Proof};
 pub use tenure::{Tenure, Title};
 pub(crate) use txt_proofs::is_ambiguous;

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::txt_proofs::Reader;
-use super::{Holder, Labels, Mark, TxtRegistry, Writer};
+use super::{Holder, Labels, Mark, Stamp, TxtRegistry, Writer};
 use crate::routing::{Branch, Routing, Share, Steering};
 use crate::{Name, ObjectRef, Rdata, RecordSet, RecordType, Rules, SetKey, WantedSet, ZoneView};
 
@@ -29,7 +29,7 @@ pub(crate) enum Form {
 #[derive(Clone, Debug)]
 pub(crate) struct Proof {
     pub form: Form,
-    /// The TXT set, and the value in it.
+    /// The TXT set, or a stamped one, and the value in it.
     pub at: Name,
     pub key: SetKey,
     pub value: Rdata,
@@ -192,7 +192,7 @@ pub(super) fn title_of(zone: ZoneView<'_>, writer: &Writer) -> Title {
 }
 
 fn marks(zone: ZoneView<'_>, name: &Name) -> Vec<Proof> {
-    let mut marks: Vec<_> = zone.mirror.marks_on(name).collect();
+    let mut marks: Vec<_> = zone.mirror.marks_on(name).chain(Stamp::marks(zone.mirror.at(name.as_str()))).collect();
     // Two writers that raced for a name both marked it. Each sees the same order, so one of them gives way.
     marks.sort_by_key(|(_, mark)| (matches!(title_of(zone, &mark.writer), Title::Takeable(_)), mark.writer.clone()));
     marks

@@ -1,5 +1,7 @@
 //! The names of ExternalDNS's ownership records.
 
+use std::borrow::Cow;
+
 use super::EncryptionKey;
 use crate::{Name, RecordType};
 
@@ -28,16 +30,16 @@ pub struct TxtRegistry {
 impl TxtRegistry {
     /// The types whose ownership ExternalDNS can read back, with their tags.
     const TYPES: [(RecordType, &str); 10] = [
-        (RecordType::A, "a"),
-        (RecordType::Aaaa, "aaaa"),
-        (RecordType::Cname, "cname"),
-        (RecordType::Ns, "ns"),
-        (RecordType::Mx, "mx"),
-        (RecordType::Ptr, "ptr"),
-        (RecordType::Srv, "srv"),
-        (RecordType::Naptr, "naptr"),
-        (RecordType::Txt, "txt"),
-        (RecordType::Dname, "dname"),
+        (RecordType::A, "a-"),
+        (RecordType::Aaaa, "aaaa-"),
+        (RecordType::Cname, "cname-"),
+        (RecordType::Ns, "ns-"),
+        (RecordType::Mx, "mx-"),
+        (RecordType::Ptr, "ptr-"),
+        (RecordType::Srv, "srv-"),
+        (RecordType::Naptr, "naptr-"),
+        (RecordType::Txt, "txt-"),
+        (RecordType::Dname, "dname-"),
     ];
 
     pub(crate) fn types() -> impl Iterator<Item = RecordType> {
@@ -49,7 +51,7 @@ impl TxtRegistry {
         let (before, after) = self.around(rtype)?;
         let (first, rest) = name.as_str().split_at(name.as_str().find('.').unwrap_or(name.as_str().len()));
         let first = self.replacement().filter(|_| first == "*").unwrap_or(first);
-        Some(Name::from_stored(&[&before, first, &after, rest].concat()))
+        Some(Name::from_stored(&[&*before, first, &*after, rest].concat()))
     }
 
     /// Every name and type that a record at `txt_name` could be about. There may be several: `a-b` is the old
@@ -58,10 +60,10 @@ impl TxtRegistry {
         let mut readings = Vec::new();
         for rtype in Self::types().map(Some).chain([None]) {
             let Some((before, after)) = self.around(rtype) else { continue };
-            let Some(inner) = txt_name.as_str().strip_prefix(&before) else { continue };
+            let Some(inner) = txt_name.as_str().strip_prefix(&*before) else { continue };
             let labels = after.matches('.').count();
             let end = inner.match_indices('.').nth(labels).map_or(inner.len(), |(at, _)| at);
-            let Some(first) = inner[..end].strip_suffix(&after).filter(|first| !first.is_empty()) else { continue };
+            let Some(first) = inner[..end].strip_suffix(&*after).filter(|first| !first.is_empty()) else { continue };
             let wildcard = self.replacement().is_some_and(|replacement| replacement.eq_ignore_ascii_case(first));
             for first in [Some(first), wildcard.then_some("*")].into_iter().flatten() {
                 readings.push((Name::from_stored(&[first, &inner[end..]].concat()), rtype));
@@ -75,20 +77,20 @@ impl TxtRegistry {
     }
 
     /// The texts before and after the first label.
-    fn around(&self, rtype: Option<RecordType>) -> Option<(String, String)> {
+    fn around(&self, rtype: Option<RecordType>) -> Option<(Cow<'static, str>, Cow<'static, str>)> {
+        let tag_of =
+            |rtype: RecordType| Self::TYPES.iter().find(|(known, _)| *known == rtype.as_external_dns_sees_it());
+        let tag = if let Some(rtype) = rtype { tag_of(rtype)?.1 } else { "" };
         let (prefix, suffix) = match &self.affix {
-            Affix::None => (String::new(), String::new()),
+            Affix::None => return Some((tag.into(), "".into())),
             Affix::Prefix(prefix) => (prefix.to_ascii_lowercase(), String::new()),
             Affix::Suffix(suffix) => (String::new(), suffix.to_ascii_lowercase()),
         };
-        let is_templated = prefix.contains(PLACEHOLDER) || suffix.contains(PLACEHOLDER);
-        let Some(rtype) = rtype else { return (!is_templated).then_some((prefix, suffix)) };
-        let (_, tag) = Self::TYPES.iter().find(|(known, _)| *known == rtype.as_external_dns_sees_it())?;
-        Some(if is_templated {
-            (prefix.replace(PLACEHOLDER, tag), suffix.replace(PLACEHOLDER, tag))
-        } else {
-            (prefix + tag + "-", suffix)
-        })
+        if !prefix.contains(PLACEHOLDER) && !suffix.contains(PLACEHOLDER) {
+            return Some(((prefix + tag).into(), suffix.into()));
+        }
+        let tag = tag.strip_suffix('-')?;
+        Some((prefix.replace(PLACEHOLDER, tag).into(), suffix.replace(PLACEHOLDER, tag).into()))
     }
 }
 

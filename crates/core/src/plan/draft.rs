@@ -4,8 +4,9 @@
 //! whatever they do not name stays.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
-use crate::ownership::MARK_LABEL;
+use crate::ownership::{MARK_LABEL, Stamp};
 use crate::{Change, ChangeGroup, Name, Properties, Rdata, RecordSet, RecordType, SetKey, Values, ZoneView};
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -52,6 +53,13 @@ impl<'a> Draft<'a> {
             None => current.map(|set| RecordSet { values: others, ..set.clone() }),
         };
         self.edit(self.name, key, Stage::Record, set);
+    }
+
+    pub fn stamp(&mut self, key: &SetKey, stamp: Option<&Arc<Stamp>>) {
+        if let Some(set) = self.current(self.name, key).filter(|set| set.stamp.as_ref() != stamp) {
+            let stamped = RecordSet { stamp: stamp.cloned(), ..set.clone() };
+            self.edit(self.name, key, Stage::Record, Some(stamped));
+        }
     }
 
     pub fn changes_record(&self, key: &SetKey) -> bool {

@@ -201,6 +201,7 @@ fn write_winner(
         values: wanted.values.clone(),
         properties: wanted.properties.clone(),
         token: None,
+        stamp: None,
     };
     draft.set_record(&key, stored, Some(set));
 }

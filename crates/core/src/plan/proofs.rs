@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use super::draft::Draft;
 use super::resolve::{Entry, Winner};
 use super::{Case, Deal};
-use crate::ownership::{Form, Holder, Labels, Mark, Proof, Title, TxtRegistry, is_ambiguous};
+use crate::ownership::{Form, Holder, Labels, Mark, Proof, Stamp, Title, TxtRegistry, is_ambiguous};
 use crate::{Name, Properties, Rdata, RecordType, SetKey, ZoneView};
 
 /// Whom the sets are published for.
@@ -104,6 +104,16 @@ fn writes_blindly(zone: ZoneView<'_>, key: &SetKey, draft: &Draft<'_>) -> bool {
 }
 
 fn write_mark(zone: ZoneView<'_>, stored: Option<&Proof>, mark: &Mark, draft: &mut Draft<'_>) {
+    if !zone.has_stamps() {
+        return write_mark_record(zone, stored, mark, draft);
+    }
+    let (stamp, as_record) = (Stamp::of(mark), stored.filter(|proof| proof.at != mark.name));
+    mark.keys.iter().for_each(|key| draft.stamp(key, stamp.as_ref()));
+    let keys = if stamp.is_some() { BTreeSet::new() } else { mark.keys.clone() };
+    write_mark_record(zone, as_record, &Mark { keys, ..mark.clone() }, draft);
+}
+
+fn write_mark_record(zone: ZoneView<'_>, stored: Option<&Proof>, mark: &Mark, draft: &mut Draft<'_>) {
     let is_restated = mark.writer == zone.config.writer && mark.keys.iter().any(|key| writes_blindly(zone, key, draft));
     if stored.map_or(mark.keys.is_empty(), |proof| proof.mark() == Some(mark) && !is_restated) {
         return;

@@ -36,15 +36,15 @@ const FOREIGN: [&str; 7] = [
 fn zones() -> impl Strategy<Value = (Bench, Vec<RecordSet>)> {
     let affixes = vec![Affix::None, Affix::Prefix("_o.".into()), Affix::Prefix("%{record_type}.".into())];
     let rules = (any::<bool>(), select(affixes), any::<bool>());
-    (rules, any::<bool>(), subsequence(FOREIGN.to_vec(), 0..=3)).prop_map(
-        |((is_native, affix, replaces), atomic, foreign)| {
+    (rules, any::<(bool, bool)>(), subsequence(FOREIGN.to_vec(), 0..=3)).prop_map(
+        |((is_native, affix, replaces), (atomic, in_process), foreign)| {
             let theirs = external_dns(|rules| {
                 rules.managed_types.extend([RecordType::Txt, RecordType::Mx]);
                 let registry = rules.registry.as_mut().unwrap();
                 (registry.affix, registry.wildcard_replacement) = (affix, replaces.then(|| "any".into()));
             });
             let mut zone = Bench::new(if is_native { native("dns/z", "z.test") } else { theirs }, &foreign);
-            zone.capabilities.atomic = atomic;
+            (zone.capabilities.atomic, zone.capabilities.in_process) = (atomic, atomic && in_process);
             (zone, foreign.into_iter().map(set).collect())
         },
     )

@@ -115,7 +115,7 @@ fn write(
         values: combined.values,
         ..RecordSet::new(case.name.clone(), rtype, combined.ttl, [])
     });
-    if set != stored.map(|stored| RecordSet { token: None, ..stored.clone() }) {
+    if set != stored.map(|stored| RecordSet { token: None, stamp: None, ..stored.clone() }) {
         draft.set_record(&rtype.into(), stored, set);
     }
 }

@@ -1,6 +1,6 @@
 //! Which names of a zone are to be checked when, and what was found.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::time::Duration;
 
 use tokio::time::Instant;
@@ -11,7 +11,7 @@ use crate::Verify;
 use crate::backoff::Backoff;
 use crate::state::World;
 use crate::worker::Post;
-use crate::zone::{Slot, Zone};
+use crate::zone::{Slot, Slots, Zone};
 
 /// A name that is served is asked for again after this long.
 const CHECK_AGAIN: Duration = Duration::from_secs(600);
@@ -21,8 +21,9 @@ const PATIENCE: u8 = 12;
 /// The state of one name.
 #[derive(Default)]
 pub(crate) struct Check {
-    /// `None` until the first answer.
-    is_served: Option<Result<(), Box<Served>>>,
+    is_answered: bool,
+    /// What was found, unless the name is served.
+    fault: Option<Box<Served>>,
     /// Changes with the stored records, so that a late answer about older ones is dropped.
     revision: u16,
     failures: u8,
@@ -46,7 +47,7 @@ impl Default for Checks {
 
 impl Checks {
     /// Returns whether that is a change.
-    pub fn configure(&mut self, verify: Verify, slots: &mut BTreeMap<Name, Slot>) -> bool {
+    pub fn configure(&mut self, verify: Verify, slots: &mut Slots) -> bool {
         if self.verify == verify {
             return false;
         }
@@ -61,7 +62,7 @@ impl Checks {
     /// Forgets what was found for a name whose records changed. Returns whether anything had been.
     pub fn reset(&self, slot: &mut Slot) -> bool {
         let revision = slot.check.revision.wrapping_add(1);
-        std::mem::replace(&mut slot.check, Check { revision, ..Check::default() }).is_served.is_some()
+        std::mem::replace(&mut slot.check, Check { revision, ..Check::default() }).is_answered
     }
 
     /// Has a programmed name checked, unless it already is.
@@ -72,7 +73,7 @@ impl Checks {
     }
 
     fn enqueue(&mut self, name: &Name, slot: &mut Slot) -> bool {
-        let is_programmed = slot.askers.iter().any(|asker| asker.outcome.reason == Reason::Programmed);
+        let is_programmed = slot.askers.iter().any(|asker| asker.reason == Reason::Programmed);
         let is_due = self.verify != Verify::Off && is_programmed && !slot.check.is_requested;
         if is_due {
             slot.check.is_requested = true;
@@ -87,11 +88,10 @@ impl Checks {
 
     /// `slot` is `None` for a name that is not programmed.
     pub fn served(&self, slot: Option<&Slot>) -> Served {
-        match (slot.map(|slot| &slot.check.is_served), &self.obstacle) {
+        match (slot.map(|slot| &slot.check), &self.obstacle) {
             _ if self.verify == Verify::Off => Served::Off,
             (Some(_), Some(obstacle)) => obstacle.clone(),
-            (Some(Some(Ok(()))), _) => Served::Yes,
-            (Some(Some(Err(served))), _) => (**served).clone(),
+            (Some(check), _) if check.is_answered => check.fault.as_deref().cloned().unwrap_or(Served::Yes),
             _ => Served::Unchecked,
         }
     }
@@ -126,15 +126,15 @@ impl Zone {
         };
         let check = &mut slot.check;
         check.failures = if served == Served::Yes { 0 } else { check.failures.saturating_add(1) };
-        let is_served = Some(match served {
-            Served::Yes => Ok(()),
-            Served::Propagating(why) if check.failures > PATIENCE => Err(Box::new(Served::Mismatch(why))),
-            other => Err(Box::new(other)),
-        });
+        let fault = match served {
+            Served::Yes => None,
+            Served::Propagating(why) if check.failures > PATIENCE => Some(Box::new(Served::Mismatch(why))),
+            other => Some(Box::new(other)),
+        };
         let pause = if check.failures == 0 { CHECK_AGAIN } else { Backoff::QUERY.after(check.failures.into()) };
         self.checks.later.insert((world.now + pause, question.name.clone(), question.revision));
-        if check.is_served != is_served {
-            check.is_served = is_served;
+        if !check.is_answered || check.fault != fault {
+            (check.is_answered, check.fault) = (true, fault);
             slot.askers.iter().for_each(|asker| world.state.news.object(&asker.request.object));
         }
     }

@@ -188,12 +188,12 @@ impl Zone {
             let view =
                 ZoneView { config, capabilities, mirror: self.mirror.as_ref()?, parent: None, company: Company::NONE };
             for asker in self.slots.get_mut(&name).into_iter().flat_map(|slot| &mut slot.askers) {
-                let (Some(Verdict::Publish(claim)), None) = (asker.request.verdict(&name), &asker.adjusted) else {
+                let (Some(Verdict::Publish(claim)), None) = (asker.request.verdict(&name), asker.adjusted()) else {
                     continue;
                 };
                 let Some(claim) = self.config.permit(&asker.request, &name, claim).claim else { continue };
                 match reshape(view, &name, &asker.request, &claim) {
-                    sets if sets.is_empty() => asker.adjusted = Some(Box::new(Ok(claim))),
+                    sets if sets.is_empty() => asker.edit(|details| details.adjusted = Some(Ok(claim))),
                     sets => {
                         claims.push((name.clone(), sets.into()));
                         objects.push(asker.request.clone());

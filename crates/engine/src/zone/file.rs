@@ -44,15 +44,15 @@ impl Zone {
                     asker.last = last;
                     asker.reached |=
                         fate == Fate::Done || matches!(&fate, Fate::Otherwise(held) if held.reason == Reason::Stale);
-                    refusal.unwrap_or_else(|| outcome_of(fate, &asker.outcome, &unwritten, slot.unsynced > 0))
+                    refusal.unwrap_or_else(|| outcome_of(fate, &asker.outcome(), &unwritten, slot.unsynced > 0))
                 }
                 (Say::Abstains(outcome, _), Part::Asks(_)) => outcome,
                 _ => unwritten.clone(),
             };
             asker.reached |= tenure.holders().any(|holder| holder.is(&asker.request.object));
-            if asker.outcome != outcome {
+            if asker.outcome() != outcome {
                 log_outcome(name, &asker.request, &outcome);
-                asker.outcome = outcome;
+                asker.set_outcome(outcome);
                 world.state.news.object(&asker.request.object);
                 has_news = true;
             }
@@ -107,7 +107,7 @@ impl Zone {
             self.note_sharing(name, None, world.now);
             self.brake.note(name, false, world.now, true);
             self.queue.remove(name);
-            self.slots.remove(name);
+            self.slots.swap_remove(name);
         }
     }
 }

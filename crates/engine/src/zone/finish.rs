@@ -88,7 +88,8 @@ impl Zone {
             let askers = self.slots.get_mut(&name).into_iter().flat_map(|slot| &mut slot.askers);
             let mut askers = askers.filter(|asker| asker.request.object == request.object);
             if let Some(asker) = askers.next().filter(|asker| asker.request.verdict(&name) == request.verdict(&name)) {
-                asker.adjusted = Some(Box::new(result.unwrap_or_else(|| Err("the provider drops this record".into()))));
+                let result = result.unwrap_or_else(|| Err("the provider drops this record".into()));
+                asker.edit(|details| details.adjusted = Some(result));
             }
             self.dirty.insert(name);
         }

@@ -12,12 +12,12 @@ mod schedule;
 mod slot;
 mod survey;
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 use std::time::Duration;
 
 pub(crate) use schedule::Step;
-pub(crate) use slot::{Asker, Part, Slot};
+pub(crate) use slot::{Asker, Part, Slot, Slots};
 use tokio::sync::Notify;
 use tokio::time::Instant;
 use zonewright_core::ownership::Holder;
@@ -43,8 +43,7 @@ pub(crate) struct Zone {
 
     pub mirror: Option<Mirror>,
     version: Option<Version>,
-    /// Every name that is asked for, or ours.
-    pub slots: BTreeMap<Name, Slot>,
+    pub slots: Slots,
     pub owned: usize,
     pub owned_sets: usize,
     pub sets: usize,
@@ -78,7 +77,7 @@ impl Zone {
             approved: None,
             mirror: None,
             version: None,
-            slots: BTreeMap::new(),
+            slots: Slots::new(),
             owned: 0,
             owned_sets: 0,
             sets: 0,
@@ -119,7 +118,10 @@ impl Zone {
             self.slots.values_mut().for_each(|slot| (slot.retry, slot.unsynced) = (None, 0));
         }
         if is_moved || is_reconfigured {
-            self.slots.values_mut().flat_map(|slot| &mut slot.askers).for_each(|asker| asker.adjusted = None);
+            self.slots
+                .values_mut()
+                .flat_map(|slot| &mut slot.askers)
+                .for_each(|asker| asker.edit(|details| details.adjusted = None));
         }
         (self.config, self.backend, self.observe_only) = (Arc::new(setup.config), setup.backend, setup.observe_only);
         self.review_all();

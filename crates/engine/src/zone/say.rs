@@ -25,9 +25,9 @@ impl Zone {
         for asker in self.slots.get_mut(name).into_iter().flat_map(|slot| &mut slot.askers) {
             let cause = hold_of(&asker.request, name).map(|hold| hold.cause);
             if cause != Some(HoldCause::NoAddress) {
-                asker.held_since = None;
-            } else if asker.held_since.is_none() {
-                asker.held_since = Some(world.now);
+                asker.edit(|details| details.held_since = None);
+            } else if asker.held_since().is_none() {
+                asker.edit(|details| details.held_since = Some(world.now));
                 self.timers.insert((world.now + world.state.settings.hold_limit, name.clone()));
             }
         }
@@ -57,7 +57,7 @@ impl Zone {
         let Some(Verdict::Publish(claim)) = request.verdict(name) else {
             let Some(hold) = hold_of(request, name) else { return abstains(Certainty::Inferred) };
             let has_run_out =
-                asker.held_since.is_some_and(|since| since + world.state.settings.hold_limit <= world.now);
+                asker.held_since().is_some_and(|since| since + world.state.settings.hold_limit <= world.now);
             return if has_run_out || !self.config.admits(&request.object.namespace, name) {
                 let reason = if hold.cause == HoldCause::Invalid { Reason::Invalid } else { Reason::Pending };
                 Say::Abstains(Outcome::new(reason, hold.message), Certainty::Inferred)
@@ -66,7 +66,7 @@ impl Zone {
             };
         };
         let permit = self.config.permit(request, name, claim);
-        let stance = match (permit.claim, asker.adjusted.as_deref()) {
+        let stance = match (permit.claim, asker.adjusted()) {
             (None, _) => {
                 return Say::Abstains(permit.refusal.unwrap_or(Reason::NotAllowed.into()), Certainty::Inferred);
             }
@@ -92,7 +92,7 @@ impl Zone {
         let route = state.router.route(request, name);
         let homes = route.zones.iter().filter(|(config, role)| *role == Role::Home && config.view == self.config.view);
         let mut askers = homes.filter_map(|(config, _)| state.zones.get(&config.id)?.asker(name, &request.object));
-        askers.any(|asker| asker.outcome.reason == Reason::Programmed)
+        askers.any(|asker| asker.reason == Reason::Programmed)
             && (self.delegates(name) || self.askers(name).iter().any(asks_for_delegation))
     }
 }

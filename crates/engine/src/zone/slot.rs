@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use indexmap::IndexMap;
 use smallvec::SmallVec;
 use tokio::time::Instant;
 use zonewright_core::ownership::Holder;
@@ -30,24 +31,54 @@ impl Part {
 pub(crate) struct Asker {
     pub request: Arc<Request>,
     pub part: Part,
-    pub outcome: Outcome,
+    pub reason: Reason,
     /// What it last published here; `None` if we do not know.
     pub last: Option<Claim>,
-    /// Its claim as the provider will store it.
-    pub adjusted: Option<Box<Result<Claim, String>>>,
-    /// Since when it has had no address.
-    pub held_since: Option<Instant>,
     /// Something of it is stored here, or a write was tried.
     pub reached: bool,
     /// A former zone still has the name, and the world is still sent here for it.
     pub is_answering: bool,
+    details: Option<Box<Details>>,
+}
+
+/// What most askers lack, kept apart so that they stay small.
+#[derive(Default, PartialEq)]
+pub(crate) struct Details {
+    message: Arc<str>,
+    /// Its claim as the provider will store it.
+    pub adjusted: Option<Result<Claim, String>>,
+    /// Since when it has had no address.
+    pub held_since: Option<Instant>,
 }
 
 impl Asker {
+    pub fn outcome(&self) -> Outcome {
+        Outcome::new(self.reason, self.details.as_ref().map(|details| details.message.clone()).unwrap_or_default())
+    }
+
+    pub fn set_outcome(&mut self, Outcome { reason, message }: Outcome) {
+        self.reason = reason;
+        self.edit(|details| details.message = message);
+    }
+
+    pub fn adjusted(&self) -> Option<&Result<Claim, String>> {
+        self.details.as_ref()?.adjusted.as_ref()
+    }
+
+    pub fn held_since(&self) -> Option<Instant> {
+        self.details.as_ref()?.held_since
+    }
+
+    pub fn edit(&mut self, edit: impl FnOnce(&mut Details)) {
+        let mut details = self.details.take().map(|details| *details).unwrap_or_default();
+        edit(&mut details);
+        self.details = (details != Details::default()).then(|| Box::new(details));
+    }
+
     /// Whether a write to the name is on its behalf.
     pub fn is_writing(&self) -> bool {
         matches!(self.part, Part::Asks(Role::Home))
-            && self.outcome.standing() == Standing::Waiting
+            && self.reason.standing() == Standing::Waiting
             && self.last.as_ref().is_some_and(|claim| !claim.is_empty())
     }
 }
@@ -58,6 +89,9 @@ pub(crate) struct Retry {
     pub failures: u32,
     pub at: Instant,
 }
+
+/// Every name of a zone that is asked for, or ours. A tree would stand half empty.
+pub(crate) type Slots = IndexMap<Name, Slot>;
 
 #[derive(Default)]
 pub(crate) struct Slot {
@@ -87,12 +121,11 @@ impl Slot {
             self.askers.push(Asker {
                 request: request.clone(),
                 part,
-                outcome: Reason::Pending.into(),
+                reason: Reason::Pending,
                 last: is_new.then(Claim::default),
-                adjusted: None,
-                held_since: None,
                 reached: false,
                 is_answering: false,
+                details: None,
             });
             return true;
         };
@@ -101,7 +134,8 @@ impl Slot {
             && old.verdict(name) == request.verdict(name)
             && (request.verdict(name).is_some() || old.hold_on_unlisted() == request.hold_on_unlisted());
         if !is_same_ask {
-            (asker.outcome, asker.adjusted) = (Reason::Pending.into(), None);
+            asker.set_outcome(Reason::Pending.into());
+            asker.edit(|details| details.adjusted = None);
         }
         !is_same_ask || (old.adopt, old.created) != (request.adopt, request.created)
     }

@@ -124,7 +124,7 @@ impl Endpoint {
     fn to_stored(&self) -> RecordSet {
         let WantedSet { rtype, set_id, ttl, values, properties, .. } = self.to_wanted();
         let token = serde_json::to_string(self).ok().map(Into::into);
-        RecordSet { name: self.name(), rtype, set_id, ttl: ttl.unwrap_or(0), values, properties, token }
+        RecordSet { name: self.name(), rtype, set_id, ttl: ttl.unwrap_or(0), values, properties, token, stamp: None }
     }
 }
 

@@ -4,7 +4,7 @@ use zonewright_core::routing::Steering;
 use zonewright_core::{Change, Name, Rdata, RecordSet, RecordType};
 use zonewright_provider::{Error, ErrorKind, Result, ZoneSettings};
 
-use crate::store::{Catalog, Client, DeadEnd, Node, ZoneData};
+use crate::store::{Catalog, Client, DeadEnd, Node, Record, ZoneData};
 
 /// Leaves room in a message of 65,535 bytes for the question and the CNAMEs that lead to the set.
 const MAX_SET_BYTES: usize = 60_000;
@@ -37,8 +37,8 @@ pub fn check_change(zone: &ZoneData, change: &Change) -> Result<()> {
         return Err(refusal(set, &problem));
     }
     let stored = zone.node(set.name.as_str()).map_or(&[][..], |node| node.of(set.rtype));
-    let expected = change.before().into_iter().flat_map(|old| old.values.iter().map(|value| (old.ttl, value)));
-    if !stored.iter().map(|record| (record.ttl, &record.value)).eq(expected) {
+    let expected = change.before().into_iter().flat_map(|old| Record::all(old, &old.values));
+    if !stored.iter().cloned().eq(expected) {
         return Err(Error::new(ErrorKind::Stale, format!("{} {} changed since it was read", set.name, set.rtype)));
     }
     Ok(())

@@ -1,5 +1,8 @@
 //! The records at one name.
 
+use std::sync::Arc;
+
+use zonewright_core::ownership::Stamp;
 use zonewright_core::{Name, Properties, Rdata, RecordSet, RecordType};
 
 use super::{Client, Steered};
@@ -9,11 +12,17 @@ pub struct Record {
     pub rtype: RecordType,
     pub ttl: u32,
     pub value: Rdata,
+    pub stamp: Option<Arc<Stamp>>,
 }
 
 impl Record {
     pub fn all<'a>(set: &'a RecordSet, values: &'a [Rdata]) -> impl Iterator<Item = Self> + 'a {
-        values.iter().map(|value| Self { rtype: set.rtype, ttl: set.ttl, value: value.clone() })
+        values.iter().map(|value| Self {
+            rtype: set.rtype,
+            ttl: set.ttl,
+            value: value.clone(),
+            stamp: set.stamp.clone(),
+        })
     }
 }
 
@@ -85,6 +94,7 @@ impl Node {
     pub fn sets<'a>(&'a self, name: &'a Name) -> impl Iterator<Item = RecordSet> + 'a {
         self.groups().map(|group| RecordSet {
             properties: self.properties(group[0].rtype),
+            stamp: group[0].stamp.clone(),
             ..RecordSet::new(
                 name.clone(),
                 group[0].rtype,

@@ -2,11 +2,10 @@
 
 use std::sync::Arc;
 
-use zonewright_core::{Hold, ObjectRef, Request};
+use zonewright_core::{Hold, Interner, ObjectRef, Request};
 
 use super::dependents::Dependent;
 use crate::annotations::Annotations;
-use crate::intern::Interner;
 use crate::json::{self, Metadata};
 use crate::kinds::records::is_derived;
 use crate::kinds::{Asks, Feed};

@@ -10,14 +10,14 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::net::IpAddr;
 use std::sync::Arc;
 
-use zonewright_core::{Certainty, Kind, Name, ObjectRef, Request, Update};
+use zonewright_core::{Certainty, Interner, Kind, Name, ObjectRef, Request, Update};
 
 use self::dependents::Dependents;
 use self::exposures::Exposures;
 use self::intake::{Asking, Intake, Item};
 use self::ledger::Ledger;
 use self::namespaces::Namespaces;
-use crate::intern::{Interner, forever};
+use crate::forever::forever;
 use crate::kinds::{self, Feed};
 use crate::pipeline::Pipeline;
 use crate::store::{Health, Role, Store, Topic, View, downcast};

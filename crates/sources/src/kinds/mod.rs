@@ -16,7 +16,7 @@ use std::sync::Arc;
 
 use zonewright_core::{Hold, Kind};
 
-use crate::intern::forever;
+use crate::forever::forever;
 use crate::store::{Referent, Role, Stored};
 use crate::subject::{Asker, Object, Stop};
 use crate::{Config, ConfigError, Resource, Source};

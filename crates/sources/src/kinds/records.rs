@@ -11,7 +11,7 @@ use zonewright_core::{
 use super::public_address::PublicAddress;
 use super::{Feed, group_and_version};
 use crate::draft::Draft;
-use crate::intern::forever;
+use crate::forever::forever;
 use crate::json::{self, Body, Unread, shapes};
 use crate::routing::{self, CheckSpec, RoutingSpec};
 use crate::subject::{Asker, Object, Stop};

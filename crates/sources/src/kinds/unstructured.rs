@@ -3,7 +3,7 @@
 use zonewright_core::Kind;
 
 use super::Feed;
-use crate::intern::forever;
+use crate::forever::forever;
 use crate::subject::{Asker, Object, Stop};
 use crate::{Config, ConfigError, Idle, Resource, Source};
 

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::sync::{Arc, Mutex, PoisonError};
 
-pub(crate) struct Interner<T: ?Sized>(Mutex<Pool<T>>);
+pub struct Interner<T: ?Sized>(Mutex<Pool<T>>);
 
 struct Pool<T: ?Sized> {
     values: BTreeSet<Arc<T>>,
@@ -12,6 +12,12 @@ struct Pool<T: ?Sized> {
 
 impl<T: ?Sized> Default for Interner<T> {
     fn default() -> Self {
+        Self::new()
+    }
+}
+
+impl<T: ?Sized> Interner<T> {
+    pub const fn new() -> Self {
         Self(Mutex::new(Pool { values: BTreeSet::new(), sweep_at: 0 }))
     }
 }
@@ -29,15 +35,4 @@ impl<T: ?Sized + Ord> Interner<T> {
         pool.values.insert(value.clone());
         value
     }
-}
-
-/// For the few texts that discovery or flags give and that kinds need for good. Each is leaked once.
-pub(crate) fn forever(text: &str) -> &'static str {
-    static TEXTS: Mutex<BTreeSet<&str>> = Mutex::new(BTreeSet::new());
-    let mut texts = TEXTS.lock().unwrap_or_else(PoisonError::into_inner);
-    texts.get(text).copied().unwrap_or_else(|| {
-        let leaked = &*String::leak(text.to_owned());
-        texts.insert(leaked);
-        leaked
-    })
 }
