@@ -10,7 +10,8 @@ use serde_json::{Value, json};
 use zonewright_testkit::{FaultProxy, Kube, PowerDns, Program, dns};
 
 const INGRESSES: &str = "/apis/networking.k8s.io/v1/namespaces/default/ingresses";
-const PATIENCE: Duration = Duration::from_secs(600);
+const RECORDS: &str = "/apis/zonewright.dev/v1alpha1/namespaces/default/dnsrecords";
+pub const PATIENCE: Duration = Duration::from_secs(600);
 pub const FIRST_ADDRESS: Ipv4Addr = Ipv4Addr::new(192, 0, 2, 1);
 
 pub struct Lab {
@@ -19,29 +20,58 @@ pub struct Lab {
     /// Between the programs and PowerDNS, to count their traffic.
     pub meter: FaultProxy,
     pub names: usize,
-    zones: usize,
+    /// The names are spread over this many domains.
+    domains: usize,
+    /// Each domain is a zone. Otherwise one zone holds them all.
+    pub is_split: bool,
 }
 
 impl Lab {
-    pub async fn start(names: usize, zones: usize) -> anyhow::Result<Self> {
+    pub async fn start(names: usize, domains: usize) -> anyhow::Result<Self> {
         // ExternalDNS cannot split its first write.
         let (kube, pdns) =
             tokio::join!(Kube::start(), PowerDns::builder().setting("webserver-max-bodysize=200").start());
-        let lab = Self { meter: FaultProxy::start(pdns.url()).await, kube, pdns, names, zones };
-        each(0..names, |number| lab.create(number)).await?;
+        let mut lab =
+            Self { meter: FaultProxy::start(pdns.url()).await, kube, pdns, names: 0, domains, is_split: true };
+        lab.grow_to(names).await?;
         Ok(lab)
     }
 
+    pub async fn grow_to(&mut self, names: usize) -> anyhow::Result<()> {
+        each(self.names..names, |number| self.create(number)).await?;
+        self.names = names;
+        Ok(())
+    }
+
+    pub fn zones(&self) -> usize {
+        if self.is_split { self.domains } else { 1 }
+    }
+
+    fn domain(&self, number: usize) -> String {
+        format!("zone{}.test", number % self.domains)
+    }
+
     fn zone(&self, number: usize) -> String {
-        format!("zone{}.test", number % self.zones)
+        if self.is_split { self.domain(number) } else { "test".into() }
     }
 
     pub fn host(&self, number: usize) -> String {
-        format!("site{number}.{}", self.zone(number))
+        format!("site{number}.{}", self.domain(number))
     }
 
     async fn send(&self, method: &str, path: &str, body: Option<Value>) -> anyhow::Result<()> {
-        self.kube.call(method, &format!("{INGRESSES}{path}"), body).await.result().map(drop).map_err(|why| anyhow!(why))
+        self.call(method, &format!("{INGRESSES}{path}"), body).await.map(drop)
+    }
+
+    pub async fn call(&self, method: &str, path: &str, body: Option<Value>) -> anyhow::Result<Value> {
+        self.kube.call(method, path, body).await.result().map_err(|why| anyhow!(why))
+    }
+
+    /// How many Ingresses have their derived DNSRecord.
+    pub async fn derived_records(&self) -> anyhow::Result<usize> {
+        let page = self.call("GET", &format!("{RECORDS}?limit=1"), None).await?;
+        let further = page["metadata"]["remainingItemCount"].as_u64().unwrap_or(0);
+        Ok(page["items"].as_array().map_or(0, Vec::len) + further as usize)
     }
 
     pub async fn create(&self, number: usize) -> anyhow::Result<()> {
@@ -76,7 +106,7 @@ impl Lab {
         for zone in self.pdns.zones().await {
             self.pdns.delete_zone(&zone).await;
         }
-        for number in 0..self.zones {
+        for number in 0..self.zones() {
             self.pdns.create_zone(&self.zone(number)).await;
             self.edit_zone("PUT", number, json!({"api_rectify": rectify})).await?;
         }
@@ -126,7 +156,7 @@ impl Lab {
         self.kube.apply_json(&secret).await;
         let powerdns = json!({"url": self.meter.url(), "apiKeySecretRef": {"name": "pdns", "key": "key"}});
         self.kube.apply_json(&object("DNSProvider", "pdns", json!({"powerdns": powerdns}))).await;
-        for number in 0..self.zones {
+        for number in 0..self.zones() {
             let spec = json!({
                 "domainName": self.zone(number),
                 "providerRef": {"name": "pdns"},

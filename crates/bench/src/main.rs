@@ -1,10 +1,13 @@
 //! Measures a release build of zonewright on real servers. Linux only, since it reads `/proc`.
 
 mod lab;
+mod measure;
+mod scale;
 mod server;
 mod soak;
 mod sync;
 mod table;
+mod unrelated;
 mod usage;
 
 use std::path::PathBuf;
@@ -25,6 +28,10 @@ struct Arguments {
 enum Benchmark {
     /// From an Ingress to a PowerDNS answer: latency, traffic, CPU and memory
     Sync(sync::Options),
+    /// The same with ten times the names, in one zone and in many
+    Scale(scale::Options),
+    /// The operator's memory among many Pods and Secrets
+    Unrelated(unrelated::Options),
     /// The built-in name server under dnsperf, beside CoreDNS
     Server(server::Options),
     /// Churn while the operator, the API server and PowerDNS are killed in turn
@@ -38,6 +45,8 @@ async fn main() -> anyhow::Result<()> {
     let zonewright = zonewright.canonicalize()?;
     match benchmark {
         Benchmark::Sync(options) => sync::run(&zonewright, &options).await,
+        Benchmark::Scale(options) => scale::run(&zonewright, &options).await,
+        Benchmark::Unrelated(options) => unrelated::run(&zonewright, &options).await,
         Benchmark::Server(options) => server::run(&zonewright, &options).await,
         Benchmark::Soak(options) => soak::run(&zonewright, &options).await,
     }

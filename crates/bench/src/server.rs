@@ -8,7 +8,8 @@ use anyhow::Context;
 use serde_json::{Value, json};
 use zonewright_testkit::{CoreDns, Port, Process, Program, Scratch, dns};
 
-use crate::{table, usage};
+use crate::table::{self, Figure};
+use crate::{measure, usage};
 
 const ZONE: &str = "big.test";
 const NAMES_PER_FILE: usize = 1000;
@@ -66,14 +67,11 @@ fn records(name: &str, hosts: &[String], address: &str) -> String {
     manifest("DNSRecord", name, json!({"records": records}))
 }
 
-async fn load(
-    server: &Process,
-    address: SocketAddr,
-    queries: &Path,
-    seconds: u32,
-) -> anyhow::Result<Vec<(&'static str, f64)>> {
+async fn load(server: &Process, address: SocketAddr, queries: &Path, seconds: u32) -> anyhow::Result<Vec<Figure>> {
     let flags = ["-s", &address.ip().to_string(), "-p", &address.port().to_string(), "-l", &seconds.to_string(), "-d"];
+    let before = usage::cpu(server)?;
     let report = Program::new("dnsperf").args(flags).arg(queries).run().await.success();
+    let cpu = usage::cpu(server)?.saturating_sub(before);
     let figure = |label: &str| {
         let rest = report.lines().find_map(|line| line.trim().strip_prefix(label));
         rest.and_then(|rest| rest.split_whitespace().next()?.parse().ok())
@@ -86,6 +84,7 @@ async fn load(
     Ok(vec![
         ("Queries a second", figure("Queries per second:")?),
         ("Queries lost", figure("Queries lost:")?),
-        ("Peak memory, MiB", usage::peak_mib(server)?),
+        ("Server CPU per query, µs", cpu.as_secs_f64() * 1e6 / figure("Queries completed:")?),
+        measure::memory(server)?,
     ])
 }

@@ -1,4 +1,5 @@
-//! Churn while the operator, the API server and PowerDNS are killed in turn. Fails on one wrong answer.
+//! Churn while the operator, the API server and PowerDNS are killed in turn. Fails on one wrong answer, or
+//! on memory that keeps growing.
 
 use std::collections::BTreeMap;
 use std::net::Ipv4Addr;
@@ -16,12 +17,14 @@ const STABLE: usize = 200;
 const CHURNING: usize = 200;
 const CHURN_FOR: Duration = Duration::from_secs(4);
 const DOWN_FOR: Duration = Duration::from_secs(2);
+/// How much the peak may still grow once code and caches are warm.
+const LEVEL: f64 = 1.05;
 const POLL: Duration = Duration::from_millis(50);
 
 #[derive(clap::Args)]
 pub struct Options {
     /// How many times each of the three is killed
-    #[arg(long, default_value_t = 5)]
+    #[arg(long, default_value_t = 10)]
     rounds: u32,
 }
 
@@ -54,7 +57,7 @@ pub async fn run(zonewright: &Path, options: &Options) -> anyhow::Result<()> {
 }
 
 async fn torment(lab: &mut Lab, operator: &mut Process, rounds: u32) -> anyhow::Result<()> {
-    let mut wanted = BTreeMap::new();
+    let (mut wanted, mut peaks) = (BTreeMap::new(), Vec::new());
     // The operator's turn comes last, so that one process lives through all the outages and its memory can be followed.
     for round in 1..=rounds {
         churn(lab, &mut wanted, CHURN_FOR).await?;
@@ -65,7 +68,12 @@ async fn torment(lab: &mut Lab, operator: &mut Process, rounds: u32) -> anyhow::
         sleep(DOWN_FOR).await;
         lab.kube.restart().await;
         await_all(lab, &wanted).await;
-        println!("round {round}: peak memory {:.1} MiB", usage::peak_mib(operator)?);
+        let peak = usage::peak_mib(operator)?;
+        println!("round {round}: peak memory {peak:.1} MiB");
+        peaks.push(peak);
+    }
+    if let [halfway, .., last] = peaks[peaks.len() / 2..] {
+        ensure!(last <= halfway * LEVEL, "memory grew from {halfway:.1} to {last:.1} MiB in the second half");
     }
     for _ in 0..rounds {
         churn(lab, &mut wanted, CHURN_FOR).await?;

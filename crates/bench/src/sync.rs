@@ -1,17 +1,13 @@
 //! From an Ingress to a PowerDNS answer, for each contender in turn and for no operator at all.
 
 use std::path::{Path, PathBuf};
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
-use tokio::time::sleep;
-use zonewright_testkit::Program;
+use zonewright_testkit::{Process, Program};
 
-use crate::lab::{Lab, each, some_address};
-use crate::{table, usage};
-
-const MEDIAN: &str = "Change to answer, median, ms";
-const BURST: usize = 1000;
-const AT_REST: Duration = Duration::from_secs(20);
+use crate::lab::Lab;
+use crate::measure::{self, MEDIAN};
+use crate::table::{self, Figure};
 
 #[derive(clap::Args)]
 pub struct Options {
@@ -22,7 +18,7 @@ pub struct Options {
     #[arg(long, default_value_t = 1, value_parser = clap::value_parser!(u32).range(1..))]
     zones: u32,
     /// How many single changes are timed
-    #[arg(long, default_value_t = 21, value_parser = clap::value_parser!(u32).range(1..))]
+    #[arg(long, default_value_t = 31, value_parser = clap::value_parser!(u32).range(1..))]
     changes: u32,
     /// Let PowerDNS rectify the zone on each write, as it does by default
     #[arg(long)]
@@ -45,74 +41,38 @@ pub async fn run(zonewright: &Path, options: &Options) -> anyhow::Result<()> {
     let mut columns = Vec::new();
     for (name, program) in contenders {
         eprintln!("measuring {name}");
-        columns.push((name.to_owned(), measure(&lab, &lab.as_external_dns(program), options).await?));
+        lab.empty_zones(options.rectify).await?;
+        let (process, first_sync) = measure::first_sync(&lab, &lab.as_external_dns(program)).await?;
+        columns.push((name.to_owned(), [in_service(&lab, &process, options).await?, vec![first_sync]].concat()));
     }
-    let floor = ("No operator".to_owned(), vec![(MEDIAN, median_latency(&lab, options.changes, true).await?)]);
+    let floor = measure::median_latency(&lab, options.changes, true).await?;
     if options.operator {
         eprintln!("measuring the operator");
-        lab.empty_zones(options.rectify).await?;
-        columns.insert(
-            1,
-            ("`zonewright run`".to_owned(), measure(&lab, &lab.as_operator(zonewright).await, options).await?),
-        );
+        columns.insert(1, ("`zonewright run`".to_owned(), operator(&lab, zonewright, options).await?));
     }
-    columns.push(floor);
+    columns.push(("No operator".to_owned(), vec![(MEDIAN, floor)]));
     table::print(&columns);
     Ok(())
 }
 
-async fn measure(lab: &Lab, program: &Program, options: &Options) -> anyhow::Result<Vec<(&'static str, f64)>> {
+async fn operator(lab: &Lab, zonewright: &Path, options: &Options) -> anyhow::Result<Vec<Figure>> {
     lab.empty_zones(options.rectify).await?;
-    let (process, started) = (program.start(), Instant::now());
-    for number in (0..lab.names).step_by(lab.names.div_ceil(250)) {
-        lab.await_answer(number, None, Duration::from_millis(20)).await?;
+    let program = lab.as_operator(zonewright).await;
+    let started = Instant::now();
+    let (process, first_sync) = measure::first_sync(lab, &program).await?;
+    let mut figures = vec![first_sync];
+    let latency = measure::median_latency(lab, options.changes, false).await?;
+    // In a small lab the backlog is gone before the changes are timed.
+    if lab.derived_records().await? < lab.names {
+        figures.push(("Change to answer while statuses are written, ms", latency));
     }
-    let first_sync = started.elapsed();
-    sleep(Duration::from_secs(2)).await;
-
-    lab.meter.reset();
-    let cpu_before = usage::cpu(&process)?;
-    let latency = median_latency(lab, options.changes, false).await?;
-    let (cpu, traffic) = (usage::cpu(&process)?.saturating_sub(cpu_before), lab.meter.bytes());
-
-    let (burst, address) = (BURST.min(lab.names), some_address());
-    each(0..burst, |number| lab.move_ingress(number, address)).await?;
-    let sent = Instant::now();
-    for number in (0..burst).rev().step_by(25) {
-        lab.await_answer(number, Some(address), Duration::from_millis(1)).await?;
-    }
-    let lag = sent.elapsed();
-
-    sleep(Duration::from_secs(2)).await;
-    lab.meter.reset();
-    sleep(AT_REST).await;
-    let changes = f64::from(options.changes);
-    Ok(vec![
-        (MEDIAN, latency),
-        ("Lag after 1,000 changes, ms", lag.as_secs_f64() * 1e3),
-        ("Provider traffic per change, kB", traffic as f64 / 1e3 / changes),
-        ("Provider traffic at rest, kB/min", lab.meter.bytes() as f64 / 1e3 * 60.0 / AT_REST.as_secs_f64()),
-        ("CPU per change, ms", cpu.as_secs_f64() * 1e3 / changes),
-        ("Peak memory, MiB", usage::peak_mib(&process)?),
-        ("First sync, s", first_sync.as_secs_f64()),
-    ])
+    measure::await_statuses(lab, &process).await?;
+    figures.push(("Every status written, s", started.elapsed().as_secs_f64()));
+    Ok([in_service(lab, &process, options).await?, figures].concat())
 }
 
-/// In milliseconds. `by_hand` writes the record too.
-async fn median_latency(lab: &Lab, changes: u32, by_hand: bool) -> anyhow::Result<f64> {
-    let mut times = Vec::<Duration>::new();
-    for _ in 0..changes {
-        // A random pause, up to a whole earlier round, keeps a polling loop from falling into step with us.
-        let longest = times.iter().copied().max().unwrap_or_default() + Duration::from_millis(100);
-        sleep(Duration::from_millis(50) + longest.mul_f64(fastrand::f64())).await;
-        let (number, address, start) = (fastrand::usize(..lab.names), some_address(), Instant::now());
-        lab.move_ingress(number, address).await?;
-        if by_hand {
-            lab.move_record(number, address).await?;
-        }
-        lab.await_answer(number, Some(address), Duration::from_micros(250)).await?;
-        times.push(start.elapsed());
-    }
-    times.sort();
-    Ok(times[times.len() / 2].as_secs_f64() * 1e3)
+async fn in_service(lab: &Lab, process: &Process, options: &Options) -> anyhow::Result<Vec<Figure>> {
+    let mut figures = measure::single_changes(lab, process, options.changes).await?.to_vec();
+    figures.extend([measure::burst(lab).await?, measure::rest(lab).await, measure::memory(process)?]);
+    Ok(figures)
 }

@@ -1,13 +1,18 @@
 //! Results as a Markdown table.
 
-/// One contender's figures, by row.
-pub type Column = (String, Vec<(&'static str, f64)>);
+/// A row's name, and its value.
+pub type Figure = (&'static str, f64);
+/// One contender's figures.
+pub type Column = (String, Vec<Figure>);
 
 pub fn print(columns: &[Column]) {
-    let Some((_, first)) = columns.first() else { return };
+    let mut rows = Vec::new();
+    for (row, _) in columns.iter().flat_map(|(_, figures)| figures) {
+        rows.extend((!rows.contains(&row)).then_some(row));
+    }
     println!("| |{}", columns.iter().map(|(name, _)| format!(" {name} |")).collect::<String>());
     println!("|---|{}", "---:|".repeat(columns.len()));
-    for (row, _) in first {
+    for row in rows {
         let cell = |(_, figures): &Column| match figures.iter().find(|(name, _)| name == row) {
             Some((_, value)) => format!(" {value:.*} |", if *value < 10.0 { 2 } else { usize::from(*value < 100.0) }),
             None => " |".to_owned(),

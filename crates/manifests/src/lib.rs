@@ -4,8 +4,10 @@
 //! treats a file that it cannot read as unchanged, never as empty. All of it blocks.
 
 mod files;
+mod packed;
 mod parse;
 
+use std::borrow::Cow;
 use std::fmt;
 use std::path::Path;
 use std::sync::Arc;
@@ -42,9 +44,15 @@ pub struct Manifest {
     pub key: Key,
     pub api_version: Box<str>,
     pub position: Position,
-    /// The whole object.
-    pub json: Box<str>,
+    json: packed::Packed,
     has_spec: bool,
+}
+
+impl Manifest {
+    /// The whole object.
+    pub fn json(&self) -> Cow<'_, str> {
+        self.json.text()
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]

@@ -140,6 +140,19 @@ proptest! {
     }
 
     #[test]
+    fn stamps_decide_as_marks_do(foreign in subsequence(FOREIGN.to_vec(), 0..=3), history in prop::collection::vec(requests(), 1..4)) {
+        let mut marked = Bench::new(native("dns/z", "z.test"), &foreign);
+        let mut stamped = marked.clone();
+        stamped.capabilities.in_process = true;
+        for requests in &history {
+            for host in NAMES {
+                prop_assert_eq!(stamped.sync(host, requests), marked.sync(host, requests));
+            }
+            prop_assert_eq!((stamped.lines(), stamped.marks()), (marked.lines(), 0));
+        }
+    }
+
+    #[test]
     fn no_text_panics_a_parser(text in "[ -~é.\"\\\\]{0,40}", wire in prop::collection::vec(any::<u8>(), 0..40)) {
         if let Ok(parsed) = Name::parse(&text) {
             prop_assert_eq!(Name::parse(parsed.as_str()), Ok(parsed));

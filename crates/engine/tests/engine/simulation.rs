@@ -274,6 +274,11 @@ fn the_promises_hold_under_faults() {
         };
         std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| runtime.block_on(run))).is_err()
     };
-    let failed: Vec<_> = seeds.filter(fails).take(10).collect();
+    let cores = std::thread::available_parallelism().map_or(1, usize::from);
+    let failed: Vec<_> = std::thread::scope(|scope| {
+        let share = |first| seeds.clone().skip(first).step_by(cores).filter(fails).take(5);
+        let threads: Vec<_> = (0..cores).map(share).map(|failed| scope.spawn(|| failed.collect::<Vec<_>>())).collect();
+        threads.into_iter().flat_map(|thread| thread.join().unwrap()).collect()
+    });
     assert!(failed.is_empty(), "these seeds fail: {failed:?}; replay seed N with ZONEWRIGHT_SEEDS=N..N+1");
 }

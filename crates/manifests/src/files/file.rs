@@ -5,6 +5,7 @@ use std::io::{self, Read};
 use std::path::Path;
 use std::sync::Arc;
 
+use crate::packed::Packed;
 use crate::parse::{Parsed, count_lines, parse};
 use crate::{MAX_FILE_BYTES, Manifest, Problem};
 
@@ -13,7 +14,7 @@ pub struct File {
     pub objects: Vec<Arc<Manifest>>,
     pub problems: Vec<Problem>,
     /// The last content that had nothing wrong with it.
-    good: Option<Box<[u8]>>,
+    good: Option<Packed>,
 }
 
 /// Reads one byte past the limit, so that the parser sees what is too large.
@@ -38,7 +39,7 @@ impl File {
     }
 
     pub fn update(&mut self, path: &Path, bytes: Vec<u8>) {
-        if self.good.as_deref() == Some(&bytes) {
+        if self.good.as_ref().is_some_and(|good| good.bytes() == bytes) {
             return self.problems.clear();
         }
         let mut parsed = parse(path, &bytes);
@@ -47,7 +48,7 @@ impl File {
         }
         let objects = parsed.objects.into_iter().map(Arc::new);
         if parsed.problems.is_empty() {
-            let good = parsed.has_content.then(|| bytes.into());
+            let good = parsed.has_content.then(|| Packed::new(&bytes));
             *self = Self { objects: objects.collect(), problems: Vec::new(), good };
         } else if self.good.is_some() {
             self.hold(parsed.problems);
@@ -73,7 +74,8 @@ impl File {
         if !parsed.has_content && !self.objects.is_empty() {
             return Some(Problem::new(path, 1, "the file is empty; to withdraw all of its objects, delete it"));
         }
-        let lost = self.good.as_deref().and_then(|good| good.strip_prefix(bytes));
+        let good = self.good.as_ref().map(Packed::bytes);
+        let lost = good.as_deref().and_then(|good| good.strip_prefix(bytes));
         let is_line_end = |byte: &u8| b"\r\n".contains(byte);
         if let Some([next, ..]) = lost
             && !is_line_end(next)

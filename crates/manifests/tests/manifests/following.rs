@@ -123,7 +123,7 @@ fn a_mounted_config_map_is_followed_through_its_links() {
     symlink("..v2", folder.path("..data_tmp")).unwrap();
     fs::rename(folder.path("..data_tmp"), folder.path("..data")).unwrap();
     assert_eq!(folder.changes(), "+a");
-    assert!(folder.manifests.objects()[0].json.contains("two"));
+    assert!(folder.manifests.objects()[0].json().contains("two"));
     assert_eq!(folder.problems(), "");
 }
 

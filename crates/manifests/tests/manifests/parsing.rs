@@ -23,7 +23,7 @@ fn problem(bytes: impl AsRef<[u8]>) -> String {
 fn spec(yaml: &str) -> Value {
     let parsed = read(format!("apiVersion: v1\nkind: X\nmetadata: {{name: x}}\nspec:\n{yaml}"));
     assert_eq!(parsed.problems, []);
-    serde_json::from_str::<Value>(&parsed.objects[0].json).unwrap()["spec"].take()
+    serde_json::from_str::<Value>(&parsed.objects[0].json()).unwrap()["spec"].take()
 }
 
 #[test]
@@ -139,7 +139,7 @@ fn damaged_files_never_panic_and_yield_only_valid_json() {
             bytes[at] = random.choice(*b"\n\r -:[]{},&*<\"'#?!%.").unwrap();
         }
         for object in read(&bytes).objects {
-            assert!(serde_json::from_str::<Value>(&object.json).is_ok(), "{}", object.json);
+            assert!(serde_json::from_str::<Value>(&object.json()).is_ok(), "{}", object.json());
         }
     }
 }

@@ -30,7 +30,7 @@ impl Objects {
             if is_namespace(&manifest.key) {
                 self.imply_namespace(&manifest.key.name, manifests);
             } else if let Some(resource) = self.index.resource_for(&manifest.api_version, &manifest.key.kind) {
-                self.index.delete(&resource, &manifest.json, Certainty::Witnessed);
+                self.index.delete(&resource, &manifest.json(), Certainty::Witnessed);
             }
         }
         for manifest in &changes.applied {
@@ -66,7 +66,7 @@ impl Objects {
             return (is_for_dns && !is_known).then(|| format!("serve reads no {kind} of {}", manifest.api_version));
         };
         let idle = self.index.evaluate(&resource, &self.controllers.reconcile(manifest)).err()?;
-        let mentions_dns = ["zonewright.dev/", "external-dns."].iter().any(|prefix| manifest.json.contains(prefix));
+        let mentions_dns = ["zonewright.dev/", "external-dns."].iter().any(|prefix| manifest.json().contains(prefix));
         let is_expected = match idle {
             Idle::NotASource | Idle::Derived => true,
             // A Gateway's annotations are mostly meant for its routes.

@@ -172,3 +172,17 @@ fn weights_and_places_become_branches_or_are_unsupported() {
     assert_eq!(reasons(plain.sync(WEB, &routed("A 192.0.2.1", 60, weighing(1)))), [Unsupported]);
     assert_eq!(plain.mirror.name_count(), 0);
 }
+
+#[test]
+fn in_process_a_name_has_a_mark_only_while_it_is_shared() {
+    let mut zone = Bench::new(native("dns/z", "z.test"), &[]);
+    zone.capabilities.in_process = true;
+    let alone = vec![asks("a/web", WEB, "A 192.0.2.1")];
+    for (requests, marks) in [(&alone, 0), (&routed("A 192.0.2.1", 60, shared()), 1), (&alone, 0)] {
+        assert_eq!(reasons(zone.sync(WEB, requests)), [Programmed]);
+        let stamps = zone.mirror.sets().filter(|set| set.stamp.is_some()).count();
+        assert_eq!((zone.marks(), stamps), (marks, 1 - marks));
+    }
+    zone.sync(WEB, &[]);
+    assert_eq!(zone.mirror, Mirror::default());
+}
