@@ -75,9 +75,13 @@ impl Lab {
     }
 
     pub async fn create(&self, number: usize) -> anyhow::Result<()> {
-        let backend = json!({"service": {"name": "web", "port": {"name": "http"}}});
-        let spec = json!({"defaultBackend": backend, "rules": [{"host": self.host(number)}]});
-        self.send("POST", "", Some(json!({"metadata": {"name": format!("site{number}")}, "spec": spec}))).await?;
+        let name = format!("site{number}");
+        let path =
+            json!({"path": "/", "pathType": "Prefix", "backend": {"service": {"name": name, "port": {"number": 80}}}});
+        let spec =
+            json!({"ingressClassName": "edge", "rules": [{"host": self.host(number), "http": {"paths": [path]}}]});
+        let metadata = json!({"name": name, "labels": {"app.kubernetes.io/name": name}});
+        self.send("POST", "", Some(json!({"metadata": metadata, "spec": spec}))).await?;
         self.move_ingress(number, FIRST_ADDRESS).await
     }
 
@@ -144,7 +148,7 @@ impl Lab {
     }
 
     /// Installs the resources for `zonewright run`, and returns that command.
-    pub async fn as_operator(&self, zonewright: &Path) -> Program {
+    pub async fn install(&self, zonewright: &Path) -> Program {
         self.kube.apply(&Program::new(zonewright).arg("crds").run().await.success()).await;
         self.kube.create_namespace("zonewright").await;
         let object = |kind: &str, name: &str, spec: Value| {
@@ -165,7 +169,11 @@ impl Lab {
             });
             self.kube.apply_json(&object("DNSZone", &format!("zone{number}"), spec)).await;
         }
-        let run = Program::new(zonewright).args(["run", "--allow-egress=127.0.0.1/32"]);
+        self.as_operator(Program::new(zonewright).arg("run"))
+    }
+
+    pub fn as_operator(&self, run: Program) -> Program {
+        let run = run.arg("--allow-egress=127.0.0.1/32");
         run.http_flag("--http-address").path_flag("--kubeconfig", self.kube.kubeconfig())
     }
 }

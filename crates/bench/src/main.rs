@@ -1,5 +1,6 @@
 //! Measures a release build of zonewright on real servers. Linux only, since it reads `/proc`.
 
+mod hot_code;
 mod lab;
 mod measure;
 mod scale;
@@ -36,6 +37,8 @@ enum Benchmark {
     Server(server::Options),
     /// Churn while the operator, the API server and PowerDNS are killed in turn
     Soak(soak::Options),
+    /// Rewrites the list of the functions that the linker puts side by side
+    HotCode(hot_code::Options),
 }
 
 #[tokio::main]
@@ -48,6 +51,7 @@ async fn main() -> anyhow::Result<()> {
         Benchmark::Scale(options) => scale::run(&zonewright, &options).await,
         Benchmark::Unrelated(options) => unrelated::run(&zonewright, &options).await,
         Benchmark::Server(options) => server::run(&zonewright, &options).await,
+        Benchmark::HotCode(options) => hot_code::run(&zonewright, &options).await,
         Benchmark::Soak(options) => soak::run(&zonewright, &options).await,
     }
 }

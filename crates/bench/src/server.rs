@@ -22,6 +22,9 @@ pub struct Options {
     /// How long each server is asked
     #[arg(long, default_value_t = 10)]
     seconds: u32,
+    /// From how many sockets dnsperf asks
+    #[arg(long, default_value_t = 1)]
+    clients: u32,
 }
 
 pub async fn run(zonewright: &Path, options: &Options) -> anyhow::Result<()> {
@@ -45,7 +48,7 @@ pub async fn run(zonewright: &Path, options: &Options) -> anyhow::Result<()> {
         }
     };
     let figures = tokio::select! {
-        figures = load(&ours, port.address(), &queries, options.seconds) => figures?,
+        figures = load(&ours, port.address(), &queries, options) => figures?,
         () = keep_editing => Vec::new(),
     };
     drop(ours);
@@ -53,7 +56,7 @@ pub async fn run(zonewright: &Path, options: &Options) -> anyhow::Result<()> {
     let head = format!("{ZONE}. 300 SOA ns.{ZONE}. admin.{ZONE}. 1 3600 600 86400 60\n{ZONE}. 300 NS ns.{ZONE}.\n");
     let zone_file = files.write("zone", hosts.iter().fold(head, |text, host| text + host + ". 300 A 192.0.2.1\n"));
     let coredns = CoreDns::start(&format!("file {} {ZONE}", zone_file.display())).await;
-    let theirs = load(coredns.process(), coredns.dns_address(), &queries, options.seconds).await?;
+    let theirs = load(coredns.process(), coredns.dns_address(), &queries, options).await?;
     table::print(&[("`zonewright serve`, while records change".to_owned(), figures), ("CoreDNS".to_owned(), theirs)]);
     Ok(())
 }
@@ -68,9 +71,10 @@ fn records(name: &str, hosts: &[String], address: &str) -> String {
 }
 
 async fn load(server: &Process, address: SocketAddr, queries: &Path, seconds: u32) -> anyhow::Result<Vec<Figure>> {
-    let flags = ["-s", &address.ip().to_string(), "-p", &address.port().to_string(), "-l", &seconds.to_string(), "-d"];
+    let Options { seconds, clients, .. } = options;
+    let flags = format!("-s {} -p {} -l {seconds} -c {clients} -d", address.ip(), address.port());
     let before = usage::cpu(server)?;
-    let report = Program::new("dnsperf").args(flags).arg(queries).run().await.success();
+    let report = Program::new("dnsperf").args(flags.split(' ')).arg(queries).run().await.success();
     let cpu = usage::cpu(server)?.saturating_sub(before);
     let figure = |label: &str| {
         let rest = report.lines().find_map(|line| line.trim().strip_prefix(label));

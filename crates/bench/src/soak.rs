@@ -31,7 +31,7 @@ pub struct Options {
 pub async fn run(zonewright: &Path, options: &Options) -> anyhow::Result<()> {
     let mut lab = Lab::start(STABLE, 1).await?;
     lab.empty_zones(true).await?;
-    let mut operator = lab.as_operator(zonewright).await.start();
+    let mut operator = lab.install(zonewright).await.start();
     for number in 0..STABLE {
         lab.await_answer(number, Some(FIRST_ADDRESS), POLL).await?;
     }

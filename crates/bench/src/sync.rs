@@ -57,7 +57,7 @@ pub async fn run(zonewright: &Path, options: &Options) -> anyhow::Result<()> {
 
 async fn operator(lab: &Lab, zonewright: &Path, options: &Options) -> anyhow::Result<Vec<Figure>> {
     lab.empty_zones(options.rectify).await?;
-    let program = lab.as_operator(zonewright).await;
+    let program = lab.install(zonewright).await;
     let started = Instant::now();
     let (process, first_sync) = measure::first_sync(lab, &program).await?;
     let mut figures = vec![first_sync];

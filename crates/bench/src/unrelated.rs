@@ -21,7 +21,7 @@ pub struct Options {
 pub async fn run(zonewright: &Path, options: &Options) -> anyhow::Result<()> {
     let lab = Lab::start(NAMES, 1).await?;
     lab.empty_zones(false).await?;
-    let (mut operator, _) = measure::first_sync(&lab, &lab.as_operator(zonewright).await).await?;
+    let (mut operator, _) = measure::first_sync(&lab, &lab.install(zonewright).await).await?;
     measure::await_statuses(&lab, &operator).await?;
     let mut columns = vec![("Without them".to_owned(), vec![measure::memory(&operator)?])];
 

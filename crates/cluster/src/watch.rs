@@ -1,7 +1,7 @@
 //! The list-and-watch loop for one resource.
 //!
 //! Objects are handed on as the bytes that the server sent, so one that does not parse harms only itself, and no more
-//! than a page of them is in memory.
+//! than two pages of them are in memory.
 
 use std::convert::Infallible;
 use std::time::Duration;
@@ -17,7 +17,8 @@ use crate::{Api, Backoff, Discovered, Target, Trouble, TroubleKind};
 
 const FIRST_PAGE_ITEMS: usize = 200;
 /// Later pages are sized to about this, since objects differ in size a hundredfold.
-const PAGE_BYTES: usize = 1 << 20;
+const PAGE_BYTES: usize = 512 << 10;
+const ITEMS_AT_ONCE: usize = 25;
 /// Watches are this short, so that a connection that died silently is soon noticed.
 const WATCH_SECONDS: std::ops::Range<u64> = 45..60;
 const WATCH_GRACE: Duration = Duration::from_secs(10);
@@ -132,22 +133,29 @@ impl<F: FnMut(Event<'_>) + Send> Watcher<F> {
             #[serde(borrow, deserialize_with = "Option::deserialize")]
             items: Option<Vec<&'a RawValue>>,
         }
-        let (mut limit, mut next_page) = (FIRST_PAGE_ITEMS, String::new());
+        let url =
+            |limit: usize, page: &str| self.target.url(served, &[("limit", &limit.to_string()), ("continue", page)]);
+        let (mut body, mut is_first) = (self.api.get(&url(FIRST_PAGE_ITEMS, "")).await?, true);
         loop {
-            let url = self.target.url(served, &[("limit", &limit.to_string()), ("continue", &next_page)]);
-            let body = self.api.get(&url).await?;
             let page: Page = serde_json::from_slice(&body).map_err(Trouble::garbled)?;
             let items = page.items.unwrap_or_default();
-            if next_page.is_empty() {
+            if std::mem::take(&mut is_first) {
                 (self.tell)(Event::ListBegan(served));
             }
-            (self.tell)(Event::Listed(&items));
             if page.metadata.next_page.is_empty() {
+                (self.tell)(Event::Listed(&items));
                 (self.tell)(Event::ListEnded);
                 return Ok(page.metadata.resource_version);
             }
-            limit = (PAGE_BYTES * items.len() / body.len()).clamp(50, 2000);
-            next_page = page.metadata.next_page;
+            // The server prepares the next page while this one is taken in.
+            let next = url((PAGE_BYTES * items.len() / body.len()).clamp(50, 2000), &page.metadata.next_page);
+            let take_in = async {
+                for items in items.chunks(ITEMS_AT_ONCE) {
+                    tokio::task::yield_now().await;
+                    (self.tell)(Event::Listed(items));
+                }
+            };
+            body = tokio::join!(self.api.get(&next), take_in).0?;
         }
     }
 

@@ -58,7 +58,8 @@ pub fn excerpt(text: &str) -> String {
 /// Stored names and marks are made of this, so it can never change.
 pub fn short_hash<'a>(parts: impl IntoIterator<Item = &'a str>, length: usize) -> String {
     let hasher = parts.into_iter().fold(Sha256::new(), |hasher, part| hasher.chain_update(part).chain_update([0]));
-    let mut text = data_encoding::BASE32_DNSSEC.encode(&hasher.finalize());
+    let digest = hasher.finalize();
+    let mut text = data_encoding::BASE32_DNSSEC.encode(&digest[..(length * 5).div_ceil(8).min(digest.len())]);
     text.truncate(length);
     text
 }

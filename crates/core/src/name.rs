@@ -69,7 +69,8 @@ impl Name {
     /// Takes a name as a server stores it. Other writers may use any byte, as a decimal `\DDD` escape.
     pub fn from_stored(text: &str) -> Self {
         let text = text.strip_suffix('.').unwrap_or(text);
-        if text.bytes().all(|byte| byte == b'.' || is_plain(byte)) {
+        // Without an early exit, this is checked many bytes at a time.
+        if text.bytes().fold(true, |is_canonical, byte| is_canonical & (byte != b'\\') & !byte.is_ascii_uppercase()) {
             return Self(text.into());
         }
         Self(text.replace("\\.", "\\046").to_ascii_lowercase().into())
@@ -88,7 +89,7 @@ impl Name {
 
     /// The name with its final dot.
     pub fn fqdn(&self) -> String {
-        format!("{}.", self.0)
+        [&self.0, "."].concat()
     }
 
     /// The name as people read it, with `xn--` labels decoded.

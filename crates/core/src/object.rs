@@ -1,6 +1,8 @@
 //! The objects that ask for names.
 
+use std::cmp::Ordering;
 use std::fmt;
+use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 
 /// A kind of object that can ask for names.
@@ -19,7 +21,7 @@ pub struct Kind {
 }
 
 /// Names one object.
-#[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Eq)]
 pub struct ObjectRef {
     pub kind: &'static Kind,
     /// Empty for a cluster-scoped object.
@@ -34,12 +36,38 @@ impl ObjectRef {
 
     /// `namespace/name`, or the name alone.
     pub fn path(&self) -> String {
-        if self.namespace.is_empty() { self.name.to_string() } else { format!("{}/{}", self.namespace, self.name) }
+        if self.namespace.is_empty() { self.name.to_string() } else { [&self.namespace, "/", &self.name].concat() }
     }
 
     /// ExternalDNS's `resource` label: `ingress/shop/web`.
     pub fn resource_label(&self) -> Option<String> {
-        self.kind.resource.map(|resource| format!("{resource}/{}", self.path()))
+        self.kind.resource.map(|resource| [resource, "/", &self.path()].concat())
+    }
+}
+
+// These are the keys of large maps, so a kind's five texts are compared only when it is another kind.
+impl Ord for ObjectRef {
+    fn cmp(&self, other: &Self) -> Ordering {
+        let kinds = if std::ptr::eq(self.kind, other.kind) { Ordering::Equal } else { self.kind.cmp(other.kind) };
+        kinds.then_with(|| (&self.namespace, &self.name).cmp(&(&other.namespace, &other.name)))
+    }
+}
+
+impl PartialOrd for ObjectRef {
+    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+        Some(self.cmp(other))
+    }
+}
+
+impl PartialEq for ObjectRef {
+    fn eq(&self, other: &Self) -> bool {
+        self.cmp(other).is_eq()
+    }
+}
+
+impl Hash for ObjectRef {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        (self.kind.id, &self.namespace, &self.name).hash(state);
     }
 }
 

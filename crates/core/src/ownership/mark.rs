@@ -122,6 +122,17 @@ mod tests {
     }
 
     #[test]
+    fn a_zone_of_up_to_228_bytes_has_room_for_marks() {
+        for (last, has_room) in [(36, true), (37, false)] {
+            let home = name(&[63, 63, 63, last].map(|length| "x".repeat(length)).join("."));
+            assert_eq!(
+                (Writer::has_room_in(&home), sample().writer.note_name("", &home).is_some()),
+                (has_room, has_room)
+            );
+        }
+    }
+
+    #[test]
     fn a_writer_answers_to_its_owner_id_or_its_zone() {
         let writer = sample().writer;
         assert!(writer.answers_to("east 1") && writer.answers_to("east 1/dns/example"));

@@ -8,6 +8,7 @@ use std::time::Duration;
 
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
 
+use crate::name::MAX_NAME;
 use crate::{Name, Rdata, RecordSet, RecordType, Txt, ZoneId, short_hash};
 
 /// The label under which all marks of a zone live.
@@ -46,6 +47,10 @@ impl Writer {
     /// Where this writer keeps its note on `topic`; `None` if the zone's name leaves no room.
     pub fn note_name(&self, topic: &str, home: &Name) -> Option<Name> {
         home.child(&format!("{}.{MARK_LABEL}", self.label(topic))).ok()
+    }
+
+    pub(crate) fn has_room_in(home: &Name) -> bool {
+        !home.is_wildcard() && HASH_LENGTH + 1 + MARK_LABEL.len() + 1 + home.as_str().len() <= MAX_NAME
     }
 
     fn label(&self, topic: &str) -> String {

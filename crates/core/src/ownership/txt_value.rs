@@ -96,7 +96,7 @@ impl Labels {
     }
 
     fn text(&self) -> String {
-        self.0.iter().fold(HERITAGE.to_owned(), |text, (key, value)| format!("{text},{LABEL_PREFIX}{key}={value}"))
+        self.0.iter().fold(HERITAGE.to_owned(), |text, (key, value)| text + "," + LABEL_PREFIX + key + "=" + value)
     }
 }
 

@@ -1,5 +1,6 @@
 //! Fits a claim to its zone and provider, or says why it cannot be published there.
 
+use crate::ownership::Writer;
 use crate::routing::{Branch, SteeringSupport};
 use crate::{AliasSupport, Claim, Name, Outcome, Properties, Rdata, Reason, RecordType, Request, WantedSet, ZoneView};
 
@@ -55,7 +56,7 @@ fn check(zone: ZoneView<'_>, name: &Name, set: &WantedSet) -> Result<(), Outcome
     let bytes: usize = set.values.iter().map(Rdata::wire_len).sum();
     if !capabilities.types.contains(&rtype) {
         unsupported(format!("{rtype} records"))
-    } else if zone.config.writer.note_name("", &zone.home_of(name)).is_none() {
+    } else if !Writer::has_room_in(&zone.home_of(name)) {
         unsupported("room for ownership marks under so long a zone name".into())
     } else if set.set_id.is_some() && !capabilities.set_identifiers {
         unsupported("set identifiers; remove set-identifier".into())

@@ -44,12 +44,13 @@ pub(super) fn settle(
         let was_marked = our_mark.into_iter().flat_map(|proof| &proof.covers);
         marked.extend(was_marked.filter(|key| draft.changes_record(key)).cloned());
     }
-    let holder = authors.winners.first().map(|winner| Holder::hashed(authors.entries[winner.entries[0]].object()));
+    let first = authors.winners.first().filter(|_| !marked.is_empty());
+    let holder = || first.map(|winner| Holder::hashed(authors.entries[winner.entries[0]].object()));
     let mark = Mark {
         writer: zone.config.writer.clone(),
         name: case.name.clone(),
         keys: marked,
-        holder: current_holder(our_mark, authors).or(holder),
+        holder: current_holder(our_mark, authors).or_else(holder),
         shares: deal.shares.clone(),
         installation: our_mark.and_then(Proof::mark).and_then(|mark| mark.installation.clone()),
     };

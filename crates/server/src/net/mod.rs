@@ -58,6 +58,10 @@ impl Sockets {
         }
     }
 
+    pub fn address(&self) -> io::Result<SocketAddr> {
+        self.tcp.local_addr()
+    }
+
     fn bind_once(address: SocketAddr) -> io::Result<Self> {
         let open = |kind| {
             let socket = Socket::new(Domain::for_address(address), kind, None)?;
@@ -92,7 +96,7 @@ impl Server {
     }
 
     pub fn start_with(sockets: Sockets, zones: &Builtin, limits: Limits) -> io::Result<Self> {
-        let (address, replies, stop) = (sockets.tcp.local_addr()?, Replies::default(), CancellationToken::new());
+        let (address, replies, stop) = (sockets.address()?, Replies::default(), CancellationToken::new());
         let running = stop.clone().drop_guard();
         let cores = std::thread::available_parallelism().map_or(1, usize::from);
         for _ in 0..(cores / 2).clamp(1, MAX_UDP_THREADS) {

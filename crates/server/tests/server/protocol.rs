@@ -4,7 +4,7 @@ use std::time::Duration;
 use hickory_proto::op::{Edns, Message, ResponseCode};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::{TcpStream, UdpSocket};
-use zonewright_server::{Limits, Responder, Transport};
+use zonewright_server::{Limits, Responder, Server, Sockets, Transport};
 use zonewright_testkit::{DEADLINE, dns};
 
 use crate::{EXAMPLE, Running};
@@ -155,4 +155,30 @@ async fn a_reply_comes_from_the_address_that_was_asked() {
     client.send_to(&packet("www.example.com", "A", None), asked).await.unwrap();
     let (_, from) = tokio::time::timeout(DEADLINE, client.recv_from(&mut [0; 512])).await.unwrap().unwrap();
     assert_eq!(from, asked);
+}
+
+#[tokio::test]
+async fn queries_that_arrive_together_each_get_their_own_reply() {
+    let running = Running::with("* A 192.0.2.1").await;
+    let sockets = Sockets::bind("127.0.0.1:0".parse().unwrap()).unwrap();
+    let mut clients = Vec::new();
+    for client in ["a", "b"] {
+        let socket = UdpSocket::bind("127.0.0.1:0").await.unwrap();
+        let names: Vec<_> = (0..60).map(|number| format!("{client}{number}.example.com.")).collect();
+        for name in &names {
+            socket.send_to(&packet(name, "A", None), sockets.address().unwrap()).await.unwrap();
+        }
+        clients.push((socket, names));
+    }
+    let _server = Server::start(sockets, &running.builtin).unwrap();
+    for (socket, mut names) in clients {
+        let (mut answers, mut reply) = (Vec::new(), [0; 512]);
+        while answers.len() < names.len() {
+            let length = tokio::time::timeout(DEADLINE, socket.recv(&mut reply)).await.unwrap().unwrap();
+            answers.push(Message::from_vec(&reply[..length]).unwrap().answers[0].name.to_string());
+        }
+        answers.sort();
+        names.sort();
+        assert_eq!(answers, names);
+    }
 }

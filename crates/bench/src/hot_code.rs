@@ -1,0 +1,88 @@
+//! Finds the functions that each mode runs, for the linker to put side by side. See the binary's `build.rs`.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, ensure};
+use zonewright_testkit::{Port, Process, Program, Scratch, dns};
+
+use crate::lab::Lab;
+use crate::measure;
+
+/// Enough for a list to take several pages.
+const NAMES: usize = 300;
+/// A symbol is cut off here, so that one line covers its neighbours and outlasts small edits.
+const KEPT_CHARACTERS: usize = 40;
+
+#[derive(clap::Args)]
+pub struct Options {
+    /// The list to write
+    #[arg(long, default_value = "crates/zonewright/hot-code.txt")]
+    output: PathBuf,
+    /// Manifests for `serve`, with an A record for www.example.com
+    #[arg(long, default_value = "examples/quickstart")]
+    manifests: PathBuf,
+}
+
+pub async fn run(zonewright: &Path, options: &Options) -> anyhow::Result<()> {
+    std::process::Command::new("valgrind")
+        .arg("--version")
+        .output()
+        .context("this needs valgrind: apt install valgrind")?;
+    let (lab, files) = (Lab::start(NAMES, 1).await?, Scratch::new());
+    let traced = |mode: &str| {
+        let flags = ["--quiet", "--tool=callgrind", "--demangle=no", "--compress-strings=no"];
+        Program::new("valgrind")
+            .args(flags)
+            .path_flag("--callgrind-out-file", files.path().join(mode))
+            .arg(zonewright)
+            .arg(mode)
+    };
+    publish(&lab, &lab.as_external_dns(traced("external-dns"))).await?.terminate().await;
+    lab.install(zonewright).await;
+    let operator = publish(&lab, &lab.as_operator(traced("run"))).await?;
+    zonewright_testkit::until("derived records", || lab.derived_records(), |count| matches!(count, Ok(NAMES))).await?;
+    operator.terminate().await;
+
+    let port = Port::reserve();
+    let serve = traced("serve").arg(format!("--dns-address={}", port.address())).http_flag("--http-address");
+    let server = serve.path_flag("--filename", options.manifests.canonicalize()?).start();
+    dns::wait_for(port.address(), "www.example.com", "A", &["192.0.2.10"]).await;
+    server.terminate().await;
+
+    let mut modes_of = BTreeMap::<String, BTreeSet<&str>>::new();
+    for mode in ["external-dns", "run", "serve"] {
+        let profile = std::fs::read_to_string(files.path().join(mode))?;
+        ensure!(profile.contains("zonewright_engine"), "the binary is stripped; set CARGO_PROFILE_RELEASE_STRIP=false");
+        for start in profile.lines().filter_map(|line| line.strip_prefix("fn=")).filter_map(start_of) {
+            modes_of.entry(start.to_owned()).or_default().insert(mode);
+        }
+    }
+    Ok(std::fs::write(&options.output, grouped(modes_of))?)
+}
+
+async fn publish(lab: &Lab, program: &Program) -> anyhow::Result<Process> {
+    lab.empty_zones(false).await?;
+    let (process, _) = measure::first_sync(lab, program).await?;
+    process.ready().await;
+    process.get("/metrics").await;
+    measure::single_changes(lab, &process, 3).await?;
+    measure::rest(lab).await;
+    Ok(process)
+}
+
+/// A Rust symbol without its hash, which changes from build to build.
+fn start_of(function: &str) -> Option<&str> {
+    let symbol = function.split('\'').next().filter(|symbol| symbol.starts_with("_ZN") || symbol.starts_with("_R"))?;
+    let path = symbol.rfind("17h").map_or(symbol, |hash| &symbol[..hash]);
+    path.get(..path.len().min(KEPT_CHARACTERS))
+}
+
+fn grouped(modes_of: BTreeMap<String, BTreeSet<&str>>) -> String {
+    let mut groups = BTreeMap::<_, String>::new();
+    for (start, modes) in modes_of {
+        groups.entry(Vec::from_iter(modes).join(", ")).or_default().extend([&start, "\n"]);
+    }
+    let groups = groups.iter().map(|(modes, starts)| format!("# {modes}\n{starts}"));
+    format!("# Written by `zonewright-bench hot-code`.\n{}", groups.collect::<Vec<_>>().join("\n"))
+}
