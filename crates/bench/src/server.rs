@@ -70,7 +70,7 @@ fn records(name: &str, hosts: &[String], address: &str) -> String {
     manifest("DNSRecord", name, json!({"records": records}))
 }
 
-async fn load(server: &Process, address: SocketAddr, queries: &Path, seconds: u32) -> anyhow::Result<Vec<Figure>> {
+async fn load(server: &Process, address: SocketAddr, queries: &Path, options: &Options) -> anyhow::Result<Vec<Figure>> {
     let Options { seconds, clients, .. } = options;
     let flags = format!("-s {} -p {} -l {seconds} -c {clients} -d", address.ip(), address.port());
     let before = usage::cpu(server)?;

@@ -56,7 +56,7 @@ impl Zone {
                 matches!(asker.part, Part::Asks(_)) || is_leaving()
             });
             if slot.askers.is_empty() {
-                self.slots.remove(&name);
+                self.slots.swap_remove(&name);
             }
             self.dirty.insert(name);
         }

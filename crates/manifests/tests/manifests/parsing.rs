@@ -123,7 +123,7 @@ fn limits_refuse_what_would_exhaust_memory_or_the_stack() {
     }
     let large = json!({"apiVersion": "v1", "kind": "X", "metadata": {"name": "x"}, "a": "a".repeat(MAX_OBJECT_BYTES)});
     assert_eq!(problem(large.to_string()), "f:1: X default/x is over the limit of 8 MiB; split it");
-    assert!(read("{apiVersion: v1, kind: X, metadata: {name: x}, a: 1e308}").objects[0].json.ends_with(":1e308}"));
+    assert!(read("{apiVersion: v1, kind: X, metadata: {name: x}, a: 1e308}").objects[0].json().ends_with(":1e308}"));
     assert_eq!(read("---\nx\n".repeat(1000)).problems.len(), MAX_PROBLEMS);
 }
 
