@@ -113,6 +113,10 @@ impl Rig {
         self.engine.set_zones(vec![self.setup.clone()]);
     }
 
+    pub fn assign(&self, duty: Duty) {
+        self.engine.set_zones(vec![ZoneSetup { duty, ..self.setup.clone() }]);
+    }
+
     pub fn list(&self, requests: impl IntoIterator<Item = Request>) {
         self.engine.submit(requests.into_iter().map(|request| Update::Ask(request.into(), Certainty::Inferred)));
     }

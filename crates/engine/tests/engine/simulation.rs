@@ -8,8 +8,8 @@ use std::time::Duration;
 use fastrand::Rng;
 use tokio::time::{Instant, sleep};
 use zonewright_core::*;
-use zonewright_engine::{Engine, Leadership};
-use zonewright_provider::ErrorKind;
+use zonewright_engine::{Duty, Engine, Leadership};
+use zonewright_provider::{ErrorKind, Provider};
 
 use crate::model::{Fault, like_powerdns};
 use crate::rig::*;
@@ -19,6 +19,8 @@ const HOSTS: [&str; 4] = ["a", "b", "c", "d"];
 const ASKS: [&str; 7] =
     ["A 192.0.2.1", "A 192.0.2.2", "A 192.0.2.3", "AAAA 2001:db8::1", "CNAME lb.example", "hold", "typo"];
 const FOREIGN: [&str; 3] = ["A 198.51.100.1", "CNAME theirs.example", "MX 10 theirs.example"];
+/// In milliseconds. The short ones end inside a provider call, or between two.
+const PAUSES: [u64; 9] = [0, 3, 7, 12, 17, 25, 500, 4000, 15_000];
 /// A delete that was right when it was sent may land this much later.
 const IN_FLIGHT: Duration = Duration::from_millis(20);
 /// Long enough for every backoff to end and every mirror to be read again.
@@ -141,19 +143,34 @@ impl Simulation {
     }
 
     fn toggle_rival(&mut self) -> String {
-        use zonewright_provider::Provider;
         self.unsure_until = Instant::now() + Duration::from_secs(CALM);
         if let Some(rival) = self.rival.take() {
             rival.engine.set_leadership(Leadership::None);
             return "the second leader steps down".into();
         }
-        let capabilities = self.rig.model.capabilities().clone();
-        let mut rival = Rig::unopened(self.rig.setup.config.clone(), capabilities, self.rig.store.clone());
-        rival.crash();
-        rival.list(self.objects.values().cloned());
-        rival.engine.open();
-        self.rival = Some(rival);
+        self.rival = Some(self.replica());
         "a second leader appears".into()
+    }
+
+    fn replica(&self) -> Rig {
+        let capabilities = self.rig.model.capabilities().clone();
+        let mut replica = Rig::unopened(self.rig.setup.config.clone(), capabilities, self.rig.store.clone());
+        replica.crash();
+        replica.list(self.objects.values().cloned());
+        replica.engine.open();
+        replica
+    }
+
+    /// The zone goes to another replica in good order, something changes, and the zone comes back.
+    async fn lend_the_zone(&mut self) -> String {
+        give_up_the_zone(&self.rig).await;
+        self.rival = Some(self.replica());
+        self.check_deletes();
+        let story = format!("another replica has the zone; {}", self.edit_an_object(Certainty::Witnessed));
+        sleep(Duration::from_millis(self.pick(&PAUSES))).await;
+        give_up_the_zone(&self.rival.take().unwrap()).await;
+        self.rig.assign(Duty::Lead);
+        story
     }
 
     async fn step(&mut self) {
@@ -174,14 +191,14 @@ impl Simulation {
                 self.rig.store.lock().faults.push_back(fault);
                 format!("{fault:?}")
             }
+            78..82 if self.rival.is_none() => self.lend_the_zone().await,
             78..88 => self.write_as_a_stranger(),
             88..97 => self.crash().await,
             97 => self.tamper(),
             _ => self.toggle_rival(),
         };
         self.check_deletes();
-        // The short pauses end inside a provider call, or between two.
-        let pause = Duration::from_millis(self.pick(&[0, 3, 7, 12, 17, 25, 500, 4000, 15_000]));
+        let pause = Duration::from_millis(self.pick(&PAUSES));
         sleep(pause).await;
         if self.is_replay {
             let zone: BTreeSet<_> = self.rig.store.lock().zone.sets().map(ToString::to_string).collect();
@@ -254,6 +271,13 @@ impl Simulation {
                 assert!(set.values.iter().all(is_wanted) || reads(Reason::Stale) || is_blocked, "nobody wants {set}");
             }
         }
+    }
+}
+
+async fn give_up_the_zone(rig: &Rig) {
+    rig.assign(Duty::Away);
+    while !rig.engine.handing_over().is_empty() {
+        sleep(Duration::from_millis(50)).await;
     }
 }
 
