@@ -21,23 +21,35 @@ fn sum_of_parts(text: &str) -> Option<Duration> {
     loop {
         let (number, tail) = rest.split_at(rest.find(|character| !is_numeric(character))?);
         let (unit, tail) = tail.split_at(tail.find(is_numeric).unwrap_or(tail.len()));
-        let seconds = match unit {
-            "ns" => 1e-9,
-            "us" | "µs" | "μs" => 1e-6,
-            "ms" => 1e-3,
-            "s" => 1.0,
-            "m" => 60.0,
-            "h" => 3600.0,
-            "d" => 86_400.0,
-            "w" => 604_800.0,
+        let unit = match unit {
+            "ns" => Duration::from_nanos(1),
+            "us" | "µs" | "μs" => Duration::from_micros(1),
+            "ms" => Duration::from_millis(1),
+            "s" => Duration::from_secs(1),
+            "m" => Duration::from_mins(1),
+            "h" => Duration::from_hours(1),
+            "d" => Duration::from_hours(24),
+            "w" => Duration::from_hours(7 * 24),
             _ => return None,
         };
-        total += Duration::try_from_secs_f64(number.parse::<f64>().ok()? * seconds).ok().filter(|part| *part <= MAX)?;
+        total += times(number, unit)?;
         if total > MAX || tail.is_empty() {
             return (total <= MAX).then_some(total);
         }
         rest = tail;
     }
+}
+
+/// In whole nanoseconds, since floating point is off by some from about a day upwards.
+fn times(number: &str, unit: Duration) -> Option<Duration> {
+    let (whole, fraction) = number.split_once('.').unwrap_or((number, ""));
+    if (whole.is_empty() && fraction.is_empty()) || fraction.contains('.') {
+        return None;
+    }
+    let (unit, digit) = (unit.as_nanos(), |byte: u8| u128::from(byte - b'0'));
+    let whole = whole.bytes().try_fold(0_u128, |sum, byte| sum.checked_mul(10)?.checked_add(digit(byte) * unit))?;
+    let fraction = fraction.bytes().rfold(0, |sum, byte| (sum + digit(byte) * unit) / 10);
+    whole.checked_add(fraction)?.try_into().ok().map(Duration::from_nanos)
 }
 
 /// Go's limit. It also keeps `Instant + Duration` from overflowing.
@@ -52,7 +64,9 @@ mod tests {
         for (text, millis) in [("0", 0), ("1h30m", 5_400_000), ("1.5s", 1500), ("250ms", 250), ("1d", 86_400_000)] {
             assert_eq!(parse_duration(text), Ok(Duration::from_millis(millis)));
         }
-        for text in ["", "5", "s", "-1s", "1x", "1s2", "99999999999999999999h"] {
+        assert_eq!(parse_duration("2147483647000000001ns"), Ok(Duration::new(2_147_483_647, 1)));
+        assert_eq!(parse_duration("30000.1h"), Ok(Duration::from_secs(108_000_360)));
+        for text in [".s", "1.2.3s", "", "5", "s", "-1s", "1x", "1s2", "99999999999999999999h"] {
             assert!(parse_duration(text).is_err(), "{text}");
         }
     }

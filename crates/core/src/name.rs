@@ -68,12 +68,12 @@ impl Name {
 
     /// Takes a name as a server stores it. Other writers may use any byte, as a decimal `\DDD` escape.
     pub fn from_stored(text: &str) -> Self {
-        let text = text.strip_suffix('.').unwrap_or(text);
         // Without an early exit, this is checked many bytes at a time.
         if text.bytes().fold(true, |is_canonical, byte| is_canonical & (byte != b'\\') & !byte.is_ascii_uppercase()) {
-            return Self(text.into());
+            return Self(text.strip_suffix('.').unwrap_or(text).into());
         }
-        Self(text.replace("\\.", "\\046").to_ascii_lowercase().into())
+        let text = text.replace("\\\\", "\\092").replace("\\.", "\\046").to_ascii_lowercase();
+        Self(text.strip_suffix('.').unwrap_or(&text).into())
     }
 
     /// Builds a name from the raw labels of a DNS message.
@@ -282,6 +282,7 @@ mod tests {
     fn odd_bytes_survive_the_wire() {
         let odd = Name::from_labels([b"My Printer.1".as_slice(), b"lan"]);
         assert_eq!(odd, Name::from_stored("My\\032Printer\\.1.lan."));
+        assert_eq!(Name::from_labels([b"a\\".as_slice(), b"lan"]), Name::from_stored("a\\\\.lan."));
         let mut wire = Vec::new();
         odd.write_wire(&mut wire);
         assert_eq!(wire, b"\x0cmy printer.1\x03lan\0");

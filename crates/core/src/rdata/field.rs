@@ -6,6 +6,7 @@ use std::net::IpAddr;
 use data_encoding::{BASE64, HEXLOWER, HEXLOWER_PERMISSIVE};
 
 use super::{SvcParams, text};
+use crate::name::{MAX_LABEL, MAX_NAME};
 use crate::{Name, RecordType};
 
 /// One part of a structured value. `Display` gives its zone-file form.
@@ -75,13 +76,24 @@ fn layout(rtype: RecordType) -> &'static [(&'static str, Shape)] {
 }
 
 pub(super) fn parse_host(text: &str) -> Result<Name, String> {
-    if text.trim().trim_end_matches('.').parse::<IpAddr>().is_ok() {
+    let name = Name::parse(text);
+    // Wide digits become plain ones in a name.
+    if name.as_ref().map_or(text.trim().trim_end_matches('.'), Name::as_str).parse::<IpAddr>().is_ok() {
         return Err("give a host name, not an address".into());
     }
-    match Name::parse(text) {
+    match name {
         Ok(name) if name.is_wildcard() => Err("a target cannot be a wildcard".into()),
         parsed => parsed.map_err(|error| error.to_string()),
     }
+}
+
+/// The first label is the part before the `@`, and may hold any byte.
+fn parse_mailbox(text: &str) -> Option<Name> {
+    let stored = Name::from_stored(text);
+    let labels: Vec<_> = stored.labels().map(text::unescape).collect::<Option<_>>()?;
+    let fits = labels.iter().all(|label| (1..=MAX_LABEL).contains(&label.len()))
+        && labels.iter().map(|label| label.len() + 1).sum::<usize>() <= MAX_NAME + 1;
+    fits.then(|| Name::from_labels(labels.iter().map(Vec::as_slice)))
 }
 
 pub(super) fn parse_all(rtype: RecordType, text: &str) -> Result<Vec<Field>, String> {
@@ -114,7 +126,7 @@ fn parse_one(shape: Shape, words: &[&str]) -> Result<Field, String> {
         Shape::U32 => Field::U32(word.parse().map_err(|_| up_to(u32::MAX))?),
         Shape::Host if word == "." => Field::Name(Name::root()),
         Shape::Host => Field::Name(parse_host(&word)?),
-        Shape::Mailbox => Field::Name(Name::from_stored(&word)),
+        Shape::Mailbox => Field::Name(parse_mailbox(&word).ok_or("give a name, such as hostmaster.example.com")?),
         Shape::Text => match text::bytes_of(&word)? {
             bytes if bytes.len() > 255 => return Err("it is over 255 bytes".into()),
             bytes => Field::Text(bytes.into()),
@@ -166,7 +178,7 @@ pub(super) fn read_name(wire: &mut &[u8]) -> Option<Name> {
     loop {
         match read_string(wire)? {
             [] => return Some(Name::from_labels(labels)),
-            label if label.len() > crate::name::MAX_LABEL => return None,
+            label if label.len() > MAX_LABEL => return None,
             label => labels.push(label),
         }
     }

@@ -41,7 +41,11 @@ impl SvcParams {
         let mut params = BTreeMap::new();
         while !wire.is_empty() {
             let (key, length) = (read_u16(&mut wire)?, read_u16(&mut wire)?);
-            params.insert(key, wire.split_off(..usize::from(length))?.to_vec());
+            let value = wire.split_off(..usize::from(length))?;
+            if params.last_key_value().is_some_and(|(last, _)| *last >= key) || !is_well_formed(key, value) {
+                return None;
+            }
+            params.insert(key, value.to_vec());
         }
         Some(Self(params))
     }
@@ -80,8 +84,7 @@ fn encode(key: u16, value: Vec<u8>) -> Option<Vec<u8>> {
             keys.concat()
         }
         1 => each(|id| {
-            let plain = id.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-./_".contains(&byte));
-            let length = u8::try_from(id.len()).ok().filter(|length| plain && *length > 0)?;
+            let length = u8::try_from(id.len()).ok().filter(|_| is_protocol_id(id.as_bytes()))?;
             Some([&[length], id.as_bytes()].concat())
         })?
         .concat(),
@@ -92,6 +95,23 @@ fn encode(key: u16, value: Vec<u8>) -> Option<Vec<u8>> {
         6 => each(|address| Some(address.parse::<Ipv6Addr>().ok()?.octets().to_vec()))?.concat(),
         _ => value,
     })
+}
+
+fn is_protocol_id(id: &[u8]) -> bool {
+    !id.is_empty() && id.iter().all(|byte| byte.is_ascii_alphanumeric() || b"-./_".contains(byte))
+}
+
+/// Whether the text form can show all of `wire`.
+fn is_well_formed(key: u16, mut wire: &[u8]) -> bool {
+    match key {
+        0 => matches!(wire.as_chunks::<2>(), (keys, []) if keys.is_sorted_by(|a, b| a < b)),
+        1 => std::iter::from_fn(|| (!wire.is_empty()).then(|| read_string(&mut wire)))
+            .all(|id| id.is_some_and(is_protocol_id)),
+        3 => wire.len() == 2,
+        4 => wire.len().is_multiple_of(4),
+        6 => wire.len().is_multiple_of(16),
+        _ => true,
+    }
 }
 
 /// The items of a known key's value; `None` for a key whose value is free text.

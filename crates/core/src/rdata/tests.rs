@@ -51,6 +51,8 @@ fn bad_values_name_the_fix() {
     for (rtype, text, hint) in [
         (A, "192.0.2.300", "IPv4 address"),
         (Cname, "192.0.2.1", "not an address"),
+        (Cname, "１92.0.2.1", "not an address"),
+        (Soa, "ns.example a..example 1 2 3 4 5", "mailbox: give a name"),
         (Cname, "a b", "use letters"),
         (Mx, "mx.example.net", "\"preference host\""),
         (Srv, "1 1 70000 a.example", "port: give a number from 0 to 65535"),
@@ -70,4 +72,9 @@ fn bad_values_name_the_fix() {
 fn what_others_stored_is_kept_as_it_is() {
     assert_eq!(Rdata::from_stored(Lua, "A \"pickrandom({})\"").to_string(), "A \"pickrandom({})\"");
     assert_eq!(Rdata::from_wire(Other(29), &[1, 2]).to_string(), "\\# 2 0102");
+    let (twice, long_port) = (b"\0\x01\0\0\x09\0\0\0\x09\0\0", b"\0\x01\0\0\x03\0\x03abc");
+    let one_id_with_a_comma = b"\0\x01\0\0\x01\0\x04\x03a,b";
+    assert_eq!(Rdata::from_wire(Https, one_id_with_a_comma).to_string(), "\\# 11 0001000001000403612c62");
+    assert_eq!(Rdata::from_wire(Https, twice).to_string(), "\\# 11 0001000009000000090000");
+    assert_eq!(Rdata::from_wire(Https, long_port).to_string(), "\\# 10 00010000030003616263");
 }
