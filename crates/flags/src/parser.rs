@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::fs::File;
 use std::io::Read;
 
-use zonewright_core::excerpt;
+use zonewright_core::{excerpt, to_utf8};
 
 use crate::{Error, Flag, Given, Group, Shape};
 
@@ -61,18 +61,18 @@ fn expand_files(arguments: impl IntoIterator<Item = String>) -> Result<Vec<Strin
             None => format!("@{}", excerpt(path)),
         };
         let text = read_file(path).map_err(|why| Error(format!("cannot read {shown}: {why}")))?;
-        let lines = text.trim_start_matches('\u{feff}').split(['\r', '\n']).map(str::trim);
+        let lines = text.split(['\r', '\n']).map(str::trim);
         waiting.extend(lines.filter(|line| !line.starts_with('#') && !line.is_empty()).rev().map(str::to_owned));
     }
     Ok(expanded)
 }
 
 fn read_file(path: &str) -> std::io::Result<String> {
-    let mut text = String::new();
-    if File::open(path)?.take(MAX_FILE_BYTES + 1).read_to_string(&mut text)? as u64 > MAX_FILE_BYTES {
-        return Err(std::io::Error::other("it is over 1 MiB"));
+    let mut bytes = Vec::new();
+    if File::open(path)?.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes)? as u64 > MAX_FILE_BYTES {
+        return Err(std::io::Error::other("it is over 1 MiB; check the path"));
     }
-    Ok(text)
+    String::from_utf8(to_utf8(&bytes).into()).map_err(|_| std::io::Error::other("it is not text; save it as UTF-8"))
 }
 
 fn read_arguments(flags: &[&Flag], arguments: Vec<String>) -> Result<BTreeMap<&'static str, Vec<String>>, Error> {

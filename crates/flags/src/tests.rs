@@ -119,6 +119,9 @@ fn files_give_one_argument_a_line() {
     assert!(flags.once);
     assert_eq!((flags.url.as_str(), flags.managed_types), ("a b", vec!["MX".to_owned(), "NS".to_owned()]));
 
+    let utf16: String = "--url=a".chars().flat_map(|letter| [letter, '\0']).collect();
+    assert_eq!(read(&[&file("utf-16", &utf16)], &[]).url, "a");
+
     let circular = file("circular", "");
     assert!(error(&[&file("circular", &circular)]).contains("does one name itself"));
     assert!(error(&[&file("large", &"#".repeat(2 << 20))]).contains("over 1 MiB"));

@@ -87,7 +87,10 @@ impl Converter<'_> {
         for event in Parser::new_from_str_with_options(text, options) {
             let (event, span) = event.map_err(|error| {
                 let line = error.marker().line().min(text.trim_end().lines().count());
-                (self.lines_before + line, format!("this is not valid YAML: {}", error.info()))
+                (
+                    self.lines_before + line,
+                    format!("this is not valid YAML: {}{}", error.info(), likely_cause(text, line)),
+                )
             })?;
             let line = self.lines_before + span.start.line();
             self.take(event, line).map_err(|message| (line, message))?;
@@ -255,6 +258,16 @@ impl Map {
         }
         Ok(())
     }
+}
+
+/// These slips read as plain text, so the parser stumbles only some lines later.
+fn likely_cause(text: &str, line: usize) -> &'static str {
+    let cause = |line: &str| match line.trim_ascii_start() {
+        line if line.starts_with('\u{a0}') || line.contains(":\u{a0}") => Some("; replace the no-break spaces"),
+        line if line.starts_with("//") => Some("; remove the // comment"),
+        _ => None,
+    };
+    text.lines().take(line).find_map(cause).unwrap_or_default()
 }
 
 fn is_type_other_than_string(tag: &Tag) -> bool {

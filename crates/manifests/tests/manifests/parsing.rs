@@ -108,6 +108,8 @@ fn problems_name_their_line_and_spare_other_documents() {
         assert_eq!((parsed.objects.len(), parsed.problems.len()), (2, 1), "{bad}");
     }
     assert_eq!(problem("{\n\"kind\": \"X\",\n\"spec\": [1"), "f:3: EOF while parsing a list");
+    assert!(problem("kind:\u{a0}X\nspec: 1\n").ends_with("; replace the no-break spaces"));
+    assert!(problem("// note\n{\n\"kind\": \"X\"}").ends_with("; remove the // comment"));
     assert!(problem(b"a: b\nc: \xe9\n").starts_with("f:2: this is not Unicode"));
 }
 

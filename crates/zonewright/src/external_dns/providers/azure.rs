@@ -47,8 +47,10 @@ struct File(BTreeMap<String, Value>);
 impl File {
     /// Older releases of ExternalDNS took YAML too. Only JSON's message is passed on: YAML's quotes the text.
     fn parse(text: &str) -> anyhow::Result<Self> {
-        let parsed = serde_json::from_str(text).or_else(|error| serde_saphyr::from_str(text).map_err(|_| error))?;
-        let Value::Object(members) = parsed else { bail!("it must hold a JSON object") };
+        let parsed = serde_json::from_str(text).or_else(|error| serde_saphyr::from_str(text).map_err(|_| error));
+        let Value::Object(members) = parsed.context("it is not plain JSON")? else {
+            bail!("it must hold a JSON object")
+        };
         Ok(Self(members.into_iter().map(|(key, value)| (key.to_lowercase(), value)).collect()))
     }
 

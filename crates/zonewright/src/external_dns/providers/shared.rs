@@ -1,12 +1,13 @@
 //! What a provider's wiring has to work with, and the flags that several providers share.
 
 use std::collections::BTreeMap;
+use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
 use anyhow::bail;
 use parking_lot::Mutex;
 use secrecy::SecretString;
-use zonewright_core::ExternalDnsRules;
+use zonewright_core::{ExternalDnsRules, to_utf8};
 use zonewright_flags::{Given, Group};
 use zonewright_net::{ClientIdentity, TlsOptions};
 use zonewright_provider::{Error, ErrorKind, Zone};
@@ -27,6 +28,17 @@ zonewright_flags::group! {
     struct ZoneIds {
         zone_id_filter: Vec<String> => "Manages only zones whose id ends in this.";
     }
+}
+
+/// Several times a system's whole bundle of certificates.
+const MAX_FILE_MIB: usize = 4;
+
+fn read_text(path: &Path) -> io::Result<String> {
+    let (mut bytes, limit) = (Vec::new(), MAX_FILE_MIB << 20);
+    if std::fs::File::open(path)?.take(limit as u64 + 1).read_to_end(&mut bytes)? > limit {
+        return Err(io::Error::other(format!("it is over {MAX_FILE_MIB} MiB; check the path")));
+    }
+    String::from_utf8(to_utf8(&bytes).into()).map_err(|_| io::Error::other("it is not text; save it as UTF-8"))
 }
 
 pub(crate) struct Context {
@@ -58,9 +70,9 @@ impl Context {
         let missing = |why: &dyn std::fmt::Display| {
             Error::new(ErrorKind::Credentials, format!("{setting}: cannot use {}: {why}", path.display()))
         };
-        let text = std::fs::read_to_string(path).map_err(|error| missing(&error))?;
+        let text = read_text(path).map_err(|error| missing(&error))?;
         self.files.lock().insert(path.to_owned(), text.clone());
-        match text.trim_start_matches('\u{feff}').trim() {
+        match text.trim() {
             "" => Err(missing(&"it is empty")),
             text => Ok(text.to_owned()),
         }
@@ -103,7 +115,7 @@ impl Context {
 
     /// Whether a file that was read now holds something else. One that has gone leaves things as they are.
     pub(crate) fn files_changed(&self) -> bool {
-        self.files.lock().iter().any(|(path, seen)| std::fs::read_to_string(path).is_ok_and(|text| text != *seen))
+        self.files.lock().iter().any(|(path, seen)| read_text(path).is_ok_and(|text| text != *seen))
     }
 
     /// The values of `--zone-id-filter`.
