@@ -8,6 +8,8 @@ use crate::{Container, Error};
 
 /// Ends import cycles, and imports that multiply each other.
 const MAX_TOKENS: usize = 200_000;
+/// The same for imports of long words or comments.
+const MAX_IMPORTED_MIB: usize = 8;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct Block {
@@ -46,7 +48,8 @@ pub(crate) struct Parsed {
 
 pub(crate) fn parse(path: &str, text: &str, container: &Container) -> Result<Parsed, Error> {
     let ahead = tokens(path, text)?.into();
-    let mut parser = Parser { container, ahead, imported: 0, snippets: BTreeMap::new(), parsed: Parsed::default() };
+    let (snippets, parsed) = Default::default();
+    let mut parser = Parser { container, ahead, imported: 0, imported_bytes: 0, snippets, parsed };
     while let Some(first) = parser.next(true)? {
         parser.top_level(first)?;
     }
@@ -57,6 +60,7 @@ struct Parser<'a> {
     container: &'a Container,
     ahead: VecDeque<Token>,
     imported: usize,
+    imported_bytes: usize,
     snippets: BTreeMap<String, Vec<Token>>,
     parsed: Parsed,
 }
@@ -76,7 +80,10 @@ impl Parser<'_> {
         let argument = argument.filter(|_| alone).ok_or_else(|| keyword.error("import takes exactly one argument"))?;
         let name = self.container.expand(&argument)?;
         let mut found = match self.snippets.get(&name) {
-            Some(snippet) => snippet.clone(),
+            Some(snippet) => {
+                self.imported_bytes += snippet.iter().map(|token| token.text.len()).sum::<usize>();
+                snippet.clone()
+            }
             None => {
                 let pattern = resolve(&keyword.file, &name);
                 let found = self.read_files(&keyword, &pattern)?;
@@ -85,19 +92,21 @@ impl Parser<'_> {
             }
         };
         self.imported += found.len();
-        if self.imported > MAX_TOKENS {
-            return Err(keyword.error(format!("imports add over {MAX_TOKENS} words; look for one that imports itself")));
+        if self.imported > MAX_TOKENS || self.imported_bytes > MAX_IMPORTED_MIB << 20 {
+            let limit = format!("{MAX_TOKENS} words or {MAX_IMPORTED_MIB} MiB");
+            return Err(keyword.error(format!("imports add over {limit}; look for one that imports itself")));
         }
         found.iter_mut().take(1).for_each(|first| first.starts_line = true);
         found.into_iter().rev().for_each(|token| self.ahead.push_front(token));
         Ok(())
     }
 
-    fn read_files(&self, keyword: &Token, pattern: &str) -> Result<Vec<Token>, Error> {
+    fn read_files(&mut self, keyword: &Token, pattern: &str) -> Result<Vec<Token>, Error> {
         if pattern.matches('*').count() > 1 || pattern.matches('?').count() > 1 {
             return Err(keyword.error("an import pattern may hold only one * and one ?"));
         }
         let files = self.container.files.iter().filter(|(path, _)| matches(pattern, path));
+        self.imported_bytes += files.clone().map(|(_, text)| text.len()).sum::<usize>();
         Ok(files.map(|(path, text)| tokens(path, text)).collect::<Result<Vec<_>, _>>()?.concat())
     }
 

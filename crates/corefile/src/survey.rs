@@ -102,10 +102,10 @@ fn named<'a>(block: &'a Block, name: &'a str) -> impl Iterator<Item = &'a Direct
 
 fn kubernetes_zones(block: &Block, keys: &[Key], container: &Container) -> Result<Vec<Name>, Error> {
     let mut found = Vec::new();
+    if named(block, "kubernetes").any(|directive| directive.arguments().next().is_none()) {
+        found.extend(keys.iter().flat_map(|key| key.zones.clone()));
+    }
     for directive in named(block, "kubernetes") {
-        if directive.arguments().next().is_none() {
-            found.extend(keys.iter().flat_map(|key| key.zones.clone()));
-        }
         for argument in directive.arguments() {
             found.extend(zones(&container.expand(argument)?));
         }
@@ -121,9 +121,9 @@ fn spell(directive: &Directive) -> String {
     directive.rest.iter().fold(directive.name.text.clone(), |text, token| {
         let gap = if token.starts_line { '\n' } else { ' ' };
         if token.text.is_empty() || token.text.contains(|c: char| c.is_whitespace() || c == '#' || c == '"') {
-            format!("{text}{gap}\"{}\"", token.text.replace('"', "\\\""))
+            text + &format!("{gap}\"{}\"", token.text.replace('"', "\\\""))
         } else {
-            format!("{text}{gap}{}", token.text)
+            text + &format!("{gap}{}", token.text)
         }
     })
 }

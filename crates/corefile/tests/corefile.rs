@@ -140,6 +140,7 @@ fn what_cannot_be_read_says_where_and_why() {
         ("import a b", ":1: import takes exactly one"),
         ("import */*", "only one *"),
         ("import loop", "imports itself"),
+        (&format!("(a) {{\nimport a\n{}\n}}\nimport a", "x".repeat(500_000)), "or 8 MiB"),
         (". {\nkubernetes {$SECRET}\n}", ":2: the value of SECRET is known only inside the pod"),
     ] {
         let error = Corefile::parse(PATH, text, &hidden).unwrap_err().to_string();

@@ -125,12 +125,17 @@ impl Http {
         let client = if is_loopback(request.url()) { &self.direct } else { &self.proxied };
 
         let mut response = client.execute(request).await.map_err(root_cause)?;
-        let too_large = || format!("the reply is over the limit of {max_body} bytes");
+        let too_large =
+            || format!("the reply is over the limit of {max_body} bytes; check the URL, or keep less there");
         let announced = usize::try_from(response.content_length().unwrap_or(0)).ok();
         let mut body = Vec::with_capacity(announced.filter(|length| length <= max_body).ok_or_else(too_large)?);
         while let Some(chunk) = response.chunk().await.map_err(root_cause)? {
             if body.len() + chunk.len() > *max_body {
                 return Err(too_large());
+            }
+            if chunk.len() > body.capacity() - body.len() {
+                // Plain doubling could take nearly twice the limit.
+                body.reserve_exact(body.len().max(chunk.len()).min(max_body - body.len()));
             }
             body.extend_from_slice(&chunk);
         }

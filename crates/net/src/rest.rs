@@ -21,11 +21,16 @@ pub struct Listing(AtomicUsize);
 impl Listing {
     /// Passes a page on, unless it takes the listing over the limit.
     pub fn admit(&self, page: Reply) -> Result<Reply> {
-        if self.0.fetch_add(page.body.len(), Ordering::Relaxed) + page.body.len() > MAX_LISTING_MIB << 20 {
-            let message = format!("{} gave a listing of over {MAX_LISTING_MIB} MiB; split the zone", page.origin);
+        self.count(&page.origin, page.body.len()).map(|()| page)
+    }
+
+    /// The same for a page that has been parsed already.
+    pub fn count(&self, server: &str, bytes: usize) -> Result<()> {
+        if self.0.fetch_add(bytes, Ordering::Relaxed) + bytes > MAX_LISTING_MIB << 20 {
+            let message = format!("{server} gave a listing of over {MAX_LISTING_MIB} MiB; split the zone");
             return Err(Error::new(ErrorKind::Refused, message));
         }
-        Ok(page)
+        Ok(())
     }
 }
 

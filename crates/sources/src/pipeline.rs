@@ -39,7 +39,7 @@ impl Pipeline {
         add_nat64(&mut sets, config);
         sets.retain_mut(|(_, set)| keep_allowed_targets(set, config));
         add_pointers(&mut sets, config);
-        sets.iter_mut().for_each(|(_, set)| apply_defaults(set, config));
+        apply_defaults(&mut sets, config);
         // The address of a held name is unknown, and so is the name of its PTR.
         let held_pointer = holds.first().filter(|_| config.create_ptr).map(|(_, hold)| hold.clone());
 
@@ -161,9 +161,24 @@ fn reverse_name(address: IpAddr) -> Name {
     Name::from_stored(&text)
 }
 
-fn apply_defaults(set: &mut WantedSet, config: &Config) {
+fn apply_defaults(sets: &mut Sets, config: &Config) {
     let least = u32::try_from(config.min_ttl.as_secs()).unwrap_or(MAX_TTL).min(MAX_TTL);
-    set.ttl = set.ttl.or((least > 0).then_some(least));
+    // An object's sets share its annotations, and a copy of long ones for each name could take gigabytes.
+    let mut latest = BTreeMap::<RecordType, (Properties, Properties)>::new();
+    for (_, set) in sets {
+        set.ttl = set.ttl.or((least > 0).then_some(least));
+        match latest.get(&set.rtype).filter(|(given, _)| *given == set.properties) {
+            Some((_, settled)) => set.properties = settled.clone(),
+            None => {
+                let given = set.properties.clone();
+                settle_properties(set, config);
+                latest.insert(set.rtype, (given, set.properties.clone()));
+            }
+        }
+    }
+}
+
+fn settle_properties(set: &mut WantedSet, config: &Config) {
     let can_alias = set.rtype.is_address() || set.rtype == RecordType::Cname;
     let reaches_provider = |key: &str| match (key.split_once('/'), config.provider.as_deref()) {
         (None, _) => key != RECORD_TYPE && (can_alias || key != Properties::ALIAS),

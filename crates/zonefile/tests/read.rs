@@ -115,6 +115,8 @@ fn each_line_that_cannot_be_taken_is_named_and_the_rest_is_read() {
     assert!(first_problem(b"$GENERATE 0-4000000000 a$. 1 TXT x").contains("more than the limit"));
     assert!(first_problem(&vec![b' '; MAX_FILE_BYTES + 1]).contains("over the limit"));
     assert_eq!(read("x\n".repeat(1000).as_bytes(), None).problems.len(), MAX_PROBLEMS);
+    let strays = format!("$ORIGIN a.\n{}", "b. 1 TXT x\n".repeat(1000));
+    assert_eq!(read(strays.as_bytes(), None).problems.len(), MAX_PROBLEMS);
 }
 
 #[test]

@@ -157,10 +157,13 @@ impl Provider for Etcd {
     async fn read(&self, _zone: &Zone) -> Result<Snapshot> {
         let prefix = &self.layout.prefix;
         let (mut sets, mut start, mut seen) = (Vec::new(), prefix.clone().into_bytes(), None::<Seen>);
+        let listing = zonewright_net::Listing::default();
         loop {
             let revision = seen.as_ref().map_or(0, |seen| seen.revision);
             let body = json!({"key": encode(&start), "range_end": end_of(prefix), "limit": KEYS_PER_PAGE, "revision": revision});
             let page: Range = self.client.call("range", &body).await?;
+            let bytes = page.kvs.iter().map(|pair| size_of::<RecordSet>() + pair.key.len() + pair.value.len());
+            listing.count("etcd", bytes.sum())?;
             let seen = seen.get_or_insert(Seen { revision: page.header.revision, keys: page.count });
             for (_, entry) in page.kvs.iter().filter_map(|pair| self.layout.entry(pair)) {
                 sets.extend(entry.sets());

@@ -7,7 +7,7 @@ use super::connection::{Connection, code, no_such_zone, unexpected};
 use super::wire::{self, AXFR, Class, IXFR, Request, Response, Section};
 use crate::sets;
 
-/// Bounds the memory that a transfer can take.
+/// Bounds the memory that a transfer can take, and ends one of endless signatures.
 const MAX_TRANSFER_BYTES: usize = 256 << 20;
 
 /// What a server keeps for DNSSEC by itself: signatures, the NSEC and NSEC3 chains, and BIND's signing state.
@@ -37,16 +37,15 @@ impl<'c, 'k> Records<'c, 'k> {
                 self.unread = response.answers.into_iter();
                 continue;
             };
-            if is_servers_own(&record) {
-                continue;
-            }
             let value_bytes: usize = record.values.iter().map(Rdata::wire_len).sum();
             self.bytes += size_of::<RecordSet>() + record.name.as_str().len() + value_bytes;
             if self.bytes > MAX_TRANSFER_BYTES {
-                let why = format!("the zone is over the limit of {MAX_TRANSFER_BYTES} bytes");
+                let why = format!("the transfer is over the limit of {} MiB; split the zone", MAX_TRANSFER_BYTES >> 20);
                 return Err(Error::new(ErrorKind::Unavailable, why));
             }
-            return Ok(record);
+            if !is_servers_own(&record) {
+                return Ok(record);
+            }
         }
     }
 

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use gotmpl::{FuncMap, Result, TemplateError, Value, ValueFunc};
 
-use super::data;
+use super::{MAX_OUTPUT, data};
 use crate::Source;
 
 pub(super) fn all(source: Source) -> FuncMap {
@@ -17,7 +17,14 @@ pub(super) fn all(source: Source) -> FuncMap {
         of_texts("trimSuffix", move |[subject, suffix]| text(subject.strip_suffix(suffix).unwrap_or(subject))),
         of_texts("trim", move |[subject]| text(subject.trim())),
         of_texts("toLower", move |[subject]| text(&subject.to_lowercase())),
-        of_texts("replace", move |[old, new, subject]| text(&subject.replace(old, new))),
+        of_texts("replace", move |[old, new, subject]| {
+            let growth = subject.matches(old).count().saturating_mul(new.len().saturating_sub(old.len()));
+            if growth > MAX_OUTPUT {
+                Err(failure("replace makes too long a text"))
+            } else {
+                text(&subject.replace(old, new))
+            }
+        }),
         of_texts("isIPv4", move |[subject]| truth(subject.parse::<Ipv4Addr>().is_ok())),
         of_texts("isIPv6", move |[subject]| truth(subject.parse::<Ipv6Addr>().is_ok())),
         of_texts("fromJson", |[json]| Ok(serde_json::from_str(json).map_or(Value::Nil, |json| data::plain(&json)))),

@@ -57,9 +57,13 @@ fn a_template_is_a_fallback_unless_it_is_combined() {
 #[test]
 fn an_error_holds_only_the_object_that_needs_the_template() {
     let annotated = service("LoadBalancer").with("metadata.name", "annotated");
-    for template in
-        ["{{ (index .Spec.Ports 1).Name }}", r#"{{ isSource "typo" }}"#, "{{ range 1000000 }}{{ end }}", "{{ trim 1 }}"]
-    {
+    for template in [
+        "{{ (index .Spec.Ports 1).Name }}",
+        r#"{{ isSource "typo" }}"#,
+        "{{ range 1000000 }}{{ end }}",
+        "{{ trim 1 }}",
+        r#"{{ $x := printf "%2000d" 1 }}{{ replace " " $x $x | len }}"#,
+    ] {
         let lines = published(templated(Source::Service, template), [bare(), annotated.clone()]);
         assert_eq!(lines, ["db unlisted Invalid", "db.test A 192.0.2.1"], "{template}");
     }

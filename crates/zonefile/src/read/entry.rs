@@ -1,5 +1,8 @@
 //! Splits a zone file into entries: a line each, or several within parentheses.
 
+/// A value of the largest size, in hexadecimal with a space after each digit, has fewer.
+const MAX_WORDS: usize = 40_000;
+
 #[derive(Default)]
 pub(super) struct Entry<'a> {
     /// Where it starts.
@@ -41,6 +44,11 @@ impl<'a> Iterator for Entries<'a> {
 }
 
 impl<'a> Entry<'a> {
+    /// The place of a record that has no text of its own.
+    pub fn at(line: usize) -> Self {
+        Self { line, ..Self::default() }
+    }
+
     fn take_line(&mut self, mut rest: &'a str) {
         loop {
             rest = rest.trim_ascii_start();
@@ -57,6 +65,9 @@ impl<'a> Entry<'a> {
                 Some(b')') => {
                     self.open_parentheses -= 1;
                     1
+                }
+                Some(_) if self.words.len() == MAX_WORDS => {
+                    return self.fault = Some("this record has too many words; split it, or close its parenthesis");
                 }
                 Some(_) => {
                     let Some(length) = word_length(rest) else { return self.fault = Some("a quote is not closed") };

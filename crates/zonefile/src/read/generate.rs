@@ -5,6 +5,7 @@ use zonewright_core::excerpt;
 const MAX_WIDTH: usize = 63;
 /// With the limit on records, this bounds what a small file can grow to.
 const MAX_EXPANDED_BYTES: usize = 1024;
+const TOO_LONG: &str = "this $GENERATE makes too long a record; write its records out";
 
 /// Reads `start-stop` or `start-stop/step`.
 pub(super) fn range(text: &str) -> Result<impl Iterator<Item = u32> + use<>, String> {
@@ -19,6 +20,9 @@ pub(super) fn range(text: &str) -> Result<impl Iterator<Item = u32> + use<>, Str
 
 /// Puts `number` in place of each `$` and `${offset,width,base}`.
 pub(super) fn expand(template: &[&str], number: u32) -> Result<Vec<String>, String> {
+    if template.iter().map(|word| word.len()).sum::<usize>() > MAX_EXPANDED_BYTES {
+        return Err(TOO_LONG.into());
+    }
     let mut room = MAX_EXPANDED_BYTES;
     let expand_word = |mut rest: &str| {
         let mut word = String::new();
@@ -34,7 +38,7 @@ pub(super) fn expand(template: &[&str], number: u32) -> Result<Vec<String>, Stri
                 ('\\', Some(next)) => (format!("\\{next}"), 1 + next.len_utf8()),
                 _ => (first.to_string(), first.len_utf8()),
             };
-            room = room.checked_sub(piece.len()).ok_or("this $GENERATE makes too long a record")?;
+            room = room.checked_sub(piece.len()).ok_or(TOO_LONG)?;
             word.push_str(&piece);
             rest = &rest[length..];
         }

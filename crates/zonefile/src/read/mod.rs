@@ -12,6 +12,8 @@ use zonewright_core::{Name, Properties, Rdata, RecordSet, RecordType, excerpt};
 use self::entry::{Entries, Entry};
 
 pub const MAX_FILE_BYTES: usize = 64 << 20;
+/// Those that are left out count too.
+pub const MAX_RECORDS: usize = 1_000_000;
 /// The most records that the `$GENERATE` lines of one file may make.
 pub const MAX_GENERATED: u32 = 65_536;
 /// Reading stops after this many invalid lines.
@@ -25,7 +27,7 @@ pub struct ZoneFile {
     pub apex: Option<Name>,
     /// The SOA first, then by name and type. A set has the TTL of its first record, as in BIND.
     pub sets: Vec<RecordSet>,
-    /// Each line that is not in `sets`.
+    /// Each line that is not in `sets`, until [`MAX_PROBLEMS`] are invalid.
     pub problems: Vec<Problem>,
 }
 
@@ -65,14 +67,14 @@ impl<T: Into<String>> From<T> for Fault {
 pub fn read(bytes: &[u8], apex: Option<&Name>) -> ZoneFile {
     let mut reader = Reader { apex: apex.cloned(), origin: apex.cloned(), ..Reader::default() };
     if bytes.len() > MAX_FILE_BYTES {
-        reader.report(1, format!("the file is over the limit of {} MiB", MAX_FILE_BYTES >> 20).into());
+        reader.report(1, format!("the file is over the limit of {} MiB; split the zone", MAX_FILE_BYTES >> 20).into());
         return reader.finish();
     }
     for entry in Entries::new(&text_of(bytes)) {
         if let Err(fault) = entry.fault.map_or_else(|| reader.take(&entry), |fault| Err(fault.into())) {
             reader.report(entry.line, fault);
         }
-        if reader.invalid_lines >= MAX_PROBLEMS {
+        if reader.invalid_lines >= MAX_PROBLEMS || reader.records > MAX_RECORDS {
             break;
         }
     }
@@ -99,6 +101,7 @@ struct Reader {
     default_ttl: Option<u32>,
     last_ttl: Option<u32>,
     generated: u32,
+    records: usize,
     sets: BTreeMap<(Name, RecordType), Gathered>,
     problems: Vec<Problem>,
     invalid_lines: usize,
@@ -124,7 +127,9 @@ impl Reader {
                 self.first_origin = self.first_origin.take().or_else(|| self.origin.clone());
             }
             ("$TTL", [ttl]) => self.default_ttl = Some(value::ttl(ttl)?),
-            ("$GENERATE", [range, template @ ..]) if !template.is_empty() => self.generate(entry, range, template)?,
+            ("$GENERATE", [range, template @ ..]) if !template.is_empty() => {
+                self.generate(&Entry::at(entry.line), range, template)?
+            }
             ("$INCLUDE", _) => return Err("$INCLUDE is not followed; put that file's lines here".into()),
             (word, _) if word.starts_with('$') => {
                 return Err("write $ORIGIN name, $TTL time or $GENERATE start-stop owner type value".into());
@@ -143,7 +148,9 @@ impl Reader {
         for number in generate::range(range)? {
             self.generated += 1;
             if self.generated > MAX_GENERATED {
-                return Err(format!("$GENERATE makes more than the limit of {MAX_GENERATED} records").into());
+                return Err(
+                    format!("$GENERATE makes more than the limit of {MAX_GENERATED} records; write them out").into()
+                );
             }
             let words = generate::expand(template, number)?;
             let words: Vec<_> = words.iter().map(String::as_str).collect();
@@ -166,6 +173,10 @@ impl Reader {
     }
 
     fn record(&mut self, entry: &Entry<'_>, mut words: &[&str]) -> Result<(), Fault> {
+        self.records += 1;
+        if self.records > MAX_RECORDS {
+            return Err(format!("the file holds more than the limit of {MAX_RECORDS} records; split the zone").into());
+        }
         let name = self.owner.clone().ok_or("this line is indented, but no record above it gives it a name")?;
         let mut ttl = None;
         let mnemonic = loop {
@@ -222,7 +233,8 @@ impl Reader {
             let is_misplaced = |apex: &&Name| !name.is_within(apex) || (rtype == RecordType::Soa && name != **apex);
             if let Some(apex) = apex.as_ref().filter(is_misplaced) {
                 let message = format!("{name} {rtype} does not belong to the zone {apex}");
-                values.iter().for_each(|(line, _)| self.report(*line, message.as_str().into()));
+                let room = MAX_PROBLEMS.saturating_sub(self.invalid_lines);
+                values.iter().take(room).for_each(|(line, _)| self.report(*line, message.as_str().into()));
             } else {
                 sets.push(RecordSet {
                     properties,

@@ -4,6 +4,7 @@
 
 mod edits;
 mod inputs;
+mod limits;
 mod process;
 
 use std::net::SocketAddr;
