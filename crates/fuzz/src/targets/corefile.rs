@@ -16,7 +16,7 @@ pub const COREFILE: Target = Target {
             include_str!("../../../corefile/tests/samples/aks-snippets.Corefile"),
             include_str!("../../../corefile/tests/samples/eks-crlf-tabs.Corefile"),
             "(s) {\n bind {$IP} \"a b\"\n}\ndns://10.0.0.0/15:54,\n a. {\n import s\n kubernetes\n} # end",
-            ". {\n}\nimport /zw/*.server\nb {\n}\n",
+            ". {\n}\nimport /zw/*.server\nb {\n}\nimport m*\n",
         ])
     },
     check: corefile,
@@ -24,7 +24,12 @@ pub const COREFILE: Target = Target {
 
 /// Our line changes no other byte and nothing that was read, takes effect, and can be taken out again.
 fn corefile(input: &[u8]) -> Option<()> {
-    let read = |text: &str| Corefile::parse(PATH, text, &Container::default());
+    let container = Container {
+        variables: [("DNS_PORT".into(), Some("1053".into())), ("HIDDEN".into(), None)].into(),
+        files: [("/etc/coredns/more".into(), "c {\n reload\n}\n".into())].into(),
+        ..Container::default()
+    };
+    let read = |text: &str| Corefile::parse(PATH, text, &container);
     let original = text(input)?;
     let bare = unplug(original, PATTERN).ok()?;
     assert_eq!(is_plugged(&bare, PATTERN), Ok(false));
