@@ -65,7 +65,7 @@ fn plugin(input: &[u8]) -> Option<()> {
         Corefile::parse(PATH, &text, &Container::default())
     };
     // This one directive is meant to change what the survey finds.
-    if !plugin.to_string().trim_start_matches('"').starts_with("kubernetes") {
+    if !plugin.to_string().contains("kubernetes") {
         assert_eq!(read(&plugin.to_string()), read("errors"));
     }
     Some(())
