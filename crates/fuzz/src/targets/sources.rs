@@ -95,7 +95,7 @@ fn objects(input: &[u8]) -> Option<()> {
         index.end_list(&resource);
     }
     let known =
-        objects.iter().filter_map(|one| Some((index.resource_for(&one.api_version, &one.key.kind)?, &one.json)));
+        objects.iter().filter_map(|one| Some((index.resource_for(&one.api_version, &one.key.kind)?, one.json())));
     let known: Vec<_> = known.collect();
     let mut apply_all = || {
         known.iter().for_each(|(resource, json)| index.apply(resource, json));
