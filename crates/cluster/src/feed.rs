@@ -1,16 +1,18 @@
 //! Runs the watches that an index needs, and hands what it makes of them to the engine.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use parking_lot::Mutex;
-use tokio::sync::watch as signal;
+use serde_json::Value;
+use serde_json::value::RawValue;
+use tokio::sync::{Notify, watch as signal};
 use tokio::task::{AbortHandle, JoinSet};
 use zonewright_core::{Certainty, Kind, Update};
 use zonewright_engine::Engine;
 use zonewright_sources::{self as sources, Index, Resource};
 
-use crate::{Api, Event, Target, Trouble, TroubleKind, lookups, watch};
+use crate::{Api, Change, Event, Target, Trouble, TroubleKind, lookups, watch};
 
 /// How many tries a resource gets, while others can be read, before the rest go ahead without it.
 const TRIES_BEFORE_HOLDING: u32 = 3;
@@ -38,6 +40,8 @@ struct State {
     /// How each resource's last list or watch went; nothing before the first.
     health: BTreeMap<Resource, Result<(), Trouble>>,
     unknown_kinds: BTreeMap<&'static Kind, Arc<str>>,
+    /// The resources whose CRD was being removed when their last list began.
+    going_with_crd: BTreeSet<Resource>,
     failures: u64,
 }
 
@@ -47,7 +51,13 @@ impl Cluster {
     }
 
     pub fn start_observed(api: Api, index: Index, engine: Engine, observer: Observer) -> Self {
-        let state = State { index, health: BTreeMap::new(), unknown_kinds: BTreeMap::new(), failures: 0 };
+        let state = State {
+            index,
+            health: BTreeMap::new(),
+            unknown_kinds: BTreeMap::new(),
+            going_with_crd: BTreeSet::new(),
+            failures: 0,
+        };
         let shared = Arc::new(Shared { state: state.into(), engine, observer, synced: signal::Sender::new(false) });
         shared.flush(&mut shared.state.lock(), Certainty::Inferred);
         let mut tasks = JoinSet::new();
@@ -97,6 +107,12 @@ impl Cluster {
         self.shared.state.lock().unknown_kinds.iter().map(|(kind, why)| (*kind, why.clone())).collect()
     }
 
+    /// Whether discovery has shown that the kind's CRD is being removed. Its deleted objects then have no request.
+    pub fn is_going_with_crd(&self, api_version: &str, kind: &str) -> bool {
+        let state = self.shared.state.lock();
+        state.index.resource_for(api_version, kind).is_some_and(|resource| state.going_with_crd.contains(&resource))
+    }
+
     /// How many lists and watches have failed so far.
     pub fn failures(&self) -> u64 {
         self.shared.state.lock().failures
@@ -121,16 +137,28 @@ async fn supervise(api: Api, shared: Arc<Shared>) {
         for resource in needed {
             running.entry(resource).or_insert_with_key(|resource| {
                 tracing::debug!("watching {resource}");
-                let (shared, resource) = (shared.clone(), resource.clone());
-                tasks.spawn(watch(api.clone(), target_of(&resource, optional), move |event| {
-                    shared.take(&resource, &event)
-                }))
+                tasks.spawn(follow(api.clone(), target_of(resource, optional), resource.clone(), shared.clone()))
             });
         }
         if changes.changed().await.is_err() {
             return;
         }
     }
+}
+
+/// Watches one resource, and starts again from a list whenever a delete is in doubt.
+async fn follow(api: Api, target: Target, resource: Resource, shared: Arc<Shared>) {
+    loop {
+        let list_again = Notify::new();
+        tokio::select! {
+            () = list_again.notified() => {}
+            never = watch(api.clone(), target.clone(), |event| shared.take(&resource, &event, &list_again)) => match never {},
+        }
+    }
+}
+
+fn is_deleting(object: &RawValue) -> bool {
+    serde_json::from_str::<Value>(object.get()).is_ok_and(|object| !object["metadata"]["deletionTimestamp"].is_null())
 }
 
 async fn look_up_hostnames(shared: Arc<Shared>) {
@@ -158,11 +186,23 @@ fn target_of(resource: &Resource, optional: bool) -> Target {
 }
 
 impl Shared {
-    fn take(&self, resource: &Resource, event: &Event<'_>) {
+    fn take(&self, resource: &Resource, event: &Event<'_>, list_again: &Notify) {
         let state = &mut *self.state.lock();
         match event {
-            Event::ListBegan(served) => state.index.begin_list(resource, served.version, &served.kind),
-            Event::Listed(objects) => objects.iter().for_each(|object| state.index.list_item(resource, object.get())),
+            Event::ListBegan(served) => {
+                if state.heeds_deletion_timestamps() && served.is_terminating() {
+                    state.going_with_crd.insert(resource.clone());
+                } else {
+                    state.going_with_crd.remove(resource);
+                }
+                state.index.begin_list(resource, served.version, &served.kind);
+            }
+            Event::Listed(objects) => {
+                let is_going = state.going_with_crd.contains(resource);
+                for object in objects.iter().filter(|object| !(is_going && is_deleting(object))) {
+                    state.index.list_item(resource, object.get());
+                }
+            }
             Event::ListEnded => {
                 state.index.end_list(resource);
                 state.health.insert(resource.clone(), Ok(()));
@@ -170,13 +210,7 @@ impl Shared {
             }
             Event::Changed(changes) => {
                 for alike in changes.chunk_by(|one, next| one.certainty == next.certainty) {
-                    for change in alike {
-                        if change.deleted {
-                            state.index.delete(resource, change.object.get(), change.certainty);
-                        } else {
-                            state.index.apply(resource, change.object.get());
-                        }
-                    }
+                    alike.iter().for_each(|change| state.change(resource, change, list_again));
                     self.flush(state, alike[0].certainty);
                 }
             }
@@ -191,6 +225,7 @@ impl Shared {
     fn release(&self, resource: &Resource) {
         let state = &mut *self.state.lock();
         state.health.remove(resource);
+        state.going_with_crd.remove(resource);
         state.index.release(resource);
         self.flush(state, Certainty::Witnessed);
     }
@@ -214,6 +249,23 @@ impl Shared {
 }
 
 impl State {
+    fn heeds_deletion_timestamps(&self) -> bool {
+        self.index.config().mode == sources::Mode::Native
+    }
+
+    /// The engine takes a `deletionTimestamp` for somebody's wish, so it must never see one that a CRD's removal set.
+    fn change(&mut self, resource: &Resource, change: &Change<'_>, list_again: &Notify) {
+        let may_be_swept = change.certainty == Certainty::Inferred && self.heeds_deletion_timestamps();
+        if change.deleted || (may_be_swept && self.going_with_crd.contains(resource)) {
+            self.index.delete(resource, change.object.get(), change.certainty);
+        } else if may_be_swept {
+            // Discovery may merely have failed. A list waits for its answer, and the object's names stay until then.
+            list_again.notify_one();
+        } else {
+            self.index.apply(resource, change.object.get());
+        }
+    }
+
     /// While the whole server is down the index keeps its last view, or stays unsynced.
     fn fail(&mut self, resource: &Resource, trouble: &Trouble, earlier: u32) {
         self.health.insert(resource.clone(), Err(trouble.clone()));

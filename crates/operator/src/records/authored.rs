@@ -61,6 +61,10 @@ impl Records {
 
     /// The engine has no request: either the record asks for nothing, or the engine has not heard of it yet.
     async fn report_idle(&self, record: DNSRecord) -> Result<Next> {
+        // Its names may wait at the brake, which must not hang the CRD's removal. Their marks outlive the record.
+        if record.metadata.is_deleting() && self.context.cluster.is_going_with_crd(API_VERSION, "DNSRecord") {
+            return self.let_go(record).await;
+        }
         let json = serde_json::to_string(&record)?;
         let idle = self
             .context

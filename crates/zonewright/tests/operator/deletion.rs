@@ -2,7 +2,7 @@
 
 use futures::future::join_all;
 use serde_json::{Value, json};
-use zonewright_testkit::{Fault, FaultProxy, PowerDns, eventually_eq, stays};
+use zonewright_testkit::{Fault, FaultProxy, PowerDns, eventually_eq, stays, until};
 
 use crate::rig::{A_WHILE, Rig, Site, assert_mentions, ready_message, text};
 use crate::together;
@@ -80,6 +80,61 @@ async fn every_order_of_deletion_ends_clean() {
         a_secret_is_kept_for_as_long_as_any_provider_needs_it(rig),
     );
     what_cannot_be_cleaned_up_says_so_and_can_be_abandoned(rig).await;
+}
+
+#[tokio::test]
+async fn only_the_removal_of_their_crd_brings_deleted_records_to_the_brake() {
+    let rig = &Rig::start().await;
+    a_failed_discovery_only_delays_a_delete(rig).await;
+
+    let (watched, lingering) = (many_names(rig, "watched").await, many_names(rig, "lingering").await);
+    // Somebody else's finalizer keeps the removal under way across a restart.
+    let finalizers = json!([zonewright_api::CLEANUP_FINALIZER, "example.net/other"]);
+    lingering.patch("DNSRecord", "many", json!({"metadata": {"finalizers": finalizers}})).await;
+    rig.kube.delete("CustomResourceDefinition", "dnsrecords.zonewright.dev").await;
+    watched.gone("DNSRecord", "many").await;
+    let is_released = |record: &Value| record["metadata"]["finalizers"] == json!(["example.net/other"]);
+    lingering.wait_for("DNSRecord", "many", is_released).await;
+    for site in [&watched, &lingering] {
+        assert_eq!(site.reads("DNSZone", "main", "DeletesWaiting").await["status"]["waitingDeletes"]["count"], 12);
+    }
+
+    rig.restart().await;
+    let records = || async { (watched.dig("host0.$").await.len(), lingering.dig("host11.$").await.len()) };
+    stays("the braked records", A_WHILE, records, (1, 1)).await;
+    lingering.patch("DNSRecord", "many", json!({"metadata": {"finalizers": null}})).await;
+    rig.kube.wait_until_gone("CustomResourceDefinition", "dnsrecords.zonewright.dev").await;
+    assert_eq!(records().await, (1, 1));
+}
+
+/// A site whose DNSRecord `many` has more names than the brake lets pass.
+async fn many_names<'a>(rig: &'a Rig, name: &str) -> Site<'a> {
+    let site = rig.site(name).await;
+    let lines: Vec<_> = (0..12).map(|at| format!("host{at}.$ A 192.0.2.1")).collect();
+    site.record("many", &lines.iter().map(String::as_str).collect::<Vec<_>>()).await;
+    site.ready("DNSRecord", "many").await;
+    site.wait_for("DNSRecord", "many", |record| record["metadata"]["finalizers"].is_array()).await;
+    site
+}
+
+async fn a_failed_discovery_only_delays_a_delete(rig: &Rig) {
+    let site = many_names(rig, "undiscovered").await;
+    let mut binding = rig.kube.get("ClusterRoleBinding", "system:discovery").await.unwrap();
+    binding["metadata"] = json!({"name": "system:discovery"});
+    rig.kube.delete_json(&binding).await;
+    let discover = || async {
+        let as_the_operator = ["--as", &rig.user.name, "get", "--raw", "/apis/zonewright.dev/v1alpha1"];
+        rig.kube.kubectl().args(as_the_operator).run().await.stderr
+    };
+    until("discovery is refused", discover, |said| said.contains("Forbidden")).await;
+
+    site.delete("DNSRecord", "many").await;
+    rig.operator().wait_for_log("cannot read dnsrecords").await;
+    let state = || async { (site.get("DNSRecord", "many").await.is_some(), site.stored().await.len()) };
+    stays("the object, its records and their marks", A_WHILE, state, (true, 24)).await;
+    rig.kube.apply_json(&binding).await;
+    site.gone("DNSRecord", "many").await;
+    assert_eq!(site.stored().await, [""; 0]);
 }
 
 async fn a_namespace_goes_with_everything_in_it(rig: &Rig) {
@@ -168,10 +223,7 @@ async fn a_zone_is_deleted_only_if_it_is_ours_alone(rig: &Rig) {
 }
 
 async fn the_brake_stops_a_zones_deletion_until_it_is_approved(rig: &Rig) {
-    let site = rig.site("braked").await;
-    let lines: Vec<_> = (0..12).map(|at| format!("host{at}.$ A 192.0.2.1")).collect();
-    site.record("many", &lines.iter().map(String::as_str).collect::<Vec<_>>()).await;
-    site.ready("DNSRecord", "many").await;
+    let site = many_names(rig, "braked").await;
     site.delete("DNSZone", "main").await;
     let zone = site.reads("DNSZone", "main", "DeletesWaiting").await;
     let digest = text(&zone["status"]["waitingDeletes"]["digest"]);
