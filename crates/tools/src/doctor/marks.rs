@@ -121,8 +121,13 @@ pub async fn remove_owner(
         }
         work.extend((!groups.is_empty()).then_some((zone, located, groups)));
     }
-    if items.is_empty() && unread > 0 {
-        bail!("{owner} has nothing in the zones that could be read, but {} could not", counted(unread, "zone"));
+    let lists_all_in_scope = preview.sees_every_zone || (session.namespace.is_some() && !preview.zones.is_empty());
+    let gap = match unread {
+        0 => (!lists_all_in_scope).then(|| "not every DNSZone can be listed".to_owned()),
+        _ => Some(format!("{} could not be read", counted(unread, "zone"))),
+    };
+    if let Some(gap) = gap.as_ref().filter(|_| items.is_empty()) {
+        bail!("nothing of {owner} was found, but {gap}");
     }
     let remove = async || {
         for (zone, located, agreed) in &work {
@@ -130,7 +135,12 @@ pub async fn remove_owner(
         }
         Ok(())
     };
-    consent.before(&format!("These records of {owner} would be deleted, with their marks:"), &items, remove).await
+    let heading = format!("These records of {owner} would be deleted, with their marks:");
+    let code = consent.before(&heading, &items, remove).await?;
+    match gap {
+        Some(gap) => bail!("{gap}, so {owner} may have more records; mend that, and run this again"),
+        None => Ok(code),
+    }
 }
 
 /// Reads the zone again first, since the question may have been open for long, and removes only what is unchanged.

@@ -80,6 +80,18 @@ async fn dead_owner(rig: &Rig, site: &Site<'_>) {
     assert_eq!(site.stored().await, with);
     assert_mentions(&rig.says("doctor --remove-owner west --yes").await, &["Done.", "exit 0"]);
     assert_eq!(site.stored().await, without);
+
+    mark(site, "west", "Ingress", "bare").await;
+    site.zone("unread", json!({"domainName": "unread.example", "providerRef": {"name": "absent"}})).await;
+    let partial = rig.says("doctor --remove-owner west --yes").await;
+    assert_mentions(&partial, &["DNSZone shop/unread", "1 zone could not be read", "exit 1"]);
+    assert_eq!(site.stored().await, without);
+    site.delete("DNSZone", "unread").await;
+    site.gone("DNSZone", "unread").await;
+    let blind =
+        rig.kube.user("blind", "- {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [list]}").await;
+    let unlisted = rig.transcript(rig.tool_with(&blind.kubeconfig, "doctor --remove-owner west --yes")).await;
+    assert_mentions(&unlisted, &["not every DNSZone can be listed", "exit 1"]);
 }
 
 async fn faults(rig: &Rig, site: &Site<'_>) {
