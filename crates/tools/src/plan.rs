@@ -32,6 +32,9 @@ pub struct Args {
     /// A file or folder of manifests to lay over the cluster, or - for stdin; repeatable
     #[arg(short = 'f', long = "filename", value_name = "PATH", num_args = 1..)]
     paths: Vec<PathBuf>,
+    /// Let new or changed DNSProviders in the manifests use the cluster's Secrets and your ambient credentials
+    #[arg(long, requires = "paths")]
+    trust_providers: bool,
     #[command(flatten)]
     options: Options,
     #[command(flatten)]
@@ -92,7 +95,8 @@ struct Contents {
 
 pub async fn run(args: Args, colour: bool) -> anyhow::Result<ExitCode> {
     let session = args.options.connect().await?;
-    let overlay = Overlay::read(&args.paths, session.home())?;
+    let mut overlay = Overlay::read(&args.paths, session.home())?;
+    overlay.trusts_providers = args.trust_providers;
     let installation = Installation::find(&session, &args.overrides).await?.certain()?;
     let preview = Preview::take(&session, &installation, &overlay, None).await?;
     let mut plan = Plan { notes: installation.notes, ..Plan::default() };

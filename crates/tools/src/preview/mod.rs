@@ -59,7 +59,7 @@ impl Preview {
         let is_related = |name: &Name, apex: Name| name.is_within(&apex) || apex.is_within(name);
         zones.retain(|zone| around.is_none_or(|name| zone.apex().is_ok_and(|apex| is_related(name, apex))));
         progress(format_args!("Reading {}", counted(zones.len(), "zone")));
-        let zones = find_zones(session, installation, zones, &objects, overlay).await;
+        let zones = find_zones(session, installation, zones, &objects, overlay).await?;
         fill_copies(&zones, &live).await;
 
         let delegations = zones.iter().filter_map(|zone| zone.delegation.clone());
@@ -160,11 +160,11 @@ async fn find_zones(
     zones: Vec<DNSZone>,
     objects: &Objects,
     overlay: &Overlay,
-) -> Vec<Zone> {
+) -> anyhow::Result<Vec<Zone>> {
     let listing = session.list(&ours("dnsproviders")).await;
     let listed = listing.iter().flat_map(|listing| listing.parsed::<DNSProvider>());
     let mut providers: HashMap<_, _> = listed.map(|provider| (Key::of(&provider.metadata), provider)).collect();
-    providers.extend(overlay.proposed.providers.clone());
+    overlay.lay_over_providers(&mut providers, &zones)?;
     // The operator's own role may list providers but not get them.
     let known = Proposed { providers, secrets: overlay.proposed.secrets.clone() };
     let (zones, labels) = (zones.into_iter().map(Arc::new).collect(), survey::labels_of(&objects.index));
@@ -181,7 +181,7 @@ async fn find_zones(
         }
         found.extend(Zone::new(surveyed, &known.providers).await);
     }
-    found
+    Ok(found)
 }
 
 /// Publishes what the cluster asks for now into the copies of the zones that are inside the operator.

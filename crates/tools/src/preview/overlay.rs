@@ -1,6 +1,6 @@
 //! Manifests laid over the cluster, as if they had been applied.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 use std::path::PathBuf;
 
 use anyhow::{anyhow, bail};
@@ -9,9 +9,12 @@ use k8s_openapi::api::core::v1::Secret;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 use serde_json::value::RawValue;
-use zonewright_api::{DNSZone, GROUP};
+use zonewright_api::zone::ProviderKind;
+use zonewright_api::{DNSProvider, DNSZone, GROUP};
 use zonewright_core::ObjectRef;
 use zonewright_manifests::{Manifest, Manifests};
+use zonewright_operator::Holder;
+use zonewright_operator::providers::secret_names;
 use zonewright_operator::runtime::Key;
 use zonewright_operator::survey::Proposed;
 
@@ -33,6 +36,8 @@ const KEPT: [(&str, &str); 6] = [
 pub struct Overlay {
     zones: Vec<DNSZone>,
     pub proposed: Proposed,
+    /// Its DNSProviders may use credentials that it does not hold.
+    pub trusts_providers: bool,
     /// Each with its namespace filled in.
     others: Vec<(Manifest, Value)>,
 }
@@ -83,6 +88,42 @@ impl Overlay {
                 .extend(zone.metadata.annotations.clone().unwrap_or_default());
         }
         Ok(())
+    }
+
+    /// Fails if one of the `zones` would send credentials from elsewhere to where only the manifests point.
+    pub fn lay_over_providers(
+        &self,
+        providers: &mut HashMap<Key, DNSProvider>,
+        zones: &[DNSZone],
+    ) -> anyhow::Result<()> {
+        let mut refusals = Vec::new();
+        for (key, proposed) in &self.proposed.providers {
+            let live = providers.insert(key.clone(), proposed.clone());
+            let is_used = zones.iter().map(Holder::of).any(|by| by.kind == ProviderKind::DNSProvider && by.key == *key);
+            let is_vouched_for = self.trusts_providers || live.is_some_and(|live| live.spec == proposed.spec);
+            let borrowed = self.borrowed_credentials(key, proposed)?;
+            if is_used && !is_vouched_for && !borrowed.is_empty() {
+                let borrowed = borrowed.join(" and ");
+                refusals
+                    .push(format!("DNSProvider {key} is new or changed in the manifests, and would use {borrowed}"));
+            }
+        }
+        refusals.sort();
+        if !refusals.is_empty() {
+            let fix = "check the addresses there, and give --trust-providers if they may have these credentials";
+            bail!("{}; no provider was contacted: {fix}", refusals.join("; "));
+        }
+        Ok(())
+    }
+
+    /// Names the credentials that the provider needs and the manifests do not hold.
+    fn borrowed_credentials(&self, key: &Key, provider: &DNSProvider) -> anyhow::Result<Vec<String>> {
+        let secrets = secret_names(provider).into_iter().map(|name| Key::new(&*key.namespace, &*name));
+        let secrets = secrets.filter(|secret| !self.proposed.secrets.contains_key(secret));
+        let spec = serde_json::to_value(&provider.spec)?;
+        let is_ambient = spec.as_object().into_iter().flatten().any(|(_, backend)| backend["ambient"] == true);
+        let ambient = is_ambient.then(|| "your ambient credentials".to_owned());
+        Ok(secrets.map(|secret| format!("the cluster's Secret {secret}")).chain(ambient).collect())
     }
 
     pub async fn lay_over(&self, objects: &mut Objects, session: &Session) {

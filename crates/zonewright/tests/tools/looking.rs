@@ -2,7 +2,7 @@
 
 use insta::assert_snapshot;
 use serde_json::json;
-use zonewright_testkit::{Scratch, tool, until};
+use zonewright_testkit::{FaultProxy, PowerDns, Scratch, tool, until};
 
 use crate::rig::{HOME, Rig, Site, assert_mentions};
 
@@ -26,6 +26,7 @@ async fn commands_that_look_tell_the_truth_and_write_nothing() {
     explain(&rig).await;
     status(&rig, &shop).await;
     plan(&rig, &shop).await;
+    plan_keeps_credentials_from_a_changed_provider(&rig).await;
     as_a_tenant(&rig).await;
     export(&rig, &shop).await;
     import(&rig).await;
@@ -107,6 +108,41 @@ async fn plan(rig: &Rig, shop: &Site<'_>) {
 
     assert!(rig.kube.writes_by(&reader).is_empty());
     assert_eq!(shop.stored().await, stored);
+}
+
+async fn plan_keeps_credentials_from_a_changed_provider(rig: &Rig) {
+    let elsewhere = FaultProxy::start(rig.pdns.url()).await;
+    let object = |kind: &str, name: &str, spec| json!({"apiVersion": "zonewright.dev/v1alpha1", "kind": kind, "metadata": {"name": name}, "spec": spec});
+    let provider = |name: &str, url: String| {
+        object(
+            "DNSProvider",
+            name,
+            json!({"powerdns": {"url": url, "apiKeySecretRef": {"name": "main", "key": "key"}}}),
+        )
+    };
+    let plan = |manifests: String| rig.transcript(rig.tool("plan -n shop -f -").stdin(manifests));
+    let (moved, added) = (provider("main", elsewhere.url()), provider("added", elsewhere.url()));
+    let secret =
+        |data: &str| format!("{moved}\n---\n{{apiVersion: v1, kind: Secret, metadata: {{name: main}}, {data}}}");
+    let zone = object("DNSZone", "added", json!({"domainName": "added.test", "providerRef": {"name": "added"}}));
+
+    for manifests in [moved.to_string(), secret("data: {key: 'ENC[...]'}"), format!("{added}\n---\n{zone}")] {
+        assert_mentions(&plan(manifests).await, &["the cluster's Secret shop/main", "--trust-providers", "exit 1"]);
+    }
+    let ambient = object("DNSProvider", "main", json!({"route53": {"ambient": true}}));
+    assert_mentions(&plan(ambient.to_string()).await, &["DNSProvider shop/main", "your ambient credentials", "exit 1"]);
+    for harmless in [provider("main", rig.pdns.url()), added] {
+        assert_mentions(&plan(harmless.to_string()).await, &["No record changes.", "exit 0"]);
+    }
+    assert!(elsewhere.calls().is_empty());
+
+    let with_its_own =
+        rig.tool("plan -n shop -f -").stdin(secret(&format!("stringData: {{key: {}}}", PowerDns::API_KEY)));
+    for allowed in [with_its_own, rig.tool("plan -n shop --trust-providers -f -").stdin(moved.to_string())] {
+        let calls = elsewhere.calls().len();
+        assert_mentions(&rig.transcript(allowed).await, &["No record changes.", "exit 0"]);
+        assert!(elsewhere.calls().len() > calls);
+    }
 }
 
 async fn as_a_tenant(rig: &Rig) {
