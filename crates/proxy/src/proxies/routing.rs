@@ -16,6 +16,8 @@ use crate::spec::Spec;
 const WITHOUT_POLICY: &str = "the cluster has no BackendTLSPolicy, so only the Service's appProtocol asks for TLS to the \
     origin, and its certificate may go unchecked; install Gateway API 1.4 or later";
 
+const WITHOUT_VERDICT: &str = "the Gateway's controller has not reported on the HTTPRoute yet";
+
 /// The proxy's `Accepted` and `Programmed`.
 pub struct Routing {
     pub accepted: Finding,
@@ -63,7 +65,12 @@ pub async fn make(children: &Children<'_>, plan: &Plan, spec: &Spec, serving: &S
     let programmed = (objection(&stored_route, "the HTTPRoute", "parents", &[ACCEPTED, "ResolvedRefs"]))
         .or_else(|| objection(&stored_gateway, "a listener", "listeners", &[ACCEPTED]))
         .unwrap_or_else(|| judge(&stored_gateway, PROGRAMMED, Reason::Programmed));
-    let programmed = if programmed.holds() { Finding::yes(Reason::Programmed, caveat) } else { programmed };
+    // `Programmed` follows the Gateway, so silence on the route is told and not waited for.
+    let mut parents = items(&stored_route["status"]["parents"]).iter();
+    let is_judged = parents.any(|parent| current(&stored_route, parent, ACCEPTED).is_some());
+    let caveats = [caveat, if is_judged { "" } else { WITHOUT_VERDICT }];
+    let caveats: Vec<_> = caveats.into_iter().filter(|caveat| !caveat.is_empty()).collect();
+    let programmed = if programmed.holds() { Finding::yes(Reason::Programmed, caveats.join("; ")) } else { programmed };
     Ok(Routing { accepted, programmed, is_blocked: !caveat.is_empty() })
 }
 

@@ -166,5 +166,11 @@ pub async fn without_tls_policies_an_https_origin_is_served_with_a_caveat(stage:
     assert_eq!(origin["spec"]["ports"][0]["appProtocol"], "https");
 
     stage.rig.kube.install([tls_policy()]).await;
+    let unjudged = "the Gateway's controller has not reported on the HTTPRoute yet";
+    site.wait_for("HTTPProxy", "web", |proxy| message(proxy, "Programmed") == unjudged).await;
+    let accepted = json!({"type": "Accepted", "status": "True", "reason": "Accepted", "message": "",
+                          "lastTransitionTime": "2026-01-01T00:00:00Z"});
+    let parent = json!({"parentRef": {"name": "web"}, "controllerName": "example.net/edge", "conditions": [accepted]});
+    stage.rig.kube.patch_status("HTTPRoute", &site.path("web"), json!({"parents": [parent]})).await;
     site.wait_for("HTTPProxy", "web", |proxy| message(proxy, "Programmed").is_empty()).await;
 }
