@@ -26,6 +26,8 @@ pub fn zonewright() -> Program {
 pub struct Rig {
     /// First, so that it stops before its servers do, and its log ends with what matters.
     operator: Mutex<Option<Arc<Process>>>,
+    /// Further replicas, which take some of the zones.
+    followers: Mutex<Vec<Process>>,
     pub kube: Kube,
     pub pdns: PowerDns,
     /// Holds `lb.target.example`, for ALIAS records, and serves as another provider.
@@ -51,7 +53,7 @@ impl Rig {
         kube.create_namespace(HOME).await;
         kube.start_collectors().await;
         let user = kube.user("operator", documented_rights()).await;
-        Self { kube, pdns, other_pdns, user, operator: Mutex::default() }
+        Self { kube, pdns, other_pdns, user, operator: Mutex::default(), followers: Mutex::default() }
     }
 
     /// `zonewright run` for this cluster, as an administrator would start it.
@@ -76,11 +78,22 @@ impl Rig {
         self.operator().wait_for_log("leading").await;
     }
 
+    /// It runs until [`Self::stop`].
+    pub async fn add_follower(&self, command: Program) {
+        let follower = command.start();
+        follower.ready().await;
+        self.followers.lock().unwrap().push(follower);
+    }
+
     pub async fn resume(&self) {
         self.launch(self.command()).await;
     }
 
     pub async fn stop(&self) {
+        let followers = std::mem::take(&mut *self.followers.lock().unwrap());
+        for follower in followers {
+            follower.terminate().await.success();
+        }
         self.operator().terminate().await.success();
     }
 

@@ -10,6 +10,7 @@ use crate::{tenancy, together};
 #[tokio::test]
 async fn zones_do_what_their_specs_say() {
     let rig = &Rig::start().await;
+    rig.add_follower(rig.command()).await;
     together!(
         a_zone_is_created_once_with_its_settings(rig),
         a_missing_zone_is_adopted_when_it_appears(rig),

@@ -13,6 +13,8 @@ pub const ADDRESS: &str = "192.0.2.10";
 /// In this namespace the scenario plays cert-manager itself.
 pub const OWN_CERTIFICATES: &str = "certificates";
 
+const SERVING: [&str; 2] = ["--gateway-class=edge", "--proxy-domain=edge.target.example"];
+
 pub struct Stage {
     pub rig: Rig,
     pub page_port: Port,
@@ -29,6 +31,7 @@ impl Stage {
         home.provider("main", &rig.other_pdns.url()).await;
         home.zone("edge", json!({"verify": {"servers": [rig.other_pdns.dns_address()]}})).await;
         rig.launch(stage.command().arg("--certificate-issuer=acme")).await;
+        rig.add_follower(rig.command().args(SERVING).arg("--certificate-issuer=acme")).await;
         home.ready("DNSZone", "edge").await;
         stage
     }
@@ -38,7 +41,7 @@ impl Stage {
             format!("--http-proof-port={}", self.page_port.number()),
             format!("--webhook-address={}", self.webhook_port),
         ];
-        self.rig.command().args(["--gateway-class=edge", "--proxy-domain=edge.target.example"]).args(ports)
+        self.rig.command().args(SERVING).args(ports)
     }
 
     /// A namespace with a zone of its own, and a verified Domain called `main`.

@@ -24,6 +24,7 @@ fn rules_message(tunnel: &Value) -> String {
 #[tokio::test]
 async fn tunnels_follow_their_users() {
     let rig = Rig::start().await;
+    rig.add_follower(rig.command()).await;
     together!(
         a_tunnel_is_created_run_repaired_and_deleted(&rig),
         a_tunnel_on_demand_comes_and_goes_with_its_users(&rig),
