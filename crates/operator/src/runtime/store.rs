@@ -10,7 +10,7 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::value::RawValue;
 use tokio::sync::watch;
-use zonewright_cluster::{Api, Event, Target, Trouble};
+use zonewright_cluster::{Api, Event, Target, Trouble, TroubleKind};
 use zonewright_core::Certainty;
 
 use super::Key;
@@ -38,7 +38,7 @@ impl Seen {
 
 pub struct Store<T> {
     objects: RwLock<BTreeMap<Key, T>>,
-    /// `Ok` from the end of the first list on; before that, why it has not come, if that is known.
+    /// `Ok` from the end of the first list on; before that, or once the CRD is removed, why not, if that is known.
     whole: watch::Sender<Result<(), Option<Trouble>>>,
 }
 
@@ -68,7 +68,7 @@ impl<T: Clone + Send + Sync> Store<T> {
         found.map(|(_, object)| object.clone()).collect()
     }
 
-    /// Whether an object that is not here does not exist. If not, the trouble with the first list, if it has failed.
+    /// Whether an object that is not here does not exist. If not, why it cannot be listed, once that has been tried.
     pub fn wholeness(&self) -> Result<(), Option<Trouble>> {
         self.whole.borrow().clone()
     }
@@ -140,8 +140,8 @@ impl<T: Clone + Send + Sync> Store<T> {
                 }
             }),
             Event::Failed(trouble, _) => self.whole.send_modify(|whole| {
-                if let Err(why) = whole {
-                    *why = Some(trouble.clone());
+                if whole.is_err() || trouble.kind == TroubleKind::Absent {
+                    *whole = Err(Some(trouble.clone()));
                 }
             }),
         })

@@ -1,8 +1,11 @@
 //! Status says what is so, at every moment.
 
+use kube::api::DynamicObject;
 use serde_json::{Value, json};
+use zonewright_cluster::{Target, TroubleKind};
+use zonewright_operator::runtime::Store;
 use zonewright_testkit::kube::condition;
-use zonewright_testkit::{Fault, FaultProxy, PowerDns, eventually_eq, http};
+use zonewright_testkit::{Crd, Fault, FaultProxy, PowerDns, eventually_eq, http};
 
 use crate::rig::{Rig, Site, assert_mentions, ready_message, text};
 use crate::{schema, together};
@@ -20,8 +23,26 @@ async fn status_is_honest() {
         ready_waits_for_the_name_servers(rig),
         a_new_generation_is_not_true_before_the_provider_has_it(rig),
         a_typo_holds_what_is_published(rig),
+        a_store_is_not_whole_once_its_crd_is_removed(rig),
         schema::the_api_server_refuses_what_cannot_work(rig),
     );
+}
+
+async fn a_store_is_not_whole_once_its_crd_is_removed(rig: &Rig) {
+    let (crd, store) = (|| Crd::new("store.example/v1", "Thing", "things"), Store::<()>::default());
+    let api = zonewright_cluster::client(Some(rig.kube.kubeconfig()), None).await.unwrap().into();
+    let follow = store.follow(api, Target::new("store.example", "v1", "things"), drop::<DynamicObject>, |_, _, _| {});
+    let trouble = || async { store.wholeness().map_err(|trouble| trouble.map(|trouble| trouble.kind)) };
+    rig.kube.install([crd()]).await;
+    let come_and_go = async {
+        eventually_eq("it is listed", trouble, Ok(())).await;
+        rig.kube.uninstall(&crd()).await;
+        eventually_eq("it is gone", trouble, Err(Some(TroubleKind::Absent))).await;
+    };
+    tokio::select! {
+        () = follow => unreachable!(),
+        () = come_and_go => {}
+    }
 }
 
 async fn a_cname_that_we_see_blocks_only_its_name(rig: &Rig) {
