@@ -17,7 +17,7 @@ use zonewright_core::{Outcome, Reason};
 pub use self::protection::track_secrets;
 use self::secrets::SecretWatches;
 use crate::providers::{self, Connection, Secrets, outcome_of};
-use crate::runtime::{Key, Lifecycle, Next, Result, json_digest, target};
+use crate::runtime::{Key, Lifecycle, Next, Queue, Result, json_digest, target};
 use crate::{Context, Holder, zones};
 
 const CHECK_WORKING: Duration = Duration::from_secs(300);
@@ -39,17 +39,24 @@ struct Known {
 
 pub async fn run(context: Arc<Context>) {
     let accounts = Accounts { context: context.clone(), watches: SecretWatches::default(), known: Mutex::default() };
-    let queue = &context.provider_queue;
+    let (queue, sweeps) = (&context.provider_queue, Queue::default());
     let follow =
         context.providers.follow_whole(context.api.clone(), target("dnsproviders"), |key, _, _| queue.add(key.clone()));
     let work = async {
         tokio::join!(context.providers.synced(), context.zones.synced());
         #[cfg(feature = "cloudflare")]
         context.tunnels.tried().await;
-        // No limit, so that providers that hang cannot starve the others.
-        queue.run("DNSProvider", usize::MAX, |key| accounts.reconcile(key)).await;
+        tokio::join!(
+            // No limit, so that providers that hang cannot starve the others.
+            queue.run("DNSProvider", usize::MAX, |key| accounts.reconcile(key)),
+            sweeps.run("the unused Secrets", 1, |_| accounts.sweep()),
+        );
     };
-    tokio::join!(follow, work, context.leader.on_election(|| queue.extend(context.providers.keys())));
+    let resume = context.leader.on_election(|| {
+        queue.extend(context.providers.keys());
+        sweeps.add(Key::new("*", "*"));
+    });
+    tokio::join!(follow, work, resume);
 }
 
 impl Accounts {
@@ -81,6 +88,13 @@ impl Accounts {
         };
         self.write_status(provider, ready).await?;
         protected.map(|_| next)
+    }
+
+    async fn sweep(&self) -> Result<Next> {
+        if self.context.leader.is_leading() {
+            protection::release_forgotten(&self.context).await?;
+        }
+        Ok(Next::OnChange)
     }
 
     /// Stops watching the Secrets that the provider no longer names.

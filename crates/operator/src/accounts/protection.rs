@@ -1,12 +1,15 @@
 //! The finalizers that keep a DNSProvider and its Secrets for as long as a zone or a tunnel may need them to clean up.
 //!
 //! A Secret is noted in the provider's status before it gets its finalizer, and struck out only after it has lost it.
-//! So none is forgotten, whatever changes while the operator is down, and Secrets never need to be listed.
-//! Its zones note the names too, for when the provider is forced away and takes its status along.
+//! Its zones note the names too, for when the provider is forced away and takes its status along. If they were forced
+//! away as well, a label leads to the Secret, where we may list. So the other Secrets are never read.
 
 use std::collections::BTreeSet;
 
+use http::Method;
 use k8s_openapi::api::core::v1::Secret;
+use kube::Resource;
+use kube::core::{ObjectList, PartialObjectMeta};
 use zonewright_api::zone::ProviderKind;
 use zonewright_api::{DNSProvider, DNSZone, IN_USE_FINALIZER};
 
@@ -29,7 +32,7 @@ pub async fn protect(context: &Context, provider: &mut DNSProvider, secrets: &Se
         context.writer.set_finalizer(provider, IN_USE_FINALIZER, true).await?;
         note(context, provider, &noted | &wanted).await?;
         for secret in secrets.values() {
-            context.writer.set_finalizer(&mut Secret::clone(secret), IN_USE_FINALIZER, true).await?;
+            context.writer.set_labelled_finalizer(&mut Secret::clone(secret), IN_USE_FINALIZER, true).await?;
         }
     }
     for name in noted.difference(&wanted) {
@@ -64,6 +67,24 @@ pub async fn track_secrets(context: &Context, zone: &DNSZone) -> Result<Vec<Stri
     Ok(Vec::new())
 }
 
+/// Lets go of the labelled Secrets that no provider needs: in every namespace if we may list them, or else in our own.
+pub async fn release_forgotten(context: &Context) -> Result<()> {
+    for namespace in [None, Some(context.settings.namespace.as_str())] {
+        let path = format!("{}?labelSelector={IN_USE_FINALIZER}", Secret::url_path(&(), namespace));
+        let listed: ObjectList<PartialObjectMeta<Secret>> =
+            match context.writer.call(Method::GET, path, Vec::new()).await {
+                Err(error) if error.has_code(403) => continue,
+                reply => serde_json::from_str(&reply?)?,
+            };
+        let mut released = Ok(());
+        for secret in &listed {
+            released = released.and(release_secret(context, &Key::of(&secret.metadata)).await);
+        }
+        return released;
+    }
+    Ok(())
+}
+
 /// Lets the Secret go, unless some provider still needs it.
 pub async fn release_secret(context: &Context, key: &Key) -> Result<()> {
     let neighbours =
@@ -72,7 +93,7 @@ pub async fn release_secret(context: &Context, key: &Key) -> Result<()> {
         return Ok(());
     }
     match context.writer.get::<Secret>(key).await {
-        Ok(Some(mut secret)) => context.share_writer.set_finalizer(&mut secret, IN_USE_FINALIZER, false).await,
+        Ok(Some(mut secret)) => context.share_writer.set_labelled_finalizer(&mut secret, IN_USE_FINALIZER, false).await,
         // A Secret that we may not even read cannot be ours to release.
         Err(error) if !error.has_code(403) => Err(error),
         _ => Ok(()),

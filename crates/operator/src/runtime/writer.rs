@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use http::{Method, Request, header};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
-use kube::Resource;
+use kube::{Resource, ResourceExt};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
@@ -120,17 +120,41 @@ impl Writer {
     /// Adds or removes a finalizer if need be, and brings the object's metadata up to date.
     /// An object that is being deleted can take no new one.
     pub async fn set_finalizer<K: Object>(&self, object: &mut K, finalizer: &str, present: bool) -> Result<()> {
+        self.patch_finalizer(object, finalizer, present, false).await
+    }
+
+    /// The same, together with a label of the finalizer's name, by which the object can be found again.
+    pub async fn set_labelled_finalizer<K: Object>(
+        &self,
+        object: &mut K,
+        finalizer: &str,
+        present: bool,
+    ) -> Result<()> {
+        self.patch_finalizer(object, finalizer, present, true).await
+    }
+
+    async fn patch_finalizer<K: Object>(
+        &self,
+        object: &mut K,
+        finalizer: &str,
+        present: bool,
+        is_labelled: bool,
+    ) -> Result<()> {
         #[derive(Deserialize)]
         struct Reply {
             metadata: ObjectMeta,
         }
         let metadata = object.meta();
-        if metadata.has_finalizer(finalizer) == present || (present && metadata.is_deleting()) {
+        let is_label_due = is_labelled && object.labels().contains_key(finalizer) != present;
+        if (metadata.has_finalizer(finalizer) == present && !is_label_due) || (present && metadata.is_deleting()) {
             return Ok(());
         }
         let others = metadata.finalizers.iter().flatten().map(String::as_str).filter(|other| *other != finalizer);
         let finalizers: Vec<_> = others.chain(present.then_some(finalizer)).collect();
-        let patch = json!({"metadata": {"resourceVersion": metadata.resource_version, "finalizers": finalizers}});
+        let mut patch = json!({"metadata": {"resourceVersion": metadata.resource_version, "finalizers": finalizers}});
+        if is_label_due {
+            patch["metadata"]["labels"] = json!({finalizer: present.then_some("true")});
+        }
         match self.call(Method::PATCH, path::<K>(&Key::of(metadata)), serde_json::to_vec(&patch)?).await {
             Err(error) if !present && error.has_code(404) => {}
             reply => {

@@ -278,11 +278,17 @@ async fn what_cannot_be_cleaned_up_says_so_and_can_be_abandoned(rig: &Rig) {
     force_away(&sites[2], "DNSProvider").await;
     sites[2].wait_for("Secret", "main", |secret| secret["metadata"]["finalizers"].is_null()).await;
     let unseen = published(rig, "unseen", &url, json!({})).await;
+    let forgotten = published(rig, "forgotten", &url, json!({})).await;
     // After a restart, not even the operator's memory knows what is in the zones.
     rig.stop().await;
     force_away(&unseen, "DNSProvider").await;
+    force_away(&forgotten, "DNSProvider").await;
+    force_away(&forgotten, "DNSZone").await;
     rig.resume().await;
-    unseen.wait_for("Secret", "main", |secret| secret["metadata"]["finalizers"].is_null()).await;
+    for site in [&unseen, &forgotten] {
+        let is_free = |metadata: &Value| metadata["finalizers"].is_null() && metadata["labels"].is_null();
+        site.wait_for("Secret", "main", |secret| is_free(&secret["metadata"])).await;
+    }
     join_all(sites.iter().map(async |site| {
         for (kind, what) in [("DNSRecord", "www.$"), ("DNSZone", "$ (names: 1)")] {
             site.delete(kind, "main").await;

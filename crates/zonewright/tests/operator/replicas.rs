@@ -59,9 +59,8 @@ async fn a_settled_operator_writes_nothing_even_across_a_restart(rig: &Rig) {
     assert_eq!(proxy.writes(), 0);
     let listed_secrets: Vec<_> =
         rig.kube.calls_by(&rig.user).into_iter().filter(|call| call.uri.contains("/secrets?")).collect();
-    assert!(
-        !listed_secrets.is_empty() && listed_secrets.iter().all(|call| call.uri.contains("fieldSelector=metadata"))
-    );
+    let is_narrow = |uri: &str| uri.contains("fieldSelector=metadata") || uri.contains("labelSelector=zonewright.dev");
+    assert!(!listed_secrets.is_empty() && listed_secrets.iter().all(|call| is_narrow(&call.uri)));
 }
 
 /// The zones that the replica reads, as `namespace/name`.
