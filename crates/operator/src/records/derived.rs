@@ -95,11 +95,12 @@ impl Records {
     pub(super) async fn keep_derived(&self, key: &Key, report: &Report) -> Result<Next> {
         let (wanted, states) = (wanted(key, &report.request), status::states(report));
         let (cached, writer) = (self.store.get(key), &self.context.share_writer);
-        if let Some(next) = cached
-            .as_ref()
-            .filter(|cached| cached.shape == Some(shape(&wanted)))
-            .and_then(|cached| self.rest(key, cached, &states))
-        {
+        let waits = match cached.as_ref().filter(|cached| cached.shape == Some(shape(&wanted))) {
+            Some(cached) => self.rest(key, cached, &states),
+            // The spec waits for its status. That saves a read, and keeps these calls out of the way of the DNS write.
+            None => self.settle(key, &states, cached.is_none()),
+        };
+        if let Some(next) = waits {
             return Ok(next);
         }
         let created = match cached {
@@ -138,7 +139,7 @@ impl Records {
         let Some(source) = record.spec.source.as_ref().filter(|_| !record.metadata.is_deleting()) else {
             return Ok(Next::OnChange);
         };
-        let subject = self.subjects.lock().get(key).cloned();
+        let subject = self.subjects.source(key);
         if subject.and_then(|object| self.context.engine.report(&object)).is_some_and(|report| !report.request.leaving)
         {
             // The request came during the read, and has queued the record again.

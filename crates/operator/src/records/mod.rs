@@ -1,14 +1,15 @@
 //! The DNSRecord controller: writes down what the engine reports on each object.
 //!
-//! There is a DNSRecord for every source, so only digests of them are cached. One is fetched when its digest differs
-//! from what the report comes to.
+//! A record is fetched only when its cached digest differs from what the report comes to.
 
 mod authored;
+mod cached;
 mod derived;
 mod reach;
 pub mod status;
+mod subjects;
 
-use std::collections::{BTreeSet, HashMap, HashSet};
+use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -16,14 +17,16 @@ use futures::FutureExt;
 use kube::Resource;
 use parking_lot::Mutex;
 use tokio::time::Instant;
-use zonewright_api::condition::{self, Finding, READY};
+use zonewright_api::DNSRecord;
+use zonewright_api::condition::{self, Finding, READY, Status, Why};
 use zonewright_api::hostname::{HostnameState, summarize};
 use zonewright_api::routing::AddressHealth;
-use zonewright_api::{CLEANUP_FINALIZER, DNSRecord, GROUP};
-use zonewright_core::{ObjectRef, ZoneId};
+use zonewright_core::{ObjectRef, Reason};
 
+use self::cached::{Cached, ZoneSets, is_status_current};
+use self::subjects::{Subjects, has_a_record, is_authored};
 use crate::Context;
-use crate::runtime::{Key, Lifecycle, Next, Queue, Result, Store, digest, target};
+use crate::runtime::{Key, Lifecycle, Next, Queue, Result, Store, target};
 
 const WIDTH: usize = 8;
 /// Time for the echoes of our own writes to arrive, before the cache is compared again.
@@ -31,75 +34,17 @@ const ECHO: Duration = Duration::from_millis(200);
 /// A new generation gets this long to become ready before anything less is written. That saves writes, and lets a
 /// zone that was applied together with its records arrive.
 const SETTLE: Duration = Duration::from_secs(1);
+/// The same for a record's first status, while there is a backlog that would only grow by writing it twice.
+const SETTLE_IN_BACKLOG: Duration = Duration::from_secs(30);
 /// How long a derived record outlives the lack of a source that we never knew.
 const STRANGER: Duration = Duration::from_secs(5);
 const RECHECK_LOADING: Duration = Duration::from_secs(2);
-
-/// All that is kept of a DNSRecord.
-#[derive(Clone)]
-struct Cached {
-    uid: u64,
-    generation: i64,
-    /// Of a derived record.
-    shape: Option<u64>,
-    status: u64,
-    is_status_current: bool,
-    is_deleting: bool,
-    has_finalizer: bool,
-    /// Those that its status names.
-    zones: Arc<[ZoneId]>,
-}
-
-/// Each set of zones that some status names, kept once.
-#[derive(Default)]
-struct ZoneSets(Mutex<HashSet<Arc<[ZoneId]>>>);
-
-impl ZoneSets {
-    fn of(&self, record: &DNSRecord) -> Arc<[ZoneId]> {
-        let hostnames = record.status.iter().flat_map(|status| &status.hostname_statuses);
-        let named: BTreeSet<_> = hostnames.filter_map(|status| status.zone.as_deref()).collect();
-        let zones: Arc<[_]> = named.into_iter().map(|zone| ZoneId(zone.into())).collect();
-        let mut sets = self.0.lock();
-        if let Some(known) = sets.get(&zones) {
-            return known.clone();
-        }
-        if sets.len() == sets.capacity() {
-            sets.retain(|set| Arc::strong_count(set) > 1);
-        }
-        sets.insert(zones.clone());
-        zones
-    }
-}
-
-impl Cached {
-    fn of(record: DNSRecord, zone_sets: &ZoneSets) -> Self {
-        let (zones, is_status_current) = (zone_sets.of(&record), is_status_current(&record));
-        let (shape, metadata) = (record.spec.source.is_some().then(|| derived::shape(&record)), &record.metadata);
-        let (generation, status) = (metadata.generation.unwrap_or_default(), record.status.unwrap_or_default());
-        Self {
-            uid: digest(metadata.uid.as_deref()),
-            generation,
-            shape,
-            is_status_current,
-            status: status::digest(status),
-            is_deleting: metadata.is_deleting(),
-            has_finalizer: metadata.has_finalizer(CLEANUP_FINALIZER),
-            zones,
-        }
-    }
-}
-
-fn is_status_current(record: &DNSRecord) -> bool {
-    let generation = record.metadata.generation.unwrap_or_default();
-    record.status.as_ref().is_some_and(|status| condition::current(&status.conditions, READY, generation).is_some())
-}
 
 struct Records {
     context: Arc<Context>,
     store: Store<Cached>,
     queue: Queue,
-    /// The object that each DNSRecord reports on, while the engine knows it.
-    subjects: Mutex<HashMap<Key, ObjectRef>>,
+    subjects: Subjects,
     /// Since when a write has been held back.
     settling: Mutex<HashMap<Key, Instant>>,
 }
@@ -109,7 +54,7 @@ pub async fn run(context: Arc<Context>) {
         context: context.clone(),
         store: Store::default(),
         queue: Queue::default(),
-        subjects: Mutex::default(),
+        subjects: Subjects::default(),
         settling: Mutex::default(),
     };
     let changed = |key: &Key, old: Option<&Cached>, new: Option<&Cached>| {
@@ -125,15 +70,15 @@ pub async fn run(context: Arc<Context>) {
         tokio::join!(context.opened(), records.store.synced());
         let mut changes = context.engine.subscribe();
         // The first news names every object, and must be in before any record is judged an orphan.
-        records.note(changes.next().now_or_never().map(|first| first.objects).unwrap_or_default());
+        records.note(changes.next().now_or_never().map(|first| first.objects).unwrap_or_default(), false);
         let follow_engine = async {
             loop {
-                records.note(changes.next().await.objects);
+                records.note(changes.next().await.objects, true);
             }
         };
         let follow_health = async {
             loop {
-                records.note(context.prober.changed().await);
+                records.note(context.prober.changed().await, true);
             }
         };
         let follow_share = async {
@@ -148,23 +93,14 @@ pub async fn run(context: Arc<Context>) {
             follow_health,
             records.follow_unknown_kinds(),
             context.leader.on_election(|| records.queue_all()),
-            records.queue.run("DNSRecord", WIDTH, |key| records.reconcile(key)),
+            records.queue.run_gently("DNSRecord", WIDTH, |key| records.reconcile(key)),
         );
     };
     tokio::join!(follow, work);
 }
 
-fn is_authored(object: &ObjectRef) -> bool {
-    object.kind.group == GROUP && object.kind.name == "DNSRecord"
-}
-
-/// Our other kinds carry their own status.
-fn has_a_record(object: &ObjectRef) -> bool {
-    object.kind.group != GROUP || is_authored(object)
-}
-
 impl Records {
-    fn note(&self, objects: Vec<ObjectRef>) {
+    fn note(&self, objects: Vec<ObjectRef>, are_news: bool) {
         // A delegation goes with its zone.
         for object in objects.into_iter().filter(|object| *object.kind != crate::zones::delegation::KIND) {
             let key = if is_authored(&object) {
@@ -172,16 +108,18 @@ impl Records {
             } else {
                 derived::key(&object, &self.context.settings.namespace)
             };
-            if has_a_record(&object) {
-                self.subjects.lock().insert(key.clone(), object.clone());
-                self.queue.add(key.clone());
+            let report = self.context.engine.report(&object);
+            self.link(&key, Some(&object), report.as_ref());
+            if !has_a_record(&object) {
+                continue;
             }
-            self.link(&key, Some(&object));
+            let is_changed = self.subjects.note(&key, &object, report.as_ref().map(|report| &report.request));
+            if is_changed && are_news { self.queue.hurry(key) } else { self.queue.add(key) }
         }
     }
 
     fn queue_all(&self) {
-        self.queue.extend(self.subjects.lock().keys().cloned());
+        self.queue.extend(self.subjects.keys());
         self.queue.extend(self.store.keys());
     }
 
@@ -197,11 +135,13 @@ impl Records {
     }
 
     async fn reconcile(&self, key: Key) -> Result<Next> {
-        let subject = self.subjects.lock().get(&key).cloned();
+        let subject = self.subjects.get(&key);
         let report = subject.as_ref().and_then(|object| self.context.engine.report(object));
-        if report.is_none() && subject.is_some() {
-            self.subjects.lock().remove(&key);
+        if let Some(gone) = subject.as_ref().filter(|_| report.is_none()) {
+            self.subjects.forget(&key, gone);
             self.settling.lock().remove(&key);
+            // It has stood in the way of a derived record.
+            self.queue.extend(self.subjects.get(&key).map(|_| key.clone()));
         }
         let cached = self.store.get(&key);
         if !self.is_ours(report.as_ref(), cached.as_ref()) {
@@ -210,8 +150,20 @@ impl Records {
         }
         let is_for_source = subject.is_some_and(|object| !is_authored(&object));
         match (cached, report) {
+            (Some(cached @ Cached { shape: None, .. }), report) => {
+                if let Some(source) = self.subjects.source(&key) {
+                    if self.context.engine.report(&source).is_some() {
+                        tracing::warn!(
+                            "the DNSRecord {key} has the name that {source} needs for its status; delete it"
+                        );
+                    } else {
+                        self.subjects.forget(&key, &source);
+                    }
+                }
+                self.keep_authored(&key, cached, report.filter(|_| !is_for_source)).await
+            }
             (_, Some(report)) if is_for_source && !report.request.leaving => self.keep_derived(&key, &report).await,
-            (Some(Cached { shape: Some(_), .. }), _) => {
+            (Some(_), _) => {
                 // Another replica may have made it for a source that we have yet to hear of.
                 let may_be_early = !is_for_source && self.context.share.is_shared();
                 if let Some(wait) = may_be_early.then(|| self.hold_back(&key, STRANGER)).flatten() {
@@ -220,7 +172,6 @@ impl Records {
                 self.settling.lock().remove(&key);
                 self.prune_derived(&key).await
             }
-            (Some(cached), report) => self.keep_authored(&key, cached, report).await,
             (None, _) => {
                 self.settling.lock().remove(&key);
                 Ok(Next::OnChange)
@@ -234,9 +185,21 @@ impl Records {
         (waited < patience).then(|| Next::After(patience - waited))
     }
 
+    /// When to look again, if these states are likely to get better before they are worth a write.
+    fn settle(&self, key: &Key, states: &[HostnameState], is_first: bool) -> Option<Next> {
+        let ready = summarize(states).ready;
+        let steps = [Reason::Pending.to_string(), Why::Unchecked.to_string(), Why::Propagating.to_string()];
+        match ready {
+            Some(ready) if ready.holds() => None,
+            Some(ready) if is_first && steps.contains(&ready.reason) && self.queue.has_a_backlog() => {
+                self.hold_back(key, SETTLE_IN_BACKLOG)
+            }
+            _ => self.hold_back(key, SETTLE),
+        }
+    }
+
     fn health(&self, key: &Key) -> Vec<AddressHealth> {
-        let subject = self.subjects.lock().get(key).cloned();
-        subject.map(|object| crate::health::verdicts(&self.context, &object)).unwrap_or_default()
+        self.subjects.get(key).map(|object| crate::health::verdicts(&self.context, &object)).unwrap_or_default()
     }
 
     /// When to look again, if the cache shows that there is nothing to write.
@@ -244,8 +207,11 @@ impl Records {
         if cached.is_status_current && status::is_loading(&self.context, states) {
             return Some(Next::After(RECHECK_LOADING));
         }
-        (cached.status == status::digest_if_served(states, self.health(key), cached.generation))
-            .then_some(Next::OnChange)
+        let is_written = cached.status == status::digest_if_served(states, self.health(key), cached.generation);
+        is_written.then(|| {
+            self.settling.lock().remove(key);
+            Next::OnChange
+        })
     }
 
     /// Writes the states of a record's present generation.
@@ -254,12 +220,11 @@ impl Records {
         match record.status.as_ref().filter(|old| condition::current(&old.conditions, READY, generation).is_some()) {
             Some(_) if status::is_loading(&self.context, &states) => return Ok(Next::After(RECHECK_LOADING)),
             Some(old) => status::keep_verdicts(&mut states, &old.hostname_statuses, generation),
-            None if !summarize(&states).ready.is_some_and(|ready| ready.holds()) => {
-                if let Some(wait) = self.hold_back(key, SETTLE) {
+            None => {
+                if let Some(wait) = self.settle(key, &states, false) {
                     return Ok(wait);
                 }
             }
-            None => {}
         }
         self.settling.lock().remove(key);
         self.write_status(record, &states, None).await.map(|()| Next::OnChange)
@@ -280,7 +245,12 @@ impl Records {
         record.status = Some(new.clone());
         self.context.share_writer.replace_status(&record).await?;
         let about = derived::source_of(&record).unwrap_or_else(|| record.object_ref(&()));
-        self.context.events.on_transition(about, &old.conditions, &new.conditions);
+        // In a backlog, saying that each new record is ready would be a third of the calls.
+        let is_ready =
+            condition::find(&new.conditions, READY).is_some_and(|ready| ready.status == Status::True.as_str());
+        if !(is_ready && old.conditions.is_empty() && self.queue.has_a_backlog()) {
+            self.context.events.on_transition(about, &old.conditions, &new.conditions);
+        }
         record.status = Some(old);
         self.tell_of_pruning(&record, states);
         Ok(())

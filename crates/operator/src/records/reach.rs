@@ -27,14 +27,14 @@ impl Records {
     }
 
     pub(super) fn relink(&self, key: &Key) {
-        let subject = self.subjects.lock().get(key).cloned();
-        self.link(key, subject.as_ref());
+        let subject = self.subjects.get(key);
+        let report = subject.as_ref().and_then(|object| self.context.engine.report(object));
+        self.link(key, subject.as_ref(), report.as_ref());
     }
 
-    pub(super) fn link(&self, key: &Key, object: Option<&ObjectRef>) {
-        let report = object.and_then(|object| self.context.engine.report(object));
+    pub(super) fn link(&self, key: &Key, object: Option<&ObjectRef>, report: Option<&Report>) {
         let uses_a_tunnel = |object| self.context.cluster.with_index(|index| index.exposures().contains_key(object));
         let with_leader = object.is_some_and(|object| !has_a_record(object) || uses_a_tunnel(object));
-        self.context.links.note(key, Link { zones: zones(report.as_ref(), self.store.get(key).as_ref()), with_leader });
+        self.context.links.note(key, Link { zones: zones(report, self.store.get(key).as_ref()), with_leader });
     }
 }

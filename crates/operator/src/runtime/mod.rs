@@ -2,6 +2,7 @@
 
 mod events;
 mod leader;
+mod pace;
 mod queue;
 mod store;
 mod writer;

@@ -2,7 +2,8 @@
 
 use futures::future::join_all;
 use serde_json::{Value, json};
-use zonewright_testkit::{FaultProxy, stays};
+use zonewright_testkit::kube::condition;
+use zonewright_testkit::{FaultProxy, eventually_eq, stays};
 
 use crate::rig::{A_WHILE, Rig, Site, assert_mentions, documented_rights};
 use crate::together;
@@ -59,7 +60,8 @@ async fn derived_records_follow_their_sources() {
         join_all(watched),
         one_hostname_goes_alone(rig),
         edits_by_hand_change_no_dns(rig),
-        a_missing_address_holds(rig)
+        a_missing_address_holds(rig),
+        an_authored_record_may_have_a_derived_ones_name(rig),
     );
 
     let unwatched = cases()
@@ -72,7 +74,45 @@ async fn derived_records_follow_their_sources() {
     rig.resume().await;
     join_all(unwatched.iter().map(|((site, record), ..)| nothing_is_left_and_the_name_is_free(site, record))).await;
 
+    a_backlog_costs_two_writes_a_record(rig).await;
     a_read_error_holds(rig).await;
+}
+
+async fn an_authored_record_may_have_a_derived_ones_name(rig: &Rig) {
+    let site = rig.site("namesake").await;
+    site.ingress("web", &["www.$"], ADDRESS).await;
+    let name = &site.derived("Ingress", "web").await;
+    site.delete("Ingress", "web").await;
+    site.gone("DNSRecord", name).await;
+    site.record(name, &["own.$ A 192.0.2.2"]).await;
+    site.ready("DNSRecord", name).await;
+
+    site.ingress("web", &["www.$"], ADDRESS).await;
+    site.resolves("www.$", &[ADDRESS]).await;
+    site.record(name, &["own.$ A 192.0.2.3"]).await;
+    site.reads("DNSRecord", name, "Ready").await;
+    site.delete("DNSRecord", name).await;
+    site.ingress("web", &["www.$"], "192.0.2.4").await;
+    site.resolves("own.$", &[]).await;
+    site.hostname_reads(name, "www.$", "Programmed").await;
+}
+
+async fn a_backlog_costs_two_writes_a_record(rig: &Rig) {
+    const COUNT: usize = 120;
+    let site = rig.site_with("backlog", &rig.pdns.url(), json!({"verify": {"enabled": false}})).await;
+    rig.stop().await;
+    join_all((0..COUNT).map(async |at| site.ingress(&format!("web{at}"), &[&format!("h{at}.$")], ADDRESS).await)).await;
+    rig.resume().await;
+    let ready = || async {
+        let records = rig.kube.list("DNSRecord", "backlog").await;
+        records.iter().filter(|record| condition(record, "Ready")["status"] == "True").count()
+    };
+    eventually_eq("every record is ready", ready, COUNT).await;
+    // The last few are no backlog, so they may get an Event, and a first status that is not the last.
+    let calls = rig.kube.calls_by(&rig.user);
+    let count = |resource| calls.iter().filter(|call| call.uri.contains(&format!("/backlog/{resource}"))).count();
+    assert!(count("events") < COUNT, "{} Events", count("events"));
+    assert!(count("dnsrecords") <= 2 * COUNT + 3 * 65, "{} calls", count("dnsrecords"));
 }
 
 fn listener(protocol: &str, hostname: Option<&str>) -> Value {
