@@ -100,10 +100,11 @@ impl Engine {
         }
     }
 
-    /// The apexes of the zones that still have a write in flight, though our [`Duty`] is no longer to lead them.
+    /// The apexes of the zones that still have a write in flight, though we no longer lead them or are shutting down.
     pub fn handing_over(&self) -> Vec<Name> {
-        let state = self.shared.state.lock();
-        state.zones.values().filter(|zone| zone.is_handing_over()).map(|zone| zone.config.apex.clone()).collect()
+        let (state, is_stopping) = (self.shared.state.lock(), self.shared.stop.is_cancelled());
+        let given_up = state.zones.values().filter(|zone| is_stopping || zone.duty != Duty::Lead);
+        given_up.filter(|zone| zone.is_writing_elsewhere()).map(|zone| zone.config.apex.clone()).collect()
     }
 
     /// Says which of the object's values at `name` pass their health check. An empty list forgets the verdicts.
@@ -137,6 +138,11 @@ impl Engine {
     /// Sorted by object.
     pub fn reports(&self) -> Vec<Report> {
         self.shared.state.lock().reports()
+    }
+
+    /// The names that are no longer wanted in the zone, and whose removal it has not confirmed.
+    pub fn left_behind_in(&self, zone: &ZoneId) -> Vec<NameReport> {
+        self.shared.state.lock().zones.get(zone).map(|zone| zone.left_behind()).unwrap_or_default()
     }
 
     pub fn zone_report(&self, zone: &ZoneId) -> Option<ZoneReport> {

@@ -141,6 +141,12 @@ impl Zone {
         NameReport { name: name.to_string(), zone: Some(self.config.id.clone()), outcome, served }
     }
 
+    pub fn left_behind(&self) -> Vec<NameReport> {
+        let askers = self.slots.iter().flat_map(|(name, slot)| slot.askers.iter().map(move |asker| (name, asker)));
+        let gone = askers.filter(|(_, asker)| matches!(asker.part, Part::Gone(_)));
+        gone.map(|(name, asker)| self.name_report(name, asker)).collect()
+    }
+
     pub fn report(&self) -> ZoneReport {
         let at_apex = self.mirror.iter().flat_map(|mirror| mirror.at(self.config.apex.as_str()));
         let is_the_zones_own = |rtype| {

@@ -40,8 +40,9 @@ impl Zone {
         }
     }
 
-    pub fn is_handing_over(&self) -> bool {
-        self.duty != Duty::Lead && self.pace.is_calling_to_write && !self.capabilities.in_process
+    /// Whether a write is in flight to a provider outside this process.
+    pub fn is_writing_elsewhere(&self) -> bool {
+        self.pace.is_calling_to_write && !self.capabilities.in_process
     }
 
     /// Stands in for planning, which is what drops an asker that has gone. Returns when it is next due.
