@@ -82,9 +82,8 @@ fn what_is_left(zone: &DNSZone, report: &ZoneReport) -> String {
 
 /// Why some name that is no longer wanted is still in the zone.
 fn first_failure(context: &Context, zone: &DNSZone) -> Outcome {
-    let (id, reports) = (zone.id(), context.engine.reports());
-    let mut left = reports.iter().flat_map(|report| &report.left_behind).filter(|name| name.zone.as_ref() == Some(&id));
-    left.find(|name| name.outcome.reason != Reason::Pending).map_or(Reason::Pending.into(), |name| name.outcome.clone())
+    let mut outcomes = context.engine.left_behind_in(&zone.id()).into_iter().map(|name| name.outcome);
+    outcomes.find(|outcome| outcome.reason != Reason::Pending).unwrap_or(Reason::Pending.into())
 }
 
 /// The parent must not point at servers that no longer hold the zone.
