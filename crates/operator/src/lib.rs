@@ -133,14 +133,15 @@ impl Operator {
             Task::spawn(health::run(context.clone())),
             Task::spawn(records::run(context.clone())),
         ];
-        let work = async {
-            stop.await;
-            drop((controllers, extensions));
-            engine.shutdown().await;
-        };
         tokio::select! {
-            () = work => {}
+            () = stop => {}
             () = election.campaign(&*context) => {}
+        }
+        drop((controllers, extensions));
+        tokio::select! {
+            biased;
+            () = engine.shutdown() => {}
+            () = election.withdraw() => {}
         }
         election.resign().await;
     }

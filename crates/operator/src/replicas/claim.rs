@@ -37,9 +37,12 @@ impl Claim {
 
 /// What a replica keeps on its Lease. One that cannot be read stands for a claim to everything.
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]
-#[serde(deny_unknown_fields)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct Statement {
     pub claim: Claim,
+    /// The claim is withdrawn, and the replica stays only for what it is finishing.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_leaving: bool,
     /// Domains that it has given up, with a call that is still under way.
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
     pub finishing: BTreeSet<String>,
@@ -50,6 +53,6 @@ pub struct Statement {
 
 impl Statement {
     pub fn may_write_to(&self, apex: &Name, ties: &Ties) -> bool {
-        self.claim.covers(apex, ties) != Some(false) || self.finishing.contains(apex.as_str())
+        (!self.is_leaving && self.claim.covers(apex, ties) != Some(false)) || self.finishing.contains(apex.as_str())
     }
 }

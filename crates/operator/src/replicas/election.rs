@@ -114,29 +114,49 @@ impl<A: LeaseApi> Election<A> {
         }
     }
 
+    /// While the engine finishes its last writes, gives up all but their zones. Runs until the future is dropped.
+    pub async fn withdraw(&mut self) {
+        self.lead_until(None);
+        self.share.leave();
+        loop {
+            sleep(LOOK_SOON).await;
+            let round = async {
+                self.release(LEASE).await?;
+                let finishing = self.share.finishing().unwrap_or_default();
+                let statement = Statement { is_leaving: true, finishing, ..Statement::default() };
+                if self.renew_at <= Instant::now() || self.stated != Some((statement.clone(), true)) {
+                    self.state(statement).await?;
+                }
+                Result::<()>::Ok(())
+            };
+            let _ = timeout(ROUND_DEADLINE, round).await;
+        }
+    }
+
     /// Stops writing, and lets the other replicas take over at once.
     pub async fn resign(&mut self) {
         self.lead_until(None);
         self.share.renew(None);
         let release = async {
-            // A renewal that was cut short may land at any moment.
-            loop {
-                self.roll.call(&self.api, &self.namespace).await?;
-                let ours = [LEASE, &self.own_lease].into_iter().filter_map(|name| self.roll.listed(name));
-                let Some(mut lease) =
-                    ours.into_iter().find(|lease| roll::holder(lease) == Some(&self.identity)).cloned()
-                else {
-                    return Ok(());
-                };
-                lease.spec.get_or_insert_default().holder_identity = None;
-                match self.api.put(&lease).await {
-                    Err(error) if !error.has_code(409) => return Err(error),
-                    _ => {}
-                }
-            }
+            self.release(LEASE).await?;
+            self.release(&self.own_lease.clone()).await
         };
         if !matches!(timeout(ROUND_DEADLINE, release).await, Ok(Ok(()))) {
             tracing::warn!("cannot release our Leases in {}; they run out within {DURATION:?}", self.namespace);
+        }
+    }
+
+    async fn release(&mut self, name: &str) -> Result<()> {
+        loop {
+            self.roll.call(&self.api, &self.namespace).await?;
+            let ours = self.roll.listed(name).filter(|lease| roll::holder(lease) == Some(&self.identity));
+            let Some(mut lease) = ours.cloned() else { return Ok(()) };
+            lease.spec.get_or_insert_default().holder_identity = None;
+            match self.api.put(&lease).await {
+                // A renewal that was cut short has landed since.
+                Err(error) if error.has_code(409) => {}
+                released => return released.map(drop),
+            }
         }
     }
 
@@ -148,10 +168,10 @@ impl<A: LeaseApi> Election<A> {
         for (replica, text) in self.roll.replicas().filter(|(replica, _)| *replica != self.identity) {
             let mut statement: Statement = serde_json::from_str(text).unwrap_or_default();
             wishes.append(&mut statement.wishes);
-            among.insert(replica.to_owned());
+            among.extend((!statement.is_leaving).then(|| replica.to_owned()));
             rivals.push(statement);
         }
-        let (is_alone, is_due) = (rivals.is_empty(), self.renew_at <= Instant::now());
+        let (is_alone, is_due) = (among.len() == 1, self.renew_at <= Instant::now());
         let led = self.lead(host, is_alone, wishes, is_due).await;
         let (replica, leads) = (self.identity.clone(), self.leader().is_leading());
         let claim = Claim { replica, among, leads, ties: self.ties.digest.clone() };
@@ -169,10 +189,15 @@ impl<A: LeaseApi> Election<A> {
             rivals: is_stated.then_some(rivals),
         });
 
-        let wishes = if leads { BTreeSet::new() } else { host.wishes() };
+        let wishes = match &self.stated {
+            _ if leads => BTreeSet::new(),
+            // Finding them takes a look at every link, and the leader seldom needs them.
+            Some((stated, _)) if !is_due => stated.wishes.clone(),
+            _ => host.wishes(),
+        };
         let statement = match (self.share.finishing(), &self.stated) {
             (None, Some((stated, _))) => stated.clone(),
-            (finishing, _) => Statement { claim, finishing: finishing.unwrap_or_default(), wishes },
+            (finishing, _) => Statement { claim, is_leaving: false, finishing: finishing.unwrap_or_default(), wishes },
         };
         let (is_news, is_finishing) =
             (self.stated.as_ref().is_none_or(|(stated, _)| *stated != statement), !statement.finishing.is_empty());

@@ -171,6 +171,14 @@ impl Share {
         }
     }
 
+    /// For when the engine is shutting down, and so starts no more writes whatever its duties.
+    pub(super) fn leave(&self) {
+        let mut state = self.state.lock();
+        state.standing = Standing::default();
+        state.give_up(|_, _| false);
+        state.is_engine_behind = false;
+    }
+
     /// The domains that we have given up, and may still write to; `None` until the engine has been told of all.
     pub(super) fn finishing(&self) -> Option<BTreeSet<String>> {
         let mut state = self.state.lock();

@@ -297,7 +297,7 @@ async fn ties_bring_zones_together_and_are_undone_late() {
     });
     *fleet.replicas[(leader + 1) % 3].line.wishes.lock() =
         (31..40).map(|number| [30, number].map(|number| apex(number).to_string())).collect();
-    for _ in 0..150 {
+    for _ in 0..200 {
         sleep(STEP).await;
         let holders = fleet.holders();
         assert!(holders[ZONES..].iter().zip(&free).all(|(child, parent)| child.is_none() || child == parent));

@@ -4,9 +4,12 @@ use std::time::{Duration, Instant};
 
 use futures::future::join_all;
 use serde_json::json;
-use zonewright_testkit::{Fault, FaultProxy, Port, Process, TcpProxy, dns, eventually_eq, stays, until};
+use zonewright_testkit::{Fault, FaultProxy, Port, Process, Signal, TcpProxy, dns, eventually_eq, stays, until};
 
 use crate::rig::{A_WHILE, HOME, Rig, Site, assert_mentions, ready_message};
+
+/// Outlasts what the test does meanwhile.
+const HANG: Duration = Duration::from_secs(55);
 
 async fn leads(operator: &Process, expected: bool) {
     eventually_eq("the gauge", || operator.metric("zonewright_leader", &[]), Some(f64::from(expected))).await;
@@ -95,7 +98,7 @@ async fn replicas_share_the_zones(rig: &Rig) {
     let (proxy, site) = (FaultProxy::start(rig.pdns.url()).await, rig.bare_site("shared").await);
     site.provider("main", &proxy.url()).await;
     let (mut count, mut held) = (0, vec![Vec::new()]);
-    while held.iter().any(|zones| zones.len() < 2) {
+    while held.iter().any(|zones| zones.len() < 3) {
         let (name, domain) = (format!("z{count}"), format!("z{count}.{}", site.domain));
         rig.pdns.create_zone(&domain).await;
         site.zone(&name, json!({"domainName": domain})).await;
@@ -143,15 +146,25 @@ async fn replicas_share_the_zones(rig: &Rig) {
     until("the first has zones again", || shares(&both, count), |shares| shares[0].contains(zone)).await;
     site.resolves(&www, &["192.0.2.2"]).await;
 
+    // A write that hangs keeps only its own zone from passing on.
+    let slow = &held[1][2];
+    let path = format!("/zones/{slow}.");
+    proxy.reset();
+    proxy.inject(move |call| (call.is_write() && call.path.contains(&path)).then_some(Fault::Delay(HANG)));
+    site.record("slow", &[&format!("slow.{slow}.$ A 192.0.2.3")]).await;
+    eventually_eq("the write is under way", || async { proxy.writes() }, 1).await;
     let (www, stopped) = (format!("www.{}.$", held[1][0]), Instant::now());
-    second.terminate().await.success();
+    second.signal(Signal::TERM);
+    until("it has left", || rig.kube.list("Lease", HOME), |leases| json!(leases).to_string().contains("isLeaving"))
+        .await;
     site.record("late", &[&format!("{www} A 192.0.2.3")]).await;
     site.resolves(&www, &["192.0.2.3"]).await;
     eprintln!("a stopped replica's zone is written again after {:?}", stopped.elapsed());
+    assert!(second.is_running() && !zones_of(&first).await.contains(&site.path(slow)));
     leads(&first, true).await;
+    second.kill();
     first.terminate().await.success();
-    let leases = rig.kube.list("Lease", HOME).await;
-    assert!(leases.iter().all(|lease| lease["spec"]["holderIdentity"].is_null()), "{leases:?}");
+    assert!(rig.kube.get("Lease", "zonewright/zonewright").await.unwrap()["spec"]["holderIdentity"].is_null());
 }
 
 async fn every_replica_answers_for_builtin(rig: &Rig, ports: &[Port]) {
