@@ -4,19 +4,20 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Duration;
 
+use futures::future::OptionFuture;
 use k8s_openapi::api::coordination::v1::Lease;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::MicroTime;
 use kube::ResourceExt;
 use tokio::sync::watch;
-use tokio::time::{Instant, sleep, timeout};
+use tokio::time::{Instant, sleep};
 use zonewright_core::Name;
 
 use super::claim::{Claim, Statement};
-use super::roll::{self, DURATION, LeaseApi, Roll, STATEMENT};
+use super::roll::{self, DURATION, LeaseApi, Roll, STATEMENT, in_time};
 use super::share::{Share, Standing};
 use super::ties::{Bonds, Ties};
 use crate::announcement::{ANNOTATION, Announcement, LEASE};
-use crate::runtime::{Error, Leader, Result};
+use crate::runtime::{Leader, Result};
 
 /// A holder stops this long after its last renewal, which leaves its last calls time to land.
 const TENURE: Duration = Duration::from_secs(9);
@@ -25,7 +26,6 @@ const RENEW_EVERY: Duration = Duration::from_secs(2);
 const LOOK_EVERY: Duration = Duration::from_millis(500);
 /// While zones are changing hands.
 const LOOK_SOON: Duration = Duration::from_millis(150);
-const ROUND_DEADLINE: Duration = Duration::from_secs(5);
 /// Ties are undone only this often, so that an object that comes and goes cannot keep zones on the move.
 const TIES_LAST: Duration = Duration::from_secs(600);
 /// The annotation on the leader's Lease.
@@ -90,7 +90,7 @@ impl<A: LeaseApi> Election<A> {
         // the Leases of the dead.
         let watch = async {
             loop {
-                let _ = timeout(ROUND_DEADLINE, self.roll.call(&self.api, &self.namespace)).await;
+                let _ = self.roll.call(&self.api, &self.namespace).await;
                 sleep(RENEW_EVERY).await;
             }
         };
@@ -101,8 +101,7 @@ impl<A: LeaseApi> Election<A> {
         }
         let mut complained = false;
         loop {
-            let late = |_| Err(Error::Failed("the API server did not answer in time".into()));
-            let round = timeout(ROUND_DEADLINE, self.round(host)).await.unwrap_or_else(late);
+            let round = self.round(host).await;
             if let Some(error) = round.as_ref().err().filter(|error| !error.has_code(409) && !complained) {
                 tracing::warn!("cannot hold a Lease in {}, without which nothing is written: {error}", self.namespace);
             }
@@ -110,7 +109,8 @@ impl<A: LeaseApi> Election<A> {
             if !self.leader().is_leading() {
                 self.lead_until(None);
             }
-            sleep(round.unwrap_or(LOOK_EVERY)).await;
+            let until_due = self.renew_at.saturating_duration_since(Instant::now());
+            sleep(round.map_or(LOOK_EVERY, |pause| pause.min(until_due))).await;
         }
     }
 
@@ -129,7 +129,7 @@ impl<A: LeaseApi> Election<A> {
                 }
                 Result::<()>::Ok(())
             };
-            let _ = timeout(ROUND_DEADLINE, round).await;
+            let _ = round.await;
         }
     }
 
@@ -141,7 +141,7 @@ impl<A: LeaseApi> Election<A> {
             self.release(LEASE).await?;
             self.release(&self.own_lease.clone()).await
         };
-        if !matches!(timeout(ROUND_DEADLINE, release).await, Ok(Ok(()))) {
+        if in_time(release).await.is_err() {
             tracing::warn!("cannot release our Leases in {}; they run out within {DURATION:?}", self.namespace);
         }
     }
@@ -152,7 +152,7 @@ impl<A: LeaseApi> Election<A> {
             let ours = self.roll.listed(name).filter(|lease| roll::holder(lease) == Some(&self.identity));
             let Some(mut lease) = ours.cloned() else { return Ok(()) };
             lease.spec.get_or_insert_default().holder_identity = None;
-            match self.api.put(&lease).await {
+            match in_time(self.api.put(&lease)).await {
                 // A renewal that was cut short has landed since.
                 Err(error) if error.has_code(409) => {}
                 released => return released.map(drop),
@@ -172,7 +172,12 @@ impl<A: LeaseApi> Election<A> {
             rivals.push(statement);
         }
         let (is_alone, is_due) = (among.len() == 1, self.renew_at <= Instant::now());
-        let led = self.lead(host, is_alone, wishes, is_due).await;
+        // Side by side, so that both Leases outlast an API server that takes seconds for each call.
+        let known = self.stated.as_ref().filter(|(_, is_known)| is_due && *is_known);
+        let renewal = known.map(|(stated, _)| self.own(stated)).transpose()?;
+        let (api, sent) = (self.api.clone(), Instant::now());
+        let renew = OptionFuture::from(renewal.as_ref().map(|lease| in_time(api.put(lease))));
+        let (led, renewed) = tokio::join!(self.lead(host, is_alone, wishes, is_due), renew);
         let (replica, leads) = (self.identity.clone(), self.leader().is_leading());
         let claim = Claim { replica, among, leads, ties: self.ties.digest.clone() };
 
@@ -189,6 +194,9 @@ impl<A: LeaseApi> Election<A> {
             rivals: is_stated.then_some(rivals),
         });
 
+        // Only now: a renewal that ends a lapse must be followed by a listing before it grants anything.
+        let is_renewed = renewed.transpose()?.map(|stored| self.note_renewal(stored, sent)).is_some();
+
         let wishes = match &self.stated {
             _ if leads => BTreeSet::new(),
             // Finding them takes a look at every link, and the leader seldom needs them.
@@ -201,30 +209,41 @@ impl<A: LeaseApi> Election<A> {
         };
         let (is_news, is_finishing) =
             (self.stated.as_ref().is_none_or(|(stated, _)| *stated != statement), !statement.finishing.is_empty());
-        if is_due || is_news || !is_stated {
+        if is_news || (!is_renewed && (is_due || !is_stated)) {
             self.state(statement).await?;
         }
         led?;
         if let Some(spent) = self.roll.spent().next().filter(|_| leads && is_stated) {
-            let _ = self.api.remove(spent).await.inspect_err(|error| tracing::debug!("a spent Lease stays: {error}"));
+            let _ = in_time(self.api.remove(spent))
+                .await
+                .inspect_err(|error| tracing::debug!("a spent Lease stays: {error}"));
         }
         Ok(match () {
             () if is_news => Duration::ZERO,
             () if is_finishing || !is_settled => LOOK_SOON,
-            () if is_alone && leads => self.renew_at.saturating_duration_since(Instant::now()),
+            () if is_alone && leads => RENEW_EVERY,
             () => LOOK_EVERY,
         })
     }
 
     /// Renews our own Lease.
     async fn state(&mut self, statement: Statement) -> Result<()> {
-        let (lease, sent) =
-            (self.held(&self.own_lease, [(STATEMENT, serde_json::to_string(&statement)?)]), Instant::now());
+        let (lease, sent) = (self.own(&statement)?, Instant::now());
         self.stated = Some((statement.clone(), false));
-        self.roll.note(self.api.put(&lease).await?);
-        (self.stated, self.renew_at) = (Some((statement, true)), sent + RENEW_EVERY);
-        self.share.renew(Some(sent + TENURE));
+        let stored = in_time(self.api.put(&lease)).await?;
+        self.stated = Some((statement, true));
+        self.note_renewal(stored, sent);
         Ok(())
+    }
+
+    fn own(&self, statement: &Statement) -> Result<Lease> {
+        Ok(self.held(&self.own_lease, [(STATEMENT, serde_json::to_string(statement)?)]))
+    }
+
+    fn note_renewal(&mut self, stored: Lease, sent: Instant) {
+        self.roll.note(stored);
+        self.renew_at = sent + RENEW_EVERY;
+        self.share.renew(Some(sent + TENURE));
     }
 
     /// Takes or renews the leader's Lease, or else only learns the ties from it.
@@ -264,7 +283,7 @@ impl<A: LeaseApi> Election<A> {
         if is_due || !is_fresh || ties != self.ties {
             let announcement = self.announcement.clone().map(|text| (ANNOTATION, text));
             let lease = self.held(LEASE, [(TIES, ties.text.clone())].into_iter().chain(announcement));
-            match self.api.put(&lease).await {
+            match in_time(self.api.put(&lease)).await {
                 // Another replica was quicker.
                 Err(error) if error.has_code(409) => return Ok(()),
                 stored => self.roll.note(stored?),

@@ -14,16 +14,22 @@ use serde_json::json;
 use tokio::time::Instant;
 
 use crate::announcement::LEASE;
-use crate::runtime::{Result, Writer};
+use crate::runtime::{Error, Result, Writer};
 
 /// Short enough that a dead replica's zones are read and served again within 15 s.
 pub const DURATION: Duration = Duration::from_secs(12);
 /// After we could not list for this long, the others get this long to show that only the API server was away.
 const GRACE: Duration = Duration::from_secs(4);
+const CALL_DEADLINE: Duration = Duration::from_secs(5);
 /// The annotation on a replica's own Lease.
 pub const STATEMENT: &str = "zonewright.dev/share";
 
-pub trait LeaseApi {
+pub async fn in_time<T>(call: impl Future<Output = Result<T>>) -> Result<T> {
+    let late = |_| Err(Error::Failed("the API server did not answer in time".into()));
+    tokio::time::timeout(CALL_DEADLINE, call).await.unwrap_or_else(late)
+}
+
+pub trait LeaseApi: Clone {
     async fn list(&self, namespace: &str) -> Result<Vec<Lease>>;
     /// Creates a Lease that has no version, and otherwise replaces that version.
     async fn put(&self, lease: &Lease) -> Result<Lease>;
@@ -80,7 +86,7 @@ impl Roll {
 
     pub async fn call(&mut self, api: &impl LeaseApi, namespace: &str) -> Result<()> {
         let asked = Instant::now();
-        let leases = api.list(namespace).await?;
+        let leases = in_time(api.list(namespace)).await?;
         let last = std::mem::replace(&mut self.as_of, asked);
         for seen in self.seen.values_mut() {
             seen.is_listed = false;

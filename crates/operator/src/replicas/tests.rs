@@ -286,6 +286,18 @@ async fn an_outage_of_the_api_server_stops_all_and_moves_nothing() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn a_slow_api_server_costs_no_lease() {
+    fastrand::seed(7);
+    let fleet = Fleet::of(1).await;
+    let terms = fleet.terms(0);
+    fleet.replicas[0].line.lag_ms.store(1450, Relaxed);
+    for _ in 0..1200 {
+        sleep(5 * STEP).await;
+        assert!(fleet.replicas[0].leader.is_leading() && fleet.terms(0) == terms);
+    }
+}
+
+#[tokio::test(start_paused = true)]
 async fn ties_bring_zones_together_and_are_undone_late() {
     fastrand::seed(5);
     let fleet = Fleet::of(3).await;
