@@ -14,13 +14,14 @@ pub const MEDIAN: &str = "Change to answer, median, ms";
 const BURST: usize = 1000;
 const AT_REST: Duration = Duration::from_secs(20);
 const SETTLE: Duration = Duration::from_secs(2);
+const POLL: Duration = Duration::from_millis(20);
 const SAMPLED_NAMES: usize = 251;
 
 /// Starts the program on empty zones, and returns once they are filled.
 pub async fn first_sync(lab: &Lab, program: &Program) -> anyhow::Result<(Process, Figure)> {
     let (process, started) = (program.start(), Instant::now());
     for number in (0..lab.names).rev().step_by(lab.names.div_ceil(SAMPLED_NAMES)) {
-        lab.await_answer(number, None, Duration::from_millis(20)).await?;
+        lab.await_answer(number, None, POLL).await?;
     }
     let took = started.elapsed();
     sleep(SETTLE).await;
@@ -67,6 +68,17 @@ pub async fn rest(lab: &Lab) -> Figure {
     lab.meter.reset();
     sleep(AT_REST).await;
     ("Provider traffic at rest, kB/min", lab.meter.bytes() as f64 / 1e3 * 60.0 / AT_REST.as_secs_f64())
+}
+
+/// A record is changed behind the program's back, so that it reads the whole zone. Its metrics are then scraped.
+pub async fn drift(lab: &Lab, process: &Process) -> anyhow::Result<Figure> {
+    let address = some_address();
+    lab.move_ingress(0, address).await?;
+    lab.await_answer(0, Some(address), POLL).await?;
+    lab.move_record(0, some_address()).await?;
+    lab.await_answer(0, Some(address), POLL).await?;
+    process.get("/metrics").await;
+    Ok(("Peak memory after a whole read, MiB", usage::peak_mib(process)?))
 }
 
 pub fn memory(process: &Process) -> anyhow::Result<Figure> {

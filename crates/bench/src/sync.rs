@@ -43,7 +43,12 @@ pub async fn run(zonewright: &Path, options: &Options) -> anyhow::Result<()> {
         eprintln!("measuring {name}");
         lab.empty_zones(options.rectify).await?;
         let (process, first_sync) = measure::first_sync(&lab, &lab.as_external_dns(program)).await?;
-        columns.push((name.to_owned(), [in_service(&lab, &process, options).await?, vec![first_sync]].concat()));
+        let mut figures = in_service(&lab, &process, options).await?;
+        // Each of ExternalDNS's rounds is a whole read.
+        if columns.is_empty() {
+            figures.push(measure::drift(&lab, &process).await?);
+        }
+        columns.push((name.to_owned(), [figures, vec![first_sync]].concat()));
     }
     let floor = measure::median_latency(&lab, options.changes, true).await?;
     if options.operator {
@@ -68,7 +73,9 @@ async fn operator(lab: &Lab, zonewright: &Path, options: &Options) -> anyhow::Re
     }
     measure::await_statuses(lab, &process).await?;
     figures.push(("Every status written, s", started.elapsed().as_secs_f64()));
-    Ok([in_service(lab, &process, options).await?, figures].concat())
+    figures.extend(in_service(lab, &process, options).await?);
+    figures.push(measure::drift(lab, &process).await?);
+    Ok(figures)
 }
 
 async fn in_service(lab: &Lab, process: &Process, options: &Options) -> anyhow::Result<Vec<Figure>> {

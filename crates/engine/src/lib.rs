@@ -145,6 +145,12 @@ impl Engine {
         self.shared.state.lock().zones.get(zone).map(|zone| zone.left_behind()).unwrap_or_default()
     }
 
+    /// Shows each report in turn, so that they are never all in memory. The engine waits meanwhile.
+    pub fn visit_reports(&self, visit: impl FnMut(Report)) {
+        let state = self.shared.state.lock();
+        state.objects.values().map(|object| state.report_of(object)).for_each(visit);
+    }
+
     pub fn zone_report(&self, zone: &ZoneId) -> Option<ZoneReport> {
         self.shared.state.lock().zones.get(zone).map(|zone| zone.report())
     }

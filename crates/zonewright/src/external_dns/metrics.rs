@@ -52,9 +52,14 @@ impl Collector for Metrics {
         encode_sets(encoder, "controller_verified", "Record sets that are wanted and in the zones", &totals.verified)?;
         gauge(encoder, "source_endpoints_total", "Record sets that are wanted", sum(&totals.wanted))?;
         gauge(encoder, "registry_endpoints_total", "Record sets in the zones", sum(&totals.stored))?;
-        let reports = self.parts.engine.reports();
-        encode_invalid(encoder, &reports)?;
-        encode_mismatches(encoder, &reports, &self.owner)?;
+        let (mut invalid, mut conflicts) = (BTreeMap::<_, f64>::new(), Vec::new());
+        self.parts.engine.visit_reports(|report| {
+            *invalid.entry(report.request.object.kind.source).or_default() +=
+                names_with(&report, Reason::Invalid).count() as f64;
+            conflicts.extend(names_with(&report, Reason::Conflict).cloned());
+        });
+        encode_invalid(encoder, invalid)?;
+        encode_mismatches(encoder, &conflicts, &self.owner)?;
         self.calls.encode_durations(encoder)?;
         if self.webhook { self.calls.encode_webhook(encoder) } else { Ok(()) }
     }
@@ -102,19 +107,14 @@ fn names_with(report: &Report, reason: Reason) -> impl Iterator<Item = &NameRepo
 }
 
 /// There is no `record_type`: a name is invalid as a whole, often before it has a type.
-fn encode_invalid(encoder: &mut DescriptorEncoder, reports: &[Report]) -> fmt::Result {
-    let mut counts = BTreeMap::<_, f64>::new();
-    for report in reports {
-        *counts.entry(report.request.object.kind.source).or_default() +=
-            names_with(report, Reason::Invalid).count() as f64;
-    }
+fn encode_invalid(encoder: &mut DescriptorEncoder, counts: BTreeMap<&str, f64>) -> fmt::Result {
     let samples = counts.into_iter().map(|(source, count)| (vec![("source_type", source)], count));
     gauges(encoder, "source_invalid_endpoints", "Names that are not valid as their objects give them", samples)
 }
 
-fn encode_mismatches(encoder: &mut DescriptorEncoder, reports: &[Report], owner: &str) -> fmt::Result {
-    let conflicts = reports.iter().flat_map(|report| names_with(report, Reason::Conflict));
-    let records: BTreeSet<_> = conflicts.filter_map(|name| Some((&name.name, record_in_the_way(name)?))).collect();
+fn encode_mismatches(encoder: &mut DescriptorEncoder, conflicts: &[NameReport], owner: &str) -> fmt::Result {
+    let records: BTreeSet<_> =
+        conflicts.iter().filter_map(|name| Some((&name.name, record_in_the_way(name)?))).collect();
     let mut counts = BTreeMap::<_, f64>::new();
     for (name, (rtype, foreign_owner)) in records {
         let domain = name.split_once('.').map(|(_, parent)| parent).filter(|parent| parent.contains('.'));
