@@ -13,6 +13,7 @@ use crate::measure;
 const NAMES: usize = 300;
 /// A symbol is cut off here, so that one line covers its neighbours and outlasts small edits.
 const KEPT_CHARACTERS: usize = 40;
+const HASH_DIGITS: usize = 4;
 
 #[derive(clap::Args)]
 pub struct Options {
@@ -50,12 +51,15 @@ pub async fn run(zonewright: &Path, options: &Options) -> anyhow::Result<()> {
     dns::wait_for(port.address(), "www.example.com", "A", &["192.0.2.10"]).await;
     server.terminate().await;
 
-    let mut modes_of = BTreeMap::<String, BTreeSet<&str>>::new();
+    let mut profiles = Vec::new();
     for mode in ["external-dns", "run", "serve"] {
-        let profile = std::fs::read_to_string(files.path().join(mode))?;
-        ensure!(profile.contains("zonewright_engine"), "the binary is stripped; set CARGO_PROFILE_RELEASE_STRIP=false");
-        for start in profile.lines().filter_map(|line| line.strip_prefix("fn=")).filter_map(start_of) {
-            modes_of.entry(start.to_owned()).or_default().insert(mode);
+        profiles.push((mode, std::fs::read_to_string(files.path().join(mode))?));
+    }
+    let mut modes_of = BTreeMap::<_, BTreeSet<&str>>::new();
+    for (mode, profile) in &profiles {
+        ensure!(profile.contains("zonewright_engine"), "the binary is stripped; see CONTRIBUTING.md");
+        for symbol in profile.lines().filter_map(|line| line.strip_prefix("fn=")).filter_map(abridge) {
+            modes_of.entry(symbol).or_default().insert(mode);
         }
     }
     Ok(std::fs::write(&options.output, grouped(modes_of))?)
@@ -71,18 +75,20 @@ async fn publish(lab: &Lab, program: &Program) -> anyhow::Result<Process> {
     Ok(process)
 }
 
-/// A Rust symbol without its hash, which changes from build to build.
-fn start_of(function: &str) -> Option<&str> {
+/// The start of a Rust symbol, and of its hash. The standard library's own symbols have none.
+fn abridge(function: &str) -> Option<(&str, Option<&str>)> {
     let symbol = function.split('\'').next().filter(|symbol| symbol.starts_with("_ZN") || symbol.starts_with("_R"))?;
-    let path = symbol.rfind("17h").map_or(symbol, |hash| &symbol[..hash]);
-    path.get(..path.len().min(KEPT_CHARACTERS))
+    let (path, hash) = symbol.rsplit_once("17h").map_or((symbol, None), |(path, hash)| (path, hash.get(..HASH_DIGITS)));
+    Some((path.get(..path.len().min(KEPT_CHARACTERS))?, hash))
 }
 
-fn grouped(modes_of: BTreeMap<String, BTreeSet<&str>>) -> String {
-    let mut groups = BTreeMap::<_, String>::new();
-    for (start, modes) in modes_of {
-        groups.entry(Vec::from_iter(modes).join(", ")).or_default().extend([&start, "\n"]);
+fn grouped(modes_of: BTreeMap<(&str, Option<&str>), BTreeSet<&str>>) -> String {
+    let mut groups = BTreeMap::<String, BTreeMap<&str, Vec<&str>>>::new();
+    for ((start, hash), modes) in modes_of {
+        groups.entry(Vec::from_iter(modes).join(", ")).or_default().entry(start).or_default().extend(hash);
     }
-    let groups = groups.iter().map(|(modes, starts)| format!("# {modes}\n{starts}"));
+    let line = |(start, hashes): (&&str, &Vec<&str>)| [&[*start], &hashes[..]].concat().join(" ") + "\n";
+    let groups =
+        groups.iter().map(|(modes, starts)| format!("# {modes}\n{}", starts.iter().map(line).collect::<String>()));
     format!("# Written by `zonewright-bench hot-code`.\n{}", groups.collect::<Vec<_>>().join("\n"))
 }

@@ -1,6 +1,9 @@
 //! What a zone holds, as far as we know.
 
-use indexmap::IndexMap;
+use std::borrow::Borrow;
+use std::hash::{Hash, Hasher};
+
+use indexmap::{IndexMap, IndexSet};
 use smallvec::SmallVec;
 
 use crate::few::Few;
@@ -8,16 +11,45 @@ use crate::ownership::Mark;
 use crate::{Change, Name, RecordSet, RecordType, SetKey};
 
 /// A zone's sets by name, with its marks indexed by the name that they are about.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default)]
 pub struct Mirror {
-    /// Sorted by key.
-    sets: IndexMap<Name, Few<RecordSet>>,
+    sets: IndexSet<Node>,
     marks: IndexMap<Name, SmallVec<[Name; 2]>>,
 }
 
+/// The sets at one name: never none, and sorted by key. It is found by that name, and equal to any node of that name.
+#[derive(Clone, Debug, Eq)]
+struct Node(Few<RecordSet>);
+
+impl Borrow<str> for Node {
+    fn borrow(&self) -> &str {
+        self.0[0].name.as_str()
+    }
+}
+
+impl PartialEq for Node {
+    fn eq(&self, other: &Self) -> bool {
+        self.0[0].name == other.0[0].name
+    }
+}
+
+impl Hash for Node {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.0[0].name.as_str().hash(state);
+    }
+}
+
+impl PartialEq for Mirror {
+    fn eq(&self, other: &Self) -> bool {
+        self.name_count() == other.name_count() && self.sets.iter().all(|node| *node.0 == *other.at(node.borrow()))
+    }
+}
+
+impl Eq for Mirror {}
+
 impl Mirror {
     pub fn at(&self, name: &str) -> &[RecordSet] {
-        self.sets.get(name).map_or(&[], |sets| sets)
+        self.sets.get(name).map_or(&[], |node| &node.0)
     }
 
     pub fn get(&self, name: &Name, key: &SetKey) -> Option<&RecordSet> {
@@ -29,11 +61,11 @@ impl Mirror {
     }
 
     pub fn names(&self) -> impl Iterator<Item = &Name> {
-        self.sets.keys()
+        self.sets.iter().map(|node| &node.0[0].name)
     }
 
     pub fn sets(&self) -> impl Iterator<Item = &RecordSet> {
-        self.sets.values().flat_map(|sets| sets.iter())
+        self.sets.iter().flat_map(|node| node.0.iter())
     }
 
     pub fn name_count(&self) -> usize {
@@ -52,7 +84,7 @@ impl Mirror {
         if self.at(name.as_str()) == sets {
             return None;
         }
-        let old = self.sets.swap_remove(name).unwrap_or_default();
+        let old = self.sets.swap_take(name.as_str()).map(|node| node.0).unwrap_or_default();
         for mark in old.iter().filter_map(Mark::read) {
             let places = self.marks.entry(mark.name.clone()).or_default();
             places.retain(|at| at != name);
@@ -65,7 +97,7 @@ impl Mirror {
             places.insert(places.partition_point(|at| at < name), name.clone());
         }
         if !sets.is_empty() {
-            self.sets.insert(name.clone(), sets.into_iter().collect());
+            self.sets.insert(Node(sets.into_iter().collect()));
         }
         Some(old.into())
     }

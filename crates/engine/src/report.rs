@@ -137,7 +137,7 @@ impl Zone {
         } else {
             asker.outcome()
         };
-        let served = self.checks.served(self.slots.get(name).filter(|_| outcome.reason == Reason::Programmed));
+        let served = self.checks.served(name, self.slots.get(name).filter(|_| outcome.reason == Reason::Programmed));
         NameReport { name: name.to_string(), zone: Some(self.config.id.clone()), outcome, served }
     }
 

@@ -1,6 +1,6 @@
 //! Which names of a zone are to be checked when, and what was found.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 use std::time::Duration;
 
 use tokio::time::Instant;
@@ -22,8 +22,6 @@ const PATIENCE: u8 = 12;
 #[derive(Default)]
 pub(crate) struct Check {
     is_answered: bool,
-    /// What was found, unless the name is served.
-    fault: Option<Box<Served>>,
     /// Changes with the stored records, so that a late answer about older ones is dropped.
     revision: u16,
     failures: u8,
@@ -34,6 +32,8 @@ pub(crate) struct Checks {
     pub verify: Verify,
     /// What keeps every name from being checked.
     pub obstacle: Option<Served>,
+    /// What was found of the names that are not served.
+    faults: HashMap<Name, Served>,
     /// Just changed: these go before the backlog.
     fresh: Vec<(Name, u16)>,
     later: BTreeSet<(Instant, Name, u16)>,
@@ -41,7 +41,7 @@ pub(crate) struct Checks {
 
 impl Default for Checks {
     fn default() -> Self {
-        Self { verify: Verify::Off, obstacle: None, fresh: Vec::new(), later: BTreeSet::new() }
+        Self { verify: Verify::Off, obstacle: None, faults: HashMap::new(), fresh: Vec::new(), later: BTreeSet::new() }
     }
 }
 
@@ -53,14 +53,15 @@ impl Checks {
         }
         *self = Self { verify, ..Self::default() };
         for (name, slot) in slots {
-            self.reset(slot);
+            self.reset(name, slot);
             self.enqueue(name, slot);
         }
         true
     }
 
     /// Forgets what was found for a name whose records changed. Returns whether anything had been.
-    pub fn reset(&self, slot: &mut Slot) -> bool {
+    pub fn reset(&mut self, name: &Name, slot: &mut Slot) -> bool {
+        self.faults.remove(name);
         let revision = slot.check.revision.wrapping_add(1);
         std::mem::replace(&mut slot.check, Check { revision, ..Check::default() }).is_answered
     }
@@ -87,11 +88,11 @@ impl Checks {
     }
 
     /// `slot` is `None` for a name that is not programmed.
-    pub fn served(&self, slot: Option<&Slot>) -> Served {
+    pub fn served(&self, name: &Name, slot: Option<&Slot>) -> Served {
         match (slot.map(|slot| &slot.check), &self.obstacle) {
             _ if self.verify == Verify::Off => Served::Off,
             (Some(_), Some(obstacle)) => obstacle.clone(),
-            (Some(check), _) if check.is_answered => check.fault.as_deref().cloned().unwrap_or(Served::Yes),
+            (Some(check), _) if check.is_answered => self.faults.get(name).cloned().unwrap_or(Served::Yes),
             _ => Served::Unchecked,
         }
     }
@@ -128,13 +129,14 @@ impl Zone {
         check.failures = if served == Served::Yes { 0 } else { check.failures.saturating_add(1) };
         let fault = match served {
             Served::Yes => None,
-            Served::Propagating(why) if check.failures > PATIENCE => Some(Box::new(Served::Mismatch(why))),
-            other => Some(Box::new(other)),
+            Served::Propagating(why) if check.failures > PATIENCE => Some(Served::Mismatch(why)),
+            other => Some(other),
         };
         let pause = if check.failures == 0 { CHECK_AGAIN } else { Backoff::QUERY.after(check.failures.into()) };
         self.checks.later.insert((world.now + pause, question.name.clone(), question.revision));
-        if !check.is_answered || check.fault != fault {
-            (check.is_answered, check.fault) = (true, fault);
+        let earlier = self.checks.faults.remove(&question.name);
+        self.checks.faults.extend(fault.clone().map(|fault| (question.name.clone(), fault)));
+        if !std::mem::replace(&mut check.is_answered, true) || earlier != fault {
             slot.askers.iter().for_each(|asker| world.state.news.object(&asker.request.object));
         }
     }

@@ -103,11 +103,13 @@ impl Zone {
     pub(super) fn forget(&mut self, world: &World<'_>, name: &Name) {
         if self.slots.contains_key(name) {
             self.count(world, name, false, 0);
-            self.set_stray(name, None);
+            self.strays.set(name, None);
             self.note_sharing(name, None, world.now);
             self.brake.note(name, false, world.now, true);
             self.queue.remove(name);
-            self.slots.swap_remove(name);
+            if let Some(mut slot) = self.slots.swap_remove(name) {
+                self.checks.reset(name, &mut slot);
+            }
         }
     }
 }

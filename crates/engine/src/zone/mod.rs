@@ -10,9 +10,10 @@ mod observe;
 mod say;
 mod schedule;
 mod slot;
+mod strays;
 mod survey;
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -47,8 +48,7 @@ pub(crate) struct Zone {
     pub owned: usize,
     pub owned_sets: usize,
     pub sets: usize,
-    /// Our names whose object is not among their askers.
-    strays: HashMap<Holder, BTreeSet<Name>>,
+    strays: strays::Strays,
 
     /// To be planned.
     dirty: BTreeSet<Name>,
@@ -81,7 +81,7 @@ impl Zone {
             owned: 0,
             owned_sets: 0,
             sets: 0,
-            strays: HashMap::new(),
+            strays: strays::Strays::default(),
             dirty: BTreeSet::new(),
             timers: BTreeSet::new(),
             unadjusted: BTreeSet::new(),
@@ -189,7 +189,7 @@ impl Zone {
     }
 
     pub fn review_strays(&mut self) {
-        self.dirty.extend(self.strays.values().flatten().cloned());
+        self.dirty.extend(self.strays.all().cloned());
         self.wake();
     }
 
@@ -239,7 +239,7 @@ impl Zone {
 
     /// Gives `request` a part in the names whose marks say `holder`, and returns them.
     pub fn claim_strays(&mut self, holder: &Holder, request: &Arc<Request>) -> Vec<Name> {
-        let names = self.strays.get(holder).into_iter().flatten();
+        let names = self.strays.of(holder);
         let names: Vec<_> = names.filter(|name| request.leaving || request.verdict(name).is_none()).cloned().collect();
         names.iter().for_each(|name| self.place(name, request, self.part_in_unlisted(request), false));
         names

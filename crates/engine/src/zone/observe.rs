@@ -149,7 +149,8 @@ impl Zone {
         self.pace.lost_a_swap &= news.is_empty();
         notes.iter().for_each(|note| self.look_for_twin(world, note));
         for name in below_cuts.iter().chain(&news) {
-            if let Some(slot) = self.slots.get_mut(name).and_then(|slot| self.checks.reset(slot).then_some(slot)) {
+            if let Some(slot) = self.slots.get_mut(name).and_then(|slot| self.checks.reset(name, slot).then_some(slot))
+            {
                 slot.askers.iter().for_each(|asker| world.state.news.object(&asker.request.object));
             }
         }

@@ -5,7 +5,6 @@ use std::sync::Arc;
 use indexmap::IndexMap;
 use smallvec::SmallVec;
 use tokio::time::Instant;
-use zonewright_core::ownership::Holder;
 use zonewright_core::route::Role;
 use zonewright_core::{Certainty, Claim, Name, Outcome, Reason, Request, Standing};
 
@@ -99,7 +98,6 @@ pub(crate) struct Slot {
     /// Whether any record or mark at the name is ours.
     pub is_owned: bool,
     pub owned_sets: u16,
-    pub stray_of: Option<Box<Holder>>,
     /// Its removal has passed the brake.
     pub is_cleared: bool,
     /// Only a read with a higher number is fresh enough to create or delete by.

@@ -87,21 +87,8 @@ impl Zone {
                 None => stray_of = Some(holder),
             }
         }
-        self.set_stray(name, stray_of);
-    }
-
-    pub(super) fn set_stray(&mut self, name: &Name, holder: Option<&Holder>) {
-        let slot = self.slots.entry(name.clone()).or_default();
-        if let Some(old) = std::mem::replace(&mut slot.stray_of, holder.cloned().map(Box::new))
-            && let Some(names) = self.strays.get_mut(&old)
-            && names.remove(name)
-            && names.is_empty()
-        {
-            self.strays.remove(&old);
-        }
-        if let Some(holder) = holder {
-            self.strays.entry(holder.clone()).or_default().insert(name.clone());
-        }
+        self.slots.entry(name.clone()).or_default();
+        self.strays.set(name, stray_of);
     }
 
     /// Why we cannot tell whether our records at `name` are still wanted.
@@ -109,7 +96,7 @@ impl Zone {
         if self.config.retiring {
             return None;
         }
-        let stray_of = self.slots.get(name)?.stray_of.as_deref();
+        let stray_of = self.strays.holder_of(name);
         let is_anonymous = tenure.holders().next().is_none() && self.askers(name).is_empty();
         let may_be_of = |kind| is_anonymous || stray_of.is_some_and(|holder| holder.is_of_kind(kind));
         if let Some(why) = state.kinds.iter().find_map(|(kind, why)| why.as_deref().filter(|_| may_be_of(kind))) {
