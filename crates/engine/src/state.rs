@@ -133,6 +133,10 @@ impl State {
     fn withdraw(&mut self, object: &ObjectRef, certainty: Certainty) {
         self.health.remove(object);
         let Some(old) = self.take(object) else { return };
+        // An ownership record of ExternalDNS's that has lost its record is kept for as long as its object.
+        if let Some(holder) = object.resource_label().map(Holder::Resource) {
+            self.zones.values_mut().for_each(|zone| zone.review_strays_of(&holder));
+        }
         for (id, name) in &old.places {
             if let Some(zone) = self.zones.get_mut(id) {
                 zone.dismiss(name, object, certainty);

@@ -193,6 +193,11 @@ impl Zone {
         self.wake();
     }
 
+    pub fn review_strays_of(&mut self, holder: &Holder) {
+        let names: Vec<_> = self.strays.of(holder).cloned().collect();
+        names.iter().for_each(|name| self.review(name));
+    }
+
     fn review_all(&mut self) {
         self.dirty.extend(self.slots.keys().cloned());
         if let Some(view) = self.view(None) {

@@ -137,3 +137,16 @@ async fn an_ownership_record_without_its_record_goes_once_its_object_has() {
     rig.restart(Vec::new()).await;
     assert!(rig.is_empty());
 }
+
+#[tokio::test(start_paused = true)]
+async fn an_ownership_record_without_its_record_goes_with_its_object() {
+    let mut rig = Rig::unopened(external_dns(), like_powerdns(), Default::default());
+    rig.restart(vec![asks("web", "A 192.0.2.1")]).await;
+    rig.store.lock().edit(Change::Delete(record("web", "A 192.0.2.1")));
+    let renamed = Request { object: object("web"), ..asks("www", "A 192.0.2.1") };
+    rig.restart(vec![renamed.clone()]).await;
+    assert!(rig.stored("a-web").starts_with("TXT"));
+    rig.withdraw(&[renamed], Certainty::Witnessed).await;
+    pass(5).await;
+    assert!(rig.is_empty());
+}

@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use fastrand::Rng;
 use tokio::time::{Instant, sleep};
+use zonewright_core::ownership::{Tenure, Title};
 use zonewright_core::*;
 use zonewright_engine::{Duty, Engine, Leadership};
 use zonewright_provider::{ErrorKind, Provider};
@@ -38,6 +39,9 @@ struct Simulation {
     wanted_since: BTreeMap<Name, Instant>,
     /// Until then somebody else may have changed our records without our knowing.
     unsure_until: Instant,
+    /// The names at which somebody has deleted a record of ours, and until when we may not know it.
+    tampered: BTreeMap<Name, Instant>,
+    has_had_two_leaders: bool,
 }
 
 impl Simulation {
@@ -53,8 +57,19 @@ impl Simulation {
         }
         let mut rig = Rig::unopened(config, capabilities, Default::default());
         rig.restart(Vec::new()).await;
-        let (objects, foreign, wanted_since) = Default::default();
-        Self { rng, is_replay, rig, rival: None, objects, foreign, wanted_since, unsure_until: Instant::now() }
+        let (objects, foreign, wanted_since, tampered, has_had_two_leaders) = Default::default();
+        Self {
+            rng,
+            is_replay,
+            rig,
+            rival: None,
+            objects,
+            foreign,
+            wanted_since,
+            unsure_until: Instant::now(),
+            tampered,
+            has_had_two_leaders,
+        }
     }
 
     fn pick<T: Copy>(&mut self, from: &[T]) -> T {
@@ -127,6 +142,7 @@ impl Simulation {
         let ours = store.zone.at(host.as_str()).iter().find(|set| !self.foreign.contains(set)).cloned();
         ours.into_iter().for_each(|set| store.edit(Change::Delete(set)));
         self.unsure_until = Instant::now() + Duration::from_secs(CALM);
+        self.tampered.insert(host.clone(), self.unsure_until);
         format!("somebody deletes our record at {host}")
     }
 
@@ -149,6 +165,7 @@ impl Simulation {
             return "the second leader steps down".into();
         }
         self.rival = Some(self.replica());
+        self.has_had_two_leaders = true;
         "a second leader appears".into()
     }
 
@@ -222,7 +239,8 @@ impl Simulation {
         for (name, at) in std::mem::take(&mut self.rig.store.lock().removed) {
             let is_blocked = self.foreign.iter().any(|set| set.name == name);
             let was_wanted = self.wanted_since.get(&name).is_some_and(|since| *since + IN_FLIGHT < at);
-            assert!(!was_wanted || is_blocked, "{name} was deleted while it was wanted");
+            let had_lost_the_rest = self.tampered.get(&name).is_some_and(|until| at < *until);
+            assert!(!was_wanted || is_blocked || had_lost_the_rest, "{name} was deleted while it was wanted");
         }
     }
 
@@ -243,6 +261,7 @@ impl Simulation {
         }
         self.rig.store.lock().faults.clear();
         pass(CALM).await;
+        self.excuse_unfenced_writes();
         self.check_status();
         self.check_all_is_as_wanted();
         self.rig.take_calls();
@@ -254,6 +273,20 @@ impl Simulation {
         pass(CALM).await;
         let left: BTreeSet<_> = self.rig.store.lock().zone.sets().cloned().collect();
         assert_eq!(left, self.foreign, "something of ours is left over");
+    }
+
+    /// Unless the provider compares and swaps whole groups, one leader can remove a mark while the other writes its
+    /// record. Nothing then shows that the record is ours, so it counts as foreign.
+    fn excuse_unfenced_writes(&mut self) {
+        let (config, capabilities) = (&self.rig.setup.config, self.rig.model.capabilities());
+        if !self.has_had_two_leaders || (capabilities.compare_and_swap && capabilities.atomic) {
+            return;
+        }
+        let mirror = &self.rig.store.lock().zone;
+        let zone = ZoneView { config, capabilities, mirror, parent: None, company: routing::Company::NONE };
+        for tenure in HOSTS.map(|host| Tenure::of(zone, &name(host), &[])) {
+            self.foreign.extend(tenure.records.iter().filter(|set| tenure.title(&set.key()) == Title::Nobody).cloned());
+        }
     }
 
     fn check_all_is_as_wanted(&self) {
