@@ -42,7 +42,7 @@ pub struct ZoneReport {
     /// All stored sets, ownership records included.
     pub sets: usize,
     /// Stored sets that are not ours, the apex SOA and NS apart. Exact once the zone is emptied; until then our
-    /// ownership records are taken to number one for each name.
+    /// ownership records are taken to number one for each name, or none where sets carry stamps.
     pub foreign_sets: usize,
     pub braked: Option<Braked>,
     /// Another live installation writes with our owner id, so nothing is deleted.

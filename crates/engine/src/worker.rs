@@ -58,18 +58,19 @@ pub(crate) async fn run(shared: Arc<Shared>, post: Arc<Post>, _counted: watch::R
 
 /// `None` if the zone's tasks ended first. A write that has begun is seen through.
 async fn carry_out(shared: &Shared, post: &Post, job: &Job) -> Option<Result<Reply>> {
+    let needs_lease = job.call.writes() && !job.account.provider().capabilities().in_process;
+    let lease_lost = || Err(Error::new(ErrorKind::Unavailable, "this replica lost its lease during a write"));
+    // A write that waits for its turn is out of date once the lease has lapsed, even if the lease comes back.
     let _turn = tokio::select! {
         biased;
         () = post.ended(shared) => return None,
+        () = deposed(shared.leadership.subscribe()), if needs_lease => return Some(lease_lost()),
         turn = job.account.calls.acquire() => turn,
     };
-    let needs_lease = job.call.writes() && !job.account.provider().capabilities().in_process;
     let start = Instant::now();
     let result = tokio::select! {
         biased;
-        () = deposed(shared.leadership.subscribe()), if needs_lease => {
-            Err(Error::new(ErrorKind::Unavailable, "this replica lost its lease during a write"))
-        }
+        () = deposed(shared.leadership.subscribe()), if needs_lease => lease_lost(),
         () = post.ended(shared), if !job.call.writes() => return None,
         result = job.run() => result,
     };

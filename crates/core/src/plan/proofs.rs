@@ -98,10 +98,11 @@ fn current_holder(our_mark: Option<&Proof>, authors: &Authors<'_>) -> Option<Hol
     our_mark?.holder.clone().filter(|holder| authors.winners.is_empty() || objects.any(|object| holder.is(object)))
 }
 
-/// Whether the set is written where nothing checks that it is still there. Its ownership is then written with it: had
-/// somebody just deleted both, the record alone would come back, and be nobody's.
+/// Whether the set is written with nothing to check that it is still there, as when it is new. Its ownership is then
+/// written with it: had somebody just deleted that, the record would be nobody's.
 fn writes_blindly(zone: ZoneView<'_>, key: &SetKey, draft: &Draft<'_>) -> bool {
-    draft.changes_record(key) && !zone.capabilities.compare_and_swap && !zone.capabilities.in_process
+    let is_checked = zone.capabilities.compare_and_swap && zone.mirror.get(draft.name(), key).is_some();
+    draft.changes_record(key) && !is_checked && !zone.capabilities.in_process
 }
 
 fn write_mark(zone: ZoneView<'_>, stored: Option<&Proof>, mark: &Mark, draft: &mut Draft<'_>) {

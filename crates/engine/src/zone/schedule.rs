@@ -37,7 +37,7 @@ pub(super) struct Unsynced {
 /// When the zone talks to its provider, and how that has been going.
 pub(crate) struct Pace {
     pub(super) must_read: bool,
-    /// Another leader has written since the mirror was read, so nothing that it shows is reported.
+    /// Another replica may have written since the mirror was read, so nothing that it shows is reported.
     pub is_distrusted: bool,
     /// Names of which a failed write has left the mirror in doubt.
     pub(super) in_doubt: BTreeSet<Name>,

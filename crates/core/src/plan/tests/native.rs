@@ -34,6 +34,16 @@ fn a_new_address_needs_no_read_and_brings_its_mark_unless_the_provider_checks() 
 }
 
 #[test]
+fn a_lost_record_comes_back_with_its_mark_even_if_the_provider_checks() {
+    let (mut zone, asked) = (zone(&[]), [asks("a/web", WEB, "A 192.0.2.1")]);
+    zone.capabilities.compare_and_swap = true;
+    zone.sync(WEB, &asked);
+    zone.mirror.replace(&name(WEB), Vec::new());
+    let group = zone.plan(&name(WEB), &asked).group;
+    assert_eq!((group.records.len(), group.mark.len()), (1, 1));
+}
+
+#[test]
 fn the_holder_keeps_a_name_and_else_the_oldest_wins() {
     let young = Request { created: 2, ..asks("a/young", WEB, "A 192.0.2.1") };
     let both = [young.clone(), Request { created: 1, ..asks("b/old", WEB, "A 192.0.2.2") }];
