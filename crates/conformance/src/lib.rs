@@ -27,7 +27,6 @@ pub struct Suite<'a> {
     patience: Duration,
     most_sets: usize,
     zone_settings: ZoneSettings,
-    notes_creators: bool,
     left_out: Vec<RecordType>,
     skipped: &'a [&'a str],
 }
@@ -42,7 +41,6 @@ impl<'a> Suite<'a> {
             patience: Duration::ZERO,
             most_sets: 5000,
             zone_settings,
-            notes_creators: true,
             left_out: Vec::new(),
             skipped: &[],
         }
@@ -66,11 +64,6 @@ impl<'a> Suite<'a> {
     /// What to create a zone with, in the check of a zone's life.
     pub fn creating_zones_with(self, zone_settings: ZoneSettings) -> Self {
         Self { zone_settings, ..self }
-    }
-
-    /// For a provider whose zones have no place for a note of their creator.
-    pub fn without_creator_notes(self) -> Self {
-        Self { notes_creators: false, ..self }
     }
 
     /// For a type that the provider stores only at certain names, which its own tests must cover.

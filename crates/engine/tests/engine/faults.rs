@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use tokio::time::Instant;
 use zonewright_core::*;
-use zonewright_engine::Leadership;
+use zonewright_engine::{Leadership, ZoneSetup};
 use zonewright_provider::ErrorKind;
 
 use crate::model::Fault;
@@ -194,4 +194,21 @@ async fn shutting_down_finishes_the_write_in_flight() {
     tokio::time::sleep(Duration::from_millis(1)).await;
     rig.engine.shutdown().await;
     assert_eq!(rig.stored("h0"), "A 192.0.2.2");
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_write_that_waits_for_its_turn_does_not_outlive_the_lease() {
+    let rig = Rig::start(fleet("h", 1)).await;
+    rig.store.lock().faults.extend([Fault::Slow(Duration::from_secs(4)); 8]);
+    let neighbours = (0..8).map(|number| ZoneSetup { config: native(&format!("n{number}.test")), ..rig.setup.clone() });
+    rig.engine.set_zones(neighbours.chain([rig.setup.clone()]).collect());
+    pass(1).await;
+    rig.engine.submit([Update::Ask(asks("h0", "A 192.0.2.2").into(), Certainty::Witnessed)]);
+    for leadership in [Leadership::None, Leadership::Always] {
+        pass(1).await;
+        rig.engine.set_leadership(leadership);
+    }
+    rig.take_calls();
+    pass(20).await;
+    assert_eq!((rig.take_calls()[0], rig.stored("h0").as_str()), ("read", "A 192.0.2.2"));
 }

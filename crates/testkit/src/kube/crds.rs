@@ -33,14 +33,13 @@ pub struct Crd {
     kind: String,
     plural: String,
     scope: &'static str,
-    may_be_real: bool,
 }
 
 impl Crd {
     pub fn new(api_version: &str, kind: &str, plural: &str) -> Self {
         let (group, version) = api_version.split_once('/').expect("an API version with a group");
         let (group, kind, plural) = (group.to_owned(), kind.to_owned(), plural.to_owned());
-        Self { group, versions: vec![version.to_owned()], kind, plural, scope: "Namespaced", may_be_real: true }
+        Self { group, versions: vec![version.to_owned()], kind, plural, scope: "Namespaced" }
     }
 
     /// One kind of the Gateway API, such as `HTTPRoute`.
@@ -69,20 +68,13 @@ impl Crd {
         self
     }
 
-    /// Serves exactly these versions, and is never replaced by the real CRD.
-    pub fn only_versions(mut self, versions: &[&str]) -> Self {
-        self.versions = versions.iter().map(|version| (*version).to_owned()).collect();
-        self.may_be_real = false;
-        self
-    }
-
     /// The CRD's own name: `plural.group`.
     pub fn name(&self) -> String {
         format!("{}.{}", self.plural, self.group)
     }
 
     pub fn manifest(&self) -> Value {
-        if let Some(real) = REAL.get(&format!("{}_{}", self.group, self.plural)).filter(|_| self.may_be_real) {
+        if let Some(real) = REAL.get(&format!("{}_{}", self.group, self.plural)) {
             return yaml(real).remove(0);
         }
         let version = |(index, name): (usize, &String)| {
