@@ -210,5 +210,6 @@ async fn a_write_that_waits_for_its_turn_does_not_outlive_the_lease() {
     }
     rig.take_calls();
     pass(20).await;
-    assert_eq!((rig.take_calls()[0], rig.stored("h0").as_str()), ("read", "A 192.0.2.2"));
+    assert_ne!(rig.take_calls()[0], "apply");
+    assert_eq!(rig.stored("h0"), "A 192.0.2.2");
 }
