@@ -37,8 +37,8 @@ fn linker_script(list: &str) -> String {
         for mut words in group.lines().filter(|line| !line.starts_with('#')).map(|line| line.split(' ')) {
             let start = words.next().unwrap_or_default();
             let hashes: Vec<_> = words.map(|hash| format!("17h{hash}*")).collect();
-            exact.extend(hashes.iter().map(|hash| format!(".text.{start}*{hash} ")));
-            exact.extend(hashes.is_empty().then(|| format!(".text.{start}* ")));
+            exact.extend(hashes.iter().map(|hash| format!(".text.{start}*{hash} .text.unlikely.{start}*{hash} ")));
+            exact.extend(hashes.is_empty().then(|| format!(".text.{start}* .text.unlikely.{start}* ")));
             loose += &format!(".text.{start}* ");
         }
         instances += &format!("*({exact})\n");

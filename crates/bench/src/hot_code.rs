@@ -7,10 +7,11 @@ use anyhow::{Context, ensure};
 use zonewright_testkit::{Port, Process, Program, Scratch, dns};
 
 use crate::lab::Lab;
-use crate::measure;
+use crate::{measure, server};
 
 /// Enough for a list to take several pages.
-const NAMES: usize = 300;
+const NAMES: usize = 500;
+const SERVED_NAMES: u32 = 5000;
 /// A symbol is cut off here, so that one line covers its neighbours and outlasts small edits.
 const KEPT_CHARACTERS: usize = 40;
 const HASH_DIGITS: usize = 4;
@@ -20,7 +21,7 @@ pub struct Options {
     /// The list to write
     #[arg(long, default_value = "crates/zonewright/hot-code.txt")]
     output: PathBuf,
-    /// Manifests for `serve`, with an A record for www.example.com
+    /// Manifests for `serve`, beside a large zone
     #[arg(long, default_value = "examples/quickstart")]
     manifests: PathBuf,
 }
@@ -45,11 +46,15 @@ pub async fn run(zonewright: &Path, options: &Options) -> anyhow::Result<()> {
     zonewright_testkit::until("derived records", || lab.derived_records(), |count| matches!(count, Ok(NAMES))).await?;
     operator.terminate().await;
 
-    let port = Port::reserve();
+    let (port, large) = (Port::reserve(), Scratch::new());
+    server::write_zone(&large, SERVED_NAMES);
     let serve = traced("serve").arg(format!("--dns-address={}", port.address())).http_flag("--http-address");
-    let server = serve.path_flag("--filename", options.manifests.canonicalize()?).start();
-    dns::wait_for(port.address(), "www.example.com", "A", &["192.0.2.10"]).await;
-    server.terminate().await;
+    let serve =
+        serve.path_flag("--filename", options.manifests.canonicalize()?).path_flag("--filename", large.path()).start();
+    for address in ["192.0.2.1", "192.0.2.2", "192.0.2.3"] {
+        dns::wait_for(port.address(), &server::move_a_name(&large, address), "A", &[address]).await;
+    }
+    serve.terminate().await;
 
     let mut profiles = Vec::new();
     for mode in ["external-dns", "run", "serve"] {
@@ -71,7 +76,8 @@ async fn publish(lab: &Lab, program: &Program) -> anyhow::Result<Process> {
     process.ready().await;
     process.get("/metrics").await;
     measure::single_changes(lab, &process, 3).await?;
-    measure::rest(lab).await;
+    measure::burst(lab).await?;
+    measure::drift(lab, &process).await?;
     Ok(process)
 }
 

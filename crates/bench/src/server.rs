@@ -29,21 +29,17 @@ pub struct Options {
 
 pub async fn run(zonewright: &Path, options: &Options) -> anyhow::Result<()> {
     std::process::Command::new("dnsperf").arg("-h").output().context("this needs dnsperf: apt install dnsperf")?;
-    let hosts: Vec<_> = (0..options.names).map(|number| format!("site{number}.{ZONE}")).collect();
     let (manifests, files) = (Scratch::new(), Scratch::new());
+    let hosts = write_zone(&manifests, options.names);
     let queries = files.write("queries", hosts.iter().map(|host| format!("{host} A\n")).collect::<String>());
 
-    manifests.write("zone.json", manifest("DNSZone", "zone", json!({"domainName": ZONE})));
-    for (number, hosts) in hosts.chunks(NAMES_PER_FILE).enumerate() {
-        manifests.write(&format!("{number}.json"), records(&format!("part{number}"), hosts, "192.0.2.1"));
-    }
     let port = Port::reserve();
     let serve = Program::new(zonewright).args(["serve", &format!("--dns-address={}", port.address())]);
     let ours = serve.path_flag("--filename", manifests.path()).http_flag("--http-address").start();
     dns::wait_for(port.address(), &hosts[hosts.len() - 1], "A", &["192.0.2.1"]).await;
     let keep_editing = async {
         for round in (1..255).cycle() {
-            manifests.write("moving.json", records("moving", &[format!("moving.{ZONE}")], &format!("192.0.2.{round}")));
+            move_a_name(&manifests, &format!("192.0.2.{round}"));
             tokio::time::sleep(Duration::from_millis(200)).await;
         }
     };
@@ -59,6 +55,23 @@ pub async fn run(zonewright: &Path, options: &Options) -> anyhow::Result<()> {
     let theirs = load(coredns.process(), coredns.dns_address(), &queries, options).await?;
     table::print(&[("`zonewright serve`, while records change".to_owned(), figures), ("CoreDNS".to_owned(), theirs)]);
     Ok(())
+}
+
+/// Returns the zone's names.
+pub fn write_zone(manifests: &Scratch, names: u32) -> Vec<String> {
+    let hosts: Vec<_> = (0..names).map(|number| format!("site{number}.{ZONE}")).collect();
+    manifests.write("zone.json", manifest("DNSZone", "zone", json!({"domainName": ZONE})));
+    for (number, hosts) in hosts.chunks(NAMES_PER_FILE).enumerate() {
+        manifests.write(&format!("{number}.json"), records(&format!("part{number}"), hosts, "192.0.2.1"));
+    }
+    hosts
+}
+
+/// Returns the name.
+pub fn move_a_name(manifests: &Scratch, address: &str) -> String {
+    let host = format!("moving.{ZONE}");
+    manifests.write("moving.json", records("moving", std::slice::from_ref(&host), address));
+    host
 }
 
 fn manifest(kind: &str, name: &str, spec: Value) -> String {
