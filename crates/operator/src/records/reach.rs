@@ -14,7 +14,10 @@ use crate::runtime::Key;
 fn zones(report: Option<&Report>, cached: Option<&Cached>) -> BTreeSet<ZoneId> {
     let left_behind = report.iter().filter(|report| report.request.leaving).flat_map(|report| &report.left_behind);
     let names = report.iter().flat_map(|report| &report.names).chain(left_behind);
-    let lists_all = report.is_some_and(|report| !report.request.leaving && report.request.hold_on_unlisted().is_none());
+    // A name without a zone may be held in one, after a typo in its choice.
+    let lists_all = report.is_some_and(|Report { request, names, .. }| {
+        !request.leaving && request.hold_on_unlisted().is_none() && names.iter().all(|name| name.zone.is_some())
+    });
     let last = cached.iter().filter(|_| !lists_all).flat_map(|cached| &*cached.zones);
     names.filter_map(|name| name.zone.as_ref()).chain(last).cloned().collect()
 }
@@ -34,7 +37,16 @@ impl Records {
 
     pub(super) fn link(&self, key: &Key, object: Option<&ObjectRef>, report: Option<&Report>) {
         let uses_a_tunnel = |object| self.context.cluster.with_index(|index| index.exposures().contains_key(object));
-        let with_leader = object.is_some_and(|object| !has_a_record(object) || uses_a_tunnel(object));
-        self.context.links.note(key, Link { zones: zones(report, self.store.get(key).as_ref()), with_leader });
+        let cached = self.store.get(key);
+        // To the others such a record has no zone, so they leave it to the leader, whatever that one remembers.
+        let is_left_to_the_leader = report.is_some_and(|report| report.request.leaving)
+            && cached.as_ref().is_some_and(|cached| cached.has_finalizer && cached.zones.is_empty());
+        let with_leader =
+            is_left_to_the_leader || object.is_some_and(|object| !has_a_record(object) || uses_a_tunnel(object));
+        // Whoever reports on the object must know of a name that it has left in a zone of ours.
+        let left_in = report.iter().flat_map(|report| &report.left_behind).filter_map(|name| name.zone.clone());
+        let mut zones = zones(report, cached.as_ref());
+        zones.extend(left_in.filter(|zone| self.context.share.term(zone).is_some()));
+        self.context.links.note(key, Link { zones, with_leader });
     }
 }

@@ -228,6 +228,8 @@ impl Share {
             }
             state.parts.insert(zone.id.clone(), Part { zone: zone.clone(), duty, term });
         }
+        // The records of another replica's zone fall to the leader when that zone goes.
+        has_gained |= old.values().any(|part| part.term.is_none());
         for setup in &mut setups {
             setup.duty = state.parts.get(&setup.config.id).map_or(Duty::Away, |part| part.duty);
         }

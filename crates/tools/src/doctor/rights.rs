@@ -10,7 +10,6 @@ use kube::ResourceExt;
 use serde_json::json;
 use zonewright_api::{DNSProvider, GROUP};
 use zonewright_cluster::TroubleKind;
-use zonewright_operator::announcement::LEASE;
 use zonewright_operator::providers::secret_names;
 
 use super::{Check, Finding};
@@ -106,8 +105,7 @@ async fn needs(session: &Session, installation: &Installation, preview: &Preview
     need(all(GROUP, "dnsrecords"), &["get", "create", "update", "delete"]);
     need(all("", "events"), &["create"]);
     let leases = Subject { namespace: installation.settings.namespace.clone(), ..all("coordination.k8s.io", "leases") };
-    need(Subject { name: LEASE.to_owned(), ..leases.clone() }, &["get", "update"]);
-    need(leases, &["create"]);
+    need(leases, &["get", "list", "create", "update", "delete"]);
     for provider in session.list_ours("dnsproviders").await.iter().flat_map(|listing| listing.parsed::<DNSProvider>()) {
         for name in secret_names(&provider) {
             let namespace = provider.namespace().unwrap_or_default();

@@ -108,6 +108,7 @@ async fn replicas_share_the_zones(rig: &Rig) {
     tokio::join!(
         every_replica_answers_for_builtin(rig, &ports),
         an_object_in_two_replicas_zones_has_one_status(&site, &proxy, [&held[1][1], &held[2][1]]),
+        a_record_that_loses_its_zone_is_still_one_replicas_work(&site, &held[2][2]),
     );
 
     // Deletes that only the survivors saw are witnessed all the same, so the brake lets them through.
@@ -165,6 +166,24 @@ async fn replicas_share_the_zones(rig: &Rig) {
     second.kill();
     first.terminate().await.success();
     assert!(rig.kube.get("Lease", "zonewright/zonewright").await.unwrap()["spec"]["holderIdentity"].is_null());
+}
+
+async fn a_record_that_loses_its_zone_is_still_one_replicas_work(site: &Site<'_>, zone: &str) {
+    let host = format!("lost.{zone}.$");
+    site.record("lost", &[&format!("{host} A 192.0.2.5")]).await;
+    site.ready("DNSRecord", "lost").await;
+    site.patch("DNSRecord", "lost", json!({"spec": {"zoneRef": {"name": "typo"}}})).await;
+    let held = site.hostname_reads("lost", &host, "Stale").await;
+    let version = || async { site.get("DNSRecord", "lost").await.unwrap()["metadata"]["resourceVersion"].take() };
+    stays("its status", A_WHILE, version, version().await).await;
+    assert_mentions(&held.to_string(), &["zoneRef"]);
+
+    let elsewhere = json!([{"name": "lost.nowhere.example", "type": "A", "values": ["192.0.2.5"]}]);
+    site.patch("DNSRecord", "lost", json!({"spec": {"zoneRef": null, "records": elsewhere}})).await;
+    site.hostname_reads("lost", "lost.nowhere.example", "NoMatchingZone").await;
+    site.resolves(&host, &[]).await;
+    site.delete("DNSRecord", "lost").await;
+    site.gone("DNSRecord", "lost").await;
 }
 
 async fn every_replica_answers_for_builtin(rig: &Rig, ports: &[Port]) {
