@@ -69,7 +69,14 @@ impl PowerDnsBuilder {
         );
         files.write("pdns.conf", config);
         let process = Program::new(tool("pdns_server")).path_flag("--config-dir", files.path()).start();
-        let server = PowerDns { process, dns_port, api_port, client: http::client(), _files: files };
+        let server = PowerDns {
+            process,
+            dns_port,
+            api_port,
+            client: http::client(),
+            zone_turn: Default::default(),
+            _files: files,
+        };
         server.wait_until_up().await;
         for zone in &self.zones {
             server.create_zone(zone).await;
@@ -90,6 +97,8 @@ pub struct PowerDns {
     dns_port: Port,
     api_port: Port,
     client: Client,
+    /// On LMDB, a zone that is made while another is can come out without its SOA.
+    zone_turn: tokio::sync::Mutex<()>,
     _files: Scratch,
 }
 
@@ -150,10 +159,15 @@ impl PowerDns {
 
     pub async fn create_zone(&self, zone: &str) {
         let body = json!({"name": absolute(zone), "kind": "Native", "nameservers": ["ns.example.net."]});
-        self.call("POST", "/zones", Some(body)).await.must(zone);
+        let _turn = self.zone_turn.lock().await;
+        // The program under test may be making one too.
+        while items(&self.call("POST", "/zones", Some(body.clone())).await.must(zone)["rrsets"]).is_empty() {
+            self.call("DELETE", &zone_path(zone), None).await.must(zone);
+        }
     }
 
     pub async fn delete_zone(&self, zone: &str) {
+        let _turn = self.zone_turn.lock().await;
         self.call("DELETE", &zone_path(zone), None).await.must(zone);
     }
 

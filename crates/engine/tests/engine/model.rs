@@ -31,8 +31,8 @@ pub struct Store {
     /// Writes to these names fail so.
     pub poison: Vec<(Name, ErrorKind)>,
     pub calls: Vec<&'static str>,
-    /// Names whose last record a group has deleted.
-    pub removed: Vec<(Name, tokio::time::Instant)>,
+    /// The groups that have deleted a name's last record.
+    pub removed: Vec<(ChangeGroup, tokio::time::Instant)>,
 }
 
 impl Store {
@@ -66,7 +66,7 @@ impl Store {
             };
             let has_address = |name: &Name| zone.at(name.as_str()).iter().any(|set| set.rtype.gives_addresses());
             let removed = groups.iter().filter(is_removal).filter(|group| !has_address(&group.name));
-            self.removed.extend(removed.map(|group| (group.name.clone(), tokio::time::Instant::now())));
+            self.removed.extend(removed.map(|group| (group.clone(), tokio::time::Instant::now())));
             (self.zone, self.serial) = (zone, self.serial + 1);
         }
         result

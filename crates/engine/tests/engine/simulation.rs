@@ -236,10 +236,17 @@ impl Simulation {
     }
 
     fn check_deletes(&self) {
-        for (name, at) in std::mem::take(&mut self.rig.store.lock().removed) {
+        for (ChangeGroup { name, records, .. }, at) in std::mem::take(&mut self.rig.store.lock().removed) {
             let is_blocked = self.foreign.iter().any(|set| set.name == name);
             let was_wanted = self.wanted_since.get(&name).is_some_and(|since| *since + IN_FLIGHT < at);
-            let had_lost_the_rest = self.tampered.get(&name).is_some_and(|until| at < *until);
+            // Somebody, or the other leader, may have just deleted a set that was to stay.
+            let is_asked = |set: &RecordSet| {
+                self.published().any(|(_, asked, wanted)| *asked == name && wanted.values == set.values)
+            };
+            let had_lost_the_rest = self.tampered.get(&name).is_some_and(|until| at < *until)
+                || (self.has_had_two_leaders
+                    && at < self.unsure_until
+                    && !records.iter().map(Change::set).any(is_asked));
             assert!(!was_wanted || is_blocked || had_lost_the_rest, "{name} was deleted while it was wanted");
         }
     }
