@@ -147,8 +147,7 @@ impl Engine {
 
     /// Shows each report in turn, so that they are never all in memory. The engine waits meanwhile.
     pub fn visit_reports(&self, visit: impl FnMut(Report)) {
-        let state = self.shared.state.lock();
-        state.objects.values().map(|object| state.report_of(object)).for_each(visit);
+        self.shared.state.lock().each_report().for_each(visit);
     }
 
     pub fn zone_report(&self, zone: &ZoneId) -> Option<ZoneReport> {

@@ -126,7 +126,7 @@ pub(crate) fn totals(shared: &Shared) -> Totals {
 fn names_by_reason(shared: &Shared) -> BTreeMap<Reason, usize> {
     let state = shared.state.lock();
     let mut counts = BTreeMap::from(Reason::ALL.map(|reason| (reason, 0)));
-    for name in state.objects.values().flat_map(|object| state.report_of(object).names) {
+    for name in state.each_report().flat_map(|report| report.names) {
         let is_ours = name.zone.and_then(|id| state.zones.get(&id)).is_none_or(|zone| zone.duty == Duty::Lead);
         *counts.entry(name.outcome.reason).or_default() += usize::from(is_ours);
     }

@@ -79,13 +79,18 @@ impl State {
         self.objects.get(object).map(|object| self.report_of(object))
     }
 
+    /// In no particular order.
+    pub fn each_report(&self) -> impl Iterator<Item = Report> {
+        self.objects.values().map(|object| self.report_of(object))
+    }
+
     pub fn reports(&self) -> Vec<Report> {
-        let mut reports: Vec<_> = self.objects.values().map(|object| self.report_of(object)).collect();
+        let mut reports: Vec<_> = self.each_report().collect();
         reports.sort_unstable_by(|a, b| a.request.object.cmp(&b.request.object));
         reports
     }
 
-    pub fn report_of(&self, object: &Object) -> Report {
+    fn report_of(&self, object: &Object) -> Report {
         let request = &object.request;
         let (mut homes, mut formers) = (BTreeMap::<&Name, NameReport>::new(), BTreeMap::new());
         let (mut left_behind, mut reached_provider) = (BTreeMap::new(), false);

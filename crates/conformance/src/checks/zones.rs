@@ -54,8 +54,7 @@ async fn check_new_zone(driver: &Driver<'_>, apex: &Name, zone: &Zone) -> Result
     ensure!(again == *zone && found == [again], "creating a zone twice left {found:?}");
 
     let details = driver.call(|| provider.describe_zone(zone)).await.context("describe_zone")?;
-    let creator = Some(CREATOR);
-    ensure!(details.creator.as_deref() == creator, "the creator is {:?}", details.creator);
+    ensure!(details.creator.as_deref() == Some(CREATOR), "the creator is {:?}", details.creator);
     ensure!(settings.name_servers.iter().all(|name| details.name_servers.contains(name)), "name servers: {details:?}");
 
     let before = driver.call(|| provider.read(zone)).await.context("reading a new zone")?;

@@ -212,10 +212,7 @@ impl Zone {
         let slot = self.slots.entry(name.clone()).or_default();
         if slot.place(name, request, part, is_new && self.duty != Duty::Away) {
             slot.start_over(self.pace.reads);
-            // The first read has every name planned. Until then, only a departure is of any concern.
-            if self.mirror.is_some() || matches!(part, Part::Gone(_)) {
-                self.dirty.insert(name.clone());
-            }
+            self.dirty.insert(name.clone());
             self.wake();
         }
     }
