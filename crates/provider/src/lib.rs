@@ -103,6 +103,11 @@ pub trait Provider: Send + Sync {
         Err(Error::unsupported("creating zones"))
     }
 
+    /// Completes a `create_zone` for `creator` that was cut short, in whichever process. Other zones are left alone.
+    async fn finish_zone(&self, _zone: &Zone, _settings: &ZoneSettings, _creator: &str) -> Result<()> {
+        Ok(())
+    }
+
     /// Brings the zone in line with the settings that are given, and writes nothing if it is.
     async fn configure_zone(&self, _zone: &Zone, settings: &ZoneSettings) -> Result<()> {
         settings.refuse_all_but_networks()

@@ -7,6 +7,7 @@ use zonewright_api::zone::DeletionPolicy;
 use zonewright_api::{ABANDON_ANNOTATION, DNSZone};
 use zonewright_core::{Outcome, Reason, RecordSet, RecordType};
 use zonewright_engine::ZoneReport;
+use zonewright_provider::ZoneSettings;
 
 use super::place::{self, Located};
 use super::{delegation, status};
@@ -103,6 +104,9 @@ fn withdraw_delegation(context: &Context, zone: &DNSZone) -> Result<(), Finding>
 async fn delete_if_ours(context: &Context, zone: &DNSZone, located: &Located) -> zonewright_provider::Result<()> {
     let Located { connection, zone: stored } = located;
     let ours = place::wanted(zone, &context.settings).ok().map(|wanted| wanted.creator);
+    if let Some(ours) = &ours {
+        connection.call(connection.provider().finish_zone(stored, &ZoneSettings::default(), ours)).await?;
+    }
     let creator = connection.call(connection.provider().describe_zone(stored)).await?.creator;
     let shares = |other: &DNSZone| context.book.entry(other).place.is_ok_and(|other| other.zone == *stored);
     let others = context.zones.filter(|other| other.id() != zone.id() && other.metadata.deletion_timestamp.is_none());

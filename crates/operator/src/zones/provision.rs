@@ -7,7 +7,6 @@ use tokio::time::Instant;
 use zonewright_api::zone::ProviderKind;
 use zonewright_api::{CLEANUP_FINALIZER, DNSProviderSpec, DNSZone};
 use zonewright_core::{Outcome, Reason};
-use zonewright_provider::ErrorKind;
 
 use super::book::Entry;
 use super::place::{self, Located, Obstacle, Place, Wanted};
@@ -32,8 +31,6 @@ pub struct Pass {
     offer: Option<Offer>,
     /// A pass that a lapse of the Lease has cut short is repeated in the next term.
     term: Option<u64>,
-    /// A call to create the zone got no answer. Repeating it lets the provider finish what it began.
-    is_creating: bool,
     /// The spec or the provider has changed since the last pass.
     is_renewed: bool,
     unsigning: Unsigning,
@@ -50,7 +47,6 @@ impl Pass {
             generation: zone.metadata.generation,
             offer: context.offered(&Holder::of(zone)),
             term,
-            is_creating: previous.is_some_and(|previous| previous.is_creating),
             is_renewed: false,
             unsigning: previous.map(|previous| previous.unsigning).unwrap_or_default(),
             located: previous.and_then(|previous| previous.located.clone()),
@@ -184,7 +180,7 @@ async fn reach(
     wanted: &Wanted,
     connection: &Arc<Connection>,
     old: &Place,
-    pass: &mut Pass,
+    pass: &Pass,
 ) -> Result<Place> {
     let known = old.as_ref().ok().filter(|old| Arc::ptr_eq(&old.connection, connection));
     let found = match known {
@@ -206,15 +202,13 @@ async fn reach(
         context.share_writer.set_finalizer(zone, CLEANUP_FINALIZER, true).await?;
     }
     let found = match found {
-        Some(found) if !(pass.is_creating && creates && may_write(context, zone, pass, connection)) => Ok(found),
-        _ if may_write(context, zone, pass, connection) => {
+        Some(found) => Ok(found),
+        None if may_write(context, zone, pass, connection) => {
             tracing::info!(zone = %zone.id(), "creating the zone {}", wanted.apex);
             let create = connection.provider().create_zone(&wanted.apex, &wanted.settings, &wanted.creator);
-            let created = connection.call(create).await;
-            pass.is_creating = created.as_ref().is_err_and(|error| error.kind == ErrorKind::Unavailable);
-            created.map_err(Obstacle::from)
+            connection.call(create).await.map_err(Obstacle::from)
         }
-        _ => Err(Obstacle::pending("the zone is being created")),
+        None => Err(Obstacle::pending("the zone is being created")),
     };
     Ok(found.map(|zone| Located { connection: connection.clone(), zone }))
 }
@@ -235,7 +229,14 @@ async fn configure(
     }
     settings.dnssec.take_if(|_| wait.is_some());
     let configured = if may_write(context, zone, pass, connection) {
-        connection.call(connection.provider().configure_zone(&located.zone, &settings)).await
+        let may_be_unfinished = zone.spec.create && entry.details.as_ref().is_none_or(|seen| seen.creator.is_none());
+        let write = async {
+            if may_be_unfinished {
+                connection.call(connection.provider().finish_zone(&located.zone, &settings, &wanted.creator)).await?;
+            }
+            connection.call(connection.provider().configure_zone(&located.zone, &settings)).await
+        };
+        write.await
     } else {
         Ok(())
     };

@@ -1,6 +1,7 @@
 //! PowerDNS Authoritative, through its HTTP API.
 
 mod api;
+mod creation;
 mod facts;
 mod hidden;
 mod lua;
@@ -206,6 +207,10 @@ impl Provider for PowerDns {
 
     async fn create_zone(&self, apex: &Name, settings: &ZoneSettings, creator: &str) -> Result<Zone> {
         self.create(apex, settings, creator).await
+    }
+
+    async fn finish_zone(&self, zone: &Zone, settings: &ZoneSettings, creator: &str) -> Result<()> {
+        self.finish(zone, settings, creator).await
     }
 
     async fn configure_zone(&self, zone: &Zone, settings: &ZoneSettings) -> Result<()> {

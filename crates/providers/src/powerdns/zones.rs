@@ -1,25 +1,15 @@
-//! Creating, configuring and deleting zones.
+//! Configuring, describing and deleting zones.
 
 use serde::Deserialize;
 use serde_json::json;
-use zonewright_core::{Change, ChangeGroup, Field, Name, Rdata, RecordSet, RecordType, short_hash};
-use zonewright_net::{Method, StatusCode};
+use zonewright_core::{Change, ChangeGroup, Field, Rdata, RecordSet, RecordType};
+use zonewright_net::Method;
 use zonewright_provider::{Error, ErrorKind, Result, Soa, Zone, ZoneDetails, ZoneSettings};
 
 use super::PowerDns;
-use super::api::failure;
-use super::wire::ZoneInfo;
 
-const CREATOR_NOTE: &str = "X-ZONEWRIGHT-CREATOR";
-/// The primary server that PowerDNS names unless its `default-soa-content` is set.
-const PLACEHOLDER_PRIMARY: &str = "a.misconfigured.dns.server.invalid";
-const NS_TTL: u32 = 3600;
+pub(super) const APEX_TTL: u32 = 3600;
 const SHA256_DIGEST: u32 = 2;
-
-#[derive(Deserialize)]
-struct Metadata {
-    metadata: Vec<String>,
-}
 
 #[derive(Deserialize)]
 struct Key {
@@ -30,59 +20,8 @@ struct Key {
 }
 
 impl PowerDns {
-    pub(super) async fn create(&self, apex: &Name, settings: &ZoneSettings, creator: &str) -> Result<Zone> {
-        if !settings.networks.is_empty() {
-            return Err(Error::unsupported("private zones"));
-        }
-        // Only `account` is stored along with a new zone, and it holds 40 characters. It shows a repeated call that
-        // the zone is the one that we made.
-        let account = format!("zonewright-{}", short_hash([creator], 26));
-        let info = self.create_or_find(apex, settings, &account).await?;
-        let zone = info.zone();
-        if info.account != account {
-            return Ok(zone);
-        }
-        {
-            let _turn = self.writing.lock().await;
-            let note = self.api.request(Method::PUT, &["zones", &zone.id, "metadata", CREATOR_NOTE]);
-            self.api.call(&zone, note.json(&json!({"metadata": [creator]}))).await?;
-        }
-        let mut settings = settings.clone();
-        if let Some(first) = settings.name_servers.first()
-            && self.has_placeholder_primary(&zone).await?
-        {
-            settings.soa.get_or_insert_default().primary.get_or_insert(first.clone());
-        }
-        self.configure(&zone, &settings).await?;
-        self.flush_cache(&zone).await;
-        Ok(zone)
-    }
-
-    async fn create_or_find(&self, apex: &Name, settings: &ZoneSettings, account: &str) -> Result<ZoneInfo> {
-        let name_servers: Vec<_> = name_servers(settings).iter().map(Rdata::to_string).collect();
-        let body = json!({"name": apex.fqdn(), "kind": "Native", "nameservers": name_servers, "account": account});
-        let _turn = self.writing.lock().await;
-        let reply = self.api.exchange(self.api.request(Method::POST, &["zones"]).json(&body)).await?;
-        match reply.status {
-            StatusCode::CREATED => {
-                let info: ZoneInfo = reply.json()?;
-                self.facts.lock().remove(&info.id);
-                Ok(info)
-            }
-            StatusCode::CONFLICT => self.api.zones(Some(apex)).await?.pop().ok_or_else(|| failure(&reply)),
-            _ => Err(failure(&reply)),
-        }
-    }
-
-    async fn has_placeholder_primary(&self, zone: &Zone) -> Result<bool> {
-        let sets = self.sets_at(zone, &zone.apex).await?;
-        let soa = sets.iter().find(|set| set.rtype == RecordType::Soa);
-        let primary = soa.and_then(|soa| soa.values.first()?.fields().first()?.name());
-        Ok(primary.is_some_and(|primary| primary.as_str() == PLACEHOLDER_PRIMARY))
-    }
-
     /// An answer cached before a zone came or went would outlive it by up to a minute. That is not worth failing for.
-    async fn flush_cache(&self, zone: &Zone) {
+    pub(super) async fn flush_cache(&self, zone: &Zone) {
         let request = self.api.request(Method::PUT, &["cache", "flush"]).query(&[("domain", zone.apex.fqdn())]);
         if let Err(error) = self.api.exchange(request).await.and_then(zonewright_net::Reply::success) {
             tracing::debug!(zone = %zone.apex, %error, "PowerDNS's cache was not flushed");
@@ -90,7 +29,12 @@ impl PowerDns {
     }
 
     pub(super) async fn configure(&self, zone: &Zone, settings: &ZoneSettings) -> Result<()> {
-        if !settings.name_servers.is_empty() || settings.soa.is_some() {
+        let at_apex = self.sets_at(zone, &zone.apex).await?;
+        if soa_among(&at_apex).is_none() {
+            let why = format!("PowerDNS does not serve {}, which has no SOA record; add one there", zone.apex);
+            return Err(Error::new(ErrorKind::Refused, why));
+        }
+        if !apex_changes(zone, &at_apex, settings).is_empty() {
             self.learn_facts(zone).await?;
             // The SOA is sent with its serial, which a write in between would leave behind.
             let _turn = self.writing.lock().await;
@@ -111,8 +55,7 @@ impl PowerDns {
 
     pub(super) async fn describe(&self, zone: &Zone) -> Result<ZoneDetails> {
         let name_servers = crate::sets::name_servers(&zone.apex, &self.sets_at(zone, &zone.apex).await?);
-        let note = self.api.request(Method::GET, &["zones", &zone.id, "metadata", CREATOR_NOTE]);
-        let creator = self.api.call(zone, note).await?.json::<Metadata>()?.metadata.pop();
+        let creator = self.creator(zone).await?;
         let ds = if self.get_without_sets(zone).await?.dnssec { self.ds(zone).await? } else { Vec::new() };
         Ok(ZoneDetails { name_servers, ds, creator })
     }
@@ -137,14 +80,18 @@ impl PowerDns {
     }
 }
 
-fn name_servers(settings: &ZoneSettings) -> zonewright_core::Values {
+pub(super) fn soa_among(sets: &[RecordSet]) -> Option<&RecordSet> {
+    sets.iter().find(|set| set.rtype == RecordType::Soa)
+}
+
+pub(super) fn name_servers(settings: &ZoneSettings) -> zonewright_core::Values {
     settings.name_servers.iter().cloned().map(Rdata::Target).collect()
 }
 
 fn apex_changes(zone: &Zone, sets: &[RecordSet], settings: &ZoneSettings) -> Vec<Change> {
     let stored = |rtype| sets.iter().find(|set| set.rtype == rtype);
     let ns = (!settings.name_servers.is_empty()).then(|| {
-        let ttl = stored(RecordType::Ns).map_or(NS_TTL, |set| set.ttl);
+        let ttl = stored(RecordType::Ns).map_or(APEX_TTL, |set| set.ttl);
         RecordSet::new(zone.apex.clone(), RecordType::Ns, ttl, name_servers(settings).iter().cloned())
     });
     let soa = settings.soa.as_ref().zip(stored(RecordType::Soa)).map(|(wanted, stored)| edited_soa(stored, wanted));

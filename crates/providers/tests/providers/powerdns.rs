@@ -249,6 +249,36 @@ async fn errors_are_classed() {
 }
 
 #[tokio::test]
+async fn another_process_finishes_a_zone_wherever_its_making_stopped() {
+    on_both_back_ends(async |server, heir, theirs| {
+        let (proxy, settings) = (FaultProxy::start(server.url()).await, with_name_servers(&["ns1.example.net"]));
+        let maker = PowerDns::new(Config::new(proxy.url(), KEY)).unwrap();
+        for (apex, has_soa) in [("whole.example.org", true), ("hollow.example.org", false)] {
+            proxy.fail_next_write(Fault::DropReply);
+            maker.create_zone(&name(apex), &settings, "us").await.unwrap_err();
+            if !has_soa {
+                server.remove(apex, "SOA").await;
+                server.remove(apex, "NS").await;
+            }
+            let zone = heir.find_zones(&name(apex)).await.unwrap().remove(0);
+            heir.finish_zone(&zone, &settings, "a rival").await.unwrap();
+            assert_eq!(heir.describe_zone(&zone).await.unwrap().creator, None);
+
+            heir.finish_zone(&zone, &settings, "us").await.unwrap();
+            assert_eq!(heir.describe_zone(&zone).await.unwrap().creator.as_deref(), Some("us"));
+            assert!(server.answers(apex, "SOA").await[0].starts_with("ns1.example.net. "));
+            assert_eq!(server.answers(apex, "NS").await, ["ns1.example.net."]);
+        }
+
+        server.remove(theirs.apex.as_str(), "SOA").await;
+        heir.finish_zone(&theirs, &settings, "us").await.unwrap();
+        let error = heir.configure_zone(&theirs, &ZoneSettings::default()).await.unwrap_err();
+        assert!(error.message.contains("no SOA record"), "{error}");
+    })
+    .await;
+}
+
+#[tokio::test]
 async fn zones_get_their_settings_and_only_ours_a_creator() {
     on_both_back_ends(async |server, provider, zone| {
         let mut settings = with_name_servers(&["ns1.example.net", "ns2.example.net"]);

@@ -13,6 +13,7 @@ async fn zones_do_what_their_specs_say() {
     rig.add_follower(rig.command()).await;
     together!(
         a_zone_is_created_once_with_its_settings(rig),
+        a_half_made_zone_goes_with_its_object(rig),
         a_missing_zone_is_adopted_when_it_appears(rig),
         a_child_is_delegated_in_a_parent_at_another_provider(rig),
         a_name_server_inside_the_child_gets_glue(rig),
@@ -41,8 +42,7 @@ async fn a_zone_is_created_once_with_its_settings(rig: &Rig) {
         (&status["created"], &status["nameServers"]),
         (&json!(true), &json!(["ns1.example.net", "ns2.example.net"]))
     );
-    let repeats: Vec<_> = proxy.calls().into_iter().filter(|call| call.method == "POST").skip(1).collect();
-    assert!(repeats.iter().all(|call| call.status == Some(409)), "{repeats:?}");
+    assert_eq!(proxy.calls().iter().filter(|call| call.method == "POST").count(), 1);
     let soa = rig.pdns.answers("made.example", "SOA").await.remove(0);
     assert!(soa.starts_with("ns1.example.net. dns.example.net. ") && soa.ends_with(" 30"), "{soa}");
 
@@ -55,6 +55,19 @@ async fn a_zone_is_created_once_with_its_settings(rig: &Rig) {
     };
     site.wait_for("DNSZone", "main", |zone| counts(zone) == [Some(1), Some(6), Some(1)]).await;
     assert!(site.stored().await.contains(&"www.made.example. 42 A 192.0.2.1".to_owned()));
+}
+
+async fn a_half_made_zone_goes_with_its_object(rig: &Rig) {
+    let (site, proxy) = (rig.bare_site("half").await, FaultProxy::start(rig.pdns.url()).await);
+    proxy.fail_next_write(Fault::DropReply);
+    site.provider("main", &proxy.url()).await;
+    site.zone("main", json!({"create": true, "nameServers": ["ns1.example.net"], "deletionPolicy": "DeleteZone"}))
+        .await;
+    let is_there = || async { rig.pdns.zones().await.contains(&"half.example.".to_owned()) };
+    eventually_eq("the zone is made", is_there, true).await;
+    site.delete("DNSZone", "main").await;
+    site.gone("DNSZone", "main").await;
+    assert!(!is_there().await);
 }
 
 async fn a_missing_zone_is_adopted_when_it_appears(rig: &Rig) {
