@@ -3,6 +3,7 @@
 //! Failures come back as provider errors, already classed and free of secrets.
 
 mod budget;
+mod dwindling;
 mod egress;
 mod http;
 mod observe;

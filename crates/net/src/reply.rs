@@ -1,11 +1,15 @@
 //! A whole HTTP reply, and what its status means for a provider.
 
+use std::io::BufReader;
 use std::time::Duration;
 
 use reqwest::StatusCode;
 use reqwest::header::{HeaderMap, HeaderValue, RETRY_AFTER};
 use serde::Deserialize;
+use serde::de::DeserializeOwned;
 use zonewright_provider::{Error, ErrorKind, Result};
+
+use crate::dwindling::Dwindling;
 
 /// A longer `Retry-After` is taken for a mistake.
 pub(crate) const MAX_RETRY_AFTER: Duration = Duration::from_secs(3600);
@@ -36,10 +40,18 @@ impl Reply {
     }
 
     pub fn json<'a, T: Deserialize<'a>>(&'a self) -> Result<T> {
-        serde_json::from_slice(&self.body).map_err(|error| {
-            let why = if self.may_quote_body { format!(": {}", self.quote(&error.to_string())) } else { String::new() };
-            Error::new(ErrorKind::Unavailable, format!("{} did not answer with the JSON expected{why}", self.origin))
-        })
+        serde_json::from_slice(&self.body).map_err(|error| self.not_json(&error))
+    }
+
+    /// As [`Self::json`], but gives the body's memory back while it parses, so that a large one is never held twice.
+    pub fn into_json<T: DeserializeOwned>(mut self) -> Result<T> {
+        let body = BufReader::new(Dwindling::new(std::mem::take(&mut self.body)));
+        serde_json::from_reader(body).map_err(|error| self.not_json(&error))
+    }
+
+    fn not_json(&self, error: &serde_json::Error) -> Error {
+        let why = if self.may_quote_body { format!(": {}", self.quote(&error.to_string())) } else { String::new() };
+        Error::new(ErrorKind::Unavailable, format!("{} did not answer with the JSON expected{why}", self.origin))
     }
 
     /// `Retry-After`, whether it gives seconds or a date.

@@ -95,7 +95,7 @@ impl PowerDns {
     }
 
     async fn get(&self, zone: &Zone, query: &[(&str, &str)]) -> Result<ZoneInfo> {
-        self.api.call(zone, self.api.zone_request(Method::GET, zone).query(query)).await?.json()
+        self.api.call(zone, self.api.zone_request(Method::GET, zone).query(query)).await?.into_json()
     }
 
     async fn get_without_sets(&self, zone: &Zone) -> Result<ZoneInfo> {
