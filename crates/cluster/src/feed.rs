@@ -4,14 +4,13 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use parking_lot::Mutex;
-use serde_json::Value;
-use serde_json::value::RawValue;
 use tokio::sync::{Notify, watch as signal};
 use tokio::task::{AbortHandle, JoinSet};
 use zonewright_core::{Certainty, Kind, Update};
 use zonewright_engine::Engine;
 use zonewright_sources::{self as sources, Index, Resource};
 
+use crate::watch::is_deleting;
 use crate::{Api, Change, Event, Target, Trouble, TroubleKind, lookups, watch};
 
 /// How many tries a resource gets, while others can be read, before the rest go ahead without it.
@@ -155,10 +154,6 @@ async fn follow(api: Api, target: Target, resource: Resource, shared: Arc<Shared
             never = watch(api.clone(), target.clone(), |event| shared.take(&resource, &event, &list_again)) => match never {},
         }
     }
-}
-
-fn is_deleting(object: &RawValue) -> bool {
-    serde_json::from_str::<Value>(object.get()).is_ok_and(|object| !object["metadata"]["deletionTimestamp"].is_null())
 }
 
 async fn look_up_hostnames(shared: Arc<Shared>) {

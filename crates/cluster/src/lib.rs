@@ -5,6 +5,7 @@ mod backoff;
 mod client;
 mod feed;
 mod lookups;
+mod paging;
 mod target;
 mod watch;
 

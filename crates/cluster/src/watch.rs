@@ -13,11 +13,9 @@ use tokio::time::{Instant, sleep, timeout_at};
 use zonewright_core::Certainty;
 
 use crate::api::with_causes;
+use crate::paging::{FIRST_PAGE_ITEMS, Paging};
 use crate::{Api, Backoff, Discovered, Target, Trouble, TroubleKind};
 
-const FIRST_PAGE_ITEMS: usize = 200;
-/// Later pages are sized to about this, since objects differ in size a hundredfold.
-const PAGE_BYTES: usize = 512 << 10;
 const ITEMS_AT_ONCE: usize = 25;
 /// Watches are this short, so that a connection that died silently is soon noticed.
 const WATCH_SECONDS: std::ops::Range<u64> = 45..60;
@@ -72,7 +70,17 @@ struct Metadata {
     resource_version: String,
     #[serde(rename = "continue")]
     next_page: String,
+    remaining_item_count: Option<usize>,
     deletion_timestamp: Option<serde::de::IgnoredAny>,
+}
+
+#[derive(Deserialize)]
+struct Object {
+    metadata: Metadata,
+}
+
+pub(crate) fn is_deleting(object: &RawValue) -> bool {
+    serde_json::from_str::<Object>(object.get()).is_ok_and(|object| object.metadata.deletion_timestamp.is_some())
 }
 
 impl<F: FnMut(Event<'_>) + Send> Watcher<F> {
@@ -136,6 +144,7 @@ impl<F: FnMut(Event<'_>) + Send> Watcher<F> {
         let url =
             |limit: usize, page: &str| self.target.url(served, &[("limit", &limit.to_string()), ("continue", page)]);
         let (mut body, mut is_first) = (self.api.get(&url(FIRST_PAGE_ITEMS, "")).await?, true);
+        let mut paging = Paging::default();
         loop {
             let page: Page = serde_json::from_slice(&body).map_err(Trouble::garbled)?;
             let items = page.items.unwrap_or_default();
@@ -147,8 +156,9 @@ impl<F: FnMut(Event<'_>) + Send> Watcher<F> {
                 (self.tell)(Event::ListEnded);
                 return Ok(page.metadata.resource_version);
             }
+            let limit = paging.next_limit(items.len(), body.len(), page.metadata.remaining_item_count);
             // The server prepares the next page while this one is taken in.
-            let next = url((PAGE_BYTES * items.len() / body.len()).clamp(50, 2000), &page.metadata.next_page);
+            let next = url(limit, &page.metadata.next_page);
             let take_in = async {
                 for items in items.chunks(ITEMS_AT_ONCE) {
                     tokio::task::yield_now().await;
@@ -225,10 +235,6 @@ fn parse_event(line: &[u8]) -> Result<(&str, &RawValue, Metadata), Trouble> {
     struct Line<'a> {
         r#type: &'a str,
         object: &'a RawValue,
-    }
-    #[derive(Deserialize)]
-    struct Object {
-        metadata: Metadata,
     }
     let line: Line = serde_json::from_slice(line).map_err(Trouble::garbled)?;
     if line.r#type == "ERROR" {
