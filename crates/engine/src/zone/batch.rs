@@ -13,6 +13,8 @@ use crate::state::World;
 
 /// How many claims go into one call of `adjust`.
 const ADJUST_AT_ONCE: usize = 1000;
+/// This many are read name by name even in an empty zone.
+const FEW_NAMES: usize = 4;
 
 /// The names that have changes to send.
 #[derive(Default)]
@@ -171,7 +173,9 @@ impl Zone {
 
     /// The cheapest read that covers `names`.
     pub(super) fn read_of(&self, names: BTreeSet<Name>, subjects: Vec<Name>) -> Call {
-        if self.capabilities.reads_names && names.len() <= 2 * self.names_worth_a_whole_read() {
+        // A zone with fewer sets than that comes in one call, for no more bytes than the names would.
+        let most = (2 * self.names_worth_a_whole_read()).min(self.sets.max(FEW_NAMES));
+        if self.capabilities.reads_names && names.len() <= most {
             Call::ReadNames { names: names.into_iter().collect(), subjects }
         } else {
             Call::Read

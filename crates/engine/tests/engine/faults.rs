@@ -41,6 +41,18 @@ async fn a_name_is_read_again_before_it_is_taken() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn a_zone_with_fewer_sets_than_new_names_is_read_whole() {
+    for (stored, read) in [(0, "read"), (100, "read_names")] {
+        let rig = Rig::start(fleet("old", stored)).await;
+        rig.take_calls();
+        rig.engine
+            .submit(fleet("new", 10).into_iter().map(|request| Update::Ask(request.into(), Certainty::Witnessed)));
+        pass(1).await;
+        assert_eq!(rig.take_calls(), [read, "apply"]);
+    }
+}
+
+#[tokio::test(start_paused = true)]
 async fn drift_is_repaired_and_a_blocked_name_follows_its_blocker() {
     let rig = Rig::start(fleet("h", 1)).await;
     rig.store.lock().edit(Change::Create(record("web", "CNAME theirs.example")));
