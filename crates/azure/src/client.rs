@@ -10,8 +10,8 @@ use zonewright_net::{
 };
 use zonewright_provider::{Error, ErrorKind, Result};
 
-use crate::Config;
 use crate::identity::Identity;
+use crate::{Cloud, Config};
 
 /// What must hold for a write to go ahead.
 #[derive(Clone, Copy)]
@@ -44,8 +44,10 @@ impl Client {
             }
         }
         let mut options = config.http.clone();
+        let Cloud { endpoint, authority_host, .. } = &config.cloud;
+        let account = (endpoint, authority_host, &config.subscription_id, config.credentials.principal());
         // Resource Manager's own bucket for writes. Each zone's lower limits are left to `Retry-After`.
-        options.budget.get_or_insert_with(|| Budget::new(10, Duration::from_secs(1), 200).into());
+        options.budget.get_or_insert_with(|| Budget::new(10, Duration::from_secs(1), 200).shared_by(account));
         let identity = Identity::new(
             &config.credentials,
             &config.cloud,

@@ -34,6 +34,16 @@ pub enum Credentials {
 }
 
 impl Credentials {
+    /// The client id and its secret.
+    pub(crate) fn principal(&self) -> (Option<&String>, Option<&str>) {
+        match self {
+            Self::ClientSecret { client_id, secret, .. } => (Some(client_id), Some(secret.expose_secret())),
+            Self::WorkloadIdentity { client_id, .. } | Self::ManagedIdentity { client_id } => {
+                (client_id.as_ref(), None)
+            }
+        }
+    }
+
     /// The process's own, in the order of Azure's SDKs: a secret in `AZURE_*`, workload identity, managed identity.
     pub fn ambient(tenant_id: Option<String>, client_id: Option<String>) -> Self {
         let tenant_id = tenant_id.or_else(|| variable("AZURE_TENANT_ID"));

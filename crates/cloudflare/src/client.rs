@@ -98,9 +98,10 @@ impl Client {
                 authentication.insert("x-auth-key", secret_header(key)?);
             }
         }
-        let budget =
-            options.budget.get_or_insert_with(|| Budget::new(900, Duration::from_secs(300), 200).into()).clone();
         let endpoint = parse_url(endpoint.unwrap_or(DEFAULT_ENDPOINT))?;
+        let account = (&endpoint, authentication.values().collect::<Vec<_>>());
+        let usual = || Budget::new(900, Duration::from_secs(300), 200).shared_by(account);
+        let budget = options.budget.get_or_insert_with(usual).clone();
         Ok(Self { http: Http::new(options)?, endpoint, authentication, budget })
     }
 

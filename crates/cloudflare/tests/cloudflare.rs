@@ -65,13 +65,14 @@ async fn errors_are_classed() {
 #[tokio::test]
 async fn retry_after_holds_back_every_call_of_the_account() {
     let rig = Rig::start().await;
-    let provider = rig.provider();
+    let config = Config { http: Default::default(), ..rig.config.clone() };
+    let [provider, another] = [config.clone(), config].map(|config| Cloudflare::new(config).unwrap());
     let mut first = Some(Mishap::Throttle);
     rig.cloud.misbehave(move |_| first.take());
     let start = Instant::now();
     let error = provider.read(&rig.zone).await.unwrap_err();
     assert_eq!((error.kind, error.retry_after), (ErrorKind::Throttled, Some(Duration::from_secs(1))));
-    provider.list_zones().await.unwrap();
+    another.list_zones().await.unwrap();
     assert!(start.elapsed() >= Duration::from_secs(1));
 }
 

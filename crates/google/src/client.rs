@@ -1,5 +1,7 @@
 //! Authenticated calls to Cloud DNS, and what their errors mean.
 
+use std::fs::File;
+use std::io::Read;
 use std::time::Duration;
 
 use google_cloud_auth::credentials::service_account::{self, AccessSpecifier};
@@ -14,6 +16,8 @@ use zonewright_provider::{Error, ErrorKind, Result};
 
 use crate::{Config, Credentials};
 
+const KEY_VARIABLE: &str = "GOOGLE_APPLICATION_CREDENTIALS";
+const MAX_KEY_BYTES: usize = 4 << 20;
 const DEFAULT_ENDPOINT: &str = "https://dns.googleapis.com";
 const SCOPE: &str = "https://www.googleapis.com/auth/ndev.clouddns.readwrite";
 /// Impersonation and token exchange need this one. The roles that were granted still bound it.
@@ -54,18 +58,29 @@ fn parse_key(file: &SecretString) -> Result<Value> {
 }
 
 /// The SDK would read this key too, but not after a byte order mark.
-fn ambient_key() -> Option<Value> {
-    parse_key(&std::fs::read_to_string(std::env::var_os("GOOGLE_APPLICATION_CREDENTIALS")?).ok()?.into()).ok()
+fn ambient_key() -> Result<Option<Value>> {
+    let Some(file) = std::env::var_os(KEY_VARIABLE).and_then(|path| File::open(path).ok()) else { return Ok(None) };
+    Ok(parse_key(&read_key_file(file)?).ok())
+}
+
+/// What cannot be read is left to the SDK, which says why.
+fn read_key_file(file: impl Read) -> Result<SecretString> {
+    let mut bytes = Vec::new();
+    if file.take(MAX_KEY_BYTES as u64 + 1).read_to_end(&mut bytes).is_ok_and(|length| length > MAX_KEY_BYTES) {
+        return Err(no_credentials(format!("the file in {KEY_VARIABLE} is over 4 MiB; name a JSON key there")));
+    }
+    Ok(String::from_utf8(bytes).unwrap_or_default().into())
 }
 
 impl Client {
     pub fn new(config: &Config) -> Result<Self> {
-        let mut options = config.http.clone();
-        options.budget.get_or_insert_with(|| Budget::new(10, Duration::from_secs(1), 50).into());
         let key = match &config.credentials {
             Credentials::ServiceAccountKey(file) => Some(parse_key(file)?),
             Credentials::Ambient => None,
         };
+        let secret = key.as_ref().and_then(|key| key["private_key"].as_str());
+        let (mut options, account) = (config.http.clone(), ("google", &config.endpoint, &config.project, secret));
+        options.budget.get_or_insert_with(|| Budget::new(10, Duration::from_secs(1), 50).shared_by(account));
         Ok(Self {
             http: Http::new(options)?,
             endpoint: parse_url(config.endpoint.as_deref().unwrap_or(DEFAULT_ENDPOINT))?,
@@ -148,7 +163,8 @@ impl Client {
             Some(project) => project.clone(),
             None => self.ambient_project().await?,
         };
-        let credentials = match self.key.clone().or_else(ambient_key) {
+        let key = if self.key.is_some() { self.key.clone() } else { ambient_key()? };
+        let credentials = match key {
             Some(key) => {
                 service_account::Builder::new(key).with_access_specifier(AccessSpecifier::from_scopes([SCOPE])).build()
             }
@@ -191,4 +207,15 @@ fn failure(reply: &Reply) -> Error {
         _ => reply.kind(),
     };
     reply.error_saying(kind, &format!("Cloud DNS says: {words} ({reason})"))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_endless_key_file_is_refused() {
+        assert!(read_key_file(std::io::repeat(b' ')).unwrap_err().message.contains("over 4 MiB"));
+        assert_eq!(read_key_file(&b"{}"[..]).unwrap().expose_secret(), "{}");
+    }
 }

@@ -1,9 +1,15 @@
 //! A rate limit that all calls to one account share.
 
+use std::collections::HashMap;
+use std::hash::{BuildHasher, Hash, RandomState};
+use std::sync::{Arc, LazyLock, Weak};
 use std::time::Duration;
 
 use parking_lot::Mutex;
 use tokio::time::Instant;
+
+/// The budgets in use, by a keyed hash of their accounts, so that no secret is kept here.
+static ACCOUNTS: LazyLock<Mutex<HashMap<u64, Weak<Budget>>>> = LazyLock::new(Mutex::default);
 
 /// A token bucket. Callers are served in the order in which they came, and one that gives up spends nothing.
 #[derive(Debug)]
@@ -43,6 +49,19 @@ impl Budget {
         Self { queue: tokio::sync::Mutex::default(), bucket: Mutex::new(bucket) }
     }
 
+    /// The budget that another client of `account` is using in this process, or else this one.
+    ///
+    /// `account` must cover the server and the secret, or whoever knows an account's id could spend or pause its budget.
+    pub fn shared_by(self, account: impl Hash) -> Arc<Self> {
+        static HASHER: LazyLock<RandomState> = LazyLock::new(RandomState::new);
+        let mut accounts = ACCOUNTS.lock();
+        accounts.retain(|_, budget| budget.strong_count() > 0);
+        let known = accounts.entry(HASHER.hash_one(account)).or_default();
+        let budget = known.upgrade().unwrap_or_else(|| self.into());
+        *known = Arc::downgrade(&budget);
+        budget
+    }
+
     /// Waits for the tokens. More than the burst are given once the bucket is full, and then owed.
     pub async fn take(&self, tokens: u32) {
         let _turn = self.queue.lock().await;
@@ -78,6 +97,12 @@ mod tests {
         let mut bucket = Budget::new(1, SECOND, 3).bucket.into_inner();
         let start = bucket.full_at;
         assert_eq!([10, 1].map(|tokens| bucket.spend(tokens, start)), [Ok(()), Err(start + 8 * SECOND)]);
+    }
+
+    #[test]
+    fn only_clients_of_one_account_share() {
+        let [one, same, other] = ["one", "one", "other"].map(|secret| Budget::new(1, SECOND, 3).shared_by(secret));
+        assert!(Arc::ptr_eq(&one, &same) && !Arc::ptr_eq(&one, &other));
     }
 
     #[test]

@@ -38,8 +38,9 @@ impl Client {
     pub fn new(mut config: Config) -> Result<Self> {
         Session::check(&config)?;
         // Half of the account's 10 calls a second, since other programs share them.
-        let budget =
-            config.http.budget.get_or_insert_with(|| Budget::new(5, Duration::from_secs(1), 25).into()).clone();
+        let usual = || Budget::new(5, Duration::from_secs(1), 25).shared_by(config.account());
+        let budget = config.http.budget.clone().unwrap_or_else(usual);
+        config.http.budget = Some(budget.clone());
         Ok(Self {
             http: Http::new(config.http.clone())?,
             config,

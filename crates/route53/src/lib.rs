@@ -11,10 +11,12 @@ mod wire;
 mod zones;
 
 use std::collections::BTreeMap;
+use std::hash::Hash;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
-use secrecy::SecretString;
+use secrecy::{ExposeSecret, SecretString};
 use zonewright_core::routing::SteeringSupport;
 use zonewright_core::{AliasSupport, Capabilities, Change, ChangeGroup, Claim, Name, RecordSet, RecordType, WantedSet};
 use zonewright_net::{Budget, HttpOptions, Listing, Method, patiently};
@@ -80,6 +82,15 @@ pub struct Config {
 }
 
 impl Config {
+    /// What clients that share rate budgets have in common.
+    fn account(&self) -> impl Hash + use<'_> {
+        let (secret, profile) = match &self.credentials {
+            Credentials::Keys { secret_access_key, .. } => (Some(secret_access_key.expose_secret()), None),
+            Credentials::Ambient { profile } => (None, profile.as_ref()),
+        };
+        ("route53", &self.endpoint, &self.sts_endpoint, secret, profile, self.role.as_ref().map(|role| &role.arn))
+    }
+
     pub fn new(credentials: Credentials) -> Self {
         Self {
             credentials,
@@ -103,7 +114,7 @@ pub struct Route53 {
     zone_tags: Vec<String>,
     aliases: Aliases,
     /// Route 53 limits changes as well as calls.
-    change_budget: Budget,
+    change_budget: Arc<Budget>,
     may_follow_changes: AtomicBool,
 }
 
@@ -130,7 +141,7 @@ impl Route53 {
             ..Capabilities::basic()
         };
         let (private, zone_tags, aliases) = (config.private, config.zone_tags.clone(), config.aliases);
-        let change_budget = Budget::new(100, Duration::from_secs(1), 1500);
+        let change_budget = Budget::new(100, Duration::from_secs(1), 1500).shared_by(("changes", config.account()));
         Ok(Self {
             client: Client::new(config)?,
             capabilities,
