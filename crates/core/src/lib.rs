@@ -2,6 +2,7 @@
 
 mod brake;
 mod capabilities;
+mod claim;
 mod duration;
 mod encoding;
 mod few;
@@ -26,6 +27,7 @@ mod zone;
 
 pub use brake::{Brake, BrakeSyntax, deletion_digest};
 pub use capabilities::{AliasSupport, Capabilities};
+pub use claim::{Claim, ClaimPool};
 pub use duration::{DurationError, parse_duration};
 pub use encoding::to_utf8;
 pub use filter::{DomainFilter, FilterError};
@@ -38,8 +40,7 @@ pub use rdata::{Field, Rdata, RdataError, Txt};
 pub use record_set::{Change, ChangeGroup, MAX_TTL, Properties, RecordSet, SetId, SetKey, Values};
 pub use record_type::{RecordType, UnknownType};
 pub use request::{
-    Certainty, Claim, Hold, HoldCause, MAX_NAMES_PER_OBJECT, Misspelled, Request, Update, Verdict, WantedSet,
-    ZoneChoice,
+    Certainty, Hold, HoldCause, MAX_NAMES_PER_OBJECT, Misspelled, Request, Update, Verdict, WantedSet, ZoneChoice,
 };
 use sha2::{Digest, Sha256};
 pub use view::ZoneView;

@@ -2,8 +2,10 @@
 
 use std::sync::Arc;
 
+use arcstr::ArcStr;
+
 use crate::routing::Routing;
-use crate::{Name, ObjectRef, Properties, RecordType, SetId, SetKey, Values};
+use crate::{Claim, Name, ObjectRef, Properties, RecordType, SetId, SetKey, Values};
 
 /// The most names that one object may ask for.
 pub const MAX_NAMES_PER_OBJECT: usize = 20_000;
@@ -45,9 +47,6 @@ impl WantedSet {
     }
 }
 
-/// The sets that one object wants at one name; never none. Sets with one key are merged, or compete.
-pub type Claim = Arc<[WantedSet]>;
-
 /// Why what is published must stay as it is for now.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum HoldCause {
@@ -63,12 +62,12 @@ pub enum HoldCause {
 pub struct Hold {
     pub cause: HoldCause,
     /// Names the field and the fix; the object is named by whoever reports it.
-    pub message: Arc<str>,
+    pub message: ArcStr,
 }
 
 impl Hold {
-    pub fn new(cause: HoldCause, message: impl Into<Arc<str>>) -> Self {
-        Self { cause, message: message.into() }
+    pub fn new(cause: HoldCause, message: impl AsRef<str>) -> Self {
+        Self { cause, message: message.as_ref().into() }
     }
 }
 

@@ -171,8 +171,8 @@ impl Engine {
     /// The names whose last write the provider would not take, those that no object asks for included.
     pub fn refusals(&self) -> Vec<(Name, zonewright_core::Outcome)> {
         let state = self.shared.state.lock();
-        let slots = state.zones.values().flat_map(|zone| &zone.slots);
-        slots.filter_map(|(name, slot)| Some((name.clone(), slot.retry.as_ref()?.outcome.clone()))).collect()
+        let retries = state.zones.values().flat_map(|zone| &zone.retries);
+        retries.map(|(name, retry)| (name.clone(), retry.outcome.clone())).collect()
     }
 
     pub fn totals(&self) -> Totals {

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::net::{IpAddr, Ipv4Addr};
 
 use zonewright_core::{
-    Hold, HoldCause, Interner, MAX_NAMES_PER_OBJECT, MAX_TTL, Name, Properties, Rdata, RecordType, Request, Values,
+    ClaimPool, Hold, HoldCause, MAX_NAMES_PER_OBJECT, MAX_TTL, Name, Properties, Rdata, RecordType, Request, Values,
     Verdict, WantedSet, ZoneChoice,
 };
 
@@ -18,7 +18,7 @@ type Sets = Vec<(Name, WantedSet)>;
 pub(crate) struct Pipeline {
     default_targets: Option<Values>,
     /// Most objects point at the same few load balancers.
-    claims: Interner<[WantedSet]>,
+    claims: ClaimPool,
 }
 
 impl Pipeline {
@@ -179,7 +179,7 @@ fn apply_defaults(sets: &mut Sets, config: &Config) {
 }
 
 fn settle_properties(set: &mut WantedSet, config: &Config) {
-    let can_alias = set.rtype.is_address() || set.rtype == RecordType::Cname;
+    let can_alias = set.rtype.gives_addresses();
     let reaches_provider = |key: &str| match (key.split_once('/'), config.provider.as_deref()) {
         (None, _) => key != RECORD_TYPE && (can_alias || key != Properties::ALIAS),
         (_, None | Some("cloudflare")) => true,

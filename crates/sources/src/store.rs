@@ -272,6 +272,6 @@ fn intact<T: Referent>(stored: &Stored) -> Result<&T, Hold> {
     })
 }
 
-pub(crate) fn unreadable(message: impl Into<Arc<str>>) -> Hold {
+pub(crate) fn unreadable(message: impl AsRef<str>) -> Hold {
     Hold::new(HoldCause::Unreadable, message)
 }

@@ -17,7 +17,7 @@ impl Targets {
         if values.is_empty() { Self::missing(format!("{field} gives no address")) } else { Self(Ok(values)) }
     }
 
-    pub fn missing(message: impl Into<std::sync::Arc<str>>) -> Self {
+    pub fn missing(message: impl AsRef<str>) -> Self {
         Self(Err(Hold::new(HoldCause::NoAddress, message)))
     }
 

@@ -216,7 +216,7 @@ fn fate(entry: Entry<'_>, tenure: &Tenure, group: &ChangeGroup, is_held: bool) -
                 HoldCause::Invalid => Reason::Invalid,
                 HoldCause::NoAddress | HoldCause::Unreadable => Reason::Pending,
             };
-            Fate::Otherwise(Outcome::new(reason, hold.message))
+            Fate::Otherwise(Outcome::new(reason, &*hold.message))
         }
         (Stance::Publish(_), None) if group.is_empty() => Fate::Done,
         (Stance::Publish(_), None) => Fate::Due { present: resolve::is_stored(&entry.sets, tenure) },

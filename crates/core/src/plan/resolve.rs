@@ -32,7 +32,7 @@ impl<'a> Entry<'a> {
         if let Stance::Publish(claim) = &claimant.stance {
             match fit(zone, name, claimant.request, claim) {
                 Ok(fitted) => {
-                    last = Some(if fitted == **claim { claim.clone() } else { fitted.as_slice().into() });
+                    last = Some(if fitted == **claim { claim.clone() } else { fitted.iter().cloned().collect() });
                     sets = fitted;
                 }
                 Err(outcome) => stance = Stance::Faulty(outcome),
@@ -177,7 +177,7 @@ fn give_holds_their_share(tenure: &Tenure, entries: &mut [Entry<'_>]) {
             }
             None => Vec::new(),
         };
-        entry.last = Some(entry.sets.as_slice().into());
+        entry.last = Some(entry.sets.iter().cloned().collect());
     }
 }
 

@@ -118,7 +118,11 @@ fn on_route_53_a_name_goes_to_every_private_zone_unless_it_names_one() {
     let pinned = |id: &str| {
         let mut request = asks("a/x", "x.eu.z.test", "A 192.0.2.1");
         let Verdict::Publish(claim) = &mut request.verdicts[0].1 else { panic!("a claim") };
-        Arc::make_mut(claim)[0].properties = [(Properties::HOSTED_ZONE, id)].into_iter().collect();
+        *claim = [crate::WantedSet {
+            properties: [(Properties::HOSTED_ZONE, id)].into_iter().collect(),
+            ..claim[0].clone()
+        }]
+        .into();
         roles(&router, &request)
     };
     assert_eq!(pinned("/hostedzone/outer"), ["outer Home"]);

@@ -6,7 +6,7 @@ use zonewright_core::{Certainty, Change, Name, Outcome, Reason, Request, Standin
 
 use super::say::Say;
 use super::survey::review_above;
-use super::{Asker, Part, Slot, Zone};
+use super::{Asker, Part, Retry, Zone};
 use crate::state::World;
 
 /// A name, planned.
@@ -30,9 +30,11 @@ impl Zone {
         let is_in_doubt = self.pace.in_doubt.contains(name) || self.pace.is_distrusted;
         let is_in_step = plan.group.is_empty() && !is_in_doubt;
         if is_in_step {
-            (slot.writes, slot.retry) = (0, None);
+            slot.writes = 0;
+            self.retries.remove(name);
         }
-        let unwritten = unwritten(slot, &plan, self.observe_only || world.state.settings.dry_run, obstacle);
+        let retry = self.retries.get(name);
+        let unwritten = unwritten(retry, &plan, self.observe_only || world.state.settings.dry_run, obstacle);
         let mut fates = std::mem::take(&mut plan.fates).into_iter();
         let mut has_news = false;
         for (asker, say) in slot.askers.iter_mut().zip(says) {
@@ -69,7 +71,7 @@ impl Zone {
             self.checks.request(name, slot, &self.post);
         }
         let (is_waiting, is_spent) =
-            (slot.retry.as_ref().is_some_and(|retry| retry.at > world.now), slot.askers.is_empty() && !slot.is_owned);
+            (retry.is_some_and(|retry| retry.at > world.now), slot.askers.is_empty() && !slot.is_owned);
         self.brake.note(name, is_braked, world.now, self.pace.has_surveyed);
         if has_news {
             review_above(world.state, name);
@@ -107,6 +109,7 @@ impl Zone {
             self.note_sharing(name, None, world.now);
             self.brake.note(name, false, world.now, true);
             self.queue.remove(name);
+            self.retries.remove(name);
             if let Some(mut slot) = self.slots.swap_remove(name) {
                 self.checks.reset(name, &mut slot);
             }
@@ -145,11 +148,11 @@ fn waits_on(asker: &Asker, plan: &Plan, tenure: &Tenure) -> bool {
 }
 
 /// What an asker reads while the name's changes have not been made.
-fn unwritten(slot: &Slot, plan: &Plan, only_observes: bool, obstacle: Option<&str>) -> Outcome {
+fn unwritten(retry: Option<&Retry>, plan: &Plan, only_observes: bool, obstacle: Option<&str>) -> Outcome {
     if let Some(obstacle) = obstacle {
         return Outcome::new(Reason::Pending, obstacle);
     }
-    match (&slot.retry, plan.group.records.iter().chain(plan.group.in_order()).next()) {
+    match (retry, plan.group.records.iter().chain(plan.group.in_order()).next()) {
         (Some(retry), _) => retry.outcome.clone(),
         (_, Some(change)) if only_observes => {
             let message = format!(

@@ -216,11 +216,13 @@ impl Zone {
     }
 
     fn set_aside(&mut self, world: &World<'_>, name: &Name, outcome: Outcome) {
-        let Some(slot) = self.slots.get_mut(name) else { return };
-        let failures = slot.retry.as_ref().map_or(0, |retry| retry.failures) + 1;
+        if !self.slots.contains_key(name) {
+            return;
+        }
+        let failures = self.retries.get(name).map_or(0, |retry| retry.failures) + 1;
         let backoff = if outcome.reason == Reason::ProviderUnavailable { Backoff::ZONE } else { Backoff::NAME };
         let at = world.now + backoff.after(failures);
-        slot.retry = Some(Box::new(Retry { outcome, failures, at }));
+        self.retries.insert(name.clone(), Retry { outcome, failures, at });
         self.timers.insert((at, name.clone()));
         self.dirty.insert(name.clone());
     }

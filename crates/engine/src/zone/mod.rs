@@ -13,12 +13,12 @@ mod slot;
 mod strays;
 mod survey;
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::Duration;
 
 pub(crate) use schedule::Step;
-pub(crate) use slot::{Asker, Part, Slot, Slots};
+pub(crate) use slot::{Asker, Part, Retry, Slot, Slots};
 use tokio::sync::Notify;
 use tokio::time::Instant;
 use zonewright_core::ownership::Holder;
@@ -45,6 +45,8 @@ pub(crate) struct Zone {
     pub mirror: Option<Mirror>,
     version: Option<Version>,
     pub slots: Slots,
+    /// Of the few names that the provider would not take.
+    pub retries: BTreeMap<Name, Retry>,
     pub owned: usize,
     pub owned_sets: usize,
     pub sets: usize,
@@ -78,6 +80,7 @@ impl Zone {
             mirror: None,
             version: None,
             slots: Slots::new(),
+            retries: BTreeMap::new(),
             owned: 0,
             owned_sets: 0,
             sets: 0,
@@ -115,7 +118,8 @@ impl Zone {
             self.is_private = zone.private;
             self.version = None;
             self.pace.start_afresh();
-            self.slots.values_mut().for_each(|slot| (slot.retry, slot.unsynced) = (None, 0));
+            self.retries.clear();
+            self.slots.values_mut().for_each(|slot| slot.unsynced = 0);
         }
         if is_moved || is_reconfigured {
             self.slots
@@ -212,6 +216,7 @@ impl Zone {
         let slot = self.slots.entry(name.clone()).or_default();
         if slot.place(name, request, part, is_new && self.duty != Duty::Away) {
             slot.start_over(self.pace.reads);
+            self.retries.remove(name);
             self.dirty.insert(name.clone());
             self.wake();
         }

@@ -155,9 +155,11 @@ impl Zone {
             }
         }
         for name in concerned.into_iter().chain(below_cuts) {
-            if let Some(slot) = self.slots.get_mut(&name).filter(|slot| origin != Origin::OurWrite && slot.writes == 0)
+            if origin != Origin::OurWrite
+                && let Some(retry) = self.retries.get_mut(&name)
+                && self.slots.get(&name).is_some_and(|slot| slot.writes == 0)
             {
-                slot.retry.iter_mut().for_each(|retry| retry.at = world.now);
+                retry.at = world.now;
             }
             // The ownership of an apex may be kept in the zone above it.
             if world.state.router.at(name.as_str()).next().is_some() {

@@ -60,7 +60,7 @@ impl Zone {
                 asker.held_since().is_some_and(|since| since + world.state.settings.hold_limit <= world.now);
             return if has_run_out || !self.config.admits(&request.object.namespace, name) {
                 let reason = if hold.cause == HoldCause::Invalid { Reason::Invalid } else { Reason::Pending };
-                Say::Abstains(Outcome::new(reason, hold.message), Certainty::Inferred)
+                Say::Abstains(Outcome::new(reason, &*hold.message), Certainty::Inferred)
             } else {
                 Say::Claims { stance: Stance::Hold(hold), may_adopt: false, refusal: None }
             };

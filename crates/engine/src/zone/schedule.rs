@@ -152,7 +152,7 @@ impl Zone {
         {
             if let Some(slot) = self.slots.get_mut(&name) {
                 slot.stale_up_to = self.pace.reads;
-                if slot.retry.is_some() {
+                if self.retries.contains_key(&name) {
                     self.queue.isolate(&name);
                 }
                 self.dirty.insert(name);

@@ -108,7 +108,6 @@ pub(crate) struct Slot {
     pub writes: u8,
     /// Accepted changes that the provider's servers do not have yet.
     pub unsynced: u8,
-    pub retry: Option<Box<Retry>>,
     pub check: Check,
 }
 
@@ -138,8 +137,8 @@ impl Slot {
         !is_same_ask || (old.adopt, old.created) != (request.adopt, request.created)
     }
 
-    /// What is asked has changed, so earlier reads, refusals and approvals no longer count.
+    /// What is asked has changed, so earlier reads and approvals no longer count.
     pub fn start_over(&mut self, reads: u32) {
-        (self.stale_up_to, self.writes, self.retry, self.is_cleared) = (reads, 0, None, false);
+        (self.stale_up_to, self.writes, self.is_cleared) = (reads, 0, false);
     }
 }
