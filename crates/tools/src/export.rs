@@ -5,6 +5,7 @@ use std::process::ExitCode;
 use anyhow::{Context, bail};
 use serde_json::json;
 use zonewright_core::ownership::MARK_LABEL;
+use zonewright_core::routing::Steering;
 use zonewright_core::{Name, Rdata, RecordSet, RecordType};
 
 use crate::installation::{Installation, Overrides};
@@ -109,7 +110,8 @@ fn zone_file(apex: &Name, sets: &[RecordSet]) -> String {
         let is_alias = set.rtype.is_address() && set.values.iter().any(|value| value.address().is_none());
         let is_flattened = set.rtype == RecordType::Cname && set.name == *apex;
         let is_private = matches!(set.rtype, RecordType::Alias | RecordType::Lua | RecordType::Other(0));
-        !(is_alias || is_flattened || is_private || set.set_id.is_some())
+        let is_steered = set.set_id.is_some() || set.properties.get(Steering::PROPERTY).is_some();
+        !(is_alias || is_flattened || is_private || is_steered)
     };
     let (standard, others): (Vec<_>, Vec<_>) = sets.iter().partition(is_standard);
     let mut file = zonewright_zonefile::write(apex, standard);
@@ -118,4 +120,19 @@ fn zone_file(apex: &Name, sets: &[RecordSet]) -> String {
         file += &format!("; {}\n", set.to_string().replace(char::is_control, " "));
     }
     file
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_steered_set_is_a_comment() {
+        let values = ["a.example.", "b.example."].map(|target| Rdata::from_stored(RecordType::Cname, target));
+        let mut set = RecordSet::new(Name::from_stored("www.example.com"), RecordType::Cname, 60, values);
+        set.properties = set.properties.with(Steering::PROPERTY, "values:a.example;weight:1 values:b.example;weight:3");
+        let file = zone_file(&Name::from_stored("example.com"), &[set]);
+        let mut lines = file.lines().filter(|line| line.contains("CNAME")).peekable();
+        assert!(lines.peek().is_some() && lines.all(|line| line.starts_with(';')), "{file}");
+    }
 }

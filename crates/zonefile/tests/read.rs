@@ -58,7 +58,18 @@ fn cloudflare_exports_keep_their_apex_and_proxy_settings() {
     assert_eq!(zone.apex.unwrap().as_str(), "example.com");
     let proxied: Vec<_> =
         zone.sets.iter().map(|set| set.properties.get("external-dns.kubernetes.io/cloudflare-proxied")).collect();
-    assert_eq!(proxied, [None, Some("true"), None]);
+    assert_eq!(proxied, [None, Some("true"), Some("false")]);
+}
+
+#[test]
+fn only_cloudflare_exports_have_comments_and_tags() {
+    let settings = |remark: &str| {
+        let zone = read(format!("a.example. 1 A 192.0.2.1 ;{remark}\r\n").as_bytes(), None);
+        zone.sets[0].properties.iter().map(|(_, value)| value.to_owned()).collect::<Vec<_>>()
+    };
+    assert_eq!(settings(" just a remark"), [""; 0]);
+    assert_eq!(settings(" says cf_tags= twice cf_tags="), ["says cf_tags= twice"]);
+    assert_eq!(settings(r#" cf_tags=bare,cf-flatten-cname,quoted:"a,\"b\"""#), [r#"bare,quoted:a,"b""#]);
 }
 
 #[test]

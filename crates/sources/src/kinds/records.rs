@@ -10,12 +10,15 @@ use zonewright_core::{
 
 use super::public_address::PublicAddress;
 use super::{Feed, group_and_version};
+use crate::annotations::Annotations;
 use crate::draft::Draft;
 use crate::forever::forever;
 use crate::json::{self, Body, Unread, shapes};
 use crate::routing::{self, CheckSpec, RoutingSpec};
 use crate::subject::{Asker, Object, Stop};
 use crate::{Config, ConfigError, Labels, Source};
+
+const ALIAS_SETTINGS: [&str; 2] = ["aws/evaluate-target-health", "aws/target-hosted-zone"];
 
 static RECORD: Kind = Kind {
     id: "DNSRecord",
@@ -110,9 +113,7 @@ fn read_record(object: &Object) -> Result<Asker, Stop> {
         draft.zones.zone = spec.zone_ref.as_ref().map(zone_id);
         draft.adopt = spec.adopt;
         let annotated = subject.annotations.routing(view.config)?;
-        // Without these, a proxied record could not be adopted as it is.
-        let given = subject.annotations.properties();
-        let properties: Properties = given.iter().filter(|(key, _)| key.contains("/cloudflare-")).collect();
+        let properties = record_properties(&subject.annotations);
         for (position, record) in spec.records.iter().enumerate() {
             let field = format!("spec.records[{position}]");
             match (
@@ -125,6 +126,14 @@ fn read_record(object: &Object) -> Result<Asker, Stop> {
         }
         Ok(())
     }))
+}
+
+/// Without these, a proxied record or a Route 53 alias could not be adopted as it is.
+fn record_properties(annotations: &Annotations) -> Properties {
+    let is_heeded = |key: &str| key.contains("/cloudflare-") || ALIAS_SETTINGS.contains(&key);
+    let alias = annotations.get(Properties::ALIAS).filter(|value| ["true", "false", "A", "AAAA"].contains(value));
+    let given = annotations.properties();
+    given.iter().filter(|(key, _)| is_heeded(key)).chain(alias.map(|value| (Properties::ALIAS, value))).collect()
 }
 
 fn read_endpoint(object: &Object) -> Result<Asker, Stop> {

@@ -8,12 +8,11 @@ use zonewright_api::zone::Installation;
 use zonewright_api::{API_VERSION, DNSZone};
 use zonewright_core::ownership::{Tenure, Title};
 use zonewright_core::routing::Company;
-use zonewright_core::{Capabilities, Mirror, Name, Properties, RecordSet, RecordType, Verdict, ZoneView, short_hash};
+use zonewright_core::{Capabilities, Mirror, Name, RecordSet, RecordType, Verdict, ZoneView, short_hash};
 use zonewright_sources::{Config, Index, Resource};
 
+use super::settings::{self, Annotations};
 use crate::export::is_mark;
-
-const ANNOTATION_PREFIX: &str = "external-dns.kubernetes.io/";
 
 pub struct Destination {
     pub apex: Name,
@@ -22,8 +21,6 @@ pub struct Destination {
     pub namespace: Option<String>,
     pub provider: String,
 }
-
-type Annotations = BTreeMap<String, String>;
 
 impl Destination {
     fn object(&self, kind: &str, name: &str, annotations: &Annotations, spec: Value) -> Value {
@@ -57,9 +54,8 @@ impl Destination {
         let mut objects = Vec::new();
         for sets in self.unowned(sets, left_out)? {
             let mut alike = BTreeMap::<Annotations, Vec<RecordSet>>::new();
-            for set in sets {
-                let settings = settings(&set.properties).filter(|(key, _)| key.starts_with(ANNOTATION_PREFIX));
-                let annotations = settings.map(|(key, value)| (key.to_owned(), value.to_owned())).collect();
+            for set in settings::as_asked(sets) {
+                let annotations = settings::annotations(&set.properties);
                 let trial = self.record(&annotations, std::slice::from_ref(&set), false);
                 match difference(&index, &resource, &trial, &set) {
                     Some(why) => left_out.push(format!("{} {}: {why}", set.name, set.rtype)),
@@ -101,11 +97,6 @@ impl Destination {
     }
 }
 
-/// Those that are not merely off.
-fn settings(properties: &Properties) -> impl Iterator<Item = (&str, &str)> {
-    properties.iter().filter(|(_, value)| !["false", ""].contains(value))
-}
-
 /// Reads the manifest back as the operator would, and says why it does not ask for exactly `set`.
 fn difference(index: &Index, resource: &Resource, manifest: &Value, set: &RecordSet) -> Option<String> {
     let request = match index.evaluate(resource, &manifest.to_string()) {
@@ -114,9 +105,12 @@ fn difference(index: &Index, resource: &Resource, manifest: &Value, set: &Record
     };
     match (request.verdict(&set.name), request.hold_on_unlisted()) {
         _ if set.set_id.is_some() => Some("a DNSRecord cannot have a set identifier".to_owned()),
+        _ if set.rtype.is_address() && set.values.iter().any(|value| value.target().is_some()) => {
+            Some("one ALIAS cannot stand for A and AAAA sets that differ".to_owned())
+        }
         (Some(Verdict::Publish(claim)), _) => {
             let is_same = matches!(&**claim, [wanted] if wanted.values == set.values && wanted.rtype == set.rtype
-                && settings(&wanted.properties).eq(settings(&set.properties)));
+                && wanted.properties == set.properties);
             (!is_same).then(|| "a DNSRecord cannot have its provider's settings".to_owned())
         }
         (Some(Verdict::Hold(hold)), _) => Some(hold.message.trim_start_matches("in spec.records[0], ").to_owned()),

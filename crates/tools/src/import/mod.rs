@@ -1,6 +1,7 @@
 //! `zonewright import`: an existing zone as manifests that adopt its records.
 
 mod manifests;
+mod settings;
 
 use std::io::Read;
 use std::path::{Path, PathBuf};
@@ -166,5 +167,10 @@ async fn read_live(args: &mut Args, apex: &Name) -> anyhow::Result<Vec<RecordSet
     let Located { connection, zone } =
         place.map_err(|obstacle| anyhow!("cannot read {apex}: {}", obstacle.outcome.message))?;
     let snapshot = connection.call(connection.provider().read(&zone)).await;
-    Ok(snapshot.with_context(|| format!("cannot read {apex}"))?.sets)
+    let mut sets = snapshot.with_context(|| format!("cannot read {apex}"))?.sets;
+    // Cloudflare is the one provider that flattens, and the one that proxies.
+    if connection.capabilities().flattens_apex_cname {
+        sets.iter_mut().for_each(settings::mark_unproxied);
+    }
+    Ok(sets)
 }

@@ -2,6 +2,7 @@
 
 mod entry;
 mod generate;
+mod settings;
 mod value;
 
 use std::collections::BTreeMap;
@@ -18,8 +19,6 @@ pub const MAX_RECORDS: usize = 1_000_000;
 pub const MAX_GENERATED: u32 = 65_536;
 /// Reading stops after this many invalid lines.
 pub const MAX_PROBLEMS: usize = 100;
-
-const CLOUDFLARE_PROXIED: &str = "external-dns.kubernetes.io/cloudflare-proxied";
 
 #[derive(Debug, Default)]
 pub struct ZoneFile {
@@ -70,7 +69,9 @@ pub fn read(bytes: &[u8], apex: Option<&Name>) -> ZoneFile {
         reader.report(1, format!("the file is over the limit of {} MiB; split the zone", MAX_FILE_BYTES >> 20).into());
         return reader.finish();
     }
-    for entry in Entries::new(&text_of(bytes)) {
+    let text = text_of(bytes);
+    reader.is_cloudflares = text.contains(settings::CLOUDFLARE_TAGS);
+    for entry in Entries::new(&text) {
         if let Err(fault) = entry.fault.map_or_else(|| reader.take(&entry), |fault| Err(fault.into())) {
             reader.report(entry.line, fault);
         }
@@ -100,6 +101,8 @@ struct Reader {
     owner: Option<Name>,
     default_ttl: Option<u32>,
     last_ttl: Option<u32>,
+    /// In such a file, a record's comment is stored with it.
+    is_cloudflares: bool,
     generated: u32,
     records: usize,
     sets: BTreeMap<(Name, RecordType), Gathered>,
@@ -210,12 +213,10 @@ impl Reader {
             )
             .into());
         }
-        if entry
-            .comment
-            .rsplit_once("cf_tags=")
-            .is_some_and(|(_, tags)| tags.split(',').any(|tag| tag.trim() == "cf-proxied:true"))
-        {
-            set.properties = set.properties.with(CLOUDFLARE_PROXIED, "true");
+        if rtype == RecordType::Alias {
+            set.properties = settings::of_route53_alias(words, &set.properties);
+        } else if self.is_cloudflares && set.properties == Properties::default() {
+            set.properties = settings::of_cloudflare(entry.comment);
         }
         set.values.push((entry.line, value));
         Ok(())

@@ -4,6 +4,7 @@
 #![allow(clippy::unwrap_used, reason = "a test fails by panicking")]
 
 mod external_dns;
+mod import;
 mod run;
 
 use zonewright_testkit::Program;

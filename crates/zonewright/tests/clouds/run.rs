@@ -11,19 +11,19 @@ use crate::{BALANCER, published, with_zone, writes, zonewright};
 const HOME: &str = "zonewright";
 
 /// Objects called `name` in `namespace`, for the zone `NAME.test`.
-struct Site<'a> {
+pub struct Site<'a> {
     kube: &'a Kube,
     namespace: &'a str,
     name: &'a str,
 }
 
-fn secret_ref(key: &str) -> Value {
+pub fn secret_ref(key: &str) -> Value {
     json!({"name": "keys", "key": key})
 }
 
 impl<'a> Site<'a> {
     /// A tenant, with the Secret `keys`.
-    async fn tenant(kube: &'a Kube, name: &'a str, keys: Value) -> Self {
+    pub async fn tenant(kube: &'a Kube, name: &'a str, keys: Value) -> Self {
         kube.create_namespace(name).await;
         let metadata = json!({"name": "keys", "namespace": name});
         kube.apply_json(&json!({"apiVersion": "v1", "kind": "Secret", "metadata": metadata, "stringData": keys})).await;
@@ -44,7 +44,7 @@ impl<'a> Site<'a> {
     }
 
     /// Applies the object, and waits until this generation of it is ready.
-    async fn put(&self, kind: &str, spec: Value) -> Value {
+    pub async fn put(&self, kind: &str, spec: Value) -> Value {
         self.kube.apply_json(&self.object(kind, spec)).await;
         let is_ready = |object: &Value| {
             let ready = condition(object, "Ready");
@@ -158,6 +158,7 @@ async fn every_cloud_creates_fills_and_deletes_a_zone() {
     assert_eq!([clouds.google.api().zones.len(), clouds.azure.api().zones.len()], [0, 0]);
 
     a_thousand_names_take_few_calls(&kube).await;
+    crate::import::changes_nothing(&kube).await;
 }
 
 async fn on_cloudflare<'a>(kube: &'a Kube, clouds: &Clouds) -> Site<'a> {

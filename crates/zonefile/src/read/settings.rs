@@ -1,0 +1,40 @@
+//! What Cloudflare's and cli53's exports say of a record beside its value, as provider properties.
+
+use zonewright_core::Properties;
+
+const CLOUDFLARE: &str = "external-dns.kubernetes.io/cloudflare-";
+/// Ends the comment, and starts the tags.
+pub const CLOUDFLARE_TAGS: &str = "cf_tags=";
+
+/// From the text after a record's `;`.
+pub fn of_cloudflare(remark: &str) -> Properties {
+    let (comment, tags) = remark.rsplit_once(CLOUDFLARE_TAGS).unwrap_or((remark, ""));
+    let (reserved, tags): (Vec<_>, Vec<_>) = split_tags(tags).into_iter().partition(|tag| tag.starts_with("cf-"));
+    let proxied = reserved.iter().find_map(|tag| tag.strip_prefix("cf-proxied:")).unwrap_or_default();
+    let all = [("proxied", proxied), ("record-comment", comment.trim()), ("tags", &tags.join(","))];
+    let given = all.into_iter().filter(|(_, value)| !value.is_empty());
+    given.map(|(key, value)| (format!("{CLOUDFLARE}{key}"), value)).collect()
+}
+
+/// A value that holds a comma or a quote is quoted.
+fn split_tags(text: &str) -> Vec<String> {
+    let (mut tags, mut tag, mut is_quoted, mut letters) = (Vec::new(), String::new(), false, text.chars());
+    while let Some(letter) = letters.next() {
+        match letter {
+            '"' => is_quoted = !is_quoted,
+            '\\' if is_quoted => tag.extend(letters.next()),
+            ',' if !is_quoted => tags.push(std::mem::take(&mut tag)),
+            _ => tag.push(letter),
+        }
+    }
+    tags.into_iter().chain([tag]).map(|tag| tag.trim().to_owned()).filter(|tag| !tag.is_empty()).collect()
+}
+
+/// From the words after `AWS ALIAS`, and what an earlier line gave the same name.
+pub fn of_route53_alias(words: &[&str], earlier: &Properties) -> Properties {
+    let [rtype, _, target_zone, evaluates] = *words else { return earlier.clone() };
+    let rtype = rtype.to_ascii_uppercase();
+    let types = if earlier.get(Properties::ALIAS).is_none_or(|other| other == rtype) { &rtype } else { "true" };
+    let target_zone = Some(("aws/target-hosted-zone", target_zone)).filter(|_| target_zone != "$self");
+    [(Properties::ALIAS, types), ("aws/evaluate-target-health", evaluates)].into_iter().chain(target_zone).collect()
+}
