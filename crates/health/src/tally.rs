@@ -59,11 +59,13 @@ impl Tally {
         })
     }
 
-    /// From the start of the last probe to that of the next. The probe after a first failure comes early, so that an
-    /// address that falls silent is judged within interval times threshold, time-outs included.
+    /// From the start of the last probe to that of the next. The probe that could condemn an address comes early, so
+    /// that one that falls silent is judged within interval times threshold, time-outs included.
     pub fn pause(&self, check: &HealthCheck) -> Duration {
-        let is_first_failure = self.last == Some(false) && self.streak == 1 && check.failure_threshold > 1;
-        check.interval - if is_first_failure { check.timeout.min(check.interval / 2) } else { Duration::ZERO }
+        let failures = if self.last == Some(false) { self.streak } else { 0 };
+        let is_deciding =
+            self.verdict.is_healthy() != Some(false) && failures == check.failure_threshold.saturating_sub(1);
+        check.interval - if is_deciding { check.timeout.min(check.interval / 2) } else { Duration::ZERO }
     }
 }
 
@@ -104,11 +106,14 @@ mod tests {
 
     #[test]
     fn silence_is_judged_within_interval_times_threshold() {
-        let (mut tally, mut elapsed) = (Tally::default(), Duration::ZERO);
-        let mut probe = found('+');
-        while tally.note(std::mem::replace(&mut probe, found('-')), &CHECK).is_none() {
-            elapsed += tally.pause(&CHECK);
+        for failure_threshold in 1..4 {
+            let (check, mut tally) = (HealthCheck { failure_threshold, ..CHECK }, Tally::default());
+            let (mut probe, mut elapsed) = (found('+'), Duration::ZERO);
+            while tally.note(std::mem::replace(&mut probe, found('-')), &check).is_none() {
+                elapsed += tally.pause(&check);
+            }
+            assert_eq!(elapsed + check.timeout, check.interval * failure_threshold.into());
+            assert_eq!(tally.pause(&check), check.interval);
         }
-        assert_eq!(elapsed + CHECK.timeout, CHECK.interval * 3);
     }
 }

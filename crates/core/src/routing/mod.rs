@@ -100,6 +100,10 @@ impl SteeringSupport {
                 any(|branch| !matches!(branch.geo, None | Some(Geo::Region(_)))) && !self.countries,
                 "countries or continents",
             ),
+            (
+                places && any(|branch| branch.geo.is_none()) && !self.countries,
+                "a default place; give every share a geo",
+            ),
             (weighs && places && !self.weights_within_places, "weights together with geography"),
             (any(|branch| branch.watch.is_some()) && !self.checks, "health checks of its own"),
         ];

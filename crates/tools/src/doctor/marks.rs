@@ -36,6 +36,16 @@ fn is_alive(writer: &Writer, installation: &Installation, preview: &Preview) -> 
     is_unseen || preview.zones.iter().any(|zone| zone.setup.config.writer == *writer)
 }
 
+/// What the operator has found of another writer's heartbeat, which it watches only where the two share a name.
+fn is_beating(writer: &Writer, zone: &Zone, mirror: &Mirror) -> Option<bool> {
+    if zone.object.status.as_ref()?.expired_owners.iter().any(|owner| *owner == *writer.owner) {
+        return Some(false);
+    }
+    Beat::read(mirror.get(&writer.note_name(Beat::TOPIC, zone.apex())?, &RecordType::Txt.into())?)?.expiry?;
+    let is_ours_too = |name: &Name| mirror.marks_on(name).any(|(_, mark)| mark.writer == zone.setup.config.writer);
+    mirror.sets().filter_map(Mark::read).any(|mark| mark.writer == *writer && is_ours_too(&mark.name)).then_some(true)
+}
+
 pub fn check(session: &Session, installation: &Installation, preview: &Preview) -> Vec<Finding> {
     let (mut check, mut total) = (Check::new("Marks"), 0);
     for (zone, mirror) in mirrors(session, preview) {
@@ -62,8 +72,17 @@ pub fn check(session: &Session, installation: &Installation, preview: &Preview) 
             } else {
                 let bare =
                     if bare.is_empty() { String::new() } else { format!(", without records at {}", sample(&bare)) };
-                let fix = format!("none if that installation still runs; otherwise: {remove}");
-                check.warning(format_args!("{apex}: another owner, {owner}, has {names}{bare}"), fix);
+                match is_beating(&writer, zone, &mirror) {
+                    Some(true) if bare.is_empty() => {}
+                    Some(false) => check.problem(
+                        format_args!("{apex}: the heartbeat of {owner}, which has {names}, has expired"),
+                        format!("bring that installation back; if it is gone for good: {remove}"),
+                    ),
+                    _ => check.warning(
+                        format_args!("{apex}: another owner, {owner}, has {names}{bare}"),
+                        format!("none if that installation still runs; otherwise: {remove}"),
+                    ),
+                }
             }
         }
     }
@@ -112,6 +131,11 @@ pub async fn remove_owner(
             unread += 1;
             continue;
         };
+        let doomed: BTreeSet<_> =
+            mirror.sets().filter_map(Mark::read).map(|mark| mark.writer).filter(is_dead).collect();
+        if doomed.iter().any(|writer| is_beating(writer, zone, &mirror) == Some(true)) {
+            warn(format_args!("The heartbeat of {owner} in {} has not expired, so it may still run.", zone.apex()));
+        }
         let groups = removals(&mirror, zone.apex(), &is_dead);
         for group in &groups {
             items.extend(group.records.iter().map(|change| format!("{}, in DNSZone {}", change.set(), zone.id())));

@@ -116,12 +116,16 @@ async fn a_dead_cluster_expires_and_returns(fleet: &mut Fleet) {
     nothing_but_heartbeats_is_written(fleet).await;
     let planned = fleet.west.tool(&["plan"]).await;
     assert!(planned.stdout.contains("No record changes"), "the failing address stays out: {}", planned.stdout);
+    let doctor = fleet.east.tool(&["doctor"]).await.stdout;
+    assert!(doctor.contains("each with its records and its owner"), "a living peer is no finding: {doctor}");
 
     fleet.west.operator.kill();
     timed("a killed cluster's addresses leave", serves(fleet, &[EAST], EAST)).await;
     for zone in ZONES {
         fleet.east.wait_for("DNSZone", zone, |zone| zone["status"]["expiredOwners"] == json!(["west"])).await;
     }
+    let doctor = fleet.east.tool(&["doctor"]).await.stdout;
+    assert!(doctor.contains("the heartbeat of west") && !doctor.contains("another owner"), "{doctor}");
     fleet.west.operator.restart();
     fleet.pdns_proxy.reset();
     timed("a restarted cluster's addresses return", serves(fleet, &[EAST, WEST], WEST)).await;
