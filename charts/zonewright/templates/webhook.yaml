@@ -34,7 +34,7 @@ webhooks:
     rules:
       - apiGroups: [zonewright.dev]
         apiVersions: [v1alpha1]
-        resources: [dnsrecords, dnszones, domains, httpproxies]
+        resources: [dnsproviders, dnsrecords, dnszones, domains, httpproxies]
         operations: [CREATE, UPDATE]
       - apiGroups: [zonewright.dev]
         apiVersions: [v1alpha1]

@@ -11,10 +11,10 @@ use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 use zonewright_api::domain::VERIFIED;
 use zonewright_api::zone::Installation;
-use zonewright_api::{API_VERSION, DNSZone, Domain, FieldError, HTTPProxy, condition};
-use zonewright_core::Name;
-use zonewright_operator::Context;
+use zonewright_api::{API_VERSION, DNSProvider, DNSZone, Domain, FieldError, HTTPProxy, condition};
+use zonewright_core::{Name, Reason};
 use zonewright_operator::runtime::Lifecycle;
+use zonewright_operator::{Context, providers};
 use zonewright_proxy::names;
 use zonewright_proxy::spec::Spec;
 
@@ -58,12 +58,19 @@ async fn fault(context: &Context, Request { object, old_object: old, .. }: &Requ
     }
     let error = match object["kind"].as_str() {
         Some("DNSRecord") => return Ok(records::fault(context, object)),
+        Some("DNSProvider") => return Ok(provider_fault(context, &DNSProvider::deserialize(object)?).await),
         Some("DNSZone") => check_zone(context, &DNSZone::deserialize(object)?).err(),
         Some("Domain") => names::domain(&Domain::deserialize(object)?).err(),
         Some("HTTPProxy") => Spec::of(&HTTPProxy::deserialize(object)?).err(),
         _ => None,
     };
     Ok(error.map(|error| error.to_string()))
+}
+
+/// Secrets may be applied later, so this finds only what is wrong without them.
+async fn provider_fault(context: &Context, provider: &DNSProvider) -> Option<String> {
+    let outcome = providers::connect(provider, &Default::default(), &context.settings).await.err()?;
+    (outcome.reason == Reason::Invalid).then(|| outcome.message.to_string())
 }
 
 fn check_zone(context: &Context, zone: &DNSZone) -> Result<(), FieldError> {

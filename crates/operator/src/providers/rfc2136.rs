@@ -7,8 +7,9 @@ use super::{Access, Connection, invalid, tls};
 pub fn connect(spec: &Rfc2136, access: &Access<'_>) -> Result<Connection, Outcome> {
     let port = Server::usual_port(spec.tls.is_some());
     let servers = spec.servers.iter().map(|server| Server::parse(server, port)).collect::<Result<_, _>>();
+    let servers = servers.map_err(invalid)?;
     let key = spec.tsig.as_ref().map(|tsig| key(tsig, access)).transpose()?;
-    let mut config = rfc2136::Config::new(servers.map_err(invalid)?, key);
+    let mut config = rfc2136::Config::new(servers, key);
     config.transfers = spec.transfers.unwrap_or(config.transfers);
     config.tls = spec.tls.as_ref().map(|spec| tls::options(spec, access)).transpose()?;
     config.egress = access.egress();

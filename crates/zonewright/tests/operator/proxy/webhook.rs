@@ -46,6 +46,7 @@ pub async fn it_refuses_what_the_schema_cannot_and_renews_its_certificate(stage:
         ("DNSRecord", json!({"records": records(&clash)}), "cannot share the name"),
         ("DNSRecord", json!({"records": records(&typo)}), "spec.records[0]"),
         ("DNSRecord", json!({"records": records(&["www.$ CNAME b.example"])}), "DNSRecord admitted/apex"),
+        ("DNSProvider", json!({"rfc2136": {"servers": ["ns.example:port"]}}), "ns.example:port"),
         ("DNSZone", zone, "spec.nameServers[0]"),
         ("Domain", json!({"domainName": "co.uk"}), "public suffix"),
         ("HTTPProxy", json!({"rules": [{"backends": [{"endpoint": "ftp://a.example"}]}]}), "backends[0].endpoint"),
