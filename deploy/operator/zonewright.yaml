@@ -1421,6 +1421,12 @@ spec:
                 items:
                   type: string
                 type: array
+              dsTTL:
+                description: The longest TTL that they have had in `parentRef`. Unsigning
+                  waits this long.
+                format: int64
+                nullable: true
+                type: integer
               expiredOwners:
                 description: The other owners of our shared names whose heartbeat
                   has expired, so that their values are withdrawn.
@@ -3597,7 +3603,7 @@ webhooks:
     rules:
       - apiGroups: [zonewright.dev]
         apiVersions: [v1alpha1]
-        resources: [dnsrecords, dnszones, domains, httpproxies]
+        resources: [dnsproviders, dnsrecords, dnszones, domains, httpproxies]
         operations: [CREATE, UPDATE]
       - apiGroups: [zonewright.dev]
         apiVersions: [v1alpha1]

@@ -1357,6 +1357,11 @@ spec:
                 items:
                   type: string
                 type: array
+              dsTTL:
+                description: The longest TTL that they have had in `parentRef`. Unsigning waits this long.
+                format: int64
+                nullable: true
+                type: integer
               expiredOwners:
                 description: >-
                   The other owners of our shared names whose heartbeat has expired, so that their

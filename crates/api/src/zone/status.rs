@@ -30,6 +30,10 @@ pub struct DNSZoneStatus {
     /// The DS records of a signed zone, for its registrar or parent.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub ds: Vec<String>,
+    /// The longest TTL that they have had in `parentRef`. Unsigning waits this long.
+    #[serde(rename = "dsTTL", skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "Option<i64>")]
+    pub ds_ttl: Option<u32>,
     /// How many names this DNSZone owns.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub names: Option<i64>,

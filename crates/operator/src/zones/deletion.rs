@@ -7,7 +7,7 @@ use zonewright_api::zone::DeletionPolicy;
 use zonewright_api::{ABANDON_ANNOTATION, DNSZone};
 use zonewright_core::{Outcome, Reason, RecordSet, RecordType};
 use zonewright_engine::ZoneReport;
-use zonewright_provider::ZoneSettings;
+use zonewright_provider::{ErrorKind, ZoneSettings};
 
 use super::place::{self, Located};
 use super::{delegation, status};
@@ -53,7 +53,11 @@ pub async fn clean_up(context: &Context, zone: &DNSZone) -> Result<(), Finding> 
         DeletionPolicy::DeleteZone => delete_if_ours(context, zone, &located).await,
         _ => Ok(()),
     };
-    deleted.map_err(|error| waiting("the emptied zone", &outcome_of(&error)))
+    match deleted {
+        Err(error) if error.kind != ErrorKind::NoSuchZone => Err(waiting("the emptied zone", &outcome_of(&error))),
+        // An earlier pass may have deleted it, and then failed to let the object go.
+        _ => Ok(()),
+    }
 }
 
 /// `Deleting` while we are at it, and `CleanupBlocked`, with the way out, while we cannot be.
@@ -103,12 +107,18 @@ fn withdraw_delegation(context: &Context, zone: &DNSZone) -> Result<(), Finding>
 
 async fn delete_if_ours(context: &Context, zone: &DNSZone, located: &Located) -> zonewright_provider::Result<()> {
     let Located { connection, zone: stored } = located;
-    let ours = place::wanted(zone, &context.settings).ok().map(|wanted| wanted.creator);
-    if let Some(ours) = &ours {
-        connection.call(connection.provider().finish_zone(stored, &ZoneSettings::default(), ours)).await?;
+    let wanted = place::wanted(zone, &context.settings).ok();
+    if let Some(wanted) = &wanted {
+        let settings = ZoneSettings { dnssec: None, ..wanted.settings.clone() };
+        connection.call(connection.provider().finish_zone(stored, &settings, &wanted.creator)).await?;
     }
+    let ours = wanted.map(|wanted| wanted.creator);
     let creator = connection.call(connection.provider().describe_zone(stored)).await?.creator;
-    let shares = |other: &DNSZone| context.book.entry(other).place.is_ok_and(|other| other.zone == *stored);
+    // A replica that has just taken the zone over knows the others only by their status.
+    let shares = |other: &DNSZone| {
+        other.status.as_ref().is_some_and(|status| status.zone_id.as_ref() == Some(&stored.id))
+            || context.book.entry(other).place.is_ok_and(|other| other.zone == *stored)
+    };
     let others = context.zones.filter(|other| other.id() != zone.id() && other.metadata.deletion_timestamp.is_none());
     let kept_because = if creator.is_none() || creator != ours {
         "this DNSZone did not create it".to_owned()

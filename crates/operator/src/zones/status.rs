@@ -8,7 +8,7 @@ use zonewright_core::Reason;
 use zonewright_engine::ZoneReport;
 
 use super::book::Entry;
-use super::{delegation, place};
+use super::{delegation, place, unsigning};
 use crate::runtime::{Lifecycle, Result};
 use crate::{Context, accounts};
 
@@ -126,6 +126,7 @@ fn note_details(status: &mut DNSZoneStatus, context: &Context, zone: &DNSZone, e
         status.ds = details.ds.iter().map(ToString::to_string).collect();
         status.name_servers.sort();
         status.ds.sort();
+        status.ds_ttl = zone.parent_id().filter(|_| !status.ds.is_empty()).map(|_| unsigning::longest_ds_ttl(zone));
         if let Ok(wanted) = place::wanted(zone, &context.settings) {
             status.created = details.creator == Some(wanted.creator);
         }
