@@ -98,7 +98,9 @@ for ((change = 1; change <= CHANGES; change++)); do
   exec {asking}<&-
   times+=($(((${EPOCHREALTIME/./} - started) / 1000)))
 done
-say "ok: from a record's change to its answer, in ms: $(printf '%s\n' "${times[@]}" | sort -n | xargs)"
+mapfile -t times < <(printf '%s\n' "${times[@]}" | sort -n)
+((times[CHANGES / 2] <= 5000)) || die "most changes took over 5 s; in ms: ${times[*]}"
+say "ok: from a record's change to its answer, in ms: ${times[*]}"
 
 k patch dnsconnector coredns --type merge --patch '{"spec": {"plugins": ["banana"]}}' >/dev/null
 await "banana is rolled back, in CoreDNS's words" reads UpdateError "Unknown directive 'banana'"

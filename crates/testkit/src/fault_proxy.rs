@@ -13,6 +13,7 @@ use hyper::{Request, Response};
 use hyper_util::rt::TokioIo;
 use parking_lot::Mutex;
 use tokio::net::TcpListener;
+use tokio::sync::Notify;
 use tokio::task::{JoinHandle, JoinSet};
 
 use crate::http;
@@ -31,6 +32,8 @@ pub enum Fault {
     RetryAfter(u32),
     /// Waits, then forwards.
     Delay(Duration),
+    /// Waits for [`FaultProxy::heal`], then forwards.
+    Hold,
     /// Forwards, then waits before answering.
     DelayReply(Duration),
     /// Closes the connection without forwarding.
@@ -69,6 +72,7 @@ struct Shared {
     upstream: String,
     client: reqwest::Client,
     rule: Mutex<Rule>,
+    healed: Notify,
     calls: Mutex<Vec<Arc<Mutex<Call>>>>,
 }
 
@@ -79,7 +83,13 @@ impl FaultProxy {
         let url = format!("http://{}", listener.local_addr().expect("the listener's address"));
         let rule: Rule = Box::new(|_| None);
         let (upstream, client) = (upstream.into(), http::client());
-        let shared = Arc::new(Shared { upstream, client, rule: Mutex::new(rule), calls: Mutex::default() });
+        let shared = Arc::new(Shared {
+            upstream,
+            client,
+            rule: Mutex::new(rule),
+            healed: Notify::new(),
+            calls: Mutex::default(),
+        });
         Self { url, task: tokio::spawn(serve(listener, shared.clone())), shared }
     }
 
@@ -107,6 +117,7 @@ impl FaultProxy {
 
     pub fn heal(&self) {
         self.inject(|_| None);
+        self.shared.healed.notify_waiters();
     }
 
     pub fn calls(&self) -> Vec<Call> {
@@ -155,9 +166,13 @@ impl Shared {
             status: None,
             bytes: body.len(),
         };
+        let healed = self.healed.notified();
         let fault = self.rule.lock()(&call);
         let call = Arc::new(Mutex::new(call));
         self.calls.lock().push(call.clone());
+        if matches!(fault, Some(Fault::Hold)) {
+            healed.await;
+        }
         let reply = self.answer(fault, head, body).await?;
         let mut call = call.lock();
         call.status = Some(reply.status().as_u16());
@@ -169,7 +184,7 @@ impl Shared {
         let made_up = |status| Response::builder().status(status).header(CONTENT_TYPE, "application/json");
         let excuse = Bytes::from_static(br#"{"error": "injected fault"}"#);
         match fault {
-            None => self.forward(head, body).await,
+            None | Some(Fault::Hold) => self.forward(head, body).await,
             Some(Fault::Status(status)) => Ok(made_up(status).body(excuse)?),
             Some(Fault::Reply(status, text)) => Ok(made_up(status).body(text.into())?),
             Some(Fault::RetryAfter(seconds)) => Ok(made_up(429).header(RETRY_AFTER, seconds).body(excuse)?),

@@ -39,4 +39,4 @@ pub use process::{Finished, Process, Program, Signal};
 pub use scratch::Scratch;
 pub use tcp_proxy::TcpProxy;
 pub use tools::tool;
-pub use wait::{DEADLINE, eventually, eventually_eq, stays, until};
+pub use wait::{DEADLINE, comes_to_rest, eventually, eventually_eq, stays, until};

@@ -56,6 +56,23 @@ pub async fn stays<T: Debug + PartialEq<U>, U: Debug, F: Future<Output = T>>(
     }
 }
 
+/// Waits until `look` has seen the same throughout `period`.
+pub async fn comes_to_rest<T: Debug + PartialEq, F: Future<Output = T>>(
+    what: &str,
+    period: Duration,
+    mut look: impl FnMut() -> F,
+) {
+    let (start, mut last, mut since) = (Instant::now(), look().await, Instant::now());
+    while since.elapsed() < period {
+        tokio::time::sleep(LONGEST_PAUSE).await;
+        let seen = look().await;
+        if seen != last {
+            assert!(start.elapsed() < DEADLINE, "still changing after {DEADLINE:?}: {what}\nlast seen: {seen:?}");
+            (last, since) = (seen, Instant::now());
+        }
+    }
+}
+
 pub(crate) async fn within<T, E: Debug, F: Future<Output = Result<T, E>>>(
     limit: Duration,
     what: &str,

@@ -4,7 +4,9 @@ use std::time::{Duration, Instant};
 
 use futures::future::join_all;
 use serde_json::json;
-use zonewright_testkit::{Fault, FaultProxy, Port, Process, Signal, TcpProxy, dns, eventually_eq, stays, until};
+use zonewright_testkit::{
+    Fault, FaultProxy, Port, Process, Signal, TcpProxy, comes_to_rest, dns, eventually_eq, stays, until,
+};
 
 use crate::rig::{A_WHILE, HOME, Rig, Site, assert_mentions, ready_message};
 
@@ -41,10 +43,8 @@ async fn a_settled_operator_writes_nothing_even_across_a_restart(rig: &Rig) {
         .await;
 
     let writes = || async { (rig.kube.writes_by(&rig.user).len(), proxy.writes()) };
-    let mut settled = (0, 0);
-    while std::mem::replace(&mut settled, writes().await) != settled {
-        tokio::time::sleep(A_WHILE).await;
-    }
+    comes_to_rest("the writes", A_WHILE, writes).await;
+    let settled = writes().await;
     // A slow provider draws out the time in which the new process knows nothing.
     proxy.fail_all(Fault::Delay(Duration::from_millis(700)));
     proxy.reset();
@@ -175,7 +175,7 @@ async fn a_record_that_loses_its_zone_is_still_one_replicas_work(site: &Site<'_>
     site.patch("DNSRecord", "lost", json!({"spec": {"zoneRef": {"name": "typo"}}})).await;
     let held = site.hostname_reads("lost", &host, "Stale").await;
     let version = || async { site.get("DNSRecord", "lost").await.unwrap()["metadata"]["resourceVersion"].take() };
-    stays("its status", A_WHILE, version, version().await).await;
+    comes_to_rest("its status", A_WHILE, version).await;
     assert_mentions(&held.to_string(), &["zoneRef"]);
 
     let elsewhere = json!([{"name": "lost.nowhere.example", "type": "A", "values": ["192.0.2.5"]}]);

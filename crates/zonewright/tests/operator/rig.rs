@@ -97,9 +97,10 @@ impl Rig {
         self.operator().terminate().await.success();
     }
 
-    /// Sends SIGKILL, and spares the next process the wait for this one's Leases.
+    /// Sends SIGKILL to every replica, and spares the next process the wait for their Leases.
     pub async fn kill(&self) {
         self.operator().kill();
+        std::mem::take(&mut *self.followers.lock().unwrap()).iter().for_each(Process::kill);
         for lease in self.kube.list("Lease", HOME).await {
             self.kube.delete("Lease", &format!("{HOME}/{}", text(&lease["metadata"]["name"]))).await;
         }

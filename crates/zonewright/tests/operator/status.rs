@@ -102,11 +102,13 @@ fn reasons(events: &[Value]) -> Vec<String> {
 async fn a_zone_that_is_being_created_is_pending_and_never_a_failure(rig: &Rig) {
     let (site, proxy) = (rig.bare_site("settling").await, FaultProxy::start(rig.pdns.url()).await);
     let revisions = rig.kube.watch("DNSRecord", "settling").await;
-    proxy.fail_next_write(Fault::Delay(std::time::Duration::from_secs(8)));
+    proxy.fail_next_write(Fault::Hold);
     site.provider("main", &proxy.url()).await;
     site.zone("main", json!({"create": true, "nameServers": ["ns1.example.net"]})).await;
+    eventually_eq("the zone is being created", || async { proxy.writes() }, 1).await;
     site.record("early", &["www.$ A 192.0.2.1"]).await;
     site.hostname_reads("early", "www.$", "Pending").await;
+    proxy.heal();
     site.ready("DNSRecord", "early").await;
     let fine = ["Pending", "Programmed", "AllRecordsProgrammed", "Unchecked", "Propagating", "Served", "Ready"];
     let seen = reasons(&revisions.events());
@@ -115,7 +117,7 @@ async fn a_zone_that_is_being_created_is_pending_and_never_a_failure(rig: &Rig) 
 
 async fn an_old_failure_gives_way_to_pending(rig: &Rig, order: &str) {
     let (site, proxy) = (rig.bare_site(order).await, FaultProxy::start(rig.pdns.url()).await);
-    proxy.fail_next_write(Fault::Delay(std::time::Duration::from_secs(8)));
+    proxy.fail_next_write(Fault::Hold);
     site.record("early", &["www.$ A 192.0.2.1"]).await;
     site.hostname_reads("early", "www.$", "NoMatchingZone").await;
     let zone = json!({"create": true, "nameServers": ["ns1.example.net"]});
@@ -127,6 +129,7 @@ async fn an_old_failure_gives_way_to_pending(rig: &Rig, order: &str) {
     site.zone("main", zone).await;
     site.hostname_reads("early", "www.$", "Pending").await;
     assert!(!rig.pdns.zones().await.contains(&site.fill("$.")), "it read Pending only once the zone was made");
+    proxy.heal();
     site.ready("DNSRecord", "early").await;
 }
 

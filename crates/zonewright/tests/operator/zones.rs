@@ -136,14 +136,15 @@ async fn signatures_outlast_the_parents_ds(rig: &Rig) {
     site.provider("other", &rig.other_pdns.url()).await;
     let child = json!({
         "domainName": "child.$", "providerRef": {"name": "other"}, "parentRef": {"name": "main"}, "create": true,
-        "nameServers": ["ns.example.net"], "dnssec": true, "defaultTTL": 1, "verify": {"enabled": false},
+        "nameServers": ["ns.example.net"], "dnssec": true, "defaultTTL": 2, "verify": {"enabled": false},
     });
     site.zone("child", child).await;
     site.ready("DNSZone", "child").await;
     let is_signed = || async { rig.other_pdns.zone("child.unsigned.example").await["dnssec"] == true };
     proxy.fail_writes(Fault::Status(503));
-    site.patch("DNSZone", "child", json!({"spec": {"dnssec": false}})).await;
-    site.wait_for("DNSZone", "child", |zone| ready_message(zone).contains("stays signed")).await;
+    site.patch("DNSZone", "child", json!({"spec": {"dnssec": false, "defaultTTL": 1}})).await;
+    let waiting = site.wait_for("DNSZone", "child", |zone| ready_message(zone).contains("stays signed")).await;
+    assert!(waiting["status"]["dsTTL"] == 2 && ready_message(&waiting).ends_with("for 2 s"), "{waiting}");
     stays("the signatures", A_WHILE, is_signed, true).await;
     proxy.heal();
     eventually_eq("the signatures go", is_signed, false).await;

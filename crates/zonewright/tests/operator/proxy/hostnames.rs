@@ -102,6 +102,7 @@ pub async fn a_zone_that_settles_is_never_a_failure(stage: &Stage) {
     provider.fail_all(Fault::Status(503));
     site.provider("main", &provider.url()).await;
     site.zone("main", json!({})).await;
+    site.reads("DNSZone", "main", "ProviderUnavailable").await;
     site.proxy("web", &["www.$"]).await;
     site.summary("web", "False/Pending").await;
     tokio::time::sleep(A_WHILE).await;

@@ -126,7 +126,10 @@ pub async fn certificates_are_reported_by_hostname(stage: &Stage) {
         site.wait_for("HTTPProxy", "web", |proxy| reading(proxy, "CertificatesReady") == expected).await
     };
     site.proxy("web", &[]).await;
-    assert_eq!(reading(&reads("False/CertificatesPending").await, "Ready").split('/').nth(1), Some("Pending"));
+    let is_waiting = |proxy: &serde_json::Value| {
+        reading(proxy, "CertificatesReady") == "False/CertificatesPending" && reading(proxy, "Ready") == "False/Pending"
+    };
+    site.wait_for("HTTPProxy", "web", is_waiting).await;
     let secret = secrets(&site.get("Gateway", "web").await.unwrap()).remove(0);
     site.apply(&certificate(OWN_CERTIFICATES, &secret, "Issuing", "False").to_string()).await;
     let failed = reads("False/CertificatesFailed").await;

@@ -5,7 +5,7 @@ mod account;
 use serde_json::{Value, json};
 use zonewright_testkit::clouds::Mishap;
 use zonewright_testkit::kube::condition;
-use zonewright_testkit::{eventually_eq, stays};
+use zonewright_testkit::{comes_to_rest, eventually_eq};
 
 use self::account::{Account, NOT_FOUND, TUNNEL, gateway, prefixes, route, service, user};
 use crate::rig::{HOME, Rig, assert_mentions, ready_message};
@@ -276,5 +276,5 @@ async fn nothing_is_removed_on_a_guess() {
     assert_eq!((site.remote(|tunnel| tunnel.version), site.tunnel_count()), (Some(version + 1), 1));
 
     let writes = || async { rig.kube.writes_by(&blind).len() };
-    stays("the writes to Kubernetes", crate::rig::A_WHILE, writes, writes().await).await;
+    comes_to_rest("the writes to Kubernetes", crate::rig::A_WHILE * 2, writes).await;
 }
