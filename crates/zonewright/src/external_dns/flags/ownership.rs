@@ -133,6 +133,12 @@ impl Flags {
             key.context("--txt-encrypt-aes-key must be 32 bytes, or their standard base64")
         });
         ensure!(key.is_some() || !self.txt_encrypt_enabled, "--txt-encrypt-enabled needs --txt-encrypt-aes-key");
+        if self.txt_encrypt_enabled {
+            tracing::warn!(
+                "on a provider that deletes by exact value, such as Route 53 or Google, ExternalDNS cannot delete the \
+                 ownership records that zonewright encrypts; see \"Back\" in docs/migration.md"
+            );
+        }
         let affix = match (&self.txt_prefix, &self.txt_suffix) {
             (Some(_), Some(_)) => bail!("give --txt-prefix or --txt-suffix, not both"),
             (Some(prefix), None) => Affix::Prefix(part_of_name("txt-prefix", prefix)?),
