@@ -106,17 +106,35 @@ impl Client {
         loop {
             all.extend(page.value.iter().map(&keep));
             let Some(link) = page.next_link.filter(|link| !link.is_empty()) else { return Ok(all) };
-            // The token goes along, so the link may lead nowhere else.
-            url = parse_url(&link).ok().filter(|next| next.origin() == url.origin() && *next != url).ok_or_else(
-                || {
-                    Error::new(
-                        ErrorKind::Unavailable,
-                        "the next page of Azure's listing is on another server, or is the same page",
-                    )
-                },
-            )?;
+            let next = self.follow(&link)?;
+            if next == url {
+                return Err(Error::new(ErrorKind::Unavailable, "the next page of Azure's listing is the same page"));
+            }
+            url = next;
             page = listing.admit(patiently(|| self.get(&url)).await?)?.json()?;
         }
+    }
+
+    /// Where to ask how a write has ended. Private DNS accepts a write before it knows that it will work.
+    pub fn operation_of(&self, reply: &Reply) -> Result<Option<Url>> {
+        let link = reply.headers.get("azure-asyncoperation");
+        link.map(|link| self.follow(link.to_str().unwrap_or_default())).transpose()
+    }
+
+    /// Nothing while the operation runs.
+    pub async fn end_of(&self, operation: &Url) -> Result<Option<()>> {
+        let reply = self.get(operation).await?;
+        match reply.json::<Value>()?["status"].as_str() {
+            Some("Succeeded") => Ok(Some(())),
+            Some("Failed" | "Canceled") => Err(failure(&reply)),
+            _ => Ok(None),
+        }
+    }
+
+    /// The token goes along, so a link may lead nowhere else.
+    fn follow(&self, link: &str) -> Result<Url> {
+        let url = parse_url(link).ok().filter(|url| url.origin() == self.base.origin());
+        url.ok_or_else(|| Error::new(ErrorKind::Unavailable, "Azure's reply links to another server"))
     }
 }
 
@@ -128,9 +146,11 @@ fn failure(reply: &Reply) -> Error {
     let kind = match code {
         "ParentResourceNotFound" | "ResourceNotFound" => ErrorKind::NoSuchZone,
         "ResourceGroupNotFound" | "SubscriptionNotFound" => ErrorKind::Credentials,
-        "NotFound" => ErrorKind::Stale,
+        "NotFound" | "PreconditionFailed" => ErrorKind::Stale,
         "AnotherOperationInProgress" => ErrorKind::Throttled,
         "Conflict" if words.contains("Another operation is pending") => ErrorKind::Throttled,
+        // An operation's failure comes in a successful reply.
+        _ if reply.status.is_success() && code != "InternalServerError" => ErrorKind::Refused,
         _ => reply.kind(),
     };
     reply.error_saying(kind, &format!("Azure says: {words} ({code})"))

@@ -97,7 +97,14 @@ impl Azure {
     }
 
     async fn put_if_absent(&self, url: &Url, body: &Value) -> Result<()> {
-        match self.client.call(Method::PUT, url, Condition::Absent, Some(body)).await {
+        let put = async {
+            let accepted = self.client.call(Method::PUT, url, Condition::Absent, Some(body)).await?;
+            match self.client.operation_of(&accepted)? {
+                Some(operation) => until("creating the zone or its link", || self.client.end_of(&operation)).await,
+                None => Ok(()),
+            }
+        };
+        match put.await {
             Err(error) if error.kind != ErrorKind::Stale => Err(error),
             _ => Ok(()),
         }

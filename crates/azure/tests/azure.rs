@@ -184,3 +184,18 @@ async fn a_private_zone_stays_while_somebody_else_links_to_it() {
     assert_eq!(provider.delete_zone(&private).await.unwrap_err().kind, ErrorKind::Refused);
     assert_eq!(rig.cloud.api().zones[1].links.len(), 2);
 }
+
+#[tokio::test]
+async fn a_link_that_azure_accepts_and_then_fails_is_a_refusal() {
+    let (rig, settings) = (Rig::start(Visibility::Both).await, one_network());
+    let provider = rig.provider();
+    rig.cloud.api().networks_linked_elsewhere = settings.networks.clone();
+    let error = provider.create_zone(&rig.zone.apex, &settings, "us").await.unwrap_err();
+    assert!(error.kind == ErrorKind::Refused && error.message.contains("overlapping namespaces"), "{error:?}");
+    let private = provider.list_zones().await.unwrap().remove(1);
+    assert_eq!(provider.configure_zone(&private, &settings).await.unwrap_err().kind, ErrorKind::Refused);
+
+    rig.cloud.api().networks_linked_elsewhere.clear();
+    assert_eq!(provider.create_zone(&rig.zone.apex, &settings, "us").await.unwrap(), private);
+    assert_eq!(rig.cloud.api().zones[1].links.len(), 1);
+}

@@ -16,6 +16,11 @@ pub const SECRET: &str = "stand-in-azure-secret";
 pub const FEDERATED_TOKEN: &str = "stand-in-federated-token";
 const ACCESS_TOKEN: &str = "stand-in-azure-access-token";
 
+/// The code and message with which an operation fails.
+const EXISTS: (&str, &str) = ("PreconditionFailed", "The resource exists already.");
+const OVERLAPS: (&str, &str) =
+    ("Conflict", "A virtual network cannot be linked to multiple zones with overlapping namespaces.");
+
 /// A type, its property in public zones and in private ones, and the fields of one record.
 const TYPES: &[(&str, &str, &str, &[&str])] = &[
     ("A", "ARecords", "aRecords", &["ipv4Address"]),
@@ -35,6 +40,10 @@ pub struct Azure {
     pub page_limit: usize,
     /// Where `nextLink` points, if not at this server.
     pub next_link_origin: Option<String>,
+    /// Networks that already see zones of the same names, in another resource group.
+    pub networks_linked_elsewhere: Vec<String>,
+    /// How each of Private DNS's writes has ended.
+    operations: Vec<Value>,
     last_etag: u64,
 }
 
@@ -50,7 +59,14 @@ pub struct Zone {
 
 impl Default for Azure {
     fn default() -> Self {
-        Self { zones: Vec::new(), page_limit: 1000, next_link_origin: None, last_etag: 0 }
+        Self {
+            zones: Vec::new(),
+            page_limit: 1000,
+            next_link_origin: None,
+            networks_linked_elsewhere: Vec::new(),
+            operations: Vec::new(),
+            last_etag: 0,
+        }
     }
 }
 
@@ -85,6 +101,10 @@ impl Api for Azure {
         else {
             return Err(failure(404, "ResourceGroupNotFound", "The resource group could not be found."));
         };
+        if let ("privateDnsOperationStatuses", [number]) = (*kind, rest) {
+            let operation = number.parse().ok().and_then(|number: usize| self.operations.get(number));
+            return operation.map(|end| Reply::new(200, end)).ok_or_else(|| failure(404, "NotFound", "No operation."));
+        }
         let private = match (kind.to_lowercase().as_str(), call.param("api-version")) {
             ("dnszones", Some("2018-05-01")) => false,
             ("privatednszones", Some("2024-06-01")) => true,
@@ -96,6 +116,7 @@ impl Api for Azure {
         let found = self.zones.iter().position(|zone| zone.private == private && zone.name == *name);
         match (call.method.as_str(), found, rest) {
             ("PUT", None, []) => self.create_zone(call, name, private),
+            ("PUT", Some(_), []) if private => Ok(self.accept(call, Some(EXISTS))),
             ("PUT", Some(_), []) => Err(refusal(412, "PreconditionFailed", "The Zone exists already.")),
             ("DELETE", None, []) => Ok(Reply::new(204, "")),
             (_, None, []) => Err(failure(404, "ResourceNotFound", "The Resource was not found.")),
@@ -187,8 +208,19 @@ impl Azure {
         if body["location"] != "global" {
             return Err(failure(400, "LocationRequired", "The location must be 'global'."));
         }
-        let zone = self.add(name, private, body["tags"].clone());
-        Ok(if private { Reply::new(202, "{}") } else { Reply::new(201, zone.show()) })
+        let zone = self.add(name, private, body["tags"].clone()).show();
+        Ok(if private { self.accept(call, None) } else { Reply::new(201, zone) })
+    }
+
+    /// Private DNS accepts even a write that fails, and tells the outcome elsewhere.
+    fn accept(&mut self, call: &Call, fault: Option<(&str, &str)>) -> Reply {
+        let group = format!("https://{}/subscriptions/{SUBSCRIPTION}/resourceGroups/{GROUP}", call.header("host"));
+        let link = format!("{group}/providers/Microsoft.Network/privateDnsOperationStatuses/{}", self.operations.len());
+        self.operations.push(match fault {
+            Some((code, message)) => json!({"status": "Failed", "error": {"code": code, "message": message}}),
+            None => json!({"status": "Succeeded"}),
+        });
+        Reply::new(202, "{}").with("azure-asyncoperation", link)
     }
 
     fn page(&self, call: &Call, all: impl Iterator<Item = Value>) -> Reply {
@@ -230,8 +262,15 @@ impl Azure {
                 {
                     return Err(refusal(400, "BadRequest", "The virtual network link is not valid."));
                 }
-                zone.links.insert((*name).into(), link);
-                Ok(Reply::new(202, "{}"))
+                let fault = if zone.links.contains_key(*name) && call.header("if-none-match") == "*" {
+                    Some(EXISTS)
+                } else if self.networks_linked_elsewhere.iter().any(|id| link["virtualNetwork"]["id"] == **id) {
+                    Some(OVERLAPS)
+                } else {
+                    zone.links.insert((*name).into(), link);
+                    None
+                };
+                Ok(self.accept(call, fault))
             }
             ("DELETE", true, ["virtualNetworkLinks", name]) => {
                 Ok(Reply::new(if zone.links.remove(*name).is_some() { 202 } else { 204 }, ""))
