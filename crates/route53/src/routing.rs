@@ -95,13 +95,24 @@ fn number<T: FromStr + PartialOrd + std::fmt::Display>(
 }
 
 fn coordinates(text: &str) -> Result<Coordinates, String> {
-    let degrees = |text: &str, most: f64| {
-        Some(text.trim().to_owned()).filter(|text| text.parse().is_ok_and(|degrees: f64| degrees.abs() <= most))
-    };
-    match text.split_once(',').map(|(latitude, longitude)| (degrees(latitude, 90.0), degrees(longitude, 180.0))) {
+    match text.split_once(',').map(|(latitude, longitude)| (degrees(latitude, 90), degrees(longitude, 180))) {
         Some((latitude @ Some(_), longitude @ Some(_))) => Ok(Coordinates { latitude, longitude }),
-        _ => Err(format!("{NEAR_COORDINATES} is {:?}; write latitude,longitude in degrees", excerpt(text))),
+        _ => Err(format!(
+            "{NEAR_COORDINATES} is {:?}; write latitude,longitude in degrees, with at most two decimals",
+            excerpt(text)
+        )),
     }
+}
+
+/// Route 53 takes no exponent, and no more digits before the point than `most` has.
+fn degrees(text: &str, most: u8) -> Option<String> {
+    let text = text.trim();
+    let unsigned = text.strip_prefix(['+', '-']).unwrap_or(text);
+    let (whole, decimals) = unsigned.split_once('.').unwrap_or((unsigned, ""));
+    let is_plain = (1..=most.to_string().len()).contains(&whole.len())
+        && decimals.len() <= 2
+        && whole.bytes().chain(decimals.bytes()).all(|byte| byte.is_ascii_digit());
+    (is_plain && unsigned.parse::<f64>().ok()? <= most.into()).then(|| text.to_owned())
 }
 
 pub fn from_wire(set: &Set) -> Properties {

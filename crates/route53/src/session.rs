@@ -34,11 +34,7 @@ impl Session {
 
     pub async fn new(config: &Config) -> Result<Self> {
         let (source, region) = source(config).await?;
-        let (host, signing_region, domain) = match region.split('-').collect::<Vec<_>>()[..] {
-            ["cn", ..] => ("route53", "cn-northwest-1", "amazonaws.com.cn"),
-            ["us", "gov", ..] => ("route53.us-gov", "us-gov-west-1", "amazonaws.com"),
-            _ => ("route53", DEFAULT_REGION, "amazonaws.com"),
-        };
+        let (host, signing_region, domain) = partition_of(&region);
         let is_ambient = matches!(config.credentials, Credentials::Ambient { .. });
         let variable = |name: &str| std::env::var(name).ok().filter(|url| is_ambient && !url.is_empty());
         let choose = |given: &Option<String>, service: &str, default: String| {
@@ -52,6 +48,16 @@ impl Session {
             region,
             source,
         })
+    }
+}
+
+/// Route 53's host, the region that its calls are signed for, and the partition's domain.
+fn partition_of(region: &str) -> (&'static str, &'static str, &'static str) {
+    match region.split('-').collect::<Vec<_>>()[..] {
+        ["cn", ..] => ("route53", "cn-northwest-1", "amazonaws.com.cn"),
+        ["eusc", ..] => ("route53", "eusc-de-east-1", "amazonaws.eu"),
+        ["us", "gov", ..] => ("route53.us-gov", "us-gov-west-1", "amazonaws.com"),
+        _ => ("route53", DEFAULT_REGION, "amazonaws.com"),
     }
 }
 
@@ -93,4 +99,17 @@ async fn source(config: &Config) -> Result<(SharedCredentialsProvider, String)> 
         }
     };
     Ok((source.ok_or_else(|| Error::new(ErrorKind::Credentials, "no AWS credentials were found"))?, region.to_string()))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_region_chooses_its_partition() {
+        assert_eq!(partition_of("eu-west-1"), ("route53", "us-east-1", "amazonaws.com"));
+        assert_eq!(partition_of("eusc-de-east-1"), ("route53", "eusc-de-east-1", "amazonaws.eu"));
+        assert_eq!(partition_of("cn-north-1"), ("route53", "cn-northwest-1", "amazonaws.com.cn"));
+        assert_eq!(partition_of("us-gov-east-1"), ("route53.us-gov", "us-gov-west-1", "amazonaws.com"));
+    }
 }

@@ -121,7 +121,11 @@ pub fn adjust(
     if set.set_id.as_deref().is_some_and(|id| id.starts_with(steering::PREFIX)) {
         return Err(format!("set identifiers that start with {} are reserved; choose another", steering::PREFIX));
     }
-    let mut properties = routing::from_wire(&routing::to_wire(set.set_id.as_deref(), &set.properties)?);
+    let policy = routing::to_wire(set.set_id.as_deref(), &set.properties)?;
+    if policy.multi_value_answer.is_some() && (as_alias.is_some() || set.rtype == RecordType::Cname) {
+        return Err("Route 53 has no multivalue answers for an alias or a CNAME; use aws-weight".into());
+    }
+    let mut properties = routing::from_wire(&policy);
     let Some((target, types)) = as_alias else {
         if set.rtype == RecordType::Txt && set.set_id.is_none() {
             properties = Properties::default();

@@ -189,6 +189,10 @@ async fn routing_policies_read_back_across_pages_and_bad_ones_are_explained() {
         (routed(line, "a", &[("aws/weight", "256")]), "from 0 to 255"),
         (routed(line, "a", &[("aws/weight", "1"), ("aws/region", "eu-west-1")]), "one routing policy"),
         (routed(line, "a", &[("aws/geoproximity-coordinates", "91,0")]), "latitude,longitude"),
+        (routed(line, "a", &[("aws/geoproximity-coordinates", "40.7128,-74")]), "two decimals"),
+        (routed(line, "a", &[("aws/geoproximity-coordinates", "1e1,.5")]), "two decimals"),
+        (routed(&format!("a.example.com 60 CNAME {BALANCER}"), "a", &[("aws/multi-value-answer", "")]), "aws-weight"),
+        (routed("a.example.com 60 CNAME b.example.net", "a", &[("aws/multi-value-answer", "")]), "aws-weight"),
         (record(line, &[("aws/hosted-zone-id", "ZOTHER")]), "ZOTHER"),
     ] {
         let why = hand.refusal(set).await;

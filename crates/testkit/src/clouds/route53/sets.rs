@@ -276,6 +276,10 @@ impl Zone {
                 unlike.iter().all(|other| other.r#type != "CNAME" && rtype != "CNAME"),
                 "is not permitted because a conflicting RRSet with the same DNS name already exists",
             ),
+            (
+                set.multi_value_answer.is_none() || (rtype != "CNAME" && set.alias_target.is_none()),
+                "cannot be a multivalue answer",
+            ),
             (alike.len() < 100, "would be the 101st set of its name and type"),
             (
                 alike.iter().all(|other| set.weight.is_none() || other.ttl.zip(set.ttl).is_none_or(|(a, b)| a == b)),
