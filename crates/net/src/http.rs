@@ -122,7 +122,7 @@ impl Http {
         let origin = request.url().origin().ascii_serialization();
         let secrets = request.headers().iter().filter(|(name, value)| value.is_sensitive() || *name == AUTHORIZATION);
         let secrets = secrets.map(|(_, value)| value.clone()).collect();
-        let client = if is_loopback(request.url()) { &self.direct } else { &self.proxied };
+        let client = if is_out_of_a_proxys_reach(request.url()) { &self.direct } else { &self.proxied };
 
         let mut response = client.execute(request).await.map_err(root_cause)?;
         let too_large =
@@ -170,11 +170,12 @@ fn redirect_policy(options: &HttpOptions) -> redirect::Policy {
     })
 }
 
-fn is_loopback(url: &Url) -> bool {
+/// This machine, and the clouds' metadata servers, which tell callers apart by their address.
+fn is_out_of_a_proxys_reach(url: &Url) -> bool {
     match url.host() {
-        Some(Host::Ipv4(address)) => address.is_loopback(),
-        Some(Host::Ipv6(address)) => address.is_loopback(),
-        host => host == Some(Host::Domain("localhost")),
+        Some(Host::Ipv4(address)) => address.is_loopback() || address.is_link_local(),
+        Some(Host::Ipv6(address)) => address.is_loopback() || address.is_unicast_link_local(),
+        host => matches!(host, Some(Host::Domain("localhost" | "metadata.google.internal"))),
     }
 }
 
@@ -186,4 +187,16 @@ fn root_cause(error: reqwest::Error) -> String {
     let error = error.without_url();
     let causes = std::iter::successors(Some(&error as &dyn std::error::Error), |error| error.source());
     causes.last().map(ToString::to_string).unwrap_or_default()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_local_servers_bypass_a_proxy() {
+        let bypasses = |host: &str| is_out_of_a_proxys_reach(&parse_url(&format!("http://{host}/")).unwrap());
+        assert!(["localhost:81", "[::1]", "169.254.1.1", "metadata.google.internal"].into_iter().all(bypasses));
+        assert!(!["10.0.0.1", "[2001:db8::1]", "localhost.example"].into_iter().any(bypasses));
+    }
 }
