@@ -140,7 +140,7 @@ impl Client {
             let (is_past_the_end, total) = (items.is_empty(), paging.total_count);
             all.extend(items);
             if *expected.get_or_insert(total) != total
-                || is_past_the_end && total.is_some_and(|total| all.len() < total)
+                || is_past_the_end && query.is_empty() && total.is_some_and(|total| all.len() < total)
             {
                 break;
             }

@@ -49,6 +49,16 @@ async fn conforms_through_throttling_and_server_errors() {
 }
 
 #[tokio::test]
+async fn an_accounts_zones_are_listed_though_the_total_counts_others() {
+    let rig = Rig::start().await;
+    rig.cloud.api().zones_of_other_accounts = 7;
+    for number in 1..60 {
+        rig.cloud.api().add_zone(&format!("z{number}.example"));
+    }
+    assert_eq!(rig.provider().list_zones().await.unwrap().len(), 60);
+}
+
+#[tokio::test]
 async fn errors_are_classed() {
     let mut rig = Rig::start().await;
     let missing = Zone { id: "f".repeat(32), ..rig.zone.clone() };

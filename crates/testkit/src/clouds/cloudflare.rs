@@ -14,6 +14,8 @@ pub const ACCOUNT: &str = "0123456789abcdef0123456789abcdef";
 
 pub struct Cloudflare {
     pub zones: Vec<Zone>,
+    /// They count towards the total of a listing that leaves them out.
+    pub zones_of_other_accounts: usize,
     pub tunnels: Tunnels,
     /// The most items on a page, whatever is asked for.
     pub page_limit: usize,
@@ -33,7 +35,14 @@ pub struct Zone {
 
 impl Default for Cloudflare {
     fn default() -> Self {
-        Self { zones: Vec::new(), tunnels: Tunnels::default(), page_limit: 5000, paid: true, last_id: 0 }
+        Self {
+            zones: Vec::new(),
+            zones_of_other_accounts: 0,
+            tunnels: Tunnels::default(),
+            page_limit: 5000,
+            paid: true,
+            last_id: 0,
+        }
     }
 }
 
@@ -79,8 +88,9 @@ impl Api for Cloudflare {
             |item: &Value, key| call.param(key).is_none_or(|name| text(item, "name").eq_ignore_ascii_case(name));
         match (call.method.as_str(), call.path().as_slice()) {
             ("GET", ["zones"]) => {
-                let zones = self.zones.iter().map(Zone::show).filter(|zone| named(zone, "name")).collect();
-                Ok(page(call, zones, (20, self.page_limit.min(50))))
+                let zones: Vec<_> = self.zones.iter().map(Zone::show).filter(|zone| named(zone, "name")).collect();
+                let left_out = call.param("account.id").map_or(0, |_| self.zones_of_other_accounts);
+                Ok(page_out_of(zones.len() + left_out, call, &zones, (20, self.page_limit.min(50))))
             }
             ("POST", ["zones"]) => self.create_zone(&call.json()),
             ("GET", ["zones", id]) => Ok(success(self.zones[self.find(id)?].show())),
