@@ -23,8 +23,7 @@ use zonewright_provider::{
 
 use crate::batch::{Batch, Written};
 
-/// With the value `true`, Cloudflare answers with its own addresses and forwards the traffic.
-pub const PROXIED: &str = "external-dns.kubernetes.io/cloudflare-proxied";
+pub const PROXIED: &str = zonewright_core::Properties::PROXIED;
 pub const COMMENT: &str = "external-dns.kubernetes.io/cloudflare-record-comment";
 /// A comma-separated list of `name:value`.
 pub const TAGS: &str = "external-dns.kubernetes.io/cloudflare-tags";

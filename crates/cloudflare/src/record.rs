@@ -8,7 +8,8 @@ use zonewright_core::{Field, Name, Rdata, RecordSet, RecordType, Txt};
 
 use crate::settings::{AUTOMATIC_TTL, Settings};
 
-/// Marks a set whose records differ in their settings. No claim has it, so a set of ours is written again.
+/// Marks a set whose records differ in their settings, or have a tag with a comma. No claim has it, so a set of ours is
+/// written again.
 const UNEVEN: &str = "cloudflare/uneven";
 
 #[derive(Deserialize)]
@@ -84,7 +85,8 @@ pub fn into_sets(records: impl IntoIterator<Item = Record>) -> Vec<RecordSet> {
         let token = ids.values().map(|ids| ids.join("+")).collect::<Vec<_>>().join(" ");
         let (ttl, settings) = records.first().map(|first| (first.ttl, first.settings()))?;
         let mut properties = settings.properties();
-        if records.iter().any(|record| record.ttl != ttl || record.settings() != settings) {
+        let is_unlistable = settings.tags.iter().any(|tag| tag.contains(','));
+        if is_unlistable || records.iter().any(|record| record.ttl != ttl || record.settings() != settings) {
             properties = properties.with(UNEVEN, "true");
         }
         Some(RecordSet { properties, token: Some(token.into()), ..RecordSet::new(name, rtype, ttl, ids.into_keys()) })

@@ -74,6 +74,8 @@ impl Properties {
     pub const ALIAS: &str = "alias";
     /// Keeps a set to the Route 53 hosted zone of this id.
     pub const HOSTED_ZONE: &str = "aws/hosted-zone-id";
+    /// With the value `true`, Cloudflare answers with its own addresses and forwards the traffic.
+    pub const PROXIED: &str = "external-dns.kubernetes.io/cloudflare-proxied";
 
     pub fn get(&self, key: &str) -> Option<&str> {
         self.0.as_ref()?.get(key).map(String::as_str)

@@ -69,7 +69,24 @@ fn only_cloudflare_exports_have_comments_and_tags() {
     };
     assert_eq!(settings(" just a remark"), [""; 0]);
     assert_eq!(settings(" says cf_tags= twice cf_tags="), ["says cf_tags= twice"]);
-    assert_eq!(settings(r#" cf_tags=bare,cf-flatten-cname,quoted:"a,\"b\"""#), [r#"bare,quoted:a,"b""#]);
+    assert_eq!(settings(r#" cf_tags=bare,cf-flatten-cname,quoted:"a \"b\"""#), [r#"bare,quoted:a "b""#]);
+}
+
+#[test]
+fn a_set_whose_settings_cannot_be_kept_is_left_out_whole() {
+    for (one, other, words) in [
+        ("A 192.0.2.1 ; cf_tags=cf-proxied:false", "A 192.0.2.2 ; cf_tags=cf-proxied:true", "settings differ"),
+        ("TXT x", "TXT y ; for mail cf_tags=", "settings differ"),
+        ("TXT x ; cf_tags=", "TXT y ; cf_tags=list:\"a,b\"", "holds a comma"),
+        ("AWS ALIAS A b $self false", "AWS ALIAS AAAA b $self true", "settings differ"),
+        ("AWS ALIAS A b Z1 true", "AWS ALIAS AAAA b Z2 true", "settings differ"),
+    ] {
+        let zone = read(format!("$ORIGIN example.com.\na 1 {one}\na 1 {other}\nb 1 A 192.0.2.9").as_bytes(), None);
+        let found: Vec<_> =
+            zone.problems.iter().map(|problem| (problem.line, problem.kind, problem.message.contains(words))).collect();
+        assert_eq!(found, [2, 3].map(|line| (line, ProblemKind::Unsupported, true)), "{other}");
+        assert_eq!(zone.sets.iter().map(|set| set.name.as_str()).collect::<Vec<_>>(), ["b.example.com"]);
+    }
 }
 
 #[test]

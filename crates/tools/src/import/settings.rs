@@ -5,7 +5,6 @@ use std::collections::BTreeMap;
 use zonewright_core::{Name, Properties, RecordSet, RecordType};
 
 const ANNOTATION_PREFIX: &str = "external-dns.kubernetes.io/";
-const PROXIED: &str = "external-dns.kubernetes.io/cloudflare-proxied";
 /// Route 53 makes an alias of a CNAME into these, unless it is told not to.
 const AWS_DOMAINS: [&str; 4] = ["amazonaws.com", "amazonaws.com.cn", "awsglobalaccelerator.com", "cloudfront.net"];
 
@@ -22,8 +21,8 @@ pub fn annotations(properties: &Properties) -> Annotations {
 
 /// Cloudflare shows only that a record is proxied, and a DNSProvider may proxy all that do not say otherwise.
 pub fn mark_unproxied(set: &mut RecordSet) {
-    if (set.rtype.is_address() || set.rtype == RecordType::Cname) && set.properties.get(PROXIED).is_none() {
-        set.properties = set.properties.with(PROXIED, "false");
+    if (set.rtype.is_address() || set.rtype == RecordType::Cname) && set.properties.get(Properties::PROXIED).is_none() {
+        set.properties = set.properties.with(Properties::PROXIED, "false");
     }
 }
 

@@ -11,6 +11,7 @@ use std::fmt;
 use zonewright_core::{Name, Properties, Rdata, RecordSet, RecordType, excerpt};
 
 use self::entry::{Entries, Entry};
+use self::settings::Settings;
 
 pub const MAX_FILE_BYTES: usize = 64 << 20;
 /// Those that are left out count too.
@@ -114,7 +115,7 @@ struct Gathered {
     ttl: u32,
     /// Each with its line.
     values: Vec<(usize, Rdata)>,
-    properties: Properties,
+    settings: Settings,
 }
 
 impl Reader {
@@ -205,7 +206,7 @@ impl Reader {
         let ttl =
             ttl.or(self.default_ttl).or(self.last_ttl).ok_or("the TTL is missing; give one, or a $TTL line above")?;
         let set = self.sets.entry((name, rtype));
-        let set = set.or_insert_with(|| Gathered { ttl, values: Vec::new(), properties: Properties::default() });
+        let set = set.or_insert_with(|| Gathered { ttl, values: Vec::new(), settings: Ok(Properties::default()) });
         if let Some((line, first)) = set.values.first().filter(|(_, first)| rtype.is_singular() && *first != value) {
             return Err(format!(
                 "a name can have only one {rtype}, and line {line} gives it {}",
@@ -213,10 +214,13 @@ impl Reader {
             )
             .into());
         }
-        if rtype == RecordType::Alias {
-            set.properties = settings::of_route53_alias(words, &set.properties);
-        } else if self.is_cloudflares && set.properties == Properties::default() {
-            set.properties = settings::of_cloudflare(entry.comment);
+        if let Ok(properties) = &set.settings {
+            let earlier = (!set.values.is_empty()).then_some(properties);
+            if rtype == RecordType::Alias {
+                set.settings = settings::of_route53_alias(words, earlier);
+            } else if self.is_cloudflares {
+                set.settings = settings::of_cloudflare(entry.comment, earlier);
+            }
         }
         set.values.push((entry.line, value));
         Ok(())
@@ -230,17 +234,24 @@ impl Reader {
     fn finish(mut self) -> ZoneFile {
         let apex = self.apex.take().or(self.first_origin.take());
         let mut sets = Vec::with_capacity(self.sets.len());
-        for ((name, rtype), Gathered { ttl, values, properties }) in std::mem::take(&mut self.sets) {
+        for ((name, rtype), Gathered { ttl, values, settings }) in std::mem::take(&mut self.sets) {
             let is_misplaced = |apex: &&Name| !name.is_within(apex) || (rtype == RecordType::Soa && name != **apex);
             if let Some(apex) = apex.as_ref().filter(is_misplaced) {
                 let message = format!("{name} {rtype} does not belong to the zone {apex}");
                 let room = MAX_PROBLEMS.saturating_sub(self.invalid_lines);
                 values.iter().take(room).for_each(|(line, _)| self.report(*line, message.as_str().into()));
-            } else {
-                sets.push(RecordSet {
+                continue;
+            }
+            match settings {
+                Ok(properties) => sets.push(RecordSet {
                     properties,
                     ..RecordSet::new(name, rtype, ttl, values.into_iter().map(|(_, value)| value))
-                });
+                }),
+                // Adopting a part of a set would delete the rest.
+                Err(what) => values.iter().for_each(|(line, _)| {
+                    let message = format!("{name} {rtype} has {what}, which a DNSRecord cannot ask for");
+                    self.report(*line, Fault(ProblemKind::Unsupported, message));
+                }),
             }
         }
         if sets.is_empty() && self.problems.is_empty() {

@@ -6,14 +6,23 @@ const CLOUDFLARE: &str = "external-dns.kubernetes.io/cloudflare-";
 /// Ends the comment, and starts the tags.
 pub const CLOUDFLARE_TAGS: &str = "cf_tags=";
 
-/// From the text after a record's `;`.
-pub fn of_cloudflare(remark: &str) -> Properties {
+const DIFFERING: &str = "records whose settings differ";
+
+/// A set's properties, or what it has that properties cannot say.
+pub type Settings = Result<Properties, &'static str>;
+
+/// From the text after a record's `;`, and what the set's earlier lines gave it.
+pub fn of_cloudflare(remark: &str, earlier: Option<&Properties>) -> Settings {
     let (comment, tags) = remark.rsplit_once(CLOUDFLARE_TAGS).unwrap_or((remark, ""));
     let (reserved, tags): (Vec<_>, Vec<_>) = split_tags(tags).into_iter().partition(|tag| tag.starts_with("cf-"));
+    if tags.iter().any(|tag| tag.contains(',')) {
+        return Err("a tag that holds a comma");
+    }
     let proxied = reserved.iter().find_map(|tag| tag.strip_prefix("cf-proxied:")).unwrap_or_default();
     let all = [("proxied", proxied), ("record-comment", comment.trim()), ("tags", &tags.join(","))];
     let given = all.into_iter().filter(|(_, value)| !value.is_empty());
-    given.map(|(key, value)| (format!("{CLOUDFLARE}{key}"), value)).collect()
+    let properties = given.map(|(key, value)| (format!("{CLOUDFLARE}{key}"), value)).collect();
+    if earlier.is_some_and(|earlier| *earlier != properties) { Err(DIFFERING) } else { Ok(properties) }
 }
 
 /// A value that holds a comma or a quote is quoted.
@@ -31,10 +40,14 @@ fn split_tags(text: &str) -> Vec<String> {
 }
 
 /// From the words after `AWS ALIAS`, and what an earlier line gave the same name.
-pub fn of_route53_alias(words: &[&str], earlier: &Properties) -> Properties {
-    let [rtype, _, target_zone, evaluates] = *words else { return earlier.clone() };
-    let rtype = rtype.to_ascii_uppercase();
-    let types = if earlier.get(Properties::ALIAS).is_none_or(|other| other == rtype) { &rtype } else { "true" };
+pub fn of_route53_alias(words: &[&str], earlier: Option<&Properties>) -> Settings {
+    let [rtype, _, target_zone, evaluates] = *words else { return Ok(earlier.cloned().unwrap_or_default()) };
     let target_zone = Some(("aws/target-hosted-zone", target_zone)).filter(|_| target_zone != "$self");
-    [(Properties::ALIAS, types), ("aws/evaluate-target-health", evaluates)].into_iter().chain(target_zone).collect()
+    let properties: Properties = [("aws/evaluate-target-health", evaluates)].into_iter().chain(target_zone).collect();
+    if earlier.is_some_and(|earlier| earlier.without(Properties::ALIAS) != properties) {
+        return Err(DIFFERING);
+    }
+    let rtype = rtype.to_ascii_uppercase();
+    let is_one_type = earlier.and_then(|earlier| earlier.get(Properties::ALIAS)).is_none_or(|other| other == rtype);
+    Ok(properties.with(Properties::ALIAS, if is_one_type { &rtype } else { "true" }))
 }

@@ -36,6 +36,10 @@ async fn on_cloudflare(kube: &Kube) {
         json!({"name": "shop.cfold.test", "type": "A", "content": "192.0.2.2", "ttl": 1, "proxied": true,
                "comment": "our shop", "tags": ["team:web", "cost:7"]}),
         json!({"name": "note.cfold.test", "type": "TXT", "content": "\"hello\"", "ttl": 300, "comment": "keep"}),
+        // These two sets are left out.
+        json!({"name": "list.cfold.test", "type": "A", "content": "192.0.2.3", "ttl": 300, "tags": ["teams:web,db"]}),
+        json!({"name": "odd.cfold.test", "type": "A", "content": "192.0.2.4", "ttl": 300}),
+        json!({"name": "odd.cfold.test", "type": "A", "content": "192.0.2.5", "ttl": 300, "comment": "spare"}),
     ] {
         cloud.api().add_record(&zone, record);
     }
@@ -69,6 +73,9 @@ async fn on_route53(kube: &Kube) {
         alias("awsold.test 300 A -", "false"),
         alias("both.awsold.test 300 A -", "true"),
         alias("both.awsold.test 300 AAAA -", "true"),
+        // These two are left out.
+        alias("odd.awsold.test 300 A -", "true"),
+        alias("odd.awsold.test 300 AAAA -", "false"),
     ];
     let zone = provider.list_zones().await.unwrap().remove(0);
     Hand::new(&provider, &zone).apply(sets.map(Change::Create)).await.unwrap();

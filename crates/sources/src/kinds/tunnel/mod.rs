@@ -12,7 +12,7 @@ pub(crate) use choice::{Choice, FOREIGN_KEYS, HOSTNAME, OWN_KEYS};
 pub use origin::Origin;
 pub(crate) use origin::{Front, Port, service_origin};
 pub(crate) use paths::paths;
-use zonewright_core::{Hold, Kind, Name, Rdata};
+use zonewright_core::{Hold, Kind, Name, Properties, Rdata};
 
 use super::Feed;
 use crate::annotations::{Annotations, Settings};
@@ -23,7 +23,6 @@ use crate::subject::Object;
 use crate::targets::Targets;
 use crate::{Config, Source};
 
-const PROXIED: &str = "external-dns.kubernetes.io/cloudflare-proxied";
 const READERS: &[Source] = &[Source::Service, Source::Gateway, Source::HttpRoute, Source::TlsRoute];
 
 /// Names a CloudflareTunnel.
@@ -91,7 +90,7 @@ impl Choice {
         let target = self.target(view);
         let settings = annotations.settings(view.config).and_then(|settings| {
             draft.adopt |= choice::switch(annotations, choice::ADOPT)?;
-            Ok(Settings { properties: settings.properties.with(PROXIED, "true"), ..settings })
+            Ok(Settings { properties: settings.properties.with(Properties::PROXIED, "true"), ..settings })
         });
         let target = Targets(way.as_ref().map_err(Clone::clone).and(target).map(Into::into));
         draft.point(std::slice::from_ref(hostname), &target, &settings);
