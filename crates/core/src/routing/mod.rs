@@ -102,7 +102,7 @@ impl SteeringSupport {
             ),
             (
                 places && any(|branch| branch.geo.is_none()) && !self.countries,
-                "a default place; give every share a geo",
+                "a default place for shares without a geo",
             ),
             (weighs && places && !self.weights_within_places, "weights together with geography"),
             (any(|branch| branch.watch.is_some()) && !self.checks, "health checks of its own"),

@@ -229,9 +229,8 @@ async fn configure(
     }
     settings.dnssec.take_if(|_| wait.is_some());
     let configured = if may_write(context, zone, pass, connection) {
-        let may_be_unfinished = zone.spec.create && entry.details.as_ref().is_none_or(|seen| seen.creator.is_none());
         let write = async {
-            if may_be_unfinished {
+            if zone.spec.create {
                 connection.call(connection.provider().finish_zone(&located.zone, &settings, &wanted.creator)).await?;
             }
             connection.call(connection.provider().configure_zone(&located.zone, &settings)).await

@@ -65,6 +65,7 @@ async fn a_half_made_zone_goes_with_its_object(rig: &Rig) {
         .await;
     let is_there = || async { rig.pdns.zones().await.contains(&"half.example.".to_owned()) };
     eventually_eq("the zone is made", is_there, true).await;
+    proxy.inject(|call| (call.method == "DELETE").then_some(Fault::DropReply));
     site.delete("DNSZone", "main").await;
     site.gone("DNSZone", "main").await;
     assert!(!is_there().await);

@@ -174,6 +174,18 @@ fn weights_and_places_become_branches_or_are_unsupported() {
 }
 
 #[test]
+fn regions_alone_have_no_default_place() {
+    let in_region = Routing { geo: Some(Geo::Region("us-east1".into())), ..Routing::default() };
+    let mut clusters = Clusters::new(vec![routed("A 192.0.2.1", 60, in_region), Vec::new()]);
+    for (bench, _) in &mut clusters.sides {
+        bench.capabilities.steering = SteeringSupport { regions: true, ..Default::default() };
+    }
+    clusters.settle(false);
+    clusters.sides[1].1 = routed("A 192.0.2.2", 60, shared());
+    assert_eq!((clusters.settle(false), clusters.reason(1)), ("60 192.0.2.1".into(), Unsupported));
+}
+
+#[test]
 fn in_process_a_name_has_a_mark_only_while_it_is_shared() {
     let mut zone = Bench::new(native("dns/z", "z.test"), &[]);
     zone.capabilities.in_process = true;
