@@ -3,6 +3,7 @@
 mod hot_code;
 mod lab;
 mod measure;
+mod replicas;
 mod scale;
 mod server;
 mod soak;
@@ -31,6 +32,8 @@ enum Benchmark {
     Sync(sync::Options),
     /// The same with ten times the names, in one zone and in many
     Scale(scale::Options),
+    /// Changes a second with one replica, and with more
+    Replicas(replicas::Options),
     /// The operator's memory among many Pods and Secrets
     Unrelated(unrelated::Options),
     /// The built-in name server under dnsperf, beside CoreDNS
@@ -49,6 +52,7 @@ async fn main() -> anyhow::Result<()> {
     match benchmark {
         Benchmark::Sync(options) => sync::run(&zonewright, &options).await,
         Benchmark::Scale(options) => scale::run(&zonewright, &options).await,
+        Benchmark::Replicas(options) => replicas::run(&zonewright, &options).await,
         Benchmark::Unrelated(options) => unrelated::run(&zonewright, &options).await,
         Benchmark::Server(options) => server::run(&zonewright, &options).await,
         Benchmark::HotCode(options) => hot_code::run(&zonewright, &options).await,

@@ -14,7 +14,7 @@ pub const MEDIAN: &str = "Change to answer, median, ms";
 const BURST: usize = 1000;
 const AT_REST: Duration = Duration::from_secs(20);
 const SETTLE: Duration = Duration::from_secs(2);
-const POLL: Duration = Duration::from_millis(20);
+pub const POLL: Duration = Duration::from_millis(20);
 const SAMPLED_NAMES: usize = 251;
 
 /// Starts the program on empty zones, and returns once they are filled.
