@@ -2,8 +2,8 @@
 
 use std::collections::BTreeSet;
 
-use super::Case;
 use super::resolve::{Entry, Winner};
+use super::{Case, sharing};
 use crate::ownership::{Form, Proof, Title};
 use crate::{Outcome, Policy, Rdata, Reason, RecordSet, RecordType, SetKey, ZoneView};
 
@@ -32,7 +32,9 @@ pub(super) fn clear(
             is_authored: asks(|entry| entry.request.authored),
         };
         let obstacle = way.delegation(keeps_delegation).or_else(|| keys.iter().find_map(|other| way.blocked_by(other)));
-        match obstacle.or_else(|| way.ownership_record_in_the_way()) {
+        // A newcomer that cannot join must not be marked: a mark without a share claims the whole set.
+        let misfit = || if way.has_a_part() { None } else { sharing::misfit(zone, case, winner, entries) };
+        match obstacle.or_else(|| way.ownership_record_in_the_way()).or_else(misfit) {
             Some(outcome) => {
                 winner.lose(entries, &outcome);
                 false
@@ -61,6 +63,10 @@ struct Way<'a> {
 impl Way<'_> {
     fn is_established(&self) -> bool {
         self.case.tenure.record(&self.key).is_some() && self.case.tenure.title(&self.key) == Title::Ours
+    }
+
+    fn has_a_part(&self) -> bool {
+        self.is_established() || self.case.tenure.our_shares().any(|share| share.rtype == self.key.rtype)
     }
 
     fn delegation(&self, keeps_delegation: bool) -> Option<Outcome> {

@@ -19,23 +19,11 @@ pub(super) fn publish(
     draft: &mut Draft<'_>,
 ) -> Vec<Share> {
     let rtype = winner.set.rtype;
-    let mut contributors = winner.entries.clone();
-    contributors.dedup();
-    let mut shares = Vec::new();
-    for entry in contributors.into_iter().map(|at| &entries[at]) {
-        let sets = entry.sets.iter().filter(|set| set.rtype == rtype && set.is_shared() == winner.set.is_shared());
-        shares.extend(sets.map(|set| share_of(zone, case, entry, set)));
-    }
-    shares.sort();
-    shares.dedup();
-
-    let peers = case.tenure.peer_shares(rtype);
-    let branches = shares.iter().chain(peers.iter().map(|(_, share)| *share)).map(|share| &share.branch);
-    if let Some(what) = zone.capabilities.steering.lacks(branches) {
-        let message = format!("together with the other shares this needs {what}, which the zone's provider lacks");
-        winner.lose(entries, &Outcome::new(Reason::Unsupported, message));
+    if let Some(outcome) = misfit(zone, case, winner, entries) {
+        winner.lose(entries, &outcome);
         return case.tenure.our_shares().filter(|share| share.rtype == rtype).cloned().collect();
     }
+    let (shares, peers) = (shares_of(zone, case, winner, entries), case.tenure.peer_shares(rtype));
     let is_rival = |other: &Share| {
         let mut equals = shares
             .iter()
@@ -52,6 +40,27 @@ pub(super) fn publish(
         winner.lose(entries, &Outcome::new(Reason::Conflict, message));
     }
     write(zone, case, rtype, &shares, Some(&winner.set), draft);
+    shares
+}
+
+/// Why the provider cannot steer between the winner's shares and those of the other owners.
+pub(super) fn misfit(zone: ZoneView<'_>, case: &Case<'_>, winner: &Winner, entries: &[Entry<'_>]) -> Option<Outcome> {
+    winner.set.routing.as_ref()?;
+    let (shares, peers) = (shares_of(zone, case, winner, entries), case.tenure.peer_shares(winner.set.rtype));
+    let branches = shares.iter().chain(peers.iter().map(|(_, share)| *share)).map(|share| &share.branch);
+    let what = zone.capabilities.steering.lacks(branches)?;
+    let message = format!("together with the other shares this needs {what}, which the zone's provider lacks");
+    Some(Outcome::new(Reason::Unsupported, message))
+}
+
+fn shares_of(zone: ZoneView<'_>, case: &Case<'_>, winner: &Winner, entries: &[Entry<'_>]) -> Vec<Share> {
+    let is_part = |set: &&WantedSet| set.rtype == winner.set.rtype && set.is_shared() == winner.set.is_shared();
+    let mut shares = Vec::new();
+    for entry in winner.entries.iter().map(|at| &entries[*at]) {
+        shares.extend(entry.sets.iter().filter(is_part).map(|set| share_of(zone, case, entry, set)));
+    }
+    shares.sort();
+    shares.dedup();
     shares
 }
 

@@ -68,12 +68,17 @@ impl Clusters {
         reasons(bench.sync(WEB, requests))[0]
     }
 
+    fn is_programmed(&mut self, side: usize) -> bool {
+        !self.sides[side].1.is_empty() && self.reason(side) == Programmed
+    }
+
     fn set_health(&mut self, side: usize, address: &str, is_healthy: bool) {
         self.sides[side].0.health.insert(Rdata::parse(RecordType::A, address).unwrap(), is_healthy);
     }
 
     fn branches(&self) -> Vec<String> {
-        Steering::of(&self.zone.at(WEB)[0]).iter().flat_map(Steering::branches).map(ToString::to_string).collect()
+        let steering = self.zone.at(WEB).first().and_then(Steering::of);
+        steering.iter().flat_map(Steering::branches).map(ToString::to_string).collect()
     }
 }
 
@@ -180,9 +185,36 @@ fn regions_alone_have_no_default_place() {
     for (bench, _) in &mut clusters.sides {
         bench.capabilities.steering = SteeringSupport { regions: true, ..Default::default() };
     }
-    clusters.settle(false);
+    assert_eq!(clusters.settle(false), "60 192.0.2.1");
     clusters.sides[1].1 = routed("A 192.0.2.2", 60, shared());
     assert_eq!((clusters.settle(false), clusters.reason(1)), ("60 192.0.2.1".into(), Unsupported));
+}
+
+#[test]
+fn whatever_owners_ask_for_they_settle_and_tell_the_truth() {
+    for seed in 0..500 {
+        let mut random = fastrand::Rng::with_seed(seed);
+        let mut clusters = Clusters::new(vec![Vec::new(); 3]);
+        for _ in 0..12 {
+            let (side, at_once) = (random.usize(..3), random.bool());
+            let routing = Routing {
+                weight: random.choice([None, None, Some(1), Some(9)]).unwrap(),
+                geo: random.choice([None, None, Some(Geo::Continent("EU")), Some(Geo::Country("US"))]).unwrap(),
+                ..shared()
+            };
+            let address = format!("192.0.2.{side}");
+            let others: Vec<_> = (0..3).filter(|other| *other != side && clusters.is_programmed(*other)).collect();
+            let leaves = random.u8(..4) == 0;
+            clusters.sides[side].1 = if leaves { Vec::new() } else { routed(&format!("A {address}"), 60, routing) };
+            let served = clusters.settle(at_once) + &clusters.branches().concat();
+            assert!(others.iter().all(|other| served.contains(&format!("192.0.2.{other}"))), "seed {seed}: {served}");
+            assert!(!clusters.is_programmed(side) || served.contains(&address), "seed {seed}: {served}");
+            assert!(!leaves || !served.contains(&address), "seed {seed}: {served}");
+        }
+        clusters.sides.iter_mut().for_each(|(_, requests)| requests.clear());
+        clusters.settle(random.bool());
+        assert_eq!(clusters.zone, Mirror::default(), "seed {seed}");
+    }
 }
 
 #[test]
