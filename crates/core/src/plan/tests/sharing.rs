@@ -190,26 +190,47 @@ fn regions_alone_have_no_default_place() {
     assert_eq!((clusters.settle(false), clusters.reason(1)), ("60 192.0.2.1".into(), Unsupported));
 }
 
+/// Nothing, or a set that is plain or shared, whose one value ends in the side's number.
+fn any_wish(random: &mut fastrand::Rng, side: usize) -> Vec<Request> {
+    let mut routing = Routing {
+        weight: [None, None, Some(1), Some(9)][random.usize(..4)],
+        geo: [None, None, Some(Geo::Continent("EU")), Some(Geo::Country("US"))][random.usize(..4)].clone(),
+        ..shared()
+    };
+    let text = match random.u8(..10) {
+        0 | 1 => return Vec::new(),
+        2 => return vec![asks("a/web", WEB, &format!("A 192.0.2.7{side}"))],
+        3 => format!("AAAA 2001:db8::7{side}"),
+        4 | 5 => {
+            // Without weights, one CNAME serves in place of the others.
+            routing.weight = Some(1);
+            format!("CNAME lb.example.n7{side}")
+        }
+        _ => format!("A 192.0.2.7{side}"),
+    };
+    routed(&text, 60, routing)
+}
+
 #[test]
 fn whatever_owners_ask_for_they_settle_and_tell_the_truth() {
-    for seed in 0..500 {
+    for seed in 0..60 {
         let mut random = fastrand::Rng::with_seed(seed);
         let mut clusters = Clusters::new(vec![Vec::new(); 3]);
-        for _ in 0..12 {
-            let (side, at_once) = (random.usize(..3), random.bool());
-            let routing = Routing {
-                weight: random.choice([None, None, Some(1), Some(9)]).unwrap(),
-                geo: random.choice([None, None, Some(Geo::Continent("EU")), Some(Geo::Country("US"))]).unwrap(),
-                ..shared()
-            };
-            let address = format!("192.0.2.{side}");
-            let others: Vec<_> = (0..3).filter(|other| *other != side && clusters.is_programmed(*other)).collect();
-            let leaves = random.u8(..4) == 0;
-            clusters.sides[side].1 = if leaves { Vec::new() } else { routed(&format!("A {address}"), 60, routing) };
-            let served = clusters.settle(at_once) + &clusters.branches().concat();
-            assert!(others.iter().all(|other| served.contains(&format!("192.0.2.{other}"))), "seed {seed}: {served}");
-            assert!(!clusters.is_programmed(side) || served.contains(&address), "seed {seed}: {served}");
-            assert!(!leaves || !served.contains(&address), "seed {seed}: {served}");
+        for step in 0..12 {
+            let changing = [random.usize(..3), random.usize(..3)];
+            let bystanders = (0..3).filter(|side| !changing.contains(side) && clusters.is_programmed(*side));
+            let bystanders: Vec<_> = bystanders.collect();
+            for side in changing {
+                clusters.sides[side].1 = any_wish(&mut random, side);
+            }
+            clusters.settle(random.bool());
+            let stored = format!("{:?}", clusters.zone.at(WEB));
+            for side in 0..3 {
+                let is_served = stored.contains(&format!("7{side}"));
+                let must_be = bystanders.contains(&side) || clusters.is_programmed(side);
+                let may_be = !clusters.sides[side].1.is_empty();
+                assert!(if is_served { may_be } else { !must_be }, "seed {seed}, step {step}, side {side}: {stored}");
+            }
         }
         clusters.sides.iter_mut().for_each(|(_, requests)| requests.clear());
         clusters.settle(random.bool());
