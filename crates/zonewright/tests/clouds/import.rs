@@ -14,14 +14,15 @@ pub async fn changes_nothing(kube: &Kube) {
     tokio::join!(Box::pin(on_cloudflare(kube)), Box::pin(on_route53(kube)));
 }
 
-async fn assert_plans_nothing(kube: &Kube, name: &str, loopback: &str, export: &str) {
+async fn assert_plans_nothing(kube: &Kube, name: &str, loopback: &str, export: &str, left_out: &[&str]) {
     let tool = |line: &str| {
         let program = zonewright(loopback).args(line.split(' ')).args(["-n", name]);
         program.path_flag("--kubeconfig", kube.kubeconfig())
     };
-    let live = tool(&format!("import --domain {name}.test --provider {name}"));
-    for import in [live, tool(&format!("import - --provider {name}")).stdin(export)] {
-        let manifests = import.run().await.success();
+    let live = tool(&format!("import --domain {name}.test --provider {name}")).run().await;
+    let named = live.stderr.lines().filter_map(|line| Some(line.strip_prefix("Left out: ")?.split_once(':')?.0));
+    assert_eq!((live.code, named.collect::<Vec<_>>()), (Some(2), left_out.to_vec()), "{}", live.stderr);
+    for manifests in [live.stdout, tool(&format!("import - --provider {name}")).stdin(export).run().await.success()] {
         let plan = tool("plan -f -").stdin(&*manifests).run().await.success();
         assert!(plan.contains("ownership alone changes for 3 names"), "{manifests}{plan}");
     }
@@ -36,7 +37,6 @@ async fn on_cloudflare(kube: &Kube) {
         json!({"name": "shop.cfold.test", "type": "A", "content": "192.0.2.2", "ttl": 1, "proxied": true,
                "comment": "our shop", "tags": ["team:web", "cost:7"]}),
         json!({"name": "note.cfold.test", "type": "TXT", "content": "\"hello\"", "ttl": 300, "comment": "keep"}),
-        // These two sets are left out.
         json!({"name": "list.cfold.test", "type": "A", "content": "192.0.2.3", "ttl": 300, "tags": ["teams:web,db"]}),
         json!({"name": "odd.cfold.test", "type": "A", "content": "192.0.2.4", "ttl": 300}),
         json!({"name": "odd.cfold.test", "type": "A", "content": "192.0.2.5", "ttl": 300, "comment": "spare"}),
@@ -50,7 +50,7 @@ async fn on_cloudflare(kube: &Kube) {
         note 300 IN TXT \"hello\" ; keep\n\
         ssh 300 IN A 192.0.2.1 ; cf_tags=cf-proxied:false\n\
         shop 1 IN A 192.0.2.2 ; our shop cf_tags=team:web,cost:7,cf-proxied:true\n";
-    assert_plans_nothing(kube, "cfold", cloud.url(), export).await;
+    assert_plans_nothing(kube, "cfold", cloud.url(), export, &["list.cfold.test A", "odd.cfold.test A"]).await;
 }
 
 async fn on_route53(kube: &Kube) {
@@ -73,7 +73,6 @@ async fn on_route53(kube: &Kube) {
         alias("awsold.test 300 A -", "false"),
         alias("both.awsold.test 300 A -", "true"),
         alias("both.awsold.test 300 AAAA -", "true"),
-        // These two are left out.
         alias("odd.awsold.test 300 A -", "true"),
         alias("odd.awsold.test 300 AAAA -", "false"),
     ];
@@ -90,5 +89,5 @@ async fn on_route53(kube: &Kube) {
          both 86400 AWS ALIAS A {BALANCER}. Z32O12XQLNTSW2 true\n\
          both 86400 AWS ALIAS AAAA {BALANCER}. Z32O12XQLNTSW2 true\n"
     );
-    assert_plans_nothing(kube, "awsold", cloud.url(), &export).await;
+    assert_plans_nothing(kube, "awsold", cloud.url(), &export, &["odd.awsold.test A", "odd.awsold.test AAAA"]).await;
 }
