@@ -18,7 +18,7 @@ pub struct Options {
     #[arg(long, default_value_t = 3, value_parser = clap::value_parser!(u32).range(1..))]
     replicas: u32,
     /// How many zones, each with one Ingress
-    #[arg(long, default_value_t = 200, value_parser = clap::value_parser!(u32).range(1..))]
+    #[arg(long, default_value_t = 30, value_parser = clap::value_parser!(u32).range(1..))]
     zones: u32,
     /// How long each call takes to reach PowerDNS
     #[arg(long, default_value_t = 200)]
