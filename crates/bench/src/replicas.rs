@@ -4,7 +4,7 @@ use std::path::Path;
 use std::time::{Duration, Instant};
 
 use futures::future::join_all;
-use zonewright_testkit::{Fault, Process, until};
+use zonewright_testkit::{Fault, Process, Program, until};
 
 use crate::lab::{Lab, each, some_address};
 use crate::table::Figure;
@@ -28,12 +28,13 @@ pub struct Options {
 pub async fn run(zonewright: &Path, options: &Options) -> anyhow::Result<()> {
     let lab = Lab::start(options.zones as usize, options.zones as usize).await?;
     lab.empty_zones(false).await?;
-    let program = lab.install(zonewright).await;
+    lab.install(zonewright).await;
     lab.meter.fail_all(Fault::Delay(Duration::from_millis(options.delay_ms)));
     let (mut replicas, mut columns) = (Vec::new(), Vec::new());
     for count in 1..=options.replicas {
         eprintln!("measuring replicas: {count}");
-        replicas.push(program.start());
+        // A program is made for each, since it has its own HTTP port.
+        replicas.push(lab.as_operator(Program::new(zonewright).arg("run")).start());
         let most_zones = await_shares(&lab, &replicas).await;
         // Not timed: a zone that has moved is first read whole.
         change_every_zone(&lab).await?;
