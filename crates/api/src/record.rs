@@ -38,9 +38,12 @@ pub struct DNSRecordSpec {
     /// The only zone to publish in. Default: the closest zone that serves this namespace.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub zone_ref: Option<ZoneRef>,
-    /// Take over existing records that nobody owns. They are then deleted with this object.
+    /// Take over existing records that nobody owns. Deleting them later counts towards the deletion brake.
     #[serde(default, skip_serializing_if = "is_default")]
     pub adopt: bool,
+    /// What deleting this DNSRecord does. `DeleteRecords`, the default, removes its records. `Retain` leaves them.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub deletion_policy: RecordDeletionPolicy,
     /// One entry for each name and type, or several that differ in `routing`.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = zonewright_core::MAX_NAMES_PER_OBJECT))]
@@ -49,6 +52,13 @@ pub struct DNSRecordSpec {
     /// reports; editing or deleting it changes no DNS.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub source: Option<SourceRef>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]
+pub enum RecordDeletionPolicy {
+    #[default]
+    DeleteRecords,
+    Retain,
 }
 
 /// All records of one name and type.

@@ -53,6 +53,7 @@ pub fn native(id: &str, apex: &str) -> ZoneConfig {
         rules: Rules::Native(NativeRules::default()),
         default_ttl: None,
         retiring: false,
+        retaining: false,
     }
 }
 

@@ -112,6 +112,8 @@ pub struct Request {
     pub zones: Option<Box<ZoneChoice>>,
     /// Take over records that nobody owns.
     pub adopt: bool,
+    /// Its records stay when it is deleted.
+    pub retain: bool,
     /// The object is a record resource, so a name outside every zone is a fault and not merely somebody else's job.
     pub authored: bool,
     /// The namespace has proved that it owns the names, and we chose their targets.
@@ -134,6 +136,7 @@ impl Request {
             unlisted: None,
             zones: None,
             adopt: false,
+            retain: false,
             authored: false,
             vetted: false,
             leaving: false,

@@ -41,6 +41,8 @@ pub struct ZoneConfig {
     pub default_ttl: Option<u32>,
     /// The zone is being deleted: it takes no names, and gives up those that it has.
     pub retiring: bool,
+    /// The DNSZone is being deleted with `Retain`, so no inferred delete goes ahead.
+    pub retaining: bool,
 }
 
 /// Whose names a zone takes.

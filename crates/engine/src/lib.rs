@@ -10,8 +10,10 @@
 //! carries out the job that it is handed. A name reads `Programmed` only when planning it finds nothing to do.
 
 mod backoff;
+pub mod gate;
 mod job;
 mod metrics;
+pub mod peers;
 mod report;
 mod setup;
 mod state;
@@ -23,10 +25,11 @@ mod zone;
 use std::sync::Arc;
 use std::time::Duration;
 
+pub use gate::Account;
 pub use metrics::Totals;
 use parking_lot::Mutex;
 pub use report::{Activity, Braked, NameReport, Report, ZoneReport};
-pub use setup::{Account, Backend, Duty, Leadership, Settings, Verify, ZoneSetup};
+pub use setup::{Backend, Duty, Leadership, Settings, Verify, ZoneSetup};
 use state::State;
 pub use subscription::{Changed, Subscription};
 use tokio::sync::{Notify, broadcast, watch};

@@ -106,6 +106,8 @@ impl DNSZone {
             rules: Rules::Native(rules),
             default_ttl: self.spec.default_ttl,
             retiring: self.metadata.deletion_timestamp.is_some() && self.spec.deletion_policy != DeletionPolicy::Retain,
+            retaining: self.metadata.deletion_timestamp.is_some()
+                && self.spec.deletion_policy == DeletionPolicy::Retain,
         })
     }
 

@@ -58,6 +58,7 @@ pub fn native(apex: &str) -> ZoneConfig {
         rules: Rules::Native(NativeRules::default()),
         default_ttl: None,
         retiring: false,
+        retaining: false,
     }
 }
 

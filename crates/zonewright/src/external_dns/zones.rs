@@ -126,6 +126,7 @@ impl Zones {
             rules: Rules::ExternalDns(rules.clone()),
             default_ttl: None,
             retiring: false,
+            retaining: false,
         };
         let backend = Backend::Ready { account: account.clone(), zone: zone.clone() };
         // ExternalDNS sends no DNS queries, so network policies made for it let none through.

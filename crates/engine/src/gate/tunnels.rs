@@ -1,0 +1,1 @@
+//! When a tunnel's rule may go.

@@ -1,0 +1,1 @@
+//! When a zone, its delegation or its signatures may go.

@@ -1,0 +1,1 @@
+//! The other owners' values of a shared name, for health checks.
