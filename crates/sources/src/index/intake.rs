@@ -7,7 +7,7 @@ use zonewright_core::{Hold, Interner, ObjectRef, Request};
 use super::dependents::Dependent;
 use crate::annotations::Annotations;
 use crate::json::{self, Metadata};
-use crate::kinds::records::is_derived;
+use crate::kinds::records::{is_derived, retains};
 use crate::kinds::{Asks, Feed};
 use crate::pipeline::Pipeline;
 use crate::store::{Broken, Store, Stored, View, unreadable};
@@ -109,6 +109,7 @@ impl Intake {
             blank_request(ObjectRef::new(asks.kind, object.namespace, object.metadata.name.as_str()), &object.metadata);
         blank.version = version;
         blank.authored = authored;
+        blank.retain = authored && retains(object.json);
         blank.leaving &= self.config.is_native();
         Ok(Dependent { subject: Subject { blank, annotations: object.annotations, templated }, asker })
     }

@@ -18,6 +18,8 @@ use crate::routing::{self, CheckSpec, RoutingSpec};
 use crate::subject::{Asker, Object, Stop};
 use crate::{Config, ConfigError, Labels, Source};
 
+const DELETE_RECORDS: &str = "DeleteRecords";
+const RETAIN: &str = "Retain";
 const ALIAS_SETTINGS: [&str; 2] = ["aws/evaluate-target-health", "aws/target-hosted-zone"];
 
 static RECORD: Kind = Kind {
@@ -35,11 +37,16 @@ shapes! {
         source: Option<IgnoredAny>,
     }
 
+    struct Parting {
+        deletion_policy: Option<serde_json::Value>,
+    }
+
     // A mistyped `records` must not read as "no records".
     #[serde(deny_unknown_fields)]
     struct RecordSpec {
         zone_ref: Option<ZoneRef>,
         adopt: bool,
+        deletion_policy: Option<String>,
         records: Vec<Record>,
     }
 
@@ -106,8 +113,18 @@ pub(crate) fn is_derived(json: &str) -> bool {
     json::parse::<Body<Origin, Unread>>(json).is_ok_and(|body| body.spec.source.is_some())
 }
 
+/// Whether a DNSRecord's records outlive it. Read apart from the rest, so that no typo, here or there, deletes them.
+pub(crate) fn retains(json: &str) -> bool {
+    let policy = json::parse::<Body<Parting, Unread>>(json).ok().and_then(|body| body.spec.deletion_policy);
+    policy.is_some_and(|policy| policy != DELETE_RECORDS)
+}
+
 fn read_record(object: &Object) -> Result<Asker, Stop> {
     let spec = json::parse::<Body<RecordSpec, Unread>>(object.json)?.spec;
+    if let Some(policy) = spec.deletion_policy.as_deref().filter(|policy| ![DELETE_RECORDS, RETAIN].contains(policy)) {
+        let message = format!("spec.deletionPolicy is {:?}; give {DELETE_RECORDS} or {RETAIN}", excerpt(policy));
+        return Err(Hold::new(HoldCause::Invalid, message).into());
+    }
     Ok(Box::new(move |subject, view, draft| {
         let zone_id = |zone: &ZoneRef| ZoneId::of(zone.namespace.as_deref().unwrap_or(subject.namespace()), &zone.name);
         draft.zones.zone = spec.zone_ref.as_ref().map(zone_id);

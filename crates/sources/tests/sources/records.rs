@@ -92,3 +92,25 @@ fn flags_choose_another_kind_of_the_same_shape() {
     let entry = Object { resource: "entries.corp.test", ..endpoint("recordType: A, targets: [192.0.2.1]") };
     assert_eq!(published(config, [entry]), ["a.test A 192.0.2.1"]);
 }
+
+#[test]
+fn a_record_retains_whatever_else_is_wrong_with_it_and_an_unknown_policy_holds() {
+    let read = |object: Object| {
+        let world = World::start(Config::native(), [object]);
+        (world.request("r").retain, world.lines().join("; "))
+    };
+    let plain = record("{name: a.test, type: A, values: [192.0.2.1]}");
+    let with = |policy| plain.clone().with("spec.deletionPolicy", policy);
+    assert_eq!(read(plain.clone()), (false, "a.test A 192.0.2.1".into()));
+    assert_eq!(read(with("DeleteRecords")), (false, "a.test A 192.0.2.1".into()));
+    assert_eq!(read(with("Retain").deleting()), (true, "a.test A 192.0.2.1".into()));
+    for held in [
+        with("retain"),
+        with("true"),
+        with("Retain").with("spec.records", "3"),
+        with("Retain").with("metadata.labels", "3"),
+        with("Retain").note("publish", "typo"),
+    ] {
+        assert_eq!(read(held.clone()), (true, "r unlisted Invalid".into()), "{held:?}");
+    }
+}
