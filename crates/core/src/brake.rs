@@ -3,26 +3,59 @@
 use std::fmt;
 use std::str::FromStr;
 
-use crate::Name;
-
-/// Inferred deletes wait when they number over `names` and over `percent` of the names that we own.
+/// How many inferred deletes may go ahead without approval.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Brake {
-    pub names: usize,
+    pub sets: usize,
     pub percent: u8,
 }
 
-impl Brake {
-    pub const OFF: Self = Self { names: usize::MAX, percent: 100 };
+/// Inferred deletes of one zone, added up.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Tally {
+    pub names: usize,
+    /// Record sets that go or lose a value.
+    pub sets: usize,
+    /// Those of them that go altogether.
+    pub whole_sets: usize,
+}
 
-    pub fn stops(self, deletes: usize, owned: usize) -> bool {
-        deletes > self.names && deletes * 100 > owned * usize::from(self.percent)
+impl std::ops::Add for Tally {
+    type Output = Self;
+
+    fn add(self, other: Self) -> Self {
+        Self {
+            names: self.names + other.names,
+            sets: self.sets + other.sets,
+            whole_sets: self.whole_sets + other.whole_sets,
+        }
+    }
+}
+
+impl Brake {
+    pub const OFF: Self = Self { sets: usize::MAX, percent: 100 };
+    /// More than this many wait, however large the zone.
+    pub const MOST_SETS: usize = 100;
+
+    /// `owned` counts our record sets. Losing all of them waits from `fewest_names` up.
+    ///
+    /// A count or a percentage above the default lifts the other rules as far as it contradicts them.
+    pub fn stops(self, deletes: Tally, owned: usize, fewest_names: usize) -> bool {
+        let default = Self::default();
+        let is_large_share = deletes.sets > self.sets && deletes.sets * 100 > owned * usize::from(self.percent);
+        let is_many = self.percent <= default.percent && deletes.sets > self.sets.max(Self::MOST_SETS);
+        let is_all = deletes.whole_sets >= owned && deletes.names >= fewest_names;
+        is_large_share || is_many || (is_all && self.sets <= default.sets && self.percent < 100)
+    }
+
+    pub fn is_laxer_than(self, other: Self) -> bool {
+        self.sets > other.sets || self.percent > other.percent
     }
 }
 
 impl Default for Brake {
     fn default() -> Self {
-        Self { names: 10, percent: 30 }
+        Self { sets: 10, percent: 30 }
     }
 }
 
@@ -43,38 +76,51 @@ impl FromStr for Brake {
                 percent: percent.parse().ok().filter(|percent| *percent <= 100).ok_or(BrakeSyntax)?,
                 ..brake
             }),
-            None => Ok(Self { names: part.parse().map_err(|_| BrakeSyntax)?, ..brake }),
+            None => Ok(Self { sets: part.parse().map_err(|_| BrakeSyntax)?, ..brake }),
         })
     }
 }
 
 impl fmt::Display for Brake {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        if *self == Self::OFF { f.write_str("off") } else { write!(f, "{},{}%", self.names, self.percent) }
+        if *self == Self::OFF { f.write_str("off") } else { write!(f, "{},{}%", self.sets, self.percent) }
     }
-}
-
-/// Identifies one exact list of deletes, so that an approval can never release another.
-pub fn deletion_digest<'a>(apex: &'a Name, sorted_names: impl IntoIterator<Item = &'a Name>) -> String {
-    crate::short_hash([apex].into_iter().chain(sorted_names).map(Name::as_str), 12)
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
 
+    fn stops(setting: &str, sets: usize, owned: usize) -> bool {
+        setting.parse::<Brake>().unwrap().stops(Tally { names: sets, sets, whole_sets: sets }, owned, 2)
+    }
+
     #[test]
-    fn both_limits_must_be_passed() {
-        let brake = Brake::default();
-        assert!(!brake.stops(10, 10) && brake.stops(11, 11));
-        assert!(!brake.stops(30, 100) && brake.stops(31, 100));
-        assert!(!Brake::OFF.stops(1_000_000, 1_000_000));
+    fn a_large_share_or_over_a_hundred_or_everything_waits() {
+        for (sets, owned, waits) in [(10, 11, false), (11, 12, true), (30, 100, false), (31, 100, true)] {
+            assert_eq!(stops("10,30%", sets, owned), waits, "{sets} of {owned}");
+        }
+        assert!(!stops("10,30%", 100, 10_000) && stops("10,30%", 101, 10_000));
+        assert!(!stops("10,30%", 1, 1) && stops("10,30%", 2, 2));
+    }
+
+    #[test]
+    fn sets_that_only_lose_a_value_do_not_empty_a_zone() {
+        assert!(!Brake::default().stops(Tally { names: 3, sets: 3, whole_sets: 0 }, 3, 2));
+    }
+
+    #[test]
+    fn a_laxer_setting_lets_through_what_it_names() {
+        assert!(!stops("500", 500, 10_000) && stops("500", 501, 10_000) && !stops("50", 20, 20));
+        assert!(!stops("80%", 800, 1000) && stops("80%", 801, 1000) && stops("80%", 3, 3));
+        assert!(!stops("off", 1_000_000, 1_000_000) && !stops("100%", 3, 3));
+        assert!(stops("5,10%", 101, 10_000) && stops("5,10%", 2, 2));
     }
 
     #[test]
     fn settings_parse() {
-        assert_eq!("50, 80%".parse(), Ok(Brake { names: 50, percent: 80 }));
-        assert_eq!("100%".parse(), Ok(Brake { names: 10, percent: 100 }));
+        assert_eq!("50, 80%".parse(), Ok(Brake { sets: 50, percent: 80 }));
+        assert_eq!("100%".parse(), Ok(Brake { sets: 10, percent: 100 }));
         assert_eq!("Off".parse(), Ok(Brake::OFF));
         assert_eq!("101%".parse::<Brake>(), Err(BrakeSyntax));
     }

@@ -99,13 +99,7 @@ impl Bench {
     }
 
     pub fn view(&self) -> ZoneView<'_> {
-        ZoneView {
-            config: &self.config,
-            capabilities: &self.capabilities,
-            mirror: &self.mirror,
-            parent: None,
-            company: &self.company,
-        }
+        ZoneView { company: &self.company, ..ZoneView::new(&self.config, &self.capabilities, &self.mirror) }
     }
 
     /// Plans `name` as a process that has just started would.
@@ -116,12 +110,20 @@ impl Bench {
                     Verdict::Publish(claim) => Stance::Publish(claim),
                     Verdict::Hold(hold) => Stance::Hold(hold),
                 };
-                Some(Claimant { request, stance, last: None, may_adopt: request.adopt, health: Some(&self.health) })
+                Some(Claimant {
+                    request,
+                    stance,
+                    last: None,
+                    may_adopt: request.adopt,
+                    health: Some(&self.health),
+                    dropped: &[],
+                    held_since: None,
+                })
             })
             .collect();
         let objects: Vec<_> = claimants.iter().map(|claimant| &claimant.request.object).collect();
         let tenure = Tenure::of(self.view(), name, &objects);
-        plan(self.view(), &Case { name, tenure: &tenure, claimants: &claimants, holder_unknown: None })
+        plan(self.view(), &Case::new(name, &tenure, &claimants))
     }
 
     /// Applies the plan for `host`, and returns each claimant's reason once nothing is left to do.

@@ -25,7 +25,7 @@ pub mod routing;
 mod view;
 mod zone;
 
-pub use brake::{Brake, BrakeSyntax, deletion_digest};
+pub use brake::{Brake, BrakeSyntax, Tally};
 pub use capabilities::{AliasSupport, Capabilities};
 pub use claim::{Claim, ClaimPool};
 pub use duration::{DurationError, parse_duration};

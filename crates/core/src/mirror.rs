@@ -7,7 +7,7 @@ use indexmap::{IndexMap, IndexSet};
 use smallvec::SmallVec;
 
 use crate::few::Few;
-use crate::ownership::Mark;
+use crate::ownership::{Mark, Stamp};
 use crate::{Change, Name, RecordSet, RecordType, SetKey};
 
 /// A zone's sets by name, with its marks indexed by the name that they are about.
@@ -76,6 +76,11 @@ impl Mirror {
     pub fn marks_on<'a>(&'a self, name: &Name) -> impl Iterator<Item = (&'a RecordSet, Mark)> + use<'a> {
         let sets = self.marks.get(name).into_iter().flatten().flat_map(|at| self.at(at.as_str()));
         sets.filter_map(|set| Some((set, Mark::read(set)?)))
+    }
+
+    /// The marks that the stamps at `name` stand for.
+    pub fn stamps_on(&self, name: &Name) -> impl Iterator<Item = Mark> {
+        Stamp::marks(self.at(name.as_str())).map(|(_, mark)| mark)
     }
 
     /// Puts `sets` in place of all at `name`. Returns what was there, unless it is the same.

@@ -1,6 +1,6 @@
 //! One zone with all that is known of it: the input to ownership and planning.
 
-use crate::ownership::{Mark, TxtRegistry};
+use crate::ownership::{Mark, TxtRegistry, Writer};
 use crate::routing::Company;
 use crate::{Capabilities, ExternalDnsRules, Mirror, Name, RecordSet, RecordType, Rules, ZoneConfig};
 
@@ -12,9 +12,16 @@ pub struct ZoneView<'a> {
     /// The managed zone above. ExternalDNS's ownership of an apex lands there.
     pub parent: Option<&'a Mirror>,
     pub company: &'a Company,
+    /// Our own DNSZones of this domain that have given the name up, as when one is renamed.
+    pub predecessors: &'a [Writer],
 }
 
 impl<'a> ZoneView<'a> {
+    /// A zone by itself, with nothing known of other zones or writers.
+    pub fn new(config: &'a ZoneConfig, capabilities: &'a Capabilities, mirror: &'a Mirror) -> Self {
+        Self { config, capabilities, mirror, parent: None, company: Company::NONE, predecessors: &[] }
+    }
+
     pub(crate) fn external_dns(&self) -> Option<&'a ExternalDnsRules> {
         self.config.rules.external_dns()
     }
@@ -29,6 +36,11 @@ impl<'a> ZoneView<'a> {
     /// Whether sets carry their owner, in place of marks.
     pub fn has_stamps(&self) -> bool {
         self.capabilities.in_process && self.external_dns().is_none()
+    }
+
+    /// ExternalDNS only ever adds to a zone that it cannot list, so clusters with one owner id may share a set there.
+    pub(crate) fn may_hide_co_owners(&self) -> bool {
+        !self.capabilities.lists_zone && self.external_dns().is_some()
     }
 
     pub(crate) fn manages(&self, rtype: RecordType) -> bool {
@@ -62,6 +74,23 @@ impl<'a> ZoneView<'a> {
             .flat_map(|ancestor| self.mirror.at(ancestor))
             .filter(|set| !set.values.is_empty())
             .find(|set| set.rtype == RecordType::Dname || (set.rtype == RecordType::Ns && !self.is_apex(&set.name)))
+    }
+
+    /// What to read before planning `name` in a zone that cannot be listed: the name, the delegations that could hide
+    /// it, and the ownership records of ourselves, of `siblings`, and of those that we take over from.
+    pub fn names_about(&self, name: &Name, siblings: &[Writer]) -> Vec<Name> {
+        let own = &self.config.writer;
+        let old_owners = match &self.config.rules {
+            Rules::Native(rules) => rules.take_over_from.as_slice(),
+            Rules::ExternalDns(rules) => rules.migrate_from.as_slice(),
+        };
+        let writers = old_owners.iter().flat_map(|text| own.likely_named_by(text));
+        let writers = writers.chain(siblings.iter().chain([own]).cloned());
+        let marks = writers.filter_map(|writer| writer.note_name(name.as_str(), &self.home_of(name)));
+        let types = TxtRegistry::types().filter(|rtype| self.manages(*rtype)).map(Some).chain([None]);
+        let registry_names = types.filter_map(|rtype| self.registry()?.txt_name(name, rtype));
+        let names = name.ancestors().map(Name::from_stored).chain(marks).chain(registry_names);
+        names.filter(|name| name.fits() && name.is_within(&self.config.apex)).collect()
     }
 
     /// The names whose plans may change when `set` comes or goes, delegations apart.

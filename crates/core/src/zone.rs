@@ -113,6 +113,14 @@ pub enum Policy {
 }
 
 impl Rules {
+    /// From how many names up the brake stops the loss of all that we own. Every `--once` run infers its deletes.
+    pub fn fewest_names_to_brake(&self) -> usize {
+        match self {
+            Self::Native(_) => 2,
+            Self::ExternalDns(_) => 6,
+        }
+    }
+
     pub fn native(&self) -> Option<&NativeRules> {
         if let Self::Native(rules) = self { Some(rules) } else { None }
     }

@@ -6,6 +6,7 @@ use zonewright_core::{ChangeGroup, Claim, Name, RecordSet, Request};
 use zonewright_provider::{Drift, Error, ErrorKind, Receipt, Result, Snapshot, Version, Zone};
 
 use crate::Account;
+use crate::gate::Cleared;
 
 pub(crate) struct Job {
     pub account: Arc<Account>,
@@ -26,7 +27,7 @@ pub(crate) enum Call {
         objects: Vec<Arc<Request>>,
     },
     Apply {
-        groups: Vec<ChangeGroup>,
+        groups: Cleared<Vec<ChangeGroup>>,
         seen: Option<Version>,
     },
     AwaitSync(String),

@@ -10,6 +10,7 @@
 //! carries out the job that it is handed. A name reads `Programmed` only when planning it finds nothing to do.
 
 mod backoff;
+mod clock;
 pub mod gate;
 mod job;
 mod metrics;
@@ -25,6 +26,7 @@ mod zone;
 use std::sync::Arc;
 use std::time::Duration;
 
+pub use clock::Clock;
 pub use gate::Account;
 pub use metrics::Totals;
 use parking_lot::Mutex;

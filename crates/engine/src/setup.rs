@@ -9,7 +9,7 @@ use zonewright_core::{Brake, Outcome, ZoneConfig};
 use zonewright_net::Egress;
 use zonewright_provider::Zone;
 
-use crate::Account;
+use crate::{Account, Clock};
 
 #[derive(Clone, Debug)]
 pub struct Settings {
@@ -21,12 +21,20 @@ pub struct Settings {
     pub dry_run: bool,
     /// Overrides how often providers' zones are read whole.
     pub read_every: Option<Duration>,
+    pub clock: Clock,
 }
 
 impl Default for Settings {
     fn default() -> Self {
         let hold_limit = Duration::from_secs(24 * 3600);
-        Self { brake: Brake::default(), approved: Vec::new(), hold_limit, dry_run: false, read_every: None }
+        Self {
+            brake: Brake::default(),
+            approved: Vec::new(),
+            hold_limit,
+            dry_run: false,
+            read_every: None,
+            clock: Clock::default(),
+        }
     }
 }
 

@@ -169,6 +169,9 @@ impl State {
                 // A former zone that has the name finds that out from its marks.
                 if !(request.leaving && matches!(role, Role::Former | Role::Unchosen)) {
                     let part = if request.leaving { Part::Gone(certainty) } else { Part::Asks(role) };
+                    if certainty == Certainty::Witnessed {
+                        zone.witness_edit(name, &request);
+                    }
                     zone.place(name, &request, part, is_new);
                     places.insert((config.id.clone(), name.clone()));
                 }
@@ -227,6 +230,7 @@ impl State {
             let kept = if is_same { old_zones.remove(&id) } else { None };
             let mut zone = kept.unwrap_or_else(|| Box::new(Zone::new(&setup)));
             if !is_same {
+                zone.is_added_late = self.is_open;
                 posts.push(zone.post.clone());
                 self.news.zone(&id);
             }

@@ -5,12 +5,13 @@
 //!                                           kind=Ingress ns=<hash> object=<hash>"
 //! ```
 //! A set with routing adds a `share=` for each of our shares, and a chosen owner id adds `installation=`.
+//! [`Provenance`] has further keys.
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use super::note::{Note, installation_field};
-use super::{Holder, Writer, escape, unescape};
+use super::{Holder, Provenance, Writer, escape, unescape};
 use crate::routing::Share;
 use crate::{Name, Rdata, RecordSet, RecordType, SetKey};
 
@@ -25,20 +26,51 @@ pub struct Mark {
     pub shares: Vec<Share>,
     /// Tells apart installations that were given one owner id.
     pub installation: Option<Arc<str>>,
+    pub provenance: Provenance,
+}
+
+pub(super) fn key_list(keys: &BTreeSet<SetKey>) -> String {
+    let text = |key: &SetKey| match &key.set_id {
+        Some(id) => format!("{}:{}", key.rtype, escape(id)),
+        None => key.rtype.to_string(),
+    };
+    keys.iter().map(text).collect::<Vec<_>>().join(",")
+}
+
+pub(super) fn parse_keys(list: &str) -> BTreeSet<SetKey> {
+    let key = |text: &str| {
+        let (rtype, id) = text.split_once(':').map_or((text, None), |(rtype, id)| (rtype, Some(id)));
+        SetKey { rtype: RecordType::from_stored(rtype), set_id: id.map(|id| unescape(id).into()) }
+    };
+    list.split_terminator(',').map(key).collect()
 }
 
 impl Mark {
+    /// A mark that says nothing yet.
+    pub fn new(writer: Writer, name: Name) -> Self {
+        Self {
+            writer,
+            name,
+            keys: BTreeSet::new(),
+            holder: None,
+            shares: Vec::new(),
+            installation: None,
+            provenance: Provenance::default(),
+        }
+    }
+
+    /// Beside ExternalDNS's ownership records, a mark may own nothing and only note the start of a hold.
+    pub(crate) fn is_empty(&self) -> bool {
+        self.keys.is_empty() && self.provenance.held.is_empty()
+    }
+
     pub fn value(&self) -> Rdata {
-        let key_text = |key: &SetKey| match &key.set_id {
-            Some(id) => format!("{}:{}", key.rtype, escape(id)),
-            None => key.rtype.to_string(),
-        };
-        let mut text =
-            format!("name={} types={}", self.name, self.keys.iter().map(key_text).collect::<Vec<_>>().join(","));
+        let mut text = format!("name={} types={}", self.name, key_list(&self.keys));
         if let Some(Holder::Hashed { kind, namespace, object }) = &self.holder {
             text += &format!(" kind={} ns={namespace} object={object}", escape(kind));
         }
         text.extend(self.shares.iter().map(|share| format!(" share={share}")));
+        text += &self.provenance.to_string();
         self.writer.note(&(text + &installation_field(self.installation.as_deref())))
     }
 
@@ -51,15 +83,11 @@ impl Mark {
     pub fn read(set: &RecordSet) -> Option<Self> {
         let note = Note::read(set)?;
         let name = Name::from_stored(note.get("name")?);
-        let key = |text: &str| {
-            let (rtype, id) = text.split_once(':').map_or((text, None), |(rtype, id)| (rtype, Some(id)));
-            SetKey { rtype: RecordType::from_stored(rtype), set_id: id.map(|id| unescape(id).into()) }
-        };
         let holder = || {
             let (namespace, object) = (note.get("ns")?.to_owned(), note.get("object")?.to_owned());
             Some(Holder::Hashed { kind: unescape(note.get("kind")?), namespace, object })
         };
-        let keys = note.get("types")?.split_terminator(',').map(key).collect();
+        let keys = parse_keys(note.get("types")?);
         let shares = note.all("share").filter_map(Share::parse).collect();
         Some(Self {
             writer: note.writer_at(set, name.as_str())?,
@@ -68,6 +96,7 @@ impl Mark {
             holder: holder(),
             shares,
             installation: note.installation(),
+            provenance: Provenance::read(&note),
         })
     }
 }
@@ -86,6 +115,7 @@ mod tests {
             holder: Some(Holder::hashed(&ObjectRef::new(&INGRESS, "shop", "web"))),
             shares: Vec::new(),
             installation: None,
+            provenance: Provenance::default(),
         }
     }
 
@@ -107,6 +137,18 @@ mod tests {
         let stored = set(&STORED.replace("9t657gprmr", &format!("9t657gprmr share={share} installation=x1")));
         let mark = Mark::read(&stored).unwrap();
         assert_eq!((mark.shares[0].branch.weight, mark.shares[0].down.len()), (Some(80), 1));
+        assert_eq!(mark.value().txt().unwrap().content(), stored.values[0].txt().unwrap().content());
+    }
+
+    #[test]
+    fn provenance_is_written_and_read_exactly_so() {
+        let keys =
+            "objects=2 adopted=A held=0123456789:1798761600 retain=0123456789 retain=abcdefghij:0a1b2c3d,4e5f6g7h";
+        let stored = set(&STORED.replace("9t657gprmr", &format!("9t657gprmr {keys}")));
+        let mark = Mark::read(&stored).unwrap();
+        let Provenance { objects, adopted, held, retained } = mark.provenance.clone();
+        assert_eq!((objects, adopted, retained.len()), (2, Some([RecordType::A.into()].into()), 2));
+        assert_eq!(held.into_values().collect::<Vec<_>>(), [1_798_761_600]);
         assert_eq!(mark.value().txt().unwrap().content(), stored.values[0].txt().unwrap().content());
     }
 

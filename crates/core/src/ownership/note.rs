@@ -9,7 +9,7 @@ use std::time::Duration;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
 
 use crate::name::MAX_NAME;
-use crate::{Name, Rdata, RecordSet, RecordType, Txt, ZoneId, short_hash};
+use crate::{Brake, Name, Rdata, RecordSet, RecordType, Txt, ZoneId, short_hash};
 
 /// The label under which all marks of a zone live.
 pub const MARK_LABEL: &str = "_zw";
@@ -35,6 +35,15 @@ impl Writer {
         text.strip_prefix(&*self.owner).is_some_and(|rest| {
             rest.is_empty() || rest.strip_prefix('/').is_some_and(|zone| short_hash([zone], 10) == *self.zone)
         })
+    }
+
+    /// The writers that `text`, as [`Self::answers_to`] takes it, most likely means beside this one.
+    pub(crate) fn likely_named_by(&self, text: &str) -> Vec<Self> {
+        let mut writers = vec![Self::new(text, None), Self { owner: text.into(), zone: self.zone.clone() }];
+        if let Some((at, _)) = text.rmatch_indices('/').nth(1) {
+            writers.push(Self::new(&text[..at], Some(&ZoneId(text[at + 1..].into()))));
+        }
+        writers
     }
 
     /// The installation that wrote `set`, if that is a note of this writer.
@@ -63,21 +72,32 @@ impl Writer {
     }
 }
 
-/// Remembers, while the brake is on, how many names we owned when it engaged.
-///
-/// Without it, names created meanwhile would water the percentage down and release the deletes at the next start.
-pub struct BrakeMark;
+/// Stands in the zone while the brake is on, so that it stays on after a restart.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct BrakeMark {
+    /// How many record sets we owned when it engaged.
+    pub owned: usize,
+    /// The setting that it engaged under.
+    pub limit: Brake,
+    /// New each time that it engages, and part of the digest, so that an approval works once.
+    pub salt: String,
+}
 
 impl BrakeMark {
     /// No name holds a colon.
     pub const TOPIC: &str = ":brake";
 
-    pub fn value(writer: &Writer, owned: usize) -> Rdata {
-        writer.note(&format!("brake={owned}"))
+    pub fn value(&self, writer: &Writer) -> Rdata {
+        writer.note(&format!("brake={} limit={} salt={}", self.owned, escape(&self.limit.to_string()), self.salt))
     }
 
-    pub fn read(set: &RecordSet) -> Option<usize> {
-        Note::read(set)?.get("brake")?.parse().ok()
+    /// Reads the note in `set`, if it is `writer`'s.
+    pub fn read(set: &RecordSet, writer: &Writer) -> Option<Self> {
+        let note = Note::read(set)?;
+        let owned = note.get("brake")?.parse().ok()?;
+        let limit = note.get("limit").and_then(|limit| unescape(limit).parse().ok()).unwrap_or_default();
+        let salt = note.get("salt").unwrap_or_default().to_owned();
+        (note.writer_at(set, Self::TOPIC)? == *writer).then_some(Self { owned, limit, salt })
     }
 }
 

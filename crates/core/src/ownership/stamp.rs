@@ -4,7 +4,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use super::{Holder, Mark, Writer};
+use super::{Holder, Mark, Provenance, Writer};
 use crate::{Interner, RecordSet};
 
 /// A mark without the name and the types, which the stamped sets give.
@@ -12,17 +12,20 @@ use crate::{Interner, RecordSet};
 pub struct Stamp {
     writer: Writer,
     holder: Option<Holder>,
+    provenance: Provenance,
 }
 
 impl Stamp {
     /// `None` for a mark with shares, since several writers may have a share in one set.
     pub(crate) fn of(mark: &Mark) -> Option<Arc<Self>> {
         static IN_USE: Interner<Stamp> = Interner::new();
-        mark.shares.is_empty().then(|| IN_USE.share(Self { writer: mark.writer.clone(), holder: mark.holder.clone() }))
+        let stamp =
+            Self { writer: mark.writer.clone(), holder: mark.holder.clone(), provenance: mark.provenance.clone() };
+        mark.shares.is_empty().then(|| IN_USE.share(stamp))
     }
 
     /// The marks that the stamps on one name's sets stand for, each with one of its sets.
-    pub(super) fn marks(sets: &[RecordSet]) -> impl Iterator<Item = (&RecordSet, Mark)> {
+    pub(crate) fn marks(sets: &[RecordSet]) -> impl Iterator<Item = (&RecordSet, Mark)> {
         let mut marks = BTreeMap::new();
         for (set, stamp) in sets.iter().filter_map(|set| Some((set, set.stamp.as_deref()?))) {
             let (_, mark) = marks.entry(stamp).or_insert_with(|| (set, stamp.blank_mark(set)));
@@ -32,7 +35,7 @@ impl Stamp {
     }
 
     fn blank_mark(&self, set: &RecordSet) -> Mark {
-        let (writer, holder) = (self.writer.clone(), self.holder.clone());
-        Mark { writer, holder, name: set.name.clone(), keys: [].into(), shares: Vec::new(), installation: None }
+        let blank = Mark::new(self.writer.clone(), set.name.clone());
+        Mark { holder: self.holder.clone(), provenance: self.provenance.clone(), ..blank }
     }
 }

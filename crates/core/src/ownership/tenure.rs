@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::txt_proofs::Reader;
-use super::{Holder, Labels, Mark, Stamp, TxtRegistry, Writer};
+use super::{Holder, Labels, Mark, Provenance, Stamp, TxtRegistry, Writer};
 use crate::routing::{Branch, Routing, Share, Steering};
 use crate::{Name, ObjectRef, Rdata, RecordSet, RecordType, Rules, SetKey, WantedSet, ZoneView};
 
@@ -58,7 +58,7 @@ pub struct Tenure {
     pub records: Vec<RecordSet>,
     /// Strongest first.
     pub(crate) proofs: Vec<Proof>,
-    /// With no registry, the keys that count as ours.
+    /// The keys that count as ours without a proof: there is no registry, or they are [recalled](Self::recall).
     presumed: Vec<SetKey>,
 }
 
@@ -73,6 +73,11 @@ impl Tenure {
             None => presumed.extend(records.iter().filter(|set| may_own(zone, set)).map(RecordSet::key)),
         }
         Self { records, proofs, presumed }
+    }
+
+    /// Counts as ours the sets without an owner that we know to have been ours, since their proof was lost.
+    pub fn recall(&mut self, keys: Vec<SetKey>) {
+        self.presumed.extend(keys);
     }
 
     pub fn title(&self, key: &SetKey) -> Title {
@@ -119,12 +124,23 @@ impl Tenure {
 
     /// What we have published, as it was asked for: of a set with routing, only our own shares.
     pub(crate) fn our_sets(&self) -> Vec<WantedSet> {
+        self.sets_of(self.our_records())
+    }
+
+    /// The same for the sets that we may take over.
+    pub(crate) fn takeable_sets(&self) -> Vec<WantedSet> {
+        self.sets_of(self.records.iter().filter(|set| matches!(self.title(&set.key()), Title::Takeable(_))))
+    }
+
+    fn sets_of<'a>(&self, records: impl Iterator<Item = &'a RecordSet>) -> Vec<WantedSet> {
         let mut sets = Vec::new();
-        for stored in self.our_records() {
+        for stored in records {
             let properties = stored.properties.without(Steering::PROPERTY);
             let whole = WantedSet::new(stored.rtype, Some(stored.ttl), stored.values.clone());
             let whole = WantedSet { set_id: stored.set_id.clone(), properties, ..whole };
-            let shares: Vec<_> = self.our_shares().filter(|share| stored.has_key(&share.rtype.into())).collect();
+            let mark = self.proof(&stored.key()).and_then(Proof::mark);
+            let shares = mark.into_iter().flat_map(|mark| &mark.shares);
+            let shares: Vec<_> = shares.filter(|share| stored.has_key(&share.rtype.into())).collect();
             sets.extend(shares.iter().filter(|share| !share.branch.values.is_empty()).map(|share| {
                 let Branch { geo, priority, weight, values, .. } = share.branch.clone();
                 let routing = Routing { shared: share.is_shared, weight, geo, priority, check: None };
@@ -156,6 +172,23 @@ impl Tenure {
     pub fn holders(&self) -> impl Iterator<Item = &Holder> {
         self.our_proofs().filter_map(|proof| proof.holder.as_ref())
     }
+
+    /// The proofs of the owners that we may take over from, where their records exist.
+    pub(crate) fn takeable_proofs(&self) -> impl Iterator<Item = &Proof> {
+        let has_records = |proof: &&Proof| self.records.iter().any(|set| proof.covers.contains(&set.key()));
+        self.proofs.iter().filter(|proof| matches!(proof.title, Title::Takeable(_))).filter(has_records)
+    }
+
+    /// The objects that the name stays with: our holders or, before a takeover, the old owner's.
+    pub(crate) fn incumbents(&self) -> Vec<&Holder> {
+        let ours: Vec<_> = self.holders().collect();
+        if ours.is_empty() { self.takeable_proofs().filter_map(|proof| proof.holder.as_ref()).collect() } else { ours }
+    }
+
+    /// That of our mark or, before a takeover, of the old owner's.
+    pub fn provenance(&self) -> Option<&Provenance> {
+        self.our_mark().or_else(|| self.takeable_proofs().find_map(Proof::mark)).map(|mark| &mark.provenance)
+    }
 }
 
 fn records_at(zone: ZoneView<'_>, name: &Name) -> Vec<RecordSet> {
@@ -181,7 +214,9 @@ pub(super) fn may_own(zone: ZoneView<'_>, set: &RecordSet) -> bool {
 
 pub(super) fn title_of(zone: ZoneView<'_>, writer: &Writer) -> Title {
     let is_takeable = match &zone.config.rules {
-        Rules::Native(rules) => rules.take_over_from.iter().any(|text| writer.answers_to(text)),
+        Rules::Native(rules) => {
+            zone.predecessors.contains(writer) || rules.take_over_from.iter().any(|text| writer.answers_to(text))
+        }
         Rules::ExternalDns(rules) => writer.zone.is_empty() && rules.migrate_from.as_deref() == Some(&writer.owner),
     };
     match writer {

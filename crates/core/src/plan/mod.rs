@@ -1,27 +1,36 @@
 //! Plans one name: what is asked + the mirror + the provider's capabilities -> one change group.
 //!
 //! ```text
-//! claims -> fit (to the zone) -> resolve (who wins) -> obstacles (what is in the way) -> draft (records, then proofs)
+//! claims -> fit (to the zone) -> resolve (who wins) -> obstacles (what is in the way)
+//!        -> keep (what stays unasked) -> losses (what goes by inference) -> draft (records, then proofs)
 //! ```
 
+mod contest;
 mod draft;
 mod fit;
+mod keep;
+mod losses;
 mod obstacles;
 mod proofs;
+mod provenance;
 mod resolve;
+mod retention;
 mod sharing;
 
 use std::collections::BTreeSet;
 
+use contest::Contest;
 use draft::Draft;
 pub use fit::{fit, reshape};
+pub use losses::Removal;
 use resolve::{Entry, Winner};
+use retention::Retention;
 
 use crate::ownership::{Tenure, Title};
 use crate::routing::{Health, Share};
 use crate::{
-    Change, ChangeGroup, Claim, Hold, HoldCause, Name, Outcome, Policy, Reason, RecordSet, RecordType, Request, SetKey,
-    ZoneView,
+    Certainty, Change, ChangeGroup, Claim, Hold, HoldCause, Name, Outcome, Policy, Reason, RecordSet, RecordType,
+    Request, SetKey, WantedSet, ZoneView,
 };
 
 /// One object's say on a name.
@@ -33,6 +42,23 @@ pub struct Claimant<'a> {
     pub last: Option<Claim>,
     pub may_adopt: bool,
     pub health: Option<&'a Health>,
+    /// The types that a person was seen to take out of its claim.
+    pub dropped: &'a [RecordType],
+    /// Since when it has had no address, in seconds since 1970.
+    pub held_since: Option<u64>,
+}
+
+/// An object that has stopped asking for a name, or may no longer have it.
+#[derive(Clone, Debug)]
+pub struct Departure<'a> {
+    pub request: &'a Request,
+    /// What it last published here; `None` if we do not know.
+    pub last: Option<Claim>,
+    pub certainty: Certainty,
+    /// One that never had a part in the name proves nothing by leaving.
+    pub had_a_part: bool,
+    /// The object or its zone is being deleted, which is when `Retain` applies.
+    pub is_deleted: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -43,13 +69,28 @@ pub enum Stance {
     Faulty(Outcome),
 }
 
+#[derive(Clone, Copy)]
 pub struct Case<'a> {
     pub name: &'a Name,
     pub tenure: &'a Tenure,
     pub claimants: &'a [Claimant<'a>],
+    pub departures: &'a [Departure<'a>],
     /// Why it cannot be known whether the object that the name was published for still wants it.
     pub holder_unknown: Option<&'a str>,
+    /// The brake was on before we first saw the name, so any value that nobody asks for may be behind it.
+    pub may_be_braked: bool,
+    /// What must stay for now, since its removal has not passed the brake.
+    pub withheld: &'a [WantedSet],
 }
+
+impl<'a> Case<'a> {
+    pub fn new(name: &'a Name, tenure: &'a Tenure, claimants: &'a [Claimant<'a>]) -> Self {
+        Self { name, tenure, claimants, departures: &[], holder_unknown: None, may_be_braked: false, withheld: &[] }
+    }
+}
+
+/// What a name reads while it waits for [`Case::withheld`] to go.
+pub const WAITS_AT_THE_BRAKE: &str = "its removal waits at the deletion brake";
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Fate {
@@ -80,6 +121,10 @@ pub struct Plan {
     pub fates: Vec<(Fate, Option<Claim>)>,
     /// The group deletes our last records at the name.
     pub removes_name: bool,
+    /// What the group removes though nobody was seen to ask for that. It must pass the brake.
+    pub inferred: Removal,
+    /// The sets that stay only because of `Retain`.
+    pub retained: BTreeSet<SetKey>,
     pub caution: Caution,
     /// The names whose content the plan depends on.
     pub rests_on: Vec<Name>,
@@ -88,15 +133,29 @@ pub struct Plan {
 pub fn plan(zone: ZoneView<'_>, case: &Case<'_>) -> Plan {
     let tenure = case.tenure;
     let policy = zone.external_dns().map_or(Policy::Sync, |rules| rules.policy);
-    let mut entries: Vec<_> = case.claimants.iter().map(|claimant| Entry::new(zone, case.name, claimant)).collect();
-    let (winners, is_held) = resolve::resolve(zone, case, &mut entries);
-    let holder_wants_it = winners.iter().flat_map(|winner| &winner.entries).any(|at| entries[*at].is_holder);
-    let (winners, taken) = obstacles::clear(zone, case, policy, winners, &mut entries);
-    // A claim that is blocked whole must not cost its object what it has.
-    let keeps_unwanted = policy != Policy::Sync || is_held || (holder_wants_it && winners.is_empty());
+    let mut contest = Contest::settle(zone, case, policy);
+    let keeps_unwanted = policy != Policy::Sync || contest.is_held;
+
+    let mut retention = Retention::of(zone, case, &contest);
+    let mut inferred = Removal::default();
+    if !keeps_unwanted {
+        retention.keep(zone, case, &mut contest);
+        keep::unproven(zone, case, &mut contest);
+        keep::withheld(zone, case, &mut contest);
+        inferred = losses::inferred(zone, case, &contest, &retention);
+    }
+    let lost = contest.lost();
+    let lasts: Vec<_> = (0..case.claimants.len()).map(|at| contest.last_of(at, &lost)).collect();
+    let retained = retention.whole_keys(&contest);
+    let provenance = provenance::after(zone, case, &contest, &retention);
+    let Contest { mut entries, mut winners, taken, is_held, .. } = contest;
+    // A zone that is being deleted leaves retained sets behind as nobody's.
+    let released = if zone.config.retiring { retained.clone() } else { BTreeSet::new() };
+    winners.retain(|winner| !released.contains(&winner.set.key()));
 
     let mut draft = Draft::new(zone, case.name);
-    let mut deal = Deal { owned: winners.iter().map(|winner| winner.set.key()).collect(), taken, shares: Vec::new() };
+    let owned = winners.iter().map(|winner| winner.set.key()).collect();
+    let mut deal = Deal { owned, taken, released, shares: Vec::new() };
     drop_unwanted(zone, case, keeps_unwanted, &mut deal, &mut draft);
     let is_leaving = |key: &SetKey| deal.shares.contains(&Share::leaving(key.rtype));
     let removes_name = deal.owned.iter().all(is_leaving) && !tenure.our_sets().is_empty();
@@ -107,22 +166,16 @@ pub fn plan(zone: ZoneView<'_>, case: &Case<'_>) -> Plan {
         }
     }
     deal.shares.sort();
-    proofs::settle(
-        zone,
-        case,
-        &deal,
-        &proofs::Authors { winners: &winners, entries: &entries },
-        &mut draft,
-        !keeps_unwanted,
-    );
+    let authors = proofs::Authors { winners: &winners, entries: &entries, provenance };
+    proofs::settle(zone, case, &deal, &authors, &mut draft, !keeps_unwanted);
 
     let group = draft.finish();
     let caution = caution(case, &deal, &group);
     let touched = group.in_order().map(|change| &change.set().name);
     let rests_on: BTreeSet<_> = touched.chain(tenure.proofs.iter().map(|proof| &proof.at)).chain([case.name]).collect();
     let rests_on = rests_on.into_iter().filter(|name| name.is_within(&zone.config.apex)).cloned().collect();
-    let fates = entries.into_iter().map(|entry| fate(entry, tenure, &group, is_held)).collect();
-    Plan { group, fates, removes_name, caution, rests_on }
+    let fates = entries.into_iter().map(|entry| fate(entry, tenure, &group, is_held)).zip(lasts).collect();
+    Plan { group, fates, removes_name, inferred, retained, caution, rests_on }
 }
 
 /// What is ours at a name once its plan is applied.
@@ -131,6 +184,8 @@ struct Deal {
     shares: Vec<Share>,
     /// The sets that another owner gives up.
     taken: BTreeSet<SetKey>,
+    /// The sets that stay, and stop being ours.
+    released: BTreeSet<SetKey>,
 }
 
 /// Deletes, leaves or keeps each set of ours that no winner is for.
@@ -138,7 +193,7 @@ fn drop_unwanted(zone: ZoneView<'_>, case: &Case<'_>, keeps: bool, deal: &mut De
     let tenure = case.tenure;
     let shared = tenure.our_shares().map(|share| share.rtype.into());
     let keys: BTreeSet<SetKey> = tenure.records.iter().map(RecordSet::key).chain(shared).collect();
-    for key in &keys - &deal.owned {
+    for key in &(&keys - &deal.owned) - &deal.released {
         if tenure.title(&key) != Title::Ours && !deal.taken.contains(&key) {
             continue;
         }
@@ -206,9 +261,9 @@ fn write_winner(
     draft.set_record(&key, stored, Some(set));
 }
 
-fn fate(entry: Entry<'_>, tenure: &Tenure, group: &ChangeGroup, is_held: bool) -> (Fate, Option<Claim>) {
+fn fate(entry: Entry<'_>, tenure: &Tenure, group: &ChangeGroup, is_held: bool) -> Fate {
     let keeps_something = (is_held && entry.in_holding_party) || !entry.sets.is_empty();
-    let fate = match (entry.stance, entry.setback) {
+    match (entry.stance, entry.setback) {
         (Stance::Faulty(outcome), _) | (Stance::Publish(_), Some(outcome)) => Fate::Otherwise(outcome),
         (Stance::Hold(hold), _) => {
             let reason = match hold.cause {
@@ -220,8 +275,7 @@ fn fate(entry: Entry<'_>, tenure: &Tenure, group: &ChangeGroup, is_held: bool) -
         }
         (Stance::Publish(_), None) if group.is_empty() => Fate::Done,
         (Stance::Publish(_), None) => Fate::Due { present: resolve::is_stored(&entry.sets, tenure) },
-    };
-    (fate, entry.last)
+    }
 }
 
 #[cfg(test)]

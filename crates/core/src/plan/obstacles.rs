@@ -30,8 +30,14 @@ pub(super) fn clear(
             is_shared: winner.set.is_shared(),
             may_adopt: asks(|entry| entry.may_adopt),
             is_authored: asks(|entry| entry.request.authored),
+            namespace: &entries[winner.entries[0]].object().namespace,
         };
+        // A hold writes nothing, so nothing can be in its way.
+        if way.is_established() && !asks(|entry| entry.publishes()) {
+            return true;
+        }
         let obstacle = way.delegation(keeps_delegation).or_else(|| keys.iter().find_map(|other| way.blocked_by(other)));
+        let obstacle = obstacle.or_else(|| way.old_owners_namespace());
         // A newcomer that cannot join must not be marked: a mark without a share claims the whole set.
         let misfit = || if way.has_a_part() { None } else { sharing::misfit(zone, case, winner, entries) };
         match obstacle.or_else(|| way.ownership_record_in_the_way()).or_else(misfit) {
@@ -58,6 +64,7 @@ struct Way<'a> {
     may_adopt: bool,
     is_authored: bool,
     is_shared: bool,
+    namespace: &'a str,
 }
 
 impl Way<'_> {
@@ -149,6 +156,29 @@ impl Way<'_> {
             None => format!("an ownership record {owner} for {}", other.rtype),
         };
         is_in_the_way.then(|| Outcome::new(Reason::Conflict, format!("{} has {what}; {remedy}", self.case.name)))
+    }
+
+    /// A takeover keeps a name with its namespace, though a restore may bring another team's object back first.
+    fn old_owners_namespace(&self) -> Option<Outcome> {
+        let tenure = self.case.tenure;
+        if self.may_adopt || self.zone.external_dns().is_some() {
+            return None;
+        }
+        let has_a_right = tenure.incumbents().iter().any(|holder| holder.is_in(self.namespace));
+        let proof = tenure.takeable_proofs().find(|proof| {
+            let is_anothers = proof.holder.as_ref().is_some_and(|holder| !holder.is_in(self.namespace));
+            is_anothers && (!has_a_right || proof.covers.iter().any(|key| self.displaces(key)))
+        })?;
+        let whose = match proof.holder.as_ref()?.path() {
+            Some((namespace, _)) => format!("namespace {namespace}"),
+            None => "another namespace".to_owned(),
+        };
+        let message = format!(
+            "the old owner published {} for {whose}, and a takeover keeps it there; ask for it from that namespace, \
+             or adopt it",
+            self.case.name
+        );
+        Some(Outcome::new(Reason::Conflict, message))
     }
 
     fn is_the_apex_ns(&self, key: &SetKey) -> bool {

@@ -5,13 +5,25 @@ use std::collections::BTreeSet;
 use super::draft::Draft;
 use super::resolve::{Entry, Winner};
 use super::{Case, Deal};
-use crate::ownership::{Form, Holder, Labels, Mark, Proof, Stamp, Title, TxtRegistry, is_ambiguous};
-use crate::{Name, Properties, Rdata, RecordType, SetKey, ZoneView};
+use crate::ownership::{Form, Holder, Labels, Mark, Proof, Provenance, Stamp, Title, TxtRegistry, is_ambiguous};
+use crate::{Name, ObjectRef, Properties, Rdata, RecordType, SetKey, ZoneView};
 
 /// Whom the sets are published for.
 pub(super) struct Authors<'a> {
     pub winners: &'a [Winner],
     pub entries: &'a [Entry<'a>],
+    pub provenance: Provenance,
+}
+
+impl Authors<'_> {
+    fn of(&self, winner: &Winner) -> impl Iterator<Item = &ObjectRef> {
+        let entries = winner.entries.iter().map(|at| &self.entries[*at]);
+        entries.filter(|entry| !entry.is_unasked()).map(|entry| entry.object())
+    }
+
+    fn all(&self) -> impl Iterator<Item = &ObjectRef> {
+        self.winners.iter().flat_map(|winner| self.of(winner))
+    }
 }
 
 /// `may_tidy` allows removing our ownership records that no longer prove anything.
@@ -33,6 +45,10 @@ pub(super) fn settle(
         Some(Some(registry)) => {
             for winner in authors.winners {
                 let key = winner.set.key();
+                let is_left_alone = authors.of(winner).next().is_none() && !draft.changes_record(&key);
+                if is_left_alone && !deal.taken.contains(&key) {
+                    continue;
+                }
                 if !write_txt(zone, registry, case, authors, winner, marked.contains(&key), draft) {
                     marked.insert(key);
                 }
@@ -44,21 +60,23 @@ pub(super) fn settle(
         let was_marked = our_mark.into_iter().flat_map(|proof| &proof.covers);
         marked.extend(was_marked.filter(|key| draft.changes_record(key)).cloned());
     }
-    let first = authors.winners.first().filter(|_| !marked.is_empty());
-    let holder = || first.map(|winner| Holder::hashed(authors.entries[winner.entries[0]].object()));
-    let mark = Mark {
+    let stored = our_mark.and_then(Proof::mark);
+    let mut provenance = authors.provenance.clone();
+    if let Some(adopted) = &mut provenance.adopted {
+        adopted.retain(|key| marked.contains(key));
+    }
+    let mut mark = Mark {
         writer: zone.config.writer.clone(),
         name: case.name.clone(),
+        holder: holder(case, stored, authors).filter(|_| !marked.is_empty()),
         keys: marked,
-        holder: current_holder(our_mark, authors).or_else(holder),
         shares: deal.shares.clone(),
-        installation: our_mark.and_then(Proof::mark).and_then(|mark| mark.installation.clone()),
+        installation: zone.config.rules.native().and_then(|rules| rules.installation.clone()),
+        provenance,
     };
-    // A rebuilt cluster signs a mark only when it changes the name, so that it starts without a write.
-    let is_changing =
-        our_mark.and_then(Proof::mark) != Some(&mark) || mark.keys.iter().any(|key| draft.changes_record(key));
-    let ours = zone.config.rules.native().and_then(|rules| rules.installation.clone());
-    let mark = if is_changing { Mark { installation: ours, ..mark } } else { mark };
+    if let Some(stored) = stored.filter(|stored| says_enough(stored, &mark, draft)) {
+        mark = stored.clone();
+    }
     write_mark(zone, our_mark, &mark, draft);
 
     for proof in case.tenure.proofs.iter().filter(|proof| proof.removable) {
@@ -67,7 +85,11 @@ pub(super) fn settle(
                 let keys = theirs.keys.difference(&deal.taken).cloned().collect();
                 let shares =
                     theirs.shares.iter().filter(|share| !deal.taken.contains(&share.rtype.into())).cloned().collect();
-                write_mark(zone, Some(proof), &Mark { keys, shares, ..theirs.clone() }, draft);
+                let mut rest = Mark { keys, shares, ..theirs.clone() };
+                if rest.keys.is_empty() && !deal.taken.is_empty() {
+                    rest.provenance = Provenance::default();
+                }
+                write_mark(zone, Some(proof), &rest, draft);
                 false
             }
             (Title::Takeable(_), _) => {
@@ -92,10 +114,22 @@ pub(super) fn settle(
     }
 }
 
-/// The mark's holder stays while it has a part in the name, or while nobody has.
-fn current_holder(our_mark: Option<&Proof>, authors: &Authors<'_>) -> Option<Holder> {
-    let mut objects = authors.winners.iter().flat_map(|winner| &winner.entries).map(|at| authors.entries[*at].object());
-    our_mark?.holder.clone().filter(|holder| authors.winners.is_empty() || objects.any(|object| holder.is(object)))
+/// Some keys are brought up to date only when the name changes, so that a rebuilt cluster starts without a write.
+fn says_enough(stored: &Mark, mark: &Mark, draft: &Draft<'_>) -> bool {
+    let Provenance { objects, adopted, .. } = stored.provenance.clone();
+    let provenance = Provenance { objects, adopted, ..mark.provenance.clone() };
+    *stored == Mark { installation: stored.installation.clone(), provenance, ..mark.clone() }
+        && !mark.keys.iter().any(|key| draft.changes_record(key))
+}
+
+/// The mark's holder stays while it has a part in the name, while nobody has, and while its values wait at the brake.
+fn holder(case: &Case<'_>, stored: Option<&Mark>, authors: &Authors<'_>) -> Option<Holder> {
+    let old_owners = || case.tenure.takeable_proofs().find_map(Proof::mark);
+    let stays = |holder: &Holder| {
+        !case.withheld.is_empty() || authors.all().next().is_none() || authors.all().any(|object| holder.is(object))
+    };
+    let current = stored.or_else(old_owners).and_then(|mark| mark.holder.clone());
+    current.filter(stays).or_else(|| authors.all().next().map(Holder::hashed))
 }
 
 /// Whether the set is written with nothing to check that it is still there, as when it is new. Its ownership is then
@@ -111,20 +145,20 @@ fn write_mark(zone: ZoneView<'_>, stored: Option<&Proof>, mark: &Mark, draft: &m
     }
     let (stamp, as_record) = (Stamp::of(mark), stored.filter(|proof| proof.at != mark.name));
     mark.keys.iter().for_each(|key| draft.stamp(key, stamp.as_ref()));
-    let keys = if stamp.is_some() { BTreeSet::new() } else { mark.keys.clone() };
-    write_mark_record(zone, as_record, &Mark { keys, ..mark.clone() }, draft);
+    let blank = Mark::new(mark.writer.clone(), mark.name.clone());
+    write_mark_record(zone, as_record, if stamp.is_some() { &blank } else { mark }, draft);
 }
 
 fn write_mark_record(zone: ZoneView<'_>, stored: Option<&Proof>, mark: &Mark, draft: &mut Draft<'_>) {
     let is_restated = mark.writer == zone.config.writer && mark.keys.iter().any(|key| writes_blindly(zone, key, draft));
-    if stored.map_or(mark.keys.is_empty(), |proof| proof.mark() == Some(mark) && !is_restated) {
+    if stored.map_or(mark.is_empty(), |proof| proof.mark() == Some(mark) && !is_restated) {
         return;
     }
     let fresh = || mark.writer.note_name(mark.name.as_str(), &zone.home_of(&mark.name));
     let Some(at) = stored.map(|proof| proof.at.clone()).or_else(fresh) else { return };
     let key = SetKey::from(RecordType::Txt);
     let old = zone.mirror.get(&at, &key).map_or(&[][..], |set| &set.values);
-    if mark.keys.is_empty() {
+    if mark.is_empty() {
         draft.remove_proof(&at, &key, old);
     } else {
         draft.put_proof(&at, &key, old, mark.value(), Properties::default());
@@ -165,7 +199,14 @@ fn write_txt(
         return false;
     }
 
-    let resource = authors.entries[winner.entries[0]].object().resource_label().filter(|_| !winner.set.pooled);
+    let earlier = match tenure.proof(&key).and_then(|proof| proof.holder.as_ref()) {
+        Some(Holder::Resource(label)) => Some(label.clone()),
+        _ => None,
+    };
+    let resource = match authors.of(winner).next() {
+        Some(object) if case.withheld.is_empty() => object.resource_label().filter(|_| !winner.set.pooled),
+        _ => earlier,
+    };
     let labels = Labels::new(&zone.config.writer.owner, resource, &winner.set.labels);
     let kept = stored
         .filter(|proof| matches!(&proof.form, Form::Typed(own) if *own == labels))

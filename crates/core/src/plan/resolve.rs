@@ -3,13 +3,14 @@
 use std::cmp::Ordering;
 
 use super::{Case, Claimant, Stance, fit::fit};
-use crate::ownership::Tenure;
+use crate::ownership::{ObjectHash, Tenure};
 use crate::routing::Health;
 use crate::{
     Claim, HoldCause, Name, ObjectRef, Outcome, Rdata, Reason, RecordType, Request, SetKey, WantedSet, ZoneView,
 };
 
 /// A claimant while its name is planned.
+#[derive(Clone)]
 pub(super) struct Entry<'a> {
     pub request: &'a Request,
     pub may_adopt: bool,
@@ -17,6 +18,7 @@ pub(super) struct Entry<'a> {
     pub stance: Stance,
     /// What it asks for; for a hold, its part of what is stored.
     pub sets: Vec<WantedSet>,
+    /// What it had published before this plan.
     pub last: Option<Claim>,
     /// It is of the namespace, or under ExternalDNS's rules the source, that has the name.
     pub in_holding_party: bool,
@@ -28,13 +30,11 @@ pub(super) struct Entry<'a> {
 
 impl<'a> Entry<'a> {
     pub fn new(zone: ZoneView<'_>, name: &Name, claimant: &Claimant<'a>) -> Self {
-        let (mut stance, mut sets, mut last) = (claimant.stance.clone(), Vec::new(), claimant.last.clone());
+        let mut stance = claimant.stance.clone();
+        let mut sets = Vec::new();
         if let Stance::Publish(claim) = &claimant.stance {
             match fit(zone, name, claimant.request, claim) {
-                Ok(fitted) => {
-                    last = Some(if fitted == **claim { claim.clone() } else { fitted.iter().cloned().collect() });
-                    sets = fitted;
-                }
+                Ok(fitted) => sets = fitted,
                 Err(outcome) => stance = Stance::Faulty(outcome),
             }
         }
@@ -45,7 +45,7 @@ impl<'a> Entry<'a> {
             health,
             stance,
             sets,
-            last,
+            last: claimant.last.clone(),
             in_holding_party: false,
             is_holder: false,
             setback: None,
@@ -86,12 +86,12 @@ impl Winner {
         }
     }
 
-    fn can_merge(&self, set: &WantedSet) -> bool {
+    pub fn can_merge(&self, set: &WantedSet) -> bool {
         let is_plain = !(set.rtype.is_singular() || set.is_provider_alias() || self.set.is_provider_alias());
         self.set.is_shared() == set.is_shared() && (is_plain || set.is_shared() || self.set.values == set.values)
     }
 
-    fn merge(&mut self, at: usize, set: &WantedSet) {
+    pub fn merge(&mut self, at: usize, set: &WantedSet) {
         self.set.values = self.set.values.union(&set.values);
         self.set.routing = self.set.routing.take().or(set.routing.clone());
         self.entries.push(at);
@@ -101,7 +101,7 @@ impl Winner {
 /// Returns the sets to publish, and whether all that we have at the name is held as it is.
 pub(super) fn resolve(zone: ZoneView<'_>, case: &Case<'_>, entries: &mut [Entry<'_>]) -> (Vec<Winner>, bool) {
     let is_native = zone.external_dns().is_none();
-    let holders: Vec<_> = case.tenure.holders().collect();
+    let holders = if is_native { case.tenure.incumbents() } else { case.tenure.holders().collect() };
     let in_party = |object: &ObjectRef| match is_native {
         true => holders.iter().any(|holder| holder.is_in(&object.namespace)),
         false => holders.is_empty() || holders.iter().any(|holder| holder.is_of_kind(object.kind)),
@@ -113,7 +113,23 @@ pub(super) fn resolve(zone: ZoneView<'_>, case: &Case<'_>, entries: &mut [Entry<
         entry.is_holder =
             holders.iter().any(|holder| holder.is(entry.object())) || (!is_native && in_party(entry.object()));
     }
-    give_holds_their_share(case.tenure, entries);
+    if is_native && holders.is_empty() {
+        // The mark was lost, so only what each object had published tells whose the name is.
+        let ours = case.tenure.our_sets();
+        for entry in entries.iter_mut() {
+            let last = entry.last.as_deref().unwrap_or_default();
+            entry.is_holder = !select(&ours, |key, value| lists(last, key, value)).is_empty();
+            entry.in_holding_party = entry.is_holder;
+        }
+    }
+    give_holds_their_share(zone, case.tenure, entries);
+    if zone.may_hide_co_owners() {
+        // A set with one value can only be the one that its ownership record was written for.
+        let single: Claim = case.tenure.our_sets().into_iter().filter(|set| set.values.len() == 1).collect();
+        for entry in entries.iter_mut().filter(|entry| entry.in_holding_party && entry.last.is_none()) {
+            entry.last = Some(single.iter().chain(&entry.sets).cloned().collect());
+        }
+    }
 
     if case.tenure.is_ours() && is_held_whole(case, entries) {
         return (Vec::new(), true);
@@ -148,36 +164,54 @@ fn is_held_whole(case: &Case<'_>, entries: &mut [Entry<'_>]) -> bool {
     true
 }
 
-fn lists(sets: &[WantedSet], key: &SetKey, value: &Rdata) -> bool {
+pub(super) fn lists(sets: &[WantedSet], key: &SetKey, value: &Rdata) -> bool {
     sets.iter().any(|set| set.key() == *key && set.values.binary_search(value).is_ok())
+}
+
+/// The part of `sets` whose values pass `test`.
+pub(super) fn select(sets: &[WantedSet], test: impl Fn(&SetKey, &Rdata) -> bool) -> Vec<WantedSet> {
+    let parts = sets.iter().map(|set| WantedSet {
+        values: set.values.iter().filter(|value| test(&set.key(), value)).cloned().collect(),
+        ..set.clone()
+    });
+    parts.filter(|set| !set.values.is_empty()).collect()
 }
 
 /// A hold stands for those of its object's values that are stored. After a restart nobody knows which those are, so
 /// they are taken to be all that no neighbour asks for.
-fn give_holds_their_share(tenure: &Tenure, entries: &mut [Entry<'_>]) {
+fn give_holds_their_share(zone: ZoneView<'_>, tenure: &Tenure, entries: &mut [Entry<'_>]) {
     if !entries.iter().any(Entry::holds) {
         return;
     }
     let neighbours: Vec<_> =
         entries.iter().filter(|entry| entry.in_holding_party).flat_map(|entry| entry.sets.clone()).collect();
-    let stored_part = |keep: &dyn Fn(&SetKey, &Rdata) -> bool| -> Vec<WantedSet> {
-        let sets = tenure.our_sets().into_iter().map(|set| WantedSet {
-            values: set.values.iter().filter(|value| keep(&set.key(), value)).cloned().collect(),
-            ..set
-        });
-        sets.filter(|set| !set.values.is_empty()).collect()
-    };
+    let mut stored = tenure.our_sets();
+    // A hold alone takes no name from another owner, which may still be serving it.
+    if !neighbours.is_empty() || !zone.predecessors.is_empty() {
+        stored.extend(tenure.takeable_sets());
+    }
+    let has_none_moved = select(&neighbours, |key, value| !lists(&stored, key, value)).is_empty();
+    let retained = tenure.provenance().map(|provenance| &provenance.retained);
     for entry in entries.iter_mut().filter(|entry| entry.holds()) {
         // If a neighbour has moved, the rest may be its old values, and a dead address is worse than a missing one.
-        let is_safe_guess = is_stored(&neighbours, tenure) || (entry.is_holder && !entry.awaits_an_address());
-        entry.sets = match &entry.last {
-            Some(last) => stored_part(&|key, value| lists(last, key, value)),
-            None if entry.in_holding_party && is_safe_guess => {
-                stored_part(&|key, value| !lists(&neighbours, key, value))
-            }
-            None => Vec::new(),
+        let is_safe_guess = has_none_moved || (entry.is_holder && !entry.awaits_an_address());
+        let own_hash = ObjectHash::of(entry.object());
+        let is_anothers = |key: &SetKey, value: &Rdata| {
+            let mut retained = retained.into_iter().flatten();
+            lists(&neighbours, key, value)
+                || retained.any(|(object, values)| *object != own_hash && values.includes(key.rtype, value))
         };
-        entry.last = Some(entry.sets.iter().cloned().collect());
+        entry.sets = match &entry.last {
+            Some(last) if !last.is_empty() || zone.predecessors.is_empty() => {
+                select(&stored, |key, value| lists(last, key, value))
+            }
+            _ if entry.in_holding_party && is_safe_guess => select(&stored, |key, value| !is_anothers(key, value)),
+            _ => Vec::new(),
+        };
+        // Until the old owner's sets are taken, it stays unknown which of them are this object's.
+        if !entry.sets.is_empty() || tenure.takeable_proofs().next().is_none() {
+            entry.last = Some(entry.sets.iter().cloned().collect());
+        }
     }
 }
 

@@ -174,8 +174,12 @@ impl ZoneConfig {
             && self.grants_to(namespace).is_none_or(|grants| grants.iter().any(|grant| grant.allows_name(name)))
     }
 
+    pub(crate) fn wants_adoption(&self, request: &Request) -> bool {
+        request.adopt || self.rules.native().is_some_and(|rules| rules.adopt)
+    }
+
     pub fn permit(&self, request: &Request, name: &Name, claim: &Claim) -> Permit {
-        let wants_adoption = request.adopt || matches!(&self.rules, Rules::Native(rules) if rules.adopt);
+        let wants_adoption = self.wants_adoption(request);
         if name.labels().any(|label| label == MARK_LABEL) {
             let message = format!("names under {MARK_LABEL} hold ownership marks; choose another name");
             return Permit { claim: None, may_adopt: false, refusal: Some(Outcome::new(Reason::NotAllowed, message)) };

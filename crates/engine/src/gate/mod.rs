@@ -4,10 +4,12 @@
 //! or cannot make the call.
 
 mod account;
+mod brake;
 pub mod tunnels;
 pub mod zones;
 
 pub use account::Account;
+pub(crate) use brake::{DeletionBrake, Hearing, QUIET, Review, note};
 
 /// A removal that has passed the gate.
 #[derive(Clone, Debug)]
@@ -16,6 +18,12 @@ pub struct Cleared<T>(T);
 impl<T> Cleared<T> {
     pub fn into_inner(self) -> T {
         self.0
+    }
+}
+
+impl<T> FromIterator<Cleared<T>> for Cleared<Vec<T>> {
+    fn from_iter<I: IntoIterator<Item = Cleared<T>>>(each: I) -> Self {
+        Self(each.into_iter().map(Cleared::into_inner).collect())
     }
 }
 

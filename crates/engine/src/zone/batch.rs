@@ -4,8 +4,7 @@ use std::collections::{BTreeSet, HashSet};
 use std::ops::Bound;
 
 use zonewright_core::plan::{Caution, reshape};
-use zonewright_core::routing::Company;
-use zonewright_core::{Capabilities, Change, ChangeGroup, Name, RecordSet, Verdict, ZoneView};
+use zonewright_core::{Capabilities, ChangeGroup, Name, RecordSet, Verdict, ZoneView};
 
 use super::Zone;
 use crate::job::Call;
@@ -113,6 +112,9 @@ impl Zone {
 
     /// The next write, or the read that it needs first.
     pub(super) fn next_batch(&mut self, world: &mut World<'_>) -> Option<Call> {
+        if let Some(groups) = self.next_brake_note(world.now) {
+            return Some(Call::Apply { groups, seen: self.version.clone() });
+        }
         let is_atomic = self.capabilities.atomic;
         let checks_for_us = is_atomic && self.capabilities.compare_and_swap;
         let most = if self.capabilities.takes_batches() { self.capabilities.max_changes } else { 1 };
@@ -139,8 +141,8 @@ impl Zone {
                     if load.exceeds(&self.capabilities) && !groups.is_empty() {
                         break;
                     }
-                    relied_on.extend(plan.rests_on);
-                    groups.push(plan.group);
+                    relied_on.extend(plan.rests_on.iter().cloned());
+                    groups.extend(self.brake.clear(plan));
                 }
             }
         }
@@ -148,13 +150,10 @@ impl Zone {
         let may_read = !std::mem::take(&mut self.queue.has_just_read) || groups.is_empty();
         if may_read && (needs_zone || !unread.is_empty()) {
             self.queue.has_just_read = true;
-            let is_a_backlog = self.queue.due.len() > self.names_worth_a_whole_read() && subjects.len() >= candidates;
+            let is_a_backlog = self.capabilities.lists_zone
+                && self.queue.due.len() > self.names_worth_a_whole_read()
+                && subjects.len() >= candidates;
             return Some(if needs_zone || is_a_backlog { Call::Read } else { self.read_of(unread, subjects) });
-        }
-        let is_creating =
-            groups.iter().flat_map(|group| &group.records).any(|change| matches!(change, Change::Create(_)));
-        if let Some(group) = self.brake_mark_change(is_creating) {
-            groups = vec![group];
         }
         for slot in groups.iter().map(|group| &group.name) {
             for asker in self.slots.get_mut(slot).into_iter().flat_map(|slot| &mut slot.askers) {
@@ -164,7 +163,7 @@ impl Zone {
                 }
             }
         }
-        (!groups.is_empty()).then(|| Call::Apply { groups, seen: self.version.clone() })
+        (!groups.is_empty()).then(|| Call::Apply { groups: groups.into_iter().collect(), seen: self.version.clone() })
     }
 
     fn names_worth_a_whole_read(&self) -> usize {
@@ -175,7 +174,7 @@ impl Zone {
     pub(super) fn read_of(&self, names: BTreeSet<Name>, subjects: Vec<Name>) -> Call {
         // A zone with fewer sets than that comes in one call, for no more bytes than the names would.
         let most = (2 * self.names_worth_a_whole_read()).min(self.sets.max(FEW_NAMES));
-        if self.capabilities.reads_names && names.len() <= most {
+        if !self.capabilities.lists_zone || (self.capabilities.reads_names && names.len() <= most) {
             Call::ReadNames { names: names.into_iter().collect(), subjects }
         } else {
             Call::Read
@@ -188,9 +187,7 @@ impl Zone {
         while claims.len() < ADJUST_AT_ONCE
             && let Some(name) = self.unadjusted.pop_first()
         {
-            let (config, capabilities) = (&*self.config, &self.capabilities);
-            let view =
-                ZoneView { config, capabilities, mirror: self.mirror.as_ref()?, parent: None, company: Company::NONE };
+            let view = ZoneView::new(&self.config, &self.capabilities, self.mirror.as_ref()?);
             for asker in self.slots.get_mut(&name).into_iter().flat_map(|slot| &mut slot.askers) {
                 let (Some(Verdict::Publish(claim)), None) = (asker.request.verdict(&name), asker.adjusted()) else {
                     continue;

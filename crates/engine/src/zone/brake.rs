@@ -1,136 +1,151 @@
-//! Applies the deletion brake to one zone.
+//! Connects a zone to its deletion brake, and keeps the note that says that the brake is on.
 
-use std::collections::BTreeSet;
 use std::time::Duration;
 
 use tokio::time::Instant;
 use zonewright_core::ownership::BrakeMark;
-use zonewright_core::{Change, ChangeGroup, Name, RecordSet, RecordType, Rules, deletion_digest};
+use zonewright_core::{Change, ChangeGroup, Name, RecordSet, RecordType, Tally};
 
 use super::Zone;
-use crate::Braked;
-use crate::state::World;
+use crate::backoff::Backoff;
+use crate::gate::{self, Cleared, Hearing, QUIET};
+use crate::state::{State, World};
 
-/// Inferred deletes can trickle in, as when a CRD is removed. They are judged together, once none has come for this long.
-const QUIET: Duration = Duration::from_secs(2);
-/// Those that were let through this recently count towards the limits as well.
-const MEMORY: Duration = Duration::from_secs(60);
+/// A DNSZone that appears while we run may be part of a restore, whose other objects are still to come.
+const QUIET_IN_A_NEW_ZONE: Duration = Duration::from_secs(15);
 
+/// Where the note is, and whether it can be written.
 #[derive(Default)]
-pub(crate) struct BrakeState {
-    /// The names whose removal is inferred, and has not been let through.
-    waiting: BTreeSet<Name>,
-    /// When to judge them; `None` while the last judgement stands.
-    judge_at: Option<Instant>,
-    /// How many names we owned when the first of them came.
-    owned_before: Option<usize>,
-    let_through: Vec<(Instant, usize)>,
-    /// Set while the brake is on.
-    digest: Option<String>,
-    pub(super) cannot_mark: bool,
-}
-
-impl BrakeState {
-    /// At start everything is known at once, so only later arrivals `may_trickle`.
-    pub fn note(&mut self, name: &Name, is_waiting: bool, now: Instant, may_trickle: bool) {
-        if is_waiting && self.waiting.insert(name.clone()) {
-            self.judge_at = Some(if may_trickle { now + QUIET } else { now });
-        } else if !is_waiting && self.waiting.remove(name) {
-            // Names that are wanted again trickle in too, and the last few must not be deleted meanwhile.
-            self.judge_at = Some(if self.waiting.is_empty() { now } else { now + QUIET });
-        }
-    }
-
-    pub fn reconsider(&mut self) {
-        self.judge_at.get_or_insert_with(Instant::now);
-    }
-
-    pub fn judge_at(&self) -> Option<Instant> {
-        self.judge_at
-    }
-
-    pub fn braked(&self) -> Option<Braked> {
-        Some(Braked { digest: self.digest.clone()?, names: self.waiting.iter().cloned().collect() })
-    }
-
-    pub fn braked_count(&self) -> usize {
-        if self.digest.is_some() { self.waiting.len() } else { 0 }
-    }
+pub(super) struct BrakeNote {
+    /// Where it was last seen. A provider that does not tell its zones has no fixed place for it.
+    pub found_at: Option<Name>,
+    pub refused_until: Option<Instant>,
+    refusals: u32,
 }
 
 impl Zone {
-    /// Lets the waiting deletes through, or stops them. Needs every name planned.
+    /// How long an inferred delete waits for more of its kind. At start everything is known at once.
+    pub(super) fn quiet_time(&self) -> Duration {
+        match (self.pace.has_surveyed, self.is_added_late) {
+            (true, _) => QUIET,
+            (false, true) => QUIET_IN_A_NEW_ZONE,
+            (false, false) => Duration::ZERO,
+        }
+    }
+
     pub(super) fn judge_deletes(&mut self, world: &World<'_>) {
-        let marked = self.stored_brake_mark().and_then(BrakeMark::read);
-        let (brake, settings) = (&mut self.brake, &world.state.settings);
-        let Some(judge_at) = brake.judge_at else { return };
-        if brake.digest.is_none() {
-            brake.let_through.retain(|(at, _)| *at + MEMORY > world.now);
-        }
-        let earlier: usize = brake.let_through.iter().map(|(_, count)| count).sum();
-        let owned = *brake.owned_before.get_or_insert(marked.unwrap_or(self.owned + earlier));
-        if judge_at > world.now {
+        if self.config.retaining {
             return;
         }
-        brake.judge_at = None;
-        let (zone, count) = (&self.config.id, brake.waiting.len());
-        let digest = deletion_digest(&self.config.apex, &brake.waiting);
-        let is_approved = settings.approved.contains(&digest) || self.approved.as_ref() == Some(&digest);
-        world.state.news.zone(zone);
-        if count > 0 && !is_approved && settings.brake.stops(count + earlier, owned) {
-            if brake.digest.as_ref() != Some(&digest) {
-                let sample: Vec<_> = brake.waiting.iter().take(5).map(Name::as_str).collect();
-                tracing::error!(
-                    %zone,
-                    %digest,
-                    "the deletion brake holds {count} of our {owned} names ({}, ...), since nobody was seen to delete \
-                     them; check filters and sources, or let them go with --approve-deletes={digest}",
-                    sample.join(", ")
-                );
-            }
-            brake.digest = Some(digest);
-            return;
-        }
-        (brake.digest, brake.owned_before) = (None, None);
-        if is_approved {
-            brake.let_through.clear();
-        } else {
-            brake.let_through.push((world.now, count));
-        }
-        for name in std::mem::take(&mut brake.waiting) {
-            self.slots.entry(name.clone()).or_default().is_cleared = true;
-            self.dirty.insert(name);
-        }
-    }
-
-    fn brake_mark_name(&self) -> Option<Name> {
-        let home = match &self.config.rules {
-            Rules::ExternalDns(rules) if rules.registry.is_none() => return None,
-            Rules::ExternalDns(rules) if self.config.apex.is_root() => rules.likely_apexes.first()?,
-            _ => &self.config.apex,
+        let settings = &world.state.settings;
+        let approved = self.approved.as_deref();
+        let may_write = !self.observe_only && !settings.dry_run;
+        let hearing = Hearing {
+            now: world.now,
+            apex: &self.config.apex,
+            limit: settings.brake,
+            fewest_names: self.config.rules.fewest_names_to_brake(),
+            owned_sets: self.owned_sets,
+            stored: self.stored_brake_mark(),
+            can_note: may_write && self.can_keep_a_note() && self.brake_note.refused_until.is_none(),
+            approvals: settings.approved.iter().map(String::as_str).chain(approved).collect(),
+            advance_approval: approved.filter(|_| self.is_approval_new),
+            below: &|cut| below(world.state, cut),
         };
-        self.config.writer.note_name(BrakeMark::TOPIC, home)
+        let was_due = self.brake.judge_at().is_some();
+        let before = self.brake.digest().map(str::to_owned);
+        self.dirty.extend(self.brake.judge(&hearing));
+        let has_changed = self.brake.digest() != before.as_deref();
+        if has_changed || (was_due && self.brake.judge_at().is_none()) {
+            world.state.news.zone(&self.config.id);
+        }
+        if let Some(braked) = has_changed.then(|| self.brake.braked()).flatten() {
+            let sample: Vec<_> = braked.names.iter().take(5).map(Name::as_str).collect();
+            tracing::error!(
+                zone = %self.config.id,
+                digest = %braked.digest,
+                "the deletion brake holds {} of our {} names ({}, ...), since nobody was seen to delete them; \
+                 check filters and sources, or let them go with --approve-deletes={}",
+                braked.names.len(),
+                self.owned,
+                sample.join(", "),
+                braked.digest
+            );
+        }
     }
 
-    pub(super) fn stored_brake_mark(&self) -> Option<&RecordSet> {
-        self.mirror.as_ref()?.get(&self.brake_mark_name()?, &RecordType::Txt.into())
+    fn can_keep_a_note(&self) -> bool {
+        !self.capabilities.in_process && self.config.rules.external_dns().is_none_or(|rules| rules.registry.is_some())
     }
 
-    /// Writes the brake mark before the first create under the brake, and removes it once the brake is off.
-    pub(super) fn brake_mark_change(&self, is_creating: bool) -> Option<ChangeGroup> {
-        let is_on = self.brake.digest.is_some();
-        if self.brake.cannot_mark || self.capabilities.in_process || (is_on && !is_creating) {
+    pub(super) fn brake_note_name(&self) -> Option<Name> {
+        if let Some(at) = &self.brake_note.found_at {
+            return Some(at.clone());
+        }
+        let home = match self.config.apex.is_root() {
+            true => self.view(None)?.home_of(self.brake.first_waiting()?),
+            false => self.config.apex.clone(),
+        };
+        self.config.writer.note_name(BrakeMark::TOPIC, &home)
+    }
+
+    pub(super) fn stored_brake_note(&self) -> Option<&RecordSet> {
+        self.mirror.as_ref()?.get(self.brake_note.found_at.as_ref()?, &RecordType::Txt.into())
+    }
+
+    fn stored_brake_mark(&self) -> Option<BrakeMark> {
+        BrakeMark::read(self.stored_brake_note()?, &self.config.writer)
+    }
+
+    /// Whether the brake is on, or was when we last stopped.
+    pub(super) fn is_brake_on(&self) -> bool {
+        self.brake.wanted_note(self.stored_brake_mark()).is_some()
+    }
+
+    /// Comes before any other write: the note must be there before a restart, and gone before an approval is used.
+    pub(super) fn next_brake_note(&mut self, now: Instant) -> Option<Cleared<Vec<ChangeGroup>>> {
+        if !self.can_keep_a_note() || self.brake_note.refused_until.is_some_and(|until| until > now) {
             return None;
         }
-        let name = self.brake_mark_name()?;
-        let change = match self.stored_brake_mark() {
-            Some(stored) if !is_on && self.brake.waiting.is_empty() => Change::Delete(stored.clone()),
-            None if is_on => {
-                let value = BrakeMark::value(&self.config.writer, self.brake.owned_before?);
-                Change::Create(RecordSet::new(name.clone(), RecordType::Txt, self.capabilities.default_ttl, [value]))
+        let stored = self.stored_brake_mark();
+        let wanted = self.brake.wanted_note(stored.clone());
+        if wanted == stored {
+            if self.brake_note.refused_until.is_some() {
+                self.brake_note.refused_until = None;
+                self.brake_note.refusals = 0;
+                self.brake.reconsider(now);
             }
-            _ => return None,
-        };
-        Some(ChangeGroup::new(name, vec![change]))
+            return None;
+        }
+        let at = self.brake_note_name()?;
+        let ttl = self.capabilities.default_ttl;
+        let set =
+            wanted.map(|mark| RecordSet::new(at.clone(), RecordType::Txt, ttl, [mark.value(&self.config.writer)]));
+        let old = self.mirror.as_ref()?.get(&at, &RecordType::Txt.into()).cloned();
+        gate::note(ChangeGroup {
+            mark: Change::between(old, set).into_iter().collect(),
+            ..ChangeGroup::new(at, Vec::new())
+        })
     }
+
+    /// A key that may not write the note must not stop the zone.
+    pub(super) fn refuse_brake_note(&mut self, now: Instant, why: &str) {
+        if self.brake_note.refused_until.is_none() {
+            tracing::warn!(zone = %self.config.id, "cannot note the deletion brake in the zone: {why}");
+        }
+        self.brake_note.refusals += 1;
+        self.brake_note.refused_until = Some(now + Backoff::NAME.after(self.brake_note.refusals));
+        self.brake.reconsider(now);
+    }
+}
+
+/// What our other zones hold at and below a delegation.
+fn below(state: &State, cut: &Name) -> Option<Tally> {
+    let children = state.zones.values().filter(|zone| zone.config.apex.is_within(cut));
+    let weigh = |zone: &Zone| {
+        let foreign = zone.report().foreign_sets;
+        let sets = zone.owned_sets + foreign;
+        zone.pace.has_surveyed.then_some(Tally { names: zone.owned + foreign, sets, whole_sets: sets })
+    };
+    children.into_iter().try_fold(Tally::default(), |sum, zone| Some(sum + weigh(zone)?))
 }

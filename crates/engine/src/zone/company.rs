@@ -14,6 +14,7 @@ use zonewright_core::{Change, ChangeGroup, Name, NativeRules, RecordSet, RecordT
 
 use super::Zone;
 use crate::backoff::Backoff;
+use crate::gate;
 use crate::job::Call;
 use crate::state::World;
 
@@ -194,12 +195,11 @@ impl Zone {
         plan: &Plan,
         now: Instant,
     ) -> Option<&'static str> {
-        if plan.removes_name && self.watch.has_twin() {
+        let removes = plan.removes_name || !plan.inferred.is_empty();
+        if removes && self.watch.has_twin() {
             return Some("nothing is deleted while another installation uses our owner id");
         }
-        let mark = tenure
-            .our_mark()
-            .filter(|mark| plan.removes_name || (!mark.shares.is_empty() && !plan.group.is_empty()))?;
+        let mark = tenure.our_mark().filter(|mark| removes || (!mark.shares.is_empty() && !plan.group.is_empty()))?;
         let ours = self.native()?.installation.as_ref()?;
         let theirs = mark.installation.clone().filter(|theirs| theirs != ours)?;
         let deadline = now + self.answer_time();
@@ -242,7 +242,7 @@ impl Zone {
                 RecordSet::new(at, RecordType::Txt, self.capabilities.default_ttl, [beat.value(&self.config.writer)]);
             group.mark.extend(Change::between(stored, Some(set)));
         }
-        (!group.is_empty()).then(|| Call::Apply { groups: vec![group], seen: self.version.clone() })
+        gate::note(group).map(|groups| Call::Apply { groups, seen: self.version.clone() })
     }
 
     /// Without compare-and-swap, renewing our heartbeat would overwrite a twin's unseen. So it is read first.

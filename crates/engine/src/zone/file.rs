@@ -1,9 +1,10 @@
 //! Files a plan: outcomes for the askers, and the name under due, braked or done.
 
 use zonewright_core::ownership::Tenure;
-use zonewright_core::plan::{Fate, Plan};
-use zonewright_core::{Certainty, Change, Name, Outcome, Reason, Request, Standing};
+use zonewright_core::plan::{Fate, Plan, Removal, WAITS_AT_THE_BRAKE};
+use zonewright_core::{Change, Name, Outcome, Reason, Request, Standing};
 
+use super::late::Fingerprints;
 use super::say::Say;
 use super::survey::review_above;
 use super::{Asker, Part, Retry, Zone};
@@ -12,32 +13,50 @@ use crate::state::World;
 /// A name, planned.
 pub(super) struct Survey {
     pub plan: Plan,
+    /// The plan without the deletes that wait at the brake, if some do.
+    pub for_now: Option<Plan>,
     pub tenure: Tenure,
     pub says: Vec<Say>,
 }
 
 impl Zone {
     pub(super) fn file(&mut self, world: &mut World<'_>, name: &Name, survey: Survey) -> Option<Plan> {
-        let Survey { mut plan, tenure, says } = survey;
+        let Survey { plan: mut full, for_now, tenure, says } = survey;
         let is_delegated = self.delegates(name);
-        let is_inferred = plan.removes_name && !is_witnessed(self.askers(name), &says, &tenure);
-        self.count(world, name, tenure.is_ours(), tenure.our_records().count());
-        let twin = self.twin_in_the_way(name, &tenure, &plan, world.now);
+        let unretained: Vec<_> = tenure.our_records().filter(|set| !full.retained.contains(&set.key())).collect();
+        let is_only_retained = unretained.is_empty() && !full.retained.is_empty() && full.group.is_empty();
+        self.count(world, name, tenure.is_ours() && !is_only_retained, unretained.len());
+        if !full.retained.is_empty() {
+            self.late.disown(name);
+        }
+        let twin = self.twin_in_the_way(name, &tenure, &full, world.now);
+        let lasts: Vec<_> = full.fates.iter_mut().map(|(_, last)| last.take()).collect();
+        let withheld = for_now.as_ref().map(|_| full.inferred.clone());
+        let mut plan = for_now.unwrap_or(full);
         let slot = self.slots.get_mut(name)?;
-        let is_braked = is_inferred && !slot.is_cleared;
-        let obstacle = twin.or(is_braked.then_some("its removal waits at the deletion brake"));
+        slot.were_ours = Fingerprints::of(unretained.into_iter());
+        let is_stopped = withheld.is_some() && !plan.inferred.is_empty();
+        let obstacle = twin.or(is_stopped.then_some(WAITS_AT_THE_BRAKE));
         // After a write that may have landed, an empty plan proves nothing until the name is read again.
         let is_in_doubt = self.pace.in_doubt.contains(name) || self.pace.is_distrusted;
         let is_in_step = plan.group.is_empty() && !is_in_doubt;
+        let is_finished = is_in_step && withheld.is_none();
         if is_in_step {
             slot.writes = 0;
             self.retries.remove(name);
         }
+        slot.was_in_step |= is_finished;
         let retry = self.retries.get(name);
         let unwritten = unwritten(retry, &plan, self.observe_only || world.state.settings.dry_run, obstacle);
-        let mut fates = std::mem::take(&mut plan.fates).into_iter();
+        let mut fates = std::mem::take(&mut plan.fates).into_iter().map(|(fate, _)| fate).zip(lasts);
         let mut has_news = false;
+        let mut must_stay = Vec::new();
         for (asker, say) in slot.askers.iter_mut().zip(says) {
+            let is_braked = withheld.as_ref().is_some_and(|removal| has_a_part_in(asker, removal, &tenure));
+            must_stay.push(is_braked || matches!(say, Say::Claims { .. }));
+            if is_finished && !asker.dropped().is_empty() {
+                asker.edit(|details| details.dropped.clear());
+            }
             asker.is_answering = matches!(say, Say::Claims { .. }) && !is_delegated;
             let outcome = match (say, asker.part) {
                 (Say::Claims { refusal, .. }, _) => {
@@ -49,6 +68,7 @@ impl Zone {
                     refusal.unwrap_or_else(|| outcome_of(fate, &asker.outcome(), &unwritten, slot.unsynced > 0))
                 }
                 (Say::Abstains(outcome, _), Part::Asks(_)) => outcome,
+                _ if is_braked => Outcome::new(Reason::Pending, twin.unwrap_or(WAITS_AT_THE_BRAKE)),
                 _ => unwritten.clone(),
             };
             asker.reached |= tenure.holders().any(|holder| holder.is(&asker.request.object));
@@ -59,8 +79,10 @@ impl Zone {
                 has_news = true;
             }
         }
+        let mut must_stay = must_stay.into_iter();
         slot.askers.retain(|asker| {
-            let is_free = matches!(asker.part, Part::Gone(_))
+            let is_free = must_stay.next() == Some(false)
+                && matches!(asker.part, Part::Gone(_))
                 && (is_in_step || !(is_in_doubt || waits_on(asker, &plan, &tenure)));
             if is_free {
                 world.state.news.object(&asker.request.object);
@@ -70,13 +92,12 @@ impl Zone {
         if is_in_step {
             self.checks.request(name, slot, &self.post);
         }
-        let (is_waiting, is_spent) =
-            (retry.is_some_and(|retry| retry.at > world.now), slot.askers.is_empty() && !slot.is_owned);
-        self.brake.note(name, is_braked, world.now, self.pace.has_surveyed);
+        let is_waiting = retry.is_some_and(|retry| retry.at > world.now);
+        let is_spent = slot.askers.is_empty() && !slot.is_owned;
         if has_news {
             review_above(world.state, name);
         }
-        if is_spent && is_in_step {
+        if is_spent && is_finished {
             self.forget(world, name);
         }
         if plan.group.is_empty() || obstacle.is_some() || is_waiting {
@@ -103,11 +124,13 @@ impl Zone {
     }
 
     pub(super) fn forget(&mut self, world: &World<'_>, name: &Name) {
+        self.lookups.forget(name);
         if self.slots.contains_key(name) {
             self.count(world, name, false, 0);
             self.strays.set(name, None);
             self.note_sharing(name, None, world.now);
-            self.brake.note(name, false, world.now, true);
+            self.brake.withdraw(name, world.now);
+            self.brake.set_undecided(name, false, world.now);
             self.queue.remove(name);
             self.retries.remove(name);
             if let Some(mut slot) = self.slots.swap_remove(name) {
@@ -117,18 +140,9 @@ impl Zone {
     }
 }
 
-/// Whether we saw the name's objects stop asking. One that never had a part in it proves nothing by leaving.
-fn is_witnessed(askers: &[Asker], says: &[Say], tenure: &Tenure) -> bool {
-    let had_a_part = |asker: &Asker| {
-        asker.reached
-            || tenure.holders().next().is_none()
-            || tenure.holders().any(|holder| holder.is(&asker.request.object))
-    };
-    let departures = askers.iter().zip(says).filter(|(asker, _)| had_a_part(asker)).filter_map(|(_, say)| match say {
-        Say::Abstains(_, certainty) => Some(*certainty),
-        _ => None,
-    });
-    departures.min() == Some(Certainty::Witnessed)
+/// Whether some of the values are, or may be, the asker's.
+fn has_a_part_in(asker: &Asker, removal: &Removal, tenure: &Tenure) -> bool {
+    asker.last.as_ref().map_or_else(|| asker.had_a_part(tenure), |last| removal.overlaps(last))
 }
 
 /// Whether the plan has anything to do for an asker that has gone. If not, a neighbour's trouble must not keep it.
@@ -142,6 +156,7 @@ fn waits_on(asker: &Asker, plan: &Plan, tenure: &Tenure) -> bool {
         last.iter().any(|set| set.values.iter().any(leaves))
     };
     plan.removes_name
+        || asker.request.retain
         || tenure.our_shares().next().is_some()
         || tenure.holders().any(|holder| holder.is(&asker.request.object))
         || plan.group.records.iter().any(is_removed)

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
 use zonewright_core::{Change, ChangeGroup, Claim, Name, Outcome, Reason, Request};
-use zonewright_provider::{Error, ErrorKind, Receipt, Result, Snapshot};
+use zonewright_provider::{Error, ErrorKind, Receipt, Result};
 
 use super::Zone;
 use super::schedule::{Failing, Unsynced};
@@ -19,6 +19,8 @@ const SYNC_POLL: Duration = Duration::from_secs(2);
 const STRIKES: u32 = 3;
 /// A name that still differs after this many accepted writes is stored in a way that we cannot match.
 const FUTILE_WRITES: u8 = 4;
+/// For how long a write of the process before ours is expected to land.
+const PREDECESSORS_WRITES: Duration = Duration::from_secs(600);
 /// The longest that a provider's `Retry-After` is honoured.
 const LONGEST_PAUSE: Duration = Duration::from_secs(3600);
 
@@ -28,6 +30,9 @@ impl Zone {
         if self.backend != (Backend::Ready { account: job.account.clone(), zone: job.zone.clone() }) {
             if let Call::Apply { groups, .. } = &job.call {
                 self.doubt(groups);
+                if result.as_ref().is_err_and(|error| error.kind == ErrorKind::Unavailable) {
+                    self.late.expect(groups, world.now);
+                }
             }
             self.pace.must_read = true;
             return;
@@ -65,7 +70,9 @@ impl Zone {
             (Call::Adjust { claims, objects }, Reply::Adjusted(results)) => {
                 self.take_adjusted(claims, objects, results)
             }
-            (Call::Apply { groups, .. }, Reply::Receipt(receipt)) => self.take_receipt(world, groups, receipt),
+            (Call::Apply { groups, .. }, Reply::Receipt(receipt)) => {
+                self.take_receipt(world, groups.into_inner(), receipt)
+            }
             (_, Reply::InSync(true)) => {
                 for name in self.pace.unsynced.pop_front().into_iter().flat_map(|unsynced| unsynced.names) {
                     self.slots.entry(name.clone()).and_modify(|slot| slot.unsynced = slot.unsynced.saturating_sub(1));
@@ -114,6 +121,9 @@ impl Zone {
         for name in &names {
             let Some(slot) = self.slots.get_mut(name) else { continue };
             (slot.writes, slot.stale_up_to) = (slot.writes.saturating_add(1), self.pace.reads);
+            if slot.is_owned && world.now < self.pace.writer_since + PREDECESSORS_WRITES {
+                self.late.expect_anything(name, world.now);
+            }
             slot.unsynced = slot.unsynced.saturating_add(u8::from(receipt.pending.is_some()));
             if slot.writes >= FUTILE_WRITES {
                 let message = "the provider accepts the record, but stores something else; check its TTL and settings";
@@ -152,8 +162,10 @@ impl Zone {
             Call::Apply { groups, .. } if self.blame(world, &groups, error) => return,
             _ => {}
         }
+        // Other credentials see other zones, so this does not show that our records are gone.
         if error.kind == ErrorKind::NoSuchZone {
-            self.lose_mirror(world);
+            self.pace.must_read = true;
+            self.pace.is_distrusted = true;
         }
         let reason = match error.kind {
             ErrorKind::Credentials => Reason::CredentialsMissing,
@@ -185,6 +197,14 @@ impl Zone {
         if is_unclear || !self.capabilities.takes_batches() || (is_refusal && groups.len() == 1) {
             self.doubt(groups);
         }
+        if error.kind == ErrorKind::Unavailable {
+            self.late.expect(groups, world.now);
+        }
+        let is_denied = is_refusal || error.kind == ErrorKind::Credentials;
+        if is_denied && matches!(groups, [group] if Some(&group.name) == self.brake_note_name().as_ref()) {
+            self.refuse_brake_note(world.now, &error.message);
+            return true;
+        }
         let strikes = self.pace.writing.as_ref().map_or(0, |failing| failing.failures) + 1;
         let suspects_a_name = is_refusal || (is_unclear && strikes >= STRIKES);
         if !suspects_a_name {
@@ -194,10 +214,7 @@ impl Zone {
         self.queue.answered(&names);
         match groups {
             // A note of ours, which is tried again when the zone is.
-            [group] if !self.slots.contains_key(&group.name) => {
-                self.brake.cannot_mark |= is_refusal && !group.records.is_empty();
-                return self.brake.cannot_mark && !group.records.is_empty();
-            }
+            [group] if !self.slots.contains_key(&group.name) => return false,
             [group] => {
                 let reason =
                     if error.kind == ErrorKind::Unavailable { Reason::ProviderUnavailable } else { Reason::Refused };
@@ -225,11 +242,5 @@ impl Zone {
         self.retries.insert(name.clone(), Retry { outcome, failures, at });
         self.timers.insert((at, name.clone()));
         self.dirty.insert(name.clone());
-    }
-
-    /// The zone is gone at the provider, and all that was programmed with it.
-    fn lose_mirror(&mut self, world: &mut World<'_>) {
-        self.take_snapshot(world, Snapshot::default());
-        self.pace.must_read = true;
     }
 }

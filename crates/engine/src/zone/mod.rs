@@ -6,11 +6,14 @@ mod brake;
 mod company;
 mod file;
 mod finish;
+mod late;
+mod lookups;
 mod observe;
 mod say;
 mod schedule;
 mod slot;
 mod strays;
+mod succession;
 mod survey;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -26,6 +29,7 @@ use zonewright_core::route::Role;
 use zonewright_core::{Capabilities, Certainty, Mirror, Name, ObjectRef, Outcome, Reason, Request, ZoneConfig};
 use zonewright_provider::Version;
 
+use crate::gate::DeletionBrake;
 use crate::subscription::News;
 use crate::verify::Checks;
 use crate::worker::Post;
@@ -41,6 +45,10 @@ pub(crate) struct Zone {
     pub duty: Duty,
     observe_only: bool,
     approved: Option<String>,
+    /// The approval was given after we had first been through the zone.
+    is_approval_new: bool,
+    /// It was added while the engine was running.
+    pub is_added_late: bool,
 
     pub mirror: Option<Mirror>,
     version: Option<Version>,
@@ -59,7 +67,10 @@ pub(crate) struct Zone {
     /// With claims that the provider has yet to adjust.
     unadjusted: BTreeSet<Name>,
     queue: batch::Queue,
-    pub brake: brake::BrakeState,
+    lookups: lookups::Lookups,
+    late: late::LateWrites,
+    pub brake: DeletionBrake,
+    brake_note: brake::BrakeNote,
     pub pace: schedule::Pace,
     pub checks: Checks,
     pub watch: company::Watch,
@@ -77,6 +88,8 @@ impl Zone {
             duty: setup.duty,
             observe_only: false,
             approved: None,
+            is_approval_new: false,
+            is_added_late: false,
             mirror: None,
             version: None,
             slots: Slots::new(),
@@ -89,7 +102,10 @@ impl Zone {
             timers: BTreeSet::new(),
             unadjusted: BTreeSet::new(),
             queue: batch::Queue::default(),
-            brake: brake::BrakeState::default(),
+            lookups: lookups::Lookups::default(),
+            late: late::LateWrites::default(),
+            brake: DeletionBrake::default(),
+            brake_note: brake::BrakeNote::default(),
             pace: schedule::Pace::new(),
             checks: Checks::default(),
             watch: company::Watch::default(),
@@ -107,7 +123,8 @@ impl Zone {
         }
         if self.approved != setup.approved {
             self.approved = setup.approved;
-            self.brake.reconsider();
+            self.is_approval_new = self.pace.has_surveyed;
+            self.brake.reconsider(Instant::now());
             self.wake();
         }
         if !is_reconfigured && !is_moved && self.observe_only == setup.observe_only {
@@ -121,7 +138,9 @@ impl Zone {
             self.retries.clear();
             self.slots.values_mut().for_each(|slot| slot.unsynced = 0);
         }
+        self.brake.reconsider(Instant::now());
         if is_moved || is_reconfigured {
+            self.lookups = lookups::Lookups::default();
             self.slots
                 .values_mut()
                 .flat_map(|slot| &mut slot.askers)
@@ -166,14 +185,23 @@ impl Zone {
         let is_surveyed = self.pace.has_surveyed
             && !self.pace.is_distrusted
             && self.dirty.is_empty()
-            && self.pace.in_doubt.is_empty();
-        let has_notes = self.stored_brake_mark().or(self.stored_own_beat()).is_some();
+            && self.pace.in_doubt.is_empty()
+            && !self.has_unplanned_names()
+            && !(self.config.retiring && self.late.likely_until().is_some());
+        let has_notes = self.stored_brake_note().or(self.stored_own_beat()).is_some();
         is_surveyed && self.owned == 0 && !has_notes && !self.pace.is_calling_to_write
+    }
+
+    /// Whether some name waits for the provider before it can be planned.
+    fn has_unplanned_names(&self) -> bool {
+        !self.unadjusted.is_empty() || self.lookups.are_pending(self.pace.last_whole_read)
     }
 
     pub fn distrust_mirror(&mut self) {
         if !self.capabilities.in_process {
-            (self.pace.must_read, self.pace.is_distrusted) = (true, true);
+            self.pace.must_read = true;
+            self.pace.is_distrusted = true;
+            self.pace.writer_since = Instant::now();
             self.wake();
         }
     }
@@ -222,11 +250,23 @@ impl Zone {
         }
     }
 
+    /// A person has edited the object, so the types that it has stopped asking for at `name` may go.
+    pub fn witness_edit(&mut self, name: &Name, request: &Request) {
+        let askers = self.slots.get_mut(name).into_iter().flat_map(|slot| &mut slot.askers);
+        for asker in askers.filter(|asker| asker.request.object == request.object) {
+            asker.note_dropped_types(name, request);
+        }
+    }
+
     /// The object no longer asks for `name`.
     pub fn dismiss(&mut self, name: &Name, object: &ObjectRef, certainty: Certainty) {
-        if let Some(asker) = self.asker(name, object) {
-            let (request, part) = (asker.request.clone(), asker.part.after_leaving(certainty));
-            self.place(name, &request, part, false);
+        let Some(asker) = self.asker(name, object) else { return };
+        let request = asker.request.clone();
+        let was_asking = matches!(asker.part, Part::Asks(_));
+        self.place(name, &request, asker.part.after_leaving(certainty), false);
+        let askers = self.slots.get_mut(name).into_iter().flat_map(|slot| &mut slot.askers);
+        for asker in askers.filter(|asker| asker.request.object == *object) {
+            asker.is_withdrawn = was_asking;
         }
     }
 
@@ -237,10 +277,11 @@ impl Zone {
         let may_be_hidden = new.unlisted.is_some()
             || new.misspelled.iter().any(|typo| old.verdict(name).is_none() || !old.misspelled.contains(typo));
         let is_held = may_be_hidden && !new.leaving && new.verdict(name).is_none();
+        let stops_asking = old.verdict(name).is_some() && (new.verdict(name).is_none() || old.zones != new.zones);
         let part = match asker.part {
             Part::Asks(_) if is_held => self.part_in_unlisted(new),
             // It left this zone earlier, and an unrelated edit proves nothing about that.
-            Part::Gone(_) if !new.leaving && old.verdict(name) == new.verdict(name) => asker.part,
+            Part::Gone(_) if !new.leaving && !stops_asking => asker.part,
             part => part.after_leaving(certainty),
         };
         self.place(name, new, part, false);

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use zonewright_core::ownership::MARK_LABEL;
+use zonewright_core::ownership::{BrakeMark, MARK_LABEL};
 use zonewright_core::{Change, Name, RecordSet, RecordType};
 use zonewright_provider::{Drift, Snapshot, Step};
 
@@ -30,6 +30,8 @@ impl Zone {
         self.take_pulses(world.now);
         (self.version, self.pace.last_whole_read) = (version, self.pace.reads);
         self.dirty.append(&mut self.pace.in_doubt);
+        self.dirty.extend(self.lookups.unconfirmed().cloned());
+        self.late.stop_waiting(self.pace.read_began);
         if self.pace.is_distrusted && !self.pace.must_read {
             self.pace.is_distrusted = false;
             self.dirty.extend(self.slots.keys().cloned());
@@ -62,16 +64,20 @@ impl Zone {
             let hidden: Vec<_> = known.filter(is_hidden).cloned().collect();
             sets.extend(hidden);
         }
+        let is_first_look = subjects.iter().any(|subject| self.lookups.is_waiting(subject));
+        let changed = self.record(world, found, if is_first_look { Origin::FirstRead } else { Origin::Read });
         // Whoever changed these names may have changed their marks too, and those could be anywhere.
-        let changed = self.record(world, found, Origin::Read);
         self.pace.must_read |=
-            changed.iter().any(|name| !was_in_doubt.contains(name) && !self.watch.is_heartbeat(name));
+            !is_first_look && changed.iter().any(|name| !was_in_doubt.contains(name) && !self.watch.is_heartbeat(name));
         self.dirty.append(&mut was_in_doubt);
         if shows_all_pulses {
             self.take_pulses(world.now);
         }
         for subject in subjects {
             self.slots.entry(subject.clone()).and_modify(|slot| slot.read = self.pace.reads);
+            if self.lookups.note_read(subject) {
+                self.dirty.insert(subject.clone());
+            }
         }
     }
 
@@ -139,7 +145,11 @@ impl Zone {
             }
             let is_note = origin == Origin::Read && name.labels().nth(1) == Some(MARK_LABEL);
             notes.extend(new.iter().filter(|_| is_note).cloned());
+            let is_brake_note = new.iter().any(|set| BrakeMark::read(set, &self.config.writer).is_some());
             self.sets = self.sets + new.len() - old.len();
+            if is_brake_note {
+                self.brake_note.found_at = Some(name.clone());
+            }
             news.extend(is_news.then_some(name));
         }
         let slots = self.slots.keys().take_while(|_| !cuts.is_empty());

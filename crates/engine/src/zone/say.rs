@@ -1,10 +1,13 @@
 //! What each asker does in the plan of a name: claim it, hold it, or take no part.
 
-use zonewright_core::ownership::Tenure;
+use std::time::Duration;
+
+use zonewright_core::ownership::{ObjectHash, Tenure};
 use zonewright_core::plan::Stance;
 use zonewright_core::route::Role;
 use zonewright_core::{Certainty, Hold, HoldCause, Name, ObjectRef, Outcome, Reason, RecordType, Request, Verdict};
 
+use super::succession::Successor;
 use super::{Asker, Part, Zone};
 use crate::state::{State, World};
 
@@ -21,14 +24,28 @@ pub(super) enum Say {
 }
 
 impl Zone {
-    pub(super) fn time_holds(&mut self, world: &World<'_>, name: &Name) {
+    /// Starts and stops the clocks of the holds that can run out.
+    pub(super) fn time_holds(&mut self, world: &World<'_>, name: &Name, tenure: &Tenure) {
+        let now = world.state.settings.clock.at(world.now);
+        // Rounded up, so that no hold ends early.
+        let next_second = now.as_secs() + 1;
         for asker in self.slots.get_mut(name).into_iter().flat_map(|slot| &mut slot.askers) {
-            let cause = hold_of(&asker.request, name).map(|hold| hold.cause);
-            if cause != Some(HoldCause::NoAddress) {
-                asker.edit(|details| details.held_since = None);
-            } else if asker.held_since().is_none() {
-                asker.edit(|details| details.held_since = Some(world.now));
-                self.timers.insert((world.now + world.state.settings.hold_limit, name.clone()));
+            let noted = || {
+                let held = &tenure.provenance().filter(|_| asker.last.is_none())?.held;
+                held.get(&ObjectHash::of(&asker.request.object)).map(|since| next_second.min(*since))
+            };
+            let since = match hold_of(&asker.request, name).map(|hold| hold.cause) {
+                Some(HoldCause::NoAddress) => asker.held_since().or_else(noted).or(Some(next_second)),
+                // That something cannot be read does not show that the address is back.
+                Some(HoldCause::Unreadable) => asker.held_since().or_else(noted),
+                Some(HoldCause::Invalid) | None => None,
+            };
+            if since == asker.held_since() {
+                continue;
+            }
+            asker.edit(|details| details.held_since = since);
+            if let Some(left) = since.map(|since| time_left(world, since)) {
+                self.timers.insert((world.now + left, name.clone()));
             }
         }
     }
@@ -36,6 +53,13 @@ impl Zone {
     pub(super) fn say(&self, world: &World<'_>, name: &Name, tenure: &Tenure, asker: &Asker) -> Say {
         let request = &asker.request;
         let abstains = |certainty| Say::Abstains(Reason::Pending.into(), certainty);
+        if asker.part != Part::Asks(Role::Home)
+            && is_kept_for(tenure, &request.object)
+            && let Some(Successor::Busy(zone)) = self.successor(world.state, name, &request.object)
+        {
+            let hold = Hold::new(HoldCause::Unreadable, format!("it stays until DNSZone {zone} has published it"));
+            return Say::Claims { stance: Stance::Hold(hold), may_adopt: false, refusal: None };
+        }
         match asker.part {
             Part::Gone(certainty) => return abstains(certainty),
             Part::Asks(Role::Retiring) => return abstains(Certainty::Inferred),
@@ -56,8 +80,8 @@ impl Zone {
         }
         let Some(Verdict::Publish(claim)) = request.verdict(name) else {
             let Some(hold) = hold_of(request, name) else { return abstains(Certainty::Inferred) };
-            let has_run_out =
-                asker.held_since().is_some_and(|since| since + world.state.settings.hold_limit <= world.now);
+            let has_run_out = hold.cause == HoldCause::NoAddress
+                && asker.held_since().is_some_and(|since| time_left(world, since).is_zero());
             return if has_run_out || !self.config.admits(&request.object.namespace, name) {
                 let reason = if hold.cause == HoldCause::Invalid { Reason::Invalid } else { Reason::Pending };
                 Say::Abstains(Outcome::new(reason, &*hold.message), Certainty::Inferred)
@@ -95,6 +119,12 @@ impl Zone {
         askers.any(|asker| asker.reason == Reason::Programmed)
             && (self.delegates(name) || self.askers(name).iter().any(asks_for_delegation))
     }
+}
+
+/// Until a hold that began at `since` runs out.
+fn time_left(world: &World<'_>, since: u64) -> Duration {
+    let settings = &world.state.settings;
+    Duration::from_secs(since).saturating_add(settings.hold_limit).saturating_sub(settings.clock.at(world.now))
 }
 
 fn hold_of(request: &Request, name: &Name) -> Option<Hold> {

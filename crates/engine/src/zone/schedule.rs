@@ -54,6 +54,10 @@ pub(crate) struct Pace {
     pub(super) lost_a_swap: bool,
     /// Every name has been planned at least once.
     pub(super) has_surveyed: bool,
+    /// Since when no other process has been writing for us.
+    pub(super) writer_since: Instant,
+    /// When the last whole read began.
+    pub(super) read_began: Instant,
     pub(super) woken_at: Option<Instant>,
     pub(super) is_resting: bool,
     pub(super) is_calling: bool,
@@ -79,6 +83,8 @@ impl Pace {
             writing: None,
             lost_a_swap: false,
             has_surveyed: false,
+            writer_since: now,
+            read_began: now,
             woken_at: None,
             is_resting: false,
             is_calling: false,
@@ -123,8 +129,9 @@ impl Zone {
             let company_at = self.company_due_at(world.now, may_write).filter(|_| self.can_plan(world));
             let probe_at = self.capabilities.probe_every.map(|_| self.pace.probe_at);
             let sync_at = self.pace.unsynced.front().map(|_| self.pace.sync_at);
-            return self
-                .rest(world, [Some(self.pace.read_at), probe_at, sync_at, company_at].into_iter().flatten().min());
+            let note_at = self.brake_note.refused_until.filter(|until| *until > world.now);
+            let due = [Some(self.pace.read_at), probe_at, sync_at, company_at, note_at, self.late_read_at()];
+            return self.rest(world, due.into_iter().flatten().min());
         };
         if matches!(call, Call::Read | Call::ReadNames { .. }) {
             self.pace.reads += 1;
@@ -132,9 +139,15 @@ impl Zone {
         if matches!(call, Call::Read) {
             // Cleared now, so that doubt which arises during the read is not lost.
             self.pace.must_read = false;
+            self.pace.read_began = world.now;
         }
         (self.pace.is_calling, self.pace.is_calling_to_write) = (true, call.writes());
         Step::Call(Job { account, zone, call })
+    }
+
+    /// A zone that is being deleted is read once more, when the writes that got no answer have had time to land.
+    fn late_read_at(&self) -> Option<Instant> {
+        self.late.likely_until().filter(|_| self.config.retiring)
     }
 
     fn can_plan(&self, world: &World<'_>) -> bool {
@@ -162,7 +175,7 @@ impl Zone {
             let Some(name) = self.dirty.pop_first() else { break };
             self.survey(world, &name);
         }
-        if self.dirty.is_empty() && self.unadjusted.is_empty() {
+        if self.dirty.is_empty() && !self.has_unplanned_names() {
             self.judge_deletes(world);
             if !std::mem::replace(&mut self.pace.has_surveyed, true) {
                 world.state.news.zone(&self.config.id);
@@ -173,7 +186,7 @@ impl Zone {
 
     fn next_call(&mut self, world: &mut World<'_>, may_write: bool) -> Option<Call> {
         let now = world.now;
-        if self.pace.must_read || self.pace.read_at <= now {
+        if self.pace.must_read || self.pace.read_at <= now || self.late_read_at().is_some_and(|at| at <= now) {
             return Some(Call::Read);
         }
         let may_keep_bisecting =
@@ -189,6 +202,9 @@ impl Zone {
         }
         if !self.can_plan(world) {
             return None;
+        }
+        if let Some(call) = self.next_lookup(world.state) {
+            return Some(call);
         }
         if !self.unadjusted.is_empty() {
             return self.next_adjustment();
@@ -216,7 +232,8 @@ impl Zone {
         if can_plan && !self.dirty.is_empty() {
             return Step::Again;
         }
-        let judge_at = self.brake.judge_at().filter(|_| can_plan && self.unadjusted.is_empty());
+        let judge_at =
+            self.brake.judge_at().filter(|_| can_plan && !self.has_unplanned_names() && !self.config.retaining);
         let timer = self.timers.first().map(|(at, _)| *at).filter(|_| can_plan);
         self.pace.is_resting = self.trouble().is_some() || (judge_at.is_none() && self.pace.unsynced.is_empty());
         // Planning in this step may have woken the zone itself, for work that is done by now.

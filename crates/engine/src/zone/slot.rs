@@ -5,9 +5,11 @@ use std::sync::Arc;
 use indexmap::IndexMap;
 use smallvec::SmallVec;
 use tokio::time::Instant;
+use zonewright_core::ownership::Tenure;
 use zonewright_core::route::Role;
-use zonewright_core::{Certainty, Claim, Name, Outcome, Reason, Request, Standing};
+use zonewright_core::{Certainty, Claim, Name, Outcome, Reason, RecordType, Request, Standing, Verdict};
 
+use super::late::Fingerprints;
 use crate::verify::Check;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -37,6 +39,8 @@ pub(crate) struct Asker {
     pub reached: bool,
     /// A former zone still has the name, and the world is still sent here for it.
     pub is_answering: bool,
+    /// Its object is gone, and has not merely dropped the name.
+    pub is_withdrawn: bool,
     details: Option<Box<Details>>,
 }
 
@@ -46,8 +50,10 @@ pub(crate) struct Details {
     message: Arc<str>,
     /// Its claim as the provider will store it.
     pub adjusted: Option<Result<Claim, String>>,
-    /// Since when it has had no address.
-    pub held_since: Option<Instant>,
+    /// Since when it has had no address, in seconds since 1970.
+    pub held_since: Option<u64>,
+    /// The types that a person was seen to take out of its claim, until they are gone.
+    pub dropped: Vec<RecordType>,
 }
 
 impl Asker {
@@ -64,14 +70,39 @@ impl Asker {
         self.details.as_ref()?.adjusted.as_ref()
     }
 
-    pub fn held_since(&self) -> Option<Instant> {
+    pub fn held_since(&self) -> Option<u64> {
         self.details.as_ref()?.held_since
+    }
+
+    pub fn dropped(&self) -> &[RecordType] {
+        self.details.as_ref().map_or(&[], |details| &details.dropped)
+    }
+
+    /// Notes the types that `request`, which is about to replace its own, no longer has.
+    pub fn note_dropped_types(&mut self, name: &Name, request: &Request) {
+        let Some(Verdict::Publish(new)) = request.verdict(name) else { return };
+        let old = match self.request.verdict(name) {
+            Some(Verdict::Publish(claim)) => Some(claim),
+            _ => self.last.as_ref(),
+        };
+        let types = old.iter().flat_map(|old| old.iter()).map(|set| set.rtype);
+        let gone: Vec<_> = types.filter(|rtype| new.iter().all(|set| set.rtype != *rtype)).collect();
+        self.edit(|details| {
+            details.dropped.retain(|rtype| new.iter().all(|set| set.rtype != *rtype));
+            details.dropped.extend(gone);
+        });
     }
 
     pub fn edit(&mut self, edit: impl FnOnce(&mut Details)) {
         let mut details = self.details.take().map(|details| *details).unwrap_or_default();
         edit(&mut details);
         self.details = (details != Details::default()).then(|| Box::new(details));
+    }
+
+    pub fn had_a_part(&self, tenure: &Tenure) -> bool {
+        self.reached
+            || tenure.holders().next().is_none()
+            || tenure.holders().any(|holder| holder.is(&self.request.object))
     }
 
     /// Whether a write to the name is on its behalf.
@@ -98,8 +129,10 @@ pub(crate) struct Slot {
     /// Whether any record or mark at the name is ours.
     pub is_owned: bool,
     pub owned_sets: u16,
-    /// Its removal has passed the brake.
-    pub is_cleared: bool,
+    /// The sets that were ours when it was last planned.
+    pub were_ours: Fingerprints,
+    /// It has been in step since this process first saw it.
+    pub was_in_step: bool,
     /// Only a read with a higher number is fresh enough to create or delete by.
     pub stale_up_to: u32,
     /// The number of the last read of just this name.
@@ -122,10 +155,12 @@ impl Slot {
                 last: is_new.then(Claim::default),
                 reached: false,
                 is_answering: false,
+                is_withdrawn: false,
                 details: None,
             });
             return true;
         };
+        asker.is_withdrawn = false;
         let old = std::mem::replace(&mut asker.request, request.clone());
         let is_same_ask = std::mem::replace(&mut asker.part, part) == part
             && old.verdict(name) == request.verdict(name)
@@ -134,11 +169,12 @@ impl Slot {
             asker.set_outcome(Reason::Pending.into());
             asker.edit(|details| details.adjusted = None);
         }
-        !is_same_ask || (old.adopt, old.created) != (request.adopt, request.created)
+        !is_same_ask || (old.adopt, old.retain, old.created) != (request.adopt, request.retain, request.created)
     }
 
-    /// What is asked has changed, so earlier reads and approvals no longer count.
+    /// What is asked has changed, so earlier reads no longer count.
     pub fn start_over(&mut self, reads: u32) {
-        (self.stale_up_to, self.writes, self.is_cleared) = (reads, 0, false);
+        self.stale_up_to = reads;
+        self.writes = 0;
     }
 }

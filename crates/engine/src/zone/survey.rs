@@ -1,12 +1,15 @@
 //! Gathers what is known of a name, and plans it.
 
-use zonewright_core::ownership::{Holder, Tenure};
-use zonewright_core::plan::{self, Case, Claimant, Plan};
-use zonewright_core::{Mirror, Name, ObjectRef, RecordType, ZoneView};
+use zonewright_core::ownership::{Holder, Tenure, Writer};
+use zonewright_core::plan::{self, Case, Claimant, Departure, Plan, Stance};
+use zonewright_core::route::Role;
+use zonewright_core::{HoldCause, Mirror, Name, ObjectRef, RecordType, ZoneView};
 
 use super::file::Survey;
 use super::say::Say;
-use super::{Asker, Zone};
+use super::succession::Successor;
+use super::{Asker, Part, Zone};
+use crate::gate::Review;
 use crate::state::{State, World};
 
 impl Zone {
@@ -17,13 +20,14 @@ impl Zone {
             mirror: self.mirror.as_ref()?,
             parent,
             company: &self.watch.company,
+            predecessors: &[],
         })
     }
 
-    fn view_for<'a>(&'a self, state: &'a State, name: &Name) -> Option<ZoneView<'a>> {
+    fn view_for<'a>(&'a self, state: &'a State, name: &Name, predecessors: &'a [Writer]) -> Option<ZoneView<'a>> {
         let above = name.ancestors().skip(1).take_while(|_| *name == self.config.apex);
         let parent = above.flat_map(|apex| state.router.at(apex)).find_map(|config| state.zones.get(&config.id));
-        self.view(parent.and_then(|parent| parent.mirror.as_ref()))
+        Some(ZoneView { predecessors, ..self.view(parent.and_then(|parent| parent.mirror.as_ref()))? })
     }
 
     pub(super) fn askers(&self, name: &Name) -> &[Asker] {
@@ -31,8 +35,12 @@ impl Zone {
     }
 
     pub fn tenure(&self, state: &State, name: &Name) -> Option<Tenure> {
+        self.tenure_after(state, name, &[])
+    }
+
+    fn tenure_after(&self, state: &State, name: &Name, predecessors: &[Writer]) -> Option<Tenure> {
         let objects: Vec<_> = self.askers(name).iter().map(|asker| &asker.request.object).collect();
-        Some(Tenure::of(self.view_for(state, name)?, name, &objects))
+        Some(Tenure::of(self.view_for(state, name, predecessors)?, name, &objects))
     }
 
     /// Plans `name` and files the result. Returns its plan if that should be sent.
@@ -41,13 +49,20 @@ impl Zone {
             self.forget(world, name);
             return None;
         }
-        let tenure = self.tenure(world.state, name)?;
+        let predecessors = self.predecessors(world.state, name);
+        let mut tenure = self.tenure_after(world.state, name, &predecessors)?;
+        let has_lost_its_mark = self.recall(world, name, &mut tenure);
         if self.askers(name).is_empty() && !tenure.is_ours() {
             self.forget(world, name);
             return None;
         }
+        let needs_whole_read = has_lost_its_mark || self.may_be_taken_over(world.state, name, &tenure);
+        if !self.has_looked_at(name) || !self.is_confirmed(name, needs_whole_read) {
+            self.queue.remove(name);
+            return None;
+        }
         self.find_holders(world.state, name, &tenure);
-        self.time_holds(world, name);
+        self.time_holds(world, name, &tenure);
         self.note_sharing(name, Some(&tenure), world.now);
         let says: Vec<_> = self.askers(name).iter().map(|asker| self.say(world, name, &tenure, asker)).collect();
         if says.iter().any(|say| matches!(say, Say::AwaitsAdjustment)) {
@@ -55,18 +70,85 @@ impl Zone {
             self.queue.remove(name);
             return None;
         }
-        let claimants: Vec<_> = (self.askers(name).iter().zip(&says))
-            .filter_map(|(asker, say)| {
-                let Say::Claims { stance, may_adopt, .. } = say else { return None };
-                let (request, last) = (&*asker.request, asker.last.clone());
-                let health = world.state.health.get(&request.object).and_then(|names| names.get(name));
-                Some(Claimant { request, stance: stance.clone(), last, may_adopt: *may_adopt, health })
-            })
-            .collect();
+
+        // The brake is changed while the plan's inputs are borrowed from the zone.
+        let may_be_braked = self.slots.get(name).is_some_and(|slot| !slot.was_in_step) && self.is_brake_on();
+        let mut brake = std::mem::take(&mut self.brake);
+        let (claimants, departures) = self.parties(world.state, name, &tenure, &says);
         let holder_unknown = self.holder_unknown(world.state, name, &tenure, claimants.is_empty());
-        let case = Case { name, tenure: &tenure, claimants: &claimants, holder_unknown };
-        let plan = plan::plan(self.view_for(world.state, name)?, &case);
-        self.file(world, name, Survey { plan, tenure, says })
+        let case =
+            Case { departures: &departures, holder_unknown, may_be_braked, ..Case::new(name, &tenure, &claimants) };
+        let is_unreadable = |claimant: &Claimant<'_>| matches!(&claimant.stance, Stance::Hold(hold) if hold.cause == HoldCause::Unreadable);
+        let is_undecided = holder_unknown.is_some() || claimants.iter().any(is_unreadable);
+        brake.set_undecided(name, is_undecided && tenure.our_records().next().is_some(), world.now);
+        let plans = self.view_for(world.state, name, &predecessors).map(|view| {
+            let plan = plan::plan(view, &case);
+            let for_now = match brake.review(name, &plan, world.now, self.quiet_time()) {
+                Review::Go => None,
+                Review::Withhold(removal) => Some(plan::plan(view, &Case { withheld: &removal.sets, ..case })),
+            };
+            (plan, for_now)
+        });
+        self.brake = brake;
+        let (plan, for_now) = plans?;
+        self.file(world, name, Survey { plan, for_now, tenure, says })
+    }
+
+    /// The askers that take part in the plan, and those that do not.
+    fn parties<'a>(
+        &'a self,
+        state: &'a State,
+        name: &Name,
+        tenure: &Tenure,
+        says: &[Say],
+    ) -> (Vec<Claimant<'a>>, Vec<Departure<'a>>) {
+        let mut claimants = Vec::new();
+        let mut departures = Vec::new();
+        for (asker, say) in self.askers(name).iter().zip(says) {
+            let request = &*asker.request;
+            match say {
+                Say::Claims { stance, may_adopt, .. } => claimants.push(Claimant {
+                    request,
+                    stance: stance.clone(),
+                    last: asker.last.clone(),
+                    may_adopt: *may_adopt,
+                    health: state.health.get(&request.object).and_then(|names| names.get(name)),
+                    dropped: asker.dropped(),
+                    held_since: asker.held_since(),
+                }),
+                Say::Abstains(_, certainty) => departures.push(Departure {
+                    request,
+                    last: asker.last.clone(),
+                    certainty: *certainty,
+                    had_a_part: asker.had_a_part(tenure),
+                    is_deleted: self.config.retiring || request.leaving || asker.is_withdrawn,
+                }),
+                Say::AwaitsAdjustment => {}
+            }
+        }
+        (claimants, departures)
+    }
+
+    /// Counts as ours the sets whose mark has gone from under us. Returns whether there are any.
+    fn recall(&mut self, world: &World<'_>, name: &Name, tenure: &mut Tenure) -> bool {
+        if let Some(mirror) = &self.mirror {
+            self.late.notice(name, mirror);
+        }
+        let were_ours = self.slots.get(name).map(|slot| slot.were_ours.clone()).unwrap_or_default();
+        // Deleting its TXT record is how people take a name away from ExternalDNS.
+        let is_trusted = self.config.rules.native().is_some();
+        let keys = self.late.recall(name, tenure, &were_ours, is_trusted, world.now);
+        let has_any = !keys.is_empty();
+        tenure.recall(keys);
+        has_any
+    }
+
+    /// Whether another of our zones may have replaced our mark since the mirror was read.
+    fn may_be_taken_over(&self, state: &State, name: &Name, tenure: &Tenure) -> bool {
+        let mut leavers = self.askers(name).iter().filter(|asker| asker.part != Part::Asks(Role::Home));
+        let is_done =
+            |asker: &Asker| matches!(self.successor(state, name, &asker.request.object), Some(Successor::Done));
+        tenure.is_ours() && leavers.any(is_done)
     }
 
     /// Brings in the objects that our marks name and that speak for names that they do not list.
@@ -93,7 +175,7 @@ impl Zone {
 
     /// Why we cannot tell whether our records at `name` are still wanted.
     fn holder_unknown<'a>(&self, state: &'a State, name: &Name, tenure: &Tenure, is_unasked: bool) -> Option<&'a str> {
-        if self.config.retiring {
+        if self.config.retiring && self.siblings(state).all(|zone| zone.config.retiring) {
             return None;
         }
         let stray_of = self.strays.holder_of(name);

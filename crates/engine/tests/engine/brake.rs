@@ -1,7 +1,9 @@
 //! Deletes that we saw, and deletes that we only infer.
 
 use zonewright_core::*;
+use zonewright_provider::ErrorKind;
 
+use crate::model::like_powerdns;
 use crate::rig::*;
 
 #[tokio::test(start_paused = true)]
@@ -13,9 +15,162 @@ async fn witnessed_deletes_go_ahead_however_many() {
 
 #[tokio::test(start_paused = true)]
 async fn a_few_that_went_while_we_were_down_are_deleted() {
-    let mut rig = Rig::start(fleet("h", 10)).await;
+    let mut rig = Rig::start(fleet("h", 11)).await;
+    rig.restart(fleet("h", 1)).await;
+    assert_eq!(rig.store.lock().zone.name_count(), 2);
     rig.restart(Vec::new()).await;
     assert!(rig.is_empty() && rig.zone().emptied);
+}
+
+#[tokio::test(start_paused = true)]
+async fn losing_everything_waits_from_two_names_up_and_from_six_under_external_dns() {
+    for (config, names, left) in [(native("z.test"), 2, 2), (external_dns(), 5, 0), (external_dns(), 6, 6)] {
+        let mut rig = Rig::unopened(config, like_powerdns(), Default::default());
+        rig.restart(fleet("h", names)).await;
+        rig.restart(Vec::new()).await;
+        assert_eq!(rig.addresses(), left, "{names} names");
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn over_a_hundred_wait_however_large_the_zone() {
+    let mut rig = Rig::start(fleet("h", 500)).await;
+    rig.restart(fleet("h", 399)).await;
+    assert_eq!((rig.addresses(), rig.zone().braked.unwrap().names.len()), (500, 101));
+}
+
+#[tokio::test(start_paused = true)]
+async fn the_last_few_stay_behind_the_brake_however_slowly_the_rest_come_back() {
+    let mut rig = Rig::start(fleet("h", 40)).await;
+    for back in [0, 20, 39] {
+        rig.restart(fleet("h", back)).await;
+        pass(600).await;
+        assert_eq!((rig.addresses(), rig.zone().braked.unwrap().names.len()), (40, 40 - back));
+    }
+    rig.list(fleet("h", 40));
+    pass(5).await;
+    assert_eq!((rig.zone().braked, rig.store.lock().zone.name_count()), (None, 80));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_start_that_cannot_list_the_kind_does_not_release_the_brake() {
+    let mut rig = Rig::start(fleet("h", 20)).await;
+    rig.restart(Vec::new()).await;
+    rig.crash();
+    rig.engine.submit([Update::KindUnknown(&INGRESS, "forbidden".into())]);
+    rig.engine.open();
+    pass(60).await;
+    rig.restart(fleet("h", 19)).await;
+    assert_eq!(rig.addresses(), 20);
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_approval_works_once() {
+    let mut rig = Rig::start(fleet("h", 12)).await;
+    rig.restart(Vec::new()).await;
+    rig.settings.approved = vec![rig.zone().braked.unwrap().digest];
+    rig.restart(Vec::new()).await;
+    assert!(rig.is_empty());
+    rig.restart(fleet("h", 12)).await;
+    rig.restart(Vec::new()).await;
+    assert_eq!(rig.addresses(), 12);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_laxer_setting_releases_the_brake() {
+    let mut rig = Rig::start(fleet("h", 12)).await;
+    rig.restart(Vec::new()).await;
+    rig.settings.brake = "50".parse().unwrap();
+    rig.restart(Vec::new()).await;
+    assert!(rig.is_empty());
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_note_that_may_not_be_written_stops_neither_the_zone_nor_an_approval() {
+    let mut rig = Rig::start(fleet("h", 12)).await;
+    let note = rig.setup.config.writer.note_name(":brake", &rig.setup.config.apex).unwrap();
+    rig.store.lock().poison.push((note, ErrorKind::Credentials));
+    rig.restart(fleet("new", 1)).await;
+    assert_eq!((rig.addresses(), rig.zone().trouble), (13, None));
+    rig.settings.approved = vec![rig.zone().braked.unwrap().digest];
+    rig.restart(fleet("new", 1)).await;
+    assert_eq!(rig.addresses(), 1);
+}
+
+fn with_mail(request: Request) -> Request {
+    let (host, Verdict::Publish(claim)) = request.verdicts[0].clone() else { panic!() };
+    let Verdict::Publish(mail) = verdict("MX 10 mail.example") else { panic!() };
+    Request { verdicts: vec![(host, Verdict::Publish([&*claim, &*mail].concat().into()))], ..request }
+}
+
+#[tokio::test(start_paused = true)]
+async fn losing_one_type_at_many_names_waits_while_their_addresses_go_on_changing() {
+    let rig = Rig::start(fleet("h", 20).into_iter().map(with_mail).collect()).await;
+    rig.list(fleet("h", 20));
+    pass(5).await;
+    rig.ask(asks("h0", "A 192.0.2.9")).await;
+    assert_eq!(rig.stored("h0"), "A 192.0.2.9; MX 10 mail.example.");
+    assert_eq!((rig.outcome("h0").reason, rig.zone().braked.unwrap().names.len()), (Reason::Programmed, 20));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_type_that_a_person_takes_out_goes_at_once() {
+    let rig = Rig::start(fleet("h", 20).into_iter().map(with_mail).collect()).await;
+    rig.engine.submit(fleet("h", 20).into_iter().map(|request| Update::Ask(request.into(), Certainty::Witnessed)));
+    pass(1).await;
+    assert_eq!(rig.store.lock().zone.sets().filter(|set| set.rtype == RecordType::Mx).count(), 0);
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_absent_neighbours_values_wait_but_a_lost_address_does_not() {
+    let second = |request: Request| Request {
+        object: object(&format!("second-{}", request.object.name)),
+        ..asks(&request.object.name, "A 192.0.2.2")
+    };
+    let mut rig = Rig::start(fleet("h", 20)).await;
+    rig.restart(fleet("h", 20).into_iter().chain(fleet("h", 20).into_iter().map(second)).collect()).await;
+    rig.restart(fleet("h", 20)).await;
+    assert_eq!((rig.stored("h0"), rig.zone().braked.is_some()), ("A 192.0.2.1, 192.0.2.2".into(), true));
+
+    let with_two = |request: Request| {
+        let values = ["A 192.0.2.1", "A 192.0.2.2"].map(|text| record("x", text).values);
+        let set = WantedSet::new(RecordType::A, None, values[0].union(&values[1]));
+        Request { verdicts: vec![(request.verdicts[0].0.clone(), Verdict::Publish([set].into()))], ..request }
+    };
+    let mut rig = Rig::start(fleet("h", 20).into_iter().map(with_two).collect()).await;
+    rig.restart(fleet("h", 20)).await;
+    assert_eq!((rig.stored("h0"), rig.zone().braked), ("A 192.0.2.1".into(), None));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_name_behind_the_brake_does_not_go_to_another_namespace() {
+    let mut rig = Rig::start(fleet("h", 12)).await;
+    rig.restart(vec![Request { object: ObjectRef::new(&INGRESS, "other", "grab"), ..asks("h0", "A 198.51.100.1") }])
+        .await;
+    assert_eq!((rig.stored("h0"), rig.zone().braked.unwrap().names.len()), ("A 192.0.2.1".into(), 12));
+}
+
+#[tokio::test(start_paused = true)]
+async fn deletes_of_adopted_records_wait_and_those_that_we_made_do_not() {
+    let adopting = |requests: Vec<Request>| requests.into_iter().map(|request| Request { adopt: true, ..request });
+    let requests: Vec<_> = adopting(fleet("theirs", 12)).chain(adopting(fleet("ours", 12))).collect();
+    let mut rig = Rig::start(Vec::new()).await;
+    for number in 0..12 {
+        rig.store.lock().edit(Change::Create(record(&format!("theirs{number}"), "A 192.0.2.1")));
+    }
+    rig.restart(requests.clone()).await;
+    rig.restart(requests.clone()).await;
+    rig.withdraw(&requests, Certainty::Witnessed).await;
+    assert_eq!((rig.addresses(), rig.stored("ours0")), (12, String::new()));
+}
+
+#[tokio::test(start_paused = true)]
+async fn nothing_inferred_goes_in_a_zone_that_is_being_retained() {
+    let mut rig = Rig::start(fleet("h", 1)).await;
+    rig.setup.config.retaining = true;
+    rig.restart(Vec::new()).await;
+    pass(600).await;
+    assert_eq!((rig.addresses(), rig.zone().settled), (1, true));
 }
 
 #[tokio::test(start_paused = true)]

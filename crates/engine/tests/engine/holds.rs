@@ -35,6 +35,43 @@ async fn only_the_hold_for_a_missing_address_runs_out() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn the_hold_limit_counts_from_when_the_address_went_across_restarts() {
+    under_both_rules(async |mut rig| {
+        rig.ask(asks("web", "hold")).await;
+        pass(LIMIT - 10).await;
+        rig.restart(vec![asks("web", "hold")]).await;
+        assert_eq!(rig.addresses(), 1);
+        pass(20).await;
+        assert!(rig.is_empty());
+    })
+    .await;
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_address_that_comes_back_leaves_no_trace_of_its_hold() {
+    under_both_rules(async |rig| {
+        let before = rig.store.lock().zone.clone();
+        rig.ask(asks("web", "hold")).await;
+        rig.ask(asks("web", "A 192.0.2.1")).await;
+        assert_eq!(rig.store.lock().zone, before);
+    })
+    .await;
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_blocked_object_keeps_its_own_values_and_not_its_neighbours() {
+    let second = Request { object: object("second"), ..asks("web", "A 192.0.2.2") };
+    let rig = Rig::start(vec![asks("web", "A 192.0.2.1")]).await;
+    rig.store.lock().edit(Change::Create(record("web", "MX 10 theirs.example")));
+    pass(11).await;
+    rig.ask(second.clone()).await;
+    rig.ask(asks("web", "CNAME lb.example")).await;
+    assert_eq!((rig.outcome("web").reason, rig.outcome("second").reason), (Reason::Conflict, Reason::Programmed));
+    rig.withdraw(&[second], Certainty::Witnessed).await;
+    assert_eq!(rig.stored("web"), "A 192.0.2.1; MX 10 theirs.example.");
+}
+
+#[tokio::test(start_paused = true)]
 async fn a_misspelled_hostname_holds_the_name_that_it_was_even_after_a_restart() {
     under_both_rules(async |mut rig| {
         let typo = misspelling(Request::new(object("web")));

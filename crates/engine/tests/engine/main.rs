@@ -6,6 +6,8 @@ mod duties;
 mod faults;
 mod holds;
 mod model;
+mod recovery;
+mod retention;
 mod rig;
 mod sharing;
 mod simulation;

@@ -113,7 +113,7 @@ async fn a_rebuilt_cluster_starts_without_a_write_and_tidies_up_after_the_old_on
     new.take_calls();
     new.restart(fleet("h", 2)).await;
     assert_eq!(new.store.lock().count("apply"), 0);
-    new.restart(Vec::new()).await;
+    new.restart(fleet("h", 1)).await;
     pass(40).await;
-    assert!(new.is_empty() && !new.zone().has_twin);
+    assert_eq!((new.store.lock().zone.name_count(), new.zone().has_twin), (2, false));
 }

@@ -56,6 +56,7 @@ impl Simulation {
             println!("{config:?}\n{capabilities:?}");
         }
         let mut rig = Rig::unopened(config, capabilities, Default::default());
+        rig.settings.brake = Brake::OFF;
         rig.restart(Vec::new()).await;
         let (objects, foreign, wanted_since, tampered, has_had_two_leaders) = Default::default();
         Self {
@@ -172,6 +173,7 @@ impl Simulation {
     fn replica(&self) -> Rig {
         let capabilities = self.rig.model.capabilities().clone();
         let mut replica = Rig::unopened(self.rig.setup.config.clone(), capabilities, self.rig.store.clone());
+        replica.settings = self.rig.settings.clone();
         replica.crash();
         replica.list(self.objects.values().cloned());
         replica.engine.open();
@@ -290,7 +292,7 @@ impl Simulation {
             return;
         }
         let mirror = &self.rig.store.lock().zone;
-        let zone = ZoneView { config, capabilities, mirror, parent: None, company: routing::Company::NONE };
+        let zone = ZoneView::new(config, capabilities, mirror);
         for tenure in HOSTS.map(|host| Tenure::of(zone, &name(host), &[])) {
             self.foreign.extend(tenure.records.iter().filter(|set| tenure.title(&set.key()) == Title::Nobody).cloned());
         }

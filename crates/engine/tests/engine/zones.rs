@@ -6,7 +6,7 @@ use parking_lot::Mutex;
 use zonewright_core::*;
 use zonewright_engine::{Backend, ZoneSetup};
 
-use crate::model::{Model, Store, like_powerdns};
+use crate::model::{Fault, Model, Store, like_powerdns};
 use crate::rig::*;
 
 fn add_child(rig: &Rig) -> Arc<Mutex<Store>> {
@@ -41,6 +41,29 @@ async fn the_apex_of_a_new_child_makes_way_for_its_delegation() {
     pass(1).await;
     assert_eq!(rig.stored("eu"), "NS ns.example.");
     assert!(child.lock().zone.has("eu.z.test", RecordType::A));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_delegation_counts_for_all_that_lies_below_it() {
+    let rig = Rig::start(fleet("h", 5)).await;
+    add_child(&rig);
+    let below = (0..20).map(|number| asks(&format!("h{number}.eu"), "A 192.0.2.1"));
+    rig.list(below.chain([asks("eu", "NS ns.example")]));
+    pass(5).await;
+    rig.withdraw(&[asks("eu", "NS ns.example")], Certainty::Inferred).await;
+    assert_eq!((rig.stored("eu"), rig.zone().braked.is_some()), ("NS ns.example.".into(), true));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_zone_that_the_credentials_cannot_see_is_not_emptied() {
+    let mut rig = Rig::start(fleet("h", 1)).await;
+    rig.store.lock().faults.extend([Fault::Fail(zonewright_provider::ErrorKind::NoSuchZone); 100]);
+    pass(30).await;
+    rig.setup.config.retiring = true;
+    rig.engine.set_zones(vec![rig.setup.clone()]);
+    rig.ask(Request { leaving: true, ..asks("h0", "A 192.0.2.1") }).await;
+    pass(30).await;
+    assert!(!rig.zone().emptied && !rig.engine.report(&object("h0")).unwrap().left_behind.is_empty());
 }
 
 #[tokio::test(start_paused = true)]

@@ -212,7 +212,7 @@ async fn an_apex_whose_mark_is_dropped_is_never_published_and_the_fix_works() {
     // With the flag, there is a mark inside the zone as well.
     let (writer, apex) = (Writer::new("east", None), name("example.co.uk"));
     let keys = [RecordType::A.into()].into();
-    let mark = Mark { writer, name: apex.clone(), keys, holder: None, shares: Vec::new(), installation: None };
+    let mark = Mark { keys, ..Mark::new(writer, apex.clone()) };
     let at = mark.writer.note_name(apex.as_str(), &apex).unwrap();
     batch[0].mark.push(Change::Create(RecordSet::new(at, RecordType::Txt, 300, [mark.value()])));
     provider.apply(&root(), &batch[..1], None).await.unwrap();

@@ -28,8 +28,7 @@ async fn mark(site: &Site<'_>, owner: &str, kind: &str, label: &str) {
     let name = apex.child(label).unwrap();
     let at = writer.note_name(name.as_str(), &apex).unwrap();
     let holder = Some(Holder::Hashed { kind: kind.into(), namespace: "n".into(), object: "o".into() });
-    let mark =
-        Mark { writer, name, keys: [RecordType::A.into()].into(), holder, shares: Vec::new(), installation: None };
+    let mark = Mark { keys: [RecordType::A.into()].into(), holder, ..Mark::new(writer, name) };
     site.put_by_hand(&format!("{at}. 300 TXT {}", mark.value())).await;
 }
 

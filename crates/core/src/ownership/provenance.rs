@@ -1,0 +1,93 @@
+//! What a mark says of its name beyond who owns it: the facts that decide a delete, and that a restart would forget.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fmt;
+
+use super::mark::{key_list, parse_keys};
+use super::note::Note;
+use crate::{ObjectRef, Rdata, RecordType, SetKey, short_hash};
+
+/// Stands for an object in a mark, which is public.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct ObjectHash(String);
+
+impl ObjectHash {
+    pub fn of(object: &ObjectRef) -> Self {
+        Self(short_hash([object.kind.id, &object.namespace, &object.name], 10))
+    }
+}
+
+/// The values that outlive an object.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Retained {
+    /// No other object has a part in the name.
+    All,
+    Hashes(BTreeSet<String>),
+}
+
+impl Retained {
+    pub(crate) fn hash(rtype: RecordType, value: &Rdata) -> String {
+        short_hash([rtype.to_string().as_str(), &value.to_string()], 8)
+    }
+
+    pub fn includes(&self, rtype: RecordType, value: &Rdata) -> bool {
+        match self {
+            Self::All => true,
+            Self::Hashes(hashes) => hashes.contains(&Self::hash(rtype, value)),
+        }
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Provenance {
+    /// How many objects had a part in the name when it last changed; 0 unless several did.
+    pub objects: usize,
+    /// The sets that were there before us. `None` if the mark was written without `adopt`, or does not say.
+    pub adopted: Option<BTreeSet<SetKey>>,
+    /// Since when each object has had no address, in seconds since 1970.
+    pub held: BTreeMap<ObjectHash, u64>,
+    pub retained: BTreeMap<ObjectHash, Retained>,
+}
+
+impl Provenance {
+    pub(super) fn read(note: &Note) -> Self {
+        let held = |text: &str| {
+            let (object, since) = text.split_once(':')?;
+            Some((ObjectHash(object.to_owned()), since.parse().ok()?))
+        };
+        let retained = |text: &str| match text.split_once(':') {
+            Some((object, hashes)) => {
+                (ObjectHash(object.to_owned()), Retained::Hashes(hashes.split(',').map(str::to_owned).collect()))
+            }
+            None => (ObjectHash(text.to_owned()), Retained::All),
+        };
+        Self {
+            objects: note.get("objects").and_then(|count| count.parse().ok()).unwrap_or_default(),
+            adopted: note.get("adopted").map(parse_keys),
+            held: note.all("held").filter_map(held).collect(),
+            retained: note.all("retain").map(retained).collect(),
+        }
+    }
+}
+
+/// Its keys, each after a space.
+impl fmt::Display for Provenance {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if self.objects > 0 {
+            write!(f, " objects={}", self.objects)?;
+        }
+        if let Some(keys) = &self.adopted {
+            write!(f, " adopted={}", key_list(keys))?;
+        }
+        for (ObjectHash(object), since) in &self.held {
+            write!(f, " held={object}:{since}")?;
+        }
+        for (ObjectHash(object), values) in &self.retained {
+            write!(f, " retain={object}")?;
+            if let Retained::Hashes(hashes) = values {
+                write!(f, ":{}", hashes.iter().map(String::as_str).collect::<Vec<_>>().join(","))?;
+            }
+        }
+        Ok(())
+    }
+}

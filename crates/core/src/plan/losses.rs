@@ -1,0 +1,135 @@
+//! Finds which of the values that a plan removes go only by inference.
+//!
+//! A value that its object replaces by another is no delete, whoever caused that: the name still answers.
+
+use std::collections::BTreeSet;
+
+use super::resolve::{Winner, lists, select};
+use super::{Case, Contest, Departure, Retention};
+use crate::ownership::Holder;
+use crate::{Certainty, Claim, Rdata, RecordType, Request, SetKey, WantedSet, ZoneView};
+
+/// Stored values of one name that would go.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Removal {
+    pub sets: Vec<WantedSet>,
+    /// The sets of which none of the stored values is left.
+    pub whole: BTreeSet<SetKey>,
+}
+
+impl Removal {
+    pub fn is_empty(&self) -> bool {
+        self.sets.is_empty()
+    }
+
+    pub fn keys(&self) -> BTreeSet<SetKey> {
+        self.sets.iter().map(WantedSet::key).collect()
+    }
+
+    pub fn includes(&self, other: &Self) -> bool {
+        select(&other.sets, |key, value| !lists(&self.sets, key, value)).is_empty()
+    }
+
+    pub fn overlaps(&self, claim: &Claim) -> bool {
+        !select(&self.sets, |key, value| lists(claim, key, value)).is_empty()
+    }
+}
+
+pub(super) fn inferred(zone: ZoneView<'_>, case: &Case<'_>, contest: &Contest<'_>, retention: &Retention) -> Removal {
+    let lost = select(&contest.lost(), |key, value| !lists(&retention.adopted, key, value));
+    if lost.is_empty() {
+        return Removal::default();
+    }
+    let evidence = Evidence { zone, case, contest };
+    let sets = select(&lost, |key, value| evidence.is_inferred(key, value));
+    let staying = select(&contest.stored, |key, value| !lists(&lost, key, value));
+    let whole = sets.iter().map(WantedSet::key).filter(|key| staying.iter().all(|set| set.key() != *key)).collect();
+    Removal { sets, whole }
+}
+
+struct Evidence<'a> {
+    zone: ZoneView<'a>,
+    case: &'a Case<'a>,
+    contest: &'a Contest<'a>,
+}
+
+impl Evidence<'_> {
+    fn is_inferred(&self, key: &SetKey, value: &Rdata) -> bool {
+        let had_it = |last: &Option<Claim>| last.as_ref().is_some_and(|last| lists(last, key, value));
+        let departures = self.case.departures.iter().filter(|gone| had_it(&gone.last));
+        let mut verdicts: Vec<_> = departures.map(|gone| self.left_by_inference(gone, key)).collect();
+        for (claimant, entry) in self.case.claimants.iter().zip(&self.contest.entries) {
+            if had_it(&entry.last) {
+                let was_seen = claimant.dropped.iter().any(|dropped| is_published_as(*dropped, key.rtype));
+                let is_witnessed = was_seen && !self.is_adopted(key, claimant.request);
+                let is_update = entry.sets.iter().any(|set| set.rtype == key.rtype) || self.is_replaced(key);
+                verdicts.push(!is_update && !is_witnessed);
+            }
+        }
+        if verdicts.is_empty() { self.is_inferred_of_unknown_object(key) } else { verdicts.contains(&true) }
+    }
+
+    fn left_by_inference(&self, gone: &Departure<'_>, key: &SetKey) -> bool {
+        gone.certainty == Certainty::Inferred || self.is_adopted(key, gone.request)
+    }
+
+    /// After a restart nobody knows which object each stored value was for.
+    fn is_inferred_of_unknown_object(&self, key: &SetKey) -> bool {
+        let changes_namespace = self.zone.external_dns().is_none()
+            && !self.case.tenure.incumbents().is_empty()
+            && self.asked().any(|winner| !self.contest.entries[winner.entries[0]].in_holding_party);
+        let successor = self.asked().find(|winner| winner.set.key() == *key).filter(|_| !changes_namespace);
+        let gains_values = successor.is_some_and(|winner| self.is_new(winner));
+        // A takeover reaches another namespace only by adoption, which is a person's word.
+        let is_adoption = changes_namespace && self.contest.taken.contains(key);
+        if gains_values || is_adoption || (!changes_namespace && self.is_replaced(key)) {
+            return false;
+        }
+        let mut suspects = self.case.departures.iter().filter(|gone| gone.had_a_part || gone.last.is_none());
+        if self.is_some_object_absent() || suspects.any(|gone| self.left_by_inference(gone, key)) {
+            return true;
+        }
+        let is_witnessed = self.case.departures.iter().any(|gone| gone.had_a_part);
+        // Where all its objects are there, a set that only gets smaller has lost an address, and not an object.
+        !is_witnessed && (successor.is_none() || self.case.may_be_braked)
+    }
+
+    fn is_some_object_absent(&self) -> bool {
+        let Case { claimants, departures, tenure, .. } = self.case;
+        let requests = || claimants.iter().map(|there| there.request).chain(departures.iter().map(|gone| gone.request));
+        let is_there = |holder: &&Holder| requests().any(|request| holder.is(&request.object));
+        let holders = tenure.incumbents();
+        let objects = tenure.provenance().map_or(0, |provenance| provenance.objects);
+        objects > requests().count() || !holders.iter().all(is_there)
+    }
+
+    fn asked(&self) -> impl Iterator<Item = &Winner> {
+        self.contest.winners.iter().filter(|winner| !self.contest.entries[winner.entries[0]].is_unasked())
+    }
+
+    fn is_new(&self, winner: &Winner) -> bool {
+        winner.set.values.iter().any(|value| !lists(&self.contest.stored, &winner.set.key(), value))
+    }
+
+    /// Whether a set that is not stored yet answers in its place, as a CNAME does for an A.
+    fn is_replaced(&self, key: &SetKey) -> bool {
+        let is_stored = |winner: &&Winner| self.contest.stored.iter().any(|set| set.key() == winner.set.key());
+        self.asked().filter(|winner| !is_stored(winner)).any(|winner| {
+            let new = winner.set.rtype;
+            new == key.rtype || (new.gives_addresses() && key.rtype.gives_addresses())
+        })
+    }
+
+    /// A mark that does not say is taken for an adoption if there could have been one.
+    fn is_adopted(&self, key: &SetKey, request: &Request) -> bool {
+        match self.case.tenure.provenance().and_then(|provenance| provenance.adopted.as_ref()) {
+            Some(adopted) => adopted.contains(key),
+            None => self.zone.config.wants_adoption(request),
+        }
+    }
+}
+
+/// A provider may store a CNAME or an ALIAS as any kind of address.
+fn is_published_as(asked: RecordType, stored: RecordType) -> bool {
+    asked == stored || (matches!(asked, RecordType::Cname | RecordType::Alias) && stored.gives_addresses())
+}

@@ -1,0 +1,82 @@
+//! Works out what our mark must say of a name once its plan is applied.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::resolve::{lists, select};
+use super::{Case, Contest, Retention};
+use crate::ownership::{ObjectHash, Provenance, Retained, Title};
+use crate::{Policy, SetKey, WantedSet, ZoneView};
+
+pub(super) fn after(zone: ZoneView<'_>, case: &Case<'_>, contest: &Contest<'_>, retention: &Retention) -> Provenance {
+    let stored = case.tenure.provenance().cloned().unwrap_or_default();
+    // Objects that are away may come back, and what the mark says of them must be there when they do.
+    let awaits_objects = contest.is_held || !case.withheld.is_empty();
+    let with_a_part = (0..case.claimants.len()).filter(|at| contest.won_by(*at).next().is_some());
+    let objects = Some(with_a_part.count()).filter(|count| *count > 1).unwrap_or(0);
+    Provenance {
+        objects: if awaits_objects { objects.max(stored.objects) } else { objects },
+        adopted: adopted(zone, case, contest, &stored),
+        held: held(zone, case, contest, if awaits_objects { stored.held } else { BTreeMap::new() }),
+        retained: if contest.is_held { stored.retained } else { retained(case, contest, retention) },
+    }
+}
+
+fn adopted(
+    zone: ZoneView<'_>,
+    case: &Case<'_>,
+    contest: &Contest<'_>,
+    stored: &Provenance,
+) -> Option<BTreeSet<SetKey>> {
+    let tenure = case.tenure;
+    let could_adopt = case.claimants.iter().any(|claimant| zone.config.wants_adoption(claimant.request));
+    let mut keys = match &stored.adopted {
+        Some(keys) => keys.clone(),
+        None if could_adopt => tenure.our_mark().map(|mark| mark.keys.clone()).unwrap_or_default(),
+        None => return None,
+    };
+    let won = contest.winners.iter().map(|winner| winner.set.key());
+    keys.extend(won.filter(|key| tenure.record(key).is_some() && tenure.title(key) == Title::Nobody));
+    Some(keys)
+}
+
+fn held(
+    zone: ZoneView<'_>,
+    case: &Case<'_>,
+    contest: &Contest<'_>,
+    mut held: BTreeMap<ObjectHash, u64>,
+) -> BTreeMap<ObjectHash, u64> {
+    let can_run_out = zone.external_dns().is_none_or(|rules| rules.policy == Policy::Sync && rules.registry.is_some());
+    if !can_run_out || contest.stored.is_empty() {
+        return BTreeMap::new();
+    }
+    for (claimant, entry) in case.claimants.iter().zip(&contest.entries) {
+        let keeps_something = !entry.sets.is_empty() || (contest.is_held && entry.in_holding_party);
+        let object = || ObjectHash::of(&claimant.request.object);
+        match claimant.held_since.filter(|_| keeps_something) {
+            Some(since) => held.insert(object(), since),
+            None if held.is_empty() => None,
+            None => held.remove(&object()),
+        };
+    }
+    held
+}
+
+fn retained(case: &Case<'_>, contest: &Contest<'_>, retention: &Retention) -> BTreeMap<ObjectHash, Retained> {
+    let retaining = case.claimants.iter().enumerate().filter(|(_, claimant)| claimant.request.retain);
+    let mut sets = retention.left.clone();
+    for (at, claimant) in retaining {
+        sets.insert(ObjectHash::of(&claimant.request.object), contest.won_by(at).cloned().collect());
+    }
+    sets.retain(|_, sets| !sets.is_empty());
+    let describe = |sets: &[WantedSet]| {
+        // Values that are about to go count too: without transactions the mark is written first.
+        let mut all = contest.winners.iter().map(|winner| &winner.set).cloned().collect::<Vec<_>>();
+        all.extend(contest.stored.iter().cloned());
+        if select(&all, |key, value| !lists(sets, key, value)).is_empty() {
+            return Retained::All;
+        }
+        let hashes = sets.iter().flat_map(|set| set.values.iter().map(|value| Retained::hash(set.rtype, value)));
+        Retained::Hashes(hashes.collect())
+    };
+    sets.into_iter().map(|(object, sets)| (object, describe(&sets))).collect()
+}

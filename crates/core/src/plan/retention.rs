@@ -1,0 +1,113 @@
+//! `deletionPolicy: Retain`: the values that stay after their object has gone.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::resolve::{Winner, lists, select};
+use super::{Case, Contest, Departure};
+use crate::ownership::{ObjectHash, Retained};
+use crate::{Outcome, Reason, RecordType, SetKey, WantedSet, ZoneView};
+
+#[derive(Default)]
+pub(super) struct Retention {
+    /// The stored values of each object that has gone.
+    pub left: BTreeMap<ObjectHash, Vec<WantedSet>>,
+    /// Those that make way for an object that adopts the name.
+    pub adopted: Vec<WantedSet>,
+}
+
+impl Retention {
+    pub fn of(zone: ZoneView<'_>, case: &Case<'_>, contest: &Contest<'_>) -> Self {
+        let mut marked = case.tenure.provenance().map(|provenance| provenance.retained.clone()).unwrap_or_default();
+        let has_none = marked.is_empty() && !case.departures.iter().any(|gone| gone.request.retain);
+        // A zone in this process takes everything with it.
+        if has_none || (zone.config.retiring && zone.capabilities.in_process) {
+            return Self::default();
+        }
+        let as_marked = |values: &Retained| select(&contest.stored, |key, value| values.includes(key.rtype, value));
+        for claimant in case.claimants {
+            marked.remove(&ObjectHash::of(&claimant.request.object));
+        }
+        let mut left = BTreeMap::new();
+        for gone in case.departures {
+            let object = ObjectHash::of(&gone.request.object);
+            let noted = marked.remove(&object).as_ref().map(as_marked);
+            if !gone.is_deleted {
+                continue;
+            }
+            let sets = match (&gone.last, noted) {
+                (Some(last), _) if gone.request.retain && !last.is_empty() => {
+                    select(&contest.stored, |key, value| lists(last, key, value))
+                }
+                // Without `Retain`, it may be a later object of the same name that never asked for these.
+                (_, Some(noted)) if gone.request.retain || !gone.has_asked(case) => noted,
+                _ if gone.request.retain && gone.had_a_part => contest.lost(),
+                _ => Vec::new(),
+            };
+            left.insert(object, sets);
+        }
+        left.extend(marked.into_iter().map(|(object, values)| (object, as_marked(&values))));
+        left.retain(|_, sets| !sets.is_empty());
+        Self { left, adopted: Vec::new() }
+    }
+
+    fn sets(&self) -> Vec<WantedSet> {
+        self.left.values().flatten().cloned().collect()
+    }
+
+    /// Keeps the retained values. A set that has no others is like somebody else's: only adoption changes it.
+    pub fn keep(&mut self, zone: ZoneView<'_>, case: &Case<'_>, contest: &mut Contest<'_>) {
+        if self.left.is_empty() {
+            return;
+        }
+        let message = format!("{} has records that a deleted object retained; remove them, or adopt them", case.name);
+        let why = Outcome::new(Reason::Conflict, message);
+        let displaces = |winner: &Winner, rtype: RecordType| {
+            winner.set.rtype == rtype || zone.excludes(case.name, winner.set.rtype, rtype)
+        };
+        for key in self.sole_keys(contest) {
+            let mut rivals = contest.winners.iter().filter(|winner| displaces(winner, key.rtype));
+            if rivals.any(|winner| winner.entries.iter().any(|at| contest.entries[*at].may_adopt)) {
+                for sets in self.left.values_mut() {
+                    self.adopted.extend(sets.extract_if(.., |set| set.key() == key));
+                }
+            } else {
+                // An object that asks for the same values changes nothing, as when it was a neighbour all along.
+                let stored = contest.stored.clone();
+                let is_stored = |set: &WantedSet| set.values.iter().all(|value| lists(&stored, &set.key(), value));
+                contest.defeat(&why, |winner, entries| {
+                    let had_a_part = |at: &usize| {
+                        entries[*at]
+                            .last
+                            .as_ref()
+                            .is_some_and(|last| !select(&stored, |key, value| lists(last, key, value)).is_empty())
+                    };
+                    displaces(winner, key.rtype) && !is_stored(&winner.set) && !winner.entries.iter().any(had_a_part)
+                });
+            }
+        }
+        self.left.retain(|_, sets| !sets.is_empty());
+        contest.keep(zone, case, self.sets(), &why);
+    }
+
+    /// The stored sets that have only retained values.
+    fn sole_keys(&self, contest: &Contest<'_>) -> BTreeSet<SetKey> {
+        let retained = self.sets();
+        let others = select(&contest.stored, |key, value| !lists(&retained, key, value));
+        retained.iter().map(WantedSet::key).filter(|key| others.iter().all(|set| set.key() != *key)).collect()
+    }
+
+    /// Those of them that nobody asks for.
+    pub fn whole_keys(&self, contest: &Contest<'_>) -> BTreeSet<SetKey> {
+        let mut keys = self.sole_keys(contest);
+        for winner in contest.winners.iter().filter(|winner| !contest.entries[winner.entries[0]].is_unasked()) {
+            keys.remove(&winner.set.key());
+        }
+        keys
+    }
+}
+
+impl Departure<'_> {
+    fn has_asked(&self, case: &Case<'_>) -> bool {
+        self.request.verdict(case.name).is_some() || self.last.as_ref().is_some_and(|last| !last.is_empty())
+    }
+}

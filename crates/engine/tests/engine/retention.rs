@@ -1,0 +1,68 @@
+//! Records that outlive their object.
+
+use zonewright_core::*;
+
+use crate::rig::*;
+
+fn retaining(text: &str) -> Request {
+    Request { retain: true, ..asks("web", text) }
+}
+
+#[tokio::test(start_paused = true)]
+async fn they_stay_however_the_object_goes_and_free_its_finalizer() {
+    let mut rig = Rig::start(vec![retaining("A 192.0.2.1")]).await;
+    rig.ask(Request { leaving: true, ..retaining("A 192.0.2.1") }).await;
+    assert!(rig.engine.report(&object("web")).unwrap().left_behind.is_empty());
+    rig.restart(Vec::new()).await;
+    pass(3600).await;
+    assert_eq!((rig.stored("web"), rig.zone().braked, rig.zone().names), ("A 192.0.2.1".into(), None, 0));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_policy_that_was_set_while_we_were_down_counts() {
+    let mut rig = Rig::start(vec![asks("web", "A 192.0.2.1")]).await;
+    rig.restart(vec![Request { leaving: true, ..retaining("A 192.0.2.1") }]).await;
+    rig.restart(Vec::new()).await;
+    assert_eq!(rig.stored("web"), "A 192.0.2.1");
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_name_that_the_object_drops_goes() {
+    let rig = Rig::start(vec![retaining("A 192.0.2.1")]).await;
+    rig.ask(Request { retain: true, ..Request::new(object("web")) }).await;
+    assert!(rig.is_empty());
+}
+
+#[tokio::test(start_paused = true)]
+async fn the_same_object_takes_them_back_and_another_must_adopt() {
+    let other = |adopt| Request { object: object("other"), adopt, ..asks("web", "A 192.0.2.3") };
+    let mut rig = Rig::start(vec![retaining("A 192.0.2.1")]).await;
+    rig.restart(Vec::new()).await;
+    rig.ask(retaining("A 192.0.2.2")).await;
+    rig.restart(vec![other(false)]).await;
+    assert_eq!((rig.stored("web"), rig.outcome("other").reason), ("A 192.0.2.2".into(), Reason::Conflict));
+    rig.ask(other(true)).await;
+    assert_eq!(rig.stored("web"), "A 192.0.2.3");
+    rig.withdraw(&[other(true)], Certainty::Witnessed).await;
+    assert!(rig.is_empty());
+}
+
+#[tokio::test(start_paused = true)]
+async fn in_a_merged_set_only_their_own_values_stay() {
+    let neighbour = |text| Request { object: object("neighbour"), ..asks("web", text) };
+    let mut rig = Rig::start(vec![retaining("A 192.0.2.1"), neighbour("A 192.0.2.2")]).await;
+    rig.restart(vec![neighbour("A 192.0.2.3")]).await;
+    assert_eq!(rig.stored("web"), "A 192.0.2.1, 192.0.2.3");
+    rig.withdraw(&[neighbour("hold")], Certainty::Witnessed).await;
+    assert_eq!(rig.stored("web"), "A 192.0.2.1");
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_zone_that_is_deleted_leaves_them_without_a_mark() {
+    let mut rig = Rig::start(vec![retaining("A 192.0.2.1")]).await;
+    rig.setup.config.retiring = true;
+    rig.engine.set_zones(vec![rig.setup.clone()]);
+    pass(60).await;
+    assert_eq!((rig.stored("web"), rig.store.lock().zone.name_count()), ("A 192.0.2.1".into(), 1));
+    assert!(rig.zone().emptied);
+}
