@@ -3,7 +3,6 @@
 use serde_json::Value;
 use zonewright_api::zone::Installation;
 use zonewright_api::{API_VERSION, DNSZone, DNSZoneSpec};
-use zonewright_core::routing::Company;
 use zonewright_core::{
     AliasSupport, Capabilities, Claim, Hold, HoldCause, Mirror, Name, Reason, RecordType, Request, Verdict, ZoneView,
     plan,
@@ -49,8 +48,8 @@ fn misfit(context: &Context, request: &Request, name: &Name, claim: &Claim) -> O
     let config = &zone.config(Installation::Standalone { owner: &context.settings.owner }).ok()?;
     let types = RecordType::publishable().collect();
     let capabilities = &Capabilities { types, alias: AliasSupport::Record, ..Capabilities::basic() };
-    let view =
-        ZoneView { config, capabilities, mirror: &Mirror::default(), parent: None, company: &Company::default() };
+    let mirror = Mirror::default();
+    let view = ZoneView::new(config, capabilities, &mirror);
     let outcome = plan::fit(view, name, request, claim).err()?;
     (outcome.reason == Reason::Invalid).then(|| outcome.message.to_string())
 }

@@ -18,7 +18,7 @@ pub enum Title {
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) enum Form {
-    Mark(Mark),
+    Mark(Box<Mark>),
     /// ExternalDNS's record for one type.
     Typed(Labels),
     /// ExternalDNS's old record for a whole name.
@@ -247,7 +247,7 @@ fn marks(zone: ZoneView<'_>, name: &Name) -> Vec<Proof> {
                 holder: mark.holder.clone(),
                 ambiguous: false,
                 removable: true,
-                form: Form::Mark(mark),
+                form: Form::Mark(Box::new(mark)),
             })
         })
         .collect()

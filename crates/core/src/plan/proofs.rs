@@ -85,7 +85,7 @@ pub(super) fn settle(
                 let keys = theirs.keys.difference(&deal.taken).cloned().collect();
                 let shares =
                     theirs.shares.iter().filter(|share| !deal.taken.contains(&share.rtype.into())).cloned().collect();
-                let mut rest = Mark { keys, shares, ..theirs.clone() };
+                let mut rest = Mark { keys, shares, ..Mark::clone(theirs) };
                 if rest.keys.is_empty() && !deal.taken.is_empty() {
                     rest.provenance = Provenance::default();
                 }

@@ -7,7 +7,6 @@ use serde_json::{Value, json};
 use zonewright_api::zone::Installation;
 use zonewright_api::{API_VERSION, DNSZone};
 use zonewright_core::ownership::{Tenure, Title};
-use zonewright_core::routing::Company;
 use zonewright_core::{Capabilities, Mirror, Name, RecordSet, RecordType, Verdict, ZoneView, short_hash};
 use zonewright_sources::{Config, Index, Resource};
 
@@ -75,7 +74,7 @@ impl Destination {
         let config = &zone.config(Installation::Standalone { owner: "" })?;
         let sets = sets.into_iter().filter(|set| set.name.is_within(&self.apex));
         let (mirror, capabilities) = (&sets.collect::<Mirror>(), &Capabilities::basic());
-        let view = ZoneView { config, capabilities, mirror, parent: None, company: Company::NONE };
+        let view = ZoneView::new(config, capabilities, mirror);
         let is_the_zones_own = |set: &RecordSet| {
             set.name == self.apex && matches!(set.rtype, RecordType::Soa | RecordType::Ns | RecordType::Dnskey)
         };

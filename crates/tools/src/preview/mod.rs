@@ -15,7 +15,6 @@ pub use zones::{Reach, Zone};
 use zonewright_api::{DNSProvider, DNSZone};
 use zonewright_cluster::TroubleKind;
 use zonewright_core::ownership::{Holder, Mark, Tenure, Title};
-use zonewright_core::routing::Company;
 use zonewright_core::{Certainty, Kind, Mirror, Name, Outcome, Reason, RecordSet, Request, Update, ZoneId, ZoneView};
 use zonewright_engine::{Engine, ZoneSetup};
 use zonewright_operator::runtime::Key;
@@ -123,7 +122,7 @@ impl Preview {
         let capabilities = zone.located()?.connection.capabilities();
         let askers = self.requests.iter().filter(|request| request.verdict(name).is_some());
         let askers: Vec<_> = askers.map(|request| &request.object).collect();
-        let view = ZoneView { config, capabilities, mirror, parent: None, company: Company::NONE };
+        let view = ZoneView::new(config, capabilities, mirror);
         let tenure = Tenure::of(view, name, &askers);
         Some(tenure.records.iter().map(|set| (set.clone(), tenure.title(&set.key()))).collect())
     }
