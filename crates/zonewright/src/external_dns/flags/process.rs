@@ -91,6 +91,7 @@ impl Process {
             dry_run: self.dry_run,
             // ExternalDNS's chart always passes the default, which therefore says nothing of what the user wants.
             read_every: Some(self.interval()).filter(|interval| *interval != DEFAULT_INTERVAL),
+            ..Settings::default()
         }
     }
 }
