@@ -98,13 +98,21 @@ impl Client {
 
     /// Every item of a listing, each turned into what is kept of it as its page arrives.
     pub async fn list<T>(&self, private: bool, path: &[&str], keep: impl Fn(&Value) -> T) -> Result<Vec<T>> {
+        Ok(self.pages(private, path, keep).await?.into_iter().flatten().collect())
+    }
+
+    /// As [`Self::list`], page by page.
+    pub async fn pages<T>(&self, private: bool, path: &[&str], keep: impl Fn(&Value) -> T) -> Result<Vec<Vec<T>>> {
         let mut url = self.url(private, path);
         // A public zone allows only 60 listings a minute. No largest page is documented for private ones.
         url.query_pairs_mut().extend_pairs((!private).then_some(("$top", "1000")));
         let (listing, mut all) = (Listing::default(), Vec::new());
         let mut page: Page = listing.admit(self.get(&url).await?)?.json()?;
         loop {
-            all.extend(page.value.iter().map(&keep));
+            if page.value.iter().any(|item| !item["name"].is_string()) {
+                return Err(Error::new(ErrorKind::Unavailable, "Azure lists a resource without its name"));
+            }
+            all.push(page.value.iter().map(&keep).collect());
             let Some(link) = page.next_link.filter(|link| !link.is_empty()) else { return Ok(all) };
             let next = self.follow(&link)?;
             if next == url {

@@ -2,11 +2,11 @@
 
 mod client;
 mod identity;
+mod reads;
 mod sets;
 mod writes;
 mod zones;
 
-use std::collections::BTreeMap;
 use std::time::Duration;
 
 pub use identity::Credentials;
@@ -15,6 +15,7 @@ use zonewright_net::HttpOptions;
 use zonewright_provider::{Provider, Receipt, Result, Snapshot, Version, Zone, ZoneDetails, ZoneSettings, async_trait};
 
 use crate::client::Client;
+use crate::reads::Seen;
 
 /// One of Azure's separate clouds.
 #[derive(Clone, Debug)]
@@ -92,6 +93,7 @@ pub struct Azure {
     client: Client,
     capabilities: Capabilities,
     visibility: Visibility,
+    seen: Seen,
 }
 
 impl Azure {
@@ -110,7 +112,7 @@ impl Azure {
             deadline: Duration::from_secs(300),
             ..Capabilities::basic()
         };
-        Ok(Self { client: Client::new(&config)?, capabilities, visibility: config.visibility })
+        Ok(Self { client: Client::new(&config)?, capabilities, visibility: config.visibility, seen: Seen::default() })
     }
 }
 
@@ -125,11 +127,7 @@ impl Provider for Azure {
     }
 
     async fn read(&self, zone: &Zone) -> Result<Snapshot> {
-        let path = [zone.apex.as_str(), if zone.private { "ALL" } else { "recordsets" }];
-        let listed = self.client.list(zone.private, &path, |resource| sets::read(resource, zone)).await?;
-        // Pages are no snapshot, so a set can show on two.
-        let sets: BTreeMap<_, _> = listed.into_iter().map(|set| ((set.name.clone(), set.rtype), set)).collect();
-        Ok(Snapshot { sets: sets.into_values().collect(), version: None })
+        Ok(Snapshot { sets: self.sets(zone).await?, version: None })
     }
 
     async fn adjust(&self, zone: &Zone, claims: &[(Name, Claim)]) -> Result<Vec<Result<Claim, String>>> {

@@ -51,7 +51,10 @@ pub fn read(resource: &Value, zone: &Zone) -> RecordSet {
         one => std::slice::from_ref(one),
     };
     let alias = properties["targetResource"]["id"].as_str().map(|id| Rdata::Opaque(format!("an alias of {id}").into()));
-    let values = records.iter().map(|record| read_value(rtype, keys, record)).chain(alias);
+    // Without a value, the set would pass for one that answers nothing.
+    let is_unreadable = keys.is_empty() || !properties.is_object();
+    let unreadable = is_unreadable.then(|| Rdata::Opaque("records that zonewright cannot read".into()));
+    let values = records.iter().map(|record| read_value(rtype, keys, record)).chain(alias).chain(unreadable);
     let ttl = member(properties, "ttl").as_u64().and_then(|ttl| ttl.try_into().ok()).unwrap_or_default();
     let metadata = properties["metadata"].as_object().into_iter().flatten();
     RecordSet {

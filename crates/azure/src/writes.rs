@@ -53,10 +53,8 @@ impl Azure {
     async fn write(&self, zone: &Zone, change: &Change) -> Result<Option<RecordSet>> {
         let set = change.set();
         let failure = |kind, why: &str| Error::new(kind, format!("{} {}: {why}", set.name, set.rtype));
-        let relative =
-            set.name.relative_to(&zone.apex).ok_or_else(|| failure(ErrorKind::Refused, "it is not in this zone"))?;
-        let path = [zone.apex.as_str(), &set.rtype.to_string(), if relative.is_empty() { "@" } else { relative }];
-        let url = self.client.url(zone.private, &path);
+        let url = self.url_of_set(zone, &set.name, set.rtype);
+        let url = url.ok_or_else(|| failure(ErrorKind::Refused, "it is not in this zone"))?;
         let condition = match change.before().map(|old| old.token.as_deref().filter(|etag| !etag.is_empty())) {
             None => Condition::Absent,
             Some(Some(etag)) => Condition::Etag(etag),
@@ -64,9 +62,11 @@ impl Azure {
         };
         let Some(new) = change.after() else {
             let was_absent = self.client.call(Method::DELETE, &url, condition, None).await?.status == 204;
+            self.seen.forget(zone, &(set.name.clone(), set.rtype));
             return if was_absent { Err(failure(ErrorKind::Stale, "it is gone already")) } else { Ok(None) };
         };
         let body = sets::body(new, zone).map_err(|why| failure(ErrorKind::Refused, &why))?;
+        self.seen.note(zone, [(new.name.clone(), new.rtype)]);
         Ok(Some(sets::read(&self.client.call(Method::PUT, &url, condition, Some(&body)).await?.json()?, zone)))
     }
 }

@@ -43,18 +43,15 @@ impl Azure {
     async fn look_up(&self, url: &Url) -> Result<Option<Value>> {
         match self.client.get(url).await {
             Err(error) if error.kind == ErrorKind::NoSuchZone => Ok(None),
-            outcome => outcome?.json(),
+            outcome => outcome?.json().map(Some),
         }
     }
 
     pub(crate) async fn describe(&self, zone: &Zone) -> Result<ZoneDetails> {
         let resource: Value = self.client.get(&self.client.url(zone.private, &[zone.apex.as_str()])).await?.json()?;
         let servers = resource["properties"]["nameServers"].as_array().into_iter().flatten().filter_map(Value::as_str);
-        Ok(ZoneDetails {
-            name_servers: servers.map(Name::from_stored).collect(),
-            creator: resource["tags"][CREATOR_TAG].as_str().map(String::from),
-            ..ZoneDetails::default()
-        })
+        let details = ZoneDetails::served_by(zone, servers.map(Name::from_stored).collect())?;
+        Ok(ZoneDetails { creator: resource["tags"][CREATOR_TAG].as_str().map(String::from), ..details })
     }
 
     pub(crate) async fn create(&self, apex: &Name, networks: &[String], creator: &str) -> Result<Zone> {
@@ -112,9 +109,8 @@ impl Azure {
 
     pub(crate) async fn delete(&self, zone: &Zone) -> Result<()> {
         let url = self.client.url(zone.private, &[zone.apex.as_str()]);
-        if self.look_up(&url).await?.is_none() {
-            return Ok(());
-        }
+        // Azure reports success for deleting a zone that it does not find.
+        self.client.get(&url).await?;
         if zone.private {
             self.unlink(zone).await?;
         }

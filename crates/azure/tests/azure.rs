@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 use zonewright_azure::{Azure, Cloud, Config, Credentials, Visibility};
-use zonewright_conformance::{Hand, Suite, assert_fails_as, record, unlimited};
+use zonewright_conformance::{Hand, Suite, assert_fails_as, assert_out_of_reach, record, unlimited};
 use zonewright_core::{Change, RecordType};
 use zonewright_net::Egress;
 use zonewright_provider::{ErrorKind, Provider, Zone, ZoneSettings};
@@ -198,4 +198,41 @@ async fn a_link_that_azure_accepts_and_then_fails_is_a_refusal() {
     rig.cloud.api().networks_linked_elsewhere.clear();
     assert_eq!(provider.create_zone(&rig.zone.apex, &settings, "us").await.unwrap(), private);
     assert_eq!(rig.cloud.api().zones[1].links.len(), 1);
+}
+
+#[tokio::test]
+async fn a_zone_out_of_reach_is_neither_empty_nor_deleted() {
+    let rig = Rig::start(Visibility::Public).await;
+    let provider = rig.provider();
+    rig.cloud.api().hide_zones(&["example.com"]);
+    assert_out_of_reach(&provider, &rig.zone, api::SECRET).await;
+    rig.cloud.api().hide_zones(&[]);
+    provider.delete_zone(&rig.zone).await.unwrap();
+    assert_eq!(provider.delete_zone(&rig.zone).await.unwrap_err().kind, ErrorKind::NoSuchZone);
+}
+
+#[tokio::test]
+async fn a_delete_between_pages_hides_no_other_set() {
+    let rig = Rig::start(Visibility::Public).await;
+    let provider = rig.provider();
+    let lines = ["a", "b", "c"].map(|label| create(&format!("{label}.example.com 60 A 192.0.2.1")));
+    Hand::new(&provider, &rig.zone).apply(lines).await.unwrap();
+    rig.cloud.api().page_limit = 3;
+    rig.cloud.edit_before("skipToken", |api| api.zones[0].sets.retain(|(name, _), _| name != "a"));
+    let addresses = async || {
+        let sets = provider.read(&rig.zone).await.unwrap().sets;
+        sets.iter().filter(|set| set.rtype == RecordType::A).map(|set| set.name.to_string()).collect::<Vec<_>>()
+    };
+    assert_eq!(addresses().await, ["a.example.com", "b.example.com", "c.example.com"]);
+    assert_eq!(addresses().await, ["b.example.com", "c.example.com"]);
+}
+
+#[tokio::test]
+async fn a_set_that_cannot_be_read_still_takes_its_name() {
+    let rig = Rig::start(Visibility::Public).await;
+    rig.cloud.api().zones[0].store("mail", "TLSA", json!({"TTL": 60, "TLSARecords": [{"usage": 3}]}), 99);
+    let sets = rig.provider().read(&rig.zone).await.unwrap().sets;
+    assert!(sets.iter().any(|set| set.rtype == RecordType::Tlsa && !set.values.is_empty()), "{sets:?}");
+    rig.cloud.api().zones[0].sets.insert(("x".into(), "A".into()), json!({}));
+    assert_eq!(rig.provider().read(&rig.zone).await.unwrap_err().kind, ErrorKind::Unavailable);
 }

@@ -71,6 +71,12 @@ struct Paging {
     total_count: Option<usize>,
 }
 
+/// What tells the items of any listing apart.
+#[derive(PartialEq, Deserialize)]
+struct Item {
+    id: Option<String>,
+}
+
 #[derive(Default, Deserialize)]
 struct Problems {
     errors: Vec<Problem>,
@@ -117,22 +123,25 @@ impl Client {
 
     /// Every item of a listing.
     ///
-    /// Pages are counted from the start, so an item deleted meanwhile would hide another: such a listing fails.
+    /// Pages are counted from the start, so an item deleted meanwhile would hide another, and one that is added as well
+    /// would keep the total. So each page but the last is read twice, and a listing that has moved fails.
     pub async fn list<T: DeserializeOwned>(
         &self,
         path: &[&str],
         query: &[(&str, &str)],
         per_page: usize,
     ) -> Result<Vec<T>> {
-        let (listing, mut all, mut expected) = (Listing::default(), Vec::new(), None);
+        let listing = Listing::default();
+        let mut all = Vec::new();
+        let mut expected = None;
+        let mut earlier_pages = Vec::new();
         for page in 1..=MAX_PAGES {
             let mut url = url_below(&self.endpoint, path);
             url.query_pairs_mut()
                 .extend_pairs(query)
                 .extend_pairs([("per_page", per_page.to_string()), ("page", page.to_string())]);
-            let fetch =
-                || async { Ok(open::<Vec<T>>(&listing.admit(self.send(Method::GET, url.clone(), None).await?)?)?) };
-            let (items, paging) = if page == 1 { fetch().await? } else { patiently(fetch).await? };
+            let fetch = || self.page::<T>(&url, &listing);
+            let (items, paging, reply) = if page == 1 { fetch().await? } else { patiently(fetch).await? };
             // Cloudflare documents the total as that of the listing without its filters.
             if page == 1 && !query.is_empty() && paging.per_page.is_some_and(|size| items.len() < size) {
                 return Ok(items);
@@ -145,10 +154,27 @@ impl Client {
                 break;
             }
             if is_past_the_end || total.is_some_and(|total| all.len() >= total) {
-                return Ok(all);
+                return self.check_unmoved(earlier_pages).await.map(|()| all);
+            }
+            earlier_pages.push((url, open(&reply)?.0));
+        }
+        Err(moved_listing())
+    }
+
+    async fn page<T: DeserializeOwned>(&self, url: &Url, listing: &Listing) -> Result<(Vec<T>, Paging, Reply)> {
+        let reply = listing.admit(self.send(Method::GET, url.clone(), None).await?)?;
+        let (items, paging) = open(&reply)?;
+        Ok((items, paging, reply))
+    }
+
+    async fn check_unmoved(&self, pages: Vec<(Url, Vec<Item>)>) -> Result<()> {
+        let listing = Listing::default();
+        for (url, before) in pages {
+            if patiently(|| self.page::<Item>(&url, &listing)).await?.0 != before {
+                return Err(moved_listing());
             }
         }
-        Err(Error::new(ErrorKind::Unavailable, "Cloudflare's listing changed while it was being read"))
+        Ok(())
     }
 
     async fn send(&self, method: Method, url: Url, body: Option<&Value>) -> Result<Reply> {
@@ -163,6 +189,10 @@ impl Client {
         }
         Ok(reply)
     }
+}
+
+fn moved_listing() -> Error {
+    Error::new(ErrorKind::Unavailable, "Cloudflare's listing changed while it was being read")
 }
 
 /// The result in a reply's envelope, and what it says of the listing that it is a page of.
@@ -191,7 +221,8 @@ fn failure(reply: &Reply) -> Failure {
     let codes: Vec<_> = problems.iter().map(|problem| problem.code).collect();
     let words: Vec<_> = problems.iter().map(|problem| format!("{} ({})", problem.message, problem.code)).collect();
     // Codes differ between products: 1001 is an unknown zone, but with status 401 a token without rights to tunnels.
-    let is_plain = matches!(reply.status.as_u16(), 401 | 429);
+    // After a server error, whatever its code, a write may have landed.
+    let is_plain = matches!(reply.status.as_u16(), 401 | 429 | 500..);
     let kind = codes.iter().find_map(|code| kind_of(*code)).filter(|_| !is_plain).unwrap_or(reply.kind());
     let advice = if kind == ErrorKind::Credentials { "; check the token and its permissions" } else { "" };
     let error = match words.as_slice() {

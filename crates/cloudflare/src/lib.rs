@@ -197,16 +197,7 @@ impl Provider for Cloudflare {
     }
 
     async fn delete_zone(&self, zone: &Zone) -> Result<()> {
-        let Err(Failure { error, .. }) =
-            self.client.call::<IgnoredAny>(Method::DELETE, &["zones", &zone.id], None).await
-        else {
-            return Ok(());
-        };
-        // A zone that is gone can also look like one that the token may not touch.
-        let is_gone = match error.kind {
-            ErrorKind::Credentials => !self.zones(Some(&zone.apex)).await?.contains(zone),
-            kind => kind == ErrorKind::NoSuchZone,
-        };
-        if is_gone { Ok(()) } else { Err(error) }
+        self.client.call::<IgnoredAny>(Method::DELETE, &["zones", &zone.id], None).await?;
+        Ok(())
     }
 }

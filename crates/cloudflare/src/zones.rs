@@ -9,6 +9,9 @@ use zonewright_provider::{Error, ErrorKind, Provider, Result, Zone, ZoneDetails}
 use crate::Cloudflare;
 use crate::settings::AUTOMATIC_TTL;
 
+/// Cloudflare's error code for a name that the account has already.
+const ZONE_EXISTS: u32 = 1061;
+
 /// The limits that differ between Cloudflare's plans.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Plan {
@@ -35,6 +38,7 @@ impl Plan {
 struct Listed {
     id: String,
     name: String,
+    r#type: Option<String>,
     name_servers: Option<Vec<String>>,
     #[serde(default)]
     plan: Value,
@@ -85,15 +89,20 @@ impl Cloudflare {
     }
 
     pub(crate) async fn describe(&self, zone: &Zone) -> Result<ZoneDetails> {
-        let servers = self.look_up(zone).await?.name_servers.unwrap_or_default();
+        let listed = self.look_up(zone).await?;
+        let name_servers: Vec<_> = listed.name_servers.iter().flatten().map(|name| Name::from_stored(name)).collect();
+        // Zones of the other types are not delegated to Cloudflare.
+        let details = match listed.r#type.as_deref() {
+            None | Some("full") => ZoneDetails::served_by(zone, name_servers)?,
+            Some(_) => ZoneDetails { name_servers, ..ZoneDetails::default() },
+        };
         let notes = self.sets(zone, Some(&creator_note(&zone.apex))).await?;
-        Ok(ZoneDetails {
-            name_servers: servers.iter().map(|name| Name::from_stored(name)).collect(),
-            creator: notes.iter().flat_map(|set| set.values.iter()).find_map(Rdata::txt).map(Txt::content),
-            ..ZoneDetails::default()
-        })
+        let creator = notes.iter().flat_map(|set| set.values.iter()).find_map(Rdata::txt).map(Txt::content);
+        Ok(ZoneDetails { creator, ..details })
     }
 
+    /// An account takes each name once, so no repeat can make a second zone.
+    ///
     /// A zone that was there before gets no note. Lost replies are ridden out here, while that is still known.
     pub(crate) async fn create(&self, apex: &Name, creator: &str) -> Result<Zone> {
         let no_account = || Error::new(ErrorKind::Refused, "to create Cloudflare zones, set the provider's accountID");
@@ -102,18 +111,23 @@ impl Cloudflare {
         if let Some(zone) = self.zones(Some(apex)).await?.pop() {
             return Ok(zone);
         }
-        let zone = patiently(|| async {
-            match self.client.call(Method::POST, &["zones"], Some(&body)).await {
-                Ok(listed) => Ok(self.remember(&listed)),
-                Err(failure) if failure.error.kind != ErrorKind::Unavailable => Err(failure.error),
-                Err(failure) => patiently(|| self.zones(Some(apex))).await?.pop().ok_or(failure.error),
+        let zone = match self.client.call(Method::POST, &["zones"], Some(&body)).await {
+            Ok(listed) => self.remember(&listed),
+            Err(failure) if failure.error.kind == ErrorKind::Unavailable => {
+                let found = patiently(|| self.zones(Some(apex))).await;
+                found.ok().and_then(|mut zones| zones.pop()).ok_or(failure.error)?
             }
-        });
-        let zone = zone.await?;
+            Err(failure) if failure.codes.contains(&ZONE_EXISTS) => {
+                let why = format!("{apex} exists at Cloudflare, but the token does not see it; add it to the token");
+                return self.zones(Some(apex)).await?.pop().ok_or_else(|| Error::new(ErrorKind::Credentials, why));
+            }
+            Err(failure) => return Err(failure.error),
+        };
         let note = RecordSet::new(creator_note(apex), RecordType::Txt, AUTOMATIC_TTL, [Rdata::Txt(Txt::new(creator))]);
         let groups = [ChangeGroup::new(note.name.clone(), vec![Change::Create(note)])];
         match patiently(|| self.apply(&zone, &groups, None)).await {
-            Err(error) if error.kind != ErrorKind::Stale => Err(error),
+            // The zone has been made, so this must not pass for a refusal to make it.
+            Err(error) if error.kind != ErrorKind::Stale => Err(Error { kind: ErrorKind::Unavailable, ..error }),
             _ => Ok(zone),
         }
     }

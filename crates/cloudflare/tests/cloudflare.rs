@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use serde_json::json;
 use zonewright_cloudflare::{COMMENT, Cloudflare, Config, Credentials, Defaults, PROXIED, TAGS, TunnelConfig};
-use zonewright_conformance::{Hand, Suite, assert_fails_as, record, unlimited};
+use zonewright_conformance::{Hand, Suite, assert_fails_as, assert_out_of_reach, record, unlimited};
 use zonewright_core::{Change, RecordType};
 use zonewright_net::Egress;
 use zonewright_provider::{ErrorKind, Provider, Zone, ZoneSettings};
@@ -179,4 +179,57 @@ async fn tunnels_are_found_among_others_and_read_whatever_they_leave_out() {
     assert!(tunnels.config(&theirs.id).await.is_err(), "another 404 is not an empty configuration");
     rig.cloud.api().tunnels.are_forbidden = true;
     assert_eq!(tunnels.by_name("ours").await.unwrap_err().kind, ErrorKind::Credentials);
+}
+
+#[tokio::test]
+async fn a_zone_out_of_reach_is_neither_empty_nor_deleted() {
+    let rig = Rig::start().await;
+    let provider = rig.provider();
+    rig.cloud.api().hide_zones(&["example.com"]);
+    assert_out_of_reach(&provider, &rig.zone, api::TOKEN).await;
+    rig.cloud.api().hide_zones(&[]);
+    provider.delete_zone(&rig.zone).await.unwrap();
+    assert_eq!(provider.delete_zone(&rig.zone).await.unwrap_err().kind, ErrorKind::NoSuchZone);
+}
+
+#[tokio::test]
+async fn a_listing_that_moves_between_pages_fails_though_its_total_stands() {
+    let rig = Rig::start().await;
+    let address = |name: &str| json!({"name": name, "type": "A", "content": "192.0.2.1"});
+    rig.cloud.api().page_limit = 2;
+    for name in ["a", "b", "c", "d"] {
+        rig.cloud.api().add_record(&rig.zone.id, address(name));
+    }
+    let id = rig.zone.id.clone();
+    rig.cloud.edit_before("&page=2", move |api| {
+        api.zones[0].records.pop_first();
+        api.add_record(&id, address("e"));
+    });
+    assert_eq!(rig.provider().read(&rig.zone).await.unwrap_err().kind, ErrorKind::Unavailable);
+    assert_eq!(rig.provider().read(&rig.zone).await.unwrap().sets.len(), 4);
+}
+
+#[tokio::test]
+async fn a_creation_that_is_cut_short_and_repeated_makes_one_zone() {
+    let rig = Rig::start().await;
+    let create =
+        async |apex: &str| rig.provider().create_zone(&apex.parse().unwrap(), &ZoneSettings::default(), "us").await;
+    // The zone is made, and then nothing more gets through, as if the process had been killed.
+    let mut is_made = false;
+    rig.cloud.misbehave(move |call| {
+        let mishap = if is_made { Mishap::Fail } else { Mishap::FailAfterwards };
+        is_made |= call.method == "POST";
+        is_made.then_some(mishap)
+    });
+    assert_eq!(create("example.org").await.unwrap_err().kind, ErrorKind::Unavailable);
+    rig.cloud.misbehave(|_| None);
+    let zone = create("example.org").await.unwrap();
+    assert_eq!(rig.provider().list_zones().await.unwrap(), [rig.zone.clone(), zone]);
+
+    // A token that may make zones need not see them.
+    rig.cloud.api().hide_zones(&["example.net"]);
+    assert_eq!(create("example.net").await.unwrap_err().kind, ErrorKind::Unavailable);
+    let error = create("example.net").await.unwrap_err();
+    assert!(error.kind == ErrorKind::Credentials && error.message.contains("does not see it"), "{error:?}");
+    assert_eq!(rig.cloud.api().zones.len(), 3);
 }

@@ -95,6 +95,14 @@ impl<'a> Suite<'a> {
     }
 }
 
+/// Asserts that a zone which the credentials do not reach passes neither for an empty one nor for a deleted one.
+pub async fn assert_out_of_reach(provider: &dyn Provider, zone: &Zone, secret: &str) {
+    assert_eq!(provider.find_zones(&zone.apex).await, Ok(Vec::new()));
+    assert_fails_as(provider, zone, ErrorKind::Credentials, secret).await;
+    assert_eq!(provider.describe_zone(zone).await.map_err(|error| error.kind), Err(ErrorKind::Credentials));
+    assert_eq!(provider.delete_zone(zone).await.map_err(|error| error.kind), Err(ErrorKind::Credentials));
+}
+
 /// Asserts that reads and writes fail as `kind`, in words that do not give `secret` away. Use it on a provider with
 /// wrong credentials, on one whose server is down, and on a zone that does not exist.
 pub async fn assert_fails_as(provider: &dyn Provider, zone: &Zone, kind: ErrorKind, secret: &str) {

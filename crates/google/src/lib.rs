@@ -20,6 +20,9 @@ use zonewright_provider::{
 use crate::client::Client;
 use crate::sets::Set;
 
+/// How often a zone that changes between its pages is read before the read fails.
+const READ_TRIES: usize = 3;
+
 #[derive(Clone, Debug)]
 pub enum Credentials {
     /// The text of a key file of type `service_account`.
@@ -122,10 +125,8 @@ impl Google {
         Ok(Self { client: Client::new(&config)?, capabilities, zone_ids: config.zone_ids, private: config.private })
     }
 
-    async fn sets(&self, zone: &Zone, query: &[(&str, &str)]) -> Result<Vec<RecordSet>> {
-        let stored =
-            self.client.list(&[&zone.id, "rrsets"], query, |page: SetPage| (page.rrsets, page.next_page_token)).await?;
-        Ok(sets::read_all(&stored))
+    async fn pages_of_sets(&self, zone: &Zone, query: &[(&str, &str)]) -> Result<Vec<Vec<Set>>> {
+        self.client.list(&[&zone.id, "rrsets"], query, |page: SetPage| (vec![page.rrsets], page.next_page_token)).await
     }
 
     /// The id of the latest change.
@@ -160,15 +161,28 @@ impl Provider for Google {
     }
 
     async fn read(&self, zone: &Zone) -> Result<Snapshot> {
-        let version = if_permitted(self.version(zone).await)?;
-        Ok(Snapshot { sets: self.sets(zone, &[]).await?, version })
+        for _ in 0..READ_TRIES {
+            let version = if_permitted(self.version(zone).await)?;
+            let pages = self.pages_of_sets(zone, &[]).await?;
+            // Pages are no snapshot, so a change between two of them could hide a set that it did not touch.
+            if pages.len() > 1 && version.is_some() && version != Some(patiently(|| self.version(zone)).await?) {
+                continue;
+            }
+            let sets = sets::read_all(&Vec::from_iter(pages.into_iter().flatten()));
+            if sets.is_empty() {
+                return Err(Error::new(ErrorKind::Unavailable, "Cloud DNS lists the zone without even its SOA"));
+            }
+            return Ok(Snapshot { sets, version });
+        }
+        Err(Error::new(ErrorKind::Unavailable, "Cloud DNS's listing changed while it was being read"))
     }
 
     async fn read_names(&self, zone: &Zone, names: &[Name]) -> Result<Vec<RecordSet>> {
         let mut sets = Vec::new();
         for name in names.iter().map(Name::fqdn) {
             let query = [("name", name.as_str())];
-            sets.extend(patiently(|| self.sets(zone, &query)).await?);
+            let pages = patiently(|| self.pages_of_sets(zone, &query)).await?;
+            sets.extend(sets::read_all(&Vec::from_iter(pages.into_iter().flatten())));
         }
         Ok(sets)
     }
@@ -213,9 +227,6 @@ impl Provider for Google {
     }
 
     async fn delete_zone(&self, zone: &Zone) -> Result<()> {
-        match self.client.call(Method::DELETE, &[&zone.id], &[], None).await {
-            Ok(_) | Err(Error { kind: ErrorKind::NoSuchZone, .. }) => Ok(()),
-            Err(error) => Err(error),
-        }
+        self.client.call(Method::DELETE, &[&zone.id], &[], None).await.map(drop)
     }
 }

@@ -72,11 +72,9 @@ impl Google {
 
     pub(crate) async fn describe(&self, zone: &Zone) -> Result<ZoneDetails> {
         let found: ManagedZone = self.client.get(&[&zone.id], &[]).await?;
-        Ok(ZoneDetails {
-            name_servers: found.name_servers.iter().map(|name| Name::from_stored(name)).collect(),
-            creator: found.description.strip_prefix(CREATED_BY).map(String::from),
-            ..ZoneDetails::default()
-        })
+        let details =
+            ZoneDetails::served_by(zone, found.name_servers.iter().map(|name| Name::from_stored(name)).collect())?;
+        Ok(ZoneDetails { creator: found.description.strip_prefix(CREATED_BY).map(String::from), ..details })
     }
 
     pub(crate) async fn create(&self, apex: &Name, networks: &[String], creator: &str) -> Result<Zone> {

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use serde_json::json;
-use zonewright_conformance::{Hand, Suite, assert_fails_as, record, unlimited};
+use zonewright_conformance::{Hand, Suite, assert_fails_as, assert_out_of_reach, record, unlimited};
 use zonewright_google::{Config, Credentials, Google};
 use zonewright_provider::{ErrorKind, Provider, Zone, ZoneSettings};
 use zonewright_testkit::clouds::{Console, StandIn, google as api};
@@ -111,4 +111,40 @@ async fn records_do_not_depend_on_the_right_to_read_changes() {
     rig.cloud.api().hides_changes = true;
     Hand::new(&rig.provider(), &rig.zone).publish(&[record("a.example.com 60 A 192.0.2.1", &[])]).await;
     assert_eq!(rig.provider().read(&rig.zone).await.unwrap().version, None);
+}
+
+#[tokio::test]
+async fn a_zone_out_of_reach_is_neither_empty_nor_deleted() {
+    let rig = Rig::start().await;
+    let provider = rig.provider();
+    rig.cloud.api().hide_zones(&["example.com"]);
+    assert_out_of_reach(&provider, &rig.zone, "PRIVATE KEY").await;
+    rig.cloud.api().hide_zones(&[]);
+    provider.delete_zone(&rig.zone).await.unwrap();
+    assert_eq!(provider.delete_zone(&rig.zone).await.unwrap_err().kind, ErrorKind::NoSuchZone);
+}
+
+#[tokio::test]
+async fn a_change_between_pages_hides_no_other_set() {
+    let rig = Rig::start().await;
+    let address = |name: &str| json!({"name": name, "type": "A", "ttl": 60, "rrdatas": ["192.0.2.1"]});
+    let additions = ["a.example.com.", "b.example.com.", "c.example.com."].map(address);
+    rig.cloud.api().change(&rig.zone.id, &json!({"additions": additions})).unwrap();
+    rig.cloud.api().page_limit = 2;
+    let id = rig.zone.id.clone();
+    rig.cloud.edit_before("pageToken", move |api| {
+        api.change(&id, &json!({"deletions": [address("a.example.com.")]})).unwrap();
+    });
+    let sets = rig.provider().read(&rig.zone).await.unwrap().sets;
+    let names: Vec<_> = sets.iter().filter(|set| set.rtype.is_address()).map(|set| set.name.as_str()).collect();
+    assert_eq!(names, ["b.example.com", "c.example.com"]);
+}
+
+#[tokio::test]
+async fn a_reply_without_sets_or_name_servers_is_not_believed() {
+    let rig = Rig::start().await;
+    rig.cloud.api().zones[0].sets.clear();
+    rig.cloud.api().zones[0].resource["nameServers"] = json!([]);
+    assert_eq!(rig.provider().read(&rig.zone).await.unwrap_err().kind, ErrorKind::Unavailable);
+    assert_eq!(rig.provider().describe_zone(&rig.zone).await.unwrap_err().kind, ErrorKind::Unavailable);
 }

@@ -16,7 +16,7 @@ pub enum ErrorKind {
     Refused,
     /// A compare-and-swap failed: the zone is not as we last saw it.
     Stale,
-    /// The zone does not exist.
+    /// The credentials do not find the zone. Others might.
     NoSuchZone,
     Unsupported,
 }

@@ -69,6 +69,9 @@ pub trait Provider: Send + Sync {
         Ok(None)
     }
 
+    /// Fails rather than leave a set out. One that cannot be decoded is given with an opaque value.
+    ///
+    /// Without `lists_zone`, it shows the apex and each name that `read_names` or `apply` of this instance were given.
     async fn read(&self, zone: &Zone) -> Result<Snapshot>;
 
     /// Every set at exactly these names. Called only where `reads_names` is declared.
@@ -115,7 +118,7 @@ pub trait Provider: Send + Sync {
 
     async fn describe_zone(&self, zone: &Zone) -> Result<ZoneDetails>;
 
-    /// Deletes the zone. One that is already gone is no error.
+    /// Deletes the zone. Success proves that it is gone. One that the credentials do not find is `NoSuchZone`.
     async fn delete_zone(&self, _zone: &Zone) -> Result<()> {
         Err(Error::unsupported("deleting zones"))
     }

@@ -52,3 +52,14 @@ pub struct ZoneDetails {
     /// What `create_zone` was given, if it made this zone.
     pub creator: Option<String>,
 }
+
+impl ZoneDetails {
+    /// For a provider whose public zones always have name servers, so that a reply without any is a partial one.
+    pub fn served_by(zone: &Zone, name_servers: Vec<Name>) -> crate::Result<Self> {
+        if name_servers.is_empty() && !zone.private {
+            let why = format!("the provider describes the zone {} without its name servers", zone.apex);
+            return Err(crate::Error::new(crate::ErrorKind::Unavailable, why));
+        }
+        Ok(Self { name_servers, ..Self::default() })
+    }
+}

@@ -165,6 +165,9 @@ impl Route53 {
             query.extend(position.filter_map(|(key, value)| Some((key, value.as_deref()?))));
             let fetch = || self.client.page::<SetPage>(&path, &query, &listing);
             let page = if found.is_empty() { fetch().await? } else { patiently(fetch).await? };
+            if page.resource_record_sets.all.iter().any(|stored| stored.name.is_none() || stored.r#type.is_none()) {
+                return Err(Error::new(ErrorKind::Unavailable, "Route 53 lists a record set without a name or a type"));
+            }
             let sets = page.resource_record_sets.all.iter().map(|stored| sets::from_wire(stored, zone));
             let is_wanted = |name: &Name| only.is_none_or(|only| only == name);
             found.extend(sets.filter(|set| is_wanted(&set.name)).map(|set| ((set.name.clone(), set.key()), set)));
@@ -290,9 +293,6 @@ impl Provider for Route53 {
     }
 
     async fn delete_zone(&self, zone: &Zone) -> Result<()> {
-        match self.client.call(Method::DELETE, &["hostedzone", &zone.id], &[], None).await {
-            Err(error) if error.kind != ErrorKind::NoSuchZone => Err(error),
-            _ => Ok(()),
-        }
+        self.client.call(Method::DELETE, &["hostedzone", &zone.id], &[], None).await.map(drop)
     }
 }

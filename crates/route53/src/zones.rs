@@ -144,11 +144,8 @@ impl Route53 {
         let description: Description = self.client.get(&["hostedzone", &zone.id], &[]).await?;
         let servers =
             description.delegation_set.and_then(|set| set.name_servers).map(|list| list.all).unwrap_or_default();
-        Ok(ZoneDetails {
-            name_servers: servers.iter().map(|name| read_name(name)).collect(),
-            creator: description.hosted_zone.creator().map(String::from),
-            ..ZoneDetails::default()
-        })
+        let details = ZoneDetails::served_by(zone, servers.iter().map(|name| read_name(name)).collect())?;
+        Ok(ZoneDetails { creator: description.hosted_zone.creator().map(String::from), ..details })
     }
 
     /// Route 53 takes any number of zones of one name, and a caller reference only once ever, even after its zone is

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use zonewright_conformance::{Hand, Suite, assert_fails_as, record, steered, unlimited};
+use zonewright_conformance::{Hand, Suite, assert_fails_as, assert_out_of_reach, record, steered, unlimited};
 use zonewright_core::{Change, RecordSet, RecordType};
 use zonewright_provider::{ErrorKind, Provider, Zone, ZoneSettings};
 use zonewright_route53::{Config, Credentials, Role, Route53};
@@ -270,4 +270,15 @@ async fn a_steered_set_with_a_part_changed_by_hand_is_written_anew() {
     assert_ne!(old.properties, wanted.properties);
     hand.apply([Change::Update { old, new: wanted.clone() }]).await.expect("a write");
     assert_eq!(hand.stored(name, RecordType::A).await, wanted);
+}
+
+#[tokio::test]
+async fn a_zone_out_of_reach_is_neither_empty_nor_deleted() {
+    let rig = Rig::start().await;
+    let provider = rig.provider();
+    rig.cloud.api().hide_zones(&["example.com"]);
+    assert_out_of_reach(&provider, &rig.zone, api::SECRET_KEY).await;
+    rig.cloud.api().hide_zones(&[]);
+    provider.delete_zone(&rig.zone).await.unwrap();
+    assert_eq!(provider.delete_zone(&rig.zone).await.unwrap_err().kind, ErrorKind::NoSuchZone);
 }

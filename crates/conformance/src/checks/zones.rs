@@ -34,7 +34,11 @@ pub async fn life_cycle(driver: &mut Driver<'_>) -> Result<()> {
         .context("create_zone")?;
     let outcome = check_new_zone(driver, &apex, &zone).await;
     for attempt in ["deleting", "deleting again"] {
-        driver.call(|| provider.delete_zone(&zone)).await.context(attempt)?;
+        match driver.call(|| provider.delete_zone(&zone)).await {
+            // Even the first attempt may be a repeat, after a lost reply.
+            Err(error) if error.kind == ErrorKind::NoSuchZone => {}
+            deleted => deleted.context(attempt)?,
+        }
     }
     outcome?;
     ensure!(find(driver, &apex).await?.is_empty(), "a deleted zone is still found");

@@ -100,10 +100,16 @@ impl Client {
         Ok(Self { http, urls, preferred: 0.into(), user, token: Mutex::default() })
     }
 
-    /// Tries each member in turn. A write carries a comparison, so repeating one that landed does no harm.
+    /// Asks only the member that last answered. If it is silent the write may land, whatever another would say to it.
+    pub async fn write(&self, body: &Value) -> Result<Transaction> {
+        let member = self.urls.get(self.preferred.load(Ordering::Relaxed)).ok_or_else(no_url)?;
+        self.call_member(member, "txn", body).await
+    }
+
+    /// For reads. Tries each member in turn.
     pub async fn call<T: DeserializeOwned>(&self, verb: &str, body: &Value) -> Result<T> {
         let first = self.preferred.load(Ordering::Relaxed);
-        let mut failure = Error::new(ErrorKind::Refused, "no etcd URL is given");
+        let mut failure = no_url();
         for index in (first..first + self.urls.len()).map(|index| index % self.urls.len()) {
             match self.call_member(&self.urls[index], verb, body).await {
                 Err(error) if error.kind == ErrorKind::Unavailable => failure = error,
@@ -151,6 +157,10 @@ impl Client {
         *self.token.lock() = Some(zonewright_net::secret_header(&token)?);
         Ok(())
     }
+}
+
+fn no_url() -> Error {
+    Error::new(ErrorKind::Refused, "no etcd URL is given")
 }
 
 fn problem(reply: &Reply) -> Problem {

@@ -10,10 +10,13 @@ use super::layout::{Entry, GROUP, Layout, field_of, is_reverse};
 use crate::sets;
 
 /// What etcd holds at some names.
+#[derive(Default)]
 pub(super) struct Found {
     pub entries: BTreeMap<String, Entry>,
     /// Keys that are not ours to read or to overwrite.
     pub passed_over: BTreeSet<Vec<u8>>,
+    /// What stands for the keys that cannot be decoded.
+    pub unreadable: Vec<RecordSet>,
     pub revision: u64,
 }
 
@@ -54,6 +57,12 @@ pub(super) fn edited(layout: &Layout, found: &Found, groups: &[ChangeGroup]) -> 
     let mut entries = found.entries.clone();
     for change in sets::changes(groups) {
         let set = change.set();
+        // Our own values may still be taken away from beside such a key.
+        let adds_or_meets = |other: &&RecordSet| change.after().is_some() || other.rtype == set.rtype;
+        if let Some(other) = found.unreadable.iter().filter(adds_or_meets).find(|other| other.name == set.name) {
+            let keys: Vec<_> = other.values.iter().map(Rdata::to_string).collect();
+            return Err(sets::refusal(set, format!("{}; mend or delete it", keys.join(", "))));
+        }
         let stored: Values = entries
             .values()
             .filter(|entry| entry.name == set.name)

@@ -48,6 +48,21 @@ impl Layout {
         (is_visible && is_answered).then(|| (key.to_owned(), entry))
     }
 
+    /// Stands for a key whose value is no record, so that its name is not taken for free. A CNAME shares with nothing.
+    pub fn unreadable(&self, pair: &Pair) -> Option<RecordSet> {
+        if self.owner.is_some() || is_record(&pair.value) {
+            return None;
+        }
+        let key = std::str::from_utf8(&pair.key).ok()?;
+        let mut labels: Vec<_> = key.strip_prefix(&self.prefix)?.rsplit('/').collect();
+        // Its `targetstrip` is unknown, but the leaves that we and ExternalDNS add can be told by their form.
+        if labels[0].len() == 8 && labels[0].bytes().all(|byte| byte.is_ascii_hexdigit()) {
+            labels.remove(0);
+        }
+        let value = Rdata::Opaque(format!("the etcd key {key} is not a record in JSON").into());
+        Some(RecordSet::new(Name::from_stored(&labels.join(".")), RecordType::Cname, DEFAULT_TTL, [value]))
+    }
+
     /// An entry without values, and its key: the name's own path, or a random one below it.
     pub fn new_entry(&self, name: &Name, at_own_path: bool) -> (String, Entry) {
         let mut entry = Entry { name: name.clone(), fields: Map::new() };
@@ -58,6 +73,13 @@ impl Layout {
         entry.set("targetstrip", Some(1));
         (format!("{}/{:08x}", self.path(name), fastrand::u32(..)), entry)
     }
+}
+
+fn is_record(json: &[u8]) -> bool {
+    let is_readable = |(key, value): (&String, &Value)| {
+        value.is_string() || value.is_null() || !["host", "text"].iter().any(|field| key.eq_ignore_ascii_case(field))
+    };
+    serde_json::from_slice::<Map<String, Value>>(json).is_ok_and(|fields| fields.iter().all(is_readable))
 }
 
 /// The field that holds a value of this type.

@@ -85,6 +85,10 @@ fn end_of(path: &str) -> String {
     encode(format!("{}0", path.trim_end_matches('/')))
 }
 
+fn partial_reply() -> Error {
+    Error::new(ErrorKind::Unavailable, "etcd's reply lacks some of the keys that were asked for")
+}
+
 impl Etcd {
     /// Checks the settings, and calls nobody.
     pub fn new(config: Config) -> Result<Self> {
@@ -116,11 +120,13 @@ impl Etcd {
         let reads: Vec<_> =
             paths.map(|path| json!({"request_range": {"key": encode(&path), "range_end": end_of(&path)}})).collect();
         let reply: Transaction = self.client.call("txn", &json!({"success": reads})).await?;
-        let mut found =
-            Found { entries: Default::default(), passed_over: BTreeSet::new(), revision: reply.header.revision };
-        for pair in
-            reply.responses.into_iter().filter_map(|response| response.response_range).flat_map(|range| range.kvs)
-        {
+        let ranges: Vec<_> = reply.responses.into_iter().filter_map(|response| response.response_range).collect();
+        if ranges.len() != names.len() || ranges.iter().any(|range| range.more) {
+            return Err(partial_reply());
+        }
+        let mut found = Found { revision: reply.header.revision, ..Found::default() };
+        for pair in ranges.into_iter().flat_map(|range| range.kvs) {
+            found.unreadable.extend(self.layout.unreadable(&pair).filter(|set| names.contains(&set.name)));
             match self.layout.entry(&pair).filter(|(_, entry)| names.contains(&entry.name)) {
                 Some((key, entry)) => drop(found.entries.insert(key, entry)),
                 None => drop(found.passed_over.insert(pair.key)),
@@ -136,7 +142,7 @@ impl Etcd {
         });
         let writes = operations.chunks(MAX_OPERATIONS).map(|chunk| json!({"request_txn": {"success": chunk}}));
         let body = json!({"compare": Value::from_iter(unchanged), "success": Value::from_iter(writes)});
-        let reply: Transaction = self.client.call("txn", &body).await?;
+        let reply = self.client.write(&body).await?;
         let stale = || Error::new(ErrorKind::Stale, "somebody else wrote to these names at the same time");
         reply.succeeded.then_some(reply.header.revision).ok_or_else(stale)
     }
@@ -168,6 +174,11 @@ impl Provider for Etcd {
             for (_, entry) in page.kvs.iter().filter_map(|pair| self.layout.entry(pair)) {
                 sets.extend(entry.sets());
             }
+            sets.extend(page.kvs.iter().filter_map(|pair| self.layout.unreadable(pair)));
+            // The count is of all keys from this page on.
+            if (page.kvs.is_empty() || !page.more) && page.count > page.kvs.len() as u64 {
+                return Err(partial_reply());
+            }
             match page.kvs.last().filter(|_| page.more) {
                 Some(last) => start = [&last.key[..], &[0]].concat(),
                 None => return Ok(Snapshot { sets: sets::merged(sets), version: Some(seen.version()) }),
@@ -178,7 +189,8 @@ impl Provider for Etcd {
     async fn read_names(&self, _zone: &Zone, names: &[Name]) -> Result<Vec<RecordSet>> {
         let mut sets = Vec::new();
         for chunk in names.chunks(MAX_OPERATIONS) {
-            sets.extend(self.find(&chunk.iter().collect()).await?.entries.values().flat_map(Entry::sets));
+            let found = self.find(&chunk.iter().collect()).await?;
+            sets.extend(found.entries.values().flat_map(Entry::sets).chain(found.unreadable));
         }
         Ok(sets::merged(sets))
     }

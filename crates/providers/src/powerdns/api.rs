@@ -77,6 +77,15 @@ impl Api {
     }
 }
 
+/// A proxy's login page is a success too.
+pub(super) fn ensure_written(reply: &Reply) -> Result<()> {
+    if reply.status == StatusCode::NO_CONTENT {
+        return Ok(());
+    }
+    let why = format!("the answer to a write was {}, so it did not come from PowerDNS", reply.status);
+    Err(Error::new(ErrorKind::Unavailable, why))
+}
+
 pub(super) fn failure(reply: &Reply) -> Error {
     #[derive(Deserialize)]
     struct Problem {

@@ -135,10 +135,7 @@ impl PowerDns {
             self.api.zone_request(Method::PATCH, zone).json(&Patch { rrsets: rrsets.collect() })
         };
         let reply = self.api.call(zone, request).await?;
-        if reply.status != zonewright_net::StatusCode::NO_CONTENT {
-            let why = format!("the answer to a write was {}, so it did not come from PowerDNS", reply.status);
-            return Err(Error::new(ErrorKind::Unavailable, why));
-        }
+        api::ensure_written(&reply)?;
         let mut facts = self.facts(zone);
         sets::changes(groups).for_each(|change| facts.note(change));
         Ok(reply.header("X-PDNS-New-Serial").and_then(|serial| serial.parse().ok()))

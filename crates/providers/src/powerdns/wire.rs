@@ -14,8 +14,8 @@ pub(super) struct ZoneInfo {
     pub kind: String,
     #[serde(default)]
     pub account: String,
-    #[serde(default)]
-    pub dnssec: bool,
+    /// Absent from a list of zones. A reply that lacks it is no proof of an unsigned zone.
+    pub dnssec: Option<bool>,
     #[serde(default)]
     pub soa_edit_api: String,
     /// Absent from a list of zones. A read that lacks it is no proof of an empty zone.

@@ -15,6 +15,7 @@ const SHA256_DIGEST: u32 = 2;
 struct Key {
     active: bool,
     published: Option<bool>,
+    keytype: Option<String>,
     #[serde(default)]
     ds: Vec<String>,
 }
@@ -44,7 +45,7 @@ impl PowerDns {
             }
         }
         if let Some(signed) = settings.dnssec
-            && self.get_without_sets(zone).await?.dnssec != signed
+            && self.get_without_sets(zone).await?.dnssec != Some(signed)
         {
             let _turn = self.writing.lock().await;
             self.api.call(zone, self.api.zone_request(Method::PUT, zone).json(&json!({"dnssec": signed}))).await?;
@@ -56,7 +57,8 @@ impl PowerDns {
     pub(super) async fn describe(&self, zone: &Zone) -> Result<ZoneDetails> {
         let name_servers = crate::sets::name_servers(&zone.apex, &self.sets_at(zone, &zone.apex).await?);
         let creator = self.creator(zone).await?;
-        let ds = if self.get_without_sets(zone).await?.dnssec { self.ds(zone).await? } else { Vec::new() };
+        let is_unsigned = self.get_without_sets(zone).await?.dnssec == Some(false);
+        let ds = if is_unsigned { Vec::new() } else { self.ds(zone).await? };
         Ok(ZoneDetails { name_servers, ds, creator })
     }
 
@@ -64,17 +66,26 @@ impl PowerDns {
     async fn ds(&self, zone: &Zone) -> Result<Vec<Rdata>> {
         let request = self.api.request(Method::GET, &["zones", &zone.id, "cryptokeys"]);
         let keys: Vec<Key> = self.api.call(zone, request).await?.json()?;
-        let signing = keys.iter().filter(|key| key.active && key.published != Some(false));
-        let all = signing.flat_map(|key| &key.ds).map(|ds| Rdata::from_stored(RecordType::Ds, ds));
-        Ok(all.filter(|ds| ds.fields().get(2).and_then(Field::number) == Some(SHA256_DIGEST)).collect())
+        let mut all = Vec::new();
+        for key in keys.iter().filter(|key| key.active && key.published != Some(false)) {
+            let digests = key.ds.iter().map(|ds| Rdata::from_stored(RecordType::Ds, ds));
+            let sha256 = digests.filter(|ds| ds.fields().get(2).and_then(Field::number) == Some(SHA256_DIGEST));
+            let sha256: Vec<_> = sha256.collect();
+            // Leaving the key out would take its DS from the parent.
+            if sha256.is_empty() && key.keytype.as_deref() != Some("zsk") {
+                let why = format!("PowerDNS gives no SHA-256 DS for a key that signs {}", zone.apex);
+                return Err(Error::new(ErrorKind::Unavailable, why));
+            }
+            all.extend(sha256);
+        }
+        Ok(all)
     }
 
     pub(super) async fn delete(&self, zone: &Zone) -> Result<()> {
         let _turn = self.writing.lock().await;
-        match self.api.call(zone, self.api.zone_request(Method::DELETE, zone)).await {
-            Err(error) if error.kind != ErrorKind::NoSuchZone => return Err(error),
-            _ => self.facts.lock().remove(&zone.id),
-        };
+        let reply = self.api.call(zone, self.api.zone_request(Method::DELETE, zone)).await?;
+        super::api::ensure_written(&reply)?;
+        self.facts.lock().remove(&zone.id);
         self.flush_cache(zone).await;
         Ok(())
     }

@@ -5,7 +5,7 @@ use std::io;
 use std::time::Duration;
 
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
-use zonewright_core::{Name, RecordSet, RecordType};
+use zonewright_core::{Name, RecordType};
 use zonewright_net::{Egress, Tls};
 use zonewright_provider::{Error, ErrorKind, Result};
 
@@ -150,14 +150,19 @@ impl<'a> Connection<'a> {
         }
     }
 
-    /// The records at exactly this name, one set for each. A wildcard may have made them up.
-    pub async fn records(&mut self, name: &Name, rtype: RecordType) -> Result<Vec<RecordSet>> {
+    /// Whether the server is seen to be authoritative for the zone.
+    pub async fn serves(&mut self, apex: &Name) -> Result<bool> {
+        let response = self.ask(Request::query(apex, RecordType::Soa)).await?;
+        Ok(response.is_authoritative && response.answers.iter().any(|set| set.name == *apex))
+    }
+
+    /// An answer, a denial or a referral.
+    pub async fn query(&mut self, name: &Name, rtype: RecordType) -> Result<Response> {
         let response = self.ask(Request::query(name, rtype)).await?;
         if !matches!(response.code, code::NOERROR | code::NXDOMAIN) {
             return Err(unexpected(response.code, &format!("a query for {name}")));
         }
-        // A delegation is in the authority section.
-        Ok(response.answers.into_iter().chain(response.authority).filter(|set| set.name == *name).collect())
+        Ok(response)
     }
 }
 

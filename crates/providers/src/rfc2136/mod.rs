@@ -1,7 +1,9 @@
 //! Any server that takes dynamic updates by RFC 2136, such as BIND.
 
 mod connection;
-mod glimpse;
+mod known_names;
+mod lookup;
+mod prerequisites;
 mod transfer;
 mod tsig;
 mod update;
@@ -9,11 +11,11 @@ mod wire;
 
 use std::collections::HashMap;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::time::Duration;
 
 use parking_lot::Mutex;
-use zonewright_core::{Capabilities, ChangeGroup, Claim, Name, Properties, RecordType, WantedSet};
+use zonewright_core::{Capabilities, ChangeGroup, Claim, Name, Properties, RecordSet, RecordType, WantedSet};
 use zonewright_net::{Egress, Tls, TlsOptions};
 use zonewright_provider::{
     Drift, Error, ErrorKind, Provider, Receipt, Result, Snapshot, Version, Zone, ZoneDetails, async_trait,
@@ -21,7 +23,7 @@ use zonewright_provider::{
 
 use self::connection::Connection;
 pub use self::connection::Server;
-use self::glimpse::Glimpse;
+use self::known_names::KnownNames;
 pub use self::tsig::TsigKey;
 
 /// Which server an update goes to first. Reads stay with one server for as long as it answers.
@@ -79,7 +81,7 @@ pub struct Rfc2136 {
     preferred: AtomicUsize,
     updates: AtomicUsize,
     /// By apex, where transfers are off.
-    glimpses: Mutex<HashMap<Name, Arc<tokio::sync::Mutex<Glimpse>>>>,
+    known_names: Mutex<HashMap<Name, Arc<tokio::sync::Mutex<KnownNames>>>>,
 }
 
 /// Servers that all take updates count their serials apart, so a version names its server.
@@ -95,6 +97,12 @@ fn zone_at(apex: &Name) -> Zone {
     Zone { id: apex.fqdn(), apex: apex.clone(), private: false }
 }
 
+/// Shows that the server has the zone, and answers our queries for it.
+async fn queried_serial(connection: &mut Connection<'_>, apex: &Name) -> Result<u32> {
+    let why = || format!("it refuses queries for {apex}; permit them, or turn transfers on");
+    connection.serial(apex).await?.ok_or_else(|| Error::new(ErrorKind::Credentials, why()))
+}
+
 impl Rfc2136 {
     /// Checks the settings, and calls nobody.
     pub fn new(config: Config) -> Result<Self> {
@@ -106,6 +114,8 @@ impl Rfc2136 {
             types: Capabilities::basic().types.into_iter().filter(|rtype| *rtype != RecordType::Dnskey).collect(),
             atomic: true,
             compare_and_swap: true,
+            reads_names: !config.transfers,
+            lists_zone: config.transfers,
             adjusts: config.min_ttl > 0,
             star_inside_label: true,
             default_ttl: config.default_ttl.max(config.min_ttl),
@@ -122,7 +132,7 @@ impl Rfc2136 {
             );
         }
         let tls = config.tls.as_ref().map(Tls::new).transpose()?.map(|tls| tls.with_alpn("dot"));
-        Ok(Self { config, tls, capabilities, preferred: 0.into(), updates: 0.into(), glimpses: Mutex::default() })
+        Ok(Self { config, tls, capabilities, preferred: 0.into(), updates: 0.into(), known_names: Mutex::default() })
     }
 
     /// Tries each server in turn, from `first`. Prerequisites make it safe to repeat an update that may have landed.
@@ -168,17 +178,18 @@ impl Rfc2136 {
         }
     }
 
-    fn glimpse(&self, zone: &Zone) -> Option<Arc<tokio::sync::Mutex<Glimpse>>> {
-        (!self.config.transfers).then(|| self.glimpses.lock().entry(zone.apex.clone()).or_default().clone())
+    /// `None` where transfers show the whole zone.
+    fn known_names(&self, zone: &Zone) -> Option<Arc<tokio::sync::Mutex<KnownNames>>> {
+        (!self.config.transfers).then(|| self.known_names.lock().entry(zone.apex.clone()).or_default().clone())
     }
 
     async fn read_from(&self, mut connection: Connection<'_>, server: usize, zone: &Zone) -> Result<Snapshot> {
-        let (sets, serial) = match self.glimpse(zone) {
+        let (sets, serial) = match self.known_names(zone) {
             None => transfer::whole(&mut connection, &zone.apex).await?,
-            Some(glimpse) => {
-                let why = format!("it refuses queries for {}; permit them, or turn transfers on", zone.apex);
-                let serial = connection.serial(&zone.apex).await?.ok_or(Error::new(ErrorKind::Credentials, why))?;
-                (glimpse.lock().await.read(&mut connection, &zone.apex, serial).await?, serial)
+            Some(known) => {
+                let mut known = known.lock().await;
+                let serial = queried_serial(&mut connection, &zone.apex).await?;
+                (known.read_all(&mut connection, &zone.apex, (server, serial)).await?, serial)
             }
         };
         Ok(Snapshot { sets, version: Some(version(server, serial)) })
@@ -234,6 +245,17 @@ impl Provider for Rfc2136 {
         self.on_any_server(self.reader(), |connection, server| self.read_from(connection, server, zone)).await
     }
 
+    async fn read_names(&self, zone: &Zone, names: &[Name]) -> Result<Vec<RecordSet>> {
+        let known =
+            &self.known_names(zone).ok_or_else(|| Error::unsupported("reading single names beside transfers"))?;
+        self.on_any_server(self.reader(), |mut connection, _| async move {
+            let mut known = known.lock().await;
+            queried_serial(&mut connection, &zone.apex).await?;
+            known.read(&mut connection, &zone.apex, names).await
+        })
+        .await
+    }
+
     async fn probe(&self, zone: &Zone, since: &Version) -> Result<Drift> {
         self.on_any_server(self.reader(), |connection, server| self.probe_at(connection, server, zone, since)).await
     }
@@ -249,20 +271,31 @@ impl Provider for Rfc2136 {
 
     async fn apply(&self, zone: &Zone, groups: &[ChangeGroup], seen: Option<&Version>) -> Result<Receipt> {
         let request = &update::message(zone, groups)?;
-        let glimpse = self.glimpse(zone);
-        if let Some(glimpse) = &glimpse {
-            glimpse.lock().await.watch(groups);
+        // Held throughout, or a read for another DNSZone could take the names for current just before the write.
+        let mut known = match self.known_names(zone) {
+            Some(known) => Some(known.lock_owned().await),
+            None => None,
+        };
+        if let Some(known) = &mut known {
+            known.note_write(groups);
         }
+        let is_in_doubt = &AtomicBool::new(false);
         let sent = self.on_any_server(self.writer(), |mut connection, server| async move {
-            update::send(&mut connection, &zone.apex, request.clone()).await?;
+            update::send(&mut connection, &zone.apex, request.clone()).await.inspect_err(|error| {
+                is_in_doubt.fetch_or(error.kind == ErrorKind::Unavailable, Ordering::Relaxed);
+            })?;
             let next = seen.and_then(|seen| serial_of(seen, server)).map(|serial| serial.wrapping_add(1));
             // The update has landed, whatever becomes of this query.
             let now = if next.is_some() { connection.serial(&zone.apex).await.ok().flatten() } else { None };
             Ok(now.filter(|_| now == next).map(|serial| (server, serial)))
         });
-        let reached = sent.await?;
-        if let Some((glimpse, (_, serial))) = glimpse.zip(reached) {
-            glimpse.lock().await.advance(serial);
+        // What one server has not answered may still land, whatever the next one says to it.
+        let reached = sent.await.map_err(|error| match is_in_doubt.load(Ordering::Relaxed) {
+            true => Error { kind: ErrorKind::Unavailable, ..error },
+            false => error,
+        })?;
+        if let Some((known, serial)) = known.as_mut().zip(reached) {
+            known.advance(serial);
         }
         Ok(Receipt { version: reached.map(|(server, serial)| version(server, serial)), ..Receipt::default() })
     }
@@ -270,10 +303,10 @@ impl Provider for Rfc2136 {
     async fn describe_zone(&self, zone: &Zone) -> Result<ZoneDetails> {
         let sets = self.on_any_server(self.reader(), |mut connection, server| async move {
             match connection.serial(&zone.apex).await? {
-                Some(_) => connection.records(&zone.apex, RecordType::Ns).await,
+                Some(_) => Ok(connection.query(&zone.apex, RecordType::Ns).await?.answers),
                 None => Ok(self.read_from(connection, server, zone).await?.sets),
             }
         });
-        Ok(ZoneDetails { name_servers: crate::sets::name_servers(&zone.apex, &sets.await?), ..ZoneDetails::default() })
+        ZoneDetails::served_by(zone, crate::sets::name_servers(&zone.apex, &sets.await?))
     }
 }

@@ -61,8 +61,8 @@ pub(super) async fn whole(connection: &mut Connection<'_>, apex: &Name) -> Resul
     let first = connection.ask(Request::query(apex, AXFR)).await?;
     match first.code {
         code::NOERROR => {}
-        code::NOTAUTH => return Err(no_such_zone(apex)),
-        code::REFUSED => {
+        code::NOTAUTH if !connection.serves(apex).await? => return Err(no_such_zone(apex)),
+        code::REFUSED | code::NOTAUTH => {
             let why = format!("it refuses to transfer {apex}; permit our key in allow-transfer, or turn transfers off");
             return Err(Error::new(ErrorKind::Credentials, why));
         }

@@ -6,10 +6,11 @@ use zonewright_core::{Change, ChangeGroup, Name, Rdata, RecordSet, RecordType};
 use zonewright_provider::{Error, ErrorKind, Result, Zone};
 
 use super::connection::{Connection, code, no_such_zone, unexpected};
+use super::lookup::is_unreadable;
 use super::wire::{ANY, Class, Request, Section};
 use crate::sets;
 
-const PREREQUISITE: Section = Section::Answer;
+pub(super) const PREREQUISITE: Section = Section::Answer;
 const UPDATE: Section = Section::Authority;
 
 pub(super) fn message(zone: &Zone, groups: &[ChangeGroup]) -> Result<Request> {
@@ -20,6 +21,9 @@ pub(super) fn message(zone: &Zone, groups: &[ChangeGroup]) -> Result<Request> {
         let at_name = &by_name[&change.set().name];
         sets::check(zone, change)?;
         refuse_what_servers_drop(zone, change, at_name)?;
+        if let Some(new) = change.after().filter(|new| is_unreadable(new)) {
+            return Err(sets::refusal(new, "a zone cut hides its present values from queries; turn transfers on"));
+        }
         match change.before() {
             Some(old) => require_unchanged(&mut request, old),
             None => require_room(&mut request, change.set(), at_name),
@@ -85,7 +89,8 @@ fn write(request: &mut Request, zone: &Zone, change: &Change) {
 pub(super) async fn send(connection: &mut Connection<'_>, apex: &Name, request: Request) -> Result<()> {
     let failure = match connection.ask(request).await?.code {
         code::NOERROR => return Ok(()),
-        code::NOTAUTH => return Err(no_such_zone(apex)),
+        // Knot says this of a zone that it has, too, when its ACL denies the update.
+        code::NOTAUTH if !connection.serves(apex).await? => return Err(no_such_zone(apex)),
         code::NXDOMAIN | code::YXDOMAIN..=code::NXRRSET => {
             return Err(Error::new(ErrorKind::Stale, "the records have changed since they were read"));
         }
@@ -94,7 +99,7 @@ pub(super) async fn send(connection: &mut Connection<'_>, apex: &Name, request: 
     // The same codes stand for a bad record and for a zone that takes no updates. An empty update tells which.
     match connection.ask(Request::update(apex)).await?.code {
         code::NOERROR => Err(refusal(failure)),
-        code::REFUSED => Err(Error::new(
+        code::REFUSED | code::NOTAUTH => Err(Error::new(
             ErrorKind::Credentials,
             format!("it refuses updates to {apex}; permit our key in the zone's update-policy or allow-update"),
         )),
@@ -104,7 +109,7 @@ pub(super) async fn send(connection: &mut Connection<'_>, apex: &Name, request: 
 
 fn refusal(failure: u8) -> Error {
     let causes = match failure {
-        code::REFUSED => {
+        code::REFUSED | code::NOTAUTH => {
             "; the name may be outside the key's grant, break check-names, or be an MX or NS whose host has no address"
         }
         code::SERVFAIL => "; the set may have more records than the server allows (100 in BIND)",
@@ -114,14 +119,4 @@ fn refusal(failure: u8) -> Error {
         ErrorKind::Refused,
         format!("it answered the update with {}{causes}. Its log says why", code::name(failure)),
     )
-}
-
-/// Whether the name itself holds records. Unlike a query, this is not fooled by a wildcard.
-pub(super) async fn is_in_use(connection: &mut Connection<'_>, apex: &Name, name: &Name) -> Result<bool> {
-    let mut request = Request::update(apex);
-    request.push_bare(PREREQUISITE, name, ANY, Class::Any);
-    match send(connection, apex, request).await {
-        Err(error) if error.kind == ErrorKind::Stale => Ok(false),
-        outcome => outcome.map(|()| true),
-    }
 }

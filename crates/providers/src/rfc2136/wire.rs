@@ -105,6 +105,7 @@ pub(super) struct Response {
     /// One set for each record.
     pub answers: Vec<RecordSet>,
     pub authority: Vec<RecordSet>,
+    pub additional: Vec<RecordSet>,
     pub signature: Option<Signature>,
 }
 
@@ -123,15 +124,23 @@ impl Response {
     pub fn parse(message: &[u8]) -> Option<Self> {
         let mut reader = Reader(BinDecoder::new(message));
         let (id, [flags, code]) = (reader.u16()?, reader.u16()?.to_be_bytes());
-        let [questions, answers, authority, additional] = [reader.u16()?, reader.u16()?, reader.u16()?, reader.u16()?];
+        let [questions, answers, authority, extras] = [reader.u16()?, reader.u16()?, reader.u16()?, reader.u16()?];
         for _ in 0..questions {
             reader.name().zip(reader.bytes(4))?;
         }
         let answers = (0..answers).map(|_| reader.record()).collect::<Option<_>>()?;
         let authority = (0..authority).map(|_| reader.record()).collect::<Option<_>>()?;
         let mut signature = None;
-        for _ in 0..additional {
-            signature = reader.signature()?;
+        let mut additional = Vec::new();
+        for _ in 0..extras {
+            let offset = reader.0.index();
+            let head = reader.head()?;
+            // Only a signature that comes last covers the message.
+            signature = None;
+            match head {
+                (_, TSIG, ..) => signature = Some(reader.signature(offset)?),
+                head => additional.push(reader.value(head)?),
+            }
         }
         let is_authoritative = flags & IS_AUTHORITATIVE != 0;
         (flags & IS_RESPONSE != 0).then_some(Self {
@@ -140,6 +149,7 @@ impl Response {
             is_authoritative,
             answers,
             authority,
+            additional,
             signature,
         })
     }
@@ -182,7 +192,12 @@ impl<'a> Reader<'a> {
     }
 
     fn record(&mut self) -> Option<RecordSet> {
-        let (name, rtype, ttl, end) = self.head()?;
+        let head = self.head()?;
+        self.value(head)
+    }
+
+    /// The rest of a record whose head has been read.
+    fn value(&mut self, (name, rtype, ttl, end): (Name, RecordType, u32, usize)) -> Option<RecordSet> {
         // What comes before the names that a server may compress, and how many of those there are.
         let (fixed_bytes, strings, names) = match rtype {
             RecordType::Ns | RecordType::Cname | RecordType::Ptr | RecordType::Dname => (0, 0, 1),
@@ -205,17 +220,12 @@ impl<'a> Reader<'a> {
         Some(RecordSet::new(name, rtype, ttl, [Rdata::from_wire(rtype, &data)]))
     }
 
-    /// Reads any record, and gives it if it is a signature.
-    fn signature(&mut self) -> Option<Option<Signature>> {
-        let offset = self.0.index();
-        let (_key, rtype, _, end) = self.head()?;
-        if rtype != TSIG {
-            return self.rest(end).map(|_| None);
-        }
+    /// The rest of the TSIG record that starts at `offset`.
+    fn signature(&mut self, offset: usize) -> Option<Signature> {
         let _algorithm = self.name()?;
         let time = self.bytes(6)?.iter().fold(0, |time, byte| time << 8 | u64::from(*byte));
         let (fudge, mac, _original_id) = (self.u16()?, self.counted()?.to_vec(), self.u16()?);
-        Some(Some(Signature { offset, time, fudge, mac, error: self.u16()?, other: self.counted()?.to_vec() }))
+        Some(Signature { offset, time, fudge, mac, error: self.u16()?, other: self.counted()?.to_vec() })
     }
 }
 

@@ -185,3 +185,32 @@ async fn logs_in_again_when_needed_and_classes_errors() {
     server.stop();
     assert_fails_as(&provider, &root(), ErrorKind::Unavailable, "-password").await;
 }
+
+#[tokio::test]
+async fn a_key_that_is_no_record_blocks_its_name() {
+    let (server, provider) = start().await;
+    server.put("/skydns/com/example/a", "not JSON").await;
+    server.put("/skydns/com/example/b/0a1b2c3d", r#"{"host": ["192.0.2.1"], "targetstrip": 1}"#).await;
+    for owner in ["a.example.com", "b.example.com"] {
+        let sets = stored_at(&provider, &root(), owner).await;
+        assert!(matches!(&sets[..], [set] if matches!(set.values[0], Rdata::Opaque(_))), "{sets:?}");
+        assert_eq!(provider.read_names(&root(), &[name(owner)]).await.unwrap(), sets);
+        for change in [create(&format!("{owner} 60 A 192.0.2.2")), Change::Delete(sets[0].clone())] {
+            assert_error(apply(&provider, &root(), [change]).await, ErrorKind::Refused, "/skydns/com/example/");
+        }
+    }
+    apply(&provider, &root(), [create("example.com 60 A 192.0.2.2")]).await.unwrap();
+}
+
+#[tokio::test]
+async fn partial_replies_and_lost_ones_prove_nothing() {
+    let server = kit::Etcd::start().await;
+    let proxy = FaultProxy::start(server.url()).await;
+    let provider = Etcd::new(Config::new(vec![proxy.url(), server.url()])).unwrap();
+    proxy.fail_all(Fault::Reply(200, json!({"header": {"revision": "1"}, "count": "3"}).to_string()));
+    assert_error(provider.read(&root()).await, ErrorKind::Unavailable, "lacks some");
+    assert_error(provider.read_names(&root(), &[name(ZONE)]).await, ErrorKind::Unavailable, "lacks some");
+    proxy.inject(|call| call.body.contains("compare").then_some(Fault::DropReply));
+    assert_error(apply(&provider, &root(), [create("a.example.com 60 A 192.0.2.1")]).await, ErrorKind::Unavailable, "");
+    assert_eq!(server.list("/skydns/").await.len(), 1);
+}

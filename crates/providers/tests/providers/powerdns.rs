@@ -308,3 +308,28 @@ async fn zones_get_their_settings_and_only_ours_a_creator() {
     })
     .await;
 }
+
+#[tokio::test]
+async fn a_proxys_word_proves_neither_a_delete_nor_an_unsigned_zone() {
+    let server = kit::PowerDns::builder().zone(ZONE).start().await;
+    let proxy = FaultProxy::start(server.url()).await;
+    let (provider, zone) = connect(proxy.url()).await;
+    provider.configure_zone(&zone, &ZoneSettings { dnssec: Some(true), ..ZoneSettings::default() }).await.unwrap();
+    let ds = provider.describe_zone(&zone).await.unwrap().ds;
+    assert_eq!(ds.len(), 1);
+    let replace = |part: &'static str, body: serde_json::Value| {
+        proxy.inject(move |call| call.path.contains(part).then(|| Fault::Reply(200, body.to_string())));
+    };
+    replace("rrsets=false", json!({"id": zone.id, "name": zone.id, "serial": 1, "kind": "Native"}));
+    assert_eq!(provider.describe_zone(&zone).await.unwrap().ds, ds);
+    replace("cryptokeys", json!([{"active": true, "keytype": "csk"}]));
+    assert_error(provider.describe_zone(&zone).await, ErrorKind::Unavailable, "no SHA-256 DS");
+
+    for fault in [Fault::Reply(200, "Please log in".into()), Fault::Status(404)] {
+        proxy.fail_writes(fault);
+        assert_error(provider.delete_zone(&zone).await, ErrorKind::Unavailable, "");
+    }
+    proxy.heal();
+    provider.delete_zone(&zone).await.unwrap();
+    assert_error(provider.delete_zone(&zone).await, ErrorKind::NoSuchZone, ZONE);
+}

@@ -204,3 +204,83 @@ async fn tls_checks_the_certificate() {
     assert_error(over_tls(TlsOptions::default()).0.read(&zone).await, ErrorKind::Unavailable, "certificate");
     over_tls(TlsOptions { skip_verify: true, ..TlsOptions::default() }).0.read(&zone).await.unwrap();
 }
+
+/// The names' sets without transfers, which must be those that a transfer shows.
+async fn assert_read_as_transferred(bind: &Bind, provider: &Rfc2136, labels: &[&str]) {
+    let (transferring, zone) = connect(config(bind));
+    let names: Vec<_> = labels.iter().map(|labels| name(&format!("{labels}.{ZONE}"))).collect();
+    let mut expected = transferring.read(&zone).await.unwrap().sets;
+    expected.retain(|set| names.contains(&set.name));
+    let mut found = provider.read_names(&zone, &names).await.unwrap();
+    found.sort();
+    assert_eq!(found, expected);
+}
+
+#[tokio::test]
+async fn without_transfers_names_read_as_they_are_stored() {
+    let bind = Bind::start(&[ZONE]).await;
+    let records = [
+        "*.example.com. 60 A 192.0.2.9",
+        "many.example.com. 60 A 192.0.2.1",
+        "many.example.com. 60 AAAA 2001:db8::1",
+        "many.example.com. 60 HINFO \"a\" \"b\"",
+        "many.example.com. 60 TYPE999 \\# 1 00",
+        "alias.example.com. 60 CNAME many.example.com.",
+        "*.wild.example.com. 60 CNAME many.example.com.",
+        "moved.example.com. 60 DNAME example.net.",
+        "x.hollow.example.com. 60 TXT \"below\"",
+        "ns.cut.example.com. 70 A 192.0.2.53",
+        "cut.example.com. 80 NS ns.cut.example.com.",
+        &format!("cut.example.com. 90 DS 1 13 2 {}", "AB".repeat(32)),
+    ];
+    bind.put(&records).await;
+    let (provider, _) = connect(Config { transfers: false, ..config(&bind) });
+    let used = ["*", "many", "alias", "*.wild", "moved", "cut", "ns.cut"];
+    let empty = ["free", "x.wild", "x.moved", "hollow", "x.cut"];
+    assert_read_as_transferred(&bind, &provider, &[&used[..], &empty].concat()).await;
+}
+
+#[tokio::test]
+async fn without_transfers_a_child_zone_on_the_server_does_not_speak_for_its_parent() {
+    let bind = Bind::start(&[ZONE, "sub.example.com"]).await;
+    bind.put(&["sub.example.com. 60 A 192.0.2.1", "www.sub.example.com. 60 A 192.0.2.1"]).await;
+    let (provider, zone) = connect(Config { transfers: false, ..config(&bind) });
+    assert_read_as_transferred(&bind, &provider, &["sub", "www.sub"]).await;
+    apply(&provider, &zone, [create("sub.example.com 77 NS other.example.net")]).await.unwrap();
+    assert_read_as_transferred(&bind, &provider, &["sub", "www.sub"]).await;
+
+    // After a restart, no query gives the parent's values.
+    let (provider, _) = connect(Config { transfers: false, ..config(&bind) });
+    let [old] = provider.read_names(&zone, &[name("sub.example.com")]).await.unwrap().try_into().unwrap();
+    assert!(old.rtype == RecordType::Ns && matches!(old.values[0], Rdata::Opaque(_)), "{old}");
+    let new = RecordSet { ttl: 60, ..old.clone() };
+    assert_error(apply(&provider, &zone, [Change::Update { old, new }]).await, ErrorKind::Refused, "turn transfers on");
+}
+
+#[tokio::test]
+async fn without_transfers_a_name_that_was_empty_is_seen_to_come_and_go() {
+    let bind = Bind::start(&[ZONE]).await;
+    let (provider, zone) = connect(Config { transfers: false, ..config(&bind) });
+    let names: Vec<_> = (0..500).map(|index| name(&format!("n{index}.example.com"))).collect();
+    let before = provider.read(&zone).await.unwrap().version;
+    assert_eq!(provider.read_names(&zone, &names).await.unwrap(), []);
+    assert_eq!(provider.read(&zone).await.unwrap().version, before, "a read changed the zone");
+    for _ in 0..2 {
+        bind.put(&["n321.example.com. 60 A 192.0.2.1", "unasked.example.com. 60 A 192.0.2.1"]).await;
+        assert_eq!(stored_at(&provider, &zone, "n321.example.com").await, [set("n321.example.com 60 A 192.0.2.1")]);
+        assert_eq!(stored_at(&provider, &zone, "unasked.example.com").await, []);
+        bind.remove("n321.example.com", "A").await;
+        assert_eq!(stored_at(&provider, &zone, "n321.example.com").await, []);
+    }
+}
+
+#[tokio::test]
+async fn an_update_that_one_server_left_unanswered_stays_in_doubt() {
+    let bind = Bind::start(&[ZONE]).await;
+    let mute = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
+    let servers = vec![server(mute.local_addr().unwrap()), server(bind.dns_address())];
+    let (provider, zone) = connect(Config { servers, ..config(&bind) });
+    let hang_up = async { drop(mute.accept().await) };
+    let (outcome, ()) = tokio::join!(apply(&provider, &zone, [create("a_b.example.com 60 A 192.0.2.1")]), hang_up);
+    assert_error(outcome, ErrorKind::Unavailable, "check-names");
+}

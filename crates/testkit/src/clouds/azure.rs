@@ -42,6 +42,8 @@ pub struct Azure {
     pub next_link_origin: Option<String>,
     /// Networks that already see zones of the same names, in another resource group.
     pub networks_linked_elsewhere: Vec<String>,
+    /// The names of the zones that the credentials do not reach.
+    hidden: Vec<String>,
     /// How each of Private DNS's writes has ended.
     operations: Vec<Value>,
     last_etag: u64,
@@ -64,6 +66,7 @@ impl Default for Azure {
             page_limit: 1000,
             next_link_origin: None,
             networks_linked_elsewhere: Vec::new(),
+            hidden: Vec::new(),
             operations: Vec::new(),
             last_etag: 0,
         }
@@ -111,8 +114,12 @@ impl Api for Azure {
             _ => return Err(failure(400, "NoRegisteredProviderFound", "No provider has this type and API version.")),
         };
         let [name, rest @ ..] = rest else {
-            return Ok(self.page(call, self.zones.iter().filter(|zone| zone.private == private).map(Zone::show)));
+            let visible = self.zones.iter().filter(|zone| zone.private == private && !self.hidden.contains(&zone.name));
+            return Ok(self.page(call, visible.map(Zone::show)));
         };
+        if self.hidden.iter().any(|hidden| hidden == name) {
+            return Err(failure(403, "AuthorizationFailed", "The client does not have authorization over this scope."));
+        }
         let found = self.zones.iter().position(|zone| zone.private == private && zone.name == *name);
         match (call.method.as_str(), found, rest) {
             ("PUT", None, []) => self.create_zone(call, name, private),
@@ -154,6 +161,10 @@ fn issue_token(call: &Call) -> Result<Reply, Reply> {
 impl Console for Azure {
     fn add_zone(&mut self, domain: &str) -> String {
         self.add(domain, false, Value::Null).id()
+    }
+
+    fn hide_zones(&mut self, domains: &[&str]) {
+        self.hidden = domains.iter().map(|domain| (*domain).into()).collect();
     }
 
     fn records(&self, domain: &str) -> Vec<String> {

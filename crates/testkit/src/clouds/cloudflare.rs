@@ -21,6 +21,8 @@ pub struct Cloudflare {
     pub page_limit: usize,
     /// The plan of new zones: Pro, or else Free.
     pub paid: bool,
+    /// The names of the zones that the credentials do not reach.
+    hidden: Vec<String>,
     last_id: u128,
 }
 
@@ -41,6 +43,7 @@ impl Default for Cloudflare {
             tunnels: Tunnels::default(),
             page_limit: 5000,
             paid: true,
+            hidden: Vec::new(),
             last_id: 0,
         }
     }
@@ -88,7 +91,8 @@ impl Api for Cloudflare {
             |item: &Value, key| call.param(key).is_none_or(|name| text(item, "name").eq_ignore_ascii_case(name));
         match (call.method.as_str(), call.path().as_slice()) {
             ("GET", ["zones"]) => {
-                let zones: Vec<_> = self.zones.iter().map(Zone::show).filter(|zone| named(zone, "name")).collect();
+                let visible = self.zones.iter().filter(|zone| !self.hidden.contains(&zone.name));
+                let zones: Vec<_> = visible.map(Zone::show).filter(|zone| named(zone, "name")).collect();
                 let left_out = call.param("account.id").map_or(0, |_| self.zones_of_other_accounts);
                 Ok(page_out_of(zones.len() + left_out, call, &zones, (20, self.page_limit.min(50))))
             }
@@ -121,6 +125,10 @@ impl Console for Cloudflare {
         id
     }
 
+    fn hide_zones(&mut self, domains: &[&str]) {
+        self.hidden = domains.iter().map(|domain| (*domain).into()).collect();
+    }
+
     fn records(&self, domain: &str) -> Vec<String> {
         let records = self.zones.iter().filter(|zone| zone.name == domain).flat_map(|zone| zone.records.values());
         sorted(records.map(|record| ["name", "type", "content"].map(|key| text(record, key)).join(" ")))
@@ -150,7 +158,11 @@ impl Cloudflare {
         let unknown = || {
             failure(404, 7003, &format!("Could not route to /zones/{id}, perhaps your object identifier is invalid?"))
         };
-        self.zones.iter().position(|zone| zone.id == id).ok_or_else(unknown)
+        let at = self.zones.iter().position(|zone| zone.id == id).ok_or_else(unknown)?;
+        if self.hidden.contains(&self.zones[at].name) {
+            return Err(failure(403, 10000, "Authentication error"));
+        }
+        Ok(at)
     }
 
     fn create_zone(&mut self, body: &Value) -> Result<Reply, Reply> {
@@ -161,8 +173,8 @@ impl Cloudflare {
         if self.zones.iter().any(|zone| zone.name == name) {
             return Err(failure(400, 1061, &format!("{name} already exists")));
         }
-        let id = self.add_zone(name);
-        Ok(success(self.zones[self.find(&id)?].show()))
+        self.add_zone(name);
+        Ok(success(self.zones[self.zones.len() - 1].show()))
     }
 
     /// Works on a copy, so that the first failure undoes everything.

@@ -20,6 +20,8 @@ pub struct Google {
     pub page_limit: usize,
     /// Changes may be made, but not read.
     pub hides_changes: bool,
+    /// The names of the zones that the credentials do not reach.
+    hidden: Vec<String>,
     /// The public halves of the service account keys that were handed out.
     keys: Vec<Vec<u8>>,
 }
@@ -35,7 +37,7 @@ pub struct Zone {
 
 impl Default for Google {
     fn default() -> Self {
-        Self { zones: Vec::new(), page_limit: 1000, hides_changes: false, keys: Vec::new() }
+        Self { zones: Vec::new(), page_limit: 1000, hides_changes: false, hidden: Vec::new(), keys: Vec::new() }
     }
 }
 
@@ -63,7 +65,11 @@ impl Api for Google {
         let has = |item: &Value, key| call.param(key).is_none_or(|wanted| item[key] == wanted);
         let result = match (call.method.as_str(), rest) {
             ("GET", []) => {
-                let zones = self.zones.iter().map(|zone| &zone.resource).filter(|zone| has(zone, "dnsName"));
+                let zones = self
+                    .zones
+                    .iter()
+                    .map(|zone| &zone.resource)
+                    .filter(|zone| has(zone, "dnsName") && !self.hides(zone));
                 self.page(call, "managedZones", zones)
             }
             ("POST", []) => self.create_zone(call.json())?,
@@ -122,6 +128,10 @@ impl Console for Google {
         name
     }
 
+    fn hide_zones(&mut self, domains: &[&str]) {
+        self.hidden = domains.iter().map(|domain| format!("{domain}.")).collect();
+    }
+
     fn records(&self, domain: &str) -> Vec<String> {
         let zones = self.zones.iter().filter(|zone| zone.resource["dnsName"] == format!("{domain}."));
         sorted(zones.flat_map(Zone::added_sets).flat_map(|set| {
@@ -173,10 +183,13 @@ impl Google {
 
     fn find(&self, name: &str) -> Result<usize, Reply> {
         let message = format!("The 'parameters.managedZone' resource named '{name}' does not exist.");
-        self.zones
-            .iter()
-            .position(|zone| zone.resource["name"] == name)
-            .ok_or_else(|| failure(404, "notFound", &message))
+        let found = self.zones.iter().position(|zone| zone.resource["name"] == name);
+        let at = found.ok_or_else(|| failure(404, "notFound", &message))?;
+        if self.hides(&self.zones[at].resource) { Err(failure(403, "forbidden", "Forbidden")) } else { Ok(at) }
+    }
+
+    fn hides(&self, zone: &Value) -> bool {
+        self.hidden.iter().any(|name| zone["dnsName"] == **name)
     }
 
     pub fn create_zone(&mut self, mut resource: Value) -> Result<Value, Reply> {

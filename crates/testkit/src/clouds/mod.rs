@@ -19,6 +19,9 @@ pub trait Console: Api {
     /// Adds a public zone, and gives its id.
     fn add_zone(&mut self, domain: &str) -> String;
 
+    /// Leaves the zones for these domains, and no others, out of the credentials' reach.
+    fn hide_zones(&mut self, domains: &[&str]);
+
     /// One sorted `name type value` line per record, with no final dot on the name, and without the apex SOA and NS.
     fn records(&self, domain: &str) -> Vec<String>;
 }

@@ -95,11 +95,15 @@ pub enum Mishap {
 
 type Script = Box<dyn FnMut(&Call) -> Option<Mishap> + Send>;
 
+type Edit<A> = Box<dyn FnOnce(&mut A) + Send>;
+
 #[derive(Default)]
 struct Shared<A> {
     api: A,
     calls: Vec<String>,
     script: Option<Script>,
+    /// With a part of the URL that it waits for.
+    edit: Option<(&'static str, Edit<A>)>,
 }
 
 /// A cloud API on loopback, until dropped.
@@ -151,6 +155,11 @@ impl<A: Api> StandIn<A> {
         self.shared.lock().script = Some(Box::new(script));
     }
 
+    /// Changes the data, as somebody else would, just before the next call whose URL holds `part` is answered.
+    pub fn edit_before(&self, part: &'static str, edit: impl FnOnce(&mut A) + Send + 'static) {
+        self.shared.lock().edit = Some((part, Box::new(edit)));
+    }
+
     /// Has every `period`th call meet each kind of mishap in turn.
     pub fn misbehave_every(&self, period: usize) {
         let mut mishaps = [Mishap::Fail, Mishap::FailAfterwards, Mishap::Throttle].into_iter().cycle();
@@ -181,6 +190,10 @@ async fn handle<A: Api>(
     let call = Call { method, uri, headers, body, query, segments };
     let mut shared = shared.lock();
     shared.calls.push(format!("{} {}", call.method, call.uri));
+    let due = shared.edit.take_if(|(part, _)| call.uri.to_string().contains(*part));
+    if let Some((_, edit)) = due {
+        edit(&mut shared.api);
+    }
     let reply = match shared.script.as_mut().and_then(|script| script(&call)) {
         None => shared.api.answer(&call).unwrap_or_else(|refusal| refusal),
         Some(Mishap::Throttle) => A::throttled(),

@@ -22,6 +22,12 @@ pub struct Webhook {
     pub secret_zones: Vec<String>,
     /// Types that it takes, and does not store.
     pub ignored_types: Vec<&'static str>,
+    /// Types that it stores, and does not list, as Hetzner's does with CAA.
+    pub unlisted_types: Vec<&'static str>,
+    /// A listing ends after so many endpoints, as when a call to its own provider fails and it goes on.
+    pub listing_limit: Option<usize>,
+    /// It refuses every delete.
+    pub refuses_deletes: bool,
     /// Types that `adjustendpoints` leaves out.
     pub dropped_types: Vec<&'static str>,
     /// A target that it refuses.
@@ -110,12 +116,25 @@ impl Webhook {
         require(!is_refused, 500, "that target is not allowed")
     }
 
+    fn ignores(&self, endpoint: &Value) -> bool {
+        let is_served = [&self.domains, &self.secret_zones].iter().all(|domains| {
+            domains.is_empty() || domains.iter().any(|domain| is_within(text(endpoint, "dnsName"), domain))
+        });
+        !is_served || self.ignored_types.contains(&text(endpoint, "recordType"))
+    }
+
+    fn lists(&self, endpoint: &Value) -> bool {
+        !self.unlisted_types.contains(&text(endpoint, "recordType"))
+    }
+
+    fn listed(&self) -> Vec<Value> {
+        let listed = self.endpoints.values().filter(|endpoint| self.lists(endpoint));
+        listed.take(self.listing_limit.unwrap_or(usize::MAX)).cloned().collect()
+    }
+
     fn create(&mut self, endpoint: &Value) -> Result<(), Reply> {
         let [name, rtype, _] = &key(endpoint);
-        let is_served = [&self.domains, &self.secret_zones]
-            .iter()
-            .all(|domains| domains.is_empty() || domains.iter().any(|domain| is_within(name, domain)));
-        if !is_served || self.ignored_types.contains(&rtype.as_str()) {
+        if self.ignores(endpoint) {
             return Ok(());
         }
         self.check_target(endpoint)?;
@@ -135,8 +154,13 @@ impl Webhook {
     }
 
     fn delete(&mut self, endpoint: &Value) -> Result<(), Reply> {
+        require(!self.refuses_deletes, 500, "deletes are not allowed")?;
+        if self.ignores(endpoint) {
+            return Ok(());
+        }
         let is_same = |stored: &Value| {
-            stored["targets"] == endpoint["targets"] && stored["labels"]["id"] == endpoint["labels"]["id"]
+            let has_id = stored["labels"]["id"] == endpoint["labels"]["id"] || !self.lists(stored);
+            stored["targets"] == endpoint["targets"] && has_id
         };
         require(self.endpoints.get(&key(endpoint)).is_some_and(is_same), 500, "no such record")?;
         self.endpoints.remove(&key(endpoint));
@@ -152,7 +176,7 @@ impl Api for Webhook {
         let bad_json = |error| Reply::new(400, error);
         match (call.method.as_str(), &path[..]) {
             ("GET", []) => Ok(Reply::new(200, json!({"include": self.domains})).with("content-type", MEDIA_TYPE)),
-            ("GET", ["records"]) => Ok(listing(self.endpoints.values().cloned().collect())),
+            ("GET", ["records"]) => Ok(listing(self.listed())),
             ("POST", ["records"]) => self.change(&serde_json::from_str(&call.body).map_err(bad_json)?),
             ("POST", ["adjustendpoints"]) => self.adjust(serde_json::from_str(&call.body).map_err(bad_json)?),
             _ => Err(Reply::new(404, "")),

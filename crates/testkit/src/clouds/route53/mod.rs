@@ -27,6 +27,8 @@ pub struct Route53 {
     /// Changes stay pending while this is set.
     pub lagging: bool,
     pub denies_get_change: bool,
+    /// The names of the zones that the credentials do not reach.
+    hidden: Vec<String>,
     references: BTreeSet<String>,
     last_id: u32,
 }
@@ -52,6 +54,7 @@ impl Default for Route53 {
             needs_role: false,
             lagging: false,
             denies_get_change: false,
+            hidden: Vec::new(),
             references,
             last_id: 0,
         }
@@ -94,7 +97,9 @@ impl Api for Route53 {
         let path = call.path();
         let ["2013-04-01", path @ ..] = path.as_slice() else { return signature::assume_role(call) };
         let lacks_role = signature::check(call, "route53")? == ACCESS_KEY && self.needs_role;
-        if lacks_role || self.denies_get_change && path.starts_with(&["change"]) {
+        // As for a zone of another account.
+        let is_hidden = self.zones.iter().any(|zone| self.hidden.contains(&zone.name) && path.contains(&&*zone.id));
+        if lacks_role || is_hidden || self.denies_get_change && path.starts_with(&["change"]) {
             return Err(failure(403, "AccessDenied", "User is not authorized to perform this route53 action"));
         }
         match (call.method.as_str(), path) {
@@ -172,6 +177,10 @@ impl Console for Route53 {
         id
     }
 
+    fn hide_zones(&mut self, domains: &[&str]) {
+        self.hidden = domains.iter().map(|domain| format!("{domain}.")).collect();
+    }
+
     fn records(&self, domain: &str) -> Vec<String> {
         let zones = self.zones.iter().filter(|zone| zone.name.strip_suffix('.') == Some(domain));
         sorted(zones.flat_map(Zone::added_sets).flat_map(Set::lines))
@@ -191,7 +200,8 @@ impl Route53 {
 
     fn list_zones(&self, call: &Call) -> Reply {
         let size = call.number("maxitems").unwrap_or(100).min(100).min(self.page_limit);
-        let mut rest = self.zones.iter().filter(|zone| zone.id.as_str() >= call.param("marker").unwrap_or_default());
+        let visible = self.zones.iter().filter(|zone| !self.hidden.contains(&zone.name));
+        let mut rest = visible.filter(|zone| zone.id.as_str() >= call.param("marker").unwrap_or_default());
         let zones: String = rest.by_ref().take(size).map(Zone::show).collect();
         let next = rest.next().map(|zone| element("NextMarker", &zone.id));
         let more = element("IsTruncated", &next.is_some().to_string()) + &next.unwrap_or_default();
