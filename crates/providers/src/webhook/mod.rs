@@ -2,6 +2,7 @@
 
 mod client;
 mod endpoint;
+mod listing;
 mod style;
 mod write;
 
@@ -11,18 +12,22 @@ use std::time::Duration;
 use parking_lot::Mutex;
 use tokio::sync::OnceCell;
 use zonewright_core::ownership::TxtRegistry;
-use zonewright_core::{Capabilities, ChangeGroup, Claim, DomainFilter, Name, Properties, RecordSet, WantedSet};
+use zonewright_core::{
+    Capabilities, ChangeGroup, Claim, DomainFilter, Name, Properties, RecordSet, RecordType, WantedSet,
+};
 use zonewright_net::{Egress, HttpOptions, TlsOptions};
 use zonewright_provider::{ErrorKind, Provider, Receipt, Result, Snapshot, Version, Zone, ZoneDetails, async_trait};
 
 use self::client::Client;
 use self::endpoint::Endpoint;
+use self::listing::{Key, Listings, key};
 use self::style::Style;
-use self::write::{Key, Writer, key};
+use self::write::Writer;
 use crate::sets;
 
-/// The most calls in one try: a write of marks and two of records, each kind with four reads, and two that take back.
-const CALLS_PER_TRY: u32 = 13;
+/// The most calls in one try: a write of marks and two of records, each kind with four reads and one to confirm a loss,
+/// and three that take back.
+const CALLS_PER_TRY: u32 = 16;
 
 #[derive(Clone, Debug)]
 pub struct Config {
@@ -32,6 +37,10 @@ pub struct Config {
     pub max_body: usize,
     /// How long the provider may take to list what it has accepted.
     pub lag: Duration,
+    /// How long a listing that has lost most of its records is taken for an outage.
+    pub doubt: Duration,
+    /// Types that the provider is known to list, beyond the usual ones and those that it is seen to list.
+    pub more_types: Vec<RecordType>,
     /// 0 leaves it to the provider.
     pub default_ttl: u32,
     /// Where we stand in for ExternalDNS, its registry. Records are then worded and labelled as it would.
@@ -44,7 +53,18 @@ impl Config {
     pub fn new(url: impl Into<String>) -> Self {
         let HttpOptions { timeout, max_body, tls, egress, .. } = HttpOptions::default();
         let (lag, default_ttl) = (Duration::from_secs(3), Capabilities::basic().default_ttl);
-        Self { url: url.into(), timeout, max_body, lag, default_ttl, external_dns: None, tls, egress }
+        Self {
+            url: url.into(),
+            timeout,
+            max_body,
+            lag,
+            doubt: Duration::from_secs(300),
+            more_types: Vec::new(),
+            default_ttl,
+            external_dns: None,
+            tls,
+            egress,
+        }
     }
 }
 
@@ -53,6 +73,7 @@ pub struct Webhook {
     capabilities: Capabilities,
     lag: Duration,
     style: Style,
+    listings: Listings,
     filter: OnceCell<DomainFilter>,
     /// Sets whose TTL or properties the provider lists otherwise than we wrote them, though `adjust` did not say so.
     /// While they are listed that way they are read as written, or they would be written again for ever.
@@ -84,6 +105,7 @@ impl Webhook {
         };
         let (lag, style) = (config.lag, Style::new(config.external_dns.clone()));
         Ok(Self {
+            listings: Listings::new(config.more_types.clone(), config.doubt),
             client: Client::new(config)?,
             capabilities,
             lag,
@@ -100,7 +122,8 @@ impl Webhook {
     /// The reply is a plain list, so claims can be told apart only while no two are for one name.
     async fn adjust_distinct(&self, claims: &[&(Name, Claim)]) -> Result<Vec<Result<Claim, String>>> {
         let filter = self.filter().await?;
-        let covered = claims.iter().filter(|(name, _)| filter.matches(name));
+        let unlisted = |claim: &Claim| claim.iter().map(|set| set.rtype).find(|rtype| !self.listings.may_send(*rtype));
+        let covered = claims.iter().filter(|(name, claim)| filter.matches(name) && unlisted(claim).is_none());
         let (mut asked, mut quoted_names) = (Vec::new(), HashSet::new());
         for (name, set) in covered.flat_map(|(name, claim)| claim.iter().map(move |set| (name, set))) {
             let endpoint = Endpoint::wanted(name, &for_webhooks(set)).spelled(self.style.bare(name, &set.values));
@@ -120,14 +143,23 @@ impl Webhook {
         {
             _ if !filter.matches(name) => Err("the webhook's domain filter leaves this name out".into()),
             Some(adjusted) if !adjusted.is_empty() => Ok(adjusted),
-            _ => Err("the webhook drops these records when it adjusts them; its log may say why".into()),
+            _ => Err(unlisted(claim).map_or_else(
+                || "the webhook drops these records when it adjusts them; its log may say why".into(),
+                not_known_to_be_listed,
+            )),
         };
         Ok(claims.iter().map(outcome).collect())
     }
 
     /// A lone name whose bare text is refused is tried again in quotes. If that helps, all text gets them from then on.
     async fn write(&self, groups: &[ChangeGroup]) -> Result<Vec<RecordSet>> {
-        let writer = Writer { client: &self.client, style: &self.style, filter: self.filter().await?, lag: self.lag };
+        let writer = Writer {
+            client: &self.client,
+            listings: &self.listings,
+            style: &self.style,
+            filter: self.filter().await?,
+            lag: self.lag,
+        };
         let has_bare_text = matches!(groups, [only] if only.records.iter().any(|change| self.style.sends_bare(change)));
         match writer.apply(groups).await {
             Err(error) if error.kind == ErrorKind::Refused && has_bare_text => {
@@ -137,6 +169,13 @@ impl Webhook {
             outcome => outcome,
         }
     }
+}
+
+fn not_known_to_be_listed(rtype: RecordType) -> String {
+    format!(
+        "the webhook has listed no {rtype} record, and one that it hides could never be deleted; if it does list them, \
+         add one {rtype} record at another name in the provider's console, and restart zonewright"
+    )
 }
 
 /// Drops the properties that are meant for other providers, as ExternalDNS does.
@@ -176,8 +215,8 @@ impl Provider for Webhook {
 
     async fn read(&self, _zone: &Zone) -> Result<Snapshot> {
         // Otherwise any server that answers `[]` would pass for an empty zone.
-        self.filter().await?;
-        let mut sets = self.client.records().await?;
+        let filter = self.filter().await?;
+        let mut sets = self.listings.read(&self.client, filter).await?;
         let rewordings = self.rewordings.lock();
         for set in &mut sets {
             if let Some(rewording) = rewordings.get(&key(set)).filter(|rewording| rewording.listed == settings(set)) {

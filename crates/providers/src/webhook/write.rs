@@ -7,22 +7,17 @@ use std::collections::{HashMap, HashSet};
 use std::time::Duration;
 
 use zonewright_core::ownership::Mark;
-use zonewright_core::{Change, ChangeGroup, DomainFilter, Name, RecordSet, SetKey};
+use zonewright_core::{Change, ChangeGroup, DomainFilter, Name, RecordSet};
 use zonewright_provider::{Error, ErrorKind, Result};
 
 use super::client::Client;
 use super::endpoint::{Changes, Endpoint};
+use super::listing::{Key, Listings, key};
 use super::style::Style;
 use crate::sets;
 
-const UNLISTED: &str =
-    "the webhook took the change, but does not list it; it may lack this record type, or a zone for this name";
-
-pub(super) type Key = (Name, SetKey);
-
-pub(super) fn key(set: &RecordSet) -> Key {
-    (set.name.clone(), set.key())
-}
+const UNLISTED: &str = "the webhook took the change, but does not list it; it may lack this record type, or a zone \
+    for this name. Once that is mended, change the record or restart zonewright";
 
 /// The provider's sets and our marks, among those that a batch touches.
 struct Listing {
@@ -31,10 +26,10 @@ struct Listing {
 }
 
 impl Listing {
-    async fn read(client: &Client, groups: &[ChangeGroup]) -> Result<Self> {
+    async fn read(writer: &Writer<'_>, groups: &[ChangeGroup]) -> Result<Self> {
         let touched: HashSet<_> = sets::changes(groups).map(|change| key(change.set())).collect();
         let names: HashSet<_> = groups.iter().map(|group| &group.name).collect();
-        let all = client.records().await.map_err(in_doubt)?;
+        let all = writer.listings.read(writer.client, writer.filter).await.map_err(in_doubt)?;
         let marks = all.iter().filter_map(Mark::read).filter(|mark| names.contains(&mark.name)).collect();
         let keyed = all.into_iter().map(|set| (key(&set), set));
         Ok(Self { sets: keyed.filter(|(key, _)| touched.contains(key)).collect(), marks })
@@ -78,6 +73,11 @@ impl Listing {
             .any(|mark| group.records.iter().filter_map(Change::after).all(|set| mark.keys.contains(&set.key())))
     }
 
+    /// The sets that the group creates, and that do not show.
+    fn missing_creations<'a>(&self, group: &'a ChangeGroup) -> Vec<&'a RecordSet> {
+        creations(group).filter(|set| !self.sets.contains_key(&key(set))).collect()
+    }
+
     /// The group that takes back what landed of `group`.
     fn undoing(&self, group: &ChangeGroup) -> ChangeGroup {
         let undo = |changes: &[Change]| {
@@ -94,6 +94,10 @@ impl Listing {
             unmark: undo(&group.mark),
         }
     }
+}
+
+fn creations(group: &ChangeGroup) -> impl Iterator<Item = &RecordSet> {
+    group.in_order().filter(|change| change.before().is_none()).filter_map(Change::after)
 }
 
 /// The write may have landed, so the failure must not pass for a refusal or a request to slow down.
@@ -120,6 +124,7 @@ fn homeless(name: &Name, mark: &RecordSet) -> Error {
 
 pub(super) struct Writer<'a> {
     pub client: &'a Client,
+    pub listings: &'a Listings,
     pub style: &'a Style,
     pub filter: &'a DomainFilter,
     /// How long a write may take to be listed.
@@ -140,6 +145,9 @@ struct Batch {
 impl Writer<'_> {
     /// Gives the written sets as the provider lists them.
     pub async fn apply(&self, groups: &[ChangeGroup]) -> Result<Vec<RecordSet>> {
+        if let Some(set) = groups.iter().flat_map(creations).find(|set| self.listings.is_unlisted(set)) {
+            return Err(sets::refusal(set, UNLISTED));
+        }
         let mut batch = self.send_doubtful_marks(groups).await?;
         if batch.refusal.is_none() {
             let sent = refusal_in(self.send(&batch.going, &batch.sent_marks).await);
@@ -187,11 +195,11 @@ impl Writer<'_> {
 
     /// Lists what `groups` touch, once `awaited` shows or has had its time.
     async fn list(&self, groups: &[ChangeGroup], awaited: &[ChangeGroup]) -> Result<Listing> {
-        let mut listing = Listing::read(self.client, groups).await?;
+        let mut listing = Listing::read(self, groups).await?;
         for pause in [self.lag / 10, self.lag * 3 / 10, self.lag * 6 / 10] {
             if !awaited.iter().all(|group| listing.shows_done(group)) {
                 tokio::time::sleep(pause).await;
-                listing = Listing::read(self.client, groups).await?;
+                listing = Listing::read(self, groups).await?;
             }
         }
         Ok(listing)
@@ -217,11 +225,42 @@ impl Writer<'_> {
         }
         // Strange values after a refusal are somebody else's, so our mark must go. Otherwise they are ours, and need it.
         let to_undo = failed.iter().filter(|group| is_refused || !listing.shows_strange_values(group));
-        let undoings: Vec<_> = to_undo.map(|group| listing.undoing(group)).collect();
+        let mut undoings = Vec::new();
+        let mut keeps_a_mark = false;
+        for group in to_undo {
+            let mut undoing = listing.undoing(group);
+            let was_taken = !is_refused && batch.going.iter().any(|going| going.name == group.name);
+            if was_taken && !self.take_back_unlisted(group, &listing).await? {
+                // The record may be there, or show later, and must then be known for ours.
+                keeps_a_mark |= !undoing.unmark.is_empty();
+                undoing.unmark.clear();
+            }
+            undoings.push(undoing);
+        }
         self.send(&undoings, &HashSet::new()).await.map_err(in_doubt)?;
-        let is_as_before = done.iter().all(|group| listing.undoing(group).is_empty())
+        let is_as_before = !keeps_a_mark
+            && done.iter().all(|group| listing.undoing(group).is_empty())
             && !failed.iter().any(|group| listing.shows_strange_values(group) || listing.shows_new_ids(group));
         Err(if is_as_before { error } else { Error { kind: ErrorKind::Stale, ..error } })
+    }
+
+    /// Deletes the new sets that the provider took and does not list. Returns whether none of its records can be left.
+    ///
+    /// Only if another part of the group shows: a failing listing also hides live records, which we then send as new.
+    async fn take_back_unlisted(&self, group: &ChangeGroup, listing: &Listing) -> Result<bool> {
+        let missing = listing.missing_creations(group);
+        let is_proven = !listing.undoing(group).is_empty();
+        missing.iter().for_each(|set| self.listings.note_unlisted(set, is_proven));
+        let lacks_a_record = missing.iter().any(|set| group.records.iter().any(|change| change.after() == Some(*set)));
+        if !is_proven {
+            return Ok(!lacks_a_record);
+        }
+        let mut changes = Changes::default();
+        for change in group.in_order().filter(|change| change.after().is_some_and(|set| missing.contains(&set))) {
+            changes.delete.extend(self.style.record(group, change));
+        }
+        let refusal = refusal_in(self.client.change(&changes).await).map_err(in_doubt)?;
+        Ok(refusal.is_none() || !lacks_a_record)
     }
 
     /// Many providers create before they delete, so what makes way for another type goes in a call of its own.
@@ -237,9 +276,11 @@ impl Writer<'_> {
             }
             group.unmark.iter().for_each(|change| add_mark(&mut rest, change, &group.name));
         }
+        let deletes = sets::changes(groups).filter(|change| change.after().is_none());
+        deletes.for_each(|change| self.listings.note_delete(change.set()));
         self.client.change(&first).await?;
         self.client.change(&rest).await.map_err(|error| match error.kind {
-            ErrorKind::Throttled if !first.is_empty() => in_doubt(error),
+            kind if kind != ErrorKind::Refused && !first.is_empty() => in_doubt(error),
             _ => error,
         })
     }

@@ -11,7 +11,11 @@ use zonewright_testkit::{DEADLINE, Fault, FaultProxy, Port};
 use super::*;
 
 fn connect(url: &str) -> Webhook {
-    Webhook::new(Config { lag: Duration::from_millis(10), ..Config::new(url) }).unwrap()
+    Webhook::new(config(url)).unwrap()
+}
+
+fn config(url: &str) -> Config {
+    Config { lag: Duration::from_millis(10), more_types: RecordType::publishable().collect(), ..Config::new(url) }
 }
 
 async fn start() -> (StandIn<clouds::webhook::Webhook>, Webhook) {
@@ -156,7 +160,7 @@ async fn start_for_external_dns(zone: &str) -> (StandIn<clouds::webhook::Webhook
     let server = StandIn::<clouds::webhook::Webhook>::start().await;
     server.api().secret_zones = vec![zone.into()];
     let external_dns = Some(TxtRegistry::default());
-    let config = Config { lag: Duration::from_millis(10), external_dns, ..Config::new(server.url()) };
+    let config = Config { external_dns, ..config(server.url()) };
     (server, Webhook::new(config).unwrap())
 }
 
@@ -217,4 +221,71 @@ async fn an_apex_whose_mark_is_dropped_is_never_published_and_the_fix_works() {
     batch[0].mark.push(Change::Create(RecordSet::new(at, RecordType::Txt, 300, [mark.value()])));
     provider.apply(&root(), &batch[..1], None).await.unwrap();
     assert!(server.api().records().contains(&"example.co.uk A 192.0.2.1".into()));
+}
+
+const CAA: &str = "shop.example.com 60 CAA 0 issue \"ca.example.net\"";
+
+#[tokio::test]
+async fn an_unusual_type_is_sent_only_once_it_is_seen_listed() {
+    let (server, by_hand) = start().await;
+    let provider = Webhook::new(Config::new(server.url())).unwrap();
+    let asked = claims(&[CAA, "www.example.com 60 A 192.0.2.1"]);
+    let results = provider.adjust(&root(), &asked).await.unwrap();
+    assert!(results[0].as_ref().unwrap_err().contains("add one CAA record") && results[1].is_ok(), "{results:?}");
+    apply(&by_hand, &root(), [create(&format!("other.{CAA}"))]).await.unwrap();
+    provider.read(&root()).await.unwrap();
+    assert_eq!(provider.adjust(&root(), &asked).await.unwrap()[0], Ok(asked[0].1.clone()));
+}
+
+#[tokio::test]
+async fn a_set_that_is_stored_and_not_listed_is_taken_back_and_not_sent_again() {
+    let (server, provider) = start().await;
+    server.api().unlisted_types = vec!["CAA"];
+    assert_error(provider.apply(&root(), &[marked(CAA)], None).await, ErrorKind::Refused, "does not list it");
+    assert_eq!(server.api().records(), [""; 0]);
+    server.take_calls();
+    assert_error(provider.apply(&root(), &[marked(CAA)], None).await, ErrorKind::Refused, "does not list it");
+    assert_eq!(server.take_calls(), [""; 0]);
+}
+
+#[tokio::test]
+async fn a_set_that_cannot_be_taken_back_keeps_its_mark() {
+    let (server, provider) = start().await;
+    server.api().unlisted_types = vec!["CAA"];
+    server.api().refuses_deletes = true;
+    assert_error(provider.apply(&root(), &[marked(CAA)], None).await, ErrorKind::Stale, "does not list it");
+    assert_eq!(server.api().records().len(), 2);
+}
+
+#[tokio::test]
+async fn nothing_is_taken_back_on_the_word_of_an_empty_listing() {
+    let (server, provider) = start().await;
+    server.api().listing_limit = Some(0);
+    for _ in 0..2 {
+        let outcome = provider.apply(&root(), &[marked("www.example.com 60 A 192.0.2.1")], None).await;
+        assert_error(outcome, ErrorKind::Refused, "does not list it");
+    }
+    assert_eq!(server.api().changes.len(), 1);
+    server.api().listing_limit = None;
+    assert_eq!(provider.read(&root()).await.unwrap().sets.len(), 2);
+}
+
+#[tokio::test]
+async fn a_listing_that_loses_records_is_doubted() {
+    let (server, provider) = start().await;
+    let groups: Vec<_> = (0..10).map(|index| marked(&format!("n{index}.example.com 60 A 192.0.2.1"))).collect();
+    provider.apply(&root(), &groups, None).await.unwrap();
+    let trusting = Webhook::new(Config { doubt: Duration::ZERO, ..config(server.url()) }).unwrap();
+    assert_eq!(trusting.read(&root()).await.unwrap().sets.len(), 20);
+    for limit in [0, 5] {
+        server.api().listing_limit = Some(limit);
+        assert_error(provider.read(&root()).await, ErrorKind::Unavailable, "no longer lists");
+    }
+    assert_eq!(trusting.read(&root()).await.unwrap().sets.len(), 5);
+
+    // A few may have been deleted by hand, which a second listing tells.
+    server.api().listing_limit = Some(18);
+    server.take_calls();
+    assert_eq!(provider.read(&root()).await.unwrap().sets.len(), 18);
+    assert_eq!(server.take_calls(), ["GET /records"; 2]);
 }

@@ -35,6 +35,8 @@ async fn connect(context: &Context) -> anyhow::Result<Arc<dyn Provider>> {
         timeout: if timeout.is_zero() { LONGEST_TIMEOUT } else { timeout.min(LONGEST_TIMEOUT) },
         max_body: Some(flags.webhook_provider_max_body_size).filter(|size| *size > 0).unwrap_or(LARGEST_BODY),
         default_ttl: 0,
+        // ExternalDNS sends whatever --managed-record-types names.
+        more_types: context.rules.iter().flat_map(|rules| rules.managed_types.iter().copied()).collect(),
         external_dns: Some(context.rules.as_ref().and_then(|rules| rules.registry.clone()).unwrap_or_default()),
         ..Config::new(flags.webhook_provider_url)
     })?))
