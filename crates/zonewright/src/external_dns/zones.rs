@@ -1,5 +1,6 @@
 //! Connects to the provider, and keeps the engine's list of zones fresh.
 
+use std::collections::BTreeMap;
 use std::convert::Infallible;
 use std::sync::Arc;
 use std::time::Duration;
@@ -7,7 +8,7 @@ use std::time::Duration;
 use tokio::sync::watch;
 use tokio::time::{Instant, sleep, timeout};
 use zonewright_cluster::Backoff;
-use zonewright_core::{Audience, ExternalDnsRules, Rules, ZoneConfig, ZoneId};
+use zonewright_core::{Audience, ExternalDnsRules, Outcome, Reason, Rules, ZoneConfig, ZoneId};
 use zonewright_engine::{Account, Backend, Engine, Verify, ZoneSetup};
 use zonewright_provider::{Error, ErrorKind, Zone};
 
@@ -31,6 +32,13 @@ pub(super) struct Search {
     pub(super) failures_in_a_row: u32,
 }
 
+/// A zone that has been listed, and is not known to be gone.
+struct Known {
+    /// The connection that last listed it.
+    account: Arc<Account>,
+    is_listed: bool,
+}
+
 pub(super) struct Zones {
     pub(super) wiring: &'static Wiring,
     pub(super) context: Context,
@@ -43,9 +51,11 @@ pub(super) struct Zones {
 impl Zones {
     /// Ends only if the flags cannot work.
     pub(super) async fn keep_fresh(self) -> anyhow::Result<Infallible> {
-        let (mut account, mut listed, mut backoff) = (None, None, Backoff::default());
+        let mut account = None;
+        let mut known = BTreeMap::new();
+        let mut backoff = Backoff::default();
         loop {
-            match self.refresh(&mut account, &mut listed).await {
+            match self.refresh(&mut account, &mut known).await {
                 Ok(count) => {
                     backoff.reset();
                     self.search.send_modify(|search| {
@@ -87,7 +97,11 @@ impl Zones {
     }
 
     /// Returns how many zones there are.
-    async fn refresh(&self, kept: &mut Option<Arc<Account>>, listed: &mut Option<Vec<Zone>>) -> anyhow::Result<usize> {
+    async fn refresh(
+        &self,
+        kept: &mut Option<Arc<Account>>,
+        known: &mut BTreeMap<Zone, Known>,
+    ) -> anyhow::Result<usize> {
         if kept.is_some() && self.context.files_changed() {
             tracing::info!("the provider's credentials have changed");
             *kept = None;
@@ -108,17 +122,38 @@ impl Zones {
         zones.retain(|zone| rules.filters.iter().all(|filter| filter.selects_zone(&zone.apex)));
         self.context.keep_chosen_ids(&mut zones)?;
         zones.sort();
-        if listed.as_ref() != Some(&zones) {
+        let listed_before = known.iter().filter(|(_, known)| known.is_listed).map(|(zone, _)| zone);
+        if self.search.borrow().found.is_none() || !listed_before.eq(&zones) {
             announce(&zones);
         }
+        self.review_unlisted(known, &zones).await;
+        known.extend(zones.iter().map(|zone| (zone.clone(), Known { account: account.clone(), is_listed: true })));
         let rules = Arc::new(rules);
-        self.engine.set_zones(zones.iter().map(|zone| self.setup(account, zone, &rules)).collect());
-        Ok(listed.insert(zones).len())
+        self.engine.set_zones(known.iter().map(|(zone, known)| self.setup(zone, known, &rules)).collect());
+        Ok(zones.len())
     }
 
-    fn setup(&self, account: &Arc<Account>, zone: &Zone, rules: &Arc<ExternalDnsRules>) -> ZoneSetup {
+    /// A listing that lacks a zone proves nothing, since other credentials see other zones. Dropping the zone would
+    /// forget what we owe it, and send its names to the zone above.
+    async fn review_unlisted(&self, known: &mut BTreeMap<Zone, Known>, listed: &[Zone]) {
+        for (zone, entry) in std::mem::take(known) {
+            if listed.iter().any(|other| other.id == zone.id) {
+                continue;
+            }
+            let is_unused = entry.is_listed && self.engine.zone_report(&id_of(&zone)).is_some_and(|it| it.emptied);
+            if is_unused || is_gone(&zone, &entry.account).await {
+                continue;
+            }
+            if entry.is_listed {
+                tracing::warn!("{}", unlisted(&zone).message);
+            }
+            known.insert(zone, Known { is_listed: false, ..entry });
+        }
+    }
+
+    fn setup(&self, zone: &Zone, known: &Known, rules: &Arc<ExternalDnsRules>) -> ZoneSetup {
         let config = ZoneConfig {
-            id: ZoneId(zone.id.as_str().into()),
+            id: id_of(zone),
             apex: zone.apex.clone(),
             view: None,
             audience: Audience::Everyone,
@@ -128,10 +163,39 @@ impl Zones {
             retiring: false,
             retaining: false,
         };
-        let backend = Backend::Ready { account: account.clone(), zone: zone.clone() };
+        let backend = match known.is_listed {
+            true => Backend::Ready { account: known.account.clone(), zone: zone.clone() },
+            false => Backend::Waiting(unlisted(zone)),
+        };
         // ExternalDNS sends no DNS queries, so network policies made for it let none through.
         ZoneSetup { verify: Verify::Off, ..ZoneSetup::new(config, backend) }
     }
+}
+
+fn id_of(zone: &Zone) -> ZoneId {
+    ZoneId(zone.id.as_str().into())
+}
+
+/// Whether the credentials that saw the zone are now told, when they ask for it by id, that there is none.
+async fn is_gone(zone: &Zone, account: &Account) -> bool {
+    let provider = account.provider();
+    let apex = std::slice::from_ref(&zone.apex);
+    let look = async {
+        match provider.capabilities().reads_names {
+            true => provider.read_names(zone, apex).await.map(drop),
+            false => provider.read(zone).await.map(drop),
+        }
+    };
+    in_time(provider.capabilities().deadline, look).await.is_err_and(|error| error.kind == ErrorKind::NoSuchZone)
+}
+
+fn unlisted(zone: &Zone) -> Outcome {
+    let message = format!(
+        "the provider no longer lists the zone {}, so its names wait; give the credentials access to it again, or \
+         restart zonewright if the zone is meant to be left",
+        zone.apex
+    );
+    Outcome::new(Reason::ProviderUnavailable, message)
 }
 
 fn announce(zones: &[Zone]) {

@@ -291,3 +291,31 @@ async fn azure_rides_out_faults_and_reads_external_dns_records(kube: &Kube) {
     scene.cloud.misbehave(|_| None);
     scene.clear(&program).await;
 }
+
+#[tokio::test]
+async fn a_zone_that_drops_out_of_the_listing_keeps_its_names() {
+    let kube = Kube::start().await;
+    kube.install([Crd::dns_endpoint()]).await;
+    let scene = Scene::<cloudflare::Cloudflare>::new(&kube, "hidden").await;
+    let child = "sub.hidden.test";
+    scene.cloud.api().add_zone(child);
+    let in_child = || async { published(&scene.cloud, child) };
+    let in_parent = || async { published(&scene.cloud, &scene.zone) };
+    scene.ingress("old", "old.sub", address("192.0.2.1"), &[]).await;
+    scene.ingress("www", "www.sub", address("192.0.2.1"), &[]).await;
+    let process = on_cloudflare(&scene, &["--interval=1s"]).env("CF_API_TOKEN", cloudflare::TOKEN).start();
+    let both = ["old.sub.hidden.test A 192.0.2.1", "www.sub.hidden.test A 192.0.2.1"];
+    eventually_eq("the child's names", in_child, both).await;
+
+    scene.cloud.api().hide_zones(&[child]);
+    process.wait_for_log("no longer lists the zone sub.hidden.test").await;
+    kube.delete("Ingress", "hidden/old").await;
+    scene.ingress("top", "top", address("192.0.2.2"), &[]).await;
+    eventually_eq("only the parent's own name", in_parent, ["top.hidden.test A 192.0.2.2"]).await;
+    scene.cloud.api().hide_zones(&[]);
+    eventually_eq("the delete that was owed", in_child, [both[1]]).await;
+    assert_eq!(in_parent().await, ["top.hidden.test A 192.0.2.2"]);
+
+    scene.cloud.api().zones.retain(|zone| zone.name != child);
+    eventually_eq("the names of a deleted zone", in_parent, ["top.hidden.test A 192.0.2.2", both[1]]).await;
+}

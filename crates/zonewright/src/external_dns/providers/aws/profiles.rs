@@ -31,7 +31,10 @@ impl Provider for Profiles {
     }
 
     async fn list_zones(&self) -> Result<Vec<Zone>> {
-        let (mut zones, mut owners) = (self.first.list_zones().await?, HashMap::new());
+        let mut zones = self.first.list_zones().await?;
+        // A zone that has dropped out of the listings is still asked about in its own account.
+        let mut owners = self.owners.lock().clone();
+        owners.retain(|id, _| zones.iter().all(|zone| zone.id != *id));
         for (at, account) in self.others.iter().enumerate() {
             let mut more = account.list_zones().await?;
             more.retain(|zone| !zones.contains(zone));
