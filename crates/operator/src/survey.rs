@@ -54,7 +54,7 @@ pub async fn survey(
         let place = locate(&zone, settings, &offers).await;
         let details = match &place {
             Ok(Located { connection, zone: found }) if zone.spec.parent_ref.is_some() => {
-                connection.call(connection.provider().describe_zone(found)).await.ok()
+                connection.account.describe_zone(found).await.ok()
             }
             _ => None,
         };
@@ -75,7 +75,7 @@ pub fn labels_of(index: &Index) -> Option<NamespaceLabels> {
 async fn locate(zone: &DNSZone, settings: &Settings, offers: &HashMap<Holder, Option<Offer>>) -> Place {
     let (wanted, holder) = (place::wanted(zone, settings)?, Holder::of(zone));
     let connection = offers.get(&holder).cloned().flatten().ok_or_else(|| Obstacle::no_provider(&holder))??;
-    let found = place::find(zone, &wanted.apex, &connection).await?.ok_or_else(|| Obstacle::no_zone(zone))?;
+    let found = place::find(zone, &wanted.apex, &connection, settings).await?.ok_or_else(|| Obstacle::no_zone(zone))?;
     Ok(Located { connection, zone: found })
 }
 

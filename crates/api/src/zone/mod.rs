@@ -8,7 +8,7 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
 use kube::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-pub use status::{DNSZoneStatus, WaitingDeletes};
+pub use status::{DNSZoneStatus, DelegationFate, WaitingDeletes};
 use zonewright_core::MAX_TTL;
 
 use crate::is_default;
@@ -74,7 +74,7 @@ pub struct DNSZoneSpec {
     /// Fields to keep in the zone's SOA record. Those left out are left as they are.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub soa: Option<Soa>,
-    /// Have the provider sign the zone, or stop signing it. Default: left as it is.
+    /// Have the provider sign the zone, or stop signing it once the parent's DS records have expired. Default: left as it is.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub dnssec: Option<bool>,
     /// Makes a new cloud zone private to these networks, given in the provider's own notation.
@@ -84,8 +84,8 @@ pub struct DNSZoneSpec {
     /// Keep this zone's NS and DS records in that DNSZone, which may be at another provider.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub parent_ref: Option<ZoneRef>,
-    /// What deleting this DNSZone does. `DeleteRecords`, the default, removes our records and marks. `Retain` leaves
-    /// them. `DeleteZone` removes the zone too, if we created it and it holds nobody else's records.
+    /// What deleting this DNSZone does. `DeleteRecords`, the default, removes our records and marks, and then the
+    /// delegation. `Retain` leaves both. `DeleteZone` removes the zone too, if we created it and it holds nobody else's records.
     #[serde(default, skip_serializing_if = "is_default")]
     pub deletion_policy: DeletionPolicy,
     /// What other namespaces may publish here. Default: nothing. Only a DNSZone in the operator's namespace can grant,
@@ -104,7 +104,8 @@ pub struct DNSZoneSpec {
     /// Take over existing records that nobody owns, for every object that is allowed to adopt.
     #[serde(default, skip_serializing_if = "is_default")]
     pub adopt: bool,
-    /// Read the zone and report what would change, but write nothing to it, not even on deletion.
+    /// Read the zone and report what would change, but write nothing to it or to its parent. Deleting the DNSZone
+    /// then retains everything.
     #[serde(default, skip_serializing_if = "is_default")]
     pub observe_only: bool,
     /// For split horizon: only objects whose `zonewright.dev/view` annotation names this view are published here.
@@ -262,7 +263,7 @@ pub struct ExternalDnsNaming {
 #[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Verify {
-    /// With `false`, nothing is asked, and `Ready` means only that the provider has accepted the records.
+    /// With `false`, no name is checked, and `Ready` means only that the provider has accepted the records.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub enabled: Option<bool>,
     /// Ask these addresses, such as `192.0.2.53` or `[2001:db8::53]:5300`, and skip the check of the delegation.

@@ -1,5 +1,6 @@
 //! The status of a DNSZone. It holds counts, never the records, so a zone's size is not tied to an object's.
 
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -15,25 +16,41 @@ pub struct DNSZoneStatus {
     #[serde(skip_serializing_if = "Vec::is_empty")]
     #[schemars(schema_with = "crate::schema::conditions")]
     pub conditions: Vec<Condition>,
-    /// The provider's own id of the zone.
+    /// The provider's own id of the zone. It is noted before the first write, and no other zone takes its place until
+    /// this one is known to be gone.
     #[serde(rename = "zoneID", skip_serializing_if = "Option::is_none")]
     pub zone_id: Option<String>,
+    /// Whether the zone is answered only inside some network, so that its name servers cannot be asked about it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub private: Option<bool>,
     /// The Secrets of its DNSProvider, which lose their finalizer if that is removed by force.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub provider_secrets: Vec<String>,
     /// This DNSZone made the zone at the provider.
     #[serde(skip_serializing_if = "is_default")]
     pub created: bool,
+    /// This DNSZone has asked the provider to make the zone, which does not bear a note of that yet.
+    #[serde(skip_serializing_if = "is_default")]
+    pub creating: bool,
+    /// This DNSZone has emptied the zone, and asked the provider to delete it.
+    #[serde(skip_serializing_if = "is_default")]
+    pub deleting: bool,
+    /// What becomes of the delegation of a deleted DNSZone, once that is decided.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub delegation: Option<DelegationFate>,
     /// The zone's name servers, for its registrar or parent.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub name_servers: Vec<String>,
     /// The DS records of a signed zone, for its registrar or parent.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub ds: Vec<String>,
-    /// The longest TTL that they have had in `parentRef`. Unsigning waits this long.
+    /// The longest TTL that they have had in the parent zone. Unsigning waits this long, or two days if it is not known.
     #[serde(rename = "dsTTL", skip_serializing_if = "Option::is_none")]
     #[schemars(with = "Option<i64>")]
     pub ds_ttl: Option<u32>,
+    /// Since when the parent zone is seen to have no DS records, while the signatures wait to go.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub ds_absent_since: Option<Time>,
     /// How many names this DNSZone owns.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub names: Option<i64>,
@@ -49,6 +66,12 @@ pub struct DNSZoneStatus {
     /// The deletes that the brake has stopped.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub waiting_deletes: Option<WaitingDeletes>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]
+pub enum DelegationFate {
+    Withdrawn,
+    Retained,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]

@@ -5,24 +5,118 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 use tokio::sync::Semaphore;
 use tokio::time::Instant;
-use zonewright_provider::Provider;
+use zonewright_core::{Capabilities, Name};
+use zonewright_provider::{Error, ErrorKind, Provider, Result, Snapshot, Zone, ZoneDetails, ZoneSettings};
+
+use super::Cleared;
+use super::zones::{Deletion, Unsigning};
 
 /// A provider, with the limits that all its zones share.
+///
+/// Each call that writes takes a `lapse`, which ends when this process may no longer write. The call is cut off then, or
+/// never begun.
 pub struct Account {
     provider: Arc<dyn Provider>,
     pub(crate) calls: Semaphore,
+    /// Calls about zones have turns of their own, so that records never wait for them.
+    zone_calls: Semaphore,
     paused_until: Mutex<Option<Instant>>,
 }
 
 impl Account {
     const CONCURRENT_CALLS: usize = 8;
+    const CONCURRENT_ZONE_CALLS: usize = 4;
 
     pub fn new(provider: Arc<dyn Provider>) -> Arc<Self> {
-        Arc::new(Self { provider, calls: Semaphore::new(Self::CONCURRENT_CALLS), paused_until: Mutex::new(None) })
+        Arc::new(Self {
+            provider,
+            calls: Semaphore::new(Self::CONCURRENT_CALLS),
+            zone_calls: Semaphore::new(Self::CONCURRENT_ZONE_CALLS),
+            paused_until: Mutex::new(None),
+        })
     }
 
     pub fn provider(&self) -> &Arc<dyn Provider> {
         &self.provider
+    }
+
+    pub fn capabilities(&self) -> &Capabilities {
+        self.provider.capabilities()
+    }
+
+    pub async fn list_zones(&self) -> Result<Vec<Zone>> {
+        self.call(self.provider.list_zones()).await
+    }
+
+    pub async fn find_zones(&self, apex: &Name) -> Result<Vec<Zone>> {
+        self.call(self.provider.find_zones(apex)).await
+    }
+
+    pub async fn describe_zone(&self, zone: &Zone) -> Result<ZoneDetails> {
+        self.call(self.provider.describe_zone(zone)).await
+    }
+
+    pub async fn read(&self, zone: &Zone) -> Result<Snapshot> {
+        self.call(self.provider.read(zone)).await
+    }
+
+    pub async fn create_zone(
+        &self,
+        apex: &Name,
+        settings: &ZoneSettings,
+        creator: &str,
+        lapse: impl Future<Output = ()>,
+    ) -> Result<Zone> {
+        self.write(self.provider.create_zone(apex, &harmless(settings), creator), lapse).await
+    }
+
+    pub async fn finish_zone(
+        &self,
+        zone: &Zone,
+        settings: &ZoneSettings,
+        creator: &str,
+        lapse: impl Future<Output = ()>,
+    ) -> Result<()> {
+        self.write(self.provider.finish_zone(zone, &harmless(settings), creator), lapse).await
+    }
+
+    /// Applies all settings but `dnssec: false`, which takes [`Self::unsign_zone`].
+    pub async fn configure_zone(
+        &self,
+        zone: &Zone,
+        settings: &ZoneSettings,
+        lapse: impl Future<Output = ()>,
+    ) -> Result<()> {
+        self.write(self.provider.configure_zone(zone, &harmless(settings)), lapse).await
+    }
+
+    pub async fn unsign_zone(&self, cleared: Cleared<Unsigning>, lapse: impl Future<Output = ()>) -> Result<()> {
+        let settings = ZoneSettings { dnssec: Some(false), ..ZoneSettings::default() };
+        self.write(self.provider.configure_zone(&cleared.into_inner().0, &settings), lapse).await
+    }
+
+    pub async fn delete_zone(&self, cleared: Cleared<Deletion>, lapse: impl Future<Output = ()>) -> Result<()> {
+        self.write(self.provider.delete_zone(&cleared.into_inner().0), lapse).await
+    }
+
+    /// Makes a call about zones when it is its turn, and within the provider's deadline.
+    pub async fn call<T>(&self, call: impl Future<Output = Result<T>>) -> Result<T> {
+        let _turn = self.zone_calls.acquire().await;
+        let deadline = self.capabilities().deadline;
+        let late =
+            |_| Err(Error::new(ErrorKind::Unavailable, format!("the provider did not answer within {deadline:?}")));
+        tokio::time::timeout(deadline, call).await.unwrap_or_else(late)
+    }
+
+    /// Every replica has its own copy of a zone in this process, so those need no lease.
+    async fn write<T>(&self, call: impl Future<Output = Result<T>>, lapse: impl Future<Output = ()>) -> Result<T> {
+        tokio::select! {
+            biased;
+            () = lapse, if !self.capabilities().in_process => {
+                Err(Error::new(ErrorKind::Unavailable, "this replica lost its lease during a write"))
+            }
+            result = self.call(call) => result,
+        }
     }
 
     pub(crate) fn pause_until(&self, until: Instant) {
@@ -33,4 +127,9 @@ impl Account {
     pub(crate) fn paused_until(&self) -> Option<Instant> {
         *self.paused_until.lock()
     }
+}
+
+/// The settings that cannot stop a name from resolving.
+fn harmless(settings: &ZoneSettings) -> ZoneSettings {
+    ZoneSettings { dnssec: settings.dnssec.filter(|signs| *signs), ..settings.clone() }
 }

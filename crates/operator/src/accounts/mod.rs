@@ -52,11 +52,22 @@ pub async fn run(context: Arc<Context>) {
             sweeps.run("the unused Secrets", 1, |_| accounts.sweep()),
         );
     };
-    let resume = context.leader.on_election(|| {
+    let review = || {
         queue.extend(context.providers.keys());
         sweeps.add(Key::new("*", "*"));
-    });
-    tokio::join!(follow, work, resume);
+    };
+    // What was held for an object that could not be decoded may be free now.
+    let follow_undecodable = async {
+        let mut providers = context.providers.watch_undecodable();
+        let mut zones = context.zones.watch_undecodable();
+        loop {
+            tokio::select! {
+                _ = providers.changed() => review(),
+                _ = zones.changed() => review(),
+            }
+        }
+    };
+    tokio::join!(follow, work, context.leader.on_election(review), follow_undecodable);
 }
 
 impl Accounts {
@@ -83,7 +94,7 @@ impl Accounts {
         let (ready, next) = match &protected {
             Err(error) if error.is_routine() => return protected.map(|_| Next::OnChange),
             Ok(false) if provider.metadata.is_deleting() => return Ok(Next::OnChange),
-            _ if provider.metadata.is_deleting() => (self.in_use(&key), Next::OnChange),
+            _ if provider.metadata.is_deleting() => self.in_use(&provider),
             _ => self.check(&key).await,
         };
         self.write_status(provider, ready).await?;
@@ -144,14 +155,23 @@ impl Accounts {
         (found, next)
     }
 
-    fn in_use(&self, key: &Key) -> Finding {
+    fn in_use(&self, provider: &DNSProvider) -> (Finding, Next) {
+        let key = &Key::of(&provider.metadata);
+        if let Some(why) = protection::unknown_user(&self.context, provider) {
+            let remedy = format!("fix that, or annotate this DNSProvider with {ABANDON_ANNOTATION}=true");
+            let message = format!("it may still be needed, since {why}; {remedy}");
+            return (Finding::no(Why::InUse, message), Next::After(CHECK_TROUBLED));
+        }
         let zones: Vec<_> = self.context.zones_of(&Holder::provider(key)).iter().map(|zone| zone.name_any()).collect();
         let remedy = format!("delete them, or annotate this DNSProvider with {ABANDON_ANNOTATION}=true");
         let (kind, names) = match self.context.tunnels_of(key).iter().min() {
             Some(tunnel) if zones.is_empty() => ("CloudflareTunnels", tunnel.to_string()),
             _ => ("DNSZones", zones.join(", ")),
         };
-        Finding::no(Why::InUse, format!("it works on, and goes after these {kind}: {names}; {remedy}"))
+        (
+            Finding::no(Why::InUse, format!("it works on, and goes after these {kind}: {names}; {remedy}")),
+            Next::OnChange,
+        )
     }
 
     async fn write_status(&self, mut provider: DNSProvider, ready: Finding) -> Result<()> {
@@ -169,7 +189,7 @@ impl Accounts {
 }
 
 async fn ask(connection: &Connection) -> Finding {
-    match connection.call(connection.provider().list_zones()).await {
+    match connection.account.list_zones().await {
         Ok(_) => Finding::yes(Why::Ready, ""),
         Err(error) => (&outcome_of(&error)).into(),
     }

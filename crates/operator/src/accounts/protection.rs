@@ -11,7 +11,8 @@ use k8s_openapi::api::core::v1::Secret;
 use kube::Resource;
 use kube::core::{ObjectList, PartialObjectMeta};
 use zonewright_api::zone::ProviderKind;
-use zonewright_api::{DNSProvider, DNSZone, IN_USE_FINALIZER};
+use zonewright_api::{DNSProvider, DNSProviderSpec, DNSZone, IN_USE_FINALIZER};
+use zonewright_cluster::TroubleKind;
 
 use crate::providers::{Secrets, secret_names};
 use crate::runtime::{Key, Lifecycle, Result};
@@ -19,8 +20,32 @@ use crate::{Context, Holder};
 
 fn is_needed(context: &Context, provider: &DNSProvider) -> bool {
     let key = Key::of(&provider.metadata);
-    let is_unused = context.zones_of(&Holder::provider(&key)).is_empty() && context.tunnels_of(&key).is_empty();
-    !provider.metadata.is_abandoned() && !is_unused
+    let is_used = !context.zones_of(&Holder::provider(&key)).is_empty() || !context.tunnels_of(&key).is_empty();
+    let may_be_used = provider.metadata.has_finalizer(IN_USE_FINALIZER) && unknown_user(context, provider).is_some();
+    !provider.metadata.is_abandoned() && (is_used || may_be_used)
+}
+
+/// Why we cannot tell whether some zone or tunnel still needs the provider.
+pub fn unknown_user(context: &Context, provider: &DNSProvider) -> Option<String> {
+    let namespace = Key::of(&provider.metadata).namespace;
+    let zone = context.zones.undecodable_keys().into_iter().find(|zone| zone.namespace == namespace);
+    if let Some(zone) = zone {
+        return Some(format!("DNSZone {zone} cannot be decoded"));
+    }
+    if !matches!(provider.spec, DNSProviderSpec::Cloudflare(_)) {
+        return None;
+    }
+    match context.tunnels.wholeness() {
+        Err(Some(trouble)) if trouble.kind != TroubleKind::Absent => {
+            Some(format!("CloudflareTunnels cannot be read: {trouble}"))
+        }
+        _ => context.tunnels.undecodable_keys().first().map(|key| format!("CloudflareTunnel {key} cannot be decoded")),
+    }
+}
+
+/// The Secrets of a provider that cannot be decoded could be any in its namespace.
+fn has_unknown_provider(context: &Context, namespace: &str) -> bool {
+    context.providers.undecodable_keys().iter().any(|provider| *provider.namespace == *namespace)
 }
 
 /// Brings the finalizers in line. Returns whether the provider is still needed.
@@ -55,7 +80,8 @@ async fn note(context: &Context, provider: &mut DNSProvider, secrets: BTreeSet<S
 /// The Secrets for the zone to note. If its provider is gone, those that it had noted are let go.
 pub async fn track_secrets(context: &Context, zone: &DNSZone) -> Result<Vec<String>> {
     let (holder, noted) = (Holder::of(zone), zone.status.iter().flat_map(|status| &status.provider_secrets));
-    if holder.kind != ProviderKind::DNSProvider || context.providers.wholeness().is_err() {
+    let is_unknown = context.providers.wholeness().is_err() || context.providers.undecodable(&holder.key).is_some();
+    if holder.kind != ProviderKind::DNSProvider || is_unknown {
         return Ok(noted.cloned().collect());
     }
     if let Some(provider) = context.providers.get(&holder.key) {
@@ -87,6 +113,9 @@ pub async fn release_forgotten(context: &Context) -> Result<()> {
 
 /// Lets the Secret go, unless some provider still needs it.
 pub async fn release_secret(context: &Context, key: &Key) -> Result<()> {
+    if has_unknown_provider(context, &key.namespace) {
+        return Ok(());
+    }
     let neighbours =
         context.providers.filter(|provider| provider.metadata.namespace.as_deref() == Some(&key.namespace));
     if neighbours.iter().any(|provider| secret_names(provider).contains(&*key.name) && is_needed(context, provider)) {

@@ -3,13 +3,9 @@
 use std::net::SocketAddr;
 use std::sync::Arc;
 
-use tokio::sync::Semaphore;
 use zonewright_core::{Capabilities, Outcome, Reason};
 use zonewright_engine::Account;
 use zonewright_provider::{Error, ErrorKind, Provider, Result};
-
-/// Calls in flight about one account's zones. Records do not pass through here.
-const MAX_CALLS: usize = 4;
 
 pub struct Connection {
     pub account: Arc<Account>,
@@ -20,7 +16,6 @@ pub struct Connection {
     /// Of a Cloudflare account whose id is known.
     #[cfg(feature = "cloudflare")]
     pub tunnels: Option<zonewright_cloudflare::Tunnels>,
-    calls: Semaphore,
 }
 
 impl Connection {
@@ -35,7 +30,6 @@ impl Connection {
             servers: None,
             #[cfg(feature = "cloudflare")]
             tunnels: None,
-            calls: Semaphore::new(MAX_CALLS),
         }
     }
 
@@ -44,16 +38,12 @@ impl Connection {
     }
 
     pub fn capabilities(&self) -> &Capabilities {
-        self.provider().capabilities()
+        self.account.capabilities()
     }
 
     /// Makes a call on the provider when it is its turn, and within the provider's deadline.
     pub async fn call<T>(&self, call: impl Future<Output = Result<T>>) -> Result<T> {
-        let _turn = self.calls.acquire().await;
-        let deadline = self.capabilities().deadline;
-        let late =
-            |_| Err(Error::new(ErrorKind::Unavailable, format!("the provider did not answer within {deadline:?}")));
-        tokio::time::timeout(deadline, call).await.unwrap_or_else(late)
+        self.account.call(call).await
     }
 }
 

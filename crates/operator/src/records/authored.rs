@@ -4,9 +4,9 @@ use std::time::Duration;
 
 use kube::{Resource, ResourceExt};
 use zonewright_api::condition::{Finding, Why};
-use zonewright_api::hostname::explain;
+use zonewright_api::hostname::{HostnameStatus, explain};
 use zonewright_api::{API_VERSION, CLEANUP_FINALIZER, DNSRecord};
-use zonewright_core::Reason;
+use zonewright_core::{Name, Reason};
 use zonewright_engine::Report;
 
 use super::{Cached, Records, is_status_current, status};
@@ -81,7 +81,8 @@ impl Records {
     }
 
     async fn clean_up(&self, record: DNSRecord, report: Option<&Report>) -> Result<Next> {
-        let left = status::leftovers(&self.context, report, last_hostnames(&record));
+        let had = [last_hostnames(&record), &self.unreported(&record)].concat();
+        let left = status::leftovers(&self.context, report, &had);
         if left.is_empty() {
             return self.let_go(record).await;
         }
@@ -95,6 +96,28 @@ impl Records {
         Ok(Next::After(RETRY_CLEANUP))
     }
 
+    /// Where a record whose status names no zone may have published, as when we were killed before we could write one.
+    fn unreported(&self, record: &DNSRecord) -> Vec<HostnameStatus> {
+        if last_hostnames(record).iter().any(|status| status.zone.is_some()) {
+            return Vec::new();
+        }
+        let names: Vec<_> = record.spec.records.iter().filter_map(|set| Name::parse(&set.name).ok()).collect();
+        // Creating it and deleting it make two generations. With more, it may have asked for any name before.
+        let is_edited = record.metadata.generation > Some(2);
+        let mut places = Vec::new();
+        for (zone, apex) in zones::open_to(&self.context, &Key::of(&record.metadata).namespace) {
+            let inside: Vec<_> = names.iter().filter(|name| name.is_within(&apex)).collect();
+            let hostnames = if inside.is_empty() && is_edited { vec![&apex] } else { inside };
+            let place = |name: &Name| HostnameStatus {
+                hostname: name.to_string(),
+                zone: Some(zone.to_string()),
+                conditions: Vec::new(),
+            };
+            places.extend(hostnames.into_iter().map(place));
+        }
+        places
+    }
+
     async fn let_go(&self, mut record: DNSRecord) -> Result<Next> {
         if record.metadata.is_abandoned() && record.metadata.has_finalizer(CLEANUP_FINALIZER) {
             let message = "it goes without the provider having confirmed that its records are removed";
@@ -104,6 +127,6 @@ impl Records {
     }
 }
 
-fn last_hostnames(record: &DNSRecord) -> &[zonewright_api::hostname::HostnameStatus] {
+fn last_hostnames(record: &DNSRecord) -> &[HostnameStatus] {
     record.status.as_ref().map_or(&[], |status| &status.hostname_statuses)
 }

@@ -62,6 +62,8 @@ struct State {
     is_engine_behind: bool,
     /// Our Lease has run out since the engine was last told its duties, so it must not write.
     has_lapsed: bool,
+    /// Counts up whenever it is found to have run out.
+    lapses: u64,
 }
 
 pub struct Share {
@@ -104,6 +106,7 @@ impl State {
 
     fn note_lapse(&mut self) {
         if !self.is_covered() {
+            self.lapses += 1;
             self.give_up(|_, _| false);
             (self.has_lapsed, self.standing.rivals) = (true, None);
         }
@@ -124,6 +127,22 @@ impl Share {
     /// `None` unless we hold the zone.
     pub fn term(&self, id: &ZoneId) -> Option<u64> {
         self.state.lock().term(id).map(|term| **term)
+    }
+
+    /// Returns when our Lease runs out, or at once if the term is over. A call that writes must end with it, since the
+    /// provider's own deadline is longer than the Lease.
+    pub async fn lapse(&self, id: &ZoneId, term: Option<u64>) {
+        let lapses = self.state.lock().lapses;
+        if term.is_none() || self.term(id) != term {
+            return;
+        }
+        let covered_until = || {
+            let state = self.state.lock();
+            state.until.filter(|_| state.is_covered() && state.lapses == lapses)
+        };
+        while let Some(until) = covered_until() {
+            tokio::time::sleep_until(until).await;
+        }
     }
 
     /// The duty for the DNSZone with this UID, and its term if we hold it.

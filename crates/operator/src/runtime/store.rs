@@ -40,11 +40,13 @@ pub struct Store<T> {
     objects: RwLock<BTreeMap<Key, T>>,
     /// `Ok` from the end of the first list on; before that, or once the CRD is removed, why not, if that is known.
     whole: watch::Sender<Result<(), Option<Trouble>>>,
+    /// Objects that exist and cannot be decoded, with why. What was kept of each before is still there.
+    undecodable: watch::Sender<BTreeMap<Key, Arc<str>>>,
 }
 
 impl<T> Default for Store<T> {
     fn default() -> Self {
-        Self { objects: RwLock::default(), whole: watch::Sender::new(Err(None)) }
+        Self { objects: RwLock::default(), whole: watch::Sender::new(Err(None)), undecodable: Default::default() }
     }
 }
 
@@ -68,9 +70,24 @@ impl<T: Clone + Send + Sync> Store<T> {
         found.map(|(_, object)| object.clone()).collect()
     }
 
-    /// Whether an object that is not here does not exist. If not, why it cannot be listed, once that has been tried.
+    /// Whether an object that is not here does not exist, those that are [`Self::undecodable`] apart. If not,
+    /// why it cannot be listed, once that has been tried.
     pub fn wholeness(&self) -> Result<(), Option<Trouble>> {
         self.whole.borrow().clone()
+    }
+
+    /// Why the object, which exists, cannot be decoded. Whatever it may ask for or need must be held.
+    pub fn undecodable(&self, key: &Key) -> Option<Arc<str>> {
+        self.undecodable.borrow().get(key).cloned()
+    }
+
+    pub fn undecodable_keys(&self) -> Vec<Key> {
+        self.undecodable.borrow().keys().cloned().collect()
+    }
+
+    /// Follows the objects that cannot be decoded, of which `changed` is not told.
+    pub fn watch_undecodable(&self) -> watch::Receiver<BTreeMap<Key, Arc<str>>> {
+        self.undecodable.subscribe()
     }
 
     pub async fn synced(&self) {
@@ -108,6 +125,7 @@ impl<T: Clone + Send + Sync> Store<T> {
                 Some(new) => self.objects.write().insert(key.clone(), new),
                 None => self.objects.write().remove(key),
             };
+            self.undecodable.send_if_modified(|undecodable| undecodable.remove(key).is_some());
             changed(key, old.as_ref(), new.as_ref(), seen);
         };
         let apply = |raw: &RawValue, seen| match serde_json::from_str::<K>(raw.get()) {
@@ -119,11 +137,14 @@ impl<T: Clone + Send + Sync> Store<T> {
             }
             Err(error) => key_of(raw).inspect(|key| {
                 tracing::error!("cannot read {key} of {plural}; are the CRDs newer than this program? {error}");
+                let why =
+                    format!("{key} of {plural} cannot be decoded; correct it, or run a version that fits the CRDs");
+                self.undecodable.send_if_modified(|undecodable| undecodable.insert(key.clone(), why.into()).is_none());
             }),
         };
         let mut unlisted = HashSet::new();
         zonewright_cluster::watch(api, target, |event| match event {
-            Event::ListBegan(_) => unlisted = self.keys().into_iter().collect(),
+            Event::ListBegan(_) => unlisted = self.keys().into_iter().chain(self.undecodable_keys()).collect(),
             Event::Listed(objects) => objects.iter().filter_map(|raw| apply(raw, Seen::InList)).for_each(|key| {
                 unlisted.remove(&key);
             }),

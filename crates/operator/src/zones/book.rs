@@ -21,6 +21,8 @@ pub struct Entry {
     pub place: Place,
     /// As last read; a failed read does not erase them.
     pub details: Option<ZoneDetails>,
+    /// The generation of the DNSZone that they were read for.
+    pub described: Option<i64>,
     /// Why its settings could not be applied or read back.
     pub unconfigured: Option<Outcome>,
 }
@@ -28,7 +30,7 @@ pub struct Entry {
 impl Entry {
     fn new(zone: &DNSZone) -> Self {
         let place = Err(Obstacle::pending("the zone is being set up"));
-        Self { uid: zone.metadata.uid.clone(), place, details: None, unconfigured: None }
+        Self { uid: zone.metadata.uid.clone(), place, details: None, described: None, unconfigured: None }
     }
 }
 
@@ -63,7 +65,9 @@ impl ZoneBook {
         }
         let old = self.entries.lock().insert(id, entry.clone());
         // Telling the engine takes a look at every zone, which a pass that found nothing new must not cost.
-        if old.is_none_or(|old| (old.uid, old.place, old.details) != (entry.uid, entry.place, entry.details)) {
+        if old.is_none_or(|old| {
+            (old.uid, old.place, old.details, old.described) != (entry.uid, entry.place, entry.details, entry.described)
+        }) {
             self.touch();
         }
         self.until_fed().await;

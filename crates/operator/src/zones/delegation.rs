@@ -3,12 +3,14 @@
 use std::collections::BTreeMap;
 
 use kube::ResourceExt;
-use zonewright_api::DNSZone;
+use zonewright_api::zone::{DelegationFate, DeletionPolicy};
+use zonewright_api::{CLEANUP_FINALIZER, DNSZone};
 use zonewright_core::{
     Hold, HoldCause, Kind, Name, ObjectRef, Rdata, RecordSet, RecordType, Request, Verdict, WantedSet, ZoneChoice,
 };
 use zonewright_provider::ZoneDetails;
 
+use super::notes;
 use crate::Context;
 use crate::runtime::Lifecycle;
 
@@ -44,7 +46,25 @@ pub fn request(
     details: Option<&ZoneDetails>,
     stored: impl Fn(&Name) -> Option<Vec<RecordSet>>,
 ) -> Option<Request> {
-    let (choice, apex) = (ZoneChoice { zone: Some(zone.parent_id()?), views: Vec::new() }, zone.apex().ok()?);
+    let fate = notes::of(zone).delegation.filter(|_| zone.metadata.is_deleting());
+    let blank = Request {
+        uid: zone.uid().unwrap_or_default().into(),
+        version: "v1alpha1",
+        created: zone.creation_timestamp().map_or(0, |time| time.0.as_second()),
+        generation: zone.metadata.generation.unwrap_or_default(),
+        zones: zone.parent_id().map(|parent| Box::new(ZoneChoice { zone: Some(parent), views: Vec::new() })),
+        authored: true,
+        retain: fate == Some(DelegationFate::Retained),
+        leaving: fate.is_some(),
+        ..Request::new(object(zone))
+    };
+    if zone.spec.observe_only {
+        // It may have been delegated before, under any `parentRef`.
+        let may_be_delegated = blank.zones.is_some() || zone.metadata.has_finalizer(CLEANUP_FINALIZER);
+        let hold = Hold::new(HoldCause::Unreadable, "the zone is only observed, so its delegation is left as it is");
+        return may_be_delegated.then_some(Request { unlisted: Some(hold), ..blank });
+    }
+    let apex = zone.parent_id().and(zone.apex().ok())?;
     let inside = name_servers(zone, details).into_iter().filter(|server| server.is_within(&apex));
     let mut verdicts: BTreeMap<_, _> =
         inside.map(|server| (server.clone(), glue(zone, &server, stored(&server)))).collect();
@@ -54,22 +74,26 @@ pub fn request(
         (cut, _) => cut,
     };
     verdicts.insert(apex, at_apex);
+    // Stored ahead of the deletion, so that it holds even if the finalizer is removed while we are down.
+    let will_retain = fate.is_none() && zone.spec.deletion_policy == DeletionPolicy::Retain;
     Some(Request {
-        uid: zone.uid().unwrap_or_default().into(),
-        version: "v1alpha1",
-        created: zone.creation_timestamp().map_or(0, |time| time.0.as_second()),
-        generation: zone.metadata.generation.unwrap_or_default(),
         verdicts: verdicts.into_iter().collect(),
-        zones: Some(Box::new(choice)),
         adopt: zone.spec.adopt,
-        authored: true,
-        leaving: zone.metadata.is_deleting(),
-        ..Request::new(object(zone))
+        retain: blank.retain || will_retain,
+        ..blank
     })
 }
 
+/// Whether the zone asks for NS records now, and does not merely hold what is there.
+pub fn is_asked_for(context: &Context, zone: &DNSZone) -> bool {
+    let request = current(context, zone).filter(|request| !request.leaving);
+    request
+        .zip(zone.apex().ok())
+        .is_some_and(|(request, apex)| matches!(request.verdict(&apex), Some(Verdict::Publish(_))))
+}
+
 fn name_servers(zone: &DNSZone, details: Option<&ZoneDetails>) -> Vec<Name> {
-    if let Some(details) = details {
+    if let Some(details) = details.filter(|details| !details.name_servers.is_empty()) {
         return details.name_servers.clone();
     }
     let last_known = zone.status.iter().flat_map(|status| &status.name_servers).chain(&zone.spec.name_servers);
@@ -83,6 +107,10 @@ fn glue(zone: &DNSZone, server: &Name, stored: Option<Vec<RecordSet>>) -> Verdic
     };
     let addresses = stored.into_iter().filter(|set| set.rtype.is_address());
     let sets: Vec<_> = addresses.map(|set| WantedSet::new(set.rtype, Some(ttl(zone)), set.values)).collect();
+    if sets.is_empty() && zone.metadata.is_deleting() {
+        // This hold never runs out, however long the brake keeps other names in the zone.
+        return Verdict::Hold(Hold::new(HoldCause::Unreadable, "the zone is being emptied"));
+    }
     if sets.is_empty() {
         let message = format!("the name server {server} is inside the zone; give it an A or AAAA record there");
         return Verdict::Hold(Hold::new(HoldCause::NoAddress, message));

@@ -1,63 +1,174 @@
-//! What must be true at the provider before a deleted DNSZone may go.
+//! What must be true at the provider before a deleted DNSZone may go: first its records, then its delegation, then the zone.
 
-use kube::Resource;
 use zonewright_api::condition::{Finding, Why};
 use zonewright_api::hostname::explain;
-use zonewright_api::zone::DeletionPolicy;
+use zonewright_api::zone::{DelegationFate, DeletionPolicy};
 use zonewright_api::{ABANDON_ANNOTATION, DNSZone};
-use zonewright_core::{Outcome, Reason, RecordSet, RecordType};
+use zonewright_core::{Outcome, Reason};
 use zonewright_engine::ZoneReport;
-use zonewright_provider::{ErrorKind, ZoneSettings};
+use zonewright_engine::gate::Cleared;
+use zonewright_engine::gate::zones::{self as gate, Contents, DelegationStays, Successor, Withdrawal};
 
-use super::place::{self, Located};
-use super::{delegation, status};
-use crate::Context;
-use crate::leftovers;
-use crate::providers::outcome_of;
-use crate::runtime::Severity;
+use super::place::Place;
+use super::provision::Pass;
+use super::{delegation, notes, removal, status};
+use crate::runtime::{self, Key, Lifecycle};
+use crate::{Context, leftovers};
 
-/// Carries out the deletion policy as far as it can. The error is what `Ready` reads meanwhile.
-pub async fn clean_up(context: &Context, zone: &DNSZone) -> Result<(), Finding> {
-    withdraw_delegation(context, zone)?;
-    let (entry, policy) = (context.book.entry(zone), zone.spec.deletion_policy);
-    let Some(report) = context.engine.zone_report(&zone.id()).filter(|_| !zone.spec.observe_only) else {
+/// Why the DNSZone cannot go yet.
+pub enum Stop {
+    /// What `Ready` reads meanwhile.
+    Waits(Finding),
+    Failed(runtime::Error),
+}
+
+impl From<Finding> for Stop {
+    fn from(finding: Finding) -> Self {
+        Self::Waits(finding)
+    }
+}
+
+impl From<runtime::Error> for Stop {
+    fn from(error: runtime::Error) -> Self {
+        Self::Failed(error)
+    }
+}
+
+/// Carries out the deletion policy as far as it can.
+pub async fn clean_up(context: &Context, zone: &mut DNSZone, pass: &Pass) -> Result<(), Stop> {
+    // Nothing can have been written for a domain that is not a name.
+    if zone.apex().is_err() {
         return Ok(());
-    };
-    if policy == DeletionPolicy::Retain {
-        // Records that were deleted before the zone are not retained, so they get their turn.
-        let failure = first_failure(context, zone);
-        if failure.reason != Reason::Pending && !entry.place.is_err_and(|obstacle| obstacle.is_absent) {
-            return Err(waiting("the records of deleted objects", &failure));
-        }
-        let is_busy = report.trouble.as_ref().map_or(!report.settled, |trouble| trouble.reason == Reason::Pending);
-        return if is_busy { Err(Finding::no(Why::Deleting, "changes in flight are being finished")) } else { Ok(()) };
     }
-    let located = match entry.place {
-        Ok(located) => located,
-        Err(obstacle) if obstacle.is_absent || (report.emptied && policy == DeletionPolicy::DeleteRecords) => {
-            return Ok(());
-        }
-        Err(obstacle) => return Err(waiting(&what_is_left(zone, &report), &obstacle.outcome)),
+    let report = context.engine.zone_report(&zone.id());
+    let report = report.ok_or_else(|| Finding::no(Why::Deleting, "the zone is being read"))?;
+    let place = context.book.entry(zone).place;
+    let policy = if zone.spec.observe_only { DeletionPolicy::Retain } else { zone.spec.deletion_policy };
+    let is_absent = place.as_ref().is_err_and(|obstacle| obstacle.is_absent);
+    let contents = match policy {
+        _ if zone.spec.observe_only => Contents::Retained,
+        _ if is_absent => Contents::Nothing,
+        DeletionPolicy::Retain => finish_deletes(context, zone, &report).map(|()| Contents::Retained)?,
+        DeletionPolicy::DeleteRecords | DeletionPolicy::DeleteZone => Contents::of(&report),
     };
-    if !(report.emptied && report.settled) {
-        let cause = report.trouble.clone().unwrap_or_else(|| first_failure(context, zone));
-        return Err(status::braked(&report).unwrap_or_else(|| waiting(&what_is_left(zone, &report), &cause)));
+    let successor = successor(context, zone, &report);
+    let withdrawal = match gate::withdrawal(contents, successor) {
+        Ok(withdrawal) => Some(withdrawal),
+        Err(DelegationStays::ForNow) => return Err(why_not_emptied(context, zone, &place, &report).into()),
+        Err(DelegationStays::ForGood) => None,
+    };
+    if contents == Contents::Retained && successor == Successor::None && !zone.spec.observe_only {
+        check_retainable(context, zone, &report)?;
     }
-    let connection = &located.connection;
-    let deleted = match policy {
+    settle_delegation(context, zone, withdrawal.as_ref()).await?;
+    match place {
+        _ if policy == DeletionPolicy::Retain || is_absent => Ok(()),
         // Every replica drops its own copy when the object goes.
-        _ if connection.capabilities().in_process => Ok(()),
-        // Another DNSZone has records there, or had and retained them.
-        _ if connection.always_creates && report.foreign_sets > 0 => Ok(()),
-        _ if connection.always_creates => connection.call(connection.provider().delete_zone(&located.zone)).await,
-        DeletionPolicy::DeleteZone => delete_if_ours(context, zone, &located).await,
-        _ => Ok(()),
-    };
-    match deleted {
-        Err(error) if error.kind != ErrorKind::NoSuchZone => Err(waiting("the emptied zone", &outcome_of(&error))),
-        // An earlier pass may have deleted it, and then failed to let the object go.
+        Ok(located) if located.connection.capabilities().in_process => Ok(()),
+        Ok(located) if located.connection.always_creates || policy == DeletionPolicy::DeleteZone => {
+            removal::remove(context, zone, &located, withdrawal, pass).await
+        }
+        Err(obstacle) if policy == DeletionPolicy::DeleteZone => {
+            Err(waiting("the emptied zone", &obstacle.outcome).into())
+        }
         _ => Ok(()),
     }
+}
+
+/// Records that were deleted before the zone are not retained, so they get their turn. Braked ones read `Pending`, and stay.
+fn finish_deletes(context: &Context, zone: &DNSZone, report: &ZoneReport) -> Result<(), Finding> {
+    let failure = first_failure(context, zone);
+    if failure.reason != Reason::Pending {
+        return Err(waiting("the records of deleted objects", &failure));
+    }
+    let is_busy = report.trouble.as_ref().map_or(!report.settled, |trouble| trouble.reason == Reason::Pending);
+    if is_busy { Err(Finding::no(Why::Deleting, "changes in flight are being finished")) } else { Ok(()) }
+}
+
+fn why_not_emptied(context: &Context, zone: &DNSZone, place: &Place, report: &ZoneReport) -> Finding {
+    let what = what_is_left(zone, report);
+    if let Err(obstacle) = place {
+        return waiting(&what, &obstacle.outcome);
+    }
+    let cause = report.trouble.clone().unwrap_or_else(|| first_failure(context, zone));
+    status::braked(report).unwrap_or_else(|| waiting(&what, &cause))
+}
+
+/// The built-in server keeps nothing without an object that asks for it, so letting go would lose what was to be retained.
+fn check_retainable(context: &Context, zone: &DNSZone, report: &ZoneReport) -> Result<(), Finding> {
+    let is_builtin = |zone: &DNSZone| {
+        context.book.entry(zone).place.is_ok_and(|located| located.connection.capabilities().in_process)
+    };
+    let parent = zone.parent_id().and_then(|parent| context.zones.get(&Key::of_zone(&parent)));
+    let what = match parent {
+        _ if report.names == 0 && is_builtin(zone) => return Ok(()),
+        _ if is_builtin(zone) => "its records",
+        Some(parent) if is_builtin(&parent) => "its delegation",
+        _ => return Ok(()),
+    };
+    let message = format!(
+        "the built-in server keeps {what} only while this DNSZone exists, so Retain keeps the DNSZone; make another for \
+         the domain, or annotate this one with {ABANDON_ANNOTATION}=true to give that up"
+    );
+    Err(Finding::no(Why::CleanupBlocked, message))
+}
+
+fn successor(context: &Context, zone: &DNSZone, report: &ZoneReport) -> Successor {
+    let ours = notes::of(zone);
+    let judge = |other: &DNSZone| {
+        let theirs = notes::of(other);
+        let is_neighbour = other.home() == zone.home();
+        if is_neighbour && other.parent_id() == zone.parent_id() && delegation::is_asked_for(context, other) {
+            return Successor::Delegates;
+        }
+        let is_same_zone = match theirs.zone_id {
+            // It has yet to find its zone.
+            None => other.holder() == zone.holder(),
+            _ => {
+                theirs.zone_id == ours.zone_id
+                    && (other.holder() == zone.holder() || theirs.name_servers == ours.name_servers)
+            }
+        };
+        // Any tenant's provider can claim to have this zone, so a stranger must have records in it.
+        if is_same_zone && (is_neighbour || report.foreign_sets > 0) {
+            Successor::NeedsDelegation
+        } else {
+            Successor::None
+        }
+    };
+    let others = context.zones.filter(|other| other.apex() == zone.apex() && !other.metadata.is_deleting());
+    others.iter().map(|other| judge(other)).max().unwrap_or(Successor::None)
+}
+
+/// Withdraws the delegation, or else has the parent's marks say that it is retained. The status tells every replica which.
+async fn settle_delegation(
+    context: &Context,
+    zone: &mut DNSZone,
+    withdrawal: Option<&Cleared<Withdrawal>>,
+) -> Result<(), Stop> {
+    if delegation::current(context, zone).is_none() {
+        return Ok(());
+    }
+    let fate = withdrawal.map_or(DelegationFate::Retained, |_| DelegationFate::Withdrawn);
+    notes::write(context, zone, |status| status.delegation = Some(fate)).await?;
+    let what = match fate {
+        DelegationFate::Withdrawn => "removing the delegation from the parent zone",
+        DelegationFate::Retained => "marking the delegation as retained in the parent zone",
+    };
+    if let Some(why) = zone.parent_id().and_then(|parent| context.zones.undecodable(&Key::of_zone(&parent))) {
+        return Err(blocked(&format!("the delegation: {why}")).into());
+    }
+    let report = context.engine.report(&delegation::object(zone));
+    let report = report.filter(|report| report.request.leaving && report.request.retain == withdrawal.is_none());
+    let left = leftovers(context, report.as_ref(), &[]);
+    if report.is_some() && left.is_empty() {
+        return Ok(());
+    }
+    if left.iter().all(|name| name.outcome.reason == Reason::Pending) {
+        return Err(Finding::no(Why::Deleting, what).into());
+    }
+    let names = explain(left.iter().map(|name| (name.hostname.as_str(), (&name.outcome).into())));
+    Err(blocked(&format!("the delegation of {names}")).into())
 }
 
 /// `Deleting` while we are at it, and `CleanupBlocked`, with the way out, while we cannot be.
@@ -89,59 +200,4 @@ fn what_is_left(zone: &DNSZone, report: &ZoneReport) -> String {
 fn first_failure(context: &Context, zone: &DNSZone) -> Outcome {
     let mut outcomes = context.engine.left_behind_in(&zone.id()).into_iter().map(|name| name.outcome);
     outcomes.find(|outcome| outcome.reason != Reason::Pending).unwrap_or(Reason::Pending.into())
-}
-
-/// The parent must not point at servers that no longer hold the zone.
-fn withdraw_delegation(context: &Context, zone: &DNSZone) -> Result<(), Finding> {
-    let Some(report) = context.engine.report(&delegation::object(zone)) else { return Ok(()) };
-    let left = leftovers(context, Some(&report), &[]);
-    if !report.request.leaving || (!left.is_empty() && left.iter().all(|name| name.outcome.reason == Reason::Pending)) {
-        return Err(Finding::no(Why::Deleting, "removing the delegation from the parent zone"));
-    }
-    if left.is_empty() {
-        return Ok(());
-    }
-    let names = explain(left.iter().map(|name| (name.hostname.as_str(), (&name.outcome).into())));
-    Err(blocked(&format!("the delegation of {names}")))
-}
-
-async fn delete_if_ours(context: &Context, zone: &DNSZone, located: &Located) -> zonewright_provider::Result<()> {
-    let Located { connection, zone: stored } = located;
-    let wanted = place::wanted(zone, &context.settings).ok();
-    if let Some(wanted) = &wanted {
-        let settings = ZoneSettings { dnssec: None, ..wanted.settings.clone() };
-        connection.call(connection.provider().finish_zone(stored, &settings, &wanted.creator)).await?;
-    }
-    let ours = wanted.map(|wanted| wanted.creator);
-    let creator = connection.call(connection.provider().describe_zone(stored)).await?.creator;
-    // A replica that has just taken the zone over knows the others only by their status.
-    let shares = |other: &DNSZone| {
-        other.status.as_ref().is_some_and(|status| status.zone_id.as_ref() == Some(&stored.id))
-            || context.book.entry(other).place.is_ok_and(|other| other.zone == *stored)
-    };
-    let others = context.zones.filter(|other| other.id() != zone.id() && other.metadata.deletion_timestamp.is_none());
-    let kept_because = if creator.is_none() || creator != ours {
-        "this DNSZone did not create it".to_owned()
-    } else if let Some(other) = others.iter().find(|other| other.holder() == zone.holder() && shares(other)) {
-        format!("DNSZone {} uses it too", other.id())
-    } else {
-        // Read afresh: the engine's mirror may be minutes old.
-        let sets = connection.call(connection.provider().read(stored)).await?.sets;
-        match sets.iter().find(|set| !comes_with_the_zone(set, located)) {
-            Some(set) => format!("it holds somebody else's records, such as {} {}", set.name, set.rtype),
-            None => {
-                tracing::info!(zone = %zone.id(), "deleting the zone {}", stored.apex);
-                return connection.call(connection.provider().delete_zone(stored)).await;
-            }
-        }
-    };
-    let message = format!("the zone {} stays at the provider, because {kept_because}", stored.apex);
-    tracing::warn!(zone = %zone.id(), "{message}");
-    context.events.emit(zone.object_ref(&()), Severity::Warning, "ZoneKept", &message);
-    Ok(())
-}
-
-fn comes_with_the_zone(set: &RecordSet, located: &Located) -> bool {
-    use RecordType::{Dnskey, Ns, Nsec, Rrsig, Soa};
-    set.name == located.zone.apex && matches!(set.rtype, Soa | Ns | Dnskey | Rrsig | Nsec)
 }

@@ -4,10 +4,13 @@ mod book;
 pub(crate) mod delegation;
 mod deletion;
 mod feed;
+mod lookup;
+mod notes;
 pub(crate) mod place;
 mod provision;
+mod removal;
+mod signatures;
 mod status;
-mod unsigning;
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -20,9 +23,11 @@ use parking_lot::Mutex;
 pub use status::is_troubled;
 use zonewright_api::zone::ProviderKind;
 use zonewright_api::{CLEANUP_FINALIZER, DNSZone};
-use zonewright_core::{Reason, ZoneId};
+use zonewright_core::{Name, Outcome, Reason, ZoneId};
 use zonewright_engine::Duty;
+use zonewright_engine::gate::zones as gate;
 
+use self::deletion::Stop;
 use self::provision::Pass;
 use crate::runtime::{Key, Lifecycle, Next, Result, Severity, target};
 use crate::{Context, Holder, accounts};
@@ -55,7 +60,8 @@ fn on_change(context: &Context, key: &Key, old: Option<&DNSZone>, new: Option<&D
         context.links.touch();
     }
     let for_engine = |zone: &DNSZone| {
-        (zone.metadata.uid.clone(), zone.metadata.generation, zone.approved_deletes(), feed::is_in_service(zone))
+        let noted = (notes::used_zone(zone).map(str::to_owned), notes::of(zone).delegation);
+        (zone.metadata.uid.clone(), zone.metadata.generation, zone.approved_deletes(), feed::is_in_service(zone), noted)
     };
     if old.map(for_engine) != new.map(for_engine) {
         context.book.touch();
@@ -102,6 +108,10 @@ fn note_progress(context: &Context, id: &ZoneId) -> bool {
 impl Zones {
     async fn reconcile(&self, key: Key) -> Result<Next> {
         let context = &*self.context;
+        // What we have of it is out of date.
+        if context.zones.undecodable(&key).is_some() {
+            return Ok(Next::OnChange);
+        }
         let zone = context.zones.get(&key);
         let serving = zone.as_ref().filter(|zone| feed::is_in_service(zone));
         let mut previous = self.passes.lock().get(&key).cloned();
@@ -134,12 +144,16 @@ impl Zones {
         }
         let mut rest = pass.rest(context, &zone);
         let is_held = pass.is_held(context, &zone);
-        self.passes.lock().insert(key, pass);
+        self.passes.lock().insert(key, pass.clone());
         if is_held {
             let mut deleting = None;
             if zone.metadata.is_deleting() {
-                let Err(finding) = deletion::clean_up(context, &zone).await else { return self.let_go(zone).await };
-                (deleting, rest) = (Some(finding), rest.min(RETRY_CLEANUP));
+                match deletion::clean_up(context, &mut zone, &pass).await {
+                    Ok(()) => return self.let_go(zone).await,
+                    Err(Stop::Failed(error)) => return Err(error),
+                    Err(Stop::Waits(finding)) => deleting = Some(finding),
+                }
+                rest = rest.min(RETRY_CLEANUP);
             }
             if !status::write(context, zone, deleting).await? {
                 rest = rest.min(GATHER);
@@ -165,8 +179,14 @@ impl Zones {
     async fn forget(&self, key: &Key, pass: Pass) {
         self.passes.lock().remove(key);
         self.context.book.forget(&ZoneId::of(&key.namespace, &key.name));
-        if let Some(located) = pass.in_process()
-            && let Err(error) = located.connection.provider().delete_zone(&located.zone).await
+        let Some(located) = pass.in_process() else { return };
+        let account = &located.connection.account;
+        let heirs = provision::in_builtin(&self.context, &key.namespace, &located.zone.apex);
+        let is_heir = |other: &Arc<DNSZone>| {
+            other.metadata.uid != pass.uid && feed::is_in_service(other) && self.context.book.entry(other).place.is_ok()
+        };
+        if let Some(cleared) = gate::release(&located.zone, account, heirs.iter().any(is_heir))
+            && let Err(error) = account.delete_zone(cleared, std::future::pending()).await
         {
             tracing::warn!("cannot stop serving the zone of DNSZone {key}: {error}");
         }
@@ -174,8 +194,14 @@ impl Zones {
 }
 
 /// Why nobody can tell now whether the zone still holds something of ours; `None` if the engine's word is enough.
-pub fn doubt(context: &Context, id: &ZoneId) -> Option<zonewright_core::Outcome> {
-    let report = context.engine.zone_report(id)?;
+pub fn doubt(context: &Context, id: &ZoneId) -> Option<Outcome> {
+    if let Some(why) = context.zones.undecodable(&Key::of_zone(id)) {
+        return Some(Outcome::new(Reason::Invalid, why));
+    }
+    let Some(report) = context.engine.zone_report(id) else {
+        // The engine has yet to hear of it.
+        return may_hold_records(context, id).then(|| Reason::Pending.into());
+    };
     if context.share.term(id).is_none() {
         if context.leader.is_leading() && context.share.is_shared() {
             context.links.summon(id);
@@ -187,11 +213,25 @@ pub fn doubt(context: &Context, id: &ZoneId) -> Option<zonewright_core::Outcome>
 
 /// Whether a record's deletion has anything to wait for in this zone.
 pub fn may_hold_records(context: &Context, id: &ZoneId) -> bool {
-    context.zones.get(&Key::of_zone(id)).is_some_and(|zone| {
+    let key = Key::of_zone(id);
+    let is_written = |zone: Arc<DNSZone>| {
         let is_absent = context.book.entry(&zone).place.is_err_and(|obstacle| obstacle.is_absent);
         zone.metadata.has_finalizer(CLEANUP_FINALIZER)
             && feed::is_in_service(&zone)
+            && zone.apex().is_ok()
             && !zone.spec.observe_only
             && !is_absent
-    })
+    };
+    context.zones.undecodable(&key).is_some() || context.zones.get(&key).is_some_and(is_written)
+}
+
+/// The zones that may serve the namespace, each with its domain: the root where that cannot be decoded.
+pub fn open_to(context: &Context, namespace: &str) -> Vec<(ZoneId, Name)> {
+    let grants = |zone: &DNSZone| context.settings.trusts(zone) && !zone.spec.allowed_namespaces.is_empty();
+    let known = context.zones.filter(|zone| zone.home() == namespace || grants(zone));
+    let known = known.iter().filter_map(|zone| Some((zone.id(), zone.apex().ok()?)));
+    let mut unknown = context.zones.undecodable_keys();
+    let homes = [namespace, &context.settings.namespace, &context.settings.coredns_namespace];
+    unknown.retain(|key| homes.contains(&&*key.namespace));
+    known.chain(unknown.iter().map(|key| (ZoneId::of(&key.namespace, &key.name), Name::root()))).collect()
 }

@@ -6,10 +6,12 @@ use std::sync::Arc;
 use zonewright_api::condition::{Finding, Why};
 use zonewright_api::zone::{FromNamespaces, Installation, Verification};
 use zonewright_api::{DNSZone, FieldError};
-use zonewright_core::{Name, Outcome, Reason, ZoneConfig, short_hash};
+use zonewright_core::{Name, Outcome, Reason, RecordType, ZoneConfig, short_hash};
+use zonewright_engine::gate::zones::{self as gate, MayExist};
 use zonewright_engine::{Backend, Verify, ZoneSetup};
 use zonewright_provider::{Error, Zone, ZoneSettings};
 
+use super::{lookup, notes};
 use crate::providers::{Connection, invalid, outcome_of};
 use crate::{Holder, Settings};
 
@@ -65,6 +67,17 @@ impl Obstacle {
         Self { is_absent: true, ..Self::new(Reason::Refused, Why::ZoneNotFound, message) }
     }
 
+    /// The provider does not list a zone that has held our records.
+    fn unlisted(zone: &DNSZone, id: &str, why: &MayExist) -> Self {
+        let message = format!(
+            "the provider of DNSZone {} no longer lists the zone {} (id {id:?}), but {why}; give it credentials that see \
+             the zone, or if the zone is gone, set verify.servers to servers that held it",
+            zone.id(),
+            zone.spec.domain_name
+        );
+        Self::new(Reason::Refused, Why::ZoneNotFound, message)
+    }
+
     pub fn finding(&self) -> Finding {
         self.why.map_or_else(|| (&self.outcome).into(), |why| Finding::no(why, &*self.outcome.message))
     }
@@ -108,9 +121,24 @@ pub fn wanted(zone: &DNSZone, settings: &Settings) -> Result<Wanted, Obstacle> {
     Ok(Wanted { apex: config.apex, settings: zone.settings().map_err(bad)?, creator })
 }
 
-/// The provider's zone that the DNSZone means, if it exists.
-pub async fn find(zone: &DNSZone, apex: &Name, connection: &Connection) -> Result<Option<Zone>, Obstacle> {
-    choose(zone, connection.call(connection.provider().find_zones(apex)).await?)
+/// The provider's zone that the DNSZone means; `None` if it is known not to exist.
+pub async fn find(
+    zone: &DNSZone,
+    apex: &Name,
+    connection: &Connection,
+    settings: &Settings,
+) -> Result<Option<Zone>, Obstacle> {
+    let listed = connection.account.find_zones(apex).await?;
+    // We keep the zones of the built-in server and of connectors ourselves, so their listings are whole.
+    let used = notes::used_zone(zone).filter(|_| !connection.always_creates);
+    if let Some(id) = used.filter(|id| listed.iter().all(|candidate| candidate.id != *id)) {
+        if notes::of(zone).deleting {
+            return Ok(None);
+        }
+        let replies = lookup::ask_name_servers(zone, apex, RecordType::Soa, settings).await;
+        gate::absence(apex, &replies).map_err(|why| Obstacle::unlisted(zone, id, &why))?;
+    }
+    choose(zone, listed)
 }
 
 fn choose(zone: &DNSZone, mut found: Vec<Zone>) -> Result<Option<Zone>, Obstacle> {

@@ -4,13 +4,15 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use tokio::time::Instant;
+use zonewright_api::condition::Why;
 use zonewright_api::zone::ProviderKind;
-use zonewright_api::{CLEANUP_FINALIZER, DNSProviderSpec, DNSZone};
-use zonewright_core::{Outcome, Reason};
+use zonewright_api::{CLEANUP_FINALIZER, DNSProviderSpec, DNSZone, DNSZoneStatus};
+use zonewright_core::{Name, Outcome, Reason};
+use zonewright_provider::{ErrorKind, Zone};
 
 use super::book::Entry;
 use super::place::{self, Located, Obstacle, Place, Wanted};
-use super::unsigning::Unsigning;
+use super::{notes, signatures};
 use crate::providers::{Connection, outcome_of};
 use crate::runtime::{Key, Lifecycle, Result};
 use crate::{Context, Holder, Offer};
@@ -33,7 +35,6 @@ pub struct Pass {
     term: Option<u64>,
     /// The spec or the provider has changed since the last pass.
     is_renewed: bool,
-    unsigning: Unsigning,
     /// Where it was last found, whatever has gone wrong since.
     located: Option<Located>,
 }
@@ -48,7 +49,6 @@ impl Pass {
             offer: context.offered(&Holder::of(zone)),
             term,
             is_renewed: false,
-            unsigning: previous.map(|previous| previous.unsigning).unwrap_or_default(),
             located: previous.and_then(|previous| previous.located.clone()),
         };
         Self { is_renewed: previous.is_some_and(|previous| !previous.has_same_task(&pass)), ..pass }
@@ -57,6 +57,11 @@ impl Pass {
     /// Whether the term that the pass began in goes on.
     pub fn is_held(&self, context: &Context, zone: &DNSZone) -> bool {
         self.term.is_some() && context.share.term(&zone.id()) == self.term
+    }
+
+    /// Ends when the pass may no longer write to the provider.
+    pub async fn lapse(&self, context: &Context, zone: &DNSZone) {
+        context.share.lapse(&zone.id(), self.term).await;
     }
 
     pub fn in_process(&self) -> Option<&Located> {
@@ -104,14 +109,14 @@ pub async fn provision(context: &Context, zone: &mut DNSZone, pass: &mut Pass) -
         context.book.record(zone.id(), entry.clone()).await;
     }
     entry.place = match &prepared {
-        Ok((wanted, connection)) => reach(context, zone, wanted, connection, &entry.place, pass).await?,
+        Ok((wanted, connection)) => reach(context, zone, wanted, connection, &mut entry, pass).await?,
         Err(obstacle) => Err(obstacle.clone()),
     };
     if let (Ok((wanted, _)), Ok(located)) = (&prepared, entry.place.clone()) {
         pass.located = Some(located.clone());
         // Names need not wait for the settings.
         context.book.record(zone.id(), entry.clone()).await;
-        entry.unconfigured = configure(context, zone, wanted, &located, &mut entry, pass).await.err();
+        entry.unconfigured = configure(context, zone, wanted, &located, &mut entry, pass).await?.err();
     }
     context.book.record(zone.id(), entry).await;
     pass.last = Instant::now();
@@ -136,6 +141,13 @@ fn connection(context: &Context, zone: &DNSZone, pass: &Pass) -> Result<Arc<Conn
 
 /// Why nothing has been offered for the holder.
 fn without_offer(context: &Context, holder: &Holder) -> Obstacle {
+    let undecodable = match holder.kind {
+        ProviderKind::DNSProvider => context.providers.undecodable(&holder.key),
+        ProviderKind::DNSConnector => context.connectors.undecodable(&holder.key),
+    };
+    if let Some(why) = undecodable {
+        return Obstacle::new(Reason::Invalid, None, why);
+    }
     match holder.kind {
         ProviderKind::DNSProvider => match context.providers.wholeness() {
             Ok(()) if context.providers.get(&holder.key).is_none() => Obstacle::no_provider(holder),
@@ -155,12 +167,21 @@ fn without_offer(context: &Context, holder: &Holder) -> Obstacle {
     }
 }
 
-/// The built-in server has one zone for each domain, so a second DNSZone would mix its view into the first's.
-fn alone_in_builtin(context: &Context, zone: &DNSZone) -> Result<(), Obstacle> {
+/// The DNSZones of a namespace that have the built-in server serve this domain.
+pub fn in_builtin(context: &Context, namespace: &str, apex: &Name) -> Vec<Arc<DNSZone>> {
     let is_builtin =
         |key: &Key| context.providers.get(key).is_some_and(|found| matches!(found.spec, DNSProviderSpec::Builtin(_)));
-    let mut rivals = context.zones.filter(|other| other.home() == zone.home() && other.apex() == zone.apex());
-    rivals.retain(|other| is_builtin(&Holder::of(other).key));
+    let mut zones = context.zones.within(namespace);
+    zones.retain(|zone| zone.apex().as_ref() == Ok(apex) && is_builtin(&Holder::of(zone).key));
+    zones
+}
+
+/// The built-in server has one zone for each domain, so a second DNSZone would mix its view into the first's.
+fn alone_in_builtin(context: &Context, zone: &DNSZone) -> Result<(), Obstacle> {
+    let mut rivals = in_builtin(context, zone.home(), &zone.apex().unwrap_or_else(|_| Name::root()));
+    // A renamed DNSZone takes the names over from the deleted one, in the same zone.
+    rivals
+        .retain(|other| other.id() == zone.id() || !other.metadata.is_deleting() || other.spec.view != zone.spec.view);
     place::oldest_first(&mut rivals);
     rivals.first().filter(|first| first.id() != zone.id()).map_or(Ok(()), |first| {
         let message = format!("builtin serves this domain for DNSZone {} already; use another provider", first.id());
@@ -179,67 +200,119 @@ async fn reach(
     zone: &mut DNSZone,
     wanted: &Wanted,
     connection: &Arc<Connection>,
-    old: &Place,
+    entry: &mut Entry,
     pass: &Pass,
 ) -> Result<Place> {
-    let known = old.as_ref().ok().filter(|old| Arc::ptr_eq(&old.connection, connection));
-    let found = match known {
-        Some(known) if !is_failing(context, zone) => Ok(Some(known.zone.clone())),
-        // The engine reports, and retries, whatever keeps it from a zone that is still there.
-        Some(known) => place::find(zone, &wanted.apex, connection).await.or(Ok(Some(known.zone.clone()))),
-        None => place::find(zone, &wanted.apex, connection).await,
-    };
-    let creates = (zone.spec.create || connection.always_creates) && !zone.spec.observe_only;
-    let found = match found {
-        Ok(None) if !creates || (zone.metadata.is_deleting() && !connection.capabilities().in_process) => {
-            return Ok(Err(Obstacle::no_zone(zone)));
-        }
+    let found = match find(context, zone, wanted, connection, entry).await {
         Ok(found) => found,
         Err(obstacle) => return Ok(Err(obstacle)),
     };
+    let is_held = pass.is_held(context, zone);
+    let is_another = |id: &String| found.as_ref().is_none_or(|found| found.id != *id);
+    if notes::of(zone).zone_id.as_ref().is_some_and(is_another) && !connection.always_creates {
+        entry.details = None;
+        if is_held {
+            notes::write(context, zone, notes::forget_zone).await?;
+        }
+    }
+    let creates = (zone.spec.create || connection.always_creates) && !zone.spec.observe_only;
+    if found.is_none() && (!creates || (zone.metadata.is_deleting() && !connection.capabilities().in_process)) {
+        return Ok(Err(Obstacle::no_zone(zone)));
+    }
     // Before the first write, and no sooner: a zone that never worked can be deleted at once.
-    if pass.is_held(context, zone) && !zone.spec.observe_only {
+    let is_writer = is_held && !zone.spec.observe_only;
+    if is_writer {
         context.share_writer.set_finalizer(zone, CLEANUP_FINALIZER, true).await?;
     }
     let found = match found {
         Some(found) => Ok(found),
-        None if may_write(context, zone, pass, connection) => {
-            tracing::info!(zone = %zone.id(), "creating the zone {}", wanted.apex);
-            let create = connection.provider().create_zone(&wanted.apex, &wanted.settings, &wanted.creator);
-            connection.call(create).await.map_err(Obstacle::from)
-        }
+        None if may_write(context, zone, pass, connection) => create(context, zone, wanted, connection, pass).await?,
         None => Err(Obstacle::pending("the zone is being created")),
     };
+    if let Some(found) = found.as_ref().ok().filter(|_| is_writer && !connection.capabilities().in_process) {
+        notes::write(context, zone, |status| notes::set_place(status, found)).await?;
+    }
     Ok(found.map(|zone| Located { connection: connection.clone(), zone }))
 }
 
-async fn configure(
+/// Asks the provider only if the zone may not be where it was.
+async fn find(
     context: &Context,
     zone: &DNSZone,
     wanted: &Wanted,
+    connection: &Arc<Connection>,
+    entry: &Entry,
+) -> Result<Option<Zone>, Obstacle> {
+    let known = entry.place.as_ref().ok().filter(|old| Arc::ptr_eq(&old.connection, connection));
+    let is_unconfigured = entry.unconfigured.as_ref().is_some_and(|outcome| outcome.reason != Reason::Pending);
+    if let Some(known) = known.filter(|_| !is_unconfigured && !is_failing(context, zone)) {
+        return Ok(Some(known.zone.clone()));
+    }
+    match (place::find(zone, &wanted.apex, connection, &context.settings).await, known) {
+        // The engine reports, and retries, whatever keeps it from a zone that is still there.
+        (Err(obstacle), Some(known)) if obstacle.why != Some(Why::ZoneNotFound) => Ok(Some(known.zone.clone())),
+        (found, _) => found,
+    }
+}
+
+/// Cloudflare makes a zone in one call and notes its creator in the next, so the status says first that it will be ours.
+async fn create(
+    context: &Context,
+    zone: &mut DNSZone,
+    wanted: &Wanted,
+    connection: &Connection,
+    pass: &Pass,
+) -> Result<Result<Zone, Obstacle>> {
+    if !connection.always_creates {
+        let intent = |status: &mut DNSZoneStatus| {
+            status.creating = true;
+            // No parent can have a DS record for keys that are yet to be made.
+            status.ds_ttl = status.ds_ttl.max(wanted.settings.dnssec.filter(|signs| *signs).map(|_| 0));
+        };
+        notes::write(context, zone, intent).await?;
+    }
+    tracing::info!(zone = %zone.id(), "creating the zone {}", wanted.apex);
+    let lapse = pass.lapse(context, zone);
+    let created = connection.account.create_zone(&wanted.apex, &wanted.settings, &wanted.creator, lapse).await;
+    // A zone that somebody makes after a refusal is not ours.
+    let is_refused = created.as_ref().is_err_and(|error| error.kind != ErrorKind::Unavailable);
+    if is_refused && connection.account.find_zones(&wanted.apex).await.is_ok_and(|found| found.is_empty()) {
+        notes::write(context, zone, notes::forget_zone).await?;
+    }
+    Ok(created.map_err(Obstacle::from))
+}
+
+/// The inner error is why the settings are not in force.
+async fn configure(
+    context: &Context,
+    zone: &mut DNSZone,
+    wanted: &Wanted,
     located: &Located,
     entry: &mut Entry,
-    pass: &mut Pass,
-) -> Result<(), Outcome> {
-    let connection = &located.connection;
-    let describe = || connection.call(connection.provider().describe_zone(&located.zone));
-    let (mut settings, mut wait) = (wanted.settings.clone(), pass.unsigning.wait(context, zone, &wanted.apex));
-    if wait.is_some() && (zone.spec.observe_only || describe().await.is_ok_and(|details| details.ds.is_empty())) {
-        wait = None;
+    pass: &Pass,
+) -> Result<Result<(), Outcome>> {
+    let account = &located.connection.account;
+    let writes = may_write(context, zone, pass, &located.connection);
+    let keeps_notes = pass.is_held(context, zone) && !zone.spec.observe_only;
+    if keeps_notes {
+        signatures::note_first_signing(context, zone, located).await?;
     }
-    settings.dnssec.take_if(|_| wait.is_some());
-    let configured = if may_write(context, zone, pass, connection) {
-        let write = async {
-            if zone.spec.create {
-                connection.call(connection.provider().finish_zone(&located.zone, &settings, &wanted.creator)).await?;
-            }
-            connection.call(connection.provider().configure_zone(&located.zone, &settings)).await
-        };
-        write.await
-    } else {
+    let write = async {
+        if writes && zone.spec.create {
+            account.finish_zone(&located.zone, &wanted.settings, &wanted.creator, pass.lapse(context, zone)).await?;
+        }
+        if writes {
+            account.configure_zone(&located.zone, &wanted.settings, pass.lapse(context, zone)).await?;
+        }
         Ok(())
     };
-    let described = describe().await.map(|details| entry.details = Some(details));
-    configured.and(described).map_err(|error| outcome_of(&error))?;
-    wait.map_or(Ok(()), Err)
+    let configured = write.await.map_err(|error| outcome_of(&error));
+    let mut details = match signatures::describe(context, zone, located).await {
+        Ok(details) => details,
+        Err(error) => return Ok(configured.and(Err(outcome_of(&error)))),
+    };
+    let signed = if keeps_notes { signatures::keep(context, zone, located, &mut details, pass).await? } else { Ok(()) };
+    entry.details = Some(details);
+    entry.described = zone.metadata.generation;
+    Ok(configured.and(signed))
 }

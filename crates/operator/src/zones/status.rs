@@ -1,14 +1,14 @@
 //! The status of a DNSZone.
 
 use kube::Resource;
-use zonewright_api::condition::{self, DELEGATION_PROGRAMMED, Finding, READY, Why};
+use zonewright_api::condition::{self, DELEGATION_PROGRAMMED, Finding, READY, Status, Why};
 use zonewright_api::zone::WaitingDeletes;
 use zonewright_api::{APPROVE_DELETES_ANNOTATION, DNSZone, DNSZoneStatus};
 use zonewright_core::Reason;
 use zonewright_engine::ZoneReport;
 
 use super::book::Entry;
-use super::{delegation, place, unsigning};
+use super::{delegation, notes, place};
 use crate::runtime::{Lifecycle, Result};
 use crate::{Context, accounts};
 
@@ -80,7 +80,7 @@ fn readiness(
         .or_else(|| braked(report))
         .or_else(|| grants_in_vain.then(|| Finding::no(Reason::NotAllowed, message)))
         .or_else(|| {
-            let unfinished = delegation.filter(|found| !found.holds())?;
+            let unfinished = delegation.filter(|found| !found.holds() && !zone.spec.observe_only)?;
             Some(Finding::new(unfinished.status, &unfinished.reason, format!("the delegation: {}", unfinished.message)))
         })
         .or_else(|| {
@@ -108,6 +108,9 @@ pub fn braked(report: &ZoneReport) -> Option<Finding> {
 
 fn delegation_finding(context: &Context, zone: &DNSZone, entry: &Entry) -> Option<Finding> {
     zone.parent_id()?;
+    if zone.spec.observe_only {
+        return Some(Finding::new(Status::Unknown, Why::Observing, "the parent zone is left as it is"));
+    }
     let report = context.engine.report(&delegation::object(zone));
     let report =
         report.filter(|report| entry.details.is_some() && Some(report.request.generation) == zone.metadata.generation);
@@ -119,16 +122,18 @@ fn delegation_finding(context: &Context, zone: &DNSZone, entry: &Entry) -> Optio
 /// What was once known stays through a failure, so that the zone is never taken for a new one.
 fn note_details(status: &mut DNSZoneStatus, context: &Context, zone: &DNSZone, entry: &Entry) {
     if let Ok(located) = &entry.place {
-        status.zone_id = Some(located.zone.id.clone());
+        notes::set_place(status, &located.zone);
     }
     if let Some(details) = &entry.details {
-        status.name_servers = details.name_servers.iter().map(ToString::to_string).collect();
+        if !details.name_servers.is_empty() {
+            status.name_servers = details.name_servers.iter().map(ToString::to_string).collect();
+        }
         status.ds = details.ds.iter().map(ToString::to_string).collect();
         status.name_servers.sort();
         status.ds.sort();
-        status.ds_ttl = zone.parent_id().filter(|_| !status.ds.is_empty()).map(|_| unsigning::longest_ds_ttl(zone));
         if let Ok(wanted) = place::wanted(zone, &context.settings) {
-            status.created = details.creator == Some(wanted.creator);
+            status.created = notes::is_ours(status, details, &wanted.creator);
+            status.creating &= details.creator.is_none();
         }
     }
 }
