@@ -98,8 +98,8 @@ pub enum DelegationStays {
 pub fn withdrawal(contents: Contents, successor: Successor) -> Result<Cleared<Withdrawal>, DelegationStays> {
     match (contents, successor) {
         (Contents::Left, _) => Err(DelegationStays::ForNow),
+        (_, Successor::Delegates) | (Contents::Nothing, Successor::None) => Ok(Cleared(Withdrawal)),
         (Contents::Retained, _) | (_, Successor::NeedsDelegation) => Err(DelegationStays::ForGood),
-        (Contents::Nothing, _) => Ok(Cleared(Withdrawal)),
     }
 }
 

@@ -54,7 +54,9 @@ pub fn request(
         generation: zone.metadata.generation.unwrap_or_default(),
         zones: zone.parent_id().map(|parent| Box::new(ZoneChoice { zone: Some(parent), views: Vec::new() })),
         authored: true,
-        retain: fate == Some(DelegationFate::Retained),
+        // Stored ahead of the deletion, so that it holds even if the finalizer is removed while we are down.
+        retain: fate
+            .map_or(zone.spec.deletion_policy == DeletionPolicy::Retain, |fate| fate == DelegationFate::Retained),
         leaving: fate.is_some(),
         ..Request::new(object(zone))
     };
@@ -74,14 +76,7 @@ pub fn request(
         (cut, _) => cut,
     };
     verdicts.insert(apex, at_apex);
-    // Stored ahead of the deletion, so that it holds even if the finalizer is removed while we are down.
-    let will_retain = fate.is_none() && zone.spec.deletion_policy == DeletionPolicy::Retain;
-    Some(Request {
-        verdicts: verdicts.into_iter().collect(),
-        adopt: zone.spec.adopt,
-        retain: blank.retain || will_retain,
-        ..blank
-    })
+    Some(Request { verdicts: verdicts.into_iter().collect(), adopt: zone.spec.adopt, ..blank })
 }
 
 /// Whether the zone asks for NS records now, and does not merely hold what is there.

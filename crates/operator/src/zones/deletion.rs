@@ -51,7 +51,7 @@ pub async fn clean_up(context: &Context, zone: &mut DNSZone, pass: &Pass) -> Res
         DeletionPolicy::Retain => finish_deletes(context, zone, &report).map(|()| Contents::Retained)?,
         DeletionPolicy::DeleteRecords | DeletionPolicy::DeleteZone => Contents::of(&report),
     };
-    let successor = successor(context, zone, &report);
+    let successor = if zone.spec.observe_only { Successor::None } else { successor(context, zone, &report) };
     let withdrawal = match gate::withdrawal(contents, successor) {
         Ok(withdrawal) => Some(withdrawal),
         Err(DelegationStays::ForNow) => return Err(why_not_emptied(context, zone, &place, &report).into()),

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use zonewright_api::condition::{Finding, Why};
-use zonewright_api::zone::{FromNamespaces, Installation, Verification};
+use zonewright_api::zone::{DeletionPolicy, FromNamespaces, Installation, Verification};
 use zonewright_api::{DNSZone, FieldError};
 use zonewright_core::{Name, Outcome, Reason, RecordType, ZoneConfig, short_hash};
 use zonewright_engine::gate::zones::{self as gate, MayExist};
@@ -13,6 +13,7 @@ use zonewright_provider::{Error, Zone, ZoneSettings};
 
 use super::{lookup, notes};
 use crate::providers::{Connection, invalid, outcome_of};
+use crate::runtime::Lifecycle;
 use crate::{Holder, Settings};
 
 /// The labels of every namespace.
@@ -68,10 +69,11 @@ impl Obstacle {
     }
 
     /// The provider does not list a zone that has held our records.
-    fn unlisted(zone: &DNSZone, id: &str, why: &MayExist) -> Self {
+    fn unlisted(zone: &DNSZone, why: &MayExist) -> Self {
+        let id = notes::used_zone(zone).map(|id| format!(" (id {id:?})")).unwrap_or_default();
         let message = format!(
-            "the provider of DNSZone {} no longer lists the zone {} (id {id:?}), but {why}; give it credentials that see \
-             the zone, or if the zone is gone, set verify.servers to servers that held it",
+            "the provider of DNSZone {} no longer lists the zone {}{id}, but {why}; give it credentials that see the \
+             zone, or if the zone is gone, set verify.servers to servers that held it",
             zone.id(),
             zone.spec.domain_name
         );
@@ -130,15 +132,23 @@ pub async fn find(
 ) -> Result<Option<Zone>, Obstacle> {
     let listed = connection.account.find_zones(apex).await?;
     // We keep the zones of the built-in server and of connectors ourselves, so their listings are whole.
-    let used = notes::used_zone(zone).filter(|_| !connection.always_creates);
-    if let Some(id) = used.filter(|id| listed.iter().all(|candidate| candidate.id != *id)) {
+    if !connection.always_creates && is_missing(zone, &listed) {
         if notes::of(zone).deleting {
             return Ok(None);
         }
         let replies = lookup::ask_name_servers(zone, apex, RecordType::Soa, settings).await;
-        gate::absence(apex, &replies).map_err(|why| Obstacle::unlisted(zone, id, &why))?;
+        gate::absence(apex, &replies).map_err(|why| Obstacle::unlisted(zone, &why))?;
     }
     choose(zone, listed)
+}
+
+/// Whether the listing lacks a zone that may hold our records, or that we may have made and are to delete.
+fn is_missing(zone: &DNSZone, listed: &[Zone]) -> bool {
+    let is_to_be_deleted = zone.metadata.is_deleting() && zone.spec.deletion_policy == DeletionPolicy::DeleteZone;
+    match notes::used_zone(zone) {
+        Some(id) => listed.iter().all(|candidate| candidate.id != id),
+        None => listed.is_empty() && notes::of(zone).creating && is_to_be_deleted,
+    }
 }
 
 fn choose(zone: &DNSZone, mut found: Vec<Zone>) -> Result<Option<Zone>, Obstacle> {

@@ -263,6 +263,7 @@ async fn create(
     connection: &Connection,
     pass: &Pass,
 ) -> Result<Result<Zone, Obstacle>> {
+    let was_asked_before = notes::of(zone).creating;
     if !connection.always_creates {
         let intent = |status: &mut DNSZoneStatus| {
             status.creating = true;
@@ -274,8 +275,11 @@ async fn create(
     tracing::info!(zone = %zone.id(), "creating the zone {}", wanted.apex);
     let lapse = pass.lapse(context, zone);
     let created = connection.account.create_zone(&wanted.apex, &wanted.settings, &wanted.creator, lapse).await;
+    if let Err(error) = &created {
+        tracing::warn!(zone = %zone.id(), "cannot create the zone {}: {error}", wanted.apex);
+    }
     // A zone that somebody makes after a refusal is not ours.
-    let is_refused = created.as_ref().is_err_and(|error| error.kind != ErrorKind::Unavailable);
+    let is_refused = !was_asked_before && created.as_ref().is_err_and(|error| error.kind != ErrorKind::Unavailable);
     if is_refused && connection.account.find_zones(&wanted.apex).await.is_ok_and(|found| found.is_empty()) {
         notes::write(context, zone, notes::forget_zone).await?;
     }

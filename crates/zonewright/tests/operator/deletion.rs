@@ -252,11 +252,6 @@ async fn a_secret_is_kept_for_as_long_as_any_provider_needs_it(rig: &Rig) {
     site.gone("Secret", "main").await;
 }
 
-async fn force_away(site: &Site<'_>, kind: &str) {
-    site.delete(kind, "main").await;
-    site.patch(kind, "main", json!({"metadata": {"finalizers": null}})).await;
-}
-
 async fn what_cannot_be_cleaned_up_says_so_and_can_be_abandoned(rig: &Rig) {
     let url = rig.pdns.url();
     let sites =
@@ -267,23 +262,23 @@ async fn what_cannot_be_cleaned_up_says_so_and_can_be_abandoned(rig: &Rig) {
     for site in &sites {
         site.wait_for("DNSZone", "main", |zone| zone["status"]["names"] == 1).await;
     }
-    force_away(&sites[1], "Secret").await;
+    sites[1].force_away("Secret", "main").await;
     eventually_eq("the gauge rises", absent, Some(1.0)).await;
     sites[1].secret("main", PowerDns::API_KEY).await;
     eventually_eq("the gauge returns", absent, Some(0.0)).await;
     sites[1].wait_for("Secret", "main", |secret| secret["metadata"]["finalizers"].is_array()).await;
 
     sites[0].secret("main", "revoked-key").await;
-    force_away(&sites[1], "Secret").await;
-    force_away(&sites[2], "DNSProvider").await;
+    sites[1].force_away("Secret", "main").await;
+    sites[2].force_away("DNSProvider", "main").await;
     sites[2].wait_for("Secret", "main", |secret| secret["metadata"]["finalizers"].is_null()).await;
     let unseen = published(rig, "unseen", &url, json!({})).await;
     let forgotten = published(rig, "forgotten", &url, json!({})).await;
     // After a restart, not even the operator's memory knows what is in the zones.
     rig.stop().await;
-    force_away(&unseen, "DNSProvider").await;
-    force_away(&forgotten, "DNSProvider").await;
-    force_away(&forgotten, "DNSZone").await;
+    unseen.force_away("DNSProvider", "main").await;
+    forgotten.force_away("DNSProvider", "main").await;
+    forgotten.force_away("DNSZone", "main").await;
     rig.resume().await;
     for site in [&unseen, &forgotten] {
         let is_free = |metadata: &Value| metadata["finalizers"].is_null() && metadata["labels"].is_null();

@@ -4,14 +4,18 @@
 
 #![allow(clippy::unwrap_used, reason = "a test fails by panicking")]
 
+mod absence;
+mod delegation;
 mod deletion;
 mod derived;
 mod docs;
+mod life_cycle;
 mod proxy;
 mod public_address;
 mod replicas;
 mod rig;
 mod schema;
+mod signatures;
 mod status;
 mod tenancy;
 #[cfg(feature = "cloudflare")]

@@ -5,7 +5,9 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 use zonewright_testkit::kube::condition;
-use zonewright_testkit::{Crd, Kube, PowerDns, Process, Program, User, dns, eventually_eq, until, yaml};
+use zonewright_testkit::{
+    Crd, Fault, FaultProxy, Kube, PowerDns, Process, Program, User, dns, eventually_eq, until, yaml,
+};
 
 /// The operator's own namespace.
 pub const HOME: &str = "zonewright";
@@ -308,10 +310,38 @@ impl Site<'_> {
         eventually_eq(&format!("{} holds no record and no mark", self.domain), || self.stored(), [""; 0]).await;
     }
 
+    /// Waits until the brake has stopped the DNSZone's deletes, and lets them go ahead.
+    pub async fn approve(&self, zone: &str) {
+        let is_braked = |zone: &Value| zone["status"]["waitingDeletes"].is_object();
+        let braked = self.wait_for("DNSZone", zone, is_braked).await;
+        self.annotate("DNSZone", zone, "approve-deletes", text(&braked["status"]["waitingDeletes"]["digest"])).await;
+    }
+
+    /// Deletes the object, and waits until it has gone.
+    pub async fn remove(&self, kind: &str, name: &str) {
+        self.delete(kind, name).await;
+        self.gone(kind, name).await;
+    }
+
+    /// Deletes the object, and takes its finalizers off.
+    pub async fn force_away(&self, kind: &str, name: &str) {
+        self.delete(kind, name).await;
+        self.patch(kind, name, json!({"metadata": {"finalizers": null}})).await;
+    }
+
     /// Writes a zone file's line to PowerDNS, as a person would.
     pub async fn put_by_hand(&self, line: &str) {
         self.rig.pdns.put(&[self.fill(line)]).await;
     }
+}
+
+/// Until it is healed, the proxy answers as a PowerDNS would whose key is valid and sees no zone.
+pub fn hide_zones(proxy: &FaultProxy) {
+    proxy.inject(|call| match call.path.split_once("/zones") {
+        Some((_, rest)) if call.method == "GET" && !rest.starts_with('/') => Some(Fault::Reply(200, "[]".into())),
+        Some(_) => Some(Fault::Status(404)),
+        None => None,
+    });
 }
 
 /// A DNSRecord's `records`, from lines of `name TYPE value`.

@@ -88,6 +88,7 @@ async fn a_child_is_delegated_in_a_parent_at_another_provider(rig: &Rig) {
         json!({
             "domainName": "child.$", "providerRef": {"name": "other"}, "parentRef": {"name": "main"}, "create": true,
             "nameServers": [name_server], "dnssec": true, "deletionPolicy": "DeleteZone", "verify": {"enabled": false},
+            "defaultTTL": 2,
         })
     };
     site.zone("child", child("ns1.example.net")).await;
@@ -97,7 +98,7 @@ async fn a_child_is_delegated_in_a_parent_at_another_provider(rig: &Rig) {
     let ds = text(&zone["status"]["ds"][0]).to_lowercase();
     assert_mentions(
         &stored,
-        &["child.parent.example. 3600 ns ns1.example.net.", &format!("child.parent.example. 3600 ds {ds}")],
+        &["child.parent.example. 2 ns ns1.example.net.", &format!("child.parent.example. 2 ds {ds}")],
     );
     assert!(!ds.is_empty() && !rig.other_pdns.answers("child.parent.example", "DNSKEY").await.is_empty());
 
@@ -145,7 +146,7 @@ async fn signatures_outlast_the_parents_ds(rig: &Rig) {
     proxy.fail_writes(Fault::Status(503));
     site.patch("DNSZone", "child", json!({"spec": {"dnssec": false, "defaultTTL": 1}})).await;
     let waiting = site.wait_for("DNSZone", "child", |zone| ready_message(zone).contains("stays signed")).await;
-    assert!(waiting["status"]["dsTTL"] == 2 && ready_message(&waiting).ends_with("for 2 s"), "{waiting}");
+    assert!(waiting["status"]["dsTTL"] == 2 && ready_message(&waiting).contains("still has its DS"), "{waiting}");
     stays("the signatures", A_WHILE, is_signed, true).await;
     proxy.heal();
     eventually_eq("the signatures go", is_signed, false).await;

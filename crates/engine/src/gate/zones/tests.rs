@@ -93,7 +93,7 @@ fn a_delegation_stays_for_whatever_is_below_it() {
         (Contents::Left, Successor::Delegates, Err(DelegationStays::ForNow)),
         (Contents::Retained, Successor::None, Err(DelegationStays::ForGood)),
         (Contents::Nothing, Successor::NeedsDelegation, Err(DelegationStays::ForGood)),
-        (Contents::Nothing, Successor::Delegates, Ok(())),
+        (Contents::Retained, Successor::Delegates, Ok(())),
         (Contents::Nothing, Successor::None, Ok(())),
     ] {
         assert_eq!(withdrawal(contents, successor).map(drop), expected);
