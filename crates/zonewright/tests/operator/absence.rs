@@ -26,7 +26,7 @@ async fn a_zone_that_the_credentials_do_not_see_holds_its_finalizers() {
     proxy.reset();
     // As if the operator had been killed before it wrote one.
     let path = rig.kube.path("DNSRecord", &site.path("www")).await + "/status";
-    rig.kube.call("PATCH", &path, Some(json!({"status": null}))).await.must(&path);
+    assert_eq!(rig.kube.call("PATCH", &path, Some(json!({"status": null}))).await.status, 200);
     site.delete("DNSRecord", "www").await;
     rig.resume().await;
 

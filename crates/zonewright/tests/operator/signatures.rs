@@ -37,7 +37,7 @@ async fn signatures_wait_for_a_registrars_ds_across_a_restart() {
     let ds = text(&site.ready("DNSZone", "lab").await["status"]["ds"][0]);
     let set = |kind: &str, value: &str| json!({"name": site.fill("lab.$."), "type": kind, "ttl": 3600, "changetype": "REPLACE", "records": [{"content": value}]});
     let cut = json!({"rrsets": [set("NS", "ns.example.net."), set("DS", &ds)]});
-    rig.pdns.call("PATCH", &site.fill("/zones/$."), Some(cut)).await.must("delegating");
+    assert_eq!(rig.pdns.call("PATCH", &site.fill("/zones/$."), Some(cut)).await.status, 204);
     site.patch("DNSZone", "lab", json!({"spec": {"dnssec": false}})).await;
     says(&site, "lab", "remove them at the registrar").await;
     assert!(is_signed(&site).await);
@@ -99,7 +99,7 @@ async fn a_ds_outlasts_a_description_that_lacks_it() {
     }
     // Once the keys are seen to be gone, it would only make the zone bogus.
     proxy.heal();
-    rig.pdns.call("PUT", &site.fill("/zones/lab.$."), Some(json!({"dnssec": false}))).await.must("unsigning");
+    assert_eq!(rig.pdns.call("PUT", &site.fill("/zones/lab.$."), Some(json!({"dnssec": false}))).await.status, 204);
     site.patch("DNSZone", "lab", json!({"spec": {"defaultTTL": 62}})).await;
     eventually_eq("the DS goes", has_ds, false).await;
 }
