@@ -133,6 +133,8 @@ pub enum ConnectorState {
     /// An update was rolled back.
     UpdateError,
     Error,
+    /// It is deleted, and serves on for zones that still have names.
+    InUse,
 }
 
 impl fmt::Display for ConnectorState {

@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 use std::sync::Arc;
+use std::time::Duration;
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use kube::{Resource, ResourceExt};
@@ -9,14 +10,18 @@ use parking_lot::Mutex;
 use zonewright_api::condition::{self, Finding, READY, Status};
 use zonewright_api::connector::{ConnectorState, ProvisionedZone};
 use zonewright_api::zone::ProviderKind;
-use zonewright_api::{ABANDON_ANNOTATION, CLEANUP_FINALIZER, DNSConnector};
+use zonewright_api::{ABANDON_ANNOTATION, CLEANUP_FINALIZER, DNSConnector, DNSZone};
 use zonewright_connector::{Connector, Order, Task, View};
 use zonewright_core::{Outcome, Reason};
 use zonewright_engine::Account;
+use zonewright_engine::gate::Cleared;
+use zonewright_engine::gate::zones::{self as gate, Unplugging};
 
 use crate::providers::Connection;
 use crate::runtime::{Key, Lifecycle, Next, Queue, Result, Severity, digest, target};
-use crate::{Context, Holder, Offer};
+use crate::{Context, Holder, Offer, zones};
+
+const RETRY_UNPLUGGING: Duration = Duration::from_secs(2);
 
 struct Connectors {
     context: Arc<Context>,
@@ -57,7 +62,8 @@ impl Connectors {
         if !context.settings.honours_connectors_in(&key.namespace) {
             return self.refuse(&key, connector).await;
         }
-        let view = self.drive(&key, &connector);
+        let unplugging = connector.metadata.is_deleting().then(|| self.unplugging(&key));
+        let view = self.drive(&key, &connector, unplugging.as_ref().and_then(|verdict| verdict.as_ref().ok()));
         if !context.leader.is_leading() {
             return Ok(Next::OnChange);
         }
@@ -69,6 +75,12 @@ impl Connectors {
                 context.events.emit(connector.object_ref(&()), Severity::Warning, "Abandoned", message);
             }
             return Ok(Next::OnChange);
+        }
+        if let Some(Err(why)) = unplugging {
+            let message =
+                format!("{why}; or annotate this object with {ABANDON_ANNOTATION}=true to leave CoreDNS as it is");
+            self.write_status(connector, ConnectorState::InUse, message, self.provisioned(&key, &view)).await?;
+            return Ok(Next::After(RETRY_UNPLUGGING));
         }
         if view.can_plug_in {
             context.writer.set_finalizer(&mut connector, CLEANUP_FINALIZER, true).await?;
@@ -82,6 +94,29 @@ impl Connectors {
             self.write_status(connector, found.state, message, self.provisioned(&key, &view)).await?;
         }
         Ok(Next::OnChange)
+    }
+
+    /// Whether the connector may take its zones with it, or why not yet.
+    fn unplugging(&self, key: &Key) -> Result<Cleared<Unplugging>, String> {
+        let context = &*self.context;
+        if let Some(zone) =
+            context.zones.undecodable_keys().iter().find(|zone| context.settings.honours_connectors_in(&zone.namespace))
+        {
+            return Err(format!("it serves on while DNSZone {zone} cannot be decoded; correct that"));
+        }
+        // The status's count lags, and the engine has none until it has read the zone.
+        let names = |zone: &DNSZone| {
+            let noted = zone.status.as_ref().and_then(|status| usize::try_from(status.names?).ok());
+            noted.max(context.engine.zone_report(&zone.id()).map(|report| report.names)).unwrap_or_default()
+        };
+        let mut zones = context.zones_of(&holder(key));
+        zones.retain(|zone| zones::may_hold_records(context, &zone.id()));
+        gate::unplugging(&context.engine, zones.iter().map(|zone| (zone.id(), names(zone))).collect()).map_err(
+            |zones| {
+                let zones: Vec<_> = zones.iter().map(ToString::to_string).collect();
+                format!("it serves on while these DNSZones have names: {}; delete them first", zones.join(", "))
+            },
+        )
     }
 
     /// A tenant's connector gets no worker, and so can make us touch nothing.
@@ -100,12 +135,12 @@ impl Connectors {
     }
 
     /// Gives the worker its order, starting it if need be, and passes on to the zones what it offers.
-    fn drive(&self, key: &Key, connector: &DNSConnector) -> View {
+    fn drive(&self, key: &Key, connector: &DNSConnector, unplugging: Option<&Cleared<Unplugging>>) -> View {
         let metadata = &connector.metadata;
         let task = match metadata.has_finalizer(CLEANUP_FINALIZER) {
             _ if !self.context.leader.is_leading() => Task::Follow,
             false => Task::Survey,
-            true if metadata.is_deleting() => Task::Unplug,
+            true if unplugging.is_some() => Task::Unplug,
             true => Task::Serve,
         };
         let order = Order { spec: connector.spec.clone(), generation: metadata.generation.unwrap_or_default(), task };

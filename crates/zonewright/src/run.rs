@@ -36,7 +36,8 @@ pub struct Args {
     /// A MaxMind DB file of countries, with which the built-in server answers by geography
     #[arg(long, value_name = "FILE", requires = "dns_address")]
     geoip_database: Option<PathBuf>,
-    /// Deletes that nobody was seen to ask for wait if they are over both this count and this share of a zone; or off
+    /// Deletes that nobody was seen to ask for wait if they are over both this count and this share of a zone's record
+    /// sets, over 100, or all of them; or off
     #[arg(long, value_name = "COUNT,PERCENT%", default_value_t)]
     deletion_brake: Brake,
     /// Let the waiting deletes with this digest go ahead; repeatable

@@ -5,11 +5,12 @@
 use std::fmt;
 use std::time::{Duration, SystemTime};
 
-use zonewright_core::{Name, RecordSet, RecordType};
+use zonewright_core::ownership::Mark;
+use zonewright_core::{Name, RecordSet, RecordType, Tally, ZoneId};
 use zonewright_provider::Zone;
 
 use super::Cleared;
-use crate::ZoneReport;
+use crate::Engine;
 use crate::query::Answer;
 
 /// A zone that has held our records no longer exists, so nothing is left in it.
@@ -65,12 +66,16 @@ pub enum Contents {
 }
 
 impl Contents {
-    pub fn of(report: &ZoneReport) -> Self {
-        match report {
-            ZoneReport { emptied: true, settled: true, braked: None, names: 0, .. } => Self::Nothing,
-            ZoneReport { emptied: true, settled: true, braked: None, .. } => Self::Retained,
-            _ => Self::Left,
-        }
+    pub fn of(engine: &Engine, id: &ZoneId) -> Self {
+        let state = engine.shared.state.lock();
+        let Some(zone) = state.zones.get(id).filter(|zone| zone.is_emptied() && zone.is_settled()) else {
+            return Self::Left;
+        };
+        // Those of an earlier DNSZone for this zone count too.
+        let retains =
+            |mark: Mark| mark.writer.owner == zone.config.writer.owner && !mark.provenance.retained.is_empty();
+        let mut marks = zone.mirror.iter().flat_map(|mirror| mirror.sets()).filter_map(Mark::read);
+        if marks.any(retains) { Self::Retained } else { Self::Nothing }
     }
 }
 
@@ -267,6 +272,23 @@ pub fn deletion(zone: &Zone, remains: Remains<'_>, _: &Cleared<Withdrawal>) -> R
 /// A zone in this process is only a copy of what its DNSZones ask for, and no restart would bring it back without one.
 pub fn release(zone: &Zone, account: &super::Account, has_a_dnszone: bool) -> Option<Cleared<Deletion>> {
     (account.capabilities().in_process && !has_a_dnszone).then(|| Cleared(Deletion(zone.clone())))
+}
+
+/// A server stops answering for all its zones at once.
+#[derive(Clone, Debug)]
+pub struct Unplugging;
+
+/// Nobody has acted on the objects that ask for those names, so the server waits for each zone whose loss the brake would
+/// stop. Takes each zone with the count of our names in it.
+pub fn unplugging(engine: &Engine, zones: Vec<(ZoneId, usize)>) -> Result<Cleared<Unplugging>, Vec<ZoneId>> {
+    let state = engine.shared.state.lock();
+    let is_braked = |(id, names): &(ZoneId, usize)| {
+        let all = Tally { names: *names, sets: *names, whole_sets: *names };
+        let fewest = state.zones.get(id).map(|zone| zone.config.rules.fewest_names_to_brake());
+        fewest.is_none_or(|fewest| state.settings.brake.stops(all, *names, fewest))
+    };
+    let braked: Vec<_> = zones.into_iter().filter(is_braked).map(|(id, _)| id).collect();
+    if braked.is_empty() { Ok(Cleared(Unplugging)) } else { Err(braked) }
 }
 
 #[cfg(test)]

@@ -49,7 +49,7 @@ pub async fn clean_up(context: &Context, zone: &mut DNSZone, pass: &Pass) -> Res
         _ if zone.spec.observe_only => Contents::Retained,
         _ if is_absent => Contents::Nothing,
         DeletionPolicy::Retain => finish_deletes(context, zone, &report).map(|()| Contents::Retained)?,
-        DeletionPolicy::DeleteRecords | DeletionPolicy::DeleteZone => Contents::of(&report),
+        DeletionPolicy::DeleteRecords | DeletionPolicy::DeleteZone => Contents::of(&context.engine, &zone.id()),
     };
     let successor = if zone.spec.observe_only { Successor::None } else { successor(context, zone, &report) };
     let withdrawal = match gate::withdrawal(contents, successor) {

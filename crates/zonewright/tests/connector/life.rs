@@ -26,11 +26,20 @@ pub async fn from_plugging_in_to_unplugging(rig: &Rig) {
     assert_eq!(coredns.kubelet.pods_created().await, 4, "nothing after plugging in restarts a pod");
     nothing_is_written_at_rest(rig, &coredns).await;
 
-    rig.remove("DNSZone", &coredns.key()).await;
-    assert!(!coredns.our_maps().await[0]["data"].to_string().contains("coredns.example"));
+    let more = format!("{SYSTEM}/more");
+    rig.put("DNSRecord", &more, records(&[("more.coredns.example", "A", "192.0.2.3")])).await;
+    rig.kube.wait_for_condition("DNSRecord", &more, "DNSRecordsProgrammed", "True").await;
     let edit = "# An administrator's later edit.\n";
     coredns.set_corefile(&(coredns.corefile().await + edit)).await;
-    rig.remove("DNSConnector", &coredns.key()).await;
+    rig.kube.delete("DNSConnector", &coredns.key()).await;
+    rig.reads("DNSConnector", &coredns.key(), "InUse", &coredns.key()).await;
+    rig.kube.delete("DNSZone", &coredns.key()).await;
+    let braked = rig.reads("DNSZone", &coredns.key(), "DeletesWaiting", "").await;
+    assert_eq!(coredns.answers("more.coredns.example", "A").await, ["192.0.2.3"; 2]);
+    let approval = json!({"zonewright.dev/approve-deletes": braked["status"]["waitingDeletes"]["digest"]});
+    rig.kube.patch("DNSZone", &coredns.key(), json!({"metadata": {"annotations": approval}})).await;
+    rig.kube.wait_until_gone("DNSZone", &coredns.key()).await;
+    rig.kube.wait_until_gone("DNSConnector", &coredns.key()).await;
     assert_eq!(coredns.corefile().await, format!("{}{edit}", coredns.original()));
     assert_eq!(coredns.template().await, coredns.workload["spec"]["template"]);
     assert_eq!(coredns.our_maps().await.len(), 0);
@@ -70,6 +79,7 @@ async fn other_namespaces_and_zones_are_served(rig: &Rig, coredns: &CoreDns) {
     coredns.wait_for("shop.coredns.example", "A", &[]).await;
     rig.remove("DNSZone", &zone).await;
     assert_eq!(coredns.answers("second.example", "SOA").await, [""; 2]);
+    assert!(!coredns.our_maps().await[0]["data"].to_string().contains("second.example"));
 }
 
 async fn odd_records_harm_only_themselves(rig: &Rig, coredns: &CoreDns) {
