@@ -1107,16 +1107,17 @@ spec:
                 type: integer
               deletionPolicy:
                 description: |-
-                  What deleting this DNSZone does. `DeleteRecords`, the default, removes our records and marks. `Retain` leaves
-                  them. `DeleteZone` removes the zone too, if we created it and it holds nobody else's records.
+                  What deleting this DNSZone does. `DeleteRecords`, the default, removes our records and marks, and then the
+                  delegation. `Retain` leaves both. `DeleteZone` removes the zone too, if we created it and it holds nobody else's records.
                 enum:
                 - DeleteRecords
                 - Retain
                 - DeleteZone
                 type: string
               dnssec:
-                description: 'Have the provider sign the zone, or stop signing it.
-                  Default: left as it is.'
+                description: 'Have the provider sign the zone, or stop signing it
+                  once the parent''s DS records have expired. Default: left as it
+                  is.'
                 nullable: true
                 type: boolean
               domainName:
@@ -1203,8 +1204,9 @@ spec:
                 maxItems: 100
                 type: array
               observeOnly:
-                description: Read the zone and report what would change, but write
-                  nothing to it, not even on deletion.
+                description: |-
+                  Read the zone and report what would change, but write nothing to it or to its parent. Deleting the DNSZone
+                  then retains everything.
                 type: boolean
               parentRef:
                 description: Keep this zone's NS and DS records in that DNSZone, which
@@ -1328,7 +1330,7 @@ spec:
                 nullable: true
                 properties:
                   enabled:
-                    description: With `false`, nothing is asked, and `Ready` means
+                    description: With `false`, no name is checked, and `Ready` means
                       only that the provider has accepted the records.
                     nullable: true
                     type: boolean
@@ -1415,15 +1417,38 @@ spec:
               created:
                 description: This DNSZone made the zone at the provider.
                 type: boolean
+              creating:
+                description: This DNSZone has asked the provider to make the zone,
+                  which does not bear a note of that yet.
+                type: boolean
+              delegation:
+                description: What becomes of the delegation of a deleted DNSZone,
+                  once that is decided.
+                enum:
+                - Withdrawn
+                - Retained
+                - null
+                nullable: true
+                type: string
+              deleting:
+                description: This DNSZone has emptied the zone, and asked the provider
+                  to delete it.
+                type: boolean
               ds:
                 description: The DS records of a signed zone, for its registrar or
                   parent.
                 items:
                   type: string
                 type: array
+              dsAbsentSince:
+                description: Since when the parent zone is seen to have no DS records,
+                  while the signatures wait to go.
+                format: date-time
+                nullable: true
+                type: string
               dsTTL:
-                description: The longest TTL that they have had in `parentRef`. Unsigning
-                  waits this long.
+                description: The longest TTL that they have had in the parent zone.
+                  Unsigning waits this long, or two days if it is not known.
                 format: int64
                 nullable: true
                 type: integer
@@ -1449,6 +1474,11 @@ spec:
                 format: int64
                 nullable: true
                 type: integer
+              private:
+                description: Whether the zone is answered only inside some network,
+                  so that its name servers cannot be asked about it.
+                nullable: true
+                type: boolean
               providerSecrets:
                 description: The Secrets of its DNSProvider, which lose their finalizer
                   if that is removed by force.
@@ -1484,7 +1514,9 @@ spec:
                 - names
                 type: object
               zoneID:
-                description: The provider's own id of the zone.
+                description: |-
+                  The provider's own id of the zone. It is noted before the first write, and no other zone takes its place until
+                  this one is known to be gone.
                 nullable: true
                 type: string
             type: object
@@ -1542,9 +1574,16 @@ spec:
             description: The records to publish.
             properties:
               adopt:
-                description: Take over existing records that nobody owns. They are
-                  then deleted with this object.
+                description: Take over existing records that nobody owns. Deleting
+                  them later counts towards the deletion brake.
                 type: boolean
+              deletionPolicy:
+                description: What deleting this DNSRecord does. `DeleteRecords`, the
+                  default, removes its records. `Retain` leaves them.
+                enum:
+                - DeleteRecords
+                - Retain
+                type: string
               records:
                 description: One entry for each name and type, or several that differ
                   in `routing`.
