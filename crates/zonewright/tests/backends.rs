@@ -232,3 +232,36 @@ async fn the_operator_follows_objects(rig: &Rig) {
     }))
     .await;
 }
+
+#[tokio::test]
+async fn without_transfers_ownership_is_judged_by_whole_names() {
+    let rig = Rig::start().await;
+    let mark = |at: &str| {
+        format!(
+            "{at}.bind.test. 60 TXT \"heritage=external-dns,external-dns/owner=east,external-dns/resource=ingress/bind/web\""
+        )
+    };
+    rig.bind.put(&["a-dual", "aaaa-dual", "a-shared"].map(mark)).await;
+    let records = [
+        "*.bind.test. 60 A 192.0.2.99",
+        "dual.bind.test. 60 A 192.0.2.9",
+        "dual.bind.test. 60 AAAA 2001:db8::9",
+        "shared.bind.test. 60 A 192.0.2.1",
+        "shared.bind.test. 60 A 192.0.2.2",
+        "theirs.bind.test. 60 AAAA 2001:db8::8",
+        "cut.bind.test. 60 NS ns.example.net.",
+    ];
+    rig.bind.put(&records).await;
+    rig.ingress("bind", &["dual", "shared", "theirs", "below.cut", "new"], "192.0.2.1").await;
+    let before = rig.stored("bind").await;
+    rig.external_dns("bind").args(["--once", "--dry-run"]).run().await;
+    assert_eq!(rig.stored("bind").await, before);
+
+    let refusal = rig.external_dns("bind").arg("--once").run().await.failure();
+    assert!(["theirs.bind.test of", "below.cut.bind.test of"].iter().all(|name| refusal.contains(name)), "{refusal}");
+    let mut stored = rig.stored("bind").await;
+    stored.retain(|line| !line.contains(" TXT "));
+    let ours = "dual.bind.test. 60 A 192.0.2.1";
+    let added = "new.bind.test. 60 A 192.0.2.1";
+    assert_eq!(stored, [records[0], records[6], ours, added, records[3], records[4], records[5]]);
+}

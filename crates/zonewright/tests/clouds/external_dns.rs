@@ -56,11 +56,19 @@ impl<'a, A: Console> Scene<'a, A> {
 
     /// Deletes the Ingresses, after which nothing may be left, ownership included.
     async fn clear(&self, program: &Program) {
+        self.delete_ingresses().await;
+        self.assert_empties(program).await;
+    }
+
+    async fn delete_ingresses(&self) {
         for ingress in self.kube.list("Ingress", self.namespace).await {
             self.kube
                 .delete("Ingress", &format!("{}/{}", self.namespace, ingress["metadata"]["name"].as_str().unwrap()))
                 .await;
         }
+    }
+
+    async fn assert_empties(&self, program: &Program) {
         program.clone().arg("--once").run().await.success();
         assert_eq!(self.cloud.api().records(&self.zone), [""; 0]);
     }
@@ -289,7 +297,15 @@ async fn azure_rides_out_faults_and_reads_external_dns_records(kube: &Kube) {
     eventually_eq("every name is published", || async { published(&scene.cloud, &scene.zone) }, expected).await;
     process.terminate().await.success();
     scene.cloud.misbehave(|_| None);
-    scene.clear(&program).await;
+
+    // A single run has seen no delete, and these are all the names that we own.
+    scene.delete_ingresses().await;
+    let before = scene.cloud.api().records(&scene.zone);
+    let refusal = program.clone().arg("--once").run().await.failure();
+    assert_eq!(published(&scene.cloud, &scene.zone).len(), names.len());
+    assert!(before.iter().all(|line| scene.cloud.api().records(&scene.zone).contains(line)), "a mark went");
+    let approval = refusal.split_whitespace().rfind(|word| word.starts_with("--approve-deletes=")).unwrap();
+    scene.assert_empties(&program.arg(approval)).await;
 }
 
 #[tokio::test]

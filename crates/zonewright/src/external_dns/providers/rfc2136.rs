@@ -18,7 +18,7 @@ const NO_KERBEROS: &str = "GSS-TSIG is not built in. Use a TSIG key, or run Exte
     --webhook-server, and use --provider=webhook.";
 
 const WITHOUT_TRANSFERS: &str = "without --rfc2136-axfr ExternalDNS only adds records, but zonewright also replaces \
-    and deletes its own as --policy allows, and --dry-run cannot show that; --policy=create-only leaves them as they are";
+    and deletes its own as --policy allows; --policy=create-only leaves them as they are";
 
 zonewright_flags::group! {
     const FLAGS = "RFC 2136" for ["rfc2136"];
