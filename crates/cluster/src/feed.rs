@@ -194,8 +194,10 @@ impl Shared {
             }
             Event::Listed(objects) => {
                 let is_going = state.going_with_crd.contains(resource);
-                for object in objects.iter().filter(|object| !(is_going && is_deleting(object))) {
-                    state.index.list_item(resource, object.get());
+                for object in objects.iter() {
+                    if !(is_going && is_deleting(object)) || state.index.retains(resource, object.get()) {
+                        state.index.list_item(resource, object.get());
+                    }
                 }
             }
             Event::ListEnded => {
@@ -249,8 +251,11 @@ impl State {
     }
 
     /// The engine takes a `deletionTimestamp` for somebody's wish, so it must never see one that a CRD's removal set.
+    /// An object that retains its records loses nothing by it, and must be known for that.
     fn change(&mut self, resource: &Resource, change: &Change<'_>, list_again: &Notify) {
-        let may_be_swept = change.certainty == Certainty::Inferred && self.heeds_deletion_timestamps();
+        let may_be_swept = change.certainty == Certainty::Inferred
+            && self.heeds_deletion_timestamps()
+            && !self.index.retains(resource, change.object.get());
         if change.deleted || (may_be_swept && self.going_with_crd.contains(resource)) {
             self.index.delete(resource, change.object.get(), change.certainty);
         } else if may_be_swept {

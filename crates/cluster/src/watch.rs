@@ -31,7 +31,7 @@ pub enum Event<'a> {
     Listed(&'a [&'a RawValue]),
     /// Every object has been listed, so any other is gone.
     ListEnded,
-    /// What the watch saw, in order.
+    /// What the watch saw, in order. Objects that are going with their CRD are also told so before they are listed.
     Changed(&'a [Change<'a>]),
     /// A try has failed, after this many others. The trouble lasts until a list ends.
     Failed(&'a Trouble, u32),
@@ -145,11 +145,22 @@ impl<F: FnMut(Event<'_>) + Send> Watcher<F> {
             |limit: usize, page: &str| self.target.url(served, &[("limit", &limit.to_string()), ("continue", page)]);
         let (mut body, mut is_first) = (self.api.get(&url(FIRST_PAGE_ITEMS, "")).await?, true);
         let mut paging = Paging::default();
+        let mut is_terminating = false;
         loop {
             let page: Page = serde_json::from_slice(&body).map_err(Trouble::garbled)?;
             let items = page.items.unwrap_or_default();
             if std::mem::take(&mut is_first) {
+                // The CRD's removal may have begun since discovery. The first page fixes what the whole list holds.
+                let may_be_swept = self.target.may_be_custom()
+                    && (!page.metadata.next_page.is_empty() || items.iter().any(|item| is_deleting(item)));
+                let fresh = if may_be_swept { self.target.discover_at(&self.api, served.version).await? } else { None };
+                let served = fresh.as_ref().unwrap_or(served);
+                is_terminating = self.target.may_be_custom() && served.is_terminating();
                 (self.tell)(Event::ListBegan(served));
+            }
+            let swept = if is_terminating { swept(&items) } else { Vec::new() };
+            if !swept.is_empty() {
+                (self.tell)(Event::Changed(&swept));
             }
             if page.metadata.next_page.is_empty() {
                 (self.tell)(Event::Listed(&items));
@@ -228,6 +239,12 @@ impl<F: FnMut(Event<'_>) + Send> Watcher<F> {
         }
         outcome
     }
+}
+
+/// A CRD that was removed while we were down leaves objects that look as if a person had deleted them.
+fn swept<'a>(items: &[&'a RawValue]) -> Vec<Change<'a>> {
+    let deleting = items.iter().filter(|object| is_deleting(object));
+    deleting.map(|object| Change { object, deleted: false, certainty: Certainty::Inferred }).collect()
 }
 
 fn parse_event(line: &[u8]) -> Result<(&str, &RawValue, Metadata), Trouble> {

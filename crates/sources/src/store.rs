@@ -131,6 +131,8 @@ pub(crate) enum Health {
 #[derive(Default)]
 pub(crate) struct Table {
     pub health: Health,
+    /// The one namespace that was listed, if the others may not be read.
+    pub only_in: Option<Arc<str>>,
     /// By namespace, then name.
     pub objects: BTreeMap<Arc<str>, BTreeMap<Box<str>, Stored>>,
 }
@@ -200,12 +202,12 @@ impl<'a> View<'a> {
 
     /// `None` means that a successful read shows no such object.
     pub fn get<T: Referent>(&self, namespace: &str, name: &str) -> Result<Option<&'a T>, Hold> {
-        let table = self.table(T::ROLE, Topic::object(T::ROLE, namespace, name))?;
+        let table = self.table(T::ROLE, Some(namespace), Topic::object(T::ROLE, namespace, name))?;
         table.objects.get(namespace).and_then(|names| names.get(name)).map(intact).transpose()
     }
 
     pub fn group<T: Referent>(&self, namespace: &str, group: u64) -> Result<Vec<&'a T>, Hold> {
-        let table = self.table(T::ROLE, Topic::group(T::ROLE, namespace, group))?;
+        let table = self.table(T::ROLE, Some(namespace), Topic::group(T::ROLE, namespace, group))?;
         let objects = table.objects.get(namespace).into_iter().flat_map(BTreeMap::values).map(intact::<T>);
         objects
             .filter(|object| group == EVERY || object.as_ref().map_or(true, |object| object.groups().contains(&group)))
@@ -213,7 +215,7 @@ impl<'a> View<'a> {
     }
 
     pub fn all<T: Referent>(&self) -> Result<Vec<&'a T>, Hold> {
-        let table = self.table(T::ROLE, Topic::everything(T::ROLE))?;
+        let table = self.table(T::ROLE, None, Topic::everything(T::ROLE))?;
         table.objects.values().flat_map(BTreeMap::values).map(intact).collect()
     }
 
@@ -256,9 +258,12 @@ impl<'a> View<'a> {
         self.reads.borrow_mut().exposures.push(exposure);
     }
 
-    fn table(&self, role: Role, topic: Topic) -> Result<&'a Table, Hold> {
+    fn table(&self, role: Role, namespace: Option<&str>, topic: Topic) -> Result<&'a Table, Hold> {
         self.reads.borrow_mut().topics.extend([Topic::health(role), topic]);
         match self.store.tables.get(&role).map(|table| (table, &table.health)) {
+            Some((Table { only_in: Some(only), .. }, _)) if namespace != Some(only) => {
+                Err(unreadable(format!("{role:?} objects can be listed only in the namespace {only}")))
+            }
             Some((table, Health::Listed)) => Ok(table),
             Some((_, Health::Troubled(_, message))) => Err(unreadable(message.clone())),
             _ => Err(unreadable(format!("the cluster's {role:?} objects have not been listed yet"))),

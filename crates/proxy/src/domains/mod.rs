@@ -16,7 +16,7 @@ use zonewright_api::condition::{self, Condition, Finding, Status, Why};
 use zonewright_api::domain::{DomainStatus, RETRY_ANNOTATION, VERIFIED};
 use zonewright_api::proxy::DOMAIN;
 use zonewright_core::{Certainty, Name, Reason, Request};
-use zonewright_operator::runtime::{Key, Lifecycle, Next, Queue, Result, Severity, Store, json_digest};
+use zonewright_operator::runtime::{Key, Lifecycle, Next, Queue, Result, Seen, Severity, Store, json_digest};
 use zonewright_operator::{Context, Preparing};
 
 use self::proofs::{Proof, Prover};
@@ -81,7 +81,11 @@ impl<'a> Domains<'a> {
         let context = self.context;
         let keep = |object: Domain| Arc::new(Stored { name: names::domain(&object).ok(), object });
         let follow = self.store.follow_closely(context.api.clone(), optional("domains"), keep, |key, _, new, seen| {
-            self.submit_marker(key, new.and_then(|new| delegation::marker(new)), seen.certainty());
+            // The marker follows from the status, so only the Domain's deletion is somebody's wish.
+            let certainty = if new.is_none() { seen.certainty() } else { Certainty::Inferred };
+            let is_going_with_crd = seen == Seen::GoingWithCrd;
+            let staying = new.filter(|_| !is_going_with_crd);
+            self.submit_marker(key, staying.and_then(|new| delegation::marker(new)), certainty);
             self.queue.add(key.clone());
             changed(&key.namespace);
         });

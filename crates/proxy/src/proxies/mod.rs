@@ -91,7 +91,7 @@ impl<'a> Proxies<'a> {
             });
         let domains_listed = async {
             self.domains.synced().await;
-            self.replan(self.store.keys(), Certainty::Inferred);
+            self.replan(self.store.keys(), None);
         };
         let work = async {
             self.domains.tried().await;
@@ -100,7 +100,7 @@ impl<'a> Proxies<'a> {
             }
             let prime = || {
                 self.planner.lock().is_primed = true;
-                self.replan(self.store.keys(), Certainty::Inferred);
+                self.replan(self.store.keys(), None);
             };
             introduce(context, &self.store, &[&PROXY, &CANONICAL], preparing, prime).await;
             context.opened().await;
@@ -123,7 +123,11 @@ impl<'a> Proxies<'a> {
         } else if seen == Seen::GoingWithCrd && !is_deleting(old) {
             self.planner.lock().going_with_crd.insert(key.clone());
         }
-        self.replan(vec![key.clone()], seen.certainty());
+        // Our own status decides which names it keeps, and a change to that is nobody's wish.
+        let is_edited =
+            old.zip(new).is_none_or(|(old, new)| old.object.metadata.generation != new.object.metadata.generation);
+        let is_witnessed = seen.certainty() == Certainty::Witnessed && (is_edited || is_deleting(new));
+        self.replan(vec![key.clone()], is_witnessed.then_some(key));
     }
 
     async fn follow_children(&self) {
@@ -133,7 +137,7 @@ impl<'a> Proxies<'a> {
         let keys = |key: Option<Key>| key.map_or_else(|| self.store.keys(), |key| vec![key]);
         let follow = |kind| self.children.follow(kind, move |key| self.queue.extend(keys(key)));
         tokio::join!(
-            self.children.follow(&GATEWAY, |key| self.replan(keys(key), Certainty::Witnessed)),
+            self.children.follow(&GATEWAY, |key| self.replan(keys(key), None)),
             follow(&HTTP_ROUTE),
             follow(&SERVICE),
             follow(&ENDPOINT_SLICE),
@@ -173,7 +177,7 @@ impl<'a> Proxies<'a> {
     pub fn on_domain_change(&self, namespace: &str) {
         if self.domains.wholeness().is_ok() {
             let proxies = self.store.within(namespace);
-            self.replan(proxies.iter().map(|proxy| proxy.key.clone()).collect(), Certainty::Witnessed);
+            self.replan(proxies.iter().map(|proxy| proxy.key.clone()).collect(), None);
         }
     }
 
@@ -195,7 +199,8 @@ impl<'a> Proxies<'a> {
     }
 
     /// Plans these proxies and their rivals anew. The engine hears of a hostname's hand-over in one piece.
-    fn replan(&self, keys: Vec<Key>, certainty: Certainty) {
+    /// `edited` is the proxy that somebody was seen to edit or delete. What any other loses is inferred.
+    fn replan(&self, keys: Vec<Key>, edited: Option<&Key>) {
         let Planner { is_primed: true, claims, plans, withholding, going_with_crd } = &mut *self.planner.lock() else {
             return;
         };
@@ -216,6 +221,7 @@ impl<'a> Proxies<'a> {
                 None => plans.remove(key),
             };
             let [old, new] = [&old, &new].map(|plan| plan.as_ref().map_or([None; 2], |plan| plan.requests().map(Some)));
+            let certainty = if edited == Some(key) { Certainty::Witnessed } else { Certainty::Inferred };
             updates.extend(old.into_iter().zip(new).filter_map(|(old, new)| update(old, new, certainty)));
         }
         self.context.engine.submit(updates);

@@ -20,7 +20,7 @@ pub(super) struct Dependents {
     entries: HashMap<Id, (Box<Dependent>, Box<[Topic]>)>,
     readers: BTreeSet<(Topic, Id)>,
     /// Topics that changed; each is turned into its readers once per flush, however often it changed.
-    touched: BTreeMap<Topic, Certainty>,
+    touched: BTreeSet<Topic>,
     due: BTreeMap<Id, Certainty>,
     last_id: Id,
 }
@@ -33,28 +33,30 @@ impl Dependents {
     /// Adds an asker that has yet to be evaluated.
     pub fn add(&mut self, dependent: Box<Dependent>, certainty: Certainty) {
         let object = dependent.subject.blank.object.clone();
-        let certainty = self.remove(&object, certainty);
+        self.remove(&object);
         self.last_id += 1;
         self.ids.insert(object, self.last_id);
         self.entries.insert(self.last_id, (dependent, Box::default()));
         self.due.insert(self.last_id, certainty);
     }
 
-    /// Returns `certainty`, lowered to that of any change to the object that is still to be reported.
-    pub fn remove(&mut self, object: &ObjectRef, certainty: Certainty) -> Certainty {
-        let Some(id) = self.ids.remove(object) else { return certainty };
-        let topics = self.entries.get(&id).into_iter().flat_map(|(_, topics)| topics);
-        let pending = topics.filter_map(|topic| self.touched.get(topic).copied()).chain(self.due.remove(&id));
-        let least = pending.fold(certainty, Certainty::min);
+    pub fn remove(&mut self, object: &ObjectRef) {
+        let Some(id) = self.ids.remove(object) else { return };
+        self.due.remove(&id);
         self.set_topics(id, Vec::new());
         self.entries.remove(&id);
-        least
     }
 
-    pub fn touch(&mut self, topic: Topic, certainty: Certainty) {
+    /// Whether the object, or something that it reads, has changed since it was evaluated.
+    pub fn is_due(&self, object: &ObjectRef) -> bool {
+        let Some(id) = self.ids.get(object) else { return false };
+        let mut topics = self.entries.get(id).into_iter().flat_map(|(_, topics)| topics);
+        self.due.contains_key(id) || topics.any(|topic| self.touched.contains(topic))
+    }
+
+    pub fn touch(&mut self, topic: Topic) {
         if self.is_read(topic) {
-            let least = self.touched.entry(topic).or_insert(certainty);
-            *least = certainty.min(*least);
+            self.touched.insert(topic);
         }
     }
 
@@ -68,10 +70,10 @@ impl Dependents {
 
     /// Calls `evaluate`, which returns what it read, for each asker that is due.
     pub fn evaluate_due(&mut self, mut evaluate: impl FnMut(&Dependent, Certainty) -> Vec<Topic>) {
-        for (topic, certainty) in std::mem::take(&mut self.touched) {
+        for topic in std::mem::take(&mut self.touched) {
             for (_, id) in self.readers.range((topic, 0)..=(topic, Id::MAX)) {
-                let least = self.due.entry(*id).or_insert(certainty);
-                *least = certainty.min(*least);
+                // Whoever deleted a Gateway has not acted on its routes.
+                self.due.insert(*id, Certainty::Inferred);
             }
         }
         for (id, certainty) in std::mem::take(&mut self.due) {

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use zonewright_core::{Hold, Interner, ObjectRef, Request};
 
 use super::dependents::Dependent;
+use super::edits::Authored;
 use crate::annotations::Annotations;
 use crate::json::{self, Metadata};
 use crate::kinds::records::{is_derived, retains};
@@ -21,6 +22,7 @@ pub(super) struct Item {
     pub name: Box<str>,
     pub referent: Option<Stored>,
     pub asking: Asking,
+    pub authored: Authored,
 }
 
 pub(super) enum Asking {
@@ -70,8 +72,9 @@ impl Intake {
                 Some(Box::new(Broken(unreadable(message))))
             })
         });
+        let authored = feed.asks.map(|_| Authored::of(&arrival.object)).unwrap_or_default();
         let asking = self.asker(feed, version, arrival).map_or(Asking::Nothing, |asker| self.settle(asker));
-        Item { namespace, name, referent, asking }
+        Item { namespace, name, referent, asking, authored }
     }
 
     /// Tries the asker against an empty store: if it looks at nothing there, its answer is final.

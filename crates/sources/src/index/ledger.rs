@@ -41,6 +41,10 @@ pub(super) struct Ledger {
     requests: BTreeSet<ByObject>,
     /// For each object that changed since the last drain, what was last reported of it.
     changed: BTreeMap<ObjectRef, (Option<Arc<Request>>, Certainty)>,
+    /// The last request of each object that is still there, and lost all its names by inference.
+    lapsed: BTreeMap<ObjectRef, Arc<Request>>,
+    /// Those of them that were then seen to be deleted, since the last drain.
+    deleted: Vec<Arc<Request>>,
 }
 
 impl Ledger {
@@ -52,27 +56,53 @@ impl Ledger {
         self.requests.iter().map(|entry| &entry.0)
     }
 
+    /// Every object that it keeps anything of.
+    pub fn objects(&self) -> impl Iterator<Item = &ObjectRef> {
+        self.iter().map(|request| &request.object).chain(self.lapsed.keys())
+    }
+
     pub fn set(&mut self, object: &ObjectRef, request: Option<Arc<Request>>, certainty: Certainty) {
         if self.get(object) == request.as_ref() {
             return;
         }
         let before = self.requests.take(object).map(|entry| entry.0);
+        match before.clone().filter(|_| request.is_none() && certainty == Certainty::Inferred) {
+            Some(last) => self.lapsed.insert(object.clone(), last),
+            None => self.lapsed.remove(object),
+        };
         self.requests.extend(request.map(ByObject));
         let (_, least) = self.changed.entry(object.clone()).or_insert((before, certainty));
         *least = certainty.min(*least);
     }
 
+    /// Takes the news that an object without a request is gone. An uninstall may delete a Gateway just before its
+    /// routes, and their own deletes are witnessed all the same.
+    pub fn forget(&mut self, object: &ObjectRef, certainty: Certainty) {
+        let last = self.lapsed.remove(object);
+        match self.changed.get_mut(object) {
+            _ if certainty == Certainty::Inferred => {}
+            Some((_, least)) => *least = certainty,
+            None => self.deleted.extend(last),
+        }
+    }
+
     pub fn has_news(&self) -> bool {
-        !self.changed.is_empty()
+        !self.changed.is_empty() || !self.deleted.is_empty()
     }
 
     pub fn drain(&mut self) -> impl Iterator<Item = Update> {
-        std::mem::take(&mut self.changed).into_iter().filter_map(|(object, (before, certainty))| {
+        // The engine has forgotten these objects, so it is told their names once more.
+        let deleted = std::mem::take(&mut self.deleted).into_iter().flat_map(|last| {
+            let leaving = Arc::new(Request { leaving: true, ..(*last).clone() });
+            [Update::Ask(leaving, Certainty::Witnessed), Update::Withdraw(last.object.clone(), Certainty::Witnessed)]
+        });
+        let changed = std::mem::take(&mut self.changed).into_iter().filter_map(|(object, (before, certainty))| {
             match self.get(&object) {
                 now if now == before.as_ref() => None,
                 Some(request) => Some(Update::Ask(request.clone(), certainty)),
                 None => Some(Update::Withdraw(object, certainty)),
             }
-        })
+        });
+        deleted.chain(changed)
     }
 }

@@ -1,6 +1,7 @@
 //! The index: objects in, updates out.
 
 mod dependents;
+mod edits;
 mod exposures;
 mod intake;
 mod ledger;
@@ -13,16 +14,17 @@ use std::sync::Arc;
 use zonewright_core::{Certainty, Interner, Kind, Name, ObjectRef, Request, Update};
 
 use self::dependents::Dependents;
+use self::edits::Edits;
 use self::exposures::Exposures;
 use self::intake::{Asking, Intake, Item};
 use self::ledger::Ledger;
 use self::namespaces::Namespaces;
 use crate::forever::forever;
-use crate::kinds::{self, Feed};
+use crate::kinds::{self, Feed, records};
 use crate::pipeline::Pipeline;
-use crate::store::{Health, Role, Store, Topic, View, downcast};
+use crate::store::{Broken, Health, Role, Store, Topic, View, downcast};
 use crate::template::Templates;
-use crate::{AddressLookup, Config, ConfigError, Exposure, Idle, Namespace, Resource, Trouble};
+use crate::{AddressLookup, Config, ConfigError, Exposure, Idle, Namespace, Resource, Source, Trouble};
 
 /// One resource, and how far we have got with it.
 struct Slot {
@@ -33,7 +35,17 @@ struct Slot {
     reported: Option<Option<Arc<str>>>,
     /// The kind under which an unstructured resource was reported unknown, before discovery named it.
     guessed: Option<&'static Kind>,
-    listing: Option<Vec<Item>>,
+    listing: Option<Listing>,
+}
+
+/// A list that has yet to end.
+#[derive(Default)]
+struct Listing {
+    items: Vec<Item>,
+    /// An object could not be identified, so it may be any of those that seem to be absent.
+    has_gap: bool,
+    /// Set if the rest of the cluster may not be read.
+    only_in: Option<Arc<str>>,
 }
 
 /// Keeps each object's request up to date. Every method takes [`Resource`]s that this index gave out.
@@ -43,6 +55,7 @@ pub struct Index {
     store: Store,
     dependents: Dependents,
     ledger: Ledger,
+    edits: Edits,
     namespaces: Namespaces,
     exposures: Exposures,
 }
@@ -65,6 +78,7 @@ impl Index {
             store: Store::default(),
             dependents: Dependents::default(),
             ledger: Ledger::default(),
+            edits: Edits::default(),
             namespaces: Namespaces::default(),
             exposures: Exposures::default(),
         })
@@ -106,11 +120,19 @@ impl Index {
             slot.guessed = slot.guessed.or(slot.reported.is_some().then_some(guessed));
         }
         slot.version = forever(version);
-        slot.listing = Some(Vec::new());
+        slot.listing = Some(Listing::default());
+    }
+
+    /// Says that the list under way covers one namespace alone. Whatever refers to an object in another is held.
+    pub fn narrow_list(&mut self, resource: &Resource, namespace: &str) {
+        self.slots[resource.feed].listing.get_or_insert_default().only_in = Some(namespace.into());
     }
 
     pub fn list_item(&mut self, resource: &Resource, json: &str) {
-        let Some(mut item) = self.digest(resource, json) else { return };
+        let Some(mut item) = self.digest(resource, json) else {
+            self.slots[resource.feed].listing.get_or_insert_default().has_gap = true;
+            return;
+        };
         // A relist mostly repeats what we have, and must not double it.
         if let Asking::Settled(request) = &mut item.asking
             && let Some(known) = self.ledger.get(&request.object).filter(|known| *known == request)
@@ -118,36 +140,48 @@ impl Index {
             *request = known.clone();
         }
         if item.referent.is_some() || !matches!(item.asking, Asking::Nothing) {
-            self.slots[resource.feed].listing.get_or_insert_default().push(item);
+            self.slots[resource.feed].listing.get_or_insert_default().items.push(item);
         }
     }
 
     /// Swaps the list in whole. What it changes is inferred.
     pub fn end_list(&mut self, resource: &Resource) {
-        let items = self.slots[resource.feed].listing.take().unwrap_or_default();
+        let Listing { items, has_gap, only_in } = self.slots[resource.feed].listing.take().unwrap_or_default();
         let mut vanished = self.known(resource);
         for item in items {
             vanished.remove(&(item.namespace.clone(), item.name.clone()));
             self.put(resource, item, Certainty::Inferred);
         }
+        if has_gap {
+            return self.unavailable(resource, Trouble::Failed("one of them has no name that can be read".into()));
+        }
         for (namespace, name) in vanished {
-            self.put(resource, Item { namespace, name, referent: None, asking: Asking::Nothing }, Certainty::Inferred);
+            self.remove(resource, namespace, name, Certainty::Inferred);
+        }
+        if let Some((role, _)) = self.slots[resource.feed].feed.refers {
+            self.store.tables.entry(role).or_default().only_in = only_in;
         }
         self.set_health(resource, Health::Listed);
     }
 
-    /// Takes an object that was seen to be added or changed.
+    /// Takes an object that was seen to be added or changed. Only an edit to it is witnessed, and not a new status.
     pub fn apply(&mut self, resource: &Resource, json: &str) {
-        if let Some(item) = self.digest(resource, json) {
-            self.put(resource, item, Certainty::Witnessed);
+        let Some(item) = self.digest(resource, json) else { return };
+        let mut certainty = Certainty::Witnessed;
+        if let Some(object) = self.asker_of(resource, &item) {
+            // What earlier changes did to its names must not be put down to this one, nor the reverse.
+            if self.dependents.is_due(&object) {
+                self.evaluate_due();
+            }
+            certainty = self.edits.certainty(&object, item.authored);
         }
+        self.put(resource, item, certainty);
     }
 
-    /// Forgets an object; only its name and namespace are read.
+    /// Forgets an object; only its name and namespace are read. `certainty` holds for its own names alone.
     pub fn delete(&mut self, resource: &Resource, json: &str, certainty: Certainty) {
         if let Ok(arrival) = self.intake.open(&self.slots[resource.feed].feed, json) {
-            let (namespace, name) = (arrival.object.namespace, arrival.object.metadata.name.into());
-            self.put(resource, Item { namespace, name, referent: None, asking: Asking::Nothing }, certainty);
+            self.remove(resource, arrival.object.namespace, arrival.object.metadata.name.into(), certainty);
         }
     }
 
@@ -181,9 +215,8 @@ impl Index {
     /// Takes the result of looking up one of the [`hostnames`](Self::hostnames). A failure holds.
     pub fn resolved(&mut self, hostname: &Name, answer: Result<Vec<IpAddr>, String>) {
         if let Some(known) = self.store.answers.get_mut(hostname) {
-            let certainty = if known.is_some() { Certainty::Witnessed } else { Certainty::Inferred };
             *known = Some(answer);
-            self.dependents.touch(Topic::hostname(hostname), certainty);
+            self.dependents.touch(Topic::hostname(hostname));
         }
     }
 
@@ -196,7 +229,7 @@ impl Index {
     pub fn found_address(&mut self, lookup: &AddressLookup, found: Result<IpAddr, String>) {
         if let Some(known) = self.store.public_addresses.get_mut(lookup) {
             *known = Some(found);
-            self.dependents.touch(Topic::lookup(lookup), Certainty::Witnessed);
+            self.dependents.touch(Topic::lookup(lookup));
         }
     }
 
@@ -212,6 +245,13 @@ impl Index {
 
     /// Evaluates the objects that the changes so far have touched, and reports the requests that differ.
     pub fn flush(&mut self) -> Vec<Update> {
+        self.evaluate_due();
+        let (unknown, known): (Vec<_>, Vec<_>) =
+            self.slots.iter_mut().flat_map(Slot::news).partition(|news| matches!(news, Update::KindUnknown(..)));
+        unknown.into_iter().chain(self.ledger.drain()).chain(known).collect()
+    }
+
+    fn evaluate_due(&mut self) {
         let Self { intake, store, dependents, ledger, namespaces, exposures, .. } = self;
         let (mut hostnames, mut lookups) = (Vec::new(), Vec::new());
         dependents.evaluate_due(|dependent, certainty| {
@@ -232,10 +272,6 @@ impl Index {
             store.public_addresses.entry(lookup).or_default();
         }
         store.public_addresses.retain(|lookup, _| dependents.is_read(Topic::lookup(lookup)));
-
-        let (unknown, known): (Vec<_>, Vec<_>) =
-            self.slots.iter_mut().flat_map(Slot::news).partition(|news| matches!(news, Update::KindUnknown(..)));
-        unknown.into_iter().chain(self.ledger.drain()).chain(known).collect()
     }
 
     /// Whether all that is needed has been listed or found unavailable, looked up, and flushed.
@@ -261,6 +297,12 @@ impl Index {
         Ok(Request { leaving: request.leaving || self.namespaces.is_terminating(&request.object), ..request })
     }
 
+    /// Whether the object's records are to outlive it.
+    pub fn retains(&self, resource: &Resource, json: &str) -> bool {
+        let asks = self.slots[resource.feed].feed.asks;
+        asks.is_some_and(|asks| asks.source == Source::DnsRecord) && records::retains(json)
+    }
+
     /// The cluster's namespaces, in native mode; `None` while they cannot be read.
     pub fn namespaces(&self) -> Option<&BTreeMap<Arc<str>, Namespace>> {
         let listed = self.store.tables.get(&Role::Namespace).is_some_and(|table| table.health == Health::Listed);
@@ -278,30 +320,46 @@ impl Index {
         Some(self.intake.digest(feed, version, arrival))
     }
 
-    fn put(&mut self, resource: &Resource, item: Item, certainty: Certainty) {
-        let Item { namespace, name, referent, asking } = item;
-        let feed = &self.slots[resource.feed].feed;
-        let object = match &asking {
+    fn asker_of(&self, resource: &Resource, item: &Item) -> Option<ObjectRef> {
+        let asks = self.slots[resource.feed].feed.asks;
+        match &item.asking {
             Asking::Settled(request) => Some(request.object.clone()),
-            _ => feed.asks.map(|asks| ObjectRef::new(asks.kind, namespace.clone(), &*name)),
-        };
-        if let Some((role, _)) = feed.refers {
-            let is_followed = role == Role::Namespace && self.intake.config.is_native();
+            _ => asks.map(|asks| ObjectRef::new(asks.kind, item.namespace.clone(), &*item.name)),
+        }
+    }
+
+    fn remove(&mut self, resource: &Resource, namespace: Arc<str>, name: Box<str>, certainty: Certainty) {
+        let item = Item { namespace, name, referent: None, asking: Asking::Nothing, authored: Default::default() };
+        let object = self.asker_of(resource, &item);
+        self.put(resource, item, certainty);
+        if let Some(object) = object {
+            self.ledger.forget(&object, certainty);
+        }
+    }
+
+    fn put(&mut self, resource: &Resource, item: Item, certainty: Certainty) {
+        let object = self.asker_of(resource, &item);
+        let Item { namespace, name, referent, asking, authored } = item;
+        if let Some((role, _)) = self.slots[resource.feed].feed.refers {
+            // A Namespace that does not parse keeps the labels that its grants rest on.
+            let is_broken = referent.as_ref().and_then(downcast::<Broken>).is_some();
+            let is_followed = role == Role::Namespace && self.intake.config.is_native() && !is_broken;
             let followed =
                 is_followed.then(|| (Arc::from(&*name), referent.as_ref().and_then(downcast::<Namespace>).cloned()));
             let topics = self.store.put(role, &namespace, name, referent);
             if let Some((name, as_namespace)) = followed.filter(|_| !topics.is_empty()) {
                 self.namespaces.put(&name, as_namespace.as_ref(), certainty, &mut self.ledger);
             }
-            topics.into_iter().for_each(|topic| self.dependents.touch(topic, certainty));
+            topics.into_iter().for_each(|topic| self.dependents.touch(topic));
         }
         let Some(object) = object else { return };
+        self.edits.set(&object, (!matches!(asking, Asking::Nothing)).then_some(authored));
         let request = match asking {
             Asking::Dependent(dependent) => return self.dependents.add(dependent, certainty),
             Asking::Settled(request) => Some(request),
             Asking::Nothing => None,
         };
-        let certainty = self.dependents.remove(&object, certainty);
+        self.dependents.remove(&object);
         self.exposures.set(&object, Vec::new());
         self.namespaces.record(&object, request, certainty, &mut self.ledger);
     }
@@ -309,7 +367,7 @@ impl Index {
     /// The namespace and name of each object of the resource that we keep anything of.
     fn known(&self, resource: &Resource) -> BTreeSet<(Arc<str>, Box<str>)> {
         let feed = &self.slots[resource.feed].feed;
-        let askers = self.ledger.iter().map(|request| &request.object).chain(self.dependents.objects());
+        let askers = self.ledger.objects().chain(self.dependents.objects());
         let askers = askers.filter(|object| feed.asks.is_some_and(|asks| asks.kind == object.kind));
         let table = feed.refers.as_ref().and_then(|(role, _)| self.store.tables.get(role));
         let referents = table
@@ -323,7 +381,7 @@ impl Index {
         let slot = &mut self.slots[resource.feed];
         if let Some((role, _)) = slot.feed.refers.as_ref().filter(|_| slot.health != health) {
             self.store.tables.entry(*role).or_default().health = health.clone();
-            self.dependents.touch(Topic::health(*role), Certainty::Inferred);
+            self.dependents.touch(Topic::health(*role));
             self.namespaces.revision += u64::from(*role == Role::Namespace);
         }
         slot.health = health;

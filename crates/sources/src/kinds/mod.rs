@@ -125,11 +125,12 @@ fn split_reference<'a>(reference: &'a str, home: &'a str) -> (&'a str, &'a str) 
 
 /// A status condition.
 #[derive(Default, serde::Deserialize)]
-#[serde(default)]
+#[serde(default, rename_all = "camelCase")]
 struct Condition {
     r#type: String,
     status: String,
     reason: String,
+    observed_generation: i64,
 }
 
 /// A controller's answer to a question such as `Accepted`; `None` until it has given one.

@@ -14,8 +14,10 @@ pub fn gateway(path: &str) -> Object {
     )
 }
 
+/// `status` is True, Unknown, or the reason of a refusal.
 fn accepted(status: &str) -> String {
-    format!("conditions: [{{type: Accepted, status: '{status}'}}]")
+    let (status, reason) = if ["True", "Unknown"].contains(&status) { (status, "Any") } else { ("False", status) };
+    format!("conditions: [{{type: Accepted, status: '{status}', reason: {reason}, observedGeneration: 2}}]")
 }
 
 pub fn route(path: &str, parent: &str, status: &str) -> Object {
@@ -49,7 +51,7 @@ fn a_route_without_an_answer_holds_and_one_that_is_cut_off_asks_for_nothing() {
     assert_eq!(plain([gateway("edge"), gateway("new"), web().with("spec.parentRefs", "[{name: new}]")]), held);
     assert_eq!(plain([gateway("edge").with("spec.listeners", "3"), web()]), ["web unlisted Unreadable"]);
     for (route, reason) in [
-        (route("web", "{name: edge}", "False"), "Gateway default/edge has rejected it"),
+        (route("web", "{name: edge}", "NoMatchingParent"), "Gateway default/edge has rejected it"),
         (web().with("spec.parentRefs", "[]"), "it has no parentRefs"),
         (route("web", "{name: gone}", "True"), "Gateway default/gone is gone"),
         (route("web", "{name: edge, kind: Service, group: ''}", "True"), "its parent is a Service"),
@@ -57,6 +59,22 @@ fn a_route_without_an_answer_holds_and_one_that_is_cut_off_asks_for_nothing() {
     ] {
         let world = World::start(routes(|_| ()), [gateway("edge"), route.clone()]);
         assert!(world.told.is_empty() && world.why_idle(&route).to_string().starts_with(reason), "{reason}");
+    }
+}
+
+#[test]
+fn only_a_current_verdict_that_it_is_not_attached_withdraws_a_route() {
+    let judged = |reason, generation| route("web", "{name: edge}", reason).with("metadata.generation", generation);
+    let mut world = World::start(routes(|_| ()), [gateway("edge"), judged("True", "2")]);
+    for reason in ["NoReadyListeners", "UnsupportedValue", "Pending"] {
+        world.apply(judged(reason, "2"));
+        assert_eq!(world.lines(), ["web.test held NoAddress"], "{reason}");
+        assert_eq!(format!("{:?}", world.request("web").verdicts).contains(reason), reason != "Pending");
+    }
+    for reason in ["NotAllowedByListeners", "NoMatchingListenerHostname", "NoMatchingParent"] {
+        assert_eq!(world.apply(judged(reason, "2")), ["withdraw web Inferred"], "{reason}");
+        world.apply(judged(reason, "3"));
+        assert_eq!(world.lines(), ["web.test held NoAddress"], "{reason}");
     }
 }
 
@@ -111,13 +129,14 @@ fn a_listener_admits_the_namespaces_and_kinds_that_it_names() {
     assert_eq!(plain([gateway("edge"), guest.clone()]), NOTHING);
     assert_eq!(plain([allowing("{namespaces: {from: All}, kinds: [{kind: HTTPRoute}]}"), guest.clone()]), [WEB]);
     assert_eq!(plain([allowing("{namespaces: {from: All}, kinds: [{kind: GRPCRoute}]}"), guest.clone()]), NOTHING);
+    assert_eq!(plain([allowing("{namespaces: {from: all}}"), guest.clone()]), ["web unlisted Invalid"]);
 
     let selective = allowing("{namespaces: {from: Selector, selector: {matchLabels: {dns: ok}}}}");
     let mut world = World::start(routes(|_| ()), [selective, guest]);
     assert_eq!(world.lines(), ["web unlisted Unreadable"]);
     world.apply(object("namespaces", "shop", "").label("dns", "ok"));
     assert_eq!(world.lines(), [WEB]);
-    assert_eq!(world.apply(object("namespaces", "shop", "")), ["withdraw web Witnessed"]);
+    assert_eq!(world.apply(object("namespaces", "shop", "")), ["withdraw web Inferred"]);
 }
 
 #[test]
@@ -151,7 +170,12 @@ fn a_listener_set_must_be_allowed_and_accepted() {
         ["web.test CNAME b.test."]
     );
     assert_eq!(with(&open, listener_set("True").with("status", "{}")), ["web.test held NoAddress"]);
-    assert_eq!(with(&open, listener_set("False")), NOTHING);
+    assert_eq!(with(&open, listener_set("HostnameConflict")), ["web.test held NoAddress"]);
+    let judged = |reason| listener_set("True").with("status", &format!("{{{}}}", accepted(reason)));
+    assert_eq!(with(&open, judged("ListenersNotValid")), ["web.test held NoAddress"]);
+    assert_eq!(with(&open, judged("NoMatchingParent")), NOTHING);
+    let named = judged("ParentNotAccepted").note("hostname", "more.test");
+    assert_eq!(published(Config::native(), [open.clone(), named]), ["more.test held NoAddress"]);
     assert_eq!(with(&gateway("edge"), listener_set("True")), NOTHING);
     assert_eq!(plain([open.clone(), listener_set("True"), route]), NOTHING);
     assert_eq!(published(Config::native(), [open.note("publish", "true"), listener_set("True")]), [WEB]);
@@ -182,7 +206,7 @@ fn natively_a_route_must_be_opted_in_and_inherits_key_by_key() {
     let mut world = World::start(Config::native(), [edge, web().note("ttl", "5").note("target", "192.0.2.5")]);
     assert_eq!(world.lines(), ["web.test A 192.0.2.5 ttl=5 aws/weight=1"]);
     assert_eq!(world.request("web").zones.as_ref().unwrap().views, ["lan"]);
-    assert_eq!(world.apply(gateway("edge").note("publish", "false")), ["withdraw web Witnessed"]);
+    assert_eq!(world.apply(gateway("edge").note("publish", "false")), ["withdraw web Inferred"]);
 }
 
 #[test]

@@ -48,11 +48,13 @@ fn half_a_list_changes_nothing_and_a_whole_one_keeps_unchanged_requests() {
 }
 
 #[test]
-fn a_dependent_is_as_certain_as_the_change_to_what_it_reads() {
+fn a_change_to_what_an_object_reads_is_inferred() {
     let objects = [gateway("edge"), route("web", "{name: edge}", "True")];
     let mut world = World::start(external_dns(&[Source::HttpRoute], |_| ()), objects);
-    assert_eq!(world.delete(gateway("edge")), ["withdraw web Witnessed"]);
-    assert_eq!(world.apply(gateway("edge")), ["ask web Witnessed"]);
+    assert_eq!(world.delete(gateway("edge")), ["withdraw web Inferred"]);
+    assert_eq!(world.apply(gateway("edge")), ["ask web Inferred"]);
+    assert_eq!(world.apply(gateway("edge").with("spec.listeners", "[]")), ["withdraw web Inferred"]);
+    world.apply(gateway("edge"));
     world.set_trouble("gateways", Some(Trouble::Failed("timeout".into())));
     assert_eq!(world.lines(), ["web unlisted Unreadable"]);
     world.delete(gateway("edge"));
@@ -110,4 +112,79 @@ fn watches_are_as_narrow_as_the_flags_allow() {
     assert_eq!(scopes, [Some("shop".into()), Some("edge".into()), None]);
     assert_eq!(world.index.resource_for("v1", "Node"), Some(world.resource("nodes")));
     assert_eq!(world.index.resource_for("networking.istio.io/v1", "Gateway"), None);
+}
+
+#[test]
+fn an_edit_is_witnessed_and_a_new_status_is_not() {
+    let mut world = ingresses();
+    let moved = ingress("a", "a.test").with("status.loadBalancer.ingress", "[{ip: '2001:db8::1'}]");
+    let moved = moved.with("metadata.resourceVersion", "'7'").with("kind", "Ingress");
+    assert_eq!(world.apply(moved.clone()), ["ask a Inferred"]);
+    assert_eq!(world.apply(moved.note("publish", "false")), ["withdraw a Witnessed"]);
+
+    let config = external_dns(&[Source::Ingress], |config| config.label_filter = "!off".parse().unwrap());
+    let mut world = World::start(config, [ingress("a", "a.test")]);
+    assert_eq!(world.apply(ingress("a", "a.test").label("off", "")), ["withdraw a Witnessed"]);
+}
+
+#[test]
+fn changes_that_arrive_together_each_keep_their_certainty() {
+    let web = route("web", "{name: edge}", "True");
+    let start = || World::start(external_dns(&[Source::HttpRoute], |_| ()), [gateway("edge"), web.clone()]);
+
+    let (mut world, edited) = (start(), web.clone().with("spec.hostnames", "[new.test]"));
+    world.change(edited.clone(), true);
+    assert_eq!(world.apply(edited.with("status.seen", "2")), ["ask web Witnessed"]);
+
+    let mut world = start();
+    world.change(gateway("edge"), false);
+    assert_eq!(world.apply(web.clone().label("unrelated", "edit")), ["withdraw web Inferred"]);
+}
+
+#[test]
+fn a_route_that_is_deleted_after_its_gateway_is_witnessed() {
+    let web = route("web", "{name: edge}", "True");
+    let start = || World::start(external_dns(&[Source::HttpRoute], |_| ()), [gateway("edge"), web.clone()]);
+
+    let mut world = start();
+    world.change(gateway("edge"), false);
+    assert_eq!(world.delete(web.clone()), ["withdraw web Witnessed"]);
+
+    let mut world = start();
+    assert_eq!(world.delete(gateway("edge")), ["withdraw web Inferred"]);
+    assert_eq!(world.delete(web.clone()), ["ask web Witnessed", "withdraw web Witnessed"]);
+    assert_eq!(world.delete(web.clone()), NOTHING);
+}
+
+#[test]
+fn a_list_with_a_nameless_object_shows_nothing_to_be_absent() {
+    let mut world = ingresses();
+    let resource = world.resource("ingresses");
+    world.index.begin_list(&resource, "v1", "Ingress");
+    world.index.list_item(&resource, &ingress("a", "c.test").json.to_string());
+    world.index.list_item(&resource, r#"{"metadata": {"name": 3}}"#);
+    world.index.end_list(&resource);
+    assert_eq!(world.flush(), ["unknown Ingress", "ask a Inferred"]);
+    assert_eq!(world.lines(), ["b.test A 192.0.2.1", "c.test A 192.0.2.1"]);
+}
+
+#[test]
+fn a_list_of_one_namespace_says_nothing_of_the_others() {
+    let mut world =
+        World::new(external_dns(&[Source::HttpRoute], |_| ()), [route("web", "{name: edge, namespace: dns}", "True")]);
+    world.list(&world.resource("httproutes"));
+    let gateways = world.resource("gateways");
+    world.index.begin_list(&gateways, "v1", "Gateway");
+    world.index.narrow_list(&gateways, "default");
+    world.index.end_list(&gateways);
+    world.flush();
+    assert_eq!(world.lines(), ["web unlisted Unreadable"]);
+}
+
+#[test]
+fn a_namespace_that_does_not_parse_keeps_its_labels() {
+    let shop = object("namespaces", "shop", "").label("team", "a");
+    let mut world = World::start(Config::native(), [shop.clone()]);
+    world.apply(shop.with("metadata.labels.tier", "1"));
+    assert_eq!(world.index.namespaces().unwrap()["shop"].labels["team"], "a");
 }

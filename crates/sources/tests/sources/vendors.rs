@@ -48,7 +48,8 @@ fn an_openshift_route_follows_the_router_that_admitted_it() {
     };
     assert_eq!(read(Source::OpenShift, &route), ["web.test CNAME w.test."]);
     assert_eq!(by("z"), ["web.test CNAME z.test."]);
-    assert_eq!([by("x"), by("other")].concat(), NOTHING);
+    assert_eq!(by("x"), HELD);
+    assert_eq!(by("other"), NOTHING);
     assert_eq!(read(Source::OpenShift, &[new.note("target", "lb.test")]), HELD);
 }
 

@@ -54,8 +54,9 @@ impl Objects {
 
     fn feed(&mut self, resource: &Resource, list: &Result<Listing, Trouble>) {
         let trouble = match list {
-            Ok(Listing { served, items, .. }) => {
+            Ok(Listing { served, items, only_in }) => {
                 self.index.begin_list(resource, served.version, &served.kind);
+                only_in.iter().for_each(|namespace| self.index.narrow_list(resource, namespace));
                 items.iter().for_each(|item| self.index.list_item(resource, item.get()));
                 return self.index.end_list(resource);
             }

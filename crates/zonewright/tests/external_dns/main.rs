@@ -5,6 +5,7 @@
 #![cfg(test)]
 
 mod command_line;
+mod gateways;
 mod lifecycle;
 mod once;
 mod outages;

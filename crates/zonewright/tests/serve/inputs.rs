@@ -73,7 +73,7 @@ async fn routes_without_a_status_attach_where_they_are_admitted() {
         route("through-set", "shop", "kind: ListenerSet, name: extra"),
         route("stranger", "other", "name: edge"),
         route("rejected", "shop", "name: edge"),
-        "status: {parents: [{parentRef: {name: edge, namespace: default}, conditions: [{type: Accepted, status: 'False'}]}]}\n".into(),
+        "status: {parents: [{parentRef: {name: edge, namespace: default}, conditions: [{type: Accepted, status: 'False', reason: NoMatchingParent}]}]}\n".into(),
     ];
     let (serve, _files) = Serve::with_records(&manifests.concat()).await;
     assert_eq!(serve.answers("direct.example.com", "A").await, ["192.0.2.1"]);

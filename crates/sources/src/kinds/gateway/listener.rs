@@ -1,8 +1,9 @@
 //! Listeners, and whom they admit.
 
-use zonewright_core::{Hold, HoldCause, Name};
+use zonewright_core::{Hold, HoldCause, Name, excerpt};
 
 use super::GROUP;
+use super::acceptance::Acceptance;
 use crate::json::shapes;
 use crate::selector::LabelSelector;
 use crate::store::{View, unreadable};
@@ -16,9 +17,9 @@ shapes! {
         pub port: u16,
         protocol: String,
         allowed_routes: Admission,
-        /// A Gateway's own listeners need no acceptance; a ListenerSet's have `None` until they get an answer.
+        /// A Gateway's own listeners need no acceptance; a ListenerSet's do.
         #[serde(skip)]
-        pub accepted: Option<bool>,
+        pub acceptance: Acceptance,
     }
 
     #[derive(PartialEq)]
@@ -54,12 +55,21 @@ impl Admission {
                 selector
                     .matches(&namespace.ok_or_else(|| unreadable(format!("Namespace {guest} is not known")))?.labels)
             }
-            _ => false,
+            ("None", _) => false,
+            (from, _) => {
+                let remedy = "give All, Same, or Selector with a selector";
+                let message = format!("in its Gateway, namespaces.from is {:?}; {remedy}", excerpt(from));
+                return Err(Hold::new(HoldCause::Invalid, message));
+            }
         })
     }
 }
 
 impl Listener {
+    pub fn is_attached(&self) -> bool {
+        self.acceptance != Acceptance::NotAttached
+    }
+
     /// The scheme and port by which a tunnel reaches it, if one can.
     pub fn door(&self) -> Option<(&'static str, u16)> {
         let schemes = [("HTTP", "http"), ("HTTPS", "https"), ("TLS", "tcp")];

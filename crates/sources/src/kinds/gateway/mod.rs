@@ -1,5 +1,6 @@
 //! The Gateway API: Gateways, ListenerSets and the five kinds of route.
 
+mod acceptance;
 mod listener;
 mod parent;
 mod route;

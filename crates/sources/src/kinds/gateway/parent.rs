@@ -2,13 +2,14 @@
 
 use zonewright_core::Hold;
 
+use super::acceptance::Acceptance;
 use super::listener::{Admission, Listener};
 use super::{GATEWAY, GROUP, LISTENER_SET, tunnel};
 use crate::annotations::Annotations;
 use crate::draft::Draft;
 use crate::json::{self, Body, shapes};
+use crate::kinds::Condition;
 use crate::kinds::tunnel::Front;
-use crate::kinds::{Condition, verdict};
 use crate::store::{Referent, Role, View};
 use crate::subject::{Asker, Object, Stop, Subject};
 use crate::targets::Targets;
@@ -75,7 +76,7 @@ pub(super) struct ListenerSet {
     annotations: Annotations,
     listeners: Vec<Listener>,
     gateway: ParentRef,
-    accepted: Option<bool>,
+    acceptance: Acceptance,
 }
 
 impl Referent for ListenerSet {
@@ -89,6 +90,8 @@ pub(super) struct Parent<'a> {
     pub listeners: &'a [Listener],
     pub addresses: &'a Targets,
     pub front: Front<'a>,
+    /// Why the Gateway refuses the ListenerSet.
+    refusal: Option<String>,
 }
 
 impl<'a> Parent<'a> {
@@ -118,7 +121,7 @@ fn find_gateway<'a>(namespace: &str, name: &str, view: &View<'a>) -> Result<&'a 
 impl Gateway {
     fn read(object: &Object) -> Result<Self, Hold> {
         let Body { mut spec, status } = json::parse::<Body<Spec, Status>>(object.json)?;
-        spec.listeners.iter_mut().for_each(|listener| listener.accepted = Some(true));
+        spec.listeners.iter_mut().for_each(|listener| listener.acceptance = Acceptance::Accepted);
         let field = format!("status.addresses of Gateway {}/{}", object.namespace, object.metadata.name);
         Ok(Self {
             namespace: object.namespace.to_string(),
@@ -132,23 +135,35 @@ impl Gateway {
 
     fn as_parent(&self) -> Parent<'_> {
         let front = Front { namespace: &self.namespace, name: &self.name, annotations: &self.annotations };
-        Parent { annotations: self.annotations.clone(), listeners: &self.listeners, addresses: &self.addresses, front }
+        Parent {
+            annotations: self.annotations.clone(),
+            listeners: &self.listeners,
+            addresses: &self.addresses,
+            front,
+            refusal: None,
+        }
     }
 }
 
 impl ListenerSet {
     fn read(object: &Object) -> Result<Self, Hold> {
         let Body { mut spec, status } = json::parse::<Body<Spec, Status>>(object.json)?;
-        let accepted = verdict(&status.conditions, "Accepted");
+        let generation = object.metadata.generation;
+        let acceptance = Acceptance::of(&status.conditions, generation);
         for listener in &mut spec.listeners {
             let entry = status.listeners.iter().find(|entry| entry.name == listener.name);
-            listener.accepted = accepted.and(entry).and_then(|entry| verdict(&entry.conditions, "Accepted"));
+            listener.acceptance = match acceptance {
+                Acceptance::Accepted => {
+                    entry.map(|entry| Acceptance::of(&entry.conditions, generation)).unwrap_or_default()
+                }
+                _ => acceptance.clone(),
+            };
         }
         Ok(Self {
             annotations: object.annotations.clone(),
             listeners: spec.listeners,
             gateway: spec.parent_ref,
-            accepted,
+            acceptance,
         })
     }
 
@@ -158,11 +173,13 @@ impl ListenerSet {
         if !gateway.allowed_listeners.admits("None", home, namespace, view)? {
             return Err(detached(format!("Gateway {home}/{name} allows no {} from {namespace}", LISTENER_SET.name)));
         }
-        if self.accepted == Some(false) {
+        if self.acceptance == Acceptance::NotAttached {
             return Err(detached(format!("Gateway {home}/{name} has rejected the ListenerSet")));
         }
         let annotations = self.annotations.over(&gateway.annotations);
-        Ok(Parent { annotations, listeners: &self.listeners, ..gateway.as_parent() })
+        let refusal = self.acceptance.obstacle(&format!("Gateway {home}/{name}"), "the ListenerSet");
+        let refusal = refusal.filter(|_| matches!(self.acceptance, Acceptance::Refused(_)));
+        Ok(Parent { annotations, refusal, listeners: &self.listeners, ..gateway.as_parent() })
     }
 }
 
@@ -206,16 +223,17 @@ fn ask(parent: &Parent, subject: &Subject, view: &View, draft: &mut Draft) -> Re
         return Ok(());
     }
     let settings = annotations.settings(config);
-    let targets = annotations.targets(config).unwrap_or_else(|| parent.addresses.clone());
+    let addresses = || annotations.targets(config).unwrap_or_else(|| parent.addresses.clone());
+    let targets = parent.refusal.as_ref().map_or_else(addresses, Targets::missing);
     let names = subject.annotated_names("hostname", config, draft);
     draft.point(&names, &targets, &settings);
     if annotations.publish()? != Some(true) {
         return if draft.is_empty() { Err(Idle::needs_hostname_or_publish().into()) } else { Ok(()) };
     }
-    let waiting = Targets::missing("its listener has not been accepted yet");
-    for listener in parent.listeners.iter().filter(|listener| listener.accepted != Some(false)) {
+    for listener in parent.listeners.iter().filter(|listener| listener.is_attached()) {
         let names = draft.names(std::slice::from_ref(&listener.hostname), "spec.listeners");
-        draft.point(&names, if listener.accepted.is_some() { &targets } else { &waiting }, &settings);
+        let waiting = listener.acceptance.obstacle("its Gateway", "the listener").map(Targets::missing);
+        draft.point(&names, waiting.as_ref().unwrap_or(&targets), &settings);
     }
     Ok(())
 }

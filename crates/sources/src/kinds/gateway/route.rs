@@ -6,6 +6,7 @@ use std::rc::Rc;
 
 use zonewright_core::{Hold, HoldCause, Name};
 
+use super::acceptance::Acceptance;
 use super::listener::{Listener, overlap};
 use super::parent::{Parent, ParentRef, detached};
 use super::tunnel::Entrance;
@@ -13,7 +14,7 @@ use crate::Idle;
 use crate::annotations::{Annotations, mistyped};
 use crate::draft::Draft;
 use crate::json::{self, Body, shapes};
-use crate::kinds::{Condition, tunnel, verdict};
+use crate::kinds::{Condition, tunnel};
 use crate::store::View;
 use crate::subject::{Asker, Object, Stop, Subject};
 use crate::targets::Targets;
@@ -37,14 +38,14 @@ shapes! {
 /// One of `spec.parentRefs`, and its controller's answer.
 struct Attachment {
     parent: ParentRef,
-    accepted: Option<bool>,
+    acceptance: Acceptance,
 }
 
 pub(super) fn read(object: &Object) -> Result<Asker, Stop> {
     let Body { spec, status } = json::parse::<Body<Spec, Status>>(object.json)?;
     let attachments = spec.parent_refs.into_iter().map(|parent| {
-        let accepted = answer(&parent, &status.parents, &object.namespace);
-        Attachment { parent, accepted }
+        let acceptance = answer(&parent, &status.parents, object);
+        Attachment { parent, acceptance }
     });
     let (attachments, hostnames): (Vec<_>, _) = (attachments.collect(), spec.hostnames);
     let paths = if object.config.is_native() { tunnel::paths(object.json) } else { Ok(Vec::new()) };
@@ -71,18 +72,19 @@ pub(super) fn read(object: &Object) -> Result<Asker, Stop> {
 }
 
 /// Status for another listener is left over from before an edit, and says nothing of this one.
-fn answer(parent: &ParentRef, statuses: &[ParentStatus], home: &str) -> Option<bool> {
+fn answer(parent: &ParentRef, statuses: &[ParentStatus], route: &Object) -> Acceptance {
     fn agree<T: PartialEq>(one: &Option<T>, other: &Option<T>) -> bool {
         one.is_none() || other.is_none() || one == other
     }
+    let home = &*route.namespace;
     let ranked = statuses.iter().filter_map(|ParentStatus { parent_ref: other, conditions }| {
         let concerns_it = other.target(home) == parent.target(home)
             && agree(&other.section_name, &parent.section_name)
             && agree(&other.port, &parent.port);
         let is_exact = (&other.section_name, other.port) == (&parent.section_name, parent.port);
-        concerns_it.then(|| (is_exact, verdict(conditions, "Accepted")))
+        concerns_it.then(|| (is_exact, Acceptance::of(conditions, route.metadata.generation)))
     });
-    ranked.max().and_then(|(_, accepted)| accepted)
+    ranked.max().map(|(_, acceptance)| acceptance).unwrap_or_default()
 }
 
 /// One evaluation of a route.
@@ -108,23 +110,27 @@ impl Asking<'_> {
         if config.is_native() && !annotations.publish()?.unwrap_or(choice.is_some()) {
             return Err(Idle::NotOptedIn("zonewright.dev/publish: \"true\", on itself or on its Gateway").into());
         }
-        if attachment.accepted == Some(false) {
+        if attachment.acceptance == Acceptance::NotAttached {
             return Err(detached(format!("{parent_kind} {home}/{parent_name} has rejected it")));
         }
         let chosen = if config.is_native() { &annotations } else { &parent.annotations }.targets(config);
         let targets = Rc::new(chosen.unwrap_or_else(|| parent.addresses.clone()));
-        let waiting = Rc::new(Targets::missing(format!("{parent_kind} {home}/{parent_name} has not accepted it yet")));
+        let obstacle = attachment.acceptance.obstacle(&format!("{parent_kind} {home}/{parent_name}"), "it");
+        let waiting = obstacle.map(|why| Rc::new(Targets::missing(why)));
         let (candidates, inherits) = self.candidates(&annotations, draft)?;
         let mut gives_names = false;
         for listener in parent.listeners.iter().filter(|listener| attachment.points_at(listener)) {
             if listener.takes(self.subject.blank.object.kind.name, home, namespace, self.view)? {
-                let targets = if attachment.accepted.and(listener.accepted).is_some() { &targets } else { &waiting };
+                let waiting = waiting.clone().or_else(|| {
+                    let obstacle = listener.acceptance.obstacle("the Gateway", "its ListenerSet's listener");
+                    obstacle.map(|why| Rc::new(Targets::missing(why)))
+                });
+                let targets = waiting.as_ref().unwrap_or(&targets);
                 for name in shared_names(listener, &candidates, inherits, draft) {
                     gives_names = true;
                     if let Some(choice) = &choice {
                         let new = || Entrance::new(choice, parent.front, &annotations);
-                        let is_accepted = attachment.accepted.and(listener.accepted).is_some();
-                        self.tunnelled.entry(name).or_insert_with(new).add(parent.front, listener, is_accepted);
+                        self.tunnelled.entry(name).or_insert_with(new).add(parent.front, listener, waiting.is_none());
                         continue;
                     }
                     let known = self.targets.entry(name).or_default();
@@ -193,7 +199,7 @@ impl Asking<'_> {
 
 impl Attachment {
     fn points_at(&self, listener: &Listener) -> bool {
-        listener.accepted != Some(false)
+        listener.is_attached()
             && self.parent.section_name.as_ref().is_none_or(|section| *section == listener.name)
             && self.parent.port.is_none_or(|port| port == listener.port)
     }

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use zonewright_core::{Hold, HoldCause, Name};
 
+use super::acceptance::Acceptance;
 use super::listener::{Listener, overlap};
 use super::parent::Parent;
 use crate::annotations::Annotations;
@@ -57,7 +58,7 @@ impl<'a> Entrance<'a> {
 
 /// The names of a Gateway or a ListenerSet itself.
 pub(super) fn ask_for_listeners(choice: &Choice, parent: &Parent, subject: &Subject, view: &View, draft: &mut Draft) {
-    let listeners = parent.listeners.iter().filter(|listener| listener.accepted != Some(false));
+    let listeners = parent.listeners.iter().filter(|listener| listener.is_attached());
     let listeners: Vec<_> = listeners
         .map(|listener| (listener, draft.names(std::slice::from_ref(&listener.hostname), "spec.listeners").pop()))
         .collect();
@@ -69,7 +70,7 @@ pub(super) fn ask_for_listeners(choice: &Choice, parent: &Parent, subject: &Subj
         // An annotated name may be a mere stop on the way to names that the listeners do take.
         let is_taken = listeners.iter().any(|(_, own)| takes(own));
         for (listener, _) in listeners.iter().filter(|(_, own)| takes(own) || !is_taken) {
-            entrance.add(parent.front, listener, listener.accepted.is_some());
+            entrance.add(parent.front, listener, listener.acceptance == Acceptance::Accepted);
         }
         entrances.insert(name, entrance);
     }

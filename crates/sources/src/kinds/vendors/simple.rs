@@ -114,16 +114,20 @@ fn openshift(object: &Object) -> Result<Asker, Stop> {
         let targets = Targets::parse([&entry.router_canonical_hostname], "status.ingress");
         return hosts_at(vec![entry.host.clone()], Manner::Usual, move |_| targets.clone());
     }
-    let waiting = || Targets::missing("no router with a canonical hostname has admitted it yet");
-    let is_refused = !status.ingress.is_empty() && ours().all(|entry| admitted(entry) == Some(false));
-    if is_refused && object.annotations.get("target").is_none() {
+    let why = match ours().any(|entry| admitted(entry) == Some(false)) {
+        true => "its router refuses it; see its Admitted condition",
+        false => "no router with a canonical hostname has admitted it yet",
+    };
+    let waiting = move || Targets::missing(why);
+    let is_another_routers = !status.ingress.is_empty() && ours().next().is_none();
+    if is_another_routers && object.annotations.get("target").is_none() {
         return Err(Idle::Detached("its router has not taken it".into()).into());
     }
     // The spec's host is held but never published, even with a target: a router may yet refuse it.
     let annotated = hosts_at(Vec::new(), Manner::Usual, move |_| waiting())?;
     Ok(Box::new(move |subject, view, draft| {
         annotated(subject, view, draft)?;
-        if !is_refused {
+        if !is_another_routers {
             let names = draft.names(std::slice::from_ref(&spec.host), "spec.host");
             draft.point(&names, &waiting(), &Ok(Default::default()));
         }

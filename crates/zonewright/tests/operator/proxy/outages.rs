@@ -106,3 +106,25 @@ pub async fn removing_the_crd_meets_the_brake(stage: &Stage) {
     site.reads("DNSZone", "main", "DeletesWaiting").await;
     assert_eq!(site.cname("n21.$").await.len(), 1);
 }
+
+#[tokio::test]
+async fn removing_the_crd_while_the_operator_is_down_meets_the_brake() {
+    let stage = &Stage::start().await;
+    let scenario = async {
+        let site = stage.proven_site("uninstalled").await;
+        let names: Vec<_> = (10..22).map(|number| format!("n{number}.$")).collect();
+        site.proxy("web", &names.iter().map(String::as_str).collect::<Vec<_>>()).await;
+        assert!(site.ready("HTTPProxy", "web").await["metadata"]["finalizers"].is_array());
+
+        stage.rig.stop().await;
+        stage.rig.kube.delete("CustomResourceDefinition", "httpproxies.zonewright.dev").await;
+        site.wait_for("HTTPProxy", "web", |proxy| proxy["metadata"]["deletionTimestamp"].is_string()).await;
+        stage.rig.launch(stage.command()).await;
+        site.reads("DNSZone", "main", "DeletesWaiting").await;
+        assert_eq!(site.cname("n21.$").await.len(), 1);
+    };
+    tokio::select! {
+        () = Box::pin(scenario) => {}
+        () = stage.play_controllers() => {}
+    }
+}
