@@ -6,14 +6,14 @@
 mod file;
 mod scan;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use self::file::{File, read_bounded};
-use self::scan::{Scan, Stamp};
+use self::scan::{Folders, Scan, Stamp};
 use crate::{Key, Manifest, Problem};
 
 /// How long files must stay as they are before they are read, so that a save in several steps counts as one.
@@ -27,6 +27,8 @@ pub struct Manifests {
     /// Standard input and pipes, which can be read only once.
     streams: Vec<File>,
     files: BTreeMap<PathBuf, Followed>,
+    /// The folders that those files are in or below.
+    homes: Folders,
     unknown: BTreeMap<PathBuf, String>,
     /// Sorted by key, each key once.
     objects: Vec<Arc<Manifest>>,
@@ -66,9 +68,9 @@ impl Manifests {
                 Err(error) => return Err(Problem::new(&name.into(), 0, format!("cannot read it: {error}"))),
             }
         }
-        let (files, unknown, objects, duplicates) = Default::default();
-        let mut manifests = Self { roots, streams, files, unknown, objects, duplicates };
-        let scan = Scan::of(&manifests.roots);
+        let (files, homes, unknown, objects, duplicates) = Default::default();
+        let mut manifests = Self { roots, streams, files, homes, unknown, objects, duplicates };
+        let scan = manifests.scan();
         manifests.load(scan, None);
         Ok(manifests)
     }
@@ -80,13 +82,13 @@ impl Manifests {
 
     /// Takes in what was edited since the last call. Nothing if no file was touched.
     pub fn refresh(&mut self) -> Option<Changes> {
-        let mut earlier = Scan::of(&self.roots);
+        let mut earlier = self.scan();
         if self.is_current(&earlier) {
             return None;
         }
         for waits in 1.. {
             std::thread::sleep(QUIET);
-            let scan = Scan::of(&self.roots);
+            let scan = self.scan();
             if scan == earlier || waits == MAX_QUIET_WAITS {
                 return Some(self.load(scan, Some(&earlier)));
             }
@@ -116,6 +118,10 @@ impl Manifests {
         problems
     }
 
+    fn scan(&self) -> Scan {
+        Scan::of(&self.roots, &self.homes)
+    }
+
     fn is_current(&self, scan: &Scan) -> bool {
         scan.unknown == self.unknown
             && !self.files.keys().any(|path| scan.lacks(path))
@@ -134,6 +140,9 @@ impl Manifests {
                 followed.file.reload(path);
             }
         }
+        let above: BTreeSet<_> = self.files.keys().flat_map(|path| path.ancestors()).collect();
+        self.homes.extend(scan.folders);
+        self.homes.retain(|folder, _| above.contains(folder.as_path()));
         self.unknown = scan.unknown;
         self.merge()
     }

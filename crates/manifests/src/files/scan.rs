@@ -21,7 +21,7 @@ pub struct Stamp {
 impl Stamp {
     fn of(metadata: &Metadata) -> Self {
         Self {
-            file: (metadata.dev(), metadata.ino()),
+            file: identity(metadata),
             size: metadata.size(),
             modified: (metadata.mtime(), metadata.mtime_nsec()),
             changed: (metadata.ctime(), metadata.ctime_nsec()),
@@ -34,18 +34,26 @@ impl Stamp {
     }
 }
 
+/// The device and inode at each folder's path.
+pub type Folders = BTreeMap<PathBuf, (u64, u64)>;
+
+const SWAPPED: &str = "an empty folder has taken its place, as when a volume is unmounted; \
+                       to withdraw what it held, delete it or put a file in it";
+
 #[derive(Debug, Default, PartialEq, Eq)]
 pub struct Scan {
+    pub folders: Folders,
     pub files: BTreeMap<PathBuf, Stamp>,
     /// Paths that could not be looked at, and why. Nothing is known about what lies below them.
     pub unknown: BTreeMap<PathBuf, String>,
 }
 
 impl Scan {
-    pub fn of(roots: &[PathBuf]) -> Self {
+    /// `homes` are the folders that have had manifests so far.
+    pub fn of(roots: &[PathBuf], homes: &Folders) -> Self {
         let (mut scan, mut seen) = (Self::default(), HashSet::new());
         for root in roots {
-            scan.walk(root, &mut seen);
+            scan.walk(root, homes, &mut seen);
         }
         scan
     }
@@ -55,22 +63,31 @@ impl Scan {
         !self.files.contains_key(path) && !path.ancestors().any(|above| self.unknown.contains_key(above))
     }
 
-    fn walk(&mut self, root: &Path, seen: &mut HashSet<(u64, u64)>) {
+    fn walk(&mut self, root: &Path, homes: &Folders, seen: &mut HashSet<(u64, u64)>) {
         let (mut waiting, mut entries) = (vec![root.to_owned()], 0);
         while let Some(path) = waiting.pop() {
             let is_wanted = path == root || is_manifest(&path);
             match fs::metadata(&path) {
                 // Links may lead in circles, or to one file twice.
-                Ok(found) if (is_wanted || found.is_dir()) && !seen.insert((found.dev(), found.ino())) => {}
+                Ok(found) if (is_wanted || found.is_dir()) && !seen.insert(identity(&found)) => {}
                 Ok(found) if found.is_dir() => match visible_entries(&path) {
+                    Ok(inside)
+                        if inside.is_empty() && homes.get(&path).is_some_and(|home| *home != identity(&found)) =>
+                    {
+                        self.unknown.insert(path, SWAPPED.into());
+                    }
                     Ok(inside) => {
+                        self.folders.insert(path, identity(&found));
                         entries += inside.len();
                         waiting.extend(inside);
                     }
                     Err(error) => drop(self.unknown.insert(path, error.to_string())),
                 },
                 Ok(found) if found.is_file() && is_wanted => drop(self.files.insert(path, Stamp::of(&found))),
-                Err(error) if is_wanted => drop(self.unknown.insert(path, error.to_string())),
+                // Such as a link whose target has gone, or a network mount that has gone stale.
+                Err(error) if is_wanted || homes.contains_key(&path) => {
+                    drop(self.unknown.insert(path, error.to_string()))
+                }
                 _ => {}
             }
             if entries > MAX_ENTRIES {
@@ -80,6 +97,10 @@ impl Scan {
             }
         }
     }
+}
+
+fn identity(metadata: &Metadata) -> (u64, u64) {
+    (metadata.dev(), metadata.ino())
 }
 
 /// In reverse order. Hidden entries are editors' locks, `.git`, and the versions behind a mounted ConfigMap.

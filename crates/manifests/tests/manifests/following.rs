@@ -109,7 +109,28 @@ fn a_path_that_cannot_be_read_is_not_empty() {
     assert!(folder.problems().contains("cannot read it"));
     assert!(Manifests::open(&[folder.path("")]).is_err());
     fs::create_dir(folder.path("")).unwrap();
+    assert_eq!(folder.changes(), "");
+    assert!(folder.problems().contains("as when a volume is unmounted"));
+    assert_eq!(folder.write("y.yaml", &object("b", "x")), "+b-a");
+    assert_eq!(folder.problems(), "");
+}
+
+#[test]
+fn a_folder_below_is_gone_only_once_it_is_deleted() {
+    let mut folder = Folder::new();
+    let (volume, away) = (folder.root.path().join("volume"), folder.root.path().join("away"));
+    fs::create_dir(&volume).unwrap();
+    symlink(&volume, folder.path("linked")).unwrap();
+    assert_eq!(folder.write("linked/x.yaml", &object("a", "x")), "+a");
+    fs::rename(&volume, &away).unwrap();
+    assert_eq!(folder.changes(), "");
+    assert!(folder.problems().starts_with("linked: cannot read it"));
+    fs::create_dir(&volume).unwrap();
+    assert_eq!(folder.changes(), "");
+    assert!(folder.problems().contains("as when a volume is unmounted"));
+    fs::remove_file(folder.path("linked")).unwrap();
     assert_eq!(folder.changes(), "-a");
+    assert_eq!(folder.problems(), "");
 }
 
 #[test]

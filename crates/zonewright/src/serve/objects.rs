@@ -1,5 +1,6 @@
 //! Feeds manifests to the sources, as watches would.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use serde_json::json;
@@ -12,6 +13,8 @@ use super::controllers::{Controllers, GATEWAY_GROUP};
 pub struct Objects {
     index: Index,
     controllers: Controllers,
+    /// Removed manifests that stay in use, each by the one with a mistyped `kind` or `apiVersion` that took its place.
+    mistyped: BTreeMap<Key, Arc<Manifest>>,
 }
 
 impl Objects {
@@ -22,14 +25,22 @@ impl Objects {
             index.begin_list(&resource, resource.versions.first().unwrap_or(&""), resource.kind);
             index.end_list(&resource);
         }
-        Ok(Self { index, controllers })
+        Ok(Self { index, controllers, mistyped: BTreeMap::new() })
     }
 
     pub fn update(&mut self, changes: &Changes, manifests: &Manifests) -> Vec<Update> {
-        for manifest in &changes.removed {
-            if is_namespace(&manifest.key) {
+        let typos: Vec<_> = changes.applied.iter().map(|new| &new.key).filter(|key| is_mistyped(key)).collect();
+        let released = self.mistyped.extract_if(.., |typo, _| manifests.get(typo).is_none());
+        let released: Vec<_> = released.map(|(_, old)| old).filter(|old| manifests.get(&old.key).is_none()).collect();
+        for manifest in changes.removed.iter().chain(&released) {
+            let resource = self.index.resource_for(&manifest.api_version, &manifest.key.kind);
+            let typo =
+                typos.iter().find(|typo| typo.namespace == manifest.key.namespace && typo.name == manifest.key.name);
+            if let Some(typo) = typo.filter(|_| resource.is_some()) {
+                self.mistyped.insert((*typo).clone(), manifest.clone());
+            } else if is_namespace(&manifest.key) {
                 self.imply_namespace(&manifest.key.name, manifests);
-            } else if let Some(resource) = self.index.resource_for(&manifest.api_version, &manifest.key.kind) {
+            } else if let Some(resource) = resource {
                 self.index.delete(&resource, &manifest.json(), Certainty::Witnessed);
             }
         }
@@ -81,6 +92,16 @@ pub fn key_of(object: &ObjectRef) -> Key {
     let namespace = if object.namespace.is_empty() { "default" } else { &object.namespace };
     let (group, kind) = (object.kind.group.into(), object.kind.name.into());
     Key { group, kind, namespace: namespace.into(), name: (*object.name).into() }
+}
+
+/// Whether it is meant for DNS, and is no kind that exists.
+fn is_mistyped(key: &Key) -> bool {
+    const OURS: [&str; 3] = ["DNSRecord", "DNSZone", "DNSProvider"];
+    match &*key.group {
+        zonewright_api::GROUP => !OURS.contains(&&*key.kind),
+        "externaldns.k8s.io" => &*key.kind != "DNSEndpoint",
+        _ => ["DNSRecord", "DNSEndpoint"].iter().any(|kind| kind.eq_ignore_ascii_case(&key.kind)),
+    }
 }
 
 fn is_namespace(key: &Key) -> bool {

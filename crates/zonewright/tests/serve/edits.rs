@@ -17,6 +17,7 @@ async fn answers_follow_edits_and_outlive_broken_files() {
         (www("192.0.2.3") + "---\nkind: DNSRecord\nspec: [", "records.yaml:8: this is not valid YAML"),
         (String::new(), "records.yaml:1: the file is empty"),
         (www("192.0.2.2") + &api[..40], "records.yaml:7: this object has no kind"),
+        (www("192.0.2.2") + &api.replace("DNSRecord", "DnsRecord"), "serve reads no DnsRecord"),
         (www("192.0.2.256") + &api, "\"192.0.2.256\" is not a valid A value"),
     ] {
         files.write("records.yaml", broken);
