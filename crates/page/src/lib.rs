@@ -3,9 +3,11 @@
 //! `zonewright explain` and the page draw the same trace, so they cannot disagree about what is broken.
 
 mod row;
+mod stranded;
 pub mod trace;
 mod web;
 
 pub use row::{Health, Row, Tally, counted};
+pub use stranded::{STRANDED_REMEDY, stranded};
 pub use trace::Trace;
 pub use web::{Audience, router};

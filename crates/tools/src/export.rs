@@ -45,6 +45,7 @@ pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
     let zone = preview.zone(&id).with_context(|| format!("DNSZone {id} is gone"))?;
     match (&zone.reach, preview.trouble(zone)) {
         (_, Some(trouble)) => bail!("DNSZone {id} cannot be read: {}", trouble.message),
+        _ if zone.is_unlistable() => bail!("the provider of DNSZone {id} cannot list it; allow zone transfers"),
         (Reach::ToBeCreated, _) => bail!("the zone of DNSZone {id} has not been created yet"),
         (Reach::InsideOperator, _) => match preview.objects.blind_spot() {
             Some(blind_spot) => bail!("DNSZone {id} is made from the cluster's objects. {blind_spot}"),

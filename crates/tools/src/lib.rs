@@ -21,6 +21,7 @@ mod servers;
 mod session;
 mod status;
 mod terminal;
+mod wanted;
 mod zone_name;
 
 use std::process::ExitCode;

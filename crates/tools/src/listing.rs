@@ -63,6 +63,8 @@ impl Identity {
 #[derive(Deserialize)]
 struct Page {
     metadata: Continuation,
+    /// Required, though it may be null: some other answer must not read as an empty list.
+    #[serde(deserialize_with = "Option::deserialize")]
     items: Option<Vec<Box<RawValue>>>,
 }
 

@@ -1,6 +1,6 @@
 //! `zonewright plan`: the changes that are due, with or without manifests laid over the cluster.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::path::PathBuf;
 use std::process::ExitCode;
 
@@ -11,7 +11,7 @@ use zonewright_core::{
 };
 use zonewright_engine::Braked;
 use zonewright_operator::survey::DELEGATION_KIND;
-use zonewright_page::{Health, Row, counted};
+use zonewright_page::{Health, Row, STRANDED_REMEDY, counted, stranded};
 
 use crate::installation::{Installation, Overrides};
 use crate::preview::{Overlay, Preview, Reach, Zone};
@@ -65,6 +65,9 @@ struct ZonePlan {
     /// Names whose ownership record alone changes, as in an adoption.
     ownership_only: Vec<Name>,
     braked: Option<Braked>,
+    /// The braked names that are still wanted, each with an object that asks for it.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    still_wanted: BTreeMap<Name, String>,
 }
 
 #[derive(Serialize)]
@@ -148,6 +151,10 @@ impl Plan {
             groups.retain(|group| scope.has(zone, group));
             groups.sort_by(|one, other| one.name.cmp(&other.name));
             let braked = preview.engine.zone_report(zone.id()).and_then(|report| report.braked);
+            let still_wanted = braked.as_ref().map(|braked| {
+                let waiting: BTreeSet<_> = braked.names.iter().collect();
+                stranded(&preview.engine.reports(), zone.id(), |name| waiting.contains(name))
+            });
             let create = matches!(zone.reach, Reach::ToBeCreated);
             if create || braked.is_some() || !groups.is_empty() {
                 self.zones.push(ZonePlan {
@@ -162,6 +169,7 @@ impl Plan {
                         .map(|one| one.name)
                         .collect(),
                     braked,
+                    still_wanted: still_wanted.unwrap_or_default(),
                 });
             }
         }
@@ -281,7 +289,10 @@ impl ZonePlan {
         }
         if let Some(Braked { digest, names }) = &self.braked {
             names.iter().for_each(|name| text.painted(Health::Waiting, format_args!("! {name}")).end());
-            text.line(format_args!("  these deletes wait for: zonewright approve {} {digest}", self.zone));
+            match self.still_wanted.len() {
+                0 => text.line(format_args!("  these deletes wait for: zonewright approve {} {digest}", self.zone)),
+                count => text.line(format_args!("  objects still ask for {count} of these. {STRANDED_REMEDY}.")),
+            }
         }
         text.end();
     }

@@ -59,8 +59,10 @@ impl Trace {
             return broken(summary, format!("Fix that for {}.", idle.object));
         }
         let summary = format!("no object asks for {}", self.name);
-        if let Some((zone, digest)) = self.zones.iter().find_map(|zone| Some((&zone.id, zone.braked.as_ref()?))) {
-            let remedy = format!("Ask for it again, or let it go by approving the digest {digest} of the zone {zone}.");
+        if let Some(zone) = self.zones.iter().find(|zone| zone.braked.is_some()) {
+            // The digest covers other names too, which may be wanted.
+            let review = format!("on the status page, or with `zonewright approve {}`", zone.id);
+            let remedy = format!("Ask for it again, or review all that waits {review}.");
             return broken(summary + ", and its removal waits at the deletion brake", remedy);
         }
         if self.stored().any(|stored| stored.is_ours) {
@@ -121,7 +123,9 @@ pub fn remedy_for(reason: Reason) -> &'static str {
         Reason::ProviderUnavailable => "Check the provider and the way to it. It is tried again by itself.",
         Reason::Stale | Reason::Invalid => "Fix what the message names. What is published stays meanwhile.",
         Reason::Refused => "Change the record so that the provider takes it, or check the zone there.",
-        Reason::Conflict => "Remove what is in the way, choose another name, or use adopt or takeOverFrom.",
+        Reason::Conflict => {
+            "Choose another name, adopt records that have no owner, or use takeOverFrom as `zonewright doctor` shows."
+        }
         Reason::NotAllowed => "Have the zone's owner widen allowedNamespaces, or an administrator set --allow-egress.",
         Reason::Delegated => "Make a DNSZone for the child zone, or remove the delegation.",
         Reason::Unsupported => "Use another record type or provider.",

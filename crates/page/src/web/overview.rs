@@ -1,9 +1,11 @@
 //! The page at `/`: zones, braked deletes, names and recent changes.
 
+use std::collections::BTreeSet;
+
 use jiff::Timestamp;
 use serde::Deserialize;
 use zonewright_core::{Name, excerpt};
-use zonewright_engine::{Activity, ZoneReport};
+use zonewright_engine::{Activity, Report, ZoneReport};
 
 use super::html::{badge, begin_table, document, end_table, html, in_query, name_link};
 use super::memory::{Memory, Names};
@@ -58,7 +60,7 @@ pub fn page(memory: &Memory, search: &Search) -> String {
     document("Status", |out| {
         html!(out, "<h1>{}</h1>", names.tally);
         html!(out, r##"<p class="quiet">As of {}. <a href="#names">Skip to the names</a></p>"##, time(names.taken));
-        zones.iter().for_each(|zone| braked_deletes(out, zone));
+        zones.iter().for_each(|zone| braked_deletes(out, zone, &names.reports));
         zone_table(out, &zones, search);
         name_table(out, &names, search);
         html!(out, "<h2>Recent changes</h2>");
@@ -80,13 +82,20 @@ fn zone_state(zone: &ZoneReport) -> (Health, String, &str) {
     }
 }
 
-fn braked_deletes(out: &mut String, zone: &ZoneReport) {
+fn braked_deletes(out: &mut String, zone: &ZoneReport, reports: &[Report]) {
     let Some(braked) = &zone.braked else { return };
     html!(out, r#"<section class="notice failing">"#);
     html!(out, "<h2>The brake holds {} in {}</h2>", counted(braked.names.len(), "delete"), zone.apex);
-    html!(out, "<p>Nobody was seen to delete these names. Ask for them again, or let them go with");
-    html!(out, "<code>--approve-deletes={}</code> or, for a DNSZone,", braked.digest);
-    html!(out, "<code>zonewright approve {} {}</code>.</p>", zone.id, braked.digest);
+    let waiting: BTreeSet<_> = braked.names.iter().collect();
+    let stranded = crate::stranded(reports, &zone.id, |name| waiting.contains(name));
+    if let Some((name, object)) = stranded.first_key_value() {
+        html!(out, "<p>Objects still ask for {}, as {} does for {}.", counted(stranded.len(), "name"), object, name);
+        html!(out, "{}.</p>", crate::STRANDED_REMEDY);
+    } else {
+        html!(out, "<p>Nobody was seen to delete these names. Ask for them again, or let them go with");
+        html!(out, "<code>--approve-deletes={}</code> or, for a DNSZone,", braked.digest);
+        html!(out, "<code>zonewright approve {} {}</code>.</p>", zone.id, braked.digest);
+    }
     html!(out, "<details><summary>Show {}</summary><ul>", counted(braked.names.len().min(MAX_BRAKED), "name"));
     for name in braked.names.iter().take(MAX_BRAKED) {
         html!(out, "<li>");

@@ -3,7 +3,9 @@
 mod finalizers;
 mod installed;
 mod marks;
+mod removal;
 mod rights;
+mod takeover;
 mod zones;
 
 use std::process::ExitCode;
@@ -28,7 +30,7 @@ Examples:
 #[derive(Debug, clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Args {
-    /// Remove the records and marks of an owner that is gone, after showing them
+    /// Remove the records of an owner that is gone, after showing them. Wanted and retained ones stay
     #[arg(long, value_name = "OWNER", group = "removal")]
     remove_owner: Option<String>,
     /// Take zonewright's finalizers off every object, after showing them. Records stay in DNS
@@ -99,7 +101,7 @@ pub async fn run(args: Args, colour: bool) -> anyhow::Result<ExitCode> {
         return finalizers::release(&session, consent).await;
     }
     if let Some(owner) = &args.remove_owner {
-        return marks::remove_owner(&session, installation.certain()?, owner, consent).await;
+        return removal::remove_owner(&session, installation.certain()?, owner, consent).await;
     }
     progress("Checking the installation");
     let mut findings = installed::crds(&session).await;

@@ -34,7 +34,8 @@ impl Destination {
     }
 
     pub fn zone(&self) -> Value {
-        let spec = json!({"domainName": self.apex, "providerRef": {"name": self.provider}});
+        // Backing out of an import must leave the records that were there before it.
+        let spec = json!({"deletionPolicy": "Retain", "domainName": self.apex, "providerRef": {"name": self.provider}});
         self.object("DNSZone", &self.name, &Annotations::new(), spec)
     }
 

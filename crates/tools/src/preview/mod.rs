@@ -15,7 +15,9 @@ pub use zones::{Reach, Zone};
 use zonewright_api::{DNSProvider, DNSZone};
 use zonewright_cluster::TroubleKind;
 use zonewright_core::ownership::{Holder, Mark, Tenure, Title};
-use zonewright_core::{Certainty, Kind, Mirror, Name, Outcome, Reason, RecordSet, Request, Update, ZoneId, ZoneView};
+use zonewright_core::{
+    Certainty, Kind, Mirror, Name, ObjectRef, Outcome, Reason, RecordSet, Request, Update, ZoneId, ZoneView,
+};
 use zonewright_engine::{Engine, ZoneSetup};
 use zonewright_operator::runtime::Key;
 use zonewright_operator::survey::{self, DELEGATION_KIND, Proposed};
@@ -118,13 +120,17 @@ impl Preview {
 
     /// The sets at `name`, each with its owner.
     pub fn records(&self, zone: &Zone, name: &Name) -> Option<Vec<(RecordSet, Title)>> {
-        let (config, mirror) = (&zone.setup.config, &*self.mirror(zone)?);
-        let capabilities = zone.located()?.connection.capabilities();
         let askers = self.requests.iter().filter(|request| request.verdict(name).is_some());
         let askers: Vec<_> = askers.map(|request| &request.object).collect();
-        let view = ZoneView::new(config, capabilities, mirror);
-        let tenure = Tenure::of(view, name, &askers);
+        let tenure = self.tenure(zone, name, &askers)?;
         Some(tenure.records.iter().map(|set| (set.clone(), tenure.title(&set.key()))).collect())
+    }
+
+    pub fn tenure(&self, zone: &Zone, name: &Name, askers: &[&ObjectRef]) -> Option<Tenure> {
+        let (config, mirror) = (&zone.setup.config, &*self.mirror(zone)?);
+        let capabilities = zone.located()?.connection.capabilities();
+        let view = ZoneView::new(config, capabilities, mirror);
+        Some(Tenure::of(view, name, askers))
     }
 
     pub fn zone(&self, id: &ZoneId) -> Option<&Zone> {

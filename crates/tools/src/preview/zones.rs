@@ -79,6 +79,11 @@ impl Zone {
         if let Reach::Provider(located) = &self.reach { Some(located) } else { None }
     }
 
+    /// Whether its provider shows only the names that it is asked for, as RFC 2136 does without transfers.
+    pub fn is_unlistable(&self) -> bool {
+        self.located().is_some_and(|located| !located.connection.capabilities().lists_zone)
+    }
+
     /// For an engine that writes: only the copy of a zone inside the operator can be reached.
     pub fn setup_for_copying(&self) -> ZoneSetup {
         match self.reach {

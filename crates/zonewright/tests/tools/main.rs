@@ -9,6 +9,7 @@ mod command_line;
 mod files;
 mod looking;
 mod page;
+mod recovery;
 mod repairs;
 #[allow(dead_code, reason = "the operator's tests use the rest")]
 #[path = "../operator/rig.rs"]
