@@ -290,7 +290,11 @@ impl ZonePlan {
         if let Some(Braked { digest, names }) = &self.braked {
             names.iter().for_each(|name| text.painted(Health::Waiting, format_args!("! {name}")).end());
             match self.still_wanted.len() {
-                0 => text.line(format_args!("  these deletes wait for: zonewright approve {} {digest}", self.zone)),
+                // Until the brake engages, only the flag takes this digest.
+                0 => text.line(format_args!(
+                    "  these deletes wait for: zonewright approve {}, or --approve-deletes={digest}",
+                    self.zone
+                )),
                 count => text.line(format_args!("  objects still ask for {count} of these. {STRANDED_REMEDY}.")),
             }
         }

@@ -47,7 +47,6 @@ async fn brake(rig: &Rig, site: &Site<'_>) {
     mark(site, "east", "Gadget", "gadget").await;
     assert_snapshot!("plan_braked", rig.says("plan").await);
     assert_snapshot!("explain_while_stopped", rig.says("explain www.shop.example").await);
-    let digest = text(&rig.json("plan").await["zones"][0]["braked"]["digest"]);
     for record in site.stored().await.iter().filter(|record| record.contains("gadget")) {
         let words: Vec<_> = record.split(' ').collect();
         rig.pdns.remove(words[0], words[2]).await;
@@ -55,7 +54,8 @@ async fn brake(rig: &Rig, site: &Site<'_>) {
 
     rig.resume_as("east").await;
     site.reads("DNSZone", "main", "DeletesWaiting").await;
-    assert_snapshot!("approve_shows", rig.says("approve shop.example").await);
+    let digest = text(&rig.json("approve shop.example").await["digest"]);
+    assert_snapshot!("approve_shows", rig.says("approve shop.example").await.replace(&digest, "DIGEST"));
     assert_mentions(&rig.operator().get("/").await.1, &["The brake holds 12 deletes", &digest]);
     assert_mentions(&rig.says("approve main 0123456789").await, &["other deletes wait", "exit 1"]);
     assert_eq!(site.dig("h21.$").await, ["192.0.2.20"]);
