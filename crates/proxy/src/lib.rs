@@ -100,8 +100,27 @@ async fn introduce<T: Clone + Send + Sync>(
     }
     store.synced().await;
     submit();
-    context.engine.submit(kinds.iter().map(|kind| Update::KindKnown(kind)));
+    report_kinds(context, store, kinds);
     drop(preparing);
+}
+
+/// An object that cannot be decoded may ask for any name of its kind that no other asks for, so those are held.
+fn report_kinds<T: Clone + Send + Sync>(context: &Context, store: &Store<T>, kinds: &[&'static Kind]) {
+    let why = store.undecodable_keys().first().and_then(|key| store.undecodable(key));
+    context.engine.submit(kinds.iter().map(|kind| match &why {
+        Some(why) => Update::KindUnknown(kind, why.clone()),
+        None => Update::KindKnown(kind),
+    }));
+}
+
+/// Keeps what [`introduce`] has said of the kinds current. Never returns.
+async fn follow_undecodable<T: Clone + Send + Sync>(context: &Context, store: &Store<T>, kinds: &[&'static Kind]) {
+    let mut undecodable = store.watch_undecodable();
+    loop {
+        report_kinds(context, store, kinds);
+        // The sender is in the store, so it outlives the wait.
+        let _ = undecodable.changed().await;
+    }
 }
 
 /// A request for nothing yet, made for a stored object.

@@ -15,14 +15,15 @@ use zonewright_api::Domain;
 use zonewright_api::condition::{self, Condition, Finding, Status, Why};
 use zonewright_api::domain::{DomainStatus, RETRY_ANNOTATION, VERIFIED};
 use zonewright_api::proxy::DOMAIN;
-use zonewright_core::{Certainty, Name, Reason, Request};
+use zonewright_core::{Certainty, Kind, Name, Reason, Request};
 use zonewright_operator::runtime::{Key, Lifecycle, Next, Queue, Result, Seen, Severity, Store, json_digest};
 use zonewright_operator::{Context, Preparing};
 
 use self::proofs::{Proof, Prover};
 use self::status::Findings;
-use crate::{Settings, introduce, names, optional, update};
+use crate::{Settings, follow_undecodable, introduce, names, optional, update};
 
+static KINDS: [&Kind; 1] = [&DOMAIN];
 const WIDTH: usize = 20;
 /// The least time between two attempts, however often they are asked for.
 const LEAST_PAUSE: Duration = Duration::from_secs(1);
@@ -90,10 +91,11 @@ impl<'a> Domains<'a> {
             changed(&key.namespace);
         });
         let work = async {
-            introduce(context, &self.store, &[&DOMAIN], preparing, || {}).await;
+            introduce(context, &self.store, &KINDS, preparing, || {}).await;
             context.opened().await;
             tokio::join!(
                 self.follow_engine(),
+                follow_undecodable(context, &self.store, &KINDS),
                 context.leader.on_election(|| self.queue.extend(self.store.keys())),
                 self.queue.run("Domain", WIDTH, |key| self.reconcile(key)),
             );

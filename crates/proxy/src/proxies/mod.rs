@@ -18,7 +18,7 @@ use parking_lot::Mutex;
 use serde_json::Value;
 use zonewright_api::condition::Finding;
 use zonewright_api::proxy::{CANONICAL, PROXY};
-use zonewright_core::{Certainty, Hold, HoldCause, ObjectRef, Verdict};
+use zonewright_core::{Certainty, Hold, HoldCause, Kind, ObjectRef, Verdict};
 use zonewright_operator::runtime::{Key, Lifecycle, Queue, Seen, Store};
 use zonewright_operator::{Context, Preparing};
 
@@ -27,8 +27,9 @@ use self::claims::{Claims, Standing};
 use self::echo::Echoes;
 use self::plan::{Plan, Proxy};
 use crate::domains::Stored;
-use crate::{Serving, introduce, optional, update};
+use crate::{Serving, follow_undecodable, introduce, optional, update};
 
+static KINDS: [&Kind; 2] = [&PROXY, &CANONICAL];
 const WIDTH: usize = 8;
 /// News of zones comes with every record, so it is gathered.
 const GATHER: Duration = Duration::from_secs(1);
@@ -102,13 +103,14 @@ impl<'a> Proxies<'a> {
                 self.planner.lock().is_primed = true;
                 self.replan(self.store.keys(), None);
             };
-            introduce(context, &self.store, &[&PROXY, &CANONICAL], preparing, prime).await;
+            introduce(context, &self.store, &KINDS, preparing, prime).await;
             context.opened().await;
             if self.has_issuer() {
                 self.certificates.tried().await;
             }
             tokio::join!(
                 self.follow_engine(),
+                follow_undecodable(context, &self.store, &KINDS),
                 context.leader.on_election(|| self.queue.extend(self.store.keys())),
                 self.queue.run("HTTPProxy", WIDTH, |key| self.reconcile(key)),
             );
