@@ -28,7 +28,14 @@ impl<'a> Contest<'a> {
             let mut contest = Self::run(zone, case, policy, entries.clone());
             let may_lose_values = policy == Policy::Sync && !contest.is_held;
             let mut blocked: Vec<_> = (0..entries.len()).filter(|at| contest.is_blocked(zone, case, *at)).collect();
-            if blocked.is_empty() || !may_lose_values {
+            if !may_lose_values {
+                return contest;
+            }
+            if let Some(at) = contest.idle_leader(zone).filter(|at| !blocked.contains(at)) {
+                entries[at].stand_aside(contest.entries[at].setback.take());
+                continue;
+            }
+            if blocked.is_empty() {
                 return contest;
             }
             // A claim that is blocked whole must not cost its object what it has, nor stand in its neighbours' way.
@@ -67,6 +74,16 @@ impl<'a> Contest<'a> {
             Some(last) => !select(&self.stored, |key, value| lists(last, key, value)).is_empty(),
             None => entry.is_holder || (entry.in_holding_party && objects >= case.claimants.len()),
         }
+    }
+
+    /// An entry that has beaten others, and then gets nothing itself.
+    fn idle_leader(&self, zone: ZoneView<'_>) -> Option<usize> {
+        let has_lost = |at: usize| !self.entries[at].sets.is_empty() && !self.leaders.contains(&at);
+        let has_losers = zone.external_dns().is_none() && (0..self.entries.len()).any(has_lost);
+        self.leaders
+            .iter()
+            .copied()
+            .find(|at| has_losers && self.entries[*at].publishes() && self.won_by(*at).next().is_none())
     }
 
     fn only_holds(&self, winner: &Winner) -> bool {

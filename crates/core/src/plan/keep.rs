@@ -22,6 +22,7 @@ impl Entry<'_> {
             in_holding_party: true,
             is_holder: false,
             setback: None,
+            stands_aside: false,
         }
     }
 
@@ -75,7 +76,7 @@ pub(super) fn unproven(zone: ZoneView<'_>, case: &Case<'_>, contest: &mut Contes
     }
     let lasts = contest.entries.iter().map(|entry| &entry.last).chain(case.departures.iter().map(|gone| &gone.last));
     let known: Vec<_> = lasts.flatten().flat_map(|last| last.iter().cloned()).collect();
-    let unproven = select(&contest.lost(), |key, value| !lists(&known, key, value));
+    let unproven = select(&contest.lost(), |key, value| !lists(&known, key, value) && !case.landed_late.contains(key));
     let message = format!(
         "{} has values that may be another cluster's, since the zone cannot be listed; remove them, or allow transfers",
         case.name

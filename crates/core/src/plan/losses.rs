@@ -60,7 +60,7 @@ impl Evidence<'_> {
         let mut verdicts: Vec<_> = departures.map(|gone| self.left_by_inference(gone, key)).collect();
         for (claimant, entry) in self.case.claimants.iter().zip(&self.contest.entries) {
             if had_it(&entry.last) {
-                let was_seen = claimant.dropped.iter().any(|dropped| is_published_as(*dropped, key.rtype));
+                let was_seen = claimant.dropped.iter().any(|dropped| is_published_as(self.zone, *dropped, key.rtype));
                 let is_witnessed = was_seen && !self.is_adopted(key, claimant.request);
                 let is_update = entry.sets.iter().any(|set| set.rtype == key.rtype) || self.is_replaced(key);
                 verdicts.push(!is_update && !is_witnessed);
@@ -89,7 +89,9 @@ impl Evidence<'_> {
         if self.is_some_object_absent() || suspects.any(|gone| self.left_by_inference(gone, key)) {
             return true;
         }
-        let is_witnessed = self.case.departures.iter().any(|gone| gone.had_a_part);
+        // One whose values we know vouches for no others, while an object is left that may have had them.
+        let is_alone = !self.contest.entries.iter().any(|entry| entry.in_holding_party && !entry.is_unasked());
+        let is_witnessed = self.case.departures.iter().any(|gone| gone.had_a_part && (gone.last.is_none() || is_alone));
         // Where all its objects are there, a set that only gets smaller has lost an address, and not an object.
         !is_witnessed && (successor.is_none() || self.case.may_be_braked)
     }
@@ -129,7 +131,9 @@ impl Evidence<'_> {
     }
 }
 
-/// A provider may store a CNAME or an ALIAS as any kind of address.
-fn is_published_as(asked: RecordType, stored: RecordType) -> bool {
-    asked == stored || (matches!(asked, RecordType::Cname | RecordType::Alias) && stored.gives_addresses())
+/// A CNAME and an ALIAS stand in for each other, and a provider that adjusts claims may store either as addresses.
+fn is_published_as(zone: ZoneView<'_>, asked: RecordType, stored: RecordType) -> bool {
+    let is_pointer = |rtype| matches!(rtype, RecordType::Cname | RecordType::Alias);
+    let may_stand_in = is_pointer(stored) || (zone.capabilities.adjusts && stored.is_address());
+    asked == stored || (is_pointer(asked) && may_stand_in)
 }

@@ -81,11 +81,22 @@ pub struct Case<'a> {
     pub may_be_braked: bool,
     /// What must stay for now, since its removal has not passed the brake.
     pub withheld: &'a [WantedSet],
+    /// The stored sets that are as a write of ours had them, though it got no answer.
+    pub landed_late: &'a [SetKey],
 }
 
 impl<'a> Case<'a> {
     pub fn new(name: &'a Name, tenure: &'a Tenure, claimants: &'a [Claimant<'a>]) -> Self {
-        Self { name, tenure, claimants, departures: &[], holder_unknown: None, may_be_braked: false, withheld: &[] }
+        Self {
+            name,
+            tenure,
+            claimants,
+            departures: &[],
+            holder_unknown: None,
+            may_be_braked: false,
+            withheld: &[],
+            landed_late: &[],
+        }
     }
 }
 

@@ -82,11 +82,14 @@ pub(super) fn settle(
     for proof in case.tenure.proofs.iter().filter(|proof| proof.removable) {
         let is_spent = match (&proof.title, &proof.form) {
             (Title::Takeable(_), Form::Mark(theirs)) => {
-                let keys = theirs.keys.difference(&deal.taken).cloned().collect();
-                let shares =
-                    theirs.shares.iter().filter(|share| !deal.taken.contains(&share.rtype.into())).cloned().collect();
+                // Without transactions, a takeover may have stopped between our mark and theirs.
+                let is_marked =
+                    |key: &SetKey| deal.owned.contains(key) && stored.is_some_and(|ours| ours.keys.contains(key));
+                let stays = |key: &SetKey| !deal.taken.contains(key) && !is_marked(key);
+                let keys = theirs.keys.iter().filter(|key| stays(key)).cloned().collect();
+                let shares = theirs.shares.iter().filter(|share| stays(&share.rtype.into())).cloned().collect();
                 let mut rest = Mark { keys, shares, ..Mark::clone(theirs) };
-                if rest.keys.is_empty() && !deal.taken.is_empty() {
+                if rest.keys.is_empty() && !(deal.taken.is_empty() && theirs.keys.is_empty()) {
                     rest.provenance = Provenance::default();
                 }
                 write_mark(zone, Some(proof), &rest, draft);

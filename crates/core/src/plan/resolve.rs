@@ -26,6 +26,8 @@ pub(super) struct Entry<'a> {
     pub is_holder: bool,
     /// The first thing that stood in its way.
     pub setback: Option<Outcome>,
+    /// It is blocked and has nothing here, so it neither competes nor holds.
+    pub stands_aside: bool,
 }
 
 impl<'a> Entry<'a> {
@@ -49,6 +51,7 @@ impl<'a> Entry<'a> {
             in_holding_party: false,
             is_holder: false,
             setback: None,
+            stands_aside: false,
         }
     }
 
@@ -60,6 +63,12 @@ impl<'a> Entry<'a> {
         matches!(self.stance, Stance::Publish(_))
     }
 
+    pub fn stand_aside(&mut self, why: Option<Outcome>) {
+        self.stance = Stance::Faulty(why.unwrap_or(Reason::Conflict.into()));
+        self.sets.clear();
+        self.stands_aside = true;
+    }
+
     fn awaits_an_address(&self) -> bool {
         matches!(&self.stance, Stance::Hold(hold) if hold.cause == HoldCause::NoAddress)
     }
@@ -68,7 +77,7 @@ impl<'a> Entry<'a> {
         match &self.stance {
             Stance::Publish(_) => false,
             Stance::Hold(_) => true,
-            Stance::Faulty(outcome) => outcome.reason != Reason::NotApplicable,
+            Stance::Faulty(outcome) => outcome.reason != Reason::NotApplicable && !self.stands_aside,
         }
     }
 }
@@ -122,7 +131,7 @@ pub(super) fn resolve(zone: ZoneView<'_>, case: &Case<'_>, entries: &mut [Entry<
             entry.in_holding_party = entry.is_holder;
         }
     }
-    give_holds_their_share(zone, case.tenure, entries);
+    give_holds_their_share(zone, case, entries);
     if zone.may_hide_co_owners() {
         // A set with one value can only be the one that its ownership record was written for.
         let single: Claim = case.tenure.our_sets().into_iter().filter(|set| set.values.len() == 1).collect();
@@ -151,7 +160,14 @@ fn is_held_whole(case: &Case<'_>, entries: &mut [Entry<'_>]) -> bool {
         }
         // A hold with no part in the name keeps it only for the moment that a replacement needs to get its address.
         None if asked.is_empty() && !entries.iter().any(Entry::publishes) => {
-            let is_heir = |entry: &&Entry<'_>| entry.holds() && (entry.is_holder || entry.awaits_an_address());
+            // Under ExternalDNS's rules a whole source counts as the holder, which is too wide for this.
+            let is_named = |entry: &Entry<'_>| case.tenure.incumbents().iter().any(|holder| holder.is(entry.object()));
+            let has_no_fault =
+                |entry: &Entry<'_>| matches!(&entry.stance, Stance::Hold(hold) if hold.cause != HoldCause::Invalid);
+            let is_heir = |entry: &&Entry<'_>| {
+                entry.holds()
+                    && (is_named(entry) || entry.awaits_an_address() || (entry.is_holder && has_no_fault(entry)))
+            };
             party().find(is_heir).map(|entry| entry.object().to_string())
         }
         None => None,
@@ -178,8 +194,9 @@ pub(super) fn select(sets: &[WantedSet], test: impl Fn(&SetKey, &Rdata) -> bool)
 }
 
 /// A hold stands for those of its object's values that are stored. After a restart nobody knows which those are, so
-/// they are taken to be all that no neighbour asks for.
-fn give_holds_their_share(zone: ZoneView<'_>, tenure: &Tenure, entries: &mut [Entry<'_>]) {
+/// they are taken to be all that no neighbour asks for, or is known to have left.
+fn give_holds_their_share(zone: ZoneView<'_>, case: &Case<'_>, entries: &mut [Entry<'_>]) {
+    let tenure = case.tenure;
     if !entries.iter().any(Entry::holds) {
         return;
     }
@@ -199,6 +216,7 @@ fn give_holds_their_share(zone: ZoneView<'_>, tenure: &Tenure, entries: &mut [En
         let is_anothers = |key: &SetKey, value: &Rdata| {
             let mut retained = retained.into_iter().flatten();
             lists(&neighbours, key, value)
+                || case.departures.iter().flat_map(|gone| &gone.last).any(|last| lists(last, key, value))
                 || retained.any(|(object, values)| *object != own_hash && values.includes(key.rtype, value))
         };
         entry.sets = match &entry.last {

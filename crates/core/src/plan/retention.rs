@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::resolve::{Winner, lists, select};
+use super::resolve::{Entry, Winner, lists, select};
 use super::{Case, Contest, Departure};
 use crate::ownership::{ObjectHash, Retained};
 use crate::{Outcome, Reason, RecordType, SetKey, WantedSet, ZoneView};
@@ -61,11 +61,19 @@ impl Retention {
         }
         let message = format!("{} has records that a deleted object retained; remove them, or adopt them", case.name);
         let why = Outcome::new(Reason::Conflict, message);
-        let displaces = |winner: &Winner, rtype: RecordType| {
-            winner.set.rtype == rtype || zone.excludes(case.name, winner.set.rtype, rtype)
+        // The addresses of a name belong to one namespace.
+        let is_an_outsiders = |winner: &Winner, entries: &[Entry<'_>], rtype: RecordType| {
+            !entries[winner.entries[0]].in_holding_party
+                && winner.set.rtype.gives_addresses()
+                && rtype.gives_addresses()
+        };
+        let displaces = |winner: &Winner, entries: &[Entry<'_>], rtype: RecordType| {
+            winner.set.rtype == rtype
+                || zone.excludes(case.name, winner.set.rtype, rtype)
+                || is_an_outsiders(winner, entries, rtype)
         };
         for key in self.sole_keys(contest) {
-            let mut rivals = contest.winners.iter().filter(|winner| displaces(winner, key.rtype));
+            let mut rivals = contest.winners.iter().filter(|winner| displaces(winner, &contest.entries, key.rtype));
             if rivals.any(|winner| winner.entries.iter().any(|at| contest.entries[*at].may_adopt)) {
                 for sets in self.left.values_mut() {
                     self.adopted.extend(sets.extract_if(.., |set| set.key() == key));
@@ -81,12 +89,16 @@ impl Retention {
                             .as_ref()
                             .is_some_and(|last| !select(&stored, |key, value| lists(last, key, value)).is_empty())
                     };
-                    displaces(winner, key.rtype) && !is_stored(&winner.set) && !winner.entries.iter().any(had_a_part)
+                    displaces(winner, entries, key.rtype)
+                        && !is_stored(&winner.set)
+                        && !winner.entries.iter().any(had_a_part)
                 });
             }
         }
         self.left.retain(|_, sets| !sets.is_empty());
-        contest.keep(zone, case, self.sets(), &why);
+        let sets = self.sets();
+        contest.defeat(&why, |winner, entries| sets.iter().any(|set| is_an_outsiders(winner, entries, set.rtype)));
+        contest.keep(zone, case, sets, &why);
     }
 
     /// The stored sets that have only retained values.

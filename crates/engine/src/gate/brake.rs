@@ -33,6 +33,10 @@ pub(crate) struct Hearing<'a> {
     pub owned_sets: usize,
     /// Our note in the zone, if the brake was on when that was last read.
     pub stored: Option<BrakeMark>,
+    /// The brake is on for a DNSZone whose names this one takes over.
+    pub is_inherited: bool,
+    /// False in a zone that cannot be listed, where a new process knows only the names that are asked for.
+    pub sees_all_names: bool,
     /// Whether a note can be kept in the zone.
     pub can_note: bool,
     pub approvals: Vec<&'a str>,
@@ -57,6 +61,8 @@ pub(crate) struct DeletionBrake {
     let_through: BTreeMap<Name, (Instant, Tally)>,
     /// Set while the brake is on.
     engaged: Option<BrakeMark>,
+    /// It engaged in another process, and names that wait behind it may be out of our sight.
+    misses_names: bool,
     digest: Option<String>,
     /// The note of the last time that it was on, which may not have left the zone yet.
     released: Option<BrakeMark>,
@@ -159,6 +165,12 @@ impl DeletionBrake {
         let stored = hearing.stored.as_ref().filter(|stored| self.released.as_ref() != Some(stored));
         if stored.is_some() && stored != self.engaged.as_ref() {
             self.engaged = stored.cloned();
+            self.misses_names = true;
+            self.reconsider(hearing.now);
+        }
+        let is_whole = |engaged: &BrakeMark| hearing.sees_all_names || hearing.owned_sets >= engaged.owned;
+        if self.misses_names && self.engaged.as_ref().is_none_or(is_whole) {
+            self.misses_names = false;
             self.reconsider(hearing.now);
         }
         let Some(judge_at) = self.judge_at() else { return Vec::new() };
@@ -168,21 +180,23 @@ impl DeletionBrake {
         let done = self.let_through.iter().filter(|(name, _)| !self.cleared.contains_key(*name));
         let gone: usize = done.map(|(_, (_, tally))| tally.whole_sets).sum();
         let owned = *self.owned_before.get_or_insert(hearing.owned_sets + gone);
-        if judge_at > hearing.now {
+        // Our own note must stand before the old DNSZone's goes.
+        let is_urgent = hearing.is_inherited && self.engaged.is_none() && !self.waiting.is_empty();
+        if judge_at > hearing.now && !is_urgent {
             return Vec::new();
         }
         self.judge_at = None;
         if self.waiting.is_empty() {
             self.digest = None;
             self.owned_before = None;
-            if self.undecided.is_empty() {
+            if self.undecided.is_empty() && !self.misses_names {
                 self.release();
             }
             return Vec::new();
         }
 
         let owned = self.engaged.as_ref().map_or(owned, |engaged| engaged.owned);
-        let is_too_much = self.is_too_much(hearing, earlier, owned);
+        let is_too_much = hearing.is_inherited || self.is_too_much(hearing, earlier, owned);
         let stays_on = self.engaged.as_ref().is_some_and(|engaged| !hearing.limit.is_laxer_than(engaged.limit));
         if hearing.limit == Brake::OFF || !(is_too_much || stays_on) {
             let tallies = self.waiting.iter().map(|(name, removal)| (name.clone(), (hearing.now, tally(removal))));

@@ -47,6 +47,8 @@ impl Zone {
             fewest_names: self.config.rules.fewest_names_to_brake(),
             owned_sets: self.owned_sets,
             stored: self.stored_brake_mark(),
+            is_inherited: self.brake.judge_at().is_some() && self.inherits_the_brake(world.state),
+            sees_all_names: self.capabilities.lists_zone || self.config.retiring,
             can_note: may_write && self.can_keep_a_note() && self.brake_note.refused_until.is_none(),
             approvals: settings.approved.iter().map(String::as_str).chain(approved).collect(),
             advance_approval: approved.filter(|_| self.is_approval_new),

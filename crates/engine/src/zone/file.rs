@@ -6,6 +6,7 @@ use zonewright_core::{Change, Name, Outcome, Reason, Request, Standing};
 
 use super::late::Fingerprints;
 use super::say::Say;
+use super::succession::AWAITS_A_SUCCESSOR;
 use super::survey::review_above;
 use super::{Asker, Part, Retry, Zone};
 use crate::state::World;
@@ -30,13 +31,15 @@ impl Zone {
             self.late.disown(name);
         }
         let twin = self.twin_in_the_way(name, &tenure, &full, world.now);
+        // A write of ours could put back the mark that the successor has just taken.
+        let successor = self.awaits_a_successor(world.state, name, &tenure).then_some(AWAITS_A_SUCCESSOR);
         let lasts: Vec<_> = full.fates.iter_mut().map(|(_, last)| last.take()).collect();
         let withheld = for_now.as_ref().map(|_| full.inferred.clone());
         let mut plan = for_now.unwrap_or(full);
         let slot = self.slots.get_mut(name)?;
         slot.were_ours = Fingerprints::of(unretained.into_iter());
         let is_stopped = withheld.is_some() && !plan.inferred.is_empty();
-        let obstacle = twin.or(is_stopped.then_some(WAITS_AT_THE_BRAKE));
+        let obstacle = twin.or(successor).or(is_stopped.then_some(WAITS_AT_THE_BRAKE));
         // After a write that may have landed, an empty plan proves nothing until the name is read again.
         let is_in_doubt = self.pace.in_doubt.contains(name) || self.pace.is_distrusted;
         let is_in_step = plan.group.is_empty() && !is_in_doubt;
@@ -49,7 +52,8 @@ impl Zone {
         let retry = self.retries.get(name);
         let unwritten = unwritten(retry, &plan, self.observe_only || world.state.settings.dry_run, obstacle);
         let mut fates = std::mem::take(&mut plan.fates).into_iter().map(|(fate, _)| fate).zip(lasts);
-        let mut has_news = false;
+        let mut has_news = is_in_step != slot.is_in_step;
+        slot.is_in_step = is_in_step;
         let mut must_stay = Vec::new();
         for (asker, say) in slot.askers.iter_mut().zip(says) {
             let is_braked = withheld.as_ref().is_some_and(|removal| has_a_part_in(asker, removal, &tenure));

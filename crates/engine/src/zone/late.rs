@@ -87,6 +87,12 @@ impl LateWrites {
         unowned.filter(is_known).map(RecordSet::key).collect()
     }
 
+    /// The sets that are as one of the writes had them.
+    pub fn landed(&self, name: &Name, tenure: &Tenure) -> Vec<SetKey> {
+        let Some(write) = self.0.get(name) else { return Vec::new() };
+        tenure.records.iter().filter(|set| write.written.has(set)).map(RecordSet::key).collect()
+    }
+
     /// These sets have stopped being ours in good order.
     pub fn disown(&mut self, name: &Name) {
         self.0.remove(name);

@@ -44,6 +44,11 @@ impl Lookups {
         self.unknown.contains(name)
     }
 
+    /// The reads so far no longer count for `name`.
+    pub fn unconfirm(&mut self, name: &Name) {
+        self.unconfirmed.remove(name);
+    }
+
     pub fn forget(&mut self, name: &Name) {
         self.known.remove(name);
         self.unknown.remove(name);

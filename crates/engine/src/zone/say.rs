@@ -7,7 +7,6 @@ use zonewright_core::plan::Stance;
 use zonewright_core::route::Role;
 use zonewright_core::{Certainty, Hold, HoldCause, Name, ObjectRef, Outcome, Reason, RecordType, Request, Verdict};
 
-use super::succession::Successor;
 use super::{Asker, Part, Zone};
 use crate::state::{State, World};
 
@@ -53,10 +52,7 @@ impl Zone {
     pub(super) fn say(&self, world: &World<'_>, name: &Name, tenure: &Tenure, asker: &Asker) -> Say {
         let request = &asker.request;
         let abstains = |certainty| Say::Abstains(Reason::Pending.into(), certainty);
-        if asker.part != Part::Asks(Role::Home)
-            && is_kept_for(tenure, &request.object)
-            && let Some(Successor::Busy(zone)) = self.successor(world.state, name, &request.object)
-        {
+        if let Some(zone) = self.awaited_successor(world.state, name, tenure, asker) {
             let hold = Hold::new(HoldCause::Unreadable, format!("it stays until DNSZone {zone} has published it"));
             return Say::Claims { stance: Stance::Hold(hold), may_adopt: false, refusal: None };
         }
@@ -136,7 +132,7 @@ fn hold_of(request: &Request, name: &Name) -> Option<Hold> {
 }
 
 /// Whether a former zone has records at the name for this object or its neighbours.
-fn is_kept_for(tenure: &Tenure, object: &ObjectRef) -> bool {
+pub(super) fn is_kept_for(tenure: &Tenure, object: &ObjectRef) -> bool {
     let is_neighbour =
         tenure.holders().next().is_none() || tenure.holders().any(|holder| holder.is_in(&object.namespace));
     tenure.holders().any(|holder| holder.is(object))

@@ -99,6 +99,11 @@ impl Asker {
         self.details = (details != Details::default()).then(|| Box::new(details));
     }
 
+    /// Whether its object was edited to do without the name.
+    pub fn has_dropped(&self, name: &Name) -> bool {
+        matches!(self.part, Part::Gone(_)) && self.request.verdict(name).is_none()
+    }
+
     pub fn had_a_part(&self, tenure: &Tenure) -> bool {
         self.reached
             || tenure.holders().next().is_none()
@@ -133,6 +138,8 @@ pub(crate) struct Slot {
     pub were_ours: Fingerprints,
     /// It has been in step since this process first saw it.
     pub was_in_step: bool,
+    /// Its last plan found nothing to do, and nothing else has been asked since.
+    pub is_in_step: bool,
     /// Only a read with a higher number is fresh enough to create or delete by.
     pub stale_up_to: u32,
     /// The number of the last read of just this name.
@@ -176,5 +183,6 @@ impl Slot {
     pub fn start_over(&mut self, reads: u32) {
         self.stale_up_to = reads;
         self.writes = 0;
+        self.is_in_step = false;
     }
 }

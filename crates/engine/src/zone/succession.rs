@@ -3,15 +3,18 @@
 //! Both may stand for one zone at the provider. So the new one takes the old one's mark over, and the old one removes
 //! nothing until the new one has had its turn.
 
-use zonewright_core::ownership::Writer;
+use zonewright_core::ownership::{BrakeMark, Tenure, Writer};
 use zonewright_core::route::Role;
-use zonewright_core::{Name, ObjectRef, Standing, ZoneId};
+use zonewright_core::{Name, ObjectRef, RecordType, Standing, ZoneId};
 
-use super::{Part, Zone};
+use super::say::is_kept_for;
+use super::{Asker, Part, Zone};
 use crate::state::State;
 
+pub(super) const AWAITS_A_SUCCESSOR: &str = "another DNSZone has yet to publish it";
+
 pub(super) enum Successor<'a> {
-    /// It has yet to publish the name, or to fail at that.
+    /// It has yet to publish the name, or to find that it cannot have it.
     Busy(&'a ZoneId),
     Done,
 }
@@ -44,6 +47,37 @@ impl Zone {
         given_up.map(|mark| mark.writer).filter(|_| self.is_home_of(name)).collect()
     }
 
+    pub(super) fn awaits_a_successor(&self, state: &State, name: &Name, tenure: &Tenure) -> bool {
+        self.askers(name).iter().any(|asker| self.awaited_successor(state, name, tenure, asker).is_some())
+    }
+
+    /// The zone that has yet to publish the name for an object that it was kept for here.
+    pub(super) fn awaited_successor<'a>(
+        &self,
+        state: &'a State,
+        name: &Name,
+        tenure: &Tenure,
+        asker: &Asker,
+    ) -> Option<&'a ZoneId> {
+        let object = &asker.request.object;
+        if asker.part == Part::Asks(Role::Home) || !is_kept_for(tenure, object) {
+            return None;
+        }
+        match self.successor(state, name, object)? {
+            Successor::Busy(zone) => Some(zone),
+            Successor::Done => None,
+        }
+    }
+
+    /// Whether the brake of a DNSZone that we replace is on in this very zone. What waits there comes to us with the names.
+    pub(super) fn inherits_the_brake(&self, state: &State) -> bool {
+        let has_note = |writer: &Writer| {
+            let at = writer.note_name(BrakeMark::TOPIC, &self.config.apex)?;
+            BrakeMark::read(self.mirror.as_ref()?.get(&at, &RecordType::Txt.into())?, writer)
+        };
+        self.siblings(state).any(|zone| zone.config.retiring && has_note(&zone.config.writer).is_some())
+    }
+
     /// The zone of this domain in which `object` now asks for the name that it had here.
     pub(super) fn successor<'a>(&self, state: &'a State, name: &Name, object: &ObjectRef) -> Option<Successor<'a>> {
         self.config.rules.native()?;
@@ -55,7 +89,9 @@ impl Zone {
                 // Having taken the name, it no longer shows that it is the same zone; a read here will.
                 return asker.reached.then_some(Successor::Done);
             }
-            let is_busy = asker.reason.standing() == Standing::Waiting && !zone.observe_only;
+            // A hold, or a write that was refused, does not read as waiting, though the mark is yet to be taken.
+            let is_in_step = zone.slots.get(name).is_some_and(|slot| slot.is_in_step);
+            let is_busy = (asker.reason.standing() == Standing::Waiting || !is_in_step) && !zone.observe_only;
             Some(if is_busy { Successor::Busy(&zone.config.id) } else { Successor::Done })
         })
     }

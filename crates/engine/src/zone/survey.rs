@@ -7,7 +7,7 @@ use zonewright_core::{HoldCause, Mirror, Name, ObjectRef, RecordType, ZoneView};
 
 use super::file::Survey;
 use super::say::Say;
-use super::succession::Successor;
+use super::succession::{AWAITS_A_SUCCESSOR, Successor};
 use super::{Asker, Part, Zone};
 use crate::gate::Review;
 use crate::state::{State, World};
@@ -72,12 +72,19 @@ impl Zone {
         }
 
         // The brake is changed while the plan's inputs are borrowed from the zone.
-        let may_be_braked = self.slots.get(name).is_some_and(|slot| !slot.was_in_step) && self.is_brake_on();
+        let may_be_braked = self.slots.get(name).is_some_and(|slot| !slot.was_in_step)
+            && (self.is_brake_on() || self.inherits_the_brake(world.state));
         let mut brake = std::mem::take(&mut self.brake);
         let (claimants, departures) = self.parties(world.state, name, &tenure, &says);
         let holder_unknown = self.holder_unknown(world.state, name, &tenure, claimants.is_empty());
-        let case =
-            Case { departures: &departures, holder_unknown, may_be_braked, ..Case::new(name, &tenure, &claimants) };
+        let landed_late = &self.late.landed(name, &tenure);
+        let case = Case {
+            departures: &departures,
+            landed_late,
+            holder_unknown,
+            may_be_braked,
+            ..Case::new(name, &tenure, &claimants)
+        };
         let is_unreadable = |claimant: &Claimant<'_>| matches!(&claimant.stance, Stance::Hold(hold) if hold.cause == HoldCause::Unreadable);
         let is_undecided = holder_unknown.is_some() || claimants.iter().any(is_unreadable);
         brake.set_undecided(name, is_undecided && tenure.our_records().next().is_some(), world.now);
@@ -121,7 +128,9 @@ impl Zone {
                     last: asker.last.clone(),
                     certainty: *certainty,
                     had_a_part: asker.had_a_part(tenure),
-                    is_deleted: self.config.retiring || request.leaving || asker.is_withdrawn,
+                    is_deleted: (self.config.retiring && !asker.has_dropped(name))
+                        || request.leaving
+                        || asker.is_withdrawn,
                 }),
                 Say::AwaitsAdjustment => {}
             }
@@ -178,6 +187,10 @@ impl Zone {
         if self.config.retiring && self.siblings(state).all(|zone| zone.config.retiring) {
             return None;
         }
+        // Whichever of its objects the stored values were for, the successor replaces them without a gap.
+        if self.awaits_a_successor(state, name, tenure) {
+            return Some(AWAITS_A_SUCCESSOR);
+        }
         let stray_of = self.strays.holder_of(name);
         let is_anonymous = tenure.holders().next().is_none() && self.askers(name).is_empty();
         let may_be_of = |kind| is_anonymous || stray_of.is_some_and(|holder| holder.is_of_kind(kind));
@@ -208,10 +221,12 @@ impl Zone {
     }
 }
 
-/// Zones above may be keeping `name` until this one has it.
+/// Zones above, and those of the same domain, may be keeping `name` until this one has it.
 pub(super) fn review_above(state: &mut State, name: &Name) {
     for config in name.ancestors().flat_map(|apex| state.router.at(apex)) {
         if let Some(zone) = state.zones.get_mut(&config.id) {
+            // We may have taken its mark since it last read the zone.
+            zone.lookups.unconfirm(name);
             zone.review(name);
         }
     }

@@ -231,3 +231,42 @@ async fn a_retiring_zone_is_braked_until_its_objects_go_too() {
     rig.withdraw(&fleet("h", 20), Certainty::Witnessed).await;
     assert!(rig.is_empty() && rig.zone().emptied);
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_neighbour_that_leaves_does_not_release_a_type_that_it_never_had() {
+    let neighbour = Request { object: object("neighbour"), ..asks("h0", "A 192.0.2.2") };
+    let mut rig = Rig::start(fleet("h", 20).into_iter().map(with_mail).collect()).await;
+    rig.restart(fleet("h", 20)).await;
+    rig.ask(neighbour.clone()).await;
+    rig.withdraw(&[neighbour], Certainty::Witnessed).await;
+    assert!(rig.store.lock().zone.has("h0.z.test", RecordType::Mx));
+}
+
+#[tokio::test(start_paused = true)]
+async fn it_stays_on_for_names_that_a_restart_has_put_out_of_sight() {
+    let unlisted = Capabilities { lists_zone: false, ..crate::model::like_powerdns() };
+    let mut rig = Rig::unopened(native("z.test"), unlisted, Default::default());
+    rig.restart(fleet("h", 20)).await;
+    rig.withdraw(&fleet("h", 15), Certainty::Inferred).await;
+    let rest = fleet("h", 20).split_off(15);
+    rig.restart(rest).await;
+    rig.ask(Request { object: ObjectRef::new(&INGRESS, "other", "grab"), ..asks("h0", "A 198.51.100.1") }).await;
+    pass(60).await;
+    assert_eq!(rig.stored("h0"), "A 192.0.2.1");
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_cname_that_a_person_takes_out_does_not_vouch_for_the_addresses_that_follow_it() {
+    let mut rig = Rig::start(fleet("h", 20)).await;
+    rig.restart(vec![asks("web", "CNAME lb.example")]).await;
+    let both = ["A 192.0.2.1", "AAAA 2001:db8::1"].map(|text| record("web", text));
+    let both = both.map(|set| WantedSet::new(set.rtype, None, set.values));
+    let web = Request { verdicts: vec![(name("web"), Verdict::Publish(both.into()))], ..asks("web", "hold") };
+    rig.engine.submit([Update::Ask(web.into(), Certainty::Witnessed)]);
+    while !rig.stored("web").contains("AAAA") {
+        tokio::time::sleep(std::time::Duration::from_millis(1)).await;
+    }
+    rig.list([asks("web", "A 192.0.2.1")]);
+    pass(60).await;
+    assert_eq!(rig.stored("web"), "A 192.0.2.1; AAAA 2001:db8::1");
+}

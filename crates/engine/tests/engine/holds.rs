@@ -187,3 +187,33 @@ async fn an_ownership_record_without_its_record_goes_with_its_object() {
     pass(5).await;
     assert!(rig.is_empty());
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_blocked_object_with_nothing_to_keep_does_not_cost_its_neighbour_the_name() {
+    let neighbour = Request { object: object("neighbour"), created: 1, ..asks("web", "A 192.0.2.1") };
+    let mut rig = Rig::start(vec![asks("web", "A 192.0.2.1"), neighbour.clone()]).await;
+    rig.store.lock().edit(Change::Create(record("web", "MX 10 theirs.example")));
+    rig.restart(vec![asks("web", "CNAME lb.example"), neighbour]).await;
+    pass(60).await;
+    assert!(rig.store.lock().removed.is_empty());
+    assert_eq!((rig.outcome("web").reason, rig.outcome("neighbour").reason), (Reason::Conflict, Reason::Programmed));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_typo_does_not_keep_the_records_of_a_neighbour_that_is_deleted() {
+    under_both_rules(async |rig| {
+        rig.ask(asks("web", "A 192.0.2.1")).await;
+        rig.ask(Request { object: object("neighbour"), ..asks("web", "typo") }).await;
+        rig.withdraw(&[asks("web", "hold")], Certainty::Witnessed).await;
+        assert!(rig.is_empty());
+    })
+    .await;
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_hold_that_is_found_in_a_list_does_not_keep_what_a_neighbour_is_seen_to_leave() {
+    let rig = Rig::start(vec![asks("web", "A 192.0.2.1")]).await;
+    rig.list([Request { object: object("neighbour"), ..asks("web", "typo") }]);
+    rig.withdraw(&[asks("web", "hold")], Certainty::Witnessed).await;
+    assert!(rig.is_empty());
+}

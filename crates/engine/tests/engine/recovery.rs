@@ -1,10 +1,13 @@
 //! A rebuilt cluster, a renamed DNSZone, and a write that lands late.
 
+use std::time::Duration;
+
 use zonewright_core::ownership::Writer;
 use zonewright_core::*;
 use zonewright_engine::ZoneSetup;
+use zonewright_provider::ErrorKind;
 
-use crate::model::{Model, like_powerdns};
+use crate::model::{Fault, Model, like_powerdns};
 use crate::rig::*;
 
 fn grab() -> Request {
@@ -88,4 +91,75 @@ async fn a_person_can_take_a_name_from_external_dns_by_deleting_its_ownership_re
     pass(11).await;
     rig.withdraw(&[asks("web", "hold")], Certainty::Witnessed).await;
     assert_eq!(rig.stored("web"), "A 192.0.2.1");
+}
+
+/// Deletes the rig's DNSZone as `new` is made.
+fn rename(rig: &mut Rig, new: ZoneSetup) {
+    rig.setup.config.retiring = true;
+    rig.engine.set_zones(vec![new, rig.setup.clone()]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_rival_in_a_renamed_zone_does_not_let_the_old_one_delete_the_name() {
+    let mut rig = Rig::start(vec![asks("web", "A 192.0.2.1")]).await;
+    rig.ask(grab()).await;
+    rig.store.lock().poison.push((name("web"), ErrorKind::Refused));
+    let new = renamed(&rig);
+    rename(&mut rig, new);
+    rig.ask(asks("web", "A 192.0.2.2")).await;
+    pass(30).await;
+    assert!(rig.zone().names == 1 && rig.engine.planned().iter().all(|(zone, _)| *zone != rig.setup.config.id));
+    rig.store.lock().poison.clear();
+    pass(200).await;
+    assert!(rig.zone().emptied && rig.store.lock().removed.is_empty());
+    assert_eq!(rig.stored("web"), "A 192.0.2.2");
+}
+
+#[tokio::test(start_paused = true)]
+async fn what_waits_at_the_brake_still_waits_after_a_rename() {
+    let both = ["A 192.0.2.1", "AAAA 2001:db8::1"].map(|text| record("web", text));
+    let both = both.map(|set| WantedSet::new(set.rtype, None, set.values));
+    let web = Request { verdicts: vec![(name("web"), Verdict::Publish(both.into()))], ..asks("web", "hold") };
+    let mut rig = Rig::start([fleet("h", 20), vec![web]].concat()).await;
+    rig.restart(vec![asks("web", "A 192.0.2.1")]).await;
+    let new = renamed(&rig);
+    rename(&mut rig, new.clone());
+    pass(5).await;
+    rig.crash();
+    rig.engine.set_zones(vec![new]);
+    rig.list([asks("web", "A 192.0.2.1")]);
+    rig.engine.open();
+    pass(600).await;
+    assert_eq!(rig.stored("web"), "A 192.0.2.1; AAAA 2001:db8::1");
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_late_write_is_ours_to_remove_in_a_zone_that_cannot_be_listed() {
+    let unlisted = Capabilities { lists_zone: false, ..like_powerdns() };
+    let mut rig = Rig::unopened(external_dns(), unlisted, Default::default());
+    rig.restart(Vec::new()).await;
+    // Whichever call is the write loses its reply. Reads that lose theirs are made again.
+    let faults = [Fault::Slow(Duration::ZERO), Fault::LoseReply, Fault::Slow(Duration::ZERO), Fault::LoseReply];
+    rig.store.lock().faults.extend(faults);
+    rig.ask(asks("web", "A 192.0.2.1")).await;
+    pass(30).await;
+    let written: Vec<_> = rig.store.lock().zone.sets().cloned().collect();
+    rig.withdraw(&[asks("web", "hold")], Certainty::Witnessed).await;
+    written.into_iter().for_each(|set| rig.store.lock().edit(Change::Create(set)));
+    pass(30).await;
+    assert!(rig.is_empty());
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_takeover_that_stopped_halfway_still_removes_the_old_mark() {
+    let no_transactions = Capabilities { atomic: false, ..like_powerdns() };
+    let mut rig = Rig::unopened(native("z.test"), no_transactions, Default::default());
+    rig.restart(vec![asks("web", "A 192.0.2.1")]).await;
+    let rules = Rules::Native(NativeRules { take_over_from: vec!["east".into()], ..NativeRules::default() });
+    rig.setup.config = ZoneConfig { writer: Writer::new("rebuilt", None), rules, ..native("z.test") };
+    rig.store.lock().poison.push((name("web"), ErrorKind::Refused));
+    rig.restart(vec![asks("web", "A 192.0.2.2")]).await;
+    rig.store.lock().poison.clear();
+    pass(200).await;
+    assert_eq!((rig.stored("web"), rig.store.lock().zone.name_count()), ("A 192.0.2.2".into(), 2));
 }

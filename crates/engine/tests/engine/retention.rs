@@ -66,3 +66,23 @@ async fn a_zone_that_is_deleted_leaves_them_without_a_mark() {
     assert_eq!((rig.stored("web"), rig.store.lock().zone.name_count()), ("A 192.0.2.1".into(), 1));
     assert!(rig.zone().emptied);
 }
+
+#[tokio::test(start_paused = true)]
+async fn they_keep_the_name_with_their_namespace() {
+    let mut rig = Rig::start(vec![retaining("A 192.0.2.1")]).await;
+    let outsider = Request { object: ObjectRef::new(&INGRESS, "other", "web"), ..asks("web", "AAAA 2001:db8::1") };
+    rig.restart(vec![outsider]).await;
+    assert_eq!(rig.stored("web"), "A 192.0.2.1");
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_name_that_was_dropped_before_its_zone_is_deleted_goes() {
+    let mut rig = Rig::start(vec![retaining("A 192.0.2.1")]).await;
+    rig.store.lock().is_down = true;
+    rig.ask(Request { retain: true, ..Request::new(object("web")) }).await;
+    rig.setup.config.retiring = true;
+    rig.engine.set_zones(vec![rig.setup.clone()]);
+    rig.store.lock().is_down = false;
+    pass(60).await;
+    assert!(rig.is_empty());
+}
