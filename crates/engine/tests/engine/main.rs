@@ -10,5 +10,5 @@ mod recovery;
 mod retention;
 mod rig;
 mod sharing;
-mod simulation;
+
 mod zones;

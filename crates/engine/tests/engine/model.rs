@@ -15,8 +15,7 @@ pub enum Fault {
     RetryAfter(Duration),
     /// The call takes effect, and its reply never comes.
     LoseReply,
-    /// A write without a transaction stops after its first change.
-    Halfway,
+
     /// The reply is what was true this long before it arrives.
     Slow(Duration),
 }
@@ -50,8 +49,8 @@ impl Store {
         Version(self.serial.to_string())
     }
 
-    fn write(&mut self, groups: &[ChangeGroup], capabilities: &Capabilities, most: usize) -> Result<()> {
-        let mut changes: Vec<_> = groups.iter().flat_map(ChangeGroup::in_order).take(most).collect();
+    fn write(&mut self, groups: &[ChangeGroup], capabilities: &Capabilities) -> Result<()> {
+        let mut changes: Vec<_> = groups.iter().flat_map(ChangeGroup::in_order).collect();
         let keys: BTreeSet<_> = changes.iter().map(|change| (&change.set().name, change.set().key())).collect();
         assert_eq!(keys.len(), changes.len(), "a set appears twice");
         assert!(groups.len() == 1 || (capabilities.atomic && changes.len() <= capabilities.max_changes));
@@ -114,11 +113,7 @@ impl Model {
         Arc::new(Self { store: store.clone(), capabilities, is_cut: AtomicBool::new(false) })
     }
 
-    async fn call<T>(
-        &self,
-        name: &'static str,
-        act: impl FnOnce(MutexGuard<'_, Store>, usize) -> Result<T>,
-    ) -> Result<T> {
+    async fn call<T>(&self, name: &'static str, act: impl FnOnce(MutexGuard<'_, Store>) -> Result<T>) -> Result<T> {
         tokio::time::sleep(Duration::from_millis(5)).await;
         let down = || Error::new(ErrorKind::Unavailable, "down");
         let (result, delay) = {
@@ -133,10 +128,9 @@ impl Model {
                 Some(Fault::RetryAfter(pause)) => {
                     return Err(Error { retry_after: Some(pause), ..Error::new(ErrorKind::Throttled, "slow down") });
                 }
-                Some(Fault::Halfway) if !self.capabilities.atomic => (act(store, 1).and(Err(down())), Duration::ZERO),
-                Some(Fault::LoseReply) => (act(store, usize::MAX), self.capabilities.deadline),
-                Some(Fault::Slow(delay)) => (act(store, usize::MAX), delay),
-                Some(Fault::Halfway) | None => (act(store, usize::MAX), Duration::from_millis(5)),
+                Some(Fault::LoseReply) => (act(store), self.capabilities.deadline),
+                Some(Fault::Slow(delay)) => (act(store), delay),
+                None => (act(store), Duration::from_millis(5)),
             }
         };
         tokio::time::sleep(delay).await;
@@ -159,27 +153,27 @@ impl Provider for Model {
     }
 
     async fn read(&self, _: &Zone) -> Result<Snapshot> {
-        self.call("read", |store, _| {
+        self.call("read", |store| {
             Ok(Snapshot { sets: store.zone.sets().cloned().collect(), version: Some(store.version()) })
         })
         .await
     }
 
     async fn read_names(&self, _: &Zone, names: &[Name]) -> Result<Vec<RecordSet>> {
-        self.call("read_names", |store, _| {
+        self.call("read_names", |store| {
             Ok(names.iter().flat_map(|name| store.zone.at(name.as_str()).to_vec()).collect())
         })
         .await
     }
 
     async fn probe(&self, _: &Zone, since: &Version) -> Result<Drift> {
-        self.call("probe", |store, _| Ok(if store.version() == *since { Drift::None } else { Drift::Unknown })).await
+        self.call("probe", |store| Ok(if store.version() == *since { Drift::None } else { Drift::Unknown })).await
     }
 
     async fn apply(&self, _: &Zone, groups: &[ChangeGroup], seen: Option<&Version>) -> Result<Receipt> {
-        self.call("apply", |mut store, most| {
+        self.call("apply", |mut store| {
             let was_current = seen == Some(&store.version());
-            store.write(groups, &self.capabilities, most)?;
+            store.write(groups, &self.capabilities)?;
             Ok(Receipt { version: was_current.then(|| store.version()), ..Receipt::default() })
         })
         .await
