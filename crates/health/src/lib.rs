@@ -2,10 +2,13 @@
 //!
 //! Every replica probes, so a new leader has its verdicts at once. Until a threshold is reached, and while an address
 //! cannot be probed, there is no verdict, and the engine keeps the state that our mark gives the address.
+//!
+//! The check of a shared name is also run on the other owners' values, so that those of a dead cluster go.
 
 mod metrics;
 mod probe;
 mod tally;
+mod target;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
@@ -18,14 +21,15 @@ use prometheus_client::registry::Registry;
 use tokio::sync::Notify;
 use tokio::time::Instant;
 use tokio_util::sync::{CancellationToken, DropGuard};
-use zonewright_core::routing::{Health, HealthCheck};
-use zonewright_core::{Name, ObjectRef, Rdata, Reason};
-use zonewright_engine::{Engine, Report};
+use zonewright_core::routing::Health;
+use zonewright_core::{Name, ObjectRef, Rdata};
+use zonewright_engine::Engine;
 use zonewright_net::Egress;
 
 use crate::metrics::Metrics;
 use crate::tally::Tally;
 pub use crate::tally::Verdict;
+use crate::target::{Owner, Peers, Target};
 
 const MAX_PER_NAMESPACE: usize = 1000;
 const MAX_IN_ALL: usize = 5000;
@@ -41,14 +45,6 @@ pub trait Access: Send + Sync {
     async fn headers(&self, namespace: &str, secret: &str) -> Result<HeaderMap, String>;
 }
 
-/// One value of one name, and how it is checked.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-struct Target {
-    name: Name,
-    value: Rdata,
-    check: HealthCheck,
-}
-
 struct Watched {
     verdict: Verdict,
     /// Stops the probing. Absent past the limits.
@@ -58,8 +54,12 @@ struct Watched {
 #[derive(Default)]
 struct State {
     objects: BTreeMap<ObjectRef, BTreeMap<Target, Watched>>,
-    /// How many probes each namespace runs.
-    running: BTreeMap<Arc<str>, usize>,
+    /// The other owners' values, as each object was last reviewed with them.
+    peers: BTreeMap<ObjectRef, Peers>,
+    /// Objects for which those have changed.
+    outdated: BTreeSet<ObjectRef>,
+    /// How many probes each namespace runs. Other owners' values count apart, so that they cannot crowd out ours.
+    running: BTreeMap<(Owner, Arc<str>), usize>,
     /// Objects with a target past the limits.
     waiting: BTreeSet<ObjectRef>,
     /// Objects whose verdicts have changed since `changed` was last called.
@@ -70,13 +70,20 @@ pub struct Prober {
     engine: Engine,
     state: Mutex<State>,
     has_changed: Notify,
+    has_outdated: Notify,
     metrics: Metrics,
 }
 
 impl Prober {
     pub fn new(engine: Engine, registry: &mut Registry) -> Arc<Self> {
         let metrics = Metrics::register(registry);
-        Arc::new(Self { engine, state: Mutex::default(), has_changed: Notify::new(), metrics })
+        Arc::new(Self {
+            engine,
+            state: Mutex::default(),
+            has_changed: Notify::new(),
+            has_outdated: Notify::new(),
+            metrics,
+        })
     }
 
     /// Follows what the engine is asked for. Probing ends when this is dropped.
@@ -84,8 +91,12 @@ impl Prober {
         let (mut news, stop) = (self.engine.subscribe(), CancellationToken::new());
         let _stop_on_drop = stop.clone().drop_guard();
         loop {
+            let objects = tokio::select! {
+                changed = news.next() => changed.objects,
+                () = self.has_outdated.notified() => Vec::from_iter(std::mem::take(&mut self.state.lock().outdated)),
+            };
             let mut has_made_room = false;
-            for object in news.next().await.objects {
+            for object in objects {
                 has_made_room |= self.review(&object, &access, &stop);
             }
             if has_made_room {
@@ -97,11 +108,12 @@ impl Prober {
         }
     }
 
-    /// The verdict on each checked value of the object, sorted. Of several checks of one value, the worst.
+    /// The verdict on each checked value of the object's own, sorted. Of several checks of one value, the worst.
     pub fn verdicts(&self, object: &ObjectRef) -> Vec<(Name, Rdata, Verdict)> {
         let state = self.state.lock();
-        let targets = state.objects.get(object).map(worst_verdicts).unwrap_or_default();
-        targets.into_iter().map(|((name, value), verdict)| (name.clone(), value.clone(), verdict.clone())).collect()
+        let targets = state.objects.get(object).into_iter().flatten();
+        let own = worst_verdicts(targets.filter(|(target, _)| target.owner == Owner::Us));
+        own.into_iter().map(|((name, value), verdict)| (name.clone(), value.clone(), verdict.clone())).collect()
     }
 
     /// The objects whose verdicts have changed since the last call. For one caller. Safe to cancel.
@@ -115,17 +127,23 @@ impl Prober {
         let report = self.engine.report(object).filter(|report| !report.request.leaving);
         let state = &mut *self.state.lock();
         let mut targets = state.objects.remove(object).unwrap_or_default();
-        let wanted = report.map(|report| Self::wanted(&report, &targets)).unwrap_or_default();
+        let mut wanted = report.map(|report| target::own(&report, targets.keys())).unwrap_or_default();
+        let peers = target::add_peers(&mut wanted, |name, rtype| self.engine.peer_values(object, name, rtype));
+        if peers.is_empty() {
+            state.peers.remove(object);
+        } else {
+            state.peers.insert(object.clone(), peers);
+        }
         if wanted.is_empty() && targets.is_empty() {
             return false;
         }
         let names: BTreeSet<_> = wanted.iter().chain(targets.keys()).map(|target| target.name.clone()).collect();
         let (mut has_stopped, mut is_changed) = (false, false);
-        for (_, gone) in targets.extract_if(.., |target, _| !wanted.contains(target)) {
-            self.metrics.count(&object.namespace, &gone.verdict, -1);
+        for (target, gone) in targets.extract_if(.., |target, _| !wanted.contains(target)) {
+            self.count(object, &target, &gone.verdict, -1);
             state
                 .running
-                .entry(object.namespace.clone())
+                .entry((target.owner, object.namespace.clone()))
                 .and_modify(|count| *count -= usize::from(gone.running.is_some()));
             (has_stopped, is_changed) = (has_stopped || gone.running.is_some(), true);
         }
@@ -136,13 +154,15 @@ impl Prober {
             if known.is_some_and(|known| known.running.is_some()) {
                 continue;
             }
-            let watched = match state.admit(object) {
+            let watched = match state.admit(object, target.owner) {
                 Ok(()) => self.start(object, &target, access, stop.child_token()),
                 Err(_) if known.is_some() => continue,
                 Err(why) => Watched { verdict: Verdict::Blocked(why), running: None },
             };
-            self.metrics.count(&object.namespace, &watched.verdict, 1);
-            targets.insert(target, watched).inspect(|old| self.metrics.count(&object.namespace, &old.verdict, -1));
+            self.count(object, &target, &watched.verdict, 1);
+            if let Some(old) = targets.insert(target.clone(), watched) {
+                self.count(object, &target, &old.verdict, -1);
+            }
             is_changed = true;
         }
         // The engine forgets the verdicts of an object that went and came back, which this news need not show.
@@ -156,29 +176,23 @@ impl Prober {
         has_stopped
     }
 
-    /// The checks of the names that some zone takes. A held name keeps those that it has.
-    fn wanted(Report { request, names, .. }: &Report, known: &BTreeMap<Target, Watched>) -> BTreeSet<Target> {
-        use zonewright_core::Verdict::{Hold, Publish};
-        let is_held = |target: &&Target| match request.verdict(&target.name) {
-            Some(verdict) => matches!(verdict, Hold(_)),
-            None => request.hold_on_unlisted().is_some(),
-        };
-        let mut wanted: BTreeSet<_> = known.keys().filter(is_held).cloned().collect();
-        for (name, verdict) in &request.verdicts {
-            let Publish(claim) = verdict else { continue };
-            for set in claim.iter() {
-                let check = set.routing.as_ref().and_then(|routing| routing.check.as_ref());
-                let Some(check) = check.filter(|check| !check.by_provider) else { continue };
-                let target = |value: &Rdata| Target { name: name.clone(), value: value.clone(), check: check.clone() };
-                wanted.extend(set.values.iter().map(target));
-            }
+    /// Each cluster's gauge shows its own addresses, so that a sum over clusters counts none twice.
+    fn count(&self, object: &ObjectRef, target: &Target, verdict: &Verdict, change: i64) {
+        if target.owner == Owner::Us {
+            self.metrics.count(&object.namespace, verdict, change);
         }
-        if !wanted.is_empty() {
-            let taken = names.iter().filter(|name| name.zone.is_some() && name.outcome.reason != Reason::NotAllowed);
-            let taken: BTreeSet<_> = taken.map(|name| &name.name).collect();
-            wanted.retain(|target| taken.contains(&target.name.to_string()));
+    }
+
+    /// Another owner's coming or going need not change any report, so it is looked for with each probe of our own.
+    fn look_for_peers(&self, object: &ObjectRef, target: &Target) {
+        let Some(rtype) = target.shared else { return };
+        let values = self.engine.peer_values(object, &target.name, rtype);
+        let mut state = self.state.lock();
+        let known = state.peers.get(object).and_then(|peers| peers.get(&(target.name.clone(), rtype)));
+        if known != Some(&values) {
+            state.outdated.insert(object.clone());
+            self.has_outdated.notify_one();
         }
-        wanted
     }
 
     fn start(
@@ -198,6 +212,7 @@ impl Prober {
         tokio::time::sleep(SPREAD.mul_f32(fastrand::f32())).await;
         loop {
             let started = Instant::now();
+            self.look_for_peers(&object, &target);
             let found = probe::probe(&target, &object.namespace, &*access).await;
             self.metrics.count_probe(&found);
             if let Some(verdict) = tally.note(found, &target.check) {
@@ -212,14 +227,16 @@ impl Prober {
         let Some(targets) = state.objects.get_mut(object) else { return };
         let Some(watched) = targets.get_mut(target) else { return };
         let (name, value) = (&target.name, &target.value);
+        let whose = if target.owner == Owner::Us { "" } else { ", of another owner," };
         match &verdict {
-            Verdict::Failing(why) => tracing::warn!(%object, %name, "{value} fails its health check: {why}"),
-            Verdict::Blocked(why) => tracing::warn!(%object, %name, "{value} cannot be probed: {why}"),
+            Verdict::Failing(why) => tracing::warn!(%object, %name, "{value}{whose} fails its health check: {why}"),
+            Verdict::Blocked(why) => tracing::warn!(%object, %name, "{value}{whose} cannot be probed: {why}"),
             _ if watched.verdict == Verdict::Undecided => {}
-            _ => tracing::info!(%object, %name, "{value} passes its health check"),
+            _ => tracing::info!(%object, %name, "{value}{whose} passes its health check"),
         }
-        self.metrics.count(&object.namespace, &verdict, 1);
-        self.metrics.count(&object.namespace, &std::mem::replace(&mut watched.verdict, verdict), -1);
+        self.count(object, target, &verdict, 1);
+        self.count(object, target, &watched.verdict, -1);
+        watched.verdict = verdict;
         self.tell_engine(object, targets, [name]);
         self.announce(state, object);
     }
@@ -231,7 +248,7 @@ impl Prober {
         names: impl IntoIterator<Item = &'a Name>,
     ) {
         let mut by_name = BTreeMap::<_, Health>::new();
-        for ((name, value), verdict) in worst_verdicts(targets) {
+        for ((name, value), verdict) in worst_verdicts(targets.iter()) {
             by_name.entry(name).or_default().extend(verdict.is_healthy().map(|healthy| (value.clone(), healthy)));
         }
         for name in names {
@@ -247,9 +264,9 @@ impl Prober {
 
 impl State {
     /// Counts one more probe for the object, or says why there is no room and notes that it waits.
-    fn admit(&mut self, object: &ObjectRef) -> Result<(), String> {
-        let in_all: usize = self.running.values().sum();
-        let in_namespace = self.running.entry(object.namespace.clone()).or_default();
+    fn admit(&mut self, object: &ObjectRef, owner: Owner) -> Result<(), String> {
+        let in_all: usize = self.running.iter().filter(|((whose, _), _)| *whose == owner).map(|(_, count)| count).sum();
+        let in_namespace = self.running.entry((owner, object.namespace.clone())).or_default();
         if *in_namespace < MAX_PER_NAMESPACE && in_all < MAX_IN_ALL {
             *in_namespace += 1;
             return Ok(());
@@ -259,7 +276,9 @@ impl State {
     }
 }
 
-fn worst_verdicts(targets: &BTreeMap<Target, Watched>) -> BTreeMap<(&Name, &Rdata), &Verdict> {
+fn worst_verdicts<'a>(
+    targets: impl Iterator<Item = (&'a Target, &'a Watched)>,
+) -> BTreeMap<(&'a Name, &'a Rdata), &'a Verdict> {
     let mut worst = BTreeMap::new();
     for (target, Watched { verdict, .. }) in targets {
         let known = worst.entry((&target.name, &target.value)).or_insert(verdict);
@@ -275,14 +294,16 @@ mod tests {
     use super::*;
 
     #[test]
-    fn one_namespace_cannot_take_every_probe() {
+    fn neither_one_namespace_nor_other_owners_can_take_every_probe() {
         static KIND: Kind = Kind { id: "Ingress", name: "Ingress", group: "", source: "ingress", resource: None };
         let mut state = State::default();
-        let mut fill = |namespace: &str| {
-            let object = ObjectRef::new(&KIND, namespace, "web");
-            std::iter::from_fn(|| state.admit(&object).ok()).count()
-        };
-        assert_eq!(["a", "b", "c", "d", "e", "f"].map(&mut fill), [1000, 1000, 1000, 1000, 1000, 0]);
+        for owner in [Owner::Peer, Owner::Us] {
+            let fill = |namespace: &str| {
+                let object = ObjectRef::new(&KIND, namespace, "web");
+                std::iter::from_fn(|| state.admit(&object, owner).ok()).count()
+            };
+            assert_eq!(["a", "b", "c", "d", "e", "f"].map(fill), [1000, 1000, 1000, 1000, 1000, 0]);
+        }
         assert_eq!(state.waiting.len(), 6);
     }
 }

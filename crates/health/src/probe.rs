@@ -11,7 +11,8 @@ use tokio::net::TcpStream;
 use zonewright_core::routing::Protocol;
 use zonewright_net::{Egress, Tls, TlsOptions};
 
-use crate::{Access, Target, Verdict};
+use crate::target::{Owner, Target};
+use crate::{Access, Verdict};
 
 /// Of a host name's addresses, this many are tried.
 const MAX_ADDRESSES: usize = 8;
@@ -19,8 +20,8 @@ const MAX_HEAD_BYTES: usize = 32 << 10;
 
 pub(crate) async fn probe(target: &Target, namespace: &str, access: &dyn Access) -> Verdict {
     let headers = match &target.check.headers_secret {
-        Some(secret) => access.headers(namespace, secret).await,
-        None => Ok(HeaderMap::new()),
+        Some(secret) if !withholds_headers(target) => access.headers(namespace, secret).await,
+        _ => Ok(HeaderMap::new()),
     };
     let headers = match headers {
         Ok(headers) => headers,
@@ -29,6 +30,11 @@ pub(crate) async fn probe(target: &Target, namespace: &str, access: &dyn Access)
     let timeout = target.check.timeout;
     let outcome = tokio::time::timeout(timeout, any_address(target, &headers, access.egress(namespace))).await;
     outcome.unwrap_or_else(|_| Verdict::Failing(format!("no answer within {timeout:?}")))
+}
+
+/// Whoever can write the zone could otherwise have the Secret sent to an address of theirs.
+fn withholds_headers(target: &Target) -> bool {
+    target.owner == Owner::Peer && target.check.headers_secret.is_some()
 }
 
 /// A host name passes if any of its addresses does.
@@ -70,17 +76,24 @@ async fn ask(target: &Target, address: SocketAddr, headers: &HeaderMap) -> io::R
         request.headers_mut().extend(headers.clone());
         io::Result::Ok(request)
     };
-    match check.protocol {
-        Protocol::Tcp => Ok(()),
-        Protocol::Http => get(stream, request(80)?).await,
+    let status = match check.protocol {
+        Protocol::Tcp => return Ok(()),
+        Protocol::Http => get(stream, request(80)?).await?,
         Protocol::Https => {
             let tls = Tls::new(&TlsOptions { skip_verify: check.skip_verify, ..TlsOptions::default() });
-            get(tls.map_err(io::Error::other)?.connect(host, stream).await?, request(443)?).await
+            get(tls.map_err(io::Error::other)?.connect(host, stream).await?, request(443)?).await?
         }
-    }
+    };
+    // Without its headers a healthy server may refuse in any way. Only a gateway's word that nothing is behind it counts.
+    let passes = if withholds_headers(target) { !matches!(status, 502..=504) } else { matches!(status, 200..400) };
+    if passes { Ok(()) } else { Err(io::Error::other(format!("HTTP status {status}"))) }
 }
 
-async fn get(stream: impl AsyncRead + AsyncWrite + Unpin + Send + 'static, request: Request<String>) -> io::Result<()> {
+/// Returns the reply's status.
+async fn get(
+    stream: impl AsyncRead + AsyncWrite + Unpin + Send + 'static,
+    request: Request<String>,
+) -> io::Result<u16> {
     let handshake =
         hyper::client::conn::http1::Builder::new().max_buf_size(MAX_HEAD_BYTES).handshake(TokioIo::new(stream));
     let (mut sender, connection) = handshake.await.map_err(io::Error::other)?;
@@ -90,8 +103,5 @@ async fn get(stream: impl AsyncRead + AsyncWrite + Unpin + Send + 'static, reque
         // A connection that ends hands over its reply or its error first.
         _ = connection => reply.await,
     };
-    match reply.map_err(io::Error::other)?.status().as_u16() {
-        200..400 => Ok(()),
-        status => Err(io::Error::other(format!("HTTP status {status}"))),
-    }
+    Ok(reply.map_err(io::Error::other)?.status().as_u16())
 }

@@ -7,8 +7,8 @@
 use super::Case;
 use super::draft::Draft;
 use super::resolve::{Entry, Winner};
-use crate::routing::{Branch, Liveness, Share, Steering, combine};
-use crate::{Outcome, Rdata, Reason, RecordSet, RecordType, WantedSet, ZoneView};
+use crate::routing::{Branch, Disputes, Liveness, Share, Steering, combine};
+use crate::{Outcome, Rdata, Reason, RecordSet, RecordType, Values, WantedSet, ZoneView};
 
 /// Drafts the winner's set, and returns our shares of it.
 pub(super) fn publish(
@@ -23,7 +23,9 @@ pub(super) fn publish(
         winner.lose(entries, &outcome);
         return case.tenure.our_shares().filter(|share| share.rtype == rtype).cloned().collect();
     }
-    let (shares, peers) = (shares_of(zone, case, winner, entries), case.tenure.peer_shares(rtype));
+    let mut shares = shares_of(zone, case, winner, entries);
+    add_disputes(case, winner, entries, &mut shares);
+    let peers = case.tenure.peer_shares(rtype);
     let is_rival = |other: &Share| {
         let mut equals = shares
             .iter()
@@ -64,6 +66,55 @@ fn shares_of(zone: ZoneView<'_>, case: &Case<'_>, winner: &Winner, entries: &[En
     shares
 }
 
+/// Gives the first of `shares` our say on the other owners' values, and our answers to theirs on ours.
+fn add_disputes(case: &Case<'_>, winner: &Winner, entries: &[Entry<'_>], shares: &mut [Share]) {
+    let rtype = winner.set.rtype;
+    let stored: Vec<_> = case.tenure.our_shares().filter(|share| share.rtype == rtype).collect();
+    let peers: Vec<_> = case.tenure.peer_shares(rtype).into_iter().map(|(_, share)| share).collect();
+    let said = Disputes::among(stored.iter().copied());
+    let heard = Disputes::among(peers.iter().copied());
+    let all = Disputes::among(stored.iter().chain(&peers).copied());
+    let parts = winner.entries.iter().map(|at| &entries[*at]);
+    let parts = parts.flat_map(|entry| entry.sets.iter().map(move |set| (entry, set)));
+    let parts: Vec<_> = parts.filter(|(_, set)| set.rtype == rtype && set.is_shared()).collect();
+    let probers: Vec<_> = parts.iter().filter(|(entry, set)| is_checked(entry, set)).collect();
+
+    let mut disputes = Disputes::default();
+    for value in peers.iter().flat_map(|share| share.branch.values.iter()).filter(|_| !probers.is_empty()) {
+        let number = said.reported.get(value).copied();
+        let number = match probers.iter().filter_map(|(entry, _)| verdict(entry, value)).min() {
+            Some(true) => None,
+            Some(false) => number.or_else(|| Some(all.next_number(value))),
+            None => number,
+        };
+        disputes.reported.extend(number.map(|number| (value.clone(), number)));
+    }
+    for (entry, set) in &parts {
+        for value in set.values.iter() {
+            // Just after a restart there is no verdict yet, and the report may well be right.
+            let stands_by_it = verdict(entry, value).unwrap_or(!is_checked(entry, set));
+            let number = heard.reported.get(value).filter(|_| stands_by_it);
+            let number = number.max(said.confirmed.get(value)).max(disputes.confirmed.get(value)).copied();
+            disputes.confirmed.extend(number.map(|number| (value.clone(), number)));
+        }
+    }
+    // A share that an earlier release wrote stays as it is until there is something to say, so an upgrade writes nothing.
+    let is_as_released = disputes == Disputes::default() && shares.iter().eq(stored);
+    if let Some(first) = shares.first_mut().filter(|first| first.is_shared && !is_as_released) {
+        first.disputes = Some(disputes);
+    }
+}
+
+/// A hold may have had a check, so it keeps the verdicts that our mark has.
+fn is_checked(entry: &Entry<'_>, set: &WantedSet) -> bool {
+    let check = set.routing.as_ref().and_then(|routing| routing.check.as_ref());
+    check.is_some_and(|check| !check.by_provider) || !entry.publishes()
+}
+
+fn verdict(entry: &Entry<'_>, value: &Rdata) -> Option<bool> {
+    entry.health?.get(value).copied()
+}
+
 /// Drafts our leaving of a set that others share. Returns the share that our mark keeps until the next step.
 pub(super) fn leave(zone: ZoneView<'_>, case: &Case<'_>, rtype: RecordType, draft: &mut Draft<'_>) -> Option<Share> {
     let has_values = case.tenure.our_shares().any(|share| share.rtype == rtype && !share.branch.values.is_empty());
@@ -74,8 +125,7 @@ pub(super) fn leave(zone: ZoneView<'_>, case: &Case<'_>, rtype: RecordType, draf
 fn share_of(zone: ZoneView<'_>, case: &Case<'_>, entry: &Entry<'_>, set: &WantedSet) -> Share {
     let routing = set.routing.as_deref().cloned().unwrap_or_default();
     let stored = |value: &Rdata| case.tenure.our_shares().find(|share| share.branch.values.contains(value));
-    let is_checked = routing.check.as_ref().is_some_and(|check| !check.by_provider) || !entry.publishes();
-    let is_down = |value: &&Rdata| match entry.health.and_then(|health| health.get(value)) {
+    let is_down = |value: &&Rdata| match verdict(entry, value) {
         Some(is_healthy) => !is_healthy,
         None => stored(value).is_some_and(|share| share.down.contains(value)),
     };
@@ -92,7 +142,8 @@ fn share_of(zone: ZoneView<'_>, case: &Case<'_>, entry: &Entry<'_>, set: &Wanted
         rtype: set.rtype,
         is_shared: routing.is_shared(),
         ttl: set.ttl.unwrap_or(zone.default_ttl()),
-        down: set.values.iter().filter(|_| is_checked).filter(is_down).cloned().collect(),
+        down: set.values.iter().filter(|_| is_checked(entry, set)).filter(is_down).cloned().collect(),
+        disputes: None,
         branch: Branch {
             geo: routing.geo,
             priority: routing.priority,
@@ -115,16 +166,32 @@ fn write(
     let liveness = |writer| zone.company.liveness.get(writer).copied().unwrap_or(Liveness::Alive);
     let peers = case.tenure.peer_shares(rtype).into_iter().map(|(writer, share)| (share, liveness(writer)));
     let shares: Vec<_> = ours.iter().map(|share| (share, Liveness::Alive)).chain(peers).collect();
-    let combined = combine(rtype, &shares, &stored.map(|set| set.values.clone()).unwrap_or_default());
+    let stored_values = stored.map(|set| set.values.clone()).unwrap_or_default();
     // Owners could not agree on provider settings, so in company the set keeps those that it has.
     let own = wanted.map(|set| &set.properties).filter(|_| shares.len() == ours.len() || stored.is_none());
     let settings = own.or(stored.map(|set| &set.properties)).cloned().unwrap_or_default().without(Steering::PROPERTY);
-    let set = combined.map(|combined| RecordSet {
-        properties: combined.steering.map_or(settings.clone(), |steering| steering.onto(&settings)),
-        values: combined.values,
-        ..RecordSet::new(case.name.clone(), rtype, combined.ttl, [])
-    });
-    if set != stored.map(|stored| RecordSet { token: None, stamp: None, ..stored.clone() }) {
+    let set_without = |reported: &Values| {
+        combine(rtype, &shares, &stored_values, reported).map(|combined| RecordSet {
+            properties: combined.steering.map_or(settings.clone(), |steering| steering.onto(&settings)),
+            values: combined.values,
+            ..RecordSet::new(case.name.clone(), rtype, combined.ttl, [])
+        })
+    };
+    let present = stored.map(|stored| RecordSet { token: None, stamp: None, ..stored.clone() });
+    if gives_way(case, rtype, ours) && present == set_without(&Values::default()) {
+        return;
+    }
+    let set = set_without(&Disputes::among(shares.iter().map(|(share, _)| *share)).unanswered());
+    if set != present {
         draft.set_record(&rtype.into(), stored, set);
     }
+}
+
+/// An owner whose release knows no disputes puts a reported value back for as long as it lives. So beside one, we
+/// take the value out only when our own shares change.
+fn gives_way(case: &Case<'_>, rtype: RecordType, ours: &[Share]) -> bool {
+    let peers = case.tenure.peer_shares(rtype);
+    let mut owners = peers.chunk_by(|(one, _), (other, _)| one == other);
+    let stored = case.tenure.our_shares().filter(|share| share.rtype == rtype && !share.branch.values.is_empty());
+    owners.any(|shares| shares.iter().all(|(_, share)| share.disputes.is_none())) && stored.eq(ours)
 }

@@ -12,8 +12,13 @@ pub(crate) struct Combined {
     pub steering: Option<Steering>,
 }
 
-/// `stored` are the set's values now. `None` if no share has a value.
-pub(crate) fn combine(rtype: RecordType, shares: &[(&Share, Liveness)], stored: &Values) -> Option<Combined> {
+/// `stored` are the set's values now, and `reported` those that fail by another owner's word. `None` if no share has a value.
+pub(crate) fn combine(
+    rtype: RecordType,
+    shares: &[(&Share, Liveness)],
+    stored: &Values,
+    reported: &Values,
+) -> Option<Combined> {
     let with_values = || shares.iter().filter(|(share, _)| !share.branch.values.is_empty());
     let counts = |(share, liveness): &&(&Share, Liveness)| match liveness {
         Liveness::Alive => true,
@@ -25,8 +30,10 @@ pub(crate) fn combine(rtype: RecordType, shares: &[(&Share, Liveness)], stored: 
         live.extend(with_values().map(|(share, _)| *share));
     }
     let ttl = live.iter().map(|share| share.ttl).min()?;
-    let healthy =
-        live.iter().map(|share| Branch { values: share.branch.values.without(&share.down), ..share.branch.clone() });
+    let healthy = live.iter().map(|share| Branch {
+        values: share.branch.values.without(&share.down).without(reported),
+        ..share.branch.clone()
+    });
     let mut branches: Vec<_> = healthy.filter(|branch| !branch.values.is_empty()).collect();
     if branches.is_empty() {
         // More likely the checks are wrong than that everything is down.

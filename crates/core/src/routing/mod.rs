@@ -1,6 +1,7 @@
 //! Names that several owners serve, and how clients are spread over their addresses.
 
 mod combine;
+mod disputes;
 mod geo;
 mod share;
 
@@ -9,6 +10,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 pub(crate) use combine::combine;
+pub use disputes::{Disputes, Reports};
 pub use geo::{Geo, GeoError};
 pub use share::{Branch, Share, Steering};
 
@@ -71,7 +73,7 @@ impl HealthCheck {
     }
 }
 
-/// Whether each value passed its check. One that is not listed keeps the state that our mark gives it.
+/// Whether each value passed its check, be it our own or another owner's. One that is not listed keeps the state that our mark gives it.
 pub type Health = BTreeMap<Rdata, bool>;
 
 /// The steering that a provider can do. Priorities need none.

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use super::Geo;
+use super::{Disputes, Geo, Reports};
 use crate::ownership::{escape, unescape};
 use crate::{Properties, Rdata, RecordSet, RecordType, Values};
 
@@ -26,6 +26,8 @@ pub struct Share {
     pub branch: Branch,
     /// Those of the values that fail their health check.
     pub down: Values,
+    /// On an owner's first shared share of a type. An owner with none may run a release that knows no disputes.
+    pub disputes: Option<Disputes>,
 }
 
 /// The branches of a set whose answer depends on the client, sorted. The set's values are their union.
@@ -47,6 +49,20 @@ impl Fields<'_> {
         texts.map(|text| Rdata::parse(rtype, &unescape(text)).ok()).collect()
     }
 
+    /// What cannot be read is skipped, since it must not cost the owner its share.
+    fn reports(&self, key: &str, rtype: RecordType) -> Option<Reports> {
+        let report = |text: &str| {
+            let (value, number) = text.split_once('@')?;
+            Some((Rdata::parse(rtype, &unescape(value)).ok()?, number.parse().ok()?))
+        };
+        Some(self.get(key)?.split(',').filter_map(report).collect())
+    }
+
+    fn disputes(&self, rtype: RecordType) -> Option<Disputes> {
+        let confirmed = self.reports("confirmed", rtype).unwrap_or_default();
+        Some(Disputes { reported: self.reports("peers-down", rtype)?, confirmed })
+    }
+
     fn branch(&self, rtype: RecordType) -> Option<Branch> {
         Some(Branch {
             geo: self.get("geo").map(str::parse).transpose().ok()?,
@@ -58,9 +74,17 @@ impl Fields<'_> {
     }
 }
 
-fn list(values: &Values) -> String {
+fn spell(value: &Rdata) -> String {
     // A colon needs no escape here, and IPv6 addresses stay readable.
-    values.iter().map(|value| escape(&value.to_string()).replace("%3A", ":")).collect::<Vec<_>>().join(",")
+    escape(&value.to_string()).replace("%3A", ":")
+}
+
+fn list(values: &Values) -> String {
+    values.iter().map(spell).collect::<Vec<_>>().join(",")
+}
+
+fn numbered(reports: &Reports) -> String {
+    reports.iter().map(|(value, number)| format!("{}@{number}", spell(value))).collect::<Vec<_>>().join(",")
 }
 
 impl fmt::Display for Branch {
@@ -83,12 +107,13 @@ impl Share {
             ttl: fields.get("ttl")?.parse().ok()?,
             branch: fields.branch(rtype)?,
             down: fields.values("down", rtype)?,
+            disputes: fields.disputes(rtype),
         })
     }
 
     /// Keeps our claim on a set while we leave it to others.
     pub(crate) fn leaving(rtype: RecordType) -> Self {
-        Self { rtype, is_shared: true, ttl: 0, branch: Branch::default(), down: Values::default() }
+        Self { rtype, is_shared: true, ttl: 0, branch: Branch::default(), down: Values::default(), disputes: None }
     }
 }
 
@@ -97,6 +122,12 @@ impl fmt::Display for Share {
         write!(f, "type:{};ttl:{};{}", self.rtype, self.ttl, self.branch)?;
         if !self.down.is_empty() {
             write!(f, ";down:{}", list(&self.down))?;
+        }
+        if let Some(Disputes { reported, confirmed }) = &self.disputes {
+            write!(f, ";peers-down:{}", numbered(reported))?;
+            if !confirmed.is_empty() {
+                write!(f, ";confirmed:{}", numbered(confirmed))?;
+            }
         }
         f.write_str(if self.is_shared { "" } else { ";alone:true" })
     }

@@ -38,6 +38,14 @@ pub fn operator(kube: &Kube, owner: &str, resolver: &PowerDns) -> Process {
 
 impl Fleet {
     pub async fn start() -> Self {
+        Self::with(json!({"period": "1s", "expiry": "10s"})).await
+    }
+
+    pub async fn without_heartbeats() -> Self {
+        Self::with(Value::Null).await
+    }
+
+    async fn with(heartbeat: Value) -> Self {
         let files = Scratch::new();
         let pdns = PowerDns::builder().setting(geo::powerdns_settings(&files)).zone(PDNS).start();
         let (east, west, pdns, bind) = tokio::join!(Kube::start(), Kube::start(), pdns, Bind::start(&[BIND]));
@@ -51,9 +59,14 @@ impl Fleet {
             let key = |key| json!({"name": "keys", "key": key});
             let powerdns = json!({"url": pdns_proxy.url(), "apiKeySecretRef": key("api"), "geoIP": true});
             let tsig = json!({"keyName": bind.key().name, "secretRef": key("tsig")});
-            side.zone(PDNS, json!({"powerdns": powerdns}), pdns.dns_address()).await;
-            side.zone(BIND, json!({"rfc2136": {"servers": [bind.dns_address()], "tsig": tsig}}), bind.dns_address())
-                .await;
+            side.zone(PDNS, json!({"powerdns": powerdns}), pdns.dns_address(), &heartbeat).await;
+            side.zone(
+                BIND,
+                json!({"rfc2136": {"servers": [bind.dns_address()], "tsig": tsig}}),
+                bind.dns_address(),
+                &heartbeat,
+            )
+            .await;
             side
         };
         let (east, west) = tokio::join!(Box::pin(side(east, "east")), Box::pin(side(west, "west")));
@@ -105,11 +118,11 @@ impl Side {
             .await;
     }
 
-    async fn zone(&self, domain: &str, provider: Value, server: SocketAddr) {
+    async fn zone(&self, domain: &str, provider: Value, server: SocketAddr, heartbeat: &Value) {
         self.put("DNSProvider", HOME, domain, provider).await;
         let spec = json!({
             "domainName": domain, "providerRef": {"name": domain}, "verify": {"servers": [server]},
-            "heartbeat": {"period": "1s", "expiry": "10s"}, "allowedNamespaces": [{"from": "All"}],
+            "heartbeat": heartbeat, "allowedNamespaces": [{"from": "All"}],
         });
         self.put("DNSZone", HOME, domain, spec).await;
         self.wait_for("DNSZone", domain, |zone| reason(zone, "Ready") == "Ready").await;

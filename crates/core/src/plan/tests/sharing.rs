@@ -1,13 +1,25 @@
 use super::{WEB, reasons};
 use crate::Reason::*;
 use crate::fixtures::*;
+use crate::ownership::Mark;
 use crate::routing::*;
-use crate::{Mirror, Rdata, Reason, RecordType, Request, Verdict, WantedSet};
+use crate::{Mirror, Rdata, Reason, RecordSet, RecordType, Request, Verdict, WantedSet};
 
 /// Owners around one zone.
 struct Clusters {
     sides: Vec<(Bench, Vec<Request>)>,
     zone: Mirror,
+    /// The sides that neither read nor write disputes, as the first release.
+    released: Vec<usize>,
+}
+
+fn without_disputes(zone: &Mirror) -> Mirror {
+    let stripped = |set: &RecordSet| {
+        let Some(mut mark) = Mark::read(set) else { return set.clone() };
+        mark.shares.iter_mut().for_each(|share| share.disputes = None);
+        RecordSet { values: mark.value().into(), ..set.clone() }
+    };
+    zone.sets().map(stripped).collect()
 }
 
 fn shared() -> Routing {
@@ -45,18 +57,26 @@ impl Clusters {
             bench.capabilities.steering = SteeringSupport { weights: true, countries: true, ..Default::default() };
             (bench, requests)
         };
-        Self { sides: requests.into_iter().enumerate().map(side).collect(), zone: Mirror::default() }
+        Self {
+            sides: requests.into_iter().enumerate().map(side).collect(),
+            zone: Mirror::default(),
+            released: Vec::new(),
+        }
     }
 
     /// With `at_once`, all sides plan against the same state and then write blindly, as without compare-and-swap.
     fn settle(&mut self, at_once: bool) -> String {
         for _ in 0..8 {
             let before = self.zone.clone();
-            for (bench, requests) in &mut self.sides {
-                bench.mirror = if at_once { before.clone() } else { self.zone.clone() };
-                bench.plan(&name(WEB), requests).group.in_order().for_each(|change| self.zone.apply(change));
+            let mut is_at_rest = true;
+            for (side, (bench, requests)) in self.sides.iter_mut().enumerate() {
+                let seen = if at_once { &before } else { &self.zone };
+                bench.mirror = if self.released.contains(&side) { without_disputes(seen) } else { seen.clone() };
+                let group = bench.plan(&name(WEB), requests).group;
+                group.in_order().for_each(|change| self.zone.apply(change));
+                is_at_rest &= group.is_empty();
             }
-            if self.zone == before {
+            if is_at_rest {
                 return self.zone.at(WEB).iter().map(|set| format!("{} {}", set.ttl, set.values)).collect();
             }
         }
@@ -141,6 +161,135 @@ fn the_best_healthy_tier_serves_and_with_none_all_do() {
     assert_eq!(clusters.settle(true), "60 192.0.2.1, 192.0.2.2");
     clusters.set_health(0, "192.0.2.1", true);
     assert_eq!(clusters.settle(true), "60 192.0.2.1");
+}
+
+/// Each side has the address that ends in its priority, from 1 up, and has found every address healthy.
+fn tiers(count: u16) -> Clusters {
+    let tier = |priority| checked(Routing { priority: Some(priority), ..Routing::default() });
+    let side = |priority| routed(&format!("A 192.0.2.{priority}"), 60, tier(priority));
+    let mut clusters = Clusters::new((1..=count).map(side).collect());
+    for side in 0..count {
+        (1..=count).for_each(|host| clusters.set_health(side.into(), &format!("192.0.2.{host}"), true));
+    }
+    assert_eq!(clusters.settle(false), "60 192.0.2.1");
+    clusters
+}
+
+#[test]
+fn a_dead_owners_value_goes_on_anothers_word_until_it_is_confirmed() {
+    for at_once in [false, true] {
+        let mut clusters = tiers(2);
+        for _ in 0..2 {
+            let mut primary = clusters.sides.remove(0);
+            clusters.set_health(0, "192.0.2.1", false);
+            assert_eq!(clusters.settle(at_once), "60 192.0.2.2");
+            clusters.sides[0].0.health.clear();
+            assert_eq!(clusters.settle(at_once), "60 192.0.2.2", "the standby's restart does not bring it back");
+            clusters.set_health(0, "192.0.2.2", false);
+            assert_eq!(clusters.settle(at_once), "60 192.0.2.1, 192.0.2.2", "with none healthy, all stay");
+            clusters.set_health(0, "192.0.2.2", true);
+            assert_eq!(clusters.settle(at_once), "60 192.0.2.2");
+
+            primary.0.health.clear();
+            clusters.sides.insert(0, primary);
+            assert_eq!(clusters.settle(at_once), "60 192.0.2.2", "nor does its own, before it has probed");
+            clusters.set_health(0, "192.0.2.1", true);
+            assert_eq!(clusters.settle(at_once), "60 192.0.2.1");
+            clusters.set_health(1, "192.0.2.1", true);
+            assert_eq!(clusters.settle(at_once), "60 192.0.2.1");
+        }
+    }
+}
+
+#[test]
+fn live_owners_that_fail_each_other_each_have_the_last_word() {
+    for at_once in [false, true] {
+        let mut clusters = tiers(2);
+        clusters.set_health(0, "192.0.2.2", false);
+        clusters.set_health(1, "192.0.2.1", false);
+        assert_eq!(clusters.settle(at_once), "60 192.0.2.1");
+        clusters.set_health(0, "192.0.2.1", false);
+        assert_eq!(clusters.settle(at_once), "60 192.0.2.2");
+    }
+}
+
+#[test]
+fn the_report_of_an_owner_that_has_died_keeps_nobody_out() {
+    for routing in [checked(shared()), shared()] {
+        let mut clusters = tiers(3);
+        let mut primary = clusters.sides.remove(0);
+        clusters.set_health(0, "192.0.2.1", false);
+        assert_eq!(clusters.settle(false), "60 192.0.2.2", "one report is enough");
+        primary.1 = routed("A 192.0.2.1", 60, routing);
+        clusters.sides[0] = primary;
+        assert_eq!(clusters.settle(true), "60 192.0.2.1");
+    }
+}
+
+#[test]
+fn a_report_goes_with_the_check_that_made_it() {
+    let mut clusters = tiers(2);
+    clusters.sides.remove(0);
+    clusters.set_health(0, "192.0.2.1", false);
+    assert_eq!(clusters.settle(false), "60 192.0.2.2");
+    clusters.sides[0].1 = vec![asks("a/web", WEB, "hold")];
+    assert_eq!(clusters.settle(false), "60 192.0.2.2");
+    clusters.sides[0].1 = routed("A 192.0.2.2", 60, Routing { priority: Some(2), ..Routing::default() });
+    assert_eq!(clusters.settle(false), "60 192.0.2.1");
+}
+
+#[test]
+fn an_owner_of_the_first_release_is_not_fought_while_it_lives_and_is_replaced_once_dead() {
+    for at_once in [false, true] {
+        let mut clusters = tiers(2);
+        clusters.zone = without_disputes(&clusters.zone);
+        let as_released = clusters.zone.clone();
+        clusters.settle(at_once);
+        assert_eq!(clusters.zone, as_released, "an upgrade writes nothing");
+
+        clusters.released.push(0);
+        clusters.set_health(1, "192.0.2.1", false);
+        assert_eq!(clusters.settle(at_once), "60 192.0.2.1");
+        clusters.set_health(1, "192.0.2.1", true);
+        clusters.settle(at_once);
+
+        clusters.sides.remove(0);
+        clusters.released.clear();
+        clusters.set_health(0, "192.0.2.1", false);
+        assert_eq!(clusters.settle(at_once), "60 192.0.2.2");
+    }
+}
+
+#[test]
+fn whatever_live_owners_find_each_value_follows_its_own_owners_verdict() {
+    let address = |side: usize| format!("192.0.2.{}", side + 1);
+    for seed in 0..60 {
+        let mut random = fastrand::Rng::with_seed(seed);
+        let mut clusters = tiers(3);
+        let mut is_healthy = [true; 3];
+        for step in 0..12 {
+            for _ in 0..3 {
+                let [prober, owner] = [(); 2].map(|()| random.usize(..3));
+                let passes = random.bool();
+                clusters.set_health(prober, &address(owner), passes);
+                if prober == owner {
+                    is_healthy[owner] = passes;
+                }
+            }
+            let best = is_healthy.iter().position(|passes| *passes);
+            let expected = best.map_or("192.0.2.1, 192.0.2.2, 192.0.2.3".into(), address);
+            assert_eq!(clusters.settle(random.bool()), format!("60 {expected}"), "seed {seed}, step {step}");
+        }
+    }
+}
+
+#[test]
+fn disputes_are_written_and_read_exactly_so() {
+    const STORED: &str = "type:AAAA;ttl:60;values:2001:db8::1;peers-down:2001:db8::2@3;confirmed:2001:db8::1@1";
+    let share = Share::parse(STORED).unwrap();
+    assert_eq!(share.to_string(), STORED);
+    assert!(share.down.is_empty());
+    assert_eq!(Share::parse(&STORED.replace("@3", "@x")).unwrap().branch, share.branch);
 }
 
 #[test]
