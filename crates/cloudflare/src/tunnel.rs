@@ -79,6 +79,11 @@ impl IngressRule {
     }
 }
 
+fn is_uuid(text: &str) -> bool {
+    let is_hex = text.bytes().all(|byte| byte.is_ascii_hexdigit() || byte == b'-');
+    is_hex && text.split('-').map(str::len).eq([8, 4, 4, 4, 12])
+}
+
 impl Tunnels {
     pub async fn by_name(&self, name: &str) -> Result<Option<Tunnel>> {
         Ok(self.live("name", name).await?.into_iter().find(|tunnel| tunnel.name == name))
@@ -86,11 +91,20 @@ impl Tunnels {
 
     /// A text that is no UUID is no tunnel's id.
     pub async fn by_id(&self, id: &str) -> Result<Option<Tunnel>> {
-        let is_hex = id.bytes().all(|byte| byte.is_ascii_hexdigit() || byte == b'-');
-        if !is_hex || !id.split('-').map(str::len).eq([8, 4, 4, 4, 12]) {
+        if !is_uuid(id) {
             return Ok(None);
         }
         Ok(self.live("uuid", id).await?.into_iter().find(|tunnel| tunnel.id.eq_ignore_ascii_case(id)))
+    }
+
+    /// Whether the account lists the tunnel as deleted. That it lists none proves nothing: other tokens see others.
+    pub async fn was_deleted(&self, id: &str) -> Result<bool> {
+        if !is_uuid(id) {
+            return Ok(false);
+        }
+        let deleted: Vec<Tunnel> =
+            self.client.list(&self.path(&[]), &[("uuid", id), ("is_deleted", "true")], 100).await?;
+        Ok(deleted.iter().any(|tunnel| tunnel.id.eq_ignore_ascii_case(id)))
     }
 
     /// Deleted tunnels stay in the list unless they are filtered out.

@@ -3,9 +3,9 @@
 use zonewright_api::condition::{Finding, Why};
 use zonewright_api::zone::ProviderKind;
 use zonewright_api::{CloudflareTunnel, DNSProvider, DNSProviderSpec};
-use zonewright_cloudflare::Tunnels;
 use zonewright_core::{Reason, ZoneId};
 
+use super::gated::Account;
 use super::{Halt, SOON};
 use crate::runtime::{Key, Lifecycle};
 use crate::{Context, Holder};
@@ -20,7 +20,7 @@ pub fn pinned(tunnel: &CloudflareTunnel) -> Option<Key> {
     Some(Key::new(namespace, name))
 }
 
-pub fn choose(context: &Context, tunnel: &CloudflareTunnel) -> Result<(Key, Tunnels), Halt> {
+pub fn choose(context: &Context, tunnel: &CloudflareTunnel) -> Result<(Key, Account), Halt> {
     let home = Key::of(&tunnel.metadata).namespace;
     let named = (tunnel.spec.provider_ref.as_ref())
         .map(|named| Key::new(named.namespace.as_deref().unwrap_or(&home), named.name.as_str()));
@@ -43,7 +43,7 @@ pub fn choose(context: &Context, tunnel: &CloudflareTunnel) -> Result<(Key, Tunn
 }
 
 /// Asks for no grant, so that a tenant's tunnel can still be deleted when its grant has ended.
-pub fn connect(context: &Context, tunnel: &CloudflareTunnel, key: &Key) -> Result<Tunnels, Halt> {
+pub fn connect(context: &Context, tunnel: &CloudflareTunnel, key: &Key) -> Result<Account, Halt> {
     if is_borrowed(tunnel, key) && (tunnel.spec.adopt.is_some() || *key.namespace != context.settings.namespace) {
         return Err(wait(Reason::NotAllowed, "to adopt a tunnel, use a DNSProvider of this namespace".into()));
     }
@@ -52,7 +52,7 @@ pub fn connect(context: &Context, tunnel: &CloudflareTunnel, key: &Key) -> Resul
     }
     match context.offered(&Holder::provider(key)).unwrap_or(Err(Reason::Pending.into())) {
         Err(outcome) => Err(Halt::Wait((&outcome).into(), SOON)),
-        Ok(connection) => connection.tunnels.clone().ok_or_else(|| {
+        Ok(connection) => connection.tunnels.clone().map(Account::new).ok_or_else(|| {
             wait(Reason::Invalid, format!("the DNSProvider {key} must be of Cloudflare, and have an accountID"))
         }),
     }

@@ -2,19 +2,23 @@
 
 use kube::Resource;
 use zonewright_api::condition::{Finding, Why};
-use zonewright_api::{ABANDON_ANNOTATION, CLEANUP_FINALIZER};
-use zonewright_core::Reason;
+use zonewright_api::{ABANDON_ANNOTATION, CLEANUP_FINALIZER, CloudflareTunnelStatus};
+use zonewright_cloudflare::IngressRule;
+use zonewright_core::{Name, Reason};
+use zonewright_engine::gate::Cleared;
+use zonewright_engine::gate::tunnels::UnusedTunnel;
 
+use super::gated::Gate;
 use super::usage::Usage;
 use super::workload::{self, Workload};
-use super::{Halt, Pass, RETRY, account};
+use super::{Halt, Pass, RETRY, account, rules};
 use crate::runtime::{Lifecycle, Next, Result, Severity};
 use crate::zones::blocked;
 
 const MAX_SHOWN: usize = 10;
 
-pub fn in_use(usage: &Usage) -> Finding {
-    let users = usage.users.iter().take(MAX_SHOWN).cloned().collect::<Vec<_>>().join(", ");
+pub fn in_use(users: impl IntoIterator<Item = String>) -> Finding {
+    let users = users.into_iter().take(MAX_SHOWN).collect::<Vec<_>>().join(", ");
     let remedy = format!("take them out of it, or annotate it with {ABANDON_ANNOTATION}=true");
     Finding::no(Why::InUse, format!("it works on, and goes after its users, such as {users}; {remedy}"))
 }
@@ -34,6 +38,8 @@ impl Pass<'_> {
         };
         let ready = if cause.reason == Reason::Pending.to_string() {
             Finding::no(Why::Deleting, cause.message)
+        } else if cause.reason == Why::InUse.to_string() {
+            cause
         } else {
             blocked(&format!("the tunnel or its rules: {}: {}", cause.reason, cause.message))
         };
@@ -41,25 +47,45 @@ impl Pass<'_> {
     }
 
     async fn clean_up(&mut self) -> Result<(), Halt> {
-        // Nothing is made before the provider is noted.
-        let Some(provider) = account::pinned(&self.tunnel) else { return Ok(()) };
-        let workload = self.memory.workload.get_or_insert_with(|| Workload::watch(self.context, self.key, self.queue));
-        workload.remove(&self.context.writer, &self.tunnel).await?;
         let is_adopted = self.tunnel.spec.adopt.is_some();
-        if is_adopted && self.status().routes.is_empty() {
-            return Ok(());
+        let status = self.status();
+        if is_adopted && status.routes.is_empty() && status.own_rules.is_empty() {
+            return self.remove_workload(&self.clear(status, &[])?).await;
         }
-        let account = account::connect(self.context, &self.tunnel, &provider)?;
-        let Some(tunnel) = self.find(&account).await? else { return Ok(()) };
+        let account = match account::pinned(&self.tunnel) {
+            Some(provider) => account::connect(self.context, &self.tunnel, &provider)?,
+            // A restore from backup keeps the finalizer, and loses the status.
+            None => account::choose(self.context, &self.tunnel)?.1,
+        };
+        let Some(tunnel) = self.find(&account).await? else {
+            return self.remove_workload(&self.clear(status, &[])?).await;
+        };
+        let present = account.config(&tunnel.id).await?.ingress;
+        let cleared = self.clear(CloudflareTunnelStatus { tunnel_id: Some(tunnel.id.clone()), ..status }, &present)?;
+        self.remove_workload(&cleared).await?;
         if is_adopted {
             return self.withdraw_rules(&account, &tunnel).await;
         }
         self.require_lead()?;
-        if !account.delete(&tunnel.id).await? {
+        if !account.delete(&tunnel.id, &cleared).await? {
             return Err(Halt::Wait(Finding::no(Reason::Pending, "waiting for every cloudflared to disconnect"), RETRY));
         }
         tracing::info!(tunnel = %self.key, "deleted the Cloudflare Tunnel {}", tunnel.name);
         Ok(())
+    }
+
+    /// Asks the gate about each hostname that the status lists, or that a rule of ours is for.
+    fn clear(&self, status: CloudflareTunnelStatus, present: &[IngressRule]) -> Result<Cleared<UnusedTunnel>, Halt> {
+        let mut hostnames = rules::unclaimed(&self.tunnel, &Usage::default(), present);
+        hostnames.extend(status.routes.iter().map(|route| Name::from_stored(&route.hostname)));
+        Gate::new(self.context, self.key, &status)
+            .clear_tunnel(hostnames)
+            .map_err(|kept| Halt::Wait(in_use(kept.iter().map(|(hostname, why)| format!("{hostname} ({why})"))), RETRY))
+    }
+
+    async fn remove_workload(&mut self, cleared: &Cleared<UnusedTunnel>) -> Result<(), Halt> {
+        let workload = self.memory.workload.get_or_insert_with(|| Workload::watch(self.context, self.key, self.queue));
+        workload.remove(&self.context.writer, &self.tunnel, cleared).await
     }
 
     async fn let_go(mut self) -> Result<Next> {

@@ -7,10 +7,11 @@
 //! ```
 //!
 //! A tunnel that we create has the object's identity in its name. So it is found again after any crash, and no other
-//! is ever deleted.
+//! is ever deleted. A rule, the tunnel and its workload go only when the engine's gate finds no record that needs them.
 
 mod account;
 mod deletion;
+mod gated;
 mod remote;
 mod rules;
 mod usage;
@@ -163,7 +164,7 @@ impl Tunnels {
     }
 
     async fn make_on_demand(&self, key: &Key) -> Result<Next> {
-        if Usage::read(&self.context, key, &[]).on_demand {
+        if Usage::read(&self.context, key, &CloudflareTunnelStatus::default()).on_demand {
             let mut tunnel = CloudflareTunnel::new(&key.name, CloudflareTunnelSpec::default());
             tunnel.metadata.namespace = Some(key.namespace.to_string());
             tunnel.labels_mut().insert(ON_DEMAND_LABEL.into(), "true".into());
@@ -175,13 +176,12 @@ impl Tunnels {
 
 impl Pass<'_> {
     async fn run(mut self) -> Result<Next> {
-        let usage = Usage::read(self.context, self.key, &self.status().routes);
+        let usage = Usage::read(self.context, self.key, &self.status());
         let is_deleting = self.tunnel.metadata.is_deleting();
         if is_deleting && (usage.users.is_empty() || !self.must_clean_up()) {
             return self.finish().await;
         }
-        let expiry = self.time_left(&usage);
-        if expiry == Some(Duration::ZERO) {
+        if self.time_left(&usage) == Some(Duration::ZERO) {
             return self.context.writer.delete(&self.tunnel).await.map(|()| Next::OnChange);
         }
         let (mut ready, pause) = match self.keep(&usage).await {
@@ -193,8 +193,9 @@ impl Pass<'_> {
             Err(Halt::Cluster(error)) if error.is_routine() => return Err(error),
             Err(Halt::Cluster(error)) => (workload::refused(&error), RETRY),
         };
+        let expiry = self.time_left(&usage);
         if is_deleting {
-            ready = deletion::in_use(&usage);
+            ready = deletion::in_use(usage.users);
         }
         self.report(ready).await?;
         Ok(Next::After(expiry.into_iter().fold(pause, Duration::min)))
@@ -218,7 +219,9 @@ impl Pass<'_> {
     fn time_left(&mut self, usage: &Usage) -> Option<Duration> {
         let is_ours = self.tunnel.labels().contains_key(ON_DEMAND_LABEL) && self.tunnel.spec == Default::default();
         let since = self.memory.unused_since.unwrap_or_else(Instant::now);
-        self.memory.unused_since = (is_ours && usage.users.is_empty()).then_some(since);
+        // With its status lost, only the rules show that the gate keeps some hostname.
+        let has_rules = self.memory.remote.as_ref().is_some_and(Remote::has_hostnames);
+        self.memory.unused_since = (is_ours && usage.users.is_empty() && !has_rules).then_some(since);
         self.memory.unused_since.map(|since| GRACE.saturating_sub(since.elapsed()))
     }
 

@@ -6,12 +6,13 @@ use std::time::Duration;
 use secrecy::SecretString;
 use tokio::time::Instant;
 use zonewright_api::condition::{Finding, Why};
-use zonewright_cloudflare::{Tunnel, TunnelConfig, Tunnels};
+use zonewright_cloudflare::{Tunnel, TunnelConfig};
 use zonewright_core::{Reason, ZoneId, short_hash};
 
+use super::gated::{Account, Gate};
 use super::rules::{self, Wanted};
 use super::usage::Usage;
-use super::{Halt, Pass, RETRY, account};
+use super::{Halt, Pass, RETRY, SOON, account};
 use crate::runtime::{Error, Key};
 
 const DEFAULT_CHECK_SECONDS: u32 = 60;
@@ -36,8 +37,12 @@ pub struct Kept {
 impl Remote {
     fn has(&self, wanted: &Wanted) -> bool {
         let present = &self.config.ingress;
-        present.len() == wanted.rules.len()
-            && present.iter().zip(&wanted.rules).all(|(one, other)| one.acts_like(other))
+        present.len() == wanted.rules().len()
+            && present.iter().zip(wanted.rules()).all(|(one, other)| one.acts_like(other))
+    }
+
+    pub fn has_hostnames(&self) -> bool {
+        self.config.ingress.iter().any(|rule| !rule.is_catch_all())
     }
 
     fn good_for(&self, interval: Duration) -> Duration {
@@ -47,7 +52,7 @@ impl Remote {
 }
 
 impl Pass<'_> {
-    pub(super) async fn keep_remote(&mut self, account: &Tunnels, usage: &Usage) -> Result<Kept, Halt> {
+    pub(super) async fn keep_remote(&mut self, account: &Account, usage: &Usage) -> Result<Kept, Halt> {
         let interval = self.tunnel.spec.check_interval_seconds.unwrap_or(DEFAULT_CHECK_SECONDS);
         let interval = Duration::from_secs(interval.into());
         let is_running = self.memory.workload.as_ref().is_some_and(|workload| workload.is_running());
@@ -60,17 +65,26 @@ impl Pass<'_> {
             };
         let Tunnel { id, name, .. } = remote.tunnel.clone();
         self.note(|status| (status.tunnel_id, status.tunnel_name) = (Some(id), Some(name))).await?;
-        if !is_fresh && !remote.has(&rules::wanted(&self.tunnel, usage, &remote.config.ingress)) {
+        if !is_fresh && !remote.has(&self.wanted(usage, &remote.config)) {
             // A write replaces everything, so what it keeps must be of this moment.
             remote.config = account.config(&remote.tunnel.id).await?;
         }
         self.ingress = Some(self.keep_rules(account, &mut remote, usage).await?);
-        let kept = Kept { token: remote.token.clone(), good_for: remote.good_for(interval) };
+        // No user's news tells when the record of a rule that the status does not list has gone.
+        let awaits_gate = !rules::unclaimed(&self.tunnel, usage, &remote.config.ingress).is_empty();
+        let good_for = if awaits_gate { SOON } else { remote.good_for(interval) };
+        let kept = Kept { token: remote.token.clone(), good_for };
         self.memory.remote = Some(remote);
         Ok(kept)
     }
 
-    async fn read(&self, account: &Tunnels, occasion: (Option<i64>, bool)) -> Result<Remote, Halt> {
+    fn wanted(&self, usage: &Usage, config: &TunnelConfig) -> Wanted {
+        let unclaimed = rules::unclaimed(&self.tunnel, usage, &config.ingress);
+        let (cleared, _) = Gate::new(self.context, self.key, &self.status()).clear_rules(unclaimed);
+        rules::wanted(&self.tunnel, usage, &config.ingress, &cleared)
+    }
+
+    async fn read(&self, account: &Account, occasion: (Option<i64>, bool)) -> Result<Remote, Halt> {
         let stop = |reason: &dyn std::fmt::Display, message| Halt::Wait(Finding::no(reason, message), RETRY);
         let tunnel = match (self.find(account).await?, &self.tunnel.spec.adopt) {
             (Some(tunnel), _) => tunnel,
@@ -94,7 +108,8 @@ impl Pass<'_> {
         Ok(Remote { tunnel, token, config, read_at: Instant::now(), occasion })
     }
 
-    pub(super) async fn find(&self, account: &Tunnels) -> Result<Option<Tunnel>, Halt> {
+    /// `None` only if we never had one, or it is proven to be deleted.
+    pub(super) async fn find(&self, account: &Account) -> Result<Option<Tunnel>, Halt> {
         let name = self.tunnel.spec.adopt.clone().unwrap_or_else(|| self.own_name());
         if let Some(tunnel) = account.by_name(&name).await? {
             return Ok(Some(tunnel));
@@ -102,7 +117,18 @@ impl Pass<'_> {
         // The id finds one that was renamed. But a tenant who can write a status must not pick among others' tunnels.
         let is_own_account = account::pinned(&self.tunnel).is_some_and(|key| !account::is_borrowed(&self.tunnel, &key));
         let id = self.status().tunnel_id.filter(|_| is_own_account);
-        Ok(account.by_id(&id.unwrap_or(name)).await?)
+        if let Some(tunnel) = account.by_id(id.as_ref().unwrap_or(&name)).await? {
+            return Ok(Some(tunnel));
+        }
+        let Some(id) = self.status().tunnel_id else { return Ok(None) };
+        if account.was_deleted(&id).await? {
+            return Ok(None);
+        }
+        let message = format!(
+            "the account shows no tunnel {name:?}, nor that {id} was deleted; restore the DNSProvider's accountID and \
+             token, or the tunnel's name. To give that tunnel up, remove status.tunnelID"
+        );
+        Err(Halt::Wait(Finding::no(Why::TunnelNotFound, message), RETRY))
     }
 
     /// It can never change: it is how a tunnel is known to be ours.
@@ -127,21 +153,20 @@ impl Pass<'_> {
     }
 
     /// A hostname is noted before it gets rules and struck out after it has lost them, so none is ever forgotten.
-    async fn keep_rules(&mut self, account: &Tunnels, remote: &mut Remote, usage: &Usage) -> Result<Finding, Halt> {
+    async fn keep_rules(&mut self, account: &Account, remote: &mut Remote, usage: &Usage) -> Result<Finding, Halt> {
         if usage.routes.len() > MAX_ROUTES {
             let message = format!("over {MAX_ROUTES} hostnames use it, so its rules are held; use a second tunnel");
             return Ok(Finding::no(Reason::Invalid, message));
         }
-        let wanted = rules::wanted(&self.tunnel, usage, &remote.config.ingress);
+        let wanted = self.wanted(usage, &remote.config);
         if !remote.has(&wanted) {
             let both = &BTreeSet::from_iter(self.status().routes) | &usage.routes;
             let marks = &BTreeSet::from_iter(self.status().own_rules) | &wanted.marks;
             self.note(|status| (status.routes, status.own_rules) = (Vec::from_iter(both), Vec::from_iter(marks)))
                 .await?;
             self.require_lead()?;
-            remote.config.ingress.clone_from(&wanted.rules);
-            account.set_config(&remote.tunnel.id, &remote.config).await?;
-            tracing::info!(tunnel = %self.key, rules = wanted.rules.len(), "wrote the tunnel's ingress rules");
+            account.set_rules(&remote.tunnel.id, &mut remote.config, &wanted).await?;
+            tracing::info!(tunnel = %self.key, rules = wanted.rules().len(), "wrote the tunnel's ingress rules");
         }
         let noted = (usage.routes.iter().cloned().collect(), Vec::from_iter(wanted.marks));
         self.note(|status| (status.routes, status.own_rules) = noted).await?;
@@ -149,6 +174,10 @@ impl Pass<'_> {
             let problem = format!("{hostname} gets no rules, as it is in the DNSZone {zone}");
             let remedy = "use a zone of the tunnel's namespace or of the operator's";
             return Ok(Finding::no(Reason::NotAllowed, format!("{problem}; {remedy}")));
+        }
+        if let Some((hostname, zone)) = usage.observed.first_key_value() {
+            let message = format!("the rules of {hostname} stay as they are while the DNSZone {zone} is observeOnly");
+            return Ok(Finding::no(Reason::Stale, message));
         }
         if self.tunnel.spec.adopt.is_some() && self.tunnel.spec.fallback.is_some() {
             let message = "an adopted tunnel keeps its own last rule; remove spec.fallback, and set it at Cloudflare";
@@ -172,11 +201,15 @@ impl Pass<'_> {
     }
 
     /// Takes our rules out of an adopted tunnel.
-    pub(super) async fn withdraw_rules(&self, account: &Tunnels, tunnel: &Tunnel) -> Result<(), Halt> {
+    pub(super) async fn withdraw_rules(&self, account: &Account, tunnel: &Tunnel) -> Result<(), Halt> {
         let mut config = account.config(&tunnel.id).await?;
-        config.ingress = rules::wanted(&self.tunnel, &Usage::default(), &config.ingress).rules;
+        let wanted = self.wanted(&Usage::default(), &config);
         self.require_lead()?;
-        Ok(account.set_config(&tunnel.id, &config).await?)
+        account.set_rules(&tunnel.id, &mut config, &wanted).await?;
+        if wanted.marks.is_empty() {
+            return Ok(());
+        }
+        Err(Halt::Wait(Finding::no(Reason::Pending, "waiting for the records of its last rules to go"), SOON))
     }
 
     pub(super) fn require_lead(&self) -> Result<(), Error> {

@@ -6,34 +6,64 @@ use std::collections::BTreeSet;
 use serde_json::Map;
 use zonewright_api::CloudflareTunnel;
 use zonewright_cloudflare::IngressRule;
-use zonewright_core::short_hash;
+use zonewright_core::{Name, short_hash};
+use zonewright_engine::gate::Cleared;
+use zonewright_engine::gate::tunnels::Unrouted;
 use zonewright_sources::Origin;
 
 use super::usage::{Claim, Usage};
 
 const NOT_FOUND: &str = "http_status:404";
 
+/// Only [`wanted`] makes one, so a hostname loses its rules only if the gate has cleared it.
 pub struct Wanted {
-    pub rules: Vec<IngressRule>,
+    rules: Vec<IngressRule>,
     /// On an adopted tunnel, the marks of those that are ours.
     pub marks: BTreeSet<String>,
     /// Paths that two objects send to different places.
     pub clashes: BTreeSet<String>,
 }
 
-pub fn wanted(tunnel: &CloudflareTunnel, usage: &Usage, present: &[IngressRule]) -> Wanted {
+impl Wanted {
+    pub fn rules(&self) -> &[IngressRule] {
+        &self.rules
+    }
+}
+
+/// The hostnames of those present rules that are ours to remove, and that no user asks to keep.
+pub fn unclaimed(tunnel: &CloudflareTunnel, usage: &Usage, present: &[IngressRule]) -> BTreeSet<Name> {
+    let is_ours = ownership(tunnel);
+    let is_claimed = |hostname| usage.granted.contains_key(hostname) || usage.held.contains(hostname);
+    let rules = present.iter().filter(|rule| !rule.is_catch_all() && is_ours(rule) && !is_claimed(&rule.hostname));
+    rules.map(|rule| Name::from_stored(&rule.hostname)).collect()
+}
+
+/// Tells our rules from those that an adopted tunnel came with.
+fn ownership(tunnel: &CloudflareTunnel) -> impl Fn(&IngressRule) -> bool {
+    let noted: BTreeSet<_> = tunnel.status.iter().flat_map(|status| &status.own_rules).collect();
+    move |rule| tunnel.spec.adopt.is_none() || noted.contains(&mark(rule))
+}
+
+pub fn wanted(
+    tunnel: &CloudflareTunnel,
+    usage: &Usage,
+    present: &[IngressRule],
+    cleared: &Cleared<Unrouted>,
+) -> Wanted {
     let (mut ours, mut clashes) = (Vec::new(), BTreeSet::new());
     for (hostname, claims) in &usage.granted {
         ours.extend(of_hostname(hostname, claims, &mut clashes));
     }
     let is_adopted = tunnel.spec.adopt.is_some();
-    let noted: BTreeSet<_> = tunnel.status.iter().flat_map(|status| &status.own_rules).collect();
+    let is_ours = ownership(tunnel);
+    let may_go =
+        |hostname: &String| usage.granted.contains_key(hostname) || cleared.contains(&Name::from_stored(hostname));
     let taken: BTreeSet<_> = ours.iter().map(mark).collect();
     let mut foreign = Vec::new();
     for rule in present.iter().filter(|rule| !rule.is_catch_all() && !taken.contains(&mark(rule))) {
-        if is_adopted && !noted.contains(&mark(rule)) {
+        if !is_ours(rule) {
             foreign.push(rule.clone());
-        } else if usage.held.contains(&rule.hostname) {
+        } else if usage.held.contains(&rule.hostname) || !may_go(&rule.hostname) {
             ours.push(rule.clone());
         }
     }

@@ -2,11 +2,13 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
+use zonewright_api::CloudflareTunnelStatus;
 use zonewright_api::tunnel::TunnelRoute;
 use zonewright_core::{Name, ObjectRef, Reason, ZoneId};
 use zonewright_engine::{NameReport, Report};
 use zonewright_sources::{Exposure, Index, Way, tunnel_user_kind};
 
+use super::gated::{Gate, has_a_say};
 use crate::Context;
 use crate::runtime::{Key, digest};
 
@@ -28,7 +30,7 @@ pub fn digests(index: &Index) -> HashMap<Key, u64> {
 
 #[derive(Default)]
 pub struct Usage {
-    /// Those that may still be users count too, as `Kind namespace/name`.
+    /// Those that may still be users count too, as `Kind namespace/name`, and so do hostnames that the gate keeps.
     pub users: BTreeSet<String>,
     pub on_demand: bool,
     /// By hostname, the best claim first.
@@ -37,6 +39,8 @@ pub struct Usage {
     pub held: BTreeSet<String>,
     /// Hostnames that get no rules, each with the zone that has no say over this tunnel.
     pub untrusted: BTreeMap<String, ZoneId>,
+    /// Hostnames whose rules do not change, each with the zone that is only observed.
+    pub observed: BTreeMap<String, ZoneId>,
     /// What the status is to list.
     pub routes: BTreeSet<TunnelRoute>,
     /// Some hold may end without a change to any user.
@@ -61,14 +65,10 @@ impl Claim {
 type Noted<'a> = HashMap<&'a str, Vec<&'a TunnelRoute>>;
 
 impl Usage {
-    pub fn read(context: &Context, tunnel: &Key, routes: &[TunnelRoute]) -> Self {
-        let (mut usage, mut noted) = (Self::default(), Noted::new());
-        routes.iter().for_each(|route| noted.entry(&route.hostname).or_default().push(route));
-        // Anybody can have a zone for any domain on a server of their own, so a record there proves nothing.
-        let trusts = |zone: &ZoneId| {
-            let namespace = Key::of_zone(zone).namespace;
-            namespace == tunnel.namespace || *namespace == context.settings.namespace
-        };
+    pub fn read(context: &Context, tunnel: &Key, status: &CloudflareTunnelStatus) -> Self {
+        let mut usage = Self::default();
+        let mut noted = Noted::new();
+        status.routes.iter().for_each(|route| noted.entry(&route.hostname).or_default().push(route));
         let unknown_kinds = context.cluster.unknown_kinds();
         // Under the index's lock, the engine has exactly the requests that these exposures belong to.
         context.cluster.with_index(|index| {
@@ -76,41 +76,59 @@ impl Usage {
                 let mut ours = exposures.iter().filter(|exposure| key(exposure) == *tunnel).peekable();
                 let report = ours.peek().and_then(|_| context.engine.report(object));
                 if let Some(report) = report.filter(|report| !report.request.leaving) {
-                    ours.for_each(|exposure| usage.add(&report, exposure, &noted, trusts));
+                    ours.for_each(|exposure| usage.add(context, &report, exposure, &noted));
                 }
             }
-            for route in routes {
+            for route in &status.routes {
                 let Some(kind) = tunnel_user_kind(&route.kind) else { continue };
                 let object = ObjectRef::new(kind, route.namespace.as_str(), route.name.as_str());
-                let exposures = index.exposures().get(&object).into_iter().flatten();
-                let mut of_the_name = exposures.filter(|exposure| exposure.hostname.as_str() == route.hostname);
+                let mut exposures = index.exposures().get(&object).into_iter().flatten();
+                let is_listed = exposures.any(|exposure| exposure.hostname.as_str() == route.hostname);
                 let is_unknown = unknown_kinds.iter().any(|(unknown, _)| *unknown == kind);
-                match of_the_name.next() {
-                    // It has moved to another tunnel, and its record may not have followed yet.
-                    Some(exposure) if key(exposure) != *tunnel && is_unpublished(context, &object, route) => {}
-                    None if is_unknown || is_in_doubt(context, &object, route) => {}
-                    _ => continue,
+                // Its paths stay, also where a neighbour has the rest of the hostname.
+                if !is_listed && (is_unknown || is_held_unlisted(context, &object, route)) {
+                    usage.awaits_news = true;
+                    usage.users.insert(object.to_string());
+                    usage.hold(route);
                 }
-                usage.awaits_news = true;
-                usage.users.insert(object.to_string());
-                usage.hold(route);
             }
         });
+        usage.hold_what_is_published(context, tunnel, status);
         for claims in usage.granted.values_mut() {
             claims.sort_by_key(|claim| (claim.is_of_a_parent(), claim.created, claim.object.clone()));
         }
         usage
     }
 
-    fn add(&mut self, report: &Report, exposure: &Exposure, noted: &Noted, trusts: impl Fn(&ZoneId) -> bool) {
+    /// A route that nobody asks for any more stays for as long as the gate keeps its hostname.
+    fn hold_what_is_published(&mut self, context: &Context, tunnel: &Key, status: &CloudflareTunnelStatus) {
+        let is_left =
+            |route: &&TunnelRoute| !self.routes.contains(route) && !self.granted.contains_key(&route.hostname);
+        let left: Vec<_> = status.routes.iter().filter(is_left).collect();
+        if left.is_empty() {
+            return;
+        }
+        let hostnames = left.iter().map(|route| Name::from_stored(&route.hostname)).collect();
+        let (_, kept) = Gate::new(context, tunnel, status).clear_rules(hostnames);
+        for route in left {
+            let Some(why) = kept.get(&Name::from_stored(&route.hostname)) else { continue };
+            self.awaits_news = true;
+            self.users.insert(format!("{} ({why})", route.hostname));
+            self.hold(route);
+        }
+    }
+
+    fn add(&mut self, context: &Context, report: &Report, exposure: &Exposure, noted: &Noted) {
         let (object, hostname) = (&report.request.object, exposure.hostname.as_str());
         self.users.insert(object.to_string());
         self.on_demand |= exposure.on_demand;
         let Some(name) = find(report, hostname).filter(|name| !is_lost(name)) else { return };
-        if let Some(zone) = name.zone.as_ref().filter(|zone| !trusts(zone)) {
+        if let Some(zone) = name.zone.as_ref().filter(|zone| !has_a_say(context, &key(exposure), zone)) {
             self.untrusted.insert(hostname.to_owned(), zone.clone());
             return;
         }
+        let observed = name.zone.as_ref().filter(|zone| is_observed(context, zone));
+        self.observed.extend(observed.map(|zone| (hostname.to_owned(), zone.clone())));
         let route = TunnelRoute {
             hostname: hostname.to_owned(),
             kind: object.kind.name.to_owned(),
@@ -122,7 +140,7 @@ impl Usage {
             (&old.kind, &old.namespace, &old.name) == (&route.kind, &route.namespace, &route.name)
         };
         match (&exposure.way, noted.get(hostname)) {
-            (Some(way), _) if name.outcome.reason == Reason::Programmed => {
+            (Some(way), _) if name.outcome.reason == Reason::Programmed && observed.is_none() => {
                 let claim = Claim { object: object.clone(), created: report.request.created, way: way.clone() };
                 self.granted.entry(hostname.to_owned()).or_default().push(claim);
                 self.routes.insert(route);
@@ -148,22 +166,14 @@ fn is_lost(name: &NameReport) -> bool {
     matches!(name.outcome.reason, Reason::Conflict | Reason::NotAllowed | Reason::DomainNotVerified | Reason::Delegated)
 }
 
-fn is_unpublished(context: &Context, object: &ObjectRef, route: &TunnelRoute) -> bool {
-    let report = context.engine.report(object).filter(|report| !report.request.leaving);
-    let name = report.as_ref().and_then(|report| find(report, &route.hostname));
-    name.is_some_and(|name| name.outcome.reason != Reason::Programmed && !is_lost(name))
+fn is_observed(context: &Context, zone: &ZoneId) -> bool {
+    context.zones.get(&Key::of_zone(zone)).is_some_and(|zone| zone.spec.observe_only)
 }
 
-/// For a name that its object does not list: whether its record is held, or may yet turn out to be.
-fn is_in_doubt(context: &Context, object: &ObjectRef, route: &TunnelRoute) -> bool {
-    let hostname = Name::from_stored(&route.hostname);
-    if let Some(report) = context.engine.report(object) {
-        let request = &report.request;
-        return !request.leaving && request.hold_on_unlisted().is_some() && request.verdict(&hostname).is_none();
-    }
-    context.engine.zone_report(&ZoneId(route.zone.as_str().into())).is_some_and(|zone| match zone.trouble {
-        _ if zone.braked.is_some_and(|braked| braked.names.contains(&hostname)) => true,
-        Some(trouble) => trouble.reason == Reason::Pending,
-        None => !zone.settled,
+/// Whether the object may still want a name that it does not list, as after a typo.
+fn is_held_unlisted(context: &Context, object: &ObjectRef, route: &TunnelRoute) -> bool {
+    context.engine.report(object).is_some_and(|Report { request, .. }| {
+        let is_listed = request.verdict(&Name::from_stored(&route.hostname)).is_some();
+        !request.leaving && !is_listed && request.hold_on_unlisted().is_some()
     })
 }

@@ -12,6 +12,8 @@ use zonewright_api::condition::Finding;
 use zonewright_api::{API_VERSION, CloudflareTunnel};
 use zonewright_cluster::{Target, TroubleKind, collection_path};
 use zonewright_core::{Reason, short_hash};
+use zonewright_engine::gate::Cleared;
+use zonewright_engine::gate::tunnels::UnusedTunnel;
 
 use super::{Halt, SOON};
 use crate::Context;
@@ -93,7 +95,12 @@ impl Workload {
         self.deployment.keep(writer, tunnel, "spec", deployment_spec(tunnel, &short_hash([token], 16))).await
     }
 
-    pub async fn remove(&self, writer: &Writer, tunnel: &CloudflareTunnel) -> Result<(), Halt> {
+    pub async fn remove(
+        &self,
+        writer: &Writer,
+        tunnel: &CloudflareTunnel,
+        _: &Cleared<UnusedTunnel>,
+    ) -> Result<(), Halt> {
         for part in [&self.deployment, &self.secret] {
             let Some(object) = part.read().await?.filter(|object| is_owned(object, tunnel)) else { continue };
             let options = json!({"preconditions": {"uid": object.uid()}, "propagationPolicy": "Background"});

@@ -56,7 +56,9 @@ impl<'a> Account<'a> {
         let names = records.iter().filter_map(|line| line.strip_suffix(&ending));
         let names: Vec<_> =
             names.filter(|name| api.record(name, "CNAME")["proxied"] == true).map(String::from).collect();
-        (names.clone(), records.len() - names.len(), rules)
+        // The brake's note may stay for as long as some name does.
+        let notes = records.iter().filter(|line| line.contains(" brake=") && !names.is_empty()).count();
+        (names.clone(), records.len() - names.len() - notes, rules)
     }
 
     /// Waits until the zone has just these names and a mark for each, and the tunnel just these rules.

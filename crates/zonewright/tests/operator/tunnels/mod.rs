@@ -1,6 +1,7 @@
 //! Cloudflare Tunnels, against Cloudflare's stand-in.
 
 mod account;
+mod gate;
 
 use serde_json::{Value, json};
 use zonewright_testkit::clouds::Mishap;
