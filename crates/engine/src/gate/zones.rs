@@ -5,7 +5,6 @@
 use std::fmt;
 use std::time::{Duration, SystemTime};
 
-use zonewright_core::ownership::Mark;
 use zonewright_core::{Name, RecordSet, RecordType, Tally, ZoneId};
 use zonewright_provider::Zone;
 
@@ -56,11 +55,12 @@ pub fn absence(apex: &Name, replies: &[Reply]) -> Result<Cleared<Absence>, MayEx
     Ok(Cleared(Absence))
 }
 
-/// What a deleted DNSZone's zone holds of ours.
+/// What a deleted DNSZone's zone still holds.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Contents {
     /// Records that the brake holds or the provider has yet to remove, or we cannot tell.
     Left,
+    /// Records that stay: retained ones, or somebody else's.
     Retained,
     Nothing,
 }
@@ -71,12 +71,21 @@ impl Contents {
         let Some(zone) = state.zones.get(id).filter(|zone| zone.is_emptied() && zone.is_settled()) else {
             return Self::Left;
         };
-        // Those of an earlier DNSZone for this zone count too.
-        let retains =
-            |mark: Mark| mark.writer.owner == zone.config.writer.owner && !mark.provenance.retained.is_empty();
-        let mut marks = zone.mirror.iter().flat_map(|mirror| mirror.sets()).filter_map(Mark::read);
-        if marks.any(retains) { Self::Retained } else { Self::Nothing }
+        // A zone that is being emptied leaves retained records as nobody's, so they look like anybody else's.
+        let apex = &zone.config.apex;
+        let mut sets = zone.mirror.iter().flat_map(|mirror| mirror.sets());
+        if sets.any(|set| set.name.is_within(apex) && is_content(set, apex)) { Self::Retained } else { Self::Nothing }
     }
+}
+
+/// Whether the set is more than what every zone has, or gets by being signed.
+fn is_content(set: &RecordSet, apex: &Name) -> bool {
+    use RecordType::{Dnskey, Ns, Nsec, Rrsig, Soa};
+    // NSEC3, NSEC3PARAM, CDS, CDNSKEY, and the type in which BIND notes its progress in signing.
+    const OF_SIGNING: [u16; 5] = [50, 51, 59, 60, 65_534];
+    let is_of_signing = matches!(set.rtype, Dnskey | Rrsig | Nsec) || OF_SIGNING.contains(&set.rtype.code());
+    let is_of_apex = set.name == *apex && matches!(set.rtype, Soa | Ns);
+    !is_of_signing && !is_of_apex
 }
 
 /// Another DNSZone for the domain of a deleted one.
@@ -233,6 +242,8 @@ pub enum ZoneStays {
     NotOurs,
     InUse(String),
     NotEmpty(Name, RecordType),
+    /// Its delegation was not cleared to go.
+    StillNeeded,
     /// Only for now, unlike the others.
     Signed(StaysSigned),
 }
@@ -245,23 +256,29 @@ impl fmt::Display for ZoneStays {
             Self::NotEmpty(name, rtype) => {
                 write!(f, "it holds records that are retained or somebody else's, such as {name} {rtype}")
             }
+            Self::StillNeeded => write!(f, "another DNSZone or a record in it was found to need it"),
             Self::Signed(why) => why.fmt(f),
         }
     }
 }
 
 /// A zone goes after its delegation, so that the parent never points at servers where anybody could make it anew.
-pub fn deletion(zone: &Zone, remains: Remains<'_>, _: &Cleared<Withdrawal>) -> Result<Cleared<Deletion>, ZoneStays> {
-    use RecordType::{Dnskey, Ns, Nsec, Rrsig, Soa};
-    let is_content = |set: &&RecordSet| set.name != zone.apex || !matches!(set.rtype, Soa | Ns | Dnskey | Rrsig | Nsec);
+pub fn deletion(
+    zone: &Zone,
+    remains: Remains<'_>,
+    delegation: Option<&Cleared<Withdrawal>>,
+) -> Result<Cleared<Deletion>, ZoneStays> {
     if !remains.is_ours {
         return Err(ZoneStays::NotOurs);
     }
     if let Some(other) = remains.other_user {
         return Err(ZoneStays::InUse(other));
     }
-    if let Some(set) = remains.sets.iter().find(is_content) {
+    if let Some(set) = remains.sets.iter().find(|set| is_content(set, &zone.apex)) {
         return Err(ZoneStays::NotEmpty(set.name.clone(), set.rtype));
+    }
+    if delegation.is_none() {
+        return Err(ZoneStays::StillNeeded);
     }
     match remains.signatures {
         Signatures::Needed(why) => Err(ZoneStays::Signed(why)),

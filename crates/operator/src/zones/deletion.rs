@@ -107,7 +107,7 @@ fn check_retainable(context: &Context, zone: &DNSZone, report: &ZoneReport) -> R
         _ => return Ok(()),
     };
     let message = format!(
-        "the built-in server keeps {what} only while this DNSZone exists, so Retain keeps the DNSZone; make another for \
+        "the built-in server keeps {what} only while this DNSZone exists, so it stays for what it retains; make another for \
          the domain, or annotate this one with {ABANDON_ANNOTATION}=true to give that up"
     );
     Err(Finding::no(Why::CleanupBlocked, message))

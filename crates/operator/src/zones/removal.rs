@@ -25,14 +25,11 @@ pub async fn remove(
 ) -> Result<(), Stop> {
     let Located { connection, zone: stored } = located;
     let account = &connection.account;
-    let Some(delegation) = delegation else {
-        tell_kept(context, zone, located, "it still has records that are retained, or another DNSZone uses it");
-        return Ok(());
-    };
     let wanted = place::wanted(zone, &context.settings).map_err(|obstacle| waiting("the zone", &obstacle.outcome))?;
     // The wait for the DS records is long, and must not cost calls to the provider.
     let is_bare = context.engine.zone_report(&zone.id()).is_some_and(|report| report.foreign_sets == 0);
-    let is_next = notes::of(zone).created && is_bare && other_user(context, zone, located).is_none();
+    let is_next =
+        notes::of(zone).created && is_bare && delegation.is_some() && other_user(context, zone, located).is_none();
     if is_next && !notes::of(zone).ds.is_empty() {
         signatures::ask_gate(context, zone, located).await?.map_err(|why| stays_signed(zone, &why))?;
     }
@@ -50,7 +47,7 @@ pub async fn remove(
     let other_user = other_user(context, zone, located);
     let judge = |signatures| {
         let remains = Remains { is_ours, other_user: other_user.clone(), sets: &sets, signatures };
-        gate::deletion(stored, remains, &delegation)
+        gate::deletion(stored, remains, delegation.as_ref())
     };
     let mut verdict = judge(Signatures::None);
     if verdict.is_ok() && !details.ds.is_empty() {
@@ -61,7 +58,7 @@ pub async fn remove(
         Ok(cleared) => cleared,
         Err(ZoneStays::Signed(why)) => return Err(stays_signed(zone, &why).into()),
         Err(why) => {
-            tell_kept(context, zone, located, &why.to_string());
+            tell_kept(context, zone, located, &why);
             return Ok(());
         }
     };
@@ -69,7 +66,7 @@ pub async fn remove(
     notes::write(context, zone, |status| status.deleting = true).await?;
     tracing::info!(zone = %zone.id(), "deleting the zone {}", stored.apex);
     let Err(error) = account.delete_zone(cleared, pass.lapse(context, zone)).await else { return Ok(()) };
-    if !was_asked_before && !matches!(error.kind, ErrorKind::Unavailable | ErrorKind::NoSuchZone) {
+    if !was_asked_before && error.kind != ErrorKind::Unavailable {
         notes::write(context, zone, |status| status.deleting = false).await?;
     }
     failed(context, zone, &error).await
@@ -105,7 +102,7 @@ fn stays_signed(zone: &DNSZone, why: &StaysSigned) -> Finding {
     }
 }
 
-fn tell_kept(context: &Context, zone: &DNSZone, located: &Located, because: &str) {
+fn tell_kept(context: &Context, zone: &DNSZone, located: &Located, because: &ZoneStays) {
     // Nobody asked for the zone of a connector to be deleted.
     if located.connection.always_creates {
         return;

@@ -175,7 +175,7 @@ async fn a_retained_builtin_zone_is_served_until_another_dnszone_has_it() {
     site.record("www", &["www.$ A 192.0.2.1"]).await;
     site.ready("DNSRecord", "www").await;
     site.delete("DNSZone", "old").await;
-    assert_mentions(&ready_message(&site.reads("DNSZone", "old", "CleanupBlocked").await), &["built-in", "Retain"]);
+    assert_mentions(&ready_message(&site.reads("DNSZone", "old", "CleanupBlocked").await), &["built-in", "retains"]);
     let answers = || dns::answers(port.address(), "www.builtin.example", "A");
     assert_eq!(answers().await, ["192.0.2.1"]);
     let rename = async {

@@ -230,7 +230,7 @@ async fn the_brake_stops_a_zones_deletion_until_it_is_approved(rig: &Rig) {
     assert_eq!(zone["status"]["waitingDeletes"]["count"], 12);
     assert_mentions(&ready_message(&zone), &[&format!("zonewright.dev/approve-deletes={digest}")]);
     site.annotate("DNSZone", "main", "approve-deletes", "another-digest").await;
-    stays("the records and their marks", A_WHILE, || async { site.stored().await.len() }, 24).await;
+    stays("the records, their marks and the brake's note", A_WHILE, || async { site.stored().await.len() }, 25).await;
     site.annotate("DNSZone", "main", "approve-deletes", digest).await;
     site.gone("DNSZone", "main").await;
     assert_eq!(site.stored().await, [""; 0]);

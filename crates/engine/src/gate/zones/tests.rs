@@ -102,12 +102,13 @@ fn a_delegation_stays_for_whatever_is_below_it() {
 
 #[test]
 fn a_zone_goes_only_if_it_is_ours_alone_and_empty() {
-    let judge = |remains| deletion(&zone(), remains, &Cleared(Withdrawal)).map(drop);
+    let judge = |remains| deletion(&zone(), remains, Some(&Cleared(Withdrawal))).map(drop);
     let servers = |at| RecordSet::new(name(at), RecordType::Ns, 60, [Rdata::Target(name("ns.example"))]);
     let own = [servers("lab.example")];
     let below = [servers("sub.lab.example")];
     let bare = || Remains { is_ours: true, other_user: None, sets: &own, signatures: Signatures::None };
     assert_eq!(judge(bare()), Ok(()));
+    assert_eq!(deletion(&zone(), bare(), None).map(drop), Err(ZoneStays::StillNeeded));
     assert_eq!(judge(Remains { is_ours: false, ..bare() }), Err(ZoneStays::NotOurs));
     assert_eq!(judge(Remains { other_user: Some("a/b".into()), ..bare() }), Err(ZoneStays::InUse("a/b".into())));
     assert!(matches!(judge(Remains { sets: &below, ..bare() }), Err(ZoneStays::NotEmpty(..))));
