@@ -102,12 +102,12 @@ impl Records {
             return Vec::new();
         }
         let names: Vec<_> = record.spec.records.iter().filter_map(|set| Name::parse(&set.name).ok()).collect();
-        // Creating it and deleting it make two generations. With more, it may have asked for any name before.
-        let is_edited = record.metadata.generation > Some(2);
+        // Creating it and deleting it make two generations. With more and no status, it may have asked for any name.
+        let is_unknown = record.metadata.generation > Some(2) && last_hostnames(record).is_empty();
         let mut places = Vec::new();
         for (zone, apex) in zones::open_to(&self.context, &Key::of(&record.metadata).namespace) {
             let inside: Vec<_> = names.iter().filter(|name| name.is_within(&apex)).collect();
-            let hostnames = if inside.is_empty() && is_edited { vec![&apex] } else { inside };
+            let hostnames = if inside.is_empty() && is_unknown { vec![&apex] } else { inside };
             let place = |name: &Name| HostnameStatus {
                 hostname: name.to_string(),
                 zone: Some(zone.to_string()),

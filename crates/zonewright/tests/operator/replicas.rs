@@ -140,6 +140,7 @@ async fn replicas_share_the_zones(rig: &Rig) {
 
     let own = rig.site_in(HOME, "builtin");
     own.delete("DNSZone", "builtin").await;
+    own.approve("builtin").await;
     own.gone("DNSZone", "builtin").await;
     link.restore();
     dns::wait_for(ports[0].address(), "www.builtin.example", "A", &[]).await;
