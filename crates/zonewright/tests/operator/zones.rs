@@ -247,9 +247,14 @@ async fn records_of_another_writer_are_taken_over_without_a_gap(rig: &Rig) {
     let owner = log.split_once("owner=").unwrap().1.split_whitespace().next().unwrap().trim_matches('"');
     let take_over = async {
         new.zone("main", json!({"takeOverFrom": [format!("{owner}/handed/main")]})).await;
+        new.ready("DNSZone", "main").await;
+        // The name stays with the namespace in the old mark, unless the heir adopts it.
+        let reason = || async { text(&new.programmed(&new.get("DNSRecord", "www").await.unwrap(), "www.$")["reason"]) };
+        stays("the heir's hostname", A_WHILE, reason, "Conflict").await;
+        new.patch("DNSRecord", "www", json!({"spec": {"adopt": true}})).await;
         new.ready("DNSRecord", "www").await;
     };
-    tokio::join!(take_over, stays("the name", A_WHILE, || new.dig("www.$"), ["192.0.2.1"]));
+    tokio::join!(take_over, stays("the name", 3 * A_WHILE, || new.dig("www.$"), ["192.0.2.1"]));
     old.delete("DNSRecord", "www").await;
     old.gone("DNSRecord", "www").await;
     eventually_eq("the heir keeps the name", || new.dig("www.$"), ["192.0.2.1"]).await;
