@@ -179,7 +179,9 @@ impl DeletionBrake {
         // A delete that was let through may not be done yet, and then its sets are still counted as ours.
         let done = self.let_through.iter().filter(|(name, _)| !self.cleared.contains_key(*name));
         let gone: usize = done.map(|(_, (_, tally))| tally.whole_sets).sum();
-        let owned = *self.owned_before.get_or_insert(hearing.owned_sets + gone);
+        let owned = hearing.owned_sets + gone;
+        // New sets must not water the share down, nor may those that have gone and no longer count as deletes.
+        let owned = owned.min(*self.owned_before.get_or_insert(owned));
         // Our own note must stand before the old DNSZone's goes.
         let is_urgent = hearing.is_inherited && self.engaged.is_none() && !self.waiting.is_empty();
         if judge_at > hearing.now && !is_urgent {

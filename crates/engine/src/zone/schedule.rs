@@ -126,6 +126,10 @@ impl Zone {
         }
         let may_write = (leads || self.capabilities.in_process) && !self.observe_only && !world.state.settings.dry_run;
         let Some(call) = self.next_call(world, may_write) else {
+            // Planning the batch may have asked for a read.
+            if self.pace.must_read {
+                return Step::Again;
+            }
             let company_at = self.company_due_at(world.now, may_write).filter(|_| self.can_plan(world));
             let probe_at = self.capabilities.probe_every.map(|_| self.pace.probe_at);
             let sync_at = self.pace.unsynced.front().map(|_| self.pace.sync_at);

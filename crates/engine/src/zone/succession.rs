@@ -81,7 +81,7 @@ impl Zone {
     /// The zone of this domain in which `object` now asks for the name that it had here.
     pub(super) fn successor<'a>(&self, state: &'a State, name: &Name, object: &ObjectRef) -> Option<Successor<'a>> {
         self.config.rules.native()?;
-        self.siblings(state).find_map(|zone| {
+        let successors = self.siblings(state).filter_map(|zone| {
             let asker = zone.asker(name, object).filter(|asker| asker.part == Part::Asks(Role::Home))?;
             let marks = zone.mirror.iter().flat_map(|mirror| mirror.marks_on(name));
             let shows_our_mark = marks.into_iter().any(|(_, mark)| mark.writer == self.config.writer);
@@ -93,6 +93,8 @@ impl Zone {
             let is_in_step = zone.slots.get(name).is_some_and(|slot| slot.is_in_step);
             let is_busy = (asker.reason.standing() == Standing::Waiting || !is_in_step) && !zone.observe_only;
             Some(if is_busy { Successor::Busy(&zone.config.id) } else { Successor::Done })
-        })
+        });
+        // That another view has the name does not show that this one's successor has.
+        successors.min_by_key(|successor| matches!(successor, Successor::Done))
     }
 }

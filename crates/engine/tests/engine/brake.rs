@@ -270,3 +270,16 @@ async fn a_cname_that_a_person_takes_out_does_not_vouch_for_the_addresses_that_f
     pass(60).await;
     assert_eq!(rig.stored("web"), "A 192.0.2.1; AAAA 2001:db8::1");
 }
+
+#[tokio::test(start_paused = true)]
+async fn losing_everything_waits_though_some_types_went_just_before() {
+    let rig = Rig::start(fleet("h", 3).into_iter().map(with_mail).collect()).await;
+    rig.list(fleet("h", 3));
+    pass(5).await;
+    for request in fleet("h", 3) {
+        rig.engine.submit([Update::Withdraw(request.object, Certainty::Inferred)]);
+        pass(1).await;
+    }
+    pass(5).await;
+    assert_eq!(rig.addresses(), 3);
+}

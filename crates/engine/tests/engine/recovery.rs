@@ -163,3 +163,18 @@ async fn a_takeover_that_stopped_halfway_still_removes_the_old_mark() {
     pass(200).await;
     assert_eq!((rig.stored("web"), rig.store.lock().zone.name_count()), ("A 192.0.2.2".into(), 2));
 }
+
+#[tokio::test(start_paused = true)]
+async fn another_view_that_has_the_name_does_not_stand_in_for_a_renamed_zones_successor() {
+    let views = vec!["default".into(), "internal".into()];
+    let web = Request { zones: Some(Box::new(ZoneChoice { zone: None, views })), ..asks("web", "A 192.0.2.1") };
+    let mut rig = Rig::start(vec![web]).await;
+    let config = ZoneConfig { id: ZoneId::of("dns", "internal"), view: Some("internal".into()), ..native("z.test") };
+    let config = ZoneConfig { writer: Writer::new("east", Some(&config.id)), ..config };
+    let internal = setup(config, &Model::new(&Default::default(), like_powerdns()));
+    let new = ZoneSetup { backend: zonewright_engine::Backend::Waiting(Reason::Pending.into()), ..renamed(&rig) };
+    rig.setup.config.retiring = true;
+    rig.engine.set_zones(vec![internal, new, rig.setup.clone()]);
+    pass(600).await;
+    assert_eq!(rig.stored("web"), "A 192.0.2.1");
+}

@@ -60,7 +60,7 @@ pub fn pick(rng: &mut Rng, is_native: bool) -> Vec<Feature> {
     rng.shuffle(&mut all);
     all.truncate(rng.usize(1..=3));
     // Only a fleet is large enough for most of the brake's rules.
-    if !all.contains(&Fleet) && rng.u8(..4) == 0 {
+    if !all.contains(&Fleet) && (all.contains(&Adoption) || rng.u8(..5) == 0) {
         all.push(Fleet);
     }
     // Another writer's marks can be found only in a listing.

@@ -43,7 +43,7 @@ impl Drop for Process {
 pub struct World {
     seed: u64,
     is_replay: bool,
-    pub started: Instant,
+    started: Instant,
     pub rng: Rng,
     pub features: Vec<Feature>,
     pub settings: Settings,

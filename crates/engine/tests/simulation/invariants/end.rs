@@ -63,12 +63,16 @@ impl World {
         }
     }
 
-    /// What a person has deleted is gone as soon as the zone is at rest, and not only in the end.
+    /// What a person has deleted, or a hold has given up, is gone as soon as the zone is at rest, and not only in the end.
     pub fn check_nothing_lingers(&self, site: &Site) {
         let is_plain =
             |name: &Name| !site.shared.contains(name) && !site.may_have_lost_its_mark(name) && !site.delegates(name);
-        for (name, entry) in site.ledger.entries.iter().filter(|(name, entry)| entry.is_watched && is_plain(name)) {
-            if let Some(fault) = site.has_too_much(name, entry, self.started) {
+        let now = Instant::now();
+        let is_due = |entry: &Entry| {
+            entry.is_watched || (!entry.is_crowded() && entry.live().any(|ask| site.ledger.had_run_out(ask, now)))
+        };
+        for (name, entry) in site.ledger.entries.iter().filter(|(name, entry)| is_due(entry) && is_plain(name)) {
+            if let Some(fault) = site.has_too_much(name, entry, now) {
                 self.fail(&format!("{fault} at rest, at {name}"));
             }
         }

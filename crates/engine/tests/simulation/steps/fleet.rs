@@ -51,6 +51,12 @@ impl World {
         }
     }
 
+    /// As when somebody backs out of an import.
+    pub(super) fn delete_the_fleet(&mut self) {
+        let deleted = self.fleet.iter().map(|request| Request::new(request.object.clone())).collect();
+        self.at_once(|world| world.submit(deleted, Certainty::Witnessed));
+    }
+
     fn send_a_wave(&mut self, mut amiss: Vec<Request>) {
         self.rng.shuffle(&mut amiss);
         amiss.truncate(self.rng.usize(1..=amiss.len()));

@@ -42,6 +42,16 @@ impl World {
         self.have_ask("new", "late", None).await;
     }
 
+    /// No process lives as long as the hold limit.
+    pub(super) async fn hold_across_restarts(&mut self) {
+        self.have_ask("held", "held", Some("A 192.0.2.#1")).await;
+        self.have_ask("held", "held", Some("hold")).await;
+        for _ in 0..3 {
+            self.wait_and_restart().await;
+        }
+        self.pass("then", A_WHILE).await;
+    }
+
     /// The same accident happens again, with the approval of the first still in place.
     pub(super) async fn lose_the_fleet_twice(&mut self) {
         for is_approved in [true, false] {
