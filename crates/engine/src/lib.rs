@@ -30,7 +30,7 @@ pub use clock::Clock;
 pub use gate::Account;
 pub use metrics::Totals;
 use parking_lot::Mutex;
-pub use report::{Activity, Braked, NameReport, Report, ZoneReport};
+pub use report::{Activity, Braked, NameReport, Report, ZoneMemory, ZoneReport};
 pub use setup::{Backend, Duty, Leadership, Settings, Verify, ZoneSetup};
 use state::State;
 pub use subscription::{Changed, Subscription};
@@ -157,6 +157,11 @@ impl Engine {
 
     pub fn zone_report(&self, zone: &ZoneId) -> Option<ZoneReport> {
         self.shared.state.lock().zones.get(zone).map(|zone| zone.report())
+    }
+
+    /// `None` unless the zone lives in this process, and has been planned.
+    pub fn memory(&self, zone: &ZoneId) -> Option<ZoneMemory> {
+        self.shared.state.lock().zones.get(zone)?.memory()
     }
 
     pub fn zone_reports(&self) -> Vec<ZoneReport> {

@@ -142,6 +142,7 @@ impl<'a> Search<'a, '_, '_> {
             Found::Node(node) => self.answer(name, node, next),
             Found::Empty => self.deny(Rcode::NoError, MAX_TTL),
             Found::Nothing => self.deny(Rcode::NxDomain, MAX_TTL),
+            Found::Unknown => Step::Done(Rcode::ServFail),
             Found::Cut(cut, node) => self.refer(cut, node),
             Found::Redirect(owner, dname) => self.redirect(name, owner, dname, next),
         }

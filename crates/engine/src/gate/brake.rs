@@ -39,6 +39,8 @@ pub(crate) struct Hearing<'a> {
     pub sees_all_names: bool,
     /// Whether a note can be kept in the zone.
     pub can_note: bool,
+    /// Each replica has a copy of the zone, and one approval must fit them all.
+    pub has_copies: bool,
     pub approvals: Vec<&'a str>,
     /// An approval that was given while we ran, and so may have been meant for deletes that had yet to come.
     pub advance_approval: Option<&'a str>,
@@ -207,13 +209,17 @@ impl DeletionBrake {
         }
 
         if !stays_on {
-            let salt = format!("{:012x}", fastrand::u64(..1 << 48));
+            let salt = match hearing.has_copies {
+                // Whatever was approved before the brake engaged cannot be this digest.
+                true => short_hash(hearing.approvals.iter().copied(), 12),
+                false => format!("{:012x}", fastrand::u64(..1 << 48)),
+            };
             self.engaged = Some(BrakeMark { owned, limit: hearing.limit, salt });
         }
         let is_noted = hearing.can_note || stored.is_some();
         let salt = self.engaged.as_ref().filter(|_| is_noted).map_or("", |engaged| &engaged.salt);
-        let digest = self.digest_with(hearing.apex, salt);
         let unsalted = self.digest_with(hearing.apex, "");
+        let digest = self.digest_with(hearing.apex, salt);
         let approval = hearing.approvals.iter().copied().find(|approval| *approval == digest);
         match approval.or(hearing.advance_approval.filter(|approval| *approval == unsalted)) {
             Some(approval) => {

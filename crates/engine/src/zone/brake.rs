@@ -51,6 +51,7 @@ impl Zone {
             sees_all_names: self.capabilities.lists_zone || self.config.retiring,
             can_note: may_write && self.can_keep_a_note() && self.brake_note.refused_until.is_none(),
             approvals: settings.approved.iter().map(String::as_str).chain(approved).collect(),
+            has_copies: self.capabilities.in_process,
             advance_approval: approved.filter(|_| self.is_approval_new),
             below: &|cut| below(world.state, cut),
         };
@@ -62,12 +63,16 @@ impl Zone {
             world.state.news.zone(&self.config.id);
         }
         if let Some(braked) = has_changed.then(|| self.brake.braked()).flatten() {
+            let approve = match self.config.rules.native() {
+                Some(_) => "by annotating the DNSZone with zonewright.dev/approve-deletes",
+                None => "with --approve-deletes",
+            };
             let sample: Vec<_> = braked.names.iter().take(5).map(Name::as_str).collect();
             tracing::error!(
                 zone = %self.config.id,
                 digest = %braked.digest,
                 "the deletion brake holds {} of our {} names ({}, ...), since nobody was seen to delete them; \
-                 check filters and sources, or let them go with --approve-deletes={}",
+                 check filters and sources, or let them go {approve}={}",
                 braked.names.len(),
                 self.owned,
                 sample.join(", "),
@@ -77,7 +82,7 @@ impl Zone {
     }
 
     fn can_keep_a_note(&self) -> bool {
-        !self.capabilities.in_process && self.config.rules.external_dns().is_none_or(|rules| rules.registry.is_some())
+        self.config.rules.external_dns().is_none_or(|rules| rules.registry.is_some())
     }
 
     pub(super) fn brake_note_name(&self) -> Option<Name> {

@@ -54,6 +54,7 @@ impl Zone {
         let mut fates = std::mem::take(&mut plan.fates).into_iter().map(|(fate, _)| fate).zip(lasts);
         let mut has_news = is_in_step != slot.is_in_step;
         slot.is_in_step = is_in_step;
+        let is_held = plan.group.is_empty() && says.iter().any(|say| matches!(say, Say::Claims { .. }));
         let mut must_stay = Vec::new();
         for (asker, say) in slot.askers.iter_mut().zip(says) {
             let is_braked = withheld.as_ref().is_some_and(|removal| has_a_part_in(asker, removal, &tenure));
@@ -98,10 +99,12 @@ impl Zone {
         }
         let is_waiting = retry.is_some_and(|retry| retry.at > world.now);
         let is_spent = slot.askers.is_empty() && !slot.is_owned;
+        let is_unasked = withheld.is_some() || !plan.retained.is_empty() || (slot.askers.is_empty() && is_in_step);
+        self.remember(name, &tenure, is_unasked, is_held);
         if has_news {
             review_above(world.state, name);
         }
-        if is_spent && is_finished {
+        if is_spent && is_finished && !(is_only_retained && self.capabilities.in_process) {
             self.forget(world, name);
         }
         if plan.group.is_empty() || obstacle.is_some() || is_waiting {
@@ -129,6 +132,7 @@ impl Zone {
 
     pub(super) fn forget(&mut self, world: &World<'_>, name: &Name) {
         self.lookups.forget(name);
+        self.memory.forget(name);
         if self.slots.contains_key(name) {
             self.count(world, name, false, 0);
             self.strays.set(name, None);

@@ -8,6 +8,7 @@ mod file;
 mod finish;
 mod late;
 mod lookups;
+mod memory;
 mod observe;
 mod say;
 mod schedule;
@@ -69,6 +70,7 @@ pub(crate) struct Zone {
     queue: batch::Queue,
     lookups: lookups::Lookups,
     late: late::LateWrites,
+    memory: memory::Memory,
     pub brake: DeletionBrake,
     brake_note: brake::BrakeNote,
     pub pace: schedule::Pace,
@@ -104,6 +106,7 @@ impl Zone {
             queue: batch::Queue::default(),
             lookups: lookups::Lookups::default(),
             late: late::LateWrites::default(),
+            memory: memory::Memory::default(),
             brake: DeletionBrake::default(),
             brake_note: brake::BrakeNote::default(),
             pace: schedule::Pace::new(),

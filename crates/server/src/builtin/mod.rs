@@ -72,6 +72,22 @@ impl Builtin {
         }
     }
 
+    /// These names answer SERVFAIL while they have no records, since they may have had some before a restart.
+    pub fn set_unknown(&self, zone: &Zone, names: Vec<Name>) {
+        if let Some(zone) = self.catalog.write().zones.get_mut(&zone.apex) {
+            zone.unknown = names.into_iter().collect();
+        }
+    }
+
+    /// Puts back what the zone held before a restart. One that has been opened has moved on, and is left alone.
+    pub fn restore(&self, zone: &Zone, sets: &[RecordSet]) {
+        let catalog = &mut *self.catalog.write();
+        let Some(data) = catalog.zones.get_mut(&zone.apex).filter(|data| !data.is_open) else { return };
+        for set in sets.iter().filter(|set| set.name.is_within(&zone.apex)) {
+            data.put(&set.name, set.rtype, Some(set));
+        }
+    }
+
     pub(crate) fn catalog(&self) -> Arc<RwLock<Catalog>> {
         self.catalog.clone()
     }

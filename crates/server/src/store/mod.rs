@@ -64,6 +64,7 @@ impl Catalog {
             let node = match zone.find(target.as_str(), RecordType::A, scratch) {
                 Found::Node(node) => Some(node),
                 Found::Empty | Found::Nothing => None,
+                Found::Unknown => return Err(DeadEnd::NotOpen),
                 Found::Cut(..) | Found::Redirect(..) => return Err(DeadEnd::Elsewhere(target)),
             };
             match node

@@ -1,6 +1,6 @@
 //! One zone, and the search of RFC 1034, section 4.3.2, within it.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use smallvec::SmallVec;
 use zonewright_core::{Name, RecordSet, RecordType, name};
@@ -14,6 +14,8 @@ pub struct ZoneData {
     descendants: HashMap<Box<str>, usize>,
     /// Until the first sync is in, absence proves nothing.
     pub is_open: bool,
+    /// Names that had records before a restart, or may have had.
+    pub unknown: HashSet<Name>,
     pub version: u64,
     pub creator: String,
 }
@@ -29,11 +31,21 @@ pub enum Found<'zone, 'name> {
     /// A DNAME above the name.
     Redirect(&'name str, &'zone Record),
     Nothing,
+    /// The name, or its wildcard, may have records that we do not know.
+    Unknown,
 }
 
 impl ZoneData {
     pub fn new(apex: Name, creator: String) -> Self {
-        Self { apex, nodes: HashMap::new(), descendants: HashMap::new(), is_open: false, version: 0, creator }
+        Self {
+            apex,
+            nodes: HashMap::new(),
+            descendants: HashMap::new(),
+            is_open: false,
+            unknown: HashSet::new(),
+            version: 0,
+            creator,
+        }
     }
 
     pub fn apex(&self) -> &Name {
@@ -98,6 +110,8 @@ impl ZoneData {
                 if let Some(dname) = node.first(RecordType::Dname).filter(|_| !is_last) {
                     return Found::Redirect(step, dname);
                 }
+            } else if self.unknown.contains(name) && self.node(name).is_none() {
+                return Found::Unknown;
             } else if !self.descendants.contains_key(step) {
                 return self.wildcard_below(encloser, scratch);
             }
@@ -113,6 +127,7 @@ impl ZoneData {
         wildcard.push_str(encloser);
         match self.node(wildcard) {
             Some(node) => Found::Node(node),
+            None if self.unknown.contains(wildcard.as_str()) => Found::Unknown,
             None if self.descendants.contains_key(wildcard.as_str()) => Found::Empty,
             None => Found::Nothing,
         }

@@ -13,7 +13,7 @@ use std::sync::Arc;
 
 use anyhow::Context;
 use prometheus_client::registry::Registry;
-use zonewright_core::{Name, Rdata};
+use zonewright_core::{Brake, Name, Rdata};
 use zonewright_health::Prober;
 use zonewright_manifests::Manifests;
 use zonewright_server::{Builtin, Server, Sockets};
@@ -54,6 +54,9 @@ pub struct Arguments {
     /// Of several DNSZones for one domain, serve the one with this view
     #[arg(long, value_name = "NAME")]
     view: Option<String>,
+    /// How many deletes that nobody was seen to ask for may go ahead without approval; or off
+    #[arg(long, value_name = "COUNT,PERCENT%", default_value_t)]
+    deletion_brake: Brake,
 }
 
 pub async fn run(arguments: Arguments) -> anyhow::Result<ExitCode> {
@@ -63,7 +66,16 @@ pub async fn run(arguments: Arguments) -> anyhow::Result<ExitCode> {
 }
 
 async fn serve(arguments: Arguments) -> anyhow::Result<()> {
-    let Arguments { paths, dns_address, http_address, status_page, load_balancer, geoip_database, view } = arguments;
+    let Arguments {
+        paths,
+        dns_address,
+        http_address,
+        status_page,
+        load_balancer,
+        geoip_database,
+        view,
+        deletion_brake,
+    } = arguments;
     // Queries wait in the sockets until the first sync is in, so the first answer is already right.
     let sockets = dns_address
         .bind(Sockets::bind)
@@ -71,7 +83,7 @@ async fn serve(arguments: Arguments) -> anyhow::Result<()> {
     let manifests = tokio::task::spawn_blocking(move || Manifests::open(&paths)).await??;
     let builtin = Builtin::with_geography(geoip_database.as_deref()).context("cannot use --geoip-database")?;
     let mut metrics = Registry::default();
-    let session = Session::start(manifests, &builtin, load_balancer, view).await?;
+    let session = Session::start(manifests, &builtin, load_balancer, view, deletion_brake).await?;
     let server = Server::start(sockets, &builtin).context("cannot start the name server")?;
     server.register_metrics(&mut metrics);
     session.register_metrics(&mut metrics);

@@ -40,14 +40,14 @@ impl Session {
         builtin: &Builtin,
         load_balancer: Vec<Rdata>,
         view: Option<String>,
+        brake: Brake,
     ) -> anyhow::Result<Self> {
         let everything = Changes { applied: manifests.objects().to_vec(), removed: Vec::new() };
         let mut session = Self {
             manifests,
             objects: Objects::new(Controllers { load_balancer })?,
             zones: Zones::new(builtin, view),
-            // The zones start empty and the files are the whole truth, so no delete rests on a guess.
-            engine: Engine::new(Settings { brake: Brake::OFF, ..Settings::default() }),
+            engine: Engine::new(Settings { brake, ..Settings::default() }),
             problems: Vec::new(),
             problem_count: Gauge::default(),
         };
@@ -95,9 +95,7 @@ impl Session {
         }
         self.engine.open();
         self.engine.settled().await;
-        if has_new_zones {
-            self.zones.open();
-        }
+        self.zones.open(&self.engine);
         self.log_problems();
     }
 

@@ -27,6 +27,7 @@ struct Wanted {
     config: ZoneConfig,
     settings: ZoneSettings,
     observe_only: bool,
+    approved: Option<String>,
     /// What the zone asks for that only a real provider has.
     unmet: Option<&'static str>,
 }
@@ -62,7 +63,7 @@ impl Zones {
         let mut by_preference: Vec<_> = self.wanted.values().collect();
         by_preference.sort_by_key(|wanted| (wanted.config.view != self.view, wanted.config.view.is_some()));
         let (mut served, mut setups) = (BTreeMap::new(), Vec::new());
-        for Wanted { config, settings, observe_only, .. } in by_preference {
+        for Wanted { config, settings, observe_only, approved, .. } in by_preference {
             let backend = if served.contains_key(&config.apex) {
                 let view = config.view.as_deref().unwrap_or("default");
                 let message =
@@ -74,7 +75,11 @@ impl Zones {
                 served.insert(config.apex.clone(), zone.clone());
                 Backend::Ready { account: self.account.clone(), zone }
             };
-            setups.push(ZoneSetup { observe_only: *observe_only, ..ZoneSetup::new(config.clone(), backend) });
+            setups.push(ZoneSetup {
+                observe_only: *observe_only,
+                approved: approved.clone(),
+                ..ZoneSetup::new(config.clone(), backend)
+            });
         }
         engine.set_zones(setups);
         for (apex, zone) in std::mem::replace(&mut self.served, served) {
@@ -86,8 +91,13 @@ impl Zones {
     }
 
     /// Call once the engine has settled.
-    pub fn open(&self) {
-        self.served.values().for_each(|zone| self.builtin.open_zone(zone));
+    pub fn open(&self, engine: &Engine) {
+        for Wanted { config, .. } in self.wanted.values() {
+            if let Some((zone, memory)) = self.served.get(&config.apex).zip(engine.memory(&config.id)) {
+                self.builtin.set_unknown(zone, memory.unknown);
+                self.builtin.open_zone(zone);
+            }
+        }
     }
 
     pub fn served(&self) -> impl Iterator<Item = &Name> {
@@ -119,5 +129,5 @@ fn read(manifest: &Manifest) -> anyhow::Result<Wanted> {
     let asked = zone.settings()?;
     let unmet = (asked.dnssec == Some(true)).then_some("spec.dnssec: the built-in server serves the zone unsigned");
     let settings = with_defaults(&config.apex, ZoneSettings { dnssec: None, networks: Vec::new(), ..asked });
-    Ok(Wanted { config, settings, observe_only: zone.spec.observe_only, unmet })
+    Ok(Wanted { config, settings, observe_only: zone.spec.observe_only, approved: zone.approved_deletes(), unmet })
 }

@@ -2,7 +2,7 @@ use std::fs;
 
 use zonewright_testkit::{Scratch, eventually_eq};
 
-use crate::{Serve, program, record, zone};
+use crate::{Serve, object, program, record, zone};
 
 #[tokio::test]
 async fn answers_follow_edits_and_outlive_broken_files() {
@@ -79,4 +79,34 @@ async fn one_view_of_a_domain_is_served() {
     outside.shows(&["DNSRecord default/inside", "pass --view internal"]).await;
     let inside = Serve::start(program().path_flag("--filename", path).arg("--view=internal")).await;
     assert_eq!(inside.answers("www.example.com", "A").await, ["10.0.0.1"]);
+}
+
+#[tokio::test]
+async fn a_name_that_is_held_at_the_start_is_not_denied() {
+    let (serve, files) = Serve::with_records(&record("name: www", "www.example.com", "A", "192.0.2.256")).await;
+    assert_eq!(serve.code("www.example.com").await, "ServFail");
+    assert_eq!(serve.code("other.example.com").await, "NXDomain");
+    files.write("records.yaml", record("name: www", "other.example.com", "A", "192.0.2.1"));
+    eventually_eq("nothing asks for it", || serve.code("www.example.com"), "NXDomain").await;
+}
+
+#[tokio::test]
+async fn deleting_a_gateway_stops_at_the_brake_until_it_is_approved() {
+    let api = "gateway.networking.k8s.io/v1";
+    let route = |host| {
+        let spec = format!("parentRefs: [{{name: edge}}], hostnames: [{host}.example.com]");
+        object(api, "HTTPRoute", &format!("name: {host}"), &spec)
+    };
+    let edge =
+        "gatewayClassName: edge, addresses: [{value: 192.0.2.1}], listeners: [{name: web, protocol: HTTP, port: 80}]";
+    let gateway = object(api, "Gateway", "name: edge, annotations: {zonewright.dev/publish: \"true\"}", edge);
+    let (serve, files) = Serve::with_records(&(route("a") + &route("b") + &gateway)).await;
+    files.write("records.yaml", route("a") + &route("b"));
+    let line = serve.process.wait_for_log("zonewright.dev/approve-deletes=").await;
+    assert_eq!(serve.answers("a.example.com", "A").await, ["192.0.2.1"]);
+
+    let digest = &line.split("approve-deletes=").nth(1).unwrap()[..12];
+    let metadata = format!("name: example, annotations: {{zonewright.dev/approve-deletes: \"{digest}\"}}");
+    files.write("zone.yaml", object("zonewright.dev/v1alpha1", "DNSZone", &metadata, "domainName: example.com"));
+    eventually_eq("the approved delete is done", || serve.code("a.example.com"), "NXDomain").await;
 }

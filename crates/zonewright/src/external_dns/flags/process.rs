@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use zonewright_cluster::Api;
 use zonewright_core::Brake;
-use zonewright_engine::Settings;
+use zonewright_engine::{Clock, Settings};
 
 use crate::logging::{self, Format, Level};
 
@@ -27,8 +27,8 @@ zonewright_flags::group! {
         dry_run: bool => "Logs the changes and writes nothing, with every provider.";
         interval: Duration = "1m" => "How often the list of zones is read. Any value but the default also sets how \
             often each zone is read in full, in place of the provider's own period. Changes never wait for it.";
-        deletion_brake: Brake = "10,30%" => "Deletes that were not seen to be asked for wait when they number over \
-            both limits; or `off`. Not in ExternalDNS.";
+        deletion_brake: Brake = "10,30%" => "How many deletes that were not seen to be asked for may go ahead \
+            without approval; or `off`. Not in ExternalDNS.";
         approve_deletes: Vec<String> => "Releases the braked deletes that have this digest. Not in ExternalDNS.";
         hold_limit: Duration = "24h" => "How long a name stays once its object has no address. Not in ExternalDNS.";
         events_emit: Vec<String> => "Writes Kubernetes Events of this reason: `RecordReady`, `RecordDeleted` or \
@@ -91,7 +91,7 @@ impl Process {
             dry_run: self.dry_run,
             // ExternalDNS's chart always passes the default, which therefore says nothing of what the user wants.
             read_every: Some(self.interval()).filter(|interval| *interval != DEFAULT_INTERVAL),
-            ..Settings::default()
+            clock: Clock::default(),
         }
     }
 }

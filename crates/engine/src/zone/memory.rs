@@ -1,0 +1,62 @@
+//! A zone in this process is rebuilt from the objects at each start. This is the part that they could not give back.
+
+use std::collections::BTreeSet;
+
+use zonewright_core::ownership::Tenure;
+use zonewright_core::{Name, Reason, RecordSet, RecordType, Standing};
+
+use super::{Part, Zone};
+use crate::ZoneMemory;
+
+#[derive(Default)]
+pub(super) struct Memory {
+    /// Our names that are held, contested, retained or braked.
+    kept: BTreeSet<Name>,
+    /// Names that were already held at the start, with no values to go with that.
+    unknown: BTreeSet<Name>,
+}
+
+impl Memory {
+    pub fn forget(&mut self, name: &Name) {
+        self.kept.remove(name);
+        self.unknown.remove(name);
+    }
+}
+
+impl Zone {
+    /// `is_unasked` says that some of the name's values stay though nobody asks for them. `is_held`, that some object
+    /// would keep what it has, and that nothing is about to be written.
+    pub(super) fn remember(&mut self, name: &Name, tenure: &Tenure, is_unasked: bool, is_held: bool) {
+        if !self.capabilities.in_process {
+            return;
+        }
+        let askers = || self.askers(name).iter().filter(|asker| matches!(asker.part, Part::Asks(_)));
+        let is_troubled = askers().any(|asker| matches!(asker.reason.standing(), Standing::Held | Standing::Failed));
+        let is_kept = is_unasked || is_troubled || askers().any(|asker| asker.request.retain);
+        let is_answered_elsewhere = askers().all(|asker| asker.reason == Reason::Delegated);
+        let was_unknown = !self.pace.has_surveyed || self.memory.unknown.contains(name);
+        self.memory.forget(name);
+        if tenure.records.is_empty() && is_held && was_unknown && !is_answered_elsewhere {
+            self.memory.unknown.insert(name.clone());
+        } else if is_kept && tenure.is_ours() {
+            self.memory.kept.insert(name.clone());
+        }
+    }
+
+    pub fn memory(&self) -> Option<ZoneMemory> {
+        let mirror = self.mirror.as_ref().filter(|_| self.capabilities.in_process && self.pace.has_surveyed)?;
+        let mut sets: Vec<_> = self.stored_brake_note().into_iter().cloned().collect();
+        for name in &self.memory.kept {
+            sets.extend(mirror.marks_on(name).map(|(set, _)| set.clone()));
+            for mark in mirror.stamps_on(name) {
+                let at = mark.writer.note_name(name.as_str(), &self.config.apex)?;
+                sets.push(RecordSet::new(at, RecordType::Txt, self.capabilities.default_ttl, [mark.value()]));
+            }
+            let is_the_zones_own =
+                |set: &RecordSet| set.name == self.config.apex && matches!(set.rtype, RecordType::Soa | RecordType::Ns);
+            let records = mirror.at(name.as_str()).iter().filter(|set| !is_the_zones_own(set));
+            sets.extend(records.map(|set| RecordSet { stamp: None, ..set.clone() }));
+        }
+        Some(ZoneMemory { sets, unknown: self.memory.unknown.iter().cloned().collect() })
+    }
+}
