@@ -40,7 +40,8 @@ pub use rdata::{Field, Rdata, RdataError, Txt};
 pub use record_set::{Change, ChangeGroup, MAX_TTL, Properties, RecordSet, SetId, SetKey, Values};
 pub use record_type::{RecordType, UnknownType};
 pub use request::{
-    Certainty, Hold, HoldCause, MAX_NAMES_PER_OBJECT, Misspelled, Request, Update, Verdict, WantedSet, ZoneChoice,
+    Certainty, Hold, HoldCause, MAX_NAMES_PER_OBJECT, Misspelled, NewerReading, Request, Update, Verdict, WantedSet,
+    ZoneChoice,
 };
 use sha2::{Digest, Sha256};
 pub use view::ZoneView;

@@ -93,6 +93,21 @@ pub struct ZoneChoice {
     pub views: Vec<String>,
 }
 
+/// What an object would ask for without its annotations under ExternalDNS's older prefix, which v0.22 ignores.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct NewerReading {
+    /// Only the names that differ, sorted.
+    pub claims: Vec<(Name, Claim)>,
+    /// For a name that is published as this reading has it: a forgotten annotation must not change it.
+    pub hold: Hold,
+}
+
+impl NewerReading {
+    pub fn claim(&self, name: &Name) -> Option<&Claim> {
+        self.claims.binary_search_by(|(listed, _)| listed.cmp(name)).ok().map(|at| &self.claims[at].1)
+    }
+}
+
 /// Everything that one object asks for. A name that is not listed is not wanted.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Request {
@@ -109,6 +124,7 @@ pub struct Request {
     pub misspelled: Vec<Misspelled>,
     /// The object's names could not all be worked out, so whatever else it has published is held.
     pub unlisted: Option<Hold>,
+    pub newer_reading: Option<Box<NewerReading>>,
     pub zones: Option<Box<ZoneChoice>>,
     /// Take over records that nobody owns.
     pub adopt: bool,
@@ -134,6 +150,7 @@ impl Request {
             verdicts: Vec::new(),
             misspelled: Vec::new(),
             unlisted: None,
+            newer_reading: None,
             zones: None,
             adopt: false,
             retain: false,
@@ -145,6 +162,17 @@ impl Request {
 
     pub fn verdict(&self, name: &Name) -> Option<&Verdict> {
         self.verdicts.binary_search_by(|(listed, _)| listed.cmp(name)).ok().map(|at| &self.verdicts[at].1)
+    }
+
+    /// Whether it has a say in `name` without listing it, provided that it has published it.
+    pub fn speaks_for_unlisted(&self, name: &Name) -> bool {
+        self.leaving || (self.verdict(name).is_none() && self.hold_on(name).is_some())
+    }
+
+    /// The hold on `name`, which the object does not list, if it has published it.
+    pub fn hold_on(&self, name: &Name) -> Option<Hold> {
+        let reading = self.newer_reading.as_ref().filter(|reading| reading.claim(name).is_some());
+        self.hold_on_unlisted().or_else(|| Some(reading?.hold.clone()))
     }
 
     /// The hold on names that the object published and does not list now.

@@ -269,5 +269,5 @@ impl State {
 }
 
 fn speaks_for_unlisted(request: &Request) -> bool {
-    request.leaving || request.unlisted.is_some() || !request.misspelled.is_empty()
+    request.leaving || request.unlisted.is_some() || !request.misspelled.is_empty() || request.newer_reading.is_some()
 }

@@ -8,6 +8,7 @@ use zonewright_core::{
 };
 
 use crate::kinds::tunnel;
+use crate::store::fingerprint;
 use crate::targets::Targets;
 use crate::{Config, Labels, routing};
 
@@ -17,9 +18,10 @@ pub(crate) const KOPS_INTERNAL: &str = "dns.alpha.kubernetes.io/internal";
 pub(crate) const RECORD_TYPE: &str = "record-type";
 
 const OURS: &str = "zonewright.dev/";
-const EXTERNAL_DNS: &str = "external-dns.kubernetes.io/";
+pub(crate) const EXTERNAL_DNS: &str = "external-dns.kubernetes.io/";
+pub(crate) const OLDER: &str = "external-dns.alpha.kubernetes.io/";
 /// Weakest first.
-const PREFIXES: [&str; 3] = ["external-dns.alpha.kubernetes.io/", EXTERNAL_DNS, OURS];
+const PREFIXES: [&str; 3] = [OLDER, EXTERNAL_DNS, OURS];
 
 /// Keys that ExternalDNS does not have, so that only our prefix gives them.
 const OWN_KEYS: [&str; 6] = ["publish", "view", "shared", "weight", "geo", "priority"];
@@ -43,7 +45,15 @@ const PROPERTY_FAMILIES: [&str; 5] = ["aws", "cloudflare", "coredns", "scw", "we
 
 /// The annotations that we read, keyed without their prefix.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub(crate) struct Annotations(Box<[(Box<str>, Box<str>)]>);
+pub(crate) struct Annotations(Box<[Entry]>);
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+struct Entry {
+    key: Box<str>,
+    value: Box<str>,
+    /// Only the older prefix gives it, so it may be left over from before ExternalDNS v0.22.
+    is_older: bool,
+}
 
 /// What every set of an object carries, apart from its values.
 #[derive(Clone, Default)]
@@ -67,31 +77,55 @@ impl Annotations {
         let mut found = std::collections::BTreeMap::new();
         if config.is_native() && config.annotation_prefix.is_none() {
             found.extend(
-                tunnel::FOREIGN_KEYS.iter().filter_map(|(theirs, key)| Some((*key, all.get(*theirs)?.as_str()))),
+                tunnel::FOREIGN_KEYS
+                    .iter()
+                    .filter_map(|(theirs, key)| Some((*key, (all.get(*theirs)?.as_str(), false)))),
             );
         }
         let is_own =
             |key: &&str| OWN_KEYS.contains(key) || tunnel::OWN_KEYS.contains(key) || key.starts_with(routing::CHECK);
         for prefix in prefixes(config) {
-            let keys = all.iter().filter_map(|(key, value)| Some((key.strip_prefix(prefix)?, value.as_str())));
+            let is_older = prefix == OLDER && config.annotation_prefix.is_none();
+            let keys =
+                all.iter().filter_map(|(key, value)| Some((key.strip_prefix(prefix)?, (value.as_str(), is_older))));
             found.extend(keys.filter(|(key, _)| {
                 GENERAL_KEYS.contains(key) || family(key).is_some() || (prefix == OURS && is_own(key))
             }));
         }
-        Self(found.into_iter().map(|(key, value)| (key.into(), value.into())).collect())
+        Self(
+            found
+                .into_iter()
+                .map(|(key, (value, is_older))| Entry { key: key.into(), value: value.into(), is_older })
+                .collect(),
+        )
+    }
+
+    /// A digest of those that only the older prefix gives, if there are any.
+    pub fn older(&self) -> Option<u64> {
+        let older: Vec<_> = self.0.iter().filter(|entry| entry.is_older).collect();
+        (!older.is_empty()).then(|| fingerprint(older))
+    }
+
+    pub fn without_older(&self) -> Self {
+        Self(self.0.iter().filter(|entry| !entry.is_older).cloned().collect())
+    }
+
+    /// For annotations that somebody was seen to write, which are not forgotten ones.
+    pub fn trust_older(&mut self) {
+        self.0.iter_mut().for_each(|entry| entry.is_older = false);
     }
 
     pub fn get(&self, key: &str) -> Option<&str> {
-        self.0.iter().find(|(other, _)| &**other == key).map(|(_, value)| &**value)
+        self.0.iter().find(|entry| &*entry.key == key).map(|entry| &*entry.value)
     }
 
     pub fn keys(&self) -> impl Iterator<Item = &str> {
-        self.0.iter().map(|(key, _)| &**key)
+        self.0.iter().map(|entry| &*entry.key)
     }
 
     /// These annotations, and for each key that they lack, that of `parent`.
     pub fn over(&self, parent: &Self) -> Self {
-        let inherited = parent.0.iter().filter(|(key, _)| self.get(key).is_none());
+        let inherited = parent.0.iter().filter(|entry| self.get(&entry.key).is_none());
         Self(self.0.iter().chain(inherited).cloned().collect())
     }
 
@@ -130,7 +164,7 @@ impl Annotations {
 
     /// The settings that are meant for providers.
     pub fn properties(&self) -> Properties {
-        self.0.iter().filter_map(|(key, value)| Some((property_name(key, value)?, &**value))).collect()
+        self.0.iter().filter_map(|Entry { key, value, .. }| Some((property_name(key, value)?, &**value))).collect()
     }
 
     /// ExternalDNS's registry has no place for shares, so only native mode reads them.

@@ -1,7 +1,8 @@
 //! The objects that askers refer to, and a view of them that notes what is read.
 
 use std::any::Any;
-use std::cell::RefCell;
+use std::borrow::Cow;
+use std::cell::{Cell, RefCell};
 use std::collections::BTreeMap;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::net::IpAddr;
@@ -9,6 +10,7 @@ use std::sync::Arc;
 
 use zonewright_core::{Hold, HoldCause, Name};
 
+use crate::annotations::Annotations;
 use crate::kinds::public_address::Found;
 use crate::{AddressLookup, Config, Exposure, Trouble};
 
@@ -186,11 +188,42 @@ pub(crate) struct View<'a> {
     pub config: &'a Config,
     store: &'a Store,
     reads: RefCell<Reads>,
+    has_shown_older: Cell<bool>,
+    hides_older: Cell<bool>,
 }
 
 impl<'a> View<'a> {
     pub fn new(config: &'a Config, store: &'a Store) -> Self {
-        Self { config, store, reads: RefCell::default() }
+        Self {
+            config,
+            store,
+            reads: RefCell::default(),
+            has_shown_older: Cell::new(false),
+            hides_older: Cell::new(false),
+        }
+    }
+
+    /// A parent's annotations, as this evaluation is to read them.
+    pub fn inherited<'b>(&self, annotations: &'b Annotations) -> Cow<'b, Annotations> {
+        if annotations.older().is_none() {
+            return Cow::Borrowed(annotations);
+        }
+        self.has_shown_older.set(true);
+        if self.hides_older.get() { Cow::Owned(annotations.without_older()) } else { Cow::Borrowed(annotations) }
+    }
+
+    pub fn has_shown_older(&self) -> bool {
+        self.has_shown_older.get()
+    }
+
+    /// Runs an evaluation that is only for comparison, without parents' annotations under the older prefix.
+    pub fn without_older<T>(&self, evaluate: impl FnOnce() -> T) -> T {
+        let exposed = self.reads.borrow().exposures.len();
+        self.hides_older.set(true);
+        let result = evaluate();
+        self.hides_older.set(false);
+        self.reads.borrow_mut().exposures.truncate(exposed);
+        result
     }
 
     pub fn into_reads(self) -> Reads {

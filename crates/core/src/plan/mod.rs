@@ -11,6 +11,7 @@ mod fit;
 mod keep;
 mod losses;
 mod obstacles;
+mod older_prefix;
 mod proofs;
 mod provenance;
 mod resolve;
@@ -23,6 +24,7 @@ use contest::Contest;
 use draft::Draft;
 pub use fit::{fit, reshape};
 pub use losses::Removal;
+pub use older_prefix::hold_for_older_prefix;
 use resolve::{Entry, Winner};
 use retention::Retention;
 

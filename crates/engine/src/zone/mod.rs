@@ -278,6 +278,7 @@ impl Zone {
         let Some(asker) = self.asker(name, &new.object) else { return false };
         // A misspelling that was there before cannot be what became of a name that is dropped now.
         let may_be_hidden = new.unlisted.is_some()
+            || new.newer_reading.as_ref().is_some_and(|reading| reading.claim(name).is_some())
             || new.misspelled.iter().any(|typo| old.verdict(name).is_none() || !old.misspelled.contains(typo));
         let is_held = may_be_hidden && !new.leaving && new.verdict(name).is_none();
         let stops_asking = old.verdict(name).is_some() && (new.verdict(name).is_none() || old.zones != new.zones);
@@ -294,7 +295,7 @@ impl Zone {
     /// Gives `request` a part in the names whose marks say `holder`, and returns them.
     pub fn claim_strays(&mut self, holder: &Holder, request: &Arc<Request>) -> Vec<Name> {
         let names = self.strays.of(holder);
-        let names: Vec<_> = names.filter(|name| request.leaving || request.verdict(name).is_none()).cloned().collect();
+        let names: Vec<_> = names.filter(|name| request.speaks_for_unlisted(name)).cloned().collect();
         names.iter().for_each(|name| self.place(name, request, self.part_in_unlisted(request), false));
         names
     }

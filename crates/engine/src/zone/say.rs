@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use zonewright_core::ownership::{ObjectHash, Tenure};
-use zonewright_core::plan::Stance;
+use zonewright_core::plan::{Stance, hold_for_older_prefix};
 use zonewright_core::route::Role;
 use zonewright_core::{Certainty, Hold, HoldCause, Name, ObjectRef, Outcome, Reason, RecordType, Request, Verdict};
 
@@ -85,6 +85,9 @@ impl Zone {
                 Say::Claims { stance: Stance::Hold(hold), may_adopt: false, refusal: None }
             };
         };
+        if let Some(hold) = self.view(None).and_then(|view| hold_for_older_prefix(view, name, tenure, request, claim)) {
+            return Say::Claims { stance: Stance::Hold(hold), may_adopt: false, refusal: None };
+        }
         let permit = self.config.permit(request, name, claim);
         let stance = match (permit.claim, asker.adjusted()) {
             (None, _) => {
@@ -127,7 +130,7 @@ fn hold_of(request: &Request, name: &Name) -> Option<Hold> {
     match request.verdict(name) {
         Some(Verdict::Hold(hold)) => Some(hold.clone()),
         Some(Verdict::Publish(_)) => None,
-        None => request.hold_on_unlisted(),
+        None => request.hold_on(name),
     }
 }
 

@@ -168,7 +168,7 @@ impl Zone {
                 continue;
             }
             let object = state.unlisting.get(holder).and_then(|object| state.objects.get_mut(object));
-            match object.filter(|object| object.request.leaving || object.request.verdict(name).is_none()) {
+            match object.filter(|object| object.request.speaks_for_unlisted(name)) {
                 Some(object) => {
                     let part = self.part_in_unlisted(&object.request);
                     self.slots.entry(name.clone()).or_default().place(name, &object.request, part, false);

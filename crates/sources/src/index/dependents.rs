@@ -10,6 +10,8 @@ use crate::subject::{Asker, Subject};
 pub(super) struct Dependent {
     pub subject: Subject,
     pub asker: Asker,
+    /// The same object without its annotations under the older prefix, if it has any.
+    pub newer: Option<Box<Dependent>>,
 }
 
 type Id = u64;

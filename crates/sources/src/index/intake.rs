@@ -73,7 +73,17 @@ impl Intake {
             })
         });
         let authored = feed.asks.map(|_| Authored::of(&arrival.object)).unwrap_or_default();
-        let asking = self.asker(feed, version, arrival).map_or(Asking::Nothing, |asker| self.settle(asker));
+        let has_older = feed.asks.is_some() && arrival.object.annotations.older().is_some();
+        let json = arrival.object.json;
+        let mut asker = self.asker(feed, version, arrival);
+        if has_older {
+            let newer = self.open(feed, json).and_then(|mut arrival| {
+                arrival.object.annotations = arrival.object.annotations.without_older();
+                self.asker(feed, version, arrival)
+            });
+            asker = Dependent::of_both(asker, newer);
+        }
+        let asking = asker.map_or(Asking::Nothing, |asker| self.settle(asker));
         Item { namespace, name, referent, asking, authored }
     }
 
@@ -81,7 +91,7 @@ impl Intake {
     fn settle(&self, dependent: Dependent) -> Asking {
         let nothing = Store::default();
         let view = View::new(&self.config, &nothing);
-        let request = dependent.subject.evaluate(&dependent.asker, &view, &self.pipeline);
+        let request = dependent.evaluate(&view, &self.pipeline);
         if !view.into_reads().topics.is_empty() {
             return Asking::Dependent(Box::new(dependent));
         }
@@ -114,7 +124,7 @@ impl Intake {
         blank.authored = authored;
         blank.retain = authored && retains(object.json);
         blank.leaving &= self.config.is_native();
-        Ok(Dependent { subject: Subject { blank, annotations: object.annotations, templated }, asker })
+        Ok(Dependent { subject: Subject { blank, annotations: object.annotations, templated }, asker, newer: None })
     }
 }
 

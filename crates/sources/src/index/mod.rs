@@ -6,6 +6,7 @@ mod exposures;
 mod intake;
 mod ledger;
 mod namespaces;
+mod older_prefix;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::net::IpAddr;
@@ -19,10 +20,12 @@ use self::exposures::Exposures;
 use self::intake::{Asking, Intake, Item};
 use self::ledger::Ledger;
 use self::namespaces::Namespaces;
+use self::older_prefix::Unedited;
 use crate::forever::forever;
 use crate::kinds::{self, Feed, records};
 use crate::pipeline::Pipeline;
 use crate::store::{Broken, Health, Role, Store, Topic, View, downcast};
+use crate::subject::Object;
 use crate::template::Templates;
 use crate::{AddressLookup, Config, ConfigError, Exposure, Idle, Namespace, Resource, Source, Trouble};
 
@@ -56,6 +59,7 @@ pub struct Index {
     dependents: Dependents,
     ledger: Ledger,
     edits: Edits,
+    unedited: Unedited,
     namespaces: Namespaces,
     exposures: Exposures,
 }
@@ -79,6 +83,7 @@ impl Index {
             dependents: Dependents::default(),
             ledger: Ledger::default(),
             edits: Edits::default(),
+            unedited: Unedited::default(),
             namespaces: Namespaces::default(),
             exposures: Exposures::default(),
         })
@@ -129,7 +134,7 @@ impl Index {
     }
 
     pub fn list_item(&mut self, resource: &Resource, json: &str) {
-        let Some(mut item) = self.digest(resource, json) else {
+        let Some(mut item) = self.digest(resource, json, |unedited, object| unedited.listed(resource, object)) else {
             self.slots[resource.feed].listing.get_or_insert_default().has_gap = true;
             return;
         };
@@ -166,7 +171,9 @@ impl Index {
 
     /// Takes an object that was seen to be added or changed. Only an edit to it is witnessed, and not a new status.
     pub fn apply(&mut self, resource: &Resource, json: &str) {
-        let Some(item) = self.digest(resource, json) else { return };
+        let Some(item) = self.digest(resource, json, |unedited, object| unedited.watched(resource, object)) else {
+            return;
+        };
         let mut certainty = Certainty::Witnessed;
         if let Some(object) = self.asker_of(resource, &item) {
             // What earlier changes did to its names must not be put down to this one, nor the reverse.
@@ -181,6 +188,7 @@ impl Index {
     /// Forgets an object; only its name and namespace are read. `certainty` holds for its own names alone.
     pub fn delete(&mut self, resource: &Resource, json: &str, certainty: Certainty) {
         if let Ok(arrival) = self.intake.open(&self.slots[resource.feed].feed, json) {
+            self.unedited.forget(resource, &arrival.object.namespace, &arrival.object.metadata.name);
             self.remove(resource, arrival.object.namespace, arrival.object.metadata.name.into(), certainty);
         }
     }
@@ -256,8 +264,8 @@ impl Index {
         let (mut hostnames, mut lookups) = (Vec::new(), Vec::new());
         dependents.evaluate_due(|dependent, certainty| {
             let view = View::new(&intake.config, store);
-            let request = dependent.subject.evaluate(&dependent.asker, &view, &intake.pipeline);
-            namespaces.record(&dependent.subject.blank.object, request.ok().map(Arc::new), certainty, ledger);
+            let request = dependent.evaluate(&view, &intake.pipeline);
+            namespaces.record(&dependent.subject.blank.object, request.map(Arc::new), certainty, ledger);
             let reads = view.into_reads();
             hostnames.extend(reads.hostnames);
             lookups.extend(reads.lookups);
@@ -314,9 +322,15 @@ impl Index {
         self.namespaces.revision
     }
 
-    fn digest(&self, resource: &Resource, json: &str) -> Option<Item> {
+    fn digest(
+        &mut self,
+        resource: &Resource,
+        json: &str,
+        note: impl FnOnce(&mut Unedited, &mut Object),
+    ) -> Option<Item> {
         let Slot { feed, version, .. } = &self.slots[resource.feed];
-        let arrival = self.intake.open(feed, json).ok()?;
+        let mut arrival = self.intake.open(feed, json).ok()?;
+        note(&mut self.unedited, &mut arrival.object);
         Some(self.intake.digest(feed, version, arrival))
     }
 

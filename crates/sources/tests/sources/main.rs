@@ -4,6 +4,7 @@
 mod common_rules;
 mod gateway;
 mod index;
+mod older_prefix;
 mod order;
 mod records;
 mod routing;

@@ -7,6 +7,7 @@
 mod command_line;
 mod gateways;
 mod lifecycle;
+mod older_prefix;
 mod once;
 mod outages;
 mod reporting;

@@ -105,7 +105,8 @@ impl Asking<'_> {
         let [_, parent_kind, home, parent_name] = attachment.parent.target(namespace);
         let parent = Parent::find(&attachment.parent, namespace, self.view)?;
         let own = &self.subject.annotations;
-        let annotations = if config.is_native() { own.over(&parent.annotations) } else { own.clone() };
+        let inherited = self.view.inherited(&parent.annotations);
+        let annotations = if config.is_native() { own.over(&inherited) } else { own.clone() };
         let choice = parent.front.choice(&annotations, config)?;
         if config.is_native() && !annotations.publish()?.unwrap_or(choice.is_some()) {
             return Err(Idle::NotOptedIn("zonewright.dev/publish: \"true\", on itself or on its Gateway").into());
@@ -113,7 +114,7 @@ impl Asking<'_> {
         if attachment.acceptance == Acceptance::NotAttached {
             return Err(detached(format!("{parent_kind} {home}/{parent_name} has rejected it")));
         }
-        let chosen = if config.is_native() { &annotations } else { &parent.annotations }.targets(config);
+        let chosen = if config.is_native() { &annotations } else { &inherited }.targets(config);
         let targets = Rc::new(chosen.unwrap_or_else(|| parent.addresses.clone()));
         let obstacle = attachment.acceptance.obstacle(&format!("{parent_kind} {home}/{parent_name}"), "it");
         let waiting = obstacle.map(|why| Rc::new(Targets::missing(why)));

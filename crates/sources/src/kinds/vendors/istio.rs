@@ -76,9 +76,10 @@ impl Gateway {
     }
 
     fn targets(&self, view: &View) -> Targets {
-        let annotated = self.annotations.targets(view.config);
-        annotated
-            .or_else(|| annotated_front(&self.annotations, &self.namespace, view))
+        let annotations = view.inherited(&self.annotations);
+        annotations
+            .targets(view.config)
+            .or_else(|| annotated_front(&annotations, &self.namespace, view))
             .unwrap_or_else(|| self.services(view).into())
     }
 
