@@ -156,19 +156,19 @@ pub fn plan(zone: ZoneView<'_>, case: &Case<'_>) -> Plan {
         keep::unproven(zone, case, &mut contest);
         keep::withheld(zone, case, &mut contest);
         inferred = losses::inferred(zone, case, &contest, &retention);
+    } else if policy == Policy::UpsertOnly && !contest.is_held {
+        // An update drops values too.
+        keep::unproven(zone, case, &mut contest);
     }
     let lost = contest.lost();
     let lasts: Vec<_> = (0..case.claimants.len()).map(|at| contest.last_of(at, &lost)).collect();
     let retained = retention.whole_keys(&contest);
     let provenance = provenance::after(zone, case, &contest, &retention);
-    let Contest { mut entries, mut winners, taken, is_held, .. } = contest;
-    // A zone that is being deleted leaves retained sets behind as nobody's.
-    let released = if zone.config.retiring { retained.clone() } else { BTreeSet::new() };
-    winners.retain(|winner| !released.contains(&winner.set.key()));
+    let Contest { mut entries, winners, taken, is_held, .. } = contest;
 
     let mut draft = Draft::new(zone, case.name);
     let owned = winners.iter().map(|winner| winner.set.key()).collect();
-    let mut deal = Deal { owned, taken, released, shares: Vec::new() };
+    let mut deal = Deal { owned, taken, shares: Vec::new() };
     drop_unwanted(zone, case, keeps_unwanted, &mut deal, &mut draft);
     let is_leaving = |key: &SetKey| deal.shares.contains(&Share::leaving(key.rtype));
     let removes_name = deal.owned.iter().all(is_leaving) && !tenure.our_sets().is_empty();
@@ -197,8 +197,6 @@ struct Deal {
     shares: Vec<Share>,
     /// The sets that another owner gives up.
     taken: BTreeSet<SetKey>,
-    /// The sets that stay, and stop being ours.
-    released: BTreeSet<SetKey>,
 }
 
 /// Deletes, leaves or keeps each set of ours that no winner is for.
@@ -206,7 +204,7 @@ fn drop_unwanted(zone: ZoneView<'_>, case: &Case<'_>, keeps: bool, deal: &mut De
     let tenure = case.tenure;
     let shared = tenure.our_shares().map(|share| share.rtype.into());
     let keys: BTreeSet<SetKey> = tenure.records.iter().map(RecordSet::key).chain(shared).collect();
-    for key in &(&keys - &deal.owned) - &deal.released {
+    for key in &keys - &deal.owned {
         if tenure.title(&key) != Title::Ours && !deal.taken.contains(&key) {
             continue;
         }

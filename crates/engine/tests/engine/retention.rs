@@ -58,12 +58,12 @@ async fn in_a_merged_set_only_their_own_values_stay() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn a_zone_that_is_deleted_leaves_them_without_a_mark() {
+async fn a_zone_that_is_deleted_leaves_them_with_their_mark() {
     let mut rig = Rig::start(vec![retaining("A 192.0.2.1")]).await;
     rig.setup.config.retiring = true;
     rig.engine.set_zones(vec![rig.setup.clone()]);
     pass(60).await;
-    assert_eq!((rig.stored("web"), rig.store.lock().zone.name_count()), ("A 192.0.2.1".into(), 1));
+    assert_eq!((rig.stored("web"), rig.store.lock().zone.name_count()), ("A 192.0.2.1".into(), 2));
     assert!(rig.zone().emptied);
 }
 

@@ -179,3 +179,15 @@ fn the_apex_of_a_child_zone_can_be_owned_from_its_parent() {
     let tenure = |parent| crate::ownership::Tenure::of(crate::ZoneView { parent, ..zone.view() }, &name("z.test"), &[]);
     assert!(tenure(Some(&parent)).is_ours() && !tenure(None).is_ours());
 }
+
+#[test]
+fn without_a_listing_values_that_nobody_was_seen_to_ask_for_stay() {
+    for policy in [crate::Policy::Sync, crate::Policy::UpsertOnly] {
+        let proof = "a-web.z.test 300 TXT \"heritage=external-dns,external-dns/owner=east\"";
+        let config = external_dns(|rules| rules.policy = policy);
+        let mut zone = Bench::new(config, &["web.z.test 300 A 192.0.2.1, 192.0.2.2", proof]);
+        zone.capabilities.lists_zone = false;
+        zone.sync(WEB, &[asks("a/web", WEB, "A 192.0.2.1")]);
+        assert!(zone.lines().contains(&"web.z.test 300 A 192.0.2.1, 192.0.2.2".to_owned()), "{policy:?}");
+    }
+}
