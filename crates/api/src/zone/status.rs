@@ -1,4 +1,4 @@
-//! The status of a DNSZone. It holds counts, never the records, so a zone's size is not tied to an object's.
+//! The status of a DNSZone. It holds counts, not all the records, so a zone's size is not tied to an object's.
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use schemars::JsonSchema;
@@ -66,6 +66,10 @@ pub struct DNSZoneStatus {
     /// The deletes that the brake has stopped.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub waiting_deletes: Option<WaitingDeletes>,
+    /// Of a zone on the built-in server: the records, with their marks, of names that are held, braked, retained or
+    /// contested. They are put back at each start. Up to 700 kB, which is about 2,500 names.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub remembered: Vec<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]

@@ -8,6 +8,7 @@ mod lookup;
 mod notes;
 pub(crate) mod place;
 mod provision;
+mod remembered;
 mod removal;
 mod signatures;
 mod status;
@@ -100,6 +101,7 @@ fn note_progress(context: &Context, id: &ZoneId) -> bool {
     if let (Ok(located), Some((builtin, _))) = (context.book.entry(&zone).place, &context.settings.builtin)
         && located.connection.capabilities().in_process
     {
+        builtin.set_unknown(&located.zone, context.engine.memory(id).unwrap_or_default().unknown);
         builtin.open_zone(&located.zone);
     }
     context.book.mark_loaded(id, term)

@@ -12,7 +12,7 @@ use zonewright_provider::{ErrorKind, Zone};
 
 use super::book::Entry;
 use super::place::{self, Located, Obstacle, Place, Wanted};
-use super::{notes, signatures};
+use super::{notes, remembered, signatures};
 use crate::providers::{Connection, outcome_of};
 use crate::runtime::{Key, Lifecycle, Result};
 use crate::{Context, Holder, Offer};
@@ -277,6 +277,11 @@ async fn create(
     let created = connection.account.create_zone(&wanted.apex, &wanted.settings, &wanted.creator, lapse).await;
     if let Err(error) = &created {
         tracing::warn!(zone = %zone.id(), "cannot create the zone {}: {error}", wanted.apex);
+    }
+    if let (Ok(created), Some((builtin, _))) = (&created, &context.settings.builtin)
+        && connection.capabilities().in_process
+    {
+        builtin.restore(created, &remembered::sets(zone, &context.settings.owner));
     }
     // A zone that somebody makes after a refusal is not ours.
     let is_refused = !was_asked_before && created.as_ref().is_err_and(|error| error.kind != ErrorKind::Unavailable);

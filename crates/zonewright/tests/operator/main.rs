@@ -5,6 +5,7 @@
 #![allow(clippy::unwrap_used, reason = "a test fails by panicking")]
 
 mod absence;
+mod builtin;
 mod delegation;
 mod deletion;
 mod derived;
