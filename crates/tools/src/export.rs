@@ -83,7 +83,7 @@ async fn complete_apex(sets: &mut Vec<RecordSet>, zone: &Zone) -> anyhow::Result
     if servers.is_empty() {
         let mut names = Vec::new();
         if let Some(located) = zone.located() {
-            let described = located.connection.call(located.connection.provider().describe_zone(&located.zone)).await;
+            let described = located.connection.account.describe_zone(&located.zone).await;
             names.extend(described.into_iter().flat_map(|details| details.name_servers));
         }
         if names.is_empty() {

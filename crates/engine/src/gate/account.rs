@@ -5,7 +5,7 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 use tokio::sync::Semaphore;
 use tokio::time::Instant;
-use zonewright_core::{Capabilities, Name};
+use zonewright_core::{Capabilities, ChangeGroup, Claim, DomainFilter, Name, RecordSet};
 use zonewright_provider::{Error, ErrorKind, Provider, Result, Snapshot, Zone, ZoneDetails, ZoneSettings};
 
 use super::Cleared;
@@ -36,7 +36,8 @@ impl Account {
         })
     }
 
-    pub fn provider(&self) -> &Arc<dyn Provider> {
+    /// Not public, since a provider takes any change.
+    pub(crate) fn provider(&self) -> &Arc<dyn Provider> {
         &self.provider
     }
 
@@ -58,6 +59,23 @@ impl Account {
 
     pub async fn read(&self, zone: &Zone) -> Result<Snapshot> {
         self.call(self.provider.read(zone)).await
+    }
+
+    pub async fn read_names(&self, zone: &Zone, names: &[Name]) -> Result<Vec<RecordSet>> {
+        self.call(self.provider.read_names(zone, names)).await
+    }
+
+    pub async fn domain_filter(&self) -> Result<Option<DomainFilter>> {
+        self.call(self.provider.domain_filter()).await
+    }
+
+    pub async fn adjust(&self, zone: &Zone, claims: &[(Name, Claim)]) -> Result<Vec<Result<Claim, String>>> {
+        self.call(self.provider.adjust(zone, claims)).await
+    }
+
+    /// Changes records outside the engine, for a command that a person runs.
+    pub async fn apply(&self, zone: &Zone, group: &Cleared<ChangeGroup>) -> Result<()> {
+        self.call(self.provider.apply(zone, std::slice::from_ref(group), None)).await.map(drop)
     }
 
     pub async fn create_zone(

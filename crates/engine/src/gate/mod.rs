@@ -5,6 +5,7 @@
 
 mod account;
 mod brake;
+pub mod owners;
 pub mod tunnels;
 pub mod zones;
 

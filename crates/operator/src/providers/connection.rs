@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use zonewright_core::{Capabilities, Outcome, Reason};
 use zonewright_engine::Account;
-use zonewright_provider::{Error, ErrorKind, Provider, Result};
+use zonewright_provider::{Error, ErrorKind, Provider};
 
 pub struct Connection {
     pub account: Arc<Account>,
@@ -33,17 +33,8 @@ impl Connection {
         }
     }
 
-    pub fn provider(&self) -> &dyn Provider {
-        &**self.account.provider()
-    }
-
     pub fn capabilities(&self) -> &Capabilities {
         self.account.capabilities()
-    }
-
-    /// Makes a call on the provider when it is its turn, and within the provider's deadline.
-    pub async fn call<T>(&self, call: impl Future<Output = Result<T>>) -> Result<T> {
-        self.account.call(call).await
     }
 }
 

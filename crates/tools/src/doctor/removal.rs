@@ -4,8 +4,10 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::process::ExitCode;
 
 use anyhow::{Context, bail};
-use zonewright_core::ownership::{Beat, BrakeMark, Mark, Writer};
-use zonewright_core::{Change, ChangeGroup, Mirror, Name, RecordSet, RecordType, SetKey};
+use zonewright_core::ownership::{Mark, Writer};
+use zonewright_core::{ChangeGroup, Mirror, Name};
+use zonewright_engine::gate::Cleared;
+use zonewright_engine::gate::owners::{Leftovers, leftovers};
 use zonewright_operator::survey::Located;
 use zonewright_page::counted;
 
@@ -18,45 +20,11 @@ use crate::session::Session;
 use crate::terminal::{progress, warn};
 use crate::wanted::Wanted;
 
-/// What becomes of a dead owner's names in one zone.
-#[derive(Default)]
-struct Removal {
-    groups: Vec<ChangeGroup>,
-    /// These keep their marks too, without which they could not be taken over.
-    spared: BTreeSet<Name>,
-}
-
-/// Removes each dead mark, and the sets that no other mark covers.
-fn removal(mirror: &Mirror, apex: &Name, wanted: &Wanted, is_dead: &impl Fn(&Writer) -> bool) -> Removal {
-    let marks = mirror.sets().filter_map(Mark::read).filter(|mark| is_dead(&mark.writer) && mark.name.is_within(apex));
-    let (names, writers): (BTreeSet<_>, BTreeSet<_>) = marks.map(|mark| (mark.name, mark.writer)).unzip();
-    let (mut removal, name_servers) = (Removal::default(), wanted.name_servers(mirror));
-    for name in names {
-        let (dead, living): (Vec<_>, Vec<_>) = mirror.marks_on(&name).partition(|(_, mark)| is_dead(&mark.writer));
-        let covers = |marks: &[(_, Mark)], key: &SetKey| marks.iter().any(|(_, mark)| mark.keys.contains(key));
-        let sets =
-            mirror.at(name.as_str()).iter().filter(|set| covers(&dead, &set.key()) && !covers(&living, &set.key()));
-        let stays = |set: &RecordSet| {
-            let keeps = |mark: &Mark| {
-                !mark.provenance.retained.is_empty() || wanted.includes(&name, set.rtype, mark.holder.as_ref())
-            };
-            name_servers.contains(&name) || dead.iter().any(|(_, mark)| keeps(mark))
-        };
-        if sets.clone().any(stays) {
-            removal.spared.insert(name);
-            continue;
-        }
-        let unmark = dead.iter().map(|(set, _)| Change::Delete((*set).clone())).collect();
-        let records = sets.cloned().map(Change::Delete).collect();
-        removal.groups.push(ChangeGroup { unmark, ..ChangeGroup::new(name.clone(), records) });
-    }
-    let notes =
-        writers.iter().flat_map(|writer| [Beat::TOPIC, BrakeMark::TOPIC].map(|topic| writer.note_name(topic, apex)));
-    removal.groups.extend(notes.flatten().filter_map(|name| {
-        let note = mirror.get(&name, &RecordType::Txt.into())?.clone();
-        Some(ChangeGroup::new(name, vec![Change::Delete(note)]))
-    }));
-    removal
+fn removal(mirror: &Mirror, apex: &Name, wanted: &Wanted, is_dead: &impl Fn(&Writer) -> bool) -> Leftovers {
+    let name_servers = wanted.name_servers(mirror);
+    leftovers(mirror, apex, is_dead, |set, mark| {
+        name_servers.contains(&set.name) || wanted.includes(&set.name, set.rtype, mark.holder.as_ref())
+    })
 }
 
 async fn look(session: &Session, installation: &Installation) -> anyhow::Result<(Preview, Wanted)> {
@@ -93,7 +61,7 @@ pub async fn remove_owner(
         if doomed.iter().any(|writer| is_beating(writer, zone, &mirror) == Some(true)) {
             warn(format_args!("The heartbeat of {owner} in {} has not expired, so it may still run.", zone.apex()));
         }
-        let Removal { groups, spared } = removal(&mirror, zone.apex(), &wanted, &is_dead);
+        let Leftovers { groups, spared } = removal(&mirror, zone.apex(), &wanted, &is_dead);
         if !spared.is_empty() {
             warn(format_args!("These are wanted or retained, so they stay: {}.", sample(&spared.iter().collect())));
             warn(format_args!("To take over the wanted ones: {}", takeover::command(zone, owner, None)));
@@ -132,20 +100,20 @@ pub async fn remove_owner(
 async fn apply(
     Located { connection, zone }: &Located,
     apex: &Name,
-    agreed: &[ChangeGroup],
+    agreed: &[Cleared<ChangeGroup>],
     wanted: &Wanted,
     is_dead: &impl Fn(&Writer) -> bool,
 ) -> anyhow::Result<()> {
-    let agreed: BTreeMap<_, _> = agreed.iter().map(|group| (&group.name, group)).collect();
-    let mirror = connection.call(connection.provider().read(zone)).await?.sets.into_iter().collect();
+    let agreed: BTreeMap<_, _> = agreed.iter().map(|group| (&group.name, &**group)).collect();
+    let mirror = connection.account.read(zone).await?.sets.into_iter().collect();
     let groups = removal(&mirror, apex, wanted, is_dead).groups;
     for (done, group) in groups.iter().enumerate() {
-        if agreed.get(&group.name) != Some(&group) {
+        if agreed.get(&group.name) != Some(&&**group) {
             warn(format_args!("{} has changed since it was shown, so it stays.", group.name));
             continue;
         }
         progress(format_args!("Removing {} of {} from {apex}", done + 1, groups.len()));
-        let applied = connection.call(connection.provider().apply(zone, std::slice::from_ref(group), None)).await;
+        let applied = connection.account.apply(zone, group).await;
         applied.with_context(|| format!("cannot remove {}; run this again for the rest", group.name))?;
     }
     Ok(())

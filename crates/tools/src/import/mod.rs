@@ -12,7 +12,6 @@ use anyhow::{Context, anyhow, bail};
 use serde_json::json;
 use zonewright_core::{Name, RecordSet};
 use zonewright_operator::survey::{Located, Proposed, survey};
-use zonewright_provider::Provider;
 use zonewright_providers::rfc2136::{self, Rfc2136, Server, TsigKey};
 use zonewright_zonefile::{MAX_FILE_BYTES, ProblemKind};
 
@@ -149,9 +148,9 @@ async fn transfer(args: &Args, apex: &Name) -> anyhow::Result<Vec<RecordSet>> {
     let server = Rfc2136::new(rfc2136::Config::new(vec![Server::parse(address, Server::usual_port(false))?], key))?;
     let connection = zonewright_operator::providers::Connection::new(server);
     let read = async {
-        let zones = connection.call(connection.provider().find_zones(apex)).await?;
+        let zones = connection.account.find_zones(apex).await?;
         let zone = zones.first().context("it does not have the zone")?;
-        anyhow::Ok(connection.call(Provider::read(connection.provider(), zone)).await?.sets)
+        anyhow::Ok(connection.account.read(zone).await?.sets)
     };
     read.await.with_context(|| format!("cannot transfer {apex} from {address}"))
 }
@@ -166,7 +165,7 @@ async fn read_live(args: &mut Args, apex: &Name) -> anyhow::Result<Vec<RecordSet
     let place = surveyed.into_iter().next().context("the zone was not looked for")?.place;
     let Located { connection, zone } =
         place.map_err(|obstacle| anyhow!("cannot read {apex}: {}", obstacle.outcome.message))?;
-    let snapshot = connection.call(connection.provider().read(&zone)).await;
+    let snapshot = connection.account.read(&zone).await;
     let mut sets = snapshot.with_context(|| format!("cannot read {apex}"))?.sets;
     // Cloudflare is the one provider that flattens, and the one that proxies.
     if connection.capabilities().flattens_apex_cname {

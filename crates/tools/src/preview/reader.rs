@@ -9,7 +9,7 @@ use zonewright_engine::{Account, Backend};
 use zonewright_provider::{Error, Provider, Receipt, Result, Snapshot, Version, Zone, ZoneDetails, async_trait};
 
 struct Reader {
-    inner: Arc<dyn Provider>,
+    inner: Arc<Account>,
     read: Mutex<BTreeMap<Zone, Arc<Mirror>>>,
 }
 
@@ -21,7 +21,7 @@ impl Readers {
     pub fn read_only(&mut self, backend: &Backend) -> Backend {
         let Backend::Ready { account, zone } = backend else { return backend.clone() };
         if self.of(account).is_none() {
-            let reader = Arc::new(Reader { inner: account.provider().clone(), read: Mutex::default() });
+            let reader = Arc::new(Reader { inner: account.clone(), read: Mutex::default() });
             self.0.push((reader.clone(), Account::new(reader)));
         }
         let account = self.of(account).map_or(account, |(_, read_only)| read_only).clone();
@@ -34,8 +34,8 @@ impl Readers {
         self.of(account)?.0.read.lock().get(zone).cloned()
     }
 
-    fn of(&self, account: &Account) -> Option<&(Arc<Reader>, Arc<Account>)> {
-        self.0.iter().find(|(reader, _)| Arc::ptr_eq(&reader.inner, account.provider()))
+    fn of(&self, account: &Arc<Account>) -> Option<&(Arc<Reader>, Arc<Account>)> {
+        self.0.iter().find(|(reader, _)| Arc::ptr_eq(&reader.inner, account))
     }
 }
 

@@ -110,15 +110,13 @@ impl Zones {
             Some(account) => account,
             None => kept.insert(Account::new(in_time(CONNECT_DEADLINE, (self.wiring.connect)(&self.context)).await?)),
         };
-        let provider = account.provider();
-        let deadline = provider.capabilities().deadline;
         let mut rules = self.ownership.rules.clone();
-        let theirs = in_time(deadline, provider.domain_filter()).await?;
+        let theirs = account.domain_filter().await?;
         rules.likely_apexes.extend(theirs.iter().flat_map(|filter| filter.included()).cloned());
         rules.filters.extend(theirs);
         rules.fills_every_private_zone = self.context.name == "aws";
 
-        let mut zones = in_time(deadline, provider.list_zones()).await?;
+        let mut zones = account.list_zones().await?;
         zones.retain(|zone| rules.filters.iter().all(|filter| filter.selects_zone(&zone.apex)));
         self.context.keep_chosen_ids(&mut zones)?;
         zones.sort();
@@ -178,15 +176,11 @@ fn id_of(zone: &Zone) -> ZoneId {
 
 /// Whether the credentials that saw the zone are now told, when they ask for it by id, that there is none.
 async fn is_gone(zone: &Zone, account: &Account) -> bool {
-    let provider = account.provider();
-    let apex = std::slice::from_ref(&zone.apex);
-    let look = async {
-        match provider.capabilities().reads_names {
-            true => provider.read_names(zone, apex).await.map(drop),
-            false => provider.read(zone).await.map(drop),
-        }
+    let looked = match account.capabilities().reads_names {
+        true => account.read_names(zone, std::slice::from_ref(&zone.apex)).await.map(drop),
+        false => account.read(zone).await.map(drop),
     };
-    in_time(provider.capabilities().deadline, look).await.is_err_and(|error| error.kind == ErrorKind::NoSuchZone)
+    looked.is_err_and(|error| error.kind == ErrorKind::NoSuchZone)
 }
 
 fn unlisted(zone: &Zone) -> Outcome {
