@@ -69,7 +69,11 @@ fn zones_of(context: &Context, tunnel: &Key, routes: &[TunnelRoute]) -> Option<V
         Some(TunnelZone { id, apex: zone.apex().ok()?, observe_only: zone.spec.observe_only })
     };
     let homes = BTreeSet::from([&*tunnel.namespace, context.settings.namespace.as_str()]);
-    Some(homes.into_iter().flat_map(|home| context.zones.within(home)).filter_map(|zone| described(&zone)).collect())
+    let known = homes.iter().flat_map(|home| context.zones.within(home)).filter_map(|zone| described(&zone));
+    // One that cannot be decoded may be for any domain.
+    let undecodable = context.zones.undecodable_keys().into_iter().map(|key| ZoneId::of(&key.namespace, &key.name));
+    let undecodable = undecodable.filter(|id| has_a_say(context, tunnel, id));
+    Some(known.chain(undecodable.map(|id| TunnelZone { id, apex: Name::root(), observe_only: false })).collect())
 }
 
 /// An account's tunnels.

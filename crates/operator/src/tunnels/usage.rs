@@ -127,6 +127,11 @@ impl Usage {
             self.untrusted.insert(hostname.to_owned(), zone.clone());
             return;
         }
+        // Its zone no longer serves it, as after a revoked grant, so the gate can tell when the record has gone.
+        let has_its_zone = |old: &&TunnelRoute| context.engine.zone_report(&ZoneId(old.zone.as_str().into())).is_some();
+        if name.zone.is_none() && noted.get(hostname).is_some_and(|old| old.iter().any(has_its_zone)) {
+            return;
+        }
         let observed = name.zone.as_ref().filter(|zone| is_observed(context, zone));
         self.observed.extend(observed.map(|zone| (hostname.to_owned(), zone.clone())));
         let route = TunnelRoute {
