@@ -118,7 +118,7 @@ impl Account {
     }
 
     /// Makes a call about zones when it is its turn, and within the provider's deadline.
-    pub async fn call<T>(&self, call: impl Future<Output = Result<T>>) -> Result<T> {
+    async fn call<T>(&self, call: impl Future<Output = Result<T>>) -> Result<T> {
         let _turn = self.zone_calls.acquire().await;
         let deadline = self.capabilities().deadline;
         let late =

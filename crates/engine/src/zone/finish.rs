@@ -121,7 +121,9 @@ impl Zone {
         for name in &names {
             let Some(slot) = self.slots.get_mut(name) else { continue };
             (slot.writes, slot.stale_up_to) = (slot.writes.saturating_add(1), self.pace.reads);
-            if slot.is_owned && world.now < self.pace.writer_since + PREDECESSORS_WRITES {
+            let is_newly_ours = world.now < self.pace.writer_since + PREDECESSORS_WRITES;
+            // Under our own rules a lost mark is put back at any time.
+            if slot.is_owned && is_newly_ours && self.config.rules.external_dns().is_some() {
                 self.late.expect_anything(name, world.now);
             }
             slot.unsynced = slot.unsynced.saturating_add(u8::from(receipt.pending.is_some()));

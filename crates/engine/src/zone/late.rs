@@ -48,7 +48,6 @@ pub(super) struct LateWrites(BTreeMap<Name, Unanswered>);
 
 impl LateWrites {
     pub fn expect(&mut self, groups: &[ChangeGroup], now: Instant) {
-        self.0.retain(|_, write| write.at + EXPECTED > now);
         for group in groups {
             let blank = Unanswered { at: now, sets: Vec::new(), written: Fingerprints::default() };
             let write = self.0.entry(group.name.clone()).or_insert(blank);
@@ -112,6 +111,7 @@ impl LateWrites {
 
     /// A read that began at `now` has shown all that was likely to come.
     pub fn stop_waiting(&mut self, now: Instant) {
+        self.0.retain(|_, write| write.at + EXPECTED > now);
         for write in self.0.values_mut().filter(|write| write.at + LIKELY <= now) {
             write.sets.clear();
         }
