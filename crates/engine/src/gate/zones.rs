@@ -71,7 +71,6 @@ impl Contents {
         let Some(zone) = state.zones.get(id).filter(|zone| zone.is_emptied() && zone.is_settled()) else {
             return Self::Left;
         };
-        // A zone that is being emptied leaves retained records as nobody's, so they look like anybody else's.
         let apex = &zone.config.apex;
         let mut sets = zone.mirror.iter().flat_map(|mirror| mirror.sets());
         if sets.any(|set| set.name.is_within(apex) && is_content(set, apex)) { Self::Retained } else { Self::Nothing }
