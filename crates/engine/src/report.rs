@@ -111,6 +111,7 @@ impl State {
             };
             reached_provider |= asker.reached;
             let reports = match asker.part {
+                Part::Gone(_) if asker.is_released => continue,
                 Part::Gone(_) => &mut left_behind,
                 Part::Asks(Role::Home) => &mut homes,
                 Part::Asks(Role::Former) if asker.is_answering => &mut formers,
@@ -157,7 +158,7 @@ impl Zone {
 
     pub fn left_behind(&self) -> Vec<NameReport> {
         let askers = self.slots.iter().flat_map(|(name, slot)| slot.askers.iter().map(move |asker| (name, asker)));
-        let gone = askers.filter(|(_, asker)| matches!(asker.part, Part::Gone(_)));
+        let gone = askers.filter(|(_, asker)| matches!(asker.part, Part::Gone(_)) && !asker.is_released);
         gone.map(|(name, asker)| self.name_report(name, asker)).collect()
     }
 

@@ -102,7 +102,8 @@ impl Evidence<'_> {
         let is_there = |holder: &&Holder| requests().any(|request| holder.is(&request.object));
         let holders = tenure.incumbents();
         let objects = tenure.provenance().map_or(0, |provenance| provenance.objects);
-        objects > requests().count() || !holders.iter().all(is_there)
+        let is_neighbour = |request: &&Request| holders.iter().any(|holder| holder.is_in(&request.object.namespace));
+        objects > requests().filter(is_neighbour).count() || !holders.iter().all(is_there)
     }
 
     fn asked(&self) -> impl Iterator<Item = &Winner> {

@@ -134,6 +134,8 @@ pub struct Plan {
     pub fates: Vec<(Fate, Option<Claim>)>,
     /// The group deletes our last records at the name.
     pub removes_name: bool,
+    /// All that we have at the name stays as it is, since nobody can tell which part is still wanted.
+    pub is_held: bool,
     /// What the group removes though nobody was seen to ask for that. It must pass the brake.
     pub inferred: Removal,
     /// The sets that stay only because of `Retain`.
@@ -188,7 +190,7 @@ pub fn plan(zone: ZoneView<'_>, case: &Case<'_>) -> Plan {
     let rests_on: BTreeSet<_> = touched.chain(tenure.proofs.iter().map(|proof| &proof.at)).chain([case.name]).collect();
     let rests_on = rests_on.into_iter().filter(|name| name.is_within(&zone.config.apex)).cloned().collect();
     let fates = entries.into_iter().map(|entry| fate(entry, tenure, &group, is_held)).zip(lasts).collect();
-    Plan { group, fates, removes_name, inferred, retained, caution, rests_on }
+    Plan { group, fates, removes_name, is_held, inferred, retained, caution, rests_on }
 }
 
 /// What is ours at a name once its plan is applied.

@@ -207,7 +207,9 @@ fn write_txt(
         _ => None,
     };
     let resource = match authors.of(winner).next() {
-        Some(object) if case.withheld.is_empty() => object.resource_label().filter(|_| !winner.set.pooled),
+        Some(object) if case.withheld.iter().all(|set| set.key() != key) => {
+            object.resource_label().filter(|_| !winner.set.pooled)
+        }
         _ => earlier,
     };
     let labels = Labels::new(&zone.config.writer.owner, resource, &winner.set.labels);

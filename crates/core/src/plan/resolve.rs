@@ -3,7 +3,7 @@
 use std::cmp::Ordering;
 
 use super::{Case, Claimant, Stance, fit::fit};
-use crate::ownership::{ObjectHash, Tenure};
+use crate::ownership::{ObjectHash, Tenure, Title};
 use crate::routing::Health;
 use crate::{
     Claim, HoldCause, Name, ObjectRef, Outcome, Rdata, Reason, RecordType, Request, SetKey, WantedSet, ZoneView,
@@ -202,11 +202,9 @@ fn give_holds_their_share(zone: ZoneView<'_>, case: &Case<'_>, entries: &mut [En
     }
     let neighbours: Vec<_> =
         entries.iter().filter(|entry| entry.in_holding_party).flat_map(|entry| entry.sets.clone()).collect();
-    let mut stored = tenure.our_sets();
+    let stored = [tenure.our_sets(), tenure.takeable_sets()].concat();
     // A hold alone takes no name from another owner, which may still be serving it.
-    if !neighbours.is_empty() || !zone.predecessors.is_empty() {
-        stored.extend(tenure.takeable_sets());
-    }
+    let may_take = !neighbours.is_empty() || !zone.predecessors.is_empty();
     let has_none_moved = select(&neighbours, |key, value| !lists(&stored, key, value)).is_empty();
     let retained = tenure.provenance().map(|provenance| &provenance.retained);
     for entry in entries.iter_mut().filter(|entry| entry.holds()) {
@@ -214,6 +212,9 @@ fn give_holds_their_share(zone: ZoneView<'_>, case: &Case<'_>, entries: &mut [En
         let is_safe_guess = has_none_moved || (entry.is_holder && !entry.awaits_an_address());
         let own_hash = ObjectHash::of(entry.object());
         let is_anothers = |key: &SetKey, value: &Rdata| {
+            if retained.and_then(|retained| retained.get(&own_hash)).is_some_and(|own| own.includes(key.rtype, value)) {
+                return false;
+            }
             let mut retained = retained.into_iter().flatten();
             lists(&neighbours, key, value)
                 || case.departures.iter().flat_map(|gone| &gone.last).any(|last| lists(last, key, value))
@@ -226,10 +227,8 @@ fn give_holds_their_share(zone: ZoneView<'_>, case: &Case<'_>, entries: &mut [En
             _ if entry.in_holding_party && is_safe_guess => select(&stored, |key, value| !is_anothers(key, value)),
             _ => Vec::new(),
         };
-        // Until the old owner's sets are taken, it stays unknown which of them are this object's.
-        if !entry.sets.is_empty() || tenure.takeable_proofs().next().is_none() {
-            entry.last = Some(entry.sets.iter().cloned().collect());
-        }
+        entry.last = Some(entry.sets.iter().cloned().collect());
+        entry.sets.retain(|set| may_take || tenure.title(&set.key()) == Title::Ours);
     }
 }
 

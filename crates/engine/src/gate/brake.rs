@@ -116,6 +116,11 @@ impl DeletionBrake {
         }
     }
 
+    /// The deletes that were let through, and are not done yet, must be judged again.
+    pub fn revoke(&mut self) {
+        self.cleared.clear();
+    }
+
     pub fn set_undecided(&mut self, name: &Name, is_undecided: bool, now: Instant) {
         if is_undecided {
             self.undecided.insert(name.clone());

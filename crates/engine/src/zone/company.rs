@@ -66,6 +66,10 @@ impl Watch {
         self.look_every().map(|every| self.looked_at.map_or(now, |at| at + every))
     }
 
+    pub fn is_shared(&self, name: &Name) -> bool {
+        self.shared.contains_key(name)
+    }
+
     pub fn is_heartbeat(&self, name: &Name) -> bool {
         self.pulses.values().any(|pulse| pulse.at == *name)
     }

@@ -89,17 +89,19 @@ impl Zone {
             let is_free = must_stay.next() == Some(false)
                 && matches!(asker.part, Part::Gone(_))
                 && (is_in_step || !(is_in_doubt || waits_on(asker, &plan, &tenure)));
-            if is_free {
+            if is_free && !asker.is_released {
                 world.state.news.object(&asker.request.object);
             }
-            !is_free
+            let has_values = asker.last.as_ref().is_some_and(|last| !last.is_empty());
+            asker.is_released |= is_free;
+            !is_free || (plan.is_held && has_values)
         });
         if is_in_step {
             self.checks.request(name, slot, &self.post);
         }
         let is_waiting = retry.is_some_and(|retry| retry.at > world.now);
         let is_spent = slot.askers.is_empty() && !slot.is_owned;
-        let is_unasked = withheld.is_some() || !plan.retained.is_empty() || (slot.askers.is_empty() && is_in_step);
+        let is_unasked = withheld.is_some() || plan.is_held || !plan.retained.is_empty();
         self.remember(name, &tenure, is_unasked, is_held);
         if has_news {
             review_above(world.state, name);
@@ -150,7 +152,12 @@ impl Zone {
 
 /// Whether some of the values are, or may be, the asker's.
 fn has_a_part_in(asker: &Asker, removal: &Removal, tenure: &Tenure) -> bool {
-    asker.last.as_ref().map_or_else(|| asker.had_a_part(tenure), |last| removal.overlaps(last))
+    let is_merged = tenure.provenance().is_some_and(|provenance| provenance.objects > 1);
+    let is_neighbour = || tenure.holders().any(|holder| holder.is_in(&asker.request.object.namespace));
+    match &asker.last {
+        Some(last) => removal.overlaps(last),
+        None => asker.had_a_part(tenure) || (is_merged && is_neighbour()),
+    }
 }
 
 /// Whether the plan has anything to do for an asker that has gone. If not, a neighbour's trouble must not keep it.

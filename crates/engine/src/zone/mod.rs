@@ -142,6 +142,9 @@ impl Zone {
             self.slots.values_mut().for_each(|slot| slot.unsynced = 0);
         }
         self.brake.reconsider(Instant::now());
+        if setup.config.retaining {
+            self.brake.revoke();
+        }
         if is_moved || is_reconfigured {
             self.lookups = lookups::Lookups::default();
             self.slots

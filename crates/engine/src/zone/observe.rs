@@ -69,6 +69,8 @@ impl Zone {
         // Whoever changed these names may have changed their marks too, and those could be anywhere.
         self.pace.must_read |=
             !is_first_look && changed.iter().any(|name| !was_in_doubt.contains(name) && !self.watch.is_heartbeat(name));
+        // A lost swap on a shared name was for another owner's write, which came with a change to that owner's mark.
+        self.pace.must_read |= !is_first_look && changed.iter().any(|name| self.watch.is_shared(name));
         self.dirty.append(&mut was_in_doubt);
         if shows_all_pulses {
             self.take_pulses(world.now);

@@ -56,10 +56,19 @@ impl Zone {
             let hold = Hold::new(HoldCause::Unreadable, format!("it stays until DNSZone {zone} has published it"));
             return Say::Claims { stance: Stance::Hold(hold), may_adopt: false, refusal: None };
         }
+        let is_inherited = || {
+            let writers = self.predecessors(world.state, name);
+            let marks = self.mirror.iter().flat_map(|mirror| mirror.marks_on(name));
+            let mut holders =
+                marks.filter(|(_, mark)| writers.contains(&mark.writer)).filter_map(|(_, mark)| mark.holder);
+            holders.any(|holder| holder.is_in(&request.object.namespace))
+        };
         match asker.part {
             Part::Gone(certainty) => return abstains(certainty),
             Part::Asks(Role::Retiring) => return abstains(Certainty::Inferred),
-            Part::Asks(Role::Former) if !is_kept_for(tenure, &request.object) => return abstains(Certainty::Inferred),
+            Part::Asks(Role::Former) if !is_kept_for(tenure, &request.object) && !is_inherited() => {
+                return abstains(Certainty::Inferred);
+            }
             Part::Asks(Role::Former) if self.has_moved(world.state, name, request) => {
                 return abstains(Certainty::Witnessed);
             }

@@ -41,6 +41,8 @@ pub(crate) struct Asker {
     pub is_answering: bool,
     /// Its object is gone, and has not merely dropped the name.
     pub is_withdrawn: bool,
+    /// It has gone and waits for nothing, but a hold keeps its values, and only it can tell how they were given up.
+    pub is_released: bool,
     details: Option<Box<Details>>,
 }
 
@@ -163,11 +165,13 @@ impl Slot {
                 reached: false,
                 is_answering: false,
                 is_withdrawn: false,
+                is_released: false,
                 details: None,
             });
             return true;
         };
         asker.is_withdrawn = false;
+        asker.is_released &= matches!(part, Part::Gone(_));
         let old = std::mem::replace(&mut asker.request, request.clone());
         let is_same_ask = std::mem::replace(&mut asker.part, part) == part
             && old.verdict(name) == request.verdict(name)

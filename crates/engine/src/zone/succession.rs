@@ -5,7 +5,7 @@
 
 use zonewright_core::ownership::{BrakeMark, Tenure, Writer};
 use zonewright_core::route::Role;
-use zonewright_core::{Name, ObjectRef, RecordType, Standing, ZoneId};
+use zonewright_core::{Name, ObjectRef, RecordType, ZoneId};
 
 use super::say::is_kept_for;
 use super::{Asker, Part, Zone};
@@ -27,8 +27,8 @@ impl Zone {
         zones.map(|zone| &**zone).filter(|zone| zone.config.rules.native().is_some()).collect::<Vec<_>>().into_iter()
     }
 
-    fn is_home_of(&self, name: &Name) -> bool {
-        self.askers(name).iter().any(|asker| asker.part == Part::Asks(Role::Home))
+    fn is_asked_as(&self, name: &Name, role: Role) -> bool {
+        self.askers(name).iter().any(|asker| asker.part == Part::Asks(role))
     }
 
     /// The writers of our own owner id whose marks on `name` this zone may take over.
@@ -38,13 +38,16 @@ impl Zone {
         let marks = mirror.marks_on(name).map(|(_, mark)| mark).chain(mirror.stamps_on(name));
         let marks = marks.filter(|mark| mark.writer.owner == own.owner && mark.writer != *own);
         let given_up = marks.filter(|mark| match self.siblings(state).find(|zone| zone.config.writer == mark.writer) {
-            Some(sibling) => !sibling.is_home_of(name),
+            Some(sibling) if self.is_asked_as(name, Role::Home) => !sibling.is_asked_as(name, Role::Home),
+            // It has been keeping the name for a closer zone, and now that falls to us.
+            Some(sibling) => sibling.config.retiring,
             // Without a DNSZone it is ExternalDNS's rules, and from another installation it may be in use.
             None => {
                 !mark.writer.zone.is_empty() && (mark.installation.is_none() || mark.installation == rules.installation)
             }
         });
-        given_up.map(|mark| mark.writer).filter(|_| self.is_home_of(name)).collect()
+        let is_asked = |_: &Writer| self.is_asked_as(name, Role::Home) || self.is_asked_as(name, Role::Former);
+        given_up.map(|mark| mark.writer).filter(is_asked).collect()
     }
 
     pub(super) fn awaits_a_successor(&self, state: &State, name: &Name, tenure: &Tenure) -> bool {
@@ -82,16 +85,18 @@ impl Zone {
     pub(super) fn successor<'a>(&self, state: &'a State, name: &Name, object: &ObjectRef) -> Option<Successor<'a>> {
         self.config.rules.native()?;
         let successors = self.siblings(state).filter_map(|zone| {
-            let asker = zone.asker(name, object).filter(|asker| asker.part == Part::Asks(Role::Home))?;
+            let takes_it = |asker: &&Asker| {
+                asker.part == Part::Asks(Role::Home) || (asker.part == Part::Asks(Role::Former) && self.config.retiring)
+            };
+            let asker = zone.asker(name, object).filter(takes_it)?;
             let marks = zone.mirror.iter().flat_map(|mirror| mirror.marks_on(name));
             let shows_our_mark = marks.into_iter().any(|(_, mark)| mark.writer == self.config.writer);
             if zone.config.view != self.config.view && !shows_our_mark {
                 // Having taken the name, it no longer shows that it is the same zone; a read here will.
                 return asker.reached.then_some(Successor::Done);
             }
-            // A hold, or a write that was refused, does not read as waiting, though the mark is yet to be taken.
             let is_in_step = zone.slots.get(name).is_some_and(|slot| slot.is_in_step);
-            let is_busy = (asker.reason.standing() == Standing::Waiting || !is_in_step) && !zone.observe_only;
+            let is_busy = !is_in_step && !zone.observe_only;
             Some(if is_busy { Successor::Busy(&zone.config.id) } else { Successor::Done })
         });
         // That another view has the name does not show that this one's successor has.

@@ -80,6 +80,8 @@ pub struct Entry {
     pub is_watched: bool,
     /// An object with `retain` has had it, so anything may stay.
     pub is_retained: bool,
+    /// The objects that have had a hold here, and so may have come to stand for values that they never asked for.
+    holders: BTreeSet<ObjectRef>,
 }
 
 impl Entry {
@@ -112,6 +114,7 @@ impl Entry {
             let known = before.filter(|ask| wish.hold.is_some() && (ask.seen_at.is_some() || !ask.publishes()));
             let held = known.iter().flat_map(|ask| &ask.values).filter(|value| store.has(name, value));
             let values = wish.values.iter().chain(held).cloned().collect();
+            self.holders.extend(wish.hold.map(|_| wish.object.clone()));
             if wish.hold == Some(HoldCause::NoAddress) {
                 self.held_from.get_or_insert_with(Instant::now);
             }
@@ -178,8 +181,12 @@ impl Ledger {
             let theirs = entry.asks.iter().filter(|ask| !ask.is_live() && objects.contains(&ask.wish.object));
             // A mark may name any of the objects that had a value.
             let values: Vec<_> = theirs.flat_map(|ask| ask.values.clone()).collect();
+            let speaks_for_all = !entry.holders.is_disjoint(objects);
             for ask in entry.asks.iter_mut().filter(|ask| ask.end == Some(End::Inferred)) {
-                if objects.contains(&ask.wish.object) || ask.values.iter().any(|value| values.contains(value)) {
+                if speaks_for_all
+                    || objects.contains(&ask.wish.object)
+                    || ask.values.iter().any(|value| values.contains(value))
+                {
                     ask.end = Some(End::Witnessed);
                 }
             }
@@ -216,6 +223,8 @@ impl Ledger {
         for entry in self.entries.values_mut() {
             entry.is_watched = false;
             entry.is_unseen = true;
+            // A hold that keeps nothing has no mark to note its start in.
+            entry.asks.iter_mut().filter(|ask| ask.values.is_empty()).for_each(|ask| ask.seen_at = None);
             if entry.is_crowded() {
                 entry.is_guessed = true;
                 entry.asks.iter_mut().for_each(|ask| ask.seen_at = None);
@@ -241,6 +250,7 @@ impl Ledger {
                 entry.asks.iter().flat_map(|ask| &ask.values).filter(|value| store.has(name, value)).all(is_asked);
             if is_all_asked && entry.live().all(Ask::publishes) {
                 entry.held_from = None;
+                entry.holders.clear();
                 entry.is_guessed = false;
                 entry.is_watched = true;
             }

@@ -52,6 +52,8 @@ pub struct Site {
     late_writes: Vec<Name>,
     /// Names that changed behind the engine's back, and until when it may not know.
     disturbed: BTreeMap<Name, Instant>,
+    /// Names from which a stranger's record has gone, and until when the engine may take them for blocked.
+    pub unblocked: BTreeMap<Name, Instant>,
     /// Until then a second leader writes, or the first may not know what it wrote.
     pub contested_until: Instant,
     /// Names whose last write stopped between its mark and its records.
@@ -91,6 +93,7 @@ impl Site {
             denied: None,
             late_writes: Vec::new(),
             disturbed: BTreeMap::new(),
+            unblocked: BTreeMap::new(),
             contested_until: Instant::now(),
             half_written: BTreeSet::new(),
             out_of_sight: BTreeSet::new(),

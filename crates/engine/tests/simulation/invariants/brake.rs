@@ -63,13 +63,18 @@ impl Site {
         let last_keeper = |value: &Value| {
             entry.asks.iter().rfind(|ask| ask.values.contains(value) || (ask.wish.hold.is_some() && is_kin(ask)))
         };
+        // A mark may name any of the objects that had a value.
+        let is_vouched_for =
+            |value: Value| entry.is_guessed && entry.asks_for(&value).any(|ask| ask.end == Some(End::Witnessed));
         let stays_beside = |(rtype, _): &(RecordType, _)| {
             *rtype != set.rtype && !clash(*rtype, set.rtype) && self.store.get(&set.name, *rtype).is_some()
         };
         self.is_ours(stored)
             && !(self.may_stay(&set.name) || self.delegates(&set.name) || self.is_disturbed(&set.name))
             && !self.half_written.contains(&set.name)
+            && (stored.is_adopted || !values_of(set).any(is_vouched_for))
             && values_of(set).all(|value| last_keeper(&value).is_some_and(is_inferred))
+            && values_of(set).all(|value| entry.asks_for(&value).next_back().is_none_or(is_inferred))
             && entry.live().filter(is_kin).all(|ask| ask.publishes() && ask.values.iter().all(stays_beside))
     }
 

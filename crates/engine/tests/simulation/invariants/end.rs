@@ -8,7 +8,7 @@ use zonewright_core::{HoldCause, Name};
 use super::writes::clash;
 use crate::features::Feature;
 use crate::ledger::{Ask, End, Entry};
-use crate::objects::PEER;
+use crate::objects::{PEER, PEERS_NAMESPACE};
 use crate::site::{CALM, Site};
 use crate::store::{STRANGER, Stored, Value, values_of};
 use crate::world::World;
@@ -90,7 +90,9 @@ impl World {
                         && entry.asks.iter().all(|ask| ask.end == Some(End::Witnessed))
                 };
                 let is_plain = !self.has(Feature::Adoption) && !self.has(Feature::TwoLeaders);
-                if is_plain && site.ledger.entries.get(&name).is_some_and(is_witnessed) {
+                // An edit that asks for what is not granted does not say that the old records are to go.
+                let is_refused = self.objects.values().any(|request| request.verdict(&name).is_some());
+                if is_plain && !is_refused && site.ledger.entries.get(&name).is_some_and(is_witnessed) {
                     self.fail(&format!("a witnessed delete waits at the brake, at {name}"));
                 }
             }
@@ -185,7 +187,11 @@ impl Site {
         let was_its = entry.asks_for(value).next().is_none()
             || entry.asks_for(value).any(|old| old.wish.object == ask.wish.object);
         // An object that replaces another keeps the name until it has its address.
-        let is_heir = ask.wish.hold == Some(HoldCause::NoAddress) && !entry.live().any(Ask::publishes);
+        let takes_over = |other: &Ask| {
+            let is_of_one_cluster = (other.namespace() == PEERS_NAMESPACE) == (ask.namespace() == PEERS_NAMESPACE);
+            other.publishes() && is_of_one_cluster && !self.is_blocked(name)
+        };
+        let is_heir = ask.wish.hold == Some(HoldCause::NoAddress) && !entry.live().any(takes_over);
         is_stuck && (was_its || is_heir || entry.is_guessed)
     }
 }

@@ -61,7 +61,11 @@ impl World {
         for zone in self.zones.iter().filter(|zone| zone.takes(request)) {
             let site = zone.site.lock();
             for (name, _) in &request.verdicts {
-                let Some(entry) = site.ledger.entries.get(name).filter(|entry| !entry.is_crowded()) else { continue };
+                let Some(entry) =
+                    site.ledger.entries.get(name).filter(|entry| !entry.is_crowded() && !entry.is_guessed)
+                else {
+                    continue;
+                };
                 let is_its = |stored: &&Stored| {
                     values_of(&stored.set).any(|value| entry.asks_for(&value).any(|ask| ask.wish.object == *object))
                 };

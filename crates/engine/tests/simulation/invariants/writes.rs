@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use tokio::time::Instant;
 use zonewright_core::{Change, ChangeGroup, RecordType};
 
 use crate::ledger::{Ask, End, Entry};
@@ -106,7 +107,7 @@ impl Judge<'_> {
             None if !is_the_writers => ask.publishes() && ask.seen_at.is_some(),
             None if ask.publishes() => true,
             None => !self.entry.is_guessed && !self.site.ledger.may_have_run_out(self.entry, ask),
-            Some(End::Retained) => ask.seen_at.is_some(),
+            Some(End::Retained) => ask.seen_at.is_some() && !(ask.wish.hold.is_some() && self.entry.is_guessed),
             Some(_) => false,
         }
     }
@@ -147,7 +148,8 @@ impl Judge<'_> {
 
     fn leaves_a_gap(&self) -> Option<String> {
         let is_blocked = self.site.is_blocked(&self.group.name) || self.is_shared() || self.site.is_contested();
-        let has_a_gap = !is_blocked && !self.removed().is_empty() && self.empties_the_name();
+        let seems_blocked = self.site.unblocked.get(&self.group.name).is_some_and(|until| Instant::now() < *until);
+        let has_a_gap = !is_blocked && !seems_blocked && !self.removed().is_empty() && self.empties_the_name();
         // Another namespace gets a name from a renamed DNSZone only once that one has let go of it.
         let has_a_right = |ask: &Ask| {
             !self.site.is_being_renamed

@@ -54,6 +54,7 @@ impl World {
         if is_there && (is_at_rest || !self.has(crate::features::Feature::Adoption)) {
             self.tell(|| format!("a stranger deletes {set} in {}", zone.id));
             site.store.remove(&host, set.rtype);
+            site.unblocked.insert(host, tokio::time::Instant::now() + CALM);
         } else if is_at_rest && !is_asked && site.store.all().all(|stored| stored.subject != host) {
             self.tell(|| format!("a stranger writes {set} in {}", zone.id));
             site.store.put_as_a_stranger(set);

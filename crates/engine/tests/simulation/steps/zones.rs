@@ -34,6 +34,10 @@ impl World {
         let namespace = self.pick(&TENANTS);
         let some = [Granted::Nothing, Granted::OnlyType(RecordType::A), Granted::OnlyName(name("a"))];
         let granted = if self.grants[namespace] == Granted::All { self.pick(&some) } else { Granted::All };
+        // The objects of a namespace that gets a zone back are as new to it as after a restart.
+        if self.grants[namespace] == Granted::Nothing {
+            self.zones.iter().for_each(|zone| zone.site.lock().ledger.note_restart());
+        }
         self.tell(|| format!("{namespace} is granted {granted:?}"));
         self.reconfigure(BTreeSet::new(), |world| drop(world.grants.insert(namespace, granted)));
     }
