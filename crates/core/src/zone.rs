@@ -19,6 +19,10 @@ impl ZoneId {
     pub fn of(namespace: &str, name: &str) -> Self {
         Self(format!("{namespace}/{name}").into())
     }
+
+    pub(crate) fn namespace(&self) -> Option<&str> {
+        self.0.split_once('/').map(|(namespace, _)| namespace)
+    }
 }
 
 impl fmt::Display for ZoneId {

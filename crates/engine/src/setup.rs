@@ -84,11 +84,21 @@ pub struct ZoneSetup {
     /// The digest of braked deletes that may go ahead.
     pub approved: Option<String>,
     pub duty: Duty,
+    /// Its DNSZone has never worked, so whatever is ours in the zone is from before, and none of it goes unapproved.
+    pub is_new: bool,
 }
 
 impl ZoneSetup {
     pub fn new(config: ZoneConfig, backend: Backend) -> Self {
-        Self { config, backend, observe_only: false, verify: Verify::Off, approved: None, duty: Duty::Lead }
+        Self {
+            config,
+            backend,
+            observe_only: false,
+            verify: Verify::Off,
+            approved: None,
+            duty: Duty::Lead,
+            is_new: false,
+        }
     }
 }
 

@@ -230,7 +230,6 @@ impl State {
             let kept = if is_same { old_zones.remove(&id) } else { None };
             let mut zone = kept.unwrap_or_else(|| Box::new(Zone::new(&setup)));
             if !is_same {
-                zone.is_added_late = self.is_open;
                 posts.push(zone.post.clone());
                 self.news.zone(&id);
             }

@@ -228,7 +228,8 @@ pub struct NamespaceGrant {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(schema_with = "crate::schema::record_types")]
     pub types: Vec<String>,
-    /// Let these namespaces take over existing records that nobody owns.
+    /// Let these namespaces take over records that nobody owns, that are retained, or that an old owner had for another
+    /// namespace.
     #[serde(default, skip_serializing_if = "is_default")]
     pub adopt: bool,
 }

@@ -102,6 +102,8 @@ impl<'a> Case<'a> {
     }
 }
 
+const HOW_TO_ADOPT: &str = "set adopt, which outside the DNSZone's namespace also takes adopt in allowedNamespaces";
+
 /// What a name reads while it waits for [`Case::withheld`] to go.
 pub const WAITS_AT_THE_BRAKE: &str = "its removal waits at the deletion brake";
 

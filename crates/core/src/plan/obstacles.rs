@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::resolve::{Entry, Winner};
-use super::{Case, sharing};
+use super::{Case, HOW_TO_ADOPT, sharing};
 use crate::ownership::{Form, Proof, Title};
 use crate::{Outcome, Policy, Rdata, Reason, RecordSet, RecordType, SetKey, ZoneView};
 
@@ -175,7 +175,7 @@ impl Way<'_> {
         };
         let message = format!(
             "the old owner published {} for {whose}, and a takeover keeps it there; ask for it from that namespace, \
-             or adopt it",
+             or {HOW_TO_ADOPT}",
             self.case.name
         );
         Some(Outcome::new(Reason::Conflict, message))

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::resolve::{Entry, Winner, lists, select};
-use super::{Case, Contest, Departure};
+use super::{Case, Contest, Departure, HOW_TO_ADOPT};
 use crate::ownership::{ObjectHash, Retained};
 use crate::{Outcome, Reason, RecordType, SetKey, WantedSet, ZoneView};
 
@@ -59,7 +59,8 @@ impl Retention {
         if self.left.is_empty() {
             return;
         }
-        let message = format!("{} has records that a deleted object retained; remove them, or adopt them", case.name);
+        let message =
+            format!("{} has records that a deleted object retained; remove them, or {HOW_TO_ADOPT}", case.name);
         let why = Outcome::new(Reason::Conflict, message);
         // The addresses of a name belong to one namespace.
         let is_an_outsiders = |winner: &Winner, entries: &[Entry<'_>], rtype: RecordType| {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use crate::ownership::MARK_LABEL;
 use crate::{
-    Audience, Claim, Grant, Name, Outcome, Properties, Reason, RecordType, Request, Rules, Verdict, ZoneConfig,
+    Audience, Claim, Grant, Name, Outcome, Properties, Reason, RecordType, Request, Rules, Verdict, ZoneConfig, ZoneId,
 };
 
 /// The view of the zones that name none.
@@ -56,7 +56,9 @@ impl Router {
         let pinned = self.pinned(request, name);
         for apex in name.ancestors() {
             let mut here: Vec<_> = self.zones.get(apex).into_iter().flatten().collect();
-            here.retain(|(config, _)| is_chosen(config, request, name) && config.serves(&request.object.namespace));
+            here.retain(|(config, _)| {
+                self.is_chosen(config, request, name) && config.serves(&request.object.namespace)
+            });
             here.retain(|(config, _)| pinned.is_none_or(|pinned| pinned.id == config.id));
             here.sort_by_key(|(config, _)| config.grants_to(&request.object.namespace).is_some());
             for (config, is_private) in here {
@@ -84,6 +86,23 @@ impl Router {
         Route { zones, homeless: homes.is_empty().then(|| self.why_homeless(request, name)) }
     }
 
+    fn is_chosen(&self, config: &ZoneConfig, request: &Request, name: &Name) -> bool {
+        let views = request.zones.as_ref().map_or(&[][..], |choice| &choice.views);
+        match (&config.rules, request.zones.as_ref().and_then(|choice| choice.zone.as_ref())) {
+            (Rules::ExternalDns(rules), _) => rules.covers(name),
+            (_, Some(id)) => config.id == *id || self.succeeds(config, id),
+            _ if config.apex == *name && is_delegation(request.verdict(name)) => false,
+            _ if views.is_empty() => view_of(config) == DEFAULT_VIEW,
+            _ => views.iter().any(|view| view == view_of(config)),
+        }
+    }
+
+    /// Whether `config` takes the place of a zone that is being deleted, as when a DNSZone is renamed.
+    fn succeeds(&self, config: &ZoneConfig, id: &ZoneId) -> bool {
+        let mut old = self.at(config.apex.as_str()).filter(|old| old.id == *id && old.retiring);
+        old.any(|old| old.view == config.view && old.id.namespace() == config.id.namespace())
+    }
+
     /// The zone that all sets of the claim name, if it covers them. With any other id the provider refuses them.
     fn pinned(&self, request: &Request, name: &Name) -> Option<&ZoneConfig> {
         let Some(Verdict::Publish(claim)) = request.verdict(name) else { return None };
@@ -102,9 +121,10 @@ impl Router {
                 let message = format!("DNSZone {id} does not serve namespace {namespace}; see its allowedNamespaces");
                 Outcome::new(Reason::NotAllowed, message)
             } else {
+                let field = if request.object.kind.name == "DNSZone" { "parentRef" } else { "zoneRef" };
                 Outcome::new(
                     Reason::NoMatchingZone,
-                    format!("there is no DNSZone {id} that covers {name}; fix zoneRef"),
+                    format!("there is no DNSZone {id} that covers {name}; fix {field}"),
                 )
             };
         }
@@ -121,17 +141,6 @@ impl Router {
 
 fn view_of(config: &ZoneConfig) -> &str {
     config.view.as_deref().unwrap_or(DEFAULT_VIEW)
-}
-
-fn is_chosen(config: &ZoneConfig, request: &Request, name: &Name) -> bool {
-    let views = request.zones.as_ref().map_or(&[][..], |choice| &choice.views);
-    match (&config.rules, request.zones.as_ref().and_then(|choice| choice.zone.as_ref())) {
-        (Rules::ExternalDns(rules), _) => rules.covers(name),
-        (_, Some(id)) => config.id == *id,
-        _ if config.apex == *name && is_delegation(request.verdict(name)) => false,
-        _ if views.is_empty() => view_of(config) == DEFAULT_VIEW,
-        _ => views.iter().any(|view| view == view_of(config)),
-    }
 }
 
 /// A delegation belongs in the zone above the one that it is for.

@@ -33,7 +33,7 @@ pub(crate) struct Hearing<'a> {
     pub owned_sets: usize,
     /// Our note in the zone, if the brake was on when that was last read.
     pub stored: Option<BrakeMark>,
-    /// The brake is on for a DNSZone whose names this one takes over.
+    /// The names come from a DNSZone before this one, whose brake is on or whose objects may be yet to return.
     pub is_inherited: bool,
     /// False in a zone that cannot be listed, where a new process knows only the names that are asked for.
     pub sees_all_names: bool,

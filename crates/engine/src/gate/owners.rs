@@ -16,6 +16,7 @@ pub struct Leftovers {
 }
 
 /// Removes each dead mark and the sets that no other mark covers, unless one of those is retained or `is_wanted`.
+/// Adopted sets only lose their mark, and are then as they were found.
 pub fn leftovers(
     mirror: &Mirror,
     apex: &Name,
@@ -37,7 +38,10 @@ pub fn leftovers(
             continue;
         }
         let unmark = dead.iter().map(|(set, _)| Change::Delete((*set).clone())).collect();
-        let records = sets.cloned().map(Change::Delete).collect();
+        let is_adopted = |set: &&RecordSet| {
+            dead.iter().flat_map(|(_, mark)| &mark.provenance.adopted).any(|adopted| adopted.contains(&set.key()))
+        };
+        let records = sets.filter(|set| !is_adopted(set)).cloned().map(Change::Delete).collect();
         leftovers.groups.push(Cleared(ChangeGroup { unmark, ..ChangeGroup::new(name.clone(), records) }));
     }
     let notes =

@@ -11,9 +11,6 @@ use crate::backoff::Backoff;
 use crate::gate::{self, Cleared, Hearing, QUIET};
 use crate::state::{State, World};
 
-/// A DNSZone that appears while we run may be part of a restore, whose other objects are still to come.
-const QUIET_IN_A_NEW_ZONE: Duration = Duration::from_secs(15);
-
 /// Where the note is, and whether it can be written.
 #[derive(Default)]
 pub(super) struct BrakeNote {
@@ -26,11 +23,7 @@ pub(super) struct BrakeNote {
 impl Zone {
     /// How long an inferred delete waits for more of its kind. At start everything is known at once.
     pub(super) fn quiet_time(&self) -> Duration {
-        match (self.pace.has_surveyed, self.is_added_late) {
-            (true, _) => QUIET,
-            (false, true) => QUIET_IN_A_NEW_ZONE,
-            (false, false) => Duration::ZERO,
-        }
+        if self.pace.has_surveyed { QUIET } else { Duration::ZERO }
     }
 
     pub(super) fn judge_deletes(&mut self, world: &World<'_>) {
@@ -40,6 +33,8 @@ impl Zone {
         let settings = &world.state.settings;
         let approved = self.approved.as_deref();
         let may_write = !self.observe_only && !settings.dry_run;
+        // A restore brings the DNSZone back when some of the objects are still to come, and they may be few.
+        let is_restored = self.is_new && !self.pace.has_surveyed;
         let hearing = Hearing {
             now: world.now,
             apex: &self.config.apex,
@@ -47,7 +42,7 @@ impl Zone {
             fewest_names: self.config.rules.fewest_names_to_brake(),
             owned_sets: self.owned_sets,
             stored: self.stored_brake_mark(),
-            is_inherited: self.brake.judge_at().is_some() && self.inherits_the_brake(world.state),
+            is_inherited: self.brake.judge_at().is_some() && (is_restored || self.inherits_the_brake(world.state)),
             sees_all_names: self.capabilities.lists_zone || self.config.retiring,
             can_note: may_write && self.can_keep_a_note() && self.brake_note.refused_until.is_none(),
             approvals: settings.approved.iter().map(String::as_str).chain(approved).collect(),
@@ -64,19 +59,19 @@ impl Zone {
         }
         if let Some(braked) = has_changed.then(|| self.brake.braked()).flatten() {
             let approve = match self.config.rules.native() {
-                Some(_) => "by annotating the DNSZone with zonewright.dev/approve-deletes",
-                None => "with --approve-deletes",
+                _ if settings.dry_run => "with the digest that a run that writes gives".to_owned(),
+                Some(_) => format!("by annotating the DNSZone with zonewright.dev/approve-deletes={}", braked.digest),
+                None => format!("with --approve-deletes={}", braked.digest),
             };
             let sample: Vec<_> = braked.names.iter().take(5).map(Name::as_str).collect();
             tracing::error!(
                 zone = %self.config.id,
                 digest = %braked.digest,
                 "the deletion brake holds {} of our {} names ({}, ...), since nobody was seen to delete them; \
-                 check filters and sources, or let them go {approve}={}",
+                 check filters and sources, or let them go {approve}",
                 braked.names.len(),
                 self.owned,
-                sample.join(", "),
-                braked.digest
+                sample.join(", ")
             );
         }
     }

@@ -48,8 +48,7 @@ pub(crate) struct Zone {
     approved: Option<String>,
     /// The approval was given after we had first been through the zone.
     is_approval_new: bool,
-    /// It was added while the engine was running.
-    pub is_added_late: bool,
+    is_new: bool,
 
     pub mirror: Option<Mirror>,
     version: Option<Version>,
@@ -91,7 +90,7 @@ impl Zone {
             observe_only: false,
             approved: None,
             is_approval_new: false,
-            is_added_late: false,
+            is_new: setup.is_new,
             mirror: None,
             version: None,
             slots: Slots::new(),

@@ -178,3 +178,44 @@ async fn another_view_that_has_the_name_does_not_stand_in_for_a_renamed_zones_su
     pass(600).await;
     assert_eq!(rig.stored("web"), "A 192.0.2.1");
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_restored_dnszone_waits_for_the_last_object_however_few_are_missing() {
+    let mut rig = Rig::start(fleet("h", 15)).await;
+    rig.setup.is_new = true;
+    rig.restart(fleet("h", 14)).await;
+    pass(600).await;
+    assert_eq!((rig.addresses(), rig.zone().braked.unwrap().names), (15, vec![name("h14")]));
+    rig.ask(asks("h14", "A 192.0.2.1")).await;
+    rig.withdraw(&fleet("h", 1), Certainty::Inferred).await;
+    assert_eq!((rig.addresses(), rig.zone().braked), (14, None));
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_object_that_refers_to_the_old_name_of_a_dnszone_keeps_its_records() {
+    let mut rig = Rig::start(Vec::new()).await;
+    let choice = Box::new(ZoneChoice { zone: Some(rig.setup.config.id.clone()), views: Vec::new() });
+    rig.ask(Request { zones: Some(choice), ..asks("web", "A 192.0.2.1") }).await;
+    let new = renamed(&rig);
+    rig.setup.config.retiring = true;
+    rig.engine.set_zones(vec![rig.setup.clone(), new.clone()]);
+    pass(30).await;
+    assert!(rig.zone().emptied);
+    rig.engine.set_zones(vec![new]);
+    pass(600).await;
+    assert!(rig.store.lock().removed.is_empty());
+    assert_eq!((rig.stored("web"), rig.outcome("web").reason), ("A 192.0.2.1".into(), Reason::Stale));
+}
+
+#[tokio::test(start_paused = true)]
+async fn removing_an_owner_leaves_what_it_had_adopted() {
+    let mut rig = Rig::start(Vec::new()).await;
+    rig.store.lock().edit(Change::Create(record("theirs", "A 192.0.2.1")));
+    rig.restart(vec![Request { adopt: true, ..asks("theirs", "A 192.0.2.1") }, asks("ours", "A 192.0.2.2")]).await;
+    let zone = &mut rig.store.lock().zone;
+    let leftovers = zonewright_engine::gate::owners::leftovers(zone, &rig.setup.config.apex, |_| true, |_, _| false);
+    for change in leftovers.groups.iter().flat_map(|group| group.in_order()) {
+        zone.apply(change);
+    }
+    assert_eq!(zone.sets().collect::<Vec<_>>(), [&record("theirs", "A 192.0.2.1")]);
+}

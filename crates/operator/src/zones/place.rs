@@ -224,7 +224,8 @@ pub fn setup(
         Err(obstacle) => Backend::Waiting(obstacle.outcome),
     };
     let (observe_only, approved) = (zone.spec.observe_only, zone.approved_deletes());
-    Some(ZoneSetup { observe_only, approved, verify, ..ZoneSetup::new(config, backend) })
+    let is_new = zone.status.as_ref().is_none_or(|status| status.names.is_none());
+    Some(ZoneSetup { observe_only, approved, verify, is_new, ..ZoneSetup::new(config, backend) })
 }
 
 fn verify(zone: &DNSZone, located: Option<&Located>, settings: &Settings) -> Verify {

@@ -55,7 +55,9 @@ impl Trace {
     fn why_unasked(&self) -> Diagnosis {
         let broken = |summary: String, remedy: String| Diagnosis::at(Link::Source, Health::Broken, summary, remedy);
         if let Some(idle) = self.bystanders.first() {
-            let summary = format!("{} does not ask for it: {}", idle.object, idle.why);
+            let is_braked = self.zones.iter().any(|zone| zone.braked.is_some());
+            let waits = if is_braked { "; its removal waits at the deletion brake" } else { "" };
+            let summary = format!("{} does not ask for it: {}{waits}", idle.object, idle.why);
             return broken(summary, format!("Fix that for {}.", idle.object));
         }
         let summary = format!("no object asks for {}", self.name);

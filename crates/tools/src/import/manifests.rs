@@ -82,13 +82,17 @@ impl Destination {
         let mut unowned = Vec::new();
         for name in mirror.names().collect::<BTreeSet<_>>() {
             let tenure = Tenure::of(view, name, &[]);
+            // Backing out of an earlier import leaves its marks, and the same DNSZone takes them up again.
+            let marks =
+                mirror.marks_on(name).map(|(_, mark)| mark).filter(|mark| mark.writer.zone == config.writer.zone);
+            let imported: BTreeSet<_> = marks.filter_map(|mark| mark.provenance.adopted).flatten().collect();
             let mut sets = Vec::new();
             for set in tenure.records.iter().filter(|set| !is_the_zones_own(set) && !is_mark(set, &self.apex)) {
                 match tenure.title(&set.key()) {
-                    Title::Other(owner) | Title::Takeable(owner) => {
+                    Title::Other(owner) | Title::Takeable(owner) if !imported.contains(&set.key()) => {
                         left_out.push(format!("{name} {}: it is owned by {owner}", set.rtype));
                     }
-                    Title::Nobody | Title::Ours => sets.push(set.clone()),
+                    _ => sets.push(set.clone()),
                 }
             }
             unowned.push(sets);

@@ -40,7 +40,7 @@ pub(super) async fn run(parts: &Parts, process: &Process) -> anyhow::Result<()> 
     loop {
         let settled = tokio::time::timeout_at(deadline.max(Instant::now() + LOOK_AGAIN), parts.engine.settled()).await;
         let mut shortfall = Shortfall::of_connections(parts);
-        let troubled = shortfall.add_zones(parts) || !shortfall.waiting.is_empty();
+        let troubled = shortfall.add_zones(parts, process.dry_run) || !shortfall.waiting.is_empty();
         // Slow refusals can follow one another so closely that the engine never rests.
         let is_at_work = || parts.engine.refusals().is_empty() || parts.engine.totals().names[&Reason::Pending] > 0;
         if settled.is_err() && !troubled && is_at_work() {
@@ -80,7 +80,7 @@ impl Shortfall {
     }
 
     /// Returns whether some zone's provider is failing.
-    fn add_zones(&mut self, parts: &Parts) -> bool {
+    fn add_zones(&mut self, parts: &Parts, dry_run: bool) -> bool {
         let mut failing = false;
         for zone in parts.engine.zone_reports() {
             if let Some(trouble) = &zone.trouble {
@@ -89,7 +89,12 @@ impl Shortfall {
             }
             if let Some(braked) = zone.braked {
                 let (apex, count, digest) = (zone.apex, braked.names.len(), braked.digest);
-                self.failed.push(format!("zone {apex}: {count} deletes wait for --approve-deletes={digest}"));
+                self.failed.push(match dry_run {
+                    true => format!(
+                        "zone {apex}: {count} deletes would wait; a run that writes gives the digest to approve"
+                    ),
+                    false => format!("zone {apex}: {count} deletes wait for --approve-deletes={digest}"),
+                });
             }
         }
         failing
