@@ -30,7 +30,7 @@ pub use clock::Clock;
 pub use gate::Account;
 pub use metrics::Totals;
 use parking_lot::Mutex;
-pub use report::{Activity, Braked, NameReport, Report, ZoneMemory, ZoneReport};
+pub use report::{Activity, Braked, NameReport, Report, ZoneReport};
 pub use setup::{Backend, Duty, Leadership, Settings, Verify, ZoneSetup};
 use state::State;
 pub use subscription::{Changed, Subscription};
@@ -159,9 +159,20 @@ impl Engine {
         self.shared.state.lock().zones.get(zone).map(|zone| zone.report())
     }
 
-    /// `None` unless the zone lives in this process, and has been planned.
-    pub fn memory(&self, zone: &ZoneId) -> Option<ZoneMemory> {
+    /// What to put back into a zone in this process after a restart, the most needed first, and each name's mark before
+    /// its records. `None` for other zones, and until it has been planned.
+    pub fn memory(&self, zone: &ZoneId) -> Option<Vec<RecordSet>> {
         self.shared.state.lock().zones.get(zone)?.memory()
+    }
+
+    /// The names of such a zone whose values were lost in a restart. Nobody may be told that they do not exist.
+    pub fn unknown_names(&self, zone: &ZoneId) -> Option<Vec<Name>> {
+        self.shared.state.lock().zones.get(zone)?.unknown_names()
+    }
+
+    /// Has a zone that cannot be listed read a name that may be ours. Returns whether that is done.
+    pub fn look_at(&self, zone: &ZoneId, name: &Name) -> bool {
+        self.shared.state.lock().zones.get_mut(zone).is_none_or(|zone| zone.look_at(name))
     }
 
     pub fn zone_reports(&self) -> Vec<ZoneReport> {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use serde::Serialize;
 use zonewright_core::route::Role;
-use zonewright_core::{Change, Name, ObjectRef, Outcome, Reason, RecordSet, RecordType, Request, Served, ZoneId};
+use zonewright_core::{Change, Name, ObjectRef, Outcome, Reason, RecordType, Request, Served, ZoneId};
 
 use crate::state::{Object, State};
 use crate::zone::{Asker, Part, Zone};
@@ -53,15 +53,6 @@ pub struct ZoneReport {
     pub settled: bool,
     /// It has been read, and nothing of ours is left.
     pub emptied: bool,
-}
-
-/// What a zone in this process holds beyond what its objects ask for.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct ZoneMemory {
-    /// To be put back after a restart, before the zone is read. Each name's mark comes before its records.
-    pub sets: Vec<RecordSet>,
-    /// Names whose values were lost in a restart. Nobody may be told that they do not exist.
-    pub unknown: Vec<Name>,
 }
 
 /// Deletes that wait at the brake.

@@ -66,8 +66,8 @@ pub struct DNSZoneStatus {
     /// The deletes that the brake has stopped.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub waiting_deletes: Option<WaitingDeletes>,
-    /// Of a zone on the built-in server: the records, with their marks, of names that are held, braked, retained or
-    /// contested. They are put back at each start. Up to 700 kB, which is about 2,500 names.
+    /// Of a zone on the built-in server: its records with their marks, which are put back at each start. Of over
+    /// 1,000 names, only those that are held, braked, retained or contested, up to 700 kB.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub remembered: Vec<String>,
 }

@@ -142,11 +142,10 @@ mod tests {
 
     #[test]
     fn provenance_is_written_and_read_exactly_so() {
-        let keys =
-            "objects=2 adopted=A held=0123456789:1798761600 retain=0123456789 retain=abcdefghij:0a1b2c3d,4e5f6g7h";
+        let keys = "objects=2 adopted=A held=0123456789:1798761600 keep=0123456789:0a1b2c3d retain=0123456789 retain=abcdefghij:0a1b2c3d,4e5f6g7h";
         let stored = set(&STORED.replace("9t657gprmr", &format!("9t657gprmr {keys}")));
         let mark = Mark::read(&stored).unwrap();
-        let Provenance { objects, adopted, held, retained } = mark.provenance.clone();
+        let Provenance { objects, adopted, held, retained, .. } = mark.provenance.clone();
         assert_eq!((objects, adopted, retained.len()), (2, Some([RecordType::A.into()].into()), 2));
         assert_eq!(held.into_values().collect::<Vec<_>>(), [1_798_761_600]);
         assert_eq!(mark.value().txt().unwrap().content(), stored.values[0].txt().unwrap().content());

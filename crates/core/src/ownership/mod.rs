@@ -14,7 +14,7 @@ pub use holder::Holder;
 pub use mark::Mark;
 pub use note::{Beat, BrakeMark, MARK_LABEL, Writer};
 pub(crate) use note::{escape, unescape};
-pub use provenance::{ObjectHash, Provenance, Retained};
+pub use provenance::{ObjectHash, OwnValues, Provenance};
 pub use stamp::Stamp;
 pub(crate) use tenure::{Form, Proof};
 pub use tenure::{Tenure, Title};

@@ -17,15 +17,15 @@ impl ObjectHash {
     }
 }
 
-/// The values that outlive an object.
+/// Which of a name's values are one object's.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Retained {
+pub enum OwnValues {
     /// No other object has a part in the name.
     All,
     Hashes(BTreeSet<String>),
 }
 
-impl Retained {
+impl OwnValues {
     pub(crate) fn hash(rtype: RecordType, value: &Rdata) -> String {
         short_hash([rtype.to_string().as_str(), &value.to_string()], 8)
     }
@@ -46,7 +46,10 @@ pub struct Provenance {
     pub adopted: Option<BTreeSet<SetKey>>,
     /// Since when each object has had no address, in seconds since 1970.
     pub held: BTreeMap<ObjectHash, u64>,
-    pub retained: BTreeMap<ObjectHash, Retained>,
+    /// The values of each hold, where other objects have values too.
+    pub kept: BTreeMap<ObjectHash, OwnValues>,
+    /// The values that outlive each object with `Retain`.
+    pub retained: BTreeMap<ObjectHash, OwnValues>,
 }
 
 impl Provenance {
@@ -55,17 +58,18 @@ impl Provenance {
             let (object, since) = text.split_once(':')?;
             Some((ObjectHash(object.to_owned()), since.parse().ok()?))
         };
-        let retained = |text: &str| match text.split_once(':') {
+        let own_values = |text: &str| match text.split_once(':') {
             Some((object, hashes)) => {
-                (ObjectHash(object.to_owned()), Retained::Hashes(hashes.split(',').map(str::to_owned).collect()))
+                (ObjectHash(object.to_owned()), OwnValues::Hashes(hashes.split(',').map(str::to_owned).collect()))
             }
-            None => (ObjectHash(text.to_owned()), Retained::All),
+            None => (ObjectHash(text.to_owned()), OwnValues::All),
         };
         Self {
             objects: note.get("objects").and_then(|count| count.parse().ok()).unwrap_or_default(),
             adopted: note.get("adopted").map(parse_keys),
             held: note.all("held").filter_map(held).collect(),
-            retained: note.all("retain").map(retained).collect(),
+            kept: note.all("keep").map(own_values).collect(),
+            retained: note.all("retain").map(own_values).collect(),
         }
     }
 }
@@ -82,9 +86,10 @@ impl fmt::Display for Provenance {
         for (ObjectHash(object), since) in &self.held {
             write!(f, " held={object}:{since}")?;
         }
-        for (ObjectHash(object), values) in &self.retained {
-            write!(f, " retain={object}")?;
-            if let Retained::Hashes(hashes) = values {
+        let kept = self.kept.iter().map(|entry| ("keep", entry));
+        for (key, (ObjectHash(object), values)) in kept.chain(self.retained.iter().map(|entry| ("retain", entry))) {
+            write!(f, " {key}={object}")?;
+            if let OwnValues::Hashes(hashes) = values {
                 write!(f, ":{}", hashes.iter().map(String::as_str).collect::<Vec<_>>().join(","))?;
             }
         }

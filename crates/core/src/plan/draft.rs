@@ -66,6 +66,10 @@ impl<'a> Draft<'a> {
         self.edits.get(&(self.name.clone(), key.clone())).is_some_and(|(stage, _)| *stage == Stage::Record)
     }
 
+    pub fn changes_any_record(&self) -> bool {
+        self.edits.values().any(|(stage, _)| *stage == Stage::Record)
+    }
+
     /// Adds an ownership value, in place of `old`.
     pub fn put_proof(&mut self, at: &Name, key: &SetKey, old: &[Rdata], value: Rdata, properties: Properties) {
         let current = self.current(at, key);

@@ -81,6 +81,8 @@ pub struct Case<'a> {
     pub holder_unknown: Option<&'a str>,
     /// The brake was on before we first saw the name, so any value that nobody asks for may be behind it.
     pub may_be_braked: bool,
+    /// False while the provider refuses marks that only note a hold.
+    pub may_note_holds: bool,
     /// What must stay for now, since its removal has not passed the brake.
     pub withheld: &'a [WantedSet],
     /// The stored sets that are as a write of ours had them, though it got no answer.
@@ -96,6 +98,7 @@ impl<'a> Case<'a> {
             departures: &[],
             holder_unknown: None,
             may_be_braked: false,
+            may_note_holds: true,
             withheld: &[],
             landed_late: &[],
         }
@@ -153,7 +156,7 @@ pub fn plan(zone: ZoneView<'_>, case: &Case<'_>) -> Plan {
     let mut contest = Contest::settle(zone, case, policy);
     let keeps_unwanted = policy != Policy::Sync || contest.is_held;
 
-    let mut retention = Retention::of(zone, case, &contest);
+    let mut retention = Retention::of(case, &contest);
     let mut inferred = Removal::default();
     if !keeps_unwanted {
         retention.keep(zone, case, &mut contest);

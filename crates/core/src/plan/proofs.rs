@@ -74,6 +74,10 @@ pub(super) fn settle(
         installation: zone.config.rules.native().and_then(|rules| rules.installation.clone()),
         provenance,
     };
+    // A key that may not write under `_zw` must still get the records through, so a hold is noted on its own.
+    if stored.is_none() && mark.keys.is_empty() && (draft.changes_any_record() || !case.may_note_holds) {
+        mark.provenance = Provenance::default();
+    }
     if let Some(stored) = stored.filter(|stored| says_enough(stored, &mark, draft)) {
         mark = stored.clone();
     }

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::resolve::{lists, select};
 use super::{Case, Contest, Retention};
-use crate::ownership::{ObjectHash, Provenance, Retained, Title};
+use crate::ownership::{ObjectHash, OwnValues, Provenance, Title};
 use crate::{Policy, SetKey, WantedSet, ZoneView};
 
 pub(super) fn after(zone: ZoneView<'_>, case: &Case<'_>, contest: &Contest<'_>, retention: &Retention) -> Provenance {
@@ -13,10 +13,12 @@ pub(super) fn after(zone: ZoneView<'_>, case: &Case<'_>, contest: &Contest<'_>, 
     let awaits_objects = contest.is_held || !case.withheld.is_empty();
     let with_a_part = (0..case.claimants.len()).filter(|at| contest.won_by(*at).next().is_some());
     let objects = Some(with_a_part.count()).filter(|count| *count > 1).unwrap_or(0);
+    let held = held(zone, case, contest, if awaits_objects { stored.held.clone() } else { BTreeMap::new() });
     Provenance {
+        kept: if contest.is_held { stored.kept.clone() } else { kept(zone, case, contest, &held) },
         objects: if awaits_objects { objects.max(stored.objects) } else { objects },
         adopted: adopted(zone, case, contest, &stored),
-        held: held(zone, case, contest, if awaits_objects { stored.held } else { BTreeMap::new() }),
+        held,
         retained: if contest.is_held { stored.retained } else { retained(case, contest, retention) },
     }
 }
@@ -61,22 +63,40 @@ fn held(
     held
 }
 
-fn retained(case: &Case<'_>, contest: &Contest<'_>, retention: &Retention) -> BTreeMap<ObjectHash, Retained> {
-    let retaining = case.claimants.iter().enumerate().filter(|(_, claimant)| claimant.request.retain);
+/// Without this, a restart could not tell a hold's values from the old ones of a neighbour that has changed meanwhile.
+fn kept(
+    zone: ZoneView<'_>,
+    case: &Case<'_>,
+    contest: &Contest<'_>,
+    held: &BTreeMap<ObjectHash, u64>,
+) -> BTreeMap<ObjectHash, OwnValues> {
+    let holds =
+        contest.entries[..case.claimants.len()].iter().filter(|entry| !entry.publishes() && !entry.sets.is_empty());
+    let is_alone = contest.winners.iter().flat_map(|winner| &winner.entries).collect::<BTreeSet<_>>().len() < 2;
+    let holds = holds.filter(|_| !is_alone).map(|entry| (ObjectHash::of(entry.object()), hashes(&entry.sets)));
+    // Beside ExternalDNS's ownership records, there is a mark only for a hold that can run out.
+    holds.filter(|(object, _)| zone.external_dns().is_none() || held.contains_key(object)).collect()
+}
+
+fn hashes(sets: &[WantedSet]) -> OwnValues {
+    OwnValues::Hashes(
+        sets.iter().flat_map(|set| set.values.iter().map(|value| OwnValues::hash(set.rtype, value))).collect(),
+    )
+}
+
+fn retained(case: &Case<'_>, contest: &Contest<'_>, retention: &Retention) -> BTreeMap<ObjectHash, OwnValues> {
+    let waiting = |own: &[WantedSet]| select(case.withheld, |key, value| lists(own, key, value));
     let mut sets = retention.left.clone();
-    for (at, claimant) in retaining {
-        sets.insert(ObjectHash::of(&claimant.request.object), contest.won_by(at).cloned().collect());
+    sets.extend(retention.refused.iter().map(|(object, own)| (object.clone(), waiting(own))));
+    for (at, claimant) in case.claimants.iter().enumerate().filter(|(_, claimant)| claimant.request.retain) {
+        let own = contest.won_by(at).cloned().chain(waiting(claimant.last.as_deref().unwrap_or_default()));
+        sets.insert(ObjectHash::of(&claimant.request.object), own.collect());
     }
     sets.retain(|_, sets| !sets.is_empty());
     let describe = |sets: &[WantedSet]| {
         // Values that are about to go count too: without transactions the mark is written first.
-        let mut all = contest.winners.iter().map(|winner| &winner.set).cloned().collect::<Vec<_>>();
-        all.extend(contest.stored.iter().cloned());
-        if select(&all, |key, value| !lists(sets, key, value)).is_empty() {
-            return Retained::All;
-        }
-        let hashes = sets.iter().flat_map(|set| set.values.iter().map(|value| Retained::hash(set.rtype, value)));
-        Retained::Hashes(hashes.collect())
+        let all: Vec<_> = contest.winners.iter().map(|winner| &winner.set).chain(&contest.stored).cloned().collect();
+        if select(&all, |key, value| !lists(sets, key, value)).is_empty() { OwnValues::All } else { hashes(sets) }
     };
     sets.into_iter().map(|(object, sets)| (object, describe(&sets))).collect()
 }

@@ -220,10 +220,12 @@ fn give_holds_their_share(zone: ZoneView<'_>, case: &Case<'_>, entries: &mut [En
                 || case.departures.iter().flat_map(|gone| &gone.last).any(|last| lists(last, key, value))
                 || retained.any(|(object, values)| *object != own_hash && values.includes(key.rtype, value))
         };
+        let noted = tenure.provenance().and_then(|provenance| provenance.kept.get(&own_hash));
         entry.sets = match &entry.last {
             Some(last) if !last.is_empty() || zone.predecessors.is_empty() => {
                 select(&stored, |key, value| lists(last, key, value))
             }
+            _ if let Some(own) = noted => select(&stored, |key, value| own.includes(key.rtype, value)),
             _ if entry.in_holding_party && is_safe_guess => select(&stored, |key, value| !is_anothers(key, value)),
             _ => Vec::new(),
         };

@@ -4,50 +4,56 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::resolve::{Entry, Winner, lists, select};
 use super::{Case, Contest, Departure, HOW_TO_ADOPT};
-use crate::ownership::{ObjectHash, Retained};
-use crate::{Outcome, Reason, RecordType, SetKey, WantedSet, ZoneView};
+use crate::ownership::{ObjectHash, OwnValues};
+use crate::{Outcome, Reason, RecordType, SetKey, Verdict, WantedSet, ZoneView};
 
 #[derive(Default)]
 pub(super) struct Retention {
     /// The stored values of each object that has gone.
     pub left: BTreeMap<ObjectHash, Vec<WantedSet>>,
+    /// Those of each object that is still there, and may no longer have the name. They go unless it is deleted first.
+    pub refused: BTreeMap<ObjectHash, Vec<WantedSet>>,
     /// Those that make way for an object that adopts the name.
     pub adopted: Vec<WantedSet>,
 }
 
 impl Retention {
-    pub fn of(zone: ZoneView<'_>, case: &Case<'_>, contest: &Contest<'_>) -> Self {
+    pub fn of(case: &Case<'_>, contest: &Contest<'_>) -> Self {
         let mut marked = case.tenure.provenance().map(|provenance| provenance.retained.clone()).unwrap_or_default();
-        let has_none = marked.is_empty() && !case.departures.iter().any(|gone| gone.request.retain);
-        // A zone in this process takes everything with it.
-        if has_none || (zone.config.retiring && zone.capabilities.in_process) {
+        if marked.is_empty() && !case.departures.iter().any(|gone| gone.request.retain) {
             return Self::default();
         }
-        let as_marked = |values: &Retained| select(&contest.stored, |key, value| values.includes(key.rtype, value));
+        let as_marked = |values: &OwnValues| select(&contest.stored, |key, value| values.includes(key.rtype, value));
         for claimant in case.claimants {
             marked.remove(&ObjectHash::of(&claimant.request.object));
         }
         let mut left = BTreeMap::new();
+        let mut refused = BTreeMap::new();
         for gone in case.departures {
             let object = ObjectHash::of(&gone.request.object);
             let noted = marked.remove(&object).as_ref().map(as_marked);
-            if !gone.is_deleted {
-                continue;
-            }
+            let asked = gone.stored_part_of_its_claim(case, contest);
             let sets = match (&gone.last, noted) {
                 (Some(last), _) if gone.request.retain && !last.is_empty() => {
                     select(&contest.stored, |key, value| lists(last, key, value))
+                }
+                (None, noted) if gone.request.retain && !asked.is_empty() => {
+                    [noted.unwrap_or_default(), asked].concat()
                 }
                 // Without `Retain`, it may be a later object of the same name that never asked for these.
                 (_, Some(noted)) if gone.request.retain || !gone.has_asked(case) => noted,
                 _ if gone.request.retain && gone.had_a_part => contest.lost(),
                 _ => Vec::new(),
             };
-            left.insert(object, sets);
+            if gone.is_deleted {
+                left.insert(object, sets);
+            } else if gone.request.retain && gone.request.verdict(case.name).is_some() {
+                refused.insert(object, sets);
+            }
         }
         left.extend(marked.into_iter().map(|(object, values)| (object, as_marked(&values))));
         left.retain(|_, sets| !sets.is_empty());
-        Self { left, adopted: Vec::new() }
+        Self { left, refused, adopted: Vec::new() }
     }
 
     fn sets(&self) -> Vec<WantedSet> {
@@ -120,6 +126,16 @@ impl Retention {
 }
 
 impl Departure<'_> {
+    fn stored_part_of_its_claim(&self, case: &Case<'_>, contest: &Contest<'_>) -> Vec<WantedSet> {
+        let is_of_the_namespace = case.tenure.holders().any(|holder| holder.is_in(&self.request.object.namespace));
+        match self.request.verdict(case.name) {
+            Some(Verdict::Publish(claim)) if is_of_the_namespace => {
+                select(&contest.stored, |key, value| lists(claim, key, value))
+            }
+            _ => Vec::new(),
+        }
+    }
+
     fn has_asked(&self, case: &Case<'_>) -> bool {
         self.request.verdict(case.name).is_some() || self.last.as_ref().is_some_and(|last| !last.is_empty())
     }

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
+use zonewright_core::ownership::Mark;
 use zonewright_core::{Change, ChangeGroup, Claim, Name, Outcome, Reason, Request};
 use zonewright_provider::{Error, ErrorKind, Receipt, Result};
 
@@ -21,6 +22,7 @@ const STRIKES: u32 = 3;
 const FUTILE_WRITES: u8 = 4;
 /// For how long a write of the process before ours is expected to land.
 const PREDECESSORS_WRITES: Duration = Duration::from_secs(600);
+const NOTE_HOLDS_AGAIN: Duration = Duration::from_secs(60);
 /// The longest that a provider's `Retry-After` is honoured.
 const LONGEST_PAUSE: Duration = Duration::from_secs(3600);
 
@@ -207,6 +209,14 @@ impl Zone {
             self.refuse_brake_note(world.now, &error.message);
             return true;
         }
+        let holds: Vec<_> = groups.iter().filter(|group| is_denied && only_notes_a_hold(group)).collect();
+        if !holds.is_empty() {
+            let until = world.now + NOTE_HOLDS_AGAIN;
+            self.holds_refused_until = Some(until);
+            self.dirty.extend(holds.iter().map(|group| group.name.clone()));
+            self.timers.extend(holds.iter().map(|group| (until, group.name.clone())));
+            return true;
+        }
         let strikes = self.pace.writing.as_ref().map_or(0, |failing| failing.failures) + 1;
         let suspects_a_name = is_refusal || (is_unclear && strikes >= STRIKES);
         if !suspects_a_name {
@@ -245,4 +255,9 @@ impl Zone {
         self.timers.insert((at, name.clone()));
         self.dirty.insert(name.clone());
     }
+}
+
+fn only_notes_a_hold(group: &ChangeGroup) -> bool {
+    let changes: Vec<_> = group.in_order().collect();
+    matches!(changes[..], [Change::Create(set)] if Mark::read(set).is_some_and(|mark| mark.keys.is_empty()))
 }

@@ -15,6 +15,8 @@ const LOOK_UP_AT_ONCE: usize = 400;
 pub(super) struct Lookups {
     /// In a zone that cannot be listed: the names that have been read, with all that their plans depend on.
     known: BTreeSet<Name>,
+    /// Those that a caller has asked about. They stay known, though nothing may be there.
+    asked_about: BTreeSet<Name>,
     /// Those that wait for that.
     unknown: BTreeSet<Name>,
     /// The names that need a whole read, each with the number of reads that were begun before.
@@ -50,13 +52,27 @@ impl Lookups {
     }
 
     pub fn forget(&mut self, name: &Name) {
-        self.known.remove(name);
+        if !self.asked_about.contains(name) {
+            self.known.remove(name);
+        }
         self.unknown.remove(name);
         self.unconfirmed.remove(name);
     }
 }
 
 impl Zone {
+    pub fn look_at(&mut self, name: &Name) -> bool {
+        if self.capabilities.lists_zone || !self.config.covers(name) {
+            return true;
+        }
+        self.lookups.asked_about.insert(name.clone());
+        let is_known = self.has_looked_at(name);
+        if !is_known {
+            self.wake();
+        }
+        is_known && !self.dirty.contains(name)
+    }
+
     /// Whether the mirror shows what is at `name`. If not, it is read.
     pub(super) fn has_looked_at(&mut self, name: &Name) -> bool {
         let is_known = self.capabilities.lists_zone || self.lookups.known.contains(name);

@@ -6,7 +6,10 @@ use zonewright_core::ownership::Tenure;
 use zonewright_core::{Name, Reason, RecordSet, RecordType, Standing};
 
 use super::{Part, Zone};
-use crate::ZoneMemory;
+
+/// Anything may happen to an object while we are down, so a zone is remembered whole while that is cheap enough to store
+/// at each change.
+const WHOLE_UP_TO: usize = 1000;
 
 #[derive(Default)]
 pub(super) struct Memory {
@@ -43,10 +46,19 @@ impl Zone {
         }
     }
 
-    pub fn memory(&self) -> Option<ZoneMemory> {
+    pub fn unknown_names(&self) -> Option<Vec<Name>> {
+        (self.capabilities.in_process && self.pace.has_surveyed).then(|| self.memory.unknown.iter().cloned().collect())
+    }
+
+    pub fn memory(&self) -> Option<Vec<RecordSet>> {
         let mirror = self.mirror.as_ref().filter(|_| self.capabilities.in_process && self.pace.has_surveyed)?;
         let mut sets: Vec<_> = self.stored_brake_note().into_iter().cloned().collect();
-        for name in &self.memory.kept {
+        let is_small = mirror.name_count() <= WHOLE_UP_TO;
+        let has_an_owner =
+            |name: &&Name| mirror.stamps_on(name).next().is_some() || mirror.marks_on(name).next().is_some();
+        let others: BTreeSet<_> = mirror.names().take_while(|_| is_small).filter(has_an_owner).collect();
+        let others = others.into_iter().filter(|name| !self.memory.kept.contains(*name));
+        for name in self.memory.kept.iter().chain(others) {
             sets.extend(mirror.marks_on(name).map(|(set, _)| set.clone()));
             for mark in mirror.stamps_on(name) {
                 let at = mark.writer.note_name(name.as_str(), &self.config.apex)?;
@@ -57,6 +69,6 @@ impl Zone {
             let records = mirror.at(name.as_str()).iter().filter(|set| !is_the_zones_own(set));
             sets.extend(records.map(|set| RecordSet { stamp: None, ..set.clone() }));
         }
-        Some(ZoneMemory { sets, unknown: self.memory.unknown.iter().cloned().collect() })
+        Some(sets)
     }
 }

@@ -72,6 +72,8 @@ pub(crate) struct Zone {
     memory: memory::Memory,
     pub brake: DeletionBrake,
     brake_note: brake::BrakeNote,
+    /// The provider has refused a mark that only notes a hold.
+    holds_refused_until: Option<Instant>,
     pub pace: schedule::Pace,
     pub checks: Checks,
     pub watch: company::Watch,
@@ -108,6 +110,7 @@ impl Zone {
             memory: memory::Memory::default(),
             brake: DeletionBrake::default(),
             brake_note: brake::BrakeNote::default(),
+            holds_refused_until: None,
             pace: schedule::Pace::new(),
             checks: Checks::default(),
             watch: company::Watch::default(),

@@ -83,6 +83,7 @@ impl Zone {
             landed_late,
             holder_unknown,
             may_be_braked,
+            may_note_holds: self.holds_refused_until.is_none_or(|until| until <= world.now),
             ..Case::new(name, &tenure, &claimants)
         };
         let is_unreadable = |claimant: &Claimant<'_>| matches!(&claimant.stance, Stance::Hold(hold) if hold.cause == HoldCause::Unreadable);

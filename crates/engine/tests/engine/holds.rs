@@ -217,3 +217,30 @@ async fn a_hold_that_is_found_in_a_list_does_not_keep_what_a_neighbour_is_seen_t
     rig.withdraw(&[asks("web", "hold")], Certainty::Witnessed).await;
     assert!(rig.is_empty());
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_hold_in_a_merged_set_knows_its_values_after_a_restart() {
+    under_both_rules(async |mut rig| {
+        let second = |text| Request { object: object("second"), ..asks("web", text) };
+        rig.ask(second("A 192.0.2.2")).await;
+        rig.ask(second("hold")).await;
+        rig.restart(vec![asks("web", "A 192.0.2.3"), second("hold")]).await;
+        assert_eq!(rig.stored("web"), "A 192.0.2.2, 192.0.2.3");
+        rig.restart(vec![second("hold")]).await;
+        assert_eq!(rig.stored("web"), "A 192.0.2.2");
+    })
+    .await;
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_hold_that_cannot_be_noted_stops_no_neighbour() {
+    let second = |text| Request { object: object("second"), ..asks("web", text) };
+    let mut rig = Rig::unopened(external_dns(), like_powerdns(), Default::default());
+    let mark = rig.setup.config.writer.note_name("web.z.test", &rig.setup.config.apex).unwrap();
+    rig.store.lock().poison.push((mark, zonewright_provider::ErrorKind::Refused));
+    rig.restart(vec![asks("web", "A 192.0.2.1"), second("A 192.0.2.2")]).await;
+    rig.ask(second("hold")).await;
+    rig.ask(asks("web", "A 192.0.2.3")).await;
+    pass(300).await;
+    assert_eq!((rig.stored("web"), rig.outcome("web").reason), ("A 192.0.2.2, 192.0.2.3".into(), Reason::Programmed));
+}

@@ -86,3 +86,25 @@ async fn a_name_that_was_dropped_before_its_zone_is_deleted_goes() {
     pass(60).await;
     assert!(rig.is_empty());
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_policy_that_was_set_while_we_were_down_counts_in_a_merged_set_too() {
+    let second = Request { object: object("second"), ..asks("web", "A 192.0.2.2") };
+    let mut rig = Rig::start(vec![asks("web", "A 192.0.2.1")]).await;
+    rig.ask(second.clone()).await;
+    let first = Request { leaving: true, ..asks("web", "A 192.0.2.1") };
+    rig.restart(vec![first, Request { leaving: true, retain: true, ..second }]).await;
+    assert_eq!(rig.stored("web"), "A 192.0.2.2");
+}
+
+#[tokio::test(start_paused = true)]
+async fn they_win_over_deletes_that_waited_at_the_brake() {
+    let requests: Vec<_> = fleet("h", 2).into_iter().map(|request| Request { retain: true, ..request }).collect();
+    let mut rig = Rig::start(requests).await;
+    rig.setup.config.audience = Audience::Namespace { home: "dns".into(), cluster_scoped: false, grants: Vec::new() };
+    rig.engine.set_zones(vec![rig.setup.clone()]);
+    pass(5).await;
+    rig.settings.approved = vec![rig.zone().braked.unwrap().digest];
+    rig.restart(Vec::new()).await;
+    assert_eq!((rig.addresses(), rig.zone().braked), (2, None));
+}

@@ -9,7 +9,7 @@ use zonewright_api::condition::RECORD_PROGRAMMED;
 use zonewright_api::hostname::HostnameState;
 use zonewright_api::record::{Record, SourceRef};
 use zonewright_api::{DNSRecord, DNSRecordSpec, SOURCE_KIND_LABEL, SOURCE_NAME_LABEL, condition};
-use zonewright_core::{ObjectRef, Outcome, Reason, Request, Served, Verdict, ZoneId, short_hash};
+use zonewright_core::{Name, ObjectRef, Outcome, Reason, Request, Served, Verdict, ZoneId, short_hash};
 use zonewright_engine::Report;
 
 use super::{Records, status};
@@ -162,9 +162,16 @@ impl Records {
         self.write_status(record, &held, None).await.map(|()| Next::OnChange)
     }
 
-    /// Tells the source of the names that it had and no longer asks for.
+    /// Tells the engine and the source of the names that it had and no longer asks for.
     pub(super) fn tell_of_pruning(&self, record: &DNSRecord, still_asked: &[HostnameState]) {
         let asked: BTreeSet<_> = still_asked.iter().map(|state| state.hostname.as_str()).collect();
+        let had = record.status.iter().flat_map(|status| &status.hostname_statuses);
+        // In a zone that cannot be listed, only the old status shows a name that was dropped while we were down.
+        for old in had.filter(|old| !asked.contains(old.hostname.as_str())) {
+            if let Some(zone) = &old.zone {
+                self.context.engine.look_at(&ZoneId(zone.into()), &Name::from_stored(&old.hostname));
+            }
+        }
         let was_published =
             |reason: &str| [Reason::Programmed, Reason::Stale].iter().any(|was| was.to_string() == reason);
         let pruned: Vec<_> = (record.status.iter().flat_map(|status| &status.hostname_statuses))

@@ -6,7 +6,7 @@ use zonewright_api::DNSRecordStatus;
 use zonewright_api::condition::{self, Finding, HEALTHY, READY, RECORDS_PROGRAMMED, Stamp};
 use zonewright_api::hostname::{self, HostnameState, HostnameStatus};
 use zonewright_api::routing::{self, AddressHealth};
-use zonewright_core::{Reason, Served, ZoneId};
+use zonewright_core::{Name, Reason, Served, ZoneId};
 use zonewright_engine::{NameReport, Report};
 
 use crate::runtime::json_digest;
@@ -109,7 +109,9 @@ pub fn leftovers(context: &Context, report: Option<&Report>, last_status: &[Host
         unconfirmed.remove(&(state.hostname.clone(), state.zone.clone()));
     }
     left.extend(unconfirmed.into_iter().filter_map(|(hostname, zone)| {
-        let outcome = zones::doubt(context, zone.as_ref()?)?;
+        let id = zone.as_ref()?;
+        let is_unread = !context.engine.look_at(id, &Name::from_stored(&hostname));
+        let outcome = zones::doubt(context, id).or(is_unread.then(|| Reason::Pending.into()))?;
         Some(HostnameState { hostname, zone, outcome, served: Served::Off })
     }));
     left.retain(|state| state.zone.as_ref().is_some_and(|zone| zones::may_hold_records(context, zone)));

@@ -101,7 +101,7 @@ fn note_progress(context: &Context, id: &ZoneId) -> bool {
     if let (Ok(located), Some((builtin, _))) = (context.book.entry(&zone).place, &context.settings.builtin)
         && located.connection.capabilities().in_process
     {
-        builtin.set_unknown(&located.zone, context.engine.memory(id).unwrap_or_default().unknown);
+        builtin.set_unknown(&located.zone, context.engine.unknown_names(id).unwrap_or_default());
         builtin.open_zone(&located.zone);
     }
     context.book.mark_loaded(id, term)
@@ -185,7 +185,7 @@ impl Zones {
         let account = &located.connection.account;
         let heirs = provision::in_builtin(&self.context, &key.namespace, &located.zone.apex);
         let is_heir = |other: &Arc<DNSZone>| {
-            other.metadata.uid != pass.uid && feed::is_in_service(other) && self.context.book.entry(other).place.is_ok()
+            other.metadata.uid != pass.uid && feed::is_in_service(other) && other.spec.view == pass.view
         };
         if let Some(cleared) = gate::release(&located.zone, account, heirs.iter().any(is_heir))
             && let Err(error) = account.delete_zone(cleared, std::future::pending()).await

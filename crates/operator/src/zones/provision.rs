@@ -27,6 +27,7 @@ const REFRESH_WORKING: Duration = Duration::from_secs(300);
 #[derive(Clone)]
 pub struct Pass {
     pub uid: Option<String>,
+    pub view: Option<String>,
     first: Instant,
     last: Instant,
     generation: Option<i64>,
@@ -43,6 +44,7 @@ impl Pass {
     pub fn new(context: &Context, zone: &DNSZone, term: Option<u64>, previous: Option<&Self>) -> Self {
         let pass = Self {
             uid: zone.metadata.uid.clone(),
+            view: zone.spec.view.clone(),
             first: previous.map_or_else(Instant::now, |previous| previous.first),
             last: Instant::now(),
             generation: zone.metadata.generation,

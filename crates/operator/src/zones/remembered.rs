@@ -1,9 +1,9 @@
-//! `status.remembered`: what a zone of the built-in server holds that its objects could not give back after a restart.
+//! `status.remembered`: what a zone of the built-in server held, so that a restart finds it as any provider would.
 
 use std::collections::BTreeMap;
 
 use zonewright_api::DNSZone;
-use zonewright_core::ownership::{Mark, Writer};
+use zonewright_core::ownership::Mark;
 use zonewright_core::{Name, Rdata, RecordSet, RecordType};
 
 /// So that the DNSZone stays well within the size of an object.
@@ -32,8 +32,7 @@ pub fn sets(zone: &DNSZone, owner: &str) -> Vec<RecordSet> {
         let set = sets.entry((record.name.clone(), record.rtype)).or_insert_with(|| record.clone());
         set.values = set.values.union(&record.values);
     }
-    let writer = Writer::new(owner, Some(&zone.id()));
-    let are_ours = sets.values().filter_map(Mark::read).all(|mark| mark.writer == writer);
+    let are_ours = sets.values().filter_map(Mark::read).all(|mark| *mark.writer.owner == *owner);
     sets.into_values().filter(|_| are_ours).collect()
 }
 

@@ -39,7 +39,7 @@ pub async fn write(context: &Context, mut zone: DNSZone, deleting: Option<Findin
     status.provider_secrets = accounts::track_secrets(context, &zone).await?;
     if let Some(report) = report.filter(|report| report.trouble.is_none() && context.book.is_loaded(&report.id)) {
         note_counts(&mut status, &report);
-        status.remembered = remembered::lines(&context.engine.memory(&report.id).unwrap_or_default().sets);
+        status.remembered = remembered::lines(&context.engine.memory(&report.id).unwrap_or_default());
     }
     if status != old {
         zone.status = Some(status.clone());

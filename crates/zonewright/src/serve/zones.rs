@@ -93,8 +93,8 @@ impl Zones {
     /// Call once the engine has settled.
     pub fn open(&self, engine: &Engine) {
         for Wanted { config, .. } in self.wanted.values() {
-            if let Some((zone, memory)) = self.served.get(&config.apex).zip(engine.memory(&config.id)) {
-                self.builtin.set_unknown(zone, memory.unknown);
+            if let Some((zone, unknown)) = self.served.get(&config.apex).zip(engine.unknown_names(&config.id)) {
+                self.builtin.set_unknown(zone, unknown);
                 self.builtin.open_zone(zone);
             }
         }

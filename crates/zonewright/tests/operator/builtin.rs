@@ -25,7 +25,7 @@ async fn remembers(site: &Site<'_>, texts: &[&str]) {
 }
 
 #[tokio::test]
-async fn held_and_retained_names_keep_their_values_and_lost_ones_are_not_denied() {
+async fn held_and_retained_names_keep_their_values_and_unknown_ones_are_not_denied() {
     let rig = &Rig::without_operator().await;
     let port = Port::reserve();
     let site = builtin_site(rig, &port).await;
@@ -38,15 +38,16 @@ async fn held_and_retained_names_keep_their_values_and_lost_ones_are_not_denied(
     }
     site.record("held", &["held.$ A 192.0.2.256"]).await;
     site.remove("DNSRecord", "kept").await;
-    remembers(&site, &["192.0.2.1", "192.0.2.3"]).await;
+    remembers(&site, &["192.0.2.1", "192.0.2.2", "192.0.2.3"]).await;
     rig.kill().await;
-    site.record("lost", &["lost.$ A 192.0.2.256"]).await;
+    site.record("lost", &["lost.$ A 192.0.2.256", "new.$ A 192.0.2.256"]).await;
     start(rig, &port).await;
 
     dns::wait_for(port.address(), "held.builtin.example", "A", &["192.0.2.1"]).await;
     assert_eq!(dns::answers(port.address(), "kept.builtin.example", "A").await, ["192.0.2.3"]);
+    assert_eq!(dns::answers(port.address(), "lost.builtin.example", "A").await, ["192.0.2.2"]);
     let code = || async {
-        format!("{:?}", dns::query(port.address(), "lost.builtin.example", "A").await.unwrap().metadata.response_code)
+        format!("{:?}", dns::query(port.address(), "new.builtin.example", "A").await.unwrap().metadata.response_code)
     };
     assert_eq!(code().await, "ServFail");
     site.remove("DNSRecord", "lost").await;
