@@ -164,9 +164,17 @@ fn is_held_whole(case: &Case<'_>, entries: &mut [Entry<'_>]) -> bool {
             let is_named = |entry: &Entry<'_>| case.tenure.incumbents().iter().any(|holder| holder.is(entry.object()));
             let has_no_fault =
                 |entry: &Entry<'_>| matches!(&entry.stance, Stance::Hold(hold) if hold.cause != HoldCause::Invalid);
+            // Where we saw whose each value was, the name in the ownership record says nothing more.
+            let is_given_up = |key: &SetKey, value: &Rdata| {
+                case.departures.iter().flat_map(|gone| &gone.last).any(|last| lists(last, key, value))
+            };
+            let ours = case.tenure.our_sets();
+            let is_unexplained = ours.is_empty() || !select(&ours, |key, value| !is_given_up(key, value)).is_empty();
             let is_heir = |entry: &&Entry<'_>| {
                 entry.holds()
-                    && (is_named(entry) || entry.awaits_an_address() || (entry.is_holder && has_no_fault(entry)))
+                    && ((is_named(entry) && is_unexplained)
+                        || entry.awaits_an_address()
+                        || (entry.is_holder && has_no_fault(entry)))
             };
             party().find(is_heir).map(|entry| entry.object().to_string())
         }
@@ -202,6 +210,9 @@ fn give_holds_their_share(zone: ZoneView<'_>, case: &Case<'_>, entries: &mut [En
     }
     let neighbours: Vec<_> =
         entries.iter().filter(|entry| entry.in_holding_party).flat_map(|entry| entry.sets.clone()).collect();
+    let publishers = entries.iter().filter(|entry| entry.publishes());
+    let lasts = publishers.map(|entry| &entry.last).chain(case.departures.iter().map(|gone| &gone.last));
+    let known: Vec<_> = lasts.flatten().flat_map(|last| last.iter().cloned()).collect();
     let stored = [tenure.our_sets(), tenure.takeable_sets()].concat();
     // A hold alone takes no name from another owner, which may still be serving it.
     let may_take = !neighbours.is_empty() || !zone.predecessors.is_empty();
@@ -217,7 +228,7 @@ fn give_holds_their_share(zone: ZoneView<'_>, case: &Case<'_>, entries: &mut [En
             }
             let mut retained = retained.into_iter().flatten();
             lists(&neighbours, key, value)
-                || case.departures.iter().flat_map(|gone| &gone.last).any(|last| lists(last, key, value))
+                || lists(&known, key, value)
                 || retained.any(|(object, values)| *object != own_hash && values.includes(key.rtype, value))
         };
         let noted = tenure.provenance().and_then(|provenance| provenance.kept.get(&own_hash));

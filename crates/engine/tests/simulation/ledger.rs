@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use tokio::time::Instant;
-use zonewright_core::{HoldCause, Name, ObjectRef};
+use zonewright_core::{HoldCause, Name, ObjectRef, Request};
 
 use crate::store::{Store, Value};
 
@@ -114,6 +114,9 @@ impl Entry {
             let known = before.filter(|ask| wish.hold.is_some() && (ask.seen_at.is_some() || !ask.publishes()));
             let held = known.iter().flat_map(|ask| &ask.values).filter(|value| store.has(name, value));
             let values = wish.values.iter().chain(held).cloned().collect();
+            // An object that is first seen in a list may have published anything before.
+            self.is_guessed |= wish.hold.is_some() && before.is_none() && event.end == End::Inferred;
+            self.is_retained |= wish.retains;
             self.holders.extend(wish.hold.map(|_| wish.object.clone()));
             if wish.hold == Some(HoldCause::NoAddress) {
                 self.held_from.get_or_insert_with(Instant::now);
@@ -128,7 +131,6 @@ impl Entry {
             kept.push(Ask { wish, values, end: None, seen_at: None });
         }
         for ask in &mut ending {
-            self.is_retained |= ask.wish.retains;
             self.is_watched &= event.end == End::Witnessed;
             let is_retained = ask.wish.retains
                 && event.deleted.contains(&ask.wish.object)
@@ -194,9 +196,10 @@ impl Ledger {
     }
 
     /// `Retain` covers whatever the object still has, also at names that it no longer asks for.
-    pub fn note_retaining(&mut self, object: &ObjectRef) {
-        for entry in self.entries.values_mut() {
-            entry.is_retained |= entry.asks.iter().any(|ask| ask.wish.object == *object);
+    pub fn note_retaining(&mut self, request: &Request) {
+        for (name, entry) in &mut self.entries {
+            let has_asked = entry.asks.iter().any(|ask| ask.wish.object == request.object);
+            entry.is_retained |= has_asked || request.verdict(name).is_some();
         }
     }
 

@@ -232,7 +232,7 @@ impl World {
             let object = request.object.clone();
             event.changed.insert(object.clone());
             if request.retain {
-                self.zones.iter().for_each(|zone| zone.site.lock().ledger.note_retaining(&object));
+                self.zones.iter().for_each(|zone| zone.site.lock().ledger.note_retaining(&request));
             }
             if request.leaving || request.verdicts.is_empty() {
                 event.deleted.insert(object.clone());

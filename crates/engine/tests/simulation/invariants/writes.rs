@@ -153,7 +153,8 @@ impl Judge<'_> {
         // Another namespace gets a name from a renamed DNSZone only once that one has let go of it.
         let has_a_right = |ask: &Ask| {
             !self.site.is_being_renamed
-                || self.removed().iter().any(|value| self.entry.namespace_of(value) == Some(ask.namespace()))
+                || (!self.site.half_written.contains(&self.group.name)
+                    && self.removed().iter().any(|value| self.entry.namespace_of(value) == Some(ask.namespace())))
         };
         let ask = self.entry.live().find(|ask| has_a_gap && ask.publishes() && ask.wish.is_home && has_a_right(ask))?;
         Some(format!("a name was deleted while {} wanted it", ask.wish.object))
