@@ -121,6 +121,7 @@ impl Site {
             let unasked = self.ledger.entries.iter().filter(|(_, entry)| entry.live().next().is_none());
             self.out_of_sight.extend(unasked.map(|(name, _)| name.clone()));
             self.unproven.extend(self.ledger.entries.keys().filter(|_| !self.is_native).cloned());
+            self.review_losses();
         }
     }
 

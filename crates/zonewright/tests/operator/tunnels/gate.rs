@@ -15,11 +15,6 @@ async fn carries_both(site: &Account<'_>) {
     site.carries(&NAMES, &[&rules[0], &rules[1], NOT_FOUND]).await;
 }
 
-async fn approve(site: &Account<'_>) {
-    let zone = site.reads("DNSZone", "main", "DeletesWaiting").await;
-    site.annotate("DNSZone", "main", "approve-deletes", zone["status"]["waitingDeletes"]["digest"].clone()).await;
-}
-
 #[tokio::test]
 async fn names_at_the_brake_stay_reachable_though_the_status_is_lost() {
     let rig = Rig::start().await;
@@ -46,7 +41,7 @@ async fn names_at_the_brake_stay_reachable_though_the_status_is_lost() {
     carries_both(&site).await;
     assert!(site.get("Deployment", "cloudflared-restored").await.is_some());
 
-    approve(&site).await;
+    site.approve("main").await;
     site.gone(TUNNEL, "restored").await;
     site.carries(&[], &[]).await;
     assert_eq!(site.tunnel_count(), 0);
@@ -68,7 +63,7 @@ async fn a_revoked_grant_takes_rules_only_with_their_records() {
     rig.restart().await;
     admin.stays_as_it_is().await;
     admin.carries(&NAMES, &rules).await;
-    approve(&admin).await;
+    admin.approve("main").await;
     admin.carries(&[], &[NOT_FOUND]).await;
 }
 

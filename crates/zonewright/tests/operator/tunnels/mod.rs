@@ -156,7 +156,11 @@ async fn a_gateway_brings_its_routes_and_takes_them_away(rig: &Rig) {
     site.carries(&["db.$", "www.$"], &[rules[0], rules[1], rules[2], rules[4]]).await;
     site.gone("DNSRecord", &of_gateway).await;
 
+    // Nobody edited the routes, and theirs are all the names of the zone.
     site.annotate("Gateway", "edge", "tunnel", Value::Null).await;
+    site.reads("DNSZone", "main", "DeletesWaiting").await;
+    site.carries(&["db.$", "www.$"], &[rules[0], rules[1], rules[2], rules[4]]).await;
+    site.approve("main").await;
     site.carries(&[], &[rules[4]]).await;
     site.has_no_derived_records().await;
 }
