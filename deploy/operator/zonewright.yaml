@@ -995,8 +995,9 @@ spec:
                   description: What some other namespaces may do.
                   properties:
                     adopt:
-                      description: Let these namespaces take over existing records
-                        that nobody owns.
+                      description: |-
+                        Let these namespaces take over records that nobody owns, that are retained, or that an old owner had for another
+                        namespace.
                       type: boolean
                     from:
                       description: '`All` namespaces, or those that match the `Selector`.'
@@ -1491,6 +1492,13 @@ spec:
                 format: int64
                 nullable: true
                 type: integer
+              remembered:
+                description: |-
+                  Of a zone on the built-in server: its records with their marks, which are put back at each start. Of over
+                  1,000 names, only those that are held, braked, retained or contested, up to 700 kB.
+                items:
+                  type: string
+                type: array
               waitingDeletes:
                 description: The deletes that the brake has stopped.
                 nullable: true
