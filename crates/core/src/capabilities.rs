@@ -30,8 +30,8 @@ pub struct Capabilities {
     pub compare_and_swap: bool,
     /// `read_names` works, and costs far less than reading the zone.
     pub reads_names: bool,
-    /// `read` shows the whole zone. Otherwise it shows only the names that `read_names` or `apply` were given before, and
-    /// the engine asks for each name before it concludes anything about it.
+    /// `read` shows the whole zone. Otherwise it shows only the names that `read_names` or `apply` were given before,
+    /// and the engine asks for each name before it concludes anything about it.
     pub lists_zone: bool,
     /// Claims must pass through `adjust`. Without it, their properties are dropped.
     pub adjusts: bool,

@@ -84,7 +84,8 @@ async fn ask(target: &Target, address: SocketAddr, headers: &HeaderMap) -> io::R
             get(tls.map_err(io::Error::other)?.connect(host, stream).await?, request(443)?).await?
         }
     };
-    // Without its headers a healthy server may refuse in any way. Only a gateway's word that nothing is behind it counts.
+    // Without its headers a healthy server may refuse in any way.
+    // Only a gateway's word that nothing is behind it counts.
     let passes = if withholds_headers(target) { !matches!(status, 502..=504) } else { matches!(status, 200..400) };
     if passes { Ok(()) } else { Err(io::Error::other(format!("HTTP status {status}"))) }
 }

@@ -199,7 +199,8 @@ fn write_txt(
     if is_occupied || stored.is_some_and(|proof| matches!(proof.title, Title::Other(_))) {
         return is_proven;
     }
-    // Where zones are unknown, the record of an apex may be dropped in silence: then the mark counts, and it is not retried.
+    // Where zones are unknown, the record of an apex may be dropped in silence: then the mark counts, and it is not
+    // retried.
     let may_be_dropped = zone.config.apex.is_root() && !at.is_within(&zone.home_of(case.name));
     let is_changing = draft.changes_record(&key);
     if stored.is_none() && may_be_dropped && ((is_marked && !is_changing) || !lists_zone_above(zone, case.name)) {

@@ -98,7 +98,8 @@ fn add_disputes(case: &Case<'_>, winner: &Winner, entries: &[Entry<'_>], shares:
             disputes.confirmed.extend(number.map(|number| (value.clone(), number)));
         }
     }
-    // A share that an earlier release wrote stays as it is until there is something to say, so an upgrade writes nothing.
+    // A share that an earlier release wrote stays as it is until there is something to say, so an upgrade writes
+    // nothing.
     let is_as_released = disputes == Disputes::default() && shares.iter().eq(stored);
     if let Some(first) = shares.first_mut().filter(|first| first.is_shared && !is_as_released) {
         first.disputes = Some(disputes);

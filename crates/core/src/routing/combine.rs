@@ -12,7 +12,8 @@ pub(crate) struct Combined {
     pub steering: Option<Steering>,
 }
 
-/// `stored` are the set's values now, and `reported` those that fail by another owner's word. `None` if no share has a value.
+/// `stored` are the set's values now, and `reported` those that fail by another owner's word.
+/// `None` if no share has a value.
 pub(crate) fn combine(
     rtype: RecordType,
     shares: &[(&Share, Liveness)],

@@ -73,7 +73,8 @@ impl HealthCheck {
     }
 }
 
-/// Whether each value passed its check, be it our own or another owner's. One that is not listed keeps the state that our mark gives it.
+/// Whether each value passed its check, be it our own or another owner's.
+/// One that is not listed keeps the state that our mark gives it.
 pub type Health = BTreeMap<Rdata, bool>;
 
 /// The steering that a provider can do. Priorities need none.

@@ -13,8 +13,8 @@ use super::zones::{Deletion, Unsigning};
 
 /// A provider, with the limits that all its zones share.
 ///
-/// Each call that writes takes a `lapse`, which ends when this process may no longer write. The call is cut off then, or
-/// never begun.
+/// Each call that writes takes a `lapse`, which ends when this process may no longer write.
+/// The call is cut off then, or never begun.
 pub struct Account {
     provider: Arc<dyn Provider>,
     pub(crate) calls: Semaphore,

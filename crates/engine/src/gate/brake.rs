@@ -11,7 +11,8 @@ use zonewright_core::{Brake, ChangeGroup, Name, RecordType, Tally, short_hash};
 use super::Cleared;
 use crate::Braked;
 
-/// Inferred deletes can trickle in, as when a CRD is removed. They are judged together, once none has come for this long.
+/// Inferred deletes can trickle in, as when a CRD is removed.
+/// They are judged together, once none has come for this long.
 pub(crate) const QUIET: Duration = Duration::from_secs(2);
 /// Steady churn delays the judgement by no more than this.
 const LONGEST_DELAY: Duration = Duration::from_secs(60);

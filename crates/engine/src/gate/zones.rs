@@ -37,7 +37,8 @@ impl fmt::Display for MayExist {
 /// A name server, and its answer to the question for a zone's SOA or why there is none.
 pub type Reply = (String, Result<Answer, String>);
 
-/// A listing is no evidence, since other credentials see other zones. Every last known name server must disown the zone.
+/// A listing is no evidence, since other credentials see other zones.
+/// Every last known name server must disown the zone.
 pub fn absence(apex: &Name, replies: &[Reply]) -> Result<Cleared<Absence>, MayExist> {
     if replies.is_empty() {
         return Err(MayExist::NoServers);
@@ -294,8 +295,8 @@ pub fn release(zone: &Zone, account: &super::Account, has_a_dnszone: bool) -> Op
 #[derive(Clone, Debug)]
 pub struct Unplugging;
 
-/// Nobody has acted on the objects that ask for those names, so the server waits for each zone whose loss the brake would
-/// stop. Takes each zone with the count of our names in it.
+/// Nobody has acted on the objects that ask for those names, so the server waits for each zone whose loss the brake
+/// would stop. Takes each zone with the count of our names in it.
 pub fn unplugging(engine: &Engine, zones: Vec<(ZoneId, usize)>) -> Result<Cleared<Unplugging>, Vec<ZoneId>> {
     let state = engine.shared.state.lock();
     let is_braked = |(id, names): &(ZoneId, usize)| {

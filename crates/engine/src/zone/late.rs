@@ -69,7 +69,8 @@ impl LateWrites {
         self.0.entry(name.clone()).or_insert(blank);
     }
 
-    /// The sets without an owner that we know to be ours. `were_ours` counts only where `is_trusted`, or a write is due.
+    /// The sets without an owner that we know to be ours.
+    /// `were_ours` counts only where `is_trusted`, or a write is due.
     pub fn recall(
         &self,
         name: &Name,

@@ -7,8 +7,8 @@ use zonewright_core::{Name, Reason, RecordSet, RecordType, Standing};
 
 use super::{Part, Zone};
 
-/// Anything may happen to an object while we are down, so a zone is remembered whole while that is cheap enough to store
-/// at each change.
+/// Anything may happen to an object while we are down, so a zone is remembered whole while that is cheap enough to
+/// store at each change.
 const WHOLE_UP_TO: usize = 1000;
 
 #[derive(Default)]

@@ -72,7 +72,8 @@ impl Zone {
         }
     }
 
-    /// Whether the brake of a DNSZone that we replace is on in this very zone. What waits there comes to us with the names.
+    /// Whether the brake of a DNSZone that we replace is on in this very zone.
+    /// What waits there comes to us with the names.
     pub(super) fn inherits_the_brake(&self, state: &State) -> bool {
         let has_note = |writer: &Writer| {
             let at = writer.note_name(BrakeMark::TOPIC, &self.config.apex)?;

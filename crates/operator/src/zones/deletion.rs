@@ -1,4 +1,5 @@
-//! What must be true at the provider before a deleted DNSZone may go: first its records, then its delegation, then the zone.
+//! What must be true at the provider before a deleted DNSZone may go: first its records, then its delegation, then the
+//! zone.
 
 use zonewright_api::condition::{Finding, Why};
 use zonewright_api::hostname::explain;
@@ -75,7 +76,8 @@ pub async fn clean_up(context: &Context, zone: &mut DNSZone, pass: &Pass) -> Res
     }
 }
 
-/// Records that were deleted before the zone are not retained, so they get their turn. Braked ones read `Pending`, and stay.
+/// Records that were deleted before the zone are not retained, so they get their turn.
+/// Braked ones read `Pending`, and stay.
 fn finish_deletes(context: &Context, zone: &DNSZone, report: &ZoneReport) -> Result<(), Finding> {
     let failure = first_failure(context, zone);
     if failure.reason != Reason::Pending {
@@ -94,7 +96,8 @@ fn why_not_emptied(context: &Context, zone: &DNSZone, place: &Place, report: &Zo
     status::braked(report).unwrap_or_else(|| waiting(&what, &cause))
 }
 
-/// The built-in server keeps nothing without an object that asks for it, so letting go would lose what was to be retained.
+/// The built-in server keeps nothing without an object that asks for it, so letting go would lose what was to be
+/// retained.
 fn check_retainable(context: &Context, zone: &DNSZone, report: &ZoneReport) -> Result<(), Finding> {
     let is_builtin = |zone: &DNSZone| {
         context.book.entry(zone).place.is_ok_and(|located| located.connection.capabilities().in_process)
@@ -140,7 +143,8 @@ fn successor(context: &Context, zone: &DNSZone, report: &ZoneReport) -> Successo
     others.iter().map(|other| judge(other)).max().unwrap_or(Successor::None)
 }
 
-/// Withdraws the delegation, or else has the parent's marks say that it is retained. The status tells every replica which.
+/// Withdraws the delegation, or else has the parent's marks say that it is retained.
+/// The status tells every replica which.
 async fn settle_delegation(
     context: &Context,
     zone: &mut DNSZone,

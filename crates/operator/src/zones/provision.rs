@@ -257,7 +257,8 @@ async fn find(
     }
 }
 
-/// Cloudflare makes a zone in one call and notes its creator in the next, so the status says first that it will be ours.
+/// Cloudflare makes a zone in one call and notes its creator in the next, so the status says first that it will be
+/// ours.
 async fn create(
     context: &Context,
     zone: &mut DNSZone,

@@ -28,7 +28,8 @@ pub async fn note_first_signing(context: &Context, zone: &mut DNSZone, located: 
     Ok(())
 }
 
-/// The provider's description. If that lacks the DS records that the zone had, they count until its keys are seen to be gone.
+/// The provider's description.
+/// If that lacks the DS records that the zone had, they count until its keys are seen to be gone.
 pub async fn describe(
     context: &Context,
     zone: &DNSZone,
@@ -66,7 +67,8 @@ pub async fn keep(
     let verdict = if is_signed {
         ask_gate(context, zone, located).await?
     } else {
-        // It may have keys that the provider gives no DS for. No parent got one from us then, so there is no TTL to wait.
+        // It may have keys that the provider gives no DS for.
+        // No parent got one from us then, so there is no TTL to wait.
         let lookup = lookup::ds(context, zone, &located.zone.apex).await;
         gate::unsigning(&located.zone, &lookup, DsHistory { ttl: Some(0), absent_since: None }, SystemTime::now())
     };

@@ -1,7 +1,7 @@
 //! How records lie in etcd, as CoreDNS reads them and ExternalDNS writes them.
 //!
-//! `www.example.com` is below `PREFIX/com/example/www`, with one key for each value. A key's `targetstrip` says how many
-//! of its last segments are no part of the name. One key may hold a host and a text at once.
+//! `www.example.com` is below `PREFIX/com/example/www`, with one key for each value. A key's `targetstrip` says how
+//! many of its last segments are no part of the name. One key may hold a host and a text at once.
 
 use serde_json::{Map, Value};
 use zonewright_core::{Name, Properties, Rdata, RecordSet, RecordType};

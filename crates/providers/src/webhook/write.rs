@@ -223,7 +223,8 @@ impl Writer<'_> {
         if !is_refused && failed.iter().flat_map(|group| &group.records).any(is_garbled) {
             self.style.set_needs_quotes(true);
         }
-        // Strange values after a refusal are somebody else's, so our mark must go. Otherwise they are ours, and need it.
+        // Strange values after a refusal are somebody else's, so our mark must go.
+        // Otherwise they are ours, and need it.
         let to_undo = failed.iter().filter(|group| is_refused || !listing.shows_strange_values(group));
         let mut undoings = Vec::new();
         let mut keeps_a_mark = false;

@@ -30,8 +30,8 @@ Examples:
 #[derive(Debug, clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Args {
-    /// Remove the records of an owner that is gone, after showing them. Those stay that are wanted, were adopted, or have
-    /// a DNSRecord's Retain
+    /// Remove the records of an owner that is gone, after showing them.
+    /// Those stay that are wanted, were adopted, or have a DNSRecord's Retain
     #[arg(long, value_name = "OWNER", group = "removal")]
     remove_owner: Option<String>,
     /// Take zonewright's finalizers off every object, after showing them. Records stay in DNS

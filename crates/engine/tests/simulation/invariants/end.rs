@@ -63,7 +63,8 @@ impl World {
         }
     }
 
-    /// What a person has deleted, or a hold has given up, is gone as soon as the zone is at rest, and not only in the end.
+    /// What a person has deleted, or a hold has given up, is gone as soon as the zone is at rest, and not only in the
+    /// end.
     pub fn check_nothing_lingers(&self, site: &Site) {
         let is_plain =
             |name: &Name| !site.shared.contains(name) && !site.may_have_lost_its_mark(name) && !site.delegates(name);

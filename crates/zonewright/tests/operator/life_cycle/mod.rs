@@ -1,7 +1,7 @@
 //! Random lives of a Secret, a provider, a zone, its delegated child and their records, held to the design's promises.
 //!
-//! Each seed has a namespace and a domain. Several are played at once, so the operator stops in the same rounds for all.
-//! A seed fixes the choices and not the timing, so a failure prints its steps.
+//! Each seed has a namespace and a domain. Several are played at once, so the operator stops in the same rounds for
+//! all. A seed fixes the choices and not the timing, so a failure prints its steps.
 
 mod promises;
 mod world;
