@@ -135,6 +135,8 @@ impl Entry {
             let is_retained = ask.wish.retains
                 && event.deleted.contains(&ask.wish.object)
                 && !kept.iter().any(|other| other.wish.adopts);
+            // What was never published is not retained, though another object may publish the same later.
+            ask.values.retain(|value| !is_retained || store.has(name, value));
             ask.end = Some(if is_retained { End::Retained } else { event.end });
         }
         ended.extend(ending.into_iter().chain(kept));

@@ -146,10 +146,14 @@ impl Judge<'_> {
         })
     }
 
+    /// Somebody has just removed their own record, and the engine may not have read that yet.
+    fn seems_blocked(&self) -> bool {
+        self.site.unblocked.get(&self.group.name).is_some_and(|until| Instant::now() < *until)
+    }
+
     fn leaves_a_gap(&self) -> Option<String> {
         let is_blocked = self.site.is_blocked(&self.group.name) || self.is_shared() || self.site.is_contested();
-        let seems_blocked = self.site.unblocked.get(&self.group.name).is_some_and(|until| Instant::now() < *until);
-        let has_a_gap = !is_blocked && !seems_blocked && !self.removed().is_empty() && self.empties_the_name();
+        let has_a_gap = !is_blocked && !self.seems_blocked() && !self.removed().is_empty() && self.empties_the_name();
         // Another namespace gets a name from a renamed DNSZone only once that one has let go of it.
         let has_a_right = |ask: &Ask| {
             !self.site.is_being_renamed
@@ -165,7 +169,8 @@ impl Judge<'_> {
             return None;
         }
         // A claim that is blocked reserves nothing.
-        if self.site.is_blocked(&self.group.name) && self.site.store.get(&self.group.name, RecordType::Mx).is_some() {
+        let has_an_mx = self.site.store.get(&self.group.name, RecordType::Mx).is_some();
+        if (self.site.is_blocked(&self.group.name) && has_an_mx) || self.seems_blocked() {
             return None;
         }
         let to = self.written().find_map(|value| self.entry.namespace_of(&value))?;
