@@ -6,7 +6,7 @@ use std::process::ExitCode;
 
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
-use crate::logging;
+use zonewright_process::logging;
 
 const EXTERNAL_DNS: &str = "external-dns";
 /// kubectl runs the programs of these names for `kubectl zonewright`, and to complete it.
@@ -14,7 +14,14 @@ const PLUGIN: &str = "kubectl-zonewright";
 const PLUGIN_COMPLETER: &str = "kubectl_complete-zonewright";
 
 #[derive(Debug, Parser)]
-#[command(name = "zonewright", version, about, arg_required_else_help = true, max_term_width = 110)]
+#[command(
+    name = "zonewright",
+    bin_name = "zonewright",
+    version,
+    about,
+    arg_required_else_help = true,
+    max_term_width = 110
+)]
 pub struct Cli {
     #[command(subcommand)]
     command: Command,
@@ -25,13 +32,13 @@ pub struct Cli {
 #[derive(Debug, Subcommand)]
 enum Command {
     /// Answer DNS for manifests in files, with no cluster
-    Serve(crate::serve::Arguments),
+    Serve(zonewright_serve::Arguments),
     /// Run the operator
-    Run(Box<crate::run::Args>),
+    Run(Box<zonewright_operator::Args>),
     /// Print the CRDs that the operator needs
     Crds,
     #[command(flatten)]
-    Tool(Box<zonewright_tools::Command>),
+    Tool(Box<zonewright_cli::Command>),
     /// Print a shell's completions
     Completions(crate::completions::Args),
     #[command(skip)]
@@ -76,13 +83,13 @@ impl Invocation {
             logging::init(log.level, log.format);
         }
         match command {
-            Command::Run(args) => crate::run::run(*args).await,
+            Command::Run(args) => zonewright_operator::run(*args).await,
             Command::Crds => crate::crds::run(),
             Command::Tool(tool) => tool.run(logging::wants_colour(&std::io::stdout())).await,
             Command::Completions(args) => crate::completions::script(&args),
             Command::CompletePlugin(words) => crate::completions::for_kubectl(&words),
-            Command::Serve(arguments) => crate::serve::run(arguments).await,
-            Command::ExternalDns { flags } => crate::external_dns::run(flags).await,
+            Command::Serve(arguments) => zonewright_serve::run(arguments).await,
+            Command::ExternalDns { flags } => zonewright_external_dns::run(flags).await,
         }
     }
 }
@@ -100,7 +107,7 @@ fn parse(command: clap::Command, arguments: Vec<OsString>) -> Cli {
 }
 
 fn is_tool(word: &OsString) -> bool {
-    word.to_str().is_some_and(zonewright_tools::Command::has_subcommand)
+    word.to_str().is_some_and(zonewright_cli::Command::has_subcommand)
 }
 
 /// kubectl's users put its flags anywhere: `kubectl zonewright -n shop status`.

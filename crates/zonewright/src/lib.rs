@@ -3,17 +3,11 @@
 pub mod cli;
 mod completions;
 mod crds;
-mod external_dns;
-pub mod http;
-pub mod logging;
-mod run;
-mod serve;
-pub mod signals;
-mod tenants;
 
 use std::process::ExitCode;
 
 use anyhow::Context;
+use zonewright_process::logging;
 
 use crate::cli::Invocation;
 

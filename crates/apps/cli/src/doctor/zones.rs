@@ -1,0 +1,116 @@
+//! Whether providers take their credentials, and zones are read and delegated.
+
+use futures::future::join_all;
+use futures::{StreamExt, stream};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
+use zonewright_api::DNSProvider;
+use zonewright_api::condition::{self, READY};
+use zonewright_core::{Reason, Served};
+use zonewright_runtime::Key;
+use zonewright_status::counted;
+use zonewright_status::trace::remedy_for;
+
+use super::{Check, Finding};
+use crate::preview::{Preview, Zone};
+use crate::servers;
+use crate::session::Session;
+
+/// Each question takes a socket.
+const ZONES_AT_ONCE: usize = 16;
+
+pub fn in_scope<'a>(session: &'a Session, preview: &'a Preview) -> impl Iterator<Item = &'a Zone> {
+    preview.zones.iter().filter(|zone| session.covers(zone.object.home()))
+}
+
+fn remedy(condition: &Condition) -> String {
+    match Reason::ALL.into_iter().find(|reason| reason.to_string() == condition.reason) {
+        Some(reason) => remedy_for(reason).to_owned(),
+        None => format!("see {} in docs/conditions.md", condition.reason),
+    }
+}
+
+/// The operator's word comes first: a provider may well be out of reach from here.
+pub async fn credentials(session: &Session, preview: &Preview) -> Vec<Finding> {
+    let mut check = Check::new("Credentials");
+    let providers: Vec<DNSProvider> = match session.list_ours("dnsproviders").await {
+        Ok(listing) => listing.parsed().collect(),
+        Err(trouble) => {
+            check.unchecked(trouble);
+            Vec::new()
+        }
+    };
+    for provider in &providers {
+        let key = Key::of(&provider.metadata);
+        let ready = provider.status.as_ref().and_then(|status| condition::find(&status.conditions, READY));
+        let mut its_zones =
+            preview.zones.iter().filter(|zone| zonewright_zones::ProviderKey::of(&zone.object).key == key);
+        match ready {
+            Some(ready) if ready.status == "True" => {}
+            Some(ready) => check.problem(format_args!("DNSProvider {key}: {}", ready.message), remedy(ready)),
+            None if its_zones.any(|zone| preview.trouble(zone).is_none()) => {}
+            None => check.unchecked(format_args!("the operator has not tried DNSProvider {key}")),
+        }
+    }
+    check.or(format_args!("{} ready", counted(providers.len(), "provider")))
+}
+
+pub fn health(session: &Session, preview: &Preview) -> Vec<Finding> {
+    let mut check = Check::new("Zones");
+    for zone in in_scope(session, preview) {
+        let (id, status) = (zone.id(), zone.object.status.as_ref());
+        let ready = status.and_then(|status| condition::find(&status.conditions, READY));
+        match (status.and_then(|status| status.waiting_deletes.as_ref()), ready, preview.trouble(zone)) {
+            (Some(waiting), ..) => check.problem(
+                format_args!("DNSZone {id}: {} deletes wait at the brake", waiting.count),
+                format_args!("review them with: zonewright approve {id}"),
+            ),
+            (_, Some(ready), _) if ready.status != "True" => {
+                check.problem(format_args!("DNSZone {id}: {}: {}", ready.reason, ready.message), remedy(ready));
+            }
+            (_, None, Some(trouble)) => {
+                check.problem(format_args!("DNSZone {id}: {}", trouble.message), remedy_for(trouble.reason));
+            }
+            (_, None, None) => check.unchecked(format_args!("the operator has not reported on DNSZone {id}")),
+            _ => {}
+        }
+    }
+    if !preview.sees_every_zone {
+        check.unchecked("not every DNSZone can be read");
+    } else if preview.zones.is_empty() {
+        check.warning("there is no DNSZone, so nothing is published", "make one, or `zonewright import` one");
+    }
+    check.or(format_args!("{} ready", counted(in_scope(session, preview).count(), "zone")))
+}
+
+pub async fn delegation(session: &Session, preview: &Preview) -> Vec<Finding> {
+    let faults = async |zone: &Zone| match servers::of(preview, zone).await {
+        Ok(found) => {
+            join_all(found.iter().map(|one| servers::fault(one, zone.apex()))).await.into_iter().flatten().collect()
+        }
+        Err(fault) => vec![fault],
+    };
+    let (mut check, mut asked) = (Check::new("Delegation"), 0);
+    let zones: Vec<_> = in_scope(session, preview).collect();
+    let found: Vec<_> = stream::iter(&zones).map(|zone| faults(zone)).buffered(ZONES_AT_ONCE).collect().await;
+    for (zone, faults) in zones.iter().zip(found) {
+        asked += usize::from(faults != [Served::Off]);
+        for fault in faults {
+            match fault {
+                Served::NotDelegated(message) => check.problem(
+                    format_args!("DNSZone {}: {message}", zone.id()),
+                    "give its name servers to the registrar, or set parentRef",
+                ),
+                Served::Mismatch(message) => check.problem(
+                    format_args!("DNSZone {}: {message}", zone.id()),
+                    "set the zone up on that server, or take the server off the zone's list",
+                ),
+                Served::Unknown(message) => check.unchecked(format_args!("DNSZone {}: {message}", zone.id())),
+                _ => {}
+            }
+        }
+    }
+    if asked == 0 {
+        check.unchecked("no zone is verified from here");
+    }
+    check.or(format_args!("the name servers of {} answer", counted(asked, "zone")))
+}

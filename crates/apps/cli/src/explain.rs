@@ -1,0 +1,267 @@
+//! `zonewright explain`: one hostname's trace, from what can be seen here and else from what the operator recorded.
+
+use std::process::ExitCode;
+
+use futures::future::join_all;
+use serde_json::json;
+use zonewright_api::hostname::HostnameState;
+use zonewright_core::{Change, ChangeGroup, Intent, Name, Outcome, Reason, Served, Severity, ZoneId};
+use zonewright_index::Idle;
+use zonewright_status::trace::{Asker, Bystander, Diagnosis, Line, Stored};
+use zonewright_status::{Health, Trace};
+
+use crate::installation::{Installation, Overrides};
+use crate::listing::Identity;
+use crate::preview::{ONLY_THE_OPERATOR, Objects, Overlay, Preview, Reach};
+use crate::recorded::{self, Recorded};
+use crate::servers;
+use crate::session::{Options, Session};
+use crate::terminal::{Text, progress};
+
+const EXAMPLES: &str = "\
+Exits with 0 if the name works, 2 if it does not, and 1 on an error.
+
+Examples:
+  zonewright explain www.example.com
+  kubectl zonewright explain -n shop '*.shop.example.com'
+  zonewright explain www.example.com -o json | jq -r .diagnosis.remedy";
+
+#[derive(Debug, clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Args {
+    /// A hostname, or a URL that has it
+    #[arg(value_parser = parse_hostname)]
+    name: Name,
+    #[command(flatten)]
+    options: Options,
+    #[command(flatten)]
+    overrides: Overrides,
+}
+
+fn parse_hostname(text: &str) -> Result<Name, zonewright_core::NameError> {
+    let host = text.split_once("://").and_then(|(_, rest)| rest.split(['/', ':', '?', '#']).next());
+    Name::parse(host.unwrap_or(text).trim())
+}
+
+pub async fn run(args: Args, colour: bool) -> anyhow::Result<ExitCode> {
+    let session = args.options.connect().await?;
+    let installation = Installation::find(&session, &args.overrides).await?;
+    let preview = Preview::take(&session, &installation, &Overlay::default(), Some(&args.name)).await?;
+    let mut trace = Trace::gather(&preview.engine, &preview.engine.reports(), &args.name);
+    trace.notes.extend(installation.notes.iter().cloned().chain(preview.objects.blind_spot()));
+    describe_zones(&mut trace, &preview);
+    let recorded = recorded_states(&session, &trace.name).await;
+    settle_outcomes(&mut trace, &preview, recorded);
+    trace.bystanders = bystanders(&trace, &preview.objects, &session);
+    progress("Asking the name servers");
+    ask_servers(&mut trace, &preview).await;
+
+    let mut diagnosis = trace.diagnosis();
+    if installation.presence.is_absent() {
+        trace.notes.push("The operator is not running, so nothing is kept up to date.".into());
+        if diagnosis.health == Health::Waiting && diagnosis.link == Some(zonewright_status::trace::Link::Provider) {
+            diagnosis.remedy = Some("Start the operator. `zonewright doctor` may say why it is not running.".into());
+        }
+    }
+    let mut json = json!(trace);
+    json["diagnosis"] = json!(diagnosis);
+    args.options.terminal(colour).show(&json, |text| draw(text, &trace, &diagnosis))?;
+    Ok(crate::exit_code(diagnosis.health != Health::Good))
+}
+
+/// A copy or a stand-in is not what the provider stores.
+fn describe_zones(trace: &mut Trace, preview: &Preview) {
+    for traced in &mut trace.zones {
+        let Some(zone) = preview.zone(&traced.id) else { continue };
+        (traced.provider, traced.trouble) = (Some(zone.provider.clone()), preview.trouble(zone));
+        let why = match zone.reach {
+            Reach::InsideOperator => "only the operator can read this zone",
+            Reach::ToBeCreated => "the zone has not been created yet",
+            Reach::Provider(_) | Reach::Blocked(_) => {
+                traced.stored =
+                    preview.records(zone, &trace.name).map(|sets| sets.into_iter().map(Stored::from).collect());
+                continue;
+            }
+        };
+        (traced.stored, traced.trouble) = (None, Some(Outcome::new(Reason::Pending, why)));
+    }
+}
+
+/// With each object. Without the right to read them there are none.
+async fn recorded_states(session: &Session, name: &Name) -> Vec<(String, HostnameState)> {
+    let (listings, _) = recorded::list(session).await.unwrap_or_default();
+    let items = listings.iter().flat_map(|(_, listing)| &listing.items);
+    let objects = items.filter(|item| item.get().contains(name.as_str())).map(|item| Recorded::read(item));
+    let of_name = |Recorded { object, states, .. }| {
+        Some((object, states.into_iter().find(|state| state.hostname == name.as_str())?))
+    };
+    objects.filter_map(of_name).collect()
+}
+
+/// The dry run knows what is due. The operator knows what the provider refused, and what cannot be seen from here.
+fn settle_outcomes(trace: &mut Trace, preview: &Preview, mut recorded: Vec<(String, HostnameState)>) {
+    let (planned, mut is_hearsay) = (preview.engine.planned(), false);
+    // Only the operator knows the health of the values, and of the other clusters.
+    let has_routing =
+        |intent: &Intent| matches!(intent, Intent::Publish(claim) if claim.iter().any(|set| set.routing.is_some()));
+    let is_steered = preview.requests.iter().filter_map(|request| request.intent(&trace.name)).any(has_routing);
+    let was_read = |id: &ZoneId| trace.zones.iter().any(|zone| zone.id == *id && zone.trouble.is_none());
+    for asker in &mut trace.askers {
+        let state = recorded.extract_if(.., |(object, _)| *object == asker.object).last().map(|(_, state)| state);
+        let is_left = state.is_some() && asker.hold.take_if(|hold| hold.contains(ONLY_THE_OPERATOR)).is_some();
+        let is_left = is_left || (state.is_some() && is_steered);
+        let is_seen = !is_left && preview.sees_every_zone && asker.zone.as_ref().is_none_or(was_read);
+        let due = planned.iter().find(|(zone, group)| Some(zone) == asker.zone.as_ref() && group.name == trace.name);
+        match (state, due) {
+            (Some(state), _) if !is_seen => {
+                (asker.outcome, asker.served, is_hearsay) = (state.outcome, state.served, true);
+                asker.zone = state.zone.or(asker.zone.take());
+            }
+            (None, _) if !is_seen && (asker.outcome.reason == Reason::Programmed || !preview.sees_every_zone) => {
+                let message = "the operator has not reported on it, and its zone cannot be read from here";
+                asker.outcome = Outcome::new(Reason::Pending, message);
+            }
+            (state, Some((zone, group))) if asker.outcome.reason == Reason::Pending => {
+                let is_observed = preview.zone(zone).is_some_and(|zone| zone.setup.observe_only);
+                let refusal = state.map(|state| state.outcome).filter(is_from_the_provider);
+                asker.outcome =
+                    refusal.unwrap_or_else(|| if is_observed { asker.outcome.clone() } else { still_due(group) });
+            }
+            (Some(state), _) if asker.outcome.reason == Reason::Programmed => asker.served = state.served,
+            _ => {}
+        }
+    }
+    // What is left was asked for by objects that we cannot read or evaluate, or that are going.
+    for (object, HostnameState { zone, outcome, served, .. }) in recorded {
+        let is_evaluated =
+            preview.objects.listings().any(|(_, listing)| object.split(' ').next() == Some(&listing.served.kind));
+        if !is_evaluated {
+            trace.askers.push(Asker {
+                object,
+                wants: Vec::new(),
+                types: Vec::new(),
+                hold: None,
+                zone,
+                outcome,
+                served,
+            });
+            is_hearsay = true;
+        }
+    }
+    trace
+        .notes
+        .extend(is_hearsay.then(|| "Not everything can be seen from here, so this uses the operator's status.".into()));
+}
+
+fn is_from_the_provider(outcome: &Outcome) -> bool {
+    use Reason::{CredentialsMissing, ProviderUnavailable, Refused};
+    matches!(outcome.reason, Refused | CredentialsMissing | ProviderUnavailable)
+}
+
+fn still_due(group: &ChangeGroup) -> Outcome {
+    let changes: Vec<_> = group.records.iter().map(Change::to_string).collect();
+    let what = if changes.is_empty() { "write its ownership record".to_owned() } else { changes.join(", and ") };
+    Outcome::new(Reason::Pending, format!("the operator has yet to {what}"))
+}
+
+/// The objects whose text has the name, and that do not ask for it.
+fn bystanders(trace: &Trace, objects: &Objects, session: &Session) -> Vec<Bystander> {
+    let mut found = Vec::new();
+    for (resource, listing) in objects.listings() {
+        for item in listing.items.iter().filter(|item| mentions(item.get(), &trace.name)) {
+            let why = match objects.index.evaluate(resource, item.get()) {
+                Err(Idle::NotASource | Idle::Derived) => continue,
+                Err(idle) => idle.to_string(),
+                Ok(request) if request.deleting => "it is being deleted".to_owned(),
+                Ok(request) if request.intent(&trace.name).is_some() => continue,
+                Ok(request) => match request.hold_on_unlisted() {
+                    Some(hold) => hold.message.to_string(),
+                    None => continue,
+                },
+            };
+            let identity = Identity::of(item);
+            let object = format!("{} {}", listing.served.kind, identity.path());
+            if session.covers(&identity.namespace) && !trace.askers.iter().any(|asker| asker.object == object) {
+                found.push(Bystander { object, why });
+            }
+        }
+    }
+    // A Gateway mostly names a host for the sake of its routes.
+    found.sort_by_key(|idle| idle.object.starts_with("Gateway "));
+    found
+}
+
+fn mentions(json: &str, name: &Name) -> bool {
+    let is_in_names = |letter: char| letter.is_alphanumeric() || "-_.*".contains(letter);
+    json.split(|letter| !is_in_names(letter)).any(|word| word.trim_end_matches('.').eq_ignore_ascii_case(name.as_str()))
+}
+
+/// What the servers say now outranks what the operator last heard, if all of them can be reached.
+async fn ask_servers(trace: &mut Trace, preview: &Preview) {
+    for traced in &mut trace.zones {
+        let Some(zone) = preview.zone(&traced.id) else { continue };
+        let ours: Vec<_> = traced.stored.iter().flatten().filter(|one| one.is_ours).map(|one| &one.set).collect();
+        let served = match servers::of(preview, zone).await {
+            Ok(found) => {
+                traced.answers = join_all(found.iter().map(|one| servers::compare(one, &trace.name, &ours))).await;
+                let first = |agrees| traced.answers.iter().find(|answer| answer.agrees == agrees);
+                match (first(Some(false)), first(None)) {
+                    (Some(wrong), _) => Served::Mismatch(format!("{} {}", wrong.server, wrong.says).into()),
+                    (None, Some(silent)) => Served::Unknown(format!("{} {}", silent.server, silent.says).into()),
+                    (None, None) => Served::Yes,
+                }
+            }
+            Err(served) => served,
+        };
+        let is_there = |asker: &&mut Asker| asker.zone.as_ref() == Some(&traced.id);
+        for asker in trace.askers.iter_mut().filter(is_there).filter(|asker| asker.outcome.severity() == Severity::Done)
+        {
+            match &served {
+                _ if ours.is_empty() => {}
+                Served::Mismatch(_) if matches!(asker.served, Served::Propagating(_)) => {}
+                Served::Unknown(_) if !matches!(asker.served, Served::Off | Served::Unchecked) => {
+                    trace.notes.push(
+                        "Not every name server can be asked from here, so this uses the operator's status.".into(),
+                    );
+                }
+                _ => asker.served = served.clone(),
+            }
+        }
+    }
+    trace.notes.dedup();
+}
+
+fn draw(text: &mut Text, trace: &Trace, diagnosis: &Diagnosis) {
+    const INDENT: usize = 16;
+    text.line(&trace.name);
+    text.end();
+    for step in trace.steps() {
+        text.painted(step.health, format_args!("{} {:2$}", step.health.symbol(), step.link.title(), INDENT - 2));
+        for (at, line) in step.lines.iter().enumerate() {
+            text.plain(" ".repeat(if at == 0 { 0 } else { INDENT }));
+            match line {
+                Line::Subject(subject) => text.line(subject),
+                Line::Detail(detail) => text.line(format_args!("  {detail}")),
+            }
+        }
+        if step.lines.is_empty() {
+            text.line("not reached");
+        }
+    }
+    text.end();
+    trace.notes.iter().for_each(|note| text.painted(Health::Neutral, note).end());
+    text.painted(diagnosis.health, diagnosis.headline()).end();
+    diagnosis.remedy.iter().for_each(|remedy| text.line(format_args!("Fix: {remedy}")));
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_name_is_mentioned_only_as_a_whole() {
+        let name = parse_hostname("https://Shop.example.com:8443/cart").unwrap();
+        assert!(mentions(r#"{"hostname":"a.example.com,SHOP.example.com."}"#, &name));
+        assert!(!mentions(r#"["my-shop.example.com", "www.shop.example.com", "shop.example.com.au"]"#, &name));
+    }
+}

@@ -1,0 +1,175 @@
+//! `zonewright import`: an existing zone as manifests that adopt its records.
+
+mod manifests;
+mod settings;
+
+use std::io::Read;
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+use std::sync::Arc;
+
+use anyhow::{Context, anyhow, bail};
+use serde_json::json;
+use zonewright_core::{Name, RecordSet};
+use zonewright_rfc2136::{self as rfc2136, Rfc2136, Server, TsigKey};
+use zonewright_zonefile::{MAX_FILE_BYTES, ProblemKind};
+use zonewright_zones::survey::{Located, Proposed, survey};
+
+use self::manifests::Destination;
+use crate::installation::{Installation, Overrides};
+use crate::session::Options;
+use crate::terminal::{self, Format, progress, warn};
+
+const EXAMPLES: &str = "\
+Prints a DNSZone, and a DNSRecord for each name. Without FILE or --axfr it reads the zone from --provider.
+Exits with 0 if it took everything, 2 if it left records out, and 1 on an error.
+
+Examples:
+  zonewright import example.com.zone --provider pdns -n dns > example.yaml
+  zonewright import --axfr ns1.example.net --domain example.com --provider bind
+  zonewright import --domain example.com --provider cloudflare -n dns | zonewright plan -f -";
+
+#[derive(Debug, clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Args {
+    /// A zone file, or - for stdin
+    #[arg(conflicts_with = "axfr")]
+    file: Option<PathBuf>,
+    /// The zone's domain [default: what the file says]
+    #[arg(long, required_unless_present = "file")]
+    domain: Option<Name>,
+    /// The DNSProvider that the DNSZone refers to
+    #[arg(long, value_name = "NAME", required_unless_present_any = ["file", "axfr"])]
+    provider: Option<String>,
+    /// The DNSZone's name [default: from the domain]
+    #[arg(long)]
+    name: Option<String>,
+    /// Transfer the zone from this server
+    #[arg(long, value_name = "HOST[:PORT]")]
+    axfr: Option<String>,
+    /// Sign the transfer with this key
+    #[arg(long, value_name = "[ALGORITHM:]NAME", requires_all = ["axfr", "tsig_secret_file"])]
+    tsig_key: Option<String>,
+    /// The file that has the key's secret, in base64
+    #[arg(long, value_name = "FILE", requires = "tsig_key")]
+    tsig_secret_file: Option<PathBuf>,
+    #[command(flatten)]
+    options: Options,
+    #[command(flatten)]
+    overrides: Overrides,
+}
+
+/// A zone as it was found.
+struct Found {
+    apex: Name,
+    sets: Vec<RecordSet>,
+    /// Says what is not in `sets`.
+    left_out: Vec<String>,
+}
+
+pub async fn run(mut args: Args) -> anyhow::Result<ExitCode> {
+    let Found { apex, sets, mut left_out } = match (args.file.clone(), args.domain.clone()) {
+        (Some(path), domain) => read_file(&path, domain.as_ref())?,
+        (None, Some(apex)) => {
+            progress(format_args!("Reading {apex}"));
+            let sets =
+                if args.axfr.is_some() { transfer(&args, &apex).await? } else { read_live(&mut args, &apex).await? };
+            Found { apex, sets, left_out: Vec::new() }
+        }
+        (None, None) => bail!("give a zone file or --domain"),
+    };
+    let destination = args.destination(&apex);
+    let mut objects = vec![destination.zone()];
+    objects.extend(destination.records(sets, &mut left_out)?);
+    left_out.iter().for_each(|what| warn(format_args!("Left out: {what}")));
+    if args.provider.is_none() {
+        warn(format_args!(
+            "The DNSZone refers to a DNSProvider called {}; choose with --provider.",
+            destination.provider
+        ));
+    }
+    terminal::print(&match args.options.output {
+        Format::Json => format!("{:#}\n", json!({"apiVersion": "v1", "kind": "List", "items": objects})),
+        Format::Text => {
+            let documents = objects.iter().map(|object| Ok(format!("---\n{}", serde_saphyr::to_string(object)?)));
+            documents.collect::<anyhow::Result<String>>()?
+        }
+    })?;
+    Ok(crate::exit_code(!left_out.is_empty()))
+}
+
+impl Args {
+    fn destination(&self, apex: &Name) -> Destination {
+        Destination {
+            apex: apex.clone(),
+            name: self.name.clone().unwrap_or_else(|| manifests::object_name(apex, "")),
+            namespace: self.options.namespace.clone(),
+            provider: self.provider.clone().unwrap_or_else(|| "default".to_owned()),
+        }
+    }
+}
+
+/// Reads one byte past `limit`, so that what is too large shows.
+fn read_bytes(path: &Path, limit: usize) -> anyhow::Result<Vec<u8>> {
+    let open = || -> std::io::Result<Box<dyn Read>> {
+        Ok(if path == Path::new("-") { Box::new(std::io::stdin()) } else { Box::new(std::fs::File::open(path)?) })
+    };
+    let mut bytes = Vec::new();
+    let read = open().and_then(|source| source.take(limit as u64 + 1).read_to_end(&mut bytes));
+    read.with_context(|| format!("cannot read {}", path.display()))?;
+    Ok(bytes)
+}
+
+fn read_file(path: &Path, domain: Option<&Name>) -> anyhow::Result<Found> {
+    let file = zonewright_zonefile::read(&read_bytes(path, MAX_FILE_BYTES)?, domain);
+    let of_kind = |kind| {
+        let problems = file.problems.iter().filter(|problem| problem.kind == kind);
+        problems.map(|problem| format!("{}:{}: {}", path.display(), problem.line, problem.message)).collect::<Vec<_>>()
+    };
+    let (invalid, left_out) = (of_kind(ProblemKind::Invalid), of_kind(ProblemKind::Unsupported));
+    if !invalid.is_empty() {
+        invalid.iter().for_each(warn);
+        bail!("nothing was imported, since {} has mistakes", path.display());
+    }
+    let apex = file.apex.with_context(|| format!("{} has no SOA and no $ORIGIN; give --domain", path.display()))?;
+    Ok(Found { apex, sets: file.sets, left_out })
+}
+
+async fn transfer(args: &Args, apex: &Name) -> anyhow::Result<Vec<RecordSet>> {
+    const MAX_SECRET_BYTES: usize = 4096;
+    let address = args.axfr.as_deref().unwrap_or_default();
+    let mut key = None;
+    if let Some((name, path)) = args.tsig_key.as_ref().zip(args.tsig_secret_file.as_ref()) {
+        let (algorithm, name) = name.split_once(':').unwrap_or(("hmac-sha256", name));
+        let secret =
+            String::from_utf8_lossy(&zonewright_core::to_utf8(&read_bytes(path, MAX_SECRET_BYTES)?)).into_owned();
+        key = Some(TsigKey::new(name, algorithm, &secrecy::SecretString::from(secret))?);
+    }
+    let server = Rfc2136::new(rfc2136::Config::new(vec![Server::parse(address, Server::usual_port(false))?], key))?;
+    let connection = zonewright_catalog::Connection::new(server);
+    let read = async {
+        let zones = connection.account.find_zones(apex).await?;
+        let zone = zones.first().context("it does not have the zone")?;
+        anyhow::Ok(connection.account.read(zone).await?.sets)
+    };
+    read.await.with_context(|| format!("cannot transfer {apex} from {address}"))
+}
+
+/// The manifests go where the provider is, so this settles the namespace.
+async fn read_live(args: &mut Args, apex: &Name) -> anyhow::Result<Vec<RecordSet>> {
+    let session = args.options.connect().await?;
+    args.options.namespace = Some(session.home().to_owned());
+    let installation = Installation::find(&session, &args.overrides).await?;
+    let zone = Arc::new(serde_json::from_value(args.destination(apex).zone())?);
+    let surveyed = survey(&session.client, &installation.settings, vec![zone], None, &Proposed::default()).await;
+    let place = surveyed.into_iter().next().context("the zone was not looked for")?.place;
+    let Located { connection, zone } =
+        place.map_err(|obstacle| anyhow!("cannot read {apex}: {}", obstacle.outcome.message))?;
+    let snapshot = connection.account.read(&zone).await;
+    let mut sets = snapshot.with_context(|| format!("cannot read {apex}"))?.sets;
+    // Cloudflare is the one provider that flattens, and the one that proxies.
+    if connection.capabilities().flattens_apex_cname {
+        sets.iter_mut().for_each(settings::mark_unproxied);
+    }
+    Ok(sets)
+}

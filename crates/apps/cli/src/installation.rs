@@ -1,0 +1,191 @@
+//! Finds the operator by its Lease, and takes its settings from there.
+
+use std::net::SocketAddr;
+
+use anyhow::{Context, anyhow, bail};
+use ipnet::IpNet;
+use jiff::{SignedDuration, Timestamp};
+use k8s_openapi::api::coordination::v1::Lease;
+use kube::ResourceExt;
+use zonewright_index::{Config, Index, Source};
+use zonewright_kube::ApiError;
+use zonewright_kube::ApiErrorKind;
+use zonewright_watch::Target;
+use zonewright_zones::announcement::{ANNOTATION, Announcement, LEASE};
+use zonewright_zones::{Settings, default_namespace, default_owner};
+
+use crate::session::{Session, parse_namespace};
+
+/// Far longer than a Lease lasts, since our clock is not the operator's.
+const SILENCE: SignedDuration = SignedDuration::from_secs(60);
+
+#[derive(Debug, Default, clap::Args)]
+#[command(next_help_heading = "The operator's settings, which are otherwise read from its Lease")]
+pub struct Overrides {
+    /// Where the operator runs; needed if the cluster has several
+    #[arg(long, value_name = "NAMESPACE", value_parser = parse_namespace)]
+    operator_namespace: Option<String>,
+    /// Its --owner-id
+    #[arg(long, value_name = "ID", value_parser = clap::builder::NonEmptyStringValueParser::new())]
+    owner_id: Option<String>,
+    /// A further --source; repeatable
+    #[arg(long = "source", value_name = "SOURCE", value_delimiter = ',')]
+    sources: Vec<Source>,
+    /// A further --allow-egress; repeatable
+    #[arg(long, value_name = "CIDR", value_delimiter = ',')]
+    allow_egress: Vec<IpNet>,
+    /// The resolver that finds name servers from here
+    #[arg(long, value_name = "ADDRESS", value_parser = parse_resolver)]
+    resolver: Option<SocketAddr>,
+}
+
+pub fn parse_resolver(text: &str) -> Result<SocketAddr, &'static str> {
+    zonewright_api::zone::parse_server(text).ok_or("give an address, such as 192.0.2.53 or 192.0.2.53:5300")
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Presence {
+    Leading {
+        pod: String,
+    },
+    Stopped,
+    NeverRan,
+    /// Its Lease may not be read.
+    Hidden,
+}
+
+impl Presence {
+    fn of(lease: &Lease) -> Self {
+        let spec = lease.spec.clone().unwrap_or_default();
+        let is_fresh = spec.renew_time.is_some_and(|renewed| Timestamp::now().duration_since(renewed.0) < SILENCE);
+        match spec.holder_identity.filter(|holder| is_fresh && !holder.is_empty()) {
+            Some(holder) => Self::Leading { pod: holder.rsplit_once('_').map_or(&*holder, |(pod, _)| pod).to_owned() },
+            None => Self::Stopped,
+        }
+    }
+
+    pub fn is_absent(&self) -> bool {
+        matches!(self, Self::Stopped | Self::NeverRan)
+    }
+
+    /// For a command that needs no settings. With several installations, any one counts.
+    pub async fn find(session: &Session) -> Self {
+        match leases(session, None).await {
+            Ok(leases) if leases.is_empty() => Self::NeverRan,
+            Ok(leases) => leases.iter().map(Self::of).find(|one| !one.is_absent()).unwrap_or(Self::Stopped),
+            Err(_) => Self::Hidden,
+        }
+    }
+}
+
+pub struct Installation {
+    pub presence: Presence,
+    pub settings: Settings,
+    pub engine: zonewright_engine::Settings,
+    sources: Vec<Source>,
+    /// Why the owner id is not known. Without it, nothing can be said of who owns a record.
+    pub doubt: Option<String>,
+    pub notes: Vec<String>,
+}
+
+impl Installation {
+    pub async fn find(session: &Session, overrides: &Overrides) -> anyhow::Result<Self> {
+        let found = leases(session, overrides.operator_namespace.as_deref()).await;
+        let (lease, presence) = match found.as_deref() {
+            Ok([]) => (None, Presence::NeverRan),
+            Ok([lease]) => (Some(lease), Presence::of(lease)),
+            Ok(several) => {
+                let namespaces: Vec<_> = several.iter().filter_map(ResourceExt::namespace).collect();
+                bail!("zonewright has a Lease in each of {}; choose with --operator-namespace", namespaces.join(", "))
+            }
+            Err(_) => (None, Presence::Hidden),
+        };
+        let namespace = lease.and_then(ResourceExt::namespace).or_else(|| overrides.operator_namespace.clone());
+        let mut this = Self {
+            presence,
+            settings: Settings::new(namespace.unwrap_or_else(default_namespace), String::new()),
+            engine: zonewright_engine::Settings { dry_run: true, ..Default::default() },
+            sources: overrides.sources.clone(),
+            doubt: None,
+            notes: Vec::new(),
+        };
+        match lease.and_then(|lease| lease.annotations().get(ANNOTATION)) {
+            Some(text) => {
+                this.take(text).context("cannot read the operator's settings; use its version of zonewright")?
+            }
+            None => this.assume(session, overrides, found.as_ref().err()).await,
+        }
+        this.settings.owner = overrides.owner_id.clone().unwrap_or(this.settings.owner);
+        this.settings.resolver = overrides.resolver.or(this.settings.resolver);
+        this.settings.allow_egress.extend(&overrides.allow_egress);
+        Ok(this)
+    }
+
+    fn take(&mut self, announcement: &str) -> anyhow::Result<()> {
+        let announced: Announcement = serde_json::from_str(announcement)?;
+        for source in &announced.sources {
+            self.sources.push(source.parse()?);
+        }
+        (self.engine.brake, self.engine.approved) = (announced.deletion_brake.parse()?, announced.approved_deletes);
+        (self.settings.owner, self.settings.coredns_namespace) = (announced.owner, announced.coredns_namespace);
+        (self.settings.allow_egress, self.settings.resolver) = (announced.allow_egress, announced.resolver);
+        self.settings.installation = announced.installation;
+        let ours = env!("CARGO_PKG_VERSION");
+        if announced.version != ours {
+            self.notes.push(format!("The operator is version {}, and this command is {ours}.", announced.version));
+        }
+        Ok(())
+    }
+
+    /// The default owner id is assumed only where no operator has had the chance to use another.
+    async fn assume(&mut self, session: &Session, overrides: &Overrides, trouble: Option<&ApiError>) {
+        let namespace = &self.settings.namespace;
+        let owner = match (&overrides.owner_id, trouble) {
+            (Some(owner), _) => Ok(owner.clone()),
+            (None, Some(_)) => Err("you may not read the operator's Lease".to_owned()),
+            (None, None) if self.presence != Presence::NeverRan => Err("the operator's Lease does not give it".into()),
+            (None, None) => default_owner(&session.api, namespace).await.map_err(|trouble| trouble.message),
+        };
+        match owner {
+            Ok(owner) => {
+                let assumed = format!("an operator in the namespace {namespace} with the owner id {owner}");
+                self.notes.push(format!("No operator's settings were found, so this assumes {assumed}."));
+                self.settings.owner = owner;
+            }
+            Err(why) => self.doubt = Some(format!("the owner id is not known, since {why}")),
+        }
+    }
+
+    /// For a command whose answer would be wrong under another owner id.
+    pub fn certain(self) -> anyhow::Result<Self> {
+        match &self.doubt {
+            Some(doubt) => Err(anyhow!("{doubt}; give --operator-namespace, and --owner-id if that is not enough")),
+            None => Ok(self),
+        }
+    }
+
+    pub fn index(&self) -> anyhow::Result<Index> {
+        let mut config = Config::native();
+        config.sources.extend(&self.sources);
+        Ok(Index::new(config)?)
+    }
+}
+
+/// Empty only if there certainly is none.
+async fn leases(session: &Session, namespace: Option<&str>) -> Result<Vec<Lease>, ApiError> {
+    let get = async |namespace: &str| {
+        let reply =
+            session.api.get(&format!("/apis/coordination.k8s.io/v1/namespaces/{namespace}/leases/{LEASE}")).await?;
+        Ok(serde_json::from_slice::<Lease>(&reply).into_iter().collect())
+    };
+    if let Some(namespace) = namespace {
+        let if_absent =
+            |trouble: ApiError| if trouble.kind == ApiErrorKind::Absent { Ok(Vec::new()) } else { Err(trouble) };
+        return get(namespace).await.or_else(if_absent);
+    }
+    let field_selector = Some(format!("metadata.name={LEASE}"));
+    match session.list(&Target { field_selector, ..Target::new("coordination.k8s.io", "v1", "leases") }).await {
+        Ok(listing) if listing.only_in.is_none() => Ok(listing.parsed().collect()),
+        _ => get(&default_namespace()).await,
+    }
+}

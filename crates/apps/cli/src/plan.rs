@@ -1,0 +1,323 @@
+//! `zonewright plan`: the changes that are due, with or without manifests laid over the cluster.
+
+use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use serde::Serialize;
+use zonewright_core::ownership::Mark;
+use zonewright_core::{
+    Change, ChangeGroup, HoldCause, Intent, Name, Reason, RecordSet, RecordType, Served, Severity, ZoneId,
+};
+use zonewright_engine::Braked;
+use zonewright_status::{Health, Row, STRANDED_REMEDY, counted, stranded};
+use zonewright_zones::survey::DELEGATION_KIND;
+
+use crate::installation::{Installation, Overrides};
+use crate::preview::{Overlay, Preview, Reach, Zone};
+use crate::session::{Options, Session};
+use crate::terminal::Text;
+
+const EXAMPLES: &str = "\
+Writes nothing. Exits with 0 if no record would change, 2 if some would, and 1 on an error or an incomplete plan.
+
+Examples:
+  zonewright plan
+  zonewright plan -f deploy/
+  helm template shop ./chart | zonewright plan -n shop -f -";
+
+#[derive(Debug, clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Args {
+    /// A file or folder of manifests to lay over the cluster, or - for stdin; repeatable
+    #[arg(short = 'f', long = "filename", value_name = "PATH", num_args = 1..)]
+    paths: Vec<PathBuf>,
+    /// Let new or changed DNSProviders in the manifests use the cluster's Secrets and your ambient credentials
+    #[arg(long, requires = "paths")]
+    trust_providers: bool,
+    #[command(flatten)]
+    options: Options,
+    #[command(flatten)]
+    overrides: Overrides,
+}
+
+#[derive(Default, Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Plan {
+    /// Those with something to show.
+    zones: Vec<ZonePlan>,
+    /// The names that would not be published as asked.
+    unpublished: Vec<Row>,
+    /// Why the plan is incomplete.
+    errors: Vec<String>,
+    notes: Vec<String>,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct ZonePlan {
+    zone: ZoneId,
+    domain: Name,
+    /// The zone itself would be created.
+    create: bool,
+    observe_only: bool,
+    changes: Vec<RecordChange>,
+    /// Names whose ownership record alone changes, as in an adoption.
+    ownership_only: Vec<Name>,
+    braked: Option<Braked>,
+    /// The braked names that are still wanted, each with an object that asks for it.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    still_wanted: BTreeMap<Name, String>,
+}
+
+#[derive(Serialize)]
+struct RecordChange {
+    action: Action,
+    name: Name,
+    r#type: RecordType,
+    before: Option<Contents>,
+    after: Option<Contents>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
+enum Action {
+    Create,
+    Update,
+    Delete,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Contents {
+    ttl: u32,
+    values: Vec<String>,
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    properties: BTreeMap<String, String>,
+}
+
+pub async fn run(args: Args, colour: bool) -> anyhow::Result<ExitCode> {
+    let session = args.options.connect().await?;
+    let mut overlay = Overlay::read(&args.paths, session.home())?;
+    overlay.trusts_providers = args.trust_providers;
+    let installation = Installation::find(&session, &args.overrides).await?.certain()?;
+    let preview = Preview::take(&session, &installation, &overlay, None).await?;
+    let mut plan = Plan { notes: installation.notes, ..Plan::default() };
+    plan.add_zones(&preview, &session);
+    plan.add_unpublished(&preview, &session, &overlay);
+    plan.add_limits(&preview, &session, &overlay);
+    args.options.terminal(colour).show(&plan, |text| plan.draw(text))?;
+    let has_changes = plan.applied().any(|zone| zone.create || zone.braked.is_some() || !zone.changes.is_empty());
+    Ok(if plan.errors.is_empty() { crate::exit_code(has_changes) } else { ExitCode::FAILURE })
+}
+
+/// The part of a plan that `-n` asks for.
+struct Scope<'a> {
+    namespace: Option<&'a str>,
+    /// What the namespace asks for, or did before the overlay.
+    asked: HashSet<&'a Name>,
+}
+
+impl<'a> Scope<'a> {
+    fn new(preview: &'a Preview, session: &'a Session) -> Self {
+        let requests = preview.requests.iter().filter(|request| session.covers(&request.object.namespace));
+        let asked = requests.flat_map(|request| &request.intents).map(|(name, _)| name).collect();
+        Self { namespace: session.namespace.as_deref(), asked }
+    }
+
+    fn has_zone(&self, zone: &Zone) -> bool {
+        self.namespace
+            .is_none_or(|only| only == zone.object.home() || self.asked.iter().any(|name| name.is_within(zone.apex())))
+    }
+
+    fn has(&self, zone: &Zone, group: &ChangeGroup) -> bool {
+        let mut holders = group.in_order().filter_map(Change::before).filter_map(|set| Mark::read(set)?.holder);
+        self.namespace.is_none_or(|only| {
+            only == zone.object.home() || self.asked.contains(&group.name) || holders.any(|holder| holder.is_in(only))
+        })
+    }
+}
+
+impl Plan {
+    fn add_zones(&mut self, preview: &Preview, session: &Session) {
+        let (scope, mut planned) = (Scope::new(preview, session), BTreeMap::<_, Vec<_>>::new());
+        preview.engine.planned().into_iter().for_each(|(zone, group)| planned.entry(zone).or_default().push(group));
+        for zone in preview.zones.iter().filter(|zone| scope.has_zone(zone)) {
+            if let Some(trouble) = preview.trouble(zone) {
+                self.errors.push(format!("DNSZone {} cannot be planned: {}", zone.id(), trouble.message));
+                continue;
+            }
+            let mut groups = planned.remove(zone.id()).unwrap_or_default();
+            groups.retain(|group| scope.has(zone, group));
+            groups.sort_by(|one, other| one.name.cmp(&other.name));
+            let braked = preview.engine.zone_report(zone.id()).and_then(|report| report.braked);
+            let still_wanted = braked.as_ref().map(|braked| {
+                let waiting: BTreeSet<_> = braked.names.iter().collect();
+                stranded(&preview.engine.reports(), zone.id(), |name| waiting.contains(name))
+            });
+            let create = matches!(zone.reach, Reach::ToBeCreated);
+            if create || braked.is_some() || !groups.is_empty() {
+                self.zones.push(ZonePlan {
+                    zone: zone.id().clone(),
+                    domain: zone.apex().clone(),
+                    create,
+                    observe_only: zone.setup.observe_only,
+                    changes: groups.iter().flat_map(|group| &group.records).map(RecordChange::new).collect(),
+                    ownership_only: groups
+                        .into_iter()
+                        .filter(|one| one.records.is_empty())
+                        .map(|one| one.name)
+                        .collect(),
+                    braked,
+                    still_wanted: still_wanted.unwrap_or_default(),
+                });
+            }
+        }
+        self.zones.sort_by(|one, other| (&one.domain, &one.zone).cmp(&(&other.domain, &other.zone)));
+    }
+
+    fn add_unpublished(&mut self, preview: &Preview, session: &Session, overlay: &Overlay) {
+        let unread: HashSet<_> =
+            preview.zones.iter().filter(|zone| preview.trouble(zone).is_some()).map(Zone::id).collect();
+        for report in preview.engine.reports().iter().filter(|report| session.covers(&report.request.object.namespace))
+        {
+            let (object, is_proposed) = (&report.request.object, overlay.holds(&report.request.object));
+            for named in
+                report.names.iter().filter(|named| named.zone.as_ref().is_none_or(|zone| !unread.contains(zone)))
+            {
+                let hold = match report.request.intent(&Name::from_stored(&named.name)) {
+                    Some(Intent::Hold(hold)) => Some(hold.cause),
+                    Some(Intent::Publish(_)) => None,
+                    None => report.request.hold_on_unlisted().map(|hold| hold.cause),
+                };
+                let is_shown = match named.outcome.severity() {
+                    // Glue is worked out by the operator alone.
+                    _ if *object.kind == DELEGATION_KIND && hold == Some(HoldCause::Unreadable) => false,
+                    Severity::Failed | Severity::Held => true,
+                    Severity::Waiting => hold.is_some(),
+                    Severity::NotCounted => is_proposed,
+                    Severity::Done => false,
+                };
+                if is_proposed && (named.outcome.reason == Reason::Invalid || hold == Some(HoldCause::Invalid)) {
+                    self.errors.push(format!("{object}: {}: {}", named.name, named.outcome.message));
+                } else if is_shown {
+                    let (name, zone) = (named.name.clone(), named.zone.clone());
+                    self.unpublished.push(Row::new(name, object.to_string(), zone, &named.outcome, &Served::Off));
+                }
+            }
+            if let Some(hold) = report.request.hold_all.as_ref().filter(|_| is_proposed && report.names.is_empty()) {
+                let said = if hold.cause == HoldCause::Invalid { &mut self.errors } else { &mut self.notes };
+                said.push(format!("{object}: {}", hold.message));
+            }
+        }
+        self.unpublished.sort_unstable();
+    }
+
+    fn add_limits(&mut self, preview: &Preview, session: &Session, overlay: &Overlay) {
+        let is_enough = |list: &Result<crate::listing::Listing, zonewright_kube::ApiError>| {
+            list.as_ref().map_or_else(|trouble| trouble.kind == zonewright_kube::ApiErrorKind::Absent, |_| true)
+        };
+        let sees_enough = session.namespace.is_some() && preview.objects.lists.values().all(is_enough);
+        if sees_enough { &mut self.notes } else { &mut self.errors }.extend(preview.objects.blind_spot());
+        self.errors.extend((!preview.sees_every_zone).then(|| "Not every DNSZone can be read.".into()));
+        for kind in &preview.unevaluated {
+            self.notes
+                .push(format!("Only the operator evaluates {kind} objects, so their names are left as they are."));
+        }
+        for manifest in overlay.unevaluated() {
+            self.notes.push(format!(
+                "{} {} is left out, since only the operator evaluates it.",
+                manifest.key.kind, manifest.key.name
+            ));
+        }
+    }
+
+    fn applied(&self) -> impl Iterator<Item = &ZonePlan> {
+        self.zones.iter().filter(|zone| !zone.observe_only)
+    }
+
+    fn draw(&self, text: &mut Text) {
+        self.zones.iter().for_each(|zone| zone.draw(text));
+        if !self.unpublished.is_empty() {
+            text.line("Not published as asked:");
+            for Row { health, name, object, state, message, .. } in &self.unpublished {
+                text.plain(format_args!("  {name} of {object}: ")).painted(*health, state);
+                text.line(if message.is_empty() { String::new() } else { format!(": {message}") });
+            }
+            text.end();
+        }
+        self.notes.iter().for_each(|note| text.painted(Health::Neutral, note).end());
+        self.errors.iter().for_each(|error| text.painted(Health::Broken, "Error: ").line(error));
+        text.line(self.summary());
+    }
+
+    fn summary(&self) -> String {
+        let count = |action| self.applied().flat_map(|zone| &zone.changes).filter(|one| one.action == action).count();
+        let braked = self.applied().flat_map(|zone| &zone.braked).map(|braked| braked.names.len()).sum();
+        let counts = [
+            (count(Action::Create), "to create"),
+            (count(Action::Update), "to update"),
+            (count(Action::Delete), "to delete"),
+            (braked, "at the brake"),
+        ];
+        let parts: Vec<_> =
+            counts.iter().filter(|(count, _)| *count > 0).map(|(count, what)| format!("{count} {what}")).collect();
+        match (self.errors.is_empty(), parts.is_empty()) {
+            (true, true) => "No record changes.".to_owned(),
+            (true, false) => format!("Plan: {}.", parts.join(", ")),
+            (false, true) => "The plan is incomplete.".to_owned(),
+            (false, false) => format!("The plan is incomplete: {} so far.", parts.join(", ")),
+        }
+    }
+}
+
+impl ZonePlan {
+    fn draw(&self, text: &mut Text) {
+        text.plain(format_args!("{} ({})", self.domain, self.zone));
+        text.plain(if self.create { ", a new zone" } else { "" });
+        text.line(if self.observe_only { ", only observed, so none of this is applied" } else { "" });
+        for RecordChange { name, r#type, before, after, .. } in &self.changes {
+            for (sign, health, contents) in [('-', Health::Broken, before), ('+', Health::Good, after)] {
+                let Some(Contents { ttl, values, properties }) = contents else { continue };
+                let properties: String = properties.iter().map(|(key, value)| format!(" [{key}={value}]")).collect();
+                text.painted(health, format_args!("{sign} {name} {ttl} {type} {}{properties}", values.join(", ")))
+                    .end();
+            }
+        }
+        if !self.ownership_only.is_empty() {
+            text.line(format_args!("  ownership alone changes for {}", counted(self.ownership_only.len(), "name")));
+        }
+        if let Some(Braked { digest, names }) = &self.braked {
+            names.iter().for_each(|name| text.painted(Health::Waiting, format_args!("! {name}")).end());
+            match self.still_wanted.len() {
+                // Until the brake engages, only the flag takes this digest.
+                0 => text.line(format_args!(
+                    "  these deletes wait for: zonewright approve {}, or --approve-deletes={digest}",
+                    self.zone
+                )),
+                count => text.line(format_args!("  objects still ask for {count} of these. {STRANDED_REMEDY}.")),
+            }
+        }
+        text.end();
+    }
+}
+
+impl RecordChange {
+    fn new(change: &Change) -> Self {
+        let action = match change {
+            Change::Create(_) => Action::Create,
+            Change::Update { .. } => Action::Update,
+            Change::Delete(_) => Action::Delete,
+        };
+        let (before, after) = (change.before().map(Contents::new), change.after().map(Contents::new));
+        Self { action, name: change.set().name.clone(), r#type: change.set().rtype, before, after }
+    }
+}
+
+impl Contents {
+    fn new(set: &RecordSet) -> Self {
+        let properties = set.properties.iter().chain(set.set_id.as_deref().map(|id| ("set-identifier", id)));
+        let properties = properties.map(|(key, value)| (key.to_owned(), value.to_owned())).collect();
+        Self { ttl: set.ttl, values: set.values.iter().map(ToString::to_string).collect(), properties }
+    }
+}

@@ -1,0 +1,100 @@
+//! Feeds one list of each resource to the operator's own index.
+
+use std::collections::BTreeMap;
+
+use futures::future::join_all;
+use zonewright_core::{Kind, Update};
+use zonewright_index::{self as sources, Index, Resource};
+use zonewright_kube::ApiError;
+use zonewright_kube::ApiErrorKind;
+use zonewright_watch::Target;
+
+use crate::listing::Listing;
+use crate::session::Session;
+
+/// Why a record that follows the public address is held: asking from here would find another address.
+pub const ONLY_THE_OPERATOR: &str = "only the operator looks it up";
+
+pub struct Objects {
+    pub index: Index,
+    pub lists: BTreeMap<Resource, Result<Listing, ApiError>>,
+}
+
+impl Objects {
+    pub fn new(index: Index) -> Self {
+        Self { index, lists: BTreeMap::new() }
+    }
+
+    /// Lists whatever the index has come to need, and returns its news.
+    pub async fn catch_up(&mut self, session: &Session) -> Vec<Update> {
+        let mut updates = Vec::new();
+        loop {
+            updates.extend(self.index.flush());
+            let open = self.index.address_lookups().filter(|(_, is_open)| *is_open);
+            let open: Vec<_> = open.map(|(lookup, _)| lookup.clone()).collect();
+            open.iter().for_each(|lookup| self.index.found_address(lookup, Err(ONLY_THE_OPERATOR.to_owned())));
+            if !self.load(session, self.index.needed()).await && open.is_empty() {
+                return updates.into_iter().map(|update| self.hedged(update)).collect();
+            }
+        }
+    }
+
+    /// Returns whether any of the resources was new.
+    pub async fn load(&mut self, session: &Session, mut resources: Vec<Resource>) -> bool {
+        resources.retain(|resource| !self.lists.contains_key(resource));
+        let list = async |resource: &Resource| {
+            let (group, plural, versions) = (resource.group, resource.plural, resource.versions.to_vec());
+            session.list(&Target { group, plural, versions, ..Target::default() }).await
+        };
+        let lists = join_all(resources.iter().map(list)).await;
+        for (resource, list) in resources.iter().zip(lists) {
+            self.feed(resource, &list);
+            self.lists.insert(resource.clone(), list);
+        }
+        !resources.is_empty()
+    }
+
+    fn feed(&mut self, resource: &Resource, list: &Result<Listing, ApiError>) {
+        let trouble = match list {
+            Ok(Listing { served, items, only_in }) => {
+                self.index.begin_list(resource, served.version, &served.kind);
+                only_in.iter().for_each(|namespace| self.index.narrow_list(resource, namespace));
+                items.iter().for_each(|item| self.index.list_item(resource, item.get()));
+                return self.index.end_list(resource);
+            }
+            Err(ApiError { kind: ApiErrorKind::Absent, .. }) => sources::Trouble::Absent,
+            Err(ApiError { kind: ApiErrorKind::Forbidden, message }) => sources::Trouble::Forbidden(message.clone()),
+            Err(trouble) => sources::Trouble::Failed(trouble.message.clone()),
+        };
+        self.index.unavailable(resource, trouble);
+    }
+
+    /// The names of objects in namespaces that could not be read are not orphans.
+    fn hedged(&self, update: Update) -> Update {
+        let is_partial = |kind: &Kind| {
+            self.listings().any(|(resource, listing)| {
+                listing.only_in.is_some() && resource.group == kind.group && listing.served.kind == kind.name
+            })
+        };
+        match update {
+            Update::KindKnown(kind) if is_partial(kind) => {
+                Update::KindUnknown(kind, "only one namespace was read".into())
+            }
+            update => update,
+        }
+    }
+
+    pub fn listings(&self) -> impl Iterator<Item = (&Resource, &Listing)> {
+        self.lists.iter().filter_map(|(resource, list)| Some((resource, list.as_ref().ok()?)))
+    }
+
+    /// Says which resources exist and could not be read whole.
+    pub fn blind_spot(&self) -> Option<String> {
+        let unread = self.lists.iter().filter(|(_, list)| match list {
+            Ok(listing) => listing.only_in.is_some(),
+            Err(trouble) => trouble.kind != ApiErrorKind::Absent,
+        });
+        let plurals: Vec<_> = unread.map(|(resource, _)| resource.plural).collect();
+        (!plurals.is_empty()).then(|| format!("These cannot be listed in every namespace: {}.", plurals.join(", ")))
+    }
+}

@@ -1,0 +1,104 @@
+//! The zones of a preview, and how each can be reached from here.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use zonewright_api::zone::{ProviderKind, Verification};
+use zonewright_api::{DNSProvider, DNSZone};
+use zonewright_builtin::Builtin;
+use zonewright_catalog::backend_name;
+use zonewright_core::{DesiredRecords, Name, Outcome, ZoneId};
+use zonewright_engine::{Account, Backend, Verify, ZoneSetup};
+use zonewright_provider::Provider;
+use zonewright_runtime::Key;
+use zonewright_zones::ProviderKey;
+use zonewright_zones::survey::{Located, LookupError, Surveyed};
+
+pub struct Zone {
+    pub object: Arc<DNSZone>,
+    /// Verification is off in it, so that the engine asks no server.
+    pub setup: ZoneSetup,
+    /// Whom a command can ask from here.
+    pub verify: Verify,
+    /// Names its DNSProvider or DNSConnector.
+    pub provider: String,
+    pub reach: Reach,
+    pub delegation: Option<DesiredRecords>,
+}
+
+pub enum Reach {
+    Provider(Located),
+    /// Only the operator can read it, and it holds just what the cluster asks for. A copy is made from that.
+    InsideOperator,
+    /// The operator would create it. An empty zone stands in.
+    ToBeCreated,
+    Blocked(Outcome),
+}
+
+impl Zone {
+    /// Nothing if its domain is not a name.
+    pub async fn new(surveyed: Surveyed, providers: &HashMap<Key, DNSProvider>) -> Option<Self> {
+        let Surveyed { zone: object, place, setup, delegation } = surveyed;
+        let (mut setup, holder) = (setup?, ProviderKey::of(&object));
+        let backend =
+            providers.get(&holder.key).filter(|_| holder.kind == ProviderKind::DNSProvider).and_then(backend_name);
+        let is_inside = holder.kind == ProviderKind::DNSConnector || backend.as_deref() == Some("builtin");
+        let mut reach = match (place, &setup.backend) {
+            (Err(obstacle), _) if is_inside && obstacle.outcome.reason == zonewright_core::Reason::Unsupported => {
+                Reach::InsideOperator
+            }
+            (Err(LookupError { is_absent: true, .. }), _) if object.spec.create => Reach::ToBeCreated,
+            (Ok(located), Backend::Ready { .. }) => Reach::Provider(located),
+            (_, Backend::Waiting(outcome)) => Reach::Blocked(outcome.clone()),
+            (Err(obstacle), _) => Reach::Blocked(obstacle.outcome),
+        };
+        if matches!(reach, Reach::InsideOperator | Reach::ToBeCreated) {
+            match stand_in(&object, &setup.config.apex).await {
+                Ok(backend) => setup.backend = backend,
+                Err(obstacle) => reach = Reach::Blocked(obstacle.outcome),
+            }
+        }
+        // Whom the operator asks by default depends on what it found at the provider.
+        let is_unknown =
+            !matches!(reach, Reach::Provider(_)) && matches!(object.verification(), Ok(Verification::Default));
+        let verify = Some(std::mem::replace(&mut setup.verify, Verify::Off)).filter(|_| !is_unknown);
+        let backend = backend.map(|backend| format!(" ({backend})")).unwrap_or_default();
+        let provider = format!("{:?} {}{backend}", holder.kind, holder.key);
+        Some(Self { object, setup, verify: verify.unwrap_or(Verify::Off), provider, reach, delegation })
+    }
+
+    pub fn id(&self) -> &ZoneId {
+        &self.setup.config.id
+    }
+
+    pub fn apex(&self) -> &Name {
+        &self.setup.config.apex
+    }
+
+    pub fn located(&self) -> Option<&Located> {
+        if let Reach::Provider(located) = &self.reach { Some(located) } else { None }
+    }
+
+    /// Whether its provider shows only the names that it is asked for, as RFC 2136 does without transfers.
+    pub fn is_unlistable(&self) -> bool {
+        self.located().is_some_and(|located| !located.connection.capabilities().lists_zone)
+    }
+
+    /// For an engine that writes: only the copy of a zone inside the operator can be reached.
+    pub fn setup_for_copying(&self) -> ZoneSetup {
+        match self.reach {
+            Reach::InsideOperator => self.setup.clone(),
+            _ => ZoneSetup::new(self.setup.config.clone(), Backend::Waiting(zonewright_core::Reason::Pending.into())),
+        }
+    }
+}
+
+async fn stand_in(object: &DNSZone, apex: &Name) -> Result<Backend, LookupError> {
+    let mut settings = zonewright_provider::ZoneSettings::default();
+    if let Ok(wanted) = object.settings() {
+        (settings.name_servers, settings.soa) = (wanted.name_servers, wanted.soa);
+    }
+    let memory = Builtin::new();
+    let zone = memory.create_zone(apex, &settings, "").await?;
+    Ok(Backend::Ready { account: Account::new(Arc::new(memory)), zone })
+}

@@ -1,0 +1,132 @@
+//! What the operator has written down about each hostname, in the status of DNSRecords and their like.
+
+use anyhow::Context;
+use serde::Deserialize;
+use serde_json::value::RawValue;
+use zonewright_api::hostname::{HostnameState, HostnameStatus, MAX_LISTED};
+use zonewright_api::record::SourceRef;
+use zonewright_core::{Name, Outcome, Reason, Served};
+use zonewright_kube::ApiErrorKind;
+use zonewright_status::Row;
+
+use crate::listing::{CRDS, Listing};
+use crate::session::Session;
+
+/// One object's hostnames.
+#[derive(Default)]
+pub struct Recorded {
+    /// For a derived DNSRecord, its source.
+    pub object: String,
+    pub states: Vec<HostnameState>,
+    /// It has more hostnames than its status holds.
+    pub is_cut_short: bool,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Object {
+    kind: String,
+    metadata: Metadata,
+    spec: Spec,
+    status: Status,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Metadata {
+    namespace: String,
+    name: String,
+    generation: i64,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Spec {
+    source: Option<SourceRef>,
+    records: Vec<Entry>,
+    /// Of an HTTPProxy.
+    hostnames: Vec<String>,
+}
+
+#[derive(Deserialize)]
+struct Entry {
+    name: String,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Status {
+    hostname_statuses: Vec<HostnameStatus>,
+}
+
+impl Recorded {
+    /// A status that speaks of an older spec counts for nothing.
+    pub fn read(item: &RawValue) -> Self {
+        let Object { kind, metadata, spec, status } = serde_json::from_str(item.get()).unwrap_or_default();
+        let pending = |hostname: String| {
+            let outcome = Outcome::new(Reason::Pending, "the operator has not reported on it yet");
+            HostnameState { hostname, zone: None, outcome, served: Served::Unchecked }
+        };
+        let state =
+            |one: &HostnameStatus| one.state(metadata.generation).unwrap_or_else(|| pending(one.hostname.clone()));
+        let mut states: Vec<_> = status.hostname_statuses.iter().map(state).collect();
+        let is_cut_short = states.len() >= MAX_LISTED;
+        for text in spec.records.into_iter().map(|entry| entry.name).chain(spec.hostnames).filter(|_| !is_cut_short) {
+            let hostname = Name::parse(&text).map_or(text, |name| name.to_string());
+            if states.len() < MAX_LISTED && !states.iter().any(|state| state.hostname == hostname) {
+                states.push(pending(hostname));
+            }
+        }
+        let (kind, name) = spec.source.map_or((kind, metadata.name), |source| (source.kind, source.name));
+        Self { object: format!("{kind} {}/{name}", metadata.namespace), states, is_cut_short }
+    }
+
+    pub fn rows(&self) -> impl Iterator<Item = Row> {
+        self.states.iter().map(|HostnameState { hostname, zone, outcome, served }| {
+            Row::new(hostname.clone(), self.object.clone(), zone.clone(), outcome, served)
+        })
+    }
+}
+
+/// Lists each of our kinds that reports on hostnames, and says which could not be read.
+pub async fn list(session: &Session) -> anyhow::Result<(Vec<(&'static str, Listing)>, Vec<String>)> {
+    let (mut listings, mut notes) = (Vec::new(), Vec::new());
+    for plural in reporting_plurals() {
+        match session.list_ours(plural).await {
+            Ok(listing) => listings.push((plural, listing)),
+            Err(trouble) if plural == "dnsrecords" => {
+                return Err(trouble)
+                    .context("cannot read the DNSRecords, where `zonewright run` keeps each name's state");
+            }
+            Err(trouble) if trouble.kind == ApiErrorKind::Absent => {}
+            Err(_) => notes.push(format!("The names of {plural} are missing, since those cannot be listed.")),
+        }
+    }
+    if let Some(only) = listings.iter().find_map(|(_, listing)| listing.only_in.as_ref()) {
+        notes.push(format!("You may not read every namespace, so this covers only {only}."));
+    }
+    Ok((listings, notes))
+}
+
+fn reporting_plurals() -> impl Iterator<Item = &'static str> {
+    let reporting = CRDS.iter().filter(|crd| {
+        let schema = crd.spec.versions.first().and_then(|version| version.schema.as_ref()?.open_api_v3_schema.as_ref());
+        let status = schema.and_then(|schema| schema.properties.as_ref()?.get("status")?.properties.as_ref());
+        status.is_some_and(|fields| fields.contains_key("hostnameStatuses"))
+    });
+    reporting.map(|crd| crd.spec.names.plural.as_str())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_name_that_has_no_status_yet_is_listed_as_pending() {
+        for spec in [r#"{"hostnames": ["WWW.example.com"]}"#, r#"{"records": [{"name": "www.example.com."}]}"#] {
+            let item = RawValue::from_string(format!(r#"{{"spec": {spec}}}"#)).unwrap();
+            let rows: Vec<_> = Recorded::read(&item).rows().map(|row| (row.name, row.state)).collect();
+            assert_eq!(rows, [("www.example.com".into(), "Pending".into())]);
+        }
+    }
+}

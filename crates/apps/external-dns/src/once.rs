@@ -1,0 +1,174 @@
+//! `--once`: publish what can be published, then say what could not.
+
+use std::collections::BTreeSet;
+use std::time::Duration;
+
+use anyhow::bail;
+use tokio::time::{Instant, sleep};
+use zonewright_core::{DesiredRecords, HoldCause, Intent, Name, Reason, Severity};
+use zonewright_engine::{NameReport, Report};
+use zonewright_kube::ApiErrorKind;
+use zonewright_provider::ErrorKind;
+
+use super::Parts;
+use super::flags::Process;
+
+const LOOK_AGAIN: Duration = Duration::from_millis(200);
+const MOST_SHOWN: usize = 50;
+
+/// What is not as it was asked for.
+#[derive(Default)]
+struct Shortfall {
+    /// Time may cure these.
+    waiting: Vec<String>,
+    failed: Vec<String>,
+    /// Credentials that were refused, so that there is no use in waiting for anything.
+    refused: Option<String>,
+}
+
+/// The timeout bounds the wait for servers that are down, and not work that is going well.
+pub(super) async fn run(parts: &Parts, process: &Process) -> anyhow::Result<()> {
+    let patience = process.once_timeout;
+    let deadline = Instant::now() + patience;
+    let mut opening = std::pin::pin!(parts.open());
+    while tokio::time::timeout(LOOK_AGAIN, &mut opening).await.is_err() {
+        let shortfall = Shortfall::of_connections(parts);
+        if shortfall.refused.is_some() || (Instant::now() >= deadline && !shortfall.waiting.is_empty()) {
+            return shortfall.report(patience);
+        }
+    }
+    loop {
+        let settled = tokio::time::timeout_at(deadline.max(Instant::now() + LOOK_AGAIN), parts.engine.settled()).await;
+        let mut shortfall = Shortfall::of_connections(parts);
+        let troubled = shortfall.add_zones(parts, process.dry_run) || !shortfall.waiting.is_empty();
+        // Slow refusals can follow one another so closely that the engine never rests.
+        let is_at_work = || parts.engine.refusals().is_empty() || parts.engine.totals().names[&Reason::Pending] > 0;
+        if settled.is_err() && !troubled && is_at_work() {
+            continue;
+        }
+        shortfall.add_kinds(parts);
+        let reports = parts.engine.reports();
+        shortfall.add_names(&reports, process.dry_run);
+        shortfall.add_refused_deletes(parts, &reports);
+        if shortfall.refused.is_some() || shortfall.waiting.is_empty() || Instant::now() >= deadline {
+            return shortfall.report(patience);
+        }
+        sleep(LOOK_AGAIN).await;
+    }
+}
+
+impl Shortfall {
+    fn of_connections(parts: &Parts) -> Self {
+        let mut this = Self::default();
+        for (resource, trouble) in parts.cluster.troubles() {
+            match trouble.kind {
+                ApiErrorKind::Unauthorized => this.refused = Some(trouble.message),
+                // These count only through the kinds and names that they hold up.
+                ApiErrorKind::Absent | ApiErrorKind::Forbidden => {}
+                _ => this.waiting.push(format!("{resource}: {trouble}")),
+            }
+        }
+        match parts.search.borrow().error.clone() {
+            Some(error) if error.kind == ErrorKind::Credentials => this.refused = Some(error.message),
+            Some(error) if matches!(error.kind, ErrorKind::Unavailable | ErrorKind::Throttled) => {
+                this.waiting.push(error.message);
+            }
+            Some(error) => this.refused = Some(error.message),
+            None => {}
+        }
+        this
+    }
+
+    /// Returns whether some zone's provider is failing.
+    fn add_zones(&mut self, parts: &Parts, dry_run: bool) -> bool {
+        let mut failing = false;
+        for zone in parts.engine.zone_reports() {
+            if let Some(trouble) = &zone.trouble {
+                failing |= trouble.reason != Reason::Pending;
+                self.add(trouble.severity(), format!("zone {}: {}: {}", zone.apex, trouble.reason, trouble.message));
+            }
+            if let Some(braked) = zone.braked {
+                let (apex, count, digest) = (zone.apex, braked.names.len(), braked.digest);
+                self.failed.push(match dry_run {
+                    true => format!(
+                        "zone {apex}: {count} deletes would wait; a run that writes gives the digest to approve"
+                    ),
+                    false => format!("zone {apex}: {count} deletes wait for --approve-deletes={digest}"),
+                });
+            }
+        }
+        failing
+    }
+
+    fn add_kinds(&mut self, parts: &Parts) {
+        self.failed.extend(parts.cluster.unknown_kinds().iter().map(|(_, why)| why.to_string()));
+    }
+
+    fn add_names(&mut self, reports: &[Report], dry_run: bool) {
+        let all = || reports.iter().flat_map(|report| report.names.iter().map(move |name| (report, name)));
+        let is = |name: &NameReport, reason| name.outcome.reason == reason;
+        let published = |name: &NameReport| is(name, Reason::Programmed) || (dry_run && is(name, Reason::Pending));
+        let contested: BTreeSet<_> =
+            all().filter(|(_, name)| is(name, Reason::Conflict)).map(|(_, name)| &name.name).collect();
+        let won = all().filter(|(_, name)| published(name) && contested.contains(&name.name));
+        let won: BTreeSet<_> = won.map(|(_, name)| &name.name).collect();
+        for (report, name) in all() {
+            let fine = match name.outcome.severity() {
+                Severity::Done | Severity::NotCounted | Severity::Held => true,
+                _ if published(name) => true,
+                // An object that loses to another of ours leaves the name published.
+                _ if is(name, Reason::Conflict) => won.contains(&name.name),
+                _ => lacks_only_an_address(&report.request, &name.name),
+            };
+            if !fine {
+                self.add_name(report, name);
+            }
+        }
+        for report in reports {
+            if let Some(hold) = report.request.hold_all.as_ref().filter(|hold| hold.cause != HoldCause::NoAddress) {
+                self.failed.push(format!("{}: {}", report.request.object, hold.message));
+            }
+        }
+    }
+
+    /// No object reports these, since none asks for them.
+    fn add_refused_deletes(&mut self, parts: &Parts, reports: &[Report]) {
+        let asked: BTreeSet<_> = reports.iter().flat_map(|report| &report.names).map(|name| &*name.name).collect();
+        for (name, outcome) in parts.engine.refusals().iter().filter(|(name, _)| !asked.contains(name.as_str())) {
+            self.add(outcome.severity(), format!("{name} cannot be deleted: {}", outcome.message));
+        }
+    }
+
+    fn add_name(&mut self, report: &Report, NameReport { name, outcome, .. }: &NameReport) {
+        let text = format!("{name} of {}: {}: {}", report.request.object, outcome.reason, outcome.message);
+        // Once the engine has settled, only an outage is worth waiting for.
+        let standing = if outcome.reason == Reason::ProviderUnavailable { Severity::Waiting } else { Severity::Failed };
+        self.add(standing, text);
+    }
+
+    fn add(&mut self, standing: Severity, text: String) {
+        if standing == Severity::Waiting { &mut self.waiting } else { &mut self.failed }.push(text);
+    }
+
+    fn report(self, patience: Duration) -> anyhow::Result<()> {
+        for line in self.waiting.iter().chain(&self.failed).take(MOST_SHOWN) {
+            tracing::error!("{}", line.trim_end_matches([':', ' ']));
+        }
+        match (self.refused, self.waiting.len(), self.failed.len()) {
+            (Some(why), _, _) => bail!("{why}"),
+            (None, 0, 0) => tracing::info!("everything that was asked for is done"),
+            (None, 0, failed) => bail!("the rest is done; failures: {failed}"),
+            (None, ..) => bail!("gave up waiting after --once-timeout={patience:?}"),
+        }
+        Ok(())
+    }
+}
+
+fn lacks_only_an_address(request: &DesiredRecords, name: &str) -> bool {
+    let hold = match Name::parse(name).ok().and_then(|name| request.intent(&name)) {
+        Some(Intent::Hold(hold)) => Some(hold.clone()),
+        Some(Intent::Publish(_)) => None,
+        None => request.hold_on_unlisted(),
+    };
+    hold.is_some_and(|hold| hold.cause == HoldCause::NoAddress)
+}

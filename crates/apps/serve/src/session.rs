@@ -1,0 +1,165 @@
+//! Carries each edit from the files to the engine, and its outcome to the terminal.
+
+use std::collections::BTreeSet;
+use std::io::Write;
+use std::net::SocketAddr;
+use std::time::{Duration, Instant};
+
+use futures::FutureExt;
+use prometheus_client::metrics::gauge::Gauge;
+use prometheus_client::registry::Registry;
+use zonewright_builtin::Builtin;
+use zonewright_core::{Brake, ObjectRef, Rdata};
+use zonewright_engine::{Engine, Settings};
+use zonewright_files::{Changes, Manifests, Problem};
+
+use super::controllers::Controllers;
+use super::objects::{Objects, key_of};
+use super::table::Table;
+use super::zones::Zones;
+use zonewright_process::logging;
+
+const LOOK_EVERY: Duration = Duration::from_millis(50);
+/// In a very large folder, looking for edits takes at most one part in this many of a core.
+const LOOKING_SHARE: u32 = 50;
+const TERMINAL_ROWS: usize = 200;
+
+pub struct Session {
+    manifests: Manifests,
+    objects: Objects,
+    zones: Zones,
+    engine: Engine,
+    problems: Vec<Problem>,
+    problem_count: Gauge,
+}
+
+impl Session {
+    /// Returns once every name that can be answered is.
+    pub async fn start(
+        manifests: Manifests,
+        builtin: &Builtin,
+        load_balancer: Vec<Rdata>,
+        view: Option<String>,
+        brake: Brake,
+    ) -> anyhow::Result<Self> {
+        let everything = Changes { applied: manifests.objects().to_vec(), removed: Vec::new() };
+        let mut session = Self {
+            manifests,
+            objects: Objects::new(Controllers { load_balancer })?,
+            zones: Zones::new(builtin, view),
+            engine: Engine::new(Settings { brake, ..Settings::default() }),
+            problems: Vec::new(),
+            problem_count: Gauge::default(),
+        };
+        session.apply(&everything).await;
+        Ok(session)
+    }
+
+    pub fn engine(&self) -> &Engine {
+        &self.engine
+    }
+
+    pub fn register_metrics(&self, registry: &mut Registry) {
+        self.engine.register_metrics(registry);
+        registry.register("zonewright_manifest_problems", "Faults in the manifest files", self.problem_count.clone());
+    }
+
+    /// Prints every name, and from then on those that edits touch. Never returns.
+    pub async fn follow(mut self, address: SocketAddr) {
+        let mut news = self.engine.subscribe();
+        news.next().now_or_never();
+        self.print_everything(address);
+        let mut pause = LOOK_EVERY;
+        loop {
+            tokio::select! {
+                changed = news.next() => print(&self.table_of(&changed.objects, &Changes::default()), ""),
+                () = tokio::time::sleep(pause), if self.manifests.has_files() => {
+                    let started = Instant::now();
+                    let Some(changes) = tokio::task::block_in_place(|| self.manifests.refresh()) else {
+                        pause = LOOK_EVERY.max(started.elapsed() * LOOKING_SHARE);
+                        continue;
+                    };
+                    self.apply(&changes).await;
+                    let changed = news.next().now_or_never().unwrap_or_default();
+                    print(&self.table_of(&changed.objects, &changes), "");
+                }
+            }
+        }
+    }
+
+    async fn apply(&mut self, changes: &Changes) {
+        self.engine.submit(self.objects.update(changes, &self.manifests));
+        let has_new_zones = self.zones.take(changes);
+        if has_new_zones && let Err(error) = self.zones.install(&self.engine).await {
+            tracing::error!("cannot set up the zones: {error:#}");
+        }
+        self.engine.open();
+        self.engine.settled().await;
+        self.zones.open(&self.engine);
+        self.log_problems();
+    }
+
+    fn log_problems(&mut self) {
+        let mut problems = self.manifests.problems();
+        problems.extend(self.zones.problems(&self.manifests));
+        problems.sort();
+        for problem in problems.iter().filter(|problem| self.problems.binary_search(problem).is_err()) {
+            tracing::warn!("{}", super::table::printable(&problem.to_string()));
+        }
+        let paths =
+            |problems: &[Problem]| -> BTreeSet<_> { problems.iter().map(|one| one.position.path.clone()).collect() };
+        for mended in paths(&self.problems).difference(&paths(&problems)) {
+            tracing::info!("{} has no problems any more", mended.display());
+        }
+        self.problem_count.set(problems.len() as i64);
+        self.problems = problems;
+    }
+
+    fn print_everything(&self, address: SocketAddr) {
+        let mut table = Table::new(TERMINAL_ROWS);
+        let mut asks = vec![false; self.manifests.objects().len()];
+        for report in self.objects.asking().filter_map(|object| self.engine.report(object)) {
+            table.add_report(&report);
+            let key = key_of(&report.request.object);
+            if let Ok(at) = self.manifests.objects().binary_search_by(|manifest| manifest.key.cmp(&key)) {
+                asks[at] = true;
+            }
+        }
+        for (manifest, _) in self.manifests.objects().iter().zip(asks).filter(|(_, asks)| !asks) {
+            self.objects.why_idle(manifest).into_iter().for_each(|why| table.add_idle(&manifest.key, why));
+        }
+        let Some(apex) = self.zones.served().next() else {
+            tracing::warn!("the manifests hold no DNSZone, so every query is refused; add one with spec.domainName");
+            return print(&table, &format!("{}\n", table.summary()));
+        };
+        let host = if address.ip().is_unspecified() { [127, 0, 0, 1].into() } else { address.ip() };
+        let question = table.example().map_or_else(|| format!("{apex} SOA"), str::to_owned);
+        print(&table, &format!("{}\nTry: dig @{host} -p {} {question}\n", table.summary(), address.port()));
+    }
+
+    fn table_of(&self, objects: &[ObjectRef], changes: &Changes) -> Table {
+        let mut table = Table::new(TERMINAL_ROWS);
+        let mut edited: BTreeSet<_> = changes.applied.iter().map(|manifest| &manifest.key).collect();
+        for object in objects {
+            let key = key_of(object);
+            edited.remove(&key);
+            match self.engine.report(object) {
+                Some(report) => table.add_report(&report),
+                None => table.add_withdrawn(&key, self.manifests.get(&key).and_then(|it| self.objects.why_idle(it))),
+            }
+        }
+        for manifest in edited.into_iter().filter_map(|key| self.manifests.get(key)) {
+            self.objects.why_idle(manifest).into_iter().for_each(|why| table.add_idle(&manifest.key, why));
+        }
+        table
+    }
+}
+
+fn print(table: &Table, footer: &str) {
+    let stdout = std::io::stdout();
+    let parts = [table.render(logging::wants_colour(&stdout)), footer.to_owned()];
+    for part in parts.iter().filter(|part| !part.is_empty()) {
+        // DNS goes on being served after the reader of a pipe has left.
+        let _ = write!(stdout.lock(), "\n{part}");
+    }
+}

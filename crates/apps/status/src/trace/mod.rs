@@ -1,0 +1,224 @@
+//! All that is known of one hostname, along the chain source -> zone -> provider -> name servers.
+//!
+//! A [`Trace`] holds facts, failed look-ups among them. [`Trace::steps`] words them and [`Trace::diagnosis`] judges them.
+
+mod diagnosis;
+mod steps;
+
+use std::collections::BTreeSet;
+
+pub use diagnosis::{Diagnosis, remedy_for};
+use serde::Serialize;
+pub use steps::{Line, Link, Step};
+use zonewright_core::ownership::Owner;
+use zonewright_core::{Intent, Name, Outcome, Reason, RecordSet, RecordType, Served, WantedSet, ZoneId};
+use zonewright_engine::{Engine, NameReport, Report, ZoneReport};
+
+/// How many slips of the finger a similar name may be away.
+const MAX_TYPOS: usize = 2;
+const MAX_SIMILAR: usize = 5;
+
+#[derive(Clone, Debug, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Trace {
+    /// The name that was asked about, or the wildcard that answers for it.
+    pub name: Name,
+    pub askers: Vec<Asker>,
+    pub bystanders: Vec<Bystander>,
+    /// If nothing asks for the name, those spelled almost like it.
+    pub similar: Vec<String>,
+    pub zones: Vec<Zone>,
+    /// What the reader should know about this trace, such as what could not be seen.
+    pub notes: Vec<String>,
+}
+
+/// An object that asks for the name.
+#[derive(Clone, Debug, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Asker {
+    pub object: String,
+    /// Each as `TYPE values`.
+    pub wants: Vec<String>,
+    #[serde(skip)]
+    pub types: Vec<RecordType>,
+    /// Why it cannot say what it wants.
+    pub hold: Option<String>,
+    pub zone: Option<ZoneId>,
+    pub outcome: Outcome,
+    pub served: Served,
+}
+
+/// An object that mentions the name and does not ask for it.
+#[derive(Clone, Debug, Serialize)]
+pub struct Bystander {
+    pub object: String,
+    pub why: String,
+}
+
+#[derive(Clone, Debug, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Zone {
+    pub id: ZoneId,
+    pub apex: Name,
+    pub provider: Option<String>,
+    /// Why `stored` is missing or may be old.
+    pub trouble: Option<Outcome>,
+    pub stored: Option<Vec<Stored>>,
+    /// The digest under which the name's removal waits.
+    pub braked: Option<String>,
+    /// Empty unless the servers were asked for this trace.
+    pub answers: Vec<Answer>,
+}
+
+#[derive(Clone, Debug, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Stored {
+    #[serde(skip)]
+    pub set: RecordSet,
+    pub record: String,
+    pub is_ours: bool,
+    /// Of a set that is not ours: its owner or `nobody`, if its ownership records were read.
+    pub owner: Option<String>,
+}
+
+/// What one authoritative server says.
+#[derive(Clone, Debug, Serialize)]
+pub struct Answer {
+    pub server: String,
+    pub says: String,
+    /// `None` if there is nothing to compare, or it cannot be reached.
+    pub agrees: Option<bool>,
+}
+
+impl Trace {
+    /// What `engine` knows of the name. `reports` are its own.
+    pub fn gather(engine: &Engine, reports: &[Report], name: &Name) -> Self {
+        let mut trace = Self::exactly(engine, reports, name);
+        if !trace.askers.is_empty() || trace.stored().next().is_some() {
+            return trace;
+        }
+        if let Some(mut wildcard) = Self::of_wildcard(engine, reports, name) {
+            wildcard.notes.push(format!("Nothing asks for {name} itself, so this traces the wildcard above it."));
+            return wildcard;
+        }
+        trace.similar = similar(name, reports.iter().flat_map(|report| &report.names).map(|named| &*named.name));
+        trace
+    }
+
+    fn exactly(engine: &Engine, reports: &[Report], name: &Name) -> Self {
+        let asker = |report: &Report| {
+            let at = report.names.binary_search_by(|named| named.name.as_str().cmp(name.as_str())).ok()?;
+            Some(Asker::new(report, &report.names[at], name))
+        };
+        let mut askers: Vec<_> = reports.iter().filter_map(asker).collect();
+        askers.sort_by_key(|asker| asker.outcome.severity());
+        let covering = engine.zone_reports().into_iter().filter(|zone| name.is_within(&zone.apex));
+        let mut zones: Vec<_> = covering.map(|zone| Zone::new(engine, zone, name, &askers)).collect();
+        zones.sort_by_key(|zone| std::cmp::Reverse(zone.apex.as_str().len()));
+        let closest = zones.first().map(|zone| zone.apex.clone());
+        zones.retain(|zone| {
+            let is_used = askers.iter().any(|asker| asker.zone.as_ref() == Some(&zone.id));
+            is_used || Some(&zone.apex) == closest.as_ref() || zone.stored.iter().any(|sets| !sets.is_empty())
+        });
+        Self { name: name.clone(), askers, bystanders: Vec::new(), similar: Vec::new(), zones, notes: Vec::new() }
+    }
+
+    /// A wildcard does not reach past a name that exists.
+    fn of_wildcard(engine: &Engine, reports: &[Report], name: &Name) -> Option<Self> {
+        for above in std::iter::successors(name.parent(), Name::parent).take_while(|above| !above.is_root()) {
+            let wildcard = Self::exactly(engine, reports, &Name::from_stored(&format!("*.{above}")));
+            if !wildcard.askers.is_empty() {
+                return Some(wildcard);
+            }
+            if Self::exactly(engine, reports, &above).stored().next().is_some() {
+                break;
+            }
+        }
+        None
+    }
+
+    fn stored(&self) -> impl Iterator<Item = &Stored> {
+        self.zones.iter().flat_map(|zone| zone.stored.iter().flatten())
+    }
+
+    /// The asker that fares best: if any has the name, the name works.
+    fn winner(&self) -> Option<&Asker> {
+        self.askers.iter().min_by_key(|asker| (asker.zone.is_none(), asker.outcome.severity()))
+    }
+}
+
+/// The names that `name` may be a typo of, or that may be typos of it. Closest first.
+pub fn similar<'a>(name: &Name, names: impl Iterator<Item = &'a str>) -> Vec<String> {
+    let near = names.filter(|other| other.len().abs_diff(name.as_str().len()) <= MAX_TYPOS);
+    let distances = near.map(|other| (strsim::osa_distance(name.as_str(), other), other));
+    let close: BTreeSet<_> = distances.filter(|(distance, _)| (1..=MAX_TYPOS).contains(distance)).collect();
+    close.into_iter().take(MAX_SIMILAR).map(|(_, other)| other.to_owned()).collect()
+}
+
+impl Asker {
+    fn new(report: &Report, named: &NameReport, name: &Name) -> Self {
+        let describe = |set: &WantedSet| format!("{} {}", set.rtype, set.values);
+        let (wants, hold) = match report.request.intent(name) {
+            Some(Intent::Publish(claim)) => (claim.iter().map(describe).collect(), None),
+            Some(Intent::Hold(hold)) => (Vec::new(), Some(hold.message.to_string())),
+            None => (Vec::new(), report.request.hold_on_unlisted().map(|hold| hold.message.to_string())),
+        };
+        let types = match report.request.intent(name) {
+            Some(Intent::Publish(claim)) => claim.iter().map(|set| set.rtype).collect(),
+            _ => Vec::new(),
+        };
+        let NameReport { zone, outcome, served, .. } = named.clone();
+        Self { object: report.request.object.to_string(), wants, types, hold, zone, outcome, served }
+    }
+}
+
+impl Zone {
+    fn new(engine: &Engine, zone: ZoneReport, name: &Name, askers: &[Asker]) -> Self {
+        let here = |asker: &&Asker| asker.zone.as_ref() == Some(&zone.id) && asker.outcome.reason == Reason::Programmed;
+        let is_ours = |set: &RecordSet| askers.iter().filter(here).any(|asker| asker.types.contains(&set.rtype));
+        let stored = engine.stored(&zone.id, name).map(|sets| {
+            let records = sets.into_iter().filter(|set| !matches!(set.rtype, RecordType::Rrsig | RecordType::Nsec));
+            records.map(|set| Stored { is_ours: is_ours(&set), ..Stored::new(set) }).collect()
+        });
+        Self {
+            id: zone.id,
+            apex: zone.apex,
+            provider: None,
+            trouble: zone.trouble,
+            stored,
+            braked: zone.braked.filter(|braked| braked.names.contains(name)).map(|braked| braked.digest),
+            answers: Vec::new(),
+        }
+    }
+}
+
+impl Stored {
+    fn new(set: RecordSet) -> Self {
+        let id = set.set_id.as_ref().map(|id| format!(" (set {id})")).unwrap_or_default();
+        let record = format!("{} {}{id}, TTL {}", set.rtype, set.values, set.ttl);
+        Self { set, record, is_ours: false, owner: None }
+    }
+}
+
+impl From<(RecordSet, Owner)> for Stored {
+    fn from((set, title): (RecordSet, Owner)) -> Self {
+        match title {
+            Owner::Ours => Self { is_ours: true, ..Self::new(set) },
+            Owner::Other(owner) | Owner::Takeable(owner) => Self { owner: Some(owner), ..Self::new(set) },
+            Owner::Nobody => Self { owner: Some("nobody".to_owned()), ..Self::new(set) },
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn similar_names_are_a_slip_or_two_away() {
+        let names =
+            ["shop.example.com", "sohp.example.com", "shops.example.co", "blog.example.com", "shop.example.com"];
+        let found = similar(&Name::parse("shop.example.com").unwrap(), names.into_iter());
+        assert_eq!(found, ["sohp.example.com", "shops.example.co"]);
+    }
+}

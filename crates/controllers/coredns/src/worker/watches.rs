@@ -1,0 +1,63 @@
+//! Wakes a worker when something that it has read changes.
+
+use std::sync::Arc;
+
+use tokio::sync::Notify;
+use tokio::task::JoinSet;
+use zonewright_kube::Api;
+use zonewright_watch::{Event, Target, watch};
+
+use crate::identity::Identity;
+use crate::site::Site;
+
+pub struct Watches {
+    api: Api,
+    targets: Vec<Target>,
+    tasks: JoinSet<std::convert::Infallible>,
+    wake: Arc<Notify>,
+}
+
+impl Watches {
+    pub fn new(client: kube::Client) -> Self {
+        Self { api: client.into(), targets: Vec::new(), tasks: JoinSet::new(), wake: Arc::default() }
+    }
+
+    pub async fn changed(&self) {
+        self.wake.notified().await;
+    }
+
+    pub fn follow(&mut self, id: &Identity, site: &Site) {
+        let targets = targets(id, site);
+        if targets == self.targets {
+            return;
+        }
+        self.tasks = JoinSet::new();
+        for target in &targets {
+            let wake = self.wake.clone();
+            self.tasks.spawn(watch(self.api.clone(), target.clone(), move |event| {
+                if matches!(event, Event::ListEnded | Event::Changed(_)) {
+                    wake.notify_one();
+                }
+            }));
+        }
+        self.targets = targets;
+    }
+}
+
+fn targets(id: &Identity, site: &Site) -> Vec<Target> {
+    let namespace = &site.plug.namespace;
+    let all = |group, plural, namespace: &str| Target {
+        namespace: Some(namespace.into()),
+        ..Target::new(group, "v1", plural)
+    };
+    let one = |name: &str, of: Target| Target { field_selector: Some(format!("metadata.name={name}")), ..of };
+    let mut maps = site.config_maps.clone();
+    maps.insert(site.plug.live_map(id).into());
+    let mut targets: Vec<_> = maps.iter().map(|name| one(name, all("", "configmaps", namespace))).collect();
+    targets.extend([
+        one(&id.state_map(), all("", "configmaps", &id.namespace)),
+        one(&site.workload.id.name, all("apps", site.workload.id.kind.plural(), namespace)),
+        Target { label_selector: Some(site.workload.selector.clone()), ..all("", "pods", namespace) },
+    ]);
+    targets
+}

@@ -1,0 +1,232 @@
+//! The HTTPProxy controller: follows the watches, and keeps the plans and the engine's requests current.
+
+mod certificates;
+mod children;
+mod claims;
+mod echo;
+mod generate;
+mod plan;
+mod reconcile;
+mod routing;
+mod status;
+
+use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
+use std::time::Duration;
+
+use parking_lot::Mutex;
+use serde_json::Value;
+use zonewright_api::condition::ConditionUpdate;
+use zonewright_api::proxy::{CANONICAL, PROXY};
+use zonewright_core::{Certainty, Hold, HoldCause, Intent, Kind, ObjectRef};
+use zonewright_runtime::{Key, Lifecycle, Queue, Seen, Store};
+use zonewright_zones::{Context, SyncGuard};
+
+use self::children::{Children, ENDPOINT_SLICE, GATEWAY, HTTP_ROUTE, SERVICE, TLS_POLICY};
+use self::claims::{Claims, Standing};
+use self::echo::Echoes;
+use self::plan::{Plan, Proxy};
+use crate::domains::Stored;
+use crate::{Serving, follow_undecodable, introduce, optional, update};
+
+static KINDS: [&Kind; 2] = [&PROXY, &CANONICAL];
+const WIDTH: usize = 8;
+/// News of zones comes with every record, so it is gathered.
+const GATHER: Duration = Duration::from_secs(1);
+
+/// The entries of a JSON array; none for anything else.
+fn items(value: &Value) -> &[Value] {
+    value.as_array().map_or(&[], Vec::as_slice)
+}
+
+#[derive(Default)]
+struct Planner {
+    /// Every proxy has been listed. Before that, a hostname's holder may be among the missing.
+    is_primed: bool,
+    claims: Claims,
+    plans: HashMap<Key, Arc<Plan>>,
+    /// Those with a hostname that they do not have.
+    withholding: HashSet<Key>,
+    /// Nobody asked for their names to go, so they are planned as if absent, which brings in the brake.
+    going_with_crd: HashSet<Key>,
+}
+
+pub struct Proxies<'a> {
+    context: &'a Context,
+    serving: Option<&'a Serving>,
+    domains: &'a Store<Arc<Stored>>,
+    store: Store<Arc<Proxy>>,
+    children: Children<'a>,
+    certificates: Store<ConditionUpdate>,
+    planner: Mutex<Planner>,
+    echoes: Echoes,
+    queue: Queue,
+}
+
+impl<'a> Proxies<'a> {
+    pub fn new(context: &'a Context, serving: Option<&'a Serving>, domains: &'a Store<Arc<Stored>>) -> Self {
+        let (store, certificates, planner, echoes, queue) = Default::default();
+        Self {
+            context,
+            serving,
+            domains,
+            children: Children::new(context),
+            store,
+            certificates,
+            planner,
+            echoes,
+            queue,
+        }
+    }
+
+    fn has_issuer(&self) -> bool {
+        self.serving.is_some_and(|serving| serving.issuer.is_some())
+    }
+
+    pub async fn run(&self, preparing: Arc<SyncGuard>) {
+        let context = self.context;
+        let keep = |object| Arc::new(Proxy::new(object, self.serving, &context.settings.owner));
+        let follow =
+            self.store.follow_closely(context.api.clone(), optional("httpproxies"), keep, |key, old, new, seen| {
+                self.on_change(key, old.map(|old| &**old), new.map(|new| &**new), seen);
+            });
+        let domains_listed = async {
+            self.domains.synced().await;
+            self.replan(self.store.keys(), None);
+        };
+        let work = async {
+            self.domains.tried().await;
+            if self.serving.is_some() {
+                self.children.tried().await;
+            }
+            let prime = || {
+                self.planner.lock().is_primed = true;
+                self.replan(self.store.keys(), None);
+            };
+            introduce(context, &self.store, &KINDS, preparing, prime).await;
+            context.opened().await;
+            if self.has_issuer() {
+                self.certificates.tried().await;
+            }
+            tokio::join!(
+                self.follow_engine(),
+                follow_undecodable(context, &self.store, &KINDS),
+                context.leader.on_election(|| self.queue.extend(self.store.keys())),
+                self.queue.run("HTTPProxy", WIDTH, |key| self.reconcile(key)),
+            );
+        };
+        tokio::join!(follow, domains_listed, self.follow_children(), self.follow_certificates(), work);
+    }
+
+    fn on_change(&self, key: &Key, old: Option<&Proxy>, new: Option<&Proxy>, seen: Seen) {
+        let is_deleting = |proxy: Option<&Proxy>| proxy.is_some_and(|proxy| proxy.object.metadata.is_deleting());
+        if !is_deleting(new) {
+            self.planner.lock().going_with_crd.remove(key);
+        } else if seen == Seen::GoingWithCrd && !is_deleting(old) {
+            self.planner.lock().going_with_crd.insert(key.clone());
+        }
+        // Our own status decides which names it keeps, and a change to that is nobody's wish.
+        let is_edited =
+            old.zip(new).is_none_or(|(old, new)| old.object.metadata.generation != new.object.metadata.generation);
+        let is_witnessed = seen.certainty() == Certainty::Witnessed && (is_edited || is_deleting(new));
+        self.replan(vec![key.clone()], is_witnessed.then_some(key));
+    }
+
+    async fn follow_children(&self) {
+        if self.serving.is_none() {
+            return;
+        }
+        let keys = |key: Option<Key>| key.map_or_else(|| self.store.keys(), |key| vec![key]);
+        let follow = |kind| self.children.follow(kind, move |key| self.queue.extend(keys(key)));
+        tokio::join!(
+            self.children.follow(&GATEWAY, |key| self.replan(keys(key), None)),
+            follow(&HTTP_ROUTE),
+            follow(&SERVICE),
+            follow(&ENDPOINT_SLICE),
+            follow(&TLS_POLICY),
+        );
+    }
+
+    async fn follow_certificates(&self) {
+        if !self.has_issuer() {
+            return;
+        }
+        let changed = |key: &Key, _: Option<&_>, _: Option<&_>| {
+            let proxy = generate::proxy_of_certificate(&key.name);
+            self.queue.extend(proxy.map(|proxy| Key::new(key.namespace.clone(), proxy)));
+        };
+        self.certificates
+            .follow(self.context.api.clone(), certificates::target(), certificates::finding, changed)
+            .await;
+    }
+
+    async fn follow_engine(&self) {
+        let proxy_of = |object: &ObjectRef| match object.name.split_once('/') {
+            Some((namespace, name)) if *object.kind == CANONICAL => Some(Key::new(namespace, name)),
+            _ => (*object.kind == PROXY).then(|| Key::new(object.namespace.clone(), object.name.clone())),
+        };
+        let mut changes = self.context.engine.subscribe();
+        loop {
+            let changed = changes.next().await;
+            self.queue.extend(changed.objects.iter().filter_map(proxy_of));
+            if !changed.zones.is_empty() {
+                // The engine has no news of a name that it was not asked for, though its zone may have come or gone.
+                self.planner.lock().withholding.iter().for_each(|key| self.queue.add_after(key.clone(), GATHER));
+            }
+        }
+    }
+
+    pub fn on_domain_change(&self, namespace: &str) {
+        if self.domains.wholeness().is_ok() {
+            let proxies = self.store.within(namespace);
+            self.replan(proxies.iter().map(|proxy| proxy.key.clone()).collect(), None);
+        }
+    }
+
+    /// `None` while Domains cannot be listed.
+    fn domains_in(&self, namespace: &str) -> Option<Vec<Arc<Stored>>> {
+        self.domains.wholeness().ok()?;
+        Some(self.domains.within(namespace))
+    }
+
+    fn address_of(&self, key: &Key) -> Intent {
+        match self.children.store(&GATEWAY).wholeness() {
+            Ok(()) => plan::address_of(self.children.of(&GATEWAY, key).as_deref()),
+            Err(trouble) => {
+                let why = trouble
+                    .map_or("Gateways are not being read".into(), |why| format!("Gateways cannot be read: {why}"));
+                Intent::Hold(Hold::new(HoldCause::Unreadable, why))
+            }
+        }
+    }
+
+    /// Plans these proxies and their rivals anew. The engine hears of a hostname's hand-over in one piece.
+    /// `edited` is the proxy that somebody was seen to edit or delete. What any other loses is inferred.
+    fn replan(&self, keys: Vec<Key>, edited: Option<&Key>) {
+        let Planner { is_primed: true, claims, plans, withholding, going_with_crd } = &mut *self.planner.lock() else {
+            return;
+        };
+        let proxy = |key: &Key| self.store.get(key).filter(|_| !going_with_crd.contains(key));
+        let bids = |key: &Key| Some(proxy(key)?.bids(self.domains_in(&key.namespace).as_deref()));
+        let affected = claims.update(keys.iter().map(|key| (key.clone(), bids(key).unwrap_or_default())).collect());
+        let mut updates = Vec::new();
+        for key in &affected {
+            let (standings, home) = (claims.standings(key), &self.context.settings.namespace);
+            if standings.values().all(Standing::is_held) {
+                withholding.remove(key);
+            } else {
+                withholding.insert(key.clone());
+            }
+            let new = proxy(key).map(|proxy| Arc::new(Plan::new(proxy, standings, self.address_of(key), home)));
+            let old = match &new {
+                Some(new) => plans.insert(key.clone(), new.clone()),
+                None => plans.remove(key),
+            };
+            let [old, new] = [&old, &new].map(|plan| plan.as_ref().map_or([None; 2], |plan| plan.requests().map(Some)));
+            let certainty = if edited == Some(key) { Certainty::Witnessed } else { Certainty::Inferred };
+            updates.extend(old.into_iter().zip(new).filter_map(|(old, new)| update(old, new, certainty)));
+        }
+        self.context.engine.submit(updates);
+        self.queue.extend(affected);
+    }
+}

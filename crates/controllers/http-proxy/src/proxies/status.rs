@@ -1,0 +1,255 @@
+//! From a plan and the engine's reports on it to a proxy's status.
+
+use std::collections::BTreeMap;
+
+use zonewright_api::condition::{self, ConditionReason, ConditionUpdate, READY, RECORDS_PROGRAMMED};
+use zonewright_api::hostname::{self, HostnameState, explain};
+use zonewright_api::proxy::{
+    ACCEPTED, AVAILABLE, CERTIFICATE_READY, CERTIFICATES_READY, HOSTNAMES_VERIFIED, HTTPProxyStatus, PROGRAMMED,
+};
+use zonewright_core::{Name, Outcome, Reason, Served};
+use zonewright_engine::Report;
+use zonewright_runtime::Lifecycle;
+use zonewright_zones::{Context, blocked, is_loading, keep_verdicts, leftovers, states};
+
+use super::certificates;
+use super::claims::Standing;
+use super::plan::Plan;
+use super::routing::Routing;
+
+/// The engine's answers to a plan's two requests.
+pub struct Reports {
+    pub canonical: Report,
+    pub custom: Report,
+}
+
+impl Reports {
+    /// `None` if a newer plan has been submitted.
+    pub fn on(context: &Context, plan: &Plan) -> Option<Self> {
+        let [canonical, custom] = plan
+            .requests()
+            .map(|request| context.engine.report(&request.object).filter(|report| report.request == *request));
+        Some(Self { canonical: canonical?, custom: custom? })
+    }
+}
+
+/// What is known of a proxy's names in DNS.
+pub struct Hostnames {
+    canonical: Vec<HostnameState>,
+    custom: Vec<HostnameState>,
+    /// Some are as the last status had them, because this process has not been through their zone yet.
+    pub is_loading: bool,
+}
+
+impl Hostnames {
+    pub fn new(context: &Context, plan: &Plan, reports: &Reports) -> Self {
+        let (proxy, generation) = (&plan.proxy, plan.custom.generation);
+        let (mut canonical, mut custom, mut is_any_loading) =
+            (states(&reports.canonical), states(&reports.custom), false);
+        let recorded = proxy.recorded();
+        for (states, is_canonical) in [(&mut canonical, true), (&mut custom, false)] {
+            keep_verdicts(states, proxy.last_statuses(), generation);
+            for state in states.iter_mut().filter(|state| is_loading(context, std::slice::from_ref(state))) {
+                let old = proxy.last_statuses().iter().find(|old| old.hostname == state.hostname && old.zone.is_some());
+                let old = old.filter(|old| is_canonical || recorded.contains(old.hostname.as_str()));
+                if let Some(old) = old.and_then(|old| old.state(generation)) {
+                    (*state, is_any_loading) = (old, true);
+                }
+            }
+        }
+        let unasked: Vec<_> =
+            unasked(plan).filter(|(name, _)| !custom.iter().any(|state| state.hostname == *name)).collect();
+        custom.extend(unasked.into_iter().map(|(hostname, outcome)| withheld(context, plan, hostname, outcome)));
+        custom.sort_by(|one, other| one.hostname.cmp(&other.hostname));
+        custom.dedup_by(|one, other| one.hostname == other.hostname);
+        let outside = custom.iter_mut().filter(|state| state.outcome.reason == Reason::NotApplicable);
+        for (state, target) in outside.zip(proxy.canonical.iter().cycle()) {
+            state.outcome.message = format!("{}; point a CNAME at {target}", state.outcome.message).into();
+        }
+        Self { canonical, custom, is_loading: is_any_loading }
+    }
+
+    /// The canonical hostname is left out: it is never the tenant's failure.
+    pub fn programmed(&self) -> Option<ConditionUpdate> {
+        hostname::summarize(&self.custom).programmed
+    }
+
+    /// Every other name leads to the canonical one, so nothing is ready without it.
+    fn canonical_ready(&self) -> Option<ConditionUpdate> {
+        let state = self.canonical.first()?;
+        if state.outcome.reason == Reason::Programmed {
+            return hostname::summarize(&self.canonical).ready;
+        }
+        let why = explain([(state.hostname.as_str(), ConditionUpdate::from(&state.outcome))].into_iter());
+        Some(ConditionUpdate::no(Reason::Pending, why))
+    }
+}
+
+/// The hostnames that were not asked of the engine, and why.
+fn unasked(plan: &Plan) -> impl Iterator<Item = (String, Outcome)> {
+    let withheld = plan.standings.iter().filter_map(|(name, standing)| {
+        let outcome = match standing {
+            Standing::InUse(holder) => {
+                Outcome::new(Reason::Conflict, format!("the name is held by HTTPProxy {holder}"))
+            }
+            Standing::Withheld(ownership) => Outcome::new(ownership.fault().0, ownership.fault().1),
+            Standing::Claimed | Standing::Kept(_) => return None,
+        };
+        Some((name.to_string(), outcome))
+    });
+    let unaccepted = plan.proxy.spec.as_ref().err().into_iter().flat_map(|fault| {
+        let spelled = |text: &String| Name::parse(text).map_or_else(|_| text.clone(), |name| name.to_string());
+        let hostnames = plan.proxy.object.spec.hostnames.iter().map(spelled);
+        hostnames.map(|hostname| (hostname, Outcome::new(Reason::Invalid, fault.message.as_str())))
+    });
+    withheld.chain(unaccepted)
+}
+
+/// A name outside every zone would get no record anyway, so it is not counted.
+fn withheld(context: &Context, plan: &Plan, hostname: String, outcome: Outcome) -> HostnameState {
+    let (zone, outcome) = match Name::parse(&hostname).map(|name| context.engine.home_of(&plan.custom, &name)) {
+        Ok(Ok(zone)) => (Some(zone), outcome),
+        Ok(Err(no_zone_reason)) => (None, no_zone_reason),
+        Err(_) => (None, outcome),
+    };
+    HostnameState { hostname, zone, outcome, served: Served::Off }
+}
+
+/// A hostname's `Available`.
+fn available(standing: &Standing) -> ConditionUpdate {
+    match standing {
+        Standing::Claimed => ConditionUpdate::yes(ConditionReason::Claimed, ""),
+        Standing::Kept(_) => ConditionUpdate::yes(
+            ConditionReason::Claimed,
+            "it is kept until a proxy with a verified Domain asks for it",
+        ),
+        _ => verified(standing),
+    }
+}
+
+/// A hostname's part in `HostnamesVerified`.
+fn verified(standing: &Standing) -> ConditionUpdate {
+    match standing {
+        Standing::Claimed => ConditionUpdate::yes(ConditionReason::HostnamesVerified, ""),
+        Standing::InUse(holder) => {
+            ConditionUpdate::no(ConditionReason::HostnameInUse, format!("HTTPProxy {holder} has it"))
+        }
+        Standing::Kept(ownership) | Standing::Withheld(ownership) => {
+            ConditionUpdate::no(ownership.fault().0, ownership.fault().1)
+        }
+    }
+}
+
+fn is_pending(finding: &ConditionUpdate) -> bool {
+    finding.reason == Reason::Pending.to_string()
+}
+
+fn hostnames_verified(plan: &Plan) -> Option<ConditionUpdate> {
+    if let Err(fault) = &plan.proxy.spec {
+        return Some(fault.clone()).filter(|_| !plan.proxy.object.spec.hostnames.is_empty());
+    }
+    plan.standings.keys().next()?;
+    let findings = plan.standings.iter().map(|(name, standing)| (name.as_str(), verified(standing)));
+    let mut faults: Vec<_> = findings.filter(|(_, finding)| !finding.holds()).collect();
+    faults.sort_by_key(|(_, finding)| is_pending(finding));
+    let reason = match faults.first() {
+        None => {
+            return Some(ConditionUpdate::yes(
+                ConditionReason::HostnamesVerified,
+                "every hostname is owned, and accepted for this proxy",
+            ));
+        }
+        Some((_, worst)) if worst.reason == Reason::DomainNotVerified.to_string() => {
+            ConditionReason::UnverifiedHostnamesPresent.to_string()
+        }
+        Some((_, worst)) => worst.reason.clone(),
+    };
+    Some(ConditionUpdate::no(reason, explain(faults.into_iter())))
+}
+
+/// `no_domain` says why a Domain cannot be made. `certificates` has an entry for each served name; `None` without an
+/// issuer.
+pub fn status(
+    plan: &Plan,
+    hostnames: &Hostnames,
+    routing: Routing,
+    no_domain: Option<ConditionUpdate>,
+    certificates: Option<BTreeMap<&str, ConditionUpdate>>,
+) -> HTTPProxyStatus {
+    let (old, stamp) = (plan.proxy.object.status.clone().unwrap_or_default(), plan.proxy.object.metadata.stamp());
+    let mut states = [&*hostnames.custom, &*hostnames.canonical].concat();
+    states.sort_by(|one, other| one.hostname.cmp(&other.hostname));
+    let mut hostname_statuses = hostname::statuses(&old.hostname_statuses, &states, stamp);
+    for status in &mut hostname_statuses {
+        let hostname = status.hostname.as_str();
+        let certificate = certificates.as_ref().and_then(|found| found.get(hostname)).cloned();
+        condition::set(&mut status.conditions, AVAILABLE, plan.standings.get(hostname).map(available), stamp);
+        condition::set(&mut status.conditions, CERTIFICATE_READY, certificate, stamp);
+    }
+    let certificates = certificates::summary(certificates.map(|found| found.into_iter().collect()));
+    let verified = no_domain.or_else(|| hostnames_verified(plan));
+    let ready = readiness([
+        Some(routing.accepted.clone()),
+        hostname::summarize(&hostnames.custom).ready,
+        verified.clone(),
+        Some(routing.programmed.clone()),
+        hostnames.canonical_ready(),
+        Some(certificates.clone()),
+    ]);
+    let mut conditions = old.conditions;
+    for (kind, finding) in [
+        (READY, Some(ready)),
+        (ACCEPTED, Some(routing.accepted)),
+        (PROGRAMMED, Some(routing.programmed)),
+        (HOSTNAMES_VERIFIED, verified),
+        (CERTIFICATES_READY, Some(certificates)),
+        (RECORDS_PROGRAMMED, hostnames.programmed()),
+    ] {
+        condition::set(&mut conditions, kind, finding, stamp);
+    }
+    HTTPProxyStatus {
+        canonical_hostname: plan.proxy.canonical.as_ref().map(Name::to_string),
+        conditions,
+        hostname_statuses,
+    }
+}
+
+/// The first thing that needs a person, or else the first that we wait for.
+fn readiness(parts: [Option<ConditionUpdate>; 6]) -> ConditionUpdate {
+    let as_wait = |finding: ConditionUpdate| match finding.reason == ConditionReason::CertificatesPending.to_string() {
+        true => ConditionUpdate::no(Reason::Pending, finding.message),
+        false => finding,
+    };
+    let is_passing = |finding: &ConditionUpdate| {
+        is_pending(finding)
+            || [ConditionReason::Unchecked, ConditionReason::Propagating]
+                .iter()
+                .any(|why| why.to_string() == finding.reason)
+    };
+    let unmet = parts.into_iter().flatten().filter(|finding| !finding.holds()).map(as_wait);
+    unmet.min_by_key(is_passing).unwrap_or_else(|| ConditionUpdate::yes(ConditionReason::Ready, ""))
+}
+
+/// The status of a deleted proxy; `None` once none of its records is left.
+pub fn deleting(context: &Context, plan: &Plan, reports: &Reports) -> Option<HTTPProxyStatus> {
+    let (mut status, stamp) =
+        (plan.proxy.object.status.clone().unwrap_or_default(), plan.proxy.object.metadata.stamp());
+    let mut published = status.hostname_statuses.clone();
+    published.retain(|old| condition::find(&old.conditions, AVAILABLE).is_none_or(|found| found.status == "True"));
+    let mut left = leftovers(context, Some(&reports.custom), &published);
+    left.extend(leftovers(context, Some(&reports.canonical), &[]));
+    left.sort_by(|one, other| one.hostname.cmp(&other.hostname));
+    left.dedup_by(|one, other| (&one.hostname, &one.zone) == (&other.hostname, &other.zone));
+    left.first()?;
+    let names = explain(left.iter().map(|name| (name.hostname.as_str(), (&name.outcome).into())));
+    let is_under_way = left.iter().all(|name| name.outcome.reason == Reason::Pending);
+    let ready = if is_under_way {
+        ConditionUpdate::no(ConditionReason::Deleting, format!("removing {names}"))
+    } else {
+        blocked(&names)
+    };
+    status.conditions.retain(|condition| condition.type_ == READY);
+    condition::set(&mut status.conditions, READY, Some(ready), stamp);
+    status.hostname_statuses = hostname::statuses(&status.hostname_statuses, &left, stamp);
+    Some(status)
+}

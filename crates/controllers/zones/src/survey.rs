@@ -1,0 +1,114 @@
+//! The engine's zones as the operator would give them, for commands that only look. Nothing here writes.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use k8s_openapi::api::core::v1::Secret;
+use zonewright_api::zone::ProviderKind;
+use zonewright_api::{DNSProvider, DNSZone};
+use zonewright_core::{DesiredRecords, Outcome, Reason};
+use zonewright_engine::ZoneSetup;
+use zonewright_index::Index;
+
+use crate::zones::delegation;
+pub use crate::zones::delegation::KIND as DELEGATION_KIND;
+use crate::zones::place;
+pub use crate::zones::place::{Located, LookupError, NamespaceLabels, Place};
+use crate::{ProviderClient, ProviderKey, Settings};
+use zonewright_catalog::{self as providers, Secrets};
+use zonewright_runtime::Key;
+
+/// One DNSZone, and what was found for it.
+pub struct Surveyed {
+    pub zone: Arc<DNSZone>,
+    pub place: Place,
+    /// For `Engine::set_zones`, in the order given; `None` if the zone's domain is not a name.
+    pub setup: Option<ZoneSetup>,
+    /// For `Engine::submit`, without which the delegation would count as an orphan.
+    pub delegation: Option<DesiredRecords>,
+}
+
+/// Objects that count in place of the cluster's, such as those of a pull request.
+#[derive(Default)]
+pub struct Proposed {
+    pub providers: HashMap<Key, DNSProvider>,
+    pub secrets: HashMap<Key, Secret>,
+}
+
+/// Looks for each zone at its provider. `namespaces` come from [`labels_of`].
+pub async fn survey(
+    client: &kube::Client,
+    settings: &Settings,
+    mut zones: Vec<Arc<DNSZone>>,
+    namespaces: Option<&NamespaceLabels>,
+    proposed: &Proposed,
+) -> Vec<Surveyed> {
+    place::oldest_first(&mut zones);
+    let mut offers = HashMap::new();
+    for holder in zones.iter().map(|zone| ProviderKey::of(zone)) {
+        if !offers.contains_key(&holder) {
+            offers.insert(holder.clone(), offer(client, settings, &holder, proposed).await);
+        }
+    }
+    let one = async |zone: Arc<DNSZone>| {
+        let place = locate(&zone, settings, &offers).await;
+        let details = match &place {
+            Ok(Located { connection, zone: found }) if zone.spec.parent_ref.is_some() => {
+                connection.account.describe_zone(found).await.ok()
+            }
+            _ => None,
+        };
+        let (setup, delegation) =
+            (place::setup(&zone, &place, settings, namespaces), delegation::request(&zone, details.as_ref(), |_| None));
+        Surveyed { zone, place, setup, delegation }
+    };
+    futures::future::join_all(zones.into_iter().map(one)).await
+}
+
+/// `None` while namespaces cannot be read.
+pub fn labels_of(index: &Index) -> Option<NamespaceLabels> {
+    let namespaces = index.namespaces()?.iter();
+    let owned = |(key, value): (&_, &_)| (ToString::to_string(key), ToString::to_string(value));
+    Some(namespaces.map(|(name, namespace)| (name.clone(), namespace.labels.iter().map(owned).collect())).collect())
+}
+
+async fn locate(zone: &DNSZone, settings: &Settings, offers: &HashMap<ProviderKey, Option<ProviderClient>>) -> Place {
+    let (wanted, holder) = (place::wanted(zone, settings)?, ProviderKey::of(zone));
+    let connection = offers.get(&holder).cloned().flatten().ok_or_else(|| LookupError::no_provider(&holder))??;
+    let found =
+        place::find(zone, &wanted.apex, &connection, settings).await?.ok_or_else(|| LookupError::no_zone(zone))?;
+    Ok(Located { connection, zone: found })
+}
+
+async fn offer(
+    client: &kube::Client,
+    settings: &Settings,
+    holder: &ProviderKey,
+    proposed: &Proposed,
+) -> Option<ProviderClient> {
+    if holder.kind != ProviderKind::DNSProvider {
+        return Some(Err(Outcome::new(Reason::Unsupported, "only the operator can reach the zones of a DNSConnector")));
+    }
+    let connect = async {
+        let providers = kube::Api::<DNSProvider>::namespaced(client.clone(), &holder.key.namespace);
+        let provider = match proposed.providers.get(&holder.key) {
+            Some(provider) => Some(provider.clone()),
+            None => providers.get_opt(&holder.key.name).await?,
+        };
+        let Some(provider) = provider else { return Ok(None) };
+        let (api, mut secrets) =
+            (kube::Api::<Secret>::namespaced(client.clone(), &holder.key.namespace), Secrets::new());
+        for name in providers::secret_names(&provider) {
+            let secret = match proposed.secrets.get(&Key::new(&*holder.key.namespace, &*name)) {
+                Some(secret) => Some(secret.clone()),
+                None => api.get_opt(&name).await?,
+            };
+            secrets.extend(secret.map(|secret| (name, Arc::new(secret))));
+        }
+        kube::Result::<_>::Ok(Some(settings.connect(&provider, &secrets).await.map(Arc::new)))
+    };
+    connect.await.unwrap_or_else(|error| {
+        let message = format!("DNSProvider {} or its Secret cannot be read: {error}", holder.key);
+        Some(Err(Outcome::new(Reason::CredentialsMissing, message)))
+    })
+}

@@ -1,0 +1,175 @@
+//! Keeps the engine's zones, and their delegations, equal to the DNSZones; opens it once it has everything.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use zonewright_api::zone::ProviderKind;
+use zonewright_api::{CLEANUP_FINALIZER, DNSZone};
+use zonewright_core::{Certainty, DesiredRecords, Name, ObjectRef, Update, short_hash};
+use zonewright_engine::ZoneMode;
+
+use super::place::{self, Located, LookupError, NamespaceLabels, Place};
+use super::{delegation, notes};
+use crate::replicas::{Candidate, Shift};
+use crate::survey::labels_of;
+use crate::{Context, ProviderKey};
+use zonewright_runtime::{Key, Lifecycle};
+
+#[derive(Default)]
+struct Feed {
+    /// As last read: grants outlast a failure to read them again.
+    namespaces: Option<NamespaceLabels>,
+    namespaces_revision: Option<u64>,
+    delegations: HashMap<ObjectRef, Delegation>,
+}
+
+/// What the engine was last asked for a DNSZone's parent.
+struct Delegation {
+    request: Arc<DesiredRecords>,
+    /// The generation that the zone's name servers and DS records were read for.
+    described: Option<i64>,
+}
+
+pub async fn run(context: &Context) {
+    let (mut zone_changes, mut source_changes) = (context.book.revision.subscribe(), context.cluster.changes());
+    let mut undecodable = context.zones.watch_undecodable();
+    let mut feed = Feed::default();
+    tokio::join!(context.zones.synced(), context.cluster.synced(), context.preparing.closed());
+    crate::public_address::tried(context).await;
+    feed.read_namespaces(context);
+    feed.tell_engine(context);
+    context.engine.open();
+    context.open.send_replace(true);
+    loop {
+        let is_news = tokio::select! {
+            Ok(()) = zone_changes.changed() => true,
+            Ok(()) = undecodable.changed() => true,
+            () = context.share.stale.notified() => true,
+            Ok(()) = source_changes.changed() => feed.read_namespaces(context),
+        };
+        if is_news {
+            feed.tell_engine(context);
+        }
+    }
+}
+
+/// A DNSZone that we have let go is no longer ours to act on, though other finalizers may keep the object.
+pub fn is_in_service(zone: &DNSZone) -> bool {
+    !zone.metadata.is_deleting() || (zone.metadata.has_finalizer(CLEANUP_FINALIZER) && !zone.metadata.is_abandoned())
+}
+
+fn candidate(context: &Context, zone: &DNSZone) -> Candidate {
+    let holder = ProviderKey::of(zone);
+    let connection = context.offered(&holder).and_then(Result::ok);
+    Candidate {
+        id: zone.id(),
+        uid: zone.metadata.uid.clone(),
+        // Somebody must report a domain that is not a name.
+        apex: zone.apex().unwrap_or_else(|_| Name::from_stored(&short_hash([&*zone.id().0], 16))),
+        needs_leader: holder.kind == ProviderKind::DNSConnector,
+        is_in_process: connection.is_some_and(|connection| connection.capabilities().in_process),
+    }
+}
+
+impl Feed {
+    /// Returns whether some grant may have changed.
+    fn read_namespaces(&mut self, context: &Context) -> bool {
+        let news = context.cluster.with_index(|index| {
+            let revision = Some(index.namespaces_revision());
+            let is_news = std::mem::replace(&mut self.namespaces_revision, revision) != revision;
+            (is_news || self.namespaces.is_none()).then(|| labels_of(index)).flatten()
+        });
+        let Some(namespaces) = news else { return false };
+        self.namespaces = Some(namespaces);
+        !context.zones.filter(|zone| place::selects_namespaces(zone)).is_empty()
+    }
+
+    fn tell_engine(&mut self, context: &Context) {
+        let revision = *context.book.revision.borrow();
+        let mut zones = context.zones.filter(|_| true);
+        place::oldest_first(&mut zones);
+        let candidates = zones.iter().map(|zone| candidate(context, zone)).collect();
+        zones.retain(|zone| is_in_service(zone));
+        let setup = |zone: &Arc<DNSZone>| {
+            let place = context.book.entry(zone).place.and_then(|located| once_noted(zone, located));
+            place::setup(zone, &place, &context.settings, self.namespaces.as_ref())
+        };
+        let shifts = context.share.assign(candidates, zones.iter().filter_map(setup).collect());
+        for zone in &zones {
+            // What we knew will be out of date if the zone comes back.
+            if context.share.part(&zone.id(), &zone.metadata.uid).0 == ZoneMode::Standby {
+                context.book.forget(&zone.id());
+            }
+        }
+        for Shift { id, is_new } in shifts {
+            context.zone_queue.add(Key::of_zone(&id));
+            if is_new && context.is_open() {
+                context.book.mark_unsettled(id);
+            }
+        }
+        let mut updates = self.delegation_updates(context, &zones);
+        // The delegation of a DNSZone that we cannot decode is no orphan.
+        let unknown = context.zones.undecodable_keys().first().and_then(|key| context.zones.undecodable(key));
+        updates.push(
+            unknown.map_or(Update::KindKnown(&delegation::KIND), |why| Update::KindUnknown(&delegation::KIND, why)),
+        );
+        context.engine.submit(updates);
+        context.book.fed.send_replace(revision);
+    }
+
+    fn delegation_updates(&mut self, context: &Context, zones: &[Arc<DNSZone>]) -> Vec<Update> {
+        let mut before = std::mem::take(&mut self.delegations);
+        let mut updates = Vec::new();
+        for zone in zones {
+            let old = before.remove(&delegation::object(zone));
+            let described = context.book.entry(zone).described;
+            let is_edit = old.as_ref().is_some_and(|old| old.follows_an_edit(zone, described));
+            let certainty = if is_edit { Certainty::Witnessed } else { Certainty::Inferred };
+            match (delegation::current(context, zone).map(Arc::new), old) {
+                (Some(request), old) => {
+                    if old.is_none_or(|old| old.request != request) {
+                        updates.push(Update::Apply(request.clone(), certainty));
+                    }
+                    self.delegations.insert(request.object.clone(), Delegation { request, described });
+                }
+                // Its `parentRef` was removed, and `Retain` speaks only of deleting the DNSZone.
+                (None, Some(old)) => {
+                    let nothing =
+                        DesiredRecords { intents: Vec::new(), hold_all: None, retain: false, ..(*old.request).clone() };
+                    updates.push(Update::Apply(Arc::new(nothing), certainty));
+                    updates.push(Update::Withdraw(old.request.object.clone(), certainty));
+                }
+                (None, None) => {}
+            }
+        }
+        for (object, Delegation { request, .. }) in before {
+            // It was abandoned or forced away. Its records stay, so they stay reachable.
+            let parent = request.zones.as_ref().and_then(|choice| choice.zone.as_ref());
+            if !request.deleting && parent.is_some_and(|parent| context.share.term(parent).is_some()) {
+                let retained = DesiredRecords { retain: true, deleting: true, ..(*request).clone() };
+                updates.push(Update::Apply(Arc::new(retained), Certainty::Inferred));
+            }
+            updates.push(Update::Withdraw(object, Certainty::Inferred));
+        }
+        updates
+    }
+}
+
+impl Delegation {
+    /// Whether a person has changed the DNSZone's own spec since. New name servers show only in the next description.
+    fn follows_an_edit(&self, zone: &DNSZone, described: Option<i64>) -> bool {
+        let is_same_object = zone.metadata.uid.as_deref() == Some(&*self.request.uid);
+        let is_edited = zone.metadata.generation != Some(self.request.generation);
+        let is_described_anew = self.described.zip(described).is_some_and(|(old, new)| old != new);
+        is_same_object && !zone.metadata.is_deleting() && (is_edited || is_described_anew)
+    }
+}
+
+/// The engine gets a zone to write to only when the DNSZone would remember that through a restart.
+fn once_noted(zone: &DNSZone, located: Located) -> Place {
+    let needs_no_note = zone.spec.observe_only || located.connection.capabilities().in_process;
+    if needs_no_note || notes::used_zone(zone) == Some(&located.zone.id) {
+        return Ok(located);
+    }
+    Err(LookupError::pending("the zone is being set up"))
+}

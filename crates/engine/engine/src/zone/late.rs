@@ -1,0 +1,120 @@
+//! Writes that got no definite answer. They may land at any later time, and take a newer record's mark with them.
+//!
+//! So we remember which sets were ours, and put their mark back if it goes while they stay as we left them.
+
+use std::collections::BTreeMap;
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::time::Duration;
+
+use smallvec::SmallVec;
+use tokio::time::Instant;
+use zonewright_core::ownership::{Owner, Ownership};
+use zonewright_core::{Change, ChangeGroup, Mirror, Name, RecordSet, SetKey};
+
+/// For how long a write is expected, however unlikely.
+const EXPECTED: Duration = Duration::from_secs(3600);
+/// For how long a record that may still appear keeps its zone from counting as emptied.
+const LIKELY: Duration = Duration::from_secs(30);
+
+/// Recognises record sets by their keys and values.
+#[derive(Clone, Default)]
+pub(crate) struct Fingerprints(SmallVec<[u32; 4]>);
+
+impl Fingerprints {
+    pub fn of<'a>(sets: impl Iterator<Item = &'a RecordSet>) -> Self {
+        Self(sets.map(fingerprint).collect())
+    }
+
+    fn has(&self, set: &RecordSet) -> bool {
+        !self.0.is_empty() && self.0.contains(&fingerprint(set))
+    }
+}
+
+fn fingerprint(set: &RecordSet) -> u32 {
+    let mut hasher = DefaultHasher::new();
+    (set.key(), &set.values).hash(&mut hasher);
+    hasher.finish() as u32
+}
+
+struct Unanswered {
+    at: Instant,
+    /// The sets that it writes, until they are seen.
+    sets: Vec<RecordSet>,
+    written: Fingerprints,
+}
+
+#[derive(Default)]
+pub(super) struct LateWrites(BTreeMap<Name, Unanswered>);
+
+impl LateWrites {
+    pub fn expect(&mut self, groups: &[ChangeGroup], now: Instant) {
+        for group in groups {
+            let blank = Unanswered { at: now, sets: Vec::new(), written: Fingerprints::default() };
+            let write = self.0.entry(group.name.clone()).or_insert(blank);
+            write.at = now;
+            for set in group.records.iter().filter_map(Change::after) {
+                if !write.written.has(set) {
+                    write.written.0.push(fingerprint(set));
+                }
+                if !write.sets.contains(set) {
+                    write.sets.push(set.clone());
+                }
+            }
+        }
+    }
+
+    /// The process before ours may have left a write to `name` on its way.
+    pub fn expect_anything(&mut self, name: &Name, now: Instant) {
+        let blank = Unanswered { at: now, sets: Vec::new(), written: Fingerprints::default() };
+        self.0.entry(name.clone()).or_insert(blank);
+    }
+
+    /// The sets without an owner that we know to be ours.
+    /// `were_ours` counts only where `is_trusted`, or a write is due.
+    pub fn recall(
+        &self,
+        name: &Name,
+        tenure: &Ownership,
+        were_ours: &Fingerprints,
+        is_trusted: bool,
+        now: Instant,
+    ) -> Vec<SetKey> {
+        let write = self.0.get(name).filter(|write| write.at + EXPECTED > now);
+        let is_known = |set: &&RecordSet| {
+            ((is_trusted || write.is_some()) && were_ours.has(set)) || write.is_some_and(|write| write.written.has(set))
+        };
+        let unowned = tenure.records.iter().filter(|set| tenure.title(&set.key()) == Owner::Nobody);
+        unowned.filter(is_known).map(RecordSet::key).collect()
+    }
+
+    /// The sets that are as one of the writes had them.
+    pub fn landed(&self, name: &Name, tenure: &Ownership) -> Vec<SetKey> {
+        let Some(write) = self.0.get(name) else { return Vec::new() };
+        tenure.records.iter().filter(|set| write.written.has(set)).map(RecordSet::key).collect()
+    }
+
+    /// These sets have stopped being ours in good order.
+    pub fn disown(&mut self, name: &Name) {
+        self.0.remove(name);
+    }
+
+    /// Stops waiting for the writes to `name` that the mirror shows.
+    pub fn notice(&mut self, name: &Name, mirror: &Mirror) {
+        if let Some(write) = self.0.get_mut(name) {
+            write.sets.retain(|set| mirror.get(name, &set.key()).is_none_or(|stored| stored.values != set.values));
+        }
+    }
+
+    /// Until when some record may well appear.
+    pub fn likely_until(&self) -> Option<Instant> {
+        self.0.values().filter(|write| !write.sets.is_empty()).map(|write| write.at + LIKELY).max()
+    }
+
+    /// A read that began at `now` has shown all that was likely to come.
+    pub fn stop_waiting(&mut self, now: Instant) {
+        self.0.retain(|_, write| write.at + EXPECTED > now);
+        for write in self.0.values_mut().filter(|write| write.at + LIKELY <= now) {
+            write.sets.clear();
+        }
+    }
+}

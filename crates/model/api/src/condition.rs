@@ -1,0 +1,199 @@
+//! The one way in which a condition is set, and the reasons that are not a hostname's outcome.
+
+use std::fmt;
+
+use jiff::Timestamp;
+pub use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
+use zonewright_core::{Outcome, Severity};
+
+pub const READY: &str = "Ready";
+pub const RECORDS_PROGRAMMED: &str = "DNSRecordsProgrammed";
+pub const RECORD_PROGRAMMED: &str = "DNSRecordProgrammed";
+pub const RECORD_SERVED: &str = "DNSRecordServed";
+pub const HEALTHY: &str = "Healthy";
+pub const DELEGATION_PROGRAMMED: &str = "DelegationProgrammed";
+
+/// Longer messages are cut, in bytes.
+const MAX_MESSAGE: usize = 4096;
+
+macro_rules! reasons {
+    ($($reason:ident,)*) => {
+        /// The reasons beside [`zonewright_core::Reason`]. `docs/conditions.md` explains each, and a test holds it to that.
+        #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+        pub enum ConditionReason {
+            $($reason,)*
+        }
+
+        impl ConditionReason {
+            pub const ALL: &[Self] = &[$(Self::$reason,)*];
+        }
+    };
+}
+
+reasons! {
+    Ready,
+    AllRecordsProgrammed,
+    PartialFailure,
+    Served,
+    Unchecked,
+    Propagating,
+    Mismatch,
+    NotDelegated,
+    Unreachable,
+    Deleting,
+    CleanupBlocked,
+    InUse,
+    ProviderNotFound,
+    ZoneNotFound,
+    AmbiguousZone,
+    TunnelNotFound,
+    NotConnected,
+    DeletesWaiting,
+    Observing,
+    Accepted,
+    NotConfigured,
+    Claimed,
+    HostnamesVerified,
+    UnverifiedHostnamesPresent,
+    HostnameInUse,
+    AllCertificatesReady,
+    CertificateIssued,
+    CertificatesPending,
+    CertificatesFailed,
+    NoIssuer,
+    Verified,
+    PendingVerification,
+    ProofMissing,
+    ProofLost,
+    DuplicateOwner,
+    Healthy,
+    Unhealthy,
+    NotProbed,
+}
+
+impl fmt::Display for ConditionReason {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Debug::fmt(self, f)
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Status {
+    True,
+    False,
+    Unknown,
+}
+
+impl Status {
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::True => "True",
+            Self::False => "False",
+            Self::Unknown => "Unknown",
+        }
+    }
+}
+
+/// What a condition should say.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct ConditionUpdate {
+    pub status: Status,
+    pub reason: String,
+    pub message: String,
+}
+
+impl ConditionUpdate {
+    pub fn new(status: Status, reason: impl fmt::Display, message: impl Into<String>) -> Self {
+        let mut message = message.into();
+        if message.len() > MAX_MESSAGE {
+            message.truncate(message.floor_char_boundary(MAX_MESSAGE - 3));
+            message.push_str("...");
+        }
+        Self { status, reason: reason.to_string(), message }
+    }
+
+    pub fn yes(reason: impl fmt::Display, message: impl Into<String>) -> Self {
+        Self::new(Status::True, reason, message)
+    }
+
+    pub fn no(reason: impl fmt::Display, message: impl Into<String>) -> Self {
+        Self::new(Status::False, reason, message)
+    }
+
+    pub fn holds(&self) -> bool {
+        self.status == Status::True
+    }
+}
+
+impl From<&Outcome> for ConditionUpdate {
+    fn from(outcome: &Outcome) -> Self {
+        let status = match outcome.severity() {
+            Severity::Done => Status::True,
+            Severity::Held => Status::Unknown,
+            Severity::NotCounted | Severity::Waiting | Severity::Failed => Status::False,
+        };
+        Self::new(status, outcome.reason, &*outcome.message)
+    }
+}
+
+/// Which generation of an object was judged, and when.
+#[derive(Clone, Copy, Debug)]
+pub struct Observed {
+    pub generation: i64,
+    pub now: Timestamp,
+}
+
+/// Sets the condition, or removes it if there is no finding. Its transition time moves only when its status does.
+pub fn set(conditions: &mut Vec<Condition>, kind: &str, finding: Option<ConditionUpdate>, stamp: Observed) {
+    let Some(finding) = finding else { return conditions.retain(|condition| condition.type_ != kind) };
+    let whole_seconds = Timestamp::from_second(stamp.now.as_second()).unwrap_or(stamp.now);
+    let unmoved = find(conditions, kind).filter(|old| old.status == finding.status.as_str());
+    let condition = Condition {
+        type_: kind.to_owned(),
+        status: finding.status.as_str().to_owned(),
+        reason: finding.reason,
+        message: finding.message,
+        observed_generation: Some(stamp.generation),
+        last_transition_time: unmoved.map_or(Time(whole_seconds), |old| old.last_transition_time.clone()),
+    };
+    match conditions.iter_mut().find(|old| old.type_ == kind) {
+        Some(old) => *old = condition,
+        None => conditions.push(condition),
+    }
+}
+
+pub fn find<'a>(conditions: &'a [Condition], kind: &str) -> Option<&'a Condition> {
+    conditions.iter().find(|condition| condition.type_ == kind)
+}
+
+/// The condition, if it speaks of this generation.
+pub fn current<'a>(conditions: &'a [Condition], kind: &str, generation: i64) -> Option<&'a Condition> {
+    find(conditions, kind).filter(|condition| condition.observed_generation == Some(generation))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn at(second: i64) -> Observed {
+        Observed { generation: second, now: Timestamp::from_second(second).unwrap() }
+    }
+
+    #[test]
+    fn the_transition_time_moves_only_with_the_status() {
+        let mut conditions = Vec::new();
+        set(&mut conditions, READY, Some(ConditionUpdate::no(ConditionReason::Propagating, "")), at(1));
+        set(&mut conditions, READY, Some(ConditionUpdate::no(ConditionReason::Mismatch, "")), at(2));
+        assert_eq!((conditions[0].last_transition_time.0.as_second(), conditions[0].observed_generation), (1, Some(2)));
+        set(&mut conditions, READY, Some(ConditionUpdate::yes(ConditionReason::Ready, "")), at(3));
+        assert_eq!((conditions.len(), conditions[0].last_transition_time.0.as_second()), (1, 3));
+        set(&mut conditions, READY, None, at(4));
+        assert_eq!(conditions, []);
+    }
+
+    #[test]
+    fn long_messages_are_cut_between_characters() {
+        assert!(ConditionUpdate::no(ConditionReason::Mismatch, "é".repeat(5000)).message.len() <= MAX_MESSAGE);
+    }
+}

@@ -1,0 +1,214 @@
+//! The status of each hostname, and the summaries that every kind draws from them.
+
+use std::cmp::Reverse;
+use std::collections::HashMap;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use zonewright_core::{Outcome, Reason, Served, Severity, ZoneId};
+
+use crate::condition::{
+    self, Condition, ConditionReason, ConditionUpdate, Observed, RECORD_PROGRAMMED, RECORD_SERVED, Status,
+};
+
+/// The most hostnames listed in one status, which must fit in one object.
+pub const MAX_LISTED: usize = 500;
+/// The most hostnames named in one message.
+const MAX_NAMED: usize = 20;
+
+/// What became of one hostname.
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
+pub struct HostnameStatus {
+    /// The name, in lower case and without a final dot.
+    pub hostname: String,
+    /// The DNSZone that it falls in, as `NAMESPACE/NAME`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub zone: Option<String>,
+    /// `DNSRecordProgrammed` says whether the provider has accepted the name's records, and `DNSRecordServed` whether
+    /// every authoritative server answers with them.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(schema_with = "crate::schema::conditions")]
+    pub conditions: Vec<Condition>,
+}
+
+/// What is known of one hostname now.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct HostnameState {
+    pub hostname: String,
+    pub zone: Option<ZoneId>,
+    pub outcome: Outcome,
+    pub served: Served,
+}
+
+impl HostnameState {
+    /// The hostname's `DNSRecordServed`; none where verification is off or there is no zone to ask.
+    fn served_finding(&self) -> Option<ConditionUpdate> {
+        Some(match &self.served {
+            _ if self.zone.is_none() => return None,
+            Served::Off => return None,
+            Served::Yes => ConditionUpdate::yes(ConditionReason::Served, ""),
+            Served::Unchecked => ConditionUpdate::new(
+                Status::Unknown,
+                ConditionReason::Unchecked,
+                "the name servers have not been asked yet",
+            ),
+            Served::Propagating(message) => ConditionUpdate::no(ConditionReason::Propagating, &**message),
+            Served::Mismatch(message) => ConditionUpdate::no(ConditionReason::Mismatch, &**message),
+            Served::NotDelegated(message) => ConditionUpdate::no(ConditionReason::NotDelegated, &**message),
+            Served::Unknown(message) => ConditionUpdate::new(Status::Unknown, ConditionReason::Unreachable, &**message),
+        })
+    }
+}
+
+impl HostnameStatus {
+    /// What this status says, if it speaks of `generation`.
+    pub fn state(&self, generation: i64) -> Option<HostnameState> {
+        let programmed = condition::current(&self.conditions, RECORD_PROGRAMMED, generation)?;
+        let reason = Reason::ALL.into_iter().find(|reason| reason.to_string() == programmed.reason)?;
+        let served = condition::current(&self.conditions, RECORD_SERVED, generation).map_or(Served::Off, |served| {
+            let message = served.message.as_str().into();
+            match ConditionReason::ALL.iter().find(|why| why.to_string() == served.reason) {
+                Some(ConditionReason::Served) => Served::Yes,
+                Some(ConditionReason::Propagating) => Served::Propagating(message),
+                Some(ConditionReason::Mismatch) => Served::Mismatch(message),
+                Some(ConditionReason::NotDelegated) => Served::NotDelegated(message),
+                Some(ConditionReason::Unreachable) => Served::Unknown(message),
+                _ => Served::Unchecked,
+            }
+        });
+        Some(HostnameState {
+            hostname: self.hostname.clone(),
+            zone: self.zone.as_deref().map(|zone| ZoneId(zone.into())),
+            outcome: Outcome::new(reason, programmed.message.as_str()),
+            served,
+        })
+    }
+}
+
+/// One status for each state, keeping the transition times, and any further conditions, of the `old` ones.
+pub fn statuses(old: &[HostnameStatus], states: &[HostnameState], stamp: Observed) -> Vec<HostnameStatus> {
+    let old: HashMap<_, _> = old.iter().map(|old| ((old.hostname.as_str(), old.zone.as_deref()), old)).collect();
+    let mut listed: Vec<&HostnameState> = states.iter().collect();
+    if listed.len() > MAX_LISTED {
+        listed.sort_by_key(|state| (Reverse(state.outcome.severity()), state.served == Served::Yes));
+        listed.truncate(MAX_LISTED);
+        listed.sort_by_key(|state| &state.hostname);
+    }
+    let status = |state: &HostnameState| {
+        let zone = state.zone.as_ref().map(|zone| &*zone.0);
+        let old = old.get(&(state.hostname.as_str(), zone));
+        let mut conditions = old.map(|old| old.conditions.clone()).unwrap_or_default();
+        condition::set(&mut conditions, RECORD_PROGRAMMED, Some((&state.outcome).into()), stamp);
+        condition::set(&mut conditions, RECORD_SERVED, state.served_finding(), stamp);
+        HostnameStatus { hostname: state.hostname.clone(), zone: zone.map(str::to_owned), conditions }
+    };
+    listed.into_iter().map(status).collect()
+}
+
+/// What some hostnames come to, together.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Summary {
+    /// `DNSRecordsProgrammed`; none if no hostname is counted.
+    pub programmed: Option<ConditionUpdate>,
+    /// The hostnames' part in `Ready`; none if no hostname is counted.
+    pub ready: Option<ConditionUpdate>,
+}
+
+pub fn summarize(states: &[HostnameState]) -> Summary {
+    let worst = states.iter().map(|state| state.outcome.severity()).max().unwrap_or(Severity::NotCounted);
+    let troubles = || {
+        let mut troubled: Vec<_> = states.iter().filter(|state| state.outcome.severity() > Severity::Done).collect();
+        troubled.sort_by_key(|state| Reverse(state.outcome.severity()));
+        explain(troubled.into_iter().map(|state| (state.hostname.as_str(), ConditionUpdate::from(&state.outcome))))
+    };
+    let programmed = match worst {
+        Severity::NotCounted => return Summary { programmed: None, ready: None },
+        Severity::Done => ConditionUpdate::yes(ConditionReason::AllRecordsProgrammed, ""),
+        Severity::Held => ConditionUpdate::new(Status::Unknown, Reason::Stale, troubles()),
+        Severity::Waiting => ConditionUpdate::no(Reason::Pending, troubles()),
+        Severity::Failed => ConditionUpdate::no(ConditionReason::PartialFailure, troubles()),
+    };
+    let ready = if programmed.holds() { all_served(states) } else { programmed.clone() };
+    Summary { programmed: Some(programmed), ready: Some(ready) }
+}
+
+fn all_served(states: &[HostnameState]) -> ConditionUpdate {
+    let counted = states.iter().filter(|state| state.outcome.severity() == Severity::Done);
+    let findings = counted.filter_map(|state| Some((state.hostname.as_str(), state.served_finding()?)));
+    let mut unserved: Vec<_> = findings.filter(|(_, finding)| !finding.holds()).collect();
+    unserved.sort_by_key(|(_, finding)| finding.status != Status::False);
+    match unserved.first().map(|(_, worst)| (worst.status, worst.reason.clone())) {
+        None => ConditionUpdate::yes(ConditionReason::Ready, ""),
+        Some((status, reason)) => ConditionUpdate::new(status, reason, explain(unserved.into_iter())),
+    }
+}
+
+/// Names each hostname and why.
+pub fn explain<'a>(findings: impl ExactSizeIterator<Item = (&'a str, ConditionUpdate)>) -> String {
+    let unnamed = findings.len().saturating_sub(MAX_NAMED);
+    let named = findings.take(MAX_NAMED).map(|(hostname, finding)| match finding.message.as_str() {
+        "" => format!("{hostname}: {}", finding.reason),
+        message => format!("{hostname}: {}: {message}", finding.reason),
+    });
+    named.chain((unnamed > 0).then(|| format!("and {unnamed} more"))).collect::<Vec<_>>().join("; ")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const STAMP: Observed = Observed { generation: 1, now: jiff::Timestamp::UNIX_EPOCH };
+
+    fn states(reasons: &[Reason]) -> Vec<HostnameState> {
+        let state = |(at, reason): (usize, &Reason)| HostnameState {
+            hostname: format!("n{at}.example.com"),
+            zone: Some(ZoneId::of("dns", "example")),
+            outcome: Outcome::new(*reason, "words"),
+            served: Served::Yes,
+        };
+        reasons.iter().enumerate().map(state).collect()
+    }
+
+    #[test]
+    fn the_worst_hostname_decides_the_summary() {
+        use Reason::*;
+        let summary = |reasons| summarize(&states(reasons)).programmed.map(|found| (found.status, found.reason));
+        assert_eq!(summary(&[]), None);
+        assert_eq!(summary(&[NotApplicable]), None);
+        assert_eq!(summary(&[NotApplicable, Programmed]), Some((Status::True, "AllRecordsProgrammed".into())));
+        assert_eq!(summary(&[Programmed, Stale]), Some((Status::Unknown, "Stale".into())));
+        assert_eq!(summary(&[Stale, ProviderUnavailable]), Some((Status::False, "Pending".into())));
+        assert_eq!(summary(&[Pending, Conflict]), Some((Status::False, "PartialFailure".into())));
+    }
+
+    #[test]
+    fn a_failure_names_its_hostname_and_not_the_good_ones() {
+        let summary = summarize(&states(&[Reason::Programmed, Reason::Conflict]));
+        assert_eq!(summary.ready.unwrap().message, "n1.example.com: Conflict: words");
+    }
+
+    #[test]
+    fn ready_waits_for_the_name_servers_unless_verification_is_off() {
+        let mut states = states(&[Reason::Programmed]);
+        for (served, ready) in [(Served::Unchecked, false), (Served::Mismatch("".into()), false), (Served::Off, true)] {
+            states[0].served = served;
+            assert_eq!(summarize(&states).ready.unwrap().holds(), ready);
+        }
+    }
+
+    #[test]
+    fn a_long_list_keeps_its_failures() {
+        let mut reasons = vec![Reason::Programmed; 2 * MAX_LISTED];
+        reasons.push(Reason::Refused);
+        let listed = statuses(&[], &states(&reasons), STAMP);
+        assert_eq!(listed.len(), MAX_LISTED);
+        assert!(listed.iter().any(|status| status.conditions[0].reason == "Refused"));
+    }
+
+    #[test]
+    fn a_status_reads_back_only_at_its_generation() {
+        let states = states(&[Reason::Programmed]);
+        let listed = statuses(&[], &states, STAMP);
+        assert_eq!((listed[0].state(1), listed[0].state(2)), (Some(states[0].clone()), None));
+    }
+}

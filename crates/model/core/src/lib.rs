@@ -1,0 +1,67 @@
+//! Names, records, ownership and planning for zonewright. No I/O, no clocks, no Kubernetes.
+
+mod brake;
+mod capabilities;
+mod claim;
+mod duration;
+mod encoding;
+mod few;
+mod filter;
+#[cfg(test)]
+mod fixtures;
+mod intern;
+mod mirror;
+pub mod name;
+mod object;
+mod outcome;
+pub mod ownership;
+pub mod plan;
+pub mod rdata;
+mod record_set;
+mod record_type;
+mod request;
+pub mod route;
+pub mod routing;
+mod view;
+mod zone;
+
+pub use brake::{Brake, BrakeSyntax, Tally};
+pub use capabilities::{AliasSupport, Capabilities};
+pub use claim::{Claim, ClaimPool};
+pub use duration::{DurationError, parse_duration};
+pub use encoding::to_utf8;
+pub use filter::{DomainFilter, FilterError};
+pub use intern::Interner;
+pub use mirror::Mirror;
+pub use name::{Name, NameError};
+pub use object::{Kind, ObjectRef};
+pub use outcome::{Outcome, Reason, Served, Severity};
+pub use rdata::{Field, Rdata, RdataError, Txt};
+pub use record_set::{Change, ChangeGroup, MAX_TTL, Properties, RecordSet, SetId, SetKey, Values};
+pub use record_type::{RecordType, UnknownType};
+pub use request::{
+    Certainty, DesiredRecords, Hold, HoldCause, Intent, MAX_NAMES_PER_OBJECT, Misspelled, NewerReading, Update,
+    WantedSet, ZoneChoice,
+};
+use sha2::{Digest, Sha256};
+pub use view::ZoneView;
+pub use zone::{Audience, ExternalDnsRules, Grant, NativeRules, Policy, Rules, ZoneConfig, ZoneId};
+
+/// The start of a user's text, short enough to quote in a message.
+pub fn excerpt(text: &str) -> String {
+    match text.char_indices().nth(80) {
+        Some((end, _)) => format!("{}...", &text[..end]),
+        None => text.to_owned(),
+    }
+}
+
+/// The first `length` (up to 52) lower-case base32hex characters of SHA-256 over `parts`, each ended by a zero byte.
+///
+/// Stored names and marks are made of this, so it can never change.
+pub fn short_hash<'a>(parts: impl IntoIterator<Item = &'a str>, length: usize) -> String {
+    let hasher = parts.into_iter().fold(Sha256::new(), |hasher, part| hasher.chain_update(part).chain_update([0]));
+    let digest = hasher.finalize();
+    let mut text = data_encoding::BASE32_DNSSEC.encode(&digest[..(length * 5).div_ceil(8).min(digest.len())]);
+    text.truncate(length);
+    text
+}

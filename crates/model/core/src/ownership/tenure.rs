@@ -1,0 +1,255 @@
+//! Works out, from both ownership formats, who owns each set of one name.
+
+use std::collections::BTreeSet;
+
+use super::txt_proofs::Reader;
+use super::{Holder, InlineOwner, Labels, Mark, Provenance, TxtRegistry, Writer};
+use crate::routing::{Branch, Routing, Share, Steering};
+use crate::{Name, ObjectRef, Rdata, RecordSet, RecordType, Rules, SetKey, WantedSet, ZoneView};
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Owner {
+    Ours,
+    /// Another owner's, and we were told to take it once it is wanted.
+    Takeable(String),
+    Other(String),
+    Nobody,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) enum Form {
+    Mark(Box<Mark>),
+    /// ExternalDNS's record for one type.
+    Typed(Labels),
+    /// ExternalDNS's old record for a whole name.
+    Old,
+}
+
+/// One ownership record.
+#[derive(Clone, Debug)]
+pub(crate) struct Proof {
+    pub form: Form,
+    /// The TXT set, or a stamped one, and the value in it.
+    pub at: Name,
+    pub key: SetKey,
+    pub value: Rdata,
+    pub title: Owner,
+    pub covers: BTreeSet<SetKey>,
+    pub holder: Option<Holder>,
+    /// It could as well be about another name that has records.
+    pub ambiguous: bool,
+    pub removable: bool,
+}
+
+impl Proof {
+    pub fn mark(&self) -> Option<&Mark> {
+        if let Form::Mark(mark) = &self.form { Some(mark) } else { None }
+    }
+
+    fn shares(&self, key: &SetKey) -> bool {
+        self.mark().is_some_and(|mark| mark.shares(key))
+    }
+}
+
+/// The records at one name, and who owns them.
+#[derive(Clone, Debug)]
+pub struct Ownership {
+    /// Without ownership values, and without what DNSSEC adds.
+    pub records: Vec<RecordSet>,
+    /// Strongest first.
+    pub(crate) proofs: Vec<Proof>,
+    /// The keys that count as ours without a proof: there is no registry, or they are [recalled](Self::recall).
+    presumed: Vec<SetKey>,
+}
+
+impl Ownership {
+    /// `objects` ask for the name, or were seen to. They decide what an ambiguous ownership record is about.
+    pub fn of(zone: ZoneView<'_>, name: &Name, objects: &[&ObjectRef]) -> Self {
+        let records = records_at(zone, name);
+        let mut proofs = marks(zone, name);
+        let mut presumed = Vec::new();
+        match zone.registry() {
+            Some(registry) => proofs.extend(Reader { zone, registry, name, records: &records, objects }.proofs()),
+            None => presumed.extend(records.iter().filter(|set| may_own(zone, set)).map(RecordSet::key)),
+        }
+        Self { records, proofs, presumed }
+    }
+
+    /// Counts as ours the sets without an owner that we know to have been ours, since their proof was lost.
+    pub fn recall(&mut self, keys: Vec<SetKey>) {
+        self.presumed.extend(keys);
+    }
+
+    pub fn title(&self, key: &SetKey) -> Owner {
+        match self.proof(key) {
+            Some(proof) => proof.title.clone(),
+            None if self.presumed.contains(key) => Owner::Ours,
+            None => Owner::Nobody,
+        }
+    }
+
+    pub(crate) fn proof(&self, key: &SetKey) -> Option<&Proof> {
+        let mut covering = self.proofs.iter().filter(|proof| proof.covers.contains(key));
+        let first = covering.next()?;
+        Some(
+            covering
+                .find(|proof| first.shares(key) && proof.shares(key) && proof.title == Owner::Ours)
+                .unwrap_or(first),
+        )
+    }
+
+    /// Whether the set's owners let others add to it.
+    pub(crate) fn is_open(&self, key: &SetKey) -> bool {
+        self.proof(key).is_some_and(|proof| proof.shares(key))
+    }
+
+    pub fn our_mark(&self) -> Option<&Mark> {
+        self.our_proofs().find_map(Proof::mark)
+    }
+
+    pub fn our_shares(&self) -> impl Iterator<Item = &Share> {
+        self.our_mark().into_iter().flat_map(|mark| &mark.shares)
+    }
+
+    /// The other owners that share some set of the name.
+    pub fn peers(&self) -> impl Iterator<Item = &Mark> {
+        let others = self.proofs.iter().filter(|proof| matches!(proof.title, Owner::Other(_)));
+        others.filter_map(Proof::mark).filter(|mark| mark.shares.iter().any(|share| share.is_shared))
+    }
+
+    pub(crate) fn peer_shares(&self, rtype: RecordType) -> Vec<(&Writer, &Share)> {
+        let shares = self.peers().flat_map(|mark| mark.shares.iter().map(|share| (&mark.writer, share)));
+        shares.filter(|(_, share)| share.rtype == rtype && share.is_shared).collect()
+    }
+
+    /// What we have published, as it was asked for: of a set with routing, only our own shares.
+    pub(crate) fn our_sets(&self) -> Vec<WantedSet> {
+        self.sets_of(self.our_records())
+    }
+
+    /// The same for the sets that we may take over.
+    pub(crate) fn takeable_sets(&self) -> Vec<WantedSet> {
+        self.sets_of(self.records.iter().filter(|set| matches!(self.title(&set.key()), Owner::Takeable(_))))
+    }
+
+    fn sets_of<'a>(&self, records: impl Iterator<Item = &'a RecordSet>) -> Vec<WantedSet> {
+        let mut sets = Vec::new();
+        for stored in records {
+            let properties = stored.properties.without(Steering::PROPERTY);
+            let whole = WantedSet::new(stored.rtype, Some(stored.ttl), stored.values.clone());
+            let whole = WantedSet { set_id: stored.set_id.clone(), properties, ..whole };
+            let mark = self.proof(&stored.key()).and_then(Proof::mark);
+            let shares = mark.into_iter().flat_map(|mark| &mark.shares);
+            let shares: Vec<_> = shares.filter(|share| stored.has_key(&share.rtype.into())).collect();
+            sets.extend(shares.iter().filter(|share| !share.branch.values.is_empty()).map(|share| {
+                let Branch { geo, priority, weight, values, .. } = share.branch.clone();
+                let routing = Routing { shared: share.is_shared, weight, geo, priority, check: None };
+                WantedSet { ttl: Some(share.ttl), values, routing: Some(routing.into()), ..whole.clone() }
+            }));
+            sets.extend(shares.is_empty().then_some(whole));
+        }
+        sets
+    }
+
+    pub fn record(&self, key: &SetKey) -> Option<&RecordSet> {
+        self.records.iter().find(|set| set.has_key(key))
+    }
+
+    pub fn our_records(&self) -> impl Iterator<Item = &RecordSet> {
+        self.records.iter().filter(|set| self.title(&set.key()) == Owner::Ours)
+    }
+
+    pub(crate) fn our_proofs(&self) -> impl Iterator<Item = &Proof> {
+        self.proofs.iter().filter(|proof| proof.title == Owner::Ours)
+    }
+
+    /// Whether any record, or any ownership record, is ours.
+    pub fn is_ours(&self) -> bool {
+        self.our_proofs().next().is_some() || self.our_records().next().is_some()
+    }
+
+    /// The objects that our records were published for.
+    pub fn holders(&self) -> impl Iterator<Item = &Holder> {
+        self.our_proofs().filter_map(|proof| proof.holder.as_ref())
+    }
+
+    /// The proofs of the owners that we may take over from, where their records exist.
+    pub(crate) fn takeable_proofs(&self) -> impl Iterator<Item = &Proof> {
+        let has_records = |proof: &&Proof| self.records.iter().any(|set| proof.covers.contains(&set.key()));
+        self.proofs.iter().filter(|proof| matches!(proof.title, Owner::Takeable(_))).filter(has_records)
+    }
+
+    /// The objects that the name stays with: our holders or, before a takeover, the old owner's.
+    pub(crate) fn incumbents(&self) -> Vec<&Holder> {
+        let ours: Vec<_> = self.holders().collect();
+        if ours.is_empty() { self.takeable_proofs().filter_map(|proof| proof.holder.as_ref()).collect() } else { ours }
+    }
+
+    /// That of our mark or, before a takeover, of the old owner's.
+    pub fn provenance(&self) -> Option<&Provenance> {
+        self.our_mark().or_else(|| self.takeable_proofs().find_map(Proof::mark)).map(|mark| &mark.provenance)
+    }
+}
+
+fn records_at(zone: ZoneView<'_>, name: &Name) -> Vec<RecordSet> {
+    let plain = TxtRegistry::default();
+    let registry = zone.registry().unwrap_or(&plain);
+    let sets = zone.mirror.at(name.as_str()).iter();
+    sets.filter(|set| !matches!(set.rtype, RecordType::Rrsig | RecordType::Nsec) && Mark::read(set).is_none())
+        .filter_map(|set| {
+            if set.rtype != RecordType::Txt || set.values.is_empty() {
+                return Some(set.clone());
+            }
+            let values = set.values.iter().filter(|value| registry.read(value).is_none()).cloned().collect();
+            Some(RecordSet { values, ..set.clone() }).filter(|set| !set.values.is_empty())
+        })
+        .collect()
+}
+
+/// Whether `set` can be ours without an ownership record of its own type.
+pub(super) fn may_own(zone: ZoneView<'_>, set: &RecordSet) -> bool {
+    let at_apex = zone.is_apex(&set.name) || zone.mirror.has(set.name.as_str(), RecordType::Soa);
+    zone.manages(set.rtype) && set.rtype != RecordType::Soa && !(set.rtype == RecordType::Ns && at_apex)
+}
+
+pub(super) fn title_of(zone: ZoneView<'_>, writer: &Writer) -> Owner {
+    let is_takeable = match &zone.config.rules {
+        Rules::Native(rules) => {
+            zone.predecessors.contains(writer) || rules.take_over_from.iter().any(|text| writer.answers_to(text))
+        }
+        Rules::ExternalDns(rules) => writer.zone.is_empty() && rules.migrate_from.as_deref() == Some(&writer.owner),
+    };
+    match writer {
+        _ if *writer == zone.config.writer => Owner::Ours,
+        _ if is_takeable => Owner::Takeable(writer.owner.to_string()),
+        _ => Owner::Other(writer.owner.to_string()),
+    }
+}
+
+fn marks(zone: ZoneView<'_>, name: &Name) -> Vec<Proof> {
+    let mut marks: Vec<_> =
+        zone.mirror.marks_on(name).chain(InlineOwner::marks(zone.mirror.at(name.as_str()))).collect();
+    // Two writers that raced for a name both marked it. Each sees the same order, so one of them gives way.
+    marks.sort_by_key(|(_, mark)| (matches!(title_of(zone, &mark.writer), Owner::Takeable(_)), mark.writer.clone()));
+    marks
+        .into_iter()
+        .filter_map(|(set, mark)| {
+            let is_a_twins = mark.writer == zone.config.writer
+                && mark.installation.as_ref().is_some_and(|id| zone.company.twins.contains(id));
+            // A twin's mark sits where ours would, so we cannot share with it either.
+            let mark = if is_a_twins { Mark { shares: Vec::new(), ..mark } } else { mark };
+            let twin = || Owner::Other(format!("{} of another installation", mark.writer.owner));
+            Some(Proof {
+                at: set.name.clone(),
+                key: set.key(),
+                value: set.values.first()?.clone(),
+                title: if is_a_twins { twin() } else { title_of(zone, &mark.writer) },
+                covers: mark.keys.clone(),
+                holder: mark.holder.clone(),
+                ambiguous: false,
+                removable: true,
+                form: Form::Mark(Box::new(mark)),
+            })
+        })
+        .collect()
+}

@@ -1,0 +1,146 @@
+//! Finds which of the values that a plan removes go only by inference.
+//!
+//! A value that its object replaces by another is no delete, whoever caused that: the name still answers.
+
+use std::collections::BTreeSet;
+
+use super::resolve::{Winner, lists, select};
+use super::{Contest, Departure, PlanInput, Retention};
+use crate::ownership::Holder;
+use crate::{Certainty, Claim, DesiredRecords, Rdata, RecordType, SetKey, WantedSet, ZoneView};
+
+/// Stored values of one name that would go.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Removal {
+    pub sets: Vec<WantedSet>,
+    /// The sets of which none of the stored values is left.
+    pub whole: BTreeSet<SetKey>,
+}
+
+impl Removal {
+    pub fn is_empty(&self) -> bool {
+        self.sets.is_empty()
+    }
+
+    pub fn keys(&self) -> BTreeSet<SetKey> {
+        self.sets.iter().map(WantedSet::key).collect()
+    }
+
+    pub fn includes(&self, other: &Self) -> bool {
+        select(&other.sets, |key, value| !lists(&self.sets, key, value)).is_empty()
+    }
+
+    pub fn overlaps(&self, claim: &Claim) -> bool {
+        !select(&self.sets, |key, value| lists(claim, key, value)).is_empty()
+    }
+}
+
+pub(super) fn inferred(
+    zone: ZoneView<'_>,
+    case: &PlanInput<'_>,
+    contest: &Contest<'_>,
+    retention: &Retention,
+) -> Removal {
+    let lost = select(&contest.lost(), |key, value| !lists(&retention.adopted, key, value));
+    if lost.is_empty() {
+        return Removal::default();
+    }
+    let evidence = Evidence { zone, case, contest };
+    let sets = select(&lost, |key, value| evidence.is_inferred(key, value));
+    let staying = select(&contest.stored, |key, value| !lists(&lost, key, value));
+    let whole = sets.iter().map(WantedSet::key).filter(|key| staying.iter().all(|set| set.key() != *key)).collect();
+    Removal { sets, whole }
+}
+
+struct Evidence<'a> {
+    zone: ZoneView<'a>,
+    case: &'a PlanInput<'a>,
+    contest: &'a Contest<'a>,
+}
+
+impl Evidence<'_> {
+    fn is_inferred(&self, key: &SetKey, value: &Rdata) -> bool {
+        let had_it = |last: &Option<Claim>| last.as_ref().is_some_and(|last| lists(last, key, value));
+        let departures = self.case.departures.iter().filter(|gone| had_it(&gone.last));
+        let mut intents: Vec<_> = departures.map(|gone| self.left_by_inference(gone, key)).collect();
+        for (claimant, entry) in self.case.claimants.iter().zip(&self.contest.entries) {
+            if had_it(&entry.last) {
+                let was_seen = claimant.dropped.iter().any(|dropped| is_published_as(self.zone, *dropped, key.rtype));
+                let is_witnessed = was_seen && !self.is_adopted(key, claimant.request);
+                let is_update = entry.sets.iter().any(|set| set.rtype == key.rtype) || self.is_replaced(key);
+                intents.push(!is_update && !is_witnessed);
+            }
+        }
+        if intents.is_empty() { self.is_inferred_of_unknown_object(key) } else { intents.contains(&true) }
+    }
+
+    fn left_by_inference(&self, gone: &Departure<'_>, key: &SetKey) -> bool {
+        gone.certainty == Certainty::Inferred || self.is_adopted(key, gone.request)
+    }
+
+    /// After a restart nobody knows which object each stored value was for.
+    fn is_inferred_of_unknown_object(&self, key: &SetKey) -> bool {
+        let changes_namespace = self.zone.external_dns().is_none()
+            && !self.case.tenure.incumbents().is_empty()
+            && self.asked().any(|winner| !self.contest.entries[winner.entries[0]].in_holding_party);
+        let successor = self.asked().find(|winner| winner.set.key() == *key).filter(|_| !changes_namespace);
+        let gains_values = successor.is_some_and(|winner| self.is_new(winner));
+        // A takeover reaches another namespace only by adoption, which is a person's word.
+        let is_adoption = changes_namespace && self.contest.taken.contains(key);
+        if gains_values || is_adoption || (!changes_namespace && self.is_replaced(key)) {
+            return false;
+        }
+        let mut suspects = self.case.departures.iter().filter(|gone| gone.had_a_part || gone.last.is_none());
+        if self.is_some_object_absent() || suspects.any(|gone| self.left_by_inference(gone, key)) {
+            return true;
+        }
+        // One whose values we know vouches for no others, while an object is left that may have had them.
+        let is_alone = !self.contest.entries.iter().any(|entry| entry.in_holding_party && !entry.is_unasked());
+        let is_witnessed = self.case.departures.iter().any(|gone| gone.had_a_part && (gone.last.is_none() || is_alone));
+        // Where all its objects are there, a set that only gets smaller has lost an address, and not an object.
+        !is_witnessed && (successor.is_none() || self.case.may_be_braked)
+    }
+
+    fn is_some_object_absent(&self) -> bool {
+        let PlanInput { claimants, departures, tenure, .. } = self.case;
+        let requests = || claimants.iter().map(|there| there.request).chain(departures.iter().map(|gone| gone.request));
+        let is_there = |holder: &&Holder| requests().any(|request| holder.is(&request.object));
+        let holders = tenure.incumbents();
+        let objects = tenure.provenance().map_or(0, |provenance| provenance.objects);
+        let is_neighbour =
+            |request: &&DesiredRecords| holders.iter().any(|holder| holder.is_in(&request.object.namespace));
+        objects > requests().filter(is_neighbour).count() || !holders.iter().all(is_there)
+    }
+
+    fn asked(&self) -> impl Iterator<Item = &Winner> {
+        self.contest.winners.iter().filter(|winner| !self.contest.entries[winner.entries[0]].is_unasked())
+    }
+
+    fn is_new(&self, winner: &Winner) -> bool {
+        winner.set.values.iter().any(|value| !lists(&self.contest.stored, &winner.set.key(), value))
+    }
+
+    /// Whether a set that is not stored yet answers in its place, as a CNAME does for an A.
+    fn is_replaced(&self, key: &SetKey) -> bool {
+        let is_stored = |winner: &&Winner| self.contest.stored.iter().any(|set| set.key() == winner.set.key());
+        self.asked().filter(|winner| !is_stored(winner)).any(|winner| {
+            let new = winner.set.rtype;
+            new == key.rtype || (new.gives_addresses() && key.rtype.gives_addresses())
+        })
+    }
+
+    /// A mark that does not say is taken for an adoption if there could have been one.
+    fn is_adopted(&self, key: &SetKey, request: &DesiredRecords) -> bool {
+        match self.case.tenure.provenance().and_then(|provenance| provenance.adopted.as_ref()) {
+            Some(adopted) => adopted.contains(key),
+            None => self.zone.config.wants_adoption(request),
+        }
+    }
+}
+
+/// A CNAME and an ALIAS stand in for each other, and a provider that adjusts claims may store either as addresses.
+fn is_published_as(zone: ZoneView<'_>, asked: RecordType, stored: RecordType) -> bool {
+    let is_pointer = |rtype| matches!(rtype, RecordType::Cname | RecordType::Alias);
+    let may_stand_in = is_pointer(stored) || (zone.capabilities.adjusts && stored.is_address());
+    asked == stored || (is_pointer(asked) && may_stand_in)
+}

@@ -1,0 +1,302 @@
+//! Plans one name: what is asked + the mirror + the provider's capabilities -> one change group.
+//!
+//! ```text
+//! claims -> fit (to the zone) -> resolve (who wins) -> obstacles (what is in the way)
+//!        -> keep (what stays unasked) -> losses (what goes by inference) -> draft (records, then proofs)
+//! ```
+
+mod contest;
+mod draft;
+mod fit;
+mod keep;
+mod losses;
+mod obstacles;
+mod older_prefix;
+mod proofs;
+mod provenance;
+mod resolve;
+mod retention;
+mod sharing;
+
+use std::collections::BTreeSet;
+
+use contest::Contest;
+use draft::Draft;
+pub use fit::{fit, reshape};
+pub use losses::Removal;
+pub use older_prefix::hold_for_older_prefix;
+use resolve::{Entry, Winner};
+use retention::Retention;
+
+use crate::ownership::{Owner, Ownership};
+use crate::routing::{Health, Share};
+use crate::{
+    Certainty, Change, ChangeGroup, Claim, DesiredRecords, Hold, HoldCause, Name, Outcome, Policy, Reason, RecordSet,
+    RecordType, SetKey, WantedSet, ZoneView,
+};
+
+/// One object's say on a name.
+#[derive(Clone, Debug)]
+pub struct Claimant<'a> {
+    pub request: &'a DesiredRecords,
+    pub stance: ClaimIntent,
+    /// What it last published here: empty if nothing, `None` if we do not know.
+    pub last: Option<Claim>,
+    pub may_adopt: bool,
+    pub health: Option<&'a Health>,
+    /// The types that a person was seen to take out of its claim.
+    pub dropped: &'a [RecordType],
+    /// Since when it has had no address, in seconds since 1970.
+    pub held_since: Option<u64>,
+}
+
+/// An object that has stopped asking for a name, or may no longer have it.
+#[derive(Clone, Debug)]
+pub struct Departure<'a> {
+    pub request: &'a DesiredRecords,
+    /// What it last published here; `None` if we do not know.
+    pub last: Option<Claim>,
+    pub certainty: Certainty,
+    /// One that never had a part in the name proves nothing by leaving.
+    pub had_a_part: bool,
+    /// The object or its zone is being deleted, which is when `Retain` applies.
+    pub is_deleted: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum ClaimIntent {
+    Publish(Claim),
+    Hold(Hold),
+    /// Its claim cannot be published, which holds what it has.
+    Faulty(Outcome),
+}
+
+#[derive(Clone, Copy)]
+pub struct PlanInput<'a> {
+    pub name: &'a Name,
+    pub tenure: &'a Ownership,
+    pub claimants: &'a [Claimant<'a>],
+    pub departures: &'a [Departure<'a>],
+    /// Why it cannot be known whether the object that the name was published for still wants it.
+    pub holder_unknown: Option<&'a str>,
+    /// The brake was on before we first saw the name, so any value that nobody asks for may be behind it.
+    pub may_be_braked: bool,
+    /// False while the provider refuses marks that only note a hold.
+    pub may_note_holds: bool,
+    /// What must stay for now, since its removal has not passed the brake.
+    pub withheld: &'a [WantedSet],
+    /// The stored sets that are as a write of ours had them, though it got no answer.
+    pub landed_late: &'a [SetKey],
+}
+
+impl<'a> PlanInput<'a> {
+    pub fn new(name: &'a Name, tenure: &'a Ownership, claimants: &'a [Claimant<'a>]) -> Self {
+        Self {
+            name,
+            tenure,
+            claimants,
+            departures: &[],
+            holder_unknown: None,
+            may_be_braked: false,
+            may_note_holds: true,
+            withheld: &[],
+            landed_late: &[],
+        }
+    }
+}
+
+const HOW_TO_ADOPT: &str = "set adopt, which outside the DNSZone's namespace also takes adopt in allowedNamespaces";
+
+/// What a name reads while it waits for [`PlanInput::withheld`] to go.
+pub const WAITS_AT_THE_BRAKE: &str = "its removal waits at the deletion brake";
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum ClaimResult {
+    /// The zone holds what it asks for.
+    Done,
+    /// It will, once the group is applied. `present` says that its own values are there already.
+    Due {
+        present: bool,
+    },
+    Otherwise(Outcome),
+}
+
+/// What must be read again before a group is sent, where the provider cannot check for us.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum PreRead {
+    /// It only changes the values of sets that are ours.
+    None,
+    /// It creates, deletes, or writes a shared set: the names that it touches.
+    Names,
+    /// It takes a record that is not ours yet, or leaves a shared one: other marks on it could be anywhere.
+    Zone,
+}
+
+#[derive(Clone, Debug)]
+pub struct Plan {
+    pub group: ChangeGroup,
+    /// For each claimant, its fate and the values that a hold of its would keep.
+    pub fates: Vec<(ClaimResult, Option<Claim>)>,
+    /// The group deletes our last records at the name.
+    pub removes_name: bool,
+    /// All that we have at the name stays as it is, since nobody can tell which part is still wanted.
+    pub is_held: bool,
+    /// What the group removes though nobody was seen to ask for that. It must pass the brake.
+    pub inferred: Removal,
+    /// The sets that stay only because of `Retain`.
+    pub retained: BTreeSet<SetKey>,
+    pub caution: PreRead,
+    /// The names whose content the plan depends on.
+    pub rests_on: Vec<Name>,
+}
+
+pub fn plan(zone: ZoneView<'_>, case: &PlanInput<'_>) -> Plan {
+    let tenure = case.tenure;
+    let policy = zone.external_dns().map_or(Policy::Sync, |rules| rules.policy);
+    let mut contest = Contest::settle(zone, case, policy);
+    let keeps_unwanted = policy != Policy::Sync || contest.is_held;
+
+    let mut retention = Retention::of(case, &contest);
+    let mut inferred = Removal::default();
+    if !keeps_unwanted {
+        retention.keep(zone, case, &mut contest);
+        keep::unproven(zone, case, &mut contest);
+        keep::withheld(zone, case, &mut contest);
+        inferred = losses::inferred(zone, case, &contest, &retention);
+    } else if policy == Policy::UpsertOnly && !contest.is_held {
+        // An update drops values too.
+        keep::unproven(zone, case, &mut contest);
+    }
+    let lost = contest.lost();
+    let lasts: Vec<_> = (0..case.claimants.len()).map(|at| contest.last_of(at, &lost)).collect();
+    let retained = retention.whole_keys(&contest);
+    let provenance = provenance::after(zone, case, &contest, &retention);
+    let Contest { mut entries, winners, taken, is_held, .. } = contest;
+
+    let mut draft = Draft::new(zone, case.name);
+    let owned = winners.iter().map(|winner| winner.set.key()).collect();
+    let mut deal = Deal { owned, taken, shares: Vec::new() };
+    drop_unwanted(zone, case, keeps_unwanted, &mut deal, &mut draft);
+    let is_leaving = |key: &SetKey| deal.shares.contains(&Share::leaving(key.rtype));
+    let removes_name = deal.owned.iter().all(is_leaving) && !tenure.our_sets().is_empty();
+    for winner in &winners {
+        match winner.set.routing {
+            Some(_) => deal.shares.extend(sharing::publish(zone, case, winner, &mut entries, &mut draft)),
+            None => write_winner(zone, tenure, policy, winner, &mut draft, &mut entries),
+        }
+    }
+    deal.shares.sort();
+    let authors = proofs::Authors { winners: &winners, entries: &entries, provenance };
+    proofs::settle(zone, case, &deal, &authors, &mut draft, !keeps_unwanted);
+
+    let group = draft.finish();
+    let caution = caution(case, &deal, &group);
+    let touched = group.in_order().map(|change| &change.set().name);
+    let rests_on: BTreeSet<_> = touched.chain(tenure.proofs.iter().map(|proof| &proof.at)).chain([case.name]).collect();
+    let rests_on = rests_on.into_iter().filter(|name| name.is_within(&zone.config.apex)).cloned().collect();
+    let fates = entries.into_iter().map(|entry| fate(entry, tenure, &group, is_held)).zip(lasts).collect();
+    Plan { group, fates, removes_name, is_held, inferred, retained, caution, rests_on }
+}
+
+/// What is ours at a name once its plan is applied.
+struct Deal {
+    owned: BTreeSet<SetKey>,
+    shares: Vec<Share>,
+    /// The sets that another owner gives up.
+    taken: BTreeSet<SetKey>,
+}
+
+/// Deletes, leaves or keeps each set of ours that no winner is for.
+fn drop_unwanted(zone: ZoneView<'_>, case: &PlanInput<'_>, keeps: bool, deal: &mut Deal, draft: &mut Draft<'_>) {
+    let tenure = case.tenure;
+    let shared = tenure.our_shares().map(|share| share.rtype.into());
+    let keys: BTreeSet<SetKey> = tenure.records.iter().map(RecordSet::key).chain(shared).collect();
+    for key in &keys - &deal.owned {
+        if tenure.title(&key) != Owner::Ours && !deal.taken.contains(&key) {
+            continue;
+        }
+        if keeps || !zone.manages(key.rtype) {
+            deal.shares.extend(tenure.our_shares().filter(|share| key == share.rtype.into()).cloned());
+            deal.owned.insert(key);
+        } else if !tenure.is_open(&key) || tenure.peer_shares(key.rtype).is_empty() {
+            draft.set_record(&key, tenure.record(&key), None);
+        } else if let Some(share) = sharing::leave(zone, case, key.rtype, draft) {
+            deal.shares.push(share);
+            deal.owned.insert(key);
+        }
+    }
+}
+
+fn caution(case: &PlanInput<'_>, deal: &Deal, group: &ChangeGroup) -> PreRead {
+    let tenure = case.tenure;
+    let adopts = deal.owned.iter().any(|key| tenure.record(key).is_some() && tenure.title(key) != Owner::Ours);
+    let has_values = |rtype| deal.shares.iter().any(|share| share.rtype == rtype && !share.branch.values.is_empty());
+    let leaves_company = tenure.our_shares().any(|share| share.is_shared && !has_values(share.rtype));
+    // A TXT set at the name itself may hold other people's values.
+    let is_plain_update = |change: &Change| matches!(change, Change::Update { old, .. } if old.rtype != RecordType::Txt || old.name != *case.name);
+    if adopts || leaves_company || !deal.taken.is_empty() {
+        PreRead::Zone
+    } else if group.in_order().all(is_plain_update) && !deal.shares.iter().any(|share| share.is_shared) {
+        PreRead::None
+    } else {
+        PreRead::Names
+    }
+}
+
+fn write_winner(
+    zone: ZoneView<'_>,
+    tenure: &Ownership,
+    policy: Policy,
+    winner: &Winner,
+    draft: &mut Draft<'_>,
+    entries: &mut [Entry<'_>],
+) {
+    let (wanted, key) = (&winner.set, winner.set.key());
+    let stored = tenure.record(&key);
+    let ttl = wanted.ttl.unwrap_or(zone.default_ttl());
+    let is_current = stored.is_some_and(|stored| {
+        // Under ExternalDNS's rules a TTL that nobody set causes no update.
+        let any_ttl = wanted.ttl.is_none() && zone.external_dns().is_some();
+        stored.values == wanted.values && stored.properties == wanted.properties && (any_ttl || stored.ttl == ttl)
+    });
+    if is_current {
+        return;
+    }
+    if stored.is_some() && policy == Policy::CreateOnly {
+        let message = format!("the create-only policy keeps the {} record as it is", key.rtype);
+        return winner.lose(entries, &Outcome::new(Reason::Stale, message));
+    }
+    let set = RecordSet {
+        name: draft.name().clone(),
+        rtype: key.rtype,
+        set_id: key.set_id.clone(),
+        ttl,
+        values: wanted.values.clone(),
+        properties: wanted.properties.clone(),
+        token: None,
+        stamp: None,
+    };
+    draft.set_record(&key, stored, Some(set));
+}
+
+fn fate(entry: Entry<'_>, tenure: &Ownership, group: &ChangeGroup, is_held: bool) -> ClaimResult {
+    let keeps_something = (is_held && entry.in_holding_party) || !entry.sets.is_empty();
+    match (entry.stance, entry.setback) {
+        (ClaimIntent::Faulty(outcome), _) | (ClaimIntent::Publish(_), Some(outcome)) => ClaimResult::Otherwise(outcome),
+        (ClaimIntent::Hold(hold), _) => {
+            let reason = match hold.cause {
+                _ if keeps_something && tenure.our_records().next().is_some() => Reason::Stale,
+                HoldCause::Invalid => Reason::Invalid,
+                HoldCause::NoAddress | HoldCause::Unreadable => Reason::Pending,
+            };
+            ClaimResult::Otherwise(Outcome::new(reason, &*hold.message))
+        }
+        (ClaimIntent::Publish(_), None) if group.is_empty() => ClaimResult::Done,
+        (ClaimIntent::Publish(_), None) => ClaimResult::Due { present: resolve::is_stored(&entry.sets, tenure) },
+    }
+}
+
+#[cfg(test)]
+mod properties;
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,142 @@
+//! `deletionPolicy: Retain`: the values that stay after their object has gone.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::resolve::{Entry, Winner, lists, select};
+use super::{Contest, Departure, HOW_TO_ADOPT, PlanInput};
+use crate::ownership::{ObjectHash, OwnValues};
+use crate::{Intent, Outcome, Reason, RecordType, SetKey, WantedSet, ZoneView};
+
+#[derive(Default)]
+pub(super) struct Retention {
+    /// The stored values of each object that has gone.
+    pub left: BTreeMap<ObjectHash, Vec<WantedSet>>,
+    /// Those of each object that is still there, and may no longer have the name. They go unless it is deleted first.
+    pub refused: BTreeMap<ObjectHash, Vec<WantedSet>>,
+    /// Those that make way for an object that adopts the name.
+    pub adopted: Vec<WantedSet>,
+}
+
+impl Retention {
+    pub fn of(case: &PlanInput<'_>, contest: &Contest<'_>) -> Self {
+        let mut marked = case.tenure.provenance().map(|provenance| provenance.retained.clone()).unwrap_or_default();
+        if marked.is_empty() && !case.departures.iter().any(|gone| gone.request.retain) {
+            return Self::default();
+        }
+        let as_marked = |values: &OwnValues| select(&contest.stored, |key, value| values.includes(key.rtype, value));
+        for claimant in case.claimants {
+            marked.remove(&ObjectHash::of(&claimant.request.object));
+        }
+        let mut left = BTreeMap::new();
+        let mut refused = BTreeMap::new();
+        for gone in case.departures {
+            let object = ObjectHash::of(&gone.request.object);
+            let noted = marked.remove(&object).as_ref().map(as_marked);
+            let asked = gone.stored_part_of_its_claim(case, contest);
+            let sets = match (&gone.last, noted) {
+                (Some(last), _) if gone.request.retain && !last.is_empty() => {
+                    select(&contest.stored, |key, value| lists(last, key, value))
+                }
+                (None, noted) if gone.request.retain && !asked.is_empty() => {
+                    [noted.unwrap_or_default(), asked].concat()
+                }
+                // Without `Retain`, it may be a later object of the same name that never asked for these.
+                (_, Some(noted)) if gone.request.retain || !gone.has_asked(case) => noted,
+                _ if gone.request.retain && gone.had_a_part => contest.lost(),
+                _ => Vec::new(),
+            };
+            if gone.is_deleted {
+                left.insert(object, sets);
+            } else if gone.request.retain && gone.request.intent(case.name).is_some() {
+                refused.insert(object, sets);
+            }
+        }
+        left.extend(marked.into_iter().map(|(object, values)| (object, as_marked(&values))));
+        left.retain(|_, sets| !sets.is_empty());
+        Self { left, refused, adopted: Vec::new() }
+    }
+
+    fn sets(&self) -> Vec<WantedSet> {
+        self.left.values().flatten().cloned().collect()
+    }
+
+    /// Keeps the retained values. A set that has no others is like somebody else's: only adoption changes it.
+    pub fn keep(&mut self, zone: ZoneView<'_>, case: &PlanInput<'_>, contest: &mut Contest<'_>) {
+        if self.left.is_empty() {
+            return;
+        }
+        let message =
+            format!("{} has records that a deleted object retained; remove them, or {HOW_TO_ADOPT}", case.name);
+        let why = Outcome::new(Reason::Conflict, message);
+        // The addresses of a name belong to one namespace.
+        let is_an_outsiders = |winner: &Winner, entries: &[Entry<'_>], rtype: RecordType| {
+            !entries[winner.entries[0]].in_holding_party
+                && winner.set.rtype.gives_addresses()
+                && rtype.gives_addresses()
+        };
+        let displaces = |winner: &Winner, entries: &[Entry<'_>], rtype: RecordType| {
+            winner.set.rtype == rtype
+                || zone.excludes(case.name, winner.set.rtype, rtype)
+                || is_an_outsiders(winner, entries, rtype)
+        };
+        for key in self.sole_keys(contest) {
+            let mut rivals = contest.winners.iter().filter(|winner| displaces(winner, &contest.entries, key.rtype));
+            if rivals.any(|winner| winner.entries.iter().any(|at| contest.entries[*at].may_adopt)) {
+                for sets in self.left.values_mut() {
+                    self.adopted.extend(sets.extract_if(.., |set| set.key() == key));
+                }
+            } else {
+                // An object that asks for the same values changes nothing, as when it was a neighbour all along.
+                let stored = contest.stored.clone();
+                let is_stored = |set: &WantedSet| set.values.iter().all(|value| lists(&stored, &set.key(), value));
+                contest.defeat(&why, |winner, entries| {
+                    let had_a_part = |at: &usize| {
+                        entries[*at]
+                            .last
+                            .as_ref()
+                            .is_some_and(|last| !select(&stored, |key, value| lists(last, key, value)).is_empty())
+                    };
+                    displaces(winner, entries, key.rtype)
+                        && !is_stored(&winner.set)
+                        && !winner.entries.iter().any(had_a_part)
+                });
+            }
+        }
+        self.left.retain(|_, sets| !sets.is_empty());
+        let sets = self.sets();
+        contest.defeat(&why, |winner, entries| sets.iter().any(|set| is_an_outsiders(winner, entries, set.rtype)));
+        contest.keep(zone, case, sets, &why);
+    }
+
+    /// The stored sets that have only retained values.
+    fn sole_keys(&self, contest: &Contest<'_>) -> BTreeSet<SetKey> {
+        let retained = self.sets();
+        let others = select(&contest.stored, |key, value| !lists(&retained, key, value));
+        retained.iter().map(WantedSet::key).filter(|key| others.iter().all(|set| set.key() != *key)).collect()
+    }
+
+    /// Those of them that nobody asks for.
+    pub fn whole_keys(&self, contest: &Contest<'_>) -> BTreeSet<SetKey> {
+        let mut keys = self.sole_keys(contest);
+        for winner in contest.winners.iter().filter(|winner| !contest.entries[winner.entries[0]].is_unasked()) {
+            keys.remove(&winner.set.key());
+        }
+        keys
+    }
+}
+
+impl Departure<'_> {
+    fn stored_part_of_its_claim(&self, case: &PlanInput<'_>, contest: &Contest<'_>) -> Vec<WantedSet> {
+        let is_of_the_namespace = case.tenure.holders().any(|holder| holder.is_in(&self.request.object.namespace));
+        match self.request.intent(case.name) {
+            Some(Intent::Publish(claim)) if is_of_the_namespace => {
+                select(&contest.stored, |key, value| lists(claim, key, value))
+            }
+            _ => Vec::new(),
+        }
+    }
+
+    fn has_asked(&self, case: &PlanInput<'_>) -> bool {
+        self.request.intent(case.name).is_some() || self.last.as_ref().is_some_and(|last| !last.is_empty())
+    }
+}

@@ -1,0 +1,57 @@
+//! `--provider=coredns`. As in ExternalDNS, the way to etcd is given by `ETCD_*` variables.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use anyhow::bail;
+use zonewright_etcd::{Config, Etcd, User};
+use zonewright_http::{ClientIdentity, TlsOptions};
+use zonewright_provider::Provider;
+
+use super::{Context, Wiring};
+
+pub(super) const WIRING: Wiring = Wiring { flags: &FLAGS, connect: |context| Box::pin(connect(context)) };
+
+zonewright_flags::group! {
+    const FLAGS = "CoreDNS through etcd" for ["coredns", "skydns"];
+    struct Flags {
+        coredns_prefix: String = "/skydns/" => "The `path` of CoreDNS's etcd plugin.";
+        coredns_strictly_owned: bool => "Writes `--txt-owner-id` into each key, and passes over keys without it.";
+    }
+}
+
+fn variable(name: &str) -> Option<String> {
+    std::env::var(name).ok().filter(|value| !value.is_empty())
+}
+
+async fn connect(context: &Context) -> anyhow::Result<Arc<dyn Provider>> {
+    let flags = Flags::read(&context.given)?;
+    let urls = variable("ETCD_URLS").unwrap_or_else(|| "http://localhost:2379".into());
+    let urls: Vec<_> = urls.split(',').map(str::trim).filter(|url| !url.is_empty()).map(String::from).collect();
+    let uses_tls = urls.iter().any(|url| url.to_ascii_lowercase().starts_with("https:"));
+    let user = variable("ETCD_USERNAME").zip(variable("ETCD_PASSWORD"));
+    let config = Config {
+        prefix: flags.coredns_prefix,
+        owner: flags.coredns_strictly_owned.then(|| context.owner.clone()),
+        user: user.map(|(name, password)| User { name, password: password.into() }),
+        tls: if uses_tls { tls(context)? } else { TlsOptions::default() },
+        ..Config::new(urls)
+    };
+    Ok(Arc::new(Etcd::new(config)?))
+}
+
+fn tls(context: &Context) -> anyhow::Result<TlsOptions> {
+    let file = |name| variable(name).map(|path| context.read_named_file(name, Path::new(&path))).transpose();
+    let identity = match (file("ETCD_CERT_FILE")?, file("ETCD_KEY_FILE")?) {
+        (Some(certificate), Some(key)) => Some(ClientIdentity { certificate, key: key.into() }),
+        (None, None) => None,
+        _ => bail!("set both ETCD_CERT_FILE and ETCD_KEY_FILE, or neither"),
+    };
+    let insecure = variable("ETCD_TLS_INSECURE").unwrap_or_default().to_ascii_lowercase();
+    Ok(TlsOptions {
+        ca: file("ETCD_CA_FILE")?,
+        identity,
+        server_name: variable("ETCD_TLS_SERVER_NAME"),
+        skip_verify: matches!(insecure.as_str(), "true" | "yes" | "1"),
+    })
+}

@@ -1,0 +1,138 @@
+//! What a provider's wiring has to work with, and the flags that several providers share.
+
+use std::collections::BTreeMap;
+use std::io::{self, Read};
+use std::path::{Path, PathBuf};
+
+use anyhow::bail;
+use parking_lot::Mutex;
+use secrecy::SecretString;
+use zonewright_core::{ExternalDnsRules, to_utf8};
+use zonewright_flags::{Given, Group};
+use zonewright_http::{ClientIdentity, TlsOptions};
+use zonewright_provider::{Error, ErrorKind, Zone};
+
+pub(super) const GROUPS: &[&Group] = &[&TLS, &ZONE_IDS];
+
+zonewright_flags::group! {
+    const TLS = "TLS" for ["pdns", "rfc2136"];
+    struct TlsFiles {
+        tls_ca: Option<PathBuf> => "The certificates to trust, in place of the system's.";
+        tls_client_cert: Option<PathBuf> => "A client certificate.";
+        tls_client_cert_key: Option<PathBuf> => "Its key.";
+    }
+}
+
+zonewright_flags::group! {
+    const ZONE_IDS = "Zones by id" for ["aws", "azure", "azure-dns", "azure-private-dns", "cloudflare", "google"];
+    struct ZoneIds {
+        zone_id_filter: Vec<String> => "Manages only zones whose id ends in this.";
+    }
+}
+
+/// Several times a system's whole bundle of certificates.
+const MAX_FILE_MIB: usize = 4;
+
+fn read_text(path: &Path) -> io::Result<String> {
+    let (mut bytes, limit) = (Vec::new(), MAX_FILE_MIB << 20);
+    if std::fs::File::open(path)?.take(limit as u64 + 1).read_to_end(&mut bytes)? > limit {
+        return Err(io::Error::other(format!("it is over {MAX_FILE_MIB} MiB; check the path")));
+    }
+    String::from_utf8(to_utf8(&bytes).into()).map_err(|_| io::Error::other("it is not text; save it as UTF-8"))
+}
+
+pub struct Context {
+    pub(super) given: Given,
+    /// The value of `--provider`.
+    pub name: String,
+    /// `None` where nothing is published.
+    pub(super) rules: Option<ExternalDnsRules>,
+    /// The value of `--txt-owner-id`.
+    pub(super) owner: String,
+    /// What the provider was made from.
+    files: Mutex<BTreeMap<PathBuf, String>>,
+}
+
+impl Context {
+    pub fn new(given: Given, name: &str) -> Self {
+        Self { given, name: name.to_owned(), rules: None, owner: String::new(), files: Mutex::default() }
+    }
+
+    pub fn publishing(self, rules: &ExternalDnsRules, owner: &str) -> Self {
+        Self { rules: Some(rules.clone()), owner: owner.to_owned(), ..self }
+    }
+
+    /// Reads a file of credentials. One that is not there is waited for, and a change makes the provider anew.
+    pub(super) fn read_file(&self, flag: &str, path: &Path) -> Result<String, Error> {
+        self.read_named_file(&format!("--{flag}"), path)
+    }
+
+    /// As [`Self::read_file`], for a file that some other `setting` than a flag names.
+    pub(super) fn read_named_file(&self, setting: &str, path: &Path) -> Result<String, Error> {
+        let missing = |why: &dyn std::fmt::Display| {
+            Error::new(ErrorKind::Credentials, format!("{setting}: cannot use {}: {why}", path.display()))
+        };
+        let text = read_text(path).map_err(|error| missing(&error))?;
+        self.files.lock().insert(path.to_owned(), text.clone());
+        match text.trim() {
+            "" => Err(missing(&"it is empty")),
+            text => Ok(text.to_owned()),
+        }
+    }
+
+    /// The secret of `--FLAG-file`, or else of `--FLAG`.
+    pub(super) fn secret(
+        &self,
+        flag: &str,
+        value: Option<SecretString>,
+        file: Option<PathBuf>,
+    ) -> Result<SecretString, Error> {
+        match (file, value) {
+            (Some(path), _) => Ok(self.read_file(&format!("{flag}-file"), &path)?.into()),
+            (None, Some(value)) => Ok(value),
+            (None, None) => Err(Error::new(
+                ErrorKind::Credentials,
+                format!(
+                    "--{flag} is not set. A variable from a Secret that comes later needs a restart; \
+                     --{flag}-file on a mounted Secret does not"
+                ),
+            )),
+        }
+    }
+
+    /// From `--tls-ca`, `--tls-client-cert` and `--tls-client-cert-key`.
+    pub(super) fn tls(&self, skip_verify: bool) -> anyhow::Result<TlsOptions> {
+        let files = TlsFiles::read(&self.given)?;
+        let identity = match (files.tls_client_cert, files.tls_client_cert_key) {
+            (Some(certificate), Some(key)) => Some(ClientIdentity {
+                certificate: self.read_file("tls-client-cert", &certificate)?,
+                key: self.read_file("tls-client-cert-key", &key)?.into(),
+            }),
+            (None, None) => None,
+            _ => bail!("give both --tls-client-cert and --tls-client-cert-key, or neither"),
+        };
+        let ca = files.tls_ca.map(|path| self.read_file("tls-ca", &path)).transpose()?;
+        Ok(TlsOptions { ca, identity, server_name: None, skip_verify })
+    }
+
+    /// Whether a file that was read now holds something else. One that has gone leaves things as they are.
+    pub fn files_changed(&self) -> bool {
+        self.files.lock().iter().any(|(path, seen)| read_text(path).is_ok_and(|text| text != *seen))
+    }
+
+    /// The values of `--zone-id-filter`.
+    pub(super) fn zone_ids(&self) -> anyhow::Result<Vec<String>> {
+        Ok(ZoneIds::read(&self.given)?.zone_id_filter)
+    }
+
+    /// Applies `--zone-id-filter`. Google's zones have two ids each, so its provider does that itself.
+    pub fn keep_chosen_ids(&self, zones: &mut Vec<Zone>) -> anyhow::Result<()> {
+        let ids = self.zone_ids()?;
+        if ZONE_IDS.applies_to(&self.name) && self.name != "google" && !ids.is_empty() {
+            // Route 53's ids are given both with and without this start.
+            let endings: Vec<_> = ids.iter().map(|id| id.trim_start_matches("/hostedzone/")).collect();
+            zones.retain(|zone| endings.iter().any(|ending| zone.id.ends_with(ending)));
+        }
+        Ok(())
+    }
+}

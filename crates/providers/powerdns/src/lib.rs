@@ -1,0 +1,224 @@
+//! PowerDNS Authoritative, through its HTTP API.
+
+mod api;
+mod creation;
+mod facts;
+mod hidden;
+mod lua;
+mod wire;
+mod zones;
+
+use std::collections::HashMap;
+use std::sync::atomic::AtomicBool;
+use std::time::Duration;
+
+use parking_lot::{MappedMutexGuard, Mutex, MutexGuard};
+use secrecy::SecretString;
+use zonewright_core::{AliasSupport, Capabilities, ChangeGroup, Name, RecordSet, RecordType};
+use zonewright_http::{Egress, Method, TlsOptions};
+use zonewright_provider::{
+    Drift, Error, ErrorKind, Provider, Receipt, Result, Snapshot, Version, Zone, ZoneDetails, ZoneSettings, async_trait,
+};
+
+use self::api::Api;
+use self::facts::Facts;
+pub use self::lua::LuaOptions;
+use self::wire::{OutgoingSet, Patch, StoredSet, ZoneInfo};
+use zonewright_provider::sets;
+
+#[derive(Clone, Debug)]
+pub struct Config {
+    /// Where the web server listens. A path in it is kept as a prefix.
+    pub url: String,
+    pub server_id: String,
+    pub api_key: SecretString,
+    pub tls: TlsOptions,
+    pub egress: Egress,
+    pub lua: LuaOptions,
+}
+
+impl Config {
+    pub fn new(url: impl Into<String>, api_key: impl Into<SecretString>) -> Self {
+        let (url, api_key) = (url.into(), api_key.into());
+        Self {
+            url,
+            server_id: "localhost".into(),
+            api_key,
+            tls: TlsOptions::default(),
+            egress: Egress::Open,
+            lua: LuaOptions::default(),
+        }
+    }
+}
+
+pub struct PowerDns {
+    api: Api,
+    capabilities: Capabilities,
+    lua: LuaOptions,
+    /// The server was not found to have LUA records off.
+    has_lua: AtomicBool,
+    /// By zone id.
+    facts: Mutex<HashMap<String, Facts>>,
+    /// The server's zones, and when they were listed.
+    listed: tokio::sync::Mutex<Option<(std::time::Instant, Vec<Zone>)>>,
+    /// SQLite fails a write while another runs, in whichever zone.
+    writing: tokio::sync::Mutex<()>,
+}
+
+impl PowerDns {
+    /// Checks the settings, and calls nobody.
+    pub fn new(config: Config) -> Result<Self> {
+        let capabilities = Capabilities {
+            types: RecordType::publishable().collect(),
+            alias: AliasSupport::Record,
+            atomic: true,
+            reads_names: true,
+            steering: config.lua.support(),
+            creates_zones: true,
+            dnssec: true,
+            // A byte takes up to five in JSON (`\\255`), and a set 90 more. That is under the default limit of 2 MiB.
+            max_changes: 2000,
+            max_bytes: 330_000,
+            probe_every: Some(Duration::from_secs(10)),
+            read_every: Duration::from_secs(300),
+            ..Capabilities::basic()
+        };
+        Ok(Self {
+            lua: config.lua.clone(),
+            has_lua: false.into(),
+            api: Api::new(config)?,
+            capabilities,
+            facts: Mutex::default(),
+            listed: Default::default(),
+            writing: Default::default(),
+        })
+    }
+
+    async fn get(&self, zone: &Zone, query: &[(&str, &str)]) -> Result<ZoneInfo> {
+        self.api.call(zone, self.api.zone_request(Method::GET, zone).query(query)).await?.json()
+    }
+
+    async fn get_without_sets(&self, zone: &Zone) -> Result<ZoneInfo> {
+        self.get(zone, &[("rrsets", "false")]).await
+    }
+
+    /// The sets that have enabled records at the name.
+    async fn sets_at(&self, zone: &Zone, name: &Name) -> Result<Vec<RecordSet>> {
+        let stored = take_sets(&mut self.get(zone, &[("rrset_name", &name.fqdn())]).await?)?;
+        // Old releases ignore the filter, and some add the comments of the whole zone as sets without records.
+        Ok(stored
+            .into_iter()
+            .map(|stored| stored.set)
+            .filter(|set| set.name == *name && !set.values.is_empty())
+            .collect())
+    }
+
+    async fn learn_facts(&self, zone: &Zone) -> Result<()> {
+        let is_known = self.facts.lock().contains_key(&zone.id);
+        if is_known { Ok(()) } else { self.read(zone).await.map(drop) }
+    }
+
+    fn facts(&self, zone: &Zone) -> MappedMutexGuard<'_, Facts> {
+        MutexGuard::map(self.facts.lock(), |facts| facts.entry(zone.id.clone()).or_default())
+    }
+
+    /// Gives the new serial, if the reply tells it. The caller has learnt the facts, and holds the write lock.
+    async fn patch(&self, zone: &Zone, groups: &[ChangeGroup]) -> Result<Option<u32>> {
+        let request = {
+            let facts = self.facts(zone);
+            if facts.is_secondary {
+                let why = format!("{} is a secondary zone in PowerDNS; write to its primary server", zone.apex);
+                return Err(Error::new(ErrorKind::Unsupported, why));
+            }
+            let rrsets =
+                sets::deletes_first(groups).map(|change| OutgoingSet::new(change, facts.disabled_in(change.set())));
+            self.api.zone_request(Method::PATCH, zone).json(&Patch { rrsets: rrsets.collect() })
+        };
+        let reply = self.api.call(zone, request).await?;
+        api::ensure_written(&reply)?;
+        let mut facts = self.facts(zone);
+        sets::changes(groups).for_each(|change| facts.note(change));
+        Ok(reply.header("X-PDNS-New-Serial").and_then(|serial| serial.parse().ok()))
+    }
+}
+
+fn take_sets(zone: &mut ZoneInfo) -> Result<Vec<StoredSet>> {
+    zone.rrsets.take().ok_or_else(|| Error::new(ErrorKind::Unavailable, "PowerDNS sent a zone without its records"))
+}
+
+#[async_trait]
+impl Provider for PowerDns {
+    fn capabilities(&self) -> &Capabilities {
+        &self.capabilities
+    }
+
+    async fn list_zones(&self) -> Result<Vec<Zone>> {
+        Ok(self.api.zones(None).await?.iter().map(ZoneInfo::zone).collect())
+    }
+
+    async fn find_zones(&self, apex: &Name) -> Result<Vec<Zone>> {
+        Ok(self.api.zones(Some(apex)).await?.iter().map(ZoneInfo::zone).collect())
+    }
+
+    async fn read(&self, zone: &Zone) -> Result<Snapshot> {
+        let mut info = self.get(zone, &[]).await?;
+        let mut stored = take_sets(&mut info)?;
+        stored.retain(|stored| !stored.set.values.is_empty() || !stored.disabled.is_empty());
+        *self.facts(zone) = Facts::new(&info, &stored);
+        let sets = lua::unfold(stored.into_iter().map(|stored| stored.set).collect());
+        Ok(Snapshot { sets, version: Some(info.version()) })
+    }
+
+    async fn read_names(&self, zone: &Zone, names: &[Name]) -> Result<Vec<RecordSet>> {
+        self.learn_facts(zone).await?;
+        let mut found = Vec::new();
+        for name in names.iter().filter(|name| name.is_within(&zone.apex)) {
+            let enabled = self.sets_at(zone, name).await?;
+            let facts = self.facts(zone);
+            found.extend(facts.disabled_at(name).filter(|set| enabled.iter().all(|other| other.rtype != set.rtype)));
+            found.extend(enabled);
+        }
+        Ok(lua::unfold(found))
+    }
+
+    async fn probe(&self, zone: &Zone, since: &Version) -> Result<Drift> {
+        let info = self.get_without_sets(zone).await?;
+        let is_blind_too_long =
+            !info.serial_counts_writes() && self.facts.lock().get(&zone.id).is_none_or(Facts::is_read_due);
+        Ok(if info.version() != *since || is_blind_too_long { Drift::Unknown } else { Drift::None })
+    }
+
+    async fn apply(&self, zone: &Zone, groups: &[ChangeGroup], seen: Option<&Version>) -> Result<Receipt> {
+        sets::changes(groups).try_for_each(|change| sets::check(zone, change))?;
+        self.learn_facts(zone).await?;
+        self.refuse_hidden_names(zone, groups).await?;
+        let _turn = self.writing.lock().await;
+        let folded = self.fold(zone, groups).await?;
+        let serial = self.patch(zone, folded.as_ref().map_or(groups, std::slice::from_ref)).await?;
+        let next = seen.and_then(|seen| seen.0.parse::<u32>().ok()?.checked_add(1));
+        // A proxy may drop the header. The serial is then taken to be the next, and a probe shows if it is not.
+        let is_next = self.facts(zone).serial_counts_writes && serial.is_none_or(|serial| Some(serial) == next);
+        let version = next.filter(|_| is_next).map(|serial| Version(serial.to_string()));
+        Ok(Receipt { version, ..Receipt::default() })
+    }
+
+    async fn create_zone(&self, apex: &Name, settings: &ZoneSettings, creator: &str) -> Result<Zone> {
+        self.create(apex, settings, creator).await
+    }
+
+    async fn finish_zone(&self, zone: &Zone, settings: &ZoneSettings, creator: &str) -> Result<()> {
+        self.finish(zone, settings, creator).await
+    }
+
+    async fn configure_zone(&self, zone: &Zone, settings: &ZoneSettings) -> Result<()> {
+        self.configure(zone, settings).await
+    }
+
+    async fn describe_zone(&self, zone: &Zone) -> Result<ZoneDetails> {
+        self.describe(zone).await
+    }
+
+    async fn delete_zone(&self, zone: &Zone) -> Result<()> {
+        self.delete(zone).await
+    }
+}

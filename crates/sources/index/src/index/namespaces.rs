@@ -1,0 +1,61 @@
+//! Which namespaces exist, and which are being deleted.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use zonewright_core::{Certainty, DesiredRecords, ObjectRef};
+
+use super::ledger::Ledger;
+use crate::Namespace;
+
+#[derive(Default)]
+pub(super) struct Namespaces {
+    pub known: BTreeMap<Arc<str>, Namespace>,
+    pub revision: u64,
+    terminating: BTreeSet<Arc<str>>,
+    /// Objects that are leaving only because their namespace is.
+    swept_along: BTreeSet<ObjectRef>,
+}
+
+impl Namespaces {
+    pub fn put(&mut self, name: &Arc<str>, new: Option<&Namespace>, certainty: Certainty, ledger: &mut Ledger) {
+        self.revision += 1;
+        match new {
+            Some(new) => self.known.insert(name.clone(), new.clone()),
+            None => self.known.remove(name),
+        };
+        let terminating = new.is_some_and(|new| new.terminating);
+        let flipped = if terminating { self.terminating.insert(name.clone()) } else { self.terminating.remove(name) };
+        // The news that its objects went may come after the namespace's own; they must not come back meanwhile.
+        if !flipped || (new.is_none() && certainty == Certainty::Witnessed) {
+            return;
+        }
+        for request in ledger.iter().filter(|request| request.object.namespace == *name).cloned().collect::<Vec<_>>() {
+            let deleting = request.deleting && !self.swept_along.contains(&request.object);
+            let own = DesiredRecords { deleting, ..(*request).clone() };
+            self.record(&request.object, Some(Arc::new(own)), certainty, ledger);
+        }
+    }
+
+    /// Enters a request in the ledger, as leaving if its namespace is.
+    pub fn record(
+        &mut self,
+        object: &ObjectRef,
+        mut new: Option<Arc<DesiredRecords>>,
+        certainty: Certainty,
+        ledger: &mut Ledger,
+    ) {
+        match new.as_mut().filter(|request| !request.deleting && self.is_terminating(object)) {
+            Some(request) => {
+                Arc::make_mut(request).deleting = true;
+                self.swept_along.insert(object.clone())
+            }
+            None => self.swept_along.remove(object),
+        };
+        ledger.set(object, new, certainty);
+    }
+
+    pub fn is_terminating(&self, object: &ObjectRef) -> bool {
+        self.terminating.contains(&object.namespace)
+    }
+}

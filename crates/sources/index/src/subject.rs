@@ -1,0 +1,123 @@
+//! An object in its part as an asker.
+
+use std::sync::Arc;
+
+use zonewright_core::{DesiredRecords, Hold, Interner, Name};
+
+use crate::annotations::{Annotations, Settings};
+use crate::draft::Draft;
+use crate::json::Metadata;
+use crate::pipeline::Pipeline;
+use crate::store::View;
+use crate::targets::Targets;
+use crate::template::Templated;
+use crate::{Config, Idle};
+
+/// An object as it arrives.
+pub(crate) struct Object<'a> {
+    pub json: &'a str,
+    pub metadata: Metadata,
+    pub namespace: Arc<str>,
+    pub annotations: Annotations,
+    pub config: &'a Config,
+    pub texts: &'a Interner<str>,
+}
+
+/// Why reading or evaluating an object ended early.
+pub(crate) enum Stop {
+    Idle(Idle),
+    /// Its names cannot be worked out.
+    Held(Hold),
+}
+
+impl From<Idle> for Stop {
+    fn from(idle: Idle) -> Self {
+        Self::Idle(idle)
+    }
+}
+
+impl From<Hold> for Stop {
+    fn from(hold: Hold) -> Self {
+        Self::Held(hold)
+    }
+}
+
+/// Works out what one object asks for. It owns just the fields that it needs.
+pub(crate) type Asker = Box<dyn Fn(&Subject, &View, &mut Draft) -> Result<(), Stop> + Send + Sync>;
+
+/// What every asker knows of itself.
+pub(crate) struct Subject {
+    /// A request for nothing, which says who asks.
+    pub blank: DesiredRecords,
+    pub annotations: Annotations,
+    pub templated: Option<Box<Templated>>,
+}
+
+impl Subject {
+    pub fn namespace(&self) -> &str {
+        &self.blank.object.namespace
+    }
+
+    pub fn name(&self) -> &str {
+        &self.blank.object.name
+    }
+
+    /// What `--fqdn-template` gives, if the object has no names `so_far` or templates add to them.
+    pub fn template_names(&self, so_far: bool, config: &Config, draft: &mut Draft) -> Vec<Name> {
+        let templated = self.templated.as_ref().filter(|_| config.combine_fqdn_annotation || !so_far);
+        let texts = templated.map(|templated| draft.or_hold(&templated.names)).unwrap_or_default();
+        draft.names(texts, "the output of --fqdn-template")
+    }
+
+    /// Adds what `--fqdn-target-template` gives, if the object has given no records or templates add to them.
+    pub fn add_template_pairs(&self, settings: &Result<Settings, Hold>, config: &Config, draft: &mut Draft) {
+        let Some(templated) = self.templated.as_ref().filter(|_| config.combine_fqdn_annotation || draft.is_barren())
+        else {
+            return;
+        };
+        let field = "the output of --fqdn-target-template";
+        for (host, target) in draft.or_hold(&templated.pairs).iter().filter_map(|pair| pair.split_once(':')) {
+            let names = draft.names(&[host.trim().to_owned()], field);
+            draft.point(&names, &Targets::parse([target.trim()], field), settings);
+        }
+    }
+
+    /// Adds the pairs, and then the templates' names with the templates' targets.
+    pub fn add_templates(&self, settings: &Result<Settings, Hold>, config: &Config, draft: &mut Draft) {
+        self.add_template_pairs(settings, config, draft);
+        let Some(templated) = self.templated.as_ref().filter(|_| !config.target_templates.is_empty()) else { return };
+        let names = self.template_names(!draft.is_barren(), config, draft);
+        let field = "the output of --target-template";
+        let targets =
+            templated.targets.clone().map_or_else(|hold| Targets(Err(hold)), |texts| Targets::parse(texts, field));
+        draft.point(&names, &targets, settings);
+    }
+
+    pub fn annotated_names(&self, key: &str, config: &Config, draft: &mut Draft) -> Vec<Name> {
+        if config.ignore_hostname_annotation {
+            return Vec::new();
+        }
+        draft.names(&self.annotations.list(key), &format!("the {key} annotation"))
+    }
+
+    pub fn evaluate(&self, asker: &Asker, view: &View, pipeline: &Pipeline) -> Result<DesiredRecords, Idle> {
+        let mut draft = Draft::default();
+        if view.config.is_native() {
+            draft.zones.views = self.annotations.list("view");
+        }
+        let idle = match asker(self, view, &mut draft) {
+            Ok(()) => draft.is_empty().then_some(Idle::NoHostname),
+            Err(Stop::Idle(idle)) => Some(idle),
+            Err(Stop::Held(hold)) => {
+                draft.hold_all = Some(hold);
+                None
+            }
+        };
+        let request = pipeline.finish(draft, self.blank.clone(), view.config);
+        let asks = !request.intents.is_empty() || request.hold_on_unlisted().is_some();
+        if asks || request.authored {
+            return Ok(request);
+        }
+        Err(idle.unwrap_or(Idle::Filtered("--target-net-filter or --exclude-target-net")))
+    }
+}

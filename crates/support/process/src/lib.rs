@@ -1,0 +1,5 @@
+//! What every long-running command needs: logs, signals and HTTP endpoints.
+
+pub mod http;
+pub mod logging;
+pub mod signals;
