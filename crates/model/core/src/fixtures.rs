@@ -36,7 +36,7 @@ pub fn intent(text: &str) -> Intent {
     }
 }
 
-/// An Ingress `namespace/name` that has one verdict on one name.
+/// An Ingress `namespace/name` that has one intent on one name.
 pub fn asks(path: &str, host: &str, text: &str) -> DesiredRecords {
     let (namespace, object) = path.split_once('/').unwrap();
     DesiredRecords {
@@ -84,7 +84,7 @@ pub struct Bench {
     pub config: ZoneConfig,
     pub capabilities: Capabilities,
     pub mirror: Mirror,
-    pub company: routing::Peers,
+    pub peers: routing::Peers,
     pub health: routing::Health,
 }
 
@@ -96,46 +96,49 @@ impl Bench {
             config,
             capabilities,
             mirror: lines.iter().map(|line| set(line)).collect(),
-            company: Default::default(),
+            peers: Default::default(),
             health: Default::default(),
         }
     }
 
     pub fn view(&self) -> ZoneView<'_> {
-        ZoneView { company: &self.company, ..ZoneView::new(&self.config, &self.capabilities, &self.mirror) }
+        ZoneView { company: &self.peers, ..ZoneView::new(&self.config, &self.capabilities, &self.mirror) }
     }
 
     /// Plans `name` as a process that has just started would.
-    pub fn plan(&self, name: &Name, requests: &[DesiredRecords]) -> Plan {
-        let claimants: Vec<_> = (requests.iter())
-            .filter_map(|request| {
-                let stance = match request.intent(name)?.clone() {
+    pub fn plan(&self, name: &Name, objects: &[DesiredRecords]) -> Plan {
+        let claimants: Vec<_> = (objects.iter())
+            .filter_map(|desired| {
+                let intent = match desired.intent(name)?.clone() {
                     Intent::Publish(claim) => ClaimIntent::Publish(claim),
                     Intent::Hold(hold) => ClaimIntent::Hold(hold),
                 };
                 Some(Claimant {
-                    request,
-                    stance,
+                    request: desired,
+                    stance: intent,
                     last: None,
-                    may_adopt: request.adopt,
+                    may_adopt: desired.adopt,
                     health: Some(&self.health),
                     dropped: &[],
                     held_since: None,
                 })
             })
             .collect();
-        let objects: Vec<_> = claimants.iter().map(|claimant| &claimant.request.object).collect();
-        let tenure = Ownership::of(self.view(), name, &objects);
-        plan(self.view(), &PlanInput::new(name, &tenure, &claimants))
+        let refs: Vec<_> = claimants.iter().map(|claimant| &claimant.request.object).collect();
+        let ownership = Ownership::of(self.view(), name, &refs);
+        plan(self.view(), &PlanInput::new(name, &ownership, &claimants))
     }
 
     /// Applies the plan for `host`, and returns each claimant's reason once nothing is left to do.
-    pub fn sync(&mut self, host: &str, requests: &[DesiredRecords]) -> Vec<Outcome> {
-        self.plan(&name(host), requests).group.in_order().for_each(|change| self.mirror.apply(change));
-        let again = self.plan(&name(host), requests);
+    pub fn sync(&mut self, host: &str, objects: &[DesiredRecords]) -> Vec<Outcome> {
+        for change in self.plan(&name(host), objects).group.in_order() {
+            self.mirror.apply(change);
+        }
+        let again = self.plan(&name(host), objects);
         assert!(again.group.is_empty(), "{:?}", again.group);
-        let outcome =
-            |(fate, _)| if let ClaimResult::Otherwise(outcome) = fate { outcome } else { Reason::Programmed.into() };
+        let outcome = |(result, _)| {
+            if let ClaimResult::Otherwise(outcome) = result { outcome } else { Reason::Programmed.into() }
+        };
         again.fates.into_iter().map(outcome).collect()
     }
 

@@ -3,10 +3,11 @@
 mod brake;
 mod capabilities;
 mod claim;
+mod deprecated;
+mod desired;
 mod duration;
-mod encoding;
+mod external_dns;
 mod few;
-mod filter;
 #[cfg(test)]
 mod fixtures;
 mod intern;
@@ -15,22 +16,28 @@ pub mod name;
 mod object;
 mod outcome;
 pub mod ownership;
+pub mod placement;
 pub mod plan;
+
 pub mod rdata;
 mod record_set;
 mod record_type;
-mod request;
-pub mod route;
 pub mod routing;
+mod rules;
+mod text;
 mod view;
 mod zone;
 
 pub use brake::{Brake, BrakeSyntax, Tally};
 pub use capabilities::{AliasSupport, Capabilities};
 pub use claim::{Claim, ClaimPool};
+pub use deprecated::*;
+pub use desired::{
+    Certainty, DesiredRecords, Hold, HoldCause, Intent, MAX_NAMES_PER_OBJECT, Misspelled, NewerReading, Update,
+    WantedSet, ZoneChoice,
+};
 pub use duration::{DurationError, parse_duration};
-pub use encoding::to_utf8;
-pub use filter::{DomainFilter, FilterError};
+pub use external_dns::{DomainFilter, ExternalDnsRules, FilterError, Policy};
 pub use intern::Interner;
 pub use mirror::Mirror;
 pub use name::{Name, NameError};
@@ -39,13 +46,11 @@ pub use outcome::{Outcome, Reason, Served, Severity};
 pub use rdata::{Field, Rdata, RdataError, Txt};
 pub use record_set::{Change, ChangeGroup, MAX_TTL, Properties, RecordSet, SetId, SetKey, Values};
 pub use record_type::{RecordType, UnknownType};
-pub use request::{
-    Certainty, DesiredRecords, Hold, HoldCause, Intent, MAX_NAMES_PER_OBJECT, Misspelled, NewerReading, Update,
-    WantedSet, ZoneChoice,
-};
+pub use rules::{NativeRules, Rules};
 use sha2::{Digest, Sha256};
+pub use text::{NotText, decode_text};
 pub use view::ZoneView;
-pub use zone::{Audience, ExternalDnsRules, Grant, NativeRules, Policy, Rules, ZoneConfig, ZoneId};
+pub use zone::{Audience, Grant, ZoneConfig, ZoneId};
 
 /// The start of a user's text, short enough to quote in a message.
 pub fn excerpt(text: &str) -> String {

@@ -78,8 +78,8 @@ impl Mirror {
         sets.filter_map(|set| Some((set, Mark::read(set)?)))
     }
 
-    /// The marks that the stamps at `name` stand for.
-    pub fn stamps_on(&self, name: &Name) -> impl Iterator<Item = Mark> {
+    /// The marks that the inline owners at `name` stand for.
+    pub fn inline_marks_on(&self, name: &Name) -> impl Iterator<Item = Mark> {
         InlineOwner::marks(self.at(name.as_str())).map(|(_, mark)| mark)
     }
 
@@ -121,7 +121,9 @@ impl Mirror {
 impl FromIterator<RecordSet> for Mirror {
     fn from_iter<I: IntoIterator<Item = RecordSet>>(sets: I) -> Self {
         let mut mirror = Self::default();
-        sets.into_iter().for_each(|set| mirror.apply(&Change::Create(set)));
+        for set in sets {
+            mirror.apply(&Change::Create(set));
+        }
         mirror
     }
 }

@@ -3,23 +3,57 @@
 use std::fmt;
 use std::sync::Arc;
 
-/// The state of one hostname of one object.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, serde::Serialize)]
-pub enum Reason {
-    NotApplicable,
-    Programmed,
-    Stale,
-    Pending,
-    ProviderUnavailable,
-    Refused,
-    Conflict,
-    Invalid,
-    NotAllowed,
-    Delegated,
-    Unsupported,
-    CredentialsMissing,
-    DomainNotVerified,
-    NoMatchingZone,
+macro_rules! reasons {
+    ($($(#[$doc:meta])+ $reason:ident: $severity:ident,)*) => {
+        /// The state of one hostname of one object.
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, serde::Serialize)]
+        pub enum Reason {
+            $($(#[$doc])+ $reason,)*
+        }
+
+        impl Reason {
+            /// Every reason, in order.
+            pub const ALL: [Self; [$(Self::$reason),*].len()] = [$(Self::$reason),*];
+
+            /// How the reason counts in its object's summary.
+            pub fn severity(self) -> Severity {
+                match self {
+                    $(Self::$reason => Severity::$severity,)*
+                }
+            }
+        }
+    };
+}
+
+reasons! {
+    /// The name is outside our zones or filters, and may be somebody else's job.
+    NotApplicable: NotCounted,
+    /// The provider has accepted the records.
+    Programmed: Done,
+    /// Older records are held, since we cannot tell or may not write what is wanted.
+    Stale: Held,
+    /// The records are not written yet, or have no address yet.
+    Pending: Waiting,
+    /// The provider cannot be reached or is failing. We keep trying.
+    ProviderUnavailable: Waiting,
+    /// The provider rejected the change or our credentials.
+    Refused: Failed,
+    /// Another object, another owner or a record that nobody owns has the name.
+    Conflict: Failed,
+    /// The name, a value or an annotation has a mistake.
+    Invalid: Failed,
+    /// The zone does not grant this name or type to the namespace.
+    NotAllowed: Failed,
+    /// An NS or DNAME record hands the name to other servers.
+    Delegated: Failed,
+    /// The provider lacks the type or the feature.
+    Unsupported: Failed,
+    /// The provider's Secret, or a key in it, does not exist.
+    CredentialsMissing: Failed,
+    /// The namespace has not proved that it owns the domain.
+    DomainNotVerified: Failed,
+    /// A record resource asks for a name that no zone takes.
+    NoMatchingZone: Failed,
 }
 
 /// How a reason counts in a summary; the worst one decides.
@@ -32,35 +66,6 @@ pub enum Severity {
     Waiting,
     /// A person must act.
     Failed,
-}
-
-impl Reason {
-    pub const ALL: [Self; 14] = [
-        Self::NotApplicable,
-        Self::Programmed,
-        Self::Stale,
-        Self::Pending,
-        Self::ProviderUnavailable,
-        Self::Refused,
-        Self::Conflict,
-        Self::Invalid,
-        Self::NotAllowed,
-        Self::Delegated,
-        Self::Unsupported,
-        Self::CredentialsMissing,
-        Self::DomainNotVerified,
-        Self::NoMatchingZone,
-    ];
-
-    pub fn severity(self) -> Severity {
-        match self {
-            Self::NotApplicable => Severity::NotCounted,
-            Self::Programmed => Severity::Done,
-            Self::Stale => Severity::Held,
-            Self::Pending | Self::ProviderUnavailable => Severity::Waiting,
-            _ => Severity::Failed,
-        }
-    }
 }
 
 impl fmt::Display for Reason {

@@ -92,9 +92,9 @@ impl RecordType {
         matches!(self, Self::Ns | Self::Ds)
     }
 
-    /// ExternalDNS knows an ALIAS as a CNAME.
-    pub fn as_external_dns_sees_it(self) -> Self {
-        if self == Self::Alias { Self::Cname } else { self }
+    /// Whether a set of this type answers with the addresses of another name.
+    pub(crate) fn is_pointer(self) -> bool {
+        matches!(self, Self::Cname | Self::Alias)
     }
 
     /// Whether a set of this type holds exactly one value.

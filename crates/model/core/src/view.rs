@@ -1,8 +1,8 @@
 //! One zone with all that is known of it: the input to ownership and planning.
 
-use crate::ownership::{Mark, TxtRegistry, Writer};
+use crate::ownership::{Mark, Writer};
 use crate::routing::Peers;
-use crate::{Capabilities, ExternalDnsRules, Mirror, Name, RecordSet, RecordType, Rules, ZoneConfig};
+use crate::{Capabilities, Mirror, Name, RecordSet, RecordType, Rules, ZoneConfig};
 
 #[derive(Clone, Copy)]
 pub struct ZoneView<'a> {
@@ -22,29 +22,22 @@ impl<'a> ZoneView<'a> {
         Self { config, capabilities, mirror, parent: None, company: Peers::NONE, predecessors: &[] }
     }
 
-    pub(crate) fn external_dns(&self) -> Option<&'a ExternalDnsRules> {
-        self.config.rules.external_dns()
-    }
-
-    pub(crate) fn registry(&self) -> Option<&'a TxtRegistry> {
-        match &self.config.rules {
-            Rules::Native(rules) => Some(&rules.external_dns),
-            Rules::ExternalDns(rules) => rules.registry.as_ref(),
-        }
+    pub(crate) fn rules(&self) -> &'a Rules {
+        &self.config.rules
     }
 
     /// Whether sets carry their owner, in place of marks.
-    pub fn has_stamps(&self) -> bool {
-        self.capabilities.in_process && self.external_dns().is_none()
+    pub fn has_inline_owners(&self) -> bool {
+        self.capabilities.in_process && self.rules().writes_marks()
     }
 
-    /// ExternalDNS only ever adds to a zone that it cannot list, so clusters with one owner id may share a set there.
+    /// Whether a set of ours may hold values of another cluster that has our owner id.
     pub(crate) fn may_hide_co_owners(&self) -> bool {
-        !self.capabilities.lists_zone && self.external_dns().is_some()
+        !self.capabilities.lists_zone && self.rules().shares_unlisted_zones()
     }
 
     pub(crate) fn manages(&self, rtype: RecordType) -> bool {
-        self.external_dns().is_none_or(|rules| rules.manages(rtype))
+        self.rules().manages(rtype)
     }
 
     pub(crate) fn is_apex(&self, name: &Name) -> bool {
@@ -57,12 +50,7 @@ impl<'a> ZoneView<'a> {
 
     /// The domain under which the mark on `name` is kept.
     pub fn home_of(&self, name: &Name) -> Name {
-        let Some(rules) = self.external_dns().filter(|_| self.config.apex.is_root()) else {
-            return self.config.apex.clone();
-        };
-        let likely = rules.likely_apexes.iter().filter(|apex| name.is_within(apex));
-        let above = || name.parent().filter(|parent| parent.labels().count() >= 2);
-        likely.max_by_key(|apex| apex.as_str().len()).cloned().or_else(above).unwrap_or_else(|| name.clone())
+        if self.config.apex.is_root() { self.rules().guess_apex(name) } else { self.config.apex.clone() }
     }
 
     /// The delegation or DNAME above `name` that hides it.
@@ -80,15 +68,10 @@ impl<'a> ZoneView<'a> {
     /// it, and the ownership records of ourselves, of `siblings`, and of those that we take over from.
     pub fn names_about(&self, name: &Name, siblings: &[Writer]) -> Vec<Name> {
         let own = &self.config.writer;
-        let old_owners = match &self.config.rules {
-            Rules::Native(rules) => rules.take_over_from.as_slice(),
-            Rules::ExternalDns(rules) => rules.migrate_from.as_slice(),
-        };
-        let writers = old_owners.iter().flat_map(|text| own.likely_named_by(text));
+        let writers = self.rules().earlier_owners().iter().flat_map(|text| own.likely_named_by(text));
         let writers = writers.chain(siblings.iter().chain([own]).cloned());
         let marks = writers.filter_map(|writer| writer.note_name(name.as_str(), &self.home_of(name)));
-        let types = TxtRegistry::types().filter(|rtype| self.manages(*rtype)).map(Some).chain([None]);
-        let registry_names = types.filter_map(|rtype| self.registry()?.txt_name(name, rtype));
+        let registry_names = self.rules().registry().names_about(*self, name);
         let names = name.ancestors().map(Name::from_stored).chain(marks).chain(registry_names);
         names.filter(|name| name.fits() && name.is_within(&self.config.apex)).collect()
     }
@@ -99,13 +82,7 @@ impl<'a> ZoneView<'a> {
             return vec![mark.name];
         }
         let mut names = vec![set.name.clone()];
-        let Some(registry) = self.registry() else { return names };
-        let own = [Some(set.rtype), None].map(|rtype| registry.txt_name(&set.name, rtype));
-        let stored = own.into_iter().flatten().filter(|at| self.mirror.has(at.as_str(), RecordType::Txt));
-        let is_ownership = set.values.iter().any(|value| registry.read(value).is_some());
-        for at in stored.chain(is_ownership.then(|| set.name.clone())) {
-            names.extend(registry.readings(&at).into_iter().map(|(name, _)| name));
-        }
+        names.extend(self.rules().registry().concerned_by(self.mirror, set));
         names.sort_unstable();
         names.dedup();
         names

@@ -6,9 +6,8 @@ use std::sync::Arc;
 
 use arcstr::ArcStr;
 
-use crate::ownership::{TxtRegistry, Writer};
-use crate::routing::Heartbeat;
-use crate::{DomainFilter, Name, RecordType};
+use crate::ownership::Writer;
+use crate::{Name, RecordType, Rules};
 
 /// Names one zone within this process: a DNSZone's `namespace/name`, or a provider's own id.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, serde::Serialize)]
@@ -69,77 +68,4 @@ pub struct Grant {
     /// Empty allows A, AAAA, CNAME and ALIAS.
     pub types: Vec<RecordType>,
     pub adopt: bool,
-}
-
-/// Who wins a name, and how ownership is stored.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Rules {
-    Native(NativeRules),
-    ExternalDns(Arc<ExternalDnsRules>),
-}
-
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct NativeRules {
-    /// Writers whose wanted names become ours: an owner id, ours or ExternalDNS's, or `owner/namespace/zone`.
-    pub take_over_from: Vec<String>,
-    /// How ExternalDNS names its ownership records in this zone, so that they are recognised.
-    pub external_dns: TxtRegistry,
-    /// Take over records that nobody owns, for every claim that may adopt.
-    pub adopt: bool,
-    /// Renewed while we have a share in some name.
-    pub heartbeat: Option<Heartbeat>,
-    /// Unique to this installation. Needed only with a chosen owner id, which another might have too.
-    pub installation: Option<Arc<str>>,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct ExternalDnsRules {
-    /// `None` is the `noop` registry: everything in scope counts as ours.
-    pub registry: Option<TxtRegistry>,
-    /// Another owner id whose wanted names become ours.
-    pub migrate_from: Option<String>,
-    pub policy: Policy,
-    /// Other types are neither written nor deleted. CNAME includes ALIAS.
-    pub managed_types: BTreeSet<RecordType>,
-    /// Names must pass all of these, or are neither written nor deleted.
-    pub filters: Vec<DomainFilter>,
-    /// For a provider that does not tell its zones: names that may be apexes.
-    pub likely_apexes: Vec<Name>,
-    /// A name goes to every private zone above it, not only the closest, as ExternalDNS does on Route 53.
-    pub fills_every_private_zone: bool,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Policy {
-    Sync,
-    UpsertOnly,
-    CreateOnly,
-}
-
-impl Rules {
-    /// From how many names up the brake stops the loss of all that we own. Every `--once` run infers its deletes.
-    pub fn fewest_names_to_brake(&self) -> usize {
-        match self {
-            Self::Native(_) => 2,
-            Self::ExternalDns(_) => 6,
-        }
-    }
-
-    pub fn native(&self) -> Option<&NativeRules> {
-        if let Self::Native(rules) = self { Some(rules) } else { None }
-    }
-
-    pub fn external_dns(&self) -> Option<&ExternalDnsRules> {
-        if let Self::ExternalDns(rules) = self { Some(rules) } else { None }
-    }
-}
-
-impl ExternalDnsRules {
-    pub fn covers(&self, name: &Name) -> bool {
-        self.filters.iter().all(|filter| filter.matches(name))
-    }
-
-    pub fn manages(&self, rtype: RecordType) -> bool {
-        self.managed_types.contains(&rtype.as_external_dns_sees_it())
-    }
 }

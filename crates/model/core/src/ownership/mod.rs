@@ -1,23 +1,19 @@
 //! Who owns a record: our own marks, and ExternalDNS's TXT registry.
 
 mod holder;
+mod inline;
 mod mark;
 mod note;
+mod owners;
 mod provenance;
-mod stamp;
-mod tenure;
-mod txt_proofs;
-mod txt_registry;
-mod txt_value;
 
 pub use holder::Holder;
+pub use inline::InlineOwner;
 pub use mark::Mark;
 pub use note::{BrakeMark, HeartbeatRecord, MARK_LABEL, Writer};
 pub(crate) use note::{escape, unescape};
+pub(crate) use owners::{Form, OwnershipRecord, may_own, owner_of};
+pub use owners::{Owner, Ownership};
 pub use provenance::{ObjectHash, OwnValues, Provenance};
-pub use stamp::InlineOwner;
-pub(crate) use tenure::{Form, Proof};
-pub use tenure::{Owner, Ownership};
-pub(crate) use txt_proofs::is_ambiguous;
-pub use txt_registry::{Affix, TxtRegistry};
-pub use txt_value::{EncryptionKey, Labels};
+
+pub use crate::external_dns::{Affix, EncryptionKey, Labels, TxtRegistry};

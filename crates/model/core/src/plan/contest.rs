@@ -4,10 +4,10 @@ use std::collections::BTreeSet;
 
 use super::resolve::{self, Entry, Winner, lists, select};
 use super::{ClaimIntent, PlanInput, obstacles};
-use crate::{Claim, Policy, Reason, SetKey, WantedSet, ZoneView};
+use crate::{Claim, Reason, SetKey, WantedSet, ZoneView};
 
 /// Who gets what at a name.
-pub(super) struct Contest<'a> {
+pub(crate) struct Contest<'a> {
     /// One for each claimant, then one for each set that is kept unasked.
     pub entries: Vec<Entry<'a>>,
     pub winners: Vec<Winner>,
@@ -22,12 +22,13 @@ pub(super) struct Contest<'a> {
 }
 
 impl<'a> Contest<'a> {
-    pub fn settle(zone: ZoneView<'_>, case: &PlanInput<'a>, policy: Policy) -> Self {
-        let mut entries: Vec<_> = case.claimants.iter().map(|claimant| Entry::new(zone, case.name, claimant)).collect();
+    pub fn settle(zone: ZoneView<'_>, input: &PlanInput<'a>) -> Self {
+        let mut entries: Vec<_> =
+            input.claimants.iter().map(|claimant| Entry::new(zone, input.name, claimant)).collect();
         loop {
-            let mut contest = Self::run(zone, case, policy, entries.clone());
-            let may_lose_values = policy == Policy::Sync && !contest.is_held;
-            let mut blocked: Vec<_> = (0..entries.len()).filter(|at| contest.is_blocked(zone, case, *at)).collect();
+            let mut contest = Self::run(zone, input, entries.clone());
+            let may_lose_values = zone.rules().policy().may_delete() && !contest.is_held;
+            let mut blocked: Vec<_> = (0..entries.len()).filter(|at| contest.is_blocked(zone, input, *at)).collect();
             if !may_lose_values {
                 return contest;
             }
@@ -38,56 +39,46 @@ impl<'a> Contest<'a> {
             if blocked.is_empty() {
                 return contest;
             }
-            // A claim that is blocked whole must not cost its object what it has, nor stand in its neighbours' way.
+            // An object is edited to ask for something that a foreign record blocks. Hold its old values,
+            // and run again so that the blocked claim does not beat the other objects.
             if blocked.iter().any(|at| contest.leaders.contains(at)) {
                 blocked.retain(|at| contest.leaders.contains(at));
             }
             for at in blocked {
                 let outcome = contest.entries[at].setback.take();
-                entries[at].stance = ClaimIntent::Faulty(outcome.unwrap_or(Reason::Conflict.into()));
+                entries[at].intent = ClaimIntent::Faulty(outcome.unwrap_or(Reason::Conflict.into()));
                 entries[at].sets.clear();
             }
         }
     }
 
-    fn run(zone: ZoneView<'_>, case: &PlanInput<'_>, policy: Policy, mut entries: Vec<Entry<'a>>) -> Self {
-        let (winners, is_held) = resolve::resolve(zone, case, &mut entries);
+    fn run(zone: ZoneView<'_>, input: &PlanInput<'_>, mut entries: Vec<Entry<'a>>) -> Self {
+        let (winners, is_held) = resolve::resolve(zone, input, &mut entries);
         let leaders = winners.iter().flat_map(|winner| winner.entries.iter().copied()).collect();
-        let (winners, taken) = obstacles::clear(zone, case, policy, winners, &mut entries);
-        let mut stored = case.tenure.our_sets();
-        stored.extend(case.tenure.takeable_sets().into_iter().filter(|set| taken.contains(&set.key())));
+        let (winners, taken) = obstacles::clear(zone, input, winners, &mut entries);
+        let mut stored = input.tenure.our_sets();
+        stored.extend(input.tenure.takeable_sets().into_iter().filter(|set| taken.contains(&set.key())));
         Self { entries, winners, taken, stored, is_held, leaders }
     }
 
     /// Whether the entry gets nothing of what it asks for, and has something from before.
-    fn is_blocked(&self, zone: ZoneView<'_>, case: &PlanInput<'_>, at: usize) -> bool {
+    fn is_blocked(&self, zone: ZoneView<'_>, input: &PlanInput<'_>, at: usize) -> bool {
         let entry = &self.entries[at];
-        if !entry.publishes() || self.stored.is_empty() || self.won_by(at).next().is_some() {
-            return false;
-        }
-        let objects = case.tenure.provenance().map_or(0, |provenance| provenance.objects);
-        match &entry.last {
-            // ExternalDNS drops the loser of a contest between objects.
-            _ if zone.external_dns().is_some() => {
-                entry.is_holder && self.winners.iter().all(|won| self.only_holds(won))
-            }
-            Some(last) => !select(&self.stored, |key, value| lists(last, key, value)).is_empty(),
-            None => entry.is_holder || (entry.in_holding_party && objects >= case.claimants.len()),
-        }
+        entry.publishes()
+            && !self.stored.is_empty()
+            && self.won_by(at).next().is_none()
+            && zone.rules().conflict_policy().loser_holds(self, input, entry)
     }
 
-    /// An entry that has beaten others, and then gets nothing itself.
+    /// An entry that has beaten others and is then blocked itself, so the next in line should have the name.
     fn idle_leader(&self, zone: ZoneView<'_>) -> Option<usize> {
         let has_lost = |at: usize| !self.entries[at].sets.is_empty() && !self.leaders.contains(&at);
-        let has_losers = zone.external_dns().is_none() && (0..self.entries.len()).any(has_lost);
+        let has_losers =
+            zone.rules().conflict_policy().keeps_names_in_namespaces() && (0..self.entries.len()).any(has_lost);
         self.leaders
             .iter()
             .copied()
             .find(|at| has_losers && self.entries[*at].publishes() && self.won_by(*at).next().is_none())
-    }
-
-    fn only_holds(&self, winner: &Winner) -> bool {
-        !winner.entries.iter().any(|at| self.entries[*at].publishes())
     }
 
     /// The entry's sets that will be published.
@@ -107,7 +98,7 @@ impl<'a> Contest<'a> {
     /// The values that are the claimant's: those that it gets, and those of its old ones that are among the `lost`.
     pub fn last_of(&self, at: usize, lost: &[WantedSet]) -> Option<Claim> {
         let entry = &self.entries[at];
-        let ClaimIntent::Publish(claim) = &entry.stance else { return entry.last.clone() };
+        let ClaimIntent::Publish(claim) = &entry.intent else { return entry.last.clone() };
         let asked: &[WantedSet] = if entry.in_holding_party { &entry.sets } else { &[] };
         let earlier = entry.last.as_deref().unwrap_or(asked);
         let mut sets: Vec<_> = self.won_by(at).cloned().collect();

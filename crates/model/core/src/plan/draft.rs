@@ -16,13 +16,13 @@ enum Stage {
     Record,
 }
 
-pub(super) struct Draft<'a> {
+pub(crate) struct GroupDraft<'a> {
     zone: ZoneView<'a>,
     name: &'a Name,
     edits: BTreeMap<(Name, SetKey), (Stage, Option<RecordSet>)>,
 }
 
-impl<'a> Draft<'a> {
+impl<'a> GroupDraft<'a> {
     pub fn new(zone: ZoneView<'a>, name: &'a Name) -> Self {
         Self { zone, name, edits: BTreeMap::new() }
     }
@@ -55,10 +55,10 @@ impl<'a> Draft<'a> {
         self.edit(self.name, key, Stage::Record, set);
     }
 
-    pub fn stamp(&mut self, key: &SetKey, stamp: Option<&Arc<InlineOwner>>) {
-        if let Some(set) = self.current(self.name, key).filter(|set| set.stamp.as_ref() != stamp) {
-            let stamped = RecordSet { stamp: stamp.cloned(), ..set.clone() };
-            self.edit(self.name, key, Stage::Record, Some(stamped));
+    pub fn set_inline_owner(&mut self, key: &SetKey, owner: Option<&Arc<InlineOwner>>) {
+        if let Some(set) = self.current(self.name, key).filter(|set| set.stamp.as_ref() != owner) {
+            let owned = RecordSet { stamp: owner.cloned(), ..set.clone() };
+            self.edit(self.name, key, Stage::Record, Some(owned));
         }
     }
 
@@ -71,7 +71,7 @@ impl<'a> Draft<'a> {
     }
 
     /// Adds an ownership value, in place of `old`.
-    pub fn put_proof(&mut self, at: &Name, key: &SetKey, old: &[Rdata], value: Rdata, properties: Properties) {
+    pub fn put_ownership(&mut self, at: &Name, key: &SetKey, old: &[Rdata], value: Rdata, properties: Properties) {
         let current = self.current(at, key);
         let values = current.map(|set| set.values.without(old)).unwrap_or_default().union(&Values::from(value));
         let ttl = current.map_or(self.zone.capabilities.default_ttl, |set| set.ttl);
@@ -84,7 +84,7 @@ impl<'a> Draft<'a> {
         self.edit(at, key, Stage::Mark, Some(set));
     }
 
-    pub fn remove_proof(&mut self, at: &Name, key: &SetKey, values: &[Rdata]) {
+    pub fn remove_ownership(&mut self, at: &Name, key: &SetKey, values: &[Rdata]) {
         let set = self.current(at, key).map(|set| RecordSet { values: set.values.without(values), ..set.clone() });
         // An old ownership record sits at the name itself, and must leave before a CNAME can come.
         let is_in_the_way = at == self.name && self.changes_record(&SetKey { rtype: RecordType::Cname, ..key.clone() });

@@ -7,10 +7,10 @@ use crate::{
 };
 
 /// The largest set that may be published, in wire bytes, so that an update of it fits in one DNS message.
-pub const MAX_SET_BYTES: usize = 30_000;
+const MAX_SET_BYTES: usize = 30_000;
 
 /// Drops the types that are not managed, and settles aliases and properties. Doing it twice changes nothing.
-pub fn reshape(zone: ZoneView<'_>, name: &Name, request: &DesiredRecords, claim: &Claim) -> Vec<WantedSet> {
+pub fn reshape(zone: ZoneView<'_>, name: &Name, desired: &DesiredRecords, claim: &Claim) -> Vec<WantedSet> {
     let capabilities = zone.capabilities;
     let sets = claim.iter().filter(|set| zone.manages(set.rtype)).cloned();
     let sets = sets.map(|mut set| {
@@ -24,12 +24,12 @@ pub fn reshape(zone: ZoneView<'_>, name: &Name, request: &DesiredRecords, claim:
         set
     });
     let mut sets: Vec<_> = sets.collect();
-    if !request.authored {
+    if !desired.authored {
         // A load balancer may list several host names, or a host name beside addresses.
         let has_address = sets.iter().any(|set| set.rtype.is_address());
-        let is_pointer = |set: &WantedSet| matches!(set.rtype, RecordType::Cname | RecordType::Alias);
-        sets.retain(|set| !(has_address && is_pointer(set) && set.set_id.is_none()));
-        for set in sets.iter_mut().filter(|set| is_pointer(set)) {
+
+        sets.retain(|set| !(has_address && set.rtype.is_pointer() && set.set_id.is_none()));
+        for set in sets.iter_mut().filter(|set| set.rtype.is_pointer()) {
             set.values = set.values.iter().take(1).cloned().collect();
         }
     }
@@ -40,17 +40,17 @@ pub fn reshape(zone: ZoneView<'_>, name: &Name, request: &DesiredRecords, claim:
 pub fn fit(
     zone: ZoneView<'_>,
     name: &Name,
-    request: &DesiredRecords,
+    desired: &DesiredRecords,
     claim: &Claim,
 ) -> Result<Vec<WantedSet>, Outcome> {
-    let sets = reshape(zone, name, request, claim);
+    let sets = reshape(zone, name, desired, claim);
     if sets.is_empty() {
         let types = RecordType::list(claim.iter().map(|set| set.rtype));
         return Err(Outcome::new(Reason::NotApplicable, format!("{types} is not among the managed record types")));
     }
     sets.iter().try_for_each(|set| check(zone, name, set))?;
     let clash = sets.iter().find_map(|a| Some((a, sets.iter().find(|b| zone.excludes(name, a.rtype, b.rtype))?)));
-    match clash.filter(|_| request.authored) {
+    match clash.filter(|_| desired.authored) {
         Some((a, b)) => Err(invalid(format!("{} and {} cannot share the name {name}; remove one", a.rtype, b.rtype))),
         None => Ok(sets),
     }
@@ -69,8 +69,7 @@ fn check(zone: ZoneView<'_>, name: &Name, set: &WantedSet) -> Result<(), Outcome
         unsupported("set identifiers; remove set-identifier".into())
     } else if let Some(what) = lacking_steering(zone, name, set) {
         unsupported(format!("steering by {what}"))
-    } else if set.routing.is_some()
-        && (set.set_id.is_some() || zone.external_dns().is_some() || set.is_provider_alias())
+    } else if set.routing.is_some() && (set.set_id.is_some() || !zone.rules().writes_marks() || set.is_provider_alias())
     {
         Err(invalid("routing does not go with set identifiers, a provider's aliases or ExternalDNS's registry".into()))
     } else if zone.is_apex(name) && rtype == RecordType::Cname && !capabilities.flattens_apex_cname {
@@ -84,7 +83,7 @@ fn check(zone: ZoneView<'_>, name: &Name, set: &WantedSet) -> Result<(), Outcome
         Err(invalid(format!("the {rtype} points at its own name; give another target")))
     } else if bytes > MAX_SET_BYTES {
         Err(invalid(format!("the {rtype} values take {bytes} bytes; the limit is {MAX_SET_BYTES}")))
-    } else if zone.registry().is_some_and(|registry| set.values.iter().any(|value| registry.read(value).is_some())) {
+    } else if set.values.iter().any(|value| zone.rules().registry().is_forgery(value)) {
         Err(invalid("the TXT value is an ExternalDNS ownership record, which only a registry may write".into()))
     } else {
         Ok(())
@@ -105,7 +104,7 @@ fn invalid(message: String) -> Outcome {
 
 impl ZoneView<'_> {
     /// Whether sets of two different types cannot share `name`.
-    pub(super) fn excludes(&self, name: &Name, a: RecordType, b: RecordType) -> bool {
+    pub(crate) fn excludes(&self, name: &Name, a: RecordType, b: RecordType) -> bool {
         let is_flattened = self.is_apex(name) && self.capabilities.flattens_apex_cname;
         let one_way = |a: RecordType, b: RecordType| match a {
             RecordType::Cname if !is_flattened => true,

@@ -13,10 +13,10 @@ impl Entry<'_> {
     /// Holds `set` on behalf of no object.
     fn unasked(set: WantedSet) -> Self {
         Self {
-            request: &NOBODY,
+            desired: &NOBODY,
             may_adopt: false,
             health: None,
-            stance: ClaimIntent::Hold(Hold::new(HoldCause::Unreadable, "")),
+            intent: ClaimIntent::Hold(Hold::new(HoldCause::Unreadable, "")),
             sets: vec![set],
             last: None,
             in_holding_party: true,
@@ -41,11 +41,11 @@ impl Contest<'_> {
     }
 
     /// Adds stored values to the winners. One that cannot stand beside them loses, and reads `why`.
-    pub(super) fn keep(&mut self, zone: ZoneView<'_>, case: &PlanInput<'_>, sets: Vec<WantedSet>, why: &Outcome) {
+    pub(super) fn keep(&mut self, zone: ZoneView<'_>, input: &PlanInput<'_>, sets: Vec<WantedSet>, why: &Outcome) {
         for set in sets {
             self.defeat(why, |winner, _| match winner.set.key() == set.key() {
                 true => !winner.can_merge(&set),
-                false => zone.excludes(case.name, winner.set.rtype, set.rtype),
+                false => zone.excludes(input.name, winner.set.rtype, set.rtype),
             });
             let at = self.entries.len();
             self.entries.push(Entry::unasked(set.clone()));
@@ -57,29 +57,29 @@ impl Contest<'_> {
     }
 }
 
-/// Keeps what waits at the brake, and the name with its namespace.
-pub(super) fn withheld(zone: ZoneView<'_>, case: &PlanInput<'_>, contest: &mut Contest<'_>) {
-    if case.withheld.is_empty() {
+/// Keeps the values that wait at the brake. Meanwhile no other namespace gets the name.
+pub(super) fn withheld(zone: ZoneView<'_>, input: &PlanInput<'_>, contest: &mut Contest<'_>) {
+    if input.withheld.is_empty() {
         return;
     }
     let why = Outcome::new(Reason::Pending, format!("the name has records from before, and {WAITS_AT_THE_BRAKE}"));
-    if zone.external_dns().is_none() && !case.tenure.incumbents().is_empty() {
+    if zone.rules().conflict_policy().keeps_names_in_namespaces() && !input.tenure.incumbents().is_empty() {
         contest.defeat(&why, |winner, entries| !entries[winner.entries[0]].in_holding_party);
     }
-    contest.keep(zone, case, case.withheld.to_vec(), &why);
+    contest.keep(zone, input, input.withheld.to_vec(), &why);
 }
 
 /// Keeps the values that we neither wrote nor saw asked for, where they may be another cluster's.
-pub(super) fn unproven(zone: ZoneView<'_>, case: &PlanInput<'_>, contest: &mut Contest<'_>) {
+pub(super) fn unproven(zone: ZoneView<'_>, input: &PlanInput<'_>, contest: &mut Contest<'_>) {
     if !zone.may_hide_co_owners() {
         return;
     }
-    let lasts = contest.entries.iter().map(|entry| &entry.last).chain(case.departures.iter().map(|gone| &gone.last));
+    let lasts = contest.entries.iter().map(|entry| &entry.last).chain(input.departures.iter().map(|gone| &gone.last));
     let known: Vec<_> = lasts.flatten().flat_map(|last| last.iter().cloned()).collect();
-    let unproven = select(&contest.lost(), |key, value| !lists(&known, key, value) && !case.landed_late.contains(key));
+    let unproven = select(&contest.lost(), |key, value| !lists(&known, key, value) && !input.landed_late.contains(key));
     let message = format!(
         "{} has values that may be another cluster's, since the zone cannot be listed; remove them, or allow transfers",
-        case.name
+        input.name
     );
-    contest.keep(zone, case, unproven, &Outcome::new(Reason::Conflict, message));
+    contest.keep(zone, input, unproven, &Outcome::new(Reason::Conflict, message));
 }

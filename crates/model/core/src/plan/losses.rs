@@ -37,7 +37,7 @@ impl Removal {
 
 pub(super) fn inferred(
     zone: ZoneView<'_>,
-    case: &PlanInput<'_>,
+    input: &PlanInput<'_>,
     contest: &Contest<'_>,
     retention: &Retention,
 ) -> Removal {
@@ -45,7 +45,7 @@ pub(super) fn inferred(
     if lost.is_empty() {
         return Removal::default();
     }
-    let evidence = Evidence { zone, case, contest };
+    let evidence = Evidence { zone, input, contest };
     let sets = select(&lost, |key, value| evidence.is_inferred(key, value));
     let staying = select(&contest.stored, |key, value| !lists(&lost, key, value));
     let whole = sets.iter().map(WantedSet::key).filter(|key| staying.iter().all(|set| set.key() != *key)).collect();
@@ -54,24 +54,24 @@ pub(super) fn inferred(
 
 struct Evidence<'a> {
     zone: ZoneView<'a>,
-    case: &'a PlanInput<'a>,
+    input: &'a PlanInput<'a>,
     contest: &'a Contest<'a>,
 }
 
 impl Evidence<'_> {
     fn is_inferred(&self, key: &SetKey, value: &Rdata) -> bool {
         let had_it = |last: &Option<Claim>| last.as_ref().is_some_and(|last| lists(last, key, value));
-        let departures = self.case.departures.iter().filter(|gone| had_it(&gone.last));
-        let mut intents: Vec<_> = departures.map(|gone| self.left_by_inference(gone, key)).collect();
-        for (claimant, entry) in self.case.claimants.iter().zip(&self.contest.entries) {
+        let departures = self.input.departures.iter().filter(|gone| had_it(&gone.last));
+        let mut inferences: Vec<_> = departures.map(|gone| self.left_by_inference(gone, key)).collect();
+        for (claimant, entry) in self.input.claimants.iter().zip(&self.contest.entries) {
             if had_it(&entry.last) {
                 let was_seen = claimant.dropped.iter().any(|dropped| is_published_as(self.zone, *dropped, key.rtype));
                 let is_witnessed = was_seen && !self.is_adopted(key, claimant.request);
                 let is_update = entry.sets.iter().any(|set| set.rtype == key.rtype) || self.is_replaced(key);
-                intents.push(!is_update && !is_witnessed);
+                inferences.push(!is_update && !is_witnessed);
             }
         }
-        if intents.is_empty() { self.is_inferred_of_unknown_object(key) } else { intents.contains(&true) }
+        if inferences.is_empty() { self.is_inferred_of_unknown_object(key) } else { inferences.contains(&true) }
     }
 
     fn left_by_inference(&self, gone: &Departure<'_>, key: &SetKey) -> bool {
@@ -80,8 +80,8 @@ impl Evidence<'_> {
 
     /// After a restart nobody knows which object each stored value was for.
     fn is_inferred_of_unknown_object(&self, key: &SetKey) -> bool {
-        let changes_namespace = self.zone.external_dns().is_none()
-            && !self.case.tenure.incumbents().is_empty()
+        let changes_namespace = self.zone.rules().conflict_policy().keeps_names_in_namespaces()
+            && !self.input.tenure.incumbents().is_empty()
             && self.asked().any(|winner| !self.contest.entries[winner.entries[0]].in_holding_party);
         let successor = self.asked().find(|winner| winner.set.key() == *key).filter(|_| !changes_namespace);
         let gains_values = successor.is_some_and(|winner| self.is_new(winner));
@@ -90,26 +90,28 @@ impl Evidence<'_> {
         if gains_values || is_adoption || (!changes_namespace && self.is_replaced(key)) {
             return false;
         }
-        let mut suspects = self.case.departures.iter().filter(|gone| gone.had_a_part || gone.last.is_none());
-        if self.is_some_object_absent() || suspects.any(|gone| self.left_by_inference(gone, key)) {
+        let mut departures = self.input.departures.iter().filter(|gone| gone.had_a_part || gone.last.is_none());
+        if self.is_some_object_absent() || departures.any(|gone| self.left_by_inference(gone, key)) {
             return true;
         }
-        // One whose values we know vouches for no others, while an object is left that may have had them.
+        // Deleting an object whose values we know does not witness the loss of other values, which an
+        // object that is still there may have published.
         let is_alone = !self.contest.entries.iter().any(|entry| entry.in_holding_party && !entry.is_unasked());
-        let is_witnessed = self.case.departures.iter().any(|gone| gone.had_a_part && (gone.last.is_none() || is_alone));
+        let is_witnessed =
+            self.input.departures.iter().any(|gone| gone.had_a_part && (gone.last.is_none() || is_alone));
         // Where all its objects are there, a set that only gets smaller has lost an address, and not an object.
-        !is_witnessed && (successor.is_none() || self.case.may_be_braked)
+        !is_witnessed && (successor.is_none() || self.input.may_be_braked)
     }
 
     fn is_some_object_absent(&self) -> bool {
-        let PlanInput { claimants, departures, tenure, .. } = self.case;
-        let requests = || claimants.iter().map(|there| there.request).chain(departures.iter().map(|gone| gone.request));
-        let is_there = |holder: &&Holder| requests().any(|request| holder.is(&request.object));
-        let holders = tenure.incumbents();
-        let objects = tenure.provenance().map_or(0, |provenance| provenance.objects);
+        let PlanInput { claimants, departures, tenure: ownership, .. } = self.input;
+        let objects = || claimants.iter().map(|there| there.request).chain(departures.iter().map(|gone| gone.request));
+        let is_there = |holder: &&Holder| objects().any(|desired| holder.is(&desired.object));
+        let holders = ownership.incumbents();
+        let count = ownership.provenance().map_or(0, |provenance| provenance.objects);
         let is_neighbour =
-            |request: &&DesiredRecords| holders.iter().any(|holder| holder.is_in(&request.object.namespace));
-        objects > requests().filter(is_neighbour).count() || !holders.iter().all(is_there)
+            |desired: &&DesiredRecords| holders.iter().any(|holder| holder.is_in(&desired.object.namespace));
+        count > objects().filter(is_neighbour).count() || !holders.iter().all(is_there)
     }
 
     fn asked(&self) -> impl Iterator<Item = &Winner> {
@@ -129,18 +131,17 @@ impl Evidence<'_> {
         })
     }
 
-    /// A mark that does not say is taken for an adoption if there could have been one.
-    fn is_adopted(&self, key: &SetKey, request: &DesiredRecords) -> bool {
-        match self.case.tenure.provenance().and_then(|provenance| provenance.adopted.as_ref()) {
+    /// Without `adopted=` in the mark, a set counts as adopted if its object or zone asks to adopt.
+    fn is_adopted(&self, key: &SetKey, desired: &DesiredRecords) -> bool {
+        match self.input.tenure.provenance().and_then(|provenance| provenance.adopted.as_ref()) {
             Some(adopted) => adopted.contains(key),
-            None => self.zone.config.wants_adoption(request),
+            None => self.zone.config.wants_adoption(desired),
         }
     }
 }
 
 /// A CNAME and an ALIAS stand in for each other, and a provider that adjusts claims may store either as addresses.
 fn is_published_as(zone: ZoneView<'_>, asked: RecordType, stored: RecordType) -> bool {
-    let is_pointer = |rtype| matches!(rtype, RecordType::Cname | RecordType::Alias);
-    let may_stand_in = is_pointer(stored) || (zone.capabilities.adjusts && stored.is_address());
-    asked == stored || (is_pointer(asked) && may_stand_in)
+    let may_stand_in = stored.is_pointer() || (zone.capabilities.adjusts && stored.is_address());
+    asked == stored || (asked.is_pointer() && may_stand_in)
 }

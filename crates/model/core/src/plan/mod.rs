@@ -2,17 +2,17 @@
 //!
 //! ```text
 //! claims -> fit (to the zone) -> resolve (who wins) -> obstacles (what is in the way)
-//!        -> keep (what stays unasked) -> losses (what goes by inference) -> draft (records, then proofs)
+//!        -> keep (what stays unasked) -> losses (what goes by inference) -> draft (records, then marks)
 //! ```
 
+mod by_namespace;
 mod contest;
 mod draft;
 mod fit;
 mod keep;
 mod losses;
+mod marks;
 mod obstacles;
-mod older_prefix;
-mod proofs;
 mod provenance;
 mod resolve;
 mod retention;
@@ -20,18 +20,21 @@ mod sharing;
 
 use std::collections::BTreeSet;
 
-use contest::Contest;
-use draft::Draft;
+pub(crate) use by_namespace::ByNamespace;
+pub(crate) use contest::Contest;
+pub(crate) use draft::GroupDraft;
 pub use fit::{fit, reshape};
 pub use losses::Removal;
-pub use older_prefix::hold_for_older_prefix;
-use resolve::{Entry, Winner};
+pub(crate) use marks::{Authors, writes_blindly};
+pub(crate) use obstacles::ConflictCheck;
+pub(crate) use resolve::{ConflictPolicy, Entry, Winner, lost_to};
 use retention::Retention;
 
+pub use crate::external_dns::hold_for_older_prefix;
 use crate::ownership::{Owner, Ownership};
 use crate::routing::{Health, Share};
 use crate::{
-    Certainty, Change, ChangeGroup, Claim, DesiredRecords, Hold, HoldCause, Name, Outcome, Policy, Reason, RecordSet,
+    Certainty, Change, ChangeGroup, Claim, DesiredRecords, Hold, HoldCause, Name, Outcome, Reason, RecordSet,
     RecordType, SetKey, WantedSet, ZoneView,
 };
 
@@ -90,10 +93,10 @@ pub struct PlanInput<'a> {
 }
 
 impl<'a> PlanInput<'a> {
-    pub fn new(name: &'a Name, tenure: &'a Ownership, claimants: &'a [Claimant<'a>]) -> Self {
+    pub fn new(name: &'a Name, ownership: &'a Ownership, claimants: &'a [Claimant<'a>]) -> Self {
         Self {
             name,
-            tenure,
+            tenure: ownership,
             claimants,
             departures: &[],
             holder_unknown: None,
@@ -135,7 +138,7 @@ pub enum PreRead {
 #[derive(Clone, Debug)]
 pub struct Plan {
     pub group: ChangeGroup,
-    /// For each claimant, its fate and the values that a hold of its would keep.
+    /// For each claimant, its result and the values that it would keep if it were held.
     pub fates: Vec<(ClaimResult, Option<Claim>)>,
     /// The group deletes our last records at the name.
     pub removes_name: bool,
@@ -150,93 +153,100 @@ pub struct Plan {
     pub rests_on: Vec<Name>,
 }
 
-pub fn plan(zone: ZoneView<'_>, case: &PlanInput<'_>) -> Plan {
-    let tenure = case.tenure;
-    let policy = zone.external_dns().map_or(Policy::Sync, |rules| rules.policy);
-    let mut contest = Contest::settle(zone, case, policy);
-    let keeps_unwanted = policy != Policy::Sync || contest.is_held;
+pub fn plan(zone: ZoneView<'_>, input: &PlanInput<'_>) -> Plan {
+    let ownership = input.tenure;
+    let policy = zone.rules().policy();
+    let mut contest = Contest::settle(zone, input);
+    let keeps_unwanted = !policy.may_delete() || contest.is_held;
 
-    let mut retention = Retention::of(case, &contest);
+    let mut retention = Retention::of(input, &contest);
     let mut inferred = Removal::default();
     if !keeps_unwanted {
-        retention.keep(zone, case, &mut contest);
-        keep::unproven(zone, case, &mut contest);
-        keep::withheld(zone, case, &mut contest);
-        inferred = losses::inferred(zone, case, &contest, &retention);
-    } else if policy == Policy::UpsertOnly && !contest.is_held {
+        retention.keep(zone, input, &mut contest);
+        keep::unproven(zone, input, &mut contest);
+        keep::withheld(zone, input, &mut contest);
+        inferred = losses::inferred(zone, input, &contest, &retention);
+    } else if policy.may_update() && !contest.is_held {
         // An update drops values too.
-        keep::unproven(zone, case, &mut contest);
+        keep::unproven(zone, input, &mut contest);
     }
     let lost = contest.lost();
-    let lasts: Vec<_> = (0..case.claimants.len()).map(|at| contest.last_of(at, &lost)).collect();
+    let lasts: Vec<_> = (0..input.claimants.len()).map(|at| contest.last_of(at, &lost)).collect();
     let retained = retention.whole_keys(&contest);
-    let provenance = provenance::after(zone, case, &contest, &retention);
+    let provenance = provenance::after(zone, input, &contest, &retention);
     let Contest { mut entries, winners, taken, is_held, .. } = contest;
 
-    let mut draft = Draft::new(zone, case.name);
+    let mut draft = GroupDraft::new(zone, input.name);
     let owned = winners.iter().map(|winner| winner.set.key()).collect();
-    let mut deal = Deal { owned, taken, shares: Vec::new() };
-    drop_unwanted(zone, case, keeps_unwanted, &mut deal, &mut draft);
-    let is_leaving = |key: &SetKey| deal.shares.contains(&Share::leaving(key.rtype));
-    let removes_name = deal.owned.iter().all(is_leaving) && !tenure.our_sets().is_empty();
+    let mut after = OwnedAfter { owned, taken, shares: Vec::new() };
+    drop_unwanted(zone, input, keeps_unwanted, &mut after, &mut draft);
+    let is_leaving = |key: &SetKey| after.shares.contains(&Share::leaving(key.rtype));
+    let removes_name = after.owned.iter().all(is_leaving) && !ownership.our_sets().is_empty();
     for winner in &winners {
         match winner.set.routing {
-            Some(_) => deal.shares.extend(sharing::publish(zone, case, winner, &mut entries, &mut draft)),
-            None => write_winner(zone, tenure, policy, winner, &mut draft, &mut entries),
+            Some(_) => after.shares.extend(sharing::publish(zone, input, winner, &mut entries, &mut draft)),
+            None => write_winner(zone, ownership, winner, &mut draft, &mut entries),
         }
     }
-    deal.shares.sort();
-    let authors = proofs::Authors { winners: &winners, entries: &entries, provenance };
-    proofs::settle(zone, case, &deal, &authors, &mut draft, !keeps_unwanted);
+    after.shares.sort();
+    let authors = Authors { winners: &winners, entries: &entries, provenance };
+    marks::settle(zone, input, &after, &authors, &mut draft, !keeps_unwanted);
 
     let group = draft.finish();
-    let caution = caution(case, &deal, &group);
+    let pre_read = pre_read(input, &after, &group);
     let touched = group.in_order().map(|change| &change.set().name);
-    let rests_on: BTreeSet<_> = touched.chain(tenure.proofs.iter().map(|proof| &proof.at)).chain([case.name]).collect();
+    let rests_on: BTreeSet<_> =
+        touched.chain(ownership.ownership_records.iter().map(|record| &record.at)).chain([input.name]).collect();
     let rests_on = rests_on.into_iter().filter(|name| name.is_within(&zone.config.apex)).cloned().collect();
-    let fates = entries.into_iter().map(|entry| fate(entry, tenure, &group, is_held)).zip(lasts).collect();
-    Plan { group, fates, removes_name, is_held, inferred, retained, caution, rests_on }
+    let results = entries.into_iter().map(|entry| result_of(entry, ownership, &group, is_held)).zip(lasts).collect();
+    Plan { group, fates: results, removes_name, is_held, inferred, retained, caution: pre_read, rests_on }
 }
 
 /// What is ours at a name once its plan is applied.
-struct Deal {
-    owned: BTreeSet<SetKey>,
+pub(crate) struct OwnedAfter {
+    pub owned: BTreeSet<SetKey>,
     shares: Vec<Share>,
     /// The sets that another owner gives up.
-    taken: BTreeSet<SetKey>,
+    pub taken: BTreeSet<SetKey>,
 }
 
 /// Deletes, leaves or keeps each set of ours that no winner is for.
-fn drop_unwanted(zone: ZoneView<'_>, case: &PlanInput<'_>, keeps: bool, deal: &mut Deal, draft: &mut Draft<'_>) {
-    let tenure = case.tenure;
-    let shared = tenure.our_shares().map(|share| share.rtype.into());
-    let keys: BTreeSet<SetKey> = tenure.records.iter().map(RecordSet::key).chain(shared).collect();
-    for key in &keys - &deal.owned {
-        if tenure.title(&key) != Owner::Ours && !deal.taken.contains(&key) {
+fn drop_unwanted(
+    zone: ZoneView<'_>,
+    input: &PlanInput<'_>,
+    keeps: bool,
+    after: &mut OwnedAfter,
+    draft: &mut GroupDraft<'_>,
+) {
+    let ownership = input.tenure;
+    let shared = ownership.our_shares().map(|share| share.rtype.into());
+    let keys: BTreeSet<SetKey> = ownership.records.iter().map(RecordSet::key).chain(shared).collect();
+    for key in &keys - &after.owned {
+        if ownership.owner(&key) != Owner::Ours && !after.taken.contains(&key) {
             continue;
         }
         if keeps || !zone.manages(key.rtype) {
-            deal.shares.extend(tenure.our_shares().filter(|share| key == share.rtype.into()).cloned());
-            deal.owned.insert(key);
-        } else if !tenure.is_open(&key) || tenure.peer_shares(key.rtype).is_empty() {
-            draft.set_record(&key, tenure.record(&key), None);
-        } else if let Some(share) = sharing::leave(zone, case, key.rtype, draft) {
-            deal.shares.push(share);
-            deal.owned.insert(key);
+            after.shares.extend(ownership.our_shares().filter(|share| key == share.rtype.into()).cloned());
+            after.owned.insert(key);
+        } else if !ownership.is_open(&key) || ownership.peer_shares(key.rtype).is_empty() {
+            draft.set_record(&key, ownership.record(&key), None);
+        } else if let Some(share) = sharing::leave(zone, input, key.rtype, draft) {
+            after.shares.push(share);
+            after.owned.insert(key);
         }
     }
 }
 
-fn caution(case: &PlanInput<'_>, deal: &Deal, group: &ChangeGroup) -> PreRead {
-    let tenure = case.tenure;
-    let adopts = deal.owned.iter().any(|key| tenure.record(key).is_some() && tenure.title(key) != Owner::Ours);
-    let has_values = |rtype| deal.shares.iter().any(|share| share.rtype == rtype && !share.branch.values.is_empty());
-    let leaves_company = tenure.our_shares().any(|share| share.is_shared && !has_values(share.rtype));
+fn pre_read(input: &PlanInput<'_>, after: &OwnedAfter, group: &ChangeGroup) -> PreRead {
+    let ownership = input.tenure;
+    let adopts = after.owned.iter().any(|key| ownership.record(key).is_some() && ownership.owner(key) != Owner::Ours);
+    let has_values = |rtype| after.shares.iter().any(|share| share.rtype == rtype && !share.branch.values.is_empty());
+    let leaves_shared_set = ownership.our_shares().any(|share| share.is_shared && !has_values(share.rtype));
     // A TXT set at the name itself may hold other people's values.
-    let is_plain_update = |change: &Change| matches!(change, Change::Update { old, .. } if old.rtype != RecordType::Txt || old.name != *case.name);
-    if adopts || leaves_company || !deal.taken.is_empty() {
+    let is_plain_update = |change: &Change| matches!(change, Change::Update { old, .. } if old.rtype != RecordType::Txt || old.name != *input.name);
+    if adopts || leaves_shared_set || !after.taken.is_empty() {
         PreRead::Zone
-    } else if group.in_order().all(is_plain_update) && !deal.shares.iter().any(|share| share.is_shared) {
+    } else if group.in_order().all(is_plain_update) && !after.shares.iter().any(|share| share.is_shared) {
         PreRead::None
     } else {
         PreRead::Names
@@ -245,24 +255,23 @@ fn caution(case: &PlanInput<'_>, deal: &Deal, group: &ChangeGroup) -> PreRead {
 
 fn write_winner(
     zone: ZoneView<'_>,
-    tenure: &Ownership,
-    policy: Policy,
+    ownership: &Ownership,
+
     winner: &Winner,
-    draft: &mut Draft<'_>,
+    draft: &mut GroupDraft<'_>,
     entries: &mut [Entry<'_>],
 ) {
     let (wanted, key) = (&winner.set, winner.set.key());
-    let stored = tenure.record(&key);
+    let stored = ownership.record(&key);
     let ttl = wanted.ttl.unwrap_or(zone.default_ttl());
     let is_current = stored.is_some_and(|stored| {
-        // Under ExternalDNS's rules a TTL that nobody set causes no update.
-        let any_ttl = wanted.ttl.is_none() && zone.external_dns().is_some();
+        let any_ttl = wanted.ttl.is_none() && !zone.rules().enforces_default_ttl();
         stored.values == wanted.values && stored.properties == wanted.properties && (any_ttl || stored.ttl == ttl)
     });
     if is_current {
         return;
     }
-    if stored.is_some() && policy == Policy::CreateOnly {
+    if stored.is_some() && !zone.rules().policy().may_update() {
         let message = format!("the create-only policy keeps the {} record as it is", key.rtype);
         return winner.lose(entries, &Outcome::new(Reason::Stale, message));
     }
@@ -279,20 +288,20 @@ fn write_winner(
     draft.set_record(&key, stored, Some(set));
 }
 
-fn fate(entry: Entry<'_>, tenure: &Ownership, group: &ChangeGroup, is_held: bool) -> ClaimResult {
+fn result_of(entry: Entry<'_>, ownership: &Ownership, group: &ChangeGroup, is_held: bool) -> ClaimResult {
     let keeps_something = (is_held && entry.in_holding_party) || !entry.sets.is_empty();
-    match (entry.stance, entry.setback) {
+    match (entry.intent, entry.setback) {
         (ClaimIntent::Faulty(outcome), _) | (ClaimIntent::Publish(_), Some(outcome)) => ClaimResult::Otherwise(outcome),
         (ClaimIntent::Hold(hold), _) => {
             let reason = match hold.cause {
-                _ if keeps_something && tenure.our_records().next().is_some() => Reason::Stale,
+                _ if keeps_something && ownership.our_records().next().is_some() => Reason::Stale,
                 HoldCause::Invalid => Reason::Invalid,
                 HoldCause::NoAddress | HoldCause::Unreadable => Reason::Pending,
             };
             ClaimResult::Otherwise(Outcome::new(reason, &*hold.message))
         }
         (ClaimIntent::Publish(_), None) if group.is_empty() => ClaimResult::Done,
-        (ClaimIntent::Publish(_), None) => ClaimResult::Due { present: resolve::is_stored(&entry.sets, tenure) },
+        (ClaimIntent::Publish(_), None) => ClaimResult::Due { present: resolve::is_stored(&entry.sets, ownership) },
     }
 }
 

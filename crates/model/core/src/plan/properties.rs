@@ -1,4 +1,4 @@
-//! What must hold for any history of requests, under both sets of rules.
+//! What must hold for any history of desired records, under both sets of rules.
 
 use proptest::prelude::*;
 use proptest::sample::{select, subsequence};
@@ -41,36 +41,38 @@ fn zones() -> impl Strategy<Value = (Bench, Vec<RecordSet>)> {
             let theirs = external_dns(|rules| {
                 rules.managed_types.extend([RecordType::Txt, RecordType::Mx]);
                 let registry = rules.registry.as_mut().unwrap();
-                (registry.affix, registry.wildcard_replacement) = (affix, replaces.then(|| "any".into()));
+                registry.affix = affix;
+                registry.wildcard_replacement = replaces.then(|| "any".into());
             });
             let mut zone = Bench::new(if is_native { native("dns/z", "z.test") } else { theirs }, &foreign);
-            (zone.capabilities.atomic, zone.capabilities.in_process) = (atomic, atomic && in_process);
+            zone.capabilities.atomic = atomic;
+            zone.capabilities.in_process = atomic && in_process;
             (zone, foreign.into_iter().map(set).collect())
         },
     )
 }
 
-fn requests() -> impl Strategy<Value = Vec<DesiredRecords>> {
+fn desired_records() -> impl Strategy<Value = Vec<DesiredRecords>> {
     let objects = vec![(&INGRESS, "a", "x"), (&INGRESS, "a", "y"), (&SERVICE, "a", "x"), (&INGRESS, "b", "x")];
     let intents =
         prop::collection::btree_map(select(&NAMES[..ASKED]).prop_map(name), select(&ASKS[..]).prop_map(intent), 1..3);
-    let request =
+    let desired =
         |((kind, namespace, object), (intents, created)): (_, (std::collections::BTreeMap<_, _>, _))| DesiredRecords {
             intents: intents.into_iter().collect(),
             created,
             ..DesiredRecords::new(ObjectRef::new(kind, namespace, object))
         };
     (subsequence(objects, 0..=4), prop::collection::vec((intents, 0..3i64), 4))
-        .prop_map(move |(objects, asks)| objects.into_iter().zip(asks).map(request).collect())
+        .prop_map(move |(objects, asks)| objects.into_iter().zip(asks).map(desired).collect())
 }
 
 impl Bench {
     /// Plans and applies until nothing is left, calling `check` after every single change. Returns the rounds taken.
-    fn converge(&mut self, requests: &[DesiredRecords], mut check: impl FnMut(&Self, &Name)) -> usize {
+    fn converge(&mut self, desired_records: &[DesiredRecords], mut check: impl FnMut(&Self, &Name)) -> usize {
         for round in 0..6 {
             let mut is_done = true;
             for host in NAMES.map(name) {
-                for change in self.plan(&host, requests).group.in_order() {
+                for change in self.plan(&host, desired_records).group.in_order() {
                     assert_eq!(self.mirror.get(&change.set().name, &change.set().key()), change.before());
                     self.mirror.apply(change);
                     is_done = false;
@@ -96,19 +98,19 @@ proptest! {
     #![proptest_config(ProptestConfig { cases: 200, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
 
     #[test]
-    fn applying_a_plan_and_planning_again_finds_nothing((mut zone, _) in zones(), history in prop::collection::vec(requests(), 1..4)) {
+    fn applying_a_plan_and_planning_again_finds_nothing((mut zone, _) in zones(), history in prop::collection::vec(desired_records(), 1..4)) {
         zone.capabilities.atomic = true;
-        for requests in &history {
+        for desired_records in &history {
             for host in NAMES {
-                zone.sync(host, requests);
+                zone.sync(host, desired_records);
             }
         }
     }
 
     #[test]
-    fn no_plan_touches_a_record_that_is_not_ours((mut zone, foreign) in zones(), history in prop::collection::vec(requests(), 1..4)) {
-        for requests in history.iter().chain([&Vec::new()]) {
-            zone.converge(requests, |zone, _| foreign.iter().for_each(|set| assert_eq!(values(&zone.mirror, set), *set.values)));
+    fn no_plan_touches_a_record_that_is_not_ours((mut zone, foreign) in zones(), history in prop::collection::vec(desired_records(), 1..4)) {
+        for desired_records in history.iter().chain([&Vec::new()]) {
+            zone.converge(desired_records, |zone, _| foreign.iter().for_each(|set| assert_eq!(values(&zone.mirror, set), *set.values)));
         }
         prop_assert_eq!(zone.mirror, foreign.into_iter().collect::<Mirror>());
     }
@@ -116,39 +118,39 @@ proptest! {
     #[test]
     fn a_crash_between_any_two_changes_leaves_no_record_without_its_mark(
         (mut zone, foreign) in zones(),
-        history in prop::collection::vec(requests(), 1..4),
+        history in prop::collection::vec(desired_records(), 1..4),
     ) {
-        let everyone: Vec<_> = history.iter().flatten().map(|request| &request.object).collect();
-        for requests in history.iter().chain([&Vec::new()]) {
-            zone.converge(requests, |zone, host| {
-                let tenure = Ownership::of(zone.view(), host, &everyone);
-                for set in tenure.records.iter().filter(|set| !foreign.contains(set)) {
-                    assert_eq!(tenure.title(&set.key()), Owner::Ours, "{set}");
+        let everyone: Vec<_> = history.iter().flatten().map(|desired| &desired.object).collect();
+        for desired_records in history.iter().chain([&Vec::new()]) {
+            zone.converge(desired_records, |zone, host| {
+                let ownership = Ownership::of(zone.view(), host, &everyone);
+                for set in ownership.records.iter().filter(|set| !foreign.contains(set)) {
+                    assert_eq!(ownership.owner(&set.key()), Owner::Ours, "{set}");
                 }
             });
         }
     }
 
     #[test]
-    fn given_the_same_marks_order_does_not_matter((mut zone, _) in zones(), earlier in requests(), mut later in requests()) {
+    fn given_the_same_marks_order_does_not_matter((mut zone, _) in zones(), earlier in desired_records(), mut later in desired_records()) {
         zone.converge(&earlier, |_, _| {});
-        let mut twin = zone.clone();
+        let mut copy = zone.clone();
         zone.converge(&later, |_, _| {});
         later.reverse();
-        twin.converge(&later, |_, _| {});
-        prop_assert_eq!(zone.mirror, twin.mirror);
+        copy.converge(&later, |_, _| {});
+        prop_assert_eq!(zone.mirror, copy.mirror);
     }
 
     #[test]
-    fn stamps_decide_as_marks_do(foreign in subsequence(FOREIGN.to_vec(), 0..=3), history in prop::collection::vec(requests(), 1..4)) {
+    fn inline_owners_decide_as_marks_do(foreign in subsequence(FOREIGN.to_vec(), 0..=3), history in prop::collection::vec(desired_records(), 1..4)) {
         let mut marked = Bench::new(native("dns/z", "z.test"), &foreign);
-        let mut stamped = marked.clone();
-        stamped.capabilities.in_process = true;
-        for requests in &history {
+        let mut inline = marked.clone();
+        inline.capabilities.in_process = true;
+        for desired_records in &history {
             for host in NAMES {
-                prop_assert_eq!(stamped.sync(host, requests), marked.sync(host, requests));
+                prop_assert_eq!(inline.sync(host, desired_records), marked.sync(host, desired_records));
             }
-            prop_assert_eq!((stamped.lines(), stamped.marks()), (marked.lines(), 0));
+            prop_assert_eq!((inline.lines(), inline.marks()), (marked.lines(), 0));
         }
     }
 

@@ -18,21 +18,21 @@ pub(super) struct Retention {
 }
 
 impl Retention {
-    pub fn of(case: &PlanInput<'_>, contest: &Contest<'_>) -> Self {
-        let mut marked = case.tenure.provenance().map(|provenance| provenance.retained.clone()).unwrap_or_default();
-        if marked.is_empty() && !case.departures.iter().any(|gone| gone.request.retain) {
+    pub fn of(input: &PlanInput<'_>, contest: &Contest<'_>) -> Self {
+        let mut marked = input.tenure.provenance().map(|provenance| provenance.retained.clone()).unwrap_or_default();
+        if marked.is_empty() && !input.departures.iter().any(|gone| gone.request.retain) {
             return Self::default();
         }
         let as_marked = |values: &OwnValues| select(&contest.stored, |key, value| values.includes(key.rtype, value));
-        for claimant in case.claimants {
+        for claimant in input.claimants {
             marked.remove(&ObjectHash::of(&claimant.request.object));
         }
         let mut left = BTreeMap::new();
         let mut refused = BTreeMap::new();
-        for gone in case.departures {
+        for gone in input.departures {
             let object = ObjectHash::of(&gone.request.object);
             let noted = marked.remove(&object).as_ref().map(as_marked);
-            let asked = gone.stored_part_of_its_claim(case, contest);
+            let asked = gone.stored_part_of_its_claim(input, contest);
             let sets = match (&gone.last, noted) {
                 (Some(last), _) if gone.request.retain && !last.is_empty() => {
                     select(&contest.stored, |key, value| lists(last, key, value))
@@ -41,13 +41,13 @@ impl Retention {
                     [noted.unwrap_or_default(), asked].concat()
                 }
                 // Without `Retain`, it may be a later object of the same name that never asked for these.
-                (_, Some(noted)) if gone.request.retain || !gone.has_asked(case) => noted,
+                (_, Some(noted)) if gone.request.retain || !gone.has_asked(input) => noted,
                 _ if gone.request.retain && gone.had_a_part => contest.lost(),
                 _ => Vec::new(),
             };
             if gone.is_deleted {
                 left.insert(object, sets);
-            } else if gone.request.retain && gone.request.intent(case.name).is_some() {
+            } else if gone.request.retain && gone.request.intent(input.name).is_some() {
                 refused.insert(object, sets);
             }
         }
@@ -61,12 +61,12 @@ impl Retention {
     }
 
     /// Keeps the retained values. A set that has no others is like somebody else's: only adoption changes it.
-    pub fn keep(&mut self, zone: ZoneView<'_>, case: &PlanInput<'_>, contest: &mut Contest<'_>) {
+    pub fn keep(&mut self, zone: ZoneView<'_>, input: &PlanInput<'_>, contest: &mut Contest<'_>) {
         if self.left.is_empty() {
             return;
         }
         let message =
-            format!("{} has records that a deleted object retained; remove them, or {HOW_TO_ADOPT}", case.name);
+            format!("{} has records that a deleted object retained; remove them, or {HOW_TO_ADOPT}", input.name);
         let why = Outcome::new(Reason::Conflict, message);
         // The addresses of a name belong to one namespace.
         let is_an_outsiders = |winner: &Winner, entries: &[Entry<'_>], rtype: RecordType| {
@@ -76,7 +76,7 @@ impl Retention {
         };
         let displaces = |winner: &Winner, entries: &[Entry<'_>], rtype: RecordType| {
             winner.set.rtype == rtype
-                || zone.excludes(case.name, winner.set.rtype, rtype)
+                || zone.excludes(input.name, winner.set.rtype, rtype)
                 || is_an_outsiders(winner, entries, rtype)
         };
         for key in self.sole_keys(contest) {
@@ -90,12 +90,7 @@ impl Retention {
                 let stored = contest.stored.clone();
                 let is_stored = |set: &WantedSet| set.values.iter().all(|value| lists(&stored, &set.key(), value));
                 contest.defeat(&why, |winner, entries| {
-                    let had_a_part = |at: &usize| {
-                        entries[*at]
-                            .last
-                            .as_ref()
-                            .is_some_and(|last| !select(&stored, |key, value| lists(last, key, value)).is_empty())
-                    };
+                    let had_a_part = |at: &usize| entries[*at].published_any_of(&stored);
                     displaces(winner, entries, key.rtype)
                         && !is_stored(&winner.set)
                         && !winner.entries.iter().any(had_a_part)
@@ -105,7 +100,7 @@ impl Retention {
         self.left.retain(|_, sets| !sets.is_empty());
         let sets = self.sets();
         contest.defeat(&why, |winner, entries| sets.iter().any(|set| is_an_outsiders(winner, entries, set.rtype)));
-        contest.keep(zone, case, sets, &why);
+        contest.keep(zone, input, sets, &why);
     }
 
     /// The stored sets that have only retained values.
@@ -126,9 +121,9 @@ impl Retention {
 }
 
 impl Departure<'_> {
-    fn stored_part_of_its_claim(&self, case: &PlanInput<'_>, contest: &Contest<'_>) -> Vec<WantedSet> {
-        let is_of_the_namespace = case.tenure.holders().any(|holder| holder.is_in(&self.request.object.namespace));
-        match self.request.intent(case.name) {
+    fn stored_part_of_its_claim(&self, input: &PlanInput<'_>, contest: &Contest<'_>) -> Vec<WantedSet> {
+        let is_of_the_namespace = input.tenure.holders().any(|holder| holder.is_in(&self.request.object.namespace));
+        match self.request.intent(input.name) {
             Some(Intent::Publish(claim)) if is_of_the_namespace => {
                 select(&contest.stored, |key, value| lists(claim, key, value))
             }
@@ -136,7 +131,7 @@ impl Departure<'_> {
         }
     }
 
-    fn has_asked(&self, case: &PlanInput<'_>) -> bool {
-        self.request.intent(case.name).is_some() || self.last.as_ref().is_some_and(|last| !last.is_empty())
+    fn has_asked(&self, input: &PlanInput<'_>) -> bool {
+        self.request.intent(input.name).is_some() || self.last.as_ref().is_some_and(|last| !last.is_empty())
     }
 }

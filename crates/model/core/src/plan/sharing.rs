@@ -5,7 +5,7 @@
 //! needs no change. Whoever wrote the set last therefore still has a mark, and finishes the job.
 
 use super::PlanInput;
-use super::draft::Draft;
+use super::draft::GroupDraft;
 use super::resolve::{Entry, Winner};
 use crate::routing::{Branch, Disputes, Liveness, Share, Steering, combine};
 use crate::{Outcome, Rdata, Reason, RecordSet, RecordType, Values, WantedSet, ZoneView};
@@ -13,19 +13,19 @@ use crate::{Outcome, Rdata, Reason, RecordSet, RecordType, Values, WantedSet, Zo
 /// Drafts the winner's set, and returns our shares of it.
 pub(super) fn publish(
     zone: ZoneView<'_>,
-    case: &PlanInput<'_>,
+    input: &PlanInput<'_>,
     winner: &Winner,
     entries: &mut [Entry<'_>],
-    draft: &mut Draft<'_>,
+    draft: &mut GroupDraft<'_>,
 ) -> Vec<Share> {
     let rtype = winner.set.rtype;
-    if let Some(outcome) = misfit(zone, case, winner, entries) {
+    if let Some(outcome) = misfit(zone, input, winner, entries) {
         winner.lose(entries, &outcome);
-        return case.tenure.our_shares().filter(|share| share.rtype == rtype).cloned().collect();
+        return input.tenure.our_shares().filter(|share| share.rtype == rtype).cloned().collect();
     }
-    let mut shares = shares_of(zone, case, winner, entries);
-    add_disputes(case, winner, entries, &mut shares);
-    let peers = case.tenure.peer_shares(rtype);
+    let mut shares = shares_of(zone, input, winner, entries);
+    add_disputes(input, winner, entries, &mut shares);
+    let peers = input.tenure.peer_shares(rtype);
     let is_rival = |other: &Share| {
         let mut equals = shares
             .iter()
@@ -41,41 +41,42 @@ pub(super) fn publish(
         );
         winner.lose(entries, &Outcome::new(Reason::Conflict, message));
     }
-    write(zone, case, rtype, &shares, Some(&winner.set), draft);
+    write(zone, input, rtype, &shares, Some(&winner.set), draft);
     shares
 }
 
 /// Why the provider cannot steer between the winner's shares and those of the other owners.
 pub(super) fn misfit(
     zone: ZoneView<'_>,
-    case: &PlanInput<'_>,
+    input: &PlanInput<'_>,
     winner: &Winner,
     entries: &[Entry<'_>],
 ) -> Option<Outcome> {
     winner.set.routing.as_ref()?;
-    let (shares, peers) = (shares_of(zone, case, winner, entries), case.tenure.peer_shares(winner.set.rtype));
+    let shares = shares_of(zone, input, winner, entries);
+    let peers = input.tenure.peer_shares(winner.set.rtype);
     let branches = shares.iter().chain(peers.iter().map(|(_, share)| *share)).map(|share| &share.branch);
     let what = zone.capabilities.steering.lacks(branches)?;
     let message = format!("together with the other shares this needs {what}, which the zone's provider lacks");
     Some(Outcome::new(Reason::Unsupported, message))
 }
 
-fn shares_of(zone: ZoneView<'_>, case: &PlanInput<'_>, winner: &Winner, entries: &[Entry<'_>]) -> Vec<Share> {
+fn shares_of(zone: ZoneView<'_>, input: &PlanInput<'_>, winner: &Winner, entries: &[Entry<'_>]) -> Vec<Share> {
     let is_part = |set: &&WantedSet| set.rtype == winner.set.rtype && set.is_shared() == winner.set.is_shared();
     let mut shares = Vec::new();
     for entry in winner.entries.iter().map(|at| &entries[*at]) {
-        shares.extend(entry.sets.iter().filter(is_part).map(|set| share_of(zone, case, entry, set)));
+        shares.extend(entry.sets.iter().filter(is_part).map(|set| share_of(zone, input, entry, set)));
     }
     shares.sort();
     shares.dedup();
     shares
 }
 
-/// Gives the first of `shares` our say on the other owners' values, and our answers to theirs on ours.
-fn add_disputes(case: &PlanInput<'_>, winner: &Winner, entries: &[Entry<'_>], shares: &mut [Share]) {
+/// Gives the first of `shares` our reports on the other owners' values, and our answers to theirs on ours.
+fn add_disputes(input: &PlanInput<'_>, winner: &Winner, entries: &[Entry<'_>], shares: &mut [Share]) {
     let rtype = winner.set.rtype;
-    let stored: Vec<_> = case.tenure.our_shares().filter(|share| share.rtype == rtype).collect();
-    let peers: Vec<_> = case.tenure.peer_shares(rtype).into_iter().map(|(_, share)| share).collect();
+    let stored: Vec<_> = input.tenure.our_shares().filter(|share| share.rtype == rtype).collect();
+    let peers: Vec<_> = input.tenure.peer_shares(rtype).into_iter().map(|(_, share)| share).collect();
     let said = Disputes::among(stored.iter().copied());
     let heard = Disputes::among(peers.iter().copied());
     let all = Disputes::among(stored.iter().chain(&peers).copied());
@@ -87,7 +88,7 @@ fn add_disputes(case: &PlanInput<'_>, winner: &Winner, entries: &[Entry<'_>], sh
     let mut disputes = Disputes::default();
     for value in peers.iter().flat_map(|share| share.branch.values.iter()).filter(|_| !probers.is_empty()) {
         let number = said.reported.get(value).copied();
-        let number = match probers.iter().filter_map(|(entry, _)| verdict(entry, value)).min() {
+        let number = match probers.iter().filter_map(|(entry, _)| probe_result(entry, value)).min() {
             Some(true) => None,
             Some(false) => number.or_else(|| Some(all.next_number(value))),
             None => number,
@@ -96,8 +97,8 @@ fn add_disputes(case: &PlanInput<'_>, winner: &Winner, entries: &[Entry<'_>], sh
     }
     for (entry, set) in &parts {
         for value in set.values.iter() {
-            // Just after a restart there is no verdict yet, and the report may well be right.
-            let stands_by_it = verdict(entry, value).unwrap_or(!is_checked(entry, set));
+            // Just after a restart there is no probe result yet, and the report may well be right.
+            let stands_by_it = probe_result(entry, value).unwrap_or(!is_checked(entry, set));
             let number = heard.reported.get(value).filter(|_| stands_by_it);
             let number = number.max(said.confirmed.get(value)).max(disputes.confirmed.get(value)).copied();
             disputes.confirmed.extend(number.map(|number| (value.clone(), number)));
@@ -111,37 +112,37 @@ fn add_disputes(case: &PlanInput<'_>, winner: &Winner, entries: &[Entry<'_>], sh
     }
 }
 
-/// A hold may have had a check, so it keeps the verdicts that our mark has.
+/// A hold may have had a check, so it keeps the probe results that our mark has.
 fn is_checked(entry: &Entry<'_>, set: &WantedSet) -> bool {
     let check = set.routing.as_ref().and_then(|routing| routing.check.as_ref());
     check.is_some_and(|check| !check.by_provider) || !entry.publishes()
 }
 
-fn verdict(entry: &Entry<'_>, value: &Rdata) -> Option<bool> {
+fn probe_result(entry: &Entry<'_>, value: &Rdata) -> Option<bool> {
     entry.health?.get(value).copied()
 }
 
 /// Drafts our leaving of a set that others share. Returns the share that our mark keeps until the next step.
 pub(super) fn leave(
     zone: ZoneView<'_>,
-    case: &PlanInput<'_>,
+    input: &PlanInput<'_>,
     rtype: RecordType,
-    draft: &mut Draft<'_>,
+    draft: &mut GroupDraft<'_>,
 ) -> Option<Share> {
-    let has_values = case.tenure.our_shares().any(|share| share.rtype == rtype && !share.branch.values.is_empty());
-    write(zone, case, rtype, &[], None, draft);
+    let has_values = input.tenure.our_shares().any(|share| share.rtype == rtype && !share.branch.values.is_empty());
+    write(zone, input, rtype, &[], None, draft);
     (has_values || draft.changes_record(&rtype.into())).then(|| Share::leaving(rtype))
 }
 
-fn share_of(zone: ZoneView<'_>, case: &PlanInput<'_>, entry: &Entry<'_>, set: &WantedSet) -> Share {
+fn share_of(zone: ZoneView<'_>, input: &PlanInput<'_>, entry: &Entry<'_>, set: &WantedSet) -> Share {
     let routing = set.routing.as_deref().cloned().unwrap_or_default();
-    let stored = |value: &Rdata| case.tenure.our_shares().find(|share| share.branch.values.contains(value));
-    let is_down = |value: &&Rdata| match verdict(entry, value) {
+    let stored = |value: &Rdata| input.tenure.our_shares().find(|share| share.branch.values.contains(value));
+    let is_down = |value: &&Rdata| match probe_result(entry, value) {
         Some(is_healthy) => !is_healthy,
         None => stored(value).is_some_and(|share| share.down.contains(value)),
     };
     let watch = match &routing.check {
-        Some(check) => check.by_provider.then(|| check.watch(case.name)),
+        Some(check) => check.by_provider.then(|| check.watch(input.name)),
         None => set
             .values
             .first()
@@ -167,29 +168,29 @@ fn share_of(zone: ZoneView<'_>, case: &PlanInput<'_>, entry: &Entry<'_>, set: &W
 
 fn write(
     zone: ZoneView<'_>,
-    case: &PlanInput<'_>,
+    input: &PlanInput<'_>,
     rtype: RecordType,
     ours: &[Share],
     wanted: Option<&WantedSet>,
-    draft: &mut Draft<'_>,
+    draft: &mut GroupDraft<'_>,
 ) {
-    let stored = case.tenure.record(&rtype.into());
+    let stored = input.tenure.record(&rtype.into());
     let liveness = |writer| zone.company.liveness.get(writer).copied().unwrap_or(Liveness::Alive);
-    let peers = case.tenure.peer_shares(rtype).into_iter().map(|(writer, share)| (share, liveness(writer)));
+    let peers = input.tenure.peer_shares(rtype).into_iter().map(|(writer, share)| (share, liveness(writer)));
     let shares: Vec<_> = ours.iter().map(|share| (share, Liveness::Alive)).chain(peers).collect();
     let stored_values = stored.map(|set| set.values.clone()).unwrap_or_default();
-    // Owners could not agree on provider settings, so in company the set keeps those that it has.
+    // Owners could not agree on provider settings, so with peers the set keeps those that it has.
     let own = wanted.map(|set| &set.properties).filter(|_| shares.len() == ours.len() || stored.is_none());
     let settings = own.or(stored.map(|set| &set.properties)).cloned().unwrap_or_default().without(Steering::PROPERTY);
     let set_without = |reported: &Values| {
         combine(rtype, &shares, &stored_values, reported).map(|combined| RecordSet {
             properties: combined.steering.map_or(settings.clone(), |steering| steering.onto(&settings)),
             values: combined.values,
-            ..RecordSet::new(case.name.clone(), rtype, combined.ttl, [])
+            ..RecordSet::new(input.name.clone(), rtype, combined.ttl, [])
         })
     };
     let present = stored.map(|stored| RecordSet { token: None, stamp: None, ..stored.clone() });
-    if gives_way(case, rtype, ours) && present == set_without(&Values::default()) {
+    if gives_way(input, rtype, ours) && present == set_without(&Values::default()) {
         return;
     }
     let set = set_without(&Disputes::among(shares.iter().map(|(share, _)| *share)).unanswered());
@@ -200,9 +201,9 @@ fn write(
 
 /// An owner whose release knows no disputes puts a reported value back for as long as it lives. So beside one, we
 /// take the value out only when our own shares change.
-fn gives_way(case: &PlanInput<'_>, rtype: RecordType, ours: &[Share]) -> bool {
-    let peers = case.tenure.peer_shares(rtype);
+fn gives_way(input: &PlanInput<'_>, rtype: RecordType, ours: &[Share]) -> bool {
+    let peers = input.tenure.peer_shares(rtype);
     let mut owners = peers.chunk_by(|(one, _), (other, _)| one == other);
-    let stored = case.tenure.our_shares().filter(|share| share.rtype == rtype && !share.branch.values.is_empty());
+    let stored = input.tenure.our_shares().filter(|share| share.rtype == rtype && !share.branch.values.is_empty());
     owners.any(|shares| shares.iter().all(|(_, share)| share.disputes.is_none())) && stored.eq(ours)
 }

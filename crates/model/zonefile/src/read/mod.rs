@@ -70,7 +70,19 @@ pub fn read(bytes: &[u8], apex: Option<&Name>) -> ZoneFile {
         reader.report(1, format!("the file is over the limit of {} MiB; split the zone", MAX_FILE_BYTES >> 20).into());
         return reader.finish();
     }
-    let text = text_of(bytes);
+    let text = match zonewright_core::decode_text(bytes) {
+        Ok(text) => text,
+        // A zero byte shows UTF-16 that is damaged or has no byte order mark.
+        Err(error) if bytes.contains(&0) => {
+            reader.report(
+                error.line,
+                "this is not UTF-8, or UTF-16 with a byte order mark; save the file as UTF-8".to_owned().into(),
+            );
+            return reader.finish();
+        }
+        Err(_) => escape_bytes(bytes).into(),
+    };
+    let text = text.replace("\r\n", "\n").replace('\r', "\n");
     reader.is_cloudflares = text.contains(settings::CLOUDFLARE_TAGS);
     for entry in Entries::new(&text) {
         if let Err(fault) = entry.fault.map_or_else(|| reader.take(&entry), |fault| Err(fault.into())) {
@@ -84,10 +96,10 @@ pub fn read(bytes: &[u8], apex: Option<&Name>) -> ZoneFile {
 }
 
 /// Servers take a zone file's bytes as they are, so those that are not UTF-8 become escapes.
-fn text_of(bytes: &[u8]) -> String {
+fn escape_bytes(bytes: &[u8]) -> String {
     let mut text = String::with_capacity(bytes.len());
-    for chunk in zonewright_core::to_utf8(bytes).utf8_chunks() {
-        text.push_str(&chunk.valid().replace("\r\n", "\n").replace('\r', "\n"));
+    for chunk in bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes).utf8_chunks() {
+        text.push_str(chunk.valid());
         text.extend(chunk.invalid().iter().map(|byte| format!("\\{byte:03}")));
     }
     text

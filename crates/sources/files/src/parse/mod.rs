@@ -40,18 +40,17 @@ pub fn parse(path: &Path, bytes: &[u8]) -> Parsed {
         parsed.problems.push(too_large(&path));
         return parsed;
     }
-    let bytes = zonewright_core::to_utf8(bytes);
-    let text = match str::from_utf8(&bytes) {
+    let text = match zonewright_core::decode_text(bytes) {
         Ok(text) => text,
         Err(error) => {
-            let line = 1 + count_lines(&bytes[..error.valid_up_to()]);
-            parsed.problems.push(Problem::new(&path, line, "this is not Unicode text; save the file as UTF-8"));
+            let message = "this is not Unicode text, or is UTF-16 without a byte order mark; save the file as UTF-8";
+            parsed.problems.push(Problem::new(&path, error.line, message));
             return parsed;
         }
     };
     // YAML lets a carriage return alone end a line too.
     let with_line_feeds = text.contains('\r').then(|| text.replace("\r\n", "\n").replace('\r', "\n"));
-    let text = with_line_feeds.as_deref().unwrap_or(text);
+    let text = with_line_feeds.as_deref().unwrap_or(&text);
     match json::documents(text) {
         Some(Ok(documents)) => parsed.take(&path, documents.into_iter().map(Ok)),
         None => parsed.take(&path, yaml::documents(text)),

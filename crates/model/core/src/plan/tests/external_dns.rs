@@ -176,17 +176,17 @@ fn the_apex_of_a_child_zone_can_be_owned_from_its_parent() {
         Bench::new(config, &["z.test 300 A 192.0.2.1"]),
         [set(&txt("_o.a-z.test", "east", "a/web"))].into_iter().collect(),
     );
-    let tenure =
+    let ownership =
         |parent| crate::ownership::Ownership::of(crate::ZoneView { parent, ..zone.view() }, &name("z.test"), &[]);
-    assert!(tenure(Some(&parent)).is_ours() && !tenure(None).is_ours());
+    assert!(ownership(Some(&parent)).is_ours() && !ownership(None).is_ours());
 }
 
 #[test]
 fn without_a_listing_values_that_nobody_was_seen_to_ask_for_stay() {
     for policy in [crate::Policy::Sync, crate::Policy::UpsertOnly] {
-        let proof = "a-web.z.test 300 TXT \"heritage=external-dns,external-dns/owner=east\"";
+        let record = "a-web.z.test 300 TXT \"heritage=external-dns,external-dns/owner=east\"";
         let config = external_dns(|rules| rules.policy = policy);
-        let mut zone = Bench::new(config, &["web.z.test 300 A 192.0.2.1, 192.0.2.2", proof]);
+        let mut zone = Bench::new(config, &["web.z.test 300 A 192.0.2.1, 192.0.2.2", record]);
         zone.capabilities.lists_zone = false;
         zone.sync(WEB, &[asks("a/web", WEB, "A 192.0.2.1")]);
         assert!(zone.lines().contains(&"web.z.test 300 A 192.0.2.1, 192.0.2.2".to_owned()), "{policy:?}");

@@ -138,13 +138,13 @@ fn a_switch_of_type_deletes_first() {
 
 #[test]
 fn a_cname_at_the_apex_becomes_an_alias_or_is_unsupported() {
-    let request = [asks("a/web", "z.test", "CNAME lb.example")];
+    let desired = [asks("a/web", "z.test", "CNAME lb.example")];
     let mut zone = zone(&["z.test 300 NS ns.example."]);
     let mut plain = zone.clone();
-    zone.sync("z.test", &request);
+    zone.sync("z.test", &desired);
     assert_eq!(zone.lines()[0], "z.test 300 ALIAS lb.example.");
     plain.capabilities.alias = crate::AliasSupport::None;
-    assert_eq!(reasons(plain.sync("z.test", &request)), [Unsupported]);
+    assert_eq!(reasons(plain.sync("z.test", &desired)), [Unsupported]);
 }
 
 #[test]
@@ -189,25 +189,25 @@ fn a_takeover_has_no_gap_and_leaves_what_is_not_wanted() {
 fn external_dns_records_are_taken_over_with_their_ownership_record() {
     let mut zone =
         zone(&["web.z.test 300 A 192.0.2.1", "a-web.z.test 300 TXT \"heritage=external-dns,external-dns/owner=old\""]);
-    let request = [DesiredRecords { adopt: true, ..asks("a/web", WEB, "A 192.0.2.1") }];
-    assert!(zone.sync(WEB, &request)[0].message.contains("owner \"old\""));
+    let desired = [DesiredRecords { adopt: true, ..asks("a/web", WEB, "A 192.0.2.1") }];
+    assert!(zone.sync(WEB, &desired)[0].message.contains("owner \"old\""));
     zone.config.rules = taking_over("old");
-    assert!(zone.plan(&name(WEB), &request).group.records.is_empty());
-    zone.sync(WEB, &request);
+    assert!(zone.plan(&name(WEB), &desired).group.records.is_empty());
+    zone.sync(WEB, &desired);
     assert_eq!((zone.lines(), zone.marks()), (vec!["web.z.test 300 A 192.0.2.1".to_owned()], 1));
 }
 
 #[test]
 fn of_two_writers_that_raced_one_gives_way() {
-    let requests = [[asks("a/web", WEB, "A 192.0.2.1")], [asks("a/web", WEB, "A 192.0.2.2")]];
+    let objects = [[asks("a/web", WEB, "A 192.0.2.1")], [asks("a/web", WEB, "A 192.0.2.2")]];
     let mut zones = [zone(&[]), Bench::new(native("dns/other", "z.test"), &[])];
-    let groups = [0, 1].map(|side| zones[side].plan(&name(WEB), &requests[side]).group);
+    let groups = [0, 1].map(|side| zones[side].plan(&name(WEB), &objects[side]).group);
     let mut mirror = crate::Mirror::default();
     groups.iter().flat_map(|group| group.in_order()).for_each(|change| mirror.apply(change));
     let mut outcomes = Vec::new();
     for side in [0, 1, 0, 1] {
         zones[side].mirror = mirror;
-        outcomes.push(zones[side].sync(WEB, &requests[side])[0].reason);
+        outcomes.push(zones[side].sync(WEB, &objects[side])[0].reason);
         mirror = zones[side].mirror.clone();
     }
     outcomes[2..].sort();

@@ -51,14 +51,14 @@ fn checked(routing: Routing) -> Routing {
 }
 
 impl Clusters {
-    fn new(requests: Vec<Vec<DesiredRecords>>) -> Self {
-        let side = |(number, requests)| {
+    fn new(objects: Vec<Vec<DesiredRecords>>) -> Self {
+        let side = |(number, objects)| {
             let mut bench = Bench::new(native(&format!("dns/{number}"), "z.test"), &[]);
             bench.capabilities.steering = SteeringSupport { weights: true, countries: true, ..Default::default() };
-            (bench, requests)
+            (bench, objects)
         };
         Self {
-            sides: requests.into_iter().enumerate().map(side).collect(),
+            sides: objects.into_iter().enumerate().map(side).collect(),
             zone: Mirror::default(),
             released: Vec::new(),
         }
@@ -69,10 +69,10 @@ impl Clusters {
         for _ in 0..8 {
             let before = self.zone.clone();
             let mut is_at_rest = true;
-            for (side, (bench, requests)) in self.sides.iter_mut().enumerate() {
+            for (side, (bench, objects)) in self.sides.iter_mut().enumerate() {
                 let seen = if at_once { &before } else { &self.zone };
                 bench.mirror = if self.released.contains(&side) { without_disputes(seen) } else { seen.clone() };
-                let group = bench.plan(&name(WEB), requests).group;
+                let group = bench.plan(&name(WEB), objects).group;
                 group.in_order().for_each(|change| self.zone.apply(change));
                 is_at_rest &= group.is_empty();
             }
@@ -84,8 +84,8 @@ impl Clusters {
     }
 
     fn reason(&mut self, side: usize) -> Reason {
-        let (bench, requests) = &mut self.sides[side];
-        reasons(bench.sync(WEB, requests))[0]
+        let (bench, objects) = &mut self.sides[side];
+        reasons(bench.sync(WEB, objects))[0]
     }
 
     fn is_programmed(&mut self, side: usize) -> bool {
@@ -124,7 +124,7 @@ fn owners_that_leave_at_once_leave_nothing() {
     for second in ["A 192.0.2.1", "A 192.0.2.2"] {
         let mut clusters = Clusters::new(vec![routed("A 192.0.2.1", 60, shared()), routed(second, 60, shared())]);
         clusters.settle(true);
-        clusters.sides.iter_mut().for_each(|(_, requests)| requests.clear());
+        clusters.sides.iter_mut().for_each(|(_, objects)| objects.clear());
         clusters.settle(true);
         assert_eq!(clusters.zone.name_count(), 0);
     }
@@ -297,11 +297,11 @@ fn an_expired_owner_loses_its_values_but_not_its_mark_nor_the_last_ones() {
     let mut clusters = Clusters::new((1..=3).map(|side| routed(&format!("A 192.0.2.{side}"), 60, shared())).collect());
     clusters.settle(false);
     let dead = clusters.sides.pop().unwrap().0.config.writer;
-    clusters.sides[1].0.company.liveness.insert(dead.clone(), Liveness::Doubtful);
+    clusters.sides[1].0.peers.liveness.insert(dead.clone(), Liveness::Doubtful);
     assert_eq!(clusters.settle(false), "60 192.0.2.1, 192.0.2.2, 192.0.2.3");
-    clusters.sides[0].0.company.liveness.insert(dead, Liveness::Expired);
+    clusters.sides[0].0.peers.liveness.insert(dead, Liveness::Expired);
     assert_eq!(clusters.settle(false), "60 192.0.2.1, 192.0.2.2");
-    clusters.sides.iter_mut().for_each(|(_, requests)| requests.clear());
+    clusters.sides.iter_mut().for_each(|(_, objects)| objects.clear());
     assert_eq!((clusters.settle(false), clusters.zone.name_count()), ("60 192.0.2.3".into(), 2));
 }
 
@@ -381,7 +381,7 @@ fn whatever_owners_ask_for_they_settle_and_tell_the_truth() {
                 assert!(if is_served { may_be } else { !must_be }, "seed {seed}, step {step}, side {side}: {stored}");
             }
         }
-        clusters.sides.iter_mut().for_each(|(_, requests)| requests.clear());
+        clusters.sides.iter_mut().for_each(|(_, objects)| objects.clear());
         clusters.settle(random.bool());
         assert_eq!(clusters.zone, Mirror::default(), "seed {seed}");
     }
@@ -392,8 +392,8 @@ fn in_process_a_name_has_a_mark_only_while_it_is_shared() {
     let mut zone = Bench::new(native("dns/z", "z.test"), &[]);
     zone.capabilities.in_process = true;
     let alone = vec![asks("a/web", WEB, "A 192.0.2.1")];
-    for (requests, marks) in [(&alone, 0), (&routed("A 192.0.2.1", 60, shared()), 1), (&alone, 0)] {
-        assert_eq!(reasons(zone.sync(WEB, requests)), [Programmed]);
+    for (objects, marks) in [(&alone, 0), (&routed("A 192.0.2.1", 60, shared()), 1), (&alone, 0)] {
+        assert_eq!(reasons(zone.sync(WEB, objects)), [Programmed]);
         let stamps = zone.mirror.sets().filter(|set| set.stamp.is_some()).count();
         assert_eq!((zone.marks(), stamps), (marks, 1 - marks));
     }

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use super::{Holder, Mark, Provenance, Writer};
 use crate::{Interner, RecordSet};
 
-/// A mark without the name and the types, which the stamped sets give.
+/// A mark without the name and the types, which the sets that carry it give.
 #[derive(Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct InlineOwner {
     writer: Writer,
@@ -19,16 +19,16 @@ impl InlineOwner {
     /// `None` for a mark with shares, since several writers may have a share in one set.
     pub(crate) fn of(mark: &Mark) -> Option<Arc<Self>> {
         static IN_USE: Interner<InlineOwner> = Interner::new();
-        let stamp =
+        let owner =
             Self { writer: mark.writer.clone(), holder: mark.holder.clone(), provenance: mark.provenance.clone() };
-        mark.shares.is_empty().then(|| IN_USE.share(stamp))
+        mark.shares.is_empty().then(|| IN_USE.share(owner))
     }
 
-    /// The marks that the stamps on one name's sets stand for, each with one of its sets.
+    /// The marks that the inline owners of one name's sets stand for, each with one of its sets.
     pub(crate) fn marks(sets: &[RecordSet]) -> impl Iterator<Item = (&RecordSet, Mark)> {
         let mut marks = BTreeMap::new();
-        for (set, stamp) in sets.iter().filter_map(|set| Some((set, set.stamp.as_deref()?))) {
-            let (_, mark) = marks.entry(stamp).or_insert_with(|| (set, stamp.blank_mark(set)));
+        for (set, owner) in sets.iter().filter_map(|set| Some((set, set.stamp.as_deref()?))) {
+            let (_, mark) = marks.entry(owner).or_insert_with(|| (set, owner.blank_mark(set)));
             mark.keys.insert(set.key());
         }
         marks.into_values()

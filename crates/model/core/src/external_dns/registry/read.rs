@@ -1,13 +1,13 @@
-//! Reads ExternalDNS's ownership records as proofs.
+//! Reads ExternalDNS's ownership records .
 
 use std::collections::BTreeSet;
 
-use super::tenure::{may_own, title_of};
-use super::{Form, Holder, Proof, TxtRegistry, Writer};
+use super::TxtRegistry;
+use crate::ownership::{Form, Holder, OwnershipRecord, Writer, may_own, owner_of};
 use crate::{Name, ObjectRef, RecordSet, RecordType, SetKey, ZoneView};
 
 /// Finds ExternalDNS's ownership records for one name.
-pub(super) struct Reader<'a> {
+pub(super) struct TxtReader<'a> {
     pub zone: ZoneView<'a>,
     pub registry: &'a TxtRegistry,
     pub name: &'a Name,
@@ -15,36 +15,36 @@ pub(super) struct Reader<'a> {
     pub objects: &'a [&'a ObjectRef],
 }
 
-impl Reader<'_> {
-    pub fn proofs(&self) -> Vec<Proof> {
+impl TxtReader<'_> {
+    pub fn read(&self) -> Vec<OwnershipRecord> {
         let types = TxtRegistry::types().filter(|rtype| self.zone.manages(*rtype));
-        let mut proofs: Vec<_> = types.flat_map(|rtype| self.proofs_for(Some(rtype), &[])).collect();
-        for mut old in self.proofs_for(None, &proofs) {
+        let mut found: Vec<_> = types.flat_map(|rtype| self.read_type(Some(rtype), &[])).collect();
+        for mut old in self.read_type(None, &found) {
             // Its owner has since said which types it means.
-            let is_live = |typed: &&Proof| self.records.iter().any(|set| typed.covers.contains(&set.key()));
-            if proofs.iter().filter(is_live).any(|typed| typed.title == old.title && typed.key == old.key) {
+            let is_live = |typed: &&OwnershipRecord| self.records.iter().any(|set| typed.covers.contains(&set.key()));
+            if found.iter().filter(is_live).any(|typed| typed.owner == old.owner && typed.key == old.key) {
                 old.covers.retain(|key| key.rtype.gives_addresses());
             }
-            proofs.push(old);
+            found.push(old);
         }
-        proofs
+        found
     }
 
     /// An ambiguous record counts if its object asks for the name, or is the one that the `typed` records name.
-    fn proofs_for(&self, rtype: Option<RecordType>, typed: &[Proof]) -> Vec<Proof> {
+    fn read_type(&self, rtype: Option<RecordType>, typed: &[OwnershipRecord]) -> Vec<OwnershipRecord> {
         let Some(at) = self.registry.txt_name(self.name, rtype) else { return Vec::new() };
         let in_zone = at.is_within(&self.zone.config.apex);
         let mirror = if in_zone { Some(self.zone.mirror) } else { self.zone.parent };
         let sets = mirror.into_iter().flat_map(|mirror| mirror.at(at.as_str()));
         let values = sets.flat_map(|set| set.values.iter().map(move |value| (set, value)));
-        let mut proofs: Vec<_> = values
+        let mut found: Vec<_> = values
             .filter_map(|(set, value)| {
                 let labels = self.registry.read(value)?;
                 let holder = labels.holder();
                 let ambiguous = is_ambiguous(self.zone, self.registry, self.name, &at);
                 let is_involved = |holder: &Holder| {
                     self.objects.iter().any(|object| holder.is(object))
-                        || typed.iter().any(|proof| proof.holder.as_ref() == Some(holder))
+                        || typed.iter().any(|record| record.holder.as_ref() == Some(holder))
                 };
                 let is_marked = ambiguous && is_marked(self.zone, self.name, rtype);
                 if ambiguous && !is_marked && !holder.as_ref().is_some_and(is_involved) {
@@ -52,11 +52,11 @@ impl Reader<'_> {
                 }
                 let covers = self.covered_by(rtype, set);
                 let is_live = self.records.iter().any(|record| covers.contains(&record.key()));
-                Some(Proof {
+                Some(OwnershipRecord {
                     at: at.clone(),
                     key: set.key(),
                     value: value.clone(),
-                    title: title_of(self.zone, &Writer::new(labels.owner(), None)),
+                    owner: owner_of(self.zone, &Writer::new(labels.owner(), None)),
                     covers,
                     holder,
                     ambiguous,
@@ -66,8 +66,8 @@ impl Reader<'_> {
             })
             .collect();
         // Where owners disagree, nothing is proven ours.
-        proofs.sort_by(|a, b| b.title.cmp(&a.title));
-        proofs
+        found.sort_by(|a, b| b.owner.cmp(&a.owner));
+        found
     }
 
     fn covered_by(&self, rtype: Option<RecordType>, txt: &RecordSet) -> BTreeSet<SetKey> {
@@ -83,7 +83,7 @@ impl Reader<'_> {
 }
 
 /// Whether an ownership record at `at` could as well be about the records of some name other than `name`.
-pub(crate) fn is_ambiguous(zone: ZoneView<'_>, registry: &TxtRegistry, name: &Name, at: &Name) -> bool {
+pub(super) fn is_ambiguous(zone: ZoneView<'_>, registry: &TxtRegistry, name: &Name, at: &Name) -> bool {
     let mut others = registry.readings(at).into_iter().filter(|(other, _)| other != name);
     others.any(|(other, rtype)| {
         zone.mirror.at(other.as_str()).iter().any(|set| vouches_for(rtype, set)) || is_marked(zone, &other, rtype)

@@ -2,10 +2,9 @@
 
 use std::collections::BTreeSet;
 
-use super::txt_proofs::Reader;
-use super::{Holder, InlineOwner, Labels, Mark, Provenance, TxtRegistry, Writer};
+use super::{Holder, InlineOwner, Labels, Mark, Provenance, Writer};
 use crate::routing::{Branch, Routing, Share, Steering};
-use crate::{Name, ObjectRef, Rdata, RecordSet, RecordType, Rules, SetKey, WantedSet, ZoneView};
+use crate::{Name, ObjectRef, Rdata, RecordSet, RecordType, SetKey, WantedSet, ZoneView};
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Owner {
@@ -27,13 +26,13 @@ pub(crate) enum Form {
 
 /// One ownership record.
 #[derive(Clone, Debug)]
-pub(crate) struct Proof {
+pub(crate) struct OwnershipRecord {
     pub form: Form,
-    /// The TXT set, or a stamped one, and the value in it.
+    /// The TXT set, or the set that carries its owner, and the value in it.
     pub at: Name,
     pub key: SetKey,
     pub value: Rdata,
-    pub title: Owner,
+    pub owner: Owner,
     pub covers: BTreeSet<SetKey>,
     pub holder: Option<Holder>,
     /// It could as well be about another name that has records.
@@ -41,7 +40,7 @@ pub(crate) struct Proof {
     pub removable: bool,
 }
 
-impl Proof {
+impl OwnershipRecord {
     pub fn mark(&self) -> Option<&Mark> {
         if let Form::Mark(mark) = &self.form { Some(mark) } else { None }
     }
@@ -57,8 +56,8 @@ pub struct Ownership {
     /// Without ownership values, and without what DNSSEC adds.
     pub records: Vec<RecordSet>,
     /// Strongest first.
-    pub(crate) proofs: Vec<Proof>,
-    /// The keys that count as ours without a proof: there is no registry, or they are [recalled](Self::recall).
+    pub(crate) ownership_records: Vec<OwnershipRecord>,
+    /// The keys that count as ours without an ownership record: there is no registry, or they are [recalled](Self::recall).
     presumed: Vec<SetKey>,
 }
 
@@ -66,45 +65,44 @@ impl Ownership {
     /// `objects` ask for the name, or were seen to. They decide what an ambiguous ownership record is about.
     pub fn of(zone: ZoneView<'_>, name: &Name, objects: &[&ObjectRef]) -> Self {
         let records = records_at(zone, name);
-        let mut proofs = marks(zone, name);
-        let mut presumed = Vec::new();
-        match zone.registry() {
-            Some(registry) => proofs.extend(Reader { zone, registry, name, records: &records, objects }.proofs()),
-            None => presumed.extend(records.iter().filter(|set| may_own(zone, set)).map(RecordSet::key)),
-        }
-        Self { records, proofs, presumed }
+        let mut ownership_records = marks(zone, name);
+        let registry = zone.rules().registry();
+        ownership_records.extend(registry.read(zone, name, &records, objects));
+        let presumed = records.iter().filter(|set| registry.presumes_ownership() && may_own(zone, set));
+        let presumed = presumed.map(RecordSet::key).collect();
+        Self { records, ownership_records, presumed }
     }
 
-    /// Counts as ours the sets without an owner that we know to have been ours, since their proof was lost.
+    /// Counts as ours the sets without an owner that we know to have been ours, since their ownership record was lost.
     pub fn recall(&mut self, keys: Vec<SetKey>) {
         self.presumed.extend(keys);
     }
 
-    pub fn title(&self, key: &SetKey) -> Owner {
-        match self.proof(key) {
-            Some(proof) => proof.title.clone(),
+    pub fn owner(&self, key: &SetKey) -> Owner {
+        match self.ownership_record(key) {
+            Some(record) => record.owner.clone(),
             None if self.presumed.contains(key) => Owner::Ours,
             None => Owner::Nobody,
         }
     }
 
-    pub(crate) fn proof(&self, key: &SetKey) -> Option<&Proof> {
-        let mut covering = self.proofs.iter().filter(|proof| proof.covers.contains(key));
+    pub(crate) fn ownership_record(&self, key: &SetKey) -> Option<&OwnershipRecord> {
+        let mut covering = self.ownership_records.iter().filter(|record| record.covers.contains(key));
         let first = covering.next()?;
         Some(
             covering
-                .find(|proof| first.shares(key) && proof.shares(key) && proof.title == Owner::Ours)
+                .find(|record| first.shares(key) && record.shares(key) && record.owner == Owner::Ours)
                 .unwrap_or(first),
         )
     }
 
     /// Whether the set's owners let others add to it.
     pub(crate) fn is_open(&self, key: &SetKey) -> bool {
-        self.proof(key).is_some_and(|proof| proof.shares(key))
+        self.ownership_record(key).is_some_and(|record| record.shares(key))
     }
 
     pub fn our_mark(&self) -> Option<&Mark> {
-        self.our_proofs().find_map(Proof::mark)
+        self.our_ownership_records().find_map(OwnershipRecord::mark)
     }
 
     pub fn our_shares(&self) -> impl Iterator<Item = &Share> {
@@ -113,8 +111,8 @@ impl Ownership {
 
     /// The other owners that share some set of the name.
     pub fn peers(&self) -> impl Iterator<Item = &Mark> {
-        let others = self.proofs.iter().filter(|proof| matches!(proof.title, Owner::Other(_)));
-        others.filter_map(Proof::mark).filter(|mark| mark.shares.iter().any(|share| share.is_shared))
+        let others = self.ownership_records.iter().filter(|record| matches!(record.owner, Owner::Other(_)));
+        others.filter_map(OwnershipRecord::mark).filter(|mark| mark.shares.iter().any(|share| share.is_shared))
     }
 
     pub(crate) fn peer_shares(&self, rtype: RecordType) -> Vec<(&Writer, &Share)> {
@@ -129,7 +127,7 @@ impl Ownership {
 
     /// The same for the sets that we may take over.
     pub(crate) fn takeable_sets(&self) -> Vec<WantedSet> {
-        self.sets_of(self.records.iter().filter(|set| matches!(self.title(&set.key()), Owner::Takeable(_))))
+        self.sets_of(self.records.iter().filter(|set| matches!(self.owner(&set.key()), Owner::Takeable(_))))
     }
 
     fn sets_of<'a>(&self, records: impl Iterator<Item = &'a RecordSet>) -> Vec<WantedSet> {
@@ -138,7 +136,7 @@ impl Ownership {
             let properties = stored.properties.without(Steering::PROPERTY);
             let whole = WantedSet::new(stored.rtype, Some(stored.ttl), stored.values.clone());
             let whole = WantedSet { set_id: stored.set_id.clone(), properties, ..whole };
-            let mark = self.proof(&stored.key()).and_then(Proof::mark);
+            let mark = self.ownership_record(&stored.key()).and_then(OwnershipRecord::mark);
             let shares = mark.into_iter().flat_map(|mark| &mark.shares);
             let shares: Vec<_> = shares.filter(|share| stored.has_key(&share.rtype.into())).collect();
             sets.extend(shares.iter().filter(|share| !share.branch.values.is_empty()).map(|share| {
@@ -156,94 +154,93 @@ impl Ownership {
     }
 
     pub fn our_records(&self) -> impl Iterator<Item = &RecordSet> {
-        self.records.iter().filter(|set| self.title(&set.key()) == Owner::Ours)
+        self.records.iter().filter(|set| self.owner(&set.key()) == Owner::Ours)
     }
 
-    pub(crate) fn our_proofs(&self) -> impl Iterator<Item = &Proof> {
-        self.proofs.iter().filter(|proof| proof.title == Owner::Ours)
+    pub(crate) fn our_ownership_records(&self) -> impl Iterator<Item = &OwnershipRecord> {
+        self.ownership_records.iter().filter(|record| record.owner == Owner::Ours)
     }
 
     /// Whether any record, or any ownership record, is ours.
     pub fn is_ours(&self) -> bool {
-        self.our_proofs().next().is_some() || self.our_records().next().is_some()
+        self.our_ownership_records().next().is_some() || self.our_records().next().is_some()
     }
 
     /// The objects that our records were published for.
     pub fn holders(&self) -> impl Iterator<Item = &Holder> {
-        self.our_proofs().filter_map(|proof| proof.holder.as_ref())
+        self.our_ownership_records().filter_map(|record| record.holder.as_ref())
     }
 
-    /// The proofs of the owners that we may take over from, where their records exist.
-    pub(crate) fn takeable_proofs(&self) -> impl Iterator<Item = &Proof> {
-        let has_records = |proof: &&Proof| self.records.iter().any(|set| proof.covers.contains(&set.key()));
-        self.proofs.iter().filter(|proof| matches!(proof.title, Owner::Takeable(_))).filter(has_records)
+    /// The ownership records of the owners that we may take over from, where their records exist.
+    pub(crate) fn takeable_ownership_records(&self) -> impl Iterator<Item = &OwnershipRecord> {
+        let has_records = |record: &&OwnershipRecord| self.records.iter().any(|set| record.covers.contains(&set.key()));
+        self.ownership_records.iter().filter(|record| matches!(record.owner, Owner::Takeable(_))).filter(has_records)
     }
 
     /// The objects that the name stays with: our holders or, before a takeover, the old owner's.
     pub(crate) fn incumbents(&self) -> Vec<&Holder> {
         let ours: Vec<_> = self.holders().collect();
-        if ours.is_empty() { self.takeable_proofs().filter_map(|proof| proof.holder.as_ref()).collect() } else { ours }
+        if ours.is_empty() {
+            self.takeable_ownership_records().filter_map(|record| record.holder.as_ref()).collect()
+        } else {
+            ours
+        }
     }
 
-    /// That of our mark or, before a takeover, of the old owner's.
+    /// The provenance in our mark or, before a takeover, in the old owner's.
     pub fn provenance(&self) -> Option<&Provenance> {
-        self.our_mark().or_else(|| self.takeable_proofs().find_map(Proof::mark)).map(|mark| &mark.provenance)
+        self.our_mark()
+            .or_else(|| self.takeable_ownership_records().find_map(OwnershipRecord::mark))
+            .map(|mark| &mark.provenance)
     }
 }
 
 fn records_at(zone: ZoneView<'_>, name: &Name) -> Vec<RecordSet> {
-    let plain = TxtRegistry::default();
-    let registry = zone.registry().unwrap_or(&plain);
+    let registry = zone.rules().registry();
     let sets = zone.mirror.at(name.as_str()).iter();
     sets.filter(|set| !matches!(set.rtype, RecordType::Rrsig | RecordType::Nsec) && Mark::read(set).is_none())
         .filter_map(|set| {
             if set.rtype != RecordType::Txt || set.values.is_empty() {
                 return Some(set.clone());
             }
-            let values = set.values.iter().filter(|value| registry.read(value).is_none()).cloned().collect();
+            let values = set.values.iter().filter(|value| !registry.is_ownership(value)).cloned().collect();
             Some(RecordSet { values, ..set.clone() }).filter(|set| !set.values.is_empty())
         })
         .collect()
 }
 
 /// Whether `set` can be ours without an ownership record of its own type.
-pub(super) fn may_own(zone: ZoneView<'_>, set: &RecordSet) -> bool {
+pub(crate) fn may_own(zone: ZoneView<'_>, set: &RecordSet) -> bool {
     let at_apex = zone.is_apex(&set.name) || zone.mirror.has(set.name.as_str(), RecordType::Soa);
     zone.manages(set.rtype) && set.rtype != RecordType::Soa && !(set.rtype == RecordType::Ns && at_apex)
 }
 
-pub(super) fn title_of(zone: ZoneView<'_>, writer: &Writer) -> Owner {
-    let is_takeable = match &zone.config.rules {
-        Rules::Native(rules) => {
-            zone.predecessors.contains(writer) || rules.take_over_from.iter().any(|text| writer.answers_to(text))
-        }
-        Rules::ExternalDns(rules) => writer.zone.is_empty() && rules.migrate_from.as_deref() == Some(&writer.owner),
-    };
+pub(crate) fn owner_of(zone: ZoneView<'_>, writer: &Writer) -> Owner {
     match writer {
         _ if *writer == zone.config.writer => Owner::Ours,
-        _ if is_takeable => Owner::Takeable(writer.owner.to_string()),
+        _ if zone.rules().takes_over_from(writer, zone.predecessors) => Owner::Takeable(writer.owner.to_string()),
         _ => Owner::Other(writer.owner.to_string()),
     }
 }
 
-fn marks(zone: ZoneView<'_>, name: &Name) -> Vec<Proof> {
+fn marks(zone: ZoneView<'_>, name: &Name) -> Vec<OwnershipRecord> {
     let mut marks: Vec<_> =
         zone.mirror.marks_on(name).chain(InlineOwner::marks(zone.mirror.at(name.as_str()))).collect();
     // Two writers that raced for a name both marked it. Each sees the same order, so one of them gives way.
-    marks.sort_by_key(|(_, mark)| (matches!(title_of(zone, &mark.writer), Owner::Takeable(_)), mark.writer.clone()));
+    marks.sort_by_key(|(_, mark)| (matches!(owner_of(zone, &mark.writer), Owner::Takeable(_)), mark.writer.clone()));
     marks
         .into_iter()
         .filter_map(|(set, mark)| {
-            let is_a_twins = mark.writer == zone.config.writer
+            let is_duplicate = mark.writer == zone.config.writer
                 && mark.installation.as_ref().is_some_and(|id| zone.company.twins.contains(id));
-            // A twin's mark sits where ours would, so we cannot share with it either.
-            let mark = if is_a_twins { Mark { shares: Vec::new(), ..mark } } else { mark };
-            let twin = || Owner::Other(format!("{} of another installation", mark.writer.owner));
-            Some(Proof {
+            // A duplicate owner's mark sits where ours would, so we cannot share a set with that owner.
+            let mark = if is_duplicate { Mark { shares: Vec::new(), ..mark } } else { mark };
+            let duplicate = || Owner::Other(format!("{} of another installation", mark.writer.owner));
+            Some(OwnershipRecord {
                 at: set.name.clone(),
                 key: set.key(),
                 value: set.values.first()?.clone(),
-                title: if is_a_twins { twin() } else { title_of(zone, &mark.writer) },
+                owner: if is_duplicate { duplicate() } else { owner_of(zone, &mark.writer) },
                 covers: mark.keys.clone(),
                 holder: mark.holder.clone(),
                 ambiguous: false,

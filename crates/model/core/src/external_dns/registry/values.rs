@@ -8,7 +8,8 @@ use aes_gcm::{Aes256Gcm, KeyInit};
 use data_encoding::BASE64;
 use sha2::{Digest, Sha256};
 
-use super::{Holder, TxtRegistry};
+use super::TxtRegistry;
+use crate::ownership::Holder;
 use crate::rdata::MAX_VALUE_BYTES;
 use crate::{Name, Properties, Rdata, Txt};
 
@@ -72,7 +73,8 @@ impl Labels {
 
     fn parse(text: &str) -> Option<Self> {
         let mut labels = BTreeMap::<String, String>::new();
-        let (mut has_heritage, mut in_owner) = (false, false);
+        let mut has_heritage = false;
+        let mut in_owner = false;
         for token in text.trim_matches('"').split(',') {
             let label = token.strip_prefix(LABEL_PREFIX).and_then(|label| label.split_once('='));
             has_heritage |= token == HERITAGE;

@@ -1,7 +1,7 @@
 //! Tells an annotation under ExternalDNS's older prefix that is in use from one that was forgotten.
 
-use super::fit;
 use crate::ownership::{Owner, Ownership};
+use crate::plan::fit;
 use crate::{Claim, DesiredRecords, Hold, Name, WantedSet, ZoneView};
 
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
@@ -16,19 +16,19 @@ enum Likeness {
 pub fn hold_for_older_prefix(
     zone: ZoneView<'_>,
     name: &Name,
-    tenure: &Ownership,
-    request: &DesiredRecords,
+    ownership: &Ownership,
+    desired: &DesiredRecords,
     claim: &Claim,
 ) -> Option<Hold> {
-    let reading = request.newer_reading.as_ref()?;
-    let newer = fit(zone, name, request, reading.claim(name)?).ok()?;
-    let both = fit(zone, name, request, claim).ok()?;
+    let reading = desired.newer_reading.as_ref()?;
+    let newer = fit(zone, name, desired, reading.claim(name)?).ok()?;
+    let both = fit(zone, name, desired, claim).ok()?;
     // What the readings agree on is no evidence, and may have been changed by hand or by the provider.
     let differ_in_ttl = newer.first()?.ttl != both.first()?.ttl;
     let differ_in_properties = newer.first()?.properties != both.first()?.properties;
     let likeness = |wanted: &WantedSet| {
-        let is_ours = matches!(tenure.title(&wanted.key()), Owner::Ours | Owner::Takeable(_));
-        match tenure.records.iter().find(|stored| is_ours && stored.has_key(&wanted.key())) {
+        let is_ours = matches!(ownership.owner(&wanted.key()), Owner::Ours | Owner::Takeable(_));
+        match ownership.records.iter().find(|stored| is_ours && stored.has_key(&wanted.key())) {
             Some(stored) if differ_in_ttl && stored.ttl != wanted.ttl.unwrap_or(zone.default_ttl()) => Likeness::None,
             Some(stored) if differ_in_properties && stored.properties != wanted.properties => Likeness::None,
             Some(stored) if stored.values == wanted.values => Likeness::Whole,
@@ -38,6 +38,6 @@ pub fn hold_for_older_prefix(
     };
     // Equally alike, the reading with fewer sets would drop the other family's address.
     let score = |sets: &[WantedSet]| (sets.iter().map(likeness).min().unwrap_or(Likeness::None), sets.len());
-    let (newer, both) = (score(&newer), score(&both));
-    (newer.0 > Likeness::None && newer > both).then(|| reading.hold.clone())
+    let newer = score(&newer);
+    (newer.0 > Likeness::None && newer > score(&both)).then(|| reading.hold.clone())
 }

@@ -1,0 +1,94 @@
+//! What a zone lets each namespace publish.
+
+use crate::ownership::MARK_LABEL;
+use crate::{Audience, Claim, DesiredRecords, Grant, Name, Outcome, Reason, RecordType, ZoneConfig};
+
+/// The part of a claim that a zone lets its namespace publish.
+pub struct Permit {
+    /// `None` if nothing is allowed.
+    pub claim: Option<Claim>,
+    pub may_adopt: bool,
+    /// Why some of it is not.
+    pub refusal: Option<Outcome>,
+}
+
+impl ZoneConfig {
+    /// Whether `name` is this zone's business at all.
+    pub fn covers(&self, name: &Name) -> bool {
+        name.is_within(&self.apex) && self.rules.covers(name)
+    }
+
+    pub fn serves(&self, namespace: &str) -> bool {
+        self.grants_to(namespace).is_none_or(|grants| !grants.is_empty())
+    }
+
+    /// `None` for a namespace that needs no grant.
+    pub(super) fn grants_to(&self, namespace: &str) -> Option<Vec<&Grant>> {
+        let Audience::Namespace { home, cluster_scoped, grants } = &self.audience else { return None };
+        if **home == *namespace || (namespace.is_empty() && *cluster_scoped) {
+            return None;
+        }
+        let is_for = |grant: &&Grant| grant.namespaces.as_ref().is_none_or(|listed| listed.contains(namespace));
+        Some(grants.iter().filter(is_for).collect())
+    }
+
+    /// Whether the namespace may have anything at `name`.
+    pub fn admits(&self, namespace: &str, name: &Name) -> bool {
+        !name.labels().any(|label| label == MARK_LABEL)
+            && self.grants_to(namespace).is_none_or(|grants| grants.iter().any(|grant| grant.allows_name(name)))
+    }
+
+    pub(crate) fn wants_adoption(&self, desired: &DesiredRecords) -> bool {
+        desired.adopt || self.rules.adopts()
+    }
+
+    pub fn permit(&self, desired: &DesiredRecords, name: &Name, claim: &Claim) -> Permit {
+        let wants_adoption = self.wants_adoption(desired);
+        if name.labels().any(|label| label == MARK_LABEL) {
+            let message = format!("names under {MARK_LABEL} hold ownership marks; choose another name");
+            return Permit { claim: None, may_adopt: false, refusal: Some(Outcome::new(Reason::NotAllowed, message)) };
+        }
+        let Some(grants) = self.grants_to(&desired.object.namespace) else {
+            return Permit { claim: Some(claim.clone()), may_adopt: wants_adoption, refusal: None };
+        };
+        // A CNAME there lets whoever has its target answer for `_acme-challenge` and `_dmarc` of the domain itself.
+        let may_speak_for_the_domain = name.relative_to(&self.apex) == Some("*") && !desired.domain_verified;
+        let granting = |rtype| grants.iter().filter(move |grant| grant.allows(name, rtype, may_speak_for_the_domain));
+        let (allowed, refused): (Vec<_>, Vec<_>) =
+            claim.iter().cloned().partition(|set| granting(set.rtype).next().is_some());
+        let refusal = (!refused.is_empty()).then(|| {
+            let types = RecordType::list(refused.iter().map(|set| set.rtype));
+            let namespace = &desired.object.namespace;
+            let message = format!(
+                "DNSZone {} does not let namespace {namespace} publish {types} at {name}; \
+                 its owner can grant that with names and types in allowedNamespaces",
+                self.id
+            );
+            Outcome::new(Reason::NotAllowed, message)
+        });
+        Permit {
+            may_adopt: wants_adoption && allowed.iter().all(|set| granting(set.rtype).any(|grant| grant.adopt)),
+            claim: if refused.is_empty() { Some(claim.clone()) } else { (!allowed.is_empty()).then(|| allowed.into()) },
+            refusal,
+        }
+    }
+}
+
+impl Grant {
+    fn allows_name(&self, name: &Name) -> bool {
+        let is_plain = |labels: &str| !labels.split('.').any(|label| label.starts_with('_'));
+        let matches = |pattern: &Name| {
+            let base = pattern.parent().filter(|_| pattern.is_wildcard());
+            pattern == name
+                || base.is_some_and(|base| name.is_below(&base) && name.relative_to(&base).is_some_and(is_plain))
+        };
+        if self.names.is_empty() { is_plain(name.as_str()) } else { self.names.iter().any(matches) }
+    }
+
+    fn allows(&self, name: &Name, rtype: RecordType, may_speak_for_the_domain: bool) -> bool {
+        let speaks_for_the_domain = may_speak_for_the_domain && rtype == RecordType::Cname;
+        self.allows_name(name)
+            && (if self.types.is_empty() { rtype.gives_addresses() } else { self.types.contains(&rtype) })
+            && (!speaks_for_the_domain || !self.names.is_empty() || !self.types.is_empty())
+    }
+}
