@@ -5,8 +5,7 @@ use std::path::Path;
 use std::process::ExitCode;
 
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
-
-use zonewright_process::logging;
+use zonewright_process::logging::{self, Format, Level};
 
 const EXTERNAL_DNS: &str = "external-dns";
 /// kubectl runs the programs of these names for `kubectl zonewright`, and to complete it.
@@ -32,13 +31,13 @@ pub struct Cli {
 #[derive(Debug, Subcommand)]
 enum Command {
     /// Answer DNS for manifests in files, with no cluster
-    Serve(zonewright_serve::Arguments),
+    Serve(zonewright_serve::Args),
     /// Run the operator
     Run(Box<zonewright_operator::Args>),
     /// Print the CRDs that the operator needs
     Crds,
     #[command(flatten)]
-    Tool(Box<zonewright_cli::Command>),
+    Client(Box<zonewright_cli::Command>),
     /// Print a shell's completions
     Completions(crate::completions::Args),
     #[command(skip)]
@@ -72,33 +71,35 @@ impl Invocation {
 
     pub async fn run(self) -> anyhow::Result<ExitCode> {
         let Cli { command, log } = self.0;
-        let logs = match command {
+        let level = log.level.unwrap_or_default();
+        match command {
             // ExternalDNS's command line has log flags of its own.
-            Command::ExternalDns { .. } => false,
+            Command::ExternalDns { .. } => {}
             // A dry run logs as if it were the operator.
-            Command::Tool(_) => log.level >= logging::Level::Debug,
-            _ => true,
-        };
-        if logs {
-            logging::init(log.level, log.format);
+            Command::Client(_) if level < Level::Debug => {}
+            // The table shows each record that the engine would log.
+            Command::Serve(_) if log.level.is_none() && log.format == Format::Text => {
+                logging::init(level, log.format, &["zonewright_engine"]);
+            }
+            _ => logging::init(level, log.format, &[]),
         }
         match command {
             Command::Run(args) => zonewright_operator::run(*args).await,
-            Command::Crds => crate::crds::run(),
-            Command::Tool(tool) => tool.run(logging::wants_colour(&std::io::stdout())).await,
+            Command::Crds => zonewright_cli::print_crds(),
+            Command::Client(command) => command.run(logging::wants_colour(&std::io::stdout())).await,
             Command::Completions(args) => crate::completions::script(&args),
             Command::CompletePlugin(words) => crate::completions::for_kubectl(&words),
-            Command::Serve(arguments) => zonewright_serve::run(arguments).await,
+            Command::Serve(args) => zonewright_serve::run(args).await,
             Command::ExternalDns { flags } => zonewright_external_dns::run(flags).await,
         }
     }
 }
 
-/// A usage error of a tool exits with 1, since a pipeline takes 2 to mean that a plan has changes.
+/// A usage error of a client command exits with 1, since a pipeline takes 2 to mean that a plan has changes.
 fn parse(command: clap::Command, arguments: Vec<OsString>) -> Cli {
     let parsed = command.try_get_matches_from(&arguments).and_then(|matches| Cli::from_arg_matches(&matches));
     parsed.unwrap_or_else(|error| {
-        if error.use_stderr() && arguments.iter().skip(1).any(is_tool) {
+        if error.use_stderr() && arguments.iter().skip(1).any(is_client_command) {
             let _ = error.print();
             std::process::exit(1);
         }
@@ -106,7 +107,7 @@ fn parse(command: clap::Command, arguments: Vec<OsString>) -> Cli {
     })
 }
 
-fn is_tool(word: &OsString) -> bool {
+fn is_client_command(word: &OsString) -> bool {
     word.to_str().is_some_and(zonewright_cli::Command::has_subcommand)
 }
 
@@ -117,7 +118,7 @@ fn command_first(mut arguments: Vec<OsString>) -> Vec<OsString> {
         let has_its_value = flag.contains('=') || (!flag.starts_with("--") && flag.len() > 2);
         at += if has_its_value { 1 } else { 2 };
     }
-    if arguments.get(at).is_some_and(is_tool) {
+    if arguments.get(at).is_some_and(is_client_command) {
         arguments[1..=at].rotate_right(1);
     }
     arguments

@@ -1,10 +1,10 @@
 //! Completions: a script for a shell, and the answers that kubectl asks of a plugin.
 
 use std::ffi::OsString;
-use std::io::Write;
 use std::process::ExitCode;
 
 use clap::CommandFactory;
+use zonewright_cli::print;
 
 use crate::cli::Cli;
 
@@ -26,12 +26,14 @@ pub struct Args {
 pub fn script(args: &Args) -> anyhow::Result<ExitCode> {
     let mut script = Vec::new();
     clap_complete::generate(args.shell, &mut Cli::command(), "zonewright", &mut script);
-    print(&script)
+    print(&String::from_utf8(script)?)?;
+    Ok(ExitCode::SUCCESS)
 }
 
 /// The last of `words` is the one being typed.
 pub fn for_kubectl(words: &[OsString]) -> anyhow::Result<ExitCode> {
-    let (cli, typed) = (Cli::command(), words.last().map(|word| word.to_string_lossy()).unwrap_or_default());
+    let cli = Cli::command();
+    let typed = words.last().map(|word| word.to_string_lossy()).unwrap_or_default();
     let mut offers: Vec<String> = match words.iter().rev().skip(1).rev().find_map(|word| cli.find_subcommand(word)) {
         None => cli.get_subcommands().map(|command| command.get_name().to_owned()).collect(),
         Some(command) if typed.starts_with('-') => {
@@ -41,12 +43,6 @@ pub fn for_kubectl(words: &[OsString]) -> anyhow::Result<ExitCode> {
     };
     offers.retain(|offer| offer.starts_with(&*typed));
     offers.push(if offers.is_empty() { WITH_FILES } else { WITHOUT_FILES }.to_owned());
-    print((offers.join("\n") + "\n").as_bytes())
-}
-
-fn print(text: &[u8]) -> anyhow::Result<ExitCode> {
-    match std::io::stdout().write_all(text) {
-        Err(error) if error.kind() != std::io::ErrorKind::BrokenPipe => Err(error.into()),
-        _ => Ok(ExitCode::SUCCESS),
-    }
+    print(&(offers.join("\n") + "\n"))?;
+    Ok(ExitCode::SUCCESS)
 }

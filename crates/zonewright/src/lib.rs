@@ -1,8 +1,7 @@
-//! The `zonewright` program: one module for each command, and the pieces that the commands share.
+//! The `zonewright` program: parses the command line, and calls one app.
 
 pub mod cli;
 mod completions;
-mod crds;
 
 use std::process::ExitCode;
 

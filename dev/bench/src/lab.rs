@@ -96,7 +96,8 @@ impl Lab {
 
     /// What an operator would do, done without one.
     pub async fn move_record(&self, number: usize, to: Ipv4Addr) -> anyhow::Result<()> {
-        let (name, records) = (format!("{}.", self.host(number)), json!([{"content": to}]));
+        let name = format!("{}.", self.host(number));
+        let records = json!([{"content": to}]);
         let set = json!({"changetype": "REPLACE", "name": name, "type": "A", "ttl": 300, "records": records});
         self.edit_zone("PATCH", number, json!({"rrsets": [set]})).await
     }

@@ -19,7 +19,8 @@ const SAMPLED_NAMES: usize = 251;
 
 /// Starts the program on empty zones, and returns once they are filled.
 pub async fn first_sync(lab: &Lab, program: &Program) -> anyhow::Result<(Process, Figure)> {
-    let (process, started) = (program.start(), Instant::now());
+    let process = program.start();
+    let started = Instant::now();
     for number in (0..lab.names).rev().step_by(lab.names.div_ceil(SAMPLED_NAMES)) {
         lab.await_answer(number, None, POLL).await?;
     }
@@ -45,7 +46,8 @@ pub async fn single_changes(lab: &Lab, process: &Process, changes: u32) -> anyho
     lab.meter.reset();
     let before = usage::cpu(process)?;
     let latency = median_latency(lab, changes, false).await?;
-    let (cpu, changes) = (usage::cpu(process)?.saturating_sub(before), f64::from(changes));
+    let cpu = usage::cpu(process)?.saturating_sub(before);
+    let changes = f64::from(changes);
     Ok([
         (MEDIAN, latency),
         ("Provider traffic per change, kB", lab.meter.bytes() as f64 / 1e3 / changes),
@@ -54,7 +56,8 @@ pub async fn single_changes(lab: &Lab, process: &Process, changes: u32) -> anyho
 }
 
 pub async fn burst(lab: &Lab) -> anyhow::Result<Figure> {
-    let (burst, address) = (BURST.min(lab.names), some_address());
+    let burst = BURST.min(lab.names);
+    let address = some_address();
     each(0..burst, |number| lab.move_ingress(number, address)).await?;
     let sent = Instant::now();
     for number in (0..burst).rev().step_by(25) {
@@ -92,7 +95,9 @@ pub async fn median_latency(lab: &Lab, changes: u32, by_hand: bool) -> anyhow::R
         // A random pause, up to a whole earlier round, keeps a polling loop from falling into step with us.
         let longest = times.iter().copied().max().unwrap_or_default() + Duration::from_millis(100);
         sleep(Duration::from_millis(50) + longest.mul_f64(fastrand::f64())).await;
-        let (number, address, start) = (fastrand::usize(..lab.names), some_address(), Instant::now());
+        let number = fastrand::usize(..lab.names);
+        let address = some_address();
+        let start = Instant::now();
         lab.move_ingress(number, address).await?;
         if by_hand {
             lab.move_record(number, address).await?;

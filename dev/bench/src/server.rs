@@ -29,7 +29,8 @@ pub struct Options {
 
 pub async fn run(zonewright: &Path, options: &Options) -> anyhow::Result<()> {
     std::process::Command::new("dnsperf").arg("-h").output().context("this needs dnsperf: apt install dnsperf")?;
-    let (manifests, files) = (Scratch::new(), Scratch::new());
+    let manifests = Scratch::new();
+    let files = Scratch::new();
     let hosts = write_zone(&manifests, options.names);
     let queries = files.write("queries", hosts.iter().map(|host| format!("{host} A\n")).collect::<String>());
 

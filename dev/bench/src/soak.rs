@@ -57,7 +57,8 @@ pub async fn run(zonewright: &Path, options: &Options) -> anyhow::Result<()> {
 }
 
 async fn torment(lab: &mut Lab, operator: &mut Process, rounds: u32) -> anyhow::Result<()> {
-    let (mut wanted, mut peaks) = (BTreeMap::new(), Vec::new());
+    let mut wanted = BTreeMap::new();
+    let mut peaks = Vec::new();
     // The operator's turn comes last, so that one process lives through all the outages and its memory can be followed.
     for round in 1..=rounds {
         churn(lab, &mut wanted, CHURN_FOR).await?;
@@ -82,7 +83,8 @@ async fn torment(lab: &mut Lab, operator: &mut Process, rounds: u32) -> anyhow::
         operator.restart();
         await_all(lab, &wanted).await;
     }
-    let (zone, expected) = (lab.pdns.zones().await.concat(), 2 * (STABLE + wanted.len()));
+    let zone = lab.pdns.zones().await.concat();
+    let expected = 2 * (STABLE + wanted.len());
     let count = || async { lab.pdns.records(&zone).await.len() };
     zonewright_testkit::eventually_eq("only wanted names and their marks are left", count, expected).await;
     Ok(())

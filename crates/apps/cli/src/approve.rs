@@ -8,14 +8,14 @@ use kube::ResourceExt;
 use serde_json::json;
 use zonewright_api::{APPROVE_DELETES_ANNOTATION, DNSZone, GROUP};
 use zonewright_core::Name;
-use zonewright_status::{STRANDED_REMEDY, counted};
+use zonewright_status::{STILL_WANTED_REMEDY, counted};
 use zonewright_watch::collection_path;
 
+use crate::cluster::{ClusterClient, Options};
 use crate::installation::{Installation, Overrides};
 use crate::listing::VERSION;
 use crate::preview::{Overlay, Preview};
-use crate::session::{Options, Session};
-use crate::wanted::Wanted;
+use crate::wanted::WantedNames;
 
 const EXAMPLES: &str = "\
 Exits with 0 once approved, 2 if it only showed what waits, and 1 on an error.
@@ -38,17 +38,18 @@ pub struct Args {
 }
 
 pub async fn run(args: Args, colour: bool) -> anyhow::Result<ExitCode> {
-    let session = args.options.connect().await?;
-    let zone = crate::zone_name::find(&session, &args.zone).await?;
+    let cluster = args.options.connect().await?;
+    let zone = crate::zone_name::find(&cluster, &args.zone).await?;
     let id = zone.id();
     let Some(waiting) = zone.status.as_ref().and_then(|status| status.waiting_deletes.as_ref()) else {
         bail!("no deletes wait in DNSZone {id}");
     };
-    let (digest, count) = (&waiting.digest, usize::try_from(waiting.count).unwrap_or_default());
-    let objection = match still_wanted(&session, &args.overrides, &zone).await {
+    let digest = &waiting.digest;
+    let count = usize::try_from(waiting.count).unwrap_or_default();
+    let objection = match wanted_at_the_brake(&cluster, &args.overrides, &zone).await {
         Ok(wanted) => wanted.first_key_value().map(|(name, object)| {
             let names = counted(wanted.len(), "name");
-            format!("objects still ask for {names} at the brake, as {object} does for {name}. {STRANDED_REMEDY}")
+            format!("objects still ask for {names} at the brake, as {object} does for {name}. {STILL_WANTED_REMEDY}")
         }),
         Err(error) => Some(format!("{error:#}")),
     };
@@ -63,7 +64,7 @@ pub async fn run(args: Args, colour: bool) -> anyhow::Result<ExitCode> {
         }
         let collection = collection_path(GROUP, VERSION, Some(zone.home()), "dnszones");
         let patch = json!({"metadata": {"annotations": {APPROVE_DELETES_ANNOTATION: digest}}});
-        let patched = session.merge_patch(&collection, &zone.name_any(), patch).await;
+        let patched = cluster.merge_patch(&collection, &zone.name_any(), patch).await;
         patched.with_context(|| format!("cannot annotate DNSZone {id}"))?;
     }
     let is_approved = args.digest.is_some();
@@ -74,7 +75,9 @@ pub async fn run(args: Args, colour: bool) -> anyhow::Result<ExitCode> {
             return text.line(format_args!("Approved {} in DNSZone {id}.", counted(count, "delete")));
         }
         text.line(format_args!("The brake holds {} in DNSZone {id}:", counted(count, "delete")));
-        waiting.names.iter().for_each(|name| text.line(format_args!("  {name}")));
+        for name in &waiting.names {
+            text.line(format_args!("  {name}"));
+        }
         if count > waiting.names.len() {
             text.line(format_args!("  and {} more, which `zonewright plan` lists", count - waiting.names.len()));
         }
@@ -87,15 +90,16 @@ pub async fn run(args: Args, colour: bool) -> anyhow::Result<ExitCode> {
 }
 
 /// The names that an approval would take from objects that ask for them, each with such an object.
-async fn still_wanted(
-    session: &Session,
+async fn wanted_at_the_brake(
+    cluster: &ClusterClient,
     overrides: &Overrides,
     zone: &DNSZone,
 ) -> anyhow::Result<BTreeMap<Name, String>> {
-    let (id, apex) = (zone.id(), zone.apex()?);
-    let installation = Installation::find(session, overrides).await?;
-    let preview = Preview::take(session, &installation, &Overlay::default(), Some(&apex)).await?;
-    let wanted = Wanted::find(session, &installation, &preview, [zone]).await?;
+    let id = zone.id();
+    let apex = zone.apex()?;
+    let installation = Installation::find(cluster, overrides).await?;
+    let preview = Preview::take(cluster, &installation, &Overlay::default(), Some(&apex)).await?;
+    let wanted = WantedNames::find(cluster, &installation, &preview, [zone]).await?;
     let waiting = zone.status.iter().flat_map(|status| &status.waiting_deletes);
     let mut names: BTreeSet<_> =
         waiting.clone().flat_map(|all| &all.names).map(|name| Name::from_stored(name)).collect();
@@ -104,5 +108,5 @@ async fn still_wanted(
     let braked = preview.engine.zone_report(&id).and_then(|report| report.braked);
     let may_be_any = is_cut_short && braked.is_none();
     names.extend(braked.into_iter().flat_map(|braked| braked.names));
-    Ok(wanted.stranded(&preview, &id, |name| names.contains(name) || (may_be_any && name.is_within(&apex))))
+    Ok(wanted.still_wanted(&preview, &id, |name| names.contains(name) || (may_be_any && name.is_within(&apex))))
 }

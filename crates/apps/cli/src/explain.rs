@@ -7,16 +7,16 @@ use serde_json::json;
 use zonewright_api::hostname::HostnameState;
 use zonewright_core::{Change, ChangeGroup, Intent, Name, Outcome, Reason, Served, Severity, ZoneId};
 use zonewright_index::Idle;
-use zonewright_status::trace::{Asker, Bystander, Diagnosis, Line, Stored};
-use zonewright_status::{Health, Trace};
+use zonewright_status::trace::{Claimant, Diagnosis, IdleObject, Line, StoredSet};
+use zonewright_status::{Grade, Text, Trace};
 
+use crate::cluster::{ClusterClient, Options};
 use crate::installation::{Installation, Overrides};
-use crate::listing::Identity;
-use crate::preview::{ONLY_THE_OPERATOR, Objects, Overlay, Preview, Reach};
-use crate::recorded::{self, Recorded};
+use crate::listing::ObjectName;
+use crate::object_status::{self, ObjectStatus};
+use crate::preview::{ListedObjects, ONLY_THE_OPERATOR, Overlay, Preview, ZoneAccess};
 use crate::servers;
-use crate::session::{Options, Session};
-use crate::terminal::{Text, progress};
+use crate::terminal::progress;
 
 const EXAMPLES: &str = "\
 Exits with 0 if the name works, 2 if it does not, and 1 on an error.
@@ -44,99 +44,108 @@ fn parse_hostname(text: &str) -> Result<Name, zonewright_core::NameError> {
 }
 
 pub async fn run(args: Args, colour: bool) -> anyhow::Result<ExitCode> {
-    let session = args.options.connect().await?;
-    let installation = Installation::find(&session, &args.overrides).await?;
-    let preview = Preview::take(&session, &installation, &Overlay::default(), Some(&args.name)).await?;
+    let cluster = args.options.connect().await?;
+    let installation = Installation::find(&cluster, &args.overrides).await?;
+    let preview = Preview::take(&cluster, &installation, &Overlay::default(), Some(&args.name)).await?;
     let mut trace = Trace::gather(&preview.engine, &preview.engine.reports(), &args.name);
     trace.notes.extend(installation.notes.iter().cloned().chain(preview.objects.blind_spot()));
     describe_zones(&mut trace, &preview);
-    let recorded = recorded_states(&session, &trace.name).await;
-    settle_outcomes(&mut trace, &preview, recorded);
-    trace.bystanders = bystanders(&trace, &preview.objects, &session);
+    let reported = reported_states(&cluster, &trace.name).await;
+    settle_outcomes(&mut trace, &preview, reported);
+    trace.idle_objects = idle_objects(&trace, &preview.objects, &cluster);
     progress("Asking the name servers");
     ask_servers(&mut trace, &preview).await;
 
     let mut diagnosis = trace.diagnosis();
-    if installation.presence.is_absent() {
+    if installation.operator.is_absent() {
         trace.notes.push("The operator is not running, so nothing is kept up to date.".into());
-        if diagnosis.health == Health::Waiting && diagnosis.link == Some(zonewright_status::trace::Link::Provider) {
+        if diagnosis.grade == Grade::Waiting && diagnosis.stage == Some(zonewright_status::trace::Stage::Provider) {
             diagnosis.remedy = Some("Start the operator. `zonewright doctor` may say why it is not running.".into());
         }
     }
     let mut json = json!(trace);
     json["diagnosis"] = json!(diagnosis);
     args.options.terminal(colour).show(&json, |text| draw(text, &trace, &diagnosis))?;
-    Ok(crate::exit_code(diagnosis.health != Health::Good))
+    Ok(crate::exit_code(diagnosis.grade != Grade::Good))
 }
 
 /// A copy or a stand-in is not what the provider stores.
 fn describe_zones(trace: &mut Trace, preview: &Preview) {
     for traced in &mut trace.zones {
         let Some(zone) = preview.zone(&traced.id) else { continue };
-        (traced.provider, traced.trouble) = (Some(zone.provider.clone()), preview.trouble(zone));
-        let why = match zone.reach {
-            Reach::InsideOperator => "only the operator can read this zone",
-            Reach::ToBeCreated => "the zone has not been created yet",
-            Reach::Provider(_) | Reach::Blocked(_) => {
+        traced.provider = Some(zone.provider.clone());
+        traced.read_error = preview.read_error(zone);
+        let why = match zone.access {
+            ZoneAccess::InsideOperator => "only the operator can read this zone",
+            ZoneAccess::ToBeCreated => "the zone has not been created yet",
+            ZoneAccess::Provider(_) | ZoneAccess::Blocked(_) => {
                 traced.stored =
-                    preview.records(zone, &trace.name).map(|sets| sets.into_iter().map(Stored::from).collect());
+                    preview.records(zone, &trace.name).map(|sets| sets.into_iter().map(StoredSet::from).collect());
                 continue;
             }
         };
-        (traced.stored, traced.trouble) = (None, Some(Outcome::new(Reason::Pending, why)));
+        traced.stored = None;
+        traced.read_error = Some(Outcome::new(Reason::Pending, why));
     }
 }
 
 /// With each object. Without the right to read them there are none.
-async fn recorded_states(session: &Session, name: &Name) -> Vec<(String, HostnameState)> {
-    let (listings, _) = recorded::list(session).await.unwrap_or_default();
+async fn reported_states(cluster: &ClusterClient, name: &Name) -> Vec<(String, HostnameState)> {
+    let (listings, _) = object_status::list(cluster).await.unwrap_or_default();
     let items = listings.iter().flat_map(|(_, listing)| &listing.items);
-    let objects = items.filter(|item| item.get().contains(name.as_str())).map(|item| Recorded::read(item));
-    let of_name = |Recorded { object, states, .. }| {
+    let objects = items.filter(|item| item.get().contains(name.as_str())).map(|item| ObjectStatus::read(item));
+    let of_name = |ObjectStatus { object, states, .. }| {
         Some((object, states.into_iter().find(|state| state.hostname == name.as_str())?))
     };
     objects.filter_map(of_name).collect()
 }
 
 /// The dry run knows what is due. The operator knows what the provider refused, and what cannot be seen from here.
-fn settle_outcomes(trace: &mut Trace, preview: &Preview, mut recorded: Vec<(String, HostnameState)>) {
-    let (planned, mut is_hearsay) = (preview.engine.planned(), false);
+fn settle_outcomes(trace: &mut Trace, preview: &Preview, mut reported: Vec<(String, HostnameState)>) {
+    let planned = preview.engine.planned();
+    let mut uses_status = false;
     // Only the operator knows the health of the values, and of the other clusters.
     let has_routing =
         |intent: &Intent| matches!(intent, Intent::Publish(claim) if claim.iter().any(|set| set.routing.is_some()));
-    let is_steered = preview.requests.iter().filter_map(|request| request.intent(&trace.name)).any(has_routing);
-    let was_read = |id: &ZoneId| trace.zones.iter().any(|zone| zone.id == *id && zone.trouble.is_none());
-    for asker in &mut trace.askers {
-        let state = recorded.extract_if(.., |(object, _)| *object == asker.object).last().map(|(_, state)| state);
-        let is_left = state.is_some() && asker.hold.take_if(|hold| hold.contains(ONLY_THE_OPERATOR)).is_some();
-        let is_left = is_left || (state.is_some() && is_steered);
-        let is_seen = !is_left && preview.sees_every_zone && asker.zone.as_ref().is_none_or(was_read);
-        let due = planned.iter().find(|(zone, group)| Some(zone) == asker.zone.as_ref() && group.name == trace.name);
+    let is_steered = preview.desired.iter().filter_map(|desired| desired.intent(&trace.name)).any(has_routing);
+    let was_read = |id: &ZoneId| trace.zones.iter().any(|zone| zone.id == *id && zone.read_error.is_none());
+    for claimant in &mut trace.claimants {
+        let state = reported.extract_if(.., |(object, _)| *object == claimant.object).last().map(|(_, state)| state);
+        let lacks_address =
+            state.is_some() && claimant.hold.as_ref().is_some_and(|hold| hold.contains(ONLY_THE_OPERATOR));
+        if lacks_address {
+            claimant.hold = None;
+        }
+        let is_left_to_operator = lacks_address || (state.is_some() && is_steered);
+        let is_seen = !is_left_to_operator && preview.sees_every_zone && claimant.zone.as_ref().is_none_or(was_read);
+        let due = planned.iter().find(|(zone, group)| Some(zone) == claimant.zone.as_ref() && group.name == trace.name);
         match (state, due) {
             (Some(state), _) if !is_seen => {
-                (asker.outcome, asker.served, is_hearsay) = (state.outcome, state.served, true);
-                asker.zone = state.zone.or(asker.zone.take());
+                claimant.outcome = state.outcome;
+                claimant.served = state.served;
+                uses_status = true;
+                claimant.zone = state.zone.or(claimant.zone.take());
             }
-            (None, _) if !is_seen && (asker.outcome.reason == Reason::Programmed || !preview.sees_every_zone) => {
+            (None, _) if !is_seen && (claimant.outcome.reason == Reason::Programmed || !preview.sees_every_zone) => {
                 let message = "the operator has not reported on it, and its zone cannot be read from here";
-                asker.outcome = Outcome::new(Reason::Pending, message);
+                claimant.outcome = Outcome::new(Reason::Pending, message);
             }
-            (state, Some((zone, group))) if asker.outcome.reason == Reason::Pending => {
+            (state, Some((zone, group))) if claimant.outcome.reason == Reason::Pending => {
                 let is_observed = preview.zone(zone).is_some_and(|zone| zone.setup.observe_only);
                 let refusal = state.map(|state| state.outcome).filter(is_from_the_provider);
-                asker.outcome =
-                    refusal.unwrap_or_else(|| if is_observed { asker.outcome.clone() } else { still_due(group) });
+                claimant.outcome =
+                    refusal.unwrap_or_else(|| if is_observed { claimant.outcome.clone() } else { still_due(group) });
             }
-            (Some(state), _) if asker.outcome.reason == Reason::Programmed => asker.served = state.served,
+            (Some(state), _) if claimant.outcome.reason == Reason::Programmed => claimant.served = state.served,
             _ => {}
         }
     }
     // What is left was asked for by objects that we cannot read or evaluate, or that are going.
-    for (object, HostnameState { zone, outcome, served, .. }) in recorded {
+    for (object, HostnameState { zone, outcome, served, .. }) in reported {
         let is_evaluated =
             preview.objects.listings().any(|(_, listing)| object.split(' ').next() == Some(&listing.served.kind));
         if !is_evaluated {
-            trace.askers.push(Asker {
+            trace.claimants.push(Claimant {
                 object,
                 wants: Vec::new(),
                 types: Vec::new(),
@@ -145,12 +154,12 @@ fn settle_outcomes(trace: &mut Trace, preview: &Preview, mut recorded: Vec<(Stri
                 outcome,
                 served,
             });
-            is_hearsay = true;
+            uses_status = true;
         }
     }
-    trace
-        .notes
-        .extend(is_hearsay.then(|| "Not everything can be seen from here, so this uses the operator's status.".into()));
+    trace.notes.extend(
+        uses_status.then(|| "Not everything can be seen from here, so this uses the operator's status.".into()),
+    );
 }
 
 fn is_from_the_provider(outcome: &Outcome) -> bool {
@@ -165,30 +174,32 @@ fn still_due(group: &ChangeGroup) -> Outcome {
 }
 
 /// The objects whose text has the name, and that do not ask for it.
-fn bystanders(trace: &Trace, objects: &Objects, session: &Session) -> Vec<Bystander> {
+fn idle_objects(trace: &Trace, objects: &ListedObjects, cluster: &ClusterClient) -> Vec<IdleObject> {
     let mut found = Vec::new();
     for (resource, listing) in objects.listings() {
         for item in listing.items.iter().filter(|item| mentions(item.get(), &trace.name)) {
             let why = match objects.index.evaluate(resource, item.get()) {
                 Err(Idle::NotASource | Idle::Derived) => continue,
                 Err(idle) => idle.to_string(),
-                Ok(request) if request.deleting => "it is being deleted".to_owned(),
-                Ok(request) if request.intent(&trace.name).is_some() => continue,
-                Ok(request) => match request.hold_on_unlisted() {
+                Ok(desired) if desired.deleting => "it is being deleted".to_owned(),
+                Ok(desired) if desired.intent(&trace.name).is_some() => continue,
+                Ok(desired) => match desired.hold_on_unlisted() {
                     Some(hold) => hold.message.to_string(),
                     None => continue,
                 },
             };
-            let identity = Identity::of(item);
-            let object = format!("{} {}", listing.served.kind, identity.path());
-            if session.covers(&identity.namespace) && !trace.askers.iter().any(|asker| asker.object == object) {
-                found.push(Bystander { object, why });
+            let object_name = ObjectName::of(item);
+            let object = format!("{} {}", listing.served.kind, object_name.path());
+            if cluster.covers(&object_name.namespace)
+                && !trace.claimants.iter().any(|claimant| claimant.object == object)
+            {
+                found.push((listing.served.kind == "Gateway", IdleObject { object, why }));
             }
         }
     }
     // A Gateway mostly names a host for the sake of its routes.
-    found.sort_by_key(|idle| idle.object.starts_with("Gateway "));
-    found
+    found.sort_by_key(|(is_gateway, _)| *is_gateway);
+    found.into_iter().map(|(_, idle)| idle).collect()
 }
 
 fn mentions(json: &str, name: &Name) -> bool {
@@ -213,18 +224,19 @@ async fn ask_servers(trace: &mut Trace, preview: &Preview) {
             }
             Err(served) => served,
         };
-        let is_there = |asker: &&mut Asker| asker.zone.as_ref() == Some(&traced.id);
-        for asker in trace.askers.iter_mut().filter(is_there).filter(|asker| asker.outcome.severity() == Severity::Done)
+        let is_there = |claimant: &&mut Claimant| claimant.zone.as_ref() == Some(&traced.id);
+        for claimant in
+            trace.claimants.iter_mut().filter(is_there).filter(|claimant| claimant.outcome.severity() == Severity::Done)
         {
             match &served {
                 _ if ours.is_empty() => {}
-                Served::Mismatch(_) if matches!(asker.served, Served::Propagating(_)) => {}
-                Served::Unknown(_) if !matches!(asker.served, Served::Off | Served::Unchecked) => {
+                Served::Mismatch(_) if matches!(claimant.served, Served::Propagating(_)) => {}
+                Served::Unknown(_) if !matches!(claimant.served, Served::Off | Served::Unchecked) => {
                     trace.notes.push(
                         "Not every name server can be asked from here, so this uses the operator's status.".into(),
                     );
                 }
-                _ => asker.served = served.clone(),
+                _ => claimant.served = served.clone(),
             }
         }
     }
@@ -235,23 +247,27 @@ fn draw(text: &mut Text, trace: &Trace, diagnosis: &Diagnosis) {
     const INDENT: usize = 16;
     text.line(&trace.name);
     text.end();
-    for step in trace.steps() {
-        text.painted(step.health, format_args!("{} {:2$}", step.health.symbol(), step.link.title(), INDENT - 2));
-        for (at, line) in step.lines.iter().enumerate() {
+    for report in trace.stages() {
+        text.painted(report.grade, format_args!("{} {:2$}", report.grade.symbol(), report.stage.title(), INDENT - 2));
+        for (at, line) in report.lines.iter().enumerate() {
             text.plain(" ".repeat(if at == 0 { 0 } else { INDENT }));
             match line {
                 Line::Subject(subject) => text.line(subject),
                 Line::Detail(detail) => text.line(format_args!("  {detail}")),
             }
         }
-        if step.lines.is_empty() {
+        if report.lines.is_empty() {
             text.line("not reached");
         }
     }
     text.end();
-    trace.notes.iter().for_each(|note| text.painted(Health::Neutral, note).end());
-    text.painted(diagnosis.health, diagnosis.headline()).end();
-    diagnosis.remedy.iter().for_each(|remedy| text.line(format_args!("Fix: {remedy}")));
+    for note in &trace.notes {
+        text.painted(Grade::Neutral, note).end();
+    }
+    text.painted(diagnosis.grade, diagnosis.headline()).end();
+    if let Some(remedy) = &diagnosis.remedy {
+        text.line(format_args!("Fix: {remedy}"));
+    }
 }
 
 #[cfg(test)]

@@ -8,9 +8,9 @@ use zonewright_core::ownership::MARK_LABEL;
 use zonewright_core::routing::Steering;
 use zonewright_core::{Name, Rdata, RecordSet, RecordType};
 
+use crate::cluster::Options;
 use crate::installation::{Installation, Overrides};
-use crate::preview::{Overlay, Preview, Reach, Zone};
-use crate::session::Options;
+use crate::preview::{Overlay, Preview, PreviewZone, ZoneAccess};
 use crate::terminal::{self, Format};
 
 const EXAMPLES: &str = "\
@@ -35,19 +35,20 @@ pub struct Args {
 }
 
 pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
-    let session = args.options.connect().await?;
-    let object = crate::zone_name::find(&session, &args.zone).await?;
-    let (id, apex) = (object.id(), object.apex()?);
-    let mut installation = Installation::find(&session, &args.overrides).await?;
+    let cluster = args.options.connect().await?;
+    let object = crate::zone_name::find(&cluster, &args.zone).await?;
+    let id = object.id();
+    let apex = object.apex()?;
+    let mut installation = Installation::find(&cluster, &args.overrides).await?;
     // Who owns a record makes no difference here.
-    installation.doubt = None;
-    let preview = Preview::take(&session, &installation, &Overlay::default(), Some(&apex)).await?;
+    installation.unknown_owner = None;
+    let preview = Preview::take(&cluster, &installation, &Overlay::default(), Some(&apex)).await?;
     let zone = preview.zone(&id).with_context(|| format!("DNSZone {id} is gone"))?;
-    match (&zone.reach, preview.trouble(zone)) {
-        (_, Some(trouble)) => bail!("DNSZone {id} cannot be read: {}", trouble.message),
+    match (&zone.access, preview.read_error(zone)) {
+        (_, Some(error)) => bail!("DNSZone {id} cannot be read: {}", error.message),
         _ if zone.is_unlistable() => bail!("the provider of DNSZone {id} cannot list it; allow zone transfers"),
-        (Reach::ToBeCreated, _) => bail!("the zone of DNSZone {id} has not been created yet"),
-        (Reach::InsideOperator, _) => match preview.objects.blind_spot() {
+        (ZoneAccess::ToBeCreated, _) => bail!("the zone of DNSZone {id} has not been created yet"),
+        (ZoneAccess::InsideOperator, _) => match preview.objects.blind_spot() {
             Some(blind_spot) => bail!("DNSZone {id} is made from the cluster's objects. {blind_spot}"),
             None => terminal::warn("Only the operator can read this zone, so this is what the cluster asks of it."),
         },
@@ -76,7 +77,7 @@ pub fn is_mark(set: &RecordSet, apex: &Name) -> bool {
 }
 
 /// Some providers keep the SOA and NS records to themselves, and no server loads a zone without them.
-async fn complete_apex(sets: &mut Vec<RecordSet>, zone: &Zone) -> anyhow::Result<()> {
+async fn complete_apex(sets: &mut Vec<RecordSet>, zone: &PreviewZone) -> anyhow::Result<()> {
     let apex = zone.apex();
     let find = |sets: &[RecordSet], rtype| sets.iter().find(|set| set.name == *apex && set.rtype == rtype).cloned();
     let mut servers = find(sets, RecordType::Ns).map(|set| set.values.to_vec()).unwrap_or_default();

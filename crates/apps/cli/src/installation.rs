@@ -8,16 +8,15 @@ use jiff::{SignedDuration, Timestamp};
 use k8s_openapi::api::coordination::v1::Lease;
 use kube::ResourceExt;
 use zonewright_index::{Config, Index, Source};
-use zonewright_kube::ApiError;
-use zonewright_kube::ApiErrorKind;
+use zonewright_kube::{ApiError, ApiErrorKind};
 use zonewright_watch::Target;
 use zonewright_zones::announcement::{ANNOTATION, Announcement, LEASE};
 use zonewright_zones::{Settings, default_namespace, default_owner};
 
-use crate::session::{Session, parse_namespace};
+use crate::cluster::{ClusterClient, parse_namespace};
 
 /// Far longer than a Lease lasts, since our clock is not the operator's.
-const SILENCE: SignedDuration = SignedDuration::from_secs(60);
+const LEASE_STALE_AFTER: SignedDuration = SignedDuration::from_secs(60);
 
 #[derive(Debug, Default, clap::Args)]
 #[command(next_help_heading = "The operator's settings, which are otherwise read from its Lease")]
@@ -44,7 +43,7 @@ pub fn parse_resolver(text: &str) -> Result<SocketAddr, &'static str> {
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Presence {
+pub enum OperatorState {
     Leading {
         pod: String,
     },
@@ -54,10 +53,11 @@ pub enum Presence {
     Hidden,
 }
 
-impl Presence {
+impl OperatorState {
     fn of(lease: &Lease) -> Self {
         let spec = lease.spec.clone().unwrap_or_default();
-        let is_fresh = spec.renew_time.is_some_and(|renewed| Timestamp::now().duration_since(renewed.0) < SILENCE);
+        let is_fresh =
+            spec.renew_time.is_some_and(|renewed| Timestamp::now().duration_since(renewed.0) < LEASE_STALE_AFTER);
         match spec.holder_identity.filter(|holder| is_fresh && !holder.is_empty()) {
             Some(holder) => Self::Leading { pod: holder.rsplit_once('_').map_or(&*holder, |(pod, _)| pod).to_owned() },
             None => Self::Stopped,
@@ -69,8 +69,8 @@ impl Presence {
     }
 
     /// For a command that needs no settings. With several installations, any one counts.
-    pub async fn find(session: &Session) -> Self {
-        match leases(session, None).await {
+    pub async fn find(cluster: &ClusterClient) -> Self {
+        match leases(cluster, None).await {
             Ok(leases) if leases.is_empty() => Self::NeverRan,
             Ok(leases) => leases.iter().map(Self::of).find(|one| !one.is_absent()).unwrap_or(Self::Stopped),
             Err(_) => Self::Hidden,
@@ -79,41 +79,41 @@ impl Presence {
 }
 
 pub struct Installation {
-    pub presence: Presence,
+    pub operator: OperatorState,
     pub settings: Settings,
     pub engine: zonewright_engine::Settings,
     sources: Vec<Source>,
     /// Why the owner id is not known. Without it, nothing can be said of who owns a record.
-    pub doubt: Option<String>,
+    pub unknown_owner: Option<String>,
     pub notes: Vec<String>,
 }
 
 impl Installation {
-    pub async fn find(session: &Session, overrides: &Overrides) -> anyhow::Result<Self> {
-        let found = leases(session, overrides.operator_namespace.as_deref()).await;
-        let (lease, presence) = match found.as_deref() {
-            Ok([]) => (None, Presence::NeverRan),
-            Ok([lease]) => (Some(lease), Presence::of(lease)),
+    pub async fn find(cluster: &ClusterClient, overrides: &Overrides) -> anyhow::Result<Self> {
+        let found = leases(cluster, overrides.operator_namespace.as_deref()).await;
+        let (lease, operator) = match found.as_deref() {
+            Ok([]) => (None, OperatorState::NeverRan),
+            Ok([lease]) => (Some(lease), OperatorState::of(lease)),
             Ok(several) => {
                 let namespaces: Vec<_> = several.iter().filter_map(ResourceExt::namespace).collect();
                 bail!("zonewright has a Lease in each of {}; choose with --operator-namespace", namespaces.join(", "))
             }
-            Err(_) => (None, Presence::Hidden),
+            Err(_) => (None, OperatorState::Hidden),
         };
         let namespace = lease.and_then(ResourceExt::namespace).or_else(|| overrides.operator_namespace.clone());
         let mut this = Self {
-            presence,
+            operator,
             settings: Settings::new(namespace.unwrap_or_else(default_namespace), String::new()),
             engine: zonewright_engine::Settings { dry_run: true, ..Default::default() },
             sources: overrides.sources.clone(),
-            doubt: None,
+            unknown_owner: None,
             notes: Vec::new(),
         };
         match lease.and_then(|lease| lease.annotations().get(ANNOTATION)) {
             Some(text) => {
                 this.take(text).context("cannot read the operator's settings; use its version of zonewright")?
             }
-            None => this.assume(session, overrides, found.as_ref().err()).await,
+            None => this.assume(cluster, overrides, found.as_ref().err()).await,
         }
         this.settings.owner = overrides.owner_id.clone().unwrap_or(this.settings.owner);
         this.settings.resolver = overrides.resolver.or(this.settings.resolver);
@@ -126,9 +126,12 @@ impl Installation {
         for source in &announced.sources {
             self.sources.push(source.parse()?);
         }
-        (self.engine.brake, self.engine.approved) = (announced.deletion_brake.parse()?, announced.approved_deletes);
-        (self.settings.owner, self.settings.coredns_namespace) = (announced.owner, announced.coredns_namespace);
-        (self.settings.allow_egress, self.settings.resolver) = (announced.allow_egress, announced.resolver);
+        self.engine.brake = announced.deletion_brake.parse()?;
+        self.engine.approved = announced.approved_deletes;
+        self.settings.owner = announced.owner;
+        self.settings.coredns_namespace = announced.coredns_namespace;
+        self.settings.allow_egress = announced.allow_egress;
+        self.settings.resolver = announced.resolver;
         self.settings.installation = announced.installation;
         let ours = env!("CARGO_PKG_VERSION");
         if announced.version != ours {
@@ -138,13 +141,15 @@ impl Installation {
     }
 
     /// The default owner id is assumed only where no operator has had the chance to use another.
-    async fn assume(&mut self, session: &Session, overrides: &Overrides, trouble: Option<&ApiError>) {
+    async fn assume(&mut self, cluster: &ClusterClient, overrides: &Overrides, error: Option<&ApiError>) {
         let namespace = &self.settings.namespace;
-        let owner = match (&overrides.owner_id, trouble) {
+        let owner = match (&overrides.owner_id, error) {
             (Some(owner), _) => Ok(owner.clone()),
             (None, Some(_)) => Err("you may not read the operator's Lease".to_owned()),
-            (None, None) if self.presence != Presence::NeverRan => Err("the operator's Lease does not give it".into()),
-            (None, None) => default_owner(&session.api, namespace).await.map_err(|trouble| trouble.message),
+            (None, None) if self.operator != OperatorState::NeverRan => {
+                Err("the operator's Lease does not give it".into())
+            }
+            (None, None) => default_owner(&cluster.api, namespace).await.map_err(|error| error.message),
         };
         match owner {
             Ok(owner) => {
@@ -152,14 +157,16 @@ impl Installation {
                 self.notes.push(format!("No operator's settings were found, so this assumes {assumed}."));
                 self.settings.owner = owner;
             }
-            Err(why) => self.doubt = Some(format!("the owner id is not known, since {why}")),
+            Err(why) => self.unknown_owner = Some(format!("the owner id is not known, since {why}")),
         }
     }
 
     /// For a command whose answer would be wrong under another owner id.
-    pub fn certain(self) -> anyhow::Result<Self> {
-        match &self.doubt {
-            Some(doubt) => Err(anyhow!("{doubt}; give --operator-namespace, and --owner-id if that is not enough")),
+    pub fn with_known_owner(self) -> anyhow::Result<Self> {
+        match &self.unknown_owner {
+            Some(unknown_owner) => {
+                Err(anyhow!("{unknown_owner}; give --operator-namespace, and --owner-id if that is not enough"))
+            }
             None => Ok(self),
         }
     }
@@ -172,19 +179,18 @@ impl Installation {
 }
 
 /// Empty only if there certainly is none.
-async fn leases(session: &Session, namespace: Option<&str>) -> Result<Vec<Lease>, ApiError> {
+async fn leases(cluster: &ClusterClient, namespace: Option<&str>) -> Result<Vec<Lease>, ApiError> {
     let get = async |namespace: &str| {
         let reply =
-            session.api.get(&format!("/apis/coordination.k8s.io/v1/namespaces/{namespace}/leases/{LEASE}")).await?;
+            cluster.api.get(&format!("/apis/coordination.k8s.io/v1/namespaces/{namespace}/leases/{LEASE}")).await?;
         Ok(serde_json::from_slice::<Lease>(&reply).into_iter().collect())
     };
     if let Some(namespace) = namespace {
-        let if_absent =
-            |trouble: ApiError| if trouble.kind == ApiErrorKind::Absent { Ok(Vec::new()) } else { Err(trouble) };
+        let if_absent = |error: ApiError| if error.kind == ApiErrorKind::Absent { Ok(Vec::new()) } else { Err(error) };
         return get(namespace).await.or_else(if_absent);
     }
     let field_selector = Some(format!("metadata.name={LEASE}"));
-    match session.list(&Target { field_selector, ..Target::new("coordination.k8s.io", "v1", "leases") }).await {
+    match cluster.list(&Target { field_selector, ..Target::new("coordination.k8s.io", "v1", "leases") }).await {
         Ok(listing) if listing.only_in.is_none() => Ok(listing.parsed().collect()),
         _ => get(&default_namespace()).await,
     }

@@ -3,22 +3,23 @@
 //! ```text
 //! Lease -> Installation --+
 //! lists, manifests -------+-> Preview (a dry-run engine) -> explain, plan, export, doctor
-//! status of DNSRecords -> recorded -> status, and explain where a zone cannot be read from here
+//! status of DNSRecords -> ObjectStatus -> status, and explain where a zone cannot be read from here
 //! ```
 //! Only `approve` and `doctor`'s removals write anything.
 
 mod approve;
+mod cluster;
+mod crds;
 mod doctor;
 mod explain;
 mod export;
 mod import;
 mod installation;
 mod listing;
+mod object_status;
 mod plan;
 mod preview;
-mod recorded;
 mod servers;
-mod session;
 mod status;
 mod terminal;
 mod wanted;
@@ -26,17 +27,19 @@ mod zone_name;
 
 use std::process::ExitCode;
 
+pub use cluster::parse_namespace;
+pub use crds::print_crds;
 pub use installation::parse_resolver;
-pub use session::parse_namespace;
+pub use terminal::print;
 
-/// The command did its job, and found something: changes, trouble or a broken link. Errors exit with 1.
+/// The command did its job, and found something: changes, a failing name or a broken link. Errors exit with 1.
 const FOUND_SOMETHING: u8 = 2;
 
 #[derive(Debug, clap::Subcommand)]
 pub enum Command {
     /// Trace a hostname from its source to its name servers, and say what is broken
     Explain(explain::Args),
-    /// List every name with its state, trouble first
+    /// List every name with its state, worst first
     Status(status::Args),
     /// Show the changes to DNS that are due, or that manifests would cause
     Plan(plan::Args),

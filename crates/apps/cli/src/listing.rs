@@ -8,11 +8,10 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::value::RawValue;
 use zonewright_api::GROUP;
-use zonewright_kube::ApiError;
-use zonewright_kube::ApiErrorKind;
+use zonewright_kube::{ApiError, ApiErrorKind};
 use zonewright_watch::{Discovered, Target, collection_path};
 
-use crate::session::Session;
+use crate::cluster::ClusterClient;
 
 pub const VERSION: &str = "v1alpha1";
 const PAGE: usize = 500;
@@ -42,17 +41,17 @@ impl Listing {
 #[derive(Default, Deserialize)]
 #[serde(default)]
 pub struct Named {
-    pub metadata: Identity,
+    pub metadata: ObjectName,
 }
 
 #[derive(Clone, Default, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
 #[serde(default)]
-pub struct Identity {
+pub struct ObjectName {
     pub namespace: String,
     pub name: String,
 }
 
-impl Identity {
+impl ObjectName {
     pub fn of(item: &RawValue) -> Self {
         serde_json::from_str::<Named>(item.get()).unwrap_or_default().metadata
     }
@@ -76,15 +75,16 @@ struct Continuation {
     r#continue: String,
 }
 
-impl Session {
-    /// Falls back to [`Session::home`] if the target names no namespace and the whole cluster is forbidden.
+impl ClusterClient {
+    /// Falls back to [`ClusterClient::default_namespace`] if the target names no namespace and the whole cluster is forbidden.
     pub async fn list(&self, target: &Target) -> Result<Listing, ApiError> {
         let served = target.discover(&self.api).await?;
         let namespace = target.namespace.as_deref().filter(|_| served.namespaced);
         let (items, only_in) = match self.pages(target, served.version, namespace).await {
-            Err(trouble) if trouble.kind == ApiErrorKind::Forbidden && served.namespaced && namespace.is_none() => {
-                (self.pages(target, served.version, Some(self.home())).await?, Some(self.home().to_owned()))
-            }
+            Err(error) if error.kind == ApiErrorKind::Forbidden && served.namespaced && namespace.is_none() => (
+                self.pages(target, served.version, Some(self.default_namespace())).await?,
+                Some(self.default_namespace().to_owned()),
+            ),
             items => (items?, None),
         };
         Ok(Listing { served, items, only_in })
@@ -104,7 +104,8 @@ impl Session {
         let encode = |text: &str| utf8_percent_encode(text, NON_ALPHANUMERIC).to_string();
         let collection = collection_path(target.group, version, namespace, target.plural);
         let selector = encode(target.field_selector.as_deref().unwrap_or_default());
-        let (mut items, mut next) = (Vec::new(), String::new());
+        let mut items = Vec::new();
+        let mut next = String::new();
         loop {
             let reply =
                 self.api.get(&format!("{collection}?limit={PAGE}&fieldSelector={selector}&continue={next}")).await?;

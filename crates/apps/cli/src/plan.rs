@@ -10,13 +10,12 @@ use zonewright_core::{
     Change, ChangeGroup, HoldCause, Intent, Name, Reason, RecordSet, RecordType, Served, Severity, ZoneId,
 };
 use zonewright_engine::Braked;
-use zonewright_status::{Health, Row, STRANDED_REMEDY, counted, stranded};
+use zonewright_status::{Grade, Row, STILL_WANTED_REMEDY, Text, counted, still_wanted};
 use zonewright_zones::survey::DELEGATION_KIND;
 
+use crate::cluster::{ClusterClient, Options};
 use crate::installation::{Installation, Overrides};
-use crate::preview::{Overlay, Preview, Reach, Zone};
-use crate::session::{Options, Session};
-use crate::terminal::Text;
+use crate::preview::{Overlay, Preview, PreviewZone, ZoneAccess};
 
 const EXAMPLES: &str = "\
 Writes nothing. Exits with 0 if no record would change, 2 if some would, and 1 on an error or an incomplete plan.
@@ -97,15 +96,15 @@ struct Contents {
 }
 
 pub async fn run(args: Args, colour: bool) -> anyhow::Result<ExitCode> {
-    let session = args.options.connect().await?;
-    let mut overlay = Overlay::read(&args.paths, session.home())?;
+    let cluster = args.options.connect().await?;
+    let mut overlay = Overlay::read(&args.paths, cluster.default_namespace())?;
     overlay.trusts_providers = args.trust_providers;
-    let installation = Installation::find(&session, &args.overrides).await?.certain()?;
-    let preview = Preview::take(&session, &installation, &overlay, None).await?;
+    let installation = Installation::find(&cluster, &args.overrides).await?.with_known_owner()?;
+    let preview = Preview::take(&cluster, &installation, &overlay, None).await?;
     let mut plan = Plan { notes: installation.notes, ..Plan::default() };
-    plan.add_zones(&preview, &session);
-    plan.add_unpublished(&preview, &session, &overlay);
-    plan.add_limits(&preview, &session, &overlay);
+    plan.add_zones(&preview, &cluster);
+    plan.add_unpublished(&preview, &cluster, &overlay);
+    plan.add_limits(&preview, &cluster, &overlay);
     args.options.terminal(colour).show(&plan, |text| plan.draw(text))?;
     let has_changes = plan.applied().any(|zone| zone.create || zone.braked.is_some() || !zone.changes.is_empty());
     Ok(if plan.errors.is_empty() { crate::exit_code(has_changes) } else { ExitCode::FAILURE })
@@ -119,18 +118,18 @@ struct Scope<'a> {
 }
 
 impl<'a> Scope<'a> {
-    fn new(preview: &'a Preview, session: &'a Session) -> Self {
-        let requests = preview.requests.iter().filter(|request| session.covers(&request.object.namespace));
-        let asked = requests.flat_map(|request| &request.intents).map(|(name, _)| name).collect();
-        Self { namespace: session.namespace.as_deref(), asked }
+    fn new(preview: &'a Preview, cluster: &'a ClusterClient) -> Self {
+        let all_desired = preview.desired.iter().filter(|desired| cluster.covers(&desired.object.namespace));
+        let asked = all_desired.flat_map(|desired| &desired.intents).map(|(name, _)| name).collect();
+        Self { namespace: cluster.namespace.as_deref(), asked }
     }
 
-    fn has_zone(&self, zone: &Zone) -> bool {
+    fn has_zone(&self, zone: &PreviewZone) -> bool {
         self.namespace
             .is_none_or(|only| only == zone.object.home() || self.asked.iter().any(|name| name.is_within(zone.apex())))
     }
 
-    fn has(&self, zone: &Zone, group: &ChangeGroup) -> bool {
+    fn has(&self, zone: &PreviewZone, group: &ChangeGroup) -> bool {
         let mut holders = group.in_order().filter_map(Change::before).filter_map(|set| Mark::read(set)?.holder);
         self.namespace.is_none_or(|only| {
             only == zone.object.home() || self.asked.contains(&group.name) || holders.any(|holder| holder.is_in(only))
@@ -139,12 +138,15 @@ impl<'a> Scope<'a> {
 }
 
 impl Plan {
-    fn add_zones(&mut self, preview: &Preview, session: &Session) {
-        let (scope, mut planned) = (Scope::new(preview, session), BTreeMap::<_, Vec<_>>::new());
-        preview.engine.planned().into_iter().for_each(|(zone, group)| planned.entry(zone).or_default().push(group));
+    fn add_zones(&mut self, preview: &Preview, cluster: &ClusterClient) {
+        let scope = Scope::new(preview, cluster);
+        let mut planned = BTreeMap::<_, Vec<_>>::new();
+        for (zone, group) in preview.engine.planned() {
+            planned.entry(zone).or_default().push(group);
+        }
         for zone in preview.zones.iter().filter(|zone| scope.has_zone(zone)) {
-            if let Some(trouble) = preview.trouble(zone) {
-                self.errors.push(format!("DNSZone {} cannot be planned: {}", zone.id(), trouble.message));
+            if let Some(error) = preview.read_error(zone) {
+                self.errors.push(format!("DNSZone {} cannot be planned: {}", zone.id(), error.message));
                 continue;
             }
             let mut groups = planned.remove(zone.id()).unwrap_or_default();
@@ -153,9 +155,9 @@ impl Plan {
             let braked = preview.engine.zone_report(zone.id()).and_then(|report| report.braked);
             let still_wanted = braked.as_ref().map(|braked| {
                 let waiting: BTreeSet<_> = braked.names.iter().collect();
-                stranded(&preview.engine.reports(), zone.id(), |name| waiting.contains(name))
+                still_wanted(&preview.engine.reports(), zone.id(), |name| waiting.contains(name))
             });
-            let create = matches!(zone.reach, Reach::ToBeCreated);
+            let create = matches!(zone.access, ZoneAccess::ToBeCreated);
             if create || braked.is_some() || !groups.is_empty() {
                 self.zones.push(ZonePlan {
                     zone: zone.id().clone(),
@@ -176,12 +178,13 @@ impl Plan {
         self.zones.sort_by(|one, other| (&one.domain, &one.zone).cmp(&(&other.domain, &other.zone)));
     }
 
-    fn add_unpublished(&mut self, preview: &Preview, session: &Session, overlay: &Overlay) {
+    fn add_unpublished(&mut self, preview: &Preview, cluster: &ClusterClient, overlay: &Overlay) {
         let unread: HashSet<_> =
-            preview.zones.iter().filter(|zone| preview.trouble(zone).is_some()).map(Zone::id).collect();
-        for report in preview.engine.reports().iter().filter(|report| session.covers(&report.request.object.namespace))
+            preview.zones.iter().filter(|zone| preview.read_error(zone).is_some()).map(PreviewZone::id).collect();
+        for report in preview.engine.reports().iter().filter(|report| cluster.covers(&report.request.object.namespace))
         {
-            let (object, is_proposed) = (&report.request.object, overlay.holds(&report.request.object));
+            let object = &report.request.object;
+            let is_proposed = overlay.contains(&report.request.object);
             for named in
                 report.names.iter().filter(|named| named.zone.as_ref().is_none_or(|zone| !unread.contains(zone)))
             {
@@ -201,8 +204,14 @@ impl Plan {
                 if is_proposed && (named.outcome.reason == Reason::Invalid || hold == Some(HoldCause::Invalid)) {
                     self.errors.push(format!("{object}: {}: {}", named.name, named.outcome.message));
                 } else if is_shown {
-                    let (name, zone) = (named.name.clone(), named.zone.clone());
-                    self.unpublished.push(Row::new(name, object.to_string(), zone, &named.outcome, &Served::Off));
+                    let row = Row::new(
+                        named.name.clone(),
+                        object.to_string(),
+                        named.zone.clone(),
+                        &named.outcome,
+                        &Served::Off,
+                    );
+                    self.unpublished.push(row);
                 }
             }
             if let Some(hold) = report.request.hold_all.as_ref().filter(|_| is_proposed && report.names.is_empty()) {
@@ -213,12 +222,13 @@ impl Plan {
         self.unpublished.sort_unstable();
     }
 
-    fn add_limits(&mut self, preview: &Preview, session: &Session, overlay: &Overlay) {
+    fn add_limits(&mut self, preview: &Preview, cluster: &ClusterClient, overlay: &Overlay) {
         let is_enough = |list: &Result<crate::listing::Listing, zonewright_kube::ApiError>| {
-            list.as_ref().map_or_else(|trouble| trouble.kind == zonewright_kube::ApiErrorKind::Absent, |_| true)
+            list.as_ref().map_or_else(|error| error.kind == zonewright_kube::ApiErrorKind::Absent, |_| true)
         };
-        let sees_enough = session.namespace.is_some() && preview.objects.lists.values().all(is_enough);
-        if sees_enough { &mut self.notes } else { &mut self.errors }.extend(preview.objects.blind_spot());
+        let sees_enough = cluster.namespace.is_some() && preview.objects.lists.values().all(is_enough);
+        let remarks = if sees_enough { &mut self.notes } else { &mut self.errors };
+        remarks.extend(preview.objects.blind_spot());
         self.errors.extend((!preview.sees_every_zone).then(|| "Not every DNSZone can be read.".into()));
         for kind in &preview.unevaluated {
             self.notes
@@ -237,17 +247,23 @@ impl Plan {
     }
 
     fn draw(&self, text: &mut Text) {
-        self.zones.iter().for_each(|zone| zone.draw(text));
+        for zone in &self.zones {
+            zone.draw(text);
+        }
         if !self.unpublished.is_empty() {
             text.line("Not published as asked:");
-            for Row { health, name, object, state, message, .. } in &self.unpublished {
-                text.plain(format_args!("  {name} of {object}: ")).painted(*health, state);
+            for Row { grade, name, object, state, message, .. } in &self.unpublished {
+                text.plain(format_args!("  {name} of {object}: ")).painted(*grade, state);
                 text.line(if message.is_empty() { String::new() } else { format!(": {message}") });
             }
             text.end();
         }
-        self.notes.iter().for_each(|note| text.painted(Health::Neutral, note).end());
-        self.errors.iter().for_each(|error| text.painted(Health::Broken, "Error: ").line(error));
+        for note in &self.notes {
+            text.painted(Grade::Neutral, note).end();
+        }
+        for error in &self.errors {
+            text.painted(Grade::Broken, "Error: ").line(error);
+        }
         text.line(self.summary());
     }
 
@@ -277,25 +293,26 @@ impl ZonePlan {
         text.plain(if self.create { ", a new zone" } else { "" });
         text.line(if self.observe_only { ", only observed, so none of this is applied" } else { "" });
         for RecordChange { name, r#type, before, after, .. } in &self.changes {
-            for (sign, health, contents) in [('-', Health::Broken, before), ('+', Health::Good, after)] {
+            for (sign, grade, contents) in [('-', Grade::Broken, before), ('+', Grade::Good, after)] {
                 let Some(Contents { ttl, values, properties }) = contents else { continue };
                 let properties: String = properties.iter().map(|(key, value)| format!(" [{key}={value}]")).collect();
-                text.painted(health, format_args!("{sign} {name} {ttl} {type} {}{properties}", values.join(", ")))
-                    .end();
+                text.painted(grade, format_args!("{sign} {name} {ttl} {type} {}{properties}", values.join(", "))).end();
             }
         }
         if !self.ownership_only.is_empty() {
             text.line(format_args!("  ownership alone changes for {}", counted(self.ownership_only.len(), "name")));
         }
         if let Some(Braked { digest, names }) = &self.braked {
-            names.iter().for_each(|name| text.painted(Health::Waiting, format_args!("! {name}")).end());
+            for name in names.iter() {
+                text.painted(Grade::Waiting, format_args!("! {name}")).end();
+            }
             match self.still_wanted.len() {
                 // Until the brake engages, only the flag takes this digest.
                 0 => text.line(format_args!(
                     "  these deletes wait for: zonewright approve {}, or --approve-deletes={digest}",
                     self.zone
                 )),
-                count => text.line(format_args!("  objects still ask for {count} of these. {STRANDED_REMEDY}.")),
+                count => text.line(format_args!("  objects still ask for {count} of these. {STILL_WANTED_REMEDY}.")),
             }
         }
         text.end();
@@ -309,7 +326,8 @@ impl RecordChange {
             Change::Update { .. } => Action::Update,
             Change::Delete(_) => Action::Delete,
         };
-        let (before, after) = (change.before().map(Contents::new), change.after().map(Contents::new));
+        let before = change.before().map(Contents::new);
+        let after = change.after().map(Contents::new);
         Self { action, name: change.set().name.clone(), r#type: change.set().rtype, before, after }
     }
 }

@@ -6,20 +6,20 @@ use zonewright_core::{Name, RecordSet, RecordType, Served};
 use zonewright_dns_client::{self as dns_client, Recursion};
 use zonewright_engine::servers::{self, Server};
 use zonewright_engine::{Verify, difference};
-use zonewright_status::trace::Answer;
+use zonewright_status::trace::ServerAnswer;
 
-use crate::preview::{Preview, Zone};
+use crate::preview::{Preview, PreviewZone};
 
 /// Fails with `Served::Off` if there is nobody to ask.
-pub async fn of(preview: &Preview, zone: &Zone) -> Result<Vec<Server>, Served> {
+pub async fn of(preview: &Preview, zone: &PreviewZone) -> Result<Vec<Server>, Served> {
     match &zone.verify {
         Verify::Off => Err(Served::Off),
         Verify::Servers(addresses) => Ok(addresses.iter().copied().map(Server::at).collect()),
         Verify::NameServers { resolver, egress } => {
             let mut listed = servers::listed_in(&preview.mirror(zone).unwrap_or_default(), zone.apex());
             if listed.is_empty() {
-                let recorded = zone.object.status.iter().flat_map(|status| &status.name_servers);
-                listed.extend(recorded.map(|name| (Name::from_stored(name), Vec::new())));
+                let reported = zone.object.status.iter().flat_map(|status| &status.name_servers);
+                listed.extend(reported.map(|name| (Name::from_stored(name), Vec::new())));
             }
             servers::delegated(zone.apex(), listed, *resolver, egress).await
         }
@@ -27,13 +27,14 @@ pub async fn of(preview: &Preview, zone: &Zone) -> Result<Vec<Server>, Served> {
 }
 
 /// What the server answers for the types of `ours`, and whether that is what they hold. With none, for addresses.
-pub async fn compare(server: &Server, name: &Name, ours: &[&RecordSet]) -> Answer {
+pub async fn compare(server: &Server, name: &Name, ours: &[&RecordSet]) -> ServerAnswer {
     let asked_as = |set: &&RecordSet| if set.rtype == RecordType::Alias { RecordType::A } else { set.rtype };
     let mut types: Vec<_> = ours.iter().map(asked_as).chain(ours.is_empty().then_some(RecordType::A)).collect();
     types.sort_unstable();
     types.dedup();
     let inquiry = async {
-        let (mut said, mut agrees) = (Vec::new(), true);
+        let mut said = Vec::new();
+        let mut agrees = true;
         for rtype in types {
             let (address, reply) = ask(server, name, rtype).await?;
             said.push(describe(&reply, name, rtype));
@@ -44,7 +45,7 @@ pub async fn compare(server: &Server, name: &Name, ours: &[&RecordSet]) -> Answe
         Ok((format!("answers {}", said.join("; ")), Some(agrees).filter(|_| !ours.is_empty())))
     };
     let (says, agrees) = inquiry.await.unwrap_or_else(|why| (why, None));
-    Answer { server: server.name.clone(), says, agrees }
+    ServerAnswer { server: server.name.clone(), says, agrees }
 }
 
 /// Why the server does not answer for the zone.

@@ -6,14 +6,14 @@ use std::process::ExitCode;
 use serde_json::json;
 use tokio::sync::mpsc;
 use tokio::task::JoinSet;
-use zonewright_status::{Health, Row, Tally};
+use zonewright_status::{Grade, Row, Table, Tally};
 use zonewright_watch::{Event, Target, watch};
 
-use crate::installation::Presence;
-use crate::listing::{Identity, ours};
-use crate::recorded::{self, Recorded};
-use crate::session::Options;
-use crate::terminal::{self, Format, Terminal, Text};
+use crate::cluster::Options;
+use crate::installation::OperatorState;
+use crate::listing::{ObjectName, ours};
+use crate::object_status::{self, ObjectStatus};
+use crate::terminal::{self, Format, Terminal};
 
 const EXAMPLES: &str = "\
 Exits with 0 if all is well, 2 if some name is failing or waiting, and 1 on an error.
@@ -33,151 +33,136 @@ pub struct Args {
     options: Options,
 }
 
-type Objects = BTreeMap<Identity, Vec<Row>>;
+type RowsByObject = BTreeMap<ObjectName, Vec<Row>>;
 
 pub async fn run(args: Args, colour: bool) -> anyhow::Result<ExitCode> {
-    let (session, terminal) = (args.options.connect().await?, args.options.terminal(colour));
+    let cluster = args.options.connect().await?;
+    let terminal = args.options.terminal(colour);
     terminal::progress("Reading the cluster");
-    let (listings, mut notes) = recorded::list(&session).await?;
-    let is_unattended = Presence::find(&session).await.is_absent();
+    let (listings, mut notes) = object_status::list(&cluster).await?;
+    let is_unattended = OperatorState::find(&cluster).await.is_absent();
     notes.extend(is_unattended.then(|| "The operator is not running, so this may be out of date.".to_owned()));
     let mut kinds = Vec::new();
     for (plural, listing) in listings {
-        let mut objects = Objects::new();
+        let mut objects = RowsByObject::new();
         for item in &listing.items {
-            let recorded = Recorded::read(item);
+            let reported = ObjectStatus::read(item);
             let cut_short =
-                || format!("{} has more names than its status lists; trouble comes first.", recorded.object);
-            notes.extend(recorded.is_cut_short.then(cut_short));
-            objects.insert(Identity::of(item), recorded.rows().collect());
+                || format!("{} has more names than its status lists; the worst come first.", reported.object);
+            notes.extend(reported.is_cut_short.then(cut_short));
+            objects.insert(ObjectName::of(item), reported.rows().collect());
         }
-        kinds.push((Target { namespace: listing.only_in.or(session.namespace.clone()), ..ours(plural) }, objects));
+        kinds.push((Target { namespace: listing.only_in.or(cluster.namespace.clone()), ..ours(plural) }, objects));
     }
     let mut rows: Vec<_> = kinds.iter().flat_map(|(_, objects)| objects.values().flatten()).cloned().collect();
     rows.sort_unstable();
-    let table = Table::fitting(&rows, terminal);
+    let table = Table::fitting(HEADINGS, rows.iter().map(cells));
     if args.watch {
-        notes.iter().for_each(terminal::warn);
-        table.stream_all(&rows)?;
-        return follow(session.api, kinds, &table).await;
+        for line in notes.iter() {
+            terminal::warn(line);
+        }
+        if terminal.format == Format::Text {
+            let mut text = terminal.text();
+            table.heading(&mut text);
+            terminal::stream(&text.written)?;
+        }
+        let show = |row: &Row| stream_row(terminal, &table, row);
+        rows.iter().try_for_each(show)?;
+        return follow(cluster.api, kinds, show).await;
     }
     terminal.show(&json!({"names": rows, "notes": notes}), |text| {
         if !rows.is_empty() {
             table.heading(text);
-            rows.iter().for_each(|row| table.row(text, row));
+            for row in rows.iter() {
+                table.row(text, Some(row.grade), cells(row));
+            }
             text.end();
         }
         text.line(Tally::of(&rows));
-        notes.iter().for_each(|note| text.line(note));
+        for note in notes.iter() {
+            text.line(note);
+        }
     })?;
-    Ok(crate::exit_code(is_unattended || rows.iter().any(|row| row.health < Health::Good)))
+    Ok(crate::exit_code(is_unattended || rows.iter().any(|row| row.grade < Grade::Good)))
 }
 
-struct Table {
-    widths: [usize; 4],
-    terminal: Terminal,
+const HEADINGS: [&str; 5] = ["NAME", "STATE", "SOURCE", "ZONE", "MESSAGE"];
+
+fn cells(row: &Row) -> [&str; 5] {
+    [&row.name, &row.state, &row.object, row.zone.as_ref().map_or("-", |zone| &zone.0), &row.message]
 }
 
-impl Table {
-    const HEADING: [&str; 4] = ["NAME", "STATE", "SOURCE", "ZONE"];
-
-    fn cells(row: &Row) -> [&str; 4] {
-        [&row.name, &row.state, &row.object, row.zone.as_ref().map_or("-", |zone| &zone.0)]
+/// As JSON, one object on each line.
+fn stream_row(terminal: Terminal, table: &Table<5>, row: &Row) -> anyhow::Result<()> {
+    if terminal.format == Format::Json {
+        return terminal::stream(&(serde_json::to_string(row)? + "\n"));
     }
-
-    fn fitting(rows: &[Row], terminal: Terminal) -> Self {
-        let lines = || rows.iter().map(Self::cells).chain([Self::HEADING]);
-        let widest = |column: usize| lines().map(|cells| cells[column].chars().count()).max().unwrap_or_default();
-        Self { widths: std::array::from_fn(widest), terminal }
-    }
-
-    fn padded(&self, cells: [&str; 4]) -> [String; 4] {
-        std::array::from_fn(|column| format!("{:1$}  ", cells[column], self.widths[column]))
-    }
-
-    fn heading(&self, text: &mut Text) {
-        text.plain(self.padded(Self::HEADING).concat()).line("MESSAGE");
-    }
-
-    fn row(&self, text: &mut Text, row: &Row) {
-        let [name, state, object, zone] = self.padded(Self::cells(row));
-        text.plain(name).painted(row.health, state).plain(object).plain(zone).line(&row.message);
-    }
-
-    fn stream_all(&self, rows: &[Row]) -> anyhow::Result<()> {
-        if self.terminal.format == Format::Text {
-            let mut text = self.terminal.text();
-            self.heading(&mut text);
-            terminal::stream(&text.written)?;
-        }
-        rows.iter().try_for_each(|row| self.stream(row))
-    }
-
-    /// As JSON, one object on each line.
-    fn stream(&self, row: &Row) -> anyhow::Result<()> {
-        if self.terminal.format == Format::Json {
-            return terminal::stream(&(serde_json::to_string(row)? + "\n"));
-        }
-        let mut text = self.terminal.text();
-        self.row(&mut text, row);
-        terminal::stream(&text.written)
-    }
+    let mut text = terminal.text();
+    table.row(&mut text, Some(row.grade), cells(row));
+    terminal::stream(&text.written)
 }
 
 /// Ends only if stdout is closed.
-async fn follow(api: zonewright_kube::Api, kinds: Vec<(Target, Objects)>, table: &Table) -> anyhow::Result<ExitCode> {
-    let (news, mut changed) = mpsc::unbounded_channel();
+async fn follow(
+    api: zonewright_kube::Api,
+    kinds: Vec<(Target, RowsByObject)>,
+    show: impl Fn(&Row) -> anyhow::Result<()>,
+) -> anyhow::Result<ExitCode> {
+    let (sender, mut changed) = mpsc::unbounded_channel();
     let mut watches = JoinSet::new();
     for (target, known) in kinds {
-        let mut follower = Follower { known, listed: Objects::new(), news: news.clone() };
-        watches.spawn(watch(api.clone(), target, move |event| follower.take(&event)));
+        let mut tracker = RowTracker { known, listed: RowsByObject::new(), sender: sender.clone() };
+        watches.spawn(watch(api.clone(), target, move |event| tracker.observe(&event)));
     }
     while let Some(row) = changed.recv().await {
-        table.stream(&row)?;
+        show(&row)?;
     }
     Ok(ExitCode::SUCCESS)
 }
 
-struct Follower {
-    known: Objects,
+struct RowTracker {
+    known: RowsByObject,
     /// The list under way.
-    listed: Objects,
-    news: mpsc::UnboundedSender<Row>,
+    listed: RowsByObject,
+    sender: mpsc::UnboundedSender<Row>,
 }
 
-impl Follower {
-    fn take(&mut self, event: &Event<'_>) {
-        let rows_of = |item| Recorded::read(item).rows().collect();
+impl RowTracker {
+    fn observe(&mut self, event: &Event<'_>) {
+        let rows_of = |item| ObjectStatus::read(item).rows().collect();
         match event {
             Event::ListBegan(_) => self.listed.clear(),
-            Event::Listed(items) => self.listed.extend(items.iter().map(|item| (Identity::of(item), rows_of(*item)))),
+            Event::Listed(items) => self.listed.extend(items.iter().map(|item| (ObjectName::of(item), rows_of(*item)))),
             Event::ListEnded => {
                 let mut listed = std::mem::take(&mut self.listed);
                 for object in self.known.keys() {
                     listed.entry(object.clone()).or_default();
                 }
-                listed.into_iter().for_each(|(object, rows)| self.set(object, rows));
+                for (object, rows) in listed {
+                    self.set(object, rows);
+                }
             }
-            Event::Changed(changes) => changes.iter().for_each(|change| {
-                self.set(Identity::of(change.object), if change.deleted { Vec::new() } else { rows_of(change.object) });
-            }),
-            Event::Failed(trouble, 0) => terminal::warn(format_args!("Changes may be late: {trouble}")),
+            Event::Changed(changes) => {
+                for change in changes.iter() {
+                    self.set(
+                        ObjectName::of(change.object),
+                        if change.deleted { Vec::new() } else { rows_of(change.object) },
+                    );
+                }
+            }
+            Event::Failed(error, 0) => terminal::warn(format_args!("Changes may be late: {error}")),
             Event::Failed(..) => {}
         }
     }
 
-    fn set(&mut self, object: Identity, rows: Vec<Row>) {
+    fn set(&mut self, object: ObjectName, rows: Vec<Row>) {
         let old = self.known.remove(&object).unwrap_or_default();
         let gone = old.iter().filter(|old| !rows.iter().any(|row| row.name == old.name));
-        let gone = gone.map(|old| Row {
-            health: Health::Neutral,
-            state: "Gone".into(),
-            message: String::new(),
-            ..old.clone()
-        });
+        let gone =
+            gone.map(|old| Row { grade: Grade::Neutral, state: "Gone".into(), message: String::new(), ..old.clone() });
         for row in rows.iter().filter(|row| !old.contains(row)).cloned().chain(gone) {
             // The receiver goes only when the command ends.
-            let _ = self.news.send(row);
+            let _ = self.sender.send(row);
         }
         if !rows.is_empty() {
             self.known.insert(object, rows);

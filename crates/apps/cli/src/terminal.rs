@@ -5,7 +5,7 @@ use std::io::{self, ErrorKind, IsTerminal, Write};
 
 use anyhow::Context;
 use serde::Serialize;
-use zonewright_status::Health;
+use zonewright_status::{Text, printable};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum)]
 pub enum Format {
@@ -32,51 +32,8 @@ impl Terminal {
     }
 
     pub fn text(self) -> Text {
-        Text { written: String::new(), colour: self.colour }
+        Text::new(self.colour)
     }
-}
-
-/// Output for a person. Control characters in what is written are spelled out, since tenants choose much of it.
-pub struct Text {
-    pub written: String,
-    colour: bool,
-}
-
-impl Text {
-    pub fn plain(&mut self, text: impl Display) -> &mut Self {
-        self.written.push_str(&harmless(&text.to_string()));
-        self
-    }
-
-    pub fn painted(&mut self, health: Health, text: impl Display) -> &mut Self {
-        if !self.colour {
-            return self.plain(text);
-        }
-        self.written.push_str(match health {
-            Health::Broken => "\x1b[31m",
-            Health::Waiting => "\x1b[33m",
-            Health::Good => "\x1b[32m",
-            Health::Neutral => "\x1b[2m",
-        });
-        self.plain(text).written.push_str("\x1b[0m");
-        self
-    }
-
-    pub fn end(&mut self) {
-        self.written.truncate(self.written.trim_end_matches(' ').len());
-        self.written.push('\n');
-    }
-
-    pub fn line(&mut self, text: impl Display) {
-        self.plain(text).end();
-    }
-}
-
-fn harmless(text: &str) -> String {
-    let mut safe = String::with_capacity(text.len());
-    text.chars()
-        .for_each(|letter| if letter.is_control() { safe.extend(letter.escape_default()) } else { safe.push(letter) });
-    safe
 }
 
 /// Whoever read stdout has stopped, as `head` does.
@@ -108,13 +65,13 @@ pub fn stream(text: &str) -> anyhow::Result<()> {
 /// Replaces the line that says what is being done, on a terminal only.
 pub fn progress(doing: impl Display) {
     if io::stderr().is_terminal() && std::env::var_os("TERM").is_none_or(|terminal| terminal != "dumb") {
-        let _ = write!(io::stderr(), "\r\x1b[K{}", harmless(&doing.to_string()));
+        let _ = write!(io::stderr(), "\r\x1b[K{}", printable(&doing.to_string()));
     }
 }
 
 pub fn warn(message: impl Display) {
     progress("");
-    let _ = writeln!(io::stderr(), "{}", harmless(&message.to_string()));
+    let _ = writeln!(io::stderr(), "{}", printable(&message.to_string()));
 }
 
 /// Without a terminal to ask on, the answer is no.
@@ -125,20 +82,4 @@ pub async fn confirm(question: &str) -> anyhow::Result<bool> {
     let _ = write!(io::stderr(), "{question} Type yes to go ahead: ");
     let answer = tokio::task::spawn_blocking(|| io::stdin().lines().next().transpose()).await??;
     Ok(answer.is_some_and(|answer| answer.trim().eq_ignore_ascii_case("yes")))
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn only_our_own_escapes_reach_the_terminal() {
-        let draw = |colour| {
-            let mut text = Terminal { format: Format::Text, colour }.text();
-            text.painted(Health::Broken, "a\x1b[2J\nb").end();
-            text.written
-        };
-        assert_eq!(draw(false), "a\\u{1b}[2J\\nb\n");
-        assert_eq!(draw(true), "\x1b[31ma\\u{1b}[2J\\nb\x1b[0m\n");
-    }
 }

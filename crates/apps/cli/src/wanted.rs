@@ -7,17 +7,16 @@ use zonewright_api::DNSZone;
 use zonewright_api::hostname::HostnameState;
 use zonewright_core::ownership::Holder;
 use zonewright_core::{Field, Intent, Mirror, Name, ObjectRef, Rdata, Reason, RecordType, ZoneId};
-use zonewright_kube::ApiError;
-use zonewright_kube::ApiErrorKind;
+use zonewright_kube::{ApiError, ApiErrorKind};
 
+use crate::cluster::ClusterClient;
 use crate::installation::Installation;
 use crate::listing::{Listing, ours};
+use crate::object_status::ObjectStatus;
 use crate::preview::Preview;
-use crate::recorded::Recorded;
-use crate::session::Session;
 
 /// It can be had only if nothing that may ask for a name is out of sight.
-pub struct Wanted {
+pub struct WantedNames {
     /// With the names that their records lead to.
     names: BTreeSet<Name>,
     /// Those, the domains of DNSZones, and every name above them.
@@ -25,13 +24,13 @@ pub struct Wanted {
     /// Objects whose names cannot all be worked out.
     unclear: Vec<ObjectRef>,
     /// Only the operator evaluates these.
-    proxies: Vec<Recorded>,
+    proxies: Vec<ObjectStatus>,
 }
 
-impl Wanted {
+impl WantedNames {
     /// Fails unless it is known for each of `zones`.
     pub async fn find<'a>(
-        session: &Session,
+        cluster: &ClusterClient,
         installation: &Installation,
         preview: &Preview,
         zones: impl IntoIterator<Item = &'a DNSZone>,
@@ -42,9 +41,9 @@ impl Wanted {
         let is_enough = |list: &Result<Listing, ApiError>| match list {
             Ok(Listing { only_in: Some(only), .. }) => homes.iter().all(|home| *home == Some(only)),
             Ok(_) => true,
-            Err(trouble) => trouble.kind == ApiErrorKind::Absent,
+            Err(error) => error.kind == ApiErrorKind::Absent,
         };
-        let proxies = session.list(&ours("httpproxies")).await;
+        let proxies = cluster.list(&ours("httpproxies")).await;
         let lists = preview.objects.lists.iter().filter(|(resource, _)| resource.namespaced || homes.contains(&None));
         let lists = lists.map(|(resource, list)| (resource.plural, list)).chain([("httpproxies", &proxies)]);
         let mut unread: Vec<_> = lists.filter(|(_, list)| !is_enough(list)).map(|(plural, _)| plural).collect();
@@ -57,15 +56,16 @@ impl Wanted {
                 unread.join(", ")
             );
         }
-        let proxies = proxies.iter().flat_map(|listing| &listing.items).map(|item| Recorded::read(item));
+        let proxies = proxies.iter().flat_map(|listing| &listing.items).map(|item| ObjectStatus::read(item));
         Ok(Self::new(preview, proxies.collect()))
     }
 
-    fn new(preview: &Preview, proxies: Vec<Recorded>) -> Self {
-        let (mut names, mut unclear) = (BTreeSet::new(), Vec::new());
-        for request in preview.requests.iter().filter(|request| !request.deleting) {
-            unclear.extend(request.hold_on_unlisted().map(|_| request.object.clone()));
-            for (name, intent) in &request.intents {
+    fn new(preview: &Preview, proxies: Vec<ObjectStatus>) -> Self {
+        let mut names = BTreeSet::new();
+        let mut unclear = Vec::new();
+        for desired in preview.desired.iter().filter(|desired| !desired.deleting) {
+            unclear.extend(desired.hold_on_unlisted().map(|_| desired.object.clone()));
+            for (name, intent) in &desired.intents {
                 names.insert(name.clone());
                 if let Intent::Publish(claim) = intent {
                     names.extend(claim.iter().flat_map(|set| set.values.iter()).flat_map(names_in).cloned());
@@ -92,24 +92,24 @@ impl Wanted {
             || holder.is_some_and(|holder| self.unclear.iter().any(|object| holder.is(object)))
     }
 
-    /// As [`zonewright_status::stranded`], with the hostnames of HTTPProxies.
-    pub fn stranded(
+    /// As [`zonewright_status::still_wanted`], with the hostnames of HTTPProxies.
+    pub fn still_wanted(
         &self,
         preview: &Preview,
         zone: &ZoneId,
         is_braked: impl Fn(&Name) -> bool,
     ) -> BTreeMap<Name, String> {
-        let mut stranded = zonewright_status::stranded(&preview.engine.reports(), zone, &is_braked);
-        let is_homeless = |state: &&HostnameState| match state.outcome.reason {
+        let mut still_wanted = zonewright_status::still_wanted(&preview.engine.reports(), zone, &is_braked);
+        let has_left_zone = |state: &&HostnameState| match state.outcome.reason {
             Reason::Programmed => false,
             Reason::NotAllowed => true,
             _ => state.zone.as_ref() != Some(zone),
         };
         for proxy in &self.proxies {
-            let names = proxy.states.iter().filter(is_homeless).map(|state| Name::from_stored(&state.hostname));
-            stranded.extend(names.filter(&is_braked).map(|name| (name, proxy.object.clone())));
+            let names = proxy.states.iter().filter(has_left_zone).map(|state| Name::from_stored(&state.hostname));
+            still_wanted.extend(names.filter(&is_braked).map(|name| (name, proxy.object.clone())));
         }
-        stranded
+        still_wanted
     }
 }
 

@@ -6,16 +6,16 @@ use zonewright_api::DNSZone;
 use zonewright_core::{Name, excerpt};
 use zonewright_watch::Target;
 
+use crate::cluster::ClusterClient;
 use crate::listing::ours;
-use crate::session::Session;
 
 /// `text` is a DNSZone's name, its `namespace/name` or its domain.
-pub async fn find(session: &Session, text: &str) -> anyhow::Result<DNSZone> {
+pub async fn find(cluster: &ClusterClient, text: &str) -> anyhow::Result<DNSZone> {
     let namespace = match text.split_once('/') {
-        Some((namespace, _)) => Some(crate::session::parse_namespace(namespace).map_err(anyhow::Error::msg)?),
-        None => session.namespace.clone(),
+        Some((namespace, _)) => Some(crate::cluster::parse_namespace(namespace).map_err(anyhow::Error::msg)?),
+        None => cluster.namespace.clone(),
     };
-    let listing = session.list(&Target { namespace, ..ours("dnszones") }).await.context("cannot list the DNSZones")?;
+    let listing = cluster.list(&Target { namespace, ..ours("dnszones") }).await.context("cannot list the DNSZones")?;
     let domain = Name::parse(text).ok();
     let is_meant = |zone: &DNSZone| {
         zone.name_any() == text || *zone.id().0 == *text || (domain.is_some() && zone.apex().ok() == domain)

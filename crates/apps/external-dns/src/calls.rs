@@ -12,7 +12,7 @@ use super::metrics::{gauge, gauges};
 
 const SAMPLES: usize = 128;
 /// Some APIs end their paths in a record's id. Past this many series, paths are not told apart.
-const MOST_SERIES: usize = 200;
+const MAX_SERIES: usize = 200;
 const WEBHOOK_CALLS: [(&str, Method, &str); 3] = [
     ("records", Method::GET, "records"),
     ("applychanges", Method::POST, "records"),
@@ -43,11 +43,11 @@ impl Calls {
     pub(super) fn observe() -> Self {
         let calls = Self::default();
         let observer = calls.clone();
-        observe_calls(move |call| observer.note(call));
+        observe_calls(move |call| observer.record(call));
         calls
     }
 
-    fn note(&self, call: &Call) {
+    fn record(&self, call: &Call) {
         let host = call.url.host_str().unwrap_or_default();
         let mut series = Series {
             scheme: call.url.scheme().to_owned(),
@@ -57,7 +57,7 @@ impl Calls {
             status: call.status.map(|status| status.as_str().to_owned()).unwrap_or_default(),
         };
         let mut all = self.0.lock();
-        if all.len() >= MOST_SERIES && !all.contains_key(&series) {
+        if all.len() >= MAX_SERIES && !all.contains_key(&series) {
             series.path = "other".to_owned();
         }
         let timings = all.entry(series).or_default();

@@ -7,11 +7,10 @@ use tokio::sync::broadcast::{self, error::RecvError};
 use tokio_util::sync::CancellationToken;
 use zonewright_core::{Change, DesiredRecords};
 use zonewright_engine::{Activity, Engine};
-use zonewright_kube::Api;
-use zonewright_kube::ApiErrorKind;
+use zonewright_kube::{Api, ApiErrorKind};
 use zonewright_watch::collection_path;
 
-use super::flags::{Ownership, Process};
+use super::flags::{OwnershipSettings, Process};
 
 const READY: &str = "RecordReady";
 const DELETED: &str = "RecordDeleted";
@@ -20,18 +19,18 @@ const ERROR: &str = "RecordError";
 const MAX_NOTE_BYTES: usize = 1024;
 const MAX_NAME_BYTES: usize = 253;
 
-pub(super) struct Events {
+pub(super) struct EventWriter {
     api: Api,
     activity: broadcast::Receiver<Arc<Activity>>,
     reasons: Vec<String>,
     owner: Arc<str>,
     /// The last failure that was logged.
-    trouble: Option<ApiErrorKind>,
+    last_logged: Option<ApiErrorKind>,
 }
 
-impl Events {
+impl EventWriter {
     /// `None` if no Event is to be written.
-    pub(super) fn new(api: &Api, engine: &Engine, process: &Process, ownership: &Ownership) -> Option<Self> {
+    pub(super) fn new(api: &Api, engine: &Engine, process: &Process, ownership: &OwnershipSettings) -> Option<Self> {
         let known = |reason: &String| [READY, DELETED, ERROR].contains(&reason.as_str());
         let (reasons, unknown): (Vec<_>, Vec<_>) = process.events_emit.iter().cloned().partition(known);
         for reason in unknown {
@@ -42,7 +41,7 @@ impl Events {
             activity: engine.activity(),
             reasons,
             owner: ownership.writer.owner.clone(),
-            trouble: None,
+            last_logged: None,
         })
     }
 
@@ -75,18 +74,21 @@ impl Events {
                 continue;
             }
             let note = note(change, &self.owner, activity.error.as_deref());
-            for request in &activity.objects {
-                self.create(request, event(request, change, reason, &note)).await;
+            for desired in &activity.objects {
+                self.create(desired, event(desired, change, reason, &note)).await;
             }
         }
     }
 
-    async fn create(&mut self, request: &DesiredRecords, event: Value) {
-        let namespace = Some(&*request.object.namespace).filter(|name| !name.is_empty()).unwrap_or("default");
+    async fn create(&mut self, desired: &DesiredRecords, event: Value) {
+        let namespace = Some(&*desired.object.namespace).filter(|name| !name.is_empty()).unwrap_or("default");
         match self.api.create(&collection_path("events.k8s.io", "v1", Some(namespace), "events"), &event).await {
-            Ok(()) => self.trouble = None,
-            Err(trouble) if self.trouble.replace(trouble.kind) == Some(trouble.kind) => {}
-            Err(trouble) => tracing::warn!("cannot write Events, which does not affect DNS: {trouble}"),
+            Ok(()) => self.last_logged = None,
+            Err(error) if self.last_logged == Some(error.kind) => {}
+            Err(error) => {
+                self.last_logged = Some(error.kind);
+                tracing::warn!("cannot write Events, which does not affect DNS: {error}");
+            }
         }
     }
 }
@@ -94,7 +96,10 @@ impl Events {
 fn note(change: &Change, owner: &str, error: Option<&str>) -> String {
     let set = change.set();
     let targets: Vec<_> = set.values.iter().map(|value| value.to_string().trim_end_matches('.').to_owned()).collect();
-    let (name, rtype, ttl, targets) = (&set.name, set.rtype, set.ttl, targets.join(","));
+    let name = &set.name;
+    let rtype = set.rtype;
+    let ttl = set.ttl;
+    let targets = targets.join(",");
     let mut note = format!("(external-dns) record:{name},owner:{owner},type:{rtype},ttl:{ttl},targets:{targets}");
     note.extend(error.map(|error| format!(",error:{error}")));
     if note.len() > MAX_NOTE_BYTES {
@@ -104,12 +109,14 @@ fn note(change: &Change, owner: &str, error: Option<&str>) -> String {
     note
 }
 
-fn event(request: &DesiredRecords, change: &Change, reason: &str, note: &str) -> Value {
-    let (object, kind, now) = (&request.object, request.object.kind, jiff::Timestamp::now());
+fn event(desired: &DesiredRecords, change: &Change, reason: &str, note: &str) -> Value {
+    let object = &desired.object;
+    let kind = desired.object.kind;
+    let now = jiff::Timestamp::now();
     let suffix = format!(".{:x}", now.as_nanosecond());
     let stem =
         object.name[..object.name.floor_char_boundary(MAX_NAME_BYTES - suffix.len())].trim_end_matches(['.', '-']);
-    let api_version = format!("{}/{}", kind.group, request.version);
+    let api_version = format!("{}/{}", kind.group, desired.version);
     json!({
         "metadata": {"name": format!("{stem}{suffix}")},
         "eventTime": format!("{now:.6}"),
@@ -128,7 +135,7 @@ fn event(request: &DesiredRecords, change: &Change, reason: &str, note: &str) ->
             "kind": kind.name,
             "namespace": object.namespace,
             "name": object.name,
-            "uid": request.uid,
+            "uid": desired.uid,
         },
     })
 }

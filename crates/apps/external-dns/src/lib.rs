@@ -1,7 +1,7 @@
 //! `zonewright external-dns`: ExternalDNS's command line on our engine.
 //!
-//! Watches feed the engine, and the provider's zones are listed beside them. Nothing is planned until both are
-//! whole. Events and status are written from their own tasks, so a slow API server never delays DNS.
+//! Watches feed the engine, and the provider's zones are listed beside them. Nothing is planned until both have
+//! synced. Events and status are written from their own tasks, so a slow API server never delays DNS.
 
 mod calls;
 mod events;
@@ -22,17 +22,17 @@ use prometheus_client::registry::Registry;
 use tokio::sync::watch;
 use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
+use zonewright_catalog::flags as providers;
 use zonewright_engine::Engine;
 use zonewright_flags::Given;
-use zonewright_watch::Cluster;
-
-use self::events::Events;
-use self::flags::{Kubernetes, Ownership, Process};
-use self::status::Statuses;
-use self::zones::{Search, Zones};
-use zonewright_catalog::flags as providers;
 use zonewright_process::http::{Endpoints, ListenAddress};
 use zonewright_process::signals;
+use zonewright_watch::Cluster;
+
+use self::events::EventWriter;
+use self::flags::{Kubernetes, OwnershipSettings, Process};
+use self::status::StatusWriter;
+use self::zones::{Discovery, ZoneLister};
 
 /// How long Events and status that are still queued may delay the exit.
 const LAST_REPORTS: Duration = Duration::from_secs(10);
@@ -54,37 +54,40 @@ pub async fn run(arguments: Vec<OsString>) -> anyhow::Result<ExitCode> {
 
 /// The parts that run side by side.
 #[derive(Clone)]
-struct Parts {
+struct Components {
     engine: Engine,
     cluster: Cluster,
-    search: watch::Receiver<Search>,
+    discovery: watch::Receiver<Discovery>,
 }
 
 async fn publish(given: Given, process: &Process) -> anyhow::Result<ExitCode> {
     let provider = process.provider.as_deref().unwrap_or_default();
     let wiring = providers::find(provider)?;
-    given.review(provider)?.iter().for_each(|notice| tracing::info!("{}", notice.replace('`', "")));
-    let (index, ownership) = (flags::index(&given, provider)?, Ownership::read(&given, provider)?);
+    for notice in given.review(provider)?.iter() {
+        tracing::info!("{}", notice.replace('`', ""));
+    }
+    let index = flags::index(&given, provider)?;
+    let ownership = OwnershipSettings::read(&given, provider)?;
     let address: ListenAddress = process.metrics_address.parse().map_err(|why| anyhow!("--metrics-address: {why}"))?;
     let api = Kubernetes::read(&given)?.api().await?;
     let shutdown = signals::shutdown_token()?;
 
     let engine = Engine::new(process.engine_settings());
-    let events = Events::new(&api, &engine, process, &ownership);
-    let statuses = Statuses::new(&index).filter(|_| !process.dry_run);
+    let events = EventWriter::new(&api, &engine, process, &ownership);
+    let statuses = StatusWriter::new(&index).filter(|_| !process.dry_run);
     let cluster = match &statuses {
         Some(statuses) => Cluster::start_observed(api.clone(), index, engine.sink(), statuses.observer()),
         None => Cluster::start(api.clone(), index, engine.sink()),
     };
-    let (search, context) = (
-        watch::Sender::default(),
-        providers::Context::new(given, provider).publishing(&ownership.rules, &ownership.writer.owner),
-    );
-    let parts = Parts { engine: engine.clone(), cluster, search: search.subscribe() };
-    parts.serve_http(address, process, &ownership.writer.owner)?;
-    let zones = Zones { wiring, context, ownership, interval: process.interval(), engine: engine.clone(), search };
+    let discovery = watch::Sender::default();
+    let context = providers::Context::new(given, provider).publishing(&ownership.rules, &ownership.writer.owner);
+    let components = Components { engine: engine.clone(), cluster, discovery: discovery.subscribe() };
+    components.serve_http(address, process, &ownership.writer.owner)?;
+    let zones =
+        ZoneLister { wiring, context, ownership, interval: process.interval(), engine: engine.clone(), discovery };
 
-    let (mut reporters, finished) = (JoinSet::new(), CancellationToken::new());
+    let mut reporters = JoinSet::new();
+    let finished = CancellationToken::new();
     if let Some(events) = events {
         reporters.spawn(events.write_until(finished.clone()));
     }
@@ -93,7 +96,7 @@ async fn publish(given: Given, process: &Process) -> anyhow::Result<ExitCode> {
     }
     let outcome = tokio::select! {
         Err(error) = zones.keep_fresh() => Err(error),
-        outcome = parts.work(process) => outcome,
+        outcome = components.work(process) => outcome,
         () = shutdown.cancelled() => if process.once { Err(anyhow!("stopped before the end")) } else { Ok(()) },
     };
     engine.shutdown().await;
@@ -104,12 +107,13 @@ async fn publish(given: Given, process: &Process) -> anyhow::Result<ExitCode> {
     outcome.map(|()| ExitCode::SUCCESS)
 }
 
-impl Parts {
+impl Components {
     fn serve_http(&self, address: ListenAddress, process: &Process, owner: &str) -> anyhow::Result<()> {
         let mut registry = Registry::default();
         self.engine.register_metrics(&mut registry);
         metrics::register(&mut registry, self.clone(), process.provider.as_deref().unwrap_or_default(), owner);
-        let (engine, cluster) = (self.engine.clone(), self.cluster.clone());
+        let engine = self.engine.clone();
+        let cluster = self.cluster.clone();
         let endpoints = Endpoints::new(registry)
             .routes(zonewright_status::router(
                 engine.clone(),
@@ -120,7 +124,8 @@ impl Parts {
         match endpoints.spawn(address) {
             // A single run beside the installed one must not fail over the port.
             Err(error) if process.once => tracing::warn!("{error:#}"),
-            served => drop(served?),
+            Err(error) => return Err(error),
+            Ok(_) => {}
         }
         Ok(())
     }
@@ -137,7 +142,7 @@ impl Parts {
     /// Lets the engine plan, once it knows every object and every zone.
     async fn open(&self) {
         self.cluster.synced().await;
-        if self.search.clone().wait_for(|search| search.found.is_some()).await.is_ok() {
+        if self.discovery.clone().wait_for(|discovery| discovery.found.is_some()).await.is_ok() {
             self.engine.open();
         }
     }

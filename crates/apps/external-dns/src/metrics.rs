@@ -14,19 +14,20 @@ use zonewright_core::{Reason, RecordType};
 use zonewright_engine::{NameReport, Report, Totals};
 use zonewright_kube::ApiErrorKind;
 
-use super::Parts;
+use super::Components;
 use super::calls::Calls;
 use super::usage::Usage;
 
-pub(super) fn register(registry: &mut Registry, parts: Parts, provider: &str, owner: &str) {
-    let (calls, webhook) = (Calls::observe(), provider == "webhook");
-    let metrics = Metrics { parts, calls, webhook, owner: label(owner), last_sync: Mutex::default() };
+pub(super) fn register(registry: &mut Registry, components: Components, provider: &str, owner: &str) {
+    let calls = Calls::observe();
+    let webhook = provider == "webhook";
+    let metrics = Metrics { components, calls, webhook, owner: label(owner), last_sync: Mutex::default() };
     registry.register_collector(Box::new(Usage));
     registry.sub_registry_with_prefix("external_dns").register_collector(Box::new(metrics));
 }
 
 struct Metrics {
-    parts: Parts,
+    components: Components,
     calls: Calls,
     webhook: bool,
     owner: String,
@@ -42,7 +43,8 @@ impl fmt::Debug for Metrics {
 
 impl Collector for Metrics {
     fn encode(&self, mut encoder: DescriptorEncoder) -> fmt::Result {
-        let (encoder, totals) = (&mut encoder, self.parts.engine.totals());
+        let encoder = &mut encoder;
+        let totals = self.components.engine.totals();
         let arch = std::env::consts::ARCH.replace("x86_64", "amd64").replace("aarch64", "arm64");
         let build = vec![("version", env!("CARGO_PKG_VERSION")), ("os", std::env::consts::OS), ("arch", &arch)];
         gauges(encoder, "build_info", "The running version of zonewright", [(build, 1.0)])?;
@@ -52,8 +54,9 @@ impl Collector for Metrics {
         encode_sets(encoder, "controller_verified", "Record sets that are wanted and in the zones", &totals.verified)?;
         gauge(encoder, "source_endpoints_total", "Record sets that are wanted", sum(&totals.wanted))?;
         gauge(encoder, "registry_endpoints_total", "Record sets in the zones", sum(&totals.stored))?;
-        let (mut invalid, mut conflicts) = (BTreeMap::<_, f64>::new(), Vec::new());
-        self.parts.engine.visit_reports(|report| {
+        let mut invalid = BTreeMap::<_, f64>::new();
+        let mut conflicts = Vec::new();
+        self.components.engine.visit_reports(|report| {
             *invalid.entry(report.request.object.kind.source).or_default() +=
                 names_with(&report, Reason::Invalid).count() as f64;
             conflicts.extend(names_with(&report, Reason::Conflict).cloned());
@@ -67,21 +70,22 @@ impl Collector for Metrics {
 
 impl Metrics {
     fn encode_progress(&self, encoder: &mut DescriptorEncoder, totals: &Totals) -> fmt::Result {
-        let (search, troubles) = (self.parts.search.borrow().clone(), self.parts.cluster.troubles());
+        let discovery = self.components.discovery.borrow().clone();
+        let troubles = self.components.cluster.troubles();
         let cut_off =
-            troubles.iter().any(|(_, trouble)| !matches!(trouble.kind, ApiErrorKind::Absent | ApiErrorKind::Forbidden));
+            troubles.iter().any(|(_, error)| !matches!(error.kind, ApiErrorKind::Absent | ApiErrorKind::Forbidden));
         let mut last_sync = self.last_sync.lock();
         if !cut_off || last_sync.is_none() {
             *last_sync = totals.last_sync;
         }
-        let in_a_row = totals.consecutive_errors.max(search.failures_in_a_row) as f64;
+        let in_a_row = totals.consecutive_errors.max(discovery.failures_in_a_row) as f64;
         let last_attempt = seconds(totals.last_attempt);
         gauge(encoder, "controller_last_sync_timestamp_seconds", "The last success", seconds(*last_sync))?;
         gauge(encoder, "controller_last_reconcile_timestamp_seconds", "The last attempt", last_attempt)?;
         gauge(encoder, "controller_consecutive_soft_errors", "Failed calls to the provider, in a row", in_a_row)?;
         counter(encoder, "controller_no_op_runs", "Looks at a zone for drift", totals.checks)?;
-        counter(encoder, "registry_errors", "Failed calls to the provider", totals.errors + search.failures)?;
-        counter(encoder, "source_errors", "Failed lists and watches", self.parts.cluster.failures())
+        counter(encoder, "registry_errors", "Failed calls to the provider", totals.errors + discovery.failures)?;
+        counter(encoder, "source_errors", "Failed lists and watches", self.components.cluster.failures())
     }
 }
 

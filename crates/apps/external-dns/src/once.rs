@@ -10,15 +10,15 @@ use zonewright_engine::{NameReport, Report};
 use zonewright_kube::ApiErrorKind;
 use zonewright_provider::ErrorKind;
 
-use super::Parts;
+use super::Components;
 use super::flags::Process;
 
-const LOOK_AGAIN: Duration = Duration::from_millis(200);
-const MOST_SHOWN: usize = 50;
+const POLL_INTERVAL: Duration = Duration::from_millis(200);
+const MAX_SHOWN: usize = 50;
 
 /// What is not as it was asked for.
 #[derive(Default)]
-struct Shortfall {
+struct Failures {
     /// Time may cure these.
     waiting: Vec<String>,
     failed: Vec<String>,
@@ -27,48 +27,51 @@ struct Shortfall {
 }
 
 /// The timeout bounds the wait for servers that are down, and not work that is going well.
-pub(super) async fn run(parts: &Parts, process: &Process) -> anyhow::Result<()> {
-    let patience = process.once_timeout;
-    let deadline = Instant::now() + patience;
-    let mut opening = std::pin::pin!(parts.open());
-    while tokio::time::timeout(LOOK_AGAIN, &mut opening).await.is_err() {
-        let shortfall = Shortfall::of_connections(parts);
-        if shortfall.refused.is_some() || (Instant::now() >= deadline && !shortfall.waiting.is_empty()) {
-            return shortfall.report(patience);
+pub(super) async fn run(components: &Components, process: &Process) -> anyhow::Result<()> {
+    let timeout = process.once_timeout;
+    let deadline = Instant::now() + timeout;
+    let mut opening = std::pin::pin!(components.open());
+    while tokio::time::timeout(POLL_INTERVAL, &mut opening).await.is_err() {
+        let failures = Failures::of_connections(components);
+        if failures.refused.is_some() || (Instant::now() >= deadline && !failures.waiting.is_empty()) {
+            return failures.report(timeout);
         }
     }
     loop {
-        let settled = tokio::time::timeout_at(deadline.max(Instant::now() + LOOK_AGAIN), parts.engine.settled()).await;
-        let mut shortfall = Shortfall::of_connections(parts);
-        let troubled = shortfall.add_zones(parts, process.dry_run) || !shortfall.waiting.is_empty();
+        let settled =
+            tokio::time::timeout_at(deadline.max(Instant::now() + POLL_INTERVAL), components.engine.settled()).await;
+        let mut failures = Failures::of_connections(components);
+        let has_failing_zone = failures.add_zones(components, process.dry_run);
+        let is_failing = has_failing_zone || !failures.waiting.is_empty();
         // Slow refusals can follow one another so closely that the engine never rests.
-        let is_at_work = || parts.engine.refusals().is_empty() || parts.engine.totals().names[&Reason::Pending] > 0;
-        if settled.is_err() && !troubled && is_at_work() {
+        let is_at_work =
+            || components.engine.refusals().is_empty() || components.engine.totals().names[&Reason::Pending] > 0;
+        if settled.is_err() && !is_failing && is_at_work() {
             continue;
         }
-        shortfall.add_kinds(parts);
-        let reports = parts.engine.reports();
-        shortfall.add_names(&reports, process.dry_run);
-        shortfall.add_refused_deletes(parts, &reports);
-        if shortfall.refused.is_some() || shortfall.waiting.is_empty() || Instant::now() >= deadline {
-            return shortfall.report(patience);
+        failures.add_kinds(components);
+        let reports = components.engine.reports();
+        failures.add_names(&reports, process.dry_run);
+        failures.add_refused_deletes(components, &reports);
+        if failures.refused.is_some() || failures.waiting.is_empty() || Instant::now() >= deadline {
+            return failures.report(timeout);
         }
-        sleep(LOOK_AGAIN).await;
+        sleep(POLL_INTERVAL).await;
     }
 }
 
-impl Shortfall {
-    fn of_connections(parts: &Parts) -> Self {
+impl Failures {
+    fn of_connections(components: &Components) -> Self {
         let mut this = Self::default();
-        for (resource, trouble) in parts.cluster.troubles() {
-            match trouble.kind {
-                ApiErrorKind::Unauthorized => this.refused = Some(trouble.message),
+        for (resource, error) in components.cluster.troubles() {
+            match error.kind {
+                ApiErrorKind::Unauthorized => this.refused = Some(error.message),
                 // These count only through the kinds and names that they hold up.
                 ApiErrorKind::Absent | ApiErrorKind::Forbidden => {}
-                _ => this.waiting.push(format!("{resource}: {trouble}")),
+                _ => this.waiting.push(format!("{resource}: {error}")),
             }
         }
-        match parts.search.borrow().error.clone() {
+        match components.discovery.borrow().error.clone() {
             Some(error) if error.kind == ErrorKind::Credentials => this.refused = Some(error.message),
             Some(error) if matches!(error.kind, ErrorKind::Unavailable | ErrorKind::Throttled) => {
                 this.waiting.push(error.message);
@@ -80,15 +83,17 @@ impl Shortfall {
     }
 
     /// Returns whether some zone's provider is failing.
-    fn add_zones(&mut self, parts: &Parts, dry_run: bool) -> bool {
+    fn add_zones(&mut self, components: &Components, dry_run: bool) -> bool {
         let mut failing = false;
-        for zone in parts.engine.zone_reports() {
-            if let Some(trouble) = &zone.trouble {
-                failing |= trouble.reason != Reason::Pending;
-                self.add(trouble.severity(), format!("zone {}: {}: {}", zone.apex, trouble.reason, trouble.message));
+        for zone in components.engine.zone_reports() {
+            if let Some(error) = &zone.trouble {
+                failing |= error.reason != Reason::Pending;
+                self.add(error.severity(), format!("zone {}: {}: {}", zone.apex, error.reason, error.message));
             }
             if let Some(braked) = zone.braked {
-                let (apex, count, digest) = (zone.apex, braked.names.len(), braked.digest);
+                let apex = zone.apex;
+                let count = braked.names.len();
+                let digest = braked.digest;
                 self.failed.push(match dry_run {
                     true => format!(
                         "zone {apex}: {count} deletes would wait; a run that writes gives the digest to approve"
@@ -100,8 +105,8 @@ impl Shortfall {
         failing
     }
 
-    fn add_kinds(&mut self, parts: &Parts) {
-        self.failed.extend(parts.cluster.unknown_kinds().iter().map(|(_, why)| why.to_string()));
+    fn add_kinds(&mut self, components: &Components) {
+        self.failed.extend(components.cluster.unknown_kinds().iter().map(|(_, why)| why.to_string()));
     }
 
     fn add_names(&mut self, reports: &[Report], dry_run: bool) {
@@ -132,9 +137,9 @@ impl Shortfall {
     }
 
     /// No object reports these, since none asks for them.
-    fn add_refused_deletes(&mut self, parts: &Parts, reports: &[Report]) {
+    fn add_refused_deletes(&mut self, components: &Components, reports: &[Report]) {
         let asked: BTreeSet<_> = reports.iter().flat_map(|report| &report.names).map(|name| &*name.name).collect();
-        for (name, outcome) in parts.engine.refusals().iter().filter(|(name, _)| !asked.contains(name.as_str())) {
+        for (name, outcome) in components.engine.refusals().iter().filter(|(name, _)| !asked.contains(name.as_str())) {
             self.add(outcome.severity(), format!("{name} cannot be deleted: {}", outcome.message));
         }
     }
@@ -142,23 +147,24 @@ impl Shortfall {
     fn add_name(&mut self, report: &Report, NameReport { name, outcome, .. }: &NameReport) {
         let text = format!("{name} of {}: {}: {}", report.request.object, outcome.reason, outcome.message);
         // Once the engine has settled, only an outage is worth waiting for.
-        let standing = if outcome.reason == Reason::ProviderUnavailable { Severity::Waiting } else { Severity::Failed };
-        self.add(standing, text);
+        let severity = if outcome.reason == Reason::ProviderUnavailable { Severity::Waiting } else { Severity::Failed };
+        self.add(severity, text);
     }
 
-    fn add(&mut self, standing: Severity, text: String) {
-        if standing == Severity::Waiting { &mut self.waiting } else { &mut self.failed }.push(text);
+    fn add(&mut self, severity: Severity, text: String) {
+        let list = if severity == Severity::Waiting { &mut self.waiting } else { &mut self.failed };
+        list.push(text);
     }
 
-    fn report(self, patience: Duration) -> anyhow::Result<()> {
-        for line in self.waiting.iter().chain(&self.failed).take(MOST_SHOWN) {
+    fn report(self, timeout: Duration) -> anyhow::Result<()> {
+        for line in self.waiting.iter().chain(&self.failed).take(MAX_SHOWN) {
             tracing::error!("{}", line.trim_end_matches([':', ' ']));
         }
         match (self.refused, self.waiting.len(), self.failed.len()) {
             (Some(why), _, _) => bail!("{why}"),
             (None, 0, 0) => tracing::info!("everything that was asked for is done"),
             (None, 0, failed) => bail!("the rest is done; failures: {failed}"),
-            (None, ..) => bail!("gave up waiting after --once-timeout={patience:?}"),
+            (None, ..) => bail!("gave up waiting after --once-timeout={timeout:?}"),
         }
         Ok(())
     }

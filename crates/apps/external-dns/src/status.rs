@@ -12,18 +12,16 @@ use tokio_util::sync::CancellationToken;
 use zonewright_core::{Intent, ObjectRef, Reason};
 use zonewright_engine::Engine;
 use zonewright_index::{Idle, Index, Resource, Source};
-use zonewright_kube::Api;
-use zonewright_kube::ApiError;
-use zonewright_kube::ApiErrorKind;
+use zonewright_kube::{Api, ApiError, ApiErrorKind};
 use zonewright_watch::{Event, Observer, collection_path};
 
 const RETRY: Duration = Duration::from_secs(5);
 const RETRY_WITHOUT_THE_RIGHT: Duration = Duration::from_secs(300);
 
 #[derive(Clone)]
-pub(super) struct Statuses(Arc<Shared>);
+pub(super) struct StatusWriter(Arc<StatusQueue>);
 
-struct Shared {
+struct StatusQueue {
     resource: Resource,
     state: Mutex<State>,
     changed: Notify,
@@ -33,16 +31,16 @@ struct Shared {
 struct State {
     version: &'static str,
     /// By namespace and name.
-    behind: BTreeMap<(String, String), Behind>,
+    outdated: BTreeMap<(String, String), OutdatedStatus>,
 }
 
 /// An object whose status does not show its generation yet.
 #[derive(Clone, PartialEq, Eq)]
-struct Behind {
+struct OutdatedStatus {
     uid: String,
     generation: i64,
     /// `None` if it asks for nothing, so that there is nothing to wait for.
-    asking: Option<ObjectRef>,
+    claimant: Option<ObjectRef>,
 }
 
 #[derive(Default, Deserialize)]
@@ -61,38 +59,39 @@ struct Object {
     status: Option<Fields>,
 }
 
-impl Statuses {
+impl StatusWriter {
     /// `None` unless DNSEndpoints are read.
     pub(super) fn new(index: &Index) -> Option<Self> {
         let config = Some(index.config()).filter(|config| config.sources.contains(&Source::Crd))?;
         let resource = index.resource_for(&config.crd_source_apiversion, &config.crd_source_kind)?;
-        Some(Self(Arc::new(Shared { resource, state: Mutex::default(), changed: Notify::new() })))
+        Some(Self(Arc::new(StatusQueue { resource, state: Mutex::default(), changed: Notify::new() })))
     }
 
     pub(super) fn observer(&self) -> Observer {
-        let shared = self.0.clone();
+        let queue = self.0.clone();
         Box::new(move |index, resource, event| {
-            if *resource == shared.resource {
-                shared.observe(index, event);
+            if *resource == queue.resource {
+                queue.observe(index, event);
             }
         })
     }
 
     /// Ends once `finished` is cancelled and what is due has been tried.
     pub(super) async fn write_until(self, api: Api, engine: Engine, finished: CancellationToken) {
-        let (mut reports, mut logged) = (engine.subscribe(), None);
+        let mut reports = engine.subscribe();
+        let mut logged = None;
         loop {
             let last_round = finished.is_cancelled();
-            let trouble = self.0.write_due(&api, &engine).await.err();
-            if let Some(trouble) = trouble.as_ref().filter(|trouble| logged.replace(trouble.kind) != Some(trouble.kind))
-            {
-                tracing::warn!("cannot write the status of {}, which does not affect DNS: {trouble}", self.0.resource);
+            let error = self.0.write_due(&api, &engine).await.err();
+            if let Some(error) = error.as_ref().filter(|error| logged != Some(error.kind)) {
+                logged = Some(error.kind);
+                tracing::warn!("cannot write the status of {}, which does not affect DNS: {error}", self.0.resource);
             }
             if last_round {
                 return;
             }
             let due = async {
-                match trouble.map(|trouble| trouble.kind) {
+                match error.map(|error| error.kind) {
                     Some(ApiErrorKind::Forbidden) => tokio::time::sleep(RETRY_WITHOUT_THE_RIGHT).await,
                     Some(_) => tokio::time::sleep(RETRY).await,
                     None => tokio::select! { _ = reports.next() => (), () = self.0.changed.notified() => () },
@@ -103,50 +102,57 @@ impl Statuses {
     }
 }
 
-impl Shared {
+impl StatusQueue {
     fn observe(&self, index: &Index, event: &Event<'_>) {
         match event {
             Event::ListBegan(served) => *self.state.lock() = State { version: served.version, ..State::default() },
-            Event::Listed(objects) => objects.iter().for_each(|object| self.note(index, object.get(), false)),
+            Event::Listed(objects) => {
+                for object in objects.iter() {
+                    self.track(index, object.get(), false);
+                }
+            }
             Event::Changed(changes) => {
-                changes.iter().for_each(|change| self.note(index, change.object.get(), change.deleted));
+                for change in changes.iter() {
+                    self.track(index, change.object.get(), change.deleted);
+                }
             }
             Event::ListEnded | Event::Failed(..) => {}
         }
         self.changed.notify_one();
     }
 
-    fn note(&self, index: &Index, json: &str, deleted: bool) {
+    fn track(&self, index: &Index, json: &str, deleted: bool) {
         let Ok(Object { metadata, status }) = serde_json::from_str(json) else { return };
-        let (key, behind) = ((metadata.namespace, metadata.name), &mut self.state.lock().behind);
-        behind.remove(&key);
+        let key = (metadata.namespace, metadata.name);
+        let outdated = &mut self.state.lock().outdated;
+        outdated.remove(&key);
         if deleted || status.unwrap_or_default().observed_generation == metadata.generation {
             return;
         }
-        let asking = match index.evaluate(&self.resource, json) {
-            Ok(request) => Some(request.object),
+        let claimant = match index.evaluate(&self.resource, json) {
+            Ok(desired) => Some(desired.object),
             Err(Idle::NoHostname | Idle::NothingToPublish(_)) => None,
             Err(_) => return,
         };
-        behind.insert(key, Behind { uid: metadata.uid, generation: metadata.generation, asking });
+        outdated.insert(key, OutdatedStatus { uid: metadata.uid, generation: metadata.generation, claimant });
     }
 
     /// One object that cannot be written does not hold up the others.
     async fn write_due(&self, api: &Api, engine: &Engine) -> Result<(), ApiError> {
         let (version, waiting) = {
             let state = self.state.lock();
-            (state.version, state.behind.clone())
+            (state.version, state.outdated.clone())
         };
         let mut outcome = Ok(());
-        for (key, behind) in waiting.into_iter().filter(|(_, behind)| behind.is_due(engine)) {
+        for (key, outdated) in waiting.into_iter().filter(|(_, outdated)| outdated.is_due(engine)) {
             let namespace = Some(key.0.as_str()).filter(|name| !name.is_empty());
             let collection = collection_path(self.resource.group, version, namespace, self.resource.plural);
-            match behind.write(api, &format!("{collection}/{}", key.1)).await {
-                Err(trouble) if trouble.kind == ApiErrorKind::Failing => outcome = Err(trouble),
-                Err(trouble) if trouble.kind != ApiErrorKind::Absent => return Err(trouble),
+            match outdated.write(api, &format!("{collection}/{}", key.1)).await {
+                Err(error) if error.kind == ApiErrorKind::Failing => outcome = Err(error),
+                Err(error) if error.kind != ApiErrorKind::Absent => return Err(error),
                 _ => {
-                    let waiting = &mut self.state.lock().behind;
-                    if waiting.get(&key) == Some(&behind) {
+                    let waiting = &mut self.state.lock().outdated;
+                    if waiting.get(&key) == Some(&outdated) {
                         waiting.remove(&key);
                     }
                 }
@@ -156,7 +162,7 @@ impl Shared {
     }
 }
 
-impl Behind {
+impl OutdatedStatus {
     /// Reads and replaces, since ExternalDNS's chart grants `update` on the status and not `patch`.
     async fn write(&self, api: &Api, path: &str) -> Result<(), ApiError> {
         let mut object: Value = serde_json::from_slice(&api.get(path).await?).unwrap_or_default();
@@ -171,7 +177,7 @@ impl Behind {
     }
 
     fn is_due(&self, engine: &Engine) -> bool {
-        let Some(object) = &self.asking else { return true };
+        let Some(object) = &self.claimant else { return true };
         engine.report(object).is_some_and(|report| {
             let publishes = report.request.intents.iter().any(|(_, intent)| matches!(intent, Intent::Publish(_)));
             let unanswered = [Reason::Pending, Reason::ProviderUnavailable, Reason::CredentialsMissing];

@@ -6,24 +6,24 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use tokio::sync::watch;
-use tokio::time::{Instant, sleep, timeout};
+use tokio::time::{Instant, sleep};
+use zonewright_catalog::flags::{Context, Wiring};
 use zonewright_core::{Audience, ExternalDnsRules, Outcome, Reason, Rules, ZoneConfig, ZoneId};
 use zonewright_engine::{Account, Backend, Engine, Verify, ZoneSetup};
-use zonewright_provider::{Error, ErrorKind, Zone};
-use zonewright_retry::{Backoff, Retries};
+use zonewright_provider::{Error, ErrorKind, Provider, Zone};
+use zonewright_retry::{Backoff, Retries, within};
 
-use super::flags::Ownership;
-use zonewright_catalog::flags::{Context, Wiring};
+use super::flags::OwnershipSettings;
 
 /// How often files of credentials are looked at, and zones are listed while there are none.
-const GLANCE: Duration = Duration::from_secs(5);
+const POLL_INTERVAL: Duration = Duration::from_secs(5);
 const CONNECT_DEADLINE: Duration = Duration::from_secs(60);
 /// The longest pause that a provider can ask for.
 const LONGEST_WAIT: Duration = Duration::from_secs(900);
 
-/// How the search for zones stands.
+/// How the discovery of zones stands.
 #[derive(Clone, Debug, Default)]
-pub(super) struct Search {
+pub(super) struct Discovery {
     /// How many the engine was last given; `None` before the first list.
     pub(super) found: Option<usize>,
     /// Why the last try failed.
@@ -33,22 +33,22 @@ pub(super) struct Search {
 }
 
 /// A zone that has been listed, and is not known to be gone.
-struct Known {
+struct KnownZone {
     /// The connection that last listed it.
     account: Arc<Account>,
     is_listed: bool,
 }
 
-pub(super) struct Zones {
+pub(super) struct ZoneLister {
     pub(super) wiring: &'static Wiring,
     pub(super) context: Context,
-    pub(super) ownership: Ownership,
+    pub(super) ownership: OwnershipSettings,
     pub(super) interval: Duration,
     pub(super) engine: Engine,
-    pub(super) search: watch::Sender<Search>,
+    pub(super) discovery: watch::Sender<Discovery>,
 }
 
-impl Zones {
+impl ZoneLister {
     /// Ends only if the flags cannot work.
     pub(super) async fn keep_fresh(self) -> anyhow::Result<Infallible> {
         let mut account = None;
@@ -58,10 +58,11 @@ impl Zones {
             match self.refresh(&mut account, &mut known).await {
                 Ok(count) => {
                     retries.reset();
-                    self.search.send_modify(|search| {
-                        *search = Search { found: Some(count), failures: search.failures, ..Search::default() }
+                    self.discovery.send_modify(|discovery| {
+                        *discovery =
+                            Discovery { found: Some(count), failures: discovery.failures, ..Discovery::default() }
                     });
-                    self.rest(if count == 0 { GLANCE.min(self.interval) } else { self.interval }).await;
+                    self.rest(if count == 0 { POLL_INTERVAL.min(self.interval) } else { self.interval }).await;
                 }
                 Err(error) => {
                     let error = error.downcast::<Error>()?;
@@ -80,27 +81,32 @@ impl Zones {
     async fn rest(&self, period: Duration) {
         let until = Instant::now() + period;
         while Instant::now() < until && !self.context.files_changed() {
-            tokio::time::sleep_until(until.min(Instant::now() + GLANCE)).await;
+            tokio::time::sleep_until(until.min(Instant::now() + POLL_INTERVAL)).await;
         }
     }
 
     fn report(&self, error: Error) {
-        self.search.send_modify(|search| {
+        self.discovery.send_modify(|discovery| {
             // Said again now and then, for whoever looks at the end of the log of a pod that does nothing.
-            if search.error.as_ref() != Some(&error) || search.failures_in_a_row % 12 == 0 {
+            if discovery.error.as_ref() != Some(&error) || discovery.failures_in_a_row % 12 == 0 {
                 tracing::warn!("waiting for the DNS provider: {error}");
             }
-            search.failures += 1;
-            search.failures_in_a_row += 1;
-            search.error = Some(error);
+            discovery.failures += 1;
+            discovery.failures_in_a_row += 1;
+            discovery.error = Some(error);
         });
+    }
+
+    /// A missed deadline is the provider's error, so that [`Self::keep_fresh`] tries again.
+    async fn connect(&self) -> anyhow::Result<Arc<dyn Provider>> {
+        within(CONNECT_DEADLINE, async { Ok::<_, Error>((self.wiring.connect)(&self.context).await) }).await?
     }
 
     /// Returns how many zones there are.
     async fn refresh(
         &self,
         kept: &mut Option<Arc<Account>>,
-        known: &mut BTreeMap<Zone, Known>,
+        known: &mut BTreeMap<Zone, KnownZone>,
     ) -> anyhow::Result<usize> {
         if kept.is_some() && self.context.files_changed() {
             tracing::info!("the provider's credentials have changed");
@@ -108,7 +114,7 @@ impl Zones {
         }
         let account = match kept {
             Some(account) => account,
-            None => kept.insert(Account::new(in_time(CONNECT_DEADLINE, (self.wiring.connect)(&self.context)).await?)),
+            None => kept.insert(Account::new(self.connect().await?)),
         };
         let mut rules = self.ownership.rules.clone();
         let theirs = account.domain_filter().await?;
@@ -121,11 +127,11 @@ impl Zones {
         self.context.keep_chosen_ids(&mut zones)?;
         zones.sort();
         let listed_before = known.iter().filter(|(_, known)| known.is_listed).map(|(zone, _)| zone);
-        if self.search.borrow().found.is_none() || !listed_before.eq(&zones) {
+        if self.discovery.borrow().found.is_none() || !listed_before.eq(&zones) {
             announce(&zones);
         }
         self.review_unlisted(known, &zones).await;
-        known.extend(zones.iter().map(|zone| (zone.clone(), Known { account: account.clone(), is_listed: true })));
+        known.extend(zones.iter().map(|zone| (zone.clone(), KnownZone { account: account.clone(), is_listed: true })));
         let rules = Arc::new(rules);
         self.engine.set_zones(known.iter().map(|(zone, known)| self.setup(zone, known, &rules)).collect());
         Ok(zones.len())
@@ -133,23 +139,24 @@ impl Zones {
 
     /// A listing that lacks a zone proves nothing, since other credentials see other zones. Dropping the zone would
     /// forget what we owe it, and send its names to the zone above.
-    async fn review_unlisted(&self, known: &mut BTreeMap<Zone, Known>, listed: &[Zone]) {
+    async fn review_unlisted(&self, known: &mut BTreeMap<Zone, KnownZone>, listed: &[Zone]) {
         for (zone, entry) in std::mem::take(known) {
             if listed.iter().any(|other| other.id == zone.id) {
                 continue;
             }
-            let is_unused = entry.is_listed && self.engine.zone_report(&id_of(&zone)).is_some_and(|it| it.emptied);
+            let is_unused =
+                entry.is_listed && self.engine.zone_report(&id_of(&zone)).is_some_and(|report| report.emptied);
             if is_unused || is_gone(&zone, &entry.account).await {
                 continue;
             }
             if entry.is_listed {
                 tracing::warn!("{}", unlisted(&zone).message);
             }
-            known.insert(zone, Known { is_listed: false, ..entry });
+            known.insert(zone, KnownZone { is_listed: false, ..entry });
         }
     }
 
-    fn setup(&self, zone: &Zone, known: &Known, rules: &Arc<ExternalDnsRules>) -> ZoneSetup {
+    fn setup(&self, zone: &Zone, known: &KnownZone, rules: &Arc<ExternalDnsRules>) -> ZoneSetup {
         let config = ZoneConfig {
             id: id_of(zone),
             apex: zone.apex.clone(),
@@ -201,12 +208,4 @@ fn announce(zones: &[Zone]) {
     } else {
         tracing::info!("managing {}", names.join(" "));
     }
-}
-
-async fn in_time<T, E>(deadline: Duration, call: impl Future<Output = Result<T, E>>) -> Result<T, E>
-where
-    E: From<Error>,
-{
-    let late = |_| Err(Error::new(ErrorKind::Unavailable, format!("no answer came within {deadline:?}")).into());
-    timeout(deadline, call).await.unwrap_or_else(late)
 }

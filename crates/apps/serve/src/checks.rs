@@ -4,10 +4,10 @@ use zonewright_health::{Access, HeaderMap, async_trait};
 use zonewright_http::Egress;
 
 /// The manifests are the administrator's own, so their checks may go anywhere.
-pub struct Standalone;
+pub struct OpenAccess;
 
 #[async_trait]
-impl Access for Standalone {
+impl Access for OpenAccess {
     fn egress(&self, _: &str) -> Egress {
         Egress::Open
     }

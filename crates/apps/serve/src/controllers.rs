@@ -8,12 +8,12 @@ use zonewright_files::Manifest;
 
 pub const GATEWAY_GROUP: &str = "gateway.networking.k8s.io";
 
-pub struct Controllers {
+pub struct SimulatedControllers {
     /// Given to whatever asks for a load balancer and names no address.
     pub load_balancer: Vec<Rdata>,
 }
 
-impl Controllers {
+impl SimulatedControllers {
     /// The object as it would be once deployed.
     pub fn reconcile<'a>(&self, manifest: &'a Manifest) -> Cow<'a, str> {
         let fill: fn(&Self, &Value) -> Option<(&'static str, Value)> = match (&*manifest.key.group, &*manifest.key.kind)

@@ -3,7 +3,7 @@
 mod checks;
 mod controllers;
 mod objects;
-mod session;
+mod reloader;
 mod table;
 mod zones;
 
@@ -17,10 +17,10 @@ use zonewright_builtin::{Builtin, Server, Sockets};
 use zonewright_core::{Brake, Name, Rdata};
 use zonewright_files::Manifests;
 use zonewright_health::Prober;
-
-use self::session::Session;
 use zonewright_process::http::{Endpoints, ListenAddress};
 use zonewright_process::signals;
+
+use self::reloader::Reloader;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -32,7 +32,7 @@ Examples:
 
 #[derive(Debug, clap::Args)]
 #[command(after_help = EXAMPLES)]
-pub struct Arguments {
+pub struct Args {
     /// A file or folder of YAML or JSON manifests, or - for stdin. Can be repeated
     #[arg(short = 'f', long = "filename", value_name = "PATH", required = true, num_args = 1..)]
     paths: Vec<PathBuf>,
@@ -59,23 +59,15 @@ pub struct Arguments {
     deletion_brake: Brake,
 }
 
-pub async fn run(arguments: Arguments) -> anyhow::Result<ExitCode> {
+pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
     let shutdown = signals::shutdown_token()?;
-    shutdown.run_until_cancelled(serve(arguments)).await.transpose()?;
+    shutdown.run_until_cancelled(serve(args)).await.transpose()?;
     Ok(ExitCode::SUCCESS)
 }
 
-async fn serve(arguments: Arguments) -> anyhow::Result<()> {
-    let Arguments {
-        paths,
-        dns_address,
-        http_address,
-        status_page,
-        load_balancer,
-        geoip_database,
-        view,
-        deletion_brake,
-    } = arguments;
+async fn serve(args: Args) -> anyhow::Result<()> {
+    let Args { paths, dns_address, http_address, status_page, load_balancer, geoip_database, view, deletion_brake } =
+        args;
     // Queries wait in the sockets until the first sync is in, so the first answer is already right.
     let sockets = dns_address
         .bind(Sockets::bind)
@@ -83,18 +75,18 @@ async fn serve(arguments: Arguments) -> anyhow::Result<()> {
     let manifests = tokio::task::spawn_blocking(move || Manifests::open(&paths)).await??;
     let builtin = Builtin::with_geography(geoip_database.as_deref()).context("cannot use --geoip-database")?;
     let mut metrics = Registry::default();
-    let session = Session::start(manifests, &builtin, load_balancer, view, deletion_brake).await?;
+    let reloader = Reloader::start(manifests, &builtin, load_balancer, view, deletion_brake).await?;
     let server = Server::start(sockets, &builtin).context("cannot start the name server")?;
     server.register_metrics(&mut metrics);
-    session.register_metrics(&mut metrics);
-    let engine = session.engine().clone();
-    tokio::spawn(Prober::new(engine.clone(), &mut metrics).run(Arc::new(checks::Standalone)));
+    reloader.register_metrics(&mut metrics);
+    let engine = reloader.engine().clone();
+    tokio::spawn(Prober::new(engine.clone(), &mut metrics).run(Arc::new(checks::OpenAccess)));
     Endpoints::new(metrics)
         .routes(zonewright_status::router(engine.clone(), status_page))
         .healthy_when(move || engine.is_making_progress())
         .spawn(http_address)
         .context("choose another --http-address")?;
-    session.follow(server.address()).await;
+    reloader.follow(server.address()).await;
     Ok(())
 }
 

@@ -8,18 +8,18 @@ use zonewright_core::{Certainty, ObjectRef, Update};
 use zonewright_files::{Changes, Key, Manifest, Manifests};
 use zonewright_index::{Config, Idle, Index};
 
-use super::controllers::{Controllers, GATEWAY_GROUP};
+use super::controllers::{GATEWAY_GROUP, SimulatedControllers};
 
-pub struct Objects {
+pub struct ManifestIndex {
     index: Index,
-    controllers: Controllers,
+    controllers: SimulatedControllers,
     /// Removed manifests that stay in use, each by the one with a mistyped `kind` or `apiVersion` that took its place.
     mistyped: BTreeMap<Key, Arc<Manifest>>,
 }
 
-impl Objects {
+impl ManifestIndex {
     /// Every kind starts out listed and empty.
-    pub fn new(controllers: Controllers) -> anyhow::Result<Self> {
+    pub fn new(controllers: SimulatedControllers) -> anyhow::Result<Self> {
         let mut index = Index::new(Config::native_with_every_source())?;
         for resource in index.resources() {
             index.begin_list(&resource, resource.versions.first().unwrap_or(&""), resource.kind);
@@ -63,7 +63,7 @@ impl Objects {
         }
     }
 
-    pub fn asking(&self) -> impl Iterator<Item = &ObjectRef> {
+    pub fn claimants(&self) -> impl Iterator<Item = &ObjectRef> {
         self.index.requests().map(|request| &request.object)
     }
 
@@ -90,7 +90,8 @@ impl Objects {
 
 pub fn key_of(object: &ObjectRef) -> Key {
     let namespace = if object.namespace.is_empty() { "default" } else { &object.namespace };
-    let (group, kind) = (object.kind.group.into(), object.kind.name.into());
+    let group = object.kind.group.into();
+    let kind = object.kind.name.into();
     Key { group, kind, namespace: namespace.into(), name: (*object.name).into() }
 }
 

@@ -1,99 +1,70 @@
 //! The table of names and their states.
 
 use std::collections::{BTreeMap, BinaryHeap};
-use std::fmt::Write;
 
-use zonewright_core::{HoldCause, Intent, Name, Reason, Severity, WantedSet};
+use zonewright_core::{HoldCause, Intent, Name, Reason, WantedSet, excerpt};
 use zonewright_engine::{NameReport, Report};
 use zonewright_files::Key;
+use zonewright_status::{Grade, Table, Text};
 
 const HEADINGS: [&str; 4] = ["NAME", "STATE", "OBJECT", "DETAIL"];
-const MAX_RECORDS_WIDTH: usize = 70;
+const MAX_ROWS: usize = 200;
 const ADDRESS_HINT: &str = "annotate zonewright.dev/target, or pass --load-balancer";
 
-/// Rows in this order are trouble first.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Tone {
-    Failed,
-    Waiting,
-    Aside,
-    Done,
-}
-
+/// The fields are in the order that sorts the worst first, and ignored objects before good names.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
-struct Row {
-    tone: Tone,
+struct TableRow {
+    is_good: bool,
+    grade: Grade,
     cells: [String; 4],
 }
 
 /// Counts every row, and keeps the first few.
-pub struct Table {
-    rows: BinaryHeap<Row>,
-    room: usize,
+#[derive(Default)]
+pub struct NameTable {
+    rows: BinaryHeap<TableRow>,
     left_out: usize,
     names: BTreeMap<Reason, usize>,
     /// The best question to try so far; addresses sort first, and of those www.
     example: Option<(bool, bool, String)>,
 }
 
-impl Table {
-    pub fn new(room: usize) -> Self {
-        Self { rows: BinaryHeap::new(), room, left_out: 0, names: BTreeMap::new(), example: None }
-    }
-
+impl NameTable {
     pub fn add_report(&mut self, report: &Report) {
+        let object = report.request.object.to_string();
         for NameReport { name, outcome, .. } in &report.names {
-            let intent = report.request.intent(&Name::from_stored(name));
-            let (tone, detail) = match (outcome.severity(), intent) {
-                (Severity::Done, Some(Intent::Publish(claim))) => {
+            let grade = Grade::of(outcome);
+            let detail = match (grade, report.request.intent(&Name::from_stored(name))) {
+                (Grade::Good, Some(Intent::Publish(claim))) => {
                     self.offer_example(name, claim);
-                    (Tone::Done, records(claim))
+                    records(claim)
                 }
-                (Severity::Held | Severity::Waiting, Some(Intent::Hold(hold)))
-                    if hold.cause == HoldCause::NoAddress =>
-                {
-                    let has_remedy = outcome.message.contains("annotate");
-                    (
-                        Tone::Waiting,
-                        if has_remedy {
-                            outcome.message.to_string()
-                        } else {
-                            format!("{}; {ADDRESS_HINT}", outcome.message)
-                        },
-                    )
+                (Grade::Waiting, Some(Intent::Hold(hold))) if hold.cause == HoldCause::NoAddress => {
+                    format!("{}; {ADDRESS_HINT}", outcome.message)
                 }
-                (Severity::Failed, _) => (Tone::Failed, outcome.message.to_string()),
-                (Severity::NotCounted, _) => (Tone::Aside, outcome.message.to_string()),
-                _ => (Tone::Waiting, outcome.message.to_string()),
+                _ => outcome.message.to_string(),
             };
             *self.names.entry(outcome.reason).or_default() += 1;
-            self.add(tone, [name.clone(), outcome.reason.to_string(), report.request.object.to_string(), detail]);
+            self.add(grade, [name.clone(), outcome.reason.to_string(), object.clone(), detail]);
         }
         // An object that cannot be read has no names to carry its fault.
         if let Some(hold) = report.request.hold_all.as_ref().filter(|_| report.names.is_empty()) {
-            let (tone, reason) = if hold.cause == HoldCause::Invalid {
-                (Tone::Failed, Reason::Invalid)
-            } else {
-                (Tone::Waiting, Reason::Pending)
-            };
-            self.add(
-                tone,
-                ["-".into(), reason.to_string(), report.request.object.to_string(), hold.message.to_string()],
-            );
+            let reason = if hold.cause == HoldCause::Invalid { Reason::Invalid } else { Reason::Pending };
+            self.add(Grade::of(&reason.into()), ["-".into(), reason.to_string(), object, hold.message.to_string()]);
         }
     }
 
     pub fn add_idle(&mut self, object: &Key, why: String) {
-        self.add(Tone::Aside, ["-".into(), "Ignored".into(), object.to_string(), why]);
+        self.add(Grade::Neutral, ["-".into(), "Ignored".into(), object.to_string(), why]);
     }
 
     pub fn add_withdrawn(&mut self, object: &Key, why: Option<String>) {
-        self.add(Tone::Aside, ["-".into(), "Withdrawn".into(), object.to_string(), why.unwrap_or_default()]);
+        self.add(Grade::Neutral, ["-".into(), "Withdrawn".into(), object.to_string(), why.unwrap_or_default()]);
     }
 
-    fn add(&mut self, tone: Tone, cells: [String; 4]) {
-        self.rows.push(Row { tone, cells });
-        if self.rows.len() > self.room {
+    fn add(&mut self, grade: Grade, cells: [String; 4]) {
+        self.rows.push(TableRow { is_good: grade == Grade::Good, grade, cells });
+        if self.rows.len() > MAX_ROWS {
             self.rows.pop();
             self.left_out += 1;
         }
@@ -120,46 +91,30 @@ impl Table {
 
     /// Empty if there are no rows.
     pub fn render(&self, colour: bool) -> String {
+        if self.rows.is_empty() {
+            return String::new();
+        }
         let mut rows: Vec<_> = self.rows.iter().collect();
         rows.sort();
-        let headings = (!rows.is_empty()).then(|| ("1", HEADINGS.map(String::from)));
-        let rows = rows.iter().map(|row| (row.tone.style(), row.cells.each_ref().map(|cell| printable(cell))));
-        let lines: Vec<_> = headings.into_iter().chain(rows).collect();
-        let width = |column: usize| lines.iter().map(|(_, cells)| cells[column].chars().count()).max().unwrap_or(0);
-        let (names, states, objects) = (width(0), width(1), width(2));
-        let mut text = String::new();
-        for (style, [name, state, object, detail]) in &lines {
-            let state =
-                if colour { format!("\x1b[{style}m{state:states$}\x1b[0m") } else { format!("{state:states$}") };
-            let _ = writeln!(text, "{}", format!("{name:names$}  {state}  {object:objects$}  {detail}").trim_end());
+        let table = Table::fitting(HEADINGS, rows.iter().map(|row| row.cells()));
+        let mut text = Text::new(colour);
+        table.heading(&mut text);
+        for row in rows {
+            table.row(&mut text, Some(row.grade), row.cells());
         }
         if self.left_out > 0 {
-            let _ = writeln!(text, "... and {} more", self.left_out);
+            text.line(format_args!("... and {} more", self.left_out));
         }
-        text
+        text.written
     }
 }
 
-impl Tone {
-    fn style(self) -> &'static str {
-        match self {
-            Self::Failed => "31",
-            Self::Waiting => "33",
-            Self::Aside => "2",
-            Self::Done => "32",
-        }
+impl TableRow {
+    fn cells(&self) -> [&str; 4] {
+        self.cells.each_ref().map(String::as_str)
     }
 }
 
 fn records(claim: &[WantedSet]) -> String {
-    let text = claim.iter().map(|set| format!("{} {}", set.rtype, set.values)).collect::<Vec<_>>().join("; ");
-    match text.char_indices().nth(MAX_RECORDS_WIDTH) {
-        Some((end, _)) => format!("{}...", &text[..end]),
-        None => text,
-    }
-}
-
-/// Users' text must not steer the terminal.
-pub fn printable(text: &str) -> String {
-    text.replace(char::is_control, "\u{fffd}")
+    excerpt(&claim.iter().map(|set| format!("{} {}", set.rtype, set.values)).collect::<Vec<_>>().join("; "))
 }

@@ -13,17 +13,17 @@ use zonewright_provider::{Provider, Zone, ZoneSettings};
 
 const OWNER: &str = "serve";
 
-pub struct Zones {
+pub struct ServedZones {
     builtin: Builtin,
     account: Arc<Account>,
     view: Option<String>,
     /// The last good version of each.
-    wanted: BTreeMap<Key, Wanted>,
+    wanted: BTreeMap<Key, ZoneManifest>,
     faults: BTreeMap<Key, String>,
     served: BTreeMap<Name, Zone>,
 }
 
-struct Wanted {
+struct ZoneManifest {
     config: ZoneConfig,
     settings: ZoneSettings,
     observe_only: bool,
@@ -32,15 +32,21 @@ struct Wanted {
     unmet: Option<&'static str>,
 }
 
-impl Zones {
+impl ServedZones {
     pub fn new(builtin: &Builtin, view: Option<String>) -> Self {
         let account = Account::new(Arc::new(builtin.clone()));
-        let (wanted, faults, served) = Default::default();
-        Self { builtin: builtin.clone(), account, view: view.filter(|view| view != "default"), wanted, faults, served }
+        Self {
+            builtin: builtin.clone(),
+            account,
+            view: view.filter(|view| view != "default"),
+            wanted: BTreeMap::new(),
+            faults: BTreeMap::new(),
+            served: BTreeMap::new(),
+        }
     }
 
     /// Says whether any zone was touched.
-    pub fn take(&mut self, changes: &Changes) -> bool {
+    pub fn update(&mut self, changes: &Changes) -> bool {
         let mut is_touched = false;
         for manifest in changes.removed.iter().filter(|manifest| is_zone(manifest)) {
             self.wanted.remove(&manifest.key);
@@ -50,8 +56,12 @@ impl Zones {
         for manifest in changes.applied.iter().filter(|manifest| is_zone(manifest)) {
             self.faults.remove(&manifest.key);
             match read(manifest) {
-                Ok(wanted) => drop(self.wanted.insert(manifest.key.clone(), wanted)),
-                Err(fault) => drop(self.faults.insert(manifest.key.clone(), format!("{fault:#}"))),
+                Ok(wanted) => {
+                    self.wanted.insert(manifest.key.clone(), wanted);
+                }
+                Err(fault) => {
+                    self.faults.insert(manifest.key.clone(), format!("{fault:#}"));
+                }
             }
             is_touched = true;
         }
@@ -62,8 +72,9 @@ impl Zones {
     pub async fn install(&mut self, engine: &Engine) -> anyhow::Result<()> {
         let mut by_preference: Vec<_> = self.wanted.values().collect();
         by_preference.sort_by_key(|wanted| (wanted.config.view != self.view, wanted.config.view.is_some()));
-        let (mut served, mut setups) = (BTreeMap::new(), Vec::new());
-        for Wanted { config, settings, observe_only, approved, .. } in by_preference {
+        let mut served = BTreeMap::new();
+        let mut setups = Vec::new();
+        for ZoneManifest { config, settings, observe_only, approved, .. } in by_preference {
             let backend = if served.contains_key(&config.apex) {
                 let view = config.view.as_deref().unwrap_or("default");
                 let message =
@@ -92,7 +103,7 @@ impl Zones {
 
     /// Call once the engine has settled.
     pub fn open(&self, engine: &Engine) {
-        for Wanted { config, .. } in self.wanted.values() {
+        for ZoneManifest { config, .. } in self.wanted.values() {
             if let Some((zone, unknown)) = self.served.get(&config.apex).zip(engine.unknown_names(&config.id)) {
                 self.builtin.set_unknown(zone, unknown);
                 self.builtin.open_zone(zone);
@@ -120,7 +131,7 @@ fn is_zone(manifest: &Manifest) -> bool {
     &*manifest.key.group == zonewright_api::GROUP && &*manifest.key.kind == "DNSZone"
 }
 
-fn read(manifest: &Manifest) -> anyhow::Result<Wanted> {
+fn read(manifest: &Manifest) -> anyhow::Result<ZoneManifest> {
     let mut object: serde_json::Value = serde_json::from_str(&manifest.json())?;
     // A status from some cluster says nothing here, and must not be able to fail.
     object["status"].take();
@@ -129,5 +140,11 @@ fn read(manifest: &Manifest) -> anyhow::Result<Wanted> {
     let asked = zone.settings()?;
     let unmet = (asked.dnssec == Some(true)).then_some("spec.dnssec: the built-in server serves the zone unsigned");
     let settings = with_defaults(&config.apex, ZoneSettings { dnssec: None, networks: Vec::new(), ..asked });
-    Ok(Wanted { config, settings, observe_only: zone.spec.observe_only, approved: zone.approved_deletes(), unmet })
+    Ok(ZoneManifest {
+        config,
+        settings,
+        observe_only: zone.spec.observe_only,
+        approved: zone.approved_deletes(),
+        unmet,
+    })
 }

@@ -1,13 +1,16 @@
 //! What people are shown of an engine: one [`Row`] for each name, a [`Trace`] of any one, and the status page.
+//! [`Text`] and [`Table`] write to a terminal.
 //!
 //! `zonewright explain` and the page draw the same trace, so they cannot disagree about what is broken.
 
 mod row;
-mod stranded;
+mod still_wanted;
+mod text;
 pub mod trace;
 mod web;
 
-pub use row::{Health, Row, Tally, counted};
-pub use stranded::{STRANDED_REMEDY, stranded};
+pub use row::{Grade, Row, Tally, counted};
+pub use still_wanted::{STILL_WANTED_REMEDY, still_wanted};
+pub use text::{Table, Text, printable};
 pub use trace::Trace;
-pub use web::{Audience, router};
+pub use web::{Audience, Standby, replica_router, router};

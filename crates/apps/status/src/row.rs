@@ -8,7 +8,7 @@ use zonewright_core::{Outcome, Reason, Served, Severity, ZoneId};
 /// How something fares, worst first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "lowercase")]
-pub enum Health {
+pub enum Grade {
     /// A person must act.
     Broken,
     /// It may come right by itself.
@@ -18,7 +18,7 @@ pub enum Health {
     Neutral,
 }
 
-impl Health {
+impl Grade {
     pub const ALL: [Self; 4] = [Self::Broken, Self::Waiting, Self::Good, Self::Neutral];
 
     pub fn of(outcome: &Outcome) -> Self {
@@ -51,10 +51,11 @@ impl Health {
     }
 }
 
-/// The fields are in the order that sorts trouble first.
+/// The fields are in the order that sorts the worst first.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 pub struct Row {
-    pub health: Health,
+    #[serde(rename = "health")]
+    pub grade: Grade,
     pub name: String,
     pub object: String,
     pub zone: Option<ZoneId>,
@@ -65,40 +66,42 @@ pub struct Row {
 
 impl Row {
     pub fn new(name: String, object: String, zone: Option<ZoneId>, outcome: &Outcome, served: &Served) -> Self {
-        let (health, state, message) = match served_state(served).filter(|_| outcome.reason == Reason::Programmed) {
-            Some((health, state, message)) => (health, state.to_owned(), message),
-            None => (Health::of(outcome), outcome.reason.to_string(), &*outcome.message),
+        let (grade, state, message) = match served_state(served).filter(|_| outcome.reason == Reason::Programmed) {
+            Some((grade, state, message)) => (grade, state.to_owned(), message),
+            None => (Grade::of(outcome), outcome.reason.to_string(), &*outcome.message),
         };
-        Self { health, name, object, zone, state, message: message.to_owned() }
+        Self { grade, name, object, zone, state, message: message.to_owned() }
     }
 }
 
 /// Nothing if the zone is not verified.
-pub(crate) fn served_state(served: &Served) -> Option<(Health, &'static str, &str)> {
+pub(crate) fn served_state(served: &Served) -> Option<(Grade, &'static str, &str)> {
     Some(match served {
         Served::Off => return None,
-        Served::Yes => (Health::Good, "Served", ""),
-        Served::Unchecked => (Health::Waiting, "Unchecked", "the name servers have not been asked yet"),
-        Served::Propagating(message) => (Health::Waiting, "Propagating", message),
-        Served::Unknown(message) => (Health::Waiting, "Unreachable", message),
-        Served::Mismatch(message) => (Health::Broken, "Mismatch", message),
-        Served::NotDelegated(message) => (Health::Broken, "NotDelegated", message),
+        Served::Yes => (Grade::Good, "Served", ""),
+        Served::Unchecked => (Grade::Waiting, "Unchecked", "the name servers have not been asked yet"),
+        Served::Propagating(message) => (Grade::Waiting, "Propagating", message),
+        Served::Unknown(message) => (Grade::Waiting, "Unreachable", message),
+        Served::Mismatch(message) => (Grade::Broken, "Mismatch", message),
+        Served::NotDelegated(message) => (Grade::Broken, "NotDelegated", message),
     })
 }
 
-/// How many rows have each health.
+/// How many rows have each grade.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Tally([usize; 4]);
 
 impl Tally {
     pub fn of<'a>(rows: impl IntoIterator<Item = &'a Row>) -> Self {
         let mut tally = Self::default();
-        rows.into_iter().for_each(|row| tally.0[row.health as usize] += 1);
+        for row in rows {
+            tally.0[row.grade as usize] += 1;
+        }
         tally
     }
 
-    pub fn count(&self, health: Health) -> usize {
-        self.0[health as usize]
+    pub fn count(&self, grade: Grade) -> usize {
+        self.0[grade as usize]
     }
 
     pub fn total(&self) -> usize {
@@ -109,9 +112,9 @@ impl Tally {
 impl fmt::Display for Tally {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&counted(self.total(), "name"))?;
-        let mut present = Health::ALL.into_iter().filter(|health| self.count(*health) > 0).enumerate();
-        present.try_for_each(|(at, health)| {
-            write!(f, "{} {} {}", if at == 0 { ":" } else { "," }, self.count(health), health.word())
+        let mut present = Grade::ALL.into_iter().filter(|grade| self.count(*grade) > 0).enumerate();
+        present.try_for_each(|(at, grade)| {
+            write!(f, "{} {} {}", if at == 0 { ":" } else { "," }, self.count(grade), grade.word())
         })
     }
 }

@@ -9,6 +9,7 @@ use std::time::Duration;
 
 use anyhow::Context;
 use axum::Router;
+use axum::extract::ConnectInfo;
 use axum::http::{StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use axum::routing::{MethodRouter, get};
@@ -16,11 +17,16 @@ use hyper_util::rt::{TokioIo, TokioTimer};
 use hyper_util::service::TowerToHyperService;
 use prometheus_client::metrics::gauge::ConstGauge;
 use prometheus_client::registry::Registry;
-use tokio::net::TcpListener;
+use tokio::io::{AsyncRead, AsyncWrite};
+use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::Semaphore;
+use tokio::time::timeout;
+use zonewright_retry::within;
 
 const MAX_CONNECTIONS: usize = 256;
 const HEADER_DEADLINE: Duration = Duration::from_secs(10);
+/// The API server waits no longer than this for any webhook.
+const CONNECTION_DEADLINE: Duration = Duration::from_secs(30);
 const OPEN_METRICS: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
 
 /// Where to listen: `host:port`, or `:port` for every interface. Port 0 takes any free one.
@@ -31,6 +37,13 @@ pub enum ListenAddress {
 }
 
 impl ListenAddress {
+    pub fn port(self) -> u16 {
+        match self {
+            Self::Everywhere(port) => port,
+            Self::At(address) => address.port(),
+        }
+    }
+
     /// Calls `bind` with the address. Every interface means both IP versions, or IPv4 on a host without IPv6.
     pub fn bind<T>(self, bind: impl Fn(SocketAddr) -> io::Result<T>) -> io::Result<T> {
         match self {
@@ -88,7 +101,7 @@ impl Endpoints {
         Self { healthy: check(passes, "not making progress\n"), ..self }
     }
 
-    /// `/readyz`: the caches are whole.
+    /// `/readyz`: the caches have synced.
     pub fn ready_when(self, passes: impl Fn() -> bool + Send + Sync + 'static) -> Self {
         Self { ready: check(passes, "the first sync is not complete\n"), ..self }
     }
@@ -109,7 +122,7 @@ impl Endpoints {
             .route("/healthz", self.healthy)
             .route("/readyz", self.ready)
             .route("/metrics", get(move || std::future::ready(render(&metrics))));
-        tokio::spawn(accept(listener, router));
+        tokio::spawn(accept(listener, router, |stream| std::future::ready(Ok(stream))));
         Ok(bound)
     }
 }
@@ -133,16 +146,32 @@ fn listen(address: SocketAddr) -> io::Result<TcpListener> {
     TcpListener::from_std(listener)
 }
 
-async fn accept(mut listener: TcpListener, router: Router) {
+/// Serves `router` until dropped, with limits that keep slow clients from using up the process.
+///
+/// `handshake` wraps each connection, as in TLS. Handlers can extract `ConnectInfo<SocketAddr>`.
+pub async fn accept<Stream, Handshake>(
+    mut listener: TcpListener,
+    router: Router,
+    handshake: impl Fn(TcpStream) -> Handshake,
+) where
+    Stream: AsyncRead + AsyncWrite + Send + Unpin + 'static,
+    Handshake: Future<Output = io::Result<Stream>> + Send + 'static,
+{
     let slots = Arc::new(Semaphore::new(MAX_CONNECTIONS));
     while let Ok(slot) = slots.clone().acquire_owned().await {
         let (stream, client) = axum::serve::Listener::accept(&mut listener).await;
-        let service = router.clone().layer(axum::Extension(axum::extract::ConnectInfo(client)));
+        let service = TowerToHyperService::new(router.clone().layer(axum::Extension(ConnectInfo(client))));
+        let handshake = within(HEADER_DEADLINE, handshake(stream));
         tokio::spawn(async move {
+            let Ok(stream) = handshake.await else { return };
             let mut http = hyper::server::conn::http1::Builder::new();
             http.timer(TokioTimer::new()).header_read_timeout(HEADER_DEADLINE);
-            // A client that leaves early is no fault of ours.
-            let _ = http.serve_connection(TokioIo::new(stream), TowerToHyperService::new(service)).await;
+            let mut connection = std::pin::pin!(http.serve_connection(TokioIo::new(stream), service));
+            if timeout(CONNECTION_DEADLINE, connection.as_mut()).await.is_err() {
+                connection.as_mut().graceful_shutdown();
+                // A client that leaves early, or never, is no fault of ours.
+                let _ = timeout(CONNECTION_DEADLINE, connection).await;
+            }
             drop(slot);
         });
     }

@@ -30,17 +30,19 @@ pub enum Level {
 #[command(next_help_heading = "Logging")]
 #[group(id = "logging")]
 pub struct Options {
-    /// The least severe messages to log
-    #[arg(long = "log-level", global = true, env = "ZONEWRIGHT_LOG_LEVEL", default_value = "info", ignore_case = true)]
-    pub level: Level,
+    /// The least severe messages to log [default: info]
+    #[arg(long = "log-level", global = true, env = "ZONEWRIGHT_LOG_LEVEL", ignore_case = true)]
+    pub level: Option<Level>,
     /// How to write log lines, which go to stderr
     #[arg(id = "log_format", long = "log-format", value_name = "FORMAT", global = true)]
     #[arg(env = "ZONEWRIGHT_LOG_FORMAT", default_value = "text", ignore_case = true)]
     pub format: Format,
 }
 
-/// Starts logging. Only the first call has an effect.
-pub fn init(level: Level, format: Format) {
+/// Starts logging. The crates in `quiet` log only warnings and errors, as libraries do.
+///
+/// Only the first call has an effect.
+pub fn init(level: Level, format: Format, quiet: &[&str]) {
     let ours = match level {
         Level::Error => LevelFilter::ERROR,
         Level::Warn => LevelFilter::WARN,
@@ -49,7 +51,9 @@ pub fn init(level: Level, format: Format) {
         Level::Trace => LevelFilter::TRACE,
     };
     // Libraries log headers and bodies at their lower levels, and those may hold secrets.
-    let filter = Targets::new().with_default(ours.min(LevelFilter::WARN)).with_target("zonewright", ours);
+    let warnings = ours.min(LevelFilter::WARN);
+    let filter = Targets::new().with_default(warnings).with_target("zonewright", ours);
+    let filter = filter.with_targets(quiet.iter().map(|name| (*name, warnings)));
     // This one logs every failed try as an error, and we report those ourselves, once.
     let filter = filter.with_target("kube_client::client::builder", LevelFilter::OFF);
     let logs = tracing_subscriber::registry().with(filter);

@@ -19,10 +19,10 @@ fn idle(nowhere: &Port) -> Program {
 
 #[tokio::test]
 async fn the_page_of_flags_is_current() {
-    let page = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../docs/external-dns-flags.md");
+    let page = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../docs/reference/external-dns-flags.md");
     assert!(
         std::fs::read_to_string(page).unwrap() == command().arg("--help-markdown").run().await.success(),
-        "run: cargo run -- external-dns --help-markdown > docs/external-dns-flags.md"
+        "run: cargo run -- external-dns --help-markdown > docs/reference/external-dns-flags.md"
     );
     assert!(command().arg("--help").run().await.success().contains("--pdns-api-key=SECRET"));
     assert!(command().arg("--version").run().await.success().starts_with("zonewright "));

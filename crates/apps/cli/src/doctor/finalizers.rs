@@ -10,21 +10,20 @@ use serde_json::json;
 use zonewright_api::condition::{self, ConditionReason, READY};
 use zonewright_api::{ABANDON_ANNOTATION, DNSProvider, GROUP};
 use zonewright_catalog::secret_names;
-use zonewright_kube::ApiError;
-use zonewright_kube::ApiErrorKind;
+use zonewright_kube::{ApiError, ApiErrorKind};
 use zonewright_runtime::Key;
 use zonewright_watch::collection_path;
 
-use super::{Check, Consent, Finding};
-use crate::installation::{Installation, Presence};
+use super::{Check, Confirmation, Finding};
+use crate::cluster::ClusterClient;
+use crate::installation::{Installation, OperatorState};
 use crate::listing::{CRDS, VERSION};
-use crate::session::Session;
 
 /// A deletion that takes longer is stuck.
-const PATIENCE: jiff::SignedDuration = jiff::SignedDuration::from_mins(5);
+const STUCK_AFTER: jiff::SignedDuration = jiff::SignedDuration::from_mins(5);
 
 /// An object with a finalizer of ours.
-struct Held {
+struct Finalizable {
     kind: &'static str,
     /// As kubectl takes it.
     resource: String,
@@ -50,22 +49,25 @@ fn is_ours(finalizer: &str) -> bool {
     finalizer.split_once('/').is_some_and(|(group, _)| group == GROUP)
 }
 
-async fn held(session: &Session) -> Result<Vec<Held>, ApiError> {
-    let (mut held, mut secrets) = (Vec::new(), BTreeSet::new());
+async fn with_our_finalizer(cluster: &ClusterClient) -> Result<Vec<Finalizable>, ApiError> {
+    let mut objects = Vec::new();
+    let mut secrets = BTreeSet::new();
     let mut add = |kind, (group, version, plural): (&str, &str, &str), object: Object| {
         if object.metadata.finalizers.iter().flatten().any(|finalizer| is_ours(finalizer)) {
             let key = Key::of(&object.metadata);
             let collection = collection_path(group, version, Some(&key.namespace), plural);
             let resource = format!("{plural}.{group}").trim_end_matches('.').to_owned();
-            held.push(Held { kind, resource, collection, key, object });
+            objects.push(Finalizable { kind, resource, collection, key, object });
         }
     };
     for names in CRDS.iter().map(|crd| &crd.spec.names) {
-        let listing = match session.list_ours(&names.plural).await {
-            Err(trouble) if trouble.kind == ApiErrorKind::Absent => continue,
+        let listing = match cluster.list_ours(&names.plural).await {
+            Err(error) if error.kind == ApiErrorKind::Absent => continue,
             listing => listing?,
         };
-        listing.parsed().for_each(|object| add(names.kind.as_str(), (GROUP, VERSION, &names.plural), object));
+        for object in listing.parsed() {
+            add(names.kind.as_str(), (GROUP, VERSION, &names.plural), object);
+        }
         for provider in listing.parsed::<DNSProvider>().filter(|_| names.kind == "DNSProvider") {
             let protected = provider.status.iter().flat_map(|status| status.protected_secrets.clone());
             let namespace = Key::of(&provider.metadata).namespace;
@@ -73,23 +75,29 @@ async fn held(session: &Session) -> Result<Vec<Held>, ApiError> {
         }
     }
     for (namespace, name) in secrets {
-        match session.api.get(&format!("/api/v1/namespaces/{namespace}/secrets/{name}")).await {
-            Err(trouble) if trouble.kind == ApiErrorKind::Absent => {}
+        match cluster.api.get(&format!("/api/v1/namespaces/{namespace}/secrets/{name}")).await {
+            Err(error) if error.kind == ApiErrorKind::Absent => {}
             reply => add("Secret", ("", "v1", "secrets"), serde_json::from_slice(&reply?).unwrap_or_default()),
         }
     }
-    Ok(held)
+    Ok(objects)
 }
 
-pub async fn check(session: &Session, installation: &Installation) -> Vec<Finding> {
+pub async fn check(cluster: &ClusterClient, installation: &Installation) -> Vec<Finding> {
     let mut check = Check::new("Finalizers");
-    let held = held(session).await.map_err(|trouble| check.unchecked(trouble)).unwrap_or_default();
-    for Held { kind, resource, key, object, .. } in held {
+    let objects = match with_our_finalizer(cluster).await {
+        Ok(objects) => objects,
+        Err(error) => {
+            check.unchecked(error);
+            return check.findings;
+        }
+    };
+    for Finalizable { kind, resource, key, object, .. } in objects {
         let Some(deleted) = object.metadata.deletion_timestamp else { continue };
-        let is_late = jiff::Timestamp::now().duration_since(deleted.0) > PATIENCE;
+        let is_late = jiff::Timestamp::now().duration_since(deleted.0) > STUCK_AFTER;
         let ready = condition::find(&object.status.conditions, READY);
         let message = format!("{kind} {key} is deleted and cannot go");
-        if installation.presence.is_absent() {
+        if installation.operator.is_absent() {
             check.problem(
                 message,
                 "start the operator, or leave its records with: zonewright doctor --release-finalizers",
@@ -109,23 +117,23 @@ pub async fn check(session: &Session, installation: &Installation) -> Vec<Findin
     check.or("none is stuck")
 }
 
-pub async fn release(session: &Session, consent: Consent) -> anyhow::Result<ExitCode> {
-    if matches!(Presence::find(session).await, Presence::Leading { .. }) {
+pub async fn release(cluster: &ClusterClient, confirmation: Confirmation) -> anyhow::Result<ExitCode> {
+    if matches!(OperatorState::find(cluster).await, OperatorState::Leading { .. }) {
         bail!("the operator is running, and would put its finalizers back; stop it first");
     }
-    let held = held(session).await.context("cannot look for finalizers")?;
-    let items: Vec<_> = held.iter().map(|held| format!("{} {}", held.kind, held.key)).collect();
+    let objects = with_our_finalizer(cluster).await.context("cannot look for finalizers")?;
+    let items: Vec<_> = objects.iter().map(|object| format!("{} {}", object.kind, object.key)).collect();
     let remove = async || {
         // Secrets come last in the list and go first: once its provider is gone, nothing leads to one.
-        for Held { kind, collection, key, object, .. } in held.iter().rev() {
+        for Finalizable { kind, collection, key, object, .. } in objects.iter().rev() {
             let others: Vec<_> = object.metadata.finalizers.iter().flatten().filter(|one| !is_ours(one)).collect();
             let patch =
                 json!({"metadata": {"finalizers": others, "resourceVersion": object.metadata.resource_version}});
-            let patched = session.merge_patch(collection, &key.name, patch).await;
+            let patched = cluster.merge_patch(collection, &key.name, patch).await;
             patched.with_context(|| format!("cannot release {kind} {key}; run this again for the rest"))?;
         }
         Ok(())
     };
     let heading = "These would lose zonewright's finalizer, so that deleting them leaves their records in DNS:";
-    consent.before(heading, &items, remove).await
+    confirmation.before(heading, &items, remove).await
 }

@@ -4,26 +4,28 @@ use serde_json::{Value, json};
 use zonewright_kube::ApiErrorKind;
 
 use super::{Check, Finding};
-use crate::installation::{Installation, Presence};
+use crate::cluster::ClusterClient;
+use crate::installation::{Installation, OperatorState};
 use crate::listing::CRDS;
-use crate::session::Session;
 
 const INSTALL: &str = "zonewright crds | kubectl apply --server-side -f -";
 
-pub async fn crds(session: &Session) -> Vec<Finding> {
-    let (mut check, mut absent) = (Check::new("CRDs"), Vec::new());
+pub async fn crds(cluster: &ClusterClient) -> Vec<Finding> {
+    let mut check = Check::new("CRDs");
+    let mut absent = Vec::new();
     for crd in CRDS.iter() {
-        let (name, kind) = (crd.metadata.name.as_deref().unwrap_or_default(), crd.spec.names.kind.as_str());
-        match session.api.get(&format!("/apis/apiextensions.k8s.io/v1/customresourcedefinitions/{name}")).await {
+        let name = crd.metadata.name.as_deref().unwrap_or_default();
+        let kind = crd.spec.names.kind.as_str();
+        match cluster.api.get(&format!("/apis/apiextensions.k8s.io/v1/customresourcedefinitions/{name}")).await {
             Ok(reply) => {
                 let installed: Value = serde_json::from_slice(&reply).unwrap_or_default();
                 if let Some(field) = missing_field(schema(&json!(crd)), schema(&installed)) {
                     check.problem(format_args!("the CRD of {kind} is out of date: it lacks {field}"), INSTALL);
                 }
             }
-            Err(trouble) if trouble.kind == ApiErrorKind::Absent => absent.push(kind),
-            Err(trouble) => {
-                check.unchecked(trouble);
+            Err(error) if error.kind == ApiErrorKind::Absent => absent.push(kind),
+            Err(error) => {
+                check.unchecked(error);
                 break;
             }
         }
@@ -53,18 +55,18 @@ fn missing_field(ours: &Value, installed: &Value) -> Option<String> {
 }
 
 pub fn operator(installation: &Installation) -> Vec<Finding> {
-    let (mut check, namespace) = (Check::new("Operator"), &installation.settings.namespace);
+    let mut check = Check::new("Operator");
+    let namespace = &installation.settings.namespace;
     let look = format!("start it, or see why it fails: kubectl -n {namespace} get pods");
-    match installation.presence {
-        Presence::Leading { .. } => {
-            installation
-                .notes
-                .iter()
-                .for_each(|note| check.warning(note, "use the operator's version of this command"));
+    match installation.operator {
+        OperatorState::Leading { .. } => {
+            for note in &installation.notes {
+                check.warning(note, "use the operator's version of this command");
+            }
         }
-        Presence::Stopped => check.problem(format_args!("no replica holds the Lease in {namespace}"), look),
-        Presence::NeverRan => check.problem("it has never led, or may not create its Lease", look),
-        Presence::Hidden => check.unchecked("you may not read its Lease"),
+        OperatorState::Stopped => check.problem(format_args!("no replica holds the Lease in {namespace}"), look),
+        OperatorState::NeverRan => check.problem("it has never led, or may not create its Lease", look),
+        OperatorState::Hidden => check.unchecked("you may not read its Lease"),
     }
     check.or(format_args!("runs in {namespace}, with the owner id {}", installation.settings.owner))
 }

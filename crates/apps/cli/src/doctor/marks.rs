@@ -9,19 +9,17 @@ use zonewright_status::counted;
 
 use super::zones::in_scope;
 use super::{Check, Finding, takeover};
+use crate::cluster::ClusterClient;
 use crate::installation::Installation;
-use crate::preview::{Preview, Zone};
-use crate::session::Session;
+use crate::preview::{Preview, PreviewZone};
 
 /// The zones at providers, each with what it holds or why that is not known.
 pub fn mirrors<'a>(
-    session: &'a Session,
+    cluster: &'a ClusterClient,
     preview: &'a Preview,
-) -> impl Iterator<Item = (&'a Zone, Result<Arc<Mirror>, String>)> {
-    in_scope(session, preview).filter_map(|zone| match preview.trouble(zone) {
-        Some(trouble) => {
-            Some((zone, Err(format!("DNSZone {} cannot be read from here: {}", zone.id(), trouble.message))))
-        }
+) -> impl Iterator<Item = (&'a PreviewZone, Result<Arc<Mirror>, String>)> {
+    in_scope(cluster, preview).filter_map(|zone| match preview.read_error(zone) {
+        Some(error) => Some((zone, Err(format!("DNSZone {} cannot be read from here: {}", zone.id(), error.message)))),
         None if zone.is_unlistable() => {
             Some((zone, Err(format!("the provider of DNSZone {} cannot list it; allow zone transfers", zone.id()))))
         }
@@ -36,7 +34,7 @@ pub fn is_alive(writer: &Writer, installation: &Installation, preview: &Preview)
 }
 
 /// What the operator has found of another writer's heartbeat, which it watches only where the two share a name.
-pub fn is_beating(writer: &Writer, zone: &Zone, mirror: &Mirror) -> Option<bool> {
+pub fn has_live_heartbeat(writer: &Writer, zone: &PreviewZone, mirror: &Mirror) -> Option<bool> {
     if zone.object.status.as_ref()?.expired_owners.iter().any(|owner| *owner == *writer.owner) {
         return Some(false);
     }
@@ -48,32 +46,41 @@ pub fn is_beating(writer: &Writer, zone: &Zone, mirror: &Mirror) -> Option<bool>
     mirror.sets().filter_map(Mark::read).any(|mark| mark.writer == *writer && is_ours_too(&mark.name)).then_some(true)
 }
 
-pub fn check(session: &Session, installation: &Installation, preview: &Preview) -> Vec<Finding> {
-    let (mut check, mut total) = (Check::new("Marks"), 0);
+pub fn check(cluster: &ClusterClient, installation: &Installation, preview: &Preview) -> Vec<Finding> {
+    let mut check = Check::new("Marks");
+    let mut total = 0;
     let reports = preview.engine.reports();
-    for (zone, mirror) in mirrors(session, preview) {
+    for (zone, mirror) in mirrors(cluster, preview) {
         let wanted = takeover::wanted_of_others(preview, &reports, zone);
-        for (takeover::Predecessor { owner, txt_prefix }, names) in &wanted {
-            let (count, names) = (counted(names.len(), "wanted name"), sample(&names.iter().collect()));
+        for (takeover::PreviousOwner { owner, txt_prefix }, names) in &wanted {
+            let count = counted(names.len(), "wanted name");
+            let names = sample(&names.iter().collect());
             let command = takeover::command(zone, owner, txt_prefix.as_deref());
             check.problem(
                 format_args!("{}: another owner, {owner}, has {count}: {names}", zone.apex()),
                 format_args!("if that is this cluster before a rebuild, or no longer runs, take them over: {command}"),
             );
         }
-        let Ok(mirror) = mirror.map_err(|why| check.unchecked(why)) else { continue };
+        let mirror = match mirror {
+            Ok(mirror) => mirror,
+            Err(why) => {
+                check.unchecked(why);
+                continue;
+            }
+        };
         let is_asked =
             reports.iter().flat_map(|report| &report.names).any(|name| name.zone.as_ref() == Some(zone.id()));
         let mut by_writer = BTreeMap::<_, Vec<_>>::new();
-        mirror
-            .sets()
-            .filter_map(Mark::read)
-            .for_each(|mark| by_writer.entry(mark.writer.clone()).or_default().push(mark));
+        for mark in mirror.sets().filter_map(Mark::read) {
+            by_writer.entry(mark.writer.clone()).or_default().push(mark);
+        }
         for (writer, marks) in by_writer {
             total += marks.len();
             let is_bare = |mark: &&Mark| mirror.at(mark.name.as_str()).is_empty();
             let bare: BTreeSet<_> = marks.iter().filter(is_bare).map(|mark| &mark.name).collect();
-            let (apex, owner, names) = (zone.apex(), &writer.owner, counted(marks.len(), "name"));
+            let apex = zone.apex();
+            let owner = &writer.owner;
+            let names = counted(marks.len(), "name");
             let remove = format!("zonewright doctor --remove-owner {owner}");
             if is_alive(&writer, installation, preview) {
                 if !bare.is_empty() && writer == zone.setup.config.writer {
@@ -95,7 +102,7 @@ pub fn check(session: &Session, installation: &Installation, preview: &Preview) 
             } else {
                 let bare =
                     if bare.is_empty() { String::new() } else { format!(", without records at {}", sample(&bare)) };
-                match is_beating(&writer, zone, &mirror) {
+                match has_live_heartbeat(&writer, zone, &mirror) {
                     Some(true) if bare.is_empty() => {}
                     Some(false) => check.problem(
                         format_args!("{apex}: the heartbeat of {owner}, which has {names}, has expired"),

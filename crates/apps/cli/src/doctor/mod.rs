@@ -12,12 +12,12 @@ use std::process::ExitCode;
 
 use serde::Serialize;
 use serde_json::json;
-use zonewright_status::{Health, counted};
+use zonewright_status::{Grade, Text, counted};
 
+use crate::cluster::Options;
 use crate::installation::{Installation, Overrides};
 use crate::preview::{Overlay, Preview};
-use crate::session::Options;
-use crate::terminal::{self, Format, Terminal, Text, progress};
+use crate::terminal::{self, Format, Terminal, progress};
 
 const EXAMPLES: &str = "\
 Exits with 0 if it finds no problem, 2 if it finds one or a removal is not confirmed, and 1 on an error.
@@ -53,7 +53,8 @@ pub struct Args {
 struct Finding {
     check: &'static str,
     /// `Waiting` is a warning, and `Neutral` could not be checked.
-    health: Health,
+    #[serde(rename = "health")]
+    grade: Grade,
     message: String,
     fix: Option<String>,
 }
@@ -69,52 +70,53 @@ impl Check {
         Self { name, findings: Vec::new() }
     }
 
-    fn add(&mut self, health: Health, message: impl ToString, fix: Option<String>) {
-        self.findings.push(Finding { check: self.name, health, message: message.to_string(), fix });
+    fn add(&mut self, grade: Grade, message: impl ToString, fix: Option<String>) {
+        self.findings.push(Finding { check: self.name, grade, message: message.to_string(), fix });
     }
 
     fn problem(&mut self, message: impl ToString, fix: impl ToString) {
-        self.add(Health::Broken, message, Some(fix.to_string()));
+        self.add(Grade::Broken, message, Some(fix.to_string()));
     }
 
     fn warning(&mut self, message: impl ToString, fix: impl ToString) {
-        self.add(Health::Waiting, message, Some(fix.to_string()));
+        self.add(Grade::Waiting, message, Some(fix.to_string()));
     }
 
     fn unchecked(&mut self, why: impl ToString) {
-        self.add(Health::Neutral, format_args!("not checked: {}", why.to_string()), None);
+        self.add(Grade::Neutral, format_args!("not checked: {}", why.to_string()), None);
     }
 
     /// Says `all_well` if nothing else was found.
     fn or(mut self, all_well: impl ToString) -> Vec<Finding> {
         if self.findings.is_empty() {
-            self.add(Health::Good, all_well, None);
+            self.add(Grade::Good, all_well, None);
         }
         self.findings
     }
 }
 
 pub async fn run(args: Args, colour: bool) -> anyhow::Result<ExitCode> {
-    let (session, terminal) = (args.options.connect().await?, args.options.terminal(colour));
-    let installation = Installation::find(&session, &args.overrides).await?;
-    let consent = Consent { terminal, is_given: args.yes };
+    let cluster = args.options.connect().await?;
+    let terminal = args.options.terminal(colour);
+    let installation = Installation::find(&cluster, &args.overrides).await?;
+    let confirmation = Confirmation { terminal, is_given: args.yes };
     if args.release_finalizers {
-        return finalizers::release(&session, consent).await;
+        return finalizers::release(&cluster, confirmation).await;
     }
     if let Some(owner) = &args.remove_owner {
-        return removal::remove_owner(&session, installation.certain()?, owner, consent).await;
+        return removal::remove_owner(&cluster, installation.with_known_owner()?, owner, confirmation).await;
     }
     progress("Checking the installation");
-    let mut findings = installed::crds(&session).await;
+    let mut findings = installed::crds(&cluster).await;
     findings.extend(installed::operator(&installation));
-    match Preview::take(&session, &installation, &Overlay::default(), None).await {
+    match Preview::take(&cluster, &installation, &Overlay::default(), None).await {
         Ok(preview) => {
             progress("Checking rights and name servers");
-            findings.extend(rights::check(&session, &installation, &preview, args.operator_user).await);
-            findings.extend(zones::credentials(&session, &preview).await);
-            findings.extend(zones::health(&session, &preview));
-            findings.extend(zones::delegation(&session, &preview).await);
-            findings.extend(marks::check(&session, &installation, &preview));
+            findings.extend(rights::check(&cluster, &installation, &preview, args.operator_user).await);
+            findings.extend(zones::credentials(&cluster, &preview).await);
+            findings.extend(zones::readiness(&cluster, &preview));
+            findings.extend(zones::delegation(&cluster, &preview).await);
+            findings.extend(marks::check(&cluster, &installation, &preview));
         }
         Err(error) => {
             let mut check = Check::new("Zones");
@@ -122,31 +124,34 @@ pub async fn run(args: Args, colour: bool) -> anyhow::Result<ExitCode> {
             findings.extend(check.findings);
         }
     }
-    findings.extend(finalizers::check(&session, &installation).await);
+    findings.extend(finalizers::check(&cluster, &installation).await);
     terminal.show(&json!({"findings": findings}), |text| draw(text, &findings))?;
-    Ok(crate::exit_code(findings.iter().any(|finding| finding.health == Health::Broken)))
+    Ok(crate::exit_code(findings.iter().any(|finding| finding.grade == Grade::Broken)))
 }
 
 fn draw(text: &mut Text, findings: &[Finding]) {
-    for Finding { check, health, message, fix } in findings {
-        text.painted(*health, format_args!("{} {check:13}", health.symbol())).line(message);
-        fix.iter().for_each(|fix| text.line(format_args!("{:15}Fix: {fix}", "")));
+    for Finding { check, grade, message, fix } in findings {
+        text.painted(*grade, format_args!("{} {check:13}", grade.symbol())).line(message);
+        if let Some(fix) = fix {
+            text.line(format_args!("{:15}Fix: {fix}", ""));
+        }
     }
-    let count = |health| findings.iter().filter(|finding| finding.health == health).count();
-    let (problems, warnings) = (counted(count(Health::Broken), "problem"), counted(count(Health::Waiting), "warning"));
+    let count = |grade| findings.iter().filter(|finding| finding.grade == grade).count();
+    let problems = counted(count(Grade::Broken), "problem");
+    let warnings = counted(count(Grade::Waiting), "warning");
     text.end();
-    text.line(format_args!("{problems}, {warnings}, {} not checked", count(Health::Neutral)));
+    text.line(format_args!("{problems}, {warnings}, {} not checked", count(Grade::Neutral)));
 }
 
 /// The rule for every removal: show it all, then ask.
 #[derive(Clone, Copy)]
-struct Consent {
+struct Confirmation {
     terminal: Terminal,
     /// By `--yes`.
     is_given: bool,
 }
 
-impl Consent {
+impl Confirmation {
     /// Calls `remove` only once `items` have been shown and agreed to.
     async fn before(
         self,
@@ -156,13 +161,19 @@ impl Consent {
     ) -> anyhow::Result<ExitCode> {
         let mut text = self.terminal.text();
         text.line(heading);
-        items.iter().for_each(|item| text.line(format_args!("- {item}")));
+        for item in items.iter() {
+            text.line(format_args!("- {item}"));
+        }
         match self.terminal.format {
             _ if items.is_empty() => {}
             Format::Text => {
                 terminal::stream(&text.written).map_err(|error| anyhow::anyhow!("{error}, so nothing was changed"))?
             }
-            Format::Json => text.written.lines().for_each(terminal::warn),
+            Format::Json => {
+                for line in text.written.lines() {
+                    terminal::warn(line);
+                }
+            }
         }
         let is_agreed = !items.is_empty() && (self.is_given || terminal::confirm("This cannot be undone.").await?);
         if is_agreed {

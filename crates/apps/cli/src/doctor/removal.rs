@@ -11,54 +11,56 @@ use zonewright_engine::gate::owners::{Leftovers, leftovers};
 use zonewright_status::counted;
 use zonewright_zones::survey::Located;
 
-use super::marks::{is_alive, is_beating, mirrors, sample};
+use super::marks::{has_live_heartbeat, is_alive, mirrors, sample};
 use super::zones::in_scope;
-use super::{Consent, takeover};
+use super::{Confirmation, takeover};
+use crate::cluster::ClusterClient;
 use crate::installation::Installation;
 use crate::preview::{Overlay, Preview};
-use crate::session::Session;
 use crate::terminal::{progress, warn};
-use crate::wanted::Wanted;
+use crate::wanted::WantedNames;
 
-fn removal(mirror: &Mirror, apex: &Name, wanted: &Wanted, is_dead: &impl Fn(&Writer) -> bool) -> Leftovers {
+fn removal(mirror: &Mirror, apex: &Name, wanted: &WantedNames, is_dead: &impl Fn(&Writer) -> bool) -> Leftovers {
     let name_servers = wanted.name_servers(mirror);
     leftovers(mirror, apex, is_dead, |set, mark| {
         name_servers.contains(&set.name) || wanted.includes(&set.name, set.rtype, mark.holder.as_ref())
     })
 }
 
-async fn look(session: &Session, installation: &Installation) -> anyhow::Result<(Preview, Wanted)> {
-    let preview = Preview::take(session, installation, &Overlay::default(), None).await?;
-    if !preview.sees_every_zone && (session.namespace.is_none() || preview.zones.is_empty()) {
+async fn look(cluster: &ClusterClient, installation: &Installation) -> anyhow::Result<(Preview, WantedNames)> {
+    let preview = Preview::take(cluster, installation, &Overlay::default(), None).await?;
+    if !preview.sees_every_zone && (cluster.namespace.is_none() || preview.zones.is_empty()) {
         bail!("nothing is deleted, since not every DNSZone can be listed; get that right, or give -n");
     }
-    let zones = in_scope(session, &preview).map(|zone| &*zone.object);
-    let wanted = Wanted::find(session, installation, &preview, zones).await?;
+    let zones = in_scope(cluster, &preview).map(|zone| &*zone.object);
+    let wanted = WantedNames::find(cluster, installation, &preview, zones).await?;
     Ok((preview, wanted))
 }
 
 pub async fn remove_owner(
-    session: &Session,
+    cluster: &ClusterClient,
     installation: Installation,
     owner: &str,
-    consent: Consent,
+    confirmation: Confirmation,
 ) -> anyhow::Result<ExitCode> {
-    let (preview, wanted) = look(session, &installation).await?;
+    let (preview, wanted) = look(cluster, &installation).await?;
     let is_dead = |writer: &Writer| writer.answers_to(owner) && !is_alive(writer, &installation, &preview);
-    let (mut work, mut items, mut unread) = (Vec::new(), Vec::new(), 0);
-    for (zone, mirror) in mirrors(session, &preview) {
+    let mut work = Vec::new();
+    let mut items = Vec::new();
+    let mut unread = 0;
+    for (zone, mirror) in mirrors(cluster, &preview) {
         let mirror = mirror.map_err(warn);
         let Some((mirror, located)) = mirror.ok().zip(zone.located()) else {
             unread += 1;
             continue;
         };
-        let doomed: BTreeSet<_> =
+        let dead_writers: BTreeSet<_> =
             mirror.sets().filter_map(Mark::read).map(|mark| mark.writer).filter(is_dead).collect();
-        if zone.setup.observe_only && !doomed.is_empty() {
+        if zone.setup.observe_only && !dead_writers.is_empty() {
             warn(format_args!("DNSZone {} is only observed, so what {owner} has there stays.", zone.id()));
             continue;
         }
-        if doomed.iter().any(|writer| is_beating(writer, zone, &mirror) == Some(true)) {
+        if dead_writers.iter().any(|writer| has_live_heartbeat(writer, zone, &mirror) == Some(true)) {
             warn(format_args!("The heartbeat of {owner} in {} has not expired, so it may still run.", zone.apex()));
         }
         let Leftovers { groups, spared } = removal(&mirror, zone.apex(), &wanted, &is_dead);
@@ -80,7 +82,7 @@ pub async fn remove_owner(
     }
     let remove = async || {
         // The question may have been open while objects were being restored.
-        let (_, wanted) = look(session, &installation).await?;
+        let (_, wanted) = look(cluster, &installation).await?;
         for (zone, located, agreed) in &work {
             apply(located, zone.apex(), agreed, &wanted, &is_dead)
                 .await
@@ -89,7 +91,7 @@ pub async fn remove_owner(
         Ok(())
     };
     let heading = format!("These records of {owner} would be deleted, with their marks:");
-    let code = consent.before(&heading, &items, remove).await?;
+    let code = confirmation.before(&heading, &items, remove).await?;
     match gap {
         Some(gap) => bail!("{gap}, so {owner} may have more records; mend that, and run this again"),
         None => Ok(code),
@@ -101,7 +103,7 @@ async fn apply(
     Located { connection, zone }: &Located,
     apex: &Name,
     agreed: &[Cleared<ChangeGroup>],
-    wanted: &Wanted,
+    wanted: &WantedNames,
     is_dead: &impl Fn(&Writer) -> bool,
 ) -> anyhow::Result<()> {
     let agreed: BTreeMap<_, _> = agreed.iter().map(|group| (&group.name, &**group)).collect();

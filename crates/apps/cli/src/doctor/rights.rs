@@ -13,15 +13,15 @@ use zonewright_catalog::secret_names;
 use zonewright_kube::ApiErrorKind;
 
 use super::{Check, Finding};
-use crate::installation::{Installation, Presence};
+use crate::cluster::ClusterClient;
+use crate::installation::{Installation, OperatorState};
 use crate::preview::Preview;
-use crate::session::Session;
 
 const REVIEWS_AT_ONCE: usize = 8;
 
 /// What a verb is needed on. Empty means all.
 #[derive(Clone, Default, PartialEq, Eq, PartialOrd, Ord)]
-struct Subject {
+struct ResourceAttributes {
     group: &'static str,
     resource: &'static str,
     subresource: &'static str,
@@ -29,7 +29,7 @@ struct Subject {
     name: String,
 }
 
-impl std::fmt::Display for Subject {
+impl std::fmt::Display for ResourceAttributes {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         let parts = [(".", self.group), ("/", self.subresource), (" ", &self.name), (" in ", &self.namespace)];
         f.write_str(self.resource)?;
@@ -38,7 +38,7 @@ impl std::fmt::Display for Subject {
 }
 
 pub async fn check(
-    session: &Session,
+    cluster: &ClusterClient,
     installation: &Installation,
     preview: &Preview,
     user: Option<String>,
@@ -47,15 +47,15 @@ pub async fn check(
     let review = async {
         let user = match user {
             Some(user) => user,
-            None => service_account(session, installation).await?,
+            None => service_account(cluster, installation).await?,
         };
-        anyhow::Ok((denied(session, &user, needs(session, installation, preview).await).await?, user))
+        anyhow::Ok((denied(cluster, &user, needs(cluster, installation, preview).await).await?, user))
     };
     match review.await {
         Ok((denied, user)) => {
-            for (subject, verbs) in denied {
-                let fix = "add that to its role; the chart and docs/operator.md have the rules";
-                check.problem(format_args!("{user} may not {} {subject}", verbs.join(", ")), fix);
+            for (target, verbs) in denied {
+                let fix = "add that to its role; the chart and docs/reference/rights.md have the rules";
+                check.problem(format_args!("{user} may not {} {target}", verbs.join(", ")), fix);
             }
             check.or(format_args!("{user} has those that it needs"))
         }
@@ -67,12 +67,12 @@ pub async fn check(
 }
 
 /// That of the leader's pod, or else of any pod of the chart, since one without rights cannot lead.
-async fn service_account(session: &Session, installation: &Installation) -> anyhow::Result<String> {
+async fn service_account(cluster: &ClusterClient, installation: &Installation) -> anyhow::Result<String> {
     let namespace = &installation.settings.namespace;
-    let pods = kube::Api::<Pod>::namespaced(session.client.clone(), namespace);
+    let pods = kube::Api::<Pod>::namespaced(cluster.client.clone(), namespace);
     let pods = pods.list(&Default::default()).await.context("cannot find the operator's pod; give --operator-user")?;
-    let is_ours = |pod: &&Pod| match &installation.presence {
-        Presence::Leading { pod: leader } => pod.name_any() == *leader,
+    let is_ours = |pod: &&Pod| match &installation.operator {
+        OperatorState::Leading { pod: leader } => pod.name_any() == *leader,
         _ => pod.labels().get("app.kubernetes.io/name").is_some_and(|name| name == "zonewright"),
     };
     let Some(spec) = pods.iter().find(is_ours).and_then(|pod| pod.spec.as_ref()) else {
@@ -81,35 +81,43 @@ async fn service_account(session: &Session, installation: &Installation) -> anyh
     Ok(format!("system:serviceaccount:{namespace}:{}", spec.service_account_name.as_deref().unwrap_or("default")))
 }
 
-async fn needs(session: &Session, installation: &Installation, preview: &Preview) -> Vec<(Subject, &'static str)> {
+async fn needs(
+    cluster: &ClusterClient,
+    installation: &Installation,
+    preview: &Preview,
+) -> Vec<(ResourceAttributes, &'static str)> {
     let mut needs = Vec::new();
-    let mut need =
-        |subject: Subject, verbs: &[&'static str]| needs.extend(verbs.iter().map(|verb| (subject.clone(), *verb)));
-    let all = |group, resource| Subject { group, resource, ..Subject::default() };
+    let mut need = |target: ResourceAttributes, verbs: &[&'static str]| {
+        needs.extend(verbs.iter().map(|verb| (target.clone(), *verb)))
+    };
+    let all = |group, resource| ResourceAttributes { group, resource, ..ResourceAttributes::default() };
     for (resource, list) in &preview.objects.lists {
-        if !list.as_ref().is_err_and(|trouble| trouble.kind == ApiErrorKind::Absent) {
+        if !list.as_ref().is_err_and(|error| error.kind == ApiErrorKind::Absent) {
             need(all(resource.group, resource.plural), &["list", "watch"]);
         }
     }
     for resource in ["dnsproviders", "dnszones", "dnsrecords"] {
         need(all(GROUP, resource), &["list", "watch", "patch"]);
-        need(Subject { subresource: "status", ..all(GROUP, resource) }, &["update"]);
+        need(ResourceAttributes { subresource: "status", ..all(GROUP, resource) }, &["update"]);
     }
     // The other kinds need rights only where they are used.
     for resource in crate::listing::CRDS.iter().map(|crd| crd.spec.names.plural.as_str()) {
-        if session.list_ours(resource).await.is_ok_and(|listing| !listing.items.is_empty()) {
+        if cluster.list_ours(resource).await.is_ok_and(|listing| !listing.items.is_empty()) {
             need(all(GROUP, resource), &["list", "watch"]);
-            need(Subject { subresource: "status", ..all(GROUP, resource) }, &["update"]);
+            need(ResourceAttributes { subresource: "status", ..all(GROUP, resource) }, &["update"]);
         }
     }
     need(all(GROUP, "dnsrecords"), &["get", "create", "update", "delete"]);
     need(all("", "events"), &["create"]);
-    let leases = Subject { namespace: installation.settings.namespace.clone(), ..all("coordination.k8s.io", "leases") };
+    let leases = ResourceAttributes {
+        namespace: installation.settings.namespace.clone(),
+        ..all("coordination.k8s.io", "leases")
+    };
     need(leases, &["get", "list", "create", "update", "delete"]);
-    for provider in session.list_ours("dnsproviders").await.iter().flat_map(|listing| listing.parsed::<DNSProvider>()) {
+    for provider in cluster.list_ours("dnsproviders").await.iter().flat_map(|listing| listing.parsed::<DNSProvider>()) {
         for name in secret_names(&provider) {
             let namespace = provider.namespace().unwrap_or_default();
-            need(Subject { namespace, name, ..all("", "secrets") }, &["get", "list", "watch", "patch"]);
+            need(ResourceAttributes { namespace, name, ..all("", "secrets") }, &["get", "list", "watch", "patch"]);
         }
     }
     needs.sort_unstable();
@@ -118,27 +126,29 @@ async fn needs(session: &Session, installation: &Installation, preview: &Preview
 }
 
 async fn denied(
-    session: &Session,
+    cluster: &ClusterClient,
     user: &str,
-    needs: Vec<(Subject, &'static str)>,
-) -> anyhow::Result<BTreeMap<Subject, Vec<&'static str>>> {
+    needs: Vec<(ResourceAttributes, &'static str)>,
+) -> anyhow::Result<BTreeMap<ResourceAttributes, Vec<&'static str>>> {
     let mut groups = vec!["system:authenticated".to_owned()];
     if let Some((namespace, _)) = user.strip_prefix("system:serviceaccount:").and_then(|rest| rest.split_once(':')) {
         groups.extend(["system:serviceaccounts".to_owned(), format!("system:serviceaccounts:{namespace}")]);
     }
-    let reviews = kube::Api::<SubjectAccessReview>::all(session.client.clone());
-    let review = async |(subject, verb): (Subject, &'static str)| {
-        let Subject { group, resource, subresource, namespace, name } = &subject;
+    let reviews = kube::Api::<SubjectAccessReview>::all(cluster.client.clone());
+    let review = async |(target, verb): (ResourceAttributes, &'static str)| {
+        let ResourceAttributes { group, resource, subresource, namespace, name } = &target;
         let attributes = json!({
             "verb": verb, "group": group, "resource": resource, "subresource": subresource, "namespace": namespace, "name": name,
         });
         let question = json!({"spec": {"user": user, "groups": groups, "resourceAttributes": attributes}});
         let answer = reviews.create(&Default::default(), &serde_json::from_value(question)?).await;
         let answer = answer.ok().context("you may not create subjectaccessreviews")?;
-        anyhow::Ok((!answer.status.is_some_and(|status| status.allowed)).then_some((subject, verb)))
+        anyhow::Ok((!answer.status.is_some_and(|status| status.allowed)).then_some((target, verb)))
     };
     let answers: Vec<_> = futures::stream::iter(needs).map(review).buffered(REVIEWS_AT_ONCE).try_collect().await?;
     let mut denied = BTreeMap::<_, Vec<_>>::new();
-    answers.into_iter().flatten().for_each(|(subject, verb)| denied.entry(subject).or_default().push(verb));
+    for (target, verb) in answers.into_iter().flatten() {
+        denied.entry(target).or_default().push(verb);
+    }
     Ok(denied)
 }

@@ -8,10 +8,10 @@ use zonewright_core::ownership::{Owner, TxtRegistry};
 use zonewright_core::{Intent, Mirror, Name, Reason, RecordSet, RecordType};
 use zonewright_engine::Report;
 
-use crate::preview::{Preview, Zone};
+use crate::preview::{Preview, PreviewZone};
 
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Predecessor {
+pub struct PreviousOwner {
     pub owner: String,
     /// The `--txt-prefix` of an ExternalDNS, which the DNSZone has yet to be told.
     pub txt_prefix: Option<String>,
@@ -23,7 +23,8 @@ struct Prefixed<'a>(HashMap<&'a str, Vec<(&'a str, String)>>);
 
 impl<'a> Prefixed<'a> {
     fn of(mirror: &'a Mirror) -> Self {
-        let (mut found, registry) = (HashMap::<_, Vec<_>>::new(), TxtRegistry::default());
+        let mut found = HashMap::<_, Vec<_>>::new();
+        let registry = TxtRegistry::default();
         for set in mirror.sets().filter(|set| set.rtype == RecordType::Txt) {
             let Some(labels) = set.values.iter().find_map(|value| registry.read(value)) else { continue };
             let text = set.name.as_str();
@@ -34,38 +35,42 @@ impl<'a> Prefixed<'a> {
         Self(found)
     }
 
-    fn owner_of(&self, set: &RecordSet) -> Option<Predecessor> {
+    fn owner_of(&self, set: &RecordSet) -> Option<PreviousOwner> {
         let rtype = set.rtype.to_string().to_ascii_lowercase();
         self.0.get(set.name.as_str())?.iter().find_map(|(head, owner)| {
             // `aaaa-` ends as `a-` does.
             let prefix = head.strip_suffix(&rtype).filter(|_| set.rtype != RecordType::A || !head.ends_with("aaaa"))?;
-            (!prefix.is_empty()).then(|| Predecessor { owner: owner.clone(), txt_prefix: Some(prefix.to_owned()) })
+            (!prefix.is_empty()).then(|| PreviousOwner { owner: owner.clone(), txt_prefix: Some(prefix.to_owned()) })
         })
     }
 }
 
 /// By owner, the names that are asked of `zone` and that its marks or ExternalDNS's records give to somebody else.
-pub fn wanted_of_others(preview: &Preview, reports: &[Report], zone: &Zone) -> BTreeMap<Predecessor, BTreeSet<Name>> {
+pub fn wanted_of_others(
+    preview: &Preview,
+    reports: &[Report],
+    zone: &PreviewZone,
+) -> BTreeMap<PreviousOwner, BTreeSet<Name>> {
     let mirror = preview.mirror(zone).unwrap_or_default();
     let prefixed = zone.object.spec.external_dns.is_none().then(|| Prefixed::of(&mirror));
     let mut by_owner = BTreeMap::<_, BTreeSet<_>>::new();
-    for Report { request, names, .. } in reports {
+    for Report { request: desired, names, .. } in reports {
         for report in names.iter().filter(|report| report.zone.as_ref() == Some(zone.id())) {
             let name = Name::from_stored(&report.name);
-            let claim = match request.intent(&name) {
+            let claim = match desired.intent(&name) {
                 Some(Intent::Publish(claim)) if report.outcome.reason == Reason::Conflict => Some(claim),
                 // In a new cluster, objects wait for their addresses.
                 Some(Intent::Hold(_)) => None,
                 _ => continue,
             };
-            let Some(tenure) = preview.tenure(zone, &name, &[&request.object]) else { continue };
+            let Some(ownership) = preview.ownership(zone, &name, &[&desired.object]) else { continue };
             let is_in_the_way = |stored: RecordType| match claim {
                 Some(claim) => claim.iter().any(|wanted| compete(wanted.rtype, stored)),
-                None => stored.gives_addresses() && tenure.peers().next().is_none(),
+                None => stored.gives_addresses() && ownership.peers().next().is_none(),
             };
-            for set in tenure.records.iter().filter(|set| is_in_the_way(set.rtype)) {
-                let owner = match tenure.title(&set.key()) {
-                    Owner::Other(owner) => Some(Predecessor { owner, txt_prefix: None }),
+            for set in ownership.records.iter().filter(|set| is_in_the_way(set.rtype)) {
+                let owner = match ownership.title(&set.key()) {
+                    Owner::Other(owner) => Some(PreviousOwner { owner, txt_prefix: None }),
                     Owner::Nobody => prefixed.as_ref().and_then(|prefixed| prefixed.owner_of(set)),
                     Owner::Ours | Owner::Takeable(_) => None,
                 };
@@ -83,7 +88,7 @@ fn compete(one: RecordType, other: RecordType) -> bool {
 }
 
 /// The command that adds `owner` to the zone's `takeOverFrom`. A patch replaces the whole list.
-pub fn command(zone: &Zone, owner: &str, txt_prefix: Option<&str>) -> String {
+pub fn command(zone: &PreviewZone, owner: &str, txt_prefix: Option<&str>) -> String {
     let all: BTreeSet<_> = zone.object.spec.take_over_from.iter().map(String::as_str).chain([owner]).collect();
     let mut spec = json!({"takeOverFrom": all});
     if let Some(prefix) = txt_prefix {
@@ -91,6 +96,7 @@ pub fn command(zone: &Zone, owner: &str, txt_prefix: Option<&str>) -> String {
     }
     // Whoever can write to the zone chooses these owner ids, and the line is meant for a shell.
     let patch = json!({"spec": spec}).to_string().replace('\'', "\\u0027");
-    let (namespace, name) = (zone.object.home(), zone.object.name_any());
+    let namespace = zone.object.home();
+    let name = zone.object.name_any();
     format!("kubectl -n {namespace} patch dnszones.zonewright.dev {name} --type=merge -p '{patch}'")
 }

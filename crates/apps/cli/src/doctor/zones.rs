@@ -11,31 +11,31 @@ use zonewright_status::counted;
 use zonewright_status::trace::remedy_for;
 
 use super::{Check, Finding};
-use crate::preview::{Preview, Zone};
+use crate::cluster::ClusterClient;
+use crate::preview::{Preview, PreviewZone};
 use crate::servers;
-use crate::session::Session;
 
 /// Each question takes a socket.
 const ZONES_AT_ONCE: usize = 16;
 
-pub fn in_scope<'a>(session: &'a Session, preview: &'a Preview) -> impl Iterator<Item = &'a Zone> {
-    preview.zones.iter().filter(|zone| session.covers(zone.object.home()))
+pub fn in_scope<'a>(cluster: &'a ClusterClient, preview: &'a Preview) -> impl Iterator<Item = &'a PreviewZone> {
+    preview.zones.iter().filter(|zone| cluster.covers(zone.object.home()))
 }
 
 fn remedy(condition: &Condition) -> String {
     match Reason::ALL.into_iter().find(|reason| reason.to_string() == condition.reason) {
         Some(reason) => remedy_for(reason).to_owned(),
-        None => format!("see {} in docs/conditions.md", condition.reason),
+        None => format!("see {} in docs/reference/conditions.md", condition.reason),
     }
 }
 
 /// The operator's word comes first: a provider may well be out of reach from here.
-pub async fn credentials(session: &Session, preview: &Preview) -> Vec<Finding> {
+pub async fn credentials(cluster: &ClusterClient, preview: &Preview) -> Vec<Finding> {
     let mut check = Check::new("Credentials");
-    let providers: Vec<DNSProvider> = match session.list_ours("dnsproviders").await {
+    let providers: Vec<DNSProvider> = match cluster.list_ours("dnsproviders").await {
         Ok(listing) => listing.parsed().collect(),
-        Err(trouble) => {
-            check.unchecked(trouble);
+        Err(error) => {
+            check.unchecked(error);
             Vec::new()
         }
     };
@@ -47,19 +47,20 @@ pub async fn credentials(session: &Session, preview: &Preview) -> Vec<Finding> {
         match ready {
             Some(ready) if ready.status == "True" => {}
             Some(ready) => check.problem(format_args!("DNSProvider {key}: {}", ready.message), remedy(ready)),
-            None if its_zones.any(|zone| preview.trouble(zone).is_none()) => {}
+            None if its_zones.any(|zone| preview.read_error(zone).is_none()) => {}
             None => check.unchecked(format_args!("the operator has not tried DNSProvider {key}")),
         }
     }
     check.or(format_args!("{} ready", counted(providers.len(), "provider")))
 }
 
-pub fn health(session: &Session, preview: &Preview) -> Vec<Finding> {
+pub fn readiness(cluster: &ClusterClient, preview: &Preview) -> Vec<Finding> {
     let mut check = Check::new("Zones");
-    for zone in in_scope(session, preview) {
-        let (id, status) = (zone.id(), zone.object.status.as_ref());
+    for zone in in_scope(cluster, preview) {
+        let id = zone.id();
+        let status = zone.object.status.as_ref();
         let ready = status.and_then(|status| condition::find(&status.conditions, READY));
-        match (status.and_then(|status| status.waiting_deletes.as_ref()), ready, preview.trouble(zone)) {
+        match (status.and_then(|status| status.waiting_deletes.as_ref()), ready, preview.read_error(zone)) {
             (Some(waiting), ..) => check.problem(
                 format_args!("DNSZone {id}: {} deletes wait at the brake", waiting.count),
                 format_args!("review them with: zonewright approve {id}"),
@@ -67,8 +68,8 @@ pub fn health(session: &Session, preview: &Preview) -> Vec<Finding> {
             (_, Some(ready), _) if ready.status != "True" => {
                 check.problem(format_args!("DNSZone {id}: {}: {}", ready.reason, ready.message), remedy(ready));
             }
-            (_, None, Some(trouble)) => {
-                check.problem(format_args!("DNSZone {id}: {}", trouble.message), remedy_for(trouble.reason));
+            (_, None, Some(error)) => {
+                check.problem(format_args!("DNSZone {id}: {}", error.message), remedy_for(error.reason));
             }
             (_, None, None) => check.unchecked(format_args!("the operator has not reported on DNSZone {id}")),
             _ => {}
@@ -79,18 +80,19 @@ pub fn health(session: &Session, preview: &Preview) -> Vec<Finding> {
     } else if preview.zones.is_empty() {
         check.warning("there is no DNSZone, so nothing is published", "make one, or `zonewright import` one");
     }
-    check.or(format_args!("{} ready", counted(in_scope(session, preview).count(), "zone")))
+    check.or(format_args!("{} ready", counted(in_scope(cluster, preview).count(), "zone")))
 }
 
-pub async fn delegation(session: &Session, preview: &Preview) -> Vec<Finding> {
-    let faults = async |zone: &Zone| match servers::of(preview, zone).await {
+pub async fn delegation(cluster: &ClusterClient, preview: &Preview) -> Vec<Finding> {
+    let faults = async |zone: &PreviewZone| match servers::of(preview, zone).await {
         Ok(found) => {
             join_all(found.iter().map(|one| servers::fault(one, zone.apex()))).await.into_iter().flatten().collect()
         }
         Err(fault) => vec![fault],
     };
-    let (mut check, mut asked) = (Check::new("Delegation"), 0);
-    let zones: Vec<_> = in_scope(session, preview).collect();
+    let mut check = Check::new("Delegation");
+    let mut asked = 0;
+    let zones: Vec<_> = in_scope(cluster, preview).collect();
     let found: Vec<_> = stream::iter(&zones).map(|zone| faults(zone)).buffered(ZONES_AT_ONCE).collect().await;
     for (zone, faults) in zones.iter().zip(found) {
         asked += usize::from(faults != [Served::Off]);

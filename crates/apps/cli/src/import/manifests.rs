@@ -74,21 +74,22 @@ impl Destination {
         let zone: DNSZone = serde_json::from_value(self.zone())?;
         let config = &zone.config(Installation::Standalone { owner: "" })?;
         let sets = sets.into_iter().filter(|set| set.name.is_within(&self.apex));
-        let (mirror, capabilities) = (&sets.collect::<Mirror>(), &Capabilities::basic());
+        let mirror = &sets.collect::<Mirror>();
+        let capabilities = &Capabilities::basic();
         let view = ZoneView::new(config, capabilities, mirror);
         let is_the_zones_own = |set: &RecordSet| {
             set.name == self.apex && matches!(set.rtype, RecordType::Soa | RecordType::Ns | RecordType::Dnskey)
         };
         let mut unowned = Vec::new();
         for name in mirror.names().collect::<BTreeSet<_>>() {
-            let tenure = Ownership::of(view, name, &[]);
+            let ownership = Ownership::of(view, name, &[]);
             // Backing out of an earlier import leaves its marks, and the same DNSZone takes them up again.
             let marks =
                 mirror.marks_on(name).map(|(_, mark)| mark).filter(|mark| mark.writer.zone == config.writer.zone);
             let imported: BTreeSet<_> = marks.filter_map(|mark| mark.provenance.adopted).flatten().collect();
             let mut sets = Vec::new();
-            for set in tenure.records.iter().filter(|set| !is_the_zones_own(set) && !is_mark(set, &self.apex)) {
-                match tenure.title(&set.key()) {
+            for set in ownership.records.iter().filter(|set| !is_the_zones_own(set) && !is_mark(set, &self.apex)) {
+                match ownership.title(&set.key()) {
                     Owner::Other(owner) | Owner::Takeable(owner) if !imported.contains(&set.key()) => {
                         left_out.push(format!("{name} {}: it is owned by {owner}", set.rtype));
                     }
@@ -103,11 +104,11 @@ impl Destination {
 
 /// Reads the manifest back as the operator would, and says why it does not ask for exactly `set`.
 fn difference(index: &Index, resource: &Resource, manifest: &Value, set: &RecordSet) -> Option<String> {
-    let request = match index.evaluate(resource, &manifest.to_string()) {
-        Ok(request) => request,
+    let desired = match index.evaluate(resource, &manifest.to_string()) {
+        Ok(desired) => desired,
         Err(idle) => return Some(idle.to_string()),
     };
-    match (request.intent(&set.name), request.hold_on_unlisted()) {
+    match (desired.intent(&set.name), desired.hold_on_unlisted()) {
         _ if set.set_id.is_some() => Some("a DNSRecord cannot have a set identifier".to_owned()),
         _ if set.rtype.is_address() && set.values.iter().any(|value| value.target().is_some()) => {
             Some("one ALIAS cannot stand for A and AAAA sets that differ".to_owned())

@@ -16,8 +16,8 @@ use zonewright_zonefile::{MAX_FILE_BYTES, ProblemKind};
 use zonewright_zones::survey::{Located, Proposed, survey};
 
 use self::manifests::Destination;
+use crate::cluster::Options;
 use crate::installation::{Installation, Overrides};
-use crate::session::Options;
 use crate::terminal::{self, Format, progress, warn};
 
 const EXAMPLES: &str = "\
@@ -81,7 +81,9 @@ pub async fn run(mut args: Args) -> anyhow::Result<ExitCode> {
     let destination = args.destination(&apex);
     let mut objects = vec![destination.zone()];
     objects.extend(destination.records(sets, &mut left_out)?);
-    left_out.iter().for_each(|what| warn(format_args!("Left out: {what}")));
+    for what in left_out.iter() {
+        warn(format_args!("Left out: {what}"));
+    }
     if args.provider.is_none() {
         warn(format_args!(
             "The DNSZone refers to a DNSProvider called {}; choose with --provider.",
@@ -126,9 +128,12 @@ fn read_file(path: &Path, domain: Option<&Name>) -> anyhow::Result<Found> {
         let problems = file.problems.iter().filter(|problem| problem.kind == kind);
         problems.map(|problem| format!("{}:{}: {}", path.display(), problem.line, problem.message)).collect::<Vec<_>>()
     };
-    let (invalid, left_out) = (of_kind(ProblemKind::Invalid), of_kind(ProblemKind::Unsupported));
+    let invalid = of_kind(ProblemKind::Invalid);
+    let left_out = of_kind(ProblemKind::Unsupported);
     if !invalid.is_empty() {
-        invalid.iter().for_each(warn);
+        for line in invalid.iter() {
+            warn(line);
+        }
         bail!("nothing was imported, since {} has mistakes", path.display());
     }
     let apex = file.apex.with_context(|| format!("{} has no SOA and no $ORIGIN; give --domain", path.display()))?;
@@ -157,19 +162,21 @@ async fn transfer(args: &Args, apex: &Name) -> anyhow::Result<Vec<RecordSet>> {
 
 /// The manifests go where the provider is, so this settles the namespace.
 async fn read_live(args: &mut Args, apex: &Name) -> anyhow::Result<Vec<RecordSet>> {
-    let session = args.options.connect().await?;
-    args.options.namespace = Some(session.home().to_owned());
-    let installation = Installation::find(&session, &args.overrides).await?;
+    let cluster = args.options.connect().await?;
+    args.options.namespace = Some(cluster.default_namespace().to_owned());
+    let installation = Installation::find(&cluster, &args.overrides).await?;
     let zone = Arc::new(serde_json::from_value(args.destination(apex).zone())?);
-    let surveyed = survey(&session.client, &installation.settings, vec![zone], None, &Proposed::default()).await;
+    let surveyed = survey(&cluster.client, &installation.settings, vec![zone], None, &Proposed::default()).await;
     let place = surveyed.into_iter().next().context("the zone was not looked for")?.place;
     let Located { connection, zone } =
-        place.map_err(|obstacle| anyhow!("cannot read {apex}: {}", obstacle.outcome.message))?;
+        place.map_err(|error| anyhow!("cannot read {apex}: {}", error.outcome.message))?;
     let snapshot = connection.account.read(&zone).await;
     let mut sets = snapshot.with_context(|| format!("cannot read {apex}"))?.sets;
     // Cloudflare is the one provider that flattens, and the one that proxies.
     if connection.capabilities().flattens_apex_cname {
-        sets.iter_mut().for_each(settings::mark_unproxied);
+        for line in sets.iter_mut() {
+            settings::mark_unproxied(line);
+        }
     }
     Ok(sets)
 }

@@ -2,16 +2,16 @@
 
 mod objects;
 mod overlay;
-mod reader;
+mod read_only;
 mod zones;
 
 use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
 use anyhow::Context;
-pub use objects::{ONLY_THE_OPERATOR, Objects};
+pub use objects::{ListedObjects, ONLY_THE_OPERATOR};
 pub use overlay::Overlay;
-pub use zones::{Reach, Zone};
+pub use zones::{PreviewZone, ZoneAccess};
 use zonewright_api::{DNSProvider, DNSZone};
 use zonewright_core::ownership::{Holder, Mark, Owner, Ownership};
 use zonewright_core::{
@@ -23,72 +23,82 @@ use zonewright_runtime::Key;
 use zonewright_status::counted;
 use zonewright_zones::survey::{self, DELEGATION_KIND, Proposed};
 
-use self::reader::Readers;
+use self::read_only::ReadOnlyAccounts;
+use crate::cluster::ClusterClient;
 use crate::installation::Installation;
 use crate::listing::ours;
-use crate::session::Session;
 use crate::terminal::progress;
 
 pub struct Preview {
     pub engine: Engine,
-    pub objects: Objects,
-    pub zones: Vec<Zone>,
+    pub objects: ListedObjects,
+    pub zones: Vec<PreviewZone>,
     pub sees_every_zone: bool,
-    /// Every request, those that the overlay replaces included.
-    pub requests: Vec<Arc<DesiredRecords>>,
+    /// The desired records of every object, those that the overlay replaces included.
+    pub desired: Vec<Arc<DesiredRecords>>,
     /// The kinds that own names and that only the operator can evaluate.
     pub unevaluated: BTreeSet<String>,
-    readers: Readers,
+    accounts: ReadOnlyAccounts,
 }
 
 impl Preview {
     /// With `around`, only the zones above and below that name are read.
     pub async fn take(
-        session: &Session,
+        cluster: &ClusterClient,
         installation: &Installation,
         overlay: &Overlay,
         around: Option<&Name>,
     ) -> anyhow::Result<Self> {
         progress("Reading the cluster");
-        let mut objects = Objects::new(installation.index()?);
-        let live = objects.catch_up(session).await;
-        overlay.lay_over(&mut objects, session).await;
-        let mut updates = objects.catch_up(session).await;
+        let mut objects = ListedObjects::new(installation.index()?);
+        let live = objects.catch_up(cluster).await;
+        overlay.lay_over(&mut objects, cluster).await;
+        let mut updates = objects.catch_up(cluster).await;
 
-        let (mut zones, sees_every_zone) = list_zones(session).await?;
+        let (mut zones, sees_every_zone) = list_zones(cluster).await?;
         overlay.lay_over_zones(&mut zones)?;
         let is_related = |name: &Name, apex: Name| name.is_within(&apex) || apex.is_within(name);
         zones.retain(|zone| around.is_none_or(|name| zone.apex().is_ok_and(|apex| is_related(name, apex))));
         progress(format_args!("Reading {}", counted(zones.len(), "zone")));
-        let zones = find_zones(session, installation, zones, &objects, overlay).await?;
+        let zones = find_zones(cluster, installation, zones, &objects, overlay).await?;
         fill_copies(&zones, &live).await;
 
         let delegations = zones.iter().filter_map(|zone| zone.delegation.clone());
-        updates.extend(delegations.map(|request| Update::Apply(Arc::new(request), Certainty::Inferred)));
+        updates.extend(delegations.map(|desired| Update::Apply(Arc::new(desired), Certainty::Inferred)));
         updates.push(match sees_every_zone {
             true => Update::KindKnown(&DELEGATION_KIND),
             false => Update::KindUnknown(&DELEGATION_KIND, "not every DNSZone can be listed".into()),
         });
         let updates: Vec<_> = live.into_iter().chain(updates).collect();
-        let (mut requests, mut kinds) = (Vec::new(), BTreeSet::new());
+        let mut all_desired = Vec::new();
+        let mut kinds = BTreeSet::new();
         for update in &updates {
             match update {
-                Update::Apply(request, _) => requests.push(request.clone()),
-                Update::KindKnown(kind) | Update::KindUnknown(kind, _) => drop(kinds.insert(kind.id)),
+                Update::Apply(desired, _) => all_desired.push(desired.clone()),
+                Update::KindKnown(kind) | Update::KindUnknown(kind, _) => {
+                    kinds.insert(kind.id);
+                }
                 Update::Withdraw(..) => {}
             }
         }
 
         let engine = Engine::new(zonewright_engine::Settings { dry_run: true, ..installation.engine.clone() });
-        let mut readers = Readers::default();
+        let mut accounts = ReadOnlyAccounts::default();
         let read_only =
-            |zone: &Zone| ZoneSetup { backend: readers.read_only(&zone.setup.backend), ..zone.setup.clone() };
+            |zone: &PreviewZone| ZoneSetup { backend: accounts.read_only(&zone.setup.backend), ..zone.setup.clone() };
         engine.set_zones(zones.iter().map(read_only).collect());
         engine.submit(updates);
         engine.open();
         engine.settled().await;
-        let mut preview =
-            Self { engine, objects, zones, sees_every_zone, requests, unevaluated: BTreeSet::new(), readers };
+        let mut preview = Self {
+            engine,
+            objects,
+            zones,
+            sees_every_zone,
+            desired: all_desired,
+            unevaluated: BTreeSet::new(),
+            accounts,
+        };
         preview.hold_names_of_kinds_other_than(&kinds).await;
         Ok(preview)
     }
@@ -114,89 +124,90 @@ impl Preview {
     }
 
     /// What the zone holds, if it was read.
-    pub fn mirror(&self, zone: &Zone) -> Option<Arc<Mirror>> {
-        self.readers.mirror(&zone.setup.backend)
+    pub fn mirror(&self, zone: &PreviewZone) -> Option<Arc<Mirror>> {
+        self.accounts.mirror(&zone.setup.backend)
     }
 
     /// The sets at `name`, each with its owner.
-    pub fn records(&self, zone: &Zone, name: &Name) -> Option<Vec<(RecordSet, Owner)>> {
-        let askers = self.requests.iter().filter(|request| request.intent(name).is_some());
-        let askers: Vec<_> = askers.map(|request| &request.object).collect();
-        let tenure = self.tenure(zone, name, &askers)?;
-        Some(tenure.records.iter().map(|set| (set.clone(), tenure.title(&set.key()))).collect())
+    pub fn records(&self, zone: &PreviewZone, name: &Name) -> Option<Vec<(RecordSet, Owner)>> {
+        let claimants = self.desired.iter().filter(|desired| desired.intent(name).is_some());
+        let claimants: Vec<_> = claimants.map(|desired| &desired.object).collect();
+        let ownership = self.ownership(zone, name, &claimants)?;
+        Some(ownership.records.iter().map(|set| (set.clone(), ownership.title(&set.key()))).collect())
     }
 
-    pub fn tenure(&self, zone: &Zone, name: &Name, askers: &[&ObjectRef]) -> Option<Ownership> {
-        let (config, mirror) = (&zone.setup.config, &*self.mirror(zone)?);
+    pub fn ownership(&self, zone: &PreviewZone, name: &Name, claimants: &[&ObjectRef]) -> Option<Ownership> {
+        let config = &zone.setup.config;
+        let mirror = &*self.mirror(zone)?;
         let capabilities = zone.located()?.connection.capabilities();
         let view = ZoneView::new(config, capabilities, mirror);
-        Some(Ownership::of(view, name, askers))
+        Some(Ownership::of(view, name, claimants))
     }
 
-    pub fn zone(&self, id: &ZoneId) -> Option<&Zone> {
+    pub fn zone(&self, id: &ZoneId) -> Option<&PreviewZone> {
         self.zones.iter().find(|zone| zone.id() == id)
     }
 
     /// Why the zone was not read.
-    pub fn trouble(&self, zone: &Zone) -> Option<Outcome> {
-        match &zone.reach {
-            Reach::Blocked(outcome) => Some(outcome.clone()),
+    pub fn read_error(&self, zone: &PreviewZone) -> Option<Outcome> {
+        match &zone.access {
+            ZoneAccess::Blocked(outcome) => Some(outcome.clone()),
             _ => self.engine.zone_report(zone.id())?.trouble,
         }
     }
 }
 
 /// Also returns whether they are all that there are.
-async fn list_zones(session: &Session) -> anyhow::Result<(Vec<DNSZone>, bool)> {
-    match session.list(&ours("dnszones")).await {
+async fn list_zones(cluster: &ClusterClient) -> anyhow::Result<(Vec<DNSZone>, bool)> {
+    match cluster.list(&ours("dnszones")).await {
         Ok(listing) => {
             let zones: Vec<_> = listing.parsed().collect();
             let are_all = listing.only_in.is_none() && zones.len() == listing.items.len();
             Ok((zones, are_all))
         }
-        Err(trouble) if trouble.kind == ApiErrorKind::Forbidden => Ok((Vec::new(), false)),
-        Err(trouble) => Err(trouble).context("cannot list the DNSZones of `zonewright run`"),
+        Err(error) if error.kind == ApiErrorKind::Forbidden => Ok((Vec::new(), false)),
+        Err(error) => Err(error).context("cannot list the DNSZones of `zonewright run`"),
     }
 }
 
 async fn find_zones(
-    session: &Session,
+    cluster: &ClusterClient,
     installation: &Installation,
     zones: Vec<DNSZone>,
-    objects: &Objects,
+    objects: &ListedObjects,
     overlay: &Overlay,
-) -> anyhow::Result<Vec<Zone>> {
-    let listing = session.list(&ours("dnsproviders")).await;
+) -> anyhow::Result<Vec<PreviewZone>> {
+    let listing = cluster.list(&ours("dnsproviders")).await;
     let listed = listing.iter().flat_map(|listing| listing.parsed::<DNSProvider>());
     let mut providers: HashMap<_, _> = listed.map(|provider| (Key::of(&provider.metadata), provider)).collect();
     overlay.lay_over_providers(&mut providers, &zones)?;
     // The operator's own role may list providers but not get them.
     let known = Proposed { providers, secrets: overlay.proposed.secrets.clone() };
-    let (zones, labels) = (zones.into_iter().map(Arc::new).collect(), survey::labels_of(&objects.index));
-    let surveyed = survey::survey(&session.client, &installation.settings, zones, labels.as_ref(), &known);
+    let zones = zones.into_iter().map(Arc::new).collect();
+    let labels = survey::labels_of(&objects.index);
+    let surveyed = survey::survey(&cluster.client, &installation.settings, zones, labels.as_ref(), &known);
     let mut found = Vec::new();
     for mut surveyed in surveyed.await {
-        if let Some(doubt) = &installation.doubt {
-            let outcome = Outcome::new(Reason::Pending, doubt.as_str());
-            surveyed
-                .setup
-                .iter_mut()
-                .for_each(|setup| setup.backend = zonewright_engine::Backend::Waiting(outcome.clone()));
+        if let Some(unknown_owner) = &installation.unknown_owner {
+            let outcome = Outcome::new(Reason::Pending, unknown_owner.as_str());
+            if let Some(setup) = &mut surveyed.setup {
+                setup.backend = zonewright_engine::Backend::Waiting(outcome.clone());
+            }
             surveyed.place = Err(outcome.into());
         }
-        found.extend(Zone::new(surveyed, &known.providers).await);
+        found.extend(PreviewZone::new(surveyed, &known.providers).await);
     }
     Ok(found)
 }
 
 /// Publishes what the cluster asks for now into the copies of the zones that are inside the operator.
-async fn fill_copies(zones: &[Zone], live: &[Update]) {
-    if zones.iter().any(|zone| matches!(zone.reach, Reach::InsideOperator)) {
+async fn fill_copies(zones: &[PreviewZone], live: &[Update]) {
+    if zones.iter().any(|zone| matches!(zone.access, ZoneAccess::InsideOperator)) {
         let engine = Engine::new(zonewright_engine::Settings::default());
         let existing = zones.iter().filter(|zone| zone.object.metadata.uid.is_some());
-        engine.set_zones(existing.clone().map(Zone::setup_for_copying).collect());
+        engine.set_zones(existing.clone().map(PreviewZone::setup_for_copying).collect());
         let delegations = existing.filter_map(|zone| zone.delegation.clone());
-        engine.submit(delegations.map(|request| Update::Apply(Arc::new(request), Certainty::Inferred)));
+        engine.submit(delegations.map(|desired| Update::Apply(Arc::new(desired), Certainty::Inferred)));
         engine.submit(live.iter().cloned());
         engine.open();
         engine.settled().await;

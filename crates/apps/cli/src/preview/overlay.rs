@@ -18,9 +18,9 @@ use zonewright_runtime::Key;
 use zonewright_zones::ProviderKey;
 use zonewright_zones::survey::Proposed;
 
-use super::objects::Objects;
-use crate::listing::Identity;
-use crate::session::Session;
+use super::objects::ListedObjects;
+use crate::cluster::ClusterClient;
+use crate::listing::ObjectName;
 
 /// What the API server or a controller has filled in, and an apply would keep.
 const KEPT: [(&str, &str); 6] = [
@@ -44,7 +44,8 @@ pub struct Overlay {
 
 impl Overlay {
     pub fn read(paths: &[PathBuf], home: &str) -> anyhow::Result<Self> {
-        let (manifests, mut overlay) = (Manifests::open(paths)?, Self::default());
+        let manifests = Manifests::open(paths)?;
+        let mut overlay = Self::default();
         let problems: Vec<_> = manifests.problems().iter().map(ToString::to_string).collect();
         if !problems.is_empty() {
             bail!("{}", problems.join("\n"));
@@ -64,7 +65,9 @@ impl Overlay {
         put(&mut object, "metadata", "creationTimestamp", jiff::Timestamp::now().to_string().into());
         match (&*manifest.key.group, &*manifest.key.kind) {
             (GROUP, "DNSZone") => self.zones.push(typed(manifest, object)?),
-            (GROUP, "DNSProvider") => drop(self.proposed.providers.insert(key, typed(manifest, object)?)),
+            (GROUP, "DNSProvider") => {
+                self.proposed.providers.insert(key, typed(manifest, object)?);
+            }
             // One that is encrypted or templated leaves the cluster's in force, and an error could quote it.
             ("", "Secret") => self.proposed.secrets.extend(secret(object).map(|secret| (key, secret))),
             _ => self.others.push((manifest.clone(), object)),
@@ -127,24 +130,24 @@ impl Overlay {
         Ok(secrets.map(|secret| format!("the cluster's Secret {secret}")).chain(ambient).collect())
     }
 
-    pub async fn lay_over(&self, objects: &mut Objects, session: &Session) {
+    pub async fn lay_over(&self, objects: &mut ListedObjects, cluster: &ClusterClient) {
         let mut by_resource = BTreeMap::<_, Vec<_>>::new();
         for (manifest, object) in &self.others {
             if let Some(resource) = objects.index.resource_for(&manifest.api_version, &manifest.key.kind) {
                 by_resource.entry(resource).or_default().push((manifest, object));
             }
         }
-        objects.load(session, by_resource.keys().cloned().collect()).await;
+        objects.load(cluster, by_resource.keys().cloned().collect()).await;
         for (resource, proposed) in by_resource {
             let listed = objects.lists.get(&resource).into_iter().flatten().flat_map(|listing| &listing.items);
-            let live: BTreeMap<_, &RawValue> = listed.map(|item| (Identity::of(item), &**item)).collect();
+            let live: BTreeMap<_, &RawValue> = listed.map(|item| (ObjectName::of(item), &**item)).collect();
             for (manifest, object) in proposed {
                 let namespace = object["metadata"]["namespace"].as_str().filter(|_| resource.namespaced);
-                let identity =
-                    Identity { namespace: namespace.unwrap_or_default().into(), name: manifest.key.name.to_string() };
+                let object_name =
+                    ObjectName { namespace: namespace.unwrap_or_default().into(), name: manifest.key.name.to_string() };
                 let mut object = object.clone();
-                put(&mut object, "metadata", "namespace", identity.namespace.as_str().into());
-                if let Some(live) = live.get(&identity).and_then(|live| serde_json::from_str(live.get()).ok()) {
+                put(&mut object, "metadata", "namespace", object_name.namespace.as_str().into());
+                if let Some(live) = live.get(&object_name).and_then(|live| serde_json::from_str(live.get()).ok()) {
                     keep(&mut object, &live);
                 }
                 objects.index.apply(&resource, &object.to_string());
@@ -152,10 +155,10 @@ impl Overlay {
         }
     }
 
-    pub fn holds(&self, asker: &ObjectRef) -> bool {
+    pub fn contains(&self, claimant: &ObjectRef) -> bool {
         self.others.iter().any(|(manifest, object)| {
-            let is_there = asker.namespace.is_empty() || object["metadata"]["namespace"] == *asker.namespace;
-            *manifest.key.name == *asker.name && &*manifest.key.kind == asker.kind.name && is_there
+            let is_there = claimant.namespace.is_empty() || object["metadata"]["namespace"] == *claimant.namespace;
+            *manifest.key.name == *claimant.name && &*manifest.key.kind == claimant.kind.name && is_there
         })
     }
 

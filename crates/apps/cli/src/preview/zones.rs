@@ -14,7 +14,7 @@ use zonewright_runtime::Key;
 use zonewright_zones::ProviderKey;
 use zonewright_zones::survey::{Located, LookupError, Surveyed};
 
-pub struct Zone {
+pub struct PreviewZone {
     pub object: Arc<DNSZone>,
     /// Verification is off in it, so that the engine asks no server.
     pub setup: ZoneSetup,
@@ -22,11 +22,11 @@ pub struct Zone {
     pub verify: Verify,
     /// Names its DNSProvider or DNSConnector.
     pub provider: String,
-    pub reach: Reach,
+    pub access: ZoneAccess,
     pub delegation: Option<DesiredRecords>,
 }
 
-pub enum Reach {
+pub enum ZoneAccess {
     Provider(Located),
     /// Only the operator can read it, and it holds just what the cluster asks for. A copy is made from that.
     InsideOperator,
@@ -35,36 +35,39 @@ pub enum Reach {
     Blocked(Outcome),
 }
 
-impl Zone {
+impl PreviewZone {
     /// Nothing if its domain is not a name.
     pub async fn new(surveyed: Surveyed, providers: &HashMap<Key, DNSProvider>) -> Option<Self> {
         let Surveyed { zone: object, place, setup, delegation } = surveyed;
-        let (mut setup, holder) = (setup?, ProviderKey::of(&object));
-        let backend =
-            providers.get(&holder.key).filter(|_| holder.kind == ProviderKind::DNSProvider).and_then(backend_name);
-        let is_inside = holder.kind == ProviderKind::DNSConnector || backend.as_deref() == Some("builtin");
-        let mut reach = match (place, &setup.backend) {
-            (Err(obstacle), _) if is_inside && obstacle.outcome.reason == zonewright_core::Reason::Unsupported => {
-                Reach::InsideOperator
+        let mut setup = setup?;
+        let provider_key = ProviderKey::of(&object);
+        let backend = providers
+            .get(&provider_key.key)
+            .filter(|_| provider_key.kind == ProviderKind::DNSProvider)
+            .and_then(backend_name);
+        let is_inside = provider_key.kind == ProviderKind::DNSConnector || backend.as_deref() == Some("builtin");
+        let mut access = match (place, &setup.backend) {
+            (Err(error), _) if is_inside && error.outcome.reason == zonewright_core::Reason::Unsupported => {
+                ZoneAccess::InsideOperator
             }
-            (Err(LookupError { is_absent: true, .. }), _) if object.spec.create => Reach::ToBeCreated,
-            (Ok(located), Backend::Ready { .. }) => Reach::Provider(located),
-            (_, Backend::Waiting(outcome)) => Reach::Blocked(outcome.clone()),
-            (Err(obstacle), _) => Reach::Blocked(obstacle.outcome),
+            (Err(LookupError { is_absent: true, .. }), _) if object.spec.create => ZoneAccess::ToBeCreated,
+            (Ok(located), Backend::Ready { .. }) => ZoneAccess::Provider(located),
+            (_, Backend::Waiting(outcome)) => ZoneAccess::Blocked(outcome.clone()),
+            (Err(error), _) => ZoneAccess::Blocked(error.outcome),
         };
-        if matches!(reach, Reach::InsideOperator | Reach::ToBeCreated) {
+        if matches!(access, ZoneAccess::InsideOperator | ZoneAccess::ToBeCreated) {
             match stand_in(&object, &setup.config.apex).await {
                 Ok(backend) => setup.backend = backend,
-                Err(obstacle) => reach = Reach::Blocked(obstacle.outcome),
+                Err(error) => access = ZoneAccess::Blocked(error.outcome),
             }
         }
         // Whom the operator asks by default depends on what it found at the provider.
         let is_unknown =
-            !matches!(reach, Reach::Provider(_)) && matches!(object.verification(), Ok(Verification::Default));
+            !matches!(access, ZoneAccess::Provider(_)) && matches!(object.verification(), Ok(Verification::Default));
         let verify = Some(std::mem::replace(&mut setup.verify, Verify::Off)).filter(|_| !is_unknown);
         let backend = backend.map(|backend| format!(" ({backend})")).unwrap_or_default();
-        let provider = format!("{:?} {}{backend}", holder.kind, holder.key);
-        Some(Self { object, setup, verify: verify.unwrap_or(Verify::Off), provider, reach, delegation })
+        let provider = format!("{:?} {}{backend}", provider_key.kind, provider_key.key);
+        Some(Self { object, setup, verify: verify.unwrap_or(Verify::Off), provider, access, delegation })
     }
 
     pub fn id(&self) -> &ZoneId {
@@ -76,7 +79,7 @@ impl Zone {
     }
 
     pub fn located(&self) -> Option<&Located> {
-        if let Reach::Provider(located) = &self.reach { Some(located) } else { None }
+        if let ZoneAccess::Provider(located) = &self.access { Some(located) } else { None }
     }
 
     /// Whether its provider shows only the names that it is asked for, as RFC 2136 does without transfers.
@@ -86,8 +89,8 @@ impl Zone {
 
     /// For an engine that writes: only the copy of a zone inside the operator can be reached.
     pub fn setup_for_copying(&self) -> ZoneSetup {
-        match self.reach {
-            Reach::InsideOperator => self.setup.clone(),
+        match self.access {
+            ZoneAccess::InsideOperator => self.setup.clone(),
             _ => ZoneSetup::new(self.setup.config.clone(), Backend::Waiting(zonewright_core::Reason::Pending.into())),
         }
     }
@@ -96,7 +99,8 @@ impl Zone {
 async fn stand_in(object: &DNSZone, apex: &Name) -> Result<Backend, LookupError> {
     let mut settings = zonewright_provider::ZoneSettings::default();
     if let Ok(wanted) = object.settings() {
-        (settings.name_servers, settings.soa) = (wanted.name_servers, wanted.soa);
+        settings.name_servers = wanted.name_servers;
+        settings.soa = wanted.soa;
     }
     let memory = Builtin::new();
     let zone = memory.create_zone(apex, &settings, "").await?;

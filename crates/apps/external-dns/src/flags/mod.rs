@@ -7,12 +7,12 @@ mod sources;
 use std::ffi::OsString;
 
 use anyhow::anyhow;
+use zonewright_catalog::flags as providers;
 use zonewright_flags::{Given, Group};
 
-pub(super) use self::ownership::Ownership;
+pub(super) use self::ownership::OwnershipSettings;
 pub(super) use self::process::{Kubernetes, Process};
 pub(super) use self::sources::index;
-use zonewright_catalog::flags as providers;
 
 fn groups() -> Vec<&'static Group> {
     let general =
@@ -38,7 +38,7 @@ pub(super) fn help() -> String {
     )
 }
 
-/// The page `docs/external-dns-flags.md`.
+/// The page `docs/reference/external-dns-flags.md`.
 pub(super) fn markdown() -> String {
     let providers = providers::names().join("`, `");
     format!(

@@ -41,12 +41,12 @@ zonewright_flags::group! {
 }
 
 /// What every zone is managed by.
-pub(crate) struct Ownership {
+pub(crate) struct OwnershipSettings {
     pub(crate) writer: Writer,
     pub(crate) rules: ExternalDnsRules,
 }
 
-impl Ownership {
+impl OwnershipSettings {
     pub(crate) fn read(given: &Given, provider: &str) -> anyhow::Result<Self> {
         let flags = Flags::read(given)?;
         let mut managed_types = flags.managed_types();
@@ -119,7 +119,7 @@ impl Flags {
             }
             other => bail!(
                 "--registry={other} is refused: ownership is kept only in the zone. \
-                 Use --registry=txt; docs/migration.md shows how to move to it"
+                 Use --registry=txt; docs/guides/migration.md shows how to move to it"
             ),
         }
         self.check_owner()?;
@@ -132,7 +132,7 @@ impl Flags {
         if self.txt_encrypt_enabled {
             tracing::warn!(
                 "on a provider that deletes by exact value, such as Route 53 or Google, ExternalDNS cannot delete the \
-                 ownership records that zonewright encrypts; see \"Back\" in docs/migration.md"
+                 ownership records that zonewright encrypts; see \"Back\" in docs/guides/migration.md"
             );
         }
         let affix = match (&self.txt_prefix, &self.txt_suffix) {

@@ -6,7 +6,6 @@ use std::time::Duration;
 use zonewright_core::Brake;
 use zonewright_engine::{Clock, Settings};
 use zonewright_kube::Api;
-
 use zonewright_process::logging::{self, Format, Level};
 
 const DEFAULT_INTERVAL: Duration = Duration::from_secs(60);
@@ -76,7 +75,7 @@ impl Process {
             "trace" => Level::Trace,
             _ => Level::Info,
         };
-        logging::init(level, if self.log_format == "json" { Format::Json } else { Format::Text });
+        logging::init(level, if self.log_format == "json" { Format::Json } else { Format::Text }, &[]);
     }
 
     pub(crate) fn interval(&self) -> Duration {

@@ -89,7 +89,8 @@ pub(super) fn implies_ptr(given: &Given, provider: &str) -> anyhow::Result<bool>
 }
 
 pub(crate) fn index(given: &Given, provider: &str) -> anyhow::Result<Index> {
-    let (flags, targets) = (Sources::read(given)?, Targets::read(given)?);
+    let flags = Sources::read(given)?;
+    let targets = Targets::read(given)?;
     let sources = flags.source.iter().map(|name| source(name)).collect::<anyhow::Result<_>>()?;
     ensure!(!flags.source.is_empty(), "--source is required, such as --source=service --source=ingress");
     Ok(Index::new(Config {

@@ -1,60 +1,62 @@
-//! The first broken link of a trace, and its remedy.
+//! The first broken stage of a trace, and its remedy.
 
 use serde::Serialize;
 use zonewright_core::{Reason, Served};
 
-use super::{Asker, Link, Trace};
-use crate::Health;
+use super::{Claimant, Stage, Trace};
+use crate::Grade;
 use crate::row::served_state;
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 pub struct Diagnosis {
-    pub health: Health,
-    /// The first link that does not hold.
-    pub link: Option<Link>,
+    #[serde(rename = "health")]
+    pub grade: Grade,
+    /// The first stage that fails.
+    #[serde(rename = "link")]
+    pub stage: Option<Stage>,
     pub summary: String,
     pub remedy: Option<String>,
 }
 
 impl Diagnosis {
-    fn at(link: Link, health: Health, summary: impl Into<String>, remedy: impl Into<String>) -> Self {
-        Self { health, link: Some(link), summary: summary.into(), remedy: Some(remedy.into()) }
+    fn at(stage: Stage, grade: Grade, summary: impl Into<String>, remedy: impl Into<String>) -> Self {
+        Self { grade, stage: Some(stage), summary: summary.into(), remedy: Some(remedy.into()) }
     }
 
     /// One sentence.
     pub fn headline(&self) -> String {
-        match (self.link, self.health) {
+        match (self.stage, self.grade) {
             (None, _) => self.summary.clone(),
-            (Some(link), Health::Waiting) => format!("Waiting at the {}: {}", link.noun(), self.summary),
-            (Some(link), _) => format!("Broken at the {}: {}", link.noun(), self.summary),
+            (Some(stage), Grade::Waiting) => format!("Waiting at the {}: {}", stage.noun(), self.summary),
+            (Some(stage), _) => format!("Broken at the {}: {}", stage.noun(), self.summary),
         }
     }
 }
 
 impl Trace {
     pub fn diagnosis(&self) -> Diagnosis {
-        let Some(asker) = self.winner() else { return self.why_unasked() };
-        let reason = asker.outcome.reason;
+        let Some(claimant) = self.winner() else { return self.why_unclaimed() };
+        let reason = claimant.outcome.reason;
         if reason == Reason::Programmed {
-            return self.judge_servers(asker);
+            return self.judge_servers(claimant);
         }
-        let health = if Health::of(&asker.outcome) == Health::Waiting { Health::Waiting } else { Health::Broken };
-        if let Some(hold) = &asker.hold {
-            let remedy = format!("Fix that for {}. What is published stays meanwhile.", asker.object);
-            return Diagnosis::at(Link::Source, health, hold, remedy);
+        let grade = if Grade::of(&claimant.outcome) == Grade::Waiting { Grade::Waiting } else { Grade::Broken };
+        if let Some(hold) = &claimant.hold {
+            let remedy = format!("Fix that for {}. What is published stays meanwhile.", claimant.object);
+            return Diagnosis::at(Stage::Source, grade, hold, remedy);
         }
-        let summary = match (&*asker.outcome.message, reason) {
+        let summary = match (&*claimant.outcome.message, reason) {
             ("", Reason::Pending) => "the records are not written yet".to_owned(),
             ("", Reason::NotApplicable) => format!("no zone covers {}", self.name),
             ("", _) => reason.to_string(),
             (message, _) => message.to_owned(),
         };
-        Diagnosis::at(link_of(reason), health, summary, remedy_for(reason))
+        Diagnosis::at(stage_of(reason), grade, summary, remedy_for(reason))
     }
 
-    fn why_unasked(&self) -> Diagnosis {
-        let broken = |summary: String, remedy: String| Diagnosis::at(Link::Source, Health::Broken, summary, remedy);
-        if let Some(idle) = self.bystanders.first() {
+    fn why_unclaimed(&self) -> Diagnosis {
+        let broken = |summary: String, remedy: String| Diagnosis::at(Stage::Source, Grade::Broken, summary, remedy);
+        if let Some(idle) = self.idle_objects.first() {
             let is_braked = self.zones.iter().any(|zone| zone.braked.is_some());
             let waits = if is_braked { "; its removal waits at the deletion brake" } else { "" };
             let summary = format!("{} does not ask for it: {}{waits}", idle.object, idle.why);
@@ -84,15 +86,15 @@ impl Trace {
         }
     }
 
-    fn judge_servers(&self, asker: &Asker) -> Diagnosis {
+    fn judge_servers(&self, claimant: &Claimant) -> Diagnosis {
         let good = |how: &str| {
             let summary = format!("{} is published{how}", self.name);
-            Diagnosis { health: Health::Good, link: None, summary, remedy: None }
+            Diagnosis { grade: Grade::Good, stage: None, summary, remedy: None }
         };
-        let Some((health, _, message)) = served_state(&asker.served) else {
+        let Some((grade, _, message)) = served_state(&claimant.served) else {
             return good(". Its zone is not verified, so no name server was asked.");
         };
-        let remedy = match asker.served {
+        let remedy = match claimant.served {
             Served::Off | Served::Yes => return good(", and every name server answers with it."),
             Served::Unchecked | Served::Propagating(_) => "Wait a moment.",
             Served::Mismatch(_) => "If the change is not recent, check the zone transfers to that server.",
@@ -101,19 +103,19 @@ impl Trace {
             }
             Served::Unknown(_) => "Allow DNS traffic to the name servers, or set verify.servers on the DNSZone.",
         };
-        Diagnosis::at(Link::NameServers, health, message, remedy)
+        Diagnosis::at(Stage::NameServers, grade, message, remedy)
     }
 }
 
-fn link_of(reason: Reason) -> Link {
+fn stage_of(reason: Reason) -> Stage {
     match reason {
-        Reason::Invalid | Reason::Stale => Link::Source,
+        Reason::Invalid | Reason::Stale => Stage::Source,
         Reason::NotApplicable
         | Reason::NoMatchingZone
         | Reason::NotAllowed
         | Reason::Delegated
-        | Reason::DomainNotVerified => Link::Zone,
-        _ => Link::Provider,
+        | Reason::DomainNotVerified => Stage::Zone,
+        _ => Stage::Provider,
     }
 }
 

@@ -1,15 +1,15 @@
 //! All that is known of one hostname, along the chain source -> zone -> provider -> name servers.
 //!
-//! A [`Trace`] holds facts, failed look-ups among them. [`Trace::steps`] words them and [`Trace::diagnosis`] judges them.
+//! A [`Trace`] holds facts, failed look-ups among them. [`Trace::stages`] words them and [`Trace::diagnosis`] judges them.
 
 mod diagnosis;
-mod steps;
+mod stages;
 
 use std::collections::BTreeSet;
 
 pub use diagnosis::{Diagnosis, remedy_for};
 use serde::Serialize;
-pub use steps::{Line, Link, Step};
+pub use stages::{Line, Stage, StageReport};
 use zonewright_core::ownership::Owner;
 use zonewright_core::{Intent, Name, Outcome, Reason, RecordSet, RecordType, Served, WantedSet, ZoneId};
 use zonewright_engine::{Engine, NameReport, Report, ZoneReport};
@@ -23,11 +23,13 @@ const MAX_SIMILAR: usize = 5;
 pub struct Trace {
     /// The name that was asked about, or the wildcard that answers for it.
     pub name: Name,
-    pub askers: Vec<Asker>,
-    pub bystanders: Vec<Bystander>,
+    #[serde(rename = "askers")]
+    pub claimants: Vec<Claimant>,
+    #[serde(rename = "bystanders")]
+    pub idle_objects: Vec<IdleObject>,
     /// If nothing asks for the name, those spelled almost like it.
     pub similar: Vec<String>,
-    pub zones: Vec<Zone>,
+    pub zones: Vec<TracedZone>,
     /// What the reader should know about this trace, such as what could not be seen.
     pub notes: Vec<String>,
 }
@@ -35,7 +37,7 @@ pub struct Trace {
 /// An object that asks for the name.
 #[derive(Clone, Debug, Serialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Asker {
+pub struct Claimant {
     pub object: String,
     /// Each as `TYPE values`.
     pub wants: Vec<String>,
@@ -50,29 +52,30 @@ pub struct Asker {
 
 /// An object that mentions the name and does not ask for it.
 #[derive(Clone, Debug, Serialize)]
-pub struct Bystander {
+pub struct IdleObject {
     pub object: String,
     pub why: String,
 }
 
 #[derive(Clone, Debug, Serialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Zone {
+pub struct TracedZone {
     pub id: ZoneId,
     pub apex: Name,
     pub provider: Option<String>,
     /// Why `stored` is missing or may be old.
-    pub trouble: Option<Outcome>,
-    pub stored: Option<Vec<Stored>>,
+    #[serde(rename = "trouble")]
+    pub read_error: Option<Outcome>,
+    pub stored: Option<Vec<StoredSet>>,
     /// The digest under which the name's removal waits.
     pub braked: Option<String>,
     /// Empty unless the servers were asked for this trace.
-    pub answers: Vec<Answer>,
+    pub answers: Vec<ServerAnswer>,
 }
 
 #[derive(Clone, Debug, Serialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Stored {
+pub struct StoredSet {
     #[serde(skip)]
     pub set: RecordSet,
     pub record: String,
@@ -83,7 +86,7 @@ pub struct Stored {
 
 /// What one authoritative server says.
 #[derive(Clone, Debug, Serialize)]
-pub struct Answer {
+pub struct ServerAnswer {
     pub server: String,
     pub says: String,
     /// `None` if there is nothing to compare, or it cannot be reached.
@@ -94,7 +97,7 @@ impl Trace {
     /// What `engine` knows of the name. `reports` are its own.
     pub fn gather(engine: &Engine, reports: &[Report], name: &Name) -> Self {
         let mut trace = Self::exactly(engine, reports, name);
-        if !trace.askers.is_empty() || trace.stored().next().is_some() {
+        if !trace.claimants.is_empty() || trace.stored().next().is_some() {
             return trace;
         }
         if let Some(mut wildcard) = Self::of_wildcard(engine, reports, name) {
@@ -106,28 +109,28 @@ impl Trace {
     }
 
     fn exactly(engine: &Engine, reports: &[Report], name: &Name) -> Self {
-        let asker = |report: &Report| {
+        let claimant = |report: &Report| {
             let at = report.names.binary_search_by(|named| named.name.as_str().cmp(name.as_str())).ok()?;
-            Some(Asker::new(report, &report.names[at], name))
+            Some(Claimant::new(report, &report.names[at], name))
         };
-        let mut askers: Vec<_> = reports.iter().filter_map(asker).collect();
-        askers.sort_by_key(|asker| asker.outcome.severity());
+        let mut claimants: Vec<_> = reports.iter().filter_map(claimant).collect();
+        claimants.sort_by_key(|claimant| claimant.outcome.severity());
         let covering = engine.zone_reports().into_iter().filter(|zone| name.is_within(&zone.apex));
-        let mut zones: Vec<_> = covering.map(|zone| Zone::new(engine, zone, name, &askers)).collect();
+        let mut zones: Vec<_> = covering.map(|zone| TracedZone::new(engine, zone, name, &claimants)).collect();
         zones.sort_by_key(|zone| std::cmp::Reverse(zone.apex.as_str().len()));
         let closest = zones.first().map(|zone| zone.apex.clone());
         zones.retain(|zone| {
-            let is_used = askers.iter().any(|asker| asker.zone.as_ref() == Some(&zone.id));
+            let is_used = claimants.iter().any(|claimant| claimant.zone.as_ref() == Some(&zone.id));
             is_used || Some(&zone.apex) == closest.as_ref() || zone.stored.iter().any(|sets| !sets.is_empty())
         });
-        Self { name: name.clone(), askers, bystanders: Vec::new(), similar: Vec::new(), zones, notes: Vec::new() }
+        Self { name: name.clone(), claimants, idle_objects: Vec::new(), similar: Vec::new(), zones, notes: Vec::new() }
     }
 
     /// A wildcard does not reach past a name that exists.
     fn of_wildcard(engine: &Engine, reports: &[Report], name: &Name) -> Option<Self> {
         for above in std::iter::successors(name.parent(), Name::parent).take_while(|above| !above.is_root()) {
             let wildcard = Self::exactly(engine, reports, &Name::from_stored(&format!("*.{above}")));
-            if !wildcard.askers.is_empty() {
+            if !wildcard.claimants.is_empty() {
                 return Some(wildcard);
             }
             if Self::exactly(engine, reports, &above).stored().next().is_some() {
@@ -137,13 +140,13 @@ impl Trace {
         None
     }
 
-    fn stored(&self) -> impl Iterator<Item = &Stored> {
+    fn stored(&self) -> impl Iterator<Item = &StoredSet> {
         self.zones.iter().flat_map(|zone| zone.stored.iter().flatten())
     }
 
-    /// The asker that fares best: if any has the name, the name works.
-    fn winner(&self) -> Option<&Asker> {
-        self.askers.iter().min_by_key(|asker| (asker.zone.is_none(), asker.outcome.severity()))
+    /// The claimant that fares best: if any has the name, the name works.
+    fn winner(&self) -> Option<&Claimant> {
+        self.claimants.iter().min_by_key(|claimant| (claimant.zone.is_none(), claimant.outcome.severity()))
     }
 }
 
@@ -155,7 +158,7 @@ pub fn similar<'a>(name: &Name, names: impl Iterator<Item = &'a str>) -> Vec<Str
     close.into_iter().take(MAX_SIMILAR).map(|(_, other)| other.to_owned()).collect()
 }
 
-impl Asker {
+impl Claimant {
     fn new(report: &Report, named: &NameReport, name: &Name) -> Self {
         let describe = |set: &WantedSet| format!("{} {}", set.rtype, set.values);
         let (wants, hold) = match report.request.intent(name) {
@@ -172,19 +175,22 @@ impl Asker {
     }
 }
 
-impl Zone {
-    fn new(engine: &Engine, zone: ZoneReport, name: &Name, askers: &[Asker]) -> Self {
-        let here = |asker: &&Asker| asker.zone.as_ref() == Some(&zone.id) && asker.outcome.reason == Reason::Programmed;
-        let is_ours = |set: &RecordSet| askers.iter().filter(here).any(|asker| asker.types.contains(&set.rtype));
+impl TracedZone {
+    fn new(engine: &Engine, zone: ZoneReport, name: &Name, claimants: &[Claimant]) -> Self {
+        let here = |claimant: &&Claimant| {
+            claimant.zone.as_ref() == Some(&zone.id) && claimant.outcome.reason == Reason::Programmed
+        };
+        let is_ours =
+            |set: &RecordSet| claimants.iter().filter(here).any(|claimant| claimant.types.contains(&set.rtype));
         let stored = engine.stored(&zone.id, name).map(|sets| {
             let records = sets.into_iter().filter(|set| !matches!(set.rtype, RecordType::Rrsig | RecordType::Nsec));
-            records.map(|set| Stored { is_ours: is_ours(&set), ..Stored::new(set) }).collect()
+            records.map(|set| StoredSet { is_ours: is_ours(&set), ..StoredSet::new(set) }).collect()
         });
         Self {
             id: zone.id,
             apex: zone.apex,
             provider: None,
-            trouble: zone.trouble,
+            read_error: zone.trouble,
             stored,
             braked: zone.braked.filter(|braked| braked.names.contains(name)).map(|braked| braked.digest),
             answers: Vec::new(),
@@ -192,7 +198,7 @@ impl Zone {
     }
 }
 
-impl Stored {
+impl StoredSet {
     fn new(set: RecordSet) -> Self {
         let id = set.set_id.as_ref().map(|id| format!(" (set {id})")).unwrap_or_default();
         let record = format!("{} {}{id}, TTL {}", set.rtype, set.values, set.ttl);
@@ -200,9 +206,9 @@ impl Stored {
     }
 }
 
-impl From<(RecordSet, Owner)> for Stored {
-    fn from((set, title): (RecordSet, Owner)) -> Self {
-        match title {
+impl From<(RecordSet, Owner)> for StoredSet {
+    fn from((set, owner): (RecordSet, Owner)) -> Self {
+        match owner {
             Owner::Ours => Self { is_ours: true, ..Self::new(set) },
             Owner::Other(owner) | Owner::Takeable(owner) => Self { owner: Some(owner), ..Self::new(set) },
             Owner::Nobody => Self { owner: Some("nobody".to_owned()), ..Self::new(set) },

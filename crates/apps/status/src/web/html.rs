@@ -1,67 +1,97 @@
-//! Writing HTML. Markup comes only from literals, and every value is escaped.
+//! The parts that the pages share.
 
-use std::fmt::{self, Display, Write};
+use std::fmt::Display;
 
+use jiff::Timestamp;
+use maud::{DOCTYPE, Markup, html};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use zonewright_core::excerpt;
 
-use crate::Health;
+use super::cache::RecentChange;
+use crate::Grade;
 
 const IN_QUERY: &AsciiSet = &NON_ALPHANUMERIC.remove(b'.').remove(b'-').remove(b'_');
-
-/// Appends markup to a `String`. `concat!` rules out `{name}` captures, which would not be escaped.
-macro_rules! html {
-    ($out:expr, $markup:literal $(, $value:expr)* $(,)?) => {
-        $out.push_str(&format!(concat!($markup, "\n") $(, $crate::web::html::Escaped(&$value))*))
-    };
-}
-pub(super) use html;
-
-pub struct Escaped<'a>(pub &'a dyn Display);
-
-impl Display for Escaped<'_> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.0.to_string().chars().try_for_each(|character| match character {
-            '&' | '<' | '>' | '"' | '\'' => write!(f, "&#{};", u32::from(character)),
-            _ => f.write_char(character),
-        })
-    }
-}
 
 pub fn in_query(text: &str) -> impl Display {
     utf8_percent_encode(text, IN_QUERY)
 }
 
-pub fn badge(out: &mut String, health: Health, label: &str) {
-    let (class, symbol) = (health.word(), health.symbol());
-    html!(out, r#"<span class="badge {}"><span aria-hidden="true">{}</span> {}</span>"#, class, symbol, label);
+pub fn time(at: Timestamp) -> impl Display {
+    at.strftime("%Y-%m-%d %H:%M:%S UTC")
 }
 
-pub fn name_link(out: &mut String, name: &str) {
-    html!(out, r#"<a href="trace?name={}">{}</a>"#, in_query(name), name);
+pub fn badge(grade: Grade, label: &str) -> Markup {
+    html! {
+        span.badge.(grade.word()) { span aria-hidden="true" { (grade.symbol()) } " " (label) }
+    }
 }
 
-/// Opens a table, which [`end_table`] closes.
-pub fn begin_table(out: &mut String, id: &str, columns: &[&str]) {
-    html!(out, r#"<div class="scroll"><table id="{}"><thead><tr>"#, id);
-    columns.iter().for_each(|column| html!(out, r#"<th scope="col">{}</th>"#, column));
-    html!(out, "</tr></thead><tbody>");
+pub fn name_link(name: &str) -> Markup {
+    html! { a href={ "trace?name=" (in_query(name)) } { (name) } }
 }
 
-pub fn end_table(out: &mut String) {
-    html!(out, "</tbody></table></div>");
+pub fn table(id: &str, columns: &[&str], rows: Markup) -> Markup {
+    html! {
+        div.scroll {
+            table id=(id) {
+                thead { tr { @for column in columns { th scope="col" { (column) } } } }
+                tbody { (rows) }
+            }
+        }
+    }
+}
+
+pub fn recent_changes(changes: &[RecentChange]) -> Markup {
+    let rows = html! {
+        @for RecentChange { at, activity } in changes {
+            tr {
+                td { (time(*at)) }
+                td { (name_link(activity.name.as_str())) }
+                td {
+                    @match activity.error {
+                        Some(_) => (badge(Grade::Broken, "Refused")),
+                        None => (badge(Grade::Good, "Written")),
+                    }
+                }
+                td.message {
+                    @for change in &activity.changes { div { (excerpt(&change.to_string())) } }
+                    @if let Some(error) = &activity.error { div { (error) } }
+                }
+            }
+        }
+    };
+    html! {
+        h2 { "Recent changes" }
+        @if changes.is_empty() {
+            p.quiet { "None that this process remembers." }
+        } @else {
+            (table("changes", &["Time", "Name", "Result", "Change"], rows))
+        }
+    }
 }
 
 /// Links are relative, so that the page also works below a proxy's prefix.
-pub fn document(title: &str, body: impl FnOnce(&mut String)) -> String {
-    let mut out = String::new();
-    html!(out, r#"<!doctype html><html lang="en"><head><meta charset="utf-8">"#);
-    html!(out, r#"<meta name="viewport" content="width=device-width, initial-scale=1">"#);
-    html!(out, r#"<title>{} · zonewright</title><link rel="stylesheet" href="style.css"></head><body>"#, title);
-    html!(out, r#"<header><a class="brand" href="./">zonewright</a><span>{}</span>"#, env!("CARGO_PKG_VERSION"));
-    html!(out, r#"<a href="metrics">Metrics</a></header><main>"#);
-    body(&mut out);
-    html!(out, "</main></body></html>");
-    out
+pub fn document(title: &str, body: Markup) -> String {
+    let page = html! {
+        (DOCTYPE)
+        html lang="en" {
+            head {
+                meta charset="utf-8";
+                meta name="viewport" content="width=device-width, initial-scale=1";
+                title { (title) " · zonewright" }
+                link rel="stylesheet" href="style.css";
+            }
+            body {
+                header {
+                    a.brand href="./" { "zonewright" }
+                    span { (env!("CARGO_PKG_VERSION")) }
+                    a href="metrics" { "Metrics" }
+                }
+                main { (body) }
+            }
+        }
+    };
+    page.into_string()
 }
 
 #[cfg(test)]
@@ -70,8 +100,7 @@ mod tests {
 
     #[test]
     fn values_stay_text_in_elements_attributes_and_links() {
-        let mut out = String::new();
-        name_link(&mut out, r#""><b>&'"#);
-        assert_eq!(out, "<a href=\"trace?name=%22%3E%3Cb%3E%26%27\">&#34;&#62;&#60;b&#62;&#38;&#39;</a>\n");
+        let link = name_link(r#""><b>&'"#).into_string();
+        assert_eq!(link, "<a href=\"trace?name=%22%3E%3Cb%3E%26%27\">&quot;&gt;&lt;b&gt;&amp;'</a>");
     }
 }

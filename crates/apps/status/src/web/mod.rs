@@ -1,9 +1,10 @@
 //! The status page: read-only, rendered here, and without any script.
 
-mod chain;
+mod cache;
 mod html;
-mod memory;
 mod overview;
+mod standby;
+mod trace;
 
 use std::net::{IpAddr, SocketAddr};
 use std::str::FromStr;
@@ -19,8 +20,9 @@ use axum::routing::get;
 use serde::Deserialize;
 use zonewright_engine::Engine;
 
-use self::memory::Memory;
+use self::cache::PageCache;
 use self::overview::Search;
+pub use self::standby::Standby;
 
 const STYLE: &str = include_str!("../../assets/style.css");
 const POLICY: &str =
@@ -74,12 +76,33 @@ fn names_loopback(host: &str) -> bool {
 
 /// Serves `/` and what it links to. Needs a tokio runtime, and each request's `ConnectInfo<SocketAddr>`.
 pub fn router(engine: Engine, audience: Audience) -> Router {
+    replica_router(engine, audience, || None)
+}
+
+/// As [`router`], for one of several replicas. While `standby` gives a value, each page leads to
+/// the leader's instead.
+pub fn replica_router(
+    engine: Engine,
+    audience: Audience,
+    standby: impl Fn() -> Option<Standby> + Send + Sync + 'static,
+) -> Router {
+    let standby = Arc::new(standby);
+    let divert = move |request: Request, next: Next| {
+        let standby = standby();
+        async move {
+            match standby {
+                Some(standby) => Html(standby.page()).into_response(),
+                None => next.run(request).await,
+            }
+        }
+    };
     Router::new()
         .route("/", get(overview))
         .route("/trace", get(trace))
+        .route_layer(middleware::from_fn(divert))
         .route("/style.css", get(([(header::CONTENT_TYPE, "text/css; charset=utf-8")], STYLE)))
         .route_layer(middleware::from_fn_with_state(audience, guard))
-        .with_state(Memory::start(engine))
+        .with_state(PageCache::start(engine))
 }
 
 async fn guard(
@@ -100,26 +123,30 @@ async fn guard(
     (headers, next.run(request).await).into_response()
 }
 
-async fn overview(State(memory): State<Arc<Memory>>, Query(search): Query<Search>) -> Response {
-    render(memory, move |memory| (StatusCode::OK, overview::page(memory, &search))).await
+async fn overview(State(cache): State<Arc<PageCache>>, Query(search): Query<Search>) -> Response {
+    render(cache, move |cache| (StatusCode::OK, overview::page(cache, &search))).await
 }
 
 #[derive(Deserialize)]
-struct Subject {
+struct TraceQuery {
     #[serde(default)]
     name: String,
 }
 
-async fn trace(State(memory): State<Arc<Memory>>, Query(subject): Query<Subject>) -> Response {
-    render(memory, move |memory| chain::page(memory, subject.name.trim())).await
+async fn trace(State(cache): State<Arc<PageCache>>, Query(query): Query<TraceQuery>) -> Response {
+    render(cache, move |cache| trace::page(cache, query.name.trim())).await
 }
 
 /// One page at a time, and off the threads that publish names.
-async fn render(memory: Arc<Memory>, page: impl FnOnce(&Memory) -> (StatusCode, String) + Send + 'static) -> Response {
-    let turn = memory.turn.clone().lock_owned().await;
+async fn render(
+    cache: Arc<PageCache>,
+    page: impl FnOnce(&PageCache) -> (StatusCode, String) + Send + 'static,
+) -> Response {
+    let turn = cache.turn.clone().lock_owned().await;
     let rendered = tokio::task::spawn_blocking(move || {
-        let (rendered, _turn) = (page(&memory), turn);
-        memory.forget_later();
+        let rendered = page(&cache);
+        drop(turn);
+        cache.forget_later();
         rendered
     });
     match rendered.await {

@@ -2,14 +2,14 @@
 
 use std::collections::BTreeSet;
 
-use jiff::Timestamp;
+use maud::{Markup, html};
 use serde::Deserialize;
-use zonewright_core::{Name, excerpt};
-use zonewright_engine::{Activity, Report, ZoneReport};
+use zonewright_core::Name;
+use zonewright_engine::{Braked, Report, ZoneReport};
 
-use super::html::{badge, begin_table, document, end_table, html, in_query, name_link};
-use super::memory::{Memory, Names};
-use crate::{Health, Row, counted};
+use super::cache::{NameList, PageCache};
+use super::html::{badge, document, in_query, name_link, recent_changes, table, time};
+use crate::{Grade, Row, STILL_WANTED_REMEDY, counted, still_wanted};
 
 const ROWS_PER_PAGE: usize = 100;
 const MAX_ZONES: usize = 50;
@@ -20,7 +20,7 @@ const MAX_CHANGES: usize = 20;
 #[serde(default)]
 pub struct Search {
     q: String,
-    /// A [`Health::word`].
+    /// A [`Grade::word`].
     state: String,
     /// From 1.
     page: usize,
@@ -34,7 +34,7 @@ impl Search {
             let fields = [row.name.as_str(), &row.object, &row.state, row.zone.as_ref().map_or("", |zone| &zone.0)];
             fields.iter().any(|field| contains(field, word))
         };
-        let in_state = rows.iter().filter(|row| self.state.is_empty() || self.state == row.health.word());
+        let in_state = rows.iter().filter(|row| self.state.is_empty() || self.state == row.grade.word());
         in_state.filter(|row| words.iter().all(|word| has(row, word))).collect()
     }
 
@@ -54,161 +54,139 @@ fn contains(text: &str, word: &str) -> bool {
     text.as_bytes().windows(word.len()).any(|part| part.eq_ignore_ascii_case(word.as_bytes()))
 }
 
-pub fn page(memory: &Memory, search: &Search) -> String {
-    let (names, mut zones) = (memory.names(), memory.engine.zone_reports());
+pub fn page(cache: &PageCache, search: &Search) -> String {
+    let names = cache.names();
+    let mut zones = cache.engine.zone_reports();
     zones.sort_by_key(|zone| zone_state(zone).0);
-    document("Status", |out| {
-        html!(out, "<h1>{}</h1>", names.tally);
-        html!(out, r##"<p class="quiet">As of {}. <a href="#names">Skip to the names</a></p>"##, time(names.taken));
-        zones.iter().for_each(|zone| braked_deletes(out, zone, &names.reports));
-        zone_table(out, &zones, search);
-        name_table(out, &names, search);
-        html!(out, "<h2>Recent changes</h2>");
-        let changes: Vec<_> = memory.changes.lock().iter().take(MAX_CHANGES).cloned().collect();
-        change_table(out, changes.iter().map(|(at, activity)| (*at, &**activity)).collect());
-    })
+    let mut changes = cache.changes();
+    changes.truncate(MAX_CHANGES);
+    let body = html! {
+        h1 { (names.tally) }
+        p.quiet { "As of " (time(names.taken)) ". " a href="#names" { "Skip to the names" } }
+        @for zone in &zones {
+            @if let Some(braked) = &zone.braked { (braked_deletes(zone, braked, &names.reports)) }
+        }
+        h2 { "Zones" }
+        (zone_table(&zones, search))
+        h2 id="names" { "Names" }
+        div.search { (search_form(&names, search)) }
+        (name_table(&names, search))
+        (recent_changes(&changes))
+    };
+    document("Status", body)
 }
 
-fn time(at: Timestamp) -> String {
-    at.strftime("%Y-%m-%d %H:%M:%S UTC").to_string()
-}
-
-fn zone_state(zone: &ZoneReport) -> (Health, String, &str) {
+fn zone_state(zone: &ZoneReport) -> (Grade, String, &str) {
     match &zone.trouble {
-        Some(trouble) => (Health::of(trouble), trouble.reason.to_string(), &trouble.message),
-        None if zone.braked.is_some() => (Health::Broken, "DeletesWaiting".into(), ""),
-        None if zone.has_twin => (Health::Broken, "DuplicateOwner".into(), "another installation has our owner id"),
-        None => (Health::Good, "Ready".into(), ""),
+        Some(outcome) => (Grade::of(outcome), outcome.reason.to_string(), &outcome.message),
+        None if zone.braked.is_some() => (Grade::Broken, "DeletesWaiting".into(), ""),
+        None if zone.has_twin => (Grade::Broken, "DuplicateOwner".into(), "another installation has our owner id"),
+        None => (Grade::Good, "Ready".into(), ""),
     }
 }
 
-fn braked_deletes(out: &mut String, zone: &ZoneReport, reports: &[Report]) {
-    let Some(braked) = &zone.braked else { return };
-    html!(out, r#"<section class="notice failing">"#);
-    html!(out, "<h2>The brake holds {} in {}</h2>", counted(braked.names.len(), "delete"), zone.apex);
+fn braked_deletes(zone: &ZoneReport, braked: &Braked, reports: &[Report]) -> Markup {
     let waiting: BTreeSet<_> = braked.names.iter().collect();
-    let stranded = crate::stranded(reports, &zone.id, |name| waiting.contains(name));
-    if let Some((name, object)) = stranded.first_key_value() {
-        html!(out, "<p>Objects still ask for {}, as {} does for {}.", counted(stranded.len(), "name"), object, name);
-        html!(out, "{}.</p>", crate::STRANDED_REMEDY);
-    } else {
-        html!(out, "<p>Nobody was seen to delete these names. Ask for them again, or let them go with");
-        html!(out, "<code>--approve-deletes={}</code> or, for a DNSZone,", braked.digest);
-        html!(out, "<code>zonewright approve {} {}</code>.</p>", zone.id, braked.digest);
+    let wanted = still_wanted(reports, &zone.id, |name| waiting.contains(name));
+    html! {
+        section.notice.failing {
+            h2 { "The brake holds " (counted(braked.names.len(), "delete")) " in " (zone.apex) }
+            p {
+                @if let Some((name, object)) = wanted.first_key_value() {
+                    "Objects still ask for " (counted(wanted.len(), "name"))
+                    ", as " (object) " does for " (name) ". " (STILL_WANTED_REMEDY) "."
+                } @else {
+                    "Nobody was seen to delete these names. Ask for them again, or let them go with "
+                    code { "--approve-deletes=" (braked.digest) } " or, for a DNSZone, "
+                    code { "zonewright approve " (zone.id) " " (braked.digest) } "."
+                }
+            }
+            details {
+                summary { "Show " (counted(braked.names.len().min(MAX_BRAKED), "name")) }
+                ul { @for name in braked.names.iter().take(MAX_BRAKED) { li { (name_link(name.as_str())) } } }
+            }
+        }
     }
-    html!(out, "<details><summary>Show {}</summary><ul>", counted(braked.names.len().min(MAX_BRAKED), "name"));
-    for name in braked.names.iter().take(MAX_BRAKED) {
-        html!(out, "<li>");
-        name_link(out, name.as_str());
-        html!(out, "</li>");
-    }
-    html!(out, "</ul></details></section>");
 }
 
-fn zone_table(out: &mut String, zones: &[ZoneReport], search: &Search) {
-    html!(out, "<h2>Zones</h2>");
+fn zone_table(zones: &[ZoneReport], search: &Search) -> Markup {
     if zones.is_empty() {
-        return html!(out, r#"<p class="quiet">There is no zone yet, so nothing is published.</p>"#);
+        return html! { p.quiet { "There is no zone yet, so nothing is published." } };
     }
     let words = search.words();
     let is_sought =
         |zone: &&ZoneReport| words.iter().all(|word| contains(zone.apex.as_str(), word) || contains(&zone.id.0, word));
     let listed = zones.iter().filter(|zone| zones.len() <= MAX_ZONES || is_sought(zone)).take(MAX_ZONES);
-    begin_table(out, "zones", &["Domain", "State", "Zone", "Our names", "Other sets", "Message"]);
-    for zone in listed {
-        let (health, state, message) = zone_state(zone);
-        let domain = if zone.apex.is_root() { "." } else { zone.apex.as_str() };
-        html!(out, r#"<tr><td><a href="./?q={}#names">{}</a></td><td>"#, in_query(&zone.id.0), domain);
-        badge(out, health, &state);
-        html!(out, "</td><td>{}</td><td>{}</td><td>{}</td>", zone.id, zone.names, zone.foreign_sets);
-        html!(out, r#"<td class="message">{}</td></tr>"#, message);
-    }
-    end_table(out);
-    if zones.len() > MAX_ZONES {
-        html!(
-            out,
-            r#"<p class="quiet">At most {} of {} zones are shown. Search to find others.</p>"#,
-            MAX_ZONES,
-            zones.len()
-        );
+    let rows = html! {
+        @for zone in listed {
+            @let (grade, state, message) = zone_state(zone);
+            @let domain = if zone.apex.is_root() { "." } else { zone.apex.as_str() };
+            tr {
+                td { a href={ "./?q=" (in_query(&zone.id.0)) "#names" } { (domain) } }
+                td { (badge(grade, &state)) }
+                td { (zone.id) }
+                td { (zone.names) }
+                td { (zone.foreign_sets) }
+                td.message { (message) }
+            }
+        }
+    };
+    html! {
+        (table("zones", &["Domain", "State", "Zone", "Our names", "Other sets", "Message"], rows))
+        @if zones.len() > MAX_ZONES {
+            p.quiet { "At most " (MAX_ZONES) " of " (zones.len()) " zones are shown. Search to find others." }
+        }
     }
 }
 
-fn search_form(out: &mut String, names: &Names, search: &Search) {
-    html!(out, r#"<form role="search" action="./#names"><input type="search" name="q" value="{}""#, search.q);
-    html!(out, r#"aria-label="Search the names" placeholder="Name, object, zone or state">"#);
-    html!(out, r#"<input type="hidden" name="state" value="{}"><button>Search</button></form>"#, search.state);
-    html!(out, r#"<nav aria-label="Filter by state">"#);
-    let states = Health::ALL.map(|health| (health.word(), health.word(), names.tally.count(health)));
-    for (state, label, count) in [("", "all", names.tally.total())].into_iter().chain(states) {
-        let is_current = state == search.state;
-        html!(out, r#"<a href="{}" aria-current="{}">{} {}</a>"#, search.link(state, 1), is_current, count, label);
+fn search_form(names: &NameList, search: &Search) -> Markup {
+    let states = Grade::ALL.map(|grade| (grade.word(), grade.word(), names.tally.count(grade)));
+    html! {
+        form role="search" action="./#names" {
+            input type="search" name="q" value=(search.q)
+                aria-label="Search the names" placeholder="Name, object, zone or state";
+            input type="hidden" name="state" value=(search.state);
+            button { "Search" }
+        }
+        nav aria-label="Filter by state" {
+            @for (state, label, count) in [("", "all", names.tally.total())].into_iter().chain(states) {
+                a href=(search.link(state, 1)) aria-current=(state == search.state) { (count) " " (label) }
+            }
+        }
     }
-    html!(out, "</nav>");
 }
 
-fn name_table(out: &mut String, names: &Names, search: &Search) {
-    html!(out, r#"<h2 id="names">Names</h2><div class="tools">"#);
-    search_form(out, names, search);
-    html!(out, "</div>");
+fn name_table(names: &NameList, search: &Search) -> Markup {
     let found = search.matches(&names.rows);
     if found.is_empty() {
-        html!(out, r#"<p class="quiet">No name matches."#);
-        if let Some(name) = Name::parse(&search.q).ok().filter(|name| name.labels().count() > 1) {
-            html!(
-                out,
-                r#"<a href="trace?name={}">Find out why {} is not published.</a>"#,
-                in_query(name.as_str()),
-                name
-            );
-        }
-        return html!(out, "</p>");
+        return html! {
+            p.quiet {
+                "No name matches. "
+                @if let Some(name) = Name::parse(&search.q).ok().filter(|name| name.labels().count() > 1) {
+                    a href={ "trace?name=" (in_query(name.as_str())) } { "Find out why " (name) " is not published." }
+                }
+            }
+        };
     }
     let pages = found.len().div_ceil(ROWS_PER_PAGE);
     let page = search.page.clamp(1, pages);
-    begin_table(out, "rows", &["Name", "State", "Source", "Zone", "Message"]);
-    for row in found.iter().skip((page - 1) * ROWS_PER_PAGE).take(ROWS_PER_PAGE) {
-        html!(out, "<tr><td>");
-        name_link(out, &row.name);
-        html!(out, "</td><td>");
-        badge(out, row.health, &row.state);
-        html!(out, "</td><td>{}</td><td>{}</td>", row.object, row.zone.as_ref().map_or("", |zone| &zone.0));
-        html!(out, r#"<td class="message">{}</td></tr>"#, row.message);
-    }
-    end_table(out);
-    html!(
-        out,
-        r#"<nav aria-label="Pages"><span class="quiet">{}, page {} of {}</span>"#,
-        counted(found.len(), "name"),
-        page,
-        pages
-    );
-    if page > 1 {
-        html!(out, r#"<a rel="prev" href="{}">Previous</a>"#, search.link(&search.state, page - 1));
-    }
-    if page < pages {
-        html!(out, r#"<a rel="next" href="{}">Next</a>"#, search.link(&search.state, page + 1));
-    }
-    html!(out, "</nav>");
-}
-
-pub fn change_table(out: &mut String, changes: Vec<(Timestamp, &Activity)>) {
-    if changes.is_empty() {
-        return html!(out, r#"<p class="quiet">None that this process remembers.</p>"#);
-    }
-    begin_table(out, "changes", &["Time", "Name", "Result", "Change"]);
-    for (at, activity) in changes {
-        html!(out, "<tr><td>{}</td><td>", time(at));
-        name_link(out, activity.name.as_str());
-        html!(out, "</td><td>");
-        match activity.error {
-            Some(_) => badge(out, Health::Broken, "Refused"),
-            None => badge(out, Health::Good, "Written"),
+    let rows = html! {
+        @for row in found.iter().skip((page - 1) * ROWS_PER_PAGE).take(ROWS_PER_PAGE) {
+            tr {
+                td { (name_link(&row.name)) }
+                td { (badge(row.grade, &row.state)) }
+                td { (row.object) }
+                td { @if let Some(zone) = &row.zone { (zone) } }
+                td.message { (row.message) }
+            }
         }
-        html!(out, r#"</td><td class="message">"#);
-        let changes = activity.changes.iter().map(|change| excerpt(&change.to_string()));
-        changes.chain(activity.error.clone()).for_each(|line| html!(out, "<div>{}</div>", line));
-        html!(out, "</td></tr>");
+    };
+    html! {
+        (table("rows", &["Name", "State", "Source", "Zone", "Message"], rows))
+        nav aria-label="Pages" {
+            span.quiet { (counted(found.len(), "name")) ", page " (page) " of " (pages) }
+            @if page > 1 { a rel="prev" href=(search.link(&search.state, page - 1)) { "Previous" } }
+            @if page < pages { a rel="next" href=(search.link(&search.state, page + 1)) { "Next" } }
+        }
     }
-    end_table(out);
 }

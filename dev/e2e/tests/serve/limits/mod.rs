@@ -1,4 +1,4 @@
-//! Inputs far past each limit in docs/limits.md, given to a binary that has little memory.
+//! Inputs far past each limit in docs/reference/limits.md, given to a binary that has little memory.
 
 mod files;
 mod replies;

@@ -8,21 +8,21 @@ use zonewright_core::{Capabilities, Change, ChangeGroup, Claim, DomainFilter, Mi
 use zonewright_engine::{Account, Backend};
 use zonewright_provider::{Error, Provider, Receipt, Result, Snapshot, Version, Zone, ZoneDetails, async_trait};
 
-struct Reader {
+struct ReadOnlyProvider {
     inner: Arc<Account>,
     read: Mutex<BTreeMap<Zone, Arc<Mirror>>>,
 }
 
 /// One reader for each account, so that its zones go on sharing the account's limits.
 #[derive(Default)]
-pub struct Readers(Vec<(Arc<Reader>, Arc<Account>)>);
+pub struct ReadOnlyAccounts(Vec<(Arc<ReadOnlyProvider>, Arc<Account>)>);
 
-impl Readers {
+impl ReadOnlyAccounts {
     pub fn read_only(&mut self, backend: &Backend) -> Backend {
         let Backend::Ready { account, zone } = backend else { return backend.clone() };
         if self.of(account).is_none() {
-            let reader = Arc::new(Reader { inner: account.clone(), read: Mutex::default() });
-            self.0.push((reader.clone(), Account::new(reader)));
+            let provider = Arc::new(ReadOnlyProvider { inner: account.clone(), read: Mutex::default() });
+            self.0.push((provider.clone(), Account::new(provider)));
         }
         let account = self.of(account).map_or(account, |(_, read_only)| read_only).clone();
         Backend::Ready { account, zone: zone.clone() }
@@ -34,13 +34,13 @@ impl Readers {
         self.of(account)?.0.read.lock().get(zone).cloned()
     }
 
-    fn of(&self, account: &Arc<Account>) -> Option<&(Arc<Reader>, Arc<Account>)> {
-        self.0.iter().find(|(reader, _)| Arc::ptr_eq(&reader.inner, account))
+    fn of(&self, account: &Arc<Account>) -> Option<&(Arc<ReadOnlyProvider>, Arc<Account>)> {
+        self.0.iter().find(|(provider, _)| Arc::ptr_eq(&provider.inner, account))
     }
 }
 
 #[async_trait]
-impl Provider for Reader {
+impl Provider for ReadOnlyProvider {
     fn capabilities(&self) -> &Capabilities {
         self.inner.capabilities()
     }
@@ -63,7 +63,9 @@ impl Provider for Reader {
         let sets = self.inner.read_names(zone, names).await?;
         let mut read = self.read.lock();
         let mirror = Arc::make_mut(read.entry(zone.clone()).or_default());
-        sets.iter().for_each(|set| mirror.apply(&Change::Create(set.clone())));
+        for set in sets.iter() {
+            mirror.apply(&Change::Create(set.clone()));
+        }
         Ok(sets)
     }
 

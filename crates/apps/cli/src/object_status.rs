@@ -9,12 +9,12 @@ use zonewright_core::{Name, Outcome, Reason, Served};
 use zonewright_kube::ApiErrorKind;
 use zonewright_status::Row;
 
+use crate::cluster::ClusterClient;
 use crate::listing::{CRDS, Listing};
-use crate::session::Session;
 
 /// One object's hostnames.
 #[derive(Default)]
-pub struct Recorded {
+pub struct ObjectStatus {
     /// For a derived DNSRecord, its source.
     pub object: String,
     pub states: Vec<HostnameState>,
@@ -59,7 +59,7 @@ struct Status {
     hostname_statuses: Vec<HostnameStatus>,
 }
 
-impl Recorded {
+impl ObjectStatus {
     /// A status that speaks of an older spec counts for nothing.
     pub fn read(item: &RawValue) -> Self {
         let Object { kind, metadata, spec, status } = serde_json::from_str(item.get()).unwrap_or_default();
@@ -89,16 +89,17 @@ impl Recorded {
 }
 
 /// Lists each of our kinds that reports on hostnames, and says which could not be read.
-pub async fn list(session: &Session) -> anyhow::Result<(Vec<(&'static str, Listing)>, Vec<String>)> {
-    let (mut listings, mut notes) = (Vec::new(), Vec::new());
+pub async fn list(cluster: &ClusterClient) -> anyhow::Result<(Vec<(&'static str, Listing)>, Vec<String>)> {
+    let mut listings = Vec::new();
+    let mut notes = Vec::new();
     for plural in reporting_plurals() {
-        match session.list_ours(plural).await {
+        match cluster.list_ours(plural).await {
             Ok(listing) => listings.push((plural, listing)),
-            Err(trouble) if plural == "dnsrecords" => {
-                return Err(trouble)
+            Err(error) if plural == "dnsrecords" => {
+                return Err(error)
                     .context("cannot read the DNSRecords, where `zonewright run` keeps each name's state");
             }
-            Err(trouble) if trouble.kind == ApiErrorKind::Absent => {}
+            Err(error) if error.kind == ApiErrorKind::Absent => {}
             Err(_) => notes.push(format!("The names of {plural} are missing, since those cannot be listed.")),
         }
     }
@@ -125,7 +126,7 @@ mod tests {
     fn a_name_that_has_no_status_yet_is_listed_as_pending() {
         for spec in [r#"{"hostnames": ["WWW.example.com"]}"#, r#"{"records": [{"name": "www.example.com."}]}"#] {
             let item = RawValue::from_string(format!(r#"{{"spec": {spec}}}"#)).unwrap();
-            let rows: Vec<_> = Recorded::read(&item).rows().map(|row| (row.name, row.state)).collect();
+            let rows: Vec<_> = ObjectStatus::read(&item).rows().map(|row| (row.name, row.state)).collect();
             assert_eq!(rows, [("www.example.com".into(), "Pending".into())]);
         }
     }

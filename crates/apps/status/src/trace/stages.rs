@@ -1,22 +1,22 @@
-//! A trace in words, link by link.
+//! A trace in words, stage by stage.
 
 use serde::Serialize;
 use zonewright_core::{Reason, Severity};
 
-use super::{Answer, Stored, Trace, Zone};
-use crate::Health;
+use super::{ServerAnswer, StoredSet, Trace, TracedZone};
+use crate::Grade;
 use crate::row::served_state;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "camelCase")]
-pub enum Link {
+pub enum Stage {
     Source,
     Zone,
     Provider,
     NameServers,
 }
 
-impl Link {
+impl Stage {
     pub fn title(self) -> &'static str {
         match self {
             Self::Source => "Source",
@@ -31,10 +31,11 @@ impl Link {
     }
 }
 
-pub struct Step {
-    pub link: Link,
-    /// Links after the first broken one are neutral.
-    pub health: Health,
+/// What happens to the name at one stage.
+pub struct StageReport {
+    pub stage: Stage,
+    /// Stages after the first broken one are neutral.
+    pub grade: Grade,
     pub lines: Vec<Line>,
 }
 
@@ -48,41 +49,41 @@ pub enum Line {
 use Line::{Detail, Subject};
 
 impl Trace {
-    pub fn steps(&self) -> [Step; 4] {
+    pub fn stages(&self) -> [StageReport; 4] {
         let diagnosis = self.diagnosis();
-        let is_verified = self.winner().is_some_and(|asker| served_state(&asker.served).is_some());
-        let step = |link, lines| {
-            let health = match diagnosis.link {
-                Some(broken) if link == broken => diagnosis.health,
-                Some(broken) if link > broken => Health::Neutral,
-                _ if link == Link::NameServers && !is_verified => Health::Neutral,
-                _ => Health::Good,
+        let is_verified = self.winner().is_some_and(|claimant| served_state(&claimant.served).is_some());
+        let report = |stage, lines| {
+            let grade = match diagnosis.stage {
+                Some(broken) if stage == broken => diagnosis.grade,
+                Some(broken) if stage > broken => Grade::Neutral,
+                _ if stage == Stage::NameServers && !is_verified => Grade::Neutral,
+                _ => Grade::Good,
             };
-            Step { link, health, lines }
+            StageReport { stage, grade, lines }
         };
         [
-            step(Link::Source, self.source_lines()),
-            step(Link::Zone, self.zone_lines()),
-            step(Link::Provider, self.zones.iter().flat_map(|zone| self.provider_lines(zone)).collect()),
-            step(Link::NameServers, self.server_lines()),
+            report(Stage::Source, self.source_lines()),
+            report(Stage::Zone, self.zone_lines()),
+            report(Stage::Provider, self.zones.iter().flat_map(|zone| self.provider_lines(zone)).collect()),
+            report(Stage::NameServers, self.server_lines()),
         ]
     }
 
     fn source_lines(&self) -> Vec<Line> {
         let mut lines = Vec::new();
-        for asker in &self.askers {
-            lines.push(Subject(asker.object.clone()));
-            lines.extend(asker.wants.iter().map(|set| Detail(format!("asks for {set}"))));
-            lines.extend(asker.hold.iter().map(|hold| Detail(format!("is on hold: {hold}"))));
-            if self.askers.len() > 1 && asker.hold.is_none() {
-                lines.push(Detail(match asker.outcome.severity() {
+        for claimant in &self.claimants {
+            lines.push(Subject(claimant.object.clone()));
+            lines.extend(claimant.wants.iter().map(|set| Detail(format!("asks for {set}"))));
+            lines.extend(claimant.hold.iter().map(|hold| Detail(format!("is on hold: {hold}"))));
+            if self.claimants.len() > 1 && claimant.hold.is_none() {
+                lines.push(Detail(match claimant.outcome.severity() {
                     Severity::Done => "has the name".to_owned(),
-                    _ if asker.outcome.message.is_empty() => asker.outcome.reason.to_string(),
-                    _ => format!("{}: {}", asker.outcome.reason, asker.outcome.message),
+                    _ if claimant.outcome.message.is_empty() => claimant.outcome.reason.to_string(),
+                    _ => format!("{}: {}", claimant.outcome.reason, claimant.outcome.message),
                 }));
             }
         }
-        for idle in &self.bystanders {
+        for idle in &self.idle_objects {
             lines.extend([Subject(idle.object.clone()), Detail(format!("does not ask for it: {}", idle.why))]);
         }
         if lines.is_empty() {
@@ -93,19 +94,19 @@ impl Trace {
     }
 
     fn zone_lines(&self) -> Vec<Line> {
-        let describe = |zone: &Zone| match zone.id.0.trim_end_matches('.') == zone.apex.as_str() {
+        let describe = |zone: &TracedZone| match zone.id.0.trim_end_matches('.') == zone.apex.as_str() {
             true => Subject(zone.apex.to_string()),
             false => Subject(format!("{} ({})", zone.apex, zone.id)),
         };
         let mut lines: Vec<_> = self.zones.iter().map(describe).collect();
         if lines.is_empty() {
-            let reported = self.winner().and_then(|asker| asker.zone.as_ref());
+            let reported = self.winner().and_then(|claimant| claimant.zone.as_ref());
             lines.push(Subject(reported.map_or("none".into(), ToString::to_string)));
         }
         lines
     }
 
-    fn provider_lines(&self, zone: &Zone) -> Vec<Line> {
+    fn provider_lines(&self, zone: &TracedZone) -> Vec<Line> {
         let subject = zone.provider.clone().unwrap_or_else(|| format!("the provider of {}", zone.id));
         let mut lines = vec![Subject(subject)];
         match &zone.stored {
@@ -113,19 +114,20 @@ impl Trace {
             Some(sets) => lines.extend(sets.iter().map(stored_line)),
             None => lines.push(Detail("was not read".into())),
         }
-        let trouble = zone.trouble.iter().filter(|trouble| !trouble.message.is_empty());
-        lines.extend(trouble.map(|trouble| Detail(trouble.message.to_string())));
+        let error = zone.read_error.iter().filter(|error| !error.message.is_empty());
+        lines.extend(error.map(|error| Detail(error.message.to_string())));
         lines
     }
 
     fn server_lines(&self) -> Vec<Line> {
-        let answer_lines = |Answer { server, says, .. }: &Answer| [Subject(server.clone()), Detail(says.clone())];
+        let answer_lines =
+            |ServerAnswer { server, says, .. }: &ServerAnswer| [Subject(server.clone()), Detail(says.clone())];
         let lines: Vec<_> = self.zones.iter().flat_map(|zone| &zone.answers).flat_map(answer_lines).collect();
         if !lines.is_empty() {
             return lines;
         }
-        let programmed = self.winner().filter(|asker| asker.outcome.reason == Reason::Programmed);
-        match programmed.and_then(|asker| served_state(&asker.served)) {
+        let programmed = self.winner().filter(|claimant| claimant.outcome.reason == Reason::Programmed);
+        match programmed.and_then(|claimant| served_state(&claimant.served)) {
             Some((_, state, "")) => vec![Subject(state.into()), Detail("each answers with these records".into())],
             Some((_, state, message)) => vec![Subject(state.into()), Detail(message.into())],
             None => vec![Subject("not asked".into())],
@@ -133,7 +135,7 @@ impl Trace {
     }
 }
 
-fn stored_line(stored: &Stored) -> Line {
+fn stored_line(stored: &StoredSet) -> Line {
     let owner = match &stored.owner {
         Some(owner) => format!(", owned by {owner}"),
         None if stored.is_ours => ", ours".into(),

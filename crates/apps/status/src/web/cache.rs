@@ -16,53 +16,64 @@ const MAX_CHANGES: usize = 200;
 const KEPT_PER_COST: u32 = 20;
 const LONGEST_KEPT: Duration = Duration::from_secs(30);
 
-pub struct Memory {
+pub struct PageCache {
     pub engine: Engine,
+    /// Held while a page is rendered.
     pub turn: Arc<tokio::sync::Mutex<()>>,
     /// Newest first.
-    pub changes: Mutex<VecDeque<(Timestamp, Arc<Activity>)>>,
-    names: Mutex<Option<Arc<Names>>>,
+    changes: Mutex<VecDeque<RecentChange>>,
+    names: Mutex<Option<Arc<NameList>>>,
 }
 
-pub struct Names {
+#[derive(Clone)]
+pub struct RecentChange {
+    pub at: Timestamp,
+    pub activity: Arc<Activity>,
+}
+
+pub struct NameList {
     pub reports: Vec<Report>,
-    /// Trouble first.
+    /// Worst first.
     pub rows: Vec<Row>,
     pub tally: Tally,
     pub taken: Timestamp,
     expires: Instant,
 }
 
-impl Memory {
+impl PageCache {
     pub fn start(engine: Engine) -> Arc<Self> {
         let mut activity = engine.activity();
-        let memory =
-            Arc::new(Self { engine, turn: Arc::default(), changes: Mutex::default(), names: Mutex::default() });
-        let weak = Arc::downgrade(&memory);
+        let cache = Arc::new(Self { engine, turn: Arc::default(), changes: Mutex::default(), names: Mutex::default() });
+        let weak = Arc::downgrade(&cache);
         tokio::spawn(async move {
             loop {
                 match (activity.recv().await, weak.upgrade()) {
-                    (Ok(activity), Some(memory)) => memory.note(activity),
+                    (Ok(activity), Some(cache)) => cache.record(activity),
                     (Err(RecvError::Lagged(_)), _) => {}
                     _ => return,
                 }
             }
         });
-        memory
+        cache
     }
 
-    fn note(&self, activity: Arc<Activity>) {
+    fn record(&self, activity: Arc<Activity>) {
         if !activity.changes.is_empty() {
             let mut changes = self.changes.lock();
-            changes.push_front((Timestamp::now(), activity));
+            changes.push_front(RecentChange { at: Timestamp::now(), activity });
             changes.truncate(MAX_CHANGES);
         }
     }
 
-    pub fn names(&self) -> Arc<Names> {
+    /// Newest first.
+    pub fn changes(&self) -> Vec<RecentChange> {
+        self.changes.lock().iter().cloned().collect()
+    }
+
+    pub fn names(&self) -> Arc<NameList> {
         let mut kept = self.names.lock();
         kept.take_if(|names| names.expires <= Instant::now());
-        kept.get_or_insert_with(|| Arc::new(Names::of(&self.engine))).clone()
+        kept.get_or_insert_with(|| Arc::new(NameList::of(&self.engine))).clone()
     }
 
     /// Frees the list once it has expired, so that a process that nobody looks at does not carry it.
@@ -76,9 +87,10 @@ impl Memory {
     }
 }
 
-impl Names {
+impl NameList {
     fn of(engine: &Engine) -> Self {
-        let (started, reports) = (Instant::now(), engine.reports());
+        let started = Instant::now();
+        let reports = engine.reports();
         let mut rows = Vec::new();
         for report in &reports {
             let object = report.request.object.to_string();

@@ -37,27 +37,27 @@ impl Options {
         Terminal { format: self.output, colour }
     }
 
-    pub async fn connect(&self) -> anyhow::Result<Session> {
+    pub async fn connect(&self) -> anyhow::Result<ClusterClient> {
         let client = match &self.context {
             Some(context) => zonewright_kube::client_in_context(self.kubeconfig.clone(), context).await?,
             None => zonewright_kube::client(self.kubeconfig.clone(), None).await?,
         };
         let api = Api::from(client.clone());
         api.get("/version").await.context("cannot use the cluster")?;
-        Ok(Session { api, client, namespace: self.namespace.clone() })
+        Ok(ClusterClient { api, client, namespace: self.namespace.clone() })
     }
 }
 
-pub struct Session {
+pub struct ClusterClient {
     pub client: kube::Client,
     pub api: Api,
     /// From `-n`.
     pub namespace: Option<String>,
 }
 
-impl Session {
+impl ClusterClient {
     /// Where an object is that does not say, and where to look without the right to look everywhere.
-    pub fn home(&self) -> &str {
+    pub fn default_namespace(&self) -> &str {
         self.namespace.as_deref().unwrap_or(self.client.default_namespace())
     }
 

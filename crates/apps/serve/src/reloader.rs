@@ -12,28 +12,27 @@ use zonewright_builtin::Builtin;
 use zonewright_core::{Brake, ObjectRef, Rdata};
 use zonewright_engine::{Engine, Settings};
 use zonewright_files::{Changes, Manifests, Problem};
-
-use super::controllers::Controllers;
-use super::objects::{Objects, key_of};
-use super::table::Table;
-use super::zones::Zones;
 use zonewright_process::logging;
 
-const LOOK_EVERY: Duration = Duration::from_millis(50);
-/// In a very large folder, looking for edits takes at most one part in this many of a core.
-const LOOKING_SHARE: u32 = 50;
-const TERMINAL_ROWS: usize = 200;
+use super::controllers::SimulatedControllers;
+use super::objects::{ManifestIndex, key_of};
+use super::table::NameTable;
+use super::zones::ServedZones;
 
-pub struct Session {
+const POLL_INTERVAL: Duration = Duration::from_millis(50);
+/// In a very large folder, looking for edits takes at most one part in this many of a core.
+const POLLING_SHARE: u32 = 50;
+
+pub struct Reloader {
     manifests: Manifests,
-    objects: Objects,
-    zones: Zones,
+    objects: ManifestIndex,
+    zones: ServedZones,
     engine: Engine,
     problems: Vec<Problem>,
     problem_count: Gauge,
 }
 
-impl Session {
+impl Reloader {
     /// Returns once every name that can be answered is.
     pub async fn start(
         manifests: Manifests,
@@ -43,16 +42,16 @@ impl Session {
         brake: Brake,
     ) -> anyhow::Result<Self> {
         let everything = Changes { applied: manifests.objects().to_vec(), removed: Vec::new() };
-        let mut session = Self {
+        let mut reloader = Self {
             manifests,
-            objects: Objects::new(Controllers { load_balancer })?,
-            zones: Zones::new(builtin, view),
+            objects: ManifestIndex::new(SimulatedControllers { load_balancer })?,
+            zones: ServedZones::new(builtin, view),
             engine: Engine::new(Settings { brake, ..Settings::default() }),
             problems: Vec::new(),
             problem_count: Gauge::default(),
         };
-        session.apply(&everything).await;
-        Ok(session)
+        reloader.apply(&everything).await;
+        Ok(reloader)
     }
 
     pub fn engine(&self) -> &Engine {
@@ -66,21 +65,21 @@ impl Session {
 
     /// Prints every name, and from then on those that edits touch. Never returns.
     pub async fn follow(mut self, address: SocketAddr) {
-        let mut news = self.engine.subscribe();
-        news.next().now_or_never();
+        let mut subscription = self.engine.subscribe();
+        subscription.next().now_or_never();
         self.print_everything(address);
-        let mut pause = LOOK_EVERY;
+        let mut pause = POLL_INTERVAL;
         loop {
             tokio::select! {
-                changed = news.next() => print(&self.table_of(&changed.objects, &Changes::default()), ""),
+                changed = subscription.next() => print(&self.table_of(&changed.objects, &Changes::default()), ""),
                 () = tokio::time::sleep(pause), if self.manifests.has_files() => {
                     let started = Instant::now();
                     let Some(changes) = tokio::task::block_in_place(|| self.manifests.refresh()) else {
-                        pause = LOOK_EVERY.max(started.elapsed() * LOOKING_SHARE);
+                        pause = POLL_INTERVAL.max(started.elapsed() * POLLING_SHARE);
                         continue;
                     };
                     self.apply(&changes).await;
-                    let changed = news.next().now_or_never().unwrap_or_default();
+                    let changed = subscription.next().now_or_never().unwrap_or_default();
                     print(&self.table_of(&changed.objects, &changes), "");
                 }
             }
@@ -89,7 +88,7 @@ impl Session {
 
     async fn apply(&mut self, changes: &Changes) {
         self.engine.submit(self.objects.update(changes, &self.manifests));
-        let has_new_zones = self.zones.take(changes);
+        let has_new_zones = self.zones.update(changes);
         if has_new_zones && let Err(error) = self.zones.install(&self.engine).await {
             tracing::error!("cannot set up the zones: {error:#}");
         }
@@ -104,7 +103,7 @@ impl Session {
         problems.extend(self.zones.problems(&self.manifests));
         problems.sort();
         for problem in problems.iter().filter(|problem| self.problems.binary_search(problem).is_err()) {
-            tracing::warn!("{}", super::table::printable(&problem.to_string()));
+            tracing::warn!("{}", zonewright_status::printable(&problem.to_string()));
         }
         let paths =
             |problems: &[Problem]| -> BTreeSet<_> { problems.iter().map(|one| one.position.path.clone()).collect() };
@@ -116,9 +115,9 @@ impl Session {
     }
 
     fn print_everything(&self, address: SocketAddr) {
-        let mut table = Table::new(TERMINAL_ROWS);
+        let mut table = NameTable::default();
         let mut asks = vec![false; self.manifests.objects().len()];
-        for report in self.objects.asking().filter_map(|object| self.engine.report(object)) {
+        for report in self.objects.claimants().filter_map(|object| self.engine.report(object)) {
             table.add_report(&report);
             let key = key_of(&report.request.object);
             if let Ok(at) = self.manifests.objects().binary_search_by(|manifest| manifest.key.cmp(&key)) {
@@ -126,7 +125,9 @@ impl Session {
             }
         }
         for (manifest, _) in self.manifests.objects().iter().zip(asks).filter(|(_, asks)| !asks) {
-            self.objects.why_idle(manifest).into_iter().for_each(|why| table.add_idle(&manifest.key, why));
+            if let Some(why) = self.objects.why_idle(manifest) {
+                table.add_idle(&manifest.key, why);
+            }
         }
         let Some(apex) = self.zones.served().next() else {
             tracing::warn!("the manifests hold no DNSZone, so every query is refused; add one with spec.domainName");
@@ -137,25 +138,28 @@ impl Session {
         print(&table, &format!("{}\nTry: dig @{host} -p {} {question}\n", table.summary(), address.port()));
     }
 
-    fn table_of(&self, objects: &[ObjectRef], changes: &Changes) -> Table {
-        let mut table = Table::new(TERMINAL_ROWS);
+    fn table_of(&self, objects: &[ObjectRef], changes: &Changes) -> NameTable {
+        let mut table = NameTable::default();
         let mut edited: BTreeSet<_> = changes.applied.iter().map(|manifest| &manifest.key).collect();
         for object in objects {
             let key = key_of(object);
             edited.remove(&key);
             match self.engine.report(object) {
                 Some(report) => table.add_report(&report),
-                None => table.add_withdrawn(&key, self.manifests.get(&key).and_then(|it| self.objects.why_idle(it))),
+                None => table
+                    .add_withdrawn(&key, self.manifests.get(&key).and_then(|manifest| self.objects.why_idle(manifest))),
             }
         }
         for manifest in edited.into_iter().filter_map(|key| self.manifests.get(key)) {
-            self.objects.why_idle(manifest).into_iter().for_each(|why| table.add_idle(&manifest.key, why));
+            if let Some(why) = self.objects.why_idle(manifest) {
+                table.add_idle(&manifest.key, why);
+            }
         }
         table
     }
 }
 
-fn print(table: &Table, footer: &str) {
+fn print(table: &NameTable, footer: &str) {
     let stdout = std::io::stdout();
     let parts = [table.render(logging::wants_colour(&stdout)), footer.to_owned()];
     for part in parts.iter().filter(|part| !part.is_empty()) {

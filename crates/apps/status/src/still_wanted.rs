@@ -5,13 +5,14 @@ use std::collections::{BTreeMap, BTreeSet};
 use zonewright_core::{Intent, Name, Reason, ZoneId};
 use zonewright_engine::Report;
 
-pub const STRANDED_REMEDY: &str = "Give them a zone, a grant or an address again, or have their objects stop asking. \
+pub const STILL_WANTED_REMEDY: &str = "Give them a zone, a grant or an address again, or have their objects stop asking. \
                                    If the DNSZone is being deleted, its deletionPolicy: Retain leaves them";
 
-/// The names that an object still asks for, and that would stop resolving if `zone` deleted them; each with an asker.
-pub fn stranded(reports: &[Report], zone: &ZoneId, is_braked: impl Fn(&Name) -> bool) -> BTreeMap<Name, String> {
-    let (mut asked, mut staying) = (BTreeMap::new(), BTreeSet::new());
-    for Report { request, names, .. } in reports.iter().filter(|report| !report.request.deleting) {
+/// The names that an object still asks for, and that would stop resolving if `zone` deleted them; each with a claimant.
+pub fn still_wanted(reports: &[Report], zone: &ZoneId, is_braked: impl Fn(&Name) -> bool) -> BTreeMap<Name, String> {
+    let mut asked = BTreeMap::new();
+    let mut staying = BTreeSet::new();
+    for Report { request: desired, names, .. } in reports.iter().filter(|report| !report.request.deleting) {
         for report in names {
             let name = Name::from_stored(&report.name);
             if !is_braked(&name) {
@@ -23,12 +24,12 @@ pub fn stranded(reports: &[Report], zone: &ZoneId, is_braked: impl Fn(&Name) -> 
                 Reason::Programmed => true,
                 Reason::NotAllowed => false,
                 Reason::Stale => is_here,
-                _ => is_here && matches!(request.intent(&name), Some(Intent::Publish(_))),
+                _ => is_here && matches!(desired.intent(&name), Some(Intent::Publish(_))),
             };
             if stays {
                 staying.insert(name);
             } else {
-                asked.entry(name).or_insert_with(|| request.object.to_string());
+                asked.entry(name).or_insert_with(|| desired.object.to_string());
             }
         }
     }
