@@ -2,9 +2,12 @@
 
 use std::collections::BTreeSet;
 use std::fs;
+use std::net::SocketAddr;
 use std::path::{Path, PathBuf};
 
-use zonewright_testkit::{Crd, Kube, Port, Program, eventually, tool};
+use serde_json::json;
+use zonewright_testkit::kube::condition;
+use zonewright_testkit::{Crd, Kube, Port, PowerDns, Program, eventually, eventually_eq, tool, yaml};
 
 const BINARY: &str = env!("CARGO_BIN_EXE_zonewright-under-test");
 const ROOT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../..");
@@ -27,29 +30,35 @@ async fn every_example_passes_strict_validation() {
     }
 }
 
-/// With no kubelet here, a local operator takes the place of the tutorial's pods.
+/// With no kubelet here, a local operator with the chart's rights takes the place of the pods.
 #[tokio::test]
 async fn the_tutorial_prints_what_it_shows() {
-    let kube = cluster().await;
+    let kube = Kube::start().await;
+    let install = kube.helm().args(["install", "zonewright", "charts/zonewright"]).current_dir(ROOT);
+    let install = install.args(["--namespace=zonewright", "--create-namespace", "--set=operator.dns.enabled=true"]);
+    // No pod is behind the admission webhook's Service.
+    install.arg("--set=operator.webhook.enabled=false").run().await.success();
+    let in_pod = kube.service_account("zonewright", "zonewright").await.kubeconfig;
+    let set_context = ["config", "set-context", "--current", "--namespace=zonewright"];
+    kube.kubectl().path_flag("--kubeconfig", &in_pod).args(set_context).run().await.success();
     let dns = Port::reserve();
-    let operator = Program::new(BINARY)
-        .args(["run", "--namespace=zonewright"])
-        .args([format!("--dns-address={dns}"), format!("--resolver={dns}")])
-        .path_flag("--kubeconfig", kube.kubeconfig())
-        .http_flag("--http-address")
-        .start();
+    let operator = operator(&in_pod, dns.address()).arg(format!("--dns-address={dns}")).start();
     operator.ready().await;
 
     let steps = console_steps(&read(&Path::new(ROOT).join("docs/start/tutorial.md")));
     assert!(steps.iter().any(|step| step.command.starts_with("dig ")));
     for Step { command, output } in steps {
         let local = command
-            .replace("kubectl -n zonewright exec deploy/zonewright -- zonewright", r#""$ZONEWRIGHT""#)
+            .replace(
+                "kubectl -n zonewright exec deploy/zonewright -- zonewright",
+                r#"KUBECONFIG="$IN_POD" "$ZONEWRIGHT""#,
+            )
             .replace("-p 5300", &format!("-p {}", dns.number()));
         let shell = Program::new(tool("sh"))
             .args(["-c", &format!(r#"kubectl() {{ "$KUBECTL" "$@"; }}; {local} 2>&1"#)])
             .env("KUBECTL", tool("kubectl"))
             .env("ZONEWRIGHT", BINARY)
+            .env("IN_POD", &in_pod)
             .env("KUBECONFIG", kube.kubeconfig())
             .current_dir(ROOT);
         // A reader is slower than the operator, and a test is not.
@@ -58,6 +67,58 @@ async fn the_tutorial_prints_what_it_shows() {
             if printed == output { Ok(()) } else { Err(printed) }
         };
         eventually(&format!("`{command}` prints {output:?}"), prints_it).await;
+    }
+}
+
+/// The steps of "From `external-dns` to `run`", and then those of "Uninstalling".
+#[tokio::test]
+async fn names_pass_from_external_dns_to_the_operator_and_outlive_it() {
+    let kube = cluster().await;
+    let pdns = PowerDns::start(&["example.net"]).await;
+    kube.apply(
+        "{apiVersion: networking.k8s.io/v1, kind: Ingress, metadata: {name: web},
+          spec: {rules: [{host: example.net}, {host: www.example.net}]},
+          status: {loadBalancer: {ingress: [{ip: 192.0.2.10}]}}}",
+    )
+    .await;
+    let external_dns = Program::new(BINARY)
+        .args(["external-dns", "--once", "--source=ingress", "--txt-owner-id=east", "--txt-prefix=_externaldns."])
+        .args(["--provider=pdns", &format!("--pdns-server={}", pdns.url())])
+        .env("EXTERNAL_DNS_PDNS_API_KEY", PowerDns::API_KEY)
+        .path_flag("--kubeconfig", kube.kubeconfig())
+        .http_flag("--metrics-address");
+    external_dns.run().await.success();
+    let before = pdns.records("example.net").await;
+
+    let operator = operator(&kube.kubeconfig(), pdns.dns_address()).start();
+    let provider = read(&Path::new(ROOT).join("examples/operator/providers/powerdns.yaml"))
+        .replace("http://pdns.example.net:8081", &pdns.url())
+        .replace("REPLACE-ME", PowerDns::API_KEY);
+    for object in yaml(&provider).iter().filter(|object| object["kind"] != "DNSZone") {
+        kube.apply_json(object).await;
+    }
+    let mut zone = yaml(&read(&Path::new(ROOT).join("examples/operator/features/from-external-dns.yaml"))).remove(0);
+    zone["spec"]["verify"] = json!({"servers": [pdns.dns_address()]});
+    kube.apply_json(&zone).await;
+    let name = "zonewright/migrated";
+    kube.wait_for("DNSZone", name, |zone| condition(zone, "Ready")["reason"] == "Observing").await;
+    assert_eq!(pdns.records("example.net").await, before);
+
+    kube.patch("DNSZone", name, json!({"spec": {"observeOnly": null}})).await;
+    let status = Program::new(BINARY).arg("status").path_flag("--kubeconfig", kube.kubeconfig());
+    let both_are_served = || async { status.run().await.stdout.matches("Served").count() };
+    eventually_eq("both names are served", both_are_served, 2).await;
+
+    kube.delete("DNSZone", name).await;
+    kube.wait_for("DNSZone", name, |zone| condition(zone, "Ready")["reason"] == "DeletesWaiting").await;
+    kube.patch("DNSZone", name, json!({"spec": {"deletionPolicy": "Retain"}})).await;
+    kube.wait_until_gone("DNSZone", name).await;
+    kube.kubectl().args(["delete", "zonewright", "--all", "-A"]).run().await.success();
+    operator.terminate().await.success();
+    let crds = Program::new(BINARY).arg("crds").run().await.success();
+    kube.kubectl().args(["delete", "-f", "-"]).stdin(crds).run().await.success();
+    for name in ["example.net", "www.example.net"] {
+        assert_eq!(pdns.answers(name, "A").await, ["192.0.2.10"]);
     }
 }
 
@@ -92,6 +153,13 @@ async fn cluster() -> Kube {
     kube.apply(&Program::new(BINARY).arg("crds").run().await.success()).await;
     kube.create_namespace("zonewright").await;
     kube
+}
+
+fn operator(kubeconfig: &Path, resolver: SocketAddr) -> Program {
+    Program::new(BINARY)
+        .args(["run", "--namespace=zonewright", &format!("--resolver={resolver}")])
+        .path_flag("--kubeconfig", kubeconfig)
+        .http_flag("--http-address")
 }
 
 fn read(path: &Path) -> String {
