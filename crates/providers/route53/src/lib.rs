@@ -1,6 +1,7 @@
 //! The Amazon Route 53 provider.
 
 mod client;
+mod profiles;
 mod routing;
 mod session;
 mod sets;
@@ -25,6 +26,7 @@ use zonewright_provider::{
 };
 
 use crate::client::Client;
+pub use crate::profiles::Profiles;
 use crate::wire::{Changed, SetPage, bare_id};
 
 #[derive(Clone, Debug)]

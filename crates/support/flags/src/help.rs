@@ -26,8 +26,8 @@ pub fn markdown(groups: &[&Group]) -> String {
     let mut text = String::new();
     for group in groups {
         text += &format!("\n## {}\n\n", group.title);
-        if !group.providers.is_empty() {
-            text += &format!("For `--provider` {}.\n\n", quoted(group.providers));
+        if let Some(providers) = group.providers {
+            text += &format!("For `--provider` {}.\n\n", quoted(providers));
         }
         text += "| Flag | Default | Here | Notes |\n|---|---|---|---|\n";
         for flag in group.flags {

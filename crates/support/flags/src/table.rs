@@ -11,7 +11,7 @@ pub enum Support {
     Refused,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Copy, Debug)]
 pub struct Flag {
     /// The name, with `_` for `-`.
     pub field: &'static str,
@@ -40,14 +40,14 @@ impl Flag {
 #[derive(Debug)]
 pub struct Group {
     pub title: &'static str,
-    /// The values of `--provider` that these flags apply to; empty for all.
-    pub providers: &'static [&'static str],
+    /// The values of `--provider` that these flags apply to; `None` for all.
+    pub providers: Option<&'static [&'static str]>,
     pub flags: &'static [Flag],
 }
 
 impl Group {
     pub fn applies_to(&self, provider: &str) -> bool {
-        self.providers.is_empty() || self.providers.contains(&provider)
+        self.providers.is_none_or(|providers| providers.contains(&provider))
     }
 }
 
@@ -104,8 +104,8 @@ macro_rules! group {
             }
         )?
     };
-    (@providers) => { &[] };
-    (@providers $providers:expr) => { &$providers };
+    (@providers) => { None };
+    (@providers $providers:expr) => { Some(&$providers) };
     (@row $support:ident $field:ident $type:ty, $choices:tt $default:tt $note:expr) => {
         $crate::Flag {
             field: stringify!($field),

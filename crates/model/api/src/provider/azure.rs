@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::SecretKeyRef;
+use super::{SecretKeyRef, Settings};
 
 #[derive(Clone, Debug, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
@@ -62,6 +62,16 @@ pub struct Azure {
     /// PEM certificates of the authorities to trust. Default: the system's.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub ca_secret_ref: Option<SecretKeyRef>,
+}
+
+impl Settings for Azure {
+    fn backend_name(&self) -> &'static str {
+        "azure"
+    }
+
+    fn secret_refs(&self) -> Vec<&SecretKeyRef> {
+        self.client_secret_ref.iter().chain(&self.ca_secret_ref).collect()
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]

@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::SecretKeyRef;
+use super::{SecretKeyRef, Settings};
 
 #[derive(Clone, Debug, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
@@ -34,4 +34,14 @@ pub struct Cloudflare {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = 2048), regex(pattern = "^https?://"))]
     pub url: Option<String>,
+}
+
+impl Settings for Cloudflare {
+    fn backend_name(&self) -> &'static str {
+        "cloudflare"
+    }
+
+    fn secret_refs(&self) -> Vec<&SecretKeyRef> {
+        vec![&self.api_token_secret_ref]
+    }
 }

@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{SecretKeyRef, Tls};
+use super::{SecretKeyRef, Settings, Tls};
 
 #[derive(Clone, Debug, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
@@ -21,6 +21,17 @@ pub struct Etcd {
     /// Settings for `https` URLs.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub tls: Option<Tls>,
+}
+
+impl Settings for Etcd {
+    fn backend_name(&self) -> &'static str {
+        "etcd"
+    }
+
+    fn secret_refs(&self) -> Vec<&SecretKeyRef> {
+        let password = self.user.iter().map(|user| &user.password_secret_ref);
+        password.chain(self.tls.iter().flat_map(Tls::secret_refs)).collect()
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]

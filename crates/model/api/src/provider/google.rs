@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::SecretKeyRef;
+use super::{SecretKeyRef, Settings};
 
 #[derive(Clone, Debug, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
@@ -27,4 +27,14 @@ pub struct Google {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = 2048), regex(pattern = "^https?://"))]
     pub url: Option<String>,
+}
+
+impl Settings for Google {
+    fn backend_name(&self) -> &'static str {
+        "google"
+    }
+
+    fn secret_refs(&self) -> Vec<&SecretKeyRef> {
+        self.key_secret_ref.iter().collect()
+    }
 }

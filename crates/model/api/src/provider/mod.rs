@@ -11,6 +11,8 @@ mod route53;
 mod tls;
 mod webhook;
 
+use std::collections::BTreeSet;
+
 pub use azure::{Azure, AzureVisibility};
 pub use builtin::Builtin;
 pub use cloudflare::Cloudflare;
@@ -69,6 +71,50 @@ pub enum DNSProviderSpec {
     Etcd(Etcd),
 }
 
+/// What the operator must know of a back end's settings without connecting.
+trait Settings {
+    /// The back end's field in the spec.
+    fn backend_name(&self) -> &'static str;
+
+    /// Every reference to a Secret. Only these Secrets are read, watched and protected.
+    fn secret_refs(&self) -> Vec<&SecretKeyRef>;
+
+    fn is_in_process(&self) -> bool {
+        false
+    }
+}
+
+impl DNSProviderSpec {
+    fn settings(&self) -> &dyn Settings {
+        match self {
+            Self::Builtin(settings) => settings,
+            Self::Cloudflare(settings) => settings,
+            Self::Route53(settings) => settings,
+            Self::Google(settings) => settings,
+            Self::Azure(settings) => settings,
+            Self::PowerDns(settings) => settings,
+            Self::Rfc2136(settings) => settings,
+            Self::Webhook(settings) => settings,
+            Self::Etcd(settings) => settings,
+        }
+    }
+
+    /// The back end's field in the spec, such as `powerdns`.
+    pub fn backend_name(&self) -> &'static str {
+        self.settings().backend_name()
+    }
+
+    /// The Secrets that the spec refers to, all in the DNSProvider's namespace.
+    pub fn secret_names(&self) -> BTreeSet<String> {
+        self.settings().secret_refs().into_iter().map(|secret| secret.name.clone()).collect()
+    }
+
+    /// Whether the zones live inside the operator, where no other process can read them.
+    pub fn is_in_process(&self) -> bool {
+        self.settings().is_in_process()
+    }
+}
+
 /// What the operator has found.
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase", default)]
@@ -95,4 +141,44 @@ pub struct SecretKeyRef {
     /// The key within the Secret.
     #[schemars(length(min = 1, max = 253))]
     pub key: String,
+}
+
+#[cfg(test)]
+mod tests {
+    use kube::CustomResourceExt;
+    use serde_json::{Value, json};
+
+    use super::*;
+
+    /// A value with every field of `schema` set. Each reference names a Secret of its own.
+    fn filled(schema: &Value, secrets: &mut BTreeSet<String>) -> Value {
+        let fields = schema["properties"].as_object().cloned().unwrap_or_default();
+        match schema["type"].as_str().unwrap() {
+            "object" if fields.contains_key("name") && fields.contains_key("key") => {
+                let name = format!("secret-{}", secrets.len());
+                secrets.insert(name.clone());
+                json!({"name": name, "key": "key"})
+            }
+            "object" => {
+                Value::Object(fields.iter().map(|(name, field)| (name.clone(), filled(field, secrets))).collect())
+            }
+            "array" => json!([filled(&schema["items"], secrets)]),
+            "boolean" => json!(true),
+            "integer" => json!(1),
+            _ => schema["enum"].get(0).cloned().unwrap_or(json!("text")),
+        }
+    }
+
+    #[test]
+    fn each_back_end_tells_its_name_and_all_its_secrets() {
+        let crd = serde_json::to_value(DNSProvider::crd()).unwrap();
+        let backends = crd.pointer("/spec/versions/0/schema/openAPIV3Schema/properties/spec/properties").unwrap();
+        for (name, schema) in backends.as_object().unwrap() {
+            let mut secrets = BTreeSet::new();
+            let settings = filled(schema, &mut secrets);
+            let spec: DNSProviderSpec = serde_json::from_value(json!({name: settings})).unwrap();
+            assert_eq!(spec.backend_name(), name);
+            assert_eq!(spec.secret_names(), secrets, "secret_refs of {name} leaves a field out");
+        }
+    }
 }

@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::SecretKeyRef;
+use super::{SecretKeyRef, Settings};
 
 #[derive(Clone, Debug, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
@@ -29,4 +29,14 @@ pub struct PowerDns {
     /// Allows `healthCheck.byProvider`, with which the name servers probe the addresses that records list.
     #[serde(default, skip_serializing_if = "crate::is_default")]
     pub health_checks: bool,
+}
+
+impl Settings for PowerDns {
+    fn backend_name(&self) -> &'static str {
+        "powerdns"
+    }
+
+    fn secret_refs(&self) -> Vec<&SecretKeyRef> {
+        self.ca_secret_ref.iter().chain([&self.api_key_secret_ref]).collect()
+    }
 }

@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{SecretKeyRef, Tls};
+use super::{SecretKeyRef, Settings, Tls};
 
 #[derive(Clone, Debug, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
@@ -22,6 +22,17 @@ pub struct Rfc2136 {
     /// Connects by DNS over TLS. Give `{}` to trust the system's authorities.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub tls: Option<Tls>,
+}
+
+impl Settings for Rfc2136 {
+    fn backend_name(&self) -> &'static str {
+        "rfc2136"
+    }
+
+    fn secret_refs(&self) -> Vec<&SecretKeyRef> {
+        let key = self.tsig.iter().map(|tsig| &tsig.secret_ref);
+        key.chain(self.tls.iter().flat_map(Tls::secret_refs)).collect()
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]

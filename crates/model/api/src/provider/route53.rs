@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::SecretKeyRef;
+use super::{SecretKeyRef, Settings};
 
 #[derive(Clone, Debug, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
@@ -41,6 +41,17 @@ pub struct Route53 {
     #[serde(default, rename = "stsURL", skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = 2048), regex(pattern = "^https?://"))]
     pub sts_url: Option<String>,
+}
+
+impl Settings for Route53 {
+    fn backend_name(&self) -> &'static str {
+        "route53"
+    }
+
+    fn secret_refs(&self) -> Vec<&SecretKeyRef> {
+        let Some(key) = &self.access_key else { return Vec::new() };
+        key.session_token_secret_ref.iter().chain([&key.id_secret_ref, &key.key_secret_ref]).collect()
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]

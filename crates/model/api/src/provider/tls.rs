@@ -20,6 +20,13 @@ pub struct Tls {
     pub client: Option<ClientCertificate>,
 }
 
+impl Tls {
+    pub(super) fn secret_refs(&self) -> impl Iterator<Item = &SecretKeyRef> {
+        let client = self.client.iter().flat_map(|client| [&client.certificate_secret_ref, &client.key_secret_ref]);
+        client.chain(&self.ca_secret_ref)
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct ClientCertificate {

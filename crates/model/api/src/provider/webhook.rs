@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::Tls;
+use super::{SecretKeyRef, Settings, Tls};
 
 #[derive(Clone, Debug, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
@@ -18,4 +18,14 @@ pub struct Webhook {
     /// Settings for an `https` URL.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub tls: Option<Tls>,
+}
+
+impl Settings for Webhook {
+    fn backend_name(&self) -> &'static str {
+        "webhook"
+    }
+
+    fn secret_refs(&self) -> Vec<&SecretKeyRef> {
+        self.tls.iter().flat_map(Tls::secret_refs).collect()
+    }
 }

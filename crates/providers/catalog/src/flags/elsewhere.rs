@@ -3,25 +3,22 @@
 use std::time::Duration;
 
 use secrecy::SecretString;
-use zonewright_flags::Group;
 
 pub(super) const ADVICE: &str = "It is not built in. Run it as a sidecar and use --provider=webhook: either its \
     webhook provider, or ExternalDNS's own image with --webhook-server.";
 const UNUSED: &str = "Its provider is not built in; give it to the webhook sidecar instead.";
 
-/// Every name that some release took, and that a build may lack.
+/// The values of `--provider` that some release of ExternalDNS took. The catalogue is asked first.
 #[rustfmt::skip]
 pub(super) const PROVIDERS: &[&str] = &[
-    "akamai", "alibabacloud", "aws", "aws-sd", "azure", "azure-dns", "azure-private-dns", "bluecat", "civo",
-    "cloudflare", "designate", "digitalocean", "dnsimple", "dyn", "exoscale", "gandi", "godaddy",
-    "google", "ibmcloud", "infoblox", "linode", "ns1", "oci", "ovh", "pihole", "plural", "rcodezero", "rdns",
-    "safedns", "scaleway", "tencentcloud", "transip", "ultradns", "vinyldns", "vultr",
+    "akamai", "alibabacloud", "aws-sd", "bluecat", "civo", "designate", "digitalocean", "dnsimple",
+    "dyn", "exoscale", "gandi", "godaddy", "ibmcloud", "infoblox", "linode", "ns1", "oci", "ovh",
+    "pihole", "plural", "rcodezero", "rdns", "safedns", "scaleway", "tencentcloud", "transip",
+    "ultradns", "vinyldns", "vultr",
 ];
 
-pub(super) const GROUPS: &[&Group] = &[&OTHERS];
-
 zonewright_flags::group! {
-    const OTHERS = "Providers that are not built in";
+    pub(super) const FLAGS = "Providers that are not built in";
     needless {
         akamai_access_token: SecretString => UNUSED;
         akamai_client_secret: SecretString => UNUSED;

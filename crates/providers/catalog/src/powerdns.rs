@@ -1,16 +1,31 @@
-//! `--provider=pdns`.
+//! PowerDNS: `powerdns` in a DNSProvider, and `--provider=pdns`.
 
 use std::path::PathBuf;
 use std::sync::Arc;
 
 use secrecy::SecretString;
+use zonewright_api::provider as api;
+use zonewright_core::Outcome;
 use zonewright_http::Egress;
-use zonewright_powerdns::{Config, PowerDns};
+use zonewright_powerdns::{Config, LuaOptions, PowerDns};
 use zonewright_provider::Provider;
 
-use super::{Context, Wiring};
+use crate::flags::{Context, Wiring};
+use crate::spec::{Access, Connection, invalid};
 
-pub(super) const WIRING: Wiring = Wiring { flags: &FLAGS, connect: |context| Box::pin(connect(context)) };
+pub(crate) fn from_spec(spec: &api::PowerDns, access: &Access<'_>) -> Result<Connection, Outcome> {
+    let mut config = Config::new(&spec.url, access.secret(&spec.api_key_secret_ref)?);
+    config.server_id = spec.server_id.clone().unwrap_or(config.server_id);
+    config.tls.ca = spec.ca_secret_ref.as_ref().map(|ca| access.text(ca)).transpose()?;
+    config.egress = access.egress();
+    // The name servers probe on the word of whoever publishes in the zone.
+    let checks = spec.health_checks.then(|| Egress::guarded(access.host.allow_egress.iter().copied()));
+    config.lua = LuaOptions { geo_ip: spec.geo_ip, checks };
+    PowerDns::new(config).map(Connection::new).map_err(invalid)
+}
+
+pub(crate) const EXTERNAL_DNS: Option<Wiring> =
+    Some(Wiring { takes_tls_files: true, ..Wiring::new(&FLAGS, |context| Box::pin(from_flags(context))) });
 
 zonewright_flags::group! {
     const FLAGS = "PowerDNS" for ["pdns"];
@@ -27,7 +42,7 @@ zonewright_flags::group! {
     }
 }
 
-async fn connect(context: &Context) -> anyhow::Result<Arc<dyn Provider>> {
+async fn from_flags(context: &Context) -> anyhow::Result<Arc<dyn Provider>> {
     let flags = Flags::read(&context.given)?;
     Ok(Arc::new(PowerDns::new(Config {
         lua: Default::default(),

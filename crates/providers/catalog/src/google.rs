@@ -1,14 +1,31 @@
-//! `--provider=google`.
+//! Google Cloud DNS: `google` in a DNSProvider, and `--provider=google`.
 
 use std::sync::Arc;
 use std::time::Duration;
 
+use zonewright_api::provider as api;
+use zonewright_core::Outcome;
 use zonewright_google::{Config, Credentials, Google};
 use zonewright_provider::Provider;
 
-use super::{Context, Wiring};
+use crate::flags::{Context, Wiring, ZoneIdFilter};
+use crate::spec::{Access, Connection, invalid};
 
-pub(super) const WIRING: Wiring = Wiring { flags: &FLAGS, connect: |context| Box::pin(connect(context)) };
+pub(crate) fn from_spec(spec: &api::Google, access: &Access<'_>) -> Result<Connection, Outcome> {
+    let credentials = match &spec.key_secret_ref {
+        Some(key) => Credentials::ServiceAccountKey(access.secret(key)?),
+        None => access.ambient(spec.ambient).map(|()| Credentials::Ambient)?,
+    };
+    let mut config = Config { project: spec.project.clone(), endpoint: spec.url.clone(), ..Config::new(credentials) };
+    config.http.egress = access.egress();
+    Google::new(config).map(Connection::new).map_err(invalid)
+}
+
+pub(crate) const EXTERNAL_DNS: Option<Wiring> = Some(Wiring {
+    // A zone has both a name and a number, and the filter may give either.
+    zone_id_filter: ZoneIdFilter::ByProvider,
+    ..Wiring::new(&FLAGS, |context| Box::pin(from_flags(context)))
+});
 
 zonewright_flags::group! {
     const FLAGS = "Google Cloud DNS" for ["google"];
@@ -24,7 +41,7 @@ zonewright_flags::group! {
     }
 }
 
-async fn connect(context: &Context) -> anyhow::Result<Arc<dyn Provider>> {
+async fn from_flags(context: &Context) -> anyhow::Result<Arc<dyn Provider>> {
     let flags = Flags::read(&context.given)?;
     // The SDK reads the file. This has it waited for, and a rotated key picked up.
     if let Some(path) = std::env::var_os("GOOGLE_APPLICATION_CREDENTIALS").filter(|path| !path.is_empty()) {

@@ -1,18 +1,46 @@
-//! `--provider=aws`.
-
-mod profiles;
+//! Amazon Route 53: `route53` in a DNSProvider, and `--provider=aws`.
 
 use std::sync::Arc;
 use std::time::Duration;
 
 use secrecy::{ExposeSecret, SecretString};
+use zonewright_api::provider as api;
+use zonewright_core::Outcome;
 use zonewright_provider::Provider;
-use zonewright_route53::{Aliases, BatchLimits, Config, Credentials, Role, Route53};
+use zonewright_route53::{Aliases, BatchLimits, Config, Credentials, Profiles, Role, Route53};
 
-use self::profiles::Profiles;
-use super::{Context, Wiring};
+use crate::flags::{Context, Wiring, ZoneIdFilter};
+use crate::spec::{Access, Connection, invalid};
 
-pub(super) const WIRING: Wiring = Wiring { flags: &FLAGS, connect: |context| Box::pin(connect(context)) };
+pub(crate) fn from_spec(spec: &api::Route53, access: &Access<'_>) -> Result<Connection, Outcome> {
+    let credentials = match &spec.access_key {
+        Some(key) => Credentials::Keys {
+            access_key_id: access.text(&key.id_secret_ref)?,
+            secret_access_key: access.secret(&key.key_secret_ref)?,
+            session_token: key.session_token_secret_ref.as_ref().map(|token| access.secret(token)).transpose()?,
+        },
+        None => access.ambient(spec.ambient).map(|()| Credentials::Ambient { profile: None })?,
+    };
+    let mut config = Config {
+        role: spec.role.clone().map(|role| Role { arn: role.arn, external_id: role.external_id }),
+        region: spec.region.clone(),
+        endpoint: spec.url.clone(),
+        sts_endpoint: spec.sts_url.clone(),
+        aliases: Aliases {
+            prefer_cname: spec.prefer_cname == Some(true),
+            evaluate_target_health: spec.evaluate_target_health != Some(false),
+        },
+        ..Config::new(credentials)
+    };
+    config.http.egress = access.egress();
+    Route53::new(config).map(Connection::new).map_err(invalid)
+}
+
+pub(crate) const EXTERNAL_DNS: Option<Wiring> = Some(Wiring {
+    zone_id_filter: ZoneIdFilter::Suffix { optional_prefix: "/hostedzone/" },
+    fills_every_private_zone: true,
+    ..Wiring::new(&FLAGS, |context| Box::pin(from_flags(context)))
+});
 
 zonewright_flags::group! {
     const FLAGS = "Amazon Route 53" for ["aws"];
@@ -36,7 +64,7 @@ zonewright_flags::group! {
     }
 }
 
-async fn connect(context: &Context) -> anyhow::Result<Arc<dyn Provider>> {
+async fn from_flags(context: &Context) -> anyhow::Result<Arc<dyn Provider>> {
     let flags = Flags::read(&context.given)?;
     let external_id = flags.aws_assume_role_external_id.map(|id| id.expose_secret().to_owned());
     let config = Config {

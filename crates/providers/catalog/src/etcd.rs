@@ -1,16 +1,31 @@
-//! `--provider=coredns`. As in ExternalDNS, the way to etcd is given by `ETCD_*` variables.
+//! CoreDNS's etcd plugin: `etcd` in a DNSProvider, and `--provider=coredns`, which finds etcd by
+//! `ETCD_*` variables as ExternalDNS does.
 
 use std::path::Path;
 use std::sync::Arc;
 
 use anyhow::bail;
+use zonewright_api::provider as api;
+use zonewright_core::Outcome;
 use zonewright_etcd::{Config, Etcd, User};
 use zonewright_http::{ClientIdentity, TlsOptions};
 use zonewright_provider::Provider;
 
-use super::{Context, Wiring};
+use crate::flags::{Context, Wiring, variable};
+use crate::spec::{Access, Connection, invalid};
 
-pub(super) const WIRING: Wiring = Wiring { flags: &FLAGS, connect: |context| Box::pin(connect(context)) };
+pub(crate) fn from_spec(spec: &api::Etcd, access: &Access<'_>) -> Result<Connection, Outcome> {
+    let mut config = Config::new(spec.urls.clone());
+    config.prefix = spec.prefix.clone().unwrap_or(config.prefix);
+    if let Some(user) = &spec.user {
+        config.user = Some(User { name: user.name.clone(), password: access.secret(&user.password_secret_ref)? });
+    }
+    config.tls = access.tls_for_urls(&spec.urls, spec.tls.as_ref())?;
+    config.egress = access.egress();
+    Etcd::new(config).map(Connection::new).map_err(invalid)
+}
+
+pub(crate) const EXTERNAL_DNS: Option<Wiring> = Some(Wiring::new(&FLAGS, |context| Box::pin(from_flags(context))));
 
 zonewright_flags::group! {
     const FLAGS = "CoreDNS through etcd" for ["coredns", "skydns"];
@@ -20,11 +35,7 @@ zonewright_flags::group! {
     }
 }
 
-fn variable(name: &str) -> Option<String> {
-    std::env::var(name).ok().filter(|value| !value.is_empty())
-}
-
-async fn connect(context: &Context) -> anyhow::Result<Arc<dyn Provider>> {
+async fn from_flags(context: &Context) -> anyhow::Result<Arc<dyn Provider>> {
     let flags = Flags::read(&context.given)?;
     let urls = variable("ETCD_URLS").unwrap_or_else(|| "http://localhost:2379".into());
     let urls: Vec<_> = urls.split(',').map(str::trim).filter(|url| !url.is_empty()).map(String::from).collect();

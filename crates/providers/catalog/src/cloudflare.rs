@@ -1,14 +1,33 @@
-//! `--provider=cloudflare`.
+//! Cloudflare: `cloudflare` in a DNSProvider, and `--provider=cloudflare`.
 
 use std::sync::Arc;
 use std::time::Duration;
 
+use zonewright_api::provider as api;
 use zonewright_cloudflare::{Cloudflare, Config, Credentials, Defaults};
+use zonewright_core::Outcome;
 use zonewright_provider::{Error, ErrorKind, Provider};
 
-use super::{Context, Wiring};
+use crate::flags::{Context, Wiring, ZoneIdFilter, variable};
+use crate::spec::{Access, Connection, invalid};
 
-pub(super) const WIRING: Wiring = Wiring { flags: &FLAGS, connect: |context| Box::pin(connect(context)) };
+pub(crate) fn from_spec(spec: &api::Cloudflare, access: &Access<'_>) -> Result<Connection, Outcome> {
+    let mut config = Config {
+        endpoint: spec.url.clone(),
+        account_id: spec.account_id.clone(),
+        defaults: Defaults { proxied: spec.proxied == Some(true), comment: spec.comment.clone() },
+        ..Config::new(Credentials::Token(access.secret(&spec.api_token_secret_ref)?))
+    };
+    config.batch_size = spec.batch_size.map_or(config.batch_size, usize::from);
+    config.http.egress = access.egress();
+    let provider = Cloudflare::new(config).map_err(invalid)?;
+    Ok(Connection { tunnels: provider.tunnels(), ..Connection::new(provider) })
+}
+
+pub(crate) const EXTERNAL_DNS: Option<Wiring> = Some(Wiring {
+    zone_id_filter: ZoneIdFilter::Suffix { optional_prefix: "" },
+    ..Wiring::new(&FLAGS, |context| Box::pin(from_flags(context)))
+});
 
 const NOT_DNS: &str = "Only DNS records are managed. To keep this feature, run ExternalDNS's image with \
     --webhook-server as a sidecar and use --provider=webhook.";
@@ -34,7 +53,7 @@ zonewright_flags::group! {
     }
 }
 
-async fn connect(context: &Context) -> anyhow::Result<Arc<dyn Provider>> {
+async fn from_flags(context: &Context) -> anyhow::Result<Arc<dyn Provider>> {
     let flags = Flags::read(&context.given)?;
     Ok(Arc::new(Cloudflare::new(Config {
         endpoint: variable("CLOUDFLARE_BASE_URL"),
@@ -44,10 +63,6 @@ async fn connect(context: &Context) -> anyhow::Result<Arc<dyn Provider>> {
         records_per_page: flags.cloudflare_dns_records_per_page,
         ..Config::new(credentials(context)?)
     })?))
-}
-
-fn variable(name: &str) -> Option<String> {
-    std::env::var(name).ok().filter(|value| !value.is_empty())
 }
 
 fn credentials(context: &Context) -> Result<Credentials, Error> {

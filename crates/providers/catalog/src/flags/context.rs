@@ -1,4 +1,4 @@
-//! What a provider's wiring has to work with, and the flags that several providers share.
+//! What each `from_flags` has to work with, and the flags that several providers share.
 
 use std::collections::BTreeMap;
 use std::io::{self, Read};
@@ -8,14 +8,14 @@ use anyhow::bail;
 use parking_lot::Mutex;
 use secrecy::SecretString;
 use zonewright_core::{ExternalDnsRules, to_utf8};
-use zonewright_flags::{Given, Group};
+use zonewright_flags::Given;
 use zonewright_http::{ClientIdentity, TlsOptions};
 use zonewright_provider::{Error, ErrorKind, Zone};
 
-pub(super) const GROUPS: &[&Group] = &[&TLS, &ZONE_IDS];
+use super::ZoneIdFilter;
 
 zonewright_flags::group! {
-    const TLS = "TLS" for ["pdns", "rfc2136"];
+    pub(super) const TLS = "TLS";
     struct TlsFiles {
         tls_ca: Option<PathBuf> => "The certificates to trust, in place of the system's.";
         tls_client_cert: Option<PathBuf> => "A client certificate.";
@@ -24,7 +24,7 @@ zonewright_flags::group! {
 }
 
 zonewright_flags::group! {
-    const ZONE_IDS = "Zones by id" for ["aws", "azure", "azure-dns", "azure-private-dns", "cloudflare", "google"];
+    pub(super) const ZONE_IDS = "Zones by id";
     struct ZoneIds {
         zone_id_filter: Vec<String> => "Manages only zones whose id ends in this.";
     }
@@ -34,41 +34,51 @@ zonewright_flags::group! {
 const MAX_FILE_MIB: usize = 4;
 
 fn read_text(path: &Path) -> io::Result<String> {
-    let (mut bytes, limit) = (Vec::new(), MAX_FILE_MIB << 20);
-    if std::fs::File::open(path)?.take(limit as u64 + 1).read_to_end(&mut bytes)? > limit {
+    let limit = MAX_FILE_MIB << 20;
+    let mut bytes = Vec::new();
+    std::fs::File::open(path)?.take(limit as u64 + 1).read_to_end(&mut bytes)?;
+    if bytes.len() > limit {
         return Err(io::Error::other(format!("it is over {MAX_FILE_MIB} MiB; check the path")));
     }
     String::from_utf8(to_utf8(&bytes).into()).map_err(|_| io::Error::other("it is not text; save it as UTF-8"))
 }
 
+/// An environment variable, unless it is empty.
+pub(crate) fn variable(name: &str) -> Option<String> {
+    std::env::var(name).ok().filter(|value| !value.is_empty())
+}
+
+/// The command line that a provider is made from, and the files that were read for it.
 pub struct Context {
-    pub(super) given: Given,
+    pub(crate) given: Given,
     /// The value of `--provider`.
     pub name: String,
     /// `None` where nothing is published.
-    pub(super) rules: Option<ExternalDnsRules>,
+    pub(crate) rules: Option<ExternalDnsRules>,
     /// The value of `--txt-owner-id`.
-    pub(super) owner: String,
+    pub(crate) owner: String,
     /// What the provider was made from.
     files: Mutex<BTreeMap<PathBuf, String>>,
 }
 
 impl Context {
+    /// For `--provider=name`, when the provider is only read.
     pub fn new(given: Given, name: &str) -> Self {
         Self { given, name: name.to_owned(), rules: None, owner: String::new(), files: Mutex::default() }
     }
 
+    /// Adds what a provider must know to write records as ExternalDNS would.
     pub fn publishing(self, rules: &ExternalDnsRules, owner: &str) -> Self {
         Self { rules: Some(rules.clone()), owner: owner.to_owned(), ..self }
     }
 
     /// Reads a file of credentials. One that is not there is waited for, and a change makes the provider anew.
-    pub(super) fn read_file(&self, flag: &str, path: &Path) -> Result<String, Error> {
+    pub(crate) fn read_file(&self, flag: &str, path: &Path) -> Result<String, Error> {
         self.read_named_file(&format!("--{flag}"), path)
     }
 
     /// As [`Self::read_file`], for a file that some other `setting` than a flag names.
-    pub(super) fn read_named_file(&self, setting: &str, path: &Path) -> Result<String, Error> {
+    pub(crate) fn read_named_file(&self, setting: &str, path: &Path) -> Result<String, Error> {
         let missing = |why: &dyn std::fmt::Display| {
             Error::new(ErrorKind::Credentials, format!("{setting}: cannot use {}: {why}", path.display()))
         };
@@ -81,7 +91,7 @@ impl Context {
     }
 
     /// The secret of `--FLAG-file`, or else of `--FLAG`.
-    pub(super) fn secret(
+    pub(crate) fn secret(
         &self,
         flag: &str,
         value: Option<SecretString>,
@@ -101,7 +111,7 @@ impl Context {
     }
 
     /// From `--tls-ca`, `--tls-client-cert` and `--tls-client-cert-key`.
-    pub(super) fn tls(&self, skip_verify: bool) -> anyhow::Result<TlsOptions> {
+    pub(crate) fn tls(&self, skip_verify: bool) -> anyhow::Result<TlsOptions> {
         let files = TlsFiles::read(&self.given)?;
         let identity = match (files.tls_client_cert, files.tls_client_cert_key) {
             (Some(certificate), Some(key)) => Some(ClientIdentity {
@@ -121,17 +131,17 @@ impl Context {
     }
 
     /// The values of `--zone-id-filter`.
-    pub(super) fn zone_ids(&self) -> anyhow::Result<Vec<String>> {
+    pub(crate) fn zone_ids(&self) -> anyhow::Result<Vec<String>> {
         Ok(ZoneIds::read(&self.given)?.zone_id_filter)
     }
 
-    /// Applies `--zone-id-filter`. Google's zones have two ids each, so its provider does that itself.
+    /// Applies `--zone-id-filter` to a listing, unless the provider has done so or ignores the flag.
     pub fn keep_chosen_ids(&self, zones: &mut Vec<Zone>) -> anyhow::Result<()> {
         let ids = self.zone_ids()?;
-        if ZONE_IDS.applies_to(&self.name) && self.name != "google" && !ids.is_empty() {
-            // Route 53's ids are given both with and without this start.
-            let endings: Vec<_> = ids.iter().map(|id| id.trim_start_matches("/hostedzone/")).collect();
-            zones.retain(|zone| endings.iter().any(|ending| zone.id.ends_with(ending)));
+        if let ZoneIdFilter::Suffix { optional_prefix } = super::find(&self.name)?.zone_id_filter
+            && !ids.is_empty()
+        {
+            zones.retain(|zone| ids.iter().any(|id| zone.id.ends_with(id.trim_start_matches(optional_prefix))));
         }
         Ok(())
     }

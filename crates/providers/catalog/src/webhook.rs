@@ -1,14 +1,27 @@
-//! `--provider=webhook`.
+//! ExternalDNS's webhook protocol: `webhook` in a DNSProvider, and `--provider=webhook`.
 
 use std::sync::Arc;
 use std::time::Duration;
 
+use zonewright_api::provider as api;
+use zonewright_core::Outcome;
 use zonewright_provider::Provider;
 use zonewright_webhook::{Config, Webhook};
 
-use super::{Context, Wiring};
+use crate::flags::{Context, Wiring};
+use crate::spec::{Access, Connection, invalid};
 
-pub(super) const WIRING: Wiring = Wiring { flags: &FLAGS, connect: |context| Box::pin(connect(context)) };
+pub(crate) fn from_spec(spec: &api::Webhook, access: &Access<'_>) -> Result<Connection, Outcome> {
+    let mut config = Config::new(&spec.url);
+    let timeout = spec.timeout_seconds.map(|seconds| Duration::from_secs(seconds.unsigned_abs().into()));
+    config.timeout = timeout.unwrap_or(config.timeout);
+    config.tls = access.tls_for_urls(std::slice::from_ref(&spec.url), spec.tls.as_ref())?;
+    config.egress = access.egress();
+    Webhook::new(config).map(Connection::new).map_err(invalid)
+}
+
+pub(crate) const EXTERNAL_DNS: Option<Wiring> =
+    Some(Wiring { has_webhook_metrics: true, ..Wiring::new(&FLAGS, |context| Box::pin(from_flags(context))) });
 
 /// What "no limit" comes to. Every call has a deadline, and every reply a size.
 const LONGEST_TIMEOUT: Duration = Duration::from_secs(3600);
@@ -28,7 +41,7 @@ zonewright_flags::group! {
     }
 }
 
-async fn connect(context: &Context) -> anyhow::Result<Arc<dyn Provider>> {
+async fn from_flags(context: &Context) -> anyhow::Result<Arc<dyn Provider>> {
     let flags = Flags::read(&context.given)?;
     let timeout = flags.webhook_provider_read_timeout + flags.webhook_provider_write_timeout;
     Ok(Arc::new(Webhook::new(Config {

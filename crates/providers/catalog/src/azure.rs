@@ -1,4 +1,4 @@
-//! `--provider=azure` and `--provider=azure-private-dns`.
+//! Azure DNS: `azure` in a DNSProvider, `--provider=azure` and `--provider=azure-private-dns`.
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
@@ -7,12 +7,46 @@ use std::time::Duration;
 
 use anyhow::{Context as _, bail};
 use serde_json::Value;
+use zonewright_api::provider::{self as api, AzureVisibility};
 use zonewright_azure::{Azure, Cloud, Config, Credentials, Visibility};
+use zonewright_core::Outcome;
 use zonewright_provider::Provider;
 
-use super::{Context, Wiring};
+use crate::flags::{Context, Wiring, ZoneIdFilter};
+use crate::spec::{Access, Connection, invalid};
 
-pub(super) const WIRING: Wiring = Wiring { flags: &FLAGS, connect: |context| Box::pin(connect(context)) };
+pub(crate) fn from_spec(spec: &api::Azure, access: &Access<'_>) -> Result<Connection, Outcome> {
+    let credentials = match (&spec.client_secret_ref, spec.tenant_id.clone(), spec.client_id.clone()) {
+        (Some(secret), Some(tenant_id), Some(client_id)) => {
+            Credentials::ClientSecret { tenant_id, client_id, secret: access.secret(secret)? }
+        }
+        (Some(_), ..) => return Err(invalid("clientSecretRef needs tenantID and clientID")),
+        (None, tenant, client) => access.ambient(spec.ambient).map(|()| Credentials::ambient(tenant, client))?,
+    };
+    let named =
+        Cloud::named(spec.cloud.as_deref().unwrap_or_default()).ok_or_else(|| invalid("the cloud is not known"))?;
+    let mut config = Config {
+        visibility: match spec.visibility {
+            None | Some(AzureVisibility::Public) => Visibility::Public,
+            Some(AzureVisibility::Private) => Visibility::Private,
+            Some(AzureVisibility::Both) => Visibility::Both,
+        },
+        cloud: Cloud {
+            endpoint: spec.url.clone().unwrap_or(named.endpoint),
+            authority_host: spec.authority_url.clone().unwrap_or(named.authority_host),
+            audience: spec.audience.clone().unwrap_or(named.audience),
+        },
+        ..Config::new(credentials, &spec.subscription_id, &spec.resource_group)
+    };
+    config.http.tls.ca = spec.ca_secret_ref.as_ref().map(|ca| access.text(ca)).transpose()?;
+    config.http.egress = access.egress();
+    Azure::new(config).map(Connection::new).map_err(invalid)
+}
+
+pub(crate) const EXTERNAL_DNS: Option<Wiring> = Some(Wiring {
+    zone_id_filter: ZoneIdFilter::Suffix { optional_prefix: "" },
+    ..Wiring::new(&FLAGS, |context| Box::pin(from_flags(context)))
+});
 
 zonewright_flags::group! {
     const FLAGS = "Azure DNS" for ["azure", "azure-dns", "azure-private-dns"];
@@ -30,11 +64,11 @@ zonewright_flags::group! {
     }
 }
 
-async fn connect(context: &Context) -> anyhow::Result<Arc<dyn Provider>> {
+async fn from_flags(context: &Context) -> anyhow::Result<Arc<dyn Provider>> {
     let flags = Flags::read(&context.given)?;
     let text = context.read_file("azure-config-file", &flags.azure_config_file)?;
-    let place = format!("--azure-config-file {}", flags.azure_config_file.display());
-    let mut config = File::parse(&text).and_then(|file| file.config(flags)).context(place)?;
+    let source = format!("--azure-config-file {}", flags.azure_config_file.display());
+    let mut config = ConfigFile::parse(&text).and_then(|file| file.config(flags)).context(source)?;
     if context.name == "azure-private-dns" {
         config.visibility = Visibility::Private;
     }
@@ -42,9 +76,9 @@ async fn connect(context: &Context) -> anyhow::Result<Arc<dyn Provider>> {
 }
 
 /// `azure.json`, by lower-case key, since Go reads keys in any case.
-struct File(BTreeMap<String, Value>);
+struct ConfigFile(BTreeMap<String, Value>);
 
-impl File {
+impl ConfigFile {
     /// Older releases of ExternalDNS took YAML too. Only JSON's message is passed on: YAML's quotes the text.
     fn parse(text: &str) -> anyhow::Result<Self> {
         let parsed = serde_json::from_str(text).or_else(|error| serde_saphyr::from_str(text).map_err(|_| error));

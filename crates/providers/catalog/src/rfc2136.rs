@@ -1,18 +1,39 @@
-//! `--provider=rfc2136`.
+//! Dynamic updates: `rfc2136` in a DNSProvider, and `--provider=rfc2136`.
 
+use std::collections::BTreeSet;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context as _, bail};
 use secrecy::SecretString;
-use zonewright_core::{MAX_TTL, Name, Policy};
+use zonewright_api::provider as api;
+use zonewright_core::{MAX_TTL, Name, Outcome, Policy};
 use zonewright_provider::Provider;
 use zonewright_rfc2136::{Balancing, Config, Rfc2136, Server, TsigKey};
 
-use super::{Context, Wiring};
+use crate::flags::{Context, Wiring};
+use crate::spec::{Access, Connection, invalid};
 
-pub(super) const WIRING: Wiring = Wiring { flags: &FLAGS, connect: |context| Box::pin(connect(context)) };
+pub(crate) fn from_spec(spec: &api::Rfc2136, access: &Access<'_>) -> Result<Connection, Outcome> {
+    let port = Server::usual_port(spec.tls.is_some());
+    let servers = spec.servers.iter().map(|server| Server::parse(server, port)).collect::<Result<_, _>>();
+    let servers = servers.map_err(invalid)?;
+    let key = spec.tsig.as_ref().map(|tsig| key_from_spec(tsig, access)).transpose()?;
+    let mut config = Config::new(servers, key);
+    config.transfers = spec.transfers.unwrap_or(config.transfers);
+    config.tls = spec.tls.as_ref().map(|tls| access.tls(tls)).transpose()?;
+    config.egress = access.egress();
+    Rfc2136::new(config).map(Connection::new).map_err(invalid)
+}
+
+fn key_from_spec(tsig: &api::Tsig, access: &Access<'_>) -> Result<TsigKey, Outcome> {
+    let algorithm = tsig.algorithm.as_deref().unwrap_or("hmac-sha256");
+    TsigKey::new(&tsig.key_name, algorithm, &access.secret(&tsig.secret_ref)?).map_err(invalid)
+}
+
+pub(crate) const EXTERNAL_DNS: Option<Wiring> =
+    Some(Wiring { takes_tls_files: true, ..Wiring::new(&FLAGS, |context| Box::pin(from_flags(context))) });
 
 const NO_KERBEROS: &str = "GSS-TSIG is not built in. Use a TSIG key, or run ExternalDNS's own image as a sidecar with \
     --webhook-server, and use --provider=webhook.";
@@ -52,7 +73,7 @@ zonewright_flags::group! {
     }
 }
 
-async fn connect(context: &Context) -> anyhow::Result<Arc<dyn Provider>> {
+async fn from_flags(context: &Context) -> anyhow::Result<Arc<dyn Provider>> {
     let flags = Flags::read(&context.given)?;
     let min_ttl = u32::try_from(flags.rfc2136_min_ttl.as_secs()).map_or(MAX_TTL, |ttl| ttl.min(MAX_TTL));
     let config = Config {
@@ -67,7 +88,7 @@ async fn connect(context: &Context) -> anyhow::Result<Arc<dyn Provider>> {
         default_ttl: min_ttl,
         min_ttl,
         max_changes: flags.rfc2136_batch_change_size.max(1),
-        ..Config::new(servers(&flags)?, key(context, &flags)?)
+        ..Config::new(servers(&flags)?, key_from_flags(context, &flags)?)
     };
     if !config.transfers && context.rules.as_ref().is_some_and(|rules| rules.policy != Policy::CreateOnly) {
         tracing::warn!("{WITHOUT_TRANSFERS}");
@@ -89,25 +110,24 @@ fn zones(given: &[String]) -> anyhow::Result<Vec<Name>> {
         "." => Ok(Name::root()),
         zone => Name::parse(zone).with_context(|| format!("--rfc2136-zone={zone}")),
     };
-    match given
-        .iter()
-        .filter(|zone| !zone.is_empty())
-        .map(parse)
-        .collect::<anyhow::Result<std::collections::BTreeSet<_>>>()?
-    {
+    match given.iter().filter(|zone| !zone.is_empty()).map(parse).collect::<anyhow::Result<BTreeSet<_>>>()? {
         zones if zones.is_empty() => bail!("--provider=rfc2136 needs --rfc2136-zone; for the root zone, give a dot"),
         zones => Ok(zones.into_iter().collect()),
     }
 }
 
-fn key(context: &Context, flags: &Flags) -> anyhow::Result<Option<TsigKey>> {
+fn key_from_flags(context: &Context, flags: &Flags) -> anyhow::Result<Option<TsigKey>> {
     if flags.rfc2136_insecure {
         return Ok(None);
     }
-    let (name, algorithm) = (&flags.rfc2136_tsig_keyname, &flags.rfc2136_tsig_secret_alg);
+    let Flags { rfc2136_tsig_keyname: name, rfc2136_tsig_secret_alg: algorithm, .. } = flags;
     if name.is_empty() || algorithm.is_empty() {
         bail!("give --rfc2136-tsig-keyname and --rfc2136-tsig-secret-alg, or else --rfc2136-insecure");
     }
-    let (secret, file) = (flags.rfc2136_tsig_secret.clone(), flags.rfc2136_tsig_secret_file.clone());
-    Ok(Some(TsigKey::new(name, algorithm, &context.secret("rfc2136-tsig-secret", secret, file)?)?))
+    let secret = context.secret(
+        "rfc2136-tsig-secret",
+        flags.rfc2136_tsig_secret.clone(),
+        flags.rfc2136_tsig_secret_file.clone(),
+    )?;
+    Ok(Some(TsigKey::new(name, algorithm, &secret)?))
 }
