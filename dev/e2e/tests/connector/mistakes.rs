@@ -4,7 +4,7 @@ use serde_json::json;
 
 use crate::rig::{Rig, SYSTEM};
 
-pub async fn each_gets_a_status(rig: &Rig) {
+pub async fn each_mistake_gets_a_status(rig: &Rig) {
     let coredns = rig
         .coredns_with("wrong", |map, workload| {
             map["data"]["NodeHosts"] = "192.0.2.1 node".into();

@@ -12,15 +12,29 @@ pub const SYSTEM: &str = "kube-system";
 pub const HOME: &str = "zonewright";
 
 pub struct Rig {
+    /// First, so that it stops before the API server does.
+    operator: Option<Process>,
     pub kube: Arc<Kube>,
 }
 
+impl crate::fixture::Fixture for Rig {
+    fn log(&self) -> String {
+        self.operator.as_ref().map(Process::log).unwrap_or_default()
+    }
+}
+
 impl Rig {
+    pub async fn with_operator() -> Self {
+        let mut rig = Self::start().await;
+        rig.operator = Some(rig.operator().await);
+        rig
+    }
+
     pub async fn start() -> Self {
         let kube = Kube::start().await;
         kube.apply(&Program::new(env!("CARGO_BIN_EXE_zonewright-under-test")).arg("crds").run().await.success()).await;
         kube.create_namespace(HOME).await;
-        Self { kube: Arc::new(kube) }
+        Self { operator: None, kube: Arc::new(kube) }
     }
 
     pub async fn operator(&self) -> Process {

@@ -4,6 +4,10 @@
 
 #![allow(clippy::unwrap_used, reason = "a test fails by panicking")]
 
+#[macro_use]
+#[path = "../fixture/mod.rs"]
+mod fixture;
+
 mod checks;
 mod peers;
 mod rig;
@@ -11,35 +15,35 @@ mod serve;
 
 use std::time::Duration;
 
-use futures::FutureExt;
 use futures::future::join_all;
 use serde_json::json;
 use zonewright_testkit::geo::{self, FRANCE, GERMANY, JAPAN, NOWHERE};
 use zonewright_testkit::{Endpoint, Port, eventually_eq, stays};
 
+use crate::checks::*;
 use crate::rig::{BIND, Fleet, PDNS, ZONES, timed};
 
 const EAST: &str = "192.0.2.1";
 const WEST: &str = "192.0.2.2";
 const BOTH: &str = "192.0.2.3";
 
-#[tokio::test(flavor = "multi_thread", worker_threads = 2)]
-async fn two_clusters_serve_one_name() {
-    let mut fleet = Fleet::start().await;
-    let mut scenarios = vec![
-        weights_split_the_answers(&fleet).boxed_local(),
-        places_choose_the_cluster(&fleet).boxed_local(),
-        checks::headers_come_only_from_a_labelled_secret(&fleet).boxed_local(),
-        checks::an_address_without_a_route_from_here_is_not_judged(&fleet).boxed_local(),
-        checks::a_tenant_reaches_only_the_listed_networks(&fleet).boxed_local(),
-    ];
-    for zone in ZONES {
-        scenarios.push(shares_add_up_and_leave(&fleet, zone).boxed_local());
-        scenarios.push(checks::an_endpoint_fails_and_recovers(&fleet, zone).boxed_local());
-    }
-    join_all(scenarios).await;
-    Box::pin(a_dead_cluster_expires_and_returns(&mut fleet)).await;
-    Box::pin(one_owner_id_in_two_clusters_is_reported(&mut fleet)).await;
+scenarios! {
+    Fleet = Fleet::start();
+    weights_split_the_answers,
+    places_choose_the_cluster,
+    headers_come_only_from_a_labelled_secret,
+    an_address_without_a_route_from_here_is_not_judged,
+    a_tenant_reaches_only_the_listed_networks,
+    shares_add_up_and_leave_in_each_zone,
+    an_endpoint_fails_and_recovers_in_each_zone,
+}
+
+async fn shares_add_up_and_leave_in_each_zone(fleet: &Fleet) {
+    join_all(ZONES.map(|zone| shares_add_up_and_leave(fleet, zone))).await;
+}
+
+async fn an_endpoint_fails_and_recovers_in_each_zone(fleet: &Fleet) {
+    join_all(ZONES.map(|zone| an_endpoint_fails_and_recovers(fleet, zone))).await;
 }
 
 async fn shares_add_up_and_leave(fleet: &Fleet, zone: &str) {
@@ -100,7 +104,9 @@ async fn places_choose_the_cluster(fleet: &Fleet) {
     tokio::join!(fleet.east.ready(name), fleet.west.ready(name));
 }
 
-async fn a_dead_cluster_expires_and_returns(fleet: &mut Fleet) {
+#[tokio::test(flavor = "multi_thread", worker_threads = 2)]
+async fn a_dead_cluster_expires_and_returns() {
+    let fleet = &mut Fleet::start().await;
     let port = Port::reserve();
     let (well, ill) = (Endpoint::start(1, &port, None).await, Endpoint::start(2, &port, None).await);
     ill.answer_with(Some(503));
@@ -170,7 +176,9 @@ async fn nothing_but_heartbeats_is_written(fleet: &Fleet) {
     eventually_eq("the zones and the statuses come to rest", is_quiet, (Vec::new(), true)).await;
 }
 
-async fn one_owner_id_in_two_clusters_is_reported(fleet: &mut Fleet) {
+#[tokio::test(flavor = "multi_thread", worker_threads = 2)]
+async fn one_owner_id_in_two_clusters_is_reported() {
+    let fleet = &mut Fleet::start().await;
     fleet.west.operator.terminate().await.success();
     fleet.west.operator = rig::operator(&fleet.west.kube, "east", &fleet.pdns);
     for side in [&fleet.east, &fleet.west] {

@@ -166,3 +166,9 @@ pub async fn timed(what: &str, wait: impl Future<Output = ()>) {
     wait.await;
     eprintln!("{what}: {:.1?}", start.elapsed());
 }
+
+impl crate::fixture::Fixture for Fleet {
+    fn log(&self) -> String {
+        self.east.operator.log() + &self.west.operator.log()
+    }
+}

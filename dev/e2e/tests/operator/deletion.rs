@@ -5,7 +5,18 @@ use serde_json::{Value, json};
 use zonewright_testkit::{Fault, FaultProxy, PowerDns, eventually_eq, stays, until};
 
 use crate::rig::{A_WHILE, Rig, Site, assert_mentions, ready_message, text};
-use crate::together;
+
+scenarios! {
+    Rig = Rig::start();
+    a_namespace_goes_with_everything_in_it,
+    a_finalizer_waits_for_the_provider,
+    a_record_that_never_reached_a_provider_goes_at_once,
+    a_retained_zone_keeps_its_records,
+    a_retained_zone_waits_for_records_that_were_deleted_first,
+    a_zone_is_deleted_only_if_it_is_ours_alone,
+    the_brake_stops_a_zones_deletion_until_it_is_approved,
+    a_secret_is_kept_for_as_long_as_any_provider_needs_it,
+}
 
 const KINDS: [&str; 4] = ["Secret", "DNSProvider", "DNSZone", "DNSRecord"];
 
@@ -68,25 +79,11 @@ async fn every_order_of_deletion_ends_clean() {
         }
         join_all(cases.iter().map(|(site, order)| check_after(site, &order[..=step]))).await;
     }
-
-    together!(
-        a_namespace_goes_with_everything_in_it(rig),
-        a_finalizer_waits_for_the_provider(rig),
-        a_record_that_never_reached_a_provider_goes_at_once(rig),
-        a_retained_zone_keeps_its_records(rig),
-        a_retained_zone_waits_for_records_that_were_deleted_first(rig),
-        a_zone_is_deleted_only_if_it_is_ours_alone(rig),
-        the_brake_stops_a_zones_deletion_until_it_is_approved(rig),
-        a_secret_is_kept_for_as_long_as_any_provider_needs_it(rig),
-    );
-    what_cannot_be_cleaned_up_says_so_and_can_be_abandoned(rig).await;
 }
 
 #[tokio::test]
 async fn only_the_removal_of_their_crd_brings_deleted_records_to_the_brake() {
     let rig = &Rig::start().await;
-    a_failed_discovery_only_delays_a_delete(rig).await;
-
     let (watched, lingering) = (many_names(rig, "watched").await, many_names(rig, "lingering").await);
     // Somebody else's finalizer keeps the removal under way across a restart.
     let finalizers = json!([zonewright_api::CLEANUP_FINALIZER, "example.net/other"]);
@@ -117,7 +114,9 @@ async fn many_names<'a>(rig: &'a Rig, name: &str) -> Site<'a> {
     site
 }
 
-async fn a_failed_discovery_only_delays_a_delete(rig: &Rig) {
+#[tokio::test]
+async fn a_failed_discovery_only_delays_a_delete() {
+    let rig = &Rig::start().await;
     let site = many_names(rig, "undiscovered").await;
     let mut binding = rig.kube.get("ClusterRoleBinding", "system:discovery").await.unwrap();
     binding["metadata"] = json!({"name": "system:discovery"});
@@ -252,7 +251,9 @@ async fn a_secret_is_kept_for_as_long_as_any_provider_needs_it(rig: &Rig) {
     site.gone("Secret", "main").await;
 }
 
-async fn what_cannot_be_cleaned_up_says_so_and_can_be_abandoned(rig: &Rig) {
+#[tokio::test]
+async fn what_cannot_be_cleaned_up_says_so_and_can_be_abandoned() {
+    let rig = &Rig::start().await;
     let url = rig.pdns.url();
     let sites =
         join_all(["revoked", "no-secret", "no-provider"].map(|name| published(rig, name, &url, json!({})))).await;

@@ -6,7 +6,6 @@ use zonewright_testkit::kube::condition;
 use zonewright_testkit::{FaultProxy, eventually_eq, stays};
 
 use crate::rig::{A_WHILE, Rig, Site, assert_mentions, documented_rights};
-use crate::together;
 
 const ADDRESS: &str = "192.0.2.1";
 const ROUTES: [(&str, &str); 5] =
@@ -45,9 +44,16 @@ fn cases() -> Vec<(&'static str, Stop)> {
     cases
 }
 
-#[tokio::test]
-async fn derived_records_follow_their_sources() {
-    let rig = &Rig::start().await;
+scenarios! {
+    Rig = Rig::start();
+    derived_records_follow_their_sources,
+    one_hostname_goes_alone,
+    edits_by_hand_change_no_dns,
+    a_missing_address_holds,
+    an_authored_record_may_have_a_derived_ones_name,
+}
+
+async fn derived_records_follow_their_sources(rig: &Rig) {
     let watched = cases().into_iter().enumerate().map(async |(at, (kind, stop))| {
         let (site, record) = publish(rig, &format!("watched-{at}"), kind).await;
         stop.apply(&site, kind).await;
@@ -56,14 +62,12 @@ async fn derived_records_follow_their_sources() {
             assert_mentions(&site.event(kind, "web", "RecordsPruned").await, &[&site.fill("www.$")]);
         }
     });
-    together!(
-        join_all(watched),
-        one_hostname_goes_alone(rig),
-        edits_by_hand_change_no_dns(rig),
-        a_missing_address_holds(rig),
-        an_authored_record_may_have_a_derived_ones_name(rig),
-    );
+    join_all(watched).await;
+}
 
+#[tokio::test]
+async fn derived_records_follow_what_happened_while_the_operator_was_down() {
+    let rig = &Rig::start().await;
     let unwatched = cases()
         .into_iter()
         .enumerate()
@@ -73,9 +77,6 @@ async fn derived_records_follow_their_sources() {
     join_all(unwatched.iter().map(|((site, _), kind, stop)| stop.apply(site, kind))).await;
     rig.resume().await;
     join_all(unwatched.iter().map(|((site, record), ..)| nothing_is_left_and_the_name_is_free(site, record))).await;
-
-    a_backlog_costs_two_writes_a_record(rig).await;
-    a_read_error_holds(rig).await;
 }
 
 async fn an_authored_record_may_have_a_derived_ones_name(rig: &Rig) {
@@ -97,7 +98,9 @@ async fn an_authored_record_may_have_a_derived_ones_name(rig: &Rig) {
     site.hostname_reads(name, "www.$", "Programmed").await;
 }
 
-async fn a_backlog_costs_two_writes_a_record(rig: &Rig) {
+#[tokio::test]
+async fn a_backlog_costs_two_writes_a_record() {
+    let rig = &Rig::start().await;
     const COUNT: usize = 120;
     let site = rig.site_with("backlog", &rig.pdns.url(), json!({"verify": {"enabled": false}})).await;
     rig.stop().await;
@@ -245,7 +248,9 @@ async fn a_missing_address_holds(rig: &Rig) {
     stays("the name", A_WHILE, || site.dig("www.$"), [ADDRESS]).await;
 }
 
-async fn a_read_error_holds(rig: &Rig) {
+#[tokio::test]
+async fn a_read_error_holds() {
+    let rig = &Rig::start().await;
     let (ingress, route) = tokio::join!(publish(rig, "unreadable", "Ingress"), publish(rig, "orphaned", "HTTPRoute"));
     rig.stop().await;
     let fewer = documented_rights().replace("ingresses", "ingressclasses").replace("gateways", "gatewayclasses");

@@ -1,8 +1,10 @@
 //! `zonewright run` against a real API server, with its collectors, and a real PowerDNS.
-//!
-//! A cluster costs seconds to start, so each test plays several scenarios at once, in a namespace and a domain each.
 
 #![allow(clippy::unwrap_used, reason = "a test fails by panicking")]
+
+#[macro_use]
+#[path = "../fixture/mod.rs"]
+mod fixture;
 
 mod absence;
 mod builtin;
@@ -21,18 +23,3 @@ mod status;
 mod tenancy;
 mod tunnels;
 mod zones;
-
-/// Runs scenarios side by side, each to its end, and fails if any has.
-#[macro_export]
-macro_rules! together {
-    ($($scenario:expr),+ $(,)?) => {{
-        use futures::FutureExt;
-        // Boxed, since together they would overflow the stack.
-        let scenarios = [$(async {
-            let outcome = std::panic::AssertUnwindSafe($scenario).catch_unwind().await;
-            outcome.is_err().then_some(stringify!($scenario))
-        }.boxed_local()),+];
-        let failed: Vec<_> = futures::future::join_all(scenarios).await.into_iter().flatten().collect();
-        assert!(failed.is_empty(), "these scenarios failed: {failed:?}");
-    }};
-}

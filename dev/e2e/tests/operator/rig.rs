@@ -14,11 +14,11 @@ pub const HOME: &str = "zonewright";
 /// Long enough for the operator to have done what it must not do.
 pub const A_WHILE: Duration = Duration::from_secs(3);
 
-/// The rights that `docs/operator.md` lists, which every test runs with.
+/// The rights that `docs/reference/rights.md` lists, which every test runs with.
 pub fn documented_rights() -> &'static str {
-    let page = include_str!("../../../../docs/operator.md");
+    let page = include_str!("../../../../docs/reference/rights.md");
     let block = page.split_once("```yaml\nrules:\n").and_then(|(_, rest)| rest.split_once("```"));
-    block.expect("docs/operator.md lists the rules").0
+    block.expect("docs/reference/rights.md lists the rules").0
 }
 
 pub fn zonewright() -> Program {
@@ -38,7 +38,20 @@ pub struct Rig {
     pub user: User,
 }
 
+impl crate::fixture::Fixture for Rig {
+    fn log(&self) -> String {
+        self.operator().log()
+    }
+}
+
 impl Rig {
+    /// With the operator running, and a standby beside it.
+    pub async fn with_standby() -> Self {
+        let rig = Self::start().await;
+        rig.add_follower(rig.command()).await;
+        rig
+    }
+
     /// With the operator running.
     pub async fn start() -> Self {
         let rig = Self::without_operator().await;

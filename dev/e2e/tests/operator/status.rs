@@ -9,24 +9,24 @@ use zonewright_testkit::{Crd, Fault, FaultProxy, PowerDns, eventually_eq, http};
 use zonewright_watch::Target;
 
 use crate::rig::{Rig, Site, assert_mentions, ready_message, text};
-use crate::{schema, together};
+use crate::schema::the_api_server_refuses_what_cannot_work;
 
-#[tokio::test]
-async fn status_is_honest() {
-    let rig = &Rig::start().await;
-    together!(
-        a_cname_that_we_see_blocks_only_its_name(rig),
-        a_cname_that_powerdns_tells_us_of_blocks_only_its_name(rig),
-        a_zone_that_is_being_created_is_pending_and_never_a_failure(rig),
-        an_old_failure_gives_way_to_pending(rig, "zone-last"),
-        an_old_failure_gives_way_to_pending(rig, "provider-last"),
-        a_summary_with_nothing_to_count_is_removed(rig),
-        ready_waits_for_the_name_servers(rig),
-        a_new_generation_is_not_true_before_the_provider_has_it(rig),
-        a_typo_holds_what_is_published(rig),
-        a_store_is_not_whole_once_its_crd_is_removed(rig),
-        schema::the_api_server_refuses_what_cannot_work(rig),
-    );
+scenarios! {
+    Rig = Rig::start();
+    a_cname_that_we_see_blocks_only_its_name,
+    a_cname_that_powerdns_tells_us_of_blocks_only_its_name,
+    a_zone_that_is_being_created_is_pending_and_never_a_failure,
+    a_summary_with_nothing_to_count_is_removed,
+    ready_waits_for_the_name_servers,
+    a_new_generation_is_not_true_before_the_provider_has_it,
+    a_typo_holds_what_is_published,
+    a_store_is_not_whole_once_its_crd_is_removed,
+    the_api_server_refuses_what_cannot_work,
+    an_old_failure_gives_way_to_pending,
+}
+
+async fn an_old_failure_gives_way_to_pending(rig: &Rig) {
+    tokio::join!(becomes_pending(rig, "zone-last"), becomes_pending(rig, "provider-last"));
 }
 
 async fn a_store_is_not_whole_once_its_crd_is_removed(rig: &Rig) {
@@ -116,7 +116,7 @@ async fn a_zone_that_is_being_created_is_pending_and_never_a_failure(rig: &Rig) 
     assert!(seen.iter().all(|reason| fine.contains(&reason.as_str())), "{seen:?}");
 }
 
-async fn an_old_failure_gives_way_to_pending(rig: &Rig, order: &str) {
+async fn becomes_pending(rig: &Rig, order: &str) {
     let (site, proxy) = (rig.bare_site(order).await, FaultProxy::start(rig.pdns.url()).await);
     proxy.fail_next_write(Fault::Hold);
     site.record("early", &["www.$ A 192.0.2.1"]).await;

@@ -59,8 +59,9 @@ pub async fn a_tenants_zone_serves_only_its_own_namespace(rig: &Rig) {
     tenant.reads("DNSProvider", "builtin", "NotAllowed").await;
 }
 
-pub async fn tenants_reach_no_loopback_address_unless_allowed(rig: &Rig) {
-    rig.stop().await;
+#[tokio::test]
+async fn tenants_reach_no_loopback_address_unless_allowed() {
+    let rig = &Rig::without_operator().await;
     rig.launch(rig.strict_command(&rig.user.kubeconfig)).await;
     let (site, proxy) = (rig.bare_site("guarded").await, FaultProxy::start(rig.pdns.url()).await);
     site.provider("main", &proxy.url()).await;

@@ -5,29 +5,24 @@ use zonewright_testkit::kube::condition;
 use zonewright_testkit::{Fault, FaultProxy, PowerDns, dns, eventually_eq, stays, until};
 
 use crate::rig::{A_WHILE, Rig, assert_mentions, ready_message, records, text};
-use crate::{tenancy, together};
+use crate::tenancy::{a_tenants_zone_serves_only_its_own_namespace, grants_bound_what_tenants_publish};
 
-#[tokio::test]
-async fn zones_do_what_their_specs_say() {
-    let rig = &Rig::start().await;
-    rig.add_follower(rig.command()).await;
-    together!(
-        a_zone_is_created_once_with_its_settings(rig),
-        a_half_made_zone_goes_with_its_object(rig),
-        a_missing_zone_is_adopted_when_it_appears(rig),
-        a_child_is_delegated_in_a_parent_at_another_provider(rig),
-        a_name_server_inside_the_child_gets_glue(rig),
-        signatures_outlast_the_parents_ds(rig),
-        objects_choose_between_two_views(rig),
-        a_rotated_secret_takes_effect(rig),
-        only_adoption_takes_a_record_that_nobody_owns(rig),
-        an_observed_zone_is_never_written(rig),
-        records_of_external_dns_are_taken_over_without_a_gap(rig),
-        records_of_another_writer_are_taken_over_without_a_gap(rig),
-        tenancy::grants_bound_what_tenants_publish(rig),
-        tenancy::a_tenants_zone_serves_only_its_own_namespace(rig),
-    );
-    tenancy::tenants_reach_no_loopback_address_unless_allowed(rig).await;
+scenarios! {
+    Rig = Rig::with_standby();
+    a_zone_is_created_once_with_its_settings,
+    a_half_made_zone_goes_with_its_object,
+    a_missing_zone_is_adopted_when_it_appears,
+    a_child_is_delegated_in_a_parent_at_another_provider,
+    a_name_server_inside_the_child_gets_glue,
+    signatures_outlast_the_parents_ds,
+    objects_choose_between_two_views,
+    a_rotated_secret_takes_effect,
+    only_adoption_takes_a_record_that_nobody_owns,
+    an_observed_zone_is_never_written,
+    records_of_external_dns_are_taken_over_without_a_gap,
+    records_of_another_writer_are_taken_over_without_a_gap,
+    grants_bound_what_tenants_publish,
+    a_tenants_zone_serves_only_its_own_namespace,
 }
 
 async fn a_zone_is_created_once_with_its_settings(rig: &Rig) {

@@ -10,9 +10,8 @@ const KEY_FOLDER: &str = "/var/run/zonewright/pdns";
 const MONITORED: &str = "{serviceMonitor: {enabled: true, interval: 30s}, prometheusRule: {enabled: true},
     grafanaDashboard: {enabled: true}, networkPolicy: {enabled: true, cilium: {enabled: true}}}";
 
-#[tokio::test]
-async fn what_we_ship_installs_and_works_under_its_own_rbac() {
-    let (kube, pdns) = (Kube::start().await, PowerDns::start(&["example.com", "example.org"]).await);
+async fn cluster() -> Kube {
+    let kube = Kube::start().await;
     kube.install([
         Crd::new("monitoring.coreos.com/v1", "ServiceMonitor", "servicemonitors"),
         Crd::new("monitoring.coreos.com/v1", "PrometheusRule", "prometheusrules"),
@@ -22,11 +21,15 @@ async fn what_we_ship_installs_and_works_under_its_own_rbac() {
         Crd::dns_endpoint(),
     ])
     .await;
-    every_pod_setting_is_accepted(&kube).await;
+    kube
+}
+
+#[tokio::test]
+async fn what_we_ship_works_under_its_own_rbac_and_has_the_metrics_that_it_shows() {
+    let (kube, pdns) = tokio::join!(cluster(), PowerDns::start(&["example.com", "example.org"]));
     let mut metrics = flux_installations_wait_for_their_key_and_share_a_zone(&kube, &pdns).await;
     metrics += &the_operator_publishes_and_cleans_up(&kube, &pdns).await;
     alerts_and_panels_use_only_metrics_that_exist(&metrics);
-    plain_manifests_apply(&kube).await;
 }
 
 /// A release in a namespace of its own name, under the strictest Pod Security level.
@@ -89,7 +92,9 @@ async fn publish(kube: &Kube, name: &str, host: &str) {
     .await;
 }
 
-async fn every_pod_setting_is_accepted(kube: &Kube) {
+#[tokio::test]
+async fn every_pod_setting_is_accepted() {
+    let kube = &cluster().await;
     let release = Release::install(kube, "sidecar", &read("dev/e2e/tests/shipping/sidecar.yaml")).await;
     let pod = release.objects.pod();
     let names: Vec<_> = items(&pod["containers"]).iter().map(|container| &container["name"]).collect();
@@ -190,7 +195,9 @@ fn alerts_and_panels_use_only_metrics_that_exist(metrics: &str) {
     }
 }
 
-async fn plain_manifests_apply(kube: &Kube) {
+#[tokio::test]
+async fn plain_manifests_apply() {
+    let kube = &cluster().await;
     for (folder, namespace, command) in
         [("operator", "zonewright", "run"), ("external-dns", "external-dns", "external-dns")]
     {

@@ -8,7 +8,9 @@ use super::stage::{Stage, canonical, prove, reading};
 use super::webhook;
 use crate::rig::{A_WHILE, text};
 
-pub async fn a_kill_in_mid_creation_leaves_nothing_over(stage: &Stage) {
+#[tokio::test]
+async fn a_kill_in_mid_creation_leaves_nothing_over() {
+    let stage = &Stage::start().await;
     let (rig, provider) = (&stage.rig, FaultProxy::start(stage.rig.pdns.url()).await);
     let site = rig.site_with("killed", &provider.url(), json!({})).await;
     prove(&[&site]).await;
@@ -30,7 +32,9 @@ pub async fn a_kill_in_mid_creation_leaves_nothing_over(stage: &Stage) {
     assert_eq!((site.stored().await.len(), stage.addresses(&proxy).await), (1, vec![]), "only the token is left");
 }
 
-pub async fn restarts_keep_what_is_served(stage: &Stage) {
+#[tokio::test]
+async fn restarts_keep_what_is_served() {
+    let stage = &Stage::start().await;
     let (rig, site) = (&stage.rig, stage.tenant("calm", "calm.example").await);
     prove(&[&site]).await;
     site.proxy("web", &["www.$"]).await;
@@ -93,7 +97,9 @@ pub async fn restarts_keep_what_is_served(stage: &Stage) {
     stays("without its flags the operator holds the names", A_WHILE, published, (1, 1)).await;
 }
 
-pub async fn removing_the_crd_meets_the_brake(stage: &Stage) {
+#[tokio::test]
+async fn removing_the_crd_meets_the_brake() {
+    let stage = &Stage::start().await;
     let rig = &stage.rig;
     rig.stop().await;
     rig.launch(stage.command()).await;
@@ -110,21 +116,15 @@ pub async fn removing_the_crd_meets_the_brake(stage: &Stage) {
 #[tokio::test]
 async fn removing_the_crd_while_the_operator_is_down_meets_the_brake() {
     let stage = &Stage::start().await;
-    let scenario = async {
-        let site = stage.proven_site("uninstalled").await;
-        let names: Vec<_> = (10..22).map(|number| format!("n{number}.$")).collect();
-        site.proxy("web", &names.iter().map(String::as_str).collect::<Vec<_>>()).await;
-        assert!(site.ready("HTTPProxy", "web").await["metadata"]["finalizers"].is_array());
+    let site = stage.proven_site("uninstalled").await;
+    let names: Vec<_> = (10..22).map(|number| format!("n{number}.$")).collect();
+    site.proxy("web", &names.iter().map(String::as_str).collect::<Vec<_>>()).await;
+    assert!(site.ready("HTTPProxy", "web").await["metadata"]["finalizers"].is_array());
 
-        stage.rig.stop().await;
-        stage.rig.kube.delete("CustomResourceDefinition", "httpproxies.zonewright.dev").await;
-        site.wait_for("HTTPProxy", "web", |proxy| proxy["metadata"]["deletionTimestamp"].is_string()).await;
-        stage.rig.launch(stage.command()).await;
-        site.reads("DNSZone", "main", "DeletesWaiting").await;
-        assert_eq!(site.cname("n21.$").await.len(), 1);
-    };
-    tokio::select! {
-        () = Box::pin(scenario) => {}
-        () = stage.play_controllers() => {}
-    }
+    stage.rig.stop().await;
+    stage.rig.kube.delete("CustomResourceDefinition", "httpproxies.zonewright.dev").await;
+    site.wait_for("HTTPProxy", "web", |proxy| proxy["metadata"]["deletionTimestamp"].is_string()).await;
+    stage.rig.launch(stage.command()).await;
+    site.reads("DNSZone", "main", "DeletesWaiting").await;
+    assert_eq!(site.cname("n21.$").await.len(), 1);
 }

@@ -158,7 +158,9 @@ pub async fn a_controller_that_drops_our_condition_is_not_fought(stage: &Stage) 
     eventually_eq("it stands", || async { has_it(&site.get("Gateway", "web").await.unwrap()) }, true).await;
 }
 
-pub async fn without_tls_policies_an_https_origin_is_served_with_a_caveat(stage: &Stage) {
+#[tokio::test]
+async fn without_tls_policies_an_https_origin_is_served_with_a_caveat() {
+    let stage = &Stage::start().await;
     stage.rig.kube.uninstall(&tls_policy()).await;
     let site = stage.rig.bare_site("older").await;
     site.put("HTTPProxy", "web", json!({"rules": [{"backends": [{"endpoint": "https://origin.example.net"}]}]})).await;

@@ -1,6 +1,7 @@
 //! An operator that serves proxies, and stand-ins for the controllers that it works with.
 
 use std::collections::HashSet;
+use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use serde_json::{Value, json};
@@ -21,8 +22,14 @@ pub struct Stage {
     pub webhook_port: Port,
 }
 
+impl crate::fixture::Fixture for Stage {
+    fn log(&self) -> String {
+        self.rig.operator().log()
+    }
+}
+
 impl Stage {
-    pub async fn start() -> Self {
+    pub async fn start() -> Arc<Self> {
         let rig = Rig::without_operator().await;
         rig.kube.install([tls_policy(), Crd::new("cert-manager.io/v1", "Certificate", "certificates")]).await;
         let stage = Self { rig, page_port: Port::reserve(), webhook_port: Port::reserve() };
@@ -33,6 +40,8 @@ impl Stage {
         rig.launch(stage.command().arg("--certificate-issuer=acme")).await;
         rig.add_follower(rig.command().args(SERVING).arg("--certificate-issuer=acme")).await;
         home.ready("DNSZone", "edge").await;
+        let stage = Arc::new(stage);
+        tokio::spawn(Self::play_controllers(Arc::downgrade(&stage)));
         stage
     }
 
@@ -68,9 +77,10 @@ impl Stage {
     }
 
     /// Accepts and programs every Gateway. Its annotation `zonewright.dev/test-address` gives the address.
-    pub async fn play_controllers(&self) {
-        let (kube, mut issued) = (&self.rig.kube, HashSet::new());
-        loop {
+    async fn play_controllers(stage: Weak<Self>) {
+        let mut issued = HashSet::new();
+        while let Some(stage) = stage.upgrade() {
+            let kube = &stage.rig.kube;
             for mut gateway in kube.list("Gateway", "").await {
                 let (namespace, name) = (text(&gateway["metadata"]["namespace"]), text(&gateway["metadata"]["name"]));
                 for secret in secrets(&gateway).into_iter().filter(|_| namespace != OWN_CERTIFICATES) {
@@ -85,6 +95,7 @@ impl Stage {
                     kube.call("PUT", &format!("{path}/status"), Some(gateway)).await;
                 }
             }
+            drop(stage);
             tokio::time::sleep(Duration::from_millis(200)).await;
         }
     }

@@ -10,7 +10,6 @@ use zonewright_testkit::{comes_to_rest, eventually_eq};
 
 use self::account::{Account, NOT_FOUND, TUNNEL, gateway, prefixes, route, service, user};
 use crate::rig::{HOME, Rig, assert_mentions, ready_message};
-use crate::together;
 
 const POD_NOTES: &str = "/spec/template/metadata/annotations";
 
@@ -22,23 +21,19 @@ fn rules_message(tunnel: &Value) -> String {
     condition(tunnel, "IngressProgrammed")["message"].to_string()
 }
 
-#[tokio::test]
-async fn tunnels_follow_their_users() {
-    let rig = Rig::start().await;
-    rig.add_follower(rig.command()).await;
-    together!(
-        a_tunnel_is_created_run_repaired_and_deleted(&rig),
-        a_tunnel_on_demand_comes_and_goes_with_its_users(&rig),
-        a_gateway_brings_its_routes_and_takes_them_away(&rig),
-        an_adopted_tunnel_keeps_its_own_rules_and_is_never_deleted(&rig),
-        tenants_get_only_what_is_granted(&rig),
-        a_deleted_namespace_takes_its_tunnel_along(&rig),
-    );
-    assert!(!rig.operator().log().contains("stand-in-tunnel-token"));
-    Box::pin(a_kill_in_mid_creation_leaves_no_stray_tunnel(&rig)).await;
+scenarios! {
+    Rig = Rig::with_standby();
+    a_tunnel_is_created_run_repaired_and_deleted,
+    a_tunnel_on_demand_comes_and_goes_with_its_users,
+    a_gateway_brings_its_routes_and_takes_them_away,
+    an_adopted_tunnel_keeps_its_own_rules_and_is_never_deleted,
+    tenants_get_only_what_is_granted,
+    a_deleted_namespace_takes_its_tunnel_along,
 }
 
-async fn a_kill_in_mid_creation_leaves_no_stray_tunnel(rig: &Rig) {
+#[tokio::test]
+async fn a_kill_in_mid_creation_leaves_no_stray_tunnel() {
+    let rig = &Rig::start().await;
     let (kept, dropped) = tokio::join!(account(rig, "kept"), account(rig, "dropped"));
     for site in [&kept, &dropped] {
         // The operator never hears of the tunnel that it has made.
@@ -100,6 +95,7 @@ async fn a_tunnel_is_created_run_repaired_and_deleted(rig: &Rig) {
     site.carries(&[], &[]).await;
     assert_eq!((site.tunnel_count(), site.get("Deployment", "cloudflared-main").await), (0, None));
     assert_eq!(site.get("Secret", "cloudflared-main").await, None);
+    assert!(!rig.operator().log().contains("stand-in-tunnel-token"));
 }
 
 async fn a_tunnel_on_demand_comes_and_goes_with_its_users(rig: &Rig) {
