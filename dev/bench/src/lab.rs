@@ -136,6 +136,12 @@ impl Lab {
         Ok(())
     }
 
+    /// Panics unless the name soon has the address. Other futures of the task run meanwhile.
+    pub async fn expect_address(&self, number: usize, address: Ipv4Addr) {
+        let has_it = |found: &Option<Vec<String>>| found.as_deref() == Some(&[address.to_string()]);
+        zonewright_testkit::until(&self.host(number), || self.addresses(number), has_it).await;
+    }
+
     /// `program` with ExternalDNS's flags for this lab.
     pub fn as_external_dns(&self, program: Program) -> Program {
         let flags = ["--source=ingress", "--provider=pdns", "--policy=sync", "--txt-owner-id=bench"];
@@ -148,9 +154,13 @@ impl Lab {
             .path_flag("--kubeconfig", self.kube.kubeconfig())
     }
 
+    pub async fn apply_crds(&self, zonewright: &Path) {
+        self.kube.apply(&Program::new(zonewright).arg("crds").run().await.success()).await;
+    }
+
     /// Installs the resources for `zonewright run`, and returns that command.
     pub async fn install(&self, zonewright: &Path) -> Program {
-        self.kube.apply(&Program::new(zonewright).arg("crds").run().await.success()).await;
+        self.apply_crds(zonewright).await;
         self.kube.create_namespace("zonewright").await;
         let object = |kind: &str, name: &str, spec: Value| {
             let metadata = json!({"name": name, "namespace": "zonewright"});

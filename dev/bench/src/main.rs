@@ -1,5 +1,6 @@
-//! Measures a release build of zonewright on real servers. Linux only, since it reads `/proc`.
+//! Measures the shipped build of zonewright on real servers. Linux only, since it reads `/proc`.
 
+mod failover;
 mod lab;
 mod measure;
 mod scale;
@@ -18,7 +19,7 @@ use clap::{Parser, Subcommand};
 #[command(about)]
 struct Arguments {
     /// The binary to measure
-    #[arg(long, global = true, default_value = "target/release/zonewright")]
+    #[arg(long, global = true, default_value = "target/dist/zonewright")]
     zonewright: PathBuf,
     #[command(subcommand)]
     benchmark: Benchmark,
@@ -36,12 +37,14 @@ enum Benchmark {
     Server(server::Options),
     /// Churn while the operator, the API server and PowerDNS are killed in turn
     Soak(soak::Options),
+    /// How long changes wait when the leader ends; or a rolling upgrade
+    Failover(failover::Options),
 }
 
 #[tokio::main]
 async fn main() -> anyhow::Result<()> {
     let Arguments { zonewright, benchmark } = Arguments::parse();
-    anyhow::ensure!(zonewright.is_file(), "{} is missing; run cargo build --release", zonewright.display());
+    anyhow::ensure!(zonewright.is_file(), "{} is missing; run cargo build --profile dist", zonewright.display());
     let zonewright = zonewright.canonicalize()?;
     match benchmark {
         Benchmark::Sync(options) => sync::run(&zonewright, &options).await,
@@ -49,5 +52,6 @@ async fn main() -> anyhow::Result<()> {
         Benchmark::Unrelated(options) => unrelated::run(&zonewright, &options).await,
         Benchmark::Server(options) => server::run(&zonewright, &options).await,
         Benchmark::Soak(options) => soak::run(&zonewright, &options).await,
+        Benchmark::Failover(options) => failover::run(&zonewright, &options).await,
     }
 }

@@ -59,7 +59,7 @@ pub async fn run(zonewright: &Path, options: &Options) -> anyhow::Result<()> {
 }
 
 /// Returns the zone's names.
-pub fn write_zone(manifests: &Scratch, names: u32) -> Vec<String> {
+fn write_zone(manifests: &Scratch, names: u32) -> Vec<String> {
     let hosts: Vec<_> = (0..names).map(|number| format!("site{number}.{ZONE}")).collect();
     manifests.write("zone.json", manifest("DNSZone", "zone", json!({"domainName": ZONE})));
     for (number, hosts) in hosts.chunks(NAMES_PER_FILE).enumerate() {
@@ -68,11 +68,9 @@ pub fn write_zone(manifests: &Scratch, names: u32) -> Vec<String> {
     hosts
 }
 
-/// Returns the name.
-pub fn move_a_name(manifests: &Scratch, address: &str) -> String {
+fn move_a_name(manifests: &Scratch, address: &str) {
     let host = format!("moving.{ZONE}");
-    manifests.write("moving.json", records("moving", std::slice::from_ref(&host), address));
-    host
+    manifests.write("moving.json", records("moving", &[host], address));
 }
 
 fn manifest(kind: &str, name: &str, spec: Value) -> String {

@@ -35,7 +35,8 @@ pub async fn run(zonewright: &Path, options: &Options) -> anyhow::Result<()> {
     for number in 0..STABLE {
         lab.await_answer(number, Some(FIRST_ADDRESS), POLL).await?;
     }
-    let (server, hosts): (_, Vec<_>) = (lab.pdns.dns_address(), (0..STABLE).map(|number| lab.host(number)).collect());
+    let server = lab.pdns.dns_address();
+    let hosts: Vec<_> = (0..STABLE).map(|number| lab.host(number)).collect();
     let mut answered = 0_u64;
     let keep_asking = async {
         for host in hosts.iter().cycle() {
@@ -50,13 +51,13 @@ pub async fn run(zonewright: &Path, options: &Options) -> anyhow::Result<()> {
     };
     tokio::select! {
         outcome = keep_asking => outcome?,
-        outcome = torment(&mut lab, &mut operator, options.rounds) => outcome?,
+        outcome = kill_in_turn(&mut lab, &mut operator, options.rounds) => outcome?,
     }
     println!("{answered} answers for stable names, none wrong; the zone ended exactly as wanted");
     Ok(())
 }
 
-async fn torment(lab: &mut Lab, operator: &mut Process, rounds: u32) -> anyhow::Result<()> {
+async fn kill_in_turn(lab: &mut Lab, operator: &mut Process, rounds: u32) -> anyhow::Result<()> {
     let mut wanted = BTreeMap::new();
     let mut peaks = Vec::new();
     // The operator's turn comes last, so that one process lives through all the outages and its memory can be followed.
@@ -110,8 +111,6 @@ async fn churn(lab: &Lab, wanted: &mut BTreeMap<usize, Ipv4Addr>, period: Durati
 
 async fn await_all(lab: &Lab, wanted: &BTreeMap<usize, Ipv4Addr>) {
     for (number, address) in wanted {
-        // Short turns, so that the stable names go on being asked for.
-        let has_it = |found: &Option<Vec<String>>| found.as_deref() == Some(&[address.to_string()]);
-        zonewright_testkit::until(&lab.host(*number), || lab.addresses(*number), has_it).await;
+        lab.expect_address(*number, *address).await;
     }
 }
