@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::net::SocketAddr;
 
-use zonewright_api::connector::ConnectorState;
+use zonewright_api::condition::ConditionReason;
 
 use crate::content::Content;
 use crate::zone::Zone;
@@ -28,7 +28,7 @@ pub struct View {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Finding {
     pub generation: i64,
-    pub state: ConnectorState,
+    pub state: ConditionReason,
     pub message: String,
 }
 

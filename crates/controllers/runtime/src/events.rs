@@ -62,22 +62,22 @@ impl Events {
     /// Tells of a new reason for `Ready`, unless it is only a step on the way.
     pub fn on_transition(&self, about: ObjectReference, old: &[Condition], new: &[Condition]) {
         let Some(ready) = condition::find(new, READY) else { return };
-        let is_any = |reasons: &[ConditionReason]| reasons.iter().any(|reason| reason.to_string() == ready.reason);
-        if condition::find(old, READY).is_some_and(|old| old.reason == ready.reason)
-            || is_any(&[ConditionReason::Unchecked, ConditionReason::Propagating, ConditionReason::Deleting])
-            || [Reason::Pending, Reason::NotApplicable].iter().any(|reason| reason.to_string() == ready.reason)
-        {
+        let is_unchanged = condition::find(old, READY).is_some_and(|old| old.reason == ready.reason);
+        let is_quiet =
+            matches!(ready.reason, ConditionReason::Deleting | ConditionReason::Outcome(Reason::NotApplicable));
+        if is_unchanged || is_quiet || ready.reason.is_transient() {
             return;
         }
-        let event_type = if is_any(&[ConditionReason::Ready, ConditionReason::Observing, ConditionReason::InUse]) {
-            EventType::Normal
-        } else {
-            EventType::Warning
-        };
+        let event_type =
+            if matches!(ready.reason, ConditionReason::Ready | ConditionReason::Observing | ConditionReason::InUse) {
+                EventType::Normal
+            } else {
+                EventType::Warning
+            };
         self.emit(
             about,
             event_type,
-            &ready.reason,
+            &ready.reason.to_string(),
             if ready.message.is_empty() { "DNS is ready" } else { &ready.message },
         );
     }

@@ -7,8 +7,8 @@ use std::time::Duration;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use kube::{Resource, ResourceExt};
 use parking_lot::Mutex;
-use zonewright_api::condition::{self, ConditionUpdate, READY, Status};
-use zonewright_api::connector::{ConnectorState, ProvisionedZone};
+use zonewright_api::condition::{self, ConditionReason, ConditionUpdate, READY, Status};
+use zonewright_api::connector::ProvisionedZone;
 use zonewright_api::zone::ProviderKind;
 use zonewright_api::{ABANDON_ANNOTATION, CLEANUP_FINALIZER, DNSConnector, DNSZone};
 use zonewright_core::{Outcome, Reason};
@@ -79,7 +79,7 @@ impl Connectors {
         if let Some(Err(why)) = unplugging {
             let message =
                 format!("{why}; or annotate this object with {ABANDON_ANNOTATION}=true to leave CoreDNS as it is");
-            self.write_status(connector, ConnectorState::InUse, message, self.provisioned(&key, &view)).await?;
+            self.write_status(connector, ConditionReason::InUse, message, self.provisioned(&key, &view)).await?;
             return Ok(Next::After(RETRY_UNPLUGGING));
         }
         if view.can_plug_in {
@@ -88,10 +88,10 @@ impl Connectors {
         if let Some(found) =
             view.finding.as_ref().filter(|found| Some(found.generation) == connector.metadata.generation)
         {
-            let is_blocked = connector.metadata.is_deleting() && found.state == ConnectorState::Error;
+            let is_blocked = connector.metadata.is_deleting() && found.state == ConditionReason::Error;
             let way_out = format!("; to leave CoreDNS as it is, annotate this object with {ABANDON_ANNOTATION}=true");
             let message = found.message.clone() + if is_blocked { &way_out } else { "" };
-            self.write_status(connector, found.state, message, self.provisioned(&key, &view)).await?;
+            self.write_status(connector, found.state.clone(), message, self.provisioned(&key, &view)).await?;
         }
         Ok(Next::OnChange)
     }
@@ -129,7 +129,7 @@ impl Connectors {
         if leader.is_leading() && connector.metadata.is_deleting() {
             writer.set_finalizer(&mut connector, CLEANUP_FINALIZER, false).await?;
         } else if leader.is_leading() {
-            self.write_status(connector, ConnectorState::Error, message, Vec::new()).await?;
+            self.write_status(connector, ConditionReason::Error, message, Vec::new()).await?;
         }
         Ok(Next::OnChange)
     }
@@ -188,28 +188,28 @@ impl Connectors {
     async fn write_status(
         &self,
         mut connector: DNSConnector,
-        state: ConnectorState,
+        state: ConditionReason,
         message: String,
         zones: Vec<ProvisionedZone>,
     ) -> Result<()> {
         let (old, stamp) = (connector.status.clone().unwrap_or_default(), connector.metadata.stamp());
         let mut status = old.clone();
-        let is_news = condition::find(&old.conditions, READY).is_none_or(|ready| ready.reason != state.to_string());
+        let is_news = condition::find(&old.conditions, READY).is_none_or(|ready| ready.reason != state);
         if is_news || zones != old.provisioned_zones {
             status.last_change_time = Some(Time(stamp.now));
         }
         status.provisioned_zones = zones;
-        let holds = if state == ConnectorState::Active { Status::True } else { Status::False };
+        let holds = if state == ConditionReason::Active { Status::True } else { Status::False };
         condition::set(
             &mut status.conditions,
             READY,
-            Some(ConditionUpdate::new(holds, state, message.as_str())),
+            Some(ConditionUpdate::new(holds, state.clone(), message.as_str())),
             stamp,
         );
         if status != old {
             connector.status = Some(status);
             self.context.writer.replace_status(&connector).await?;
-            if is_news && matches!(state, ConnectorState::UpdateError | ConnectorState::Error) {
+            if is_news && matches!(state, ConditionReason::UpdateError | ConditionReason::Error) {
                 self.context.events.emit(connector.object_ref(&()), EventType::Warning, &state.to_string(), &message);
             }
         }
@@ -226,7 +226,7 @@ fn offer(key: &Key, running: &Running, view: &View) -> ProviderClient {
         return Ok(Arc::new(connection));
     }
     Err(match &view.finding {
-        Some(found) if matches!(found.state, ConnectorState::UpdateError | ConnectorState::Error) => {
+        Some(found) if matches!(found.state, ConditionReason::UpdateError | ConditionReason::Error) => {
             Outcome::new(Reason::ProviderUnavailable, format!("the DNSConnector {key}: {}", found.message))
         }
         _ => Outcome::new(Reason::Pending, format!("the DNSConnector {key} is not plugged in yet")),

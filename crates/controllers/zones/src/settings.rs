@@ -88,6 +88,6 @@ pub fn default_namespace() -> String {
 pub async fn default_owner(api: &Api, namespace: &str) -> Result<String, ApiError> {
     let reply = api.get("/api/v1/namespaces/kube-system").await?;
     let uid = serde_json::from_slice(&reply).ok().and_then(|system: Namespace| system.metadata.uid);
-    let uid = uid.ok_or(ApiError { kind: ApiErrorKind::Failing, message: "kube-system has no UID".into() })?;
+    let uid = uid.ok_or(ApiError::new(ApiErrorKind::Failing, "kube-system has no UID"))?;
     Ok(short_hash([uid.as_str(), namespace], 16))
 }

@@ -9,6 +9,7 @@ use zonewright_api::{DNSProvider, DNSZone};
 use zonewright_core::{DesiredRecords, Outcome, Reason};
 use zonewright_engine::ZoneSetup;
 use zonewright_index::Index;
+use zonewright_kube::{Api, ApiError};
 
 use crate::zones::delegation;
 pub use crate::zones::delegation::KIND as DELEGATION_KIND;
@@ -37,7 +38,7 @@ pub struct Proposed {
 
 /// Looks for each zone at its provider. `namespaces` come from [`labels_of`].
 pub async fn survey(
-    client: &kube::Client,
+    api: &(impl Clone + Into<Api>),
     settings: &Settings,
     mut zones: Vec<Arc<DNSZone>>,
     namespaces: Option<&NamespaceLabels>,
@@ -47,7 +48,7 @@ pub async fn survey(
     let mut offers = HashMap::new();
     for holder in zones.iter().map(|zone| ProviderKey::of(zone)) {
         if !offers.contains_key(&holder) {
-            offers.insert(holder.clone(), offer(client, settings, &holder, proposed).await);
+            offers.insert(holder.clone(), offer(&api.clone().into(), settings, &holder, proposed).await);
         }
     }
     let one = async |zone: Arc<DNSZone>| {
@@ -80,32 +81,27 @@ async fn locate(zone: &DNSZone, settings: &Settings, offers: &HashMap<ProviderKe
     Ok(Located { connection, zone: found })
 }
 
-async fn offer(
-    client: &kube::Client,
-    settings: &Settings,
-    holder: &ProviderKey,
-    proposed: &Proposed,
-) -> Option<ProviderClient> {
+async fn offer(api: &Api, settings: &Settings, holder: &ProviderKey, proposed: &Proposed) -> Option<ProviderClient> {
     if holder.kind != ProviderKind::DNSProvider {
         return Some(Err(Outcome::new(Reason::Unsupported, "only the operator can reach the zones of a DNSConnector")));
     }
     let connect = async {
-        let providers = kube::Api::<DNSProvider>::namespaced(client.clone(), &holder.key.namespace);
+        let providers = api.objects::<DNSProvider>(Some(&holder.key.namespace));
         let provider = match proposed.providers.get(&holder.key) {
             Some(provider) => Some(provider.clone()),
-            None => providers.get_opt(&holder.key.name).await?,
+            None => providers.get(&holder.key.name).await?,
         };
         let Some(provider) = provider else { return Ok(None) };
-        let (api, mut secrets) =
-            (kube::Api::<Secret>::namespaced(client.clone(), &holder.key.namespace), Secrets::new());
+        let stored = api.objects::<Secret>(Some(&holder.key.namespace));
+        let mut secrets = Secrets::new();
         for name in providers::secret_names(&provider) {
             let secret = match proposed.secrets.get(&Key::new(&*holder.key.namespace, &*name)) {
                 Some(secret) => Some(secret.clone()),
-                None => api.get_opt(&name).await?,
+                None => stored.get(&name).await?,
             };
             secrets.extend(secret.map(|secret| (name, Arc::new(secret))));
         }
-        kube::Result::<_>::Ok(Some(settings.connect(&provider, &secrets).await.map(Arc::new)))
+        Ok::<_, ApiError>(Some(settings.connect(&provider, &secrets).await.map(Arc::new)))
     };
     connect.await.unwrap_or_else(|error| {
         let message = format!("DNSProvider {} or its Secret cannot be read: {error}", holder.key);

@@ -1,11 +1,14 @@
-//! The one way in which a condition is set, and the reasons that are not a hostname's outcome.
+//! Conditions, their reasons, and the one way in which a condition is set.
 
+use std::collections::HashMap;
 use std::fmt;
+use std::sync::LazyLock;
 
 use jiff::Timestamp;
-pub use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
+
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
-use zonewright_core::{Outcome, Severity};
+use serde::{Deserialize, Serialize};
+use zonewright_core::{Outcome, Reason, Severity};
 
 pub const READY: &str = "Ready";
 pub const RECORDS_PROGRAMMED: &str = "DNSRecordsProgrammed";
@@ -19,14 +22,33 @@ const MAX_MESSAGE: usize = 4096;
 
 macro_rules! reasons {
     ($($reason:ident,)*) => {
-        /// The reasons beside [`zonewright_core::Reason`]. `docs/conditions.md` explains each, and a test holds it to that.
-        #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+        /// The reason of any condition. `docs/reference/conditions.md` explains each, and a test holds it to that.
+        #[derive(Clone, Debug, PartialEq, Eq, Deserialize, Serialize)]
+        #[serde(from = "String", into = "String")]
         pub enum ConditionReason {
+            /// What became of a name.
+            Outcome(Reason),
             $($reason,)*
+            /// The word of a newer release, or of another controller. It is written back unchanged.
+            Other(Box<str>),
         }
 
         impl ConditionReason {
-            pub const ALL: &[Self] = &[$(Self::$reason,)*];
+            /// Every reason that this release knows.
+            pub fn all() -> impl Iterator<Item = Self> {
+                Reason::ALL.into_iter().map(Self::Outcome).chain([$(Self::$reason,)*])
+            }
+        }
+
+        impl From<String> for ConditionReason {
+            fn from(text: String) -> Self {
+                static OUTCOMES: LazyLock<HashMap<String, Reason>> =
+                    LazyLock::new(|| Reason::ALL.into_iter().map(|reason| (reason.to_string(), reason)).collect());
+                match text.as_str() {
+                    $(stringify!($reason) => Self::$reason,)*
+                    other => OUTCOMES.get(other).map_or_else(|| Self::Other(other.into()), |&reason| reason.into()),
+                }
+            }
         }
     };
 }
@@ -70,11 +92,65 @@ reasons! {
     Healthy,
     Unhealthy,
     NotProbed,
+    Active,
+    Updating,
+    UpdateError,
+    Error,
 }
 
 impl fmt::Display for ConditionReason {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        fmt::Debug::fmt(self, f)
+        match self {
+            Self::Outcome(reason) => reason.fmt(f),
+            Self::Other(text) => f.write_str(text),
+            named => fmt::Debug::fmt(named, f),
+        }
+    }
+}
+
+impl From<Reason> for ConditionReason {
+    fn from(reason: Reason) -> Self {
+        Self::Outcome(reason)
+    }
+}
+
+impl From<ConditionReason> for String {
+    fn from(reason: ConditionReason) -> Self {
+        reason.to_string()
+    }
+}
+
+impl PartialEq<Reason> for ConditionReason {
+    fn eq(&self, reason: &Reason) -> bool {
+        *self == Self::Outcome(*reason)
+    }
+}
+
+impl ConditionReason {
+    /// Whether the reason is only a step on the way, which passes without anybody's help.
+    pub fn is_transient(&self) -> bool {
+        matches!(self, Self::Outcome(Reason::Pending) | Self::Unchecked | Self::Propagating)
+    }
+}
+
+/// Kubernetes' usual condition, with its reason parsed.
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Condition {
+    #[serde(rename = "type")]
+    pub type_: String,
+    pub status: String,
+    pub reason: ConditionReason,
+    #[serde(default)]
+    pub message: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub observed_generation: Option<i64>,
+    pub last_transition_time: Time,
+}
+
+impl Condition {
+    pub fn holds(&self) -> bool {
+        self.status == Status::True.as_str()
     }
 }
 
@@ -99,25 +175,25 @@ impl Status {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct ConditionUpdate {
     pub status: Status,
-    pub reason: String,
+    pub reason: ConditionReason,
     pub message: String,
 }
 
 impl ConditionUpdate {
-    pub fn new(status: Status, reason: impl fmt::Display, message: impl Into<String>) -> Self {
+    pub fn new(status: Status, reason: impl Into<ConditionReason>, message: impl Into<String>) -> Self {
         let mut message = message.into();
         if message.len() > MAX_MESSAGE {
             message.truncate(message.floor_char_boundary(MAX_MESSAGE - 3));
             message.push_str("...");
         }
-        Self { status, reason: reason.to_string(), message }
+        Self { status, reason: reason.into(), message }
     }
 
-    pub fn yes(reason: impl fmt::Display, message: impl Into<String>) -> Self {
+    pub fn yes(reason: impl Into<ConditionReason>, message: impl Into<String>) -> Self {
         Self::new(Status::True, reason, message)
     }
 
-    pub fn no(reason: impl fmt::Display, message: impl Into<String>) -> Self {
+    pub fn no(reason: impl Into<ConditionReason>, message: impl Into<String>) -> Self {
         Self::new(Status::False, reason, message)
     }
 
@@ -190,6 +266,15 @@ mod tests {
         assert_eq!((conditions.len(), conditions[0].last_transition_time.0.as_second()), (1, 3));
         set(&mut conditions, READY, None, at(4));
         assert_eq!(conditions, []);
+    }
+
+    #[test]
+    fn every_reason_reads_back_and_an_unknown_one_is_kept() {
+        for reason in ConditionReason::all().chain([ConditionReason::Other("FromANewerRelease".into())]) {
+            let stored = serde_json::to_value(&reason).unwrap();
+            assert_eq!(stored, reason.to_string());
+            assert_eq!(serde_json::from_value::<ConditionReason>(stored).unwrap(), reason);
+        }
     }
 
     #[test]

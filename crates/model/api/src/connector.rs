@@ -1,7 +1,5 @@
 //! DNSConnector: zones served by the cluster's own CoreDNS.
 
-use std::fmt;
-
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{LabelSelector, Time};
 use kube::CustomResource;
 use schemars::JsonSchema;
@@ -123,22 +121,4 @@ pub struct ProvisionedZone {
     pub domain: String,
     /// The serial in its SOA record.
     pub serial_number: String,
-}
-
-/// The reasons of a connector's `Ready` condition.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum ConnectorState {
-    Active,
-    Updating,
-    /// An update was rolled back.
-    UpdateError,
-    Error,
-    /// It is deleted, and serves on for zones that still have names.
-    InUse,
-}
-
-impl fmt::Display for ConnectorState {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        fmt::Debug::fmt(self, f)
-    }
 }

@@ -2,6 +2,7 @@
 
 use std::cmp::Reverse;
 use std::collections::HashMap;
+use std::fmt::Display;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -64,15 +65,15 @@ impl HostnameStatus {
     /// What this status says, if it speaks of `generation`.
     pub fn state(&self, generation: i64) -> Option<HostnameState> {
         let programmed = condition::current(&self.conditions, RECORD_PROGRAMMED, generation)?;
-        let reason = Reason::ALL.into_iter().find(|reason| reason.to_string() == programmed.reason)?;
+        let ConditionReason::Outcome(reason) = programmed.reason else { return None };
         let served = condition::current(&self.conditions, RECORD_SERVED, generation).map_or(Served::Off, |served| {
             let message = served.message.as_str().into();
-            match ConditionReason::ALL.iter().find(|why| why.to_string() == served.reason) {
-                Some(ConditionReason::Served) => Served::Yes,
-                Some(ConditionReason::Propagating) => Served::Propagating(message),
-                Some(ConditionReason::Mismatch) => Served::Mismatch(message),
-                Some(ConditionReason::NotDelegated) => Served::NotDelegated(message),
-                Some(ConditionReason::Unreachable) => Served::Unknown(message),
+            match served.reason {
+                ConditionReason::Served => Served::Yes,
+                ConditionReason::Propagating => Served::Propagating(message),
+                ConditionReason::Mismatch => Served::Mismatch(message),
+                ConditionReason::NotDelegated => Served::NotDelegated(message),
+                ConditionReason::Unreachable => Served::Unknown(message),
                 _ => Served::Unchecked,
             }
         });
@@ -143,12 +144,17 @@ fn all_served(states: &[HostnameState]) -> ConditionUpdate {
     }
 }
 
-/// Names each hostname and why.
-pub fn explain<'a>(findings: impl ExactSizeIterator<Item = (&'a str, ConditionUpdate)>) -> String {
-    let unnamed = findings.len().saturating_sub(MAX_NAMED);
-    let named = findings.take(MAX_NAMED).map(|(hostname, finding)| match finding.message.as_str() {
-        "" => format!("{hostname}: {}", finding.reason),
-        message => format!("{hostname}: {}: {message}", finding.reason),
+/// Names each hostname with its reason and message.
+pub fn explain<'a>(updates: impl ExactSizeIterator<Item = (&'a str, ConditionUpdate)>) -> String {
+    enumerate(updates.map(|(hostname, update)| (hostname, update.reason, update.message)))
+}
+
+/// As [`explain`], with any word in the place of the reason.
+pub(crate) fn enumerate<'a>(items: impl ExactSizeIterator<Item = (&'a str, impl Display, String)>) -> String {
+    let unnamed = items.len().saturating_sub(MAX_NAMED);
+    let named = items.take(MAX_NAMED).map(|(hostname, word, message)| match message.as_str() {
+        "" => format!("{hostname}: {word}"),
+        message => format!("{hostname}: {word}: {message}"),
     });
     named.chain((unnamed > 0).then(|| format!("and {unnamed} more"))).collect::<Vec<_>>().join("; ")
 }
@@ -175,10 +181,10 @@ mod tests {
         let summary = |reasons| summarize(&states(reasons)).programmed.map(|found| (found.status, found.reason));
         assert_eq!(summary(&[]), None);
         assert_eq!(summary(&[NotApplicable]), None);
-        assert_eq!(summary(&[NotApplicable, Programmed]), Some((Status::True, "AllRecordsProgrammed".into())));
-        assert_eq!(summary(&[Programmed, Stale]), Some((Status::Unknown, "Stale".into())));
-        assert_eq!(summary(&[Stale, ProviderUnavailable]), Some((Status::False, "Pending".into())));
-        assert_eq!(summary(&[Pending, Conflict]), Some((Status::False, "PartialFailure".into())));
+        assert_eq!(summary(&[NotApplicable, Programmed]), Some((Status::True, ConditionReason::AllRecordsProgrammed)));
+        assert_eq!(summary(&[Programmed, Stale]), Some((Status::Unknown, Stale.into())));
+        assert_eq!(summary(&[Stale, ProviderUnavailable]), Some((Status::False, Pending.into())));
+        assert_eq!(summary(&[Pending, Conflict]), Some((Status::False, ConditionReason::PartialFailure)));
     }
 
     #[test]
@@ -202,7 +208,7 @@ mod tests {
         reasons.push(Reason::Refused);
         let listed = statuses(&[], &states(&reasons), STAMP);
         assert_eq!(listed.len(), MAX_LISTED);
-        assert!(listed.iter().any(|status| status.conditions[0].reason == "Refused"));
+        assert!(listed.iter().any(|status| status.conditions[0].reason == Reason::Refused));
     }
 
     #[test]

@@ -1,6 +1,6 @@
 //! zonewright's Kubernetes resources, and the rules by which their status is worked out. No I/O.
 //!
-//! Doc comments on the resources' fields become `kubectl explain` and `docs/resources.md`, so they speak to users.
+//! Doc comments on the resources' fields become `kubectl explain` and `docs/reference/resources.md`, so they speak to users.
 
 #![allow(clippy::duplicated_attributes, reason = "printer columns repeat their type")]
 

@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::condition::{ConditionReason, ConditionUpdate, Status};
-use crate::hostname::explain;
+use crate::hostname::enumerate;
 
 /// The most addresses listed in one status.
 const MAX_LISTED: usize = 500;
@@ -116,13 +116,12 @@ pub fn listed(mut found: Vec<AddressHealth>, old: &[AddressHealth]) -> Vec<Addre
 
 /// The condition `Healthy`; none without checks.
 pub fn summarize(addresses: &[AddressHealth]) -> Option<ConditionUpdate> {
-    let intents =
+    let cases =
         [(Some(false), Status::False, ConditionReason::Unhealthy), (None, Status::Unknown, ConditionReason::NotProbed)];
-    let trouble = intents.into_iter().find_map(|(healthy, status, why)| {
+    let trouble = cases.into_iter().find_map(|(healthy, status, why)| {
         let troubled: Vec<_> = addresses.iter().filter(|entry| entry.healthy == healthy).collect();
-        let named =
-            troubled.iter().map(|it| (it.hostname.as_str(), ConditionUpdate::no(&it.address, it.message.as_str())));
-        (!troubled.is_empty()).then(|| ConditionUpdate::new(status, why, explain(named)))
+        let named = troubled.iter().map(|entry| (entry.hostname.as_str(), &entry.address, entry.message.clone()));
+        (!troubled.is_empty()).then(|| ConditionUpdate::new(status, why, enumerate(named)))
     });
     trouble.or_else(|| (!addresses.is_empty()).then(|| ConditionUpdate::yes(ConditionReason::Healthy, "")))
 }

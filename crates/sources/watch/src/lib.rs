@@ -7,5 +7,6 @@ mod target;
 mod watch;
 
 pub use feed::{Cluster, Observer, Sink};
-pub use target::{Discovered, Target, collection_path};
+pub use target::{Discovered, Target};
 pub use watch::{Change, Event, watch};
+pub use zonewright_kube::collection_path;

@@ -2,12 +2,9 @@
 
 use std::fmt;
 
-use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::Deserialize;
 
-use zonewright_kube::Api;
-use zonewright_kube::ApiError;
-use zonewright_kube::ApiErrorKind;
+use zonewright_kube::{Api, ApiError, ApiErrorKind, collection_path, group_path, with_query};
 
 /// The objects of one resource.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -85,26 +82,13 @@ impl Target {
         let namespace = self.namespace.as_deref().filter(|_| served.namespaced);
         let selectors = [("labelSelector", &self.label_selector), ("fieldSelector", &self.field_selector)];
         let selectors = selectors.into_iter().filter_map(|(key, value)| Some((key, value.as_deref()?)));
-        let pairs = selectors.chain(query.iter().copied()).filter(|(_, value)| !value.is_empty());
-        let pairs: Vec<_> =
-            pairs.map(|(key, value)| format!("{key}={}", utf8_percent_encode(value, NON_ALPHANUMERIC))).collect();
-        format!("{}?{}", collection_path(self.group, served.version, namespace, self.plural), pairs.join("&"))
+        let query: Vec<_> = selectors.chain(query.iter().copied()).collect();
+        with_query(&collection_path(self.group, served.version, namespace, self.plural), &query)
     }
 }
 
 impl fmt::Display for Target {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         if self.group.is_empty() { f.write_str(self.plural) } else { write!(f, "{}.{}", self.plural, self.group) }
-    }
-}
-
-fn group_path(group: &str, version: &str) -> String {
-    if group.is_empty() { format!("/api/{version}") } else { format!("/apis/{group}/{version}") }
-}
-
-pub fn collection_path(group: &str, version: &str, namespace: Option<&str>, plural: &str) -> String {
-    match namespace {
-        Some(namespace) => format!("{}/namespaces/{namespace}/{plural}", group_path(group, version)),
-        None => format!("{}/{plural}", group_path(group, version)),
     }
 }

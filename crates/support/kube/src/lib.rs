@@ -1,7 +1,15 @@
-//! The one client for the Kubernetes API.
+//! The one client for the Kubernetes API, with one error type, one deadline and one Event sink.
 
 mod api;
-mod client;
+mod config;
+mod error;
+mod events;
+mod objects;
 
-pub use api::{Api, ApiError, ApiErrorKind, with_causes};
-pub use client::{ConfigError, client, client_in_context};
+pub use api::{Api, WriteCall, WriteGuard};
+pub use config::ConfigError;
+#[allow(deprecated)]
+pub use config::{client, client_in_context};
+pub use error::{ApiError, ApiErrorKind, with_causes};
+pub use events::{Event, EventApi, EventSink, EventType};
+pub use objects::{Objects, collection_path, group_path, with_query};

@@ -4,15 +4,14 @@ use std::fmt::Write;
 
 use serde_json::Value;
 use zonewright_api::condition::ConditionReason;
-use zonewright_core::Reason;
 
 use crate::rig::text;
 
-const RESOURCES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../docs/resources.md");
+const RESOURCES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../docs/reference/resources.md");
 const INTRODUCTION: &str = "# Resources
 
 Every field of `zonewright.dev/v1alpha1`. All kinds are namespaced, and `kubectl get zonewright` lists them all.
-[conditions.md](conditions.md) explains the conditions, and [operator.md](operator.md) shows examples.
+[conditions.md](conditions.md) explains the conditions, and [the guide to zones](../guides/zones.md) shows examples.
 
 This page is generated from the schemas: `ZONEWRIGHT_UPDATE=1 cargo test --test operator docs`.
 ";
@@ -36,7 +35,7 @@ fn the_resource_reference_is_current() {
     }
     assert!(
         std::fs::read_to_string(RESOURCES).unwrap() == page,
-        "docs/resources.md is old; run this with ZONEWRIGHT_UPDATE=1"
+        "docs/reference/resources.md is old; run this with ZONEWRIGHT_UPDATE=1"
     );
 }
 
@@ -71,11 +70,9 @@ fn type_of(schema: &Value) -> String {
 
 #[test]
 fn every_reason_has_a_row_with_its_remedy() {
-    let page = include_str!("../../../../docs/conditions.md");
-    for reason in
-        Reason::ALL.iter().map(ToString::to_string).chain(ConditionReason::ALL.iter().map(ToString::to_string))
-    {
+    let page = include_str!("../../../../docs/reference/conditions.md");
+    for reason in ConditionReason::all() {
         let row = page.lines().find(|line| line.starts_with(&format!("| `{reason}` |")));
-        assert!(row.is_some(), "docs/conditions.md lacks {reason}");
+        assert!(row.is_some(), "docs/reference/conditions.md lacks {reason}");
     }
 }

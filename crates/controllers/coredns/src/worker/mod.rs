@@ -12,7 +12,7 @@ use std::time::Duration;
 use kube::ResourceExt;
 use tokio::sync::{mpsc, watch};
 use tokio::time::sleep;
-use zonewright_api::connector::ConnectorState;
+use zonewright_api::condition::ConditionReason;
 use zonewright_provider::{Error, ErrorKind};
 
 pub use self::handle::{Connector, Order, Settings, Task};
@@ -160,24 +160,24 @@ impl Worker {
     }
 
     /// The state of a connector that has nothing more to write. The first thing that a person must know wins.
-    fn judge(&self, site: &Site, lag: Option<&str>) -> (ConnectorState, String) {
+    fn judge(&self, site: &Site, lag: Option<&str>) -> (ConditionReason, String) {
         let state = self.store.state();
         let Failures { plug, moving, plugins, latest, .. } = &state.failures;
         let clash = state.good.surroundings.withheld.values().next();
         let problem = self.order.plugins().err().map(|trouble| trouble.to_string());
         if let Some(problem) = problem.or(clash.map(|clash| format!("a zone is no longer served: {clash}"))) {
-            (ConnectorState::Error, problem)
+            (ConditionReason::Error, problem)
         } else if let Some(failure) = [plug, moving, plugins, latest].into_iter().flatten().next() {
-            (ConnectorState::UpdateError, failure.clone())
+            (ConditionReason::UpdateError, failure.clone())
         } else if let Some(why) = &self.stuck {
-            (ConnectorState::Error, format!("the zones are not served everywhere: {why}"))
+            (ConditionReason::Error, format!("the zones are not served everywhere: {why}"))
         } else if let Some(why) = lag {
             let by_hand =
                 if site.workload.rolls_by_hand { "; it is paused or updates OnDelete, so roll it" } else { "" };
-            (ConnectorState::Updating, format!("waiting for the {}: {why}{by_hand}", site.workload.id))
+            (ConditionReason::Updating, format!("waiting for the {}: {why}{by_hand}", site.workload.id))
         } else {
             let served = format!("every ready pod of the {} serves the connector's zones", site.workload.id);
-            (ConnectorState::Active, served + &unready_note(site) + &self.repairs.note())
+            (ConditionReason::Active, served + &unready_note(site) + &self.repairs.note())
         }
     }
 
@@ -188,7 +188,7 @@ impl Worker {
         let message = format!("the DNSConnector {}: {trouble}", self.id);
         self.refuse_commands(&message);
         self.publish(|view| view.trouble = Some(message));
-        self.report(ConnectorState::Error, trouble.to_string());
+        self.report(ConditionReason::Error, trouble.to_string());
         IN_TROUBLE
     }
 
@@ -204,10 +204,11 @@ impl Worker {
         self.waiting.drain(..).chain(arrived).filter(|command| !command.reply.is_closed()).collect()
     }
 
-    fn report(&self, state: ConnectorState, message: String) {
+    fn report(&self, state: ConditionReason, message: String) {
         let finding = Some(Finding { generation: self.order.generation, state, message });
         if self.view.borrow().finding != finding
-            && let Some(Finding { state: ConnectorState::Error | ConnectorState::UpdateError, message, .. }) = &finding
+            && let Some(Finding { state: ConditionReason::Error | ConditionReason::UpdateError, message, .. }) =
+                &finding
         {
             tracing::warn!(connector = %self.id, "{message}");
         }

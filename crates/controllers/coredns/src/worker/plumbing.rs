@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use zonewright_api::connector::ConnectorState;
+use zonewright_api::condition::ConditionReason;
 
 use super::{AT_REST, Worker};
 use crate::content::Content;
@@ -194,7 +194,7 @@ impl Worker {
     pub(super) async fn unplug_for_good(&mut self) -> Result<Duration> {
         self.refuse_commands("the DNSConnector is being deleted");
         if !self.view.borrow().is_unplugged {
-            self.report(ConnectorState::Updating, "unplugging".into());
+            self.report(ConditionReason::Updating, "unplugging".into());
             if let Some(plug) = self.find_plug().await? {
                 self.editor(&plug).unplug().await?;
                 tracing::info!(connector = %self.id, "unplugged from the {}", plug.workload);

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use zonewright_api::connector::ConnectorState;
+use zonewright_api::condition::ConditionReason;
 use zonewright_core::short_hash;
 use zonewright_provider::{Error, ErrorKind};
 
@@ -53,7 +53,7 @@ impl Worker {
         let (client, patience) = (self.settings.client.clone(), self.order.patience());
         let proof = Proof::start(&client, &self.id, site);
         self.write(&site.plug, &mut content).await?;
-        self.report(ConnectorState::Updating, format!("waiting for every pod to answer with {what}"));
+        self.report(ConditionReason::Updating, format!("waiting for every pod to answer with {what}"));
         let outcome = proof.settle(site, &content, patience).await?;
         if outcome.is_ok() {
             self.store.save(|state| (state.good, state.failures.latest) = (content, None)).await?;

@@ -8,7 +8,7 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use kube::ResourceExt;
-use zonewright_api::condition::{self, DELEGATION_PROGRAMMED, READY, Status};
+use zonewright_api::condition::{self, ConditionReason, DELEGATION_PROGRAMMED, READY};
 use zonewright_api::domain::Delegation;
 use zonewright_api::proxy::DOMAIN;
 use zonewright_api::{DNSZone, Domain};
@@ -165,7 +165,7 @@ impl Inquiry<'_> {
     fn own_servers(&self) -> Result<BTreeSet<Name>, Proof> {
         let (servers, id) = (servers_of(self.zone), self.zone.id());
         let ready = self.zone.status.as_ref().and_then(|status| condition::find(&status.conditions, READY));
-        let waits = [Reason::Pending, Reason::ProviderUnavailable].map(|reason| reason.to_string());
+        let waits = [Reason::Pending, Reason::ProviderUnavailable].map(ConditionReason::from);
         if ready.is_none_or(|ready| waits.contains(&ready.reason)) {
             Err(Proof::Waiting(format!("DNSZone {id} is not ready yet")))
         } else if servers.is_empty() {
@@ -180,7 +180,7 @@ impl Inquiry<'_> {
         let Context { settings, zones, .. } = self.context;
         let conditions = self.zone.status.as_ref().map_or(&[][..], |status| &status.conditions);
         let is_delegated = condition::current(conditions, DELEGATION_PROGRAMMED, self.zone.metadata.stamp().generation)
-            .is_some_and(|found| found.status == Status::True.as_str());
+            .is_some_and(|found| found.holds());
         let parent = self.zone.parent_id().and_then(|id| zones.get(&Key::of_zone(&id)));
         settings.trusts(self.zone) || (is_delegated && parent.is_some_and(|parent| settings.trusts(&parent)))
     }

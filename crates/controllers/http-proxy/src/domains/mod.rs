@@ -12,7 +12,7 @@ use kube::{Resource, ResourceExt};
 use parking_lot::Mutex;
 use tokio::time::Instant;
 use zonewright_api::Domain;
-use zonewright_api::condition::{self, Condition, ConditionReason, ConditionUpdate, Status};
+use zonewright_api::condition::{self, Condition, ConditionReason, ConditionUpdate};
 use zonewright_api::domain::{DomainStatus, RETRY_ANNOTATION, VERIFIED};
 use zonewright_api::proxy::DOMAIN;
 use zonewright_core::{Certainty, DesiredRecords, Kind, Name, Reason};
@@ -42,12 +42,12 @@ impl Stored {
     }
 
     pub fn is_verified(&self) -> bool {
-        self.verdict().is_some_and(|verdict| verdict.status == Status::True.as_str())
+        self.verdict().is_some_and(|verdict| verdict.holds())
     }
 
     /// We have yet to find out.
     pub fn is_undecided(&self) -> bool {
-        self.verdict().is_none_or(|verdict| verdict.reason == Reason::Pending.to_string())
+        self.verdict().is_none_or(|verdict| verdict.reason == Reason::Pending)
     }
 }
 
@@ -190,17 +190,19 @@ impl<'a> Domains<'a> {
             return Ok(());
         }
         let is_news = |new: &&Condition| {
-            new.reason != Reason::Pending.to_string() && stored.verdict().is_none_or(|old| old.reason != new.reason)
+            new.reason != Reason::Pending && stored.verdict().is_none_or(|old| old.reason != new.reason)
         };
         let news = condition::find(&status.conditions, VERIFIED).filter(is_news).cloned();
         self.context.writer.replace_status(&Domain { status: Some(status), ..stored.object.clone() }).await?;
         if let Some(news) = news {
-            let event_type = if news.reason == ConditionReason::Verified.to_string() {
-                EventType::Normal
-            } else {
-                EventType::Warning
-            };
-            self.context.events.emit(stored.object.object_ref(&()), event_type, &news.reason, &news.message);
+            let event_type =
+                if news.reason == ConditionReason::Verified { EventType::Normal } else { EventType::Warning };
+            self.context.events.emit(
+                stored.object.object_ref(&()),
+                event_type,
+                &news.reason.to_string(),
+                &news.message,
+            );
         }
         Ok(())
     }

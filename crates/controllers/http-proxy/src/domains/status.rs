@@ -73,11 +73,11 @@ fn verdict(
     let remedy = format!("add the record {} TXT {}, or see status.verification", record.name, record.content);
     let waiting = proofs().find(|proof| matches!(proof, Proof::Waiting(_)));
     let old = condition::find(&status.conditions, VERIFIED);
-    let was = |reason: ConditionReason| old.is_some_and(|old| old.reason == reason.to_string());
-    if let Some(old) = old.filter(|old| old.status == Status::True.as_str()) {
+    let was = |reason: ConditionReason| old.is_some_and(|old| old.reason == reason);
+    if let Some(old) = old.filter(|old| old.holds()) {
         // Only a definite absence starts or ends the grace period.
         if !proofs().all(|proof| matches!(proof, Proof::Missing(_))) {
-            return ConditionUpdate::yes(&old.reason, &old.message);
+            return ConditionUpdate::yes(old.reason.clone(), &old.message);
         }
         let since =
             (status.failing_since).get_or_insert_with(|| Time(Timestamp::from_second(now.as_second()).unwrap_or(now)));
@@ -100,7 +100,7 @@ fn verdict(
 
 /// Until the next attempt: short while somebody is likely to be at work on the proof.
 pub fn pause(status: &DomainStatus, settings: &Settings, now: Timestamp) -> Duration {
-    let passes = |kind| condition::find(&status.conditions, kind).filter(|found| found.status == Status::True.as_str());
+    let passes = |kind| condition::find(&status.conditions, kind).filter(|found| found.holds());
     let unverified = condition::find(&status.conditions, VERIFIED).filter(|_| passes(VERIFIED).is_none());
     let pause = match unverified.map(|verdict| age(&verdict.last_transition_time, now)) {
         None if [VERIFIED_DNS, VERIFIED_ZONE, VERIFIED_HTTP].into_iter().any(|kind| passes(kind).is_some()) => {
@@ -133,7 +133,7 @@ mod tests {
         let findings = Findings { tokens, dns, zone: None, http: None, delegation: None };
         let new = status(domain, findings, false, &SETTINGS, Observed { generation: 1, now: at(minute) });
         let new = domain.status.insert(new);
-        (new.conditions[0].reason.clone(), pause(new, &SETTINGS, at(minute)).as_secs())
+        (new.conditions[0].reason.to_string(), pause(new, &SETTINGS, at(minute)).as_secs())
     }
 
     #[test]

@@ -36,7 +36,7 @@ pub fn summary(findings: Option<Vec<(&str, ConditionUpdate)>>) -> ConditionUpdat
         );
     };
     unready.retain(|(_, finding)| !finding.holds());
-    unready.sort_by_key(|(_, finding)| finding.reason != ConditionReason::CertificatesFailed.to_string());
+    unready.sort_by_key(|(_, finding)| finding.reason != ConditionReason::CertificatesFailed);
     match unready.first().map(|(_, worst)| worst.reason.clone()) {
         None => ConditionUpdate::yes(ConditionReason::AllCertificatesReady, ""),
         Some(reason) => ConditionUpdate::no(reason, explain(unready.into_iter())),

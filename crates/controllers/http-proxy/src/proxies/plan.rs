@@ -7,7 +7,7 @@ use std::sync::Arc;
 use kube::ResourceExt;
 use serde_json::Value;
 use zonewright_api::HTTPProxy;
-use zonewright_api::condition::{self, ConditionReason, ConditionUpdate, Status};
+use zonewright_api::condition::{self, ConditionReason, ConditionUpdate};
 use zonewright_api::hostname::HostnameStatus;
 use zonewright_api::proxy::{AVAILABLE, CANONICAL, PROXY};
 use zonewright_core::{DesiredRecords, Hold, HoldCause, Intent, Name, ObjectRef, Rdata, Reason, RecordType, WantedSet};
@@ -54,7 +54,7 @@ impl Proxy {
     /// The custom hostnames that it has, by its status.
     pub fn recorded(&self) -> BTreeSet<Name> {
         let is_claimed = |status: &&HostnameStatus| {
-            condition::find(&status.conditions, AVAILABLE).is_some_and(|found| found.status == Status::True.as_str())
+            condition::find(&status.conditions, AVAILABLE).is_some_and(|found| found.holds())
         };
         self.last_statuses().iter().filter(is_claimed).map(|status| Name::from_stored(&status.hostname)).collect()
     }

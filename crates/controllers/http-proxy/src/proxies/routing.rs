@@ -50,7 +50,7 @@ pub async fn make(children: &Children<'_>, plan: &Plan, spec: &Spec, serving: &S
     for child in origins.iter().flatten() {
         match children.make(proxy, child).await? {
             Ok(_) => {}
-            Err(fault) if child.kind.name == TLS_POLICY.name && fault.reason == Reason::Unsupported.to_string() => {
+            Err(fault) if child.kind.name == TLS_POLICY.name && fault.reason == Reason::Unsupported => {
                 caveat = WITHOUT_POLICY;
             }
             Err(fault) => return Ok(Routing { accepted, ..Routing::blocked(fault) }),
@@ -86,10 +86,10 @@ fn current<'a>(object: &Value, holder: &'a Value, kind: &str) -> Option<&'a Valu
 fn refusal(subject: &str, condition: &Value) -> ConditionUpdate {
     let text = |field: &str| condition[field].as_str().unwrap_or_default();
     let reason = Some(text("reason")).filter(|reason| !reason.is_empty()).unwrap_or("Refused");
-    ConditionUpdate::no(reason, format!("{subject} is not {}: {}", text("type"), text("message")))
+    ConditionUpdate::no(reason.to_owned(), format!("{subject} is not {}: {}", text("type"), text("message")))
 }
 
-fn judge(gateway: &Value, kind: &str, reason: impl std::fmt::Display) -> ConditionUpdate {
+fn judge(gateway: &Value, kind: &str, reason: impl Into<ConditionReason>) -> ConditionUpdate {
     match current(gateway, &gateway["status"], kind) {
         Some(condition) if condition["status"] == "True" => ConditionUpdate::yes(reason, ""),
         Some(condition) if condition["status"] == "False" => refusal("the Gateway", condition),

@@ -141,7 +141,7 @@ fn verified(standing: &Standing) -> ConditionUpdate {
 }
 
 fn is_pending(finding: &ConditionUpdate) -> bool {
-    finding.reason == Reason::Pending.to_string()
+    finding.reason == Reason::Pending
 }
 
 fn hostnames_verified(plan: &Plan) -> Option<ConditionUpdate> {
@@ -159,9 +159,7 @@ fn hostnames_verified(plan: &Plan) -> Option<ConditionUpdate> {
                 "every hostname is owned, and accepted for this proxy",
             ));
         }
-        Some((_, worst)) if worst.reason == Reason::DomainNotVerified.to_string() => {
-            ConditionReason::UnverifiedHostnamesPresent.to_string()
-        }
+        Some((_, worst)) if worst.reason == Reason::DomainNotVerified => ConditionReason::UnverifiedHostnamesPresent,
         Some((_, worst)) => worst.reason.clone(),
     };
     Some(ConditionUpdate::no(reason, explain(faults.into_iter())))
@@ -216,18 +214,15 @@ pub fn status(
 
 /// The first thing that needs a person, or else the first that we wait for.
 fn readiness(parts: [Option<ConditionUpdate>; 6]) -> ConditionUpdate {
-    let as_wait = |finding: ConditionUpdate| match finding.reason == ConditionReason::CertificatesPending.to_string() {
+    let as_wait = |finding: ConditionUpdate| match finding.reason == ConditionReason::CertificatesPending {
         true => ConditionUpdate::no(Reason::Pending, finding.message),
         false => finding,
     };
-    let is_passing = |finding: &ConditionUpdate| {
-        is_pending(finding)
-            || [ConditionReason::Unchecked, ConditionReason::Propagating]
-                .iter()
-                .any(|why| why.to_string() == finding.reason)
-    };
+
     let unmet = parts.into_iter().flatten().filter(|finding| !finding.holds()).map(as_wait);
-    unmet.min_by_key(is_passing).unwrap_or_else(|| ConditionUpdate::yes(ConditionReason::Ready, ""))
+    unmet
+        .min_by_key(|finding| finding.reason.is_transient())
+        .unwrap_or_else(|| ConditionUpdate::yes(ConditionReason::Ready, ""))
 }
 
 /// The status of a deleted proxy; `None` once none of its records is left.
@@ -235,7 +230,7 @@ pub fn deleting(context: &Context, plan: &Plan, reports: &Reports) -> Option<HTT
     let (mut status, stamp) =
         (plan.proxy.object.status.clone().unwrap_or_default(), plan.proxy.object.metadata.stamp());
     let mut published = status.hostname_statuses.clone();
-    published.retain(|old| condition::find(&old.conditions, AVAILABLE).is_none_or(|found| found.status == "True"));
+    published.retain(|old| condition::find(&old.conditions, AVAILABLE).is_none_or(|found| found.holds()));
     let mut left = leftovers(context, Some(&reports.custom), &published);
     left.extend(leftovers(context, Some(&reports.canonical), &[]));
     left.sort_by(|one, other| one.hostname.cmp(&other.hostname));

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use k8s_openapi::api::core::v1::ObjectReference;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
 use kube::ResourceExt;
-use zonewright_api::condition::RECORD_PROGRAMMED;
+use zonewright_api::condition::{ConditionReason, RECORD_PROGRAMMED};
 use zonewright_api::hostname::HostnameState;
 use zonewright_api::record::{Record, SourceRef};
 use zonewright_api::{DNSRecord, DNSRecordSpec, SOURCE_KIND_LABEL, SOURCE_NAME_LABEL, condition};
@@ -172,8 +172,7 @@ impl Records {
                 self.context.engine.look_at(&ZoneId(zone.into()), &Name::from_stored(&old.hostname));
             }
         }
-        let was_published =
-            |reason: &str| [Reason::Programmed, Reason::Stale].iter().any(|was| was.to_string() == reason);
+        let was_published = |reason: &ConditionReason| *reason == Reason::Programmed || *reason == Reason::Stale;
         let pruned: Vec<_> = (record.status.iter().flat_map(|status| &status.hostname_statuses))
             .filter(|old| {
                 condition::find(&old.conditions, RECORD_PROGRAMMED).is_some_and(|old| was_published(&old.reason))

@@ -18,10 +18,10 @@ use kube::Resource;
 use parking_lot::Mutex;
 use tokio::time::Instant;
 use zonewright_api::DNSRecord;
-use zonewright_api::condition::{self, ConditionReason, ConditionUpdate, READY, Status};
+use zonewright_api::condition::{self, ConditionUpdate, READY};
 use zonewright_api::hostname::{HostnameState, summarize};
 use zonewright_api::routing::AddressHealth;
-use zonewright_core::{ObjectRef, Reason};
+use zonewright_core::ObjectRef;
 
 use self::cached::{Cached, ZoneSets, is_status_current};
 use self::subjects::{Subjects, has_a_record, is_authored};
@@ -188,14 +188,10 @@ impl Records {
     /// When to look again, if these states are likely to get better before they are worth a write.
     fn settle(&self, key: &Key, states: &[HostnameState], is_first: bool) -> Option<Next> {
         let ready = summarize(states).ready;
-        let steps = [
-            Reason::Pending.to_string(),
-            ConditionReason::Unchecked.to_string(),
-            ConditionReason::Propagating.to_string(),
-        ];
+
         match ready {
             Some(ready) if ready.holds() => None,
-            Some(ready) if is_first && steps.contains(&ready.reason) && self.queue.has_a_backlog() => {
+            Some(ready) if is_first && ready.reason.is_transient() && self.queue.has_a_backlog() => {
                 self.hold_back(key, SETTLE_IN_BACKLOG)
             }
             _ => self.hold_back(key, SETTLE),
@@ -250,8 +246,7 @@ impl Records {
         self.context.share_writer.replace_status(&record).await?;
         let about = derived::source_of(&record).unwrap_or_else(|| record.object_ref(&()));
         // In a backlog, saying that each new record is ready would be a third of the calls.
-        let is_ready =
-            condition::find(&new.conditions, READY).is_some_and(|ready| ready.status == Status::True.as_str());
+        let is_ready = condition::find(&new.conditions, READY).is_some_and(|ready| ready.holds());
         if !(is_ready && old.conditions.is_empty() && self.queue.has_a_backlog()) {
             self.context.events.on_transition(about, &old.conditions, &new.conditions);
         }

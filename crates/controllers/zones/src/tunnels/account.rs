@@ -10,7 +10,7 @@ use super::{Halt, SOON};
 use crate::{Context, ProviderKey};
 use zonewright_runtime::{Key, Lifecycle};
 
-fn wait(reason: impl std::fmt::Display, message: String) -> Halt {
+fn wait(reason: impl Into<ConditionReason>, message: String) -> Halt {
     Halt::Wait(ConditionUpdate::no(reason, message), SOON)
 }
 

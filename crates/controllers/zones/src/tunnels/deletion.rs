@@ -39,9 +39,9 @@ impl Pass<'_> {
             Err(Halt::Cluster(error)) => (workload::refused(&error), RETRY),
             Err(Halt::Wait(cause, pause)) => (cause, pause),
         };
-        let ready = if cause.reason == Reason::Pending.to_string() {
+        let ready = if cause.reason == Reason::Pending {
             ConditionUpdate::no(ConditionReason::Deleting, cause.message)
-        } else if cause.reason == ConditionReason::InUse.to_string() {
+        } else if cause.reason == ConditionReason::InUse {
             cause
         } else {
             blocked(&format!("the tunnel or its rules: {}: {}", cause.reason, cause.message))

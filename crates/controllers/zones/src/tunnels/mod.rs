@@ -260,7 +260,7 @@ impl Pass<'_> {
     async fn report(&mut self, ready: ConditionUpdate) -> Result<()> {
         let (old, stamp, ingress) = (self.status().conditions, self.tunnel.metadata.stamp(), self.ingress.take());
         // What was written stands while a new process finds its feet.
-        if ready.reason == Reason::Pending.to_string() && condition::current(&old, READY, stamp.generation).is_some() {
+        if ready.reason == Reason::Pending && condition::current(&old, READY, stamp.generation).is_some() {
             return Ok(());
         }
         self.note(|status| {

@@ -85,12 +85,12 @@ impl Pass<'_> {
     }
 
     async fn read(&self, account: &Account, occasion: (Option<i64>, bool)) -> Result<Remote, Halt> {
-        let stop = |reason: &dyn std::fmt::Display, message| Halt::Wait(ConditionUpdate::no(reason, message), RETRY);
+        let stop = |reason: ConditionReason, message| Halt::Wait(ConditionUpdate::no(reason, message), RETRY);
         let tunnel = match (self.find(account).await?, &self.tunnel.spec.adopt) {
             (Some(tunnel), _) => tunnel,
             (None, Some(wanted)) => {
                 return Err(stop(
-                    &ConditionReason::TunnelNotFound,
+                    ConditionReason::TunnelNotFound,
                     format!("the account has no tunnel {wanted:?} to adopt"),
                 ));
             }
@@ -101,11 +101,11 @@ impl Pass<'_> {
             }
         };
         if let Some(other) = self.rival(&tunnel) {
-            return Err(stop(&Reason::Conflict, format!("the CloudflareTunnel {other} has this tunnel")));
+            return Err(stop(Reason::Conflict.into(), format!("the CloudflareTunnel {other} has this tunnel")));
         }
         if tunnel.is_configured_locally() {
             let message = "the tunnel is configured by a file; migrate it to remote management in the dashboard";
-            return Err(stop(&Reason::Unsupported, message.into()));
+            return Err(stop(Reason::Unsupported.into(), message.into()));
         }
         let (token, config) = (account.token(&tunnel.id).await?, account.config(&tunnel.id).await?);
         Ok(Remote { tunnel, token, config, read_at: Instant::now(), occasion })

@@ -81,7 +81,7 @@ impl LookupError {
     }
 
     pub fn finding(&self) -> ConditionUpdate {
-        self.why.map_or_else(|| (&self.outcome).into(), |why| ConditionUpdate::no(why, &*self.outcome.message))
+        self.why.clone().map_or_else(|| (&self.outcome).into(), |why| ConditionUpdate::no(why, &*self.outcome.message))
     }
 }
 

@@ -27,7 +27,7 @@ pub async fn write(context: &Context, mut zone: DNSZone, deleting: Option<Condit
         report.as_ref().is_some_and(is_loading) || parent.is_some_and(|parent| is_loading(&parent) || !parent.settled);
     let delegation = delegation_finding(context, &zone, &entry);
     let ready = deleting.unwrap_or_else(|| readiness(context, &zone, &entry, report.as_ref(), delegation.as_ref()));
-    let is_passing = [Reason::Pending.to_string(), ConditionReason::Deleting.to_string()].contains(&ready.reason);
+    let is_passing = ready.reason == Reason::Pending || ready.reason == ConditionReason::Deleting;
     let is_current = condition::current(&old.conditions, READY, stamp.generation).is_some();
     if is_current && is_passing && is_early {
         return Ok(false);
@@ -54,8 +54,7 @@ pub fn is_troubled(zone: &DNSZone) -> bool {
     let ready = zone.status.as_ref().and_then(|status| condition::find(&status.conditions, READY));
     let blames = [Reason::ProviderUnavailable, Reason::CredentialsMissing, Reason::Refused, Reason::Unsupported];
     ready.is_some_and(|ready| {
-        ready.reason == ConditionReason::CleanupBlocked.to_string()
-            || blames.iter().any(|reason| reason.to_string() == ready.reason)
+        ready.reason == ConditionReason::CleanupBlocked || blames.iter().any(|reason| ready.reason == *reason)
     })
 }
 
@@ -85,7 +84,7 @@ fn readiness(
             let unfinished = delegation.filter(|found| !found.holds() && !zone.spec.observe_only)?;
             Some(ConditionUpdate::new(
                 unfinished.status,
-                &unfinished.reason,
+                unfinished.reason.clone(),
                 format!("the delegation: {}", unfinished.message),
             ))
         })

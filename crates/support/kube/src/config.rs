@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use kube::config::{KubeConfigOptions, Kubeconfig};
 
-use crate::api::with_causes;
+use crate::{Api, with_causes};
 
 /// Short, so that a server that comes back is found within ten seconds.
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
@@ -14,10 +14,24 @@ const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 #[error("{0}")]
 pub struct ConfigError(String);
 
-/// Makes a client, without calling the server.
-///
-/// With no `kubeconfig`, it uses `KUBECONFIG`, `~/.kube/config` or the pod's service account. `server` replaces the
-/// address found there, and is used without credentials if there are none.
+impl Api {
+    /// Makes a client, without calling the server.
+    ///
+    /// With no `kubeconfig`, it uses `KUBECONFIG`, `~/.kube/config` or the pod's service account.
+    /// `server` replaces the address found there, and is used without credentials if there are none.
+    #[allow(deprecated)]
+    pub async fn connect(kubeconfig: Option<PathBuf>, server: Option<&str>) -> Result<Self, ConfigError> {
+        client(kubeconfig, server).await.map(Self::from)
+    }
+
+    /// A client for one context of a kubeconfig, as `kubectl --context` chooses it.
+    #[allow(deprecated)]
+    pub async fn connect_in_context(kubeconfig: Option<PathBuf>, context: &str) -> Result<Self, ConfigError> {
+        client_in_context(kubeconfig, context).await.map(Self::from)
+    }
+}
+
+#[deprecated = "use Api::connect"]
 pub async fn client(kubeconfig: Option<PathBuf>, server: Option<&str>) -> Result<kube::Client, ConfigError> {
     let server = server.map(parse_server).transpose()?;
     let mut config = match (kubeconfig, &server) {
@@ -35,7 +49,7 @@ pub async fn client(kubeconfig: Option<PathBuf>, server: Option<&str>) -> Result
     connect(config)
 }
 
-/// A client for one context of a kubeconfig, as `kubectl --context` chooses it.
+#[deprecated = "use Api::connect_in_context"]
 pub async fn client_in_context(kubeconfig: Option<PathBuf>, context: &str) -> Result<kube::Client, ConfigError> {
     let unusable = |error| ConfigError(format!("cannot use the context {context:?}: {}", first_line(&error)));
     let file = kubeconfig.map_or_else(Kubeconfig::read, Kubeconfig::read_from).map_err(unusable)?;
