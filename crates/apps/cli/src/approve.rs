@@ -6,14 +6,12 @@ use std::process::ExitCode;
 use anyhow::{Context, bail};
 use kube::ResourceExt;
 use serde_json::json;
-use zonewright_api::{APPROVE_DELETES_ANNOTATION, DNSZone, GROUP};
+use zonewright_api::{APPROVE_DELETES_ANNOTATION, DNSZone};
 use zonewright_core::Name;
 use zonewright_status::{STILL_WANTED_REMEDY, counted};
-use zonewright_watch::collection_path;
 
 use crate::cluster::{ClusterClient, Options};
 use crate::installation::{Installation, Overrides};
-use crate::listing::VERSION;
 use crate::preview::{Overlay, Preview};
 use crate::wanted::WantedNames;
 
@@ -62,9 +60,9 @@ pub async fn run(args: Args, colour: bool) -> anyhow::Result<ExitCode> {
         if let Some(objection) = objection {
             bail!("DNSZone {id} was not approved: {objection}");
         }
-        let collection = collection_path(GROUP, VERSION, Some(zone.home()), "dnszones");
+        let zones = cluster.api.objects::<DNSZone>(Some(zone.home()));
         let patch = json!({"metadata": {"annotations": {APPROVE_DELETES_ANNOTATION: digest}}});
-        let patched = cluster.merge_patch(&collection, &zone.name_any(), patch).await;
+        let patched = zones.patch(&zone.name_any(), &patch).await;
         patched.with_context(|| format!("cannot annotate DNSZone {id}"))?;
     }
     let is_approved = args.digest.is_some();

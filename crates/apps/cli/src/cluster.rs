@@ -3,8 +3,6 @@
 use std::path::PathBuf;
 
 use anyhow::Context;
-use kube::api::{Patch, PatchParams};
-use serde_json::Value;
 use zonewright_kube::Api;
 
 use crate::terminal::{Format, Terminal};
@@ -38,18 +36,16 @@ impl Options {
     }
 
     pub async fn connect(&self) -> anyhow::Result<ClusterClient> {
-        let client = match &self.context {
-            Some(context) => zonewright_kube::client_in_context(self.kubeconfig.clone(), context).await?,
-            None => zonewright_kube::client(self.kubeconfig.clone(), None).await?,
+        let api = match &self.context {
+            Some(context) => Api::connect_in_context(self.kubeconfig.clone(), context).await?,
+            None => Api::connect(self.kubeconfig.clone(), None).await?,
         };
-        let api = Api::from(client.clone());
         api.get("/version").await.context("cannot use the cluster")?;
-        Ok(ClusterClient { api, client, namespace: self.namespace.clone() })
+        Ok(ClusterClient { api, namespace: self.namespace.clone() })
     }
 }
 
 pub struct ClusterClient {
-    pub client: kube::Client,
     pub api: Api,
     /// From `-n`.
     pub namespace: Option<String>,
@@ -58,17 +54,10 @@ pub struct ClusterClient {
 impl ClusterClient {
     /// Where an object is that does not say, and where to look without the right to look everywhere.
     pub fn default_namespace(&self) -> &str {
-        self.namespace.as_deref().unwrap_or(self.client.default_namespace())
+        self.namespace.as_deref().unwrap_or(self.api.default_namespace())
     }
 
     pub fn covers(&self, namespace: &str) -> bool {
         self.namespace.as_ref().is_none_or(|only| only == namespace)
-    }
-
-    pub async fn merge_patch(&self, collection: &str, name: &str, patch: Value) -> anyhow::Result<()> {
-        let request =
-            kube::core::Request::new(collection).patch(name, &PatchParams::default(), &Patch::Merge(patch))?;
-        self.client.request::<Value>(request).await?;
-        Ok(())
     }
 }

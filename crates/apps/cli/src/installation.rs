@@ -110,9 +110,9 @@ impl Installation {
             notes: Vec::new(),
         };
         match lease.and_then(|lease| lease.annotations().get(ANNOTATION)) {
-            Some(text) => {
-                this.take(text).context("cannot read the operator's settings; use its version of zonewright")?
-            }
+            Some(text) => this
+                .read_announcement(text)
+                .context("cannot read the operator's settings; use its version of zonewright")?,
             None => this.assume(cluster, overrides, found.as_ref().err()).await,
         }
         this.settings.owner = overrides.owner_id.clone().unwrap_or(this.settings.owner);
@@ -121,7 +121,7 @@ impl Installation {
         Ok(this)
     }
 
-    fn take(&mut self, announcement: &str) -> anyhow::Result<()> {
+    fn read_announcement(&mut self, announcement: &str) -> anyhow::Result<()> {
         let announced: Announcement = serde_json::from_str(announcement)?;
         for source in &announced.sources {
             self.sources.push(source.parse()?);
@@ -180,18 +180,17 @@ impl Installation {
 
 /// Empty only if there certainly is none.
 async fn leases(cluster: &ClusterClient, namespace: Option<&str>) -> Result<Vec<Lease>, ApiError> {
-    let get = async |namespace: &str| {
-        let reply =
-            cluster.api.get(&format!("/apis/coordination.k8s.io/v1/namespaces/{namespace}/leases/{LEASE}")).await?;
-        Ok(serde_json::from_slice::<Lease>(&reply).into_iter().collect())
-    };
+    let get = async |namespace: &str| cluster.api.objects::<Lease>(Some(namespace)).get(LEASE).await;
     if let Some(namespace) = namespace {
-        let if_absent = |error: ApiError| if error.kind == ApiErrorKind::Absent { Ok(Vec::new()) } else { Err(error) };
-        return get(namespace).await.or_else(if_absent);
+        return Ok(Vec::from_iter(get(namespace).await?));
     }
     let field_selector = Some(format!("metadata.name={LEASE}"));
     match cluster.list(&Target { field_selector, ..Target::new("coordination.k8s.io", "v1", "leases") }).await {
         Ok(listing) if listing.only_in.is_none() => Ok(listing.parsed().collect()),
-        _ => get(&default_namespace()).await,
+        // An operator may still run in a namespace that we cannot see.
+        _ => match get(&default_namespace()).await? {
+            Some(lease) => Ok(vec![lease]),
+            None => Err(ApiError::new(ApiErrorKind::Forbidden, "Leases cannot be listed")),
+        },
     }
 }

@@ -25,6 +25,7 @@ use tokio_util::sync::CancellationToken;
 use zonewright_catalog::flags as providers;
 use zonewright_engine::Engine;
 use zonewright_flags::Given;
+use zonewright_kube::EventSink;
 use zonewright_process::http::{Endpoints, ListenAddress};
 use zonewright_process::signals;
 use zonewright_watch::Cluster;
@@ -63,7 +64,7 @@ struct Components {
 async fn publish(given: Given, process: &Process) -> anyhow::Result<ExitCode> {
     let provider = process.provider.as_deref().unwrap_or_default();
     let wiring = providers::find(provider)?;
-    for notice in given.review(provider)?.iter() {
+    for notice in given.review(provider)? {
         tracing::info!("{}", notice.replace('`', ""));
     }
     let index = flags::index(&given, provider)?;
@@ -73,7 +74,7 @@ async fn publish(given: Given, process: &Process) -> anyhow::Result<ExitCode> {
     let shutdown = signals::shutdown_token()?;
 
     let engine = Engine::new(process.engine_settings());
-    let events = EventWriter::new(&api, &engine, process, &ownership);
+    let events = EventWriter::new(&engine, process, &ownership);
     let statuses = StatusWriter::new(&index).filter(|_| !process.dry_run);
     let cluster = match &statuses {
         Some(statuses) => Cluster::start_observed(api.clone(), index, engine.sink(), statuses.observer()),
@@ -82,14 +83,16 @@ async fn publish(given: Given, process: &Process) -> anyhow::Result<ExitCode> {
     let discovery = watch::Sender::default();
     let context = providers::Context::new(given, provider).publishing(&ownership.rules, &ownership.writer.owner);
     let components = Components { engine: engine.clone(), cluster, discovery: discovery.subscribe() };
-    components.serve_http(address, process, &ownership.writer.owner)?;
+    components.serve_http(address, process, wiring, &ownership.writer.owner)?;
     let zones =
         ZoneLister { wiring, context, ownership, interval: process.interval(), engine: engine.clone(), discovery };
 
     let mut reporters = JoinSet::new();
     let finished = CancellationToken::new();
     if let Some(events) = events {
-        reporters.spawn(events.write_until(finished.clone()));
+        let (sink, sending) = EventSink::new(api.clone());
+        reporters.spawn(sending);
+        reporters.spawn(events.write_until(sink, finished.clone()));
     }
     if let Some(statuses) = statuses {
         reporters.spawn(statuses.write_until(api, engine.clone(), finished.clone()));
@@ -108,10 +111,16 @@ async fn publish(given: Given, process: &Process) -> anyhow::Result<ExitCode> {
 }
 
 impl Components {
-    fn serve_http(&self, address: ListenAddress, process: &Process, owner: &str) -> anyhow::Result<()> {
+    fn serve_http(
+        &self,
+        address: ListenAddress,
+        process: &Process,
+        wiring: &providers::Wiring,
+        owner: &str,
+    ) -> anyhow::Result<()> {
         let mut registry = Registry::default();
         self.engine.register_metrics(&mut registry);
-        metrics::register(&mut registry, self.clone(), process.provider.as_deref().unwrap_or_default(), owner);
+        metrics::register(&mut registry, self.clone(), wiring, owner);
         let engine = self.engine.clone();
         let cluster = self.cluster.clone();
         let endpoints = Endpoints::new(registry)

@@ -10,6 +10,7 @@ use prometheus_client::encoding::{DescriptorEncoder, EncodeMetric};
 use prometheus_client::metrics::MetricType;
 use prometheus_client::metrics::counter::ConstCounter;
 use prometheus_client::registry::Registry;
+use zonewright_catalog::flags::Wiring;
 use zonewright_core::{Reason, RecordType};
 use zonewright_engine::{NameReport, Report, Totals};
 use zonewright_kube::ApiErrorKind;
@@ -18,9 +19,9 @@ use super::Components;
 use super::calls::Calls;
 use super::usage::Usage;
 
-pub(super) fn register(registry: &mut Registry, components: Components, provider: &str, owner: &str) {
+pub(super) fn register(registry: &mut Registry, components: Components, wiring: &Wiring, owner: &str) {
     let calls = Calls::observe();
-    let webhook = provider == "webhook";
+    let webhook = wiring.has_webhook_metrics;
     let metrics = Metrics { components, calls, webhook, owner: label(owner), last_sync: Mutex::default() };
     registry.register_collector(Box::new(Usage));
     registry.sub_registry_with_prefix("external_dns").register_collector(Box::new(metrics));
@@ -71,9 +72,9 @@ impl Collector for Metrics {
 impl Metrics {
     fn encode_progress(&self, encoder: &mut DescriptorEncoder, totals: &Totals) -> fmt::Result {
         let discovery = self.components.discovery.borrow().clone();
-        let troubles = self.components.cluster.troubles();
+        let errors = self.components.cluster.troubles();
         let cut_off =
-            troubles.iter().any(|(_, error)| !matches!(error.kind, ApiErrorKind::Absent | ApiErrorKind::Forbidden));
+            errors.iter().any(|(_, error)| !matches!(error.kind, ApiErrorKind::Absent | ApiErrorKind::Forbidden));
         let mut last_sync = self.last_sync.lock();
         if !cut_off || last_sync.is_none() {
             *last_sync = totals.last_sync;

@@ -12,8 +12,8 @@ use tokio_util::sync::CancellationToken;
 use zonewright_core::{Intent, ObjectRef, Reason};
 use zonewright_engine::Engine;
 use zonewright_index::{Idle, Index, Resource, Source};
-use zonewright_kube::{Api, ApiError, ApiErrorKind};
-use zonewright_watch::{Event, Observer, collection_path};
+use zonewright_kube::{Api, ApiError, ApiErrorKind, Objects, collection_path};
+use zonewright_watch::{Event, Observer};
 
 const RETRY: Duration = Duration::from_secs(5);
 const RETRY_WITHOUT_THE_RIGHT: Duration = Duration::from_secs(300);
@@ -147,8 +147,8 @@ impl StatusQueue {
         for (key, outdated) in waiting.into_iter().filter(|(_, outdated)| outdated.is_due(engine)) {
             let namespace = Some(key.0.as_str()).filter(|name| !name.is_empty());
             let collection = collection_path(self.resource.group, version, namespace, self.resource.plural);
-            match outdated.write(api, &format!("{collection}/{}", key.1)).await {
-                Err(error) if error.kind == ApiErrorKind::Failing => outcome = Err(error),
+            match outdated.write(&api.objects_at(collection), &key.1).await {
+                Err(error) if is_of_one_object(&error) => outcome = Err(error),
                 Err(error) if error.kind != ApiErrorKind::Absent => return Err(error),
                 _ => {
                     let waiting = &mut self.state.lock().outdated;
@@ -162,10 +162,16 @@ impl StatusQueue {
     }
 }
 
+/// Whether other objects may still be written.
+fn is_of_one_object(error: &ApiError) -> bool {
+    use ApiErrorKind::{Conflict, Failing, Internal, Invalid, Rejected};
+    matches!(error.kind, Conflict | Failing | Internal | Invalid | Rejected)
+}
+
 impl OutdatedStatus {
     /// Reads and replaces, since ExternalDNS's chart grants `update` on the status and not `patch`.
-    async fn write(&self, api: &Api, path: &str) -> Result<(), ApiError> {
-        let mut object: Value = serde_json::from_slice(&api.get(path).await?).unwrap_or_default();
+    async fn write(&self, objects: &Objects<Value>, name: &str) -> Result<(), ApiError> {
+        let mut object: Value = objects.get(name).await?.unwrap_or_default();
         if object["metadata"]["uid"] != self.uid.as_str() {
             return Ok(());
         }
@@ -173,7 +179,7 @@ impl OutdatedStatus {
             object["status"] = json!({});
         }
         object["status"]["observedGeneration"] = self.generation.into();
-        api.replace(&format!("{path}/status"), &object).await
+        objects.replace_status(name, &object).await.map(drop)
     }
 
     fn is_due(&self, engine: &Engine) -> bool {

@@ -120,7 +120,7 @@ impl ZoneLister {
         let theirs = account.domain_filter().await?;
         rules.likely_apexes.extend(theirs.iter().flat_map(|filter| filter.included()).cloned());
         rules.filters.extend(theirs);
-        rules.fills_every_private_zone = self.context.name == "aws";
+        rules.fills_every_private_zone = self.wiring.fills_every_private_zone;
 
         let mut zones = account.list_zones().await?;
         zones.retain(|zone| rules.filters.iter().all(|filter| filter.selects_zone(&zone.apex)));

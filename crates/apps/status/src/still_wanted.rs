@@ -12,8 +12,9 @@ pub const STILL_WANTED_REMEDY: &str = "Give them a zone, a grant or an address a
 pub fn still_wanted(reports: &[Report], zone: &ZoneId, is_braked: impl Fn(&Name) -> bool) -> BTreeMap<Name, String> {
     let mut asked = BTreeMap::new();
     let mut staying = BTreeSet::new();
-    for Report { request: desired, names, .. } in reports.iter().filter(|report| !report.request.deleting) {
-        for report in names {
+    for object_report in reports.iter().filter(|report| !report.request.deleting) {
+        let desired = &object_report.request;
+        for report in &object_report.names {
             let name = Name::from_stored(&report.name);
             if !is_braked(&name) {
                 continue;

@@ -4,15 +4,13 @@ use std::collections::BTreeSet;
 use std::process::ExitCode;
 
 use anyhow::{Context, bail};
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, ObjectMeta};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use serde::Deserialize;
-use serde_json::json;
-use zonewright_api::condition::{self, ConditionReason, READY};
+use serde_json::{Value, json};
+use zonewright_api::condition::{self, Condition, ConditionReason, READY};
 use zonewright_api::{ABANDON_ANNOTATION, DNSProvider, GROUP};
-use zonewright_catalog::secret_names;
-use zonewright_kube::{ApiError, ApiErrorKind};
+use zonewright_kube::{ApiError, ApiErrorKind, collection_path};
 use zonewright_runtime::Key;
-use zonewright_watch::collection_path;
 
 use super::{Check, Confirmation, Finding};
 use crate::cluster::ClusterClient;
@@ -71,13 +69,13 @@ async fn with_our_finalizer(cluster: &ClusterClient) -> Result<Vec<Finalizable>,
         for provider in listing.parsed::<DNSProvider>().filter(|_| names.kind == "DNSProvider") {
             let protected = provider.status.iter().flat_map(|status| status.protected_secrets.clone());
             let namespace = Key::of(&provider.metadata).namespace;
-            secrets.extend(protected.chain(secret_names(&provider)).map(|name| (namespace.clone(), name)));
+            secrets.extend(protected.chain(provider.spec.secret_names()).map(|name| (namespace.clone(), name)));
         }
     }
     for (namespace, name) in secrets {
-        match cluster.api.get(&format!("/api/v1/namespaces/{namespace}/secrets/{name}")).await {
-            Err(error) if error.kind == ApiErrorKind::Absent => {}
-            reply => add("Secret", ("", "v1", "secrets"), serde_json::from_slice(&reply?).unwrap_or_default()),
+        let secrets = cluster.api.objects_at(collection_path("", "v1", Some(&namespace), "secrets"));
+        if let Some(secret) = secrets.get(&name).await? {
+            add("Secret", ("", "v1", "secrets"), secret);
         }
     }
     Ok(objects)
@@ -102,7 +100,7 @@ pub async fn check(cluster: &ClusterClient, installation: &Installation) -> Vec<
                 message,
                 "start the operator, or leave its records with: zonewright doctor --release-finalizers",
             );
-        } else if let Some(ready) = ready.filter(|ready| ready.reason == ConditionReason::CleanupBlocked.to_string()) {
+        } else if let Some(ready) = ready.filter(|ready| ready.reason == ConditionReason::CleanupBlocked) {
             let abandon =
                 format!("kubectl -n {} annotate {resource} {} {ABANDON_ANNOTATION}=true", key.namespace, key.name);
             check.problem(
@@ -129,7 +127,7 @@ pub async fn release(cluster: &ClusterClient, confirmation: Confirmation) -> any
             let others: Vec<_> = object.metadata.finalizers.iter().flatten().filter(|one| !is_ours(one)).collect();
             let patch =
                 json!({"metadata": {"finalizers": others, "resourceVersion": object.metadata.resource_version}});
-            let patched = cluster.merge_patch(collection, &key.name, patch).await;
+            let patched = cluster.api.objects_at::<Value>(collection.clone()).patch(&key.name, &patch).await;
             patched.with_context(|| format!("cannot release {kind} {key}; run this again for the rest"))?;
         }
         Ok(())

@@ -1,7 +1,7 @@
 //! Whether the CRDs are those of this version, and the operator runs.
 
 use serde_json::{Value, json};
-use zonewright_kube::ApiErrorKind;
+use zonewright_kube::collection_path;
 
 use super::{Check, Finding};
 use crate::cluster::ClusterClient;
@@ -13,17 +13,22 @@ const INSTALL: &str = "zonewright crds | kubectl apply --server-side -f -";
 pub async fn crds(cluster: &ClusterClient) -> Vec<Finding> {
     let mut check = Check::new("CRDs");
     let mut absent = Vec::new();
+    let definitions = cluster.api.objects_at::<Value>(collection_path(
+        "apiextensions.k8s.io",
+        "v1",
+        None,
+        "customresourcedefinitions",
+    ));
     for crd in CRDS.iter() {
         let name = crd.metadata.name.as_deref().unwrap_or_default();
         let kind = crd.spec.names.kind.as_str();
-        match cluster.api.get(&format!("/apis/apiextensions.k8s.io/v1/customresourcedefinitions/{name}")).await {
-            Ok(reply) => {
-                let installed: Value = serde_json::from_slice(&reply).unwrap_or_default();
+        match definitions.get(name).await {
+            Ok(Some(installed)) => {
                 if let Some(field) = missing_field(schema(&json!(crd)), schema(&installed)) {
                     check.problem(format_args!("the CRD of {kind} is out of date: it lacks {field}"), INSTALL);
                 }
             }
-            Err(error) if error.kind == ApiErrorKind::Absent => absent.push(kind),
+            Ok(None) => absent.push(kind),
             Err(error) => {
                 check.unchecked(error);
                 break;

@@ -9,7 +9,6 @@ use k8s_openapi::api::core::v1::Pod;
 use kube::ResourceExt;
 use serde_json::json;
 use zonewright_api::{DNSProvider, GROUP};
-use zonewright_catalog::secret_names;
 use zonewright_kube::ApiErrorKind;
 
 use super::{Check, Finding};
@@ -69,8 +68,8 @@ pub async fn check(
 /// That of the leader's pod, or else of any pod of the chart, since one without rights cannot lead.
 async fn service_account(cluster: &ClusterClient, installation: &Installation) -> anyhow::Result<String> {
     let namespace = &installation.settings.namespace;
-    let pods = kube::Api::<Pod>::namespaced(cluster.client.clone(), namespace);
-    let pods = pods.list(&Default::default()).await.context("cannot find the operator's pod; give --operator-user")?;
+    let pods = cluster.api.objects::<Pod>(Some(namespace));
+    let pods = pods.list(&[]).await.context("cannot find the operator's pod; give --operator-user")?;
     let is_ours = |pod: &&Pod| match &installation.operator {
         OperatorState::Leading { pod: leader } => pod.name_any() == *leader,
         _ => pod.labels().get("app.kubernetes.io/name").is_some_and(|name| name == "zonewright"),
@@ -113,9 +112,9 @@ async fn needs(
         namespace: installation.settings.namespace.clone(),
         ..all("coordination.k8s.io", "leases")
     };
-    need(leases, &["get", "list", "create", "update", "delete"]);
+    need(leases, &["get", "create", "update"]);
     for provider in cluster.list_ours("dnsproviders").await.iter().flat_map(|listing| listing.parsed::<DNSProvider>()) {
-        for name in secret_names(&provider) {
+        for name in provider.spec.secret_names() {
             let namespace = provider.namespace().unwrap_or_default();
             need(ResourceAttributes { namespace, name, ..all("", "secrets") }, &["get", "list", "watch", "patch"]);
         }
@@ -134,14 +133,14 @@ async fn denied(
     if let Some((namespace, _)) = user.strip_prefix("system:serviceaccount:").and_then(|rest| rest.split_once(':')) {
         groups.extend(["system:serviceaccounts".to_owned(), format!("system:serviceaccounts:{namespace}")]);
     }
-    let reviews = kube::Api::<SubjectAccessReview>::all(cluster.client.clone());
+    let reviews = cluster.api.objects::<SubjectAccessReview>(None);
     let review = async |(target, verb): (ResourceAttributes, &'static str)| {
         let ResourceAttributes { group, resource, subresource, namespace, name } = &target;
         let attributes = json!({
             "verb": verb, "group": group, "resource": resource, "subresource": subresource, "namespace": namespace, "name": name,
         });
         let question = json!({"spec": {"user": user, "groups": groups, "resourceAttributes": attributes}});
-        let answer = reviews.create(&Default::default(), &serde_json::from_value(question)?).await;
+        let answer = reviews.create(&serde_json::from_value(question)?).await;
         let answer = answer.ok().context("you may not create subjectaccessreviews")?;
         anyhow::Ok((!answer.status.is_some_and(|status| status.allowed)).then_some((target, verb)))
     };

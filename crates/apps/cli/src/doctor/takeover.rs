@@ -54,8 +54,9 @@ pub fn wanted_of_others(
     let mirror = preview.mirror(zone).unwrap_or_default();
     let prefixed = zone.object.spec.external_dns.is_none().then(|| Prefixed::of(&mirror));
     let mut by_owner = BTreeMap::<_, BTreeSet<_>>::new();
-    for Report { request: desired, names, .. } in reports {
-        for report in names.iter().filter(|report| report.zone.as_ref() == Some(zone.id())) {
+    for object_report in reports {
+        let desired = &object_report.request;
+        for report in object_report.names.iter().filter(|report| report.zone.as_ref() == Some(zone.id())) {
             let name = Name::from_stored(&report.name);
             let claim = match desired.intent(&name) {
                 Some(Intent::Publish(claim)) if report.outcome.reason == Reason::Conflict => Some(claim),
@@ -69,7 +70,7 @@ pub fn wanted_of_others(
                 None => stored.gives_addresses() && ownership.peers().next().is_none(),
             };
             for set in ownership.records.iter().filter(|set| is_in_the_way(set.rtype)) {
-                let owner = match ownership.title(&set.key()) {
+                let owner = match ownership.owner(&set.key()) {
                     Owner::Other(owner) => Some(PreviousOwner { owner, txt_prefix: None }),
                     Owner::Nobody => prefixed.as_ref().and_then(|prefixed| prefixed.owner_of(set)),
                     Owner::Ours | Owner::Takeable(_) => None,

@@ -2,10 +2,9 @@
 
 use futures::future::join_all;
 use futures::{StreamExt, stream};
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
 use zonewright_api::DNSProvider;
-use zonewright_api::condition::{self, READY};
-use zonewright_core::{Reason, Served};
+use zonewright_api::condition::{self, Condition, ConditionReason, READY};
+use zonewright_core::Served;
 use zonewright_runtime::Key;
 use zonewright_status::counted;
 use zonewright_status::trace::remedy_for;
@@ -23,9 +22,9 @@ pub fn in_scope<'a>(cluster: &'a ClusterClient, preview: &'a Preview) -> impl It
 }
 
 fn remedy(condition: &Condition) -> String {
-    match Reason::ALL.into_iter().find(|reason| reason.to_string() == condition.reason) {
-        Some(reason) => remedy_for(reason).to_owned(),
-        None => format!("see {} in docs/reference/conditions.md", condition.reason),
+    match &condition.reason {
+        ConditionReason::Outcome(reason) => remedy_for(*reason).to_owned(),
+        other => format!("see {other} in docs/reference/conditions.md"),
     }
 }
 
@@ -45,7 +44,7 @@ pub async fn credentials(cluster: &ClusterClient, preview: &Preview) -> Vec<Find
         let mut its_zones =
             preview.zones.iter().filter(|zone| zonewright_zones::ProviderKey::of(&zone.object).key == key);
         match ready {
-            Some(ready) if ready.status == "True" => {}
+            Some(ready) if ready.holds() => {}
             Some(ready) => check.problem(format_args!("DNSProvider {key}: {}", ready.message), remedy(ready)),
             None if its_zones.any(|zone| preview.read_error(zone).is_none()) => {}
             None => check.unchecked(format_args!("the operator has not tried DNSProvider {key}")),
@@ -65,7 +64,7 @@ pub fn readiness(cluster: &ClusterClient, preview: &Preview) -> Vec<Finding> {
                 format_args!("DNSZone {id}: {} deletes wait at the brake", waiting.count),
                 format_args!("review them with: zonewright approve {id}"),
             ),
-            (_, Some(ready), _) if ready.status != "True" => {
+            (_, Some(ready), _) if !ready.holds() => {
                 check.problem(format_args!("DNSZone {id}: {}: {}", ready.reason, ready.message), remedy(ready));
             }
             (_, None, Some(error)) => {

@@ -89,7 +89,7 @@ impl Destination {
             let imported: BTreeSet<_> = marks.filter_map(|mark| mark.provenance.adopted).flatten().collect();
             let mut sets = Vec::new();
             for set in ownership.records.iter().filter(|set| !is_the_zones_own(set) && !is_mark(set, &self.apex)) {
-                match ownership.title(&set.key()) {
+                match ownership.owner(&set.key()) {
                     Owner::Other(owner) | Owner::Takeable(owner) if !imported.contains(&set.key()) => {
                         left_out.push(format!("{name} {}: it is owned by {owner}", set.rtype));
                     }

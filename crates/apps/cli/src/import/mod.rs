@@ -10,7 +10,7 @@ use std::sync::Arc;
 
 use anyhow::{Context, anyhow, bail};
 use serde_json::json;
-use zonewright_core::{Name, RecordSet};
+use zonewright_core::{Name, RecordSet, decode_text};
 use zonewright_rfc2136::{self as rfc2136, Rfc2136, Server, TsigKey};
 use zonewright_zonefile::{MAX_FILE_BYTES, ProblemKind};
 use zonewright_zones::survey::{Located, Proposed, survey};
@@ -146,9 +146,9 @@ async fn transfer(args: &Args, apex: &Name) -> anyhow::Result<Vec<RecordSet>> {
     let mut key = None;
     if let Some((name, path)) = args.tsig_key.as_ref().zip(args.tsig_secret_file.as_ref()) {
         let (algorithm, name) = name.split_once(':').unwrap_or(("hmac-sha256", name));
-        let secret =
-            String::from_utf8_lossy(&zonewright_core::to_utf8(&read_bytes(path, MAX_SECRET_BYTES)?)).into_owned();
-        key = Some(TsigKey::new(name, algorithm, &secrecy::SecretString::from(secret))?);
+        let secret = read_bytes(path, MAX_SECRET_BYTES)?;
+        let secret = decode_text(&secret).with_context(|| format!("cannot read {}", path.display()))?;
+        key = Some(TsigKey::new(name, algorithm, &secrecy::SecretString::from(&*secret))?);
     }
     let server = Rfc2136::new(rfc2136::Config::new(vec![Server::parse(address, Server::usual_port(false))?], key))?;
     let connection = zonewright_catalog::Connection::new(server);
@@ -166,7 +166,7 @@ async fn read_live(args: &mut Args, apex: &Name) -> anyhow::Result<Vec<RecordSet
     args.options.namespace = Some(cluster.default_namespace().to_owned());
     let installation = Installation::find(&cluster, &args.overrides).await?;
     let zone = Arc::new(serde_json::from_value(args.destination(apex).zone())?);
-    let surveyed = survey(&cluster.client, &installation.settings, vec![zone], None, &Proposed::default()).await;
+    let surveyed = survey(&cluster.api, &installation.settings, vec![zone], None, &Proposed::default()).await;
     let place = surveyed.into_iter().next().context("the zone was not looked for")?.place;
     let Located { connection, zone } =
         place.map_err(|error| anyhow!("cannot read {apex}: {}", error.outcome.message))?;

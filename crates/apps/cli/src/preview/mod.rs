@@ -133,7 +133,7 @@ impl Preview {
         let claimants = self.desired.iter().filter(|desired| desired.intent(name).is_some());
         let claimants: Vec<_> = claimants.map(|desired| &desired.object).collect();
         let ownership = self.ownership(zone, name, &claimants)?;
-        Some(ownership.records.iter().map(|set| (set.clone(), ownership.title(&set.key()))).collect())
+        Some(ownership.records.iter().map(|set| (set.clone(), ownership.owner(&set.key()))).collect())
     }
 
     pub fn ownership(&self, zone: &PreviewZone, name: &Name, claimants: &[&ObjectRef]) -> Option<Ownership> {
@@ -185,7 +185,7 @@ async fn find_zones(
     let known = Proposed { providers, secrets: overlay.proposed.secrets.clone() };
     let zones = zones.into_iter().map(Arc::new).collect();
     let labels = survey::labels_of(&objects.index);
-    let surveyed = survey::survey(&cluster.client, &installation.settings, zones, labels.as_ref(), &known);
+    let surveyed = survey::survey(&cluster.api, &installation.settings, zones, labels.as_ref(), &known);
     let mut found = Vec::new();
     for mut surveyed in surveyed.await {
         if let Some(unknown_owner) = &installation.unknown_owner {

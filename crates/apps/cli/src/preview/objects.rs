@@ -70,7 +70,9 @@ impl ListedObjects {
                 return self.index.end_list(resource);
             }
             Err(ApiError { kind: ApiErrorKind::Absent, .. }) => sources::Trouble::Absent,
-            Err(ApiError { kind: ApiErrorKind::Forbidden, message }) => sources::Trouble::Forbidden(message.clone()),
+            Err(ApiError { kind: ApiErrorKind::Forbidden, message, .. }) => {
+                sources::Trouble::Forbidden(message.clone())
+            }
             Err(error) => sources::Trouble::Failed(error.message.clone()),
         };
         self.index.unavailable(resource, error);

@@ -11,7 +11,6 @@ use serde_json::Value;
 use serde_json::value::RawValue;
 use zonewright_api::zone::ProviderKind;
 use zonewright_api::{DNSProvider, DNSZone, GROUP};
-use zonewright_catalog::secret_names;
 use zonewright_core::ObjectRef;
 use zonewright_files::{Manifest, Manifests};
 use zonewright_runtime::Key;
@@ -122,7 +121,7 @@ impl Overlay {
 
     /// Names the credentials that the provider needs and the manifests do not hold.
     fn borrowed_credentials(&self, key: &Key, provider: &DNSProvider) -> anyhow::Result<Vec<String>> {
-        let secrets = secret_names(provider).into_iter().map(|name| Key::new(&*key.namespace, &*name));
+        let secrets = provider.spec.secret_names().into_iter().map(|name| Key::new(&*key.namespace, &*name));
         let secrets = secrets.filter(|secret| !self.proposed.secrets.contains_key(secret));
         let spec = serde_json::to_value(&provider.spec)?;
         let is_ambient = spec.as_object().into_iter().flatten().any(|(_, backend)| backend["ambient"] == true);

@@ -4,9 +4,8 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use zonewright_api::zone::{ProviderKind, Verification};
-use zonewright_api::{DNSProvider, DNSZone};
+use zonewright_api::{DNSProvider, DNSProviderSpec, DNSZone};
 use zonewright_builtin::Builtin;
-use zonewright_catalog::backend_name;
 use zonewright_core::{DesiredRecords, Name, Outcome, ZoneId};
 use zonewright_engine::{Account, Backend, Verify, ZoneSetup};
 use zonewright_provider::Provider;
@@ -41,11 +40,10 @@ impl PreviewZone {
         let Surveyed { zone: object, place, setup, delegation } = surveyed;
         let mut setup = setup?;
         let provider_key = ProviderKey::of(&object);
-        let backend = providers
-            .get(&provider_key.key)
-            .filter(|_| provider_key.kind == ProviderKind::DNSProvider)
-            .and_then(backend_name);
-        let is_inside = provider_key.kind == ProviderKind::DNSConnector || backend.as_deref() == Some("builtin");
+        let spec = providers.get(&provider_key.key).map(|provider| &provider.spec);
+        let spec = spec.filter(|_| provider_key.kind == ProviderKind::DNSProvider);
+        let is_inside =
+            provider_key.kind == ProviderKind::DNSConnector || spec.is_some_and(DNSProviderSpec::is_in_process);
         let mut access = match (place, &setup.backend) {
             (Err(error), _) if is_inside && error.outcome.reason == zonewright_core::Reason::Unsupported => {
                 ZoneAccess::InsideOperator
@@ -64,10 +62,11 @@ impl PreviewZone {
         // Whom the operator asks by default depends on what it found at the provider.
         let is_unknown =
             !matches!(access, ZoneAccess::Provider(_)) && matches!(object.verification(), Ok(Verification::Default));
-        let verify = Some(std::mem::replace(&mut setup.verify, Verify::Off)).filter(|_| !is_unknown);
-        let backend = backend.map(|backend| format!(" ({backend})")).unwrap_or_default();
+        let verify = if is_unknown { Verify::Off } else { setup.verify };
+        setup.verify = Verify::Off;
+        let backend = spec.map(|spec| format!(" ({})", spec.backend_name())).unwrap_or_default();
         let provider = format!("{:?} {}{backend}", provider_key.kind, provider_key.key);
-        Some(Self { object, setup, verify: verify.unwrap_or(Verify::Off), provider, access, delegation })
+        Some(Self { object, setup, verify, provider, access, delegation })
     }
 
     pub fn id(&self) -> &ZoneId {

@@ -101,7 +101,7 @@ impl Kubernetes {
             Some(older) => older,
             None => self.kube_api_request_timeout,
         };
-        let client = zonewright_kube::client(self.kubeconfig, self.server.as_deref()).await?;
-        Ok(Api::from(client).with_deadline(if deadline.is_zero() { Duration::from_secs(3600) } else { deadline }))
+        let api = Api::connect(self.kubeconfig, self.server.as_deref()).await?;
+        Ok(api.with_deadline(if deadline.is_zero() { Duration::from_secs(3600) } else { deadline }))
     }
 }
