@@ -124,7 +124,8 @@ async fn rfc2136_without_transfers_warns_unless_it_only_creates() {
 
 #[tokio::test]
 async fn a_file_of_settings_may_be_utf_16() {
-    let (nowhere, files) = (Port::reserve(), zonewright_testkit::Scratch::new());
+    let nowhere = Port::reserve();
+    let files = zonewright_testkit::Scratch::new();
     let text = "\u{feff}{\"subscriptionId\": \"s\"}\r\n";
     let path = files.write("azure.json", text.encode_utf16().flat_map(u16::to_le_bytes).collect::<Vec<_>>());
     let log = idle(&nowhere).arg("--provider=azure").path_flag("--azure-config-file", path).run().await.failure();

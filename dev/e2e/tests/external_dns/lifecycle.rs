@@ -5,23 +5,20 @@ use std::time::Duration;
 use serde_json::json;
 use zonewright_testkit::{Fault, Signal, eventually_eq, stays, until};
 
-use crate::rig::{QUIET, Rig, Scene, for_names};
+use crate::rig::{QUIET, Rig, for_names};
 
-#[tokio::test]
-async fn objects_become_answers_and_stay_so() {
-    let rig = Rig::start().await;
-    tokio::join!(
-        changes_are_followed(rig.scene("follow").await),
-        drift_is_repaired(rig.scene("drift").await),
-        sigterm_finishes_the_batch_in_flight(rig.scene("sigterm").await),
-        witnessed_deletes_pass_the_brake(rig.scene("witnessed").await),
-        a_lost_address_is_held_up_to_the_limit(rig.scene("hold").await),
-        a_zone_made_later_is_found(rig.resume("late").await),
-    );
-    a_first_sync_is_split_to_fit_powerdns(rig.scene("large").await).await;
+scenarios! {
+    Rig = Rig::start();
+    changes_are_followed,
+    drift_is_repaired,
+    sigterm_finishes_the_batch_in_flight,
+    witnessed_deletes_pass_the_brake,
+    a_lost_address_is_held_up_to_the_limit,
+    a_zone_made_later_is_found,
 }
 
-async fn changes_are_followed(scene: Scene<'_>) {
+async fn changes_are_followed(rig: &Rig) {
+    let scene = rig.scene("follow").await;
     // With this interval only the watch can explain what follows.
     let process = scene.program(&["--interval=1h"]).start();
     process.ready().await;
@@ -38,7 +35,8 @@ async fn changes_are_followed(scene: Scene<'_>) {
     assert!(process.terminate().await.succeeded());
 }
 
-async fn drift_is_repaired(scene: Scene<'_>) {
+async fn drift_is_repaired(rig: &Rig) {
+    let scene = rig.scene("drift").await;
     scene.ingress("edited", "192.0.2.1").await;
     scene.ingress("removed", "192.0.2.2").await;
     let _process = scene.program(&[]).start();
@@ -48,7 +46,8 @@ async fn drift_is_repaired(scene: Scene<'_>) {
     eventually_eq("both are put back", || scene.records(), before).await;
 }
 
-async fn sigterm_finishes_the_batch_in_flight(scene: Scene<'_>) {
+async fn sigterm_finishes_the_batch_in_flight(rig: &Rig) {
+    let scene = rig.scene("sigterm").await;
     scene.proxy.fail_writes(Fault::Delay(Duration::from_secs(3)));
     scene.ingress("web", "192.0.2.1").await;
     let process = scene.program(&[]).start();
@@ -58,7 +57,8 @@ async fn sigterm_finishes_the_batch_in_flight(scene: Scene<'_>) {
     assert_eq!(scene.answers("web").await, ["192.0.2.1"]);
 }
 
-async fn witnessed_deletes_pass_the_brake(scene: Scene<'_>) {
+async fn witnessed_deletes_pass_the_brake(rig: &Rig) {
+    let scene = rig.scene("witnessed").await;
     for_names(12, async |name| scene.ingress(name, "192.0.2.1").await).await;
     let _process = scene.program(&[]).start();
     eventually_eq("all are published", || scene.addresses(), 12).await;
@@ -66,7 +66,8 @@ async fn witnessed_deletes_pass_the_brake(scene: Scene<'_>) {
     eventually_eq("all go", || scene.records(), Vec::<String>::new()).await;
 }
 
-async fn a_lost_address_is_held_up_to_the_limit(scene: Scene<'_>) {
+async fn a_lost_address_is_held_up_to_the_limit(rig: &Rig) {
+    let scene = rig.scene("hold").await;
     scene.ingress("web", "192.0.2.1").await;
     let patient = scene.program(&[]).start();
     scene.wait_for("web", &["192.0.2.1"]).await;
@@ -77,7 +78,8 @@ async fn a_lost_address_is_held_up_to_the_limit(scene: Scene<'_>) {
     scene.wait_for("web", &[]).await;
 }
 
-async fn a_zone_made_later_is_found(scene: Scene<'_>) {
+async fn a_zone_made_later_is_found(rig: &Rig) {
+    let scene = rig.resume("late").await;
     scene.kube.create_namespace(&scene.namespace).await;
     scene.ingress("web", "192.0.2.1").await;
     let process = scene.program(&[]).start();
@@ -87,7 +89,10 @@ async fn a_zone_made_later_is_found(scene: Scene<'_>) {
 }
 
 /// PowerDNS refuses a request of over 2 MiB by default. Long names get there with less work.
-async fn a_first_sync_is_split_to_fit_powerdns(scene: Scene<'_>) {
+#[tokio::test]
+async fn a_first_sync_is_split_to_fit_powerdns() {
+    let rig = Rig::start().await;
+    let scene = rig.scene("large").await;
     let padding = vec!["x".repeat(50); 4].join(".");
     scene.pdns.call("PUT", "/zones/large.test.", Some(json!({"api_rectify": false}))).await.result().unwrap();
     for_names(7, async |name| {

@@ -3,23 +3,21 @@
 use serde_json::json;
 use zonewright_testkit::{Fault, Port, Scratch, until};
 
-use crate::rig::{Rig, Scene, digest_in, for_names};
+use crate::rig::{Rig, digest_in, for_names};
 
-#[tokio::test]
-async fn a_single_run_tells_how_it_went() {
-    let rig = Rig::start().await;
-    tokio::join!(
-        only_a_failed_name_fails_the_run(rig.scene("names").await),
-        inferred_deletes_wait_for_approval(rig.scene("brake").await),
-        a_dry_run_writes_nothing(rig.scene("dry").await),
-        without_a_policy_nothing_is_deleted(rig.scene("policy").await),
-        servers_that_are_down_are_waited_for(rig.scene("down").await),
-        refused_credentials_are_not(rig.scene("refused").await),
-        every_page_of_a_list_is_read(rig.scene("pages").await),
-    );
+scenarios! {
+    Rig = Rig::start();
+    only_a_failed_name_fails_the_run,
+    inferred_deletes_wait_for_approval,
+    a_dry_run_writes_nothing,
+    without_a_policy_nothing_is_deleted,
+    servers_that_are_down_are_waited_for,
+    refused_credentials_are_not_waited_for,
+    every_page_of_a_list_is_read,
 }
 
-async fn only_a_failed_name_fails_the_run(scene: Scene<'_>) {
+async fn only_a_failed_name_fails_the_run(rig: &Rig) {
+    let scene = rig.scene("names").await;
     scene.ingress("no-address", "").await;
     scene.ingress_for("elsewhere", &["www.elsewhere.test".into()], "192.0.2.1").await;
     scene.once(&[]).run().await.success();
@@ -38,7 +36,8 @@ async fn only_a_failed_name_fails_the_run(scene: Scene<'_>) {
     assert!(scene.once(&[]).run().await.failure().contains("free.names.test cannot be deleted"));
 }
 
-async fn inferred_deletes_wait_for_approval(scene: Scene<'_>) {
+async fn inferred_deletes_wait_for_approval(rig: &Rig) {
+    let scene = rig.scene("brake").await;
     for_names(12, async |name| scene.ingress(name, "192.0.2.1").await).await;
     scene.once(&[]).run().await.success();
     let mistyped = "--label-filter=team=shpo";
@@ -53,7 +52,8 @@ async fn inferred_deletes_wait_for_approval(scene: Scene<'_>) {
     assert_eq!(scene.addresses().await, 0);
 }
 
-async fn a_dry_run_writes_nothing(scene: Scene<'_>) {
+async fn a_dry_run_writes_nothing(rig: &Rig) {
+    let scene = rig.scene("dry").await;
     scene.ingress("web", "192.0.2.1").await;
     let user = scene.kube.user("dry", "[{apiGroups: ['*'], resources: ['*'], verbs: ['*']}]").await;
     let run = scene.program_as(&user.kubeconfig, &["--once", "--dry-run", "--events-emit=RecordReady"]).run().await;
@@ -61,7 +61,8 @@ async fn a_dry_run_writes_nothing(scene: Scene<'_>) {
     assert_eq!((scene.proxy.writes(), scene.kube.writes_by(&user)), (0, vec![]));
 }
 
-async fn without_a_policy_nothing_is_deleted(scene: Scene<'_>) {
+async fn without_a_policy_nothing_is_deleted(rig: &Rig) {
+    let scene = rig.scene("policy").await;
     scene.ingress("web", "192.0.2.1").await;
     scene.once(&["--policy=create-only"]).run().await.success();
     scene.ingress("web", "192.0.2.2").await;
@@ -73,7 +74,8 @@ async fn without_a_policy_nothing_is_deleted(scene: Scene<'_>) {
     assert_eq!(scene.answers("web").await, ["192.0.2.2"]);
 }
 
-async fn servers_that_are_down_are_waited_for(scene: Scene<'_>) {
+async fn servers_that_are_down_are_waited_for(rig: &Rig) {
+    let scene = rig.scene("down").await;
     scene.ingress("web", "192.0.2.1").await;
     let nowhere = Port::reserve();
     for flag in ["--pdns-server", "--server"] {
@@ -91,19 +93,22 @@ async fn servers_that_are_down_are_waited_for(scene: Scene<'_>) {
     assert_eq!(scene.answers("web").await, ["192.0.2.1"]);
 }
 
-async fn refused_credentials_are_not(scene: Scene<'_>) {
+async fn refused_credentials_are_not_waited_for(rig: &Rig) {
+    let scene = rig.scene("refused").await;
     let log = scene.once(&["--pdns-api-key=hunter2", "--once-timeout=1h"]).run().await.failure();
     assert!(log.contains("401") && !log.contains("hunter2"), "{log}");
     assert!(scene.once(&["--pdns-api-key=", "--once-timeout=1h"]).run().await.failure().contains("is not set"));
 
-    let (admin, scratch) = (scene.kube.admin(), Scratch::new());
+    let admin = scene.kube.admin();
+    let scratch = Scratch::new();
     let stranger = std::fs::read_to_string(admin.kubeconfig).unwrap().replace(&admin.token, "hunter2");
     let stranger = scratch.write("kubeconfig", stranger);
     let log = scene.program_as(&stranger, &["--once", "--once-timeout=1h"]).run().await.failure();
     assert!(log.contains("401") && !log.contains("hunter2"), "{log}");
 }
 
-async fn every_page_of_a_list_is_read(scene: Scene<'_>) {
+async fn every_page_of_a_list_is_read(rig: &Rig) {
+    let scene = rig.scene("pages").await;
     let path = format!("/api/v1/namespaces/{}/services", scene.namespace);
     for_names(210, async |name| {
         let service = json!({

@@ -2,21 +2,18 @@
 
 use zonewright_testkit::{Fault, PowerDns, Process, Scratch, TcpProxy, stays, until};
 
-use crate::rig::{QUIET, Rig, Scene};
+use crate::rig::{QUIET, Rig};
 
-#[tokio::test]
-async fn outages_are_waited_out() {
-    let mut rig = Rig::start().await;
-    tokio::join!(
-        a_key_is_waited_for_and_followed(rig.scene("key").await),
-        a_key_that_is_not_set_is_explained(rig.scene("unset").await),
-        what_happened_during_a_cut_is_caught_up(rig.scene("cut").await),
-        a_write_whose_answer_is_lost_is_not_lost(rig.scene("lost").await),
-    );
-    both_servers_down_at_the_start_and_later(&mut rig).await;
+scenarios! {
+    Rig = Rig::start();
+    a_key_is_waited_for_and_followed,
+    a_key_that_is_not_set_is_explained,
+    what_happened_during_a_cut_is_caught_up,
+    a_write_whose_answer_is_lost_is_not_lost,
 }
 
-async fn a_key_is_waited_for_and_followed(scene: Scene<'_>) {
+async fn a_key_is_waited_for_and_followed(rig: &Rig) {
+    let scene = rig.scene("key").await;
     scene.ingress("web", "192.0.2.1").await;
     let secret = Scratch::new();
     let process = scene.program(&[]).path_flag("--pdns-api-key-file", secret.path().join("key")).start();
@@ -29,14 +26,16 @@ async fn a_key_is_waited_for_and_followed(scene: Scene<'_>) {
     assert!(!process.log().contains(PowerDns::API_KEY));
 }
 
-async fn a_key_that_is_not_set_is_explained(scene: Scene<'_>) {
+async fn a_key_that_is_not_set_is_explained(rig: &Rig) {
+    let scene = rig.scene("unset").await;
     let process = scene.program(&["--pdns-api-key="]).start();
     process.wait_for_log("--pdns-api-key is not set").await;
     stays("it lives", QUIET, || async { process.get("/healthz").await.0 }, 200).await;
     assert!(process.terminate().await.succeeded());
 }
 
-async fn what_happened_during_a_cut_is_caught_up(scene: Scene<'_>) {
+async fn what_happened_during_a_cut_is_caught_up(rig: &Rig) {
+    let scene = rig.scene("cut").await;
     let line = TcpProxy::start(scene.kube.address()).await;
     let process = scene.program_as(&scene.kube.kubeconfig_via(&scene.kube.admin(), line.address()), &[]).start();
     scene.ingress("old", "192.0.2.1").await;
@@ -51,7 +50,8 @@ async fn what_happened_during_a_cut_is_caught_up(scene: Scene<'_>) {
     scene.wait_for("old", &[]).await;
 }
 
-async fn a_write_whose_answer_is_lost_is_not_lost(scene: Scene<'_>) {
+async fn a_write_whose_answer_is_lost_is_not_lost(rig: &Rig) {
+    let scene = rig.scene("lost").await;
     scene.proxy.fail_next_write(Fault::DropReply);
     let _process = scene.program(&[]).start();
     scene.ingress("web", "192.0.2.1").await;
@@ -60,7 +60,9 @@ async fn a_write_whose_answer_is_lost_is_not_lost(scene: Scene<'_>) {
     until("nothing is left", || scene.records(), Vec::is_empty).await;
 }
 
-async fn both_servers_down_at_the_start_and_later(rig: &mut Rig) {
+#[tokio::test]
+async fn both_servers_down_at_the_start_and_later() {
+    let mut rig = Rig::start().await;
     let scene = rig.scene("both").await;
     scene.ingress("kept", "192.0.2.1").await;
     scene.once(&[]).run().await.success();

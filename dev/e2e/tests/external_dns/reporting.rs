@@ -3,21 +3,24 @@
 use serde_json::Value;
 use zonewright_testkit::{Crd, Fault, eventually_eq, stays, until};
 
-use crate::rig::{QUIET, Rig, Scene};
+use crate::rig::{QUIET, Rig};
 
-#[tokio::test]
-async fn it_reports_as_external_dns_does() {
-    let rig = Rig::start().await;
-    rig.kube.install([Crd::dns_endpoint()]).await;
-    tokio::join!(
-        dashboards_keep_their_metrics(rig.scene("metrics").await),
-        events_follow_changes(rig.scene("events").await),
-        status_waits_for_the_provider(rig.scene("status").await),
-        reports_that_may_not_be_written_do_no_harm(rig.scene("read-only").await),
-    );
+scenarios! {
+    Rig = start();
+    dashboards_keep_their_metrics,
+    events_follow_changes,
+    status_waits_for_the_provider,
+    reports_that_may_not_be_written_do_no_harm,
 }
 
-async fn dashboards_keep_their_metrics(scene: Scene<'_>) {
+async fn start() -> Rig {
+    let rig = Rig::start().await;
+    rig.kube.install([Crd::dns_endpoint()]).await;
+    rig
+}
+
+async fn dashboards_keep_their_metrics(rig: &Rig) {
+    let scene = rig.scene("metrics").await;
     scene.pdns.put(&["theirs.metrics.test. 300 A 203.0.113.9"]).await;
     scene.ingress("one", "192.0.2.1").await;
     scene.ingress("two", "192.0.2.2").await;
@@ -70,7 +73,8 @@ async fn dashboards_keep_their_metrics(scene: Scene<'_>) {
     assert!(metric("registry_errors_total", &[]).await > Some(0.0));
 }
 
-async fn events_follow_changes(scene: Scene<'_>) {
+async fn events_follow_changes(rig: &Rig) {
+    let scene = rig.scene("events").await;
     let flags = ["--events-emit=RecordReady", "--events-emit=RecordError"];
     let events = async || -> Vec<Value> {
         let path = format!("/apis/events.k8s.io/v1/namespaces/{}/events", scene.namespace);
@@ -95,7 +99,8 @@ async fn events_follow_changes(scene: Scene<'_>) {
     assert_eq!(events[0]["regarding"]["apiVersion"], "networking.k8s.io/v1");
 }
 
-async fn status_waits_for_the_provider(scene: Scene<'_>) {
+async fn status_waits_for_the_provider(rig: &Rig) {
+    let scene = rig.scene("status").await;
     let chart = "
         - {apiGroups: [externaldns.k8s.io], resources: [dnsendpoints], verbs: [get, list, watch]}
         - {apiGroups: [externaldns.k8s.io], resources: [dnsendpoints/status], verbs: [update]}";
@@ -119,7 +124,8 @@ async fn status_waits_for_the_provider(scene: Scene<'_>) {
     eventually_eq("one write for each generation", || async { scene.kube.writes_by(&user).len() }, 2).await;
 }
 
-async fn reports_that_may_not_be_written_do_no_harm(scene: Scene<'_>) {
+async fn reports_that_may_not_be_written_do_no_harm(rig: &Rig) {
+    let scene = rig.scene("read-only").await;
     let rules = "[{apiGroups: [externaldns.k8s.io], resources: [dnsendpoints], verbs: [list, watch]}]";
     let user = scene.kube.user("read-only", rules).await;
     scene.endpoint("one", "192.0.2.1").await;

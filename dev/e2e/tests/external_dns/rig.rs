@@ -1,4 +1,4 @@
-//! What the scenes share.
+//! What the scenarios share.
 
 use std::path::Path;
 use std::time::Duration;
@@ -17,6 +17,13 @@ pub fn command() -> Program {
 pub struct Rig {
     pub kube: Kube,
     pub pdns: PowerDns,
+}
+
+impl crate::fixture::Fixture for Rig {
+    /// Each scenario starts its own programs, which print their logs if it fails.
+    fn log(&self) -> String {
+        String::new()
+    }
 }
 
 impl Rig {

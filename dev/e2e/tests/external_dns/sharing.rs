@@ -7,19 +7,17 @@ use crate::rig::{QUIET, Rig, Scene};
 /// The key of `written-by-external-dns.txt`.
 const KEY: &str = "--txt-encrypt-aes-key=0123456789abcdef0123456789abcdef";
 
-#[tokio::test]
-async fn only_what_is_ours_is_changed() {
-    let rig = Rig::start().await;
-    tokio::join!(
-        two_owners_leave_each_other_and_lua_alone(&rig),
-        records_of_external_dns_are_carried_on(rig.scene("plain").await, &[]),
-        records_of_external_dns_are_carried_on(rig.scene("secret").await, &[KEY, "--txt-encrypt-enabled"]),
-        another_owners_wanted_names_are_taken_over(rig.scene("migrate").await),
-    );
+scenarios! {
+    Rig = Rig::start();
+    two_owners_leave_each_other_and_lua_alone,
+    plain_records_of_external_dns_are_carried_on,
+    encrypted_records_of_external_dns_are_carried_on,
+    another_owners_wanted_names_are_taken_over,
 }
 
 async fn two_owners_leave_each_other_and_lua_alone(rig: &Rig) {
-    let (east, mut west) = (rig.scene("east").await, rig.scene("west").await);
+    let east = rig.scene("east").await;
+    let mut west = rig.scene("west").await;
     west.zone.clone_from(&east.zone);
     let theirs = ["console.east.test. 300 A 203.0.113.1", r#"pool.east.test. 300 LUA A "pickrandom({'203.0.113.2'})""#];
     rig.pdns.put(&theirs).await;
@@ -50,7 +48,15 @@ fn written_by_external_dns(zone: &str) -> Vec<&'static str> {
     lines.filter(|line| line.contains(&format!(".{zone}. "))).collect()
 }
 
-async fn records_of_external_dns_are_carried_on(scene: Scene<'_>, flags: &[&str]) {
+async fn plain_records_of_external_dns_are_carried_on(rig: &Rig) {
+    carry_on(rig.scene("plain").await, &[]).await;
+}
+
+async fn encrypted_records_of_external_dns_are_carried_on(rig: &Rig) {
+    carry_on(rig.scene("secret").await, &[KEY, "--txt-encrypt-enabled"]).await;
+}
+
+async fn carry_on(scene: Scene<'_>, flags: &[&str]) {
     let theirs = written_by_external_dns(&scene.zone);
     scene.ingress("one", "192.0.2.1").await;
     scene.ingress("two", "192.0.2.2").await;
@@ -70,7 +76,8 @@ async fn records_of_external_dns_are_carried_on(scene: Scene<'_>, flags: &[&str]
     assert_eq!(scene.records().await, [theirs[0].to_owned(), format!("{}. 300 A 192.0.2.3", scene.host("one"))]);
 }
 
-async fn another_owners_wanted_names_are_taken_over(scene: Scene<'_>) {
+async fn another_owners_wanted_names_are_taken_over(rig: &Rig) {
+    let scene = rig.scene("migrate").await;
     scene.pdns.put(&written_by_external_dns(&scene.zone)).await;
     scene.ingress("one", "192.0.2.1").await;
     scene.once(&["--txt-owner-id=west"]).run().await.failure();

@@ -5,19 +5,17 @@ use zonewright_testkit::{Crd, User, eventually_eq, stays};
 
 use crate::rig::{QUIET, Rig, Scene, digest_in, for_names};
 
-#[tokio::test]
-async fn one_resource_in_trouble_harms_only_itself() {
-    let rig = Rig::start().await;
-    tokio::join!(
-        a_crd_comes_and_goes(rig.scene("crd").await),
-        a_missing_right_holds_only_its_source(rig.scene("rights").await),
-        without_the_right_to_watch_it_polls(rig.scene("poll").await),
-        pods_are_watched_only_while_needed(rig.scene("demand").await),
-        an_old_charts_rights_are_enough(rig.scene("old-chart").await),
-    );
+scenarios! {
+    Rig = Rig::start();
+    a_crd_comes_and_goes,
+    a_missing_right_holds_only_its_source,
+    without_the_right_to_watch_it_polls,
+    pods_are_watched_only_while_needed,
+    an_old_charts_rights_are_enough,
 }
 
-async fn a_crd_comes_and_goes(scene: Scene<'_>) {
+async fn a_crd_comes_and_goes(rig: &Rig) {
+    let scene = rig.scene("crd").await;
     // The rights cover no CRDs: their state is read from discovery.
     let rules = "[{apiGroups: ['*'], resources: [ingresses, dnsendpoints], verbs: [list, watch]}]";
     let user = scene.kube.user("crd", rules).await;
@@ -45,7 +43,8 @@ async fn a_crd_comes_and_goes(scene: Scene<'_>) {
     assert_eq!(scene.addresses().await, 1);
 }
 
-async fn a_missing_right_holds_only_its_source(scene: Scene<'_>) {
+async fn a_missing_right_holds_only_its_source(rig: &Rig) {
+    let scene = rig.scene("rights").await;
     let flags = ["--source=ingress", "--source=service"];
     scene.ingress("held", "192.0.2.1").await;
     scene.once(&flags).run().await.success();
@@ -61,7 +60,8 @@ async fn a_missing_right_holds_only_its_source(scene: Scene<'_>) {
     scene.wait_for("held", &[]).await;
 }
 
-async fn without_the_right_to_watch_it_polls(scene: Scene<'_>) {
+async fn without_the_right_to_watch_it_polls(rig: &Rig) {
+    let scene = rig.scene("poll").await;
     let user = scene.kube.user("poll", "[{apiGroups: ['*'], resources: [ingresses], verbs: [list]}]").await;
     let process = scene.program_as(&user.kubeconfig, &[]).start();
     process.wait_for_log("grant the right to watch").await;
@@ -81,7 +81,8 @@ async fn chart_user(scene: &Scene<'_>, group: &str, resource: &str) -> User {
     scene.kube.user(&scene.namespace, &rules).await
 }
 
-async fn pods_are_watched_only_while_needed(scene: Scene<'_>) {
+async fn pods_are_watched_only_while_needed(rig: &Rig) {
+    let scene = rig.scene("demand").await;
     let user = chart_user(&scene, "discovery.k8s.io", "endpointslices").await;
     let flags = ["--source=service", "--source=ingress", "--log-level=debug"];
     let process = scene.program_as(&user.kubeconfig, &flags).start();
@@ -107,7 +108,8 @@ async fn pods_are_watched_only_while_needed(scene: Scene<'_>) {
     assert_eq!(scene.kube.writes_by(&user), []);
 }
 
-async fn an_old_charts_rights_are_enough(scene: Scene<'_>) {
+async fn an_old_charts_rights_are_enough(rig: &Rig) {
+    let scene = rig.scene("old-chart").await;
     let user = chart_user(&scene, "", "endpoints").await;
     let pod = headless_service(&scene).await;
     let endpoints = json!({

@@ -61,7 +61,8 @@ async fn a_manifest_past_a_limit_leaves_its_last_good_version_in_use() {
 #[tokio::test]
 async fn an_object_with_too_many_names_or_records_is_held() {
     let asking = |names, addresses| {
-        let (names, targets) = (list(names, |n| format!("n{n}.example.com")), list(addresses, address));
+        let names = list(names, |n| format!("n{n}.example.com"));
+        let targets = list(addresses, address);
         // A setting for providers is part of every set, and must not be copied for each.
         let settings = format!("zonewright.dev/record-type: A, zonewright.dev/aws-x: {}", "x".repeat(20_000));
         service(&format!("zonewright.dev/hostname: '{names}', zonewright.dev/target: '{targets}', {settings}"))

@@ -14,7 +14,9 @@ fn server(talk: fn(TcpStream) -> io::Result<()>) -> String {
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();
     let address = listener.local_addr().unwrap().to_string();
     std::thread::spawn(move || {
-        listener.incoming().flatten().for_each(|stream| drop(std::thread::spawn(move || talk(stream))));
+        for stream in listener.incoming().flatten() {
+            std::thread::spawn(move || talk(stream));
+        }
     });
     address
 }
@@ -62,7 +64,8 @@ fn endless_transfer(mut stream: TcpStream) -> io::Result<()> {
         stream.read_exact(&mut query)?;
         let counted = |bytes: &[u8]| [&u16::try_from(bytes.len()).unwrap().to_be_bytes(), bytes].concat();
         let reply = |rtype, value: &[u8]| {
-            let (header, record) = ([0x84, 0, 0, 1, 0, 1, 0, 0, 0, 0], [0xc0, 12, 0, rtype, 0, 1, 0, 0, 0, 1]);
+            let header = [0x84, 0, 0, 1, 0, 1, 0, 0, 0, 0];
+            let record = [0xc0, 12, 0, rtype, 0, 1, 0, 0, 0, 1];
             counted(&[&query[..2], &header, &query[12..], &record, &counted(value)].concat())
         };
         stream.write_all(&reply(SOA, &[0; 22]))?;

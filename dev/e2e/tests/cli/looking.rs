@@ -1,4 +1,4 @@
-//! The commands that only look, on one cluster.
+//! The commands that only look.
 
 use insta::assert_snapshot;
 use serde_json::json;
@@ -19,18 +19,19 @@ metadata: {name: mail}
 spec: {records: [{name: mail.shop.example, type: A, ttl: 60, values: [192.0.2.26]}]}
 ";
 
-#[tokio::test]
-async fn commands_that_look_tell_the_truth_and_write_nothing() {
+scenarios! {
+    Rig = start_with_shop();
+    explain_finds_the_broken_stage,
+    plan_shows_changes_and_writes_nothing,
+    plan_keeps_credentials_from_a_changed_provider,
+    a_tenant_is_told_what_the_operator_reports,
+}
+
+/// For the scenarios that change nothing, since each looks at the whole cluster.
+async fn start_with_shop() -> Rig {
     let rig = crate::start().await;
-    let shop = open_shop(&rig).await;
-    explain(&rig).await;
-    status(&rig, &shop).await;
-    plan(&rig, &shop).await;
-    plan_keeps_credentials_from_a_changed_provider(&rig).await;
-    as_a_tenant(&rig).await;
-    export(&rig, &shop).await;
-    import(&rig).await;
-    zones_inside_the_operator(&rig).await;
+    open_shop(&rig).await;
+    rig
 }
 
 async fn open_shop(rig: &Rig) -> Site<'_> {
@@ -56,7 +57,7 @@ async fn open_shop(rig: &Rig) -> Site<'_> {
     shop
 }
 
-async fn explain(rig: &Rig) {
+async fn explain_finds_the_broken_stage(rig: &Rig) {
     let mut said = String::new();
     for name in ["WWW.shop.example.", "legacy.shop.example", "www.nowhere.test"] {
         said += &(rig.says(&format!("explain {name}")).await + "\n\n");
@@ -70,12 +71,15 @@ async fn explain(rig: &Rig) {
     assert_eq!(traced["zones"][0]["stored"][0]["isOurs"], false);
 }
 
-async fn status(rig: &Rig, shop: &Site<'_>) {
+#[tokio::test]
+async fn status_lists_names_and_follows_them() {
+    let rig = crate::start().await;
+    let shop = open_shop(&rig).await;
     assert_snapshot!("status", rig.says("status").await);
     assert_eq!(rig.json("status").await["names"][0]["state"], "Conflict");
     assert_eq!(rig.says("status -n default").await, "0 names\nexit 0");
 
-    let watch = rig.tool("status --watch -o json").start();
+    let watch = rig.cli("status --watch -o json").start();
     let shows = async |parts: [&str; 2]| {
         let has_line = |seen: &String| seen.lines().any(|line| parts.iter().all(|part| line.contains(part)));
         until("the watch shows it", || async { watch.stdout() }, has_line).await
@@ -87,10 +91,12 @@ async fn status(rig: &Rig, shop: &Site<'_>) {
     shows(["brief.shop.example", "Gone"]).await;
 }
 
-async fn plan(rig: &Rig, shop: &Site<'_>) {
+async fn plan_shows_changes_and_writes_nothing(rig: &Rig) {
+    let shop = rig.site_in("shop", "shop");
     let reader = rig.kube.user("reader", "- {apiGroups: ['*'], resources: ['*'], verbs: [get, list]}").await;
-    let plan = |line| rig.tool_with(&reader.kubeconfig, line);
-    let (stored, files) = (shop.stored().await, Scratch::new());
+    let plan = |line| rig.cli_with(&reader.kubeconfig, line);
+    let stored = shop.stored().await;
+    let files = Scratch::new();
     assert_snapshot!("plan_at_rest", rig.transcript(plan("plan")).await);
     let proposed = rig.transcript(plan("plan -n shop -f -").stdin(PROPOSAL)).await;
     assert_snapshot!("plan_proposal", proposed);
@@ -120,8 +126,9 @@ async fn plan_keeps_credentials_from_a_changed_provider(rig: &Rig) {
             json!({"powerdns": {"url": url, "apiKeySecretRef": {"name": "main", "key": "key"}}}),
         )
     };
-    let plan = |manifests: String| rig.transcript(rig.tool("plan -n shop -f -").stdin(manifests));
-    let (moved, added) = (provider("main", elsewhere.url()), provider("added", elsewhere.url()));
+    let plan = |manifests: String| rig.transcript(rig.cli("plan -n shop -f -").stdin(manifests));
+    let moved = provider("main", elsewhere.url());
+    let added = provider("added", elsewhere.url());
     let secret =
         |data: &str| format!("{moved}\n---\n{{apiVersion: v1, kind: Secret, metadata: {{name: main}}, {data}}}");
     let zone = object("DNSZone", "added", json!({"domainName": "added.test", "providerRef": {"name": "added"}}));
@@ -137,28 +144,31 @@ async fn plan_keeps_credentials_from_a_changed_provider(rig: &Rig) {
     assert!(elsewhere.calls().is_empty());
 
     let with_its_own =
-        rig.tool("plan -n shop -f -").stdin(secret(&format!("stringData: {{key: {}}}", PowerDns::API_KEY)));
-    for allowed in [with_its_own, rig.tool("plan -n shop --trust-providers -f -").stdin(moved.to_string())] {
+        rig.cli("plan -n shop -f -").stdin(secret(&format!("stringData: {{key: {}}}", PowerDns::API_KEY)));
+    for allowed in [with_its_own, rig.cli("plan -n shop --trust-providers -f -").stdin(moved.to_string())] {
         let calls = elsewhere.calls().len();
         assert_mentions(&rig.transcript(allowed).await, &["No record changes.", "exit 0"]);
         assert!(elsewhere.calls().len() > calls);
     }
 }
 
-async fn as_a_tenant(rig: &Rig) {
+async fn a_tenant_is_told_what_the_operator_reports(rig: &Rig) {
     let rules = "- {apiGroups: [zonewright.dev], resources: [dnsrecords], verbs: [list]}";
     let tenant = rig.kube.user("tenant", rules).await;
-    let says = |line| rig.transcript(rig.tool_with(&tenant.kubeconfig, line));
+    let says = |line| rig.transcript(rig.cli_with(&tenant.kubeconfig, line));
     assert_mentions(&says("explain www.shop.example").await, &["Ingress shop/web", "operator's status", "exit 0"]);
     assert_mentions(&says("explain legacy.shop.example").await, &["Broken at the provider", "exit 2"]);
     assert_mentions(&says("plan").await, &["the owner id is not known", "exit 1"]);
-    let as_the_operator = rig.tool_with(&rig.user.kubeconfig, "explain www.shop.example");
+    let as_the_operator = rig.cli_with(&rig.user.kubeconfig, "explain www.shop.example");
     assert_eq!(rig.transcript(as_the_operator).await, rig.says("explain www.shop.example").await);
 }
 
-async fn export(rig: &Rig, shop: &Site<'_>) {
+#[tokio::test]
+async fn export_writes_a_file_that_bind_loads() {
+    let rig = crate::start().await;
+    let shop = open_shop(&rig).await;
     shop.put_by_hand("$. 300 ALIAS lb.target.example.").await;
-    let exported = rig.tool("export shop.example").run().await.success();
+    let exported = rig.cli("export shop.example").run().await.success();
     let file = Scratch::new();
     let check = zonewright_testkit::Program::new(tool("named-checkzone")).args(["-i", "local", "shop.example"]);
     check.arg(file.write("zone", &exported)).run().await.success();
@@ -170,7 +180,9 @@ async fn export(rig: &Rig, shop: &Site<'_>) {
     );
 }
 
-async fn import(rig: &Rig) {
+#[tokio::test]
+async fn import_adopts_a_zone_without_changing_it() {
+    let rig = crate::start().await;
     let site = rig.bare_site("old").await;
     rig.pdns.create_zone(&site.domain).await;
     site.provider("main", &rig.pdns.url()).await;
@@ -181,8 +193,8 @@ async fn import(rig: &Rig) {
         site.put_by_hand(line).await;
     }
     let before = rig.pdns.records_without_marks(&site.domain).await;
-    let manifests = rig.tool("import --domain old.example --provider main -n old").run().await.success();
-    assert_snapshot!("import_planned", rig.transcript(rig.tool("plan -n old -f -").stdin(&*manifests)).await);
+    let manifests = rig.cli("import --domain old.example --provider main -n old").run().await.success();
+    assert_snapshot!("import_planned", rig.transcript(rig.cli("plan -n old -f -").stdin(&*manifests)).await);
 
     rig.kube.kubectl().args(["apply", "-f", "-"]).stdin(manifests).run().await.success();
     let programmed = |status: &serde_json::Value| {
@@ -196,7 +208,9 @@ async fn import(rig: &Rig) {
     assert_mentions(&again, &["Left out: mail.old.example A: it is owned by east", "exit 2"]);
 }
 
-async fn zones_inside_the_operator(rig: &Rig) {
+#[tokio::test]
+async fn zones_inside_the_operator_are_previewed_on_a_copy() {
+    let rig = crate::start().await;
     let site = rig.site_in(HOME, "lan");
     site.put("DNSProvider", "main", json!({"builtin": {}})).await;
     site.put("DNSZone", "lan", json!({"domainName": "$", "providerRef": {"name": "main"}})).await;
@@ -204,7 +218,7 @@ async fn zones_inside_the_operator(rig: &Rig) {
     site.ready("DNSRecord", "nas").await;
     let edit = "{apiVersion: zonewright.dev/v1alpha1, kind: DNSRecord, metadata: {name: nas},
         spec: {records: [{name: nas.lan.example, type: A, values: [192.0.2.6]}]}}";
-    assert_snapshot!("plan_builtin", rig.transcript(rig.tool("plan -n zonewright -f -").stdin(edit)).await);
+    assert_snapshot!("plan_builtin", rig.transcript(rig.cli("plan -n zonewright -f -").stdin(edit)).await);
     assert_mentions(&rig.says("explain nas.lan.example").await, &["only the operator can read this zone", "exit 0"]);
     assert_mentions(&rig.says("export lan").await, &["IN A 192.0.2.5", "exit 0"]);
 }

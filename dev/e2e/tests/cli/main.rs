@@ -4,6 +4,10 @@
 
 #![allow(clippy::unwrap_used, reason = "a test fails by panicking")]
 
+#[macro_use]
+#[path = "../fixture/mod.rs"]
+mod fixture;
+
 mod browser;
 mod command_line;
 mod files;
@@ -33,13 +37,13 @@ impl Rig {
         self.launch(self.command().args(["--owner-id", owner, "--dns-address", "127.0.0.1:0"])).await;
     }
 
-    fn tool_with(&self, kubeconfig: &Path, line: &str) -> Program {
+    fn cli_with(&self, kubeconfig: &Path, line: &str) -> Program {
         zonewright().args(line.split(' ')).env("KUBECONFIG", kubeconfig)
     }
 
     /// A command line, run by an administrator.
-    fn tool(&self, line: &str) -> Program {
-        self.tool_with(&self.kube.kubeconfig(), line)
+    fn cli(&self, line: &str) -> Program {
+        self.cli_with(&self.kube.kubeconfig(), line)
     }
 
     /// What the user sees, without the ports that differ from run to run.
@@ -49,11 +53,11 @@ impl Rig {
     }
 
     async fn says(&self, line: &str) -> String {
-        self.transcript(self.tool(line)).await
+        self.transcript(self.cli(line)).await
     }
 
     async fn json(&self, line: &str) -> Value {
-        let finished = self.tool(line).args(["-o", "json"]).run().await;
+        let finished = self.cli(line).args(["-o", "json"]).run().await;
         serde_json::from_str(&finished.stdout).unwrap_or_else(|_| panic!("{}", transcript(&finished)))
     }
 }

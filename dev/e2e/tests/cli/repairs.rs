@@ -24,7 +24,8 @@ async fn faults_are_found_and_mended_only_when_asked() {
 
 /// Writes the mark on the A record of `label`.
 async fn mark(site: &Site<'_>, owner: &str, kind: &str, label: &str) {
-    let (apex, writer) = (Name::parse(&site.domain).unwrap(), Writer::new(owner, Some(&ZoneId::of("shop", "main"))));
+    let apex = Name::parse(&site.domain).unwrap();
+    let writer = Writer::new(owner, Some(&ZoneId::of("shop", "main")));
     let name = apex.child(label).unwrap();
     let at = writer.note_name(name.as_str(), &apex).unwrap();
     let holder = Some(Holder::Hashed { kind: kind.into(), namespace: "n".into(), object: "o".into() });
@@ -38,7 +39,7 @@ async fn brake(rig: &Rig, site: &Site<'_>) {
     site.resolves("h21.$", &["192.0.2.20"]).await;
     let fewer = "{apiVersion: networking.k8s.io/v1, kind: Ingress, metadata: {name: many, namespace: shop},
         spec: {rules: [{host: h10.shop.example}]}}";
-    assert_mentions(&rig.transcript(rig.tool("plan -f -").stdin(fewer)).await, &["Plan: 11 to delete.", "exit 2"]);
+    assert_mentions(&rig.transcript(rig.cli("plan -f -").stdin(fewer)).await, &["Plan: 11 to delete.", "exit 2"]);
 
     rig.stop().await;
     site.delete("Ingress", "many").await;
@@ -89,7 +90,7 @@ async fn dead_owner(rig: &Rig, site: &Site<'_>) {
     site.gone("DNSZone", "unread").await;
     let blind =
         rig.kube.user("blind", "- {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [list]}").await;
-    let unlisted = rig.transcript(rig.tool_with(&blind.kubeconfig, "doctor --remove-owner west --yes")).await;
+    let unlisted = rig.transcript(rig.cli_with(&blind.kubeconfig, "doctor --remove-owner west --yes")).await;
     assert_mentions(&unlisted, &["not every DNSZone can be listed", "exit 1"]);
 }
 

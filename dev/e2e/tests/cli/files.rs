@@ -40,9 +40,11 @@ async fn a_mistake_is_named_by_its_line_and_nothing_is_imported() {
 
 #[tokio::test]
 async fn a_zone_is_transferred_with_its_key() {
-    let (bind, files) = (Bind::start(&["example.com"]).await, Scratch::new());
+    let bind = Bind::start(&["example.com"]).await;
+    let files = Scratch::new();
     bind.put(&["www.example.com. 60 A 192.0.2.10"]).await;
-    let (server, key) = (bind.dns_address().to_string(), format!("{}:{}", bind.key().algorithm, bind.key().name));
+    let server = bind.dns_address().to_string();
+    let key = format!("{}:{}", bind.key().algorithm, bind.key().name);
     let transfer = async |secret: &str| {
         let import = zonewright().args(["import", "--domain", "example.com", "--axfr", &server, "--tsig-key", &key]);
         transcript(&import.path_flag("--tsig-secret-file", files.write("secret", secret)).run().await)

@@ -34,7 +34,7 @@ async fn doctor_leads_a_rebuilt_cluster_to_its_names() {
 
     let rules = "- {apiGroups: [zonewright.dev, coordination.k8s.io, ''], resources: ['*'], verbs: [get, list]}";
     let blind = rig.kube.user("blind", rules).await;
-    let refused = rig.transcript(rig.tool_with(&blind.kubeconfig, "doctor --remove-owner east --yes")).await;
+    let refused = rig.transcript(rig.cli_with(&blind.kubeconfig, "doctor --remove-owner east --yes")).await;
     assert_mentions(&refused, &["not known which names are wanted", "ingresses", "exit 1"]);
     site.patch("DNSZone", "main", json!({"spec": {"observeOnly": true}})).await;
     assert_mentions(&rig.says("doctor --remove-owner east --yes").await, &["is only observed"]);

@@ -24,7 +24,8 @@ async fn serve(lines: &[&str], flags: &[&str]) -> (Process, Scratch) {
 
 #[tokio::test]
 async fn the_page_works_by_keyboard_in_light_and_dark_and_keeps_text_as_text() {
-    let (bad, note) = (format!("bad.example.com A {MARKUP}"), format!("later.example.com TXT {MARKUP}"));
+    let bad = format!("bad.example.com A {MARKUP}");
+    let note = format!("later.example.com TXT {MARKUP}");
     let lines = ["www.example.com CNAME shop.example.com", &bad, &note];
     let ((server, files), browser) = tokio::join!(serve(&lines, &[]), Browser::start());
     files.write("more.json", files.read("more.json").replace("later.", "note."));

@@ -14,7 +14,8 @@ pub struct Browser {
 
 impl Browser {
     pub async fn start() -> Self {
-        let (driver, profile) = (Program::new(tool("chromedriver")).arg("--port=0").start(), Scratch::new());
+        let driver = Program::new(tool("chromedriver")).arg("--port=0").start();
+        let profile = Scratch::new();
         let line = driver.wait_for_log("started successfully on port").await;
         let url = format!("http://127.0.0.1:{}/session", line.trim().trim_end_matches('.').rsplit(' ').next().unwrap());
         // Over a pipe, Chromium ends with its driver even if a test fails.
@@ -95,7 +96,8 @@ impl Browser {
 
 async fn post(url: &str, body: Value) -> Value {
     let reply = http::client().post(url).timeout(2 * zonewright_testkit::DEADLINE).json(&body).send().await.unwrap();
-    let (status, mut body) = (reply.status(), reply.json::<Value>().await.unwrap());
+    let status = reply.status();
+    let mut body = reply.json::<Value>().await.unwrap();
     assert!(status.is_success(), "{url}: {body}");
     body["value"].take()
 }
