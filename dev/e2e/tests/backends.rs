@@ -4,10 +4,10 @@
 
 use futures::future::join_all;
 use serde_json::{Value, json};
-use zonewright_testkit::clouds::webhook::Webhook;
-use zonewright_testkit::clouds::{Mishap, StandIn};
 use zonewright_testkit::kube::condition;
+use zonewright_testkit::stand_in::{Mishap, StandIn};
 use zonewright_testkit::{Bind, CoreDns, Etcd, Kube, Port, Program, eventually_eq, until};
+use zonewright_webhook_stand_in::Webhook;
 
 const HOME: &str = "zonewright";
 /// Each is a namespace, and the zone `NAME.test`.

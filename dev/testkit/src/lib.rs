@@ -7,7 +7,6 @@
 
 mod bind;
 mod certificate;
-pub mod clouds;
 mod coredns;
 pub mod dns;
 mod endpoint;
@@ -21,6 +20,7 @@ mod port;
 mod powerdns;
 mod process;
 mod scratch;
+pub mod stand_in;
 mod tcp_proxy;
 mod tools;
 mod wait;

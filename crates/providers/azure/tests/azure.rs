@@ -6,11 +6,12 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 use zonewright_azure::{Azure, Cloud, Config, Credentials, Visibility};
+use zonewright_azure_stand_in as api;
 use zonewright_conformance::{Hand, Suite, assert_fails_as, assert_out_of_reach, record, unlimited};
 use zonewright_core::{Change, RecordType};
 use zonewright_http::Egress;
 use zonewright_provider::{ErrorKind, Provider, Zone, ZoneSettings};
-use zonewright_testkit::clouds::{Console, Mishap, StandIn, azure as api};
+use zonewright_testkit::stand_in::{Console, Mishap, StandIn};
 
 const MARK: &str = "_mark.www.example.com";
 

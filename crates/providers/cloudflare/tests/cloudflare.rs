@@ -6,11 +6,12 @@ use std::time::{Duration, Instant};
 
 use serde_json::json;
 use zonewright_cloudflare::{COMMENT, Cloudflare, Config, Credentials, Defaults, PROXIED, TAGS, TunnelConfig};
+use zonewright_cloudflare_stand_in as api;
 use zonewright_conformance::{Hand, Suite, assert_fails_as, assert_out_of_reach, record, unlimited};
 use zonewright_core::{Change, RecordType};
 use zonewright_http::Egress;
 use zonewright_provider::{ErrorKind, Provider, Zone, ZoneSettings};
-use zonewright_testkit::clouds::{Console, Mishap, StandIn, cloudflare as api};
+use zonewright_testkit::stand_in::{Console, Mishap, StandIn};
 
 struct Rig {
     cloud: StandIn<api::Cloudflare>,

@@ -7,8 +7,9 @@ use std::time::Duration;
 use serde_json::json;
 use zonewright_conformance::{Hand, Suite, assert_fails_as, assert_out_of_reach, record, unlimited};
 use zonewright_google::{Config, Credentials, Google};
+use zonewright_google_stand_in as api;
 use zonewright_provider::{ErrorKind, Provider, Zone, ZoneSettings};
-use zonewright_testkit::clouds::{Console, StandIn, google as api};
+use zonewright_testkit::stand_in::{Console, StandIn};
 
 struct Rig {
     cloud: StandIn<api::Google>,

@@ -8,7 +8,8 @@ use zonewright_conformance::{Hand, Suite, assert_fails_as, assert_out_of_reach, 
 use zonewright_core::{Change, RecordSet, RecordType};
 use zonewright_provider::{ErrorKind, Provider, Zone, ZoneSettings};
 use zonewright_route53::{Config, Credentials, Role, Route53};
-use zonewright_testkit::clouds::{Console, StandIn, route53 as api};
+use zonewright_route53_stand_in as api;
+use zonewright_testkit::stand_in::{Console, StandIn};
 use zonewright_testkit::{Port, Program, tool};
 
 const BALANCER: &str = "web-1.eu-west-1.elb.amazonaws.com";

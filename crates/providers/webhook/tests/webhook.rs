@@ -6,9 +6,10 @@ use serde_json::json;
 use zonewright_conformance::{Suite, assert_fails_as};
 use zonewright_core::ownership::{Mark, TxtRegistry, Writer};
 use zonewright_http::Egress;
-use zonewright_testkit::clouds::{self, Mishap, StandIn};
+use zonewright_testkit::stand_in::{Mishap, StandIn};
 use zonewright_testkit::{DEADLINE, Fault, FaultProxy, Port};
 use zonewright_webhook::{Config, Webhook};
+use zonewright_webhook_stand_in as api;
 
 use zonewright_conformance::fixtures::*;
 
@@ -20,8 +21,8 @@ fn config(url: &str) -> Config {
     Config { lag: Duration::from_millis(10), more_types: RecordType::publishable().collect(), ..Config::new(url) }
 }
 
-async fn start() -> (StandIn<clouds::webhook::Webhook>, Webhook) {
-    let server = StandIn::<clouds::webhook::Webhook>::start().await;
+async fn start() -> (StandIn<api::Webhook>, Webhook) {
+    let server = StandIn::<api::Webhook>::start().await;
     server.api().domains = vec![ZONE.into()];
     let provider = connect(server.url());
     (server, provider)
@@ -158,8 +159,8 @@ async fn errors_are_classed() {
 }
 
 /// As `external-dns` connects, to a webhook that has no domain filter.
-async fn start_for_external_dns(zone: &str) -> (StandIn<clouds::webhook::Webhook>, Webhook) {
-    let server = StandIn::<clouds::webhook::Webhook>::start().await;
+async fn start_for_external_dns(zone: &str) -> (StandIn<api::Webhook>, Webhook) {
+    let server = StandIn::<api::Webhook>::start().await;
     server.api().secret_zones = vec![zone.into()];
     let external_dns = Some(TxtRegistry::default());
     let config = Config { external_dns, ..config(server.url()) };

@@ -1,7 +1,11 @@
 //! `zonewright external-dns` with each cloud's flags, variables and annotations.
 
 use serde_json::{Value, json};
-use zonewright_testkit::clouds::{Console, StandIn, azure, cloudflare, google, route53};
+use zonewright_azure_stand_in as azure;
+use zonewright_cloudflare_stand_in as cloudflare;
+use zonewright_google_stand_in as google;
+use zonewright_route53_stand_in as route53;
+use zonewright_testkit::stand_in::{Console, StandIn};
 use zonewright_testkit::{Crd, Kube, Program, Scratch, eventually_eq};
 
 use crate::{BALANCER, published, with_zone, writes, zonewright};

@@ -1,11 +1,12 @@
 //! What `import` makes of a cloud's zone, live or exported, plans no change to it.
 
 use serde_json::json;
+use zonewright_cloudflare_stand_in as cloudflare;
 use zonewright_conformance::{Hand, record, unlimited};
 use zonewright_core::{Change, RecordSet};
 use zonewright_provider::Provider;
+use zonewright_route53_stand_in as route53;
 use zonewright_testkit::Kube;
-use zonewright_testkit::clouds::{cloudflare, route53};
 
 use crate::run::{Site, secret_ref};
 use crate::{BALANCER, with_zone, zonewright};

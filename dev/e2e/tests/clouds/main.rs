@@ -7,7 +7,7 @@ mod import;
 mod run;
 
 use zonewright_testkit::Program;
-use zonewright_testkit::clouds::{Console, StandIn};
+use zonewright_testkit::stand_in::{Console, StandIn};
 
 const BALANCER: &str = "web-1.eu-west-1.elb.amazonaws.com";
 

@@ -11,7 +11,7 @@ use parking_lot::Mutex;
 use tokio::net::TcpListener;
 use tokio::task::JoinHandle;
 
-use crate::clouds::server::TlsListener;
+use crate::stand_in::server::TlsListener;
 
 /// Each line, with its pod and its time.
 #[derive(Clone, Default)]

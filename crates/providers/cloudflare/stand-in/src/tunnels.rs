@@ -1,9 +1,9 @@
 //! Cloudflare's API v4: an account's tunnels, under `/accounts/ACCOUNT/cfd_tunnel`.
 
 use serde_json::{Value, json};
+use zonewright_testkit::stand_in::{Call, Reply, items, text};
 
-use super::cloudflare::{failure, page_out_of, success};
-use super::{Call, Reply, items, text};
+use crate::{failure, page_out_of, success};
 
 /// Deleted ones stay listed, as at Cloudflare.
 #[derive(Default)]

@@ -3,9 +3,9 @@
 use aws_lc_rs::{digest, hmac};
 use data_encoding::HEXLOWER;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use zonewright_testkit::stand_in::{Call, Reply, sorted};
 
 use super::{ACCESS_KEY, EXTERNAL_ID, ROLE, SECRET_KEY, WEB_IDENTITY_TOKEN, element, failure};
-use crate::clouds::{Call, Reply, sorted};
 
 const ROLE_KEY: &str = "ASIASTANDIN";
 const ROLE_SECRET: &str = "stand-in-role-secret";

@@ -4,8 +4,7 @@
 use std::collections::BTreeMap;
 
 use serde_json::{Value, json};
-
-use super::{Api, Call, Console, Reply, has_repeats, is_valid_address, items, sorted, text};
+use zonewright_testkit::stand_in::{Api, Call, Console, Reply, has_repeats, is_valid_address, items, sorted, text};
 
 pub const TENANT: &str = "11111111-1111-1111-1111-111111111111";
 pub const CLIENT: &str = "22222222-2222-2222-2222-222222222222";

@@ -1,11 +1,15 @@
 //! Cloudflare's API v4: zones and DNS records. It is served at the root, without `/client/v4`.
 
+pub mod tunnels;
+
 use std::collections::BTreeMap;
 
 use serde_json::{Value, json};
+use zonewright_testkit::stand_in::{
+    Api, Call, Console, Reply, is_valid_address, is_within, items, quoted_lengths, sorted, text,
+};
 
-use super::cloudflare_tunnels::Tunnels;
-use super::{Api, Call, Console, Reply, is_valid_address, is_within, items, quoted_lengths, sorted, text};
+use crate::tunnels::Tunnels;
 
 pub const TOKEN: &str = "stand-in-cloudflare-token";
 pub const KEY: &str = "stand-in-cloudflare-key";

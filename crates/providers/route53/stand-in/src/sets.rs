@@ -3,9 +3,9 @@
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
+use zonewright_testkit::stand_in::{Call, Reply, has_repeats, is_valid_address, is_within, quoted_lengths};
 
 use super::{Zone, document, element, failure};
-use crate::clouds::{Call, Reply, has_repeats, is_valid_address, is_within, quoted_lengths};
 
 const TYPES: &str = "SOA A TXT NS CNAME MX NAPTR PTR SRV SPF AAAA CAA DS TLSA SSHFP SVCB HTTPS";
 

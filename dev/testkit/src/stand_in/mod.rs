@@ -1,14 +1,9 @@
-//! Strict stand-ins for the cloud DNS APIs, which cannot run in CI.
+//! The server and the checks that strict stand-ins share, for DNS APIs that cannot run in CI.
 //!
-//! Each follows its maker's documentation and shares no code with the client that it checks.
+//! Each stand-in is a crate in its provider's folder. It follows its maker's documentation, and
+//! shares no code with the client that it checks.
 
-pub mod azure;
-pub mod cloudflare;
-pub mod cloudflare_tunnels;
-pub mod google;
-pub mod route53;
 pub(crate) mod server;
-pub mod webhook;
 
 use std::net::{Ipv4Addr, Ipv6Addr};
 
@@ -27,12 +22,12 @@ pub trait Console: Api {
 }
 
 /// Whether `name` is `zone` or lies below it. Both are in lower case, and end alike.
-fn is_within(name: &str, zone: &str) -> bool {
+pub fn is_within(name: &str, zone: &str) -> bool {
     name.strip_suffix(zone).is_some_and(|rest| rest.is_empty() || rest.ends_with('.'))
 }
 
 /// Whether a value is well formed, if it is an address.
-fn is_valid_address(rtype: &str, value: &str) -> bool {
+pub fn is_valid_address(rtype: &str, value: &str) -> bool {
     match rtype {
         "A" => value.parse::<Ipv4Addr>().is_ok(),
         "AAAA" => value.parse::<Ipv6Addr>().is_ok(),
@@ -41,7 +36,7 @@ fn is_valid_address(rtype: &str, value: &str) -> bool {
 }
 
 /// The byte length of each string of a TXT value, or `None` unless it is nothing but quoted strings.
-fn quoted_lengths(value: &str) -> Option<Vec<usize>> {
+pub fn quoted_lengths(value: &str) -> Option<Vec<usize>> {
     let mut lengths = Vec::new();
     let mut rest = value.trim().as_bytes();
     while !rest.is_empty() {
@@ -60,20 +55,24 @@ fn quoted_lengths(value: &str) -> Option<Vec<usize>> {
     Some(lengths)
 }
 
-fn has_repeats<T: PartialEq>(items: &[T]) -> bool {
+/// Whether any item comes twice.
+pub fn has_repeats<T: PartialEq>(items: &[T]) -> bool {
     items.iter().enumerate().any(|(at, item)| items[..at].contains(item))
 }
 
-fn sorted(lines: impl Iterator<Item = String>) -> Vec<String> {
+/// The lines, in order.
+pub fn sorted(lines: impl Iterator<Item = String>) -> Vec<String> {
     let mut lines: Vec<_> = lines.collect();
     lines.sort();
     lines
 }
 
-fn text<'a>(object: &'a serde_json::Value, key: &str) -> &'a str {
+/// A string member of a JSON object; empty if there is none.
+pub fn text<'a>(object: &'a serde_json::Value, key: &str) -> &'a str {
     object[key].as_str().unwrap_or_default()
 }
 
-fn items<'a>(object: &'a serde_json::Value, key: &str) -> &'a [serde_json::Value] {
+/// An array member of a JSON object; empty if there is none.
+pub fn items<'a>(object: &'a serde_json::Value, key: &str) -> &'a [serde_json::Value] {
     object[key].as_array().map_or(&[], Vec::as_slice)
 }

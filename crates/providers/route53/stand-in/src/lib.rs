@@ -7,8 +7,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Deserialize;
 pub use sets::Set;
-
-use super::{Api, Call, Console, Reply, sorted};
+use zonewright_testkit::stand_in::{Api, Call, Console, Reply, sorted};
 
 pub const ACCESS_KEY: &str = "AKIASTANDIN";
 pub const SECRET_KEY: &str = "stand-in-aws-secret";

@@ -7,8 +7,9 @@ use std::collections::BTreeMap;
 
 use axum::http::Method;
 use serde_json::{Value, json};
-
-use super::{Api, Call, Reply, is_valid_address, is_within, items, quoted_lengths, sorted, text};
+use zonewright_testkit::stand_in::{
+    Api, Call, Reply, is_valid_address, is_within, items, quoted_lengths, sorted, text,
+};
 
 const MEDIA_TYPE: &str = "application/external.dns.webhook+json;version=1";
 const ENDPOINT_KEYS: [&str; 7] =

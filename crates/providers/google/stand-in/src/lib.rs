@@ -7,8 +7,9 @@ use aws_lc_rs::rsa::{KeyPair, KeySize};
 use aws_lc_rs::signature::{KeyPair as _, RSA_PKCS1_2048_8192_SHA256, UnparsedPublicKey};
 use data_encoding::{BASE64_MIME, BASE64URL_NOPAD};
 use serde_json::{Value, json};
-
-use super::{Api, Call, Console, Reply, has_repeats, is_valid_address, is_within, items, quoted_lengths, sorted, text};
+use zonewright_testkit::stand_in::{
+    Api, Call, Console, Reply, has_repeats, is_valid_address, is_within, items, quoted_lengths, sorted, text,
+};
 
 pub const PROJECT: &str = "stand-in-project";
 const METADATA_TOKEN: &str = "stand-in-metadata-token";
