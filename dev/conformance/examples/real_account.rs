@@ -1,4 +1,6 @@
-//! Runs the conformance suite against a real cloud account. `docs/providers.md` lists the variables.
+//! Runs the conformance suite against a real cloud account.
+//!
+//! `docs/reference/providers.md` lists the providers and the variables.
 
 use std::env;
 
@@ -7,7 +9,7 @@ use zonewright_conformance::Suite;
 use zonewright_core::Name;
 use zonewright_provider::Provider;
 
-const USAGE: &str = "usage: real_account cloudflare|route53|google|azure PUBLIC-ZONE";
+const USAGE: &str = "usage: real_account PROVIDER PUBLIC-ZONE; see docs/reference/providers.md";
 
 fn variable(name: &str) -> Result<String> {
     env::var(name).with_context(|| format!("set {name}"))
@@ -31,7 +33,8 @@ fn connect(cloud: &str) -> Result<Box<dyn Provider>> {
         }
         "azure" => {
             use zonewright_azure::{Azure, Config, Credentials};
-            let (subscription, group) = (variable("AZURE_SUBSCRIPTION_ID")?, variable("AZURE_RESOURCE_GROUP")?);
+            let subscription = variable("AZURE_SUBSCRIPTION_ID")?;
+            let group = variable("AZURE_RESOURCE_GROUP")?;
             Box::new(Azure::new(Config::new(Credentials::ambient(None, None), &subscription, &group))?)
         }
         _ => bail!(USAGE),
@@ -41,7 +44,8 @@ fn connect(cloud: &str) -> Result<Box<dyn Provider>> {
 #[tokio::main]
 async fn main() -> Result<()> {
     let [cloud, apex] = &env::args().skip(1).collect::<Vec<_>>()[..] else { bail!(USAGE) };
-    let (provider, apex) = (connect(cloud)?, Name::parse(apex)?);
+    let provider = connect(cloud)?;
+    let apex = Name::parse(apex)?;
     let zone = provider.find_zones(&apex).await?.into_iter().find(|zone| !zone.private);
     let zone = zone.with_context(|| format!("the account has no public zone {apex}"))?;
     let failures = Suite::new(&*provider, zone).on_a_real_account().failures().await;

@@ -5,9 +5,12 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use zonewright_core::{Capabilities, Change, ChangeGroup, Claim, Name, RecordSet, RecordType, WantedSet};
 use zonewright_provider::{Error, ErrorKind, Provider, Receipt, Snapshot, Version, Zone};
+use zonewright_retry::{Backoff, Retries};
 
 use crate::Suite;
 use crate::plan::{self, State};
+
+const BACKOFF: Backoff = Backoff::new(Duration::from_millis(5), Duration::from_secs(5));
 
 pub struct Driver<'a> {
     pub suite: &'a Suite<'a>,
@@ -24,14 +27,14 @@ pub struct Driver<'a> {
 }
 
 /// Decides whether to try a failed step again.
-pub struct Patience {
+pub struct RetryWindow {
     until: Instant,
-    pause: Duration,
+    retries: Retries,
 }
 
-impl Patience {
-    pub fn new(patience: Duration) -> Self {
-        Self { until: Instant::now() + patience, pause: Duration::from_millis(5) }
+impl RetryWindow {
+    pub fn new(retry_window: Duration) -> Self {
+        Self { until: Instant::now() + retry_window, retries: Retries::new(BACKOFF) }
     }
 
     pub async fn waits_out(&mut self, error: &Error) -> bool {
@@ -42,8 +45,10 @@ impl Patience {
         if Instant::now() >= self.until {
             return false;
         }
-        tokio::time::sleep(asked.unwrap_or(self.pause)).await;
-        self.pause = (self.pause * 2).min(Duration::from_secs(5));
+        match asked {
+            Some(wait) => tokio::time::sleep(wait).await,
+            None => self.retries.pause().await,
+        }
         true
     }
 }
@@ -51,7 +56,8 @@ impl Patience {
 impl<'a> Driver<'a> {
     pub async fn start(suite: &'a Suite<'a>) -> Result<Self> {
         let Suite { provider, ref zone, .. } = *suite;
-        let (can, base) = (provider.capabilities(), suite.domain.clone());
+        let can = provider.capabilities();
+        let base = suite.domain.clone();
         let mut driver =
             Self { suite, provider, can, zone, foreign: State::new(), mirror: State::new(), version: None, base };
         driver.foreign = driver.read().await?.0;
@@ -67,10 +73,10 @@ impl<'a> Driver<'a> {
     where
         F: Future<Output = Result<T, Error>>,
     {
-        let mut patience = Patience::new(self.suite.patience);
+        let mut retry_window = RetryWindow::new(self.suite.retry_window);
         loop {
             match call().await {
-                Err(error) if patience.waits_out(&error).await => {}
+                Err(error) if retry_window.waits_out(&error).await => {}
                 outcome => return outcome,
             }
         }
@@ -136,15 +142,15 @@ impl<'a> Driver<'a> {
 
     pub async fn converge(&mut self, wanted: &State) -> Result<()> {
         let mut groups = plan::groups(plan::changes(&self.mirror, wanted));
-        let mut patience = Patience::new(self.suite.patience);
+        let mut retry_window = RetryWindow::new(self.suite.retry_window);
         while !groups.is_empty() {
             let batch: Vec<_> = groups.drain(..plan::batch_length(&groups, self.can)).collect();
             match self.provider.apply(self.zone, &batch, self.version.as_ref()).await {
                 Ok(receipt) => {
                     self.note(&batch, receipt).await?;
-                    patience = Patience::new(self.suite.patience);
+                    retry_window = RetryWindow::new(self.suite.retry_window);
                 }
-                Err(error) if patience.waits_out(&error).await => {
+                Err(error) if retry_window.waits_out(&error).await => {
                     self.refresh().await?;
                     groups = plan::groups(plan::changes(&self.mirror, wanted));
                 }
@@ -160,10 +166,8 @@ impl<'a> Driver<'a> {
             self.mirror.extend(change.after().map(|set| (plan::key(set), set.clone())));
         }
         for set in receipt.stored {
-            ensure!(
-                self.mirror.insert(plan::key(&set), set.clone()).is_some(),
-                "a receipt holds {set}, which was not written"
-            );
+            let written = self.mirror.insert(plan::key(&set), set.clone());
+            ensure!(written.is_some(), "a receipt holds {set}, which was not written");
         }
         self.version = receipt.version;
         if let Some(pending) = &receipt.pending {

@@ -9,23 +9,26 @@
 //! The suite writes only below a random label of the zone, and at the apex types that are not there. It removes what
 //! it wrote, and checks that everything else is as it was. Nobody else may write to the zone meanwhile.
 
+#![warn(missing_docs)]
+
 mod checks;
 mod driver;
+mod editor;
 pub mod fixtures;
-mod hand;
 mod plan;
 
 use std::time::Duration;
 
-pub use hand::{Hand, record, steered, unlimited};
+pub use editor::{ZoneEditor, record, steered, unlimited};
 use zonewright_core::{Change, ChangeGroup, Name, Rdata, RecordSet, RecordType};
 use zonewright_provider::{ErrorKind, Provider, Zone, ZoneSettings};
 
+/// One run of the checks, on one zone.
 pub struct Suite<'a> {
     provider: &'a dyn Provider,
     zone: Zone,
     domain: Name,
-    patience: Duration,
+    retry_window: Duration,
     most_sets: usize,
     zone_settings: ZoneSettings,
     left_out: Vec<RecordType>,
@@ -33,15 +36,15 @@ pub struct Suite<'a> {
 }
 
 impl<'a> Suite<'a> {
+    /// Every check that applies to the provider, without retries.
     pub fn new(provider: &'a dyn Provider, zone: Zone) -> Self {
-        let (domain, zone_settings) = (zone.apex.clone(), ZoneSettings::default());
         Self {
             provider,
+            domain: zone.apex.clone(),
             zone,
-            domain,
-            patience: Duration::ZERO,
+            retry_window: Duration::ZERO,
             most_sets: 5000,
-            zone_settings,
+            zone_settings: ZoneSettings::default(),
             left_out: Vec::new(),
             skipped: &[],
         }
@@ -53,8 +56,8 @@ impl<'a> Suite<'a> {
     }
 
     /// Retries each step for this long through throttling and server errors, as the engine would.
-    pub fn retrying_for(self, patience: Duration) -> Self {
-        Self { patience, ..self }
+    pub fn retrying_for(self, retry_window: Duration) -> Self {
+        Self { retry_window, ..self }
     }
 
     /// Caps the checks of paging and batch limits, which write up to 5,000 sets otherwise.

@@ -48,7 +48,8 @@ pub fn bytes_of(set: &RecordSet) -> usize {
 
 /// How many of the groups fit in one call; at least one.
 pub fn batch_length(groups: &[ChangeGroup], can: &Capabilities) -> usize {
-    let (mut count, mut bytes) = (0, 0);
+    let mut count = 0;
+    let mut bytes = 0;
     let fitting = groups.iter().take_while(|group| {
         for set in group.in_order().flat_map(|change| change.before().into_iter().chain(change.after())) {
             count += 1;

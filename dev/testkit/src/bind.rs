@@ -66,7 +66,8 @@ impl BindBuilder {
     }
 
     pub async fn start(self) -> Bind {
-        let (port, files) = (Port::reserve(), Scratch::new());
+        let port = Port::reserve();
+        let files = Scratch::new();
         for (zone, _) in &self.zones {
             let soa = "@ 3600 SOA ns.example.net. hostmaster.example.net. 1 3600 600 86400 60";
             files.write(&format!("{zone}db"), format!("{soa}\n@ 3600 NS ns.example.net.\n"));
@@ -162,7 +163,8 @@ impl Bind {
     /// Writes records, each into the closest zone, replacing the set of that name and type.
     pub async fn put(&self, lines: &[impl AsRef<str>]) {
         for zone in &self.zones {
-            let (mut deletes, mut adds) = (String::new(), String::new());
+            let mut deletes = String::new();
+            let mut adds = String::new();
             for [name, ttl, kind, data] in lines.iter().map(|line| fields(line.as_ref())) {
                 if closest_zone(&self.zones, name) == zone {
                     let _ = writeln!(deletes, "update delete {name} {kind}");
@@ -188,7 +190,8 @@ impl Bind {
 
     /// Every record of the zone but its own SOA and NS, sorted.
     pub async fn records(&self, zone: &str) -> Vec<String> {
-        let (apex, port) = (absolute(zone), self.port.number().to_string());
+        let apex = absolute(zone);
+        let port = self.port.number().to_string();
         let dig = Program::new(tool("dig")).args(["@127.0.0.1", "-p", &port, &self.key().argument(), &apex, "AXFR"]);
         let transfer = dig.args(["+noall", "+answer", "+noclass", "+nosplit"]).run().await.success();
         assert!(transfer.contains("SOA"), "the transfer of {zone} failed: {transfer}");
@@ -217,7 +220,8 @@ impl Bind {
 
 /// Takes out the padding between a record's first four fields.
 fn single_spaced(line: &str) -> String {
-    let (mut tidy, mut rest) = (String::new(), line);
+    let mut tidy = String::new();
+    let mut rest = line;
     for _ in 0..3 {
         let (field, after) = rest.split_once(char::is_whitespace).unwrap_or((rest, ""));
         let _ = write!(tidy, "{field} ");

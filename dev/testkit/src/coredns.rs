@@ -18,7 +18,8 @@ impl CoreDns {
     /// Starts it with a whole Corefile, in which `{port}` stands for its port and `{dir}` for its folder.
     /// `extra_files` are names and contents. Each server block must say `bind 127.0.0.1`.
     pub async fn with_corefile(corefile: &str, extra_files: &[(&str, &str)]) -> Self {
-        let (port, files) = (Port::reserve(), Scratch::new());
+        let port = Port::reserve();
+        let files = Scratch::new();
         for (name, contents) in extra_files {
             files.write(name, contents);
         }

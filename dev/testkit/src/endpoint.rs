@@ -32,12 +32,13 @@ impl Endpoint {
     pub async fn start(host: u8, port: &Port, tls: Option<&Certificates>) -> Self {
         let address = SocketAddr::from((Ipv4Addr::new(127, 0, 0, host), port.number()));
         let listener = TcpListener::bind(address).await.expect("the address is free");
-        let (shared, tls) =
-            (Arc::new(Mutex::new(Shared { status: Some(200), ..Shared::default() })), tls.map(acceptor));
+        let shared = Arc::new(Mutex::new(Shared { status: Some(200), ..Shared::default() }));
+        let tls = tls.map(acceptor);
         let state = shared.clone();
         let task = tokio::spawn(async move {
             while let Ok((stream, _)) = listener.accept().await {
-                let (state, tls) = (state.clone(), tls.clone());
+                let state = state.clone();
+                let tls = tls.clone();
                 tokio::spawn(async move {
                     match tls {
                         Some(tls) => answer(tls.accept(stream).await?, &state).await,
@@ -83,7 +84,8 @@ fn acceptor(certificates: &Certificates) -> TlsAcceptor {
 }
 
 async fn answer(stream: impl AsyncRead + AsyncWrite + Unpin, shared: &Mutex<Shared>) -> std::io::Result<()> {
-    let (mut stream, mut head) = (BufReader::new(stream), String::new());
+    let mut stream = BufReader::new(stream);
+    let mut head = String::new();
     while stream.read_line(&mut head).await? > "\r\n".len() {}
     lock(shared).requests.push(head.to_lowercase());
     let status = lock(shared).status;

@@ -16,8 +16,11 @@ pub struct Etcd {
 
 impl Etcd {
     pub async fn start() -> Self {
-        let (client_port, peer_port, data) = (Port::reserve(), Port::reserve(), Scratch::new());
-        let (client, peer) = (client_port.url(), peer_port.url());
+        let client_port = Port::reserve();
+        let peer_port = Port::reserve();
+        let data = Scratch::new();
+        let client = client_port.url();
+        let peer = peer_port.url();
         let process = Program::new(tool("etcd"))
             .path_flag("--data-dir", data.path().join("etcd"))
             .args([format!("--listen-client-urls={client}"), format!("--advertise-client-urls={client}")])

@@ -82,7 +82,8 @@ impl FaultProxy {
         let listener = TcpListener::bind("127.0.0.1:0").await.expect("a loopback port");
         let url = format!("http://{}", listener.local_addr().expect("the listener's address"));
         let rule: Rule = Box::new(|_| None);
-        let (upstream, client) = (upstream.into(), http::client());
+        let upstream = upstream.into();
+        let client = http::client();
         let shared = Arc::new(Shared {
             upstream,
             client,
@@ -207,7 +208,8 @@ impl Shared {
         head.headers.remove(TRANSFER_ENCODING);
         let request = self.client.request(head.method, format!("{}{}", self.upstream, head.uri));
         let answer = request.headers(head.headers).body(body).send().await?;
-        let (status, mut headers) = (answer.status(), answer.headers().clone());
+        let status = answer.status();
+        let mut headers = answer.headers().clone();
         headers.remove(CONNECTION);
         headers.remove(TRANSFER_ENCODING);
         let mut reply = Response::new(answer.bytes().await?);

@@ -68,7 +68,8 @@ fn map(entries: &[(&str, Vec<u8>)]) -> Vec<u8> {
 
 /// Asks with the client's network as the client subnet.
 pub async fn query(server: SocketAddr, name: &str, kind: &str, client: Network) -> Message {
-    let (mut question, mut edns) = (dns::question(name, kind), Edns::new());
+    let mut question = dns::question(name, kind);
+    let mut edns = Edns::new();
     edns.options_mut().insert(EdnsOption::Unknown(8, [&[0, 1, 24, 0], &client[..]].concat()));
     question.set_edns(edns);
     eventually(&format!("{server} answers {name}"), || dns::over_udp(server, &question)).await

@@ -47,7 +47,9 @@ impl PowerDnsBuilder {
     }
 
     pub async fn start(self) -> PowerDns {
-        let (dns_port, api_port, files) = (Port::reserve(), Port::reserve(), Scratch::new());
+        let dns_port = Port::reserve();
+        let api_port = Port::reserve();
+        let files = Scratch::new();
         let folder = files.path().display();
         let backend = if self.sqlite {
             create_sqlite_database(&files.path().join("db")).await;
@@ -200,10 +202,13 @@ impl PowerDns {
 
     /// Every record of the zone but its own SOA and NS, sorted.
     pub async fn records(&self, zone: &str) -> Vec<String> {
-        let (apex, stored) = (absolute(zone), self.zone(zone).await);
+        let apex = absolute(zone);
+        let stored = self.zone(zone).await;
         let mut lines = vec![];
         for set in items(&stored["rrsets"]) {
-            let (name, ttl, kind) = (string(&set["name"]), &set["ttl"], string(&set["type"]));
+            let name = string(&set["name"]);
+            let ttl = &set["ttl"];
+            let kind = string(&set["type"]);
             if !(name == apex && matches!(kind, "SOA" | "NS")) {
                 let line = |record: &Value| format!("{name} {ttl} {kind} {}", string(&record["content"]));
                 lines.extend(items(&set["records"]).iter().map(line));

@@ -62,13 +62,16 @@ pub async fn comes_to_rest<T: Debug + PartialEq, F: Future<Output = T>>(
     period: Duration,
     mut look: impl FnMut() -> F,
 ) {
-    let (start, mut last, mut since) = (Instant::now(), look().await, Instant::now());
+    let start = Instant::now();
+    let mut last = look().await;
+    let mut since = Instant::now();
     while since.elapsed() < period {
         tokio::time::sleep(LONGEST_PAUSE).await;
         let seen = look().await;
         if seen != last {
             assert!(start.elapsed() < DEADLINE, "still changing after {DEADLINE:?}: {what}\nlast seen: {seen:?}");
-            (last, since) = (seen, Instant::now());
+            last = seen;
+            since = Instant::now();
         }
     }
 }

@@ -2,6 +2,67 @@
 //!
 //! A provider is thin: it reads sets, applies the changes that it is given and classes its errors. It computes no
 //! diff, and retries nothing that the engine can retry. One instance stands for one account or server.
+//!
+//! # A minimal provider
+//!
+//! One zone in memory. `docs/develop/add-a-provider.md` has one with an HTTP API, from its crate to
+//! its DNSProvider.
+//!
+//! ```
+//! use std::sync::Mutex;
+//!
+//! use zonewright_core::{Capabilities, ChangeGroup, Name, RecordSet};
+//! use zonewright_provider::{
+//!     Provider, Receipt, Result, Snapshot, Version, Zone, ZoneDetails, async_trait, sets,
+//! };
+//!
+//! struct Memory {
+//!     capabilities: Capabilities,
+//!     stored: Mutex<Vec<RecordSet>>,
+//! }
+//!
+//! #[async_trait]
+//! impl Provider for Memory {
+//!     fn capabilities(&self) -> &Capabilities {
+//!         &self.capabilities
+//!     }
+//!
+//!     async fn list_zones(&self) -> Result<Vec<Zone>> {
+//!         let apex = Name::from_stored("example.com");
+//!         Ok(vec![Zone { id: "1".into(), apex, private: false }])
+//!     }
+//!
+//!     async fn read(&self, _: &Zone) -> Result<Snapshot> {
+//!         let sets = self.stored.lock().unwrap().clone();
+//!         Ok(Snapshot { sets, version: None })
+//!     }
+//!
+//!     async fn apply(
+//!         &self,
+//!         zone: &Zone,
+//!         groups: &[ChangeGroup],
+//!         _seen: Option<&Version>,
+//!     ) -> Result<Receipt> {
+//!         let mut stored = self.stored.lock().unwrap();
+//!         for change in sets::changes(groups) {
+//!             sets::check(zone, change)?;
+//!             let changed = change.set();
+//!             stored.retain(|set| set.name != changed.name || set.key() != changed.key());
+//!             stored.extend(change.after().cloned());
+//!         }
+//!         Ok(Receipt::default())
+//!     }
+//!
+//!     async fn describe_zone(&self, _: &Zone) -> Result<ZoneDetails> {
+//!         Ok(ZoneDetails::default())
+//!     }
+//! }
+//!
+//! let provider = Memory { capabilities: Capabilities::basic(), stored: Mutex::default() };
+//! assert!(!provider.capabilities().atomic);
+//! ```
+
+#![warn(missing_docs)]
 
 mod error;
 pub mod sets;
@@ -28,6 +89,7 @@ pub struct Snapshot {
 /// What happened to a zone since some version.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Drift {
+    /// Nothing.
     None,
     /// Something; read the zone to find out.
     Unknown,
@@ -35,9 +97,12 @@ pub enum Drift {
     Steps(Vec<Step>, Version),
 }
 
+/// One step of a zone's history, as an incremental transfer gives it.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Step {
+    /// These values left their record set.
     Removed(RecordSet),
+    /// These values joined their record set.
     Added(RecordSet),
 }
 
@@ -53,8 +118,16 @@ pub struct Receipt {
     pub pending: Option<String>,
 }
 
+/// A client for one account or server. Five methods are required; the others belong to features
+/// that [`Capabilities`] switches on.
+///
+/// The engine gives every call a deadline, and may drop it at
+/// any `await`. So a write must be safe to cut short, and one that may have landed fails as
+/// [`ErrorKind::Unavailable`].
 #[async_trait]
 pub trait Provider: Send + Sync {
+    /// What the provider can do. Start from [`Capabilities::basic`]; the conformance suite tests
+    /// each claim.
     fn capabilities(&self) -> &Capabilities;
 
     /// Every zone that the credentials reach. A provider that does not tell its zones gives one, at the root.
@@ -117,6 +190,7 @@ pub trait Provider: Send + Sync {
         settings.refuse_all_but_networks()
     }
 
+    /// The zone's name servers, DS records and creator, as far as the provider has them.
     async fn describe_zone(&self, zone: &Zone) -> Result<ZoneDetails>;
 
     /// Deletes the zone. Success proves that it is gone. One that the credentials do not find is `NoSuchZone`.

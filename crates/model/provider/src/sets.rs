@@ -20,11 +20,14 @@ pub fn merged(mut sets: Vec<RecordSet>) -> Vec<RecordSet> {
     sets
 }
 
+/// The targets of the NS record set at the apex.
 pub fn name_servers(apex: &Name, sets: &[RecordSet]) -> Vec<Name> {
     let at_apex = sets.iter().filter(|set| set.name == *apex && set.rtype == RecordType::Ns);
     at_apex.flat_map(|set| set.values.iter()).filter_map(Rdata::target).cloned().collect()
 }
 
+/// Every change of a batch, in the order to write: marks come before their records and leave after
+/// them.
 pub fn changes(groups: &[ChangeGroup]) -> impl Iterator<Item = &Change> {
     groups.iter().flat_map(ChangeGroup::in_order)
 }
@@ -35,6 +38,7 @@ pub fn deletes_first(groups: &[ChangeGroup]) -> impl Iterator<Item = &Change> {
     changes(groups).filter(is_delete).chain(changes(groups).filter(move |change| !is_delete(change)))
 }
 
+/// An [`ErrorKind::Refused`] that names the record set.
 pub fn refusal(set: &RecordSet, why: impl std::fmt::Display) -> Error {
     Error::new(ErrorKind::Refused, format!("{} {}: {why}", set.name, set.rtype))
 }

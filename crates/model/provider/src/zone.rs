@@ -2,10 +2,12 @@
 
 use zonewright_core::{Name, Rdata};
 
+/// One zone at a provider.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Zone {
     /// The provider's own id.
     pub id: String,
+    /// The zone's domain.
     pub apex: Name,
     /// Answered only inside some network, so it cannot be verified from here.
     pub private: bool,
@@ -14,8 +16,11 @@ pub struct Zone {
 /// What to create a zone with, or keep it at. What is left out is left alone.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct ZoneSettings {
+    /// The NS records at the apex.
     pub name_servers: Vec<Name>,
+    /// The fields of the SOA record.
     pub soa: Option<Soa>,
+    /// Whether the provider signs the zone.
     pub dnssec: Option<bool>,
     /// For a new private zone, the networks that see it, in the provider's own notation. Empty for a public zone.
     pub networks: Vec<String>,
@@ -34,18 +39,26 @@ impl ZoneSettings {
 /// A start of authority, without the serial, which is the server's. Times are seconds.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Soa {
+    /// The primary name server.
     pub primary: Option<Name>,
     /// With a dot in place of `@`, and `\046` for a dot before it.
     pub mailbox: Option<Name>,
+    /// The TTL of the SOA record itself.
     pub ttl: Option<u32>,
+    /// How often secondaries check the serial.
     pub refresh: Option<u32>,
+    /// How soon a secondary checks again after a failure.
     pub retry: Option<u32>,
+    /// How long a secondary answers without reaching the primary.
     pub expire: Option<u32>,
+    /// How long resolvers may cache that a name or type does not exist.
     pub negative_ttl: Option<u32>,
 }
 
+/// What a zone's status shows, and what its delegation is made from.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct ZoneDetails {
+    /// The servers that answer for the zone, which verification asks.
     pub name_servers: Vec<Name>,
     /// For the parent zone; empty if the zone is not signed.
     pub ds: Vec<Rdata>,

@@ -6,7 +6,7 @@ use serde::Deserialize;
 use serde_json::Value;
 use zonewright_http::header::AUTHORIZATION;
 use zonewright_http::{
-    Http, HttpOptions, Listing, Method, RateLimiter, Reply, Url, parse_url, secret_header, url_below, with_retries,
+    Http, HttpOptions, ListingLimit, Method, RateLimiter, Reply, Url, parse_url, secret_header, url_below, with_retries,
 };
 use zonewright_provider::{Error, ErrorKind, Result};
 
@@ -47,11 +47,13 @@ impl Client {
         let Cloud { endpoint, authority_host, .. } = &config.cloud;
         let account = (endpoint, authority_host, &config.subscription_id, config.credentials.principal());
         // Resource Manager's own bucket for writes. Each zone's lower limits are left to `Retry-After`.
-        options.budget.get_or_insert_with(|| RateLimiter::new(10, Duration::from_secs(1), 200).shared_by(account));
+        options
+            .rate_limiter
+            .get_or_insert_with(|| RateLimiter::new(10, Duration::from_secs(1), 200).shared_by(account));
         let identity = Identity::new(
             &config.credentials,
             &config.cloud,
-            Http::new(HttpOptions { budget: None, ..options.clone() })?,
+            Http::new(HttpOptions { rate_limiter: None, ..options.clone() })?,
         )?;
         let path = [
             "subscriptions",
@@ -106,7 +108,8 @@ impl Client {
         let mut url = self.url(private, path);
         // A public zone allows only 60 listings a minute. No largest page is documented for private ones.
         url.query_pairs_mut().extend_pairs((!private).then_some(("$top", "1000")));
-        let (listing, mut all) = (Listing::default(), Vec::new());
+        let listing = ListingLimit::default();
+        let mut all = Vec::new();
         let mut page: Page = listing.admit(self.get(&url).await?)?.json()?;
         loop {
             if page.value.iter().any(|item| !item["name"].is_string()) {

@@ -77,7 +77,7 @@ impl Identity {
         let mut authority = CustomConfiguration::default();
         authority.authority_host = injected.unwrap_or_else(|| cloud.authority_host.clone());
         let client_options = ClientOptions {
-            transport: Some(Transport::new(Arc::new(Guarded(http)))),
+            transport: Some(Transport::new(Arc::new(GuardedTransport(http)))),
             retry: RetryOptions::none(),
             cloud: Some(Arc::new(authority.into())),
             ..ClientOptions::default()
@@ -126,9 +126,9 @@ fn unusable(error: &azure_core::Error) -> Error {
 }
 
 #[derive(Debug)]
-struct Guarded(Http);
+struct GuardedTransport(Http);
 
-impl Guarded {
+impl GuardedTransport {
     async fn exchange(&self, request: &Request) -> Result<Vec<u8>> {
         let method = if request.method().is_safe() { Method::GET } else { Method::POST };
         let start = self.0.request(method, request.url().clone());
@@ -151,7 +151,7 @@ impl Guarded {
 }
 
 #[async_trait]
-impl HttpClient for Guarded {
+impl HttpClient for GuardedTransport {
     async fn execute_request(&self, request: &Request) -> azure_core::Result<AsyncRawResponse> {
         let body = self
             .exchange(request)

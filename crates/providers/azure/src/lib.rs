@@ -15,7 +15,7 @@ use zonewright_http::HttpOptions;
 use zonewright_provider::{Provider, Receipt, Result, Snapshot, Version, Zone, ZoneDetails, ZoneSettings, async_trait};
 
 use crate::client::Client;
-use crate::reads::Seen;
+use crate::reads::KnownSets;
 
 /// One of Azure's separate clouds.
 #[derive(Clone, Debug)]
@@ -83,9 +83,14 @@ pub struct Config {
 
 impl Config {
     pub fn new(credentials: Credentials, subscription_id: &str, resource_group: &str) -> Self {
-        let (subscription_id, resource_group) = (subscription_id.into(), resource_group.into());
-        let (cloud, http) = Default::default();
-        Self { credentials, subscription_id, resource_group, visibility: Visibility::Public, cloud, http }
+        Self {
+            credentials,
+            subscription_id: subscription_id.into(),
+            resource_group: resource_group.into(),
+            visibility: Visibility::Public,
+            cloud: Cloud::default(),
+            http: HttpOptions::default(),
+        }
     }
 }
 
@@ -93,7 +98,7 @@ pub struct Azure {
     client: Client,
     capabilities: Capabilities,
     visibility: Visibility,
-    seen: Seen,
+    known_sets: KnownSets,
 }
 
 impl Azure {
@@ -112,7 +117,12 @@ impl Azure {
             deadline: Duration::from_secs(300),
             ..Capabilities::basic()
         };
-        Ok(Self { client: Client::new(&config)?, capabilities, visibility: config.visibility, seen: Seen::default() })
+        Ok(Self {
+            client: Client::new(&config)?,
+            capabilities,
+            visibility: config.visibility,
+            known_sets: KnownSets::default(),
+        })
     }
 }
 

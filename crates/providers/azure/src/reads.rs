@@ -13,9 +13,9 @@ type Key = (Name, RecordType);
 
 /// The sets that were listed or written, and are not known to be gone, by zone id.
 #[derive(Default)]
-pub(crate) struct Seen(Mutex<HashMap<String, BTreeSet<Key>>>);
+pub(crate) struct KnownSets(Mutex<HashMap<String, BTreeSet<Key>>>);
 
-impl Seen {
+impl KnownSets {
     pub(crate) fn note(&self, zone: &Zone, keys: impl IntoIterator<Item = Key>) {
         self.0.lock().entry(zone.id.clone()).or_default().extend(keys);
     }
@@ -37,15 +37,17 @@ impl Azure {
         let is_paged = pages.len() > 1;
         let mut sets: BTreeMap<_, _> =
             pages.into_iter().flatten().map(|set| ((set.name.clone(), set.rtype), set)).collect();
-        for key in self.seen.missing_from(zone, &sets) {
+        for key in self.known_sets.missing_from(zone, &sets) {
             let found = if is_paged { self.set(zone, &key).await? } else { None };
             match found {
-                Some(set) => drop(sets.insert(key, set)),
-                None => self.seen.forget(zone, &key),
+                Some(set) => {
+                    sets.insert(key, set);
+                }
+                None => self.known_sets.forget(zone, &key),
             }
         }
         // Other types cannot be asked for in this version of the API.
-        self.seen.note(zone, sets.keys().filter(|(_, rtype)| self.capabilities.types.contains(rtype)).cloned());
+        self.known_sets.note(zone, sets.keys().filter(|(_, rtype)| self.capabilities.types.contains(rtype)).cloned());
         Ok(sets.into_values().collect())
     }
 

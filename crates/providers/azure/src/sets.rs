@@ -44,7 +44,8 @@ pub fn read(resource: &Value, zone: &Zone) -> RecordSet {
         Name::from_stored(&format!("{}.{}", text("name"), zone.apex))
     };
     let rtype = RecordType::from_stored(text("type").rsplit('/').next().unwrap_or_default());
-    let (properties, (property, _, keys)) = (&resource["properties"], layout(rtype));
+    let properties = &resource["properties"];
+    let (property, _, keys) = layout(rtype);
     let records = match member(properties, property) {
         Value::Array(records) => records.as_slice(),
         Value::Null => &[],

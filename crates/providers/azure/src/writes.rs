@@ -62,11 +62,11 @@ impl Azure {
         };
         let Some(new) = change.after() else {
             let was_absent = self.client.call(Method::DELETE, &url, condition, None).await?.status == 204;
-            self.seen.forget(zone, &(set.name.clone(), set.rtype));
+            self.known_sets.forget(zone, &(set.name.clone(), set.rtype));
             return if was_absent { Err(failure(ErrorKind::Stale, "it is gone already")) } else { Ok(None) };
         };
         let body = sets::body(new, zone).map_err(|why| failure(ErrorKind::Refused, &why))?;
-        self.seen.note(zone, [(new.name.clone(), new.rtype)]);
+        self.known_sets.note(zone, [(new.name.clone(), new.rtype)]);
         Ok(Some(sets::read(&self.client.call(Method::PUT, &url, condition, Some(&body)).await?.json()?, zone)))
     }
 }

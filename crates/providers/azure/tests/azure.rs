@@ -7,7 +7,7 @@ use std::time::Duration;
 use serde_json::{Value, json};
 use zonewright_azure::{Azure, Cloud, Config, Credentials, Visibility};
 use zonewright_azure_stand_in as api;
-use zonewright_conformance::{Hand, Suite, assert_fails_as, assert_out_of_reach, record, unlimited};
+use zonewright_conformance::{Suite, ZoneEditor, assert_fails_as, assert_out_of_reach, record, unlimited};
 use zonewright_core::{Change, RecordType};
 use zonewright_http::Egress;
 use zonewright_provider::{ErrorKind, Provider, Zone, ZoneSettings};
@@ -36,7 +36,8 @@ fn one_network() -> ZoneSettings {
 
 impl Rig {
     async fn start(visibility: Visibility) -> Self {
-        let (cloud, private) = (StandIn::<api::Azure>::start().await, visibility == Visibility::Private);
+        let cloud = StandIn::<api::Azure>::start().await;
+        let private = visibility == Visibility::Private;
         let id = cloud.api().add("example.com", private, Value::Null).id();
         let mut config = Config {
             visibility,
@@ -114,12 +115,12 @@ async fn a_crash_at_any_write_leaves_no_record_without_its_mark() {
                 (writes == crash_at).then_some(mishap)
             });
             let provider = rig.provider();
-            let hand = Hand::new(&provider, &rig.zone);
-            let outcome = match hand
+            let editor = ZoneEditor::new(&provider, &rig.zone);
+            let outcome = match editor
                 .apply([create("www.example.com 60 A 192.0.2.1"), create(&format!("{MARK} 60 TXT ours"))])
                 .await
             {
-                Ok(receipt) => hand.apply(receipt.stored.into_iter().map(Change::Delete)).await,
+                Ok(receipt) => editor.apply(receipt.stored.into_iter().map(Change::Delete)).await,
                 failure => failure,
             };
             assert_eq!(outcome.unwrap_err().kind, ErrorKind::Unavailable);
@@ -135,7 +136,7 @@ async fn a_create_that_is_turned_down_leaves_no_mark() {
     let provider = rig.provider();
     for (value, kind) in [("A 192.0.2.1", ErrorKind::Stale), ("CNAME lb.example.net", ErrorKind::Refused)] {
         let changes = [create(&format!("www.example.com 60 {value}")), create(&format!("{MARK} 60 TXT ours"))];
-        assert_eq!(Hand::new(&provider, &rig.zone).apply(changes).await.unwrap_err().kind, kind);
+        assert_eq!(ZoneEditor::new(&provider, &rig.zone).apply(changes).await.unwrap_err().kind, kind);
         assert_eq!(rig.records(), ["www.example.com A 192.0.2.9"]);
     }
 }
@@ -144,19 +145,19 @@ async fn a_create_that_is_turned_down_leaves_no_mark() {
 async fn a_refused_change_of_type_keeps_the_old_record_and_mark() {
     let rig = Rig::start(Visibility::Public).await;
     let provider = rig.provider();
-    let hand = Hand::new(&provider, &rig.zone);
+    let editor = ZoneEditor::new(&provider, &rig.zone);
     let lines = ["www.example.com 60 A 192.0.2.1", "www.example.com 60 TXT theirs", &format!("{MARK} 60 TXT a")];
-    hand.publish(&lines.map(|line| record(line, &[]))).await;
+    editor.publish(&lines.map(|line| record(line, &[]))).await;
     let before = rig.records();
     let changes = [
         Change::Update {
-            old: hand.stored(MARK, RecordType::Txt).await,
+            old: editor.stored(MARK, RecordType::Txt).await,
             new: record(&format!("{MARK} 60 TXT both"), &[]),
         },
-        Change::Delete(hand.stored("www.example.com", RecordType::A).await),
+        Change::Delete(editor.stored("www.example.com", RecordType::A).await),
         create("www.example.com 60 CNAME lb.example.net"),
     ];
-    assert_eq!(hand.apply(changes).await.unwrap_err().kind, ErrorKind::Refused);
+    assert_eq!(editor.apply(changes).await.unwrap_err().kind, ErrorKind::Refused);
     assert_eq!(rig.records(), before);
 }
 
@@ -164,12 +165,12 @@ async fn a_refused_change_of_type_keeps_the_old_record_and_mark() {
 async fn tags_become_metadata() {
     let rig = Rig::start(Visibility::Public).await;
     let provider = rig.provider();
-    let hand = Hand::new(&provider, &rig.zone);
-    hand.publish(&[record("www.example.com 60 A 192.0.2.1", &[("azure/tags", "Team = a=b, env=prod,")])]).await;
+    let editor = ZoneEditor::new(&provider, &rig.zone);
+    editor.publish(&[record("www.example.com 60 A 192.0.2.1", &[("azure/tags", "Team = a=b, env=prod,")])]).await;
     let metadata = rig.cloud.api().zones[0].sets[&("www".into(), "A".into())]["properties"]["metadata"].clone();
     assert_eq!(metadata, json!({"Team": "a=b", "env": "prod"}));
     assert!(
-        hand.refusal(record("a.example.com 60 A 192.0.2.1", &[("azure/tags", "a:b=c")])).await.contains("key=value")
+        editor.refusal(record("a.example.com 60 A 192.0.2.1", &[("azure/tags", "a:b=c")])).await.contains("key=value")
     );
 }
 
@@ -179,7 +180,7 @@ async fn a_private_zone_stays_while_somebody_else_links_to_it() {
     let provider = rig.provider();
     let private = provider.create_zone(&rig.zone.apex, &one_network(), "us").await.unwrap();
     assert_eq!(provider.list_zones().await.unwrap(), [rig.zone.clone(), private.clone()]);
-    let why = Hand::new(&provider, &private).refusal(record("a.example.com 60 NS ns.example.net", &[])).await;
+    let why = ZoneEditor::new(&provider, &private).refusal(record("a.example.com 60 NS ns.example.net", &[])).await;
     assert_eq!(why, "a.example.com: private zones in Azure hold no NS records");
     rig.cloud.api().zones[1].links.clear();
     provider.configure_zone(&private, &one_network()).await.unwrap();
@@ -190,7 +191,8 @@ async fn a_private_zone_stays_while_somebody_else_links_to_it() {
 
 #[tokio::test]
 async fn a_link_that_azure_accepts_and_then_fails_is_a_refusal() {
-    let (rig, settings) = (Rig::start(Visibility::Both).await, one_network());
+    let rig = Rig::start(Visibility::Both).await;
+    let settings = one_network();
     let provider = rig.provider();
     rig.cloud.api().networks_linked_elsewhere = settings.networks.clone();
     let error = provider.create_zone(&rig.zone.apex, &settings, "us").await.unwrap_err();
@@ -219,7 +221,7 @@ async fn a_delete_between_pages_hides_no_other_set() {
     let rig = Rig::start(Visibility::Public).await;
     let provider = rig.provider();
     let lines = ["a", "b", "c"].map(|label| create(&format!("{label}.example.com 60 A 192.0.2.1")));
-    Hand::new(&provider, &rig.zone).apply(lines).await.unwrap();
+    ZoneEditor::new(&provider, &rig.zone).apply(lines).await.unwrap();
     rig.cloud.api().page_limit = 3;
     rig.cloud.edit_before("skipToken", |api| api.zones[0].sets.retain(|(name, _), _| name != "a"));
     let addresses = async || {

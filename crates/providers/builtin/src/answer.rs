@@ -8,7 +8,7 @@ use smallvec::SmallVec;
 use zonewright_core::{Field, MAX_TTL, Name, RecordType, name};
 
 use crate::Builtin;
-use crate::store::{Catalog, Client, Found, MAX_CHAIN, Node, Record, ZoneData};
+use crate::store::{Client, Found, MAX_CHAIN, Node, Record, Store, ZoneData};
 use crate::wire::{CLASS_IN, Header, MAX_NAME_BYTES, MAX_UDP_BYTES, Query, Rcode, Reply, Section};
 
 const MIN_UDP_BYTES: u16 = 512;
@@ -27,7 +27,7 @@ pub enum Transport {
 
 /// Answers queries one at a time, reusing its buffers.
 pub struct Responder {
-    catalog: Arc<RwLock<Catalog>>,
+    store: Arc<RwLock<Store>>,
     transport: Transport,
     reply: Vec<u8>,
     /// The question's name, then each name that it leads to.
@@ -37,13 +37,7 @@ pub struct Responder {
 
 impl Responder {
     pub fn new(zones: &Builtin, transport: Transport) -> Self {
-        Self {
-            catalog: zones.catalog(),
-            transport,
-            reply: Vec::new(),
-            chain: Default::default(),
-            scratch: String::new(),
-        }
+        Self { store: zones.store(), transport, reply: Vec::new(), chain: Default::default(), scratch: String::new() }
     }
 
     /// The reply to any bytes at all; nothing if they deserve none.
@@ -62,18 +56,25 @@ impl Responder {
         let mut reply = Reply::new(&mut self.reply, header, query.as_ref(), limit.into());
         let rcode = admit(header, query).map_or_else(std::convert::identity, |query| {
             query.spell_name(&mut self.chain[0]);
-            let (catalog, qtype) = (&*self.catalog.read(), RecordType::from_code(query.qtype));
-            let subnet = query.edns.and_then(|edns| edns.subnet).filter(|_| catalog.atlas.is_some());
+            let store = &*self.store.read();
+            let qtype = RecordType::from_code(query.qtype);
+            let subnet = query.edns.and_then(|edns| edns.subnet).filter(|_| store.geo_database.is_some());
             let address = subnet.filter(|subnet| subnet.bits > 0).map(|subnet| subnet.address).or(from);
-            let client = &mut Client { atlas: catalog.atlas.as_ref(), address, is_located: false };
-            let rcode = match catalog.zone_for(&self.chain[0], qtype) {
+            let client = &mut Client { geo_database: store.geo_database.as_ref(), address, is_located: false };
+            let rcode = match store.zone_for(&self.chain[0], qtype) {
                 None => Rcode::Refused,
                 Some(zone) if !zone.is_open => Rcode::ServFail,
-                Some(zone) => {
-                    let (reply, scratch, transport) = (&mut reply, &mut self.scratch, self.transport);
-                    Search { catalog, zone, qtype, transport, client, reply, scratch, redirects: SmallVec::new() }
-                        .run(&mut self.chain)
+                Some(zone) => Search {
+                    store,
+                    zone,
+                    qtype,
+                    transport: self.transport,
+                    client,
+                    reply: &mut reply,
+                    scratch: &mut self.scratch,
+                    redirects: SmallVec::new(),
                 }
+                .run(&mut self.chain),
             };
             if let Some(subnet) = subnet {
                 reply.echo_subnet(subnet, if client.is_located { subnet.bits } else { 0 });
@@ -97,19 +98,19 @@ fn admit(header: Header, query: Option<Query>) -> Result<Query, Rcode> {
 }
 
 /// One question's way through one zone.
-struct Search<'a, 'out, 'atlas> {
-    catalog: &'a Catalog,
+struct Search<'a, 'out, 'geo> {
+    store: &'a Store,
     zone: &'a ZoneData,
     qtype: RecordType,
     transport: Transport,
-    client: &'a mut Client<'atlas>,
+    client: &'a mut Client<'geo>,
     reply: &'a mut Reply<'out>,
     scratch: &'a mut String,
     /// The DNAMEs that the answer holds already.
     redirects: SmallVec<[&'a Record; MAX_CHAIN]>,
 }
 
-enum Step {
+enum Progress {
     Done(Rcode),
     /// Go on with the next name of the chain.
     Follow,
@@ -119,13 +120,14 @@ impl<'a> Search<'a, '_, '_> {
     fn run(mut self, chain: &mut [String]) -> Rcode {
         for length in 1..chain.len() {
             let (visited, rest) = chain.split_at_mut(length);
-            let (name, next) = (&visited[length - 1], &mut rest[0]);
+            let name = &visited[length - 1];
+            let next = &mut rest[0];
             next.clear();
-            if let Step::Done(rcode) = self.step(name, next) {
+            if let Progress::Done(rcode) = self.step(name, next) {
                 return rcode;
             }
             // The resolver follows a name in another zone itself, and sees a loop for what it is.
-            let stays = self.catalog.zone_for(next, self.qtype).is_some_and(|zone| std::ptr::eq(zone, self.zone));
+            let stays = self.store.zone_for(next, self.qtype).is_some_and(|zone| std::ptr::eq(zone, self.zone));
             if !stays || visited.contains(next) {
                 break;
             }
@@ -133,7 +135,7 @@ impl<'a> Search<'a, '_, '_> {
         Rcode::NoError
     }
 
-    fn step(&mut self, name: &str, next: &mut String) -> Step {
+    fn step(&mut self, name: &str, next: &mut String) -> Progress {
         let found = self.zone.find(name, self.qtype, self.scratch);
         if !matches!(found, Found::Cut(..)) {
             self.reply.set_authoritative();
@@ -142,23 +144,23 @@ impl<'a> Search<'a, '_, '_> {
             Found::Node(node) => self.answer(name, node, next),
             Found::Empty => self.deny(Rcode::NoError, MAX_TTL),
             Found::Nothing => self.deny(Rcode::NxDomain, MAX_TTL),
-            Found::Unknown => Step::Done(Rcode::ServFail),
+            Found::Unknown => Progress::Done(Rcode::ServFail),
             Found::Cut(cut, node) => self.refer(cut, node),
             Found::Redirect(owner, dname) => self.redirect(name, owner, dname, next),
         }
     }
 
-    fn answer(&mut self, name: &str, node: &'a Node, next: &mut String) -> Step {
+    fn answer(&mut self, name: &str, node: &'a Node, next: &mut String) -> Progress {
         if self.qtype == TYPE_ANY {
             return self.answer_any(name, node);
         }
         if let Some(alias) = node.first(RecordType::Alias).filter(|_| self.qtype.is_address()) {
-            return match self.catalog.follow_alias(alias, self.client, self.scratch) {
+            return match self.store.follow_alias(alias, self.client, self.scratch) {
                 Ok((target, ttl)) => {
                     let records = target.map_or(&[][..], |node| node.pick(self.qtype, self.client));
                     self.answer_with(name, records, ttl)
                 }
-                Err(_) => Step::Done(Rcode::ServFail),
+                Err(_) => Progress::Done(Rcode::ServFail),
             };
         }
         let cname = node.pick(RecordType::Cname, self.client);
@@ -166,7 +168,7 @@ impl<'a> Search<'a, '_, '_> {
             Some(target) if self.qtype != RecordType::Cname => {
                 self.reply.add(Section::Answer, name, cname, MAX_TTL);
                 next.push_str(target.as_str());
-                Step::Follow
+                Progress::Follow
             }
             _ if self.qtype == RecordType::Alias => self.deny(Rcode::NoError, MAX_TTL),
             _ => {
@@ -176,7 +178,7 @@ impl<'a> Search<'a, '_, '_> {
         }
     }
 
-    fn answer_with(&mut self, name: &str, records: &'a [Record], max_ttl: u32) -> Step {
+    fn answer_with(&mut self, name: &str, records: &'a [Record], max_ttl: u32) -> Progress {
         if records.is_empty() {
             return self.deny(Rcode::NoError, max_ttl);
         }
@@ -188,30 +190,32 @@ impl<'a> Search<'a, '_, '_> {
                 added.push(host);
             }
         }
-        Step::Done(Rcode::NoError)
+        Progress::Done(Rcode::NoError)
     }
 
     /// Over UDP, where the asker may be forged, one set is all that ANY gets (RFC 8482).
-    fn answer_any(&mut self, name: &str, node: &Node) -> Step {
+    fn answer_any(&mut self, name: &str, node: &Node) -> Progress {
         let most = if self.transport == Transport::Udp { 1 } else { usize::MAX };
         let mut sets = node.groups().filter(|set| set[0].rtype != RecordType::Alias).take(most).peekable();
         if sets.peek().is_none() {
             return self.deny(Rcode::NoError, MAX_TTL);
         }
-        sets.for_each(|set| self.reply.add(Section::Answer, name, node.pick(set[0].rtype, self.client), MAX_TTL));
-        Step::Done(Rcode::NoError)
+        for set in sets {
+            self.reply.add(Section::Answer, name, node.pick(set[0].rtype, self.client), MAX_TTL);
+        }
+        Progress::Done(Rcode::NoError)
     }
 
     /// The SOA's TTL says how long the denial may be cached (RFC 2308, section 3).
-    fn deny(&mut self, rcode: Rcode, max_ttl: u32) -> Step {
+    fn deny(&mut self, rcode: Rcode, max_ttl: u32) -> Progress {
         let soa = self.zone.at_apex(RecordType::Soa);
         let minimum = soa.first().and_then(|soa| soa.value.fields().last()?.number()).unwrap_or(0);
         self.reply.add(Section::Authority, self.zone.apex().as_str(), soa, minimum.min(max_ttl));
-        Step::Done(rcode)
+        Progress::Done(rcode)
     }
 
     /// Addresses below the cut cannot be found any other way, so they must fit, and go first (RFC 9471).
-    fn refer(&mut self, cut: &str, node: &Node) -> Step {
+    fn refer(&mut self, cut: &str, node: &Node) -> Progress {
         let servers = node.of(RecordType::Ns);
         self.reply.add(Section::Authority, cut, servers, MAX_TTL);
         for needed in [true, false] {
@@ -221,11 +225,11 @@ impl<'a> Search<'a, '_, '_> {
                 }
             }
         }
-        Step::Done(Rcode::NoError)
+        Progress::Done(Rcode::NoError)
     }
 
     /// RFC 6672, section 3.2.
-    fn redirect(&mut self, name: &str, owner: &str, dname: &'a Record, next: &mut String) -> Step {
+    fn redirect(&mut self, name: &str, owner: &str, dname: &'a Record, next: &mut String) -> Progress {
         if !self.redirects.iter().any(|seen| std::ptr::eq(*seen, dname)) {
             self.redirects.push(dname);
             self.reply.add(Section::Answer, owner, std::slice::from_ref(dname), MAX_TTL);
@@ -234,14 +238,18 @@ impl<'a> Search<'a, '_, '_> {
         next.push_str(dname.value.target().map_or("", Name::as_str));
         // An escape spells one byte with four characters.
         if next.len() + 2 - 3 * next.matches('\\').count() > MAX_NAME_BYTES {
-            return Step::Done(Rcode::YxDomain);
+            return Progress::Done(Rcode::YxDomain);
         }
         self.reply.add_cname(name, dname.ttl, next);
-        if matches!(self.qtype, RecordType::Cname | TYPE_ANY) { Step::Done(Rcode::NoError) } else { Step::Follow }
+        if matches!(self.qtype, RecordType::Cname | TYPE_ANY) {
+            Progress::Done(Rcode::NoError)
+        } else {
+            Progress::Follow
+        }
     }
 
     fn is_authoritative_for(&mut self, host: &str) -> bool {
-        self.catalog.zone_of(host).is_some_and(|zone| std::ptr::eq(zone, self.zone))
+        self.store.zone_of(host).is_some_and(|zone| std::ptr::eq(zone, self.zone))
             && matches!(self.zone.find(host, RecordType::A, self.scratch), Found::Node(_))
     }
 

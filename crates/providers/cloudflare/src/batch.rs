@@ -46,7 +46,7 @@ impl Batch {
         let kept: Vec<_> = set.values.iter().map(&mut keep).collect();
         for (value, id) in set.values.iter().zip(kept) {
             let mut body = record::body(&set, value, &settings);
-            // A twin of a kept record is deleted instead, or the kept one could meet it as a duplicate.
+            // A spare record with a value that stays is deleted, not reused: Cloudflare could see a duplicate.
             let dropped = || spare.iter().position(|(old, _)| !set.values.contains(old));
             match id.or_else(|| dropped().map(|at| spare[at].1)) {
                 Some(id) => {

@@ -1,4 +1,4 @@
-//! Calls to Cloudflare's API v4: authentication, the envelope, paging and the account's rate budget.
+//! Calls to Cloudflare's API v4: authentication, the envelope, paging and the account's rate limit.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -9,7 +9,7 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 use zonewright_http::header::{AUTHORIZATION, HeaderMap};
 use zonewright_http::{
-    Http, HttpOptions, Listing, Method, RateLimiter, Reply, Url, parse_url, secret_header, url_below, with_retries,
+    Http, HttpOptions, ListingLimit, Method, RateLimiter, Reply, Url, parse_url, secret_header, url_below, with_retries,
 };
 use zonewright_provider::{Error, ErrorKind, Result};
 
@@ -27,13 +27,13 @@ pub enum Credentials {
     },
 }
 
-/// Cheap to clone; clones share one rate budget.
+/// Cheap to clone; clones share one rate limit.
 #[derive(Clone, Debug)]
 pub struct Client {
     http: Http,
     endpoint: Url,
     authentication: HeaderMap,
-    budget: Arc<RateLimiter>,
+    rate_limiter: Arc<RateLimiter>,
 }
 
 /// A failed call, with what Cloudflare said about it.
@@ -91,7 +91,7 @@ struct Problem {
 }
 
 impl Client {
-    /// Without a budget in `options`, any five minutes stay within Cloudflare's 1,200 calls.
+    /// Without a rate limit in `options`, any five minutes stay within Cloudflare's 1,200 calls.
     pub fn new(credentials: &Credentials, endpoint: Option<&str>, mut options: HttpOptions) -> Result<Self> {
         let mut authentication = HeaderMap::new();
         match credentials {
@@ -107,8 +107,8 @@ impl Client {
         let endpoint = parse_url(endpoint.unwrap_or(DEFAULT_ENDPOINT))?;
         let account = (&endpoint, authentication.values().collect::<Vec<_>>());
         let usual = || RateLimiter::new(900, Duration::from_secs(300), 200).shared_by(account);
-        let budget = options.budget.get_or_insert_with(usual).clone();
-        Ok(Self { http: Http::new(options)?, endpoint, authentication, budget })
+        let rate_limiter = options.rate_limiter.get_or_insert_with(usual).clone();
+        Ok(Self { http: Http::new(options)?, endpoint, authentication, rate_limiter })
     }
 
     /// Makes one call to the path with these segments, and gives the envelope's `result`.
@@ -131,7 +131,7 @@ impl Client {
         query: &[(&str, &str)],
         per_page: usize,
     ) -> Result<Vec<T>> {
-        let listing = Listing::default();
+        let listing = ListingLimit::default();
         let mut all = Vec::new();
         let mut expected = None;
         let mut earlier_pages = Vec::new();
@@ -146,9 +146,11 @@ impl Client {
             if page == 1 && !query.is_empty() && paging.per_page.is_some_and(|size| items.len() < size) {
                 return Ok(items);
             }
-            let (is_past_the_end, total) = (items.is_empty(), paging.total_count);
+            let is_past_the_end = items.is_empty();
+            let total = paging.total_count;
             all.extend(items);
-            if *expected.get_or_insert(total) != total
+            let first_total = *expected.get_or_insert(total);
+            if first_total != total
                 || is_past_the_end && query.is_empty() && total.is_some_and(|total| all.len() < total)
             {
                 break;
@@ -161,14 +163,14 @@ impl Client {
         Err(moved_listing())
     }
 
-    async fn page<T: DeserializeOwned>(&self, url: &Url, listing: &Listing) -> Result<(Vec<T>, Paging, Reply)> {
+    async fn page<T: DeserializeOwned>(&self, url: &Url, listing: &ListingLimit) -> Result<(Vec<T>, Paging, Reply)> {
         let reply = listing.admit(self.send(Method::GET, url.clone(), None).await?)?;
         let (items, paging) = open(&reply)?;
         Ok((items, paging, reply))
     }
 
     async fn check_unmoved(&self, pages: Vec<(Url, Vec<Item>)>) -> Result<()> {
-        let listing = Listing::default();
+        let listing = ListingLimit::default();
         for (url, before) in pages {
             if with_retries(|| self.page::<Item>(&url, &listing)).await?.0 != before {
                 return Err(moved_listing());
@@ -185,7 +187,7 @@ impl Client {
         let reply = self.http.send(request).await?;
         // Other programs spend the same allowance, and one call too many locks all of them out for five minutes.
         if let Some(wait) = reply.header("ratelimit").and_then(wait_for_allowance) {
-            self.budget.pause(wait);
+            self.rate_limiter.pause(wait);
         }
         Ok(reply)
     }

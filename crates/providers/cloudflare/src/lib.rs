@@ -55,14 +55,13 @@ pub struct Defaults {
 
 impl Config {
     pub fn new(credentials: Credentials) -> Self {
-        let (http, zone_ids, defaults) = Default::default();
         Self {
             credentials,
-            zone_ids,
+            zone_ids: Vec::new(),
             endpoint: None,
-            http,
+            http: HttpOptions::default(),
             account_id: None,
-            defaults,
+            defaults: Defaults::default(),
             batch_size: 200,
             records_per_page: 5000,
         }
@@ -109,7 +108,7 @@ impl Cloudflare {
         })
     }
 
-    /// For other calls on the same account, within the same rate budget.
+    /// For other calls on the same account, within the same rate limit.
     pub fn client(&self) -> &Client {
         &self.client
     }
@@ -142,7 +141,8 @@ impl Provider for Cloudflare {
     }
 
     async fn read(&self, zone: &Zone) -> Result<Snapshot> {
-        let (mut sets, note) = (self.sets(zone, None).await?, zones::creator_note(&zone.apex));
+        let mut sets = self.sets(zone, None).await?;
+        let note = zones::creator_note(&zone.apex);
         sets.retain(|set| set.name != note);
         Ok(Snapshot { sets, version: None })
     }

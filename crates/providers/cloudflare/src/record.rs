@@ -81,7 +81,9 @@ pub fn into_sets(records: impl IntoIterator<Item = Record>) -> Vec<RecordSet> {
     let sets = groups.into_iter().filter_map(|((name, rtype), records)| {
         // Two records can hold one value, as a TXT with quotes and one without do.
         let mut ids: BTreeMap<Rdata, Vec<&str>> = BTreeMap::new();
-        records.iter().for_each(|record| ids.entry(record.value(rtype)).or_default().push(&record.id));
+        for record in &records {
+            ids.entry(record.value(rtype)).or_default().push(&record.id);
+        }
         let token = ids.values().map(|ids| ids.join("+")).collect::<Vec<_>>().join(" ");
         let (ttl, settings) = records.first().map(|first| (first.ttl, first.settings()))?;
         let mut properties = settings.properties();
@@ -112,7 +114,10 @@ pub fn body(set: &RecordSet, value: &Rdata, settings: &Settings) -> Value {
     }
     match (value, value.fields(), data_keys(set.rtype)) {
         (Rdata::Target(name), ..) => body["content"] = json!(name),
-        (_, [priority, host], []) => (body["priority"], body["content"]) = (field(priority), field(host)),
+        (_, [priority, host], []) => {
+            body["priority"] = field(priority);
+            body["content"] = field(host);
+        }
         (_, _, []) => body["content"] = json!(value),
         (_, fields, keys) => {
             body["data"] =

@@ -134,7 +134,8 @@ impl Tunnels {
     }
 
     pub async fn set_config(&self, id: &str, config: &TunnelConfig) -> Result<()> {
-        let (path, body) = (self.path(&[id, "configurations"]), json!({"config": config}));
+        let path = self.path(&[id, "configurations"]);
+        let body = json!({"config": config});
         Ok(self.client.call::<IgnoredAny>(Method::PUT, &path, Some(&body)).await.map(drop)?)
     }
 

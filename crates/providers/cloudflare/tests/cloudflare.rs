@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use serde_json::json;
 use zonewright_cloudflare::{COMMENT, Cloudflare, Config, Credentials, Defaults, PROXIED, TAGS, TunnelConfig};
 use zonewright_cloudflare_stand_in as api;
-use zonewright_conformance::{Hand, Suite, assert_fails_as, assert_out_of_reach, record, unlimited};
+use zonewright_conformance::{Suite, ZoneEditor, assert_fails_as, assert_out_of_reach, record, unlimited};
 use zonewright_core::{Change, RecordType};
 use zonewright_http::Egress;
 use zonewright_provider::{ErrorKind, Provider, Zone, ZoneSettings};
@@ -94,26 +94,27 @@ async fn proxying_comments_and_tags_are_stored_as_adjusted() {
     let mut rig = Rig::start().await;
     rig.config.defaults = Defaults { proxied: true, comment: Some("by default".into()) };
     let provider = rig.provider();
-    let hand = Hand::new(&provider, &rig.zone);
+    let editor = ZoneEditor::new(&provider, &rig.zone);
     let old_key = "external-dns.alpha.kubernetes.io/cloudflare-proxied";
-    hand.publish(&[
-        record("www.example.com 600 A 192.0.2.1", &[(TAGS, "B:2, a:1,"), (COMMENT, &"long\n".repeat(200))]),
-        record("plain.example.com 5 A 192.0.2.2", &[(old_key, "False"), ("aws/weight", "1")]),
-        record("example.com 600 ALIAS lb.example.net", &[]),
-        record("example.com 600 MX 10 mail.example.net", &[]),
-    ])
-    .await;
+    editor
+        .publish(&[
+            record("www.example.com 600 A 192.0.2.1", &[(TAGS, "B:2, a:1,"), (COMMENT, &"long\n".repeat(200))]),
+            record("plain.example.com 5 A 192.0.2.2", &[(old_key, "False"), ("aws/weight", "1")]),
+            record("example.com 600 ALIAS lb.example.net", &[]),
+            record("example.com 600 MX 10 mail.example.net", &[]),
+        ])
+        .await;
     let shown = |name, rtype, keys: [&str; 3]| json!(keys.map(|key| rig.cloud.api().record(name, rtype)[key].take()));
     assert_eq!(shown("www.example.com", "A", ["proxied", "ttl", "tags"]), json!([true, 1, ["a:1", "b:2"]]));
     assert_eq!(shown("plain.example.com", "A", ["proxied", "ttl", "comment"]), json!([false, 60, "by default"]));
     assert_eq!(shown("example.com", "CNAME", ["proxied", "ttl", "content"]), json!([true, 1, "lb.example.net"]));
     assert_eq!(shown("example.com", "MX", ["proxied", "ttl", "priority"]), json!([false, 600, 10]));
 
-    let why = hand.refusal(record("x.example.com 60 A 192.0.2.1", &[(PROXIED, "ture")])).await;
+    let why = editor.refusal(record("x.example.com 60 A 192.0.2.1", &[(PROXIED, "ture")])).await;
     assert!(why.contains("write true or false"), "{why}");
-    let why = hand.refusal(record("x.example.com 60 ALIAS lb.example.net", &[(PROXIED, "false")])).await;
+    let why = editor.refusal(record("x.example.com 60 ALIAS lb.example.net", &[(PROXIED, "false")])).await;
     assert!(why.contains("use a CNAME"), "{why}");
-    hand.apply([Change::Create(record("a-www.example.com 300 TXT owner", &[(PROXIED, "true")]))]).await.unwrap();
+    editor.apply([Change::Create(record("a-www.example.com 300 TXT owner", &[(PROXIED, "true")]))]).await.unwrap();
     assert_eq!(rig.cloud.api().record("a-www.example.com", "TXT")["proxied"], false);
 }
 
@@ -121,13 +122,13 @@ async fn proxying_comments_and_tags_are_stored_as_adjusted() {
 async fn a_changed_value_keeps_its_record_and_twins_are_merged() {
     let rig = Rig::start().await;
     let provider = rig.provider();
-    let hand = Hand::new(&provider, &rig.zone);
-    hand.publish(&[record("www.example.com 600 A 192.0.2.1", &[])]).await;
+    let editor = ZoneEditor::new(&provider, &rig.zone);
+    editor.publish(&[record("www.example.com 600 A 192.0.2.1", &[])]).await;
     let id = rig.cloud.api().record("www.example.com", "A")["id"].take();
     for (content, ttl) in [("same", 60), ("\"same\"", 120)] {
         rig.cloud.api().add_record(&rig.zone.id, json!({"name": "t", "type": "TXT", "content": content, "ttl": ttl}));
     }
-    hand.publish(&[record("www.example.com 600 A 192.0.2.2", &[]), record("t.example.com 60 TXT same", &[])]).await;
+    editor.publish(&[record("www.example.com 600 A 192.0.2.2", &[]), record("t.example.com 60 TXT same", &[])]).await;
     assert_eq!(rig.cloud.api().record("www.example.com", "A")["id"], id);
     assert_eq!(rig.cloud.api().records("example.com"), ["t.example.com TXT \"same\"", "www.example.com A 192.0.2.2"]);
 }
@@ -137,17 +138,17 @@ async fn a_free_zone_is_held_to_its_limits() {
     let rig = Rig::start().await;
     rig.cloud.api().zones[0].paid = false;
     let provider = rig.provider();
-    let hand = Hand::new(&provider, &rig.zone);
-    hand.publish(&[record("a.example.com 60 A 192.0.2.1", &[(COMMENT, &"x".repeat(101))])]).await;
+    let editor = ZoneEditor::new(&provider, &rig.zone);
+    editor.publish(&[record("a.example.com 60 A 192.0.2.1", &[(COMMENT, &"x".repeat(101))])]).await;
     assert_eq!(rig.cloud.api().record("a.example.com", "A")["comment"], "x".repeat(100));
     let error =
-        hand.apply([Change::Create(record("b.example.com 60 A 192.0.2.1", &[(TAGS, "a:1")]))]).await.unwrap_err();
+        editor.apply([Change::Create(record("b.example.com 60 A 192.0.2.1", &[(TAGS, "a:1")]))]).await.unwrap_err();
     assert!(error.kind == ErrorKind::Refused && error.message.contains("9300"), "{error}");
 
     rig.cloud.take_calls();
     let mut wide = record("wide.example.com 60 A 192.0.2.1", &[]);
     wide.values = (0..=200).map(|byte| std::net::IpAddr::from([192, 0, 2, byte]).into()).collect();
-    assert_eq!(hand.apply([Change::Create(wide)]).await.unwrap_err().kind, ErrorKind::Refused);
+    assert_eq!(editor.apply([Change::Create(wide)]).await.unwrap_err().kind, ErrorKind::Refused);
     assert_eq!(rig.cloud.take_calls(), [""; 0]);
 }
 

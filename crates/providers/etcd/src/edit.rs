@@ -11,7 +11,7 @@ use zonewright_provider::sets;
 
 /// What etcd holds at some names.
 #[derive(Default)]
-pub(super) struct Found {
+pub(super) struct StoredKeys {
     pub entries: BTreeMap<String, Entry>,
     /// Keys that are not ours to read or to overwrite.
     pub passed_over: BTreeSet<Vec<u8>>,
@@ -53,7 +53,7 @@ fn storable(value: &Rdata) -> Result<Rdata, String> {
 }
 
 /// The entries once the groups are applied. Those left empty are to be deleted.
-pub(super) fn edited(layout: &Layout, found: &Found, groups: &[ChangeGroup]) -> Result<BTreeMap<String, Entry>> {
+pub(super) fn edited(layout: &Layout, found: &StoredKeys, groups: &[ChangeGroup]) -> Result<BTreeMap<String, Entry>> {
     let mut entries = found.entries.clone();
     for change in sets::changes(groups) {
         let set = change.set();
@@ -96,7 +96,7 @@ fn remove_old_values(entries: &mut BTreeMap<String, Entry>, change: &Change) {
 
 fn write(
     layout: &Layout,
-    found: &Found,
+    found: &StoredKeys,
     entries: &mut BTreeMap<String, Entry>,
     new: &RecordSet,
     is_mark: bool,

@@ -16,7 +16,7 @@ use zonewright_provider::{
 };
 
 use self::client::{Client, Range, Transaction, encode};
-use self::edit::Found;
+use self::edit::StoredKeys;
 use self::layout::{Entry, Layout};
 use zonewright_provider::sets;
 
@@ -64,12 +64,12 @@ pub struct Etcd {
 }
 
 /// A later revision on some key shows a write, and a change in the number of keys shows a delete.
-struct Seen {
+struct StoreVersion {
     revision: u64,
     keys: u64,
 }
 
-impl Seen {
+impl StoreVersion {
     fn parse(version: &Version) -> Option<Self> {
         let (revision, keys) = version.0.split_once(':')?;
         Some(Self { revision: revision.parse().ok()?, keys: keys.parse().ok()? })
@@ -115,7 +115,7 @@ impl Etcd {
     }
 
     /// Reads up to `MAX_OPERATIONS` names at one revision.
-    async fn find(&self, names: &BTreeSet<&Name>) -> Result<Found> {
+    async fn find(&self, names: &BTreeSet<&Name>) -> Result<StoredKeys> {
         let paths = names.iter().map(|name| self.layout.path(name));
         let reads: Vec<_> =
             paths.map(|path| json!({"request_range": {"key": encode(&path), "range_end": end_of(&path)}})).collect();
@@ -124,12 +124,16 @@ impl Etcd {
         if ranges.len() != names.len() || ranges.iter().any(|range| range.more) {
             return Err(partial_reply());
         }
-        let mut found = Found { revision: reply.header.revision, ..Found::default() };
+        let mut found = StoredKeys { revision: reply.header.revision, ..StoredKeys::default() };
         for pair in ranges.into_iter().flat_map(|range| range.kvs) {
             found.unreadable.extend(self.layout.unreadable(&pair).filter(|set| names.contains(&set.name)));
             match self.layout.entry(&pair).filter(|(_, entry)| names.contains(&entry.name)) {
-                Some((key, entry)) => drop(found.entries.insert(key, entry)),
-                None => drop(found.passed_over.insert(pair.key)),
+                Some((key, entry)) => {
+                    found.entries.insert(key, entry);
+                }
+                None => {
+                    found.passed_over.insert(pair.key);
+                }
             }
         }
         Ok(found)
@@ -162,15 +166,17 @@ impl Provider for Etcd {
 
     async fn read(&self, _zone: &Zone) -> Result<Snapshot> {
         let prefix = &self.layout.prefix;
-        let (mut sets, mut start, mut seen) = (Vec::new(), prefix.clone().into_bytes(), None::<Seen>);
-        let listing = zonewright_http::Listing::default();
+        let mut sets = Vec::new();
+        let mut start = prefix.clone().into_bytes();
+        let mut seen = None::<StoreVersion>;
+        let listing = zonewright_http::ListingLimit::default();
         loop {
             let revision = seen.as_ref().map_or(0, |seen| seen.revision);
             let body = json!({"key": encode(&start), "range_end": end_of(prefix), "limit": KEYS_PER_PAGE, "revision": revision});
             let page: Range = self.client.call("range", &body).await?;
             let bytes = page.kvs.iter().map(|pair| size_of::<RecordSet>() + pair.key.len() + pair.value.len());
             listing.count("etcd", bytes.sum())?;
-            let seen = seen.get_or_insert(Seen { revision: page.header.revision, keys: page.count });
+            let seen = seen.get_or_insert(StoreVersion { revision: page.header.revision, keys: page.count });
             for (_, entry) in page.kvs.iter().filter_map(|pair| self.layout.entry(pair)) {
                 sets.extend(entry.sets());
             }
@@ -196,7 +202,8 @@ impl Provider for Etcd {
     }
 
     async fn probe(&self, _zone: &Zone, since: &Version) -> Result<Drift> {
-        let (Some(seen), prefix) = (Seen::parse(since), &self.layout.prefix) else { return Ok(Drift::Unknown) };
+        let Some(seen) = StoreVersion::parse(since) else { return Ok(Drift::Unknown) };
+        let prefix = &self.layout.prefix;
         let body = json!({
             "key": encode(prefix), "range_end": end_of(prefix),
             "min_mod_revision": seen.revision + 1, "keys_only": true, "limit": 1,
@@ -213,7 +220,8 @@ impl Provider for Etcd {
     async fn apply(&self, _zone: &Zone, groups: &[ChangeGroup], seen: Option<&Version>) -> Result<Receipt> {
         let names = sets::changes(groups).map(|change| &change.set().name).collect();
         let found = self.find(&names).await?;
-        let (mut operations, mut added_keys) = (Vec::new(), 0);
+        let mut operations = Vec::new();
+        let mut added_keys = 0;
         for (key, entry) in edit::edited(&self.layout, &found, groups)? {
             let before = found.entries.get(&key);
             if before == Some(&entry) {
@@ -228,9 +236,11 @@ impl Provider for Etcd {
             });
         }
         let revision = self.commit(&names, found.revision, &operations).await?;
-        let seen =
-            seen.and_then(Seen::parse).filter(|seen| seen.revision + u64::from(!operations.is_empty()) == revision);
-        let version = seen.map(|seen| Seen { revision, keys: seen.keys.saturating_add_signed(added_keys) }.version());
+        let seen = seen
+            .and_then(StoreVersion::parse)
+            .filter(|seen| seen.revision + u64::from(!operations.is_empty()) == revision);
+        let version =
+            seen.map(|seen| StoreVersion { revision, keys: seen.keys.saturating_add_signed(added_keys) }.version());
         Ok(Receipt { version, ..Receipt::default() })
     }
 

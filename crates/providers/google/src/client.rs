@@ -11,7 +11,7 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 use tokio::sync::Mutex;
 use zonewright_http::header::HeaderMap;
-use zonewright_http::{Http, Listing, Method, RateLimiter, Reply, Url, parse_url, url_below, with_retries};
+use zonewright_http::{Http, ListingLimit, Method, RateLimiter, Reply, Url, parse_url, url_below, with_retries};
 use zonewright_provider::{Error, ErrorKind, Result};
 
 use crate::{Config, Credentials};
@@ -66,7 +66,8 @@ fn ambient_key() -> Result<Option<Value>> {
 /// What cannot be read is left to the SDK, which says why.
 fn read_key_file(file: impl Read) -> Result<SecretString> {
     let mut bytes = Vec::new();
-    if file.take(MAX_KEY_BYTES as u64 + 1).read_to_end(&mut bytes).is_ok_and(|length| length > MAX_KEY_BYTES) {
+    let length = file.take(MAX_KEY_BYTES as u64 + 1).read_to_end(&mut bytes);
+    if length.is_ok_and(|length| length > MAX_KEY_BYTES) {
         return Err(no_credentials(format!("the file in {KEY_VARIABLE} is over 4 MiB; name a JSON key there")));
     }
     Ok(String::from_utf8(bytes).unwrap_or_default().into())
@@ -79,8 +80,9 @@ impl Client {
             Credentials::Ambient => None,
         };
         let secret = key.as_ref().and_then(|key| key["private_key"].as_str());
-        let (mut options, account) = (config.http.clone(), ("google", &config.endpoint, &config.project, secret));
-        options.budget.get_or_insert_with(|| RateLimiter::new(10, Duration::from_secs(1), 50).shared_by(account));
+        let mut options = config.http.clone();
+        let account = ("google", &config.endpoint, &config.project, secret);
+        options.rate_limiter.get_or_insert_with(|| RateLimiter::new(10, Duration::from_secs(1), 50).shared_by(account));
         Ok(Self {
             http: Http::new(options)?,
             endpoint: parse_url(config.endpoint.as_deref().unwrap_or(DEFAULT_ENDPOINT))?,
@@ -123,7 +125,7 @@ impl Client {
         query: &[(&str, &str)],
         split: impl Fn(P) -> (Vec<T>, Option<String>),
     ) -> Result<Vec<T>> {
-        let listing = Listing::default();
+        let listing = ListingLimit::default();
         let (mut all, mut next) = split(listing.admit(self.call(Method::GET, path, query, None).await?)?.json()?);
         while let Some(token) = next.filter(|token| !token.is_empty()) {
             let query = [query, &[("pageToken", &token)]].concat();
@@ -194,7 +196,8 @@ impl Client {
 
 fn failure(reply: &Reply) -> Error {
     let body: Value = reply.json().unwrap_or_default();
-    let (error, status) = (&body["error"], reply.status.as_u16());
+    let error = &body["error"];
+    let status = reply.status.as_u16();
     let Some(words) = error["message"].as_str() else { return reply.error() };
     let reason = error["errors"][0]["reason"].as_str().or(error["status"].as_str()).unwrap_or("unknown");
     let kind = match reason {

@@ -37,7 +37,10 @@ impl Set {
         let values = self.rrdatas.iter().map(|text| Rdata::from_stored(rtype, text));
         let mut set = RecordSet::new(Name::from_stored(&self.name), rtype, self.ttl, values);
         match self.routing_policy.as_ref().map(|policy| steering::read(policy, rtype)) {
-            Some(Some(steering)) => (set.values, set.properties) = (steering.values(), steering.onto(&set.properties)),
+            Some(Some(steering)) => {
+                set.values = steering.values();
+                set.properties = steering.onto(&set.properties);
+            }
             Some(None) => set.values = Rdata::Opaque("a routing policy".into()).into(),
             None => {}
         }

@@ -86,7 +86,8 @@ impl Google {
                 false => network.clone(),
             };
             let networks: Vec<_> = networks.iter().map(|network| json!({"networkUrl": url(network)})).collect();
-            (body["visibility"], body["privateVisibilityConfig"]) = ("private".into(), json!({"networks": networks}));
+            body["visibility"] = "private".into();
+            body["privateVisibilityConfig"] = json!({"networks": networks});
         }
         let made: ManagedZone = match self.client.call(Method::POST, &[], &[], Some(&body)).await {
             Err(error) if error.kind == ErrorKind::Stale => self.client.get(&[&name], &[]).await?,

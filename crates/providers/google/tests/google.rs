@@ -5,7 +5,7 @@
 use std::time::Duration;
 
 use serde_json::json;
-use zonewright_conformance::{Hand, Suite, assert_fails_as, assert_out_of_reach, record, unlimited};
+use zonewright_conformance::{Suite, ZoneEditor, assert_fails_as, assert_out_of_reach, record, unlimited};
 use zonewright_google::{Config, Credentials, Google};
 use zonewright_google_stand_in as api;
 use zonewright_provider::{ErrorKind, Provider, Zone, ZoneSettings};
@@ -67,7 +67,8 @@ async fn a_key_file_cannot_send_us_to_files_or_servers() {
     rig.provider().list_zones().await.unwrap();
     assert_eq!(rig.cloud.take_calls().len(), 1);
 
-    (key["type"], key["credential_source"]) = ("external_account".into(), json!({"url": rig.cloud.url()}));
+    key["type"] = "external_account".into();
+    key["credential_source"] = json!({"url": rig.cloud.url()});
     for file in [key.to_string(), String::new(), "{".into(), r#"{"type": "service_account"}"#.into()] {
         let error = Google::new(Config::new(Credentials::ServiceAccountKey(file.into()))).err().unwrap();
         assert!(error.message.contains("of type service_account"), "{error}");
@@ -87,8 +88,8 @@ async fn private_zones_are_told_apart_and_those_without_records_left_out() {
     assert_eq!(networks, json!([{"networkUrl": "https://www.googleapis.com/compute/v1/projects/p/global/networks/n"}]));
 
     let apex_cname = record("example.com 60 CNAME lb.example.net", &[]);
-    assert!(Hand::new(&provider, &private).refusal(apex_cname.clone()).await.contains("public zone"));
-    Hand::new(&provider, &rig.zone).publish(&[apex_cname]).await;
+    assert!(ZoneEditor::new(&provider, &private).refusal(apex_cname.clone()).await.contains("public zone"));
+    ZoneEditor::new(&provider, &rig.zone).publish(&[apex_cname]).await;
     assert_eq!(rig.cloud.api().records("example.com"), ["example.com ALIAS lb.example.net."]);
 
     rig.config.zone_ids = vec!["4000002".into()];
@@ -104,7 +105,7 @@ async fn sets_in_other_spellings_can_be_deleted() {
         {"name": "c.example.com.", "type": "A", "ttl": 60, "routingPolicy": {"wrr": {"items": []}}},
     ]);
     rig.cloud.api().change(&rig.zone.id, &json!({"additions": additions})).unwrap();
-    Hand::new(&rig.provider(), &rig.zone).publish(&[]).await;
+    ZoneEditor::new(&rig.provider(), &rig.zone).publish(&[]).await;
     assert_eq!(rig.cloud.api().zones[0].sets.len(), 2);
 }
 
@@ -112,7 +113,7 @@ async fn sets_in_other_spellings_can_be_deleted() {
 async fn records_do_not_depend_on_the_right_to_read_changes() {
     let rig = Rig::start().await;
     rig.cloud.api().hides_changes = true;
-    Hand::new(&rig.provider(), &rig.zone).publish(&[record("a.example.com 60 A 192.0.2.1", &[])]).await;
+    ZoneEditor::new(&rig.provider(), &rig.zone).publish(&[record("a.example.com 60 A 192.0.2.1", &[])]).await;
     assert_eq!(rig.provider().read(&rig.zone).await.unwrap().version, None);
 }
 

@@ -11,7 +11,7 @@ use super::wire::{StoredSet, ZoneInfo};
 const SETS_READ_PER_SECOND: u64 = 100;
 
 #[derive(Default)]
-pub(super) struct Facts {
+pub(super) struct ZoneFacts {
     pub is_secondary: bool,
     pub serial_counts_writes: bool,
     next_read: Option<Instant>,
@@ -25,7 +25,7 @@ struct Disabled {
     contents: Vec<String>,
 }
 
-impl Facts {
+impl ZoneFacts {
     pub fn new(zone: &ZoneInfo, sets: &[StoredSet]) -> Self {
         let mut disabled = HashMap::<_, Vec<_>>::new();
         for StoredSet { set, disabled: contents } in sets.iter().filter(|stored| !stored.disabled.is_empty()) {

@@ -21,7 +21,7 @@ use zonewright_provider::{
 };
 
 use self::api::Api;
-use self::facts::Facts;
+use self::facts::ZoneFacts;
 pub use self::lua::LuaOptions;
 use self::wire::{OutgoingSet, Patch, StoredSet, ZoneInfo};
 use zonewright_provider::sets;
@@ -39,11 +39,10 @@ pub struct Config {
 
 impl Config {
     pub fn new(url: impl Into<String>, api_key: impl Into<SecretString>) -> Self {
-        let (url, api_key) = (url.into(), api_key.into());
         Self {
-            url,
+            url: url.into(),
             server_id: "localhost".into(),
-            api_key,
+            api_key: api_key.into(),
             tls: TlsOptions::default(),
             egress: Egress::Open,
             lua: LuaOptions::default(),
@@ -58,7 +57,7 @@ pub struct PowerDns {
     /// The server was not found to have LUA records off.
     has_lua: AtomicBool,
     /// By zone id.
-    facts: Mutex<HashMap<String, Facts>>,
+    facts: Mutex<HashMap<String, ZoneFacts>>,
     /// The server's zones, and when they were listed.
     listed: tokio::sync::Mutex<Option<(std::time::Instant, Vec<Zone>)>>,
     /// SQLite fails a write while another runs, in whichever zone.
@@ -118,7 +117,7 @@ impl PowerDns {
         if is_known { Ok(()) } else { self.read(zone).await.map(drop) }
     }
 
-    fn facts(&self, zone: &Zone) -> MappedMutexGuard<'_, Facts> {
+    fn facts(&self, zone: &Zone) -> MappedMutexGuard<'_, ZoneFacts> {
         MutexGuard::map(self.facts.lock(), |facts| facts.entry(zone.id.clone()).or_default())
     }
 
@@ -137,7 +136,9 @@ impl PowerDns {
         let reply = self.api.call(zone, request).await?;
         api::ensure_written(&reply)?;
         let mut facts = self.facts(zone);
-        sets::changes(groups).for_each(|change| facts.note(change));
+        for change in sets::changes(groups) {
+            facts.note(change);
+        }
         Ok(reply.header("X-PDNS-New-Serial").and_then(|serial| serial.parse().ok()))
     }
 }
@@ -164,7 +165,7 @@ impl Provider for PowerDns {
         let mut info = self.get(zone, &[]).await?;
         let mut stored = take_sets(&mut info)?;
         stored.retain(|stored| !stored.set.values.is_empty() || !stored.disabled.is_empty());
-        *self.facts(zone) = Facts::new(&info, &stored);
+        *self.facts(zone) = ZoneFacts::new(&info, &stored);
         let sets = lua::unfold(stored.into_iter().map(|stored| stored.set).collect());
         Ok(Snapshot { sets, version: Some(info.version()) })
     }
@@ -184,7 +185,7 @@ impl Provider for PowerDns {
     async fn probe(&self, zone: &Zone, since: &Version) -> Result<Drift> {
         let info = self.get_without_sets(zone).await?;
         let is_blind_too_long =
-            !info.serial_counts_writes() && self.facts.lock().get(&zone.id).is_none_or(Facts::is_read_due);
+            !info.serial_counts_writes() && self.facts.lock().get(&zone.id).is_none_or(ZoneFacts::is_read_due);
         Ok(if info.version() != *since || is_blind_too_long { Drift::Unknown } else { Drift::None })
     }
 

@@ -8,12 +8,13 @@ use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
 use zonewright_core::{Name, RecordType};
 use zonewright_http::{Egress, Tls};
 use zonewright_provider::{Error, ErrorKind, Result};
+use zonewright_retry::within;
 
 use super::tsig::{TsigKey, Verifier};
 use super::wire::{self, Request, Response};
 
 /// How long a server may be silent.
-const PATIENCE: Duration = Duration::from_secs(15);
+const DEADLINE: Duration = Duration::from_secs(15);
 
 pub(super) mod code {
     pub const NOERROR: u8 = 0;
@@ -79,14 +80,11 @@ pub(super) struct Connection<'a> {
     verifier: Option<Verifier<'a>>,
 }
 
-async fn in_time<T>(io: impl Future<Output = io::Result<T>>) -> Result<T> {
-    let why = match tokio::time::timeout(PATIENCE, io).await {
-        Ok(Ok(value)) => return Ok(value),
-        Ok(Err(error)) if error.kind() == io::ErrorKind::UnexpectedEof => "the connection was closed".into(),
-        Ok(Err(error)) => error.to_string(),
-        Err(_) => "no answer in time".into(),
-    };
-    Err(Error::new(ErrorKind::Unavailable, why))
+fn unavailable(error: io::Error) -> Error {
+    match error.kind() {
+        io::ErrorKind::UnexpectedEof => Error::new(ErrorKind::Unavailable, "the connection was closed"),
+        _ => Error::new(ErrorKind::Unavailable, error.to_string()),
+    }
 }
 
 pub(super) fn no_such_zone(apex: &Name) -> Error {
@@ -99,9 +97,9 @@ pub(super) fn unexpected(code: u8, what: &str) -> Error {
 
 impl<'a> Connection<'a> {
     pub async fn open(server: &Server, egress: &Egress, tls: Option<&Tls>, key: Option<&'a TsigKey>) -> Result<Self> {
-        let tcp = in_time(egress.connect(&server.host, server.port)).await?;
+        let tcp = within(DEADLINE, egress.connect(&server.host, server.port)).await.map_err(unavailable)?;
         let stream: Box<dyn Stream> = match tls {
-            Some(tls) => Box::new(in_time(tls.connect(&server.host, tcp)).await?),
+            Some(tls) => Box::new(within(DEADLINE, tls.connect(&server.host, tcp)).await.map_err(unavailable)?),
             None => Box::new(tcp),
         };
         Ok(Self { stream, key, id: 0, verifier: None })
@@ -113,15 +111,17 @@ impl<'a> Connection<'a> {
         self.verifier = self.key.map(|key| key.sign(&mut request));
         let too_large = |_| Error::new(ErrorKind::Refused, "the changes do not fit in one DNS message of 65,535 bytes");
         let length = u16::try_from(request.bytes.len()).map_err(too_large)?;
-        in_time(self.stream.write_all(&[&length.to_be_bytes(), &request.bytes[..]].concat())).await?;
-        in_time(self.stream.flush()).await?;
+        within(DEADLINE, self.stream.write_all(&[&length.to_be_bytes(), &request.bytes[..]].concat()))
+            .await
+            .map_err(unavailable)?;
+        within(DEADLINE, self.stream.flush()).await.map_err(unavailable)?;
         self.receive().await
     }
 
     /// The next message of a transfer.
     pub async fn receive(&mut self) -> Result<Response> {
-        let mut message = vec![0; in_time(self.stream.read_u16()).await?.into()];
-        in_time(self.stream.read_exact(&mut message)).await?;
+        let mut message = vec![0; within(DEADLINE, self.stream.read_u16()).await.map_err(unavailable)?.into()];
+        within(DEADLINE, self.stream.read_exact(&mut message)).await.map_err(unavailable)?;
         let response = Response::parse(&message).filter(|response| response.id == self.id);
         let response = response.ok_or_else(|| Error::new(ErrorKind::Unavailable, "its reply is not a DNS answer"))?;
         if let Some(verifier) = &mut self.verifier {

@@ -17,13 +17,13 @@ type Serial = (usize, u32);
 #[derive(Default)]
 pub(super) struct KnownNames {
     /// Empty names stay, since somebody else may come to use them.
-    names: BTreeMap<Name, Known>,
+    names: BTreeMap<Name, KnownName>,
     /// When the names that are current were read.
     serial: Option<Serial>,
 }
 
 #[derive(Default)]
-struct Known {
+struct KnownName {
     /// As last read or sent.
     sets: Vec<RecordSet>,
     is_current: bool,
@@ -55,7 +55,9 @@ impl KnownNames {
     ) -> Result<Vec<RecordSet>> {
         if self.serial != Some(serial) {
             self.serial = Some(serial);
-            self.names.values_mut().for_each(|known| known.is_current = false);
+            for known in self.names.values_mut() {
+                known.is_current = false;
+            }
         }
         self.names.entry(apex.clone()).or_default().is_current = false;
         let outdated = self.names.iter().filter(|(_, known)| !known.is_current);
@@ -90,7 +92,7 @@ impl KnownNames {
             let before = &self.names[name].sets;
             let is_in_use = before.is_empty() == changed.contains(&(name, ANY));
             let sets = if is_in_use { sets_at(connection, apex, name, before).await? } else { Vec::new() };
-            self.names.insert(name.clone(), Known { sets, is_current: true });
+            self.names.insert(name.clone(), KnownName { sets, is_current: true });
         }
         Ok(())
     }

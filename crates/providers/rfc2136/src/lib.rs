@@ -57,18 +57,18 @@ pub struct Config {
 impl Config {
     pub fn new(servers: Vec<Server>, key: Option<TsigKey>) -> Self {
         let Capabilities { default_ttl, max_changes, .. } = Capabilities::basic();
-        let (zones, balancing, egress) = (Vec::new(), Balancing::Failover, Egress::Open);
+
         Self {
             servers,
-            zones,
+            zones: Vec::new(),
             key,
             transfers: true,
             tls: None,
-            balancing,
+            balancing: Balancing::Failover,
             default_ttl,
             min_ttl: 0,
             max_changes,
-            egress,
+            egress: Egress::Open,
         }
     }
 }

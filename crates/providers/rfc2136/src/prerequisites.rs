@@ -33,7 +33,9 @@ pub(super) async fn exceptions<'a>(
     let mut open: Vec<_> = sets.chunks(MOST_IN_A_MESSAGE).collect();
     while let Some(some) = open.pop() {
         let mut request = Request::update(apex);
-        some.iter().for_each(|(name, rtype)| request.push_bare(PREREQUISITE, name, *rtype, class));
+        for (name, rtype) in some {
+            request.push_bare(PREREQUISITE, name, *rtype, class);
+        }
         if are_met(connection, apex, request).await? {
             continue;
         }

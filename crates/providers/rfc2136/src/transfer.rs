@@ -101,12 +101,17 @@ pub(super) async fn steps(
     if (latest.wrapping_sub(since) as i32) <= 0 {
         return Ok((latest == since).then_some((Vec::new(), since)));
     }
-    let (mut steps, mut is_adding, mut reached) = (Vec::new(), true, since);
+    let mut steps = Vec::new();
+    let mut is_adding = true;
+    let mut reached = since;
     loop {
         let record = records.next().await?;
         match wire::serial(&record) {
             Some(_) if is_adding && reached == latest => break,
-            Some(serial) if !is_adding || serial == reached => (is_adding, reached) = (!is_adding, serial),
+            Some(serial) if !is_adding || serial == reached => {
+                is_adding = !is_adding;
+                reached = serial;
+            }
             None if !steps.is_empty() => {}
             // The whole zone, or steps that do not join up.
             _ => return Ok(None),

@@ -44,7 +44,8 @@ impl TsigKey {
         let name = name.ok_or_else(|| bad_key("the TSIG key's name is empty or not a domain name"))?;
         let algorithm = Name::from_stored(algorithm.trim());
         let Some((_, hash)) = ALGORITHMS.iter().find(|(known, _)| *known == algorithm.as_str()) else {
-            let (given, known) = (excerpt(algorithm.as_str()), ALGORITHMS.map(|(known, _)| known).join(", "));
+            let given = excerpt(algorithm.as_str());
+            let known = ALGORITHMS.map(|(known, _)| known).join(", ");
             return Err(Error::new(
                 ErrorKind::Refused,
                 format!("{given:?} is not a TSIG algorithm; use one of {known}"),
@@ -134,7 +135,8 @@ impl Verifier<'_> {
         if constant_time::verify_slices_are_equal(digest.sign().as_ref(), &signature.mac).is_err() {
             return Err(Error::new(ErrorKind::Unavailable, "the reply's TSIG signature is wrong"));
         }
-        (self.is_first, self.unsigned) = (false, 0);
+        self.is_first = false;
+        self.unsigned = 0;
         if now().abs_diff(signature.time) > signature.fudge.into() { Err(clock_skew()) } else { Ok(()) }
     }
 

@@ -15,7 +15,9 @@ const UPDATE: Section = Section::Authority;
 
 pub(super) fn message(zone: &Zone, groups: &[ChangeGroup]) -> Result<Request> {
     let mut by_name = HashMap::<&Name, Vec<&Change>>::new();
-    sets::changes(groups).for_each(|change| by_name.entry(&change.set().name).or_default().push(change));
+    for change in sets::changes(groups) {
+        by_name.entry(&change.set().name).or_default().push(change);
+    }
     let mut request = Request::update(&zone.apex);
     for change in sets::changes(groups) {
         let at_name = &by_name[&change.set().name];
@@ -29,7 +31,9 @@ pub(super) fn message(zone: &Zone, groups: &[ChangeGroup]) -> Result<Request> {
             None => require_room(&mut request, change.set(), at_name),
         }
     }
-    sets::deletes_first(groups).for_each(|change| write(&mut request, zone, change));
+    for change in sets::deletes_first(groups) {
+        write(&mut request, zone, change);
+    }
     Ok(request)
 }
 
@@ -80,8 +84,12 @@ fn write(request: &mut Request, zone: &Zone, change: &Change) {
             request.push_values(UPDATE, &dropped, Class::None, 0);
         }
         _ => {
-            change.before().into_iter().for_each(|old| request.push_bare(UPDATE, &old.name, old.rtype, Class::Any));
-            change.after().into_iter().for_each(|new| request.push_values(UPDATE, new, Class::In, new.ttl));
+            if let Some(old) = change.before() {
+                request.push_bare(UPDATE, &old.name, old.rtype, Class::Any);
+            }
+            if let Some(new) = change.after() {
+                request.push_values(UPDATE, new, Class::In, new.ttl);
+            }
         }
     }
 }

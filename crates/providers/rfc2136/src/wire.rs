@@ -123,7 +123,8 @@ pub(super) struct Signature {
 impl Response {
     pub fn parse(message: &[u8]) -> Option<Self> {
         let mut reader = Reader(BinDecoder::new(message));
-        let (id, [flags, code]) = (reader.u16()?, reader.u16()?.to_be_bytes());
+        let id = reader.u16()?;
+        let [flags, code] = reader.u16()?.to_be_bytes();
         let [questions, answers, authority, extras] = [reader.u16()?, reader.u16()?, reader.u16()?, reader.u16()?];
         for _ in 0..questions {
             reader.name().zip(reader.bytes(4))?;
@@ -182,8 +183,11 @@ impl<'a> Reader<'a> {
 
     /// The owner, the type, the TTL and where the value ends.
     fn head(&mut self) -> Option<(Name, RecordType, u32, usize)> {
-        let (name, rtype, _class) = (self.name()?, RecordType::from_code(self.u16()?), self.u16()?);
-        let (ttl, length) = (self.0.read_u32().ok()?.unverified(), self.u16()?);
+        let name = self.name()?;
+        let rtype = RecordType::from_code(self.u16()?);
+        let _class = self.u16()?;
+        let ttl = self.0.read_u32().ok()?.unverified();
+        let length = self.u16()?;
         Some((name, rtype, ttl, self.0.index() + usize::from(length)))
     }
 
@@ -224,7 +228,9 @@ impl<'a> Reader<'a> {
     fn signature(&mut self, offset: usize) -> Option<Signature> {
         let _algorithm = self.name()?;
         let time = self.bytes(6)?.iter().fold(0, |time, byte| time << 8 | u64::from(*byte));
-        let (fudge, mac, _original_id) = (self.u16()?, self.counted()?.to_vec(), self.u16()?);
+        let fudge = self.u16()?;
+        let mac = self.counted()?.to_vec();
+        let _original_id = self.u16()?;
         Some(Signature { offset, time, fudge, mac, error: self.u16()?, other: self.counted()?.to_vec() })
     }
 }

@@ -2,13 +2,15 @@
 
 use std::net::SocketAddr;
 
+use zonewright_conformance::fixtures::{
+    ZONE, apply, assert_error, create, delete, group, name, set, stored_at, update,
+};
 use zonewright_conformance::{Suite, assert_fails_as};
+use zonewright_core::{Change, Rdata, RecordSet, RecordType};
 use zonewright_http::{Egress, TlsOptions};
-use zonewright_provider::{Drift, Step, Version};
+use zonewright_provider::{Drift, ErrorKind, Provider, Step, Version, Zone};
 use zonewright_rfc2136::{Balancing, Config, Rfc2136, Server, TsigKey};
 use zonewright_testkit::{self as kit, Bind, TcpProxy};
-
-use zonewright_conformance::fixtures::*;
 
 fn server(address: SocketAddr) -> Server {
     Server { host: address.ip().to_string(), port: address.port() }
@@ -103,7 +105,8 @@ async fn nothing_is_dropped_in_silence() {
     let bind = Bind::start(&[ZONE]).await;
     bind.put(&["a.example.com. 60 A 192.0.2.1", "a.example.com. 60 TXT \"theirs\""]).await;
     let (provider, zone) = connect(config(&bind));
-    let (before, mark) = (bind.records(ZONE).await, create("mark.example.com 60 TXT ours"));
+    let before = bind.records(ZONE).await;
+    let mark = create("mark.example.com 60 TXT ours");
     let cname = |owner: &str| create(&format!("{owner} 60 CNAME x.example.net"));
     for (changes, kind) in [
         (vec![delete("a.example.com 60 A 192.0.2.1"), cname("a.example.com")], ErrorKind::Stale),
@@ -171,7 +174,8 @@ async fn a_signed_zone_is_read_without_its_signatures() {
 #[tokio::test]
 async fn another_server_takes_over() {
     let bind = Bind::start(&[ZONE]).await;
-    let (first, second) = (TcpProxy::start(bind.dns_address()).await, TcpProxy::start(bind.dns_address()).await);
+    let first = TcpProxy::start(bind.dns_address()).await;
+    let second = TcpProxy::start(bind.dns_address()).await;
     let (provider, zone) =
         connect(Config { servers: vec![server(first.address()), server(second.address())], ..config(&bind) });
     let seen = provider.read(&zone).await.unwrap().version.unwrap();

@@ -10,7 +10,7 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use tokio::sync::{Mutex, OnceCell};
 use zonewright_http::header::{CONTENT_TYPE, HeaderName};
-use zonewright_http::{Http, Listing, Method, RateLimiter, Reply, RequestBuilder, secret_header, url_below};
+use zonewright_http::{Http, ListingLimit, Method, RateLimiter, Reply, RequestBuilder, secret_header, url_below};
 use zonewright_provider::{Error, ErrorKind, Result};
 
 use crate::session::Session;
@@ -28,7 +28,7 @@ const LOST_RACE: [&str; 3] = ["but it already exists", "but it was not found", "
 pub struct Client {
     config: Config,
     http: Http,
-    budget: Arc<RateLimiter>,
+    rate_limiter: Arc<RateLimiter>,
     session: OnceCell<Session>,
     /// With the time to renew them.
     keys: Mutex<Option<(Keys, SystemTime)>>,
@@ -39,22 +39,27 @@ impl Client {
         Session::check(&config)?;
         // Half of the account's 10 calls a second, since other programs share them.
         let usual = || RateLimiter::new(5, Duration::from_secs(1), 25).shared_by(config.account());
-        let budget = config.http.budget.clone().unwrap_or_else(usual);
-        config.http.budget = Some(budget.clone());
+        let rate_limiter = config.http.rate_limiter.clone().unwrap_or_else(usual);
+        config.http.rate_limiter = Some(rate_limiter.clone());
         Ok(Self {
             http: Http::new(config.http.clone())?,
             config,
-            budget,
+            rate_limiter,
             session: OnceCell::new(),
             keys: Mutex::default(),
         })
     }
 
     pub async fn get<T: DeserializeOwned>(&self, path: &[&str], query: &[(&str, &str)]) -> Result<T> {
-        self.page(path, query, &Listing::default()).await
+        self.page(path, query, &ListingLimit::default()).await
     }
 
-    pub async fn page<T: DeserializeOwned>(&self, path: &[&str], query: &[(&str, &str)], of: &Listing) -> Result<T> {
+    pub async fn page<T: DeserializeOwned>(
+        &self,
+        path: &[&str],
+        query: &[(&str, &str)],
+        of: &ListingLimit,
+    ) -> Result<T> {
         wire::parse(&of.admit(self.call(Method::GET, path, query, None).await?)?.body)
     }
 
@@ -68,7 +73,7 @@ impl Client {
         path: &[&str],
         query: &[(&str, &str)],
         body: Option<String>,
-    ) -> Result<Reply> {
+    ) -> Result<Reply, Failure> {
         let session = self.session.get_or_try_init(|| Session::new(&self.config)).await?;
         let mut url = url_below(&url_below(&session.endpoint, &["2013-04-01"]), path);
         if !query.is_empty() {
@@ -83,16 +88,18 @@ impl Client {
         let keys = self.keys(session).await?;
         let outcome = self.send(request, &keys, session.signing_region, "route53").await;
         match &outcome {
-            Err(error) if error.kind == ErrorKind::Credentials && !is_access_denied(error) => {
+            Err(Failure { error, is_access_denied: false }) if error.kind == ErrorKind::Credentials => {
                 *self.keys.lock().await = None
             }
-            Err(error) if error.kind == ErrorKind::Throttled => self.budget.pause(Duration::from_millis(200)),
+            Err(Failure { error, .. }) if error.kind == ErrorKind::Throttled => {
+                self.rate_limiter.pause(Duration::from_millis(200))
+            }
             _ => {}
         }
         outcome
     }
 
-    async fn send(&self, request: RequestBuilder, keys: &Keys, region: &str, service: &str) -> Result<Reply> {
+    async fn send(&self, request: RequestBuilder, keys: &Keys, region: &str, service: &str) -> Result<Reply, Failure> {
         let unsigned = |why: &dyn std::fmt::Display| {
             Error::new(ErrorKind::Credentials, format!("the request cannot be signed: {why}"))
         };
@@ -138,7 +145,7 @@ impl Client {
         ];
         form.extend(role.external_id.as_deref().map(|id| ("ExternalId", id)));
         let request = self.http.request(Method::POST, session.sts_endpoint.clone()).form(&form);
-        let reply = self.send(request, keys, &session.region, "sts").await.map_err(|error| Error {
+        let reply = self.send(request, keys, &session.region, "sts").await.map_err(|Failure { error, .. }| Error {
             kind: if error.kind == ErrorKind::Refused { ErrorKind::Credentials } else { error.kind },
             message: format!("cannot assume the role {}: {error}", role.arn),
             ..error
@@ -189,16 +196,30 @@ struct Problem {
     messages: Option<wire::List<String>>,
 }
 
-/// The keys are good, but not for this action.
-pub fn is_access_denied(error: &Error) -> bool {
-    error.message.starts_with("AWS says AccessDenied")
+/// A failed call.
+pub struct Failure {
+    pub error: Error,
+    /// The keys are good, but not for this action.
+    pub is_access_denied: bool,
 }
 
-fn failure(reply: &Reply) -> Error {
+impl From<Error> for Failure {
+    fn from(error: Error) -> Self {
+        Self { error, is_access_denied: false }
+    }
+}
+
+impl From<Failure> for Error {
+    fn from(failure: Failure) -> Self {
+        failure.error
+    }
+}
+
+fn failure(reply: &Reply) -> Failure {
     let mut problem: Problem = wire::parse(&reply.body).unwrap_or_default();
     let problem = problem.error.take().map_or(problem, |inner| *inner);
     let Some(code) = problem.code.as_deref().or(problem.messages.as_ref().map(|_| "InvalidChangeBatch")) else {
-        return reply.error();
+        return reply.error().into();
     };
     let words = problem.messages.map(|list| list.all.join("; ")).or(problem.message).unwrap_or_default();
     let kind = match code {
@@ -213,5 +234,6 @@ fn failure(reply: &Reply) -> Error {
     };
     // A signature error goes on to quote the whole request, session token and all.
     let words = words.split("The Canonical String").next().unwrap_or_default();
-    reply.error_saying(kind, &format!("AWS says {code}: {words}"))
+    let error = reply.error_saying(kind, &format!("AWS says {code}: {words}"));
+    Failure { error, is_access_denied: code.starts_with("AccessDenied") }
 }

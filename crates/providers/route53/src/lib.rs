@@ -20,7 +20,7 @@ use std::time::Duration;
 use secrecy::{ExposeSecret, SecretString};
 use zonewright_core::routing::SteeringSupport;
 use zonewright_core::{AliasSupport, Capabilities, Change, ChangeGroup, Claim, Name, RecordSet, RecordType, WantedSet};
-use zonewright_http::{HttpOptions, Listing, Method, RateLimiter, with_retries};
+use zonewright_http::{HttpOptions, ListingLimit, Method, RateLimiter, with_retries};
 use zonewright_provider::{
     Error, ErrorKind, Provider, Receipt, Result, Snapshot, Version, Zone, ZoneDetails, ZoneSettings, async_trait,
 };
@@ -84,7 +84,7 @@ pub struct Config {
 }
 
 impl Config {
-    /// What clients that share rate budgets have in common.
+    /// What clients that share rate limits have in common.
     fn account(&self) -> impl Hash + use<'_> {
         let (secret, profile) = match &self.credentials {
             Credentials::Keys { secret_access_key, .. } => (Some(secret_access_key.expose_secret()), None),
@@ -116,7 +116,7 @@ pub struct Route53 {
     zone_tags: Vec<String>,
     aliases: Aliases,
     /// Route 53 limits changes as well as calls.
-    change_budget: Arc<RateLimiter>,
+    change_limiter: Arc<RateLimiter>,
     may_follow_changes: AtomicBool,
 }
 
@@ -142,16 +142,16 @@ impl Route53 {
             deadline: Duration::from_secs(180),
             ..Capabilities::basic()
         };
-        let (private, zone_tags, aliases) = (config.private, config.zone_tags.clone(), config.aliases);
-        let change_budget =
+
+        let change_limiter =
             RateLimiter::new(100, Duration::from_secs(1), 1500).shared_by(("changes", config.account()));
         Ok(Self {
+            private: config.private,
+            zone_tags: config.zone_tags.clone(),
+            aliases: config.aliases,
             client: Client::new(config)?,
             capabilities,
-            private,
-            zone_tags,
-            aliases,
-            change_budget,
+            change_limiter,
             may_follow_changes: true.into(),
         })
     }
@@ -161,7 +161,8 @@ impl Route53 {
         let path = ["hostedzone", &zone.id, "rrset"];
         // A listing is in the order of the escaped names.
         let mut start = [only.map(|name| spelling::write_name(name).replace('*', "\\052")), None, None];
-        let (listing, mut found) = (Listing::default(), BTreeMap::new());
+        let listing = ListingLimit::default();
+        let mut found = BTreeMap::new();
         loop {
             let position = ["name", "type", "identifier"].into_iter().zip(&start);
             let mut query = vec![("maxitems", if only.is_some() { "20" } else { "300" })];
@@ -242,10 +243,13 @@ impl Provider for Route53 {
     /// An update is an exact delete and a create, which fails if somebody else came between; UPSERT would not.
     async fn apply(&self, zone: &Zone, groups: &[ChangeGroup], _seen: Option<&Version>) -> Result<Receipt> {
         let changes = || groups.iter().flat_map(ChangeGroup::in_order);
-        let (mut steps, mut stored) = (Vec::new(), Vec::new());
+        let mut steps = Vec::new();
+        let mut stored = Vec::new();
         let mut step = |action, set: &str| steps.push(format!("<Change><Action>{action}</Action>{set}</Change>"));
         for old in changes().filter_map(Change::before) {
-            steering::as_stored(old, zone)?.iter().for_each(|as_stored| step("DELETE", as_stored));
+            for part in steering::as_stored(old, zone)? {
+                step("DELETE", &part);
+            }
         }
         let mut created: Vec<_> = changes().filter_map(Change::after).collect();
         // An alias may point at a set of the same batch.
@@ -258,7 +262,7 @@ impl Provider for Route53 {
             let as_read = steering::fold(written.iter().map(|part| sets::from_wire(part, zone)).collect(), zone)?;
             stored.extend(as_read.into_iter().filter(|stored| stored != new));
         }
-        self.change_budget.take(u32::try_from(steps.len()).unwrap_or(u32::MAX)).await;
+        self.change_limiter.take(u32::try_from(steps.len()).unwrap_or(u32::MAX)).await;
         let request = format!(
             "<ChangeResourceRecordSetsRequest><ChangeBatch><Changes>{}</Changes></ChangeBatch></ChangeResourceRecordSetsRequest>",
             steps.concat()
@@ -271,13 +275,13 @@ impl Provider for Route53 {
 
     /// The policy that ExternalDNS documents lacks `GetChange`. Without it, accepted is all that can be known.
     async fn is_in_sync(&self, _zone: &Zone, pending: &str) -> Result<bool> {
-        match self.client.get::<Changed>(&["change", pending], &[]).await {
-            Err(error) if client::is_access_denied(&error) => {
+        match self.client.call(Method::GET, &["change", pending], &[], None).await {
+            Err(client::Failure { error, is_access_denied: true }) => {
                 tracing::warn!("changes count as done once accepted, without waiting for INSYNC: {error}");
                 self.may_follow_changes.store(false, Ordering::Relaxed);
                 Ok(true)
             }
-            outcome => Ok(outcome?.change_info.status == "INSYNC"),
+            reply => Ok(wire::parse::<Changed>(&reply?.body)?.change_info.status == "INSYNC"),
         }
     }
 
@@ -296,6 +300,7 @@ impl Provider for Route53 {
     }
 
     async fn delete_zone(&self, zone: &Zone) -> Result<()> {
-        self.client.call(Method::DELETE, &["hostedzone", &zone.id], &[], None).await.map(drop)
+        self.client.call(Method::DELETE, &["hostedzone", &zone.id], &[], None).await?;
+        Ok(())
     }
 }

@@ -116,8 +116,8 @@ fn degrees(text: &str, most: u8) -> Option<String> {
 }
 
 pub fn from_wire(set: &Set) -> Properties {
-    let (place, near) =
-        (set.geo_location.clone().unwrap_or_default(), set.geo_proximity_location.clone().unwrap_or_default());
+    let place = set.geo_location.clone().unwrap_or_default();
+    let near = set.geo_proximity_location.clone().unwrap_or_default();
     let properties = [
         (WEIGHT, set.weight.map(|weight| weight.to_string())),
         (REGION, set.region.clone()),

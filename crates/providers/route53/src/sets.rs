@@ -43,7 +43,8 @@ pub fn from_wire(stored: &Set, zone: &Zone) -> RecordSet {
     if let Some(alias) = &stored.alias_target {
         let target = read_name(alias.dns_name.as_deref().unwrap_or_default());
         set.properties = alias_properties(&set.properties, alias, &target, zone);
-        (set.ttl, set.values) = (ALIAS_TTL, Rdata::Target(target).into());
+        set.ttl = ALIAS_TTL;
+        set.values = Rdata::Target(target).into();
     }
     if to_wire(&set, zone).ok().as_ref() != Some(stored) {
         set.token = wire::element("ResourceRecordSet", stored).ok().map(Into::into);

@@ -7,7 +7,8 @@ use zonewright_core::{Name, Rdata, RecordType};
 
 /// Rewrites each `\NNN` of one base in the other.
 fn rebase(text: &str, from: u32, write: impl Fn(&mut String, u8) -> std::fmt::Result) -> String {
-    let (mut out, mut rest) = (String::with_capacity(text.len()), text);
+    let mut out = String::with_capacity(text.len());
+    let mut rest = text;
     while let Some((before, after)) = rest.split_once('\\') {
         out.push_str(before);
         out.push('\\');

@@ -3,7 +3,7 @@
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 use zonewright_core::{Name, excerpt};
-use zonewright_http::{Listing, with_retries};
+use zonewright_http::{ListingLimit, with_retries};
 use zonewright_provider::{Error, ErrorKind, Result, Zone, ZoneDetails};
 
 use crate::Route53;
@@ -104,7 +104,8 @@ fn parse_vpc(network: &str) -> Result<Vpc> {
 
 impl Route53 {
     async fn hosted_zones(&self) -> Result<Vec<HostedZone>> {
-        let (listing, mut all) = (Listing::default(), Vec::new());
+        let listing = ListingLimit::default();
+        let mut all = Vec::new();
         let mut page: Page = self.client.page(&["hostedzone"], &[], &listing).await?;
         loop {
             all.append(&mut page.hosted_zones.all);

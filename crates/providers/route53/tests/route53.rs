@@ -4,7 +4,7 @@
 
 use std::time::Duration;
 
-use zonewright_conformance::{Hand, Suite, assert_fails_as, assert_out_of_reach, record, steered, unlimited};
+use zonewright_conformance::{Suite, ZoneEditor, assert_fails_as, assert_out_of_reach, record, steered, unlimited};
 use zonewright_core::{Change, RecordSet, RecordType};
 use zonewright_provider::{ErrorKind, Provider, Zone, ZoneSettings};
 use zonewright_route53::{Config, Credentials, Role, Route53};
@@ -26,7 +26,8 @@ fn config(url: &str, secret: &str) -> Config {
         secret_access_key: secret.into(),
         session_token: None,
     };
-    let (endpoint, region) = (Some(url.to_owned()), Some("eu-west-1".into()));
+    let endpoint = Some(url.to_owned());
+    let region = Some("eu-west-1".into());
     Config { sts_endpoint: endpoint.clone(), endpoint, region, http: unlimited(), ..Config::new(keys) }
 }
 
@@ -98,15 +99,15 @@ async fn moto_understands_the_wire_format() {
     let mut policies = one_of_each_policy();
     // moto drops geoproximity.
     policies.retain(|set| set.name.as_str() != "p.example.com");
-    let hand = Hand::new(&provider, &zone);
-    hand.publish(&policies).await;
+    let editor = ZoneEditor::new(&provider, &zone);
+    editor.publish(&policies).await;
     for (name, branches) in [
         ("weights.example.com", ["values:192.0.2.1;weight:80", "values:192.0.2.2;weight:20"]),
         ("places.example.com", ["values:192.0.2.1;geo:DE", "values:192.0.2.2;geo:EU"]),
     ] {
         let wanted = steered(name, RecordType::A, 60, &branches);
-        hand.apply([Change::Create(wanted.clone())]).await.unwrap();
-        assert_eq!(hand.stored(name, RecordType::A).await, wanted);
+        editor.apply([Change::Create(wanted.clone())]).await.unwrap();
+        assert_eq!(editor.stored(name, RecordType::A).await, wanted);
     }
 }
 
@@ -141,7 +142,7 @@ async fn a_role_is_assumed_once() {
 async fn aws_targets_become_aliases() {
     let mut rig = Rig::start().await;
     let provider = rig.provider();
-    let hand = Hand::new(&provider, &rig.zone);
+    let editor = ZoneEditor::new(&provider, &rig.zone);
     let mut sets = vec![
         record(&format!("example.com 60 CNAME {BALANCER}"), &[]),
         record(&format!("kept.example.com 60 CNAME {BALANCER}"), &[("alias", "false")]),
@@ -152,9 +153,9 @@ async fn aws_targets_become_aliases() {
         ),
         record("v4.example.com 60 A 192.0.2.1", &[]),
     ];
-    hand.publish(&sets).await;
+    editor.publish(&sets).await;
     sets.push(record("www.example.com 60 ALIAS v4.example.com", &[]));
-    hand.publish(&sets).await;
+    editor.publish(&sets).await;
     let alias = |set: &api::Set| {
         let target = set.alias_target.as_ref()?;
         Some(format!("{} {} {} {}", set.name, set.r#type, target["HostedZoneId"], target["EvaluateTargetHealth"]))
@@ -168,11 +169,13 @@ async fn aws_targets_become_aliases() {
         &format!("www.example.com. A {} true", rig.zone.id),
     ];
     assert_eq!(aliases, expected);
-    let why = hand.refusal(record("example.com 60 CNAME elsewhere.example.net", &[])).await;
+    let why = editor.refusal(record("example.com 60 CNAME elsewhere.example.net", &[])).await;
     assert!(why.contains("only at an AWS resource"), "{why}");
 
     rig.config.aliases.prefer_cname = true;
-    Hand::new(&rig.provider(), &rig.zone).publish(&[record(&format!("a.example.com 60 CNAME {BALANCER}"), &[])]).await;
+    ZoneEditor::new(&rig.provider(), &rig.zone)
+        .publish(&[record(&format!("a.example.com 60 CNAME {BALANCER}"), &[])])
+        .await;
     assert_eq!(rig.cloud.api().records("example.com"), [format!("a.example.com CNAME {BALANCER}.")]);
 }
 
@@ -181,10 +184,10 @@ async fn routing_policies_read_back_across_pages_and_bad_ones_are_explained() {
     let rig = Rig::start().await;
     rig.cloud.api().page_limit = 1;
     let provider = rig.provider();
-    let hand = Hand::new(&provider, &rig.zone);
-    hand.publish(&one_of_each_policy()).await;
+    let editor = ZoneEditor::new(&provider, &rig.zone);
+    editor.publish(&one_of_each_policy()).await;
     assert_eq!(rig.cloud.api().zones[0].added_sets().filter_map(|set| set.weight).collect::<Vec<_>>(), [10, 0, 0]);
-    hand.publish(&[]).await;
+    editor.publish(&[]).await;
     let line = "a.example.com 60 A 192.0.2.1";
     for (set, advice) in [
         (record(line, &[("aws/weight", "1")]), "needs a set-identifier"),
@@ -198,7 +201,7 @@ async fn routing_policies_read_back_across_pages_and_bad_ones_are_explained() {
         (routed("a.example.com 60 CNAME b.example.net", "a", &[("aws/multi-value-answer", "")]), "aws-weight"),
         (record(line, &[("aws/hosted-zone-id", "ZOTHER")]), "ZOTHER"),
     ] {
-        let why = hand.refusal(set).await;
+        let why = editor.refusal(set).await;
         assert!(why.contains(advice), "{why}");
     }
 }
@@ -214,9 +217,9 @@ async fn sets_in_other_spellings_can_be_deleted() {
         rig.cloud.api().zones[0].store(api::Set::new(name, rtype, 60, &[value]));
     }
     let provider = rig.provider();
-    let hand = Hand::new(&provider, &rig.zone);
-    assert_eq!(hand.stored("*.example.com", RecordType::Cname).await.values.to_string(), "no.final.dot.");
-    hand.publish(&[]).await;
+    let editor = ZoneEditor::new(&provider, &rig.zone);
+    assert_eq!(editor.stored("*.example.com", RecordType::Cname).await.values.to_string(), "no.final.dot.");
+    editor.publish(&[]).await;
     assert_eq!(rig.cloud.api().records("example.com"), [""; 0]);
 }
 
@@ -226,7 +229,7 @@ async fn a_change_is_pending_until_it_is_in_sync() {
     rig.cloud.api().lagging = true;
     let provider = rig.provider();
     let mark = record("a-www.example.com 60 TXT owner", &[("alias", "true"), ("aws/health-check-id", "h")]);
-    let receipt = Hand::new(&provider, &rig.zone).apply([Change::Create(mark)]).await.unwrap();
+    let receipt = ZoneEditor::new(&provider, &rig.zone).apply([Change::Create(mark)]).await.unwrap();
     assert_eq!(receipt.stored, [record("a-www.example.com 60 TXT owner", &[])]);
     let pending = receipt.pending.unwrap();
     assert!(!provider.is_in_sync(&rig.zone, &pending).await.unwrap());
@@ -237,14 +240,16 @@ async fn a_change_is_pending_until_it_is_in_sync() {
     rig.cloud.api().denies_get_change = true;
     assert!(provider.is_in_sync(&rig.zone, &pending).await.unwrap());
     let next = Change::Create(record("www.example.com 60 A 192.0.2.1", &[]));
-    assert_eq!(Hand::new(&provider, &rig.zone).apply([next]).await.unwrap().pending, None);
+    assert_eq!(ZoneEditor::new(&provider, &rig.zone).apply([next]).await.unwrap().pending, None);
 }
 
 #[tokio::test]
 async fn zones_are_paged_told_apart_and_chosen_by_tag() {
     let mut rig = Rig::start().await;
     rig.cloud.api().page_limit = 5;
-    (0..12).for_each(|number| drop(rig.cloud.api().add_zone(&format!("z{number}.example"))));
+    for number in 0..12 {
+        rig.cloud.api().add_zone(&format!("z{number}.example"));
+    }
     let settings =
         ZoneSettings { networks: vec!["eu-west-1/vpc-1".into(), "eu-west-2/vpc-2".into()], ..Default::default() };
     let private = rig.provider().create_zone(&rig.zone.apex, &settings, "us").await.unwrap();
@@ -264,15 +269,16 @@ async fn zones_are_paged_told_apart_and_chosen_by_tag() {
 async fn a_steered_set_with_a_part_changed_by_hand_is_written_anew() {
     let rig = Rig::start().await;
     let provider = rig.provider();
-    let (hand, name) = (Hand::new(&provider, &rig.zone), "www.example.com");
+    let editor = ZoneEditor::new(&provider, &rig.zone);
+    let name = "www.example.com";
     let wanted = steered(name, RecordType::A, 60, &["values:192.0.2.1;geo:DE", "values:192.0.2.2;geo:EU"]);
     let added = routed("www.example.com 60 A 192.0.2.1", "zonewright:7", &[("aws/geolocation-country-code", "FR")]);
-    hand.apply([Change::Create(wanted.clone())]).await.expect("a write");
-    hand.apply([Change::Create(added)]).await.expect("a write");
-    let old = hand.stored(name, RecordType::A).await;
+    editor.apply([Change::Create(wanted.clone())]).await.expect("a write");
+    editor.apply([Change::Create(added)]).await.expect("a write");
+    let old = editor.stored(name, RecordType::A).await;
     assert_ne!(old.properties, wanted.properties);
-    hand.apply([Change::Update { old, new: wanted.clone() }]).await.expect("a write");
-    assert_eq!(hand.stored(name, RecordType::A).await, wanted);
+    editor.apply([Change::Update { old, new: wanted.clone() }]).await.expect("a write");
+    assert_eq!(editor.stored(name, RecordType::A).await, wanted);
 }
 
 #[tokio::test]

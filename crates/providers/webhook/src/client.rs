@@ -93,7 +93,10 @@ impl Client {
 fn domain_filter(mut object: Object) -> Option<DomainFilter> {
     let [include, exclude] = ["include", "exclude"].map(|key| object.take::<Vec<String>>(key).ok());
     let [including, excluding] = ["regexinclude", "regexexclude"].map(|key| object.take::<String>(key).ok());
-    let (include, exclude, including, excluding) = (include?, exclude?, including?, excluding?);
+    let include = include?;
+    let exclude = exclude?;
+    let including = including?;
+    let excluding = excluding?;
     match (include.is_empty() && exclude.is_empty(), including.is_empty() && excluding.is_empty()) {
         (_, true) => DomainFilter::lists(&include, &exclude).ok(),
         (true, false) => DomainFilter::patterns(&including, &excluding).ok(),

@@ -149,7 +149,9 @@ pub(super) fn stored_sets(mut endpoints: Vec<Endpoint>) -> Vec<RecordSet> {
                 let known = std::collections::HashSet::<_>::from_iter(first.targets.clone());
                 first.targets.extend(endpoint.targets.into_iter().filter(|target| !known.contains(target)));
             }
-            None => drop(joined.insert(key, endpoint)),
+            None => {
+                joined.insert(key, endpoint);
+            }
         }
     }
     joined.into_values().map(|endpoint| endpoint.to_stored()).collect()

@@ -22,7 +22,7 @@ use self::client::Client;
 use self::endpoint::Endpoint;
 use self::listing::{Key, Listings, key};
 use self::style::Style;
-use self::write::Writer;
+use self::write::BatchWriter;
 use zonewright_provider::sets;
 
 /// The most calls in one try: a write of marks and two of records, each kind with four reads and one to confirm a loss,
@@ -52,15 +52,15 @@ pub struct Config {
 impl Config {
     pub fn new(url: impl Into<String>) -> Self {
         let HttpOptions { timeout, max_body, tls, egress, .. } = HttpOptions::default();
-        let (lag, default_ttl) = (Duration::from_secs(3), Capabilities::basic().default_ttl);
+
         Self {
             url: url.into(),
             timeout,
             max_body,
-            lag,
+            lag: Duration::from_secs(3),
             doubt: Duration::from_secs(300),
             more_types: Vec::new(),
-            default_ttl,
+            default_ttl: Capabilities::basic().default_ttl,
             external_dns: None,
             tls,
             egress,
@@ -103,13 +103,13 @@ impl Webhook {
             deadline: (config.timeout * CALLS_PER_TRY + config.lag * 2) * 2,
             ..Capabilities::basic()
         };
-        let (lag, style) = (config.lag, Style::new(config.external_dns.clone()));
+
         Ok(Self {
             listings: Listings::new(config.more_types.clone(), config.doubt),
+            lag: config.lag,
+            style: Style::new(config.external_dns.clone()),
             client: Client::new(config)?,
             capabilities,
-            lag,
-            style,
             filter: OnceCell::new(),
             rewordings: Mutex::default(),
         })
@@ -124,7 +124,8 @@ impl Webhook {
         let filter = self.filter().await?;
         let unlisted = |claim: &Claim| claim.iter().map(|set| set.rtype).find(|rtype| !self.listings.may_send(*rtype));
         let covered = claims.iter().filter(|(name, claim)| filter.matches(name) && unlisted(claim).is_none());
-        let (mut asked, mut quoted_names) = (Vec::new(), HashSet::new());
+        let mut asked = Vec::new();
+        let mut quoted_names = HashSet::new();
         for (name, set) in covered.flat_map(|(name, claim)| claim.iter().map(move |set| (name, set))) {
             let endpoint = Endpoint::wanted(name, &for_webhooks(set)).spelled(self.style.bare(name, &set.values));
             quoted_names.extend(endpoint.is_quoted().then_some(name));
@@ -153,7 +154,7 @@ impl Webhook {
 
     /// A lone name whose bare text is refused is tried again in quotes. If that helps, all text gets them from then on.
     async fn write(&self, groups: &[ChangeGroup]) -> Result<Vec<RecordSet>> {
-        let writer = Writer {
+        let writer = BatchWriter {
             client: &self.client,
             listings: &self.listings,
             style: &self.style,
@@ -227,7 +228,8 @@ impl Provider for Webhook {
     }
 
     async fn adjust(&self, _zone: &Zone, claims: &[(Name, Claim)]) -> Result<Vec<Result<Claim, String>>> {
-        let (mut rounds, mut repeats) = (Vec::<Vec<usize>>::new(), HashMap::<&Name, usize>::new());
+        let mut rounds = Vec::<Vec<usize>>::new();
+        let mut repeats = HashMap::<&Name, usize>::new();
         for (index, (name, _)) in claims.iter().enumerate() {
             let round = repeats.entry(name).or_default();
             rounds.resize_with(rounds.len().max(*round + 1), Vec::new);

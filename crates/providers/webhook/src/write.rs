@@ -26,7 +26,7 @@ struct Listing {
 }
 
 impl Listing {
-    async fn read(writer: &Writer<'_>, groups: &[ChangeGroup]) -> Result<Self> {
+    async fn read(writer: &BatchWriter<'_>, groups: &[ChangeGroup]) -> Result<Self> {
         let touched: HashSet<_> = sets::changes(groups).map(|change| key(change.set())).collect();
         let names: HashSet<_> = groups.iter().map(|group| &group.name).collect();
         let all = writer.listings.read(writer.client, writer.filter).await.map_err(in_doubt)?;
@@ -113,7 +113,7 @@ fn refusal_in(outcome: Result<()>) -> Result<Option<Error>> {
     }
 }
 
-fn no_zone_reason(name: &Name, mark: &RecordSet) -> Error {
+fn mark_outside_zones(name: &Name, mark: &RecordSet) -> Error {
     let message = format!(
         "{name}: the webhook does not list the ownership record {}, which may be outside its zones; \
          name the zone with --domain-filter",
@@ -122,7 +122,7 @@ fn no_zone_reason(name: &Name, mark: &RecordSet) -> Error {
     Error::new(ErrorKind::Refused, message)
 }
 
-pub(super) struct Writer<'a> {
+pub(super) struct BatchWriter<'a> {
     pub client: &'a Client,
     pub listings: &'a Listings,
     pub style: &'a Style,
@@ -135,14 +135,14 @@ pub(super) struct Writer<'a> {
 struct Batch {
     groups: Vec<ChangeGroup>,
     /// Those of `groups` that may go on.
-    going: Vec<ChangeGroup>,
+    remaining: Vec<ChangeGroup>,
     sent_marks: HashSet<Key>,
     refusal: Option<Error>,
-    /// Why some group was left out of `going`.
+    /// Why some group was left out of `remaining`.
     dropped_mark: Option<Error>,
 }
 
-impl Writer<'_> {
+impl BatchWriter<'_> {
     /// Gives the written sets as the provider lists them.
     pub async fn apply(&self, groups: &[ChangeGroup]) -> Result<Vec<RecordSet>> {
         if let Some(set) = groups.iter().flat_map(creations).find(|set| self.listings.is_unlisted(set)) {
@@ -150,10 +150,10 @@ impl Writer<'_> {
         }
         let mut batch = self.send_doubtful_marks(groups).await?;
         if batch.refusal.is_none() {
-            let sent = refusal_in(self.send(&batch.going, &batch.sent_marks).await);
+            let sent = refusal_in(self.send(&batch.remaining, &batch.sent_marks).await);
             batch.refusal = if batch.sent_marks.is_empty() { sent } else { sent.map_err(in_doubt) }?;
         }
-        let awaited = if batch.refusal.is_none() { &batch.going[..] } else { &[] };
+        let awaited = if batch.refusal.is_none() { &batch.remaining[..] } else { &[] };
         let listing = self.list(&batch.groups, awaited).await?;
         self.conclude(batch, listing).await
     }
@@ -174,21 +174,21 @@ impl Writer<'_> {
         let sent_marks = sets::changes(&early).map(|mark| key(mark.set())).collect();
         let refusal = refusal_in(self.send(&early, &HashSet::new()).await)?;
         let mut batch =
-            Batch { groups: groups.to_vec(), going: groups.to_vec(), sent_marks, refusal, dropped_mark: None };
+            Batch { groups: groups.to_vec(), remaining: groups.to_vec(), sent_marks, refusal, dropped_mark: None };
         if batch.sent_marks.is_empty() || batch.refusal.is_some() {
             return Ok(batch);
         }
         let listing = self.list(groups, &early).await?;
-        batch.going.clear();
+        batch.remaining.clear();
         for (group, early) in batch.groups.iter_mut().zip(&early) {
             let dropped: Vec<_> = early.mark.iter().filter(|mark| listing.now(mark).is_none()).collect();
             if dropped.iter().all(|mark| Mark::read(mark.set()).is_none()) && listing.vouches_for(group) {
                 group.mark.retain(|mark| !dropped.contains(&mark));
             } else if let Some(mark) = dropped.first() {
-                batch.dropped_mark.get_or_insert_with(|| no_zone_reason(&group.name, mark.set()));
+                batch.dropped_mark.get_or_insert_with(|| mark_outside_zones(&group.name, mark.set()));
                 continue;
             }
-            batch.going.push(group.clone());
+            batch.remaining.push(group.clone());
         }
         Ok(batch)
     }
@@ -230,7 +230,7 @@ impl Writer<'_> {
         let mut keeps_a_mark = false;
         for group in to_undo {
             let mut undoing = listing.undoing(group);
-            let was_taken = !is_refused && batch.going.iter().any(|going| going.name == group.name);
+            let was_taken = !is_refused && batch.remaining.iter().any(|remaining| remaining.name == group.name);
             if was_taken && !self.take_back_unlisted(group, &listing).await? {
                 // The record may be there, or show later, and must then be known for ours.
                 keeps_a_mark |= !undoing.unmark.is_empty();
@@ -251,7 +251,9 @@ impl Writer<'_> {
     async fn take_back_unlisted(&self, group: &ChangeGroup, listing: &Listing) -> Result<bool> {
         let missing = listing.missing_creations(group);
         let is_proven = !listing.undoing(group).is_empty();
-        missing.iter().for_each(|set| self.listings.note_unlisted(set, is_proven));
+        for set in &missing {
+            self.listings.note_unlisted(set, is_proven);
+        }
         let lacks_a_record = missing.iter().any(|set| group.records.iter().any(|change| change.after() == Some(*set)));
         if !is_proven {
             return Ok(!lacks_a_record);
@@ -266,19 +268,24 @@ impl Writer<'_> {
 
     /// Many providers create before they delete, so what makes way for another type goes in a call of its own.
     async fn send(&self, groups: &[ChangeGroup], sent_marks: &HashSet<Key>) -> Result<()> {
-        let (mut first, mut rest) = (Changes::default(), Changes::default());
+        let mut first = Changes::default();
+        let mut rest = Changes::default();
         for group in groups {
             let makes_way = group.records.iter().any(|change| change.before().is_none());
-            let marks = group.mark.iter().filter(|mark| !sent_marks.contains(&key(mark.set())));
-            marks.for_each(|change| add_mark(&mut rest, change, &group.name));
+            for mark in group.mark.iter().filter(|mark| !sent_marks.contains(&key(mark.set()))) {
+                add_mark(&mut rest, mark, &group.name);
+            }
             for change in &group.records {
                 let changes = if makes_way && change.after().is_none() { &mut first } else { &mut rest };
                 add(changes, change.before().map(Endpoint::listed), self.style.record(group, change));
             }
-            group.unmark.iter().for_each(|change| add_mark(&mut rest, change, &group.name));
+            for mark in &group.unmark {
+                add_mark(&mut rest, mark, &group.name);
+            }
         }
-        let deletes = sets::changes(groups).filter(|change| change.after().is_none());
-        deletes.for_each(|change| self.listings.note_delete(change.set()));
+        for delete in sets::changes(groups).filter(|change| change.after().is_none()) {
+            self.listings.note_delete(delete.set());
+        }
         self.client.change(&first).await?;
         self.client.change(&rest).await.map_err(|error| match error.kind {
             kind if kind != ErrorKind::Refused && !first.is_empty() => in_doubt(error),

@@ -9,10 +9,10 @@ use hickory_proto::rr::{self, Record};
 use hickory_proto::serialize::binary::{BinDecodable, BinEncodable, BinEncoder, NameEncoding};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::{TcpStream, UdpSocket};
-use tokio::time::timeout;
 use zonewright_core::{Name, Rdata, RecordType, Values};
+use zonewright_retry::within;
 
-const PATIENCE: Duration = Duration::from_millis(1500);
+const DEADLINE: Duration = Duration::from_millis(1500);
 const UDP_PAYLOAD: u16 = 1232;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -68,21 +68,23 @@ pub async fn ask(server: SocketAddr, name: &Name, rtype: RecordType, recursion: 
     question.add_query(Query::query(rr::Name::from_bytes(&wire_name).map_err(Error::other)?, rtype.code().into()));
     question.edns.get_or_insert_with(Edns::new).set_max_payload(UDP_PAYLOAD);
 
-    let late = |_| Error::new(ErrorKind::TimedOut, "no answer");
-    let mut reply = match timeout(PATIENCE, over_udp(server, &question)).await {
-        Ok(reply) => reply?,
-        Err(_) => timeout(PATIENCE, over_udp(server, &question)).await.map_err(late)??,
+    let mut reply = match within(DEADLINE, over_udp(server, &question)).await {
+        Err(error) if error.kind() == ErrorKind::TimedOut => within(DEADLINE, over_udp(server, &question)).await?,
+        reply => reply?,
     };
     if reply.metadata.truncation {
-        reply = timeout(2 * PATIENCE, over_tcp(server, &question)).await.map_err(late)??;
+        reply = within(2 * DEADLINE, over_tcp(server, &question)).await?;
     }
     Ok(read(&reply))
 }
 
 fn reply_to(question: &Message, bytes: &[u8]) -> Option<Message> {
     Message::from_vec(bytes).ok().filter(|reply| {
-        let is_for_it = reply.queries == question.queries || (reply.queries.is_empty() && reply.answers.is_empty());
-        reply.metadata.id == question.metadata.id && reply.metadata.message_type == MessageType::Response && is_for_it
+        let matches_question =
+            reply.queries == question.queries || (reply.queries.is_empty() && reply.answers.is_empty());
+        reply.metadata.id == question.metadata.id
+            && reply.metadata.message_type == MessageType::Response
+            && matches_question
     })
 }
 

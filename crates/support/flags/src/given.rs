@@ -21,9 +21,11 @@ impl Given {
 
     /// One notice for each flag that was given and has no effect with `provider`, or the flags that are refused.
     pub fn review(&self, provider: &str) -> Result<Vec<String>, Error> {
-        let (mut notices, mut refusals) = (Vec::new(), Vec::new());
+        let mut notices = Vec::new();
+        let mut refusals = Vec::new();
         for (group, flag) in self.given() {
-            let (name, note) = (flag.name(), flag.note);
+            let name = flag.name();
+            let note = flag.note;
             match flag.support {
                 _ if !group.applies_to(provider) => {
                     notices.push(format!("--{name} has no effect with --provider={provider}."));

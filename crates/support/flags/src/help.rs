@@ -31,7 +31,9 @@ pub fn markdown(groups: &[&Group]) -> String {
         }
         text += "| Flag | Default | Here | Notes |\n|---|---|---|---|\n";
         for flag in group.flags {
-            let (usage, default, note) = (usage(flag), quoted(flag.default), described(flag));
+            let usage = usage(flag);
+            let default = quoted(flag.default);
+            let note = described(flag);
             text += &format!("| `{usage}` | {default} | {:?} | {note} |\n", flag.support);
         }
     }

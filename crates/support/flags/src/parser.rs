@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::fs::File;
 use std::io::Read;
 
-use zonewright_core::{excerpt, to_utf8};
+use zonewright_core::{decode_text, excerpt};
 
 use crate::{Error, Flag, Given, Group, Shape};
 
@@ -45,7 +45,8 @@ fn check(flag: &Flag, texts: &[String]) -> Result<(), String> {
 fn expand_files(arguments: impl IntoIterator<Item = String>) -> Result<Vec<String>, Error> {
     let mut waiting: Vec<String> = arguments.into_iter().collect();
     waiting.reverse();
-    let (mut expanded, mut files) = (Vec::<String>::new(), 0);
+    let mut expanded = Vec::<String>::new();
+    let mut files = 0;
     while let Some(argument) = waiting.pop() {
         let Some(path) = argument.strip_prefix('@') else {
             expanded.push(argument);
@@ -69,10 +70,11 @@ fn expand_files(arguments: impl IntoIterator<Item = String>) -> Result<Vec<Strin
 
 fn read_file(path: &str) -> std::io::Result<String> {
     let mut bytes = Vec::new();
-    if File::open(path)?.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes)? as u64 > MAX_FILE_BYTES {
+    File::open(path)?.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes)?;
+    if bytes.len() as u64 > MAX_FILE_BYTES {
         return Err(std::io::Error::other("it is over 1 MiB; check the path"));
     }
-    String::from_utf8(to_utf8(&bytes).into()).map_err(|_| std::io::Error::other("it is not text; save it as UTF-8"))
+    decode_text(&bytes).map(String::from).map_err(|_| std::io::Error::other("it is not text; save it as UTF-8"))
 }
 
 fn read_arguments(flags: &[&Flag], arguments: Vec<String>) -> Result<BTreeMap<&'static str, Vec<String>>, Error> {

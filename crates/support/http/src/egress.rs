@@ -8,6 +8,7 @@ use std::time::Duration;
 use ipnet::IpNet;
 use tokio::net::TcpStream;
 use url::{Host, Url};
+use zonewright_retry::within;
 
 /// How long one address of a host gets to accept a connection.
 pub(crate) const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
@@ -22,14 +23,17 @@ pub enum Egress {
 }
 
 impl Egress {
+    /// The guard for a tenant, with the networks that an administrator has opened.
     pub fn guarded(allowed: impl IntoIterator<Item = IpNet>) -> Self {
         Self::Guarded(allowed.into_iter().collect())
     }
 
+    /// Whether some addresses are refused.
     pub fn is_guarded(&self) -> bool {
         *self != Self::Open
     }
 
+    /// Refuses an address that may not be reached, in words that name the flag which permits it.
     pub fn check(&self, address: IpAddr) -> io::Result<()> {
         let Self::Guarded(allowed) = self else { return Ok(()) };
         let plain = address.to_canonical();
@@ -54,10 +58,10 @@ impl Egress {
 
     /// The permitted addresses of a host; never none. Connect to these, since a second look-up may differ.
     pub async fn resolve(&self, host: &str, port: u16) -> io::Result<Vec<SocketAddr>> {
-        self.sift(host, tokio::net::lookup_host((host.trim_matches(['[', ']']), port)).await?)
+        self.keep_permitted(host, tokio::net::lookup_host((host.trim_matches(['[', ']']), port)).await?)
     }
 
-    fn sift(&self, host: &str, addresses: impl Iterator<Item = SocketAddr>) -> io::Result<Vec<SocketAddr>> {
+    fn keep_permitted(&self, host: &str, addresses: impl Iterator<Item = SocketAddr>) -> io::Result<Vec<SocketAddr>> {
         let mut failure = io::Error::new(io::ErrorKind::NotFound, format!("{host} has no address"));
         let mut permitted = Vec::new();
         for address in addresses {
@@ -73,10 +77,9 @@ impl Egress {
     pub async fn connect(&self, host: &str, port: u16) -> io::Result<TcpStream> {
         let mut failure = io::Error::from(io::ErrorKind::TimedOut);
         for address in self.resolve(host, port).await? {
-            match tokio::time::timeout(CONNECT_TIMEOUT, TcpStream::connect(address)).await {
-                Ok(Ok(stream)) => return stream.set_nodelay(true).map(|()| stream),
-                Ok(Err(error)) => failure = error,
-                Err(_) => {}
+            match within(CONNECT_TIMEOUT, TcpStream::connect(address)).await {
+                Ok(stream) => return stream.set_nodelay(true).map(|()| stream),
+                Err(error) => failure = error,
             }
         }
         Err(failure)
@@ -113,18 +116,19 @@ impl reqwest::dns::Resolve for Egress {
 }
 
 /// Guards the answers of a look-up that is not the system's.
-pub(crate) struct Sifted<F>(pub Egress, pub F);
+pub(crate) struct GuardedLookup<F>(pub Egress, pub F);
 
-impl<F, A> reqwest::dns::Resolve for Sifted<F>
+impl<F, A> reqwest::dns::Resolve for GuardedLookup<F>
 where
     F: Fn(String) -> A + Send + Sync,
     A: Future<Output = io::Result<Vec<IpAddr>>> + Send + 'static,
 {
     fn resolve(&self, name: reqwest::dns::Name) -> reqwest::dns::Resolving {
-        let (egress, answer) = (self.0.clone(), (self.1)(name.as_str().to_owned()));
+        let egress = self.0.clone();
+        let answer = (self.1)(name.as_str().to_owned());
         Box::pin(async move {
             let addresses = answer.await?.into_iter().map(|address| SocketAddr::new(address, 0));
-            Ok(Box::new(egress.sift(name.as_str(), addresses)?.into_iter()) as reqwest::dns::Addrs)
+            Ok(Box::new(egress.keep_permitted(name.as_str(), addresses)?.into_iter()) as reqwest::dns::Addrs)
         })
     }
 }

@@ -9,24 +9,27 @@ use secrecy::{ExposeSecret, SecretString};
 use url::Host;
 use zonewright_provider::{Error, ErrorKind, Result};
 
-use crate::egress::{CONNECT_TIMEOUT, Sifted};
+use crate::egress::{CONNECT_TIMEOUT, GuardedLookup};
 use crate::observe::{Call, report};
 use crate::{Egress, RateLimiter, Reply, Tls, TlsOptions};
 
 const MAX_REDIRECTS: usize = 5;
 
+/// The settings of an [`Http`] client. The default is for a server that the administrator chose.
 #[derive(Clone, Debug)]
 pub struct HttpOptions {
     /// For one whole call, the reply's body included.
     pub timeout: Duration,
     /// The most bytes in a reply's body.
     pub max_body: usize,
+    /// Whom to trust, and which certificate to show.
     pub tls: TlsOptions,
+    /// Which addresses the client may reach.
     pub egress: Egress,
     /// Off for APIs: a redirect would carry their keys elsewhere, and can turn a write into a read that succeeds.
     pub follow_redirects: bool,
     /// Each call takes one token, and a `Retry-After` pauses them all.
-    pub budget: Option<Arc<RateLimiter>>,
+    pub rate_limiter: Option<Arc<RateLimiter>>,
 }
 
 impl Default for HttpOptions {
@@ -37,7 +40,7 @@ impl Default for HttpOptions {
             tls: TlsOptions::default(),
             egress: Egress::Open,
             follow_redirects: false,
-            budget: None,
+            rate_limiter: None,
         }
     }
 }
@@ -51,6 +54,7 @@ pub struct Http {
 }
 
 impl Http {
+    /// Checks the TLS settings, and calls nobody.
     pub fn new(options: HttpOptions) -> Result<Self> {
         Self::build(Arc::new(options.egress.clone()), options)
     }
@@ -63,7 +67,7 @@ impl Http {
     where
         A: Future<Output = std::io::Result<Vec<std::net::IpAddr>>> + Send + 'static,
     {
-        Self::build(Arc::new(Sifted(options.egress.clone(), look_up)), options)
+        Self::build(Arc::new(GuardedLookup(options.egress.clone(), look_up)), options)
     }
 
     fn build(resolver: Arc<dyn reqwest::dns::Resolve>, options: HttpOptions) -> Result<Self> {
@@ -99,19 +103,21 @@ impl Http {
 
     /// As [`Self::send`], for a request that had to be built first, to be signed.
     pub async fn execute(&self, request: Request) -> Result<Reply> {
-        if let Some(budget) = &self.options.budget {
-            budget.take(1).await;
+        if let Some(rate_limiter) = &self.options.rate_limiter {
+            rate_limiter.take(1).await;
         }
-        let (method, url, start) = (request.method().clone(), request.url().clone(), Instant::now());
+        let method = request.method().clone();
+        let url = request.url().clone();
+        let start = Instant::now();
         let outcome = self.exchange(request).await;
         let status = outcome.as_ref().ok().map(|reply| reply.status);
         report(&Call { method: &method, url: &url, status, elapsed: start.elapsed() });
         let origin = || url.origin().ascii_serialization();
         let reply = outcome.map_err(|why| Error::new(ErrorKind::Unavailable, format!("{}: {why}", origin())))?;
-        if let Some(budget) = &self.options.budget
+        if let Some(rate_limiter) = &self.options.rate_limiter
             && let Some(wait) = reply.retry_after().filter(|_| matches!(reply.status.as_u16(), 429 | 503))
         {
-            budget.pause(wait);
+            rate_limiter.pause(wait);
         }
         Ok(reply)
     }
@@ -122,7 +128,7 @@ impl Http {
         let origin = request.url().origin().ascii_serialization();
         let secrets = request.headers().iter().filter(|(name, value)| value.is_sensitive() || *name == AUTHORIZATION);
         let secrets = secrets.map(|(_, value)| value.clone()).collect();
-        let client = if is_out_of_a_proxys_reach(request.url()) { &self.direct } else { &self.proxied };
+        let client = if bypasses_proxy(request.url()) { &self.direct } else { &self.proxied };
 
         let mut response = client.execute(request).await.map_err(root_cause)?;
         let too_large =
@@ -171,7 +177,7 @@ fn redirect_policy(options: &HttpOptions) -> redirect::Policy {
 }
 
 /// This machine, and the clouds' metadata servers, which tell callers apart by their address.
-fn is_out_of_a_proxys_reach(url: &Url) -> bool {
+fn bypasses_proxy(url: &Url) -> bool {
     match url.host() {
         Some(Host::Ipv4(address)) => address.is_loopback() || address.is_link_local(),
         Some(Host::Ipv6(address)) => address.is_loopback() || address.is_unicast_link_local(),
@@ -195,7 +201,7 @@ mod tests {
 
     #[test]
     fn only_local_servers_bypass_a_proxy() {
-        let bypasses = |host: &str| is_out_of_a_proxys_reach(&parse_url(&format!("http://{host}/")).unwrap());
+        let bypasses = |host: &str| bypasses_proxy(&parse_url(&format!("http://{host}/")).unwrap());
         assert!(["localhost:81", "[::1]", "169.254.1.1", "metadata.google.internal"].into_iter().all(bypasses));
         assert!(!["10.0.0.1", "[2001:db8::1]", "localhost.example"].into_iter().any(bypasses));
     }

@@ -8,11 +8,13 @@ use reqwest::{Method, StatusCode, Url};
 /// One finished call.
 #[derive(Debug)]
 pub struct Call<'a> {
+    /// The request's method.
     pub method: &'a Method,
     /// Its query may hold secrets.
     pub url: &'a Url,
     /// `None` if no whole reply came.
     pub status: Option<StatusCode>,
+    /// From sending the request to the end of the reply, without the wait for the rate limit.
     pub elapsed: Duration,
 }
 

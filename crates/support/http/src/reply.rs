@@ -12,10 +12,14 @@ pub(crate) const MAX_RETRY_AFTER: Duration = Duration::from_secs(3600);
 /// The most characters of a server's words that a message quotes.
 const MAX_QUOTE: usize = 400;
 
+/// A reply that has been read to its end. Its errors never repeat the request's secrets.
 #[derive(Debug)]
 pub struct Reply {
+    /// The status, which may be that of an error.
     pub status: StatusCode,
+    /// The reply's headers.
     pub headers: HeaderMap,
+    /// At most [`max_body`](crate::HttpOptions::max_body) bytes.
     pub body: Vec<u8>,
     /// The scheme, host and port that answered.
     pub(crate) origin: String,
@@ -26,6 +30,7 @@ pub struct Reply {
 }
 
 impl Reply {
+    /// A header's first value, if that is ASCII text.
     pub fn header(&self, name: &str) -> Option<&str> {
         self.headers.get(name)?.to_str().ok()
     }
@@ -35,6 +40,7 @@ impl Reply {
         if self.status.is_success() { Ok(self) } else { Err(self.error()) }
     }
 
+    /// Parses the body. Anything else than the JSON expected counts as an outage, never as empty.
     pub fn json<'a, T: Deserialize<'a>>(&'a self) -> Result<T> {
         serde_json::from_slice(&self.body).map_err(|error| self.not_json(&error))
     }

@@ -16,9 +16,9 @@ const MAX_LISTING_MIB: usize = 128;
 
 /// Bounds a paged listing, which a server could otherwise keep going until memory runs out.
 #[derive(Debug, Default)]
-pub struct Listing(AtomicUsize);
+pub struct ListingLimit(AtomicUsize);
 
-impl Listing {
+impl ListingLimit {
     /// Passes a page on, unless it takes the listing over the limit.
     pub fn admit(&self, page: Reply) -> Result<Reply> {
         self.count(&page.origin, page.body.len()).map(|()| page)
@@ -26,7 +26,8 @@ impl Listing {
 
     /// The same for a page that has been parsed already.
     pub fn count(&self, server: &str, bytes: usize) -> Result<()> {
-        if self.0.fetch_add(bytes, Ordering::Relaxed) + bytes > MAX_LISTING_MIB << 20 {
+        let total = self.0.fetch_add(bytes, Ordering::Relaxed) + bytes;
+        if total > MAX_LISTING_MIB << 20 {
             let message = format!("{server} gave a listing of over {MAX_LISTING_MIB} MiB; split the zone");
             return Err(Error::new(ErrorKind::Refused, message));
         }
@@ -66,7 +67,7 @@ mod tests {
 
     #[test]
     fn a_listing_ends_at_its_limit() {
-        let listing = Listing::default();
+        let listing = ListingLimit::default();
         let page = |bytes| {
             let (status, headers, origin, secrets) = Default::default();
             Reply { status, headers, body: vec![0; bytes], origin, secrets, may_quote_body: false }

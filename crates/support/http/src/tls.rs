@@ -20,20 +20,25 @@ static CRYPTO: LazyLock<Arc<CryptoProvider>> = LazyLock::new(|| rustls::crypto::
 static SYSTEM_ROOTS: LazyLock<Option<Arc<WebPkiServerVerifier>>> =
     LazyLock::new(|| trusting(rustls_native_certs::load_native_certs().certs));
 
+/// TLS settings as a user gives them. The default trusts the system's authorities.
 #[derive(Clone, Debug, Default)]
 pub struct TlsOptions {
     /// PEM certificates to trust in place of the system's.
     pub ca: Option<String>,
+    /// The certificate to show to a server that asks for one.
     pub identity: Option<ClientIdentity>,
     /// The name that the certificate must have, if not the host's.
     pub server_name: Option<String>,
+    /// Accepts any certificate. Only ExternalDNS's flags can ask for this.
     pub skip_verify: bool,
 }
 
 /// A client certificate chain and its key, in PEM.
 #[derive(Clone, Debug)]
 pub struct ClientIdentity {
+    /// The client's certificate, then the rest of its chain.
     pub certificate: String,
+    /// The private key, not encrypted.
     pub key: SecretString,
 }
 
@@ -42,6 +47,7 @@ pub struct ClientIdentity {
 pub struct Tls(pub(crate) ClientConfig);
 
 impl Tls {
+    /// Parses the certificates and the key. A fault in them is an [`ErrorKind::Credentials`].
     pub fn new(options: &TlsOptions) -> Result<Self> {
         let builder = ClientConfig::builder_with_provider(CRYPTO.clone())
             .with_safe_default_protocol_versions()
@@ -62,6 +68,7 @@ impl Tls {
         self
     }
 
+    /// Makes the handshake on an open connection to `host`.
     pub async fn connect(&self, host: &str, stream: TcpStream) -> io::Result<TlsStream<TcpStream>> {
         let name = ServerName::try_from(host.trim_matches(['[', ']']).to_owned()).map_err(io::Error::other)?;
         tokio_rustls::TlsConnector::from(Arc::new(self.0.clone())).connect(name, stream).await

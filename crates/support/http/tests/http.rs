@@ -18,7 +18,8 @@ use zonewright_provider::{ErrorKind, Result};
 const OK: &str = "200 OK\r\n\r\nhello";
 
 async fn answer(stream: impl AsyncRead + AsyncWrite + Unpin, reply: &str) -> std::io::Result<()> {
-    let (mut stream, mut line) = (BufReader::new(stream), String::new());
+    let mut stream = BufReader::new(stream);
+    let mut line = String::new();
     while stream.read_line(&mut line).await? > 2 {}
     stream.write_all(format!("HTTP/1.1 {reply}").as_bytes()).await?;
     stream.shutdown().await
@@ -27,7 +28,8 @@ async fn answer(stream: impl AsyncRead + AsyncWrite + Unpin, reply: &str) -> std
 /// Answers every request with `reply`, from its status on. Gives the port.
 async fn serve(reply: &str, tls: Option<rustls::ServerConfig>) -> u16 {
     let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
-    let (port, reply) = (listener.local_addr().unwrap().port(), reply.to_owned());
+    let port = listener.local_addr().unwrap().port();
+    let reply = reply.to_owned();
     let acceptor = tls.map(|config| tokio_rustls::TlsAcceptor::from(Arc::new(config)));
     tokio::spawn(async move {
         while let Ok((stream, _)) = listener.accept().await {
@@ -45,7 +47,8 @@ async fn url_of(reply: &str) -> String {
 }
 
 async fn get(url: &str, options: HttpOptions) -> Result<Reply> {
-    let (http, key) = (Http::new(options)?, secret_header(&"\u{feff}s3cret\r\n".into())?);
+    let http = Http::new(options)?;
+    let key = secret_header(&"\u{feff}s3cret\r\n".into())?;
     http.send(http.request(Method::GET, url.parse().unwrap()).header("X-Key", key)).await
 }
 
@@ -111,11 +114,13 @@ async fn retry_after_is_read_in_both_forms_and_pauses_the_budget() {
     let dates = ["Sun, 06 Nov 1994 08:49:37 GMT", "Fri, 31 Dec 2100 23:59:59 GMT"];
     for (header, seconds) in [("120", Some(120)), (dates[0], Some(0)), (dates[1], Some(3600)), ("soon", None)] {
         let url = url_of(&format!("429 Too Many Requests\r\nRetry-After: {header}\r\n\r\n")).await;
-        let budget = Arc::new(RateLimiter::new(10, Duration::from_secs(1), 10));
-        let error =
-            get(&url, HttpOptions { budget: Some(budget.clone()), ..HttpOptions::default() }).await.unwrap().error();
+        let rate_limiter = Arc::new(RateLimiter::new(10, Duration::from_secs(1), 10));
+        let error = get(&url, HttpOptions { rate_limiter: Some(rate_limiter.clone()), ..HttpOptions::default() })
+            .await
+            .unwrap()
+            .error();
         assert_eq!((error.kind, error.retry_after), (ErrorKind::Throttled, seconds.map(Duration::from_secs)));
-        let is_paused = tokio::time::timeout(Duration::from_millis(20), budget.take(1)).await.is_err();
+        let is_paused = tokio::time::timeout(Duration::from_millis(20), rate_limiter.take(1)).await.is_err();
         assert_eq!(is_paused, seconds > Some(0), "{header}");
     }
 }

@@ -1,5 +1,7 @@
 //! The one back-off and the one deadline.
 
+#![warn(missing_docs)]
+
 use std::time::Duration;
 
 /// Pauses that double with each failure, up to a limit, with jitter so that retries spread out.
@@ -13,10 +15,12 @@ impl Backoff {
     /// For a server that does not answer. With the 5 s that connecting may take, it is tried every 10 s at worst.
     pub const RECONNECT: Self = Self::new(Duration::from_millis(200), Duration::from_secs(5));
 
+    /// Starts at `first`, and never waits more than `longest`.
     pub const fn new(first: Duration, longest: Duration) -> Self {
         Self { first, longest }
     }
 
+    /// The limit of a pause.
     pub fn longest(self) -> Duration {
         self.longest
     }
@@ -36,6 +40,7 @@ pub struct Retries {
 }
 
 impl Retries {
+    /// A count that starts at no failures.
     pub fn new(backoff: Backoff) -> Self {
         Self { backoff, failures: 0 }
     }
@@ -45,10 +50,12 @@ impl Retries {
         self.failures
     }
 
+    /// Notes a success, so that the next pause is the shortest.
     pub fn reset(&mut self) {
         self.failures = 0;
     }
 
+    /// Notes a failure, and waits.
     pub async fn pause(&mut self) {
         self.failures = self.failures.saturating_add(1);
         tokio::time::sleep(self.backoff.after(self.failures)).await;

@@ -53,7 +53,8 @@ pub async fn apex(driver: &mut Driver<'_>) -> Result<()> {
 
 /// Each step is one group, with a mark that changes along with it.
 pub async fn type_switches(driver: &mut Driver<'_>) -> Result<()> {
-    let (name, marked) = (driver.name("switch"), driver.name(&format!("{MARK_LABEL}.switch")));
+    let name = driver.name("switch");
+    let marked = driver.name(&format!("{MARK_LABEL}.switch"));
     let mut both = vec![address(&name, 1)];
     both.extend(text(driver, &name, "beside the address"));
     for (step, mut sets) in [both.clone(), vec![cname(&name)], both].into_iter().enumerate() {

@@ -9,13 +9,17 @@ use crate::steered;
 
 /// One name goes from plain through each kind of steering that is declared, to a CNAME and back.
 pub async fn round_trips(driver: &mut Driver<'_>) -> Result<()> {
-    let (name, can) = (driver.name("steered"), driver.can.steering);
+    let name = driver.name("steered");
+    let can = driver.can.steering;
     let of = |rtype, branches: &[&str]| steered(name.as_str(), rtype, 600, branches);
     let many: Vec<_> = (1..=40).map(|last| format!("values:198.51.100.{last};weight:{last}")).collect();
-    let (heavy, light) = ("values:192.0.2.9,192.0.2.10;weight:80", "values:192.0.2.3;weight:20");
+    let heavy = "values:192.0.2.9,192.0.2.10;weight:80";
+    let light = "values:192.0.2.3;weight:20";
     let v6 = steered(name.as_str(), Aaaa, 300, &["values:2001:db8::1;weight:1", "values:2001:db8::2;weight:255"]);
-    let (german, european) = ("values:192.0.2.1;geo:DE", "values:192.0.2.2;geo:EU");
-    let (west, east) = ("values:192.0.2.1;geo:europe-west1", "values:192.0.2.2;geo:us-east1");
+    let german = "values:192.0.2.1;geo:DE";
+    let european = "values:192.0.2.2;geo:EU";
+    let west = "values:192.0.2.1;geo:europe-west1";
+    let east = "values:192.0.2.2;geo:us-east1";
     let nested =
         ["values:192.0.2.1;geo:EU;weight:1", "values:192.0.2.2;geo:EU;weight:2", "values:192.0.2.3;geo:*;weight:1"];
     let watched =

@@ -29,7 +29,7 @@ pub async fn no_silent_loss(driver: &mut Driver<'_>) -> Result<()> {
         let second = driver.adjust(&[second]).await?;
         match driver.attempt(second.iter().cloned().map(Change::Create).collect()).await {
             // The repeat of a write whose reply was lost.
-            Some(error) if error.kind == ErrorKind::Stale && !driver.suite.patience.is_zero() => {
+            Some(error) if error.kind == ErrorKind::Stale && !driver.suite.retry_window.is_zero() => {
                 driver.refresh().await?
             }
             Some(error) => ensure_refusal(&error)?,
@@ -43,7 +43,8 @@ pub async fn no_silent_loss(driver: &mut Driver<'_>) -> Result<()> {
 
 /// Providers differ in what they refuse, so several bad changes are tried, each between good ones.
 pub async fn atomicity(driver: &mut Driver<'_>) -> Result<()> {
-    let (taken, doomed) = (address(&driver.name("m-taken"), 1), address(&driver.name("b-doomed"), 1));
+    let taken = address(&driver.name("m-taken"), 1);
+    let doomed = address(&driver.name("b-doomed"), 1);
     let outside = address(&Name::from_stored("m.outside.invalid"), 1);
     let mut bad = creating(driver, &[cname(&taken.name)]).await?;
     bad.extend(driver.can.compare_and_swap.then(|| Change::Create(address(&taken.name, 2))));
@@ -69,7 +70,8 @@ pub async fn atomicity(driver: &mut Driver<'_>) -> Result<()> {
 }
 
 pub async fn compare_and_swap(driver: &mut Driver<'_>) -> Result<()> {
-    let (name, gone) = (driver.name("race"), driver.name("gone"));
+    let name = driver.name("race");
+    let gone = driver.name("gone");
     driver.publish(&[address(&name, 1), address(&gone, 1)]).await?;
     let [seen, seen_gone] = [&name, &gone].map(|name| driver.mirror.get(&plan::key(&address(name, 1))).cloned());
     let (seen, seen_gone) = seen.zip(seen_gone).context("adjust changed the type of an address")?;

@@ -43,7 +43,9 @@ pub async fn probes(driver: &mut Driver<'_>) -> Result<()> {
         let drift = probe(driver, &version).await?;
         ensure!(drift != Drift::None, "a probe missed a change");
         if let Drift::Steps(steps, version) = drift {
-            steps.into_iter().for_each(|step| follow(&mut state, step));
+            for step in steps {
+                follow(&mut state, step);
+            }
             ensure_same(&state, &driver.read().await?.0, "the outcome of a probe's steps")?;
             ensure_quiet(driver, &version, "its steps").await?;
         }
@@ -67,7 +69,7 @@ pub async fn receipts(driver: &mut Driver<'_>) -> Result<()> {
         Ok(receipt) => {
             ensure!(receipt.version.is_none(), "a receipt vouched for a version, though another write came between")
         }
-        Err(error) => ensure!(!driver.suite.patience.is_zero(), "apply failed: {error}"),
+        Err(error) => ensure!(!driver.suite.retry_window.is_zero(), "apply failed: {error}"),
     }
     Ok(())
 }

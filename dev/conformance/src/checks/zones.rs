@@ -4,7 +4,7 @@ use anyhow::{Context, Result, ensure};
 use zonewright_core::{Name, Rdata};
 use zonewright_provider::{ErrorKind, Zone, ZoneSettings};
 
-use crate::driver::{Driver, Patience};
+use crate::driver::{Driver, RetryWindow};
 
 const CREATOR: &str = "3f2b8c1e-7a54-4d09-9b6e-0c5d2a1f8e47.zonewright/team-a/example";
 
@@ -51,7 +51,8 @@ pub async fn life_cycle(driver: &mut Driver<'_>) -> Result<()> {
 }
 
 async fn check_new_zone(driver: &Driver<'_>, apex: &Name, zone: &Zone) -> Result<()> {
-    let (provider, settings) = (driver.provider, &driver.suite.zone_settings);
+    let provider = driver.provider;
+    let settings = &driver.suite.zone_settings;
     ensure!(zone.apex == *apex, "asked for {apex}, and got {zone:?}");
     let again = driver.call(|| provider.create_zone(apex, settings, CREATOR)).await.context("creating again")?;
     let found = find(driver, apex).await?;
@@ -75,13 +76,13 @@ async fn check_signing(driver: &Driver<'_>, zone: &Zone) -> Result<()> {
     for signed in [true, false] {
         let settings = ZoneSettings { dnssec: Some(signed), ..ZoneSettings::default() };
         driver.call(|| driver.provider.configure_zone(zone, &settings)).await.context("setting DNSSEC")?;
-        let mut patience = Patience::new(driver.suite.patience);
+        let mut retry_window = RetryWindow::new(driver.suite.retry_window);
         loop {
             let ds = driver.call(|| driver.provider.describe_zone(zone)).await?.ds;
             if ds.is_empty() != signed && ds.iter().all(|ds| matches!(ds, Rdata::Fields(_))) {
                 break;
             }
-            ensure!(patience.waits(None).await, "with DNSSEC set to {signed}, the DS values are {ds:?}");
+            ensure!(retry_window.waits(None).await, "with DNSSEC set to {signed}, the DS values are {ds:?}");
         }
     }
     Ok(())

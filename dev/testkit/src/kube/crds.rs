@@ -38,7 +38,9 @@ pub struct Crd {
 impl Crd {
     pub fn new(api_version: &str, kind: &str, plural: &str) -> Self {
         let (group, version) = api_version.split_once('/').expect("an API version with a group");
-        let (group, kind, plural) = (group.to_owned(), kind.to_owned(), plural.to_owned());
+        let group = group.to_owned();
+        let kind = kind.to_owned();
+        let plural = plural.to_owned();
         Self { group, versions: vec![version.to_owned()], kind, plural, scope: "Namespaced" }
     }
 
@@ -108,7 +110,8 @@ impl Kube {
     }
 
     pub(super) async fn wait_until_served(&self, crd: &Value) {
-        let (group, plural) = (string(&crd["spec"]["group"]), string(&crd["spec"]["names"]["plural"]));
+        let group = string(&crd["spec"]["group"]);
+        let plural = string(&crd["spec"]["names"]["plural"]);
         for version in items(&crd["spec"]["versions"]).iter().filter(|version| version["served"] == true) {
             let root = format!("/apis/{group}/{}", string(&version["name"]));
             let check = || async {

@@ -65,7 +65,9 @@ impl Kube {
     pub async fn start_with_flags(flags: &[&str]) -> Self {
         let seat = take_seat().await;
         let etcd = Etcd::start().await;
-        let (port, certificates, files) = (Port::reserve(), Certificates::new(), Scratch::new());
+        let port = Port::reserve();
+        let certificates = Certificates::new();
+        let files = Scratch::new();
         let process = api_server(&etcd, &port, &certificates, &files).args(flags).start();
         let authority = Certificate::from_pem(certificates.ca_pem().as_bytes()).expect("our own certificate");
         let client = http::builder().tls_certs_only([authority]).build().expect("an HTTPS client");

@@ -35,7 +35,8 @@ impl Kube {
     /// A user who may do only what `rules`, a ClusterRole's list in YAML, allow. Call it again to change them.
     pub async fn user(&self, name: &str, rules: &str) -> User {
         let group = "rbac.authorization.k8s.io";
-        let (version, rules) = (format!("{group}/v1"), yaml(rules).remove(0));
+        let version = format!("{group}/v1");
+        let rules = yaml(rules).remove(0);
         let metadata = json!({"name": name});
         self.apply_json(&json!({"apiVersion": "v1", "kind": "ServiceAccount", "metadata": metadata})).await;
         self.apply_json(&json!({"apiVersion": version, "kind": "ClusterRole", "metadata": metadata, "rules": rules}))

@@ -38,7 +38,8 @@ async fn read(
     Query(query): Query<HashMap<String, String>>,
 ) -> String {
     let since = query.get("sinceSeconds").and_then(|seconds| seconds.parse().ok()).unwrap_or(u64::MAX);
-    let (wanted, lines) = (format!("{namespace}/{pod}"), logs.0.lock());
+    let wanted = format!("{namespace}/{pod}");
+    let lines = logs.0.lock();
     lines
         .iter()
         .filter(|(pod, at, _)| *pod == wanted && at.elapsed().as_secs() < since)

@@ -118,20 +118,25 @@ impl Kubelet {
 
     /// Starts every CoreDNS again with the files that its pod has now.
     pub async fn restart_containers(&self) {
-        self.node.lock().await.pods.iter_mut().for_each(Pod::restart);
+        for pod in &mut self.node.lock().await.pods {
+            pod.restart();
+        }
         self.rolled_out().await;
     }
 
     /// While stalled, the first pod's files are not refreshed.
     pub async fn stall(&self, is_stalled: bool) {
         let mut node = self.node.lock().await;
-        (node.is_stalled, node.seen) = (is_stalled, [None; 2]);
+        node.is_stalled = is_stalled;
+        node.seen = [None; 2];
     }
 }
 
 impl Drop for Kubelet {
     fn drop(&mut self) {
-        self.tasks.iter().for_each(JoinHandle::abort);
+        for task in &self.tasks {
+            task.abort();
+        }
     }
 }
 
@@ -160,7 +165,8 @@ impl Node {
             self.last_read = self.read_workload().await;
         }
         let workload = self.last_read.clone();
-        let (template, wanted) = (&workload["spec"]["template"], replicas(&workload));
+        let template = &workload["spec"]["template"];
+        let wanted = replicas(&workload);
         let is_outdated = |pod: &Pod| pod.template != *template;
         let has_spare = self.pods.iter().filter(|pod| pod.is_ready).count() > wanted;
         if let Some(at) = self.pods.iter().position(|pod| is_outdated(pod) && (has_spare || !pod.is_ready)) {
@@ -186,7 +192,8 @@ impl Node {
     }
 
     async fn replica_set(&self, deployment: &Value) -> Value {
-        let (name, spec) = (format!("{}-abc12", self.workload), &deployment["spec"]);
+        let name = format!("{}-abc12", self.workload);
+        let spec = &deployment["spec"];
         let metadata = json!({"name": name, "namespace": self.namespace, "ownerReferences": owned_by(deployment)});
         let spec = json!({"selector": spec["selector"], "template": spec["template"]});
         self.kube
@@ -196,6 +203,7 @@ impl Node {
 }
 
 fn owned_by(owner: &Value) -> Value {
-    let (name, uid) = (string(&owner["metadata"]["name"]), string(&owner["metadata"]["uid"]));
+    let name = string(&owner["metadata"]["name"]);
+    let uid = string(&owner["metadata"]["uid"]);
     json!([{"apiVersion": "apps/v1", "kind": owner["kind"], "name": name, "uid": uid, "controller": true}])
 }

@@ -27,7 +27,8 @@ pub struct Pod {
 
 impl Pod {
     pub async fn start(kube: &Kube, object: Value, template: Value, address: SocketAddr) -> Self {
-        let (metadata, container) = (&object["metadata"], &object["spec"]["containers"][0]);
+        let metadata = &object["metadata"];
+        let container = &object["spec"]["containers"][0];
         let volumes = Volumes::mount(kube, &object).await;
         let arguments = items(&container["args"]).iter().map(|argument| volumes.rewrite(string(argument)));
         let program = items(&container["env"]).iter().fold(Program::new(tool("coredns")), |program, variable| {
@@ -50,7 +51,9 @@ impl Pod {
 
     pub fn restart(&mut self) {
         self.process.restart();
-        (self.restarts, self.logged, self.is_ready) = (self.restarts + 1, 0, false);
+        self.restarts += 1;
+        self.logged = 0;
+        self.is_ready = false;
     }
 
     pub async fn refresh_if_annotated(&mut self, kube: &Kube) {

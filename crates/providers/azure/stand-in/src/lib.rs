@@ -240,7 +240,8 @@ impl Azure {
         let mut page = json!({"value": rest.by_ref().take(size).collect::<Vec<_>>()});
         if rest.next().is_some() {
             let origin = self.next_link_origin.clone().unwrap_or_else(|| format!("https://{}", call.header("host")));
-            let (path, version) = (call.uri.path(), call.param("api-version").unwrap_or_default());
+            let path = call.uri.path();
+            let version = call.param("api-version").unwrap_or_default();
             page["nextLink"] =
                 format!("{origin}{path}?api-version={version}&$top={size}&$skipToken={}", start + size).into();
         }

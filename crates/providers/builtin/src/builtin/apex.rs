@@ -59,7 +59,8 @@ pub fn configure(zone: &mut ZoneData, settings: &ZoneSettings) -> bool {
 pub fn raise_serial(zone: &mut ZoneData) {
     let Some(soa) = zone.at_apex(RecordType::Soa).first() else { return };
     let now = SystemTime::now().duration_since(UNIX_EPOCH).map_or(0, |since| since.as_secs() as u32);
-    let (ttl, mut fields) = (soa.ttl, soa.value.fields().to_vec());
+    let ttl = soa.ttl;
+    let mut fields = soa.value.fields().to_vec();
     if let Some(Field::U32(serial)) = fields.get_mut(SERIAL_FIELD) {
         *serial = serial.wrapping_add(1).max(now);
     }

@@ -16,12 +16,12 @@ use zonewright_provider::{
 };
 
 pub use self::apex::with_defaults;
-use crate::store::{Atlas, Catalog, Node, ZoneData};
+use crate::store::{GeoDatabase, Node, Store, ZoneData};
 
 /// The zones of one server. Clones share them.
 #[derive(Clone)]
 pub struct Builtin {
-    catalog: Arc<RwLock<Catalog>>,
+    store: Arc<RwLock<Store>>,
     capabilities: Capabilities,
 }
 
@@ -51,7 +51,7 @@ impl Builtin {
             read_every: Duration::from_secs(365 * 86_400),
             ..Capabilities::basic()
         };
-        Self { catalog: Arc::default(), capabilities }
+        Self { store: Arc::default(), capabilities }
     }
 
     /// With a MaxMind DB file of countries, which is read into memory, it answers by geography too.
@@ -59,7 +59,7 @@ impl Builtin {
         let mut builtin = Self::new();
         if let Some(path) = database {
             let unusable = |error| io::Error::other(format!("{}: {error}; give a .mmdb file", path.display()));
-            builtin.catalog.write().atlas = Some(Atlas::open_readfile(path).map_err(unusable)?);
+            builtin.store.write().geo_database = Some(GeoDatabase::open_readfile(path).map_err(unusable)?);
             builtin.capabilities.steering.countries = true;
         }
         Ok(builtin)
@@ -67,33 +67,33 @@ impl Builtin {
 
     /// Says that the zone's first sync is in. Until then it answers SERVFAIL, since resolvers would cache an NXDOMAIN.
     pub fn open_zone(&self, zone: &Zone) {
-        if let Some(zone) = self.catalog.write().zones.get_mut(&zone.apex) {
+        if let Some(zone) = self.store.write().zones.get_mut(&zone.apex) {
             zone.is_open = true;
         }
     }
 
     /// These names answer SERVFAIL while they have no records, since they may have had some before a restart.
     pub fn set_unknown(&self, zone: &Zone, names: Vec<Name>) {
-        if let Some(zone) = self.catalog.write().zones.get_mut(&zone.apex) {
+        if let Some(zone) = self.store.write().zones.get_mut(&zone.apex) {
             zone.unknown = names.into_iter().collect();
         }
     }
 
     /// Puts back what the zone held before a restart. One that has been opened has moved on, and is left alone.
     pub fn restore(&self, zone: &Zone, sets: &[RecordSet]) {
-        let catalog = &mut *self.catalog.write();
-        let Some(data) = catalog.zones.get_mut(&zone.apex).filter(|data| !data.is_open) else { return };
+        let store = &mut *self.store.write();
+        let Some(data) = store.zones.get_mut(&zone.apex).filter(|data| !data.is_open) else { return };
         for set in sets.iter().filter(|set| set.name.is_within(&zone.apex)) {
             data.put(&set.name, set.rtype, Some(set));
         }
     }
 
-    pub(crate) fn catalog(&self) -> Arc<RwLock<Catalog>> {
-        self.catalog.clone()
+    pub(crate) fn store(&self) -> Arc<RwLock<Store>> {
+        self.store.clone()
     }
 
     fn inspect<T>(&self, zone: &Zone, look: impl FnOnce(&ZoneData) -> T) -> Result<T> {
-        self.catalog.read().zones.get(&zone.apex).map(look).ok_or_else(|| no_such_zone(&zone.apex))
+        self.store.read().zones.get(&zone.apex).map(look).ok_or_else(|| no_such_zone(&zone.apex))
     }
 }
 
@@ -104,13 +104,13 @@ impl Provider for Builtin {
     }
 
     async fn list_zones(&self) -> Result<Vec<Zone>> {
-        let mut zones: Vec<_> = self.catalog.read().zones.keys().map(zone_at).collect();
+        let mut zones: Vec<_> = self.store.read().zones.keys().map(zone_at).collect();
         zones.sort();
         Ok(zones)
     }
 
     async fn find_zones(&self, apex: &Name) -> Result<Vec<Zone>> {
-        Ok(self.catalog.read().zones.get(apex).map(|_| zone_at(apex)).into_iter().collect())
+        Ok(self.store.read().zones.get(apex).map(|_| zone_at(apex)).into_iter().collect())
     }
 
     async fn read(&self, zone: &Zone) -> Result<Snapshot> {
@@ -129,38 +129,40 @@ impl Provider for Builtin {
 
     async fn apply(&self, zone: &Zone, groups: &[ChangeGroup], seen: Option<&Version>) -> Result<Receipt> {
         let changes = || groups.iter().flat_map(ChangeGroup::in_order);
-        let catalog = &mut *self.catalog.write();
-        let data = zone_mut(catalog, &zone.apex)?;
+        let store = &mut *self.store.write();
+        let data = zone_mut(store, &zone.apex)?;
         let was_current = seen == Some(&version_of(data));
         changes().try_for_each(|change| rules::check_change(data, change))?;
         let undo: Vec<_> = changes().map(|change| (&change.set().name, write(data, change))).collect();
-        let checked = changes().try_for_each(|change| rules::check_result(catalog, &zone.apex, change));
+        let checked = changes().try_for_each(|change| rules::check_result(store, &zone.apex, change));
         if let Err(error) = checked {
-            let data = zone_mut(catalog, &zone.apex)?;
-            undo.into_iter().rev().for_each(|(name, node)| drop(data.replace(name, node)));
+            let data = zone_mut(store, &zone.apex)?;
+            for (name, node) in undo.into_iter().rev() {
+                data.replace(name, node);
+            }
             return Err(error);
         }
-        let data = if undo.is_empty() { zone_mut(catalog, &zone.apex)? } else { note_write(catalog, &zone.apex)? };
+        let data = if undo.is_empty() { zone_mut(store, &zone.apex)? } else { note_write(store, &zone.apex)? };
         Ok(Receipt { version: was_current.then(|| version_of(data)), ..Receipt::default() })
     }
 
     async fn create_zone(&self, apex: &Name, settings: &ZoneSettings, creator: &str) -> Result<Zone> {
         rules::check_settings(apex, settings)?;
-        let catalog = &mut *self.catalog.write();
-        if !catalog.zones.contains_key(apex) {
+        let store = &mut *self.store.write();
+        if !store.zones.contains_key(apex) {
             let mut zone = ZoneData::new(apex.clone(), creator.to_owned());
             apex::configure(&mut zone, &with_defaults(apex, settings.clone()));
-            catalog.zones.insert(apex.clone(), zone);
-            note_write(catalog, apex)?;
+            store.zones.insert(apex.clone(), zone);
+            note_write(store, apex)?;
         }
         Ok(zone_at(apex))
     }
 
     async fn configure_zone(&self, zone: &Zone, settings: &ZoneSettings) -> Result<()> {
         rules::check_settings(&zone.apex, settings)?;
-        let catalog = &mut *self.catalog.write();
-        if apex::configure(zone_mut(catalog, &zone.apex)?, settings) {
-            note_write(catalog, &zone.apex)?;
+        let store = &mut *self.store.write();
+        if apex::configure(zone_mut(store, &zone.apex)?, settings) {
+            note_write(store, &zone.apex)?;
         }
         Ok(())
     }
@@ -174,7 +176,7 @@ impl Provider for Builtin {
     }
 
     async fn delete_zone(&self, zone: &Zone) -> Result<()> {
-        let removed = self.catalog.write().zones.remove(&zone.apex);
+        let removed = self.store.write().zones.remove(&zone.apex);
         // Freeing a large zone takes a while, so it happens outside the lock.
         drop(removed);
         Ok(())
@@ -185,17 +187,17 @@ fn write(zone: &mut ZoneData, change: &Change) -> Option<Node> {
     zone.put(&change.set().name, change.set().rtype, change.after())
 }
 
-fn note_write<'a>(catalog: &'a mut Catalog, apex: &Name) -> Result<&'a mut ZoneData> {
-    catalog.writes += 1;
-    let version = catalog.writes;
-    let zone = zone_mut(catalog, apex)?;
+fn note_write<'a>(store: &'a mut Store, apex: &Name) -> Result<&'a mut ZoneData> {
+    store.writes += 1;
+    let version = store.writes;
+    let zone = zone_mut(store, apex)?;
     zone.version = version;
     apex::raise_serial(zone);
     Ok(zone)
 }
 
-fn zone_mut<'a>(catalog: &'a mut Catalog, apex: &Name) -> Result<&'a mut ZoneData> {
-    catalog.zones.get_mut(apex).ok_or_else(|| no_such_zone(apex))
+fn zone_mut<'a>(store: &'a mut Store, apex: &Name) -> Result<&'a mut ZoneData> {
+    store.zones.get_mut(apex).ok_or_else(|| no_such_zone(apex))
 }
 
 fn zone_at(apex: &Name) -> Zone {

@@ -4,7 +4,7 @@ use zonewright_core::routing::Steering;
 use zonewright_core::{Change, Name, Rdata, RecordSet, RecordType};
 use zonewright_provider::{Error, ErrorKind, Result, ZoneSettings};
 
-use crate::store::{Catalog, Client, DeadEnd, Node, Record, ZoneData};
+use crate::store::{AliasError, Client, Node, Record, Store, ZoneData};
 
 /// Leaves room in a message of 65,535 bytes for the question and the CNAMEs that lead to the set.
 const MAX_SET_BYTES: usize = 60_000;
@@ -45,15 +45,15 @@ pub fn check_change(zone: &ZoneData, change: &Change) -> Result<()> {
 }
 
 /// Checks the name that a change touched, with the whole batch in place.
-pub fn check_result(catalog: &Catalog, apex: &Name, change: &Change) -> Result<()> {
+pub fn check_result(store: &Store, apex: &Name, change: &Change) -> Result<()> {
     let set = change.set();
-    let Some(node) = catalog.zones.get(apex).and_then(|zone| zone.node(set.name.as_str())) else { return Ok(()) };
+    let Some(node) = store.zones.get(apex).and_then(|zone| zone.node(set.name.as_str())) else { return Ok(()) };
     let problem = problem_with_node(node, &set.name, set.name == *apex).or_else(|| {
         let alias = node.first(RecordType::Alias).filter(|_| set.rtype == RecordType::Alias)?;
-        match catalog.follow_alias(alias, &mut Client::default(), &mut String::new()) {
-            Ok(_) | Err(DeadEnd::NotOpen) => None,
-            Err(DeadEnd::Loop) => Some("its target leads round in a circle".into()),
-            Err(DeadEnd::Elsewhere(name)) => Some(format!(
+        match store.follow_alias(alias, &mut Client::default(), &mut String::new()) {
+            Ok(_) | Err(AliasError::NotOpen) => None,
+            Err(AliasError::Loop) => Some("its target leads round in a circle".into()),
+            Err(AliasError::Elsewhere(name)) => Some(format!(
                 "the built-in server never recurses, so it cannot look up {name}; \
                  point at a name in one of its zones, or give addresses"
             )),

@@ -96,7 +96,9 @@ impl Server {
     }
 
     pub fn start_with(sockets: Sockets, zones: &Builtin, limits: Limits) -> io::Result<Self> {
-        let (address, replies, stop) = (sockets.address()?, Replies::default(), CancellationToken::new());
+        let address = sockets.address()?;
+        let replies = Replies::default();
+        let stop = CancellationToken::new();
         let running = stop.clone().drop_guard();
         let cores = std::thread::available_parallelism().map_or(1, usize::from);
         for _ in 0..(cores / 2).clamp(1, MAX_UDP_THREADS) {

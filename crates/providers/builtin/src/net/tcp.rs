@@ -8,6 +8,7 @@ use std::time::Duration;
 use tokio::io::{AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::net::{TcpListener, TcpStream};
 use tokio::task::{AbortHandle, JoinSet};
+use zonewright_retry::within;
 
 use super::{Limits, Service};
 use crate::Responder;
@@ -31,17 +32,18 @@ pub(super) async fn accept(listener: TcpListener, service: Service, limits: Limi
         {
             oldest.abort();
         }
-        oldest_first.push_back(tasks.spawn(converse(stream, service.clone(), limits.tcp_idle)));
+        oldest_first.push_back(tasks.spawn(serve_connection(stream, service.clone(), limits.tcp_idle)));
     }
 }
 
-async fn converse(stream: TcpStream, service: Service, idle: Duration) -> io::Result<()> {
+async fn serve_connection(stream: TcpStream, service: Service, idle: Duration) -> io::Result<()> {
     stream.set_nodelay(true)?;
     let from = stream.peer_addr()?;
     let mut stream = BufReader::with_capacity(READ_AHEAD_BYTES, stream);
-    let (mut responder, mut buffer) = (service.responder(), Vec::new());
+    let mut responder = service.responder();
+    let mut buffer = Vec::new();
     loop {
-        tokio::time::timeout(idle, exchange(&mut stream, from, &service, &mut responder, &mut buffer)).await??;
+        within(idle, exchange(&mut stream, from, &service, &mut responder, &mut buffer)).await?;
     }
 }
 

@@ -28,7 +28,9 @@ pub(super) fn spawn(socket: std::net::UdpSocket, service: Service, stop: Cancell
                 drop(started);
                 runtime.block_on(stop.run_until_cancelled(serve(socket, state, service)));
             }
-            Err(error) => drop(started.send(error)),
+            Err(error) => {
+                let _ = started.send(error);
+            }
         }
     })?;
     outcome.recv().map_or(Ok(()), Err)

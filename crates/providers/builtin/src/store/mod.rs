@@ -7,7 +7,7 @@ mod zone;
 use std::collections::HashMap;
 
 pub use node::{Node, Record};
-pub use steering::{Atlas, Client, Steered};
+pub use steering::{Client, GeoDatabase, Steered};
 pub use zone::{Found, ZoneData};
 use zonewright_core::{Name, RecordType, name};
 
@@ -15,16 +15,16 @@ use zonewright_core::{Name, RecordType, name};
 pub const MAX_CHAIN: usize = 16;
 
 #[derive(Default)]
-pub struct Catalog {
+pub struct Store {
     pub zones: HashMap<Name, ZoneData>,
     /// Rises with every write to any zone, so that a zone made again never repeats a version.
     pub writes: u64,
-    pub atlas: Option<Atlas>,
+    pub geo_database: Option<GeoDatabase>,
 }
 
 /// Why an ALIAS has no answer here.
 #[derive(Debug, PartialEq, Eq)]
-pub enum DeadEnd<'a> {
+pub enum AliasError<'a> {
     /// Only a resolver could follow this name.
     Elsewhere(&'a Name),
     /// The target's zone has not had its first sync.
@@ -32,7 +32,7 @@ pub enum DeadEnd<'a> {
     Loop,
 }
 
-impl Catalog {
+impl Store {
     /// The closest zone that holds `name`.
     pub fn zone_of(&self, name: &str) -> Option<&ZoneData> {
         name::ancestors(name).find_map(|apex| self.zones.get(apex))
@@ -55,26 +55,31 @@ impl Catalog {
         alias: &'a Record,
         client: &mut Client<'_>,
         scratch: &mut String,
-    ) -> Result<(Option<&'a Node>, u32), DeadEnd<'a>> {
-        let (mut link, mut ttl, mut all_open) = (alias, alias.ttl, true);
+    ) -> Result<(Option<&'a Node>, u32), AliasError<'a>> {
+        let mut link = alias;
+        let mut ttl = alias.ttl;
+        let mut all_open = true;
         for _ in 0..MAX_CHAIN {
-            let target = link.value.target().ok_or(DeadEnd::Loop)?;
-            let zone = self.zone_of(target.as_str()).ok_or(DeadEnd::Elsewhere(target))?;
+            let target = link.value.target().ok_or(AliasError::Loop)?;
+            let zone = self.zone_of(target.as_str()).ok_or(AliasError::Elsewhere(target))?;
             all_open &= zone.is_open;
             let node = match zone.find(target.as_str(), RecordType::A, scratch) {
                 Found::Node(node) => Some(node),
                 Found::Empty | Found::Nothing => None,
-                Found::Unknown => return Err(DeadEnd::NotOpen),
-                Found::Cut(..) | Found::Redirect(..) => return Err(DeadEnd::Elsewhere(target)),
+                Found::Unknown => return Err(AliasError::NotOpen),
+                Found::Cut(..) | Found::Redirect(..) => return Err(AliasError::Elsewhere(target)),
             };
             match node
                 .and_then(|node| node.pick(RecordType::Cname, client).first().or_else(|| node.first(RecordType::Alias)))
             {
-                Some(next) => (link, ttl) = (next, ttl.min(next.ttl)),
+                Some(next) => {
+                    link = next;
+                    ttl = ttl.min(next.ttl);
+                }
                 None if all_open => return Ok((node, ttl)),
-                None => return Err(DeadEnd::NotOpen),
+                None => return Err(AliasError::NotOpen),
             }
         }
-        Err(DeadEnd::Loop)
+        Err(AliasError::Loop)
     }
 }

@@ -9,12 +9,12 @@ use zonewright_core::{Properties, RecordSet, RecordType};
 use super::Record;
 
 /// Says where addresses are: a MaxMind DB file.
-pub type Atlas = Reader<Vec<u8>>;
+pub type GeoDatabase = Reader<Vec<u8>>;
 
 /// Whom an answer is for.
 #[derive(Default)]
 pub struct Client<'a> {
-    pub atlas: Option<&'a Atlas>,
+    pub geo_database: Option<&'a GeoDatabase>,
     pub address: Option<IpAddr>,
     /// The answer has depended on the address.
     pub is_located: bool,
@@ -58,8 +58,13 @@ impl Steered {
         };
         let choices = self.choices.chunk_by(|a, b| a.place == b.place).find(takes_client)?;
         let mut lot = fastrand::u32(..choices.iter().map(|choice| choice.weight).sum::<u32>().max(1));
-        let drawn = choices.iter().find(|choice| lot.checked_sub(choice.weight).map(|rest| lot = rest).is_none());
-        drawn.map(|choice| &*choice.records)
+        for choice in choices {
+            if lot < choice.weight {
+                return Some(&choice.records);
+            }
+            lot -= choice.weight;
+        }
+        None
     }
 }
 
@@ -67,7 +72,10 @@ impl<'a> Client<'a> {
     /// The codes of its country and its continent.
     fn locate(&mut self) -> [Option<&'a str>; 2] {
         self.is_located = true;
-        let found = self.atlas.zip(self.address).and_then(|(atlas, address)| atlas.lookup(address.to_canonical()).ok());
+        let found = self
+            .geo_database
+            .zip(self.address)
+            .and_then(|(geo_database, address)| geo_database.lookup(address.to_canonical()).ok());
         [path!["country", "iso_code"], path!["continent", "code"]]
             .map(|path| found.as_ref()?.decode_path(&path).ok()?)
     }

@@ -88,8 +88,12 @@ impl ZoneData {
             match self.descendants.get_mut(ancestor) {
                 Some(count) if added => *count += 1,
                 Some(count) if *count > 1 => *count -= 1,
-                Some(_) => drop(self.descendants.remove(ancestor)),
-                None => drop(self.descendants.insert(ancestor.into(), 1)),
+                Some(_) => {
+                    self.descendants.remove(ancestor);
+                }
+                None => {
+                    self.descendants.insert(ancestor.into(), 1);
+                }
             }
         }
     }
@@ -99,7 +103,8 @@ impl ZoneData {
         let apex_length = self.apex.as_str().len();
         // A name has at most 127 labels.
         let path: SmallVec<[&str; 128]> = name::ancestors(name).take_while(|step| step.len() >= apex_length).collect();
-        let (mut encloser, mut node) = ("", None);
+        let mut encloser = "";
+        let mut node = None;
         for &step in path.iter().rev() {
             node = self.node(step);
             let is_last = step.len() == name.len();

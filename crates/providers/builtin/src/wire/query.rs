@@ -56,7 +56,8 @@ impl Header {
     /// Nothing for a packet that must get no reply: a runt, or a response, which could start a loop.
     pub fn read(packet: &[u8]) -> Option<Self> {
         let mut header = packet.get(..HEADER_BYTES)?;
-        let (id, flags) = (read_u16(&mut header)?, read_u16(&mut header)?);
+        let id = read_u16(&mut header)?;
+        let flags = read_u16(&mut header)?;
         (flags & FLAG_RESPONSE == 0).then_some(Self { id, flags })
     }
 
@@ -70,21 +71,25 @@ impl<'a> Query<'a> {
     pub fn read(packet: &'a [u8]) -> Option<Self> {
         let mut rest = packet.get(4..)?;
         let mut count = || read_u16(&mut rest).map(usize::from);
-        let (questions, others, additional) = (count()?, count()? + count()?, count()?);
+        let questions = count()?;
+        let others = count()? + count()?;
+        let additional = count()?;
         let start = rest;
         // No name comes before the question's, so it cannot be compressed.
         if questions != 1 || skip_name(&mut rest)? == Ending::Pointer {
             return None;
         }
-        let (qtype, class) = (read_u16(&mut rest)?, read_u16(&mut rest)?);
+        let qtype = read_u16(&mut rest)?;
+        let class = read_u16(&mut rest)?;
         let question = &start[..start.len() - rest.len()];
         let mut edns = None;
         for position in 0..others + additional {
-            if let Some(found) = read_record(&mut rest)?
-                && (position < others || edns.replace(found).is_some())
-            {
+            let Some(found) = read_record(&mut rest)? else { continue };
+            // A message has at most one OPT, in its additional section.
+            if position < others || edns.is_some() {
                 return None;
             }
+            edns = Some(found);
         }
         Some(Self { question, qtype, class, edns })
     }
@@ -119,8 +124,10 @@ fn skip_name(rest: &mut &[u8]) -> Option<Ending> {
 fn read_record(rest: &mut &[u8]) -> Option<Option<Edns>> {
     let is_at_root = rest.first() == Some(&0);
     skip_name(rest)?;
-    let (rtype, udp_bytes) = (read_u16(rest)?, read_u16(rest)?);
-    let ([_, version], flags) = (read_u16(rest)?.to_be_bytes(), read_u16(rest)?);
+    let rtype = read_u16(rest)?;
+    let udp_bytes = read_u16(rest)?;
+    let [_, version] = read_u16(rest)?.to_be_bytes();
+    let flags = read_u16(rest)?;
     let mut data = read_counted(rest)?;
     if rtype != TYPE_OPT {
         return Some(None);

@@ -93,7 +93,8 @@ impl<'a> Reply<'a> {
         if self.flags & FLAG_TRUNCATED != 0 {
             return false;
         }
-        let (length, suffixes) = (self.out.len(), self.suffixes.len());
+        let length = self.out.len();
+        let suffixes = self.suffixes.len();
         for record in records {
             self.write_record(owner, record.rtype, record.ttl.min(max_ttl), |reply| match record.value.target() {
                 // RFC 3597 allows compression only in the types of RFC 1035.
@@ -173,7 +174,8 @@ impl<'a> Reply<'a> {
     fn write_name(&mut self, text: &str) {
         let start = self.out.len();
         name::write_wire(text, self.out);
-        let (mut at, end) = (start, self.out.len());
+        let mut at = start;
+        let end = self.out.len();
         while self.out[at] != 0 {
             if let Some(earlier) = self.earlier_copy(at) {
                 self.out.truncate(at);

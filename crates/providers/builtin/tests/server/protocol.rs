@@ -113,7 +113,9 @@ async fn damaged_packets_get_a_well_formed_reply_or_none() {
             let at = random.usize(..bytes.len());
             match random.u8(..8) {
                 0 => bytes.truncate(at + 1),
-                1 => drop(bytes.splice(at..at, [63; 64].repeat(random.usize(..5)))),
+                1 => {
+                    bytes.splice(at..at, [63; 64].repeat(random.usize(..5)));
+                }
                 _ => bytes[at] = random.u8(..),
             }
         }
@@ -135,7 +137,8 @@ async fn tcp_takes_queries_in_any_pieces_and_bounds_its_clients() {
         oldest.write_all(piece).await.unwrap();
     }
     assert_eq!((next_reply(&mut oldest).await.answers.len(), next_reply(&mut oldest).await.answers.len()), (2, 1));
-    let (_second, mut third) = (connect(running.address()).await, connect(running.address()).await);
+    let _second = connect(running.address()).await;
+    let mut third = connect(running.address()).await;
     third.write_all(&queries).await.unwrap();
     assert_eq!(next_reply(&mut third).await.answers.len(), 2);
     assert_closed(oldest).await;
@@ -172,7 +175,8 @@ async fn queries_that_arrive_together_each_get_their_own_reply() {
     }
     let _server = Server::start(sockets, &running.builtin).unwrap();
     for (socket, mut names) in clients {
-        let (mut answers, mut reply) = (Vec::new(), [0; 512]);
+        let mut answers = Vec::new();
+        let mut reply = [0; 512];
         while answers.len() < names.len() {
             let length = tokio::time::timeout(DEADLINE, socket.recv(&mut reply)).await.unwrap().unwrap();
             answers.push(Message::from_vec(&reply[..length]).unwrap().answers[0].name.to_string());

@@ -111,17 +111,20 @@ async fn no_query_sees_half_a_change() {
     let states = [["www CNAME blue", "blue A 192.0.2.1"], ["www CNAME green", "green A 192.0.2.2"]];
     let running = Arc::new(Running::with(&states[0].join("\n")).await);
     let done = Arc::new(AtomicBool::new(false));
-    let (writer, is_done) = (running.clone(), done.clone());
+    let writer = running.clone();
+    let is_done = done.clone();
     let changing = tokio::spawn(async move {
         let [mut now, mut next] = states.map(|state| state.map(set));
         while !is_done.load(Ordering::Relaxed) {
-            let ([old, gone], [new, come]) = (now.clone(), next.clone());
+            let [old, gone] = now.clone();
+            let [new, come] = next.clone();
             writer.apply([Change::Delete(gone), Change::Update { old, new }, Change::Create(come)]).await.unwrap();
             std::mem::swap(&mut now, &mut next);
             tokio::task::yield_now().await;
         }
     });
-    let (mut seen, mut asked) = (std::collections::BTreeSet::new(), 0);
+    let mut seen = std::collections::BTreeSet::new();
+    let mut asked = 0;
     while asked < 1000 || seen.len() < 2 {
         let answers = dns::lines(&dns::query(running.address(), "www.example.com", "A").await.unwrap().answers);
         assert_eq!(answers.len(), 2, "{answers:?}");

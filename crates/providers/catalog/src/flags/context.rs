@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use anyhow::bail;
 use parking_lot::Mutex;
 use secrecy::SecretString;
-use zonewright_core::{ExternalDnsRules, to_utf8};
+use zonewright_core::{ExternalDnsRules, decode_text};
 use zonewright_flags::Given;
 use zonewright_http::{ClientIdentity, TlsOptions};
 use zonewright_provider::{Error, ErrorKind, Zone};
@@ -40,7 +40,7 @@ fn read_text(path: &Path) -> io::Result<String> {
     if bytes.len() > limit {
         return Err(io::Error::other(format!("it is over {MAX_FILE_MIB} MiB; check the path")));
     }
-    String::from_utf8(to_utf8(&bytes).into()).map_err(|_| io::Error::other("it is not text; save it as UTF-8"))
+    decode_text(&bytes).map(String::from).map_err(|_| io::Error::other("it is not text; save it as UTF-8"))
 }
 
 /// An environment variable, unless it is empty.

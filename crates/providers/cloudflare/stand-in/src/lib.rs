@@ -75,7 +75,8 @@ fn page(call: &Call, all: Vec<Value>, sizes: (usize, usize)) -> Reply {
 
 /// The same, for a listing that gives another total than its length.
 pub fn page_out_of(total: usize, call: &Call, all: &[Value], sizes: (usize, usize)) -> Reply {
-    let (number, size) = (call.number("page").unwrap_or(1).max(1), call.number("per_page").unwrap_or(sizes.0));
+    let number = call.number("page").unwrap_or(1).max(1);
+    let size = call.number("per_page").unwrap_or(sizes.0);
     let size = size.min(sizes.1).max(1);
     let shown: Vec<_> = all.iter().skip((number - 1) * size).take(size).collect();
     let info = json!({
@@ -204,7 +205,9 @@ impl Cloudflare {
                     "deletes" => Ok(old),
                     "puts" => zone.store(id.into(), item),
                     _ => {
-                        item.as_object().into_iter().flatten().for_each(|(key, value)| old[key] = value.clone());
+                        for (key, value) in item.as_object().into_iter().flatten() {
+                            old[key] = value.clone();
+                        }
                         zone.store(id.into(), &old)
                     }
                 }
@@ -226,7 +229,8 @@ impl Zone {
     }
 
     fn store(&mut self, id: String, given: &Value) -> Result<Value, Reply> {
-        let (rtype, proxied) = (text(given, "type"), given["proxied"] == true);
+        let rtype = text(given, "type");
+        let proxied = given["proxied"] == true;
         let proxiable = ["A", "AAAA", "CNAME"].contains(&rtype);
         let ttl = given["ttl"].as_u64().unwrap_or(1);
         let name = match text(given, "name").trim_end_matches('.').to_lowercase() {

@@ -124,7 +124,8 @@ impl Tunnel {
             ("PUT", ["configurations"]) => {
                 let config = call.json()["config"].take();
                 check(items(&config, "ingress")).map_err(|problem| failure(400, 1056, problem))?;
-                (self.config, self.version) = (config, self.version + 1);
+                self.config = config;
+                self.version += 1;
             }
             _ => return Err(failure(404, 7000, "No route for that URI")),
         }
@@ -139,7 +140,8 @@ fn check(rules: &[Value]) -> Result<(), &'static str> {
         return Err("The last rule, and no other, must match all URLs");
     }
     for rule in rules {
-        let (hostname, service) = (text(rule, "hostname"), text(rule, "service"));
+        let hostname = text(rule, "hostname");
+        let service = text(rule, "service");
         if hostname.contains(':') || hostname.rfind('*').is_some_and(|at| at > 0) {
             return Err("A hostname may have no port, and a wildcard only at its start");
         }

@@ -194,7 +194,8 @@ impl Google {
     }
 
     pub fn create_zone(&mut self, mut resource: Value) -> Result<Value, Reply> {
-        let (name, apex) = (text(&resource, "name"), text(&resource, "dnsName").to_owned());
+        let name = text(&resource, "name");
+        let apex = text(&resource, "dnsName").to_owned();
         let is_plain = name.bytes().all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'-'));
         if !is_plain || name.len() > 63 || !name.starts_with(char::is_alphabetic) || name.ends_with('-') {
             return Err(invalid("entity.managedZone.name"));
@@ -238,7 +239,8 @@ impl Google {
     pub fn change(&mut self, name: &str, change: &Value) -> Result<Value, Reply> {
         let at = self.find(name)?;
         let mut zone = self.zones[at].clone();
-        let (deletions, additions) = (items(change, "deletions"), items(change, "additions"));
+        let deletions = items(change, "deletions");
+        let additions = items(change, "additions");
         let values = deletions.iter().chain(additions).flat_map(|set| items(set, "rrdatas"));
         let bytes: usize = values.filter_map(Value::as_str).map(str::len).sum();
         if deletions.is_empty() && additions.is_empty() {
@@ -284,7 +286,8 @@ impl Zone {
     }
 
     fn add(&mut self, set: &Value, field: &str) -> Result<(), Reply> {
-        let ((name, rtype), apex) = (key(set), text(&self.resource, "dnsName"));
+        let (name, rtype) = key(set);
+        let apex = text(&self.resource, "dnsName");
         let values: Vec<_> = items(set, "rrdatas").iter().filter_map(Value::as_str).collect();
         if !is_valid_policy(&set["routingPolicy"], &rtype) {
             return Err(invalid(&format!("{field}.routingPolicy")));
@@ -329,7 +332,8 @@ impl Zone {
 
 /// Weighted items have a weight that is not negative, and geolocation items a region each of their own.
 fn is_valid_policy(policy: &Value, rtype: &str) -> bool {
-    let (weighted, placed) = (items(&policy["wrr"], "items"), items(&policy["geo"], "items"));
+    let weighted = items(&policy["wrr"], "items");
+    let placed = items(&policy["geo"], "items");
     let regions: Vec<_> = placed.iter().map(|item| text(item, "location")).collect();
     let has_values = |item: &Value| {
         let values: Vec<_> = items(item, "rrdatas").iter().filter_map(Value::as_str).collect();

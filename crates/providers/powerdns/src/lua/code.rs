@@ -58,7 +58,8 @@ fn program(rtype: RecordType, steering: &Steering) -> Result<String, String> {
     let numbered: Vec<_> = (1..).zip(branches).collect();
     for place in numbered.chunk_by(|a, b| a.1.geo == b.1.geo) {
         let tiers = place.chunk_by(|a, b| a.1.priority == b.1.priority).map(|tier| choice(tier, is_watched));
-        let (test, choice) = (test(place[0].1.geo.as_ref())?, tiers.collect::<Vec<_>>().join(" or "));
+        let test = test(place[0].1.geo.as_ref())?;
+        let choice = tiers.collect::<Vec<_>>().join(" or ");
         code.push_str(&match is_watched {
             true => format!("if {test} then local r={choice} if r then return r end end "),
             false => format!("if {test} then return {choice} end "),

@@ -25,8 +25,13 @@ pub struct LuaOptions {
 
 impl LuaOptions {
     pub(super) fn support(&self) -> SteeringSupport {
-        let (countries, checks) = (self.geo_ip, self.checks.is_some());
-        SteeringSupport { weights: true, countries, regions: false, weights_within_places: true, checks }
+        SteeringSupport {
+            weights: true,
+            countries: self.geo_ip,
+            regions: false,
+            weights_within_places: true,
+            checks: self.checks.is_some(),
+        }
     }
 }
 

@@ -3,6 +3,7 @@
 use zonewright_conformance::{Suite, steered};
 use zonewright_http::Egress;
 use zonewright_powerdns::{Config, LuaOptions, PowerDns};
+use zonewright_provider::{Receipt, Result};
 use zonewright_testkit::geo::{self, FRANCE, GERMANY, JAPAN, NOWHERE};
 use zonewright_testkit::{self as kit, Endpoint, Port, Scratch, eventually_eq};
 
@@ -112,8 +113,10 @@ async fn a_server_without_lua_keeps_its_plain_record() {
 
 #[tokio::test]
 async fn the_server_fails_over_by_itself() {
-    let (rig, port) = (Rig::start("lua-health-checks-interval=1").await, Port::reserve());
-    let (active, standby) = (Endpoint::start(2, &port, None).await, Endpoint::start(1, &port, None).await);
+    let rig = Rig::start("lua-health-checks-interval=1").await;
+    let port = Port::reserve();
+    let active = Endpoint::start(2, &port, None).await;
+    let standby = Endpoint::start(1, &port, None).await;
     let branches = [
         format!("values:127.0.0.2;priority:0;watch:http://{WWW}:{}/healthz", port.number()),
         format!("values:127.0.0.1;priority:1;watch:tcp:{}", port.number()),

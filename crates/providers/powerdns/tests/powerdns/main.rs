@@ -5,14 +5,15 @@ mod lua;
 use std::time::Duration;
 
 use serde_json::json;
+use zonewright_conformance::fixtures::{
+    ZONE, apply, assert_error, create, delete, find_zone, group, name, set, stored_at, update,
+};
 use zonewright_conformance::{Suite, assert_fails_as};
-use zonewright_core::Txt;
+use zonewright_core::{Change, Rdata, RecordSet, RecordType, Txt};
 use zonewright_http::Egress;
 use zonewright_powerdns::{Config, PowerDns};
-use zonewright_provider::{Drift, Soa, ZoneSettings};
+use zonewright_provider::{Drift, ErrorKind, Provider, Soa, Zone, ZoneSettings};
 use zonewright_testkit::{self as kit, Fault, FaultProxy};
-
-use zonewright_conformance::fixtures::*;
 
 const KEY: &str = kit::PowerDns::API_KEY;
 
@@ -109,7 +110,8 @@ async fn disabled_records_and_comments_are_kept() {
         let has_comments =
             server.call("PATCH", "/zones/example.com.", Some(json!({"rrsets": [rrset]}))).await.status == 204;
 
-        let (a, note) = ("a.example.com", "note.example.com");
+        let a = "a.example.com";
+        let note = "note.example.com";
         assert_eq!(stored_at(&provider, &zone, a).await, [set("a.example.com 60 A 192.0.2.1")]);
         assert_eq!(stored_at(&provider, &zone, note).await, []);
         assert_eq!(provider.read_names(&zone, &[name(note)]).await.unwrap(), []);
@@ -255,7 +257,8 @@ async fn errors_are_classed() {
 #[tokio::test]
 async fn another_process_finishes_a_zone_wherever_its_making_stopped() {
     on_both_back_ends(async |server, heir, theirs| {
-        let (proxy, settings) = (FaultProxy::start(server.url()).await, with_name_servers(&["ns1.example.net"]));
+        let proxy = FaultProxy::start(server.url()).await;
+        let settings = with_name_servers(&["ns1.example.net"]);
         let maker = PowerDns::new(Config::new(proxy.url(), KEY)).unwrap();
         for (apex, has_soa) in [("whole.example.org", true), ("hollow.example.org", false)] {
             proxy.fail_next_write(Fault::DropReply);

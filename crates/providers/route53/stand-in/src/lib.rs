@@ -163,7 +163,8 @@ fn change_info(id: &str, status: &str) -> String {
 impl Console for Route53 {
     fn add_zone(&mut self, domain: &str) -> String {
         self.last_id += 1;
-        let (id, name) = (format!("Z{:012}", self.last_id), format!("{}.", domain.trim_end_matches('.')));
+        let id = format!("Z{:012}", self.last_id);
+        let name = format!("{}.", domain.trim_end_matches('.'));
         let sets = sets::of_new_zone(&name);
         self.zones.push(Zone {
             id: id.clone(),

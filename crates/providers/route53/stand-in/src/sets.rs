@@ -140,7 +140,9 @@ impl Set {
         if let Some(target) = self.alias_target.as_mut().and_then(|alias| alias.get_mut("DNSName")) {
             *target = stored_name(target);
         }
-        self.resource_records.iter_mut().for_each(|records| records.all.sort());
+        if let Some(records) = &mut self.resource_records {
+            records.all.sort();
+        }
         self
     }
 
@@ -197,7 +199,9 @@ impl Zone {
         let refuse = |why: String| {
             document(400, "InvalidChangeBatch", &format!("<Messages>{}</Messages>", element("Message", &why)))
         };
-        let (mut zone, mut records, mut characters) = (self.clone(), 0, 0);
+        let mut zone = self.clone();
+        let mut records = 0;
+        let mut characters = 0;
         for Change { action, resource_record_set: set } in request.change_batch.changes.change {
             if !set.is_well_formed() {
                 let why = "Invalid request: Expected exactly one routing policy with a SetIdentifier, and one of [AliasTarget, all of [TTL, and ResourceRecords]]";
@@ -253,7 +257,8 @@ impl Zone {
     }
 
     fn check(&self, set: &Set) -> Result<(), &'static str> {
-        let (values, rtype) = (set.values(), set.r#type.as_str());
+        let values = set.values();
+        let rtype = set.r#type.as_str();
         // Escapes are octal, so none starts above 3 or holds an 8 or a 9.
         let is_octal = |value: &str| {
             let escapes = value.replace("\\\\", "");

@@ -53,7 +53,8 @@ fn require(is_met: bool, status: u16, why: &str) -> Result<(), Reply> {
 }
 
 fn check(endpoint: &Value) -> Result<(), Reply> {
-    let ([name, rtype, _], targets) = (key(endpoint), items(endpoint, "targets"));
+    let [name, rtype, _] = key(endpoint);
+    let targets = items(endpoint, "targets");
     let mut keys = endpoint.as_object().into_iter().flat_map(|object| object.keys());
     require(keys.all(|key| ENDPOINT_KEYS.contains(&key.as_str())), 400, "unknown key in an endpoint")?;
     require(!name.is_empty() && !name.ends_with('.') && !targets.is_empty(), 400, "bad name, or no targets")?;
@@ -171,7 +172,8 @@ impl Webhook {
 
 impl Api for Webhook {
     fn answer(&mut self, call: &Call) -> Result<Reply, Reply> {
-        let (is_post, path) = (call.method == Method::POST, call.path());
+        let is_post = call.method == Method::POST;
+        let path = call.path();
         require(!is_post || call.header("content-type") == MEDIA_TYPE, 415, "wrong Content-Type")?;
         require(is_post && path == ["records"] || call.header("accept") == MEDIA_TYPE, 406, "wrong Accept")?;
         let bad_json = |error| Reply::new(400, error);

@@ -1,23 +1,18 @@
-//! For a provider's own tests: writing chosen sets by hand, with the checks that the suite makes.
+//! For a provider's own tests: writing chosen record sets, with the checks that the suite makes.
 
 use std::time::Duration;
 
 use zonewright_core::routing::Steering;
-use zonewright_core::{Change, Name, Rdata, RecordSet, RecordType};
+use zonewright_core::{Change, Name, RecordSet, RecordType};
 use zonewright_http::{HttpOptions, RateLimiter};
 use zonewright_provider::{Provider, Receipt, Result, Zone};
 
 use crate::driver::Driver;
-use crate::{Suite, plan};
+use crate::{Suite, fixtures, plan};
 
 /// A set from a line of `name ttl TYPE value`.
 pub fn record(line: &str, properties: &[(&str, &str)]) -> RecordSet {
-    let [name, ttl, rtype, value] = line.splitn(4, ' ').collect::<Vec<_>>()[..] else {
-        panic!("{line:?} is too short")
-    };
-    let (rtype, ttl) = (RecordType::from_stored(rtype), ttl.parse().expect("a TTL"));
-    let plain = RecordSet::new(Name::from_stored(name), rtype, ttl, [Rdata::from_stored(rtype, value)]);
-    RecordSet { properties: properties.iter().copied().collect(), ..plain }
+    RecordSet { properties: properties.iter().copied().collect(), ..fixtures::set(line) }
 }
 
 /// A steered set from branches such as `values:192.0.2.1,192.0.2.2;geo:EU;weight:80`.
@@ -28,17 +23,19 @@ pub fn steered(name: &str, rtype: RecordType, ttl: u32, branches: &[&str]) -> Re
     RecordSet { values: steering.values(), properties: steering.onto(&set.properties), ..set }
 }
 
-/// Options whose rate budget never runs out, though it can be paused.
+/// Options whose rate limit never runs out, though it can be paused.
 pub fn unlimited() -> HttpOptions {
     HttpOptions {
-        budget: Some(RateLimiter::new(1_000_000, Duration::from_secs(1), 1_000_000).into()),
+        rate_limiter: Some(RateLimiter::new(1_000_000, Duration::from_secs(1), 1_000_000).into()),
         ..Default::default()
     }
 }
 
-pub struct Hand<'a>(Suite<'a>);
+/// Writes to one zone of a provider, as a test asks.
+pub struct ZoneEditor<'a>(Suite<'a>);
 
-impl<'a> Hand<'a> {
+impl<'a> ZoneEditor<'a> {
+    /// An editor that gives up at the first error.
     pub fn new(provider: &'a dyn Provider, zone: &Zone) -> Self {
         Self(Suite::new(provider, zone.clone()))
     }

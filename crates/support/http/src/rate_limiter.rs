@@ -8,7 +8,7 @@ use std::time::Duration;
 use parking_lot::Mutex;
 use tokio::time::Instant;
 
-/// The budgets in use, by a keyed hash of their accounts, so that no secret is kept here.
+/// The limiters in use, by a keyed hash of their accounts, so that no secret is kept here.
 static ACCOUNTS: LazyLock<Mutex<HashMap<u64, Weak<RateLimiter>>>> = LazyLock::new(Mutex::default);
 
 /// A token bucket. Callers are served in the order in which they came, and one that gives up spends nothing.
@@ -49,17 +49,17 @@ impl RateLimiter {
         Self { queue: tokio::sync::Mutex::default(), bucket: Mutex::new(bucket) }
     }
 
-    /// The budget that another client of `account` is using in this process, or else this one.
+    /// The limiter that another client of `account` is using in this process, or else this one.
     ///
-    /// `account` must cover the server and the secret, or whoever knows an account's id could spend or pause its budget.
+    /// `account` must cover the server and the secret, or whoever knows an account's id could drain or pause its limiter.
     pub fn shared_by(self, account: impl Hash) -> Arc<Self> {
         static HASHER: LazyLock<RandomState> = LazyLock::new(RandomState::new);
         let mut accounts = ACCOUNTS.lock();
-        accounts.retain(|_, budget| budget.strong_count() > 0);
+        accounts.retain(|_, rate_limiter| rate_limiter.strong_count() > 0);
         let known = accounts.entry(HASHER.hash_one(account)).or_default();
-        let budget = known.upgrade().unwrap_or_else(|| self.into());
-        *known = Arc::downgrade(&budget);
-        budget
+        let rate_limiter = known.upgrade().unwrap_or_else(|| self.into());
+        *known = Arc::downgrade(&rate_limiter);
+        rate_limiter
     }
 
     /// Waits for the tokens. More than the burst are given once the bucket is full, and then owed.
@@ -107,9 +107,9 @@ mod tests {
 
     #[test]
     fn a_pause_holds_back_a_full_bucket() {
-        let budget = RateLimiter::new(1, SECOND, 3);
+        let rate_limiter = RateLimiter::new(1, SECOND, 3);
         let start = Instant::now();
-        budget.pause(60 * SECOND);
-        assert!(budget.bucket.lock().spend(1, start).unwrap_err() >= start + 60 * SECOND);
+        rate_limiter.pause(60 * SECOND);
+        assert!(rate_limiter.bucket.lock().spend(1, start).unwrap_err() >= start + 60 * SECOND);
     }
 }
