@@ -116,7 +116,8 @@ impl Rig {
 
     /// A DNSProvider named after the site, and the Secret that BIND's needs.
     async fn provider(&self, namespace: &str, site: &str) {
-        let (key, metadata) = (self.bind.key(), json!({"name": site, "namespace": namespace}));
+        let key = self.bind.key();
+        let metadata = json!({"name": site, "namespace": namespace});
         let data = json!({"secret": key.secret, "ca": self.bind.certificates().ca_pem()});
         self.kube
             .apply_json(&json!({"apiVersion": "v1", "kind": "Secret", "metadata": metadata, "stringData": data}))
@@ -149,14 +150,8 @@ impl Rig {
 }
 
 #[tokio::test]
-async fn under_both_commands() {
+async fn external_dns_follows_objects() {
     let rig = Rig::start().await;
-    Box::pin(external_dns_follows_objects(&rig)).await;
-    Box::pin(async { tokio::join!(without_transfers(&rig), a_webhook_in_trouble(&rig)) }).await;
-    Box::pin(the_operator_follows_objects(&rig)).await;
-}
-
-async fn external_dns_follows_objects(rig: &Rig) {
     join_all(SITES.map(async |site| {
         let _process = rig.external_dns(site).arg("--rfc2136-axfr").start();
         rig.follows_an_ingress(site).await;
@@ -176,7 +171,9 @@ async fn external_dns_follows_objects(rig: &Rig) {
 }
 
 /// After a restart, more names than fit in several batches are known for ours again, and a stranger's is not.
-async fn without_transfers(rig: &Rig) {
+#[tokio::test]
+async fn without_transfers_a_restart_knows_its_own_names() {
+    let rig = Rig::start().await;
     let mut labels: Vec<_> = (0..20).map(|index| format!("n{index}")).collect();
     let program = || rig.external_dns("bind").arg("--rfc2136-batch-change-size=8");
     rig.ingress("bind", &labels, "192.0.2.1").await;
@@ -193,7 +190,9 @@ async fn without_transfers(rig: &Rig) {
     rig.bind.remove("theirs.bind.test", "A").await;
 }
 
-async fn a_webhook_in_trouble(rig: &Rig) {
+#[tokio::test]
+async fn a_webhook_may_fail_and_throttle() {
+    let rig = Rig::start().await;
     rig.ingress("webhook", &["www"], "192.0.2.1").await;
     rig.webhook.take_calls();
     rig.external_dns("webhook").args(["--once", "--dry-run"]).run().await;
@@ -201,7 +200,8 @@ async fn a_webhook_in_trouble(rig: &Rig) {
     assert!(calls.contains(&"GET /records".into()) && !calls.contains(&"POST /records".into()), "{calls:?}");
 
     // It is down at the start, and then throttles the first write.
-    let (mut down, mut throttles) = (2, 1);
+    let mut down = 2;
+    let mut throttles = 1;
     rig.webhook.misbehave(move |call| {
         let is_write = call.method == "POST" && call.path() == ["records"];
         let (left, mishap) = if is_write { (&mut throttles, Mishap::Throttle) } else { (&mut down, Mishap::Fail) };
@@ -213,7 +213,9 @@ async fn a_webhook_in_trouble(rig: &Rig) {
     rig.forgets_the_ingress("webhook").await;
 }
 
-async fn the_operator_follows_objects(rig: &Rig) {
+#[tokio::test]
+async fn the_operator_follows_objects() {
+    let rig = Rig::start().await;
     rig.kube.apply(&zonewright().arg("crds").run().await.success()).await;
     let resolver = Port::reserve();
     let run = zonewright().args(["run", "--namespace", HOME, &format!("--resolver={resolver}")]);

@@ -8,6 +8,7 @@ use zonewright_route53_stand_in as route53;
 use zonewright_testkit::stand_in::{Console, StandIn};
 use zonewright_testkit::{Crd, Kube, Program, Scratch, eventually_eq};
 
+use crate::fixture::Fixture;
 use crate::{BALANCER, published, with_zone, writes, zonewright};
 
 /// The namespace `NAME` and the zone `NAME.test`.
@@ -82,20 +83,30 @@ fn address(ip: &str) -> Value {
     json!([{"ip": ip}])
 }
 
-#[tokio::test]
-async fn every_cloud_syncs() {
+async fn cluster() -> Kube {
     let kube = Kube::start().await;
     kube.install([Crd::dns_endpoint()]).await;
-    tokio::join!(
-        Box::pin(cloudflare_proxies_and_flattens(&kube)),
-        Box::pin(cloudflare_takes_a_thousand_names_in_few_calls(&kube)),
-        Box::pin(route53_makes_aliases_and_weighted_sets(&kube)),
-        Box::pin(route53_fills_both_sides_of_a_split_horizon(&kube)),
-        Box::pin(route53_finds_its_credentials(&kube)),
-        Box::pin(google_uses_workload_identity_or_a_key(&kube)),
-        Box::pin(azure_uses_each_kind_of_credential(&kube)),
-        Box::pin(azure_rides_out_faults_and_reads_external_dns_records(&kube)),
-    );
+    kube
+}
+
+impl Fixture for Kube {
+    /// Each scenario runs programs of its own.
+    fn log(&self) -> String {
+        String::new()
+    }
+}
+
+scenarios! {
+    Kube = cluster();
+    cloudflare_proxies_and_flattens,
+    cloudflare_takes_a_thousand_names_in_few_calls,
+    route53_makes_aliases_and_weighted_sets,
+    route53_fills_both_sides_of_a_split_horizon,
+    route53_finds_its_credentials,
+    google_uses_workload_identity_or_a_key,
+    azure_uses_each_kind_of_credential,
+    azure_rides_out_faults_and_reads_external_dns_records,
+    a_zone_that_drops_out_of_the_listing_keeps_its_names,
 }
 
 fn on_cloudflare(scene: &Scene<'_, cloudflare::Cloudflare>, flags: &[&str]) -> Program {
@@ -312,11 +323,8 @@ async fn azure_rides_out_faults_and_reads_external_dns_records(kube: &Kube) {
     scene.assert_empties(&program.arg(approval)).await;
 }
 
-#[tokio::test]
-async fn a_zone_that_drops_out_of_the_listing_keeps_its_names() {
-    let kube = Kube::start().await;
-    kube.install([Crd::dns_endpoint()]).await;
-    let scene = Scene::<cloudflare::Cloudflare>::new(&kube, "hidden").await;
+async fn a_zone_that_drops_out_of_the_listing_keeps_its_names(kube: &Kube) {
+    let scene = Scene::<cloudflare::Cloudflare>::new(kube, "hidden").await;
     let child = "sub.hidden.test";
     scene.cloud.api().add_zone(child);
     let in_child = || async { published(&scene.cloud, child) };

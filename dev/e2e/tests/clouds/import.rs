@@ -2,18 +2,14 @@
 
 use serde_json::json;
 use zonewright_cloudflare_stand_in as cloudflare;
-use zonewright_conformance::{Hand, record, unlimited};
+use zonewright_conformance::{ZoneEditor, record, unlimited};
 use zonewright_core::{Change, RecordSet};
 use zonewright_provider::Provider;
 use zonewright_route53_stand_in as route53;
 use zonewright_testkit::Kube;
 
-use crate::run::{Site, secret_ref};
+use crate::run::{Rig, Site, secret_ref};
 use crate::{BALANCER, with_zone, zonewright};
-
-pub async fn changes_nothing(kube: &Kube) {
-    tokio::join!(Box::pin(on_cloudflare(kube)), Box::pin(on_route53(kube)));
-}
 
 async fn assert_plans_nothing(kube: &Kube, name: &str, loopback: &str, export: &str, left_out: &[&str]) {
     let tool = |line: &str| {
@@ -29,7 +25,7 @@ async fn assert_plans_nothing(kube: &Kube, name: &str, loopback: &str, export: &
     }
 }
 
-async fn on_cloudflare(kube: &Kube) {
+pub async fn an_import_from_cloudflare_changes_nothing(Rig { kube, .. }: &Rig) {
     let cloud = with_zone::<cloudflare::Cloudflare>("cfold.test").await;
     let zone = cloud.api().zones[0].id.clone();
     cloud.api().zones[0].paid = true;
@@ -54,7 +50,7 @@ async fn on_cloudflare(kube: &Kube) {
     assert_plans_nothing(kube, "cfold", cloud.url(), export, &["list.cfold.test A", "odd.cfold.test A"]).await;
 }
 
-async fn on_route53(kube: &Kube) {
+pub async fn an_import_from_route53_changes_nothing(Rig { kube, .. }: &Rig) {
     let cloud = with_zone::<route53::Route53>("awsold.test").await;
     let keys = zonewright_route53::Credentials::Keys {
         access_key_id: route53::ACCESS_KEY.into(),
@@ -62,7 +58,9 @@ async fn on_route53(kube: &Kube) {
         session_token: None,
     };
     let mut config = zonewright_route53::Config::new(keys);
-    (config.endpoint, config.region, config.http) = (Some(cloud.url().into()), Some("us-east-1".into()), unlimited());
+    config.endpoint = Some(cloud.url().into());
+    config.region = Some("us-east-1".into());
+    config.http = unlimited();
     let provider = zonewright_route53::Route53::new(config).unwrap();
     let pointer = record(&format!("lb.awsold.test 60 CNAME {BALANCER}."), &[]);
     let alias = |line: &str, evaluates| RecordSet {
@@ -78,7 +76,7 @@ async fn on_route53(kube: &Kube) {
         alias("odd.awsold.test 300 AAAA -", "false"),
     ];
     let zone = provider.list_zones().await.unwrap().remove(0);
-    Hand::new(&provider, &zone).apply(sets.map(Change::Create)).await.unwrap();
+    ZoneEditor::new(&provider, &zone).apply(sets.map(Change::Create)).await.unwrap();
 
     let site = Site::tenant(kube, "awsold", json!({"id": route53::ACCESS_KEY, "key": route53::SECRET_KEY})).await;
     let key = json!({"idSecretRef": secret_ref("id"), "keySecretRef": secret_ref("key")});

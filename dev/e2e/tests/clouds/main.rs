@@ -2,6 +2,10 @@
 
 #![allow(clippy::unwrap_used, reason = "a test fails by panicking")]
 
+#[macro_use]
+#[path = "../fixture/mod.rs"]
+mod fixture;
+
 mod external_dns;
 mod import;
 mod run;

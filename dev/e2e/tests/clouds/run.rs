@@ -7,8 +7,10 @@ use zonewright_google_stand_in as google;
 use zonewright_route53_stand_in as route53;
 use zonewright_testkit::kube::condition;
 use zonewright_testkit::stand_in::{Console, StandIn};
-use zonewright_testkit::{Kube, eventually_eq, until};
+use zonewright_testkit::{Kube, Process, Program, Scratch, eventually_eq, until};
 
+use crate::fixture::Fixture;
+use crate::import::{an_import_from_cloudflare_changes_nothing, an_import_from_route53_changes_nothing};
 use crate::{BALANCER, published, with_zone, writes, zonewright};
 
 /// The operator's own namespace.
@@ -112,16 +114,25 @@ impl Clouds {
     }
 }
 
-#[tokio::test]
-async fn every_cloud_creates_fills_and_deletes_a_zone() {
-    let kube = Kube::start().await;
-    let (cloudflare, route53) = (StandIn::start().await, StandIn::start().await);
-    let clouds = Clouds { cloudflare, route53, google: StandIn::start().await, azure: StandIn::start().await };
-    let files = zonewright_testkit::Scratch::new();
-    let binary = zonewright(clouds.google.url());
-    kube.apply(&binary.clone().arg("crds").run().await.success()).await;
-    kube.create_namespace(HOME).await;
-    let operator = binary
+/// A cluster with a running operator, whose own credentials are for the stand-ins.
+pub struct Rig {
+    pub kube: Kube,
+    clouds: Clouds,
+    operator: Program,
+    process: Process,
+    _files: Scratch,
+}
+
+impl Rig {
+    pub async fn start() -> Self {
+        let kube = Kube::start().await;
+        let clouds = Clouds { cloudflare: StandIn::start().await, route53: StandIn::start().await, google: StandIn::start().await, azure: StandIn::start().await };
+        clouds.route53.api().needs_role = true;
+        let files = Scratch::new();
+        let binary = zonewright(clouds.google.url());
+        kube.apply(&binary.clone().arg("crds").run().await.success()).await;
+        kube.create_namespace(HOME).await;
+        let operator = binary
         .args(["run", "--namespace", HOME, "--allow-egress=127.0.0.1/32"])
         .path_flag("--kubeconfig", kube.kubeconfig())
         .http_flag("--http-address")
@@ -132,13 +143,32 @@ async fn every_cloud_creates_fills_and_deletes_a_zone() {
         .env("AZURE_CLIENT_ID", azure::CLIENT)
         .env("AZURE_FEDERATED_TOKEN_FILE", files.write("azure", azure::FEDERATED_TOKEN))
         .env("SSL_CERT_FILE", files.write("ca.pem", clouds.azure.certificate().unwrap()));
-    let first = operator.start();
-    let (cf, aws, gcp, az, ()) = tokio::join!(
+        Self { kube, clouds, process: operator.start(), operator, _files: files }
+    }
+}
+
+impl Fixture for Rig {
+    fn log(&self) -> String {
+        self.process.log()
+    }
+}
+
+scenarios! {
+    Rig = Rig::start();
+    only_the_operators_namespace_has_ambient_credentials,
+    a_thousand_names_take_few_calls,
+    an_import_from_cloudflare_changes_nothing,
+    an_import_from_route53_changes_nothing,
+}
+
+#[tokio::test]
+async fn every_cloud_creates_fills_and_deletes_a_zone() {
+    let Rig { kube, clouds, operator, process: first, _files } = Rig::start().await;
+    let (cf, aws, gcp, az) = tokio::join!(
         Box::pin(on_cloudflare(&kube, &clouds)),
         Box::pin(on_route53(&kube, &clouds)),
         Box::pin(on_google(&kube, &clouds)),
         Box::pin(on_azure(&kube, &clouds)),
-        Box::pin(only_the_operators_namespace_has_ambient_credentials(&kube, &clouds)),
     );
     let sites = [cf, aws, gcp, az];
 
@@ -160,9 +190,6 @@ async fn every_cloud_creates_fills_and_deletes_a_zone() {
     }
     assert_eq!([clouds.cloudflare.api().zones.len(), clouds.route53.api().zones.len()], [0, 0]);
     assert_eq!([clouds.google.api().zones.len(), clouds.azure.api().zones.len()], [0, 0]);
-
-    a_thousand_names_take_few_calls(&kube).await;
-    crate::import::changes_nothing(&kube).await;
 }
 
 async fn on_cloudflare<'a>(kube: &'a Kube, clouds: &Clouds) -> Site<'a> {
@@ -178,7 +205,6 @@ async fn on_cloudflare<'a>(kube: &'a Kube, clouds: &Clouds) -> Site<'a> {
 }
 
 async fn on_route53<'a>(kube: &'a Kube, clouds: &Clouds) -> Site<'a> {
-    clouds.route53.api().needs_role = true;
     let site = Site::tenant(kube, "aws", json!({"id": route53::ACCESS_KEY, "key": route53::SECRET_KEY})).await;
     let spec = json!({
         "accessKey": {"idSecretRef": secret_ref("id"), "keySecretRef": secret_ref("key")},
@@ -219,7 +245,7 @@ async fn on_azure<'a>(kube: &'a Kube, clouds: &Clouds) -> Site<'a> {
     site
 }
 
-async fn only_the_operators_namespace_has_ambient_credentials(kube: &Kube, clouds: &Clouds) {
+async fn only_the_operators_namespace_has_ambient_credentials(Rig { kube, clouds, .. }: &Rig) {
     let tenant = Site::tenant(kube, "tenant", json!({"key": r#"{"type": "external_account"}"#})).await;
     let own = Site { kube, namespace: HOME, name: "ambient" };
     let google = json!({"google": {"ambient": true, "url": clouds.google.url()}});
@@ -235,7 +261,7 @@ async fn only_the_operators_namespace_has_ambient_credentials(kube: &Kube, cloud
     }
 }
 
-async fn a_thousand_names_take_few_calls(kube: &Kube) {
+async fn a_thousand_names_take_few_calls(Rig { kube, .. }: &Rig) {
     let cloud = with_zone::<cloudflare::Cloudflare>("many.test").await;
     let site = Site::tenant(kube, "many", json!({"token": cloudflare::TOKEN})).await;
     site.put("DNSProvider", json!({"cloudflare": {"apiTokenSecretRef": secret_ref("token"), "url": cloud.url()}}))
