@@ -126,23 +126,28 @@ pub struct Rig {
 impl Rig {
     pub async fn start() -> Self {
         let kube = Kube::start().await;
-        let clouds = Clouds { cloudflare: StandIn::start().await, route53: StandIn::start().await, google: StandIn::start().await, azure: StandIn::start().await };
+        let clouds = Clouds {
+            cloudflare: StandIn::start().await,
+            route53: StandIn::start().await,
+            google: StandIn::start().await,
+            azure: StandIn::start().await,
+        };
         clouds.route53.api().needs_role = true;
         let files = Scratch::new();
         let binary = zonewright(clouds.google.url());
         kube.apply(&binary.clone().arg("crds").run().await.success()).await;
         kube.create_namespace(HOME).await;
         let operator = binary
-        .args(["run", "--namespace", HOME, "--allow-egress=127.0.0.1/32"])
-        .path_flag("--kubeconfig", kube.kubeconfig())
-        .http_flag("--http-address")
-        .env("AWS_ENDPOINT_URL", clouds.route53.url())
-        .env("AWS_ROLE_ARN", route53::ROLE)
-        .env("AWS_WEB_IDENTITY_TOKEN_FILE", files.write("aws", route53::WEB_IDENTITY_TOKEN))
-        .env("AZURE_TENANT_ID", azure::TENANT)
-        .env("AZURE_CLIENT_ID", azure::CLIENT)
-        .env("AZURE_FEDERATED_TOKEN_FILE", files.write("azure", azure::FEDERATED_TOKEN))
-        .env("SSL_CERT_FILE", files.write("ca.pem", clouds.azure.certificate().unwrap()));
+            .args(["run", "--namespace", HOME, "--allow-egress=127.0.0.1/32"])
+            .path_flag("--kubeconfig", kube.kubeconfig())
+            .http_flag("--http-address")
+            .env("AWS_ENDPOINT_URL", clouds.route53.url())
+            .env("AWS_ROLE_ARN", route53::ROLE)
+            .env("AWS_WEB_IDENTITY_TOKEN_FILE", files.write("aws", route53::WEB_IDENTITY_TOKEN))
+            .env("AZURE_TENANT_ID", azure::TENANT)
+            .env("AZURE_CLIENT_ID", azure::CLIENT)
+            .env("AZURE_FEDERATED_TOKEN_FILE", files.write("azure", azure::FEDERATED_TOKEN))
+            .env("SSL_CERT_FILE", files.write("ca.pem", clouds.azure.certificate().unwrap()));
         Self { kube, clouds, process: operator.start(), operator, _files: files }
     }
 }
