@@ -3,7 +3,8 @@
 use std::sync::Arc;
 
 use zonewright_core::{ChangeGroup, Claim, DesiredRecords, Name, RecordSet};
-use zonewright_provider::{Drift, Error, ErrorKind, Receipt, Result, Snapshot, Version, Zone};
+use zonewright_provider::{Drift, Receipt, Result, Snapshot, Version, Zone};
+use zonewright_retry::within;
 
 use crate::Account;
 use crate::gate::Cleared;
@@ -33,17 +34,18 @@ pub(crate) enum Call {
     AwaitSync(String),
 }
 
-pub(crate) enum Reply {
-    Zone(Snapshot),
-    Sets(Vec<RecordSet>),
-    Drift(Drift),
-    Adjusted(Vec<Result<Claim, String>>),
-    Receipt(Receipt),
-    InSync(bool),
+/// The provider's answer to a [`Call`], together with what that call asked.
+pub(crate) enum Reply<'a> {
+    Read(Snapshot),
+    ReadNames { names: &'a [Name], subjects: &'a [Name], sets: Vec<RecordSet> },
+    Probe(Drift),
+    Adjust { claims: &'a [(Name, Claim)], objects: &'a [Arc<DesiredRecords>], results: Vec<Result<Claim, String>> },
+    Apply { groups: &'a [ChangeGroup], receipt: Receipt },
+    AwaitSync { is_in_sync: bool },
 }
 
 impl Call {
-    /// Its label in metrics.
+    /// The label in metrics.
     pub fn operation(&self) -> &'static str {
         match self {
             Self::Read => "read",
@@ -61,20 +63,26 @@ impl Call {
 }
 
 impl Job {
-    pub async fn run(&self) -> Result<Reply> {
-        let (provider, zone) = (self.account.provider(), &self.zone);
-        let call = async {
-            match &self.call {
-                Call::Read => provider.read(zone).await.map(Reply::Zone),
-                Call::ReadNames { names, .. } => provider.read_names(zone, names).await.map(Reply::Sets),
-                Call::Probe(version) => provider.probe(zone, version).await.map(Reply::Drift),
-                Call::Adjust { claims, .. } => provider.adjust(zone, claims).await.map(Reply::Adjusted),
-                Call::Apply { groups, seen } => provider.apply(zone, groups, seen.as_ref()).await.map(Reply::Receipt),
-                Call::AwaitSync(change) => provider.is_in_sync(zone, change).await.map(Reply::InSync),
+    pub async fn run(&self) -> Result<Reply<'_>> {
+        within(self.account.capabilities().deadline, self.call_provider()).await
+    }
+
+    async fn call_provider(&self) -> Result<Reply<'_>> {
+        let provider = self.account.provider();
+        let zone = &self.zone;
+        Ok(match &self.call {
+            Call::Read => Reply::Read(provider.read(zone).await?),
+            Call::ReadNames { names, subjects } => {
+                Reply::ReadNames { names, subjects, sets: provider.read_names(zone, names).await? }
             }
-        };
-        let deadline = provider.capabilities().deadline;
-        let late = |_| Err(Error::new(ErrorKind::Unavailable, format!("the provider gave no answer in {deadline:?}")));
-        tokio::time::timeout(deadline, call).await.unwrap_or_else(late)
+            Call::Probe(version) => Reply::Probe(provider.probe(zone, version).await?),
+            Call::Adjust { claims, objects } => {
+                Reply::Adjust { claims, objects, results: provider.adjust(zone, claims).await? }
+            }
+            Call::Apply { groups, seen } => {
+                Reply::Apply { groups, receipt: provider.apply(zone, groups, seen.as_ref()).await? }
+            }
+            Call::AwaitSync(change) => Reply::AwaitSync { is_in_sync: provider.is_in_sync(zone, change).await? },
+        })
     }
 }

@@ -1,16 +1,21 @@
 //! Keeps DNS zones equal to what is asked of them.
 //!
 //! ```text
-//! submit -> State (objects, routes) -> Zone (slots, mirror) -> survey -> Job -> provider
-//!                                        ^      |                                 |
-//!                                        +------|------------- finish <-----------+
-//!                                               +-> reports, subscriptions, metrics
+//! submit -> State (objects, routes) -> Zone (claims, mirror) -> planning -> gate -> queue
+//!                                        ^          |                                 |
+//!           reports, subscriptions <-----|----------+                                 v
+//!                                        +-------- sync <-- Reply <-- provider <-- Job
 //! ```
-//! All decisions are made synchronously, under one lock, with the time passed in. Each zone has a task that only
-//! carries out the job that it is handed. A name reads `Programmed` only when planning it finds nothing to do.
+//! All decisions are made synchronously, under one lock, with the time passed in. Each zone has a
+//! task that only carries out the job that it is handed. A name reads `Programmed` only when
+//! planning finds nothing to do. `docs/develop/engine.md` has the map.
 
 mod backoff;
 mod clock;
+mod context;
+mod objects;
+mod planning;
+mod sync;
 pub mod gate;
 mod job;
 mod metrics;
@@ -32,14 +37,19 @@ pub use metrics::Totals;
 use parking_lot::Mutex;
 pub use report::{Activity, Braked, NameReport, Report, ZoneReport};
 pub use setup::{Backend, Leadership, Settings, Verify, ZoneMode, ZoneSetup};
+use context::Context;
+use planning::name::plan_name;
 use state::State;
+use tracing::Instrument;
+use zone::{Zone, ZoneHandle};
+use zonewright_core::placement::Placement;
 pub use subscription::{Changed, Subscription};
 use tokio::sync::{Notify, broadcast, watch};
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 pub use verify::{difference, servers};
 use zonewright_core::routing::Health;
-use zonewright_core::{ChangeGroup, Name, ObjectRef, RecordSet, Update, ZoneId};
+use zonewright_core::{ChangeGroup, DesiredRecords, Name, ObjectRef, Outcome, Reason, RecordSet, Update, ZoneId};
 
 /// A handle on the engine. When the last one is dropped, the engine stops.
 #[derive(Clone)]
@@ -58,6 +68,20 @@ struct Shared {
     workers: watch::Sender<()>,
     calls: metrics::Calls,
     verifier: verify::Verifier,
+}
+
+impl Shared {
+    fn with_zone<T>(&self, handle: &ZoneHandle, now: Instant, work: impl FnOnce(&mut Zone, &Context<'_>) -> T) -> Option<T> {
+        self.state.lock().with_zone(handle, now, work)
+    }
+
+    /// Returns when the zone's tasks should end.
+    async fn ended(&self, handle: &ZoneHandle) {
+        tokio::select! {
+            () = handle.removed.cancelled() => {}
+            () = self.stop.cancelled() => {}
+        }
+    }
 }
 
 impl Engine {
@@ -84,15 +108,17 @@ impl Engine {
 
     pub fn submit(&self, updates: impl IntoIterator<Item = Update>) {
         let mut state = self.shared.state.lock();
-        updates.into_iter().for_each(|update| state.update(update));
+        for update in updates { state.update(update); }
     }
 
     /// Replaces the list of zones. One that is left out is forgotten, with its records untouched.
     /// Of equal zones the earlier takes new names. Needs a tokio runtime.
     pub fn set_zones(&self, zones: Vec<ZoneSetup>) {
-        for post in self.shared.state.lock().set_zones(zones) {
-            tokio::spawn(verify::run(self.shared.clone(), post.clone()));
-            tokio::spawn(worker::run(self.shared.clone(), post, self.shared.workers.subscribe()));
+        for handle in self.shared.state.lock().set_zones(zones) {
+            // At the debug level, so that ordinary log lines get no prefix.
+            let span = tracing::debug_span!(parent: None, "zone", id = %handle.id);
+            tokio::spawn(verify::run(self.shared.clone(), handle.clone()).instrument(span.clone()));
+            tokio::spawn(worker::run(self.shared.clone(), handle, self.shared.workers.subscribe()).instrument(span));
         }
         self.shared.rested.notify_waiters();
     }
@@ -106,19 +132,24 @@ impl Engine {
     pub fn set_leadership(&self, leadership: Leadership) {
         let now = Instant::now();
         let mut state = self.shared.state.lock();
-        if !self.shared.leadership.send_replace(leadership).holds(now) && leadership.holds(now) {
-            state.distrust_mirrors();
+        let earlier = self.shared.leadership.send_replace(leadership);
+        if leadership.holds(now) && !earlier.holds(now) {
+            for zone in state.zones.values_mut() {
+                zone.distrust_mirror();
+            }
         }
     }
 
     /// The apexes of the zones that still have a write in flight, though we no longer lead them or are shutting down.
     pub fn handing_over(&self) -> Vec<Name> {
-        let (state, is_stopping) = (self.shared.state.lock(), self.shared.stop.is_cancelled());
-        let given_up = state.zones.values().filter(|zone| is_stopping || zone.mode != ZoneMode::Write);
-        given_up.filter(|zone| zone.is_writing_elsewhere()).map(|zone| zone.config.apex.clone()).collect()
+        let state = self.shared.state.lock();
+        let is_stopping = self.shared.stop.is_cancelled();
+        let given_up = state.zones.values().filter(|zone| is_stopping || zone.profile.mode != ZoneMode::Write);
+        let writing = given_up.filter(|zone| zone.scheduler.is_writing() && zone.profile.has_other_writers());
+        writing.map(|zone| zone.profile.config.apex.clone()).collect()
     }
 
-    /// Says which of the object's values at `name` pass their health check. An empty list forgets the verdicts.
+    /// Says which of the object's values at `name` pass their health check. An empty list forgets what was said.
     pub fn set_health(&self, object: &ObjectRef, name: &Name, health: Health) {
         self.shared.state.lock().set_health(object, name, health);
     }
@@ -129,7 +160,7 @@ impl Engine {
 
     /// Each write as it is accepted or refused. A slow reader misses some.
     pub fn activity(&self) -> broadcast::Receiver<Arc<Activity>> {
-        self.shared.state.lock().news.activity.subscribe()
+        self.shared.state.lock().notifier.subscribe_to_activity()
     }
 
     /// `None` once the object is withdrawn.
@@ -140,13 +171,13 @@ impl Engine {
     /// The closest zone that would take `name` if the object asked for it, or why none would.
     pub fn home_of(
         &self,
-        request: &zonewright_core::DesiredRecords,
+        desired: &DesiredRecords,
         name: &Name,
-    ) -> Result<ZoneId, zonewright_core::Outcome> {
+    ) -> Result<ZoneId, Outcome> {
         let state = self.shared.state.lock();
-        let route = state.router.route(request, name);
-        let home = route.zones.iter().find(|(_, role)| *role == zonewright_core::route::Placement::Target);
-        let no_zone_reason = || route.no_zone_reason.clone().unwrap_or(zonewright_core::Reason::NotApplicable.into());
+        let route = state.router.route(desired, name);
+        let home = route.zones.iter().find(|(_, placement)| *placement == Placement::Target);
+        let no_zone_reason = || route.no_zone_reason.clone().unwrap_or(Reason::NotApplicable.into());
         home.map(|(config, _)| config.id.clone()).ok_or_else(no_zone_reason)
     }
 
@@ -157,27 +188,30 @@ impl Engine {
 
     /// The names that are no longer wanted in the zone, and whose removal it has not confirmed.
     pub fn left_behind_in(&self, zone: &ZoneId) -> Vec<NameReport> {
-        self.shared.state.lock().zones.get(zone).map(|zone| zone.left_behind()).unwrap_or_default()
+        self.shared.state.lock().zones.get(zone).map(|zone| NameReport::left_behind_in(zone)).unwrap_or_default()
     }
 
     /// Shows each report in turn, so that they are never all in memory. The engine waits meanwhile.
-    pub fn visit_reports(&self, visit: impl FnMut(Report)) {
-        self.shared.state.lock().each_report().for_each(visit);
+    pub fn visit_reports(&self, mut visit: impl FnMut(Report)) {
+        for report in self.shared.state.lock().each_report() { visit(report); }
     }
 
     pub fn zone_report(&self, zone: &ZoneId) -> Option<ZoneReport> {
-        self.shared.state.lock().zones.get(zone).map(|zone| zone.report())
+        self.shared.state.lock().zones.get(zone).map(|zone| ZoneReport::of(zone))
     }
 
     /// What to put back into a zone in this process after a restart, the most needed first, and each name's mark before
     /// its records. `None` for other zones, and until it has been planned.
     pub fn memory(&self, zone: &ZoneId) -> Option<Vec<RecordSet>> {
-        self.shared.state.lock().zones.get(zone)?.memory()
+        let state = self.shared.state.lock();
+        let zone = state.zones.get(zone).filter(|zone| zone.is_rebuilt())?;
+        zone.remembered.sets(zone.view()?, zone.brake_note.stored(&zone.mirror))
     }
 
     /// The names of such a zone whose values were lost in a restart. Nobody may be told that they do not exist.
     pub fn unknown_names(&self, zone: &ZoneId) -> Option<Vec<Name>> {
-        self.shared.state.lock().zones.get(zone)?.unknown_names()
+        let state = self.shared.state.lock();
+        Some(state.zones.get(zone).filter(|zone| zone.is_rebuilt())?.remembered.unknown_names())
     }
 
     /// Has a zone that cannot be listed read a name that may be ours. Returns whether that is done.
@@ -186,24 +220,41 @@ impl Engine {
     }
 
     pub fn zone_reports(&self) -> Vec<ZoneReport> {
-        self.shared.state.lock().zones.values().map(|zone| zone.report()).collect()
+        self.shared.state.lock().zones.values().map(|zone| ZoneReport::of(zone)).collect()
     }
 
     /// What the zone is known to hold at `name`; `None` if it has not been read.
     pub fn stored(&self, zone: &ZoneId, name: &Name) -> Option<Vec<RecordSet>> {
-        Some(self.shared.state.lock().zones.get(zone)?.mirror.as_ref()?.at(name.as_str()).to_vec())
+        Some(self.shared.state.lock().zones.get(zone)?.mirror.records()?.at(name.as_str()).to_vec())
     }
 
-    /// The changes that are due and not braked. In a dry run, those that would be made.
+    /// Plans each name that is due afresh, and returns the changes that are not braked. In a dry
+    /// run, those that would be made.
+    pub fn replan_due(&self) -> Vec<(ZoneId, ChangeGroup)> {
+        let mut state = self.shared.state.lock();
+        let handles: Vec<_> = state.zones.values().map(|zone| zone.handle.clone()).collect();
+        let mut groups = Vec::new();
+        for handle in handles {
+            state.with_zone(&handle, Instant::now(), |zone, cx| {
+                for name in zone.queue.due().clone() {
+                    let plan = plan_name(zone, cx, &name);
+                    groups.extend(plan.map(|plan| (handle.id.clone(), plan.group)));
+                }
+            });
+        }
+        groups
+    }
+
+    #[deprecated = "use replan_due"]
     pub fn planned(&self) -> Vec<(ZoneId, ChangeGroup)> {
-        self.shared.state.lock().planned(Instant::now())
+        self.replan_due()
     }
 
     /// The names whose last write the provider would not take, those that no object asks for included.
-    pub fn refusals(&self) -> Vec<(Name, zonewright_core::Outcome)> {
+    pub fn refusals(&self) -> Vec<(Name, Outcome)> {
         let state = self.shared.state.lock();
-        let retries = state.zones.values().flat_map(|zone| &zone.retries);
-        retries.map(|(name, retry)| (name.clone(), retry.outcome.clone())).collect()
+        let refusals = state.zones.values().flat_map(|zone| zone.queue.refusals());
+        refusals.map(|(name, refusal)| (name.clone(), refusal.outcome.clone())).collect()
     }
 
     pub fn totals(&self) -> Totals {
@@ -224,7 +275,7 @@ impl Engine {
     /// False if some zone has had work waiting for a long time without a provider call under way.
     pub fn is_making_progress(&self) -> bool {
         let state = self.shared.state.try_lock_for(Duration::from_secs(5));
-        state.is_some_and(|state| state.zones.values().all(|zone| !zone.is_stuck(Instant::now())))
+        state.is_some_and(|state| state.zones.values().all(|zone| !zone.scheduler.is_stuck(Instant::now())))
     }
 
     pub fn register_metrics(&self, registry: &mut prometheus_client::registry::Registry) {

@@ -28,11 +28,11 @@ type Labels<const N: usize> = [(&'static str, &'static str); N];
 pub struct Totals {
     /// Hostnames of objects.
     pub names: BTreeMap<Reason, usize>,
-    /// Sets that objects ask for.
+    /// Record sets that objects ask for.
     pub wanted: BTreeMap<RecordType, usize>,
-    /// Sets in the zones.
+    /// Record sets in the zones.
     pub stored: BTreeMap<RecordType, usize>,
-    /// Sets that are asked for and stored.
+    /// Record sets that are asked for and stored.
     pub verified: BTreeMap<RecordType, usize>,
     /// Provider calls that have failed.
     pub errors: u64,
@@ -46,7 +46,7 @@ pub struct Totals {
 }
 
 #[derive(Default, Clone, Copy)]
-struct Tally {
+struct CallCounts {
     errors: u64,
     checks: u64,
     last_attempt: Option<SystemTime>,
@@ -56,7 +56,7 @@ pub(crate) struct Calls {
     made: Family<Labels<2>, Counter>,
     seconds: Family<Labels<1>, Histogram, fn() -> Histogram>,
     changes: Family<Labels<1>, Counter>,
-    tally: Mutex<Tally>,
+    counts: Mutex<CallCounts>,
 }
 
 impl Default for Calls {
@@ -64,7 +64,7 @@ impl Default for Calls {
         let seconds = Family::<_, _, fn() -> Histogram>::new_with_constructor(|| {
             Histogram::new(exponential_buckets(0.002, 4.0, 8))
         });
-        Self { made: Family::default(), seconds, changes: Family::default(), tally: Mutex::default() }
+        Self { made: Family::default(), seconds, changes: Family::default(), counts: Mutex::default() }
     }
 }
 
@@ -92,22 +92,22 @@ impl Calls {
                 self.changes.get_or_create(&[("action", action)]).inc();
             }
         }
-        let mut tally = self.tally.lock();
-        tally.errors += u64::from(error.is_some());
-        tally.checks += u64::from(error.is_none() && matches!(call, Call::Read | Call::Probe(_)));
-        tally.last_attempt = Some(SystemTime::now());
+        let mut counts = self.counts.lock();
+        counts.errors += u64::from(error.is_some());
+        counts.checks += u64::from(error.is_none() && matches!(call, Call::Read | Call::Probe(_)));
+        counts.last_attempt = Some(SystemTime::now());
     }
 }
 
 pub(crate) fn totals(shared: &Shared) -> Totals {
-    let Tally { errors, checks, last_attempt } = *shared.calls.tally.lock();
+    let CallCounts { errors, checks, last_attempt } = *shared.calls.counts.lock();
     let mut totals = Totals { errors, checks, last_attempt, names: names_by_reason(shared), ..Totals::default() };
     let state = shared.state.lock();
-    for object in state.objects.values() {
-        for (name, intent) in &object.request.intents {
+    for object in state.objects.iter() {
+        for (name, intent) in &object.desired.intents {
             let Intent::Publish(claim) = intent else { continue };
-            let route = state.router.route(&object.request, name);
-            let zones = || route.zones.iter().filter_map(|(config, _)| state.zones.get(&config.id)?.mirror.as_ref());
+            let route = state.router.route(&object.desired, name);
+            let zones = || route.zones.iter().filter_map(|(config, _)| state.zones.get(&config.id)?.mirror.records());
             for set in claim.iter() {
                 *totals.wanted.entry(set.rtype).or_default() += 1;
                 *totals.verified.entry(set.rtype).or_default() +=
@@ -115,11 +115,11 @@ pub(crate) fn totals(shared: &Shared) -> Totals {
             }
         }
     }
-    for set in state.zones.values().filter_map(|zone| zone.mirror.as_ref()).flat_map(|mirror| mirror.sets()) {
+    for set in state.zones.values().filter_map(|zone| zone.mirror.records()).flat_map(|mirror| mirror.sets()) {
         *totals.stored.entry(set.rtype).or_default() += 1;
     }
-    totals.consecutive_errors = state.zones.values().map(|zone| zone.pace.failures()).max().unwrap_or(0);
-    totals.last_sync = state.zones.values().map(|zone| zone.pace.last_success).min().flatten();
+    totals.consecutive_errors = state.zones.values().map(|zone| zone.scheduler.failed_calls()).max().unwrap_or(0);
+    totals.last_sync = state.zones.values().map(|zone| zone.scheduler.last_success()).min().flatten();
     totals
 }
 
@@ -127,7 +127,7 @@ fn names_by_reason(shared: &Shared) -> BTreeMap<Reason, usize> {
     let state = shared.state.lock();
     let mut counts = BTreeMap::from(Reason::ALL.map(|reason| (reason, 0)));
     for name in state.each_report().flat_map(|report| report.names) {
-        let is_ours = name.zone.and_then(|id| state.zones.get(&id)).is_none_or(|zone| zone.mode == ZoneMode::Write);
+        let is_ours = name.zone.and_then(|id| state.zones.get(&id)).is_none_or(|zone| zone.profile.mode == ZoneMode::Write);
         *counts.entry(name.outcome.reason).or_default() += usize::from(is_ours);
     }
     counts
@@ -163,15 +163,15 @@ impl Collector for Gauges {
         gauge("zonewright_names", "Hostnames that objects ask for, by their state", "reason", reasons)?;
         let by_zone = |measure: fn(&Zone) -> usize| -> Vec<_> {
             let state = shared.state.lock();
-            let worked_on = state.zones.iter().filter(|(_, zone)| zone.mode != ZoneMode::Standby);
+            let worked_on = state.zones.iter().filter(|(_, zone)| !zone.profile.is_idle());
             worked_on.map(|(id, zone)| (id.to_string(), measure(zone))).collect()
         };
         let is_up = by_zone(|zone| usize::from(zone.trouble().is_none()));
         gauge("zonewright_zone_up", "1 while the zone is read and its provider works", "zone", is_up)?;
-        gauge("zonewright_zone_names", "Names that we own in the zone", "zone", by_zone(|zone| zone.owned))?;
-        let twins = by_zone(|zone| usize::from(zone.watch.has_twin()));
-        gauge("zonewright_zone_duplicate_owner", "1 while another installation uses our owner id", "zone", twins)?;
-        let expired = by_zone(|zone| zone.watch.expired().count());
+        gauge("zonewright_zone_names", "Names that we own in the zone", "zone", by_zone(|zone| zone.claims.owned_names()))?;
+        let duplicates = by_zone(|zone| usize::from(zone.peers.has_duplicate_owner()));
+        gauge("zonewright_zone_duplicate_owner", "1 while another installation uses our owner id", "zone", duplicates)?;
+        let expired = by_zone(|zone| zone.peers.expired().count());
         gauge("zonewright_zone_expired_owners", "Owners of shared names whose heartbeat has expired", "zone", expired)?;
         let braked = by_zone(|zone| zone.brake.braked_count());
         gauge("zonewright_zone_braked_deletes", "Deletes that wait at the brake", "zone", braked)

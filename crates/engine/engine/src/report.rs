@@ -4,17 +4,19 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use serde::Serialize;
-use zonewright_core::route::Placement;
-use zonewright_core::{Change, DesiredRecords, Name, ObjectRef, Outcome, Reason, RecordType, Served, ZoneId};
+use zonewright_core::placement::Placement;
+use zonewright_core::{Change, DesiredRecords, Name, ObjectRef, Outcome, Reason, Served, ZoneId};
 
-use crate::state::{Object, State};
-use crate::zone::{Asker, Part, Zone};
+use crate::objects::Object;
+use crate::state::State;
+use crate::zone::Zone;
+use crate::zone::claimant::{ClaimState, Claimant};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Report {
-    /// The request that this is the answer to.
+    /// The desired records that this is the answer to.
     pub request: Arc<DesiredRecords>,
-    /// Sorted. Misspelled names and those held unlisted are included; a leaving object has none.
+    /// Sorted. Misspelled names and those held unlisted are included; an object that is being deleted has none.
     pub names: Vec<NameReport>,
     /// No longer wanted, and the provider has not confirmed their removal.
     pub left_behind: Vec<NameReport>,
@@ -49,9 +51,9 @@ pub struct ZoneReport {
     pub has_twin: bool,
     /// The owners whose heartbeat has expired.
     pub expired_owners: Vec<Arc<str>>,
-    /// It has done what it can for now.
+    /// The zone has done what it can for now.
     pub settled: bool,
-    /// It has been read, and nothing of ours is left.
+    /// The zone has been read, and nothing of ours is left.
     pub emptied: bool,
 }
 
@@ -69,7 +71,7 @@ pub struct Activity {
     pub name: Name,
     /// To records; ownership is left out.
     pub changes: Vec<Change>,
-    /// The objects that it is for, those that have just stopped asking included.
+    /// The objects that the write is for, those that have just stopped asking included.
     pub objects: Vec<Arc<DesiredRecords>>,
     pub error: Option<String>,
 }
@@ -81,7 +83,7 @@ impl State {
 
     /// In no particular order.
     pub fn each_report(&self) -> impl Iterator<Item = Report> {
-        self.objects.values().map(|object| self.report_of(object))
+        self.objects.iter().map(|object| self.report_of(object))
     }
 
     pub fn reports(&self) -> Vec<Report> {
@@ -91,41 +93,40 @@ impl State {
     }
 
     fn report_of(&self, object: &Object) -> Report {
-        let request = &object.request;
-        let (mut homes, mut formers) = (BTreeMap::<&Name, NameReport>::new(), BTreeMap::new());
-        let (mut left_behind, mut reached_provider) = (BTreeMap::new(), false);
+        let desired = &object.desired;
+        let mut targets = BTreeMap::<&Name, NameReport>::new();
+        let mut previous = BTreeMap::new();
+        let mut left_behind = BTreeMap::new();
+        let mut reached_provider = false;
         for (id, name) in &object.places {
-            let Some((zone, asker)) =
-                self.zones.get(id).and_then(|zone| Some((zone, zone.asker(name, &request.object)?)))
-            else {
-                continue;
+            let Some(zone) = self.zones.get(id) else { continue };
+            let Some(claimant) = zone.claims.claimant(name, &desired.object) else { continue };
+            reached_provider |= claimant.reached_provider;
+            let reports = match claimant.state {
+                ClaimState::Withdrawn(_) if claimant.is_released => continue,
+                ClaimState::Withdrawn(_) => &mut left_behind,
+                ClaimState::Active(Placement::Target) => &mut targets,
+                ClaimState::Active(Placement::Previous) if claimant.is_answering => &mut previous,
+                ClaimState::Active(Placement::Unselected) if claimant.reason == Reason::Stale => &mut previous,
+                ClaimState::Active(_) => continue,
             };
-            reached_provider |= asker.reached;
-            let reports = match asker.part {
-                Part::Gone(_) if asker.is_released => continue,
-                Part::Gone(_) => &mut left_behind,
-                Part::Asks(Placement::Target) => &mut homes,
-                Part::Asks(Placement::Previous) if asker.is_answering => &mut formers,
-                Part::Asks(Placement::Unselected) if asker.reason == Reason::Stale => &mut formers,
-                Part::Asks(_) => continue,
-            };
-            let report = zone.name_report(name, asker);
+            let report = NameReport::of(zone, name, claimant);
             if reports.get(name).is_none_or(|other| report.badness() > other.badness()) {
                 reports.insert(name, report);
             }
         }
-        homes.append(&mut formers);
+        targets.append(&mut previous);
         let unplaced = |name: String, outcome| NameReport { name, zone: None, outcome, served: Served::Unchecked };
-        for (name, _) in request.intents.iter().filter(|_| !request.deleting) {
-            let no_zone_reason = || self.router.route(request, name).no_zone_reason.unwrap_or(Reason::Pending.into());
-            homes.entry(name).or_insert_with(|| unplaced(name.to_string(), no_zone_reason()));
+        for (name, _) in desired.intents.iter().filter(|_| !desired.deleting) {
+            let no_zone_reason = || self.router.route(desired, name).no_zone_reason.unwrap_or(Reason::Pending.into());
+            targets.entry(name).or_insert_with(|| unplaced(name.to_string(), no_zone_reason()));
         }
-        let misspelled = request.misspelled.iter().filter(|_| !request.deleting);
+        let misspelled = desired.misspelled.iter().filter(|_| !desired.deleting);
         let misspelled =
             misspelled.map(|name| unplaced(name.text.clone(), Outcome::new(Reason::Invalid, name.message.as_str())));
-        let mut names: Vec<_> = homes.into_values().chain(misspelled).collect();
+        let mut names: Vec<_> = targets.into_values().chain(misspelled).collect();
         names.sort_by(|a, b| a.name.cmp(&b.name));
-        Report { request: request.clone(), names, left_behind: left_behind.into_values().collect(), reached_provider }
+        Report { request: desired.clone(), names, left_behind: left_behind.into_values().collect(), reached_provider }
     }
 }
 
@@ -133,48 +134,40 @@ impl NameReport {
     fn badness(&self) -> impl Ord + use<> {
         (self.outcome.severity(), !matches!(self.served, Served::Yes | Served::Off), self.served != Served::Off)
     }
+
+    fn of(zone: &Zone, name: &Name, claimant: &Claimant) -> Self {
+        let is_outdated = claimant.reason == Reason::Programmed && zone.mirror.is_distrusted();
+        let outcome = if is_outdated || claimant.outcome() == Reason::Pending.into() {
+            zone.trouble().unwrap_or(Reason::Pending.into())
+        } else {
+            claimant.outcome()
+        };
+        let programmed = zone.claims.get(name).filter(|_| outcome.reason == Reason::Programmed);
+        let served = zone.checks.served(name, programmed.map(|state| &state.check));
+        Self { name: name.to_string(), zone: Some(zone.handle.id.clone()), outcome, served }
+    }
+
+    pub(crate) fn left_behind_in(zone: &Zone) -> Vec<Self> {
+        let claimants = zone.claims.all_claimants();
+        let withdrawn = claimants.filter(|(_, claimant)| !claimant.state.is_active() && !claimant.is_released);
+        withdrawn.map(|(name, claimant)| Self::of(zone, name, claimant)).collect()
+    }
 }
 
-impl Zone {
-    fn name_report(&self, name: &Name, asker: &Asker) -> NameReport {
-        let is_outdated = asker.reason == Reason::Programmed && self.pace.is_distrusted;
-        let outcome = if is_outdated || asker.outcome() == Reason::Pending.into() {
-            self.trouble().unwrap_or(Reason::Pending.into())
-        } else {
-            asker.outcome()
-        };
-        let served = self.checks.served(name, self.slots.get(name).filter(|_| outcome.reason == Reason::Programmed));
-        NameReport { name: name.to_string(), zone: Some(self.config.id.clone()), outcome, served }
-    }
-
-    pub fn left_behind(&self) -> Vec<NameReport> {
-        let askers = self.slots.iter().flat_map(|(name, slot)| slot.askers.iter().map(move |asker| (name, asker)));
-        let gone = askers.filter(|(_, asker)| matches!(asker.part, Part::Gone(_)) && !asker.is_released);
-        gone.map(|(name, asker)| self.name_report(name, asker)).collect()
-    }
-
-    pub fn report(&self) -> ZoneReport {
-        let at_apex = self.mirror.iter().flat_map(|mirror| mirror.at(self.config.apex.as_str()));
-        let is_the_zones_own = |rtype| {
-            matches!(
-                rtype,
-                RecordType::Soa | RecordType::Ns | RecordType::Dnskey | RecordType::Rrsig | RecordType::Nsec
-            )
-        };
-        let own = at_apex.filter(|set| is_the_zones_own(set.rtype)).count();
-        let marks = if self.view(None).is_some_and(|view| view.has_stamps()) { 0 } else { self.owned };
-        ZoneReport {
-            id: self.config.id.clone(),
-            apex: self.config.apex.clone(),
-            trouble: self.trouble(),
-            names: self.owned,
-            sets: self.sets,
-            foreign_sets: self.sets.saturating_sub(own + self.owned_sets + marks),
-            braked: self.brake.braked(),
-            has_twin: self.watch.has_twin(),
-            expired_owners: self.watch.expired().map(|writer| writer.owner.clone()).collect(),
-            settled: self.is_settled(),
-            emptied: self.is_emptied(),
+impl ZoneReport {
+    pub(crate) fn of(zone: &Zone) -> Self {
+        Self {
+            id: zone.handle.id.clone(),
+            apex: zone.profile.config.apex.clone(),
+            trouble: zone.trouble(),
+            names: zone.claims.owned_names(),
+            sets: zone.mirror.set_count(),
+            foreign_sets: zone.foreign_sets(),
+            braked: zone.brake.braked(),
+            has_twin: zone.peers.has_duplicate_owner(),
+            expired_owners: zone.peers.expired().map(|writer| writer.owner.clone()).collect(),
+            settled: zone.scheduler.is_settled(),
+            emptied: zone.is_emptied(),
         }
     }
 }

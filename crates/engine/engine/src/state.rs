@@ -1,46 +1,30 @@
 //! All objects and zones, and which names of which object are placed in which zone.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use indexmap::IndexMap;
-use smallvec::SmallVec;
 use tokio::time::Instant;
 use zonewright_core::ownership::Holder;
-use zonewright_core::route::{Placement, Router};
+use zonewright_core::placement::{Placement, Router};
 use zonewright_core::routing::Health;
-use zonewright_core::{Certainty, ChangeGroup, DesiredRecords, Kind, Name, ObjectRef, Severity, Update, ZoneId};
+use zonewright_core::{Certainty, DesiredRecords, Kind, Name, ObjectRef, Severity, Update, ZoneId};
 
-use crate::subscription::News;
-use crate::worker::Post;
-use crate::zone::{Part, Zone};
+use crate::context::Context;
+use crate::objects::{Object, Objects, affects_unlisted_names};
+use crate::subscription::Notifier;
+use crate::zone::claimant::ClaimState;
+use crate::zone::{Effect, Zone, ZoneHandle};
 use crate::{Settings, Subscription, ZoneSetup};
 
-pub(crate) struct Object {
-    pub request: Arc<DesiredRecords>,
-    /// The slots that it was placed in. It may have left some since.
-    pub places: SmallVec<[(ZoneId, Name); 1]>,
-}
+type Places = BTreeSet<(ZoneId, Name)>;
 
 pub(crate) struct State {
     pub settings: Settings,
-    pub is_open: bool,
-    pub objects: IndexMap<ObjectRef, Object>,
+    is_open: bool,
+    pub objects: Objects,
     pub zones: BTreeMap<ZoneId, Box<Zone>>,
     pub router: Router,
-    /// Every kind that has been reported, with the reason if it cannot be listed.
-    pub kinds: BTreeMap<&'static Kind, Option<Arc<str>>>,
-    /// Objects that have a say on names that they do not list: they are leaving, or hold their unlisted names.
-    pub unlisting: HashMap<Holder, ObjectRef>,
-    /// What health checks have found of each object's values.
-    pub health: BTreeMap<ObjectRef, BTreeMap<Name, Health>>,
-    pub news: News,
-}
-
-/// What a zone sees while it works: everything but itself.
-pub(crate) struct World<'a> {
-    pub state: &'a mut State,
-    pub now: Instant,
+    pub notifier: Notifier,
 }
 
 impl State {
@@ -48,205 +32,247 @@ impl State {
         Self {
             settings,
             is_open: false,
-            objects: IndexMap::new(),
+            objects: Objects::default(),
             zones: BTreeMap::new(),
             router: Router::default(),
-            kinds: BTreeMap::new(),
-            unlisting: HashMap::new(),
-            health: BTreeMap::new(),
-            news: News::new(),
+            notifier: Notifier::new(),
         }
     }
 
     pub fn open(&mut self) {
         self.is_open = true;
-        self.zones.values_mut().for_each(|zone| zone.wake());
+        for zone in self.zones.values_mut() {
+            zone.wake();
+        }
     }
 
     pub fn is_settled(&self) -> bool {
-        self.is_open && self.zones.values().all(|zone| zone.is_settled())
+        self.is_open && self.zones.values().all(|zone| zone.scheduler.is_settled())
     }
 
     pub fn subscribe(&mut self) -> Subscription {
-        self.news.subscribe(self.objects.keys().cloned().collect(), self.zones.keys().cloned().collect())
+        let objects = self.objects.iter().map(|object| object.desired.object.clone());
+        self.notifier.subscribe(objects.collect(), self.zones.keys().cloned().collect())
     }
 
-    /// Another replica may have written since we last looked.
-    pub fn distrust_mirrors(&mut self) {
-        self.zones.values_mut().for_each(|zone| zone.distrust_mirror());
+    pub fn context(&self, now: Instant) -> Context<'_> {
+        Context {
+            now,
+            settings: &self.settings,
+            is_open: self.is_open,
+            objects: &self.objects,
+            router: &self.router,
+            other_zones: &self.zones,
+            notifier: &self.notifier,
+        }
     }
 
-    /// `None` if the zone was removed.
+    /// Lets `work` change one zone, and then applies its effects. `None` if the zone was removed.
     pub fn with_zone<T>(
         &mut self,
-        post: &Post,
+        handle: &ZoneHandle,
         now: Instant,
-        act: impl FnOnce(&mut Zone, &mut World<'_>) -> T,
+        work: impl FnOnce(&mut Zone, &Context<'_>) -> T,
     ) -> Option<T> {
-        if post.removed.is_cancelled() {
+        if handle.removed.is_cancelled() {
             return None;
         }
-        let (id, mut zone) = self.zones.remove_entry(&post.id)?;
-        let result = act(&mut zone, &mut World { state: self, now });
+        let (id, mut zone) = self.zones.remove_entry(&handle.id)?;
+        let result = work(&mut zone, &self.context(now));
+        // Before the zone is put back, or it would plan its own names again without end.
+        for effect in std::mem::take(&mut zone.effects) {
+            match effect {
+                Effect::ReplanAbove(name) => self.replan_above(&name),
+                Effect::Placed(object, name) => self.objects.add_place(&object, &id, name),
+            }
+        }
         self.zones.insert(id, zone);
         Some(result)
     }
 
-    pub fn planned(&mut self, now: Instant) -> Vec<(ZoneId, ChangeGroup)> {
-        let posts: Vec<_> = self.zones.values().map(|zone| zone.post.clone()).collect();
-        let of_zone = |post: Arc<Post>| {
-            let groups = self.with_zone(&post, now, Zone::planned).unwrap_or_default();
-            groups.into_iter().map(move |group| (post.id.clone(), group))
-        };
-        posts.into_iter().flat_map(of_zone).collect()
+    fn replan_above(&mut self, name: &Name) {
+        for config in name.ancestors().flat_map(|apex| self.router.at(apex)) {
+            if let Some(zone) = self.zones.get_mut(&config.id) {
+                // This zone's mark may have been taken over since its last read.
+                zone.lookups.forget_confirmation(name);
+                zone.replan(name);
+            }
+        }
     }
 
     pub fn update(&mut self, update: Update) {
         match update {
-            Update::Apply(request, certainty) => self.ask(request, certainty),
+            Update::Apply(desired, certainty) => self.apply(desired, certainty),
             Update::Withdraw(object, certainty) => self.withdraw(&object, certainty),
-            Update::KindUnknown(kind, why) => self.set_kind(kind, Some(why)),
-            Update::KindKnown(kind) => self.set_kind(kind, None),
+            Update::KindUnknown(kind, error) => self.set_list_error(kind, Some(error)),
+            Update::KindKnown(kind) => self.set_list_error(kind, None),
         }
     }
 
-    fn set_kind(&mut self, kind: &'static Kind, trouble: Option<Arc<str>>) {
-        if self.kinds.insert(kind, trouble.clone()).flatten() != trouble {
-            self.zones.values_mut().for_each(|zone| zone.review_strays());
+    fn set_list_error(&mut self, kind: &'static Kind, error: Option<Arc<str>>) {
+        let has_changed = self.objects.set_list_error(kind, error);
+        if has_changed {
+            for zone in self.zones.values_mut() {
+                zone.claims.mark_orphans_dirty();
+                zone.wake();
+            }
         }
     }
 
     pub fn set_health(&mut self, object: &ObjectRef, name: &Name, health: Health) {
-        let Some(Object { places, .. }) = self.objects.get(object) else { return };
-        let names = self.health.entry(object.clone()).or_default();
-        if names.get(name).map_or(health.is_empty(), |known| *known == health) {
-            return;
-        }
-        names.insert(name.clone(), health);
-        names.retain(|_, health| !health.is_empty());
+        let has_changed = self.objects.set_health(object, name, health);
+        let Some(Object { places, .. }) = self.objects.get(object).filter(|_| has_changed) else { return };
         for (id, _) in places.iter().filter(|(_, placed)| placed == name) {
-            self.zones.entry(id.clone()).and_modify(|zone| zone.reconsider(name));
+            if let Some(zone) = self.zones.get_mut(id) {
+                zone.expire(name);
+                zone.replan(name);
+            }
         }
-        self.news.object(object);
+        self.notifier.object(object);
     }
 
     fn withdraw(&mut self, object: &ObjectRef, certainty: Certainty) {
-        self.health.remove(object);
-        let Some(old) = self.take(object) else { return };
-        // An ownership record of ExternalDNS's that has lost its record is kept for as long as its object.
+        self.notifier.object(object);
+        self.objects.forget_health(object);
+        let Some(old) = self.objects.remove(object) else { return };
+        // An ownership record of ExternalDNS's that has lost its record lasts as long as its object.
         if let Some(holder) = object.resource_label().map(Holder::Resource) {
-            self.zones.values_mut().for_each(|zone| zone.review_strays_of(&holder));
+            for zone in self.zones.values_mut() {
+                for name in zone.claims.orphans_of(&holder) {
+                    zone.replan(&name);
+                }
+            }
         }
         for (id, name) in &old.places {
-            if let Some(zone) = self.zones.get_mut(id) {
-                zone.dismiss(name, object, certainty);
+            let Some(zone) = self.zones.get_mut(id) else { continue };
+            let Some(claimant) = zone.claims.claimant(name, object) else { continue };
+            let desired = claimant.desired.clone();
+            let state = claimant.state;
+            zone.place(name, &desired, state.withdrawn(certainty), false);
+            if let Some(claimant) = zone.claims.claimant_mut(name, object) {
+                claimant.is_object_gone = state.is_active();
             }
         }
     }
 
-    fn take(&mut self, object: &ObjectRef) -> Option<Object> {
-        self.news.object(object);
-        let old = self.objects.swap_remove(object)?;
-        if speaks_for_unlisted(&old.request) {
-            Holder::forms_of(object).for_each(|holder| drop(self.unlisting.remove(&holder)));
+    fn apply(&mut self, desired: Arc<DesiredRecords>, certainty: Certainty) {
+        self.notifier.object(&desired.object);
+        let old = self.objects.remove(&desired.object);
+        self.log_faults(&desired, old.as_ref().map(|old| &*old.desired));
+        let certainty = if desired.deleting { Certainty::Witnessed } else { certainty };
+        let mut places = self.place_listed(&desired, certainty);
+        if let Some(old) = old {
+            self.place_dropped(old, &desired, certainty, &mut places);
         }
-        Some(old)
+        if affects_unlisted_names(&desired) {
+            self.place_unlisted(&desired, &mut places);
+        }
+        self.objects.insert(Object { desired, places: places.into_iter().collect() });
     }
 
-    fn ask(&mut self, request: Arc<DesiredRecords>, certainty: Certainty) {
-        let object = &request.object;
-        self.kinds.entry(object.kind).or_default();
-        let old = self.take(object);
-        self.log_faults(&request, old.as_ref().map(|old| &*old.request));
-        let certainty = if request.deleting { Certainty::Witnessed } else { certainty };
+    fn place_listed(&mut self, desired: &Arc<DesiredRecords>, certainty: Certainty) -> Places {
         // Only of an object that we saw arrive do we know that it has published nothing.
         let is_new = self.is_open && certainty == Certainty::Witnessed;
-
-        let mut places = BTreeSet::new();
-        for (name, _) in &request.intents {
-            for (config, role) in self.router.route(&request, name).zones {
+        let mut places = Places::new();
+        for (name, _) in &desired.intents {
+            for (config, placement) in self.router.route(desired, name).zones {
                 let Some(zone) = self.zones.get_mut(&config.id) else { continue };
-                // A former zone that has the name finds that out from its marks.
-                if !(request.deleting && matches!(role, Placement::Previous | Placement::Unselected)) {
-                    let part = if request.deleting { Part::Gone(certainty) } else { Part::Asks(role) };
-                    if certainty == Certainty::Witnessed {
-                        zone.witness_edit(name, &request);
-                    }
-                    zone.place(name, &request, part, is_new);
-                    places.insert((config.id.clone(), name.clone()));
+                let state = match placement {
+                    // A previous zone that has the name finds that out from its marks.
+                    Placement::Previous | Placement::Unselected if desired.deleting => continue,
+                    _ if desired.deleting => ClaimState::Withdrawn(certainty),
+                    _ => ClaimState::Active(placement),
+                };
+                if certainty == Certainty::Witnessed
+                    && let Some(claimant) = zone.claims.claimant_mut(name, &desired.object)
+                {
+                    claimant.witness_edit(name, desired);
+                }
+                zone.place(name, desired, state, is_new);
+                places.insert((config.id.clone(), name.clone()));
+            }
+        }
+        places
+    }
+
+    /// Holds or withdraws the names that `old` had in some zone, and `new` is not routed to there.
+    fn place_dropped(&mut self, old: Object, new: &Arc<DesiredRecords>, certainty: Certainty, places: &mut Places) {
+        for place in old.places {
+            let (id, name) = &place;
+            let Some(zone) = self.zones.get_mut(id).filter(|_| !places.contains(&place)) else { continue };
+            let Some(claimant) = zone.claims.claimant(name, &new.object) else { continue };
+            let state = claimant.state_after_edit(name, &old.desired, new, certainty, zone.profile.config.retiring);
+            zone.place(name, new, state, false);
+            places.insert(place);
+        }
+    }
+
+    /// Makes the object a claimant of the names whose marks name it.
+    fn place_unlisted(&mut self, desired: &Arc<DesiredRecords>, places: &mut Places) {
+        for holder in Holder::forms_of(&desired.object) {
+            for (id, zone) in &mut self.zones {
+                let state = ClaimState::unlisted(desired, zone.profile.config.retiring);
+                for name in zone.claims.orphans_of(&holder).into_iter().filter(|name| desired.speaks_for_unlisted(name)) {
+                    zone.place(&name, desired, state, false);
+                    places.insert((id.clone(), name));
                 }
             }
         }
-        if let Some(old) = old {
-            for (id, name) in old.places {
-                let Some(zone) = self.zones.get_mut(&id) else { continue };
-                let place = (id, name);
-                if !places.contains(&place) && zone.carry_over(&place.1, &old.request, &request, certainty) {
-                    places.insert(place);
-                }
-            }
-        }
-        if speaks_for_unlisted(&request) {
-            for holder in Holder::forms_of(object) {
-                for (id, zone) in &mut self.zones {
-                    places.extend(zone.claim_strays(&holder, &request).into_iter().map(|name| (id.clone(), name)));
-                }
-                self.unlisting.insert(holder, object.clone());
-            }
-        }
-        self.objects.insert(object.clone(), Object { request, places: places.into_iter().collect() });
     }
 
     /// Faults that no zone will see, and so none will log.
-    fn log_faults(&self, request: &DesiredRecords, old: Option<&DesiredRecords>) {
-        let object = &request.object;
-        for name in request.misspelled.iter().filter(|name| old.is_none_or(|old| !old.misspelled.contains(name))) {
+    fn log_faults(&self, desired: &DesiredRecords, old: Option<&DesiredRecords>) {
+        let object = &desired.object;
+        for name in desired.misspelled.iter().filter(|name| old.is_none_or(|old| !old.misspelled.contains(name))) {
             tracing::warn!(%object, name = name.text, reason = "Invalid", "{}", name.message);
         }
-        if let Some(hold) = request.hold_all.as_ref().filter(|_| old.is_none_or(|old| old.hold_all != request.hold_all))
+        if let Some(hold) = &desired.hold_all
+            && old.is_none_or(|old| old.hold_all != desired.hold_all)
         {
             tracing::warn!(%object, "keeping what it has published: {}", hold.message);
         }
         let is_new = |name: &&Name| self.is_open && old.is_none_or(|old| old.intent(name).is_none());
-        for name in request.intents.iter().map(|(name, _)| name).filter(|name| request.authored && is_new(name)) {
-            let no_zone_reason = self.router.route(request, name).no_zone_reason;
+        for name in desired.intents.iter().map(|(name, _)| name).filter(|name| desired.authored && is_new(name)) {
+            let no_zone_reason = self.router.route(desired, name).no_zone_reason;
             if let Some(outcome) = no_zone_reason.filter(|outcome| outcome.severity() == Severity::Failed) {
                 tracing::warn!(%object, %name, reason = %outcome.reason, "{}", outcome.message);
             }
         }
     }
 
-    /// Returns the posts of the zones that are new.
-    pub fn set_zones(&mut self, setups: Vec<ZoneSetup>) -> Vec<Arc<Post>> {
+    /// Returns the handles of the zones that are new.
+    pub fn set_zones(&mut self, setups: Vec<ZoneSetup>) -> Vec<Arc<ZoneHandle>> {
         let mut old_zones = std::mem::take(&mut self.zones);
-        let mut router = Router::default();
-        let (mut posts, mut rerouted) = (Vec::new(), BTreeSet::new());
+        self.router = Router::default();
+        let mut handles = Vec::new();
+        let mut rerouted = BTreeSet::new();
         for setup in setups {
-            let (id, apex) = (setup.config.id.clone(), setup.config.apex.clone());
+            let id = setup.config.id.clone();
+            let apex = setup.config.apex.clone();
             if self.zones.contains_key(&id) {
                 continue;
             }
-            let is_same = old_zones.get(&id).is_some_and(|zone| zone.config.apex == apex);
+            let is_same = old_zones.get(&id).is_some_and(|zone| zone.profile.config.apex == apex);
             let kept = if is_same { old_zones.remove(&id) } else { None };
             let mut zone = kept.unwrap_or_else(|| Box::new(Zone::new(&setup)));
             if !is_same {
-                posts.push(zone.post.clone());
-                self.news.zone(&id);
+                handles.push(zone.handle.clone());
+                self.notifier.zone(&id);
             }
-            if zone.configure(setup, &self.news) || !is_same {
+            let affects_routing = zone.configure(setup, &self.notifier);
+            if affects_routing || !is_same {
                 rerouted.insert(apex);
             }
-            router.add(zone.config.clone(), zone.is_private);
+            self.router.add(zone.profile.config.clone(), zone.profile.is_private);
             self.zones.insert(id, zone);
         }
         for (id, zone) in old_zones {
-            zone.post.removed.cancel();
-            self.news.zone(&id);
-            rerouted.insert(zone.config.apex.clone());
+            zone.handle.removed.cancel();
+            self.notifier.zone(&id);
+            rerouted.insert(zone.profile.config.apex.clone());
         }
-        self.router = router;
         self.reroute(&rerouted);
-        posts
+        handles
     }
 
     /// Places again the objects that have names in or below `apexes`.
@@ -255,18 +281,17 @@ impl State {
             return;
         }
         let is_touched = |name: &Name| name.ancestors().any(|ancestor| apexes.contains(ancestor));
-        let touched = self.objects.values().filter(|object| {
-            let listed = object.request.intents.iter().map(|(name, _)| name);
+        let touched = self.objects.iter().filter(|object| {
+            let listed = object.desired.intents.iter().map(|(name, _)| name);
             listed.chain(object.places.iter().map(|(_, name)| name)).any(is_touched)
         });
-        let requests: Vec<_> = touched.map(|object| object.request.clone()).collect();
-        requests.into_iter().for_each(|request| self.ask(request, Certainty::Inferred));
+        for desired in touched.map(|object| object.desired.clone()).collect::<Vec<_>>() {
+            self.apply(desired, Certainty::Inferred);
+        }
         for zone in self.zones.values_mut() {
-            apexes.iter().for_each(|apex| zone.review(apex));
+            for apex in apexes {
+                zone.replan(apex);
+            }
         }
     }
-}
-
-fn speaks_for_unlisted(request: &DesiredRecords) -> bool {
-    request.deleting || request.hold_all.is_some() || !request.misspelled.is_empty() || request.newer_reading.is_some()
 }

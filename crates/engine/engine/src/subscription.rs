@@ -37,12 +37,12 @@ impl Subscription {
     }
 }
 
-pub(crate) struct News {
+pub(crate) struct Notifier {
     inboxes: Vec<Weak<Inbox>>,
-    pub activity: broadcast::Sender<Arc<Activity>>,
+    activity: broadcast::Sender<Arc<Activity>>,
 }
 
-impl News {
+impl Notifier {
     pub fn new() -> Self {
         Self { inboxes: Vec::new(), activity: broadcast::Sender::new(1024) }
     }
@@ -58,6 +58,23 @@ impl News {
         for inbox in self.inboxes.iter().filter_map(Weak::upgrade) {
             inbox.changed.lock().0.insert(object.clone());
             inbox.filled.notify_one();
+        }
+    }
+
+    pub fn objects<'a>(&self, objects: impl Iterator<Item = &'a ObjectRef>) {
+        for object in objects {
+            self.object(object);
+        }
+    }
+
+    pub fn subscribe_to_activity(&self) -> broadcast::Receiver<Arc<Activity>> {
+        self.activity.subscribe()
+    }
+
+    /// Calls `describe` only if somebody listens.
+    pub fn activity(&self, describe: impl FnOnce() -> Activity) {
+        if self.activity.receiver_count() > 0 {
+            let _ = self.activity.send(Arc::new(describe()));
         }
     }
 

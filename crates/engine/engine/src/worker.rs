@@ -2,76 +2,57 @@
 
 use std::sync::Arc;
 
-use tokio::sync::{Notify, watch};
+use tokio::sync::watch;
 use tokio::time::{Instant, sleep_until};
-use tokio_util::sync::CancellationToken;
-use zonewright_core::ZoneId;
-use zonewright_provider::{Error, ErrorKind, Result};
+use zonewright_provider::Result;
 
+use crate::gate::lease_lost;
 use crate::job::{Job, Reply};
-use crate::zone::Step;
+use crate::sync::{self, Action};
+use crate::zone::ZoneHandle;
 use crate::{Leadership, Shared};
 
-/// How a zone's tasks find it, and are woken. A zone that is removed and added again gets a new one.
-pub(crate) struct Post {
-    pub id: ZoneId,
-    pub work: Notify,
-    pub queries: Notify,
-    pub removed: CancellationToken,
-}
-
-impl Post {
-    /// Returns when the zone's tasks should end.
-    pub async fn ended(&self, shared: &Shared) {
-        tokio::select! {
-            () = self.removed.cancelled() => {}
-            () = shared.stop.cancelled() => {}
-        }
-    }
-}
-
-pub(crate) async fn run(shared: Arc<Shared>, post: Arc<Post>, _counted: watch::Receiver<()>) {
+pub(crate) async fn run(shared: Arc<Shared>, handle: Arc<ZoneHandle>, _counted: watch::Receiver<()>) {
     while !shared.stop.is_cancelled() {
         let now = Instant::now();
-        let leads = shared.leadership.borrow().holds(now);
-        let Some(step) = shared.state.lock().with_zone(&post, now, |zone, world| zone.next_step(world, leads)) else {
-            return;
-        };
-        match step {
-            Step::Again => tokio::task::yield_now().await,
-            Step::Rest(until) => {
+        let holds_lease = shared.leadership.borrow().holds(now);
+        let action = shared.with_zone(&handle, now, |zone, cx| sync::next_action(zone, cx, holds_lease));
+        match action {
+            None => return,
+            Some(Action::Yield) => tokio::task::yield_now().await,
+            Some(Action::SleepUntil(until)) => {
                 shared.rested.notify_waiters();
                 tokio::select! {
                     biased;
-                    () = post.work.notified() => {}
+                    () = handle.work.notified() => {}
                     () = sleep_until(until) => {}
-                    () = post.ended(&shared) => {}
+                    () = shared.ended(&handle) => {}
                 }
             }
-            Step::Call(job) => {
-                let Some(result) = carry_out(&shared, &post, &job).await else { return };
-                shared.state.lock().with_zone(&post, Instant::now(), |zone, world| zone.finish(world, job, result));
+            Some(Action::Call(job)) => {
+                let Some(result) = carry_out(&shared, &handle, &job).await else { return };
+                shared.with_zone(&handle, Instant::now(), |zone, cx| sync::finish(zone, cx, &job, result));
             }
         }
     }
 }
 
 /// `None` if the zone's tasks ended first. A write that has begun is seen through.
-async fn carry_out(shared: &Shared, post: &Post, job: &Job) -> Option<Result<Reply>> {
-    let needs_lease = job.call.writes() && !job.account.provider().capabilities().in_process;
-    let lease_lost = || Err(Error::new(ErrorKind::Unavailable, "this replica lost its lease during a write"));
-    // A write that waits for its turn is out of date once the lease has lapsed, even if the lease comes back.
+async fn carry_out<'a>(shared: &Shared, handle: &ZoneHandle, job: &'a Job) -> Option<Result<Reply<'a>>> {
+    let needs_lease = job.call.writes() && job.account.needs_lease();
+    // A write that waits for its turn is out of date once the lease has lapsed, even if the lease
+    // comes back.
     let _turn = tokio::select! {
         biased;
-        () = post.ended(shared) => return None,
-        () = deposed(shared.leadership.subscribe()), if needs_lease => return Some(lease_lost()),
+        () = shared.ended(handle) => return None,
+        () = deposed(shared.leadership.subscribe()), if needs_lease => return Some(Err(lease_lost())),
         turn = job.account.calls.acquire() => turn,
     };
     let start = Instant::now();
     let result = tokio::select! {
         biased;
-        () = deposed(shared.leadership.subscribe()), if needs_lease => lease_lost(),
-        () = post.ended(shared), if !job.call.writes() => return None,
+        () = deposed(shared.leadership.subscribe()), if needs_lease => Err(lease_lost()),
+        () = shared.ended(handle), if !job.call.writes() => return None,
         result = job.run() => result,
     };
     shared.calls.record(&job.call, result.as_ref().err(), start.elapsed());

@@ -7,6 +7,7 @@ use tokio::sync::Semaphore;
 use tokio::time::Instant;
 use zonewright_core::{Capabilities, ChangeGroup, Claim, DomainFilter, Name, RecordSet};
 use zonewright_provider::{Error, ErrorKind, Provider, Result, Snapshot, Zone, ZoneDetails, ZoneSettings};
+use zonewright_retry::within;
 
 use super::Cleared;
 use super::zones::{Deletion, Unsigning};
@@ -120,21 +121,20 @@ impl Account {
     /// Makes a call about zones when it is its turn, and within the provider's deadline.
     async fn call<T>(&self, call: impl Future<Output = Result<T>>) -> Result<T> {
         let _turn = self.zone_calls.acquire().await;
-        let deadline = self.capabilities().deadline;
-        let late =
-            |_| Err(Error::new(ErrorKind::Unavailable, format!("the provider did not answer within {deadline:?}")));
-        tokio::time::timeout(deadline, call).await.unwrap_or_else(late)
+        within(self.capabilities().deadline, call).await
     }
 
-    /// Every replica has its own copy of a zone in this process, so those need no lease.
     async fn write<T>(&self, call: impl Future<Output = Result<T>>, lapse: impl Future<Output = ()>) -> Result<T> {
         tokio::select! {
             biased;
-            () = lapse, if !self.capabilities().in_process => {
-                Err(Error::new(ErrorKind::Unavailable, "this replica lost its lease during a write"))
-            }
+            () = lapse, if self.needs_lease() => Err(lease_lost()),
             result = self.call(call) => result,
         }
+    }
+
+    /// Whether only the leader may write. Each replica has its own copy of a zone in this process.
+    pub(crate) fn needs_lease(&self) -> bool {
+        !self.capabilities().in_process
     }
 
     pub(crate) fn pause_until(&self, until: Instant) {
@@ -145,6 +145,10 @@ impl Account {
     pub(crate) fn paused_until(&self) -> Option<Instant> {
         *self.paused_until.lock()
     }
+}
+
+pub(crate) fn lease_lost() -> Error {
+    Error::new(ErrorKind::Unavailable, "this replica lost its lease during a write")
 }
 
 /// The settings that cannot stop a name from resolving.

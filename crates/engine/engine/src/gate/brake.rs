@@ -26,7 +26,7 @@ pub(crate) enum Review {
 }
 
 /// All that a judgement depends on, beside the deletes themselves.
-pub(crate) struct Hearing<'a> {
+pub(crate) struct BrakeInput<'a> {
     pub now: Instant,
     pub apex: &'a Name,
     pub limit: Brake,
@@ -169,30 +169,30 @@ impl DeletionBrake {
     }
 
     /// Lets the waiting deletes through, or stops them. Needs every name planned. Returns the names to plan again.
-    pub fn judge(&mut self, hearing: &Hearing<'_>) -> Vec<Name> {
-        let stored = hearing.stored.as_ref().filter(|stored| self.released.as_ref() != Some(stored));
+    pub fn judge(&mut self, input: &BrakeInput<'_>) -> Vec<Name> {
+        let stored = input.stored.as_ref().filter(|stored| self.released.as_ref() != Some(stored));
         if stored.is_some() && stored != self.engaged.as_ref() {
             self.engaged = stored.cloned();
             self.misses_names = true;
-            self.reconsider(hearing.now);
+            self.reconsider(input.now);
         }
-        let is_whole = |engaged: &BrakeMark| hearing.sees_all_names || hearing.owned_sets >= engaged.owned;
+        let is_whole = |engaged: &BrakeMark| input.sees_all_names || input.owned_sets >= engaged.owned;
         if self.misses_names && self.engaged.as_ref().is_none_or(is_whole) {
             self.misses_names = false;
-            self.reconsider(hearing.now);
+            self.reconsider(input.now);
         }
         let Some(judge_at) = self.judge_at() else { return Vec::new() };
-        self.let_through.retain(|name, (at, _)| *at + MEMORY > hearing.now && !self.waiting.contains_key(name));
+        self.let_through.retain(|name, (at, _)| *at + MEMORY > input.now && !self.waiting.contains_key(name));
         let earlier = self.let_through.values().fold(Tally::default(), |sum, (_, tally)| sum + *tally);
         // A delete that was let through may not be done yet, and then its sets are still counted as ours.
         let done = self.let_through.iter().filter(|(name, _)| !self.cleared.contains_key(*name));
         let gone: usize = done.map(|(_, (_, tally))| tally.whole_sets).sum();
-        let owned = hearing.owned_sets + gone;
+        let owned = input.owned_sets + gone;
         // New sets must not water the share down, nor may those that have gone and no longer count as deletes.
         let owned = owned.min(*self.owned_before.get_or_insert(owned));
         // Our own note must stand before the old DNSZone's goes.
-        let is_urgent = hearing.is_inherited && self.engaged.is_none() && !self.waiting.is_empty();
-        if judge_at > hearing.now && !is_urgent {
+        let is_urgent = input.is_inherited && self.engaged.is_none() && !self.waiting.is_empty();
+        if judge_at > input.now && !is_urgent {
             return Vec::new();
         }
         self.judge_at = None;
@@ -206,28 +206,28 @@ impl DeletionBrake {
         }
 
         let owned = self.engaged.as_ref().map_or(owned, |engaged| engaged.owned);
-        let is_too_much = hearing.is_inherited || self.is_too_much(hearing, earlier, owned);
-        let stays_on = self.engaged.as_ref().is_some_and(|engaged| !hearing.limit.is_laxer_than(engaged.limit));
-        if hearing.limit == Brake::OFF || !(is_too_much || stays_on) {
-            let tallies = self.waiting.iter().map(|(name, removal)| (name.clone(), (hearing.now, tally(removal))));
+        let is_too_much = input.is_inherited || self.is_too_much(input, earlier, owned);
+        let stays_on = self.engaged.as_ref().is_some_and(|engaged| !input.limit.is_laxer_than(engaged.limit));
+        if input.limit == Brake::OFF || !(is_too_much || stays_on) {
+            let tallies = self.waiting.iter().map(|(name, removal)| (name.clone(), (input.now, tally(removal))));
             self.let_through.extend(tallies);
             return self.let_go();
         }
 
         if !stays_on {
-            let salt = match hearing.has_copies {
+            let salt = match input.has_copies {
                 // Whatever was approved before the brake engaged cannot be this digest.
-                true => short_hash(hearing.approvals.iter().copied(), 12),
+                true => short_hash(input.approvals.iter().copied(), 12),
                 false => format!("{:012x}", fastrand::u64(..1 << 48)),
             };
-            self.engaged = Some(BrakeMark { owned, limit: hearing.limit, salt });
+            self.engaged = Some(BrakeMark { owned, limit: input.limit, salt });
         }
-        let is_noted = hearing.can_note || stored.is_some();
+        let is_noted = input.can_note || stored.is_some();
         let salt = self.engaged.as_ref().filter(|_| is_noted).map_or("", |engaged| &engaged.salt);
-        let unsalted = self.digest_with(hearing.apex, "");
-        let digest = self.digest_with(hearing.apex, salt);
-        let approval = hearing.approvals.iter().copied().find(|approval| *approval == digest);
-        match approval.or(hearing.advance_approval.filter(|approval| *approval == unsalted)) {
+        let unsalted = self.digest_with(input.apex, "");
+        let digest = self.digest_with(input.apex, salt);
+        let approval = input.approvals.iter().copied().find(|approval| *approval == digest);
+        match approval.or(input.advance_approval.filter(|approval| *approval == unsalted)) {
             Some(approval) => {
                 self.used_approvals.insert(approval.to_owned());
                 self.let_through.clear();
@@ -241,12 +241,12 @@ impl DeletionBrake {
     }
 
     /// A delegation counts for all that lies below it.
-    fn is_too_much(&self, hearing: &Hearing<'_>, earlier: Tally, owned: usize) -> bool {
+    fn is_too_much(&self, input: &BrakeInput<'_>, earlier: Tally, owned: usize) -> bool {
         let cuts = self.waiting.iter().filter(|(_, removal)| removal.whole.contains(&RecordType::Ns.into()));
-        let below = cuts.map(|(name, _)| (hearing.below)(name)).try_fold(Tally::default(), |sum, one| Some(sum + one?));
+        let below = cuts.map(|(name, _)| (input.below)(name)).try_fold(Tally::default(), |sum, one| Some(sum + one?));
         let Some(below) = below else { return true };
         let deletes = self.waiting.values().map(tally).fold(earlier + below, |sum, one| sum + one);
-        hearing.limit.stops(deletes, owned + below.sets, hearing.fewest_names)
+        input.limit.stops(deletes, owned + below.sets, input.fewest_names)
     }
 
     /// Identifies one exact list of deletes, so that an approval can never release another.

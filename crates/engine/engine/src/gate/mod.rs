@@ -10,7 +10,8 @@ pub mod tunnels;
 pub mod zones;
 
 pub use account::Account;
-pub(crate) use brake::{DeletionBrake, Hearing, QUIET, Review, note};
+pub(crate) use account::lease_lost;
+pub(crate) use brake::{DeletionBrake, BrakeInput, QUIET, Review, note};
 
 /// A removal that has passed the gate.
 #[derive(Clone, Debug)]

@@ -6,11 +6,13 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 
+use tokio::time::Instant;
 use zonewright_core::{Name, Rdata, RecordType, ZoneId};
 
 use super::Cleared;
 use crate::state::State;
-use crate::{Engine, ZoneMode};
+use crate::Engine;
+use crate::planning::name::ownership;
 
 const TUNNEL_DOMAIN: &str = ".cfargotunnel.com";
 
@@ -112,13 +114,13 @@ impl TunnelScope {
 
     fn keeps_in(&self, state: &State, id: &ZoneId, hostname: &Name) -> Option<Kept> {
         let Some(zone) = state.zones.get(id) else { return Some(Kept::Unread(id.clone())) };
-        if zone.mode == ZoneMode::Standby {
+        if zone.profile.is_idle() {
             return Some(Kept::Away(id.clone()));
         }
-        let Some(tenure) = zone.tenure(state, hostname).filter(|_| zone.trouble().is_none()) else {
+        let Some(ownership) = ownership(zone, &state.context(Instant::now()), hostname).filter(|_| zone.trouble().is_none()) else {
             return Some(Kept::Unread(id.clone()));
         };
-        let pointers = tenure.our_records().filter(|set| matches!(set.rtype, RecordType::Cname | RecordType::Alias));
+        let pointers = ownership.our_records().filter(|set| matches!(set.rtype, RecordType::Cname | RecordType::Alias));
         let mut targets = pointers.flat_map(|set| set.values.iter()).filter_map(Rdata::target);
         targets.any(|target| self.answers_to(target)).then(|| Kept::Published(id.clone()))
     }

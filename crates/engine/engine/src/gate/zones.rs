@@ -6,11 +6,11 @@ use std::fmt;
 use std::time::{Duration, SystemTime};
 
 use zonewright_core::{Name, RecordSet, RecordType, Tally, ZoneId};
+use zonewright_dns_client::Answer;
 use zonewright_provider::Zone;
 
 use super::Cleared;
 use crate::Engine;
-use zonewright_dns_client::Answer;
 
 /// A zone that has held our records no longer exists, so nothing is left in it.
 #[derive(Clone, Debug)]
@@ -69,11 +69,11 @@ pub enum Contents {
 impl Contents {
     pub fn of(engine: &Engine, id: &ZoneId) -> Self {
         let state = engine.shared.state.lock();
-        let Some(zone) = state.zones.get(id).filter(|zone| zone.is_emptied() && zone.is_settled()) else {
+        let Some(zone) = state.zones.get(id).filter(|zone| zone.is_emptied() && zone.scheduler.is_settled()) else {
             return Self::Left;
         };
-        let apex = &zone.config.apex;
-        let mut sets = zone.mirror.iter().flat_map(|mirror| mirror.sets());
+        let apex = &zone.profile.config.apex;
+        let mut sets = zone.mirror.records().into_iter().flat_map(|mirror| mirror.sets());
         if sets.any(|set| set.name.is_within(apex) && is_content(set, apex)) { Self::Retained } else { Self::Nothing }
     }
 }
@@ -288,7 +288,7 @@ pub fn deletion(
 
 /// A zone in this process is only a copy of what its DNSZones ask for, and no restart would bring it back without one.
 pub fn release(zone: &Zone, account: &super::Account, has_a_dnszone: bool) -> Option<Cleared<Deletion>> {
-    (account.capabilities().in_process && !has_a_dnszone).then(|| Cleared(Deletion(zone.clone())))
+    (!account.needs_lease() && !has_a_dnszone).then(|| Cleared(Deletion(zone.clone())))
 }
 
 /// A server stops answering for all its zones at once.
@@ -301,7 +301,7 @@ pub fn unplugging(engine: &Engine, zones: Vec<(ZoneId, usize)>) -> Result<Cleare
     let state = engine.shared.state.lock();
     let is_braked = |(id, names): &(ZoneId, usize)| {
         let all = Tally { names: *names, sets: *names, whole_sets: *names };
-        let fewest = state.zones.get(id).map(|zone| zone.config.rules.fewest_names_to_brake());
+        let fewest = state.zones.get(id).map(|zone| zone.profile.config.rules.fewest_names_to_brake());
         fewest.is_none_or(|fewest| state.settings.brake.stops(all, *names, fewest))
     };
     let braked: Vec<_> = zones.into_iter().filter(is_braked).map(|(id, _)| id).collect();

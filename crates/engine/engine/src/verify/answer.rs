@@ -32,7 +32,7 @@ fn match_for(set: &RecordSet) -> Match {
 }
 
 pub(super) async fn ask_all(verifier: &Verifier, servers: &[Server], sets: &[RecordSet]) -> Served {
-    let mut verdict = Served::Yes;
+    let mut served = Served::Yes;
     for server in servers {
         let Some(address) = server.addresses.first() else { continue };
         for set in sets {
@@ -41,11 +41,11 @@ pub(super) async fn ask_all(verifier: &Verifier, servers: &[Server], sets: &[Rec
                 Ok(Some(found)) => {
                     return Served::Propagating(format!("{} answers {} with {found}", server.name, set.rtype).into());
                 }
-                Err(error) => verdict = Served::Unknown(format!("{} cannot be asked: {error}", server.name).into()),
+                Err(error) => served = Served::Unknown(format!("{} cannot be asked: {error}", server.name).into()),
             }
         }
     }
-    verdict
+    served
 }
 
 /// What the server answers, if that is not `set`.

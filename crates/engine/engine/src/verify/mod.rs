@@ -1,23 +1,24 @@
 //! Asks a zone's authoritative servers whether they answer with what was programmed, off the write path.
 
 mod answer;
-mod checks;
 pub mod servers;
 
 use std::sync::Arc;
 use std::time::Duration;
 
 pub use answer::difference;
-pub(crate) use checks::{Check, Checks};
 use futures::StreamExt;
+use futures::stream::FuturesUnordered;
 use parking_lot::Mutex;
 use servers::Server;
 use tokio::time::{Instant, sleep_until};
 use zonewright_core::{Name, RecordSet, Served};
+use zonewright_retry::{Retries, within};
 
-use crate::backoff;
-use crate::worker::Post;
-use crate::{Backend, Shared, Verify};
+use crate::context::Context;
+use crate::planning::name::ownership;
+use crate::zone::{Zone, ZoneHandle};
+use crate::{Backend, Shared, Verify, backoff};
 
 /// The budget that all zones share: 500 queries a second.
 const QUERY_GAP: Duration = Duration::from_millis(2);
@@ -55,94 +56,111 @@ struct Question {
     sets: Vec<RecordSet>,
 }
 
-struct Known {
+struct KnownServers {
     servers: Vec<Server>,
     verify: Verify,
     until: Instant,
 }
 
-pub(crate) async fn run(shared: Arc<Shared>, post: Arc<Post>) {
+pub(crate) async fn run(shared: Arc<Shared>, handle: Arc<ZoneHandle>) {
     tokio::select! {
-        () = post.ended(&shared) => {}
-        _ = check_names(&shared, &post) => {}
+        () = shared.ended(&handle) => {}
+        _ = check_names(&shared, &handle) => {}
     }
 }
 
 /// Returns only when the zone is gone.
-async fn check_names(shared: &Shared, post: &Post) -> Option<()> {
-    let (mut known, mut failures) = (None::<Known>, 0);
+async fn check_names(shared: &Shared, handle: &ZoneHandle) -> Option<()> {
+    let mut known = None::<KnownServers>;
+    let mut retries = Retries::new(backoff::ZONE);
     loop {
         let now = Instant::now();
-        let (due_at, verify) = shared
-            .state
-            .lock()
-            .with_zone(post, now, |zone, _| (zone.checks.due_at(now), zone.checks.verify.clone()))?;
+        let (due_at, verify) =
+            shared.with_zone(handle, now, |zone, _| (zone.checks.due_at(now), zone.checks.verify().clone()))?;
         if due_at.is_none_or(|at| at > now) {
             tokio::select! {
-                () = post.queries.notified() => {}
+                () = handle.queries.notified() => {}
                 () = sleep_until(due_at.unwrap_or(now)), if due_at.is_some() => {}
             }
             continue;
         }
-        let Some(servers) =
-            known.as_ref().filter(|known| known.verify == verify && known.until > now).map(|known| &known.servers)
-        else {
-            let found = find_servers(shared, post, &verify).await?;
-            shared.state.lock().with_zone(post, now, |zone, world| {
-                let obstacle = found.as_ref().err().cloned();
-                if std::mem::replace(&mut zone.checks.obstacle, obstacle) != zone.checks.obstacle {
-                    zone.announce_all(&world.state.news);
-                }
-            })?;
-            failures = if found.is_ok() { 0 } else { failures + 1 };
-            known = found.ok().map(|servers| Known { servers, verify, until: now + SERVERS_LAST });
-            if known.is_none() {
-                tokio::time::sleep(backoff::ZONE.after(failures)).await;
+        if let Some(KnownServers { servers, .. }) = known.as_ref().filter(|known| known.verify == verify && known.until > now) {
+            let have_all_answered = check_due_names(shared, handle, servers).await?;
+            if !have_all_answered {
+                known = None;
             }
             continue;
-        };
-        let questions = shared.state.lock().with_zone(post, now, |zone, world| zone.questions(world, NAMES_AT_ONCE))?;
-        let mut answers: futures::stream::FuturesUnordered<_> = (questions.into_iter())
-            .map(|question| async { (answer::ask_all(&shared.verifier, servers, &question.sets).await, question) })
-            .collect();
-        let mut were_silent = false;
-        while let Some((served, question)) = answers.next().await {
-            were_silent |= matches!(served, Served::Unknown(_));
-            shared
-                .state
-                .lock()
-                .with_zone(post, Instant::now(), |zone, world| zone.answered(world, &question, served))?;
         }
-        drop(answers);
-        if were_silent {
-            known = None;
+        let found = find_servers(shared, handle, &verify).await?;
+        shared.with_zone(handle, now, |zone, cx| {
+            let has_changed = zone.checks.set_obstacle(found.as_ref().err().cloned());
+            if has_changed {
+                zone.notify_all(cx.notifier);
+            }
+        })?;
+        known = found.ok().map(|servers| KnownServers { servers, verify, until: now + SERVERS_LAST });
+        match known {
+            Some(_) => retries.reset(),
+            None => retries.pause().await,
         }
     }
 }
 
-async fn find_servers(shared: &Shared, post: &Post, verify: &Verify) -> Option<Result<Vec<Server>, Served>> {
-    let (apex, backend, glue) = shared.state.lock().with_zone(post, Instant::now(), |zone, _| {
-        let glue = zone.mirror.as_ref().map(|mirror| servers::listed_in(mirror, &zone.config.apex)).unwrap_or_default();
-        (zone.config.apex.clone(), zone.backend.clone(), glue)
+/// Returns whether every server could be asked.
+async fn check_due_names(shared: &Shared, handle: &ZoneHandle, servers: &[Server]) -> Option<bool> {
+    let questions = shared.with_zone(handle, Instant::now(), due_questions)?;
+    let ask = |question: Question| async move {
+        let served = answer::ask_all(&shared.verifier, servers, &question.sets).await;
+        (served, question)
+    };
+    let mut answers: FuturesUnordered<_> = questions.into_iter().map(ask).collect();
+    let mut have_all_answered = true;
+    while let Some((served, question)) = answers.next().await {
+        have_all_answered &= !matches!(served, Served::Unknown(_));
+        shared.with_zone(handle, Instant::now(), |zone, cx| take_answer(zone, cx, &question, served))?;
+    }
+    Some(have_all_answered)
+}
+
+fn due_questions(zone: &mut Zone, cx: &Context<'_>) -> Vec<Question> {
+    let mut questions = Vec::new();
+    while questions.len() < NAMES_AT_ONCE {
+        let Some((name, revision)) = zone.checks.pop_due(cx.now) else { break };
+        if zone.claims.get(&name).is_some_and(|state| state.check.is_at(revision))
+            && let Some(ownership) = ownership(zone, cx, &name)
+        {
+            questions.push(Question { name, revision, sets: ownership.our_records().cloned().collect() });
+        }
+    }
+    questions
+}
+
+fn take_answer(zone: &mut Zone, cx: &Context<'_>, question: &Question, served: Served) {
+    let Some(state) = zone.claims.get_mut(&question.name).filter(|state| state.check.is_at(question.revision)) else {
+        return;
+    };
+    let has_changed = zone.checks.record(&question.name, &mut state.check, served, cx.now);
+    if has_changed {
+        cx.notifier.objects(state.objects());
+    }
+}
+
+async fn find_servers(shared: &Shared, handle: &ZoneHandle, verify: &Verify) -> Option<Result<Vec<Server>, Served>> {
+    let (apex, backend, mut listed) = shared.with_zone(handle, Instant::now(), |zone, _| {
+        let apex = &zone.profile.config.apex;
+        let listed = zone.mirror.records().map(|mirror| servers::listed_in(mirror, apex)).unwrap_or_default();
+        (apex.clone(), zone.profile.backend.clone(), listed)
     })?;
     let found = match verify {
         Verify::Off => Ok(Vec::new()),
         Verify::Servers(addresses) => Ok(addresses.iter().copied().map(Server::at).collect()),
         Verify::NameServers { resolver, egress } => {
-            let mut listed = glue;
             if listed.is_empty()
                 && let Backend::Ready { account, zone } = backend
             {
-                let provider = account.provider();
-                let details =
-                    tokio::time::timeout(provider.capabilities().deadline, provider.describe_zone(&zone)).await;
-                listed.extend(
-                    details
-                        .into_iter()
-                        .flatten()
-                        .flat_map(|details| details.name_servers)
-                        .map(|name| (name, Vec::new())),
-                );
+                let details = within(account.capabilities().deadline, account.provider().describe_zone(&zone)).await;
+                let names = details.map(|details| details.name_servers).unwrap_or_default();
+                listed.extend(names.into_iter().map(|name| (name, Vec::new())));
             }
             servers::delegated(&apex, listed, *resolver, egress).await
         }

@@ -1,325 +1,315 @@
-//! One zone: who asks for which of its names, what it holds, and what is left to do.
+//! The state of one zone, in parts that know nothing of each other's fields, or of [`Zone`].
+//!
+//! `planning` and `sync` work on a zone from above.
 
-mod away;
-mod batch;
-mod brake;
-mod company;
-mod file;
-mod finish;
-mod late;
-mod lookups;
-mod memory;
-mod observe;
-mod say;
-mod schedule;
-mod slot;
-mod strays;
-mod succession;
-mod survey;
+pub(crate) mod brake_note;
+pub(crate) mod checks;
+pub(crate) mod claimant;
+pub(crate) mod claims;
+pub(crate) mod late_writes;
+pub(crate) mod lookups;
+pub(crate) mod mirror;
+mod orphans;
+pub(crate) mod peers;
+pub(crate) mod profile;
+pub(crate) mod queue;
+pub(crate) mod remembered;
+pub(crate) mod scheduler;
 
-use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
-use std::time::Duration;
 
-pub(crate) use schedule::Step;
-pub(crate) use slot::{Asker, Part, Retry, Slot, Slots};
+use brake_note::BrakeNote;
+use checks::Checks;
+use claimant::ClaimState;
+use claims::Claims;
+use late_writes::LateWrites;
+use lookups::Lookups;
+use mirror::ZoneMirror;
+use peers::PeerTracker;
+use profile::Profile;
+use queue::WriteQueue;
+use remembered::Remembered;
+use scheduler::Scheduler;
 use tokio::sync::Notify;
 use tokio::time::Instant;
-use zonewright_core::ownership::Holder;
-use zonewright_core::route::Placement;
-use zonewright_core::{Capabilities, Certainty, DesiredRecords, Mirror, Name, ObjectRef, Outcome, Reason, ZoneConfig};
-use zonewright_provider::Version;
+use tokio_util::sync::CancellationToken;
+use zonewright_core::{DesiredRecords, Name, ObjectRef, Outcome, Reason, RecordType, ZoneId, ZoneView};
 
 use crate::gate::DeletionBrake;
-use crate::subscription::News;
-use crate::verify::Checks;
-use crate::worker::Post;
-use crate::{Backend, ZoneMode, ZoneSetup};
+use crate::subscription::Notifier;
+use crate::{Backend, Verify, ZoneMode, ZoneSetup};
+
+/// How a zone's tasks find the zone, and are woken. A zone that is added again gets a new handle.
+pub(crate) struct ZoneHandle {
+    pub id: ZoneId,
+    pub work: Notify,
+    pub queries: Notify,
+    pub removed: CancellationToken,
+}
+
+/// What work on a zone means outside that zone. `State` applies each when the work is done.
+pub(crate) enum Effect {
+    /// Zones above, and others of the same domain, may be keeping the name until this zone has it.
+    ReplanAbove(Name),
+    /// A mark has shown that the object has a part in a name that the object does not list.
+    Placed(ObjectRef, Name),
+}
 
 pub(crate) struct Zone {
-    pub post: Arc<Post>,
-    pub config: Arc<ZoneConfig>,
-    pub backend: Backend,
-    /// Those of the last provider that was ready.
-    pub capabilities: Capabilities,
-    pub is_private: bool,
-    pub mode: ZoneMode,
-    observe_only: bool,
-    approved: Option<String>,
-    /// The approval was given after we had first been through the zone.
-    is_approval_new: bool,
-    is_new: bool,
-
-    pub mirror: Option<Mirror>,
-    version: Option<Version>,
-    pub slots: Slots,
-    /// Of the few names that the provider would not take.
-    pub retries: BTreeMap<Name, Retry>,
-    pub owned: usize,
-    pub owned_sets: usize,
-    pub sets: usize,
-    strays: strays::Strays,
-
-    /// To be planned.
-    dirty: BTreeSet<Name>,
-    /// To be planned at some time.
-    timers: BTreeSet<(Instant, Name)>,
-    /// With claims that the provider has yet to adjust.
-    unadjusted: BTreeSet<Name>,
-    queue: batch::Queue,
-    lookups: lookups::Lookups,
-    late: late::LateWrites,
-    memory: memory::Memory,
+    pub handle: Arc<ZoneHandle>,
+    pub profile: Profile,
+    pub mirror: ZoneMirror,
+    pub lookups: Lookups,
+    pub claims: Claims,
+    pub queue: WriteQueue,
+    pub late_writes: LateWrites,
     pub brake: DeletionBrake,
-    brake_note: brake::BrakeNote,
-    /// The provider has refused a mark that only notes a hold.
-    holds_refused_until: Option<Instant>,
-    pub pace: schedule::Pace,
+    pub brake_note: BrakeNote,
+    pub peers: PeerTracker,
+    pub scheduler: Scheduler,
+    pub remembered: Remembered,
     pub checks: Checks,
-    pub watch: company::Watch,
+    pub effects: Vec<Effect>,
 }
 
 impl Zone {
     pub fn new(setup: &ZoneSetup) -> Self {
-        let id = setup.config.id.clone();
+        let now = Instant::now();
         Self {
-            post: Arc::new(Post { id, work: Notify::new(), queries: Notify::new(), removed: Default::default() }),
-            config: Arc::new(setup.config.clone()),
-            backend: Backend::Waiting(Reason::Pending.into()),
-            capabilities: Capabilities::basic(),
-            is_private: false,
-            mode: setup.mode,
-            observe_only: false,
-            approved: None,
-            is_approval_new: false,
-            is_new: setup.is_new,
-            mirror: None,
-            version: None,
-            slots: Slots::new(),
-            retries: BTreeMap::new(),
-            owned: 0,
-            owned_sets: 0,
-            sets: 0,
-            strays: strays::Strays::default(),
-            dirty: BTreeSet::new(),
-            timers: BTreeSet::new(),
-            unadjusted: BTreeSet::new(),
-            queue: batch::Queue::default(),
-            lookups: lookups::Lookups::default(),
-            late: late::LateWrites::default(),
-            memory: memory::Memory::default(),
+            handle: Arc::new(ZoneHandle {
+                id: setup.config.id.clone(),
+                work: Notify::new(),
+                queries: Notify::new(),
+                removed: CancellationToken::new(),
+            }),
+            profile: Profile::new(setup),
+            mirror: ZoneMirror::new(now),
+            lookups: Lookups::default(),
+            claims: Claims::default(),
+            queue: WriteQueue::default(),
+            late_writes: LateWrites::new(now),
             brake: DeletionBrake::default(),
-            brake_note: brake::BrakeNote::default(),
-            holds_refused_until: None,
-            pace: schedule::Pace::new(),
-            checks: Checks::default(),
-            watch: company::Watch::default(),
+            brake_note: BrakeNote::default(),
+            peers: PeerTracker::default(),
+            scheduler: Scheduler::new(now),
+            remembered: Remembered::default(),
+            checks: Checks::new(Verify::Off),
+            effects: Vec::new(),
         }
     }
 
     /// Returns whether names may now be routed differently.
-    pub fn configure(&mut self, mut setup: ZoneSetup, news: &News) -> bool {
-        let was_private = self.is_private;
-        self.take_duty(&mut setup, news);
-        let (is_reconfigured, is_moved) = (*self.config != setup.config, self.backend != setup.backend);
-        if self.checks.configure(setup.verify, &mut self.slots) {
-            self.post.queries.notify_one();
-            self.announce_all(news);
+    pub fn configure(&mut self, mut setup: ZoneSetup, notifier: &Notifier) -> bool {
+        let was_private = self.profile.is_private;
+        self.take_mode(&mut setup, notifier);
+        if *self.checks.verify() != setup.verify {
+            self.check_afresh(setup.verify);
+            self.notify_all(notifier);
         }
-        if self.approved != setup.approved {
-            self.approved = setup.approved;
-            self.is_approval_new = self.pace.has_surveyed;
+        if self.profile.approved != setup.approved {
+            self.profile.approved = setup.approved;
+            self.profile.is_approval_new = self.claims.is_planned_once();
             self.brake.reconsider(Instant::now());
             self.wake();
         }
-        if !is_reconfigured && !is_moved && self.observe_only == setup.observe_only {
+        let is_reconfigured = *self.profile.config != setup.config;
+        let is_moved = self.profile.backend != setup.backend;
+        if !is_reconfigured && !is_moved && self.profile.observe_only == setup.observe_only {
             return false;
         }
         if is_moved && let Backend::Ready { account, zone } = &setup.backend {
-            self.capabilities = account.provider().capabilities().clone();
-            self.is_private = zone.private;
-            self.version = None;
-            self.pace.start_afresh();
-            self.retries.clear();
-            self.slots.values_mut().for_each(|slot| slot.unsynced = 0);
+            self.profile.capabilities = account.capabilities().clone();
+            self.profile.is_private = zone.private;
+            self.mirror.forget_provider();
+            self.scheduler.forget_provider();
+            self.queue.forget_provider();
+            self.claims.forget_provider();
         }
         self.brake.reconsider(Instant::now());
         if setup.config.retaining {
             self.brake.revoke();
         }
         if is_moved || is_reconfigured {
-            self.lookups = lookups::Lookups::default();
-            self.slots
-                .values_mut()
-                .flat_map(|slot| &mut slot.askers)
-                .for_each(|asker| asker.edit(|details| details.adjusted = None));
+            self.lookups = Lookups::default();
+            self.claims.forget_adjustments();
         }
-        (self.config, self.backend, self.observe_only) = (Arc::new(setup.config), setup.backend, setup.observe_only);
-        self.review_all();
-        self.announce_all(news);
-        is_reconfigured || was_private != self.is_private
+        self.profile.config = Arc::new(setup.config);
+        self.profile.backend = setup.backend;
+        self.profile.observe_only = setup.observe_only;
+        self.replan_all();
+        self.notify_all(notifier);
+        is_reconfigured || was_private != self.profile.is_private
+    }
+
+    /// Takes on the setup's mode, and strikes from the setup what that mode rules out.
+    fn take_mode(&mut self, setup: &mut ZoneSetup, notifier: &Notifier) {
+        let old_mode = self.profile.mode;
+        if self.profile.would_idle(setup) {
+            setup.backend = Backend::Waiting(Outcome::new(Reason::Pending, "this replica does not serve the zone"));
+            setup.verify = Verify::Off;
+            if !self.profile.is_idle() {
+                self.keep_only_claimants(setup);
+            }
+        }
+        self.profile.mode = setup.mode;
+        if old_mode != setup.mode {
+            if setup.mode == ZoneMode::Write {
+                self.distrust_mirror();
+            }
+            self.notify_all(notifier);
+        }
+    }
+
+    fn keep_only_claimants(&mut self, setup: &ZoneSetup) {
+        let old = std::mem::replace(self, Self::new(setup));
+        self.handle = old.handle;
+        self.profile.config = old.profile.config;
+        self.scheduler.inherit_call(&old.scheduler);
+        for (name, claimant) in old.claims.all_claimants() {
+            self.place(name, &claimant.desired, claimant.state, false);
+        }
+    }
+
+    fn check_afresh(&mut self, verify: Verify) {
+        self.checks = Checks::new(verify);
+        for (name, state) in self.claims.iter_mut() {
+            self.checks.reset(name, &mut state.check);
+            if state.is_programmed() {
+                self.checks.request(name, &mut state.check);
+            }
+        }
+        self.handle.queries.notify_one();
+    }
+
+    pub fn view(&self) -> Option<ZoneView<'_>> {
+        Some(self.profile.view(self.mirror.records()?, self.peers.seen()))
+    }
+
+    /// Whether this zone sends the world elsewhere for `name`.
+    pub fn delegates(&self, name: &Name) -> bool {
+        self.view().is_some_and(|view| {
+            view.cut_above(name).is_some()
+                || (*name != view.config.apex && view.mirror.has(name.as_str(), RecordType::Ns))
+        })
     }
 
     /// Why the zone cannot do its work.
     pub fn trouble(&self) -> Option<Outcome> {
-        match (&self.backend, self.pace.trouble()) {
+        match (&self.profile.backend, self.scheduler.failure()) {
             (Backend::Waiting(outcome), _) | (_, Some(outcome)) => Some(outcome.clone()),
-            _ => (self.mirror.is_none() || self.pace.is_distrusted)
+            _ => (self.mirror.records().is_none() || self.mirror.is_distrusted())
                 .then(|| Outcome::new(Reason::Pending, "the zone has not been read yet")),
         }
     }
 
-    /// For a change that every report of the zone shows.
-    pub fn announce_all(&self, news: &News) {
-        self.slots.values().flat_map(|slot| &slot.askers).for_each(|asker| news.object(&asker.request.object));
-        news.zone(&self.config.id);
-    }
-
-    pub fn wake(&mut self) {
-        self.pace.woken_at.get_or_insert_with(Instant::now);
-        self.post.work.notify_one();
-    }
-
-    pub fn is_settled(&self) -> bool {
-        self.pace.is_resting && self.pace.woken_at.is_none()
-    }
-
-    pub fn is_stuck(&self, now: Instant) -> bool {
-        !self.pace.is_calling && self.pace.woken_at.is_some_and(|woken| now > woken + Duration::from_secs(60))
-    }
-
     /// Whether nothing of ours is left.
     pub fn is_emptied(&self) -> bool {
-        let is_surveyed = self.pace.has_surveyed
-            && !self.pace.is_distrusted
-            && self.dirty.is_empty()
-            && self.pace.in_doubt.is_empty()
-            && !self.has_unplanned_names()
-            && !(self.config.retiring && self.late.likely_until().is_some());
-        let has_notes = self.stored_brake_note().or(self.stored_own_beat()).is_some();
-        is_surveyed && self.owned == 0 && !has_notes && !self.pace.is_calling_to_write
+        let is_known = self.claims.is_planned_once()
+            && !self.mirror.is_distrusted()
+            && self.mirror.in_doubt().is_empty()
+            && self.is_planned()
+            && self.late_read_at().is_none();
+        let has_notes = self.brake_note.stored(&self.mirror).is_some()
+            || peers::own_heartbeat(&self.profile, &self.mirror).is_some();
+        is_known && self.claims.owned_names() == 0 && !has_notes && !self.scheduler.is_writing()
+    }
+
+    /// Stored record sets that are not ours. See `ZoneReport::foreign_sets`.
+    pub fn foreign_sets(&self) -> usize {
+        use RecordType::{Dnskey, Ns, Nsec, Rrsig, Soa};
+        let at_apex = self.mirror.at(&self.profile.config.apex).iter();
+        let zones_own = at_apex.filter(|set| matches!(set.rtype, Soa | Ns | Dnskey | Rrsig | Nsec)).count();
+        let marks = if self.view().is_some_and(|view| view.has_stamps()) { 0 } else { self.claims.owned_names() };
+        self.mirror.set_count().saturating_sub(zones_own + self.claims.owned_sets() + marks)
+    }
+
+    /// Whether the zone lives in this process, and has been built from the objects since the start.
+    pub fn is_rebuilt(&self) -> bool {
+        self.profile.is_copied_per_replica() && self.claims.is_planned_once()
+    }
+
+    /// Whether every name's plan is up to date.
+    pub fn is_planned(&self) -> bool {
+        !self.claims.has_dirty() && !self.awaits_provider()
     }
 
     /// Whether some name waits for the provider before it can be planned.
-    fn has_unplanned_names(&self) -> bool {
-        !self.unadjusted.is_empty() || self.lookups.are_pending(self.pace.last_whole_read)
+    pub fn awaits_provider(&self) -> bool {
+        self.queue.has_unadjusted() || self.lookups.are_pending(&self.mirror)
     }
 
+    /// A zone that is being deleted is read once more, when unanswered writes have had time to land.
+    pub fn late_read_at(&self) -> Option<Instant> {
+        self.late_writes.likely_until().filter(|_| self.profile.config.retiring)
+    }
+
+    /// For a change that every report of the zone shows.
+    pub fn notify_all(&self, notifier: &Notifier) {
+        for (_, claimant) in self.claims.all_claimants() {
+            notifier.object(claimant.object());
+        }
+        notifier.zone(&self.handle.id);
+    }
+
+    pub fn wake(&mut self) {
+        self.scheduler.wake(Instant::now());
+        self.handle.work.notify_one();
+    }
+
+    /// Another replica may have written since the last read.
     pub fn distrust_mirror(&mut self) {
-        if !self.capabilities.in_process {
-            self.pace.must_read = true;
-            self.pace.is_distrusted = true;
-            self.pace.writer_since = Instant::now();
+        if self.profile.has_other_writers() {
+            self.mirror.distrust();
+            self.late_writes.become_writer(Instant::now());
             self.wake();
         }
     }
 
-    /// Plans `name` again, if we may have anything to do with it. The zone above may show that the apex is ours.
-    pub fn review(&mut self, name: &Name) {
-        if self.slots.contains_key(name) || *name == self.config.apex {
-            self.dirty.insert(name.clone());
+    /// Plans `name` again, if we may have a part in it. The zone above may show that the apex is ours.
+    pub fn replan(&mut self, name: &Name) {
+        if self.claims.get(name).is_some() || *name == self.profile.config.apex {
+            self.claims.mark_dirty([name.clone()]);
             self.wake();
         }
     }
 
-    /// Plans `name` again, and reads it afresh before any write.
-    pub fn reconsider(&mut self, name: &Name) {
-        self.slots.entry(name.clone()).and_modify(|slot| slot.stale_up_to = self.pace.reads);
-        self.review(name);
-    }
-
-    pub fn review_strays(&mut self) {
-        self.dirty.extend(self.strays.all().cloned());
-        self.wake();
-    }
-
-    pub fn review_strays_of(&mut self, holder: &Holder) {
-        let names: Vec<_> = self.strays.of(holder).cloned().collect();
-        names.iter().for_each(|name| self.review(name));
-    }
-
-    fn review_all(&mut self) {
-        self.dirty.extend(self.slots.keys().cloned());
-        if let Some(view) = self.view(None) {
-            let concerned: Vec<_> = view.mirror.sets().flat_map(|set| view.concerned_by(set)).collect();
-            self.dirty.extend(concerned);
+    pub fn replan_all(&mut self) {
+        self.claims.mark_all_dirty();
+        if let Some(mirror) = self.mirror.records() {
+            let view = self.profile.view(mirror, self.peers.seen());
+            self.claims.mark_dirty(mirror.sets().flat_map(|set| view.concerned_by(set)));
         }
         self.wake();
     }
 
-    /// Gives `request` its part in `name`. `is_new` says that it cannot have published the name before.
-    pub fn place(&mut self, name: &Name, request: &Arc<DesiredRecords>, part: Part, is_new: bool) {
-        let slot = self.slots.entry(name.clone()).or_default();
-        if slot.place(name, request, part, is_new && self.mode != ZoneMode::Standby) {
-            slot.start_over(self.pace.reads);
-            self.retries.remove(name);
-            self.dirty.insert(name.clone());
+    /// Has `name` read afresh before any write.
+    pub fn expire(&mut self, name: &Name) {
+        if let Some(state) = self.claims.get_mut(name) {
+            self.mirror.expire(&mut state.freshness);
+        }
+    }
+
+    /// Makes the object a claimant of `name`. If `is_new`, it cannot have published the name before.
+    pub fn place(&mut self, name: &Name, desired: &Arc<DesiredRecords>, state: ClaimState, is_new: bool) {
+        let name_state = self.claims.track(name);
+        let may_change_plan = name_state.place(name, desired, state, is_new && !self.profile.is_idle());
+        if may_change_plan {
+            name_state.start_over(&self.mirror);
+            self.queue.forget_refusal(name);
+            self.replan(name);
+        }
+    }
+
+    /// Has a zone that cannot be listed read `name`. Returns whether that is done.
+    pub fn look_at(&mut self, name: &Name) -> bool {
+        if self.profile.capabilities.lists_zone || !self.profile.config.covers(name) {
+            return true;
+        }
+        self.lookups.pin(name);
+        let is_known = self.lookups.require(name);
+        if !is_known {
             self.wake();
         }
-    }
-
-    /// A person has edited the object, so the types that it has stopped asking for at `name` may go.
-    pub fn witness_edit(&mut self, name: &Name, request: &DesiredRecords) {
-        let askers = self.slots.get_mut(name).into_iter().flat_map(|slot| &mut slot.askers);
-        for asker in askers.filter(|asker| asker.request.object == request.object) {
-            asker.note_dropped_types(name, request);
-        }
-    }
-
-    /// The object no longer asks for `name`.
-    pub fn dismiss(&mut self, name: &Name, object: &ObjectRef, certainty: Certainty) {
-        let Some(asker) = self.asker(name, object) else { return };
-        let request = asker.request.clone();
-        let was_asking = matches!(asker.part, Part::Asks(_));
-        self.place(name, &request, asker.part.after_leaving(certainty), false);
-        let askers = self.slots.get_mut(name).into_iter().flat_map(|slot| &mut slot.askers);
-        for asker in askers.filter(|asker| asker.request.object == *object) {
-            asker.is_withdrawn = was_asking;
-        }
-    }
-
-    /// Deals with a name that `new` is not routed to here, as `old` was. Returns whether it still has a part in it.
-    pub fn carry_over(
-        &mut self,
-        name: &Name,
-        old: &DesiredRecords,
-        new: &Arc<DesiredRecords>,
-        certainty: Certainty,
-    ) -> bool {
-        let Some(asker) = self.asker(name, &new.object) else { return false };
-        // A misspelling that was there before cannot be what became of a name that is dropped now.
-        let may_be_hidden = new.hold_all.is_some()
-            || new.newer_reading.as_ref().is_some_and(|reading| reading.claim(name).is_some())
-            || new.misspelled.iter().any(|typo| old.intent(name).is_none() || !old.misspelled.contains(typo));
-        let is_held = may_be_hidden && !new.deleting && new.intent(name).is_none();
-        let stops_asking = old.intent(name).is_some() && (new.intent(name).is_none() || old.zones != new.zones);
-        let part = match asker.part {
-            Part::Asks(_) if is_held => self.part_in_unlisted(new),
-            // It left this zone earlier, and an unrelated edit proves nothing about that.
-            Part::Gone(_) if !new.deleting && !stops_asking => asker.part,
-            part => part.after_leaving(certainty),
-        };
-        self.place(name, new, part, false);
-        true
-    }
-
-    /// Gives `request` a part in the names whose marks say `holder`, and returns them.
-    pub fn claim_strays(&mut self, holder: &Holder, request: &Arc<DesiredRecords>) -> Vec<Name> {
-        let names = self.strays.of(holder);
-        let names: Vec<_> = names.filter(|name| request.speaks_for_unlisted(name)).cloned().collect();
-        names.iter().for_each(|name| self.place(name, request, self.part_in_unlisted(request), false));
-        names
-    }
-
-    fn part_in_unlisted(&self, request: &DesiredRecords) -> Part {
-        match (request.deleting, self.config.retiring) {
-            (true, _) => Part::Gone(Certainty::Witnessed),
-            (false, true) => Part::Asks(Placement::Retiring),
-            (false, false) => Part::Asks(Placement::Target),
-        }
-    }
-
-    pub fn asker(&self, name: &Name, object: &ObjectRef) -> Option<&Asker> {
-        self.slots.get(name)?.askers.iter().find(|asker| asker.request.object == *object)
+        is_known && !self.claims.is_dirty(name)
     }
 }

@@ -198,7 +198,7 @@ async fn a_dry_run_plans_and_writes_nothing() {
     let mut rig = Rig::start(fleet("old", 1)).await;
     rig.settings.dry_run = true;
     rig.restart(fleet("new", 1)).await;
-    let planned: Vec<_> = rig.engine.planned().iter().map(|(_, group)| group.records[0].to_string()).collect();
+    let planned: Vec<_> = rig.engine.replan_due().iter().map(|(_, group)| group.records[0].to_string()).collect();
     assert_eq!(planned, ["create new0.z.test 300 A 192.0.2.1", "delete old0.z.test 300 A 192.0.2.1"]);
     assert_eq!((rig.stored("new0"), rig.outcome("new0").reason), (String::new(), Reason::Pending));
 }

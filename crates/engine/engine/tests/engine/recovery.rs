@@ -108,7 +108,7 @@ async fn a_rival_in_a_renamed_zone_does_not_let_the_old_one_delete_the_name() {
     rename(&mut rig, new);
     rig.ask(asks("web", "A 192.0.2.2")).await;
     pass(30).await;
-    assert!(rig.zone().names == 1 && rig.engine.planned().iter().all(|(zone, _)| *zone != rig.setup.config.id));
+    assert!(rig.zone().names == 1 && rig.engine.replan_due().iter().all(|(zone, _)| *zone != rig.setup.config.id));
     rig.store.lock().poison.clear();
     pass(200).await;
     assert!(rig.zone().emptied && rig.store.lock().removed.is_empty());

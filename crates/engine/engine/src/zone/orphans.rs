@@ -1,4 +1,4 @@
-//! Our names whose object is not among their askers.
+//! Our names whose holder is not among their claimants.
 
 use std::collections::{BTreeSet, HashMap};
 
@@ -6,19 +6,21 @@ use zonewright_core::Name;
 use zonewright_core::ownership::Holder;
 
 #[derive(Default)]
-pub(super) struct Strays {
+pub(super) struct OrphanCandidates {
     holders: HashMap<Name, Holder>,
     names: HashMap<Holder, BTreeSet<Name>>,
 }
 
-impl Strays {
+impl OrphanCandidates {
     pub fn set(&mut self, name: &Name, holder: Option<&Holder>) {
-        if let Some(old) = self.holders.remove(name)
+        let old = self.holders.remove(name);
+        if let Some(old) = old
             && let Some(names) = self.names.get_mut(&old)
-            && names.remove(name)
-            && names.is_empty()
         {
-            self.names.remove(&old);
+            names.remove(name);
+            if names.is_empty() {
+                self.names.remove(&old);
+            }
         }
         if let Some(holder) = holder {
             self.holders.insert(name.clone(), holder.clone());

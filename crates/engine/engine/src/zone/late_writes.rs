@@ -15,6 +15,8 @@ use zonewright_core::{Change, ChangeGroup, Mirror, Name, RecordSet, SetKey};
 const EXPECTED: Duration = Duration::from_secs(3600);
 /// For how long a record that may still appear keeps its zone from counting as emptied.
 const LIKELY: Duration = Duration::from_secs(30);
+/// For how long a write of the process before ours is expected to land.
+const PREDECESSORS_WRITES: Duration = Duration::from_secs(600);
 
 /// Recognises record sets by their keys and values.
 #[derive(Clone, Default)]
@@ -38,19 +40,35 @@ fn fingerprint(set: &RecordSet) -> u32 {
 
 struct Unanswered {
     at: Instant,
-    /// The sets that it writes, until they are seen.
+    /// The record sets of the write, until they are seen.
     sets: Vec<RecordSet>,
     written: Fingerprints,
 }
 
-#[derive(Default)]
-pub(super) struct LateWrites(BTreeMap<Name, Unanswered>);
+impl Unanswered {
+    fn new(at: Instant) -> Self {
+        Self { at, sets: Vec::new(), written: Fingerprints::default() }
+    }
+}
+
+pub(crate) struct LateWrites {
+    writes: BTreeMap<Name, Unanswered>,
+    /// Since when no other process has been writing for us.
+    writer_since: Instant,
+}
 
 impl LateWrites {
+    pub fn new(now: Instant) -> Self {
+        Self { writes: BTreeMap::new(), writer_since: now }
+    }
+
+    pub fn become_writer(&mut self, now: Instant) {
+        self.writer_since = now;
+    }
+
     pub fn expect(&mut self, groups: &[ChangeGroup], now: Instant) {
         for group in groups {
-            let blank = Unanswered { at: now, sets: Vec::new(), written: Fingerprints::default() };
-            let write = self.0.entry(group.name.clone()).or_insert(blank);
+            let write = self.writes.entry(group.name.clone()).or_insert(Unanswered::new(now));
             write.at = now;
             for set in group.records.iter().filter_map(Change::after) {
                 if !write.written.has(set) {
@@ -64,9 +82,10 @@ impl LateWrites {
     }
 
     /// The process before ours may have left a write to `name` on its way.
-    pub fn expect_anything(&mut self, name: &Name, now: Instant) {
-        let blank = Unanswered { at: now, sets: Vec::new(), written: Fingerprints::default() };
-        self.0.entry(name.clone()).or_insert(blank);
+    pub fn expect_from_predecessor(&mut self, name: &Name, now: Instant) {
+        if now < self.writer_since + PREDECESSORS_WRITES {
+            self.writes.entry(name.clone()).or_insert(Unanswered::new(now));
+        }
     }
 
     /// The sets without an owner that we know to be ours.
@@ -74,46 +93,46 @@ impl LateWrites {
     pub fn recall(
         &self,
         name: &Name,
-        tenure: &Ownership,
+        ownership: &Ownership,
         were_ours: &Fingerprints,
         is_trusted: bool,
         now: Instant,
     ) -> Vec<SetKey> {
-        let write = self.0.get(name).filter(|write| write.at + EXPECTED > now);
+        let write = self.writes.get(name).filter(|write| write.at + EXPECTED > now);
         let is_known = |set: &&RecordSet| {
             ((is_trusted || write.is_some()) && were_ours.has(set)) || write.is_some_and(|write| write.written.has(set))
         };
-        let unowned = tenure.records.iter().filter(|set| tenure.title(&set.key()) == Owner::Nobody);
+        let unowned = ownership.records.iter().filter(|set| ownership.title(&set.key()) == Owner::Nobody);
         unowned.filter(is_known).map(RecordSet::key).collect()
     }
 
     /// The sets that are as one of the writes had them.
-    pub fn landed(&self, name: &Name, tenure: &Ownership) -> Vec<SetKey> {
-        let Some(write) = self.0.get(name) else { return Vec::new() };
-        tenure.records.iter().filter(|set| write.written.has(set)).map(RecordSet::key).collect()
+    pub fn landed(&self, name: &Name, ownership: &Ownership) -> Vec<SetKey> {
+        let Some(write) = self.writes.get(name) else { return Vec::new() };
+        ownership.records.iter().filter(|set| write.written.has(set)).map(RecordSet::key).collect()
     }
 
     /// These sets have stopped being ours in good order.
     pub fn disown(&mut self, name: &Name) {
-        self.0.remove(name);
+        self.writes.remove(name);
     }
 
     /// Stops waiting for the writes to `name` that the mirror shows.
     pub fn notice(&mut self, name: &Name, mirror: &Mirror) {
-        if let Some(write) = self.0.get_mut(name) {
+        if let Some(write) = self.writes.get_mut(name) {
             write.sets.retain(|set| mirror.get(name, &set.key()).is_none_or(|stored| stored.values != set.values));
         }
     }
 
     /// Until when some record may well appear.
     pub fn likely_until(&self) -> Option<Instant> {
-        self.0.values().filter(|write| !write.sets.is_empty()).map(|write| write.at + LIKELY).max()
+        self.writes.values().filter(|write| !write.sets.is_empty()).map(|write| write.at + LIKELY).max()
     }
 
     /// A read that began at `now` has shown all that was likely to come.
     pub fn stop_waiting(&mut self, now: Instant) {
-        self.0.retain(|_, write| write.at + EXPECTED > now);
-        for write in self.0.values_mut().filter(|write| write.at + LIKELY <= now) {
+        self.writes.retain(|_, write| write.at + EXPECTED > now);
+        for write in self.writes.values_mut().filter(|write| write.at + LIKELY <= now) {
             write.sets.clear();
         }
     }

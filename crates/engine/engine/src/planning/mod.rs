@@ -1,0 +1,7 @@
+//! Plans a zone's names from the zone's state. Makes no provider call.
+
+pub(crate) mod brake;
+pub(crate) mod name;
+mod participation;
+mod record;
+pub(crate) mod succession;

@@ -1,0 +1,133 @@
+//! Takes in what the provider answered.
+
+use std::sync::Arc;
+
+use zonewright_core::{Change, ChangeGroup, Claim, DesiredRecords, Name, Outcome, Reason};
+use zonewright_provider::{ErrorKind, Receipt, Result};
+
+use super::failures::{fail, publish_activity, set_aside};
+use super::reads::{self, Origin};
+use crate::Backend;
+use crate::context::Context;
+use crate::job::{Call, Job, Reply};
+use crate::zone::Zone;
+use crate::zone::scheduler::Phase;
+
+/// A name that still differs after this many accepted writes is stored in a way we cannot match.
+const FUTILE_WRITES: u8 = 4;
+
+pub(crate) fn finish(zone: &mut Zone, cx: &Context<'_>, job: &Job, result: Result<Reply<'_>>) {
+    zone.scheduler.enter(Phase::Planning);
+    // The DNSZone's provider was replaced during the call, and may or may not reach the same zone.
+    if zone.profile.backend != (Backend::Ready { account: job.account.clone(), zone: job.zone.clone() }) {
+        if let Call::Apply { groups, .. } = &job.call {
+            zone.mirror.doubt(groups);
+            if result.is_err_and(|error| error.kind == ErrorKind::Unavailable) {
+                zone.late_writes.expect(groups, cx.now);
+            }
+        }
+        zone.mirror.require_read();
+        return;
+    }
+    let earlier_trouble = zone.trouble();
+    match result {
+        Ok(reply) => {
+            zone.scheduler.succeed(job.call.writes());
+            take_reply(zone, cx, reply);
+        }
+        Err(error) => fail(zone, cx, job, &error),
+    }
+    if zone.trouble() != earlier_trouble {
+        let id = &zone.handle.id;
+        match zone.scheduler.failure() {
+            Some(outcome) => tracing::warn!(zone = %id, reason = %outcome.reason, "{}; trying again", outcome.message),
+            None => tracing::info!(zone = %id, sets = zone.mirror.set_count(), "the provider answers"),
+        }
+        zone.notify_all(cx.notifier);
+    }
+}
+
+fn take_reply(zone: &mut Zone, cx: &Context<'_>, reply: Reply<'_>) {
+    let probe_at = cx.now + zone.profile.capabilities.probe_every.unwrap_or_default();
+    match reply {
+        Reply::Read(snapshot) => {
+            reads::take_snapshot(zone, cx, snapshot);
+            let read_every = cx.settings.read_every.unwrap_or(zone.profile.capabilities.read_every);
+            zone.scheduler.schedule_read(cx.now + read_every);
+            zone.scheduler.schedule_probe(probe_at);
+        }
+        Reply::ReadNames { names, subjects, sets } => reads::take_names(zone, cx, names, subjects, sets),
+        Reply::Probe(drift) => {
+            reads::take_drift(zone, cx, drift);
+            zone.scheduler.schedule_probe(probe_at);
+        }
+        Reply::Adjust { claims, objects, results } => take_adjusted(zone, claims, objects, results),
+        Reply::Apply { groups, receipt } => take_receipt(zone, cx, groups, receipt),
+        Reply::AwaitSync { is_in_sync: false } => zone.scheduler.schedule_sync_poll(cx.now),
+        Reply::AwaitSync { is_in_sync: true } => {
+            let names = zone.queue.pop_synced();
+            for name in &names {
+                if let Some(state) = zone.claims.get_mut(name) {
+                    state.unsynced = state.unsynced.saturating_sub(1);
+                }
+            }
+            zone.claims.mark_dirty(names);
+        }
+    }
+}
+
+fn take_adjusted(
+    zone: &mut Zone,
+    claims: &[(Name, Claim)],
+    objects: &[Arc<DesiredRecords>],
+    results: Vec<Result<Claim, String>>,
+) {
+    let mut results = results.into_iter();
+    for ((name, _), desired) in claims.iter().zip(objects) {
+        let result = results.next().filter(|result| !result.as_ref().is_ok_and(|claim| claim.is_empty()));
+        // The object may have been edited during the call.
+        if let Some(claimant) = zone.claims.claimant_mut(name, &desired.object)
+            && claimant.desired.intent(name) == desired.intent(name)
+        {
+            claimant.set_adjusted(Some(result.unwrap_or_else(|| Err("the provider drops this record".into()))));
+        }
+        zone.claims.mark_dirty([name.clone()]);
+    }
+}
+
+fn take_receipt(zone: &mut Zone, cx: &Context<'_>, groups: &[ChangeGroup], receipt: Receipt) {
+    for group in groups {
+        for change in &group.records {
+            tracing::info!(zone = %zone.profile.config.apex, "{change}");
+        }
+        for change in group.mark.iter().chain(&group.unmark) {
+            tracing::debug!(zone = %zone.profile.config.apex, "{change}");
+        }
+        publish_activity(zone, cx, group, None);
+    }
+    let stored: Vec<_> = receipt.stored.into_iter().map(Change::Create).collect();
+    let sent = groups.iter().flat_map(|group| [&group.mark, &group.records, &group.unmark]).flatten();
+    let replaced = zone.mirror.apply_changes(sent.chain(&stored));
+    reads::react(zone, cx, replaced, Origin::OurWrite);
+    zone.mirror.set_version(receipt.version);
+    zone.scheduler.forget_lost_swap();
+    let names: Vec<_> = groups.iter().map(|group| group.name.clone()).collect();
+    zone.queue.answered(&names);
+    for name in &names {
+        let Some(state) = zone.claims.get_mut(name) else { continue };
+        zone.mirror.expire(&mut state.freshness);
+        state.writes = state.writes.saturating_add(1);
+        state.unsynced = state.unsynced.saturating_add(u8::from(receipt.pending.is_some()));
+        if state.is_owned() && !zone.profile.config.rules.restores_ownership() {
+            zone.late_writes.expect_from_predecessor(name, cx.now);
+        }
+        if state.writes >= FUTILE_WRITES {
+            let message = "the provider accepts the record, but stores something else; check its TTL and settings";
+            set_aside(zone, cx, name, Outcome::new(Reason::Refused, message));
+        }
+        zone.claims.mark_dirty([name.clone()]);
+    }
+    if let Some(change) = receipt.pending.filter(|_| names.iter().any(|name| zone.claims.get(name).is_some())) {
+        zone.queue.await_sync(change, names);
+    }
+}
