@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 
 use tokio::time::Instant;
-use zonewright_core::placement::Router;
 use zonewright_core::ZoneId;
+use zonewright_core::placement::ZoneSelector;
 
 use crate::Settings;
 use crate::objects::Objects;
@@ -18,7 +18,7 @@ pub(crate) struct Context<'a> {
     /// Every source has reported.
     pub is_open: bool,
     pub objects: &'a Objects,
-    pub router: &'a Router,
+    pub selector: &'a ZoneSelector,
     /// Without the zone that is being changed, if one is.
     pub other_zones: &'a BTreeMap<ZoneId, Box<Zone>>,
     pub notifier: &'a Notifier,
@@ -26,6 +26,6 @@ pub(crate) struct Context<'a> {
 
 impl<'a> Context<'a> {
     pub fn other_zones_at(&self, apex: &str) -> impl Iterator<Item = &'a Zone> {
-        self.router.at(apex).filter_map(|config| self.other_zones.get(&config.id).map(Box::as_ref))
+        self.selector.at(apex).filter_map(|config| self.other_zones.get(&config.id).map(Box::as_ref))
     }
 }

@@ -13,17 +13,17 @@
 mod backoff;
 mod clock;
 mod context;
-mod objects;
-mod planning;
-mod sync;
 pub mod gate;
 mod job;
 mod metrics;
+mod objects;
 pub mod peers;
+mod planning;
 mod report;
 mod setup;
 mod state;
 mod subscription;
+mod sync;
 mod verify;
 mod worker;
 mod zone;
@@ -32,22 +32,22 @@ use std::sync::Arc;
 use std::time::Duration;
 
 pub use clock::Clock;
+use context::Context;
 pub use gate::Account;
 pub use metrics::Totals;
 use parking_lot::Mutex;
+use planning::name::plan_name;
 pub use report::{Activity, Braked, NameReport, Report, ZoneReport};
 pub use setup::{Backend, Leadership, Settings, Verify, ZoneMode, ZoneSetup};
-use context::Context;
-use planning::name::plan_name;
 use state::State;
-use tracing::Instrument;
-use zone::{Zone, ZoneHandle};
-use zonewright_core::placement::Placement;
 pub use subscription::{Changed, Subscription};
 use tokio::sync::{Notify, broadcast, watch};
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
+use tracing::Instrument;
 pub use verify::{difference, servers};
+use zone::{Zone, ZoneHandle};
+use zonewright_core::placement::Placement;
 use zonewright_core::routing::Health;
 use zonewright_core::{ChangeGroup, DesiredRecords, Name, ObjectRef, Outcome, Reason, RecordSet, Update, ZoneId};
 
@@ -71,7 +71,12 @@ struct Shared {
 }
 
 impl Shared {
-    fn with_zone<T>(&self, handle: &ZoneHandle, now: Instant, work: impl FnOnce(&mut Zone, &Context<'_>) -> T) -> Option<T> {
+    fn with_zone<T>(
+        &self,
+        handle: &ZoneHandle,
+        now: Instant,
+        work: impl FnOnce(&mut Zone, &Context<'_>) -> T,
+    ) -> Option<T> {
         self.state.lock().with_zone(handle, now, work)
     }
 
@@ -108,7 +113,9 @@ impl Engine {
 
     pub fn submit(&self, updates: impl IntoIterator<Item = Update>) {
         let mut state = self.shared.state.lock();
-        for update in updates { state.update(update); }
+        for update in updates {
+            state.update(update);
+        }
     }
 
     /// Replaces the list of zones. One that is left out is forgotten, with its records untouched.
@@ -169,15 +176,11 @@ impl Engine {
     }
 
     /// The closest zone that would take `name` if the object asked for it, or why none would.
-    pub fn home_of(
-        &self,
-        desired: &DesiredRecords,
-        name: &Name,
-    ) -> Result<ZoneId, Outcome> {
+    pub fn home_of(&self, desired: &DesiredRecords, name: &Name) -> Result<ZoneId, Outcome> {
         let state = self.shared.state.lock();
-        let route = state.router.route(desired, name);
-        let home = route.zones.iter().find(|(_, placement)| *placement == Placement::Target);
-        let no_zone_reason = || route.no_zone_reason.clone().unwrap_or(Reason::NotApplicable.into());
+        let selection = state.selector.select(desired, name);
+        let home = selection.zones.iter().find(|(_, placement)| *placement == Placement::Target);
+        let no_zone_reason = || selection.no_zone_reason.clone().unwrap_or(Reason::NotApplicable.into());
         home.map(|(config, _)| config.id.clone()).ok_or_else(no_zone_reason)
     }
 
@@ -193,7 +196,9 @@ impl Engine {
 
     /// Shows each report in turn, so that they are never all in memory. The engine waits meanwhile.
     pub fn visit_reports(&self, mut visit: impl FnMut(Report)) {
-        for report in self.shared.state.lock().each_report() { visit(report); }
+        for report in self.shared.state.lock().each_report() {
+            visit(report);
+        }
     }
 
     pub fn zone_report(&self, zone: &ZoneId) -> Option<ZoneReport> {

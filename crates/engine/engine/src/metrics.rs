@@ -106,8 +106,9 @@ pub(crate) fn totals(shared: &Shared) -> Totals {
     for object in state.objects.iter() {
         for (name, intent) in &object.desired.intents {
             let Intent::Publish(claim) = intent else { continue };
-            let route = state.router.route(&object.desired, name);
-            let zones = || route.zones.iter().filter_map(|(config, _)| state.zones.get(&config.id)?.mirror.records());
+            let selection = state.selector.select(&object.desired, name);
+            let zones =
+                || selection.zones.iter().filter_map(|(config, _)| state.zones.get(&config.id)?.mirror.records());
             for set in claim.iter() {
                 *totals.wanted.entry(set.rtype).or_default() += 1;
                 *totals.verified.entry(set.rtype).or_default() +=
@@ -127,7 +128,8 @@ fn names_by_reason(shared: &Shared) -> BTreeMap<Reason, usize> {
     let state = shared.state.lock();
     let mut counts = BTreeMap::from(Reason::ALL.map(|reason| (reason, 0)));
     for name in state.each_report().flat_map(|report| report.names) {
-        let is_ours = name.zone.and_then(|id| state.zones.get(&id)).is_none_or(|zone| zone.profile.mode == ZoneMode::Write);
+        let is_ours =
+            name.zone.and_then(|id| state.zones.get(&id)).is_none_or(|zone| zone.profile.mode == ZoneMode::Write);
         *counts.entry(name.outcome.reason).or_default() += usize::from(is_ours);
     }
     counts
@@ -168,7 +170,12 @@ impl Collector for Gauges {
         };
         let is_up = by_zone(|zone| usize::from(zone.trouble().is_none()));
         gauge("zonewright_zone_up", "1 while the zone is read and its provider works", "zone", is_up)?;
-        gauge("zonewright_zone_names", "Names that we own in the zone", "zone", by_zone(|zone| zone.claims.owned_names()))?;
+        gauge(
+            "zonewright_zone_names",
+            "Names that we own in the zone",
+            "zone",
+            by_zone(|zone| zone.claims.owned_names()),
+        )?;
         let duplicates = by_zone(|zone| usize::from(zone.peers.has_duplicate_owner()));
         gauge("zonewright_zone_duplicate_owner", "1 while another installation uses our owner id", "zone", duplicates)?;
         let expired = by_zone(|zone| zone.peers.expired().count());

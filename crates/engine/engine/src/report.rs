@@ -118,7 +118,8 @@ impl State {
         targets.append(&mut previous);
         let unplaced = |name: String, outcome| NameReport { name, zone: None, outcome, served: Served::Unchecked };
         for (name, _) in desired.intents.iter().filter(|_| !desired.deleting) {
-            let no_zone_reason = || self.router.route(desired, name).no_zone_reason.unwrap_or(Reason::Pending.into());
+            let no_zone_reason =
+                || self.selector.select(desired, name).no_zone_reason.unwrap_or(Reason::Pending.into());
             targets.entry(name).or_insert_with(|| unplaced(name.to_string(), no_zone_reason()));
         }
         let misspelled = desired.misspelled.iter().filter(|_| !desired.deleting);

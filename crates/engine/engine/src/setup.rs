@@ -102,14 +102,15 @@ impl ZoneSetup {
     }
 }
 
-/// This process's part in a zone that it shares with other replicas.
+/// What this replica does in a zone.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum ZoneMode {
-    /// It writes, while its [`Leadership`] holds.
+    /// Writes, while its [`Leadership`] holds.
     Write,
-    /// It reads, and writes only to a provider in this process.
+    /// Reads, and writes only to a provider in this process. For a standby's `builtin` zones.
     ReadOnly,
-    /// It makes no call and keeps no mirror, but notes who asks for what, so that it can take over.
+    /// Makes no call and keeps no mirror, but notes who asks for what. Taking the lead then costs
+    /// one read of the zone.
     Standby,
 }
 

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use tokio::time::Instant;
 use zonewright_core::ownership::Holder;
-use zonewright_core::placement::{Placement, Router};
+use zonewright_core::placement::{Placement, ZoneSelector};
 use zonewright_core::routing::Health;
 use zonewright_core::{Certainty, DesiredRecords, Kind, Name, ObjectRef, Severity, Update, ZoneId};
 
@@ -23,7 +23,7 @@ pub(crate) struct State {
     is_open: bool,
     pub objects: Objects,
     pub zones: BTreeMap<ZoneId, Box<Zone>>,
-    pub router: Router,
+    pub selector: ZoneSelector,
     pub notifier: Notifier,
 }
 
@@ -34,7 +34,7 @@ impl State {
             is_open: false,
             objects: Objects::default(),
             zones: BTreeMap::new(),
-            router: Router::default(),
+            selector: ZoneSelector::default(),
             notifier: Notifier::new(),
         }
     }
@@ -61,7 +61,7 @@ impl State {
             settings: &self.settings,
             is_open: self.is_open,
             objects: &self.objects,
-            router: &self.router,
+            selector: &self.selector,
             other_zones: &self.zones,
             notifier: &self.notifier,
         }
@@ -91,7 +91,7 @@ impl State {
     }
 
     fn replan_above(&mut self, name: &Name) {
-        for config in name.ancestors().flat_map(|apex| self.router.at(apex)) {
+        for config in name.ancestors().flat_map(|apex| self.selector.at(apex)) {
             if let Some(zone) = self.zones.get_mut(&config.id) {
                 // This zone's mark may have been taken over since its last read.
                 zone.lookups.forget_confirmation(name);
@@ -175,7 +175,7 @@ impl State {
         let is_new = self.is_open && certainty == Certainty::Witnessed;
         let mut places = Places::new();
         for (name, _) in &desired.intents {
-            for (config, placement) in self.router.route(desired, name).zones {
+            for (config, placement) in self.selector.select(desired, name).zones {
                 let Some(zone) = self.zones.get_mut(&config.id) else { continue };
                 let state = match placement {
                     // A previous zone that has the name finds that out from its marks.
@@ -212,7 +212,8 @@ impl State {
         for holder in Holder::forms_of(&desired.object) {
             for (id, zone) in &mut self.zones {
                 let state = ClaimState::unlisted(desired, zone.profile.config.retiring);
-                for name in zone.claims.orphans_of(&holder).into_iter().filter(|name| desired.speaks_for_unlisted(name)) {
+                for name in zone.claims.orphans_of(&holder).into_iter().filter(|name| desired.speaks_for_unlisted(name))
+                {
                     zone.place(&name, desired, state, false);
                     places.insert((id.clone(), name));
                 }
@@ -233,7 +234,7 @@ impl State {
         }
         let is_new = |name: &&Name| self.is_open && old.is_none_or(|old| old.intent(name).is_none());
         for name in desired.intents.iter().map(|(name, _)| name).filter(|name| desired.authored && is_new(name)) {
-            let no_zone_reason = self.router.route(desired, name).no_zone_reason;
+            let no_zone_reason = self.selector.select(desired, name).no_zone_reason;
             if let Some(outcome) = no_zone_reason.filter(|outcome| outcome.severity() == Severity::Failed) {
                 tracing::warn!(%object, %name, reason = %outcome.reason, "{}", outcome.message);
             }
@@ -243,7 +244,7 @@ impl State {
     /// Returns the handles of the zones that are new.
     pub fn set_zones(&mut self, setups: Vec<ZoneSetup>) -> Vec<Arc<ZoneHandle>> {
         let mut old_zones = std::mem::take(&mut self.zones);
-        self.router = Router::default();
+        self.selector = ZoneSelector::default();
         let mut handles = Vec::new();
         let mut rerouted = BTreeSet::new();
         for setup in setups {
@@ -263,7 +264,7 @@ impl State {
             if affects_routing || !is_same {
                 rerouted.insert(apex);
             }
-            self.router.add(zone.profile.config.clone(), zone.profile.is_private);
+            self.selector.add(zone.profile.config.clone(), zone.profile.is_private);
             self.zones.insert(id, zone);
         }
         for (id, zone) in old_zones {

@@ -11,7 +11,7 @@ pub mod zones;
 
 pub use account::Account;
 pub(crate) use account::lease_lost;
-pub(crate) use brake::{DeletionBrake, BrakeInput, QUIET, Review, note};
+pub(crate) use brake::{BrakeInput, DeletionBrake, QUIET, Review, note};
 
 /// A removal that has passed the gate.
 #[derive(Clone, Debug)]

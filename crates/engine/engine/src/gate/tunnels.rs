@@ -10,9 +10,9 @@ use tokio::time::Instant;
 use zonewright_core::{Name, Rdata, RecordType, ZoneId};
 
 use super::Cleared;
-use crate::state::State;
 use crate::Engine;
 use crate::planning::name::ownership;
+use crate::state::State;
 
 const TUNNEL_DOMAIN: &str = ".cfargotunnel.com";
 
@@ -117,7 +117,9 @@ impl TunnelScope {
         if zone.profile.is_idle() {
             return Some(Kept::Away(id.clone()));
         }
-        let Some(ownership) = ownership(zone, &state.context(Instant::now()), hostname).filter(|_| zone.trouble().is_none()) else {
+        let Some(ownership) =
+            ownership(zone, &state.context(Instant::now()), hostname).filter(|_| zone.trouble().is_none())
+        else {
             return Some(Kept::Unread(id.clone()));
         };
         let pointers = ownership.our_records().filter(|set| matches!(set.rtype, RecordType::Cname | RecordType::Alias));

@@ -67,9 +67,7 @@ fn plan_and_review(
         may_note_holds: zone.queue.may_note_holds(cx.now),
         ..PlanInput::new(name, &ownership, &claimants)
     };
-    let is_unreadable = |claimant: &plan::Claimant<'_>| {
-        matches!(&claimant.stance, ClaimIntent::Hold(hold) if hold.cause == HoldCause::Unreadable)
-    };
+    let is_unreadable = |claimant: &plan::Claimant<'_>| matches!(&claimant.stance, ClaimIntent::Hold(hold) if hold.cause == HoldCause::Unreadable);
     let is_undecided = input.holder_unknown.is_some() || claimants.iter().any(is_unreadable);
     zone.brake.set_undecided(name, is_undecided && ownership.our_records().next().is_some(), cx.now);
 
@@ -214,7 +212,8 @@ fn holder_unknown<'a>(
     }
     // An ownership record without its record may be about the apex of the zone below, or have been
     // written with another prefix: then its object still exists.
-    let serves_apex_below = config.rules.reads_parent_zone() && cx.other_zones_at(name.as_str()).any(may_rely_on_parent);
+    let serves_apex_below =
+        config.rules.reads_parent_zone() && cx.other_zones_at(name.as_str()).any(may_rely_on_parent);
     (serves_apex_below || absent.is_some_and(|holder| cx.objects.has_holder(holder)))
         .then_some("its ownership record may be for another name")
 }

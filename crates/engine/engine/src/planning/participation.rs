@@ -60,7 +60,7 @@ pub(super) fn participation(
         // A typo in `zoneRef` or the view selects no zone, and must not take published records away.
         ClaimState::Active(Placement::Unselected) => {
             let has_a_part = ownership.is_ours() && (claimant.reached_provider || claimant.is_holder(ownership));
-            match cx.router.route(desired, name).no_zone_reason.filter(|_| has_a_part) {
+            match cx.selector.select(desired, name).no_zone_reason.filter(|_| has_a_part) {
                 Some(reason) => Participation::holds(Hold::new(HoldCause::Invalid, reason.message)),
                 None => Participation::abstains(Certainty::Inferred),
             }
@@ -99,8 +99,8 @@ fn by_intent(
 
 fn by_hold(zone: &Zone, cx: &Context<'_>, name: &Name, claimant: &Claimant) -> Participation {
     let Some(hold) = hold_of(&claimant.desired, name) else { return Participation::abstains(Certainty::Inferred) };
-    let has_run_out = hold.cause == HoldCause::NoAddress
-        && claimant.held_since().is_some_and(|since| time_left(cx, since).is_zero());
+    let has_run_out =
+        hold.cause == HoldCause::NoAddress && claimant.held_since().is_some_and(|since| time_left(cx, since).is_zero());
     if has_run_out || !zone.profile.config.admits(&claimant.object().namespace, name) {
         let reason = if hold.cause == HoldCause::Invalid { Reason::Invalid } else { Reason::Pending };
         return Participation::Abstains(Outcome::new(reason, &*hold.message), Certainty::Inferred);

@@ -39,7 +39,7 @@ pub(super) fn predecessors(zone: &Zone, cx: &Context<'_>, name: &Name) -> Vec<Wr
     let is_target = has_claimant(zone, name, ClaimState::TARGET);
     let may_take_over = config.rules.writes_marks() && (is_target || has_claimant(zone, name, PREVIOUS));
     let Some(mirror) = zone.mirror.records().filter(|_| may_take_over) else { return Vec::new() };
-    let marks = mirror.marks_on(name).map(|(_, mark)| mark).chain(mirror.stamps_on(name));
+    let marks = mirror.marks_on(name).map(|(_, mark)| mark).chain(mirror.inline_marks_on(name));
     let marks = marks.filter(|mark| mark.writer.owner == config.writer.owner && mark.writer != config.writer);
     let given_up = marks.filter(|mark| {
         match siblings(zone, cx).find(|sibling| sibling.profile.config.writer == mark.writer) {
@@ -78,10 +78,11 @@ pub(super) fn has_moved_below(zone: &Zone, cx: &Context<'_>, name: &Name, desire
         Some(Intent::Publish(claim)) => claim.iter().any(|set| set.rtype == RecordType::Ns),
         _ => false,
     };
-    let route = cx.router.route(desired, name);
-    let targets = route.zones.iter().filter(|(config, placement)| {
-        *placement == Placement::Target && config.view == zone.profile.config.view
-    });
+    let selection = cx.selector.select(desired, name);
+    let targets = selection
+        .zones
+        .iter()
+        .filter(|(config, placement)| *placement == Placement::Target && config.view == zone.profile.config.view);
     let mut claimants =
         targets.filter_map(|(config, _)| cx.other_zones.get(&config.id)?.claims.claimant(name, &desired.object));
     claimants.any(|claimant| claimant.reason == Reason::Programmed)
@@ -123,7 +124,9 @@ pub(super) fn inherits_the_brake(zone: &Zone, cx: &Context<'_>) -> bool {
         let at = writer.note_name(BrakeMark::TOPIC, &zone.profile.config.apex)?;
         BrakeMark::read(zone.mirror.txt_at(&at)?, writer)
     };
-    siblings(zone, cx).map(|sibling| &sibling.profile.config).any(|config| config.retiring && note_of(&config.writer).is_some())
+    siblings(zone, cx)
+        .map(|sibling| &sibling.profile.config)
+        .any(|config| config.retiring && note_of(&config.writer).is_some())
 }
 
 /// `None` unless `object` now asks for the name in another zone of this domain.

@@ -117,7 +117,8 @@ pub(super) fn cheapest_read(zone: &Zone, names: BTreeSet<Name>, subjects: Vec<Na
 /// In a zone that cannot be listed, the first read of the names that wait for one.
 pub(super) fn next_lookup(zone: &Zone, cx: &Context<'_>) -> Option<Call> {
     let view = zone.view().filter(|_| !zone.lookups.unknown().is_empty())?;
-    let siblings: Vec<_> = succession::siblings(zone, cx).map(|sibling| sibling.profile.config.writer.clone()).collect();
+    let siblings: Vec<_> =
+        succession::siblings(zone, cx).map(|sibling| sibling.profile.config.writer.clone()).collect();
     let mut names: BTreeSet<_> = brake::note_name(zone).into_iter().collect();
     let mut subjects = Vec::new();
     for subject in zone.lookups.unknown() {

@@ -77,7 +77,8 @@ fn blame(zone: &mut Zone, cx: &Context<'_>, groups: &[ChangeGroup], error: &Erro
         // A note of ours, which is tried again when the zone is.
         [group] if zone.claims.get(&group.name).is_none() => return false,
         [group] => {
-            let reason = if error.kind == ErrorKind::Unavailable { Reason::ProviderUnavailable } else { Reason::Refused };
+            let reason =
+                if error.kind == ErrorKind::Unavailable { Reason::ProviderUnavailable } else { Reason::Refused };
             publish_activity(zone, cx, group, Some(error));
             set_aside(zone, cx, &group.name, Outcome::new(reason, error.message.as_str()));
         }

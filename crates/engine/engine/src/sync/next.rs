@@ -29,7 +29,8 @@ pub(crate) fn next_action(zone: &mut Zone, cx: &Context<'_>, holds_lease: bool) 
     zone.scheduler.enter(Phase::Planning);
     zone.scheduler.acknowledge_wake();
     if zone.profile.is_idle() {
-        zone.claims.expire_withdrawals(cx.now, |object| cx.objects.get(object).is_some_and(|known| known.desired.deleting));
+        zone.claims
+            .expire_withdrawals(cx.now, |object| cx.objects.get(object).is_some_and(|known| known.desired.deleting));
         return sleep(zone, cx, zone.claims.next_timer());
     }
     if can_plan(zone, cx) {
@@ -125,7 +126,8 @@ fn next_upkeep(zone: &Zone, now: Instant) -> Option<Call> {
     if zone.mirror.must_read() || scheduler.read_at() <= now || zone.late_read_at().is_some_and(|at| at <= now) {
         return Some(Call::Read);
     }
-    let may_keep_bisecting = capabilities.takes_batches() && zone.queue.is_bisecting() && scheduler.failed_writes() == 0;
+    let may_keep_bisecting =
+        capabilities.takes_batches() && zone.queue.is_bisecting() && scheduler.failed_writes() == 0;
     if !zone.mirror.in_doubt().is_empty() && !may_keep_bisecting {
         return Some(cheapest_read(zone, zone.mirror.in_doubt().clone(), Vec::new()));
     }

@@ -99,8 +99,9 @@ pub(super) fn react(zone: &mut Zone, cx: &Context<'_>, replaced: Vec<Replaced>, 
         let new = mirror.at(name.as_str());
         let differing = old.iter().filter(|set| !new.contains(set)).chain(new.iter().filter(|set| !old.contains(set)));
         // These move with every write to the zone.
-        let differing: Vec<_> =
-            differing.filter(|set| !matches!(set.rtype, RecordType::Soa | RecordType::Rrsig | RecordType::Nsec)).collect();
+        let differing: Vec<_> = differing
+            .filter(|set| !matches!(set.rtype, RecordType::Soa | RecordType::Rrsig | RecordType::Nsec))
+            .collect();
         concerned.extend(differing.iter().flat_map(|set| view.concerned_by(set)));
         let is_cut = differing.iter().any(|set| matches!(set.rtype, RecordType::Ns | RecordType::Dname));
         if is_cut && origin != Origin::FirstRead {
@@ -137,7 +138,7 @@ pub(super) fn react(zone: &mut Zone, cx: &Context<'_>, replaced: Vec<Replaced>, 
             zone.queue.retry_now(&name, cx.now);
         }
         // The ownership of an apex may be kept in the zone above.
-        if cx.router.at(name.as_str()).next().is_some() {
+        if cx.selector.at(name.as_str()).next().is_some() {
             zone.effects.push(Effect::ReplanAbove(name.clone()));
         }
         zone.claims.mark_dirty([name]);

@@ -84,7 +84,9 @@ async fn check_names(shared: &Shared, handle: &ZoneHandle) -> Option<()> {
             }
             continue;
         }
-        if let Some(KnownServers { servers, .. }) = known.as_ref().filter(|known| known.verify == verify && known.until > now) {
+        if let Some(KnownServers { servers, .. }) =
+            known.as_ref().filter(|known| known.verify == verify && known.until > now)
+        {
             let have_all_answered = check_due_names(shared, handle, servers).await?;
             if !have_all_answered {
                 known = None;

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use zonewright_core::ownership::Ownership;
-use zonewright_core::route::Placement;
+use zonewright_core::placement::Placement;
 use zonewright_core::{
     Certainty, Claim, DesiredRecords, Intent, Name, ObjectRef, Outcome, Reason, RecordType, Severity,
 };

@@ -102,7 +102,7 @@ impl LateWrites {
         let is_known = |set: &&RecordSet| {
             ((is_trusted || write.is_some()) && were_ours.has(set)) || write.is_some_and(|write| write.written.has(set))
         };
-        let unowned = ownership.records.iter().filter(|set| ownership.title(&set.key()) == Owner::Nobody);
+        let unowned = ownership.records.iter().filter(|set| ownership.owner(&set.key()) == Owner::Nobody);
         unowned.filter(is_known).map(RecordSet::key).collect()
     }
 

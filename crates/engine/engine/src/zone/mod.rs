@@ -143,21 +143,20 @@ impl Zone {
 
     /// Takes on the setup's mode, and strikes from the setup what that mode rules out.
     fn take_mode(&mut self, setup: &mut ZoneSetup, notifier: &Notifier) {
-        let old_mode = self.profile.mode;
-        if self.profile.would_idle(setup) {
+        if setup.mode == ZoneMode::Standby {
             setup.backend = Backend::Waiting(Outcome::new(Reason::Pending, "this replica does not serve the zone"));
             setup.verify = Verify::Off;
-            if !self.profile.is_idle() {
-                self.keep_only_claimants(setup);
-            }
+        }
+        if self.profile.mode == setup.mode {
+            return;
         }
         self.profile.mode = setup.mode;
-        if old_mode != setup.mode {
-            if setup.mode == ZoneMode::Write {
-                self.distrust_mirror();
-            }
-            self.notify_all(notifier);
+        match setup.mode {
+            ZoneMode::Standby => self.keep_only_claimants(setup),
+            ZoneMode::Write => self.distrust_mirror(),
+            ZoneMode::ReadOnly => {}
         }
+        self.notify_all(notifier);
     }
 
     fn keep_only_claimants(&mut self, setup: &ZoneSetup) {
@@ -219,7 +218,8 @@ impl Zone {
         use RecordType::{Dnskey, Ns, Nsec, Rrsig, Soa};
         let at_apex = self.mirror.at(&self.profile.config.apex).iter();
         let zones_own = at_apex.filter(|set| matches!(set.rtype, Soa | Ns | Dnskey | Rrsig | Nsec)).count();
-        let marks = if self.view().is_some_and(|view| view.has_stamps()) { 0 } else { self.claims.owned_names() };
+        let marks =
+            if self.view().is_some_and(|view| view.has_inline_owners()) { 0 } else { self.claims.owned_names() };
         self.mirror.set_count().saturating_sub(zones_own + self.claims.owned_sets() + marks)
     }
 

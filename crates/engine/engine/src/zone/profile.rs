@@ -1,4 +1,4 @@
-//! How a zone is set up, and what follows from its rules, its provider and this replica's mode.
+//! How a zone is set up, and what follows from its provider and this replica's mode.
 
 use std::sync::Arc;
 
@@ -54,16 +54,7 @@ impl Profile {
 
     /// Whether the zone is left to the leader, so that this replica makes no call.
     pub fn is_idle(&self) -> bool {
-        self.mode == ZoneMode::Standby && !self.is_copied_per_replica()
-    }
-
-    /// What [`Self::is_idle`] will say under `setup`.
-    pub fn would_idle(&self, setup: &ZoneSetup) -> bool {
-        let needs_lease = match &setup.backend {
-            Backend::Ready { account, .. } => account.needs_lease(),
-            Backend::Waiting(_) => !self.is_copied_per_replica(),
-        };
-        setup.mode == ZoneMode::Standby && needs_lease
+        self.mode == ZoneMode::Standby
     }
 
     pub fn may_write(&self, holds_lease: bool) -> bool {

@@ -64,12 +64,12 @@ impl Remembered {
         let mut sets: Vec<_> = brake_note.into_iter().cloned().collect();
         let is_small = mirror.name_count() <= WHOLE_UP_TO;
         let has_an_owner =
-            |name: &&Name| mirror.stamps_on(name).next().is_some() || mirror.marks_on(name).next().is_some();
+            |name: &&Name| mirror.inline_marks_on(name).next().is_some() || mirror.marks_on(name).next().is_some();
         let others: BTreeSet<_> = mirror.names().take_while(|_| is_small).filter(has_an_owner).collect();
         let others = others.into_iter().filter(|name| !self.kept.contains(*name));
         for name in self.kept.iter().chain(others) {
             sets.extend(mirror.marks_on(name).map(|(set, _)| set.clone()));
-            for mark in mirror.stamps_on(name) {
+            for mark in mirror.inline_marks_on(name) {
                 let at = mark.writer.note_name(name.as_str(), apex)?;
                 sets.push(RecordSet::new(at, RecordType::Txt, view.capabilities.default_ttl, [mark.value()]));
             }
