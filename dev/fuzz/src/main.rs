@@ -11,8 +11,12 @@ use zonewright_fuzz::{TARGETS, Target};
 static TARGET: LazyLock<&Target> = LazyLock::new(|| {
     let wanted = env::var("ZONEWRIGHT_FUZZ_TARGET").ok();
     TARGETS.iter().find(|target| Some(target.name) == wanted.as_deref()).unwrap_or_else(|| {
-        wanted.iter().for_each(|name| eprintln!("there is no target {name:?}; give one of these"));
-        TARGETS.iter().for_each(|target| println!("{}", target.name));
+        if let Some(name) = &wanted {
+            eprintln!("there is no target {name:?}; give one of these");
+        }
+        for target in &TARGETS {
+            println!("{}", target.name);
+        }
         process::exit(wanted.is_some().into())
     })
 });

@@ -33,10 +33,14 @@ fn every_target_keeps_its_rules_on_damaged_seeds() {
         for seed in &seeds {
             assert!(run(seed), "{} refuses its seed b\"{}\"", target.name, seed.escape_ascii());
         }
-        let (mut random, mut bytes, mut accepted) = (Rng::with_seed(1), 0, 0);
+        let mut random = Rng::with_seed(1);
+        let mut bytes = 0;
+        let mut accepted = 0;
         while bytes < BYTES_PER_TARGET {
             let mut input = seeds[random.usize(..seeds.len())].clone();
-            (0..random.u8(1..4)).for_each(|_| mutate(&mut input, &seeds, &mut random));
+            for _ in 0..random.u8(1..4) {
+                mutate(&mut input, &seeds, &mut random);
+            }
             bytes += input.len().max(32);
             accepted += usize::from(run(&input));
         }

@@ -6,13 +6,16 @@ use std::str::FromStr;
 /// How many inferred deletes may go ahead without approval.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Brake {
+    /// Up to this many record sets go ahead, whatever share of ours they are.
     pub sets: usize,
+    /// Above that count, up to this share of the record sets that we own.
     pub percent: u8,
 }
 
 /// Inferred deletes of one zone, added up.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Tally {
+    /// Names that lose anything.
     pub names: usize,
     /// Record sets that go or lose a value.
     pub sets: usize,
@@ -33,9 +36,10 @@ impl std::ops::Add for Tally {
 }
 
 impl Brake {
+    /// Lets every delete through.
     pub const OFF: Self = Self { sets: usize::MAX, percent: 100 };
     /// More than this many wait, however large the zone.
-    pub const MOST_SETS: usize = 100;
+    const MOST_SETS: usize = 100;
 
     /// `owned` counts our record sets. Losing all of them waits from `fewest_names` up.
     ///
@@ -48,6 +52,7 @@ impl Brake {
         is_large_share || is_many || (is_all && self.sets <= default.sets && self.percent < 100)
     }
 
+    /// Whether the count or the percentage is higher than in `other`.
     pub fn is_laxer_than(self, other: Self) -> bool {
         self.sets > other.sets || self.percent > other.percent
     }
@@ -59,6 +64,7 @@ impl Default for Brake {
     }
 }
 
+/// A text that is no value of `--deletion-brake`.
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
 #[error("give a count, a percentage or both, such as 10,30%, or off")]
 pub struct BrakeSyntax;

@@ -8,6 +8,7 @@ use crate::routing::SteeringSupport;
 /// How a provider publishes an address that follows another name.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum AliasSupport {
+    /// It has no such thing, so a CNAME at the apex is `Unsupported`.
     None,
     /// A type of its own, ALIAS, which also stands in for a CNAME at the apex.
     Record,
@@ -15,10 +16,12 @@ pub enum AliasSupport {
     Adjusted,
 }
 
+/// What a provider can store and how it may be called. Start from [`Self::basic`].
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Capabilities {
-    /// The types that it stores.
+    /// The types that the provider stores. A claim for any other is `Unsupported`.
     pub types: Vec<RecordType>,
+    /// Decides what becomes of an ALIAS, and of a CNAME at the apex.
     pub alias: AliasSupport,
     /// A CNAME may stand at the apex, beside types other than addresses, and is answered with addresses.
     pub flattens_apex_cname: bool,
@@ -35,13 +38,18 @@ pub struct Capabilities {
     pub lists_zone: bool,
     /// Claims must pass through `adjust`. Without it, their properties are dropped.
     pub adjusts: bool,
+    /// Several sets of one name and type can be stored, each under its own [`SetId`](crate::SetId).
     pub set_identifiers: bool,
+    /// The weights, places and health checks that the provider's servers can apply.
     pub steering: SteeringSupport,
     /// Names such as `a-*.example.com` can be stored.
     pub star_inside_label: bool,
+    /// The provider can create and delete zones, and not only find them.
     pub creates_zones: bool,
+    /// The provider can sign a zone and report its DS records.
     pub dnssec: bool,
-    /// The zone lives in this process, so every replica writes it, and nobody else does. It keeps each set's stamp.
+    /// The zone lives in this process, so every replica writes it and nobody else does. The provider
+    /// keeps each set's [`InlineOwner`](crate::ownership::InlineOwner).
     pub in_process: bool,
     /// The TTL of a set that names none.
     pub default_ttl: u32,
@@ -61,6 +69,7 @@ impl Capabilities {
     /// What a value is assumed to cost in a request, beyond its name and its own bytes.
     pub const CHANGE_OVERHEAD: usize = 16;
 
+    /// Whether one `apply` may carry the change groups of several names.
     pub fn takes_batches(&self) -> bool {
         self.atomic || self.partial_batches
     }

@@ -5,12 +5,14 @@ use std::sync::{Arc, LazyLock};
 use crate::few::Few;
 use crate::{Interner, WantedSet};
 
-/// Sets with one key are merged, or compete. It is one pointer wide, since every name holds two.
+/// The sets that one object wants at one name. Those with one key are merged, or compete.
+///
+/// A claim is one pointer wide, since the engine keeps two for every name.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Claim(Arc<Few<WantedSet>>);
 
 impl Default for Claim {
-    /// Nothing, which no [`Intent`](crate::Verdict) asks for.
+    /// Nothing, which no [`Intent`](crate::Intent) asks for.
     fn default() -> Self {
         static EMPTY: LazyLock<Claim> = LazyLock::new(|| Claim::from([]));
         EMPTY.clone()
@@ -48,6 +50,7 @@ impl<const N: usize> From<[WantedSet; N]> for Claim {
 pub struct ClaimPool(Interner<Few<WantedSet>>);
 
 impl ClaimPool {
+    /// The claim for `sets`, which is allocated only if no equal claim is in use.
     pub fn share(&self, sets: Vec<WantedSet>) -> Claim {
         Claim(self.0.share(sets.into_iter().collect::<Few<_>>()))
     }

@@ -1,4 +1,4 @@
-//! What sources tell the engine: for each object, one verdict per name.
+//! What sources tell the engine: for each object, one intent per name.
 
 use std::sync::Arc;
 
@@ -13,35 +13,42 @@ pub const MAX_NAMES_PER_OBJECT: usize = 20_000;
 /// A record set that somebody wants at some name.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct WantedSet {
+    /// As asked for. The planner may still turn a CNAME into an ALIAS.
     pub rtype: RecordType,
+    /// From the `set-identifier` annotation, or a DNSEndpoint's `setIdentifier`.
     pub set_id: Option<SetId>,
     /// `None` leaves it to the zone's default.
     pub ttl: Option<u32>,
     /// Never empty: an object without values holds its name instead.
     pub values: Values,
+    /// Dropped unless the provider [`adjusts`](crate::Capabilities::adjusts) claims.
     pub properties: Properties,
     /// Further labels for ExternalDNS's ownership record.
     pub labels: Properties,
     /// A PTR made from an address: it lists the names of every object that has that address.
     pub pooled: bool,
+    /// `None` for a set with one owner and no health check.
     pub routing: Option<Arc<Routing>>,
 }
 
 impl WantedSet {
+    /// An ordinary set, without identifier, properties or routing.
     pub fn new(rtype: RecordType, ttl: Option<u32>, values: Values) -> Self {
         let none = Properties::default;
         Self { rtype, set_id: None, ttl, values, properties: none(), labels: none(), pooled: false, routing: None }
     }
 
     /// Whether it is an address set that the provider resolves from a name.
-    pub fn is_provider_alias(&self) -> bool {
+    pub(crate) fn is_provider_alias(&self) -> bool {
         self.rtype.is_address() && self.values.iter().any(|value| value.target().is_some())
     }
 
+    /// Whether other owners may add their values to the set.
     pub fn is_shared(&self) -> bool {
         self.routing.as_ref().is_some_and(|routing| routing.is_shared())
     }
 
+    /// That of the stored set that it would become.
     pub fn key(&self) -> SetKey {
         SetKey { rtype: self.rtype, set_id: self.set_id.clone() }
     }
@@ -58,29 +65,37 @@ pub enum HoldCause {
     Invalid,
 }
 
+/// Leaves what is published at a name as it is, because we cannot tell what is wanted.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Hold {
+    /// Decides whether the hold can run out, and the reason that is reported.
     pub cause: HoldCause,
     /// Names the field and the fix; the object is named by whoever reports it.
     pub message: ArcStr,
 }
 
 impl Hold {
+    /// `message` should name the field and the fix.
     pub fn new(cause: HoldCause, message: impl AsRef<str>) -> Self {
         Self { cause, message: message.as_ref().into() }
     }
 }
 
+/// What one object wants at one name.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Intent {
+    /// The name is to have these sets.
     Publish(Claim),
+    /// The name is to keep what the object has published there.
     Hold(Hold),
 }
 
 /// A hostname that is not a name, as the user wrote it.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Misspelled {
+    /// Cut short if it is long.
     pub text: String,
+    /// Names the field and the mistake.
     pub message: String,
 }
 
@@ -103,6 +118,7 @@ pub struct NewerReading {
 }
 
 impl NewerReading {
+    /// What the object would ask for at `name`, if that differs.
     pub fn claim(&self, name: &Name) -> Option<&Claim> {
         self.claims.binary_search_by(|(listed, _)| listed.cmp(name)).ok().map(|at| &self.claims[at].1)
     }
@@ -111,20 +127,25 @@ impl NewerReading {
 /// Everything that one object asks for. A name that is not listed is not wanted.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct DesiredRecords {
+    /// The object that asks.
     pub object: ObjectRef,
+    /// Tells the object from an earlier one of the same name.
     pub uid: Arc<str>,
     /// The API version that the object was read at, such as `v1`.
     pub version: &'static str,
     /// Seconds since 1970. Of two objects that ask for a free name, the older wins.
     pub created: i64,
+    /// The `metadata.generation` that these records were read from.
     pub generation: i64,
     /// Sorted by name, each name once.
     pub intents: Vec<(Name, Intent)>,
-    /// Reported as invalid. Each may be a typo for a published name, so any implies an `hold_all` hold.
+    /// Reported as invalid. Each may be a typo for a published name, so any acts as `hold_all`.
     pub misspelled: Vec<Misspelled>,
     /// The object's names could not all be worked out, so whatever else it has published is held.
     pub hold_all: Option<Hold>,
+    /// Set if annotations under ExternalDNS's older prefix change what the object asks for.
     pub newer_reading: Option<Box<NewerReading>>,
+    /// `None` if the object names no zone and no view.
     pub zones: Option<Box<ZoneChoice>>,
     /// Take over records that nobody owns.
     pub adopt: bool,
@@ -139,7 +160,7 @@ pub struct DesiredRecords {
 }
 
 impl DesiredRecords {
-    /// A request for nothing yet.
+    /// No names yet, and every switch off.
     pub fn new(object: ObjectRef) -> Self {
         Self {
             object,
@@ -160,13 +181,24 @@ impl DesiredRecords {
         }
     }
 
+    /// What the object wants at `name`; `None` if it does not list the name.
     pub fn intent(&self, name: &Name) -> Option<&Intent> {
         self.intents.binary_search_by(|(listed, _)| listed.cmp(name)).ok().map(|at| &self.intents[at].1)
     }
 
-    /// Whether it has a say in `name` without listing it, provided that it has published it.
+    /// Whether the object affects records that it published at `name` earlier, because it is being
+    /// deleted or its hostnames could not all be worked out.
     pub fn speaks_for_unlisted(&self, name: &Name) -> bool {
         self.deleting || (self.intent(name).is_none() && self.hold_on(name).is_some())
+    }
+
+    /// The hold on `name`, whether the object lists the name or not.
+    pub fn hold_of(&self, name: &Name) -> Option<Hold> {
+        match self.intent(name) {
+            Some(Intent::Hold(hold)) => Some(hold.clone()),
+            Some(Intent::Publish(_)) => None,
+            None => self.hold_on(name),
+        }
     }
 
     /// The hold on `name`, which the object does not list, if it has published it.
@@ -191,7 +223,7 @@ pub enum Certainty {
     Witnessed,
 }
 
-/// News from the sources.
+/// A change that the sources report to the engine.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Update {
     /// What the object asks for now, in place of what it asked for before.

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+/// A text that [`parse_duration`] cannot read.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("{0:?} is not a duration; give a number and a unit, such as 500ms, 30s, 5m or 1h30m")]
 pub struct DurationError(String);
@@ -46,7 +47,8 @@ fn times(number: &str, unit: Duration) -> Option<Duration> {
     if (whole.is_empty() && fraction.is_empty()) || fraction.contains('.') {
         return None;
     }
-    let (unit, digit) = (unit.as_nanos(), |byte: u8| u128::from(byte - b'0'));
+    let unit = unit.as_nanos();
+    let digit = |byte: u8| u128::from(byte - b'0');
     let whole = whole.bytes().try_fold(0_u128, |sum, byte| sum.checked_mul(10)?.checked_add(digit(byte) * unit))?;
     let fraction = fraction.bytes().rfold(0, |sum, byte| (sum + digit(byte) * unit) / 10);
     whole.checked_add(fraction)?.try_into().ok().map(Duration::from_nanos)

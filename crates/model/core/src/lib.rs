@@ -1,4 +1,24 @@
 //! Names, records, ownership and planning for zonewright. No I/O, no clocks, no Kubernetes.
+//!
+//! ```text
+//! DesiredRecords -> placement (which zones) -> plan (one name, against a Mirror) -> ChangeGroup
+//! ```
+//!
+//! A provider needs little of this. It declares its [`Capabilities`], reads a zone as
+//! [`RecordSet`]s, and applies the [`Change`]s of each [`ChangeGroup`]:
+//!
+//! ```
+//! use zonewright_core::{Name, Rdata, RecordSet, RecordType};
+//!
+//! let rtype = RecordType::from_stored("MX");
+//! let value = Rdata::from_stored(rtype, "10 Mail.Example.com");
+//! let set = RecordSet::new(Name::from_stored("example.com."), rtype, 300, [value]);
+//! assert_eq!(set.to_string(), "example.com 300 MX 10 mail.example.com.");
+//! ```
+//!
+//! Use `from_stored` for what a server holds, which never fails, and `parse` for what a user wrote.
+
+#![warn(missing_docs)]
 
 mod brake;
 mod capabilities;
@@ -48,17 +68,9 @@ pub use record_set::{Change, ChangeGroup, MAX_TTL, Properties, RecordSet, SetId,
 pub use record_type::{RecordType, UnknownType};
 pub use rules::{NativeRules, Rules};
 use sha2::{Digest, Sha256};
-pub use text::{NotText, decode_text};
+pub use text::{NotText, decode_text, excerpt, shorten};
 pub use view::ZoneView;
 pub use zone::{Audience, Grant, ZoneConfig, ZoneId};
-
-/// The start of a user's text, short enough to quote in a message.
-pub fn excerpt(text: &str) -> String {
-    match text.char_indices().nth(80) {
-        Some((end, _)) => format!("{}...", &text[..end]),
-        None => text.to_owned(),
-    }
-}
 
 /// The first `length` (up to 52) lower-case base32hex characters of SHA-256 over `parts`, each ended by a zero byte.
 ///

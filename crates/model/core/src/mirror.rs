@@ -48,26 +48,32 @@ impl PartialEq for Mirror {
 impl Eq for Mirror {}
 
 impl Mirror {
+    /// The sets at `name`, sorted by key. The name must be in its canonical spelling.
     pub fn at(&self, name: &str) -> &[RecordSet] {
         self.sets.get(name).map_or(&[], |node| &node.0)
     }
 
+    /// The one set of a name, type and set identifier.
     pub fn get(&self, name: &Name, key: &SetKey) -> Option<&RecordSet> {
         self.at(name.as_str()).iter().find(|set| set.has_key(key))
     }
 
+    /// Whether `name` has a set of `rtype`, under any set identifier.
     pub fn has(&self, name: &str, rtype: RecordType) -> bool {
         self.at(name).iter().any(|set| set.rtype == rtype)
     }
 
+    /// Every name that has a set, in no particular order.
     pub fn names(&self) -> impl Iterator<Item = &Name> {
         self.sets.iter().map(|node| &node.0[0].name)
     }
 
+    /// Every set, marks included, with those of one name together.
     pub fn sets(&self) -> impl Iterator<Item = &RecordSet> {
         self.sets.iter().flat_map(|node| node.0.iter())
     }
 
+    /// How many names have a set, without walking them.
     pub fn name_count(&self) -> usize {
         self.sets.len()
     }
@@ -109,10 +115,12 @@ impl Mirror {
 
     /// The sets at the change's name once it is made.
     pub fn after(&self, change: &Change) -> Vec<RecordSet> {
-        let (name, key) = (&change.set().name, change.set().key());
+        let name = &change.set().name;
+        let key = change.set().key();
         self.at(name.as_str()).iter().filter(|set| !set.has_key(&key)).chain(change.after()).cloned().collect()
     }
 
+    /// Makes `change`, without checking that its old set is the stored one.
     pub fn apply(&mut self, change: &Change) {
         self.replace(&change.set().name, self.after(change));
     }

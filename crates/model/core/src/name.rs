@@ -18,23 +18,31 @@ pub struct Name(ArcStr);
 /// Why a text is not a domain name.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum NameError {
+    /// There is nothing, or only a dot.
     #[error("the name is empty")]
     Empty,
+    /// Two dots are adjacent, or one is in front.
     #[error("it has an empty label; remove the extra dot")]
     EmptyLabel,
+    /// A label has this many bytes, which is over [`MAX_LABEL`].
     #[error("a label has {0} bytes; shorten it to {MAX_LABEL}")]
     LongLabel(usize),
+    /// The name has this many bytes, which is over [`MAX_NAME`].
     #[error("it has {0} bytes; shorten it to {MAX_NAME}")]
     LongName(usize),
+    /// A label holds this character.
     #[error("it holds {0:?}; use letters, digits, '-' and '_'")]
     Character(char),
+    /// A `*` is not the whole first label.
     #[error("'*' may only be the whole first label")]
     Wildcard,
+    /// The Unicode name has no ASCII form.
     #[error("it is not a valid international name; check its spelling, or give its xn-- form")]
     International,
 }
 
 impl Name {
+    /// The name above all others, which is displayed as `.`.
     pub fn root() -> Self {
         Self(ArcStr::new())
     }
@@ -83,6 +91,7 @@ impl Name {
         Self(text.into())
     }
 
+    /// The canonical spelling, without a final dot.
     pub fn as_str(&self) -> &str {
         &self.0
     }
@@ -93,14 +102,16 @@ impl Name {
     }
 
     /// The name as people read it, with `xn--` labels decoded.
-    pub fn to_unicode(&self) -> String {
+    pub(crate) fn to_unicode(&self) -> String {
         idna::domain_to_unicode(&self.0).0
     }
 
+    /// Whether the name has no labels.
     pub fn is_root(&self) -> bool {
         self.0.is_empty()
     }
 
+    /// Whether the first label is `*`.
     pub fn is_wildcard(&self) -> bool {
         self.labels().next() == Some("*")
     }
@@ -120,6 +131,7 @@ impl Name {
         ancestors(&self.0)
     }
 
+    /// The name without its first label; `None` for the root.
     pub fn parent(&self) -> Option<Self> {
         self.ancestors().nth(1).map(|parent| Self(parent.into()))
     }

@@ -23,13 +23,16 @@ pub struct Kind {
 /// Names one object.
 #[derive(Clone, Eq)]
 pub struct ObjectRef {
+    /// Tells apart objects of one namespace and name.
     pub kind: &'static Kind,
     /// Empty for a cluster-scoped object.
     pub namespace: Arc<str>,
+    /// Its `metadata.name`.
     pub name: Arc<str>,
 }
 
 impl ObjectRef {
+    /// Give an empty `namespace` for a cluster-scoped object.
     pub fn new(kind: &'static Kind, namespace: impl Into<Arc<str>>, name: impl Into<Arc<str>>) -> Self {
         Self { kind, namespace: namespace.into(), name: name.into() }
     }

@@ -59,8 +59,11 @@ reasons! {
 /// How a reason counts in a summary; the worst one decides.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Severity {
+    /// The name is not our business.
     NotCounted,
+    /// Nothing is left to do.
     Done,
+    /// The name resolves, though perhaps not as asked.
     Held,
     /// We are still at it.
     Waiting,
@@ -74,18 +77,22 @@ impl fmt::Display for Reason {
     }
 }
 
+/// What became of one name of one object.
 #[derive(Clone, Debug, PartialEq, Eq, serde::Serialize)]
 pub struct Outcome {
+    /// The word in the condition, the Event and the metric.
     pub reason: Reason,
     /// Empty where the reason says it all.
     pub message: Arc<str>,
 }
 
 impl Outcome {
+    /// `message` should give the cause and the fix.
     pub fn new(reason: Reason, message: impl Into<Arc<str>>) -> Self {
         Self { reason, message: message.into() }
     }
 
+    /// That of the reason.
     pub fn severity(&self) -> Severity {
         self.reason.severity()
     }
@@ -104,6 +111,7 @@ pub enum Served {
     Off,
     /// Not programmed yet, or not asked yet.
     Unchecked,
+    /// Every server that was asked answers with it.
     Yes,
     /// Some server does not have it yet.
     Propagating(Arc<str>),

@@ -44,10 +44,12 @@ impl std::ops::Deref for Values {
 }
 
 impl Values {
+    /// The values that are in either.
     pub fn union(&self, other: &Self) -> Self {
         self.iter().chain(other.iter()).cloned().collect()
     }
 
+    /// The values that are not in `other`.
     pub fn without(&self, other: &[Rdata]) -> Self {
         self.iter().filter(|value| !other.contains(value)).cloned().collect()
     }
@@ -77,22 +79,27 @@ impl Properties {
     /// With the value `true`, Cloudflare answers with its own addresses and forwards the traffic.
     pub const PROXIED: &str = "external-dns.kubernetes.io/cloudflare-proxied";
 
+    /// The value under `key`, which is case-sensitive.
     pub fn get(&self, key: &str) -> Option<&str> {
         self.0.as_ref()?.get(key).map(String::as_str)
     }
 
+    /// The keys and values, sorted by key.
     pub fn iter(&self) -> impl Iterator<Item = (&str, &str)> {
         self.0.iter().flat_map(|map| map.iter()).map(|(key, value)| (key.as_str(), value.as_str()))
     }
 
+    /// Whether no key is set.
     pub fn is_empty(&self) -> bool {
         self.0.is_none()
     }
 
+    /// A copy in which `key` has `value`.
     pub fn with(&self, key: &str, value: &str) -> Self {
         self.iter().chain([(key, value)]).collect()
     }
 
+    /// A copy that lacks `key`.
     pub fn without(&self, key: &str) -> Self {
         self.iter().filter(|(other, _)| *other != key).collect()
     }
@@ -109,7 +116,9 @@ impl<K: Into<String>, V: Into<String>> FromIterator<(K, V)> for Properties {
 /// What tells the sets of one name apart.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct SetKey {
+    /// The type of every record in the set.
     pub rtype: RecordType,
+    /// `None` for an ordinary set.
     pub set_id: Option<SetId>,
 }
 
@@ -122,29 +131,37 @@ impl From<RecordType> for SetKey {
 /// All records of one name, type and set identifier.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct RecordSet {
+    /// Absolute, and not relative to the zone.
     pub name: Name,
+    /// The type of every value.
     pub rtype: RecordType,
+    /// `None` unless the provider has [`set_identifiers`](crate::Capabilities::set_identifiers).
     pub set_id: Option<SetId>,
+    /// In seconds.
     pub ttl: u32,
     /// Empty only for a stored set whose records are all disabled.
     pub values: Values,
+    /// Settings that the provider must read back as they were written, or the set is written again.
     pub properties: Properties,
     /// The provider's own note on a stored set (record ids, an etag), handed back to it with each change.
     pub token: Option<ArcStr>,
-    /// Its owner, in a zone that lives in this process.
+    /// The set's owner, in a zone that lives in this process. Any other provider leaves it `None`.
     pub stamp: Option<Arc<InlineOwner>>,
 }
 
 impl RecordSet {
+    /// An ordinary set, without identifier, properties or token. `values` are sorted, and repeats dropped.
     pub fn new(name: Name, rtype: RecordType, ttl: u32, values: impl IntoIterator<Item = Rdata>) -> Self {
         let values = values.into_iter().collect();
         Self { name, rtype, set_id: None, ttl, values, properties: Properties::default(), token: None, stamp: None }
     }
 
+    /// What tells this set from the others of its name.
     pub fn key(&self) -> SetKey {
         SetKey { rtype: self.rtype, set_id: self.set_id.clone() }
     }
 
+    /// Like comparing [`Self::key`], without making one.
     pub fn has_key(&self, key: &SetKey) -> bool {
         self.rtype == key.rtype && self.set_id == key.set_id
     }
@@ -160,12 +177,16 @@ impl fmt::Display for RecordSet {
 /// One step on one set. A set that was read comes back as it was read, token included.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Change {
+    /// Adds a set that did not exist when the zone was read.
     Create(RecordSet),
-    /// Both have the same name and key.
+    /// Replaces a set by another of the same name and key.
     Update {
+        /// As it was read, token included.
         old: RecordSet,
+        /// The whole set, and not only what differs.
         new: RecordSet,
     },
+    /// Removes the whole set.
     Delete(RecordSet),
 }
 
@@ -178,6 +199,7 @@ impl Change {
         }
     }
 
+    /// The set that is replaced or deleted.
     pub fn before(&self) -> Option<&RecordSet> {
         match self {
             Self::Update { old, .. } | Self::Delete(old) => Some(old),
@@ -185,6 +207,7 @@ impl Change {
         }
     }
 
+    /// The set that is created or written in place of another.
     pub fn after(&self) -> Option<&RecordSet> {
         match self {
             Self::Update { new, .. } | Self::Create(new) => Some(new),
@@ -216,6 +239,7 @@ impl fmt::Display for Change {
 /// [`ChangeGroup::in_order`], so that a crash at any point leaves no record without its mark.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct ChangeGroup {
+    /// The name that is planned. Its ownership records lie at other names.
     pub name: Name,
     /// Ownership to write before the records change.
     pub mark: Vec<Change>,
@@ -231,10 +255,12 @@ impl ChangeGroup {
         Self { name, mark: Vec::new(), records, unmark: Vec::new() }
     }
 
+    /// The changes in the order that is safe without a transaction.
     pub fn in_order(&self) -> impl Iterator<Item = &Change> {
         self.mark.iter().chain(&self.records).chain(&self.unmark)
     }
 
+    /// Whether the zone is already as planned.
     pub fn is_empty(&self) -> bool {
         self.in_order().next().is_none()
     }

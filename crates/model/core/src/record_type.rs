@@ -8,7 +8,7 @@ macro_rules! record_types {
         /// A record type. ALIAS and LUA carry PowerDNS's private codes.
         #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
         pub enum RecordType {
-            $($variant,)*
+            $(#[doc = concat!($mnemonic, ", type ", $code, ".")] $variant,)*
             /// A type that we only leave alone; 0 if even its code is unknown.
             Other(u16),
         }
@@ -16,6 +16,7 @@ macro_rules! record_types {
         impl RecordType {
             const NAMED: &[(Self, &str, u16)] = &[$((Self::$variant, $mnemonic, $code),)*];
 
+            /// The type's number in a DNS message.
             pub fn code(self) -> u16 {
                 match self {
                     $(Self::$variant => $code,)*
@@ -23,6 +24,7 @@ macro_rules! record_types {
                 }
             }
 
+            /// The type that has this number in a DNS message.
             pub fn from_code(code: u16) -> Self {
                 match code {
                     $($code => Self::$variant,)*
@@ -78,6 +80,7 @@ impl RecordType {
         }
     }
 
+    /// Whether it is A or AAAA.
     pub fn is_address(self) -> bool {
         matches!(self, Self::A | Self::Aaaa)
     }

@@ -1,4 +1,4 @@
-//! Text files as editors and shells save them.
+//! Reads text files, and cuts text short for messages.
 
 use std::borrow::Cow;
 
@@ -24,6 +24,23 @@ pub fn decode_text(bytes: &[u8]) -> Result<Cow<'_, str>, NotText> {
     Ok(text)
 }
 
+/// The start of a user's text, short enough to quote in a message.
+pub fn excerpt(text: &str) -> String {
+    match text.char_indices().nth(80) {
+        Some((end, _)) => format!("{}...", &text[..end]),
+        None => text.to_owned(),
+    }
+}
+
+/// `text`, or at most `max_bytes` of it, the closing `...` included.
+pub fn shorten(text: &str, max_bytes: usize) -> Cow<'_, str> {
+    if text.len() <= max_bytes {
+        return text.into();
+    }
+    let dots = &"..."[..max_bytes.min(3)];
+    [&text[..text.floor_char_boundary(max_bytes - dots.len())], dots].concat().into()
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -41,6 +58,11 @@ mod tests {
             assert_eq!(decode_text(bytes).as_deref(), Ok(text));
         }
         assert_eq!(decode_text(&little[..little.len() - 1]), Err(NotText { line: 1 }));
+    }
+
+    #[test]
+    fn shortened_text_fits_and_ends_between_characters() {
+        assert_eq!([7, 6, 5, 2].map(|limit| shorten("bücher", limit)), ["bücher", "bü...", "b...", ".."]);
     }
 
     #[test]

@@ -4,13 +4,18 @@ use crate::ownership::{Mark, Writer};
 use crate::routing::Peers;
 use crate::{Capabilities, Mirror, Name, RecordSet, RecordType, Rules, ZoneConfig};
 
+/// One zone as the planner reads it. It only borrows, so it is cheap to copy.
 #[derive(Clone, Copy)]
 pub struct ZoneView<'a> {
+    /// Where the zone is, and its rules.
     pub config: &'a ZoneConfig,
+    /// Those of the zone's provider.
     pub capabilities: &'a Capabilities,
+    /// What the zone is known to hold.
     pub mirror: &'a Mirror,
     /// The managed zone above. ExternalDNS's ownership of an apex lands there.
     pub parent: Option<&'a Mirror>,
+    /// What we know of the zone's other writers.
     pub company: &'a Peers,
     /// Our own DNSZones of this domain that have given the name up, as when one is renamed.
     pub predecessors: &'a [Writer],
@@ -44,6 +49,7 @@ impl<'a> ZoneView<'a> {
         *name == self.config.apex
     }
 
+    /// The TTL of a set that names none: the zone's, or else the provider's.
     pub fn default_ttl(&self) -> u32 {
         self.config.default_ttl.unwrap_or(self.capabilities.default_ttl)
     }

@@ -30,15 +30,20 @@ impl fmt::Display for ZoneId {
     }
 }
 
+/// What an administrator has said about one zone. It holds nothing of the provider.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct ZoneConfig {
+    /// Unique in this process, even among zones of one domain.
     pub id: ZoneId,
     /// The root for a provider that does not tell its zones.
     pub apex: Name,
     /// Split horizon: only objects that ask for this view are published here.
     pub view: Option<String>,
+    /// The namespaces that may publish here.
     pub audience: Audience,
+    /// Who we are in this zone's ownership records.
     pub writer: Writer,
+    /// Ours or ExternalDNS's.
     pub rules: Rules,
     /// Overrides the provider's.
     pub default_ttl: Option<u32>,
@@ -53,8 +58,15 @@ pub struct ZoneConfig {
 pub enum Audience {
     /// There are no tenants.
     Everyone,
-    /// Its own namespace, and cluster-scoped objects if `cluster_scoped`, without bounds; others as granted.
-    Namespace { home: Arc<str>, cluster_scoped: bool, grants: Vec<Grant> },
+    /// One namespace without bounds, and others as granted.
+    Namespace {
+        /// The DNSZone's namespace, which needs no grant.
+        home: Arc<str>,
+        /// Cluster-scoped objects need none either.
+        cluster_scoped: bool,
+        /// What other namespaces may publish.
+        grants: Vec<Grant>,
+    },
 }
 
 /// What a zone lets other namespaces do.
@@ -67,5 +79,6 @@ pub struct Grant {
     pub names: Vec<Name>,
     /// Empty allows A, AAAA, CNAME and ALIAS.
     pub types: Vec<RecordType>,
+    /// The namespaces may take records that nobody owns.
     pub adopt: bool,
 }

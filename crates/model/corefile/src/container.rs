@@ -22,7 +22,8 @@ impl Container {
     pub(crate) fn expand(&self, token: &Token) -> Result<String, Error> {
         let mut text = token.text.clone();
         for (open, close) in [("{%", "%}"), ("{$", "}")] {
-            let (mut done, mut rest) = (String::new(), text.as_str());
+            let mut done = String::new();
+            let mut rest = text.as_str();
             while let Some((before, after)) = rest.split_once(open)
                 && let Some((name, after)) = after.split_once(close)
             {
@@ -63,12 +64,14 @@ pub(crate) fn resolve(from: &str, path: &str) -> String {
 
 /// Matches a pattern with at most one `*`, as CoreDNS allows. Neither `*` nor `?` stands for a slash.
 pub(crate) fn matches(pattern: &str, path: &str) -> bool {
-    let (pattern, path): (Vec<_>, Vec<_>) = (pattern.chars().collect(), path.chars().collect());
+    let pattern: Vec<_> = pattern.chars().collect();
+    let path: Vec<_> = path.chars().collect();
     let same = |wanted: &[char], found: &[char]| {
         wanted.len() == found.len() && wanted.iter().zip(found).all(|(a, b)| a == b || (*a == '?' && *b != '/'))
     };
     let Some(star) = pattern.iter().position(|character| *character == '*') else { return same(&pattern, &path) };
-    let (head, tail) = (&pattern[..star], &pattern[star + 1..]);
+    let head = &pattern[..star];
+    let tail = &pattern[star + 1..];
     let Some(end) = path.len().checked_sub(tail.len()).filter(|end| *end >= star) else { return false };
     same(head, &path[..star]) && same(tail, &path[end..]) && !path[star..end].contains(&'/')
 }

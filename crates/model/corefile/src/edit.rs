@@ -25,7 +25,8 @@ pub fn plug(text: &str, pattern: &str) -> Result<String, Error> {
     if let Some(key) = parsed.blocks.iter().find(|block| !block.closed).and_then(|block| block.keys.first()) {
         return Err(key.error("nothing can be added after this server block; give it an opening { and a closing }"));
     }
-    let (line, end) = (format!("import {pattern} {NOTE}"), line_end(text));
+    let line = format!("import {pattern} {NOTE}");
+    let end = line_end(text);
     // A file without a final line end stays so, which is how `unplug` knows to take one away.
     Ok(if text.ends_with('\n') { format!("{text}{line}{end}") } else { format!("{text}{end}{line}") })
 }
@@ -53,7 +54,8 @@ fn find(text: &str, pattern: &str) -> Result<Option<Range<usize>>, Error> {
     let tokens = tokens(FILE, text)?;
     let is_ours = |line: &&[Token]| matches!(line, [keyword, argument] if keyword.is("import") && argument.is(pattern));
     Ok(tokens.chunk_by(|_, next| !next.starts_line).find(is_ours).map(|line| {
-        let (start, end) = (line[0].span.start, line[1].span.end);
+        let start = line[0].span.start;
+        let end = line[1].span.end;
         let start = text[..start].trim_end_matches([' ', '\t']).len();
         start..text[end..].find('\n').map_or(text.len(), |at| end + at + 1)
     }))

@@ -31,10 +31,13 @@ pub(crate) fn tokens(file: &str, text: &str) -> Result<Vec<Token>, Error> {
     let file: Arc<str> = file.into();
     let mut rest = text.char_indices().peekable();
     rest.next_if(|(_, first)| *first == '\u{feff}');
-    let (mut tokens, mut line, mut starts_line) = (Vec::new(), 1, true);
+    let mut tokens = Vec::new();
+    let mut line = 1;
+    let mut starts_line = true;
     while let Some((start, first)) = rest.next() {
         if first == '\n' {
-            (line, starts_line) = (line + 1, true);
+            line += 1;
+            starts_line = true;
         } else if first == '#' {
             while rest.next_if(|(_, next)| *next != '\n').is_some() {}
         } else if !first.is_whitespace() {
@@ -43,7 +46,8 @@ pub(crate) fn tokens(file: &str, text: &str) -> Result<Vec<Token>, Error> {
             let span = start..rest.peek().map_or(text.len(), |(end, _)| *end);
             let lines_spanned = text[span.clone()].matches('\n').count();
             tokens.push(Token { text: word.ok_or_else(unclosed)?, file: file.clone(), line, span, starts_line });
-            (line, starts_line) = (line + lines_spanned, false);
+            line += lines_spanned;
+            starts_line = false;
         }
     }
     Ok(tokens)

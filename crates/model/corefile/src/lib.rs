@@ -4,17 +4,17 @@
 //! [`plug`] and [`unplug`] edit the text, and leave every other byte alone.
 
 mod container;
+mod corefile;
 mod edit;
 mod key;
 mod lexer;
 mod parser;
 mod plugin;
-mod survey;
 
 pub use container::Container;
+pub use corefile::{Corefile, Listener};
 pub use edit::{is_plugged, plug, unplug};
 pub use plugin::{Plugin, PluginError};
-pub use survey::{Corefile, Listener};
 
 /// Why a Corefile cannot be read, or cannot be added to.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]

@@ -96,8 +96,12 @@ impl Parser<'_> {
             let limit = format!("{MAX_TOKENS} words or {MAX_IMPORTED_MIB} MiB");
             return Err(keyword.error(format!("imports add over {limit}; look for one that imports itself")));
         }
-        found.iter_mut().take(1).for_each(|first| first.starts_line = true);
-        found.into_iter().rev().for_each(|token| self.ahead.push_front(token));
+        if let Some(first) = found.first_mut() {
+            first.starts_line = true;
+        }
+        for token in found.into_iter().rev() {
+            self.ahead.push_front(token);
+        }
         Ok(())
     }
 
@@ -124,7 +128,8 @@ impl Parser<'_> {
 
     /// Keys run to the end of the line, and on to the next after a comma.
     fn keys(&mut self, first: Token) -> Result<Vec<Token>, Error> {
-        let (mut keys, mut next) = (Vec::new(), Some(first));
+        let mut keys = Vec::new();
+        let mut next = Some(first);
         while let Some(mut key) = next {
             let continues = key.text.ends_with(',');
             next = self.ahead.pop_front_if(|token| !token.is("{") && (continues || !token.starts_line));
@@ -138,7 +143,8 @@ impl Parser<'_> {
     }
 
     fn snippet(&mut self, key: &Token, name: &str) -> Result<(), Error> {
-        let (mut body, mut depth) = (Vec::new(), 1_usize);
+        let mut body = Vec::new();
+        let mut depth = 1_usize;
         loop {
             let token = self.ahead.pop_front().ok_or_else(|| key.error("this snippet has no closing }"))?;
             depth = depth + usize::from(token.is("{")) - usize::from(token.is("}"));

@@ -48,6 +48,17 @@ fn a_file_reads_alike_however_it_was_saved() {
 }
 
 #[test]
+fn utf_16_that_is_unmarked_or_cut_off_is_one_problem() {
+    let utf16 = |text: &str| text.encode_utf16().flat_map(u16::to_le_bytes).collect::<Vec<_>>();
+    let cut_off = [utf16("\u{feff}; one\n; two"), vec![b'x']].concat();
+    for (saved, line) in [(utf16(BY_HAND), 1), (cut_off, 2)] {
+        let [problem] = &read(&saved, None).problems[..] else { panic!("not one problem") };
+        assert_eq!(problem.line, line);
+        assert!(problem.message.ends_with("save the file as UTF-8"), "{problem}");
+    }
+}
+
+#[test]
 fn cloudflare_exports_keep_their_apex_and_proxy_settings() {
     let export = ";; Domain:     example.com.\n;; SOA Record\n\
         example.com\t3600\tIN\tSOA\ta.ns.cloudflare.com. dns.cloudflare.com. 2050000000 10000 2400 604800 3600\n\n\

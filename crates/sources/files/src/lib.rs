@@ -4,10 +4,9 @@
 //! treats a file that it cannot read as unchanged, never as empty. All of it blocks.
 
 mod files;
-mod packed;
+
 mod parse;
 
-use std::borrow::Cow;
 use std::fmt;
 use std::path::Path;
 use std::sync::Arc;
@@ -44,14 +43,15 @@ pub struct Manifest {
     pub key: Key,
     pub api_version: Box<str>,
     pub position: Position,
-    json: packed::Packed,
+    /// The whole object.
+    pub json: Box<str>,
     has_spec: bool,
 }
 
 impl Manifest {
-    /// The whole object.
-    pub fn json(&self) -> Cow<'_, str> {
-        self.json.text()
+    #[deprecated = "use the field json"]
+    pub fn json(&self) -> std::borrow::Cow<'_, str> {
+        (*self.json).into()
     }
 }
 

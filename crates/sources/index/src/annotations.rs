@@ -75,7 +75,7 @@ impl Settings {
 impl Annotations {
     pub fn read(all: &Labels, config: &Config) -> Self {
         let mut found = std::collections::BTreeMap::new();
-        if config.is_native() && config.annotation_prefix.is_none() {
+        if config.dialect().has_tunnels && config.annotation_prefix.is_none() {
             found.extend(
                 tunnel::FOREIGN_KEYS
                     .iter()
@@ -112,7 +112,9 @@ impl Annotations {
 
     /// For annotations that somebody was seen to write, which are not forgotten ones.
     pub fn trust_older(&mut self) {
-        self.0.iter_mut().for_each(|entry| entry.is_older = false);
+        for entry in &mut self.0 {
+            entry.is_older = false;
+        }
     }
 
     pub fn get(&self, key: &str) -> Option<&str> {
@@ -147,15 +149,19 @@ impl Annotations {
     /// For the kinds of which ExternalDNS reads no setting but the TTL.
     pub fn plain_settings(&self, config: &Config) -> Result<Settings, Hold> {
         let settings = self.settings(config)?;
-        Ok(if config.is_native() { settings } else { Settings { ttl: settings.ttl, ..Settings::default() } })
+        Ok(if config.dialect().reads_every_annotation {
+            settings
+        } else {
+            Settings { ttl: settings.ttl, ..Settings::default() }
+        })
     }
 
     pub fn settings(&self, config: &Config) -> Result<Settings, Hold> {
         let ttl = match self.get("ttl").map(|text| (text, parse_ttl(text))) {
-            Some((text, None)) if config.is_native() => {
+            Some((text, None)) if config.dialect().holds_on_typos => {
                 return Err(mistyped("ttl", text, "seconds from 1 to 2147483647, or a duration such as 5m"));
             }
-            // ExternalDNS publishes with the default TTL, and a swap must change nothing.
+
             ttl => ttl.and_then(|(_, ttl)| ttl),
         };
         let set_id = self.get("set-identifier").filter(|id| !id.is_empty()).map(SetId::from);
@@ -167,9 +173,8 @@ impl Annotations {
         self.0.iter().filter_map(|Entry { key, value, .. }| Some((property_name(key, value)?, &**value))).collect()
     }
 
-    /// ExternalDNS's registry has no place for shares, so only native mode reads them.
     pub fn routing(&self, config: &Config) -> Result<Option<Arc<Routing>>, Hold> {
-        if config.is_native() { routing::annotated(self) } else { Ok(None) }
+        if config.dialect().has_routing { routing::annotated(self) } else { Ok(None) }
     }
 }
 

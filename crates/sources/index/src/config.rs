@@ -8,7 +8,7 @@ use std::time::Duration;
 use ipnet::{IpNet, Ipv6Net};
 use zonewright_core::excerpt;
 
-use crate::Selector;
+use crate::{Dialect, Mode, Selector};
 
 /// A setting that cannot work.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -98,14 +98,6 @@ words! {
         LoadBalancer "LoadBalancer",
         ExternalName "ExternalName",
     }
-}
-
-/// Whose rules decide when an object asks.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Mode {
-    /// `run` and `serve`.
-    Native,
-    ExternalDns,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -236,8 +228,9 @@ impl Config {
         Self { sources, ..Self::native() }
     }
 
-    pub(crate) fn is_native(&self) -> bool {
-        self.mode == Mode::Native
+    /// The rules in which the modes differ.
+    pub fn dialect(&self) -> Dialect {
+        Dialect::of(self.mode)
     }
 
     pub(crate) fn check(&self) -> Result<(), ConfigError> {

@@ -1,4 +1,4 @@
-//! What one object asks for, before the pipeline has had its say.
+//! What one object asks for, before the pipeline has run.
 
 use zonewright_core::{Hold, HoldCause, Misspelled, Name, WantedSet, ZoneChoice, excerpt};
 
@@ -67,8 +67,9 @@ impl Draft {
                 _ if self.is_full() => return,
                 (Err(hold), _) | (_, Err(hold)) => self.hold(name.clone(), hold.clone()),
                 (Ok(settings), Ok(values)) => {
-                    Targets::by_type(values)
-                        .for_each(|(rtype, values)| self.want(name.clone(), settings.set(rtype, values)));
+                    for (rtype, values) in Targets::by_type(values) {
+                        self.want(name.clone(), settings.set(rtype, values));
+                    }
                 }
             }
         }

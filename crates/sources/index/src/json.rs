@@ -52,7 +52,8 @@ pub(crate) fn parse<T: DeserializeOwned>(json: &str) -> Result<T, Hold> {
         let mut value: Value = serde_json::from_str(json).map_err(|error| invalid(format!("bad JSON: {error}")))?;
         drop_nulls(&mut value);
         serde_path_to_error::deserialize(value).map_err(|error| {
-            let (field, problem) = (error.path().to_string(), error.inner().to_string());
+            let field = error.path().to_string();
+            let problem = error.inner().to_string();
             invalid(format!("{} cannot be read: {}", excerpt(&field), excerpt(&problem)))
         })
     })
@@ -62,11 +63,15 @@ fn drop_nulls(value: &mut Value) {
     match value {
         Value::Object(fields) => {
             fields.retain(|_, field| !field.is_null());
-            fields.values_mut().for_each(drop_nulls);
+            for field in fields.values_mut() {
+                drop_nulls(field);
+            }
         }
         Value::Array(items) => {
             items.retain(|item| !item.is_null());
-            items.iter_mut().for_each(drop_nulls);
+            for item in items {
+                drop_nulls(item);
+            }
         }
         _ => {}
     }

@@ -1,4 +1,4 @@
-//! The steps that every object's sets pass through, in ExternalDNS's order, on their way into a request.
+//! The steps that every object's sets pass through, in ExternalDNS's order, on their way to being its desired records.
 
 use std::collections::BTreeMap;
 use std::net::{IpAddr, Ipv4Addr};
@@ -29,10 +29,10 @@ impl Pipeline {
         Ok(Self { default_targets, claims: Default::default() })
     }
 
-    /// Fills in `request`, which so far only says who asks.
-    pub fn finish(&self, draft: Draft, mut request: DesiredRecords, config: &Config) -> DesiredRecords {
+    /// Fills in `desired`, which so far only names the object.
+    pub fn finish(&self, draft: Draft, mut desired: DesiredRecords, config: &Config) -> DesiredRecords {
         if draft.is_full() {
-            return too_large(request);
+            return too_large(desired);
         }
         let Draft { sets, mut holds, misspelled, hold_all, zones, adopt, .. } = draft;
         let mut sets = self.with_default_targets(sets, &mut holds, config);
@@ -43,13 +43,13 @@ impl Pipeline {
         // The address of a held name is unknown, and so is the name of its PTR.
         let held_pointer = holds.first().filter(|_| config.create_ptr).map(|(_, hold)| hold.clone());
 
-        request.hold_all = hold_all.or(held_pointer);
-        request.misspelled = misspelled;
-        request.zones = (zones != ZoneChoice::default()).then(|| Box::new(zones));
-        request.adopt = adopt;
-        let as_written = request.authored || request.object.kind.source == crate::Source::Crd.as_str();
-        request.intents = self.intents(sets, holds, config.is_native() && !as_written);
-        if request.intents.len() > MAX_NAMES_PER_OBJECT { too_large(request) } else { request }
+        desired.hold_all = hold_all.or(held_pointer);
+        desired.misspelled = misspelled;
+        desired.zones = (zones != ZoneChoice::default()).then(|| Box::new(zones));
+        desired.adopt = adopt;
+        let as_written = desired.authored || desired.object.kind.source == crate::Source::Crd.as_str();
+        desired.intents = self.intents(sets, holds, config.dialect().prefers_addresses && !as_written);
+        if desired.intents.len() > MAX_NAMES_PER_OBJECT { too_large(desired) } else { desired }
     }
 
     fn with_default_targets(&self, sets: Sets, holds: &mut Vec<(Name, Hold)>, config: &Config) -> Sets {
@@ -80,7 +80,7 @@ impl Pipeline {
         }
         let mut intents = Vec::with_capacity(names.len());
         intents.extend(names.into_iter().map(|(name, (sets, hold))| match hold {
-            // One way to a name that has no address must not freeze the ways that have.
+            // A route has two Gateways, and one has no address yet: publish that of the other.
             Some(hold) if hold.cause != HoldCause::NoAddress || sets.is_empty() => (name, Intent::Hold(hold)),
             _ => (name, Intent::Publish(self.claims.share(merged(sets, prefer_addresses)))),
         }));
@@ -88,9 +88,9 @@ impl Pipeline {
     }
 }
 
-fn too_large(request: DesiredRecords) -> DesiredRecords {
+fn too_large(desired: DesiredRecords) -> DesiredRecords {
     let message = format!("it asks for over {MAX_NAMES_PER_OBJECT} names or {MAX_RECORDS} records; split it up");
-    DesiredRecords { intents: Vec::new(), hold_all: Some(Hold::new(HoldCause::Invalid, message)), ..request }
+    DesiredRecords { intents: Vec::new(), hold_all: Some(Hold::new(HoldCause::Invalid, message)), ..desired }
 }
 
 /// Unites the sets of one name that differ only in their values.

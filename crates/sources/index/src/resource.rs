@@ -27,7 +27,7 @@ impl fmt::Display for Resource {
 
 /// Why a resource cannot be listed or watched.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Trouble {
+pub enum ListError {
     /// The cluster serves none of its versions.
     Absent,
     /// With the API server's words.
@@ -35,7 +35,7 @@ pub enum Trouble {
     Failed(String),
 }
 
-impl Trouble {
+impl ListError {
     pub(crate) fn describe(&self, resource: &Resource) -> Arc<str> {
         match self {
             Self::Absent => format!("the cluster does not serve {resource}; install its CRD"),

@@ -186,7 +186,8 @@ impl CheckSpec {
     }
 
     fn refuse_idle_settings(&self, protocol: Protocol) -> Result<(), String> {
-        let (by_provider, has_headers) = (self.by_provider == Some(true), self.headers_secret_ref.is_some());
+        let by_provider = self.by_provider == Some(true);
+        let has_headers = self.headers_secret_ref.is_some();
         let has_timing = self.interval.is_some() || self.timeout.is_some();
         let has_threshold = self.failure_threshold.or(self.success_threshold).is_some();
         Err(if protocol == Protocol::Tcp && (self.path.is_some() || self.host.is_some() || has_headers) {

@@ -1,4 +1,4 @@
-//! The objects that askers refer to, and a view of them that notes what is read.
+//! The objects that askers refer to, and a reader of them that notes what is read.
 
 use std::any::Any;
 use std::borrow::Cow;
@@ -12,14 +12,14 @@ use zonewright_core::{Hold, HoldCause, Name};
 
 use crate::annotations::Annotations;
 use crate::kinds::public_address::Found;
-use crate::{AddressLookup, Config, Exposure, Trouble};
+use crate::{AddressLookup, Config, Exposure, ListError};
 
 /// The most public address look-ups that one object may cause.
 const MAX_LOOKUPS: usize = 8;
 
 /// A collection of referents.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub(crate) enum Role {
+pub(crate) enum Collection {
     Namespace,
     Node,
     Pod,
@@ -40,7 +40,7 @@ pub(crate) enum Role {
 
 /// The fields of an object that other objects depend on.
 pub(crate) trait Referent: Any + Send + Sync + PartialEq {
-    const ROLE: Role;
+    const COLLECTION: Collection;
 
     /// The groups that it can be found in, within its namespace.
     fn groups(&self) -> &[u64] {
@@ -71,7 +71,7 @@ impl<T: Referent> AnyReferent for T {
 pub(crate) struct Broken(pub Hold);
 
 impl Referent for Broken {
-    const ROLE: Role = Role::Namespace;
+    const COLLECTION: Collection = Collection::Namespace;
 }
 
 pub(crate) type Stored = Box<dyn AnyReferent>;
@@ -86,20 +86,20 @@ pub(crate) struct Topic(u64);
 
 impl Topic {
     /// Whether the collection can be read at all. Every reader depends on this.
-    pub fn health(role: Role) -> Self {
-        Self(fingerprint((0, role)))
+    pub fn list_state(collection: Collection) -> Self {
+        Self(fingerprint((0, collection)))
     }
 
-    pub fn object(role: Role, namespace: &str, name: &str) -> Self {
-        Self(fingerprint((1, role, namespace, name)))
+    pub fn object(collection: Collection, namespace: &str, name: &str) -> Self {
+        Self(fingerprint((1, collection, namespace, name)))
     }
 
-    pub fn group(role: Role, namespace: &str, group: u64) -> Self {
-        Self(fingerprint((2, role, namespace, group)))
+    pub fn group(collection: Collection, namespace: &str, group: u64) -> Self {
+        Self(fingerprint((2, collection, namespace, group)))
     }
 
-    pub fn everything(role: Role) -> Self {
-        Self(fingerprint((3, role)))
+    pub fn everything(collection: Collection) -> Self {
+        Self(fingerprint((3, collection)))
     }
 
     pub fn hostname(name: &Name) -> Self {
@@ -123,16 +123,16 @@ pub(crate) fn fingerprints(labels: &crate::Labels) -> Box<[u64]> {
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub(crate) enum Health {
+pub(crate) enum ListState {
     #[default]
     Unlisted,
     Listed,
-    Troubled(Trouble, Arc<str>),
+    Unavailable(ListError, Arc<str>),
 }
 
 #[derive(Default)]
 pub(crate) struct Table {
-    pub health: Health,
+    pub list_state: ListState,
     /// The one namespace that was listed, if the others may not be read.
     pub only_in: Option<Arc<str>>,
     /// By namespace, then name.
@@ -144,24 +144,33 @@ pub(crate) type Answer = Result<Vec<IpAddr>, String>;
 
 #[derive(Default)]
 pub(crate) struct Store {
-    pub tables: BTreeMap<Role, Table>,
+    pub tables: BTreeMap<Collection, Table>,
     pub answers: BTreeMap<Name, Option<Answer>>,
     pub public_addresses: BTreeMap<AddressLookup, Option<Found>>,
 }
 
 impl Store {
     /// Stores or removes a referent, and returns the topics that this touches.
-    pub fn put(&mut self, role: Role, namespace: &Arc<str>, name: Box<str>, new: Option<Stored>) -> Vec<Topic> {
-        let objects = &mut self.tables.entry(role).or_default().objects;
+    pub fn put(
+        &mut self,
+        collection: Collection,
+        namespace: &Arc<str>,
+        name: Box<str>,
+        new: Option<Stored>,
+    ) -> Vec<Topic> {
+        let objects = &mut self.tables.entry(collection).or_default().objects;
         let old = objects.get(namespace).and_then(|names| names.get(&name));
         if old.zip(new.as_ref()).map_or(old.is_none() && new.is_none(), |(old, new)| old.same_as(&**new)) {
             return Vec::new();
         }
-        let mut topics =
-            vec![Topic::object(role, namespace, &name), Topic::group(role, namespace, EVERY), Topic::everything(role)];
+        let mut topics = vec![
+            Topic::object(collection, namespace, &name),
+            Topic::group(collection, namespace, EVERY),
+            Topic::everything(collection),
+        ];
         for stored in old.into_iter().chain(&new) {
-            topics.extend(stored.member_of().iter().map(|group| Topic::group(role, namespace, *group)));
-            topics.extend(downcast::<Broken>(stored).map(|_| Topic::health(role)));
+            topics.extend(stored.member_of().iter().map(|group| Topic::group(collection, namespace, *group)));
+            topics.extend(downcast::<Broken>(stored).map(|_| Topic::list_state(collection)));
         }
         let names = objects.entry(namespace.clone()).or_default();
         match new {
@@ -184,7 +193,8 @@ pub(crate) struct Reads {
     pub exposures: Vec<Exposure>,
 }
 
-pub(crate) struct View<'a> {
+/// The other objects, as one evaluation reads them.
+pub(crate) struct Cluster<'a> {
     pub config: &'a Config,
     store: &'a Store,
     reads: RefCell<Reads>,
@@ -192,7 +202,7 @@ pub(crate) struct View<'a> {
     hides_older: Cell<bool>,
 }
 
-impl<'a> View<'a> {
+impl<'a> Cluster<'a> {
     pub fn new(config: &'a Config, store: &'a Store) -> Self {
         Self {
             config,
@@ -235,12 +245,12 @@ impl<'a> View<'a> {
 
     /// `None` means that a successful read shows no such object.
     pub fn get<T: Referent>(&self, namespace: &str, name: &str) -> Result<Option<&'a T>, Hold> {
-        let table = self.table(T::ROLE, Some(namespace), Topic::object(T::ROLE, namespace, name))?;
+        let table = self.table(T::COLLECTION, Some(namespace), Topic::object(T::COLLECTION, namespace, name))?;
         table.objects.get(namespace).and_then(|names| names.get(name)).map(intact).transpose()
     }
 
     pub fn group<T: Referent>(&self, namespace: &str, group: u64) -> Result<Vec<&'a T>, Hold> {
-        let table = self.table(T::ROLE, Some(namespace), Topic::group(T::ROLE, namespace, group))?;
+        let table = self.table(T::COLLECTION, Some(namespace), Topic::group(T::COLLECTION, namespace, group))?;
         let objects = table.objects.get(namespace).into_iter().flat_map(BTreeMap::values).map(intact::<T>);
         objects
             .filter(|object| group == EVERY || object.as_ref().map_or(true, |object| object.groups().contains(&group)))
@@ -248,15 +258,15 @@ impl<'a> View<'a> {
     }
 
     pub fn all<T: Referent>(&self) -> Result<Vec<&'a T>, Hold> {
-        let table = self.table(T::ROLE, None, Topic::everything(T::ROLE))?;
+        let table = self.table(T::COLLECTION, None, Topic::everything(T::COLLECTION))?;
         table.objects.values().flat_map(BTreeMap::values).map(intact).collect()
     }
 
     /// Whether the cluster will not let us have this collection, as opposed to failing for now.
-    pub fn is_denied(&self, role: Role) -> bool {
-        self.reads.borrow_mut().topics.push(Topic::health(role));
-        let health = self.store.tables.get(&role).map(|table| &table.health);
-        matches!(health, Some(Health::Troubled(Trouble::Absent | Trouble::Forbidden(_), _)))
+    pub fn is_denied(&self, collection: Collection) -> bool {
+        self.reads.borrow_mut().topics.push(Topic::list_state(collection));
+        let list_state = self.store.tables.get(&collection).map(|table| &table.list_state);
+        matches!(list_state, Some(ListState::Unavailable(ListError::Absent | ListError::Forbidden(_), _)))
     }
 
     pub fn addresses_of(&self, hostname: &Name) -> Result<&'a [IpAddr], Hold> {
@@ -271,7 +281,8 @@ impl<'a> View<'a> {
     }
 
     pub fn public_address(&self, lookup: AddressLookup) -> Result<IpAddr, Hold> {
-        let (mut reads, found) = (self.reads.borrow_mut(), self.store.public_addresses.get(&lookup));
+        let mut reads = self.reads.borrow_mut();
+        let found = self.store.public_addresses.get(&lookup);
         if !reads.lookups.contains(&lookup) {
             if reads.lookups.len() == MAX_LOOKUPS {
                 let message = format!("it has over {MAX_LOOKUPS} different publicAddress settings; use fewer");
@@ -291,15 +302,15 @@ impl<'a> View<'a> {
         self.reads.borrow_mut().exposures.push(exposure);
     }
 
-    fn table(&self, role: Role, namespace: Option<&str>, topic: Topic) -> Result<&'a Table, Hold> {
-        self.reads.borrow_mut().topics.extend([Topic::health(role), topic]);
-        match self.store.tables.get(&role).map(|table| (table, &table.health)) {
+    fn table(&self, collection: Collection, namespace: Option<&str>, topic: Topic) -> Result<&'a Table, Hold> {
+        self.reads.borrow_mut().topics.extend([Topic::list_state(collection), topic]);
+        match self.store.tables.get(&collection).map(|table| (table, &table.list_state)) {
             Some((Table { only_in: Some(only), .. }, _)) if namespace != Some(only) => {
-                Err(unreadable(format!("{role:?} objects can be listed only in the namespace {only}")))
+                Err(unreadable(format!("{collection:?} objects can be listed only in the namespace {only}")))
             }
-            Some((table, Health::Listed)) => Ok(table),
-            Some((_, Health::Troubled(_, message))) => Err(unreadable(message.clone())),
-            _ => Err(unreadable(format!("the cluster's {role:?} objects have not been listed yet"))),
+            Some((table, ListState::Listed)) => Ok(table),
+            Some((_, ListState::Unavailable(_, message))) => Err(unreadable(message.clone())),
+            _ => Err(unreadable(format!("the cluster's {collection:?} objects have not been listed yet"))),
         }
     }
 }

@@ -8,7 +8,7 @@ use crate::annotations::{Annotations, Settings};
 use crate::draft::Draft;
 use crate::json::Metadata;
 use crate::pipeline::Pipeline;
-use crate::store::View;
+use crate::store::Cluster;
 use crate::targets::Targets;
 use crate::template::Templated;
 use crate::{Config, Idle};
@@ -43,11 +43,11 @@ impl From<Hold> for Stop {
 }
 
 /// Works out what one object asks for. It owns just the fields that it needs.
-pub(crate) type Asker = Box<dyn Fn(&Subject, &View, &mut Draft) -> Result<(), Stop> + Send + Sync>;
+pub(crate) type Asker = Box<dyn Fn(&Subject, &Cluster, &mut Draft) -> Result<(), Stop> + Send + Sync>;
 
 /// What every asker knows of itself.
 pub(crate) struct Subject {
-    /// A request for nothing, which says who asks.
+    /// Names the object, and has no names yet.
     pub blank: DesiredRecords,
     pub annotations: Annotations,
     pub templated: Option<Box<Templated>>,
@@ -100,12 +100,12 @@ impl Subject {
         draft.names(&self.annotations.list(key), &format!("the {key} annotation"))
     }
 
-    pub fn evaluate(&self, asker: &Asker, view: &View, pipeline: &Pipeline) -> Result<DesiredRecords, Idle> {
+    pub fn evaluate(&self, asker: &Asker, cluster: &Cluster, pipeline: &Pipeline) -> Result<DesiredRecords, Idle> {
         let mut draft = Draft::default();
-        if view.config.is_native() {
+        if cluster.config.dialect().has_views {
             draft.zones.views = self.annotations.list("view");
         }
-        let idle = match asker(self, view, &mut draft) {
+        let idle = match asker(self, cluster, &mut draft) {
             Ok(()) => draft.is_empty().then_some(Idle::NoHostname),
             Err(Stop::Idle(idle)) => Some(idle),
             Err(Stop::Held(hold)) => {
@@ -113,10 +113,10 @@ impl Subject {
                 None
             }
         };
-        let request = pipeline.finish(draft, self.blank.clone(), view.config);
-        let asks = !request.intents.is_empty() || request.hold_on_unlisted().is_some();
-        if asks || request.authored {
-            return Ok(request);
+        let desired = pipeline.finish(draft, self.blank.clone(), cluster.config);
+        let asks = !desired.intents.is_empty() || desired.hold_on_unlisted().is_some();
+        if asks || desired.authored {
+            return Ok(desired);
         }
         Err(idle.unwrap_or(Idle::Filtered("--target-net-filter or --exclude-target-net")))
     }

@@ -31,7 +31,11 @@ impl Targets {
     pub fn written(texts: &[String], field: &str, config: &Config) -> Self {
         let targets = Self::parse(texts, field);
         match &targets.0 {
-            Ok(values) if config.is_native() && values.len() > 1 && values.iter().any(|one| one.target().is_some()) => {
+            Ok(values)
+                if config.dialect().holds_on_typos
+                    && values.len() > 1
+                    && values.iter().any(|one| one.target().is_some()) =>
+            {
                 Self(Err(Hold::new(HoldCause::Invalid, format!("{field} must list addresses, or one host name"))))
             }
             _ => targets,
@@ -40,7 +44,8 @@ impl Targets {
 
     /// All of them together. One without an address is left out, but one that is in doubt holds the rest.
     pub fn union(all: impl IntoIterator<Item = Self>, field: &str) -> Self {
-        let (mut values, mut gravest) = (Vec::new(), None);
+        let mut values = Vec::new();
+        let mut gravest = None;
         for targets in all {
             match targets.0 {
                 Ok(more) => values.extend_from_slice(&more),

@@ -13,9 +13,12 @@ fn heap_kib() -> usize {
 
 /// Lists `count` objects, and returns how much the process grew. Memory that was used on the way counts too.
 fn cost_kib(index: &mut Index, api_version: &str, kind: &str, count: usize, object: fn(usize) -> Value) -> usize {
-    let (before, resource) = (heap_kib(), index.resource_for(api_version, kind).unwrap());
+    let before = heap_kib();
+    let resource = index.resource_for(api_version, kind).unwrap();
     index.begin_list(&resource, "v1", kind);
-    (0..count).for_each(|number| index.list_item(&resource, &object(number).to_string()));
+    for number in 0..count {
+        index.list_item(&resource, &object(number).to_string());
+    }
     index.end_list(&resource);
     index.flush();
     heap_kib().saturating_sub(before)
@@ -43,7 +46,7 @@ fn only_what_is_used_is_kept() {
         let spec = json!({"rules": [{"host": format!("app-{number}.example.com")}]});
         json!({"metadata": metadata(number), "spec": spec, "status": {"loadBalancer": {"ingress": [{"ip": "192.0.2.1"}]}}})
     });
-    assert_eq!(indexes[1].requests().count(), 10_000);
+    assert_eq!(indexes[1].desired_records().count(), 10_000);
     println!("20,000 Pods: {pods} KiB; 10,000 Ingresses: {ingresses} KiB");
     assert!(pods < 5 * 1024 && ingresses < 8 * 1024, "{pods} KiB, {ingresses} KiB");
 }

@@ -43,7 +43,8 @@ fn corefile(input: &[u8]) -> Option<()> {
     assert!(plugged.starts_with(&bare));
     assert_eq!(plug(&plugged, PATTERN).as_ref(), Ok(&plugged));
     assert_eq!(unplug(&plugged, PATTERN).as_ref(), Ok(&bare));
-    let (before, after) = (read(&bare).ok()?, read(&plugged).unwrap());
+    let before = read(&bare).ok()?;
+    let after = read(&plugged).unwrap();
     assert!(after.imports_blocks_from(OUR_FILE));
     assert_eq!(before.admits(&example()), after.admits(&example()));
     assert_eq!((before.listener, before.reloads), (after.listener, after.reloads));
@@ -64,7 +65,7 @@ fn plugin(input: &[u8]) -> Option<()> {
         let text = format!("example.com {{\n{directive}\nbind 192.0.2.1\n}}\n");
         Corefile::parse(PATH, &text, &Container::default())
     };
-    // This one directive is meant to change what the survey finds.
+    // This one directive is meant to change what the Corefile means.
     if !plugin.to_string().contains("kubernetes") {
         assert_eq!(read(&plugin.to_string()), read("errors"));
     }

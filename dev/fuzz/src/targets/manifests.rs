@@ -35,17 +35,18 @@ fn manifest(input: &[u8]) -> Option<()> {
         assert!(positions.into_iter().all(|position| position.line <= text.split('\n').count()), "{problems:?}");
     }
     for object in &objects {
-        let (api_version, kind) = (&object.api_version, format!("{}List", object.key.kind));
+        let api_version = &object.api_version;
+        let kind = format!("{}List", object.key.kind);
         let head = serde_json::json!({"apiVersion": api_version, "kind": kind}).to_string();
-        let list = read(format!("{},\"items\":[{}]}}", head.strip_suffix('}').unwrap(), object.json()).as_bytes());
+        let list = read(format!("{},\"items\":[{}]}}", head.strip_suffix('}').unwrap(), object.json).as_bytes());
         // The List makes the object two levels deeper, and its kind four bytes longer.
         if list
             .problems
             .iter()
             .all(|problem| !["nested deeper", "kind is not"].iter().any(|why| problem.message.contains(why)))
         {
-            let again: Vec<_> = list.objects.iter().map(|again| (&again.key, again.json())).collect();
-            assert_eq!(again, [(&object.key, object.json())], "{:?}", list.problems);
+            let again: Vec<_> = list.objects.iter().map(|again| (&again.key, again.json.clone())).collect();
+            assert_eq!(again, [(&object.key, object.json.clone())], "{:?}", list.problems);
         }
     }
     (!objects.is_empty()).then_some(())

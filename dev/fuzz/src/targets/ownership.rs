@@ -26,10 +26,11 @@ fn mark(input: &[u8]) -> Option<()> {
     let stored_by = |writer: &Writer, value| {
         RecordSet::new(writer.note_name("example.com", &example()).unwrap(), RecordType::Txt, 300, [value])
     };
-    let (first, writer) = (Writer::new("first", None), Writer::new(owner, None));
+    let first = Writer::new("first", None);
+    let writer = Writer::new(owner, None);
     let found = stored_by(&first, Rdata::Txt(Txt::new(format!("zw1 owner=first name=example.com {fields}"))));
-    if let Some(beat) = HeartbeatRecord::read(&found) {
-        assert_eq!(HeartbeatRecord::read(&stored_by(&writer, beat.value(&writer))), Some(beat));
+    if let Some(heartbeat) = HeartbeatRecord::read(&found) {
+        assert_eq!(HeartbeatRecord::read(&stored_by(&writer, heartbeat.value(&writer))), Some(heartbeat));
     }
     let mark = Mark { writer: writer.clone(), ..Mark::read(&found)? };
     assert_eq!(Mark::read(&stored_by(&writer, mark.value())).as_ref(), Some(&mark));

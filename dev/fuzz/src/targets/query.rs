@@ -55,11 +55,14 @@ fn seeds() -> Vec<Vec<u8>> {
 /// UDP gives the answer that TCP gives, or says that it is truncated.
 fn query(packet: &[u8]) -> Option<()> {
     let respond = |transport| Responder::new(&ZONES, transport).respond(packet).map(<[u8]>::to_vec);
-    let (udp, tcp) = (respond(Transport::Udp), respond(Transport::Tcp));
+    let udp = respond(Transport::Udp);
+    let tcp = respond(Transport::Tcp);
     let deserves_one = packet.len() >= 12 && packet[2] < 0x80;
     assert_eq!((udp.is_some(), tcp.is_some()), (deserves_one, deserves_one));
-    let (udp, tcp) = (udp?, tcp?);
-    let (short, full) = (Message::from_vec(&udp).unwrap(), Message::from_vec(&tcp).unwrap());
+    let udp = udp?;
+    let tcp = tcp?;
+    let short = Message::from_vec(&udp).unwrap();
+    let full = Message::from_vec(&tcp).unwrap();
     assert!(udp[..2] == packet[..2] && short.metadata.message_type == MessageType::Response);
     assert!(udp.len() <= if short.edns.is_some() { 1232 } else { 512 });
     assert_eq!(short.metadata.response_code, full.metadata.response_code);

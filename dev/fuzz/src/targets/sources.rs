@@ -21,10 +21,11 @@ fn selector(input: &[u8]) -> Option<()> {
     let labels: Labels = lines.filter_map(|line| line.split_once('=')).map(|(k, v)| (k.into(), v.into())).collect();
     let read = |text: &str| text.parse::<Selector>();
     let selector = read(text).ok()?;
-    let (intent, matches) = (selector.matches(&labels), |text: &str| read(text).unwrap().matches(&labels));
+    let is_selected = selector.matches(&labels);
+    let matches = |text: &str| read(text).unwrap().matches(&labels);
     assert_eq!(read(&format!(" {} ", text.replace(',', " , "))), Ok(selector));
-    assert_eq!(matches(&format!("{text},app")), intent && labels.contains_key("app"));
-    assert_eq!(matches(&format!("!app,{text}")), intent && !labels.contains_key("app"));
+    assert_eq!(matches(&format!("{text},app")), is_selected && labels.contains_key("app"));
+    assert_eq!(matches(&format!("!app,{text}")), is_selected && !labels.contains_key("app"));
     for (operator, opposite) in [("!=", "=="), (" notin (", " in (")] {
         if text.contains(operator) && !text.contains(',') && read(&text.replace(operator, opposite)).is_ok() {
             assert_ne!(matches(&text.replace(operator, opposite)), intent);
@@ -46,19 +47,20 @@ pub const TEMPLATE: Target = Target {
     check: template,
 };
 
-/// A template is refused at the start, or gives a sound request, and the same one every time.
+/// A template is refused at the start, or gives sound records, and the same ones every time.
 fn template(input: &[u8]) -> Option<()> {
     let (value, template) = text(input)?.split_once('\n')?;
-    let (sources, fqdn_templates) = ([Source::Service].into(), vec![template.into()]);
+    let sources = [Source::Service].into();
+    let fqdn_templates = vec![template.into()];
     let index = Index::new(Config { sources, fqdn_templates, ..Config::external_dns() }).ok()?;
     let service = json!({
         "metadata": {"name": "web", "namespace": "shop", "annotations": {"a": value}},
         "spec": {"type": "ExternalName", "externalName": "192.0.2.1"},
     });
     let evaluate = || index.evaluate(&index.resource_for("v1", "Service").unwrap(), &service.to_string());
-    let request = evaluate().ok()?;
-    assert_sound(&request);
-    assert_eq!(evaluate(), Ok(request));
+    let desired = evaluate().ok()?;
+    assert_sound(&desired);
+    assert_eq!(evaluate(), Ok(desired));
     Some(())
 }
 
@@ -85,7 +87,7 @@ pub const OBJECTS: Target = Target {
     check: objects,
 };
 
-/// Requests are sound, seeing the same objects again changes nothing, and nothing is left once they have gone.
+/// Desired records are sound, seeing the same objects again changes nothing, and nothing is left once they have gone.
 fn objects(input: &[u8]) -> Option<()> {
     let objects = super::manifests::read(input).objects;
     (!objects.is_empty()).then_some(())?;
@@ -95,32 +97,38 @@ fn objects(input: &[u8]) -> Option<()> {
         index.end_list(&resource);
     }
     let known =
-        objects.iter().filter_map(|one| Some((index.resource_for(&one.api_version, &one.key.kind)?, one.json())));
+        objects.iter().filter_map(|one| Some((index.resource_for(&one.api_version, &one.key.kind)?, &*one.json)));
     let known: Vec<_> = known.collect();
     let mut apply_all = || {
-        known.iter().for_each(|(resource, json)| index.apply(resource, json));
+        for (resource, json) in &known {
+            index.apply(resource, json);
+        }
         index.flush();
-        let mut requests: Vec<_> = index.requests().cloned().collect();
-        requests.sort_by(|a, b| a.object.cmp(&b.object));
-        requests
+        let mut desired_records: Vec<_> = index.desired_records().cloned().collect();
+        desired_records.sort_by(|a, b| a.object.cmp(&b.object));
+        desired_records
     };
-    let requests = apply_all();
-    requests.iter().for_each(|request| assert_sound(request));
-    assert_eq!(apply_all(), requests);
-    known.iter().for_each(|(resource, json)| index.delete(resource, json, Certainty::Witnessed));
+    let desired_records = apply_all();
+    for desired in &desired_records {
+        assert_sound(desired);
+    }
+    assert_eq!(apply_all(), desired_records);
+    for (resource, json) in &known {
+        index.delete(resource, json, Certainty::Witnessed);
+    }
     index.flush();
-    assert_eq!(index.requests().next(), None);
-    (!requests.is_empty()).then_some(())
+    assert_eq!(index.desired_records().next(), None);
+    (!desired_records.is_empty()).then_some(())
 }
 
 /// What the engine relies on.
-fn assert_sound(request: &DesiredRecords) {
-    assert!(request.intents.is_sorted_by(|a, b| a.0 < b.0), "{request:?}");
-    for (name, intent) in &request.intents {
+fn assert_sound(desired: &DesiredRecords) {
+    assert!(desired.intents.is_sorted_by(|a, b| a.0 < b.0), "{desired:?}");
+    for (name, intent) in &desired.intents {
         let is_whole = match intent {
             Intent::Publish(claim) => !claim.is_empty() && claim.iter().all(|set| !set.values.is_empty()),
             Intent::Hold(hold) => !hold.message.is_empty(),
         };
-        assert!(name.fits() && is_whole, "{request:?}");
+        assert!(name.fits() && is_whole, "{desired:?}");
     }
 }

@@ -92,7 +92,8 @@ fn wire_of(value: &Rdata) -> Vec<u8> {
 /// A value that came back changed from a server would be written again for ever.
 fn value(input: &[u8]) -> Option<()> {
     let (rtype, value) = typed(text(input)?)?;
-    let (shown, wire) = (value.to_string(), wire_of(&value));
+    let shown = value.to_string();
+    let wire = wire_of(&value);
     assert!(!shown.contains(|character: char| character.is_control()), "{shown:?}");
     assert!(wire.len() == value.wire_len() && wire.len() <= MAX_VALUE_BYTES);
     assert_eq!(Rdata::parse(rtype, &shown).as_ref(), Ok(&value));

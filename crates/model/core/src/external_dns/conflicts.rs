@@ -41,7 +41,8 @@ impl ConflictPolicy for BySource {
         candidates.sort_by(|a, b| rank(a).cmp(&rank(b)).then_with(|| least(&a.set, &b.set)));
         let mut winners: Vec<Winner> = Vec::new();
         for candidate in candidates {
-            let (set, key) = (&candidate.set, candidate.set.key());
+            let set = &candidate.set;
+            let key = candidate.set.key();
             let is_rival = |winner: &&mut Winner| {
                 winner.set.key() == key
                     || (winner.set.set_id == key.set_id && zone.excludes(input.name, winner.set.rtype, key.rtype))

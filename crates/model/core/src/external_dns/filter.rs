@@ -20,10 +20,13 @@ struct Domain {
     only_below: bool,
 }
 
+/// Why a flag's value is no domain filter.
 #[derive(Debug, thiserror::Error)]
 pub enum FilterError {
+    /// An entry of a list, and what is wrong with it.
     #[error("{0:?} is not a domain: {1}")]
     Domain(String, NameError),
+    /// A regular expression does not compile.
     #[error("{0}")]
     Pattern(#[from] regex::Error),
 }
@@ -57,6 +60,7 @@ impl DomainFilter {
         Ok(Self { include_pattern: compile(include)?, exclude_pattern: compile(exclude)?, ..Self::default() })
     }
 
+    /// Whether `name` is included, and not excluded.
     pub fn matches(&self, name: &Name) -> bool {
         let found = |pattern: &Regex| pattern.is_match(&name.to_unicode());
         !self.exclude.iter().any(|domain| domain.matches(name))

@@ -31,6 +31,7 @@ pub struct ExternalDnsRules {
     pub registry: Option<TxtRegistry>,
     /// Another owner id whose wanted names become ours.
     pub migrate_from: Option<String>,
+    /// Whether sets may be updated and deleted.
     pub policy: Policy,
     /// Other types are neither written nor deleted. CNAME includes ALIAS.
     pub managed_types: BTreeSet<RecordType>,

@@ -6,13 +6,20 @@ use crate::{Kind, ObjectRef, short_hash};
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Holder {
     /// From a mark. Marks are public, so they hold hashes.
-    Hashed { kind: String, namespace: String, object: String },
+    Hashed {
+        /// The [`Kind::id`], in the clear.
+        kind: String,
+        /// A hash of the namespace.
+        namespace: String,
+        /// A hash of the namespace and the name.
+        object: String,
+    },
     /// From ExternalDNS's `resource` label.
     Resource(String),
 }
 
 impl Holder {
-    pub fn hashed(object: &ObjectRef) -> Self {
+    pub(crate) fn hashed(object: &ObjectRef) -> Self {
         Self::Hashed {
             kind: object.kind.id.to_owned(),
             namespace: namespace_hash(&object.namespace),
@@ -25,6 +32,7 @@ impl Holder {
         [Some(Self::hashed(object)), object.resource_label().map(Self::Resource)].into_iter().flatten()
     }
 
+    /// Whether the ownership record was written for `object`.
     pub fn is(&self, object: &ObjectRef) -> bool {
         match self {
             Self::Hashed { object: hash, .. } => {
@@ -34,6 +42,7 @@ impl Holder {
         }
     }
 
+    /// Whether it was written for some object of `kind`.
     pub fn is_of_kind(&self, kind: &Kind) -> bool {
         match self {
             Self::Hashed { kind: id, .. } => id == kind.id,
@@ -41,6 +50,7 @@ impl Holder {
         }
     }
 
+    /// Whether it was written for some object in `namespace`.
     pub fn is_in(&self, namespace: &str) -> bool {
         match self {
             Self::Hashed { namespace: hash, .. } => *hash == namespace_hash(namespace),

@@ -15,17 +15,22 @@ use super::{Holder, Provenance, Writer, escape, unescape};
 use crate::routing::Share;
 use crate::{Name, Rdata, RecordSet, RecordType, SetKey};
 
-/// One writer's proof that it owns some sets of one name.
+/// Our own ownership record: one writer owns some sets of one name.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Mark {
+    /// The owner of the sets.
     pub writer: Writer,
+    /// The name that is owned, and not the one that the mark is stored at.
     pub name: Name,
+    /// The sets that are owned.
     pub keys: BTreeSet<SetKey>,
+    /// The object that the name stays with.
     pub holder: Option<Holder>,
-    /// Sorted.
+    /// The writer's parts of the sets that have routing, sorted.
     pub shares: Vec<Share>,
     /// Tells apart installations that were given one owner id.
     pub installation: Option<Arc<str>>,
+    /// What must outlast a restart to decide a delete.
     pub provenance: Provenance,
 }
 
@@ -64,6 +69,7 @@ impl Mark {
         self.keys.is_empty() && self.provenance.held.is_empty()
     }
 
+    /// The TXT value to store.
     pub fn value(&self) -> Rdata {
         let mut text = format!("name={} types={}", self.name, key_list(&self.keys));
         if let Some(Holder::Hashed { kind, namespace, object }) = &self.holder {
@@ -84,7 +90,8 @@ impl Mark {
         let note = Note::read(set)?;
         let name = Name::from_stored(note.get("name")?);
         let holder = || {
-            let (namespace, object) = (note.get("ns")?.to_owned(), note.get("object")?.to_owned());
+            let namespace = note.get("ns")?.to_owned();
+            let object = note.get("object")?.to_owned();
             Some(Holder::Hashed { kind: unescape(note.get("kind")?), namespace, object })
         };
         let keys = parse_keys(note.get("types")?);

@@ -20,12 +20,14 @@ const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'
 /// Whoever writes marks: an owner id and, under `run`, one DNSZone.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Writer {
+    /// The installation's owner id.
     pub owner: Arc<str>,
     /// A hash of the DNSZone's namespace and name, since marks are public; empty without one.
     pub zone: Arc<str>,
 }
 
 impl Writer {
+    /// `zone` is the DNSZone's id, which `external-dns` mode does not have.
     pub fn new(owner: &str, zone: Option<&ZoneId>) -> Self {
         Self { owner: owner.into(), zone: zone.map_or_else(Arc::default, |id| short_hash([&*id.0], 10).into()) }
     }
@@ -84,9 +86,10 @@ pub struct BrakeMark {
 }
 
 impl BrakeMark {
-    /// No name holds a colon.
+    /// For [`Writer::note_name`]. No name holds a colon, so no mark has this topic.
     pub const TOPIC: &str = ":brake";
 
+    /// The TXT value to store.
     pub fn value(&self, writer: &Writer) -> Rdata {
         writer.note(&format!("brake={} limit={} salt={}", self.owned, escape(&self.limit.to_string()), self.salt))
     }
@@ -139,20 +142,26 @@ pub(crate) fn unescape(text: &str) -> String {
 /// Changes each time that its writer shows that it is alive. It holds no time of day, so no clock needs to be right.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct HeartbeatRecord {
+    /// Differs from that of the record before.
     pub number: u64,
-    /// How long others should wait for the next. Without one, it only shows a twin that we are here.
+    /// How long peers should wait for the next. Without an expiry, the record only shows another
+    /// installation with our owner id that we exist.
     pub expiry: Option<Duration>,
+    /// Tells apart installations that were given one owner id.
     pub installation: Option<Arc<str>>,
 }
 
 impl HeartbeatRecord {
+    /// For [`Writer::note_name`].
     pub const TOPIC: &str = ":heartbeat";
 
+    /// The TXT value to store.
     pub fn value(&self, writer: &Writer) -> Rdata {
         let expiry = self.expiry.map(|expiry| format!(" expiry-ms={}", expiry.as_millis())).unwrap_or_default();
         writer.note(&format!("beat={}{expiry}{}", self.number, installation_field(self.installation.as_deref())))
     }
 
+    /// Reads the heartbeat in `set`, whichever writer's it is.
     pub fn read(set: &RecordSet) -> Option<Self> {
         let note = Note::read(set)?;
         let expiry = note.get("expiry-ms").and_then(|millis| millis.parse::<u32>().ok());

@@ -6,12 +6,16 @@ use super::{Holder, InlineOwner, Labels, Mark, Provenance, Writer};
 use crate::routing::{Branch, Routing, Share, Steering};
 use crate::{Name, ObjectRef, Rdata, RecordSet, RecordType, SetKey, WantedSet, ZoneView};
 
+/// Whose a record set is. The texts are owner ids.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Owner {
+    /// This zone's writer owns it.
     Ours,
     /// Another owner's, and we were told to take it once it is wanted.
     Takeable(String),
+    /// Another owner's, which we leave alone.
     Other(String),
+    /// No ownership record covers it, so only adoption can change it.
     Nobody,
 }
 
@@ -32,6 +36,7 @@ pub(crate) struct OwnershipRecord {
     pub at: Name,
     pub key: SetKey,
     pub value: Rdata,
+
     pub owner: Owner,
     pub covers: BTreeSet<SetKey>,
     pub holder: Option<Holder>,
@@ -78,6 +83,7 @@ impl Ownership {
         self.presumed.extend(keys);
     }
 
+    /// Whose the set is, or would be if it existed.
     pub fn owner(&self, key: &SetKey) -> Owner {
         match self.ownership_record(key) {
             Some(record) => record.owner.clone(),
@@ -101,10 +107,12 @@ impl Ownership {
         self.ownership_record(key).is_some_and(|record| record.shares(key))
     }
 
+    /// The mark of this zone's writer on the name.
     pub fn our_mark(&self) -> Option<&Mark> {
         self.our_ownership_records().find_map(OwnershipRecord::mark)
     }
 
+    /// Our parts of the sets that have routing, as our mark gives them.
     pub fn our_shares(&self) -> impl Iterator<Item = &Share> {
         self.our_mark().into_iter().flat_map(|mark| &mark.shares)
     }
@@ -149,10 +157,12 @@ impl Ownership {
         sets
     }
 
+    /// The stored set, whoever owns it.
     pub fn record(&self, key: &SetKey) -> Option<&RecordSet> {
         self.records.iter().find(|set| set.has_key(key))
     }
 
+    /// The stored sets that we own, or have a share in.
     pub fn our_records(&self) -> impl Iterator<Item = &RecordSet> {
         self.records.iter().filter(|set| self.owner(&set.key()) == Owner::Ours)
     }

@@ -12,6 +12,7 @@ use crate::{ObjectRef, Rdata, RecordType, SetKey, short_hash};
 pub struct ObjectHash(String);
 
 impl ObjectHash {
+    /// The same for every release, since marks store it.
     pub fn of(object: &ObjectRef) -> Self {
         Self(short_hash([object.kind.id, &object.namespace, &object.name], 10))
     }
@@ -22,6 +23,7 @@ impl ObjectHash {
 pub enum OwnValues {
     /// No other object has a part in the name.
     All,
+    /// A hash of the type and value of each.
     Hashes(BTreeSet<String>),
 }
 
@@ -30,7 +32,7 @@ impl OwnValues {
         short_hash([rtype.to_string().as_str(), &value.to_string()], 8)
     }
 
-    pub fn includes(&self, rtype: RecordType, value: &Rdata) -> bool {
+    pub(crate) fn includes(&self, rtype: RecordType, value: &Rdata) -> bool {
         match self {
             Self::All => true,
             Self::Hashes(hashes) => hashes.contains(&Self::hash(rtype, value)),
@@ -38,6 +40,7 @@ impl OwnValues {
     }
 }
 
+/// The keys of a mark that a delete depends on.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Provenance {
     /// How many objects had a part in the name when it last changed; 0 unless several did.

@@ -7,6 +7,7 @@ use crate::{Audience, Claim, DesiredRecords, Grant, Name, Outcome, Reason, Recor
 pub struct Permit {
     /// `None` if nothing is allowed.
     pub claim: Option<Claim>,
+    /// Adoption is both asked for and granted, for every set that is allowed.
     pub may_adopt: bool,
     /// Why some of it is not.
     pub refusal: Option<Outcome>,
@@ -18,6 +19,7 @@ impl ZoneConfig {
         name.is_within(&self.apex) && self.rules.covers(name)
     }
 
+    /// Whether the zone takes any name of `namespace`.
     pub fn serves(&self, namespace: &str) -> bool {
         self.grants_to(namespace).is_none_or(|grants| !grants.is_empty())
     }
@@ -42,6 +44,7 @@ impl ZoneConfig {
         desired.adopt || self.rules.adopts()
     }
 
+    /// Cuts `claim` down to what the zone grants the object's namespace at `name`.
     pub fn permit(&self, desired: &DesiredRecords, name: &Name, claim: &Claim) -> Permit {
         let wants_adoption = self.wants_adoption(desired);
         if name.labels().any(|label| label == MARK_LABEL) {

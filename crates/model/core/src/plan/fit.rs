@@ -57,7 +57,8 @@ pub fn fit(
 }
 
 fn check(zone: ZoneView<'_>, name: &Name, set: &WantedSet) -> Result<(), Outcome> {
-    let (capabilities, rtype) = (zone.capabilities, set.rtype);
+    let capabilities = zone.capabilities;
+    let rtype = set.rtype;
     let unsupported =
         |what: String| Err(Outcome::new(Reason::Unsupported, format!("the zone's provider has no {what}")));
     let bytes: usize = set.values.iter().map(Rdata::wire_len).sum();

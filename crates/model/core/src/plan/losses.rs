@@ -12,24 +12,29 @@ use crate::{Certainty, Claim, DesiredRecords, Rdata, RecordType, SetKey, WantedS
 /// Stored values of one name that would go.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Removal {
+    /// Each with only the values that go.
     pub sets: Vec<WantedSet>,
     /// The sets of which none of the stored values is left.
     pub whole: BTreeSet<SetKey>,
 }
 
 impl Removal {
+    /// Whether nothing would go.
     pub fn is_empty(&self) -> bool {
         self.sets.is_empty()
     }
 
+    /// The sets that lose any value.
     pub fn keys(&self) -> BTreeSet<SetKey> {
         self.sets.iter().map(WantedSet::key).collect()
     }
 
+    /// Whether every value that `other` removes goes here too.
     pub fn includes(&self, other: &Self) -> bool {
         select(&other.sets, |key, value| !lists(&self.sets, key, value)).is_empty()
     }
 
+    /// Whether any value of `claim` would go.
     pub fn overlaps(&self, claim: &Claim) -> bool {
         !select(&self.sets, |key, value| lists(claim, key, value)).is_empty()
     }

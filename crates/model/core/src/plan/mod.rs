@@ -38,14 +38,18 @@ use crate::{
     RecordType, SetKey, WantedSet, ZoneView,
 };
 
-/// One object's say on a name.
+/// An object that asks for a name, with what the engine remembers of it.
 #[derive(Clone, Debug)]
 pub struct Claimant<'a> {
+    /// All that the object asks for, at every name.
     pub request: &'a DesiredRecords,
+    /// What it asks for here, once the zone's grants and the provider have had their turn.
     pub stance: ClaimIntent,
     /// What it last published here: empty if nothing, `None` if we do not know.
     pub last: Option<Claim>,
+    /// Adoption is both asked for and granted.
     pub may_adopt: bool,
+    /// The results of its health check so far.
     pub health: Option<&'a Health>,
     /// The types that a person was seen to take out of its claim.
     pub dropped: &'a [RecordType],
@@ -56,29 +60,39 @@ pub struct Claimant<'a> {
 /// An object that has stopped asking for a name, or may no longer have it.
 #[derive(Clone, Debug)]
 pub struct Departure<'a> {
+    /// The last that the object asked for.
     pub request: &'a DesiredRecords,
     /// What it last published here; `None` if we do not know.
     pub last: Option<Claim>,
+    /// Whether a person was seen to cause the departure.
     pub certainty: Certainty,
-    /// One that never had a part in the name proves nothing by leaving.
+    /// False if the object never published here: its departure then witnesses no delete.
     pub had_a_part: bool,
     /// The object or its zone is being deleted, which is when `Retain` applies.
     pub is_deleted: bool,
 }
 
+/// An [`Intent`](crate::Intent), or the zone's refusal of it.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum ClaimIntent {
+    /// The name is to have these sets.
     Publish(Claim),
+    /// The name is to keep what the object has published there.
     Hold(Hold),
     /// Its claim cannot be published, which holds what it has.
     Faulty(Outcome),
 }
 
+/// All that is known about one name, apart from its zone.
 #[derive(Clone, Copy)]
 pub struct PlanInput<'a> {
+    /// The name to plan.
     pub name: &'a Name,
+    /// What is stored at the name, and whose it is.
     pub tenure: &'a Ownership,
+    /// In any order. The plan's results follow it.
     pub claimants: &'a [Claimant<'a>],
+    /// Objects that no longer ask, which decide whether a delete is witnessed.
     pub departures: &'a [Departure<'a>],
     /// Why it cannot be known whether the object that the name was published for still wants it.
     pub holder_unknown: Option<&'a str>,
@@ -93,6 +107,7 @@ pub struct PlanInput<'a> {
 }
 
 impl<'a> PlanInput<'a> {
+    /// A name without departures, and with nothing at the brake.
     pub fn new(name: &'a Name, ownership: &'a Ownership, claimants: &'a [Claimant<'a>]) -> Self {
         Self {
             name,
@@ -113,14 +128,17 @@ const HOW_TO_ADOPT: &str = "set adopt, which outside the DNSZone's namespace als
 /// What a name reads while it waits for [`PlanInput::withheld`] to go.
 pub const WAITS_AT_THE_BRAKE: &str = "its removal waits at the deletion brake";
 
+/// What a plan means for one claimant.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum ClaimResult {
     /// The zone holds what it asks for.
     Done,
-    /// It will, once the group is applied. `present` says that its own values are there already.
+    /// The zone will hold what it asks for, once the group is applied.
     Due {
+        /// The claimant's own values are stored already, and only those of others change.
         present: bool,
     },
+    /// It is held, or some of its claim cannot be published.
     Otherwise(Outcome),
 }
 
@@ -135,8 +153,10 @@ pub enum PreRead {
     Zone,
 }
 
+/// The changes that bring one name from the mirror to what is claimed.
 #[derive(Clone, Debug)]
 pub struct Plan {
+    /// Empty if there is nothing to do.
     pub group: ChangeGroup,
     /// For each claimant, its result and the values that it would keep if it were held.
     pub fates: Vec<(ClaimResult, Option<Claim>)>,
@@ -148,11 +168,13 @@ pub struct Plan {
     pub inferred: Removal,
     /// The sets that stay only because of `Retain`.
     pub retained: BTreeSet<SetKey>,
+    /// What to read again before the group is sent.
     pub caution: PreRead,
     /// The names whose content the plan depends on.
     pub rests_on: Vec<Name>,
 }
 
+/// Plans one name. The same input always gives the same plan.
 pub fn plan(zone: ZoneView<'_>, input: &PlanInput<'_>) -> Plan {
     let ownership = input.tenure;
     let policy = zone.rules().policy();
@@ -261,7 +283,8 @@ fn write_winner(
     draft: &mut GroupDraft<'_>,
     entries: &mut [Entry<'_>],
 ) {
-    let (wanted, key) = (&winner.set, winner.set.key());
+    let wanted = &winner.set;
+    let key = winner.set.key();
     let stored = ownership.record(&key);
     let ttl = wanted.ttl.unwrap_or(zone.default_ttl());
     let is_current = stored.is_some_and(|stored| {

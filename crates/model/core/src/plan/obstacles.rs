@@ -7,6 +7,8 @@ use super::{HOW_TO_ADOPT, PlanInput, sharing};
 use crate::ownership::{Form, Owner, OwnershipRecord};
 use crate::{Outcome, Rdata, Reason, RecordSet, RecordType, SetKey, ZoneView};
 
+const UNOWNED: &str = "that zonewright does not own";
+
 /// Returns the winners that can be published, and the sets that we take over from another owner for them.
 pub(super) fn clear(
     zone: ZoneView<'_>,
@@ -77,7 +79,9 @@ impl ConflictCheck<'_> {
     }
 
     fn delegation(&self, keeps_delegation: bool) -> Option<Outcome> {
-        let (name, ownership, rtype) = (self.input.name, self.input.tenure, self.key.rtype);
+        let name = self.input.name;
+        let ownership = self.input.tenure;
+        let rtype = self.key.rtype;
         let ns = SetKey::from(RecordType::Ns);
         let is_cut = !self.zone.is_apex(name) && !self.zone.config.apex.is_root() && !rtype.is_delegation();
         let stays = |_: &&RecordSet| is_cut && (keeps_delegation || ownership.owner(&ns) != Owner::Ours);
@@ -91,14 +95,16 @@ impl ConflictCheck<'_> {
 
     /// Whether publishing this set would replace `other`, or send some clients elsewhere than it does.
     pub fn displaces(&self, other: &SetKey) -> bool {
-        let (ours, theirs) = (self.key.rtype, other.rtype);
+        let ours = self.key.rtype;
+        let theirs = other.rtype;
         *other == self.key
             || self.zone.excludes(self.input.name, ours, theirs)
             || (ours.gives_addresses() && theirs.gives_addresses() && other.set_id == self.key.set_id)
     }
 
     fn blocked_by(&self, other: &SetKey) -> Option<Outcome> {
-        let (ownership, ours) = (self.input.tenure, self.key.rtype);
+        let ownership = self.input.tenure;
+        let ours = self.key.rtype;
         let stored = ownership.record(other);
         let owner = ownership.owner(other);
         let excludes = self.zone.excludes(self.input.name, ours, other.rtype);
@@ -114,7 +120,9 @@ impl ConflictCheck<'_> {
             .first()
             .filter(|_| !is_joinable && ownership.is_open(other) && self.displaces(other))
         {
-            let (name, rtype, owner) = (self.input.name, other.rtype, &writer.owner);
+            let name = self.input.name;
+            let rtype = other.rtype;
+            let owner = &writer.owner;
             let message = format!(
                 "{name} has a {rtype} record that owner {owner:?} shares; share the same type, with routing.shared"
             );
@@ -130,7 +138,7 @@ impl ConflictCheck<'_> {
             }
             _ if self.is_established() => return None,
             Owner::Nobody if *other == self.key && self.may_adopt => return None,
-            Owner::Nobody => "that zonewright does not own".to_owned(),
+            Owner::Nobody => UNOWNED.to_owned(),
             Owner::Other(owner) => format!("of owner {owner:?}"),
         };
         let is_in_the_way = match stored {
@@ -178,7 +186,8 @@ impl ConflictCheck<'_> {
     }
 
     fn ownership_record_in_the_way(&self) -> Option<Outcome> {
-        let (name, ownership) = (self.input.name, self.input.tenure);
+        let name = self.input.name;
+        let ownership = self.input.tenure;
         if self.is_established() || !self.zone.excludes(name, self.key.rtype, RecordType::Txt) {
             return None;
         }
@@ -193,6 +202,19 @@ impl ConflictCheck<'_> {
         let message = format!("{name} has a TXT ownership record, which a CNAME cannot stand beside; set a TXT prefix");
         let stays = sets.flat_map(|set| set.values.iter()).any(|value| !is_record(value) && !can_go(value));
         stays.then(|| Outcome::new(Reason::Conflict, message))
+    }
+}
+
+impl Outcome {
+    /// The type and the owner id, empty for none, of the record that keeps a claim out of `name`.
+    /// `None` for any other outcome, such as a conflict between our own objects.
+    pub fn record_in_the_way(&self, name: &str) -> Option<(&str, &str)> {
+        // The engine keeps only a reason and a message for each name, so this reads what `blocked_by` wrote.
+        let (rtype, rest) = self.message.strip_prefix(name)?.strip_prefix(" has a ")?.split_once(" record ")?;
+        match rest.strip_prefix("of owner \"") {
+            Some(rest) => Some((rtype, rest.split_once("\" (")?.0)),
+            None => rest.starts_with(UNOWNED).then_some((rtype, "")),
+        }
     }
 }
 

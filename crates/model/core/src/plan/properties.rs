@@ -110,7 +110,11 @@ proptest! {
     #[test]
     fn no_plan_touches_a_record_that_is_not_ours((mut zone, foreign) in zones(), history in prop::collection::vec(desired_records(), 1..4)) {
         for desired_records in history.iter().chain([&Vec::new()]) {
-            zone.converge(desired_records, |zone, _| foreign.iter().for_each(|set| assert_eq!(values(&zone.mirror, set), *set.values)));
+            zone.converge(desired_records, |zone, _| {
+                for set in &foreign {
+                    assert_eq!(values(&zone.mirror, set), *set.values);
+                }
+            });
         }
         prop_assert_eq!(zone.mirror, foreign.into_iter().collect::<Mirror>());
     }

@@ -122,7 +122,7 @@ fn probe_result(entry: &Entry<'_>, value: &Rdata) -> Option<bool> {
     entry.health?.get(value).copied()
 }
 
-/// Drafts our leaving of a set that others share. Returns the share that our mark keeps until the next step.
+/// Drafts our withdrawal from a set that others share. Returns the share that our mark keeps until the next step.
 pub(super) fn leave(
     zone: ZoneView<'_>,
     input: &PlanInput<'_>,

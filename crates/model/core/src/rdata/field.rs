@@ -12,9 +12,13 @@ use crate::{Name, RecordType};
 /// One part of a structured value. `Display` gives its zone-file form.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Field {
+    /// Such as CAA's flags.
     U8(u8),
+    /// Such as MX's preference.
     U16(u16),
+    /// Such as SOA's serial.
     U32(u32),
+    /// Such as SRV's target.
     Name(Name),
     /// A quoted string of up to 255 bytes.
     Text(Box<[u8]>),
@@ -22,8 +26,11 @@ pub enum Field {
     Tag(Box<str>),
     /// A quoted string that fills the rest of the value.
     Tail(Box<[u8]>),
+    /// Bytes that fill the rest of the value, written in hexadecimal.
     Hex(Box<[u8]>),
+    /// Bytes that fill the rest of the value, written in base64.
     Base64(Box<[u8]>),
+    /// The parameters of SVCB and HTTPS.
     Params(SvcParams),
 }
 
@@ -190,6 +197,7 @@ pub(super) fn write_all(fields: &[Field], f: &mut fmt::Formatter<'_>) -> fmt::Re
 }
 
 impl Field {
+    /// The value of a numeric field, whatever its width.
     pub fn number(&self) -> Option<u32> {
         match self {
             Self::U8(number) => Some((*number).into()),
@@ -199,6 +207,7 @@ impl Field {
         }
     }
 
+    /// The value of a field that is a domain name.
     pub fn name(&self) -> Option<&Name> {
         if let Self::Name(name) = self { Some(name) } else { None }
     }

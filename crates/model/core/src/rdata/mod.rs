@@ -1,4 +1,7 @@
 //! Record values, parsed once so that every comparison is between values and not spellings.
+//!
+//! These are our own and not hickory-proto's, which has no ALIAS or LUA. A zone's mirror also holds
+//! one for every record, so each is kept small.
 
 mod field;
 mod svcb;
@@ -22,10 +25,13 @@ pub const MAX_VALUE_BYTES: usize = 16_000;
 /// One record's value. `Display` gives its zone-file form, with final dots.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Rdata {
+    /// The address of an A record.
     A(Ipv4Addr),
+    /// The address of an AAAA record.
     Aaaa(Ipv6Addr),
     /// CNAME, ALIAS, DNAME, NS and PTR; also an A or AAAA set that a provider resolves from a name.
     Target(Name),
+    /// The strings of a TXT record.
     Txt(Txt),
     /// Every other type that we know, in the order of its zone-file form.
     Fields(Arc<[Field]>),
@@ -95,7 +101,11 @@ impl Rdata {
             Self::Aaaa(address) => out.extend_from_slice(&address.octets()),
             Self::Target(name) => name.write_wire(out),
             Self::Txt(txt) => out.extend_from_slice(txt.wire()),
-            Self::Fields(fields) => fields.iter().for_each(|field| field.write_wire(out)),
+            Self::Fields(fields) => {
+                for field in fields.iter() {
+                    field.write_wire(out);
+                }
+            }
             Self::Opaque(_) => {}
         }
     }
@@ -115,6 +125,7 @@ impl Rdata {
         }
     }
 
+    /// The address of an A or AAAA value.
     pub fn address(&self) -> Option<IpAddr> {
         match self {
             Self::A(address) => Some((*address).into()),
@@ -123,10 +134,12 @@ impl Rdata {
         }
     }
 
+    /// The name of a value that is only a name, such as a CNAME's. See [`Self::fields`] for MX and SRV.
     pub fn target(&self) -> Option<&Name> {
         if let Self::Target(name) = self { Some(name) } else { None }
     }
 
+    /// The strings of a TXT value.
     pub fn txt(&self) -> Option<&Txt> {
         if let Self::Txt(txt) = self { Some(txt) } else { None }
     }

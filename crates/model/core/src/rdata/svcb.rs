@@ -40,7 +40,8 @@ impl SvcParams {
     pub(super) fn from_wire(mut wire: &[u8]) -> Option<Self> {
         let mut params = BTreeMap::new();
         while !wire.is_empty() {
-            let (key, length) = (read_u16(&mut wire)?, read_u16(&mut wire)?);
+            let key = read_u16(&mut wire)?;
+            let length = read_u16(&mut wire)?;
             let value = wire.split_off(..usize::from(length))?;
             if params.last_key_value().is_some_and(|(last, _)| *last >= key) || !is_well_formed(key, value) {
                 return None;
@@ -50,6 +51,7 @@ impl SvcParams {
         Some(Self(params))
     }
 
+    /// Whether there are none, as in the alias form.
     pub fn is_empty(&self) -> bool {
         self.0.is_empty()
     }

@@ -40,7 +40,8 @@ fn every_type_has_one_spelling_that_survives_text_and_wire() {
 
 #[test]
 fn long_text_is_split_the_same_however_it_was_written() {
-    let (head, tail) = ("a".repeat(255), "b".repeat(45));
+    let head = "a".repeat(255);
+    let tail = "b".repeat(45);
     let split = Rdata::parse(Txt, &format!("\"{head}\" \"{tail}\"")).unwrap();
     assert_eq!(Rdata::parse(Txt, &format!("{head}{tail}")).unwrap(), split);
     assert_eq!(Rdata::parse(Txt, &format!("\"{head}{tail}\"")).unwrap(), split);
@@ -72,7 +73,8 @@ fn bad_values_name_the_fix() {
 fn what_others_stored_is_kept_as_it_is() {
     assert_eq!(Rdata::from_stored(Lua, "A \"pickrandom({})\"").to_string(), "A \"pickrandom({})\"");
     assert_eq!(Rdata::from_wire(Other(29), &[1, 2]).to_string(), "\\# 2 0102");
-    let (twice, long_port) = (b"\0\x01\0\0\x09\0\0\0\x09\0\0", b"\0\x01\0\0\x03\0\x03abc");
+    let twice = b"\0\x01\0\0\x09\0\0\0\x09\0\0";
+    let long_port = b"\0\x01\0\0\x03\0\x03abc";
     let one_id_with_a_comma = b"\0\x01\0\0\x01\0\x04\x03a,b";
     assert_eq!(Rdata::from_wire(Https, one_id_with_a_comma).to_string(), "\\# 11 0001000001000403612c62");
     assert_eq!(Rdata::from_wire(Https, twice).to_string(), "\\# 11 0001000009000000090000");

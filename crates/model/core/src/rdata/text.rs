@@ -5,7 +5,9 @@ use std::fmt::{self, Write};
 /// Splits at white space outside quotes. Words keep their quotes and escapes.
 pub(super) fn words(text: &str) -> Result<Vec<&str>, String> {
     let mut words = Vec::new();
-    let (mut start, mut quoted, mut escaped) = (None, false, false);
+    let mut start = None;
+    let mut quoted = false;
+    let mut escaped = false;
     for (at, character) in text.char_indices() {
         if character.is_ascii_whitespace() && !quoted && !escaped {
             words.extend(start.take().map(|start| &text[start..at]));

@@ -52,6 +52,7 @@ impl Txt {
         &self.0
     }
 
+    /// Each string's bytes, without quotes or escapes.
     pub fn strings(&self) -> impl Iterator<Item = &[u8]> {
         let mut rest = self.wire();
         std::iter::from_fn(move || super::field::read_string(&mut rest))

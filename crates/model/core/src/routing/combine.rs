@@ -55,7 +55,8 @@ fn is_published(share: &Share, shares: &[(&Share, Liveness)], stored: &Values) -
 
 fn normalize(rtype: RecordType, mut branches: Vec<Branch>) -> Vec<Branch> {
     let any = |test: fn(&Branch) -> bool| branches.iter().any(test);
-    let (has_places, has_weights) = (any(|branch| branch.geo.is_some()), any(|branch| branch.weight.is_some()));
+    let has_places = any(|branch| branch.geo.is_some());
+    let has_weights = any(|branch| branch.weight.is_some());
     let provider_fails_over = any(|branch| branch.watch.is_some());
     for branch in &mut branches {
         branch.geo = branch.geo.take().or(has_places.then_some(Geo::Default));
@@ -68,7 +69,9 @@ fn normalize(rtype: RecordType, mut branches: Vec<Branch>) -> Vec<Branch> {
         let tiers = place.chunk_by(|a, b| a.priority == b.priority);
         for tier in tiers.take(if provider_fails_over { usize::MAX } else { 1 }) {
             let mut tier = of_one_tier(rtype, tier);
-            tier.iter_mut().filter(|_| !provider_fails_over).for_each(|branch| branch.priority = None);
+            for branch in &mut tier {
+                branch.priority = branch.priority.filter(|_| provider_fails_over);
+            }
             serving.append(&mut tier);
         }
     }

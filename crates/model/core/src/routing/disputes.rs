@@ -13,7 +13,7 @@ use crate::{Rdata, Values};
 /// Values, each with the number of a report.
 pub type Reports = BTreeMap<Rdata, u32>;
 
-/// One owner's say, on one type.
+/// What one owner reports and confirms, for one type.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Disputes {
     /// The values of other owners that fail its check.

@@ -16,7 +16,9 @@ const COUNTRIES: &str = "AD AE AF AG AI AL AM AO AQ AR AS AT AU AW AX AZ BA BB B
 /// A place, the most specific first. Codes are upper case.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Geo {
+    /// An ISO 3166-1 code, such as `DE`.
     Country(&'static str),
+    /// One of `AF`, `AN`, `AS`, `EU`, `NA`, `OC` and `SA`.
     Continent(&'static str),
     /// A cloud's region, such as `europe-west1`: lower-case letters, digits and hyphens.
     Region(Box<str>),
@@ -24,6 +26,7 @@ pub enum Geo {
     Default,
 }
 
+/// A text that names no place.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error(
     "{0:?} is not a place; give a continent (AF, AN, AS, EU, NA, OC, SA), a country code (DE, or country-NA where a \

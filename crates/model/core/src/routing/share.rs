@@ -9,18 +9,26 @@ use crate::{Properties, Rdata, RecordSet, RecordType, Values};
 /// Values, and the clients that get them.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Branch {
+    /// `None` serves clients everywhere.
     pub geo: Option<Geo>,
+    /// The lowest number that has a healthy value serves.
     pub priority: Option<u16>,
+    /// Relative to the other branches of the same place and priority.
     pub weight: Option<u8>,
     /// What the provider probes on each value: see [`super::HealthCheck::watch`].
     pub watch: Option<String>,
+    /// Answered together.
     pub values: Values,
 }
 
+/// One object's part of a set with routing, as its owner's mark stores it.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Share {
+    /// The set's type. A set with routing has no set identifier.
     pub rtype: RecordType,
+    /// False for a set that has only a health check, to which nobody else may add.
     pub is_shared: bool,
+    /// The set gets the lowest TTL of its live shares.
     pub ttl: u32,
     /// Without values, its owner is on its way out.
     pub branch: Branch,
@@ -137,20 +145,24 @@ impl Steering {
     /// The property of a set that holds its steering. A provider must read back what it was given.
     pub const PROPERTY: &str = "zonewright/steering";
 
+    /// Sorts `branches`, so that equal steering compares equal.
     pub fn new(mut branches: Vec<Branch>) -> Self {
         branches.sort();
         Self(branches)
     }
 
+    /// The steering in the properties of `set`; `None` if there is none, or it cannot be read.
     pub fn of(set: &RecordSet) -> Option<Self> {
         let branches = set.properties.get(Self::PROPERTY)?.split(' ').map(|text| Fields(text).branch(set.rtype));
         branches.collect::<Option<_>>().map(Self)
     }
 
+    /// Sorted by place, then priority, then weight.
     pub fn branches(&self) -> &[Branch] {
         &self.0
     }
 
+    /// The values of all branches, which the steered set must have.
     pub fn values(&self) -> Values {
         self.0.iter().flat_map(|branch| branch.values.iter().cloned()).collect()
     }

@@ -82,7 +82,8 @@ impl<'a> Entry<'a> {
 
 /// A word ends with its closing quote, so `"a""b"` is two, and `alpn="h2"` is one.
 fn word_length(text: &str) -> Option<usize> {
-    let (mut quoted, mut escaped) = (false, false);
+    let mut quoted = false;
+    let mut escaped = false;
     for (at, byte) in text.bytes().enumerate() {
         match byte {
             _ if escaped => {}

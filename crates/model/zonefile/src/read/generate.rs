@@ -12,7 +12,9 @@ pub(super) fn range(text: &str) -> Result<impl Iterator<Item = u32> + use<>, Str
     let parse = || {
         let (span, step) = text.split_once('/').unwrap_or((text, "1"));
         let (start, stop) = span.split_once('-')?;
-        let (start, stop, step): (u32, u32, usize) = (start.parse().ok()?, stop.parse().ok()?, step.parse().ok()?);
+        let start: u32 = start.parse().ok()?;
+        let stop: u32 = stop.parse().ok()?;
+        let step: usize = step.parse().ok()?;
         (start <= stop && step > 0).then(|| (start..=stop).step_by(step))
     };
     parse().ok_or_else(|| format!("{:?} is not a range; write it as 1-254 or 1-254/2", excerpt(text)))

@@ -74,10 +74,8 @@ pub fn read(bytes: &[u8], apex: Option<&Name>) -> ZoneFile {
         Ok(text) => text,
         // A zero byte shows UTF-16 that is damaged or has no byte order mark.
         Err(error) if bytes.contains(&0) => {
-            reader.report(
-                error.line,
-                "this is not UTF-8, or UTF-16 with a byte order mark; save the file as UTF-8".to_owned().into(),
-            );
+            let message = "this is not Unicode text, or is UTF-16 without a byte order mark; save the file as UTF-8";
+            reader.report(error.line, message.into());
             return reader.finish();
         }
         Err(_) => escape_bytes(bytes).into(),
@@ -251,7 +249,9 @@ impl Reader {
             if let Some(apex) = apex.as_ref().filter(is_misplaced) {
                 let message = format!("{name} {rtype} does not belong to the zone {apex}");
                 let room = MAX_PROBLEMS.saturating_sub(self.invalid_lines);
-                values.iter().take(room).for_each(|(line, _)| self.report(*line, message.as_str().into()));
+                for (line, _) in values.iter().take(room) {
+                    self.report(*line, message.as_str().into());
+                }
                 continue;
             }
             match settings {
@@ -260,10 +260,12 @@ impl Reader {
                     ..RecordSet::new(name, rtype, ttl, values.into_iter().map(|(_, value)| value))
                 }),
                 // Adopting a part of a set would delete the rest.
-                Err(what) => values.iter().for_each(|(line, _)| {
+                Err(what) => {
                     let message = format!("{name} {rtype} has {what}, which a DNSRecord cannot ask for");
-                    self.report(*line, Fault(ProblemKind::Unsupported, message));
-                }),
+                    for (line, _) in values {
+                        self.report(line, Fault(ProblemKind::Unsupported, message.clone()));
+                    }
+                }
             }
         }
         if sets.is_empty() && self.problems.is_empty() {

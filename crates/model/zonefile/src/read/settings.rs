@@ -27,7 +27,10 @@ pub fn of_cloudflare(remark: &str, earlier: Option<&Properties>) -> Settings {
 
 /// A value that holds a comma or a quote is quoted.
 fn split_tags(text: &str) -> Vec<String> {
-    let (mut tags, mut tag, mut is_quoted, mut letters) = (Vec::new(), String::new(), false, text.chars());
+    let mut tags = Vec::new();
+    let mut tag = String::new();
+    let mut is_quoted = false;
+    let mut letters = text.chars();
     while let Some(letter) = letters.next() {
         match letter {
             '"' => is_quoted = !is_quoted,

@@ -5,7 +5,6 @@ use std::io::{self, Read};
 use std::path::Path;
 use std::sync::Arc;
 
-use crate::packed::Packed;
 use crate::parse::{Parsed, count_lines, parse};
 use crate::{MAX_FILE_BYTES, Manifest, Problem};
 
@@ -14,7 +13,7 @@ pub struct File {
     pub objects: Vec<Arc<Manifest>>,
     pub problems: Vec<Problem>,
     /// The last content that had nothing wrong with it.
-    good: Option<Packed>,
+    good: Option<Vec<u8>>,
 }
 
 /// Reads one byte past the limit, so that the parser sees what is too large.
@@ -39,7 +38,7 @@ impl File {
     }
 
     pub fn update(&mut self, path: &Path, bytes: Vec<u8>) {
-        if self.good.as_ref().is_some_and(|good| good.bytes() == bytes) {
+        if self.good.as_ref() == Some(&bytes) {
             return self.problems.clear();
         }
         let mut parsed = parse(path, &bytes);
@@ -48,7 +47,7 @@ impl File {
         }
         let objects = parsed.objects.into_iter().map(Arc::new);
         if parsed.problems.is_empty() {
-            let good = parsed.has_content.then(|| Packed::new(&bytes));
+            let good = parsed.has_content.then_some(bytes);
             *self = Self { objects: objects.collect(), problems: Vec::new(), good };
         } else if self.good.is_some() {
             self.hold(parsed.problems);
@@ -63,9 +62,9 @@ impl File {
     fn hold(&mut self, problems: Vec<Problem>) {
         self.problems = problems;
         if !self.objects.is_empty() {
-            self.problems
-                .iter_mut()
-                .for_each(|problem| problem.message.push_str(" (its last good version stays in use)"));
+            for problem in &mut self.problems {
+                problem.message.push_str(" (its last good version stays in use)");
+            }
         }
     }
 
@@ -74,8 +73,7 @@ impl File {
         if !parsed.has_content && !self.objects.is_empty() {
             return Some(Problem::new(path, 1, "the file is empty; to withdraw all of its objects, delete it"));
         }
-        let good = self.good.as_ref().map(Packed::bytes);
-        let lost = good.as_deref().and_then(|good| good.strip_prefix(bytes));
+        let lost = self.good.as_deref().and_then(|good| good.strip_prefix(bytes));
         let is_line_end = |byte: &u8| b"\r\n".contains(byte);
         if let Some([next, ..]) = lost
             && !is_line_end(next)

@@ -1,7 +1,7 @@
 //! The objects of many files, kept current.
 //!
-//! Edits are found by looking at the files again. Unlike notifications, that also works on network mounts, in
-//! containers' shared folders and through swapped links, and it has no events to lose.
+//! Edits are found by polling, and not with the `notify` crate. Polling also works on network mounts,
+//! in containers' shared folders and through a ConfigMap's swapped links, and has no events to lose.
 
 mod file;
 mod scan;
@@ -13,7 +13,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use self::file::{File, read_bounded};
-use self::scan::{Folders, Scan, Stamp};
+use self::scan::{FileVersion, Folders, Scan};
 use crate::{Key, Manifest, Problem};
 
 /// How long files must stay as they are before they are read, so that a save in several steps counts as one.
@@ -22,6 +22,7 @@ const QUIET: Duration = Duration::from_millis(25);
 const MAX_QUIET_WAITS: usize = 8;
 const COARSEST_TIMESTAMP: Duration = Duration::from_secs(2);
 
+#[derive(Default)]
 pub struct Manifests {
     roots: Vec<PathBuf>,
     /// Standard input and pipes, which can be read only once.
@@ -38,7 +39,7 @@ pub struct Manifests {
 #[derive(Default)]
 struct Followed {
     file: File,
-    stamp: Option<Stamp>,
+    version: Option<FileVersion>,
     read_again_at: Option<Instant>,
 }
 
@@ -54,7 +55,8 @@ impl Manifests {
     ///
     /// Fails if a path cannot be opened, or if a pipe, which nobody can mend later, has a problem.
     pub fn open(paths: &[PathBuf]) -> Result<Self, Problem> {
-        let (mut roots, mut streams) = (Vec::new(), Vec::new());
+        let mut roots = Vec::new();
+        let mut streams = Vec::new();
         for path in paths {
             let name = if path == "-" { Path::new("stdin") } else { path };
             match read_if_stream(path) {
@@ -68,8 +70,7 @@ impl Manifests {
                 Err(error) => return Err(Problem::new(&name.into(), 0, format!("cannot read it: {error}"))),
             }
         }
-        let (files, homes, unknown, objects, duplicates) = Default::default();
-        let mut manifests = Self { roots, streams, files, homes, unknown, objects, duplicates };
+        let mut manifests = Self { roots, streams, ..Self::default() };
         let scan = manifests.scan();
         manifests.load(scan, None);
         Ok(manifests)
@@ -125,18 +126,22 @@ impl Manifests {
     fn is_current(&self, scan: &Scan) -> bool {
         scan.unknown == self.unknown
             && !self.files.keys().any(|path| scan.lacks(path))
-            && scan.files.iter().all(|(path, stamp)| self.files.get(path).is_some_and(|known| known.is_current(stamp)))
+            && scan
+                .files
+                .iter()
+                .all(|(path, version)| self.files.get(path).is_some_and(|known| known.is_current(version)))
     }
 
     /// Takes in what `scan` shows, where `earlier` showed the same.
     fn load(&mut self, scan: Scan, earlier: Option<&Scan>) -> Changes {
         let earlier = earlier.unwrap_or(&scan);
         self.files.retain(|path, _| !(scan.lacks(path) && earlier.lacks(path)));
-        for (path, stamp) in scan.files.iter().filter(|(path, stamp)| earlier.files.get(*path) == Some(stamp)) {
+        for (path, version) in scan.files.iter().filter(|(path, version)| earlier.files.get(*path) == Some(version)) {
             let followed = self.files.entry(path.clone()).or_default();
-            if !followed.is_current(stamp) {
-                let is_new = followed.stamp.replace(*stamp) != Some(*stamp);
-                followed.read_again_at = (is_new && stamp.is_coarse()).then(|| Instant::now() + COARSEST_TIMESTAMP);
+            if !followed.is_current(version) {
+                let is_new = followed.version != Some(*version);
+                followed.version = Some(*version);
+                followed.read_again_at = (is_new && version.is_coarse()).then(|| Instant::now() + COARSEST_TIMESTAMP);
                 followed.file.reload(path);
             }
         }
@@ -174,8 +179,8 @@ impl Manifests {
 }
 
 impl Followed {
-    fn is_current(&self, stamp: &Stamp) -> bool {
-        self.stamp == Some(*stamp) && self.read_again_at.is_none_or(|at| Instant::now() < at)
+    fn is_current(&self, version: &FileVersion) -> bool {
+        self.version == Some(*version) && self.read_again_at.is_none_or(|at| Instant::now() < at)
     }
 }
 

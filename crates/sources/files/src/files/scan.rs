@@ -11,14 +11,14 @@ const EXTENSIONS: [&str; 3] = ["yaml", "yml", "json"];
 
 /// Changes whenever a file is written, or another takes its place, as when a ConfigMap's link is swapped.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Stamp {
+pub struct FileVersion {
     file: (u64, u64),
     size: u64,
     modified: (i64, i64),
     changed: (i64, i64),
 }
 
-impl Stamp {
+impl FileVersion {
     fn of(metadata: &Metadata) -> Self {
         Self {
             file: identity(metadata),
@@ -43,7 +43,7 @@ const SWAPPED: &str = "an empty folder has taken its place, as when a volume is 
 #[derive(Debug, Default, PartialEq, Eq)]
 pub struct Scan {
     pub folders: Folders,
-    pub files: BTreeMap<PathBuf, Stamp>,
+    pub files: BTreeMap<PathBuf, FileVersion>,
     /// Paths that could not be looked at, and why. Nothing is known about what lies below them.
     pub unknown: BTreeMap<PathBuf, String>,
 }
@@ -51,7 +51,8 @@ pub struct Scan {
 impl Scan {
     /// `homes` are the folders that have had manifests so far.
     pub fn of(roots: &[PathBuf], homes: &Folders) -> Self {
-        let (mut scan, mut seen) = (Self::default(), HashSet::new());
+        let mut scan = Self::default();
+        let mut seen = HashSet::new();
         for root in roots {
             scan.walk(root, homes, &mut seen);
         }
@@ -63,30 +64,41 @@ impl Scan {
         !self.files.contains_key(path) && !path.ancestors().any(|above| self.unknown.contains_key(above))
     }
 
+    /// Notes a folder, and returns what is in it.
+    fn enter(&mut self, path: PathBuf, found: &Metadata, homes: &Folders) -> Vec<PathBuf> {
+        let is_swapped = homes.get(&path).is_some_and(|home| *home != identity(found));
+        let problem = match visible_entries(&path) {
+            Ok(inside) if inside.is_empty() && is_swapped => SWAPPED.into(),
+            Ok(inside) => {
+                self.folders.insert(path, identity(found));
+                return inside;
+            }
+            Err(error) => error.to_string(),
+        };
+        self.unknown.insert(path, problem);
+        Vec::new()
+    }
+
     fn walk(&mut self, root: &Path, homes: &Folders, seen: &mut HashSet<(u64, u64)>) {
-        let (mut waiting, mut entries) = (vec![root.to_owned()], 0);
+        let mut waiting = vec![root.to_owned()];
+        let mut entries = 0;
         while let Some(path) = waiting.pop() {
             let is_wanted = path == root || is_manifest(&path);
             match fs::metadata(&path) {
-                // Links may lead in circles, or to one file twice.
-                Ok(found) if (is_wanted || found.is_dir()) && !seen.insert(identity(&found)) => {}
-                Ok(found) if found.is_dir() => match visible_entries(&path) {
-                    Ok(inside)
-                        if inside.is_empty() && homes.get(&path).is_some_and(|home| *home != identity(&found)) =>
-                    {
-                        self.unknown.insert(path, SWAPPED.into());
-                    }
-                    Ok(inside) => {
-                        self.folders.insert(path, identity(&found));
+                Ok(found) if is_wanted || found.is_dir() => {
+                    // Links may lead in circles, or to one file twice.
+                    let is_new = seen.insert(identity(&found));
+                    if is_new && found.is_dir() {
+                        let inside = self.enter(path, &found, homes);
                         entries += inside.len();
                         waiting.extend(inside);
+                    } else if is_new && found.is_file() {
+                        self.files.insert(path, FileVersion::of(&found));
                     }
-                    Err(error) => drop(self.unknown.insert(path, error.to_string())),
-                },
-                Ok(found) if found.is_file() && is_wanted => drop(self.files.insert(path, Stamp::of(&found))),
+                }
                 // Such as a link whose target has gone, or a network mount that has gone stale.
                 Err(error) if is_wanted || homes.contains_key(&path) => {
-                    drop(self.unknown.insert(path, error.to_string()))
+                    self.unknown.insert(path, error.to_string());
                 }
                 _ => {}
             }

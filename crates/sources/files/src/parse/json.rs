@@ -25,7 +25,10 @@ fn words_of(error: &serde_json::Error) -> String {
 }
 
 fn check_depth(text: &str) -> Result<(), Fault> {
-    let (mut line, mut depth, mut quoted, mut escaped) = (1, 0_usize, false, false);
+    let mut line = 1;
+    let mut depth = 0_usize;
+    let mut quoted = false;
+    let mut escaped = false;
     for byte in text.bytes() {
         match byte {
             b'\n' => line += 1,

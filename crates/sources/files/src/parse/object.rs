@@ -103,13 +103,7 @@ fn read<'a>(json: &'a str, implied: &Implied, position: Position) -> Result<Cont
         return Err(object_too_large(key));
     }
     let has_spec = head.spec.is_some();
-    Ok(Content::Object(Manifest {
-        key,
-        api_version: api_version.into(),
-        position,
-        json: crate::packed::Packed::new(json.as_bytes()),
-        has_spec,
-    }))
+    Ok(Content::Object(Manifest { key, api_version: api_version.into(), position, json: json.into(), has_spec }))
 }
 
 fn mapping<'a, T: Deserialize<'a>>(json: &'a str) -> Option<T> {

@@ -13,7 +13,8 @@ const MERGE_KEY: &str = "<<";
 
 /// Each document is parsed alone, so that a broken one does not hide those after it.
 pub(super) fn documents(text: &str) -> impl Iterator<Item = Result<Document<'static>, Fault>> {
-    let (mut lines_before, mut alias_budget) = (0, MAX_ALIAS_BYTES);
+    let mut lines_before = 0;
+    let mut alias_budget = MAX_ALIAS_BYTES;
     split(text).map(move |part| {
         let converter = Converter { lines_before, alias_budget: &mut alias_budget, state: State::default() };
         lines_before += count_lines(part.as_bytes());
@@ -29,7 +30,8 @@ fn split(mut rest: &str) -> impl Iterator<Item = &str> {
         after.is_some_and(|after| after.chars().next().is_none_or(|next| next.is_ascii_whitespace()))
     };
     std::iter::from_fn(move || {
-        let (mut end, mut has_begun) = (0, false);
+        let mut end = 0;
+        let mut has_begun = false;
         for line in rest.split_inclusive('\n') {
             if has_begun && is_marker(line, "---") {
                 break;
@@ -40,8 +42,8 @@ fn split(mut rest: &str) -> impl Iterator<Item = &str> {
             }
             has_begun |= !line.trim().is_empty() && !line.starts_with(['%', '#']);
         }
-        let part;
-        (part, rest) = rest.split_at(end);
+        let part = &rest[..end];
+        rest = &rest[end..];
         (!part.is_empty()).then_some(part)
     })
 }

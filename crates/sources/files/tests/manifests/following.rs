@@ -118,7 +118,8 @@ fn a_path_that_cannot_be_read_is_not_empty() {
 #[test]
 fn a_folder_below_is_gone_only_once_it_is_deleted() {
     let mut folder = Folder::new();
-    let (volume, away) = (folder.root.path().join("volume"), folder.root.path().join("away"));
+    let volume = folder.root.path().join("volume");
+    let away = folder.root.path().join("away");
     fs::create_dir(&volume).unwrap();
     symlink(&volume, folder.path("linked")).unwrap();
     assert_eq!(folder.write("linked/x.yaml", &object("a", "x")), "+a");
@@ -144,7 +145,7 @@ fn a_mounted_config_map_is_followed_through_its_links() {
     symlink("..v2", folder.path("..data_tmp")).unwrap();
     fs::rename(folder.path("..data_tmp"), folder.path("..data")).unwrap();
     assert_eq!(folder.changes(), "+a");
-    assert!(folder.manifests.objects()[0].json().contains("two"));
+    assert!(folder.manifests.objects()[0].json.contains("two"));
     assert_eq!(folder.problems(), "");
 }
 

@@ -23,7 +23,7 @@ fn problem(bytes: impl AsRef<[u8]>) -> String {
 fn spec(yaml: &str) -> Value {
     let parsed = read(format!("apiVersion: v1\nkind: X\nmetadata: {{name: x}}\nspec:\n{yaml}"));
     assert_eq!(parsed.problems, []);
-    serde_json::from_str::<Value>(&parsed.objects[0].json()).unwrap()["spec"].take()
+    serde_json::from_str::<Value>(&parsed.objects[0].json).unwrap()["spec"].take()
 }
 
 #[test]
@@ -43,7 +43,8 @@ fn a_file_reads_alike_however_it_was_saved() {
 #[test]
 fn lists_are_taken_apart_with_the_line_of_each_item() {
     let item = |name| json!({"apiVersion": "v1", "kind": "Pod", "metadata": {"name": name, "namespace": "ns"}});
-    let (a, b) = (item("a"), item("b"));
+    let a = item("a");
+    let b = item("b");
     for text in [
         format!("apiVersion: v1\nitems:\n- {a}\n- {b}\nkind: List\n"),
         format!("{{\"kind\": \"List\",\n\t\"items\": [\n{a},\n{b}]}}"),
@@ -111,21 +112,26 @@ fn problems_name_their_line_and_spare_other_documents() {
     assert!(problem("kind:\u{a0}X\nspec: 1\n").ends_with("; replace the no-break spaces"));
     assert!(problem("// note\n{\n\"kind\": \"X\"}").ends_with("; remove the // comment"));
     assert!(problem(b"a: b\nc: \xe9\n").starts_with("f:2: this is not Unicode"));
+    assert!(problem(b"a\0:\0 \0b\0").contains("UTF-16 without a byte order mark"));
 }
 
 #[test]
 fn limits_refuse_what_would_exhaust_memory_or_the_stack() {
     let mut laughs = String::from("a0: &a0 [lol, lol]\n");
-    (1..40).for_each(|n| laughs += &format!("a{n}: &a{n} [*a{0}, *a{0}, *a{0}]\n", n - 1));
+    for n in 1..40 {
+        laughs += &format!("a{n}: &a{n} [*a{0}, *a{0}, *a{0}]\n", n - 1);
+    }
     assert!(problem(laughs).contains("aliases copy more than the limit"));
     let mut tower = String::from("a0: &a0 []\n");
-    (1..200).for_each(|n| tower += &format!("a{n}: &a{n} [*a{}]\n", n - 1));
+    for n in 1..200 {
+        tower += &format!("a{n}: &a{n} [*a{}]\n", n - 1);
+    }
     for deep in [tower, "[".repeat(100_000), "- ".repeat(100_000), format!("{}{}", "[".repeat(200), "]".repeat(200))] {
         assert!(problem(&deep).contains("nested deeper than the limit"), "{}", problem(&deep));
     }
     let large = json!({"apiVersion": "v1", "kind": "X", "metadata": {"name": "x"}, "a": "a".repeat(MAX_OBJECT_BYTES)});
     assert_eq!(problem(large.to_string()), "f:1: X default/x is over the limit of 8 MiB; split it");
-    assert!(read("{apiVersion: v1, kind: X, metadata: {name: x}, a: 1e308}").objects[0].json().ends_with(":1e308}"));
+    assert!(read("{apiVersion: v1, kind: X, metadata: {name: x}, a: 1e308}").objects[0].json.ends_with(":1e308}"));
     assert_eq!(read("---\nx\n".repeat(1000)).problems.len(), MAX_PROBLEMS);
 }
 
@@ -141,7 +147,7 @@ fn damaged_files_never_panic_and_yield_only_valid_json() {
             bytes[at] = random.choice(*b"\n\r -:[]{},&*<\"'#?!%.").unwrap();
         }
         for object in read(&bytes).objects {
-            assert!(serde_json::from_str::<Value>(&object.json()).is_ok(), "{}", object.json());
+            assert!(serde_json::from_str::<Value>(&object.json).is_ok(), "{}", object.json);
         }
     }
 }

@@ -11,7 +11,7 @@ use crate::json::{self, Metadata};
 use crate::kinds::records::{is_derived, retains};
 use crate::kinds::{Asks, Feed};
 use crate::pipeline::Pipeline;
-use crate::store::{Broken, Store, Stored, View, unreadable};
+use crate::store::{Broken, Cluster, Store, Stored, unreadable};
 use crate::subject::{Asker, Object, Stop, Subject};
 use crate::template::Templates;
 use crate::{Config, Idle, Source};
@@ -65,7 +65,8 @@ impl Intake {
     }
 
     pub fn digest(&self, feed: &Feed, version: &'static str, arrival: Arrival) -> Item {
-        let (namespace, name) = (arrival.object.namespace.clone(), Box::from(arrival.object.metadata.name.as_str()));
+        let namespace = arrival.object.namespace.clone();
+        let name = Box::from(arrival.object.metadata.name.as_str());
         let referent = feed.refers.as_ref().and_then(|(_, read)| {
             arrival.fault.clone().map_or_else(|| read(&arrival.object), Err).unwrap_or_else(|fault| {
                 let message = format!("in {} {name}, {}", feed.resource.kind, fault.message);
@@ -90,12 +91,12 @@ impl Intake {
     /// Tries the asker against an empty store: if it looks at nothing there, its answer is final.
     fn settle(&self, dependent: Dependent) -> Asking {
         let nothing = Store::default();
-        let view = View::new(&self.config, &nothing);
-        let request = dependent.evaluate(&view, &self.pipeline);
-        if !view.into_reads().topics.is_empty() {
+        let cluster = Cluster::new(&self.config, &nothing);
+        let desired = dependent.evaluate(&cluster, &self.pipeline);
+        if !cluster.into_reads().topics.is_empty() {
             return Asking::Dependent(Box::new(dependent));
         }
-        request.map_or(Asking::Nothing, |request| Asking::Settled(Arc::new(request)))
+        desired.map_or(Asking::Nothing, |desired| Asking::Settled(Arc::new(desired)))
     }
 
     pub fn asker(&self, feed: &Feed, version: &'static str, arrival: Arrival) -> Result<Dependent, Idle> {
@@ -119,16 +120,16 @@ impl Intake {
         };
         let templated = self.templates.as_ref().and_then(|templates| templates.render(&object, asks, version));
         let mut blank =
-            blank_request(ObjectRef::new(asks.kind, object.namespace, object.metadata.name.as_str()), &object.metadata);
+            blank_records(ObjectRef::new(asks.kind, object.namespace, object.metadata.name.as_str()), &object.metadata);
         blank.version = version;
         blank.authored = authored;
         blank.retain = authored && retains(object.json);
-        blank.deleting &= self.config.is_native();
+        blank.deleting &= self.config.dialect().heeds_deletion_timestamps;
         Ok(Dependent { subject: Subject { blank, annotations: object.annotations, templated }, asker, newer: None })
     }
 }
 
-fn blank_request(object: ObjectRef, metadata: &Metadata) -> DesiredRecords {
+fn blank_records(object: ObjectRef, metadata: &Metadata) -> DesiredRecords {
     let created = metadata.creation_timestamp.as_ref().and_then(|text| text.parse::<jiff::Timestamp>().ok());
     DesiredRecords {
         uid: metadata.uid.as_str().into(),
@@ -151,7 +152,7 @@ fn admit(object: &Object, asks: Asks) -> Result<(), Stop> {
     let heeds_controller = !matches!(asks.source, Source::DnsRecord | Source::Crd | Source::Ambassador);
     match annotations.get("controller").filter(|_| heeds_controller) {
         None | Some("dns-controller") => {}
-        Some("zonewright") if config.is_native() => {}
+        Some("zonewright") if config.dialect().answers_to_zonewright => {}
         Some(other) => return Err(Idle::OtherController(zonewright_core::excerpt(other)).into()),
     }
     if annotations.publish()? == Some(false) { Err(Idle::OptedOut.into()) } else { Ok(()) }

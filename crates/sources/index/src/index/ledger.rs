@@ -1,4 +1,4 @@
-//! What each object asks for, and which of that is news.
+//! What each object asks for, and what of that has yet to be reported.
 
 use std::borrow::Borrow;
 use std::cmp::Ordering;
@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use zonewright_core::{Certainty, DesiredRecords, ObjectRef, Update};
 
-/// A request that is its own key, so that an entry costs one pointer.
+/// Desired records that are their own key, so that an entry costs one pointer.
 struct ByObject(Arc<DesiredRecords>);
 
 impl Borrow<ObjectRef> for ByObject {
@@ -38,10 +38,10 @@ impl Eq for ByObject {}
 
 #[derive(Default)]
 pub(super) struct Ledger {
-    requests: BTreeSet<ByObject>,
+    by_object: BTreeSet<ByObject>,
     /// For each object that changed since the last drain, what was last reported of it.
     changed: BTreeMap<ObjectRef, (Option<Arc<DesiredRecords>>, Certainty)>,
-    /// The last request of each object that is still there, and lost all its names by inference.
+    /// The last desired records of each object that is still there, and lost all its names by inference.
     lapsed: BTreeMap<ObjectRef, Arc<DesiredRecords>>,
     /// Those of them that were then seen to be deleted, since the last drain.
     deleted: Vec<Arc<DesiredRecords>>,
@@ -49,34 +49,34 @@ pub(super) struct Ledger {
 
 impl Ledger {
     pub fn get(&self, object: &ObjectRef) -> Option<&Arc<DesiredRecords>> {
-        self.requests.get(object).map(|entry| &entry.0)
+        self.by_object.get(object).map(|entry| &entry.0)
     }
 
     pub fn iter(&self) -> impl Iterator<Item = &Arc<DesiredRecords>> {
-        self.requests.iter().map(|entry| &entry.0)
+        self.by_object.iter().map(|entry| &entry.0)
     }
 
     /// Every object that it keeps anything of.
     pub fn objects(&self) -> impl Iterator<Item = &ObjectRef> {
-        self.iter().map(|request| &request.object).chain(self.lapsed.keys())
+        self.iter().map(|desired| &desired.object).chain(self.lapsed.keys())
     }
 
-    pub fn set(&mut self, object: &ObjectRef, request: Option<Arc<DesiredRecords>>, certainty: Certainty) {
-        if self.get(object) == request.as_ref() {
+    pub fn set(&mut self, object: &ObjectRef, desired: Option<Arc<DesiredRecords>>, certainty: Certainty) {
+        if self.get(object) == desired.as_ref() {
             return;
         }
-        let before = self.requests.take(object).map(|entry| entry.0);
-        match before.clone().filter(|_| request.is_none() && certainty == Certainty::Inferred) {
+        let before = self.by_object.take(object).map(|entry| entry.0);
+        match before.clone().filter(|_| desired.is_none() && certainty == Certainty::Inferred) {
             Some(last) => self.lapsed.insert(object.clone(), last),
             None => self.lapsed.remove(object),
         };
-        self.requests.extend(request.map(ByObject));
+        self.by_object.extend(desired.map(ByObject));
         let (_, least) = self.changed.entry(object.clone()).or_insert((before, certainty));
         *least = certainty.min(*least);
     }
 
-    /// Takes the news that an object without a request is gone. An uninstall may delete a Gateway just before its
-    /// routes, and their own deletes are witnessed all the same.
+    /// Notes that an object which asks for nothing is gone. `helm uninstall` may delete a Gateway just
+    /// before its routes, and the deletes of the routes must still count as witnessed.
     pub fn forget(&mut self, object: &ObjectRef, certainty: Certainty) {
         let last = self.lapsed.remove(object);
         match self.changed.get_mut(object) {
@@ -86,7 +86,7 @@ impl Ledger {
         }
     }
 
-    pub fn has_news(&self) -> bool {
+    pub fn has_updates(&self) -> bool {
         !self.changed.is_empty() || !self.deleted.is_empty()
     }
 
@@ -99,7 +99,7 @@ impl Ledger {
         let changed = std::mem::take(&mut self.changed).into_iter().filter_map(|(object, (before, certainty))| {
             match self.get(&object) {
                 now if now == before.as_ref() => None,
-                Some(request) => Some(Update::Apply(request.clone(), certainty)),
+                Some(desired) => Some(Update::Apply(desired.clone(), certainty)),
                 None => Some(Update::Withdraw(object, certainty)),
             }
         });

@@ -13,7 +13,7 @@ pub(super) struct Namespaces {
     pub known: BTreeMap<Arc<str>, Namespace>,
     pub revision: u64,
     terminating: BTreeSet<Arc<str>>,
-    /// Objects that are leaving only because their namespace is.
+    /// Objects that count as being deleted only because their namespace is.
     swept_along: BTreeSet<ObjectRef>,
 }
 
@@ -26,18 +26,18 @@ impl Namespaces {
         };
         let terminating = new.is_some_and(|new| new.terminating);
         let flipped = if terminating { self.terminating.insert(name.clone()) } else { self.terminating.remove(name) };
-        // The news that its objects went may come after the namespace's own; they must not come back meanwhile.
+        // The watch may report a namespace gone before the objects in it, whose names must not return.
         if !flipped || (new.is_none() && certainty == Certainty::Witnessed) {
             return;
         }
-        for request in ledger.iter().filter(|request| request.object.namespace == *name).cloned().collect::<Vec<_>>() {
-            let deleting = request.deleting && !self.swept_along.contains(&request.object);
-            let own = DesiredRecords { deleting, ..(*request).clone() };
-            self.record(&request.object, Some(Arc::new(own)), certainty, ledger);
+        for desired in ledger.iter().filter(|desired| desired.object.namespace == *name).cloned().collect::<Vec<_>>() {
+            let deleting = desired.deleting && !self.swept_along.contains(&desired.object);
+            let own = DesiredRecords { deleting, ..(*desired).clone() };
+            self.record(&desired.object, Some(Arc::new(own)), certainty, ledger);
         }
     }
 
-    /// Enters a request in the ledger, as leaving if its namespace is.
+    /// Enters desired records in the ledger, as `deleting` if the object's namespace is terminating.
     pub fn record(
         &mut self,
         object: &ObjectRef,
@@ -45,13 +45,15 @@ impl Namespaces {
         certainty: Certainty,
         ledger: &mut Ledger,
     ) {
-        match new.as_mut().filter(|request| !request.deleting && self.is_terminating(object)) {
-            Some(request) => {
-                Arc::make_mut(request).deleting = true;
-                self.swept_along.insert(object.clone())
+        match new.as_mut().filter(|desired| !desired.deleting && self.is_terminating(object)) {
+            Some(desired) => {
+                Arc::make_mut(desired).deleting = true;
+                self.swept_along.insert(object.clone());
             }
-            None => self.swept_along.remove(object),
-        };
+            None => {
+                self.swept_along.remove(object);
+            }
+        }
         ledger.set(object, new, certainty);
     }
 

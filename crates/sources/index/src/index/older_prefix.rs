@@ -8,7 +8,7 @@ use zonewright_core::{DesiredRecords, Hold, HoldCause, Intent, NewerReading};
 use super::dependents::Dependent;
 use crate::annotations::{EXTERNAL_DNS, OLDER};
 use crate::pipeline::Pipeline;
-use crate::store::{View, fingerprint};
+use crate::store::{Cluster, fingerprint};
 use crate::subject::{Object, Subject};
 use crate::{Idle, Resource};
 
@@ -59,27 +59,29 @@ impl Dependent {
         Self { subject, asker: Box::new(move |_, _, _| Err(idle.clone().into())), newer: None }
     }
 
-    pub fn evaluate(&self, view: &View, pipeline: &Pipeline) -> Option<DesiredRecords> {
-        let request = self.subject.evaluate(&self.asker, view, pipeline).ok();
-        let Some(newer) = self.newer.as_deref().or(view.has_shown_older().then_some(self)) else { return request };
-        let Ok(newer) = view.without_older(|| newer.subject.evaluate(&newer.asker, view, pipeline)) else {
-            return request;
+    pub fn evaluate(&self, cluster: &Cluster, pipeline: &Pipeline) -> Option<DesiredRecords> {
+        let desired = self.subject.evaluate(&self.asker, cluster, pipeline).ok();
+        let Some(newer) = self.newer.as_deref().or(cluster.has_shown_older().then_some(self)) else { return desired };
+        let Ok(newer) = cluster.without_older(|| newer.subject.evaluate(&newer.asker, cluster, pipeline)) else {
+            return desired;
         };
-        let differs = |(name, intent)| match (request.as_ref().and_then(|request| request.intent(&name)), intent) {
+        let differs = |(name, intent)| match (desired.as_ref().and_then(|desired| desired.intent(&name)), intent) {
             (Some(Intent::Publish(both)), Intent::Publish(claim)) if *both != claim => Some((name, claim)),
-            // Natively a name that nothing asks for is not taken over from ExternalDNS, and so is safe.
-            (None, Intent::Publish(claim)) if !view.config.is_native() => Some((name, claim)),
+
+            (None, Intent::Publish(claim)) if cluster.config.dialect().holds_names_hidden_by_older_prefix => {
+                Some((name, claim))
+            }
             _ => None,
         };
         let claims: Vec<_> = newer.intents.into_iter().filter_map(differs).collect();
         if claims.is_empty() {
-            return request;
+            return desired;
         }
         let message = format!(
             "an annotation under {OLDER}, on it or its Gateway, would change what is published without it; \
              remove it, or move it to {EXTERNAL_DNS}"
         );
         let newer_reading = Some(Box::new(NewerReading { claims, hold: Hold::new(HoldCause::Invalid, message) }));
-        Some(DesiredRecords { newer_reading, ..request.unwrap_or_else(|| self.subject.blank.clone()) })
+        Some(DesiredRecords { newer_reading, ..desired.unwrap_or_else(|| self.subject.blank.clone()) })
     }
 }

@@ -5,7 +5,7 @@ use zonewright_core::{Kind, excerpt};
 use super::{Feed, split_reference};
 use crate::annotations::{Annotations, INGRESS_CLASS, mistyped};
 use crate::json::{self, Body, shapes};
-use crate::store::{Referent, Role, View};
+use crate::store::{Cluster, Collection, Referent};
 use crate::subject::{Asker, Object, Stop};
 use crate::targets::{BalancerStatus, Targets};
 use crate::{Idle, Source};
@@ -32,27 +32,32 @@ shapes! {
 pub(super) fn feed() -> Feed {
     let readers = &[Source::IstioGateway, Source::IstioVirtualService, Source::Gloo];
     Feed::of(&KIND, &["v1"], "ingresses").asks(Source::Ingress, &KIND, read).refers(readers, |object| {
-        Ok(Some(Front(json::parse::<Body<Spec, BalancerStatus>>(object.json)?.status.targets())))
+        Ok(Some(FrontIngress(json::parse::<Body<Spec, BalancerStatus>>(object.json)?.status.targets())))
     })
 }
 
 /// An Ingress that stands in front of a gateway.
 #[derive(PartialEq)]
-struct Front(Targets);
+struct FrontIngress(Targets);
 
-impl Referent for Front {
-    const ROLE: Role = Role::Ingress;
+impl Referent for FrontIngress {
+    const COLLECTION: Collection = Collection::Ingress;
 }
 
 /// The targets of the Ingress that the `ingress` annotation of an object in `home` names.
-pub(super) fn annotated_front(annotations: &Annotations, home: &str, view: &View) -> Option<Targets> {
+pub(super) fn annotated_front(annotations: &Annotations, home: &str, cluster: &Cluster) -> Option<Targets> {
     let reference = annotations.get("ingress").filter(|reference| !reference.is_empty())?;
     let (namespace, name) = split_reference(reference, home);
     if name.contains('/') {
         return Some(Targets(Err(mistyped("ingress", reference, "name or namespace/name"))));
     }
     let absent = || Targets::missing(format!("Ingress {} does not exist", excerpt(reference)));
-    Some(view.get::<Front>(namespace, name).map(|found| found.map_or_else(absent, |front| front.0.clone())).into())
+    Some(
+        cluster
+            .get::<FrontIngress>(namespace, name)
+            .map(|found| found.map_or_else(absent, |front| front.0.clone()))
+            .into(),
+    )
 }
 
 fn read(object: &Object) -> Result<Asker, Stop> {
@@ -67,7 +72,7 @@ fn read(object: &Object) -> Result<Asker, Stop> {
     let tls = spec.tls.into_iter().filter(|_| !config.ignore_ingress_tls_spec).flat_map(|tls| tls.hosts);
     let hosts: Vec<String> = rules.chain(tls).collect();
     let targets = object.annotations.targets(config).unwrap_or_else(|| status.targets());
-    Ok(Box::new(move |subject, view, draft| {
+    Ok(Box::new(move |subject, cluster, draft| {
         let key = "ingress-hostname-source";
         let (defined, annotated) = match subject.annotations.get(key).map(str::to_ascii_lowercase).as_deref() {
             None => (true, true),
@@ -77,10 +82,10 @@ fn read(object: &Object) -> Result<Asker, Stop> {
         };
         let mut names = if defined { draft.names(&hosts, "spec") } else { Vec::new() };
         if annotated {
-            names.extend(subject.annotated_names("hostname", view.config, draft));
+            names.extend(subject.annotated_names("hostname", cluster.config, draft));
         }
-        names.extend(subject.template_names(!names.is_empty() || !draft.is_empty(), view.config, draft));
-        draft.point(&names, &targets, &subject.annotations.settings(view.config));
+        names.extend(subject.template_names(!names.is_empty() || !draft.is_empty(), cluster.config, draft));
+        draft.point(&names, &targets, &subject.annotations.settings(cluster.config));
         Ok(())
     }))
 }

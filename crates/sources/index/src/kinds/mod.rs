@@ -16,8 +16,8 @@ use std::sync::Arc;
 
 use zonewright_core::{Hold, Kind};
 
-use crate::forever::forever;
-use crate::store::{Referent, Role, Stored};
+use crate::intern;
+use crate::store::{Collection, Referent, Stored};
 use crate::subject::{Asker, Object, Stop};
 use crate::{Config, ConfigError, Resource, Source};
 
@@ -36,7 +36,7 @@ pub(crate) struct Asks {
 pub(crate) struct Feed {
     pub resource: Resource,
     pub asks: Option<Asks>,
-    pub refers: Option<(Role, ReadReferent)>,
+    pub refers: Option<(Collection, ReadReferent)>,
     /// The sources whose objects refer to these.
     readers: &'static [Source],
 }
@@ -62,7 +62,7 @@ impl Feed {
 
     fn refers<T: Referent>(self, readers: &'static [Source], read: fn(&Object) -> Result<Option<T>, Hold>) -> Self {
         let read: ReadReferent = Arc::new(move |object| Ok(read(object)?.map(|referent| Box::new(referent) as Stored)));
-        Self { refers: Some((T::ROLE, read)), readers, ..self }
+        Self { refers: Some((T::COLLECTION, read)), readers, ..self }
     }
 }
 
@@ -76,7 +76,9 @@ pub(crate) fn feeds(config: &Config) -> Result<Vec<Feed>, ConfigError> {
     feeds.extend(unstructured::feeds(config)?);
     feeds.extend(tunnel::feeds(config));
     let mut feeds: Vec<_> = feeds.into_iter().flat_map(|feed| narrow(feed, config)).collect();
-    feeds.iter_mut().enumerate().for_each(|(position, feed)| feed.resource.feed = position);
+    for (position, feed) in feeds.iter_mut().enumerate() {
+        feed.resource.feed = position;
+    }
     Ok(feeds)
 }
 
@@ -90,11 +92,11 @@ fn narrow(mut feed: Feed, config: &Config) -> Vec<Feed> {
         (Some(Source::Gloo), _) => None,
         _ => config.namespace.as_ref(),
     };
-    let of_referents = match feed.refers.as_ref().map(|(role, _)| role) {
-        Some(Role::Gateway) => config.gateway_namespace.as_ref(),
-        Some(Role::ListenerSet | Role::GlooGateway | Role::GlooVirtualService) => None,
-        Some(Role::Service | Role::Ingress) if enabled(&Source::Gloo) => None,
-        Some(Role::Service) if enabled(&Source::Ambassador) => None,
+    let of_referents = match feed.refers.as_ref().map(|(collection, _)| collection) {
+        Some(Collection::Gateway) => config.gateway_namespace.as_ref(),
+        Some(Collection::ListenerSet | Collection::GlooGateway | Collection::GlooVirtualService) => None,
+        Some(Collection::Service | Collection::Ingress) if enabled(&Source::Gloo) => None,
+        Some(Collection::Service) if enabled(&Source::Ambassador) => None,
         _ => config.namespace.as_ref(),
     };
     let parts = if of_askers == of_referents || !feed.resource.namespaced {
@@ -114,7 +116,7 @@ fn narrow(mut feed: Feed, config: &Config) -> Vec<Feed> {
 fn group_and_version(text: &str, flag: &str) -> Result<(&'static str, &'static [&'static str]), ConfigError> {
     let parts = text.split_once('/').filter(|(group, version)| !group.is_empty() && !version.is_empty());
     let (group, version) = parts.ok_or_else(|| ConfigError(format!("{flag} {text:?} must be group/version")))?;
-    Ok((forever(group), vec![forever(version)].leak()))
+    Ok((intern::text(group), intern::version(version)))
 }
 
 /// Reads `namespace/name`, or a name in `home`.
@@ -134,7 +136,7 @@ struct Condition {
 }
 
 /// A controller's answer to a question such as `Accepted`; `None` until it has given one.
-fn verdict(conditions: &[Condition], question: &str) -> Option<bool> {
+fn condition_status(conditions: &[Condition], question: &str) -> Option<bool> {
     let condition = conditions.iter().find(|condition| condition.r#type == question)?;
     match condition.status.as_str() {
         "True" => Some(true),

@@ -1,7 +1,7 @@
 //! Namespaces: their labels admit routes and grant zones, and their deletion takes their names along.
 
 use super::Feed;
-use crate::store::{Referent, Role};
+use crate::store::{Collection, Referent};
 use crate::{Labels, Source};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -11,7 +11,7 @@ pub struct Namespace {
 }
 
 impl Referent for Namespace {
-    const ROLE: Role = Role::Namespace;
+    const COLLECTION: Collection = Collection::Namespace;
 }
 
 pub(super) fn feed() -> Feed {

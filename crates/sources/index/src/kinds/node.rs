@@ -6,7 +6,7 @@ use zonewright_core::{Hold, Kind, Rdata};
 
 use super::Feed;
 use crate::json::{self, Body, shapes};
-use crate::store::{Referent, Role};
+use crate::store::{Collection, Referent};
 use crate::subject::{Asker, Object, Stop};
 use crate::targets::Targets;
 use crate::{Config, Idle, Source};
@@ -38,7 +38,7 @@ pub(super) struct Node {
 }
 
 impl Referent for Node {
-    const ROLE: Role = Role::Node;
+    const COLLECTION: Collection = Collection::Node;
 }
 
 /// Which of a node's addresses to publish.
@@ -93,28 +93,34 @@ fn node(object: &Object) -> Result<Node, Hold> {
 }
 
 fn read(object: &Object) -> Result<Asker, Stop> {
-    let (node, config) = (node(object)?, object.config);
+    let node = node(object)?;
+    let config = object.config;
     if node.excluded {
         return Err(Idle::NothingToPublish("the node is cordoned").into());
     }
     let has_template = !config.fqdn_templates.is_empty() || !config.fqdn_target_templates.is_empty();
-    let wants_own_name = if config.is_native() {
+    let wants_own_name = if config.dialect().needs_opt_in {
         object.annotations.publish()? == Some(true)
     } else {
         !has_template || config.combine_fqdn_annotation
     };
     let addresses = || Access::best(&[&node], config).targets(&[&node]);
     let targets = object.annotations.targets(config).unwrap_or_else(addresses);
-    Ok(Box::new(move |subject, view, draft| {
-        let (config, settings) = (view.config, subject.annotations.plain_settings(view.config));
+    Ok(Box::new(move |subject, cluster, draft| {
+        let config = cluster.config;
+        let settings = subject.annotations.plain_settings(cluster.config);
         let mut names = Vec::from_iter(wants_own_name.then(|| draft.name(subject.name(), "its name")).flatten());
-        if config.is_native() {
+        if config.dialect().reads_every_annotation {
             names.extend(subject.annotated_names("hostname", config, draft));
         }
         draft.point(&names, &targets, &settings);
         subject.add_template_pairs(&Ok(Default::default()), config, draft);
         let names = subject.template_names(!draft.is_empty(), config, draft);
         draft.point(&names, &targets, &settings);
-        if draft.is_empty() && config.is_native() { Err(Idle::needs_hostname_or_publish().into()) } else { Ok(()) }
+        if draft.is_empty() && config.dialect().needs_opt_in {
+            Err(Idle::needs_hostname_or_publish().into())
+        } else {
+            Ok(())
+        }
     }))
 }

@@ -6,10 +6,10 @@ use std::sync::Arc;
 use zonewright_core::{Hold, Kind};
 
 use super::node::{Access, Node};
-use super::{Condition, Feed, verdict};
+use super::{Condition, Feed, condition_status};
 use crate::annotations::{KOPS_EXTERNAL, KOPS_INTERNAL, foreign_list};
 use crate::json::{self, Body, shapes};
-use crate::store::{Referent, Role, View, fingerprints};
+use crate::store::{Cluster, Collection, Referent, fingerprints};
 use crate::subject::{Asker, Object, Stop};
 use crate::targets::Targets;
 use crate::{Compatibility, Source};
@@ -65,7 +65,7 @@ pub(super) enum Tier {
 }
 
 impl Referent for Pod {
-    const ROLE: Role = Role::Pod;
+    const COLLECTION: Collection = Collection::Pod;
 
     fn groups(&self) -> &[u64] {
         &self.labels
@@ -84,7 +84,7 @@ pub(super) fn feed() -> Feed {
 
 fn pod(object: &Object) -> Result<Option<Pod>, Hold> {
     let Body { spec, status } = json::parse::<Body<Spec, Status>>(object.json)?;
-    let tier = match verdict(&status.conditions, "Ready") {
+    let tier = match condition_status(&status.conditions, "Ready") {
         _ if status.phase != "Running" => Tier::Stopped,
         Some(true) if object.metadata.deletion_timestamp.is_none() => Tier::Ready,
         Some(true) => Tier::ReadyButTerminating,
@@ -100,8 +100,8 @@ fn pod(object: &Object) -> Result<Option<Pod>, Hold> {
     }))
 }
 
-pub(super) fn node_targets(node: &str, access: Access, view: &View) -> Targets {
-    view.get::<Node>("", node).map(|node| access.targets(node.as_slice())).into()
+pub(super) fn node_targets(node: &str, access: Access, cluster: &Cluster) -> Targets {
+    cluster.get::<Node>("", node).map(|node| access.targets(node.as_slice())).into()
 }
 
 fn read(object: &Object) -> Result<Asker, Stop> {
@@ -112,15 +112,18 @@ fn read(object: &Object) -> Result<Asker, Stop> {
         Some(Compatibility::Kops) => foreign_list(&object.metadata.annotations, key),
         _ => Vec::new(),
     };
-    let (kops_external, kops_internal) = (kops(KOPS_EXTERNAL), kops(KOPS_INTERNAL));
-    let (external, mut internal) = (object.annotations.list("hostname"), object.annotations.list("internal-hostname"));
+    let kops_external = kops(KOPS_EXTERNAL);
+    let kops_internal = kops(KOPS_INTERNAL);
+    let external = object.annotations.list("hostname");
+    let mut internal = object.annotations.list("internal-hostname");
     internal.extend(config.pod_source_domain.iter().map(|domain| format!("{}.{domain}", object.metadata.name)));
     let chosen = object.annotations.targets(config);
     let own = Targets::parse([status.pod_ip], "status.podIP");
     let every_own = Targets::parse(status.pod_ips.into_iter().map(|entry| entry.ip), "status.podIPs");
-    Ok(Box::new(move |subject, view, draft| {
-        let (config, settings) = (view.config, subject.annotations.plain_settings(view.config));
-        let of_node = || node_targets(&spec.node_name, Access::PublicAndIpv6, view);
+    Ok(Box::new(move |subject, cluster, draft| {
+        let config = cluster.config;
+        let settings = subject.annotations.plain_settings(cluster.config);
+        let of_node = || node_targets(&spec.node_name, Access::PublicAndIpv6, cluster);
         let lists: [(&[String], &dyn Fn() -> Targets); 4] = [
             (&external, &|| chosen.clone().unwrap_or_else(of_node)),
             (&internal, &|| chosen.as_ref().unwrap_or(&own).clone()),

@@ -8,7 +8,7 @@ use zonewright_core::{Hold, HoldCause, Rdata, RecordType, WantedSet};
 
 use crate::draft::Draft;
 use crate::json::shapes;
-use crate::store::View;
+use crate::store::Cluster;
 use crate::subject::Subject;
 
 const DEFAULT_V4: [&str; 3] = ["https://api.ipify.org", "https://ipv4.icanhazip.com", "https://checkip.amazonaws.com"];
@@ -39,15 +39,23 @@ pub(crate) type Found = Result<IpAddr, String>;
 
 impl PublicAddress {
     /// Asks for the set, with the address as its one value.
-    pub fn add(&self, draft: &mut Draft, field: &str, name: &str, set: WantedSet, subject: &Subject, view: &View) {
+    pub fn add(
+        &self,
+        draft: &mut Draft,
+        field: &str,
+        name: &str,
+        set: WantedSet,
+        subject: &Subject,
+        cluster: &Cluster,
+    ) {
         let Some(name) = draft.name(name, field) else { return };
-        match self.fill(set, subject.namespace(), view) {
+        match self.fill(set, subject.namespace(), cluster) {
             Ok(set) => draft.want(name, set),
             Err(hold) => draft.hold(name, Hold::new(hold.cause, format!("in {field}, {}", hold.message))),
         }
     }
 
-    fn fill(&self, set: WantedSet, namespace: &str, view: &View) -> Result<WantedSet, Hold> {
+    fn fill(&self, set: WantedSet, namespace: &str, cluster: &Cluster) -> Result<WantedSet, Hold> {
         let invalid = |message: String| Err(Hold::new(HoldCause::Invalid, message));
         if !set.rtype.is_address() || !set.values.is_empty() {
             return invalid("publicAddress takes the place of values, in an A or AAAA record".into());
@@ -65,6 +73,6 @@ impl PublicAddress {
         urls.dedup();
         let lookup =
             AddressLookup { namespace: namespace.into(), urls, is_ipv6, interval: Duration::from_secs(seconds) };
-        Ok(WantedSet { values: Rdata::from(view.public_address(lookup)?).into(), ..set })
+        Ok(WantedSet { values: Rdata::from(cluster.public_address(lookup)?).into(), ..set })
     }
 }

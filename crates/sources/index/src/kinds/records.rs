@@ -12,7 +12,7 @@ use super::public_address::PublicAddress;
 use super::{Feed, group_and_version};
 use crate::annotations::Annotations;
 use crate::draft::Draft;
-use crate::forever::forever;
+use crate::intern;
 use crate::json::{self, Body, Unread, shapes};
 use crate::routing::{self, CheckSpec, RoutingSpec};
 use crate::subject::{Asker, Object, Stop};
@@ -90,12 +90,11 @@ shapes! {
 
 pub(super) fn feeds(config: &Config) -> Result<[Feed; 2], ConfigError> {
     let (group, versions) = group_and_version(&config.crd_source_apiversion, "--crd-source-apiversion")?;
-    let name = forever(&config.crd_source_kind);
-    let kind = Kind { name, group, ..ENDPOINT };
-    let kind = if kind == ENDPOINT { &ENDPOINT } else { Box::leak(Box::new(kind)) };
+    let name = intern::text(&config.crd_source_kind);
+    let kind = intern::kind(Kind { name, group, ..ENDPOINT });
     Ok([
         Feed::of(&RECORD, &["v1alpha1"], "dnsrecords").asks(Source::DnsRecord, &RECORD, read_record),
-        Feed::of(kind, versions, forever(&plural(name))).asks(Source::Crd, kind, read_endpoint),
+        Feed::of(kind, versions, intern::text(&plural(name))).asks(Source::Crd, kind, read_endpoint),
     ])
 }
 
@@ -125,11 +124,11 @@ fn read_record(object: &Object) -> Result<Asker, Stop> {
         let message = format!("spec.deletionPolicy is {:?}; give {DELETE_RECORDS} or {RETAIN}", excerpt(policy));
         return Err(Hold::new(HoldCause::Invalid, message).into());
     }
-    Ok(Box::new(move |subject, view, draft| {
+    Ok(Box::new(move |subject, cluster, draft| {
         let zone_id = |zone: &ZoneRef| ZoneId::of(zone.namespace.as_deref().unwrap_or(subject.namespace()), &zone.name);
         draft.zones.zone = spec.zone_ref.as_ref().map(zone_id);
         draft.adopt = spec.adopt;
-        let annotated = subject.annotations.routing(view.config)?;
+        let annotated = subject.annotations.routing(cluster.config)?;
         let properties = record_properties(&subject.annotations);
         for (position, record) in spec.records.iter().enumerate() {
             let field = format!("spec.records[{position}]");
@@ -137,7 +136,7 @@ fn read_record(object: &Object) -> Result<Asker, Stop> {
                 record.set().map(|set| routed(WantedSet { properties: properties.clone(), ..set }, &annotated)),
                 &record.public_address,
             ) {
-                (Ok(set), Some(public)) => public.add(draft, &field, &record.name, set, subject, view),
+                (Ok(set), Some(public)) => public.add(draft, &field, &record.name, set, subject, cluster),
                 (set, _) => add(draft, &field, &record.name, set),
             }
         }
@@ -155,10 +154,10 @@ fn record_properties(annotations: &Annotations) -> Properties {
 
 fn read_endpoint(object: &Object) -> Result<Asker, Stop> {
     let spec = json::parse::<Body<EndpointSpec, Unread>>(object.json)?.spec;
-    Ok(Box::new(move |subject, view, draft| {
-        let annotated = subject.annotations.routing(view.config)?;
+    Ok(Box::new(move |subject, cluster, draft| {
+        let annotated = subject.annotations.routing(cluster.config)?;
         for (position, endpoint) in spec.endpoints.iter().enumerate() {
-            let set = endpoint.set(view.config).map(|set| routed(set, &annotated));
+            let set = endpoint.set(cluster.config).map(|set| routed(set, &annotated));
             add(draft, &format!("spec.endpoints[{position}]"), &endpoint.dns_name, set);
         }
         Ok(())
@@ -202,7 +201,7 @@ impl Endpoint {
             Err(problem) if rtype.is_address() && is_alias => values(RecordType::Alias, &self.targets).or(Err(problem)),
             values => values,
         };
-        if rtype == RecordType::Ptr && !config.is_native() && !is_reverse(&self.dns_name) {
+        if rtype == RecordType::Ptr && config.dialect().ptr_needs_reverse_name && !is_reverse(&self.dns_name) {
             return Err("a PTR's name must end in in-addr.arpa or ip6.arpa".into());
         }
         let labels = self.labels.iter().filter(|(key, _)| !matches!(key.as_str(), "owner" | "resource")).collect();

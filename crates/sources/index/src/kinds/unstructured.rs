@@ -3,21 +3,21 @@
 use zonewright_core::Kind;
 
 use super::Feed;
-use crate::forever::forever;
+use crate::intern;
 use crate::subject::{Asker, Object, Stop};
 use crate::{Config, ConfigError, Idle, Resource, Source};
 
 pub(super) fn feeds(config: &Config) -> Result<Vec<Feed>, ConfigError> {
     let mut feeds: Vec<Feed> = Vec::new();
     for text in &config.unstructured_resources {
-        let mut parts = text.splitn(3, '.').map(forever);
+        let mut parts = text.splitn(3, '.').map(intern::text);
         let [plural, version, group] = [(); 3].map(|()| parts.next().unwrap_or_default());
         if plural.is_empty() || !version.starts_with('v') {
             let remedy = "give plural.version.group, such as certificates.v1.cert-manager.io or configmaps.v1";
             return Err(ConfigError(format!("--unstructured-resource {text:?} names no resource; {remedy}")));
         }
         feeds.retain(|feed| (feed.resource.group, feed.resource.plural) != (group, plural));
-        let feed = Feed::new(group, vec![version].leak(), plural, "");
+        let feed = Feed::new(group, intern::version(version), plural, "");
         let guessed = kind(&feed.resource, &singular(plural));
         feeds.push(feed.asks(Source::Unstructured, guessed, read));
     }
@@ -25,13 +25,13 @@ pub(super) fn feeds(config: &Config) -> Result<Vec<Feed>, ConfigError> {
 }
 
 pub(crate) fn kind(resource: &Resource, name: &str) -> &'static Kind {
-    Box::leak(Box::new(Kind {
-        id: forever(&resource.to_string()),
-        name: forever(name),
+    intern::kind(Kind {
+        id: intern::text(&resource.to_string()),
+        name: intern::text(name),
         group: resource.group,
         source: Source::Unstructured.as_str(),
-        resource: Some(forever(&name.to_lowercase())),
-    }))
+        resource: Some(intern::text(&name.to_lowercase())),
+    })
 }
 
 /// While a resource is absent, its records can be told only by a resource label that has its kind.
@@ -42,8 +42,9 @@ fn singular(plural: &str) -> String {
 }
 
 fn read(_: &Object) -> Result<Asker, Stop> {
-    Ok(Box::new(|subject, view, draft| {
-        let (config, settings) = (view.config, subject.annotations.plain_settings(view.config));
+    Ok(Box::new(|subject, cluster, draft| {
+        let config = cluster.config;
+        let settings = subject.annotations.plain_settings(cluster.config);
         if let Some(targets) = subject.annotations.targets(config) {
             let names = draft.names(&subject.annotations.list("hostname"), "the hostname annotation");
             draft.point(&names, &targets, &settings);

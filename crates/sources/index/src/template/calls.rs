@@ -13,10 +13,16 @@ pub(super) fn in_list<'a>(list: &'a ListNode, found: &mut Vec<&'a str>) {
             Node::List(list) => in_list(list, found),
             Node::Define(define) => in_list(&define.body, found),
             Node::Action(action) => in_pipe(&action.pipe, found),
-            Node::Template(call) => call.pipe.iter().for_each(|pipe| in_pipe(pipe, found)),
+            Node::Template(call) => {
+                if let Some(pipe) = &call.pipe {
+                    in_pipe(pipe, found);
+                }
+            }
             Node::If(branch) | Node::Range(branch) | Node::With(branch) => {
                 in_pipe(&branch.pipe, found);
-                branch.else_body.iter().chain([&branch.body]).for_each(|list| in_list(list, found));
+                for list in branch.else_body.iter().chain([&branch.body]) {
+                    in_list(list, found);
+                }
             }
             _ => {}
         }
@@ -24,7 +30,9 @@ pub(super) fn in_list<'a>(list: &'a ListNode, found: &mut Vec<&'a str>) {
 }
 
 fn in_pipe<'a>(pipe: &'a PipeNode, found: &mut Vec<&'a str>) {
-    pipe.commands.iter().flat_map(|command| &command.args).for_each(|argument| in_expression(argument, found));
+    for argument in pipe.commands.iter().flat_map(|command| &command.args) {
+        in_expression(argument, found);
+    }
 }
 
 fn in_expression<'a>(expression: &'a Expr, found: &mut Vec<&'a str>) {

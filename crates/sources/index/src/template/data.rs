@@ -90,7 +90,8 @@ impl GoFields {
 
 /// A port's number or name is a struct in Go, though it prints as itself.
 fn int_or_string(json: &Json) -> Value {
-    let (number, name) = (json.as_i64().unwrap_or_default(), json.as_str().unwrap_or_default());
+    let number = json.as_i64().unwrap_or_default();
+    let name = json.as_str().unwrap_or_default();
     map_of([("IntVal".into(), Value::Int(number)), ("StrVal".into(), text(name))].into())
 }
 

@@ -75,7 +75,9 @@ impl Flag {
         let (body, defined) =
             Parser::new(&text, "{{", "}}").and_then(Parser::parse).map_err(|error| refused(error.to_string()))?;
         let mut called = Vec::new();
-        defined.iter().map(|define| &define.body).chain([&body]).for_each(|list| calls::in_list(list, &mut called));
+        for list in defined.iter().map(|define| &define.body).chain([&body]) {
+            calls::in_list(list, &mut called);
+        }
         if let Some(unknown) =
             called.iter().find(|name| !functions.contains_key(**name) && !calls::BUILT_IN.contains(name))
         {

@@ -24,7 +24,8 @@ fn native(object: Object) -> Vec<String> {
 #[test]
 fn an_ingress_asks_for_its_rules_its_tls_hosts_and_its_annotation() {
     let all = web().with("spec.tls", "[{hosts: [tls.test, web.test]}]").note("hostname", " Note.test. ,");
-    let (note, tls) = ("note.test A 192.0.2.1", "tls.test A 192.0.2.1");
+    let note = "note.test A 192.0.2.1";
+    let tls = "tls.test A 192.0.2.1";
     assert_eq!(native(all.clone()), [note, tls, WEB]);
     assert_eq!(native(all.clone().note("ingress-hostname-source", "Annotation-Only")), [note]);
     assert_eq!(native(all.clone().note("ingress-hostname-source", "defined-hosts-only")), [tls, WEB]);
@@ -109,8 +110,8 @@ fn an_object_that_does_not_parse_is_held_and_the_field_is_named() {
     ];
     let world = World::start(Config::native(), objects);
     assert_eq!(world.lines(), ["meta unlisted Invalid", "spec unlisted Invalid", WEB]);
-    assert!(world.request("spec").hold_all.as_ref().unwrap().message.starts_with("spec.rules[0].host cannot be read"));
-    assert_eq!(&*world.request("meta").uid, "u1");
+    assert!(world.desired("spec").hold_all.as_ref().unwrap().message.starts_with("spec.rules[0].host cannot be read"));
+    assert_eq!(&*world.desired("meta").uid, "u1");
 }
 
 #[test]
@@ -147,7 +148,7 @@ fn pointers_are_pooled_skip_wildcards_and_are_held_with_their_address() {
     let config = external_dns(&[Source::Ingress], |config| config.create_ptr = true);
     let mut world = World::start(config, [web().note("hostname", "b.test,*.c.test")]);
     assert!(world.lines().contains(&"1.2.0.192.in-addr.arpa PTR b.test., web.test.".to_owned()));
-    let pointer = world.request("web").intent(&"1.2.0.192.in-addr.arpa".parse().unwrap());
+    let pointer = world.desired("web").intent(&"1.2.0.192.in-addr.arpa".parse().unwrap());
     assert!(matches!(pointer, Some(Intent::Publish(sets)) if sets[0].pooled));
     world.apply(web().note("record-type", "none"));
     assert_eq!(world.lines(), [WEB]);
@@ -160,7 +161,7 @@ fn pointers_are_pooled_skip_wildcards_and_are_held_with_their_address() {
 #[test]
 fn views_are_a_comma_list() {
     let world = World::start(Config::native(), [web().note("view", "lan, default")]);
-    assert_eq!(world.request("web").zones.as_ref().unwrap().views, ["lan", "default"]);
+    assert_eq!(world.desired("web").zones.as_ref().unwrap().views, ["lan", "default"]);
 }
 
 #[test]

@@ -69,7 +69,7 @@ fn only_a_current_verdict_that_it_is_not_attached_withdraws_a_route() {
     for reason in ["NoReadyListeners", "UnsupportedValue", "Pending"] {
         world.apply(judged(reason, "2"));
         assert_eq!(world.lines(), ["web.test held NoAddress"], "{reason}");
-        assert_eq!(format!("{:?}", world.request("web").intents).contains(reason), reason != "Pending");
+        assert_eq!(format!("{:?}", world.desired("web").intents).contains(reason), reason != "Pending");
     }
     for reason in ["NotAllowedByListeners", "NoMatchingListenerHostname", "NoMatchingParent"] {
         assert_eq!(world.apply(judged(reason, "2")), ["withdraw web Inferred"], "{reason}");
@@ -205,7 +205,7 @@ fn natively_a_route_must_be_opted_in_and_inherits_key_by_key() {
 
     let mut world = World::start(Config::native(), [edge, web().note("ttl", "5").note("target", "192.0.2.5")]);
     assert_eq!(world.lines(), ["web.test A 192.0.2.5 ttl=5 aws/weight=1"]);
-    assert_eq!(world.request("web").zones.as_ref().unwrap().views, ["lan"]);
+    assert_eq!(world.desired("web").zones.as_ref().unwrap().views, ["lan"]);
     assert_eq!(world.apply(gateway("edge").note("publish", "false")), ["withdraw web Inferred"]);
 }
 

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use zonewright_index::{Config, Source, Trouble};
+use zonewright_index::{Config, ListError, Source};
 
 use crate::gateway::{gateway, route};
 use crate::service::{headless, pod, slice};
@@ -26,25 +26,26 @@ fn only_a_changed_request_is_news_and_a_watch_witnesses_it() {
 #[test]
 fn an_unlistable_kind_is_unknown_and_what_changed_meanwhile_is_inferred() {
     let mut world = ingresses();
-    assert_eq!(world.set_trouble("ingresses", Some(Trouble::Absent)), ["unknown Ingress"]);
-    assert_eq!(world.set_trouble("ingresses", Some(Trouble::Absent)), NOTHING);
+    assert_eq!(world.set_list_error("ingresses", Some(ListError::Absent)), ["unknown Ingress"]);
+    assert_eq!(world.set_list_error("ingresses", Some(ListError::Absent)), NOTHING);
     assert!(world.index.is_synced());
     world.delete(ingress("a", "a.test"));
     world.apply(ingress("b", "c.test"));
     assert_eq!(world.lines().len(), 2);
-    assert_eq!(world.set_trouble("ingresses", None), ["withdraw a Inferred", "ask b Inferred", "known Ingress"]);
+    assert_eq!(world.set_list_error("ingresses", None), ["withdraw a Inferred", "ask b Inferred", "known Ingress"]);
 }
 
 #[test]
 fn half_a_list_changes_nothing_and_a_whole_one_keeps_unchanged_requests() {
     let mut world = ingresses();
-    let (resource, before) = (world.resource("ingresses"), world.index.requests().next().unwrap().clone());
+    let resource = world.resource("ingresses");
+    let before = world.index.desired_records().next().unwrap().clone();
     world.index.begin_list(&resource, "v1", "Ingress");
     world.index.list_item(&resource, &ingress("c", "c.test").json.to_string());
     assert_eq!(world.flush(), NOTHING);
     world.list(&resource);
     assert_eq!(world.flush(), NOTHING);
-    assert!(Arc::ptr_eq(&before, world.index.requests().next().unwrap()));
+    assert!(Arc::ptr_eq(&before, world.index.desired_records().next().unwrap()));
 }
 
 #[test]
@@ -55,10 +56,10 @@ fn a_change_to_what_an_object_reads_is_inferred() {
     assert_eq!(world.apply(gateway("edge")), ["ask web Inferred"]);
     assert_eq!(world.apply(gateway("edge").with("spec.listeners", "[]")), ["withdraw web Inferred"]);
     world.apply(gateway("edge"));
-    world.set_trouble("gateways", Some(Trouble::Failed("timeout".into())));
+    world.set_list_error("gateways", Some(ListError::Failed("timeout".into())));
     assert_eq!(world.lines(), ["web unlisted Unreadable"]);
     world.delete(gateway("edge"));
-    assert_eq!(world.set_trouble("gateways", None), ["withdraw web Inferred"]);
+    assert_eq!(world.set_list_error("gateways", None), ["withdraw web Inferred"]);
 }
 
 #[test]
@@ -82,7 +83,7 @@ fn natively_a_deleted_object_or_namespace_is_leaving() {
     let shop = object("namespaces", "shop", "").label("team", "a");
     let objects = [ingress("shop/a", "a.test"), ingress("shop/b", "b.test").deleting(), ingress("c", "c.test")];
     let mut world = World::start(Config::native(), objects.clone());
-    let deleting = |world: &World| ["a", "b", "c"].map(|name| world.request(name).deleting);
+    let deleting = |world: &World| ["a", "b", "c"].map(|name| world.desired(name).deleting);
     assert_eq!(deleting(&world), [false, true, false]);
 
     let revision = world.index.namespaces_revision();
@@ -97,7 +98,7 @@ fn natively_a_deleted_object_or_namespace_is_leaving() {
     world.apply(shop.clone().deleting());
     assert_eq!(world.delete(shop), NOTHING, "its objects must not come back before their own deletes arrive");
 
-    world.set_trouble("namespaces", Some(Trouble::Failed("timeout".into())));
+    world.set_list_error("namespaces", Some(ListError::Failed("timeout".into())));
     assert_eq!(world.index.namespaces(), None);
     assert_eq!(deleting(&World::start(external_dns(&[Source::Ingress], |_| ()), objects)), [false; 3]);
 }
@@ -105,7 +106,8 @@ fn natively_a_deleted_object_or_namespace_is_leaving() {
 #[test]
 fn watches_are_as_narrow_as_the_flags_allow() {
     let config = external_dns(&[Source::HttpRoute, Source::Node], |config| {
-        (config.namespace, config.gateway_namespace) = (Some("shop".into()), Some("edge".into()));
+        config.namespace = Some("shop".into());
+        config.gateway_namespace = Some("edge".into());
     });
     let world = World::new(config, []);
     let scopes = ["httproutes", "gateways", "nodes"].map(|name| world.resource(name).namespace);
@@ -132,7 +134,8 @@ fn changes_that_arrive_together_each_keep_their_certainty() {
     let web = route("web", "{name: edge}", "True");
     let start = || World::start(external_dns(&[Source::HttpRoute], |_| ()), [gateway("edge"), web.clone()]);
 
-    let (mut world, edited) = (start(), web.clone().with("spec.hostnames", "[new.test]"));
+    let mut world = start();
+    let edited = web.clone().with("spec.hostnames", "[new.test]");
     world.change(edited.clone(), true);
     assert_eq!(world.apply(edited.with("status.seen", "2")), ["ask web Witnessed"]);
 

@@ -8,7 +8,7 @@ use crate::world::{NOTHING, World, external_dns, ingress};
 const TARGET: &str = "external-dns.alpha.kubernetes.io/target";
 
 fn newer_reading(world: &World, name: &str) -> Vec<String> {
-    let claims = world.request(name).newer_reading.iter().flat_map(|reading| &reading.claims);
+    let claims = world.desired(name).newer_reading.iter().flat_map(|reading| &reading.claims);
     claims.map(|(name, claim)| format!("{name} {}", claim[0].values)).collect()
 }
 

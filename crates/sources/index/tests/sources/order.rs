@@ -3,7 +3,7 @@
 use proptest::prelude::*;
 use proptest::sample::select;
 use proptest::test_runner::RngSeed;
-use zonewright_index::{Config, Trouble};
+use zonewright_index::{Config, ListError};
 
 use crate::gateway::{gateway, route};
 use crate::service::{headless, pod, service, slice};
@@ -46,14 +46,14 @@ enum Step {
     Change(Object, bool),
     Flush,
     Settle,
-    Trouble(&'static str, Option<Trouble>),
+    ListError(&'static str, Option<ListError>),
 }
 
 const RESOURCES: &[&str] =
     &["namespaces", "ingresses", "gateways", "httproutes", "services", "endpointslices", "pods", "nodes"];
 
 fn step() -> impl Strategy<Value = Step> {
-    let troubles = vec![None, None, Some(Trouble::Forbidden("no".into())), Some(Trouble::Failed("timeout".into()))];
+    let errors = vec![None, None, Some(ListError::Forbidden("no".into())), Some(ListError::Failed("timeout".into()))];
     // A Namespace cannot go before its objects have.
     let change =
         |(object, exists): (Object, bool)| Step::Change(object.clone(), exists || object.resource == "namespaces");
@@ -61,7 +61,7 @@ fn step() -> impl Strategy<Value = Step> {
         10 => (select(versions()), prop::bool::weighted(0.8)).prop_map(change),
         1 => Just(Step::Flush),
         3 => Just(Step::Settle),
-        1 => (select(RESOURCES), select(troubles)).prop_map(|(name, trouble)| Step::Trouble(name, trouble)),
+        1 => (select(RESOURCES), select(errors)).prop_map(|(name, error)| Step::ListError(name, error)),
     ]
 }
 
@@ -70,7 +70,8 @@ proptest! {
 
     #[test]
     fn the_order_of_events_does_not_change_the_requests(steps in prop::collection::vec(step(), 20..80)) {
-        let (mut lived, mut fresh) = (World::start(Config::native(), []), World::new(Config::native(), []));
+let mut lived = World::start(Config::native(), []);
+let mut fresh = World::new(Config::native(), []);
         let mut troubled = std::collections::BTreeSet::new();
         for step in steps {
             match step {
@@ -80,14 +81,14 @@ proptest! {
                 }
                 Step::Flush => drop(lived.flush()),
                 Step::Settle => drop(lived.settle()),
-                Step::Trouble(name, trouble) => {
-                    lived.set_trouble(name, trouble);
+                Step::ListError(name, error) => {
+                    lived.set_list_error(name, error);
                     troubled.insert(name);
                 }
             }
         }
         for name in troubled {
-            lived.set_trouble(name, None);
+            lived.set_list_error(name, None);
         }
         lived.settle();
         fresh.settle();

@@ -30,7 +30,7 @@ fn a_record_is_taken_as_written_and_a_bad_entry_holds_only_its_name() {
         let world = World::start(Config::native(), [record(&format!("{entries}, {{name: c.test, {bad}}}"))]);
         assert_eq!(world.lines(), [&good[..], &["c.test held Invalid"]].concat(), "{bad}");
         assert!(
-            matches!(&world.request("r").intents[1].1, Intent::Hold(hold) if hold.message.contains("spec.records[3]"))
+            matches!(&world.desired("r").intents[1].1, Intent::Hold(hold) if hold.message.contains("spec.records[3]"))
         );
     }
 }
@@ -39,13 +39,13 @@ fn a_record_is_taken_as_written_and_a_bad_entry_holds_only_its_name() {
 fn an_authored_record_is_always_a_request_and_a_derived_one_never() {
     let mut world =
         World::start(Config::native(), [record("").with("spec.adopt", "true").with("spec.zoneRef", "{name: z}")]);
-    let zone = |world: &World| world.request("r").zones.as_ref().unwrap().zone.clone();
-    assert!(world.request("r").authored && world.request("r").adopt);
+    let zone = |world: &World| world.desired("r").zones.as_ref().unwrap().zone.clone();
+    assert!(world.desired("r").authored && world.desired("r").adopt);
     assert_eq!(zone(&world), Some(ZoneId::of("shop", "z")));
     world.apply(record("").with("spec.zoneRef", "{name: z, namespace: dns}").deleting());
-    assert_eq!((zone(&world), world.request("r").deleting), (Some(ZoneId::of("dns", "z")), true));
+    assert_eq!((zone(&world), world.desired("r").deleting), (Some(ZoneId::of("dns", "z")), true));
     world.apply(record("{name: a.test, type: A, values: [192.0.2.1]}").note("publish", "false"));
-    assert_eq!(world.request("r").intents, []);
+    assert_eq!(world.desired("r").intents, []);
     world.apply(record("").with("spec", "{record: []}"));
     assert_eq!(world.lines(), ["r unlisted Invalid"]);
 
@@ -63,7 +63,7 @@ fn an_endpoint_carries_its_own_settings_and_no_annotation() {
                   providerSpecific: [{name: alias, value: 'true'}]";
     let world = World::start(Config::native(), [endpoint(fields).note("controller", "other").note("ttl", "1")]);
     assert_eq!(world.lines(), ["a.test A lb.test. ttl=9 set=x alias=true"]);
-    let Intent::Publish(sets) = &world.request("r").intents[0].1 else { panic!("it is held") };
+    let Intent::Publish(sets) = &world.desired("r").intents[0].1 else { panic!("it is held") };
     assert_eq!(sets[0].labels.iter().collect::<Vec<_>>(), [("team", "a")]);
     for bad in ["recordType: A, targets: [lb.test]", "recordType: PTR, targets: [b.test]", "targets: [192.0.2.1]"] {
         assert_eq!(published(external_dns(&[Source::Crd], |_| ()), [endpoint(bad)]), ["a.test held Invalid"], "{bad}");
@@ -87,7 +87,8 @@ fn default_targets_fill_empty_endpoints_unless_forced() {
 #[test]
 fn flags_choose_another_kind_of_the_same_shape() {
     let config = external_dns(&[Source::Crd], |config| {
-        (config.crd_source_apiversion, config.crd_source_kind) = ("corp.test/v2".into(), "Entry".into());
+        config.crd_source_apiversion = "corp.test/v2".into();
+        config.crd_source_kind = "Entry".into();
     });
     let entry = Object { resource: "entries.corp.test", ..endpoint("recordType: A, targets: [192.0.2.1]") };
     assert_eq!(published(config, [entry]), ["a.test A 192.0.2.1"]);
@@ -97,7 +98,7 @@ fn flags_choose_another_kind_of_the_same_shape() {
 fn a_record_retains_whatever_else_is_wrong_with_it_and_an_unknown_policy_holds() {
     let read = |object: Object| {
         let world = World::start(Config::native(), [object]);
-        (world.request("r").retain, world.lines().join("; "))
+        (world.desired("r").retain, world.lines().join("; "))
     };
     let plain = record("{name: a.test, type: A, values: [192.0.2.1]}");
     let with = |policy| plain.clone().with("spec.deletionPolicy", policy);

@@ -17,7 +17,7 @@ fn record(entries: &[&str]) -> Object {
 /// The routing of each set of the first name, or why it is held.
 fn routing(config: Config, object: Object) -> Result<Vec<Routing>, String> {
     let world = World::start(config, [object]);
-    match &world.request("r").intents[0].1 {
+    match &world.desired("r").intents[0].1 {
         Intent::Publish(claim) => {
             Ok(claim.iter().map(|set| set.routing.as_deref().cloned().unwrap_or_default()).collect())
         }

@@ -1,6 +1,6 @@
 //! Services, Pods and Nodes.
 
-use zonewright_index::{Compatibility, Config, ServiceType, Source, Trouble};
+use zonewright_index::{Compatibility, Config, ListError, ServiceType, Source};
 
 use crate::world::{BALANCER, NOTHING, Object, World, external_dns, node, object, published};
 
@@ -110,11 +110,11 @@ fn endpoints_stand_in_for_slices_that_are_forbidden_but_not_for_slices_that_fail
         pod("db-1", "one"),
     ];
     let mut world = World::start(services(|_| ()), objects);
-    world.set_trouble("endpointslices", Some(Trouble::Failed("timeout".into())));
+    world.set_list_error("endpointslices", Some(ListError::Failed("timeout".into())));
     assert_eq!(world.lines(), ["db unlisted Unreadable", "db.test held Unreadable"]);
-    world.set_trouble("endpointslices", Some(Trouble::Forbidden("no".into())));
+    world.set_list_error("endpointslices", Some(ListError::Forbidden("no".into())));
     assert_eq!(world.lines(), ["db.test A 10.7.0.0"]);
-    world.set_trouble("endpointslices", None);
+    world.set_list_error("endpointslices", None);
     assert_eq!(world.lines(), ["db.test A 10.0.0.0"]);
     assert!(!world.watches("endpoints"));
 }
@@ -130,7 +130,7 @@ fn a_node_port_points_at_the_nodes() {
     world.apply(node("one", "10.0.1.1", ""));
     world.apply(service("NodePort"));
     assert_eq!(world.lines(), [srv, "db.test A 10.0.1.1"]);
-    world.set_trouble("nodes", Some(Trouble::Forbidden("no".into())));
+    world.set_list_error("nodes", Some(ListError::Forbidden("no".into())));
     assert_eq!(world.lines(), [srv, "db.test held Unreadable"]);
 
     let with = |config, service| published(config, nodes().into_iter().chain([service]));
@@ -184,7 +184,8 @@ fn forerunners_annotations_count_only_in_their_mode() {
             [service.note("hostname", ""), worker, nodes()[1].clone()],
         )
     };
-    let (balancer, old) = (service("LoadBalancer"), ["old.test A 192.0.2.1"]);
+    let balancer = service("LoadBalancer");
+    let old = ["old.test A 192.0.2.1"];
     let mate = balancer.clone().note("zalando.org/dnsname", "old.test");
     assert_eq!(with(None, mate.clone()), NOTHING);
     assert_eq!(with(Some(Compatibility::Mate), mate), old);

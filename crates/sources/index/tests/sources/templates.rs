@@ -1,6 +1,6 @@
 //! Go templates.
 
-use zonewright_index::{Config, Source, Trouble};
+use zonewright_index::{Config, ListError, Source};
 
 use crate::gateway::{gateway, route};
 use crate::service::{pod, service};
@@ -97,10 +97,10 @@ fn an_unstructured_object_has_json_keys_and_the_kind_that_discovery_gives() {
     config.unstructured_resources = vec!["widgets.v1.corp.test".into()];
     let widget = object("widgets.corp.test", "a", "spec: {hostName: h}, status: {address: 192.0.2.3}").note("ttl", "7");
     let mut world = World::new(config, [widget.clone()]);
-    assert_eq!(world.set_trouble("widgets", Some(Trouble::Absent)), ["unknown widget"]);
-    assert_eq!(world.set_trouble("widgets", None), ["ask a Inferred", "known widget", "known Widget"]);
+    assert_eq!(world.set_list_error("widgets", Some(ListError::Absent)), ["unknown widget"]);
+    assert_eq!(world.set_list_error("widgets", None), ["ask a Inferred", "known widget", "known Widget"]);
     assert_eq!(world.lines(), ["h.widget.test A 192.0.2.3 ttl=7"]);
-    assert_eq!(world.request("a").object.resource_label().unwrap(), "widget/default/a");
+    assert_eq!(world.desired("a").object.resource_label().unwrap(), "widget/default/a");
     world.apply(widget.clone().with("status", "{}"));
     assert_eq!(world.lines(), ["h.widget.test held Invalid"]);
     world.apply(widget.note("hostname", "n.test").note("target", "lb.test"));

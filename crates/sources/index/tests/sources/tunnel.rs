@@ -1,6 +1,6 @@
 //! Opting into a Cloudflare Tunnel, and following the public address.
 
-use zonewright_index::{Config, Source, Trouble};
+use zonewright_index::{Config, ListError, Source};
 
 use crate::gateway::{gateway, route};
 use crate::service::service;
@@ -92,7 +92,7 @@ fn whatever_is_unknown_or_mistyped_holds() {
     held(&world([edge().note("tunnel-origin", "proxy:dns"), web()]), "Invalid");
     held(&world([edge(), web().note("tunnel-scheme", "unix")]), "Invalid");
     let mut broken = world([edge(), web()]);
-    broken.set_trouble("cloudflaretunnels", Some(Trouble::Absent));
+    broken.set_list_error("cloudflaretunnels", Some(ListError::Absent));
     held(&broken, "Unreadable");
     assert_eq!(
         world([edge().note("tunnel", "Ma in"), web()]).lines(),

@@ -55,7 +55,8 @@ fn an_openshift_route_follows_the_router_that_admitted_it() {
 
 #[test]
 fn an_ambassador_host_points_at_the_service_that_it_names() {
-    let (host, front) = (object("hosts", "shop/a", "spec: {hostname: web.test}"), service("LoadBalancer"));
+    let host = object("hosts", "shop/a", "spec: {hostname: web.test}");
+    let front = service("LoadBalancer");
     assert_eq!(read(Source::Ambassador, &[host.clone(), front.clone()]), NOTHING);
     for (reference, lines) in [("db", WEB), ("db.default", WEB), ("default/db", WEB), ("shop/db", HELD)] {
         let objects = [host.clone().raw_note("external-dns.ambassador-service", reference), front.clone()];

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use serde_json::{Value, json};
 use zonewright_core::{Certainty, DesiredRecords, Intent, ObjectRef, Update};
-use zonewright_index::{Config, Idle, Index, Resource, Source, Trouble};
+use zonewright_index::{Config, Idle, Index, ListError, Resource, Source};
 
 pub const BALANCER: &str = "status: {loadBalancer: {ingress: [{ip: 192.0.2.1}]}}";
 
@@ -87,7 +87,7 @@ pub struct World {
     pub index: Index,
     objects: BTreeMap<String, Object>,
     watched: BTreeSet<Resource>,
-    troubles: BTreeMap<&'static str, Trouble>,
+    errors: BTreeMap<&'static str, ListError>,
     /// What a receiver of the updates believes.
     pub told: BTreeMap<ObjectRef, Arc<DesiredRecords>>,
 }
@@ -101,7 +101,7 @@ impl World {
     pub fn new(config: Config, objects: impl IntoIterator<Item = Object>) -> Self {
         let objects = objects.into_iter().map(|object| (object.key(), object)).collect();
         let index = Index::new(config).unwrap();
-        Self { index, objects, watched: BTreeSet::new(), troubles: BTreeMap::new(), told: BTreeMap::new() }
+        Self { index, objects, watched: BTreeSet::new(), errors: BTreeMap::new(), told: BTreeMap::new() }
     }
 
     pub fn start(config: Config, objects: impl IntoIterator<Item = Object>) -> Self {
@@ -123,7 +123,7 @@ impl World {
     /// Stores or removes an object and tells the watches, without a flush.
     pub fn change(&mut self, object: Object, exists: bool) {
         let told = self.watched.iter().filter(|resource| object.is_in(resource));
-        for resource in told.filter(|_| !self.troubles.contains_key(object.resource)) {
+        for resource in told.filter(|_| !self.errors.contains_key(object.resource)) {
             match exists {
                 true => self.index.apply(resource, &object.json.to_string()),
                 false => self.index.delete(resource, &object.json.to_string(), Certainty::Witnessed),
@@ -134,9 +134,9 @@ impl World {
     }
 
     /// Breaks a resource's watch, or with `None` mends it, which lists it again.
-    pub fn set_trouble(&mut self, name: &'static str, trouble: Option<Trouble>) -> Vec<String> {
-        self.troubles.remove(name);
-        self.troubles.extend(trouble.map(|trouble| (name, trouble)));
+    pub fn set_list_error(&mut self, name: &'static str, error: Option<ListError>) -> Vec<String> {
+        self.errors.remove(name);
+        self.errors.extend(error.map(|error| (name, error)));
         self.watched.retain(|resource| !is_named(resource, name));
         self.settle()
     }
@@ -154,8 +154,8 @@ impl World {
     }
 
     pub fn list(&mut self, resource: &Resource) {
-        if let Some((_, trouble)) = self.troubles.iter().find(|(name, _)| is_named(resource, name)) {
-            return self.index.unavailable(resource, trouble.clone());
+        if let Some((_, error)) = self.errors.iter().find(|(name, _)| is_named(resource, name)) {
+            return self.index.unavailable(resource, error.clone());
         }
         let kind = if resource.kind.is_empty() { "Widget" } else { resource.kind };
         self.index.begin_list(resource, resource.versions[0], kind);
@@ -172,20 +172,24 @@ impl World {
             news.extend(self.flush());
             let needed: BTreeSet<_> = self.index.needed().into_iter().collect();
             if needed == self.watched {
-                assert!(self.index.requests().eq(self.told.values()));
+                assert!(self.index.desired_records().eq(self.told.values()));
                 return news;
             }
             let before = std::mem::replace(&mut self.watched, needed.clone());
-            before.difference(&needed).for_each(|resource| self.index.release(resource));
-            needed.difference(&before).for_each(|resource| self.list(resource));
+            for resource in before.difference(&needed) {
+                self.index.release(resource);
+            }
+            for resource in needed.difference(&before) {
+                self.list(resource);
+            }
         }
     }
 
     pub fn flush(&mut self) -> Vec<String> {
         let describe = |update| match update {
-            Update::Apply(request, certainty) => {
-                assert_ne!(self.told.insert(request.object.clone(), request.clone()), Some(request.clone()));
-                format!("ask {} {certainty:?}", request.object.name)
+            Update::Apply(desired, certainty) => {
+                assert_ne!(self.told.insert(desired.object.clone(), desired.clone()), Some(desired.clone()));
+                format!("ask {} {certainty:?}", desired.object.name)
             }
             Update::Withdraw(object, certainty) => {
                 assert!(self.told.remove(&object).is_some());
@@ -197,15 +201,15 @@ impl World {
         self.index.flush().into_iter().map(describe).collect()
     }
 
-    pub fn request(&self, name: &str) -> &DesiredRecords {
-        self.told.values().find(|request| &*request.object.name == name).unwrap()
+    pub fn desired(&self, name: &str) -> &DesiredRecords {
+        self.told.values().find(|desired| &*desired.object.name == name).unwrap()
     }
 
     /// One sorted line for each set, hold and typo.
     pub fn lines(&self) -> Vec<String> {
         let mut lines = Vec::new();
-        for request in self.told.values() {
-            for (name, intent) in &request.intents {
+        for desired in self.told.values() {
+            for (name, intent) in &desired.intents {
                 match intent {
                     Intent::Hold(hold) => lines.push(format!("{name} held {:?}", hold.cause)),
                     Intent::Publish(sets) => lines.extend(sets.iter().map(|set| {
@@ -217,9 +221,9 @@ impl World {
                     })),
                 }
             }
-            lines.extend(request.misspelled.iter().map(|name| format!("{} misspelled", name.text)));
+            lines.extend(desired.misspelled.iter().map(|name| format!("{} misspelled", name.text)));
             lines.extend(
-                request.hold_all.iter().map(|hold| format!("{} unlisted {:?}", request.object.name, hold.cause)),
+                desired.hold_all.iter().map(|hold| format!("{} unlisted {:?}", desired.object.name, hold.cause)),
             );
         }
         lines.sort();

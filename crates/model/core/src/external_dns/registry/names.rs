@@ -10,16 +10,21 @@ const PLACEHOLDER: &str = "%{record_type}";
 /// What is put around the first label of a name. It may hold `%{record_type}`.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub enum Affix {
+    /// Only the type's tag, such as `a-`, is put in front.
     #[default]
     None,
+    /// `--txt-prefix`.
     Prefix(String),
+    /// `--txt-suffix`, which follows the first label and not the whole name.
     Suffix(String),
 }
 
 /// The settings of ExternalDNS's TXT registry.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct TxtRegistry {
+    /// Keeps the ownership record away from the name that it is about.
     pub affix: Affix,
+    /// Stands for `*` in the name of a wildcard's ownership record.
     pub wildcard_replacement: Option<String>,
     /// With a key, encrypted values are read.
     pub key: Option<EncryptionKey>,

@@ -60,6 +60,7 @@ impl std::fmt::Debug for EncryptionKey {
 pub struct Labels(BTreeMap<String, String>);
 
 impl Labels {
+    /// The labels to write. Of `further`, those that could forge another label are dropped.
     pub fn new(owner: &str, resource: Option<String>, further: &Properties) -> Self {
         // The format has no escapes, so a separator in a user's label could forge another.
         let is_safe = |(key, value): &(&str, &str)| !key.contains([',', '=', '"']) && !value.contains([',', '"']);
@@ -89,10 +90,12 @@ impl Labels {
         has_heritage.then_some(Self(labels))
     }
 
+    /// The owner id; empty if the record has none.
     pub fn owner(&self) -> &str {
         self.0.get("owner").map_or("", String::as_str)
     }
 
+    /// The object that the `resource` label names.
     pub fn holder(&self) -> Option<Holder> {
         self.0.get("resource").cloned().map(Holder::Resource)
     }
@@ -144,7 +147,8 @@ mod tests {
     #[test]
     fn encrypted_values_need_their_key_and_plain_ones_are_still_read() {
         let with_key = |key: &str| TxtRegistry { key: EncryptionKey::parse(key), encrypt: true, ..Default::default() };
-        let (registry, at) = (with_key(&"k".repeat(32)), name("a-web.example.com"));
+        let registry = with_key(&"k".repeat(32));
+        let at = name("a-web.example.com");
         let sealed = registry.write(&labels("east"), &at).unwrap();
         assert!(!sealed.to_string().contains("east"));
         assert_eq!(with_key(&BASE64.encode(&[b'k'; 32])).read(&sealed), Some(labels("east")));

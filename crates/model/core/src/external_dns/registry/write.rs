@@ -16,7 +16,8 @@ pub(super) fn write_txt(
     is_marked: bool,
     draft: &mut GroupDraft<'_>,
 ) -> bool {
-    let (key, ownership) = (winner.set.key(), input.tenure);
+    let key = winner.set.key();
+    let ownership = input.tenure;
     let txt_key = SetKey { rtype: RecordType::Txt, set_id: key.set_id.clone() };
     let proves = |record: &OwnershipRecord| {
         !matches!(record.form, Form::Mark(_)) && !record.ambiguous && record.covers.contains(&key)

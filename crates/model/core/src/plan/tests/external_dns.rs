@@ -35,7 +35,7 @@ fn sources_compete_and_the_holder_or_else_the_least_wins() {
 }
 
 #[test]
-fn sources_that_agree_share_their_fate() {
+fn sources_that_agree_share_their_outcome() {
     let both = [service("A 192.0.2.1"), asks("a/web", WEB, "A 192.0.2.1")];
     assert_eq!(reasons(zone(&[]).sync(WEB, &both)), [Programmed, Programmed]);
     assert_eq!(reasons(zone(&["web.z.test 300 A 192.0.2.9"]).sync(WEB, &both)), [Conflict, Conflict]);
@@ -170,12 +170,10 @@ fn without_a_registry_all_in_scope_is_ours_but_the_zones_own_records() {
 #[test]
 fn the_apex_of_a_child_zone_can_be_owned_from_its_parent() {
     let config = external_dns(|rules| {
-        rules.registry.iter_mut().for_each(|registry| registry.affix = Affix::Prefix("_o.".into()))
+        rules.registry.as_mut().unwrap().affix = Affix::Prefix("_o.".into());
     });
-    let (zone, parent) = (
-        Bench::new(config, &["z.test 300 A 192.0.2.1"]),
-        [set(&txt("_o.a-z.test", "east", "a/web"))].into_iter().collect(),
-    );
+    let zone = Bench::new(config, &["z.test 300 A 192.0.2.1"]);
+    let parent = [set(&txt("_o.a-z.test", "east", "a/web"))].into_iter().collect();
     let ownership =
         |parent| crate::ownership::Ownership::of(crate::ZoneView { parent, ..zone.view() }, &name("z.test"), &[]);
     assert!(ownership(Some(&parent)).is_ours() && !ownership(None).is_ours());
@@ -190,5 +188,16 @@ fn without_a_listing_values_that_nobody_was_seen_to_ask_for_stay() {
         zone.capabilities.lists_zone = false;
         zone.sync(WEB, &[asks("a/web", WEB, "A 192.0.2.1")]);
         assert!(zone.lines().contains(&"web.z.test 300 A 192.0.2.1, 192.0.2.2".to_owned()), "{policy:?}");
+    }
+}
+
+#[test]
+fn a_conflict_tells_the_type_and_owner_of_the_record_in_the_way() {
+    let record = "web.z.test 300 A 192.0.2.9";
+    let ownership = "a-web.z.test 300 TXT \"heritage=external-dns,external-dns/owner=west\"";
+    for (stored, owner) in [(&[record][..], ""), (&[record, ownership], "west")] {
+        let mut zone = Bench::new(external_dns(|_| ()), stored);
+        let outcomes = zone.sync("web.z.test", &[asks("a/web", "web.z.test", "A 192.0.2.1")]);
+        assert_eq!(outcomes[0].record_in_the_way("web.z.test"), Some(("A", owner)));
     }
 }

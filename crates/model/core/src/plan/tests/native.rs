@@ -35,7 +35,8 @@ fn a_new_address_needs_no_read_and_brings_its_mark_unless_the_provider_checks() 
 
 #[test]
 fn a_lost_record_comes_back_with_its_mark_even_if_the_provider_checks() {
-    let (mut zone, asked) = (zone(&[]), [asks("a/web", WEB, "A 192.0.2.1")]);
+    let mut zone = zone(&[]);
+    let asked = [asks("a/web", WEB, "A 192.0.2.1")];
     zone.capabilities.compare_and_swap = true;
     zone.sync(WEB, &asked);
     zone.mirror.replace(&name(WEB), Vec::new());
@@ -203,7 +204,9 @@ fn of_two_writers_that_raced_one_gives_way() {
     let mut zones = [zone(&[]), Bench::new(native("dns/other", "z.test"), &[])];
     let groups = [0, 1].map(|side| zones[side].plan(&name(WEB), &objects[side]).group);
     let mut mirror = crate::Mirror::default();
-    groups.iter().flat_map(|group| group.in_order()).for_each(|change| mirror.apply(change));
+    for change in groups.iter().flat_map(|group| group.in_order()) {
+        mirror.apply(change);
+    }
     let mut outcomes = Vec::new();
     for side in [0, 1, 0, 1] {
         zones[side].mirror = mirror;

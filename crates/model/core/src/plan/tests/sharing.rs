@@ -16,7 +16,9 @@ struct Clusters {
 fn without_disputes(zone: &Mirror) -> Mirror {
     let stripped = |set: &RecordSet| {
         let Some(mut mark) = Mark::read(set) else { return set.clone() };
-        mark.shares.iter_mut().for_each(|share| share.disputes = None);
+        for share in &mut mark.shares {
+            share.disputes = None;
+        }
         RecordSet { values: mark.value().into(), ..set.clone() }
     };
     zone.sets().map(stripped).collect()
@@ -73,7 +75,9 @@ impl Clusters {
                 let seen = if at_once { &before } else { &self.zone };
                 bench.mirror = if self.released.contains(&side) { without_disputes(seen) } else { seen.clone() };
                 let group = bench.plan(&name(WEB), objects).group;
-                group.in_order().for_each(|change| self.zone.apply(change));
+                for change in group.in_order() {
+                    self.zone.apply(change);
+                }
                 is_at_rest &= group.is_empty();
             }
             if is_at_rest {
@@ -124,7 +128,9 @@ fn owners_that_leave_at_once_leave_nothing() {
     for second in ["A 192.0.2.1", "A 192.0.2.2"] {
         let mut clusters = Clusters::new(vec![routed("A 192.0.2.1", 60, shared()), routed(second, 60, shared())]);
         clusters.settle(true);
-        clusters.sides.iter_mut().for_each(|(_, objects)| objects.clear());
+        for (_, objects) in &mut clusters.sides {
+            objects.clear();
+        }
         clusters.settle(true);
         assert_eq!(clusters.zone.name_count(), 0);
     }
@@ -132,7 +138,8 @@ fn owners_that_leave_at_once_leave_nothing() {
 
 #[test]
 fn all_sides_must_opt_in() {
-    let (plain, open) = (vec![asks("a/web", WEB, "A 192.0.2.1")], routed("A 192.0.2.2", 300, shared()));
+    let plain = vec![asks("a/web", WEB, "A 192.0.2.1")];
+    let open = routed("A 192.0.2.2", 300, shared());
     for (sides, kept) in [([plain.clone(), open.clone()], "300 192.0.2.1"), ([open, plain], "300 192.0.2.2")] {
         let mut clusters = Clusters::new(sides.into());
         assert_eq!(clusters.settle(false), kept);
@@ -301,7 +308,9 @@ fn an_expired_owner_loses_its_values_but_not_its_mark_nor_the_last_ones() {
     assert_eq!(clusters.settle(false), "60 192.0.2.1, 192.0.2.2, 192.0.2.3");
     clusters.sides[0].0.peers.liveness.insert(dead, Liveness::Expired);
     assert_eq!(clusters.settle(false), "60 192.0.2.1, 192.0.2.2");
-    clusters.sides.iter_mut().for_each(|(_, objects)| objects.clear());
+    for (_, objects) in &mut clusters.sides {
+        objects.clear();
+    }
     assert_eq!((clusters.settle(false), clusters.zone.name_count()), ("60 192.0.2.3".into(), 2));
 }
 
@@ -381,7 +390,9 @@ fn whatever_owners_ask_for_they_settle_and_tell_the_truth() {
                 assert!(if is_served { may_be } else { !must_be }, "seed {seed}, step {step}, side {side}: {stored}");
             }
         }
-        clusters.sides.iter_mut().for_each(|(_, objects)| objects.clear());
+        for (_, objects) in &mut clusters.sides {
+            objects.clear();
+        }
         clusters.settle(random.bool());
         assert_eq!(clusters.zone, Mirror::default(), "seed {seed}");
     }

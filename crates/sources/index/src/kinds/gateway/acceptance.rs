@@ -2,7 +2,7 @@
 
 use zonewright_core::excerpt;
 
-use crate::kinds::{Condition, verdict};
+use crate::kinds::{Condition, condition_status};
 
 /// The refusals that say where an object does not belong. The others are about faults that pass or get fixed: Envoy
 /// Gateway refuses every route while a listener waits for its certificate.
@@ -24,7 +24,7 @@ impl Acceptance {
     /// `generation` is the object's. A condition that gives none counts as current, since the field is optional.
     pub fn of(conditions: &[Condition], generation: i64) -> Self {
         let condition = conditions.iter().find(|condition| condition.r#type == "Accepted");
-        match condition.zip(verdict(conditions, "Accepted")) {
+        match condition.zip(condition_status(conditions, "Accepted")) {
             None => Self::Unanswered,
             Some((_, true)) => Self::Accepted,
             Some((refusal, false)) if (1..generation).contains(&refusal.observed_generation) => Self::Unanswered,

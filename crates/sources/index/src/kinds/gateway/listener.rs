@@ -6,7 +6,7 @@ use super::GROUP;
 use super::acceptance::Acceptance;
 use crate::json::shapes;
 use crate::selector::LabelSelector;
-use crate::store::{View, unreadable};
+use crate::store::{Cluster, unreadable};
 use crate::{Namespace, Selector};
 
 shapes! {
@@ -43,7 +43,7 @@ shapes! {
 
 impl Admission {
     /// Whether an object in `guest` may attach to one in `home`.
-    pub fn admits(&self, default: &str, home: &str, guest: &str, view: &View) -> Result<bool, Hold> {
+    pub fn admits(&self, default: &str, home: &str, guest: &str, cluster: &Cluster) -> Result<bool, Hold> {
         Ok(match (self.namespaces.from.as_deref().unwrap_or(default), &self.namespaces.selector) {
             ("All", _) => true,
             ("Same", _) => home == guest,
@@ -51,7 +51,7 @@ impl Admission {
                 let selector = Selector::try_from(selector.clone())
                     .map_err(|error| Hold::new(HoldCause::Invalid, format!("in its Gateway, {error}")))?;
                 // The Namespace may simply be later on its watch than the object in it.
-                let namespace = view.get::<Namespace>("", guest)?;
+                let namespace = cluster.get::<Namespace>("", guest)?;
                 selector
                     .matches(&namespace.ok_or_else(|| unreadable(format!("Namespace {guest} is not known")))?.labels)
             }
@@ -71,12 +71,12 @@ impl Listener {
     }
 
     /// The scheme and port by which a tunnel reaches it, if one can.
-    pub fn door(&self) -> Option<(&'static str, u16)> {
+    pub fn scheme_and_port(&self) -> Option<(&'static str, u16)> {
         let schemes = [("HTTP", "http"), ("HTTPS", "https"), ("TLS", "tcp")];
         schemes.into_iter().find(|(protocol, _)| *protocol == self.protocol).map(|(_, scheme)| (scheme, self.port))
     }
 
-    pub fn takes(&self, route_kind: &str, home: &str, guest: &str, view: &View) -> Result<bool, Hold> {
+    pub fn takes(&self, route_kind: &str, home: &str, guest: &str, cluster: &Cluster) -> Result<bool, Hold> {
         let speaks = matches!(
             (route_kind, self.protocol.as_str()),
             ("HTTPRoute" | "GRPCRoute", "HTTP" | "HTTPS")
@@ -88,7 +88,7 @@ impl Listener {
         let listed = |one: &GroupKind| one.kind == route_kind && (one.group.is_empty() || one.group == GROUP);
         Ok(speaks
             && (kinds.is_empty() || kinds.iter().any(listed))
-            && self.allowed_routes.admits("Same", home, guest, view)?)
+            && self.allowed_routes.admits("Same", home, guest, cluster)?)
     }
 }
 

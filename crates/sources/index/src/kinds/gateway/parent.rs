@@ -10,7 +10,7 @@ use crate::draft::Draft;
 use crate::json::{self, Body, shapes};
 use crate::kinds::Condition;
 use crate::kinds::tunnel::Front;
-use crate::store::{Referent, Role, View};
+use crate::store::{Cluster, Collection, Referent};
 use crate::subject::{Asker, Object, Stop, Subject};
 use crate::targets::Targets;
 use crate::{Config, Idle};
@@ -68,7 +68,7 @@ pub(super) struct Gateway {
 }
 
 impl Referent for Gateway {
-    const ROLE: Role = Role::Gateway;
+    const COLLECTION: Collection = Collection::Gateway;
 }
 
 #[derive(PartialEq)]
@@ -80,7 +80,7 @@ pub(super) struct ListenerSet {
 }
 
 impl Referent for ListenerSet {
-    const ROLE: Role = Role::ListenerSet;
+    const COLLECTION: Collection = Collection::ListenerSet;
 }
 
 /// A Gateway, or a ListenerSet together with its Gateway.
@@ -95,13 +95,13 @@ pub(super) struct Parent<'a> {
 }
 
 impl<'a> Parent<'a> {
-    pub fn find(reference: &ParentRef, home: &str, view: &View<'a>) -> Result<Self, Stop> {
+    pub fn find(reference: &ParentRef, home: &str, cluster: &Cluster<'a>) -> Result<Self, Stop> {
         match reference.target(home) {
-            [GROUP, "Gateway", namespace, name] => Ok(find_gateway(namespace, name, view)?.as_parent()),
-            [GROUP, "ListenerSet", namespace, name] if view.config.gateway_listener_sets => {
-                let set = view.get::<ListenerSet>(namespace, name)?;
+            [GROUP, "Gateway", namespace, name] => Ok(find_gateway(namespace, name, cluster)?.as_parent()),
+            [GROUP, "ListenerSet", namespace, name] if cluster.config.gateway_listener_sets => {
+                let set = cluster.get::<ListenerSet>(namespace, name)?;
                 set.ok_or_else(|| detached(format!("ListenerSet {namespace}/{name} does not exist")))?
-                    .as_parent(namespace, view)
+                    .as_parent(namespace, cluster)
             }
             [GROUP, "ListenerSet", ..] => Err(Idle::NotOptedIn("--gateway-listener-sets").into()),
             [_, kind, ..] => Err(detached(format!("its parent is a {kind}, not a Gateway"))),
@@ -113,15 +113,17 @@ pub(super) fn detached(reason: String) -> Stop {
     Idle::Detached(reason).into()
 }
 
-fn find_gateway<'a>(namespace: &str, name: &str, view: &View<'a>) -> Result<&'a Gateway, Stop> {
-    let gateway = view.get::<Gateway>(namespace, name)?;
+fn find_gateway<'a>(namespace: &str, name: &str, cluster: &Cluster<'a>) -> Result<&'a Gateway, Stop> {
+    let gateway = cluster.get::<Gateway>(namespace, name)?;
     gateway.ok_or_else(|| detached(format!("Gateway {namespace}/{name} is gone, or a --gateway-* flag leaves it out")))
 }
 
 impl Gateway {
     fn read(object: &Object) -> Result<Self, Hold> {
         let Body { mut spec, status } = json::parse::<Body<Spec, Status>>(object.json)?;
-        spec.listeners.iter_mut().for_each(|listener| listener.acceptance = Acceptance::Accepted);
+        for listener in &mut spec.listeners {
+            listener.acceptance = Acceptance::Accepted;
+        }
         let field = format!("status.addresses of Gateway {}/{}", object.namespace, object.metadata.name);
         Ok(Self {
             namespace: object.namespace.to_string(),
@@ -167,10 +169,10 @@ impl ListenerSet {
         })
     }
 
-    fn as_parent<'a>(&'a self, namespace: &str, view: &View<'a>) -> Result<Parent<'a>, Stop> {
+    fn as_parent<'a>(&'a self, namespace: &str, cluster: &Cluster<'a>) -> Result<Parent<'a>, Stop> {
         let [_, _, home, name] = self.gateway.target(namespace);
-        let gateway = find_gateway(home, name, view)?;
-        if !gateway.allowed_listeners.admits("None", home, namespace, view)? {
+        let gateway = find_gateway(home, name, cluster)?;
+        if !gateway.allowed_listeners.admits("None", home, namespace, cluster)? {
             return Err(detached(format!("Gateway {home}/{name} allows no {} from {namespace}", LISTENER_SET.name)));
         }
         if self.acceptance == Acceptance::NotAttached {
@@ -183,8 +185,8 @@ impl ListenerSet {
     }
 }
 
-fn is_leaving(object: &Object) -> bool {
-    object.config.is_native() && object.metadata.deletion_timestamp.is_some()
+fn is_deleting(object: &Object) -> bool {
+    object.config.dialect().heeds_deletion_timestamps && object.metadata.deletion_timestamp.is_some()
 }
 
 fn is_chosen(object: &Object) -> bool {
@@ -195,11 +197,11 @@ fn is_chosen(object: &Object) -> bool {
 }
 
 pub(super) fn gateway(object: &Object) -> Result<Option<Gateway>, Hold> {
-    (is_chosen(object) && !is_leaving(object)).then(|| Gateway::read(object)).transpose()
+    (is_chosen(object) && !is_deleting(object)).then(|| Gateway::read(object)).transpose()
 }
 
 pub(super) fn listener_set(object: &Object) -> Result<Option<ListenerSet>, Hold> {
-    (!is_leaving(object)).then(|| ListenerSet::read(object)).transpose()
+    (!is_deleting(object)).then(|| ListenerSet::read(object)).transpose()
 }
 
 pub(super) fn read_gateway(object: &Object) -> Result<Asker, Stop> {
@@ -207,19 +209,22 @@ pub(super) fn read_gateway(object: &Object) -> Result<Asker, Stop> {
         return Err(Idle::Filtered("a --gateway-* flag").into());
     }
     let gateway = Gateway::read(object)?;
-    Ok(Box::new(move |subject, view, draft| ask(&gateway.as_parent(), subject, view, draft)))
+    Ok(Box::new(move |subject, cluster, draft| ask(&gateway.as_parent(), subject, cluster, draft)))
 }
 
 pub(super) fn read_listener_set(object: &Object) -> Result<Asker, Stop> {
     let set = ListenerSet::read(object)?;
-    Ok(Box::new(move |subject, view, draft| ask(&set.as_parent(subject.namespace(), view)?, subject, view, draft)))
+    Ok(Box::new(move |subject, cluster, draft| {
+        ask(&set.as_parent(subject.namespace(), cluster)?, subject, cluster, draft)
+    }))
 }
 
-fn ask(parent: &Parent, subject: &Subject, view: &View, draft: &mut Draft) -> Result<(), Stop> {
-    let (annotations, config) = (&parent.annotations, view.config);
+fn ask(parent: &Parent, subject: &Subject, cluster: &Cluster, draft: &mut Draft) -> Result<(), Stop> {
+    let annotations = &parent.annotations;
+    let config = cluster.config;
     draft.zones.views = annotations.list("view");
     if let Some(choice) = parent.front.choice(annotations, config)? {
-        tunnel::ask_for_listeners(&choice, parent, subject, view, draft);
+        tunnel::ask_for_listeners(&choice, parent, subject, cluster, draft);
         return Ok(());
     }
     let settings = annotations.settings(config);

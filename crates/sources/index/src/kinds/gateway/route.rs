@@ -15,7 +15,7 @@ use crate::annotations::{Annotations, mistyped};
 use crate::draft::Draft;
 use crate::json::{self, Body, shapes};
 use crate::kinds::{Condition, tunnel};
-use crate::store::View;
+use crate::store::Cluster;
 use crate::subject::{Asker, Object, Stop, Subject};
 use crate::targets::Targets;
 
@@ -47,26 +47,27 @@ pub(super) fn read(object: &Object) -> Result<Asker, Stop> {
         let acceptance = answer(&parent, &status.parents, object);
         Attachment { parent, acceptance }
     });
-    let (attachments, hostnames): (Vec<_>, _) = (attachments.collect(), spec.hostnames);
-    let paths = if object.config.is_native() { tunnel::paths(object.json) } else { Ok(Vec::new()) };
-    Ok(Box::new(move |subject, view, draft| {
-        let mut asking = Asking {
+    let attachments: Vec<_> = attachments.collect();
+    let hostnames = spec.hostnames;
+    let paths = if object.config.dialect().has_tunnels { tunnel::paths(object.json) } else { Ok(Vec::new()) };
+    Ok(Box::new(move |subject, cluster, draft| {
+        let mut evaluation = RouteEvaluation {
             hostnames: &hostnames,
             subject,
-            view,
+            cluster,
             targets: BTreeMap::new(),
             tunnelled: BTreeMap::new(),
             annotations: None,
         };
         let mut idle = Idle::Detached("it has no parentRefs".into());
         for attachment in &attachments {
-            match asking.attach(attachment, draft) {
+            match evaluation.attach(attachment, draft) {
                 Ok(()) => idle = Idle::Detached("no listener that admits it shares a hostname with it".into()),
                 Err(Stop::Idle(reason)) => idle = reason,
                 Err(held) => return Err(held),
             }
         }
-        asking.finish(&paths, draft);
+        evaluation.finish(&paths, draft);
         if draft.is_empty() { Err(idle.into()) } else { Ok(()) }
     }))
 }
@@ -88,10 +89,10 @@ fn answer(parent: &ParentRef, statuses: &[ParentStatus], route: &Object) -> Acce
 }
 
 /// One evaluation of a route.
-struct Asking<'a> {
+struct RouteEvaluation<'a> {
     hostnames: &'a [String],
     subject: &'a Subject,
-    view: &'a View<'a>,
+    cluster: &'a Cluster<'a>,
     targets: BTreeMap<Name, Vec<Rc<Targets>>>,
     /// Each by the first parent whose tunnel carries it. No other parent's address is published there.
     tunnelled: BTreeMap<Name, Entrance<'a>>,
@@ -99,29 +100,31 @@ struct Asking<'a> {
     annotations: Option<Annotations>,
 }
 
-impl Asking<'_> {
+impl RouteEvaluation<'_> {
     fn attach(&mut self, attachment: &Attachment, draft: &mut Draft) -> Result<(), Stop> {
-        let (config, namespace) = (self.view.config, self.subject.namespace());
+        let config = self.cluster.config;
+        let namespace = self.subject.namespace();
         let [_, parent_kind, home, parent_name] = attachment.parent.target(namespace);
-        let parent = Parent::find(&attachment.parent, namespace, self.view)?;
+        let parent = Parent::find(&attachment.parent, namespace, self.cluster)?;
         let own = &self.subject.annotations;
-        let inherited = self.view.inherited(&parent.annotations);
-        let annotations = if config.is_native() { own.over(&inherited) } else { own.clone() };
+        let inherited = self.cluster.inherited(&parent.annotations);
+        let annotations = if config.dialect().routes_inherit_annotations { own.over(&inherited) } else { own.clone() };
         let choice = parent.front.choice(&annotations, config)?;
-        if config.is_native() && !annotations.publish()?.unwrap_or(choice.is_some()) {
+        if config.dialect().needs_opt_in && !annotations.publish()?.unwrap_or(choice.is_some()) {
             return Err(Idle::NotOptedIn("zonewright.dev/publish: \"true\", on itself or on its Gateway").into());
         }
         if attachment.acceptance == Acceptance::NotAttached {
             return Err(detached(format!("{parent_kind} {home}/{parent_name} has rejected it")));
         }
-        let chosen = if config.is_native() { &annotations } else { &inherited }.targets(config);
+        let chosen =
+            if config.dialect().routes_inherit_annotations { &annotations } else { &inherited }.targets(config);
         let targets = Rc::new(chosen.unwrap_or_else(|| parent.addresses.clone()));
         let obstacle = attachment.acceptance.obstacle(&format!("{parent_kind} {home}/{parent_name}"), "it");
         let waiting = obstacle.map(|why| Rc::new(Targets::missing(why)));
         let (candidates, inherits) = self.candidates(&annotations, draft)?;
         let mut gives_names = false;
         for listener in parent.listeners.iter().filter(|listener| attachment.points_at(listener)) {
-            if listener.takes(self.subject.blank.object.kind.name, home, namespace, self.view)? {
+            if listener.takes(self.subject.blank.object.kind.name, home, namespace, self.cluster)? {
                 let waiting = waiting.clone().or_else(|| {
                     let obstacle = listener.acceptance.obstacle("the Gateway", "its ListenerSet's listener");
                     obstacle.map(|why| Rc::new(Targets::missing(why)))
@@ -142,10 +145,11 @@ impl Asking<'_> {
         if gives_names { self.take_settings(annotations) } else { Ok(()) }
     }
 
-    /// A request has one list of views, and one parent's address must not show in another's view.
+    /// An object has one list of views, and one parent's address must not show in another's view.
     fn take_settings(&mut self, annotations: Annotations) -> Result<(), Stop> {
         let views = annotations.list("view");
-        if self.annotations.get_or_insert(annotations).list("view") == views {
+        let first = self.annotations.get_or_insert(annotations);
+        if first.list("view") == views {
             return Ok(());
         }
         let message = "its parents have different views; use one route for each, or annotate the route's own view";
@@ -154,11 +158,12 @@ impl Asking<'_> {
 
     /// The names that the route offers, and whether it also takes those of its listeners.
     fn candidates(&self, annotations: &Annotations, draft: &mut Draft) -> Result<(Vec<Name>, bool), Hold> {
-        let (config, key) = (self.view.config, "gateway-hostname-source");
+        let config = self.cluster.config;
+        let key = "gateway-hostname-source";
         let (defined, annotated) = match annotations.get(key).map(str::to_ascii_lowercase).as_deref() {
             Some("defined-hosts-only") => (true, false),
             Some("annotation-only") => (false, true),
-            Some(other) if config.is_native() => {
+            Some(other) if config.dialect().holds_on_typos => {
                 return Err(mistyped(key, other, "annotation-only or defined-hosts-only"));
             }
             _ => (true, true),
@@ -177,13 +182,13 @@ impl Asking<'_> {
 
     fn finish(mut self, paths: &Result<Vec<String>, Hold>, draft: &mut Draft) {
         let Some(annotations) = self.annotations else { return };
-        if self.view.config.is_native() {
+        if self.cluster.config.dialect().has_views {
             draft.zones.views = annotations.list("view");
         }
-        let settings = annotations.settings(self.view.config);
+        let settings = annotations.settings(self.cluster.config);
         for (name, entrance) in &self.tunnelled {
             self.targets.remove(name);
-            entrance.ask(name, paths, self.subject, self.view, draft);
+            entrance.ask(name, paths, self.subject, self.cluster, draft);
         }
         for (name, targets) in self.targets {
             if draft.is_full() {

@@ -9,8 +9,8 @@ use super::listener::{Listener, overlap};
 use super::parent::Parent;
 use crate::annotations::Annotations;
 use crate::draft::Draft;
-use crate::kinds::tunnel::{Choice, Front, HOSTNAME, Way};
-use crate::store::{View, unreadable};
+use crate::kinds::tunnel::{Choice, Front, HOSTNAME, TunnelRoute};
+use crate::store::{Cluster, unreadable};
 use crate::subject::Subject;
 
 /// How one name gets from a tunnel into a Gateway.
@@ -18,19 +18,19 @@ pub(super) struct Entrance<'a> {
     choice: Choice,
     front: Front<'a>,
     annotations: Annotations,
-    /// Of the listeners that take the name.
-    doors: Vec<(&'static str, u16)>,
+    /// The scheme and port of each listener that takes the name.
+    listeners: Vec<(&'static str, u16)>,
 }
 
 impl<'a> Entrance<'a> {
     pub fn new(choice: &Choice, front: Front<'a>, annotations: &Annotations) -> Self {
-        Self { choice: choice.clone(), front, annotations: annotations.clone(), doors: Vec::new() }
+        Self { choice: choice.clone(), front, annotations: annotations.clone(), listeners: Vec::new() }
     }
 
     /// Notes a listener that takes the name, unless it is of another Gateway.
     pub fn add(&mut self, of: Front, listener: &Listener, is_accepted: bool) {
         let is_same = (of.namespace, of.name) == (self.front.namespace, self.front.name);
-        self.doors.extend(listener.door().filter(|_| is_same && is_accepted));
+        self.listeners.extend(listener.scheme_and_port().filter(|_| is_same && is_accepted));
     }
 
     pub fn ask(
@@ -38,31 +38,37 @@ impl<'a> Entrance<'a> {
         name: &Name,
         paths: &Result<Vec<String>, Hold>,
         subject: &Subject,
-        view: &View,
+        cluster: &Cluster,
         draft: &mut Draft,
     ) {
         let kind = subject.blank.object.kind.name;
         let way = if matches!(kind, "GRPCRoute" | "TCPRoute" | "UDPRoute") {
             let message = format!("a tunnel cannot carry a {kind}; annotate it with zonewright.dev/tunnel: \"false\"");
             Err(Hold::new(HoldCause::Invalid, message))
-        } else if self.doors.is_empty() {
+        } else if self.listeners.is_empty() {
             let Front { namespace, name, .. } = self.front;
             Err(unreadable(format!("no HTTP, HTTPS or TLS listener of Gateway {namespace}/{name} has accepted it yet")))
         } else {
-            let origin = self.front.origin(&self.doors, &self.annotations, view);
-            origin.and_then(|origin| Ok(Way { origin, paths: paths.clone()? }))
+            let origin = self.front.origin(&self.listeners, &self.annotations, cluster);
+            origin.and_then(|origin| Ok(TunnelRoute { origin, paths: paths.clone()? }))
         };
-        self.choice.carry(name, way, &self.annotations, view, draft);
+        self.choice.carry(name, way, &self.annotations, cluster, draft);
     }
 }
 
 /// The names of a Gateway or a ListenerSet itself.
-pub(super) fn ask_for_listeners(choice: &Choice, parent: &Parent, subject: &Subject, view: &View, draft: &mut Draft) {
+pub(super) fn ask_for_listeners(
+    choice: &Choice,
+    parent: &Parent,
+    subject: &Subject,
+    cluster: &Cluster,
+    draft: &mut Draft,
+) {
     let listeners = parent.listeners.iter().filter(|listener| listener.is_attached());
     let listeners: Vec<_> = listeners
         .map(|listener| (listener, draft.names(std::slice::from_ref(&listener.hostname), "spec.listeners").pop()))
         .collect();
-    let annotated = subject.annotated_names(HOSTNAME, view.config, draft);
+    let annotated = subject.annotated_names(HOSTNAME, cluster.config, draft);
     let mut entrances = BTreeMap::new();
     for name in annotated.iter().chain(listeners.iter().filter_map(|(_, name)| name.as_ref())) {
         let mut entrance = Entrance::new(choice, parent.front, &parent.annotations);
@@ -74,12 +80,12 @@ pub(super) fn ask_for_listeners(choice: &Choice, parent: &Parent, subject: &Subj
         }
         entrances.insert(name, entrance);
     }
-    let exposed = subject.annotated_names("hostname", view.config, draft);
+    let exposed = subject.annotated_names("hostname", cluster.config, draft);
     let message = format!("hostname would publish the address that its tunnel hides; rename it to {HOSTNAME}");
     let hold = Hold::new(HoldCause::Invalid, message);
     for (name, entrance) in &entrances {
         let paths = if exposed.contains(name) { Err(hold.clone()) } else { Ok(Vec::new()) };
-        entrance.ask(name, &paths, subject, view, draft);
+        entrance.ask(name, &paths, subject, cluster, draft);
     }
     for name in exposed {
         if !entrances.contains_key(&name) {

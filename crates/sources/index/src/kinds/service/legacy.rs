@@ -5,7 +5,7 @@ use crate::Compatibility;
 use crate::annotations::{KOPS_EXTERNAL, KOPS_INTERNAL, foreign_list};
 use crate::draft::Draft;
 use crate::kinds::node::{Access, Node};
-use crate::store::View;
+use crate::store::Cluster;
 use crate::subject::Object;
 
 pub(super) struct Legacy {
@@ -35,9 +35,9 @@ impl Legacy {
         (!hosts.is_empty()).then_some(Self { hosts, nodes })
     }
 
-    pub fn ask(&self, service: &Service, view: &View, draft: &mut Draft) {
+    pub fn ask(&self, service: &Service, cluster: &Cluster, draft: &mut Draft) {
         let workers = |access: Access| {
-            let nodes = view.all::<Node>()?.into_iter().filter(|node| node.is_kops_worker);
+            let nodes = cluster.all::<Node>()?.into_iter().filter(|node| node.is_kops_worker);
             Ok(access.targets(&nodes.collect::<Vec<_>>()))
         };
         let targets = self.nodes.map_or_else(|| service.balancer.clone(), |access| workers(access).into());

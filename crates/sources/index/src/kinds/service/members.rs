@@ -5,7 +5,7 @@ use zonewright_core::Hold;
 use crate::Source;
 use crate::json::{self, shapes};
 use crate::kinds::Feed;
-use crate::store::{Referent, Role, View, fingerprint};
+use crate::store::{Cluster, Collection, Referent, fingerprint};
 use crate::subject::Object;
 
 shapes! {
@@ -59,7 +59,7 @@ struct Slice {
 }
 
 impl Referent for Slice {
-    const ROLE: Role = Role::EndpointSlice;
+    const COLLECTION: Collection = Collection::EndpointSlice;
 
     fn groups(&self) -> &[u64] {
         &self.service
@@ -70,7 +70,7 @@ impl Referent for Slice {
 struct Endpoints(Box<[Member]>);
 
 impl Referent for Endpoints {
-    const ROLE: Role = Role::Endpoints;
+    const COLLECTION: Collection = Collection::Endpoints;
 }
 
 pub(super) fn feeds() -> [Feed; 2] {
@@ -80,11 +80,11 @@ pub(super) fn feeds() -> [Feed; 2] {
     ]
 }
 
-pub(super) fn of<'a>(namespace: &str, service: &str, view: &View<'a>) -> Result<Vec<&'a Member>, Hold> {
-    if view.is_denied(Role::EndpointSlice) {
-        return Ok(view.get::<Endpoints>(namespace, service)?.into_iter().flat_map(|found| &found.0).collect());
+pub(super) fn of<'a>(namespace: &str, service: &str, cluster: &Cluster<'a>) -> Result<Vec<&'a Member>, Hold> {
+    if cluster.is_denied(Collection::EndpointSlice) {
+        return Ok(cluster.get::<Endpoints>(namespace, service)?.into_iter().flat_map(|found| &found.0).collect());
     }
-    Ok(view.group::<Slice>(namespace, fingerprint(service))?.into_iter().flat_map(|slice| &slice.members).collect())
+    Ok(cluster.group::<Slice>(namespace, fingerprint(service))?.into_iter().flat_map(|slice| &slice.members).collect())
 }
 
 fn member(target: TargetRef, address: Option<&String>, ready: bool) -> Option<Member> {

@@ -14,7 +14,7 @@ use super::tunnel::Port;
 use crate::annotations::{Settings, mistyped};
 use crate::draft::Draft;
 use crate::json::{self, Body, shapes};
-use crate::store::{EVERY, Referent, Role, View, fingerprints};
+use crate::store::{Cluster, Collection, EVERY, Referent, fingerprints};
 use crate::subject::{Asker, Object, Stop, Subject};
 use crate::targets::{BalancerStatus, Targets};
 use crate::{Idle, Labels, ServiceType, Source};
@@ -58,13 +58,16 @@ pub(super) struct Exposed {
 }
 
 impl Referent for Exposed {
-    const ROLE: Role = Role::Service;
+    const COLLECTION: Collection = Collection::Service;
 }
 
 impl Exposed {
-    pub fn targets_of(namespace: &str, name: &str, view: &View) -> Targets {
+    pub fn targets_of(namespace: &str, name: &str, cluster: &Cluster) -> Targets {
         let absent = || Targets::missing(format!("Service {namespace}/{name} does not exist, or has no address"));
-        view.get::<Self>(namespace, name).map(|found| found.map_or_else(absent, |found| found.targets.clone())).into()
+        cluster
+            .get::<Self>(namespace, name)
+            .map(|found| found.map_or_else(absent, |found| found.targets.clone()))
+            .into()
     }
 }
 
@@ -89,42 +92,41 @@ fn read(object: &Object) -> Result<Asker, Stop> {
     let selector = fingerprints(&std::mem::take(&mut spec.selector));
     let service = Service { service_type, spec, selector, balancer: status.targets() };
     let legacy = Legacy::read(object, service_type);
-    Ok(Box::new(move |subject, view, draft| {
-        let config = view.config;
-        let asking = Asking { service: &service, subject, view, settings: subject.annotations.settings(config) };
+    Ok(Box::new(move |subject, cluster, draft| {
+        let config = cluster.config;
+        let evaluation =
+            ServiceEvaluation { service: &service, subject, cluster, settings: subject.annotations.settings(config) };
         let mut external = subject.annotated_names("hostname", config, draft);
         let internal = subject.annotated_names("internal-hostname", config, draft);
-        asking.add_tunnelled(&mut external, draft)?;
-        asking.add(&external, false, draft);
-        asking.add(&internal, true, draft);
+        evaluation.add_tunnelled(&mut external, draft)?;
+        evaluation.add(&external, false, draft);
+        evaluation.add(&internal, true, draft);
         if let Some(legacy) = legacy.as_ref().filter(|_| draft.is_barren()) {
-            legacy.ask(&service, view, draft);
+            legacy.ask(&service, cluster, draft);
         }
         subject.add_template_pairs(&Ok(Settings::default()), config, draft);
         let templated = subject.template_names(!draft.is_empty(), config, draft);
-        asking.add(&templated, false, draft);
+        evaluation.add(&templated, false, draft);
         match (draft.is_empty(), external.is_empty() && templated.is_empty()) {
             (false, _) => Ok(()),
             (true, true) => Err(Idle::NotOptedIn("a hostname annotation").into()),
-            (true, false) if config.is_native() => {
-                Err(Idle::NotOptedIn("internal-hostname, target or tunnel, as it has only a cluster IP").into())
-            }
-            (true, false) => Err(Idle::NotOptedIn("--publish-internal-services, as it has only a cluster IP").into()),
+            (true, false) => Err(Idle::NotOptedIn(config.dialect().cluster_ip_needs).into()),
         }
     }))
 }
 
 /// One evaluation of a Service.
-struct Asking<'a> {
+struct ServiceEvaluation<'a> {
     service: &'a Service,
     subject: &'a Subject,
-    view: &'a View<'a>,
+    cluster: &'a Cluster<'a>,
     settings: Result<Settings, Hold>,
 }
 
-impl Asking<'_> {
+impl ServiceEvaluation<'_> {
     fn add(&self, names: &[Name], internal: bool, draft: &mut Draft) {
-        let (Service { service_type, spec, .. }, config) = (self.service, self.view.config);
+        let Service { service_type, spec, .. } = self.service;
+        let config = self.cluster.config;
         if names.is_empty() {
             return;
         }
@@ -140,7 +142,9 @@ impl Asking<'_> {
             ServiceType::LoadBalancer => self.balancer().into(),
             ServiceType::ExternalName => Targets::parse([&spec.external_name], "spec.externalName"),
             ServiceType::NodePort => {
-                self.add_node_ports(names, draft);
+                if config.dialect().adds_node_port_srv {
+                    self.add_node_ports(names, draft);
+                }
                 self.nodes().into()
             }
             ServiceType::ClusterIp if spec.cluster_ip == "None" => match self.add_pods(names, draft) {
@@ -148,28 +152,28 @@ impl Asking<'_> {
                 Err(hold) => Targets(Err(draft.hold_all.insert(hold).clone())),
             },
             ServiceType::ClusterIp if internal || config.publish_internal_services => cluster_ip(),
-            // No hold: that would keep the names of a Service that has left its tunnel.
+            // A hold would keep the old names of a ClusterIP Service whose tunnel annotation was removed.
             ServiceType::ClusterIp => return,
         };
         draft.point(names, &targets, &self.settings);
     }
 
     fn balancer(&self) -> Result<Targets, Hold> {
-        if !self.view.config.resolve_service_load_balancer_hostname {
+        if !self.cluster.config.resolve_service_load_balancer_hostname {
             return Ok(self.service.balancer.clone());
         }
         let field = "status.loadBalancer";
-        let resolve = |value: &Rdata| match value.target().map(|hostname| self.view.addresses_of(hostname)) {
+        let resolve = |value: &Rdata| match value.target().map(|hostname| self.cluster.addresses_of(hostname)) {
             Some(found) => found.map(|found| Targets::of(found.iter().copied().map(Rdata::from), field)).into(),
             None => Targets::of([value.clone()], field),
         };
         Ok(Targets::union(self.service.balancer.0.clone()?.iter().map(resolve), field))
     }
 
-    /// One of two words, or `None`. ExternalDNS takes a typo for the default, and a swap must change nothing.
+    /// One of two words, or `None`.
     fn choice(&self, key: &str, words: [&str; 2]) -> Result<Option<&str>, Hold> {
         match self.subject.annotations.get(key) {
-            Some(word) if !words.contains(&word) && self.view.config.is_native() => {
+            Some(word) if !words.contains(&word) && self.cluster.config.dialect().holds_on_typos => {
                 Err(mistyped(key, word, &words.join(" or ")))
             }
             word => Ok(word),
@@ -178,30 +182,30 @@ impl Asking<'_> {
 
     fn nodes(&self) -> Result<Targets, Hold> {
         let local = self.service.spec.external_traffic_policy == "Local";
-        let mut nodes = if local { self.nodes_of_best_pods()? } else { self.view.all::<Node>()? };
+        let mut nodes = if local { self.nodes_of_best_pods()? } else { self.cluster.all::<Node>()? };
         nodes.retain(|node| !node.excluded);
         let access = match self.choice("access", ["public", "private"])? {
-            Some("public") => Access::public(self.view.config),
+            Some("public") => Access::public(self.cluster.config),
             Some("private") => Access::Private,
-            _ => Access::best(&nodes, self.view.config),
+            _ => Access::best(&nodes, self.cluster.config),
         };
         Ok(access.targets(&nodes))
     }
 
     fn nodes_of_best_pods(&self) -> Result<Vec<&Node>, Hold> {
         let selector = &self.service.selector;
-        let pods = self.view.group::<Pod>(self.subject.namespace(), selector.first().copied().unwrap_or(EVERY))?;
+        let pods = self.cluster.group::<Pod>(self.subject.namespace(), selector.first().copied().unwrap_or(EVERY))?;
         let mut placed = Vec::new();
         for pod in pods.into_iter().filter(|pod| pod.tier != Tier::Stopped && pod.matches(selector)) {
-            placed.extend(self.view.get::<Node>("", &pod.node)?.map(|node| (pod.tier, node)));
+            placed.extend(self.cluster.get::<Node>("", &pod.node)?.map(|node| (pod.tier, node)));
         }
         let best = placed.iter().map(|(tier, _)| *tier).max();
         Ok(placed.into_iter().filter(|(tier, _)| Some(*tier) == best).map(|(_, node)| node).collect())
     }
 
-    /// ExternalDNS's SRV records. Natively nobody asked for them, and a zone's default grant would refuse them.
+    /// An SRV record for each node port.
     fn add_node_ports(&self, names: &[Name], draft: &mut Draft) {
-        let (Ok(settings), false) = (&self.settings, self.view.config.is_native()) else { return };
+        let Ok(settings) = &self.settings else { return };
         for port in self.service.spec.ports.iter().filter(|port| port.node_port > 0) {
             let labels = format!("_{}._{}", self.subject.name(), port.protocol.as_deref().unwrap_or("tcp"));
             if draft.is_full() {
@@ -218,16 +222,17 @@ impl Asking<'_> {
 
     /// Adds a name for each Pod that has a hostname, and returns the targets of all Pods.
     fn add_pods(&self, names: &[Name], draft: &mut Draft) -> Result<Targets, Hold> {
-        let (config, namespace) = (self.view.config, self.subject.namespace());
+        let config = self.cluster.config;
+        let namespace = self.subject.namespace();
         let unready_too = self.service.spec.publish_not_ready_addresses || config.always_publish_not_ready_addresses;
         let endpoints_type = self.choice("endpoints-type", ["NodeExternalIP", "HostIP"])?;
         let mut all = Vec::new();
-        for member in members::of(namespace, self.subject.name(), self.view)? {
-            let pod = if member.ready || unready_too { self.view.get::<Pod>(namespace, &member.pod)? } else { None };
+        for member in members::of(namespace, self.subject.name(), self.cluster)? {
+            let pod = if member.ready || unready_too { self.cluster.get::<Pod>(namespace, &member.pod)? } else { None };
             let Some(pod) = pod.filter(|pod| pod.matches(&self.service.selector)) else { continue };
             let targets = pod.rare.as_ref().and_then(|rare| rare.targets.clone()).unwrap_or_else(|| {
                 if endpoints_type == Some("NodeExternalIP") {
-                    node_targets(&pod.node, Access::public(config), self.view)
+                    node_targets(&pod.node, Access::public(config), self.cluster)
                 } else if endpoints_type == Some("HostIP") || config.publish_host_ip {
                     Targets::of(pod.host_ip.map(Rdata::from), "its Pod's status.hostIP")
                 } else {

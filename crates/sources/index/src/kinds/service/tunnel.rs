@@ -2,20 +2,20 @@
 
 use zonewright_core::{Hold, HoldCause, Name};
 
-use super::Asking;
+use super::ServiceEvaluation;
 use crate::ServiceType;
 use crate::draft::Draft;
-use crate::kinds::tunnel::{Choice, HOSTNAME, Way, service_origin};
+use crate::kinds::tunnel::{Choice, HOSTNAME, TunnelRoute, service_origin};
 
-impl Asking<'_> {
+impl ServiceEvaluation<'_> {
     /// Asks for the names that its tunnel carries, if it has one, and takes them out of `external`.
     pub(super) fn add_tunnelled(&self, external: &mut Vec<Name>, draft: &mut Draft) -> Result<(), Hold> {
-        let Self { service, subject, view, .. } = self;
+        let Self { service, subject, cluster, .. } = self;
         let annotations = &subject.annotations;
-        let Some(choice) = Choice::read(annotations, subject.namespace(), view.config)? else { return Ok(()) };
+        let Some(choice) = Choice::read(annotations, subject.namespace(), cluster.config)? else { return Ok(()) };
         let origin = service_origin(subject.namespace(), subject.name(), &service.spec.ports, annotations);
         let names = match annotations.get(HOSTNAME) {
-            Some(_) => subject.annotated_names(HOSTNAME, view.config, draft),
+            Some(_) => subject.annotated_names(HOSTNAME, cluster.config, draft),
             None => external.clone(),
         };
         for name in &names {
@@ -24,9 +24,9 @@ impl Asking<'_> {
                     format!("without the tunnel, hostname would publish its address; list it only in {HOSTNAME}");
                 Err(Hold::new(HoldCause::Invalid, message))
             } else {
-                origin.clone().map(|origin| Way { origin, paths: Vec::new() })
+                origin.clone().map(|origin| TunnelRoute { origin, paths: Vec::new() })
             };
-            choice.carry(name, way, annotations, view, draft);
+            choice.carry(name, way, annotations, cluster, draft);
         }
         external.retain(|name| !names.contains(name));
         Ok(())
@@ -35,7 +35,7 @@ impl Asking<'_> {
     fn has_outside_address(&self) -> bool {
         self.service.service_type != ServiceType::ClusterIp
             || self.service.spec.cluster_ip == "None"
-            || self.view.config.publish_internal_services
-            || self.subject.annotations.targets(self.view.config).is_some()
+            || self.cluster.config.publish_internal_services
+            || self.subject.annotations.targets(self.cluster.config).is_some()
     }
 }

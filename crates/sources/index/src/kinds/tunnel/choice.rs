@@ -43,7 +43,7 @@ impl Choice {
     /// A tunnel is always in the namespace of the Service or Gateway that chooses it.
     pub fn read(annotations: &Annotations, namespace: &str, config: &Config) -> Result<Option<Self>, Hold> {
         let (key, name, on_demand) = match annotations.get(TUNNEL).map(|text| (text.trim(), boolean(text))) {
-            _ if !config.is_native() => return Ok(None),
+            _ if !config.dialect().has_tunnels => return Ok(None),
             Some((_, Some(false))) => return Ok(None),
             Some((_, Some(true))) => (TUNNEL, namespace.to_owned(), true),
             // A mistyped name must not move the traffic to a new tunnel.

@@ -1,6 +1,6 @@
 //! Names that are reached through a Cloudflare Tunnel.
 //!
-//! Each is a proxied CNAME in its object's request, and an [`Exposure`] for whoever keeps the tunnel's ingress rules.
+//! Each is a proxied CNAME in its object's desired records, and an [`Exposure`] for whoever keeps the tunnel's ingress rules.
 
 mod choice;
 mod origin;
@@ -18,7 +18,7 @@ use super::Feed;
 use crate::annotations::{Annotations, Settings};
 use crate::draft::Draft;
 use crate::json::{self, Body, Unread, shapes};
-use crate::store::{Referent, Role, View, unreadable};
+use crate::store::{Cluster, Collection, Referent, unreadable};
 use crate::subject::Object;
 use crate::targets::Targets;
 use crate::{Config, Source};
@@ -40,12 +40,12 @@ pub struct Exposure {
     pub on_demand: bool,
     pub hostname: Name,
     /// `None` while the name is held.
-    pub way: Option<Way>,
+    pub way: Option<TunnelRoute>,
 }
 
 /// Which requests go where.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub struct Way {
+pub struct TunnelRoute {
     pub origin: Origin,
     /// Regular expressions, as cloudflared takes them. None stands for every path.
     pub paths: Vec<String>,
@@ -65,11 +65,11 @@ shapes! {
 }
 
 impl Referent for Tunnel {
-    const ROLE: Role = Role::Tunnel;
+    const COLLECTION: Collection = Collection::Tunnel;
 }
 
 pub(super) fn feeds(config: &Config) -> Vec<Feed> {
-    if !config.is_native() {
+    if !config.dialect().has_tunnels {
         return Vec::new();
     }
     let read = |object: &Object| Ok(Some(json::parse::<Body<Unread, Tunnel>>(object.json)?.status));
@@ -82,19 +82,19 @@ impl Choice {
     pub fn carry(
         &self,
         hostname: &Name,
-        way: Result<Way, Hold>,
+        way: Result<TunnelRoute, Hold>,
         annotations: &Annotations,
-        view: &View,
+        cluster: &Cluster,
         draft: &mut Draft,
     ) {
-        let target = self.target(view);
-        let settings = annotations.settings(view.config).and_then(|settings| {
+        let target = self.target(cluster);
+        let settings = annotations.settings(cluster.config).and_then(|settings| {
             draft.adopt |= choice::switch(annotations, choice::ADOPT)?;
             Ok(Settings { properties: settings.properties.with(Properties::PROXIED, "true"), ..settings })
         });
         let target = Targets(way.as_ref().map_err(Clone::clone).and(target).map(Into::into));
         draft.point(std::slice::from_ref(hostname), &target, &settings);
-        view.expose(Exposure {
+        cluster.expose(Exposure {
             tunnel: self.tunnel.clone(),
             on_demand: self.on_demand,
             hostname: hostname.clone(),
@@ -102,10 +102,10 @@ impl Choice {
         });
     }
 
-    fn target(&self, view: &View) -> Result<Rdata, Hold> {
+    fn target(&self, cluster: &Cluster) -> Result<Rdata, Hold> {
         let TunnelRef { namespace, name } = &self.tunnel;
         let lacking = |what: &str| unreadable(format!("CloudflareTunnel {namespace}/{name} {what}"));
-        match view.get::<Tunnel>(namespace, name)? {
+        match cluster.get::<Tunnel>(namespace, name)? {
             None if self.on_demand => Err(lacking("has not been made yet; the operator needs the rights for tunnels")),
             None => Err(lacking("does not exist; create it, or correct the tunnel annotation")),
             Some(Tunnel { id }) => Name::parse(&format!("{id}.cfargotunnel.com"))

@@ -7,7 +7,7 @@ use crate::annotations::{Annotations, mistyped};
 use crate::json::{self, Body, Unread, shapes};
 use crate::kinds::gateway::GROUP;
 use crate::kinds::{Feed, split_reference};
-use crate::store::{EVERY, Referent, Role, View, fingerprint, unreadable};
+use crate::store::{Cluster, Collection, EVERY, Referent, fingerprint, unreadable};
 use crate::subject::{Object, Stop};
 use crate::{Config, Idle, Source};
 
@@ -60,7 +60,7 @@ struct Service {
 }
 
 impl Referent for Service {
-    const ROLE: Role = Role::Origin;
+    const COLLECTION: Collection = Collection::Origin;
 
     fn groups(&self) -> &[u64] {
         self.gateway.as_slice()
@@ -68,7 +68,7 @@ impl Referent for Service {
 }
 
 impl Referent for Grant {
-    const ROLE: Role = Role::ReferenceGrant;
+    const COLLECTION: Collection = Collection::ReferenceGrant;
 }
 
 pub(super) fn feeds() -> [Feed; 2] {
@@ -120,18 +120,19 @@ impl Front<'_> {
     }
 
     /// The way in for a name that these listeners take, each given as its scheme and port.
-    pub fn origin(&self, listeners: &[(&str, u16)], in_force: &Annotations, view: &View) -> Result<Origin, Hold> {
+    pub fn origin(&self, listeners: &[(&str, u16)], in_force: &Annotations, cluster: &Cluster) -> Result<Origin, Hold> {
         let given = setting(self.annotations, ORIGIN);
         let (given, port) = match given.and_then(|text| text.rsplit_once(':')) {
             Some((service, port)) => (Some(service), Some(port)),
             None => (given, setting(self.annotations, PORT)),
         };
         let (namespace, service) = match given {
-            Some(reference) => self.named_service(reference, view)?,
-            None => (self.namespace, self.labelled_service(view)?),
+            Some(reference) => self.named_service(reference, cluster)?,
+            None => (self.namespace, self.labelled_service(cluster)?),
         };
         let find = |port: Option<&str>| find_port(namespace, &service.name, &service.ports, port);
-        let (port, scheme) = (port.map(|port| find(Some(port))).transpose()?, scheme(in_force)?);
+        let port = port.map(|port| find(Some(port))).transpose()?;
+        let scheme = scheme(in_force)?;
         let best = listeners.iter().max_by_key(|(own_scheme, own_port)| {
             (port == Some(*own_port), scheme == Some(*own_scheme), *own_scheme == "https", *own_scheme == "http")
         });
@@ -140,22 +141,22 @@ impl Front<'_> {
         origin(scheme, &format!("{}.{namespace}.svc:{port}", service.name), in_force)
     }
 
-    fn named_service<'v>(&'v self, reference: &'v str, view: &View<'v>) -> Result<(&'v str, &'v Service), Hold> {
+    fn named_service<'v>(&'v self, reference: &'v str, cluster: &Cluster<'v>) -> Result<(&'v str, &'v Service), Hold> {
         let (namespace, name) = split_reference(reference, self.namespace);
         let shown = excerpt(&format!("{namespace}/{name}"));
         if namespace != self.namespace
-            && !view.group::<Grant>(namespace, EVERY)?.iter().any(|grant| grant.lets(self.namespace, name))
+            && !cluster.group::<Grant>(namespace, EVERY)?.iter().any(|grant| grant.lets(self.namespace, name))
         {
             let remedy = format!("add a ReferenceGrant there, from the Gateways of {}", self.namespace);
             return Err(unreadable(format!("the origin Service {shown} is in another namespace; {remedy}")));
         }
         let absent =
             || unreadable(format!("the origin Service {shown} does not exist; correct the Gateway's {ORIGIN}"));
-        Ok((namespace, view.get::<Service>(namespace, name)?.ok_or_else(absent)?))
+        Ok((namespace, cluster.get::<Service>(namespace, name)?.ok_or_else(absent)?))
     }
 
-    fn labelled_service<'v>(&self, view: &View<'v>) -> Result<&'v Service, Hold> {
-        match view.group::<Service>(self.namespace, fingerprint(self.name))?.as_slice() {
+    fn labelled_service<'v>(&self, cluster: &Cluster<'v>) -> Result<&'v Service, Hold> {
+        match cluster.group::<Service>(self.namespace, fingerprint(self.name))?.as_slice() {
             [only] => Ok(only),
             found => Err(unreadable(format!(
                 "{} Services have the label {GATEWAY_LABEL}={}; name the origin in the Gateway's {ORIGIN} annotation",

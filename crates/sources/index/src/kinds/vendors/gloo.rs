@@ -9,7 +9,7 @@ use crate::json::{self, Body, Unread, shapes};
 use crate::kinds::Feed;
 use crate::kinds::ingress::annotated_front;
 use crate::kinds::service::Exposed;
-use crate::store::{Referent, Role, View, unreadable};
+use crate::store::{Cluster, Collection, Referent, unreadable};
 use crate::subject::{Asker, Object, Stop, Subject};
 use crate::targets::Targets;
 use crate::{Idle, Source};
@@ -69,14 +69,14 @@ shapes! {
 struct Gateway(Annotations);
 
 impl Referent for Gateway {
-    const ROLE: Role = Role::GlooGateway;
+    const COLLECTION: Collection = Collection::GlooGateway;
 }
 
 #[derive(PartialEq)]
 struct VirtualService(Annotations);
 
 impl Referent for VirtualService {
-    const ROLE: Role = Role::GlooVirtualService;
+    const COLLECTION: Collection = Collection::GlooVirtualService;
 }
 
 pub(super) fn feeds() -> [Feed; 3] {
@@ -91,11 +91,11 @@ pub(super) fn feeds() -> [Feed; 3] {
 
 impl Origins {
     /// Each origin of this kind, with its namespace. One that is gone holds, until Gloo rebuilds the Proxy.
-    fn find<'a, T: Referent>(&'a self, kind: &str, view: &View<'a>) -> Result<Vec<(&'a str, &'a T)>, Hold> {
+    fn find<'a, T: Referent>(&'a self, kind: &str, cluster: &Cluster<'a>) -> Result<Vec<(&'a str, &'a T)>, Hold> {
         let origins = self.sources.iter().filter(|origin| origin.kind.strip_prefix("*v1.") == Some(kind));
         let find = |origin: &'a Origin| {
             let Origin { namespace, name, .. } = origin.resource_ref.as_deref().unwrap_or(origin);
-            let found = view.get::<T>(namespace, name)?;
+            let found = cluster.get::<T>(namespace, name)?;
             Ok((
                 namespace.as_str(),
                 found.ok_or_else(|| unreadable(format!("{kind} {namespace}/{name} does not exist")))?,
@@ -117,10 +117,10 @@ impl Listener {
 }
 
 impl VirtualHost {
-    fn annotations(&self, view: &View) -> Result<Annotations, Hold> {
+    fn annotations(&self, cluster: &Cluster) -> Result<Annotations, Hold> {
         let mut annotations = Annotations::default();
         for origins in [&self.metadata, &self.metadata_static] {
-            for (_, service) in origins.find::<VirtualService>("VirtualService", view)? {
+            for (_, service) in origins.find::<VirtualService>("VirtualService", cluster)? {
                 annotations = service.0.over(&annotations);
             }
         }
@@ -133,14 +133,14 @@ impl VirtualHost {
     }
 }
 
-fn targets(spec: &Spec, subject: &Subject, view: &View) -> Result<Targets, Hold> {
+fn targets(spec: &Spec, subject: &Subject, cluster: &Cluster) -> Result<Targets, Hold> {
     let mut fronts = Vec::new();
     for listener in &spec.listeners {
-        let gateways = listener.metadata_static.find::<Gateway>("Gateway", view)?;
-        fronts.extend(gateways.into_iter().filter_map(|(home, gateway)| annotated_front(&gateway.0, home, view)));
+        let gateways = listener.metadata_static.find::<Gateway>("Gateway", cluster)?;
+        fronts.extend(gateways.into_iter().filter_map(|(home, gateway)| annotated_front(&gateway.0, home, cluster)));
     }
     if fronts.is_empty() {
-        fronts.push(Exposed::targets_of(subject.namespace(), subject.name(), view));
+        fronts.push(Exposed::targets_of(subject.namespace(), subject.name(), cluster));
     }
     Ok(Targets::union(fronts, "its Ingress"))
 }
@@ -150,12 +150,16 @@ fn read(object: &Object) -> Result<Asker, Stop> {
         return Err(Idle::Filtered("--gloo-namespace").into());
     }
     let spec = json::parse::<Body<Spec, Unread>>(object.json)?.spec;
-    Ok(Box::new(move |subject, view, draft| {
-        let config = view.config;
-        let targets = subject.annotations.targets(config).unwrap_or_else(|| targets(&spec, subject, view).into());
+    Ok(Box::new(move |subject, cluster, draft| {
+        let config = cluster.config;
+        let targets = subject.annotations.targets(config).unwrap_or_else(|| targets(&spec, subject, cluster).into());
         for host in spec.listeners.iter().flat_map(Listener::virtual_hosts) {
             let names = draft.names(&host.hosts(), "spec.listeners");
-            draft.point(&names, &targets, &host.annotations(view).and_then(|annotations| annotations.settings(config)));
+            draft.point(
+                &names,
+                &targets,
+                &host.annotations(cluster).and_then(|annotations| annotations.settings(config)),
+            );
         }
         subject.add_templates(&Ok(Default::default()), config, draft);
         Ok(())

@@ -9,7 +9,7 @@ use crate::json::{self, Body, Unread, shapes};
 use crate::kinds::ingress::annotated_front;
 use crate::kinds::service::Exposed;
 use crate::kinds::{Feed, split_reference};
-use crate::store::{EVERY, Referent, Role, View, fingerprints};
+use crate::store::{Cluster, Collection, EVERY, Referent, fingerprints};
 use crate::subject::{Asker, Object, Stop, Subject};
 use crate::targets::Targets;
 use crate::{Idle, Labels, Source};
@@ -48,7 +48,7 @@ struct Gateway {
 }
 
 impl Referent for Gateway {
-    const ROLE: Role = Role::IstioGateway;
+    const COLLECTION: Collection = Collection::IstioGateway;
 }
 
 pub(super) fn feeds() -> [Feed; 2] {
@@ -75,18 +75,19 @@ impl Gateway {
         })
     }
 
-    fn targets(&self, view: &View) -> Targets {
-        let annotations = view.inherited(&self.annotations);
+    fn targets(&self, cluster: &Cluster) -> Targets {
+        let annotations = cluster.inherited(&self.annotations);
         annotations
-            .targets(view.config)
-            .or_else(|| annotated_front(&annotations, &self.namespace, view))
-            .unwrap_or_else(|| self.services(view).into())
+            .targets(cluster.config)
+            .or_else(|| annotated_front(&annotations, &self.namespace, cluster))
+            .unwrap_or_else(|| self.services(cluster).into())
     }
 
     /// The targets of the Services that select the same Pods.
-    fn services(&self, view: &View) -> Result<Targets, Hold> {
-        let only = view.config.namespace.as_deref();
-        let mut services = only.map_or_else(|| view.all::<Exposed>(), |namespace| view.group(namespace, EVERY))?;
+    fn services(&self, cluster: &Cluster) -> Result<Targets, Hold> {
+        let only = cluster.config.namespace.as_deref();
+        let mut services =
+            only.map_or_else(|| cluster.all::<Exposed>(), |namespace| cluster.group(namespace, EVERY))?;
         services.retain(|service| self.selector.iter().all(|label| service.selector.contains(label)));
         let targets = services.into_iter().map(|service| service.targets.clone());
         Ok(Targets::union(targets, "the list of Services with its Gateway's selector"))
@@ -109,21 +110,21 @@ fn is_within(scope: &str, home: &str, namespace: &str) -> bool {
 
 fn read_gateway(object: &Object) -> Result<Asker, Stop> {
     let gateway = Gateway::read(object)?;
-    hosts_at(hostnames(&gateway.hosts), Manner::Usual, move |view| gateway.targets(view))
+    hosts_at(hostnames(&gateway.hosts), Manner::Usual, move |cluster| gateway.targets(cluster))
 }
 
 fn read_service(object: &Object) -> Result<Asker, Stop> {
     let service = json::parse::<Body<VirtualService, Unread>>(object.json)?.spec;
-    Ok(Box::new(move |subject, view, draft| {
-        let config = view.config;
+    Ok(Box::new(move |subject, cluster, draft| {
+        let config = cluster.config;
         let names =
             [draft.names(&hostnames(&service.hosts), "spec.hosts"), subject.annotated_names("hostname", config, draft)];
         match subject.annotations.targets(config) {
             Some(targets) => draft.point(&names.concat(), &targets, &subject.annotations.settings(config)),
-            None => service.bind(names.concat(), subject, view, draft)?,
+            None => service.bind(names.concat(), subject, cluster, draft)?,
         }
         let templated = subject.template_names(!draft.is_empty(), config, draft);
-        service.bind(templated, subject, view, draft)?;
+        service.bind(templated, subject, cluster, draft)?;
         if draft.is_empty() {
             Err(Idle::Detached("no Gateway that it lists serves its hosts".into()).into())
         } else {
@@ -134,16 +135,18 @@ fn read_service(object: &Object) -> Result<Asker, Stop> {
 
 impl VirtualService {
     /// Points each name at the listed Gateways that serve it.
-    fn bind(&self, names: Vec<Name>, subject: &Subject, view: &View, draft: &mut Draft) -> Result<(), Hold> {
+    fn bind(&self, names: Vec<Name>, subject: &Subject, cluster: &Cluster, draft: &mut Draft) -> Result<(), Hold> {
         let home = subject.namespace();
         let mut gateways = Vec::new();
         for reference in self.gateways.iter().filter(|reference| *reference != "mesh" && !names.is_empty()) {
             let (namespace, name) = split_reference(reference, home);
             if self.export_to.is_empty() || self.export_to.iter().any(|scope| is_within(scope, home, namespace)) {
-                gateways.extend(view.get::<Gateway>(namespace, name)?.map(|gateway| (gateway, gateway.targets(view))));
+                gateways.extend(
+                    cluster.get::<Gateway>(namespace, name)?.map(|gateway| (gateway, gateway.targets(cluster))),
+                );
             }
         }
-        let settings = subject.annotations.settings(view.config);
+        let settings = subject.annotations.settings(cluster.config);
         for name in names {
             let serving = gateways.iter().filter(|(gateway, _)| !draft.is_full() && gateway.serves(&name, home));
             let targets: Vec<_> = serving.map(|(_, targets)| targets.clone()).collect();

@@ -9,7 +9,7 @@ use zonewright_core::Kind;
 
 use super::Feed;
 use crate::annotations::Settings;
-use crate::store::View;
+use crate::store::Cluster;
 use crate::subject::{Asker, Stop};
 use crate::targets::Targets;
 use crate::{Config, ConfigError, Source};
@@ -42,12 +42,13 @@ enum Manner {
 fn hosts_at(
     hosts: Vec<String>,
     manner: Manner,
-    find: impl Fn(&View) -> Targets + Send + Sync + 'static,
+    find: impl Fn(&Cluster) -> Targets + Send + Sync + 'static,
 ) -> Result<Asker, Stop> {
-    Ok(Box::new(move |subject, view, draft| {
-        let (config, annotations) = (view.config, &subject.annotations);
+    Ok(Box::new(move |subject, cluster, draft| {
+        let config = cluster.config;
+        let annotations = &subject.annotations;
         let mut names = draft.names(&hosts, "spec");
-        if manner == Manner::Usual || config.is_native() {
+        if manner == Manner::Usual || config.dialect().reads_every_annotation {
             names.extend(subject.annotated_names("hostname", config, draft));
         }
         if manner != Manner::Bare {
@@ -56,7 +57,7 @@ fn hosts_at(
         if !names.is_empty() {
             let settings =
                 if manner == Manner::Bare { annotations.plain_settings(config) } else { annotations.settings(config) };
-            draft.point(&names, &annotations.targets(config).unwrap_or_else(|| find(view)), &settings);
+            draft.point(&names, &annotations.targets(config).unwrap_or_else(|| find(cluster)), &settings);
         }
         if manner == Manner::Bare {
             subject.add_templates(&Ok(Settings::default()), config, draft);

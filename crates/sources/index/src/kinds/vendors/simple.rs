@@ -5,7 +5,7 @@ use zonewright_core::Kind;
 use super::{Manner, hosts_at, kind};
 use crate::json::{self, Body, shapes};
 use crate::kinds::service::Exposed;
-use crate::kinds::{Condition, Feed, group_and_version, verdict};
+use crate::kinds::{Condition, Feed, condition_status, group_and_version};
 use crate::subject::{Asker, Object, Stop};
 use crate::targets::{BalancerStatus, Targets};
 use crate::{Config, ConfigError, Idle, Source};
@@ -107,7 +107,7 @@ fn openshift(object: &Object) -> Result<Asker, Stop> {
     let Body { spec, status } = json::parse::<Body<Host, OpenShiftStatus>>(object.json)?;
     let router = object.config.openshift_router_name.as_ref();
     let ours = || status.ingress.iter().filter(|entry| router.is_none_or(|router| *router == entry.router_name));
-    let admitted = |entry: &Admission| verdict(&entry.conditions, "Admitted");
+    let admitted = |entry: &Admission| condition_status(&entry.conditions, "Admitted");
     if let Some(entry) =
         ours().find(|entry| admitted(entry) == Some(true) && !entry.router_canonical_hostname.is_empty())
     {
@@ -125,8 +125,8 @@ fn openshift(object: &Object) -> Result<Asker, Stop> {
     }
     // The spec's host is held but never published, even with a target: a router may yet refuse it.
     let annotated = hosts_at(Vec::new(), Manner::Usual, move |_| waiting())?;
-    Ok(Box::new(move |subject, view, draft| {
-        annotated(subject, view, draft)?;
+    Ok(Box::new(move |subject, cluster, draft| {
+        annotated(subject, cluster, draft)?;
         if !is_another_routers {
             let names = draft.names(std::slice::from_ref(&spec.host), "spec.host");
             draft.point(&names, &waiting(), &Ok(Default::default()));
@@ -139,10 +139,10 @@ fn ambassador(object: &Object) -> Result<Asker, Stop> {
     let needs = Idle::NotOptedIn("the external-dns.ambassador-service annotation");
     let service = object.metadata.annotations.get(AMBASSADOR_SERVICE).ok_or(needs)?.clone();
     let host = json::parse::<Body<AmbassadorSpec, json::Unread>>(object.json)?.spec.hostname;
-    hosts_at(Vec::from_iter((host != "*").then_some(host)), Manner::WithoutHostnameAnnotation, move |view| {
+    hosts_at(Vec::from_iter((host != "*").then_some(host)), Manner::WithoutHostnameAnnotation, move |cluster| {
         let dotted = || service.split_once('.').map(|(name, namespace)| (namespace, name));
         let (namespace, name) = service.split_once('/').or_else(dotted).unwrap_or(("default", &service));
-        Exposed::targets_of(namespace, name, view)
+        Exposed::targets_of(namespace, name, cluster)
     })
 }
 
@@ -155,13 +155,14 @@ fn f5(object: &Object) -> Result<Asker, Stop> {
         return hosts_at(hosts, Manner::Bare, move |_| targets.clone());
     }
     // Not even the target annotation counts before the device has taken the server.
-    Ok(Box::new(move |subject, view, draft| {
-        let (mut names, settings) = (draft.names(&hosts, "spec"), Ok(Default::default()));
-        if view.config.is_native() {
-            names.extend(subject.annotated_names("hostname", view.config, draft));
+    Ok(Box::new(move |subject, cluster, draft| {
+        let mut names = draft.names(&hosts, "spec");
+        let settings = Ok(Default::default());
+        if cluster.config.dialect().reads_every_annotation {
+            names.extend(subject.annotated_names("hostname", cluster.config, draft));
         }
         draft.point(&names, &Targets::missing("status.vsAddress gives no address"), &settings);
-        subject.add_templates(&settings, view.config, draft);
+        subject.add_templates(&settings, cluster.config, draft);
         Ok(())
     }))
 }

@@ -52,13 +52,14 @@ fn hosts(rule: &str) -> impl Iterator<Item = String> {
 fn read(object: &Object) -> Result<Asker, Stop> {
     let routes = json::parse::<Body<Spec, Unread>>(object.json)?.spec.routes;
     let hosts: Vec<_> = routes.iter().flat_map(|route| hosts(&route.r#match)).collect();
-    Ok(Box::new(move |subject, view, draft| {
-        let targets = subject.annotations.targets(view.config);
+    Ok(Box::new(move |subject, cluster, draft| {
+        let targets = subject.annotations.targets(cluster.config);
         if let Some(targets) = &targets {
-            let names = [draft.names(&hosts, "spec.routes"), subject.annotated_names("hostname", view.config, draft)];
-            draft.point(&names.concat(), targets, &subject.annotations.settings(view.config));
+            let names =
+                [draft.names(&hosts, "spec.routes"), subject.annotated_names("hostname", cluster.config, draft)];
+            draft.point(&names.concat(), targets, &subject.annotations.settings(cluster.config));
         }
-        subject.add_templates(&Ok(Default::default()), view.config, draft);
+        subject.add_templates(&Ok(Default::default()), cluster.config, draft);
         if draft.is_empty() && targets.is_none() { Err(Idle::NotOptedIn("a target annotation").into()) } else { Ok(()) }
     }))
 }

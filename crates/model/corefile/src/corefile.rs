@@ -34,7 +34,9 @@ impl Corefile {
     /// Reads `text`, which CoreDNS finds at the absolute `path`.
     pub fn parse(path: &str, text: &str, container: &Container) -> Result<Self, Error> {
         let parsed = parse(path, text, container)?;
-        let (mut served, mut cluster_zones, mut listeners) = (Vec::new(), Vec::new(), Vec::new());
+        let mut served = Vec::new();
+        let mut cluster_zones = Vec::new();
+        let mut listeners = Vec::new();
         for block in &parsed.blocks {
             let keys = block.keys.iter().map(|token| key(token, container)).collect::<Result<Vec<_>, _>>()?;
             let kubernetes = kubernetes_zones(block, &keys, container)?;
