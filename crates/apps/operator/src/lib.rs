@@ -1,140 +1,33 @@
-//! `zonewright run`: the operator.
+//! `zonewright run`: the operator. It wires the runtime to the engine, and starts every controller.
 
+mod flags;
 mod tenants;
 
-use std::net::{IpAddr, SocketAddr};
-use std::path::PathBuf;
 use std::process::ExitCode;
-use std::time::Duration;
+use std::sync::Arc;
 
-use anyhow::Context;
-use ipnet::IpNet;
+use anyhow::Context as _;
+use futures::FutureExt;
+use k8s_openapi::api::coordination::v1::Lease;
 use prometheus_client::registry::Registry;
 use zonewright_builtin::{Builtin, Server, Sockets};
-use zonewright_cli::{parse_namespace, parse_resolver};
-use zonewright_core::{Brake, parse_duration};
 use zonewright_engine::Engine;
-use zonewright_index::{Config, Index, Source};
-use zonewright_kube::Api;
-use zonewright_kube::ApiErrorKind;
-use zonewright_retry::{Backoff, Retries};
-use zonewright_zones::announcement::Announcement;
-use zonewright_zones::{DEFAULT_COREDNS_NAMESPACE, Operator, Settings, default_namespace, default_owner};
-
+use zonewright_health::Prober;
+use zonewright_kube::EventSink;
 use zonewright_process::http::{Endpoints, ListenAddress};
 use zonewright_process::signals;
+use zonewright_runtime::{Election, Events, Leader, Metrics, Startup, Task, Writer};
+use zonewright_status::Standby;
+use zonewright_watch::Cluster;
+use zonewright_zones::Context;
+use zonewright_zones::announcement::{ANNOTATION, Announcement};
 
-#[derive(Debug, clap::Args)]
-pub struct Args {
-    #[command(flatten)]
-    installation: Installation,
-    /// Where to serve /healthz, /readyz, /metrics and the status page
-    #[arg(long, value_name = "ADDRESS", default_value = ":7979")]
-    http_address: ListenAddress,
-    /// Who sees the status page, which shows every name: loopback, everyone or nobody
-    #[arg(long, value_name = "WHO", default_value = "loopback")]
-    status_page: zonewright_status::Audience,
-    /// Where to answer DNS for the zones of the builtin provider [default: nowhere]
-    #[arg(long, value_name = "ADDRESS")]
-    dns_address: Option<ListenAddress>,
-    /// A MaxMind DB file of countries, with which the built-in server answers by geography
-    #[arg(long, value_name = "FILE", requires = "dns_address")]
-    geoip_database: Option<PathBuf>,
-    /// Deletes that nobody was seen to ask for wait if they are over both this count and this share of a zone's record
-    /// sets, over 100, or all of them; or off
-    #[arg(long, value_name = "COUNT,PERCENT%", default_value_t)]
-    deletion_brake: Brake,
-    /// Let the waiting deletes with this digest go ahead; repeatable
-    #[arg(long, value_name = "DIGEST", value_delimiter = ',')]
-    approve_deletes: Vec<String>,
-    /// How long a name stays published after its object has lost its address
-    #[arg(long, value_name = "DURATION", default_value = "24h", value_parser = parse_duration)]
-    hold_limit: Duration,
-    #[command(flatten)]
-    tenants: crate::tenants::Args,
-}
-
-/// The flags that decide what an installation wants in DNS. Its [`Announcement`] gives them to `plan`.
-#[derive(Debug, clap::Args)]
-pub struct Installation {
-    /// The cluster [default: $KUBECONFIG, ~/.kube/config or the pod's service account]
-    #[arg(long, value_name = "FILE")]
-    kubeconfig: Option<PathBuf>,
-    /// The operator's own namespace, whose zones may serve others [default: the pod's, else zonewright]
-    #[arg(long, value_parser = parse_namespace)]
-    namespace: Option<String>,
-    /// Where the cluster's CoreDNS is; DNSConnectors are honoured there and in the operator's own namespace
-    #[arg(long, value_name = "NAMESPACE", value_parser = parse_namespace, default_value = DEFAULT_COREDNS_NAMESPACE)]
-    coredns_namespace: String,
-    /// Tells this installation's records from others' [default: unique to the cluster and the namespace]
-    #[arg(long, value_name = "ID", value_parser = parse_owner)]
-    owner_id: Option<String>,
-    /// Read this kind of object too, beside DNSRecords, Services, Ingresses, the Gateway API and DNSEndpoints;
-    /// repeatable
-    #[arg(long = "source", value_name = "SOURCE", value_delimiter = ',')]
-    sources: Vec<Source>,
-    /// A loopback or link-local network that tenants' providers and checks may reach; repeatable
-    #[arg(long, value_name = "CIDR", value_delimiter = ',', value_parser = parse_network)]
-    allow_egress: Vec<IpNet>,
-    /// The resolver that finds name servers and checks delegations [default: the system's]
-    #[arg(long, value_name = "ADDRESS", value_parser = parse_resolver)]
-    resolver: Option<SocketAddr>,
-}
-
-impl Installation {
-    pub async fn client(&self) -> anyhow::Result<kube::Client> {
-        Ok(zonewright_kube::client(self.kubeconfig.clone(), None).await?)
-    }
-
-    pub fn index(&self) -> anyhow::Result<Index> {
-        let mut config = Config::native();
-        config.sources.extend(&self.sources);
-        Ok(Index::new(config)?)
-    }
-
-    /// A chosen owner id works without the right to read `kube-system`, but a twin then goes unnoticed.
-    pub async fn settings(&self, api: &Api) -> Result<Settings, zonewright_kube::ApiError> {
-        let namespace = self.namespace.clone().unwrap_or_else(default_namespace);
-        let (owner, installation) = match (self.owner_id.clone(), default_owner(api, &namespace).await) {
-            (None, unique) => (unique?, None),
-            (Some(owner), Err(trouble)) if matches!(trouble.kind, ApiErrorKind::Forbidden | ApiErrorKind::Absent) => {
-                tracing::warn!("another installation with this --owner-id would go unnoticed: {trouble}");
-                (owner, None)
-            }
-            (Some(owner), unique) => (owner, Some(zonewright_core::short_hash([unique?.as_str()], 8).into())),
-        };
-        Ok(Settings {
-            installation,
-            allow_egress: self.allow_egress.clone(),
-            resolver: self.resolver,
-            coredns_namespace: self.coredns_namespace.clone(),
-            ..Settings::new(namespace, owner)
-        })
-    }
-
-    /// Outlasts an API server that is not up yet.
-    async fn wait_for_settings(&self, api: &Api) -> Settings {
-        let mut retries = Retries::new(Backoff::RECONNECT);
-        loop {
-            match self.settings(api).await {
-                Ok(settings) => return settings,
-                Err(trouble) if retries.failures().is_multiple_of(12) => {
-                    let forbidden = trouble.kind == ApiErrorKind::Forbidden;
-                    let remedy = if forbidden { "; grant get on namespaces, or give --owner-id" } else { "" };
-                    tracing::warn!(
-                        "cannot identify this installation by the namespace kube-system yet: {trouble}{remedy}"
-                    );
-                }
-                Err(_) => {}
-            }
-            retries.pause().await;
-        }
-    }
-}
+pub use crate::flags::Args;
 
 pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
     let stop = signals::shutdown_token()?;
-    let (client, index) = (args.installation.client().await?, args.installation.index()?);
+    let api = args.installation.connect().await?;
+    let index = args.installation.index()?;
     let limits = zonewright_engine::Settings {
         brake: args.deletion_brake,
         approved: args.approve_deletes,
@@ -142,27 +35,63 @@ pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
         ..Default::default()
     };
     let engine = Engine::new(limits.clone());
+    let leader = Leader::default();
+    let startup = Startup::default();
+
+    // Everything that listens comes first, so that health and metrics are served while the API server is away.
     let mut registry = Registry::default();
     engine.register_metrics(&mut registry);
     let builtin = Builtin::with_geography(args.geoip_database.as_deref()).context("cannot use --geoip-database")?;
     let server = args.dns_address.map(|address| serve_dns(address, &builtin, &mut registry)).transpose()?;
-    let mut operator = Operator::new(engine.clone(), &mut registry);
-    args.tenants.extend(&mut operator)?;
-    let ready = operator.readiness();
-    Endpoints::new(registry)
-        .routes(zonewright_status::router(engine.clone(), args.status_page))
-        .healthy_when(move || engine.is_making_progress())
-        .ready_when(move || *ready.borrow())
-        .spawn(args.http_address)?;
+    let metrics = Metrics::new(&mut registry);
+    let zone_metrics = zonewright_zones::Metrics::new(&mut registry);
+    let prober = Prober::new(engine.clone(), &mut registry);
+    let proxy_settings = args.tenants.proxy_settings();
+    let webhook = args.tenants.webhook()?;
+    let standby = standby(leader.clone(), args.installation.namespace(), args.http_address.port());
+    let page = zonewright_status::replica_router(engine.clone(), args.status_page, standby);
+    endpoints(registry, engine.clone(), startup.clone()).routes(page).spawn(args.http_address)?;
 
-    let api = Api::from(client.clone());
-    if let Some(mut settings) = stop.run_until_cancelled(args.installation.wait_for_settings(&api)).await {
-        tracing::info!(namespace = settings.namespace, owner = settings.owner, "starting the operator");
-        settings.announcement = Some(Announcement::new(&settings, &index, &limits));
-        settings.builtin = server.as_ref().map(|server| (builtin, server.address()));
-        operator.run(client, settings, index, stop.cancelled()).await;
-    }
+    let Some(mut settings) = stop.run_until_cancelled(args.installation.wait_for_settings(&api)).await else {
+        return Ok(ExitCode::SUCCESS);
+    };
+    tracing::info!(namespace = settings.namespace, owner = settings.owner, "starting the operator");
+    settings.builtin = server.as_ref().map(|server| (builtin, server.address()));
+    let announcement = serde_json::to_string(&Announcement::new(&settings, &index, &limits))?;
+    let pod = std::env::var("HOSTNAME").unwrap_or_else(|_| "zonewright".to_owned());
+    let leases = api.objects::<Lease>(Some(&settings.namespace));
+    let mut election = Election::new(leases, leader.clone(), engine.clone(), &pod, (ANNOTATION.into(), announcement));
+    let writer = Writer::new(api.clone(), leader.clone(), metrics.clone());
+    let (events, send_events) = EventSink::new(writer.api().clone());
+    let cluster = Cluster::start(api, index, engine.sink());
+    let context = Arc::new(Context::new(settings, writer, Events(events), leader.clone(), startup, engine, cluster));
+
+    // Every controller. None is spawned until all have taken their sync guards.
+    let mut controllers = vec![
+        zonewright_zones::run(context.clone(), zone_metrics, prober).boxed(),
+        zonewright_coredns::run(context.clone()).boxed(),
+        zonewright_http_proxy::run(context.clone(), proxy_settings).boxed(),
+        #[cfg(feature = "cloudflare")]
+        zonewright_cloudflare_tunnel::run(context.clone()).boxed(),
+    ];
+    controllers.extend(webhook.map(|webhook| zonewright_admission::run(context.clone(), webhook).boxed()));
+    let background = [send_events.boxed(), metrics.follow(leader).boxed()];
+    let tasks: Vec<_> = controllers.into_iter().chain(background).map(Task::spawn).collect();
+
+    stop.run_until_cancelled(election.campaign(&context.startup)).await;
+    drop(tasks);
+    election.resign(context.engine.shutdown()).await;
     Ok(ExitCode::SUCCESS)
+}
+
+/// A standby is ready too, or a rolling update would wait for ever for its new pods.
+fn endpoints(registry: Registry, engine: Engine, startup: Startup) -> Endpoints {
+    Endpoints::new(registry).healthy_when(move || engine.is_making_progress()).ready_when(move || startup.is_open())
+}
+
+/// What the status page shows in place of names and zones, unless this replica leads.
+fn standby(leader: Leader, namespace: String, port: u16) -> impl Fn() -> Option<Standby> {
+    move || (!leader.is_leading()).then(|| Standby { leader: leader.other_pod(), namespace: namespace.clone(), port })
 }
 
 fn serve_dns(address: ListenAddress, zones: &Builtin, registry: &mut Registry) -> anyhow::Result<Server> {
@@ -172,12 +101,3 @@ fn serve_dns(address: ListenAddress, zones: &Builtin, registry: &mut Registry) -
     Ok(server)
 }
 
-fn parse_owner(text: &str) -> Result<String, &'static str> {
-    let is_allowed = |byte: u8| byte.is_ascii_alphanumeric() || b"-_.:".contains(&byte);
-    let is_valid = (1..=63).contains(&text.len()) && text.bytes().all(is_allowed);
-    is_valid.then(|| text.to_owned()).ok_or("give 1 to 63 letters, digits, hyphens, underscores, dots and colons")
-}
-
-fn parse_network(text: &str) -> Result<IpNet, &'static str> {
-    text.parse().or_else(|_| text.parse::<IpAddr>().map(IpNet::from)).map_err(|_| "give a network, such as 127.0.0.0/8")
-}

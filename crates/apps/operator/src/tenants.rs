@@ -8,7 +8,7 @@ use anyhow::Context;
 use zonewright_admission::{CertificateSource, Webhook};
 use zonewright_core::{Name, parse_duration};
 use zonewright_http_proxy::{NamedOrigins, Serving, Settings, names};
-use zonewright_zones::Operator;
+
 
 use zonewright_process::http::ListenAddress;
 
@@ -49,18 +49,24 @@ pub struct Args {
 }
 
 impl Args {
-    pub fn extend(self, operator: &mut Operator) -> anyhow::Result<()> {
-        let Self { certificate_issuer: issuer, named_origins, http_proof_port, .. } = self;
-        let serving = (self.gateway_class.zip(self.proxy_domain)).map(|(gateway_class, domain)| Serving {
+    pub fn proxy_settings(&self) -> Settings {
+        let serving = self.gateway_class.clone().zip(self.proxy_domain.clone()).map(|(gateway_class, domain)| Serving {
             gateway_class,
             domain,
-            issuer,
-            named_origins,
+            issuer: self.certificate_issuer.clone(),
+            named_origins: self.named_origins,
         });
-        let settings = Settings { serving, recheck: self.domain_recheck, grace: self.domain_grace, http_proof_port };
-        operator.extend(|context, preparing| zonewright_http_proxy::run(context, settings, preparing));
+        Settings { serving, recheck: self.domain_recheck, grace: self.domain_grace, http_proof_port: self.http_proof_port }
+    }
 
-        let Some(address) = self.webhook_address else { return Ok(()) };
+    /// Binds the webhook's address, if one is given.
+    pub fn webhook(self) -> anyhow::Result<Option<Webhook>> {
+        let Some(address) = self.webhook_address else { return Ok(None) };
+        let listener =
+            address.bind(TcpListener::bind).with_context(|| format!("cannot serve the webhook on {address}"))?;
+        let own = CertificateSource::Own { configuration: self.webhook_configuration };
+        Webhook::new(listener, self.webhook_cert_dir.map_or(own, CertificateSource::Mounted)).map(Some)
+    };
         let listener =
             address.bind(TcpListener::bind).with_context(|| format!("cannot serve the webhook on {address}"))?;
         let own = CertificateSource::Own { configuration: self.webhook_configuration };

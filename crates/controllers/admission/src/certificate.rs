@@ -9,7 +9,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Context as _;
-use axum::http::{Method, Uri};
+use axum::http::Uri;
 use data_encoding::BASE64;
 use jiff::Timestamp;
 use k8s_openapi::ByteString;
@@ -21,6 +21,7 @@ use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use rustls::server::{ClientHello, ResolvesServerCert};
 use rustls::sign::CertifiedKey;
 use serde_json::Value;
+use zonewright_kube::collection_path;
 use zonewright_runtime::Key;
 use zonewright_zones::Context;
 
@@ -82,10 +83,12 @@ impl Certificate {
 
     /// Returns whether the API server trusts what we now serve.
     async fn keep_own(&self, context: &Context, name: &str) -> anyhow::Result<bool> {
-        let (writer, is_leading) = (&context.writer, context.leader.is_leading());
-        let path = format!("/apis/admissionregistration.k8s.io/v1/validatingwebhookconfigurations/{name}");
-        let reply = writer.call(Method::GET, path.clone(), Vec::new()).await;
-        let mut configuration: Value = serde_json::from_str(&reply.context("its configuration cannot be read")?)?;
+        let writer = &context.writer;
+        let is_leading = context.leader.is_leading();
+        let collection = collection_path("admissionregistration.k8s.io", "v1", None, "validatingwebhookconfigurations");
+        let configurations = context.api().objects_at::<Value>(collection);
+        let reply = context.api().get(&configurations.path(name)).await;
+        let mut configuration: Value = serde_json::from_slice(&reply.context("its configuration cannot be read")?)?;
         let hosts = clients(&mut configuration).filter_map(|client| host_of(client)).collect::<BTreeSet<_>>();
         let hosts = Vec::from_iter(hosts).join(",");
 
@@ -108,7 +111,7 @@ impl Certificate {
         }
         if !is_trusted && is_leading {
             clients(&mut configuration).for_each(|client| client["caBundle"] = bundle.as_str().into());
-            writer.call(Method::PUT, path, serde_json::to_vec(&configuration)?).await?;
+            configurations.replace(name, &configuration).await?;
         }
         Ok(is_trusted)
     }

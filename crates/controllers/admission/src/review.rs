@@ -4,7 +4,6 @@ use std::sync::Arc;
 
 use axum::Json;
 use axum::extract::State;
-use axum::http::Method;
 use kube::{Resource, ResourceExt};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
@@ -84,12 +83,7 @@ async fn list<K: Resource<DynamicType = ()> + DeserializeOwned>(
     context: &Context,
     namespace: Option<&str>,
 ) -> anyhow::Result<Vec<K>> {
-    #[derive(Deserialize)]
-    struct List<K> {
-        items: Vec<K>,
-    }
-    let reply = context.writer.call(Method::GET, K::url_path(&(), namespace), Vec::new()).await?;
-    let mut objects = serde_json::from_str::<List<K>>(&reply)?.items;
+    let mut objects = context.api().objects::<K>(namespace).list(&[]).await?;
     objects.retain(|object| !object.meta().is_deleting());
     Ok(objects)
 }
@@ -101,7 +95,7 @@ async fn in_use(context: &Context, domain: &Domain) -> anyhow::Result<Option<Str
         tokio::try_join!(list::<HTTPProxy>(context, namespace), list::<Domain>(context, namespace))?;
     let stands_in = |other: &&Domain| {
         let verdict = other.status.as_ref().and_then(|status| condition::find(&status.conditions, VERIFIED));
-        other.uid() != domain.uid() && verdict.is_some_and(|verdict| verdict.status == "True")
+        other.uid() != domain.uid() && verdict.is_some_and(|verdict| verdict.holds())
     };
     let others: Vec<_> = domains.iter().filter(stands_in).filter_map(|other| names::domain(other).ok()).collect();
     let needs_it = |hostname: &Name| hostname.is_within(&name) && !others.iter().any(|other| hostname.is_within(other));

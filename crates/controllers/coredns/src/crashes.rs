@@ -4,9 +4,9 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use k8s_openapi::api::core::v1::{ContainerState, ContainerStatus, Pod};
-use kube::api::LogParams;
-use kube::{Api, Client, ResourceExt};
-use tokio::time::timeout;
+use kube::ResourceExt;
+use zonewright_kube::{Api, with_query};
+use zonewright_retry::within;
 
 use crate::identity::Identity;
 use crate::site::Site;
@@ -32,14 +32,14 @@ impl Crashes {
     }
 
     /// The last words of a pod that sees our files, has crashed since, and is still down.
-    pub async fn latest(&self, client: &Client, id: &Identity, site: &Site, pods: &[Pod]) -> Option<String> {
+    pub async fn latest(&self, api: &Api, id: &Identity, site: &Site, pods: &[Pod]) -> Option<String> {
         let (pod, previous) = pods.iter().find_map(|pod| {
             let status = container(pod, site)?;
             let is_news = self.0.get(&pod.uid()?).is_none_or(|before| ended_runs(status) > *before);
             (is_news && site.plug.reaches(id, pod.spec.as_ref()?))
                 .then_some((pod, failed_run(status)? == Run::Previous))
         })?;
-        let log = log(client, site, pod, LogParams { previous, tail_lines: Some(5), ..LogParams::default() }).await;
+        let log = log(api, site, pod, &[("previous", &previous.to_string()), ("tailLines", "5")]).await;
         let words = log.lines().rfind(|line| !line.trim().is_empty()).unwrap_or("nothing");
         Some(format!("the pod {} does not start; CoreDNS says: {words}", pod.name_any()))
     }
@@ -75,8 +75,10 @@ fn container<'a>(pod: &'a Pod, site: &Site) -> Option<&'a ContainerStatus> {
 }
 
 /// A log that cannot be read counts as empty.
-pub async fn log(client: &Client, site: &Site, pod: &Pod, params: LogParams) -> String {
-    let params = LogParams { container: Some(site.container.clone()), limit_bytes: Some(MAX_LOG_BYTES), ..params };
-    let pods = Api::<Pod>::namespaced(client.clone(), &site.plug.namespace);
-    timeout(LOG_TIMEOUT, pods.logs(&pod.name_any(), &params)).await.ok().and_then(Result::ok).unwrap_or_default()
+pub async fn log(api: &Api, site: &Site, pod: &Pod, query: &[(&str, &str)]) -> String {
+    let limit = MAX_LOG_BYTES.to_string();
+    let query = [query, &[("container", &site.container), ("limitBytes", &limit)]].concat();
+    let path = api.objects::<Pod>(Some(&site.plug.namespace)).path(&format!("{}/log", pod.name_any()));
+    let log = within(LOG_TIMEOUT, api.get(&with_query(&path, &query))).await.unwrap_or_default();
+    String::from_utf8_lossy(&log).into_owned()
 }

@@ -1,4 +1,4 @@
-//! Plugs a DNSConnector into CoreDNS, and gives the engine a provider for its zones.
+//! The DNSConnector controller. It plugs each connector into CoreDNS, and gives the engine a provider for its zones.
 //!
 //! ```text
 //! engine -> provider -> worker --1 write--> live ConfigMap -> kubelet -> CoreDNS
@@ -12,6 +12,7 @@
 //! The provider shows only committed content, so the engine asks again for whatever was rolled back.
 
 mod content;
+mod controller;
 mod crashes;
 mod identity;
 mod plug;
@@ -25,7 +26,5 @@ mod view;
 mod worker;
 mod zone;
 
+pub use controller::run;
 pub use provider::capabilities;
-pub use view::{Finding, View};
-pub use worker::{Connector, Order, Settings, Task};
-pub use zone::Zone;

@@ -1,15 +1,16 @@
 //! Our edits to a CoreDNS installation: making them, and taking exactly those away.
 
 use k8s_openapi::api::core::v1::{ConfigMap, Pod, PodSpec};
-use kube::api::{DeleteParams, Patch, PatchParams, PostParams, Preconditions};
-use kube::{Api, Client, ResourceExt};
+
+use kube::ResourceExt;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
+use zonewright_kube::{Api, ApiErrorKind, Objects};
 
 use crate::content::Files;
 use crate::identity::Identity;
 use crate::site::{Workload, WorkloadId};
-use crate::trouble::{Result, Trouble, unless_gone};
+use crate::trouble::{Result, Trouble};
 
 /// The ConfigMap that k3s and AKS import, and that other tools write to as well.
 pub const CUSTOM_MAP: &str = "coredns-custom";
@@ -45,7 +46,7 @@ pub struct Live {
 }
 
 pub struct Editor<'a> {
-    pub client: &'a Client,
+    pub api: &'a Api,
     pub id: &'a Identity,
     pub plug: &'a Plug,
 }
@@ -66,16 +67,12 @@ impl Plug {
 }
 
 impl Editor<'_> {
-    fn maps(&self) -> Api<ConfigMap> {
-        Api::namespaced(self.client.clone(), &self.plug.namespace)
-    }
-
-    fn pods(&self) -> Api<Pod> {
-        Api::namespaced(self.client.clone(), &self.plug.namespace)
+    fn maps(&self) -> Objects<ConfigMap> {
+        self.api.objects(Some(&self.plug.namespace))
     }
 
     pub async fn read_live(&self) -> Result<Live> {
-        let mut map = self.maps().get_opt(self.plug.live_map(self.id)).await?;
+        let mut map = self.maps().get(self.plug.live_map(self.id)).await?;
         let data = map.as_mut().and_then(|map| map.data.take()).unwrap_or_default();
         let (ours, others) = data.into_iter().partition(|(key, _)| self.id.owns_key(key));
         Ok(Live { map, ours, others })
@@ -86,14 +83,14 @@ impl Editor<'_> {
         let name = self.plug.live_map(self.id);
         let data = Some(live.others.into_iter().chain(files).collect());
         match live.map {
-            Some(map) => self.maps().replace(name, &PostParams::default(), &ConfigMap { data, ..map }).await?,
+            Some(map) => self.maps().replace(name, &ConfigMap { data, ..map }).await?,
             None => {
                 let mut map = ConfigMap { data, metadata: self.id.metadata(name.into()), ..ConfigMap::default() };
                 if self.plug.via == Via::Custom {
                     map.metadata.labels = None;
                     map.metadata.annotations = Some([(CREATED_ANNOTATION.into(), "true".into())].into());
                 }
-                self.maps().create(&PostParams::default(), &map).await?
+                self.maps().create(&map).await?
             }
         };
         Ok(())
@@ -105,13 +102,13 @@ impl Editor<'_> {
 
     async fn edit_corefile(&self, edit: fn(&str, &str) -> Result<String, zonewright_corefile::Error>) -> Result<()> {
         let Via::Volume { config_map, key, .. } = &self.plug.via else { return Ok(()) };
-        let Some(map) = self.maps().get_opt(config_map).await? else { return Ok(()) };
+        let Some(map) = self.maps().get(config_map).await? else { return Ok(()) };
         let Some(text) = map.data.as_ref().and_then(|data| data.get(key)) else { return Ok(()) };
         let edited = edit(text, &self.id.import_pattern(&self.plug.directory))
             .map_err(|error| Trouble::Setup(format!("in the ConfigMap {config_map}, {error}")))?;
         if edited != *text {
             let patch = json!({"metadata": {"resourceVersion": map.resource_version()}, "data": {key: edited}});
-            self.maps().patch(config_map, &PatchParams::default(), &Patch::Merge(patch)).await?;
+            self.maps().patch(config_map, &patch).await?;
         }
         Ok(())
     }
@@ -135,7 +132,7 @@ impl Editor<'_> {
         if restarts > 0 {
             template["metadata"] = json!({"annotations": {self.id.annotation(RESTARTS): restarts.to_string()}});
         }
-        self.plug.workload.patch_template(self.client, &self.plug.namespace, template).await
+        self.plug.workload.patch_template(self.api, &self.plug.namespace, template).await
     }
 
     /// The kubelet refreshes a pod's files when the pod changes, and otherwise only about once a minute.
@@ -144,26 +141,29 @@ impl Editor<'_> {
     }
 
     pub async fn nudge_all(&self) -> Result<()> {
-        let Some(workload) = self.plug.workload.get(self.client, &self.plug.namespace).await? else { return Ok(()) };
-        for pod in workload.pods(self.client).await? {
+        let Some(workload) = self.plug.workload.get(self.api, &self.plug.namespace).await? else { return Ok(()) };
+        for pod in workload.pods(self.api).await? {
             self.nudge(&pod.name_any()).await?;
         }
         Ok(())
     }
 
     async fn annotate(&self, pod: &str, value: Value) -> Result<()> {
-        let patch = Patch::Merge(json!({"metadata": {"annotations": {self.id.annotation(REFRESH): value}}}));
-        unless_gone(self.pods().patch_metadata(pod, &PatchParams::default(), &patch).await)
+        let patch = json!({"metadata": {"annotations": {self.id.annotation(REFRESH): value}}});
+        match self.api.objects::<Pod>(Some(&self.plug.namespace)).patch(pod, &patch).await {
+            Err(error) if error.kind != ApiErrorKind::Absent => Err(error.into()),
+            _ => Ok(()),
+        }
     }
 
     /// Removes whatever there is of ours. CoreDNS can start after each step, and all of it can be repeated.
     pub async fn unplug(&self) -> Result<()> {
         self.remove_files().await?;
         self.edit_corefile(zonewright_corefile::unplug).await?;
-        let Some(workload) = self.plug.workload.get(self.client, &self.plug.namespace).await? else { return Ok(()) };
+        let Some(workload) = self.plug.workload.get(self.api, &self.plug.namespace).await? else { return Ok(()) };
         self.unmount(&workload).await?;
         self.nudge_all().await?;
-        for pod in workload.pods(self.client).await? {
+        for pod in workload.pods(self.api).await? {
             self.annotate(&pod.name_any(), Value::Null).await?;
         }
         Ok(())
@@ -184,7 +184,7 @@ impl Editor<'_> {
             "metadata": {"annotations": {restarts: null}},
             "spec": {"volumes": [{"name": name, "$patch": "delete"}], "containers": containers.collect::<Vec<_>>()},
         });
-        self.plug.workload.patch_template(self.client, &self.plug.namespace, template).await
+        self.plug.workload.patch_template(self.api, &self.plug.namespace, template).await
     }
 
     async fn remove_files(&self) -> Result<()> {
@@ -192,8 +192,8 @@ impl Editor<'_> {
         let Some(map) = &live.map else { return Ok(()) };
         let is_unused = live.others.is_empty() && map.binary_data.is_none();
         if self.plug.via != Via::Custom || (is_unused && map.annotations().contains_key(CREATED_ANNOTATION)) {
-            let unchanged = Preconditions { resource_version: map.resource_version(), uid: None };
-            unless_gone(self.maps().delete(&map.name_any(), &DeleteParams::default().preconditions(unchanged)).await)
+            let options = json!({"preconditions": {"resourceVersion": map.resource_version()}});
+            Ok(self.maps().delete(&map.name_any(), &options).await?)
         } else if live.ours.is_empty() {
             Ok(())
         } else {

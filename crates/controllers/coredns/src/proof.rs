@@ -6,9 +6,9 @@ use std::time::Duration;
 
 use futures::future::join_all;
 use k8s_openapi::api::core::v1::Pod;
-use kube::api::LogParams;
-use kube::{Client, ResourceExt};
+use kube::ResourceExt;
 use tokio::time::{Instant, sleep};
+use zonewright_kube::Api;
 
 use crate::content::Content;
 use crate::crashes::{Crashes, log};
@@ -53,7 +53,7 @@ impl Verdict {
 
 /// One wait for the pods, from the moment that something was written.
 pub struct Proof {
-    client: Client,
+    api: Api,
     id: Identity,
     started: Instant,
     /// Moves on while a rollout makes headway.
@@ -65,11 +65,11 @@ pub struct Proof {
 }
 
 impl Proof {
-    pub fn start(client: &Client, id: &Identity, site: &Site) -> Self {
-        let (client, id, now) = (client.clone(), id.clone(), Instant::now());
+    pub fn start(api: &Api, id: &Identity, site: &Site) -> Self {
+        let (api, id, now) = (api.clone(), id.clone(), Instant::now());
         let crashes = Crashes::of_sound_pods(site);
         let next_log = Some(now + LOG_EVERY);
-        Self { client, id, started: now, waiting_since: now, most_serving: 0, next_nudge: now, next_log, crashes }
+        Self { api, id, started: now, waiting_since: now, most_serving: 0, next_nudge: now, next_log, crashes }
     }
 
     /// Reads no logs, for when they still hold complaints about the files that were just replaced.
@@ -80,7 +80,7 @@ impl Proof {
     /// Waits until the content is served, or has failed.
     pub async fn settle(mut self, site: &Site, content: &Content, patience: Duration) -> Result<Result<(), Failure>> {
         loop {
-            match self.check(site, &site.workload.pods(&self.client).await?, content, patience).await? {
+            match self.check(site, &site.workload.pods(&self.api).await?, content, patience).await? {
                 Verdict::Served => return Ok(Ok(())),
                 Verdict::Failed(failure) => return Ok(Err(failure)),
                 Verdict::Waiting(_) => sleep(POLL.max(self.started.elapsed() / 20).min(LOG_EVERY)).await,
@@ -93,7 +93,7 @@ impl Proof {
     pub async fn check(&mut self, site: &Site, pods: &[Pod], content: &Content, patience: Duration) -> Result<Verdict> {
         // First, because pods that run on may answer with content that no pod can start with.
         if self.next_log.is_some()
-            && let Some(why) = self.crashes.latest(&self.client, &self.id, site, pods).await
+            && let Some(why) = self.crashes.latest(&self.api, &self.id, site, pods).await
         {
             return Ok(Verdict::refused(why, None));
         }
@@ -170,7 +170,7 @@ impl Proof {
             return Ok(());
         }
         self.next_nudge = Instant::now() + self.started.elapsed().max(Duration::from_millis(1500));
-        let editor = Editor { client: &self.client, id: &self.id, plug: &site.plug };
+        let editor = Editor { api: &self.api, id: &self.id, plug: &site.plug };
         let names: Vec<_> = pods.iter().filter(|pod| self.reaches(site, pod)).map(Pod::name_any).collect();
         join_all(names.iter().map(|name| editor.nudge(name))).await.into_iter().collect()
     }
@@ -181,10 +181,10 @@ impl Proof {
             return None;
         }
         self.next_log = Some(Instant::now() + LOG_EVERY.max(self.started.elapsed() / 10));
-        let since_seconds = i64::try_from(self.started.elapsed().as_secs() + 1).ok();
+        let since_seconds = (self.started.elapsed().as_secs() + 1).to_string();
         let behind: Vec<_> = behind.filter(|pod| self.reaches(site, pod)).take(LOGGED_PODS).collect();
         for pod in behind {
-            let log = log(&self.client, site, pod, LogParams { since_seconds, ..LogParams::default() }).await;
+            let log = log(&self.api, site, pod, &[("sinceSeconds", &since_seconds)]).await;
             if let Some((words, domain)) = refusal_in(&log) {
                 return Some(Verdict::refused(format!("CoreDNS in the pod {} says: {words}", pod.name_any()), domain));
             }

@@ -11,15 +11,15 @@ use flate2::read::GzDecoder;
 use flate2::write::GzEncoder;
 use k8s_openapi::ByteString;
 use k8s_openapi::api::core::v1::ConfigMap;
-use kube::api::{DeleteParams, PostParams};
-use kube::{Api, Client};
 use serde::{Deserialize, Serialize};
+use serde_json::json;
+use zonewright_kube::{Api, Objects};
 
 use crate::content::Content;
 use crate::identity::Identity;
 use crate::plug::Plug;
 use crate::site::Placement;
-use crate::trouble::{Result, Trouble, unless_gone};
+use crate::trouble::{Result, Trouble};
 
 const FORMAT_KEY: &str = "format";
 const FORMAT: &str = "1";
@@ -103,7 +103,7 @@ impl Failures {
 }
 
 pub struct Store {
-    api: Api<ConfigMap>,
+    maps: Objects<ConfigMap>,
     id: Identity,
     state: State,
     /// Of the stored copy, if there is one.
@@ -111,8 +111,8 @@ pub struct Store {
 }
 
 impl Store {
-    pub fn new(client: Client, id: Identity) -> Self {
-        Self { api: Api::namespaced(client, &id.namespace), id, state: State::default(), version: None }
+    pub fn new(api: &Api, id: Identity) -> Self {
+        Self { maps: api.objects(Some(&id.namespace)), id, state: State::default(), version: None }
     }
 
     pub fn state(&self) -> &State {
@@ -126,11 +126,11 @@ impl Store {
     /// Catches up with the stored copy. If that was deleted, the next save brings it back.
     pub async fn refresh(&mut self) -> Result<()> {
         let name = self.id.state_map();
-        let version = self.api.get_metadata_opt(&name).await?.and_then(|map| map.metadata.resource_version);
+        let version = self.maps.metadata(&name).await?.and_then(|metadata| metadata.resource_version);
         if version.is_none() {
             self.version = None;
         } else if version != self.version {
-            let map = self.api.get(&name).await?;
+            let map = self.maps.get(&name).await?.ok_or(Trouble::Raced)?;
             self.state = decode(&map)
                 .map_err(|problem| Trouble::Setup(format!("the ConfigMap {}/{name} {problem}", self.id.namespace)))?;
             self.version = map.metadata.resource_version;
@@ -149,15 +149,15 @@ impl Store {
         map.metadata = self.id.metadata(self.id.state_map());
         map.metadata.resource_version = self.version.clone();
         let stored = match self.version {
-            Some(_) => self.api.replace(&self.id.state_map(), &PostParams::default(), &map).await?,
-            None => self.api.create(&PostParams::default(), &map).await?,
+            Some(_) => self.maps.replace(&self.id.state_map(), &map).await?,
+            None => self.maps.create(&map).await?,
         };
         (self.state, self.version) = (state, stored.metadata.resource_version);
         Ok(())
     }
 
     pub async fn delete(&mut self) -> Result<()> {
-        unless_gone(self.api.delete(&self.id.state_map(), &DeleteParams::default()).await)?;
+        self.maps.delete(&self.id.state_map(), &json!({})).await?;
         (self.state, self.version) = (State::default(), None);
         Ok(())
     }

@@ -1,6 +1,7 @@
 //! Why a connector cannot go on for now.
 
 use zonewright_api::FieldError;
+use zonewright_kube::{ApiError, ApiErrorKind};
 
 pub type Result<T, E = Trouble> = std::result::Result<T, E>;
 
@@ -16,16 +17,15 @@ pub enum Trouble {
     Raced,
 }
 
-impl From<kube::Error> for Trouble {
-    fn from(error: kube::Error) -> Self {
-        match error {
-            kube::Error::Api(status) if status.is_conflict() || status.is_already_exists() => Self::Raced,
-            kube::Error::Api(status) if status.is_forbidden() => Self::Api(format!(
-                "{}; the Helm chart grants a connector's rights with operator.connector.enabled=true",
-                status.message
+impl From<ApiError> for Trouble {
+    fn from(error: ApiError) -> Self {
+        let message = error.status_message.unwrap_or(error.message);
+        match error.kind {
+            ApiErrorKind::Conflict | ApiErrorKind::NotLeading => Self::Raced,
+            ApiErrorKind::Forbidden => Self::Api(format!(
+                "{message}; the Helm chart grants a connector's rights with operator.connector.enabled=true"
             )),
-            kube::Error::Api(status) => Self::Api(status.message),
-            other => Self::Api(format!("the API server cannot be reached: {other}")),
+            _ => Self::Api(message),
         }
     }
 }
@@ -39,13 +39,5 @@ impl From<FieldError> for Trouble {
 impl Trouble {
     pub fn field(field: &str, problem: impl ToString) -> Self {
         FieldError::new(field, problem).into()
-    }
-}
-
-/// Takes an object that is already gone for success.
-pub fn unless_gone<T>(outcome: kube::Result<T>) -> Result<()> {
-    match outcome {
-        Err(kube::Error::Api(status)) if status.is_not_found() => Ok(()),
-        other => Ok(other.map(drop)?),
     }
 }

@@ -20,9 +20,10 @@ use std::time::Duration;
 
 use zonewright_core::{Certainty, DesiredRecords, Kind, ObjectRef, Update};
 use zonewright_kube::ApiErrorKind;
+use zonewright_runtime::SyncGuard;
 use zonewright_runtime::{Store, target};
 use zonewright_watch::Target;
-use zonewright_zones::{Context, SyncGuard};
+use zonewright_zones::Context;
 
 use crate::domains::Domains;
 use crate::proxies::Proxies;
@@ -68,14 +69,16 @@ impl FromStr for NamedOrigins {
     }
 }
 
-pub async fn run(context: Arc<Context>, settings: Settings, preparing: SyncGuard) {
-    let preparing = Arc::new(preparing);
-    let domains = Domains::new(&context, &settings);
-    let proxies = Proxies::new(&context, settings.serving.as_ref(), &domains.store);
-    tokio::join!(
-        domains.run(preparing.clone(), |namespace| proxies.on_domain_change(namespace)),
-        proxies.run(preparing)
-    );
+pub fn run(context: Arc<Context>, settings: Settings) -> impl Future<Output = ()> {
+    let preparing = Arc::new(context.startup.guard());
+    async move {
+        let domains = Domains::new(&context, &settings);
+        let proxies = Proxies::new(&context, settings.serving.as_ref(), &domains.store);
+        tokio::join!(
+            domains.run(preparing.clone(), |namespace| proxies.on_domain_change(namespace)),
+            proxies.run(preparing)
+        );
+    }
 }
 
 /// One of our resources, which an installation from before it may lack.

@@ -1,10 +1,20 @@
-//! What every controller is made of: a store of watched objects, a queue of keys, and a writer.
+//! What every controller is made of.
+//!
+//! ```text
+//! watch -> Store -> Queue -> reconcile -> Writer -> API server
+//!                    ^                      ^
+//!                    +------- Leader -------+ <- Election
+//! ```
+//!
+//! Every replica fills its stores. Only the leader writes.
 
+mod election;
 mod events;
 mod leader;
-pub mod metrics;
-mod pace;
+mod limiter;
+mod metrics;
 mod queue;
+mod startup;
 mod store;
 mod writer;
 
@@ -12,15 +22,22 @@ use std::fmt;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::Arc;
 
-pub use events::{EventType, Events};
+pub use election::{Election, LEASE};
+pub use events::Events;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
-pub use leader::Leader;
+pub use leader::{Leader, Term};
+pub use metrics::Metrics;
 pub use queue::{Next, Queue};
+pub use startup::{Startup, SyncGuard};
 pub use store::{Seen, Store, target};
-pub use writer::{Error, Object, Result, Writer};
+pub use writer::{Object, Writer};
 use zonewright_api::ABANDON_ANNOTATION;
 use zonewright_api::condition::Observed;
 use zonewright_core::ZoneId;
+use zonewright_kube::ApiError;
+pub use zonewright_kube::EventType;
+
+pub type Result<T, E = ApiError> = std::result::Result<T, E>;
 
 /// Names a namespaced object of a known kind.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]

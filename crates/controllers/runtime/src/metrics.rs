@@ -1,48 +1,40 @@
-//! The operator's own metrics. The engine has those on names and providers.
+//! The metrics that belong to no one controller.
 
 use prometheus_client::metrics::counter::Counter;
 use prometheus_client::metrics::family::Family;
 use prometheus_client::metrics::gauge::Gauge;
 use prometheus_client::registry::Registry;
+use zonewright_kube::ApiError;
 
-use crate::{Error, Key};
+use crate::Leader;
 
 #[derive(Clone, Default)]
 pub struct Metrics {
-    secret_absent: Family<[(&'static str, String); 3], Gauge>,
     writes: Family<[(&'static str, &'static str); 1], Counter>,
-    pub leader: Gauge,
-    pub zones: Gauge,
-    pub zones_held: Gauge,
+    leader: Gauge,
 }
 
 impl Metrics {
-    pub fn register(&self, registry: &mut Registry) {
-        let absent = "1 while a Secret that a DNSProvider refers to is missing";
-        registry.register("zonewright_provider_secret_absent", absent, self.secret_absent.clone());
-        registry.register(
-            "zonewright_kubernetes_writes",
-            "Writes to the API server, but for the Leases",
-            self.writes.clone(),
-        );
-        registry.register("zonewright_leader", "1 while this replica leads", self.leader.clone());
-        registry.register("zonewright_zones", "DNSZones in the cluster", self.zones.clone());
-        registry.register("zonewright_zones_held", "DNSZones that this replica serves", self.zones_held.clone());
+    pub fn new(registry: &mut Registry) -> Self {
+        let metrics = Self::default();
+        let help = "Writes to the API server, but for the Leases";
+        registry.register("zonewright_kubernetes_writes", help, metrics.writes.clone());
+        registry.register("zonewright_leader", "1 while this replica leads", metrics.leader.clone());
+        metrics
     }
 
-    pub fn count_write(&self, error: Option<&Error>) {
+    pub(crate) fn count_write(&self, error: Option<&ApiError>) {
         let result = error.map_or("ok", |error| if error.is_routine() { "conflict" } else { "error" });
         self.writes.get_or_create(&[("result", result)]).inc();
     }
 
-    /// `None` once the provider no longer refers to the Secret.
-    pub fn set_secret_absent(&self, provider: &Key, secret: &str, absent: Option<bool>) {
-        let (namespace, name) = (provider.namespace.to_string(), provider.name.to_string());
-        let labels = [("namespace", namespace), ("provider", name), ("secret", secret.to_owned())];
-        if let Some(absent) = absent {
-            self.secret_absent.get_or_create(&labels).set(absent.into());
-        } else {
-            self.secret_absent.remove(&labels);
+    /// Keeps the leader's gauge true, for ever.
+    pub async fn follow(self, leader: Leader) {
+        loop {
+            let term = leader.elected().await;
+            self.leader.set(1);
+            leader.ended(Some(term)).await;
+            self.leader.set(0);
         }
     }
 }

@@ -10,11 +10,11 @@ use parking_lot::Mutex;
 use tokio::sync::Notify;
 use tokio::time::{Instant, sleep_until};
 
-use super::pace::Pace;
+use super::limiter::Pace;
 use super::{Key, Result};
+use zonewright_retry::Backoff;
 
-const FIRST_RETRY: Duration = Duration::from_millis(100);
-const LONGEST_RETRY: Duration = Duration::from_secs(10);
+const RETRY: Backoff = Backoff::new(Duration::from_millis(100), Duration::from_secs(10));
 /// More keys than this waiting are a backlog.
 const BACKLOG: usize = 64;
 /// Long enough for all that follows from one change.
@@ -127,17 +127,16 @@ impl State {
         if self.wanted.contains_key(&key) {
             self.line_up(key.clone());
         }
-        let failures = self.failures.remove(&key).unwrap_or(0);
+        let failures = self.failures.remove(&key).unwrap_or(0).saturating_add(1);
         match result {
             Ok(Next::OnChange) => {}
             Ok(Next::After(delay)) => self.add_at(key, Instant::now() + delay),
             Err(error) => {
-                if !error.is_routine() && (failures + 1).is_power_of_two() {
+                if !error.is_routine() && failures.is_power_of_two() {
                     tracing::warn!("cannot update {kind} {key}, and will try again: {error}");
                 }
-                self.failures.insert(key.clone(), failures.saturating_add(1));
-                let delay = FIRST_RETRY.saturating_mul(2u32.saturating_pow(failures)).min(LONGEST_RETRY);
-                self.add_at(key, Instant::now() + delay);
+                self.failures.insert(key.clone(), failures);
+                self.add_at(key, Instant::now() + RETRY.after(failures));
             }
         }
     }
@@ -224,7 +223,7 @@ impl Queue {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::Error;
+    use zonewright_kube::ApiError;
 
     fn key(name: &str) -> Key {
         Key::new("dns", name)
@@ -278,7 +277,7 @@ mod tests {
     #[test]
     fn the_earliest_time_counts() {
         let (mut state, soon) = (State::default(), Instant::now() + Duration::from_secs(600));
-        for at in [soon + LONGEST_RETRY, soon, soon + LONGEST_RETRY] {
+        for at in [soon + RETRY.longest(), soon, soon + RETRY.longest()] {
             state.add_at(key("a"), at);
         }
         assert_eq!((state.fire_timers(), state.timers.len()), (Some(soon), 1));
@@ -290,9 +289,9 @@ mod tests {
         for _ in 0..100 {
             state.add(key("a"));
             state.start();
-            state.finish("Test", key("a"), Err(Error::NotLeading));
+            state.finish("Test", key("a"), Err(ApiError::unreachable("down")));
         }
-        assert!(state.due[&key("a")] <= Instant::now() + LONGEST_RETRY);
+        assert!(state.due[&key("a")] <= Instant::now() + RETRY.longest());
         assert_eq!(state.failures[&key("a")], 100);
     }
 }

@@ -9,9 +9,9 @@ use zonewright_index::Index;
 
 use crate::Settings;
 
-/// The name of the leader's Lease, in the operator's namespace.
-pub const LEASE: &str = "zonewright";
-/// Its value is an [`Announcement`] as JSON.
+pub use zonewright_runtime::LEASE;
+
+/// On the leader's Lease. Its value is an [`Announcement`] as JSON.
 pub const ANNOTATION: &str = "zonewright.dev/settings";
 
 /// Other versions read this, so what they may not know is kept as the text of its flag. Nothing in it is secret.

@@ -4,21 +4,21 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
-use tokio::sync::watch;
+
 use zonewright_api::zone::ProviderKind;
 use zonewright_api::{CloudflareTunnel, DNSConnector, DNSProvider, DNSZone};
 use zonewright_core::Outcome;
 use zonewright_engine::Engine;
-use zonewright_health::Prober;
+
 use zonewright_kube::Api;
 use zonewright_watch::Cluster;
 
 use crate::Settings;
-use crate::replicas::{Links, Share};
+
 use crate::zones::ZoneBook;
 use zonewright_catalog::Connection;
-use zonewright_runtime::metrics::Metrics;
-use zonewright_runtime::{Events, Key, Leader, Queue, Store, Writer};
+
+use zonewright_runtime::{Events, Key, Leader, Queue, Startup, Store, Writer};
 
 /// What a DNSZone's `providerRef` points at.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -41,35 +41,61 @@ impl ProviderKey {
 /// A holder's client, or what its zones and their names read instead.
 pub type ProviderClient = Result<Arc<Connection>, Outcome>;
 
+/// What two or more controllers need. Each keeps the rest to itself.
 pub struct Context {
     pub settings: Settings,
-    pub api: Api,
-    /// Writes only while this replica leads.
     pub writer: Writer,
-    pub leader: Leader,
     pub events: Events,
+    pub leader: Leader,
+    pub startup: Startup,
     pub engine: Engine,
     pub cluster: Cluster,
+    // Each store is filled by the controller of its kind.
     pub providers: Store<Arc<DNSProvider>>,
     pub connectors: Store<Arc<DNSConnector>>,
     pub zones: Store<Arc<DNSZone>>,
     pub tunnels: Store<Arc<CloudflareTunnel>>,
-    pub(crate) share: Arc<Share>,
-    /// For what goes with a zone. Writes while this replica's own Lease is in force.
-    pub(crate) share_writer: Writer,
-    pub(crate) links: Links,
-    pub(crate) provider_queue: Queue,
+    /// For a controller whose objects keep a DNSProvider in use.
+    pub provider_queue: Queue,
     pub(crate) zone_queue: Queue,
     pub(crate) book: ZoneBook,
-    pub(crate) metrics: Metrics,
-    pub(crate) prober: Arc<Prober>,
-    pub(crate) offers: Mutex<HashMap<ProviderKey, ProviderClient>>,
-    /// Each [`crate::SyncGuard`] is a receiver.
-    pub(crate) preparing: watch::Sender<()>,
-    pub(crate) open: watch::Sender<bool>,
+    offers: Mutex<HashMap<ProviderKey, ProviderClient>>,
 }
 
 impl Context {
+    pub fn new(
+        settings: Settings,
+        writer: Writer,
+        events: Events,
+        leader: Leader,
+        startup: Startup,
+        engine: Engine,
+        cluster: Cluster,
+    ) -> Self {
+        Self {
+            book: ZoneBook::new(leader.clone()),
+            providers: Store::default(),
+            connectors: Store::default(),
+            zones: Store::default(),
+            tunnels: Store::default(),
+            provider_queue: Queue::default(),
+            zone_queue: Queue::default(),
+            offers: Mutex::default(),
+            settings,
+            writer,
+            events,
+            leader,
+            startup,
+            engine,
+            cluster,
+        }
+    }
+
+    /// Reads always, and writes only while this replica leads.
+    pub fn api(&self) -> &Api {
+        self.writer.api()
+    }
+
     /// Says how the holder's zones are reached from now on; `None` if it does not exist.
     /// The controller of each [`ProviderKind`] calls this, on every replica.
     pub fn offer(&self, holder: &ProviderKey, offer: Option<ProviderClient>) {
@@ -77,7 +103,7 @@ impl Context {
             Some(offer) => self.offers.lock().insert(holder.clone(), offer),
             None => self.offers.lock().remove(holder),
         };
-        // It says which zones are in this process.
+        // The client says which zones are in this process.
         self.book.touch();
         self.zone_queue.extend(self.zones_of(holder).iter().map(|zone| Key::of(&zone.metadata)));
     }
@@ -98,15 +124,5 @@ impl Context {
         let provider = Some(provider.to_string());
         let tunnels = self.tunnels.filter(|tunnel| tunnel.status.as_ref().is_some_and(|at| at.provider == provider));
         tunnels.iter().map(|tunnel| Key::of(&tunnel.metadata)).collect()
-    }
-
-    /// Whether the engine has every source and zone, so that what it does not report does not exist.
-    pub fn is_open(&self) -> bool {
-        *self.open.borrow()
-    }
-
-    pub async fn opened(&self) {
-        // The sender is in `self`, so it outlives the wait.
-        let _ = self.open.subscribe().wait_for(|open| *open).await;
     }
 }

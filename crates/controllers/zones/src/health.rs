@@ -12,9 +12,10 @@ use tokio::time::Instant;
 use zonewright_api::HEALTH_CHECK_LABEL;
 use zonewright_api::routing::AddressHealth;
 use zonewright_core::ObjectRef;
-use zonewright_health::{Access, async_trait};
+use zonewright_health::{Access, Prober, async_trait};
 use zonewright_http::Egress;
 use zonewright_kube::ApiErrorKind;
+use zonewright_retry::within;
 
 use crate::Context;
 use zonewright_runtime::Key;
@@ -38,12 +39,12 @@ struct Tenants {
     secrets: Mutex<HashMap<Key, Cached>>,
 }
 
-pub async fn run(context: Arc<Context>) {
-    context.prober.clone().run(Arc::new(Tenants { context, secrets: Mutex::default() })).await;
+pub async fn run(context: Arc<Context>, prober: Arc<Prober>) {
+    prober.run(Arc::new(Tenants { context, secrets: Mutex::default() })).await;
 }
 
-pub fn verdicts(context: &Context, object: &ObjectRef) -> Vec<AddressHealth> {
-    let verdicts = context.prober.verdicts(object).into_iter().map(|(name, value, verdict)| AddressHealth {
+pub fn verdicts(prober: &Prober, object: &ObjectRef) -> Vec<AddressHealth> {
+    let verdicts = prober.verdicts(object).into_iter().map(|(name, value, verdict)| AddressHealth {
         hostname: name.to_string(),
         address: value.to_string(),
         healthy: verdict.is_healthy(),
@@ -80,13 +81,12 @@ impl Tenants {
         };
         secrets.retain(|_, cached| cached.read_at.elapsed() < FORGET_AFTER);
         secrets.insert(key.clone(), Cached { read_at: Instant::now(), headers: headers.clone() });
-        let (api, shared) = (self.context.api.clone(), headers.clone());
+        let stored = self.context.api().objects::<Secret>(Some(&key.namespace));
+        let shared = headers.clone();
         tokio::spawn(async move {
-            let path = format!("/api/v1/namespaces/{}/secrets/{}", key.namespace, key.name);
-            let found = match tokio::time::timeout(READ_DEADLINE, api.get(&path)).await {
-                Ok(Ok(json)) => headers_in(serde_json::from_slice(&json).unwrap_or_default(), &key),
-                Ok(Err(trouble)) if trouble.kind == ApiErrorKind::Absent => headers_in(Secret::default(), &key),
-                Ok(Err(trouble)) if trouble.kind == ApiErrorKind::Forbidden => {
+            let found = match within(READ_DEADLINE, stored.get(&key.name)).await {
+                Ok(secret) => headers_in(secret.unwrap_or_default(), &key),
+                Err(trouble) if trouble.kind == ApiErrorKind::Forbidden => {
                     Err(format!("the Secret {key} cannot be read: {trouble}"))
                 }
                 _ if shared.borrow().is_some() => return,

@@ -32,8 +32,6 @@ pub struct Settings {
     pub resolver: Option<SocketAddr>,
     /// The built-in name server and where it listens, if it does.
     pub builtin: Option<(Builtin, SocketAddr)>,
-    /// What the leader says of these settings on its Lease.
-    pub announcement: Option<crate::announcement::Announcement>,
 }
 
 impl Settings {
@@ -47,7 +45,6 @@ impl Settings {
             allow_egress: Vec::new(),
             resolver: None,
             builtin: None,
-            announcement: None,
         }
     }
 
@@ -86,8 +83,8 @@ pub fn default_namespace() -> String {
 
 /// An owner id that no other installation has. It is a hash, since marks are public, and can never change.
 pub async fn default_owner(api: &Api, namespace: &str) -> Result<String, ApiError> {
-    let reply = api.get("/api/v1/namespaces/kube-system").await?;
-    let uid = serde_json::from_slice(&reply).ok().and_then(|system: Namespace| system.metadata.uid);
+    let system = api.get("/api/v1/namespaces/kube-system").await?;
+    let uid = serde_json::from_slice::<Namespace>(&system).map_err(ApiError::garbled)?.metadata.uid;
     let uid = uid.ok_or(ApiError::new(ApiErrorKind::Failing, "kube-system has no UID"))?;
     Ok(short_hash([uid.as_str(), namespace], 16))
 }

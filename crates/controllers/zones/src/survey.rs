@@ -16,7 +16,7 @@ pub use crate::zones::delegation::KIND as DELEGATION_KIND;
 use crate::zones::place;
 pub use crate::zones::place::{Located, LookupError, NamespaceLabels, Place};
 use crate::{ProviderClient, ProviderKey, Settings};
-use zonewright_catalog::{self as providers, Secrets};
+use zonewright_catalog::Secrets;
 use zonewright_runtime::Key;
 
 /// One DNSZone, and what was found for it.
@@ -94,7 +94,7 @@ async fn offer(api: &Api, settings: &Settings, holder: &ProviderKey, proposed: &
         let Some(provider) = provider else { return Ok(None) };
         let stored = api.objects::<Secret>(Some(&holder.key.namespace));
         let mut secrets = Secrets::new();
-        for name in providers::secret_names(&provider) {
+        for name in provider.spec.secret_names() {
             let secret = match proposed.secrets.get(&Key::new(&*holder.key.namespace, &*name)) {
                 Some(secret) => Some(secret.clone()),
                 None => stored.get(&name).await?,

@@ -7,14 +7,13 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::net::IpAddr;
 
 use k8s_openapi::api::core::v1::{ConfigMap, Container, Pod, Service};
-use kube::api::ListParams;
-use kube::{Api, Client};
 use serde::{Deserialize, Serialize};
 pub use workload::{Workload, WorkloadId};
 use zonewright_api::DNSConnectorSpec;
 use zonewright_api::connector::{CorefileRef, WorkloadRef};
 use zonewright_core::{Name, short_hash};
 use zonewright_corefile::Corefile;
+use zonewright_kube::{Api, Objects};
 
 use self::mounts::{Mount, environment, flag, mounts};
 use crate::content::{Content, Files, Surroundings};
@@ -65,10 +64,10 @@ pub struct Site {
 }
 
 impl Site {
-    pub async fn survey(client: &Client, id: &Identity, spec: &DNSConnectorSpec, namespaces: &[&str]) -> Result<Self> {
+    pub async fn survey(api: &Api, id: &Identity, spec: &DNSConnectorSpec, namespaces: &[&str]) -> Result<Self> {
         let directory = parse_directory(&spec.zone_files_mount_dir)?;
-        let workload = Workload::find(client, &spec.workload, namespaces).await?;
-        let maps = Api::<ConfigMap>::namespaced(client.clone(), &workload.namespace);
+        let workload = Workload::find(api, &spec.workload, namespaces).await?;
+        let maps = api.objects::<ConfigMap>(Some(&workload.namespace));
         let main = read_corefile_map(&maps, &spec.config_map, &workload.namespace).await?;
         let (container, path, is_refreshed) = locate_corefile(&workload, &spec.config_map)?;
         let mounts: Vec<_> = mounts(&workload.pod, container);
@@ -94,12 +93,12 @@ impl Site {
                 (Via::Volume { config_map: name, key, container: container.name.clone() }, directory)
             }
         };
-        let pods = workload.pods(client).await?;
+        let pods = workload.pods(api).await?;
         Ok(Self {
             has_import: via == Via::Custom || theirs != *text,
             needs_restart_to_import: !corefile.reloads || !is_refreshed,
             plug: Plug { namespace: workload.namespace.clone(), workload: workload.id.clone(), directory, via },
-            glue: glue(client, spec, &workload, &pods).await?,
+            glue: glue(api, spec, &workload, &pods).await?,
             fingerprint: short_hash(container.image.as_deref().into_iter().chain([theirs.as_str()]), 16),
             container: container.name.clone(),
             config_maps: mounts.iter().map(|mount| mount.config_map.to_owned()).collect(),
@@ -165,10 +164,10 @@ fn custom_directory(id: &Identity, mounts: &[Mount], corefile: &Corefile) -> Opt
     parse_directory(mount.path).ok().filter(|_| usable)
 }
 
-async fn read_corefile_map(maps: &Api<ConfigMap>, wanted: &CorefileRef, namespace: &str) -> Result<Files> {
+async fn read_corefile_map(maps: &Objects<ConfigMap>, wanted: &CorefileRef, namespace: &str) -> Result<Files> {
     let CorefileRef { name, key } = wanted;
     let absent = format!("there is no ConfigMap {name} in {namespace}; name the one that holds the Corefile");
-    let map = maps.get_opt(name).await?.ok_or_else(|| Trouble::field("spec.configMap.name", absent))?;
+    let map = maps.get(name).await?.ok_or_else(|| Trouble::field("spec.configMap.name", absent))?;
     let data = map.data.unwrap_or_default();
     if data.contains_key(key) {
         return Ok(data);
@@ -202,12 +201,17 @@ fn locate_corefile<'a>(workload: &'a Workload, wanted: &CorefileRef) -> Result<(
 }
 
 /// Every file that the mounts show, by path, except our own.
-async fn read_files(maps: &Api<ConfigMap>, id: &Identity, mounts: &[Mount<'_>], main: (&str, &Files)) -> Result<Files> {
+async fn read_files(
+    maps: &Objects<ConfigMap>,
+    id: &Identity,
+    mounts: &[Mount<'_>],
+    main: (&str, &Files),
+) -> Result<Files> {
     let mut files = BTreeMap::new();
     for mount in mounts.iter().filter(|mount| mount.config_map != id.prefix) {
         let data = match main {
             (name, data) if name == mount.config_map => data.clone(),
-            _ => maps.get_opt(mount.config_map).await?.and_then(|map| map.data).unwrap_or_default(),
+            _ => maps.get(mount.config_map).await?.and_then(|map| map.data).unwrap_or_default(),
         };
         let theirs = data.into_iter().filter(|(key, _)| !id.owns_key(key));
         files.extend(theirs.filter_map(|(key, text)| Some((mount.path_of(&key)?, text))));
@@ -215,7 +219,7 @@ async fn read_files(maps: &Api<ConfigMap>, id: &Identity, mounts: &[Mount<'_>], 
     Ok(files)
 }
 
-async fn glue(client: &Client, spec: &DNSConnectorSpec, workload: &Workload, pods: &[Pod]) -> Result<Vec<IpAddr>> {
+async fn glue(api: &Api, spec: &DNSConnectorSpec, workload: &Workload, pods: &[Pod]) -> Result<Vec<IpAddr>> {
     let parse = |text: &String| {
         text.trim()
             .parse()
@@ -223,8 +227,7 @@ async fn glue(client: &Client, spec: &DNSConnectorSpec, workload: &Workload, pod
     };
     let mut addresses: BTreeSet<IpAddr> = spec.name_server_addresses.iter().map(parse).collect::<Result<_>>()?;
     if addresses.is_empty() {
-        let services =
-            Api::<Service>::namespaced(client.clone(), &workload.namespace).list(&ListParams::default()).await?;
+        let services = api.objects::<Service>(Some(&workload.namespace)).list(&[]).await?;
         addresses.extend(services.iter().flat_map(|service| service_addresses(service, workload)));
     }
     if addresses.is_empty() {

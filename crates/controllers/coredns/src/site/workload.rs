@@ -6,12 +6,13 @@ use std::fmt;
 use k8s_openapi::api::apps::v1::ReplicaSet;
 use k8s_openapi::api::core::v1::{Pod, PodSpec, PodTemplateSpec};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{LabelSelector, OwnerReference};
-use kube::api::{ApiResource, DynamicObject, GroupVersionKind, ListParams, Patch, PatchParams};
+
+use kube::ResourceExt;
 use kube::core::Selector;
-use kube::{Api, Client, ResourceExt};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use zonewright_api::connector::WorkloadRef;
+use zonewright_kube::{Api, Objects, collection_path};
 
 use crate::trouble::{Result, Trouble};
 
@@ -65,19 +66,18 @@ pub struct Workload {
 }
 
 impl WorkloadId {
-    fn api(&self, client: &Client, namespace: &str) -> Api<DynamicObject> {
-        let kind = GroupVersionKind::gvk("apps", "v1", &format!("{:?}", self.kind));
-        Api::namespaced_with(client.clone(), namespace, &ApiResource::from_gvk_with_plural(&kind, self.kind.plural()))
+    fn objects(&self, api: &Api, namespace: &str) -> Objects<Value> {
+        api.objects_at(collection_path("apps", "v1", Some(namespace), self.kind.plural()))
     }
 
-    pub async fn get(&self, client: &Client, namespace: &str) -> Result<Option<Workload>> {
+    pub async fn get(&self, api: &Api, namespace: &str) -> Result<Option<Workload>> {
         #[derive(Deserialize)]
         struct Spec {
             selector: LabelSelector,
             template: PodTemplateSpec,
         }
-        let Some(object) = self.api(client, namespace).get_opt(&self.name).await? else { return Ok(None) };
-        let raw = &object.data["spec"];
+        let Some(object) = self.objects(api, namespace).get(&self.name).await? else { return Ok(None) };
+        let raw = &object["spec"];
         let spec = Spec::deserialize(raw).map_err(|error| Trouble::Setup(format!("cannot read {self}: {error}")))?;
         let metadata = spec.template.metadata.unwrap_or_default();
         Ok(Some(Workload {
@@ -91,16 +91,16 @@ impl WorkloadId {
         }))
     }
 
-    pub async fn patch_template(&self, client: &Client, namespace: &str, template: Value) -> Result<()> {
-        let patch = Patch::Strategic(json!({"spec": {"template": template}}));
-        self.api(client, namespace).patch(&self.name, &PatchParams::default(), &patch).await?;
+    pub async fn patch_template(&self, api: &Api, namespace: &str, template: Value) -> Result<()> {
+        let patch = json!({"spec": {"template": template}});
+        self.objects(api, namespace).strategic_patch(&self.name, &patch).await?;
         Ok(())
     }
 }
 
 impl Workload {
     /// Takes the first of `namespaces` that has it.
-    pub async fn find(client: &Client, wanted: &WorkloadRef, namespaces: &[&str]) -> Result<Self> {
+    pub async fn find(api: &Api, wanted: &WorkloadRef, namespaces: &[&str]) -> Result<Self> {
         let kind = wanted.kind.as_deref().map(parse_kind).transpose()?;
         let named = WorkloadId {
             kind: kind.unwrap_or(Kind::Deployment),
@@ -109,11 +109,11 @@ impl Workload {
         let selector = wanted.selector.clone().map(spell).transpose()?;
         for namespace in namespaces {
             let id = match &selector {
-                Some(selector) => owner_of_pods(client, namespace, selector, kind).await?,
+                Some(selector) => owner_of_pods(api, namespace, selector, kind).await?,
                 None => Some(named.clone()),
             };
             if let Some(id) = id
-                && let Some(workload) = id.get(client, namespace).await?
+                && let Some(workload) = id.get(api, namespace).await?
             {
                 return Ok(workload);
             }
@@ -124,8 +124,8 @@ impl Workload {
     }
 
     /// Its pods, except those on their way out.
-    pub async fn pods(&self, client: &Client) -> Result<Vec<Pod>> {
-        let mut pods = current_pods(client, &self.namespace, &self.selector).await?;
+    pub async fn pods(&self, api: &Api) -> Result<Vec<Pod>> {
+        let mut pods = current_pods(api, &self.namespace, &self.selector).await?;
         // Other workloads' pods may carry the same labels, as node-local caches often do.
         pods.retain(|pod| {
             controller(pod.owner_references()).is_none_or(|owner| match self.id.kind {
@@ -154,8 +154,8 @@ fn spell(selector: LabelSelector) -> Result<String> {
     Ok(selector.to_string())
 }
 
-async fn current_pods(client: &Client, namespace: &str, selector: &str) -> Result<Vec<Pod>> {
-    let pods = Api::<Pod>::namespaced(client.clone(), namespace).list(&ListParams::default().labels(selector)).await?;
+async fn current_pods(api: &Api, namespace: &str, selector: &str) -> Result<Vec<Pod>> {
+    let pods = api.objects::<Pod>(Some(namespace)).list(&[("labelSelector", selector)]).await?;
     let has_ended = |pod: &Pod| {
         matches!(pod.status.as_ref().and_then(|status| status.phase.as_deref()), Some("Failed" | "Succeeded"))
     };
@@ -166,15 +166,10 @@ fn controller(owners: &[OwnerReference]) -> Option<&OwnerReference> {
     owners.iter().find(|owner| owner.controller == Some(true))
 }
 
-async fn owner_of_pods(
-    client: &Client,
-    namespace: &str,
-    selector: &str,
-    only: Option<Kind>,
-) -> Result<Option<WorkloadId>> {
+async fn owner_of_pods(api: &Api, namespace: &str, selector: &str, only: Option<Kind>) -> Result<Option<WorkloadId>> {
     let refuse = |problem: String| Trouble::field("spec.workload.selector", problem);
     let mut owners = BTreeSet::new();
-    for pod in current_pods(client, namespace, selector).await? {
+    for pod in current_pods(api, namespace, selector).await? {
         let owner = controller(pod.owner_references()).filter(|owner| owner.kind != "Node");
         let owner = owner.ok_or_else(|| refuse(format!("it matches the Pod {}, but {BARE_POD}", pod.name_any())))?;
         owners.insert((owner.kind.clone(), owner.name.clone()));
@@ -182,8 +177,8 @@ async fn owner_of_pods(
     let mut found = BTreeSet::new();
     for (mut kind, mut name) in owners {
         if kind == "ReplicaSet" {
-            let set = Api::<ReplicaSet>::namespaced(client.clone(), namespace).get_metadata_opt(&name).await?;
-            if let Some(owner) = set.as_ref().and_then(|set| controller(set.owner_references())) {
+            let set = api.objects::<ReplicaSet>(Some(namespace)).metadata(&name).await?;
+            if let Some(owner) = set.as_ref().and_then(|set| controller(set.owner_references.as_ref()?)) {
                 (kind, name) = (owner.kind.clone(), owner.name.clone());
             }
         }

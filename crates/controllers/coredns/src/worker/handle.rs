@@ -3,11 +3,12 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use kube::Client;
 use tokio::sync::{mpsc, watch};
 use zonewright_api::DNSConnectorSpec;
 use zonewright_corefile::Plugin;
+use zonewright_kube::Api;
 use zonewright_provider::Provider;
+use zonewright_runtime::Leader;
 
 use super::Worker;
 use super::repairs::Repairs;
@@ -53,12 +54,12 @@ impl Order {
 
 /// Where a connector is, and whether this replica may write for it.
 pub struct Settings {
-    pub client: Client,
+    pub api: Api,
     pub namespace: String,
     pub name: String,
     /// Where to look for CoreDNS if the connector's own namespace has none.
     pub coredns_namespace: String,
-    pub is_leading: Arc<dyn Fn() -> bool + Send + Sync>,
+    pub leader: Leader,
 }
 
 /// A running worker. Dropping it stops the worker wherever it is, which is as safe as a crash.
@@ -76,8 +77,8 @@ impl Connector {
         let provider = Arc::new(CoreDns::new(view.subscribe(), send_command));
         let id = Identity::new(&settings.namespace, &settings.name);
         let worker = Worker {
-            store: Store::new(settings.client.clone(), id.clone()),
-            watches: Watches::new(settings.client.clone()),
+            store: Store::new(&settings.api, id.clone()),
+            watches: Watches::new(settings.api.clone()),
             changed: Box::new(changed),
             waiting: Vec::new(),
             repairs: Repairs::default(),

@@ -70,19 +70,11 @@ impl Worker {
 
     /// Does what is due, and says how long to rest if nothing happens.
     async fn take_turn(&mut self) -> Result<Duration> {
-        let is_leading = self.settings.is_leading.clone();
-        if matches!(self.order.task, Task::Follow | Task::Survey) || !is_leading() {
+        let leader = self.settings.leader.clone();
+        if matches!(self.order.task, Task::Follow | Task::Survey) || !leader.is_leading() {
             return self.follow().await;
         }
-        let deposed = async {
-            while is_leading() {
-                sleep(Duration::from_millis(100)).await;
-            }
-        };
-        tokio::select! {
-            outcome = self.lead() => outcome,
-            () = deposed => Ok(Duration::ZERO),
-        }
+        leader.while_leading(self.lead()).await.unwrap_or(Ok(Duration::ZERO))
     }
 
     async fn follow(&mut self) -> Result<Duration> {
@@ -135,7 +127,7 @@ impl Worker {
             None => (self.order.spec.clone(), vec![self.id.namespace.as_str(), &self.settings.coredns_namespace]),
         };
         namespaces.dedup();
-        let site = Site::survey(&self.settings.client, &self.id, &spec, &namespaces).await;
+        let site = Site::survey(&self.settings.api, &self.id, &spec, &namespaces).await;
         let site = site.map_err(|trouble| match (trouble, failed_move) {
             (Trouble::Setup(why), Some(moving)) => Trouble::Setup(format!("{moving}; and at the old place, {why}")),
             (trouble, _) => trouble,

@@ -25,7 +25,7 @@ pub enum Pods {
 
 impl Worker {
     pub(super) fn editor<'a>(&'a self, plug: &'a Plug) -> Editor<'a> {
-        Editor { client: &self.settings.client, id: &self.id, plug }
+        Editor { api: &self.settings.api, id: &self.id, plug }
     }
 
     /// Puts in place whatever is missing, and says whether the site has changed by that.
@@ -54,7 +54,7 @@ impl Worker {
             self.repairs.add(what);
         }
         if wrote || edited {
-            (self.lag, self.stuck) = (Some(Proof::start(&self.settings.client, &self.id, site)), None);
+            (self.lag, self.stuck) = (Some(Proof::start(&self.settings.api, &self.id, site)), None);
         }
         Ok(edited)
     }
@@ -117,7 +117,7 @@ impl Worker {
         if self.store.state().plug.is_none() {
             return Ok(Pods::Serve);
         }
-        let proof = self.lag.get_or_insert_with(|| Proof::start(&self.settings.client, &self.id, site));
+        let proof = self.lag.get_or_insert_with(|| Proof::start(&self.settings.api, &self.id, site));
         match proof.check(site, &site.pods, &self.store.state().good, self.order.patience()).await? {
             Verdict::Served => {
                 self.store
@@ -149,7 +149,7 @@ impl Worker {
             return Ok(false);
         }
         let crashes = self.crashes.get_or_insert_with(|| Crashes::from_now(site));
-        let Some(why) = crashes.latest(&self.settings.client, &self.id, site, &site.pods).await else {
+        let Some(why) = crashes.latest(&self.settings.api, &self.id, site, &site.pods).await else {
             return Ok(false);
         };
         let good = self.store.state().good.clone();

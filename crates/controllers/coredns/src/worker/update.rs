@@ -50,8 +50,8 @@ impl Worker {
 
     /// Ends with every pod serving `content` and the state holding it, or with the good content back in place.
     async fn attempt(&mut self, site: &Site, mut content: Content, what: &str) -> Result<Result<(), Failure>> {
-        let (client, patience) = (self.settings.client.clone(), self.order.patience());
-        let proof = Proof::start(&client, &self.id, site);
+        let (api, patience) = (self.settings.api.clone(), self.order.patience());
+        let proof = Proof::start(&api, &self.id, site);
         self.write(&site.plug, &mut content).await?;
         self.report(ConditionReason::Updating, format!("waiting for every pod to answer with {what}"));
         let outcome = proof.settle(site, &content, patience).await?;
@@ -67,7 +67,7 @@ impl Worker {
 
     /// Until the kubelets have the restored files, a pod that restarts would meet the refused ones.
     pub(super) async fn await_rollback(&mut self, site: &Site) -> Result<()> {
-        let proof = Proof::start(&self.settings.client, &self.id, site).deaf();
+        let proof = Proof::start(&self.settings.api, &self.id, site).deaf();
         let outcome =
             proof.settle(site, &self.store.state().good, self.order.patience().min(ROLLBACK_PATIENCE)).await?;
         (self.lag, self.stuck) = (None, outcome.err().map(|failure| failure.why));

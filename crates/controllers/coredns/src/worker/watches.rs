@@ -18,8 +18,8 @@ pub struct Watches {
 }
 
 impl Watches {
-    pub fn new(client: kube::Client) -> Self {
-        Self { api: client.into(), targets: Vec::new(), tasks: JoinSet::new(), wake: Arc::default() }
+    pub fn new(api: Api) -> Self {
+        Self { api, targets: Vec::new(), tasks: JoinSet::new(), wake: Arc::default() }
     }
 
     pub async fn changed(&self) {

@@ -16,8 +16,9 @@ use zonewright_api::condition::{self, Condition, ConditionReason, ConditionUpdat
 use zonewright_api::domain::{DomainStatus, RETRY_ANNOTATION, VERIFIED};
 use zonewright_api::proxy::DOMAIN;
 use zonewright_core::{Certainty, DesiredRecords, Kind, Name, Reason};
+use zonewright_runtime::SyncGuard;
 use zonewright_runtime::{EventType, Key, Lifecycle, Next, Queue, Result, Seen, Store, json_digest};
-use zonewright_zones::{Context, SyncGuard};
+use zonewright_zones::Context;
 
 use self::proofs::{Proof, Prover};
 use self::status::Findings;
@@ -81,18 +82,19 @@ impl<'a> Domains<'a> {
     pub async fn run(&self, preparing: Arc<SyncGuard>, changed: impl Fn(&str) + Send + Sync) {
         let context = self.context;
         let keep = |object: Domain| Arc::new(Stored { name: names::domain(&object).ok(), object });
-        let follow = self.store.follow_closely(context.api.clone(), optional("domains"), keep, |key, _, new, seen| {
-            // The marker follows from the status, so only the Domain's deletion is somebody's wish.
-            let certainty = if new.is_none() { seen.certainty() } else { Certainty::Inferred };
-            let is_going_with_crd = seen == Seen::GoingWithCrd;
-            let staying = new.filter(|_| !is_going_with_crd);
-            self.submit_marker(key, staying.and_then(|new| delegation::marker(new)), certainty);
-            self.queue.add(key.clone());
-            changed(&key.namespace);
-        });
+        let follow =
+            self.store.follow_closely(context.api().clone(), optional("domains"), keep, |key, _, new, seen| {
+                // The marker follows from the status, so only the Domain's deletion is somebody's wish.
+                let certainty = if new.is_none() { seen.certainty() } else { Certainty::Inferred };
+                let is_going_with_crd = seen == Seen::GoingWithCrd;
+                let staying = new.filter(|_| !is_going_with_crd);
+                self.submit_marker(key, staying.and_then(|new| delegation::marker(new)), certainty);
+                self.queue.add(key.clone());
+                changed(&key.namespace);
+            });
         let work = async {
             introduce(context, &self.store, &KINDS, preparing, || {}).await;
-            context.opened().await;
+            context.startup.opened().await;
             tokio::join!(
                 self.follow_engine(),
                 follow_undecodable(context, &self.store, &KINDS),
@@ -197,12 +199,7 @@ impl<'a> Domains<'a> {
         if let Some(news) = news {
             let event_type =
                 if news.reason == ConditionReason::Verified { EventType::Normal } else { EventType::Warning };
-            self.context.events.emit(
-                stored.object.object_ref(&()),
-                event_type,
-                &news.reason.to_string(),
-                &news.message,
-            );
+            self.context.events.emit(stored.object.object_ref(&()), event_type, &news.reason, &news.message);
         }
         Ok(())
     }

@@ -9,10 +9,10 @@ use zonewright_api::API_VERSION;
 use zonewright_api::condition::ConditionUpdate;
 use zonewright_api::proxy::{PROXY, PROXY_LABEL};
 use zonewright_core::Reason;
-use zonewright_http::Method;
-use zonewright_kube::ApiErrorKind;
-use zonewright_runtime::{Error, Key, Result, Store};
-use zonewright_watch::{Target, collection_path};
+
+use zonewright_kube::{ApiError, ApiErrorKind, Objects, collection_path};
+use zonewright_runtime::{Key, Result, Store};
+use zonewright_watch::Target;
 use zonewright_zones::Context;
 
 use super::items;
@@ -39,16 +39,6 @@ pub static ENDPOINT_SLICE: ChildKind =
     ChildKind { name: "EndpointSlice", group: "discovery.k8s.io", plural: "endpointslices" };
 /// In the order in which they are removed: a Service goes before the policy that protects it.
 static KINDS: [&ChildKind; 5] = [&GATEWAY, &HTTP_ROUTE, &SERVICE, &ENDPOINT_SLICE, &TLS_POLICY];
-
-impl ChildKind {
-    fn collection(&self, namespace: &str) -> String {
-        collection_path(self.group, "v1", Some(namespace), self.plural)
-    }
-
-    pub fn path(&self, key: &Key) -> String {
-        format!("{}/{}", self.collection(&key.namespace), key.name)
-    }
-}
 
 pub struct Child {
     pub kind: &'static ChildKind,
@@ -79,14 +69,16 @@ fn belongs_to(object: &Value, proxy: &Key) -> bool {
 }
 
 /// What the status says of a write that the API server would not take. An error is a passing trouble.
-pub fn refusal(what: &str, error: Error) -> Result<ConditionUpdate> {
-    let Error::Refused { code, message } = &error else { return Err(error) };
-    let reason = match code {
-        404 => return Ok(ConditionUpdate::no(Reason::Unsupported, format!("{what} cannot be made; install its CRD"))),
-        422 => Reason::Invalid,
-        400 | 403 | 405 => Reason::Refused,
+pub fn refusal(what: &str, error: ApiError) -> Result<ConditionUpdate> {
+    let Some(message) = &error.status_message else { return Err(error) };
+    let reason = match error.kind {
+        ApiErrorKind::Absent => {
+            return Ok(ConditionUpdate::no(Reason::Unsupported, format!("{what} cannot be made; install its CRD")));
+        }
+        ApiErrorKind::Invalid => Reason::Invalid,
+        ApiErrorKind::Rejected | ApiErrorKind::Forbidden | ApiErrorKind::NamespaceTerminating => Reason::Refused,
         // Such as somebody's admission webhook that is down. The rest of such a message differs from call to call.
-        500 => {
+        ApiErrorKind::Internal => {
             let start = message.split(": ").take(2).collect::<Vec<_>>().join(": ");
             return Ok(ConditionUpdate::no(Reason::Pending, format!("the API server fails to store {what}: {start}")));
         }
@@ -128,7 +120,7 @@ impl<'a> Children<'a> {
             ..Target::new(kind.group, "v1", kind.plural)
         };
         let keep = |object: DynamicObject| Arc::new(json!(object));
-        let follow = self.store(kind).follow(self.context.api.clone(), target, keep, |key, old, new| {
+        let follow = self.store(kind).follow(self.context.api().clone(), target, keep, |key, old, new| {
             let proxies =
                 old.into_iter().chain(new).filter_map(|object| object["metadata"]["labels"][PROXY_LABEL].as_str());
             proxies.for_each(|proxy| changed(Some(Key::new(key.namespace.clone(), proxy))));
@@ -161,7 +153,10 @@ impl<'a> Children<'a> {
                 format!("{what} is not this proxy's; rename one of them"),
             ))),
             // It was deleted just now.
-            Err(error) if error.has_code(404) && self.store(child.kind).get(&key_of(proxy, child)).is_some() => {
+            Err(error)
+                if error.kind == ApiErrorKind::Absent
+                    && self.store(child.kind).get(&key_of(proxy, child)).is_some() =>
+            {
                 Err(error)
             }
             Err(error) => refusal(&what, error).map(Err),
@@ -170,7 +165,10 @@ impl<'a> Children<'a> {
 
     /// `None` if the name is taken.
     async fn write(&self, proxy: &Proxy, child: &Child) -> Result<Option<Arc<Value>>> {
-        let (kind, key, mut wanted) = (child.kind, key_of(proxy, child), child.body.clone());
+        let kind = child.kind;
+        let key = key_of(proxy, child);
+        let objects = self.objects(kind, &key.namespace);
+        let mut wanted = child.body.clone();
         let metadata = &mut wanted["metadata"];
         metadata["labels"][PROXY_LABEL] = json!(proxy.key.name);
         metadata["annotations"][DIGEST_ANNOTATION] = names::hash([child.body.to_string().as_str()]).into();
@@ -179,9 +177,9 @@ impl<'a> Children<'a> {
         metadata["ownerReferences"] = json!([owner]);
         let stored = match self.store(kind).get(&key) {
             Some(stored) => stored,
-            None => match self.call(Method::GET, kind.path(&key), None).await {
-                Err(error) if error.has_code(404) => return self.create(kind, &key, wanted).await.map(Some),
-                stored => stored?,
+            None => match objects.get(&key.name).await? {
+                Some(stored) => stored,
+                None => return self.create(kind, &key, wanted).await.map(Some),
             },
         };
         if !belongs_to(&stored, &proxy.key) {
@@ -191,7 +189,7 @@ impl<'a> Children<'a> {
             return Ok(Some(stored));
         }
         wanted["metadata"]["resourceVersion"] = stored["metadata"]["resourceVersion"].clone();
-        self.call(Method::PATCH, kind.path(&key), Some(&wanted)).await.map(Some)
+        objects.patch(&key.name, &wanted).await.map(Some)
     }
 
     async fn create(&self, kind: &ChildKind, key: &Key, mut object: Value) -> Result<Arc<Value>> {
@@ -201,7 +199,7 @@ impl<'a> Children<'a> {
         if let Some(annotations) = object["metadata"]["annotations"].as_object_mut() {
             annotations.retain(|_, value| !value.is_null());
         }
-        self.call(Method::POST, kind.collection(&key.namespace), Some(&object)).await
+        self.objects(kind, &key.namespace).create(&Arc::new(object)).await
     }
 
     /// Removes the proxy's objects that are not among `wanted`.
@@ -214,17 +212,16 @@ impl<'a> Children<'a> {
                 belongs_to(object, proxy) && metadata["deletionTimestamp"].is_null() && !is_wanted(&metadata["name"])
             };
             for object in self.store(kind).within(&proxy.namespace).into_iter().filter(is_left) {
-                let key = Key::new(proxy.namespace.clone(), object["metadata"]["name"].as_str().unwrap_or_default());
+                let name = object["metadata"]["name"].as_str().unwrap_or_default();
                 let options = json!({"preconditions": {"uid": object["metadata"]["uid"]}});
-                self.call(Method::DELETE, kind.path(&key), Some(&options)).await?;
+                self.objects(kind, &proxy.namespace).delete(name, &options).await?;
             }
         }
         Ok(())
     }
 
-    pub async fn call(&self, method: Method, path: String, body: Option<&Value>) -> Result<Arc<Value>> {
-        let body = body.map(serde_json::to_vec).transpose()?.unwrap_or_default();
-        Ok(Arc::new(serde_json::from_str(&self.context.writer.call(method, path, body).await?)?))
+    pub fn objects(&self, kind: &ChildKind, namespace: &str) -> Objects<Arc<Value>> {
+        self.context.api().objects_at(collection_path(kind.group, "v1", Some(namespace), kind.plural))
     }
 }
 

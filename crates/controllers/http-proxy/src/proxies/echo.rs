@@ -7,7 +7,7 @@ use parking_lot::Mutex;
 use serde_json::{Value, json};
 use tokio::time::Instant;
 use zonewright_api::condition::{self, Condition, ConditionUpdate, Observed, RECORDS_PROGRAMMED};
-use zonewright_http::Method;
+
 use zonewright_runtime::{Key, Next, Result};
 
 use super::children::{Children, GATEWAY};
@@ -59,7 +59,7 @@ impl Echoes {
         conditions.extend(new.iter().map(|condition| json!(condition)));
         let version = &gateway["metadata"]["resourceVersion"];
         let patch = json!({"metadata": {"resourceVersion": version}, "status": {"conditions": conditions}});
-        children.call(Method::PATCH, format!("{}/status", GATEWAY.path(key)), Some(&patch)).await?;
+        children.objects(&GATEWAY, &key.namespace).patch(&format!("{}/status", key.name), &patch).await?;
         self.0.lock().insert(key.clone(), Written { finding, at: Instant::now(), pause, is_dropped: false });
         Ok(Next::OnChange)
     }

@@ -19,8 +19,9 @@ use serde_json::Value;
 use zonewright_api::condition::ConditionUpdate;
 use zonewright_api::proxy::{CANONICAL, PROXY};
 use zonewright_core::{Certainty, Hold, HoldCause, Intent, Kind, ObjectRef};
+use zonewright_runtime::SyncGuard;
 use zonewright_runtime::{Key, Lifecycle, Queue, Seen, Store};
-use zonewright_zones::{Context, SyncGuard};
+use zonewright_zones::Context;
 
 use self::children::{Children, ENDPOINT_SLICE, GATEWAY, HTTP_ROUTE, SERVICE, TLS_POLICY};
 use self::claims::{Claims, Standing};
@@ -87,7 +88,7 @@ impl<'a> Proxies<'a> {
         let context = self.context;
         let keep = |object| Arc::new(Proxy::new(object, self.serving, &context.settings.owner));
         let follow =
-            self.store.follow_closely(context.api.clone(), optional("httpproxies"), keep, |key, old, new, seen| {
+            self.store.follow_closely(context.api().clone(), optional("httpproxies"), keep, |key, old, new, seen| {
                 self.on_change(key, old.map(|old| &**old), new.map(|new| &**new), seen);
             });
         let domains_listed = async {
@@ -104,7 +105,7 @@ impl<'a> Proxies<'a> {
                 self.replan(self.store.keys(), None);
             };
             introduce(context, &self.store, &KINDS, preparing, prime).await;
-            context.opened().await;
+            context.startup.opened().await;
             if self.has_issuer() {
                 self.certificates.tried().await;
             }
@@ -156,7 +157,7 @@ impl<'a> Proxies<'a> {
             self.queue.extend(proxy.map(|proxy| Key::new(key.namespace.clone(), proxy)));
         };
         self.certificates
-            .follow(self.context.api.clone(), certificates::target(), certificates::finding, changed)
+            .follow(self.context.api().clone(), certificates::target(), certificates::finding, changed)
             .await;
     }
 

@@ -8,6 +8,7 @@ use zonewright_api::condition::{ConditionReason, ConditionUpdate};
 use zonewright_api::domain::DomainSpec;
 use zonewright_api::proxy::HTTPProxyStatus;
 use zonewright_api::{CLEANUP_FINALIZER, Domain, HTTPProxy};
+use zonewright_kube::ApiErrorKind;
 use zonewright_runtime::{EventType, Key, Lifecycle, Next, Result};
 
 use super::children::refusal;
@@ -92,7 +93,9 @@ impl Proxies<'_> {
             let mut domain = Domain::new(&object_name, DomainSpec { domain_name: name.to_string() });
             domain.metadata.namespace = Some(namespace.to_string());
             match self.context.writer.create(&domain).await {
-                Err(error) if !error.has_code(409) => return refusal(&format!("the Domain {name}"), error).map(Some),
+                Err(error) if error.kind != ApiErrorKind::Conflict => {
+                    return refusal(&format!("the Domain {name}"), error).map(Some);
+                }
                 _ => {}
             }
         }

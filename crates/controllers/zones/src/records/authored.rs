@@ -8,6 +8,7 @@ use zonewright_api::hostname::{HostnameStatus, explain};
 use zonewright_api::{API_VERSION, CLEANUP_FINALIZER, DNSRecord};
 use zonewright_core::{Name, Reason};
 use zonewright_engine::Report;
+use zonewright_kube::ApiError;
 
 use super::{Cached, Records, is_status_current, status};
 use crate::zones;
@@ -31,8 +32,7 @@ impl Records {
                 return Ok(next);
             }
         }
-        let record =
-            self.context.share_writer.get::<DNSRecord>(key).await?.filter(|record| record.spec.source.is_none());
+        let record = self.context.writer.get::<DNSRecord>(key).await?.filter(|record| record.spec.source.is_none());
         let Some(mut record) = record else { return Ok(Next::OnChange) };
         if record.metadata.is_abandoned() {
             return self.let_go(record).await;
@@ -46,7 +46,7 @@ impl Records {
             (true, true) => self.clean_up(record, Some(&report)).await,
             (false, false) => {
                 if report.reached_provider {
-                    self.context.share_writer.set_finalizer(&mut record, CLEANUP_FINALIZER, true).await?;
+                    self.context.writer.set_finalizer(&mut record, CLEANUP_FINALIZER, true).await?;
                 }
                 self.report(key, record, status::states(&report)).await
             }
@@ -65,7 +65,7 @@ impl Records {
         if record.metadata.is_deleting() && self.context.cluster.is_going_with_crd(API_VERSION, "DNSRecord") {
             return self.let_go(record).await;
         }
-        let json = serde_json::to_string(&record)?;
+        let json = serde_json::to_string(&record).map_err(ApiError::garbled)?;
         let idle = self
             .context
             .cluster
@@ -126,7 +126,7 @@ impl Records {
             let message = "it goes without the provider having confirmed that its records are removed";
             self.context.events.emit(record.object_ref(&()), EventType::Warning, "Abandoned", message);
         }
-        self.context.share_writer.set_finalizer(&mut record, CLEANUP_FINALIZER, false).await.map(|()| Next::OnChange)
+        self.context.writer.set_finalizer(&mut record, CLEANUP_FINALIZER, false).await.map(|()| Next::OnChange)
     }
 }
 

@@ -11,9 +11,10 @@ use zonewright_api::record::{Record, SourceRef};
 use zonewright_api::{DNSRecord, DNSRecordSpec, SOURCE_KIND_LABEL, SOURCE_NAME_LABEL, condition};
 use zonewright_core::{DesiredRecords, Intent, Name, ObjectRef, Outcome, Reason, Served, ZoneId, short_hash};
 use zonewright_engine::Report;
+use zonewright_kube::{ApiError, ApiErrorKind};
 
 use super::{Records, status};
-use zonewright_runtime::{Error, EventType, Key, Lifecycle, Next, Result, json_digest};
+use zonewright_runtime::{EventType, Key, Lifecycle, Next, Result, json_digest};
 
 const MAX_LABEL_VALUE: usize = 63;
 const HASH_LENGTH: usize = 8;
@@ -94,7 +95,7 @@ pub fn source_of(record: &DNSRecord) -> Option<ObjectReference> {
 impl Records {
     pub(super) async fn keep_derived(&self, key: &Key, report: &Report) -> Result<Next> {
         let (wanted, states) = (wanted(key, &report.request), status::states(report));
-        let (cached, writer) = (self.store.get(key), &self.context.share_writer);
+        let (cached, writer) = (self.store.get(key), &self.context.writer);
         let waits = match cached.as_ref().filter(|cached| cached.shape == Some(shape(&wanted))) {
             Some(cached) => self.rest(key, cached, &states),
             // The spec waits for its status. That saves a read, and keeps these calls out of the way of the DNS write.
@@ -109,7 +110,7 @@ impl Records {
                 .create(&wanted)
                 .await
                 .map(Some)
-                .or_else(|error| if error.has_code(409) { Ok(None) } else { Err(error) })?,
+                .or_else(|error| if error.kind == ApiErrorKind::Conflict { Ok(None) } else { Err(error) })?,
         };
         let record = match created {
             Some(record) => Some(record),
@@ -120,10 +121,10 @@ impl Records {
             return Ok(Next::OnChange);
         };
         if record.spec.source != wanted.spec.source {
-            return Err(Error::Failed(format!(
-                "it is not ours, and {} needs its name; delete it",
-                report.request.object
-            )));
+            return Err(ApiError::new(
+                ApiErrorKind::Failing,
+                format!("it is not ours, and {} needs its name; delete it", report.request.object),
+            ));
         }
         if shape(&record) != shape(&wanted) {
             record.labels_mut().extend(wanted.labels().clone());
@@ -135,7 +136,7 @@ impl Records {
 
     /// For a derived record that no request accounts for.
     pub(super) async fn prune_derived(&self, key: &Key) -> Result<Next> {
-        let Some(record) = self.context.share_writer.get::<DNSRecord>(key).await? else { return Ok(Next::OnChange) };
+        let Some(record) = self.context.writer.get::<DNSRecord>(key).await? else { return Ok(Next::OnChange) };
         let Some(source) = record.spec.source.as_ref().filter(|_| !record.metadata.is_deleting()) else {
             return Ok(Next::OnChange);
         };
@@ -147,7 +148,7 @@ impl Records {
         }
         let unknown_kinds = self.context.cluster.unknown_kinds();
         let Some((_, why)) = unknown_kinds.iter().find(|(kind, _)| kind.name == source.kind) else {
-            self.context.share_writer.delete(&record).await?;
+            self.context.writer.delete(&record).await?;
             self.tell_of_pruning(&record, &[]);
             return Ok(Next::OnChange);
         };

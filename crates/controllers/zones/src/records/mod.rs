@@ -5,7 +5,7 @@
 mod authored;
 mod cached;
 mod derived;
-mod reach;
+
 pub mod status;
 mod subjects;
 
@@ -22,8 +22,9 @@ use zonewright_api::condition::{self, ConditionUpdate, READY};
 use zonewright_api::hostname::{HostnameState, summarize};
 use zonewright_api::routing::AddressHealth;
 use zonewright_core::ObjectRef;
+use zonewright_health::Prober;
 
-use self::cached::{Cached, ZoneSets, is_status_current};
+use self::cached::{Cached, is_status_current};
 use self::subjects::{Subjects, has_a_record, is_authored};
 use crate::Context;
 use zonewright_runtime::{Key, Lifecycle, Next, Queue, Result, Store, target};
@@ -36,12 +37,12 @@ const ECHO: Duration = Duration::from_millis(200);
 const SETTLE: Duration = Duration::from_secs(1);
 /// The same for a record's first status, while there is a backlog that would only grow by writing it twice.
 const SETTLE_IN_BACKLOG: Duration = Duration::from_secs(30);
-/// How long a derived record outlives the lack of a source that we never knew.
-const STRANGER: Duration = Duration::from_secs(5);
+
 const RECHECK_LOADING: Duration = Duration::from_secs(2);
 
 struct Records {
     context: Arc<Context>,
+    prober: Arc<Prober>,
     store: Store<Cached>,
     queue: Queue,
     subjects: Subjects,
@@ -49,25 +50,19 @@ struct Records {
     settling: Mutex<HashMap<Key, Instant>>,
 }
 
-pub async fn run(context: Arc<Context>) {
+pub async fn run(context: Arc<Context>, prober: Arc<Prober>) {
     let records = &Records {
         context: context.clone(),
+        prober,
         store: Store::default(),
         queue: Queue::default(),
         subjects: Subjects::default(),
         settling: Mutex::default(),
     };
-    let changed = |key: &Key, old: Option<&Cached>, new: Option<&Cached>| {
-        if old.map(|old| &old.zones) != new.map(|new| &new.zones) {
-            records.relink(key);
-        }
-        records.queue.add_after(key.clone(), ECHO);
-    };
-    let zone_sets = ZoneSets::default();
-    let keep = |record| Cached::of(record, &zone_sets);
-    let follow = records.store.follow(context.api.clone(), target("dnsrecords"), keep, changed);
+    let changed = |key: &Key, _: Option<&_>, _: Option<&_>| records.queue.add_after(key.clone(), ECHO);
+    let follow = records.store.follow(context.api().clone(), target("dnsrecords"), Cached::of, changed);
     let work = async {
-        tokio::join!(context.opened(), records.store.synced());
+        tokio::join!(context.startup.opened(), records.store.synced());
         let mut changes = context.engine.subscribe();
         // The first news names every object, and must be in before any record is judged an orphan.
         records.note(changes.next().now_or_never().map(|first| first.objects).unwrap_or_default(), false);
@@ -78,17 +73,11 @@ pub async fn run(context: Arc<Context>) {
         };
         let follow_health = async {
             loop {
-                records.note(context.prober.changed().await, true);
+                records.note(records.prober.changed().await, true);
             }
         };
-        let follow_share = async {
-            let mut gains = context.share.gained.subscribe();
-            while gains.changed().await.is_ok() {
-                records.queue_all();
-            }
-        };
+
         tokio::join!(
-            follow_share,
             follow_engine,
             follow_health,
             records.follow_unknown_kinds(),
@@ -101,18 +90,14 @@ pub async fn run(context: Arc<Context>) {
 
 impl Records {
     fn note(&self, objects: Vec<ObjectRef>, are_news: bool) {
-        // A delegation goes with its zone.
-        for object in objects.into_iter().filter(|object| *object.kind != crate::zones::delegation::KIND) {
+        for object in objects.into_iter().filter(has_a_record) {
             let key = if is_authored(&object) {
                 Key::new(object.namespace.clone(), object.name.clone())
             } else {
                 derived::key(&object, &self.context.settings.namespace)
             };
             let report = self.context.engine.report(&object);
-            self.link(&key, Some(&object), report.as_ref());
-            if !has_a_record(&object) {
-                continue;
-            }
+
             let is_changed = self.subjects.note(&key, &object, report.as_ref().map(|report| &report.request));
             if is_changed && are_news { self.queue.hurry(key) } else { self.queue.add(key) }
         }
@@ -144,7 +129,7 @@ impl Records {
             self.queue.extend(self.subjects.get(&key).map(|_| key.clone()));
         }
         let cached = self.store.get(&key);
-        if !self.is_ours(report.as_ref(), cached.as_ref()) {
+        if !self.context.leader.is_leading() {
             self.settling.lock().remove(&key);
             return Ok(Next::OnChange);
         }
@@ -164,11 +149,6 @@ impl Records {
             }
             (_, Some(report)) if is_for_source && !report.request.deleting => self.keep_derived(&key, &report).await,
             (Some(_), _) => {
-                // Another replica may have made it for a source that we have yet to hear of.
-                let may_be_early = !is_for_source && self.context.share.is_shared();
-                if let Some(wait) = may_be_early.then(|| self.hold_back(&key, STRANGER)).flatten() {
-                    return Ok(wait);
-                }
                 self.settling.lock().remove(&key);
                 self.prune_derived(&key).await
             }
@@ -199,7 +179,7 @@ impl Records {
     }
 
     fn health(&self, key: &Key) -> Vec<AddressHealth> {
-        self.subjects.get(key).map(|object| crate::health::verdicts(&self.context, &object)).unwrap_or_default()
+        self.subjects.get(key).map(|object| crate::health::verdicts(&self.prober, &object)).unwrap_or_default()
     }
 
     /// When to look again, if the cache shows that there is nothing to write.
@@ -243,7 +223,7 @@ impl Records {
             return Ok(());
         }
         record.status = Some(new.clone());
-        self.context.share_writer.replace_status(&record).await?;
+        self.context.writer.replace_status(&record).await?;
         let about = derived::source_of(&record).unwrap_or_else(|| record.object_ref(&()));
         // In a backlog, saying that each new record is ready would be a third of the calls.
         let is_ready = condition::find(&new.conditions, READY).is_some_and(|ready| ready.holds());

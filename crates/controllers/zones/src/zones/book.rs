@@ -1,7 +1,6 @@
 //! What this replica knows of each DNSZone beyond the object itself.
 
 use std::collections::HashMap;
-use std::sync::Arc;
 
 use parking_lot::Mutex;
 use tokio::sync::watch;
@@ -10,10 +9,8 @@ use zonewright_core::{Outcome, Reason, ZoneId};
 use zonewright_provider::ZoneDetails;
 
 use super::place::{LookupError, Place};
-use crate::replicas::Share;
-
-/// As [`Share::term`] gives it.
-type Term = Option<u64>;
+use zonewright_engine::ZoneMode;
+use zonewright_runtime::{Leader, Term};
 
 #[derive(Clone)]
 pub struct Entry {
@@ -34,13 +31,23 @@ impl Entry {
     }
 }
 
+/// This replica's role in a DNSZone, as the engine has been told it.
+pub(super) struct Role {
+    pub uid: Option<String>,
+    pub mode: ZoneMode,
+    /// Every replica answers for the zone.
+    pub is_in_process: bool,
+}
+
+#[derive(Default)]
 pub struct ZoneBook {
-    share: Arc<Share>,
+    leader: Leader,
+    roles: Mutex<HashMap<ZoneId, Role>>,
     entries: Mutex<HashMap<ZoneId, Entry>>,
     /// When the engine last had its say on all of a zone's names.
-    loaded: Mutex<HashMap<ZoneId, Term>>,
+    loaded: Mutex<HashMap<ZoneId, Option<Term>>>,
     /// When a zone was last seen to be new or in trouble.
-    unsettled: Mutex<HashMap<ZoneId, Term>>,
+    unsettled: Mutex<HashMap<ZoneId, Option<Term>>>,
     /// Counts the changes that the engine must be told of.
     pub(super) revision: watch::Sender<u64>,
     /// The revision that it has been told.
@@ -48,9 +55,30 @@ pub struct ZoneBook {
 }
 
 impl ZoneBook {
-    pub(crate) fn new(share: Arc<Share>) -> Self {
-        let (entries, loaded, unsettled, revision, fed) = Default::default();
-        Self { share, entries, loaded, unsettled, revision, fed }
+    pub(crate) fn new(leader: Leader) -> Self {
+        Self { leader, ..Self::default() }
+    }
+
+    /// Returns the roles that these replace.
+    pub(super) fn set_roles(&self, roles: HashMap<ZoneId, Role>) -> HashMap<ZoneId, Role> {
+        std::mem::replace(&mut self.roles.lock(), roles)
+    }
+
+    pub fn mode(&self, zone: &DNSZone) -> ZoneMode {
+        let roles = self.roles.lock();
+        roles.get(&zone.id()).filter(|role| role.uid == zone.metadata.uid).map_or(ZoneMode::Standby, |role| role.mode)
+    }
+
+    /// `None` unless this replica leads, and the engine has been told to write to the zone.
+    pub fn term(&self, id: &ZoneId) -> Option<Term> {
+        self.leader.term().filter(|_| self.roles.lock().get(id).is_some_and(|role| role.mode == ZoneMode::Write))
+    }
+
+    /// How many zones there are, and how many this replica serves.
+    pub fn counts(&self) -> (usize, usize) {
+        let is_leading = self.leader.is_leading();
+        let roles = self.roles.lock();
+        (roles.len(), roles.values().filter(|role| is_leading || role.is_in_process).count())
     }
 
     pub fn entry(&self, zone: &DNSZone) -> Entry {
@@ -95,25 +123,25 @@ impl ZoneBook {
         self.revision.send_modify(|revision| *revision += 1);
     }
 
-    /// Whether the engine has been through the zone in this term. A new holder reads the zone again.
+    /// Whether the engine has been through the zone in this term. A new leader reads the zone again.
     pub fn is_loaded(&self, id: &ZoneId) -> bool {
-        let term = self.share.term(id);
+        let term = self.term(id);
         self.loaded.lock().get(id) == Some(&term)
     }
 
     /// Whether `Pending` means only that we have not caught up yet, so that the status written before still stands.
     pub fn is_catching_up(&self, id: &ZoneId) -> bool {
-        let term = self.share.term(id);
+        let term = self.term(id);
         !self.is_loaded(id) && self.unsettled.lock().get(id) != Some(&term)
     }
 
     /// Returns whether that is news.
-    pub(super) fn mark_loaded(&self, id: &ZoneId, term: Term) -> bool {
+    pub(super) fn mark_loaded(&self, id: &ZoneId, term: Option<Term>) -> bool {
         self.loaded.lock().insert(id.clone(), term) != Some(term)
     }
 
     pub(super) fn mark_unsettled(&self, id: ZoneId) {
-        let term = self.share.term(&id);
+        let term = self.term(&id);
         self.unsettled.lock().insert(id, term);
     }
 }

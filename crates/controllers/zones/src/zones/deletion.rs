@@ -9,18 +9,19 @@ use zonewright_core::{Outcome, Reason};
 use zonewright_engine::ZoneReport;
 use zonewright_engine::gate::Cleared;
 use zonewright_engine::gate::zones::{self as gate, Contents, DelegationStays, Successor, Withdrawal};
+use zonewright_kube::ApiError;
 
 use super::place::Place;
 use super::provision::Pass;
 use super::{delegation, notes, removal, status};
 use crate::{Context, leftovers};
-use zonewright_runtime::{self as runtime, Key, Lifecycle};
+use zonewright_runtime::{Key, Lifecycle};
 
 /// Why the DNSZone cannot go yet.
 pub enum Stop {
     /// What `Ready` reads meanwhile.
     Waits(ConditionUpdate),
-    Failed(runtime::Error),
+    Failed(ApiError),
 }
 
 impl From<ConditionUpdate> for Stop {
@@ -29,8 +30,8 @@ impl From<ConditionUpdate> for Stop {
     }
 }
 
-impl From<runtime::Error> for Stop {
-    fn from(error: runtime::Error) -> Self {
+impl From<ApiError> for Stop {
+    fn from(error: ApiError) -> Self {
         Self::Failed(error)
     }
 }
@@ -148,7 +149,7 @@ fn successor(context: &Context, zone: &DNSZone, report: &ZoneReport) -> Successo
 }
 
 /// Withdraws the delegation, or else has the parent's marks say that it is retained.
-/// The status tells every replica which.
+/// The status tells the standbys which.
 async fn settle_delegation(
     context: &Context,
     zone: &mut DNSZone,

@@ -1,16 +1,15 @@
 //! Keeps the engine's zones, and their delegations, equal to the DNSZones; opens it once it has everything.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
-use zonewright_api::zone::ProviderKind;
 use zonewright_api::{CLEANUP_FINALIZER, DNSZone};
-use zonewright_core::{Certainty, DesiredRecords, Name, ObjectRef, Update, short_hash};
-use zonewright_engine::ZoneMode;
+use zonewright_core::{Certainty, DesiredRecords, ObjectRef, Update, ZoneId};
+use zonewright_engine::{ZoneMode, ZoneSetup};
 
+use super::book::Role;
 use super::place::{self, Located, LookupError, NamespaceLabels, Place};
 use super::{delegation, notes};
-use crate::replicas::{Candidate, Shift};
 use crate::survey::labels_of;
 use crate::{Context, ProviderKey};
 use zonewright_runtime::{Key, Lifecycle};
@@ -34,17 +33,17 @@ pub async fn run(context: &Context) {
     let (mut zone_changes, mut source_changes) = (context.book.revision.subscribe(), context.cluster.changes());
     let mut undecodable = context.zones.watch_undecodable();
     let mut feed = Feed::default();
-    tokio::join!(context.zones.synced(), context.cluster.synced(), context.preparing.closed());
+    tokio::join!(context.zones.synced(), context.cluster.synced(), context.startup.guards_dropped());
     crate::public_address::tried(context).await;
     feed.read_namespaces(context);
     feed.tell_engine(context);
     context.engine.open();
-    context.open.send_replace(true);
+    context.startup.open();
     loop {
         let is_news = tokio::select! {
             Ok(()) = zone_changes.changed() => true,
             Ok(()) = undecodable.changed() => true,
-            () = context.share.stale.notified() => true,
+
             Ok(()) = source_changes.changed() => feed.read_namespaces(context),
         };
         if is_news {
@@ -58,17 +57,30 @@ pub fn is_in_service(zone: &DNSZone) -> bool {
     !zone.metadata.is_deleting() || (zone.metadata.has_finalizer(CLEANUP_FINALIZER) && !zone.metadata.is_abandoned())
 }
 
-fn candidate(context: &Context, zone: &DNSZone) -> Candidate {
-    let holder = ProviderKey::of(zone);
-    let connection = context.offered(&holder).and_then(Result::ok);
-    Candidate {
-        id: zone.id(),
-        uid: zone.metadata.uid.clone(),
-        // Somebody must report a domain that is not a name.
-        apex: zone.apex().unwrap_or_else(|_| Name::from_stored(&short_hash([&*zone.id().0], 16))),
-        needs_leader: holder.kind == ProviderKind::DNSConnector,
-        is_in_process: connection.is_some_and(|connection| connection.capabilities().in_process),
-    }
+/// The leader writes to every zone. A standby serves the zones in this process, and so must read
+/// those that they delegate to, for their name servers and glue.
+fn roles(context: &Context, zones: &[Arc<DNSZone>]) -> HashMap<ZoneId, Role> {
+    let is_standby = context.leader.is_standby();
+    let is_in_process = |zone: &DNSZone| {
+        let connection = context.offered(&ProviderKey::of(zone)).and_then(Result::ok);
+        connection.is_some_and(|connection| connection.capabilities().in_process)
+    };
+    let served: HashSet<_> =
+        zones.iter().filter(|zone| is_in_process(zone)).filter_map(|zone| zone.apex().ok()).collect();
+    let role = |zone: &Arc<DNSZone>| {
+        let is_in_process = is_in_process(zone);
+        let is_delegated =
+            || zone.apex().is_ok_and(|apex| apex.ancestors().skip(1).any(|above| served.contains(above)));
+        let mode = if !is_standby {
+            ZoneMode::Write
+        } else if is_in_process || is_delegated() {
+            ZoneMode::ReadOnly
+        } else {
+            ZoneMode::Standby
+        };
+        (zone.id(), Role { uid: zone.metadata.uid.clone(), mode, is_in_process })
+    };
+    zones.iter().map(role).collect()
 }
 
 impl Feed {
@@ -88,25 +100,29 @@ impl Feed {
         let revision = *context.book.revision.borrow();
         let mut zones = context.zones.filter(|_| true);
         place::oldest_first(&mut zones);
-        let candidates = zones.iter().map(|zone| candidate(context, zone)).collect();
-        zones.retain(|zone| is_in_service(zone));
+        let roles = roles(context, &zones);
         let setup = |zone: &Arc<DNSZone>| {
             let place = context.book.entry(zone).place.and_then(|located| once_noted(zone, located));
-            place::setup(zone, &place, &context.settings, self.namespaces.as_ref())
+            let setup = place::setup(zone, &place, &context.settings, self.namespaces.as_ref())?;
+            Some(ZoneSetup { mode: roles[&zone.id()].mode, ..setup })
         };
-        let shifts = context.share.assign(candidates, zones.iter().filter_map(setup).collect());
+        context.engine.set_zones(zones.iter().filter(|zone| is_in_service(zone)).filter_map(setup).collect());
+        let old_roles = context.book.set_roles(roles);
         for zone in &zones {
-            // What we knew will be out of date if the zone comes back.
-            if context.share.part(&zone.id(), &zone.metadata.uid).0 == ZoneMode::Standby {
+            let mode = context.book.mode(zone);
+            let old_mode = old_roles.get(&zone.id()).filter(|old| old.uid == zone.metadata.uid).map(|old| old.mode);
+            if mode == ZoneMode::Standby {
+                // What we knew will be out of date if we lead again.
                 context.book.forget(&zone.id());
             }
-        }
-        for Shift { id, is_new } in shifts {
-            context.zone_queue.add(Key::of_zone(&id));
-            if is_new && context.is_open() {
-                context.book.mark_unsettled(id);
+            if old_mode.is_none() && context.startup.is_open() {
+                context.book.mark_unsettled(zone.id());
+            }
+            if old_mode != Some(mode) {
+                context.zone_queue.add(Key::of(&zone.metadata));
             }
         }
+        zones.retain(|zone| is_in_service(zone));
         let mut updates = self.delegation_updates(context, &zones);
         // The delegation of a DNSZone that we cannot decode is no orphan.
         let unknown = context.zones.undecodable_keys().first().and_then(|key| context.zones.undecodable(key));
@@ -145,7 +161,7 @@ impl Feed {
         for (object, Delegation { request, .. }) in before {
             // It was abandoned or forced away. Its records stay, so they stay reachable.
             let parent = request.zones.as_ref().and_then(|choice| choice.zone.as_ref());
-            if !request.deleting && parent.is_some_and(|parent| context.share.term(parent).is_some()) {
+            if !request.deleting && parent.is_some_and(|parent| context.book.term(parent).is_some()) {
                 let retained = DesiredRecords { retain: true, deleting: true, ..(*request).clone() };
                 updates.push(Update::Apply(Arc::new(retained), Certainty::Inferred));
             }

@@ -30,7 +30,7 @@ use zonewright_engine::gate::zones as gate;
 
 use self::deletion::Stop;
 use self::provision::Pass;
-use crate::{Context, ProviderKey, accounts};
+use crate::{Context, ProviderKey, providers};
 use zonewright_runtime::{EventType, Key, Lifecycle, Next, Result, target};
 
 /// Counts change with every record, so their writes are gathered.
@@ -45,21 +45,22 @@ struct Zones {
 pub async fn run(context: Arc<Context>) {
     let zones = Zones { context: context.clone(), passes: Mutex::default() };
     let queue = &context.zone_queue;
-    let follow = context.zones.follow_whole(context.api.clone(), target("dnszones"), |key, old, new| {
+    let follow = context.zones.follow_whole(context.api().clone(), target("dnszones"), |key, old, new| {
         on_change(&context, key, old.map(|old| &**old), new.map(|new| &**new));
     });
     let work = async {
-        context.opened().await;
+        context.startup.opened().await;
         // No limit, so that providers that hang cannot starve the others. Each connection has its own.
         queue.run("DNSZone", usize::MAX, |key| zones.reconcile(key)).await;
     };
-    tokio::join!(follow, feed::run(&context), follow_engine(&context), work);
+    let follow_leader = context.leader.on_change(|| {
+        context.book.touch();
+        queue.extend(context.zones.keys());
+    });
+    tokio::join!(follow, feed::run(&context), follow_engine(&context), follow_leader, work);
 }
 
 fn on_change(context: &Context, key: &Key, old: Option<&DNSZone>, new: Option<&DNSZone>) {
-    if old.map(|zone| &zone.metadata.uid) != new.map(|zone| &zone.metadata.uid) {
-        context.links.touch();
-    }
     let for_engine = |zone: &DNSZone| {
         let noted = (notes::used_zone(zone).map(str::to_owned), notes::of(zone).delegation);
         (zone.metadata.uid.clone(), zone.metadata.generation, zone.approved_deletes(), feed::is_in_service(zone), noted)
@@ -90,8 +91,8 @@ async fn follow_engine(context: &Context) {
 
 /// Notes the end of a zone's first sync. Returns whether that has just happened.
 fn note_progress(context: &Context, id: &ZoneId) -> bool {
-    // Read first, so that a follower's report never counts for a term that starts meanwhile.
-    let term = context.share.term(id);
+    // Read first, so that a standby's report never counts for a term that starts meanwhile.
+    let term = context.book.term(id);
     let (Some(report), Some(zone)) = (context.engine.zone_report(id), context.zones.get(&Key::of_zone(id))) else {
         return false;
     };
@@ -121,8 +122,8 @@ impl Zones {
             self.forget(&key, ended).await;
         }
         let Some(mut zone) = zone.as_deref().cloned() else { return Ok(Next::OnChange) };
-        // The term lives to the end of this pass, so that no call of ours to the provider overlaps the next holder's.
-        let (mode, term) = context.share.part(&zone.id(), &zone.metadata.uid);
+        let mode = context.book.mode(&zone);
+        let term = context.book.term(&zone.id()).filter(|_| mode == ZoneMode::Write);
         if serving.is_none() {
             return if term.is_some() { self.let_go(zone).await } else { Ok(Next::OnChange) };
         }
@@ -133,7 +134,7 @@ impl Zones {
             }
             return Ok(Next::OnChange);
         }
-        let mut pass = Pass::new(context, &zone, term.as_deref().copied(), previous.as_ref());
+        let mut pass = Pass::new(context, &zone, term, previous.as_ref());
         match previous {
             Some(previous) if previous.has_same_inputs(&pass) && !previous.rest(context, &zone).is_zero() => {
                 pass = previous
@@ -167,8 +168,8 @@ impl Zones {
     async fn let_go(&self, mut zone: DNSZone) -> Result<Next> {
         if zone.metadata.has_finalizer(CLEANUP_FINALIZER) {
             self.context.providers.tried().await;
-            accounts::track_secrets(&self.context, &zone).await?;
-            self.context.share_writer.set_finalizer(&mut zone, CLEANUP_FINALIZER, false).await?;
+            providers::track_secrets(&self.context, &zone).await?;
+            self.context.writer.set_finalizer(&mut zone, CLEANUP_FINALIZER, false).await?;
             if zone.metadata.is_abandoned() {
                 let message = format!("whatever we wrote to {} stays at the provider", zone.spec.domain_name);
                 tracing::warn!(zone = %zone.id(), "abandoned: {message}");
@@ -204,10 +205,7 @@ pub fn doubt(context: &Context, id: &ZoneId) -> Option<Outcome> {
         // The engine has yet to hear of it.
         return may_hold_records(context, id).then(|| Reason::Pending.into());
     };
-    if context.share.term(id).is_none() {
-        if context.leader.is_leading() && context.share.is_shared() {
-            context.links.summon(id);
-        }
+    if context.book.term(id).is_none() {
         return Some(Reason::Pending.into());
     }
     report.trouble.or_else(|| (!context.book.is_loaded(id)).then(|| Reason::Pending.into()))

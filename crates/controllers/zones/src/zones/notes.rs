@@ -18,7 +18,7 @@ pub async fn write(context: &Context, zone: &mut DNSZone, edit: impl FnOnce(&mut
     let mut status = of(zone).clone();
     edit(&mut status);
     if status != *of(zone) {
-        *zone = context.share_writer.replace_status(&DNSZone { status: Some(status), ..zone.clone() }).await?;
+        *zone = context.writer.replace_status(&DNSZone { status: Some(status), ..zone.clone() }).await?;
     }
     Ok(())
 }

@@ -15,7 +15,7 @@ use super::place::{self, Located, LookupError, Place, Wanted};
 use super::{notes, remembered, signatures};
 use crate::{Context, ProviderClient, ProviderKey};
 use zonewright_catalog::{Connection, outcome_of};
-use zonewright_runtime::{Key, Lifecycle, Result};
+use zonewright_runtime::{Key, Lifecycle, Result, Term};
 
 /// Objects that are applied together arrive in any order, so for this long a missing one is not a failure.
 const ARRIVAL: Duration = Duration::from_secs(5);
@@ -33,7 +33,7 @@ pub struct Pass {
     generation: Option<i64>,
     offer: Option<ProviderClient>,
     /// A pass that a lapse of the Lease has cut short is repeated in the next term.
-    term: Option<u64>,
+    term: Option<Term>,
     /// The spec or the provider has changed since the last pass.
     is_renewed: bool,
     /// Where it was last found, whatever has gone wrong since.
@@ -41,7 +41,7 @@ pub struct Pass {
 }
 
 impl Pass {
-    pub fn new(context: &Context, zone: &DNSZone, term: Option<u64>, previous: Option<&Self>) -> Self {
+    pub fn new(context: &Context, zone: &DNSZone, term: Option<Term>, previous: Option<&Self>) -> Self {
         let pass = Self {
             uid: zone.metadata.uid.clone(),
             view: zone.spec.view.clone(),
@@ -58,12 +58,12 @@ impl Pass {
 
     /// Whether the term that the pass began in goes on.
     pub fn is_held(&self, context: &Context, zone: &DNSZone) -> bool {
-        self.term.is_some() && context.share.term(&zone.id()) == self.term
+        self.term.is_some() && context.book.term(&zone.id()) == self.term
     }
 
     /// Ends when the pass may no longer write to the provider.
-    pub async fn lapse(&self, context: &Context, zone: &DNSZone) {
-        context.share.lapse(&zone.id(), self.term).await;
+    pub async fn lapse(&self, context: &Context) {
+        context.leader.ended(self.term).await;
     }
 
     pub fn in_process(&self) -> Option<&Located> {
@@ -224,7 +224,7 @@ async fn reach(
     // Before the first write, and no sooner: a zone that never worked can be deleted at once.
     let is_writer = is_held && !zone.spec.observe_only;
     if is_writer {
-        context.share_writer.set_finalizer(zone, CLEANUP_FINALIZER, true).await?;
+        context.writer.set_finalizer(zone, CLEANUP_FINALIZER, true).await?;
     }
     let found = match found {
         Some(found) => Ok(found),
@@ -278,7 +278,7 @@ async fn create(
         notes::write(context, zone, intent).await?;
     }
     tracing::info!(zone = %zone.id(), "creating the zone {}", wanted.apex);
-    let lapse = pass.lapse(context, zone);
+    let lapse = pass.lapse(context);
     let created = connection.account.create_zone(&wanted.apex, &wanted.settings, &wanted.creator, lapse).await;
     if let Err(error) = &created {
         tracing::warn!(zone = %zone.id(), "cannot create the zone {}: {error}", wanted.apex);
@@ -313,10 +313,10 @@ async fn configure(
     }
     let write = async {
         if writes && zone.spec.create {
-            account.finish_zone(&located.zone, &wanted.settings, &wanted.creator, pass.lapse(context, zone)).await?;
+            account.finish_zone(&located.zone, &wanted.settings, &wanted.creator, pass.lapse(context)).await?;
         }
         if writes {
-            account.configure_zone(&located.zone, &wanted.settings, pass.lapse(context, zone)).await?;
+            account.configure_zone(&located.zone, &wanted.settings, pass.lapse(context)).await?;
         }
         Ok(())
     };

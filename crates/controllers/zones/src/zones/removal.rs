@@ -36,7 +36,7 @@ pub async fn remove(
     let look = async {
         // A half-made zone is not signed only to be deleted.
         let unsigned = ZoneSettings { dnssec: None, ..wanted.settings.clone() };
-        account.finish_zone(stored, &unsigned, &wanted.creator, pass.lapse(context, zone)).await?;
+        account.finish_zone(stored, &unsigned, &wanted.creator, pass.lapse(context)).await?;
         Ok((signatures::describe(context, zone, located).await?, account.read(stored).await?.sets))
     };
     let (details, sets) = match look.await {
@@ -65,7 +65,7 @@ pub async fn remove(
     let was_asked_before = notes::of(zone).deleting;
     notes::write(context, zone, |status| status.deleting = true).await?;
     tracing::info!(zone = %zone.id(), "deleting the zone {}", stored.apex);
-    let Err(error) = account.delete_zone(cleared, pass.lapse(context, zone)).await else { return Ok(()) };
+    let Err(error) = account.delete_zone(cleared, pass.lapse(context)).await else { return Ok(()) };
     if !was_asked_before && error.kind != ErrorKind::Unavailable {
         notes::write(context, zone, |status| status.deleting = false).await?;
     }
@@ -85,7 +85,7 @@ async fn failed(context: &Context, zone: &DNSZone, error: &Error) -> Result<(), 
 }
 
 fn other_user(context: &Context, zone: &DNSZone, located: &Located) -> Option<String> {
-    // A replica that has just taken the zone over knows the others only by their status.
+    // A new leader knows the others only by their status.
     let uses_it = |other: &DNSZone| {
         notes::of(other).zone_id.as_ref() == Some(&located.zone.id)
             || context.book.entry(other).place.is_ok_and(|other| other.zone == located.zone)

@@ -77,7 +77,7 @@ pub async fn keep(
         Err(why) if is_signed => return Ok(Err(Outcome::new(Reason::Pending, stays_signed(zone, &why)))),
         Err(_) => return Ok(Ok(())),
     };
-    if let Err(error) = located.connection.account.unsign_zone(cleared, pass.lapse(context, zone)).await {
+    if let Err(error) = located.connection.account.unsign_zone(cleared, pass.lapse(context)).await {
         return Ok(Err(outcome_of(&error)));
     }
     details.ds.clear();

@@ -10,7 +10,7 @@ use zonewright_engine::ZoneReport;
 use super::book::Entry;
 use super::remembered;
 use super::{delegation, notes, place};
-use crate::{Context, accounts};
+use crate::{Context, providers};
 use zonewright_runtime::{Lifecycle, Result};
 
 const MAX_LISTED_DELETES: usize = 100;
@@ -36,20 +36,20 @@ pub async fn write(context: &Context, mut zone: DNSZone, deleting: Option<Condit
     condition::set(&mut status.conditions, READY, Some(ready), stamp);
     condition::set(&mut status.conditions, DELEGATION_PROGRAMMED, delegation, stamp);
     note_details(&mut status, context, &zone, &entry);
-    status.provider_secrets = accounts::track_secrets(context, &zone).await?;
+    status.provider_secrets = providers::track_secrets(context, &zone).await?;
     if let Some(report) = report.filter(|report| report.trouble.is_none() && context.book.is_loaded(&report.id)) {
         note_counts(&mut status, &report);
         status.remembered = remembered::lines(&context.engine.memory(&report.id).unwrap_or_default());
     }
     if status != old {
         zone.status = Some(status.clone());
-        context.share_writer.replace_status(&zone).await?;
+        context.writer.replace_status(&zone).await?;
         context.events.on_transition(zone.object_ref(&()), &old.conditions, &status.conditions);
     }
     Ok(true)
 }
 
-/// Whether the zone's status, whichever replica wrote it, blames its provider.
+/// Whether the zone's status blames its provider.
 pub fn is_troubled(zone: &DNSZone) -> bool {
     let ready = zone.status.as_ref().and_then(|status| condition::find(&status.conditions, READY));
     let blames = [Reason::ProviderUnavailable, Reason::CredentialsMissing, Reason::Refused, Reason::Unsupported];

@@ -5,10 +5,10 @@ use zonewright_api::zone::ProviderKind;
 use zonewright_api::{CloudflareTunnel, DNSProvider, DNSProviderSpec};
 use zonewright_core::{Reason, ZoneId};
 
-use super::gated::Account;
-use super::{Halt, SOON};
-use crate::{Context, ProviderKey};
+use crate::gated::Account;
+use crate::{Halt, SOON};
 use zonewright_runtime::{Key, Lifecycle};
+use zonewright_zones::{Context, ProviderKey};
 
 fn wait(reason: impl Into<ConditionReason>, message: String) -> Halt {
     Halt::Wait(ConditionUpdate::no(reason, message), SOON)
@@ -55,9 +55,11 @@ pub fn connect(context: &Context, tunnel: &CloudflareTunnel, key: &Key) -> Resul
     }
     match context.offered(&ProviderKey::provider(key)).unwrap_or(Err(Reason::Pending.into())) {
         Err(outcome) => Err(Halt::Wait((&outcome).into(), SOON)),
-        Ok(connection) => connection.tunnels.clone().map(Account::new).ok_or_else(|| {
-            wait(Reason::Invalid, format!("the DNSProvider {key} must be of Cloudflare, and have an accountID"))
-        }),
+        Ok(connection) => {
+            connection.tunnels.clone().map(|tunnels| Account::new(tunnels, context.leader.clone())).ok_or_else(|| {
+                wait(Reason::Invalid, format!("the DNSProvider {key} must be of Cloudflare, and have an accountID"))
+            })
+        }
     }
 }
 

@@ -2,7 +2,6 @@
 
 use std::sync::Arc;
 
-use http::Method;
 use k8s_openapi::ByteString;
 use kube::ResourceExt;
 use kube::api::DynamicObject;
@@ -13,12 +12,12 @@ use zonewright_api::{API_VERSION, CloudflareTunnel};
 use zonewright_core::{Reason, short_hash};
 use zonewright_engine::gate::Cleared;
 use zonewright_engine::gate::tunnels::UnusedTunnel;
-use zonewright_kube::ApiErrorKind;
-use zonewright_watch::{Target, collection_path};
+use zonewright_kube::{ApiError, ApiErrorKind, Objects, collection_path};
+use zonewright_watch::Target;
 
-use super::{Halt, SOON};
-use crate::Context;
-use zonewright_runtime::{Error, Key, Queue, Result, Store, Task, Writer};
+use crate::{Halt, SOON};
+use zonewright_runtime::{Key, Queue, Result, Store, Task, Writer};
+use zonewright_zones::Context;
 
 const DEFAULT_IMAGE: &str = "cloudflare/cloudflared:2026.7.1";
 const METRICS_PORT: u16 = 2000;
@@ -30,8 +29,12 @@ pub fn name(tunnel: &Key) -> String {
     format!("cloudflared-{}", tunnel.name)
 }
 
-pub fn refused(error: &Error) -> ConditionUpdate {
-    if error.has_code(403) { lacks_rights(error) } else { ConditionUpdate::no(Reason::Refused, error.to_string()) }
+pub fn refused(error: &ApiError) -> ConditionUpdate {
+    if error.kind == ApiErrorKind::Forbidden {
+        lacks_rights(error)
+    } else {
+        ConditionUpdate::no(Reason::Refused, error.to_string())
+    }
 }
 
 fn lacks_rights(words: &dyn std::fmt::Display) -> ConditionUpdate {
@@ -66,7 +69,7 @@ impl Workload {
                 ..Target::new(group, "v1", plural)
             };
             let store = Arc::<Store<_>>::default();
-            let (api, filled, queue, tunnel) = (context.api.clone(), store.clone(), queue.clone(), tunnel.clone());
+            let (api, filled, queue, tunnel) = (context.api().clone(), store.clone(), queue.clone(), tunnel.clone());
             let watch = async move { filled.follow_whole(api, target, |_, _, _| queue.add(tunnel.clone())).await };
             Part { kind, group, plural, key, store, _watch: Task::spawn(watch) }
         };
@@ -105,10 +108,7 @@ impl Workload {
         for part in [&self.deployment, &self.secret] {
             let Some(object) = part.read().await?.filter(|object| is_owned(object, tunnel)) else { continue };
             let options = json!({"preconditions": {"uid": object.uid()}, "propagationPolicy": "Background"});
-            match writer.call(Method::DELETE, part.path(), options.to_string().into()).await {
-                Err(error) if !error.has_code(404) => return Err(error.into()),
-                _ => {}
-            }
+            part.objects(writer).delete(&part.key.name, &options).await?;
         }
         Ok(())
     }
@@ -130,19 +130,16 @@ impl Part {
     /// Makes the object, or replaces its `field` if that lacks something of `wanted`.
     async fn keep(&self, writer: &Writer, tunnel: &CloudflareTunnel, field: &str, wanted: Value) -> Result<()> {
         let digest = short_hash([wanted.to_string().as_str(), &tunnel.uid().unwrap_or_default()], 16);
-        let (method, path, mut object) = match self.store.get(&self.key) {
+        let stored = self.store.get(&self.key);
+        let mut object = match &stored {
             Some(old)
                 if old.annotations().get(DIGEST_ANNOTATION) == Some(&digest) && covers(&old.data[field], &wanted) =>
             {
                 return Ok(());
             }
-            Some(old) if !is_owned(&old, tunnel) => return Ok(()),
-            Some(old) => (Method::PUT, self.path(), json!(*old)),
-            None => (
-                Method::POST,
-                self.collection(),
-                json!({"metadata": {"name": &*self.key.name, "labels": labels(tunnel)}}),
-            ),
+            Some(old) if !is_owned(old, tunnel) => return Ok(()),
+            Some(old) => json!(old),
+            None => json!({"metadata": {"name": &*self.key.name, "labels": labels(tunnel)}}),
         };
         object["apiVersion"] = format!("{}/v1", self.group).trim_start_matches('/').into();
         object["kind"] = self.kind.into();
@@ -152,15 +149,14 @@ impl Part {
             "controller": true,
         }]);
         object[field] = wanted;
-        writer.call(method, path, object.to_string().into()).await.map(drop)
+        match stored {
+            Some(_) => self.objects(writer).replace(&self.key.name, &object).await.map(drop),
+            None => self.objects(writer).create(&object).await.map(drop),
+        }
     }
 
-    fn collection(&self) -> String {
-        collection_path(self.group, "v1", Some(&self.key.namespace), self.plural)
-    }
-
-    fn path(&self) -> String {
-        format!("{}/{}", self.collection(), self.key.name)
+    fn objects(&self, writer: &Writer) -> Objects<Value> {
+        writer.api().objects_at(collection_path(self.group, "v1", Some(&self.key.namespace), self.plural))
     }
 }
 

@@ -28,13 +28,14 @@ use zonewright_api::condition::{self, ConditionReason, ConditionUpdate, READY};
 use zonewright_api::tunnel::{INGRESS_PROGRAMMED, ON_DEMAND_LABEL};
 use zonewright_api::{CLEANUP_FINALIZER, CloudflareTunnel, CloudflareTunnelSpec, CloudflareTunnelStatus};
 use zonewright_core::{ObjectRef, Reason};
+use zonewright_kube::ApiError;
 
 use self::remote::Remote;
 use self::usage::Usage;
 use self::workload::Workload;
-use crate::Context;
 use zonewright_catalog::outcome_of;
-use zonewright_runtime::{Error, Key, Lifecycle, Next, Queue, Result, target};
+use zonewright_runtime::{Key, Lifecycle, Next, Queue, Result, SyncGuard, target};
+use zonewright_zones::Context;
 
 /// Changes that come this close together cost one write.
 const GATHER: Duration = Duration::from_millis(200);
@@ -73,11 +74,11 @@ struct Pass<'a> {
 enum Halt {
     /// What `Ready` reads, and when to try again.
     Wait(ConditionUpdate, Duration),
-    Cluster(Error),
+    Cluster(ApiError),
 }
 
-impl From<Error> for Halt {
-    fn from(error: Error) -> Self {
+impl From<ApiError> for Halt {
+    fn from(error: ApiError) -> Self {
         Self::Cluster(error)
     }
 }
@@ -88,7 +89,13 @@ impl From<zonewright_provider::Error> for Halt {
     }
 }
 
-pub async fn run(context: Arc<Context>) {
+pub fn run(context: Arc<Context>) -> impl Future<Output = ()> {
+    // A DNSProvider must not be let go before its tunnels are known.
+    let guard = context.startup.guard();
+    follow(context, guard)
+}
+
+async fn follow(context: Arc<Context>, guard: SyncGuard) {
     let tunnels = &Tunnels { context: context.clone(), queue: Queue::default(), memories: Mutex::default() };
     let changed = |key: &Key, old: Option<&Arc<CloudflareTunnel>>, new: Option<&Arc<CloudflareTunnel>>| {
         // Our own news of a failure must not cut short the pause after it.
@@ -101,9 +108,11 @@ pub async fn run(context: Arc<Context>) {
         }
         context.provider_queue.extend(old.into_iter().chain(new).filter_map(|tunnel| account::pinned(tunnel)));
     };
-    let follow = context.tunnels.follow_whole(context.api.clone(), target("cloudflaretunnels"), changed);
+    let follow = context.tunnels.follow_whole(context.api().clone(), target("cloudflaretunnels"), changed);
     let work = async {
-        tokio::join!(context.opened(), context.tunnels.synced(), context.providers.synced());
+        context.tunnels.tried().await;
+        drop(guard);
+        tokio::join!(context.startup.opened(), context.tunnels.synced(), context.providers.synced());
         tokio::join!(
             tunnels.follow_users(),
             context.leader.on_election(|| tunnels.queue.extend(tunnels.all_keys())),

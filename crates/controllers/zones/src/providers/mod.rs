@@ -16,8 +16,8 @@ use zonewright_core::{Outcome, Reason};
 
 pub use self::protection::track_secrets;
 use self::secrets::SecretWatches;
-use crate::{Context, ProviderKey, zones};
-use zonewright_catalog::{self as providers, Connection, Secrets, outcome_of};
+use crate::{Context, Metrics, ProviderKey, zones};
+use zonewright_catalog::{Connection, Secrets, outcome_of};
 use zonewright_runtime::{Key, Lifecycle, Next, Queue, Result, json_digest, target};
 
 const CHECK_WORKING: Duration = Duration::from_secs(300);
@@ -26,6 +26,7 @@ const CHECK_TROUBLED: Duration = Duration::from_secs(10);
 
 struct Accounts {
     context: Arc<Context>,
+    metrics: Metrics,
     watches: SecretWatches,
     known: Mutex<HashMap<Key, Known>>,
 }
@@ -37,15 +38,16 @@ struct Known {
     checked: Option<(ConditionUpdate, Instant)>,
 }
 
-pub async fn run(context: Arc<Context>) {
-    let accounts = Accounts { context: context.clone(), watches: SecretWatches::default(), known: Mutex::default() };
+pub async fn run(context: Arc<Context>, metrics: Metrics) {
+    let accounts =
+        Accounts { context: context.clone(), metrics, watches: SecretWatches::default(), known: Mutex::default() };
     let (queue, sweeps) = (&context.provider_queue, Queue::default());
-    let follow =
-        context.providers.follow_whole(context.api.clone(), target("dnsproviders"), |key, _, _| queue.add(key.clone()));
+    let follow = context
+        .providers
+        .follow_whole(context.api().clone(), target("dnsproviders"), |key, _, _| queue.add(key.clone()));
     let work = async {
-        tokio::join!(context.providers.synced(), context.zones.synced());
-        #[cfg(feature = "cloudflare")]
-        context.tunnels.tried().await;
+        // Whether a provider is in use depends on the objects of other controllers too, such as tunnels.
+        tokio::join!(context.providers.synced(), context.zones.synced(), context.startup.guards_dropped());
         tokio::join!(
             // No limit, so that providers that hang cannot starve the others.
             queue.run("DNSProvider", usize::MAX, |key| accounts.reconcile(key)),
@@ -78,12 +80,11 @@ impl Accounts {
             context.offer(&ProviderKey::provider(&key), None);
             return self.drop_secrets(&key, &BTreeSet::new()).await.map(|()| Next::OnChange);
         };
-        let (mut provider, names) = (DNSProvider::clone(&provider), providers::secret_names(&provider));
+        let mut provider = DNSProvider::clone(&provider);
+        let names = provider.spec.secret_names();
         let secrets = self.watches.read(context, &key, &names).await;
         if let Ok(secrets) = &secrets {
-            names
-                .iter()
-                .for_each(|name| context.metrics.set_secret_absent(&key, name, Some(!secrets.contains_key(name))));
+            names.iter().for_each(|name| self.metrics.set_secret_absent(&key, name, Some(!secrets.contains_key(name))));
         }
         self.connect(&key, &provider, &secrets).await;
         self.drop_secrets(&key, &names).await?;
@@ -116,7 +117,7 @@ impl Accounts {
                 protection::release_secret(&self.context, &Key::new(key.namespace.clone(), name.as_str())).await?;
             }
             self.watches.stop(key, name);
-            self.context.metrics.set_secret_absent(key, name, None);
+            self.metrics.set_secret_absent(key, name, None);
         }
         Ok(())
     }
@@ -181,7 +182,7 @@ impl Accounts {
     async fn write_status(&self, mut provider: DNSProvider, ready: ConditionUpdate) -> Result<()> {
         let old = provider.status.clone().unwrap_or_default();
         let mut status = old.clone();
-        status.backend = providers::backend_name(&provider);
+        status.backend = provider.spec.backend_name().into();
         condition::set(&mut status.conditions, READY, Some(ready), provider.metadata.stamp());
         if status != old {
             provider.status = Some(status.clone());

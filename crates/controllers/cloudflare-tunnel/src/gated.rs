@@ -12,10 +12,10 @@ use zonewright_engine::gate::tunnels::{Kept, TunnelScope, TunnelZone, Unrouted, 
 use zonewright_kube::ApiErrorKind;
 use zonewright_provider::Result;
 
-use super::account;
-use super::rules::Wanted;
-use crate::Context;
-use zonewright_runtime::{Key, Lifecycle};
+use crate::rules::Wanted;
+use crate::{Halt, account};
+use zonewright_runtime::{Key, Leader, Lifecycle};
+use zonewright_zones::Context;
 
 /// Asks the engine's gate about one tunnel.
 pub struct Gate<'a> {
@@ -30,22 +30,11 @@ impl<'a> Gate<'a> {
     }
 
     pub fn clear_rules(&self, hostnames: BTreeSet<Name>) -> (Cleared<Unrouted>, BTreeMap<Name, Kept>) {
-        let (cleared, kept) = self.context.engine.clear_rules(&self.scope, hostnames);
-        self.summon(&kept);
-        (cleared, kept)
+        self.context.engine.clear_rules(&self.scope, hostnames)
     }
 
     pub fn clear_tunnel(&self, hostnames: BTreeSet<Name>) -> Result<Cleared<UnusedTunnel>, BTreeMap<Name, Kept>> {
-        self.context.engine.clear_tunnel(&self.scope, hostnames).inspect_err(|kept| self.summon(kept))
-    }
-
-    /// A rule that the status does not list may be for a zone that another replica serves.
-    fn summon(&self, kept: &BTreeMap<Name, Kept>) {
-        for why in kept.values() {
-            if let Kept::Away(zone) = why {
-                self.context.links.summon(zone);
-            }
-        }
+        self.context.engine.clear_tunnel(&self.scope, hostnames)
     }
 }
 
@@ -76,46 +65,53 @@ fn zones_of(context: &Context, tunnel: &Key, routes: &[TunnelRoute]) -> Option<V
     Some(known.chain(undecodable.map(|id| TunnelZone { id, apex: Name::root(), observe_only: false })).collect())
 }
 
-/// An account's tunnels.
-pub struct Account(Tunnels);
+/// An account's tunnels. A write is cut off when this replica's lead ends.
+pub struct Account {
+    tunnels: Tunnels,
+    leader: Leader,
+}
 
 impl Account {
-    pub fn new(tunnels: Tunnels) -> Self {
-        Self(tunnels)
+    pub fn new(tunnels: Tunnels, leader: Leader) -> Self {
+        Self { tunnels, leader }
+    }
+
+    async fn write<T>(&self, call: impl Future<Output = Result<T>>) -> Result<T, Halt> {
+        Ok(self.leader.while_leading(call).await??)
     }
 
     pub async fn by_name(&self, name: &str) -> Result<Option<Tunnel>> {
-        self.0.by_name(name).await
+        self.tunnels.by_name(name).await
     }
 
     pub async fn by_id(&self, id: &str) -> Result<Option<Tunnel>> {
-        self.0.by_id(id).await
+        self.tunnels.by_id(id).await
     }
 
     pub async fn was_deleted(&self, id: &str) -> Result<bool> {
-        self.0.was_deleted(id).await
+        self.tunnels.was_deleted(id).await
     }
 
-    pub async fn create(&self, name: &str) -> Result<Tunnel> {
-        self.0.create(name).await
+    pub async fn create(&self, name: &str) -> Result<Tunnel, Halt> {
+        self.write(self.tunnels.create(name)).await
     }
 
     pub async fn token(&self, id: &str) -> Result<SecretString> {
-        self.0.token(id).await
+        self.tunnels.token(id).await
     }
 
     pub async fn config(&self, id: &str) -> Result<TunnelConfig> {
-        self.0.config(id).await
+        self.tunnels.config(id).await
     }
 
     /// Replaces the rules of `config`, here and at Cloudflare.
-    pub async fn set_rules(&self, id: &str, config: &mut TunnelConfig, wanted: &Wanted) -> Result<()> {
+    pub async fn set_rules(&self, id: &str, config: &mut TunnelConfig, wanted: &Wanted) -> Result<(), Halt> {
         config.ingress = wanted.rules().to_vec();
-        self.0.set_config(id, config).await
+        self.write(self.tunnels.set_config(id, config)).await
     }
 
     /// Returns false while some cloudflared keeps connecting.
-    pub async fn delete(&self, id: &str, _: &Cleared<UnusedTunnel>) -> Result<bool> {
-        self.0.delete(id).await
+    pub async fn delete(&self, id: &str, _: &Cleared<UnusedTunnel>) -> Result<bool, Halt> {
+        self.write(self.tunnels.delete(id)).await
     }
 }

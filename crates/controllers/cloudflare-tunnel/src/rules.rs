@@ -11,7 +11,7 @@ use zonewright_engine::gate::Cleared;
 use zonewright_engine::gate::tunnels::Unrouted;
 use zonewright_index::Origin;
 
-use super::usage::{Claim, Usage};
+use crate::usage::{Claim, Usage};
 
 const NOT_FOUND: &str = "http_status:404";
 

@@ -9,11 +9,11 @@ use zonewright_api::condition::{ConditionReason, ConditionUpdate};
 use zonewright_cloudflare::{Tunnel, TunnelConfig};
 use zonewright_core::{Reason, ZoneId, short_hash};
 
-use super::gated::{Account, Gate};
-use super::rules::{self, Wanted};
-use super::usage::Usage;
-use super::{Halt, Pass, RETRY, SOON, account};
-use zonewright_runtime::{Error, Key};
+use crate::gated::{Account, Gate};
+use crate::rules::{self, Wanted};
+use crate::usage::Usage;
+use crate::{Halt, Pass, RETRY, SOON, account};
+use zonewright_runtime::Key;
 
 const DEFAULT_CHECK_SECONDS: u32 = 60;
 /// Keeps the status, which lists them, within the size of an object.
@@ -95,7 +95,6 @@ impl Pass<'_> {
                 ));
             }
             (None, None) => {
-                self.require_lead()?;
                 tracing::info!(tunnel = %self.key, "creating the Cloudflare Tunnel {}", self.own_name());
                 account.create(&self.own_name()).await?
             }
@@ -172,7 +171,7 @@ impl Pass<'_> {
             let marks = &BTreeSet::from_iter(self.status().own_rules) | &wanted.marks;
             self.note(|status| (status.routes, status.own_rules) = (Vec::from_iter(both), Vec::from_iter(marks)))
                 .await?;
-            self.require_lead()?;
+
             account.set_rules(&remote.tunnel.id, &mut remote.config, &wanted).await?;
             tracing::info!(tunnel = %self.key, rules = wanted.rules().len(), "wrote the tunnel's ingress rules");
         }
@@ -215,15 +214,11 @@ impl Pass<'_> {
     pub(super) async fn withdraw_rules(&self, account: &Account, tunnel: &Tunnel) -> Result<(), Halt> {
         let mut config = account.config(&tunnel.id).await?;
         let wanted = self.wanted(&Usage::default(), &config);
-        self.require_lead()?;
+
         account.set_rules(&tunnel.id, &mut config, &wanted).await?;
         if wanted.marks.is_empty() {
             return Ok(());
         }
         Err(Halt::Wait(ConditionUpdate::no(Reason::Pending, "waiting for the records of its last rules to go"), SOON))
-    }
-
-    pub(super) fn require_lead(&self) -> Result<(), Error> {
-        if self.context.leader.is_leading() { Ok(()) } else { Err(Error::NotLeading) }
     }
 }

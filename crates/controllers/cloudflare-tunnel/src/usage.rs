@@ -8,9 +8,9 @@ use zonewright_core::{Name, ObjectRef, Reason, ZoneId};
 use zonewright_engine::{NameReport, Report};
 use zonewright_index::{Exposure, Index, Way, tunnel_user_kind};
 
-use super::gated::{Gate, has_a_say};
-use crate::Context;
+use crate::gated::{Gate, has_a_say};
 use zonewright_runtime::{Key, digest};
+use zonewright_zones::Context;
 
 pub fn key(exposure: &Exposure) -> Key {
     Key::new(exposure.tunnel.namespace.clone(), exposure.tunnel.name.clone())

@@ -4,6 +4,8 @@ use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
+use crate::view::View;
+use crate::worker::{Connector, Order, Settings, Task};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use kube::{Resource, ResourceExt};
 use parking_lot::Mutex;
@@ -12,14 +14,13 @@ use zonewright_api::connector::ProvisionedZone;
 use zonewright_api::zone::ProviderKind;
 use zonewright_api::{ABANDON_ANNOTATION, CLEANUP_FINALIZER, DNSConnector, DNSZone};
 use zonewright_core::{Outcome, Reason};
-use zonewright_coredns::{Connector, Order, Task, View};
 use zonewright_engine::Account;
 use zonewright_engine::gate::Cleared;
 use zonewright_engine::gate::zones::{self as gate, Unplugging};
 
-use crate::{Context, ProviderClient, ProviderKey, zones};
 use zonewright_catalog::Connection;
 use zonewright_runtime::{EventType, Key, Lifecycle, Next, Queue, Result, digest, target};
+use zonewright_zones::{Context, ProviderClient, ProviderKey, may_hold_records};
 
 const RETRY_UNPLUGGING: Duration = Duration::from_secs(2);
 
@@ -42,9 +43,9 @@ pub async fn run(context: Arc<Context>) {
     let connectors = Connectors { context: context.clone(), queue: Queue::default(), running: Mutex::default() };
     let queue = &connectors.queue;
     let watched = target("dnsconnectors");
-    let follow = context.connectors.follow_whole(context.api.clone(), watched, |key, _, _| queue.add(key.clone()));
+    let follow = context.connectors.follow_whole(context.api().clone(), watched, |key, _, _| queue.add(key.clone()));
     let work = queue.run("DNSConnector", usize::MAX, |key| connectors.reconcile(key));
-    tokio::join!(follow, work, context.leader.on_election(|| queue.extend(context.connectors.keys())));
+    tokio::join!(follow, work, context.leader.on_change(|| queue.extend(context.connectors.keys())));
 }
 
 fn holder(key: &Key) -> ProviderKey {
@@ -110,7 +111,7 @@ impl Connectors {
             noted.max(context.engine.zone_report(&zone.id()).map(|report| report.names)).unwrap_or_default()
         };
         let mut zones = context.zones_of(&holder(key));
-        zones.retain(|zone| zones::may_hold_records(context, &zone.id()));
+        zones.retain(|zone| may_hold_records(context, &zone.id()));
         gate::unplugging(&context.engine, zones.iter().map(|zone| (zone.id(), names(zone))).collect()).map_err(
             |zones| {
                 let zones: Vec<_> = zones.iter().map(ToString::to_string).collect();
@@ -158,13 +159,14 @@ impl Connectors {
     }
 
     fn start(&self, key: &Key, connector: &DNSConnector, order: Order) -> Running {
-        let (leader, queue, changed) = (self.context.leader.clone(), self.queue.clone(), key.clone());
-        let settings = zonewright_coredns::Settings {
-            client: self.context.writer.client().clone(),
+        let queue = self.queue.clone();
+        let changed = key.clone();
+        let settings = Settings {
+            api: self.context.api().clone(),
             namespace: key.namespace.to_string(),
             name: key.name.to_string(),
             coredns_namespace: self.context.settings.coredns_namespace.clone(),
-            is_leading: Arc::new(move || leader.is_leading()),
+            leader: self.context.leader.clone(),
         };
         let worker = Connector::start(settings, order, move || queue.add(changed.clone()));
         Running { uid: connector.uid(), account: Account::new(worker.provider()), worker, offered: None }
@@ -210,7 +212,7 @@ impl Connectors {
             connector.status = Some(status);
             self.context.writer.replace_status(&connector).await?;
             if is_news && matches!(state, ConditionReason::UpdateError | ConditionReason::Error) {
-                self.context.events.emit(connector.object_ref(&()), EventType::Warning, &state.to_string(), &message);
+                self.context.events.emit(connector.object_ref(&()), EventType::Warning, &state, &message);
             }
         }
         Ok(())

@@ -6,16 +6,15 @@
 
 use std::collections::BTreeSet;
 
-use http::Method;
 use k8s_openapi::api::core::v1::Secret;
-use kube::Resource;
-use kube::core::{ObjectList, PartialObjectMeta};
+
+use kube::core::PartialObjectMeta;
 use zonewright_api::zone::ProviderKind;
 use zonewright_api::{DNSProvider, DNSProviderSpec, DNSZone, IN_USE_FINALIZER};
 use zonewright_kube::ApiErrorKind;
 
 use crate::{Context, ProviderKey};
-use zonewright_catalog::{Secrets, secret_names};
+use zonewright_catalog::Secrets;
 use zonewright_runtime::{Key, Lifecycle, Result};
 
 fn is_needed(context: &Context, provider: &DNSProvider) -> bool {
@@ -51,7 +50,7 @@ fn has_unknown_provider(context: &Context, namespace: &str) -> bool {
 /// Brings the finalizers in line. Returns whether the provider is still needed.
 pub async fn protect(context: &Context, provider: &mut DNSProvider, secrets: &Secrets) -> Result<bool> {
     let needed = is_needed(context, provider);
-    let wanted = if needed { secret_names(provider) } else { BTreeSet::new() };
+    let wanted = if needed { provider.spec.secret_names() } else { BTreeSet::new() };
     let noted: BTreeSet<_> = provider.status.iter().flat_map(|status| status.protected_secrets.clone()).collect();
     if needed {
         context.writer.set_finalizer(provider, IN_USE_FINALIZER, true).await?;
@@ -85,7 +84,7 @@ pub async fn track_secrets(context: &Context, zone: &DNSZone) -> Result<Vec<Stri
         return Ok(noted.cloned().collect());
     }
     if let Some(provider) = context.providers.get(&holder.key) {
-        return Ok(secret_names(&provider).into_iter().collect());
+        return Ok(provider.spec.secret_names().into_iter().collect());
     }
     for name in noted {
         release_secret(context, &Key::new(zone.home(), name.as_str())).await?;
@@ -96,12 +95,11 @@ pub async fn track_secrets(context: &Context, zone: &DNSZone) -> Result<Vec<Stri
 /// Lets go of the labelled Secrets that no provider needs: in every namespace if we may list them, or else in our own.
 pub async fn release_forgotten(context: &Context) -> Result<()> {
     for namespace in [None, Some(context.settings.namespace.as_str())] {
-        let path = format!("{}?labelSelector={IN_USE_FINALIZER}", Secret::url_path(&(), namespace));
-        let listed: ObjectList<PartialObjectMeta<Secret>> =
-            match context.writer.call(Method::GET, path, Vec::new()).await {
-                Err(error) if error.has_code(403) => continue,
-                reply => serde_json::from_str(&reply?)?,
-            };
+        let secrets = context.api().objects::<PartialObjectMeta<Secret>>(namespace);
+        let listed = match secrets.list(&[("labelSelector", IN_USE_FINALIZER)]).await {
+            Err(error) if error.kind == ApiErrorKind::Forbidden => continue,
+            listed => listed?,
+        };
         let mut released = Ok(());
         for secret in &listed {
             released = released.and(release_secret(context, &Key::of(&secret.metadata)).await);
@@ -118,13 +116,16 @@ pub async fn release_secret(context: &Context, key: &Key) -> Result<()> {
     }
     let neighbours =
         context.providers.filter(|provider| provider.metadata.namespace.as_deref() == Some(&key.namespace));
-    if neighbours.iter().any(|provider| secret_names(provider).contains(&*key.name) && is_needed(context, provider)) {
+    if neighbours
+        .iter()
+        .any(|provider| provider.spec.secret_names().contains(&*key.name) && is_needed(context, provider))
+    {
         return Ok(());
     }
     match context.writer.get::<Secret>(key).await {
-        Ok(Some(mut secret)) => context.share_writer.set_labelled_finalizer(&mut secret, IN_USE_FINALIZER, false).await,
+        Ok(Some(mut secret)) => context.writer.set_labelled_finalizer(&mut secret, IN_USE_FINALIZER, false).await,
         // A Secret that we may not even read cannot be ours to release.
-        Err(error) if !error.has_code(403) => Err(error),
+        Err(error) if error.kind != ApiErrorKind::Forbidden => Err(error),
         _ => Ok(()),
     }
 }

@@ -8,12 +8,12 @@ use zonewright_core::{Name, Reason};
 use zonewright_engine::gate::Cleared;
 use zonewright_engine::gate::tunnels::UnusedTunnel;
 
-use super::gated::Gate;
-use super::usage::Usage;
-use super::workload::{self, Workload};
-use super::{Halt, Pass, RETRY, account, rules};
-use crate::zones::blocked;
+use crate::gated::Gate;
+use crate::usage::Usage;
+use crate::workload::{self, Workload};
+use crate::{Halt, Pass, RETRY, account, rules};
 use zonewright_runtime::{EventType, Lifecycle, Next, Result};
+use zonewright_zones::blocked;
 
 const MAX_SHOWN: usize = 10;
 
@@ -69,7 +69,7 @@ impl Pass<'_> {
         if is_adopted {
             return self.withdraw_rules(&account, &tunnel).await;
         }
-        self.require_lead()?;
+
         if !account.delete(&tunnel.id, &cleared).await? {
             return Err(Halt::Wait(
                 ConditionUpdate::no(Reason::Pending, "waiting for every cloudflared to disconnect"),

@@ -79,7 +79,7 @@ impl Watch {
         };
         let (store, users) = (Arc::<Store<_>>::default(), Users::default());
         let (api, queue, filled, told) =
-            (context.api.clone(), context.provider_queue.clone(), store.clone(), users.clone());
+            (context.api().clone(), context.provider_queue.clone(), store.clone(), users.clone());
         let task = Task::spawn(async move {
             let tell = || queue.extend(told.lock().clone());
             let first_list = async {
