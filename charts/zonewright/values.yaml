@@ -138,7 +138,7 @@ rbac:
 
 ## Pods
 
-# Default: 2 in operator mode, where replicas share the zones; 1 in external-dns mode, which allows no more.
+# Default: 2 in operator mode, where one leads and the others stand by; 1 in external-dns mode, which allows no more.
 replicaCount:
 # Default: RollingUpdate in operator mode, Recreate in external-dns mode.
 deploymentStrategy: {}

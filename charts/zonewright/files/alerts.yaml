@@ -42,7 +42,7 @@
     summary: No replica of the operator leads
     description: Check that the pods reach the API server and may list, create and update Leases.
 - alert: ZonewrightZonesUnheld
-  expr: max by (namespace, service) (zonewright_zones{OURS}) - sum by (namespace, service) (zonewright_zones_held{OURS}) > 0
+  expr: max by (namespace, service) (zonewright_zones{OURS}) - max by (namespace, service) (zonewright_zones_held{OURS}) > 0
   for: 5m
   labels: {severity: critical}
   annotations:

@@ -102,7 +102,7 @@ async fn reported_states(cluster: &ClusterClient, name: &Name) -> Vec<(String, H
 
 /// The dry run knows what is due. The operator knows what the provider refused, and what cannot be seen from here.
 fn settle_outcomes(trace: &mut Trace, preview: &Preview, mut reported: Vec<(String, HostnameState)>) {
-    let planned = preview.engine.planned();
+    let planned = preview.engine.replan_due();
     let mut uses_status = false;
     // Only the operator knows the health of the values, and of the other clusters.
     let has_routing =

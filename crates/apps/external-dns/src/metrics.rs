@@ -58,7 +58,7 @@ impl Collector for Metrics {
         let mut invalid = BTreeMap::<_, f64>::new();
         let mut conflicts = Vec::new();
         self.components.engine.visit_reports(|report| {
-            *invalid.entry(report.request.object.kind.source).or_default() +=
+            *invalid.entry(report.desired.object.kind.source).or_default() +=
                 names_with(&report, Reason::Invalid).count() as f64;
             conflicts.extend(names_with(&report, Reason::Conflict).cloned());
         });

@@ -86,7 +86,7 @@ impl Failures {
     fn add_zones(&mut self, components: &Components, dry_run: bool) -> bool {
         let mut failing = false;
         for zone in components.engine.zone_reports() {
-            if let Some(error) = &zone.trouble {
+            if let Some(error) = &zone.error {
                 failing |= error.reason != Reason::Pending;
                 self.add(error.severity(), format!("zone {}: {}: {}", zone.apex, error.reason, error.message));
             }
@@ -123,15 +123,15 @@ impl Failures {
                 _ if published(name) => true,
                 // An object that loses to another of ours leaves the name published.
                 _ if is(name, Reason::Conflict) => won.contains(&name.name),
-                _ => lacks_only_an_address(&report.request, &name.name),
+                _ => lacks_only_an_address(&report.desired, &name.name),
             };
             if !fine {
                 self.add_name(report, name);
             }
         }
         for report in reports {
-            if let Some(hold) = report.request.hold_all.as_ref().filter(|hold| hold.cause != HoldCause::NoAddress) {
-                self.failed.push(format!("{}: {}", report.request.object, hold.message));
+            if let Some(hold) = report.desired.hold_all.as_ref().filter(|hold| hold.cause != HoldCause::NoAddress) {
+                self.failed.push(format!("{}: {}", report.desired.object, hold.message));
             }
         }
     }
@@ -145,7 +145,7 @@ impl Failures {
     }
 
     fn add_name(&mut self, report: &Report, NameReport { name, outcome, .. }: &NameReport) {
-        let text = format!("{name} of {}: {}: {}", report.request.object, outcome.reason, outcome.message);
+        let text = format!("{name} of {}: {}: {}", report.desired.object, outcome.reason, outcome.message);
         // Once the engine has settled, only an outage is worth waiting for.
         let severity = if outcome.reason == Reason::ProviderUnavailable { Severity::Waiting } else { Severity::Failed };
         self.add(severity, text);
@@ -170,11 +170,11 @@ impl Failures {
     }
 }
 
-fn lacks_only_an_address(request: &DesiredRecords, name: &str) -> bool {
-    let hold = match Name::parse(name).ok().and_then(|name| request.intent(&name)) {
+fn lacks_only_an_address(desired: &DesiredRecords, name: &str) -> bool {
+    let hold = match Name::parse(name).ok().and_then(|name| desired.intent(&name)) {
         Some(Intent::Hold(hold)) => Some(hold.clone()),
         Some(Intent::Publish(_)) => None,
-        None => request.hold_on_unlisted(),
+        None => desired.hold_on_unlisted(),
     };
     hold.is_some_and(|hold| hold.cause == HoldCause::NoAddress)
 }

@@ -185,11 +185,11 @@ impl OutdatedStatus {
     fn is_due(&self, engine: &Engine) -> bool {
         let Some(object) = &self.claimant else { return true };
         engine.report(object).is_some_and(|report| {
-            let publishes = report.request.intents.iter().any(|(_, intent)| matches!(intent, Intent::Publish(_)));
+            let publishes = report.desired.intents.iter().any(|(_, intent)| matches!(intent, Intent::Publish(_)));
             let unanswered = [Reason::Pending, Reason::ProviderUnavailable, Reason::CredentialsMissing];
             let waits =
                 report.names.iter().chain(&report.left_behind).any(|name| unanswered.contains(&name.outcome.reason));
-            report.request.generation >= self.generation && !(publishes && waits)
+            report.desired.generation >= self.generation && !(publishes && waits)
         })
     }
 }

@@ -71,12 +71,15 @@ pub struct Installation {
 }
 
 impl Installation {
-    pub async fn connect(&self) -> anyhow::Result<Api> { Ok(Api::connect(self.kubeconfig.clone(), None).await?)
+    pub async fn connect(&self) -> anyhow::Result<Api> {
+        Ok(Api::connect(self.kubeconfig.clone(), None).await?)
     }
 
-    pub fn namespace(&self) -> String { self.namespace.clone().unwrap_or_else(default_namespace) }
+    pub fn namespace(&self) -> String {
+        self.namespace.clone().unwrap_or_else(default_namespace)
+    }
 
-pub fn index(&self) -> anyhow::Result<Index> {
+    pub fn index(&self) -> anyhow::Result<Index> {
         let mut config = Config::native();
         config.sources.extend(&self.sources);
         Ok(Index::new(config)?)
@@ -87,8 +90,8 @@ pub fn index(&self) -> anyhow::Result<Index> {
         let namespace = self.namespace();
         let (owner, installation) = match (self.owner_id.clone(), default_owner(api, &namespace).await) {
             (None, unique) => (unique?, None),
-            (Some(owner), Err(trouble)) if matches!(trouble.kind, ApiErrorKind::Forbidden | ApiErrorKind::Absent) => {
-                tracing::warn!("another installation with this --owner-id would go unnoticed: {trouble}");
+            (Some(owner), Err(error)) if matches!(error.kind, ApiErrorKind::Forbidden | ApiErrorKind::Absent) => {
+                tracing::warn!("another installation with this --owner-id would go unnoticed: {error}");
                 (owner, None)
             }
             (Some(owner), unique) => (owner, Some(zonewright_core::short_hash([unique?.as_str()], 8).into())),
@@ -108,11 +111,11 @@ pub fn index(&self) -> anyhow::Result<Index> {
         loop {
             match self.settings(api).await {
                 Ok(settings) => return settings,
-                Err(trouble) if retries.failures().is_multiple_of(12) => {
-                    let forbidden = trouble.kind == ApiErrorKind::Forbidden;
+                Err(error) if retries.failures().is_multiple_of(12) => {
+                    let forbidden = error.kind == ApiErrorKind::Forbidden;
                     let remedy = if forbidden { "; grant get on namespaces, or give --owner-id" } else { "" };
                     tracing::warn!(
-                        "cannot identify this installation by the namespace kube-system yet: {trouble}{remedy}"
+                        "cannot identify this installation by the namespace kube-system yet: {error}{remedy}"
                     );
                 }
                 Err(_) => {}

@@ -100,4 +100,3 @@ fn serve_dns(address: ListenAddress, zones: &Builtin, registry: &mut Registry) -
     server.register_metrics(registry);
     Ok(server)
 }
-

@@ -9,7 +9,6 @@ use zonewright_admission::{CertificateSource, Webhook};
 use zonewright_core::{Name, parse_duration};
 use zonewright_http_proxy::{NamedOrigins, Serving, Settings, names};
 
-
 use zonewright_process::http::ListenAddress;
 
 #[derive(Debug, clap::Args)]
@@ -50,13 +49,19 @@ pub struct Args {
 
 impl Args {
     pub fn proxy_settings(&self) -> Settings {
-        let serving = self.gateway_class.clone().zip(self.proxy_domain.clone()).map(|(gateway_class, domain)| Serving {
-            gateway_class,
-            domain,
-            issuer: self.certificate_issuer.clone(),
-            named_origins: self.named_origins,
-        });
-        Settings { serving, recheck: self.domain_recheck, grace: self.domain_grace, http_proof_port: self.http_proof_port }
+        let serving =
+            self.gateway_class.clone().zip(self.proxy_domain.clone()).map(|(gateway_class, domain)| Serving {
+                gateway_class,
+                domain,
+                issuer: self.certificate_issuer.clone(),
+                named_origins: self.named_origins,
+            });
+        Settings {
+            serving,
+            recheck: self.domain_recheck,
+            grace: self.domain_grace,
+            http_proof_port: self.http_proof_port,
+        }
     }
 
     /// Binds the webhook's address, if one is given.
@@ -66,13 +71,6 @@ impl Args {
             address.bind(TcpListener::bind).with_context(|| format!("cannot serve the webhook on {address}"))?;
         let own = CertificateSource::Own { configuration: self.webhook_configuration };
         Webhook::new(listener, self.webhook_cert_dir.map_or(own, CertificateSource::Mounted)).map(Some)
-    };
-        let listener =
-            address.bind(TcpListener::bind).with_context(|| format!("cannot serve the webhook on {address}"))?;
-        let own = CertificateSource::Own { configuration: self.webhook_configuration };
-        let webhook = Webhook::new(listener, self.webhook_cert_dir.map_or(own, CertificateSource::Mounted))?;
-        operator.extend(|context, _| webhook.run(context));
-        Ok(())
     }
 }
 

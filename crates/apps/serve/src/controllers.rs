@@ -23,15 +23,15 @@ impl SimulatedControllers {
             (GATEWAY_GROUP, "Gateway") => Self::gateway,
             (GATEWAY_GROUP, "ListenerSet") => Self::listener_set,
             (GATEWAY_GROUP, kind) if kind.ends_with("Route") => Self::route,
-            _ => return manifest.json(),
+            _ => return (*manifest.json).into(),
         };
-        let mut object: Value = serde_json::from_str(&manifest.json()).unwrap_or_default();
+        let mut object: Value = serde_json::from_str(&manifest.json).unwrap_or_default();
         match fill(self, &object) {
             Some((marker, status)) if object["status"].pointer(marker).is_none_or(|given| items(given).is_empty()) => {
                 object["status"] = status;
                 object.to_string().into()
             }
-            _ => manifest.json(),
+            _ => (*manifest.json).into(),
         }
     }
 

@@ -41,7 +41,7 @@ impl ManifestIndex {
             } else if is_namespace(&manifest.key) {
                 self.imply_namespace(&manifest.key.name, manifests);
             } else if let Some(resource) = resource {
-                self.index.delete(&resource, &manifest.json(), Certainty::Witnessed);
+                self.index.delete(&resource, &manifest.json, Certainty::Witnessed);
             }
         }
         for manifest in &changes.applied {
@@ -64,7 +64,7 @@ impl ManifestIndex {
     }
 
     pub fn claimants(&self) -> impl Iterator<Item = &ObjectRef> {
-        self.index.requests().map(|request| &request.object)
+        self.index.desired_records().map(|desired| &desired.object)
     }
 
     /// Why a manifest asks for no name, if its author may well expect one.
@@ -77,7 +77,7 @@ impl ManifestIndex {
             return (is_for_dns && !is_known).then(|| format!("serve reads no {kind} of {}", manifest.api_version));
         };
         let idle = self.index.evaluate(&resource, &self.controllers.reconcile(manifest)).err()?;
-        let mentions_dns = ["zonewright.dev/", "external-dns."].iter().any(|prefix| manifest.json().contains(prefix));
+        let mentions_dns = ["zonewright.dev/", "external-dns."].iter().any(|prefix| manifest.json.contains(prefix));
         let is_expected = match idle {
             Idle::NotASource | Idle::Derived => true,
             // A Gateway's annotations are mostly meant for its routes.

@@ -119,7 +119,7 @@ impl Reloader {
         let mut asks = vec![false; self.manifests.objects().len()];
         for report in self.objects.claimants().filter_map(|object| self.engine.report(object)) {
             table.add_report(&report);
-            let key = key_of(&report.request.object);
+            let key = key_of(&report.desired.object);
             if let Ok(at) = self.manifests.objects().binary_search_by(|manifest| manifest.key.cmp(&key)) {
                 asks[at] = true;
             }

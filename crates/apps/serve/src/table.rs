@@ -31,10 +31,10 @@ pub struct NameTable {
 
 impl NameTable {
     pub fn add_report(&mut self, report: &Report) {
-        let object = report.request.object.to_string();
+        let object = report.desired.object.to_string();
         for NameReport { name, outcome, .. } in &report.names {
             let grade = Grade::of(outcome);
-            let detail = match (grade, report.request.intent(&Name::from_stored(name))) {
+            let detail = match (grade, report.desired.intent(&Name::from_stored(name))) {
                 (Grade::Good, Some(Intent::Publish(claim))) => {
                     self.offer_example(name, claim);
                     records(claim)
@@ -48,7 +48,7 @@ impl NameTable {
             self.add(grade, [name.clone(), outcome.reason.to_string(), object.clone(), detail]);
         }
         // An object that cannot be read has no names to carry its fault.
-        if let Some(hold) = report.request.hold_all.as_ref().filter(|_| report.names.is_empty()) {
+        if let Some(hold) = report.desired.hold_all.as_ref().filter(|_| report.names.is_empty()) {
             let reason = if hold.cause == HoldCause::Invalid { Reason::Invalid } else { Reason::Pending };
             self.add(Grade::of(&reason.into()), ["-".into(), reason.to_string(), object, hold.message.to_string()]);
         }

@@ -132,7 +132,7 @@ fn is_zone(manifest: &Manifest) -> bool {
 }
 
 fn read(manifest: &Manifest) -> anyhow::Result<ZoneManifest> {
-    let mut object: serde_json::Value = serde_json::from_str(&manifest.json())?;
+    let mut object: serde_json::Value = serde_json::from_str(&manifest.json)?;
     // A status from some cluster says nothing here, and must not be able to fail.
     object["status"].take();
     let zone: DNSZone = serde_path_to_error::deserialize(object)?;

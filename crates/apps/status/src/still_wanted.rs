@@ -12,8 +12,8 @@ pub const STILL_WANTED_REMEDY: &str = "Give them a zone, a grant or an address a
 pub fn still_wanted(reports: &[Report], zone: &ZoneId, is_braked: impl Fn(&Name) -> bool) -> BTreeMap<Name, String> {
     let mut asked = BTreeMap::new();
     let mut staying = BTreeSet::new();
-    for object_report in reports.iter().filter(|report| !report.request.deleting) {
-        let desired = &object_report.request;
+    for object_report in reports.iter().filter(|report| !report.desired.deleting) {
+        let desired = &object_report.desired;
         for report in &object_report.names {
             let name = Name::from_stored(&report.name);
             if !is_braked(&name) {

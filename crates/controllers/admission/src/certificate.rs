@@ -72,11 +72,11 @@ impl Certificate {
                 CertificateSource::Mounted(folder) => self.read(folder).map(|()| true),
                 CertificateSource::Own { configuration } => self.keep_own(context, configuration).await,
             };
-            let trouble = settled.as_ref().err().map(|error| format!("{error:#}"));
-            if let Some(trouble) = trouble.as_ref().filter(|_| trouble != complaint) {
-                tracing::warn!("cannot keep the webhook's certificate: {trouble}");
+            let error = settled.as_ref().err().map(|error| format!("{error:#}"));
+            if let Some(error) = error.as_ref().filter(|_| error != complaint) {
+                tracing::warn!("cannot keep the webhook's certificate: {error}");
             }
-            complaint = trouble;
+            complaint = error;
             tokio::time::sleep(if matches!(settled, Ok(false)) { LOOK_SOON } else { LOOK_EVERY }).await;
         }
     }
@@ -110,7 +110,9 @@ impl Certificate {
             self.set(value(&secret, CERTIFICATE), value(&secret, KEY))?;
         }
         if !is_trusted && is_leading {
-            clients(&mut configuration).for_each(|client| client["caBundle"] = bundle.as_str().into());
+            for client in clients(&mut configuration) {
+                client["caBundle"] = bundle.as_str().into();
+            }
             configurations.replace(name, &configuration).await?;
         }
         Ok(is_trusted)
@@ -149,7 +151,8 @@ fn renew(mut secret: Secret, hosts: &str) -> anyhow::Result<Secret> {
     };
     let mut params = rcgen::CertificateParams::new(hosts.split(',').map(String::from).collect::<Vec<_>>())?;
     params.distinguished_name.push(rcgen::DnType::CommonName, format!("zonewright {}", now.as_second()));
-    (params.not_before, params.not_after) = (day_of(now.checked_sub(DAY)?), day_of(now.checked_add(DAY * VALID_DAYS)?));
+    params.not_before = day_of(now.checked_sub(DAY)?);
+    params.not_after = day_of(now.checked_add(DAY * VALID_DAYS)?);
     let key = rcgen::KeyPair::generate()?;
     let certificate = params.self_signed(&key)?.pem().into_bytes();
     let bundle = [&certificate, value(&secret, CERTIFICATE)].concat();

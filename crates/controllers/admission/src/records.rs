@@ -12,17 +12,18 @@ use zonewright_zones::Context;
 
 pub fn fault(context: &Context, record: &Value) -> Option<String> {
     let json = record.to_string();
-    let (request, neighbours) = context.cluster.with_index(|index| {
-        let request = index.evaluate(&index.resource_for(API_VERSION, "DNSRecord")?, &json).ok()?;
+    let (desired, neighbours) = context.cluster.with_index(|index| {
+        let desired = index.evaluate(&index.resource_for(API_VERSION, "DNSRecord")?, &json).ok()?;
         let is_neighbour = |other: &DesiredRecords| {
-            let (own, theirs) = (&request.object, &other.object);
+            let own = &desired.object;
+            let theirs = &other.object;
             (own.kind, &own.namespace) == (theirs.kind, &theirs.namespace)
                 && own.name != theirs.name
-                && other.zones == request.zones
+                && other.zones == desired.zones
                 && !other.deleting
         };
-        let neighbours: Vec<_> = index.requests().filter(|other| is_neighbour(other)).cloned().collect();
-        Some((request, neighbours))
+        let neighbours: Vec<_> = index.desired_records().filter(|other| is_neighbour(other)).cloned().collect();
+        Some((desired, neighbours))
     })?;
     let typo = |hold: &Hold| (hold.cause == HoldCause::Invalid).then(|| hold.message.to_string());
     let of_name = |(name, intent): &(Name, Intent)| {
@@ -32,17 +33,17 @@ pub fn fault(context: &Context, record: &Value) -> Option<String> {
         };
         let beside = |other: &DesiredRecords| {
             let Intent::Publish(theirs) = other.intent(name)? else { return None };
-            let clash = misfit(context, &request, name, &claim.iter().chain(theirs.iter()).cloned().collect())?;
+            let clash = misfit(context, &desired, name, &claim.iter().chain(theirs.iter()).cloned().collect())?;
             misfit(context, other, name, theirs).is_none().then(|| format!("with {}: {clash}", other.object))
         };
-        misfit(context, &request, name, claim).or_else(|| neighbours.iter().find_map(|other| beside(other)))
+        misfit(context, &desired, name, claim).or_else(|| neighbours.iter().find_map(|other| beside(other)))
     };
-    request.hold_on_unlisted().and_then(|hold| typo(&hold)).or_else(|| request.intents.iter().find_map(of_name))
+    desired.hold_on_unlisted().and_then(|hold| typo(&hold)).or_else(|| desired.intents.iter().find_map(of_name))
 }
 
 /// What is wrong with the claim at any provider. The zone may not exist yet, so an able one stands in for it.
-fn misfit(context: &Context, request: &DesiredRecords, name: &Name, claim: &Claim) -> Option<String> {
-    let home = context.engine.home_of(request, name).ok().and_then(|id| context.engine.zone_report(&id));
+fn misfit(context: &Context, desired: &DesiredRecords, name: &Name, claim: &Claim) -> Option<String> {
+    let home = context.engine.home_of(desired, name).ok().and_then(|id| context.engine.zone_report(&id));
     let apex = home.map(|zone| zone.apex).or_else(|| names::registrable(name))?;
     let zone = DNSZone::new("any", DNSZoneSpec { domain_name: apex.to_string(), ..DNSZoneSpec::default() });
     let config = &zone.config(Installation::Standalone { owner: &context.settings.owner }).ok()?;
@@ -50,6 +51,6 @@ fn misfit(context: &Context, request: &DesiredRecords, name: &Name, claim: &Clai
     let capabilities = &Capabilities { types, alias: AliasSupport::Record, ..Capabilities::basic() };
     let mirror = Mirror::default();
     let view = ZoneView::new(config, capabilities, &mirror);
-    let outcome = plan::fit(view, name, request, claim).err()?;
+    let outcome = plan::fit(view, name, desired, claim).err()?;
     (outcome.reason == Reason::Invalid).then(|| outcome.message.to_string())
 }

@@ -73,7 +73,8 @@ async fn provider_fault(context: &Context, provider: &DNSProvider) -> Option<Str
 }
 
 fn check_zone(context: &Context, zone: &DNSZone) -> Result<(), FieldError> {
-    let (owner, trusted) = (&context.settings.owner, context.settings.trusts(zone));
+    let owner = &context.settings.owner;
+    let trusted = context.settings.trusts(zone);
     zone.config(Installation::Cluster { owner, trusted, namespaces: &Default::default() })?;
     zone.settings()?;
     zone.verification().map(drop)

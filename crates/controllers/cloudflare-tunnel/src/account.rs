@@ -53,7 +53,7 @@ pub fn connect(context: &Context, tunnel: &CloudflareTunnel, key: &Key) -> Resul
             format!("the DNSProvider {key} does not exist; create it"),
         ));
     }
-    match context.offered(&ProviderKey::provider(key)).unwrap_or(Err(Reason::Pending.into())) {
+    match context.client_of(&ProviderKey::provider(key)).unwrap_or(Err(Reason::Pending.into())) {
         Err(outcome) => Err(Halt::Wait((&outcome).into(), SOON)),
         Ok(connection) => {
             connection.tunnels.clone().map(|tunnels| Account::new(tunnels, context.leader.clone())).ok_or_else(|| {

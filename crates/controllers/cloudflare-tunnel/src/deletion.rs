@@ -11,7 +11,7 @@ use zonewright_engine::gate::tunnels::UnusedTunnel;
 use crate::gated::Gate;
 use crate::usage::Usage;
 use crate::workload::{self, Workload};
-use crate::{Halt, Pass, RETRY, account, rules};
+use crate::{Halt, RETRY, Reconcile, account, rules};
 use zonewright_runtime::{EventType, Lifecycle, Next, Result};
 use zonewright_zones::blocked;
 
@@ -26,7 +26,7 @@ pub fn in_use(users: impl IntoIterator<Item = String>) -> ConditionUpdate {
     )
 }
 
-impl Pass<'_> {
+impl Reconcile<'_> {
     pub(super) fn must_clean_up(&self) -> bool {
         self.tunnel.metadata.has_finalizer(CLEANUP_FINALIZER) && !self.tunnel.metadata.is_abandoned()
     }

@@ -46,7 +46,7 @@ pub fn has_a_say(context: &Context, tunnel: &Key, zone: &ZoneId) -> bool {
 
 fn zones_of(context: &Context, tunnel: &Key, routes: &[TunnelRoute]) -> Option<Vec<TunnelZone>> {
     // Without its CRD there is no DNSZone.
-    if context.zones.wholeness().is_err_and(|why| why.is_none_or(|why| why.kind != ApiErrorKind::Absent)) {
+    if context.zones.sync_state().is_err_and(|why| why.is_none_or(|why| why.kind != ApiErrorKind::Absent)) {
         return None;
     }
     let noted: BTreeSet<_> = routes.iter().map(|route| route.zone.as_str()).collect();

@@ -60,7 +60,7 @@ struct Memory {
 }
 
 /// One look at one tunnel, by the leader.
-struct Pass<'a> {
+struct Reconcile<'a> {
     context: &'a Context,
     queue: &'a Queue,
     key: &'a Key,
@@ -133,9 +133,15 @@ impl Tunnels {
 
     /// Queues a tunnel when what is asked of it changes, or what the engine says of an object that uses it.
     async fn follow_users(&self) {
-        let (mut changes, mut reports) = (self.context.cluster.changes(), self.context.engine.subscribe());
-        let (mut revision, mut known) = (None, HashMap::<ObjectRef, BTreeSet<Key>>::new());
-        let queue = |keys: &BTreeSet<Key>| keys.iter().for_each(|key| self.queue.add_after(key.clone(), GATHER));
+        let mut changes = self.context.cluster.changes();
+        let mut reports = self.context.engine.subscribe();
+        let mut revision = None;
+        let mut known = HashMap::<ObjectRef, BTreeSet<Key>>::new();
+        let queue = |keys: &BTreeSet<Key>| {
+            for key in keys.iter() {
+                self.queue.add_after(key.clone(), GATHER);
+            }
+        };
         let mut digests = HashMap::new();
         loop {
             self.context.cluster.with_index(|index| {
@@ -164,7 +170,9 @@ impl Tunnels {
         let result = match context.writer.get::<CloudflareTunnel>(&key).await {
             Ok(None) => return self.make_on_demand(&key).await,
             Ok(Some(tunnel)) => {
-                Pass { context, queue: &self.queue, key: &key, tunnel, memory: &mut memory, ingress: None }.run().await
+                Reconcile { context, queue: &self.queue, key: &key, tunnel, memory: &mut memory, ingress: None }
+                    .run()
+                    .await
             }
             Err(error) => Err(error),
         };
@@ -183,7 +191,7 @@ impl Tunnels {
     }
 }
 
-impl Pass<'_> {
+impl Reconcile<'_> {
     async fn run(mut self) -> Result<Next> {
         let usage = Usage::read(self.context, self.key, &self.status());
         let is_deleting = self.tunnel.metadata.is_deleting();
@@ -195,9 +203,9 @@ impl Pass<'_> {
         }
         let (mut ready, pause) = match self.keep(&usage).await {
             Ok(pause) => (self.readiness(), pause),
-            Err(Halt::Wait(finding, pause)) => {
-                self.ingress.get_or_insert_with(|| finding.clone());
-                (finding, pause)
+            Err(Halt::Wait(update, pause)) => {
+                self.ingress.get_or_insert_with(|| update.clone());
+                (update, pause)
             }
             Err(Halt::Cluster(error)) if error.is_routine() => return Err(error),
             Err(Halt::Cluster(error)) => (workload::refused(&error), RETRY),
@@ -267,14 +275,16 @@ impl Pass<'_> {
     }
 
     async fn report(&mut self, ready: ConditionUpdate) -> Result<()> {
-        let (old, stamp, ingress) = (self.status().conditions, self.tunnel.metadata.stamp(), self.ingress.take());
+        let old = self.status().conditions;
+        let observed = self.tunnel.metadata.observed();
+        let ingress = self.ingress.take();
         // What was written stands while a new process finds its feet.
-        if ready.reason == Reason::Pending && condition::current(&old, READY, stamp.generation).is_some() {
+        if ready.reason == Reason::Pending && condition::current(&old, READY, observed.generation).is_some() {
             return Ok(());
         }
         self.note(|status| {
-            condition::set(&mut status.conditions, READY, Some(ready), stamp);
-            condition::set(&mut status.conditions, INGRESS_PROGRAMMED, ingress, stamp);
+            condition::set(&mut status.conditions, READY, Some(ready), observed);
+            condition::set(&mut status.conditions, INGRESS_PROGRAMMED, ingress, observed);
         })
         .await?;
         self.context.events.on_transition(self.tunnel.object_ref(&()), &old, &self.status().conditions);

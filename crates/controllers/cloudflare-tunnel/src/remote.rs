@@ -12,7 +12,7 @@ use zonewright_core::{Reason, ZoneId, short_hash};
 use crate::gated::{Account, Gate};
 use crate::rules::{self, Wanted};
 use crate::usage::Usage;
-use crate::{Halt, Pass, RETRY, SOON, account};
+use crate::{Halt, RETRY, Reconcile, SOON, account};
 use zonewright_runtime::Key;
 
 const DEFAULT_CHECK_SECONDS: u32 = 60;
@@ -51,7 +51,7 @@ impl Remote {
     }
 }
 
-impl Pass<'_> {
+impl Reconcile<'_> {
     pub(super) async fn keep_remote(&mut self, account: &Account, usage: &Usage) -> Result<Kept, Halt> {
         let interval = self.tunnel.spec.check_interval_seconds.unwrap_or(DEFAULT_CHECK_SECONDS);
         let interval = Duration::from_secs(interval.into());
@@ -64,7 +64,11 @@ impl Pass<'_> {
                 None => (self.read(account, occasion).await?, true),
             };
         let Tunnel { id, name, .. } = remote.tunnel.clone();
-        self.note(|status| (status.tunnel_id, status.tunnel_name) = (Some(id), Some(name))).await?;
+        self.note(|status| {
+            status.tunnel_id = Some(id);
+            status.tunnel_name = Some(name);
+        })
+        .await?;
         if !is_fresh && !remote.has(&self.wanted(usage, &remote.config)) {
             // A write replaces everything, so what it keeps must be of this moment.
             remote.config = account.config(&remote.tunnel.id).await?;
@@ -106,7 +110,8 @@ impl Pass<'_> {
             let message = "the tunnel is configured by a file; migrate it to remote management in the dashboard";
             return Err(stop(Reason::Unsupported.into(), message.into()));
         }
-        let (token, config) = (account.token(&tunnel.id).await?, account.config(&tunnel.id).await?);
+        let token = account.token(&tunnel.id).await?;
+        let config = account.config(&tunnel.id).await?;
         Ok(Remote { tunnel, token, config, read_at: Instant::now(), occasion })
     }
 
@@ -169,8 +174,11 @@ impl Pass<'_> {
         if !remote.has(&wanted) {
             let both = &BTreeSet::from_iter(self.status().routes) | &usage.routes;
             let marks = &BTreeSet::from_iter(self.status().own_rules) | &wanted.marks;
-            self.note(|status| (status.routes, status.own_rules) = (Vec::from_iter(both), Vec::from_iter(marks)))
-                .await?;
+            self.note(|status| {
+                status.routes = Vec::from_iter(both);
+                status.own_rules = Vec::from_iter(marks);
+            })
+            .await?;
 
             account.set_rules(&remote.tunnel.id, &mut remote.config, &wanted).await?;
             tracing::info!(tunnel = %self.key, rules = wanted.rules().len(), "wrote the tunnel's ingress rules");
@@ -193,7 +201,8 @@ impl Pass<'_> {
         let is_astray = |zone: &str| account::is_elsewhere(self.context, &ZoneId(zone.into()));
         Ok(match usage.routes.iter().find(|route| is_astray(&route.zone)) {
             Some(route) => {
-                let (hostname, zone) = (&route.hostname, &route.zone);
+                let hostname = &route.hostname;
+                let zone = &route.zone;
                 ConditionUpdate::no(
                     Reason::Unsupported,
                     format!("{hostname} is in the DNSZone {zone}, which is not at Cloudflare"),

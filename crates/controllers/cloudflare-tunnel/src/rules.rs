@@ -50,7 +50,8 @@ pub fn wanted(
     present: &[IngressRule],
     cleared: &Cleared<Unrouted>,
 ) -> Wanted {
-    let (mut ours, mut clashes) = (Vec::new(), BTreeSet::new());
+    let mut ours = Vec::new();
+    let mut clashes = BTreeSet::new();
     for (hostname, claims) in &usage.granted {
         ours.extend(of_hostname(hostname, claims, &mut clashes));
     }
@@ -124,7 +125,9 @@ fn rule(hostname: &str, path: &str, origin: &Origin) -> IngressRule {
         };
         origin_request.extend(origin.no_tls_verify.then(|| ("noTLSVerify".into(), true.into())));
     }
-    let (hostname, path, service) = (hostname.to_owned(), path.to_owned(), origin.url.clone());
+    let hostname = hostname.to_owned();
+    let path = path.to_owned();
+    let service = origin.url.clone();
     IngressRule { hostname, path, service, origin_request, rest: Map::new() }
 }
 

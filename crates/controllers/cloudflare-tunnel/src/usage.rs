@@ -6,7 +6,7 @@ use zonewright_api::CloudflareTunnelStatus;
 use zonewright_api::tunnel::TunnelRoute;
 use zonewright_core::{Name, ObjectRef, Reason, ZoneId};
 use zonewright_engine::{NameReport, Report};
-use zonewright_index::{Exposure, Index, Way, tunnel_user_kind};
+use zonewright_index::{Exposure, Index, TunnelRoute, tunnel_user_kind};
 
 use crate::gated::{Gate, has_a_say};
 use zonewright_runtime::{Key, digest};
@@ -51,7 +51,7 @@ pub struct Usage {
 pub struct Claim {
     pub object: ObjectRef,
     pub created: i64,
-    pub way: Way,
+    pub way: TunnelRoute,
 }
 
 impl Claim {
@@ -68,15 +68,19 @@ impl Usage {
     pub fn read(context: &Context, tunnel: &Key, status: &CloudflareTunnelStatus) -> Self {
         let mut usage = Self::default();
         let mut noted = Noted::new();
-        status.routes.iter().for_each(|route| noted.entry(&route.hostname).or_default().push(route));
+        for route in status.routes.iter() {
+            noted.entry(&route.hostname).or_default().push(route);
+        }
         let unknown_kinds = context.cluster.unknown_kinds();
         // Under the index's lock, the engine has exactly the requests that these exposures belong to.
         context.cluster.with_index(|index| {
             for (object, exposures) in index.exposures() {
                 let mut ours = exposures.iter().filter(|exposure| key(exposure) == *tunnel).peekable();
                 let report = ours.peek().and_then(|_| context.engine.report(object));
-                if let Some(report) = report.filter(|report| !report.request.deleting) {
-                    ours.for_each(|exposure| usage.add(context, &report, exposure, &noted));
+                if let Some(report) = report.filter(|report| !report.desired.deleting) {
+                    for exposure in ours {
+                        usage.add(context, &report, exposure, &noted);
+                    }
                 }
             }
             for route in &status.routes {
@@ -119,7 +123,8 @@ impl Usage {
     }
 
     fn add(&mut self, context: &Context, report: &Report, exposure: &Exposure, noted: &Noted) {
-        let (object, hostname) = (&report.request.object, exposure.hostname.as_str());
+        let object = &report.desired.object;
+        let hostname = exposure.hostname.as_str();
         self.users.insert(object.to_string());
         self.on_demand |= exposure.on_demand;
         let Some(name) = find(report, hostname).filter(|name| !is_lost(name)) else { return };
@@ -146,13 +151,19 @@ impl Usage {
         };
         match (&exposure.way, noted.get(hostname)) {
             (Some(way), _) if name.outcome.reason == Reason::Programmed && observed.is_none() => {
-                let claim = Claim { object: object.clone(), created: report.request.created, way: way.clone() };
+                let claim = Claim { object: object.clone(), created: report.desired.created, way: way.clone() };
                 self.granted.entry(hostname.to_owned()).or_default().push(claim);
                 self.routes.insert(route);
             }
-            (_, Some(old)) => old.iter().filter(is_its_own).for_each(|old| self.hold(old)),
+            (_, Some(old)) => {
+                for old in old.iter().filter(is_its_own) {
+                    self.hold(old);
+                }
+            }
             // The status may have been lost, as in a restore from backup.
-            (_, None) => drop(self.held.insert(hostname.to_owned())),
+            (_, None) => {
+                self.held.insert(hostname.to_owned());
+            }
         }
     }
 
@@ -177,8 +188,8 @@ fn is_observed(context: &Context, zone: &ZoneId) -> bool {
 
 /// Whether the object may still want a name that it does not list, as after a typo.
 fn is_held_unlisted(context: &Context, object: &ObjectRef, route: &TunnelRoute) -> bool {
-    context.engine.report(object).is_some_and(|Report { request, .. }| {
-        let is_listed = request.intent(&Name::from_stored(&route.hostname)).is_some();
-        !request.deleting && !is_listed && request.hold_on_unlisted().is_some()
+    context.engine.report(object).is_some_and(|Report { desired, .. }| {
+        let is_listed = desired.intent(&Name::from_stored(&route.hostname)).is_some();
+        !desired.deleting && !is_listed && desired.hold_on_unlisted().is_some()
     })
 }

@@ -45,11 +45,11 @@ fn lacks_rights(words: &dyn std::fmt::Display) -> ConditionUpdate {
 }
 
 pub struct Workload {
-    secret: Part,
-    deployment: Part,
+    secret: ChildKind,
+    deployment: ChildKind,
 }
 
-struct Part {
+struct ChildKind {
     kind: &'static str,
     group: &'static str,
     plural: &'static str,
@@ -69,9 +69,12 @@ impl Workload {
                 ..Target::new(group, "v1", plural)
             };
             let store = Arc::<Store<_>>::default();
-            let (api, filled, queue, tunnel) = (context.api().clone(), store.clone(), queue.clone(), tunnel.clone());
+            let api = context.api().clone();
+            let filled = store.clone();
+            let queue = queue.clone();
+            let tunnel = tunnel.clone();
             let watch = async move { filled.follow_whole(api, target, |_, _, _| queue.add(tunnel.clone())).await };
-            Part { kind, group, plural, key, store, _watch: Task::spawn(watch) }
+            ChildKind { kind, group, plural, key, store, _watch: Task::spawn(watch) }
         };
         Self { secret: part("Secret", "", "secrets"), deployment: part("Deployment", "apps", "deployments") }
     }
@@ -114,17 +117,17 @@ impl Workload {
     }
 }
 
-impl Part {
+impl ChildKind {
     async fn read(&self) -> Result<Option<Arc<DynamicObject>>, Halt> {
         self.store.tried().await;
-        let finding = match self.store.wholeness() {
+        let update = match self.store.sync_state() {
             Ok(()) => return Ok(self.store.get(&self.key)),
-            Err(Some(trouble)) if trouble.kind == ApiErrorKind::Forbidden => lacks_rights(&trouble),
+            Err(Some(error)) if error.kind == ApiErrorKind::Forbidden => lacks_rights(&error),
             Err(_) => {
                 ConditionUpdate::no(Reason::Pending, format!("the {} {} cannot be read yet", self.kind, self.key))
             }
         };
-        Err(Halt::Wait(finding, SOON))
+        Err(Halt::Wait(update, SOON))
     }
 
     /// Makes the object, or replaces its `field` if that lacks something of `wanted`.

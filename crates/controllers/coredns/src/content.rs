@@ -25,7 +25,7 @@ const STAMP: &str = "; edits are undone. Version ";
 pub struct Content {
     /// The version of the server blocks.
     pub revision: u32,
-    pub surroundings: Surroundings,
+    pub render_context: RenderContext,
     pub plugins: Vec<String>,
     /// By domain.
     pub zones: BTreeMap<String, Arc<Zone>>,
@@ -34,7 +34,7 @@ pub struct Content {
 /// What follows from the CoreDNS that we found. It is never rolled back, since the old facts no longer hold.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize, Serialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Surroundings {
+pub struct RenderContext {
     pub directory: String,
     pub port: u16,
     pub binds: Vec<String>,
@@ -47,14 +47,14 @@ pub struct Surroundings {
 
 impl Content {
     pub fn served_zones(&self) -> impl Iterator<Item = &Zone> {
-        let served = self.zones.iter().filter(|(domain, _)| !self.surroundings.withheld.contains_key(*domain));
+        let served = self.zones.iter().filter(|(domain, _)| !self.render_context.withheld.contains_key(*domain));
         served.map(|(_, zone)| &**zone)
     }
 
     /// Gives each file that differs from its `live` self a version above all earlier ones, and returns all files.
     ///
     /// Versions keep up with the clock, so that a serial also rises across unplugging.
-    pub fn stamp(&mut self, id: &Identity, live: &Files, now: u32) -> Files {
+    pub fn observed(&mut self, id: &Identity, live: &Files, now: u32) -> Files {
         let known =
             self.zones.values().map(|zone| zone.serial).chain(live.values().filter_map(|text| version_of(text)));
         let next = known.fold(self.revision, u32::max).saturating_add(1).max(now);
@@ -72,18 +72,18 @@ impl Content {
     pub fn files(&self, id: &Identity) -> Files {
         let header = |comment, version| format!("{comment} Written by the DNSConnector {id}{STAMP}{version}\n");
         let mut files = Files::from([(id.server_key(), header('#', self.revision) + &self.server_blocks(id))]);
-        if self.surroundings.wants_override {
+        if self.render_context.wants_override {
             files.insert(id.override_key(), header('#', 0));
         }
         for zone in self.served_zones() {
-            let text = zone.file(&self.surroundings.glue);
+            let text = zone.file(&self.render_context.glue);
             files.insert(id.zone_key(&zone.apex), header(';', zone.serial) + &text);
         }
         files
     }
 
     fn server_blocks(&self, id: &Identity) -> String {
-        let Surroundings { directory, port, binds, .. } = &self.surroundings;
+        let RenderContext { directory, port, binds, .. } = &self.render_context;
         let mut text = String::new();
         let mut block = |domain: &str, own: &str, plugins: &[String]| {
             let _ = writeln!(text, "{domain}:{port} {{");
@@ -136,15 +136,15 @@ mod tests {
     use crate::zone::tests::{create, zone};
 
     fn content() -> (Identity, Content) {
-        let surroundings = Surroundings {
+        let render_context = RenderContext {
             directory: "/opt/coredns".into(),
             port: 53,
             binds: vec!["bind {$POD_IP}".into()],
             glue: vec!["10.96.0.10".parse().unwrap()],
-            ..Surroundings::default()
+            ..RenderContext::default()
         };
         let zones = ["a.example", "b.example"].map(|domain| (domain.to_owned(), Arc::new(zone(domain)))).into();
-        (Identity::new("kube-system", "coredns"), Content { surroundings, zones, ..Content::default() })
+        (Identity::new("kube-system", "coredns"), Content { render_context, zones, ..Content::default() })
     }
 
     fn versions(content: &Content) -> [u32; 3] {
@@ -154,24 +154,24 @@ mod tests {
     #[test]
     fn only_what_changed_gets_a_new_serial_and_a_rollback_gets_a_higher_one() {
         let (id, mut good) = content();
-        let live = good.stamp(&id, &Files::new(), 100);
-        assert_eq!((good.stamp(&id, &live, 200), versions(&good)), (live.clone(), [100; 3]));
+        let live = good.observed(&id, &Files::new(), 100);
+        assert_eq!((good.observed(&id, &live, 200), versions(&good)), (live.clone(), [100; 3]));
 
         let mut tried = good.clone();
         let changed = Arc::make_mut(tried.zones.get_mut("a.example").unwrap());
         changed.apply(&[create("www.a.example", RecordType::A, "192.0.2.1")]).unwrap();
         let clock_set_back = 50;
-        let live = tried.stamp(&id, &live, clock_set_back);
+        let live = tried.observed(&id, &live, clock_set_back);
         assert_eq!(versions(&tried), [100, 101, 100]);
 
-        good.stamp(&id, &live, clock_set_back);
+        good.observed(&id, &live, clock_set_back);
         assert_eq!(versions(&good), [100, 102, 100]);
     }
 
     #[test]
     fn a_zone_file_starts_with_its_soa_and_ends_with_its_proof() {
         let (id, mut content) = content();
-        let files = content.stamp(&id, &Files::new(), 7);
+        let files = content.observed(&id, &Files::new(), 7);
         assert_eq!(
             files[&id.zone_key(&"a.example".parse().unwrap())].lines().skip(1).collect::<Vec<_>>(),
             [
@@ -187,7 +187,7 @@ mod tests {
     #[test]
     fn a_withheld_zone_has_neither_block_nor_file() {
         let (id, mut content) = content();
-        content.surroundings.withheld.insert("b.example".into(), "it clashes".into());
+        content.render_context.withheld.insert("b.example".into(), "it clashes".into());
         let files = content.files(&id);
         assert!(files[&id.server_key()].contains("a.example:53 {\n    bind {$POD_IP}\n    file /opt/coredns/"));
         assert!(files.iter().all(|(key, text)| !key.contains("b.example") && !text.contains("b.example")));

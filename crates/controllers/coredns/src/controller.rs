@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use crate::view::View;
-use crate::worker::{Connector, Order, Settings, Task};
+use crate::worker::{Connector, Desired, Settings, Task};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use kube::{Resource, ResourceExt};
 use parking_lot::Mutex;
@@ -36,7 +36,7 @@ struct Running {
     /// Kept across offers, so that the engine keeps its mirrors when pods come and go.
     account: Arc<Account>,
     /// Of what the last offer was made from.
-    offered: Option<u64>,
+    client_basis: Option<u64>,
 }
 
 pub async fn run(context: Arc<Context>) {
@@ -57,7 +57,7 @@ impl Connectors {
         let context = &*self.context;
         let Some(mut connector) = context.connectors.get(&key).as_deref().cloned() else {
             self.running.lock().remove(&key);
-            context.offer(&holder(&key), None);
+            context.set_client(&holder(&key), None);
             return Ok(Next::OnChange);
         };
         if !context.settings.honours_connectors_in(&key.namespace) {
@@ -87,7 +87,7 @@ impl Connectors {
             context.writer.set_finalizer(&mut connector, CLEANUP_FINALIZER, true).await?;
         }
         if let Some(found) =
-            view.finding.as_ref().filter(|found| Some(found.generation) == connector.metadata.generation)
+            view.readiness.as_ref().filter(|found| Some(found.generation) == connector.metadata.generation)
         {
             let is_blocked = connector.metadata.is_deleting() && found.state == ConditionReason::Error;
             let way_out = format!("; to leave CoreDNS as it is, annotate this object with {ABANDON_ANNOTATION}=true");
@@ -126,7 +126,7 @@ impl Connectors {
         let mut places = vec![settings.namespace.as_str(), &settings.coredns_namespace];
         places.dedup();
         let message = format!("DNSConnectors are honoured only in {}; move {key} there", places.join(" or "));
-        self.context.offer(&holder(key), Some(Err(Outcome::new(Reason::NotAllowed, message.as_str()))));
+        self.context.set_client(&holder(key), Some(Err(Outcome::new(Reason::NotAllowed, message.as_str()))));
         if leader.is_leading() && connector.metadata.is_deleting() {
             writer.set_finalizer(&mut connector, CLEANUP_FINALIZER, false).await?;
         } else if leader.is_leading() {
@@ -140,25 +140,28 @@ impl Connectors {
         let metadata = &connector.metadata;
         let task = match metadata.has_finalizer(CLEANUP_FINALIZER) {
             _ if !self.context.leader.is_leading() => Task::Follow,
-            false => Task::Survey,
+            false => Task::Inspect,
             true if unplugging.is_some() => Task::Unplug,
             true => Task::Serve,
         };
-        let order = Order { spec: connector.spec.clone(), generation: metadata.generation.unwrap_or_default(), task };
+        let desired =
+            Desired { spec: connector.spec.clone(), generation: metadata.generation.unwrap_or_default(), task };
         let mut all = self.running.lock();
         all.retain(|other, running| other != key || running.uid == metadata.uid);
-        let running = all.entry(key.clone()).or_insert_with(|| self.start(key, connector, order.clone()));
-        running.worker.order(order);
+        let running = all.entry(key.clone()).or_insert_with(|| self.start(key, connector, desired.clone()));
+        running.worker.set_desired(desired);
         let view = running.worker.view();
-        let offer = offer(key, running, &view);
-        let basis = Some(digest((&view.servers, view.clashes(), offer.as_ref().err().map(|outcome| &outcome.message))));
-        if std::mem::replace(&mut running.offered, basis) != basis {
-            self.context.offer(&holder(key), Some(offer));
+        let client = client(key, running, &view);
+        let basis =
+            Some(digest((&view.servers, view.clashes(), client.as_ref().err().map(|outcome| &outcome.message))));
+        if running.client_basis != basis {
+            running.client_basis = basis;
+            self.context.set_client(&holder(key), Some(client));
         }
         view
     }
 
-    fn start(&self, key: &Key, connector: &DNSConnector, order: Order) -> Running {
+    fn start(&self, key: &Key, connector: &DNSConnector, desired: Desired) -> Running {
         let queue = self.queue.clone();
         let changed = key.clone();
         let settings = Settings {
@@ -168,8 +171,8 @@ impl Connectors {
             coredns_namespace: self.context.settings.coredns_namespace.clone(),
             leader: self.context.leader.clone(),
         };
-        let worker = Connector::start(settings, order, move || queue.add(changed.clone()));
-        Running { uid: connector.uid(), account: Account::new(worker.provider()), worker, offered: None }
+        let worker = Connector::start(settings, desired, move || queue.add(changed.clone()));
+        Running { uid: connector.uid(), account: Account::new(worker.provider()), worker, client_basis: None }
     }
 
     /// A zone that was retained has no DNSZone, and so no name.
@@ -194,11 +197,12 @@ impl Connectors {
         message: String,
         zones: Vec<ProvisionedZone>,
     ) -> Result<()> {
-        let (old, stamp) = (connector.status.clone().unwrap_or_default(), connector.metadata.stamp());
+        let old = connector.status.clone().unwrap_or_default();
+        let observed = connector.metadata.observed();
         let mut status = old.clone();
         let is_news = condition::find(&old.conditions, READY).is_none_or(|ready| ready.reason != state);
         if is_news || zones != old.provisioned_zones {
-            status.last_change_time = Some(Time(stamp.now));
+            status.last_change_time = Some(Time(observed.now));
         }
         status.provisioned_zones = zones;
         let holds = if state == ConditionReason::Active { Status::True } else { Status::False };
@@ -206,7 +210,7 @@ impl Connectors {
             &mut status.conditions,
             READY,
             Some(ConditionUpdate::new(holds, state.clone(), message.as_str())),
-            stamp,
+            observed,
         );
         if status != old {
             connector.status = Some(status);
@@ -219,7 +223,7 @@ impl Connectors {
     }
 }
 
-fn offer(key: &Key, running: &Running, view: &View) -> ProviderClient {
+fn client(key: &Key, running: &Running, view: &View) -> ProviderClient {
     if view.is_plugged_in() {
         let mut connection = Connection::shared(running.worker.provider());
         connection.account = running.account.clone();
@@ -227,7 +231,7 @@ fn offer(key: &Key, running: &Running, view: &View) -> ProviderClient {
         connection.servers = Some(view.servers.clone());
         return Ok(Arc::new(connection));
     }
-    Err(match &view.finding {
+    Err(match &view.readiness {
         Some(found) if matches!(found.state, ConditionReason::UpdateError | ConditionReason::Error) => {
             Outcome::new(Reason::ProviderUnavailable, format!("the DNSConnector {key}: {}", found.message))
         }

@@ -14,14 +14,14 @@
 mod content;
 mod controller;
 mod crashes;
+mod error;
 mod identity;
+mod install;
 mod plug;
-mod proof;
 mod provider;
 mod query;
-mod site;
+mod rollout;
 mod state;
-mod trouble;
 mod view;
 mod worker;
 mod zone;

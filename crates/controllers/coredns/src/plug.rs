@@ -8,9 +8,9 @@ use serde_json::{Value, json};
 use zonewright_kube::{Api, ApiErrorKind, Objects};
 
 use crate::content::Files;
+use crate::error::{ConnectorError, Result};
 use crate::identity::Identity;
-use crate::site::{Workload, WorkloadId};
-use crate::trouble::{Result, Trouble};
+use crate::install::{Workload, WorkloadId};
 
 /// The ConfigMap that k3s and AKS import, and that other tools write to as well.
 pub const CUSTOM_MAP: &str = "coredns-custom";
@@ -21,7 +21,7 @@ const REFRESH: &str = "refresh";
 
 /// Where and how a connector is plugged in.
 #[derive(Clone, Debug, PartialEq, Eq, Deserialize, Serialize)]
-pub struct Plug {
+pub struct ImportPoint {
     pub namespace: String,
     pub workload: WorkloadId,
     /// Where the pods see our files.
@@ -48,10 +48,10 @@ pub struct Live {
 pub struct Editor<'a> {
     pub api: &'a Api,
     pub id: &'a Identity,
-    pub plug: &'a Plug,
+    pub plug: &'a ImportPoint,
 }
 
-impl Plug {
+impl ImportPoint {
     pub fn live_map<'a>(&self, id: &'a Identity) -> &'a str {
         if self.via == Via::Custom { CUSTOM_MAP } else { &id.prefix }
     }
@@ -105,7 +105,7 @@ impl Editor<'_> {
         let Some(map) = self.maps().get(config_map).await? else { return Ok(()) };
         let Some(text) = map.data.as_ref().and_then(|data| data.get(key)) else { return Ok(()) };
         let edited = edit(text, &self.id.import_pattern(&self.plug.directory))
-            .map_err(|error| Trouble::Setup(format!("in the ConfigMap {config_map}, {error}")))?;
+            .map_err(|error| ConnectorError::Setup(format!("in the ConfigMap {config_map}, {error}")))?;
         if edited != *text {
             let patch = json!({"metadata": {"resourceVersion": map.resource_version()}, "data": {key: edited}});
             self.maps().patch(config_map, &patch).await?;
@@ -170,7 +170,8 @@ impl Editor<'_> {
     }
 
     async fn unmount(&self, workload: &Workload) -> Result<()> {
-        let (name, restarts) = (&self.id.prefix, self.id.annotation(RESTARTS));
+        let name = &self.id.prefix;
+        let restarts = self.id.annotation(RESTARTS);
         let has_volume = workload.pod.volumes.iter().flatten().any(|volume| volume.name == *name);
         if !has_volume && !workload.annotations.contains_key(&restarts) {
             return Ok(());

@@ -86,11 +86,11 @@ impl CoreDns {
 
     fn committed<T>(&self, look: impl FnOnce(&Content) -> Result<T>) -> Result<T> {
         let view = self.view.borrow();
-        match (&view.content, &view.trouble) {
+        match (&view.content, &view.error) {
             _ if self.commands.is_closed() => Err(gone()),
             (Some(content), None) => look(content),
-            (_, trouble) => {
-                Err(Error::new(ErrorKind::Unavailable, trouble.as_deref().unwrap_or("CoreDNS is not plugged in yet")))
+            (_, error) => {
+                Err(Error::new(ErrorKind::Unavailable, error.as_deref().unwrap_or("CoreDNS is not plugged in yet")))
             }
         }
     }

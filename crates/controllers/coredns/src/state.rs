@@ -16,10 +16,10 @@ use serde_json::json;
 use zonewright_kube::{Api, Objects};
 
 use crate::content::Content;
+use crate::error::{ConnectorError, Result};
 use crate::identity::Identity;
-use crate::plug::Plug;
-use crate::site::Placement;
-use crate::trouble::{Result, Trouble};
+use crate::install::Placement;
+use crate::plug::ImportPoint;
 
 const FORMAT_KEY: &str = "format";
 const FORMAT: &str = "1";
@@ -31,7 +31,7 @@ const MAX_REFUSALS: usize = 64;
 #[serde(rename_all = "camelCase")]
 pub struct State {
     /// Saved before any of it is done, so that it can always be undone.
-    pub plug: Option<Plug>,
+    pub plug: Option<ImportPoint>,
     /// Every pod has answered through this plug.
     pub proven: bool,
     /// Where they last did. A move that fails goes back there.
@@ -95,10 +95,9 @@ impl Failures {
     }
 
     pub fn excuse_suspects(&mut self) {
-        self.edits
-            .iter_mut()
-            .filter(|edit| edit.blame == Blame::Suspected)
-            .for_each(|edit| edit.blame = Blame::Excused);
+        for edit in self.edits.iter_mut().filter(|edit| edit.blame == Blame::Suspected) {
+            edit.blame = Blame::Excused;
+        }
     }
 }
 
@@ -130,9 +129,10 @@ impl Store {
         if version.is_none() {
             self.version = None;
         } else if version != self.version {
-            let map = self.maps.get(&name).await?.ok_or(Trouble::Raced)?;
-            self.state = decode(&map)
-                .map_err(|problem| Trouble::Setup(format!("the ConfigMap {}/{name} {problem}", self.id.namespace)))?;
+            let map = self.maps.get(&name).await?.ok_or(ConnectorError::Raced)?;
+            self.state = decode(&map).map_err(|problem| {
+                ConnectorError::Setup(format!("the ConfigMap {}/{name} {problem}", self.id.namespace))
+            })?;
             self.version = map.metadata.resource_version;
         }
         Ok(())
@@ -145,20 +145,23 @@ impl Store {
         if state == self.state && self.version.is_some() {
             return Ok(());
         }
-        let mut map = encode(&state).map_err(|error| Trouble::Setup(format!("cannot encode the state: {error}")))?;
+        let mut map =
+            encode(&state).map_err(|error| ConnectorError::Setup(format!("cannot encode the state: {error}")))?;
         map.metadata = self.id.metadata(self.id.state_map());
         map.metadata.resource_version = self.version.clone();
         let stored = match self.version {
             Some(_) => self.maps.replace(&self.id.state_map(), &map).await?,
             None => self.maps.create(&map).await?,
         };
-        (self.state, self.version) = (state, stored.metadata.resource_version);
+        self.state = state;
+        self.version = stored.metadata.resource_version;
         Ok(())
     }
 
     pub async fn delete(&mut self) -> Result<()> {
         self.maps.delete(&self.id.state_map(), &json!({})).await?;
-        (self.state, self.version) = (State::default(), None);
+        self.state = State::default();
+        self.version = None;
         Ok(())
     }
 }

@@ -13,9 +13,9 @@ pub struct View {
     /// `None` until the connector is plugged in.
     pub(crate) content: Option<Content>,
     /// Why the content may not be what is served.
-    pub(crate) trouble: Option<String>,
+    pub(crate) error: Option<String>,
     /// `None` while this replica only follows.
-    pub finding: Option<Finding>,
+    pub readiness: Option<Readiness>,
     /// The pods that take queries.
     pub servers: Vec<SocketAddr>,
     /// CoreDNS has been found and read. A connector that never got this far can be deleted at once.
@@ -26,7 +26,7 @@ pub struct View {
 
 /// For the `Ready` condition.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Finding {
+pub struct Readiness {
     pub generation: i64,
     pub state: ConditionReason,
     pub message: String,
@@ -40,7 +40,7 @@ impl View {
 
     /// The domains that are not served because the Corefile has come to clash with them, and how.
     pub fn clashes(&self) -> BTreeMap<String, String> {
-        self.content.as_ref().map(|content| content.surroundings.withheld.clone()).unwrap_or_default()
+        self.content.as_ref().map(|content| content.render_context.withheld.clone()).unwrap_or_default()
     }
 
     pub fn served_zones(&self) -> impl Iterator<Item = &Zone> {

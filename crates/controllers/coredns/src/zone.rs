@@ -175,8 +175,11 @@ impl Zone {
         let file = zonewright_zonefile::read(text.as_bytes(), None);
         let serial = file.sets.first()?.values.first()?.fields().get(SERIAL_FIELD)?.number()?;
         let mut zone = Self { apex: file.apex?, serial, creator: String::new(), sets: BTreeMap::new() };
-        file.sets.into_iter().for_each(|set| zone.put(with_serial(set, 0)));
-        let (servers, proof) = (zone.name_servers(), zone.proof_name());
+        for set in file.sets {
+            zone.put(with_serial(set, 0));
+        }
+        let servers = zone.name_servers();
+        let proof = zone.proof_name();
         let is_ours = |value: &Rdata| value.address().is_some_and(|address| addresses.contains(&address));
         let is_glue =
             |set: &RecordSet| servers.contains(&set.name) && set.ttl == GLUE_TTL && set.values.iter().all(is_ours);
@@ -275,8 +278,8 @@ pub mod tests {
 
     #[test]
     fn a_zone_can_be_rebuilt_from_its_file() {
-        let (mut lan, glue) =
-            (Zone { serial: 7, creator: String::new(), ..zone("lan.example") }, ["10.96.0.10".parse().unwrap()]);
+        let mut lan = Zone { serial: 7, creator: String::new(), ..zone("lan.example") };
+        let glue = ["10.96.0.10".parse().unwrap()];
         lan.apply(&[create("*.lan.example", RecordType::Txt, "a \"b\"; \u{e9}")]).unwrap();
         assert_eq!(Zone::from_file(&lan.file(&glue), &glue), Some(lan));
         assert_eq!(Zone::from_file("# not a zone", &glue), None);

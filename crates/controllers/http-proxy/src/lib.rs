@@ -70,13 +70,13 @@ impl FromStr for NamedOrigins {
 }
 
 pub fn run(context: Arc<Context>, settings: Settings) -> impl Future<Output = ()> {
-    let preparing = Arc::new(context.startup.guard());
+    let sync_guard = Arc::new(context.startup.guard());
     async move {
         let domains = Domains::new(&context, &settings);
         let proxies = Proxies::new(&context, settings.serving.as_ref(), &domains.store);
         tokio::join!(
-            domains.run(preparing.clone(), |namespace| proxies.on_domain_change(namespace)),
-            proxies.run(preparing)
+            domains.run(sync_guard.clone(), |namespace| proxies.on_domain_change(namespace)),
+            proxies.run(sync_guard)
         );
     }
 }
@@ -91,21 +91,21 @@ async fn introduce<T: Clone + Send + Sync>(
     context: &Context,
     store: &Store<T>,
     kinds: &[&'static Kind],
-    preparing: Arc<SyncGuard>,
+    sync_guard: Arc<SyncGuard>,
     submit: impl FnOnce(),
 ) {
     store.tried().await;
-    let mut preparing = Some(preparing);
-    if let Err(Some(trouble)) = store.wholeness() {
-        if trouble.kind != ApiErrorKind::Absent {
-            context.engine.submit(kinds.iter().map(|kind| Update::KindUnknown(kind, trouble.to_string().into())));
+    let mut sync_guard = Some(sync_guard);
+    if let Err(Some(error)) = store.sync_state() {
+        if error.kind != ApiErrorKind::Absent {
+            context.engine.submit(kinds.iter().map(|kind| Update::KindUnknown(kind, error.to_string().into())));
         }
-        preparing.take();
+        sync_guard.take();
     }
     store.synced().await;
     submit();
     report_kinds(context, store, kinds);
-    drop(preparing);
+    drop(sync_guard);
 }
 
 /// An object that cannot be decoded may ask for any name of its kind that no other asks for, so those are held.

@@ -74,7 +74,7 @@ pub trait Lifecycle {
     fn is_abandoned(&self) -> bool;
     fn has_finalizer(&self, finalizer: &str) -> bool;
     /// For conditions about its present generation.
-    fn stamp(&self) -> Observed;
+    fn observed(&self) -> Observed;
 }
 
 impl Lifecycle for ObjectMeta {
@@ -91,7 +91,7 @@ impl Lifecycle for ObjectMeta {
         self.finalizers.iter().flatten().any(|present| present == finalizer)
     }
 
-    fn stamp(&self) -> Observed {
+    fn observed(&self) -> Observed {
         Observed { generation: self.generation.unwrap_or_default(), now: jiff::Timestamp::now() }
     }
 }

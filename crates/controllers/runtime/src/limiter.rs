@@ -11,12 +11,12 @@ const LONGEST: Duration = Duration::from_secs(1);
 /// Timers are coarser than the work that needs no call, so its pauses are gathered.
 const SHORTEST: Duration = Duration::from_millis(2);
 
-pub struct Pace {
+pub struct BacklogLimiter {
     pub next_start: Instant,
     owed: Duration,
 }
 
-impl Pace {
+impl BacklogLimiter {
     pub fn new() -> Self {
         Self { next_start: Instant::now(), owed: Duration::ZERO }
     }

@@ -10,7 +10,7 @@ use parking_lot::Mutex;
 use tokio::sync::Notify;
 use tokio::time::{Instant, sleep_until};
 
-use super::limiter::Pace;
+use super::limiter::BacklogLimiter;
 use super::{Key, Result};
 use zonewright_retry::Backoff;
 
@@ -149,7 +149,9 @@ impl Queue {
 
     pub fn extend(&self, keys: impl IntoIterator<Item = Key>) {
         let mut state = self.0.state.lock();
-        keys.into_iter().for_each(|key| state.add(key));
+        for key in keys {
+            state.add(key);
+        }
         self.0.wake.notify_one();
     }
 
@@ -174,7 +176,7 @@ impl Queue {
         self.work(kind, width, false, reconcile).await;
     }
 
-    /// As [`Self::run`], but a backlog is worked off at a [`Pace`] that leaves the API server to others.
+    /// As [`Self::run`], but a backlog is worked off at a [`BacklogLimiter`] that leaves the API server to others.
     pub async fn run_gently<F: Future<Output = Result<Next>>>(
         &self,
         kind: &str,
@@ -191,26 +193,28 @@ impl Queue {
         is_gentle: bool,
         reconcile: impl Fn(Key) -> F,
     ) {
-        let (mut running, mut pace) = (FuturesUnordered::new(), Pace::new());
+        let mut running = FuturesUnordered::new();
+        let mut limiter = BacklogLimiter::new();
         loop {
             let mut timer = self.0.state.lock().fire_timers();
             while running.len() < width {
                 let is_paced = is_gentle && self.has_a_backlog();
-                if is_paced && Instant::now() < pace.next_start {
-                    timer = timer.into_iter().chain([pace.next_start]).min();
+                if is_paced && Instant::now() < limiter.next_start {
+                    timer = timer.into_iter().chain([limiter.next_start]).min();
                     break;
                 }
                 let Some(key) = self.0.state.lock().start() else { break };
-                let (work, started) = (reconcile(key.clone()), Instant::now());
+                let work = reconcile(key.clone());
+                let started = Instant::now();
                 running.push(async move { (key, work.await, is_paced.then(|| started.elapsed())) });
                 if is_paced {
-                    pace.started();
+                    limiter.started();
                 }
             }
             tokio::select! {
                 Some((key, result, took)) = running.next() => {
                     self.0.state.lock().finish(kind, key, result);
-                    took.into_iter().for_each(|took| pace.finished(took));
+                    took.into_iter().for_each(|took| limiter.finished(took));
                 }
                 () = self.0.wake.notified() => {}
                 () = sleep_until(timer.unwrap_or_else(Instant::now)), if timer.is_some() => {}
@@ -234,7 +238,9 @@ mod tests {
         let mut state = State::default();
         state.add(key("a"));
         assert_eq!(state.start(), Some(key("a")));
-        ["a", "b", "a", "b"].into_iter().for_each(|name| state.add(key(name)));
+        for name in ["a", "b", "a", "b"] {
+            state.add(key(name));
+        }
         assert_eq!((state.start(), state.start()), (Some(key("b")), None));
         state.finish("Test", key("a"), Ok(Next::OnChange));
         assert_eq!((state.start(), state.start()), (Some(key("a")), None));
@@ -243,15 +249,21 @@ mod tests {
     #[test]
     fn fresh_keys_go_first_and_cannot_starve_the_rest() {
         let mut state = State::default();
-        ["a", "b", "c"].into_iter().for_each(|name| state.add(key(name)));
-        ["v", "w", "x", "y", "z", "c"].into_iter().for_each(|name| state.hurry(key(name)));
+        for name in ["a", "b", "c"] {
+            state.add(key(name));
+        }
+        for name in ["v", "w", "x", "y", "z", "c"] {
+            state.hurry(key(name));
+        }
         let order: String = std::iter::from_fn(|| state.start()).map(|key| key.name.to_string()).collect();
         assert_eq!(order, "czyaxwvb");
     }
 
     /// When each of `count` keys is done, if the first takes a minute and each other 10 ms.
     async fn times_done(count: usize) -> Vec<Duration> {
-        let (queue, done, start) = (Queue::default(), Mutex::new(Vec::new()), Instant::now());
+        let queue = Queue::default();
+        let done = Mutex::new(Vec::new());
+        let start = Instant::now();
         queue.extend((0..count).map(|number| key(&number.to_string())));
         let work = queue.run_gently("Test", 8, async |key| {
             tokio::time::sleep(Duration::from_millis(if &*key.name == "0" { 60_000 } else { 10 })).await;
@@ -276,7 +288,8 @@ mod tests {
 
     #[test]
     fn the_earliest_time_counts() {
-        let (mut state, soon) = (State::default(), Instant::now() + Duration::from_secs(600));
+        let mut state = State::default();
+        let soon = Instant::now() + Duration::from_secs(600);
         for at in [soon + RETRY.longest(), soon, soon + RETRY.longest()] {
             state.add_at(key("a"), at);
         }

@@ -42,14 +42,14 @@ impl Seen {
 pub struct Store<T> {
     objects: RwLock<BTreeMap<Key, T>>,
     /// `Ok` from the end of the first list on; before that, or once the CRD is removed, why not, if that is known.
-    whole: watch::Sender<Result<(), Option<ApiError>>>,
+    sync_state: watch::Sender<Result<(), Option<ApiError>>>,
     /// Objects that exist and cannot be decoded, with why. What was kept of each before is still there.
     undecodable: watch::Sender<BTreeMap<Key, Arc<str>>>,
 }
 
 impl<T> Default for Store<T> {
     fn default() -> Self {
-        Self { objects: RwLock::default(), whole: watch::Sender::new(Err(None)), undecodable: Default::default() }
+        Self { objects: RwLock::default(), sync_state: watch::Sender::new(Err(None)), undecodable: Default::default() }
     }
 }
 
@@ -75,8 +75,8 @@ impl<T: Clone + Send + Sync> Store<T> {
 
     /// Whether an object that is not here does not exist, those that are [`Self::undecodable`] apart. If not,
     /// why it cannot be listed, once that has been tried.
-    pub fn wholeness(&self) -> Result<(), Option<ApiError>> {
-        self.whole.borrow().clone()
+    pub fn sync_state(&self) -> Result<(), Option<ApiError>> {
+        self.sync_state.borrow().clone()
     }
 
     /// Why the object, which exists, cannot be decoded. Whatever it may ask for or need must be held.
@@ -95,12 +95,12 @@ impl<T: Clone + Send + Sync> Store<T> {
 
     pub async fn synced(&self) {
         // The sender is in `self`, so it outlives the wait.
-        let _ = self.whole.subscribe().wait_for(Result::is_ok).await;
+        let _ = self.sync_state.subscribe().wait_for(Result::is_ok).await;
     }
 
     /// Returns when the first list has ended or failed.
     pub async fn tried(&self) {
-        let _ = self.whole.subscribe().wait_for(|whole| !matches!(whole, Err(None))).await;
+        let _ = self.sync_state.subscribe().wait_for(|sync_state| !matches!(sync_state, Err(None))).await;
     }
 
     /// Watches for ever. `changed` gets the key, and what was and is kept for it, after the store has changed.
@@ -148,24 +148,31 @@ impl<T: Clone + Send + Sync> Store<T> {
         let mut unlisted = HashSet::new();
         zonewright_watch::watch(api, target, |event| match event {
             Event::ListBegan(_) => unlisted = self.keys().into_iter().chain(self.undecodable_keys()).collect(),
-            Event::Listed(objects) => objects.iter().filter_map(|raw| apply(raw, Seen::InList)).for_each(|key| {
-                unlisted.remove(&key);
-            }),
-            Event::ListEnded => {
-                std::mem::take(&mut unlisted).iter().for_each(|key| put(key, None, Seen::InList));
-                let _ = self.whole.send_replace(Ok(()));
-            }
-            Event::Changed(changes) => changes.iter().for_each(|change| {
-                let seen = if change.certainty == Certainty::Witnessed { Seen::Happening } else { Seen::GoingWithCrd };
-                if change.deleted {
-                    key_of(change.object).inspect(|key| put(key, None, seen));
-                } else {
-                    apply(change.object, seen);
+            Event::Listed(objects) => {
+                for key in objects.iter().filter_map(|raw| apply(raw, Seen::InList)) {
+                    unlisted.remove(&key);
                 }
-            }),
-            Event::Failed(trouble, _) => self.whole.send_modify(|whole| {
-                if whole.is_err() || trouble.kind == ApiErrorKind::Absent {
-                    *whole = Err(Some(trouble.clone()));
+            }
+            Event::ListEnded => {
+                for key in std::mem::take(&mut unlisted).iter() {
+                    put(key, None, Seen::InList);
+                }
+                let _ = self.sync_state.send_replace(Ok(()));
+            }
+            Event::Changed(changes) => {
+                for change in changes.iter() {
+                    let seen =
+                        if change.certainty == Certainty::Witnessed { Seen::Happening } else { Seen::GoingWithCrd };
+                    if change.deleted {
+                        key_of(change.object).inspect(|key| put(key, None, seen));
+                    } else {
+                        apply(change.object, seen);
+                    }
+                }
+            }
+            Event::Failed(error, _) => self.sync_state.send_modify(|sync_state| {
+                if sync_state.is_err() || error.kind == ApiErrorKind::Absent {
+                    *sync_state = Err(Some(error.clone()));
                 }
             }),
         })

@@ -15,7 +15,7 @@ use zonewright_watch::Cluster;
 
 use crate::Settings;
 
-use crate::zones::ZoneBook;
+use crate::zones::ZoneCache;
 use zonewright_catalog::Connection;
 
 use zonewright_runtime::{Events, Key, Leader, Queue, Startup, Store, Writer};
@@ -58,8 +58,8 @@ pub struct Context {
     /// For a controller whose objects keep a DNSProvider in use.
     pub provider_queue: Queue,
     pub(crate) zone_queue: Queue,
-    pub(crate) book: ZoneBook,
-    offers: Mutex<HashMap<ProviderKey, ProviderClient>>,
+    pub(crate) zone_cache: ZoneCache,
+    clients: Mutex<HashMap<ProviderKey, ProviderClient>>,
 }
 
 impl Context {
@@ -73,14 +73,14 @@ impl Context {
         cluster: Cluster,
     ) -> Self {
         Self {
-            book: ZoneBook::new(leader.clone()),
+            zone_cache: ZoneCache::new(leader.clone()),
             providers: Store::default(),
             connectors: Store::default(),
             zones: Store::default(),
             tunnels: Store::default(),
             provider_queue: Queue::default(),
             zone_queue: Queue::default(),
-            offers: Mutex::default(),
+            clients: Mutex::default(),
             settings,
             writer,
             events,
@@ -98,18 +98,18 @@ impl Context {
 
     /// Says how the holder's zones are reached from now on; `None` if it does not exist.
     /// The controller of each [`ProviderKind`] calls this, on every replica.
-    pub fn offer(&self, holder: &ProviderKey, offer: Option<ProviderClient>) {
-        match offer {
-            Some(offer) => self.offers.lock().insert(holder.clone(), offer),
-            None => self.offers.lock().remove(holder),
+    pub fn set_client(&self, holder: &ProviderKey, client: Option<ProviderClient>) {
+        match client {
+            Some(client) => self.clients.lock().insert(holder.clone(), client),
+            None => self.clients.lock().remove(holder),
         };
         // The client says which zones are in this process.
-        self.book.touch();
+        self.zone_cache.touch();
         self.zone_queue.extend(self.zones_of(holder).iter().map(|zone| Key::of(&zone.metadata)));
     }
 
-    pub fn offered(&self, holder: &ProviderKey) -> Option<ProviderClient> {
-        self.offers.lock().get(holder).cloned()
+    pub fn client_of(&self, holder: &ProviderKey) -> Option<ProviderClient> {
+        self.clients.lock().get(holder).cloned()
     }
 
     pub fn zones_of(&self, holder: &ProviderKey) -> Vec<Arc<DNSZone>> {

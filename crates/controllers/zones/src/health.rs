@@ -86,8 +86,8 @@ impl Tenants {
         tokio::spawn(async move {
             let found = match within(READ_DEADLINE, stored.get(&key.name)).await {
                 Ok(secret) => headers_in(secret.unwrap_or_default(), &key),
-                Err(trouble) if trouble.kind == ApiErrorKind::Forbidden => {
-                    Err(format!("the Secret {key} cannot be read: {trouble}"))
+                Err(error) if error.kind == ApiErrorKind::Forbidden => {
+                    Err(format!("the Secret {key} cannot be read: {error}"))
                 }
                 _ if shared.borrow().is_some() => return,
                 _ => Err(format!("the Secret {key} cannot be read: the API server does not answer")),

@@ -13,11 +13,11 @@ pub mod announcement;
 mod context;
 mod health;
 mod metrics;
+pub mod preview;
 mod providers;
 mod public_address;
 mod records;
 mod settings;
-pub mod survey;
 mod zones;
 
 use std::sync::Arc;

@@ -29,7 +29,7 @@ impl Metrics {
     /// A term can end by time alone, so the gauges are sampled.
     pub(crate) async fn follow(&self, context: &Context) {
         loop {
-            let (zones, held) = context.book.counts();
+            let (zones, held) = context.zone_cache.counts();
             self.zones.set(zones as i64);
             self.zones_held.set(held as i64);
             tokio::time::sleep(Duration::from_secs(1)).await;

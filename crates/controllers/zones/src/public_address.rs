@@ -18,7 +18,8 @@ const RETRY: Duration = Duration::from_secs(10);
 const MAX_BODY: usize = 256;
 
 pub async fn run(context: Arc<Context>) {
-    let (mut changes, mut running) = (context.cluster.changes(), BTreeMap::new());
+    let mut changes = context.cluster.changes();
+    let mut running = BTreeMap::new();
     loop {
         let needed: BTreeSet<_> =
             context.cluster.with_index(|index| index.address_lookups().map(|(lookup, _)| lookup.clone()).collect());
@@ -67,7 +68,7 @@ async fn follow(context: Arc<Context>, lookup: AddressLookup) {
 async fn ask(http: &Http, url: &str, is_ipv6: bool) -> Result<IpAddr, String> {
     let url = parse_url(url).map_err(|error| error.message)?;
     let origin = url.origin().ascii_serialization();
-    let reply = http.send(http.request(Method::GET, url)).await.map_err(|error| error.message)?;
+    let reply = http.send(http.desired(Method::GET, url)).await.map_err(|error| error.message)?;
     if !reply.status.is_success() {
         return Err(format!("{origin} answered {}", reply.status));
     }

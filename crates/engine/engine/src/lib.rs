@@ -147,15 +147,6 @@ impl Engine {
         }
     }
 
-    /// The apexes of the zones that still have a write in flight, though we no longer lead them or are shutting down.
-    pub fn handing_over(&self) -> Vec<Name> {
-        let state = self.shared.state.lock();
-        let is_stopping = self.shared.stop.is_cancelled();
-        let given_up = state.zones.values().filter(|zone| is_stopping || zone.profile.mode != ZoneMode::Write);
-        let writing = given_up.filter(|zone| zone.scheduler.is_writing() && zone.profile.has_other_writers());
-        writing.map(|zone| zone.profile.config.apex.clone()).collect()
-    }
-
     /// Says which of the object's values at `name` pass their health check. An empty list forgets what was said.
     pub fn set_health(&self, object: &ObjectRef, name: &Name, health: Health) {
         self.shared.state.lock().set_health(object, name, health);
@@ -248,11 +239,6 @@ impl Engine {
             });
         }
         groups
-    }
-
-    #[deprecated = "use replan_due"]
-    pub fn planned(&self) -> Vec<(ZoneId, ChangeGroup)> {
-        self.replan_due()
     }
 
     /// The names whose last write the provider would not take, those that no object asks for included.

@@ -168,7 +168,7 @@ impl Collector for Gauges {
             let worked_on = state.zones.iter().filter(|(_, zone)| !zone.profile.is_idle());
             worked_on.map(|(id, zone)| (id.to_string(), measure(zone))).collect()
         };
-        let is_up = by_zone(|zone| usize::from(zone.trouble().is_none()));
+        let is_up = by_zone(|zone| usize::from(zone.error().is_none()));
         gauge("zonewright_zone_up", "1 while the zone is read and its provider works", "zone", is_up)?;
         gauge(
             "zonewright_zone_names",

@@ -15,7 +15,7 @@ use crate::zone::claimant::{ClaimState, Claimant};
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Report {
     /// The desired records that this is the answer to.
-    pub request: Arc<DesiredRecords>,
+    pub desired: Arc<DesiredRecords>,
     /// Sorted. Misspelled names and those held unlisted are included; an object that is being deleted has none.
     pub names: Vec<NameReport>,
     /// No longer wanted, and the provider has not confirmed their removal.
@@ -38,7 +38,7 @@ pub struct ZoneReport {
     pub id: ZoneId,
     pub apex: Name,
     /// The zone has not been read yet, or its provider fails.
-    pub trouble: Option<Outcome>,
+    pub error: Option<Outcome>,
     /// The names that we own.
     pub names: usize,
     /// All stored sets, ownership records included.
@@ -48,7 +48,7 @@ pub struct ZoneReport {
     pub foreign_sets: usize,
     pub braked: Option<Braked>,
     /// Another live installation writes with our owner id, so nothing is deleted.
-    pub has_twin: bool,
+    pub has_duplicate_owner: bool,
     /// The owners whose heartbeat has expired.
     pub expired_owners: Vec<Arc<str>>,
     /// The zone has done what it can for now.
@@ -88,7 +88,7 @@ impl State {
 
     pub fn reports(&self) -> Vec<Report> {
         let mut reports: Vec<_> = self.each_report().collect();
-        reports.sort_unstable_by(|a, b| a.request.object.cmp(&b.request.object));
+        reports.sort_unstable_by(|a, b| a.desired.object.cmp(&b.desired.object));
         reports
     }
 
@@ -127,7 +127,7 @@ impl State {
             misspelled.map(|name| unplaced(name.text.clone(), Outcome::new(Reason::Invalid, name.message.as_str())));
         let mut names: Vec<_> = targets.into_values().chain(misspelled).collect();
         names.sort_by(|a, b| a.name.cmp(&b.name));
-        Report { request: desired.clone(), names, left_behind: left_behind.into_values().collect(), reached_provider }
+        Report { desired: desired.clone(), names, left_behind: left_behind.into_values().collect(), reached_provider }
     }
 }
 
@@ -139,7 +139,7 @@ impl NameReport {
     fn of(zone: &Zone, name: &Name, claimant: &Claimant) -> Self {
         let is_outdated = claimant.reason == Reason::Programmed && zone.mirror.is_distrusted();
         let outcome = if is_outdated || claimant.outcome() == Reason::Pending.into() {
-            zone.trouble().unwrap_or(Reason::Pending.into())
+            zone.error().unwrap_or(Reason::Pending.into())
         } else {
             claimant.outcome()
         };
@@ -160,12 +160,12 @@ impl ZoneReport {
         Self {
             id: zone.handle.id.clone(),
             apex: zone.profile.config.apex.clone(),
-            trouble: zone.trouble(),
+            error: zone.error(),
             names: zone.claims.owned_names(),
             sets: zone.mirror.set_count(),
             foreign_sets: zone.foreign_sets(),
             braked: zone.brake.braked(),
-            has_twin: zone.peers.has_duplicate_owner(),
+            has_duplicate_owner: zone.peers.has_duplicate_owner(),
             expired_owners: zone.peers.expired().map(|writer| writer.owner.clone()).collect(),
             settled: zone.scheduler.is_settled(),
             emptied: zone.is_emptied(),

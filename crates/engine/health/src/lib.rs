@@ -27,8 +27,8 @@ use zonewright_engine::Engine;
 use zonewright_http::Egress;
 
 use crate::metrics::Metrics;
+pub use crate::tally::AddressState;
 use crate::tally::Tally;
-pub use crate::tally::Verdict;
 use crate::target::{Owner, Peers, Target};
 
 const MAX_PER_NAMESPACE: usize = 1000;
@@ -46,7 +46,7 @@ pub trait Access: Send + Sync {
 }
 
 struct Watched {
-    verdict: Verdict,
+    verdict: AddressState,
     /// Stops the probing. Absent past the limits.
     running: Option<DropGuard>,
 }
@@ -88,7 +88,8 @@ impl Prober {
 
     /// Follows what the engine is asked for. Probing ends when this is dropped.
     pub async fn run(self: Arc<Self>, access: Arc<dyn Access>) {
-        let (mut news, stop) = (self.engine.subscribe(), CancellationToken::new());
+        let mut news = self.engine.subscribe();
+        let stop = CancellationToken::new();
         let _stop_on_drop = stop.clone().drop_guard();
         loop {
             let objects = tokio::select! {
@@ -109,7 +110,7 @@ impl Prober {
     }
 
     /// The verdict on each checked value of the object's own, sorted. Of several checks of one value, the worst.
-    pub fn verdicts(&self, object: &ObjectRef) -> Vec<(Name, Rdata, Verdict)> {
+    pub fn verdicts(&self, object: &ObjectRef) -> Vec<(Name, Rdata, AddressState)> {
         let state = self.state.lock();
         let targets = state.objects.get(object).into_iter().flatten();
         let own = worst_verdicts(targets.filter(|(target, _)| target.owner == Owner::Us));
@@ -124,7 +125,7 @@ impl Prober {
 
     /// Starts and stops probes to match the object's request. Returns whether any was stopped.
     fn review(self: &Arc<Self>, object: &ObjectRef, access: &Arc<dyn Access>, stop: &CancellationToken) -> bool {
-        let report = self.engine.report(object).filter(|report| !report.request.deleting);
+        let report = self.engine.report(object).filter(|report| !report.desired.deleting);
         let state = &mut *self.state.lock();
         let mut targets = state.objects.remove(object).unwrap_or_default();
         let mut wanted = report.map(|report| target::own(&report, targets.keys())).unwrap_or_default();
@@ -138,14 +139,16 @@ impl Prober {
             return false;
         }
         let names: BTreeSet<_> = wanted.iter().chain(targets.keys()).map(|target| target.name.clone()).collect();
-        let (mut has_stopped, mut is_changed) = (false, false);
+        let mut has_stopped = false;
+        let mut is_changed = false;
         for (target, gone) in targets.extract_if(.., |target, _| !wanted.contains(target)) {
             self.count(object, &target, &gone.verdict, -1);
             state
                 .running
                 .entry((target.owner, object.namespace.clone()))
                 .and_modify(|count| *count -= usize::from(gone.running.is_some()));
-            (has_stopped, is_changed) = (has_stopped || gone.running.is_some(), true);
+            has_stopped = has_stopped || gone.running.is_some();
+            is_changed = true;
         }
         state.running.retain(|_, count| *count > 0);
         state.waiting.remove(object);
@@ -157,7 +160,7 @@ impl Prober {
             let watched = match state.admit(object, target.owner) {
                 Ok(()) => self.start(object, &target, access, stop.child_token()),
                 Err(_) if known.is_some() => continue,
-                Err(why) => Watched { verdict: Verdict::Blocked(why), running: None },
+                Err(why) => Watched { verdict: AddressState::Blocked(why), running: None },
             };
             self.count(object, &target, &watched.verdict, 1);
             if let Some(old) = targets.insert(target.clone(), watched) {
@@ -177,7 +180,7 @@ impl Prober {
     }
 
     /// Each cluster's gauge shows its own addresses, so that a sum over clusters counts none twice.
-    fn count(&self, object: &ObjectRef, target: &Target, verdict: &Verdict, change: i64) {
+    fn count(&self, object: &ObjectRef, target: &Target, verdict: &AddressState, change: i64) {
         if target.owner == Owner::Us {
             self.metrics.count(&object.namespace, verdict, change);
         }
@@ -204,7 +207,7 @@ impl Prober {
     ) -> Watched {
         let probing = self.clone().keep_probing(object.clone(), target.clone(), access.clone());
         tokio::spawn(stop.clone().run_until_cancelled_owned(probing));
-        Watched { verdict: Verdict::Undecided, running: Some(stop.drop_guard()) }
+        Watched { verdict: AddressState::Undecided, running: Some(stop.drop_guard()) }
     }
 
     async fn keep_probing(self: Arc<Self>, object: ObjectRef, target: Target, access: Arc<dyn Access>) {
@@ -222,16 +225,19 @@ impl Prober {
         }
     }
 
-    fn decide(&self, object: &ObjectRef, target: &Target, verdict: Verdict) {
+    fn decide(&self, object: &ObjectRef, target: &Target, verdict: AddressState) {
         let state = &mut *self.state.lock();
         let Some(targets) = state.objects.get_mut(object) else { return };
         let Some(watched) = targets.get_mut(target) else { return };
-        let (name, value) = (&target.name, &target.value);
+        let name = &target.name;
+        let value = &target.value;
         let whose = if target.owner == Owner::Us { "" } else { ", of another owner," };
         match &verdict {
-            Verdict::Failing(why) => tracing::warn!(%object, %name, "{value}{whose} fails its health check: {why}"),
-            Verdict::Blocked(why) => tracing::warn!(%object, %name, "{value}{whose} cannot be probed: {why}"),
-            _ if watched.verdict == Verdict::Undecided => {}
+            AddressState::Failing(why) => {
+                tracing::warn!(%object, %name, "{value}{whose} fails its health check: {why}")
+            }
+            AddressState::Blocked(why) => tracing::warn!(%object, %name, "{value}{whose} cannot be probed: {why}"),
+            _ if watched.verdict == AddressState::Undecided => {}
             _ => tracing::info!(%object, %name, "{value}{whose} passes its health check"),
         }
         self.count(object, target, &verdict, 1);
@@ -278,7 +284,7 @@ impl State {
 
 fn worst_verdicts<'a>(
     targets: impl Iterator<Item = (&'a Target, &'a Watched)>,
-) -> BTreeMap<(&'a Name, &'a Rdata), &'a Verdict> {
+) -> BTreeMap<(&'a Name, &'a Rdata), &'a AddressState> {
     let mut worst = BTreeMap::new();
     for (target, Watched { verdict, .. }) in targets {
         let known = worst.entry((&target.name, &target.value)).or_insert(verdict);

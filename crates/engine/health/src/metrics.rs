@@ -5,7 +5,7 @@ use prometheus_client::metrics::family::Family;
 use prometheus_client::metrics::gauge::Gauge;
 use prometheus_client::registry::Registry;
 
-use crate::Verdict;
+use crate::AddressState;
 
 #[derive(Default)]
 pub(crate) struct Metrics {
@@ -21,7 +21,7 @@ impl Metrics {
         metrics
     }
 
-    pub fn count(&self, namespace: &str, verdict: &Verdict, change: i64) {
+    pub fn count(&self, namespace: &str, verdict: &AddressState, change: i64) {
         let labels = [("namespace", namespace.to_owned()), ("verdict", label(verdict).to_owned())];
         let before = self.addresses.get_or_create(&labels).inc_by(change);
         if before + change == 0 {
@@ -29,16 +29,16 @@ impl Metrics {
         }
     }
 
-    pub fn count_probe(&self, found: &Verdict) {
+    pub fn count_probe(&self, found: &AddressState) {
         self.probes.get_or_create(&[("result", label(found))]).inc();
     }
 }
 
-fn label(verdict: &Verdict) -> &'static str {
+fn label(verdict: &AddressState) -> &'static str {
     match verdict {
-        Verdict::Passing => "passing",
-        Verdict::Undecided => "undecided",
-        Verdict::Blocked(_) => "blocked",
-        Verdict::Failing(_) => "failing",
+        AddressState::Passing => "passing",
+        AddressState::Undecided => "undecided",
+        AddressState::Blocked(_) => "blocked",
+        AddressState::Failing(_) => "failing",
     }
 }

@@ -12,24 +12,24 @@ use zonewright_core::routing::Protocol;
 use zonewright_http::{Egress, Tls, TlsOptions};
 
 use crate::target::{Owner, Target};
-use crate::{Access, Verdict};
+use crate::{Access, AddressState};
 
 /// Of a host name's addresses, this many are tried.
 const MAX_ADDRESSES: usize = 8;
 const MAX_HEAD_BYTES: usize = 32 << 10;
 
-pub(crate) async fn probe(target: &Target, namespace: &str, access: &dyn Access) -> Verdict {
+pub(crate) async fn probe(target: &Target, namespace: &str, access: &dyn Access) -> AddressState {
     let headers = match &target.check.headers_secret {
         Some(secret) if !withholds_headers(target) => access.headers(namespace, secret).await,
         _ => Ok(HeaderMap::new()),
     };
     let headers = match headers {
         Ok(headers) => headers,
-        Err(why) => return Verdict::Blocked(why),
+        Err(why) => return AddressState::Blocked(why),
     };
     let timeout = target.check.timeout;
     let outcome = tokio::time::timeout(timeout, any_address(target, &headers, access.egress(namespace))).await;
-    outcome.unwrap_or_else(|_| Verdict::Failing(format!("no answer within {timeout:?}")))
+    outcome.unwrap_or_else(|_| AddressState::Failing(format!("no answer within {timeout:?}")))
 }
 
 /// Whoever can write the zone could otherwise have the Secret sent to an address of theirs.
@@ -38,20 +38,22 @@ fn withholds_headers(target: &Target) -> bool {
 }
 
 /// A host name passes if any of its addresses does.
-async fn any_address(target: &Target, headers: &HeaderMap, egress: Egress) -> Verdict {
+async fn any_address(target: &Target, headers: &HeaderMap, egress: Egress) -> AddressState {
     let addresses = match egress.resolve(&target.value.to_string(), target.check.port).await {
         Ok(addresses) => addresses,
-        Err(error) if error.kind() == io::ErrorKind::PermissionDenied => return Verdict::Blocked(error.to_string()),
-        Err(error) => return Verdict::Failing(error.to_string()),
+        Err(error) if error.kind() == io::ErrorKind::PermissionDenied => {
+            return AddressState::Blocked(error.to_string());
+        }
+        Err(error) => return AddressState::Failing(error.to_string()),
     };
     let addresses = &addresses[..addresses.len().min(MAX_ADDRESSES)];
     let attempts = addresses.iter().map(|address| Box::pin(ask(target, *address, headers)));
-    let Err(error) = futures::future::select_ok(attempts).await else { return Verdict::Passing };
+    let Err(error) = futures::future::select_ok(attempts).await else { return AddressState::Passing };
     let why = zonewright_core::excerpt(&error.to_string());
     if addresses.iter().any(|address| can_send_to(*address).is_ok()) {
-        Verdict::Failing(why)
+        AddressState::Failing(why)
     } else {
-        Verdict::Blocked(format!("this process has no route or socket for it: {why}"))
+        AddressState::Blocked(format!("this process has no route or socket for it: {why}"))
     }
 }
 
@@ -63,7 +65,8 @@ fn can_send_to(address: SocketAddr) -> io::Result<()> {
 }
 
 async fn ask(target: &Target, address: SocketAddr, headers: &HeaderMap) -> io::Result<()> {
-    let (check, stream) = (&target.check, TcpStream::connect(address).await?);
+    let check = &target.check;
+    let stream = TcpStream::connect(address).await?;
     let host = check.host.as_ref().unwrap_or(&target.name).as_str();
     let request = |usual_port| {
         let authority = if check.port == usual_port { host.to_owned() } else { format!("{host}:{}", check.port) };

@@ -6,7 +6,7 @@ use zonewright_core::routing::HealthCheck;
 
 /// What is known of one value, the best first.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Verdict {
+pub enum AddressState {
     Passing,
     #[default]
     Undecided,
@@ -15,7 +15,7 @@ pub enum Verdict {
     Failing(String),
 }
 
-impl Verdict {
+impl AddressState {
     pub fn is_healthy(&self) -> Option<bool> {
         match self {
             Self::Passing => Some(true),
@@ -35,7 +35,7 @@ impl Verdict {
 
 #[derive(Default)]
 pub(crate) struct Tally {
-    verdict: Verdict,
+    verdict: AddressState,
     last: Option<bool>,
     /// How many probes in a row have ended as the last one did.
     streak: u8,
@@ -43,10 +43,10 @@ pub(crate) struct Tally {
 
 impl Tally {
     /// Returns the verdict if this probe changes it. A failure keeps its first reason, so that status stays at rest.
-    pub fn note(&mut self, found: Verdict, check: &HealthCheck) -> Option<Verdict> {
+    pub fn note(&mut self, found: AddressState, check: &HealthCheck) -> Option<AddressState> {
         let passed = found.is_healthy();
-        self.streak =
-            if std::mem::replace(&mut self.last, passed) == passed { self.streak.saturating_add(1) } else { 1 };
+        self.streak = if self.last == passed { self.streak.saturating_add(1) } else { 1 };
+        self.last = passed;
         let is_news = match passed {
             Some(_) if passed == self.verdict.is_healthy() => false,
             Some(true) => self.streak >= check.success_threshold,
@@ -89,11 +89,11 @@ mod tests {
         by_provider: false,
     };
 
-    fn found(sign: char) -> Verdict {
+    fn found(sign: char) -> AddressState {
         match sign {
-            '+' => Verdict::Passing,
-            '?' => Verdict::Blocked("no Secret".into()),
-            other => Verdict::Failing(other.into()),
+            '+' => AddressState::Passing,
+            '?' => AddressState::Blocked("no Secret".into()),
+            other => AddressState::Failing(other.into()),
         }
     }
 
@@ -107,8 +107,10 @@ mod tests {
     #[test]
     fn silence_is_judged_within_interval_times_threshold() {
         for failure_threshold in 1..4 {
-            let (check, mut tally) = (HealthCheck { failure_threshold, ..CHECK }, Tally::default());
-            let (mut probe, mut elapsed) = (found('+'), Duration::ZERO);
+            let check = HealthCheck { failure_threshold, ..CHECK };
+            let mut tally = Tally::default();
+            let mut probe = found('+');
+            let mut elapsed = Duration::ZERO;
             while tally.note(std::mem::replace(&mut probe, found('-')), &check).is_none() {
                 elapsed += tally.pause(&check);
             }

@@ -29,13 +29,13 @@ pub(crate) type Peers = BTreeMap<(Name, RecordType), Values>;
 
 /// The object's own values, at the names that some zone takes. A held name keeps those of `known`.
 pub(crate) fn own<'a>(report: &Report, known: impl Iterator<Item = &'a Target>) -> BTreeSet<Target> {
-    let Report { request, names, .. } = report;
-    let is_held = |target: &&Target| match request.intent(&target.name) {
+    let Report { desired, names, .. } = report;
+    let is_held = |target: &&Target| match desired.intent(&target.name) {
         Some(verdict) => matches!(verdict, Intent::Hold(_)),
-        None => request.hold_on_unlisted().is_some(),
+        None => desired.hold_on_unlisted().is_some(),
     };
     let mut wanted: BTreeSet<_> = known.filter(|target| target.owner == Owner::Us).filter(is_held).cloned().collect();
-    for (name, verdict) in &request.intents {
+    for (name, verdict) in &desired.intents {
         let Intent::Publish(claim) = verdict else { continue };
         for set in claim.iter() {
             let check = set.routing.as_ref().and_then(|routing| routing.check.as_ref());

@@ -221,16 +221,16 @@ pub struct Observed {
 }
 
 /// Sets the condition, or removes it if there is no finding. Its transition time moves only when its status does.
-pub fn set(conditions: &mut Vec<Condition>, kind: &str, finding: Option<ConditionUpdate>, stamp: Observed) {
-    let Some(finding) = finding else { return conditions.retain(|condition| condition.type_ != kind) };
-    let whole_seconds = Timestamp::from_second(stamp.now.as_second()).unwrap_or(stamp.now);
-    let unmoved = find(conditions, kind).filter(|old| old.status == finding.status.as_str());
+pub fn set(conditions: &mut Vec<Condition>, kind: &str, update: Option<ConditionUpdate>, observed: Observed) {
+    let Some(update) = update else { return conditions.retain(|condition| condition.type_ != kind) };
+    let whole_seconds = Timestamp::from_second(observed.now.as_second()).unwrap_or(observed.now);
+    let unmoved = find(conditions, kind).filter(|old| old.status == update.status.as_str());
     let condition = Condition {
         type_: kind.to_owned(),
-        status: finding.status.as_str().to_owned(),
-        reason: finding.reason,
-        message: finding.message,
-        observed_generation: Some(stamp.generation),
+        status: update.status.as_str().to_owned(),
+        reason: update.reason,
+        message: update.message,
+        observed_generation: Some(observed.generation),
         last_transition_time: unmoved.map_or(Time(whole_seconds), |old| old.last_transition_time.clone()),
     };
     match conditions.iter_mut().find(|old| old.type_ == kind) {

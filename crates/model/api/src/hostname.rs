@@ -87,7 +87,7 @@ impl HostnameStatus {
 }
 
 /// One status for each state, keeping the transition times, and any further conditions, of the `old` ones.
-pub fn statuses(old: &[HostnameStatus], states: &[HostnameState], stamp: Observed) -> Vec<HostnameStatus> {
+pub fn statuses(old: &[HostnameStatus], states: &[HostnameState], observed: Observed) -> Vec<HostnameStatus> {
     let old: HashMap<_, _> = old.iter().map(|old| ((old.hostname.as_str(), old.zone.as_deref()), old)).collect();
     let mut listed: Vec<&HostnameState> = states.iter().collect();
     if listed.len() > MAX_LISTED {
@@ -99,8 +99,8 @@ pub fn statuses(old: &[HostnameStatus], states: &[HostnameState], stamp: Observe
         let zone = state.zone.as_ref().map(|zone| &*zone.0);
         let old = old.get(&(state.hostname.as_str(), zone));
         let mut conditions = old.map(|old| old.conditions.clone()).unwrap_or_default();
-        condition::set(&mut conditions, RECORD_PROGRAMMED, Some((&state.outcome).into()), stamp);
-        condition::set(&mut conditions, RECORD_SERVED, state.served_finding(), stamp);
+        condition::set(&mut conditions, RECORD_PROGRAMMED, Some((&state.outcome).into()), observed);
+        condition::set(&mut conditions, RECORD_SERVED, state.served_finding(), observed);
         HostnameStatus { hostname: state.hostname.clone(), zone: zone.map(str::to_owned), conditions }
     };
     listed.into_iter().map(status).collect()
@@ -136,8 +136,8 @@ pub fn summarize(states: &[HostnameState]) -> Summary {
 fn all_served(states: &[HostnameState]) -> ConditionUpdate {
     let counted = states.iter().filter(|state| state.outcome.severity() == Severity::Done);
     let findings = counted.filter_map(|state| Some((state.hostname.as_str(), state.served_finding()?)));
-    let mut unserved: Vec<_> = findings.filter(|(_, finding)| !finding.holds()).collect();
-    unserved.sort_by_key(|(_, finding)| finding.status != Status::False);
+    let mut unserved: Vec<_> = findings.filter(|(_, update)| !update.holds()).collect();
+    unserved.sort_by_key(|(_, update)| update.status != Status::False);
     match unserved.first().map(|(_, worst)| (worst.status, worst.reason.clone())) {
         None => ConditionUpdate::yes(ConditionReason::Ready, ""),
         Some((status, reason)) => ConditionUpdate::new(status, reason, explain(unserved.into_iter())),

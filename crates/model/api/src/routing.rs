@@ -118,10 +118,10 @@ pub fn listed(mut found: Vec<AddressHealth>, old: &[AddressHealth]) -> Vec<Addre
 pub fn summarize(addresses: &[AddressHealth]) -> Option<ConditionUpdate> {
     let cases =
         [(Some(false), Status::False, ConditionReason::Unhealthy), (None, Status::Unknown, ConditionReason::NotProbed)];
-    let trouble = cases.into_iter().find_map(|(healthy, status, why)| {
+    let worst = cases.into_iter().find_map(|(healthy, status, why)| {
         let troubled: Vec<_> = addresses.iter().filter(|entry| entry.healthy == healthy).collect();
         let named = troubled.iter().map(|entry| (entry.hostname.as_str(), &entry.address, entry.message.clone()));
         (!troubled.is_empty()).then(|| ConditionUpdate::new(status, why, enumerate(named)))
     });
-    trouble.or_else(|| (!addresses.is_empty()).then(|| ConditionUpdate::yes(ConditionReason::Healthy, "")))
+    worst.or_else(|| (!addresses.is_empty()).then(|| ConditionUpdate::yes(ConditionReason::Healthy, "")))
 }

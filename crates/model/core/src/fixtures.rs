@@ -102,7 +102,7 @@ impl Bench {
     }
 
     pub fn view(&self) -> ZoneView<'_> {
-        ZoneView { company: &self.peers, ..ZoneView::new(&self.config, &self.capabilities, &self.mirror) }
+        ZoneView { peers: &self.peers, ..ZoneView::new(&self.config, &self.capabilities, &self.mirror) }
     }
 
     /// Plans `name` as a process that has just started would.
@@ -114,7 +114,7 @@ impl Bench {
                     Intent::Hold(hold) => ClaimIntent::Hold(hold),
                 };
                 Some(Claimant {
-                    request: desired,
+                    desired,
                     stance: intent,
                     last: None,
                     may_adopt: desired.adopt,
@@ -124,7 +124,7 @@ impl Bench {
                 })
             })
             .collect();
-        let refs: Vec<_> = claimants.iter().map(|claimant| &claimant.request.object).collect();
+        let refs: Vec<_> = claimants.iter().map(|claimant| &claimant.desired.object).collect();
         let ownership = Ownership::of(self.view(), name, &refs);
         plan(self.view(), &PlanInput::new(name, &ownership, &claimants))
     }

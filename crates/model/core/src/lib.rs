@@ -23,7 +23,6 @@
 mod brake;
 mod capabilities;
 mod claim;
-mod deprecated;
 mod desired;
 mod duration;
 mod external_dns;
@@ -51,7 +50,6 @@ mod zone;
 pub use brake::{Brake, BrakeSyntax, Tally};
 pub use capabilities::{AliasSupport, Capabilities};
 pub use claim::{Claim, ClaimPool};
-pub use deprecated::*;
 pub use desired::{
     Certainty, DesiredRecords, Hold, HoldCause, Intent, MAX_NAMES_PER_OBJECT, Misspelled, NewerReading, Update,
     WantedSet, ZoneChoice,

@@ -16,7 +16,7 @@ pub struct ZoneView<'a> {
     /// The managed zone above. ExternalDNS's ownership of an apex lands there.
     pub parent: Option<&'a Mirror>,
     /// What we know of the zone's other writers.
-    pub company: &'a Peers,
+    pub peers: &'a Peers,
     /// Our own DNSZones of this domain that have given the name up, as when one is renamed.
     pub predecessors: &'a [Writer],
 }
@@ -24,7 +24,7 @@ pub struct ZoneView<'a> {
 impl<'a> ZoneView<'a> {
     /// A zone by itself, with nothing known of other zones or writers.
     pub fn new(config: &'a ZoneConfig, capabilities: &'a Capabilities, mirror: &'a Mirror) -> Self {
-        Self { config, capabilities, mirror, parent: None, company: Peers::NONE, predecessors: &[] }
+        Self { config, capabilities, mirror, parent: None, peers: Peers::NONE, predecessors: &[] }
     }
 
     pub(crate) fn rules(&self) -> &'a Rules {

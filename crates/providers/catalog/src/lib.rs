@@ -69,15 +69,3 @@ catalog! {
     Azure => azure if "azure" else ["azure", "azure-dns", "azure-private-dns"],
     Builtin => builtin,
 }
-
-/// The back end's field in the spec.
-#[deprecated = "use provider.spec.backend_name()"]
-pub fn backend_name(provider: &DNSProvider) -> Option<String> {
-    Some(provider.spec.backend_name().to_owned())
-}
-
-/// The Secrets that the spec refers to.
-#[deprecated = "use provider.spec.secret_names()"]
-pub fn secret_names(provider: &DNSProvider) -> std::collections::BTreeSet<String> {
-    provider.spec.secret_names()
-}

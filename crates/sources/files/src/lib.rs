@@ -48,13 +48,6 @@ pub struct Manifest {
     has_spec: bool,
 }
 
-impl Manifest {
-    #[deprecated = "use the field json"]
-    pub fn json(&self) -> std::borrow::Cow<'_, str> {
-        (*self.json).into()
-    }
-}
-
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Position {
     pub path: Arc<Path>,

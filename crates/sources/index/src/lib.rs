@@ -14,7 +14,6 @@
 
 mod annotations;
 mod config;
-mod deprecated;
 mod dialect;
 mod draft;
 mod index;
@@ -31,7 +30,6 @@ mod targets;
 mod template;
 
 pub use config::{Compatibility, Config, ConfigError, ServiceType, Source};
-pub use deprecated::*;
 pub use dialect::{Dialect, Mode};
 pub use index::Index;
 pub use ipnet::{IpNet, Ipv6Net};

@@ -43,7 +43,7 @@ impl From<Hold> for Stop {
 }
 
 /// Works out what one object asks for. It owns just the fields that it needs.
-pub(crate) type Asker = Box<dyn Fn(&Subject, &Cluster, &mut Draft) -> Result<(), Stop> + Send + Sync>;
+pub(crate) type Reader = Box<dyn Fn(&Subject, &Cluster, &mut Draft) -> Result<(), Stop> + Send + Sync>;
 
 /// What every asker knows of itself.
 pub(crate) struct Subject {
@@ -100,12 +100,12 @@ impl Subject {
         draft.names(&self.annotations.list(key), &format!("the {key} annotation"))
     }
 
-    pub fn evaluate(&self, asker: &Asker, cluster: &Cluster, pipeline: &Pipeline) -> Result<DesiredRecords, Idle> {
+    pub fn evaluate(&self, reader: &Reader, cluster: &Cluster, pipeline: &Pipeline) -> Result<DesiredRecords, Idle> {
         let mut draft = Draft::default();
         if cluster.config.dialect().has_views {
             draft.zones.views = self.annotations.list("view");
         }
-        let idle = match asker(self, cluster, &mut draft) {
+        let idle = match reader(self, cluster, &mut draft) {
             Ok(()) => draft.is_empty().then_some(Idle::NoHostname),
             Err(Stop::Idle(idle)) => Some(idle),
             Err(Stop::Held(hold)) => {

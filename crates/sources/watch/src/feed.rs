@@ -212,12 +212,14 @@ impl Shared {
             }
             Event::Changed(changes) => {
                 for alike in changes.chunk_by(|one, next| one.certainty == next.certainty) {
-                    alike.iter().for_each(|change| state.change(resource, change, list_again));
+                    for change in alike.iter() {
+                        state.change(resource, change, list_again);
+                    }
                     self.flush(state, alike[0].certainty);
                 }
             }
-            Event::Failed(trouble, earlier) => {
-                state.fail(resource, trouble, *earlier);
+            Event::Failed(error, earlier) => {
+                state.fail(resource, error, *earlier);
                 self.flush(state, Certainty::Witnessed);
             }
         }
@@ -238,8 +240,12 @@ impl Shared {
         for update in &mut updates {
             match update {
                 Update::Apply(_, certainty) | Update::Withdraw(_, certainty) => *certainty = at_most.min(*certainty),
-                Update::KindUnknown(kind, why) => drop(state.unknown_kinds.insert(kind, why.clone())),
-                Update::KindKnown(kind) => drop(state.unknown_kinds.remove(kind)),
+                Update::KindUnknown(kind, why) => {
+                    state.unknown_kinds.insert(kind, why.clone());
+                }
+                Update::KindKnown(kind) => {
+                    state.unknown_kinds.remove(kind);
+                }
             }
         }
         if !updates.is_empty() {
@@ -272,16 +278,16 @@ impl State {
     }
 
     /// While the whole server is down the index keeps its last view, or stays unsynced.
-    fn fail(&mut self, resource: &Resource, trouble: &ApiError, earlier: u32) {
-        self.health.insert(resource.clone(), Err(trouble.clone()));
-        self.failures += u64::from(trouble.kind != ApiErrorKind::Absent);
+    fn fail(&mut self, resource: &Resource, error: &ApiError, earlier: u32) {
+        self.health.insert(resource.clone(), Err(error.clone()));
+        self.failures += u64::from(error.kind != ApiErrorKind::Absent);
         let alone = earlier >= TRIES_BEFORE_HOLDING && self.health.values().any(Result::is_ok);
-        let trouble = match trouble.kind {
-            ApiErrorKind::Absent => sources::Trouble::Absent,
-            ApiErrorKind::Forbidden => sources::Trouble::Forbidden(trouble.message.clone()),
-            _ if alone => sources::Trouble::Failed(trouble.message.clone()),
+        let error = match error.kind {
+            ApiErrorKind::Absent => sources::ListError::Absent,
+            ApiErrorKind::Forbidden => sources::ListError::Forbidden(error.message.clone()),
+            _ if alone => sources::ListError::Failed(error.message.clone()),
             _ => return,
         };
-        self.index.unavailable(resource, trouble);
+        self.index.unavailable(resource, error);
     }
 }

@@ -30,7 +30,8 @@ pub(crate) async fn follow<Lookup: Future<Output = Answer>>(
 ) {
     let mut due = BTreeMap::<Name, Instant>::new();
     loop {
-        let (needed, now) = (needed(), Instant::now());
+        let needed = needed();
+        let now = Instant::now();
         due.retain(|hostname, at| needed.get(hostname) == Some(&false) && *at > now);
         let stale: Vec<_> = needed.into_keys().filter(|hostname| !due.contains_key(hostname)).collect();
         let lookups = stream::iter(stale).map(|hostname: Name| {
@@ -58,7 +59,8 @@ mod tests {
 
     #[tokio::test(start_paused = true)]
     async fn a_silent_resolver_is_a_failure_that_is_retried_sooner_than_an_answer_is_refreshed() {
-        let (start, changes) = (Instant::now(), tokio::sync::watch::Sender::new(false));
+        let start = Instant::now();
+        let changes = tokio::sync::watch::Sender::new(false);
         let reports = RefCell::new(Vec::new());
         let needed = || [(Name::from_stored("lb.test"), reports.borrow().is_empty())].into();
         let look_up =

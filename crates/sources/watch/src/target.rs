@@ -64,7 +64,7 @@ impl Target {
             resources: Option<Vec<Discovered>>,
         }
         let body = match api.get(&group_path(self.group, version)).await {
-            Err(trouble) if trouble.kind == ApiErrorKind::Absent => return Ok(None),
+            Err(error) if error.kind == ApiErrorKind::Absent => return Ok(None),
             other => other?,
         };
         let list: List = serde_json::from_slice(&body).map_err(ApiError::garbled)?;

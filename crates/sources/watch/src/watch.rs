@@ -52,10 +52,10 @@ pub struct Change<'a> {
 /// Lists and watches `target` until the future is dropped. It outlasts every failure, and logs each once.
 pub async fn watch(api: Api, target: Target, tell: impl FnMut(Event<'_>) + Send) -> Infallible {
     let mut watcher =
-        Watcher { api, target, tell, retries: Retries::new(Backoff::RECONNECT), trouble: None, polling: false };
+        Watcher { api, target, tell, retries: Retries::new(Backoff::RECONNECT), error: None, polling: false };
     loop {
-        if let Err(trouble) = watcher.list_and_follow().await {
-            watcher.fail(trouble).await;
+        if let Err(error) = watcher.list_and_follow().await {
+            watcher.fail(error).await;
         }
     }
 }
@@ -65,7 +65,7 @@ struct Watcher<F> {
     target: Target,
     tell: F,
     retries: Retries,
-    trouble: Option<ApiErrorKind>,
+    error: Option<ApiErrorKind>,
     polling: bool,
 }
 
@@ -95,7 +95,7 @@ impl<F: FnMut(Event<'_>) + Send> Watcher<F> {
         let served = self.target.discover(&self.api).await?;
         let mut version = self.list(&served).await?;
         let poll = POLL.max(started.elapsed() * 10);
-        if self.trouble.take().is_some() {
+        if self.error.take().is_some() {
             tracing::info!("{} can be read now", self.target);
         }
         loop {
@@ -106,7 +106,7 @@ impl<F: FnMut(Event<'_>) + Send> Watcher<F> {
                 self.retries.reset();
             }
             match outcome {
-                Err(trouble) if trouble.kind == ApiErrorKind::Forbidden => {
+                Err(error) if error.kind == ApiErrorKind::Forbidden => {
                     if !std::mem::replace(&mut self.polling, true) {
                         tracing::warn!(
                             "{} are polled, so changes are slow; grant the right to watch them",
@@ -117,7 +117,7 @@ impl<F: FnMut(Event<'_>) + Send> Watcher<F> {
                     sleep(poll).await;
                     return Ok(());
                 }
-                Err(trouble) => return Err(trouble),
+                Err(error) => return Err(error),
                 // A watch that keeps ending at once must not spin.
                 Ok(()) if !lasted => self.retries.pause().await,
                 Ok(()) => {}
@@ -125,14 +125,15 @@ impl<F: FnMut(Event<'_>) + Send> Watcher<F> {
         }
     }
 
-    async fn fail(&mut self, trouble: ApiError) {
-        if trouble.kind != ApiErrorKind::Expired {
-            match trouble.kind {
-                kind if self.trouble.replace(kind) == Some(kind) => {}
+    async fn fail(&mut self, error: ApiError) {
+        if error.kind != ApiErrorKind::Expired {
+            match error.kind {
+                kind if self.error == Some(kind) => {}
                 ApiErrorKind::Absent if self.target.optional => tracing::info!("{} are not installed", self.target),
-                _ => tracing::warn!("cannot read {}, so what depends on them is held: {trouble}", self.target),
+                _ => tracing::warn!("cannot read {}, so what depends on them is held: {error}", self.target),
             }
-            (self.tell)(Event::Failed(&trouble, self.retries.failures()));
+            self.error = Some(error.kind);
+            (self.tell)(Event::Failed(&error, self.retries.failures()));
         }
         self.retries.pause().await;
     }
@@ -148,7 +149,8 @@ impl<F: FnMut(Event<'_>) + Send> Watcher<F> {
         }
         let url =
             |limit: usize, page: &str| self.target.url(served, &[("limit", &limit.to_string()), ("continue", page)]);
-        let (mut body, mut is_first) = (self.api.get(&url(FIRST_PAGE_ITEMS, "")).await?, true);
+        let mut body = self.api.get(&url(FIRST_PAGE_ITEMS, "")).await?;
+        let mut is_first = true;
         let mut paging = Paging::default();
         let mut is_terminating = false;
         loop {
@@ -219,12 +221,14 @@ impl<F: FnMut(Event<'_>) + Send> Watcher<F> {
 
     /// Hands on the events in `lines`, up to the first that is an error.
     async fn deliver(&mut self, served: &Discovered, lines: &[u8], version: &mut String) -> Result<(), ApiError> {
-        let (mut changes, mut crd_state, mut outcome) = (Vec::new(), None, Ok(()));
+        let mut changes = Vec::new();
+        let mut crd_state = None;
+        let mut outcome = Ok(());
         for line in lines.split(|byte| *byte == b'\n').filter(|line| !line.trim_ascii().is_empty()) {
             let (verb, object, metadata) = match parse_event(line) {
                 Ok(event) => event,
-                Err(trouble) => {
-                    outcome = Err(trouble);
+                Err(error) => {
+                    outcome = Err(error);
                     break;
                 }
             };

@@ -54,16 +54,6 @@ impl Api {
         self.get_as(path, JSON).await
     }
 
-    #[deprecated = "use Api::objects_at(collection).create"]
-    pub async fn create(&self, path: &str, object: &serde_json::Value) -> Result<(), ApiError> {
-        self.write(Method::POST, path, JSON, object).await.map(drop)
-    }
-
-    #[deprecated = "use Api::objects_at(collection).replace or replace_status"]
-    pub async fn replace(&self, path: &str, object: &serde_json::Value) -> Result<(), ApiError> {
-        self.write(Method::PUT, path, JSON, object).await.map(drop)
-    }
-
     /// The body of a successful GET, still to be read.
     pub async fn stream(&self, path: &str) -> Result<Body, ApiError> {
         self.send(Request::get(path), JSON, Vec::new()).await

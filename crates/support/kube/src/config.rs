@@ -19,45 +19,33 @@ impl Api {
     ///
     /// With no `kubeconfig`, it uses `KUBECONFIG`, `~/.kube/config` or the pod's service account.
     /// `server` replaces the address found there, and is used without credentials if there are none.
-    #[allow(deprecated)]
     pub async fn connect(kubeconfig: Option<PathBuf>, server: Option<&str>) -> Result<Self, ConfigError> {
-        client(kubeconfig, server).await.map(Self::from)
+        let server = server.map(parse_server).transpose()?;
+        let mut config = match (kubeconfig, &server) {
+            (Some(path), _) => {
+                let unusable = |error| ConfigError(format!("cannot use {}: {}", path.display(), first_line(&error)));
+                let file = Kubeconfig::read_from(&path).map_err(unusable)?;
+                kube::Config::from_custom_kubeconfig(file, &KubeConfigOptions::default()).await.map_err(unusable)?
+            }
+            (None, Some(server)) => kube::Config::infer().await.unwrap_or_else(|_| kube::Config::new(server.clone())),
+            (None, None) => kube::Config::infer().await.map_err(|error| {
+                ConfigError(format!("found no cluster; give --kubeconfig, or run in a pod: {}", first_line(&error)))
+            })?,
+        };
+        config.cluster_url = server.unwrap_or(config.cluster_url);
+        client(config).map(Self::from)
     }
 
     /// A client for one context of a kubeconfig, as `kubectl --context` chooses it.
-    #[allow(deprecated)]
     pub async fn connect_in_context(kubeconfig: Option<PathBuf>, context: &str) -> Result<Self, ConfigError> {
-        client_in_context(kubeconfig, context).await.map(Self::from)
+        let unusable = |error| ConfigError(format!("cannot use the context {context:?}: {}", first_line(&error)));
+        let file = kubeconfig.map_or_else(Kubeconfig::read, Kubeconfig::read_from).map_err(unusable)?;
+        let options = KubeConfigOptions { context: Some(context.to_owned()), ..KubeConfigOptions::default() };
+        client(kube::Config::from_custom_kubeconfig(file, &options).await.map_err(unusable)?).map(Self::from)
     }
 }
 
-#[deprecated = "use Api::connect"]
-pub async fn client(kubeconfig: Option<PathBuf>, server: Option<&str>) -> Result<kube::Client, ConfigError> {
-    let server = server.map(parse_server).transpose()?;
-    let mut config = match (kubeconfig, &server) {
-        (Some(path), _) => {
-            let unusable = |error| ConfigError(format!("cannot use {}: {}", path.display(), first_line(&error)));
-            let file = Kubeconfig::read_from(&path).map_err(unusable)?;
-            kube::Config::from_custom_kubeconfig(file, &KubeConfigOptions::default()).await.map_err(unusable)?
-        }
-        (None, Some(server)) => kube::Config::infer().await.unwrap_or_else(|_| kube::Config::new(server.clone())),
-        (None, None) => kube::Config::infer().await.map_err(|error| {
-            ConfigError(format!("found no cluster; give --kubeconfig, or run in a pod: {}", first_line(&error)))
-        })?,
-    };
-    config.cluster_url = server.unwrap_or(config.cluster_url);
-    connect(config)
-}
-
-#[deprecated = "use Api::connect_in_context"]
-pub async fn client_in_context(kubeconfig: Option<PathBuf>, context: &str) -> Result<kube::Client, ConfigError> {
-    let unusable = |error| ConfigError(format!("cannot use the context {context:?}: {}", first_line(&error)));
-    let file = kubeconfig.map_or_else(Kubeconfig::read, Kubeconfig::read_from).map_err(unusable)?;
-    let options = KubeConfigOptions { context: Some(context.to_owned()), ..KubeConfigOptions::default() };
-    connect(kube::Config::from_custom_kubeconfig(file, &options).await.map_err(unusable)?)
-}
-
-fn connect(mut config: kube::Config) -> Result<kube::Client, ConfigError> {
+fn client(mut config: kube::Config) -> Result<kube::Client, ConfigError> {
     config.connect_timeout = Some(CONNECT_TIMEOUT);
     // The library's own retries would pause for minutes, out of sight.
     config.default_retry = false;

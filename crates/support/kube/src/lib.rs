@@ -8,8 +8,6 @@ mod objects;
 
 pub use api::{Api, WriteCall, WriteGuard};
 pub use config::ConfigError;
-#[allow(deprecated)]
-pub use config::{client, client_in_context};
 pub use error::{ApiError, ApiErrorKind, with_causes};
 pub use events::{Event, EventApi, EventSink, EventType};
 pub use objects::{Objects, collection_path, group_path, with_query};

@@ -58,7 +58,8 @@ struct Stage {
 
 impl Stage {
     async fn start() -> Self {
-        let (kube, pdns) = (Kube::start().await, PowerDns::start(&[]).await);
+        let kube = Kube::start().await;
+        let pdns = PowerDns::start(&[]).await;
         kube.install(Crd::gateway_api().into_iter().chain([Crd::dns_endpoint()])).await;
         Self { proxy: FaultProxy::start(pdns.url()).await, kube, pdns }
     }

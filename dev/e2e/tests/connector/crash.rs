@@ -25,7 +25,8 @@ async fn a_killed_operator_finishes_or_rolls_back_when_it_returns() {
     for coredns in [&good, &bad, &lost] {
         coredns.kubelet.rolled_out().await;
     }
-    let (serial, lost_serial) = (good.serial().await, lost.serial().await);
+    let serial = good.serial().await;
+    let lost_serial = lost.serial().await;
 
     // The stalled pod keeps the update open, and this plugin is loaded without complaint but hides the zone.
     good.kubelet.stall(true).await;

@@ -15,10 +15,8 @@ pub async fn k3s_uses_coredns_custom(rig: &Rig) {
                 text.replace("    errors\n", "    import custom/*.override\n") + "import /etc/coredns/custom/*.server\n"
             });
             let pod = &mut workload["spec"]["template"]["spec"];
-            let (volume, mount) = (
-                json!({"name": "custom", "configMap": {"name": "coredns-custom", "optional": true}}),
-                json!({"name": "custom", "mountPath": "/etc/coredns/custom"}),
-            );
+            let volume = json!({"name": "custom", "configMap": {"name": "coredns-custom", "optional": true}});
+            let mount = json!({"name": "custom", "mountPath": "/etc/coredns/custom"});
             pod["volumes"].as_array_mut().unwrap().push(volume);
             pod["containers"][0]["volumeMounts"].as_array_mut().unwrap().push(mount);
         })

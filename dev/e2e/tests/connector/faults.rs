@@ -38,7 +38,8 @@ pub async fn an_unknown_plugin_is_rolled_back(rig: &Rig) {
 
 /// CoreDNS 1.8.4 does not know the `ech` parameter, and silently serves the file up to that line.
 pub async fn a_record_that_cuts_the_zone_short_is_rolled_back(rig: &Rig) {
-    let (coredns, unreadable) = (rig.coredns("short").await, format!("{SYSTEM}/unreadable"));
+    let coredns = rig.coredns("short").await;
+    let unreadable = format!("{SYSTEM}/unreadable");
     rig.plug(&coredns, json!({"waitForUpdateTimeout": 3600})).await;
     rig.put("DNSRecord", &unreadable, records(&[("a.short.example", "HTTPS", "1 . ech=AAAA")])).await;
     rig.reads("DNSRecord", &unreadable, "PartialFailure", "has read only part of the file of short.example").await;
@@ -81,7 +82,8 @@ pub async fn a_pod_that_lags_rolls_the_update_back(rig: &Rig) {
 pub async fn reverts_are_repaired_but_not_fought(rig: &Rig) {
     let coredns = rig.coredns("managed").await;
     rig.plug(&coredns, json!({})).await;
-    let (plugged, mounted) = (coredns.corefile().await, coredns.template().await);
+    let plugged = coredns.corefile().await;
+    let mounted = coredns.template().await;
 
     let upgrade = json!([{"op": "replace", "path": "/spec/template", "value": coredns.workload["spec"]["template"]}]);
     rig.kube.patch("Deployment", &coredns.key(), upgrade).await;
@@ -145,7 +147,8 @@ pub async fn a_rollout_that_fails_is_undone(rig: &Rig) {
 
 /// The plugin reads a file only when it starts, so the running pods carry on without it.
 pub async fn a_proven_plugin_that_stops_new_pods_is_withdrawn(rig: &Rig) {
-    let (coredns, scratch) = (rig.coredns("aged").await, Scratch::new());
+    let coredns = rig.coredns("aged").await;
+    let scratch = Scratch::new();
     scratch.write("resolv.conf", "nameserver 127.0.53.1\n");
     let upstreams = scratch.path().join("resolv.conf");
     rig.plug(&coredns, json!({"plugins": [format!("forward unused.aged.example {}", upstreams.display())]})).await;

@@ -83,7 +83,8 @@ async fn other_namespaces_and_zones_are_served(rig: &Rig, coredns: &CoreDns) {
 }
 
 async fn odd_records_harm_only_themselves(rig: &Rig, coredns: &CoreDns) {
-    let (odd, alias) = (format!("{SYSTEM}/odd"), format!("{SYSTEM}/alias"));
+    let odd = format!("{SYSTEM}/odd");
+    let alias = format!("{SYSTEM}/alias");
     let text = "x\"\n$INCLUDE /etc/hostname\n} ; (";
     let mut spec = records(&[
         ("text.coredns.example", "TXT", text),

@@ -54,7 +54,8 @@ impl Rig {
 
     /// `adjust` gets the ConfigMap and the workload before they are made.
     pub async fn coredns_with(&self, name: &str, adjust: impl FnOnce(&mut Value, &mut Value)) -> CoreDns {
-        let (port, kubeconfig) = (Port::reserve(), self.kube.kubeconfig());
+        let port = Port::reserve();
+        let kubeconfig = self.kube.kubeconfig();
         let corefile = format!(
             ".:{} {{\n    bind {{$POD_IP}}\n    errors\n    kubernetes cluster.local in-addr.arpa {{\n        \
              kubeconfig {} test\n    }}\n    reload 2s 1s\n}}\n",

@@ -12,7 +12,8 @@ pub fn probing(port: &Port, priority: u16) -> Value {
 }
 
 pub async fn an_endpoint_fails_and_recovers(fleet: &Fleet, zone: &str) {
-    let (name, port) = (&format!("failover.{zone}"), Port::reserve());
+    let name = &format!("failover.{zone}");
+    let port = Port::reserve();
     let [one, two, standby] =
         &futures::future::join_all([1, 2, 3].map(|host| Endpoint::start(host, &port, None))).await[..]
     else {
@@ -50,8 +51,11 @@ pub async fn an_endpoint_fails_and_recovers(fleet: &Fleet, zone: &str) {
 }
 
 pub async fn headers_come_only_from_a_labelled_secret(fleet: &Fleet) {
-    let (name, port, side) = (&format!("headers.{PDNS}"), Port::reserve(), &fleet.east);
-    let (endpoint, data) = (Endpoint::start(1, &port, None).await, json!({"X-Token": "sesame\n"}));
+    let name = &format!("headers.{PDNS}");
+    let port = Port::reserve();
+    let side = &fleet.east;
+    let endpoint = Endpoint::start(1, &port, None).await;
+    let data = json!({"X-Token": "sesame\n"});
     side.secret("headers", json!({}), data.clone()).await;
     let mut entry = probing(&port, 0);
     entry["healthCheck"]["headersSecretRef"] = json!({"name": "headers"});
@@ -68,8 +72,11 @@ pub async fn headers_come_only_from_a_labelled_secret(fleet: &Fleet) {
 }
 
 pub async fn a_tenant_reaches_only_the_listed_networks(fleet: &Fleet) {
-    let (name, port, side) = (&format!("tenant.{PDNS}"), Port::reserve(), &fleet.east);
-    let (listed, unlisted) = (Endpoint::start(1, &port, None).await, Endpoint::start(2, &port, None).await);
+    let name = &format!("tenant.{PDNS}");
+    let port = Port::reserve();
+    let side = &fleet.east;
+    let listed = Endpoint::start(1, &port, None).await;
+    let unlisted = Endpoint::start(2, &port, None).await;
     side.kube.create_namespace("shop").await;
     side.put("DNSRecord", "shop", "web", record(name, &[&listed.ip(), &unlisted.ip()], probing(&port, 0))).await;
     let is_judged = |record: &Value| says(record, "--allow-egress") && record["status"]["health"][1]["healthy"] == true;
@@ -83,7 +90,9 @@ pub async fn a_tenant_reaches_only_the_listed_networks(fleet: &Fleet) {
 /// No connection can be made to loopback's broadcast address, as none can to IPv6 from a pod without it.
 pub async fn an_address_without_a_route_from_here_is_not_judged(fleet: &Fleet) {
     const NO_ROUTE: &str = "127.255.255.255";
-    let (name, port, side) = (&format!("routeless.{PDNS}"), Port::reserve(), &fleet.east);
+    let name = &format!("routeless.{PDNS}");
+    let port = Port::reserve();
+    let side = &fleet.east;
     let endpoint = Endpoint::start(1, &port, None).await;
     side.publish(name, &[&endpoint.ip(), NO_ROUTE], probing(&port, 0)).await;
     let is_judged = |record: &Value| says(record, "no route") && record["status"]["health"][1]["healthy"] == true;

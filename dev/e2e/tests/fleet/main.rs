@@ -47,7 +47,8 @@ async fn an_endpoint_fails_and_recovers_in_each_zone(fleet: &Fleet) {
 }
 
 async fn shares_add_up_and_leave(fleet: &Fleet, zone: &str) {
-    let (name, shared) = (&format!("union.{zone}"), json!({"routing": {"shared": true}}));
+    let name = &format!("union.{zone}");
+    let shared = json!({"routing": {"shared": true}});
     fleet.east.publish(name, &[EAST, BOTH], shared.clone()).await;
     fleet.resolves(name, &[EAST, BOTH]).await;
     fleet.west.publish(name, &[WEST, BOTH], json!({})).await;
@@ -108,7 +109,8 @@ async fn places_choose_the_cluster(fleet: &Fleet) {
 async fn a_dead_cluster_expires_and_returns() {
     let fleet = &mut Fleet::start().await;
     let port = Port::reserve();
-    let (well, ill) = (Endpoint::start(1, &port, None).await, Endpoint::start(2, &port, None).await);
+    let well = Endpoint::start(1, &port, None).await;
+    let ill = Endpoint::start(2, &port, None).await;
     ill.answer_with(Some(503));
     for zone in ZONES {
         for (side, address, priority) in [(&fleet.east, EAST, 2), (&fleet.west, WEST, 1)] {

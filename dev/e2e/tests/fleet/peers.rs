@@ -71,7 +71,9 @@ async fn live_owners_that_disagree_come_to_rest() {
     let primary = Endpoint::start(1, &ports[0], None).await;
     let standby = Endpoint::start(2, &ports[1], None).await;
     let impostors = [Endpoint::start(2, &ports[0], None).await, Endpoint::start(1, &ports[1], None).await];
-    impostors.iter().for_each(|endpoint| endpoint.answer_with(Some(404)));
+    for endpoint in impostors.iter() {
+        endpoint.answer_with(Some(404));
+    }
     fleet.east.publish(name, &[&primary.ip()], probing(&ports[0], 1)).await;
     fleet.west.publish(name, &[&standby.ip()], probing(&ports[1], 2)).await;
     marks_say(&fleet, name, "confirmed:127.0.0.1@1").await;

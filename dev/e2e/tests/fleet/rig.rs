@@ -153,7 +153,9 @@ impl Side {
 }
 
 pub fn record(name: &str, addresses: &[&str], mut entry: Value) -> Value {
-    (entry["name"], entry["type"], entry["values"]) = (name.into(), "A".into(), addresses.into());
+    entry["name"] = name.into();
+    entry["type"] = "A".into();
+    entry["values"] = addresses.into();
     json!({"records": [entry]})
 }
 

@@ -14,12 +14,17 @@ fn manifests(records: &[Value]) -> String {
 
 #[tokio::test]
 async fn serve_probes_and_steers() {
-    let (files, trusted, stranger) = (Scratch::new(), Certificates::new(), Certificates::new());
-    let (port, dns_port) = (Port::reserve(), Port::reserve());
+    let files = Scratch::new();
+    let trusted = Certificates::new();
+    let stranger = Certificates::new();
+    let port = Port::reserve();
+    let dns_port = Port::reserve();
     let good = Endpoint::start(1, &port, Some(&trusted)).await;
     let bad = Endpoint::start(2, &port, Some(&stranger)).await;
     let checked = |label: &str, mut check: Value| {
-        (check["port"], check["interval"], check["timeout"]) = (port.number().into(), "1s".into(), "1s".into());
+        check["port"] = port.number().into();
+        check["interval"] = "1s".into();
+        check["timeout"] = "1s".into();
         json!({"name": format!("{label}.example.com"), "type": "A", "values": [good.ip(), bad.ip()], "healthCheck": check})
     };
     let placed = |place, target| json!({"name": "geo.example.com", "type": "CNAME", "values": [target], "routing": {"geo": place}});

@@ -44,7 +44,8 @@ async fn published<'a>(rig: &'a Rig, name: &str, url: &str, spec: Value) -> Site
 
 /// Waits for what must follow from these deletes, and checks what must not.
 async fn check_after(site: &Site<'_>, deleted: &[&str]) {
-    let (has_zone, has_record) = (!deleted.contains(&"DNSZone"), !deleted.contains(&"DNSRecord"));
+    let has_zone = !deleted.contains(&"DNSZone");
+    let has_record = !deleted.contains(&"DNSRecord");
     for kind in deleted {
         if has_zone && matches!(*kind, "Secret" | "DNSProvider") {
             assert!(site.get(kind, "main").await.is_some(), "{kind} of {} went while a zone needs it", site.domain);
@@ -62,7 +63,8 @@ async fn check_after(site: &Site<'_>, deleted: &[&str]) {
 #[tokio::test]
 async fn every_order_of_deletion_ends_clean() {
     let rig = &Rig::start().await;
-    let (orders, url) = (orders(&KINDS), rig.pdns.url());
+    let orders = orders(&KINDS);
+    let url = rig.pdns.url();
     assert_eq!(orders.len(), 24);
     let sites = join_all((0..24).map(async |at| published(rig, &format!("order-{at}"), &url, json!({})).await)).await;
     let cases: Vec<_> = sites.iter().zip(&orders).collect();
@@ -84,7 +86,8 @@ async fn every_order_of_deletion_ends_clean() {
 #[tokio::test]
 async fn only_the_removal_of_their_crd_brings_deleted_records_to_the_brake() {
     let rig = &Rig::start().await;
-    let (watched, lingering) = (many_names(rig, "watched").await, many_names(rig, "lingering").await);
+    let watched = many_names(rig, "watched").await;
+    let lingering = many_names(rig, "lingering").await;
     // Somebody else's finalizer keeps the removal under way across a restart.
     let finalizers = json!([zonewright_api::CLEANUP_FINALIZER, "example.net/other"]);
     lingering.patch("DNSRecord", "many", json!({"metadata": {"finalizers": finalizers}})).await;

@@ -21,7 +21,8 @@ fn the_resource_reference_is_current() {
     let mut page = INTRODUCTION.to_owned();
     for crd in zonewright_api::crds() {
         let spec = serde_json::to_value(crd.spec).unwrap();
-        let (names, schema) = (&spec["names"], &spec["versions"][0]["schema"]["openAPIV3Schema"]);
+        let names = &spec["names"];
+        let schema = &spec["versions"][0]["schema"]["openAPIV3Schema"];
         let short_name =
             names["shortNames"][0].as_str().map(|name| format!(" Short name: `{name}`.")).unwrap_or_default();
         writeln!(page, "\n## {}\n\n{}{short_name}\n", text(&names["kind"]), description(schema)).unwrap();
@@ -47,7 +48,8 @@ fn list_fields(page: &mut String, path: &str, schema: &Value) {
     for (name, field) in schema["properties"].as_object().into_iter().flatten() {
         let is_required =
             schema["required"].as_array().is_some_and(|required| required.contains(&name.as_str().into()));
-        let (path, required) = (format!("{path}.{name}"), if is_required { ", required" } else { "" });
+        let path = format!("{path}.{name}");
+        let required = if is_required { ", required" } else { "" };
         assert!(!description(field).is_empty(), "{path} has no description");
         writeln!(page, "| `{path}` | {}{required} | {} |", type_of(field), description(field)).unwrap();
         // These have Kubernetes' usual shapes.

@@ -45,7 +45,8 @@ async fn held(site: &Site<'_>, words: &str) -> String {
 async fn a_record_follows_the_public_address_and_holds_it_in_doubt() {
     let rig = Rig::without_operator().await;
     rig.launch(rig.strict_command(&rig.user.kubeconfig)).await;
-    let (site, echo) = (rig.site_in(HOME, "dynamic"), StandIn::<Echo>::start().await);
+    let site = rig.site_in(HOME, "dynamic");
+    let echo = StandIn::<Echo>::start().await;
     rig.pdns.create_zone(&site.domain).await;
     site.provider("main", &rig.pdns.url()).await;
     site.zone("main", json!({"allowedNamespaces": [{"from": "All"}]})).await;

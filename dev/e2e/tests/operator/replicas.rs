@@ -1,12 +1,10 @@
-//! Restarts, and replicas that share the zones.
+//! Restarts, and a leader with its standbys.
 
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use futures::future::join_all;
 use serde_json::json;
-use zonewright_testkit::{
-    Fault, FaultProxy, Port, Process, Signal, TcpProxy, comes_to_rest, dns, eventually_eq, stays, until,
-};
+use zonewright_testkit::{Fault, FaultProxy, Port, Process, TcpProxy, comes_to_rest, dns, eventually_eq, stays, until};
 
 use crate::rig::{A_WHILE, HOME, Rig, Site, assert_mentions, ready_message};
 
@@ -18,14 +16,8 @@ async fn leads(operator: &Process, expected: bool) {
 }
 
 #[tokio::test]
-async fn replicas_come_and_go_without_harm() {
+async fn a_settled_operator_writes_nothing_even_across_a_restart() {
     let rig = &Rig::start().await;
-    a_settled_operator_writes_nothing_even_across_a_restart(rig).await;
-    rig.stop().await;
-    replicas_share_the_zones(rig).await;
-}
-
-async fn a_settled_operator_writes_nothing_even_across_a_restart(rig: &Rig) {
     let proxy = FaultProxy::start(rig.pdns.url()).await;
     let site = rig.site_with("settled", &proxy.url(), json!({"soa": {"refresh": 7200}})).await;
     let child = json!({"domainName": "child.$", "create": true, "nameServers": ["ns.example.net"], "dnssec": true,
@@ -66,110 +58,85 @@ async fn a_settled_operator_writes_nothing_even_across_a_restart(rig: &Rig) {
     assert!(!listed_secrets.is_empty() && listed_secrets.iter().all(|call| is_narrow(&call.uri)));
 }
 
-/// The zones that the replica reads, as `namespace/name`.
-async fn zones_of(replica: &Process) -> Vec<String> {
-    let (_, metrics) = replica.get("/metrics").await;
-    let zone = |line: &str| Some(line.strip_prefix("zonewright_zone_up{zone=\"")?.split_once('"')?.0.to_owned());
-    metrics.lines().filter_map(zone).collect()
-}
-
-/// Waits until the replicas have all the zones between them, and returns the names of each one's in `shared`.
-async fn shares(replicas: &[&Process], count: usize) -> Vec<Vec<String>> {
-    let names =
-        |zones: Vec<String>| zones.iter().filter_map(|zone| Some(zone.strip_prefix("shared/")?.to_owned())).collect();
-    let look =
-        || async { join_all(replicas.iter().map(|replica| zones_of(replica))).await.into_iter().map(names).collect() };
-    until("each zone is on one replica", look, |shares: &Vec<Vec<String>>| {
-        let distinct: std::collections::BTreeSet<_> = shares.iter().flatten().collect();
-        distinct.len() == count && shares.iter().map(Vec::len).sum::<usize>() == count
-    })
-    .await
-}
-
-async fn replicas_share_the_zones(rig: &Rig) {
-    let (link, ports) = (TcpProxy::start(rig.kube.address()).await, [(); 3].map(|()| Port::reserve()));
+#[tokio::test]
+async fn a_standby_takes_over_from_a_leader_that_is_killed_cut_off_or_stopped() {
+    let rig = &Rig::without_operator().await;
+    let links = join_all([(); 2].map(|()| TcpProxy::start(rig.kube.address()))).await;
+    let ports = [(); 3].map(|()| Port::reserve());
     let replica = |kubeconfig: &std::path::Path, port: &Port| {
         rig.strict_command(kubeconfig).arg("--allow-egress=127.0.0.1").arg(format!("--dns-address={port}")).start()
     };
-    let first = replica(&rig.kube.kubeconfig_via(&rig.user, link.address()), &ports[0]);
+    let first = replica(&rig.user.kubeconfig, &ports[2]);
     first.wait_for_log("leading").await;
-    let (second, third) = (replica(&rig.user.kubeconfig, &ports[1]), replica(&rig.user.kubeconfig, &ports[2]));
-    tokio::join!(second.ready(), third.ready());
-    let (proxy, site) = (FaultProxy::start(rig.pdns.url()).await, rig.bare_site("shared").await);
-    site.provider("main", &proxy.url()).await;
-    let (mut count, mut held) = (0, vec![Vec::new()]);
-    while held.iter().any(|zones| zones.len() < 3) {
-        let (name, domain) = (format!("z{count}"), format!("z{count}.{}", site.domain));
-        rig.pdns.create_zone(&domain).await;
-        site.zone(&name, json!({"domainName": domain})).await;
-        count += 1;
-        held = shares(&[&first, &second, &third], count).await;
-    }
-    tokio::join!(
-        every_replica_answers_for_builtin(rig, &ports),
-        an_object_in_two_replicas_zones_has_one_status(&site, &proxy, [&held[1][1], &held[2][1]]),
-        a_record_that_loses_its_zone_is_still_one_replicas_work(&site, &held[2][2]),
-    );
+    let standbys = [0, 1].map(|at| replica(&rig.kube.kubeconfig_via(&rig.user, links[at].address()), &ports[at]));
+    join_all(standbys.iter().map(Process::ready)).await;
+    let proxy = FaultProxy::start(rig.pdns.url()).await;
+    let site = rig.site_with("shared", &proxy.url(), json!({})).await;
+    every_replica_answers_for_builtin(rig, &ports).await;
+    let (_, page) = standbys[0].get("/").await;
+    assert_mentions(&page, &["port-forward"]);
 
-    // Deletes that only the survivors saw are witnessed all the same, so the brake lets them through.
-    let zone = &held[2][0];
-    let hosts: Vec<_> = (0..12).map(|number| format!("h{number}.{zone}.$")).collect();
+    // Deletes that only the standbys saw are witnessed all the same, so the brake lets them through.
+    let hosts: Vec<_> = (0..12).map(|number| format!("h{number}.$")).collect();
     site.ingress("many", &hosts.iter().map(String::as_str).collect::<Vec<_>>(), "192.0.2.1").await;
     site.ready("DNSRecord", &site.derived("Ingress", "many").await).await;
-    assert!(shares(&[&first, &second, &third], count).await[2].contains(zone));
-    third.kill();
-    let killed = Instant::now();
+    first.kill();
     site.delete("Ingress", "many").await;
     site.resolves(&hosts[11], &[]).await;
-    eprintln!("a killed replica's zone is written again after {:?}", killed.elapsed());
 
     // Cut off, the leader still wants the old value, and can still reach PowerDNS.
-    let zone = &held[0][0];
-    let (www, domain) = (format!("www.{zone}.$"), format!("{zone}.{}", site.domain));
-    site.record("www", &[&format!("{www} A 192.0.2.1")]).await;
+    let at = usize::from(standbys[0].metric("zonewright_leader", &[]).await != Some(1.0));
+    let second = &standbys[at];
+    let third = &standbys[1 - at];
+    site.record("www", &["www.$ A 192.0.2.1"]).await;
     site.ready("DNSRecord", "www").await;
-    link.cut();
-    site.record("www", &[&format!("{www} A 192.0.2.2")]).await;
-    leads(&second, true).await;
-    leads(&first, false).await;
+    links[at].cut();
+    site.record("www", &["www.$ A 192.0.2.2"]).await;
+    leads(third, true).await;
+    leads(second, false).await;
     site.ready("DNSRecord", "www").await;
-    let serial = || async { rig.pdns.zone(&domain).await["serial"].clone() };
+    let serial = || async { rig.pdns.zone(&site.domain).await["serial"].clone() };
     // It probes the zone every 10 s.
     stays("the zone", Duration::from_secs(11), serial, serial().await).await;
-    assert_eq!(site.dig(&www).await, ["192.0.2.2"]);
+    assert_eq!(site.dig("www.$").await, ["192.0.2.2"]);
 
     let own = rig.site_in(HOME, "builtin");
     own.delete("DNSZone", "builtin").await;
     own.approve("builtin").await;
     own.gone("DNSZone", "builtin").await;
-    link.restore();
-    dns::wait_for(ports[0].address(), "www.builtin.example", "A", &[]).await;
-    let both = [&first, &second];
-    until("the first has zones again", || shares(&both, count), |shares| shares[0].contains(zone)).await;
-    site.resolves(&www, &["192.0.2.2"]).await;
+    links[at].restore();
+    dns::wait_for(ports[at].address(), "www.builtin.example", "A", &[]).await;
 
-    // A write that hangs keeps only its own zone from passing on.
-    let slow = &held[1][2];
-    let path = format!("/zones/{slow}.");
+    // A write that hangs does not keep the lead from passing on.
     proxy.reset();
-    proxy.inject(move |call| (call.is_write() && call.path.contains(&path)).then_some(Fault::Delay(HANG)));
-    site.record("slow", &[&format!("slow.{slow}.$ A 192.0.2.3")]).await;
+    proxy.fail_writes(Fault::Delay(HANG));
+    site.record("slow", &["slow.$ A 192.0.2.3"]).await;
     eventually_eq("the write is under way", || async { proxy.writes() }, 1).await;
-    let (www, stopped) = (format!("www.{}.$", held[1][0]), Instant::now());
-    second.signal(Signal::TERM);
-    until("it has left", || rig.kube.list("Lease", HOME), |leases| json!(leases).to_string().contains("isLeaving"))
-        .await;
-    site.record("late", &[&format!("{www} A 192.0.2.3")]).await;
-    site.resolves(&www, &["192.0.2.3"]).await;
-    eprintln!("a stopped replica's zone is written again after {:?}", stopped.elapsed());
-    assert!(second.is_running() && !zones_of(&first).await.contains(&site.path(slow)));
-    leads(&first, true).await;
-    second.kill();
-    first.terminate().await.success();
+    proxy.heal();
+    third.terminate().await.success();
+    leads(second, true).await;
+    site.resolves("slow.$", &["192.0.2.3"]).await;
+    site.resolves("www.$", &["192.0.2.2"]).await;
+    second.terminate().await.success();
     assert!(rig.kube.get("Lease", "zonewright/zonewright").await.unwrap()["spec"]["holderIdentity"].is_null());
 }
 
-async fn a_record_that_loses_its_zone_is_still_one_replicas_work(site: &Site<'_>, zone: &str) {
+#[tokio::test]
+async fn a_record_has_one_status_whatever_its_zones() {
+    let rig = &Rig::with_standby().await;
+    let proxy = FaultProxy::start(rig.pdns.url()).await;
+    let site = rig.bare_site("shared").await;
+    site.provider("main", &proxy.url()).await;
+    for name in ["one", "other", "third"] {
+        let domain = format!("{name}.{}", site.domain);
+        rig.pdns.create_zone(&domain).await;
+        site.zone(name, json!({"domainName": domain})).await;
+    }
+    an_object_in_two_zones_has_one_status(&site, &proxy, ["one", "other"]).await;
+    a_record_that_loses_its_zone_is_held(&site, "third").await;
+}
+
+async fn a_record_that_loses_its_zone_is_held(site: &Site<'_>, zone: &str) {
     let host = format!("lost.{zone}.$");
     site.record("lost", &[&format!("{host} A 192.0.2.5")]).await;
     site.ready("DNSRecord", "lost").await;
@@ -200,7 +167,7 @@ async fn every_replica_answers_for_builtin(rig: &Rig, ports: &[Port]) {
     assert_mentions(&ready_message(&own.reads("DNSZone", "twin", "Conflict").await), &["zonewright/builtin"]);
     own.delete("DNSZone", "twin").await;
 
-    // The child is one replica's, and all must delegate to it and give up its name.
+    // Only the leader writes to the child, and all must delegate to it and give up its name.
     own.provider("main", &rig.pdns.url()).await;
     let child = json!({"domainName": "child.$", "create": true, "nameServers": ["ns.example.net"],
         "parentRef": {"name": "builtin"}});
@@ -213,7 +180,7 @@ async fn every_replica_answers_for_builtin(rig: &Rig, ports: &[Port]) {
     }
 }
 
-async fn an_object_in_two_replicas_zones_has_one_status(site: &Site<'_>, proxy: &FaultProxy, zones: [&String; 2]) {
+async fn an_object_in_two_zones_has_one_status(site: &Site<'_>, proxy: &FaultProxy, zones: [&str; 2]) {
     let [one, other] = zones.map(|zone| format!("both.{zone}.$"));
     let refuse_writes = || {
         let path = format!("/zones/{}.", zones[1]);

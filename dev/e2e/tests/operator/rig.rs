@@ -28,8 +28,8 @@ pub fn zonewright() -> Program {
 pub struct Rig {
     /// First, so that it stops before its servers do, and its log ends with what matters.
     operator: Mutex<Option<Arc<Process>>>,
-    /// Further replicas, which take some of the zones.
-    followers: Mutex<Vec<Process>>,
+    /// Further replicas.
+    standbys: Mutex<Vec<Process>>,
     pub kube: Kube,
     pub pdns: PowerDns,
     /// Holds `lb.target.example`, for ALIAS records, and serves as another provider.
@@ -48,7 +48,7 @@ impl Rig {
     /// With the operator running, and a standby beside it.
     pub async fn with_standby() -> Self {
         let rig = Self::start().await;
-        rig.add_follower(rig.command()).await;
+        rig.add_standby(rig.command()).await;
         rig
     }
 
@@ -68,7 +68,7 @@ impl Rig {
         kube.create_namespace(HOME).await;
         kube.start_collectors().await;
         let user = kube.user("operator", documented_rights()).await;
-        Self { kube, pdns, other_pdns, user, operator: Mutex::default(), followers: Mutex::default() }
+        Self { kube, pdns, other_pdns, user, operator: Mutex::default(), standbys: Mutex::default() }
     }
 
     /// `zonewright run` for this cluster, as an administrator would start it.
@@ -94,10 +94,10 @@ impl Rig {
     }
 
     /// It runs until [`Self::stop`].
-    pub async fn add_follower(&self, command: Program) {
-        let follower = command.start();
-        follower.ready().await;
-        self.followers.lock().unwrap().push(follower);
+    pub async fn add_standby(&self, command: Program) {
+        let standby = command.start();
+        standby.ready().await;
+        self.standbys.lock().unwrap().push(standby);
     }
 
     pub async fn resume(&self) {
@@ -105,9 +105,9 @@ impl Rig {
     }
 
     pub async fn stop(&self) {
-        let followers = std::mem::take(&mut *self.followers.lock().unwrap());
-        for follower in followers {
-            follower.terminate().await.success();
+        let standbys = std::mem::take(&mut *self.standbys.lock().unwrap());
+        for standby in standbys {
+            standby.terminate().await.success();
         }
         self.operator().terminate().await.success();
     }
@@ -115,7 +115,7 @@ impl Rig {
     /// Sends SIGKILL to every replica, and spares the next process the wait for their Leases.
     pub async fn kill(&self) {
         self.operator().kill();
-        std::mem::take(&mut *self.followers.lock().unwrap()).iter().for_each(Process::kill);
+        std::mem::take(&mut *self.standbys.lock().unwrap()).iter().for_each(Process::kill);
         for lease in self.kube.list("Lease", HOME).await {
             self.kube.delete("Lease", &format!("{HOME}/{}", text(&lease["metadata"]["name"]))).await;
         }

@@ -30,15 +30,16 @@ async fn an_old_failure_gives_way_to_pending(rig: &Rig) {
 }
 
 async fn a_store_is_not_whole_once_its_crd_is_removed(rig: &Rig) {
-    let (crd, store) = (|| Crd::new("store.example/v1", "Thing", "things"), Store::<()>::default());
+    let crd = || Crd::new("store.example/v1", "Thing", "things");
+    let store = Store::<()>::default();
     let api = zonewright_kube::client(Some(rig.kube.kubeconfig()), None).await.unwrap().into();
     let follow = store.follow(api, Target::new("store.example", "v1", "things"), drop::<DynamicObject>, |_, _, _| {});
-    let trouble = || async { store.wholeness().map_err(|trouble| trouble.map(|trouble| trouble.kind)) };
+    let error = || async { store.sync_state().map_err(|error| error.map(|error| error.kind)) };
     rig.kube.install([crd()]).await;
     let come_and_go = async {
-        eventually_eq("it is listed", trouble, Ok(())).await;
+        eventually_eq("it is listed", error, Ok(())).await;
         rig.kube.uninstall(&crd()).await;
-        eventually_eq("it is gone", trouble, Err(Some(ApiErrorKind::Absent))).await;
+        eventually_eq("it is gone", error, Err(Some(ApiErrorKind::Absent))).await;
     };
     tokio::select! {
         () = follow => unreachable!(),
@@ -78,7 +79,8 @@ async fn one_name_is_blocked_until_the_cname_goes(site: &Site<'_>) {
     site.record("two", &["app.$ ALIAS lb.target.example", "www.$ A 192.0.2.1"]).await;
     site.wait_for("DNSRecord", "two", |record| ready_message(record).contains("CNAME")).await;
     let record = site.hostname_reads("two", "www.$", "Programmed").await;
-    let (blocked, summary) = (site.programmed(&record, "app.$"), condition(&record, "DNSRecordsProgrammed"));
+    let blocked = site.programmed(&record, "app.$");
+    let summary = condition(&record, "DNSRecordsProgrammed");
     assert_eq!(blocked["status"], "False");
     assert_mentions(&text(&blocked["message"]), &["CNAME"]);
     assert_eq!((&summary["status"], &summary["reason"]), (&json!("False"), &json!("PartialFailure")));
@@ -101,7 +103,8 @@ fn reasons(events: &[Value]) -> Vec<String> {
 }
 
 async fn a_zone_that_is_being_created_is_pending_and_never_a_failure(rig: &Rig) {
-    let (site, proxy) = (rig.bare_site("settling").await, FaultProxy::start(rig.pdns.url()).await);
+    let site = rig.bare_site("settling").await;
+    let proxy = FaultProxy::start(rig.pdns.url()).await;
     let revisions = rig.kube.watch("DNSRecord", "settling").await;
     proxy.fail_next_write(Fault::Hold);
     site.provider("main", &proxy.url()).await;
@@ -117,7 +120,8 @@ async fn a_zone_that_is_being_created_is_pending_and_never_a_failure(rig: &Rig) 
 }
 
 async fn becomes_pending(rig: &Rig, order: &str) {
-    let (site, proxy) = (rig.bare_site(order).await, FaultProxy::start(rig.pdns.url()).await);
+    let site = rig.bare_site(order).await;
+    let proxy = FaultProxy::start(rig.pdns.url()).await;
     proxy.fail_next_write(Fault::Hold);
     site.record("early", &["www.$ A 192.0.2.1"]).await;
     site.hostname_reads("early", "www.$", "NoMatchingZone").await;

@@ -12,7 +12,8 @@ pub async fn grants_bound_what_tenants_publish(rig: &Rig) {
     let selector = json!({"matchLabels": {"dns": "shared"}});
     admin.zone("shared", json!({"allowedNamespaces": [{"from": "Selector", "selector": selector}]})).await;
     admin.put_by_hand("legacy.$. 60 A 192.0.2.9").await;
-    let (first, second) = (rig.site_in("first", "shared"), rig.site_in("second", "shared"));
+    let first = rig.site_in("first", "shared");
+    let second = rig.site_in("second", "shared");
     let admit = |namespace| rig.kube.patch("Namespace", namespace, json!({"metadata": {"labels": {"dns": "shared"}}}));
     for tenant in [&first, &second] {
         rig.kube.create_namespace(&tenant.namespace).await;
@@ -63,7 +64,8 @@ pub async fn a_tenants_zone_serves_only_its_own_namespace(rig: &Rig) {
 async fn tenants_reach_no_loopback_address_unless_allowed() {
     let rig = &Rig::without_operator().await;
     rig.launch(rig.strict_command(&rig.user.kubeconfig)).await;
-    let (site, proxy) = (rig.bare_site("guarded").await, FaultProxy::start(rig.pdns.url()).await);
+    let site = rig.bare_site("guarded").await;
+    let proxy = FaultProxy::start(rig.pdns.url()).await;
     site.provider("main", &proxy.url()).await;
     site.zone("main", json!({})).await;
     for kind in ["DNSProvider", "DNSZone"] {

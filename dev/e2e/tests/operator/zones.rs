@@ -26,7 +26,8 @@ scenarios! {
 }
 
 async fn a_zone_is_created_once_with_its_settings(rig: &Rig) {
-    let (site, proxy) = (rig.bare_site("made").await, FaultProxy::start(rig.pdns.url()).await);
+    let site = rig.bare_site("made").await;
+    let proxy = FaultProxy::start(rig.pdns.url()).await;
     proxy.fail_next_write(Fault::DropReply);
     site.provider("main", &proxy.url()).await;
     let soa = json!({"primary": "ns1.example.net", "email": "dns@example.net", "negativeTTL": 30});
@@ -53,7 +54,8 @@ async fn a_zone_is_created_once_with_its_settings(rig: &Rig) {
 }
 
 async fn a_half_made_zone_goes_with_its_object(rig: &Rig) {
-    let (site, proxy) = (rig.bare_site("half").await, FaultProxy::start(rig.pdns.url()).await);
+    let site = rig.bare_site("half").await;
+    let proxy = FaultProxy::start(rig.pdns.url()).await;
     proxy.fail_next_write(Fault::DropReply);
     site.provider("main", &proxy.url()).await;
     site.zone("main", json!({"create": true, "nameServers": ["ns1.example.net"], "deletionPolicy": "DeleteZone"}))
@@ -150,7 +152,8 @@ async fn signatures_outlast_the_parents_ds(rig: &Rig) {
 }
 
 async fn objects_choose_between_two_views(rig: &Rig) {
-    let (site, inside) = (rig.site("split").await, &rig.other_pdns);
+    let site = rig.site("split").await;
+    let inside = &rig.other_pdns;
     inside.create_zone("split.example").await;
     site.provider("inside", &inside.url()).await;
     let verify = json!({"servers": [inside.dns_address()]});

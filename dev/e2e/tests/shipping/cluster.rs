@@ -79,7 +79,9 @@ impl Release {
 /// The namespace's one Deployment. The items of a list do not say their kind.
 async fn deployed(kube: &Kube, namespace: &str) -> Objects {
     let mut deployments = kube.list("Deployment", namespace).await;
-    deployments.iter_mut().for_each(|deployment| deployment["kind"] = json!("Deployment"));
+    for deployment in deployments.iter_mut() {
+        deployment["kind"] = json!("Deployment");
+    }
     Objects(deployments)
 }
 
@@ -116,7 +118,8 @@ async fn every_pod_setting_is_accepted() {
 /// Returns a page of metrics.
 async fn flux_installations_wait_for_their_key_and_share_a_zone(kube: &Kube, pdns: &PowerDns) -> String {
     pdns.put(&[r#"lua.east.example.com. 60 LUA A "'192.0.2.99'""#]).await;
-    let (volume, mut running) = (Scratch::new(), vec![]);
+    let volume = Scratch::new();
+    let mut running = vec![];
     for name in ["east", "west"] {
         let mut values = flux_values(&format!("{name}.example.com"));
         values["extraArgs"] = json!([format!("--pdns-server={}", pdns.url())]);
@@ -136,7 +139,9 @@ async fn flux_installations_wait_for_their_key_and_share_a_zone(kube: &Kube, pdn
     assert_eq!(others.len(), 3, "west's record and its mark, and the LUA record: {others:?}");
     kube.delete("Ingress", "east/web").await;
     eventually_eq("only east's records go", || pdns.records("example.com"), others).await;
-    running.iter().for_each(|(release, _)| release.assert_never_refused(kube));
+    for (release, _) in running.iter() {
+        release.assert_never_refused(kube);
+    }
     running[1].1.get("/metrics").await.1
 }
 

@@ -9,7 +9,7 @@ use zonewright_core::{ChangeGroup, Mirror, Name};
 use zonewright_engine::gate::Cleared;
 use zonewright_engine::gate::owners::{Leftovers, leftovers};
 use zonewright_status::counted;
-use zonewright_zones::survey::Located;
+use zonewright_zones::preview::Located;
 
 use super::marks::{has_live_heartbeat, is_alive, mirrors, sample};
 use super::zones::in_scope;

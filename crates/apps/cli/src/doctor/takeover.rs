@@ -55,7 +55,7 @@ pub fn wanted_of_others(
     let prefixed = zone.object.spec.external_dns.is_none().then(|| Prefixed::of(&mirror));
     let mut by_owner = BTreeMap::<_, BTreeSet<_>>::new();
     for object_report in reports {
-        let desired = &object_report.request;
+        let desired = &object_report.desired;
         for report in object_report.names.iter().filter(|report| report.zone.as_ref() == Some(zone.id())) {
             let name = Name::from_stored(&report.name);
             let claim = match desired.intent(&name) {

@@ -13,7 +13,7 @@ use serde_json::json;
 use zonewright_core::{Name, RecordSet, decode_text};
 use zonewright_rfc2136::{self as rfc2136, Rfc2136, Server, TsigKey};
 use zonewright_zonefile::{MAX_FILE_BYTES, ProblemKind};
-use zonewright_zones::survey::{Located, Proposed, survey};
+use zonewright_zones::preview::{Located, Proposed, look_up_zones};
 
 use self::manifests::Destination;
 use crate::cluster::Options;
@@ -166,8 +166,8 @@ async fn read_live(args: &mut Args, apex: &Name) -> anyhow::Result<Vec<RecordSet
     args.options.namespace = Some(cluster.default_namespace().to_owned());
     let installation = Installation::find(&cluster, &args.overrides).await?;
     let zone = Arc::new(serde_json::from_value(args.destination(apex).zone())?);
-    let surveyed = survey(&cluster.api, &installation.settings, vec![zone], None, &Proposed::default()).await;
-    let place = surveyed.into_iter().next().context("the zone was not looked for")?.place;
+    let previewed = look_up_zones(&cluster.api, &installation.settings, vec![zone], None, &Proposed::default()).await;
+    let place = previewed.into_iter().next().context("the zone was not looked for")?.place;
     let Located { connection, zone } =
         place.map_err(|error| anyhow!("cannot read {apex}: {}", error.outcome.message))?;
     let snapshot = connection.account.read(&zone).await;

@@ -13,7 +13,7 @@ use zonewright_core::{
 };
 use zonewright_engine::Braked;
 use zonewright_status::{Row, still_wanted};
-use zonewright_zones::survey::DELEGATION_KIND;
+use zonewright_zones::preview::DELEGATION_KIND;
 
 use crate::cluster::{ClusterClient, Options};
 use crate::installation::{Installation, Overrides};
@@ -143,7 +143,7 @@ impl Plan {
     fn add_zones(&mut self, preview: &Preview, cluster: &ClusterClient) {
         let scope = Scope::new(preview, cluster);
         let mut planned = BTreeMap::<_, Vec<_>>::new();
-        for (zone, group) in preview.engine.planned() {
+        for (zone, group) in preview.engine.replan_due() {
             planned.entry(zone).or_default().push(group);
         }
         for zone in preview.zones.iter().filter(|zone| scope.has_zone(zone)) {
@@ -183,17 +183,17 @@ impl Plan {
     fn add_unpublished(&mut self, preview: &Preview, cluster: &ClusterClient, overlay: &Overlay) {
         let unread: HashSet<_> =
             preview.zones.iter().filter(|zone| preview.read_error(zone).is_some()).map(PreviewZone::id).collect();
-        for report in preview.engine.reports().iter().filter(|report| cluster.covers(&report.request.object.namespace))
+        for report in preview.engine.reports().iter().filter(|report| cluster.covers(&report.desired.object.namespace))
         {
-            let object = &report.request.object;
-            let is_proposed = overlay.contains(&report.request.object);
+            let object = &report.desired.object;
+            let is_proposed = overlay.contains(&report.desired.object);
             for named in
                 report.names.iter().filter(|named| named.zone.as_ref().is_none_or(|zone| !unread.contains(zone)))
             {
-                let hold = match report.request.intent(&Name::from_stored(&named.name)) {
+                let hold = match report.desired.intent(&Name::from_stored(&named.name)) {
                     Some(Intent::Hold(hold)) => Some(hold.cause),
                     Some(Intent::Publish(_)) => None,
-                    None => report.request.hold_on_unlisted().map(|hold| hold.cause),
+                    None => report.desired.hold_on_unlisted().map(|hold| hold.cause),
                 };
                 let is_shown = match named.outcome.severity() {
                     // Glue is worked out by the operator alone.
@@ -216,7 +216,7 @@ impl Plan {
                     self.unpublished.push(row);
                 }
             }
-            if let Some(hold) = report.request.hold_all.as_ref().filter(|_| is_proposed && report.names.is_empty()) {
+            if let Some(hold) = report.desired.hold_all.as_ref().filter(|_| is_proposed && report.names.is_empty()) {
                 let said = if hold.cause == HoldCause::Invalid { &mut self.errors } else { &mut self.notes };
                 said.push(format!("{object}: {}", hold.message));
             }

@@ -21,7 +21,7 @@ use zonewright_engine::{Engine, ZoneSetup};
 use zonewright_kube::ApiErrorKind;
 use zonewright_runtime::Key;
 use zonewright_status::counted;
-use zonewright_zones::survey::{self, DELEGATION_KIND, Proposed};
+use zonewright_zones::preview::{DELEGATION_KIND, Proposed, labels_of, look_up_zones};
 
 use self::read_only::ReadOnlyAccounts;
 use crate::cluster::ClusterClient;
@@ -152,7 +152,7 @@ impl Preview {
     pub fn read_error(&self, zone: &PreviewZone) -> Option<Outcome> {
         match &zone.access {
             ZoneAccess::Blocked(outcome) => Some(outcome.clone()),
-            _ => self.engine.zone_report(zone.id())?.trouble,
+            _ => self.engine.zone_report(zone.id())?.error,
         }
     }
 }
@@ -184,18 +184,18 @@ async fn find_zones(
     // The operator's own role may list providers but not get them.
     let known = Proposed { providers, secrets: overlay.proposed.secrets.clone() };
     let zones = zones.into_iter().map(Arc::new).collect();
-    let labels = survey::labels_of(&objects.index);
-    let surveyed = survey::survey(&cluster.api, &installation.settings, zones, labels.as_ref(), &known);
+    let labels = labels_of(&objects.index);
+    let previewed = look_up_zones(&cluster.api, &installation.settings, zones, labels.as_ref(), &known);
     let mut found = Vec::new();
-    for mut surveyed in surveyed.await {
+    for mut previewed in previewed.await {
         if let Some(unknown_owner) = &installation.unknown_owner {
             let outcome = Outcome::new(Reason::Pending, unknown_owner.as_str());
-            if let Some(setup) = &mut surveyed.setup {
+            if let Some(setup) = &mut previewed.setup {
                 setup.backend = zonewright_engine::Backend::Waiting(outcome.clone());
             }
-            surveyed.place = Err(outcome.into());
+            previewed.place = Err(outcome.into());
         }
-        found.extend(PreviewZone::new(surveyed, &known.providers).await);
+        found.extend(PreviewZone::new(previewed, &known.providers).await);
     }
     Ok(found)
 }

@@ -69,11 +69,11 @@ impl ListedObjects {
                 }
                 return self.index.end_list(resource);
             }
-            Err(ApiError { kind: ApiErrorKind::Absent, .. }) => sources::Trouble::Absent,
+            Err(ApiError { kind: ApiErrorKind::Absent, .. }) => sources::ListError::Absent,
             Err(ApiError { kind: ApiErrorKind::Forbidden, message, .. }) => {
-                sources::Trouble::Forbidden(message.clone())
+                sources::ListError::Forbidden(message.clone())
             }
-            Err(error) => sources::Trouble::Failed(error.message.clone()),
+            Err(error) => sources::ListError::Failed(error.message.clone()),
         };
         self.index.unavailable(resource, error);
     }

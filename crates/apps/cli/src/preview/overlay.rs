@@ -15,7 +15,7 @@ use zonewright_core::ObjectRef;
 use zonewright_files::{Manifest, Manifests};
 use zonewright_runtime::Key;
 use zonewright_zones::ProviderKey;
-use zonewright_zones::survey::Proposed;
+use zonewright_zones::preview::Proposed;
 
 use super::objects::ListedObjects;
 use crate::cluster::ClusterClient;
@@ -57,7 +57,7 @@ impl Overlay {
     }
 
     fn add(&mut self, manifest: &Manifest, home: &str) -> anyhow::Result<()> {
-        let mut object: Value = serde_json::from_str(&manifest.json())?;
+        let mut object: Value = serde_json::from_str(&manifest.json)?;
         let namespace = object["metadata"]["namespace"].as_str().filter(|given| !given.is_empty()).unwrap_or(home);
         let key = Key::new(namespace, &*manifest.key.name);
         put(&mut object, "metadata", "namespace", (*key.namespace).into());

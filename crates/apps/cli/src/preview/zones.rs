@@ -11,7 +11,7 @@ use zonewright_engine::{Account, Backend, Verify, ZoneSetup};
 use zonewright_provider::Provider;
 use zonewright_runtime::Key;
 use zonewright_zones::ProviderKey;
-use zonewright_zones::survey::{Located, LookupError, Surveyed};
+use zonewright_zones::preview::{Located, LookupError, PreviewedZone};
 
 pub struct PreviewZone {
     pub object: Arc<DNSZone>,
@@ -36,8 +36,8 @@ pub enum ZoneAccess {
 
 impl PreviewZone {
     /// Nothing if its domain is not a name.
-    pub async fn new(surveyed: Surveyed, providers: &HashMap<Key, DNSProvider>) -> Option<Self> {
-        let Surveyed { zone: object, place, setup, delegation } = surveyed;
+    pub async fn new(previewed: PreviewedZone, providers: &HashMap<Key, DNSProvider>) -> Option<Self> {
+        let PreviewedZone { zone: object, place, setup, delegation } = previewed;
         let mut setup = setup?;
         let provider_key = ProviderKey::of(&object);
         let spec = providers.get(&provider_key.key).map(|provider| &provider.spec);

@@ -161,17 +161,17 @@ pub fn similar<'a>(name: &Name, names: impl Iterator<Item = &'a str>) -> Vec<Str
 impl Claimant {
     fn new(report: &Report, named: &NameReport, name: &Name) -> Self {
         let describe = |set: &WantedSet| format!("{} {}", set.rtype, set.values);
-        let (wants, hold) = match report.request.intent(name) {
+        let (wants, hold) = match report.desired.intent(name) {
             Some(Intent::Publish(claim)) => (claim.iter().map(describe).collect(), None),
             Some(Intent::Hold(hold)) => (Vec::new(), Some(hold.message.to_string())),
-            None => (Vec::new(), report.request.hold_on_unlisted().map(|hold| hold.message.to_string())),
+            None => (Vec::new(), report.desired.hold_on_unlisted().map(|hold| hold.message.to_string())),
         };
-        let types = match report.request.intent(name) {
+        let types = match report.desired.intent(name) {
             Some(Intent::Publish(claim)) => claim.iter().map(|set| set.rtype).collect(),
             _ => Vec::new(),
         };
         let NameReport { zone, outcome, served, .. } = named.clone();
-        Self { object: report.request.object.to_string(), wants, types, hold, zone, outcome, served }
+        Self { object: report.desired.object.to_string(), wants, types, hold, zone, outcome, served }
     }
 }
 
@@ -190,7 +190,7 @@ impl TracedZone {
             id: zone.id,
             apex: zone.apex,
             provider: None,
-            read_error: zone.trouble,
+            read_error: zone.error,
             stored,
             braked: zone.braked.filter(|braked| braked.names.contains(name)).map(|braked| braked.digest),
             answers: Vec::new(),

@@ -93,7 +93,7 @@ impl NameList {
         let reports = engine.reports();
         let mut rows = Vec::new();
         for report in &reports {
-            let object = report.request.object.to_string();
+            let object = report.desired.object.to_string();
             rows.extend(report.names.iter().map(|NameReport { name, zone, outcome, served }| {
                 Row::new(name.clone(), object.clone(), zone.clone(), outcome, served)
             }));

@@ -77,10 +77,12 @@ pub fn page(cache: &PageCache, search: &Search) -> String {
 }
 
 fn zone_state(zone: &ZoneReport) -> (Grade, String, &str) {
-    match &zone.trouble {
+    match &zone.error {
         Some(outcome) => (Grade::of(outcome), outcome.reason.to_string(), &outcome.message),
         None if zone.braked.is_some() => (Grade::Broken, "DeletesWaiting".into(), ""),
-        None if zone.has_twin => (Grade::Broken, "DuplicateOwner".into(), "another installation has our owner id"),
+        None if zone.has_duplicate_owner => {
+            (Grade::Broken, "DuplicateOwner".into(), "another installation has our owner id")
+        }
         None => (Grade::Good, "Ready".into(), ""),
     }
 }

@@ -13,15 +13,15 @@ use zonewright_runtime::Leader;
 use super::Worker;
 use super::repairs::Repairs;
 use super::watches::Watches;
+use crate::error::{ConnectorError, Result};
 use crate::identity::Identity;
 use crate::provider::CoreDns;
 use crate::state::Store;
-use crate::trouble::{Result, Trouble};
 use crate::view::View;
 
 /// What is wanted of a worker.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Order {
+pub struct Desired {
     pub spec: DNSConnectorSpec,
     pub generation: i64,
     pub task: Task,
@@ -32,12 +32,12 @@ pub enum Task {
     /// Write nothing, since another replica leads.
     Follow,
     /// Write nothing, since the connector has no finalizer. It gets one once it [`View::can_plug_in`].
-    Survey,
+    Inspect,
     Serve,
     Unplug,
 }
 
-impl Order {
+impl Desired {
     pub(super) fn patience(&self) -> Duration {
         Duration::from_secs(self.spec.wait_for_update_timeout.into())
     }
@@ -45,7 +45,7 @@ impl Order {
     pub(super) fn plugins(&self) -> Result<Vec<String>> {
         let parse = |(at, text): (usize, &String)| {
             let plugin =
-                text.parse::<Plugin>().map_err(|error| Trouble::field(&format!("spec.plugins[{at}]"), error))?;
+                text.parse::<Plugin>().map_err(|error| ConnectorError::field(&format!("spec.plugins[{at}]"), error))?;
             Ok(plugin.to_string())
         };
         self.spec.plugins.iter().enumerate().map(parse).collect()
@@ -64,15 +64,16 @@ pub struct Settings {
 
 /// A running worker. Dropping it stops the worker wherever it is, which is as safe as a crash.
 pub struct Connector {
-    orders: watch::Sender<Order>,
+    desired_updates: watch::Sender<Desired>,
     provider: Arc<CoreDns>,
     task: tokio::task::AbortHandle,
 }
 
 impl Connector {
     /// `changed` is called whenever the [`View`] changes.
-    pub fn start(settings: Settings, order: Order, changed: impl Fn() + Send + Sync + 'static) -> Self {
-        let (orders, view) = (watch::Sender::new(order.clone()), watch::Sender::new(View::default()));
+    pub fn start(settings: Settings, desired: Desired, changed: impl Fn() + Send + Sync + 'static) -> Self {
+        let desired_updates = watch::Sender::new(desired.clone());
+        let view = watch::Sender::new(View::default());
         let (send_command, commands) = mpsc::unbounded_channel();
         let provider = Arc::new(CoreDns::new(view.subscribe(), send_command));
         let id = Identity::new(&settings.namespace, &settings.name);
@@ -87,16 +88,18 @@ impl Connector {
             stuck: None,
             crashes: None,
             settings,
-            order,
+            desired,
             view,
             commands,
             id,
         };
-        Self { task: tokio::spawn(worker.run(orders.subscribe())).abort_handle(), orders, provider }
+        Self { task: tokio::spawn(worker.run(desired_updates.subscribe())).abort_handle(), desired_updates, provider }
     }
 
-    pub fn order(&self, order: Order) {
-        self.orders.send_if_modified(|old| std::mem::replace(old, order) != *old);
+    pub fn set_desired(&self, desired: Desired) {
+        if *self.desired_updates.borrow() != desired {
+            self.desired_updates.send_replace(desired);
+        }
     }
 
     pub fn view(&self) -> View {

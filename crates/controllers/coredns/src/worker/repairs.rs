@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use tokio::time::Instant;
 
-use crate::trouble::{Result, Trouble};
+use crate::error::{ConnectorError, Result};
 
 /// More reverts than this within [`REPAIR_WINDOW`] are reported, not repaired.
 const MAX_REPAIRS: usize = 3;
@@ -28,7 +28,7 @@ impl Repairs {
         if self.0.len() < MAX_REPAIRS {
             return Ok(());
         }
-        Err(Trouble::Setup(format!(
+        Err(ConnectorError::Setup(format!(
             "something keeps reverting {what}, which was put back {MAX_REPAIRS} times within an hour; stop the \
              add-on manager or GitOps tool from doing so, then change this connector's spec, or wait out the hour"
         )))

@@ -8,7 +8,7 @@ use zonewright_kube::Api;
 use zonewright_watch::{Event, Target, watch};
 
 use crate::identity::Identity;
-use crate::site::Site;
+use crate::install::CoreDnsInstall;
 
 pub struct Watches {
     api: Api,
@@ -26,8 +26,8 @@ impl Watches {
         self.wake.notified().await;
     }
 
-    pub fn follow(&mut self, id: &Identity, site: &Site) {
-        let targets = targets(id, site);
+    pub fn follow(&mut self, id: &Identity, install: &CoreDnsInstall) {
+        let targets = targets(id, install);
         if targets == self.targets {
             return;
         }
@@ -44,20 +44,20 @@ impl Watches {
     }
 }
 
-fn targets(id: &Identity, site: &Site) -> Vec<Target> {
-    let namespace = &site.plug.namespace;
+fn targets(id: &Identity, install: &CoreDnsInstall) -> Vec<Target> {
+    let namespace = &install.plug.namespace;
     let all = |group, plural, namespace: &str| Target {
         namespace: Some(namespace.into()),
         ..Target::new(group, "v1", plural)
     };
     let one = |name: &str, of: Target| Target { field_selector: Some(format!("metadata.name={name}")), ..of };
-    let mut maps = site.config_maps.clone();
-    maps.insert(site.plug.live_map(id).into());
+    let mut maps = install.config_maps.clone();
+    maps.insert(install.plug.live_map(id).into());
     let mut targets: Vec<_> = maps.iter().map(|name| one(name, all("", "configmaps", namespace))).collect();
     targets.extend([
         one(&id.state_map(), all("", "configmaps", &id.namespace)),
-        one(&site.workload.id.name, all("apps", site.workload.id.kind.plural(), namespace)),
-        Target { label_selector: Some(site.workload.selector.clone()), ..all("", "pods", namespace) },
+        one(&install.workload.id.name, all("apps", install.workload.id.kind.plural(), namespace)),
+        Target { label_selector: Some(install.workload.selector.clone()), ..all("", "pods", namespace) },
     ]);
     targets
 }

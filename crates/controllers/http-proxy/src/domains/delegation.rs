@@ -20,7 +20,7 @@ use zonewright_runtime::{Key, Lifecycle, json_digest};
 use zonewright_zones::{Context, is_loading, states};
 
 use super::Stored;
-use super::proofs::{Proof, Prover, token};
+use super::proofs::{ChallengeResult, Prover, token};
 use crate::{names, request_for};
 
 /// Shorter than the challenge's label, so it fits wherever that does.
@@ -83,14 +83,15 @@ pub async fn prove(
     stored: &Stored,
     name: &Name,
     state: &mut Option<Delegation>,
-) -> Proof {
+) -> ChallengeResult {
     let proof = inquire(context, prover, stored, name, state).await;
     // A tenant can keep a zone of theirs unready for ever, which must not keep a lost domain verified.
-    if let (Proof::Waiting(why) | Proof::Unclear(why), Ok(marker)) = (&proof, name.child(MARKER_LABEL))
+    if let (ChallengeResult::Waiting(why) | ChallengeResult::Unclear(why), Ok(marker)) =
+        (&proof, name.child(MARKER_LABEL))
         && stored.is_verified()
-        && let Proof::Missing(absent) = prover.txt(&marker, &token(&stored.object, MARKER_PURPOSE)).await
+        && let ChallengeResult::Missing(absent) = prover.txt(&marker, &token(&stored.object, MARKER_PURPOSE)).await
     {
-        return Proof::Missing(format!("{why}, and {absent}"));
+        return ChallengeResult::Missing(format!("{why}, and {absent}"));
     }
     proof
 }
@@ -101,16 +102,16 @@ async fn inquire(
     stored: &Stored,
     name: &Name,
     state: &mut Option<Delegation>,
-) -> Proof {
+) -> ChallengeResult {
     let Some((zone, apex)) = own_zone(context, &stored.object, name) else {
         *state = None;
-        return Proof::Missing(format!("this namespace has no DNSZone at or above {name}"));
+        return ChallengeResult::Missing(format!("this namespace has no DNSZone at or above {name}"));
     };
     state.take_if(|state| state.zone != zone.name_any());
     let state = state.get_or_insert_with(|| Delegation { zone: zone.name_any(), seen_elsewhere: false, marked: false });
     let inquiry = Inquiry { context, prover, zone: &zone, apex: &apex };
     if let Err(proof) = inquiry.is_delegated(stored.is_verified(), &mut state.seen_elsewhere).await {
-        state.marked &= !matches!(proof, Proof::Missing(_));
+        state.marked &= !matches!(proof, ChallengeResult::Missing(_));
         return proof;
     }
     state.marked = true;
@@ -118,12 +119,16 @@ async fn inquire(
     // Asking too early would have the resolver remember that there is no such record.
     match (outcome.severity(), name.child(MARKER_LABEL)) {
         (Severity::Done, Ok(marker)) => match prover.txt(&marker, &token(&stored.object, MARKER_PURPOSE)).await {
-            Proof::Missing(why) => Proof::Missing(format!("resolvers do not reach DNSZone {}: {why}", zone.id())),
+            ChallengeResult::Missing(why) => {
+                ChallengeResult::Missing(format!("resolvers do not reach DNSZone {}: {why}", zone.id()))
+            }
             proof => proof,
         },
-        (Severity::Failed, _) => Proof::Missing(format!("the marker cannot be published: {}", outcome.message)),
-        _ if zone.spec.observe_only => Proof::Missing(format!("DNSZone {} is only observed", zone.id())),
-        _ => Proof::Waiting(format!("a marker is being published in DNSZone {}", zone.id())),
+        (Severity::Failed, _) => {
+            ChallengeResult::Missing(format!("the marker cannot be published: {}", outcome.message))
+        }
+        _ if zone.spec.observe_only => ChallengeResult::Missing(format!("DNSZone {} is only observed", zone.id())),
+        _ => ChallengeResult::Waiting(format!("a marker is being published in DNSZone {}", zone.id())),
     }
 }
 
@@ -135,18 +140,24 @@ struct Inquiry<'a> {
 }
 
 impl Inquiry<'_> {
-    async fn is_delegated(&self, was_verified: bool, seen_elsewhere: &mut bool) -> Result<(), Proof> {
-        let (apex, id, own) = (self.apex, self.zone.id(), self.own_servers()?);
+    async fn is_delegated(&self, was_verified: bool, seen_elsewhere: &mut bool) -> Result<(), ChallengeResult> {
+        let apex = self.apex;
+        let id = self.zone.id();
+        let own = self.own_servers()?;
         let public = self.public_servers(apex).await?;
         if public.is_disjoint(&own) {
             *seen_elsewhere = true;
             let own: Vec<_> = own.iter().map(Name::as_str).collect();
-            return Err(Proof::Missing(format!("{apex} is not delegated to DNSZone {id}, at {}", own.join(", "))));
+            return Err(ChallengeResult::Missing(format!(
+                "{apex} is not delegated to DNSZone {id}, at {}",
+                own.join(", ")
+            )));
         }
         if self.is_vouched_for() {
             return Ok(());
         }
-        let refuse = |why: &str| Err(Proof::Missing(format!("{why}, so DNSZone {id} proves nothing; use a token")));
+        let refuse =
+            |why: &str| Err(ChallengeResult::Missing(format!("{why}, so DNSZone {id} proves nothing; use a token")));
         let neighbours = (self.context.zones)
             .filter(|other| other.home() != self.zone.home() && !servers_of(other).is_disjoint(&public));
         if neighbours.iter().any(|other| other.apex().is_ok_and(|other| other == *apex)) {
@@ -162,14 +173,15 @@ impl Inquiry<'_> {
         Ok(())
     }
 
-    fn own_servers(&self) -> Result<BTreeSet<Name>, Proof> {
-        let (servers, id) = (servers_of(self.zone), self.zone.id());
+    fn own_servers(&self) -> Result<BTreeSet<Name>, ChallengeResult> {
+        let servers = servers_of(self.zone);
+        let id = self.zone.id();
         let ready = self.zone.status.as_ref().and_then(|status| condition::find(&status.conditions, READY));
         let waits = [Reason::Pending, Reason::ProviderUnavailable].map(ConditionReason::from);
         if ready.is_none_or(|ready| waits.contains(&ready.reason)) {
-            Err(Proof::Waiting(format!("DNSZone {id} is not ready yet")))
+            Err(ChallengeResult::Waiting(format!("DNSZone {id} is not ready yet")))
         } else if servers.is_empty() {
-            Err(Proof::Missing(format!("DNSZone {id} has no name servers; see its status")))
+            Err(ChallengeResult::Missing(format!("DNSZone {id} has no name servers; see its status")))
         } else {
             Ok(servers)
         }
@@ -179,19 +191,20 @@ impl Inquiry<'_> {
     fn is_vouched_for(&self) -> bool {
         let Context { settings, zones, .. } = self.context;
         let conditions = self.zone.status.as_ref().map_or(&[][..], |status| &status.conditions);
-        let is_delegated = condition::current(conditions, DELEGATION_PROGRAMMED, self.zone.metadata.stamp().generation)
-            .is_some_and(|found| found.holds());
+        let is_delegated =
+            condition::current(conditions, DELEGATION_PROGRAMMED, self.zone.metadata.observed().generation)
+                .is_some_and(|found| found.holds());
         let parent = self.zone.parent_id().and_then(|id| zones.get(&Key::of_zone(&id)));
         settings.trusts(self.zone) || (is_delegated && parent.is_some_and(|parent| settings.trusts(&parent)))
     }
 
-    async fn public_servers(&self, name: &Name) -> Result<BTreeSet<Name>, Proof> {
+    async fn public_servers(&self, name: &Name) -> Result<BTreeSet<Name>, ChallengeResult> {
         let answer = self.prover.look_up(name, RecordType::Ns).await?;
         Ok(answer.values(name, RecordType::Ns).iter().filter_map(Rdata::target).cloned().collect())
     }
 
     /// Those of the closest zone above, unless that is a registry's.
-    async fn servers_above(&self) -> Result<BTreeSet<Name>, Proof> {
+    async fn servers_above(&self) -> Result<BTreeSet<Name>, ChallengeResult> {
         let mut above = self.apex.parent();
         while let Some(name) = above.filter(|name| names::registrable(name).is_some()) {
             let servers = self.public_servers(&name).await?;

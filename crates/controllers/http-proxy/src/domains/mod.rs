@@ -20,8 +20,8 @@ use zonewright_runtime::SyncGuard;
 use zonewright_runtime::{EventType, Key, Lifecycle, Next, Queue, Result, Seen, Store, json_digest};
 use zonewright_zones::Context;
 
-use self::proofs::{Proof, Prover};
-use self::status::Findings;
+use self::proofs::{ChallengeResult, Prover};
+use self::status::ChallengeResults;
 use crate::{Settings, follow_undecodable, introduce, names, optional, update};
 
 static KINDS: [&Kind; 1] = [&DOMAIN];
@@ -79,7 +79,7 @@ impl<'a> Domains<'a> {
     }
 
     /// `changed` gets the namespace of each Domain that changes.
-    pub async fn run(&self, preparing: Arc<SyncGuard>, changed: impl Fn(&str) + Send + Sync) {
+    pub async fn run(&self, sync_guard: Arc<SyncGuard>, changed: impl Fn(&str) + Send + Sync) {
         let context = self.context;
         let keep = |object: Domain| Arc::new(Stored { name: names::domain(&object).ok(), object });
         let follow =
@@ -93,7 +93,7 @@ impl<'a> Domains<'a> {
                 changed(&key.namespace);
             });
         let work = async {
-            introduce(context, &self.store, &KINDS, preparing, || {}).await;
+            introduce(context, &self.store, &KINDS, sync_guard, || {}).await;
             context.startup.opened().await;
             tokio::join!(
                 self.follow_engine(),
@@ -141,7 +141,7 @@ impl<'a> Domains<'a> {
             Err(error) => {
                 let mut status = domain.status.clone().unwrap_or_default();
                 let invalid = ConditionUpdate::no(Reason::Invalid, error.to_string());
-                condition::set(&mut status.conditions, VERIFIED, Some(invalid), domain.metadata.stamp());
+                condition::set(&mut status.conditions, VERIFIED, Some(invalid), domain.metadata.observed());
                 return self.write(&stored, status).await.map(|()| Next::OnChange);
             }
         };
@@ -150,7 +150,8 @@ impl<'a> Domains<'a> {
         }
         let retry = domain.annotations().get(RETRY_ANNOTATION);
         let occasion = json_digest((domain.uid(), retry, delegation::circumstances(self.context, domain, &name)));
-        let (previous, now) = (self.attempts.lock().get(&key).copied(), Instant::now());
+        let previous = self.attempts.lock().get(&key).copied();
+        let now = Instant::now();
         let due = previous.map(|last| if last.occasion == occasion { last.next } else { last.last + LEAST_PAUSE });
         if let Some(due) = due.filter(|due| *due > now) {
             return Ok(Next::After(due - now));
@@ -159,7 +160,7 @@ impl<'a> Domains<'a> {
         let first = previous.map_or(now, |previous| previous.first);
         let is_new = stored.is_undecided() && now < first + SETTLE;
         let findings = self.attempt(&stored, &name).await;
-        let status = status::status(domain, findings, is_new, self.settings, domain.metadata.stamp());
+        let status = status::status(domain, findings, is_new, self.settings, domain.metadata.observed());
         let pause = if is_new { SETTLE } else { status::pause(&status, self.settings, jiff::Timestamp::now()) };
         let pause = pause.mul_f64(1.0 + fastrand::f64() / 4.0);
         let last = Instant::now();
@@ -171,20 +172,21 @@ impl<'a> Domains<'a> {
     }
 
     /// Tries the proofs, cheapest first, until one passes.
-    async fn attempt(&self, stored: &Stored, name: &Name) -> Findings {
+    async fn attempt(&self, stored: &Stored, name: &Name) -> ChallengeResults {
         let domain = &stored.object;
         let tokens = proofs::tokens(domain, name, self.settings.http_proof_port);
         let mut state = domain.status.as_ref().and_then(|status| status.delegation.clone());
         let dns = self.prover.txt(&Name::from_stored(&tokens.dns_record.name), &tokens.dns_record.content).await;
-        let (mut zone, mut http) = (None, None);
-        if dns != Proof::Passed {
+        let mut zone = None;
+        let mut http = None;
+        if dns != ChallengeResult::Passed {
             zone = Some(delegation::prove(self.context, &self.prover, stored, name, &mut state).await);
         }
-        if zone.as_ref().is_some_and(|zone| *zone != Proof::Passed) {
+        if zone.as_ref().is_some_and(|zone| *zone != ChallengeResult::Passed) {
             let is_admins = domain.metadata.namespace.as_ref() == Some(&self.context.settings.namespace);
             http = Some(self.prover.http(&tokens.http_token, is_admins).await);
         }
-        Findings { tokens, dns, zone, http, delegation: state }
+        ChallengeResults { tokens, dns, zone, http, delegation: state }
     }
 
     async fn write(&self, stored: &Stored, status: DomainStatus) -> Result<()> {

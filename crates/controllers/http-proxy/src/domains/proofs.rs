@@ -19,7 +19,7 @@ const HTTP_DEADLINE: Duration = Duration::from_secs(5);
 const MAX_BODY: usize = 64 << 10;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Proof {
+pub enum ChallengeResult {
     Passed,
     /// The tenant must act.
     Missing(String),
@@ -71,32 +71,33 @@ impl Prover {
     }
 
     /// A definite answer, or how the proof stands without one.
-    pub async fn look_up(&self, name: &Name, rtype: RecordType) -> Result<Answer, Proof> {
+    pub async fn look_up(&self, name: &Name, rtype: RecordType) -> Result<Answer, ChallengeResult> {
         match ask(self.resolver, name, rtype).await {
             Ok(answer) if answer.is_definite => Ok(answer),
-            Ok(answer) => Err(Proof::Unclear(format!("the resolver answers {} for {name}", answer.code))),
-            Err(error) => Err(Proof::Waiting(format!("the resolver cannot be asked for {name}: {error}"))),
+            Ok(answer) => Err(ChallengeResult::Unclear(format!("the resolver answers {} for {name}", answer.code))),
+            Err(error) => Err(ChallengeResult::Waiting(format!("the resolver cannot be asked for {name}: {error}"))),
         }
     }
 
     /// The record may be at the end of a CNAME.
-    pub async fn txt(&self, name: &Name, token: &str) -> Proof {
+    pub async fn txt(&self, name: &Name, token: &str) -> ChallengeResult {
         let answer = match self.look_up(name, RecordType::Txt).await {
             Ok(answer) => answer,
             Err(proof) => return proof,
         };
         let mut texts = answer.records.iter().filter_map(|(_, _, value)| value.txt()).peekable();
         if texts.peek().is_none() {
-            Proof::Missing(format!("{name} has no TXT record"))
+            ChallengeResult::Missing(format!("{name} has no TXT record"))
         } else if texts.any(|text| text.content().trim() == token) {
-            Proof::Passed
+            ChallengeResult::Passed
         } else {
-            Proof::Missing(format!("no TXT record of {name} holds the token"))
+            ChallengeResult::Missing(format!("no TXT record of {name} holds the token"))
         }
     }
 
-    pub async fn http(&self, token: &HttpToken, is_admins: bool) -> Proof {
-        let ((egress, client), resolver) = (&self.clients[usize::from(is_admins)], self.resolver);
+    pub async fn http(&self, token: &HttpToken, is_admins: bool) -> ChallengeResult {
+        let (egress, client) = &self.clients[usize::from(is_admins)];
+        let resolver = self.resolver;
         let client = client.get_or_init(|| {
             let options = HttpOptions {
                 timeout: HTTP_DEADLINE,
@@ -109,15 +110,17 @@ impl Prover {
         });
         let client = match client {
             Ok(client) => client,
-            Err(why) => return Proof::Unclear(why.clone()),
+            Err(why) => return ChallengeResult::Unclear(why.clone()),
         };
         let fetch = async { client.send(client.request(Method::GET, parse_url(&token.url)?)).await };
         let is_token = |body: &[u8]| String::from_utf8_lossy(body).trim_start_matches('\u{feff}').trim() == token.body;
         match fetch.await {
-            Err(error) => Proof::Missing(error.message),
-            Ok(reply) if reply.status != StatusCode::OK => Proof::Missing(format!("the page gives {}", reply.status)),
-            Ok(reply) if is_token(&reply.body) => Proof::Passed,
-            Ok(_) => Proof::Missing("the page holds something other than the token".into()),
+            Err(error) => ChallengeResult::Missing(error.message),
+            Ok(reply) if reply.status != StatusCode::OK => {
+                ChallengeResult::Missing(format!("the page gives {}", reply.status))
+            }
+            Ok(reply) if is_token(&reply.body) => ChallengeResult::Passed,
+            Ok(_) => ChallengeResult::Missing("the page holds something other than the token".into()),
         }
     }
 }

@@ -12,27 +12,27 @@ use zonewright_api::domain::{
 };
 use zonewright_core::Reason;
 
-use super::proofs::Proof;
+use super::proofs::ChallengeResult;
 use crate::Settings;
 
 const MINUTE: Duration = Duration::from_secs(60);
 
 /// What one attempt found. A proof after the one that passed is not tried.
-pub struct Findings {
+pub struct ChallengeResults {
     pub tokens: Verification,
-    pub dns: Proof,
-    pub zone: Option<Proof>,
-    pub http: Option<Proof>,
+    pub dns: ChallengeResult,
+    pub zone: Option<ChallengeResult>,
+    pub http: Option<ChallengeResult>,
     pub delegation: Option<Delegation>,
 }
 
-impl From<&Proof> for ConditionUpdate {
-    fn from(proof: &Proof) -> Self {
+impl From<&ChallengeResult> for ConditionUpdate {
+    fn from(proof: &ChallengeResult) -> Self {
         match proof {
-            Proof::Passed => Self::yes(ConditionReason::Verified, ""),
-            Proof::Missing(why) => Self::no(ConditionReason::PendingVerification, why),
-            Proof::Unclear(why) => Self::new(Status::Unknown, ConditionReason::Unreachable, why),
-            Proof::Waiting(why) => Self::no(Reason::Pending, why),
+            ChallengeResult::Passed => Self::yes(ConditionReason::Verified, ""),
+            ChallengeResult::Missing(why) => Self::no(ConditionReason::PendingVerification, why),
+            ChallengeResult::Unclear(why) => Self::new(Status::Unknown, ConditionReason::Unreachable, why),
+            ChallengeResult::Waiting(why) => Self::no(Reason::Pending, why),
         }
     }
 }
@@ -42,13 +42,19 @@ fn age(since: &Time, now: Timestamp) -> Duration {
 }
 
 /// `is_new` keeps a failure from reading as a wait on the tenant just yet.
-pub fn status(domain: &Domain, findings: Findings, is_new: bool, settings: &Settings, stamp: Observed) -> DomainStatus {
+pub fn status(
+    domain: &Domain,
+    findings: ChallengeResults,
+    is_new: bool,
+    settings: &Settings,
+    observed: Observed,
+) -> DomainStatus {
     let mut status = domain.status.clone().unwrap_or_default();
-    let verdict = verdict(&mut status, &findings, is_new, settings.grace, stamp.now);
-    condition::set(&mut status.conditions, VERIFIED, Some(verdict), stamp);
-    let Findings { tokens, dns, zone, http, delegation } = findings;
+    let verdict = verdict(&mut status, &findings, is_new, settings.grace, observed.now);
+    condition::set(&mut status.conditions, VERIFIED, Some(verdict), observed);
+    let ChallengeResults { tokens, dns, zone, http, delegation } = findings;
     for (kind, proof) in [(VERIFIED_DNS, Some(dns)), (VERIFIED_ZONE, zone), (VERIFIED_HTTP, http)] {
-        condition::set(&mut status.conditions, kind, proof.as_ref().map(ConditionUpdate::from), stamp);
+        condition::set(&mut status.conditions, kind, proof.as_ref().map(ConditionUpdate::from), observed);
     }
     let observed_retry = domain.annotations().get(RETRY_ANNOTATION).cloned();
     DomainStatus { verification: Some(tokens), delegation, observed_retry, ..status }
@@ -56,13 +62,13 @@ pub fn status(domain: &Domain, findings: Findings, is_new: bool, settings: &Sett
 
 fn verdict(
     status: &mut DomainStatus,
-    findings: &Findings,
+    findings: &ChallengeResults,
     is_new: bool,
     grace: Duration,
     now: Timestamp,
 ) -> ConditionUpdate {
     let proofs = || [Some(&findings.dns), findings.zone.as_ref(), findings.http.as_ref()].into_iter().flatten();
-    if let Some(at) = proofs().position(|proof| *proof == Proof::Passed) {
+    if let Some(at) = proofs().position(|proof| *proof == ChallengeResult::Passed) {
         status.failing_since = None;
         return ConditionUpdate::yes(
             ConditionReason::Verified,
@@ -71,12 +77,12 @@ fn verdict(
     }
     let record = &findings.tokens.dns_record;
     let remedy = format!("add the record {} TXT {}, or see status.verification", record.name, record.content);
-    let waiting = proofs().find(|proof| matches!(proof, Proof::Waiting(_)));
+    let waiting = proofs().find(|proof| matches!(proof, ChallengeResult::Waiting(_)));
     let old = condition::find(&status.conditions, VERIFIED);
     let was = |reason: ConditionReason| old.is_some_and(|old| old.reason == reason);
     if let Some(old) = old.filter(|old| old.holds()) {
         // Only a definite absence starts or ends the grace period.
-        if !proofs().all(|proof| matches!(proof, Proof::Missing(_))) {
+        if !proofs().all(|proof| matches!(proof, ChallengeResult::Missing(_))) {
             return ConditionUpdate::yes(old.reason.clone(), &old.message);
         }
         let since =
@@ -128,9 +134,9 @@ mod tests {
     }
 
     /// Returns the reason of `Verified`, and the seconds to the next attempt.
-    fn attempt(domain: &mut Domain, minute: i64, dns: Proof) -> (String, u64) {
+    fn attempt(domain: &mut Domain, minute: i64, dns: ChallengeResult) -> (String, u64) {
         let tokens = crate::domains::proofs::tokens(domain, &Name::parse("example.com").unwrap(), 80);
-        let findings = Findings { tokens, dns, zone: None, http: None, delegation: None };
+        let findings = ChallengeResults { tokens, dns, zone: None, http: None, delegation: None };
         let new = status(domain, findings, false, &SETTINGS, Observed { generation: 1, now: at(minute) });
         let new = domain.status.insert(new);
         (new.conditions[0].reason.to_string(), pause(new, &SETTINGS, at(minute)).as_secs())
@@ -139,21 +145,22 @@ mod tests {
     #[test]
     fn attempts_thin_out_and_only_a_lasting_definite_absence_ends_a_proof() {
         let mut domain = Domain::new("example", DomainSpec::default());
-        let (missing, unclear) = (|| Proof::Missing(String::new()), || Proof::Unclear(String::new()));
+        let missing = || ChallengeResult::Missing(String::new());
+        let unclear = || ChallengeResult::Unclear(String::new());
         for (minute, proof, reason, seconds) in [
-            (0, Proof::Waiting(String::new()), "Pending", 5),
+            (0, ChallengeResult::Waiting(String::new()), "Pending", 5),
             (1, missing(), "PendingVerification", 5),
             (6, missing(), "PendingVerification", 60),
             (16, unclear(), "PendingVerification", 300),
-            (20, Proof::Passed, "Verified", 3600),
+            (20, ChallengeResult::Passed, "Verified", 3600),
             (500, unclear(), "Verified", 300),
             (600, missing(), "ProofMissing", 300),
-            (650, Proof::Passed, "Verified", 3600),
+            (650, ChallengeResult::Passed, "Verified", 3600),
             (700, missing(), "ProofMissing", 300),
             (800, unclear(), "ProofMissing", 300),
             (801, missing(), "ProofLost", 5),
             (802, unclear(), "ProofLost", 5),
-            (803, Proof::Passed, "Verified", 3600),
+            (803, ChallengeResult::Passed, "Verified", 3600),
         ] {
             assert_eq!(attempt(&mut domain, minute, proof), (reason.to_owned(), seconds), "minute {minute}");
         }

@@ -12,7 +12,7 @@ pub fn target() -> Target {
 }
 
 /// A hostname's `CertificateReady`.
-pub fn finding(certificate: DynamicObject) -> ConditionUpdate {
+pub fn update(certificate: DynamicObject) -> ConditionUpdate {
     let conditions = items(&certificate.data["status"]["conditions"]);
     let find =
         |kind: &str, status: &str| conditions.iter().find(|found| found["type"] == kind && found["status"] == status);
@@ -35,8 +35,8 @@ pub fn summary(findings: Option<Vec<(&str, ConditionUpdate)>>) -> ConditionUpdat
             "the operator runs without --certificate-issuer, so there is only HTTP",
         );
     };
-    unready.retain(|(_, finding)| !finding.holds());
-    unready.sort_by_key(|(_, finding)| finding.reason != ConditionReason::CertificatesFailed);
+    unready.retain(|(_, update)| !update.holds());
+    unready.sort_by_key(|(_, update)| update.reason != ConditionReason::CertificatesFailed);
     match unready.first().map(|(_, worst)| worst.reason.clone()) {
         None => ConditionUpdate::yes(ConditionReason::AllCertificatesReady, ""),
         Some(reason) => ConditionUpdate::no(reason, explain(unready.into_iter())),

@@ -123,7 +123,9 @@ impl<'a> Children<'a> {
         let follow = self.store(kind).follow(self.context.api().clone(), target, keep, |key, old, new| {
             let proxies =
                 old.into_iter().chain(new).filter_map(|object| object["metadata"]["labels"][PROXY_LABEL].as_str());
-            proxies.for_each(|proxy| changed(Some(Key::new(key.namespace.clone(), proxy))));
+            for proxy in proxies {
+                changed(Some(Key::new(key.namespace.clone(), proxy)));
+            }
         });
         let listed = async {
             self.store(kind).synced().await;
@@ -142,9 +144,9 @@ impl<'a> Children<'a> {
     /// An error is a passing trouble, and is tried again.
     pub async fn make(&self, proxy: &Proxy, child: &Child) -> Result<Made> {
         let what = format!("the {} {}", child.kind.name, child.name);
-        if let Err(Some(trouble)) = self.store(child.kind).wholeness() {
-            let reason = if trouble.kind == ApiErrorKind::Absent { Reason::Unsupported } else { Reason::Pending };
-            return Ok(Err(ConditionUpdate::no(reason, format!("{what} cannot be made: {trouble}"))));
+        if let Err(Some(error)) = self.store(child.kind).sync_state() {
+            let reason = if error.kind == ApiErrorKind::Absent { Reason::Unsupported } else { Reason::Pending };
+            return Ok(Err(ConditionUpdate::no(reason, format!("{what} cannot be made: {error}"))));
         }
         match self.write(proxy, child).await {
             Ok(Some(stored)) => Ok(Ok(stored)),

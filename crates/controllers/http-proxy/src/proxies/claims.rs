@@ -26,7 +26,7 @@ pub struct Bid {
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Standing {
+pub enum HostnameClaim {
     Claimed,
     /// It has the name from before, without a proof now. It keeps it until somebody with a proof asks.
     Kept(Ownership),
@@ -34,7 +34,7 @@ pub enum Standing {
     Withheld(Ownership),
 }
 
-impl Standing {
+impl HostnameClaim {
     pub fn is_held(&self) -> bool {
         matches!(self, Self::Claimed | Self::Kept(_))
     }
@@ -68,7 +68,8 @@ pub struct Claims {
 impl Claims {
     /// Replaces these proxies' bids, all at once. Returns them, and every rival that may be affected.
     pub fn update(&mut self, changes: Vec<(Key, BTreeMap<Name, Bid>)>) -> BTreeSet<Key> {
-        let (mut touched, mut affected) = (BTreeSet::new(), BTreeSet::new());
+        let mut touched = BTreeSet::new();
+        let mut affected = BTreeSet::new();
         for (key, bids) in changes {
             for name in self.names.remove(&key).into_iter().flatten() {
                 self.contests.entry(name.clone()).or_default().bids.remove(&key);
@@ -92,18 +93,18 @@ impl Claims {
         affected
     }
 
-    pub fn standings(&self, key: &Key) -> BTreeMap<Name, Standing> {
-        let standing = |name: &Name| {
+    pub fn hostname_claims(&self, key: &Key) -> BTreeMap<Name, HostnameClaim> {
+        let claim = |name: &Name| {
             let contest = self.contests.get(name)?;
-            let standing = match (contest.bids.get(key)?.ownership.clone(), &contest.holder) {
-                (Ownership::Proven, Some(holder)) if holder == key => Standing::Claimed,
-                (Ownership::Proven, Some(holder)) => Standing::InUse(holder.clone()),
-                (ownership, Some(holder)) if holder == key => Standing::Kept(ownership),
-                (ownership, _) => Standing::Withheld(ownership),
+            let claim = match (contest.bids.get(key)?.ownership.clone(), &contest.holder) {
+                (Ownership::Proven, Some(holder)) if holder == key => HostnameClaim::Claimed,
+                (Ownership::Proven, Some(holder)) => HostnameClaim::InUse(holder.clone()),
+                (ownership, Some(holder)) if holder == key => HostnameClaim::Kept(ownership),
+                (ownership, _) => HostnameClaim::Withheld(ownership),
             };
-            Some((name.clone(), standing))
+            Some((name.clone(), claim))
         };
-        self.names.get(key).into_iter().flatten().filter_map(standing).collect()
+        self.names.get(key).into_iter().flatten().filter_map(claim).collect()
     }
 }
 
@@ -120,19 +121,19 @@ mod tests {
         (key(namespace), [(Name::parse("www.example.com").unwrap(), Bid { ownership, is_recorded, created })].into())
     }
 
-    fn standing(claims: &Claims, namespace: &str) -> Standing {
-        claims.standings(&key(namespace)).into_values().next().unwrap()
+    fn claim(claims: &Claims, namespace: &str) -> HostnameClaim {
+        claims.hostname_claims(&key(namespace)).into_values().next().unwrap()
     }
 
     #[test]
     fn the_first_with_a_proof_has_the_name_until_it_lets_go() {
         let mut claims = Claims::default();
         claims.update(vec![bid("old", false, false, 1), bid("new", true, false, 2)]);
-        assert!(matches!(standing(&claims, "old"), Standing::Withheld(_)));
+        assert!(matches!(claim(&claims, "old"), HostnameClaim::Withheld(_)));
         claims.update(vec![bid("old", true, false, 1)]);
-        assert_eq!(standing(&claims, "old"), Standing::InUse(key("new")));
+        assert_eq!(claim(&claims, "old"), HostnameClaim::InUse(key("new")));
         assert!(claims.update(vec![(key("new"), BTreeMap::new())]).contains(&key("old")));
-        assert_eq!(standing(&claims, "old"), Standing::Claimed);
+        assert_eq!(claim(&claims, "old"), HostnameClaim::Claimed);
         claims.update(vec![(key("old"), BTreeMap::new())]);
         assert!(claims.contests.is_empty() && claims.names.is_empty());
     }
@@ -142,7 +143,7 @@ mod tests {
         for (is_recorded, holder) in [(true, "new"), (false, "old")] {
             let mut claims = Claims::default();
             claims.update(vec![bid("new", true, is_recorded, 2), bid("old", true, false, 1)]);
-            assert_eq!(standing(&claims, holder), Standing::Claimed);
+            assert_eq!(claim(&claims, holder), HostnameClaim::Claimed);
         }
     }
 
@@ -150,8 +151,8 @@ mod tests {
     fn a_holder_without_a_proof_yields_only_to_one_with() {
         let mut claims = Claims::default();
         claims.update(vec![bid("seller", false, true, 2), bid("buyer", false, false, 1)]);
-        assert!(matches!(standing(&claims, "seller"), Standing::Kept(_)));
+        assert!(matches!(claim(&claims, "seller"), HostnameClaim::Kept(_)));
         claims.update(vec![bid("buyer", true, false, 1)]);
-        assert_eq!((standing(&claims, "seller").is_held(), standing(&claims, "buyer")), (false, Standing::Claimed));
+        assert_eq!((claim(&claims, "seller").is_held(), claim(&claims, "buyer")), (false, HostnameClaim::Claimed));
     }
 }

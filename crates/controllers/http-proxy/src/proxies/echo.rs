@@ -20,7 +20,7 @@ const PEACE: Duration = Duration::from_secs(60);
 
 /// Our last write to a Gateway.
 struct Written {
-    finding: Option<ConditionUpdate>,
+    update: Option<ConditionUpdate>,
     at: Instant,
     /// Before the same is written again. Some controllers drop every condition that they do not know.
     pause: Duration,
@@ -35,7 +35,7 @@ impl Echoes {
         self.0.lock().remove(key);
     }
 
-    pub async fn write(&self, children: &Children<'_>, key: &Key, finding: Option<ConditionUpdate>) -> Result<Next> {
+    pub async fn write(&self, children: &Children<'_>, key: &Key, update: Option<ConditionUpdate>) -> Result<Next> {
         let Some(gateway) = children.of(&GATEWAY, key) else { return Ok(Next::OnChange) };
         let listed = items(&gateway["status"]["conditions"]).iter().cloned();
         let (ours, mut conditions): (Vec<Value>, Vec<_>) =
@@ -46,13 +46,13 @@ impl Echoes {
         condition::set(
             &mut new,
             RECORDS_PROGRAMMED,
-            finding.clone(),
+            update.clone(),
             Observed { generation, now: jiff::Timestamp::now() },
         );
         if new == old {
             return Ok(Next::OnChange);
         }
-        let pause = match self.turn(key, &finding, old.is_empty()) {
+        let pause = match self.turn(key, &update, old.is_empty()) {
             Ok(pause) => pause,
             Err(wait) => return Ok(Next::After(wait)),
         };
@@ -60,14 +60,14 @@ impl Echoes {
         let version = &gateway["metadata"]["resourceVersion"];
         let patch = json!({"metadata": {"resourceVersion": version}, "status": {"conditions": conditions}});
         children.objects(&GATEWAY, &key.namespace).patch(&format!("{}/status", key.name), &patch).await?;
-        self.0.lock().insert(key.clone(), Written { finding, at: Instant::now(), pause, is_dropped: false });
+        self.0.lock().insert(key.clone(), Written { update, at: Instant::now(), pause, is_dropped: false });
         Ok(Next::OnChange)
     }
 
     /// The pause that follows a write now, or how long to wait first.
-    fn turn(&self, key: &Key, finding: &Option<ConditionUpdate>, is_absent: bool) -> Result<Duration, Duration> {
+    fn turn(&self, key: &Key, update: &Option<ConditionUpdate>, is_absent: bool) -> Result<Duration, Duration> {
         let mut written = self.0.lock();
-        let Some(last) = written.get_mut(key).filter(|last| is_absent && last.finding == *finding) else {
+        let Some(last) = written.get_mut(key).filter(|last| is_absent && last.update == *update) else {
             return Ok(FIRST_PAUSE);
         };
         last.is_dropped |= last.at.elapsed() < PEACE;

@@ -74,7 +74,8 @@ fn origin_name(proxy: &str, origin: &Origin, serving: &Serving) -> String {
         (Host::Name(name), NamedOrigins::ExternalName) => name.to_string(),
         (Host::Name(name), NamedOrigins::EndpointSlice) => name.fqdn(),
     };
-    let (port, tls) = (origin.port.to_string(), origin.tls.as_ref().map_or("", Name::as_str));
+    let port = origin.port.to_string();
+    let tls = origin.tls.as_ref().map_or("", Name::as_str);
     // A Service's name must start with a letter.
     names::label(&format!("origin-{proxy}"), [proxy, &host, &port, tls])
 }

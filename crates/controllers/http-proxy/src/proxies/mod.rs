@@ -24,7 +24,7 @@ use zonewright_runtime::{Key, Lifecycle, Queue, Seen, Store};
 use zonewright_zones::Context;
 
 use self::children::{Children, ENDPOINT_SLICE, GATEWAY, HTTP_ROUTE, SERVICE, TLS_POLICY};
-use self::claims::{Claims, Standing};
+use self::claims::{Claims, HostnameClaim};
 use self::echo::Echoes;
 use self::plan::{Plan, Proxy};
 use crate::domains::Stored;
@@ -84,7 +84,7 @@ impl<'a> Proxies<'a> {
         self.serving.is_some_and(|serving| serving.issuer.is_some())
     }
 
-    pub async fn run(&self, preparing: Arc<SyncGuard>) {
+    pub async fn run(&self, sync_guard: Arc<SyncGuard>) {
         let context = self.context;
         let keep = |object| Arc::new(Proxy::new(object, self.serving, &context.settings.owner));
         let follow =
@@ -104,7 +104,7 @@ impl<'a> Proxies<'a> {
                 self.planner.lock().is_primed = true;
                 self.replan(self.store.keys(), None);
             };
-            introduce(context, &self.store, &KINDS, preparing, prime).await;
+            introduce(context, &self.store, &KINDS, sync_guard, prime).await;
             context.startup.opened().await;
             if self.has_issuer() {
                 self.certificates.tried().await;
@@ -157,7 +157,7 @@ impl<'a> Proxies<'a> {
             self.queue.extend(proxy.map(|proxy| Key::new(key.namespace.clone(), proxy)));
         };
         self.certificates
-            .follow(self.context.api().clone(), certificates::target(), certificates::finding, changed)
+            .follow(self.context.api().clone(), certificates::target(), certificates::update, changed)
             .await;
     }
 
@@ -172,13 +172,15 @@ impl<'a> Proxies<'a> {
             self.queue.extend(changed.objects.iter().filter_map(proxy_of));
             if !changed.zones.is_empty() {
                 // The engine has no news of a name that it was not asked for, though its zone may have come or gone.
-                self.planner.lock().withholding.iter().for_each(|key| self.queue.add_after(key.clone(), GATHER));
+                for key in self.planner.lock().withholding.iter() {
+                    self.queue.add_after(key.clone(), GATHER);
+                }
             }
         }
     }
 
     pub fn on_domain_change(&self, namespace: &str) {
-        if self.domains.wholeness().is_ok() {
+        if self.domains.sync_state().is_ok() {
             let proxies = self.store.within(namespace);
             self.replan(proxies.iter().map(|proxy| proxy.key.clone()).collect(), None);
         }
@@ -186,16 +188,16 @@ impl<'a> Proxies<'a> {
 
     /// `None` while Domains cannot be listed.
     fn domains_in(&self, namespace: &str) -> Option<Vec<Arc<Stored>>> {
-        self.domains.wholeness().ok()?;
+        self.domains.sync_state().ok()?;
         Some(self.domains.within(namespace))
     }
 
     fn address_of(&self, key: &Key) -> Intent {
-        match self.children.store(&GATEWAY).wholeness() {
+        match self.children.store(&GATEWAY).sync_state() {
             Ok(()) => plan::address_of(self.children.of(&GATEWAY, key).as_deref()),
-            Err(trouble) => {
-                let why = trouble
-                    .map_or("Gateways are not being read".into(), |why| format!("Gateways cannot be read: {why}"));
+            Err(error) => {
+                let why =
+                    error.map_or("Gateways are not being read".into(), |why| format!("Gateways cannot be read: {why}"));
                 Intent::Hold(Hold::new(HoldCause::Unreadable, why))
             }
         }
@@ -212,18 +214,20 @@ impl<'a> Proxies<'a> {
         let affected = claims.update(keys.iter().map(|key| (key.clone(), bids(key).unwrap_or_default())).collect());
         let mut updates = Vec::new();
         for key in &affected {
-            let (standings, home) = (claims.standings(key), &self.context.settings.namespace);
-            if standings.values().all(Standing::is_held) {
+            let hostname_claims = claims.hostname_claims(key);
+            let home = &self.context.settings.namespace;
+            if hostname_claims.values().all(HostnameClaim::is_held) {
                 withholding.remove(key);
             } else {
                 withholding.insert(key.clone());
             }
-            let new = proxy(key).map(|proxy| Arc::new(Plan::new(proxy, standings, self.address_of(key), home)));
+            let new = proxy(key).map(|proxy| Arc::new(Plan::new(proxy, hostname_claims, self.address_of(key), home)));
             let old = match &new {
                 Some(new) => plans.insert(key.clone(), new.clone()),
                 None => plans.remove(key),
             };
-            let [old, new] = [&old, &new].map(|plan| plan.as_ref().map_or([None; 2], |plan| plan.requests().map(Some)));
+            let [old, new] =
+                [&old, &new].map(|plan| plan.as_ref().map_or([None; 2], |plan| plan.desired_records().map(Some)));
             let certainty = if edited == Some(key) { Certainty::Witnessed } else { Certainty::Inferred };
             updates.extend(old.into_iter().zip(new).filter_map(|(old, new)| update(old, new, certainty)));
         }

@@ -13,7 +13,7 @@ use zonewright_api::proxy::{AVAILABLE, CANONICAL, PROXY};
 use zonewright_core::{DesiredRecords, Hold, HoldCause, Intent, Name, ObjectRef, Rdata, Reason, RecordType, WantedSet};
 use zonewright_runtime::{Key, Lifecycle};
 
-use super::claims::{Bid, Ownership, Standing};
+use super::claims::{Bid, HostnameClaim, Ownership};
 use super::items;
 use crate::domains::Stored;
 use crate::spec::Spec;
@@ -88,7 +88,8 @@ fn ownership(name: &Name, domains: Option<&[Arc<Stored>]>) -> Ownership {
         )
     });
     let Some(domain) = best else { return Ownership::Undecided("a Domain is being made for it".into()) };
-    let (object, why) = (domain.object.name_any(), domain.verdict().map_or("", |intent| &intent.message));
+    let object = domain.object.name_any();
+    let why = domain.verdict().map_or("", |intent| &intent.message);
     if domain.is_verified() {
         Ownership::Proven
     } else if domain.is_undecided() {
@@ -112,7 +113,7 @@ impl Ownership {
 /// All that was decided for one proxy.
 pub struct Plan {
     pub proxy: Arc<Proxy>,
-    pub standings: BTreeMap<Name, Standing>,
+    pub hostname_claims: BTreeMap<Name, HostnameClaim>,
     pub custom: Arc<DesiredRecords>,
     /// Made in the operator's namespace, so the zone of the proxy domain need grant tenants nothing.
     pub canonical: Arc<DesiredRecords>,
@@ -120,18 +121,19 @@ pub struct Plan {
 
 impl Plan {
     /// `address` is the verdict on the canonical hostname.
-    pub fn new(proxy: Arc<Proxy>, standings: BTreeMap<Name, Standing>, address: Intent, home: &str) -> Self {
-        let (key, metadata) = (&proxy.key, &proxy.object.metadata);
+    pub fn new(proxy: Arc<Proxy>, hostname_claims: BTreeMap<Name, HostnameClaim>, address: Intent, home: &str) -> Self {
+        let key = &proxy.key;
+        let metadata = &proxy.object.metadata;
         let hold_all = proxy.spec.as_ref().err().map(|fault| Hold::new(HoldCause::Invalid, fault.message.as_str()));
-        let intent = |standing: &Standing| match (standing, &hold_all, &proxy.canonical) {
-            _ if !standing.is_held() => None,
+        let intent = |claim: &HostnameClaim| match (claim, &hold_all, &proxy.canonical) {
+            _ if !claim.is_held() => None,
             (_, Some(hold), _) => Some(Intent::Hold(hold.clone())),
-            (Standing::Kept(ownership), ..) => {
+            (HostnameClaim::Kept(ownership), ..) => {
                 Some(Intent::Hold(Hold::new(HoldCause::Unreadable, ownership.fault().1)))
             }
             (.., canonical) => Some(Intent::Publish([pointer(canonical.clone()?)].into())),
         };
-        let intents = standings.iter().filter_map(|(name, standing)| Some((name.clone(), intent(standing)?))).collect();
+        let intents = hostname_claims.iter().filter_map(|(name, claim)| Some((name.clone(), intent(claim)?))).collect();
         let object = ObjectRef::new(&PROXY, key.namespace.clone(), key.name.clone());
         let hold_all = hold_all.filter(|_| !metadata.is_deleting());
         let custom = DesiredRecords { intents, hold_all, domain_verified: true, ..request_for(object, metadata) };
@@ -139,16 +141,16 @@ impl Plan {
             intents: proxy.canonical.clone().map(|name| (name, address)).into_iter().collect(),
             ..request_for(ObjectRef::new(&CANONICAL, home, key.to_string()), metadata)
         };
-        Self { proxy, standings, custom: custom.into(), canonical: canonical.into() }
+        Self { proxy, hostname_claims, custom: custom.into(), canonical: canonical.into() }
     }
 
-    pub fn requests(&self) -> [&Arc<DesiredRecords>; 2] {
+    pub fn desired_records(&self) -> [&Arc<DesiredRecords>; 2] {
         [&self.canonical, &self.custom]
     }
 
     /// The names that its Gateway listens for.
     pub fn served(&self) -> impl Iterator<Item = &Name> {
-        let held = self.standings.iter().filter(|(_, standing)| standing.is_held());
+        let held = self.hostname_claims.iter().filter(|(_, claim)| claim.is_held());
         self.proxy.canonical.iter().chain(held.map(|(name, _)| name))
     }
 }

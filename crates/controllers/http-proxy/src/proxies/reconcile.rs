@@ -48,7 +48,9 @@ impl Proxies<'_> {
         let again = hostnames.is_loading.then_some(SOON).or(is_blocked.then_some(RETRY_BLOCKED));
         let status = status::status(&plan, &hostnames, routing, no_domain, self.certificates_of(&plan));
         self.write_status(object, status).await?;
-        again.into_iter().for_each(|pause| self.queue.add_after(key.clone(), pause));
+        for pause in again {
+            self.queue.add_after(key.clone(), pause);
+        }
         self.echoes.write(&self.children, &key, hostnames.programmed()).await
     }
 
@@ -61,10 +63,10 @@ impl Proxies<'_> {
 
     fn certificates_of<'p>(&self, plan: &'p Plan) -> Option<BTreeMap<&'p str, ConditionUpdate>> {
         let key = &plan.proxy.key;
-        let absent = || match self.certificates.wholeness() {
-            Err(Some(trouble)) => ConditionUpdate::no(
+        let absent = || match self.certificates.sync_state() {
+            Err(Some(error)) => ConditionUpdate::no(
                 ConditionReason::CertificatesPending,
-                format!("Certificates cannot be read: {trouble}"),
+                format!("Certificates cannot be read: {error}"),
             ),
             _ => ConditionUpdate::no(
                 ConditionReason::CertificatesPending,

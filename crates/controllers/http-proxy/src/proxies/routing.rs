@@ -37,8 +37,10 @@ impl Routing {
 }
 
 pub async fn make(children: &Children<'_>, plan: &Plan, spec: &Spec, serving: &Serving) -> Result<Routing> {
-    let (proxy, name) = (&*plan.proxy, &*plan.proxy.key.name);
-    let (gateway, route) = (generate::gateway(plan, serving), generate::route(name, spec, serving));
+    let proxy = &*plan.proxy;
+    let name = &*plan.proxy.key.name;
+    let gateway = generate::gateway(plan, serving);
+    let route = generate::route(name, spec, serving);
     let origins = generate::origins(name, spec, serving);
     // A route must never attach to somebody else's Gateway of this name.
     let stored_gateway = match children.make(proxy, &gateway).await? {

@@ -13,7 +13,7 @@ use zonewright_runtime::Lifecycle;
 use zonewright_zones::{Context, blocked, is_loading, keep_verdicts, leftovers, states};
 
 use super::certificates;
-use super::claims::Standing;
+use super::claims::HostnameClaim;
 use super::plan::Plan;
 use super::routing::Routing;
 
@@ -27,8 +27,8 @@ impl Reports {
     /// `None` if a newer plan has been submitted.
     pub fn on(context: &Context, plan: &Plan) -> Option<Self> {
         let [canonical, custom] = plan
-            .requests()
-            .map(|request| context.engine.report(&request.object).filter(|report| report.request == *request));
+            .desired_records()
+            .map(|desired| context.engine.report(&desired.object).filter(|report| report.desired == *desired));
         Some(Self { canonical: canonical?, custom: custom? })
     }
 }
@@ -43,9 +43,11 @@ pub struct Hostnames {
 
 impl Hostnames {
     pub fn new(context: &Context, plan: &Plan, reports: &Reports) -> Self {
-        let (proxy, generation) = (&plan.proxy, plan.custom.generation);
-        let (mut canonical, mut custom, mut is_any_loading) =
-            (states(&reports.canonical), states(&reports.custom), false);
+        let proxy = &plan.proxy;
+        let generation = plan.custom.generation;
+        let mut canonical = states(&reports.canonical);
+        let mut custom = states(&reports.custom);
+        let mut is_any_loading = false;
         let recorded = proxy.recorded();
         for (states, is_canonical) in [(&mut canonical, true), (&mut custom, false)] {
             keep_verdicts(states, proxy.last_statuses(), generation);
@@ -53,7 +55,8 @@ impl Hostnames {
                 let old = proxy.last_statuses().iter().find(|old| old.hostname == state.hostname && old.zone.is_some());
                 let old = old.filter(|old| is_canonical || recorded.contains(old.hostname.as_str()));
                 if let Some(old) = old.and_then(|old| old.state(generation)) {
-                    (*state, is_any_loading) = (old, true);
+                    *state = old;
+                    is_any_loading = true;
                 }
             }
         }
@@ -87,13 +90,13 @@ impl Hostnames {
 
 /// The hostnames that were not asked of the engine, and why.
 fn unasked(plan: &Plan) -> impl Iterator<Item = (String, Outcome)> {
-    let withheld = plan.standings.iter().filter_map(|(name, standing)| {
-        let outcome = match standing {
-            Standing::InUse(holder) => {
+    let withheld = plan.hostname_claims.iter().filter_map(|(name, claim)| {
+        let outcome = match claim {
+            HostnameClaim::InUse(holder) => {
                 Outcome::new(Reason::Conflict, format!("the name is held by HTTPProxy {holder}"))
             }
-            Standing::Withheld(ownership) => Outcome::new(ownership.fault().0, ownership.fault().1),
-            Standing::Claimed | Standing::Kept(_) => return None,
+            HostnameClaim::Withheld(ownership) => Outcome::new(ownership.fault().0, ownership.fault().1),
+            HostnameClaim::Claimed | HostnameClaim::Kept(_) => return None,
         };
         Some((name.to_string(), outcome))
     });
@@ -116,42 +119,42 @@ fn withheld(context: &Context, plan: &Plan, hostname: String, outcome: Outcome) 
 }
 
 /// A hostname's `Available`.
-fn available(standing: &Standing) -> ConditionUpdate {
-    match standing {
-        Standing::Claimed => ConditionUpdate::yes(ConditionReason::Claimed, ""),
-        Standing::Kept(_) => ConditionUpdate::yes(
+fn available(claim: &HostnameClaim) -> ConditionUpdate {
+    match claim {
+        HostnameClaim::Claimed => ConditionUpdate::yes(ConditionReason::Claimed, ""),
+        HostnameClaim::Kept(_) => ConditionUpdate::yes(
             ConditionReason::Claimed,
             "it is kept until a proxy with a verified Domain asks for it",
         ),
-        _ => verified(standing),
+        _ => verified(claim),
     }
 }
 
 /// A hostname's part in `HostnamesVerified`.
-fn verified(standing: &Standing) -> ConditionUpdate {
-    match standing {
-        Standing::Claimed => ConditionUpdate::yes(ConditionReason::HostnamesVerified, ""),
-        Standing::InUse(holder) => {
+fn verified(claim: &HostnameClaim) -> ConditionUpdate {
+    match claim {
+        HostnameClaim::Claimed => ConditionUpdate::yes(ConditionReason::HostnamesVerified, ""),
+        HostnameClaim::InUse(holder) => {
             ConditionUpdate::no(ConditionReason::HostnameInUse, format!("HTTPProxy {holder} has it"))
         }
-        Standing::Kept(ownership) | Standing::Withheld(ownership) => {
+        HostnameClaim::Kept(ownership) | HostnameClaim::Withheld(ownership) => {
             ConditionUpdate::no(ownership.fault().0, ownership.fault().1)
         }
     }
 }
 
-fn is_pending(finding: &ConditionUpdate) -> bool {
-    finding.reason == Reason::Pending
+fn is_pending(update: &ConditionUpdate) -> bool {
+    update.reason == Reason::Pending
 }
 
 fn hostnames_verified(plan: &Plan) -> Option<ConditionUpdate> {
     if let Err(fault) = &plan.proxy.spec {
         return Some(fault.clone()).filter(|_| !plan.proxy.object.spec.hostnames.is_empty());
     }
-    plan.standings.keys().next()?;
-    let findings = plan.standings.iter().map(|(name, standing)| (name.as_str(), verified(standing)));
-    let mut faults: Vec<_> = findings.filter(|(_, finding)| !finding.holds()).collect();
-    faults.sort_by_key(|(_, finding)| is_pending(finding));
+    plan.hostname_claims.keys().next()?;
+    let findings = plan.hostname_claims.iter().map(|(name, claim)| (name.as_str(), verified(claim)));
+    let mut faults: Vec<_> = findings.filter(|(_, update)| !update.holds()).collect();
+    faults.sort_by_key(|(_, update)| is_pending(update));
     let reason = match faults.first() {
         None => {
             return Some(ConditionUpdate::yes(
@@ -174,15 +177,16 @@ pub fn status(
     no_domain: Option<ConditionUpdate>,
     certificates: Option<BTreeMap<&str, ConditionUpdate>>,
 ) -> HTTPProxyStatus {
-    let (old, stamp) = (plan.proxy.object.status.clone().unwrap_or_default(), plan.proxy.object.metadata.stamp());
+    let old = plan.proxy.object.status.clone().unwrap_or_default();
+    let observed = plan.proxy.object.metadata.observed();
     let mut states = [&*hostnames.custom, &*hostnames.canonical].concat();
     states.sort_by(|one, other| one.hostname.cmp(&other.hostname));
-    let mut hostname_statuses = hostname::statuses(&old.hostname_statuses, &states, stamp);
+    let mut hostname_statuses = hostname::statuses(&old.hostname_statuses, &states, observed);
     for status in &mut hostname_statuses {
         let hostname = status.hostname.as_str();
         let certificate = certificates.as_ref().and_then(|found| found.get(hostname)).cloned();
-        condition::set(&mut status.conditions, AVAILABLE, plan.standings.get(hostname).map(available), stamp);
-        condition::set(&mut status.conditions, CERTIFICATE_READY, certificate, stamp);
+        condition::set(&mut status.conditions, AVAILABLE, plan.hostname_claims.get(hostname).map(available), observed);
+        condition::set(&mut status.conditions, CERTIFICATE_READY, certificate, observed);
     }
     let certificates = certificates::summary(certificates.map(|found| found.into_iter().collect()));
     let verified = no_domain.or_else(|| hostnames_verified(plan));
@@ -195,7 +199,7 @@ pub fn status(
         Some(certificates.clone()),
     ]);
     let mut conditions = old.conditions;
-    for (kind, finding) in [
+    for (kind, update) in [
         (READY, Some(ready)),
         (ACCEPTED, Some(routing.accepted)),
         (PROGRAMMED, Some(routing.programmed)),
@@ -203,7 +207,7 @@ pub fn status(
         (CERTIFICATES_READY, Some(certificates)),
         (RECORDS_PROGRAMMED, hostnames.programmed()),
     ] {
-        condition::set(&mut conditions, kind, finding, stamp);
+        condition::set(&mut conditions, kind, update, observed);
     }
     HTTPProxyStatus {
         canonical_hostname: plan.proxy.canonical.as_ref().map(Name::to_string),
@@ -214,21 +218,21 @@ pub fn status(
 
 /// The first thing that needs a person, or else the first that we wait for.
 fn readiness(parts: [Option<ConditionUpdate>; 6]) -> ConditionUpdate {
-    let as_wait = |finding: ConditionUpdate| match finding.reason == ConditionReason::CertificatesPending {
-        true => ConditionUpdate::no(Reason::Pending, finding.message),
-        false => finding,
+    let as_wait = |update: ConditionUpdate| match update.reason == ConditionReason::CertificatesPending {
+        true => ConditionUpdate::no(Reason::Pending, update.message),
+        false => update,
     };
 
-    let unmet = parts.into_iter().flatten().filter(|finding| !finding.holds()).map(as_wait);
+    let unmet = parts.into_iter().flatten().filter(|update| !update.holds()).map(as_wait);
     unmet
-        .min_by_key(|finding| finding.reason.is_transient())
+        .min_by_key(|update| update.reason.is_transient())
         .unwrap_or_else(|| ConditionUpdate::yes(ConditionReason::Ready, ""))
 }
 
 /// The status of a deleted proxy; `None` once none of its records is left.
 pub fn deleting(context: &Context, plan: &Plan, reports: &Reports) -> Option<HTTPProxyStatus> {
-    let (mut status, stamp) =
-        (plan.proxy.object.status.clone().unwrap_or_default(), plan.proxy.object.metadata.stamp());
+    let mut status = plan.proxy.object.status.clone().unwrap_or_default();
+    let observed = plan.proxy.object.metadata.observed();
     let mut published = status.hostname_statuses.clone();
     published.retain(|old| condition::find(&old.conditions, AVAILABLE).is_none_or(|found| found.holds()));
     let mut left = leftovers(context, Some(&reports.custom), &published);
@@ -244,7 +248,7 @@ pub fn deleting(context: &Context, plan: &Plan, reports: &Reports) -> Option<HTT
         blocked(&names)
     };
     status.conditions.retain(|condition| condition.type_ == READY);
-    condition::set(&mut status.conditions, READY, Some(ready), stamp);
-    status.hostname_statuses = hostname::statuses(&status.hostname_statuses, &left, stamp);
+    condition::set(&mut status.conditions, READY, Some(ready), observed);
+    status.hostname_statuses = hostname::statuses(&status.hostname_statuses, &left, observed);
     Some(status)
 }

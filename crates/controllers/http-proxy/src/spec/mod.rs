@@ -44,7 +44,9 @@ fn are_distinct<T: Eq + std::hash::Hash>(items: impl IntoIterator<Item = T>) -> 
 
 impl Spec {
     pub fn of(proxy: &HTTPProxy) -> Result<Self, FieldError> {
-        let (name, namespace, rules) = (proxy.name_any(), proxy.namespace().unwrap_or_default(), &proxy.spec.rules);
+        let name = proxy.name_any();
+        let namespace = proxy.namespace().unwrap_or_default();
+        let rules = &proxy.spec.rules;
         let is_label = name.len() <= names::MAX_LABEL && !name.contains('.');
         require(is_label, "metadata.name", "use at most 63 characters, and no dots")?;
         require(are_distinct(rules.iter().filter_map(|rule| rule.name.as_ref())), "spec.rules", "two have one name")?;
@@ -78,7 +80,8 @@ impl Route {
 
         let origin =
             rule.backends.first().map(|backend| Origin::of(&format!("{field}.backends[0]"), backend, namespace));
-        let (origin, mut filters) = (origin.transpose()?, rule.filters.clone());
+        let origin = origin.transpose()?;
+        let mut filters = rule.filters.clone();
         if let Some(origin) = &origin {
             rewrite_host(&format!("{field}.filters"), &mut filters, origin)?;
         }
@@ -132,7 +135,8 @@ mod tests {
 
     #[test]
     fn the_host_is_the_origins_unless_the_user_sets_it() {
-        let (named, address) = (json!({"endpoint": "https://Origin.example"}), json!({"endpoint": "http://192.0.2.1"}));
+        let named = json!({"endpoint": "https://Origin.example"});
+        let address = json!({"endpoint": "http://192.0.2.1"});
         let secure = json!({"endpoint": "https://192.0.2.1", "tls": {"hostname": "tls.example"}});
         assert_eq!(host_sent(named.clone(), json!([])).as_deref(), Some("origin.example"));
         assert_eq!(host_sent(secure, json!([])).as_deref(), Some("tls.example"));
@@ -173,8 +177,8 @@ mod tests {
         let backends = json!([{"endpoint": "http://a.example"}]);
         let redirect = json!({"type": "RequestRedirect", "requestRedirect": {}});
         let strip = json!({"path": {"type": "ReplacePrefixMatch", "replacePrefixMatch": "/"}});
-        let (strip, exact) =
-            (json!({"type": "URLRewrite", "urlRewrite": strip}), json!({"type": "Exact", "value": "/"}));
+        let strip = json!({"type": "URLRewrite", "urlRewrite": strip});
+        let exact = json!({"type": "Exact", "value": "/"});
         for (rule, field) in [
             (json!({}), "rule"),
             (json!({"backends": backends, "filters": [redirect]}), "rule"),

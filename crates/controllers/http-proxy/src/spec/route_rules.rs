@@ -12,7 +12,8 @@ pub fn check_match(field: &str, found: &Match) -> Result<(), FieldError> {
     let Some(path) = found.path.as_ref().filter(|path| path.kind != PathMatchKind::RegularExpression) else {
         return Ok(());
     };
-    let (path, field) = (path.value.as_str(), format!("{field}.path.value"));
+    let path = path.value.as_str();
+    let field = format!("{field}.path.value");
     let is_normal = !path.contains("//") && !path.split('/').any(|part| matches!(part, "." | ".."));
     require(path.starts_with('/') && is_normal, &field, "start with /, and leave out //, /./ and /../")?;
     let is_escape = |rest: &str| {

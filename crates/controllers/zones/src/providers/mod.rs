@@ -41,7 +41,8 @@ struct Known {
 pub async fn run(context: Arc<Context>, metrics: Metrics) {
     let accounts =
         Accounts { context: context.clone(), metrics, watches: SecretWatches::default(), known: Mutex::default() };
-    let (queue, sweeps) = (&context.provider_queue, Queue::default());
+    let queue = &context.provider_queue;
+    let sweeps = Queue::default();
     let follow = context
         .providers
         .follow_whole(context.api().clone(), target("dnsproviders"), |key, _, _| queue.add(key.clone()));
@@ -77,14 +78,16 @@ impl Accounts {
         let context = &*self.context;
         let Some(provider) = context.providers.get(&key) else {
             self.known.lock().remove(&key);
-            context.offer(&ProviderKey::provider(&key), None);
+            context.set_client(&ProviderKey::provider(&key), None);
             return self.drop_secrets(&key, &BTreeSet::new()).await.map(|()| Next::OnChange);
         };
         let mut provider = DNSProvider::clone(&provider);
         let names = provider.spec.secret_names();
         let secrets = self.watches.read(context, &key, &names).await;
         if let Ok(secrets) = &secrets {
-            names.iter().for_each(|name| self.metrics.set_secret_absent(&key, name, Some(!secrets.contains_key(name))));
+            for name in names.iter() {
+                self.metrics.set_secret_absent(&key, name, Some(!secrets.contains_key(name)));
+            }
         }
         self.connect(&key, &provider, &secrets).await;
         self.drop_secrets(&key, &names).await?;
@@ -129,23 +132,24 @@ impl Accounts {
         if self.known.lock().get(key).is_some_and(|known| known.digest == digest) {
             return;
         }
-        let offer = match secrets {
+        let client = match secrets {
             Ok(secrets) => self.context.settings.connect(provider, secrets).await.map(Arc::new),
             Err(outcome) => Err(outcome.clone()),
         };
         self.known.lock().insert(key.clone(), Known { digest, checked: None });
-        self.context.offer(&ProviderKey::provider(key), Some(offer));
+        self.context.set_client(&ProviderKey::provider(key), Some(client));
     }
 
     /// Whether the provider answers, as of the last time that asking was due.
     async fn check(&self, key: &Key) -> (ConditionUpdate, Next) {
         let holder = ProviderKey::provider(key);
-        let connection = match self.context.offered(&holder).unwrap_or(Err(Reason::Pending.into())) {
+        let connection = match self.context.client_of(&holder).unwrap_or(Err(Reason::Pending.into())) {
             Ok(connection) => connection,
             Err(outcome) => return ((&outcome).into(), Next::OnChange),
         };
-        let suspect = self.context.zones_of(&holder).iter().any(|zone| zones::is_troubled(zone));
-        let interval = |found: &ConditionUpdate| if found.holds() && !suspect { CHECK_WORKING } else { CHECK_TROUBLED };
+        let has_troubled_zone = self.context.zones_of(&holder).iter().any(|zone| zones::is_troubled(zone));
+        let interval =
+            |found: &ConditionUpdate| if found.holds() && !has_troubled_zone { CHECK_WORKING } else { CHECK_TROUBLED };
         let checked = self.known.lock().get(key).and_then(|known| known.checked.clone());
         let (found, at) = match checked {
             Some((found, at)) if at.elapsed() < interval(&found) => (found, at),
@@ -183,7 +187,7 @@ impl Accounts {
         let old = provider.status.clone().unwrap_or_default();
         let mut status = old.clone();
         status.backend = provider.spec.backend_name().into();
-        condition::set(&mut status.conditions, READY, Some(ready), provider.metadata.stamp());
+        condition::set(&mut status.conditions, READY, Some(ready), provider.metadata.observed());
         if status != old {
             provider.status = Some(status.clone());
             self.context.writer.replace_status(&provider).await?;

@@ -34,9 +34,9 @@ pub fn unknown_user(context: &Context, provider: &DNSProvider) -> Option<String>
     if !matches!(provider.spec, DNSProviderSpec::Cloudflare(_)) {
         return None;
     }
-    match context.tunnels.wholeness() {
-        Err(Some(trouble)) if trouble.kind != ApiErrorKind::Absent => {
-            Some(format!("CloudflareTunnels cannot be read: {trouble}"))
+    match context.tunnels.sync_state() {
+        Err(Some(error)) if error.kind != ApiErrorKind::Absent => {
+            Some(format!("CloudflareTunnels cannot be read: {error}"))
         }
         _ => context.tunnels.undecodable_keys().first().map(|key| format!("CloudflareTunnel {key} cannot be decoded")),
     }
@@ -78,8 +78,9 @@ async fn note(context: &Context, provider: &mut DNSProvider, secrets: BTreeSet<S
 
 /// The Secrets for the zone to note. If its provider is gone, those that it had noted are let go.
 pub async fn track_secrets(context: &Context, zone: &DNSZone) -> Result<Vec<String>> {
-    let (holder, noted) = (ProviderKey::of(zone), zone.status.iter().flat_map(|status| &status.provider_secrets));
-    let is_unknown = context.providers.wholeness().is_err() || context.providers.undecodable(&holder.key).is_some();
+    let holder = ProviderKey::of(zone);
+    let noted = zone.status.iter().flat_map(|status| &status.provider_secrets);
+    let is_unknown = context.providers.sync_state().is_err() || context.providers.undecodable(&holder.key).is_some();
     if holder.kind != ProviderKind::DNSProvider || is_unknown {
         return Ok(noted.cloned().collect());
     }

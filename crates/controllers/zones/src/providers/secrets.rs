@@ -15,14 +15,14 @@ use zonewright_runtime::{Key, Store, Task};
 
 type Users = Arc<Mutex<BTreeSet<Key>>>;
 
-struct Watch {
+struct SecretWatch {
     store: Arc<Store<Arc<Secret>>>,
     users: Users,
     _task: Task,
 }
 
 #[derive(Default)]
-pub struct SecretWatches(Mutex<HashMap<Key, Watch>>);
+pub struct SecretWatches(Mutex<HashMap<Key, SecretWatch>>);
 
 impl SecretWatches {
     /// The named Secrets that exist. From now on, a change to any of them queues the provider.
@@ -32,18 +32,18 @@ impl SecretWatches {
             let key = Key::new(provider.namespace.clone(), name.as_str());
             let store = {
                 let mut watches = self.0.lock();
-                let watch = watches.entry(key.clone()).or_insert_with(|| Watch::start(context, &key));
+                let watch = watches.entry(key.clone()).or_insert_with(|| SecretWatch::start(context, &key));
                 watch.users.lock().insert(provider.clone());
                 watch.store.clone()
             };
             store.tried().await;
-            if let Err(Some(trouble)) = store.wholeness() {
-                let reason = if trouble.kind == ApiErrorKind::Forbidden {
+            if let Err(Some(error)) = store.sync_state() {
+                let reason = if error.kind == ApiErrorKind::Forbidden {
                     Reason::CredentialsMissing
                 } else {
                     Reason::ProviderUnavailable
                 };
-                return Err(Outcome::new(reason, format!("the Secret {key} cannot be read: {trouble}")));
+                return Err(Outcome::new(reason, format!("the Secret {key} cannot be read: {error}")));
             }
             secrets.extend(store.get(&key).map(|secret| (name.clone(), secret)));
         }
@@ -58,8 +58,9 @@ impl SecretWatches {
     }
 
     pub fn stop(&self, provider: &Key, name: &str) {
-        let (key, mut watches) = (Key::new(provider.namespace.clone(), name), self.0.lock());
-        let is_unused = |watch: &Watch| {
+        let key = Key::new(provider.namespace.clone(), name);
+        let mut watches = self.0.lock();
+        let is_unused = |watch: &SecretWatch| {
             let mut users = watch.users.lock();
             users.remove(provider);
             users.is_empty()
@@ -70,16 +71,19 @@ impl SecretWatches {
     }
 }
 
-impl Watch {
+impl SecretWatch {
     fn start(context: &Context, secret: &Key) -> Self {
         let target = Target {
             namespace: Some(secret.namespace.to_string()),
             field_selector: Some(format!("metadata.name={}", secret.name)),
             ..Target::new("", "v1", "secrets")
         };
-        let (store, users) = (Arc::<Store<_>>::default(), Users::default());
-        let (api, queue, filled, told) =
-            (context.api().clone(), context.provider_queue.clone(), store.clone(), users.clone());
+        let store = Arc::<Store<_>>::default();
+        let users = Users::default();
+        let api = context.api().clone();
+        let queue = context.provider_queue.clone();
+        let filled = store.clone();
+        let told = users.clone();
         let task = Task::spawn(async move {
             let tell = || queue.extend(told.lock().clone());
             let first_list = async {

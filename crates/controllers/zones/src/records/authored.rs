@@ -22,9 +22,9 @@ impl Records {
         if cached.is_deleting && !cached.has_finalizer {
             return Ok(Next::OnChange);
         }
-        if let Some(report) = report.as_ref().filter(|report| !cached.is_deleting && !report.request.deleting) {
+        if let Some(report) = report.as_ref().filter(|report| !cached.is_deleting && !report.desired.deleting) {
             // Whichever of the engine and the store is behind will call again when it has caught up.
-            if (digest(Some(&*report.request.uid)), report.request.generation) != (cached.uid, cached.generation) {
+            if (digest(Some(&*report.desired.uid)), report.desired.generation) != (cached.uid, cached.generation) {
                 return Ok(Next::OnChange);
             }
             let is_protected = cached.has_finalizer || !report.reached_provider;
@@ -38,11 +38,11 @@ impl Records {
             return self.let_go(record).await;
         }
         let Some(report) = report else { return self.report_idle(record).await };
-        let request = &report.request;
-        if record.uid().as_deref() != Some(&*request.uid) || record.metadata.generation != Some(request.generation) {
+        let desired = &report.desired;
+        if record.uid().as_deref() != Some(&*desired.uid) || record.metadata.generation != Some(desired.generation) {
             return Ok(Next::OnChange);
         }
-        match (record.metadata.is_deleting(), request.deleting) {
+        match (record.metadata.is_deleting(), desired.deleting) {
             (true, true) => self.clean_up(record, Some(&report)).await,
             (false, false) => {
                 if report.reached_provider {

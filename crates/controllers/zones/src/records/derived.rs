@@ -35,9 +35,9 @@ fn with_hash(text: &str, hash: String) -> String {
 }
 
 /// The record for a request, without its status.
-fn wanted(key: &Key, request: &DesiredRecords) -> DNSRecord {
-    let ObjectRef { kind, name, .. } = &request.object;
-    let claims = request.intents.iter().filter_map(|(name, intent)| match intent {
+fn wanted(key: &Key, desired: &DesiredRecords) -> DNSRecord {
+    let ObjectRef { kind, name, .. } = &desired.object;
+    let claims = desired.intents.iter().filter_map(|(name, intent)| match intent {
         Intent::Publish(claim) => Some(claim.iter().map(move |set| (name, set))),
         Intent::Hold(_) => None,
     });
@@ -60,13 +60,13 @@ fn wanted(key: &Key, request: &DesiredRecords) -> DNSRecord {
     record.labels_mut().extend([(SOURCE_KIND_LABEL.into(), kind.name.into()), (SOURCE_NAME_LABEL.into(), label)]);
     record.owner_references_mut().push(OwnerReference {
         api_version: if kind.group.is_empty() {
-            request.version.into()
+            desired.version.into()
         } else {
-            format!("{}/{}", kind.group, request.version)
+            format!("{}/{}", kind.group, desired.version)
         },
         kind: kind.name.to_owned(),
         name: name.to_string(),
-        uid: request.uid.to_string(),
+        uid: desired.uid.to_string(),
         controller: Some(true),
         block_owner_deletion: None,
     });
@@ -94,8 +94,10 @@ pub fn source_of(record: &DNSRecord) -> Option<ObjectReference> {
 
 impl Records {
     pub(super) async fn keep_derived(&self, key: &Key, report: &Report) -> Result<Next> {
-        let (wanted, states) = (wanted(key, &report.request), status::states(report));
-        let (cached, writer) = (self.store.get(key), &self.context.writer);
+        let wanted = wanted(key, &report.desired);
+        let states = status::states(report);
+        let cached = self.store.get(key);
+        let writer = &self.context.writer;
         let waits = match cached.as_ref().filter(|cached| cached.shape == Some(shape(&wanted))) {
             Some(cached) => self.rest(key, cached, &states),
             // The spec waits for its status. That saves a read, and keeps these calls out of the way of the DNS write.
@@ -123,12 +125,13 @@ impl Records {
         if record.spec.source != wanted.spec.source {
             return Err(ApiError::new(
                 ApiErrorKind::Failing,
-                format!("it is not ours, and {} needs its name; delete it", report.request.object),
+                format!("it is not ours, and {} needs its name; delete it", report.desired.object),
             ));
         }
         if shape(&record) != shape(&wanted) {
             record.labels_mut().extend(wanted.labels().clone());
-            (record.spec, record.metadata.owner_references) = (wanted.spec, wanted.metadata.owner_references);
+            record.spec = wanted.spec;
+            record.metadata.owner_references = wanted.metadata.owner_references;
             record = writer.replace(&record).await?;
         }
         self.report(key, record, states).await
@@ -141,7 +144,7 @@ impl Records {
             return Ok(Next::OnChange);
         };
         let subject = self.subjects.source(key);
-        if subject.and_then(|object| self.context.engine.report(&object)).is_some_and(|report| !report.request.deleting)
+        if subject.and_then(|object| self.context.engine.report(&object)).is_some_and(|report| !report.desired.deleting)
         {
             // The request came during the read, and has queued the record again.
             return Ok(Next::OnChange);

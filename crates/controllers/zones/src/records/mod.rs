@@ -98,7 +98,7 @@ impl Records {
             };
             let report = self.context.engine.report(&object);
 
-            let is_changed = self.subjects.note(&key, &object, report.as_ref().map(|report| &report.request));
+            let is_changed = self.subjects.note(&key, &object, report.as_ref().map(|report| &report.desired));
             if is_changed && are_news { self.queue.hurry(key) } else { self.queue.add(key) }
         }
     }
@@ -110,11 +110,15 @@ impl Records {
 
     /// Derived records of a kind that cannot be listed have no report whose change would call for them.
     async fn follow_unknown_kinds(&self) {
-        let (mut changes, mut last) = (self.context.cluster.changes(), self.context.cluster.unknown_kinds());
+        let mut changes = self.context.cluster.changes();
+        let mut last = self.context.cluster.unknown_kinds();
         while changes.changed().await.is_ok() {
             let now = self.context.cluster.unknown_kinds();
-            if std::mem::replace(&mut last, now) != last {
-                self.store.keys().into_iter().for_each(|key| self.queue.add_after(key, SETTLE));
+            if last != now {
+                last = now;
+                for key in self.store.keys() {
+                    self.queue.add_after(key, SETTLE);
+                }
             }
         }
     }
@@ -147,7 +151,7 @@ impl Records {
                 }
                 self.keep_authored(&key, cached, report.filter(|_| !is_for_source)).await
             }
-            (_, Some(report)) if is_for_source && !report.request.deleting => self.keep_derived(&key, &report).await,
+            (_, Some(report)) if is_for_source && !report.desired.deleting => self.keep_derived(&key, &report).await,
             (Some(_), _) => {
                 self.settling.lock().remove(&key);
                 self.prune_derived(&key).await
@@ -218,7 +222,7 @@ impl Records {
     ) -> Result<()> {
         let old = record.status.take().unwrap_or_default();
         let health = self.health(&Key::of(&record.metadata));
-        let new = status::status(&old, states, health, ready, record.metadata.stamp());
+        let new = status::status(&old, states, health, ready, record.metadata.observed());
         if new == old {
             return Ok(());
         }

@@ -25,7 +25,7 @@ pub fn states(report: &Report) -> Vec<HostnameState> {
 
 /// Whether some name reads `Pending` only because this process has not been through its zone yet.
 pub fn is_loading(context: &Context, states: &[HostnameState]) -> bool {
-    let is_unread = |zone: &ZoneId| context.book.is_catching_up(zone);
+    let is_unread = |zone: &ZoneId| context.zone_cache.is_catching_up(zone);
     states.iter().any(|state| state.outcome.reason == Reason::Pending && state.zone.as_ref().is_none_or(is_unread))
 }
 
@@ -53,9 +53,11 @@ pub fn keep_verdicts(states: &mut [HostnameState], old: &[HostnameStatus], gener
 /// The digest of the status that these states come to, if those that await a verdict were served.
 pub fn digest_if_served(states: &[HostnameState], health: Vec<AddressHealth>, generation: i64) -> u64 {
     let mut states = states.to_vec();
-    states.iter_mut().filter(|state| awaits_verdict(state)).for_each(|state| state.served = Served::Yes);
-    let stamp = Observed { generation, now: jiff::Timestamp::UNIX_EPOCH };
-    digest(status(&DNSRecordStatus::default(), &states, health, None, stamp))
+    for state in states.iter_mut().filter(|state| awaits_verdict(state)) {
+        state.served = Served::Yes;
+    }
+    let observed = Observed { generation, now: jiff::Timestamp::UNIX_EPOCH };
+    digest(status(&DNSRecordStatus::default(), &states, health, None, observed))
 }
 
 /// Leaves out the times and the order of conditions, which depend on history.
@@ -63,7 +65,9 @@ pub fn digest(mut status: DNSRecordStatus) -> u64 {
     let of_hostnames = status.hostname_statuses.iter_mut().map(|status| &mut status.conditions);
     for conditions in of_hostnames.chain([&mut status.conditions]) {
         conditions.sort_by(|one, other| one.type_.cmp(&other.type_));
-        conditions.iter_mut().for_each(|condition| condition.last_transition_time.0 = jiff::Timestamp::UNIX_EPOCH);
+        for condition in conditions.iter_mut() {
+            condition.last_transition_time.0 = jiff::Timestamp::UNIX_EPOCH;
+        }
     }
     json_digest(status)
 }
@@ -74,7 +78,7 @@ pub fn status(
     states: &[HostnameState],
     health: Vec<AddressHealth>,
     ready: Option<ConditionUpdate>,
-    stamp: Observed,
+    observed: Observed,
 ) -> DNSRecordStatus {
     let summary = hostname::summarize(states);
     let ready = ready.or(summary.ready).unwrap_or_else(|| {
@@ -82,12 +86,12 @@ pub fn status(
         ConditionUpdate::no(Reason::NotApplicable, format!("nothing is published: {why}"))
     });
     let mut conditions = old.conditions.clone();
-    condition::set(&mut conditions, READY, Some(ready), stamp);
-    condition::set(&mut conditions, RECORDS_PROGRAMMED, summary.programmed, stamp);
-    let hostname_statuses = hostname::statuses(&old.hostname_statuses, states, stamp);
-    let is_current = condition::current(&old.conditions, HEALTHY, stamp.generation).is_some();
+    condition::set(&mut conditions, READY, Some(ready), observed);
+    condition::set(&mut conditions, RECORDS_PROGRAMMED, summary.programmed, observed);
+    let hostname_statuses = hostname::statuses(&old.hostname_statuses, states, observed);
+    let is_current = condition::current(&old.conditions, HEALTHY, observed.generation).is_some();
     let health = routing::listed(health, if is_current { &old.health } else { &[] });
-    condition::set(&mut conditions, HEALTHY, routing::summarize(&health), stamp);
+    condition::set(&mut conditions, HEALTHY, routing::summarize(&health), observed);
     DNSRecordStatus { conditions, hostnames: shown(states), hostname_statuses, health }
 }
 
@@ -115,7 +119,9 @@ pub fn leftovers(context: &Context, report: Option<&Report>, last_status: &[Host
         Some(HostnameState { hostname, zone, outcome, served: Served::Off })
     }));
     left.retain(|state| state.zone.as_ref().is_some_and(|zone| zones::may_hold_records(context, zone)));
-    left.iter_mut().for_each(|state| state.served = Served::Off);
+    for state in left.iter_mut() {
+        state.served = Served::Off;
+    }
     left.sort_by(|one, other| (&one.hostname, &one.zone).cmp(&(&other.hostname, &other.zone)));
     left
 }

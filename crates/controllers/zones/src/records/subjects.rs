@@ -20,7 +20,7 @@ pub fn has_a_record(object: &ObjectRef) -> bool {
 
 struct Subject {
     object: ObjectRef,
-    request: Weak<DesiredRecords>,
+    desired: Weak<DesiredRecords>,
 }
 
 /// A person can give a DNSRecord the name of a derived one, so a key can have a subject of each sort.
@@ -36,10 +36,10 @@ impl Subjects {
     }
 
     /// Returns whether the object itself has changed, and not only what became of it.
-    pub fn note(&self, key: &Key, object: &ObjectRef, request: Option<&Arc<DesiredRecords>>) -> bool {
-        let request = request.map(Arc::downgrade).unwrap_or_default();
-        let subject = Subject { object: object.clone(), request: request.clone() };
-        self.of_its_sort(object).lock().insert(key.clone(), subject).is_none_or(|old| !old.request.ptr_eq(&request))
+    pub fn note(&self, key: &Key, object: &ObjectRef, desired: Option<&Arc<DesiredRecords>>) -> bool {
+        let desired = desired.map(Arc::downgrade).unwrap_or_default();
+        let subject = Subject { object: object.clone(), desired: desired.clone() };
+        self.of_its_sort(object).lock().insert(key.clone(), subject).is_none_or(|old| !old.desired.ptr_eq(&desired))
     }
 
     /// A DNSRecord that a person wrote keeps its name, so it comes first.

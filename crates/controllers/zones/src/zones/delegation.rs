@@ -30,18 +30,18 @@ pub fn ttl(zone: &DNSZone) -> u32 {
 
 /// What the zone asks of its parent, by all that this replica knows now.
 pub fn current(context: &Context, zone: &DNSZone) -> Option<DesiredRecords> {
-    request(zone, context.book.entry(zone).details.as_ref(), |name| context.engine.stored(&zone.id(), name))
+    desired(zone, context.zone_cache.entry(zone).details.as_ref(), |name| context.engine.stored(&zone.id(), name))
 }
 
 /// Glue follows the zone's own records, so the request can change while the DNSZone does not.
 pub fn is_behind(context: &Context, zone: &DNSZone) -> bool {
-    let asked = || context.engine.report(&object(zone)).map(|report| report.request);
+    let asked = || context.engine.report(&object(zone)).map(|report| report.desired);
     current(context, zone).is_some_and(|current| asked().is_none_or(|asked| asked.intents != current.intents))
 }
 
 /// What the zone asks of its parent, if it names one. `stored` tells what the zone itself holds at a name.
 /// Until that and its `details` are known, what is there stays.
-pub fn request(
+pub fn desired(
     zone: &DNSZone,
     details: Option<&ZoneDetails>,
     stored: impl Fn(&Name) -> Option<Vec<RecordSet>>,
@@ -81,10 +81,10 @@ pub fn request(
 
 /// Whether the zone asks for NS records now, and does not merely hold what is there.
 pub fn is_asked_for(context: &Context, zone: &DNSZone) -> bool {
-    let request = current(context, zone).filter(|request| !request.deleting);
-    request
+    let desired = current(context, zone).filter(|desired| !desired.deleting);
+    desired
         .zip(zone.apex().ok())
-        .is_some_and(|(request, apex)| matches!(request.intent(&apex), Some(Intent::Publish(_))))
+        .is_some_and(|(desired, apex)| matches!(desired.intent(&apex), Some(Intent::Publish(_))))
 }
 
 fn name_servers(zone: &DNSZone, details: Option<&ZoneDetails>) -> Vec<Name> {

@@ -11,8 +11,8 @@ use zonewright_engine::gate::Cleared;
 use zonewright_engine::gate::zones::{self as gate, Contents, DelegationStays, Successor, Withdrawal};
 use zonewright_kube::ApiError;
 
-use super::place::Place;
-use super::provision::Pass;
+use super::place::ZoneLookup;
+use super::provision::Attempt;
 use super::{delegation, notes, removal, status};
 use crate::{Context, leftovers};
 use zonewright_runtime::{Key, Lifecycle};
@@ -25,8 +25,8 @@ pub enum Stop {
 }
 
 impl From<ConditionUpdate> for Stop {
-    fn from(finding: ConditionUpdate) -> Self {
-        Self::Waits(finding)
+    fn from(condition: ConditionUpdate) -> Self {
+        Self::Waits(condition)
     }
 }
 
@@ -37,16 +37,16 @@ impl From<ApiError> for Stop {
 }
 
 /// Carries out the deletion policy as far as it can.
-pub async fn clean_up(context: &Context, zone: &mut DNSZone, pass: &Pass) -> Result<(), Stop> {
+pub async fn clean_up(context: &Context, zone: &mut DNSZone, attempt: &Attempt) -> Result<(), Stop> {
     // Nothing can have been written for a domain that is not a name.
     if zone.apex().is_err() {
         return Ok(());
     }
     let report = context.engine.zone_report(&zone.id());
     let report = report.ok_or_else(|| ConditionUpdate::no(ConditionReason::Deleting, "the zone is being read"))?;
-    let place = context.book.entry(zone).place;
+    let place = context.zone_cache.entry(zone).place;
     let policy = if zone.spec.observe_only { DeletionPolicy::Retain } else { zone.spec.deletion_policy };
-    let is_absent = place.as_ref().is_err_and(|obstacle| obstacle.is_absent);
+    let is_absent = place.as_ref().is_err_and(|error| error.is_absent);
     let contents = match policy {
         _ if zone.spec.observe_only => Contents::Retained,
         _ if is_absent => Contents::Nothing,
@@ -68,11 +68,9 @@ pub async fn clean_up(context: &Context, zone: &mut DNSZone, pass: &Pass) -> Res
         // Every replica drops its own copy when the object goes.
         Ok(located) if located.connection.capabilities().in_process => Ok(()),
         Ok(located) if located.connection.always_creates || policy == DeletionPolicy::DeleteZone => {
-            removal::remove(context, zone, &located, withdrawal, pass).await
+            removal::remove(context, zone, &located, withdrawal, attempt).await
         }
-        Err(obstacle) if policy == DeletionPolicy::DeleteZone => {
-            Err(waiting("the emptied zone", &obstacle.outcome).into())
-        }
+        Err(error) if policy == DeletionPolicy::DeleteZone => Err(waiting("the emptied zone", &error.outcome).into()),
         _ => Ok(()),
     }
 }
@@ -84,7 +82,7 @@ fn finish_deletes(context: &Context, zone: &DNSZone, report: &ZoneReport) -> Res
     if failure.reason != Reason::Pending {
         return Err(waiting("the records of deleted objects", &failure));
     }
-    let is_busy = report.trouble.as_ref().map_or(!report.settled, |trouble| trouble.reason == Reason::Pending);
+    let is_busy = report.error.as_ref().map_or(!report.settled, |error| error.reason == Reason::Pending);
     if is_busy {
         Err(ConditionUpdate::no(ConditionReason::Deleting, "changes in flight are being finished"))
     } else {
@@ -92,12 +90,12 @@ fn finish_deletes(context: &Context, zone: &DNSZone, report: &ZoneReport) -> Res
     }
 }
 
-fn why_not_emptied(context: &Context, zone: &DNSZone, place: &Place, report: &ZoneReport) -> ConditionUpdate {
+fn why_not_emptied(context: &Context, zone: &DNSZone, place: &ZoneLookup, report: &ZoneReport) -> ConditionUpdate {
     let what = what_is_left(zone, report);
-    if let Err(obstacle) = place {
-        return waiting(&what, &obstacle.outcome);
+    if let Err(error) = place {
+        return waiting(&what, &error.outcome);
     }
-    let cause = report.trouble.clone().unwrap_or_else(|| first_failure(context, zone));
+    let cause = report.error.clone().unwrap_or_else(|| first_failure(context, zone));
     status::braked(report).unwrap_or_else(|| waiting(&what, &cause))
 }
 
@@ -105,7 +103,7 @@ fn why_not_emptied(context: &Context, zone: &DNSZone, place: &Place, report: &Zo
 /// retained.
 fn check_retainable(context: &Context, zone: &DNSZone, report: &ZoneReport) -> Result<(), ConditionUpdate> {
     let is_builtin = |zone: &DNSZone| {
-        context.book.entry(zone).place.is_ok_and(|located| located.connection.capabilities().in_process)
+        context.zone_cache.entry(zone).place.is_ok_and(|located| located.connection.capabilities().in_process)
     };
     let parent = zone.parent_id().and_then(|parent| context.zones.get(&Key::of_zone(&parent)));
     let what = match parent {
@@ -168,7 +166,7 @@ async fn settle_delegation(
         return Err(blocked(&format!("the delegation: {why}")).into());
     }
     let report = context.engine.report(&delegation::object(zone));
-    let report = report.filter(|report| report.request.deleting && report.request.retain == withdrawal.is_none());
+    let report = report.filter(|report| report.desired.deleting && report.desired.retain == withdrawal.is_none());
     let left = leftovers(context, report.as_ref(), &[]);
     if report.is_some() && left.is_empty() {
         return Ok(());

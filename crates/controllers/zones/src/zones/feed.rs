@@ -7,10 +7,10 @@ use zonewright_api::{CLEANUP_FINALIZER, DNSZone};
 use zonewright_core::{Certainty, DesiredRecords, ObjectRef, Update, ZoneId};
 use zonewright_engine::{ZoneMode, ZoneSetup};
 
-use super::book::Role;
-use super::place::{self, Located, LookupError, NamespaceLabels, Place};
+use super::cache::ReplicaRole;
+use super::place::{self, Located, LookupError, NamespaceLabels, ZoneLookup};
 use super::{delegation, notes};
-use crate::survey::labels_of;
+use crate::preview::labels_of;
 use crate::{Context, ProviderKey};
 use zonewright_runtime::{Key, Lifecycle};
 
@@ -24,13 +24,14 @@ struct Feed {
 
 /// What the engine was last asked for a DNSZone's parent.
 struct Delegation {
-    request: Arc<DesiredRecords>,
+    desired: Arc<DesiredRecords>,
     /// The generation that the zone's name servers and DS records were read for.
     described: Option<i64>,
 }
 
 pub async fn run(context: &Context) {
-    let (mut zone_changes, mut source_changes) = (context.book.revision.subscribe(), context.cluster.changes());
+    let mut zone_changes = context.zone_cache.revision.subscribe();
+    let mut source_changes = context.cluster.changes();
     let mut undecodable = context.zones.watch_undecodable();
     let mut feed = Feed::default();
     tokio::join!(context.zones.synced(), context.cluster.synced(), context.startup.guards_dropped());
@@ -59,10 +60,10 @@ pub fn is_in_service(zone: &DNSZone) -> bool {
 
 /// The leader writes to every zone. A standby serves the zones in this process, and so must read
 /// those that they delegate to, for their name servers and glue.
-fn roles(context: &Context, zones: &[Arc<DNSZone>]) -> HashMap<ZoneId, Role> {
+fn roles(context: &Context, zones: &[Arc<DNSZone>]) -> HashMap<ZoneId, ReplicaRole> {
     let is_standby = context.leader.is_standby();
     let is_in_process = |zone: &DNSZone| {
-        let connection = context.offered(&ProviderKey::of(zone)).and_then(Result::ok);
+        let connection = context.client_of(&ProviderKey::of(zone)).and_then(Result::ok);
         connection.is_some_and(|connection| connection.capabilities().in_process)
     };
     let served: HashSet<_> =
@@ -78,7 +79,7 @@ fn roles(context: &Context, zones: &[Arc<DNSZone>]) -> HashMap<ZoneId, Role> {
         } else {
             ZoneMode::Standby
         };
-        (zone.id(), Role { uid: zone.metadata.uid.clone(), mode, is_in_process })
+        (zone.id(), ReplicaRole { uid: zone.metadata.uid.clone(), mode, is_in_process })
     };
     zones.iter().map(role).collect()
 }
@@ -88,7 +89,8 @@ impl Feed {
     fn read_namespaces(&mut self, context: &Context) -> bool {
         let news = context.cluster.with_index(|index| {
             let revision = Some(index.namespaces_revision());
-            let is_news = std::mem::replace(&mut self.namespaces_revision, revision) != revision;
+            let is_news = self.namespaces_revision != revision;
+            self.namespaces_revision = revision;
             (is_news || self.namespaces.is_none()).then(|| labels_of(index)).flatten()
         });
         let Some(namespaces) = news else { return false };
@@ -97,26 +99,26 @@ impl Feed {
     }
 
     fn tell_engine(&mut self, context: &Context) {
-        let revision = *context.book.revision.borrow();
+        let revision = *context.zone_cache.revision.borrow();
         let mut zones = context.zones.filter(|_| true);
         place::oldest_first(&mut zones);
         let roles = roles(context, &zones);
         let setup = |zone: &Arc<DNSZone>| {
-            let place = context.book.entry(zone).place.and_then(|located| once_noted(zone, located));
+            let place = context.zone_cache.entry(zone).place.and_then(|located| once_noted(zone, located));
             let setup = place::setup(zone, &place, &context.settings, self.namespaces.as_ref())?;
             Some(ZoneSetup { mode: roles[&zone.id()].mode, ..setup })
         };
         context.engine.set_zones(zones.iter().filter(|zone| is_in_service(zone)).filter_map(setup).collect());
-        let old_roles = context.book.set_roles(roles);
+        let old_roles = context.zone_cache.set_roles(roles);
         for zone in &zones {
-            let mode = context.book.mode(zone);
+            let mode = context.zone_cache.mode(zone);
             let old_mode = old_roles.get(&zone.id()).filter(|old| old.uid == zone.metadata.uid).map(|old| old.mode);
             if mode == ZoneMode::Standby {
                 // What we knew will be out of date if we lead again.
-                context.book.forget(&zone.id());
+                context.zone_cache.forget(&zone.id());
             }
             if old_mode.is_none() && context.startup.is_open() {
-                context.book.mark_unsettled(zone.id());
+                context.zone_cache.mark_unsettled(zone.id());
             }
             if old_mode != Some(mode) {
                 context.zone_queue.add(Key::of(&zone.metadata));
@@ -130,7 +132,7 @@ impl Feed {
             unknown.map_or(Update::KindKnown(&delegation::KIND), |why| Update::KindUnknown(&delegation::KIND, why)),
         );
         context.engine.submit(updates);
-        context.book.fed.send_replace(revision);
+        context.zone_cache.fed.send_replace(revision);
     }
 
     fn delegation_updates(&mut self, context: &Context, zones: &[Arc<DNSZone>]) -> Vec<Update> {
@@ -138,31 +140,31 @@ impl Feed {
         let mut updates = Vec::new();
         for zone in zones {
             let old = before.remove(&delegation::object(zone));
-            let described = context.book.entry(zone).described;
+            let described = context.zone_cache.entry(zone).described;
             let is_edit = old.as_ref().is_some_and(|old| old.follows_an_edit(zone, described));
             let certainty = if is_edit { Certainty::Witnessed } else { Certainty::Inferred };
             match (delegation::current(context, zone).map(Arc::new), old) {
-                (Some(request), old) => {
-                    if old.is_none_or(|old| old.request != request) {
-                        updates.push(Update::Apply(request.clone(), certainty));
+                (Some(desired), old) => {
+                    if old.is_none_or(|old| old.desired != desired) {
+                        updates.push(Update::Apply(desired.clone(), certainty));
                     }
-                    self.delegations.insert(request.object.clone(), Delegation { request, described });
+                    self.delegations.insert(desired.object.clone(), Delegation { desired, described });
                 }
                 // Its `parentRef` was removed, and `Retain` speaks only of deleting the DNSZone.
                 (None, Some(old)) => {
                     let nothing =
-                        DesiredRecords { intents: Vec::new(), hold_all: None, retain: false, ..(*old.request).clone() };
+                        DesiredRecords { intents: Vec::new(), hold_all: None, retain: false, ..(*old.desired).clone() };
                     updates.push(Update::Apply(Arc::new(nothing), certainty));
-                    updates.push(Update::Withdraw(old.request.object.clone(), certainty));
+                    updates.push(Update::Withdraw(old.desired.object.clone(), certainty));
                 }
                 (None, None) => {}
             }
         }
-        for (object, Delegation { request, .. }) in before {
+        for (object, Delegation { desired, .. }) in before {
             // It was abandoned or forced away. Its records stay, so they stay reachable.
-            let parent = request.zones.as_ref().and_then(|choice| choice.zone.as_ref());
-            if !request.deleting && parent.is_some_and(|parent| context.book.term(parent).is_some()) {
-                let retained = DesiredRecords { retain: true, deleting: true, ..(*request).clone() };
+            let parent = desired.zones.as_ref().and_then(|choice| choice.zone.as_ref());
+            if !desired.deleting && parent.is_some_and(|parent| context.zone_cache.term(parent).is_some()) {
+                let retained = DesiredRecords { retain: true, deleting: true, ..(*desired).clone() };
                 updates.push(Update::Apply(Arc::new(retained), Certainty::Inferred));
             }
             updates.push(Update::Withdraw(object, Certainty::Inferred));
@@ -174,15 +176,15 @@ impl Feed {
 impl Delegation {
     /// Whether a person has changed the DNSZone's own spec since. New name servers show only in the next description.
     fn follows_an_edit(&self, zone: &DNSZone, described: Option<i64>) -> bool {
-        let is_same_object = zone.metadata.uid.as_deref() == Some(&*self.request.uid);
-        let is_edited = zone.metadata.generation != Some(self.request.generation);
+        let is_same_object = zone.metadata.uid.as_deref() == Some(&*self.desired.uid);
+        let is_edited = zone.metadata.generation != Some(self.desired.generation);
         let is_described_anew = self.described.zip(described).is_some_and(|(old, new)| old != new);
         is_same_object && !zone.metadata.is_deleting() && (is_edited || is_described_anew)
     }
 }
 
 /// The engine gets a zone to write to only when the DNSZone would remember that through a restart.
-fn once_noted(zone: &DNSZone, located: Located) -> Place {
+fn once_noted(zone: &DNSZone, located: Located) -> ZoneLookup {
     let needs_no_note = zone.spec.observe_only || located.connection.capabilities().in_process;
     if needs_no_note || notes::used_zone(zone) == Some(&located.zone.id) {
         return Ok(located);

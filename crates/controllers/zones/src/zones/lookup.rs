@@ -71,7 +71,7 @@ pub async fn ds(context: &Context, zone: &DNSZone, apex: &Name) -> DsLookup {
     let parent = zone.parent_id().and_then(|parent| context.engine.zone_report(&parent));
     let Some(parent) = parent.filter(|parent| apex.is_below(&parent.apex)) else { return resolved().await };
     let stored = context.engine.stored(&parent.id, apex).map(|sets| DsLookup::in_parent(&sets));
-    match (stored, parent.trouble) {
+    match (stored, parent.error) {
         (Some(present @ DsLookup::Present { .. }), _) => present,
         (Some(_), None) => match resolved().await {
             // Most likely the record that we removed, whose TTL is known.

@@ -1,6 +1,6 @@
 //! The DNSZone controller.
 
-mod book;
+mod cache;
 pub(crate) mod delegation;
 mod deletion;
 mod feed;
@@ -17,7 +17,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-pub use book::ZoneBook;
+pub use cache::ZoneCache;
 pub use deletion::blocked;
 use kube::Resource;
 use parking_lot::Mutex;
@@ -29,7 +29,7 @@ use zonewright_engine::ZoneMode;
 use zonewright_engine::gate::zones as gate;
 
 use self::deletion::Stop;
-use self::provision::Pass;
+use self::provision::Attempt;
 use crate::{Context, ProviderKey, providers};
 use zonewright_runtime::{EventType, Key, Lifecycle, Next, Result, target};
 
@@ -39,11 +39,11 @@ const RETRY_CLEANUP: Duration = Duration::from_secs(2);
 
 struct Zones {
     context: Arc<Context>,
-    passes: Mutex<HashMap<Key, Pass>>,
+    attempts: Mutex<HashMap<Key, Attempt>>,
 }
 
 pub async fn run(context: Arc<Context>) {
-    let zones = Zones { context: context.clone(), passes: Mutex::default() };
+    let zones = Zones { context: context.clone(), attempts: Mutex::default() };
     let queue = &context.zone_queue;
     let follow = context.zones.follow_whole(context.api().clone(), target("dnszones"), |key, old, new| {
         on_change(&context, key, old.map(|old| &**old), new.map(|new| &**new));
@@ -54,7 +54,7 @@ pub async fn run(context: Arc<Context>) {
         queue.run("DNSZone", usize::MAX, |key| zones.reconcile(key)).await;
     };
     let follow_leader = context.leader.on_change(|| {
-        context.book.touch();
+        context.zone_cache.touch();
         queue.extend(context.zones.keys());
     });
     tokio::join!(follow, feed::run(&context), follow_engine(&context), follow_leader, work);
@@ -66,10 +66,11 @@ fn on_change(context: &Context, key: &Key, old: Option<&DNSZone>, new: Option<&D
         (zone.metadata.uid.clone(), zone.metadata.generation, zone.approved_deletes(), feed::is_in_service(zone), noted)
     };
     if old.map(for_engine) != new.map(for_engine) {
-        context.book.touch();
+        context.zone_cache.touch();
     }
     context.zone_queue.add(key.clone());
-    let (left, joined) = (old.map(ProviderKey::of), new.map(ProviderKey::of));
+    let left = old.map(ProviderKey::of);
+    let joined = new.map(ProviderKey::of);
     if left != joined || old.map(is_troubled) != new.map(is_troubled) {
         let providers = left.into_iter().chain(joined).filter(|holder| holder.kind == ProviderKind::DNSProvider);
         context.provider_queue.extend(providers.map(|holder| holder.key));
@@ -92,20 +93,20 @@ async fn follow_engine(context: &Context) {
 /// Notes the end of a zone's first sync. Returns whether that has just happened.
 fn note_progress(context: &Context, id: &ZoneId) -> bool {
     // Read first, so that a standby's report never counts for a term that starts meanwhile.
-    let term = context.book.term(id);
+    let term = context.zone_cache.term(id);
     let (Some(report), Some(zone)) = (context.engine.zone_report(id), context.zones.get(&Key::of_zone(id))) else {
         return false;
     };
-    if !report.settled || report.trouble.is_some() {
+    if !report.settled || report.error.is_some() {
         return false;
     }
-    if let (Ok(located), Some((builtin, _))) = (context.book.entry(&zone).place, &context.settings.builtin)
+    if let (Ok(located), Some((builtin, _))) = (context.zone_cache.entry(&zone).place, &context.settings.builtin)
         && located.connection.capabilities().in_process
     {
         builtin.set_unknown(&located.zone, context.engine.unknown_names(id).unwrap_or_default());
         builtin.open_zone(&located.zone);
     }
-    context.book.mark_loaded(id, term)
+    context.zone_cache.mark_loaded(id, term)
 }
 
 impl Zones {
@@ -117,44 +118,44 @@ impl Zones {
         }
         let zone = context.zones.get(&key);
         let serving = zone.as_ref().filter(|zone| feed::is_in_service(zone));
-        let mut previous = self.passes.lock().get(&key).cloned();
-        if let Some(ended) = previous.take_if(|pass| serving.is_none_or(|zone| zone.metadata.uid != pass.uid)) {
+        let mut previous = self.attempts.lock().get(&key).cloned();
+        if let Some(ended) = previous.take_if(|attempt| serving.is_none_or(|zone| zone.metadata.uid != attempt.uid)) {
             self.forget(&key, ended).await;
         }
         let Some(mut zone) = zone.as_deref().cloned() else { return Ok(Next::OnChange) };
-        let mode = context.book.mode(&zone);
-        let term = context.book.term(&zone.id()).filter(|_| mode == ZoneMode::Write);
+        let mode = context.zone_cache.mode(&zone);
+        let term = context.zone_cache.term(&zone.id()).filter(|_| mode == ZoneMode::Write);
         if serving.is_none() {
             return if term.is_some() { self.let_go(zone).await } else { Ok(Next::OnChange) };
         }
         if mode == ZoneMode::Standby {
             // A zone in this process stays until its DNSZone goes.
-            if previous.is_some_and(|pass| pass.in_process().is_none()) {
-                self.passes.lock().remove(&key);
+            if previous.is_some_and(|attempt| attempt.in_process().is_none()) {
+                self.attempts.lock().remove(&key);
             }
             return Ok(Next::OnChange);
         }
-        let mut pass = Pass::new(context, &zone, term, previous.as_ref());
+        let mut attempt = Attempt::new(context, &zone, term, previous.as_ref());
         match previous {
-            Some(previous) if previous.has_same_inputs(&pass) && !previous.rest(context, &zone).is_zero() => {
-                pass = previous
+            Some(previous) if previous.has_same_inputs(&attempt) && !previous.rest(context, &zone).is_zero() => {
+                attempt = previous
             }
-            _ => provision::provision(context, &mut zone, &mut pass).await?,
+            _ => provision::provision(context, &mut zone, &mut attempt).await?,
         }
         note_progress(context, &zone.id());
         if delegation::is_behind(context, &zone) {
-            context.book.tell_engine().await;
+            context.zone_cache.tell_engine().await;
         }
-        let mut rest = pass.rest(context, &zone);
-        let is_held = pass.is_held(context, &zone);
-        self.passes.lock().insert(key, pass.clone());
+        let mut rest = attempt.rest(context, &zone);
+        let is_held = attempt.is_held(context, &zone);
+        self.attempts.lock().insert(key, attempt.clone());
         if is_held {
             let mut deleting = None;
             if zone.metadata.is_deleting() {
-                match deletion::clean_up(context, &mut zone, &pass).await {
+                match deletion::clean_up(context, &mut zone, &attempt).await {
                     Ok(()) => return self.let_go(zone).await,
                     Err(Stop::Failed(error)) => return Err(error),
-                    Err(Stop::Waits(finding)) => deleting = Some(finding),
+                    Err(Stop::Waits(condition)) => deleting = Some(condition),
                 }
                 rest = rest.min(RETRY_CLEANUP);
             }
@@ -179,14 +180,14 @@ impl Zones {
         Ok(Next::OnChange)
     }
 
-    async fn forget(&self, key: &Key, pass: Pass) {
-        self.passes.lock().remove(key);
-        self.context.book.forget(&ZoneId::of(&key.namespace, &key.name));
-        let Some(located) = pass.in_process() else { return };
+    async fn forget(&self, key: &Key, attempt: Attempt) {
+        self.attempts.lock().remove(key);
+        self.context.zone_cache.forget(&ZoneId::of(&key.namespace, &key.name));
+        let Some(located) = attempt.in_process() else { return };
         let account = &located.connection.account;
         let heirs = provision::in_builtin(&self.context, &key.namespace, &located.zone.apex);
         let is_heir = |other: &Arc<DNSZone>| {
-            other.metadata.uid != pass.uid && feed::is_in_service(other) && other.spec.view == pass.view
+            other.metadata.uid != attempt.uid && feed::is_in_service(other) && other.spec.view == attempt.view
         };
         if let Some(cleared) = gate::release(&located.zone, account, heirs.iter().any(is_heir))
             && let Err(error) = account.delete_zone(cleared, std::future::pending()).await
@@ -205,17 +206,17 @@ pub fn doubt(context: &Context, id: &ZoneId) -> Option<Outcome> {
         // The engine has yet to hear of it.
         return may_hold_records(context, id).then(|| Reason::Pending.into());
     };
-    if context.book.term(id).is_none() {
+    if context.zone_cache.term(id).is_none() {
         return Some(Reason::Pending.into());
     }
-    report.trouble.or_else(|| (!context.book.is_loaded(id)).then(|| Reason::Pending.into()))
+    report.error.or_else(|| (!context.zone_cache.is_loaded(id)).then(|| Reason::Pending.into()))
 }
 
 /// Whether a record's deletion has anything to wait for in this zone.
 pub fn may_hold_records(context: &Context, id: &ZoneId) -> bool {
     let key = Key::of_zone(id);
     let is_written = |zone: Arc<DNSZone>| {
-        let is_absent = context.book.entry(&zone).place.is_err_and(|obstacle| obstacle.is_absent);
+        let is_absent = context.zone_cache.entry(&zone).place.is_err_and(|error| error.is_absent);
         zone.metadata.has_finalizer(CLEANUP_FINALIZER)
             && feed::is_in_service(&zone)
             && zone.apex().is_ok()

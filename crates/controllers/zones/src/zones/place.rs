@@ -20,7 +20,7 @@ use zonewright_runtime::Lifecycle;
 pub type NamespaceLabels = BTreeMap<Arc<str>, BTreeMap<String, String>>;
 
 /// Where a zone is, or why it cannot be reached.
-pub type Place = Result<Located, LookupError>;
+pub type ZoneLookup = Result<Located, LookupError>;
 
 #[derive(Clone)]
 pub struct Located {
@@ -80,7 +80,7 @@ impl LookupError {
         Self::new(Reason::Refused, ConditionReason::ZoneNotFound, message)
     }
 
-    pub fn finding(&self) -> ConditionUpdate {
+    pub fn condition(&self) -> ConditionUpdate {
         self.why.clone().map_or_else(|| (&self.outcome).into(), |why| ConditionUpdate::no(why, &*self.outcome.message))
     }
 }
@@ -189,7 +189,8 @@ fn config(zone: &DNSZone, settings: &Settings, namespaces: &NamespaceLabels) -> 
 fn sound_config(zone: &DNSZone, settings: &Settings, namespaces: &NamespaceLabels) -> Option<ZoneConfig> {
     let mut sound = zone.clone();
     let mut grants = std::mem::take(&mut sound.spec.allowed_namespaces);
-    (sound.spec.external_dns, sound.spec.heartbeat) = (None, None);
+    sound.spec.external_dns = None;
+    sound.spec.heartbeat = None;
     grants.retain(|grant| {
         sound.spec.allowed_namespaces = vec![grant.clone()];
         config(&sound, settings, namespaces).is_ok()
@@ -206,7 +207,7 @@ pub fn selects_namespaces(zone: &DNSZone) -> bool {
 /// `namespaces` is `None` while they cannot be read.
 pub fn setup(
     zone: &DNSZone,
-    place: &Place,
+    place: &ZoneLookup,
     settings: &Settings,
     namespaces: Option<&NamespaceLabels>,
 ) -> Option<ZoneSetup> {
@@ -221,9 +222,10 @@ pub fn setup(
     let verify = verify(zone, located.as_ref().ok(), settings);
     let backend = match located {
         Ok(Located { connection, zone }) => Backend::Ready { account: connection.account.clone(), zone },
-        Err(obstacle) => Backend::Waiting(obstacle.outcome),
+        Err(error) => Backend::Waiting(error.outcome),
     };
-    let (observe_only, approved) = (zone.spec.observe_only, zone.approved_deletes());
+    let observe_only = zone.spec.observe_only;
+    let approved = zone.approved_deletes();
     let is_new = zone.status.as_ref().is_none_or(|status| status.names.is_none());
     Some(ZoneSetup { observe_only, approved, verify, is_new, ..ZoneSetup::new(config, backend) })
 }
@@ -263,7 +265,7 @@ mod tests {
         let zone = serde_json::from_value(json!({"metadata": {"name": "z"}, "spec": spec, "status": status})).unwrap();
         let apex = Name::parse("example.com").unwrap();
         let found = found.iter().map(|(id, private)| Zone { id: (*id).into(), apex: apex.clone(), private: *private });
-        choose(&zone, found.collect()).map(|zone| zone.map(|zone| zone.id)).map_err(|obstacle| obstacle.why)
+        choose(&zone, found.collect()).map(|zone| zone.map(|zone| zone.id)).map_err(|error| error.why)
     }
 
     #[test]

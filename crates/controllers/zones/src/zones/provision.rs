@@ -10,8 +10,8 @@ use zonewright_api::{CLEANUP_FINALIZER, DNSProviderSpec, DNSZone, DNSZoneStatus}
 use zonewright_core::{Name, Outcome, Reason};
 use zonewright_provider::{ErrorKind, Zone};
 
-use super::book::Entry;
-use super::place::{self, Located, LookupError, Place, Wanted};
+use super::cache::Entry;
+use super::place::{self, Located, LookupError, Wanted, ZoneLookup};
 use super::{notes, remembered, signatures};
 use crate::{Context, ProviderClient, ProviderKey};
 use zonewright_catalog::{Connection, outcome_of};
@@ -25,13 +25,13 @@ const REFRESH_WORKING: Duration = Duration::from_secs(300);
 
 /// When, and from what, a zone was last provisioned.
 #[derive(Clone)]
-pub struct Pass {
+pub struct Attempt {
     pub uid: Option<String>,
     pub view: Option<String>,
     first: Instant,
-    last: Instant,
+    latest: Instant,
     generation: Option<i64>,
-    offer: Option<ProviderClient>,
+    client: Option<ProviderClient>,
     /// A pass that a lapse of the Lease has cut short is repeated in the next term.
     term: Option<Term>,
     /// The spec or the provider has changed since the last pass.
@@ -40,25 +40,25 @@ pub struct Pass {
     located: Option<Located>,
 }
 
-impl Pass {
+impl Attempt {
     pub fn new(context: &Context, zone: &DNSZone, term: Option<Term>, previous: Option<&Self>) -> Self {
-        let pass = Self {
+        let attempt = Self {
             uid: zone.metadata.uid.clone(),
             view: zone.spec.view.clone(),
             first: previous.map_or_else(Instant::now, |previous| previous.first),
-            last: Instant::now(),
+            latest: Instant::now(),
             generation: zone.metadata.generation,
-            offer: context.offered(&ProviderKey::of(zone)),
+            client: context.client_of(&ProviderKey::of(zone)),
             term,
             is_renewed: false,
             located: previous.and_then(|previous| previous.located.clone()),
         };
-        Self { is_renewed: previous.is_some_and(|previous| !previous.has_same_task(&pass)), ..pass }
+        Self { is_renewed: previous.is_some_and(|previous| !previous.has_same_task(&attempt)), ..attempt }
     }
 
     /// Whether the term that the pass began in goes on.
     pub fn is_held(&self, context: &Context, zone: &DNSZone) -> bool {
-        self.term.is_some() && context.book.term(&zone.id()) == self.term
+        self.term.is_some() && context.zone_cache.term(&zone.id()) == self.term
     }
 
     /// Ends when the pass may no longer write to the provider.
@@ -75,59 +75,59 @@ impl Pass {
     }
 
     fn has_same_task(&self, other: &Self) -> bool {
-        let same_offer = match (&self.offer, &other.offer) {
+        let same_client = match (&self.client, &other.client) {
             (Some(Ok(one)), Some(Ok(other))) => Arc::ptr_eq(one, other),
             (Some(Err(one)), Some(Err(other))) => one == other,
             (one, other) => one.is_none() && other.is_none(),
         };
-        same_offer && self.generation == other.generation
+        same_client && self.generation == other.generation
     }
 
     /// How long until another pass is due, if nothing changes.
     pub fn rest(&self, context: &Context, zone: &DNSZone) -> Duration {
-        let entry = context.book.entry(zone);
+        let entry = context.zone_cache.entry(zone);
         let period = match &entry.place {
-            Err(obstacle) if obstacle.outcome.reason == Reason::Pending => REFRESH_PENDING,
+            Err(error) if error.outcome.reason == Reason::Pending => REFRESH_PENDING,
             Ok(_) if entry.unconfigured.is_none() && !is_failing(context, zone) => REFRESH_WORKING,
             _ => REFRESH_TROUBLED,
         };
-        period.saturating_sub(self.last.elapsed())
+        period.saturating_sub(self.latest.elapsed())
     }
 }
 
 fn is_failing(context: &Context, zone: &DNSZone) -> bool {
-    let trouble = context.engine.zone_report(&zone.id()).and_then(|report| report.trouble);
-    trouble.is_some_and(|trouble| trouble.reason != Reason::Pending)
+    let error = context.engine.zone_report(&zone.id()).and_then(|report| report.error);
+    error.is_some_and(|error| error.reason != Reason::Pending)
 }
 
 /// Returns when the engine knows the result.
-pub async fn provision(context: &Context, zone: &mut DNSZone, pass: &mut Pass) -> Result<()> {
-    let mut entry = context.book.entry(zone);
+pub async fn provision(context: &Context, zone: &mut DNSZone, attempt: &mut Attempt) -> Result<()> {
+    let mut entry = context.zone_cache.entry(zone);
     let prepared =
-        place::wanted(zone, &context.settings).and_then(|wanted| Ok((wanted, connection(context, zone, pass)?)));
-    if pass.is_renewed && prepared.is_ok() && entry.place.is_err() && !zone.metadata.is_deleting() {
+        place::wanted(zone, &context.settings).and_then(|wanted| Ok((wanted, connection(context, zone, attempt)?)));
+    if attempt.is_renewed && prepared.is_ok() && entry.place.is_err() && !zone.metadata.is_deleting() {
         // The old obstacle may be gone, and creating a zone can take long.
         entry.place = Err(LookupError::pending("the zone is being set up"));
-        context.book.record(zone.id(), entry.clone()).await;
+        context.zone_cache.record(zone.id(), entry.clone()).await;
     }
     entry.place = match &prepared {
-        Ok((wanted, connection)) => reach(context, zone, wanted, connection, &mut entry, pass).await?,
-        Err(obstacle) => Err(obstacle.clone()),
+        Ok((wanted, connection)) => reach(context, zone, wanted, connection, &mut entry, attempt).await?,
+        Err(error) => Err(error.clone()),
     };
     if let (Ok((wanted, _)), Ok(located)) = (&prepared, entry.place.clone()) {
-        pass.located = Some(located.clone());
+        attempt.located = Some(located.clone());
         // Names need not wait for the settings.
-        context.book.record(zone.id(), entry.clone()).await;
-        entry.unconfigured = configure(context, zone, wanted, &located, &mut entry, pass).await?.err();
+        context.zone_cache.record(zone.id(), entry.clone()).await;
+        entry.unconfigured = configure(context, zone, wanted, &located, &mut entry, attempt).await?.err();
     }
-    context.book.record(zone.id(), entry).await;
-    pass.last = Instant::now();
+    context.zone_cache.record(zone.id(), entry).await;
+    attempt.latest = Instant::now();
     Ok(())
 }
 
-fn connection(context: &Context, zone: &DNSZone, pass: &Pass) -> Result<Arc<Connection>, LookupError> {
-    let is_arriving = pass.first.elapsed() < ARRIVAL;
-    match pass.offer.clone() {
+fn connection(context: &Context, zone: &DNSZone, attempt: &Attempt) -> Result<Arc<Connection>, LookupError> {
+    let is_arriving = attempt.first.elapsed() < ARRIVAL;
+    match attempt.client.clone() {
         Some(Ok(connection)) if connection.capabilities().in_process => {
             alone_in_builtin(context, zone).map(|()| connection)
         }
@@ -137,12 +137,12 @@ fn connection(context: &Context, zone: &DNSZone, pass: &Pass) -> Result<Arc<Conn
         }
         Some(Err(outcome)) => Err(outcome.into()),
         None if is_arriving => Err(LookupError::pending("the zone waits for its provider")),
-        None => Err(without_offer(context, &ProviderKey::of(zone))),
+        None => Err(without_client(context, &ProviderKey::of(zone))),
     }
 }
 
 /// Why nothing has been offered for the holder.
-fn without_offer(context: &Context, holder: &ProviderKey) -> LookupError {
+fn without_client(context: &Context, holder: &ProviderKey) -> LookupError {
     let undecodable = match holder.kind {
         ProviderKind::DNSProvider => context.providers.undecodable(&holder.key),
         ProviderKind::DNSConnector => context.connectors.undecodable(&holder.key),
@@ -151,19 +151,19 @@ fn without_offer(context: &Context, holder: &ProviderKey) -> LookupError {
         return LookupError::new(Reason::Invalid, None, why);
     }
     match holder.kind {
-        ProviderKind::DNSProvider => match context.providers.wholeness() {
+        ProviderKind::DNSProvider => match context.providers.sync_state() {
             Ok(()) if context.providers.get(&holder.key).is_none() => LookupError::no_provider(holder),
-            Err(Some(trouble)) => {
-                LookupError::new(Reason::ProviderUnavailable, None, format!("DNSProviders cannot be read: {trouble}"))
+            Err(Some(error)) => {
+                LookupError::new(Reason::ProviderUnavailable, None, format!("DNSProviders cannot be read: {error}"))
             }
             _ => LookupError::pending("the zone waits for its provider"),
         },
-        ProviderKind::DNSConnector => match context.connectors.wholeness() {
+        ProviderKind::DNSConnector => match context.connectors.sync_state() {
             // Unplugging takes a connector's zones with it.
             Ok(()) if context.connectors.get(&holder.key).is_none() => {
                 LookupError { is_absent: true, ..LookupError::no_provider(holder) }
             }
-            Err(Some(trouble)) => LookupError::pending(&format!("DNSConnectors cannot be read: {trouble}")),
+            Err(Some(error)) => LookupError::pending(&format!("DNSConnectors cannot be read: {error}")),
             _ => LookupError::pending("the zone waits for its connector"),
         },
     }
@@ -191,10 +191,10 @@ fn alone_in_builtin(context: &Context, zone: &DNSZone) -> Result<(), LookupError
     })
 }
 
-fn may_write(context: &Context, zone: &DNSZone, pass: &Pass, connection: &Connection) -> bool {
+fn may_write(context: &Context, zone: &DNSZone, attempt: &Attempt, connection: &Connection) -> bool {
     // Zones in this process start empty, so even one that is being deleted must be made before it can be cleared.
     !zone.spec.observe_only
-        && (connection.capabilities().in_process || (pass.is_held(context, zone) && !zone.metadata.is_deleting()))
+        && (connection.capabilities().in_process || (attempt.is_held(context, zone) && !zone.metadata.is_deleting()))
 }
 
 async fn reach(
@@ -203,13 +203,13 @@ async fn reach(
     wanted: &Wanted,
     connection: &Arc<Connection>,
     entry: &mut Entry,
-    pass: &Pass,
-) -> Result<Place> {
+    attempt: &Attempt,
+) -> Result<ZoneLookup> {
     let found = match find(context, zone, wanted, connection, entry).await {
         Ok(found) => found,
-        Err(obstacle) => return Ok(Err(obstacle)),
+        Err(error) => return Ok(Err(error)),
     };
-    let is_held = pass.is_held(context, zone);
+    let is_held = attempt.is_held(context, zone);
     let is_another = |id: &String| found.as_ref().is_none_or(|found| found.id != *id);
     if notes::of(zone).zone_id.as_ref().is_some_and(is_another) && !connection.always_creates {
         entry.details = None;
@@ -228,7 +228,9 @@ async fn reach(
     }
     let found = match found {
         Some(found) => Ok(found),
-        None if may_write(context, zone, pass, connection) => create(context, zone, wanted, connection, pass).await?,
+        None if may_write(context, zone, attempt, connection) => {
+            create(context, zone, wanted, connection, attempt).await?
+        }
         None => Err(LookupError::pending("the zone is being created")),
     };
     if let Some(found) = found.as_ref().ok().filter(|_| is_writer && !connection.capabilities().in_process) {
@@ -252,9 +254,7 @@ async fn find(
     }
     match (place::find(zone, &wanted.apex, connection, &context.settings).await, known) {
         // The engine reports, and retries, whatever keeps it from a zone that is still there.
-        (Err(obstacle), Some(known)) if obstacle.why != Some(ConditionReason::ZoneNotFound) => {
-            Ok(Some(known.zone.clone()))
-        }
+        (Err(error), Some(known)) if error.why != Some(ConditionReason::ZoneNotFound) => Ok(Some(known.zone.clone())),
         (found, _) => found,
     }
 }
@@ -266,7 +266,7 @@ async fn create(
     zone: &mut DNSZone,
     wanted: &Wanted,
     connection: &Connection,
-    pass: &Pass,
+    attempt: &Attempt,
 ) -> Result<Result<Zone, LookupError>> {
     let was_asked_before = notes::of(zone).creating;
     if !connection.always_creates {
@@ -278,7 +278,7 @@ async fn create(
         notes::write(context, zone, intent).await?;
     }
     tracing::info!(zone = %zone.id(), "creating the zone {}", wanted.apex);
-    let lapse = pass.lapse(context);
+    let lapse = attempt.lapse(context);
     let created = connection.account.create_zone(&wanted.apex, &wanted.settings, &wanted.creator, lapse).await;
     if let Err(error) = &created {
         tracing::warn!(zone = %zone.id(), "cannot create the zone {}: {error}", wanted.apex);
@@ -303,20 +303,20 @@ async fn configure(
     wanted: &Wanted,
     located: &Located,
     entry: &mut Entry,
-    pass: &Pass,
+    attempt: &Attempt,
 ) -> Result<Result<(), Outcome>> {
     let account = &located.connection.account;
-    let writes = may_write(context, zone, pass, &located.connection);
-    let keeps_notes = pass.is_held(context, zone) && !zone.spec.observe_only;
+    let writes = may_write(context, zone, attempt, &located.connection);
+    let keeps_notes = attempt.is_held(context, zone) && !zone.spec.observe_only;
     if keeps_notes {
         signatures::note_first_signing(context, zone, located).await?;
     }
     let write = async {
         if writes && zone.spec.create {
-            account.finish_zone(&located.zone, &wanted.settings, &wanted.creator, pass.lapse(context)).await?;
+            account.finish_zone(&located.zone, &wanted.settings, &wanted.creator, attempt.lapse(context)).await?;
         }
         if writes {
-            account.configure_zone(&located.zone, &wanted.settings, pass.lapse(context)).await?;
+            account.configure_zone(&located.zone, &wanted.settings, attempt.lapse(context)).await?;
         }
         Ok(())
     };
@@ -325,7 +325,8 @@ async fn configure(
         Ok(details) => details,
         Err(error) => return Ok(configured.and(Err(outcome_of(&error)))),
     };
-    let signed = if keeps_notes { signatures::keep(context, zone, located, &mut details, pass).await? } else { Ok(()) };
+    let signed =
+        if keeps_notes { signatures::keep(context, zone, located, &mut details, attempt).await? } else { Ok(()) };
     entry.details = Some(details);
     entry.described = zone.metadata.generation;
     Ok(configured.and(signed))

@@ -9,7 +9,7 @@ use zonewright_provider::{Error, ErrorKind, ZoneSettings};
 
 use super::deletion::{Stop, blocked, waiting};
 use super::place::{self, Located};
-use super::provision::Pass;
+use super::provision::Attempt;
 use super::{notes, signatures};
 use crate::Context;
 use zonewright_catalog::outcome_of;
@@ -21,11 +21,11 @@ pub async fn remove(
     zone: &mut DNSZone,
     located: &Located,
     delegation: Option<Cleared<Withdrawal>>,
-    pass: &Pass,
+    attempt: &Attempt,
 ) -> Result<(), Stop> {
     let Located { connection, zone: stored } = located;
     let account = &connection.account;
-    let wanted = place::wanted(zone, &context.settings).map_err(|obstacle| waiting("the zone", &obstacle.outcome))?;
+    let wanted = place::wanted(zone, &context.settings).map_err(|error| waiting("the zone", &error.outcome))?;
     // The wait for the DS records is long, and must not cost calls to the provider.
     let is_bare = context.engine.zone_report(&zone.id()).is_some_and(|report| report.foreign_sets == 0);
     let is_next =
@@ -36,7 +36,7 @@ pub async fn remove(
     let look = async {
         // A half-made zone is not signed only to be deleted.
         let unsigned = ZoneSettings { dnssec: None, ..wanted.settings.clone() };
-        account.finish_zone(stored, &unsigned, &wanted.creator, pass.lapse(context)).await?;
+        account.finish_zone(stored, &unsigned, &wanted.creator, attempt.lapse(context)).await?;
         Ok((signatures::describe(context, zone, located).await?, account.read(stored).await?.sets))
     };
     let (details, sets) = match look.await {
@@ -65,7 +65,7 @@ pub async fn remove(
     let was_asked_before = notes::of(zone).deleting;
     notes::write(context, zone, |status| status.deleting = true).await?;
     tracing::info!(zone = %zone.id(), "deleting the zone {}", stored.apex);
-    let Err(error) = account.delete_zone(cleared, pass.lapse(context)).await else { return Ok(()) };
+    let Err(error) = account.delete_zone(cleared, attempt.lapse(context)).await else { return Ok(()) };
     if !was_asked_before && error.kind != ErrorKind::Unavailable {
         notes::write(context, zone, |status| status.deleting = false).await?;
     }
@@ -78,9 +78,9 @@ async fn failed(context: &Context, zone: &DNSZone, error: &Error) -> Result<(), 
         return Ok(());
     }
     // So that the next pass looks for the zone again.
-    let mut entry = context.book.entry(zone);
+    let mut entry = context.zone_cache.entry(zone);
     entry.unconfigured = Some(outcome_of(error));
-    context.book.record(zone.id(), entry).await;
+    context.zone_cache.record(zone.id(), entry).await;
     Err(waiting("the emptied zone", &outcome_of(error)).into())
 }
 
@@ -88,7 +88,7 @@ fn other_user(context: &Context, zone: &DNSZone, located: &Located) -> Option<St
     // A new leader knows the others only by their status.
     let uses_it = |other: &DNSZone| {
         notes::of(other).zone_id.as_ref() == Some(&located.zone.id)
-            || context.book.entry(other).place.is_ok_and(|other| other.zone == located.zone)
+            || context.zone_cache.entry(other).place.is_ok_and(|other| other.zone == located.zone)
     };
     let others = context.zones.filter(|other| other.id() != zone.id() && !other.metadata.is_deleting());
     others.iter().find(|other| other.holder() == zone.holder() && uses_it(other)).map(|other| other.id().to_string())

@@ -10,7 +10,7 @@ use zonewright_engine::gate::zones::{self as gate, DsHistory, DsLookup, StaysSig
 use zonewright_provider::ZoneDetails;
 
 use super::place::Located;
-use super::provision::Pass;
+use super::provision::Attempt;
 use super::{delegation, lookup, notes};
 use crate::Context;
 use zonewright_catalog::outcome_of;
@@ -52,7 +52,7 @@ pub async fn keep(
     zone: &mut DNSZone,
     located: &Located,
     details: &mut ZoneDetails,
-    pass: &Pass,
+    attempt: &Attempt,
 ) -> Result<Result<(), Outcome>> {
     let is_signed = !details.ds.is_empty();
     // The clean-up looks for itself, if it is to delete the zone.
@@ -77,7 +77,7 @@ pub async fn keep(
         Err(why) if is_signed => return Ok(Err(Outcome::new(Reason::Pending, stays_signed(zone, &why)))),
         Err(_) => return Ok(Ok(())),
     };
-    if let Err(error) = located.connection.account.unsign_zone(cleared, pass.lapse(context)).await {
+    if let Err(error) = located.connection.account.unsign_zone(cleared, attempt.lapse(context)).await {
         return Ok(Err(outcome_of(&error)));
     }
     details.ds.clear();

@@ -7,7 +7,7 @@ use zonewright_api::{APPROVE_DELETES_ANNOTATION, DNSZone, DNSZoneStatus};
 use zonewright_core::Reason;
 use zonewright_engine::ZoneReport;
 
-use super::book::Entry;
+use super::cache::Entry;
 use super::remembered;
 use super::{delegation, notes, place};
 use crate::{Context, providers};
@@ -17,27 +17,29 @@ const MAX_LISTED_DELETES: usize = 100;
 
 /// `deleting` is what keeps a deleted zone from going. Returns false if it is too early to say anything new.
 pub async fn write(context: &Context, mut zone: DNSZone, deleting: Option<ConditionUpdate>) -> Result<bool> {
-    let (old, stamp) = (zone.status.clone().unwrap_or_default(), zone.metadata.stamp());
-    let (entry, report) = (context.book.entry(&zone), context.engine.zone_report(&zone.id()));
+    let old = zone.status.clone().unwrap_or_default();
+    let observed = zone.metadata.observed();
+    let entry = context.zone_cache.entry(&zone);
+    let report = context.engine.zone_report(&zone.id());
     // After a restart the parent learns of the delegation late, and then takes a moment to find it in place.
     let parent = zone.parent_id().and_then(|parent| context.engine.zone_report(&parent));
 
-    let is_loading = |report: &ZoneReport| context.book.is_catching_up(&report.id);
+    let is_loading = |report: &ZoneReport| context.zone_cache.is_catching_up(&report.id);
     let is_early =
         report.as_ref().is_some_and(is_loading) || parent.is_some_and(|parent| is_loading(&parent) || !parent.settled);
     let delegation = delegation_finding(context, &zone, &entry);
     let ready = deleting.unwrap_or_else(|| readiness(context, &zone, &entry, report.as_ref(), delegation.as_ref()));
     let is_passing = ready.reason == Reason::Pending || ready.reason == ConditionReason::Deleting;
-    let is_current = condition::current(&old.conditions, READY, stamp.generation).is_some();
+    let is_current = condition::current(&old.conditions, READY, observed.generation).is_some();
     if is_current && is_passing && is_early {
         return Ok(false);
     }
     let mut status = old.clone();
-    condition::set(&mut status.conditions, READY, Some(ready), stamp);
-    condition::set(&mut status.conditions, DELEGATION_PROGRAMMED, delegation, stamp);
+    condition::set(&mut status.conditions, READY, Some(ready), observed);
+    condition::set(&mut status.conditions, DELEGATION_PROGRAMMED, delegation, observed);
     note_details(&mut status, context, &zone, &entry);
     status.provider_secrets = providers::track_secrets(context, &zone).await?;
-    if let Some(report) = report.filter(|report| report.trouble.is_none() && context.book.is_loaded(&report.id)) {
+    if let Some(report) = report.filter(|report| report.error.is_none() && context.zone_cache.is_loaded(&report.id)) {
         note_counts(&mut status, &report);
         status.remembered = remembered::lines(&context.engine.memory(&report.id).unwrap_or_default());
     }
@@ -67,17 +69,17 @@ fn readiness(
     delegation: Option<&ConditionUpdate>,
 ) -> ConditionUpdate {
     let reading = || ConditionUpdate::no(Reason::Pending, "the zone is being read");
-    if let Err(obstacle) = &entry.place {
-        return obstacle.finding();
+    if let Err(error) = &entry.place {
+        return error.condition();
     }
     let Some(report) = report else { return reading() };
     let own = &context.settings.namespace;
     let grants_in_vain = !zone.spec.allowed_namespaces.is_empty() && !context.settings.trusts(zone);
     let message =
         format!("only a DNSZone in {own} can serve other namespaces; remove allowedNamespaces, or move it there");
-    (report.trouble.as_ref().or(entry.unconfigured.as_ref()).map(ConditionUpdate::from))
-        .or_else(|| (!context.book.is_loaded(&report.id)).then(reading))
-        .or_else(|| report.has_twin.then(|| twin(&context.settings.owner)))
+    (report.error.as_ref().or(entry.unconfigured.as_ref()).map(ConditionUpdate::from))
+        .or_else(|| (!context.zone_cache.is_loaded(&report.id)).then(reading))
+        .or_else(|| report.has_duplicate_owner.then(|| duplicate_owner(&context.settings.owner)))
         .or_else(|| braked(report))
         .or_else(|| grants_in_vain.then(|| ConditionUpdate::no(Reason::NotAllowed, message)))
         .or_else(|| {
@@ -96,7 +98,7 @@ fn readiness(
         .unwrap_or_else(|| ConditionUpdate::yes(ConditionReason::Ready, ""))
 }
 
-fn twin(owner: &str) -> ConditionUpdate {
+fn duplicate_owner(owner: &str) -> ConditionUpdate {
     let message =
         format!("another live installation has the owner id {owner}, so nothing is deleted; give each its own");
     ConditionUpdate::no(ConditionReason::DuplicateOwner, message)
@@ -124,7 +126,7 @@ fn delegation_finding(context: &Context, zone: &DNSZone, entry: &Entry) -> Optio
     }
     let report = context.engine.report(&delegation::object(zone));
     let report =
-        report.filter(|report| entry.details.is_some() && Some(report.request.generation) == zone.metadata.generation);
+        report.filter(|report| entry.details.is_some() && Some(report.desired.generation) == zone.metadata.generation);
     let worst = report.iter().flat_map(|report| &report.names).max_by_key(|name| name.outcome.severity());
     let outcome = worst.map(|name| (&name.outcome).into());
     Some(outcome.unwrap_or_else(|| ConditionUpdate::no(Reason::Pending, "the zone's name servers are not known yet")))

@@ -53,7 +53,7 @@ pub enum Kept {
     Published(ZoneId),
     Observed(ZoneId),
     Unread(ZoneId),
-    /// Another replica serves the zone.
+    /// This replica is a standby.
     Away(ZoneId),
     ZonesUnknown,
 }
@@ -118,7 +118,7 @@ impl TunnelScope {
             return Some(Kept::Away(id.clone()));
         }
         let Some(ownership) =
-            ownership(zone, &state.context(Instant::now()), hostname).filter(|_| zone.trouble().is_none())
+            ownership(zone, &state.context(Instant::now()), hostname).filter(|_| zone.error().is_none())
         else {
             return Some(Kept::Unread(id.clone()));
         };

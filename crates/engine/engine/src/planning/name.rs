@@ -131,7 +131,7 @@ fn parties<'a>(
     for (claimant, participation) in claimants.iter().zip(participations) {
         match participation {
             Participation::Claims { claim_intent, may_adopt, .. } => taking_part.push(plan::Claimant {
-                request: &claimant.desired,
+                desired: &claimant.desired,
                 stance: claim_intent.clone(),
                 last: claimant.last.clone(),
                 may_adopt: *may_adopt,
@@ -140,7 +140,7 @@ fn parties<'a>(
                 held_since: claimant.held_since(),
             }),
             Participation::Abstains(_, certainty) => departures.push(Departure {
-                request: &claimant.desired,
+                desired: &claimant.desired,
                 last: claimant.last.clone(),
                 certainty: *certainty,
                 had_a_part: claimant.had_a_part(ownership),

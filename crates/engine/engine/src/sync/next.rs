@@ -175,7 +175,7 @@ fn sleep(zone: &mut Zone, cx: &Context<'_>, next_call_at: Option<Instant>) -> Ac
     let can_judge = can_plan && !zone.awaits_provider() && !zone.profile.config.retaining;
     let judge_at = zone.brake.judge_at().filter(|_| can_judge);
     let timer = zone.claims.next_timer().filter(|_| can_plan);
-    let is_waiting = zone.trouble().is_none() && (judge_at.is_some() || zone.queue.oldest_unsynced().is_some());
+    let is_waiting = zone.error().is_none() && (judge_at.is_some() || zone.queue.oldest_unsynced().is_some());
     zone.scheduler.enter(if is_waiting { Phase::Waiting } else { Phase::Resting });
     // Planning in this step may have woken the zone itself, for work that is done by now.
     zone.scheduler.acknowledge_wake();

@@ -29,7 +29,7 @@ pub(crate) fn finish(zone: &mut Zone, cx: &Context<'_>, job: &Job, result: Resul
         zone.mirror.require_read();
         return;
     }
-    let earlier_trouble = zone.trouble();
+    let earlier_error = zone.error();
     match result {
         Ok(reply) => {
             zone.scheduler.succeed(job.call.writes());
@@ -37,7 +37,7 @@ pub(crate) fn finish(zone: &mut Zone, cx: &Context<'_>, job: &Job, result: Resul
         }
         Err(error) => fail(zone, cx, job, &error),
     }
-    if zone.trouble() != earlier_trouble {
+    if zone.error() != earlier_error {
         let id = &zone.handle.id;
         match zone.scheduler.failure() {
             Some(outcome) => tracing::warn!(zone = %id, reason = %outcome.reason, "{}; trying again", outcome.message),

@@ -193,7 +193,7 @@ impl Zone {
     }
 
     /// Why the zone cannot do its work.
-    pub fn trouble(&self) -> Option<Outcome> {
+    pub fn error(&self) -> Option<Outcome> {
         match (&self.profile.backend, self.scheduler.failure()) {
             (Backend::Waiting(outcome), _) | (_, Some(outcome)) => Some(outcome.clone()),
             _ => (self.mirror.records().is_none() || self.mirror.is_distrusted())

@@ -177,14 +177,14 @@ impl PeerTracker {
         self.owes_heartbeat = true;
         self.possible_duplicates.remove(&theirs);
         self.duplicates.insert(theirs.clone(), now);
-        self.seen.twins.insert(theirs)
+        self.seen.duplicate_owners.insert(theirs)
     }
 
     /// Returns whether some duplicate has fallen silent.
     pub fn forget_silent_duplicates(&mut self, profile: &Profile, now: Instant) -> bool {
         let count = self.duplicates.len();
         self.duplicates.retain(|_, seen| *seen + 3 * answer_time(profile) > now);
-        self.seen.twins.retain(|installation| self.duplicates.contains_key(installation));
+        self.seen.duplicate_owners.retain(|installation| self.duplicates.contains_key(installation));
         self.duplicates.len() < count
     }
 

@@ -91,7 +91,7 @@ async fn a_note_that_may_not_be_written_stops_neither_the_zone_nor_an_approval()
     let note = rig.setup.config.writer.note_name(":brake", &rig.setup.config.apex).unwrap();
     rig.store.lock().poison.push((note, ErrorKind::Credentials));
     rig.restart(fleet("new", 1)).await;
-    assert_eq!((rig.addresses(), rig.zone().trouble), (13, None));
+    assert_eq!((rig.addresses(), rig.zone().error), (13, None));
     rig.settings.approved = vec![rig.zone().braked.unwrap().digest];
     rig.restart(fleet("new", 1)).await;
     assert_eq!(rig.addresses(), 1);

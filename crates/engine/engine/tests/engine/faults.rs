@@ -89,12 +89,13 @@ async fn lost_swaps_that_a_read_explains_cause_no_backoff() {
     }
     rig.list(fleet("h", 3));
     rig.engine.settled().await;
-    assert_eq!((rig.zone().trouble, rig.outcome("h2").reason), (None, Reason::Conflict));
+    assert_eq!((rig.zone().error, rig.outcome("h2").reason), (None, Reason::Conflict));
 }
 
 #[tokio::test(start_paused = true)]
 async fn a_new_serial_is_no_reason_to_try_a_refused_apex_again() {
-    let (rig, apex) = (Rig::start(Vec::new()).await, Name::parse("z.test").unwrap());
+    let rig = Rig::start(Vec::new()).await;
+    let apex = Name::parse("z.test").unwrap();
     rig.store.lock().poison.push((apex.clone(), ErrorKind::Refused));
     rig.ask(DesiredRecords {
         intents: vec![(apex.clone(), intent("A 192.0.2.1"))],
@@ -152,7 +153,7 @@ async fn an_outage_is_waited_out_and_deletes_nothing() {
     assert_eq!((rig.outcome("h0").reason, rig.outcome("h1").reason), (Reason::ProviderUnavailable, Reason::Programmed));
     rig.store.lock().is_down = false;
     pass(10).await;
-    assert_eq!((rig.stored("h0"), rig.addresses(), rig.zone().trouble), ("A 192.0.2.2".into(), 2, None));
+    assert_eq!((rig.stored("h0"), rig.addresses(), rig.zone().error), ("A 192.0.2.2".into(), 2, None));
 }
 
 #[tokio::test(start_paused = true)]

@@ -115,7 +115,9 @@ async fn a_kind_that_cannot_be_listed_holds_its_names_until_it_can() {
 async fn a_name_that_is_updated_just_after_somebody_deleted_it_is_still_ours() {
     under_both_rules(async |rig| {
         let everything: Vec<_> = rig.store.lock().zone.sets().cloned().collect();
-        everything.into_iter().for_each(|set| rig.store.lock().edit(Change::Delete(set)));
+        for set in everything {
+            rig.store.lock().edit(Change::Delete(set));
+        }
         rig.ask(asks("web", "A 192.0.2.2")).await;
         pass(11).await;
         assert_eq!((rig.stored("web"), rig.outcome("web").reason), ("A 192.0.2.2".into(), Reason::Programmed));

@@ -2,7 +2,6 @@
 #![allow(clippy::unwrap_used)]
 
 mod brake;
-mod duties;
 mod faults;
 mod holds;
 mod model;
@@ -10,5 +9,6 @@ mod recovery;
 mod retention;
 mod rig;
 mod sharing;
+mod standby;
 
 mod zones;

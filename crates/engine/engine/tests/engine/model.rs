@@ -66,7 +66,8 @@ impl Store {
             let has_address = |name: &Name| zone.at(name.as_str()).iter().any(|set| set.rtype.gives_addresses());
             let removed = groups.iter().filter(is_removal).filter(|group| !has_address(&group.name));
             self.removed.extend(removed.map(|group| (group.clone(), tokio::time::Instant::now())));
-            (self.zone, self.serial) = (zone, self.serial + 1);
+            self.zone = zone;
+            self.serial = self.serial + 1;
         }
         result
     }

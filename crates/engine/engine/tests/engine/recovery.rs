@@ -145,7 +145,9 @@ async fn a_late_write_is_ours_to_remove_in_a_zone_that_cannot_be_listed() {
     pass(30).await;
     let written: Vec<_> = rig.store.lock().zone.sets().cloned().collect();
     rig.withdraw(&[asks("web", "hold")], Certainty::Witnessed).await;
-    written.into_iter().for_each(|set| rig.store.lock().edit(Change::Create(set)));
+    for set in written {
+        rig.store.lock().edit(Change::Create(set));
+    }
     pass(30).await;
     assert!(rig.is_empty());
 }

@@ -100,7 +100,8 @@ impl Rig {
     }
 
     pub fn unopened(config: ZoneConfig, capabilities: Capabilities, store: Arc<Mutex<Store>>) -> Self {
-        let (model, settings) = (Model::new(&store, capabilities), Settings::default());
+        let model = Model::new(&store, capabilities);
+        let settings = Settings::default();
         Self { engine: Engine::new(settings.clone()), store, setup: setup(config, &model), model, settings }
     }
 

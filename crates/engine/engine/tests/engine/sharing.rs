@@ -82,7 +82,7 @@ async fn twins_find_each_other_and_delete_nothing() {
     let mut second = installation("east", "2", Some(&first));
     second.restart(fleet("two", 2)).await;
     pass(600).await;
-    assert!(first.zone().has_twin && second.zone().has_twin);
+    assert!(first.zone().has_duplicate_owner && second.zone().has_duplicate_owner);
     first.withdraw(&fleet("one", 1), Certainty::Witnessed).await;
     pass(600).await;
     assert_eq!(first.addresses(), 4);
@@ -99,7 +99,7 @@ async fn twins_find_each_other_however_their_heartbeats_fall() {
         second.restart(vec![shares("192.0.2.2")]).await;
         for _ in 0..10 {
             pass(30).await;
-            assert!(first.zone().has_twin && second.zone().has_twin, "{millis} ms apart");
+            assert!(first.zone().has_duplicate_owner && second.zone().has_duplicate_owner, "{millis} ms apart");
         }
     }
 }
@@ -115,5 +115,5 @@ async fn a_rebuilt_cluster_starts_without_a_write_and_tidies_up_after_the_old_on
     assert_eq!(new.store.lock().count("apply"), 0);
     new.restart(fleet("h", 1)).await;
     pass(40).await;
-    assert_eq!((new.store.lock().zone.name_count(), new.zone().has_twin), (2, false));
+    assert_eq!((new.store.lock().zone.name_count(), new.zone().has_duplicate_owner), (2, false));
 }

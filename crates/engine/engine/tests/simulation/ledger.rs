@@ -229,17 +229,23 @@ impl Ledger {
             entry.is_watched = false;
             entry.is_unseen = true;
             // A hold that keeps nothing has no mark to note its start in.
-            entry.asks.iter_mut().filter(|ask| ask.values.is_empty()).for_each(|ask| ask.seen_at = None);
+            for ask in entry.asks.iter_mut().filter(|ask| ask.values.is_empty()) {
+                ask.seen_at = None;
+            }
             if entry.is_crowded() {
                 entry.is_guessed = true;
-                entry.asks.iter_mut().for_each(|ask| ask.seen_at = None);
+                for ask in entry.asks.iter_mut() {
+                    ask.seen_at = None;
+                }
             }
         }
     }
 
     /// Another writer has the zone now, and has yet to mark its names.
     pub fn note_new_writer(&mut self) {
-        self.entries.values_mut().flat_map(|entry| &mut entry.asks).for_each(|ask| ask.seen_at = None);
+        for ask in self.entries.values_mut().flat_map(|entry| &mut entry.asks) {
+            ask.seen_at = None;
+        }
     }
 
     /// The engine has done all that it means to.

@@ -36,7 +36,9 @@ impl Process {
 
 impl Drop for Process {
     fn drop(&mut self) {
-        self.connections.iter().for_each(|connection| connection.cut());
+        for connection in self.connections.iter() {
+            connection.cut();
+        }
     }
 }
 
@@ -171,7 +173,7 @@ impl World {
     pub fn fail(&self, fault: &str) -> ! {
         for report in self.process.engine.reports() {
             for said in report.names.iter().chain(&report.left_behind) {
-                self.tell(|| format!("{} reads {:?} at {}", report.request.object, said.outcome, said.name));
+                self.tell(|| format!("{} reads {:?} at {}", report.desired.object, said.outcome, said.name));
             }
         }
         panic!("seed {} {:?}: {fault}", self.seed, self.features)
@@ -184,7 +186,9 @@ impl World {
 
     /// Tells every process of the zones as they are now.
     pub fn configure(&self) {
-        self.replicas().for_each(|process| self.assign(process, ZoneMode::Write));
+        for process in self.replicas() {
+            self.assign(process, ZoneMode::Write);
+        }
         if let Some(peer) = &self.peer {
             peer.engine.set_zones(vec![self.zones[0].peers_setup(&peer.accounts[0])]);
         }
@@ -232,7 +236,9 @@ impl World {
             let object = request.object.clone();
             event.changed.insert(object.clone());
             if request.retain {
-                self.zones.iter().for_each(|zone| zone.site.lock().ledger.note_retaining(&request));
+                for zone in self.zones.iter() {
+                    zone.site.lock().ledger.note_retaining(&request);
+                }
             }
             if request.deleting || request.intents.is_empty() {
                 event.deleted.insert(object.clone());
@@ -246,7 +252,11 @@ impl World {
             };
             match self.peer.as_ref().filter(|_| is_the_peers(&object)) {
                 Some(peer) => peer.engine.submit([update]),
-                None => self.replicas().for_each(|process| process.engine.submit([update.clone()])),
+                None => {
+                    for process in self.replicas() {
+                        process.engine.submit([update.clone()]);
+                    }
+                }
             }
         }
         self.keep_ledgers(&event);
@@ -255,7 +265,7 @@ impl World {
     /// Whether the engine knows the zone as it is, and has done all that it means to there.
     pub fn is_at_rest(&self, zone: &Zone) -> bool {
         let rests = |engine: &Engine, id: &ZoneId| {
-            engine.zone_report(id).is_some_and(|report| report.settled && report.trouble.is_none())
+            engine.zone_report(id).is_some_and(|report| report.settled && report.error.is_none())
                 && engine.refusals().is_empty()
         };
         let site = zone.site.lock();
@@ -271,7 +281,9 @@ impl World {
         sleep(time).await;
         for zone in &self.zones {
             let log = zone.site.lock().log.as_mut().map(std::mem::take);
-            log.iter().flatten().for_each(|line| self.tell(|| format!("    {}: {line}", zone.id)));
+            for line in log.iter().flatten() {
+                self.tell(|| format!("    {}: {line}", zone.id));
+            }
         }
         self.check();
         self.note_rest();

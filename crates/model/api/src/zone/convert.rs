@@ -177,14 +177,16 @@ impl NamespaceGrant {
             name => Err(FieldError::new(field("names"), format!("{name} is not in {apex}; give the full name"))),
         });
         let types = self.types.iter().map(|text| text.parse().map_err(|error| FieldError::new(field("types"), error)));
-        let (names, types) = (names.collect::<Result<_, _>>()?, types.collect::<Result<_, _>>()?);
+        let names = names.collect::<Result<_, _>>()?;
+        let types = types.collect::<Result<_, _>>()?;
         Ok(Grant { namespaces, names, types, adopt: self.adopt })
     }
 }
 
 impl Heartbeat {
     fn read(&self) -> Result<routing::Heartbeat, FieldError> {
-        let (of_period, of_expiry) = ("spec.heartbeat.period", "spec.heartbeat.expiry");
+        let of_period = "spec.heartbeat.period";
+        let of_expiry = "spec.heartbeat.expiry";
         let read = |field, text: &str| parse_duration(text).map_err(|error| FieldError::new(field, error));
         let period = read(of_period, &self.period)?;
         if !(Duration::from_secs(1)..=Duration::from_secs(3600)).contains(&period) {

@@ -26,7 +26,8 @@ impl ConflictPolicy for BySource {
     fn choose_winners(&self, zone: ZoneView<'_>, input: &PlanInput<'_>, entries: &mut [Entry<'_>]) -> Vec<Winner> {
         let mut candidates = merge_by_source(entries);
         let is_incumbent = |candidate: &Winner| {
-            let holder = input.tenure.ownership_record(&candidate.set.key()).and_then(|record| record.holder.as_ref());
+            let holder =
+                input.ownership.ownership_record(&candidate.set.key()).and_then(|record| record.holder.as_ref());
             let has_it = |entry: &Entry<'_>| holder.is_some_and(|holder| holder.is(entry.object()));
             candidate.entries.iter().any(|at| has_it(&entries[*at]))
         };

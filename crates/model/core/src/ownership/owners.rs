@@ -242,7 +242,7 @@ fn marks(zone: ZoneView<'_>, name: &Name) -> Vec<OwnershipRecord> {
         .into_iter()
         .filter_map(|(set, mark)| {
             let is_duplicate = mark.writer == zone.config.writer
-                && mark.installation.as_ref().is_some_and(|id| zone.company.twins.contains(id));
+                && mark.installation.as_ref().is_some_and(|id| zone.peers.duplicate_owners.contains(id));
             // A duplicate owner's mark sits where ours would, so we cannot share a set with that owner.
             let mark = if is_duplicate { Mark { shares: Vec::new(), ..mark } } else { mark };
             let duplicate = || Owner::Other(format!("{} of another installation", mark.writer.owner));

@@ -59,7 +59,7 @@ impl ConflictPolicy for ByNamespace {
     }
 
     fn loser_holds(&self, contest: &Contest<'_>, input: &PlanInput<'_>, entry: &Entry<'_>) -> bool {
-        let objects = input.tenure.provenance().map_or(0, |provenance| provenance.objects);
+        let objects = input.ownership.provenance().map_or(0, |provenance| provenance.objects);
         match entry.last {
             Some(_) => entry.published_any_of(&contest.stored),
             None => entry.is_holder || (entry.in_holding_party && objects >= input.claimants.len()),

@@ -56,8 +56,8 @@ impl<'a> Contest<'a> {
         let (winners, is_held) = resolve::resolve(zone, input, &mut entries);
         let leaders = winners.iter().flat_map(|winner| winner.entries.iter().copied()).collect();
         let (winners, taken) = obstacles::clear(zone, input, winners, &mut entries);
-        let mut stored = input.tenure.our_sets();
-        stored.extend(input.tenure.takeable_sets().into_iter().filter(|set| taken.contains(&set.key())));
+        let mut stored = input.ownership.our_sets();
+        stored.extend(input.ownership.takeable_sets().into_iter().filter(|set| taken.contains(&set.key())));
         Self { entries, winners, taken, stored, is_held, leaders }
     }
 

@@ -63,7 +63,7 @@ pub(super) fn withheld(zone: ZoneView<'_>, input: &PlanInput<'_>, contest: &mut 
         return;
     }
     let why = Outcome::new(Reason::Pending, format!("the name has records from before, and {WAITS_AT_THE_BRAKE}"));
-    if zone.rules().conflict_policy().keeps_names_in_namespaces() && !input.tenure.incumbents().is_empty() {
+    if zone.rules().conflict_policy().keeps_names_in_namespaces() && !input.ownership.incumbents().is_empty() {
         contest.defeat(&why, |winner, entries| !entries[winner.entries[0]].in_holding_party);
     }
     contest.keep(zone, input, input.withheld.to_vec(), &why);

@@ -71,7 +71,7 @@ impl Evidence<'_> {
         for (claimant, entry) in self.input.claimants.iter().zip(&self.contest.entries) {
             if had_it(&entry.last) {
                 let was_seen = claimant.dropped.iter().any(|dropped| is_published_as(self.zone, *dropped, key.rtype));
-                let is_witnessed = was_seen && !self.is_adopted(key, claimant.request);
+                let is_witnessed = was_seen && !self.is_adopted(key, claimant.desired);
                 let is_update = entry.sets.iter().any(|set| set.rtype == key.rtype) || self.is_replaced(key);
                 inferences.push(!is_update && !is_witnessed);
             }
@@ -80,13 +80,13 @@ impl Evidence<'_> {
     }
 
     fn left_by_inference(&self, gone: &Departure<'_>, key: &SetKey) -> bool {
-        gone.certainty == Certainty::Inferred || self.is_adopted(key, gone.request)
+        gone.certainty == Certainty::Inferred || self.is_adopted(key, gone.desired)
     }
 
     /// After a restart nobody knows which object each stored value was for.
     fn is_inferred_of_unknown_object(&self, key: &SetKey) -> bool {
         let changes_namespace = self.zone.rules().conflict_policy().keeps_names_in_namespaces()
-            && !self.input.tenure.incumbents().is_empty()
+            && !self.input.ownership.incumbents().is_empty()
             && self.asked().any(|winner| !self.contest.entries[winner.entries[0]].in_holding_party);
         let successor = self.asked().find(|winner| winner.set.key() == *key).filter(|_| !changes_namespace);
         let gains_values = successor.is_some_and(|winner| self.is_new(winner));
@@ -109,8 +109,8 @@ impl Evidence<'_> {
     }
 
     fn is_some_object_absent(&self) -> bool {
-        let PlanInput { claimants, departures, tenure: ownership, .. } = self.input;
-        let objects = || claimants.iter().map(|there| there.request).chain(departures.iter().map(|gone| gone.request));
+        let PlanInput { claimants, departures, ownership, .. } = self.input;
+        let objects = || claimants.iter().map(|there| there.desired).chain(departures.iter().map(|gone| gone.desired));
         let is_there = |holder: &&Holder| objects().any(|desired| holder.is(&desired.object));
         let holders = ownership.incumbents();
         let count = ownership.provenance().map_or(0, |provenance| provenance.objects);
@@ -138,7 +138,7 @@ impl Evidence<'_> {
 
     /// Without `adopted=` in the mark, a set counts as adopted if its object or zone asks to adopt.
     fn is_adopted(&self, key: &SetKey, desired: &DesiredRecords) -> bool {
-        match self.input.tenure.provenance().and_then(|provenance| provenance.adopted.as_ref()) {
+        match self.input.ownership.provenance().and_then(|provenance| provenance.adopted.as_ref()) {
             Some(adopted) => adopted.contains(key),
             None => self.zone.config.wants_adoption(desired),
         }

@@ -35,10 +35,10 @@ pub(super) fn settle(
     draft: &mut GroupDraft<'_>,
     may_tidy: bool,
 ) {
-    let our_mark = input.tenure.our_ownership_records().find(|record| matches!(record.form, Form::Mark(_)));
+    let our_mark = input.ownership.our_ownership_records().find(|record| matches!(record.form, Form::Mark(_)));
     let mut marked: BTreeSet<SetKey> = our_mark.iter().flat_map(|record| record.covers.iter().cloned()).collect();
     // A key that another writer has won in a race goes in any case.
-    marked.retain(|key| after.owned.contains(key) || (!may_tidy && input.tenure.owner(key) == Owner::Ours));
+    marked.retain(|key| after.owned.contains(key) || (!may_tidy && input.ownership.owner(key) == Owner::Ours));
     zone.rules().registry().write(zone, input, after, authors, &mut marked, draft);
     // Without transactions the mark goes first, so it must cover the sets that are about to go as well.
     if !zone.capabilities.atomic && !marked.is_empty() {
@@ -69,7 +69,7 @@ pub(super) fn settle(
     }
     write_mark(zone, our_mark, &mark, draft);
 
-    for record in input.tenure.ownership_records.iter().filter(|record| record.removable) {
+    for record in input.ownership.ownership_records.iter().filter(|record| record.removable) {
         let is_spent = match (&record.owner, &record.form) {
             (Owner::Takeable(_), Form::Mark(theirs)) => {
                 // Without transactions, a takeover may have stopped between our mark and theirs.
@@ -86,13 +86,14 @@ pub(super) fn settle(
                 false
             }
             (Owner::Takeable(_), _) => {
-                let stays_theirs = |key| input.tenure.record(key).is_some() && !after.taken.contains(key);
+                let stays_theirs = |key| input.ownership.record(key).is_some() && !after.taken.contains(key);
                 !record.covers.is_disjoint(&after.taken) && !record.covers.iter().any(stays_theirs)
             }
             (Owner::Ours, Form::Typed(_) | Form::Old) => {
                 let cname = SetKey { rtype: RecordType::Cname, set_id: record.key.set_id.clone() };
-                let is_in_the_way =
-                    record.at == *input.name && after.owned.contains(&cname) && input.tenure.record(&cname).is_none();
+                let is_in_the_way = record.at == *input.name
+                    && after.owned.contains(&cname)
+                    && input.ownership.record(&cname).is_none();
                 // An old one that may be another name's goes only together with a record of this one.
                 let is_ours_to_tidy = !record.ambiguous
                     || record.form != Form::Old
@@ -118,7 +119,7 @@ fn says_enough(stored: &Mark, mark: &Mark, draft: &GroupDraft<'_>) -> bool {
 
 /// The mark's holder stays while it has a part in the name, while nobody has, and while its values wait at the brake.
 fn holder(input: &PlanInput<'_>, stored: Option<&Mark>, authors: &Authors<'_>) -> Option<Holder> {
-    let old_owners = || input.tenure.takeable_ownership_records().find_map(OwnershipRecord::mark);
+    let old_owners = || input.ownership.takeable_ownership_records().find_map(OwnershipRecord::mark);
     let stays = |holder: &Holder| {
         !input.withheld.is_empty() || authors.all().next().is_none() || authors.all().any(|object| holder.is(object))
     };

@@ -42,7 +42,7 @@ use crate::{
 #[derive(Clone, Debug)]
 pub struct Claimant<'a> {
     /// All that the object asks for, at every name.
-    pub request: &'a DesiredRecords,
+    pub desired: &'a DesiredRecords,
     /// What it asks for here, once the zone's grants and the provider have had their turn.
     pub stance: ClaimIntent,
     /// What it last published here: empty if nothing, `None` if we do not know.
@@ -61,7 +61,7 @@ pub struct Claimant<'a> {
 #[derive(Clone, Debug)]
 pub struct Departure<'a> {
     /// The last that the object asked for.
-    pub request: &'a DesiredRecords,
+    pub desired: &'a DesiredRecords,
     /// What it last published here; `None` if we do not know.
     pub last: Option<Claim>,
     /// Whether a person was seen to cause the departure.
@@ -89,7 +89,7 @@ pub struct PlanInput<'a> {
     /// The name to plan.
     pub name: &'a Name,
     /// What is stored at the name, and whose it is.
-    pub tenure: &'a Ownership,
+    pub ownership: &'a Ownership,
     /// In any order. The plan's results follow it.
     pub claimants: &'a [Claimant<'a>],
     /// Objects that no longer ask, which decide whether a delete is witnessed.
@@ -111,7 +111,7 @@ impl<'a> PlanInput<'a> {
     pub fn new(name: &'a Name, ownership: &'a Ownership, claimants: &'a [Claimant<'a>]) -> Self {
         Self {
             name,
-            tenure: ownership,
+            ownership,
             claimants,
             departures: &[],
             holder_unknown: None,
@@ -176,7 +176,7 @@ pub struct Plan {
 
 /// Plans one name. The same input always gives the same plan.
 pub fn plan(zone: ZoneView<'_>, input: &PlanInput<'_>) -> Plan {
-    let ownership = input.tenure;
+    let ownership = input.ownership;
     let policy = zone.rules().policy();
     let mut contest = Contest::settle(zone, input);
     let keeps_unwanted = !policy.may_delete() || contest.is_held;
@@ -240,7 +240,7 @@ fn drop_unwanted(
     after: &mut OwnedAfter,
     draft: &mut GroupDraft<'_>,
 ) {
-    let ownership = input.tenure;
+    let ownership = input.ownership;
     let shared = ownership.our_shares().map(|share| share.rtype.into());
     let keys: BTreeSet<SetKey> = ownership.records.iter().map(RecordSet::key).chain(shared).collect();
     for key in &keys - &after.owned {
@@ -260,7 +260,7 @@ fn drop_unwanted(
 }
 
 fn pre_read(input: &PlanInput<'_>, after: &OwnedAfter, group: &ChangeGroup) -> PreRead {
-    let ownership = input.tenure;
+    let ownership = input.ownership;
     let adopts = after.owned.iter().any(|key| ownership.record(key).is_some() && ownership.owner(key) != Owner::Ours);
     let has_values = |rtype| after.shares.iter().any(|share| share.rtype == rtype && !share.branch.values.is_empty());
     let leaves_shared_set = ownership.our_shares().any(|share| share.is_shared && !has_values(share.rtype));

@@ -17,7 +17,7 @@ pub(super) fn clear(
     mut winners: Vec<Winner>,
     entries: &mut [Entry<'_>],
 ) -> (Vec<Winner>, BTreeSet<SetKey>) {
-    let ownership = input.tenure;
+    let ownership = input.ownership;
     let keeps_delegation = winners.iter().any(|winner| winner.set.rtype == RecordType::Ns);
     let marked = ownership.ownership_records.iter().flat_map(|record| record.covers.iter().cloned());
     let keys: BTreeSet<_> = ownership.records.iter().map(RecordSet::key).chain(marked).collect();
@@ -71,16 +71,16 @@ pub(crate) struct ConflictCheck<'a> {
 
 impl ConflictCheck<'_> {
     fn is_established(&self) -> bool {
-        self.input.tenure.record(&self.key).is_some() && self.input.tenure.owner(&self.key) == Owner::Ours
+        self.input.ownership.record(&self.key).is_some() && self.input.ownership.owner(&self.key) == Owner::Ours
     }
 
     fn has_a_part(&self) -> bool {
-        self.is_established() || self.input.tenure.our_shares().any(|share| share.rtype == self.key.rtype)
+        self.is_established() || self.input.ownership.our_shares().any(|share| share.rtype == self.key.rtype)
     }
 
     fn delegation(&self, keeps_delegation: bool) -> Option<Outcome> {
         let name = self.input.name;
-        let ownership = self.input.tenure;
+        let ownership = self.input.ownership;
         let rtype = self.key.rtype;
         let ns = SetKey::from(RecordType::Ns);
         let is_cut = !self.zone.is_apex(name) && !self.zone.config.apex.is_root() && !rtype.is_delegation();
@@ -103,7 +103,7 @@ impl ConflictCheck<'_> {
     }
 
     fn blocked_by(&self, other: &SetKey) -> Option<Outcome> {
-        let ownership = self.input.tenure;
+        let ownership = self.input.ownership;
         let ours = self.key.rtype;
         let stored = ownership.record(other);
         let owner = ownership.owner(other);
@@ -164,7 +164,7 @@ impl ConflictCheck<'_> {
 
     /// A takeover keeps a name with its namespace, though a restore may bring another team's object back first.
     fn old_owners_namespace(&self) -> Option<Outcome> {
-        let ownership = self.input.tenure;
+        let ownership = self.input.ownership;
         if self.may_adopt || !self.zone.rules().conflict_policy().keeps_names_in_namespaces() {
             return None;
         }
@@ -187,7 +187,7 @@ impl ConflictCheck<'_> {
 
     fn ownership_record_in_the_way(&self) -> Option<Outcome> {
         let name = self.input.name;
-        let ownership = self.input.tenure;
+        let ownership = self.input.ownership;
         if self.is_established() || !self.zone.excludes(name, self.key.rtype, RecordType::Txt) {
             return None;
         }

@@ -13,7 +13,7 @@ pub(super) fn after(
     contest: &Contest<'_>,
     retention: &Retention,
 ) -> Provenance {
-    let stored = input.tenure.provenance().cloned().unwrap_or_default();
+    let stored = input.ownership.provenance().cloned().unwrap_or_default();
     // An object that cannot be listed, or whose delete is braked, may come back: keep its entries.
     let awaits_objects = contest.is_held || !input.withheld.is_empty();
     let with_a_part = (0..input.claimants.len()).filter(|at| contest.won_by(*at).next().is_some());
@@ -34,8 +34,8 @@ fn adopted(
     contest: &Contest<'_>,
     stored: &Provenance,
 ) -> Option<BTreeSet<SetKey>> {
-    let ownership = input.tenure;
-    let could_adopt = input.claimants.iter().any(|claimant| zone.config.wants_adoption(claimant.request));
+    let ownership = input.ownership;
+    let could_adopt = input.claimants.iter().any(|claimant| zone.config.wants_adoption(claimant.desired));
     let mut keys = match &stored.adopted {
         Some(keys) => keys.clone(),
         None if could_adopt => ownership.our_mark().map(|mark| mark.keys.clone()).unwrap_or_default(),
@@ -58,7 +58,7 @@ fn held(
     }
     for (claimant, entry) in input.claimants.iter().zip(&contest.entries) {
         let keeps_something = !entry.sets.is_empty() || (contest.is_held && entry.in_holding_party);
-        let object = || ObjectHash::of(&claimant.request.object);
+        let object = || ObjectHash::of(&claimant.desired.object);
         match claimant.held_since.filter(|_| keeps_something) {
             Some(since) => held.insert(object(), since),
             None if held.is_empty() => None,
@@ -94,9 +94,9 @@ fn retained(input: &PlanInput<'_>, contest: &Contest<'_>, retention: &Retention)
     let waiting = |own: &[WantedSet]| select(input.withheld, |key, value| lists(own, key, value));
     let mut sets = retention.left.clone();
     sets.extend(retention.refused.iter().map(|(object, own)| (object.clone(), waiting(own))));
-    for (at, claimant) in input.claimants.iter().enumerate().filter(|(_, claimant)| claimant.request.retain) {
+    for (at, claimant) in input.claimants.iter().enumerate().filter(|(_, claimant)| claimant.desired.retain) {
         let own = contest.won_by(at).cloned().chain(waiting(claimant.last.as_deref().unwrap_or_default()));
-        sets.insert(ObjectHash::of(&claimant.request.object), own.collect());
+        sets.insert(ObjectHash::of(&claimant.desired.object), own.collect());
     }
     sets.retain(|_, sets| !sets.is_empty());
     let describe = |sets: &[WantedSet]| {

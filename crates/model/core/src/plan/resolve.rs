@@ -52,12 +52,12 @@ impl<'a> Entry<'a> {
         let mut intent = claimant.stance.clone();
         let mut sets = Vec::new();
         if let ClaimIntent::Publish(claim) = &claimant.stance {
-            match fit(zone, name, claimant.request, claim) {
+            match fit(zone, name, claimant.desired, claim) {
                 Ok(fitted) => sets = fitted,
                 Err(outcome) => intent = ClaimIntent::Faulty(outcome),
             }
         }
-        let Claimant { request: desired, may_adopt, health, .. } = *claimant;
+        let Claimant { desired, may_adopt, health, .. } = *claimant;
         Self {
             desired,
             may_adopt,
@@ -132,17 +132,17 @@ impl Winner {
 /// Returns the sets to publish, and whether all that we have at the name is held as it is.
 pub(super) fn resolve(zone: ZoneView<'_>, input: &PlanInput<'_>, entries: &mut [Entry<'_>]) -> (Vec<Winner>, bool) {
     let policy = zone.rules().conflict_policy();
-    policy.find_holders(input.tenure, entries);
+    policy.find_holders(input.ownership, entries);
     assign_held_values(zone, input, entries);
     if zone.may_hide_co_owners() {
         // A set with one value can only be the one that its ownership record was written for.
-        let single: Claim = input.tenure.our_sets().into_iter().filter(|set| set.values.len() == 1).collect();
+        let single: Claim = input.ownership.our_sets().into_iter().filter(|set| set.values.len() == 1).collect();
         for entry in entries.iter_mut().filter(|entry| entry.in_holding_party && entry.last.is_none()) {
             entry.last = Some(single.iter().chain(&entry.sets).cloned().collect());
         }
     }
 
-    if input.tenure.is_ours() && is_held_whole(input, entries) {
+    if input.ownership.is_ours() && is_held_whole(input, entries) {
         return (Vec::new(), true);
     }
     (policy.choose_winners(zone, input, entries), false)
@@ -157,20 +157,21 @@ fn is_held_whole(input: &PlanInput<'_>, entries: &mut [Entry<'_>]) -> bool {
         // stored values are taken for that object's old ones, and the update goes ahead.
         Some(why) => {
             let has_more = |stored: &WantedSet| stored.values.iter().any(|value| !lists(&asked, &stored.key(), value));
-            let is_unexplained = is_stored(&asked, input.tenure) && input.tenure.our_sets().iter().any(has_more);
+            let is_unexplained = is_stored(&asked, input.ownership) && input.ownership.our_sets().iter().any(has_more);
             (asked.is_empty() || is_unexplained).then(|| format!("an object that cannot be listed ({why})"))
         }
         // If an object is replaced by one that has no address yet, keep the old records until it has
         // one. An object that never owned the name cannot keep them for any other reason.
         None if asked.is_empty() && !entries.iter().any(Entry::publishes) => {
             // Under ExternalDNS's rules a whole source counts as the holder, which is too wide for this.
-            let is_named = |entry: &Entry<'_>| input.tenure.incumbents().iter().any(|holder| holder.is(entry.object()));
+            let is_named =
+                |entry: &Entry<'_>| input.ownership.incumbents().iter().any(|holder| holder.is(entry.object()));
             let has_no_fault = |entry: &Entry<'_>| matches!(&entry.intent, ClaimIntent::Hold(hold) if hold.cause != HoldCause::Invalid);
             // If we saw other objects give up every stored value, the named holder has none to keep.
             let is_given_up = |key: &SetKey, value: &Rdata| {
                 input.departures.iter().flat_map(|gone| &gone.last).any(|last| lists(last, key, value))
             };
-            let ours = input.tenure.our_sets();
+            let ours = input.ownership.our_sets();
             let is_unexplained = ours.is_empty() || !select(&ours, |key, value| !is_given_up(key, value)).is_empty();
             let is_heir = |entry: &&Entry<'_>| {
                 entry.holds()
@@ -206,7 +207,7 @@ pub(super) fn select(sets: &[WantedSet], test: impl Fn(&SetKey, &Rdata) -> bool)
 /// Gives each hold the stored values of its object. After a restart those are unknown, so a hold
 /// gets every value that no other object asks for or is known to have published.
 fn assign_held_values(zone: ZoneView<'_>, input: &PlanInput<'_>, entries: &mut [Entry<'_>]) {
-    let ownership = input.tenure;
+    let ownership = input.ownership;
     if !entries.iter().any(Entry::holds) {
         return;
     }

@@ -19,35 +19,35 @@ pub(super) struct Retention {
 
 impl Retention {
     pub fn of(input: &PlanInput<'_>, contest: &Contest<'_>) -> Self {
-        let mut marked = input.tenure.provenance().map(|provenance| provenance.retained.clone()).unwrap_or_default();
-        if marked.is_empty() && !input.departures.iter().any(|gone| gone.request.retain) {
+        let mut marked = input.ownership.provenance().map(|provenance| provenance.retained.clone()).unwrap_or_default();
+        if marked.is_empty() && !input.departures.iter().any(|gone| gone.desired.retain) {
             return Self::default();
         }
         let as_marked = |values: &OwnValues| select(&contest.stored, |key, value| values.includes(key.rtype, value));
         for claimant in input.claimants {
-            marked.remove(&ObjectHash::of(&claimant.request.object));
+            marked.remove(&ObjectHash::of(&claimant.desired.object));
         }
         let mut left = BTreeMap::new();
         let mut refused = BTreeMap::new();
         for gone in input.departures {
-            let object = ObjectHash::of(&gone.request.object);
+            let object = ObjectHash::of(&gone.desired.object);
             let noted = marked.remove(&object).as_ref().map(as_marked);
             let asked = gone.stored_part_of_its_claim(input, contest);
             let sets = match (&gone.last, noted) {
-                (Some(last), _) if gone.request.retain && !last.is_empty() => {
+                (Some(last), _) if gone.desired.retain && !last.is_empty() => {
                     select(&contest.stored, |key, value| lists(last, key, value))
                 }
-                (None, noted) if gone.request.retain && !asked.is_empty() => {
+                (None, noted) if gone.desired.retain && !asked.is_empty() => {
                     [noted.unwrap_or_default(), asked].concat()
                 }
                 // Without `Retain`, it may be a later object of the same name that never asked for these.
-                (_, Some(noted)) if gone.request.retain || !gone.has_asked(input) => noted,
-                _ if gone.request.retain && gone.had_a_part => contest.lost(),
+                (_, Some(noted)) if gone.desired.retain || !gone.has_asked(input) => noted,
+                _ if gone.desired.retain && gone.had_a_part => contest.lost(),
                 _ => Vec::new(),
             };
             if gone.is_deleted {
                 left.insert(object, sets);
-            } else if gone.request.retain && gone.request.intent(input.name).is_some() {
+            } else if gone.desired.retain && gone.desired.intent(input.name).is_some() {
                 refused.insert(object, sets);
             }
         }
@@ -122,8 +122,8 @@ impl Retention {
 
 impl Departure<'_> {
     fn stored_part_of_its_claim(&self, input: &PlanInput<'_>, contest: &Contest<'_>) -> Vec<WantedSet> {
-        let is_of_the_namespace = input.tenure.holders().any(|holder| holder.is_in(&self.request.object.namespace));
-        match self.request.intent(input.name) {
+        let is_of_the_namespace = input.ownership.holders().any(|holder| holder.is_in(&self.desired.object.namespace));
+        match self.desired.intent(input.name) {
             Some(Intent::Publish(claim)) if is_of_the_namespace => {
                 select(&contest.stored, |key, value| lists(claim, key, value))
             }
@@ -132,6 +132,6 @@ impl Departure<'_> {
     }
 
     fn has_asked(&self, input: &PlanInput<'_>) -> bool {
-        self.request.intent(input.name).is_some() || self.last.as_ref().is_some_and(|last| !last.is_empty())
+        self.desired.intent(input.name).is_some() || self.last.as_ref().is_some_and(|last| !last.is_empty())
     }
 }

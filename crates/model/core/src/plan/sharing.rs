@@ -21,11 +21,11 @@ pub(super) fn publish(
     let rtype = winner.set.rtype;
     if let Some(outcome) = misfit(zone, input, winner, entries) {
         winner.lose(entries, &outcome);
-        return input.tenure.our_shares().filter(|share| share.rtype == rtype).cloned().collect();
+        return input.ownership.our_shares().filter(|share| share.rtype == rtype).cloned().collect();
     }
     let mut shares = shares_of(zone, input, winner, entries);
     add_disputes(input, winner, entries, &mut shares);
-    let peers = input.tenure.peer_shares(rtype);
+    let peers = input.ownership.peer_shares(rtype);
     let is_rival = |other: &Share| {
         let mut equals = shares
             .iter()
@@ -54,7 +54,7 @@ pub(super) fn misfit(
 ) -> Option<Outcome> {
     winner.set.routing.as_ref()?;
     let shares = shares_of(zone, input, winner, entries);
-    let peers = input.tenure.peer_shares(winner.set.rtype);
+    let peers = input.ownership.peer_shares(winner.set.rtype);
     let branches = shares.iter().chain(peers.iter().map(|(_, share)| *share)).map(|share| &share.branch);
     let what = zone.capabilities.steering.lacks(branches)?;
     let message = format!("together with the other shares this needs {what}, which the zone's provider lacks");
@@ -75,8 +75,8 @@ fn shares_of(zone: ZoneView<'_>, input: &PlanInput<'_>, winner: &Winner, entries
 /// Gives the first of `shares` our reports on the other owners' values, and our answers to theirs on ours.
 fn add_disputes(input: &PlanInput<'_>, winner: &Winner, entries: &[Entry<'_>], shares: &mut [Share]) {
     let rtype = winner.set.rtype;
-    let stored: Vec<_> = input.tenure.our_shares().filter(|share| share.rtype == rtype).collect();
-    let peers: Vec<_> = input.tenure.peer_shares(rtype).into_iter().map(|(_, share)| share).collect();
+    let stored: Vec<_> = input.ownership.our_shares().filter(|share| share.rtype == rtype).collect();
+    let peers: Vec<_> = input.ownership.peer_shares(rtype).into_iter().map(|(_, share)| share).collect();
     let said = Disputes::among(stored.iter().copied());
     let heard = Disputes::among(peers.iter().copied());
     let all = Disputes::among(stored.iter().chain(&peers).copied());
@@ -129,14 +129,14 @@ pub(super) fn leave(
     rtype: RecordType,
     draft: &mut GroupDraft<'_>,
 ) -> Option<Share> {
-    let has_values = input.tenure.our_shares().any(|share| share.rtype == rtype && !share.branch.values.is_empty());
+    let has_values = input.ownership.our_shares().any(|share| share.rtype == rtype && !share.branch.values.is_empty());
     write(zone, input, rtype, &[], None, draft);
     (has_values || draft.changes_record(&rtype.into())).then(|| Share::leaving(rtype))
 }
 
 fn share_of(zone: ZoneView<'_>, input: &PlanInput<'_>, entry: &Entry<'_>, set: &WantedSet) -> Share {
     let routing = set.routing.as_deref().cloned().unwrap_or_default();
-    let stored = |value: &Rdata| input.tenure.our_shares().find(|share| share.branch.values.contains(value));
+    let stored = |value: &Rdata| input.ownership.our_shares().find(|share| share.branch.values.contains(value));
     let is_down = |value: &&Rdata| match probe_result(entry, value) {
         Some(is_healthy) => !is_healthy,
         None => stored(value).is_some_and(|share| share.down.contains(value)),
@@ -174,9 +174,9 @@ fn write(
     wanted: Option<&WantedSet>,
     draft: &mut GroupDraft<'_>,
 ) {
-    let stored = input.tenure.record(&rtype.into());
-    let liveness = |writer| zone.company.liveness.get(writer).copied().unwrap_or(Liveness::Alive);
-    let peers = input.tenure.peer_shares(rtype).into_iter().map(|(writer, share)| (share, liveness(writer)));
+    let stored = input.ownership.record(&rtype.into());
+    let liveness = |writer| zone.peers.liveness.get(writer).copied().unwrap_or(Liveness::Alive);
+    let peers = input.ownership.peer_shares(rtype).into_iter().map(|(writer, share)| (share, liveness(writer)));
     let shares: Vec<_> = ours.iter().map(|share| (share, Liveness::Alive)).chain(peers).collect();
     let stored_values = stored.map(|set| set.values.clone()).unwrap_or_default();
     // Owners could not agree on provider settings, so with peers the set keeps those that it has.
@@ -202,8 +202,8 @@ fn write(
 /// An owner whose release knows no disputes puts a reported value back for as long as it lives. So beside one, we
 /// take the value out only when our own shares change.
 fn gives_way(input: &PlanInput<'_>, rtype: RecordType, ours: &[Share]) -> bool {
-    let peers = input.tenure.peer_shares(rtype);
+    let peers = input.ownership.peer_shares(rtype);
     let mut owners = peers.chunk_by(|(one, _), (other, _)| one == other);
-    let stored = input.tenure.our_shares().filter(|share| share.rtype == rtype && !share.branch.values.is_empty());
+    let stored = input.ownership.our_shares().filter(|share| share.rtype == rtype && !share.branch.values.is_empty());
     owners.any(|shares| shares.iter().all(|(_, share)| share.disputes.is_none())) && stored.eq(ours)
 }

@@ -80,7 +80,8 @@ pub struct HealthCheck {
 impl HealthCheck {
     /// What the provider is to probe for `name`: `tcp:8080`, or a URL.
     pub fn watch(&self, name: &crate::Name) -> String {
-        let (host, Self { port, path, .. }) = (self.host.as_ref().unwrap_or(name), self);
+        let host = self.host.as_ref().unwrap_or(name);
+        let Self { port, path, .. } = self;
         match self.protocol {
             Protocol::Tcp => format!("tcp:{port}"),
             Protocol::Http => format!("http://{host}:{port}{path}"),
@@ -159,10 +160,10 @@ pub struct Peers {
     /// Owners that are not listed are alive.
     pub liveness: BTreeMap<Writer, Liveness>,
     /// Other installations that were seen to write under our owner id. Their marks are not ours.
-    pub twins: BTreeSet<Arc<str>>,
+    pub duplicate_owners: BTreeSet<Arc<str>>,
 }
 
 impl Peers {
     /// Every peer is alive, and nobody else has our owner id.
-    pub const NONE: &Self = &Self { liveness: BTreeMap::new(), twins: BTreeSet::new() };
+    pub const NONE: &Self = &Self { liveness: BTreeMap::new(), duplicate_owners: BTreeSet::new() };
 }

@@ -5,11 +5,11 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use zonewright_core::{Certainty, ObjectRef};
 
 use crate::store::Topic;
-use crate::subject::{Asker, Subject};
+use crate::subject::{Reader, Subject};
 
 pub(super) struct Dependent {
     pub subject: Subject,
-    pub asker: Asker,
+    pub reader: Reader,
     /// The same object without its annotations under the older prefix, if it has any.
     pub newer: Option<Box<Dependent>>,
 }

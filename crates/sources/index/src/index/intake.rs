@@ -12,7 +12,7 @@ use crate::kinds::records::{is_derived, retains};
 use crate::kinds::{Asks, Feed};
 use crate::pipeline::Pipeline;
 use crate::store::{Broken, Cluster, Store, Stored, unreadable};
-use crate::subject::{Asker, Object, Stop, Subject};
+use crate::subject::{Object, Reader, Stop, Subject};
 use crate::template::Templates;
 use crate::{Config, Idle, Source};
 
@@ -76,15 +76,15 @@ impl Intake {
         let authored = feed.asks.map(|_| Authored::of(&arrival.object)).unwrap_or_default();
         let has_older = feed.asks.is_some() && arrival.object.annotations.older().is_some();
         let json = arrival.object.json;
-        let mut asker = self.asker(feed, version, arrival);
+        let mut reader = self.reader(feed, version, arrival);
         if has_older {
             let newer = self.open(feed, json).and_then(|mut arrival| {
                 arrival.object.annotations = arrival.object.annotations.without_older();
-                self.asker(feed, version, arrival)
+                self.reader(feed, version, arrival)
             });
-            asker = Dependent::of_both(asker, newer);
+            reader = Dependent::of_both(reader, newer);
         }
-        let asking = asker.map_or(Asking::Nothing, |asker| self.settle(asker));
+        let asking = reader.map_or(Asking::Nothing, |reader| self.settle(reader));
         Item { namespace, name, referent, asking, authored }
     }
 
@@ -99,7 +99,7 @@ impl Intake {
         desired.map_or(Asking::Nothing, |desired| Asking::Settled(Arc::new(desired)))
     }
 
-    pub fn asker(&self, feed: &Feed, version: &'static str, arrival: Arrival) -> Result<Dependent, Idle> {
+    pub fn reader(&self, feed: &Feed, version: &'static str, arrival: Arrival) -> Result<Dependent, Idle> {
         let Arrival { object, fault } = arrival;
         let asks = feed.asks.ok_or(Idle::NotASource)?;
         let authored = asks.source == Source::DnsRecord;
@@ -112,8 +112,8 @@ impl Intake {
         }
         let read =
             fault.map_or_else(|| admit(&object, asks).and_then(|()| (asks.read)(&object)), |fault| Err(fault.into()));
-        let asker: Asker = match read {
-            Ok(asker) => asker,
+        let reader: Reader = match read {
+            Ok(reader) => reader,
             Err(Stop::Held(hold)) => Box::new(move |_, _, _| Err(hold.clone().into())),
             Err(Stop::Idle(Idle::OptedOut)) if authored => Box::new(|_, _, _| Ok(())),
             Err(Stop::Idle(idle)) => return Err(idle),
@@ -125,7 +125,7 @@ impl Intake {
         blank.authored = authored;
         blank.retain = authored && retains(object.json);
         blank.deleting &= self.config.dialect().heeds_deletion_timestamps;
-        Ok(Dependent { subject: Subject { blank, annotations: object.annotations, templated }, asker, newer: None })
+        Ok(Dependent { subject: Subject { blank, annotations: object.annotations, templated }, reader, newer: None })
     }
 }
 

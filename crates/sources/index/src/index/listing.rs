@@ -76,13 +76,13 @@ impl Index {
     /// The namespace and name of each object of the resource that we keep anything of.
     fn known(&self, resource: &Resource) -> BTreeSet<(Arc<str>, Box<str>)> {
         let feed = &self.feeds[resource.feed].feed;
-        let askers = self.ledger.objects().chain(self.dependents.objects());
-        let askers = askers.filter(|object| feed.asks.is_some_and(|asks| asks.kind == object.kind));
+        let readers = self.ledger.objects().chain(self.dependents.objects());
+        let readers = readers.filter(|object| feed.asks.is_some_and(|asks| asks.kind == object.kind));
         let table = feed.refers.as_ref().and_then(|(collection, _)| self.store.tables.get(collection));
         let referents = table
             .into_iter()
             .flat_map(|table| &table.objects)
             .flat_map(|(namespace, names)| names.keys().map(|name| (namespace.clone(), name.clone())));
-        askers.map(|object| (object.namespace.clone(), Box::from(&*object.name))).chain(referents).collect()
+        readers.map(|object| (object.namespace.clone(), Box::from(&*object.name))).chain(referents).collect()
     }
 }

@@ -210,9 +210,9 @@ impl Index {
     pub fn evaluate(&self, resource: &Resource, json: &str) -> Result<DesiredRecords, Idle> {
         let FeedState { feed, version, .. } = &self.feeds[resource.feed];
         let arrival = self.intake.open(feed, json)?;
-        let dependent = self.intake.asker(feed, version, arrival)?;
+        let dependent = self.intake.reader(feed, version, arrival)?;
         let cluster = Cluster::new(self.config(), &self.store);
-        let desired = dependent.subject.evaluate(&dependent.asker, &cluster, &self.intake.pipeline)?;
+        let desired = dependent.subject.evaluate(&dependent.reader, &cluster, &self.intake.pipeline)?;
         Ok(DesiredRecords { deleting: desired.deleting || self.namespaces.is_terminating(&desired.object), ..desired })
     }
 

@@ -56,13 +56,13 @@ impl Dependent {
 
     fn idle(&self, idle: Idle) -> Self {
         let subject = Subject { blank: self.subject.blank.clone(), annotations: Default::default(), templated: None };
-        Self { subject, asker: Box::new(move |_, _, _| Err(idle.clone().into())), newer: None }
+        Self { subject, reader: Box::new(move |_, _, _| Err(idle.clone().into())), newer: None }
     }
 
     pub fn evaluate(&self, cluster: &Cluster, pipeline: &Pipeline) -> Option<DesiredRecords> {
-        let desired = self.subject.evaluate(&self.asker, cluster, pipeline).ok();
+        let desired = self.subject.evaluate(&self.reader, cluster, pipeline).ok();
         let Some(newer) = self.newer.as_deref().or(cluster.has_shown_older().then_some(self)) else { return desired };
-        let Ok(newer) = cluster.without_older(|| newer.subject.evaluate(&newer.asker, cluster, pipeline)) else {
+        let Ok(newer) = cluster.without_older(|| newer.subject.evaluate(&newer.reader, cluster, pipeline)) else {
             return desired;
         };
         let differs = |(name, intent)| match (desired.as_ref().and_then(|desired| desired.intent(&name)), intent) {

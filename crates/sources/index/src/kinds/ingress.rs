@@ -6,7 +6,7 @@ use super::{Feed, split_reference};
 use crate::annotations::{Annotations, INGRESS_CLASS, mistyped};
 use crate::json::{self, Body, shapes};
 use crate::store::{Cluster, Collection, Referent};
-use crate::subject::{Asker, Object, Stop};
+use crate::subject::{Object, Reader, Stop};
 use crate::targets::{BalancerStatus, Targets};
 use crate::{Idle, Source};
 
@@ -60,7 +60,7 @@ pub(super) fn annotated_front(annotations: &Annotations, home: &str, cluster: &C
     )
 }
 
-fn read(object: &Object) -> Result<Asker, Stop> {
+fn read(object: &Object) -> Result<Reader, Stop> {
     let Body { spec, status } = json::parse::<Body<Spec, BalancerStatus>>(object.json)?;
     let config = object.config;
     let named = Some(&spec.ingress_class_name).filter(|class| !class.is_empty());

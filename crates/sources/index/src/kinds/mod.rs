@@ -18,17 +18,17 @@ use zonewright_core::{Hold, Kind};
 
 use crate::intern;
 use crate::store::{Collection, Referent, Stored};
-use crate::subject::{Asker, Object, Stop};
+use crate::subject::{Object, Reader, Stop};
 use crate::{Config, ConfigError, Resource, Source};
 
-type ReadAsker = fn(&Object) -> Result<Asker, Stop>;
+type MakeReader = fn(&Object) -> Result<Reader, Stop>;
 type ReadReferent = Arc<dyn Fn(&Object) -> Result<Option<Stored>, Hold> + Send + Sync>;
 
 #[derive(Clone, Copy)]
 pub(crate) struct Asks {
     pub source: Source,
     pub kind: &'static Kind,
-    pub read: ReadAsker,
+    pub read: MakeReader,
 }
 
 /// A resource, and the parts that its objects play.
@@ -56,7 +56,7 @@ impl Feed {
         self
     }
 
-    fn asks(self, source: Source, kind: &'static Kind, read: ReadAsker) -> Self {
+    fn asks(self, source: Source, kind: &'static Kind, read: MakeReader) -> Self {
         Self { asks: Some(Asks { source, kind, read }), ..self }
     }
 

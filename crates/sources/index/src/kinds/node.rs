@@ -7,7 +7,7 @@ use zonewright_core::{Hold, Kind, Rdata};
 use super::Feed;
 use crate::json::{self, Body, shapes};
 use crate::store::{Collection, Referent};
-use crate::subject::{Asker, Object, Stop};
+use crate::subject::{Object, Reader, Stop};
 use crate::targets::Targets;
 use crate::{Config, Idle, Source};
 
@@ -92,7 +92,7 @@ fn node(object: &Object) -> Result<Node, Hold> {
     })
 }
 
-fn read(object: &Object) -> Result<Asker, Stop> {
+fn read(object: &Object) -> Result<Reader, Stop> {
     let node = node(object)?;
     let config = object.config;
     if node.excluded {

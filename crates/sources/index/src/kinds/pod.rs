@@ -10,7 +10,7 @@ use super::{Condition, Feed, condition_status};
 use crate::annotations::{KOPS_EXTERNAL, KOPS_INTERNAL, foreign_list};
 use crate::json::{self, Body, shapes};
 use crate::store::{Cluster, Collection, Referent, fingerprints};
-use crate::subject::{Asker, Object, Stop};
+use crate::subject::{Object, Reader, Stop};
 use crate::targets::Targets;
 use crate::{Compatibility, Source};
 
@@ -104,7 +104,7 @@ pub(super) fn node_targets(node: &str, access: Access, cluster: &Cluster) -> Tar
     cluster.get::<Node>("", node).map(|node| access.targets(node.as_slice())).into()
 }
 
-fn read(object: &Object) -> Result<Asker, Stop> {
+fn read(object: &Object) -> Result<Reader, Stop> {
     let Body { spec, status } = json::parse::<Body<Spec, Status>>(object.json)?;
     let config = object.config;
     let heeded = spec.host_network || !config.ignore_non_host_network_pods;

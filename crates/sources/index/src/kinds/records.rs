@@ -15,7 +15,7 @@ use crate::draft::Draft;
 use crate::intern;
 use crate::json::{self, Body, Unread, shapes};
 use crate::routing::{self, CheckSpec, RoutingSpec};
-use crate::subject::{Asker, Object, Stop};
+use crate::subject::{Object, Reader, Stop};
 use crate::{Config, ConfigError, Labels, Source};
 
 const DELETE_RECORDS: &str = "DeleteRecords";
@@ -118,7 +118,7 @@ pub(crate) fn retains(json: &str) -> bool {
     policy.is_some_and(|policy| policy != DELETE_RECORDS)
 }
 
-fn read_record(object: &Object) -> Result<Asker, Stop> {
+fn read_record(object: &Object) -> Result<Reader, Stop> {
     let spec = json::parse::<Body<RecordSpec, Unread>>(object.json)?.spec;
     if let Some(policy) = spec.deletion_policy.as_deref().filter(|policy| ![DELETE_RECORDS, RETAIN].contains(policy)) {
         let message = format!("spec.deletionPolicy is {:?}; give {DELETE_RECORDS} or {RETAIN}", excerpt(policy));
@@ -152,7 +152,7 @@ fn record_properties(annotations: &Annotations) -> Properties {
     given.iter().filter(|(key, _)| is_heeded(key)).chain(alias.map(|value| (Properties::ALIAS, value))).collect()
 }
 
-fn read_endpoint(object: &Object) -> Result<Asker, Stop> {
+fn read_endpoint(object: &Object) -> Result<Reader, Stop> {
     let spec = json::parse::<Body<EndpointSpec, Unread>>(object.json)?.spec;
     Ok(Box::new(move |subject, cluster, draft| {
         let annotated = subject.annotations.routing(cluster.config)?;

@@ -4,7 +4,7 @@ use zonewright_core::Kind;
 
 use super::Feed;
 use crate::intern;
-use crate::subject::{Asker, Object, Stop};
+use crate::subject::{Object, Reader, Stop};
 use crate::{Config, ConfigError, Idle, Resource, Source};
 
 pub(super) fn feeds(config: &Config) -> Result<Vec<Feed>, ConfigError> {
@@ -41,7 +41,7 @@ fn singular(plural: &str) -> String {
     singular.unwrap_or_else(|| plural.to_owned())
 }
 
-fn read(_: &Object) -> Result<Asker, Stop> {
+fn read(_: &Object) -> Result<Reader, Stop> {
     Ok(Box::new(|subject, cluster, draft| {
         let config = cluster.config;
         let settings = subject.annotations.plain_settings(cluster.config);

@@ -146,8 +146,12 @@ impl<'a> World<'a> {
             }
         }
         self.steps.push("delete the namespace".into());
-        (0..self.model.records.len()).for_each(|at| self.model.delete_record(at));
-        [PARENT, CHILD].into_iter().for_each(|at| self.model.delete_zone(at));
+        for at in (0..self.model.records.len()) {
+            self.model.delete_record(at);
+        }
+        for at in [PARENT, CHILD] {
+            self.model.delete_zone(at);
+        }
         self.namespace = Stage::Deleted;
         self.site.rig.kube.delete("Namespace", &self.site.namespace).await;
     }
@@ -208,7 +212,8 @@ impl<'a> World<'a> {
     }
 
     async fn check(&mut self) {
-        let (kube, namespace) = (&self.site.rig.kube, &self.site.namespace);
+        let kube = &self.site.rig.kube;
+        let namespace = &self.site.namespace;
         if self.namespace == Stage::Deleted && kube.get("Namespace", namespace).await.is_none() {
             self.namespace = Stage::Gone;
         }

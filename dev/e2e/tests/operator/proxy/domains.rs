@@ -22,7 +22,8 @@ async fn fails(site: &Site<'_>, domain: &str, proof: &str, words: &str) -> Value
 }
 
 pub async fn a_page_proves_a_domain_behind_the_egress_guard(stage: &Stage) {
-    let (site, port) = (stage.rig.bare_site("page").await, stage.page_port.number());
+    let site = stage.rig.bare_site("page").await;
+    let port = stage.page_port.number();
     stage.rig.pdns.create_zone(&site.domain).await;
     site.put_by_hand("*.$. 60 A 127.0.0.1").await;
     site.put_by_hand("guarded.$. 60 A 127.0.0.2").await;
@@ -63,7 +64,8 @@ pub async fn a_page_proves_a_domain_behind_the_egress_guard(stage: &Stage) {
 
 /// A namespace whose zone is at the second PowerDNS. The first is the resolver, and says where `domain` is delegated.
 async fn claimant<'a>(stage: &'a Stage, name: &str, delegated_to: &str, spec: Value) -> Site<'a> {
-    let (rig, site) = (&stage.rig, stage.rig.bare_site(name).await);
+    let rig = &stage.rig;
+    let site = stage.rig.bare_site(name).await;
     rig.pdns.create_zone(&site.domain).await;
     site.put_by_hand(&format!("$. 60 NS {delegated_to}.")).await;
     if spec["create"] != true {

@@ -8,7 +8,8 @@ use super::stage::{ADDRESS, Stage, canonical, message, prove, reading};
 use crate::rig::{A_WHILE, Site, assert_mentions, text};
 
 pub async fn from_nothing_to_resolving_names_and_back(stage: &Stage) {
-    let (rig, site) = (&stage.rig, stage.tenant("shop", "example.co.uk").await);
+    let rig = &stage.rig;
+    let site = stage.tenant("shop", "example.co.uk").await;
     site.proxy("web", &["App.$.", "$", "*.$"]).await;
     let waiting = site.summary("web", "False/PartialFailure").await;
     assert_eq!(reading(&waiting, "HostnamesVerified"), "False/UnverifiedHostnamesPresent");
@@ -94,9 +95,10 @@ pub async fn a_refusal_by_the_provider_blocks_only_its_name(stage: &Stage) {
 
 /// The Domain is verified by delegation, so everything on the way is a wait on us.
 pub async fn a_zone_that_settles_is_never_a_failure(stage: &Stage) {
-    let (rig, site) = (&stage.rig, stage.rig.bare_site("settling").await);
-    let (provider, revisions) =
-        (FaultProxy::start(rig.pdns.url()).await, rig.kube.watch("HTTPProxy", "settling").await);
+    let rig = &stage.rig;
+    let site = stage.rig.bare_site("settling").await;
+    let provider = FaultProxy::start(rig.pdns.url()).await;
+    let revisions = rig.kube.watch("HTTPProxy", "settling").await;
     rig.pdns.create_zone(&site.domain).await;
     site.put_by_hand("$. 60 NS ns.settling.example.net.").await;
     provider.fail_all(Fault::Status(503));

@@ -11,7 +11,8 @@ use crate::rig::{A_WHILE, text};
 #[tokio::test]
 async fn a_kill_in_mid_creation_leaves_nothing_over() {
     let stage = &Stage::start().await;
-    let (rig, provider) = (&stage.rig, FaultProxy::start(stage.rig.pdns.url()).await);
+    let rig = &stage.rig;
+    let provider = FaultProxy::start(stage.rig.pdns.url()).await;
     let site = rig.site_with("killed", &provider.url(), json!({})).await;
     prove(&[&site]).await;
     provider.fail_writes(Fault::DelayReply(DEADLINE));
@@ -35,14 +36,16 @@ async fn a_kill_in_mid_creation_leaves_nothing_over() {
 #[tokio::test]
 async fn restarts_keep_what_is_served() {
     let stage = &Stage::start().await;
-    let (rig, site) = (&stage.rig, stage.tenant("calm", "calm.example").await);
+    let rig = &stage.rig;
+    let site = stage.tenant("calm", "calm.example").await;
     prove(&[&site]).await;
     site.proxy("web", &["www.$"]).await;
     site.proxy("gone", &["gone.$"]).await;
     let (proxy, _) = (site.ready("HTTPProxy", "web").await, site.ready("HTTPProxy", "gone").await);
     site.wait_for("Gateway", "web", |gateway| condition(gateway, "DNSRecordsProgrammed")["status"] == "True").await;
 
-    let (seller, provider) = (rig.bare_site("seller").await, FaultProxy::start(rig.pdns.url()).await);
+    let seller = rig.bare_site("seller").await;
+    let provider = FaultProxy::start(rig.pdns.url()).await;
     rig.pdns.create_zone(&seller.domain).await;
     provider.fail_all(Fault::Status(503));
     seller.provider("main", &provider.url()).await;
@@ -59,7 +62,8 @@ async fn restarts_keep_what_is_served() {
     site.points_at("gone.$", None).await;
     stays("neither a restart nor a check that passes writes anything", A_WHILE, writes, before).await;
 
-    let (certificates, folder) = (Certificates::new(), Scratch::new());
+    let certificates = Certificates::new();
+    let folder = Scratch::new();
     folder.write("tls.crt", std::fs::read_to_string(&certificates.certificate).unwrap());
     folder.write("tls.key", std::fs::read_to_string(&certificates.key).unwrap());
     rig.stop().await;

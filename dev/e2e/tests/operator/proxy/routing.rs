@@ -29,10 +29,12 @@ spec:
 ";
 
 pub async fn rules_become_standard_objects(stage: &Stage) {
-    let (kube, site) = (&stage.rig.kube, stage.proven_site("rules").await);
+    let kube = &stage.rig.kube;
+    let site = stage.proven_site("rules").await;
     site.apply(EVERYTHING).await;
     let proxy = site.ready("HTTPProxy", "1web").await;
-    let (gateway, route) = (site.get("Gateway", "1web").await.unwrap(), site.get("HTTPRoute", "1web").await.unwrap());
+    let gateway = site.get("Gateway", "1web").await.unwrap();
+    let route = site.get("HTTPRoute", "1web").await.unwrap();
     assert_eq!(gateway["spec"]["gatewayClassName"], "edge");
     assert_eq!(gateway["metadata"]["annotations"]["cert-manager.io/cluster-issuer"], "acme");
     assert_eq!(gateway["metadata"]["ownerReferences"][0]["uid"], proxy["metadata"]["uid"]);
@@ -95,7 +97,9 @@ pub async fn a_fault_changes_nothing_that_is_served(stage: &Stage) {
 
 /// Somebody's admission webhook is down, and fails closed.
 pub async fn what_the_api_server_refuses_is_reported(stage: &Stage) {
-    let (kube, site, nobody) = (&stage.rig.kube, stage.rig.bare_site("policed").await, Port::reserve());
+    let kube = &stage.rig.kube;
+    let site = stage.rig.bare_site("policed").await;
+    let nobody = Port::reserve();
     let rule = json!({"apiGroups": ["*"], "apiVersions": ["*"], "resources": ["services", "domains"], "operations": ["CREATE"]});
     let webhook = json!({
         "name": "police.example.net", "admissionReviewVersions": ["v1"], "sideEffects": "None", "rules": [rule],
@@ -139,7 +143,8 @@ pub async fn certificates_are_reported_by_hostname(stage: &Stage) {
 }
 
 pub async fn a_controller_that_drops_our_condition_is_not_fought(stage: &Stage) {
-    let (rig, site) = (&stage.rig, stage.proven_site("fight").await);
+    let rig = &stage.rig;
+    let site = stage.proven_site("fight").await;
     site.proxy("web", &["www.$"]).await;
     site.ready("HTTPProxy", "web").await;
     let has_it = |gateway: &Value| reading(gateway, "DNSRecordsProgrammed") == "True/AllRecordsProgrammed";

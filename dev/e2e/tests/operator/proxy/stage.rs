@@ -34,11 +34,12 @@ impl Stage {
         rig.kube.install([tls_policy(), Crd::new("cert-manager.io/v1", "Certificate", "certificates")]).await;
         let stage = Self { rig, page_port: Port::reserve(), webhook_port: Port::reserve() };
         super::webhook::configure(&stage).await;
-        let (rig, home) = (&stage.rig, stage.rig.site_in(HOME, "target"));
+        let rig = &stage.rig;
+        let home = stage.rig.site_in(HOME, "target");
         home.provider("main", &rig.other_pdns.url()).await;
         home.zone("edge", json!({"verify": {"servers": [rig.other_pdns.dns_address()]}})).await;
         rig.launch(stage.command().arg("--certificate-issuer=acme")).await;
-        rig.add_follower(rig.command().args(SERVING).arg("--certificate-issuer=acme")).await;
+        rig.add_standby(rig.command().args(SERVING).arg("--certificate-issuer=acme")).await;
         home.ready("DNSZone", "edge").await;
         let stage = Arc::new(stage);
         tokio::spawn(Self::play_controllers(Arc::downgrade(&stage)));
@@ -62,7 +63,8 @@ impl Stage {
 
     /// A namespace with no zone of its own, whose domain is in a zone that serves every namespace.
     pub async fn tenant(&self, namespace: &str, domain: &str) -> Site<'_> {
-        let (rig, domain) = (&self.rig, domain.to_owned());
+        let rig = &self.rig;
+        let domain = domain.to_owned();
         let home = Site { domain: domain.clone(), ..rig.site_in(HOME, "") };
         rig.pdns.create_zone(&domain).await;
         home.provider(namespace, &rig.pdns.url()).await;
@@ -82,7 +84,8 @@ impl Stage {
         while let Some(stage) = stage.upgrade() {
             let kube = &stage.rig.kube;
             for mut gateway in kube.list("Gateway", "").await {
-                let (namespace, name) = (text(&gateway["metadata"]["namespace"]), text(&gateway["metadata"]["name"]));
+                let namespace = text(&gateway["metadata"]["namespace"]);
+                let name = text(&gateway["metadata"]["name"]);
                 for secret in secrets(&gateway).into_iter().filter(|_| namespace != OWN_CERTIFICATES) {
                     if issued.insert((namespace.clone(), secret.clone())) {
                         kube.apply_json(&certificate(&namespace, &secret, "Ready", "True")).await;
@@ -195,7 +198,8 @@ impl Site<'_> {
     }
 
     pub async fn cname(&self, name: &str) -> Vec<String> {
-        let (owner, lines) = (format!("{}. ", self.fill(name)), self.stored().await);
+        let owner = format!("{}. ", self.fill(name));
+        let lines = self.stored().await;
         let lines = lines.iter().filter(|line| line.starts_with(&owner));
         lines.filter_map(|line| Some(line.split_once(" CNAME ")?.1.to_owned())).collect()
     }

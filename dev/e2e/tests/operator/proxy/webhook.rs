@@ -37,8 +37,10 @@ async fn refusal(site: &Site<'_>, kind: &str, spec: Value) -> String {
 }
 
 pub async fn it_refuses_what_the_schema_cannot_and_renews_its_certificate(stage: &Stage) {
-    let (kube, site) = (&stage.rig.kube, stage.proven_site(GUARDED).await);
-    let (clash, typo) = (["a.$ CNAME b.example", "a.$ TXT words"], ["a.$ A 192.0.2.999"]);
+    let kube = &stage.rig.kube;
+    let site = stage.proven_site(GUARDED).await;
+    let clash = ["a.$ CNAME b.example", "a.$ TXT words"];
+    let typo = ["a.$ A 192.0.2.999"];
     site.record("apex", &["$ CNAME lb.target.example", "$ MX 10 mail.example", "www.$ A 192.0.2.1"]).await;
     site.ready("DNSRecord", "apex").await;
     let zone = json!({"domainName": "$", "providerRef": {"name": "main"}, "nameServers": ["a..b"]});

@@ -51,7 +51,8 @@ impl<'a> Account<'a> {
     /// The names that are proxied CNAMEs to the tunnel, then the count of all other records, then its rules.
     fn state(&self) -> (Vec<String>, usize, Vec<String>) {
         let (id, rules) = self.remote(|tunnel| (tunnel.id.clone(), tunnel.rules())).unwrap_or_default();
-        let (api, ending) = (self.cloud.api(), format!(" CNAME {id}.cfargotunnel.com"));
+        let api = self.cloud.api();
+        let ending = format!(" CNAME {id}.cfargotunnel.com");
         let records = api.records(&self.domain);
         let names = records.iter().filter_map(|line| line.strip_suffix(&ending));
         let names: Vec<_> =

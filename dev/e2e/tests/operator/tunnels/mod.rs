@@ -49,7 +49,9 @@ async fn a_kill_in_mid_creation_leaves_no_stray_tunnel() {
 
     user(&kept, "web", "main", "www.$").await;
     dropped.delete(TUNNEL, "main").await;
-    [&kept, &dropped].iter().for_each(|site| site.cloud.misbehave(|_| None));
+    for site in [&kept, &dropped].iter() {
+        site.cloud.misbehave(|_| None);
+    }
     rig.resume().await;
     kept.carries(&["www.$"], &["www.$ http://web.kept.svc:80", NOT_FOUND]).await;
     dropped.gone(TUNNEL, "main").await;
@@ -80,7 +82,8 @@ async fn a_tunnel_is_created_run_repaired_and_deleted(rig: &Rig) {
         site.wait_for(kind, "cloudflared-main", Value::is_object).await;
     }
     site.remote(|tunnel| {
-        (tunnel.is_connected, tunnel.token) = (true, "rotated".into());
+        tunnel.is_connected = true;
+        tunnel.token = "rotated".into();
         tunnel.config["ingress"][0]["hostname"] = "edited.example".into();
     });
     site.ready(TUNNEL, "main").await;
@@ -195,7 +198,8 @@ async fn tenants_get_only_what_is_granted(rig: &Rig) {
     for namespace in ["first", "second"] {
         rig.kube.create_namespace(namespace).await;
     }
-    let (first, second) = (rig.site_in("first", "shared"), rig.site_in("second", "shared"));
+    let first = rig.site_in("first", "shared");
+    let second = rig.site_in("second", "shared");
     let borrowed = json!({"name": "main", "namespace": HOME});
     first.put(TUNNEL, "main", json!({"providerRef": borrowed})).await;
     first.put(TUNNEL, "theirs", json!({"providerRef": borrowed, "adopt": "legacy"})).await;

@@ -33,12 +33,16 @@ pub struct Losses {
 
 impl Losses {
     pub fn note_size(&mut self, owned: usize) {
-        self.open.iter_mut().for_each(|loss| loss.owned = loss.owned.max(owned));
+        for loss in self.open.iter_mut() {
+            loss.owned = loss.owned.max(owned);
+        }
     }
 
     pub fn weigh_delegation(&mut self, below: usize) {
         self.below = below;
-        self.open.iter_mut().for_each(|loss| loss.below = loss.below.min(below));
+        for loss in self.open.iter_mut() {
+            loss.below = loss.below.min(below);
+        }
     }
 
     pub fn approve(&mut self) {
@@ -108,7 +112,9 @@ impl Site {
         }
         let lost = self.lost_sets();
         self.losses.braked.retain(|set| lost.contains(set));
-        self.losses.open.iter_mut().for_each(|loss| loss.sets.retain(|set| lost.contains(set)));
+        for loss in self.losses.open.iter_mut() {
+            loss.sets.retain(|set| lost.contains(set));
+        }
         self.losses.open.retain(|loss| !loss.sets.is_empty());
     }
 

@@ -110,7 +110,9 @@ impl Site {
                 && !self.shared.contains(&stored.set.name)
         };
         let unmarked: Vec<_> = self.store.records().filter(is_unmarked).map(|stored| stored.set.clone()).collect();
-        unmarked.iter().for_each(|set| self.store.disown(&set.name, set.rtype));
+        for set in unmarked.iter() {
+            self.store.disown(&set.name, set.rtype);
+        }
     }
 
     fn must_go(&self, stored: &Stored) -> bool {

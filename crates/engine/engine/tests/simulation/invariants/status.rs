@@ -20,7 +20,7 @@ impl World {
 
     fn check_programmed(&self) {
         for report in self.process.engine.reports() {
-            let object = &report.request.object;
+            let object = &report.desired.object;
             for said in report.names.iter().filter(|said| said.outcome.reason == Reason::Programmed) {
                 let zone = self.zones.iter().find(|zone| zone.ids().any(|id| Some(id) == said.zone.as_ref()));
                 let site = zone.unwrap().site.lock();

@@ -39,7 +39,9 @@ impl World {
     }
 
     fn note_restart(&self) {
-        self.zones.iter().for_each(|zone| zone.site.lock().note_restart());
+        for zone in self.zones.iter() {
+            zone.site.lock().note_restart();
+        }
     }
 
     fn start_replica(&mut self) {
@@ -84,9 +86,7 @@ impl World {
 
     async fn hand_over(&self, process: &Process) {
         self.assign(process, ZoneMode::Standby);
-        while !process.engine.handing_over().is_empty() {
-            sleep(Duration::from_millis(50)).await;
-        }
+        process.engine.settled().await;
     }
 
     /// The cluster gets a new owner id and our own rules. Its objects are restored in any order, and not all of them.

@@ -36,7 +36,9 @@ impl World {
         let granted = if self.grants[namespace] == Granted::All { self.pick(&some) } else { Granted::All };
         // The objects of a namespace that gets a zone back are as new to it as after a restart.
         if self.grants[namespace] == Granted::Nothing {
-            self.zones.iter().for_each(|zone| zone.site.lock().ledger.note_restart());
+            for zone in self.zones.iter() {
+                zone.site.lock().ledger.note_restart();
+            }
         }
         self.tell(|| format!("{namespace} is granted {granted:?}"));
         self.reconfigure(BTreeSet::new(), |world| drop(world.grants.insert(namespace, granted)));

@@ -17,7 +17,7 @@ pub(super) fn write_txt(
     draft: &mut GroupDraft<'_>,
 ) -> bool {
     let key = winner.set.key();
-    let ownership = input.tenure;
+    let ownership = input.ownership;
     let txt_key = SetKey { rtype: RecordType::Txt, set_id: key.set_id.clone() };
     let proves = |record: &OwnershipRecord| {
         !matches!(record.form, Form::Mark(_)) && !record.ambiguous && record.covers.contains(&key)

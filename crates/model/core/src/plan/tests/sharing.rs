@@ -151,7 +151,8 @@ fn all_sides_must_opt_in() {
 fn a_hold_keeps_only_its_own_share() {
     let mut clusters = Clusters::new(vec![routed("A 192.0.2.1", 60, shared()), routed("A 192.0.2.2", 60, shared())]);
     clusters.settle(false);
-    (clusters.sides[0].1, clusters.sides[1].1) = (vec![asks("a/web", WEB, "hold")], Vec::new());
+    clusters.sides[0].1 = vec![asks("a/web", WEB, "hold")];
+    clusters.sides[1].1 = Vec::new();
     assert_eq!((clusters.settle(false), clusters.reason(0)), ("60 192.0.2.1".into(), Stale));
 }
 
@@ -176,7 +177,9 @@ fn tiers(count: u16) -> Clusters {
     let side = |priority| routed(&format!("A 192.0.2.{priority}"), 60, tier(priority));
     let mut clusters = Clusters::new((1..=count).map(side).collect());
     for side in 0..count {
-        (1..=count).for_each(|host| clusters.set_health(side.into(), &format!("192.0.2.{host}"), true));
+        for host in (1..=count) {
+            clusters.set_health(side.into(), &format!("192.0.2.{host}"), true);
+        }
     }
     assert_eq!(clusters.settle(false), "60 192.0.2.1");
     clusters

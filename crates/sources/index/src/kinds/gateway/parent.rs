@@ -11,7 +11,7 @@ use crate::json::{self, Body, shapes};
 use crate::kinds::Condition;
 use crate::kinds::tunnel::Front;
 use crate::store::{Cluster, Collection, Referent};
-use crate::subject::{Asker, Object, Stop, Subject};
+use crate::subject::{Object, Reader, Stop, Subject};
 use crate::targets::Targets;
 use crate::{Config, Idle};
 
@@ -204,7 +204,7 @@ pub(super) fn listener_set(object: &Object) -> Result<Option<ListenerSet>, Hold>
     (!is_deleting(object)).then(|| ListenerSet::read(object)).transpose()
 }
 
-pub(super) fn read_gateway(object: &Object) -> Result<Asker, Stop> {
+pub(super) fn read_gateway(object: &Object) -> Result<Reader, Stop> {
     if !is_chosen(object) {
         return Err(Idle::Filtered("a --gateway-* flag").into());
     }
@@ -212,7 +212,7 @@ pub(super) fn read_gateway(object: &Object) -> Result<Asker, Stop> {
     Ok(Box::new(move |subject, cluster, draft| ask(&gateway.as_parent(), subject, cluster, draft)))
 }
 
-pub(super) fn read_listener_set(object: &Object) -> Result<Asker, Stop> {
+pub(super) fn read_listener_set(object: &Object) -> Result<Reader, Stop> {
     let set = ListenerSet::read(object)?;
     Ok(Box::new(move |subject, cluster, draft| {
         ask(&set.as_parent(subject.namespace(), cluster)?, subject, cluster, draft)

@@ -16,7 +16,7 @@ use crate::draft::Draft;
 use crate::json::{self, Body, shapes};
 use crate::kinds::{Condition, tunnel};
 use crate::store::Cluster;
-use crate::subject::{Asker, Object, Stop, Subject};
+use crate::subject::{Object, Reader, Stop, Subject};
 use crate::targets::Targets;
 
 shapes! {
@@ -41,7 +41,7 @@ struct Attachment {
     acceptance: Acceptance,
 }
 
-pub(super) fn read(object: &Object) -> Result<Asker, Stop> {
+pub(super) fn read(object: &Object) -> Result<Reader, Stop> {
     let Body { spec, status } = json::parse::<Body<Spec, Status>>(object.json)?;
     let attachments = spec.parent_refs.into_iter().map(|parent| {
         let acceptance = answer(&parent, &status.parents, object);

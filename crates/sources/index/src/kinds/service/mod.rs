@@ -15,7 +15,7 @@ use crate::annotations::{Settings, mistyped};
 use crate::draft::Draft;
 use crate::json::{self, Body, shapes};
 use crate::store::{Cluster, Collection, EVERY, Referent, fingerprints};
-use crate::subject::{Asker, Object, Stop, Subject};
+use crate::subject::{Object, Reader, Stop, Subject};
 use crate::targets::{BalancerStatus, Targets};
 use crate::{Idle, Labels, ServiceType, Source};
 
@@ -82,7 +82,7 @@ fn exposed(object: &Object) -> Result<Option<Exposed>, Hold> {
     Ok((!has_none).then(|| Exposed { selector: fingerprints(&spec.selector), targets }))
 }
 
-fn read(object: &Object) -> Result<Asker, Stop> {
+fn read(object: &Object) -> Result<Reader, Stop> {
     let Body { mut spec, status } = json::parse::<Body<Spec, BalancerStatus>>(object.json)?;
     let service_type = spec.r#type.take().map_or(Ok(ServiceType::ClusterIp), |text| text.parse());
     let service_type = service_type.map_err(|error| Hold::new(HoldCause::Invalid, format!("in spec.type, {error}")))?;

@@ -10,7 +10,7 @@ use crate::kinds::Feed;
 use crate::kinds::ingress::annotated_front;
 use crate::kinds::service::Exposed;
 use crate::store::{Cluster, Collection, Referent, unreadable};
-use crate::subject::{Asker, Object, Stop, Subject};
+use crate::subject::{Object, Reader, Stop, Subject};
 use crate::targets::Targets;
 use crate::{Idle, Source};
 
@@ -145,7 +145,7 @@ fn targets(spec: &Spec, subject: &Subject, cluster: &Cluster) -> Result<Targets,
     Ok(Targets::union(fronts, "its Ingress"))
 }
 
-fn read(object: &Object) -> Result<Asker, Stop> {
+fn read(object: &Object) -> Result<Reader, Stop> {
     if !object.config.gloo_namespaces.iter().any(|namespace| **namespace == *object.namespace) {
         return Err(Idle::Filtered("--gloo-namespace").into());
     }

@@ -10,7 +10,7 @@ use crate::kinds::ingress::annotated_front;
 use crate::kinds::service::Exposed;
 use crate::kinds::{Feed, split_reference};
 use crate::store::{Cluster, Collection, EVERY, Referent, fingerprints};
-use crate::subject::{Asker, Object, Stop, Subject};
+use crate::subject::{Object, Reader, Stop, Subject};
 use crate::targets::Targets;
 use crate::{Idle, Labels, Source};
 
@@ -108,12 +108,12 @@ fn is_within(scope: &str, home: &str, namespace: &str) -> bool {
     scope == "*" || scope == namespace || (scope == "." && home == namespace)
 }
 
-fn read_gateway(object: &Object) -> Result<Asker, Stop> {
+fn read_gateway(object: &Object) -> Result<Reader, Stop> {
     let gateway = Gateway::read(object)?;
     hosts_at(hostnames(&gateway.hosts), Manner::Usual, move |cluster| gateway.targets(cluster))
 }
 
-fn read_service(object: &Object) -> Result<Asker, Stop> {
+fn read_service(object: &Object) -> Result<Reader, Stop> {
     let service = json::parse::<Body<VirtualService, Unread>>(object.json)?.spec;
     Ok(Box::new(move |subject, cluster, draft| {
         let config = cluster.config;

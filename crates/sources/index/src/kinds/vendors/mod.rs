@@ -10,7 +10,7 @@ use zonewright_core::Kind;
 use super::Feed;
 use crate::annotations::Settings;
 use crate::store::Cluster;
-use crate::subject::{Asker, Stop};
+use crate::subject::{Reader, Stop};
 use crate::targets::Targets;
 use crate::{Config, ConfigError, Source};
 
@@ -43,7 +43,7 @@ fn hosts_at(
     hosts: Vec<String>,
     manner: Manner,
     find: impl Fn(&Cluster) -> Targets + Send + Sync + 'static,
-) -> Result<Asker, Stop> {
+) -> Result<Reader, Stop> {
     Ok(Box::new(move |subject, cluster, draft| {
         let config = cluster.config;
         let annotations = &subject.annotations;

@@ -6,7 +6,7 @@ use super::{Manner, hosts_at, kind};
 use crate::json::{self, Body, shapes};
 use crate::kinds::service::Exposed;
 use crate::kinds::{Condition, Feed, condition_status, group_and_version};
-use crate::subject::{Asker, Object, Stop};
+use crate::subject::{Object, Reader, Stop};
 use crate::targets::{BalancerStatus, Targets};
 use crate::{Config, ConfigError, Idle, Source};
 
@@ -83,7 +83,7 @@ pub(super) fn feeds(config: &Config) -> Result<[Feed; 7], ConfigError> {
     ])
 }
 
-fn behind_balancer<Spec>(object: &Object, hosts: fn(Spec) -> Vec<String>) -> Result<Asker, Stop>
+fn behind_balancer<Spec>(object: &Object, hosts: fn(Spec) -> Vec<String>) -> Result<Reader, Stop>
 where
     Spec: Default + serde::de::DeserializeOwned,
 {
@@ -91,19 +91,19 @@ where
     hosts_at(hosts(spec), Manner::Usual, move |_| status.targets())
 }
 
-fn contour(object: &Object) -> Result<Asker, Stop> {
+fn contour(object: &Object) -> Result<Reader, Stop> {
     behind_balancer(object, |spec: ContourSpec| vec![spec.virtualhost.fqdn])
 }
 
-fn kong(object: &Object) -> Result<Asker, Stop> {
+fn kong(object: &Object) -> Result<Reader, Stop> {
     behind_balancer(object, |spec: KongSpec| spec.rules.into_iter().map(|rule| rule.host).collect())
 }
 
-fn skipper(object: &Object) -> Result<Asker, Stop> {
+fn skipper(object: &Object) -> Result<Reader, Stop> {
     behind_balancer(object, |spec: SkipperSpec| spec.hosts)
 }
 
-fn openshift(object: &Object) -> Result<Asker, Stop> {
+fn openshift(object: &Object) -> Result<Reader, Stop> {
     let Body { spec, status } = json::parse::<Body<Host, OpenShiftStatus>>(object.json)?;
     let router = object.config.openshift_router_name.as_ref();
     let ours = || status.ingress.iter().filter(|entry| router.is_none_or(|router| *router == entry.router_name));
@@ -135,7 +135,7 @@ fn openshift(object: &Object) -> Result<Asker, Stop> {
     }))
 }
 
-fn ambassador(object: &Object) -> Result<Asker, Stop> {
+fn ambassador(object: &Object) -> Result<Reader, Stop> {
     let needs = Idle::NotOptedIn("the external-dns.ambassador-service annotation");
     let service = object.metadata.annotations.get(AMBASSADOR_SERVICE).ok_or(needs)?.clone();
     let host = json::parse::<Body<AmbassadorSpec, json::Unread>>(object.json)?.spec.hostname;
@@ -146,7 +146,7 @@ fn ambassador(object: &Object) -> Result<Asker, Stop> {
     })
 }
 
-fn f5(object: &Object) -> Result<Asker, Stop> {
+fn f5(object: &Object) -> Result<Reader, Stop> {
     let Body { spec, status } = json::parse::<Body<F5Spec, F5Status>>(object.json)?;
     let hosts = [vec![spec.host], spec.host_aliases].concat();
     if !status.vs_address.is_empty() && !status.vs_address.eq_ignore_ascii_case("none") {

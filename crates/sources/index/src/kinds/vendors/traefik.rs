@@ -8,7 +8,7 @@ use zonewright_core::Kind;
 use super::kind;
 use crate::json::{self, Body, Unread, shapes};
 use crate::kinds::Feed;
-use crate::subject::{Asker, Object, Stop};
+use crate::subject::{Object, Reader, Stop};
 use crate::{Config, Idle, Source};
 
 const GROUP: &str = "traefik.io";
@@ -49,7 +49,7 @@ fn hosts(rule: &str) -> impl Iterator<Item = String> {
     quoted.filter(|host| *host != "*").map(str::to_owned)
 }
 
-fn read(object: &Object) -> Result<Asker, Stop> {
+fn read(object: &Object) -> Result<Reader, Stop> {
     let routes = json::parse::<Body<Spec, Unread>>(object.json)?.spec.routes;
     let hosts: Vec<_> = routes.iter().flat_map(|route| hosts(&route.r#match)).collect();
     Ok(Box::new(move |subject, cluster, draft| {

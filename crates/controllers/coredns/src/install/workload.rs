@@ -14,7 +14,7 @@ use serde_json::{Value, json};
 use zonewright_api::connector::WorkloadRef;
 use zonewright_kube::{Api, Objects, collection_path};
 
-use crate::trouble::{Result, Trouble};
+use crate::error::{ConnectorError, Result};
 
 const BARE_POD: &str = "a bare Pod's volumes cannot be changed, and nothing would bring it back after a restart; \
                         run CoreDNS from a Deployment, StatefulSet or DaemonSet";
@@ -78,7 +78,8 @@ impl WorkloadId {
         }
         let Some(object) = self.objects(api, namespace).get(&self.name).await? else { return Ok(None) };
         let raw = &object["spec"];
-        let spec = Spec::deserialize(raw).map_err(|error| Trouble::Setup(format!("cannot read {self}: {error}")))?;
+        let spec =
+            Spec::deserialize(raw).map_err(|error| ConnectorError::Setup(format!("cannot read {self}: {error}")))?;
         let metadata = spec.template.metadata.unwrap_or_default();
         Ok(Some(Workload {
             id: self.clone(),
@@ -120,7 +121,10 @@ impl Workload {
         }
         let missing = selector.map_or(named.to_string(), |selector| format!("workload with pods labelled {selector}"));
         let places = namespaces.join(" or ");
-        Err(Trouble::field("spec.workload", format!("there is no {missing} in {places}; name what runs CoreDNS")))
+        Err(ConnectorError::field(
+            "spec.workload",
+            format!("there is no {missing} in {places}; name what runs CoreDNS"),
+        ))
     }
 
     /// Its pods, except those on their way out.
@@ -143,13 +147,14 @@ impl Workload {
 fn parse_kind(text: &str) -> Result<Kind> {
     let other = format!("{text:?} cannot be used; give Deployment, StatefulSet or DaemonSet");
     let problem = if text.eq_ignore_ascii_case("Pod") { BARE_POD } else { &other };
-    Kind::parse(text).ok_or_else(|| Trouble::field("spec.workload.kind", problem))
+    Kind::parse(text).ok_or_else(|| ConnectorError::field("spec.workload.kind", problem))
 }
 
 fn spell(selector: LabelSelector) -> Result<String> {
-    let selector = Selector::try_from(selector).map_err(|error| Trouble::field("spec.workload.selector", error))?;
+    let selector =
+        Selector::try_from(selector).map_err(|error| ConnectorError::field("spec.workload.selector", error))?;
     if selector.selects_all() {
-        return Err(Trouble::field("spec.workload.selector", "it is empty; give the labels of CoreDNS's pods"));
+        return Err(ConnectorError::field("spec.workload.selector", "it is empty; give the labels of CoreDNS's pods"));
     }
     Ok(selector.to_string())
 }
@@ -167,7 +172,7 @@ fn controller(owners: &[OwnerReference]) -> Option<&OwnerReference> {
 }
 
 async fn owner_of_pods(api: &Api, namespace: &str, selector: &str, only: Option<Kind>) -> Result<Option<WorkloadId>> {
-    let refuse = |problem: String| Trouble::field("spec.workload.selector", problem);
+    let refuse = |problem: String| ConnectorError::field("spec.workload.selector", problem);
     let mut owners = BTreeSet::new();
     for pod in current_pods(api, namespace, selector).await? {
         let owner = controller(pod.owner_references()).filter(|owner| owner.kind != "Node");
@@ -179,7 +184,8 @@ async fn owner_of_pods(api: &Api, namespace: &str, selector: &str, only: Option<
         if kind == "ReplicaSet" {
             let set = api.objects::<ReplicaSet>(Some(namespace)).metadata(&name).await?;
             if let Some(owner) = set.as_ref().and_then(|set| controller(set.owner_references.as_ref()?)) {
-                (kind, name) = (owner.kind.clone(), owner.name.clone());
+                kind = owner.kind.clone();
+                name = owner.name.clone();
             }
         }
         let unusable =

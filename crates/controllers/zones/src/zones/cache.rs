@@ -8,14 +8,14 @@ use zonewright_api::DNSZone;
 use zonewright_core::{Outcome, Reason, ZoneId};
 use zonewright_provider::ZoneDetails;
 
-use super::place::{LookupError, Place};
+use super::place::{LookupError, ZoneLookup};
 use zonewright_engine::ZoneMode;
 use zonewright_runtime::{Leader, Term};
 
 #[derive(Clone)]
 pub struct Entry {
     pub uid: Option<String>,
-    pub place: Place,
+    pub place: ZoneLookup,
     /// As last read; a failed read does not erase them.
     pub details: Option<ZoneDetails>,
     /// The generation of the DNSZone that they were read for.
@@ -32,7 +32,7 @@ impl Entry {
 }
 
 /// This replica's role in a DNSZone, as the engine has been told it.
-pub(super) struct Role {
+pub(super) struct ReplicaRole {
     pub uid: Option<String>,
     pub mode: ZoneMode,
     /// Every replica answers for the zone.
@@ -40,9 +40,9 @@ pub(super) struct Role {
 }
 
 #[derive(Default)]
-pub struct ZoneBook {
+pub struct ZoneCache {
     leader: Leader,
-    roles: Mutex<HashMap<ZoneId, Role>>,
+    roles: Mutex<HashMap<ZoneId, ReplicaRole>>,
     entries: Mutex<HashMap<ZoneId, Entry>>,
     /// When the engine last had its say on all of a zone's names.
     loaded: Mutex<HashMap<ZoneId, Option<Term>>>,
@@ -54,13 +54,13 @@ pub struct ZoneBook {
     pub(super) fed: watch::Sender<u64>,
 }
 
-impl ZoneBook {
+impl ZoneCache {
     pub(crate) fn new(leader: Leader) -> Self {
         Self { leader, ..Self::default() }
     }
 
     /// Returns the roles that these replace.
-    pub(super) fn set_roles(&self, roles: HashMap<ZoneId, Role>) -> HashMap<ZoneId, Role> {
+    pub(super) fn set_roles(&self, roles: HashMap<ZoneId, ReplicaRole>) -> HashMap<ZoneId, ReplicaRole> {
         std::mem::replace(&mut self.roles.lock(), roles)
     }
 
@@ -88,7 +88,7 @@ impl ZoneBook {
 
     /// Returns when the engine has the entry, and the DNSZone at least as new as it is in the store now.
     pub(super) async fn record(&self, id: ZoneId, entry: Entry) {
-        if entry.place.as_ref().is_err_and(|obstacle| obstacle.outcome.reason != Reason::Pending) {
+        if entry.place.as_ref().is_err_and(|error| error.outcome.reason != Reason::Pending) {
             self.mark_unsettled(id.clone());
         }
         let old = self.entries.lock().insert(id, entry.clone());

@@ -12,11 +12,11 @@ use zonewright_kube::Api;
 
 use crate::content::Content;
 use crate::crashes::{Crashes, log};
+use crate::error::Result;
 use crate::identity::Identity;
+use crate::install::CoreDnsInstall;
 use crate::plug::Editor;
 use crate::query::ask;
-use crate::site::Site;
-use crate::trouble::Result;
 
 const POLL: Duration = Duration::from_millis(100);
 const LOG_EVERY: Duration = Duration::from_secs(1);
@@ -29,7 +29,7 @@ const REFUSALS: [&str; 3] =
 const BAD_ZONE: &str = "[ERROR] plugin/file: Parsing zone";
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Verdict {
+pub enum RolloutState {
     Served,
     /// Why not yet.
     Waiting(String),
@@ -45,14 +45,14 @@ pub struct Failure {
     pub domain: Option<String>,
 }
 
-impl Verdict {
+impl RolloutState {
     fn refused(why: String, domain: Option<String>) -> Self {
         Self::Failed(Failure { why, certain: true, domain })
     }
 }
 
 /// One wait for the pods, from the moment that something was written.
-pub struct Proof {
+pub struct RolloutCheck {
     api: Api,
     id: Identity,
     started: Instant,
@@ -64,10 +64,12 @@ pub struct Proof {
     crashes: Crashes,
 }
 
-impl Proof {
-    pub fn start(api: &Api, id: &Identity, site: &Site) -> Self {
-        let (api, id, now) = (api.clone(), id.clone(), Instant::now());
-        let crashes = Crashes::of_sound_pods(site);
+impl RolloutCheck {
+    pub fn start(api: &Api, id: &Identity, install: &CoreDnsInstall) -> Self {
+        let api = api.clone();
+        let id = id.clone();
+        let now = Instant::now();
+        let crashes = Crashes::of_sound_pods(install);
         let next_log = Some(now + LOG_EVERY);
         Self { api, id, started: now, waiting_since: now, most_serving: 0, next_nudge: now, next_log, crashes }
     }
@@ -78,115 +80,134 @@ impl Proof {
     }
 
     /// Waits until the content is served, or has failed.
-    pub async fn settle(mut self, site: &Site, content: &Content, patience: Duration) -> Result<Result<(), Failure>> {
+    pub async fn settle(
+        mut self,
+        install: &CoreDnsInstall,
+        content: &Content,
+        patience: Duration,
+    ) -> Result<Result<(), Failure>> {
         loop {
-            match self.check(site, &site.workload.pods(&self.api).await?, content, patience).await? {
-                Verdict::Served => return Ok(Ok(())),
-                Verdict::Failed(failure) => return Ok(Err(failure)),
-                Verdict::Waiting(_) => sleep(POLL.max(self.started.elapsed() / 20).min(LOG_EVERY)).await,
+            match self.check(install, &install.workload.pods(&self.api).await?, content, patience).await? {
+                RolloutState::Served => return Ok(Ok(())),
+                RolloutState::Failed(failure) => return Ok(Err(failure)),
+                RolloutState::Waiting(_) => sleep(POLL.max(self.started.elapsed() / 20).min(LOG_EVERY)).await,
             }
         }
     }
 
     /// Asks every ready pod once, and hurries those that are behind. A pod that is not ready takes no queries, and
     /// reads the current files when it starts.
-    pub async fn check(&mut self, site: &Site, pods: &[Pod], content: &Content, patience: Duration) -> Result<Verdict> {
+    pub async fn check(
+        &mut self,
+        install: &CoreDnsInstall,
+        pods: &[Pod],
+        content: &Content,
+        patience: Duration,
+    ) -> Result<RolloutState> {
         // First, because pods that run on may answer with content that no pod can start with.
         if self.next_log.is_some()
-            && let Some(why) = self.crashes.latest(&self.api, &self.id, site, pods).await
+            && let Some(why) = self.crashes.latest(&self.api, &self.id, install, pods).await
         {
-            return Ok(Verdict::refused(why, None));
+            return Ok(RolloutState::refused(why, None));
         }
         let ready: Vec<_> = pods.iter().filter_map(|pod| Some((pod, serving_address(pod)?))).collect();
-        let verdicts = join_all(ready.iter().map(|(pod, address)| self.examine(site, pod, *address, content))).await;
+        let verdicts = join_all(ready.iter().map(|(pod, address)| self.examine(install, pod, *address, content))).await;
         let mut behind = Vec::new();
         for ((pod, _), verdict) in ready.iter().zip(verdicts) {
             match verdict {
-                Verdict::Served => {}
-                Verdict::Waiting(why) => behind.push((*pod, format!("the pod {} {why}", pod.name_any()))),
-                failed @ Verdict::Failed(_) => return Ok(failed),
+                RolloutState::Served => {}
+                RolloutState::Waiting(why) => behind.push((*pod, format!("the pod {} {why}", pod.name_any()))),
+                failed @ RolloutState::Failed(_) => return Ok(failed),
             }
         }
         if behind.is_empty() && !ready.is_empty() {
-            return Ok(Verdict::Served);
+            return Ok(RolloutState::Served);
         }
         if ready.len() - behind.len() > self.most_serving {
-            (self.most_serving, self.waiting_since) = (ready.len() - behind.len(), Instant::now());
+            self.most_serving = ready.len() - behind.len();
+            self.waiting_since = Instant::now();
         }
         let is_late = self.waiting_since.elapsed() >= patience;
         if !is_late {
-            self.nudge(site, pods).await?;
+            self.nudge(install, pods).await?;
         }
-        if let Some(complaint) = self.complaint(site, behind.iter().map(|(pod, _)| *pod)).await {
+        if let Some(complaint) = self.complaint(install, behind.iter().map(|(pod, _)| *pod)).await {
             return Ok(complaint);
         }
         let why =
-            behind.into_iter().next().map_or(format!("the {} has no ready pod", site.workload.id), |(_, why)| why);
+            behind.into_iter().next().map_or(format!("the {} has no ready pod", install.workload.id), |(_, why)| why);
         Ok(if is_late {
             let why = format!("after {} s (waitForUpdateTimeout), {why}", patience.as_secs());
-            Verdict::Failed(Failure { why, certain: false, domain: None })
+            RolloutState::Failed(Failure { why, certain: false, domain: None })
         } else {
-            Verdict::Waiting(why)
+            RolloutState::Waiting(why)
         })
     }
 
-    async fn examine(&self, site: &Site, pod: &Pod, address: IpAddr, content: &Content) -> Verdict {
-        if !self.reaches(site, pod) {
-            return Verdict::Waiting("has yet to be replaced by one that mounts the zone files".into());
+    async fn examine(&self, install: &CoreDnsInstall, pod: &Pod, address: IpAddr, content: &Content) -> RolloutState {
+        if !self.reaches(install, pod) {
+            return RolloutState::Waiting("has yet to be replaced by one that mounts the zone files".into());
         }
-        let server = SocketAddr::new(address, content.surroundings.port);
+        let server = SocketAddr::new(address, content.render_context.port);
         // Until our blocks are loaded, a question about a zone would be forwarded out of the cluster.
         match ask(server, &self.id.beacon()).await {
             Ok(answer) if answer.version == Some(content.revision) => {}
-            Ok(_) => return Verdict::Waiting("has not loaded the connector's server blocks".into()),
-            Err(_) => return Verdict::Waiting(format!("does not answer the operator at {server} over UDP")),
+            Ok(_) => return RolloutState::Waiting("has not loaded the connector's server blocks".into()),
+            Err(_) => return RolloutState::Waiting(format!("does not answer the operator at {server} over UDP")),
         }
         for zone in content.served_zones() {
             match ask(server, &zone.proof_domain()).await {
                 Ok(answer) if answer.version == Some(zone.serial) => {}
                 Ok(answer) if answer.serial == Some(zone.serial) => {
                     let why = format!("the pod {} has read only part of the file of {}", pod.name_any(), zone.apex);
-                    return Verdict::refused(
+                    return RolloutState::refused(
                         why + ", so its CoreDNS cannot read some record",
                         Some(zone.apex.to_string()),
                     );
                 }
                 Ok(answer) if answer.version.is_none() => {
-                    return Verdict::Waiting(format!("answers \"{}\" for {}", answer.code, zone.apex));
+                    return RolloutState::Waiting(format!("answers \"{}\" for {}", answer.code, zone.apex));
                 }
-                _ => return Verdict::Waiting(format!("does not answer with the new serial of {}", zone.apex)),
+                _ => return RolloutState::Waiting(format!("does not answer with the new serial of {}", zone.apex)),
             }
         }
-        Verdict::Served
+        RolloutState::Served
     }
 
-    fn reaches(&self, site: &Site, pod: &Pod) -> bool {
-        pod.spec.as_ref().is_some_and(|spec| site.plug.reaches(&self.id, spec))
+    fn reaches(&self, install: &CoreDnsInstall, pod: &Pod) -> bool {
+        pod.spec.as_ref().is_some_and(|spec| install.plug.reaches(&self.id, spec))
     }
 
     /// Repeats ever more slowly, because a kubelet may act on a nudge before it has heard of the new files.
-    async fn nudge(&mut self, site: &Site, pods: &[Pod]) -> Result<()> {
+    async fn nudge(&mut self, install: &CoreDnsInstall, pods: &[Pod]) -> Result<()> {
         if Instant::now() < self.next_nudge {
             return Ok(());
         }
         self.next_nudge = Instant::now() + self.started.elapsed().max(Duration::from_millis(1500));
-        let editor = Editor { api: &self.api, id: &self.id, plug: &site.plug };
-        let names: Vec<_> = pods.iter().filter(|pod| self.reaches(site, pod)).map(Pod::name_any).collect();
+        let editor = Editor { api: &self.api, id: &self.id, plug: &install.plug };
+        let names: Vec<_> = pods.iter().filter(|pod| self.reaches(install, pod)).map(Pod::name_any).collect();
         join_all(names.iter().map(|name| editor.nudge(name))).await.into_iter().collect()
     }
 
     /// What CoreDNS has said against the files since the start, if anything.
-    async fn complaint<'a>(&mut self, site: &Site, behind: impl Iterator<Item = &'a Pod>) -> Option<Verdict> {
+    async fn complaint<'a>(
+        &mut self,
+        install: &CoreDnsInstall,
+        behind: impl Iterator<Item = &'a Pod>,
+    ) -> Option<RolloutState> {
         if Instant::now() < self.next_log? {
             return None;
         }
         self.next_log = Some(Instant::now() + LOG_EVERY.max(self.started.elapsed() / 10));
         let since_seconds = (self.started.elapsed().as_secs() + 1).to_string();
-        let behind: Vec<_> = behind.filter(|pod| self.reaches(site, pod)).take(LOGGED_PODS).collect();
+        let behind: Vec<_> = behind.filter(|pod| self.reaches(install, pod)).take(LOGGED_PODS).collect();
         for pod in behind {
-            let log = log(&self.api, site, pod, &[("sinceSeconds", &since_seconds)]).await;
+            let log = log(&self.api, install, pod, &[("sinceSeconds", &since_seconds)]).await;
             if let Some((words, domain)) = refusal_in(&log) {
-                return Some(Verdict::refused(format!("CoreDNS in the pod {} says: {words}", pod.name_any()), domain));
+                return Some(RolloutState::refused(
+                    format!("CoreDNS in the pod {} says: {words}", pod.name_any()),
+                    domain,
+                ));
             }
         }
         None

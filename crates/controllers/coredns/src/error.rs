@@ -3,10 +3,10 @@
 use zonewright_api::FieldError;
 use zonewright_kube::{ApiError, ApiErrorKind};
 
-pub type Result<T, E = Trouble> = std::result::Result<T, E>;
+pub type Result<T, E = ConnectorError> = std::result::Result<T, E>;
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-pub enum Trouble {
+pub enum ConnectorError {
     /// A person must act.
     #[error("{0}")]
     Setup(String),
@@ -17,7 +17,7 @@ pub enum Trouble {
     Raced,
 }
 
-impl From<ApiError> for Trouble {
+impl From<ApiError> for ConnectorError {
     fn from(error: ApiError) -> Self {
         let message = error.status_message.unwrap_or(error.message);
         match error.kind {
@@ -30,13 +30,13 @@ impl From<ApiError> for Trouble {
     }
 }
 
-impl From<FieldError> for Trouble {
+impl From<FieldError> for ConnectorError {
     fn from(error: FieldError) -> Self {
         Self::Setup(error.to_string())
     }
 }
 
-impl Trouble {
+impl ConnectorError {
     pub fn field(field: &str, problem: impl ToString) -> Self {
         FieldError::new(field, problem).into()
     }

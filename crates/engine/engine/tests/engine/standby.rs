@@ -1,4 +1,4 @@
-//! A zone that passes between replicas.
+//! A zone on a replica that becomes a standby, or the leader.
 
 use std::time::Duration;
 
@@ -48,8 +48,6 @@ async fn a_write_in_flight_is_seen_through_before_the_handover() {
     rig.engine.submit([Update::Apply(asks("h0", "A 192.0.2.2").into(), Certainty::Witnessed)]);
     tokio::time::sleep(Duration::from_millis(1)).await;
     rig.assign(ZoneMode::Standby);
-    assert_eq!(rig.engine.handing_over(), std::slice::from_ref(&rig.setup.config.apex));
-    pass(1).await;
-    assert_eq!(rig.engine.handing_over(), []);
+    rig.engine.settled().await;
     assert_eq!(rig.stored("h0"), "A 192.0.2.2");
 }

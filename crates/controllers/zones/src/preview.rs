@@ -14,15 +14,15 @@ use zonewright_kube::{Api, ApiError};
 use crate::zones::delegation;
 pub use crate::zones::delegation::KIND as DELEGATION_KIND;
 use crate::zones::place;
-pub use crate::zones::place::{Located, LookupError, NamespaceLabels, Place};
+pub use crate::zones::place::{Located, LookupError, NamespaceLabels, ZoneLookup};
 use crate::{ProviderClient, ProviderKey, Settings};
 use zonewright_catalog::Secrets;
 use zonewright_runtime::Key;
 
 /// One DNSZone, and what was found for it.
-pub struct Surveyed {
+pub struct PreviewedZone {
     pub zone: Arc<DNSZone>,
-    pub place: Place,
+    pub place: ZoneLookup,
     /// For `Engine::set_zones`, in the order given; `None` if the zone's domain is not a name.
     pub setup: Option<ZoneSetup>,
     /// For `Engine::submit`, without which the delegation would count as an orphan.
@@ -37,31 +37,31 @@ pub struct Proposed {
 }
 
 /// Looks for each zone at its provider. `namespaces` come from [`labels_of`].
-pub async fn survey(
+pub async fn look_up_zones(
     api: &(impl Clone + Into<Api>),
     settings: &Settings,
     mut zones: Vec<Arc<DNSZone>>,
     namespaces: Option<&NamespaceLabels>,
     proposed: &Proposed,
-) -> Vec<Surveyed> {
+) -> Vec<PreviewedZone> {
     place::oldest_first(&mut zones);
-    let mut offers = HashMap::new();
+    let mut clients = HashMap::new();
     for holder in zones.iter().map(|zone| ProviderKey::of(zone)) {
-        if !offers.contains_key(&holder) {
-            offers.insert(holder.clone(), offer(&api.clone().into(), settings, &holder, proposed).await);
+        if !clients.contains_key(&holder) {
+            clients.insert(holder.clone(), client(&api.clone().into(), settings, &holder, proposed).await);
         }
     }
     let one = async |zone: Arc<DNSZone>| {
-        let place = locate(&zone, settings, &offers).await;
+        let place = locate(&zone, settings, &clients).await;
         let details = match &place {
             Ok(Located { connection, zone: found }) if zone.spec.parent_ref.is_some() => {
                 connection.account.describe_zone(found).await.ok()
             }
             _ => None,
         };
-        let (setup, delegation) =
-            (place::setup(&zone, &place, settings, namespaces), delegation::request(&zone, details.as_ref(), |_| None));
-        Surveyed { zone, place, setup, delegation }
+        let setup = place::setup(&zone, &place, settings, namespaces);
+        let delegation = delegation::desired(&zone, details.as_ref(), |_| None);
+        PreviewedZone { zone, place, setup, delegation }
     };
     futures::future::join_all(zones.into_iter().map(one)).await
 }
@@ -73,15 +73,20 @@ pub fn labels_of(index: &Index) -> Option<NamespaceLabels> {
     Some(namespaces.map(|(name, namespace)| (name.clone(), namespace.labels.iter().map(owned).collect())).collect())
 }
 
-async fn locate(zone: &DNSZone, settings: &Settings, offers: &HashMap<ProviderKey, Option<ProviderClient>>) -> Place {
-    let (wanted, holder) = (place::wanted(zone, settings)?, ProviderKey::of(zone));
-    let connection = offers.get(&holder).cloned().flatten().ok_or_else(|| LookupError::no_provider(&holder))??;
+async fn locate(
+    zone: &DNSZone,
+    settings: &Settings,
+    clients: &HashMap<ProviderKey, Option<ProviderClient>>,
+) -> ZoneLookup {
+    let wanted = place::wanted(zone, settings)?;
+    let holder = ProviderKey::of(zone);
+    let connection = clients.get(&holder).cloned().flatten().ok_or_else(|| LookupError::no_provider(&holder))??;
     let found =
         place::find(zone, &wanted.apex, &connection, settings).await?.ok_or_else(|| LookupError::no_zone(zone))?;
     Ok(Located { connection, zone: found })
 }
 
-async fn offer(api: &Api, settings: &Settings, holder: &ProviderKey, proposed: &Proposed) -> Option<ProviderClient> {
+async fn client(api: &Api, settings: &Settings, holder: &ProviderKey, proposed: &Proposed) -> Option<ProviderClient> {
     if holder.kind != ProviderKind::DNSProvider {
         return Some(Err(Outcome::new(Reason::Unsupported, "only the operator can reach the zones of a DNSConnector")));
     }

@@ -16,11 +16,11 @@ use zonewright_corefile::Corefile;
 use zonewright_kube::{Api, Objects};
 
 use self::mounts::{Mount, environment, flag, mounts};
-use crate::content::{Content, Files, Surroundings};
+use crate::content::{Content, Files, RenderContext};
+use crate::error::{ConnectorError, Result};
 use crate::identity::Identity;
-use crate::plug::{CUSTOM_MAP, Plug, Via};
-use crate::proof::serving_address;
-use crate::trouble::{Result, Trouble};
+use crate::plug::{CUSTOM_MAP, ImportPoint, Via};
+use crate::rollout::serving_address;
 
 /// The part of a spec that says where to plug in, as it was resolved.
 #[derive(Clone, Debug, PartialEq, Eq, Deserialize, Serialize)]
@@ -45,9 +45,9 @@ impl Placement {
     }
 }
 
-pub struct Site {
+pub struct CoreDnsInstall {
     pub placement: Placement,
-    pub plug: Plug,
+    pub plug: ImportPoint,
     pub workload: Workload,
     pub pods: Vec<Pod>,
     pub container: String,
@@ -63,21 +63,22 @@ pub struct Site {
     glue: Vec<IpAddr>,
 }
 
-impl Site {
-    pub async fn survey(api: &Api, id: &Identity, spec: &DNSConnectorSpec, namespaces: &[&str]) -> Result<Self> {
+impl CoreDnsInstall {
+    pub async fn inspect(api: &Api, id: &Identity, spec: &DNSConnectorSpec, namespaces: &[&str]) -> Result<Self> {
         let directory = parse_directory(&spec.zone_files_mount_dir)?;
         let workload = Workload::find(api, &spec.workload, namespaces).await?;
         let maps = api.objects::<ConfigMap>(Some(&workload.namespace));
         let main = read_corefile_map(&maps, &spec.config_map, &workload.namespace).await?;
         let (container, path, is_refreshed) = locate_corefile(&workload, &spec.config_map)?;
         let mounts: Vec<_> = mounts(&workload.pod, container);
-        let mut surroundings = environment(container);
-        surroundings.files = read_files(&maps, id, &mounts, (&spec.config_map.name, &main)).await?;
+        let mut render_context = environment(container);
+        render_context.files = read_files(&maps, id, &mounts, (&spec.config_map.name, &main)).await?;
 
-        let unreadable = |error| Trouble::Setup(format!("in the ConfigMap {}, {error}", spec.config_map.name));
-        let (text, pattern) = (&main[&spec.config_map.key], id.import_pattern(&directory));
+        let unreadable = |error| ConnectorError::Setup(format!("in the ConfigMap {}, {error}", spec.config_map.name));
+        let text = &main[&spec.config_map.key];
+        let pattern = id.import_pattern(&directory);
         let theirs = zonewright_corefile::unplug(text, &pattern).map_err(unreadable)?;
-        let corefile = Corefile::parse(&path, &theirs, &surroundings).map_err(unreadable)?;
+        let corefile = Corefile::parse(&path, &theirs, &render_context).map_err(unreadable)?;
         let placement = Placement {
             namespace: workload.namespace.clone(),
             workload: workload.id.clone(),
@@ -97,7 +98,7 @@ impl Site {
         Ok(Self {
             has_import: via == Via::Custom || theirs != *text,
             needs_restart_to_import: !corefile.reloads || !is_refreshed,
-            plug: Plug { namespace: workload.namespace.clone(), workload: workload.id.clone(), directory, via },
+            plug: ImportPoint { namespace: workload.namespace.clone(), workload: workload.id.clone(), directory, via },
             glue: glue(api, spec, &workload, &pods).await?,
             fingerprint: short_hash(container.image.as_deref().into_iter().chain([theirs.as_str()]), 16),
             container: container.name.clone(),
@@ -110,13 +111,13 @@ impl Site {
     }
 
     /// How `content` has to be served here.
-    pub fn surroundings(&self, id: &Identity, content: &Content) -> Surroundings {
+    pub fn render_context(&self, id: &Identity, content: &Content) -> RenderContext {
         let clashes = content.zones.iter().map(|(domain, zone)| (domain, self.corefile.admits(&zone.apex)));
-        Surroundings {
+        RenderContext {
             directory: self.plug.directory.clone(),
             port: self.corefile.listener.port,
             binds: self.corefile.listener.binds.clone(),
-            glue: if self.glue.is_empty() { &content.surroundings.glue } else { &self.glue }.clone(),
+            glue: if self.glue.is_empty() { &content.render_context.glue } else { &self.glue }.clone(),
             wants_override: self.corefile.imports(&format!("{}/{}", self.plug.directory, id.override_key())),
             withheld: clashes.filter_map(|(domain, verdict)| Some((domain.clone(), verdict.err()?))).collect(),
         }
@@ -133,13 +134,14 @@ fn parse_directory(text: &str) -> Result<String> {
         return Ok(directory.to_owned());
     }
     let problem = format!("{text:?} cannot be used; give an absolute path of letters, digits, '-', '_' and '.'");
-    Err(Trouble::field("spec.zoneFilesMountDir", problem))
+    Err(ConnectorError::field("spec.zoneFilesMountDir", problem))
 }
 
 fn check_directory(id: &Identity, directory: &str, container: &Container, corefile: &Corefile) -> Result<()> {
     const SYSTEM: [&str; 6] = ["/coredns", "/dev", "/etc/ssl/certs", "/proc", "/sys", "/var/run/secrets/kubernetes.io"];
-    let refuse =
-        |problem: String| Trouble::field("spec.zoneFilesMountDir", format!("{problem}; choose another directory"));
+    let refuse = |problem: String| {
+        ConnectorError::field("spec.zoneFilesMountDir", format!("{problem}; choose another directory"))
+    };
     let others = container.volume_mounts.iter().flatten().filter(|mount| mount.name != id.prefix);
     let covers = |path: &&str| format!("{}/", path.trim_end_matches('/')).starts_with(&format!("{directory}/"));
     if let Some(path) = others.map(|mount| mount.mount_path.as_str()).chain(SYSTEM).find(covers) {
@@ -167,13 +169,16 @@ fn custom_directory(id: &Identity, mounts: &[Mount], corefile: &Corefile) -> Opt
 async fn read_corefile_map(maps: &Objects<ConfigMap>, wanted: &CorefileRef, namespace: &str) -> Result<Files> {
     let CorefileRef { name, key } = wanted;
     let absent = format!("there is no ConfigMap {name} in {namespace}; name the one that holds the Corefile");
-    let map = maps.get(name).await?.ok_or_else(|| Trouble::field("spec.configMap.name", absent))?;
+    let map = maps.get(name).await?.ok_or_else(|| ConnectorError::field("spec.configMap.name", absent))?;
     let data = map.data.unwrap_or_default();
     if data.contains_key(key) {
         return Ok(data);
     }
     let keys = if data.is_empty() { "none".into() } else { data.into_keys().collect::<Vec<_>>().join(", ") };
-    Err(Trouble::field("spec.configMap.key", format!("the ConfigMap {name} has no key {key:?}; its keys are: {keys}")))
+    Err(ConnectorError::field(
+        "spec.configMap.key",
+        format!("the ConfigMap {name} has no key {key:?}; its keys are: {keys}"),
+    ))
 }
 
 /// The container that runs CoreDNS, the Corefile's path in it, and whether the kubelet refreshes that file.
@@ -191,7 +196,7 @@ fn locate_corefile<'a>(workload: &'a Workload, wanted: &CorefileRef) -> Result<(
         (read_by(container) != Some(path), !container.image.as_ref().is_some_and(|image| image.contains("coredns")))
     });
     let refuse =
-        |problem: String| Trouble::field("spec.configMap", format!("{problem}; name the Corefile that it uses"));
+        |problem: String| ConnectorError::field("spec.configMap", format!("{problem}; name the Corefile that it uses"));
     let CorefileRef { name, key } = wanted;
     let place = best.ok_or_else(|| refuse(format!("the {} does not mount the key {key} of {name}", workload.id)))?;
     match read_by(place.0) {
@@ -223,7 +228,7 @@ async fn glue(api: &Api, spec: &DNSConnectorSpec, workload: &Workload, pods: &[P
     let parse = |text: &String| {
         text.trim()
             .parse()
-            .map_err(|_| Trouble::field("spec.nameServerAddresses", format!("{text:?} is not an IP address")))
+            .map_err(|_| ConnectorError::field("spec.nameServerAddresses", format!("{text:?} is not an IP address")))
     };
     let mut addresses: BTreeSet<IpAddr> = spec.name_server_addresses.iter().map(parse).collect::<Result<_>>()?;
     if addresses.is_empty() {
