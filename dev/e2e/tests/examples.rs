@@ -1,5 +1,7 @@
 //! The manual's examples, its tutorial and its links.
 
+#![allow(clippy::unwrap_used, reason = "a test fails by panicking")]
+
 use std::collections::BTreeSet;
 use std::fs;
 use std::net::SocketAddr;

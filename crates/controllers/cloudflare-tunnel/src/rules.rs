@@ -102,18 +102,19 @@ fn place_among(foreign: &[IngressRule], ours: &IngressRule) -> usize {
 fn of_hostname(hostname: &str, claims: &[Claim], clashes: &mut BTreeSet<String>) -> Vec<IngressRule> {
     let mut winners: Vec<(&str, &Claim)> = Vec::new();
     for claim in claims {
-        let paths = &claim.way.paths;
+        let paths = &claim.tunnel_target.paths;
         for path in paths.iter().map(String::as_str).chain(paths.is_empty().then_some("")) {
             match winners.iter().find(|(taken, _)| *taken == path) {
                 None => winners.push((path, claim)),
-                Some((_, winner)) if winner.way.origin == claim.way.origin || claim.is_of_a_parent() => {}
+                Some((_, winner))
+                    if winner.tunnel_target.origin == claim.tunnel_target.origin || claim.is_of_a_parent() => {}
                 Some((_, winner)) => {
                     clashes.insert(format!("{hostname} of {} leads to {}", claim.object, winner.object));
                 }
             }
         }
     }
-    winners.into_iter().map(|(path, claim)| rule(hostname, path, &claim.way.origin)).collect()
+    winners.into_iter().map(|(path, claim)| rule(hostname, path, &claim.tunnel_target.origin)).collect()
 }
 
 fn rule(hostname: &str, path: &str, origin: &Origin) -> IngressRule {

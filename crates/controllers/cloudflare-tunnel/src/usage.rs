@@ -6,7 +6,7 @@ use zonewright_api::CloudflareTunnelStatus;
 use zonewright_api::tunnel::TunnelRoute;
 use zonewright_core::{Name, ObjectRef, Reason, ZoneId};
 use zonewright_engine::{NameReport, Report};
-use zonewright_index::{Exposure, Index, TunnelRoute, tunnel_user_kind};
+use zonewright_index::{Exposure, Index, TunnelTarget, tunnel_user_kind};
 
 use crate::gated::{Gate, has_a_say};
 use zonewright_runtime::{Key, digest};
@@ -51,7 +51,7 @@ pub struct Usage {
 pub struct Claim {
     pub object: ObjectRef,
     pub created: i64,
-    pub way: TunnelRoute,
+    pub tunnel_target: TunnelTarget,
 }
 
 impl Claim {
@@ -149,9 +149,13 @@ impl Usage {
         let is_its_own = |old: &&&TunnelRoute| {
             (&old.kind, &old.namespace, &old.name) == (&route.kind, &route.namespace, &route.name)
         };
-        match (&exposure.way, noted.get(hostname)) {
-            (Some(way), _) if name.outcome.reason == Reason::Programmed && observed.is_none() => {
-                let claim = Claim { object: object.clone(), created: report.desired.created, way: way.clone() };
+        match (&exposure.tunnel_target, noted.get(hostname)) {
+            (Some(tunnel_target), _) if name.outcome.reason == Reason::Programmed && observed.is_none() => {
+                let claim = Claim {
+                    object: object.clone(),
+                    created: report.desired.created,
+                    tunnel_target: tunnel_target.clone(),
+                };
                 self.granted.entry(hostname.to_owned()).or_default().push(claim);
                 self.routes.insert(route);
             }

@@ -28,3 +28,4 @@ mod zone;
 
 pub use controller::run;
 pub use provider::capabilities;
+pub use worker::{Connector, Desired, Settings, Task};

@@ -100,7 +100,7 @@ impl Leader {
     }
 
     /// Extends the term or starts one. Returns whether it is new.
-    pub(crate) fn lead_until(&self, until: Instant) -> bool {
+    pub fn lead_until(&self, until: Instant) -> bool {
         self.0.send_if_modified(|state| {
             let is_new = state.current().is_none();
             *state = State { term: Term(state.term.0 + u64::from(is_new)), until: Some(until), other: None };

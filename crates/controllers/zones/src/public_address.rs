@@ -68,7 +68,7 @@ async fn follow(context: Arc<Context>, lookup: AddressLookup) {
 async fn ask(http: &Http, url: &str, is_ipv6: bool) -> Result<IpAddr, String> {
     let url = parse_url(url).map_err(|error| error.message)?;
     let origin = url.origin().ascii_serialization();
-    let reply = http.send(http.desired(Method::GET, url)).await.map_err(|error| error.message)?;
+    let reply = http.send(http.request(Method::GET, url)).await.map_err(|error| error.message)?;
     if !reply.status.is_success() {
         return Err(format!("{origin} answered {}", reply.status));
     }

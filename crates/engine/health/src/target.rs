@@ -31,12 +31,12 @@ pub(crate) type Peers = BTreeMap<(Name, RecordType), Values>;
 pub(crate) fn own<'a>(report: &Report, known: impl Iterator<Item = &'a Target>) -> BTreeSet<Target> {
     let Report { desired, names, .. } = report;
     let is_held = |target: &&Target| match desired.intent(&target.name) {
-        Some(verdict) => matches!(verdict, Intent::Hold(_)),
+        Some(intent) => matches!(intent, Intent::Hold(_)),
         None => desired.hold_on_unlisted().is_some(),
     };
     let mut wanted: BTreeSet<_> = known.filter(|target| target.owner == Owner::Us).filter(is_held).cloned().collect();
-    for (name, verdict) in &desired.intents {
-        let Intent::Publish(claim) = verdict else { continue };
+    for (name, intent) in &desired.intents {
+        let Intent::Publish(claim) = intent else { continue };
         for set in claim.iter() {
             let check = set.routing.as_ref().and_then(|routing| routing.check.as_ref());
             let Some(check) = check.filter(|check| !check.by_provider) else { continue };

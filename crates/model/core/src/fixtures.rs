@@ -115,7 +115,7 @@ impl Bench {
                 };
                 Some(Claimant {
                     desired,
-                    stance: intent,
+                    intent,
                     last: None,
                     may_adopt: desired.adopt,
                     health: Some(&self.health),
@@ -139,7 +139,7 @@ impl Bench {
         let outcome = |(result, _)| {
             if let ClaimResult::Otherwise(outcome) = result { outcome } else { Reason::Programmed.into() }
         };
-        again.fates.into_iter().map(outcome).collect()
+        again.results.into_iter().map(outcome).collect()
     }
 
     /// Every set but our marks, sorted.

@@ -1,12 +1,14 @@
 //! The connector's provider, without the operator around it.
 
-use std::sync::Arc;
+use std::time::Duration;
 
 use serde_json::json;
+use tokio::time::Instant;
 use zonewright_conformance::Suite;
 use zonewright_core::{Change, ChangeGroup, Rdata, RecordSet, RecordType, Txt};
-use zonewright_coredns::{Connector, Order, Settings, Task};
+use zonewright_coredns::{Connector, Desired, Settings, Task};
 use zonewright_provider::{ErrorKind, Provider, Zone, ZoneSettings};
+use zonewright_runtime::Leader;
 use zonewright_testkit::until;
 
 use crate::rig::{Rig, SYSTEM};
@@ -15,15 +17,17 @@ use crate::rig::{Rig, SYSTEM};
 async fn the_provider_conforms() {
     let rig = Rig::start().await;
     let coredns = rig.coredns_with("coredns", |_, workload| workload["spec"]["replicas"] = 1.into()).await;
+    let leader = Leader::default();
+    leader.lead_until(Instant::now() + Duration::from_secs(3600));
     let settings = Settings {
-        client: zonewright_kube::client(Some(rig.kube.kubeconfig()), None).await.unwrap(),
+        api: zonewright_kube::Api::connect(Some(rig.kube.kubeconfig()), None).await.unwrap(),
         namespace: SYSTEM.into(),
         name: "coredns".into(),
         coredns_namespace: SYSTEM.into(),
-        is_leading: Arc::new(|| true),
+        leader,
     };
     let spec = serde_json::from_value(coredns.spec(json!({}))).unwrap();
-    let connector = Connector::start(settings, Order { spec, generation: 1, task: Task::Serve }, || {});
+    let connector = Connector::start(settings, Desired { spec, generation: 1, task: Task::Serve }, || {});
     until("it is plugged in", || async { connector.view() }, |view| view.is_plugged_in()).await;
     let provider = connector.provider();
     let zone = provider.create_zone(&"lan.example".parse().unwrap(), &ZoneSettings::default(), "me").await.unwrap();

@@ -151,8 +151,8 @@ async fn making_a_zone_ends_with_the_lease() {
 }
 
 mod cloudflare {
-    use zonewright_testkit::clouds::cloudflare::{ACCOUNT, Cloudflare, TOKEN};
-    use zonewright_testkit::clouds::{Console, StandIn};
+    use zonewright_cloudflare_stand_in::{ACCOUNT, Cloudflare, TOKEN};
+    use zonewright_testkit::stand_in::{Console, StandIn};
 
     use super::*;
 

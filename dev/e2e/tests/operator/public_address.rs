@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use serde_json::json;
-use zonewright_testkit::clouds::{Api, Call, Reply, StandIn};
+use zonewright_testkit::stand_in::{Api, Call, Reply, StandIn};
 
 use crate::rig::{HOME, Rig, Site, assert_mentions, text};
 

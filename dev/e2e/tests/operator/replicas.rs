@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use futures::future::join_all;
 use serde_json::json;
-use zonewright_testkit::{Fault, FaultProxy, Port, Process, TcpProxy, comes_to_rest, dns, eventually_eq, stays, until};
+use zonewright_testkit::{Fault, FaultProxy, Port, Process, TcpProxy, comes_to_rest, dns, eventually_eq, stays};
 
 use crate::rig::{A_WHILE, HOME, Rig, Site, assert_mentions, ready_message};
 

@@ -32,7 +32,7 @@ async fn an_old_failure_gives_way_to_pending(rig: &Rig) {
 async fn a_store_is_not_whole_once_its_crd_is_removed(rig: &Rig) {
     let crd = || Crd::new("store.example/v1", "Thing", "things");
     let store = Store::<()>::default();
-    let api = zonewright_kube::client(Some(rig.kube.kubeconfig()), None).await.unwrap().into();
+    let api = zonewright_kube::Api::connect(Some(rig.kube.kubeconfig()), None).await.unwrap();
     let follow = store.follow(api, Target::new("store.example", "v1", "things"), drop::<DynamicObject>, |_, _, _| {});
     let error = || async { store.sync_state().map_err(|error| error.map(|error| error.kind)) };
     rig.kube.install([crd()]).await;

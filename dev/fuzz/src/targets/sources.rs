@@ -28,7 +28,7 @@ fn selector(input: &[u8]) -> Option<()> {
     assert_eq!(matches(&format!("!app,{text}")), is_selected && !labels.contains_key("app"));
     for (operator, opposite) in [("!=", "=="), (" notin (", " in (")] {
         if text.contains(operator) && !text.contains(',') && read(&text.replace(operator, opposite)).is_ok() {
-            assert_ne!(matches(&text.replace(operator, opposite)), intent);
+            assert_ne!(matches(&text.replace(operator, opposite)), is_selected);
         }
     }
     Some(())

@@ -89,7 +89,7 @@ fn ownership(name: &Name, domains: Option<&[Arc<Stored>]>) -> Ownership {
     });
     let Some(domain) = best else { return Ownership::Undecided("a Domain is being made for it".into()) };
     let object = domain.object.name_any();
-    let why = domain.verdict().map_or("", |intent| &intent.message);
+    let why = domain.verdict().map_or("", |verdict| &verdict.message);
     if domain.is_verified() {
         Ownership::Proven
     } else if domain.is_undecided() {

@@ -48,7 +48,7 @@ impl Proxies<'_> {
         let again = hostnames.is_loading.then_some(SOON).or(is_blocked.then_some(RETRY_BLOCKED));
         let status = status::status(&plan, &hostnames, routing, no_domain, self.certificates_of(&plan));
         self.write_status(object, status).await?;
-        for pause in again {
+        if let Some(pause) = again {
             self.queue.add_after(key.clone(), pause);
         }
         self.echoes.write(&self.children, &key, hostnames.programmed()).await

@@ -186,7 +186,7 @@ impl Accounts {
     async fn write_status(&self, mut provider: DNSProvider, ready: ConditionUpdate) -> Result<()> {
         let old = provider.status.clone().unwrap_or_default();
         let mut status = old.clone();
-        status.backend = provider.spec.backend_name().into();
+        status.backend = Some(provider.spec.backend_name().into());
         condition::set(&mut status.conditions, READY, Some(ready), provider.metadata.observed());
         if status != old {
             provider.status = Some(status.clone());

@@ -35,18 +35,18 @@ fn awaits_verdict(state: &HostnameState) -> bool {
 
 /// Until the name servers have been asked again, their last verdict on the same records stands.
 pub fn keep_verdicts(states: &mut [HostnameState], old: &[HostnameStatus], generation: i64) {
-    let intents: HashMap<_, _> = (old.iter().filter_map(|status| status.state(generation)))
+    let verdicts: HashMap<_, _> = (old.iter().filter_map(|status| status.state(generation)))
         .filter(|old| old.outcome.reason == Reason::Programmed && old.served != Served::Off)
         .map(|old| ((old.hostname, old.zone), old.served))
         .collect();
     // Names that a long list left out were the least troubled.
-    let hold_all = (old.len() == hostname::MAX_LISTED && intents.values().any(|served| *served == Served::Yes))
+    let unlisted = (old.len() == hostname::MAX_LISTED && verdicts.values().any(|served| *served == Served::Yes))
         .then_some(Served::Yes);
     let listed: BTreeSet<_> = old.iter().map(|status| status.hostname.as_str()).collect();
     for state in states.iter_mut().filter(|state| awaits_verdict(state)) {
-        let intent = intents.get(&(state.hostname.clone(), state.zone.clone()));
-        let intent = intent.or(hold_all.as_ref().filter(|_| !listed.contains(state.hostname.as_str())));
-        state.served = intent.cloned().unwrap_or(Served::Unchecked);
+        let verdict = verdicts.get(&(state.hostname.clone(), state.zone.clone()));
+        let verdict = verdict.or(unlisted.as_ref().filter(|_| !listed.contains(state.hostname.as_str())));
+        state.served = verdict.cloned().unwrap_or(Served::Unchecked);
     }
 }
 

@@ -67,7 +67,7 @@ fn plan_and_review(
         may_note_holds: zone.queue.may_note_holds(cx.now),
         ..PlanInput::new(name, &ownership, &claimants)
     };
-    let is_unreadable = |claimant: &plan::Claimant<'_>| matches!(&claimant.stance, ClaimIntent::Hold(hold) if hold.cause == HoldCause::Unreadable);
+    let is_unreadable = |claimant: &plan::Claimant<'_>| matches!(&claimant.intent, ClaimIntent::Hold(hold) if hold.cause == HoldCause::Unreadable);
     let is_undecided = input.holder_unknown.is_some() || claimants.iter().any(is_unreadable);
     zone.brake.set_undecided(name, is_undecided && ownership.our_records().next().is_some(), cx.now);
 
@@ -132,7 +132,7 @@ fn parties<'a>(
         match participation {
             Participation::Claims { claim_intent, may_adopt, .. } => taking_part.push(plan::Claimant {
                 desired: &claimant.desired,
-                stance: claim_intent.clone(),
+                intent: claim_intent.clone(),
                 last: claimant.last.clone(),
                 may_adopt: *may_adopt,
                 health: cx.objects.health(claimant.object(), name),

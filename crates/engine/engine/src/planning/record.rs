@@ -46,10 +46,10 @@ pub(super) fn record_plan(zone: &mut Zone, cx: &Context<'_>, name: &Name, planne
     let duplicate = duplicate_in_the_way(zone, name, &ownership, &full, cx.now);
     // A write of ours could put back the mark that the successor has just taken.
     let successor = awaits_a_successor(zone, cx, name, &ownership).then_some(AWAITS_A_SUCCESSOR);
-    let published: Vec<_> = full.fates.iter_mut().map(|(_, last)| last.take()).collect();
+    let published: Vec<_> = full.results.iter_mut().map(|(_, last)| last.take()).collect();
     let withheld = braked.as_ref().map(|_| full.inferred.clone());
     let mut plan = braked.unwrap_or(full);
-    let results = std::mem::take(&mut plan.fates).into_iter().map(|(result, _)| result).zip(published);
+    let results = std::mem::take(&mut plan.results).into_iter().map(|(result, _)| result).zip(published);
     let is_stopped = withheld.is_some() && !plan.inferred.is_empty();
     let obstacle = duplicate.or(successor).or(is_stopped.then_some(WAITS_AT_THE_BRAKE));
     let is_in_doubt = !zone.mirror.vouches_for(name);

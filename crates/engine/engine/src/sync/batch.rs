@@ -64,7 +64,7 @@ pub(super) fn next_write(zone: &mut Zone, cx: &Context<'_>) -> Option<Call> {
             continue;
         }
         let freshness = &zone.claims.get(name)?.freshness;
-        match plan.caution {
+        match plan.pre_read {
             PreRead::Zone if may_be_stale && !zone.mirror.is_zone_fresh(freshness) => needs_whole_read = true,
             PreRead::Names if may_be_stale && !provider_checks && !zone.mirror.is_name_fresh(freshness) => {
                 unread.extend(plan.rests_on);

@@ -67,7 +67,7 @@ impl Store {
             let removed = groups.iter().filter(is_removal).filter(|group| !has_address(&group.name));
             self.removed.extend(removed.map(|group| (group.clone(), tokio::time::Instant::now())));
             self.zone = zone;
-            self.serial = self.serial + 1;
+            self.serial += 1;
         }
         result
     }

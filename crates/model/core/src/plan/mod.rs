@@ -44,7 +44,7 @@ pub struct Claimant<'a> {
     /// All that the object asks for, at every name.
     pub desired: &'a DesiredRecords,
     /// What it asks for here, once the zone's grants and the provider have had their turn.
-    pub stance: ClaimIntent,
+    pub intent: ClaimIntent,
     /// What it last published here: empty if nothing, `None` if we do not know.
     pub last: Option<Claim>,
     /// Adoption is both asked for and granted.
@@ -159,7 +159,7 @@ pub struct Plan {
     /// Empty if there is nothing to do.
     pub group: ChangeGroup,
     /// For each claimant, its result and the values that it would keep if it were held.
-    pub fates: Vec<(ClaimResult, Option<Claim>)>,
+    pub results: Vec<(ClaimResult, Option<Claim>)>,
     /// The group deletes our last records at the name.
     pub removes_name: bool,
     /// All that we have at the name stays as it is, since nobody can tell which part is still wanted.
@@ -169,7 +169,7 @@ pub struct Plan {
     /// The sets that stay only because of `Retain`.
     pub retained: BTreeSet<SetKey>,
     /// What to read again before the group is sent.
-    pub caution: PreRead,
+    pub pre_read: PreRead,
     /// The names whose content the plan depends on.
     pub rests_on: Vec<Name>,
 }
@@ -221,7 +221,7 @@ pub fn plan(zone: ZoneView<'_>, input: &PlanInput<'_>) -> Plan {
         touched.chain(ownership.ownership_records.iter().map(|record| &record.at)).chain([input.name]).collect();
     let rests_on = rests_on.into_iter().filter(|name| name.is_within(&zone.config.apex)).cloned().collect();
     let results = entries.into_iter().map(|entry| result_of(entry, ownership, &group, is_held)).zip(lasts).collect();
-    Plan { group, fates: results, removes_name, is_held, inferred, retained, caution: pre_read, rests_on }
+    Plan { group, results, removes_name, is_held, inferred, retained, pre_read, rests_on }
 }
 
 /// What is ours at a name once its plan is applied.

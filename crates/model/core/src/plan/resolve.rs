@@ -49,9 +49,9 @@ pub(crate) struct Entry<'a> {
 
 impl<'a> Entry<'a> {
     pub fn new(zone: ZoneView<'_>, name: &Name, claimant: &Claimant<'a>) -> Self {
-        let mut intent = claimant.stance.clone();
+        let mut intent = claimant.intent.clone();
         let mut sets = Vec::new();
-        if let ClaimIntent::Publish(claim) = &claimant.stance {
+        if let ClaimIntent::Publish(claim) = &claimant.intent {
             match fit(zone, name, claimant.desired, claim) {
                 Ok(fitted) => sets = fitted,
                 Err(outcome) => intent = ClaimIntent::Faulty(outcome),

@@ -37,8 +37,11 @@ fn world<const N: usize>(objects: [Object; N]) -> World {
 /// One line for each exposure: its tunnel, hostname, origin and paths.
 fn ways(world: &World) -> Vec<String> {
     let lines = world.index.exposures().values().flatten().map(|one| {
-        let way = one.way.as_ref().map(|way| format!("{} {}", way.origin.url, way.paths.join(" ")));
-        format!("{} {} {}", one.tunnel.name, one.hostname, way.as_deref().unwrap_or("held").trim_end())
+        let tunnel_target = one
+            .tunnel_target
+            .as_ref()
+            .map(|tunnel_target| format!("{} {}", tunnel_target.origin.url, tunnel_target.paths.join(" ")));
+        format!("{} {} {}", one.tunnel.name, one.hostname, tunnel_target.as_deref().unwrap_or("held").trim_end())
     });
     lines.collect()
 }

@@ -146,7 +146,7 @@ impl<'a> World<'a> {
             }
         }
         self.steps.push("delete the namespace".into());
-        for at in (0..self.model.records.len()) {
+        for at in 0..self.model.records.len() {
             self.model.delete_record(at);
         }
         for at in [PARENT, CHILD] {

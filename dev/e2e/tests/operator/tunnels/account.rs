@@ -3,9 +3,9 @@
 use std::ops::Deref;
 
 use serde_json::{Value, json};
-use zonewright_testkit::clouds::cloudflare::{ACCOUNT, Cloudflare, TOKEN};
-use zonewright_testkit::clouds::cloudflare_tunnels::Tunnel;
-use zonewright_testkit::clouds::{Console, StandIn};
+use zonewright_cloudflare_stand_in::tunnels::Tunnel;
+use zonewright_cloudflare_stand_in::{ACCOUNT, Cloudflare, TOKEN};
+use zonewright_testkit::stand_in::{Console, StandIn};
 use zonewright_testkit::{eventually_eq, stays, until};
 
 use crate::rig::{A_WHILE, Site};

@@ -4,8 +4,8 @@ mod account;
 mod gate;
 
 use serde_json::{Value, json};
-use zonewright_testkit::clouds::Mishap;
 use zonewright_testkit::kube::condition;
+use zonewright_testkit::stand_in::Mishap;
 use zonewright_testkit::{comes_to_rest, eventually_eq};
 
 use self::account::{Account, NOT_FOUND, TUNNEL, gateway, prefixes, route, service, user};

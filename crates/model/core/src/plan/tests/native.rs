@@ -29,7 +29,7 @@ fn a_new_address_needs_no_read_and_brings_its_mark_unless_the_provider_checks() 
     for (compare_and_swap, marks) in [(false, 1), (true, 0)] {
         zone.capabilities.compare_and_swap = compare_and_swap;
         let plan = zone.plan(&name(WEB), &[asks("a/web", WEB, "A 192.0.2.2")]);
-        assert_eq!((plan.group.records.len(), plan.group.mark.len(), plan.caution), (1, marks, PreRead::None));
+        assert_eq!((plan.group.records.len(), plan.group.mark.len(), plan.pre_read), (1, marks, PreRead::None));
     }
 }
 
@@ -163,7 +163,7 @@ fn authored_records_that_cannot_be_are_invalid() {
 fn adoption_takes_only_what_nobody_owns() {
     let adopter = [DesiredRecords { adopt: true, ..asks("a/web", WEB, "A 192.0.2.1") }];
     let mut free = zone(&["web.z.test 60 A 192.0.2.9"]);
-    assert_eq!(free.plan(&name(WEB), &adopter).caution, PreRead::Zone);
+    assert_eq!(free.plan(&name(WEB), &adopter).pre_read, PreRead::Zone);
     assert_eq!(reasons(free.sync(WEB, &adopter)), [Programmed]);
     let mut other = Bench { config: native("dns/other", "z.test"), ..free };
     assert_eq!(reasons(other.sync(WEB, &adopter)), [Conflict]);

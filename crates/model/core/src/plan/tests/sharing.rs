@@ -177,7 +177,7 @@ fn tiers(count: u16) -> Clusters {
     let side = |priority| routed(&format!("A 192.0.2.{priority}"), 60, tier(priority));
     let mut clusters = Clusters::new((1..=count).map(side).collect());
     for side in 0..count {
-        for host in (1..=count) {
+        for host in 1..=count {
             clusters.set_health(side.into(), &format!("192.0.2.{host}"), true);
         }
     }

@@ -9,7 +9,7 @@ use super::listener::{Listener, overlap};
 use super::parent::Parent;
 use crate::annotations::Annotations;
 use crate::draft::Draft;
-use crate::kinds::tunnel::{Choice, Front, HOSTNAME, TunnelRoute};
+use crate::kinds::tunnel::{Choice, Front, HOSTNAME, TunnelTarget};
 use crate::store::{Cluster, unreadable};
 use crate::subject::Subject;
 
@@ -42,7 +42,7 @@ impl<'a> Entrance<'a> {
         draft: &mut Draft,
     ) {
         let kind = subject.blank.object.kind.name;
-        let way = if matches!(kind, "GRPCRoute" | "TCPRoute" | "UDPRoute") {
+        let tunnel_target = if matches!(kind, "GRPCRoute" | "TCPRoute" | "UDPRoute") {
             let message = format!("a tunnel cannot carry a {kind}; annotate it with zonewright.dev/tunnel: \"false\"");
             Err(Hold::new(HoldCause::Invalid, message))
         } else if self.listeners.is_empty() {
@@ -50,9 +50,9 @@ impl<'a> Entrance<'a> {
             Err(unreadable(format!("no HTTP, HTTPS or TLS listener of Gateway {namespace}/{name} has accepted it yet")))
         } else {
             let origin = self.front.origin(&self.listeners, &self.annotations, cluster);
-            origin.and_then(|origin| Ok(TunnelRoute { origin, paths: paths.clone()? }))
+            origin.and_then(|origin| Ok(TunnelTarget { origin, paths: paths.clone()? }))
         };
-        self.choice.carry(name, way, &self.annotations, cluster, draft);
+        self.choice.carry(name, tunnel_target, &self.annotations, cluster, draft);
     }
 }
 

@@ -5,7 +5,7 @@ use zonewright_core::{Hold, HoldCause, Name};
 use super::ServiceEvaluation;
 use crate::ServiceType;
 use crate::draft::Draft;
-use crate::kinds::tunnel::{Choice, HOSTNAME, TunnelRoute, service_origin};
+use crate::kinds::tunnel::{Choice, HOSTNAME, TunnelTarget, service_origin};
 
 impl ServiceEvaluation<'_> {
     /// Asks for the names that its tunnel carries, if it has one, and takes them out of `external`.
@@ -19,14 +19,14 @@ impl ServiceEvaluation<'_> {
             None => external.clone(),
         };
         for name in &names {
-            let way = if external.contains(name) && self.has_outside_address() {
+            let tunnel_target = if external.contains(name) && self.has_outside_address() {
                 let message =
                     format!("without the tunnel, hostname would publish its address; list it only in {HOSTNAME}");
                 Err(Hold::new(HoldCause::Invalid, message))
             } else {
-                origin.clone().map(|origin| TunnelRoute { origin, paths: Vec::new() })
+                origin.clone().map(|origin| TunnelTarget { origin, paths: Vec::new() })
             };
-            choice.carry(name, way, annotations, cluster, draft);
+            choice.carry(name, tunnel_target, annotations, cluster, draft);
         }
         external.retain(|name| !names.contains(name));
         Ok(())

@@ -40,12 +40,12 @@ pub struct Exposure {
     pub on_demand: bool,
     pub hostname: Name,
     /// `None` while the name is held.
-    pub way: Option<TunnelRoute>,
+    pub tunnel_target: Option<TunnelTarget>,
 }
 
 /// Which requests go where.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub struct TunnelRoute {
+pub struct TunnelTarget {
     pub origin: Origin,
     /// Regular expressions, as cloudflared takes them. None stands for every path.
     pub paths: Vec<String>,
@@ -82,7 +82,7 @@ impl Choice {
     pub fn carry(
         &self,
         hostname: &Name,
-        way: Result<TunnelRoute, Hold>,
+        tunnel_target: Result<TunnelTarget, Hold>,
         annotations: &Annotations,
         cluster: &Cluster,
         draft: &mut Draft,
@@ -92,13 +92,13 @@ impl Choice {
             draft.adopt |= choice::switch(annotations, choice::ADOPT)?;
             Ok(Settings { properties: settings.properties.with(Properties::PROXIED, "true"), ..settings })
         });
-        let target = Targets(way.as_ref().map_err(Clone::clone).and(target).map(Into::into));
+        let target = Targets(tunnel_target.as_ref().map_err(Clone::clone).and(target).map(Into::into));
         draft.point(std::slice::from_ref(hostname), &target, &settings);
         cluster.expose(Exposure {
             tunnel: self.tunnel.clone(),
             on_demand: self.on_demand,
             hostname: hostname.clone(),
-            way: way.ok().filter(|_| target.0.is_ok() && settings.is_ok()),
+            tunnel_target: tunnel_target.ok().filter(|_| target.0.is_ok() && settings.is_ok()),
         });
     }
 
