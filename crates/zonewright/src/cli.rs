@@ -57,13 +57,26 @@ pub struct Invocation(Cli);
 impl Invocation {
     /// Exits with a usage message if the arguments make no sense.
     pub fn of_this_process() -> Self {
-        let has_variables = std::env::vars_os().any(|(key, _)| is_external_dns_variable(&key.to_string_lossy()));
+        let has_variables =
+            std::env::vars_os().any(|(key, _)| is_external_dns_variable(&key.to_string_lossy()));
         let arguments: Vec<_> = std::env::args_os().collect();
-        let is_run_as = |name| arguments.first().is_some_and(|program| is_named(program, name));
-        let unparsed = |command| Cli { command, log: logging::Options::default() };
+        let is_run_as = |name| {
+            arguments
+                .first()
+                .is_some_and(|program| is_named(program, name))
+        };
+        let unparsed = |command| Cli {
+            command,
+            log: logging::Options::default(),
+        };
         Self(match external_dns_flags(&arguments, has_variables) {
-            _ if is_run_as(PLUGIN) => parse(Cli::command().bin_name("kubectl zonewright"), command_first(arguments)),
-            _ if is_run_as(PLUGIN_COMPLETER) => unparsed(Command::CompletePlugin(arguments[1..].to_vec())),
+            _ if is_run_as(PLUGIN) => parse(
+                Cli::command().bin_name("kubectl zonewright"),
+                command_first(arguments),
+            ),
+            _ if is_run_as(PLUGIN_COMPLETER) => {
+                unparsed(Command::CompletePlugin(arguments[1..].to_vec()))
+            }
             Some(flags) => unparsed(Command::ExternalDns { flags }),
             None => parse(Cli::command(), arguments),
         })
@@ -86,7 +99,9 @@ impl Invocation {
         match command {
             Command::Run(args) => zonewright_operator::run(*args).await,
             Command::Crds => zonewright_cli::print_crds(),
-            Command::Client(command) => command.run(logging::wants_colour(&std::io::stdout())).await,
+            Command::Client(command) => {
+                command.run(logging::wants_colour(&std::io::stdout())).await
+            }
             Command::Completions(args) => crate::completions::script(&args),
             Command::CompletePlugin(words) => crate::completions::for_kubectl(&words),
             Command::Serve(args) => zonewright_serve::run(args).await,
@@ -95,9 +110,12 @@ impl Invocation {
     }
 }
 
-/// A usage error of a client command exits with 1, since a pipeline takes 2 to mean that a plan has changes.
+/// A usage error of a client command exits with 1, since a pipeline takes 2 to mean that a plan has
+/// changes.
 fn parse(command: clap::Command, arguments: Vec<OsString>) -> Cli {
-    let parsed = command.try_get_matches_from(&arguments).and_then(|matches| Cli::from_arg_matches(&matches));
+    let parsed = command
+        .try_get_matches_from(&arguments)
+        .and_then(|matches| Cli::from_arg_matches(&matches));
     parsed.unwrap_or_else(|error| {
         if error.use_stderr() && arguments.iter().skip(1).any(is_client_command) {
             let _ = error.print();
@@ -108,13 +126,18 @@ fn parse(command: clap::Command, arguments: Vec<OsString>) -> Cli {
 }
 
 fn is_client_command(word: &OsString) -> bool {
-    word.to_str().is_some_and(zonewright_cli::Command::has_subcommand)
+    word.to_str()
+        .is_some_and(zonewright_cli::Command::has_subcommand)
 }
 
 /// kubectl's users put its flags anywhere: `kubectl zonewright -n shop status`.
 fn command_first(mut arguments: Vec<OsString>) -> Vec<OsString> {
     let mut at = 1;
-    while let Some(flag) = arguments.get(at).and_then(|word| word.to_str()).filter(|word| word.starts_with('-')) {
+    while let Some(flag) = arguments
+        .get(at)
+        .and_then(|word| word.to_str())
+        .filter(|word| word.starts_with('-'))
+    {
         let has_its_value = flag.contains('=') || (!flag.starts_with("--") && flag.len() > 2);
         at += if has_its_value { 1 } else { 2 };
     }
@@ -124,10 +147,14 @@ fn command_first(mut arguments: Vec<OsString>) -> Vec<OsString> {
     arguments
 }
 
-/// Kubernetes sets `EXTERNAL_DNS_PORT` and the like for any Service of that name, so those are no sign.
+/// Kubernetes sets `EXTERNAL_DNS_PORT` and the like for any Service of that name, so those are no
+/// sign.
 fn is_external_dns_variable(key: &str) -> bool {
-    key.strip_prefix("EXTERNAL_DNS_")
-        .is_some_and(|rest| !["PORT", "SERVICE_HOST", "SERVICE_PORT"].iter().any(|link| rest.starts_with(link)))
+    key.strip_prefix("EXTERNAL_DNS_").is_some_and(|rest| {
+        !["PORT", "SERVICE_HOST", "SERVICE_PORT"]
+            .iter()
+            .any(|link| rest.starts_with(link))
+    })
 }
 
 /// The flags meant for ExternalDNS, if the process was started as that program would be.
@@ -143,13 +170,23 @@ fn external_dns_flags(arguments: &[OsString], has_variables: bool) -> Option<Vec
         return Some(rest.to_vec());
     }
     // ExternalDNS reads further flags from a file given as `@path`.
-    let starts_with_flag = first.starts_with(['-', '@']) && !["-h", "--help", "-V", "--version"].contains(&&*first);
+    let starts_with_flag =
+        first.starts_with(['-', '@']) && !["-h", "--help", "-V", "--version"].contains(&&*first);
     if !starts_with_flag {
         return None;
     }
-    let ours = Cli::command().ignore_errors(true).try_get_matches_from(arguments).ok();
+    let ours = Cli::command()
+        .ignore_errors(true)
+        .try_get_matches_from(arguments)
+        .ok();
     match ours.as_ref().and_then(|ours| ours.subcommand_name()) {
-        None if ours.is_none() && rest.iter().any(|word| Cli::command().find_subcommand(word).is_some()) => None,
+        None if ours.is_none()
+            && rest
+                .iter()
+                .any(|word| Cli::command().find_subcommand(word).is_some()) =>
+        {
+            None
+        }
         None => Some(rest.to_vec()),
         Some(EXTERNAL_DNS) => {
             let at = rest.iter().position(|word| word == EXTERNAL_DNS)?;
@@ -160,7 +197,9 @@ fn external_dns_flags(arguments: &[OsString], has_variables: bool) -> Option<Vec
 }
 
 fn is_named(program: &OsString, name: &str) -> bool {
-    Path::new(program).file_stem().is_some_and(|stem| stem == name)
+    Path::new(program)
+        .file_stem()
+        .is_some_and(|stem| stem == name)
 }
 
 #[cfg(test)]
@@ -170,18 +209,33 @@ mod tests {
     fn flags(line: &str, has_variables: bool) -> Option<String> {
         let arguments: Vec<_> = line.split(' ').map(OsString::from).collect();
         let flags = external_dns_flags(&arguments, has_variables)?;
-        Some(flags.iter().map(|flag| flag.to_string_lossy()).collect::<Vec<_>>().join(" "))
+        Some(
+            flags
+                .iter()
+                .map(|flag| flag.to_string_lossy())
+                .collect::<Vec<_>>()
+                .join(" "),
+        )
     }
 
     #[test]
     fn external_dns_is_chosen_by_command_name_flags_or_variables() {
         for (line, expected) in [
             ("zonewright external-dns --once", "--once"),
-            ("zonewright --log-level=debug external-dns --once", "--log-level=debug --once"),
+            (
+                "zonewright --log-level=debug external-dns --once",
+                "--log-level=debug --once",
+            ),
             ("/bin/external-dns --help", "--help"),
             ("/bin/external-dns", ""),
-            ("zonewright --source=ingress --namespace serve", "--source=ingress --namespace serve"),
-            ("zonewright --log-level=info --source ingress", "--log-level=info --source ingress"),
+            (
+                "zonewright --source=ingress --namespace serve",
+                "--source=ingress --namespace serve",
+            ),
+            (
+                "zonewright --log-level=info --source ingress",
+                "--log-level=info --source ingress",
+            ),
             ("zonewright @flags", "@flags"),
         ] {
             assert_eq!(flags(line, false).as_deref(), Some(expected), "{line}");
@@ -192,7 +246,12 @@ mod tests {
     #[test]
     fn our_own_command_line_stays_ours() {
         assert_eq!(flags("zonewright", false), None);
-        for line in ["zonewright --help", "zonewright --version", "zonewright serve -f .", "zonewright sreve"] {
+        for line in [
+            "zonewright --help",
+            "zonewright --version",
+            "zonewright serve -f .",
+            "zonewright sreve",
+        ] {
             assert_eq!(flags(line, true), None, "{line}");
         }
         assert!(is_external_dns_variable("EXTERNAL_DNS_SOURCE"));

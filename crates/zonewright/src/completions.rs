@@ -33,16 +33,36 @@ pub fn script(args: &Args) -> anyhow::Result<ExitCode> {
 /// The last of `words` is the one being typed.
 pub fn for_kubectl(words: &[OsString]) -> anyhow::Result<ExitCode> {
     let cli = Cli::command();
-    let typed = words.last().map(|word| word.to_string_lossy()).unwrap_or_default();
-    let mut offers: Vec<String> = match words.iter().rev().skip(1).rev().find_map(|word| cli.find_subcommand(word)) {
-        None => cli.get_subcommands().map(|command| command.get_name().to_owned()).collect(),
-        Some(command) if typed.starts_with('-') => {
-            command.get_arguments().filter_map(|flag| Some(format!("--{}", flag.get_long()?))).collect()
-        }
+    let typed = words
+        .last()
+        .map(|word| word.to_string_lossy())
+        .unwrap_or_default();
+    let mut offers: Vec<String> = match words
+        .iter()
+        .rev()
+        .skip(1)
+        .rev()
+        .find_map(|word| cli.find_subcommand(word))
+    {
+        None => cli
+            .get_subcommands()
+            .map(|command| command.get_name().to_owned())
+            .collect(),
+        Some(command) if typed.starts_with('-') => command
+            .get_arguments()
+            .filter_map(|flag| Some(format!("--{}", flag.get_long()?)))
+            .collect(),
         Some(_) => Vec::new(),
     };
     offers.retain(|offer| offer.starts_with(&*typed));
-    offers.push(if offers.is_empty() { WITH_FILES } else { WITHOUT_FILES }.to_owned());
+    offers.push(
+        if offers.is_empty() {
+            WITH_FILES
+        } else {
+            WITHOUT_FILES
+        }
+        .to_owned(),
+    );
     print(&(offers.join("\n") + "\n"))?;
     Ok(ExitCode::SUCCESS)
 }

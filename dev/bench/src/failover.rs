@@ -40,7 +40,12 @@ enum Ending {
 }
 
 pub async fn run(zonewright: &Path, options: &Options) -> anyhow::Result<()> {
-    let old = options.from.as_deref().map(Path::canonicalize).transpose().context("cannot use --from")?;
+    let old = options
+        .from
+        .as_deref()
+        .map(Path::canonicalize)
+        .transpose()
+        .context("cannot use --from")?;
     let lab = Lab::start(NAMES, ZONES).await?;
     lab.empty_zones(false).await?;
     match old {
@@ -51,13 +56,19 @@ pub async fn run(zonewright: &Path, options: &Options) -> anyhow::Result<()> {
 
 /// The replica names itself on the Lease by `HOSTNAME`, as a pod does.
 async fn start_replica(lab: &Lab, binary: &Path, pod: &str) -> Process {
-    let replica = lab.as_operator(Program::new(binary).arg("run").env("HOSTNAME", pod)).start();
+    let replica = lab
+        .as_operator(Program::new(binary).arg("run").env("HOSTNAME", pod))
+        .start();
     replica.ready().await;
     replica
 }
 
 /// Returns the replicas by pod, once every name answers.
-async fn deploy(lab: &Lab, binary: &Path, count: usize) -> anyhow::Result<BTreeMap<String, Process>> {
+async fn deploy(
+    lab: &Lab,
+    binary: &Path,
+    count: usize,
+) -> anyhow::Result<BTreeMap<String, Process>> {
     lab.install(binary).await;
     let mut replicas = BTreeMap::new();
     for pod in (0..count).map(|number| format!("replica-{number}")) {
@@ -72,7 +83,9 @@ async fn deploy(lab: &Lab, binary: &Path, count: usize) -> anyhow::Result<BTreeM
 
 async fn leading_pod(lab: &Lab) -> anyhow::Result<String> {
     let lease = lab.call("GET", LEASE, None).await?;
-    let holder = lease["spec"]["holderIdentity"].as_str().and_then(|holder| holder.rsplit_once('_'));
+    let holder = lease["spec"]["holderIdentity"]
+        .as_str()
+        .and_then(|holder| holder.rsplit_once('_'));
     Ok(holder.context("no replica holds the Lease")?.0.to_owned())
 }
 
@@ -85,7 +98,9 @@ async fn failover(lab: &Lab, zonewright: &Path, rounds: u32) -> anyhow::Result<(
             // The signal may come at any point between two renewals.
             sleep(LONGEST_PAUSE.mul_f64(fastrand::f64())).await;
             let pod = leading_pod(lab).await?;
-            let leader = replicas.get_mut(&pod).with_context(|| format!("{pod} leads, and is no replica"))?;
+            let leader = replicas
+                .get_mut(&pod)
+                .with_context(|| format!("{pod} leads, and is no replica"))?;
             let took = time_failover(lab, leader, ending).await?.as_secs_f64();
             eprintln!("{title}, round {round}: {took:.2} s");
             seconds.push(took);
@@ -94,8 +109,14 @@ async fn failover(lab: &Lab, zonewright: &Path, rounds: u32) -> anyhow::Result<(
         }
         seconds.sort_by(f64::total_cmp);
         let figures = vec![
-            ("Signal to a new change answered, median, s", seconds[seconds.len() / 2]),
-            ("Signal to a new change answered, longest, s", seconds[seconds.len() - 1]),
+            (
+                "Signal to a new change answered, median, s",
+                seconds[seconds.len() / 2],
+            ),
+            (
+                "Signal to a new change answered, longest, s",
+                seconds[seconds.len() - 1],
+            ),
         ];
         columns.push((title.to_owned(), figures));
     }
@@ -108,7 +129,10 @@ async fn time_failover(lab: &Lab, leader: &Process, ending: Ending) -> anyhow::R
     let signalled = Instant::now();
     match ending {
         Ending::Kill => leader.kill(),
-        Ending::Terminate => ensure!(leader.terminate().await.succeeded(), "the leader failed on SIGTERM"),
+        Ending::Terminate => ensure!(
+            leader.terminate().await.succeeded(),
+            "the leader failed on SIGTERM"
+        ),
     }
     let number = fastrand::usize(..NAMES);
     let address = some_address();
@@ -140,7 +164,10 @@ async fn upgrade(lab: &Lab, old: &Path, new: &Path) -> anyhow::Result<()> {
         Err(gap) = keep_asking(lab, &answers) => return Err(gap),
         outcome = work => outcome?,
     };
-    println!("{changes} changes, none lost; {} answers, none empty", answers.get());
+    println!(
+        "{changes} changes, none lost; {} answers, none empty",
+        answers.get()
+    );
     Ok(())
 }
 
@@ -167,7 +194,11 @@ async fn change_until(lab: &Lab, is_upgraded: &Cell<bool>) -> anyhow::Result<usi
 async fn keep_asking(lab: &Lab, answers: &Cell<u64>) -> anyhow::Result<()> {
     for number in (0..NAMES).cycle() {
         if let Some(addresses) = lab.addresses(number).await {
-            ensure!(!addresses.is_empty(), "{} stopped answering", lab.host(number));
+            ensure!(
+                !addresses.is_empty(),
+                "{} stopped answering",
+                lab.host(number)
+            );
             answers.set(answers.get() + 1);
         }
         sleep(Duration::from_millis(1)).await;

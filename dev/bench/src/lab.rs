@@ -1,4 +1,5 @@
-//! An API server with many Ingresses, a PowerDNS for their names, and the programs that connect the two.
+//! An API server with many Ingresses, a PowerDNS for their names, and the programs that connect the
+//! two.
 
 use std::net::Ipv4Addr;
 use std::path::Path;
@@ -29,10 +30,20 @@ pub struct Lab {
 impl Lab {
     pub async fn start(names: usize, domains: usize) -> anyhow::Result<Self> {
         // ExternalDNS cannot split its first write.
-        let (kube, pdns) =
-            tokio::join!(Kube::start(), PowerDns::builder().setting("webserver-max-bodysize=200").start());
-        let mut lab =
-            Self { meter: FaultProxy::start(pdns.url()).await, kube, pdns, names: 0, domains, is_split: true };
+        let (kube, pdns) = tokio::join!(
+            Kube::start(),
+            PowerDns::builder()
+                .setting("webserver-max-bodysize=200")
+                .start()
+        );
+        let mut lab = Self {
+            meter: FaultProxy::start(pdns.url()).await,
+            kube,
+            pdns,
+            names: 0,
+            domains,
+            is_split: true,
+        };
         lab.grow_to(names).await?;
         Ok(lab)
     }
@@ -52,7 +63,11 @@ impl Lab {
     }
 
     fn zone(&self, number: usize) -> String {
-        if self.is_split { self.domain(number) } else { "test".into() }
+        if self.is_split {
+            self.domain(number)
+        } else {
+            "test".into()
+        }
     }
 
     pub fn host(&self, number: usize) -> String {
@@ -60,28 +75,44 @@ impl Lab {
     }
 
     async fn send(&self, method: &str, path: &str, body: Option<Value>) -> anyhow::Result<()> {
-        self.call(method, &format!("{INGRESSES}{path}"), body).await.map(drop)
+        self.call(method, &format!("{INGRESSES}{path}"), body)
+            .await
+            .map(drop)
     }
 
-    pub async fn call(&self, method: &str, path: &str, body: Option<Value>) -> anyhow::Result<Value> {
-        self.kube.call(method, path, body).await.result().map_err(|why| anyhow!(why))
+    pub async fn call(
+        &self,
+        method: &str,
+        path: &str,
+        body: Option<Value>,
+    ) -> anyhow::Result<Value> {
+        self.kube
+            .call(method, path, body)
+            .await
+            .result()
+            .map_err(|why| anyhow!(why))
     }
 
     /// How many Ingresses have their derived DNSRecord.
     pub async fn derived_records(&self) -> anyhow::Result<usize> {
-        let page = self.call("GET", &format!("{RECORDS}?limit=1"), None).await?;
+        let page = self
+            .call("GET", &format!("{RECORDS}?limit=1"), None)
+            .await?;
         let further = page["metadata"]["remainingItemCount"].as_u64().unwrap_or(0);
         Ok(page["items"].as_array().map_or(0, Vec::len) + further as usize)
     }
 
     pub async fn create(&self, number: usize) -> anyhow::Result<()> {
         let name = format!("site{number}");
-        let path =
-            json!({"path": "/", "pathType": "Prefix", "backend": {"service": {"name": name, "port": {"number": 80}}}});
-        let spec =
-            json!({"ingressClassName": "edge", "rules": [{"host": self.host(number), "http": {"paths": [path]}}]});
+        let path = json!({"path": "/", "pathType": "Prefix", "backend": {"service": {"name": name, "port": {"number": 80}}}});
+        let spec = json!({"ingressClassName": "edge", "rules": [{"host": self.host(number), "http": {"paths": [path]}}]});
         let metadata = json!({"name": name, "labels": {"app.kubernetes.io/name": name}});
-        self.send("POST", "", Some(json!({"metadata": metadata, "spec": spec}))).await?;
+        self.send(
+            "POST",
+            "",
+            Some(json!({"metadata": metadata, "spec": spec})),
+        )
+        .await?;
         self.move_ingress(number, FIRST_ADDRESS).await
     }
 
@@ -91,7 +122,8 @@ impl Lab {
 
     pub async fn move_ingress(&self, number: usize, to: Ipv4Addr) -> anyhow::Result<()> {
         let status = json!({"status": {"loadBalancer": {"ingress": [{"ip": to}]}}});
-        self.send("PATCH", &format!("/site{number}/status"), Some(status)).await
+        self.send("PATCH", &format!("/site{number}/status"), Some(status))
+            .await
     }
 
     /// What an operator would do, done without one.
@@ -99,11 +131,19 @@ impl Lab {
         let name = format!("{}.", self.host(number));
         let records = json!([{"content": to}]);
         let set = json!({"changetype": "REPLACE", "name": name, "type": "A", "ttl": 300, "records": records});
-        self.edit_zone("PATCH", number, json!({"rrsets": [set]})).await
+        self.edit_zone("PATCH", number, json!({"rrsets": [set]}))
+            .await
     }
 
     async fn edit_zone(&self, method: &str, number: usize, body: Value) -> anyhow::Result<()> {
-        let reply = self.pdns.call(method, &format!("/zones/{}.", self.zone(number)), Some(body)).await;
+        let reply = self
+            .pdns
+            .call(
+                method,
+                &format!("/zones/{}.", self.zone(number)),
+                Some(body),
+            )
+            .await;
         reply.result().map(drop).map_err(|why| anyhow!(why))
     }
 
@@ -113,23 +153,43 @@ impl Lab {
         }
         for number in 0..self.zones() {
             self.pdns.create_zone(&self.zone(number)).await;
-            self.edit_zone("PUT", number, json!({"api_rectify": rectify})).await?;
+            self.edit_zone("PUT", number, json!({"api_rectify": rectify}))
+                .await?;
         }
         Ok(())
     }
 
     /// `None` if PowerDNS does not answer at all.
     pub async fn addresses(&self, number: usize) -> Option<Vec<String>> {
-        let reply = dns::query(self.pdns.dns_address(), &self.host(number), "A").await.ok()?;
-        Some(reply.answers.iter().map(|record| record.data.to_string()).collect())
+        let reply = dns::query(self.pdns.dns_address(), &self.host(number), "A")
+            .await
+            .ok()?;
+        Some(
+            reply
+                .answers
+                .iter()
+                .map(|record| record.data.to_string())
+                .collect(),
+        )
     }
 
     /// Waits until the name has the address, or with `None` any address.
-    pub async fn await_answer(&self, number: usize, address: Option<Ipv4Addr>, pause: Duration) -> anyhow::Result<()> {
+    pub async fn await_answer(
+        &self,
+        number: usize,
+        address: Option<Ipv4Addr>,
+        pause: Duration,
+    ) -> anyhow::Result<()> {
         let deadline = Instant::now() + PATIENCE;
-        let is_right = |found: Vec<String>| address.map_or(!found.is_empty(), |address| found == [address.to_string()]);
+        let is_right = |found: Vec<String>| {
+            address.map_or(!found.is_empty(), |address| found == [address.to_string()])
+        };
         while !self.addresses(number).await.is_some_and(is_right) {
-            ensure!(Instant::now() < deadline, "{} is not answered", self.host(number));
+            ensure!(
+                Instant::now() < deadline,
+                "{} is not answered",
+                self.host(number)
+            );
             // The runtime's own timers are too coarse to measure milliseconds with.
             tokio::task::block_in_place(|| std::thread::sleep(pause));
         }
@@ -144,9 +204,16 @@ impl Lab {
 
     /// `program` with ExternalDNS's flags for this lab.
     pub fn as_external_dns(&self, program: Program) -> Program {
-        let flags = ["--source=ingress", "--provider=pdns", "--policy=sync", "--txt-owner-id=bench"];
-        let connection =
-            [format!("--pdns-server={}", self.meter.url()), format!("--pdns-api-key={}", PowerDns::API_KEY)];
+        let flags = [
+            "--source=ingress",
+            "--provider=pdns",
+            "--policy=sync",
+            "--txt-owner-id=bench",
+        ];
+        let connection = [
+            format!("--pdns-server={}", self.meter.url()),
+            format!("--pdns-api-key={}", PowerDns::API_KEY),
+        ];
         program
             .args(flags)
             .args(connection)
@@ -155,7 +222,9 @@ impl Lab {
     }
 
     pub async fn apply_crds(&self, zonewright: &Path) {
-        self.kube.apply(&Program::new(zonewright).arg("crds").run().await.success()).await;
+        self.kube
+            .apply(&Program::new(zonewright).arg("crds").run().await.success())
+            .await;
     }
 
     /// Installs the resources for `zonewright run`, and returns that command.
@@ -169,8 +238,15 @@ impl Lab {
         let metadata = json!({"name": "pdns", "namespace": "zonewright"});
         let secret = json!({"apiVersion": "v1", "kind": "Secret", "metadata": metadata, "stringData": {"key": PowerDns::API_KEY}});
         self.kube.apply_json(&secret).await;
-        let powerdns = json!({"url": self.meter.url(), "apiKeySecretRef": {"name": "pdns", "key": "key"}});
-        self.kube.apply_json(&object("DNSProvider", "pdns", json!({"powerdns": powerdns}))).await;
+        let powerdns =
+            json!({"url": self.meter.url(), "apiKeySecretRef": {"name": "pdns", "key": "key"}});
+        self.kube
+            .apply_json(&object(
+                "DNSProvider",
+                "pdns",
+                json!({"powerdns": powerdns}),
+            ))
+            .await;
         for number in 0..self.zones() {
             let spec = json!({
                 "domainName": self.zone(number),
@@ -178,23 +254,33 @@ impl Lab {
                 "allowedNamespaces": [{"from": "All"}],
                 "verify": {"servers": [self.pdns.dns_address()]},
             });
-            self.kube.apply_json(&object("DNSZone", &format!("zone{number}"), spec)).await;
+            self.kube
+                .apply_json(&object("DNSZone", &format!("zone{number}"), spec))
+                .await;
         }
         self.as_operator(Program::new(zonewright).arg("run"))
     }
 
     pub fn as_operator(&self, run: Program) -> Program {
         let run = run.arg("--allow-egress=127.0.0.1/32");
-        run.http_flag("--http-address").path_flag("--kubeconfig", self.kube.kubeconfig())
+        run.http_flag("--http-address")
+            .path_flag("--kubeconfig", self.kube.kubeconfig())
     }
 }
 
 /// Acts on each number, eight at a time.
-pub async fn each<F>(numbers: std::ops::Range<usize>, act: impl FnMut(usize) -> F) -> anyhow::Result<()>
+pub async fn each<F>(
+    numbers: std::ops::Range<usize>,
+    act: impl FnMut(usize) -> F,
+) -> anyhow::Result<()>
 where
     F: Future<Output = anyhow::Result<()>>,
 {
-    futures::stream::iter(numbers).map(act).buffer_unordered(8).try_collect().await
+    futures::stream::iter(numbers)
+        .map(act)
+        .buffer_unordered(8)
+        .try_collect()
+        .await
 }
 
 /// A random address of the range that is set aside for benchmarks.

@@ -43,8 +43,15 @@ enum Benchmark {
 
 #[tokio::main]
 async fn main() -> anyhow::Result<()> {
-    let Arguments { zonewright, benchmark } = Arguments::parse();
-    anyhow::ensure!(zonewright.is_file(), "{} is missing; run cargo build --profile dist", zonewright.display());
+    let Arguments {
+        zonewright,
+        benchmark,
+    } = Arguments::parse();
+    anyhow::ensure!(
+        zonewright.is_file(),
+        "{} is missing; run cargo build --profile dist",
+        zonewright.display()
+    );
     let zonewright = zonewright.canonicalize()?;
     match benchmark {
         Benchmark::Sync(options) => sync::run(&zonewright, &options).await,

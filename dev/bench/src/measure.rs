@@ -21,7 +21,10 @@ const SAMPLED_NAMES: usize = 251;
 pub async fn first_sync(lab: &Lab, program: &Program) -> anyhow::Result<(Process, Figure)> {
     let process = program.start();
     let started = Instant::now();
-    for number in (0..lab.names).rev().step_by(lab.names.div_ceil(SAMPLED_NAMES)) {
+    for number in (0..lab.names)
+        .rev()
+        .step_by(lab.names.div_ceil(SAMPLED_NAMES))
+    {
         lab.await_answer(number, None, POLL).await?;
     }
     let took = started.elapsed();
@@ -35,14 +38,23 @@ pub async fn await_statuses(lab: &Lab, process: &Process) -> anyhow::Result<()> 
     loop {
         let before = usage::cpu(process)?;
         sleep(SETTLE).await;
-        if usage::cpu(process)?.saturating_sub(before) < SETTLE / 200 && lab.derived_records().await? >= lab.names {
+        if usage::cpu(process)?.saturating_sub(before) < SETTLE / 200
+            && lab.derived_records().await? >= lab.names
+        {
             return Ok(());
         }
-        ensure!(Instant::now() < deadline, "the operator is still busy after {PATIENCE:?}");
+        ensure!(
+            Instant::now() < deadline,
+            "the operator is still busy after {PATIENCE:?}"
+        );
     }
 }
 
-pub async fn single_changes(lab: &Lab, process: &Process, changes: u32) -> anyhow::Result<[Figure; 3]> {
+pub async fn single_changes(
+    lab: &Lab,
+    process: &Process,
+    changes: u32,
+) -> anyhow::Result<[Figure; 3]> {
     lab.meter.reset();
     let before = usage::cpu(process)?;
     let latency = median_latency(lab, changes, false).await?;
@@ -50,7 +62,10 @@ pub async fn single_changes(lab: &Lab, process: &Process, changes: u32) -> anyho
     let changes = f64::from(changes);
     Ok([
         (MEDIAN, latency),
-        ("Provider traffic per change, kB", lab.meter.bytes() as f64 / 1e3 / changes),
+        (
+            "Provider traffic per change, kB",
+            lab.meter.bytes() as f64 / 1e3 / changes,
+        ),
         ("CPU per change, ms", cpu.as_secs_f64() * 1e3 / changes),
     ])
 }
@@ -61,19 +76,27 @@ pub async fn burst(lab: &Lab) -> anyhow::Result<Figure> {
     each(0..burst, |number| lab.move_ingress(number, address)).await?;
     let sent = Instant::now();
     for number in (0..burst).rev().step_by(25) {
-        lab.await_answer(number, Some(address), Duration::from_millis(1)).await?;
+        lab.await_answer(number, Some(address), Duration::from_millis(1))
+            .await?;
     }
-    Ok(("Lag after 1,000 changes, ms", sent.elapsed().as_secs_f64() * 1e3))
+    Ok((
+        "Lag after 1,000 changes, ms",
+        sent.elapsed().as_secs_f64() * 1e3,
+    ))
 }
 
 pub async fn rest(lab: &Lab) -> Figure {
     sleep(SETTLE).await;
     lab.meter.reset();
     sleep(AT_REST).await;
-    ("Provider traffic at rest, kB/min", lab.meter.bytes() as f64 / 1e3 * 60.0 / AT_REST.as_secs_f64())
+    (
+        "Provider traffic at rest, kB/min",
+        lab.meter.bytes() as f64 / 1e3 * 60.0 / AT_REST.as_secs_f64(),
+    )
 }
 
-/// A record is changed behind the program's back, so that it reads the whole zone. Its metrics are then scraped.
+/// A record is changed behind the program's back, so that it reads the whole zone. Its metrics are
+/// then scraped.
 pub async fn drift(lab: &Lab, process: &Process) -> anyhow::Result<Figure> {
     let address = some_address();
     lab.move_ingress(0, address).await?;
@@ -81,7 +104,10 @@ pub async fn drift(lab: &Lab, process: &Process) -> anyhow::Result<Figure> {
     lab.move_record(0, some_address()).await?;
     lab.await_answer(0, Some(address), POLL).await?;
     process.get("/metrics").await;
-    Ok(("Peak memory after a whole read, MiB", usage::peak_mib(process)?))
+    Ok((
+        "Peak memory after a whole read, MiB",
+        usage::peak_mib(process)?,
+    ))
 }
 
 pub fn memory(process: &Process) -> anyhow::Result<Figure> {
@@ -92,7 +118,8 @@ pub fn memory(process: &Process) -> anyhow::Result<Figure> {
 pub async fn median_latency(lab: &Lab, changes: u32, by_hand: bool) -> anyhow::Result<f64> {
     let mut times = Vec::<Duration>::new();
     for _ in 0..changes {
-        // A random pause, up to a whole earlier round, keeps a polling loop from falling into step with us.
+        // A random pause, up to a whole earlier round, keeps a polling loop from falling into step
+        // with us.
         let longest = times.iter().copied().max().unwrap_or_default() + Duration::from_millis(100);
         sleep(Duration::from_millis(50) + longest.mul_f64(fastrand::f64())).await;
         let number = fastrand::usize(..lab.names);
@@ -102,7 +129,8 @@ pub async fn median_latency(lab: &Lab, changes: u32, by_hand: bool) -> anyhow::R
         if by_hand {
             lab.move_record(number, address).await?;
         }
-        lab.await_answer(number, Some(address), Duration::from_micros(250)).await?;
+        lab.await_answer(number, Some(address), Duration::from_micros(250))
+            .await?;
         times.push(start.elapsed());
     }
     times.sort();

@@ -31,7 +31,9 @@ pub async fn run(zonewright: &Path, options: &Options) -> anyhow::Result<()> {
             lab.empty_zones(false).await?;
             let program = lab.as_external_dns(Program::new(zonewright).arg("external-dns"));
             let (process, first_sync) = measure::first_sync(&lab, &program).await?;
-            let mut figures = measure::single_changes(&lab, &process, CHANGES).await?.to_vec();
+            let mut figures = measure::single_changes(&lab, &process, CHANGES)
+                .await?
+                .to_vec();
             figures.extend([measure::memory(&process)?, first_sync]);
             columns.push((title, figures));
         }

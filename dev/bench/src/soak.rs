@@ -1,5 +1,5 @@
-//! Churn while the operator, the API server and PowerDNS are killed in turn. Fails on one wrong answer, or
-//! on memory that keeps growing.
+//! Churn while the operator, the API server and PowerDNS are killed in turn. Fails on one wrong
+//! answer, or on memory that keeps growing.
 
 use std::collections::BTreeMap;
 use std::net::Ipv4Addr;
@@ -41,8 +41,15 @@ pub async fn run(zonewright: &Path, options: &Options) -> anyhow::Result<()> {
     let keep_asking = async {
         for host in hosts.iter().cycle() {
             if let Ok(reply) = dns::query(server, host, "A").await {
-                let found: Vec<_> = reply.answers.iter().map(|record| record.data.to_string()).collect();
-                ensure!(found == [FIRST_ADDRESS.to_string()], "{host} was answered with {found:?}");
+                let found: Vec<_> = reply
+                    .answers
+                    .iter()
+                    .map(|record| record.data.to_string())
+                    .collect();
+                ensure!(
+                    found == [FIRST_ADDRESS.to_string()],
+                    "{host} was answered with {found:?}"
+                );
                 answered += 1;
             }
             sleep(Duration::from_millis(2)).await;
@@ -60,7 +67,8 @@ pub async fn run(zonewright: &Path, options: &Options) -> anyhow::Result<()> {
 async fn kill_in_turn(lab: &mut Lab, operator: &mut Process, rounds: u32) -> anyhow::Result<()> {
     let mut wanted = BTreeMap::new();
     let mut peaks = Vec::new();
-    // The operator's turn comes last, so that one process lives through all the outages and its memory can be followed.
+    // The operator's turn comes last, so that one process lives through all the outages and its
+    // memory can be followed.
     for round in 1..=rounds {
         churn(lab, &mut wanted, CHURN_FOR).await?;
         lab.pdns.stop();
@@ -75,7 +83,10 @@ async fn kill_in_turn(lab: &mut Lab, operator: &mut Process, rounds: u32) -> any
         peaks.push(peak);
     }
     if let [halfway, .., last] = peaks[peaks.len() / 2..] {
-        ensure!(last <= halfway * LEVEL, "memory grew from {halfway:.1} to {last:.1} MiB in the second half");
+        ensure!(
+            last <= halfway * LEVEL,
+            "memory grew from {halfway:.1} to {last:.1} MiB in the second half"
+        );
     }
     for _ in 0..rounds {
         churn(lab, &mut wanted, CHURN_FOR).await?;
@@ -87,11 +98,20 @@ async fn kill_in_turn(lab: &mut Lab, operator: &mut Process, rounds: u32) -> any
     let zone = lab.pdns.zones().await.concat();
     let expected = 2 * (STABLE + wanted.len());
     let count = || async { lab.pdns.records(&zone).await.len() };
-    zonewright_testkit::eventually_eq("only wanted names and their marks are left", count, expected).await;
+    zonewright_testkit::eventually_eq(
+        "only wanted names and their marks are left",
+        count,
+        expected,
+    )
+    .await;
     Ok(())
 }
 
-async fn churn(lab: &Lab, wanted: &mut BTreeMap<usize, Ipv4Addr>, period: Duration) -> anyhow::Result<()> {
+async fn churn(
+    lab: &Lab,
+    wanted: &mut BTreeMap<usize, Ipv4Addr>,
+    period: Duration,
+) -> anyhow::Result<()> {
     let end = Instant::now() + period;
     while Instant::now() < end {
         let number = STABLE + fastrand::usize(..CHURNING);

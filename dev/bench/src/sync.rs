@@ -33,16 +33,23 @@ pub struct Options {
 
 pub async fn run(zonewright: &Path, options: &Options) -> anyhow::Result<()> {
     let lab = Lab::start(options.names as usize, options.zones as usize).await?;
-    let mut contenders = vec![("`zonewright external-dns`", Program::new(zonewright).arg("external-dns"))];
+    let mut contenders = vec![(
+        "`zonewright external-dns`",
+        Program::new(zonewright).arg("external-dns"),
+    )];
     if let Some(peer) = &options.external_dns {
-        contenders.push(("ExternalDNS `--interval=1ms`", Program::new(peer).arg("--interval=1ms")));
+        contenders.push((
+            "ExternalDNS `--interval=1ms`",
+            Program::new(peer).arg("--interval=1ms"),
+        ));
         contenders.push(("ExternalDNS `--events`", Program::new(peer).arg("--events")));
     }
     let mut columns = Vec::new();
     for (name, program) in contenders {
         eprintln!("measuring {name}");
         lab.empty_zones(options.rectify).await?;
-        let (process, first_sync) = measure::first_sync(&lab, &lab.as_external_dns(program)).await?;
+        let (process, first_sync) =
+            measure::first_sync(&lab, &lab.as_external_dns(program)).await?;
         let mut figures = in_service(&lab, &process, options).await?;
         // Each of ExternalDNS's rounds is a whole read.
         if columns.is_empty() {
@@ -53,7 +60,13 @@ pub async fn run(zonewright: &Path, options: &Options) -> anyhow::Result<()> {
     let floor = measure::median_latency(&lab, options.changes, true).await?;
     if options.operator {
         eprintln!("measuring the operator");
-        columns.insert(1, ("`zonewright run`".to_owned(), operator(&lab, zonewright, options).await?));
+        columns.insert(
+            1,
+            (
+                "`zonewright run`".to_owned(),
+                operator(&lab, zonewright, options).await?,
+            ),
+        );
     }
     columns.push(("No operator".to_owned(), vec![(MEDIAN, floor)]));
     table::print(&columns);
@@ -78,8 +91,18 @@ async fn operator(lab: &Lab, zonewright: &Path, options: &Options) -> anyhow::Re
     Ok(figures)
 }
 
-async fn in_service(lab: &Lab, process: &Process, options: &Options) -> anyhow::Result<Vec<Figure>> {
-    let mut figures = measure::single_changes(lab, process, options.changes).await?.to_vec();
-    figures.extend([measure::burst(lab).await?, measure::rest(lab).await, measure::memory(process)?]);
+async fn in_service(
+    lab: &Lab,
+    process: &Process,
+    options: &Options,
+) -> anyhow::Result<Vec<Figure>> {
+    let mut figures = measure::single_changes(lab, process, options.changes)
+        .await?
+        .to_vec();
+    figures.extend([
+        measure::burst(lab).await?,
+        measure::rest(lab).await,
+        measure::memory(process)?,
+    ]);
     Ok(figures)
 }

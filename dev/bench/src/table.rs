@@ -10,11 +10,24 @@ pub fn print(columns: &[Column]) {
     for (row, _) in columns.iter().flat_map(|(_, figures)| figures) {
         rows.extend((!rows.contains(&row)).then_some(row));
     }
-    println!("| |{}", columns.iter().map(|(name, _)| format!(" {name} |")).collect::<String>());
+    println!(
+        "| |{}",
+        columns
+            .iter()
+            .map(|(name, _)| format!(" {name} |"))
+            .collect::<String>()
+    );
     println!("|---|{}", "---:|".repeat(columns.len()));
     for row in rows {
         let cell = |(_, figures): &Column| match figures.iter().find(|(name, _)| name == row) {
-            Some((_, value)) => format!(" {value:.*} |", if *value < 10.0 { 2 } else { usize::from(*value < 100.0) }),
+            Some((_, value)) => format!(
+                " {value:.*} |",
+                if *value < 10.0 {
+                    2
+                } else {
+                    usize::from(*value < 100.0)
+                }
+            ),
             None => " |".to_owned(),
         };
         println!("| {row} |{}", columns.iter().map(cell).collect::<String>());

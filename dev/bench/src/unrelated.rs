@@ -26,19 +26,34 @@ pub async fn run(zonewright: &Path, options: &Options) -> anyhow::Result<()> {
     let mut columns = vec![("Without them".to_owned(), vec![measure::memory(&operator)?])];
 
     let pod = json!({"metadata": {"generateName": "p-"}, "spec": {"containers": [{"name": "app", "image": "app"}]}});
-    let secret = json!({"metadata": {"generateName": "s-"}, "stringData": {"key": "x".repeat(2000)}});
-    let batches = [("default/pods", pod, options.pods), ("zonewright/secrets", secret, options.secrets)];
+    let secret =
+        json!({"metadata": {"generateName": "s-"}, "stringData": {"key": "x".repeat(2000)}});
+    let batches = [
+        ("default/pods", pod, options.pods),
+        ("zonewright/secrets", secret, options.secrets),
+    ];
     for (collection, object, count) in batches {
         let path = format!("/api/v1/namespaces/{collection}");
-        each(0..count, |_| async { lab.call("POST", &path, Some(object.clone())).await.map(drop) }).await?;
+        each(0..count, |_| async {
+            lab.call("POST", &path, Some(object.clone()))
+                .await
+                .map(drop)
+        })
+        .await?;
     }
-    columns.push(("As they arrive".to_owned(), vec![measure::memory(&operator)?]));
+    columns.push((
+        "As they arrive".to_owned(),
+        vec![measure::memory(&operator)?],
+    ));
 
     operator.terminate().await;
     operator.restart();
     operator.ready().await;
     measure::await_statuses(&lab, &operator).await?;
-    columns.push(("Started among them".to_owned(), vec![measure::memory(&operator)?]));
+    columns.push((
+        "Started among them".to_owned(),
+        vec![measure::memory(&operator)?],
+    ));
     table::print(&columns);
     Ok(())
 }

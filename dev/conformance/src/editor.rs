@@ -12,7 +12,10 @@ use crate::{Suite, fixtures, plan};
 
 /// A set from a line of `name ttl TYPE value`.
 pub fn record(line: &str, properties: &[(&str, &str)]) -> RecordSet {
-    RecordSet { properties: properties.iter().copied().collect(), ..fixtures::set(line) }
+    RecordSet {
+        properties: properties.iter().copied().collect(),
+        ..fixtures::set(line)
+    }
 }
 
 /// A steered set from branches such as `values:192.0.2.1,192.0.2.2;geo:EU;weight:80`.
@@ -20,7 +23,11 @@ pub fn steered(name: &str, rtype: RecordType, ttl: u32, branches: &[&str]) -> Re
     let mut set = RecordSet::new(Name::from_stored(name), rtype, ttl, []);
     set.properties = set.properties.with(Steering::PROPERTY, &branches.join(" "));
     let steering = Steering::new(Steering::of(&set).expect("branches").branches().to_vec());
-    RecordSet { values: steering.values(), properties: steering.onto(&set.properties), ..set }
+    RecordSet {
+        values: steering.values(),
+        properties: steering.onto(&set.properties),
+        ..set
+    }
 }
 
 /// Options whose rate limit never runs out, though it can be paused.
@@ -40,10 +47,13 @@ impl<'a> ZoneEditor<'a> {
         Self(Suite::new(provider, zone.clone()))
     }
 
-    /// Makes the adjusted sets all that the zone holds beside its SOA and apex NS, and asserts that a read agrees.
+    /// Makes the adjusted sets all that the zone holds beside its SOA and apex NS, and asserts that
+    /// a read agrees.
     pub async fn publish(&self, sets: &[RecordSet]) {
         let mut driver = Driver::start(&self.0).await.expect("a read");
-        driver.foreign.retain(|_, set| set.rtype == RecordType::Ns && set.name == self.0.zone.apex);
+        driver
+            .foreign
+            .retain(|_, set| set.rtype == RecordType::Ns && set.name == self.0.zone.apex);
         driver.refresh().await.expect("a read");
         driver.publish(sets).await.expect("publishing");
     }
@@ -51,17 +61,36 @@ impl<'a> ZoneEditor<'a> {
     /// Why `adjust` will not take the set.
     pub async fn refusal(&self, set: RecordSet) -> String {
         let driver = Driver::start(&self.0).await.expect("a read");
-        driver.try_adjust(&[set]).await.expect("adjusting").expect_err("a refusal")
+        driver
+            .try_adjust(&[set])
+            .await
+            .expect("adjusting")
+            .expect_err("a refusal")
     }
 
     /// Applies the changes as they are. A set at `_mark.NAME` goes as the mark of NAME.
     pub async fn apply(&self, changes: impl IntoIterator<Item = Change>) -> Result<Receipt> {
-        self.0.provider.apply(&self.0.zone, &plan::groups(changes.into_iter().collect()), None).await
+        self.0
+            .provider
+            .apply(
+                &self.0.zone,
+                &plan::groups(changes.into_iter().collect()),
+                None,
+            )
+            .await
     }
 
     /// The stored set of this name and type.
     pub async fn stored(&self, name: &str, rtype: RecordType) -> RecordSet {
-        let sets = self.0.provider.read(&self.0.zone).await.expect("a read").sets;
-        sets.into_iter().find(|set| set.name.as_str() == name && set.rtype == rtype).expect("a stored set")
+        let sets = self
+            .0
+            .provider
+            .read(&self.0.zone)
+            .await
+            .expect("a read")
+            .sets;
+        sets.into_iter()
+            .find(|set| set.name.as_str() == name && set.rtype == rtype)
+            .expect("a stored set")
     }
 }

@@ -17,7 +17,9 @@ pub fn name(text: &str) -> Name {
 pub fn set(line: &str) -> RecordSet {
     let [owner, ttl, rtype, values] = line.splitn(4, ' ').collect::<Vec<_>>().try_into().unwrap();
     let rtype = RecordType::from_stored(rtype);
-    let values = values.split(" | ").map(|value| Rdata::from_stored(rtype, value));
+    let values = values
+        .split(" | ")
+        .map(|value| Rdata::from_stored(rtype, value));
     RecordSet::new(name(owner), rtype, ttl.parse().unwrap(), values)
 }
 
@@ -28,7 +30,10 @@ pub fn create(line: &str) -> Change {
 
 /// Replaces one line's record set with another's.
 pub fn update(old: &str, new: &str) -> Change {
-    Change::Update { old: set(old), new: set(new) }
+    Change::Update {
+        old: set(old),
+        new: set(new),
+    }
 }
 
 /// Deletes the record set of a line.
@@ -43,35 +48,65 @@ pub fn group(changes: impl Into<Vec<Change>>) -> [ChangeGroup; 1] {
 }
 
 /// Applies the changes as one group.
-pub async fn apply(provider: &dyn Provider, zone: &Zone, changes: impl Into<Vec<Change>>) -> Result<Receipt> {
+pub async fn apply(
+    provider: &dyn Provider,
+    zone: &Zone,
+    changes: impl Into<Vec<Change>>,
+) -> Result<Receipt> {
     provider.apply(zone, &group(changes), None).await
 }
 
 /// The provider's zone for a domain. Panics if there is none.
 pub async fn find_zone(provider: &dyn Provider, apex: &str) -> Zone {
-    provider.find_zones(&name(apex)).await.unwrap().pop().unwrap()
+    provider
+        .find_zones(&name(apex))
+        .await
+        .unwrap()
+        .pop()
+        .unwrap()
 }
 
 /// The sets at a name, as a whole read shows them.
 pub async fn stored_at(provider: &dyn Provider, zone: &Zone, owner: &str) -> Vec<RecordSet> {
-    provider.read(zone).await.unwrap().sets.into_iter().filter(|set| set.name == name(owner)).collect()
+    provider
+        .read(zone)
+        .await
+        .unwrap()
+        .sets
+        .into_iter()
+        .filter(|set| set.name == name(owner))
+        .collect()
 }
 
 /// Asserts that a call failed as `kind`, with `words` in its message.
 #[track_caller]
 pub fn assert_error<T: std::fmt::Debug>(outcome: Result<T, Error>, kind: ErrorKind, words: &str) {
     let error = outcome.unwrap_err();
-    assert!(error.kind == kind && error.message.contains(words), "{error:?}");
+    assert!(
+        error.kind == kind && error.message.contains(words),
+        "{error:?}"
+    );
 }
 
 /// A claim for each set.
 pub fn claims(lines: &[&str]) -> Vec<(Name, Claim)> {
-    let claim = |set: RecordSet| (set.name, [WantedSet::new(set.rtype, Some(set.ttl), set.values)].into());
+    let claim = |set: RecordSet| {
+        (
+            set.name,
+            [WantedSet::new(set.rtype, Some(set.ttl), set.values)].into(),
+        )
+    };
     lines.iter().map(|line| claim(set(line))).collect()
 }
 
 /// A new record, with an ownership record as ExternalDNS would name it.
 pub fn marked(line: &str) -> ChangeGroup {
     let [group] = group([create(line)]);
-    ChangeGroup { mark: vec![create(&format!("own-{} 300 TXT heritage=external-dns", group.name))], ..group }
+    ChangeGroup {
+        mark: vec![create(&format!(
+            "own-{} 300 TXT heritage=external-dns",
+            group.name
+        ))],
+        ..group
+    }
 }

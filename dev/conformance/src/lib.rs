@@ -6,8 +6,9 @@
 //! # }
 //! ```
 //!
-//! The suite writes only below a random label of the zone, and at the apex types that are not there. It removes what
-//! it wrote, and checks that everything else is as it was. Nobody else may write to the zone meanwhile.
+//! The suite writes only below a random label of the zone, and at the apex types that are not
+//! there. It removes what it wrote, and checks that everything else is as it was. Nobody else may
+//! write to the zone meanwhile.
 
 #![warn(missing_docs)]
 
@@ -57,7 +58,10 @@ impl<'a> Suite<'a> {
 
     /// Retries each step for this long through throttling and server errors, as the engine would.
     pub fn retrying_for(self, retry_window: Duration) -> Self {
-        Self { retry_window, ..self }
+        Self {
+            retry_window,
+            ..self
+        }
     }
 
     /// Caps the checks of paging and batch limits, which write up to 5,000 sets otherwise.
@@ -67,7 +71,10 @@ impl<'a> Suite<'a> {
 
     /// What to create a zone with, in the check of a zone's life.
     pub fn creating_zones_with(self, zone_settings: ZoneSettings) -> Self {
-        Self { zone_settings, ..self }
+        Self {
+            zone_settings,
+            ..self
+        }
     }
 
     /// For a type that the provider stores only at certain names, which its own tests must cover.
@@ -83,7 +90,8 @@ impl<'a> Suite<'a> {
 
     /// Patient, and sparing with quotas. It creates and deletes one zone, which may be billed.
     pub fn on_a_real_account(self) -> Self {
-        self.retrying_for(Duration::from_secs(600)).with_at_most(120)
+        self.retrying_for(Duration::from_secs(600))
+            .with_at_most(120)
     }
 
     /// Runs every check that applies, and gives those that failed, each with its name in front.
@@ -95,28 +103,60 @@ impl<'a> Suite<'a> {
     /// Runs every check that applies, and panics if any failed.
     pub async fn run(&self) {
         let failures = self.failures().await;
-        assert!(failures.is_empty(), "the provider does not conform:\n\n{}\n", failures.join("\n\n"));
+        assert!(
+            failures.is_empty(),
+            "the provider does not conform:\n\n{}\n",
+            failures.join("\n\n")
+        );
     }
 }
 
-/// Asserts that a zone which the credentials do not reach passes neither for an empty one nor for a deleted one.
+/// Asserts that a zone which the credentials do not reach passes neither for an empty one nor for a
+/// deleted one.
 pub async fn assert_out_of_reach(provider: &dyn Provider, zone: &Zone, secret: &str) {
     assert_eq!(provider.find_zones(&zone.apex).await, Ok(Vec::new()));
     assert_fails_as(provider, zone, ErrorKind::Credentials, secret).await;
-    assert_eq!(provider.describe_zone(zone).await.map_err(|error| error.kind), Err(ErrorKind::Credentials));
-    assert_eq!(provider.delete_zone(zone).await.map_err(|error| error.kind), Err(ErrorKind::Credentials));
+    assert_eq!(
+        provider
+            .describe_zone(zone)
+            .await
+            .map_err(|error| error.kind),
+        Err(ErrorKind::Credentials)
+    );
+    assert_eq!(
+        provider.delete_zone(zone).await.map_err(|error| error.kind),
+        Err(ErrorKind::Credentials)
+    );
 }
 
-/// Asserts that reads and writes fail as `kind`, in words that do not give `secret` away. Use it on a provider with
-/// wrong credentials, on one whose server is down, and on a zone that does not exist.
+/// Asserts that reads and writes fail as `kind`, in words that do not give `secret` away. Use it on
+/// a provider with wrong credentials, on one whose server is down, and on a zone that does not
+/// exist.
 pub async fn assert_fails_as(provider: &dyn Provider, zone: &Zone, kind: ErrorKind, secret: &str) {
     let name = Name::from_stored(&format!("never-written.{}", zone.apex.as_str()));
-    let set = RecordSet::new(name.clone(), RecordType::A, 300, [Rdata::A([192, 0, 2, 1].into())]);
+    let set = RecordSet::new(
+        name.clone(),
+        RecordType::A,
+        300,
+        [Rdata::A([192, 0, 2, 1].into())],
+    );
     let read = provider.read(zone).await.err();
-    let write = provider.apply(zone, &[ChangeGroup::new(name, vec![Change::Create(set)])], None).await.err();
+    let write = provider
+        .apply(
+            zone,
+            &[ChangeGroup::new(name, vec![Change::Create(set)])],
+            None,
+        )
+        .await
+        .err();
     for (call, error) in [("read", read), ("apply", write)] {
-        let Some(error) = error else { panic!("{call} succeeded, where it should fail as {kind:?}") };
+        let Some(error) = error else {
+            panic!("{call} succeeded, where it should fail as {kind:?}")
+        };
         assert_eq!(error.kind, kind, "{call}: {error}");
-        assert!(!error.message.is_empty() && !error.message.contains(secret), "{call}: {error}");
+        assert!(
+            !error.message.is_empty() && !error.message.contains(secret),
+            "{call}: {error}"
+        );
     }
 }

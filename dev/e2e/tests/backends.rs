@@ -1,4 +1,5 @@
-//! RFC 2136, the webhook protocol and etcd, from a Kubernetes object to a record, under both commands.
+//! RFC 2136, the webhook protocol and etcd, from a Kubernetes object to a record, under both
+//! commands.
 
 #![cfg(test)]
 
@@ -29,14 +30,32 @@ impl Rig {
     async fn start() -> Self {
         let bind = Bind::builder().tls().zone("bind.test").start();
         let (kube, bind, etcd) = tokio::join!(Kube::start(), bind, Etcd::start());
-        let coredns = CoreDns::start(&format!("etcd etcd.test {{\nendpoint {}\npath /dns\n}}", etcd.url())).await;
-        join_all(SITES.iter().chain([&HOME]).map(|namespace| kube.create_namespace(namespace))).await;
-        Self { kube, bind, etcd, coredns, webhook: StandIn::start().await }
+        let coredns = CoreDns::start(&format!(
+            "etcd etcd.test {{\nendpoint {}\npath /dns\n}}",
+            etcd.url()
+        ))
+        .await;
+        join_all(
+            SITES
+                .iter()
+                .chain([&HOME])
+                .map(|namespace| kube.create_namespace(namespace)),
+        )
+        .await;
+        Self {
+            kube,
+            bind,
+            etcd,
+            coredns,
+            webhook: StandIn::start().await,
+        }
     }
 
     async fn ingress(&self, site: &str, labels: &[impl AsRef<str>], address: &str) {
-        let rules: Vec<_> =
-            labels.iter().map(|label| json!({"host": format!("{}.{site}.test", label.as_ref())})).collect();
+        let rules: Vec<_> = labels
+            .iter()
+            .map(|label| json!({"host": format!("{}.{site}.test", label.as_ref())}))
+            .collect();
         let ingress = json!({
             "apiVersion": "networking.k8s.io/v1", "kind": "Ingress", "metadata": {"name": "web", "namespace": site},
             "spec": {"rules": rules}, "status": {"loadBalancer": {"ingress": [{"ip": address}]}},
@@ -83,7 +102,14 @@ impl Rig {
     fn external_dns(&self, site: &str) -> Program {
         let key = self.bind.key();
         let program = zonewright()
-            .args(["external-dns", "--source=ingress", "--policy=sync", "--txt-owner-id=east", "--namespace", site])
+            .args([
+                "external-dns",
+                "--source=ingress",
+                "--policy=sync",
+                "--txt-owner-id=east",
+                "--namespace",
+                site,
+            ])
             .path_flag("--kubeconfig", self.kube.kubeconfig())
             .http_flag("--metrics-address");
         match site {
@@ -94,14 +120,31 @@ impl Rig {
                     "--rfc2136-zone=bind.test",
                     "--rfc2136-min-ttl=1m",
                 ])
-                .args(["--rfc2136-use-tls", "--rfc2136-port", &self.bind.tls_address().port().to_string()])
+                .args([
+                    "--rfc2136-use-tls",
+                    "--rfc2136-port",
+                    &self.bind.tls_address().port().to_string(),
+                ])
                 .path_flag("--tls-ca", &self.bind.certificates().ca)
-                .args(["--rfc2136-tsig-keyname", &key.name, "--rfc2136-tsig-secret-alg", &key.algorithm])
+                .args([
+                    "--rfc2136-tsig-keyname",
+                    &key.name,
+                    "--rfc2136-tsig-secret-alg",
+                    &key.algorithm,
+                ])
                 .env("EXTERNAL_DNS_RFC2136_TSIG_SECRET", &key.secret),
             "etcd" => program
-                .args(["--provider=coredns", "--coredns-prefix=/dns/", "--coredns-strictly-owned"])
+                .args([
+                    "--provider=coredns",
+                    "--coredns-prefix=/dns/",
+                    "--coredns-strictly-owned",
+                ])
                 .env("ETCD_URLS", self.etcd.url()),
-            _ => program.args(["--provider=webhook", "--webhook-provider-url", self.webhook.url()]),
+            _ => program.args([
+                "--provider=webhook",
+                "--webhook-provider-url",
+                self.webhook.url(),
+            ]),
         }
     }
 
@@ -161,21 +204,38 @@ async fn external_dns_follows_objects() {
             "etcd" => r#""owner":"east""#,
             _ => "www.webhook.test",
         };
-        assert!(stored.len() == 2 && stored.iter().all(|line| line.contains(sign)), "{stored:?}");
-        assert!(stored.iter().any(|line| line.contains("external-dns/owner=east")), "{stored:?}");
+        assert!(
+            stored.len() == 2 && stored.iter().all(|line| line.contains(sign)),
+            "{stored:?}"
+        );
+        assert!(
+            stored
+                .iter()
+                .any(|line| line.contains("external-dns/owner=east")),
+            "{stored:?}"
+        );
         rig.forgets_the_ingress(site).await;
     }))
     .await;
-    let refusal = rig.external_dns("bind").arg("--rfc2136-gss-tsig").run().await.failure();
+    let refusal = rig
+        .external_dns("bind")
+        .arg("--rfc2136-gss-tsig")
+        .run()
+        .await
+        .failure();
     assert!(refusal.contains("Use a TSIG key"), "{refusal}");
 }
 
-/// After a restart, more names than fit in several batches are known for ours again, and a stranger's is not.
+/// After a restart, more names than fit in several batches are known for ours again, and a
+/// stranger's is not.
 #[tokio::test]
 async fn without_transfers_a_restart_knows_its_own_names() {
     let rig = Rig::start().await;
     let mut labels: Vec<_> = (0..20).map(|index| format!("n{index}")).collect();
-    let program = || rig.external_dns("bind").arg("--rfc2136-batch-change-size=8");
+    let program = || {
+        rig.external_dns("bind")
+            .arg("--rfc2136-batch-change-size=8")
+    };
     rig.ingress("bind", &labels, "192.0.2.1").await;
     program().arg("--once").run().await.success();
 
@@ -183,10 +243,21 @@ async fn without_transfers_a_restart_knows_its_own_names() {
     labels.push("theirs".into());
     rig.ingress("bind", &labels, "192.0.2.2").await;
     let _process = program().start();
-    let updated = |lines: &Vec<String>| lines.iter().filter(|line| line.ends_with(" A 192.0.2.2")).count() == 20;
+    let updated = |lines: &Vec<String>| {
+        lines
+            .iter()
+            .filter(|line| line.ends_with(" A 192.0.2.2"))
+            .count()
+            == 20
+    };
     until("updates after a restart", || rig.stored("bind"), updated).await;
     rig.kube.delete("Ingress", "bind/web").await;
-    eventually_eq("deletes", || rig.stored("bind"), ["theirs.bind.test. 60 A 192.0.2.9"]).await;
+    eventually_eq(
+        "deletes",
+        || rig.stored("bind"),
+        ["theirs.bind.test. 60 A 192.0.2.9"],
+    )
+    .await;
     rig.bind.remove("theirs.bind.test", "A").await;
 }
 
@@ -195,16 +266,26 @@ async fn a_webhook_may_fail_and_throttle() {
     let rig = Rig::start().await;
     rig.ingress("webhook", &["www"], "192.0.2.1").await;
     rig.webhook.take_calls();
-    rig.external_dns("webhook").args(["--once", "--dry-run"]).run().await;
+    rig.external_dns("webhook")
+        .args(["--once", "--dry-run"])
+        .run()
+        .await;
     let calls = rig.webhook.take_calls();
-    assert!(calls.contains(&"GET /records".into()) && !calls.contains(&"POST /records".into()), "{calls:?}");
+    assert!(
+        calls.contains(&"GET /records".into()) && !calls.contains(&"POST /records".into()),
+        "{calls:?}"
+    );
 
     // It is down at the start, and then throttles the first write.
     let mut down = 2;
     let mut throttles = 1;
     rig.webhook.misbehave(move |call| {
         let is_write = call.method == "POST" && call.path() == ["records"];
-        let (left, mishap) = if is_write { (&mut throttles, Mishap::Throttle) } else { (&mut down, Mishap::Fail) };
+        let (left, mishap) = if is_write {
+            (&mut throttles, Mishap::Throttle)
+        } else {
+            (&mut down, Mishap::Fail)
+        };
         *left -= 1;
         (*left >= 0).then_some(mishap)
     });
@@ -216,21 +297,45 @@ async fn a_webhook_may_fail_and_throttle() {
 #[tokio::test]
 async fn the_operator_follows_objects() {
     let rig = Rig::start().await;
-    rig.kube.apply(&zonewright().arg("crds").run().await.success()).await;
+    rig.kube
+        .apply(&zonewright().arg("crds").run().await.success())
+        .await;
     let resolver = Port::reserve();
-    let run = zonewright().args(["run", "--namespace", HOME, &format!("--resolver={resolver}")]);
-    let _process = run.path_flag("--kubeconfig", rig.kube.kubeconfig()).http_flag("--http-address").start();
+    let run = zonewright().args([
+        "run",
+        "--namespace",
+        HOME,
+        &format!("--resolver={resolver}"),
+    ]);
+    let _process = run
+        .path_flag("--kubeconfig", rig.kube.kubeconfig())
+        .http_flag("--http-address")
+        .start();
     join_all(SITES.map(async |site| {
         rig.zone(HOME, site).await;
         rig.follows_an_ingress(site).await;
-        let is_ready =
-            |records: &Vec<Value>| records.iter().any(|record| condition(record, "Ready")["status"] == "True");
-        until("a derived DNSRecord that is ready", || rig.kube.list("DNSRecord", site), is_ready).await;
+        let is_ready = |records: &Vec<Value>| {
+            records
+                .iter()
+                .any(|record| condition(record, "Ready")["status"] == "True")
+        };
+        until(
+            "a derived DNSRecord that is ready",
+            || rig.kube.list("DNSRecord", site),
+            is_ready,
+        )
+        .await;
         rig.forgets_the_ingress(site).await;
 
         rig.zone(site, site).await;
-        let is_guarded = |zone: &Value| condition(zone, "Ready")["message"].to_string().contains("--allow-egress");
-        rig.kube.wait_for("DNSZone", &format!("{site}/{site}"), is_guarded).await;
+        let is_guarded = |zone: &Value| {
+            condition(zone, "Ready")["message"]
+                .to_string()
+                .contains("--allow-egress")
+        };
+        rig.kube
+            .wait_for("DNSZone", &format!("{site}/{site}"), is_guarded)
+            .await;
     }))
     .await;
 }
@@ -243,7 +348,9 @@ async fn without_transfers_ownership_is_judged_by_whole_names() {
             "{at}.bind.test. 60 TXT \"heritage=external-dns,external-dns/owner=east,external-dns/resource=ingress/bind/web\""
         )
     };
-    rig.bind.put(&["a-dual", "aaaa-dual", "a-shared"].map(mark)).await;
+    rig.bind
+        .put(&["a-dual", "aaaa-dual", "a-shared"].map(mark))
+        .await;
     let records = [
         "*.bind.test. 60 A 192.0.2.99",
         "dual.bind.test. 60 A 192.0.2.9",
@@ -254,16 +361,34 @@ async fn without_transfers_ownership_is_judged_by_whole_names() {
         "cut.bind.test. 60 NS ns.example.net.",
     ];
     rig.bind.put(&records).await;
-    rig.ingress("bind", &["dual", "shared", "theirs", "below.cut", "new"], "192.0.2.1").await;
+    rig.ingress(
+        "bind",
+        &["dual", "shared", "theirs", "below.cut", "new"],
+        "192.0.2.1",
+    )
+    .await;
     let before = rig.stored("bind").await;
-    rig.external_dns("bind").args(["--once", "--dry-run"]).run().await;
+    rig.external_dns("bind")
+        .args(["--once", "--dry-run"])
+        .run()
+        .await;
     assert_eq!(rig.stored("bind").await, before);
 
     let refusal = rig.external_dns("bind").arg("--once").run().await.failure();
-    assert!(["theirs.bind.test of", "below.cut.bind.test of"].iter().all(|name| refusal.contains(name)), "{refusal}");
+    assert!(
+        ["theirs.bind.test of", "below.cut.bind.test of"]
+            .iter()
+            .all(|name| refusal.contains(name)),
+        "{refusal}"
+    );
     let mut stored = rig.stored("bind").await;
     stored.retain(|line| !line.contains(" TXT "));
     let ours = "dual.bind.test. 60 A 192.0.2.1";
     let added = "new.bind.test. 60 A 192.0.2.1";
-    assert_eq!(stored, [records[0], records[6], ours, added, records[3], records[4], records[5]]);
+    assert_eq!(
+        stored,
+        [
+            records[0], records[6], ours, added, records[3], records[4], records[5]
+        ]
+    );
 }

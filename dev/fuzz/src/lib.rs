@@ -1,6 +1,8 @@
-//! Fuzz targets: plain functions over bytes, which panic when a rule of the code under test is broken.
+//! Fuzz targets: plain functions over bytes, which panic when a rule of the code under test is
+//! broken.
 //!
-//! This crate's test gives each a few thousand seeded mutations. `scripts/fuzz` runs them under libFuzzer.
+//! This crate's test gives each a few thousand seeded mutations. `scripts/fuzz` runs them under
+//! libFuzzer.
 
 #![allow(clippy::unwrap_used, reason = "a panic is how a target reports")]
 

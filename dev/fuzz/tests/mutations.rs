@@ -17,7 +17,12 @@ fn mutate(input: &mut Vec<u8>, seeds: &[Vec<u8>], random: &mut Rng) {
         0 => Vec::new(),
         1 => vec![random.u8(..)],
         2 => vec![SYNTAX[random.usize(..SYNTAX.len())]],
-        _ => other.iter().copied().skip(random.usize(..=other.len())).take(random.usize(..24)).collect(),
+        _ => other
+            .iter()
+            .copied()
+            .skip(random.usize(..=other.len()))
+            .take(random.usize(..24))
+            .collect(),
     };
     input.splice(at..end, piece);
 }
@@ -27,11 +32,20 @@ fn every_target_keeps_its_rules_on_damaged_seeds() {
     for target in TARGETS {
         let run = |input: &[u8]| {
             let outcome = catch_unwind(|| (target.check)(input));
-            outcome.unwrap_or_else(|_| panic!("{} fails on b\"{}\"", target.name, input.escape_ascii())).is_some()
+            outcome
+                .unwrap_or_else(|_| {
+                    panic!("{} fails on b\"{}\"", target.name, input.escape_ascii())
+                })
+                .is_some()
         };
         let seeds = (target.seeds)();
         for seed in &seeds {
-            assert!(run(seed), "{} refuses its seed b\"{}\"", target.name, seed.escape_ascii());
+            assert!(
+                run(seed),
+                "{} refuses its seed b\"{}\"",
+                target.name,
+                seed.escape_ascii()
+            );
         }
         let mut random = Rng::with_seed(1);
         let mut bytes = 0;
@@ -44,6 +58,10 @@ fn every_target_keeps_its_rules_on_damaged_seeds() {
             bytes += input.len().max(32);
             accepted += usize::from(run(&input));
         }
-        assert!(accepted >= 20, "only {accepted} mutations reach the rules of {}", target.name);
+        assert!(
+            accepted >= 20,
+            "only {accepted} mutations reach the rules of {}",
+            target.name
+        );
     }
 }

@@ -18,8 +18,14 @@ pub struct TsigKey {
 impl TsigKey {
     /// A key with a random secret. `algorithm` is as BIND spells it: `hmac-sha256`.
     pub fn new(name: &str, algorithm: &str) -> Self {
-        let secret: Vec<u8> = std::iter::repeat_with(|| fastrand::u8(..)).take(32).collect();
-        Self { name: name.to_owned(), algorithm: algorithm.to_owned(), secret: BASE64.encode(&secret) }
+        let secret: Vec<u8> = std::iter::repeat_with(|| fastrand::u8(..))
+            .take(32)
+            .collect();
+        Self {
+            name: name.to_owned(),
+            algorithm: algorithm.to_owned(),
+            secret: BASE64.encode(&secret),
+        }
     }
 
     fn argument(&self) -> String {
@@ -47,9 +53,11 @@ impl BindBuilder {
         self
     }
 
-    /// Adds a zone with statements of its own, such as `allow-update { localhost; };`, in place of ours.
+    /// Adds a zone with statements of its own, such as `allow-update { localhost; };`, in place of
+    /// ours.
     pub fn zone_with(mut self, zone: &str, statements: &str) -> Self {
-        self.zones.push((absolute(zone), Some(statements.to_owned())));
+        self.zones
+            .push((absolute(zone), Some(statements.to_owned())));
         self
     }
 
@@ -70,12 +78,25 @@ impl BindBuilder {
         let files = Scratch::new();
         for (zone, _) in &self.zones {
             let soa = "@ 3600 SOA ns.example.net. hostmaster.example.net. 1 3600 600 86400 60";
-            files.write(&format!("{zone}db"), format!("{soa}\n@ 3600 NS ns.example.net.\n"));
+            files.write(
+                &format!("{zone}db"),
+                format!("{soa}\n@ 3600 NS ns.example.net.\n"),
+            );
         }
         let config = files.write("named.conf", self.config(&port, &files));
-        let process = Program::new(tool("named")).args(["-g", "-4", "-n", "1", "-c"]).arg(config).start();
+        let process = Program::new(tool("named"))
+            .args(["-g", "-4", "-n", "1", "-c"])
+            .arg(config)
+            .start();
         let zones = self.zones.into_iter().map(|(zone, _)| zone).collect();
-        let bind = Bind { process, port, keys: self.keys, zones, tls: self.tls, _files: files };
+        let bind = Bind {
+            process,
+            port,
+            keys: self.keys,
+            zones,
+            tls: self.tls,
+            _files: files,
+        };
         bind.wait_until_up().await;
         bind
     }
@@ -83,9 +104,22 @@ impl BindBuilder {
     fn config(&self, port: &Port, files: &Scratch) -> String {
         let mut config = String::from("controls { };\n");
         let mut listeners = format!("listen-on port {} {{ 127.0.0.1; }};", port.number());
-        if let Some((port, Certificates { key, certificate, .. })) = &self.tls {
-            let _ = writeln!(config, "tls served {{ key-file {key:?}; cert-file {certificate:?}; }};");
-            let _ = write!(listeners, " listen-on port {} tls served {{ 127.0.0.1; }};", port.number());
+        if let Some((
+            port,
+            Certificates {
+                key, certificate, ..
+            },
+        )) = &self.tls
+        {
+            let _ = writeln!(
+                config,
+                "tls served {{ key-file {key:?}; cert-file {certificate:?}; }};"
+            );
+            let _ = write!(
+                listeners,
+                " listen-on port {} tls served {{ 127.0.0.1; }};",
+                port.number()
+            );
         }
         let _ = writeln!(
             config,
@@ -95,20 +129,32 @@ impl BindBuilder {
             self.options,
         );
         let mut holders = String::new();
-        for TsigKey { name, algorithm, secret } in &self.keys {
-            let _ = writeln!(config, "key {name:?} {{ algorithm {algorithm}; secret {secret:?}; }};");
+        for TsigKey {
+            name,
+            algorithm,
+            secret,
+        } in &self.keys
+        {
+            let _ = writeln!(
+                config,
+                "key {name:?} {{ algorithm {algorithm}; secret {secret:?}; }};"
+            );
             let _ = write!(holders, "key {name:?}; ");
         }
         let by_key = format!("allow-update {{ {holders}}}; allow-transfer {{ {holders}}};");
         for (zone, statements) in &self.zones {
             let statements = statements.as_ref().unwrap_or(&by_key);
-            let _ = writeln!(config, "zone {zone:?} {{ type primary; file \"{zone}db\"; {statements} }};");
+            let _ = writeln!(
+                config,
+                "zone {zone:?} {{ type primary; file \"{zone}db\"; {statements} }};"
+            );
         }
         config
     }
 }
 
-/// BIND as a primary that takes dynamic updates. We read and write it with its own `dig` and `nsupdate`.
+/// BIND as a primary that takes dynamic updates. We read and write it with its own `dig` and
+/// `nsupdate`.
 pub struct Bind {
     process: Process,
     port: Port,
@@ -121,12 +167,21 @@ pub struct Bind {
 impl Bind {
     /// Starts it with these empty zones.
     pub async fn start(zones: &[&str]) -> Self {
-        zones.iter().fold(Self::builder(), |builder, zone| builder.zone(zone)).start().await
+        zones
+            .iter()
+            .fold(Self::builder(), |builder, zone| builder.zone(zone))
+            .start()
+            .await
     }
 
     pub fn builder() -> BindBuilder {
         let keys = vec![TsigKey::new("test-key", "hmac-sha256")];
-        BindBuilder { keys, zones: vec![], options: String::new(), tls: None }
+        BindBuilder {
+            keys,
+            zones: vec![],
+            options: String::new(),
+            tls: None,
+        }
     }
 
     /// `test-key`, which is always there.
@@ -139,7 +194,11 @@ impl Bind {
     }
 
     pub fn tls_address(&self) -> SocketAddr {
-        self.tls.as_ref().expect("BIND was started with `tls`").0.address()
+        self.tls
+            .as_ref()
+            .expect("BIND was started with `tls`")
+            .0
+            .address()
     }
 
     pub fn certificates(&self) -> &Certificates {
@@ -179,24 +238,56 @@ impl Bind {
 
     /// Removes a record set from the closest zone.
     pub async fn remove(&self, name: &str, kind: &str) {
-        self.update(closest_zone(&self.zones, name), &format!("update delete {name} {kind}")).await;
+        self.update(
+            closest_zone(&self.zones, name),
+            &format!("update delete {name} {kind}"),
+        )
+        .await;
     }
 
     /// Sends one update, written as `nsupdate` commands.
     pub async fn update(&self, zone: &str, commands: &str) {
-        let script = format!("server 127.0.0.1 {}\nzone {zone}\n{}\nsend\n", self.port.number(), commands.trim_end());
-        Program::new(tool("nsupdate")).args(["-v", &self.key().argument()]).stdin(script).run().await.success();
+        let script = format!(
+            "server 127.0.0.1 {}\nzone {zone}\n{}\nsend\n",
+            self.port.number(),
+            commands.trim_end()
+        );
+        Program::new(tool("nsupdate"))
+            .args(["-v", &self.key().argument()])
+            .stdin(script)
+            .run()
+            .await
+            .success();
     }
 
     /// Every record of the zone but its own SOA and NS, sorted.
     pub async fn records(&self, zone: &str) -> Vec<String> {
         let apex = absolute(zone);
         let port = self.port.number().to_string();
-        let dig = Program::new(tool("dig")).args(["@127.0.0.1", "-p", &port, &self.key().argument(), &apex, "AXFR"]);
-        let transfer = dig.args(["+noall", "+answer", "+noclass", "+nosplit"]).run().await.success();
-        assert!(transfer.contains("SOA"), "the transfer of {zone} failed: {transfer}");
-        let is_frame = |line: &str| matches!(fields(line), [name, _, "SOA" | "NS", _] if name == apex);
-        let mut lines: Vec<_> = transfer.lines().map(single_spaced).filter(|line| !is_frame(line)).collect();
+        let dig = Program::new(tool("dig")).args([
+            "@127.0.0.1",
+            "-p",
+            &port,
+            &self.key().argument(),
+            &apex,
+            "AXFR",
+        ]);
+        let transfer = dig
+            .args(["+noall", "+answer", "+noclass", "+nosplit"])
+            .run()
+            .await
+            .success();
+        assert!(
+            transfer.contains("SOA"),
+            "the transfer of {zone} failed: {transfer}"
+        );
+        let is_frame =
+            |line: &str| matches!(fields(line), [name, _, "SOA" | "NS", _] if name == apex);
+        let mut lines: Vec<_> = transfer
+            .lines()
+            .map(single_spaced)
+            .filter(|line| !is_frame(line))
+            .collect();
         lines.sort();
         lines
     }
@@ -210,8 +301,15 @@ impl Bind {
         for zone in &self.zones {
             let loaded = || async {
                 let reply = dns::over_tcp(self.dns_address(), &dns::question(zone, "SOA")).await;
-                let code = reply.map_err(|error| error.to_string())?.metadata.response_code;
-                if code == ResponseCode::NoError { Ok(()) } else { Err(code.to_string()) }
+                let code = reply
+                    .map_err(|error| error.to_string())?
+                    .metadata
+                    .response_code;
+                if code == ResponseCode::NoError {
+                    Ok(())
+                } else {
+                    Err(code.to_string())
+                }
             };
             self.process.came_up(loaded).await;
         }

@@ -4,7 +4,8 @@ use rcgen::{BasicConstraints, CertificateParams, CertifiedIssuer, DnType, IsCa, 
 
 use crate::Scratch;
 
-/// A new authority and one certificate that it signed, for `localhost` and `127.0.0.1`, as PEM files.
+/// A new authority and one certificate that it signed, for `localhost` and `127.0.0.1`, as PEM
+/// files.
 pub struct Certificates {
     pub ca: PathBuf,
     pub certificate: PathBuf,
@@ -24,10 +25,13 @@ impl Certificates {
     fn generate() -> Result<Self, rcgen::Error> {
         let mut authority = CertificateParams::default();
         authority.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
-        authority.distinguished_name.push(DnType::CommonName, "zonewright test authority");
+        authority
+            .distinguished_name
+            .push(DnType::CommonName, "zonewright test authority");
         let authority = CertifiedIssuer::self_signed(authority, KeyPair::generate()?)?;
         let key = KeyPair::generate()?;
-        let leaf = CertificateParams::new(["localhost", "127.0.0.1"].map(String::from))?.signed_by(&key, &authority)?;
+        let leaf = CertificateParams::new(["localhost", "127.0.0.1"].map(String::from))?
+            .signed_by(&key, &authority)?;
         let files = Scratch::new();
         Ok(Self {
             ca: files.write("ca.pem", authority.pem()),

@@ -12,11 +12,15 @@ pub struct CoreDns {
 impl CoreDns {
     /// Starts it with one server block for every name, bound to loopback, that holds `plugins`.
     pub async fn start(plugins: &str) -> Self {
-        Self::with_corefile(&format!(".:{{port}} {{\nbind 127.0.0.1\n{plugins}\n}}\n"), &[]).await
+        Self::with_corefile(
+            &format!(".:{{port}} {{\nbind 127.0.0.1\n{plugins}\n}}\n"),
+            &[],
+        )
+        .await
     }
 
-    /// Starts it with a whole Corefile, in which `{port}` stands for its port and `{dir}` for its folder.
-    /// `extra_files` are names and contents. Each server block must say `bind 127.0.0.1`.
+    /// Starts it with a whole Corefile, in which `{port}` stands for its port and `{dir}` for its
+    /// folder. `extra_files` are names and contents. Each server block must say `bind 127.0.0.1`.
     pub async fn with_corefile(corefile: &str, extra_files: &[(&str, &str)]) -> Self {
         let port = Port::reserve();
         let files = Scratch::new();
@@ -24,9 +28,21 @@ impl CoreDns {
             files.write(name, contents);
         }
         let number = port.number().to_string();
-        files.write("Corefile", corefile.replace("{port}", &number).replace("{dir}", &files.path().to_string_lossy()));
-        let process = Program::new(tool("coredns")).args(["-dns.port", &number]).current_dir(files.path()).start();
-        let coredns = Self { process, port, files };
+        files.write(
+            "Corefile",
+            corefile
+                .replace("{port}", &number)
+                .replace("{dir}", &files.path().to_string_lossy()),
+        );
+        let process = Program::new(tool("coredns"))
+            .args(["-dns.port", &number])
+            .current_dir(files.path())
+            .start();
+        let coredns = Self {
+            process,
+            port,
+            files,
+        };
         coredns.wait_until_up().await;
         coredns
     }
@@ -58,6 +74,8 @@ impl CoreDns {
     }
 
     async fn wait_until_up(&self) {
-        self.process.came_up(|| dns::query(self.dns_address(), "up.invalid", "A")).await;
+        self.process
+            .came_up(|| dns::query(self.dns_address(), "up.invalid", "A"))
+            .await;
     }
 }

@@ -18,16 +18,29 @@ const TIMEOUT: Duration = Duration::from_secs(2);
 ///
 /// Waits for a server that is silent, so an empty list always is an answer.
 pub async fn answers(server: SocketAddr, name: &str, kind: &str) -> Vec<String> {
-    let reply = eventually(&format!("{server} answers {name} {kind}"), || query(server, name, kind)).await;
+    let reply = eventually(&format!("{server} answers {name} {kind}"), || {
+        query(server, name, kind)
+    })
+    .await;
     let wanted = record_type(kind);
-    let mut values: Vec<_> = reply.answers.iter().filter(|record| record.record_type() == wanted).map(value).collect();
+    let mut values: Vec<_> = reply
+        .answers
+        .iter()
+        .filter(|record| record.record_type() == wanted)
+        .map(value)
+        .collect();
     values.sort();
     values
 }
 
 /// Waits until [`answers`] gives `expected`.
 pub async fn wait_for(server: SocketAddr, name: &str, kind: &str, expected: &[&str]) {
-    eventually_eq(&format!("the answer to {name} {kind}"), || answers(server, name, kind), expected).await;
+    eventually_eq(
+        &format!("the answer to {name} {kind}"),
+        || answers(server, name, kind),
+        expected,
+    )
+    .await;
 }
 
 /// One query with EDNS, over UDP, and again over TCP if the reply is truncated.
@@ -37,12 +50,17 @@ pub async fn query(server: SocketAddr, name: &str, kind: &str) -> io::Result<Mes
     edns.set_max_payload(1232);
     question.set_edns(edns);
     let reply = over_udp(server, &question).await?;
-    if reply.metadata.truncation { over_tcp(server, &question).await } else { Ok(reply) }
+    if reply.metadata.truncation {
+        over_tcp(server, &question).await
+    } else {
+        Ok(reply)
+    }
 }
 
 /// A query without EDNS, to adjust and send with [`over_udp`] or [`over_tcp`].
 pub fn question(name: &str, kind: &str) -> Message {
-    let mut name = Name::from_ascii(name).unwrap_or_else(|error| panic!("{name} is not a name: {error}"));
+    let mut name =
+        Name::from_ascii(name).unwrap_or_else(|error| panic!("{name} is not a name: {error}"));
     name.set_fqdn(true);
     let mut message = Message::query();
     message.add_query(Query::query(name, record_type(kind)));
@@ -50,9 +68,16 @@ pub fn question(name: &str, kind: &str) -> Message {
 }
 
 pub async fn over_udp(server: SocketAddr, question: &Message) -> io::Result<Message> {
-    let socket = UdpSocket::bind(if server.is_ipv4() { "127.0.0.1:0" } else { "[::1]:0" }).await?;
+    let socket = UdpSocket::bind(if server.is_ipv4() {
+        "127.0.0.1:0"
+    } else {
+        "[::1]:0"
+    })
+    .await?;
     socket.connect(server).await?;
-    socket.send(&question.to_vec().map_err(io::Error::other)?).await?;
+    socket
+        .send(&question.to_vec().map_err(io::Error::other)?)
+        .await?;
     let mut reply = vec![0; usize::from(u16::MAX)];
     let length = tokio::time::timeout(TIMEOUT, socket.recv(&mut reply)).await??;
     Message::from_vec(&reply[..length]).map_err(io::Error::other)
@@ -63,7 +88,9 @@ pub async fn over_tcp(server: SocketAddr, question: &Message) -> io::Result<Mess
     let length = u16::try_from(bytes.len()).map_err(io::Error::other)?;
     let exchange = async {
         let mut stream = TcpStream::connect(server).await?;
-        stream.write_all(&[&length.to_be_bytes()[..], &bytes].concat()).await?;
+        stream
+            .write_all(&[&length.to_be_bytes()[..], &bytes].concat())
+            .await?;
         let mut reply = vec![0; usize::from(stream.read_u16().await?)];
         stream.read_exact(&mut reply).await?;
         Message::from_vec(&reply).map_err(io::Error::other)
@@ -74,7 +101,13 @@ pub async fn over_tcp(server: SocketAddr, question: &Message) -> io::Result<Mess
 /// A section of a reply as sorted lines of `name. ttl TYPE data`.
 pub fn lines(records: &[Record]) -> Vec<String> {
     let line = |record: &Record| {
-        format!("{} {} {} {}", record.name.to_ascii(), record.ttl, record.record_type(), value(record))
+        format!(
+            "{} {} {} {}",
+            record.name.to_ascii(),
+            record.ttl,
+            record.record_type(),
+            value(record)
+        )
     };
     let mut lines: Vec<_> = records.iter().map(line).collect();
     lines.sort();
@@ -90,8 +123,13 @@ fn value(record: &Record) -> String {
 
 /// A mnemonic such as `AAAA`, or `TYPE39`.
 fn record_type(kind: &str) -> RecordType {
-    let number = kind.strip_prefix("TYPE").and_then(|number| number.parse::<u16>().ok());
-    number.map(RecordType::from).or_else(|| kind.parse().ok()).unwrap_or_else(|| panic!("unknown type {kind}"))
+    let number = kind
+        .strip_prefix("TYPE")
+        .and_then(|number| number.parse::<u16>().ok());
+    number
+        .map(RecordType::from)
+        .or_else(|| kind.parse().ok())
+        .unwrap_or_else(|| panic!("unknown type {kind}"))
 }
 
 pub(crate) fn absolute(name: &str) -> String {
@@ -101,18 +139,25 @@ pub(crate) fn absolute(name: &str) -> String {
 /// The longest of `zones` that holds `name`.
 pub(crate) fn closest_zone<'a>(zones: &'a [String], name: &str) -> &'a str {
     let dotted = format!(".{}", absolute(name).to_lowercase());
-    let holding = zones.iter().filter(|zone| dotted.ends_with(&format!(".{zone}")));
-    holding.max_by_key(|zone| zone.len()).unwrap_or_else(|| panic!("{name} is in none of {zones:?}"))
+    let holding = zones
+        .iter()
+        .filter(|zone| dotted.ends_with(&format!(".{zone}")));
+    holding
+        .max_by_key(|zone| zone.len())
+        .unwrap_or_else(|| panic!("{name} is in none of {zones:?}"))
 }
 
 /// Splits `name ttl TYPE data`.
 pub(crate) fn fields(line: &str) -> [&str; 4] {
     let fields: Vec<_> = line.splitn(4, ' ').collect();
-    fields.try_into().unwrap_or_else(|_| panic!("not `name ttl TYPE data`: {line}"))
+    fields
+        .try_into()
+        .unwrap_or_else(|_| panic!("not `name ttl TYPE data`: {line}"))
 }
 
 /// Whether a record line is one of our ownership marks, or a plain one of ExternalDNS's.
 pub fn is_mark(line: &str) -> bool {
     let [name, _, kind, data] = fields(line);
-    kind == "TXT" && (data.contains("heritage=external-dns") || format!(".{name}").contains("._zw."))
+    kind == "TXT"
+        && (data.contains("heritage=external-dns") || format!(".{name}").contains("._zw."))
 }

@@ -31,8 +31,13 @@ impl Endpoint {
     /// Listens on 127.0.0.`host`, so that several can have one port.
     pub async fn start(host: u8, port: &Port, tls: Option<&Certificates>) -> Self {
         let address = SocketAddr::from((Ipv4Addr::new(127, 0, 0, host), port.number()));
-        let listener = TcpListener::bind(address).await.expect("the address is free");
-        let shared = Arc::new(Mutex::new(Shared { status: Some(200), ..Shared::default() }));
+        let listener = TcpListener::bind(address)
+            .await
+            .expect("the address is free");
+        let shared = Arc::new(Mutex::new(Shared {
+            status: Some(200),
+            ..Shared::default()
+        }));
         let tls = tls.map(acceptor);
         let state = shared.clone();
         let task = tokio::spawn(async move {
@@ -47,7 +52,11 @@ impl Endpoint {
                 });
             }
         });
-        Self { address, shared, task }
+        Self {
+            address,
+            shared,
+            task,
+        }
     }
 
     pub fn ip(&self) -> String {
@@ -76,20 +85,36 @@ fn lock(shared: &Mutex<Shared>) -> MutexGuard<'_, Shared> {
 }
 
 fn acceptor(certificates: &Certificates) -> TlsAcceptor {
-    let chain = vec![CertificateDer::from_pem_file(&certificates.certificate).expect("a certificate")];
+    let chain =
+        vec![CertificateDer::from_pem_file(&certificates.certificate).expect("a certificate")];
     let key = PrivateKeyDer::from_pem_file(&certificates.key).expect("a key");
     let builder = ServerConfig::builder_with_provider(aws_lc_rs::default_provider().into());
-    let builder = builder.with_safe_default_protocol_versions().expect("TLS versions").with_no_client_auth();
-    Arc::new(builder.with_single_cert(chain, key).expect("a matching key")).into()
+    let builder = builder
+        .with_safe_default_protocol_versions()
+        .expect("TLS versions")
+        .with_no_client_auth();
+    Arc::new(
+        builder
+            .with_single_cert(chain, key)
+            .expect("a matching key"),
+    )
+    .into()
 }
 
-async fn answer(stream: impl AsyncRead + AsyncWrite + Unpin, shared: &Mutex<Shared>) -> std::io::Result<()> {
+async fn answer(
+    stream: impl AsyncRead + AsyncWrite + Unpin,
+    shared: &Mutex<Shared>,
+) -> std::io::Result<()> {
     let mut stream = BufReader::new(stream);
     let mut head = String::new();
     while stream.read_line(&mut head).await? > "\r\n".len() {}
     lock(shared).requests.push(head.to_lowercase());
     let status = lock(shared).status;
-    let Some(status) = status else { return stream.read_line(&mut head).await.map(drop) };
-    stream.write_all(format!("HTTP/1.1 {status} X\r\ncontent-length: 7\r\n\r\nprivate").as_bytes()).await?;
+    let Some(status) = status else {
+        return stream.read_line(&mut head).await.map(drop);
+    };
+    stream
+        .write_all(format!("HTTP/1.1 {status} X\r\ncontent-length: 7\r\n\r\nprivate").as_bytes())
+        .await?;
     stream.shutdown().await
 }

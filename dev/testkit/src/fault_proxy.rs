@@ -79,8 +79,13 @@ struct Shared {
 impl FaultProxy {
     /// `upstream` is a URL with no path.
     pub async fn start(upstream: impl Into<String>) -> Self {
-        let listener = TcpListener::bind("127.0.0.1:0").await.expect("a loopback port");
-        let url = format!("http://{}", listener.local_addr().expect("the listener's address"));
+        let listener = TcpListener::bind("127.0.0.1:0")
+            .await
+            .expect("a loopback port");
+        let url = format!(
+            "http://{}",
+            listener.local_addr().expect("the listener's address")
+        );
         let rule: Rule = Box::new(|_| None);
         let upstream = upstream.into();
         let client = http::client();
@@ -91,7 +96,11 @@ impl FaultProxy {
             healed: Notify::new(),
             calls: Mutex::default(),
         });
-        Self { url, task: tokio::spawn(serve(listener, shared.clone())), shared }
+        Self {
+            url,
+            task: tokio::spawn(serve(listener, shared.clone())),
+            shared,
+        }
     }
 
     pub fn url(&self) -> String {
@@ -122,7 +131,12 @@ impl FaultProxy {
     }
 
     pub fn calls(&self) -> Vec<Call> {
-        self.shared.calls.lock().iter().map(|call| call.lock().clone()).collect()
+        self.shared
+            .calls
+            .lock()
+            .iter()
+            .map(|call| call.lock().clone())
+            .collect()
     }
 
     pub fn writes(&self) -> usize {
@@ -157,7 +171,10 @@ async fn serve(listener: TcpListener, shared: Arc<Shared>) {
 
 impl Shared {
     /// An error makes hyper close the connection.
-    async fn handle(self: Arc<Self>, request: Request<Incoming>) -> Result<Response<Full<Bytes>>, Failure> {
+    async fn handle(
+        self: Arc<Self>,
+        request: Request<Incoming>,
+    ) -> Result<Response<Full<Bytes>>, Failure> {
         let (head, body) = request.into_parts();
         let body = body.collect().await?.to_bytes();
         let call = Call {
@@ -181,14 +198,25 @@ impl Shared {
         Ok(reply.map(Full::new))
     }
 
-    async fn answer(&self, fault: Option<Fault>, head: Parts, body: Bytes) -> Result<Response<Bytes>, Failure> {
-        let made_up = |status| Response::builder().status(status).header(CONTENT_TYPE, "application/json");
+    async fn answer(
+        &self,
+        fault: Option<Fault>,
+        head: Parts,
+        body: Bytes,
+    ) -> Result<Response<Bytes>, Failure> {
+        let made_up = |status| {
+            Response::builder()
+                .status(status)
+                .header(CONTENT_TYPE, "application/json")
+        };
         let excuse = Bytes::from_static(br#"{"error": "injected fault"}"#);
         match fault {
             None | Some(Fault::Hold) => self.forward(head, body).await,
             Some(Fault::Status(status)) => Ok(made_up(status).body(excuse)?),
             Some(Fault::Reply(status, text)) => Ok(made_up(status).body(text.into())?),
-            Some(Fault::RetryAfter(seconds)) => Ok(made_up(429).header(RETRY_AFTER, seconds).body(excuse)?),
+            Some(Fault::RetryAfter(seconds)) => {
+                Ok(made_up(429).header(RETRY_AFTER, seconds).body(excuse)?)
+            }
             Some(Fault::Delay(pause)) => {
                 tokio::time::sleep(pause).await;
                 self.forward(head, body).await
@@ -199,14 +227,19 @@ impl Shared {
                 reply
             }
             Some(Fault::Disconnect) => Err("disconnected".into()),
-            Some(Fault::DropReply) => self.forward(head, body).await.and(Err("reply dropped".into())),
+            Some(Fault::DropReply) => self
+                .forward(head, body)
+                .await
+                .and(Err("reply dropped".into())),
         }
     }
 
     async fn forward(&self, mut head: Parts, body: Bytes) -> Result<Response<Bytes>, Failure> {
         head.headers.remove(HOST);
         head.headers.remove(TRANSFER_ENCODING);
-        let request = self.client.request(head.method, format!("{}{}", self.upstream, head.uri));
+        let request = self
+            .client
+            .request(head.method, format!("{}{}", self.upstream, head.uri));
         let answer = request.headers(head.headers).body(body).send().await?;
         let status = answer.status();
         let mut headers = answer.headers().clone();

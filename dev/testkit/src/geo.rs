@@ -19,7 +19,12 @@ pub const JAPAN: Network = [198, 18, 2];
 pub const NOWHERE: Network = [198, 18, 3];
 
 /// The places of 198.18.0.0/22, one for each /24.
-const PLACES: [Option<[&str; 2]>; 4] = [Some(["DE", "EU"]), Some(["FR", "EU"]), Some(["JP", "AS"]), None];
+const PLACES: [Option<[&str; 2]>; 4] = [
+    Some(["DE", "EU"]),
+    Some(["FR", "EU"]),
+    Some(["JP", "AS"]),
+    None,
+];
 const PREFIX: u32 = 0xc612_0000;
 const PREFIX_BITS: u32 = 22;
 
@@ -29,13 +34,19 @@ pub fn database(files: &Scratch) -> PathBuf {
     let nodes = PREFIX_BITS + 3;
     let mut records = Vec::new();
     for bit in 0..PREFIX_BITS {
-        records.extend(if (PREFIX << bit) >> 31 == 0 { [bit + 1, nodes] } else { [nodes, bit + 1] });
+        records.extend(if (PREFIX << bit) >> 31 == 0 {
+            [bit + 1, nodes]
+        } else {
+            [nodes, bit + 1]
+        });
     }
     records.extend([PREFIX_BITS + 1, PREFIX_BITS + 2]);
     let mut data = Vec::new();
     for place in PLACES {
         records.push(place.map_or(nodes, |_| nodes + 16 + data.len() as u32));
-        let Some([country, continent]) = place else { continue };
+        let Some([country, continent]) = place else {
+            continue;
+        };
         data.extend(map(&[
             ("country", map(&[("iso_code", text(country))])),
             ("continent", map(&[("code", text(continent))])),
@@ -54,7 +65,17 @@ pub fn database(files: &Scratch) -> PathBuf {
         ("description", map(&[("en", text("test"))])),
     ]);
     let tree = records.into_iter().flat_map(u32::to_be_bytes).collect();
-    files.write("places.mmdb", [tree, vec![0; 16], data, b"\xab\xcd\xefMaxMind.com".to_vec(), metadata].concat())
+    files.write(
+        "places.mmdb",
+        [
+            tree,
+            vec![0; 16],
+            data,
+            b"\xab\xcd\xefMaxMind.com".to_vec(),
+            metadata,
+        ]
+        .concat(),
+    )
 }
 
 fn text(text: &str) -> Vec<u8> {
@@ -62,23 +83,38 @@ fn text(text: &str) -> Vec<u8> {
 }
 
 fn map(entries: &[(&str, Vec<u8>)]) -> Vec<u8> {
-    let pairs = entries.iter().flat_map(|(key, value)| [text(key), value.clone()].concat());
-    [0xe0 | entries.len() as u8].into_iter().chain(pairs).collect()
+    let pairs = entries
+        .iter()
+        .flat_map(|(key, value)| [text(key), value.clone()].concat());
+    [0xe0 | entries.len() as u8]
+        .into_iter()
+        .chain(pairs)
+        .collect()
 }
 
 /// Asks with the client's network as the client subnet.
 pub async fn query(server: SocketAddr, name: &str, kind: &str, client: Network) -> Message {
     let mut question = dns::question(name, kind);
     let mut edns = Edns::new();
-    edns.options_mut().insert(EdnsOption::Unknown(8, [&[0, 1, 24, 0], &client[..]].concat()));
+    edns.options_mut().insert(EdnsOption::Unknown(
+        8,
+        [&[0, 1, 24, 0], &client[..]].concat(),
+    ));
     question.set_edns(edns);
-    eventually(&format!("{server} answers {name}"), || dns::over_udp(server, &question)).await
+    eventually(&format!("{server} answers {name}"), || {
+        dns::over_udp(server, &question)
+    })
+    .await
 }
 
 /// The values in the answer that this client gets, sorted and joined by spaces.
 pub async fn answer(server: SocketAddr, name: &str, kind: &str, client: Network) -> String {
     let reply = query(server, name, kind, client).await;
-    let mut values: Vec<_> = reply.answers.iter().map(|record| record.data.to_string()).collect();
+    let mut values: Vec<_> = reply
+        .answers
+        .iter()
+        .map(|record| record.data.to_string())
+        .collect();
     values.sort();
     values.join(" ")
 }
@@ -93,20 +129,39 @@ pub async fn spread(
 ) -> BTreeMap<String, usize> {
     let mut counts = BTreeMap::new();
     for _ in 0..queries {
-        *counts.entry(answer(server, name, kind, client).await).or_default() += 1;
+        *counts
+            .entry(answer(server, name, kind, client).await)
+            .or_default() += 1;
     }
     counts
 }
 
-/// Asserts that 1,000 queries split 80 to 20 between two answers, give or take six standard deviations.
-pub async fn assert_80_to_20(server: SocketAddr, name: &str, client: Network, [heavy, light]: [&str; 2]) {
+/// Asserts that 1,000 queries split 80 to 20 between two answers, give or take six standard
+/// deviations.
+pub async fn assert_80_to_20(
+    server: SocketAddr,
+    name: &str,
+    client: Network,
+    [heavy, light]: [&str; 2],
+) {
     let counts = spread(server, name, "A", client, 1000).await;
     eprintln!("{name} splits as {counts:?}");
-    assert!(counts.len() == 2 && counts.contains_key(light), "{counts:?}");
-    assert!(counts.get(heavy).is_some_and(|count| (724..=876).contains(count)), "{counts:?}");
+    assert!(
+        counts.len() == 2 && counts.contains_key(light),
+        "{counts:?}"
+    );
+    assert!(
+        counts
+            .get(heavy)
+            .is_some_and(|count| (724..=876).contains(count)),
+        "{counts:?}"
+    );
 }
 
 /// The settings with which PowerDNS on LMDB uses the database.
 pub fn powerdns_settings(files: &Scratch) -> String {
-    format!("launch=lmdb,geoip\ngeoip-database-files=mmdb:{}\nedns-subnet-processing=yes", database(files).display())
+    format!(
+        "launch=lmdb,geoip\ngeoip-database-files=mmdb:{}\nedns-subnet-processing=yes",
+        database(files).display()
+    )
 }

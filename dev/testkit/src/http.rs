@@ -7,12 +7,18 @@ use serde_json::Value;
 
 pub(crate) fn builder() -> ClientBuilder {
     // A kept connection would not survive a server's restart.
-    Client::builder().no_proxy().pool_max_idle_per_host(0).timeout(Duration::from_secs(120))
+    Client::builder()
+        .no_proxy()
+        .pool_max_idle_per_host(0)
+        .timeout(Duration::from_secs(120))
 }
 
 /// A client that ignores proxy settings and loads no certificates.
 pub fn client() -> Client {
-    builder().tls_certs_only([]).build().expect("an HTTP client")
+    builder()
+        .tls_certs_only([])
+        .build()
+        .expect("an HTTP client")
 }
 
 /// The status and body of a GET. The status is 0, and the body the error, if there was no answer.
@@ -25,10 +31,13 @@ async fn text(request: RequestBuilder) -> (u16, String) {
         let reply = request.send().await?;
         Ok((reply.status().as_u16(), reply.text().await?))
     };
-    exchange.await.unwrap_or_else(|error: reqwest::Error| (0, format!("{error:?}")))
+    exchange
+        .await
+        .unwrap_or_else(|error: reqwest::Error| (0, format!("{error:?}")))
 }
 
-/// An answer from a JSON API. The status is 0 if there was none; a body that is not JSON becomes a string.
+/// An answer from a JSON API. The status is 0 if there was none; a body that is not JSON becomes a
+/// string.
 #[derive(Debug, Clone)]
 pub struct Reply {
     pub status: u16,
@@ -38,7 +47,10 @@ pub struct Reply {
 impl Reply {
     pub(crate) async fn to(request: RequestBuilder) -> Self {
         let (status, body) = text(request).await;
-        Self { status, body: serde_json::from_str(&body).unwrap_or(Value::String(body)) }
+        Self {
+            status,
+            body: serde_json::from_str(&body).unwrap_or(Value::String(body)),
+        }
     }
 
     /// The body of a success, or else the status and the server's words.
@@ -46,12 +58,15 @@ impl Reply {
         if (200..300).contains(&self.status) {
             return Ok(self.body);
         }
-        let words = self.body["message"].as_str().map_or_else(|| self.body.to_string(), str::to_owned);
+        let words = self.body["message"]
+            .as_str()
+            .map_or_else(|| self.body.to_string(), str::to_owned);
         Err(format!("{} {words}", self.status))
     }
 
     pub(crate) fn must(self, what: &str) -> Value {
-        self.result().unwrap_or_else(|error| panic!("{what}: {error}"))
+        self.result()
+            .unwrap_or_else(|error| panic!("{what}: {error}"))
     }
 }
 

@@ -1,7 +1,8 @@
 //! Real servers and stand-ins for zonewright's tests.
 //!
-//! Every server listens on loopback, keeps its files in a scratch folder, and is killed when its value is dropped or
-//! the test process dies. A helper that fails panics, and a panic prints the end of every live process's log.
+//! Every server listens on loopback, keeps its files in a scratch folder, and is killed when its
+//! value is dropped or the test process dies. A helper that fails panics, and a panic prints the
+//! end of every live process's log.
 //!
 //! Records are lines of `name. ttl TYPE data`, and Kubernetes objects are JSON values or YAML text.
 

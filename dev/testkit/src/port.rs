@@ -3,10 +3,12 @@ use std::fs::{self, File};
 use std::net::{Ipv4Addr, SocketAddr, TcpListener, UdpSocket};
 use std::ops::Range;
 
-/// Below the ephemeral ranges of Linux and macOS, so no outgoing connection takes a port while its server is stopped.
+/// Below the ephemeral ranges of Linux and macOS, so no outgoing connection takes a port while its
+/// server is stopped.
 const RANGE: Range<u16> = 12_000..30_000;
 
-/// A loopback port, free for TCP and UDP, that no other test gets while this value lives. Displays as `127.0.0.1:N`.
+/// A loopback port, free for TCP and UDP, that no other test gets while this value lives. Displays
+/// as `127.0.0.1:N`.
 #[derive(Debug)]
 pub struct Port {
     address: SocketAddr,
@@ -15,15 +17,23 @@ pub struct Port {
 
 impl Port {
     pub fn reserve() -> Self {
-        let locks = std::env::temp_dir().join(format!("zonewright-ports-{}", rustix::process::getuid().as_raw()));
+        let locks = std::env::temp_dir().join(format!(
+            "zonewright-ports-{}",
+            rustix::process::getuid().as_raw()
+        ));
         fs::create_dir_all(&locks).expect("a folder for port locks");
         let try_reserve = |number: u16| {
             let lock = File::create(locks.join(number.to_string())).ok()?;
             lock.try_lock().ok()?;
             let address = SocketAddr::from((Ipv4Addr::LOCALHOST, number));
-            is_free(address).then_some(Self { address, _lock: lock })
+            is_free(address).then_some(Self {
+                address,
+                _lock: lock,
+            })
         };
-        (0..1000).find_map(|_| try_reserve(fastrand::u16(RANGE))).expect("a free loopback port")
+        (0..1000)
+            .find_map(|_| try_reserve(fastrand::u16(RANGE)))
+            .expect("a free loopback port")
     }
 
     pub fn number(&self) -> u16 {

@@ -36,9 +36,11 @@ impl PowerDnsBuilder {
         self
     }
 
-    /// Expands ALIAS records by asking `resolver`. A second PowerDNS that holds the targets will do.
+    /// Expands ALIAS records by asking `resolver`. A second PowerDNS that holds the targets will
+    /// do.
     pub fn alias_resolver(self, resolver: SocketAddr) -> Self {
-        self.setting("expand-alias=yes").setting(format!("resolver={resolver}"))
+        self.setting("expand-alias=yes")
+            .setting(format!("resolver={resolver}"))
     }
 
     pub fn zone(mut self, zone: &str) -> Self {
@@ -70,7 +72,9 @@ impl PowerDnsBuilder {
             self.settings.join("\n"),
         );
         files.write("pdns.conf", config);
-        let process = Program::new(tool("pdns_server")).path_flag("--config-dir", files.path()).start();
+        let process = Program::new(tool("pdns_server"))
+            .path_flag("--config-dir", files.path())
+            .start();
         let server = PowerDns {
             process,
             dns_port,
@@ -88,9 +92,16 @@ impl PowerDnsBuilder {
 }
 
 async fn create_sqlite_database(file: &Path) {
-    let schema = SQLITE_SCHEMAS.iter().find_map(|path| std::fs::read(path).ok());
+    let schema = SQLITE_SCHEMAS
+        .iter()
+        .find_map(|path| std::fs::read(path).ok());
     let schema = schema.expect("PowerDNS's SQLite backend is not installed: run scripts/setup");
-    Program::new(tool("sqlite3")).arg(file).stdin(schema).run().await.success();
+    Program::new(tool("sqlite3"))
+        .arg(file)
+        .stdin(schema)
+        .run()
+        .await
+        .success();
 }
 
 /// PowerDNS Authoritative with its HTTP API, LUA records on, and no caches.
@@ -109,7 +120,11 @@ impl PowerDns {
 
     /// Starts it on LMDB, with these empty zones.
     pub async fn start(zones: &[&str]) -> Self {
-        zones.iter().fold(Self::builder(), |builder, zone| builder.zone(zone)).start().await
+        zones
+            .iter()
+            .fold(Self::builder(), |builder, zone| builder.zone(zone))
+            .start()
+            .await
     }
 
     pub fn builder() -> PowerDnsBuilder {
@@ -142,14 +157,24 @@ impl PowerDns {
     /// Calls the API. `path` follows `/api/v1/servers/localhost`.
     pub async fn call(&self, method: &str, path: &str, body: Option<Value>) -> Reply {
         let url = format!("{}/api/v1/servers/localhost{path}", self.url());
-        let request = self.client.request(method.parse().expect("a method"), url).header("X-API-Key", Self::API_KEY);
-        Reply::to(body.iter().fold(request, |request, body| request.json(body))).await
+        let request = self
+            .client
+            .request(method.parse().expect("a method"), url)
+            .header("X-API-Key", Self::API_KEY);
+        Reply::to(
+            body.iter()
+                .fold(request, |request, body| request.json(body)),
+        )
+        .await
     }
 
     /// The zones' names, sorted, each with its final dot.
     pub async fn zones(&self) -> Vec<String> {
         let zones = self.call("GET", "/zones", None).await.must("listing zones");
-        let mut names: Vec<_> = items(&zones).iter().map(|zone| string(&zone["name"]).to_owned()).collect();
+        let mut names: Vec<_> = items(&zones)
+            .iter()
+            .map(|zone| string(&zone["name"]).to_owned())
+            .collect();
         names.sort();
         names
     }
@@ -160,10 +185,18 @@ impl PowerDns {
     }
 
     pub async fn create_zone(&self, zone: &str) {
-        let body = json!({"name": absolute(zone), "kind": "Native", "nameservers": ["ns.example.net."]});
+        let body =
+            json!({"name": absolute(zone), "kind": "Native", "nameservers": ["ns.example.net."]});
         let _turn = self.zone_turn.lock().await;
         // The program under test may be making one too.
-        while items(&self.call("POST", "/zones", Some(body.clone())).await.must(zone)["rrsets"]).is_empty() {
+        while items(
+            &self
+                .call("POST", "/zones", Some(body.clone()))
+                .await
+                .must(zone)["rrsets"],
+        )
+        .is_empty()
+        {
             self.call("DELETE", &zone_path(zone), None).await.must(zone);
         }
     }
@@ -173,14 +206,19 @@ impl PowerDns {
         self.call("DELETE", &zone_path(zone), None).await.must(zone);
     }
 
-    /// Writes records as a person would, each into the closest zone, replacing the set of that name and type.
+    /// Writes records as a person would, each into the closest zone, replacing the set of that name
+    /// and type.
     pub async fn put(&self, lines: &[impl AsRef<str>]) {
         let zones = self.zones().await;
         let mut by_zone: BTreeMap<&str, BTreeMap<_, Vec<Value>>> = BTreeMap::new();
         for line in lines {
             let [name, ttl, kind, data] = fields(line.as_ref());
             let set = (absolute(name), kind, ttl.parse::<u32>().expect("a TTL"));
-            let records = by_zone.entry(closest_zone(&zones, name)).or_default().entry(set).or_default();
+            let records = by_zone
+                .entry(closest_zone(&zones, name))
+                .or_default()
+                .entry(set)
+                .or_default();
             records.push(json!({"content": data, "disabled": false}));
         }
         for (zone, sets) in by_zone {
@@ -193,11 +231,16 @@ impl PowerDns {
 
     /// Removes a record set from the closest zone.
     pub async fn remove(&self, name: &str, kind: &str) {
-        self.remove_from(closest_zone(&self.zones().await, name), name, kind).await;
+        self.remove_from(closest_zone(&self.zones().await, name), name, kind)
+            .await;
     }
 
     pub async fn remove_from(&self, zone: &str, name: &str, kind: &str) {
-        self.patch(zone, vec![json!({"name": absolute(name), "type": kind, "changetype": "DELETE"})]).await;
+        self.patch(
+            zone,
+            vec![json!({"name": absolute(name), "type": kind, "changetype": "DELETE"})],
+        )
+        .await;
     }
 
     /// Every record of the zone but its own SOA and NS, sorted.
@@ -210,7 +253,8 @@ impl PowerDns {
             let ttl = &set["ttl"];
             let kind = string(&set["type"]);
             if !(name == apex && matches!(kind, "SOA" | "NS")) {
-                let line = |record: &Value| format!("{name} {ttl} {kind} {}", string(&record["content"]));
+                let line =
+                    |record: &Value| format!("{name} {ttl} {kind} {}", string(&record["content"]));
                 lines.extend(items(&set["records"]).iter().map(line));
             }
         }
@@ -220,7 +264,11 @@ impl PowerDns {
 
     /// [`PowerDns::records`] without ownership records of either format.
     pub async fn records_without_marks(&self, zone: &str) -> Vec<String> {
-        self.records(zone).await.into_iter().filter(|line| !dns::is_mark(line)).collect()
+        self.records(zone)
+            .await
+            .into_iter()
+            .filter(|line| !dns::is_mark(line))
+            .collect()
     }
 
     /// See [`dns::answers`].
@@ -229,12 +277,18 @@ impl PowerDns {
     }
 
     async fn patch(&self, zone: &str, sets: Vec<Value>) {
-        self.call("PATCH", &zone_path(zone), Some(json!({"rrsets": sets}))).await.must(zone);
+        self.call("PATCH", &zone_path(zone), Some(json!({"rrsets": sets})))
+            .await
+            .must(zone);
     }
 
     async fn wait_until_up(&self) {
-        self.process.came_up(|| async { self.call("GET", "/zones", None).await.result() }).await;
-        self.process.came_up(|| dns::query(self.dns_address(), "up.invalid", "A")).await;
+        self.process
+            .came_up(|| async { self.call("GET", "/zones", None).await.result() })
+            .await;
+        self.process
+            .came_up(|| dns::query(self.dns_address(), "up.invalid", "A"))
+            .await;
     }
 }
 

@@ -45,7 +45,14 @@ pub struct Program {
 
 impl Program {
     pub fn new(path: impl Into<PathBuf>) -> Self {
-        Self { path: path.into(), arguments: vec![], variables: vec![], folder: None, input: vec![], http: None }
+        Self {
+            path: path.into(),
+            arguments: vec![],
+            variables: vec![],
+            folder: None,
+            input: vec![],
+            http: None,
+        }
     }
 
     pub fn arg(self, argument: impl AsRef<OsStr>) -> Self {
@@ -53,7 +60,11 @@ impl Program {
     }
 
     pub fn args(mut self, arguments: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Self {
-        self.arguments.extend(arguments.into_iter().map(|argument| argument.as_ref().to_owned()));
+        self.arguments.extend(
+            arguments
+                .into_iter()
+                .map(|argument| argument.as_ref().to_owned()),
+        );
         self
     }
 
@@ -70,7 +81,8 @@ impl Program {
     }
 
     pub fn env(mut self, name: impl AsRef<OsStr>, value: impl AsRef<OsStr>) -> Self {
-        self.variables.push((name.as_ref().to_owned(), value.as_ref().to_owned()));
+        self.variables
+            .push((name.as_ref().to_owned(), value.as_ref().to_owned()));
         self
     }
 
@@ -87,9 +99,15 @@ impl Program {
     pub fn start(&self) -> Process {
         let files = Scratch::new();
         let child = self.command(&files).spawn();
-        let child = child.unwrap_or_else(|error| panic!("cannot start {}: {error}", self.path.display()));
+        let child =
+            child.unwrap_or_else(|error| panic!("cannot start {}: {error}", self.path.display()));
         let will = LastWill::new(r#"kill -9 "$1""#, child.id().to_string());
-        Process { program: self.clone(), child: Mutex::new(child), will: Mutex::new(Some(will)), files }
+        Process {
+            program: self.clone(),
+            child: Mutex::new(child),
+            will: Mutex::new(Some(will)),
+            files,
+        }
     }
 
     /// Runs the program to its end.
@@ -101,18 +119,27 @@ impl Program {
         let mut command = Command::new(&self.path);
         for (name, _) in std::env::vars_os() {
             let upper = name.to_string_lossy().to_uppercase();
-            if HIDDEN_PREFIXES.iter().any(|prefix| upper.starts_with(prefix)) {
+            if HIDDEN_PREFIXES
+                .iter()
+                .any(|prefix| upper.starts_with(prefix))
+            {
                 command.env_remove(name);
             }
         }
-        command.env("HOME", files.path()).env_remove("KUBECONFIG").env("AWS_EC2_METADATA_DISABLED", "true");
+        command
+            .env("HOME", files.path())
+            .env_remove("KUBECONFIG")
+            .env("AWS_EC2_METADATA_DISABLED", "true");
         command.args(&self.arguments).envs(self.variables.clone());
         if let Some(folder) = &self.folder {
             command.current_dir(folder);
         }
         let output = |name| File::create(files.path().join(name)).expect("a log file");
         let input = File::open(files.write("stdin", &self.input)).expect("an input file");
-        command.stdin(input).stdout(output("stdout")).stderr(output("stderr"));
+        command
+            .stdin(input)
+            .stdout(output("stdout"))
+            .stderr(output("stderr"));
         command
     }
 }
@@ -145,7 +172,13 @@ impl Process {
 
     /// Waits for a line that contains `text`, and returns it.
     pub async fn wait_for_log(&self, text: &str) -> String {
-        let find = || async { self.log().lines().find(|line| line.contains(text)).map(str::to_owned).ok_or("none") };
+        let find = || async {
+            self.log()
+                .lines()
+                .find(|line| line.contains(text))
+                .map(str::to_owned)
+                .ok_or("none")
+        };
         eventually(&format!("a log line with {text:?}"), find).await
     }
 
@@ -155,7 +188,8 @@ impl Process {
 
     pub fn signal(&self, signal: Signal) {
         assert!(self.is_running(), "{} has already ended", self.name());
-        rustix::process::kill_process(Pid::from_child(&self.child.lock()), signal).expect("the signal is sent");
+        rustix::process::kill_process(Pid::from_child(&self.child.lock()), signal)
+            .expect("the signal is sent");
     }
 
     /// Sends SIGTERM and waits for the end.
@@ -179,13 +213,24 @@ impl Process {
     }
 
     pub async fn wait(&self) -> Finished {
-        let status = eventually(&format!("{} ends", self.name()), || async { self.status().ok_or("running") }).await;
-        Finished { code: status.code(), stdout: self.stdout(), stderr: self.stderr() }
+        let status = eventually(&format!("{} ends", self.name()), || async {
+            self.status().ok_or("running")
+        })
+        .await;
+        Finished {
+            code: status.code(),
+            stdout: self.stdout(),
+            stderr: self.stderr(),
+        }
     }
 
     /// `http://127.0.0.1:PORT`, from [`Program::http_flag`].
     pub fn url(&self) -> String {
-        self.program.http.as_ref().expect("the program was given an `http_flag`").url()
+        self.program
+            .http
+            .as_ref()
+            .expect("the program was given an `http_flag`")
+            .url()
     }
 
     /// See [`http::get`].
@@ -195,22 +240,38 @@ impl Process {
 
     /// Waits for `/readyz` to answer 200.
     pub async fn ready(&self) {
-        self.came_up(|| async { Some(self.get("/readyz").await).filter(|reply| reply.0 != 200).map_or(Ok(()), Err) })
-            .await;
+        self.came_up(|| async {
+            Some(self.get("/readyz").await)
+                .filter(|reply| reply.0 != 200)
+                .map_or(Ok(()), Err)
+        })
+        .await;
     }
 
-    /// The sum of the samples in `/metrics` called `name` whose labels contain each of `labels`, such as `zone="a"`.
+    /// The sum of the samples in `/metrics` called `name` whose labels contain each of `labels`,
+    /// such as `zone="a"`.
     pub async fn metric(&self, name: &str, labels: &[&str]) -> Option<f64> {
-        let (_, page) = until("/metrics answers", || self.get("/metrics"), |reply| reply.0 == 200).await;
+        let (_, page) = until(
+            "/metrics answers",
+            || self.get("/metrics"),
+            |reply| reply.0 == 200,
+        )
+        .await;
         page.lines()
-            .filter(|line| line.strip_prefix(name).is_some_and(|rest| rest.starts_with(['{', ' '])))
+            .filter(|line| {
+                line.strip_prefix(name)
+                    .is_some_and(|rest| rest.starts_with(['{', ' ']))
+            })
             .filter(|line| labels.iter().all(|label| line.contains(label)))
             .filter_map(|line| line.rsplit(' ').next()?.parse::<f64>().ok())
             .reduce(|sum, sample| sum + sample)
     }
 
     /// Waits for `probe` to succeed, and fails at once if the program ends instead.
-    pub async fn came_up<T, E: Debug, F: Future<Output = Result<T, E>>>(&self, mut probe: impl FnMut() -> F) -> T {
+    pub async fn came_up<T, E: Debug, F: Future<Output = Result<T, E>>>(
+        &self,
+        mut probe: impl FnMut() -> F,
+    ) -> T {
         within(DEADLINE * 3, &format!("{} comes up", self.name()), || {
             assert!(self.is_running(), "{} ended while starting", self.name());
             probe()
@@ -225,7 +286,12 @@ impl Process {
     }
 
     fn name(&self) -> String {
-        self.program.path.file_name().unwrap_or_default().to_string_lossy().into_owned()
+        self.program
+            .path
+            .file_name()
+            .unwrap_or_default()
+            .to_string_lossy()
+            .into_owned()
     }
 }
 
@@ -236,7 +302,11 @@ impl Drop for Process {
             let log = self.log();
             let lines: Vec<_> = log.lines().collect();
             // A server's log is rarely where the fault is.
-            let wanted = if self.name().contains("zonewright") { LOG_LINES_ON_FAILURE } else { 6 };
+            let wanted = if self.name().contains("zonewright") {
+                LOG_LINES_ON_FAILURE
+            } else {
+                6
+            };
             let tail = lines[lines.len().saturating_sub(wanted)..].join("\n");
             eprintln!("---- end of the log of {} ----\n{tail}", self.name());
         }
@@ -259,14 +329,26 @@ impl Finished {
     /// Asserts success, and returns standard output.
     #[track_caller]
     pub fn success(self) -> String {
-        assert!(self.succeeded(), "exit code {:?}\n{}{}", self.code, self.stdout, self.stderr);
+        assert!(
+            self.succeeded(),
+            "exit code {:?}\n{}{}",
+            self.code,
+            self.stdout,
+            self.stderr
+        );
         self.stdout
     }
 
     /// Asserts an exit code other than 0, and returns standard error.
     #[track_caller]
     pub fn failure(self) -> String {
-        assert!(self.code.is_some_and(|code| code != 0), "exit code {:?}\n{}{}", self.code, self.stdout, self.stderr);
+        assert!(
+            self.code.is_some_and(|code| code != 0),
+            "exit code {:?}\n{}{}",
+            self.code,
+            self.stdout,
+            self.stderr
+        );
         self.stderr
     }
 }

@@ -7,16 +7,23 @@ use std::sync::LazyLock;
 
 use tempfile::TempDir;
 
-/// A shell that runs a command if this process dies first. It waits for the end of a pipe that only we hold open.
+/// A shell that runs a command if this process dies first. It waits for the end of a pipe that only
+/// we hold open.
 pub(crate) struct LastWill(Child);
 
 impl LastWill {
     /// `script` sees `argument` as `$1`.
     pub(crate) fn new(script: &str, argument: impl AsRef<OsStr>) -> Self {
         let mut shell = Command::new("sh");
-        shell.args(["-c", &format!("read -r _; {script}"), "sh"]).arg(argument);
+        shell
+            .args(["-c", &format!("read -r _; {script}"), "sh"])
+            .arg(argument);
         // Its own group, so that Ctrl-C does not end it along with the tests.
-        shell.process_group(0).stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null());
+        shell
+            .process_group(0)
+            .stdin(Stdio::piped())
+            .stdout(Stdio::null())
+            .stderr(Stdio::null());
         Self(shell.spawn().expect("sh starts"))
     }
 }
@@ -31,7 +38,11 @@ impl Drop for LastWill {
 static ROOT: LazyLock<(PathBuf, LastWill)> = LazyLock::new(|| {
     let mut builder = tempfile::Builder::new();
     builder.prefix("zonewright-");
-    let root = builder.tempdir_in("/dev/shm").or_else(|_| builder.tempdir()).expect("a temporary folder").keep();
+    let root = builder
+        .tempdir_in("/dev/shm")
+        .or_else(|_| builder.tempdir())
+        .expect("a temporary folder")
+        .keep();
     // The pause lets the servers die before their files go.
     let will = LastWill::new(r#"sleep 1; rm -rf "$1""#, &root);
     (root, will)
@@ -42,7 +53,12 @@ pub struct Scratch(TempDir);
 
 impl Scratch {
     pub fn new() -> Self {
-        Self(tempfile::Builder::new().prefix("t").tempdir_in(&ROOT.0).expect("a scratch folder"))
+        Self(
+            tempfile::Builder::new()
+                .prefix("t")
+                .tempdir_in(&ROOT.0)
+                .expect("a scratch folder"),
+        )
     }
 
     pub fn path(&self) -> &Path {

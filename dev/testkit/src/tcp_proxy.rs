@@ -13,7 +13,9 @@ pub struct TcpProxy {
 
 impl TcpProxy {
     pub async fn start(upstream: SocketAddr) -> Self {
-        let listener = TcpListener::bind("127.0.0.1:0").await.expect("a loopback port");
+        let listener = TcpListener::bind("127.0.0.1:0")
+            .await
+            .expect("a loopback port");
         let address = listener.local_addr().expect("the listener's address");
         let (is_cut, cuts) = watch::channel(false);
         let task = tokio::spawn(async move {
@@ -22,7 +24,11 @@ impl TcpProxy {
                 connections.spawn(relay(client, upstream, cuts.clone()));
             }
         });
-        Self { address, is_cut, task }
+        Self {
+            address,
+            is_cut,
+            task,
+        }
     }
 
     pub fn address(&self) -> SocketAddr {

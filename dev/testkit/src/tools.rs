@@ -1,7 +1,8 @@
 use std::env;
 use std::path::PathBuf;
 
-/// The path of an installed program: from `PATH`, the system's `sbin` folders, or the folder that `scripts/setup` fills.
+/// The path of an installed program: from `PATH`, the system's `sbin` folders, or the folder that
+/// `scripts/setup` fills.
 pub fn tool(name: &str) -> PathBuf {
     let path = env::var_os("PATH").unwrap_or_default();
     env::split_paths(&path)
@@ -9,13 +10,20 @@ pub fn tool(name: &str) -> PathBuf {
         .chain(cache_folder().map(|folder| folder.join("bin")))
         .map(|folder| folder.join(name))
         .find(|file| file.is_file())
-        .unwrap_or_else(|| panic!("this test needs `{name}`, which is not installed: run scripts/setup"))
+        .unwrap_or_else(|| {
+            panic!("this test needs `{name}`, which is not installed: run scripts/setup")
+        })
 }
 
 fn cache_folder() -> Option<PathBuf> {
-    let variable = |name| env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from);
+    let variable = |name| {
+        env::var_os(name)
+            .filter(|value| !value.is_empty())
+            .map(PathBuf::from)
+    };
     variable("ZONEWRIGHT_TEST_TOOLS").or_else(|| {
-        let cache = variable("XDG_CACHE_HOME").or_else(|| Some(variable("HOME")?.join(".cache")))?;
+        let cache =
+            variable("XDG_CACHE_HOME").or_else(|| Some(variable("HOME")?.join(".cache")))?;
         Some(cache.join("zonewright-rig"))
     })
 }

@@ -8,7 +8,10 @@ const FIRST_PAUSE: Duration = Duration::from_millis(10);
 const LONGEST_PAUSE: Duration = Duration::from_millis(250);
 
 /// Repeats `check` until it gives `Ok`. Past [`DEADLINE`], panics with the last `Err`.
-pub async fn eventually<T, E: Debug, F: Future<Output = Result<T, E>>>(what: &str, check: impl FnMut() -> F) -> T {
+pub async fn eventually<T, E: Debug, F: Future<Output = Result<T, E>>>(
+    what: &str,
+    check: impl FnMut() -> F,
+) -> T {
     within(DEADLINE, what, check).await
 }
 
@@ -35,7 +38,10 @@ pub async fn eventually_eq<T: Debug + PartialEq<U>, U: Debug, F: Future<Output =
     look: impl FnMut() -> F,
     expected: U,
 ) {
-    until(&format!("{what}\n expected: {expected:?}"), look, |seen| *seen == expected).await;
+    until(&format!("{what}\n expected: {expected:?}"), look, |seen| {
+        *seen == expected
+    })
+    .await;
 }
 
 /// Asserts that `look` sees `expected` throughout `period`.
@@ -69,7 +75,10 @@ pub async fn comes_to_rest<T: Debug + PartialEq, F: Future<Output = T>>(
         tokio::time::sleep(LONGEST_PAUSE).await;
         let seen = look().await;
         if seen != last {
-            assert!(start.elapsed() < DEADLINE, "still changing after {DEADLINE:?}: {what}\nlast seen: {seen:?}");
+            assert!(
+                start.elapsed() < DEADLINE,
+                "still changing after {DEADLINE:?}: {what}\nlast seen: {seen:?}"
+            );
             last = seen;
             since = Instant::now();
         }
@@ -86,7 +95,9 @@ pub(crate) async fn within<T, E: Debug, F: Future<Output = Result<T, E>>>(
     loop {
         match check().await {
             Ok(value) => return value,
-            Err(seen) if start.elapsed() > limit => panic!("not within {limit:?}: {what}\nlast seen: {seen:?}"),
+            Err(seen) if start.elapsed() > limit => {
+                panic!("not within {limit:?}: {what}\nlast seen: {seen:?}")
+            }
             Err(_) => {}
         }
         tokio::time::sleep(pause).await;

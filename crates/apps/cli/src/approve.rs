@@ -39,7 +39,11 @@ pub async fn run(args: Args, colour: bool) -> anyhow::Result<ExitCode> {
     let cluster = args.options.connect().await?;
     let zone = crate::zone_name::find(&cluster, &args.zone).await?;
     let id = zone.id();
-    let Some(waiting) = zone.status.as_ref().and_then(|status| status.waiting_deletes.as_ref()) else {
+    let Some(waiting) = zone
+        .status
+        .as_ref()
+        .and_then(|status| status.waiting_deletes.as_ref())
+    else {
         bail!("no deletes wait in DNSZone {id}");
     };
     let digest = &waiting.digest;
@@ -70,18 +74,29 @@ pub async fn run(args: Args, colour: bool) -> anyhow::Result<ExitCode> {
         "objection": objection});
     args.options.terminal(colour).show(&json, |text| {
         if is_approved {
-            return text.line(format_args!("Approved {} in DNSZone {id}.", counted(count, "delete")));
+            return text.line(format_args!(
+                "Approved {} in DNSZone {id}.",
+                counted(count, "delete")
+            ));
         }
-        text.line(format_args!("The brake holds {} in DNSZone {id}:", counted(count, "delete")));
+        text.line(format_args!(
+            "The brake holds {} in DNSZone {id}:",
+            counted(count, "delete")
+        ));
         for name in &waiting.names {
             text.line(format_args!("  {name}"));
         }
         if count > waiting.names.len() {
-            text.line(format_args!("  and {} more, which `zonewright plan` lists", count - waiting.names.len()));
+            text.line(format_args!(
+                "  and {} more, which `zonewright plan` lists",
+                count - waiting.names.len()
+            ));
         }
         match &objection {
             Some(objection) => text.line(format_args!("They cannot be approved: {objection}.")),
-            None => text.line(format_args!("Release them with: zonewright approve {id} {digest}")),
+            None => text.line(format_args!(
+                "Release them with: zonewright approve {id} {digest}"
+            )),
         }
     })?;
     Ok(crate::exit_code(!is_approved))
@@ -98,13 +113,27 @@ async fn wanted_at_the_brake(
     let installation = Installation::find(cluster, overrides).await?;
     let preview = Preview::take(cluster, &installation, &Overlay::default(), Some(&apex)).await?;
     let wanted = WantedNames::find(cluster, &installation, &preview, [zone]).await?;
-    let waiting = zone.status.iter().flat_map(|status| &status.waiting_deletes);
-    let mut names: BTreeSet<_> =
-        waiting.clone().flat_map(|all| &all.names).map(|name| Name::from_stored(name)).collect();
-    // A status lists only the first names. Unless the zone can be read from here, any name may be among the rest.
-    let is_cut_short = waiting.clone().any(|all| usize::try_from(all.count).is_ok_and(|count| count > names.len()));
-    let braked = preview.engine.zone_report(&id).and_then(|report| report.braked);
+    let waiting = zone
+        .status
+        .iter()
+        .flat_map(|status| &status.waiting_deletes);
+    let mut names: BTreeSet<_> = waiting
+        .clone()
+        .flat_map(|all| &all.names)
+        .map(|name| Name::from_stored(name))
+        .collect();
+    // A status lists only the first names. Unless the zone can be read from here, any name may be
+    // among the rest.
+    let is_cut_short = waiting
+        .clone()
+        .any(|all| usize::try_from(all.count).is_ok_and(|count| count > names.len()));
+    let braked = preview
+        .engine
+        .zone_report(&id)
+        .and_then(|report| report.braked);
     let may_be_any = is_cut_short && braked.is_none();
     names.extend(braked.into_iter().flat_map(|braked| braked.names));
-    Ok(wanted.still_wanted(&preview, &id, |name| names.contains(name) || (may_be_any && name.is_within(&apex))))
+    Ok(wanted.still_wanted(&preview, &id, |name| {
+        names.contains(name) || (may_be_any && name.is_within(&apex))
+    }))
 }

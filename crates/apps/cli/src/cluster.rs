@@ -20,19 +20,30 @@ pub struct Options {
     #[arg(short, long, value_parser = parse_namespace)]
     pub namespace: Option<String>,
     /// How to print the result
-    #[arg(short, long, value_name = "FORMAT", default_value = "text", ignore_case = true)]
+    #[arg(
+        short,
+        long,
+        value_name = "FORMAT",
+        default_value = "text",
+        ignore_case = true
+    )]
     pub output: Format,
 }
 
 pub fn parse_namespace(text: &str) -> Result<String, &'static str> {
     let is_allowed = |byte: u8| byte.is_ascii_lowercase() || byte.is_ascii_digit() || byte == b'-';
     let is_valid = (1..=63).contains(&text.len()) && text.bytes().all(is_allowed);
-    is_valid.then(|| text.to_owned()).ok_or("give 1 to 63 lower-case letters, digits and hyphens")
+    is_valid
+        .then(|| text.to_owned())
+        .ok_or("give 1 to 63 lower-case letters, digits and hyphens")
 }
 
 impl Options {
     pub fn terminal(&self, colour: bool) -> Terminal {
-        Terminal { format: self.output, colour }
+        Terminal {
+            format: self.output,
+            colour,
+        }
     }
 
     pub async fn connect(&self) -> anyhow::Result<ClusterClient> {
@@ -40,8 +51,13 @@ impl Options {
             Some(context) => Api::connect_in_context(self.kubeconfig.clone(), context).await?,
             None => Api::connect(self.kubeconfig.clone(), None).await?,
         };
-        api.get("/version").await.context("cannot use the cluster")?;
-        Ok(ClusterClient { api, namespace: self.namespace.clone() })
+        api.get("/version")
+            .await
+            .context("cannot use the cluster")?;
+        Ok(ClusterClient {
+            api,
+            namespace: self.namespace.clone(),
+        })
     }
 }
 
@@ -52,9 +68,12 @@ pub struct ClusterClient {
 }
 
 impl ClusterClient {
-    /// Where an object is that does not say, and where to look without the right to look everywhere.
+    /// Where an object is that does not say, and where to look without the right to look
+    /// everywhere.
     pub fn default_namespace(&self) -> &str {
-        self.namespace.as_deref().unwrap_or(self.api.default_namespace())
+        self.namespace
+            .as_deref()
+            .unwrap_or(self.api.default_namespace())
     }
 
     pub fn covers(&self, namespace: &str) -> bool {

@@ -1,11 +1,14 @@
-//! `zonewright explain`: one hostname's trace, from what can be seen here and else from what the operator recorded.
+//! `zonewright explain`: one hostname's trace, from what can be seen here and else from what the
+//! operator recorded.
 
 use std::process::ExitCode;
 
 use futures::future::join_all;
 use serde_json::json;
 use zonewright_api::hostname::HostnameState;
-use zonewright_core::{Change, ChangeGroup, Intent, Name, Outcome, Reason, Served, Severity, ZoneId};
+use zonewright_core::{
+    Change, ChangeGroup, Intent, Name, Outcome, Reason, Served, Severity, ZoneId,
+};
 use zonewright_index::Idle;
 use zonewright_status::trace::{Claimant, Diagnosis, IdleObject, Line, StoredSet};
 use zonewright_status::{Grade, Text, Trace};
@@ -39,16 +42,30 @@ pub struct Args {
 }
 
 fn parse_hostname(text: &str) -> Result<Name, zonewright_core::NameError> {
-    let host = text.split_once("://").and_then(|(_, rest)| rest.split(['/', ':', '?', '#']).next());
+    let host = text
+        .split_once("://")
+        .and_then(|(_, rest)| rest.split(['/', ':', '?', '#']).next());
     Name::parse(host.unwrap_or(text).trim())
 }
 
 pub async fn run(args: Args, colour: bool) -> anyhow::Result<ExitCode> {
     let cluster = args.options.connect().await?;
     let installation = Installation::find(&cluster, &args.overrides).await?;
-    let preview = Preview::take(&cluster, &installation, &Overlay::default(), Some(&args.name)).await?;
+    let preview = Preview::take(
+        &cluster,
+        &installation,
+        &Overlay::default(),
+        Some(&args.name),
+    )
+    .await?;
     let mut trace = Trace::gather(&preview.engine, &preview.engine.reports(), &args.name);
-    trace.notes.extend(installation.notes.iter().cloned().chain(preview.objects.blind_spot()));
+    trace.notes.extend(
+        installation
+            .notes
+            .iter()
+            .cloned()
+            .chain(preview.objects.blind_spot()),
+    );
     describe_zones(&mut trace, &preview);
     let reported = reported_states(&cluster, &trace.name).await;
     settle_outcomes(&mut trace, &preview, reported);
@@ -58,29 +75,40 @@ pub async fn run(args: Args, colour: bool) -> anyhow::Result<ExitCode> {
 
     let mut diagnosis = trace.diagnosis();
     if installation.operator.is_absent() {
-        trace.notes.push("The operator is not running, so nothing is kept up to date.".into());
-        if diagnosis.grade == Grade::Waiting && diagnosis.stage == Some(zonewright_status::trace::Stage::Provider) {
-            diagnosis.remedy = Some("Start the operator. `zonewright doctor` may say why it is not running.".into());
+        trace
+            .notes
+            .push("The operator is not running, so nothing is kept up to date.".into());
+        if diagnosis.grade == Grade::Waiting
+            && diagnosis.stage == Some(zonewright_status::trace::Stage::Provider)
+        {
+            diagnosis.remedy = Some(
+                "Start the operator. `zonewright doctor` may say why it is not running.".into(),
+            );
         }
     }
     let mut json = json!(trace);
     json["diagnosis"] = json!(diagnosis);
-    args.options.terminal(colour).show(&json, |text| draw(text, &trace, &diagnosis))?;
+    args.options
+        .terminal(colour)
+        .show(&json, |text| draw(text, &trace, &diagnosis))?;
     Ok(crate::exit_code(diagnosis.grade != Grade::Good))
 }
 
 /// A copy or a stand-in is not what the provider stores.
 fn describe_zones(trace: &mut Trace, preview: &Preview) {
     for traced in &mut trace.zones {
-        let Some(zone) = preview.zone(&traced.id) else { continue };
+        let Some(zone) = preview.zone(&traced.id) else {
+            continue;
+        };
         traced.provider = Some(zone.provider.clone());
         traced.read_error = preview.read_error(zone);
         let why = match zone.access {
             ZoneAccess::InsideOperator => "only the operator can read this zone",
             ZoneAccess::ToBeCreated => "the zone has not been created yet",
             ZoneAccess::Provider(_) | ZoneAccess::Blocked(_) => {
-                traced.stored =
-                    preview.records(zone, &trace.name).map(|sets| sets.into_iter().map(StoredSet::from).collect());
+                traced.stored = preview
+                    .records(zone, &trace.name)
+                    .map(|sets| sets.into_iter().map(StoredSet::from).collect());
                 continue;
             }
         };
@@ -93,32 +121,62 @@ fn describe_zones(trace: &mut Trace, preview: &Preview) {
 async fn reported_states(cluster: &ClusterClient, name: &Name) -> Vec<(String, HostnameState)> {
     let (listings, _) = object_status::list(cluster).await.unwrap_or_default();
     let items = listings.iter().flat_map(|(_, listing)| &listing.items);
-    let objects = items.filter(|item| item.get().contains(name.as_str())).map(|item| ObjectStatus::read(item));
+    let objects = items
+        .filter(|item| item.get().contains(name.as_str()))
+        .map(|item| ObjectStatus::read(item));
     let of_name = |ObjectStatus { object, states, .. }| {
-        Some((object, states.into_iter().find(|state| state.hostname == name.as_str())?))
+        Some((
+            object,
+            states
+                .into_iter()
+                .find(|state| state.hostname == name.as_str())?,
+        ))
     };
     objects.filter_map(of_name).collect()
 }
 
-/// The dry run knows what is due. The operator knows what the provider refused, and what cannot be seen from here.
-fn settle_outcomes(trace: &mut Trace, preview: &Preview, mut reported: Vec<(String, HostnameState)>) {
+/// The dry run knows what is due. The operator knows what the provider refused, and what cannot be
+/// seen from here.
+fn settle_outcomes(
+    trace: &mut Trace,
+    preview: &Preview,
+    mut reported: Vec<(String, HostnameState)>,
+) {
     let planned = preview.engine.replan_due();
     let mut uses_status = false;
     // Only the operator knows the health of the values, and of the other clusters.
-    let has_routing =
-        |intent: &Intent| matches!(intent, Intent::Publish(claim) if claim.iter().any(|set| set.routing.is_some()));
-    let is_steered = preview.desired.iter().filter_map(|desired| desired.intent(&trace.name)).any(has_routing);
-    let was_read = |id: &ZoneId| trace.zones.iter().any(|zone| zone.id == *id && zone.read_error.is_none());
+    let has_routing = |intent: &Intent| matches!(intent, Intent::Publish(claim) if claim.iter().any(|set| set.routing.is_some()));
+    let is_steered = preview
+        .desired
+        .iter()
+        .filter_map(|desired| desired.intent(&trace.name))
+        .any(has_routing);
+    let was_read = |id: &ZoneId| {
+        trace
+            .zones
+            .iter()
+            .any(|zone| zone.id == *id && zone.read_error.is_none())
+    };
     for claimant in &mut trace.claimants {
-        let state = reported.extract_if(.., |(object, _)| *object == claimant.object).last().map(|(_, state)| state);
-        let lacks_address =
-            state.is_some() && claimant.hold.as_ref().is_some_and(|hold| hold.contains(ONLY_THE_OPERATOR));
+        let state = reported
+            .extract_if(.., |(object, _)| *object == claimant.object)
+            .last()
+            .map(|(_, state)| state);
+        let lacks_address = state.is_some()
+            && claimant
+                .hold
+                .as_ref()
+                .is_some_and(|hold| hold.contains(ONLY_THE_OPERATOR));
         if lacks_address {
             claimant.hold = None;
         }
         let is_left_to_operator = lacks_address || (state.is_some() && is_steered);
-        let is_seen = !is_left_to_operator && preview.sees_every_zone && claimant.zone.as_ref().is_none_or(was_read);
-        let due = planned.iter().find(|(zone, group)| Some(zone) == claimant.zone.as_ref() && group.name == trace.name);
+        let is_seen = !is_left_to_operator
+            && preview.sees_every_zone
+            && claimant.zone.as_ref().is_none_or(was_read);
+        let due = planned
+            .iter()
+            .find(|(zone, group)| Some(zone) == claimant.zone.as_ref() && group.name == trace.name);
         match (state, due) {
             (Some(state), _) if !is_seen => {
                 claimant.outcome = state.outcome;
@@ -126,24 +184,51 @@ fn settle_outcomes(trace: &mut Trace, preview: &Preview, mut reported: Vec<(Stri
                 uses_status = true;
                 claimant.zone = state.zone.or(claimant.zone.take());
             }
-            (None, _) if !is_seen && (claimant.outcome.reason == Reason::Programmed || !preview.sees_every_zone) => {
-                let message = "the operator has not reported on it, and its zone cannot be read from here";
+            (None, _)
+                if !is_seen
+                    && (claimant.outcome.reason == Reason::Programmed
+                        || !preview.sees_every_zone) =>
+            {
+                let message =
+                    "the operator has not reported on it, and its zone cannot be read from here";
                 claimant.outcome = Outcome::new(Reason::Pending, message);
             }
             (state, Some((zone, group))) if claimant.outcome.reason == Reason::Pending => {
-                let is_observed = preview.zone(zone).is_some_and(|zone| zone.setup.observe_only);
-                let refusal = state.map(|state| state.outcome).filter(is_from_the_provider);
-                claimant.outcome =
-                    refusal.unwrap_or_else(|| if is_observed { claimant.outcome.clone() } else { still_due(group) });
+                let is_observed = preview
+                    .zone(zone)
+                    .is_some_and(|zone| zone.setup.observe_only);
+                let refusal = state
+                    .map(|state| state.outcome)
+                    .filter(is_from_the_provider);
+                claimant.outcome = refusal.unwrap_or_else(|| {
+                    if is_observed {
+                        claimant.outcome.clone()
+                    } else {
+                        still_due(group)
+                    }
+                });
             }
-            (Some(state), _) if claimant.outcome.reason == Reason::Programmed => claimant.served = state.served,
+            (Some(state), _) if claimant.outcome.reason == Reason::Programmed => {
+                claimant.served = state.served
+            }
             _ => {}
         }
     }
     // What is left was asked for by objects that we cannot read or evaluate, or that are going.
-    for (object, HostnameState { zone, outcome, served, .. }) in reported {
-        let is_evaluated =
-            preview.objects.listings().any(|(_, listing)| object.split(' ').next() == Some(&listing.served.kind));
+    for (
+        object,
+        HostnameState {
+            zone,
+            outcome,
+            served,
+            ..
+        },
+    ) in reported
+    {
+        let is_evaluated = preview
+            .objects
+            .listings()
+            .any(|(_, listing)| object.split(' ').next() == Some(&listing.served.kind));
         if !is_evaluated {
             trace.claimants.push(Claimant {
                 object,
@@ -157,27 +242,42 @@ fn settle_outcomes(trace: &mut Trace, preview: &Preview, mut reported: Vec<(Stri
             uses_status = true;
         }
     }
-    trace.notes.extend(
-        uses_status.then(|| "Not everything can be seen from here, so this uses the operator's status.".into()),
-    );
+    trace.notes.extend(uses_status.then(|| {
+        "Not everything can be seen from here, so this uses the operator's status.".into()
+    }));
 }
 
 fn is_from_the_provider(outcome: &Outcome) -> bool {
     use Reason::{CredentialsMissing, ProviderUnavailable, Refused};
-    matches!(outcome.reason, Refused | CredentialsMissing | ProviderUnavailable)
+    matches!(
+        outcome.reason,
+        Refused | CredentialsMissing | ProviderUnavailable
+    )
 }
 
 fn still_due(group: &ChangeGroup) -> Outcome {
     let changes: Vec<_> = group.records.iter().map(Change::to_string).collect();
-    let what = if changes.is_empty() { "write its ownership record".to_owned() } else { changes.join(", and ") };
+    let what = if changes.is_empty() {
+        "write its ownership record".to_owned()
+    } else {
+        changes.join(", and ")
+    };
     Outcome::new(Reason::Pending, format!("the operator has yet to {what}"))
 }
 
 /// The objects whose text has the name, and that do not ask for it.
-fn idle_objects(trace: &Trace, objects: &ListedObjects, cluster: &ClusterClient) -> Vec<IdleObject> {
+fn idle_objects(
+    trace: &Trace,
+    objects: &ListedObjects,
+    cluster: &ClusterClient,
+) -> Vec<IdleObject> {
     let mut found = Vec::new();
     for (resource, listing) in objects.listings() {
-        for item in listing.items.iter().filter(|item| mentions(item.get(), &trace.name)) {
+        for item in listing
+            .items
+            .iter()
+            .filter(|item| mentions(item.get(), &trace.name))
+        {
             let why = match objects.index.evaluate(resource, item.get()) {
                 Err(Idle::NotASource | Idle::Derived) => continue,
                 Err(idle) => idle.to_string(),
@@ -191,7 +291,10 @@ fn idle_objects(trace: &Trace, objects: &ListedObjects, cluster: &ClusterClient)
             let object_name = ObjectName::of(item);
             let object = format!("{} {}", listing.served.kind, object_name.path());
             if cluster.covers(&object_name.namespace)
-                && !trace.claimants.iter().any(|claimant| claimant.object == object)
+                && !trace
+                    .claimants
+                    .iter()
+                    .any(|claimant| claimant.object == object)
             {
                 found.push((listing.served.kind == "Gateway", IdleObject { object, why }));
             }
@@ -204,34 +307,59 @@ fn idle_objects(trace: &Trace, objects: &ListedObjects, cluster: &ClusterClient)
 
 fn mentions(json: &str, name: &Name) -> bool {
     let is_in_names = |letter: char| letter.is_alphanumeric() || "-_.*".contains(letter);
-    json.split(|letter| !is_in_names(letter)).any(|word| word.trim_end_matches('.').eq_ignore_ascii_case(name.as_str()))
+    json.split(|letter| !is_in_names(letter)).any(|word| {
+        word.trim_end_matches('.')
+            .eq_ignore_ascii_case(name.as_str())
+    })
 }
 
 /// What the servers say now outranks what the operator last heard, if all of them can be reached.
 async fn ask_servers(trace: &mut Trace, preview: &Preview) {
     for traced in &mut trace.zones {
-        let Some(zone) = preview.zone(&traced.id) else { continue };
-        let ours: Vec<_> = traced.stored.iter().flatten().filter(|one| one.is_ours).map(|one| &one.set).collect();
+        let Some(zone) = preview.zone(&traced.id) else {
+            continue;
+        };
+        let ours: Vec<_> = traced
+            .stored
+            .iter()
+            .flatten()
+            .filter(|one| one.is_ours)
+            .map(|one| &one.set)
+            .collect();
         let served = match servers::of(preview, zone).await {
             Ok(found) => {
-                traced.answers = join_all(found.iter().map(|one| servers::compare(one, &trace.name, &ours))).await;
+                traced.answers = join_all(
+                    found
+                        .iter()
+                        .map(|one| servers::compare(one, &trace.name, &ours)),
+                )
+                .await;
                 let first = |agrees| traced.answers.iter().find(|answer| answer.agrees == agrees);
                 match (first(Some(false)), first(None)) {
-                    (Some(wrong), _) => Served::Mismatch(format!("{} {}", wrong.server, wrong.says).into()),
-                    (None, Some(silent)) => Served::Unknown(format!("{} {}", silent.server, silent.says).into()),
+                    (Some(wrong), _) => {
+                        Served::Mismatch(format!("{} {}", wrong.server, wrong.says).into())
+                    }
+                    (None, Some(silent)) => {
+                        Served::Unknown(format!("{} {}", silent.server, silent.says).into())
+                    }
                     (None, None) => Served::Yes,
                 }
             }
             Err(served) => served,
         };
         let is_there = |claimant: &&mut Claimant| claimant.zone.as_ref() == Some(&traced.id);
-        for claimant in
-            trace.claimants.iter_mut().filter(is_there).filter(|claimant| claimant.outcome.severity() == Severity::Done)
+        for claimant in trace
+            .claimants
+            .iter_mut()
+            .filter(is_there)
+            .filter(|claimant| claimant.outcome.severity() == Severity::Done)
         {
             match &served {
                 _ if ours.is_empty() => {}
                 Served::Mismatch(_) if matches!(claimant.served, Served::Propagating(_)) => {}
-                Served::Unknown(_) if !matches!(claimant.served, Served::Off | Served::Unchecked) => {
+                Served::Unknown(_)
+                    if !matches!(claimant.served, Served::Off | Served::Unchecked) =>
+                {
                     trace.notes.push(
                         "Not every name server can be asked from here, so this uses the operator's status.".into(),
                     );
@@ -248,7 +376,15 @@ fn draw(text: &mut Text, trace: &Trace, diagnosis: &Diagnosis) {
     text.line(&trace.name);
     text.end();
     for report in trace.stages() {
-        text.painted(report.grade, format_args!("{} {:2$}", report.grade.symbol(), report.stage.title(), INDENT - 2));
+        text.painted(
+            report.grade,
+            format_args!(
+                "{} {:2$}",
+                report.grade.symbol(),
+                report.stage.title(),
+                INDENT - 2
+            ),
+        );
         for (at, line) in report.lines.iter().enumerate() {
             text.plain(" ".repeat(if at == 0 { 0 } else { INDENT }));
             match line {
@@ -277,7 +413,13 @@ mod tests {
     #[test]
     fn a_name_is_mentioned_only_as_a_whole() {
         let name = parse_hostname("https://Shop.example.com:8443/cart").unwrap();
-        assert!(mentions(r#"{"hostname":"a.example.com,SHOP.example.com."}"#, &name));
-        assert!(!mentions(r#"["my-shop.example.com", "www.shop.example.com", "shop.example.com.au"]"#, &name));
+        assert!(mentions(
+            r#"{"hostname":"a.example.com,SHOP.example.com."}"#,
+            &name
+        ));
+        assert!(!mentions(
+            r#"["my-shop.example.com", "www.shop.example.com", "shop.example.com.au"]"#,
+            &name
+        ));
     }
 }

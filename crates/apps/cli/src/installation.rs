@@ -39,7 +39,8 @@ pub struct Overrides {
 }
 
 pub fn parse_resolver(text: &str) -> Result<SocketAddr, &'static str> {
-    zonewright_api::zone::parse_server(text).ok_or("give an address, such as 192.0.2.53 or 192.0.2.53:5300")
+    zonewright_api::zone::parse_server(text)
+        .ok_or("give an address, such as 192.0.2.53 or 192.0.2.53:5300")
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -56,10 +57,19 @@ pub enum OperatorState {
 impl OperatorState {
     fn of(lease: &Lease) -> Self {
         let spec = lease.spec.clone().unwrap_or_default();
-        let is_fresh =
-            spec.renew_time.is_some_and(|renewed| Timestamp::now().duration_since(renewed.0) < LEASE_STALE_AFTER);
-        match spec.holder_identity.filter(|holder| is_fresh && !holder.is_empty()) {
-            Some(holder) => Self::Leading { pod: holder.rsplit_once('_').map_or(&*holder, |(pod, _)| pod).to_owned() },
+        let is_fresh = spec
+            .renew_time
+            .is_some_and(|renewed| Timestamp::now().duration_since(renewed.0) < LEASE_STALE_AFTER);
+        match spec
+            .holder_identity
+            .filter(|holder| is_fresh && !holder.is_empty())
+        {
+            Some(holder) => Self::Leading {
+                pod: holder
+                    .rsplit_once('_')
+                    .map_or(&*holder, |(pod, _)| pod)
+                    .to_owned(),
+            },
             None => Self::Stopped,
         }
     }
@@ -72,7 +82,11 @@ impl OperatorState {
     pub async fn find(cluster: &ClusterClient) -> Self {
         match leases(cluster, None).await {
             Ok(leases) if leases.is_empty() => Self::NeverRan,
-            Ok(leases) => leases.iter().map(Self::of).find(|one| !one.is_absent()).unwrap_or(Self::Stopped),
+            Ok(leases) => leases
+                .iter()
+                .map(Self::of)
+                .find(|one| !one.is_absent())
+                .unwrap_or(Self::Stopped),
             Err(_) => Self::Hidden,
         }
     }
@@ -95,16 +109,25 @@ impl Installation {
             Ok([]) => (None, OperatorState::NeverRan),
             Ok([lease]) => (Some(lease), OperatorState::of(lease)),
             Ok(several) => {
-                let namespaces: Vec<_> = several.iter().filter_map(ResourceExt::namespace).collect();
-                bail!("zonewright has a Lease in each of {}; choose with --operator-namespace", namespaces.join(", "))
+                let namespaces: Vec<_> =
+                    several.iter().filter_map(ResourceExt::namespace).collect();
+                bail!(
+                    "zonewright has a Lease in each of {}; choose with --operator-namespace",
+                    namespaces.join(", ")
+                )
             }
             Err(_) => (None, OperatorState::Hidden),
         };
-        let namespace = lease.and_then(ResourceExt::namespace).or_else(|| overrides.operator_namespace.clone());
+        let namespace = lease
+            .and_then(ResourceExt::namespace)
+            .or_else(|| overrides.operator_namespace.clone());
         let mut this = Self {
             operator,
             settings: Settings::new(namespace.unwrap_or_else(default_namespace), String::new()),
-            engine: zonewright_engine::Settings { dry_run: true, ..Default::default() },
+            engine: zonewright_engine::Settings {
+                dry_run: true,
+                ..Default::default()
+            },
             sources: overrides.sources.clone(),
             unknown_owner: None,
             notes: Vec::new(),
@@ -135,13 +158,21 @@ impl Installation {
         self.settings.installation = announced.installation;
         let ours = env!("CARGO_PKG_VERSION");
         if announced.version != ours {
-            self.notes.push(format!("The operator is version {}, and this command is {ours}.", announced.version));
+            self.notes.push(format!(
+                "The operator is version {}, and this command is {ours}.",
+                announced.version
+            ));
         }
         Ok(())
     }
 
     /// The default owner id is assumed only where no operator has had the chance to use another.
-    async fn assume(&mut self, cluster: &ClusterClient, overrides: &Overrides, error: Option<&ApiError>) {
+    async fn assume(
+        &mut self,
+        cluster: &ClusterClient,
+        overrides: &Overrides,
+        error: Option<&ApiError>,
+    ) {
         let namespace = &self.settings.namespace;
         let owner = match (&overrides.owner_id, error) {
             (Some(owner), _) => Ok(owner.clone()),
@@ -149,24 +180,31 @@ impl Installation {
             (None, None) if self.operator != OperatorState::NeverRan => {
                 Err("the operator's Lease does not give it".into())
             }
-            (None, None) => default_owner(&cluster.api, namespace).await.map_err(|error| error.message),
+            (None, None) => default_owner(&cluster.api, namespace)
+                .await
+                .map_err(|error| error.message),
         };
         match owner {
             Ok(owner) => {
-                let assumed = format!("an operator in the namespace {namespace} with the owner id {owner}");
-                self.notes.push(format!("No operator's settings were found, so this assumes {assumed}."));
+                let assumed =
+                    format!("an operator in the namespace {namespace} with the owner id {owner}");
+                self.notes.push(format!(
+                    "No operator's settings were found, so this assumes {assumed}."
+                ));
                 self.settings.owner = owner;
             }
-            Err(why) => self.unknown_owner = Some(format!("the owner id is not known, since {why}")),
+            Err(why) => {
+                self.unknown_owner = Some(format!("the owner id is not known, since {why}"))
+            }
         }
     }
 
     /// For a command whose answer would be wrong under another owner id.
     pub fn with_known_owner(self) -> anyhow::Result<Self> {
         match &self.unknown_owner {
-            Some(unknown_owner) => {
-                Err(anyhow!("{unknown_owner}; give --operator-namespace, and --owner-id if that is not enough"))
-            }
+            Some(unknown_owner) => Err(anyhow!(
+                "{unknown_owner}; give --operator-namespace, and --owner-id if that is not enough"
+            )),
             None => Ok(self),
         }
     }
@@ -180,17 +218,32 @@ impl Installation {
 
 /// Empty only if there certainly is none.
 async fn leases(cluster: &ClusterClient, namespace: Option<&str>) -> Result<Vec<Lease>, ApiError> {
-    let get = async |namespace: &str| cluster.api.objects::<Lease>(Some(namespace)).get(LEASE).await;
+    let get = async |namespace: &str| {
+        cluster
+            .api
+            .objects::<Lease>(Some(namespace))
+            .get(LEASE)
+            .await
+    };
     if let Some(namespace) = namespace {
         return Ok(Vec::from_iter(get(namespace).await?));
     }
     let field_selector = Some(format!("metadata.name={LEASE}"));
-    match cluster.list(&Target { field_selector, ..Target::new("coordination.k8s.io", "v1", "leases") }).await {
+    match cluster
+        .list(&Target {
+            field_selector,
+            ..Target::new("coordination.k8s.io", "v1", "leases")
+        })
+        .await
+    {
         Ok(listing) if listing.only_in.is_none() => Ok(listing.parsed().collect()),
         // An operator may still run in a namespace that we cannot see.
         _ => match get(&default_namespace()).await? {
             Some(lease) => Ok(vec![lease]),
-            None => Err(ApiError::new(ApiErrorKind::Forbidden, "Leases cannot be listed")),
+            None => Err(ApiError::new(
+                ApiErrorKind::Forbidden,
+                "Leases cannot be listed",
+            )),
         },
     }
 }

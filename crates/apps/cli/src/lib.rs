@@ -32,7 +32,8 @@ pub use crds::print_crds;
 pub use installation::parse_resolver;
 pub use terminal::print;
 
-/// The command did its job, and found something: changes, a failing name or a broken link. Errors exit with 1.
+/// The command did its job, and found something: changes, a failing name or a broken link. Errors
+/// exit with 1.
 const FOUND_SOMETHING: u8 = 2;
 
 #[derive(Debug, clap::Subcommand)]
@@ -74,5 +75,9 @@ impl Command {
 }
 
 fn exit_code(found_something: bool) -> ExitCode {
-    if found_something { FOUND_SOMETHING.into() } else { ExitCode::SUCCESS }
+    if found_something {
+        FOUND_SOMETHING.into()
+    } else {
+        ExitCode::SUCCESS
+    }
 }

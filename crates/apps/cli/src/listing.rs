@@ -31,7 +31,9 @@ pub struct Listing {
 impl Listing {
     /// Leaves out what is not a `T`, as the operator does.
     pub fn parsed<T: DeserializeOwned>(&self) -> impl Iterator<Item = T> {
-        self.items.iter().filter_map(|item| serde_json::from_str(item.get()).ok())
+        self.items
+            .iter()
+            .filter_map(|item| serde_json::from_str(item.get()).ok())
     }
 }
 
@@ -51,11 +53,17 @@ pub struct ObjectName {
 
 impl ObjectName {
     pub fn of(item: &RawValue) -> Self {
-        serde_json::from_str::<Named>(item.get()).unwrap_or_default().metadata
+        serde_json::from_str::<Named>(item.get())
+            .unwrap_or_default()
+            .metadata
     }
 
     pub fn path(&self) -> String {
-        if self.namespace.is_empty() { self.name.clone() } else { format!("{}/{}", self.namespace, self.name) }
+        if self.namespace.is_empty() {
+            self.name.clone()
+        } else {
+            format!("{}/{}", self.namespace, self.name)
+        }
     }
 }
 
@@ -65,20 +73,45 @@ impl ClusterClient {
         let served = target.discover(&self.api).await?;
         let namespace = target.namespace.as_deref().filter(|_| served.namespaced);
         let list_in = async |namespace: Option<&str>| {
-            let objects = self.api.objects_at(collection_path(target.group, served.version, namespace, target.plural));
-            objects.list(&[("fieldSelector", target.field_selector.as_deref().unwrap_or_default())]).await
+            let objects = self.api.objects_at(collection_path(
+                target.group,
+                served.version,
+                namespace,
+                target.plural,
+            ));
+            objects
+                .list(&[(
+                    "fieldSelector",
+                    target.field_selector.as_deref().unwrap_or_default(),
+                )])
+                .await
         };
         let (items, only_in) = match list_in(namespace).await {
-            Err(error) if error.kind == ApiErrorKind::Forbidden && served.namespaced && namespace.is_none() => {
-                (list_in(Some(self.default_namespace())).await?, Some(self.default_namespace().to_owned()))
+            Err(error)
+                if error.kind == ApiErrorKind::Forbidden
+                    && served.namespaced
+                    && namespace.is_none() =>
+            {
+                (
+                    list_in(Some(self.default_namespace())).await?,
+                    Some(self.default_namespace().to_owned()),
+                )
             }
             items => (items?, None),
         };
-        Ok(Listing { served, items, only_in })
+        Ok(Listing {
+            served,
+            items,
+            only_in,
+        })
     }
 
     /// One of our kinds, within `-n`.
     pub async fn list_ours(&self, plural: &'static str) -> Result<Listing, ApiError> {
-        self.list(&Target { namespace: self.namespace.clone(), ..ours(plural) }).await
+        self.list(&Target {
+            namespace: self.namespace.clone(),
+            ..ours(plural)
+        })
+        .await
     }
 }

@@ -1,4 +1,5 @@
-//! What the operator has written down about each hostname, in the status of DNSRecords and their like.
+//! What the operator has written down about each hostname, in the status of DNSRecords and their
+//! like.
 
 use anyhow::Context;
 use serde::Deserialize;
@@ -62,57 +63,115 @@ struct Status {
 impl ObjectStatus {
     /// A status that speaks of an older spec counts for nothing.
     pub fn read(item: &RawValue) -> Self {
-        let Object { kind, metadata, spec, status } = serde_json::from_str(item.get()).unwrap_or_default();
+        let Object {
+            kind,
+            metadata,
+            spec,
+            status,
+        } = serde_json::from_str(item.get()).unwrap_or_default();
         let pending = |hostname: String| {
             let outcome = Outcome::new(Reason::Pending, "the operator has not reported on it yet");
-            HostnameState { hostname, zone: None, outcome, served: Served::Unchecked }
+            HostnameState {
+                hostname,
+                zone: None,
+                outcome,
+                served: Served::Unchecked,
+            }
         };
-        let state =
-            |one: &HostnameStatus| one.state(metadata.generation).unwrap_or_else(|| pending(one.hostname.clone()));
+        let state = |one: &HostnameStatus| {
+            one.state(metadata.generation)
+                .unwrap_or_else(|| pending(one.hostname.clone()))
+        };
         let mut states: Vec<_> = status.hostname_statuses.iter().map(state).collect();
         let is_cut_short = states.len() >= MAX_LISTED;
-        for text in spec.records.into_iter().map(|entry| entry.name).chain(spec.hostnames).filter(|_| !is_cut_short) {
+        for text in spec
+            .records
+            .into_iter()
+            .map(|entry| entry.name)
+            .chain(spec.hostnames)
+            .filter(|_| !is_cut_short)
+        {
             let hostname = Name::parse(&text).map_or(text, |name| name.to_string());
             if states.len() < MAX_LISTED && !states.iter().any(|state| state.hostname == hostname) {
                 states.push(pending(hostname));
             }
         }
-        let (kind, name) = spec.source.map_or((kind, metadata.name), |source| (source.kind, source.name));
-        Self { object: format!("{kind} {}/{name}", metadata.namespace), states, is_cut_short }
+        let (kind, name) = spec
+            .source
+            .map_or((kind, metadata.name), |source| (source.kind, source.name));
+        Self {
+            object: format!("{kind} {}/{name}", metadata.namespace),
+            states,
+            is_cut_short,
+        }
     }
 
     pub fn rows(&self) -> impl Iterator<Item = Row> {
-        self.states.iter().map(|HostnameState { hostname, zone, outcome, served }| {
-            Row::new(hostname.clone(), self.object.clone(), zone.clone(), outcome, served)
-        })
+        self.states.iter().map(
+            |HostnameState {
+                 hostname,
+                 zone,
+                 outcome,
+                 served,
+             }| {
+                Row::new(
+                    hostname.clone(),
+                    self.object.clone(),
+                    zone.clone(),
+                    outcome,
+                    served,
+                )
+            },
+        )
     }
 }
 
 /// Lists each of our kinds that reports on hostnames, and says which could not be read.
-pub async fn list(cluster: &ClusterClient) -> anyhow::Result<(Vec<(&'static str, Listing)>, Vec<String>)> {
+pub async fn list(
+    cluster: &ClusterClient,
+) -> anyhow::Result<(Vec<(&'static str, Listing)>, Vec<String>)> {
     let mut listings = Vec::new();
     let mut notes = Vec::new();
     for plural in reporting_plurals() {
         match cluster.list_ours(plural).await {
             Ok(listing) => listings.push((plural, listing)),
             Err(error) if plural == "dnsrecords" => {
-                return Err(error)
-                    .context("cannot read the DNSRecords, where `zonewright run` keeps each name's state");
+                return Err(error).context(
+                    "cannot read the DNSRecords, where `zonewright run` keeps each name's state",
+                );
             }
             Err(error) if error.kind == ApiErrorKind::Absent => {}
-            Err(_) => notes.push(format!("The names of {plural} are missing, since those cannot be listed.")),
+            Err(_) => notes.push(format!(
+                "The names of {plural} are missing, since those cannot be listed."
+            )),
         }
     }
-    if let Some(only) = listings.iter().find_map(|(_, listing)| listing.only_in.as_ref()) {
-        notes.push(format!("You may not read every namespace, so this covers only {only}."));
+    if let Some(only) = listings
+        .iter()
+        .find_map(|(_, listing)| listing.only_in.as_ref())
+    {
+        notes.push(format!(
+            "You may not read every namespace, so this covers only {only}."
+        ));
     }
     Ok((listings, notes))
 }
 
 fn reporting_plurals() -> impl Iterator<Item = &'static str> {
     let reporting = CRDS.iter().filter(|crd| {
-        let schema = crd.spec.versions.first().and_then(|version| version.schema.as_ref()?.open_api_v3_schema.as_ref());
-        let status = schema.and_then(|schema| schema.properties.as_ref()?.get("status")?.properties.as_ref());
+        let schema = crd
+            .spec
+            .versions
+            .first()
+            .and_then(|version| version.schema.as_ref()?.open_api_v3_schema.as_ref());
+        let status = schema.and_then(|schema| {
+            schema
+                .properties
+                .as_ref()?
+                .get("status")?
+                .properties
+                .as_ref()
+        });
         status.is_some_and(|fields| fields.contains_key("hostnameStatuses"))
     });
     reporting.map(|crd| crd.spec.names.plural.as_str())
@@ -124,9 +183,15 @@ mod tests {
 
     #[test]
     fn a_name_that_has_no_status_yet_is_listed_as_pending() {
-        for spec in [r#"{"hostnames": ["WWW.example.com"]}"#, r#"{"records": [{"name": "www.example.com."}]}"#] {
+        for spec in [
+            r#"{"hostnames": ["WWW.example.com"]}"#,
+            r#"{"records": [{"name": "www.example.com."}]}"#,
+        ] {
             let item = RawValue::from_string(format!(r#"{{"spec": {spec}}}"#)).unwrap();
-            let rows: Vec<_> = ObjectStatus::read(&item).rows().map(|row| (row.name, row.state)).collect();
+            let rows: Vec<_> = ObjectStatus::read(&item)
+                .rows()
+                .map(|row| (row.name, row.state))
+                .collect();
             assert_eq!(rows, [("www.example.com".into(), "Pending".into())]);
         }
     }

@@ -1,4 +1,5 @@
-//! Asks a zone's authoritative servers from where the command runs, and judges them as the operator does.
+//! Asks a zone's authoritative servers from where the command runs, and judges them as the operator
+//! does.
 
 use std::net::SocketAddr;
 
@@ -16,9 +17,14 @@ pub async fn of(preview: &Preview, zone: &PreviewZone) -> Result<Vec<Server>, Se
         Verify::Off => Err(Served::Off),
         Verify::Servers(addresses) => Ok(addresses.iter().copied().map(Server::at).collect()),
         Verify::NameServers { resolver, egress } => {
-            let mut listed = servers::listed_in(&preview.mirror(zone).unwrap_or_default(), zone.apex());
+            let mut listed =
+                servers::listed_in(&preview.mirror(zone).unwrap_or_default(), zone.apex());
             if listed.is_empty() {
-                let reported = zone.object.status.iter().flat_map(|status| &status.name_servers);
+                let reported = zone
+                    .object
+                    .status
+                    .iter()
+                    .flat_map(|status| &status.name_servers);
                 listed.extend(reported.map(|name| (Name::from_stored(name), Vec::new())));
             }
             servers::delegated(zone.apex(), listed, *resolver, egress).await
@@ -26,10 +32,21 @@ pub async fn of(preview: &Preview, zone: &PreviewZone) -> Result<Vec<Server>, Se
     }
 }
 
-/// What the server answers for the types of `ours`, and whether that is what they hold. With none, for addresses.
+/// What the server answers for the types of `ours`, and whether that is what they hold. With none,
+/// for addresses.
 pub async fn compare(server: &Server, name: &Name, ours: &[&RecordSet]) -> ServerAnswer {
-    let asked_as = |set: &&RecordSet| if set.rtype == RecordType::Alias { RecordType::A } else { set.rtype };
-    let mut types: Vec<_> = ours.iter().map(asked_as).chain(ours.is_empty().then_some(RecordType::A)).collect();
+    let asked_as = |set: &&RecordSet| {
+        if set.rtype == RecordType::Alias {
+            RecordType::A
+        } else {
+            set.rtype
+        }
+    };
+    let mut types: Vec<_> = ours
+        .iter()
+        .map(asked_as)
+        .chain(ours.is_empty().then_some(RecordType::A))
+        .collect();
     types.sort_unstable();
     types.dedup();
     let inquiry = async {
@@ -39,28 +56,46 @@ pub async fn compare(server: &Server, name: &Name, ours: &[&RecordSet]) -> Serve
             let (address, reply) = ask(server, name, rtype).await?;
             said.push(describe(&reply, name, rtype));
             for set in ours.iter().filter(|set| asked_as(set) == rtype) {
-                agrees &= difference(address, set).await.map_err(out_of_reach)?.is_none();
+                agrees &= difference(address, set)
+                    .await
+                    .map_err(out_of_reach)?
+                    .is_none();
             }
         }
-        Ok((format!("answers {}", said.join("; ")), Some(agrees).filter(|_| !ours.is_empty())))
+        Ok((
+            format!("answers {}", said.join("; ")),
+            Some(agrees).filter(|_| !ours.is_empty()),
+        ))
     };
     let (says, agrees) = inquiry.await.unwrap_or_else(|why| (why, None));
-    ServerAnswer { server: server.name.clone(), says, agrees }
+    ServerAnswer {
+        server: server.name.clone(),
+        says,
+        agrees,
+    }
 }
 
 /// Why the server does not answer for the zone.
 pub async fn fault(server: &Server, apex: &Name) -> Option<Served> {
     match ask(server, apex, RecordType::Soa).await {
-        Ok((_, reply)) if reply.is_authoritative && !reply.values(apex, RecordType::Soa).is_empty() => None,
-        Ok((_, reply)) => {
-            Some(Served::Mismatch(format!("{} does not serve {apex}: {}", server.name, reply.code).into()))
+        Ok((_, reply))
+            if reply.is_authoritative && !reply.values(apex, RecordType::Soa).is_empty() =>
+        {
+            None
         }
+        Ok((_, reply)) => Some(Served::Mismatch(
+            format!("{} does not serve {apex}: {}", server.name, reply.code).into(),
+        )),
         Err(why) => Some(Served::Unknown(format!("{} {why}", server.name).into())),
     }
 }
 
 /// The first of the server's addresses that answers, and its reply.
-async fn ask(server: &Server, name: &Name, rtype: RecordType) -> Result<(SocketAddr, dns_client::Answer), String> {
+async fn ask(
+    server: &Server,
+    name: &Name,
+    rtype: RecordType,
+) -> Result<(SocketAddr, dns_client::Answer), String> {
     let mut why = out_of_reach("it has no address");
     for address in &server.addresses {
         match dns_client::ask(*address, name, rtype, Recursion::No).await {

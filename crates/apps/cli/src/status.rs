@@ -41,20 +41,37 @@ pub async fn run(args: Args, colour: bool) -> anyhow::Result<ExitCode> {
     terminal::progress("Reading the cluster");
     let (listings, mut notes) = object_status::list(&cluster).await?;
     let is_unattended = OperatorState::find(&cluster).await.is_absent();
-    notes.extend(is_unattended.then(|| "The operator is not running, so this may be out of date.".to_owned()));
+    notes.extend(
+        is_unattended
+            .then(|| "The operator is not running, so this may be out of date.".to_owned()),
+    );
     let mut kinds = Vec::new();
     for (plural, listing) in listings {
         let mut objects = RowsByObject::new();
         for item in &listing.items {
             let reported = ObjectStatus::read(item);
-            let cut_short =
-                || format!("{} has more names than its status lists; the worst come first.", reported.object);
+            let cut_short = || {
+                format!(
+                    "{} has more names than its status lists; the worst come first.",
+                    reported.object
+                )
+            };
             notes.extend(reported.is_cut_short.then(cut_short));
             objects.insert(ObjectName::of(item), reported.rows().collect());
         }
-        kinds.push((Target { namespace: listing.only_in.or(cluster.namespace.clone()), ..ours(plural) }, objects));
+        kinds.push((
+            Target {
+                namespace: listing.only_in.or(cluster.namespace.clone()),
+                ..ours(plural)
+            },
+            objects,
+        ));
     }
-    let mut rows: Vec<_> = kinds.iter().flat_map(|(_, objects)| objects.values().flatten()).cloned().collect();
+    let mut rows: Vec<_> = kinds
+        .iter()
+        .flat_map(|(_, objects)| objects.values().flatten())
+        .cloned()
+        .collect();
     rows.sort_unstable();
     let table = Table::fitting(HEADINGS, rows.iter().map(cells));
     if args.watch {
@@ -83,13 +100,21 @@ pub async fn run(args: Args, colour: bool) -> anyhow::Result<ExitCode> {
             text.line(note);
         }
     })?;
-    Ok(crate::exit_code(is_unattended || rows.iter().any(|row| row.grade < Grade::Good)))
+    Ok(crate::exit_code(
+        is_unattended || rows.iter().any(|row| row.grade < Grade::Good),
+    ))
 }
 
 const HEADINGS: [&str; 5] = ["NAME", "STATE", "SOURCE", "ZONE", "MESSAGE"];
 
 fn cells(row: &Row) -> [&str; 5] {
-    [&row.name, &row.state, &row.object, row.zone.as_ref().map_or("-", |zone| &zone.0), &row.message]
+    [
+        &row.name,
+        &row.state,
+        &row.object,
+        row.zone.as_ref().map_or("-", |zone| &zone.0),
+        &row.message,
+    ]
 }
 
 /// As JSON, one object on each line.
@@ -111,8 +136,14 @@ async fn follow(
     let (sender, mut changed) = mpsc::unbounded_channel();
     let mut watches = JoinSet::new();
     for (target, known) in kinds {
-        let mut tracker = RowTracker { known, listed: RowsByObject::new(), sender: sender.clone() };
-        watches.spawn(watch(api.clone(), target, move |event| tracker.observe(&event)));
+        let mut tracker = RowTracker {
+            known,
+            listed: RowsByObject::new(),
+            sender: sender.clone(),
+        };
+        watches.spawn(watch(api.clone(), target, move |event| {
+            tracker.observe(&event)
+        }));
     }
     while let Some(row) = changed.recv().await {
         show(&row)?;
@@ -132,7 +163,11 @@ impl RowTracker {
         let rows_of = |item| ObjectStatus::read(item).rows().collect();
         match event {
             Event::ListBegan(_) => self.listed.clear(),
-            Event::Listed(items) => self.listed.extend(items.iter().map(|item| (ObjectName::of(item), rows_of(*item)))),
+            Event::Listed(items) => self.listed.extend(
+                items
+                    .iter()
+                    .map(|item| (ObjectName::of(item), rows_of(*item))),
+            ),
             Event::ListEnded => {
                 let mut listed = std::mem::take(&mut self.listed);
                 for object in self.known.keys() {
@@ -146,7 +181,11 @@ impl RowTracker {
                 for change in changes.iter() {
                     self.set(
                         ObjectName::of(change.object),
-                        if change.deleted { Vec::new() } else { rows_of(change.object) },
+                        if change.deleted {
+                            Vec::new()
+                        } else {
+                            rows_of(change.object)
+                        },
                     );
                 }
             }
@@ -157,10 +196,21 @@ impl RowTracker {
 
     fn set(&mut self, object: ObjectName, rows: Vec<Row>) {
         let old = self.known.remove(&object).unwrap_or_default();
-        let gone = old.iter().filter(|old| !rows.iter().any(|row| row.name == old.name));
-        let gone =
-            gone.map(|old| Row { grade: Grade::Neutral, state: "Gone".into(), message: String::new(), ..old.clone() });
-        for row in rows.iter().filter(|row| !old.contains(row)).cloned().chain(gone) {
+        let gone = old
+            .iter()
+            .filter(|old| !rows.iter().any(|row| row.name == old.name));
+        let gone = gone.map(|old| Row {
+            grade: Grade::Neutral,
+            state: "Gone".into(),
+            message: String::new(),
+            ..old.clone()
+        });
+        for row in rows
+            .iter()
+            .filter(|row| !old.contains(row))
+            .cloned()
+            .chain(gone)
+        {
             // The receiver goes only when the command ends.
             let _ = self.sender.send(row);
         }

@@ -50,13 +50,22 @@ impl std::error::Error for ReaderLeft {}
 
 /// A reader that leaves early does not change the exit code.
 pub fn print(text: &str) -> anyhow::Result<()> {
-    stream(text).or_else(|error| if error.is::<ReaderLeft>() { Ok(()) } else { Err(error) })
+    stream(text).or_else(|error| {
+        if error.is::<ReaderLeft>() {
+            Ok(())
+        } else {
+            Err(error)
+        }
+    })
 }
 
 /// Prints a part of output that would not end by itself.
 pub fn stream(text: &str) -> anyhow::Result<()> {
     progress("");
-    match io::stdout().write_all(text.as_bytes()).and_then(|()| io::stdout().flush()) {
+    match io::stdout()
+        .write_all(text.as_bytes())
+        .and_then(|()| io::stdout().flush())
+    {
         Err(error) if error.kind() == ErrorKind::BrokenPipe => Err(ReaderLeft.into()),
         written => written.context("cannot write to stdout"),
     }
@@ -64,7 +73,9 @@ pub fn stream(text: &str) -> anyhow::Result<()> {
 
 /// Replaces the line that says what is being done, on a terminal only.
 pub fn progress(doing: impl Display) {
-    if io::stderr().is_terminal() && std::env::var_os("TERM").is_none_or(|terminal| terminal != "dumb") {
+    if io::stderr().is_terminal()
+        && std::env::var_os("TERM").is_none_or(|terminal| terminal != "dumb")
+    {
         let _ = write!(io::stderr(), "\r\x1b[K{}", printable(&doing.to_string()));
     }
 }

@@ -51,10 +51,23 @@ impl Calls {
         let host = call.url.host_str().unwrap_or_default();
         let mut series = Series {
             scheme: call.url.scheme().to_owned(),
-            host: call.url.port().map_or_else(|| host.to_owned(), |port| format!("{host}:{port}")),
-            path: call.url.path().trim_end_matches('/').rsplit('/').next().unwrap_or_default().replace(['"', '\\'], ""),
+            host: call
+                .url
+                .port()
+                .map_or_else(|| host.to_owned(), |port| format!("{host}:{port}")),
+            path: call
+                .url
+                .path()
+                .trim_end_matches('/')
+                .rsplit('/')
+                .next()
+                .unwrap_or_default()
+                .replace(['"', '\\'], ""),
             method: call.method.to_string(),
-            status: call.status.map(|status| status.as_str().to_owned()).unwrap_or_default(),
+            status: call
+                .status
+                .map(|status| status.as_str().to_owned())
+                .unwrap_or_default(),
         };
         let mut all = self.0.lock();
         if all.len() >= MAX_SERIES && !all.contains_key(&series) {
@@ -75,14 +88,29 @@ impl Calls {
             let mut sorted = Vec::from(timings.latest.clone());
             sorted.sort_by(f64::total_cmp);
             [("0.5", 50), ("0.9", 90), ("0.99", 99)].map(|(quantile, percent)| {
-                ([series.labels(), vec![("quantile", quantile)]].concat(), sorted[sorted.len() * percent / 100])
+                (
+                    [series.labels(), vec![("quantile", quantile)]].concat(),
+                    sorted[sorted.len() * percent / 100],
+                )
             })
         });
         gauges(encoder, "http_request_duration_seconds", HELP, quantiles)?;
-        let each =
-            |value: fn(&Timings) -> f64| all.iter().map(move |(series, timings)| (series.labels(), value(timings)));
-        gauges(encoder, "http_request_duration_seconds_sum", HELP, each(|timings| timings.seconds))?;
-        gauges(encoder, "http_request_duration_seconds_count", HELP, each(|timings| timings.count as f64))
+        let each = |value: fn(&Timings) -> f64| {
+            all.iter()
+                .map(move |(series, timings)| (series.labels(), value(timings)))
+        };
+        gauges(
+            encoder,
+            "http_request_duration_seconds_sum",
+            HELP,
+            each(|timings| timings.seconds),
+        )?;
+        gauges(
+            encoder,
+            "http_request_duration_seconds_count",
+            HELP,
+            each(|timings| timings.count as f64),
+        )
     }
 
     pub(super) fn encode_webhook(&self, encoder: &mut DescriptorEncoder) -> fmt::Result {

@@ -23,11 +23,18 @@ pub(super) struct EventWriter {
 
 impl EventWriter {
     /// `None` if no Event is to be written.
-    pub(super) fn new(engine: &Engine, process: &Process, ownership: &OwnershipSettings) -> Option<Self> {
+    pub(super) fn new(
+        engine: &Engine,
+        process: &Process,
+        ownership: &OwnershipSettings,
+    ) -> Option<Self> {
         let known = |reason: &String| [READY, DELETED, ERROR].contains(&reason.as_str());
-        let (reasons, unknown): (Vec<_>, Vec<_>) = process.events_emit.iter().cloned().partition(known);
+        let (reasons, unknown): (Vec<_>, Vec<_>) =
+            process.events_emit.iter().cloned().partition(known);
         for reason in unknown {
-            tracing::warn!("--events-emit={reason} has no effect; give {READY}, {DELETED} or {ERROR}");
+            tracing::warn!(
+                "--events-emit={reason} has no effect; give {READY}, {DELETED} or {ERROR}"
+            );
         }
         (!reasons.is_empty() && !process.dry_run).then(|| Self {
             activity: engine.activity(),
@@ -74,12 +81,18 @@ impl EventWriter {
 
 fn note(change: &Change, owner: &str, error: Option<&str>) -> String {
     let set = change.set();
-    let targets: Vec<_> = set.values.iter().map(|value| value.to_string().trim_end_matches('.').to_owned()).collect();
+    let targets: Vec<_> = set
+        .values
+        .iter()
+        .map(|value| value.to_string().trim_end_matches('.').to_owned())
+        .collect();
     let name = &set.name;
     let rtype = set.rtype;
     let ttl = set.ttl;
     let targets = targets.join(",");
-    let mut note = format!("(external-dns) record:{name},owner:{owner},type:{rtype},ttl:{ttl},targets:{targets}");
+    let mut note = format!(
+        "(external-dns) record:{name},owner:{owner},type:{rtype},ttl:{ttl},targets:{targets}"
+    );
     note.extend(error.map(|error| format!(",error:{error}")));
     note
 }
@@ -102,9 +115,17 @@ fn event(desired: &DesiredRecords, change: &Change, reason: &str, note: &str) ->
             uid: Some(desired.uid.to_string()),
             ..ObjectReference::default()
         },
-        event_type: if reason == ERROR { EventType::Warning } else { EventType::Normal },
+        event_type: if reason == ERROR {
+            EventType::Warning
+        } else {
+            EventType::Normal
+        },
         reason: reason.to_owned(),
         message: note.to_owned(),
-        api: EventApi::Events { controller: "external-dns", instance, action },
+        api: EventApi::Events {
+            controller: "external-dns",
+            instance,
+            action,
+        },
     }
 }

@@ -1,7 +1,8 @@
 //! `zonewright external-dns`: ExternalDNS's command line on our engine.
 //!
-//! Watches feed the engine, and the provider's zones are listed beside them. Nothing is planned until both have
-//! synced. Events and status are written from their own tasks, so a slow API server never delays DNS.
+//! Watches feed the engine, and the provider's zones are listed beside them. Nothing is planned
+//! until both have synced. Events and status are written from their own tasks, so a slow API server
+//! never delays DNS.
 
 mod calls;
 mod events;
@@ -42,14 +43,21 @@ pub async fn run(arguments: Vec<OsString>) -> anyhow::Result<ExitCode> {
     let given = flags::parse(arguments)?;
     let process = Process::read(&given)?;
     let version = || format!("zonewright {}\n", env!("CARGO_PKG_VERSION"));
-    let page = process.help.then(flags::help).or_else(|| process.help_markdown.then(flags::markdown));
+    let page = process
+        .help
+        .then(flags::help)
+        .or_else(|| process.help_markdown.then(flags::markdown));
     if let Some(page) = page.or_else(|| process.version.then(version)) {
         // A reader that leaves early, such as `head`, is no failure.
         let _ = std::io::stdout().write_all(page.as_bytes());
         return Ok(ExitCode::SUCCESS);
     }
     process.start_logging();
-    tracing::info!("{} stands in for ExternalDNS: {}", version().trim_end(), given.summary());
+    tracing::info!(
+        "{} stands in for ExternalDNS: {}",
+        version().trim_end(),
+        given.summary()
+    );
     publish(given, &process).await
 }
 
@@ -69,7 +77,10 @@ async fn publish(given: Given, process: &Process) -> anyhow::Result<ExitCode> {
     }
     let index = flags::index(&given, provider)?;
     let ownership = OwnershipSettings::read(&given, provider)?;
-    let address: ListenAddress = process.metrics_address.parse().map_err(|why| anyhow!("--metrics-address: {why}"))?;
+    let address: ListenAddress = process
+        .metrics_address
+        .parse()
+        .map_err(|why| anyhow!("--metrics-address: {why}"))?;
     let api = Kubernetes::read(&given)?.api().await?;
     let shutdown = signals::shutdown_token()?;
 
@@ -77,15 +88,28 @@ async fn publish(given: Given, process: &Process) -> anyhow::Result<ExitCode> {
     let events = EventWriter::new(&engine, process, &ownership);
     let statuses = StatusWriter::new(&index).filter(|_| !process.dry_run);
     let cluster = match &statuses {
-        Some(statuses) => Cluster::start_observed(api.clone(), index, engine.sink(), statuses.observer()),
+        Some(statuses) => {
+            Cluster::start_observed(api.clone(), index, engine.sink(), statuses.observer())
+        }
         None => Cluster::start(api.clone(), index, engine.sink()),
     };
     let discovery = watch::Sender::default();
-    let context = providers::Context::new(given, provider).publishing(&ownership.rules, &ownership.writer.owner);
-    let components = Components { engine: engine.clone(), cluster, discovery: discovery.subscribe() };
+    let context = providers::Context::new(given, provider)
+        .publishing(&ownership.rules, &ownership.writer.owner);
+    let components = Components {
+        engine: engine.clone(),
+        cluster,
+        discovery: discovery.subscribe(),
+    };
     components.serve_http(address, process, wiring, &ownership.writer.owner)?;
-    let zones =
-        ZoneLister { wiring, context, ownership, interval: process.interval(), engine: engine.clone(), discovery };
+    let zones = ZoneLister {
+        wiring,
+        context,
+        ownership,
+        interval: process.interval(),
+        engine: engine.clone(),
+        discovery,
+    };
 
     let mut reporters = JoinSet::new();
     let finished = CancellationToken::new();
@@ -104,7 +128,10 @@ async fn publish(given: Given, process: &Process) -> anyhow::Result<ExitCode> {
     };
     engine.shutdown().await;
     finished.cancel();
-    if tokio::time::timeout(LAST_REPORTS, reporters.join_all()).await.is_err() {
+    if tokio::time::timeout(LAST_REPORTS, reporters.join_all())
+        .await
+        .is_err()
+    {
         tracing::warn!("some Events or status could not be written in time");
     }
     outcome.map(|()| ExitCode::SUCCESS)
@@ -126,7 +153,10 @@ impl Components {
         let endpoints = Endpoints::new(registry)
             .routes(zonewright_status::router(
                 engine.clone(),
-                process.status_page.parse().map_err(|why| anyhow!("--status-page: {why}"))?,
+                process
+                    .status_page
+                    .parse()
+                    .map_err(|why| anyhow!("--status-page: {why}"))?,
             ))
             .healthy_when(move || engine.is_making_progress())
             .ready_when(move || cluster.is_synced());
@@ -151,7 +181,13 @@ impl Components {
     /// Lets the engine plan, once it knows every object and every zone.
     async fn open(&self) {
         self.cluster.synced().await;
-        if self.discovery.clone().wait_for(|discovery| discovery.found.is_some()).await.is_ok() {
+        if self
+            .discovery
+            .clone()
+            .wait_for(|discovery| discovery.found.is_some())
+            .await
+            .is_ok()
+        {
             self.engine.open();
         }
     }

@@ -19,12 +19,25 @@ use super::Components;
 use super::calls::Calls;
 use super::usage::Usage;
 
-pub(super) fn register(registry: &mut Registry, components: Components, wiring: &Wiring, owner: &str) {
+pub(super) fn register(
+    registry: &mut Registry,
+    components: Components,
+    wiring: &Wiring,
+    owner: &str,
+) {
     let calls = Calls::observe();
     let webhook = wiring.has_webhook_metrics;
-    let metrics = Metrics { components, calls, webhook, owner: label(owner), last_sync: Mutex::default() };
+    let metrics = Metrics {
+        components,
+        calls,
+        webhook,
+        owner: label(owner),
+        last_sync: Mutex::default(),
+    };
     registry.register_collector(Box::new(Usage));
-    registry.sub_registry_with_prefix("external_dns").register_collector(Box::new(metrics));
+    registry
+        .sub_registry_with_prefix("external_dns")
+        .register_collector(Box::new(metrics));
 }
 
 struct Metrics {
@@ -46,26 +59,67 @@ impl Collector for Metrics {
     fn encode(&self, mut encoder: DescriptorEncoder) -> fmt::Result {
         let encoder = &mut encoder;
         let totals = self.components.engine.totals();
-        let arch = std::env::consts::ARCH.replace("x86_64", "amd64").replace("aarch64", "arm64");
-        let build = vec![("version", env!("CARGO_PKG_VERSION")), ("os", std::env::consts::OS), ("arch", &arch)];
-        gauges(encoder, "build_info", "The running version of zonewright", [(build, 1.0)])?;
+        let arch = std::env::consts::ARCH
+            .replace("x86_64", "amd64")
+            .replace("aarch64", "arm64");
+        let build = vec![
+            ("version", env!("CARGO_PKG_VERSION")),
+            ("os", std::env::consts::OS),
+            ("arch", &arch),
+        ];
+        gauges(
+            encoder,
+            "build_info",
+            "The running version of zonewright",
+            [(build, 1.0)],
+        )?;
         self.encode_progress(encoder, &totals)?;
-        encode_sets(encoder, "source", "Record sets that are wanted", &totals.wanted)?;
-        encode_sets(encoder, "registry", "Record sets in the zones", &totals.stored)?;
-        encode_sets(encoder, "controller_verified", "Record sets that are wanted and in the zones", &totals.verified)?;
-        gauge(encoder, "source_endpoints_total", "Record sets that are wanted", sum(&totals.wanted))?;
-        gauge(encoder, "registry_endpoints_total", "Record sets in the zones", sum(&totals.stored))?;
+        encode_sets(
+            encoder,
+            "source",
+            "Record sets that are wanted",
+            &totals.wanted,
+        )?;
+        encode_sets(
+            encoder,
+            "registry",
+            "Record sets in the zones",
+            &totals.stored,
+        )?;
+        encode_sets(
+            encoder,
+            "controller_verified",
+            "Record sets that are wanted and in the zones",
+            &totals.verified,
+        )?;
+        gauge(
+            encoder,
+            "source_endpoints_total",
+            "Record sets that are wanted",
+            sum(&totals.wanted),
+        )?;
+        gauge(
+            encoder,
+            "registry_endpoints_total",
+            "Record sets in the zones",
+            sum(&totals.stored),
+        )?;
         let mut invalid = BTreeMap::<_, f64>::new();
         let mut conflicts = Vec::new();
         self.components.engine.visit_reports(|report| {
-            *invalid.entry(report.desired.object.kind.source).or_default() +=
-                names_with(&report, Reason::Invalid).count() as f64;
+            *invalid
+                .entry(report.desired.object.kind.source)
+                .or_default() += names_with(&report, Reason::Invalid).count() as f64;
             conflicts.extend(names_with(&report, Reason::Conflict).cloned());
         });
         encode_invalid(encoder, invalid)?;
         encode_mismatches(encoder, &conflicts, &self.owner)?;
         self.calls.encode_durations(encoder)?;
-        if self.webhook { self.calls.encode_webhook(encoder) } else { Ok(()) }
+        if self.webhook {
+            self.calls.encode_webhook(encoder)
+        } else {
+            Ok(())
+        }
     }
 }
 
@@ -73,20 +127,51 @@ impl Metrics {
     fn encode_progress(&self, encoder: &mut DescriptorEncoder, totals: &Totals) -> fmt::Result {
         let discovery = self.components.discovery.borrow().clone();
         let errors = self.components.cluster.troubles();
-        let cut_off =
-            errors.iter().any(|(_, error)| !matches!(error.kind, ApiErrorKind::Absent | ApiErrorKind::Forbidden));
+        let cut_off = errors.iter().any(|(_, error)| {
+            !matches!(error.kind, ApiErrorKind::Absent | ApiErrorKind::Forbidden)
+        });
         let mut last_sync = self.last_sync.lock();
         if !cut_off || last_sync.is_none() {
             *last_sync = totals.last_sync;
         }
         let in_a_row = totals.consecutive_errors.max(discovery.failures_in_a_row) as f64;
         let last_attempt = seconds(totals.last_attempt);
-        gauge(encoder, "controller_last_sync_timestamp_seconds", "The last success", seconds(*last_sync))?;
-        gauge(encoder, "controller_last_reconcile_timestamp_seconds", "The last attempt", last_attempt)?;
-        gauge(encoder, "controller_consecutive_soft_errors", "Failed calls to the provider, in a row", in_a_row)?;
-        counter(encoder, "controller_no_op_runs", "Looks at a zone for drift", totals.checks)?;
-        counter(encoder, "registry_errors", "Failed calls to the provider", totals.errors + discovery.failures)?;
-        counter(encoder, "source_errors", "Failed lists and watches", self.components.cluster.failures())
+        gauge(
+            encoder,
+            "controller_last_sync_timestamp_seconds",
+            "The last success",
+            seconds(*last_sync),
+        )?;
+        gauge(
+            encoder,
+            "controller_last_reconcile_timestamp_seconds",
+            "The last attempt",
+            last_attempt,
+        )?;
+        gauge(
+            encoder,
+            "controller_consecutive_soft_errors",
+            "Failed calls to the provider, in a row",
+            in_a_row,
+        )?;
+        counter(
+            encoder,
+            "controller_no_op_runs",
+            "Looks at a zone for drift",
+            totals.checks,
+        )?;
+        counter(
+            encoder,
+            "registry_errors",
+            "Failed calls to the provider",
+            totals.errors + discovery.failures,
+        )?;
+        counter(
+            encoder,
+            "source_errors",
+            "Failed lists and watches",
+            self.components.cluster.failures(),
+        )
     }
 }
 
@@ -99,47 +184,98 @@ fn encode_sets(
 ) -> fmt::Result {
     let mut counts = BTreeMap::from(["a", "aaaa", "cname"].map(|rtype| (rtype.to_owned(), 0.0)));
     for (rtype, count) in sets {
-        let rtype = if *rtype == RecordType::Alias { RecordType::Cname } else { *rtype };
+        let rtype = if *rtype == RecordType::Alias {
+            RecordType::Cname
+        } else {
+            *rtype
+        };
         *counts.entry(rtype.to_string().to_lowercase()).or_default() += *count as f64;
     }
-    let samples = counts.iter().map(|(rtype, count)| (vec![("record_type", rtype.as_str())], *count));
+    let samples = counts
+        .iter()
+        .map(|(rtype, count)| (vec![("record_type", rtype.as_str())], *count));
     gauges(encoder, &format!("{stem}_records"), help, samples)?;
-    ["a", "aaaa"].iter().try_for_each(|rtype| gauge(encoder, &format!("{stem}_{rtype}_records"), help, counts[*rtype]))
+    ["a", "aaaa"].iter().try_for_each(|rtype| {
+        gauge(
+            encoder,
+            &format!("{stem}_{rtype}_records"),
+            help,
+            counts[*rtype],
+        )
+    })
 }
 
 fn names_with(report: &Report, reason: Reason) -> impl Iterator<Item = &NameReport> {
-    report.names.iter().filter(move |name| name.outcome.reason == reason)
+    report
+        .names
+        .iter()
+        .filter(move |name| name.outcome.reason == reason)
 }
 
 /// There is no `record_type`: a name is invalid as a whole, often before it has a type.
 fn encode_invalid(encoder: &mut DescriptorEncoder, counts: BTreeMap<&str, f64>) -> fmt::Result {
-    let samples = counts.into_iter().map(|(source, count)| (vec![("source_type", source)], count));
-    gauges(encoder, "source_invalid_endpoints", "Names that are not valid as their objects give them", samples)
+    let samples = counts
+        .into_iter()
+        .map(|(source, count)| (vec![("source_type", source)], count));
+    gauges(
+        encoder,
+        "source_invalid_endpoints",
+        "Names that are not valid as their objects give them",
+        samples,
+    )
 }
 
-fn encode_mismatches(encoder: &mut DescriptorEncoder, conflicts: &[NameReport], owner: &str) -> fmt::Result {
-    let records: BTreeSet<_> =
-        conflicts.iter().filter_map(|name| Some((&name.name, record_in_the_way(name)?))).collect();
+fn encode_mismatches(
+    encoder: &mut DescriptorEncoder,
+    conflicts: &[NameReport],
+    owner: &str,
+) -> fmt::Result {
+    let records: BTreeSet<_> = conflicts
+        .iter()
+        .filter_map(|name| Some((&name.name, record_in_the_way(name)?)))
+        .collect();
     let mut counts = BTreeMap::<_, f64>::new();
     for (name, (rtype, foreign_owner)) in records {
-        let domain = name.split_once('.').map(|(_, parent)| parent).filter(|parent| parent.contains('.'));
-        *counts.entry([rtype, owner, foreign_owner, domain.unwrap_or(name)].map(label)).or_default() += 1.0;
+        let domain = name
+            .split_once('.')
+            .map(|(_, parent)| parent)
+            .filter(|parent| parent.contains('.'));
+        *counts
+            .entry([rtype, owner, foreign_owner, domain.unwrap_or(name)].map(label))
+            .or_default() += 1.0;
     }
     let samples = counts.iter().map(|(values, count)| {
         let keys = ["record_type", "owner", "foreign_owner", "domain"];
-        (keys.into_iter().zip(values.iter().map(String::as_str)).collect(), *count)
+        (
+            keys.into_iter()
+                .zip(values.iter().map(String::as_str))
+                .collect(),
+            *count,
+        )
     });
     let help = "Records of another owner, or of none, that keep a wanted name from being published";
-    gauges(encoder, "registry_skipped_records_owner_mismatch_per_sync", help, samples)
+    gauges(
+        encoder,
+        "registry_skipped_records_owner_mismatch_per_sync",
+        help,
+        samples,
+    )
 }
 
-/// Its type and owner, which only the conflict's message tells. `None` for a conflict between our own objects.
+/// Its type and owner, which only the conflict's message tells. `None` for a conflict between our
+/// own objects.
 fn record_in_the_way(name: &NameReport) -> Option<(&str, &str)> {
-    let (rtype, rest) =
-        name.outcome.message.strip_prefix(&name.name)?.strip_prefix(" has a ")?.split_once(" record ")?;
+    let (rtype, rest) = name
+        .outcome
+        .message
+        .strip_prefix(&name.name)?
+        .strip_prefix(" has a ")?
+        .split_once(" record ")?;
     match rest.strip_prefix("of owner \"") {
         Some(rest) => Some((rtype, rest.split_once("\" (")?.0)),
-        None => rest.starts_with("that zonewright does not own").then_some((rtype, "")),
+        None => rest
+            .starts_with("that zonewright does not own")
+            .then_some((rtype, "")),
     }
 }
 
@@ -153,15 +289,28 @@ fn sum(sets: &BTreeMap<RecordType, usize>) -> f64 {
 }
 
 fn seconds(time: Option<SystemTime>) -> f64 {
-    time.and_then(|time| time.duration_since(UNIX_EPOCH).ok()).map_or(0.0, |since| since.as_secs() as f64)
+    time.and_then(|time| time.duration_since(UNIX_EPOCH).ok())
+        .map_or(0.0, |since| since.as_secs() as f64)
 }
 
 fn counter(encoder: &mut DescriptorEncoder, name: &str, help: &str, value: u64) -> fmt::Result {
-    ConstCounter::new(value).encode(encoder.encode_descriptor(name, help, None, MetricType::Counter)?)
+    ConstCounter::new(value).encode(encoder.encode_descriptor(
+        name,
+        help,
+        None,
+        MetricType::Counter,
+    )?)
 }
 
-pub(super) fn gauge(encoder: &mut DescriptorEncoder, name: &str, help: &str, value: f64) -> fmt::Result {
-    encoder.encode_descriptor(name, help, None, MetricType::Gauge)?.encode_gauge(&value)
+pub(super) fn gauge(
+    encoder: &mut DescriptorEncoder,
+    name: &str,
+    help: &str,
+    value: f64,
+) -> fmt::Result {
+    encoder
+        .encode_descriptor(name, help, None, MetricType::Gauge)?
+        .encode_gauge(&value)
 }
 
 pub(super) fn gauges<'a>(
@@ -171,5 +320,7 @@ pub(super) fn gauges<'a>(
     samples: impl IntoIterator<Item = (Vec<(&'a str, &'a str)>, f64)>,
 ) -> fmt::Result {
     let mut family = encoder.encode_descriptor(name, help, None, MetricType::Gauge)?;
-    samples.into_iter().try_for_each(|(labels, value)| family.encode_family(&labels)?.encode_gauge(&value))
+    samples
+        .into_iter()
+        .try_for_each(|(labels, value)| family.encode_family(&labels)?.encode_gauge(&value))
 }

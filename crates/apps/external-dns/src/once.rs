@@ -31,21 +31,31 @@ pub(super) async fn run(components: &Components, process: &Process) -> anyhow::R
     let timeout = process.once_timeout;
     let deadline = Instant::now() + timeout;
     let mut opening = std::pin::pin!(components.open());
-    while tokio::time::timeout(POLL_INTERVAL, &mut opening).await.is_err() {
+    while tokio::time::timeout(POLL_INTERVAL, &mut opening)
+        .await
+        .is_err()
+    {
         let failures = Failures::of_connections(components);
-        if failures.refused.is_some() || (Instant::now() >= deadline && !failures.waiting.is_empty()) {
+        if failures.refused.is_some()
+            || (Instant::now() >= deadline && !failures.waiting.is_empty())
+        {
             return failures.report(timeout);
         }
     }
     loop {
-        let settled =
-            tokio::time::timeout_at(deadline.max(Instant::now() + POLL_INTERVAL), components.engine.settled()).await;
+        let settled = tokio::time::timeout_at(
+            deadline.max(Instant::now() + POLL_INTERVAL),
+            components.engine.settled(),
+        )
+        .await;
         let mut failures = Failures::of_connections(components);
         let has_failing_zone = failures.add_zones(components, process.dry_run);
         let is_failing = has_failing_zone || !failures.waiting.is_empty();
         // Slow refusals can follow one another so closely that the engine never rests.
-        let is_at_work =
-            || components.engine.refusals().is_empty() || components.engine.totals().names[&Reason::Pending] > 0;
+        let is_at_work = || {
+            components.engine.refusals().is_empty()
+                || components.engine.totals().names[&Reason::Pending] > 0
+        };
         if settled.is_err() && !is_failing && is_at_work() {
             continue;
         }
@@ -72,7 +82,9 @@ impl Failures {
             }
         }
         match components.discovery.borrow().error.clone() {
-            Some(error) if error.kind == ErrorKind::Credentials => this.refused = Some(error.message),
+            Some(error) if error.kind == ErrorKind::Credentials => {
+                this.refused = Some(error.message)
+            }
             Some(error) if matches!(error.kind, ErrorKind::Unavailable | ErrorKind::Throttled) => {
                 this.waiting.push(error.message);
             }
@@ -88,7 +100,10 @@ impl Failures {
         for zone in components.engine.zone_reports() {
             if let Some(error) = &zone.error {
                 failing |= error.reason != Reason::Pending;
-                self.add(error.severity(), format!("zone {}: {}: {}", zone.apex, error.reason, error.message));
+                self.add(
+                    error.severity(),
+                    format!("zone {}: {}: {}", zone.apex, error.reason, error.message),
+                );
             }
             if let Some(braked) = zone.braked {
                 let apex = zone.apex;
@@ -106,15 +121,29 @@ impl Failures {
     }
 
     fn add_kinds(&mut self, components: &Components) {
-        self.failed.extend(components.cluster.unknown_kinds().iter().map(|(_, why)| why.to_string()));
+        self.failed.extend(
+            components
+                .cluster
+                .unknown_kinds()
+                .iter()
+                .map(|(_, why)| why.to_string()),
+        );
     }
 
     fn add_names(&mut self, reports: &[Report], dry_run: bool) {
-        let all = || reports.iter().flat_map(|report| report.names.iter().map(move |name| (report, name)));
+        let all = || {
+            reports
+                .iter()
+                .flat_map(|report| report.names.iter().map(move |name| (report, name)))
+        };
         let is = |name: &NameReport, reason| name.outcome.reason == reason;
-        let published = |name: &NameReport| is(name, Reason::Programmed) || (dry_run && is(name, Reason::Pending));
-        let contested: BTreeSet<_> =
-            all().filter(|(_, name)| is(name, Reason::Conflict)).map(|(_, name)| &name.name).collect();
+        let published = |name: &NameReport| {
+            is(name, Reason::Programmed) || (dry_run && is(name, Reason::Pending))
+        };
+        let contested: BTreeSet<_> = all()
+            .filter(|(_, name)| is(name, Reason::Conflict))
+            .map(|(_, name)| &name.name)
+            .collect();
         let won = all().filter(|(_, name)| published(name) && contested.contains(&name.name));
         let won: BTreeSet<_> = won.map(|(_, name)| &name.name).collect();
         for (report, name) in all() {
@@ -130,29 +159,58 @@ impl Failures {
             }
         }
         for report in reports {
-            if let Some(hold) = report.desired.hold_all.as_ref().filter(|hold| hold.cause != HoldCause::NoAddress) {
-                self.failed.push(format!("{}: {}", report.desired.object, hold.message));
+            if let Some(hold) = report
+                .desired
+                .hold_all
+                .as_ref()
+                .filter(|hold| hold.cause != HoldCause::NoAddress)
+            {
+                self.failed
+                    .push(format!("{}: {}", report.desired.object, hold.message));
             }
         }
     }
 
     /// No object reports these, since none asks for them.
     fn add_refused_deletes(&mut self, components: &Components, reports: &[Report]) {
-        let asked: BTreeSet<_> = reports.iter().flat_map(|report| &report.names).map(|name| &*name.name).collect();
-        for (name, outcome) in components.engine.refusals().iter().filter(|(name, _)| !asked.contains(name.as_str())) {
-            self.add(outcome.severity(), format!("{name} cannot be deleted: {}", outcome.message));
+        let asked: BTreeSet<_> = reports
+            .iter()
+            .flat_map(|report| &report.names)
+            .map(|name| &*name.name)
+            .collect();
+        for (name, outcome) in components
+            .engine
+            .refusals()
+            .iter()
+            .filter(|(name, _)| !asked.contains(name.as_str()))
+        {
+            self.add(
+                outcome.severity(),
+                format!("{name} cannot be deleted: {}", outcome.message),
+            );
         }
     }
 
     fn add_name(&mut self, report: &Report, NameReport { name, outcome, .. }: &NameReport) {
-        let text = format!("{name} of {}: {}: {}", report.desired.object, outcome.reason, outcome.message);
+        let text = format!(
+            "{name} of {}: {}: {}",
+            report.desired.object, outcome.reason, outcome.message
+        );
         // Once the engine has settled, only an outage is worth waiting for.
-        let severity = if outcome.reason == Reason::ProviderUnavailable { Severity::Waiting } else { Severity::Failed };
+        let severity = if outcome.reason == Reason::ProviderUnavailable {
+            Severity::Waiting
+        } else {
+            Severity::Failed
+        };
         self.add(severity, text);
     }
 
     fn add(&mut self, severity: Severity, text: String) {
-        let list = if severity == Severity::Waiting { &mut self.waiting } else { &mut self.failed };
+        let list = if severity == Severity::Waiting {
+            &mut self.waiting
+        } else {
+            &mut self.failed
+        };
         list.push(text);
     }
 
@@ -171,7 +229,10 @@ impl Failures {
 }
 
 fn lacks_only_an_address(desired: &DesiredRecords, name: &str) -> bool {
-    let hold = match Name::parse(name).ok().and_then(|name| desired.intent(&name)) {
+    let hold = match Name::parse(name)
+        .ok()
+        .and_then(|name| desired.intent(&name))
+    {
         Some(Intent::Hold(hold)) => Some(hold.clone()),
         Some(Intent::Publish(_)) => None,
         None => desired.hold_on_unlisted(),

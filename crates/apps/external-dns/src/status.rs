@@ -1,4 +1,5 @@
-//! `status.observedGeneration` of DNSEndpoints. It is written once the provider has answered, not on reading.
+//! `status.observedGeneration` of DNSEndpoints. It is written once the provider has answered, not
+//! on reading.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -63,8 +64,13 @@ impl StatusWriter {
     /// `None` unless DNSEndpoints are read.
     pub(super) fn new(index: &Index) -> Option<Self> {
         let config = Some(index.config()).filter(|config| config.sources.contains(&Source::Crd))?;
-        let resource = index.resource_for(&config.crd_source_apiversion, &config.crd_source_kind)?;
-        Some(Self(Arc::new(StatusQueue { resource, state: Mutex::default(), changed: Notify::new() })))
+        let resource =
+            index.resource_for(&config.crd_source_apiversion, &config.crd_source_kind)?;
+        Some(Self(Arc::new(StatusQueue {
+            resource,
+            state: Mutex::default(),
+            changed: Notify::new(),
+        })))
     }
 
     pub(super) fn observer(&self) -> Observer {
@@ -85,16 +91,23 @@ impl StatusWriter {
             let error = self.0.write_due(&api, &engine).await.err();
             if let Some(error) = error.as_ref().filter(|error| logged != Some(error.kind)) {
                 logged = Some(error.kind);
-                tracing::warn!("cannot write the status of {}, which does not affect DNS: {error}", self.0.resource);
+                tracing::warn!(
+                    "cannot write the status of {}, which does not affect DNS: {error}",
+                    self.0.resource
+                );
             }
             if last_round {
                 return;
             }
             let due = async {
                 match error.map(|error| error.kind) {
-                    Some(ApiErrorKind::Forbidden) => tokio::time::sleep(RETRY_WITHOUT_THE_RIGHT).await,
+                    Some(ApiErrorKind::Forbidden) => {
+                        tokio::time::sleep(RETRY_WITHOUT_THE_RIGHT).await
+                    }
                     Some(_) => tokio::time::sleep(RETRY).await,
-                    None => tokio::select! { _ = reports.next() => (), () = self.0.changed.notified() => () },
+                    None => {
+                        tokio::select! { _ = reports.next() => (), () = self.0.changed.notified() => () }
+                    }
                 }
             };
             finished.run_until_cancelled(due).await;
@@ -105,7 +118,12 @@ impl StatusWriter {
 impl StatusQueue {
     fn observe(&self, index: &Index, event: &Event<'_>) {
         match event {
-            Event::ListBegan(served) => *self.state.lock() = State { version: served.version, ..State::default() },
+            Event::ListBegan(served) => {
+                *self.state.lock() = State {
+                    version: served.version,
+                    ..State::default()
+                }
+            }
             Event::Listed(objects) => {
                 for object in objects.iter() {
                     self.track(index, object.get(), false);
@@ -122,7 +140,9 @@ impl StatusQueue {
     }
 
     fn track(&self, index: &Index, json: &str, deleted: bool) {
-        let Ok(Object { metadata, status }) = serde_json::from_str(json) else { return };
+        let Ok(Object { metadata, status }) = serde_json::from_str(json) else {
+            return;
+        };
         let key = (metadata.namespace, metadata.name);
         let outdated = &mut self.state.lock().outdated;
         outdated.remove(&key);
@@ -134,7 +154,14 @@ impl StatusQueue {
             Err(Idle::NoHostname | Idle::NothingToPublish(_)) => None,
             Err(_) => return,
         };
-        outdated.insert(key, OutdatedStatus { uid: metadata.uid, generation: metadata.generation, claimant });
+        outdated.insert(
+            key,
+            OutdatedStatus {
+                uid: metadata.uid,
+                generation: metadata.generation,
+                claimant,
+            },
+        );
     }
 
     /// One object that cannot be written does not hold up the others.
@@ -144,9 +171,17 @@ impl StatusQueue {
             (state.version, state.outdated.clone())
         };
         let mut outcome = Ok(());
-        for (key, outdated) in waiting.into_iter().filter(|(_, outdated)| outdated.is_due(engine)) {
+        for (key, outdated) in waiting
+            .into_iter()
+            .filter(|(_, outdated)| outdated.is_due(engine))
+        {
             let namespace = Some(key.0.as_str()).filter(|name| !name.is_empty());
-            let collection = collection_path(self.resource.group, version, namespace, self.resource.plural);
+            let collection = collection_path(
+                self.resource.group,
+                version,
+                namespace,
+                self.resource.plural,
+            );
             match outdated.write(&api.objects_at(collection), &key.1).await {
                 Err(error) if is_of_one_object(&error) => outcome = Err(error),
                 Err(error) if error.kind != ApiErrorKind::Absent => return Err(error),
@@ -165,7 +200,10 @@ impl StatusQueue {
 /// Whether other objects may still be written.
 fn is_of_one_object(error: &ApiError) -> bool {
     use ApiErrorKind::{Conflict, Failing, Internal, Invalid, Rejected};
-    matches!(error.kind, Conflict | Failing | Internal | Invalid | Rejected)
+    matches!(
+        error.kind,
+        Conflict | Failing | Internal | Invalid | Rejected
+    )
 }
 
 impl OutdatedStatus {
@@ -183,12 +221,25 @@ impl OutdatedStatus {
     }
 
     fn is_due(&self, engine: &Engine) -> bool {
-        let Some(object) = &self.claimant else { return true };
+        let Some(object) = &self.claimant else {
+            return true;
+        };
         engine.report(object).is_some_and(|report| {
-            let publishes = report.desired.intents.iter().any(|(_, intent)| matches!(intent, Intent::Publish(_)));
-            let unanswered = [Reason::Pending, Reason::ProviderUnavailable, Reason::CredentialsMissing];
-            let waits =
-                report.names.iter().chain(&report.left_behind).any(|name| unanswered.contains(&name.outcome.reason));
+            let publishes = report
+                .desired
+                .intents
+                .iter()
+                .any(|(_, intent)| matches!(intent, Intent::Publish(_)));
+            let unanswered = [
+                Reason::Pending,
+                Reason::ProviderUnavailable,
+                Reason::CredentialsMissing,
+            ];
+            let waits = report
+                .names
+                .iter()
+                .chain(&report.left_behind)
+                .any(|name| unanswered.contains(&name.outcome.reason));
             report.desired.generation >= self.generation && !(publishes && waits)
         })
     }

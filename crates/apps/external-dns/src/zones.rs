@@ -59,15 +59,25 @@ impl ZoneLister {
                 Ok(count) => {
                     retries.reset();
                     self.discovery.send_modify(|discovery| {
-                        *discovery =
-                            Discovery { found: Some(count), failures: discovery.failures, ..Discovery::default() }
+                        *discovery = Discovery {
+                            found: Some(count),
+                            failures: discovery.failures,
+                            ..Discovery::default()
+                        }
                     });
-                    self.rest(if count == 0 { POLL_INTERVAL.min(self.interval) } else { self.interval }).await;
+                    self.rest(if count == 0 {
+                        POLL_INTERVAL.min(self.interval)
+                    } else {
+                        self.interval
+                    })
+                    .await;
                 }
                 Err(error) => {
                     let error = error.downcast::<Error>()?;
                     // Before there is a provider, these mean that the flags are wrong.
-                    if account.is_none() && matches!(error.kind, ErrorKind::Refused | ErrorKind::Unsupported) {
+                    if account.is_none()
+                        && matches!(error.kind, ErrorKind::Refused | ErrorKind::Unsupported)
+                    {
                         return Err(error.into());
                     }
                     let asked = error.retry_after.unwrap_or_default().min(LONGEST_WAIT);
@@ -87,7 +97,8 @@ impl ZoneLister {
 
     fn report(&self, error: Error) {
         self.discovery.send_modify(|discovery| {
-            // Said again now and then, for whoever looks at the end of the log of a pod that does nothing.
+            // Said again now and then, for whoever looks at the end of the log of a pod that does
+            // nothing.
             if discovery.error.as_ref() != Some(&error) || discovery.failures_in_a_row % 12 == 0 {
                 tracing::warn!("waiting for the DNS provider: {error}");
             }
@@ -99,7 +110,10 @@ impl ZoneLister {
 
     /// A missed deadline is the provider's error, so that [`Self::keep_fresh`] tries again.
     async fn connect(&self) -> anyhow::Result<Arc<dyn Provider>> {
-        within(CONNECT_DEADLINE, async { Ok::<_, Error>((self.wiring.connect)(&self.context).await) }).await?
+        within(CONNECT_DEADLINE, async {
+            Ok::<_, Error>((self.wiring.connect)(&self.context).await)
+        })
+        .await?
     }
 
     /// Returns how many zones there are.
@@ -118,41 +132,73 @@ impl ZoneLister {
         };
         let mut rules = self.ownership.rules.clone();
         let theirs = account.domain_filter().await?;
-        rules.likely_apexes.extend(theirs.iter().flat_map(|filter| filter.included()).cloned());
+        rules
+            .likely_apexes
+            .extend(theirs.iter().flat_map(|filter| filter.included()).cloned());
         rules.filters.extend(theirs);
         rules.fills_every_private_zone = self.wiring.fills_every_private_zone;
 
         let mut zones = account.list_zones().await?;
-        zones.retain(|zone| rules.filters.iter().all(|filter| filter.selects_zone(&zone.apex)));
+        zones.retain(|zone| {
+            rules
+                .filters
+                .iter()
+                .all(|filter| filter.selects_zone(&zone.apex))
+        });
         self.context.keep_chosen_ids(&mut zones)?;
         zones.sort();
-        let listed_before = known.iter().filter(|(_, known)| known.is_listed).map(|(zone, _)| zone);
+        let listed_before = known
+            .iter()
+            .filter(|(_, known)| known.is_listed)
+            .map(|(zone, _)| zone);
         if self.discovery.borrow().found.is_none() || !listed_before.eq(&zones) {
             announce(&zones);
         }
         self.review_unlisted(known, &zones).await;
-        known.extend(zones.iter().map(|zone| (zone.clone(), KnownZone { account: account.clone(), is_listed: true })));
+        known.extend(zones.iter().map(|zone| {
+            (
+                zone.clone(),
+                KnownZone {
+                    account: account.clone(),
+                    is_listed: true,
+                },
+            )
+        }));
         let rules = Arc::new(rules);
-        self.engine.set_zones(known.iter().map(|(zone, known)| self.setup(zone, known, &rules)).collect());
+        self.engine.set_zones(
+            known
+                .iter()
+                .map(|(zone, known)| self.setup(zone, known, &rules))
+                .collect(),
+        );
         Ok(zones.len())
     }
 
-    /// A listing that lacks a zone proves nothing, since other credentials see other zones. Dropping the zone would
-    /// forget what we owe it, and send its names to the zone above.
+    /// A listing that lacks a zone proves nothing, since other credentials see other zones.
+    /// Dropping the zone would forget what we owe it, and send its names to the zone above.
     async fn review_unlisted(&self, known: &mut BTreeMap<Zone, KnownZone>, listed: &[Zone]) {
         for (zone, entry) in std::mem::take(known) {
             if listed.iter().any(|other| other.id == zone.id) {
                 continue;
             }
-            let is_unused =
-                entry.is_listed && self.engine.zone_report(&id_of(&zone)).is_some_and(|report| report.emptied);
+            let is_unused = entry.is_listed
+                && self
+                    .engine
+                    .zone_report(&id_of(&zone))
+                    .is_some_and(|report| report.emptied);
             if is_unused || is_gone(&zone, &entry.account).await {
                 continue;
             }
             if entry.is_listed {
                 tracing::warn!("{}", unlisted(&zone).message);
             }
-            known.insert(zone, KnownZone { is_listed: false, ..entry });
+            known.insert(
+                zone,
+                KnownZone {
+                    is_listed: false,
+                    ..entry
+                },
+            );
         }
     }
 
@@ -169,11 +215,17 @@ impl ZoneLister {
             retaining: false,
         };
         let backend = match known.is_listed {
-            true => Backend::Ready { account: known.account.clone(), zone: zone.clone() },
+            true => Backend::Ready {
+                account: known.account.clone(),
+                zone: zone.clone(),
+            },
             false => Backend::Waiting(unlisted(zone)),
         };
         // ExternalDNS sends no DNS queries, so network policies made for it let none through.
-        ZoneSetup { verify: Verify::Off, ..ZoneSetup::new(config, backend) }
+        ZoneSetup {
+            verify: Verify::Off,
+            ..ZoneSetup::new(config, backend)
+        }
     }
 }
 
@@ -181,10 +233,14 @@ fn id_of(zone: &Zone) -> ZoneId {
     ZoneId(zone.id.as_str().into())
 }
 
-/// Whether the credentials that saw the zone are now told, when they ask for it by id, that there is none.
+/// Whether the credentials that saw the zone are now told, when they ask for it by id, that there
+/// is none.
 async fn is_gone(zone: &Zone, account: &Account) -> bool {
     let looked = match account.capabilities().reads_names {
-        true => account.read_names(zone, std::slice::from_ref(&zone.apex)).await.map(drop),
+        true => account
+            .read_names(zone, std::slice::from_ref(&zone.apex))
+            .await
+            .map(drop),
         false => account.read(zone).await.map(drop),
     };
     looked.is_err_and(|error| error.kind == ErrorKind::NoSuchZone)
@@ -201,10 +257,16 @@ fn unlisted(zone: &Zone) -> Outcome {
 
 fn announce(zones: &[Zone]) {
     const SHOWN: usize = 20;
-    let mut names: Vec<_> = zones.iter().take(SHOWN).map(|zone| zone.apex.fqdn()).collect();
+    let mut names: Vec<_> = zones
+        .iter()
+        .take(SHOWN)
+        .map(|zone| zone.apex.fqdn())
+        .collect();
     names.extend((zones.len() > SHOWN).then(|| format!("and {} more", zones.len() - SHOWN)));
     if names.is_empty() {
-        tracing::warn!("the provider has no zone that passes the filters; create one, or see --domain-filter");
+        tracing::warn!(
+            "the provider has no zone that passes the filters; create one, or see --domain-filter"
+        );
     } else {
         tracing::info!("managing {}", names.join(" "));
     }

@@ -29,8 +29,8 @@ pub struct Args {
     /// A MaxMind DB file of countries, with which the built-in server answers by geography
     #[arg(long, value_name = "FILE", requires = "dns_address")]
     pub(crate) geoip_database: Option<PathBuf>,
-    /// Deletes that nobody was seen to ask for wait if they are over both this count and this share of a zone's record
-    /// sets, over 100, or all of them; or off
+    /// Deletes that nobody was seen to ask for wait if they are over both this count and this share
+    /// of a zone's record sets, over 100, or all of them; or off
     #[arg(long, value_name = "COUNT,PERCENT%", default_value_t)]
     pub(crate) deletion_brake: Brake,
     /// Let the waiting deletes with this digest go ahead; repeatable
@@ -43,23 +43,27 @@ pub struct Args {
     pub(crate) tenants: crate::tenants::Args,
 }
 
-/// The flags that decide what an installation wants in DNS. The leader's Lease gives them to `plan`.
+/// The flags that decide what an installation wants in DNS. The leader's Lease gives them to
+/// `plan`.
 #[derive(Debug, clap::Args)]
 pub struct Installation {
     /// The cluster [default: $KUBECONFIG, ~/.kube/config or the pod's service account]
     #[arg(long, value_name = "FILE")]
     kubeconfig: Option<PathBuf>,
-    /// The operator's own namespace, whose zones may serve others [default: the pod's, else zonewright]
+    /// The operator's own namespace, whose zones may serve others [default: the pod's, else
+    /// zonewright]
     #[arg(long, value_parser = parse_namespace)]
     namespace: Option<String>,
-    /// Where the cluster's CoreDNS is; DNSConnectors are honoured there and in the operator's own namespace
+    /// Where the cluster's CoreDNS is; DNSConnectors are honoured there and in the operator's own
+    /// namespace
     #[arg(long, value_name = "NAMESPACE", value_parser = parse_namespace, default_value = DEFAULT_COREDNS_NAMESPACE)]
     coredns_namespace: String,
-    /// Tells this installation's records from others' [default: unique to the cluster and the namespace]
+    /// Tells this installation's records from others' [default: unique to the cluster and the
+    /// namespace]
     #[arg(long, value_name = "ID", value_parser = parse_owner)]
     owner_id: Option<String>,
-    /// Read this kind of object too, beside DNSRecords, Services, Ingresses, the Gateway API and DNSEndpoints;
-    /// repeatable
+    /// Read this kind of object too, beside DNSRecords, Services, Ingresses, the Gateway API and
+    /// DNSEndpoints; repeatable
     #[arg(long = "source", value_name = "SOURCE", value_delimiter = ',')]
     sources: Vec<Source>,
     /// A loopback or link-local network that tenants' providers and checks may reach; repeatable
@@ -85,17 +89,26 @@ impl Installation {
         Ok(Index::new(config)?)
     }
 
-    /// A chosen owner id works without the right to read `kube-system`, but a duplicate owner then goes unnoticed.
+    /// A chosen owner id works without the right to read `kube-system`, but a duplicate owner then
+    /// goes unnoticed.
     pub async fn settings(&self, api: &Api) -> Result<Settings, zonewright_kube::ApiError> {
         let namespace = self.namespace();
-        let (owner, installation) = match (self.owner_id.clone(), default_owner(api, &namespace).await) {
-            (None, unique) => (unique?, None),
-            (Some(owner), Err(error)) if matches!(error.kind, ApiErrorKind::Forbidden | ApiErrorKind::Absent) => {
-                tracing::warn!("another installation with this --owner-id would go unnoticed: {error}");
-                (owner, None)
-            }
-            (Some(owner), unique) => (owner, Some(zonewright_core::short_hash([unique?.as_str()], 8).into())),
-        };
+        let (owner, installation) =
+            match (self.owner_id.clone(), default_owner(api, &namespace).await) {
+                (None, unique) => (unique?, None),
+                (Some(owner), Err(error))
+                    if matches!(error.kind, ApiErrorKind::Forbidden | ApiErrorKind::Absent) =>
+                {
+                    tracing::warn!(
+                        "another installation with this --owner-id would go unnoticed: {error}"
+                    );
+                    (owner, None)
+                }
+                (Some(owner), unique) => (
+                    owner,
+                    Some(zonewright_core::short_hash([unique?.as_str()], 8).into()),
+                ),
+            };
         Ok(Settings {
             installation,
             allow_egress: self.allow_egress.clone(),
@@ -113,7 +126,11 @@ impl Installation {
                 Ok(settings) => return settings,
                 Err(error) if retries.failures().is_multiple_of(12) => {
                     let forbidden = error.kind == ApiErrorKind::Forbidden;
-                    let remedy = if forbidden { "; grant get on namespaces, or give --owner-id" } else { "" };
+                    let remedy = if forbidden {
+                        "; grant get on namespaces, or give --owner-id"
+                    } else {
+                        ""
+                    };
                     tracing::warn!(
                         "cannot identify this installation by the namespace kube-system yet: {error}{remedy}"
                     );
@@ -128,9 +145,13 @@ impl Installation {
 fn parse_owner(text: &str) -> Result<String, &'static str> {
     let is_allowed = |byte: u8| byte.is_ascii_alphanumeric() || b"-_.:".contains(&byte);
     let is_valid = (1..=63).contains(&text.len()) && text.bytes().all(is_allowed);
-    is_valid.then(|| text.to_owned()).ok_or("give 1 to 63 letters, digits, hyphens, underscores, dots and colons")
+    is_valid
+        .then(|| text.to_owned())
+        .ok_or("give 1 to 63 letters, digits, hyphens, underscores, dots and colons")
 }
 
 fn parse_network(text: &str) -> Result<IpNet, &'static str> {
-    text.parse().or_else(|_| text.parse::<IpAddr>().map(IpNet::from)).map_err(|_| "give a network, such as 127.0.0.0/8")
+    text.parse()
+        .or_else(|_| text.parse::<IpAddr>().map(IpNet::from))
+        .map_err(|_| "give a network, such as 127.0.0.0/8")
 }

@@ -38,33 +38,65 @@ pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
     let leader = Leader::default();
     let startup = Startup::default();
 
-    // Everything that listens comes first, so that health and metrics are served while the API server is away.
+    // Everything that listens comes first, so that health and metrics are served while the API
+    // server is away.
     let mut registry = Registry::default();
     engine.register_metrics(&mut registry);
-    let builtin = Builtin::with_geography(args.geoip_database.as_deref()).context("cannot use --geoip-database")?;
-    let server = args.dns_address.map(|address| serve_dns(address, &builtin, &mut registry)).transpose()?;
+    let builtin = Builtin::with_geography(args.geoip_database.as_deref())
+        .context("cannot use --geoip-database")?;
+    let server = args
+        .dns_address
+        .map(|address| serve_dns(address, &builtin, &mut registry))
+        .transpose()?;
     let metrics = Metrics::new(&mut registry);
     let zone_metrics = zonewright_zones::Metrics::new(&mut registry);
     let prober = Prober::new(engine.clone(), &mut registry);
     let proxy_settings = args.tenants.proxy_settings();
     let webhook = args.tenants.webhook()?;
-    let standby = standby(leader.clone(), args.installation.namespace(), args.http_address.port());
+    let standby = standby(
+        leader.clone(),
+        args.installation.namespace(),
+        args.http_address.port(),
+    );
     let page = zonewright_status::replica_router(engine.clone(), args.status_page, standby);
-    endpoints(registry, engine.clone(), startup.clone()).routes(page).spawn(args.http_address)?;
+    endpoints(registry, engine.clone(), startup.clone())
+        .routes(page)
+        .spawn(args.http_address)?;
 
-    let Some(mut settings) = stop.run_until_cancelled(args.installation.wait_for_settings(&api)).await else {
+    let Some(mut settings) = stop
+        .run_until_cancelled(args.installation.wait_for_settings(&api))
+        .await
+    else {
         return Ok(ExitCode::SUCCESS);
     };
-    tracing::info!(namespace = settings.namespace, owner = settings.owner, "starting the operator");
+    tracing::info!(
+        namespace = settings.namespace,
+        owner = settings.owner,
+        "starting the operator"
+    );
     settings.builtin = server.as_ref().map(|server| (builtin, server.address()));
     let announcement = serde_json::to_string(&Announcement::new(&settings, &index, &limits))?;
     let pod = std::env::var("HOSTNAME").unwrap_or_else(|_| "zonewright".to_owned());
     let leases = api.objects::<Lease>(Some(&settings.namespace));
-    let mut election = Election::new(leases, leader.clone(), engine.clone(), &pod, (ANNOTATION.into(), announcement));
+    let mut election = Election::new(
+        leases,
+        leader.clone(),
+        engine.clone(),
+        &pod,
+        (ANNOTATION.into(), announcement),
+    );
     let writer = Writer::new(api.clone(), leader.clone(), metrics.clone());
     let (events, send_events) = EventSink::new(writer.api().clone());
     let cluster = Cluster::start(api, index, engine.sink());
-    let context = Arc::new(Context::new(settings, writer, Events(events), leader.clone(), startup, engine, cluster));
+    let context = Arc::new(Context::new(
+        settings,
+        writer,
+        Events(events),
+        leader.clone(),
+        startup,
+        engine,
+        cluster,
+    ));
 
     // Every controller. None is spawned until all have taken their sync guards.
     let mut controllers = vec![
@@ -74,11 +106,17 @@ pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
         #[cfg(feature = "cloudflare")]
         zonewright_cloudflare_tunnel::run(context.clone()).boxed(),
     ];
-    controllers.extend(webhook.map(|webhook| zonewright_admission::run(context.clone(), webhook).boxed()));
+    controllers
+        .extend(webhook.map(|webhook| zonewright_admission::run(context.clone(), webhook).boxed()));
     let background = [send_events.boxed(), metrics.follow(leader).boxed()];
-    let tasks: Vec<_> = controllers.into_iter().chain(background).map(Task::spawn).collect();
+    let tasks: Vec<_> = controllers
+        .into_iter()
+        .chain(background)
+        .map(Task::spawn)
+        .collect();
 
-    stop.run_until_cancelled(election.campaign(&context.startup)).await;
+    stop.run_until_cancelled(election.campaign(&context.startup))
+        .await;
     drop(tasks);
     election.resign(context.engine.shutdown()).await;
     Ok(ExitCode::SUCCESS)
@@ -86,16 +124,30 @@ pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
 
 /// A standby is ready too, or a rolling update would wait for ever for its new pods.
 fn endpoints(registry: Registry, engine: Engine, startup: Startup) -> Endpoints {
-    Endpoints::new(registry).healthy_when(move || engine.is_making_progress()).ready_when(move || startup.is_open())
+    Endpoints::new(registry)
+        .healthy_when(move || engine.is_making_progress())
+        .ready_when(move || startup.is_open())
 }
 
 /// What the status page shows in place of names and zones, unless this replica leads.
 fn standby(leader: Leader, namespace: String, port: u16) -> impl Fn() -> Option<Standby> {
-    move || (!leader.is_leading()).then(|| Standby { leader: leader.other_pod(), namespace: namespace.clone(), port })
+    move || {
+        (!leader.is_leading()).then(|| Standby {
+            leader: leader.other_pod(),
+            namespace: namespace.clone(),
+            port,
+        })
+    }
 }
 
-fn serve_dns(address: ListenAddress, zones: &Builtin, registry: &mut Registry) -> anyhow::Result<Server> {
-    let server = address.bind(Sockets::bind).and_then(|sockets| Server::start(sockets, zones));
+fn serve_dns(
+    address: ListenAddress,
+    zones: &Builtin,
+    registry: &mut Registry,
+) -> anyhow::Result<Server> {
+    let server = address
+        .bind(Sockets::bind)
+        .and_then(|sockets| Server::start(sockets, zones));
     let server = server.with_context(|| format!("cannot serve DNS on {address}"))?;
     server.register_metrics(registry);
     Ok(server)

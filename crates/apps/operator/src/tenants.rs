@@ -17,14 +17,20 @@ pub struct Args {
     /// The class of the Gateways that HTTPProxies get [default: they get none]
     #[arg(long, value_name = "NAME", requires = "proxy_domain", value_parser = parse_object_name)]
     gateway_class: Option<String>,
-    /// The domain of their generated hostnames; it must lie in a DNSZone of the operator's namespace
+    /// The domain of their generated hostnames; it must lie in a DNSZone of the operator's
+    /// namespace
     #[arg(long, value_name = "DOMAIN", requires = "gateway_class", value_parser = parse_proxy_domain)]
     proxy_domain: Option<Name>,
     /// The ClusterIssuer of cert-manager that signs their certificates [default: no HTTPS]
     #[arg(long, value_name = "NAME", requires = "gateway_class", value_parser = parse_object_name)]
     certificate_issuer: Option<String>,
     /// How a Service stands for an origin's host name: external-name or endpoint-slice
-    #[arg(long, value_name = "FORM", requires = "gateway_class", default_value = "external-name")]
+    #[arg(
+        long,
+        value_name = "FORM",
+        requires = "gateway_class",
+        default_value = "external-name"
+    )]
     named_origins: NamedOrigins,
     /// How often the proof of a verified Domain is checked again
     #[arg(long, value_name = "DURATION", default_value = "6h", value_parser = parse_period)]
@@ -39,18 +45,31 @@ pub struct Args {
     #[arg(long, value_name = "ADDRESS")]
     webhook_address: Option<ListenAddress>,
     /// The ValidatingWebhookConfiguration that gets the webhook's own certificate
-    #[arg(long, value_name = "NAME", requires = "webhook_address", default_value = "zonewright")]
+    #[arg(
+        long,
+        value_name = "NAME",
+        requires = "webhook_address",
+        default_value = "zonewright"
+    )]
     #[arg(value_parser = parse_object_name)]
     webhook_configuration: String,
     /// A folder with tls.crt and tls.key, to serve instead of a certificate of our own
-    #[arg(long, value_name = "FOLDER", requires = "webhook_address", conflicts_with = "webhook_configuration")]
+    #[arg(
+        long,
+        value_name = "FOLDER",
+        requires = "webhook_address",
+        conflicts_with = "webhook_configuration"
+    )]
     webhook_cert_dir: Option<PathBuf>,
 }
 
 impl Args {
     pub fn proxy_settings(&self) -> Settings {
-        let serving =
-            self.gateway_class.clone().zip(self.proxy_domain.clone()).map(|(gateway_class, domain)| Serving {
+        let serving = self
+            .gateway_class
+            .clone()
+            .zip(self.proxy_domain.clone())
+            .map(|(gateway_class, domain)| Serving {
                 gateway_class,
                 domain,
                 issuer: self.certificate_issuer.clone(),
@@ -66,28 +85,45 @@ impl Args {
 
     /// Binds the webhook's address, if one is given.
     pub fn webhook(self) -> anyhow::Result<Option<Webhook>> {
-        let Some(address) = self.webhook_address else { return Ok(None) };
-        let listener =
-            address.bind(TcpListener::bind).with_context(|| format!("cannot serve the webhook on {address}"))?;
-        let own = CertificateSource::Own { configuration: self.webhook_configuration };
-        Webhook::new(listener, self.webhook_cert_dir.map_or(own, CertificateSource::Mounted)).map(Some)
+        let Some(address) = self.webhook_address else {
+            return Ok(None);
+        };
+        let listener = address
+            .bind(TcpListener::bind)
+            .with_context(|| format!("cannot serve the webhook on {address}"))?;
+        let own = CertificateSource::Own {
+            configuration: self.webhook_configuration,
+        };
+        Webhook::new(
+            listener,
+            self.webhook_cert_dir
+                .map_or(own, CertificateSource::Mounted),
+        )
+        .map(Some)
     }
 }
 
 fn parse_object_name(text: &str) -> Result<String, &'static str> {
-    let is_allowed = |byte: u8| byte.is_ascii_lowercase() || byte.is_ascii_digit() || b"-.".contains(&byte);
+    let is_allowed =
+        |byte: u8| byte.is_ascii_lowercase() || byte.is_ascii_digit() || b"-.".contains(&byte);
     let is_valid = (1..=240).contains(&text.len()) && text.bytes().all(is_allowed);
-    is_valid.then(|| text.to_owned()).ok_or("give 1 to 240 lower-case letters, digits, hyphens and dots")
+    is_valid
+        .then(|| text.to_owned())
+        .ok_or("give 1 to 240 lower-case letters, digits, hyphens and dots")
 }
 
 fn parse_proxy_domain(text: &str) -> Result<Name, String> {
     let domain = names::host("", text).map_err(|error| error.problem)?;
     let has_room = domain.child(&"x".repeat(names::MAX_LABEL)).is_ok();
-    has_room.then_some(domain).ok_or_else(|| "it leaves no room for a label in front; give a shorter one".into())
+    has_room
+        .then_some(domain)
+        .ok_or_else(|| "it leaves no room for a label in front; give a shorter one".into())
 }
 
 fn parse_period(text: &str) -> Result<Duration, String> {
     let period = parse_duration(text).map_err(|error| error.to_string())?;
     let is_sensible = (1..=366 * 24 * 3600).contains(&period.as_secs());
-    is_sensible.then_some(period).ok_or_else(|| "give 1s to 366d".into())
+    is_sensible
+        .then_some(period)
+        .ok_or_else(|| "give 1s to 366d".into())
 }

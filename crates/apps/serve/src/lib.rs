@@ -61,21 +61,34 @@ pub struct Args {
 
 pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
     let shutdown = signals::shutdown_token()?;
-    shutdown.run_until_cancelled(serve(args)).await.transpose()?;
+    shutdown
+        .run_until_cancelled(serve(args))
+        .await
+        .transpose()?;
     Ok(ExitCode::SUCCESS)
 }
 
 async fn serve(args: Args) -> anyhow::Result<()> {
-    let Args { paths, dns_address, http_address, status_page, load_balancer, geoip_database, view, deletion_brake } =
-        args;
+    let Args {
+        paths,
+        dns_address,
+        http_address,
+        status_page,
+        load_balancer,
+        geoip_database,
+        view,
+        deletion_brake,
+    } = args;
     // Queries wait in the sockets until the first sync is in, so the first answer is already right.
-    let sockets = dns_address
-        .bind(Sockets::bind)
-        .with_context(|| format!("cannot serve DNS on {dns_address}; choose another --dns-address"))?;
+    let sockets = dns_address.bind(Sockets::bind).with_context(|| {
+        format!("cannot serve DNS on {dns_address}; choose another --dns-address")
+    })?;
     let manifests = tokio::task::spawn_blocking(move || Manifests::open(&paths)).await??;
-    let builtin = Builtin::with_geography(geoip_database.as_deref()).context("cannot use --geoip-database")?;
+    let builtin = Builtin::with_geography(geoip_database.as_deref())
+        .context("cannot use --geoip-database")?;
     let mut metrics = Registry::default();
-    let reloader = Reloader::start(manifests, &builtin, load_balancer, view, deletion_brake).await?;
+    let reloader =
+        Reloader::start(manifests, &builtin, load_balancer, view, deletion_brake).await?;
     let server = Server::start(sockets, &builtin).context("cannot start the name server")?;
     server.register_metrics(&mut metrics);
     reloader.register_metrics(&mut metrics);

@@ -41,12 +41,18 @@ impl Reloader {
         view: Option<String>,
         brake: Brake,
     ) -> anyhow::Result<Self> {
-        let everything = Changes { applied: manifests.objects().to_vec(), removed: Vec::new() };
+        let everything = Changes {
+            applied: manifests.objects().to_vec(),
+            removed: Vec::new(),
+        };
         let mut reloader = Self {
             manifests,
             objects: ManifestIndex::new(SimulatedControllers { load_balancer })?,
             zones: ServedZones::new(builtin, view),
-            engine: Engine::new(Settings { brake, ..Settings::default() }),
+            engine: Engine::new(Settings {
+                brake,
+                ..Settings::default()
+            }),
             problems: Vec::new(),
             problem_count: Gauge::default(),
         };
@@ -60,7 +66,11 @@ impl Reloader {
 
     pub fn register_metrics(&self, registry: &mut Registry) {
         self.engine.register_metrics(registry);
-        registry.register("zonewright_manifest_problems", "Faults in the manifest files", self.problem_count.clone());
+        registry.register(
+            "zonewright_manifest_problems",
+            "Faults in the manifest files",
+            self.problem_count.clone(),
+        );
     }
 
     /// Prints every name, and from then on those that edits touch. Never returns.
@@ -87,7 +97,8 @@ impl Reloader {
     }
 
     async fn apply(&mut self, changes: &Changes) {
-        self.engine.submit(self.objects.update(changes, &self.manifests));
+        self.engine
+            .submit(self.objects.update(changes, &self.manifests));
         let has_new_zones = self.zones.update(changes);
         if has_new_zones && let Err(error) = self.zones.install(&self.engine).await {
             tracing::error!("cannot set up the zones: {error:#}");
@@ -102,11 +113,18 @@ impl Reloader {
         let mut problems = self.manifests.problems();
         problems.extend(self.zones.problems(&self.manifests));
         problems.sort();
-        for problem in problems.iter().filter(|problem| self.problems.binary_search(problem).is_err()) {
+        for problem in problems
+            .iter()
+            .filter(|problem| self.problems.binary_search(problem).is_err())
+        {
             tracing::warn!("{}", zonewright_status::printable(&problem.to_string()));
         }
-        let paths =
-            |problems: &[Problem]| -> BTreeSet<_> { problems.iter().map(|one| one.position.path.clone()).collect() };
+        let paths = |problems: &[Problem]| -> BTreeSet<_> {
+            problems
+                .iter()
+                .map(|one| one.position.path.clone())
+                .collect()
+        };
         for mended in paths(&self.problems).difference(&paths(&problems)) {
             tracing::info!("{} has no problems any more", mended.display());
         }
@@ -117,37 +135,74 @@ impl Reloader {
     fn print_everything(&self, address: SocketAddr) {
         let mut table = NameTable::default();
         let mut asks = vec![false; self.manifests.objects().len()];
-        for report in self.objects.claimants().filter_map(|object| self.engine.report(object)) {
+        for report in self
+            .objects
+            .claimants()
+            .filter_map(|object| self.engine.report(object))
+        {
             table.add_report(&report);
             let key = key_of(&report.desired.object);
-            if let Ok(at) = self.manifests.objects().binary_search_by(|manifest| manifest.key.cmp(&key)) {
+            if let Ok(at) = self
+                .manifests
+                .objects()
+                .binary_search_by(|manifest| manifest.key.cmp(&key))
+            {
                 asks[at] = true;
             }
         }
-        for (manifest, _) in self.manifests.objects().iter().zip(asks).filter(|(_, asks)| !asks) {
+        for (manifest, _) in self
+            .manifests
+            .objects()
+            .iter()
+            .zip(asks)
+            .filter(|(_, asks)| !asks)
+        {
             if let Some(why) = self.objects.why_idle(manifest) {
                 table.add_idle(&manifest.key, why);
             }
         }
         let Some(apex) = self.zones.served().next() else {
-            tracing::warn!("the manifests hold no DNSZone, so every query is refused; add one with spec.domainName");
+            tracing::warn!(
+                "the manifests hold no DNSZone, so every query is refused; add one with spec.domainName"
+            );
             return print(&table, &format!("{}\n", table.summary()));
         };
-        let host = if address.ip().is_unspecified() { [127, 0, 0, 1].into() } else { address.ip() };
-        let question = table.example().map_or_else(|| format!("{apex} SOA"), str::to_owned);
-        print(&table, &format!("{}\nTry: dig @{host} -p {} {question}\n", table.summary(), address.port()));
+        let host = if address.ip().is_unspecified() {
+            [127, 0, 0, 1].into()
+        } else {
+            address.ip()
+        };
+        let question = table
+            .example()
+            .map_or_else(|| format!("{apex} SOA"), str::to_owned);
+        print(
+            &table,
+            &format!(
+                "{}\nTry: dig @{host} -p {} {question}\n",
+                table.summary(),
+                address.port()
+            ),
+        );
     }
 
     fn table_of(&self, objects: &[ObjectRef], changes: &Changes) -> NameTable {
         let mut table = NameTable::default();
-        let mut edited: BTreeSet<_> = changes.applied.iter().map(|manifest| &manifest.key).collect();
+        let mut edited: BTreeSet<_> = changes
+            .applied
+            .iter()
+            .map(|manifest| &manifest.key)
+            .collect();
         for object in objects {
             let key = key_of(object);
             edited.remove(&key);
             match self.engine.report(object) {
                 Some(report) => table.add_report(&report),
-                None => table
-                    .add_withdrawn(&key, self.manifests.get(&key).and_then(|manifest| self.objects.why_idle(manifest))),
+                None => table.add_withdrawn(
+                    &key,
+                    self.manifests
+                        .get(&key)
+                        .and_then(|manifest| self.objects.why_idle(manifest)),
+                ),
             }
         }
         for manifest in edited.into_iter().filter_map(|key| self.manifests.get(key)) {
@@ -161,7 +216,10 @@ impl Reloader {
 
 fn print(table: &NameTable, footer: &str) {
     let stdout = std::io::stdout();
-    let parts = [table.render(logging::wants_colour(&stdout)), footer.to_owned()];
+    let parts = [
+        table.render(logging::wants_colour(&stdout)),
+        footer.to_owned(),
+    ];
     for part in parts.iter().filter(|part| !part.is_empty()) {
         // DNS goes on being served after the reader of a pipe has left.
         let _ = write!(stdout.lock(), "\n{part}");

@@ -39,31 +39,73 @@ impl NameTable {
                     self.offer_example(name, claim);
                     records(claim)
                 }
-                (Grade::Waiting, Some(Intent::Hold(hold))) if hold.cause == HoldCause::NoAddress => {
+                (Grade::Waiting, Some(Intent::Hold(hold)))
+                    if hold.cause == HoldCause::NoAddress =>
+                {
                     format!("{}; {ADDRESS_HINT}", outcome.message)
                 }
                 _ => outcome.message.to_string(),
             };
             *self.names.entry(outcome.reason).or_default() += 1;
-            self.add(grade, [name.clone(), outcome.reason.to_string(), object.clone(), detail]);
+            self.add(
+                grade,
+                [
+                    name.clone(),
+                    outcome.reason.to_string(),
+                    object.clone(),
+                    detail,
+                ],
+            );
         }
         // An object that cannot be read has no names to carry its fault.
-        if let Some(hold) = report.desired.hold_all.as_ref().filter(|_| report.names.is_empty()) {
-            let reason = if hold.cause == HoldCause::Invalid { Reason::Invalid } else { Reason::Pending };
-            self.add(Grade::of(&reason.into()), ["-".into(), reason.to_string(), object, hold.message.to_string()]);
+        if let Some(hold) = report
+            .desired
+            .hold_all
+            .as_ref()
+            .filter(|_| report.names.is_empty())
+        {
+            let reason = if hold.cause == HoldCause::Invalid {
+                Reason::Invalid
+            } else {
+                Reason::Pending
+            };
+            self.add(
+                Grade::of(&reason.into()),
+                [
+                    "-".into(),
+                    reason.to_string(),
+                    object,
+                    hold.message.to_string(),
+                ],
+            );
         }
     }
 
     pub fn add_idle(&mut self, object: &Key, why: String) {
-        self.add(Grade::Neutral, ["-".into(), "Ignored".into(), object.to_string(), why]);
+        self.add(
+            Grade::Neutral,
+            ["-".into(), "Ignored".into(), object.to_string(), why],
+        );
     }
 
     pub fn add_withdrawn(&mut self, object: &Key, why: Option<String>) {
-        self.add(Grade::Neutral, ["-".into(), "Withdrawn".into(), object.to_string(), why.unwrap_or_default()]);
+        self.add(
+            Grade::Neutral,
+            [
+                "-".into(),
+                "Withdrawn".into(),
+                object.to_string(),
+                why.unwrap_or_default(),
+            ],
+        );
     }
 
     fn add(&mut self, grade: Grade, cells: [String; 4]) {
-        self.rows.push(TableRow { is_good: grade == Grade::Good, grade, cells });
+        self.rows.push(TableRow {
+            is_good: grade == Grade::Good,
+            grade,
+            cells,
+        });
         if self.rows.len() > MAX_ROWS {
             self.rows.pop();
             self.left_out += 1;
@@ -71,22 +113,40 @@ impl NameTable {
     }
 
     fn offer_example(&mut self, name: &str, claim: &[WantedSet]) {
-        let Some(set) = claim.first().filter(|_| !name.starts_with('*')) else { return };
+        let Some(set) = claim.first().filter(|_| !name.starts_with('*')) else {
+            return;
+        };
         let is_address = set.rtype.is_address();
-        let question =
-            if is_address || set.rtype.is_singular() { name.to_owned() } else { format!("{name} {}", set.rtype) };
+        let question = if is_address || set.rtype.is_singular() {
+            name.to_owned()
+        } else {
+            format!("{name} {}", set.rtype)
+        };
         let offer = (!is_address, !name.starts_with("www."), question);
         self.example = self.example.take().into_iter().chain([offer]).min();
     }
 
     /// Something to ask dig that has an answer.
     pub fn example(&self) -> Option<&str> {
-        self.example.as_ref().map(|(.., question)| question.as_str())
+        self.example
+            .as_ref()
+            .map(|(.., question)| question.as_str())
     }
 
     pub fn summary(&self) -> String {
-        let counts: Vec<_> = self.names.iter().map(|(reason, count)| format!("{count} {reason}")).collect();
-        format!("Names: {}", if counts.is_empty() { "none".into() } else { counts.join(", ") })
+        let counts: Vec<_> = self
+            .names
+            .iter()
+            .map(|(reason, count)| format!("{count} {reason}"))
+            .collect();
+        format!(
+            "Names: {}",
+            if counts.is_empty() {
+                "none".into()
+            } else {
+                counts.join(", ")
+            }
+        )
     }
 
     /// Empty if there are no rows.
@@ -116,5 +176,11 @@ impl TableRow {
 }
 
 fn records(claim: &[WantedSet]) -> String {
-    excerpt(&claim.iter().map(|set| format!("{} {}", set.rtype, set.values)).collect::<Vec<_>>().join("; "))
+    excerpt(
+        &claim
+            .iter()
+            .map(|set| format!("{} {}", set.rtype, set.values))
+            .collect::<Vec<_>>()
+            .join("; "),
+    )
 }

@@ -60,7 +60,8 @@ impl ServedZones {
                     self.wanted.insert(manifest.key.clone(), wanted);
                 }
                 Err(fault) => {
-                    self.faults.insert(manifest.key.clone(), format!("{fault:#}"));
+                    self.faults
+                        .insert(manifest.key.clone(), format!("{fault:#}"));
                 }
             }
             is_touched = true;
@@ -71,20 +72,40 @@ impl ServedZones {
     /// Brings the server and the engine in line with the zones that are wanted.
     pub async fn install(&mut self, engine: &Engine) -> anyhow::Result<()> {
         let mut by_preference: Vec<_> = self.wanted.values().collect();
-        by_preference.sort_by_key(|wanted| (wanted.config.view != self.view, wanted.config.view.is_some()));
+        by_preference.sort_by_key(|wanted| {
+            (
+                wanted.config.view != self.view,
+                wanted.config.view.is_some(),
+            )
+        });
         let mut served = BTreeMap::new();
         let mut setups = Vec::new();
-        for ZoneManifest { config, settings, observe_only, approved, .. } in by_preference {
+        for ZoneManifest {
+            config,
+            settings,
+            observe_only,
+            approved,
+            ..
+        } in by_preference
+        {
             let backend = if served.contains_key(&config.apex) {
                 let view = config.view.as_deref().unwrap_or("default");
-                let message =
-                    format!("another zone answers for {}; to serve {}, pass --view {view}", config.apex, config.id);
+                let message = format!(
+                    "another zone answers for {}; to serve {}, pass --view {view}",
+                    config.apex, config.id
+                );
                 Backend::Waiting(Outcome::new(Reason::NotApplicable, message))
             } else {
-                let zone = self.builtin.create_zone(&config.apex, settings, OWNER).await?;
+                let zone = self
+                    .builtin
+                    .create_zone(&config.apex, settings, OWNER)
+                    .await?;
                 self.builtin.configure_zone(&zone, settings).await?;
                 served.insert(config.apex.clone(), zone.clone());
-                Backend::Ready { account: self.account.clone(), zone }
+                Backend::Ready {
+                    account: self.account.clone(),
+                    zone,
+                }
             };
             setups.push(ZoneSetup {
                 observe_only: *observe_only,
@@ -104,7 +125,11 @@ impl ServedZones {
     /// Call once the engine has settled.
     pub fn open(&self, engine: &Engine) {
         for ZoneManifest { config, .. } in self.wanted.values() {
-            if let Some((zone, unknown)) = self.served.get(&config.apex).zip(engine.unknown_names(&config.id)) {
+            if let Some((zone, unknown)) = self
+                .served
+                .get(&config.apex)
+                .zip(engine.unknown_names(&config.id))
+            {
                 self.builtin.set_unknown(zone, unknown);
                 self.builtin.open_zone(zone);
             }
@@ -117,13 +142,23 @@ impl ServedZones {
 
     pub fn problems<'a>(&'a self, manifests: &'a Manifests) -> impl Iterator<Item = Problem> + 'a {
         let faults = self.faults.iter().map(|(key, fault)| {
-            let kept = if self.wanted.contains_key(key) { " (its last good version stays in use)" } else { "" };
+            let kept = if self.wanted.contains_key(key) {
+                " (its last good version stays in use)"
+            } else {
+                ""
+            };
             (key, format!("{key}: {fault}{kept}"))
         });
-        let unmet = self.wanted.iter().filter_map(|(key, wanted)| Some((key, format!("{key}: {}", wanted.unmet?))));
-        faults
-            .chain(unmet)
-            .filter_map(|(key, message)| Some(Problem { position: manifests.get(key)?.position.clone(), message }))
+        let unmet = self
+            .wanted
+            .iter()
+            .filter_map(|(key, wanted)| Some((key, format!("{key}: {}", wanted.unmet?))));
+        faults.chain(unmet).filter_map(|(key, message)| {
+            Some(Problem {
+                position: manifests.get(key)?.position.clone(),
+                message,
+            })
+        })
     }
 }
 
@@ -138,8 +173,16 @@ fn read(manifest: &Manifest) -> anyhow::Result<ZoneManifest> {
     let zone: DNSZone = serde_path_to_error::deserialize(object)?;
     let config = zone.config(Installation::Standalone { owner: OWNER })?;
     let asked = zone.settings()?;
-    let unmet = (asked.dnssec == Some(true)).then_some("spec.dnssec: the built-in server serves the zone unsigned");
-    let settings = with_defaults(&config.apex, ZoneSettings { dnssec: None, networks: Vec::new(), ..asked });
+    let unmet = (asked.dnssec == Some(true))
+        .then_some("spec.dnssec: the built-in server serves the zone unsigned");
+    let settings = with_defaults(
+        &config.apex,
+        ZoneSettings {
+            dnssec: None,
+            networks: Vec::new(),
+            ..asked
+        },
+    );
     Ok(ZoneManifest {
         config,
         settings,

@@ -1,7 +1,8 @@
-//! What people are shown of an engine: one [`Row`] for each name, a [`Trace`] of any one, and the status page.
-//! [`Text`] and [`Table`] write to a terminal.
+//! What people are shown of an engine: one [`Row`] for each name, a [`Trace`] of any one, and the
+//! status page. [`Text`] and [`Table`] write to a terminal.
 //!
-//! `zonewright explain` and the page draw the same trace, so they cannot disagree about what is broken.
+//! `zonewright explain` and the page draw the same trace, so they cannot disagree about what is
+//! broken.
 
 mod row;
 mod still_wanted;

@@ -65,12 +65,30 @@ pub struct Row {
 }
 
 impl Row {
-    pub fn new(name: String, object: String, zone: Option<ZoneId>, outcome: &Outcome, served: &Served) -> Self {
-        let (grade, state, message) = match served_state(served).filter(|_| outcome.reason == Reason::Programmed) {
-            Some((grade, state, message)) => (grade, state.to_owned(), message),
-            None => (Grade::of(outcome), outcome.reason.to_string(), &*outcome.message),
-        };
-        Self { grade, name, object, zone, state, message: message.to_owned() }
+    pub fn new(
+        name: String,
+        object: String,
+        zone: Option<ZoneId>,
+        outcome: &Outcome,
+        served: &Served,
+    ) -> Self {
+        let (grade, state, message) =
+            match served_state(served).filter(|_| outcome.reason == Reason::Programmed) {
+                Some((grade, state, message)) => (grade, state.to_owned(), message),
+                None => (
+                    Grade::of(outcome),
+                    outcome.reason.to_string(),
+                    &*outcome.message,
+                ),
+            };
+        Self {
+            grade,
+            name,
+            object,
+            zone,
+            state,
+            message: message.to_owned(),
+        }
     }
 }
 
@@ -79,7 +97,11 @@ pub(crate) fn served_state(served: &Served) -> Option<(Grade, &'static str, &str
     Some(match served {
         Served::Off => return None,
         Served::Yes => (Grade::Good, "Served", ""),
-        Served::Unchecked => (Grade::Waiting, "Unchecked", "the name servers have not been asked yet"),
+        Served::Unchecked => (
+            Grade::Waiting,
+            "Unchecked",
+            "the name servers have not been asked yet",
+        ),
         Served::Propagating(message) => (Grade::Waiting, "Propagating", message),
         Served::Unknown(message) => (Grade::Waiting, "Unreachable", message),
         Served::Mismatch(message) => (Grade::Broken, "Mismatch", message),
@@ -112,9 +134,18 @@ impl Tally {
 impl fmt::Display for Tally {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&counted(self.total(), "name"))?;
-        let mut present = Grade::ALL.into_iter().filter(|grade| self.count(*grade) > 0).enumerate();
+        let mut present = Grade::ALL
+            .into_iter()
+            .filter(|grade| self.count(*grade) > 0)
+            .enumerate();
         present.try_for_each(|(at, grade)| {
-            write!(f, "{} {} {}", if at == 0 { ":" } else { "," }, self.count(grade), grade.word())
+            write!(
+                f,
+                "{} {} {}",
+                if at == 0 { ":" } else { "," },
+                self.count(grade),
+                grade.word()
+            )
         })
     }
 }

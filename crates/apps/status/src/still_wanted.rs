@@ -8,8 +8,13 @@ use zonewright_engine::Report;
 pub const STILL_WANTED_REMEDY: &str = "Give them a zone, a grant or an address again, or have their objects stop asking. \
                                    If the DNSZone is being deleted, its deletionPolicy: Retain leaves them";
 
-/// The names that an object still asks for, and that would stop resolving if `zone` deleted them; each with a claimant.
-pub fn still_wanted(reports: &[Report], zone: &ZoneId, is_braked: impl Fn(&Name) -> bool) -> BTreeMap<Name, String> {
+/// The names that an object still asks for, and that would stop resolving if `zone` deleted them;
+/// each with a claimant.
+pub fn still_wanted(
+    reports: &[Report],
+    zone: &ZoneId,
+    is_braked: impl Fn(&Name) -> bool,
+) -> BTreeMap<Name, String> {
     let mut asked = BTreeMap::new();
     let mut staying = BTreeSet::new();
     for object_report in reports.iter().filter(|report| !report.desired.deleting) {
@@ -30,7 +35,9 @@ pub fn still_wanted(reports: &[Report], zone: &ZoneId, is_braked: impl Fn(&Name)
             if stays {
                 staying.insert(name);
             } else {
-                asked.entry(name).or_insert_with(|| desired.object.to_string());
+                asked
+                    .entry(name)
+                    .or_insert_with(|| desired.object.to_string());
             }
         }
     }

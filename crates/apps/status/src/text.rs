@@ -4,7 +4,8 @@ use std::fmt::Display;
 
 use crate::Grade;
 
-/// Output for a person. Control characters in what is written are spelled out, since tenants choose much of it.
+/// Output for a person. Control characters in what is written are spelled out, since tenants choose
+/// much of it.
 pub struct Text {
     pub written: String,
     colour: bool,
@@ -12,7 +13,10 @@ pub struct Text {
 
 impl Text {
     pub fn new(colour: bool) -> Self {
-        Self { written: String::new(), colour }
+        Self {
+            written: String::new(),
+            colour,
+        }
     }
 
     pub fn plain(&mut self, text: impl Display) -> &mut Self {
@@ -35,7 +39,8 @@ impl Text {
     }
 
     pub fn end(&mut self) {
-        self.written.truncate(self.written.trim_end_matches(' ').len());
+        self.written
+            .truncate(self.written.trim_end_matches(' ').len());
         self.written.push('\n');
     }
 
@@ -48,7 +53,11 @@ impl Text {
 pub fn printable(text: &str) -> String {
     let mut safe = String::with_capacity(text.len());
     for letter in text.chars() {
-        if letter.is_control() { safe.extend(letter.escape_default()) } else { safe.push(letter) }
+        if letter.is_control() {
+            safe.extend(letter.escape_default())
+        } else {
+            safe.push(letter)
+        }
     }
     safe
 }
@@ -61,7 +70,10 @@ pub struct Table<const COLUMNS: usize> {
 
 impl<const COLUMNS: usize> Table<COLUMNS> {
     /// Wide enough for `rows`. A wider row that is drawn later sticks out.
-    pub fn fitting<'a>(headings: [&'static str; COLUMNS], rows: impl Iterator<Item = [&'a str; COLUMNS]>) -> Self {
+    pub fn fitting<'a>(
+        headings: [&'static str; COLUMNS],
+        rows: impl Iterator<Item = [&'a str; COLUMNS]>,
+    ) -> Self {
         let mut widths = headings.map(str::len);
         for cells in rows {
             // The last column, a message, is not padded.

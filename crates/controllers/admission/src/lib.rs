@@ -1,4 +1,5 @@
-//! The admission webhook. It only says sooner what the controllers would report, so it may be off or down at any time.
+//! The admission webhook. It only says sooner what the controllers would report, so it may be off
+//! or down at any time.
 
 mod certificate;
 mod records;
@@ -44,18 +45,38 @@ impl Webhook {
         if let CertificateSource::Mounted(folder) = &source {
             certificate.read(folder)?;
         }
-        let tls = rustls::ServerConfig::builder_with_provider(rustls::crypto::aws_lc_rs::default_provider().into());
-        let tls =
-            tls.with_safe_default_protocol_versions()?.with_no_client_auth().with_cert_resolver(certificate.clone());
+        let tls = rustls::ServerConfig::builder_with_provider(
+            rustls::crypto::aws_lc_rs::default_provider().into(),
+        );
+        let tls = tls
+            .with_safe_default_protocol_versions()?
+            .with_no_client_auth()
+            .with_cert_resolver(certificate.clone());
         listener.set_nonblocking(true)?;
         tracing::info!(address = %listener.local_addr()?, "serving the admission webhook");
-        Ok(Self { listener: TcpListener::from_std(listener)?, source, certificate, tls: Arc::new(tls).into() })
+        Ok(Self {
+            listener: TcpListener::from_std(listener)?,
+            source,
+            certificate,
+            tls: Arc::new(tls).into(),
+        })
     }
 }
 
 pub async fn run(context: Arc<Context>, webhook: Webhook) {
-    let Webhook { listener, source, certificate, tls } = webhook;
-    let router = Router::new().route("/validate", post(review::answer)).layer(DefaultBodyLimit::max(MAX_BODY));
-    let serve = accept(listener, router.with_state(context.clone()), move |stream| tls.accept(stream));
+    let Webhook {
+        listener,
+        source,
+        certificate,
+        tls,
+    } = webhook;
+    let router = Router::new()
+        .route("/validate", post(review::answer))
+        .layer(DefaultBodyLimit::max(MAX_BODY));
+    let serve = accept(
+        listener,
+        router.with_state(context.clone()),
+        move |stream| tls.accept(stream),
+    );
     tokio::join!(serve, certificate.keep(&context, &source));
 }

@@ -34,7 +34,10 @@ struct Request {
     old_object: Value,
 }
 
-pub async fn answer(State(context): State<Arc<Context>>, Json(Review { request }): Json<Review>) -> Json<Value> {
+pub async fn answer(
+    State(context): State<Arc<Context>>,
+    Json(Review { request }): Json<Review>,
+) -> Json<Value> {
     let mut response = json!({"uid": request.uid, "allowed": true});
     match fault(&context, &request).await {
         Ok(None) => {}
@@ -42,12 +45,23 @@ pub async fn answer(State(context): State<Arc<Context>>, Json(Review { request }
             response["allowed"] = false.into();
             response["status"] = json!({"code": 400, "message": fault});
         }
-        Err(error) => response["warnings"] = json!([format!("zonewright could not check this: {error}")]),
+        Err(error) => {
+            response["warnings"] = json!([format!("zonewright could not check this: {error}")])
+        }
     }
-    Json(json!({"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "response": response}))
+    Json(
+        json!({"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "response": response}),
+    )
 }
 
-async fn fault(context: &Context, Request { object, old_object: old, .. }: &Request) -> anyhow::Result<Option<String>> {
+async fn fault(
+    context: &Context,
+    Request {
+        object,
+        old_object: old,
+        ..
+    }: &Request,
+) -> anyhow::Result<Option<String>> {
     if object.is_null() && old["apiVersion"] == API_VERSION && old["kind"] == "Domain" {
         return in_use(context, &Domain::deserialize(old)?).await;
     }
@@ -57,7 +71,9 @@ async fn fault(context: &Context, Request { object, old_object: old, .. }: &Requ
     }
     let error = match object["kind"].as_str() {
         Some("DNSRecord") => return Ok(records::fault(context, object)),
-        Some("DNSProvider") => return Ok(provider_fault(context, &DNSProvider::deserialize(object)?).await),
+        Some("DNSProvider") => {
+            return Ok(provider_fault(context, &DNSProvider::deserialize(object)?).await);
+        }
         Some("DNSZone") => check_zone(context, &DNSZone::deserialize(object)?).err(),
         Some("Domain") => names::domain(&Domain::deserialize(object)?).err(),
         Some("HTTPProxy") => Spec::of(&HTTPProxy::deserialize(object)?).err(),
@@ -68,14 +84,22 @@ async fn fault(context: &Context, Request { object, old_object: old, .. }: &Requ
 
 /// Secrets may be applied later, so this finds only what is wrong without them.
 async fn provider_fault(context: &Context, provider: &DNSProvider) -> Option<String> {
-    let outcome = context.settings.connect(provider, &Default::default()).await.err()?;
+    let outcome = context
+        .settings
+        .connect(provider, &Default::default())
+        .await
+        .err()?;
     (outcome.reason == Reason::Invalid).then(|| outcome.message.to_string())
 }
 
 fn check_zone(context: &Context, zone: &DNSZone) -> Result<(), FieldError> {
     let owner = &context.settings.owner;
     let trusted = context.settings.trusts(zone);
-    zone.config(Installation::Cluster { owner, trusted, namespaces: &Default::default() })?;
+    zone.config(Installation::Cluster {
+        owner,
+        trusted,
+        namespaces: &Default::default(),
+    })?;
     zone.settings()?;
     zone.verification().map(drop)
 }
@@ -91,17 +115,39 @@ async fn list<K: Resource<DynamicType = ()> + DeserializeOwned>(
 
 /// A Domain may go if a verified one covers each hostname that is under it.
 async fn in_use(context: &Context, domain: &Domain) -> anyhow::Result<Option<String>> {
-    let (Ok(name), namespace) = (names::domain(domain), domain.metadata.namespace.as_deref()) else { return Ok(None) };
-    let (proxies, domains) =
-        tokio::try_join!(list::<HTTPProxy>(context, namespace), list::<Domain>(context, namespace))?;
+    let (Ok(name), namespace) = (names::domain(domain), domain.metadata.namespace.as_deref())
+    else {
+        return Ok(None);
+    };
+    let (proxies, domains) = tokio::try_join!(
+        list::<HTTPProxy>(context, namespace),
+        list::<Domain>(context, namespace)
+    )?;
     let stands_in = |other: &&Domain| {
-        let verdict = other.status.as_ref().and_then(|status| condition::find(&status.conditions, VERIFIED));
+        let verdict = other
+            .status
+            .as_ref()
+            .and_then(|status| condition::find(&status.conditions, VERIFIED));
         other.uid() != domain.uid() && verdict.is_some_and(|verdict| verdict.holds())
     };
-    let others: Vec<_> = domains.iter().filter(stands_in).filter_map(|other| names::domain(other).ok()).collect();
-    let needs_it = |hostname: &Name| hostname.is_within(&name) && !others.iter().any(|other| hostname.is_within(other));
+    let others: Vec<_> = domains
+        .iter()
+        .filter(stands_in)
+        .filter_map(|other| names::domain(other).ok())
+        .collect();
+    let needs_it = |hostname: &Name| {
+        hostname.is_within(&name) && !others.iter().any(|other| hostname.is_within(other))
+    };
     Ok(proxies.iter().find_map(|proxy| {
-        let hostname = proxy.spec.hostnames.iter().filter_map(|text| Name::parse(text).ok()).find(needs_it)?;
-        Some(format!("HTTPProxy {} needs this Domain for {hostname}; remove that hostname first", proxy.name_any()))
+        let hostname = proxy
+            .spec
+            .hostnames
+            .iter()
+            .filter_map(|text| Name::parse(text).ok())
+            .find(needs_it)?;
+        Some(format!(
+            "HTTPProxy {} needs this Domain for {hostname}; remove that hostname first",
+            proxy.name_any()
+        ))
     }))
 }

@@ -22,8 +22,12 @@ pub fn pinned(tunnel: &CloudflareTunnel) -> Option<Key> {
 
 pub fn choose(context: &Context, tunnel: &CloudflareTunnel) -> Result<(Key, Account), Halt> {
     let home = Key::of(&tunnel.metadata).namespace;
-    let named = (tunnel.spec.provider_ref.as_ref())
-        .map(|named| Key::new(named.namespace.as_deref().unwrap_or(&home), named.name.as_str()));
+    let named = (tunnel.spec.provider_ref.as_ref()).map(|named| {
+        Key::new(
+            named.namespace.as_deref().unwrap_or(&home),
+            named.name.as_str(),
+        )
+    });
     let key = match (pinned(tunnel), named) {
         (Some(pinned), Some(named)) if pinned != named => {
             return Err(wait(
@@ -34,18 +38,32 @@ pub fn choose(context: &Context, tunnel: &CloudflareTunnel) -> Result<(Key, Acco
         (Some(key), _) | (_, Some(key)) => key,
         (None, None) => only_candidate(context, &home)?,
     };
-    if key.namespace != home && !context.providers.get(&key).is_some_and(|provider| lends(context, &provider, &home)) {
+    if key.namespace != home
+        && !context
+            .providers
+            .get(&key)
+            .is_some_and(|provider| lends(context, &provider, &home))
+    {
         let own = &context.settings.namespace;
-        let remedy = format!("it must be in the namespace {own}, and list {home} in tunnelNamespaces");
-        return Err(wait(Reason::NotAllowed, format!("the DNSProvider {key} is not lent to this namespace; {remedy}")));
+        let remedy =
+            format!("it must be in the namespace {own}, and list {home} in tunnelNamespaces");
+        return Err(wait(
+            Reason::NotAllowed,
+            format!("the DNSProvider {key} is not lent to this namespace; {remedy}"),
+        ));
     }
     connect(context, tunnel, &key).map(|account| (key, account))
 }
 
 /// Asks for no grant, so that a tenant's tunnel can still be deleted when its grant has ended.
 pub fn connect(context: &Context, tunnel: &CloudflareTunnel, key: &Key) -> Result<Account, Halt> {
-    if is_borrowed(tunnel, key) && (tunnel.spec.adopt.is_some() || *key.namespace != context.settings.namespace) {
-        return Err(wait(Reason::NotAllowed, "to adopt a tunnel, use a DNSProvider of this namespace".into()));
+    if is_borrowed(tunnel, key)
+        && (tunnel.spec.adopt.is_some() || *key.namespace != context.settings.namespace)
+    {
+        return Err(wait(
+            Reason::NotAllowed,
+            "to adopt a tunnel, use a DNSProvider of this namespace".into(),
+        ));
     }
     if context.providers.get(key).is_none() {
         return Err(wait(
@@ -53,13 +71,21 @@ pub fn connect(context: &Context, tunnel: &CloudflareTunnel, key: &Key) -> Resul
             format!("the DNSProvider {key} does not exist; create it"),
         ));
     }
-    match context.client_of(&ProviderKey::provider(key)).unwrap_or(Err(Reason::Pending.into())) {
+    match context
+        .client_of(&ProviderKey::provider(key))
+        .unwrap_or(Err(Reason::Pending.into()))
+    {
         Err(outcome) => Err(Halt::Wait((&outcome).into(), SOON)),
-        Ok(connection) => {
-            connection.tunnels.clone().map(|tunnels| Account::new(tunnels, context.leader.clone())).ok_or_else(|| {
-                wait(Reason::Invalid, format!("the DNSProvider {key} must be of Cloudflare, and have an accountID"))
-            })
-        }
+        Ok(connection) => connection
+            .tunnels
+            .clone()
+            .map(|tunnels| Account::new(tunnels, context.leader.clone()))
+            .ok_or_else(|| {
+                wait(
+                    Reason::Invalid,
+                    format!("the DNSProvider {key} must be of Cloudflare, and have an accountID"),
+                )
+            }),
     }
 }
 
@@ -68,9 +94,14 @@ pub fn is_borrowed(tunnel: &CloudflareTunnel, provider: &Key) -> bool {
 }
 
 fn lends(context: &Context, provider: &DNSProvider, namespace: &str) -> bool {
-    let DNSProviderSpec::Cloudflare(spec) = &provider.spec else { return false };
+    let DNSProviderSpec::Cloudflare(spec) = &provider.spec else {
+        return false;
+    };
     provider.metadata.namespace.as_ref() == Some(&context.settings.namespace)
-        && spec.tunnel_namespaces.iter().any(|listed| listed == "*" || listed == namespace)
+        && spec
+            .tunnel_namespaces
+            .iter()
+            .any(|listed| listed == "*" || listed == namespace)
 }
 
 fn only_candidate(context: &Context, home: &str) -> Result<Key, Halt> {
@@ -78,9 +109,12 @@ fn only_candidate(context: &Context, home: &str) -> Result<Key, Halt> {
         matches!(&provider.spec, DNSProviderSpec::Cloudflare(spec) if spec.account_id.is_some())
             && !provider.metadata.is_deleting()
     });
-    let (own, others): (Vec<_>, Vec<_>) =
-        usable.iter().partition(|provider| provider.metadata.namespace.as_deref() == Some(home));
-    let lent = others.into_iter().filter(|provider| lends(context, provider, home));
+    let (own, others): (Vec<_>, Vec<_>) = usable
+        .iter()
+        .partition(|provider| provider.metadata.namespace.as_deref() == Some(home));
+    let lent = others
+        .into_iter()
+        .filter(|provider| lends(context, provider, home));
     match if own.is_empty() { lent.collect() } else { own }.as_slice() {
         [only] => Ok(Key::of(&only.metadata)),
         [] => {
@@ -90,16 +124,25 @@ fn only_candidate(context: &Context, home: &str) -> Result<Key, Halt> {
                 format!("no Cloudflare DNSProvider has an accountID for it; {remedy}"),
             ))
         }
-        _ => Err(wait(Reason::Invalid, "several Cloudflare DNSProviders could hold it; give providerRef".into())),
+        _ => Err(wait(
+            Reason::Invalid,
+            "several Cloudflare DNSProviders could hold it; give providerRef".into(),
+        )),
     }
 }
 
 /// Whether the zone is known to be at another provider, where a CNAME to a tunnel leads nowhere.
 pub fn is_elsewhere(context: &Context, zone: &ZoneId) -> bool {
-    let Some(ProviderKey { kind, key }) = context.zones.get(&Key::of_zone(zone)).map(|zone| ProviderKey::of(&zone))
+    let Some(ProviderKey { kind, key }) = context
+        .zones
+        .get(&Key::of_zone(zone))
+        .map(|zone| ProviderKey::of(&zone))
     else {
         return false;
     };
     kind == ProviderKind::DNSConnector
-        || context.providers.get(&key).is_some_and(|provider| !matches!(provider.spec, DNSProviderSpec::Cloudflare(_)))
+        || context
+            .providers
+            .get(&key)
+            .is_some_and(|provider| !matches!(provider.spec, DNSProviderSpec::Cloudflare(_)))
 }

@@ -18,7 +18,11 @@ use zonewright_zones::blocked;
 const MAX_SHOWN: usize = 10;
 
 pub fn in_use(users: impl IntoIterator<Item = String>) -> ConditionUpdate {
-    let users = users.into_iter().take(MAX_SHOWN).collect::<Vec<_>>().join(", ");
+    let users = users
+        .into_iter()
+        .take(MAX_SHOWN)
+        .collect::<Vec<_>>()
+        .join(", ");
     let remedy = format!("take them out of it, or annotate it with {ABANDON_ANNOTATION}=true");
     ConditionUpdate::no(
         ConditionReason::InUse,
@@ -28,11 +32,16 @@ pub fn in_use(users: impl IntoIterator<Item = String>) -> ConditionUpdate {
 
 impl Reconcile<'_> {
     pub(super) fn must_clean_up(&self) -> bool {
-        self.tunnel.metadata.has_finalizer(CLEANUP_FINALIZER) && !self.tunnel.metadata.is_abandoned()
+        self.tunnel.metadata.has_finalizer(CLEANUP_FINALIZER)
+            && !self.tunnel.metadata.is_abandoned()
     }
 
     pub(super) async fn finish(mut self) -> Result<Next> {
-        let outcome = if self.must_clean_up() { self.clean_up().await } else { Ok(()) };
+        let outcome = if self.must_clean_up() {
+            self.clean_up().await
+        } else {
+            Ok(())
+        };
         let (cause, pause) = match outcome {
             Ok(()) => return self.let_go().await,
             Err(Halt::Cluster(error)) if error.is_routine() => return Err(error),
@@ -44,7 +53,10 @@ impl Reconcile<'_> {
         } else if cause.reason == ConditionReason::InUse {
             cause
         } else {
-            blocked(&format!("the tunnel or its rules: {}: {}", cause.reason, cause.message))
+            blocked(&format!(
+                "the tunnel or its rules: {}: {}",
+                cause.reason, cause.message
+            ))
         };
         self.report(ready).await.map(|()| Next::After(pause))
     }
@@ -64,7 +76,13 @@ impl Reconcile<'_> {
             return self.remove_workload(&self.clear(status, &[])?).await;
         };
         let present = account.config(&tunnel.id).await?.ingress;
-        let cleared = self.clear(CloudflareTunnelStatus { tunnel_id: Some(tunnel.id.clone()), ..status }, &present)?;
+        let cleared = self.clear(
+            CloudflareTunnelStatus {
+                tunnel_id: Some(tunnel.id.clone()),
+                ..status
+            },
+            &present,
+        )?;
         self.remove_workload(&cleared).await?;
         if is_adopted {
             return self.withdraw_rules(&account, &tunnel).await;
@@ -72,7 +90,10 @@ impl Reconcile<'_> {
 
         if !account.delete(&tunnel.id, &cleared).await? {
             return Err(Halt::Wait(
-                ConditionUpdate::no(Reason::Pending, "waiting for every cloudflared to disconnect"),
+                ConditionUpdate::no(
+                    Reason::Pending,
+                    "waiting for every cloudflared to disconnect",
+                ),
                 RETRY,
             ));
         }
@@ -81,25 +102,56 @@ impl Reconcile<'_> {
     }
 
     /// Asks the gate about each hostname that the status lists, or that a rule of ours is for.
-    fn clear(&self, status: CloudflareTunnelStatus, present: &[IngressRule]) -> Result<Cleared<UnusedTunnel>, Halt> {
+    fn clear(
+        &self,
+        status: CloudflareTunnelStatus,
+        present: &[IngressRule],
+    ) -> Result<Cleared<UnusedTunnel>, Halt> {
         let mut hostnames = rules::unclaimed(&self.tunnel, &Usage::default(), present);
-        hostnames.extend(status.routes.iter().map(|route| Name::from_stored(&route.hostname)));
+        hostnames.extend(
+            status
+                .routes
+                .iter()
+                .map(|route| Name::from_stored(&route.hostname)),
+        );
         Gate::new(self.context, self.key, &status)
             .clear_tunnel(hostnames)
-            .map_err(|kept| Halt::Wait(in_use(kept.iter().map(|(hostname, why)| format!("{hostname} ({why})"))), RETRY))
+            .map_err(|kept| {
+                Halt::Wait(
+                    in_use(
+                        kept.iter()
+                            .map(|(hostname, why)| format!("{hostname} ({why})")),
+                    ),
+                    RETRY,
+                )
+            })
     }
 
     async fn remove_workload(&mut self, cleared: &Cleared<UnusedTunnel>) -> Result<(), Halt> {
-        let workload = self.memory.workload.get_or_insert_with(|| Workload::watch(self.context, self.key, self.queue));
-        workload.remove(&self.context.writer, &self.tunnel, cleared).await
+        let workload = self
+            .memory
+            .workload
+            .get_or_insert_with(|| Workload::watch(self.context, self.key, self.queue));
+        workload
+            .remove(&self.context.writer, &self.tunnel, cleared)
+            .await
     }
 
     async fn let_go(mut self) -> Result<Next> {
         let metadata = &self.tunnel.metadata;
         if metadata.is_abandoned() && metadata.has_finalizer(CLEANUP_FINALIZER) {
             let message = "it goes, and leaves the tunnel at Cloudflare as it is";
-            self.context.events.emit(self.tunnel.object_ref(&()), EventType::Warning, "Abandoned", message);
+            self.context.events.emit(
+                self.tunnel.object_ref(&()),
+                EventType::Warning,
+                "Abandoned",
+                message,
+            );
         }
-        self.context.writer.set_finalizer(&mut self.tunnel, CLEANUP_FINALIZER, false).await.map(|()| Next::OnChange)
+        self.context
+            .writer
+            .set_finalizer(&mut self.tunnel, CLEANUP_FINALIZER, false)
+            .await
+            .map(|()| Next::OnChange)
     }
 }

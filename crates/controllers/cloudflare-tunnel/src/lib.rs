@@ -6,8 +6,9 @@
 //!    +------------- status.tunnelID <--------------+
 //! ```
 //!
-//! A tunnel that we create has the object's identity in its name. So it is found again after any crash, and no other
-//! is ever deleted. A rule, the tunnel and its workload go only when the engine's gate finds no record that needs them.
+//! A tunnel that we create has the object's identity in its name. So it is found again after any
+//! crash, and no other is ever deleted. A rule, the tunnel and its workload go only when the
+//! engine's gate finds no record that needs them.
 
 mod account;
 mod deletion;
@@ -26,7 +27,9 @@ use parking_lot::Mutex;
 use tokio::time::Instant;
 use zonewright_api::condition::{self, ConditionReason, ConditionUpdate, READY};
 use zonewright_api::tunnel::{INGRESS_PROGRAMMED, ON_DEMAND_LABEL};
-use zonewright_api::{CLEANUP_FINALIZER, CloudflareTunnel, CloudflareTunnelSpec, CloudflareTunnelStatus};
+use zonewright_api::{
+    CLEANUP_FINALIZER, CloudflareTunnel, CloudflareTunnelSpec, CloudflareTunnelStatus,
+};
 use zonewright_core::{ObjectRef, Reason};
 use zonewright_kube::ApiError;
 
@@ -42,7 +45,8 @@ const GATHER: Duration = Duration::from_millis(200);
 /// For what no watch tells us of.
 const SOON: Duration = Duration::from_secs(2);
 const RETRY: Duration = Duration::from_secs(10);
-/// How long a tunnel that was made on demand outlasts its last user, so that a replacement finds it running.
+/// How long a tunnel that was made on demand outlasts its last user, so that a replacement finds it
+/// running.
 const GRACE: Duration = Duration::from_secs(15);
 
 struct Tunnels {
@@ -85,7 +89,10 @@ impl From<ApiError> for Halt {
 
 impl From<zonewright_provider::Error> for Halt {
     fn from(error: zonewright_provider::Error) -> Self {
-        Self::Wait((&outcome_of(&error)).into(), error.retry_after.unwrap_or_default().max(RETRY))
+        Self::Wait(
+            (&outcome_of(&error)).into(),
+            error.retry_after.unwrap_or_default().max(RETRY),
+        )
     }
 }
 
@@ -96,27 +103,52 @@ pub fn run(context: Arc<Context>) -> impl Future<Output = ()> {
 }
 
 async fn follow(context: Arc<Context>, guard: SyncGuard) {
-    let tunnels = &Tunnels { context: context.clone(), queue: Queue::default(), memories: Mutex::default() };
-    let changed = |key: &Key, old: Option<&Arc<CloudflareTunnel>>, new: Option<&Arc<CloudflareTunnel>>| {
-        // Our own news of a failure must not cut short the pause after it.
-        let gist = |tunnel: &Arc<CloudflareTunnel>| {
-            let metadata = &tunnel.metadata;
-            (metadata.uid.clone(), metadata.generation, metadata.is_abandoned(), metadata.labels.clone())
-        };
-        if old.map(gist) != new.map(gist) {
-            tunnels.queue.add(key.clone());
-        }
-        context.provider_queue.extend(old.into_iter().chain(new).filter_map(|tunnel| account::pinned(tunnel)));
+    let tunnels = &Tunnels {
+        context: context.clone(),
+        queue: Queue::default(),
+        memories: Mutex::default(),
     };
-    let follow = context.tunnels.follow_whole(context.api().clone(), target("cloudflaretunnels"), changed);
+    let changed =
+        |key: &Key, old: Option<&Arc<CloudflareTunnel>>, new: Option<&Arc<CloudflareTunnel>>| {
+            // Our own news of a failure must not cut short the pause after it.
+            let gist = |tunnel: &Arc<CloudflareTunnel>| {
+                let metadata = &tunnel.metadata;
+                (
+                    metadata.uid.clone(),
+                    metadata.generation,
+                    metadata.is_abandoned(),
+                    metadata.labels.clone(),
+                )
+            };
+            if old.map(gist) != new.map(gist) {
+                tunnels.queue.add(key.clone());
+            }
+            context.provider_queue.extend(
+                old.into_iter()
+                    .chain(new)
+                    .filter_map(|tunnel| account::pinned(tunnel)),
+            );
+        };
+    let follow =
+        context
+            .tunnels
+            .follow_whole(context.api().clone(), target("cloudflaretunnels"), changed);
     let work = async {
         context.tunnels.tried().await;
         drop(guard);
-        tokio::join!(context.startup.opened(), context.tunnels.synced(), context.providers.synced());
+        tokio::join!(
+            context.startup.opened(),
+            context.tunnels.synced(),
+            context.providers.synced()
+        );
         tokio::join!(
             tunnels.follow_users(),
-            context.leader.on_election(|| tunnels.queue.extend(tunnels.all_keys())),
-            tunnels.queue.run("CloudflareTunnel", usize::MAX, |key| tunnels.reconcile(key)),
+            context
+                .leader
+                .on_election(|| tunnels.queue.extend(tunnels.all_keys())),
+            tunnels
+                .queue
+                .run("CloudflareTunnel", usize::MAX, |key| tunnels.reconcile(key)),
         );
     };
     tokio::join!(follow, work);
@@ -125,13 +157,20 @@ async fn follow(context: Arc<Context>, guard: SyncGuard) {
 impl Tunnels {
     /// The tunnels that exist, and those that are asked for.
     fn all_keys(&self) -> BTreeSet<Key> {
-        let mut keys: BTreeSet<_> =
-            self.context.cluster.with_index(|index| index.exposures().values().flatten().map(usage::key).collect());
+        let mut keys: BTreeSet<_> = self.context.cluster.with_index(|index| {
+            index
+                .exposures()
+                .values()
+                .flatten()
+                .map(usage::key)
+                .collect()
+        });
         keys.extend(self.context.tunnels.keys());
         keys
     }
 
-    /// Queues a tunnel when what is asked of it changes, or what the engine says of an object that uses it.
+    /// Queues a tunnel when what is asked of it changes, or what the engine says of an object that
+    /// uses it.
     async fn follow_users(&self) {
         let mut changes = self.context.cluster.changes();
         let mut reports = self.context.engine.subscribe();
@@ -148,9 +187,17 @@ impl Tunnels {
                 if revision.replace(index.exposures_revision()) != revision {
                     let old = std::mem::replace(&mut digests, usage::digests(index));
                     let differs = |key: &&Key| old.get(*key) != digests.get(*key);
-                    queue(&old.keys().chain(digests.keys()).filter(differs).cloned().collect());
+                    queue(
+                        &old.keys()
+                            .chain(digests.keys())
+                            .filter(differs)
+                            .cloned()
+                            .collect(),
+                    );
                     let users = index.exposures().iter();
-                    known = users.map(|(object, all)| (object.clone(), all.iter().map(usage::key).collect())).collect();
+                    known = users
+                        .map(|(object, all)| (object.clone(), all.iter().map(usage::key).collect()))
+                        .collect();
                 }
             });
             tokio::select! {
@@ -170,9 +217,16 @@ impl Tunnels {
         let result = match context.writer.get::<CloudflareTunnel>(&key).await {
             Ok(None) => return self.make_on_demand(&key).await,
             Ok(Some(tunnel)) => {
-                Reconcile { context, queue: &self.queue, key: &key, tunnel, memory: &mut memory, ingress: None }
-                    .run()
-                    .await
+                Reconcile {
+                    context,
+                    queue: &self.queue,
+                    key: &key,
+                    tunnel,
+                    memory: &mut memory,
+                    ingress: None,
+                }
+                .run()
+                .await
             }
             Err(error) => Err(error),
         };
@@ -184,7 +238,9 @@ impl Tunnels {
         if Usage::read(&self.context, key, &CloudflareTunnelStatus::default()).on_demand {
             let mut tunnel = CloudflareTunnel::new(&key.name, CloudflareTunnelSpec::default());
             tunnel.metadata.namespace = Some(key.namespace.to_string());
-            tunnel.labels_mut().insert(ON_DEMAND_LABEL.into(), "true".into());
+            tunnel
+                .labels_mut()
+                .insert(ON_DEMAND_LABEL.into(), "true".into());
             self.context.writer.create(&tunnel).await?;
         }
         Ok(Next::OnChange)
@@ -199,7 +255,12 @@ impl Reconcile<'_> {
             return self.finish().await;
         }
         if self.time_left(&usage) == Some(Duration::ZERO) {
-            return self.context.writer.delete(&self.tunnel).await.map(|()| Next::OnChange);
+            return self
+                .context
+                .writer
+                .delete(&self.tunnel)
+                .await
+                .map(|()| Next::OnChange);
         }
         let (mut ready, pause) = match self.keep(&usage).await {
             Ok(pause) => (self.readiness(), pause),
@@ -221,25 +282,46 @@ impl Reconcile<'_> {
     /// Brings everything in line, and returns how long that is good for.
     async fn keep(&mut self, usage: &Usage) -> Result<Duration, Halt> {
         let (provider, account) = account::choose(self.context, &self.tunnel)?;
-        let workload = self.memory.workload.get_or_insert_with(|| Workload::watch(self.context, self.key, self.queue));
+        let workload = self
+            .memory
+            .workload
+            .get_or_insert_with(|| Workload::watch(self.context, self.key, self.queue));
         workload.check(&self.tunnel).await?;
-        self.context.writer.set_finalizer(&mut self.tunnel, CLEANUP_FINALIZER, true).await?;
-        self.note(|status| status.provider = Some(provider.to_string())).await?;
+        self.context
+            .writer
+            .set_finalizer(&mut self.tunnel, CLEANUP_FINALIZER, true)
+            .await?;
+        self.note(|status| status.provider = Some(provider.to_string()))
+            .await?;
         let remote = self.keep_remote(&account, usage).await?;
         if let Some(workload) = &self.memory.workload {
-            workload.keep(&self.context.writer, &self.tunnel, &remote.token).await?;
+            workload
+                .keep(&self.context.writer, &self.tunnel, &remote.token)
+                .await?;
         }
-        Ok(if usage.awaits_news { SOON } else { remote.good_for })
+        Ok(if usage.awaits_news {
+            SOON
+        } else {
+            remote.good_for
+        })
     }
 
     /// For an unused tunnel that the operator made and nobody has edited: until it is deleted.
     fn time_left(&mut self, usage: &Usage) -> Option<Duration> {
-        let is_ours = self.tunnel.labels().contains_key(ON_DEMAND_LABEL) && self.tunnel.spec == Default::default();
+        let is_ours = self.tunnel.labels().contains_key(ON_DEMAND_LABEL)
+            && self.tunnel.spec == Default::default();
         let since = self.memory.unused_since.unwrap_or_else(Instant::now);
         // With its status lost, only the rules show that the gate keeps some hostname.
-        let has_rules = self.memory.remote.as_ref().is_some_and(Remote::has_hostnames);
-        self.memory.unused_since = (is_ours && usage.users.is_empty() && !has_rules).then_some(since);
-        self.memory.unused_since.map(|since| GRACE.saturating_sub(since.elapsed()))
+        let has_rules = self
+            .memory
+            .remote
+            .as_ref()
+            .is_some_and(Remote::has_hostnames);
+        self.memory.unused_since =
+            (is_ours && usage.users.is_empty() && !has_rules).then_some(since);
+        self.memory
+            .unused_since
+            .map(|since| GRACE.saturating_sub(since.elapsed()))
     }
 
     fn readiness(&self) -> ConditionUpdate {
@@ -268,7 +350,10 @@ impl Reconcile<'_> {
         let mut status = self.status();
         edit(&mut status);
         if status != self.status() {
-            let edited = CloudflareTunnel { status: Some(status), ..self.tunnel.clone() };
+            let edited = CloudflareTunnel {
+                status: Some(status),
+                ..self.tunnel.clone()
+            };
             self.tunnel = self.context.writer.replace_status(&edited).await?;
         }
         Ok(())
@@ -279,15 +364,26 @@ impl Reconcile<'_> {
         let observed = self.tunnel.metadata.observed();
         let ingress = self.ingress.take();
         // What was written stands while a new process finds its feet.
-        if ready.reason == Reason::Pending && condition::current(&old, READY, observed.generation).is_some() {
+        if ready.reason == Reason::Pending
+            && condition::current(&old, READY, observed.generation).is_some()
+        {
             return Ok(());
         }
         self.note(|status| {
             condition::set(&mut status.conditions, READY, Some(ready), observed);
-            condition::set(&mut status.conditions, INGRESS_PROGRAMMED, ingress, observed);
+            condition::set(
+                &mut status.conditions,
+                INGRESS_PROGRAMMED,
+                ingress,
+                observed,
+            );
         })
         .await?;
-        self.context.events.on_transition(self.tunnel.object_ref(&()), &old, &self.status().conditions);
+        self.context.events.on_transition(
+            self.tunnel.object_ref(&()),
+            &old,
+            &self.status().conditions,
+        );
         Ok(())
     }
 }

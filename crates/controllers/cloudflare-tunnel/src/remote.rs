@@ -25,7 +25,8 @@ pub struct Remote {
     token: SecretString,
     config: TunnelConfig,
     read_at: Instant,
-    /// The object's generation then, and whether cloudflared was running. A change to either calls for a new look.
+    /// The object's generation then, and whether cloudflared was running. A change to either calls
+    /// for a new look.
     occasion: (Option<i64>, bool),
 }
 
@@ -38,7 +39,10 @@ impl Remote {
     fn has(&self, wanted: &Wanted) -> bool {
         let present = &self.config.ingress;
         present.len() == wanted.rules().len()
-            && present.iter().zip(wanted.rules()).all(|(one, other)| one.acts_like(other))
+            && present
+                .iter()
+                .zip(wanted.rules())
+                .all(|(one, other)| one.acts_like(other))
     }
 
     pub fn has_hostnames(&self) -> bool {
@@ -52,17 +56,30 @@ impl Remote {
 }
 
 impl Reconcile<'_> {
-    pub(super) async fn keep_remote(&mut self, account: &Account, usage: &Usage) -> Result<Kept, Halt> {
-        let interval = self.tunnel.spec.check_interval_seconds.unwrap_or(DEFAULT_CHECK_SECONDS);
+    pub(super) async fn keep_remote(
+        &mut self,
+        account: &Account,
+        usage: &Usage,
+    ) -> Result<Kept, Halt> {
+        let interval = self
+            .tunnel
+            .spec
+            .check_interval_seconds
+            .unwrap_or(DEFAULT_CHECK_SECONDS);
         let interval = Duration::from_secs(interval.into());
-        let is_running = self.memory.workload.as_ref().is_some_and(|workload| workload.is_running());
+        let is_running = self
+            .memory
+            .workload
+            .as_ref()
+            .is_some_and(|workload| workload.is_running());
         let occasion = (self.tunnel.metadata.generation, is_running);
         let known = self.memory.remote.take();
-        let (mut remote, is_fresh) =
-            match known.filter(|old| old.occasion == occasion && !old.good_for(interval).is_zero()) {
-                Some(remote) => (remote, false),
-                None => (self.read(account, occasion).await?, true),
-            };
+        let (mut remote, is_fresh) = match known
+            .filter(|old| old.occasion == occasion && !old.good_for(interval).is_zero())
+        {
+            Some(remote) => (remote, false),
+            None => (self.read(account, occasion).await?, true),
+        };
         let Tunnel { id, name, .. } = remote.tunnel.clone();
         self.note(|status| {
             status.tunnel_id = Some(id);
@@ -76,8 +93,15 @@ impl Reconcile<'_> {
         self.ingress = Some(self.keep_rules(account, &mut remote, usage).await?);
         // No user's news tells when the record of a rule that the status does not list has gone.
         let awaits_gate = !rules::unclaimed(&self.tunnel, usage, &remote.config.ingress).is_empty();
-        let good_for = if awaits_gate { SOON } else { remote.good_for(interval) };
-        let kept = Kept { token: remote.token.clone(), good_for };
+        let good_for = if awaits_gate {
+            SOON
+        } else {
+            remote.good_for(interval)
+        };
+        let kept = Kept {
+            token: remote.token.clone(),
+            good_for,
+        };
         self.memory.remote = Some(remote);
         Ok(kept)
     }
@@ -89,7 +113,9 @@ impl Reconcile<'_> {
     }
 
     async fn read(&self, account: &Account, occasion: (Option<i64>, bool)) -> Result<Remote, Halt> {
-        let stop = |reason: ConditionReason, message| Halt::Wait(ConditionUpdate::no(reason, message), RETRY);
+        let stop = |reason: ConditionReason, message| {
+            Halt::Wait(ConditionUpdate::no(reason, message), RETRY)
+        };
         let tunnel = match (self.find(account).await?, &self.tunnel.spec.adopt) {
             (Some(tunnel), _) => tunnel,
             (None, Some(wanted)) => {
@@ -104,7 +130,10 @@ impl Reconcile<'_> {
             }
         };
         if let Some(other) = self.rival(&tunnel) {
-            return Err(stop(Reason::Conflict.into(), format!("the CloudflareTunnel {other} has this tunnel")));
+            return Err(stop(
+                Reason::Conflict.into(),
+                format!("the CloudflareTunnel {other} has this tunnel"),
+            ));
         }
         if tunnel.is_configured_locally() {
             let message = "the tunnel is configured by a file; migrate it to remote management in the dashboard";
@@ -112,22 +141,37 @@ impl Reconcile<'_> {
         }
         let token = account.token(&tunnel.id).await?;
         let config = account.config(&tunnel.id).await?;
-        Ok(Remote { tunnel, token, config, read_at: Instant::now(), occasion })
+        Ok(Remote {
+            tunnel,
+            token,
+            config,
+            read_at: Instant::now(),
+            occasion,
+        })
     }
 
     /// `None` only if we never had one, or it is proven to be deleted.
     pub(super) async fn find(&self, account: &Account) -> Result<Option<Tunnel>, Halt> {
-        let name = self.tunnel.spec.adopt.clone().unwrap_or_else(|| self.own_name());
+        let name = self
+            .tunnel
+            .spec
+            .adopt
+            .clone()
+            .unwrap_or_else(|| self.own_name());
         if let Some(tunnel) = account.by_name(&name).await? {
             return Ok(Some(tunnel));
         }
-        // The id finds one that was renamed. But a tenant who can write a status must not pick among others' tunnels.
-        let is_own_account = account::pinned(&self.tunnel).is_some_and(|key| !account::is_borrowed(&self.tunnel, &key));
+        // The id finds one that was renamed. But a tenant who can write a status must not pick
+        // among others' tunnels.
+        let is_own_account = account::pinned(&self.tunnel)
+            .is_some_and(|key| !account::is_borrowed(&self.tunnel, &key));
         let id = self.status().tunnel_id.filter(|_| is_own_account);
         if let Some(tunnel) = account.by_id(id.as_ref().unwrap_or(&name)).await? {
             return Ok(Some(tunnel));
         }
-        let Some(id) = self.status().tunnel_id else { return Ok(None) };
+        let Some(id) = self.status().tunnel_id else {
+            return Ok(None);
+        };
         if account.was_deleted(&id).await? {
             return Ok(None);
         }
@@ -135,13 +179,19 @@ impl Reconcile<'_> {
             "the account shows no tunnel {name:?}, nor that {id} was deleted; restore the DNSProvider's accountID and \
              token, or the tunnel's name. To give that tunnel up, remove status.tunnelID"
         );
-        Err(Halt::Wait(ConditionUpdate::no(ConditionReason::TunnelNotFound, message), RETRY))
+        Err(Halt::Wait(
+            ConditionUpdate::no(ConditionReason::TunnelNotFound, message),
+            RETRY,
+        ))
     }
 
     /// It can never change: it is how a tunnel is known to be ours.
     fn own_name(&self) -> String {
         let Key { namespace, name } = self.key;
-        format!("{namespace}-{name}-{}", short_hash([self.context.settings.owner.as_str(), namespace, name], 10))
+        format!(
+            "{namespace}-{name}-{}",
+            short_hash([self.context.settings.owner.as_str(), namespace, name], 10)
+        )
     }
 
     /// Another object that has a better right to an adopted tunnel: it made it, or had it first.
@@ -159,7 +209,8 @@ impl Reconcile<'_> {
         rivals.iter().map(|other| Key::of(&other.metadata)).min()
     }
 
-    /// A hostname is noted before it gets rules and struck out after it has lost them, so none is ever forgotten.
+    /// A hostname is noted before it gets rules and struck out after it has lost them, so none is
+    /// ever forgotten.
     async fn keep_rules(
         &mut self,
         account: &Account,
@@ -167,7 +218,9 @@ impl Reconcile<'_> {
         usage: &Usage,
     ) -> Result<ConditionUpdate, Halt> {
         if usage.routes.len() > MAX_ROUTES {
-            let message = format!("over {MAX_ROUTES} hostnames use it, so its rules are held; use a second tunnel");
+            let message = format!(
+                "over {MAX_ROUTES} hostnames use it, so its rules are held; use a second tunnel"
+            );
             return Ok(ConditionUpdate::no(Reason::Invalid, message));
         }
         let wanted = self.wanted(usage, &remote.config);
@@ -180,18 +233,29 @@ impl Reconcile<'_> {
             })
             .await?;
 
-            account.set_rules(&remote.tunnel.id, &mut remote.config, &wanted).await?;
+            account
+                .set_rules(&remote.tunnel.id, &mut remote.config, &wanted)
+                .await?;
             tracing::info!(tunnel = %self.key, rules = wanted.rules().len(), "wrote the tunnel's ingress rules");
         }
-        let noted = (usage.routes.iter().cloned().collect(), Vec::from_iter(wanted.marks));
-        self.note(|status| (status.routes, status.own_rules) = noted).await?;
+        let noted = (
+            usage.routes.iter().cloned().collect(),
+            Vec::from_iter(wanted.marks),
+        );
+        self.note(|status| (status.routes, status.own_rules) = noted)
+            .await?;
         if let Some((hostname, zone)) = usage.untrusted.first_key_value() {
             let problem = format!("{hostname} gets no rules, as it is in the DNSZone {zone}");
             let remedy = "use a zone of the tunnel's namespace or of the operator's";
-            return Ok(ConditionUpdate::no(Reason::NotAllowed, format!("{problem}; {remedy}")));
+            return Ok(ConditionUpdate::no(
+                Reason::NotAllowed,
+                format!("{problem}; {remedy}"),
+            ));
         }
         if let Some((hostname, zone)) = usage.observed.first_key_value() {
-            let message = format!("the rules of {hostname} stay as they are while the DNSZone {zone} is observeOnly");
+            let message = format!(
+                "the rules of {hostname} stay as they are while the DNSZone {zone} is observeOnly"
+            );
             return Ok(ConditionUpdate::no(Reason::Stale, message));
         }
         if self.tunnel.spec.adopt.is_some() && self.tunnel.spec.fallback.is_some() {
@@ -199,28 +263,34 @@ impl Reconcile<'_> {
             return Ok(ConditionUpdate::no(Reason::Invalid, message));
         }
         let is_astray = |zone: &str| account::is_elsewhere(self.context, &ZoneId(zone.into()));
-        Ok(match usage.routes.iter().find(|route| is_astray(&route.zone)) {
-            Some(route) => {
-                let hostname = &route.hostname;
-                let zone = &route.zone;
-                ConditionUpdate::no(
-                    Reason::Unsupported,
-                    format!("{hostname} is in the DNSZone {zone}, which is not at Cloudflare"),
-                )
-            }
-            None if wanted.clashes.is_empty() => ConditionUpdate::yes(Reason::Programmed, ""),
-            None => {
-                let clashes = Vec::from_iter(wanted.clashes).join("; ");
-                ConditionUpdate::no(
-                    Reason::Conflict,
-                    format!("of objects that share a path, the oldest gets it: {clashes}"),
-                )
-            }
-        })
+        Ok(
+            match usage.routes.iter().find(|route| is_astray(&route.zone)) {
+                Some(route) => {
+                    let hostname = &route.hostname;
+                    let zone = &route.zone;
+                    ConditionUpdate::no(
+                        Reason::Unsupported,
+                        format!("{hostname} is in the DNSZone {zone}, which is not at Cloudflare"),
+                    )
+                }
+                None if wanted.clashes.is_empty() => ConditionUpdate::yes(Reason::Programmed, ""),
+                None => {
+                    let clashes = Vec::from_iter(wanted.clashes).join("; ");
+                    ConditionUpdate::no(
+                        Reason::Conflict,
+                        format!("of objects that share a path, the oldest gets it: {clashes}"),
+                    )
+                }
+            },
+        )
     }
 
     /// Takes our rules out of an adopted tunnel.
-    pub(super) async fn withdraw_rules(&self, account: &Account, tunnel: &Tunnel) -> Result<(), Halt> {
+    pub(super) async fn withdraw_rules(
+        &self,
+        account: &Account,
+        tunnel: &Tunnel,
+    ) -> Result<(), Halt> {
         let mut config = account.config(&tunnel.id).await?;
         let wanted = self.wanted(&Usage::default(), &config);
 
@@ -228,6 +298,12 @@ impl Reconcile<'_> {
         if wanted.marks.is_empty() {
             return Ok(());
         }
-        Err(Halt::Wait(ConditionUpdate::no(Reason::Pending, "waiting for the records of its last rules to go"), SOON))
+        Err(Halt::Wait(
+            ConditionUpdate::no(
+                Reason::Pending,
+                "waiting for the records of its last rules to go",
+            ),
+            SOON,
+        ))
     }
 }

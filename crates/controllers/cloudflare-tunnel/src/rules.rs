@@ -31,16 +31,29 @@ impl Wanted {
 }
 
 /// The hostnames of those present rules that are ours to remove, and that no user asks to keep.
-pub fn unclaimed(tunnel: &CloudflareTunnel, usage: &Usage, present: &[IngressRule]) -> BTreeSet<Name> {
+pub fn unclaimed(
+    tunnel: &CloudflareTunnel,
+    usage: &Usage,
+    present: &[IngressRule],
+) -> BTreeSet<Name> {
     let is_ours = ownership(tunnel);
-    let is_claimed = |hostname| usage.granted.contains_key(hostname) || usage.held.contains(hostname);
-    let rules = present.iter().filter(|rule| !rule.is_catch_all() && is_ours(rule) && !is_claimed(&rule.hostname));
-    rules.map(|rule| Name::from_stored(&rule.hostname)).collect()
+    let is_claimed =
+        |hostname| usage.granted.contains_key(hostname) || usage.held.contains(hostname);
+    let rules = present
+        .iter()
+        .filter(|rule| !rule.is_catch_all() && is_ours(rule) && !is_claimed(&rule.hostname));
+    rules
+        .map(|rule| Name::from_stored(&rule.hostname))
+        .collect()
 }
 
 /// Tells our rules from those that an adopted tunnel came with.
 fn ownership(tunnel: &CloudflareTunnel) -> impl Fn(&IngressRule) -> bool {
-    let noted: BTreeSet<_> = tunnel.status.iter().flat_map(|status| &status.own_rules).collect();
+    let noted: BTreeSet<_> = tunnel
+        .status
+        .iter()
+        .flat_map(|status| &status.own_rules)
+        .collect();
     move |rule| tunnel.spec.adopt.is_none() || noted.contains(&mark(rule))
 }
 
@@ -57,11 +70,15 @@ pub fn wanted(
     }
     let is_adopted = tunnel.spec.adopt.is_some();
     let is_ours = ownership(tunnel);
-    let may_go =
-        |hostname: &String| usage.granted.contains_key(hostname) || cleared.contains(&Name::from_stored(hostname));
+    let may_go = |hostname: &String| {
+        usage.granted.contains_key(hostname) || cleared.contains(&Name::from_stored(hostname))
+    };
     let taken: BTreeSet<_> = ours.iter().map(mark).collect();
     let mut foreign = Vec::new();
-    for rule in present.iter().filter(|rule| !rule.is_catch_all() && !taken.contains(&mark(rule))) {
+    for rule in present
+        .iter()
+        .filter(|rule| !rule.is_catch_all() && !taken.contains(&mark(rule)))
+    {
         if !is_ours(rule) {
             foreign.push(rule.clone());
         } else if usage.held.contains(&rule.hostname) || !may_go(&rule.hostname) {
@@ -70,51 +87,93 @@ pub fn wanted(
     }
     ours.sort_by_cached_key(precedence);
     let marks = ours.iter().filter(|_| is_adopted).map(mark).collect();
-    let mut placed: Vec<_> = ours.into_iter().map(|rule| (place_among(&foreign, &rule), rule)).collect();
+    let mut placed: Vec<_> = ours
+        .into_iter()
+        .map(|rule| (place_among(&foreign, &rule), rule))
+        .collect();
     placed.extend(foreign.into_iter().enumerate());
     placed.sort_by_key(|(place, _)| *place);
-    let kept_fallback = present.last().filter(|last| is_adopted && last.is_catch_all());
+    let kept_fallback = present
+        .last()
+        .filter(|last| is_adopted && last.is_catch_all());
     let fallback = kept_fallback.cloned().unwrap_or_else(|| IngressRule {
-        service: tunnel.spec.fallback.as_deref().filter(|_| !is_adopted).unwrap_or(NOT_FOUND).to_owned(),
+        service: tunnel
+            .spec
+            .fallback
+            .as_deref()
+            .filter(|_| !is_adopted)
+            .unwrap_or(NOT_FOUND)
+            .to_owned(),
         ..IngressRule::default()
     });
-    Wanted { rules: placed.into_iter().map(|(_, rule)| rule).chain([fallback]).collect(), marks, clashes }
+    Wanted {
+        rules: placed
+            .into_iter()
+            .map(|(_, rule)| rule)
+            .chain([fallback])
+            .collect(),
+        marks,
+        clashes,
+    }
 }
 
-/// Stands for a rule in the status. It leaves out the origin, so that an edited rule is still ours to set back.
+/// Stands for a rule in the status. It leaves out the origin, so that an edited rule is still ours
+/// to set back.
 fn mark(rule: &IngressRule) -> String {
     short_hash([rule.hostname.as_str(), rule.path.as_str()], 12)
 }
 
-/// How many of others' rules go ahead of ours: their narrower ones, but none that would take all of its requests.
+/// How many of others' rules go ahead of ours: their narrower ones, but none that would take all of
+/// its requests.
 fn place_among(foreign: &[IngressRule], ours: &IngressRule) -> usize {
     let hides_ours = |rule: &IngressRule| {
-        let is_above = rule.hostname.strip_prefix('*').is_some_and(|domain| ours.hostname.ends_with(domain));
+        let is_above = rule
+            .hostname
+            .strip_prefix('*')
+            .is_some_and(|domain| ours.hostname.ends_with(domain));
         (is_above || rule.hostname == ours.hostname) && !rule.path.contains(char::is_alphanumeric)
     };
     let open = foreign.iter().position(hides_ours).unwrap_or(foreign.len());
     if ours.hostname.starts_with('*') {
         return open;
     }
-    foreign[..open].iter().rposition(|rule| rule.hostname == ours.hostname).map_or(0, |at| at + 1)
+    foreign[..open]
+        .iter()
+        .rposition(|rule| rule.hostname == ours.hostname)
+        .map_or(0, |at| at + 1)
 }
 
-fn of_hostname(hostname: &str, claims: &[Claim], clashes: &mut BTreeSet<String>) -> Vec<IngressRule> {
+fn of_hostname(
+    hostname: &str,
+    claims: &[Claim],
+    clashes: &mut BTreeSet<String>,
+) -> Vec<IngressRule> {
     let mut winners: Vec<(&str, &Claim)> = Vec::new();
     for claim in claims {
         let paths = &claim.tunnel_target.paths;
-        for path in paths.iter().map(String::as_str).chain(paths.is_empty().then_some("")) {
+        for path in paths
+            .iter()
+            .map(String::as_str)
+            .chain(paths.is_empty().then_some(""))
+        {
             match winners.iter().find(|(taken, _)| *taken == path) {
                 None => winners.push((path, claim)),
                 Some((_, winner))
-                    if winner.tunnel_target.origin == claim.tunnel_target.origin || claim.is_of_a_parent() => {}
+                    if winner.tunnel_target.origin == claim.tunnel_target.origin
+                        || claim.is_of_a_parent() => {}
                 Some((_, winner)) => {
-                    clashes.insert(format!("{hostname} of {} leads to {}", claim.object, winner.object));
+                    clashes.insert(format!(
+                        "{hostname} of {} leads to {}",
+                        claim.object, winner.object
+                    ));
                 }
             }
         }
     }
-    winners.into_iter().map(|(path, claim)| rule(hostname, path, &claim.tunnel_target.origin)).collect()
+    winners
+        .into_iter()
+        .map(|(path, claim)| rule(hostname, path, &claim.tunnel_target.origin))
+        .collect()
 }
 
 fn rule(hostname: &str, path: &str, origin: &Origin) -> IngressRule {
@@ -124,17 +183,36 @@ fn rule(hostname: &str, path: &str, origin: &Origin) -> IngressRule {
             Some(name) => origin_request.insert("originServerName".into(), name.as_str().into()),
             None => origin_request.insert("matchSNItoHost".into(), true.into()),
         };
-        origin_request.extend(origin.no_tls_verify.then(|| ("noTLSVerify".into(), true.into())));
+        origin_request.extend(
+            origin
+                .no_tls_verify
+                .then(|| ("noTLSVerify".into(), true.into())),
+        );
     }
     let hostname = hostname.to_owned();
     let path = path.to_owned();
     let service = origin.url.clone();
-    IngressRule { hostname, path, service, origin_request, rest: Map::new() }
+    IngressRule {
+        hostname,
+        path,
+        service,
+        origin_request,
+        rest: Map::new(),
+    }
 }
 
 /// The first match wins, so the narrower comes first: of hostnames, and then of paths.
 fn precedence(rule: &IngressRule) -> impl Ord + use<> {
-    let wildcard_depth = rule.hostname.starts_with('*').then(|| Reverse(rule.hostname.split('.').count()));
+    let wildcard_depth = rule
+        .hostname
+        .starts_with('*')
+        .then(|| Reverse(rule.hostname.split('.').count()));
     let is_prefix = !rule.path.ends_with('$');
-    (wildcard_depth, rule.hostname.clone(), is_prefix, Reverse(rule.path.len()), rule.path.clone())
+    (
+        wildcard_depth,
+        rule.hostname.clone(),
+        is_prefix,
+        Reverse(rule.path.len()),
+        rule.path.clone(),
+    )
 }

@@ -73,19 +73,42 @@ impl Workload {
             let filled = store.clone();
             let queue = queue.clone();
             let tunnel = tunnel.clone();
-            let watch = async move { filled.follow_whole(api, target, |_, _, _| queue.add(tunnel.clone())).await };
-            ChildKind { kind, group, plural, key, store, _watch: Task::spawn(watch) }
+            let watch = async move {
+                filled
+                    .follow_whole(api, target, |_, _, _| queue.add(tunnel.clone()))
+                    .await
+            };
+            ChildKind {
+                kind,
+                group,
+                plural,
+                key,
+                store,
+                _watch: Task::spawn(watch),
+            }
         };
-        Self { secret: part("Secret", "", "secrets"), deployment: part("Deployment", "apps", "deployments") }
+        Self {
+            secret: part("Secret", "", "secrets"),
+            deployment: part("Deployment", "apps", "deployments"),
+        }
     }
 
     /// Whether both can be read, and are free for this tunnel to have.
     pub async fn check(&self, tunnel: &CloudflareTunnel) -> Result<(), Halt> {
         for part in [&self.secret, &self.deployment] {
-            if part.read().await?.is_some_and(|object| !is_owned(&object, tunnel)) {
-                let message =
-                    format!("the {} {} is somebody else's; delete it, or rename the tunnel", part.kind, part.key);
-                return Err(Halt::Wait(ConditionUpdate::no(Reason::Conflict, message), SOON));
+            if part
+                .read()
+                .await?
+                .is_some_and(|object| !is_owned(&object, tunnel))
+            {
+                let message = format!(
+                    "the {} {} is somebody else's; delete it, or rename the tunnel",
+                    part.kind, part.key
+                );
+                return Err(Halt::Wait(
+                    ConditionUpdate::no(Reason::Conflict, message),
+                    SOON,
+                ));
             }
         }
         Ok(())
@@ -93,13 +116,33 @@ impl Workload {
 
     pub fn is_running(&self) -> bool {
         let deployment = self.deployment.store.get(&self.deployment.key);
-        deployment.is_some_and(|deployment| deployment.data["status"]["readyReplicas"].as_u64() > Some(0))
+        deployment
+            .is_some_and(|deployment| deployment.data["status"]["readyReplicas"].as_u64() > Some(0))
     }
 
-    pub async fn keep(&self, writer: &Writer, tunnel: &CloudflareTunnel, token: &SecretString) -> Result<()> {
+    pub async fn keep(
+        &self,
+        writer: &Writer,
+        tunnel: &CloudflareTunnel,
+        token: &SecretString,
+    ) -> Result<()> {
         let token = token.expose_secret();
-        self.secret.keep(writer, tunnel, "data", json!({"token": ByteString(token.into())})).await?;
-        self.deployment.keep(writer, tunnel, "spec", deployment_spec(tunnel, &short_hash([token], 16))).await
+        self.secret
+            .keep(
+                writer,
+                tunnel,
+                "data",
+                json!({"token": ByteString(token.into())}),
+            )
+            .await?;
+        self.deployment
+            .keep(
+                writer,
+                tunnel,
+                "spec",
+                deployment_spec(tunnel, &short_hash([token], 16)),
+            )
+            .await
     }
 
     pub async fn remove(
@@ -109,9 +152,14 @@ impl Workload {
         _: &Cleared<UnusedTunnel>,
     ) -> Result<(), Halt> {
         for part in [&self.deployment, &self.secret] {
-            let Some(object) = part.read().await?.filter(|object| is_owned(object, tunnel)) else { continue };
-            let options = json!({"preconditions": {"uid": object.uid()}, "propagationPolicy": "Background"});
-            part.objects(writer).delete(&part.key.name, &options).await?;
+            let Some(object) = part.read().await?.filter(|object| is_owned(object, tunnel)) else {
+                continue;
+            };
+            let options =
+                json!({"preconditions": {"uid": object.uid()}, "propagationPolicy": "Background"});
+            part.objects(writer)
+                .delete(&part.key.name, &options)
+                .await?;
         }
         Ok(())
     }
@@ -123,20 +171,34 @@ impl ChildKind {
         let update = match self.store.sync_state() {
             Ok(()) => return Ok(self.store.get(&self.key)),
             Err(Some(error)) if error.kind == ApiErrorKind::Forbidden => lacks_rights(&error),
-            Err(_) => {
-                ConditionUpdate::no(Reason::Pending, format!("the {} {} cannot be read yet", self.kind, self.key))
-            }
+            Err(_) => ConditionUpdate::no(
+                Reason::Pending,
+                format!("the {} {} cannot be read yet", self.kind, self.key),
+            ),
         };
         Err(Halt::Wait(update, SOON))
     }
 
     /// Makes the object, or replaces its `field` if that lacks something of `wanted`.
-    async fn keep(&self, writer: &Writer, tunnel: &CloudflareTunnel, field: &str, wanted: Value) -> Result<()> {
-        let digest = short_hash([wanted.to_string().as_str(), &tunnel.uid().unwrap_or_default()], 16);
+    async fn keep(
+        &self,
+        writer: &Writer,
+        tunnel: &CloudflareTunnel,
+        field: &str,
+        wanted: Value,
+    ) -> Result<()> {
+        let digest = short_hash(
+            [
+                wanted.to_string().as_str(),
+                &tunnel.uid().unwrap_or_default(),
+            ],
+            16,
+        );
         let stored = self.store.get(&self.key);
         let mut object = match &stored {
             Some(old)
-                if old.annotations().get(DIGEST_ANNOTATION) == Some(&digest) && covers(&old.data[field], &wanted) =>
+                if old.annotations().get(DIGEST_ANNOTATION) == Some(&digest)
+                    && covers(&old.data[field], &wanted) =>
             {
                 return Ok(());
             }
@@ -153,28 +215,45 @@ impl ChildKind {
         }]);
         object[field] = wanted;
         match stored {
-            Some(_) => self.objects(writer).replace(&self.key.name, &object).await.map(drop),
+            Some(_) => self
+                .objects(writer)
+                .replace(&self.key.name, &object)
+                .await
+                .map(drop),
             None => self.objects(writer).create(&object).await.map(drop),
         }
     }
 
     fn objects(&self, writer: &Writer) -> Objects<Value> {
-        writer.api().objects_at(collection_path(self.group, "v1", Some(&self.key.namespace), self.plural))
+        writer.api().objects_at(collection_path(
+            self.group,
+            "v1",
+            Some(&self.key.namespace),
+            self.plural,
+        ))
     }
 }
 
 /// By name, so that an object that was restored from a backup takes up its parts again.
 fn is_owned(object: &DynamicObject, tunnel: &CloudflareTunnel) -> bool {
     object.owner_references().iter().any(|owner| {
-        owner.api_version == API_VERSION && owner.kind == "CloudflareTunnel" && owner.name == tunnel.name_any()
+        owner.api_version == API_VERSION
+            && owner.kind == "CloudflareTunnel"
+            && owner.name == tunnel.name_any()
     })
 }
 
-/// Whether `stored` has all of `wanted`. The API server adds defaults, drops what is empty and respells quantities.
+/// Whether `stored` has all of `wanted`. The API server adds defaults, drops what is empty and
+/// respells quantities.
 fn covers(stored: &Value, wanted: &Value) -> bool {
     match wanted {
-        Value::Object(fields) => fields.iter().all(|(key, field)| key == "resources" || covers(&stored[key], field)),
-        Value::Array(items) => items.iter().enumerate().all(|(at, item)| covers(&stored[at], item)),
+        Value::Object(fields) => fields
+            .iter()
+            .all(|(key, field)| key == "resources" || covers(&stored[key], field)),
+        Value::Array(items) => items
+            .iter()
+            .enumerate()
+            .all(|(at, item)| covers(&stored[at], item)),
         _ => wanted.is_null() || stored == wanted || (stored.is_null() && wanted == ""),
     }
 }

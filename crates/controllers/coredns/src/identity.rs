@@ -1,4 +1,5 @@
-//! The names of everything that one connector makes. They are found again by these names, so none can ever change.
+//! The names of everything that one connector makes. They are found again by these names, so none
+//! can ever change.
 
 use std::collections::BTreeMap;
 use std::fmt;
@@ -17,7 +18,11 @@ pub struct Identity {
 impl Identity {
     pub fn new(namespace: &str, name: &str) -> Self {
         let prefix = format!("zonewright-{}", short_hash([namespace, name], 8));
-        Self { namespace: namespace.into(), name: name.into(), prefix }
+        Self {
+            namespace: namespace.into(),
+            name: name.into(),
+            prefix,
+        }
     }
 
     pub fn owns_key(&self, key: &str) -> bool {
@@ -50,12 +55,14 @@ impl Identity {
         format!("{}.invalid", self.prefix)
     }
 
-    /// Set on a pod, it makes the kubelet refresh the pod's files. Set on a pod template, it restarts the pods.
+    /// Set on a pod, it makes the kubelet refresh the pod's files. Set on a pod template, it
+    /// restarts the pods.
     pub fn annotation(&self, purpose: &str) -> String {
         format!("zonewright.dev/{}-{purpose}", self.prefix)
     }
 
-    /// For a ConfigMap of ours. It has no owner, since a collector could take it away before we have unplugged.
+    /// For a ConfigMap of ours. It has no owner, since a collector could take it away before we
+    /// have unplugged.
     pub fn metadata(&self, name: String) -> ObjectMeta {
         let entry = |key: &str, value: String| Some(BTreeMap::from([(key.to_owned(), value)]));
         ObjectMeta {

@@ -1,4 +1,5 @@
-//! The DNSConnector controller. It plugs each connector into CoreDNS, and gives the engine a provider for its zones.
+//! The DNSConnector controller. It plugs each connector into CoreDNS, and gives the engine a
+//! provider for its zones.
 //!
 //! ```text
 //! engine -> provider -> worker --1 write--> live ConfigMap -> kubelet -> CoreDNS
@@ -6,10 +7,11 @@
 //!              +-- view --+    --3 commit-> state ConfigMap
 //! ```
 //!
-//! The state ConfigMap holds where we are plugged in, saved before anything there is touched, and the last content
-//! that every pod answered with. The live files are rendered from that content, and differ from it only during an
-//! update. So a rollback, a start after a crash and the repair of a revert are one operation: render the state again.
-//! The provider shows only committed content, so the engine asks again for whatever was rolled back.
+//! The state ConfigMap holds where we are plugged in, saved before anything there is touched, and
+//! the last content that every pod answered with. The live files are rendered from that content,
+//! and differ from it only during an update. So a rollback, a start after a crash and the repair of
+//! a revert are one operation: render the state again. The provider shows only committed content,
+//! so the engine asks again for whatever was rolled back.
 
 mod content;
 mod controller;

@@ -13,10 +13,18 @@ pub struct Answer {
     pub serial: Option<u32>,
 }
 
-/// Asks for the TXT record of a name below `domain` that has never been asked for, so that no cache can answer.
+/// Asks for the TXT record of a name below `domain` that has never been asked for, so that no cache
+/// can answer.
 pub async fn ask(server: SocketAddr, domain: &str) -> std::io::Result<Answer> {
     let name = Name::from_stored(&format!("{:x}.{domain}", fastrand::u64(..)));
     let answer = dns_client::ask(server, &name, RecordType::Txt, Recursion::No).await?;
-    let version = answer.values(&name, RecordType::Txt).iter().find_map(|value| value.txt()?.content().parse().ok());
-    Ok(Answer { code: answer.code, version, serial: answer.serial })
+    let version = answer
+        .values(&name, RecordType::Txt)
+        .iter()
+        .find_map(|value| value.txt()?.content().parse().ok());
+    Ok(Answer {
+        code: answer.code,
+        version,
+        serial: answer.serial,
+    })
 }

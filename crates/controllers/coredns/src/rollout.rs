@@ -1,5 +1,5 @@
-//! Finds out whether every pod serves some content. A healthy pod proves nothing: CoreDNS carries on with its old
-//! configuration after refusing a new one, and fails only at its next start.
+//! Finds out whether every pod serves some content. A healthy pod proves nothing: CoreDNS carries
+//! on with its old configuration after refusing a new one, and fails only at its next start.
 
 use std::net::{IpAddr, SocketAddr};
 use std::time::Duration;
@@ -24,8 +24,11 @@ const LOG_EVERY: Duration = Duration::from_secs(1);
 const LOGGED_PODS: usize = 3;
 
 /// How CoreDNS starts a line that says that it will not take a configuration.
-const REFUSALS: [&str; 3] =
-    ["[ERROR] Restart failed", "[ERROR] plugin/reload: Corefile", "[WARNING] plugin/reload: Corefile parse failed"];
+const REFUSALS: [&str; 3] = [
+    "[ERROR] Restart failed",
+    "[ERROR] plugin/reload: Corefile",
+    "[WARNING] plugin/reload: Corefile parse failed",
+];
 const BAD_ZONE: &str = "[ERROR] plugin/file: Parsing zone";
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -47,7 +50,11 @@ pub struct Failure {
 
 impl RolloutState {
     fn refused(why: String, domain: Option<String>) -> Self {
-        Self::Failed(Failure { why, certain: true, domain })
+        Self::Failed(Failure {
+            why,
+            certain: true,
+            domain,
+        })
     }
 }
 
@@ -71,12 +78,24 @@ impl RolloutCheck {
         let now = Instant::now();
         let crashes = Crashes::of_sound_pods(install);
         let next_log = Some(now + LOG_EVERY);
-        Self { api, id, started: now, waiting_since: now, most_serving: 0, next_nudge: now, next_log, crashes }
+        Self {
+            api,
+            id,
+            started: now,
+            waiting_since: now,
+            most_serving: 0,
+            next_nudge: now,
+            next_log,
+            crashes,
+        }
     }
 
     /// Reads no logs, for when they still hold complaints about the files that were just replaced.
     pub fn deaf(self) -> Self {
-        Self { next_log: None, ..self }
+        Self {
+            next_log: None,
+            ..self
+        }
     }
 
     /// Waits until the content is served, or has failed.
@@ -87,16 +106,26 @@ impl RolloutCheck {
         patience: Duration,
     ) -> Result<Result<(), Failure>> {
         loop {
-            match self.check(install, &install.workload.pods(&self.api).await?, content, patience).await? {
+            match self
+                .check(
+                    install,
+                    &install.workload.pods(&self.api).await?,
+                    content,
+                    patience,
+                )
+                .await?
+            {
                 RolloutState::Served => return Ok(Ok(())),
                 RolloutState::Failed(failure) => return Ok(Err(failure)),
-                RolloutState::Waiting(_) => sleep(POLL.max(self.started.elapsed() / 20).min(LOG_EVERY)).await,
+                RolloutState::Waiting(_) => {
+                    sleep(POLL.max(self.started.elapsed() / 20).min(LOG_EVERY)).await
+                }
             }
         }
     }
 
-    /// Asks every ready pod once, and hurries those that are behind. A pod that is not ready takes no queries, and
-    /// reads the current files when it starts.
+    /// Asks every ready pod once, and hurries those that are behind. A pod that is not ready takes
+    /// no queries, and reads the current files when it starts.
     pub async fn check(
         &mut self,
         install: &CoreDnsInstall,
@@ -106,17 +135,30 @@ impl RolloutCheck {
     ) -> Result<RolloutState> {
         // First, because pods that run on may answer with content that no pod can start with.
         if self.next_log.is_some()
-            && let Some(why) = self.crashes.latest(&self.api, &self.id, install, pods).await
+            && let Some(why) = self
+                .crashes
+                .latest(&self.api, &self.id, install, pods)
+                .await
         {
             return Ok(RolloutState::refused(why, None));
         }
-        let ready: Vec<_> = pods.iter().filter_map(|pod| Some((pod, serving_address(pod)?))).collect();
-        let verdicts = join_all(ready.iter().map(|(pod, address)| self.examine(install, pod, *address, content))).await;
+        let ready: Vec<_> = pods
+            .iter()
+            .filter_map(|pod| Some((pod, serving_address(pod)?)))
+            .collect();
+        let verdicts = join_all(
+            ready
+                .iter()
+                .map(|(pod, address)| self.examine(install, pod, *address, content)),
+        )
+        .await;
         let mut behind = Vec::new();
         for ((pod, _), verdict) in ready.iter().zip(verdicts) {
             match verdict {
                 RolloutState::Served => {}
-                RolloutState::Waiting(why) => behind.push((*pod, format!("the pod {} {why}", pod.name_any()))),
+                RolloutState::Waiting(why) => {
+                    behind.push((*pod, format!("the pod {} {why}", pod.name_any())))
+                }
                 failed @ RolloutState::Failed(_) => return Ok(failed),
             }
         }
@@ -131,62 +173,117 @@ impl RolloutCheck {
         if !is_late {
             self.nudge(install, pods).await?;
         }
-        if let Some(complaint) = self.complaint(install, behind.iter().map(|(pod, _)| *pod)).await {
+        if let Some(complaint) = self
+            .complaint(install, behind.iter().map(|(pod, _)| *pod))
+            .await
+        {
             return Ok(complaint);
         }
-        let why =
-            behind.into_iter().next().map_or(format!("the {} has no ready pod", install.workload.id), |(_, why)| why);
+        let why = behind.into_iter().next().map_or(
+            format!("the {} has no ready pod", install.workload.id),
+            |(_, why)| why,
+        );
         Ok(if is_late {
-            let why = format!("after {} s (waitForUpdateTimeout), {why}", patience.as_secs());
-            RolloutState::Failed(Failure { why, certain: false, domain: None })
+            let why = format!(
+                "after {} s (waitForUpdateTimeout), {why}",
+                patience.as_secs()
+            );
+            RolloutState::Failed(Failure {
+                why,
+                certain: false,
+                domain: None,
+            })
         } else {
             RolloutState::Waiting(why)
         })
     }
 
-    async fn examine(&self, install: &CoreDnsInstall, pod: &Pod, address: IpAddr, content: &Content) -> RolloutState {
+    async fn examine(
+        &self,
+        install: &CoreDnsInstall,
+        pod: &Pod,
+        address: IpAddr,
+        content: &Content,
+    ) -> RolloutState {
         if !self.reaches(install, pod) {
-            return RolloutState::Waiting("has yet to be replaced by one that mounts the zone files".into());
+            return RolloutState::Waiting(
+                "has yet to be replaced by one that mounts the zone files".into(),
+            );
         }
         let server = SocketAddr::new(address, content.render_context.port);
-        // Until our blocks are loaded, a question about a zone would be forwarded out of the cluster.
+        // Until our blocks are loaded, a question about a zone would be forwarded out of the
+        // cluster.
         match ask(server, &self.id.beacon()).await {
             Ok(answer) if answer.version == Some(content.revision) => {}
-            Ok(_) => return RolloutState::Waiting("has not loaded the connector's server blocks".into()),
-            Err(_) => return RolloutState::Waiting(format!("does not answer the operator at {server} over UDP")),
+            Ok(_) => {
+                return RolloutState::Waiting(
+                    "has not loaded the connector's server blocks".into(),
+                );
+            }
+            Err(_) => {
+                return RolloutState::Waiting(format!(
+                    "does not answer the operator at {server} over UDP"
+                ));
+            }
         }
         for zone in content.served_zones() {
             match ask(server, &zone.proof_domain()).await {
                 Ok(answer) if answer.version == Some(zone.serial) => {}
                 Ok(answer) if answer.serial == Some(zone.serial) => {
-                    let why = format!("the pod {} has read only part of the file of {}", pod.name_any(), zone.apex);
+                    let why = format!(
+                        "the pod {} has read only part of the file of {}",
+                        pod.name_any(),
+                        zone.apex
+                    );
                     return RolloutState::refused(
                         why + ", so its CoreDNS cannot read some record",
                         Some(zone.apex.to_string()),
                     );
                 }
                 Ok(answer) if answer.version.is_none() => {
-                    return RolloutState::Waiting(format!("answers \"{}\" for {}", answer.code, zone.apex));
+                    return RolloutState::Waiting(format!(
+                        "answers \"{}\" for {}",
+                        answer.code, zone.apex
+                    ));
                 }
-                _ => return RolloutState::Waiting(format!("does not answer with the new serial of {}", zone.apex)),
+                _ => {
+                    return RolloutState::Waiting(format!(
+                        "does not answer with the new serial of {}",
+                        zone.apex
+                    ));
+                }
             }
         }
         RolloutState::Served
     }
 
     fn reaches(&self, install: &CoreDnsInstall, pod: &Pod) -> bool {
-        pod.spec.as_ref().is_some_and(|spec| install.plug.reaches(&self.id, spec))
+        pod.spec
+            .as_ref()
+            .is_some_and(|spec| install.plug.reaches(&self.id, spec))
     }
 
-    /// Repeats ever more slowly, because a kubelet may act on a nudge before it has heard of the new files.
+    /// Repeats ever more slowly, because a kubelet may act on a nudge before it has heard of the
+    /// new files.
     async fn nudge(&mut self, install: &CoreDnsInstall, pods: &[Pod]) -> Result<()> {
         if Instant::now() < self.next_nudge {
             return Ok(());
         }
         self.next_nudge = Instant::now() + self.started.elapsed().max(Duration::from_millis(1500));
-        let editor = Editor { api: &self.api, id: &self.id, plug: &install.plug };
-        let names: Vec<_> = pods.iter().filter(|pod| self.reaches(install, pod)).map(Pod::name_any).collect();
-        join_all(names.iter().map(|name| editor.nudge(name))).await.into_iter().collect()
+        let editor = Editor {
+            api: &self.api,
+            id: &self.id,
+            plug: &install.plug,
+        };
+        let names: Vec<_> = pods
+            .iter()
+            .filter(|pod| self.reaches(install, pod))
+            .map(Pod::name_any)
+            .collect();
+        join_all(names.iter().map(|name| editor.nudge(name)))
+            .await
+            .into_iter()
+            .collect()
     }
 
     /// What CoreDNS has said against the files since the start, if anything.
@@ -200,7 +297,10 @@ impl RolloutCheck {
         }
         self.next_log = Some(Instant::now() + LOG_EVERY.max(self.started.elapsed() / 10));
         let since_seconds = (self.started.elapsed().as_secs() + 1).to_string();
-        let behind: Vec<_> = behind.filter(|pod| self.reaches(install, pod)).take(LOGGED_PODS).collect();
+        let behind: Vec<_> = behind
+            .filter(|pod| self.reaches(install, pod))
+            .take(LOGGED_PODS)
+            .collect();
         for pod in behind {
             let log = log(&self.api, install, pod, &[("sinceSeconds", &since_seconds)]).await;
             if let Some((words, domain)) = refusal_in(&log) {
@@ -214,22 +314,32 @@ impl RolloutCheck {
     }
 }
 
-/// The first refusal in a log, and the domain that it is about. Only the start of a line counts, since the rest of
-/// one can be a name that a client asked for.
+/// The first refusal in a log, and the domain that it is about. Only the start of a line counts,
+/// since the rest of one can be a name that a client asked for.
 fn refusal_in(log: &str) -> Option<(&str, Option<String>)> {
-    log.lines().find_map(|line| match line.strip_prefix(BAD_ZONE) {
-        Some(rest) if rest.contains("zonewright-") => {
-            Some((line, rest.split('"').nth(1).map(|domain| domain.trim_end_matches('.').to_owned())))
-        }
-        _ => REFUSALS.iter().any(|start| line.starts_with(start)).then_some((line, None)),
-    })
+    log.lines()
+        .find_map(|line| match line.strip_prefix(BAD_ZONE) {
+            Some(rest) if rest.contains("zonewright-") => Some((
+                line,
+                rest.split('"')
+                    .nth(1)
+                    .map(|domain| domain.trim_end_matches('.').to_owned()),
+            )),
+            _ => REFUSALS
+                .iter()
+                .any(|start| line.starts_with(start))
+                .then_some((line, None)),
+        })
 }
 
 /// The address of a pod that takes queries.
 pub fn serving_address(pod: &Pod) -> Option<IpAddr> {
     let status = pod.status.as_ref()?;
-    let is_ready =
-        status.conditions.iter().flatten().any(|condition| condition.type_ == "Ready" && condition.status == "True");
+    let is_ready = status
+        .conditions
+        .iter()
+        .flatten()
+        .any(|condition| condition.type_ == "Ready" && condition.status == "True");
     status.pod_ip.as_ref()?.parse().ok().filter(|_| is_ready)
 }
 
@@ -243,6 +353,9 @@ mod tests {
                      [ERROR] plugin/file: Parsing zone \"theirs.example.\": /etc/db: dns: bad A";
         assert_eq!(refusal_in(quiet), None);
         let ours = "[ERROR] plugin/file: Parsing zone \"lan.example.\": /opt/zonewright-1.lan.example.zone: dns: bad";
-        assert_eq!(refusal_in(&format!("{quiet}\n{ours}")), Some((ours, Some("lan.example".into()))));
+        assert_eq!(
+            refusal_in(&format!("{quiet}\n{ours}")),
+            Some((ours, Some("lan.example".into())))
+        );
     }
 }

@@ -1,7 +1,7 @@
 //! What must survive a crash. It is one ConfigMap, so it changes whole or not at all.
 //!
-//! `format` holds the version of the layout, and `state.json.gz` a [`State`]. Writes are conditional, so a replica
-//! that has lost the lease cannot commit over its successor.
+//! `format` holds the version of the layout, and `state.json.gz` a [`State`]. Writes are
+//! conditional, so a replica that has lost the lease cannot commit over its successor.
 
 use std::collections::BTreeMap;
 use std::io::{Read, Write};
@@ -79,23 +79,43 @@ pub enum Blame {
 impl Failures {
     /// The edit's last failure, unless it may be tried again.
     pub fn against(&self, digest: &str) -> Option<&FailedEdit> {
-        self.edits.iter().find(|edit| edit.digest == digest && edit.blame != Blame::Excused)
+        self.edits
+            .iter()
+            .find(|edit| edit.digest == digest && edit.blame != Blame::Excused)
     }
 
     pub fn remember(&mut self, digest: &str, is_certain: bool, message: &str) {
         let is_repeated = self.forget(digest);
-        let blame = if is_certain || is_repeated { Blame::Certain } else { Blame::Suspected };
-        self.edits.insert(0, FailedEdit { digest: digest.into(), blame, message: message.into() });
+        let blame = if is_certain || is_repeated {
+            Blame::Certain
+        } else {
+            Blame::Suspected
+        };
+        self.edits.insert(
+            0,
+            FailedEdit {
+                digest: digest.into(),
+                blame,
+                message: message.into(),
+            },
+        );
         self.edits.truncate(MAX_REFUSALS);
     }
 
     /// Says whether the edit had failed.
     pub fn forget(&mut self, digest: &str) -> bool {
-        self.edits.extract_if(.., |edit| edit.digest == digest).count() > 0
+        self.edits
+            .extract_if(.., |edit| edit.digest == digest)
+            .count()
+            > 0
     }
 
     pub fn excuse_suspects(&mut self) {
-        for edit in self.edits.iter_mut().filter(|edit| edit.blame == Blame::Suspected) {
+        for edit in self
+            .edits
+            .iter_mut()
+            .filter(|edit| edit.blame == Blame::Suspected)
+        {
             edit.blame = Blame::Excused;
         }
     }
@@ -111,7 +131,12 @@ pub struct Store {
 
 impl Store {
     pub fn new(api: &Api, id: Identity) -> Self {
-        Self { maps: api.objects(Some(&id.namespace)), id, state: State::default(), version: None }
+        Self {
+            maps: api.objects(Some(&id.namespace)),
+            id,
+            state: State::default(),
+            version: None,
+        }
     }
 
     pub fn state(&self) -> &State {
@@ -125,13 +150,20 @@ impl Store {
     /// Catches up with the stored copy. If that was deleted, the next save brings it back.
     pub async fn refresh(&mut self) -> Result<()> {
         let name = self.id.state_map();
-        let version = self.maps.metadata(&name).await?.and_then(|metadata| metadata.resource_version);
+        let version = self
+            .maps
+            .metadata(&name)
+            .await?
+            .and_then(|metadata| metadata.resource_version);
         if version.is_none() {
             self.version = None;
         } else if version != self.version {
             let map = self.maps.get(&name).await?.ok_or(ConnectorError::Raced)?;
             self.state = decode(&map).map_err(|problem| {
-                ConnectorError::Setup(format!("the ConfigMap {}/{name} {problem}", self.id.namespace))
+                ConnectorError::Setup(format!(
+                    "the ConfigMap {}/{name} {problem}",
+                    self.id.namespace
+                ))
             })?;
             self.version = map.metadata.resource_version;
         }
@@ -145,8 +177,8 @@ impl Store {
         if state == self.state && self.version.is_some() {
             return Ok(());
         }
-        let mut map =
-            encode(&state).map_err(|error| ConnectorError::Setup(format!("cannot encode the state: {error}")))?;
+        let mut map = encode(&state)
+            .map_err(|error| ConnectorError::Setup(format!("cannot encode the state: {error}")))?;
         map.metadata = self.id.metadata(self.id.state_map());
         map.metadata.resource_version = self.version.clone();
         let stored = match self.version {
@@ -171,7 +203,10 @@ fn encode(state: &State) -> std::io::Result<ConfigMap> {
     packer.write_all(&serde_json::to_vec(state)?)?;
     Ok(ConfigMap {
         data: Some(BTreeMap::from([(FORMAT_KEY.into(), FORMAT.into())])),
-        binary_data: Some(BTreeMap::from([(STATE_KEY.into(), ByteString(packer.finish()?))])),
+        binary_data: Some(BTreeMap::from([(
+            STATE_KEY.into(),
+            ByteString(packer.finish()?),
+        )])),
         ..ConfigMap::default()
     })
 }
@@ -183,8 +218,14 @@ fn decode(map: &ConfigMap) -> Result<State, String> {
             "has format {format}, and this zonewright reads only {FORMAT}; run the newer release again"
         ));
     }
-    let damaged = |error: &dyn std::fmt::Display| format!("is damaged ({error}); delete it, and it is made afresh");
-    let packed = map.binary_data.as_ref().and_then(|data| data.get(STATE_KEY)).ok_or_else(|| damaged(&"no state"))?;
+    let damaged = |error: &dyn std::fmt::Display| {
+        format!("is damaged ({error}); delete it, and it is made afresh")
+    };
+    let packed = map
+        .binary_data
+        .as_ref()
+        .and_then(|data| data.get(STATE_KEY))
+        .ok_or_else(|| damaged(&"no state"))?;
     let mut json = Vec::new();
     GzDecoder::new(packed.0.as_slice())
         .take(MAX_UNPACKED_BYTES)
@@ -216,8 +257,17 @@ mod tests {
     #[test]
     fn format_1_is_read_and_written_unchanged() {
         let state: State = serde_json::from_str(FORMAT_1).unwrap();
-        assert_eq!(state.good.zones["lan.example"].sets()[0].values[0].txt().unwrap().content(), "a \"b\"");
-        assert_eq!(serde_json::to_value(&state).unwrap(), serde_json::from_str::<serde_json::Value>(FORMAT_1).unwrap());
+        assert_eq!(
+            state.good.zones["lan.example"].sets()[0].values[0]
+                .txt()
+                .unwrap()
+                .content(),
+            "a \"b\""
+        );
+        assert_eq!(
+            serde_json::to_value(&state).unwrap(),
+            serde_json::from_str::<serde_json::Value>(FORMAT_1).unwrap()
+        );
         assert_eq!(decode(&encode(&state).unwrap()), Ok(state));
     }
 
@@ -225,7 +275,10 @@ mod tests {
     fn an_edit_that_runs_out_of_time_gets_one_more_try() {
         let mut failures = Failures::default();
         let blame = |failures: &Failures| failures.against("d").map(|edit| edit.blame);
-        for (at_once, later) in [(Blame::Suspected, None), (Blame::Certain, Some(Blame::Certain))] {
+        for (at_once, later) in [
+            (Blame::Suspected, None),
+            (Blame::Certain, Some(Blame::Certain)),
+        ] {
             failures.remember("d", false, "late");
             assert_eq!(blame(&failures), Some(at_once));
             failures.excuse_suspects();
@@ -235,8 +288,15 @@ mod tests {
 
     #[test]
     fn a_newer_or_damaged_state_is_never_taken_for_an_empty_one() {
-        let newer = ConfigMap { data: Some([(FORMAT_KEY.into(), "2".into())].into()), ..ConfigMap::default() };
+        let newer = ConfigMap {
+            data: Some([(FORMAT_KEY.into(), "2".into())].into()),
+            ..ConfigMap::default()
+        };
         assert!(decode(&newer).unwrap_err().contains("has format 2"));
-        assert!(decode(&ConfigMap::default()).unwrap_err().contains("is damaged"));
+        assert!(
+            decode(&ConfigMap::default())
+                .unwrap_err()
+                .contains("is damaged")
+        );
     }
 }

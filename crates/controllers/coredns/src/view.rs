@@ -40,7 +40,10 @@ impl View {
 
     /// The domains that are not served because the Corefile has come to clash with them, and how.
     pub fn clashes(&self) -> BTreeMap<String, String> {
-        self.content.as_ref().map(|content| content.render_context.withheld.clone()).unwrap_or_default()
+        self.content
+            .as_ref()
+            .map(|content| content.render_context.withheld.clone())
+            .unwrap_or_default()
     }
 
     pub fn served_zones(&self) -> impl Iterator<Item = &Zone> {

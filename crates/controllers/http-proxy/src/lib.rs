@@ -7,7 +7,8 @@
 //!                                      +-> Gateway, route ---+ (its addresses)
 //! ```
 //!
-//! Plans are made in the watches' callbacks on every replica, so DNS never waits for a write to the API server.
+//! Plans are made in the watches' callbacks on every replica, so DNS never waits for a write to the
+//! API server.
 
 mod domains;
 pub mod names;
@@ -50,7 +51,8 @@ pub struct Serving {
     pub named_origins: NamedOrigins,
 }
 
-/// How a Service stands for a host name. The Gateway API has no way that every implementation follows.
+/// How a Service stands for a host name. The Gateway API has no way that every implementation
+/// follows.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum NamedOrigins {
     ExternalName,
@@ -75,7 +77,8 @@ pub fn run(context: Arc<Context>, settings: Settings) -> impl Future<Output = ()
         let domains = Domains::new(&context, &settings);
         let proxies = Proxies::new(&context, settings.serving.as_ref(), &domains.store);
         tokio::join!(
-            domains.run(sync_guard.clone(), |namespace| proxies.on_domain_change(namespace)),
+            domains.run(sync_guard.clone(), |namespace| proxies
+                .on_domain_change(namespace)),
             proxies.run(sync_guard)
         );
     }
@@ -83,10 +86,14 @@ pub fn run(context: Arc<Context>, settings: Settings) -> impl Future<Output = ()
 
 /// One of our resources, which an installation from before it may lack.
 fn optional(plural: &'static str) -> Target {
-    Target { optional: true, ..target(plural) }
+    Target {
+        optional: true,
+        ..target(plural)
+    }
 }
 
-/// Keeps the engine closed until `submit` has told it of every object, or it knows that they cannot be listed.
+/// Keeps the engine closed until `submit` has told it of every object, or it knows that they cannot
+/// be listed.
 async fn introduce<T: Clone + Send + Sync>(
     context: &Context,
     store: &Store<T>,
@@ -98,7 +105,11 @@ async fn introduce<T: Clone + Send + Sync>(
     let mut sync_guard = Some(sync_guard);
     if let Err(Some(error)) = store.sync_state() {
         if error.kind != ApiErrorKind::Absent {
-            context.engine.submit(kinds.iter().map(|kind| Update::KindUnknown(kind, error.to_string().into())));
+            context.engine.submit(
+                kinds
+                    .iter()
+                    .map(|kind| Update::KindUnknown(kind, error.to_string().into())),
+            );
         }
         sync_guard.take();
     }
@@ -108,9 +119,17 @@ async fn introduce<T: Clone + Send + Sync>(
     drop(sync_guard);
 }
 
-/// An object that cannot be decoded may ask for any name of its kind that no other asks for, so those are held.
-fn report_kinds<T: Clone + Send + Sync>(context: &Context, store: &Store<T>, kinds: &[&'static Kind]) {
-    let why = store.undecodable_keys().first().and_then(|key| store.undecodable(key));
+/// An object that cannot be decoded may ask for any name of its kind that no other asks for, so
+/// those are held.
+fn report_kinds<T: Clone + Send + Sync>(
+    context: &Context,
+    store: &Store<T>,
+    kinds: &[&'static Kind],
+) {
+    let why = store
+        .undecodable_keys()
+        .first()
+        .and_then(|key| store.undecodable(key));
     context.engine.submit(kinds.iter().map(|kind| match &why {
         Some(why) => Update::KindUnknown(kind, why.clone()),
         None => Update::KindKnown(kind),
@@ -118,7 +137,11 @@ fn report_kinds<T: Clone + Send + Sync>(context: &Context, store: &Store<T>, kin
 }
 
 /// Keeps what [`introduce`] has said of the kinds current. Never returns.
-async fn follow_undecodable<T: Clone + Send + Sync>(context: &Context, store: &Store<T>, kinds: &[&'static Kind]) {
+async fn follow_undecodable<T: Clone + Send + Sync>(
+    context: &Context,
+    store: &Store<T>,
+    kinds: &[&'static Kind],
+) {
     let mut undecodable = store.watch_undecodable();
     loop {
         report_kinds(context, store, kinds);
@@ -132,7 +155,10 @@ fn request_for(object: ObjectRef, metadata: &kube::api::ObjectMeta) -> DesiredRe
     DesiredRecords {
         uid: metadata.uid.as_deref().unwrap_or_default().into(),
         version: "v1alpha1",
-        created: metadata.creation_timestamp.as_ref().map_or(0, |time| time.0.as_second()),
+        created: metadata
+            .creation_timestamp
+            .as_ref()
+            .map_or(0, |time| time.0.as_second()),
         generation: metadata.generation.unwrap_or_default(),
         deleting: metadata.deletion_timestamp.is_some(),
         ..DesiredRecords::new(object)

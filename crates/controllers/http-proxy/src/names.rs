@@ -10,11 +10,25 @@ const HASH_LENGTH: usize = 10;
 
 /// A name that the Gateway API takes, which may be a wildcard.
 pub fn hostname(field: &str, text: &str) -> Result<Name, FieldError> {
-    let refuse = |problem: &str| FieldError::new(field, format!("{:?} is not a host name: {problem}", excerpt(text)));
+    let refuse = |problem: &str| {
+        FieldError::new(
+            field,
+            format!("{:?} is not a host name: {problem}", excerpt(text)),
+        )
+    };
     let name = Name::parse(text).map_err(|error| refuse(&error.to_string()))?;
-    if name.labels().any(|label| label.contains('_') || label.starts_with('-') || label.ends_with('-')) {
-        Err(refuse("use letters and digits, and hyphens only between them"))
-    } else if name.labels().next_back().is_some_and(|last| last.bytes().all(|byte| byte.is_ascii_digit())) {
+    if name
+        .labels()
+        .any(|label| label.contains('_') || label.starts_with('-') || label.ends_with('-'))
+    {
+        Err(refuse(
+            "use letters and digits, and hyphens only between them",
+        ))
+    } else if name
+        .labels()
+        .next_back()
+        .is_some_and(|last| last.bytes().all(|byte| byte.is_ascii_digit()))
+    {
         Err(refuse("it ends in a number; give a name, not an address"))
     } else {
         Ok(name)
@@ -36,16 +50,26 @@ pub fn registrable(name: &Name) -> Option<Name> {
 
 /// Refuses what nobody can own.
 pub(crate) fn ownable(field: &str, name: Name) -> Result<Name, FieldError> {
-    let problem = || format!("{name} is a public suffix, which nobody owns; give a name such as www.example.com");
-    if registrable(&name).is_some() { Ok(name) } else { Err(FieldError::new(field, problem())) }
+    let problem = || {
+        format!("{name} is a public suffix, which nobody owns; give a name such as www.example.com")
+    };
+    if registrable(&name).is_some() {
+        Ok(name)
+    } else {
+        Err(FieldError::new(field, problem()))
+    }
 }
 
 /// The name that a Domain is for.
 pub fn domain(domain: &Domain) -> Result<Name, FieldError> {
     const FIELD: &str = "spec.domainName";
     let name = ownable(FIELD, host(FIELD, &domain.spec.domain_name)?)?;
-    let too_long =
-        |_| FieldError::new(FIELD, format!("it leaves no room for {CHALLENGE_LABEL}; prove a domain above it"));
+    let too_long = |_| {
+        FieldError::new(
+            FIELD,
+            format!("it leaves no room for {CHALLENGE_LABEL}; prove a domain above it"),
+        )
+    };
     name.child(CHALLENGE_LABEL).map_err(too_long)?;
     Ok(name)
 }
@@ -75,14 +99,29 @@ mod tests {
             ("*.co.uk", None),
             ("com", None),
         ] {
-            assert_eq!(registrable(&Name::parse(name).unwrap()).as_ref().map(Name::as_str), domain, "{name}");
+            assert_eq!(
+                registrable(&Name::parse(name).unwrap())
+                    .as_ref()
+                    .map(Name::as_str),
+                domain,
+                "{name}"
+            );
         }
     }
 
     #[test]
     fn only_what_a_listener_takes_is_a_hostname() {
-        assert_eq!(hostname("f", "WWW.Bücher.example.").unwrap().as_str(), "www.xn--bcher-kva.example");
-        for text in ["_a.example.com", "-a.example.com", "192.0.2.1", "a..example.com", "a.*.example.com"] {
+        assert_eq!(
+            hostname("f", "WWW.Bücher.example.").unwrap().as_str(),
+            "www.xn--bcher-kva.example"
+        );
+        for text in [
+            "_a.example.com",
+            "-a.example.com",
+            "192.0.2.1",
+            "a..example.com",
+            "a.*.example.com",
+        ] {
             assert!(hostname("f", text).is_err(), "{text}");
         }
     }

@@ -24,7 +24,9 @@ struct State {
 
 impl State {
     fn current(&self) -> Option<(Term, Instant)> {
-        self.until.filter(|until| Instant::now() < *until).map(|until| (self.term, until))
+        self.until
+            .filter(|until| Instant::now() < *until)
+            .map(|until| (self.term, until))
     }
 }
 
@@ -46,7 +48,12 @@ impl Leader {
 
     /// The pod that leads, if that is another replica.
     pub fn other_pod(&self) -> Option<String> {
-        self.0.borrow().other.clone().filter(|(_, expires)| Instant::now() < *expires).map(|(pod, _)| pod)
+        self.0
+            .borrow()
+            .other
+            .clone()
+            .filter(|(_, expires)| Instant::now() < *expires)
+            .map(|(pod, _)| pod)
     }
 
     /// Calls `changed` whenever a term starts, or this replica becomes a standby. Never returns.
@@ -59,7 +66,8 @@ impl Leader {
         }
     }
 
-    /// Calls `resume` whenever a term starts, so that a controller queues what it left alone as a standby.
+    /// Calls `resume` whenever a term starts, so that a controller queues what it left alone as a
+    /// standby.
     pub async fn on_election(&self, resume: impl Fn()) {
         loop {
             let term = self.elected().await;
@@ -82,7 +90,12 @@ impl Leader {
     /// Returns when `term` is over: at once for `None`.
     pub async fn ended(&self, term: Option<Term>) {
         let mut changes = self.0.subscribe();
-        let until = || self.0.borrow().current().filter(|(current, _)| Some(*current) == term);
+        let until = || {
+            self.0
+                .borrow()
+                .current()
+                .filter(|(current, _)| Some(*current) == term)
+        };
         while let Some((_, until)) = until() {
             let _ = timeout_at(until, changes.changed()).await;
         }
@@ -103,7 +116,11 @@ impl Leader {
     pub fn lead_until(&self, until: Instant) -> bool {
         self.0.send_if_modified(|state| {
             let is_new = state.current().is_none();
-            *state = State { term: Term(state.term.0 + u64::from(is_new)), until: Some(until), other: None };
+            *state = State {
+                term: Term(state.term.0 + u64::from(is_new)),
+                until: Some(until),
+                other: None,
+            };
             is_new
         })
     }

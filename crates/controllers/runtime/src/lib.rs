@@ -48,11 +48,17 @@ pub struct Key {
 
 impl Key {
     pub fn new(namespace: impl Into<Arc<str>>, name: impl Into<Arc<str>>) -> Self {
-        Self { namespace: namespace.into(), name: name.into() }
+        Self {
+            namespace: namespace.into(),
+            name: name.into(),
+        }
     }
 
     pub fn of(metadata: &ObjectMeta) -> Self {
-        Self::new(metadata.namespace.as_deref().unwrap_or_default(), metadata.name.as_deref().unwrap_or_default())
+        Self::new(
+            metadata.namespace.as_deref().unwrap_or_default(),
+            metadata.name.as_deref().unwrap_or_default(),
+        )
     }
 
     pub fn of_zone(id: &ZoneId) -> Self {
@@ -83,16 +89,25 @@ impl Lifecycle for ObjectMeta {
     }
 
     fn is_abandoned(&self) -> bool {
-        let abandon = self.annotations.as_ref().and_then(|annotations| annotations.get(ABANDON_ANNOTATION));
+        let abandon = self
+            .annotations
+            .as_ref()
+            .and_then(|annotations| annotations.get(ABANDON_ANNOTATION));
         self.is_deleting() && abandon.is_some_and(|value| value.trim().eq_ignore_ascii_case("true"))
     }
 
     fn has_finalizer(&self, finalizer: &str) -> bool {
-        self.finalizers.iter().flatten().any(|present| present == finalizer)
+        self.finalizers
+            .iter()
+            .flatten()
+            .any(|present| present == finalizer)
     }
 
     fn observed(&self) -> Observed {
-        Observed { generation: self.generation.unwrap_or_default(), now: jiff::Timestamp::now() }
+        Observed {
+            generation: self.generation.unwrap_or_default(),
+            now: jiff::Timestamp::now(),
+        }
     }
 }
 

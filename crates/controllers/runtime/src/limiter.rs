@@ -1,6 +1,8 @@
-//! Works off a backlog one call at a time, with the API server left alone for as long as each call took.
+//! Works off a backlog one call at a time, with the API server left alone for as long as each call
+//! took.
 //!
-//! So a backlog takes at most half of one thread's time there, and less of its work the busier it is.
+//! So a backlog takes at most half of one thread's time there, and less of its work the busier it
+//! is.
 
 use std::time::Duration;
 
@@ -18,7 +20,10 @@ pub struct BacklogLimiter {
 
 impl BacklogLimiter {
     pub fn new() -> Self {
-        Self { next_start: Instant::now(), owed: Duration::ZERO }
+        Self {
+            next_start: Instant::now(),
+            owed: Duration::ZERO,
+        }
     }
 
     pub fn started(&mut self) {
@@ -27,7 +32,11 @@ impl BacklogLimiter {
 
     pub fn finished(&mut self, took: Duration) {
         self.owed += took.min(LONGEST);
-        let pause = if self.owed < SHORTEST { Duration::ZERO } else { std::mem::take(&mut self.owed) };
+        let pause = if self.owed < SHORTEST {
+            Duration::ZERO
+        } else {
+            std::mem::take(&mut self.owed)
+        };
         self.next_start = Instant::now() + pause;
     }
 }

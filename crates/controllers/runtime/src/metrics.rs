@@ -19,12 +19,22 @@ impl Metrics {
         let metrics = Self::default();
         let help = "Writes to the API server, but for the Leases";
         registry.register("zonewright_kubernetes_writes", help, metrics.writes.clone());
-        registry.register("zonewright_leader", "1 while this replica leads", metrics.leader.clone());
+        registry.register(
+            "zonewright_leader",
+            "1 while this replica leads",
+            metrics.leader.clone(),
+        );
         metrics
     }
 
     pub(crate) fn count_write(&self, error: Option<&ApiError>) {
-        let result = error.map_or("ok", |error| if error.is_routine() { "conflict" } else { "error" });
+        let result = error.map_or("ok", |error| {
+            if error.is_routine() {
+                "conflict"
+            } else {
+                "error"
+            }
+        });
         self.writes.get_or_create(&[("result", result)]).inc();
     }
 

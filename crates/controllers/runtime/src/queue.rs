@@ -1,4 +1,5 @@
-//! A queue of keys to reconcile: each is waiting at most once, and is never worked on twice at a time.
+//! A queue of keys to reconcile: each is waiting at most once, and is never worked on twice at a
+//! time.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
@@ -19,7 +20,8 @@ const RETRY: Backoff = Backoff::new(Duration::from_millis(100), Duration::from_s
 const BACKLOG: usize = 64;
 /// Long enough for all that follows from one change.
 const FRESH_FOR: Duration = Duration::from_secs(10);
-/// One start in so many goes to the key that has waited longest, so that fresh ones cannot starve it.
+/// One start in so many goes to the key that has waited longest, so that fresh ones cannot starve
+/// it.
 const OLDEST_EVERY: u32 = 4;
 
 /// When to look at a key again, if nothing calls for it sooner.
@@ -40,7 +42,8 @@ struct Shared {
 
 #[derive(Default)]
 struct State {
-    /// Fresh keys have negative places, the latest first, and the others follow in order of arrival.
+    /// Fresh keys have negative places, the latest first, and the others follow in order of
+    /// arrival.
     order: BTreeMap<i64, Key>,
     arrivals: i64,
     starts: u32,
@@ -65,8 +68,15 @@ impl State {
 
     fn line_up(&mut self, key: Key) {
         self.arrivals += 1;
-        let is_fresh = self.fresh.get(&key).is_some_and(|until| Instant::now() < *until);
-        let place = if is_fresh { -self.arrivals } else { self.arrivals };
+        let is_fresh = self
+            .fresh
+            .get(&key)
+            .is_some_and(|until| Instant::now() < *until);
+        let place = if is_fresh {
+            -self.arrivals
+        } else {
+            self.arrivals
+        };
         if let Some(Some(old)) = self.wanted.insert(key.clone(), Some(place)) {
             self.order.remove(&old);
         }
@@ -80,7 +90,11 @@ impl State {
             self.fresh.reserve(self.fresh.len());
         }
         self.fresh.insert(key.clone(), now + FRESH_FOR);
-        if self.running.contains(&key) { self.add(key) } else { self.line_up(key) }
+        if self.running.contains(&key) {
+            self.add(key)
+        } else {
+            self.line_up(key)
+        }
     }
 
     fn add_at(&mut self, key: Key, at: Instant) {
@@ -112,9 +126,19 @@ impl State {
 
     fn start(&mut self) -> Option<Key> {
         self.starts = self.starts.wrapping_add(1);
-        let oldest = [self.order.range(0..).next(), self.order.range(..0).next_back()];
-        let oldest = oldest.into_iter().flatten().min_by_key(|(place, _)| place.abs());
-        let (&place, _) = if self.starts.is_multiple_of(OLDEST_EVERY) { oldest } else { self.order.first_key_value() }?;
+        let oldest = [
+            self.order.range(0..).next(),
+            self.order.range(..0).next_back(),
+        ];
+        let oldest = oldest
+            .into_iter()
+            .flatten()
+            .min_by_key(|(place, _)| place.abs());
+        let (&place, _) = if self.starts.is_multiple_of(OLDEST_EVERY) {
+            oldest
+        } else {
+            self.order.first_key_value()
+        }?;
         let key = self.order.remove(&place)?;
         self.wanted.remove(&key);
         self.cancel_timer(&key);
@@ -165,18 +189,26 @@ impl Queue {
         self.0.state.lock().order.len() > BACKLOG
     }
 
-    /// Of several times for one key, the earliest counts, so a stream of changes cannot put it off for ever.
+    /// Of several times for one key, the earliest counts, so a stream of changes cannot put it off
+    /// for ever.
     pub fn add_after(&self, key: Key, delay: Duration) {
         self.0.state.lock().add_at(key, Instant::now() + delay);
         self.0.wake.notify_one();
     }
 
-    /// Reconciles up to `width` keys at a time, for ever. A failure is tried again, after growing pauses.
-    pub async fn run<F: Future<Output = Result<Next>>>(&self, kind: &str, width: usize, reconcile: impl Fn(Key) -> F) {
+    /// Reconciles up to `width` keys at a time, for ever. A failure is tried again, after growing
+    /// pauses.
+    pub async fn run<F: Future<Output = Result<Next>>>(
+        &self,
+        kind: &str,
+        width: usize,
+        reconcile: impl Fn(Key) -> F,
+    ) {
         self.work(kind, width, false, reconcile).await;
     }
 
-    /// As [`Self::run`], but a backlog is worked off at a [`BacklogLimiter`] that leaves the API server to others.
+    /// As [`Self::run`], but a backlog is worked off at a [`BacklogLimiter`] that leaves the API
+    /// server to others.
     pub async fn run_gently<F: Future<Output = Result<Next>>>(
         &self,
         kind: &str,
@@ -203,7 +235,9 @@ impl Queue {
                     timer = timer.into_iter().chain([limiter.next_start]).min();
                     break;
                 }
-                let Some(key) = self.0.state.lock().start() else { break };
+                let Some(key) = self.0.state.lock().start() else {
+                    break;
+                };
                 let work = reconcile(key.clone());
                 let started = Instant::now();
                 running.push(async move { (key, work.await, is_paced.then(|| started.elapsed())) });
@@ -255,7 +289,9 @@ mod tests {
         for name in ["v", "w", "x", "y", "z", "c"] {
             state.hurry(key(name));
         }
-        let order: String = std::iter::from_fn(|| state.start()).map(|key| key.name.to_string()).collect();
+        let order: String = std::iter::from_fn(|| state.start())
+            .map(|key| key.name.to_string())
+            .collect();
         assert_eq!(order, "czyaxwvb");
     }
 
@@ -266,7 +302,12 @@ mod tests {
         let start = Instant::now();
         queue.extend((0..count).map(|number| key(&number.to_string())));
         let work = queue.run_gently("Test", 8, async |key| {
-            tokio::time::sleep(Duration::from_millis(if &*key.name == "0" { 60_000 } else { 10 })).await;
+            tokio::time::sleep(Duration::from_millis(if &*key.name == "0" {
+                60_000
+            } else {
+                10
+            }))
+            .await;
             done.lock().push(start.elapsed());
             Ok(Next::OnChange)
         });

@@ -1,4 +1,5 @@
-//! Keeps the engine closed until it knows all that is asked for. Until then, names would look like orphans.
+//! Keeps the engine closed until it knows all that is asked for. Until then, names would look like
+//! orphans.
 
 use tokio::sync::watch;
 
@@ -17,7 +18,9 @@ pub struct SyncGuard {
 impl Startup {
     /// Must be called before any controller is spawned.
     pub fn guard(&self) -> SyncGuard {
-        SyncGuard { _held: self.guards.subscribe() }
+        SyncGuard {
+            _held: self.guards.subscribe(),
+        }
     }
 
     pub async fn guards_dropped(&self) {
@@ -28,7 +31,8 @@ impl Startup {
         self.open.send_replace(true);
     }
 
-    /// Whether the engine has every source and zone, so that what it does not report does not exist.
+    /// Whether the engine has every source and zone, so that what it does not report does not
+    /// exist.
     pub fn is_open(&self) -> bool {
         *self.open.borrow()
     }

@@ -35,21 +35,31 @@ pub enum Seen {
 impl Seen {
     /// Of the deletes that follow from the change.
     pub fn certainty(self) -> Certainty {
-        if self == Self::Happening { Certainty::Witnessed } else { Certainty::Inferred }
+        if self == Self::Happening {
+            Certainty::Witnessed
+        } else {
+            Certainty::Inferred
+        }
     }
 }
 
 pub struct Store<T> {
     objects: RwLock<BTreeMap<Key, T>>,
-    /// `Ok` from the end of the first list on; before that, or once the CRD is removed, why not, if that is known.
+    /// `Ok` from the end of the first list on; before that, or once the CRD is removed, why not, if
+    /// that is known.
     sync_state: watch::Sender<Result<(), Option<ApiError>>>,
-    /// Objects that exist and cannot be decoded, with why. What was kept of each before is still there.
+    /// Objects that exist and cannot be decoded, with why. What was kept of each before is still
+    /// there.
     undecodable: watch::Sender<BTreeMap<Key, Arc<str>>>,
 }
 
 impl<T> Default for Store<T> {
     fn default() -> Self {
-        Self { objects: RwLock::default(), sync_state: watch::Sender::new(Err(None)), undecodable: Default::default() }
+        Self {
+            objects: RwLock::default(),
+            sync_state: watch::Sender::new(Err(None)),
+            undecodable: Default::default(),
+        }
     }
 }
 
@@ -63,23 +73,31 @@ impl<T: Clone + Send + Sync> Store<T> {
     }
 
     pub fn filter(&self, wanted: impl Fn(&T) -> bool) -> Vec<T> {
-        self.objects.read().values().filter(|object| wanted(object)).cloned().collect()
+        self.objects
+            .read()
+            .values()
+            .filter(|object| wanted(object))
+            .cloned()
+            .collect()
     }
 
     /// Costs only as much as the namespace holds.
     pub fn within(&self, namespace: &str) -> Vec<T> {
         let objects = self.objects.read();
-        let found = objects.range(Key::new(namespace, "")..).take_while(|(key, _)| *key.namespace == *namespace);
+        let found = objects
+            .range(Key::new(namespace, "")..)
+            .take_while(|(key, _)| *key.namespace == *namespace);
         found.map(|(_, object)| object.clone()).collect()
     }
 
-    /// Whether an object that is not here does not exist, those that are [`Self::undecodable`] apart. If not,
-    /// why it cannot be listed, once that has been tried.
+    /// Whether an object that is not here does not exist, those that are [`Self::undecodable`]
+    /// apart. If not, why it cannot be listed, once that has been tried.
     pub fn sync_state(&self) -> Result<(), Option<ApiError>> {
         self.sync_state.borrow().clone()
     }
 
-    /// Why the object, which exists, cannot be decoded. Whatever it may ask for or need must be held.
+    /// Why the object, which exists, cannot be decoded. Whatever it may ask for or need must be
+    /// held.
     pub fn undecodable(&self, key: &Key) -> Option<Arc<str>> {
         self.undecodable.borrow().get(key).cloned()
     }
@@ -100,10 +118,15 @@ impl<T: Clone + Send + Sync> Store<T> {
 
     /// Returns when the first list has ended or failed.
     pub async fn tried(&self) {
-        let _ = self.sync_state.subscribe().wait_for(|sync_state| !matches!(sync_state, Err(None))).await;
+        let _ = self
+            .sync_state
+            .subscribe()
+            .wait_for(|sync_state| !matches!(sync_state, Err(None)))
+            .await;
     }
 
-    /// Watches for ever. `changed` gets the key, and what was and is kept for it, after the store has changed.
+    /// Watches for ever. `changed` gets the key, and what was and is kept for it, after the store
+    /// has changed.
     pub async fn follow<K: Resource + DeserializeOwned>(
         &self,
         api: Api,
@@ -111,10 +134,12 @@ impl<T: Clone + Send + Sync> Store<T> {
         keep: impl Fn(K) -> T + Send + Sync,
         changed: impl Fn(&Key, Option<&T>, Option<&T>) + Send + Sync,
     ) {
-        self.follow_closely(api, target, keep, |key, old, new, _| changed(key, old, new)).await;
+        self.follow_closely(api, target, keep, |key, old, new, _| changed(key, old, new))
+            .await;
     }
 
-    /// As [`Self::follow`], for objects that ask for names: the brake must know how each change was seen.
+    /// As [`Self::follow`], for objects that ask for names: the brake must know how each change was
+    /// seen.
     pub async fn follow_closely<K: Resource + DeserializeOwned>(
         &self,
         api: Api,
@@ -128,10 +153,12 @@ impl<T: Clone + Send + Sync> Store<T> {
                 Some(new) => self.objects.write().insert(key.clone(), new),
                 None => self.objects.write().remove(key),
             };
-            self.undecodable.send_if_modified(|undecodable| undecodable.remove(key).is_some());
+            self.undecodable
+                .send_if_modified(|undecodable| undecodable.remove(key).is_some());
             changed(key, old.as_ref(), new.as_ref(), seen);
         };
-        let apply = |raw: &RawValue, seen| match serde_json::from_str::<K>(raw.get()) {
+        let apply = |raw: &RawValue, seen| {
+            match serde_json::from_str::<K>(raw.get()) {
             Ok(mut object) => {
                 object.meta_mut().managed_fields = None;
                 let key = Key::of(object.meta());
@@ -144,10 +171,17 @@ impl<T: Clone + Send + Sync> Store<T> {
                     format!("{key} of {plural} cannot be decoded; correct it, or run a version that fits the CRDs");
                 self.undecodable.send_if_modified(|undecodable| undecodable.insert(key.clone(), why.into()).is_none());
             }),
+        }
         };
         let mut unlisted = HashSet::new();
         zonewright_watch::watch(api, target, |event| match event {
-            Event::ListBegan(_) => unlisted = self.keys().into_iter().chain(self.undecodable_keys()).collect(),
+            Event::ListBegan(_) => {
+                unlisted = self
+                    .keys()
+                    .into_iter()
+                    .chain(self.undecodable_keys())
+                    .collect()
+            }
             Event::Listed(objects) => {
                 for key in objects.iter().filter_map(|raw| apply(raw, Seen::InList)) {
                     unlisted.remove(&key);
@@ -161,8 +195,11 @@ impl<T: Clone + Send + Sync> Store<T> {
             }
             Event::Changed(changes) => {
                 for change in changes.iter() {
-                    let seen =
-                        if change.certainty == Certainty::Witnessed { Seen::Happening } else { Seen::GoingWithCrd };
+                    let seen = if change.certainty == Certainty::Witnessed {
+                        Seen::Happening
+                    } else {
+                        Seen::GoingWithCrd
+                    };
                     if change.deleted {
                         key_of(change.object).inspect(|key| put(key, None, seen));
                     } else {
@@ -197,5 +234,7 @@ fn key_of(raw: &RawValue) -> Option<Key> {
     struct Object {
         metadata: ObjectMeta,
     }
-    serde_json::from_str(raw.get()).ok().map(|object: Object| Key::of(&object.metadata))
+    serde_json::from_str(raw.get())
+        .ok()
+        .map(|object: Object| Key::of(&object.metadata))
 }

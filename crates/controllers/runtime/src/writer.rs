@@ -45,7 +45,11 @@ pub struct Writer(Api);
 
 impl Writer {
     pub fn new(api: Api, leader: Leader, metrics: Metrics) -> Self {
-        Self(api.with_guard(LeaseGate { leader, metrics, slots: Semaphore::new(MAX_WRITES) }))
+        Self(api.with_guard(LeaseGate {
+            leader,
+            metrics,
+            slots: Semaphore::new(MAX_WRITES),
+        }))
     }
 
     /// The client behind the gate, for any other call.
@@ -59,33 +63,59 @@ impl Writer {
 
     /// The object as it is now.
     pub async fn get<K: Object>(&self, key: &Key) -> Result<Option<K>> {
-        Ok(self.0.objects(Some(&key.namespace)).get(&key.name).await?.map(without_managed_fields))
+        Ok(self
+            .0
+            .objects(Some(&key.namespace))
+            .get(&key.name)
+            .await?
+            .map(without_managed_fields))
     }
 
     pub async fn create<K: Object>(&self, object: &K) -> Result<K> {
-        self.beside(object).create(object).await.map(without_managed_fields)
+        self.beside(object)
+            .create(object)
+            .await
+            .map(without_managed_fields)
     }
 
     pub async fn replace<K: Object>(&self, object: &K) -> Result<K> {
-        self.beside(object).replace(&object.name_any(), object).await.map(without_managed_fields)
+        self.beside(object)
+            .replace(&object.name_any(), object)
+            .await
+            .map(without_managed_fields)
     }
 
     pub async fn replace_status<K: Object>(&self, object: &K) -> Result<K> {
-        self.beside(object).replace_status(&object.name_any(), object).await.map(without_managed_fields)
+        self.beside(object)
+            .replace_status(&object.name_any(), object)
+            .await
+            .map(without_managed_fields)
     }
 
     /// Deletes exactly this object, and not a later one of its name.
     pub async fn delete<K: Object>(&self, object: &K) -> Result<()> {
-        self.beside(object).delete(&object.name_any(), &json!({"preconditions": {"uid": object.uid()}})).await
+        self.beside(object)
+            .delete(
+                &object.name_any(),
+                &json!({"preconditions": {"uid": object.uid()}}),
+            )
+            .await
     }
 
     /// Adds or removes a finalizer if need be, and brings the object's metadata up to date.
     /// An object that is being deleted can take no new one.
-    pub async fn set_finalizer<K: Object>(&self, object: &mut K, finalizer: &str, present: bool) -> Result<()> {
-        self.patch_finalizer(object, finalizer, present, false).await
+    pub async fn set_finalizer<K: Object>(
+        &self,
+        object: &mut K,
+        finalizer: &str,
+        present: bool,
+    ) -> Result<()> {
+        self.patch_finalizer(object, finalizer, present, false)
+            .await
     }
 
-    /// The same, together with a label of the finalizer's name, by which the object can be found again.
+    /// The same, together with a label of the finalizer's name, by which the object can be found
+    /// again.
     pub async fn set_labelled_finalizer<K: Object>(
         &self,
         object: &mut K,
@@ -104,19 +134,33 @@ impl Writer {
     ) -> Result<()> {
         let metadata = object.meta();
         let is_label_due = is_labelled && object.labels().contains_key(finalizer) != present;
-        if (metadata.has_finalizer(finalizer) == present && !is_label_due) || (present && metadata.is_deleting()) {
+        if (metadata.has_finalizer(finalizer) == present && !is_label_due)
+            || (present && metadata.is_deleting())
+        {
             return Ok(());
         }
-        let others = metadata.finalizers.iter().flatten().map(String::as_str).filter(|other| *other != finalizer);
+        let others = metadata
+            .finalizers
+            .iter()
+            .flatten()
+            .map(String::as_str)
+            .filter(|other| *other != finalizer);
         let finalizers: Vec<_> = others.chain(present.then_some(finalizer)).collect();
         let mut patch = json!({"metadata": {"resourceVersion": metadata.resource_version, "finalizers": finalizers}});
         if is_label_due {
             patch["metadata"]["labels"] = json!({finalizer: present.then_some("true")});
         }
-        let objects = self.0.objects_at::<DynamicObject>(K::url_path(&(), metadata.namespace.as_deref()));
+        let objects = self
+            .0
+            .objects_at::<DynamicObject>(K::url_path(&(), metadata.namespace.as_deref()));
         match objects.patch(&object.name_any(), &patch).await {
             Err(error) if !present && error.kind == ApiErrorKind::Absent => {}
-            reply => *object.meta_mut() = ObjectMeta { managed_fields: None, ..reply?.metadata },
+            reply => {
+                *object.meta_mut() = ObjectMeta {
+                    managed_fields: None,
+                    ..reply?.metadata
+                }
+            }
         }
         Ok(())
     }

@@ -1,4 +1,5 @@
-//! What an installation says of its settings, on its Lease, so that the commands that predict it need not guess.
+//! What an installation says of its settings, on its Lease, so that the commands that predict it
+//! need not guess.
 
 use std::net::SocketAddr;
 use std::sync::Arc;
@@ -14,7 +15,8 @@ pub use zonewright_runtime::LEASE;
 /// On the leader's Lease. Its value is an [`Announcement`] as JSON.
 pub const ANNOTATION: &str = "zonewright.dev/settings";
 
-/// Other versions read this, so what they may not know is kept as the text of its flag. Nothing in it is secret.
+/// Other versions read this, so what they may not know is kept as the text of its flag. Nothing in
+/// it is secret.
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]
 #[serde(rename_all = "camelCase", default)]
 pub struct Announcement {
@@ -36,7 +38,12 @@ impl Announcement {
             owner: settings.owner.clone(),
             installation: settings.installation.clone(),
             coredns_namespace: settings.coredns_namespace.clone(),
-            sources: index.config().sources.iter().map(|source| source.as_str().to_owned()).collect(),
+            sources: index
+                .config()
+                .sources
+                .iter()
+                .map(|source| source.as_str().to_owned())
+                .collect(),
             allow_egress: settings.allow_egress.clone(),
             resolver: settings.resolver,
             deletion_brake: engine.brake.to_string(),

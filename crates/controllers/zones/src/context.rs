@@ -30,11 +30,17 @@ pub struct ProviderKey {
 impl ProviderKey {
     pub fn of(zone: &DNSZone) -> Self {
         let (kind, namespace, name) = zone.holder();
-        Self { kind, key: Key::new(namespace, name) }
+        Self {
+            kind,
+            key: Key::new(namespace, name),
+        }
     }
 
     pub fn provider(key: &Key) -> Self {
-        Self { kind: ProviderKind::DNSProvider, key: key.clone() }
+        Self {
+            kind: ProviderKind::DNSProvider,
+            key: key.clone(),
+        }
     }
 }
 
@@ -105,7 +111,11 @@ impl Context {
         };
         // The client says which zones are in this process.
         self.zone_cache.touch();
-        self.zone_queue.extend(self.zones_of(holder).iter().map(|zone| Key::of(&zone.metadata)));
+        self.zone_queue.extend(
+            self.zones_of(holder)
+                .iter()
+                .map(|zone| Key::of(&zone.metadata)),
+        );
     }
 
     pub fn client_of(&self, holder: &ProviderKey) -> Option<ProviderClient> {
@@ -113,8 +123,9 @@ impl Context {
     }
 
     pub fn zones_of(&self, holder: &ProviderKey) -> Vec<Arc<DNSZone>> {
-        let mut zones =
-            self.zones.filter(|zone| zone.holder() == (holder.kind, &holder.key.namespace, &holder.key.name));
+        let mut zones = self
+            .zones
+            .filter(|zone| zone.holder() == (holder.kind, &holder.key.namespace, &holder.key.name));
         zones.sort_by_key(|zone| zone.id());
         zones
     }
@@ -122,7 +133,15 @@ impl Context {
     /// The CloudflareTunnels that may have something at the DNSProvider.
     pub fn tunnels_of(&self, provider: &Key) -> Vec<Key> {
         let provider = Some(provider.to_string());
-        let tunnels = self.tunnels.filter(|tunnel| tunnel.status.as_ref().is_some_and(|at| at.provider == provider));
-        tunnels.iter().map(|tunnel| Key::of(&tunnel.metadata)).collect()
+        let tunnels = self.tunnels.filter(|tunnel| {
+            tunnel
+                .status
+                .as_ref()
+                .is_some_and(|at| at.provider == provider)
+        });
+        tunnels
+            .iter()
+            .map(|tunnel| Key::of(&tunnel.metadata))
+            .collect()
     }
 }

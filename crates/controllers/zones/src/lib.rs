@@ -1,4 +1,5 @@
-//! The DNSProvider, DNSZone and DNSRecord controllers, and the [`Context`] that others share with them.
+//! The DNSProvider, DNSZone and DNSRecord controllers, and the [`Context`] that others share with
+//! them.
 //!
 //! ```text
 //! Secret -> DNSProvider -> Connection -> DNSZone -> engine <- sources

@@ -20,9 +20,21 @@ impl Metrics {
     pub fn new(registry: &mut Registry) -> Self {
         let metrics = Self::default();
         let help = "1 while a Secret that a DNSProvider refers to is missing";
-        registry.register("zonewright_provider_secret_absent", help, metrics.secret_absent.clone());
-        registry.register("zonewright_zones", "DNSZones in the cluster", metrics.zones.clone());
-        registry.register("zonewright_zones_held", "DNSZones that this replica serves", metrics.zones_held.clone());
+        registry.register(
+            "zonewright_provider_secret_absent",
+            help,
+            metrics.secret_absent.clone(),
+        );
+        registry.register(
+            "zonewright_zones",
+            "DNSZones in the cluster",
+            metrics.zones.clone(),
+        );
+        registry.register(
+            "zonewright_zones_held",
+            "DNSZones that this replica serves",
+            metrics.zones_held.clone(),
+        );
         metrics
     }
 

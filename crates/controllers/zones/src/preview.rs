@@ -1,4 +1,5 @@
-//! The engine's zones as the operator would give them, for commands that only look. Nothing here writes.
+//! The engine's zones as the operator would give them, for commands that only look. Nothing here
+//! writes.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -48,20 +49,31 @@ pub async fn look_up_zones(
     let mut clients = HashMap::new();
     for holder in zones.iter().map(|zone| ProviderKey::of(zone)) {
         if !clients.contains_key(&holder) {
-            clients.insert(holder.clone(), client(&api.clone().into(), settings, &holder, proposed).await);
+            clients.insert(
+                holder.clone(),
+                client(&api.clone().into(), settings, &holder, proposed).await,
+            );
         }
     }
     let one = async |zone: Arc<DNSZone>| {
         let place = locate(&zone, settings, &clients).await;
         let details = match &place {
-            Ok(Located { connection, zone: found }) if zone.spec.parent_ref.is_some() => {
+            Ok(Located {
+                connection,
+                zone: found,
+            }) if zone.spec.parent_ref.is_some() => {
                 connection.account.describe_zone(found).await.ok()
             }
             _ => None,
         };
         let setup = place::setup(&zone, &place, settings, namespaces);
         let delegation = delegation::desired(&zone, details.as_ref(), |_| None);
-        PreviewedZone { zone, place, setup, delegation }
+        PreviewedZone {
+            zone,
+            place,
+            setup,
+            delegation,
+        }
     };
     futures::future::join_all(zones.into_iter().map(one)).await
 }
@@ -70,7 +82,11 @@ pub async fn look_up_zones(
 pub fn labels_of(index: &Index) -> Option<NamespaceLabels> {
     let namespaces = index.namespaces()?.iter();
     let owned = |(key, value): (&_, &_)| (ToString::to_string(key), ToString::to_string(value));
-    Some(namespaces.map(|(name, namespace)| (name.clone(), namespace.labels.iter().map(owned).collect())).collect())
+    Some(
+        namespaces
+            .map(|(name, namespace)| (name.clone(), namespace.labels.iter().map(owned).collect()))
+            .collect(),
+    )
 }
 
 async fn locate(
@@ -80,15 +96,31 @@ async fn locate(
 ) -> ZoneLookup {
     let wanted = place::wanted(zone, settings)?;
     let holder = ProviderKey::of(zone);
-    let connection = clients.get(&holder).cloned().flatten().ok_or_else(|| LookupError::no_provider(&holder))??;
-    let found =
-        place::find(zone, &wanted.apex, &connection, settings).await?.ok_or_else(|| LookupError::no_zone(zone))?;
-    Ok(Located { connection, zone: found })
+    let connection = clients
+        .get(&holder)
+        .cloned()
+        .flatten()
+        .ok_or_else(|| LookupError::no_provider(&holder))??;
+    let found = place::find(zone, &wanted.apex, &connection, settings)
+        .await?
+        .ok_or_else(|| LookupError::no_zone(zone))?;
+    Ok(Located {
+        connection,
+        zone: found,
+    })
 }
 
-async fn client(api: &Api, settings: &Settings, holder: &ProviderKey, proposed: &Proposed) -> Option<ProviderClient> {
+async fn client(
+    api: &Api,
+    settings: &Settings,
+    holder: &ProviderKey,
+    proposed: &Proposed,
+) -> Option<ProviderClient> {
     if holder.kind != ProviderKind::DNSProvider {
-        return Some(Err(Outcome::new(Reason::Unsupported, "only the operator can reach the zones of a DNSConnector")));
+        return Some(Err(Outcome::new(
+            Reason::Unsupported,
+            "only the operator can reach the zones of a DNSConnector",
+        )));
     }
     let connect = async {
         let providers = api.objects::<DNSProvider>(Some(&holder.key.namespace));
@@ -96,20 +128,30 @@ async fn client(api: &Api, settings: &Settings, holder: &ProviderKey, proposed: 
             Some(provider) => Some(provider.clone()),
             None => providers.get(&holder.key.name).await?,
         };
-        let Some(provider) = provider else { return Ok(None) };
+        let Some(provider) = provider else {
+            return Ok(None);
+        };
         let stored = api.objects::<Secret>(Some(&holder.key.namespace));
         let mut secrets = Secrets::new();
         for name in provider.spec.secret_names() {
-            let secret = match proposed.secrets.get(&Key::new(&*holder.key.namespace, &*name)) {
+            let secret = match proposed
+                .secrets
+                .get(&Key::new(&*holder.key.namespace, &*name))
+            {
                 Some(secret) => Some(secret.clone()),
                 None => stored.get(&name).await?,
             };
             secrets.extend(secret.map(|secret| (name, Arc::new(secret))));
         }
-        Ok::<_, ApiError>(Some(settings.connect(&provider, &secrets).await.map(Arc::new)))
+        Ok::<_, ApiError>(Some(
+            settings.connect(&provider, &secrets).await.map(Arc::new),
+        ))
     };
     connect.await.unwrap_or_else(|error| {
-        let message = format!("DNSProvider {} or its Secret cannot be read: {error}", holder.key);
+        let message = format!(
+            "DNSProvider {} or its Secret cannot be read: {error}",
+            holder.key
+        );
         Some(Err(Outcome::new(Reason::CredentialsMissing, message)))
     })
 }

@@ -21,7 +21,8 @@ pub const DEFAULT_COREDNS_NAMESPACE: &str = "kube-system";
 pub struct Settings {
     /// The operator's own. Objects in it are the administrator's; all others are tenants'.
     pub namespace: String,
-    /// Where the cluster's CoreDNS is. DNSConnectors there, and their zones, are the administrator's too.
+    /// Where the cluster's CoreDNS is. DNSConnectors there, and their zones, are the
+    /// administrator's too.
     pub coredns_namespace: String,
     pub owner: String,
     /// Tells this installation from another that was given the same owner id.
@@ -51,7 +52,8 @@ impl Settings {
     /// Whether the zone may serve other namespaces, and use what is in another.
     pub fn trusts(&self, zone: &DNSZone) -> bool {
         zone.home() == self.namespace
-            || (zone.holder().0 == ProviderKind::DNSConnector && self.honours_connectors_in(zone.home()))
+            || (zone.holder().0 == ProviderKind::DNSConnector
+                && self.honours_connectors_in(zone.home()))
     }
 
     pub fn honours_connectors_in(&self, namespace: &str) -> bool {
@@ -59,7 +61,11 @@ impl Settings {
     }
 
     /// Checks a DNSProvider's settings and makes its client, without calling the provider.
-    pub async fn connect(&self, provider: &DNSProvider, secrets: &Secrets) -> Result<Connection, Outcome> {
+    pub async fn connect(
+        &self,
+        provider: &DNSProvider,
+        secrets: &Secrets,
+    ) -> Result<Connection, Outcome> {
         let host = Host {
             own_namespace: self.namespace.clone(),
             egress: self.egress(provider.metadata.namespace.as_deref().unwrap_or_default()),
@@ -71,20 +77,35 @@ impl Settings {
 
     /// Where a connection made on the word of an object in this namespace may go.
     pub fn egress(&self, namespace: &str) -> Egress {
-        if namespace == self.namespace { Egress::Open } else { Egress::guarded(self.allow_egress.iter().copied()) }
+        if namespace == self.namespace {
+            Egress::Open
+        } else {
+            Egress::guarded(self.allow_egress.iter().copied())
+        }
     }
 }
 
 /// The namespace of the pod that we run in, or else `zonewright`.
 pub fn default_namespace() -> String {
-    let mounted = std::fs::read_to_string("/var/run/secrets/kubernetes.io/serviceaccount/namespace");
-    mounted.map_or_else(|_| "zonewright".to_owned(), |namespace| namespace.trim().to_owned())
+    let mounted =
+        std::fs::read_to_string("/var/run/secrets/kubernetes.io/serviceaccount/namespace");
+    mounted.map_or_else(
+        |_| "zonewright".to_owned(),
+        |namespace| namespace.trim().to_owned(),
+    )
 }
 
-/// An owner id that no other installation has. It is a hash, since marks are public, and can never change.
+/// An owner id that no other installation has. It is a hash, since marks are public, and can never
+/// change.
 pub async fn default_owner(api: &Api, namespace: &str) -> Result<String, ApiError> {
     let system = api.get("/api/v1/namespaces/kube-system").await?;
-    let uid = serde_json::from_slice::<Namespace>(&system).map_err(ApiError::garbled)?.metadata.uid;
-    let uid = uid.ok_or(ApiError::new(ApiErrorKind::Failing, "kube-system has no UID"))?;
+    let uid = serde_json::from_slice::<Namespace>(&system)
+        .map_err(ApiError::garbled)?
+        .metadata
+        .uid;
+    let uid = uid.ok_or(ApiError::new(
+        ApiErrorKind::Failing,
+        "kube-system has no UID",
+    ))?;
     Ok(short_hash([uid.as_str(), namespace], 16))
 }

@@ -4,7 +4,8 @@ use std::time::{Duration, SystemTime};
 
 use tokio::time::Instant;
 
-/// Reads the system's clock once and then follows the monotonic one, so that it neither jumps nor ignores a pause.
+/// Reads the system's clock once and then follows the monotonic one, so that it neither jumps nor
+/// ignores a pause.
 #[derive(Clone, Copy, Debug)]
 pub struct Clock {
     started: Instant,
@@ -13,7 +14,10 @@ pub struct Clock {
 
 impl Default for Clock {
     fn default() -> Self {
-        Self { started: Instant::now(), since_1970: SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default() }
+        Self {
+            started: Instant::now(),
+            since_1970: SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default(),
+        }
     }
 }
 

@@ -26,6 +26,8 @@ pub(crate) struct Context<'a> {
 
 impl<'a> Context<'a> {
     pub fn other_zones_at(&self, apex: &str) -> impl Iterator<Item = &'a Zone> {
-        self.selector.at(apex).filter_map(|config| self.other_zones.get(&config.id).map(Box::as_ref))
+        self.selector
+            .at(apex)
+            .filter_map(|config| self.other_zones.get(&config.id).map(Box::as_ref))
     }
 }

@@ -37,11 +37,24 @@ pub(crate) enum Call {
 /// The provider's answer to a [`Call`], together with what that call asked.
 pub(crate) enum Reply<'a> {
     Read(Snapshot),
-    ReadNames { names: &'a [Name], subjects: &'a [Name], sets: Vec<RecordSet> },
+    ReadNames {
+        names: &'a [Name],
+        subjects: &'a [Name],
+        sets: Vec<RecordSet>,
+    },
     Probe(Drift),
-    Adjust { claims: &'a [(Name, Claim)], objects: &'a [Arc<DesiredRecords>], results: Vec<Result<Claim, String>> },
-    Apply { groups: &'a [ChangeGroup], receipt: Receipt },
-    AwaitSync { is_in_sync: bool },
+    Adjust {
+        claims: &'a [(Name, Claim)],
+        objects: &'a [Arc<DesiredRecords>],
+        results: Vec<Result<Claim, String>>,
+    },
+    Apply {
+        groups: &'a [ChangeGroup],
+        receipt: Receipt,
+    },
+    AwaitSync {
+        is_in_sync: bool,
+    },
 }
 
 impl Call {
@@ -72,17 +85,24 @@ impl Job {
         let zone = &self.zone;
         Ok(match &self.call {
             Call::Read => Reply::Read(provider.read(zone).await?),
-            Call::ReadNames { names, subjects } => {
-                Reply::ReadNames { names, subjects, sets: provider.read_names(zone, names).await? }
-            }
+            Call::ReadNames { names, subjects } => Reply::ReadNames {
+                names,
+                subjects,
+                sets: provider.read_names(zone, names).await?,
+            },
             Call::Probe(version) => Reply::Probe(provider.probe(zone, version).await?),
-            Call::Adjust { claims, objects } => {
-                Reply::Adjust { claims, objects, results: provider.adjust(zone, claims).await? }
-            }
-            Call::Apply { groups, seen } => {
-                Reply::Apply { groups, receipt: provider.apply(zone, groups, seen.as_ref()).await? }
-            }
-            Call::AwaitSync(change) => Reply::AwaitSync { is_in_sync: provider.is_in_sync(zone, change).await? },
+            Call::Adjust { claims, objects } => Reply::Adjust {
+                claims,
+                objects,
+                results: provider.adjust(zone, claims).await?,
+            },
+            Call::Apply { groups, seen } => Reply::Apply {
+                groups,
+                receipt: provider.apply(zone, groups, seen.as_ref()).await?,
+            },
+            Call::AwaitSync(change) => Reply::AwaitSync {
+                is_in_sync: provider.is_in_sync(zone, change).await?,
+            },
         })
     }
 }

@@ -49,7 +49,9 @@ pub use verify::{difference, servers};
 use zone::{Zone, ZoneHandle};
 use zonewright_core::placement::Placement;
 use zonewright_core::routing::Health;
-use zonewright_core::{ChangeGroup, DesiredRecords, Name, ObjectRef, Outcome, Reason, RecordSet, Update, ZoneId};
+use zonewright_core::{
+    ChangeGroup, DesiredRecords, Name, ObjectRef, Outcome, Reason, RecordSet, Update, ZoneId,
+};
 
 /// A handle on the engine. When the last one is dropped, the engine stops.
 #[derive(Clone)]
@@ -102,7 +104,10 @@ impl Engine {
             calls: metrics::Calls::default(),
             verifier: verify::Verifier::new(),
         };
-        Self { shared: Arc::new(shared), _stop: Arc::new(stop.drop_guard()) }
+        Self {
+            shared: Arc::new(shared),
+            _stop: Arc::new(stop.drop_guard()),
+        }
     }
 
     /// [`Self::submit`], for the watches of a cluster.
@@ -125,7 +130,10 @@ impl Engine {
             // At the debug level, so that ordinary log lines get no prefix.
             let span = tracing::debug_span!(parent: None, "zone", id = %handle.id);
             tokio::spawn(verify::run(self.shared.clone(), handle.clone()).instrument(span.clone()));
-            tokio::spawn(worker::run(self.shared.clone(), handle, self.shared.workers.subscribe()).instrument(span));
+            tokio::spawn(
+                worker::run(self.shared.clone(), handle, self.shared.workers.subscribe())
+                    .instrument(span),
+            );
         }
         self.shared.rested.notify_waiters();
     }
@@ -147,7 +155,8 @@ impl Engine {
         }
     }
 
-    /// Says which of the object's values at `name` pass their health check. An empty list forgets what was said.
+    /// Says which of the object's values at `name` pass their health check. An empty list forgets
+    /// what was said.
     pub fn set_health(&self, object: &ObjectRef, name: &Name, health: Health) {
         self.shared.state.lock().set_health(object, name, health);
     }
@@ -170,9 +179,18 @@ impl Engine {
     pub fn home_of(&self, desired: &DesiredRecords, name: &Name) -> Result<ZoneId, Outcome> {
         let state = self.shared.state.lock();
         let selection = state.selector.select(desired, name);
-        let home = selection.zones.iter().find(|(_, placement)| *placement == Placement::Target);
-        let no_zone_reason = || selection.no_zone_reason.clone().unwrap_or(Reason::NotApplicable.into());
-        home.map(|(config, _)| config.id.clone()).ok_or_else(no_zone_reason)
+        let home = selection
+            .zones
+            .iter()
+            .find(|(_, placement)| *placement == Placement::Target);
+        let no_zone_reason = || {
+            selection
+                .no_zone_reason
+                .clone()
+                .unwrap_or(Reason::NotApplicable.into())
+        };
+        home.map(|(config, _)| config.id.clone())
+            .ok_or_else(no_zone_reason)
     }
 
     /// Sorted by object.
@@ -182,7 +200,13 @@ impl Engine {
 
     /// The names that are no longer wanted in the zone, and whose removal it has not confirmed.
     pub fn left_behind_in(&self, zone: &ZoneId) -> Vec<NameReport> {
-        self.shared.state.lock().zones.get(zone).map(|zone| NameReport::left_behind_in(zone)).unwrap_or_default()
+        self.shared
+            .state
+            .lock()
+            .zones
+            .get(zone)
+            .map(|zone| NameReport::left_behind_in(zone))
+            .unwrap_or_default()
     }
 
     /// Shows each report in turn, so that they are never all in memory. The engine waits meanwhile.
@@ -193,42 +217,81 @@ impl Engine {
     }
 
     pub fn zone_report(&self, zone: &ZoneId) -> Option<ZoneReport> {
-        self.shared.state.lock().zones.get(zone).map(|zone| ZoneReport::of(zone))
+        self.shared
+            .state
+            .lock()
+            .zones
+            .get(zone)
+            .map(|zone| ZoneReport::of(zone))
     }
 
-    /// What to put back into a zone in this process after a restart, the most needed first, and each name's mark before
-    /// its records. `None` for other zones, and until it has been planned.
+    /// What to put back into a zone in this process after a restart, the most needed first, and
+    /// each name's mark before its records. `None` for other zones, and until it has been planned.
     pub fn memory(&self, zone: &ZoneId) -> Option<Vec<RecordSet>> {
         let state = self.shared.state.lock();
         let zone = state.zones.get(zone).filter(|zone| zone.is_rebuilt())?;
-        zone.remembered.sets(zone.view()?, zone.brake_note.stored(&zone.mirror))
+        zone.remembered
+            .sets(zone.view()?, zone.brake_note.stored(&zone.mirror))
     }
 
-    /// The names of such a zone whose values were lost in a restart. Nobody may be told that they do not exist.
+    /// The names of such a zone whose values were lost in a restart. Nobody may be told that they
+    /// do not exist.
     pub fn unknown_names(&self, zone: &ZoneId) -> Option<Vec<Name>> {
         let state = self.shared.state.lock();
-        Some(state.zones.get(zone).filter(|zone| zone.is_rebuilt())?.remembered.unknown_names())
+        Some(
+            state
+                .zones
+                .get(zone)
+                .filter(|zone| zone.is_rebuilt())?
+                .remembered
+                .unknown_names(),
+        )
     }
 
     /// Has a zone that cannot be listed read a name that may be ours. Returns whether that is done.
     pub fn look_at(&self, zone: &ZoneId, name: &Name) -> bool {
-        self.shared.state.lock().zones.get_mut(zone).is_none_or(|zone| zone.look_at(name))
+        self.shared
+            .state
+            .lock()
+            .zones
+            .get_mut(zone)
+            .is_none_or(|zone| zone.look_at(name))
     }
 
     pub fn zone_reports(&self) -> Vec<ZoneReport> {
-        self.shared.state.lock().zones.values().map(|zone| ZoneReport::of(zone)).collect()
+        self.shared
+            .state
+            .lock()
+            .zones
+            .values()
+            .map(|zone| ZoneReport::of(zone))
+            .collect()
     }
 
     /// What the zone is known to hold at `name`; `None` if it has not been read.
     pub fn stored(&self, zone: &ZoneId, name: &Name) -> Option<Vec<RecordSet>> {
-        Some(self.shared.state.lock().zones.get(zone)?.mirror.records()?.at(name.as_str()).to_vec())
+        Some(
+            self.shared
+                .state
+                .lock()
+                .zones
+                .get(zone)?
+                .mirror
+                .records()?
+                .at(name.as_str())
+                .to_vec(),
+        )
     }
 
     /// Plans each name that is due afresh, and returns the changes that are not braked. In a dry
     /// run, those that would be made.
     pub fn replan_due(&self) -> Vec<(ZoneId, ChangeGroup)> {
         let mut state = self.shared.state.lock();
-        let handles: Vec<_> = state.zones.values().map(|zone| zone.handle.clone()).collect();
+        let handles: Vec<_> = state
+            .zones
+            .values()
+            .map(|zone| zone.handle.clone())
+            .collect();
         let mut groups = Vec::new();
         for handle in handles {
             state.with_zone(&handle, Instant::now(), |zone, cx| {
@@ -241,18 +304,22 @@ impl Engine {
         groups
     }
 
-    /// The names whose last write the provider would not take, those that no object asks for included.
+    /// The names whose last write the provider would not take, those that no object asks for
+    /// included.
     pub fn refusals(&self) -> Vec<(Name, Outcome)> {
         let state = self.shared.state.lock();
         let refusals = state.zones.values().flat_map(|zone| zone.queue.refusals());
-        refusals.map(|(name, refusal)| (name.clone(), refusal.outcome.clone())).collect()
+        refusals
+            .map(|(name, refusal)| (name.clone(), refusal.outcome.clone()))
+            .collect()
     }
 
     pub fn totals(&self) -> Totals {
         metrics::totals(&self.shared)
     }
 
-    /// Returns once the engine is open, and every zone has done what it can for now: it is in step, or backing off.
+    /// Returns once the engine is open, and every zone has done what it can for now: it is in step,
+    /// or backing off.
     pub async fn settled(&self) {
         loop {
             let rested = self.shared.rested.notified();
@@ -266,7 +333,12 @@ impl Engine {
     /// False if some zone has had work waiting for a long time without a provider call under way.
     pub fn is_making_progress(&self) -> bool {
         let state = self.shared.state.try_lock_for(Duration::from_secs(5));
-        state.is_some_and(|state| state.zones.values().all(|zone| !zone.scheduler.is_stuck(Instant::now())))
+        state.is_some_and(|state| {
+            state
+                .zones
+                .values()
+                .all(|zone| !zone.scheduler.is_stuck(Instant::now()))
+        })
     }
 
     pub fn register_metrics(&self, registry: &mut prometheus_client::registry::Registry) {

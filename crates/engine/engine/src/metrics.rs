@@ -64,7 +64,12 @@ impl Default for Calls {
         let seconds = Family::<_, _, fn() -> Histogram>::new_with_constructor(|| {
             Histogram::new(exponential_buckets(0.002, 4.0, 8))
         });
-        Self { made: Family::default(), seconds, changes: Family::default(), counts: Mutex::default() }
+        Self {
+            made: Family::default(),
+            seconds,
+            changes: Family::default(),
+            counts: Mutex::default(),
+        }
     }
 }
 
@@ -80,8 +85,12 @@ impl Calls {
             Some(ErrorKind::NoSuchZone) => "no_such_zone",
             Some(ErrorKind::Unsupported) => "unsupported",
         };
-        self.made.get_or_create(&[("operation", call.operation()), ("result", result)]).inc();
-        self.seconds.get_or_create(&[("operation", call.operation())]).observe(took.as_secs_f64());
+        self.made
+            .get_or_create(&[("operation", call.operation()), ("result", result)])
+            .inc();
+        self.seconds
+            .get_or_create(&[("operation", call.operation())])
+            .observe(took.as_secs_f64());
         if let (Call::Apply { groups, .. }, None) = (call, error) {
             for change in groups.iter().flat_map(|group| &group.records) {
                 let action = match change {
@@ -100,15 +109,31 @@ impl Calls {
 }
 
 pub(crate) fn totals(shared: &Shared) -> Totals {
-    let CallCounts { errors, checks, last_attempt } = *shared.calls.counts.lock();
-    let mut totals = Totals { errors, checks, last_attempt, names: names_by_reason(shared), ..Totals::default() };
+    let CallCounts {
+        errors,
+        checks,
+        last_attempt,
+    } = *shared.calls.counts.lock();
+    let mut totals = Totals {
+        errors,
+        checks,
+        last_attempt,
+        names: names_by_reason(shared),
+        ..Totals::default()
+    };
     let state = shared.state.lock();
     for object in state.objects.iter() {
         for (name, intent) in &object.desired.intents {
-            let Intent::Publish(claim) = intent else { continue };
+            let Intent::Publish(claim) = intent else {
+                continue;
+            };
             let selection = state.selector.select(&object.desired, name);
-            let zones =
-                || selection.zones.iter().filter_map(|(config, _)| state.zones.get(&config.id)?.mirror.records());
+            let zones = || {
+                selection
+                    .zones
+                    .iter()
+                    .filter_map(|(config, _)| state.zones.get(&config.id)?.mirror.records())
+            };
             for set in claim.iter() {
                 *totals.wanted.entry(set.rtype).or_default() += 1;
                 *totals.verified.entry(set.rtype).or_default() +=
@@ -116,11 +141,26 @@ pub(crate) fn totals(shared: &Shared) -> Totals {
             }
         }
     }
-    for set in state.zones.values().filter_map(|zone| zone.mirror.records()).flat_map(|mirror| mirror.sets()) {
+    for set in state
+        .zones
+        .values()
+        .filter_map(|zone| zone.mirror.records())
+        .flat_map(|mirror| mirror.sets())
+    {
         *totals.stored.entry(set.rtype).or_default() += 1;
     }
-    totals.consecutive_errors = state.zones.values().map(|zone| zone.scheduler.failed_calls()).max().unwrap_or(0);
-    totals.last_sync = state.zones.values().map(|zone| zone.scheduler.last_success()).min().flatten();
+    totals.consecutive_errors = state
+        .zones
+        .values()
+        .map(|zone| zone.scheduler.failed_calls())
+        .max()
+        .unwrap_or(0);
+    totals.last_sync = state
+        .zones
+        .values()
+        .map(|zone| zone.scheduler.last_success())
+        .min()
+        .flatten();
     totals
 }
 
@@ -128,8 +168,10 @@ fn names_by_reason(shared: &Shared) -> BTreeMap<Reason, usize> {
     let state = shared.state.lock();
     let mut counts = BTreeMap::from(Reason::ALL.map(|reason| (reason, 0)));
     for name in state.each_report().flat_map(|report| report.names) {
-        let is_ours =
-            name.zone.and_then(|id| state.zones.get(&id)).is_none_or(|zone| zone.profile.mode == ZoneMode::Write);
+        let is_ours = name
+            .zone
+            .and_then(|id| state.zones.get(&id))
+            .is_none_or(|zone| zone.profile.mode == ZoneMode::Write);
         *counts.entry(name.outcome.reason).or_default() += usize::from(is_ours);
     }
     counts
@@ -137,9 +179,18 @@ fn names_by_reason(shared: &Shared) -> BTreeMap<Reason, usize> {
 
 pub(crate) fn register(shared: &Arc<Shared>, registry: &mut Registry) {
     let calls = &shared.calls;
-    registry.register("zonewright_provider_calls", "Calls to DNS providers", calls.made.clone());
+    registry.register(
+        "zonewright_provider_calls",
+        "Calls to DNS providers",
+        calls.made.clone(),
+    );
     let help = "How long calls to DNS providers take";
-    registry.register_with_unit("zonewright_provider_call_duration", help, Unit::Seconds, calls.seconds.clone());
+    registry.register_with_unit(
+        "zonewright_provider_call_duration",
+        help,
+        Unit::Seconds,
+        calls.seconds.clone(),
+    );
     registry.register(
         "zonewright_record_changes",
         "Record sets that providers have accepted changes to",
@@ -153,23 +204,47 @@ struct Gauges(Weak<Shared>);
 
 impl Collector for Gauges {
     fn encode(&self, mut encoder: DescriptorEncoder<'_>) -> fmt::Result {
-        let Some(shared) = self.0.upgrade() else { return Ok(()) };
-        let mut gauge = |name: &str, help: &str, label: &'static str, rows: Vec<(String, usize)>| {
-            let mut family = encoder.encode_descriptor(name, help, None, MetricType::Gauge)?;
-            rows.into_iter().try_for_each(|(value, count)| {
-                let value = value.replace('\\', "\\\\").replace('"', "\\\"").replace('\n', "\\n");
-                ConstGauge::new(count as i64).encode(family.encode_family(&[(label, value)])?)
-            })
+        let Some(shared) = self.0.upgrade() else {
+            return Ok(());
         };
-        let reasons = names_by_reason(&shared).into_iter().map(|(reason, count)| (reason.to_string(), count)).collect();
-        gauge("zonewright_names", "Hostnames that objects ask for, by their state", "reason", reasons)?;
+        let mut gauge =
+            |name: &str, help: &str, label: &'static str, rows: Vec<(String, usize)>| {
+                let mut family = encoder.encode_descriptor(name, help, None, MetricType::Gauge)?;
+                rows.into_iter().try_for_each(|(value, count)| {
+                    let value = value
+                        .replace('\\', "\\\\")
+                        .replace('"', "\\\"")
+                        .replace('\n', "\\n");
+                    ConstGauge::new(count as i64).encode(family.encode_family(&[(label, value)])?)
+                })
+            };
+        let reasons = names_by_reason(&shared)
+            .into_iter()
+            .map(|(reason, count)| (reason.to_string(), count))
+            .collect();
+        gauge(
+            "zonewright_names",
+            "Hostnames that objects ask for, by their state",
+            "reason",
+            reasons,
+        )?;
         let by_zone = |measure: fn(&Zone) -> usize| -> Vec<_> {
             let state = shared.state.lock();
-            let worked_on = state.zones.iter().filter(|(_, zone)| !zone.profile.is_idle());
-            worked_on.map(|(id, zone)| (id.to_string(), measure(zone))).collect()
+            let worked_on = state
+                .zones
+                .iter()
+                .filter(|(_, zone)| !zone.profile.is_idle());
+            worked_on
+                .map(|(id, zone)| (id.to_string(), measure(zone)))
+                .collect()
         };
         let is_up = by_zone(|zone| usize::from(zone.error().is_none()));
-        gauge("zonewright_zone_up", "1 while the zone is read and its provider works", "zone", is_up)?;
+        gauge(
+            "zonewright_zone_up",
+            "1 while the zone is read and its provider works",
+            "zone",
+            is_up,
+        )?;
         gauge(
             "zonewright_zone_names",
             "Names that we own in the zone",
@@ -177,10 +252,25 @@ impl Collector for Gauges {
             by_zone(|zone| zone.claims.owned_names()),
         )?;
         let duplicates = by_zone(|zone| usize::from(zone.peers.has_duplicate_owner()));
-        gauge("zonewright_zone_duplicate_owner", "1 while another installation uses our owner id", "zone", duplicates)?;
+        gauge(
+            "zonewright_zone_duplicate_owner",
+            "1 while another installation uses our owner id",
+            "zone",
+            duplicates,
+        )?;
         let expired = by_zone(|zone| zone.peers.expired().count());
-        gauge("zonewright_zone_expired_owners", "Owners of shared names whose heartbeat has expired", "zone", expired)?;
+        gauge(
+            "zonewright_zone_expired_owners",
+            "Owners of shared names whose heartbeat has expired",
+            "zone",
+            expired,
+        )?;
         let braked = by_zone(|zone| zone.brake.braked_count());
-        gauge("zonewright_zone_braked_deletes", "Deletes that wait at the brake", "zone", braked)
+        gauge(
+            "zonewright_zone_braked_deletes",
+            "Deletes that wait at the brake",
+            "zone",
+            braked,
+        )
     }
 }

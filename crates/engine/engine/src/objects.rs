@@ -39,7 +39,8 @@ impl Objects {
         let id = object.desired.object.clone();
         self.kinds.entry(id.kind).or_default();
         if affects_unlisted_names(&object.desired) {
-            self.blanket_holds.extend(Holder::forms_of(&id).map(|holder| (holder, id.clone())));
+            self.blanket_holds
+                .extend(Holder::forms_of(&id).map(|holder| (holder, id.clone())));
         }
         self.objects.insert(id, object);
     }
@@ -68,9 +69,14 @@ impl Objects {
     }
 
     pub fn has_holder(&self, holder: &Holder) -> bool {
-        let Some((namespace, name)) = holder.path() else { return false };
+        let Some((namespace, name)) = holder.path() else {
+            return false;
+        };
         let mut kinds = self.kinds.keys().filter(|kind| holder.is_of_kind(kind));
-        kinds.any(|kind| self.objects.contains_key(&ObjectRef::new(kind, namespace, name)))
+        kinds.any(|kind| {
+            self.objects
+                .contains_key(&ObjectRef::new(kind, namespace, name))
+        })
     }
 
     /// Returns whether that is a change.
@@ -81,7 +87,9 @@ impl Objects {
 
     /// The kinds that cannot be listed, each with the error.
     pub fn list_errors(&self) -> impl Iterator<Item = (&'static Kind, &str)> {
-        self.kinds.iter().filter_map(|(kind, error)| Some((*kind, error.as_deref()?)))
+        self.kinds
+            .iter()
+            .filter_map(|(kind, error)| Some((*kind, error.as_deref()?)))
     }
 
     pub fn health(&self, object: &ObjectRef, name: &Name) -> Option<&Health> {
@@ -90,7 +98,9 @@ impl Objects {
 
     /// Returns whether that is a change.
     pub fn set_health(&mut self, object: &ObjectRef, name: &Name, health: Health) -> bool {
-        let is_same = self.health(object, name).map_or(health.is_empty(), |known| *known == health);
+        let is_same = self
+            .health(object, name)
+            .map_or(health.is_empty(), |known| *known == health);
         if is_same || !self.objects.contains_key(object) {
             return false;
         }
@@ -108,5 +118,8 @@ impl Objects {
 /// Whether the object affects records that it published earlier but does not list now: it is being
 /// deleted, or its hostnames could not be worked out.
 pub(crate) fn affects_unlisted_names(desired: &DesiredRecords) -> bool {
-    desired.deleting || desired.hold_all.is_some() || !desired.misspelled.is_empty() || desired.newer_reading.is_some()
+    desired.deleting
+        || desired.hold_all.is_some()
+        || !desired.misspelled.is_empty()
+        || desired.newer_reading.is_some()
 }

@@ -16,7 +16,8 @@ use crate::zone::claimant::{ClaimState, Claimant};
 pub struct Report {
     /// The desired records that this is the answer to.
     pub desired: Arc<DesiredRecords>,
-    /// Sorted. Misspelled names and those held unlisted are included; an object that is being deleted has none.
+    /// Sorted. Misspelled names and those held unlisted are included; an object that is being
+    /// deleted has none.
     pub names: Vec<NameReport>,
     /// No longer wanted, and the provider has not confirmed their removal.
     pub left_behind: Vec<NameReport>,
@@ -43,8 +44,9 @@ pub struct ZoneReport {
     pub names: usize,
     /// All stored sets, ownership records included.
     pub sets: usize,
-    /// Stored sets that are not ours, the apex SOA and NS apart. Exact once the zone is emptied; until then our
-    /// ownership records are taken to number one for each name, or none where sets carry stamps.
+    /// Stored sets that are not ours, the apex SOA and NS apart. Exact once the zone is emptied;
+    /// until then our ownership records are taken to number one for each name, or none where sets
+    /// carry stamps.
     pub foreign_sets: usize,
     pub braked: Option<Braked>,
     /// Another live installation writes with our owner id, so nothing is deleted.
@@ -78,7 +80,9 @@ pub struct Activity {
 
 impl State {
     pub fn report(&self, object: &ObjectRef) -> Option<Report> {
-        self.objects.get(object).map(|object| self.report_of(object))
+        self.objects
+            .get(object)
+            .map(|object| self.report_of(object))
     }
 
     /// In no particular order.
@@ -99,41 +103,74 @@ impl State {
         let mut left_behind = BTreeMap::new();
         let mut reached_provider = false;
         for (id, name) in &object.places {
-            let Some(zone) = self.zones.get(id) else { continue };
-            let Some(claimant) = zone.claims.claimant(name, &desired.object) else { continue };
+            let Some(zone) = self.zones.get(id) else {
+                continue;
+            };
+            let Some(claimant) = zone.claims.claimant(name, &desired.object) else {
+                continue;
+            };
             reached_provider |= claimant.reached_provider;
             let reports = match claimant.state {
                 ClaimState::Withdrawn(_) if claimant.is_released => continue,
                 ClaimState::Withdrawn(_) => &mut left_behind,
                 ClaimState::Active(Placement::Target) => &mut targets,
                 ClaimState::Active(Placement::Previous) if claimant.is_answering => &mut previous,
-                ClaimState::Active(Placement::Unselected) if claimant.reason == Reason::Stale => &mut previous,
+                ClaimState::Active(Placement::Unselected) if claimant.reason == Reason::Stale => {
+                    &mut previous
+                }
                 ClaimState::Active(_) => continue,
             };
             let report = NameReport::of(zone, name, claimant);
-            if reports.get(name).is_none_or(|other| report.badness() > other.badness()) {
+            if reports
+                .get(name)
+                .is_none_or(|other| report.badness() > other.badness())
+            {
                 reports.insert(name, report);
             }
         }
         targets.append(&mut previous);
-        let unplaced = |name: String, outcome| NameReport { name, zone: None, outcome, served: Served::Unchecked };
+        let unplaced = |name: String, outcome| NameReport {
+            name,
+            zone: None,
+            outcome,
+            served: Served::Unchecked,
+        };
         for (name, _) in desired.intents.iter().filter(|_| !desired.deleting) {
-            let no_zone_reason =
-                || self.selector.select(desired, name).no_zone_reason.unwrap_or(Reason::Pending.into());
-            targets.entry(name).or_insert_with(|| unplaced(name.to_string(), no_zone_reason()));
+            let no_zone_reason = || {
+                self.selector
+                    .select(desired, name)
+                    .no_zone_reason
+                    .unwrap_or(Reason::Pending.into())
+            };
+            targets
+                .entry(name)
+                .or_insert_with(|| unplaced(name.to_string(), no_zone_reason()));
         }
         let misspelled = desired.misspelled.iter().filter(|_| !desired.deleting);
-        let misspelled =
-            misspelled.map(|name| unplaced(name.text.clone(), Outcome::new(Reason::Invalid, name.message.as_str())));
+        let misspelled = misspelled.map(|name| {
+            unplaced(
+                name.text.clone(),
+                Outcome::new(Reason::Invalid, name.message.as_str()),
+            )
+        });
         let mut names: Vec<_> = targets.into_values().chain(misspelled).collect();
         names.sort_by(|a, b| a.name.cmp(&b.name));
-        Report { desired: desired.clone(), names, left_behind: left_behind.into_values().collect(), reached_provider }
+        Report {
+            desired: desired.clone(),
+            names,
+            left_behind: left_behind.into_values().collect(),
+            reached_provider,
+        }
     }
 }
 
 impl NameReport {
     fn badness(&self) -> impl Ord + use<> {
-        (self.outcome.severity(), !matches!(self.served, Served::Yes | Served::Off), self.served != Served::Off)
+        (
+            self.outcome.severity(),
+            !matches!(self.served, Served::Yes | Served::Off),
+            self.served != Served::Off,
+        )
     }
 
     fn of(zone: &Zone, name: &Name, claimant: &Claimant) -> Self {
@@ -143,15 +180,28 @@ impl NameReport {
         } else {
             claimant.outcome()
         };
-        let programmed = zone.claims.get(name).filter(|_| outcome.reason == Reason::Programmed);
-        let served = zone.checks.served(name, programmed.map(|state| &state.check));
-        Self { name: name.to_string(), zone: Some(zone.handle.id.clone()), outcome, served }
+        let programmed = zone
+            .claims
+            .get(name)
+            .filter(|_| outcome.reason == Reason::Programmed);
+        let served = zone
+            .checks
+            .served(name, programmed.map(|state| &state.check));
+        Self {
+            name: name.to_string(),
+            zone: Some(zone.handle.id.clone()),
+            outcome,
+            served,
+        }
     }
 
     pub(crate) fn left_behind_in(zone: &Zone) -> Vec<Self> {
         let claimants = zone.claims.all_claimants();
-        let withdrawn = claimants.filter(|(_, claimant)| !claimant.state.is_active() && !claimant.is_released);
-        withdrawn.map(|(name, claimant)| Self::of(zone, name, claimant)).collect()
+        let withdrawn =
+            claimants.filter(|(_, claimant)| !claimant.state.is_active() && !claimant.is_released);
+        withdrawn
+            .map(|(name, claimant)| Self::of(zone, name, claimant))
+            .collect()
     }
 }
 
@@ -166,7 +216,11 @@ impl ZoneReport {
             foreign_sets: zone.foreign_sets(),
             braked: zone.brake.braked(),
             has_duplicate_owner: zone.peers.has_duplicate_owner(),
-            expired_owners: zone.peers.expired().map(|writer| writer.owner.clone()).collect(),
+            expired_owners: zone
+                .peers
+                .expired()
+                .map(|writer| writer.owner.clone())
+                .collect(),
             settled: zone.scheduler.is_settled(),
             emptied: zone.is_emptied(),
         }

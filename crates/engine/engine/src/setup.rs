@@ -51,9 +51,13 @@ pub enum Backend {
 impl PartialEq for Backend {
     fn eq(&self, other: &Self) -> bool {
         match (self, other) {
-            (Self::Ready { account, zone }, Self::Ready { account: other, zone: other_zone }) => {
-                Arc::ptr_eq(account, other) && zone == other_zone
-            }
+            (
+                Self::Ready { account, zone },
+                Self::Ready {
+                    account: other,
+                    zone: other_zone,
+                },
+            ) => Arc::ptr_eq(account, other) && zone == other_zone,
             (Self::Waiting(outcome), Self::Waiting(other)) => outcome == other,
             _ => false,
         }
@@ -84,7 +88,8 @@ pub struct ZoneSetup {
     /// The digest of braked deletes that may go ahead.
     pub approved: Option<String>,
     pub mode: ZoneMode,
-    /// Its DNSZone has never worked, so whatever is ours in the zone is from before, and none of it goes unapproved.
+    /// Its DNSZone has never worked, so whatever is ours in the zone is from before, and none of it
+    /// goes unapproved.
     pub is_new: bool,
 }
 

@@ -51,8 +51,12 @@ impl State {
     }
 
     pub fn subscribe(&mut self) -> Subscription {
-        let objects = self.objects.iter().map(|object| object.desired.object.clone());
-        self.notifier.subscribe(objects.collect(), self.zones.keys().cloned().collect())
+        let objects = self
+            .objects
+            .iter()
+            .map(|object| object.desired.object.clone());
+        self.notifier
+            .subscribe(objects.collect(), self.zones.keys().cloned().collect())
     }
 
     pub fn context(&self, now: Instant) -> Context<'_> {
@@ -121,7 +125,9 @@ impl State {
 
     pub fn set_health(&mut self, object: &ObjectRef, name: &Name, health: Health) {
         let has_changed = self.objects.set_health(object, name, health);
-        let Some(Object { places, .. }) = self.objects.get(object).filter(|_| has_changed) else { return };
+        let Some(Object { places, .. }) = self.objects.get(object).filter(|_| has_changed) else {
+            return;
+        };
         for (id, _) in places.iter().filter(|(_, placed)| placed == name) {
             if let Some(zone) = self.zones.get_mut(id) {
                 zone.expire(name);
@@ -134,8 +140,11 @@ impl State {
     fn withdraw(&mut self, object: &ObjectRef, certainty: Certainty) {
         self.notifier.object(object);
         self.objects.forget_health(object);
-        let Some(old) = self.objects.remove(object) else { return };
-        // An ownership record of ExternalDNS's that has lost its record lasts as long as its object.
+        let Some(old) = self.objects.remove(object) else {
+            return;
+        };
+        // An ownership record of ExternalDNS's that has lost its record lasts as long as its
+        // object.
         if let Some(holder) = object.resource_label().map(Holder::Resource) {
             for zone in self.zones.values_mut() {
                 for name in zone.claims.orphans_of(&holder) {
@@ -144,8 +153,12 @@ impl State {
             }
         }
         for (id, name) in &old.places {
-            let Some(zone) = self.zones.get_mut(id) else { continue };
-            let Some(claimant) = zone.claims.claimant(name, object) else { continue };
+            let Some(zone) = self.zones.get_mut(id) else {
+                continue;
+            };
+            let Some(claimant) = zone.claims.claimant(name, object) else {
+                continue;
+            };
             let desired = claimant.desired.clone();
             let state = claimant.state;
             zone.place(name, &desired, state.withdrawn(certainty), false);
@@ -159,7 +172,11 @@ impl State {
         self.notifier.object(&desired.object);
         let old = self.objects.remove(&desired.object);
         self.log_faults(&desired, old.as_ref().map(|old| &*old.desired));
-        let certainty = if desired.deleting { Certainty::Witnessed } else { certainty };
+        let certainty = if desired.deleting {
+            Certainty::Witnessed
+        } else {
+            certainty
+        };
         let mut places = self.place_listed(&desired, certainty);
         if let Some(old) = old {
             self.place_dropped(old, &desired, certainty, &mut places);
@@ -167,7 +184,10 @@ impl State {
         if affects_unlisted_names(&desired) {
             self.place_unlisted(&desired, &mut places);
         }
-        self.objects.insert(Object { desired, places: places.into_iter().collect() });
+        self.objects.insert(Object {
+            desired,
+            places: places.into_iter().collect(),
+        });
     }
 
     fn place_listed(&mut self, desired: &Arc<DesiredRecords>, certainty: Certainty) -> Places {
@@ -176,7 +196,9 @@ impl State {
         let mut places = Places::new();
         for (name, _) in &desired.intents {
             for (config, placement) in self.selector.select(desired, name).zones {
-                let Some(zone) = self.zones.get_mut(&config.id) else { continue };
+                let Some(zone) = self.zones.get_mut(&config.id) else {
+                    continue;
+                };
                 let state = match placement {
                     // A previous zone that has the name finds that out from its marks.
                     Placement::Previous | Placement::Unselected if desired.deleting => continue,
@@ -196,12 +218,28 @@ impl State {
     }
 
     /// Holds or withdraws the names that `old` had in some zone, and `new` is not routed to there.
-    fn place_dropped(&mut self, old: Object, new: &Arc<DesiredRecords>, certainty: Certainty, places: &mut Places) {
+    fn place_dropped(
+        &mut self,
+        old: Object,
+        new: &Arc<DesiredRecords>,
+        certainty: Certainty,
+        places: &mut Places,
+    ) {
         for place in old.places {
             let (id, name) = &place;
-            let Some(zone) = self.zones.get_mut(id).filter(|_| !places.contains(&place)) else { continue };
-            let Some(claimant) = zone.claims.claimant(name, &new.object) else { continue };
-            let state = claimant.state_after_edit(name, &old.desired, new, certainty, zone.profile.config.retiring);
+            let Some(zone) = self.zones.get_mut(id).filter(|_| !places.contains(&place)) else {
+                continue;
+            };
+            let Some(claimant) = zone.claims.claimant(name, &new.object) else {
+                continue;
+            };
+            let state = claimant.state_after_edit(
+                name,
+                &old.desired,
+                new,
+                certainty,
+                zone.profile.config.retiring,
+            );
             zone.place(name, new, state, false);
             places.insert(place);
         }
@@ -212,7 +250,11 @@ impl State {
         for holder in Holder::forms_of(&desired.object) {
             for (id, zone) in &mut self.zones {
                 let state = ClaimState::unlisted(desired, zone.profile.config.retiring);
-                for name in zone.claims.orphans_of(&holder).into_iter().filter(|name| desired.speaks_for_unlisted(name))
+                for name in zone
+                    .claims
+                    .orphans_of(&holder)
+                    .into_iter()
+                    .filter(|name| desired.speaks_for_unlisted(name))
                 {
                     zone.place(&name, desired, state, false);
                     places.insert((id.clone(), name));
@@ -224,7 +266,11 @@ impl State {
     /// Faults that no zone will see, and so none will log.
     fn log_faults(&self, desired: &DesiredRecords, old: Option<&DesiredRecords>) {
         let object = &desired.object;
-        for name in desired.misspelled.iter().filter(|name| old.is_none_or(|old| !old.misspelled.contains(name))) {
+        for name in desired
+            .misspelled
+            .iter()
+            .filter(|name| old.is_none_or(|old| !old.misspelled.contains(name)))
+        {
             tracing::warn!(%object, name = name.text, reason = "Invalid", "{}", name.message);
         }
         if let Some(hold) = &desired.hold_all
@@ -232,10 +278,18 @@ impl State {
         {
             tracing::warn!(%object, "keeping what it has published: {}", hold.message);
         }
-        let is_new = |name: &&Name| self.is_open && old.is_none_or(|old| old.intent(name).is_none());
-        for name in desired.intents.iter().map(|(name, _)| name).filter(|name| desired.authored && is_new(name)) {
+        let is_new =
+            |name: &&Name| self.is_open && old.is_none_or(|old| old.intent(name).is_none());
+        for name in desired
+            .intents
+            .iter()
+            .map(|(name, _)| name)
+            .filter(|name| desired.authored && is_new(name))
+        {
             let no_zone_reason = self.selector.select(desired, name).no_zone_reason;
-            if let Some(outcome) = no_zone_reason.filter(|outcome| outcome.severity() == Severity::Failed) {
+            if let Some(outcome) =
+                no_zone_reason.filter(|outcome| outcome.severity() == Severity::Failed)
+            {
                 tracing::warn!(%object, %name, reason = %outcome.reason, "{}", outcome.message);
             }
         }
@@ -253,7 +307,9 @@ impl State {
             if self.zones.contains_key(&id) {
                 continue;
             }
-            let is_same = old_zones.get(&id).is_some_and(|zone| zone.profile.config.apex == apex);
+            let is_same = old_zones
+                .get(&id)
+                .is_some_and(|zone| zone.profile.config.apex == apex);
             let kept = if is_same { old_zones.remove(&id) } else { None };
             let mut zone = kept.unwrap_or_else(|| Box::new(Zone::new(&setup)));
             if !is_same {
@@ -264,7 +320,8 @@ impl State {
             if affects_routing || !is_same {
                 rerouted.insert(apex);
             }
-            self.selector.add(zone.profile.config.clone(), zone.profile.is_private);
+            self.selector
+                .add(zone.profile.config.clone(), zone.profile.is_private);
             self.zones.insert(id, zone);
         }
         for (id, zone) in old_zones {
@@ -284,9 +341,14 @@ impl State {
         let is_touched = |name: &Name| name.ancestors().any(|ancestor| apexes.contains(ancestor));
         let touched = self.objects.iter().filter(|object| {
             let listed = object.desired.intents.iter().map(|(name, _)| name);
-            listed.chain(object.places.iter().map(|(_, name)| name)).any(is_touched)
+            listed
+                .chain(object.places.iter().map(|(_, name)| name))
+                .any(is_touched)
         });
-        for desired in touched.map(|object| object.desired.clone()).collect::<Vec<_>>() {
+        for desired in touched
+            .map(|object| object.desired.clone())
+            .collect::<Vec<_>>()
+        {
             self.apply(desired, Certainty::Inferred);
         }
         for zone in self.zones.values_mut() {

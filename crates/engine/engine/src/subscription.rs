@@ -1,4 +1,5 @@
-//! Tells reporters what to look at again. A slow one costs memory per object, never per change, and delays nothing.
+//! Tells reporters what to look at again. A slow one costs memory per object, never per change, and
+//! delays nothing.
 
 use std::collections::BTreeSet;
 use std::sync::{Arc, Weak};
@@ -30,7 +31,10 @@ impl Subscription {
         loop {
             let (objects, zones) = std::mem::take(&mut *self.0.changed.lock());
             if !objects.is_empty() || !zones.is_empty() {
-                return Changed { objects: objects.into_iter().collect(), zones: zones.into_iter().collect() };
+                return Changed {
+                    objects: objects.into_iter().collect(),
+                    zones: zones.into_iter().collect(),
+                };
             }
             self.0.filled.notified().await;
         }
@@ -44,11 +48,21 @@ pub(crate) struct Notifier {
 
 impl Notifier {
     pub fn new() -> Self {
-        Self { inboxes: Vec::new(), activity: broadcast::Sender::new(1024) }
+        Self {
+            inboxes: Vec::new(),
+            activity: broadcast::Sender::new(1024),
+        }
     }
 
-    pub fn subscribe(&mut self, objects: BTreeSet<ObjectRef>, zones: BTreeSet<ZoneId>) -> Subscription {
-        let inbox = Arc::new(Inbox { changed: Mutex::new((objects, zones)), filled: Notify::new() });
+    pub fn subscribe(
+        &mut self,
+        objects: BTreeSet<ObjectRef>,
+        zones: BTreeSet<ZoneId>,
+    ) -> Subscription {
+        let inbox = Arc::new(Inbox {
+            changed: Mutex::new((objects, zones)),
+            filled: Notify::new(),
+        });
         self.inboxes.retain(|inbox| inbox.strong_count() > 0);
         self.inboxes.push(Arc::downgrade(&inbox));
         Subscription(inbox)

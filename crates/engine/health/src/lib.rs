@@ -1,9 +1,11 @@
 //! Probes the addresses that have a health check, and tells the engine which pass.
 //!
-//! Every replica probes, so a new leader has its verdicts at once. Until a threshold is reached, and while an address
-//! cannot be probed, there is no verdict, and the engine keeps the state that our mark gives the address.
+//! Every replica probes, so a new leader has its verdicts at once. Until a threshold is reached,
+//! and while an address cannot be probed, there is no verdict, and the engine keeps the state that
+//! our mark gives the address.
 //!
-//! The check of a shared name is also run on the other owners' values, so that those of a dead cluster go.
+//! The check of a shared name is also run on the other owners' values, so that those of a dead
+//! cluster go.
 
 mod metrics;
 mod probe;
@@ -58,7 +60,8 @@ struct State {
     peers: BTreeMap<ObjectRef, Peers>,
     /// Objects for which those have changed.
     outdated: BTreeSet<ObjectRef>,
-    /// How many probes each namespace runs. Other owners' values count apart, so that they cannot crowd out ours.
+    /// How many probes each namespace runs. Other owners' values count apart, so that they cannot
+    /// crowd out ours.
     running: BTreeMap<(Owner, Arc<str>), usize>,
     /// Objects with a target past the limits.
     waiting: BTreeSet<ObjectRef>,
@@ -109,27 +112,44 @@ impl Prober {
         }
     }
 
-    /// The verdict on each checked value of the object's own, sorted. Of several checks of one value, the worst.
+    /// The verdict on each checked value of the object's own, sorted. Of several checks of one
+    /// value, the worst.
     pub fn verdicts(&self, object: &ObjectRef) -> Vec<(Name, Rdata, AddressState)> {
         let state = self.state.lock();
         let targets = state.objects.get(object).into_iter().flatten();
         let own = worst_verdicts(targets.filter(|(target, _)| target.owner == Owner::Us));
-        own.into_iter().map(|((name, value), verdict)| (name.clone(), value.clone(), verdict.clone())).collect()
+        own.into_iter()
+            .map(|((name, value), verdict)| (name.clone(), value.clone(), verdict.clone()))
+            .collect()
     }
 
     /// The objects whose verdicts have changed since the last call. For one caller. Safe to cancel.
     pub async fn changed(&self) -> Vec<ObjectRef> {
         self.has_changed.notified().await;
-        std::mem::take(&mut self.state.lock().changed).into_iter().collect()
+        std::mem::take(&mut self.state.lock().changed)
+            .into_iter()
+            .collect()
     }
 
     /// Starts and stops probes to match the object's request. Returns whether any was stopped.
-    fn review(self: &Arc<Self>, object: &ObjectRef, access: &Arc<dyn Access>, stop: &CancellationToken) -> bool {
-        let report = self.engine.report(object).filter(|report| !report.desired.deleting);
+    fn review(
+        self: &Arc<Self>,
+        object: &ObjectRef,
+        access: &Arc<dyn Access>,
+        stop: &CancellationToken,
+    ) -> bool {
+        let report = self
+            .engine
+            .report(object)
+            .filter(|report| !report.desired.deleting);
         let state = &mut *self.state.lock();
         let mut targets = state.objects.remove(object).unwrap_or_default();
-        let mut wanted = report.map(|report| target::own(&report, targets.keys())).unwrap_or_default();
-        let peers = target::add_peers(&mut wanted, |name, rtype| self.engine.peer_values(object, name, rtype));
+        let mut wanted = report
+            .map(|report| target::own(&report, targets.keys()))
+            .unwrap_or_default();
+        let peers = target::add_peers(&mut wanted, |name, rtype| {
+            self.engine.peer_values(object, name, rtype)
+        });
         if peers.is_empty() {
             state.peers.remove(object);
         } else {
@@ -138,7 +158,11 @@ impl Prober {
         if wanted.is_empty() && targets.is_empty() {
             return false;
         }
-        let names: BTreeSet<_> = wanted.iter().chain(targets.keys()).map(|target| target.name.clone()).collect();
+        let names: BTreeSet<_> = wanted
+            .iter()
+            .chain(targets.keys())
+            .map(|target| target.name.clone())
+            .collect();
         let mut has_stopped = false;
         let mut is_changed = false;
         for (target, gone) in targets.extract_if(.., |target, _| !wanted.contains(target)) {
@@ -160,7 +184,10 @@ impl Prober {
             let watched = match state.admit(object, target.owner) {
                 Ok(()) => self.start(object, &target, access, stop.child_token()),
                 Err(_) if known.is_some() => continue,
-                Err(why) => Watched { verdict: AddressState::Blocked(why), running: None },
+                Err(why) => Watched {
+                    verdict: AddressState::Blocked(why),
+                    running: None,
+                },
             };
             self.count(object, &target, &watched.verdict, 1);
             if let Some(old) = targets.insert(target.clone(), watched) {
@@ -168,7 +195,8 @@ impl Prober {
             }
             is_changed = true;
         }
-        // The engine forgets the verdicts of an object that went and came back, which this news need not show.
+        // The engine forgets the verdicts of an object that went and came back, which this news
+        // need not show.
         self.tell_engine(object, &targets, &names);
         if !targets.is_empty() {
             state.objects.insert(object.clone(), targets);
@@ -186,12 +214,16 @@ impl Prober {
         }
     }
 
-    /// Another owner's coming or going need not change any report, so it is looked for with each probe of our own.
+    /// Another owner's coming or going need not change any report, so it is looked for with each
+    /// probe of our own.
     fn look_for_peers(&self, object: &ObjectRef, target: &Target) {
         let Some(rtype) = target.shared else { return };
         let values = self.engine.peer_values(object, &target.name, rtype);
         let mut state = self.state.lock();
-        let known = state.peers.get(object).and_then(|peers| peers.get(&(target.name.clone(), rtype)));
+        let known = state
+            .peers
+            .get(object)
+            .and_then(|peers| peers.get(&(target.name.clone(), rtype)));
         if known != Some(&values) {
             state.outdated.insert(object.clone());
             self.has_outdated.notify_one();
@@ -205,12 +237,22 @@ impl Prober {
         access: &Arc<dyn Access>,
         stop: CancellationToken,
     ) -> Watched {
-        let probing = self.clone().keep_probing(object.clone(), target.clone(), access.clone());
+        let probing = self
+            .clone()
+            .keep_probing(object.clone(), target.clone(), access.clone());
         tokio::spawn(stop.clone().run_until_cancelled_owned(probing));
-        Watched { verdict: AddressState::Undecided, running: Some(stop.drop_guard()) }
+        Watched {
+            verdict: AddressState::Undecided,
+            running: Some(stop.drop_guard()),
+        }
     }
 
-    async fn keep_probing(self: Arc<Self>, object: ObjectRef, target: Target, access: Arc<dyn Access>) {
+    async fn keep_probing(
+        self: Arc<Self>,
+        object: ObjectRef,
+        target: Target,
+        access: Arc<dyn Access>,
+    ) {
         let mut tally = Tally::default();
         tokio::time::sleep(SPREAD.mul_f32(fastrand::f32())).await;
         loop {
@@ -227,16 +269,26 @@ impl Prober {
 
     fn decide(&self, object: &ObjectRef, target: &Target, verdict: AddressState) {
         let state = &mut *self.state.lock();
-        let Some(targets) = state.objects.get_mut(object) else { return };
-        let Some(watched) = targets.get_mut(target) else { return };
+        let Some(targets) = state.objects.get_mut(object) else {
+            return;
+        };
+        let Some(watched) = targets.get_mut(target) else {
+            return;
+        };
         let name = &target.name;
         let value = &target.value;
-        let whose = if target.owner == Owner::Us { "" } else { ", of another owner," };
+        let whose = if target.owner == Owner::Us {
+            ""
+        } else {
+            ", of another owner,"
+        };
         match &verdict {
             AddressState::Failing(why) => {
                 tracing::warn!(%object, %name, "{value}{whose} fails its health check: {why}")
             }
-            AddressState::Blocked(why) => tracing::warn!(%object, %name, "{value}{whose} cannot be probed: {why}"),
+            AddressState::Blocked(why) => {
+                tracing::warn!(%object, %name, "{value}{whose} cannot be probed: {why}")
+            }
             _ if watched.verdict == AddressState::Undecided => {}
             _ => tracing::info!(%object, %name, "{value}{whose} passes its health check"),
         }
@@ -255,10 +307,14 @@ impl Prober {
     ) {
         let mut by_name = BTreeMap::<_, Health>::new();
         for ((name, value), verdict) in worst_verdicts(targets.iter()) {
-            by_name.entry(name).or_default().extend(verdict.is_healthy().map(|healthy| (value.clone(), healthy)));
+            by_name
+                .entry(name)
+                .or_default()
+                .extend(verdict.is_healthy().map(|healthy| (value.clone(), healthy)));
         }
         for name in names {
-            self.engine.set_health(object, name, by_name.remove(name).unwrap_or_default());
+            self.engine
+                .set_health(object, name, by_name.remove(name).unwrap_or_default());
         }
     }
 
@@ -271,14 +327,24 @@ impl Prober {
 impl State {
     /// Counts one more probe for the object, or says why there is no room and notes that it waits.
     fn admit(&mut self, object: &ObjectRef, owner: Owner) -> Result<(), String> {
-        let in_all: usize = self.running.iter().filter(|((whose, _), _)| *whose == owner).map(|(_, count)| count).sum();
-        let in_namespace = self.running.entry((owner, object.namespace.clone())).or_default();
+        let in_all: usize = self
+            .running
+            .iter()
+            .filter(|((whose, _), _)| *whose == owner)
+            .map(|(_, count)| count)
+            .sum();
+        let in_namespace = self
+            .running
+            .entry((owner, object.namespace.clone()))
+            .or_default();
         if *in_namespace < MAX_PER_NAMESPACE && in_all < MAX_IN_ALL {
             *in_namespace += 1;
             return Ok(());
         }
         self.waiting.insert(object.clone());
-        Err(format!("at most {MAX_PER_NAMESPACE} addresses of a namespace are probed, and {MAX_IN_ALL} in all"))
+        Err(format!(
+            "at most {MAX_PER_NAMESPACE} addresses of a namespace are probed, and {MAX_IN_ALL} in all"
+        ))
     }
 }
 
@@ -287,7 +353,9 @@ fn worst_verdicts<'a>(
 ) -> BTreeMap<(&'a Name, &'a Rdata), &'a AddressState> {
     let mut worst = BTreeMap::new();
     for (target, Watched { verdict, .. }) in targets {
-        let known = worst.entry((&target.name, &target.value)).or_insert(verdict);
+        let known = worst
+            .entry((&target.name, &target.value))
+            .or_insert(verdict);
         *known = verdict.max(*known);
     }
     worst
@@ -301,14 +369,23 @@ mod tests {
 
     #[test]
     fn neither_one_namespace_nor_other_owners_can_take_every_probe() {
-        static KIND: Kind = Kind { id: "Ingress", name: "Ingress", group: "", source: "ingress", resource: None };
+        static KIND: Kind = Kind {
+            id: "Ingress",
+            name: "Ingress",
+            group: "",
+            source: "ingress",
+            resource: None,
+        };
         let mut state = State::default();
         for owner in [Owner::Peer, Owner::Us] {
             let fill = |namespace: &str| {
                 let object = ObjectRef::new(&KIND, namespace, "web");
                 std::iter::from_fn(|| state.admit(&object, owner).ok()).count()
             };
-            assert_eq!(["a", "b", "c", "d", "e", "f"].map(fill), [1000, 1000, 1000, 1000, 1000, 0]);
+            assert_eq!(
+                ["a", "b", "c", "d", "e", "f"].map(fill),
+                [1000, 1000, 1000, 1000, 1000, 0]
+            );
         }
         assert_eq!(state.waiting.len(), 6);
     }

@@ -16,13 +16,24 @@ pub(crate) struct Metrics {
 impl Metrics {
     pub fn register(registry: &mut Registry) -> Self {
         let metrics = Self::default();
-        registry.register("zonewright_health_addresses", "Addresses with a health check", metrics.addresses.clone());
-        registry.register("zonewright_health_probes", "Probes of addresses", metrics.probes.clone());
+        registry.register(
+            "zonewright_health_addresses",
+            "Addresses with a health check",
+            metrics.addresses.clone(),
+        );
+        registry.register(
+            "zonewright_health_probes",
+            "Probes of addresses",
+            metrics.probes.clone(),
+        );
         metrics
     }
 
     pub fn count(&self, namespace: &str, verdict: &AddressState, change: i64) {
-        let labels = [("namespace", namespace.to_owned()), ("verdict", label(verdict).to_owned())];
+        let labels = [
+            ("namespace", namespace.to_owned()),
+            ("verdict", label(verdict).to_owned()),
+        ];
         let before = self.addresses.get_or_create(&labels).inc_by(change);
         if before + change == 0 {
             self.addresses.remove(&labels);

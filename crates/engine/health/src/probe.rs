@@ -28,7 +28,11 @@ pub(crate) async fn probe(target: &Target, namespace: &str, access: &dyn Access)
         Err(why) => return AddressState::Blocked(why),
     };
     let timeout = target.check.timeout;
-    let outcome = tokio::time::timeout(timeout, any_address(target, &headers, access.egress(namespace))).await;
+    let outcome = tokio::time::timeout(
+        timeout,
+        any_address(target, &headers, access.egress(namespace)),
+    )
+    .await;
     outcome.unwrap_or_else(|_| AddressState::Failing(format!("no answer within {timeout:?}")))
 }
 
@@ -39,7 +43,10 @@ fn withholds_headers(target: &Target) -> bool {
 
 /// A host name passes if any of its addresses does.
 async fn any_address(target: &Target, headers: &HeaderMap, egress: Egress) -> AddressState {
-    let addresses = match egress.resolve(&target.value.to_string(), target.check.port).await {
+    let addresses = match egress
+        .resolve(&target.value.to_string(), target.check.port)
+        .await
+    {
         Ok(addresses) => addresses,
         Err(error) if error.kind() == io::ErrorKind::PermissionDenied => {
             return AddressState::Blocked(error.to_string());
@@ -47,20 +54,31 @@ async fn any_address(target: &Target, headers: &HeaderMap, egress: Egress) -> Ad
         Err(error) => return AddressState::Failing(error.to_string()),
     };
     let addresses = &addresses[..addresses.len().min(MAX_ADDRESSES)];
-    let attempts = addresses.iter().map(|address| Box::pin(ask(target, *address, headers)));
-    let Err(error) = futures::future::select_ok(attempts).await else { return AddressState::Passing };
+    let attempts = addresses
+        .iter()
+        .map(|address| Box::pin(ask(target, *address, headers)));
+    let Err(error) = futures::future::select_ok(attempts).await else {
+        return AddressState::Passing;
+    };
     let why = zonewright_core::excerpt(&error.to_string());
-    if addresses.iter().any(|address| can_send_to(*address).is_ok()) {
+    if addresses
+        .iter()
+        .any(|address| can_send_to(*address).is_ok())
+    {
         AddressState::Failing(why)
     } else {
         AddressState::Blocked(format!("this process has no route or socket for it: {why}"))
     }
 }
 
-/// Tells our own lack, such as of IPv6 in this pod, from the network's word that the address is unreachable.
-/// Connecting a UDP socket only looks up the route, and sends nothing.
+/// Tells our own lack, such as of IPv6 in this pod, from the network's word that the address is
+/// unreachable. Connecting a UDP socket only looks up the route, and sends nothing.
 fn can_send_to(address: SocketAddr) -> io::Result<()> {
-    let any: IpAddr = if address.is_ipv4() { Ipv4Addr::UNSPECIFIED.into() } else { Ipv6Addr::UNSPECIFIED.into() };
+    let any: IpAddr = if address.is_ipv4() {
+        Ipv4Addr::UNSPECIFIED.into()
+    } else {
+        Ipv6Addr::UNSPECIFIED.into()
+    };
     UdpSocket::bind((any, 0))?.connect(address)
 }
 
@@ -69,10 +87,17 @@ async fn ask(target: &Target, address: SocketAddr, headers: &HeaderMap) -> io::R
     let stream = TcpStream::connect(address).await?;
     let host = check.host.as_ref().unwrap_or(&target.name).as_str();
     let request = |usual_port| {
-        let authority = if check.port == usual_port { host.to_owned() } else { format!("{host}:{}", check.port) };
+        let authority = if check.port == usual_port {
+            host.to_owned()
+        } else {
+            format!("{host}:{}", check.port)
+        };
         let mut request = Request::get(&check.path)
             .header(HOST, authority)
-            .header(USER_AGENT, HeaderValue::from_static(concat!("zonewright/", env!("CARGO_PKG_VERSION"))))
+            .header(
+                USER_AGENT,
+                HeaderValue::from_static(concat!("zonewright/", env!("CARGO_PKG_VERSION"))),
+            )
             .header(CONNECTION, "close")
             .body(String::new())
             .map_err(io::Error::other)?;
@@ -83,14 +108,29 @@ async fn ask(target: &Target, address: SocketAddr, headers: &HeaderMap) -> io::R
         Protocol::Tcp => return Ok(()),
         Protocol::Http => get(stream, request(80)?).await?,
         Protocol::Https => {
-            let tls = Tls::new(&TlsOptions { skip_verify: check.skip_verify, ..TlsOptions::default() });
-            get(tls.map_err(io::Error::other)?.connect(host, stream).await?, request(443)?).await?
+            let tls = Tls::new(&TlsOptions {
+                skip_verify: check.skip_verify,
+                ..TlsOptions::default()
+            });
+            get(
+                tls.map_err(io::Error::other)?.connect(host, stream).await?,
+                request(443)?,
+            )
+            .await?
         }
     };
     // Without its headers a healthy server may refuse in any way.
     // Only a gateway's word that nothing is behind it counts.
-    let passes = if withholds_headers(target) { !matches!(status, 502..=504) } else { matches!(status, 200..400) };
-    if passes { Ok(()) } else { Err(io::Error::other(format!("HTTP status {status}"))) }
+    let passes = if withholds_headers(target) {
+        !matches!(status, 502..=504)
+    } else {
+        matches!(status, 200..400)
+    };
+    if passes {
+        Ok(())
+    } else {
+        Err(io::Error::other(format!("HTTP status {status}")))
+    }
 }
 
 /// Returns the reply's status.
@@ -98,8 +138,9 @@ async fn get(
     stream: impl AsyncRead + AsyncWrite + Unpin + Send + 'static,
     request: Request<String>,
 ) -> io::Result<u16> {
-    let handshake =
-        hyper::client::conn::http1::Builder::new().max_buf_size(MAX_HEAD_BYTES).handshake(TokioIo::new(stream));
+    let handshake = hyper::client::conn::http1::Builder::new()
+        .max_buf_size(MAX_HEAD_BYTES)
+        .handshake(TokioIo::new(stream));
     let (mut sender, connection) = handshake.await.map_err(io::Error::other)?;
     let mut reply = std::pin::pin!(sender.send_request(request));
     let reply = tokio::select! {

@@ -42,10 +42,15 @@ pub(crate) struct Tally {
 }
 
 impl Tally {
-    /// Returns the verdict if this probe changes it. A failure keeps its first reason, so that status stays at rest.
+    /// Returns the verdict if this probe changes it. A failure keeps its first reason, so that
+    /// status stays at rest.
     pub fn note(&mut self, found: AddressState, check: &HealthCheck) -> Option<AddressState> {
         let passed = found.is_healthy();
-        self.streak = if self.last == passed { self.streak.saturating_add(1) } else { 1 };
+        self.streak = if self.last == passed {
+            self.streak.saturating_add(1)
+        } else {
+            1
+        };
         self.last = passed;
         let is_news = match passed {
             Some(_) if passed == self.verdict.is_healthy() => false,
@@ -59,13 +64,23 @@ impl Tally {
         })
     }
 
-    /// From the start of the last probe to that of the next. The probe that could condemn an address comes early, so
-    /// that one that falls silent is judged within interval times threshold, time-outs included.
+    /// From the start of the last probe to that of the next. The probe that could condemn an
+    /// address comes early, so that one that falls silent is judged within interval times
+    /// threshold, time-outs included.
     pub fn pause(&self, check: &HealthCheck) -> Duration {
-        let failures = if self.last == Some(false) { self.streak } else { 0 };
-        let is_deciding =
-            self.verdict.is_healthy() != Some(false) && failures == check.failure_threshold.saturating_sub(1);
-        check.interval - if is_deciding { check.timeout.min(check.interval / 2) } else { Duration::ZERO }
+        let failures = if self.last == Some(false) {
+            self.streak
+        } else {
+            0
+        };
+        let is_deciding = self.verdict.is_healthy() != Some(false)
+            && failures == check.failure_threshold.saturating_sub(1);
+        check.interval
+            - if is_deciding {
+                check.timeout.min(check.interval / 2)
+            } else {
+                Duration::ZERO
+            }
     }
 }
 
@@ -100,21 +115,42 @@ mod tests {
     #[test]
     fn only_an_unbroken_run_reaches_a_threshold() {
         let mut tally = Tally::default();
-        let mut news = |sign| if tally.note(found(sign), &CHECK).is_some() { sign } else { ' ' };
-        assert_eq!("++--+---x+-++??-".chars().map(&mut news).collect::<String>(), " +     -    +?  ");
+        let mut news = |sign| {
+            if tally.note(found(sign), &CHECK).is_some() {
+                sign
+            } else {
+                ' '
+            }
+        };
+        assert_eq!(
+            "++--+---x+-++??-"
+                .chars()
+                .map(&mut news)
+                .collect::<String>(),
+            " +     -    +?  "
+        );
     }
 
     #[test]
     fn silence_is_judged_within_interval_times_threshold() {
         for failure_threshold in 1..4 {
-            let check = HealthCheck { failure_threshold, ..CHECK };
+            let check = HealthCheck {
+                failure_threshold,
+                ..CHECK
+            };
             let mut tally = Tally::default();
             let mut probe = found('+');
             let mut elapsed = Duration::ZERO;
-            while tally.note(std::mem::replace(&mut probe, found('-')), &check).is_none() {
+            while tally
+                .note(std::mem::replace(&mut probe, found('-')), &check)
+                .is_none()
+            {
                 elapsed += tally.pause(&check);
             }
-            assert_eq!(elapsed + check.timeout, check.interval * failure_threshold.into());
+            assert_eq!(
+                elapsed + check.timeout,
+                check.interval * failure_threshold.into()
+            );
             assert_eq!(tally.pause(&check), check.interval);
         }
     }

@@ -28,18 +28,32 @@ pub(crate) enum Owner {
 pub(crate) type Peers = BTreeMap<(Name, RecordType), Values>;
 
 /// The object's own values, at the names that some zone takes. A held name keeps those of `known`.
-pub(crate) fn own<'a>(report: &Report, known: impl Iterator<Item = &'a Target>) -> BTreeSet<Target> {
+pub(crate) fn own<'a>(
+    report: &Report,
+    known: impl Iterator<Item = &'a Target>,
+) -> BTreeSet<Target> {
     let Report { desired, names, .. } = report;
     let is_held = |target: &&Target| match desired.intent(&target.name) {
         Some(intent) => matches!(intent, Intent::Hold(_)),
         None => desired.hold_on_unlisted().is_some(),
     };
-    let mut wanted: BTreeSet<_> = known.filter(|target| target.owner == Owner::Us).filter(is_held).cloned().collect();
+    let mut wanted: BTreeSet<_> = known
+        .filter(|target| target.owner == Owner::Us)
+        .filter(is_held)
+        .cloned()
+        .collect();
     for (name, intent) in &desired.intents {
-        let Intent::Publish(claim) = intent else { continue };
+        let Intent::Publish(claim) = intent else {
+            continue;
+        };
         for set in claim.iter() {
-            let check = set.routing.as_ref().and_then(|routing| routing.check.as_ref());
-            let Some(check) = check.filter(|check| !check.by_provider) else { continue };
+            let check = set
+                .routing
+                .as_ref()
+                .and_then(|routing| routing.check.as_ref());
+            let Some(check) = check.filter(|check| !check.by_provider) else {
+                continue;
+            };
             wanted.extend(set.values.iter().map(|value| Target {
                 name: name.clone(),
                 value: value.clone(),
@@ -50,28 +64,46 @@ pub(crate) fn own<'a>(report: &Report, known: impl Iterator<Item = &'a Target>) 
         }
     }
     if !wanted.is_empty() {
-        let taken = names.iter().filter(|name| name.zone.is_some() && name.outcome.reason != Reason::NotAllowed);
+        let taken = names
+            .iter()
+            .filter(|name| name.zone.is_some() && name.outcome.reason != Reason::NotAllowed);
         let taken: BTreeSet<_> = taken.map(|name| &name.name).collect();
         wanted.retain(|target| taken.contains(&target.name.to_string()));
     }
     wanted
 }
 
-/// Adds the other owners' values to `targets`, under each check of the set, and returns what `look_up` gave.
-pub(crate) fn add_peers(targets: &mut BTreeSet<Target>, look_up: impl Fn(&Name, RecordType) -> Values) -> Peers {
-    let own: BTreeSet<_> = targets.iter().map(|target| (&target.name, &target.value)).collect();
-    let checks = targets.iter().filter_map(|target| Some((&target.name, target.shared?, &target.check)));
+/// Adds the other owners' values to `targets`, under each check of the set, and returns what
+/// `look_up` gave.
+pub(crate) fn add_peers(
+    targets: &mut BTreeSet<Target>,
+    look_up: impl Fn(&Name, RecordType) -> Values,
+) -> Peers {
+    let own: BTreeSet<_> = targets
+        .iter()
+        .map(|target| (&target.name, &target.value))
+        .collect();
+    let checks = targets
+        .iter()
+        .filter_map(|target| Some((&target.name, target.shared?, &target.check)));
     let mut peers = Peers::new();
     let mut added = Vec::new();
     for (name, rtype, check) in checks.collect::<BTreeSet<_>>() {
-        let values = peers.entry((name.clone(), rtype)).or_insert_with(|| look_up(name, rtype));
-        added.extend(values.iter().filter(|value| !own.contains(&(name, *value))).map(|value| Target {
-            name: name.clone(),
-            value: value.clone(),
-            check: check.clone(),
-            owner: Owner::Peer,
-            shared: None,
-        }));
+        let values = peers
+            .entry((name.clone(), rtype))
+            .or_insert_with(|| look_up(name, rtype));
+        added.extend(
+            values
+                .iter()
+                .filter(|value| !own.contains(&(name, *value)))
+                .map(|value| Target {
+                    name: name.clone(),
+                    value: value.clone(),
+                    check: check.clone(),
+                    owner: Owner::Peer,
+                    shared: None,
+                }),
+        );
     }
     targets.extend(added);
     peers

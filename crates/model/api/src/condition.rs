@@ -22,7 +22,8 @@ const MAX_MESSAGE: usize = 4096;
 
 macro_rules! reasons {
     ($($reason:ident,)*) => {
-        /// The reason of any condition. `docs/reference/conditions.md` explains each, and a test holds it to that.
+        /// The reason of any condition. `docs/reference/conditions.md` explains each, and a test
+        /// holds it to that.
         #[derive(Clone, Debug, PartialEq, Eq, Deserialize, Serialize)]
         #[serde(from = "String", into = "String")]
         pub enum ConditionReason {
@@ -129,7 +130,10 @@ impl PartialEq<Reason> for ConditionReason {
 impl ConditionReason {
     /// Whether the reason is only a step on the way, which passes without anybody's help.
     pub fn is_transient(&self) -> bool {
-        matches!(self, Self::Outcome(Reason::Pending) | Self::Unchecked | Self::Propagating)
+        matches!(
+            self,
+            Self::Outcome(Reason::Pending) | Self::Unchecked | Self::Propagating
+        )
     }
 }
 
@@ -180,13 +184,21 @@ pub struct ConditionUpdate {
 }
 
 impl ConditionUpdate {
-    pub fn new(status: Status, reason: impl Into<ConditionReason>, message: impl Into<String>) -> Self {
+    pub fn new(
+        status: Status,
+        reason: impl Into<ConditionReason>,
+        message: impl Into<String>,
+    ) -> Self {
         let mut message = message.into();
         if message.len() > MAX_MESSAGE {
             message.truncate(message.floor_char_boundary(MAX_MESSAGE - 3));
             message.push_str("...");
         }
-        Self { status, reason: reason.into(), message }
+        Self {
+            status,
+            reason: reason.into(),
+            message,
+        }
     }
 
     pub fn yes(reason: impl Into<ConditionReason>, message: impl Into<String>) -> Self {
@@ -220,9 +232,17 @@ pub struct Observed {
     pub now: Timestamp,
 }
 
-/// Sets the condition, or removes it if there is no finding. Its transition time moves only when its status does.
-pub fn set(conditions: &mut Vec<Condition>, kind: &str, update: Option<ConditionUpdate>, observed: Observed) {
-    let Some(update) = update else { return conditions.retain(|condition| condition.type_ != kind) };
+/// Sets the condition, or removes it if there is no finding. Its transition time moves only when
+/// its status does.
+pub fn set(
+    conditions: &mut Vec<Condition>,
+    kind: &str,
+    update: Option<ConditionUpdate>,
+    observed: Observed,
+) {
+    let Some(update) = update else {
+        return conditions.retain(|condition| condition.type_ != kind);
+    };
     let whole_seconds = Timestamp::from_second(observed.now.as_second()).unwrap_or(observed.now);
     let unmoved = find(conditions, kind).filter(|old| old.status == update.status.as_str());
     let condition = Condition {
@@ -231,7 +251,8 @@ pub fn set(conditions: &mut Vec<Condition>, kind: &str, update: Option<Condition
         reason: update.reason,
         message: update.message,
         observed_generation: Some(observed.generation),
-        last_transition_time: unmoved.map_or(Time(whole_seconds), |old| old.last_transition_time.clone()),
+        last_transition_time: unmoved
+            .map_or(Time(whole_seconds), |old| old.last_transition_time.clone()),
     };
     match conditions.iter_mut().find(|old| old.type_ == kind) {
         Some(old) => *old = condition,
@@ -244,7 +265,11 @@ pub fn find<'a>(conditions: &'a [Condition], kind: &str) -> Option<&'a Condition
 }
 
 /// The condition, if it speaks of this generation.
-pub fn current<'a>(conditions: &'a [Condition], kind: &str, generation: i64) -> Option<&'a Condition> {
+pub fn current<'a>(
+    conditions: &'a [Condition],
+    kind: &str,
+    generation: i64,
+) -> Option<&'a Condition> {
     find(conditions, kind).filter(|condition| condition.observed_generation == Some(generation))
 }
 
@@ -253,32 +278,72 @@ mod tests {
     use super::*;
 
     fn at(second: i64) -> Observed {
-        Observed { generation: second, now: Timestamp::from_second(second).unwrap() }
+        Observed {
+            generation: second,
+            now: Timestamp::from_second(second).unwrap(),
+        }
     }
 
     #[test]
     fn the_transition_time_moves_only_with_the_status() {
         let mut conditions = Vec::new();
-        set(&mut conditions, READY, Some(ConditionUpdate::no(ConditionReason::Propagating, "")), at(1));
-        set(&mut conditions, READY, Some(ConditionUpdate::no(ConditionReason::Mismatch, "")), at(2));
-        assert_eq!((conditions[0].last_transition_time.0.as_second(), conditions[0].observed_generation), (1, Some(2)));
-        set(&mut conditions, READY, Some(ConditionUpdate::yes(ConditionReason::Ready, "")), at(3));
-        assert_eq!((conditions.len(), conditions[0].last_transition_time.0.as_second()), (1, 3));
+        set(
+            &mut conditions,
+            READY,
+            Some(ConditionUpdate::no(ConditionReason::Propagating, "")),
+            at(1),
+        );
+        set(
+            &mut conditions,
+            READY,
+            Some(ConditionUpdate::no(ConditionReason::Mismatch, "")),
+            at(2),
+        );
+        assert_eq!(
+            (
+                conditions[0].last_transition_time.0.as_second(),
+                conditions[0].observed_generation
+            ),
+            (1, Some(2))
+        );
+        set(
+            &mut conditions,
+            READY,
+            Some(ConditionUpdate::yes(ConditionReason::Ready, "")),
+            at(3),
+        );
+        assert_eq!(
+            (
+                conditions.len(),
+                conditions[0].last_transition_time.0.as_second()
+            ),
+            (1, 3)
+        );
         set(&mut conditions, READY, None, at(4));
         assert_eq!(conditions, []);
     }
 
     #[test]
     fn every_reason_reads_back_and_an_unknown_one_is_kept() {
-        for reason in ConditionReason::all().chain([ConditionReason::Other("FromANewerRelease".into())]) {
+        for reason in
+            ConditionReason::all().chain([ConditionReason::Other("FromANewerRelease".into())])
+        {
             let stored = serde_json::to_value(&reason).unwrap();
             assert_eq!(stored, reason.to_string());
-            assert_eq!(serde_json::from_value::<ConditionReason>(stored).unwrap(), reason);
+            assert_eq!(
+                serde_json::from_value::<ConditionReason>(stored).unwrap(),
+                reason
+            );
         }
     }
 
     #[test]
     fn long_messages_are_cut_between_characters() {
-        assert!(ConditionUpdate::no(ConditionReason::Mismatch, "é".repeat(5000)).message.len() <= MAX_MESSAGE);
+        assert!(
+            ConditionUpdate::no(ConditionReason::Mismatch, "é".repeat(5000))
+                .message
+                .len()
+                <= MAX_MESSAGE
+        );
     }
 }

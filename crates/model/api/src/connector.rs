@@ -19,17 +19,31 @@ use crate::condition::Condition;
     derive = "PartialEq",
     shortname = "zwc",
     category = "zonewright",
-    printcolumn(name = "Last Change", type_ = "date", json_path = ".status.lastChangeTime"),
-    printcolumn(name = "State", type_ = "string", json_path = ".status.conditions[?(@.type==\"Ready\")].reason"),
-    printcolumn(name = "Message", type_ = "string", json_path = ".status.conditions[?(@.type==\"Ready\")].message")
+    printcolumn(
+        name = "Last Change",
+        type_ = "date",
+        json_path = ".status.lastChangeTime"
+    ),
+    printcolumn(
+        name = "State",
+        type_ = "string",
+        json_path = ".status.conditions[?(@.type==\"Ready\")].reason"
+    ),
+    printcolumn(
+        name = "Message",
+        type_ = "string",
+        json_path = ".status.conditions[?(@.type==\"Ready\")].message"
+    )
 )]
 #[serde(rename_all = "camelCase", default)]
 pub struct DNSConnectorSpec {
     /// Where the Corefile is.
     pub config_map: CorefileRef,
-    /// What runs CoreDNS. It is looked for in the connector's namespace, then in `--coredns-namespace`.
+    /// What runs CoreDNS. It is looked for in the connector's namespace, then in
+    /// `--coredns-namespace`.
     pub workload: WorkloadRef,
-    /// Where the zone files are mounted in the pods. Where the Corefile imports `coredns-custom`, they go there instead.
+    /// Where the zone files are mounted in the pods. Where the Corefile imports `coredns-custom`,
+    /// they go there instead.
     #[schemars(length(min = 2, max = 200))]
     pub zone_files_mount_dir: String,
     /// Directives to add to each zone's server block, one an entry, such as `errors` or `cache 30`.
@@ -39,8 +53,8 @@ pub struct DNSConnectorSpec {
     /// Seconds that every pod has to answer with an update, before the update is rolled back.
     #[schemars(range(min = 1, max = 3600))]
     pub wait_for_update_timeout: u32,
-    /// The addresses of name servers that lie inside their zone. Default: those of the Service in front of CoreDNS,
-    /// or else those of the pods.
+    /// The addresses of name servers that lie inside their zone. Default: those of the Service in
+    /// front of CoreDNS, or else those of the pods.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = 16), inner(length(min = 1, max = 45)))]
     pub name_server_addresses: Vec<String>,
@@ -63,7 +77,10 @@ impl Default for DNSConnectorSpec {
 #[serde(default)]
 pub struct CorefileRef {
     /// The ConfigMap's name.
-    #[schemars(length(max = 253), regex(pattern = r"^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$"))]
+    #[schemars(
+        length(max = 253),
+        regex(pattern = r"^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$")
+    )]
     pub name: String,
     /// The key that holds the Corefile.
     #[schemars(length(min = 1, max = 253))]
@@ -72,7 +89,10 @@ pub struct CorefileRef {
 
 impl Default for CorefileRef {
     fn default() -> Self {
-        Self { name: "coredns".into(), key: "Corefile".into() }
+        Self {
+            name: "coredns".into(),
+            key: "Corefile".into(),
+        }
     }
 }
 
@@ -83,13 +103,17 @@ impl Default for CorefileRef {
     "message": "give a name or a selector, not both",
 }]))]
 pub struct WorkloadRef {
-    /// `Deployment`, `StatefulSet` or `DaemonSet`. Default: `Deployment`, or with a selector whichever owns the pods.
+    /// `Deployment`, `StatefulSet` or `DaemonSet`. Default: `Deployment`, or with a selector
+    /// whichever owns the pods.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(length(min = 1, max = 63))]
     pub kind: Option<String>,
     /// Its name. Default: `coredns`.
     #[serde(skip_serializing_if = "Option::is_none")]
-    #[schemars(length(max = 253), regex(pattern = r"^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$"))]
+    #[schemars(
+        length(max = 253),
+        regex(pattern = r"^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$")
+    )]
     pub name: Option<String>,
     /// Instead of a name: the labels of CoreDNS's pods.
     #[serde(skip_serializing_if = "Option::is_none")]

@@ -28,10 +28,26 @@ pub const RETRY_ANNOTATION: &str = "zonewright.dev/retry";
     shortname = "zwd",
     category = "zonewright",
     printcolumn(name = "Domain", type_ = "string", json_path = ".spec.domainName"),
-    printcolumn(name = "Verified", type_ = "string", json_path = ".status.conditions[?(@.type==\"Verified\")].status"),
-    printcolumn(name = "Reason", type_ = "string", json_path = ".status.conditions[?(@.type==\"Verified\")].reason"),
-    printcolumn(name = "Age", type_ = "date", json_path = ".metadata.creationTimestamp"),
-    printcolumn(name = "Message", type_ = "string", json_path = ".status.conditions[?(@.type==\"Verified\")].message")
+    printcolumn(
+        name = "Verified",
+        type_ = "string",
+        json_path = ".status.conditions[?(@.type==\"Verified\")].status"
+    ),
+    printcolumn(
+        name = "Reason",
+        type_ = "string",
+        json_path = ".status.conditions[?(@.type==\"Verified\")].reason"
+    ),
+    printcolumn(
+        name = "Age",
+        type_ = "date",
+        json_path = ".metadata.creationTimestamp"
+    ),
+    printcolumn(
+        name = "Message",
+        type_ = "string",
+        json_path = ".status.conditions[?(@.type==\"Verified\")].message"
+    )
 )]
 #[serde(rename_all = "camelCase")]
 pub struct DomainSpec {
@@ -46,7 +62,8 @@ pub struct DomainSpec {
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase", default)]
 pub struct DomainStatus {
-    /// `Verified` is True once any proof passes. `VerifiedDNS`, `VerifiedDNSZone` and `VerifiedHTTP` say how each fared.
+    /// `Verified` is True once any proof passes. `VerifiedDNS`, `VerifiedDNSZone` and
+    /// `VerifiedHTTP` say how each fared.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     #[schemars(schema_with = "crate::schema::conditions")]
     pub conditions: Vec<Condition>,
@@ -97,7 +114,8 @@ pub struct HttpToken {
 pub struct Delegation {
     /// The DNSZone of this namespace that covers the domain.
     pub zone: String,
-    /// While that zone existed, the domain was seen not to be delegated to it. So a later delegation is meant for it.
+    /// While that zone existed, the domain was seen not to be delegated to it. So a later
+    /// delegation is meant for it.
     #[serde(default, skip_serializing_if = "is_default")]
     pub seen_elsewhere: bool,
     /// The operator keeps a TXT record in that zone, to see whether resolvers reach it.

@@ -9,7 +9,8 @@ use serde::{Deserialize, Serialize};
 use zonewright_core::{Outcome, Reason, Served, Severity, ZoneId};
 
 use crate::condition::{
-    self, Condition, ConditionReason, ConditionUpdate, Observed, RECORD_PROGRAMMED, RECORD_SERVED, Status,
+    self, Condition, ConditionReason, ConditionUpdate, Observed, RECORD_PROGRAMMED, RECORD_SERVED,
+    Status,
 };
 
 /// The most hostnames listed in one status, which must fit in one object.
@@ -25,8 +26,8 @@ pub struct HostnameStatus {
     /// The DNSZone that it falls in, as `NAMESPACE/NAME`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub zone: Option<String>,
-    /// `DNSRecordProgrammed` says whether the provider has accepted the name's records, and `DNSRecordServed` whether
-    /// every authoritative server answers with them.
+    /// `DNSRecordProgrammed` says whether the provider has accepted the name's records, and
+    /// `DNSRecordServed` whether every authoritative server answers with them.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(schema_with = "crate::schema::conditions")]
     pub conditions: Vec<Condition>,
@@ -53,10 +54,16 @@ impl HostnameState {
                 ConditionReason::Unchecked,
                 "the name servers have not been asked yet",
             ),
-            Served::Propagating(message) => ConditionUpdate::no(ConditionReason::Propagating, &**message),
+            Served::Propagating(message) => {
+                ConditionUpdate::no(ConditionReason::Propagating, &**message)
+            }
             Served::Mismatch(message) => ConditionUpdate::no(ConditionReason::Mismatch, &**message),
-            Served::NotDelegated(message) => ConditionUpdate::no(ConditionReason::NotDelegated, &**message),
-            Served::Unknown(message) => ConditionUpdate::new(Status::Unknown, ConditionReason::Unreachable, &**message),
+            Served::NotDelegated(message) => {
+                ConditionUpdate::no(ConditionReason::NotDelegated, &**message)
+            }
+            Served::Unknown(message) => {
+                ConditionUpdate::new(Status::Unknown, ConditionReason::Unreachable, &**message)
+            }
         })
     }
 }
@@ -65,18 +72,23 @@ impl HostnameStatus {
     /// What this status says, if it speaks of `generation`.
     pub fn state(&self, generation: i64) -> Option<HostnameState> {
         let programmed = condition::current(&self.conditions, RECORD_PROGRAMMED, generation)?;
-        let ConditionReason::Outcome(reason) = programmed.reason else { return None };
-        let served = condition::current(&self.conditions, RECORD_SERVED, generation).map_or(Served::Off, |served| {
-            let message = served.message.as_str().into();
-            match served.reason {
-                ConditionReason::Served => Served::Yes,
-                ConditionReason::Propagating => Served::Propagating(message),
-                ConditionReason::Mismatch => Served::Mismatch(message),
-                ConditionReason::NotDelegated => Served::NotDelegated(message),
-                ConditionReason::Unreachable => Served::Unknown(message),
-                _ => Served::Unchecked,
-            }
-        });
+        let ConditionReason::Outcome(reason) = programmed.reason else {
+            return None;
+        };
+        let served = condition::current(&self.conditions, RECORD_SERVED, generation).map_or(
+            Served::Off,
+            |served| {
+                let message = served.message.as_str().into();
+                match served.reason {
+                    ConditionReason::Served => Served::Yes,
+                    ConditionReason::Propagating => Served::Propagating(message),
+                    ConditionReason::Mismatch => Served::Mismatch(message),
+                    ConditionReason::NotDelegated => Served::NotDelegated(message),
+                    ConditionReason::Unreachable => Served::Unknown(message),
+                    _ => Served::Unchecked,
+                }
+            },
+        );
         Some(HostnameState {
             hostname: self.hostname.clone(),
             zone: self.zone.as_deref().map(|zone| ZoneId(zone.into())),
@@ -86,12 +98,25 @@ impl HostnameStatus {
     }
 }
 
-/// One status for each state, keeping the transition times, and any further conditions, of the `old` ones.
-pub fn statuses(old: &[HostnameStatus], states: &[HostnameState], observed: Observed) -> Vec<HostnameStatus> {
-    let old: HashMap<_, _> = old.iter().map(|old| ((old.hostname.as_str(), old.zone.as_deref()), old)).collect();
+/// One status for each state, keeping the transition times, and any further conditions, of the
+/// `old` ones.
+pub fn statuses(
+    old: &[HostnameStatus],
+    states: &[HostnameState],
+    observed: Observed,
+) -> Vec<HostnameStatus> {
+    let old: HashMap<_, _> = old
+        .iter()
+        .map(|old| ((old.hostname.as_str(), old.zone.as_deref()), old))
+        .collect();
     let mut listed: Vec<&HostnameState> = states.iter().collect();
     if listed.len() > MAX_LISTED {
-        listed.sort_by_key(|state| (Reverse(state.outcome.severity()), state.served == Served::Yes));
+        listed.sort_by_key(|state| {
+            (
+                Reverse(state.outcome.severity()),
+                state.served == Served::Yes,
+            )
+        });
         listed.truncate(MAX_LISTED);
         listed.sort_by_key(|state| &state.hostname);
     }
@@ -99,9 +124,23 @@ pub fn statuses(old: &[HostnameStatus], states: &[HostnameState], observed: Obse
         let zone = state.zone.as_ref().map(|zone| &*zone.0);
         let old = old.get(&(state.hostname.as_str(), zone));
         let mut conditions = old.map(|old| old.conditions.clone()).unwrap_or_default();
-        condition::set(&mut conditions, RECORD_PROGRAMMED, Some((&state.outcome).into()), observed);
-        condition::set(&mut conditions, RECORD_SERVED, state.served_finding(), observed);
-        HostnameStatus { hostname: state.hostname.clone(), zone: zone.map(str::to_owned), conditions }
+        condition::set(
+            &mut conditions,
+            RECORD_PROGRAMMED,
+            Some((&state.outcome).into()),
+            observed,
+        );
+        condition::set(
+            &mut conditions,
+            RECORD_SERVED,
+            state.served_finding(),
+            observed,
+        );
+        HostnameStatus {
+            hostname: state.hostname.clone(),
+            zone: zone.map(str::to_owned),
+            conditions,
+        }
     };
     listed.into_iter().map(status).collect()
 }
@@ -116,31 +155,63 @@ pub struct Summary {
 }
 
 pub fn summarize(states: &[HostnameState]) -> Summary {
-    let worst = states.iter().map(|state| state.outcome.severity()).max().unwrap_or(Severity::NotCounted);
+    let worst = states
+        .iter()
+        .map(|state| state.outcome.severity())
+        .max()
+        .unwrap_or(Severity::NotCounted);
     let troubles = || {
-        let mut troubled: Vec<_> = states.iter().filter(|state| state.outcome.severity() > Severity::Done).collect();
+        let mut troubled: Vec<_> = states
+            .iter()
+            .filter(|state| state.outcome.severity() > Severity::Done)
+            .collect();
         troubled.sort_by_key(|state| Reverse(state.outcome.severity()));
-        explain(troubled.into_iter().map(|state| (state.hostname.as_str(), ConditionUpdate::from(&state.outcome))))
+        explain(troubled.into_iter().map(|state| {
+            (
+                state.hostname.as_str(),
+                ConditionUpdate::from(&state.outcome),
+            )
+        }))
     };
     let programmed = match worst {
-        Severity::NotCounted => return Summary { programmed: None, ready: None },
+        Severity::NotCounted => {
+            return Summary {
+                programmed: None,
+                ready: None,
+            };
+        }
         Severity::Done => ConditionUpdate::yes(ConditionReason::AllRecordsProgrammed, ""),
         Severity::Held => ConditionUpdate::new(Status::Unknown, Reason::Stale, troubles()),
         Severity::Waiting => ConditionUpdate::no(Reason::Pending, troubles()),
         Severity::Failed => ConditionUpdate::no(ConditionReason::PartialFailure, troubles()),
     };
-    let ready = if programmed.holds() { all_served(states) } else { programmed.clone() };
-    Summary { programmed: Some(programmed), ready: Some(ready) }
+    let ready = if programmed.holds() {
+        all_served(states)
+    } else {
+        programmed.clone()
+    };
+    Summary {
+        programmed: Some(programmed),
+        ready: Some(ready),
+    }
 }
 
 fn all_served(states: &[HostnameState]) -> ConditionUpdate {
-    let counted = states.iter().filter(|state| state.outcome.severity() == Severity::Done);
-    let findings = counted.filter_map(|state| Some((state.hostname.as_str(), state.served_finding()?)));
+    let counted = states
+        .iter()
+        .filter(|state| state.outcome.severity() == Severity::Done);
+    let findings =
+        counted.filter_map(|state| Some((state.hostname.as_str(), state.served_finding()?)));
     let mut unserved: Vec<_> = findings.filter(|(_, update)| !update.holds()).collect();
     unserved.sort_by_key(|(_, update)| update.status != Status::False);
-    match unserved.first().map(|(_, worst)| (worst.status, worst.reason.clone())) {
+    match unserved
+        .first()
+        .map(|(_, worst)| (worst.status, worst.reason.clone()))
+    {
         None => ConditionUpdate::yes(ConditionReason::Ready, ""),
-        Some((status, reason)) => ConditionUpdate::new(status, reason, explain(unserved.into_iter())),
+        Some((status, reason)) => {
+            ConditionUpdate::new(status, reason, explain(unserved.into_iter()))
+        }
     }
 }
 
@@ -150,20 +221,30 @@ pub fn explain<'a>(updates: impl ExactSizeIterator<Item = (&'a str, ConditionUpd
 }
 
 /// As [`explain`], with any word in the place of the reason.
-pub(crate) fn enumerate<'a>(items: impl ExactSizeIterator<Item = (&'a str, impl Display, String)>) -> String {
+pub(crate) fn enumerate<'a>(
+    items: impl ExactSizeIterator<Item = (&'a str, impl Display, String)>,
+) -> String {
     let unnamed = items.len().saturating_sub(MAX_NAMED);
-    let named = items.take(MAX_NAMED).map(|(hostname, word, message)| match message.as_str() {
-        "" => format!("{hostname}: {word}"),
-        message => format!("{hostname}: {word}: {message}"),
-    });
-    named.chain((unnamed > 0).then(|| format!("and {unnamed} more"))).collect::<Vec<_>>().join("; ")
+    let named = items
+        .take(MAX_NAMED)
+        .map(|(hostname, word, message)| match message.as_str() {
+            "" => format!("{hostname}: {word}"),
+            message => format!("{hostname}: {word}: {message}"),
+        });
+    named
+        .chain((unnamed > 0).then(|| format!("and {unnamed} more")))
+        .collect::<Vec<_>>()
+        .join("; ")
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
 
-    const STAMP: Observed = Observed { generation: 1, now: jiff::Timestamp::UNIX_EPOCH };
+    const STAMP: Observed = Observed {
+        generation: 1,
+        now: jiff::Timestamp::UNIX_EPOCH,
+    };
 
     fn states(reasons: &[Reason]) -> Vec<HostnameState> {
         let state = |(at, reason): (usize, &Reason)| HostnameState {
@@ -178,25 +259,48 @@ mod tests {
     #[test]
     fn the_worst_hostname_decides_the_summary() {
         use Reason::*;
-        let summary = |reasons| summarize(&states(reasons)).programmed.map(|found| (found.status, found.reason));
+        let summary = |reasons| {
+            summarize(&states(reasons))
+                .programmed
+                .map(|found| (found.status, found.reason))
+        };
         assert_eq!(summary(&[]), None);
         assert_eq!(summary(&[NotApplicable]), None);
-        assert_eq!(summary(&[NotApplicable, Programmed]), Some((Status::True, ConditionReason::AllRecordsProgrammed)));
-        assert_eq!(summary(&[Programmed, Stale]), Some((Status::Unknown, Stale.into())));
-        assert_eq!(summary(&[Stale, ProviderUnavailable]), Some((Status::False, Pending.into())));
-        assert_eq!(summary(&[Pending, Conflict]), Some((Status::False, ConditionReason::PartialFailure)));
+        assert_eq!(
+            summary(&[NotApplicable, Programmed]),
+            Some((Status::True, ConditionReason::AllRecordsProgrammed))
+        );
+        assert_eq!(
+            summary(&[Programmed, Stale]),
+            Some((Status::Unknown, Stale.into()))
+        );
+        assert_eq!(
+            summary(&[Stale, ProviderUnavailable]),
+            Some((Status::False, Pending.into()))
+        );
+        assert_eq!(
+            summary(&[Pending, Conflict]),
+            Some((Status::False, ConditionReason::PartialFailure))
+        );
     }
 
     #[test]
     fn a_failure_names_its_hostname_and_not_the_good_ones() {
         let summary = summarize(&states(&[Reason::Programmed, Reason::Conflict]));
-        assert_eq!(summary.ready.unwrap().message, "n1.example.com: Conflict: words");
+        assert_eq!(
+            summary.ready.unwrap().message,
+            "n1.example.com: Conflict: words"
+        );
     }
 
     #[test]
     fn ready_waits_for_the_name_servers_unless_verification_is_off() {
         let mut states = states(&[Reason::Programmed]);
-        for (served, ready) in [(Served::Unchecked, false), (Served::Mismatch("".into()), false), (Served::Off, true)] {
+        for (served, ready) in [
+            (Served::Unchecked, false),
+            (Served::Mismatch("".into()), false),
+            (Served::Off, true),
+        ] {
             states[0].served = served;
             assert_eq!(summarize(&states).ready.unwrap().holds(), ready);
         }
@@ -208,13 +312,20 @@ mod tests {
         reasons.push(Reason::Refused);
         let listed = statuses(&[], &states(&reasons), STAMP);
         assert_eq!(listed.len(), MAX_LISTED);
-        assert!(listed.iter().any(|status| status.conditions[0].reason == Reason::Refused));
+        assert!(
+            listed
+                .iter()
+                .any(|status| status.conditions[0].reason == Reason::Refused)
+        );
     }
 
     #[test]
     fn a_status_reads_back_only_at_its_generation() {
         let states = states(&[Reason::Programmed]);
         let listed = statuses(&[], &states, STAMP);
-        assert_eq!((listed[0].state(1), listed[0].state(2)), (Some(states[0].clone()), None));
+        assert_eq!(
+            (listed[0].state(1), listed[0].state(2)),
+            (Some(states[0].clone()), None)
+        );
     }
 }

@@ -1,8 +1,12 @@
 //! zonewright's Kubernetes resources, and the rules by which their status is worked out. No I/O.
 //!
-//! Doc comments on the resources' fields become `kubectl explain` and `docs/reference/resources.md`, so they speak to users.
+//! Doc comments on the resources' fields become `kubectl explain` and
+//! `docs/reference/resources.md`, so they speak to users.
 
-#![allow(clippy::duplicated_attributes, reason = "printer columns repeat their type")]
+#![allow(
+    clippy::duplicated_attributes,
+    reason = "printer columns repeat their type"
+)]
 
 pub mod condition;
 pub mod connector;
@@ -66,7 +70,10 @@ pub struct FieldError {
 
 impl FieldError {
     pub fn new(field: impl Into<String>, problem: impl ToString) -> Self {
-        Self { field: field.into(), problem: problem.to_string() }
+        Self {
+            field: field.into(),
+            problem: problem.to_string(),
+        }
     }
 }
 

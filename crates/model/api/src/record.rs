@@ -24,10 +24,26 @@ use crate::routing::{AddressHealth, HealthCheck, Routing};
     category = "zonewright",
     printcolumn(name = "Hostnames", type_ = "string", json_path = ".status.hostnames"),
     printcolumn(name = "Source", type_ = "string", json_path = ".spec.source.kind"),
-    printcolumn(name = "Ready", type_ = "string", json_path = ".status.conditions[?(@.type==\"Ready\")].status"),
-    printcolumn(name = "Reason", type_ = "string", json_path = ".status.conditions[?(@.type==\"Ready\")].reason"),
-    printcolumn(name = "Age", type_ = "date", json_path = ".metadata.creationTimestamp"),
-    printcolumn(name = "Message", type_ = "string", json_path = ".status.conditions[?(@.type==\"Ready\")].message")
+    printcolumn(
+        name = "Ready",
+        type_ = "string",
+        json_path = ".status.conditions[?(@.type==\"Ready\")].status"
+    ),
+    printcolumn(
+        name = "Reason",
+        type_ = "string",
+        json_path = ".status.conditions[?(@.type==\"Ready\")].reason"
+    ),
+    printcolumn(
+        name = "Age",
+        type_ = "date",
+        json_path = ".metadata.creationTimestamp"
+    ),
+    printcolumn(
+        name = "Message",
+        type_ = "string",
+        json_path = ".status.conditions[?(@.type==\"Ready\")].message"
+    )
 )]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 #[schemars(extend("x-kubernetes-validations" = [{
@@ -38,18 +54,20 @@ pub struct DNSRecordSpec {
     /// The only zone to publish in. Default: the closest zone that serves this namespace.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub zone_ref: Option<ZoneRef>,
-    /// Take over existing records that nobody owns. Deleting them later counts towards the deletion brake.
+    /// Take over existing records that nobody owns. Deleting them later counts towards the deletion
+    /// brake.
     #[serde(default, skip_serializing_if = "is_default")]
     pub adopt: bool,
-    /// What deleting this DNSRecord does. `DeleteRecords`, the default, removes its records. `Retain` leaves them.
+    /// What deleting this DNSRecord does. `DeleteRecords`, the default, removes its records.
+    /// `Retain` leaves them.
     #[serde(default, skip_serializing_if = "is_default")]
     pub deletion_policy: RecordDeletionPolicy,
     /// One entry for each name and type, or several that differ in `routing`.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = zonewright_core::MAX_NAMES_PER_OBJECT))]
     pub records: Vec<Record>,
-    /// Set by the operator on a derived DNSRecord: the object that asks for the names. A derived DNSRecord only
-    /// reports; editing or deleting it changes no DNS.
+    /// Set by the operator on a derived DNSRecord: the object that asks for the names. A derived
+    /// DNSRecord only reports; editing or deleting it changes no DNS.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub source: Option<SourceRef>,
 }
@@ -87,10 +105,12 @@ pub struct Record {
     /// In place of `values`, for A and AAAA: follow the cluster's public address.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub public_address: Option<crate::public_address::PublicAddress>,
-    /// Shares the name with other owners, such as other clusters, and says which clients get these values.
+    /// Shares the name with other owners, such as other clusters, and says which clients get these
+    /// values.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub routing: Option<Routing>,
-    /// Probes each value, and withdraws those that fail. If all values of all owners fail, all stay.
+    /// Probes each value, and withdraws those that fail. If all values of all owners fail, all
+    /// stay.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub health_check: Option<HealthCheck>,
 }
@@ -124,16 +144,17 @@ pub struct SourceRef {
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase", default)]
 pub struct DNSRecordStatus {
-    /// `DNSRecordsProgrammed` says whether the provider has accepted every hostname, and `Ready` whether the
-    /// authoritative servers also answer with them. `Healthy` is present with health checks.
+    /// `DNSRecordsProgrammed` says whether the provider has accepted every hostname, and `Ready`
+    /// whether the authoritative servers also answer with them. `Healthy` is present with health
+    /// checks.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     #[schemars(schema_with = "crate::schema::conditions")]
     pub conditions: Vec<Condition>,
     /// The first few hostnames, for display.
     #[serde(skip_serializing_if = "String::is_empty")]
     pub hostnames: String,
-    /// One entry for each hostname. Of more than 500, the 500 that most need attention are listed; the conditions
-    /// above count them all.
+    /// One entry for each hostname. Of more than 500, the 500 that most need attention are listed;
+    /// the conditions above count them all.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub hostname_statuses: Vec<HostnameStatus>,
     /// One entry for each address that the operator probes, failing ones first, up to 500.

@@ -12,15 +12,16 @@ const MAX_LISTED: usize = 500;
 #[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Routing {
-    /// Let other owners add their values to this name, if they say so too. Each field below implies it.
+    /// Let other owners add their values to this name, if they say so too. Each field below implies
+    /// it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub shared: Option<bool>,
-    /// These values' part of the answers, against the other weights of their place and priority. 0 drains them.
-    /// Default: 100 if others have a weight.
+    /// These values' part of the answers, against the other weights of their place and priority. 0
+    /// drains them. Default: 100 if others have a weight.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub weight: Option<u8>,
-    /// The clients that get these values: a continent (`EU`), a country (`DE`, or `country-NA` where a continent has
-    /// the code), `default`, or on Google a region (`europe-west1`).
+    /// The clients that get these values: a continent (`EU`), a country (`DE`, or `country-NA`
+    /// where a continent has the code), `default`, or on Google a region (`europe-west1`).
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(length(min = 1, max = 40))]
     pub geo: Option<String>,
@@ -32,8 +33,8 @@ pub struct Routing {
 #[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase", default, deny_unknown_fields)]
 pub struct HealthCheck {
-    /// `HTTP` and `HTTPS` pass with a status from 200 to 399, and `TCP` with a connection. Default: `HTTPS` on port
-    /// 443, else `HTTP`.
+    /// `HTTP` and `HTTPS` pass with a status from 200 to 399, and `TCP` with a connection. Default:
+    /// `HTTPS` on port 443, else `HTTP`.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(extend("enum" = ["HTTP", "HTTPS", "TCP"]))]
     pub protocol: Option<String>,
@@ -45,7 +46,8 @@ pub struct HealthCheck {
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = 1024))]
     pub path: Option<String>,
-    /// The name for the Host header, SNI and the certificate. Default: the record's. A wildcard needs one.
+    /// The name for the Host header, SNI and the certificate. Default: the record's. A wildcard
+    /// needs one.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(length(min = 1, max = 254))]
     pub host: Option<String>,
@@ -72,8 +74,8 @@ pub struct HealthCheck {
     /// `zonewright.dev/health-check: "true"`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub headers_secret_ref: Option<SecretRef>,
-    /// PowerDNS probes in place of the operator, so that failover outlives this cluster. It uses its own timing and
-    /// sends no headers, and `HTTPS` needs `skipVerify`.
+    /// PowerDNS probes in place of the operator, so that failover outlives this cluster. It uses
+    /// its own timing and sends no headers, and `HTTPS` needs `skipVerify`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub by_provider: Option<bool>,
 }
@@ -101,10 +103,15 @@ pub struct AddressHealth {
     pub message: String,
 }
 
-/// The entries to list, those that need attention first. One that is still undecided keeps its `old` verdict.
+/// The entries to list, those that need attention first. One that is still undecided keeps its
+/// `old` verdict.
 pub fn listed(mut found: Vec<AddressHealth>, old: &[AddressHealth]) -> Vec<AddressHealth> {
-    for entry in found.iter_mut().filter(|entry| entry.healthy.is_none() && entry.message.is_empty()) {
-        let is_same = |old: &&AddressHealth| old.hostname == entry.hostname && old.address == entry.address;
+    for entry in found
+        .iter_mut()
+        .filter(|entry| entry.healthy.is_none() && entry.message.is_empty())
+    {
+        let is_same =
+            |old: &&AddressHealth| old.hostname == entry.hostname && old.address == entry.address;
         if let Some(old) = old.iter().find(is_same) {
             entry.clone_from(old);
         }
@@ -116,12 +123,25 @@ pub fn listed(mut found: Vec<AddressHealth>, old: &[AddressHealth]) -> Vec<Addre
 
 /// The condition `Healthy`; none without checks.
 pub fn summarize(addresses: &[AddressHealth]) -> Option<ConditionUpdate> {
-    let cases =
-        [(Some(false), Status::False, ConditionReason::Unhealthy), (None, Status::Unknown, ConditionReason::NotProbed)];
+    let cases = [
+        (Some(false), Status::False, ConditionReason::Unhealthy),
+        (None, Status::Unknown, ConditionReason::NotProbed),
+    ];
     let worst = cases.into_iter().find_map(|(healthy, status, why)| {
-        let troubled: Vec<_> = addresses.iter().filter(|entry| entry.healthy == healthy).collect();
-        let named = troubled.iter().map(|entry| (entry.hostname.as_str(), &entry.address, entry.message.clone()));
+        let troubled: Vec<_> = addresses
+            .iter()
+            .filter(|entry| entry.healthy == healthy)
+            .collect();
+        let named = troubled.iter().map(|entry| {
+            (
+                entry.hostname.as_str(),
+                &entry.address,
+                entry.message.clone(),
+            )
+        });
         (!troubled.is_empty()).then(|| ConditionUpdate::new(status, why, enumerate(named)))
     });
-    worst.or_else(|| (!addresses.is_empty()).then(|| ConditionUpdate::yes(ConditionReason::Healthy, "")))
+    worst.or_else(|| {
+        (!addresses.is_empty()).then(|| ConditionUpdate::yes(ConditionReason::Healthy, ""))
+    })
 }

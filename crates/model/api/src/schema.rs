@@ -6,7 +6,9 @@ use zonewright_core::RecordType;
 
 /// Turns an enum's `oneOf` into plain fields and a rule, whose refusal a person can read.
 pub fn exactly_one_field(schema: &mut Schema) {
-    let Some(Value::Array(variants)) = schema.remove("oneOf") else { return };
+    let Some(Value::Array(variants)) = schema.remove("oneOf") else {
+        return;
+    };
     let mut fields = Map::new();
     for variant in &variants {
         for (name, field) in variant["properties"].as_object().into_iter().flatten() {
@@ -16,10 +18,16 @@ pub fn exactly_one_field(schema: &mut Schema) {
         }
     }
     let names: Vec<&str> = fields.keys().map(String::as_str).collect();
-    let count: Vec<String> = names.iter().map(|name| format!("(has(self.{name}) ? 1 : 0)")).collect();
+    let count: Vec<String> = names
+        .iter()
+        .map(|name| format!("(has(self.{name}) ? 1 : 0)"))
+        .collect();
     let rule = format!("{} == 1", count.join(" + "));
     let message = format!("give exactly one of {}", names.join(", "));
-    schema.insert("x-kubernetes-validations".into(), json!([{"rule": rule, "message": message}]));
+    schema.insert(
+        "x-kubernetes-validations".into(),
+        json!([{"rule": rule, "message": message}]),
+    );
     schema.insert("type".into(), "object".into());
     schema.insert("properties".into(), fields.into());
 }

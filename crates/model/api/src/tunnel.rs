@@ -41,16 +41,17 @@ pub const INGRESS_PROGRAMMED: &str = "IngressProgrammed";
     "message": "adopt cannot be added, changed or removed",
 }]))]
 pub struct CloudflareTunnelSpec {
-    /// A Cloudflare DNSProvider with an `accountID`. Default: the only one in this namespace, or else the only one
-    /// that is lent to it. It cannot change once `status.provider` is set.
+    /// A Cloudflare DNSProvider with an `accountID`. Default: the only one in this namespace, or
+    /// else the only one that is lent to it. It cannot change once `status.provider` is set.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub provider_ref: Option<TunnelProviderRef>,
-    /// The name or id of an existing tunnel to use, which is never deleted. Default: create one. Immutable.
+    /// The name or id of an existing tunnel to use, which is never deleted. Default: create one.
+    /// Immutable.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(length(min = 1, max = 253))]
     pub adopt: Option<String>,
-    /// Where requests go that no rule takes: `http_status:CODE` or a URL without a path. Default: `http_status:404`.
-    /// Not for an adopted tunnel, which keeps its own.
+    /// Where requests go that no rule takes: `http_status:CODE` or a URL without a path. Default:
+    /// `http_status:404`. Not for an adopted tunnel, which keeps its own.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(
         length(max = 300),
@@ -111,7 +112,8 @@ pub struct Cloudflared {
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase", default)]
 pub struct CloudflareTunnelStatus {
-    /// `IngressProgrammed` says whether Cloudflare has the rules, and `Ready` whether a cloudflared is connected too.
+    /// `IngressProgrammed` says whether Cloudflare has the rules, and `Ready` whether a cloudflared
+    /// is connected too.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     #[schemars(schema_with = "crate::schema::conditions")]
     pub conditions: Vec<Condition>,

@@ -37,17 +37,23 @@ impl std::ops::Add for Tally {
 
 impl Brake {
     /// Lets every delete through.
-    pub const OFF: Self = Self { sets: usize::MAX, percent: 100 };
+    pub const OFF: Self = Self {
+        sets: usize::MAX,
+        percent: 100,
+    };
     /// More than this many wait, however large the zone.
     const MOST_SETS: usize = 100;
 
     /// `owned` counts our record sets. Losing all of them waits from `fewest_names` up.
     ///
-    /// A count or a percentage above the default lifts the other rules as far as it contradicts them.
+    /// A count or a percentage above the default lifts the other rules as far as it contradicts
+    /// them.
     pub fn stops(self, deletes: Tally, owned: usize, fewest_names: usize) -> bool {
         let default = Self::default();
-        let is_large_share = deletes.sets > self.sets && deletes.sets * 100 > owned * usize::from(self.percent);
-        let is_many = self.percent <= default.percent && deletes.sets > self.sets.max(Self::MOST_SETS);
+        let is_large_share =
+            deletes.sets > self.sets && deletes.sets * 100 > owned * usize::from(self.percent);
+        let is_many =
+            self.percent <= default.percent && deletes.sets > self.sets.max(Self::MOST_SETS);
         let is_all = deletes.whole_sets >= owned && deletes.names >= fewest_names;
         is_large_share || is_many || (is_all && self.sets <= default.sets && self.percent < 100)
     }
@@ -60,7 +66,10 @@ impl Brake {
 
 impl Default for Brake {
     fn default() -> Self {
-        Self { sets: 10, percent: 30 }
+        Self {
+            sets: 10,
+            percent: 30,
+        }
     }
 }
 
@@ -77,19 +86,34 @@ impl FromStr for Brake {
         if text.eq_ignore_ascii_case("off") {
             return Ok(Self::OFF);
         }
-        text.split(',').map(str::trim).try_fold(Self::default(), |brake, part| match part.strip_suffix('%') {
-            Some(percent) => Ok(Self {
-                percent: percent.parse().ok().filter(|percent| *percent <= 100).ok_or(BrakeSyntax)?,
-                ..brake
-            }),
-            None => Ok(Self { sets: part.parse().map_err(|_| BrakeSyntax)?, ..brake }),
-        })
+        text.split(',')
+            .map(str::trim)
+            .try_fold(Self::default(), |brake, part| {
+                match part.strip_suffix('%') {
+                    Some(percent) => Ok(Self {
+                        percent: percent
+                            .parse()
+                            .ok()
+                            .filter(|percent| *percent <= 100)
+                            .ok_or(BrakeSyntax)?,
+                        ..brake
+                    }),
+                    None => Ok(Self {
+                        sets: part.parse().map_err(|_| BrakeSyntax)?,
+                        ..brake
+                    }),
+                }
+            })
     }
 }
 
 impl fmt::Display for Brake {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        if *self == Self::OFF { f.write_str("off") } else { write!(f, "{},{}%", self.sets, self.percent) }
+        if *self == Self::OFF {
+            f.write_str("off")
+        } else {
+            write!(f, "{},{}%", self.sets, self.percent)
+        }
     }
 }
 
@@ -98,12 +122,25 @@ mod tests {
     use super::*;
 
     fn stops(setting: &str, sets: usize, owned: usize) -> bool {
-        setting.parse::<Brake>().unwrap().stops(Tally { names: sets, sets, whole_sets: sets }, owned, 2)
+        setting.parse::<Brake>().unwrap().stops(
+            Tally {
+                names: sets,
+                sets,
+                whole_sets: sets,
+            },
+            owned,
+            2,
+        )
     }
 
     #[test]
     fn a_large_share_or_over_a_hundred_or_everything_waits() {
-        for (sets, owned, waits) in [(10, 11, false), (11, 12, true), (30, 100, false), (31, 100, true)] {
+        for (sets, owned, waits) in [
+            (10, 11, false),
+            (11, 12, true),
+            (30, 100, false),
+            (31, 100, true),
+        ] {
             assert_eq!(stops("10,30%", sets, owned), waits, "{sets} of {owned}");
         }
         assert!(!stops("10,30%", 100, 10_000) && stops("10,30%", 101, 10_000));
@@ -112,7 +149,15 @@ mod tests {
 
     #[test]
     fn sets_that_only_lose_a_value_do_not_empty_a_zone() {
-        assert!(!Brake::default().stops(Tally { names: 3, sets: 3, whole_sets: 0 }, 3, 2));
+        assert!(!Brake::default().stops(
+            Tally {
+                names: 3,
+                sets: 3,
+                whole_sets: 0
+            },
+            3,
+            2
+        ));
     }
 
     #[test]
@@ -125,8 +170,20 @@ mod tests {
 
     #[test]
     fn settings_parse() {
-        assert_eq!("50, 80%".parse(), Ok(Brake { sets: 50, percent: 80 }));
-        assert_eq!("100%".parse(), Ok(Brake { sets: 10, percent: 100 }));
+        assert_eq!(
+            "50, 80%".parse(),
+            Ok(Brake {
+                sets: 50,
+                percent: 80
+            })
+        );
+        assert_eq!(
+            "100%".parse(),
+            Ok(Brake {
+                sets: 10,
+                percent: 100
+            })
+        );
         assert_eq!("Off".parse(), Ok(Brake::OFF));
         assert_eq!("101%".parse::<Brake>(), Err(BrakeSyntax));
     }

@@ -1,4 +1,5 @@
-//! What a provider declares about itself. The planner, the engine, the tests and the docs all read this.
+//! What a provider declares about itself. The planner, the engine, the tests and the docs all read
+//! this.
 
 use std::time::Duration;
 
@@ -12,7 +13,8 @@ pub enum AliasSupport {
     None,
     /// A type of its own, ALIAS, which also stands in for a CNAME at the apex.
     Record,
-    /// The provider's `adjust` turns an ALIAS, or a CNAME at the apex, into what it has, or refuses it.
+    /// The provider's `adjust` turns an ALIAS, or a CNAME at the apex, into what it has, or refuses
+    /// it.
     Adjusted,
 }
 
@@ -23,18 +25,22 @@ pub struct Capabilities {
     pub types: Vec<RecordType>,
     /// Decides what becomes of an ALIAS, and of a CNAME at the apex.
     pub alias: AliasSupport,
-    /// A CNAME may stand at the apex, beside types other than addresses, and is answered with addresses.
+    /// A CNAME may stand at the apex, beside types other than addresses, and is answered with
+    /// addresses.
     pub flattens_apex_cname: bool,
-    /// One `apply` is all or nothing. Otherwise it gets one group at a time, unless it has `partial_batches`.
+    /// One `apply` is all or nothing. Otherwise it gets one group at a time, unless it has
+    /// `partial_batches`.
     pub atomic: bool,
-    /// `apply` takes many groups without a transaction. It fails as stale if only some of them land.
+    /// `apply` takes many groups without a transaction. It fails as stale if only some of them
+    /// land.
     pub partial_batches: bool,
-    /// `apply` fails as stale if a set differs from the `old` that the change gives, or exists though it is created.
+    /// `apply` fails as stale if a set differs from the `old` that the change gives, or exists
+    /// though it is created.
     pub compare_and_swap: bool,
     /// `read_names` works, and costs far less than reading the zone.
     pub reads_names: bool,
-    /// `read` shows the whole zone. Otherwise it shows only the names that `read_names` or `apply` were given before,
-    /// and the engine asks for each name before it concludes anything about it.
+    /// `read` shows the whole zone. Otherwise it shows only the names that `read_names` or `apply`
+    /// were given before, and the engine asks for each name before it concludes anything about it.
     pub lists_zone: bool,
     /// Claims must pass through `adjust`. Without it, their properties are dropped.
     pub adjusts: bool,
@@ -48,14 +54,15 @@ pub struct Capabilities {
     pub creates_zones: bool,
     /// The provider can sign a zone and report its DS records.
     pub dnssec: bool,
-    /// The zone lives in this process, so every replica writes it and nobody else does. The provider
-    /// keeps each set's [`InlineOwner`](crate::ownership::InlineOwner).
+    /// The zone lives in this process, so every replica writes it and nobody else does. The
+    /// provider keeps each set's [`InlineOwner`](crate::ownership::InlineOwner).
     pub in_process: bool,
     /// The TTL of a set that names none.
     pub default_ttl: u32,
     /// The most changes in one `apply`. An update counts as two.
     pub max_changes: usize,
-    /// The most value bytes in one `apply`, old and new, with [`Self::CHANGE_OVERHEAD`] and the name for each value.
+    /// The most value bytes in one `apply`, old and new, with [`Self::CHANGE_OVERHEAD`] and the
+    /// name for each value.
     pub max_bytes: usize,
     /// How often to `probe` a zone; `None` if only a full read shows drift.
     pub probe_every: Option<Duration>,
@@ -77,7 +84,9 @@ impl Capabilities {
     /// The least that a provider can do; each names what it does better.
     pub fn basic() -> Self {
         Self {
-            types: RecordType::publishable().filter(|rtype| *rtype != RecordType::Alias).collect(),
+            types: RecordType::publishable()
+                .filter(|rtype| *rtype != RecordType::Alias)
+                .collect(),
             alias: AliasSupport::None,
             flattens_apex_cname: false,
             atomic: false,

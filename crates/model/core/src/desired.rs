@@ -35,7 +35,16 @@ impl WantedSet {
     /// An ordinary set, without identifier, properties or routing.
     pub fn new(rtype: RecordType, ttl: Option<u32>, values: Values) -> Self {
         let none = Properties::default;
-        Self { rtype, set_id: None, ttl, values, properties: none(), labels: none(), pooled: false, routing: None }
+        Self {
+            rtype,
+            set_id: None,
+            ttl,
+            values,
+            properties: none(),
+            labels: none(),
+            pooled: false,
+            routing: None,
+        }
     }
 
     /// Whether it is an address set that the provider resolves from a name.
@@ -45,12 +54,17 @@ impl WantedSet {
 
     /// Whether other owners may add their values to the set.
     pub fn is_shared(&self) -> bool {
-        self.routing.as_ref().is_some_and(|routing| routing.is_shared())
+        self.routing
+            .as_ref()
+            .is_some_and(|routing| routing.is_shared())
     }
 
     /// That of the stored set that it would become.
     pub fn key(&self) -> SetKey {
-        SetKey { rtype: self.rtype, set_id: self.set_id.clone() }
+        SetKey {
+            rtype: self.rtype,
+            set_id: self.set_id.clone(),
+        }
     }
 }
 
@@ -77,7 +91,10 @@ pub struct Hold {
 impl Hold {
     /// `message` should name the field and the fix.
     pub fn new(cause: HoldCause, message: impl AsRef<str>) -> Self {
-        Self { cause, message: message.as_ref().into() }
+        Self {
+            cause,
+            message: message.as_ref().into(),
+        }
     }
 }
 
@@ -108,19 +125,24 @@ pub struct ZoneChoice {
     pub views: Vec<String>,
 }
 
-/// What an object would ask for without its annotations under ExternalDNS's older prefix, which v0.22 ignores.
+/// What an object would ask for without its annotations under ExternalDNS's older prefix, which
+/// v0.22 ignores.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct NewerReading {
     /// Only the names that differ, sorted.
     pub claims: Vec<(Name, Claim)>,
-    /// For a name that is published as this reading has it: a forgotten annotation must not change it.
+    /// For a name that is published as this reading has it: a forgotten annotation must not change
+    /// it.
     pub hold: Hold,
 }
 
 impl NewerReading {
     /// What the object would ask for at `name`, if that differs.
     pub fn claim(&self, name: &Name) -> Option<&Claim> {
-        self.claims.binary_search_by(|(listed, _)| listed.cmp(name)).ok().map(|at| &self.claims[at].1)
+        self.claims
+            .binary_search_by(|(listed, _)| listed.cmp(name))
+            .ok()
+            .map(|at| &self.claims[at].1)
     }
 }
 
@@ -151,7 +173,8 @@ pub struct DesiredRecords {
     pub adopt: bool,
     /// Its records stay when it is deleted.
     pub retain: bool,
-    /// The object is a record resource, so a name outside every zone is a fault and not merely somebody else's job.
+    /// The object is a record resource, so a name outside every zone is a fault and not merely
+    /// somebody else's job.
     pub authored: bool,
     /// The namespace has proved that it owns the names, and we chose their targets.
     pub domain_verified: bool,
@@ -183,7 +206,10 @@ impl DesiredRecords {
 
     /// What the object wants at `name`; `None` if it does not list the name.
     pub fn intent(&self, name: &Name) -> Option<&Intent> {
-        self.intents.binary_search_by(|(listed, _)| listed.cmp(name)).ok().map(|at| &self.intents[at].1)
+        self.intents
+            .binary_search_by(|(listed, _)| listed.cmp(name))
+            .ok()
+            .map(|at| &self.intents[at].1)
     }
 
     /// Whether the object affects records that it published at `name` earlier, because it is being
@@ -203,13 +229,21 @@ impl DesiredRecords {
 
     /// The hold on `name`, which the object does not list, if it has published it.
     pub fn hold_on(&self, name: &Name) -> Option<Hold> {
-        let reading = self.newer_reading.as_ref().filter(|reading| reading.claim(name).is_some());
-        self.hold_on_unlisted().or_else(|| Some(reading?.hold.clone()))
+        let reading = self
+            .newer_reading
+            .as_ref()
+            .filter(|reading| reading.claim(name).is_some());
+        self.hold_on_unlisted()
+            .or_else(|| Some(reading?.hold.clone()))
     }
 
     /// The hold on names that the object published and does not list now.
     pub fn hold_on_unlisted(&self) -> Option<Hold> {
-        let typo = || self.misspelled.first().map(|name| Hold::new(HoldCause::Invalid, name.message.as_str()));
+        let typo = || {
+            self.misspelled
+                .first()
+                .map(|name| Hold::new(HoldCause::Invalid, name.message.as_str()))
+        };
         self.hold_all.clone().or_else(typo)
     }
 }
@@ -217,7 +251,8 @@ impl DesiredRecords {
 /// How we came to know that something is no longer wanted.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Certainty {
-    /// From absence in a list, a change of configuration or a removed CRD. The brake may stop such deletes.
+    /// From absence in a list, a change of configuration or a removed CRD. The brake may stop such
+    /// deletes.
     Inferred,
     /// We watched it happen.
     Witnessed,

@@ -49,9 +49,17 @@ fn times(number: &str, unit: Duration) -> Option<Duration> {
     }
     let unit = unit.as_nanos();
     let digit = |byte: u8| u128::from(byte - b'0');
-    let whole = whole.bytes().try_fold(0_u128, |sum, byte| sum.checked_mul(10)?.checked_add(digit(byte) * unit))?;
-    let fraction = fraction.bytes().rfold(0, |sum, byte| (sum + digit(byte) * unit) / 10);
-    whole.checked_add(fraction)?.try_into().ok().map(Duration::from_nanos)
+    let whole = whole.bytes().try_fold(0_u128, |sum, byte| {
+        sum.checked_mul(10)?.checked_add(digit(byte) * unit)
+    })?;
+    let fraction = fraction
+        .bytes()
+        .rfold(0, |sum, byte| (sum + digit(byte) * unit) / 10);
+    whole
+        .checked_add(fraction)?
+        .try_into()
+        .ok()
+        .map(Duration::from_nanos)
 }
 
 /// Go's limit. It also keeps `Instant + Duration` from overflowing.
@@ -63,12 +71,34 @@ mod tests {
 
     #[test]
     fn units_add_up() {
-        for (text, millis) in [("0", 0), ("1h30m", 5_400_000), ("1.5s", 1500), ("250ms", 250), ("1d", 86_400_000)] {
+        for (text, millis) in [
+            ("0", 0),
+            ("1h30m", 5_400_000),
+            ("1.5s", 1500),
+            ("250ms", 250),
+            ("1d", 86_400_000),
+        ] {
             assert_eq!(parse_duration(text), Ok(Duration::from_millis(millis)));
         }
-        assert_eq!(parse_duration("2147483647000000001ns"), Ok(Duration::new(2_147_483_647, 1)));
-        assert_eq!(parse_duration("30000.1h"), Ok(Duration::from_secs(108_000_360)));
-        for text in [".s", "1.2.3s", "", "5", "s", "-1s", "1x", "1s2", "99999999999999999999h"] {
+        assert_eq!(
+            parse_duration("2147483647000000001ns"),
+            Ok(Duration::new(2_147_483_647, 1))
+        );
+        assert_eq!(
+            parse_duration("30000.1h"),
+            Ok(Duration::from_secs(108_000_360))
+        );
+        for text in [
+            ".s",
+            "1.2.3s",
+            "",
+            "5",
+            "s",
+            "-1s",
+            "1x",
+            "1s2",
+            "99999999999999999999h",
+        ] {
             assert!(parse_duration(text).is_err(), "{text}");
         }
     }

@@ -6,10 +6,20 @@ use crate::ownership::{Ownership, TxtRegistry, Writer};
 use crate::plan::{ClaimIntent, ClaimResult, Claimant, Plan, PlanInput, plan};
 use crate::*;
 
-pub static INGRESS: Kind =
-    Kind { id: "Ingress", name: "Ingress", group: "networking.k8s.io", source: "ingress", resource: Some("ingress") };
-pub static SERVICE: Kind =
-    Kind { id: "Service", name: "Service", group: "", source: "service", resource: Some("service") };
+pub static INGRESS: Kind = Kind {
+    id: "Ingress",
+    name: "Ingress",
+    group: "networking.k8s.io",
+    source: "ingress",
+    resource: Some("ingress"),
+};
+pub static SERVICE: Kind = Kind {
+    id: "Service",
+    name: "Service",
+    group: "",
+    source: "service",
+    resource: Some("service"),
+};
 
 pub fn name(text: &str) -> Name {
     Name::from_stored(text)
@@ -17,9 +27,13 @@ pub fn name(text: &str) -> Name {
 
 /// Reads `name ttl type value, value`.
 pub fn set(line: &str) -> RecordSet {
-    let [owner, ttl, rtype, values] = line.splitn(4, ' ').collect::<Vec<_>>()[..] else { panic!("bad line: {line}") };
+    let [owner, ttl, rtype, values] = line.splitn(4, ' ').collect::<Vec<_>>()[..] else {
+        panic!("bad line: {line}")
+    };
     let rtype = RecordType::from_stored(rtype);
-    let values = values.split(", ").map(|value| Rdata::from_stored(rtype, value));
+    let values = values
+        .split(", ")
+        .map(|value| Rdata::from_stored(rtype, value));
     RecordSet::new(name(owner), rtype, ttl.parse().unwrap(), values)
 }
 
@@ -91,7 +105,12 @@ pub struct Bench {
 impl Bench {
     pub fn new(config: ZoneConfig, lines: &[&str]) -> Self {
         let types = RecordType::publishable().collect();
-        let capabilities = Capabilities { types, alias: AliasSupport::Record, atomic: true, ..Capabilities::basic() };
+        let capabilities = Capabilities {
+            types,
+            alias: AliasSupport::Record,
+            atomic: true,
+            ..Capabilities::basic()
+        };
         Self {
             config,
             capabilities,
@@ -102,7 +121,10 @@ impl Bench {
     }
 
     pub fn view(&self) -> ZoneView<'_> {
-        ZoneView { peers: &self.peers, ..ZoneView::new(&self.config, &self.capabilities, &self.mirror) }
+        ZoneView {
+            peers: &self.peers,
+            ..ZoneView::new(&self.config, &self.capabilities, &self.mirror)
+        }
     }
 
     /// Plans `name` as a process that has just started would.
@@ -124,7 +146,10 @@ impl Bench {
                 })
             })
             .collect();
-        let refs: Vec<_> = claimants.iter().map(|claimant| &claimant.desired.object).collect();
+        let refs: Vec<_> = claimants
+            .iter()
+            .map(|claimant| &claimant.desired.object)
+            .collect();
         let ownership = Ownership::of(self.view(), name, &refs);
         plan(self.view(), &PlanInput::new(name, &ownership, &claimants))
     }
@@ -137,15 +162,23 @@ impl Bench {
         let again = self.plan(&name(host), objects);
         assert!(again.group.is_empty(), "{:?}", again.group);
         let outcome = |(result, _)| {
-            if let ClaimResult::Otherwise(outcome) = result { outcome } else { Reason::Programmed.into() }
+            if let ClaimResult::Otherwise(outcome) = result {
+                outcome
+            } else {
+                Reason::Programmed.into()
+            }
         };
         again.results.into_iter().map(outcome).collect()
     }
 
     /// Every set but our marks, sorted.
     pub fn lines(&self) -> Vec<String> {
-        let mut lines: Vec<_> =
-            self.mirror.sets().map(ToString::to_string).filter(|line| !line.contains("._zw.")).collect();
+        let mut lines: Vec<_> = self
+            .mirror
+            .sets()
+            .map(ToString::to_string)
+            .filter(|line| !line.contains("._zw."))
+            .collect();
         lines.sort();
         lines
     }

@@ -20,7 +20,10 @@ impl<T: ?Sized> Default for Interner<T> {
 impl<T: ?Sized> Interner<T> {
     /// An empty pool, which can be a `static`.
     pub const fn new() -> Self {
-        Self(Mutex::new(Pool { values: BTreeSet::new(), sweep_at: 0 }))
+        Self(Mutex::new(Pool {
+            values: BTreeSet::new(),
+            sweep_at: 0,
+        }))
     }
 }
 

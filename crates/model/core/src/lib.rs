@@ -51,8 +51,8 @@ pub use brake::{Brake, BrakeSyntax, Tally};
 pub use capabilities::{AliasSupport, Capabilities};
 pub use claim::{Claim, ClaimPool};
 pub use desired::{
-    Certainty, DesiredRecords, Hold, HoldCause, Intent, MAX_NAMES_PER_OBJECT, Misspelled, NewerReading, Update,
-    WantedSet, ZoneChoice,
+    Certainty, DesiredRecords, Hold, HoldCause, Intent, MAX_NAMES_PER_OBJECT, Misspelled,
+    NewerReading, Update, WantedSet, ZoneChoice,
 };
 pub use duration::{DurationError, parse_duration};
 pub use external_dns::{DomainFilter, ExternalDnsRules, FilterError, Policy};
@@ -70,13 +70,17 @@ pub use text::{NotText, decode_text, excerpt, shorten};
 pub use view::ZoneView;
 pub use zone::{Audience, Grant, ZoneConfig, ZoneId};
 
-/// The first `length` (up to 52) lower-case base32hex characters of SHA-256 over `parts`, each ended by a zero byte.
+/// The first `length` (up to 52) lower-case base32hex characters of SHA-256 over `parts`, each
+/// ended by a zero byte.
 ///
 /// Stored names and marks are made of this, so it can never change.
 pub fn short_hash<'a>(parts: impl IntoIterator<Item = &'a str>, length: usize) -> String {
-    let hasher = parts.into_iter().fold(Sha256::new(), |hasher, part| hasher.chain_update(part).chain_update([0]));
+    let hasher = parts.into_iter().fold(Sha256::new(), |hasher, part| {
+        hasher.chain_update(part).chain_update([0])
+    });
     let digest = hasher.finalize();
-    let mut text = data_encoding::BASE32_DNSSEC.encode(&digest[..(length * 5).div_ceil(8).min(digest.len())]);
+    let mut text =
+        data_encoding::BASE32_DNSSEC.encode(&digest[..(length * 5).div_ceil(8).min(digest.len())]);
     text.truncate(length);
     text
 }

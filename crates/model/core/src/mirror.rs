@@ -17,7 +17,8 @@ pub struct Mirror {
     marks: IndexMap<Name, SmallVec<[Name; 2]>>,
 }
 
-/// The sets at one name: never none, and sorted by key. It is found by that name, and equal to any node of that name.
+/// The sets at one name: never none, and sorted by key. It is found by that name, and equal to any
+/// node of that name.
 #[derive(Clone, Debug, Eq)]
 struct Node(Few<RecordSet>);
 
@@ -41,7 +42,11 @@ impl Hash for Node {
 
 impl PartialEq for Mirror {
     fn eq(&self, other: &Self) -> bool {
-        self.name_count() == other.name_count() && self.sets.iter().all(|node| *node.0 == *other.at(node.borrow()))
+        self.name_count() == other.name_count()
+            && self
+                .sets
+                .iter()
+                .all(|node| *node.0 == *other.at(node.borrow()))
     }
 }
 
@@ -79,8 +84,16 @@ impl Mirror {
     }
 
     /// Every writer's mark on `name`, with the set that holds it.
-    pub fn marks_on<'a>(&'a self, name: &Name) -> impl Iterator<Item = (&'a RecordSet, Mark)> + use<'a> {
-        let sets = self.marks.get(name).into_iter().flatten().flat_map(|at| self.at(at.as_str()));
+    pub fn marks_on<'a>(
+        &'a self,
+        name: &Name,
+    ) -> impl Iterator<Item = (&'a RecordSet, Mark)> + use<'a> {
+        let sets = self
+            .marks
+            .get(name)
+            .into_iter()
+            .flatten()
+            .flat_map(|at| self.at(at.as_str()));
         sets.filter_map(|set| Some((set, Mark::read(set)?)))
     }
 
@@ -95,7 +108,11 @@ impl Mirror {
         if self.at(name.as_str()) == sets {
             return None;
         }
-        let old = self.sets.swap_take(name.as_str()).map(|node| node.0).unwrap_or_default();
+        let old = self
+            .sets
+            .swap_take(name.as_str())
+            .map(|node| node.0)
+            .unwrap_or_default();
         for mark in old.iter().filter_map(Mark::read) {
             let places = self.marks.entry(mark.name.clone()).or_default();
             places.retain(|at| at != name);
@@ -117,7 +134,12 @@ impl Mirror {
     pub fn after(&self, change: &Change) -> Vec<RecordSet> {
         let name = &change.set().name;
         let key = change.set().key();
-        self.at(name.as_str()).iter().filter(|set| !set.has_key(&key)).chain(change.after()).cloned().collect()
+        self.at(name.as_str())
+            .iter()
+            .filter(|set| !set.has_key(&key))
+            .chain(change.after())
+            .cloned()
+            .collect()
     }
 
     /// Makes `change`, without checking that its old set is the stored one.

@@ -67,20 +67,29 @@ impl Name {
         if ascii.is_empty() {
             return Err(NameError::Empty);
         }
-        ascii.split('.').enumerate().try_for_each(|(position, label)| check_label(label, position == 0))?;
+        ascii
+            .split('.')
+            .enumerate()
+            .try_for_each(|(position, label)| check_label(label, position == 0))?;
         if ascii.len() > MAX_NAME {
             return Err(NameError::LongName(ascii.len()));
         }
         Ok(Self(ascii.into()))
     }
 
-    /// Takes a name as a server stores it. Other writers may use any byte, as a decimal `\DDD` escape.
+    /// Takes a name as a server stores it. Other writers may use any byte, as a decimal `\DDD`
+    /// escape.
     pub fn from_stored(text: &str) -> Self {
         // Without an early exit, this is checked many bytes at a time.
-        if text.bytes().fold(true, |is_canonical, byte| is_canonical & (byte != b'\\') & !byte.is_ascii_uppercase()) {
+        if text.bytes().fold(true, |is_canonical, byte| {
+            is_canonical & (byte != b'\\') & !byte.is_ascii_uppercase()
+        }) {
             return Self(text.strip_suffix('.').unwrap_or(text).into());
         }
-        let text = text.replace("\\\\", "\\092").replace("\\.", "\\046").to_ascii_lowercase();
+        let text = text
+            .replace("\\\\", "\\092")
+            .replace("\\.", "\\046")
+            .to_ascii_lowercase();
         Self(text.strip_suffix('.').unwrap_or(&text).into())
     }
 
@@ -118,7 +127,10 @@ impl Name {
 
     /// Whether the name, and each of its labels, fits in a DNS message.
     pub fn fits(&self) -> bool {
-        self.0.len() <= MAX_NAME && self.labels().all(|label| (1..=MAX_LABEL).contains(&label.len()))
+        self.0.len() <= MAX_NAME
+            && self
+                .labels()
+                .all(|label| (1..=MAX_LABEL).contains(&label.len()))
     }
 
     /// The labels, leftmost first.
@@ -148,7 +160,8 @@ impl Name {
 
     /// Whether this lies strictly below `zone`.
     pub fn is_below(&self, zone: &Self) -> bool {
-        self.relative_to(zone).is_some_and(|labels| !labels.is_empty())
+        self.relative_to(zone)
+            .is_some_and(|labels| !labels.is_empty())
     }
 
     /// The labels in front of `zone`: empty at its apex, `None` outside it.
@@ -165,10 +178,14 @@ impl Name {
     }
 }
 
-/// Appends the uncompressed wire form of a name in its canonical spelling. Only an escape makes it allocate.
+/// Appends the uncompressed wire form of a name in its canonical spelling. Only an escape makes it
+/// allocate.
 pub fn write_wire(name: &str, out: &mut Vec<u8>) {
     for label in name.split_terminator('.') {
-        let unescaped = label.contains('\\').then(|| crate::rdata::unescape(label)).flatten();
+        let unescaped = label
+            .contains('\\')
+            .then(|| crate::rdata::unescape(label))
+            .flatten();
         let bytes = unescaped.as_deref().unwrap_or(label.as_bytes());
         let length = bytes.len().min(MAX_LABEL);
         out.push(length as u8);
@@ -258,7 +275,10 @@ mod tests {
     #[test]
     fn spellings_of_one_name_are_equal() {
         assert_eq!(name(" Web.Example.COM. ").as_str(), "web.example.com");
-        assert_eq!(name("*._x.Bücher.example。").as_str(), "*._x.xn--bcher-kva.example");
+        assert_eq!(
+            name("*._x.Bücher.example。").as_str(),
+            "*._x.xn--bcher-kva.example"
+        );
         assert_eq!(name("xn--bcher-kva.example").to_unicode(), "bücher.example");
     }
 
@@ -287,14 +307,20 @@ mod tests {
         assert!(zone.is_within(&zone) && !zone.is_below(&zone));
         assert!(!name("badexample.com").is_within(&zone));
         assert!(zone.is_below(&Name::root()));
-        assert_eq!(zone.ancestors().collect::<Vec<_>>(), ["example.com", "com", ""]);
+        assert_eq!(
+            zone.ancestors().collect::<Vec<_>>(),
+            ["example.com", "com", ""]
+        );
     }
 
     #[test]
     fn odd_bytes_survive_the_wire() {
         let odd = Name::from_labels([b"My Printer.1".as_slice(), b"lan"]);
         assert_eq!(odd, Name::from_stored("My\\032Printer\\.1.lan."));
-        assert_eq!(Name::from_labels([b"a\\".as_slice(), b"lan"]), Name::from_stored("a\\\\.lan."));
+        assert_eq!(
+            Name::from_labels([b"a\\".as_slice(), b"lan"]),
+            Name::from_stored("a\\\\.lan.")
+        );
         let mut wire = Vec::new();
         odd.write_wire(&mut wire);
         assert_eq!(wire, b"\x0cmy printer.1\x03lan\0");

@@ -14,7 +14,8 @@ pub struct Kind {
     pub name: &'static str,
     /// The API group; empty for the core group.
     pub group: &'static str,
-    /// The ExternalDNS source that reads it. Objects of one source merge; different sources compete.
+    /// The ExternalDNS source that reads it. Objects of one source merge; different sources
+    /// compete.
     pub source: &'static str,
     /// The first part of ExternalDNS's `resource` label, if it writes one for this kind.
     pub resource: Option<&'static str>,
@@ -33,25 +34,44 @@ pub struct ObjectRef {
 
 impl ObjectRef {
     /// Give an empty `namespace` for a cluster-scoped object.
-    pub fn new(kind: &'static Kind, namespace: impl Into<Arc<str>>, name: impl Into<Arc<str>>) -> Self {
-        Self { kind, namespace: namespace.into(), name: name.into() }
+    pub fn new(
+        kind: &'static Kind,
+        namespace: impl Into<Arc<str>>,
+        name: impl Into<Arc<str>>,
+    ) -> Self {
+        Self {
+            kind,
+            namespace: namespace.into(),
+            name: name.into(),
+        }
     }
 
     /// `namespace/name`, or the name alone.
     pub fn path(&self) -> String {
-        if self.namespace.is_empty() { self.name.to_string() } else { [&self.namespace, "/", &self.name].concat() }
+        if self.namespace.is_empty() {
+            self.name.to_string()
+        } else {
+            [&self.namespace, "/", &self.name].concat()
+        }
     }
 
     /// ExternalDNS's `resource` label: `ingress/shop/web`.
     pub fn resource_label(&self) -> Option<String> {
-        self.kind.resource.map(|resource| [resource, "/", &self.path()].concat())
+        self.kind
+            .resource
+            .map(|resource| [resource, "/", &self.path()].concat())
     }
 }
 
-// These are the keys of large maps, so a kind's five texts are compared only when it is another kind.
+// These are the keys of large maps, so a kind's five texts are compared only when it is another
+// kind.
 impl Ord for ObjectRef {
     fn cmp(&self, other: &Self) -> Ordering {
-        let kinds = if std::ptr::eq(self.kind, other.kind) { Ordering::Equal } else { self.kind.cmp(other.kind) };
+        let kinds = if std::ptr::eq(self.kind, other.kind) {
+            Ordering::Equal
+        } else {
+            self.kind.cmp(other.kind)
+        };
         kinds.then_with(|| (&self.namespace, &self.name).cmp(&(&other.namespace, &other.name)))
     }
 }

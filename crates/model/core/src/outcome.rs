@@ -89,7 +89,10 @@ pub struct Outcome {
 impl Outcome {
     /// `message` should give the cause and the fix.
     pub fn new(reason: Reason, message: impl Into<Arc<str>>) -> Self {
-        Self { reason, message: message.into() }
+        Self {
+            reason,
+            message: message.into(),
+        }
     }
 
     /// That of the reason.
@@ -100,7 +103,10 @@ impl Outcome {
 
 impl From<Reason> for Outcome {
     fn from(reason: Reason) -> Self {
-        Self { reason, message: Arc::default() }
+        Self {
+            reason,
+            message: Arc::default(),
+        }
     }
 }
 

@@ -51,13 +51,18 @@ impl Values {
 
     /// The values that are not in `other`.
     pub fn without(&self, other: &[Rdata]) -> Self {
-        self.iter().filter(|value| !other.contains(value)).cloned().collect()
+        self.iter()
+            .filter(|value| !other.contains(value))
+            .cloned()
+            .collect()
     }
 }
 
 impl fmt::Display for Values {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.iter().enumerate().try_for_each(|(at, value)| write!(f, "{}{value}", if at == 0 { "" } else { ", " }))
+        self.iter()
+            .enumerate()
+            .try_for_each(|(at, value)| write!(f, "{}{value}", if at == 0 { "" } else { ", " }))
     }
 }
 
@@ -67,7 +72,8 @@ impl fmt::Debug for Values {
     }
 }
 
-/// Provider settings of a set under ExternalDNS's property names (`aws/weight`), or labels. One word when empty.
+/// Provider settings of a set under ExternalDNS's property names (`aws/weight`), or labels. One
+/// word when empty.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Properties(Option<Arc<BTreeMap<String, String>>>);
 
@@ -86,7 +92,10 @@ impl Properties {
 
     /// The keys and values, sorted by key.
     pub fn iter(&self) -> impl Iterator<Item = (&str, &str)> {
-        self.0.iter().flat_map(|map| map.iter()).map(|(key, value)| (key.as_str(), value.as_str()))
+        self.0
+            .iter()
+            .flat_map(|map| map.iter())
+            .map(|(key, value)| (key.as_str(), value.as_str()))
     }
 
     /// Whether no key is set.
@@ -108,7 +117,11 @@ impl Properties {
 impl<K: Into<String>, V: Into<String>> FromIterator<(K, V)> for Properties {
     fn from_iter<I: IntoIterator<Item = (K, V)>>(pairs: I) -> Self {
         let mut map = BTreeMap::new();
-        map.extend(pairs.into_iter().map(|(key, value)| (key.into(), value.into())));
+        map.extend(
+            pairs
+                .into_iter()
+                .map(|(key, value)| (key.into(), value.into())),
+        );
         Self((!map.is_empty()).then(|| Arc::new(map)))
     }
 }
@@ -124,7 +137,10 @@ pub struct SetKey {
 
 impl From<RecordType> for SetKey {
     fn from(rtype: RecordType) -> Self {
-        Self { rtype, set_id: None }
+        Self {
+            rtype,
+            set_id: None,
+        }
     }
 }
 
@@ -143,22 +159,41 @@ pub struct RecordSet {
     pub values: Values,
     /// Settings that the provider must read back as they were written, or the set is written again.
     pub properties: Properties,
-    /// The provider's own note on a stored set (record ids, an etag), handed back to it with each change.
+    /// The provider's own note on a stored set (record ids, an etag), handed back to it with each
+    /// change.
     pub token: Option<ArcStr>,
     /// The set's owner, in a zone that lives in this process. Any other provider leaves it `None`.
     pub stamp: Option<Arc<InlineOwner>>,
 }
 
 impl RecordSet {
-    /// An ordinary set, without identifier, properties or token. `values` are sorted, and repeats dropped.
-    pub fn new(name: Name, rtype: RecordType, ttl: u32, values: impl IntoIterator<Item = Rdata>) -> Self {
+    /// An ordinary set, without identifier, properties or token. `values` are sorted, and repeats
+    /// dropped.
+    pub fn new(
+        name: Name,
+        rtype: RecordType,
+        ttl: u32,
+        values: impl IntoIterator<Item = Rdata>,
+    ) -> Self {
         let values = values.into_iter().collect();
-        Self { name, rtype, set_id: None, ttl, values, properties: Properties::default(), token: None, stamp: None }
+        Self {
+            name,
+            rtype,
+            set_id: None,
+            ttl,
+            values,
+            properties: Properties::default(),
+            token: None,
+            stamp: None,
+        }
     }
 
     /// What tells this set from the others of its name.
     pub fn key(&self) -> SetKey {
-        SetKey { rtype: self.rtype, set_id: self.set_id.clone() }
+        SetKey {
+            rtype: self.rtype,
+            set_id: self.set_id.clone(),
+        }
     }
 
     /// Like comparing [`Self::key`], without making one.
@@ -169,8 +204,14 @@ impl RecordSet {
 
 impl fmt::Display for RecordSet {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{} {} {} {}", self.name, self.ttl, self.rtype, self.values)?;
-        self.set_id.iter().try_for_each(|id| write!(f, " (set {id})"))
+        write!(
+            f,
+            "{} {} {} {}",
+            self.name, self.ttl, self.rtype, self.values
+        )?;
+        self.set_id
+            .iter()
+            .try_for_each(|id| write!(f, " (set {id})"))
     }
 }
 
@@ -252,7 +293,12 @@ pub struct ChangeGroup {
 impl ChangeGroup {
     /// A group of records alone.
     pub fn new(name: Name, records: Vec<Change>) -> Self {
-        Self { name, mark: Vec::new(), records, unmark: Vec::new() }
+        Self {
+            name,
+            mark: Vec::new(),
+            records,
+            unmark: Vec::new(),
+        }
     }
 
     /// The changes in the order that is safe without a transaction.

@@ -69,14 +69,25 @@ pub struct UnknownType(String);
 impl RecordType {
     /// The types that users may ask for.
     pub fn publishable() -> impl Iterator<Item = Self> {
-        Self::NAMED.iter().map(|(rtype, ..)| *rtype).filter(|rtype| *rtype < Self::Soa)
+        Self::NAMED
+            .iter()
+            .map(|(rtype, ..)| *rtype)
+            .filter(|rtype| *rtype < Self::Soa)
     }
 
     /// Takes a mnemonic as a server gives it, whatever the type.
     pub fn from_stored(mnemonic: &str) -> Self {
-        match Self::NAMED.iter().find(|(_, name, _)| name.eq_ignore_ascii_case(mnemonic)) {
+        match Self::NAMED
+            .iter()
+            .find(|(_, name, _)| name.eq_ignore_ascii_case(mnemonic))
+        {
             Some((rtype, ..)) => *rtype,
-            None => Self::from_code(mnemonic.strip_prefix("TYPE").and_then(|code| code.parse().ok()).unwrap_or(0)),
+            None => Self::from_code(
+                mnemonic
+                    .strip_prefix("TYPE")
+                    .and_then(|code| code.parse().ok())
+                    .unwrap_or(0),
+            ),
         }
     }
 
@@ -107,7 +118,11 @@ impl RecordType {
 
     /// Joins mnemonics for a message.
     pub fn list(types: impl IntoIterator<Item = Self>) -> String {
-        types.into_iter().map(|rtype| rtype.to_string()).collect::<Vec<_>>().join(", ")
+        types
+            .into_iter()
+            .map(|rtype| rtype.to_string())
+            .collect::<Vec<_>>()
+            .join(", ")
     }
 }
 
@@ -152,7 +167,13 @@ mod tests {
         assert_eq!("cname".parse(), Ok(RecordType::Cname));
         assert_eq!(RecordType::publishable().count(), 19);
         for text in ["SOA", "LUA", "RRSIG", "TYPE99", "FOO"] {
-            assert!(text.parse::<RecordType>().unwrap_err().to_string().contains("use one of A, AAAA"), "{text}");
+            assert!(
+                text.parse::<RecordType>()
+                    .unwrap_err()
+                    .to_string()
+                    .contains("use one of A, AAAA"),
+                "{text}"
+            );
         }
         assert_eq!(RecordType::from_stored("LUA"), RecordType::Lua);
     }

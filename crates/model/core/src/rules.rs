@@ -23,7 +23,8 @@ pub enum Rules {
 /// What a DNSZone can set under our own rules.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct NativeRules {
-    /// Writers whose wanted names become ours: an owner id, ours or ExternalDNS's, or `owner/namespace/zone`.
+    /// Writers whose wanted names become ours: an owner id, ours or ExternalDNS's, or
+    /// `owner/namespace/zone`.
     pub take_over_from: Vec<String>,
     /// How ExternalDNS names its ownership records in this zone, so that they are recognised.
     pub external_dns: TxtRegistry,
@@ -31,17 +32,26 @@ pub struct NativeRules {
     pub adopt: bool,
     /// Renewed while we have a share in some name.
     pub heartbeat: Option<Heartbeat>,
-    /// Unique to this installation. Needed only with a chosen owner id, which another might have too.
+    /// Unique to this installation. Needed only with a chosen owner id, which another might have
+    /// too.
     pub installation: Option<Arc<str>>,
 }
 
 impl Rules {
     fn ours(&self) -> Option<&NativeRules> {
-        if let Self::Native(rules) = self { Some(rules) } else { None }
+        if let Self::Native(rules) = self {
+            Some(rules)
+        } else {
+            None
+        }
     }
 
     fn theirs(&self) -> Option<&ExternalDnsRules> {
-        if let Self::ExternalDns(rules) = self { Some(rules) } else { None }
+        if let Self::ExternalDns(rules) = self {
+            Some(rules)
+        } else {
+            None
+        }
     }
 }
 
@@ -95,7 +105,10 @@ impl Rules {
     pub(crate) fn registry(&self) -> Registry<'_> {
         match self {
             Self::Native(rules) => Registry::Marks(&rules.external_dns),
-            Self::ExternalDns(rules) => rules.registry.as_ref().map_or(Registry::Noop, Registry::Txt),
+            Self::ExternalDns(rules) => rules
+                .registry
+                .as_ref()
+                .map_or(Registry::Noop, Registry::Txt),
         }
     }
 
@@ -105,7 +118,8 @@ impl Rules {
         matches!(self.registry(), Registry::Marks(_))
     }
 
-    /// Whether we may write under `_zw` at all, as for the brake. The `noop` registry writes no TXT.
+    /// Whether we may write under `_zw` at all, as for the brake. The `noop` registry writes no
+    /// TXT.
     pub fn keeps_notes(&self) -> bool {
         !matches!(self.registry(), Registry::Noop)
     }
@@ -128,7 +142,8 @@ impl Rules {
 
     /// Where to keep the mark on `name` if the provider does not tell its zones.
     pub(crate) fn guess_apex(&self, name: &Name) -> Name {
-        self.theirs().map_or_else(Name::root, |rules| rules.guess_apex(name))
+        self.theirs()
+            .map_or_else(Name::root, |rules| rules.guess_apex(name))
     }
 
     /// The owners that we take over from, as the user wrote them.
@@ -142,9 +157,15 @@ impl Rules {
     pub(crate) fn takes_over_from(&self, writer: &Writer, predecessors: &[Writer]) -> bool {
         match self {
             Self::Native(rules) => {
-                predecessors.contains(writer) || rules.take_over_from.iter().any(|text| writer.answers_to(text))
+                predecessors.contains(writer)
+                    || rules
+                        .take_over_from
+                        .iter()
+                        .any(|text| writer.answers_to(text))
             }
-            Self::ExternalDns(rules) => writer.zone.is_empty() && rules.migrate_from.as_deref() == Some(&writer.owner),
+            Self::ExternalDns(rules) => {
+                writer.zone.is_empty() && rules.migrate_from.as_deref() == Some(&writer.owner)
+            }
         }
     }
 
@@ -173,7 +194,9 @@ impl Rules {
     /// Ends the sentence "approve the deletes ...".
     pub fn how_to_approve(&self, digest: &str) -> String {
         match self {
-            Self::Native(_) => format!("by annotating the DNSZone with zonewright.dev/approve-deletes={digest}"),
+            Self::Native(_) => {
+                format!("by annotating the DNSZone with zonewright.dev/approve-deletes={digest}")
+            }
             Self::ExternalDns(_) => format!("with --approve-deletes={digest}"),
         }
     }

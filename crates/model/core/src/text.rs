@@ -18,8 +18,12 @@ pub fn decode_text(bytes: &[u8]) -> Result<Cow<'_, str>, NotText> {
         return Err(NotText { line: 1 });
     }
     if has_errors {
-        let before = text.chars().take_while(|character| *character != char::REPLACEMENT_CHARACTER);
-        return Err(NotText { line: 1 + before.filter(|character| *character == '\n').count() });
+        let before = text
+            .chars()
+            .take_while(|character| *character != char::REPLACEMENT_CHARACTER);
+        return Err(NotText {
+            line: 1 + before.filter(|character| *character == '\n').count(),
+        });
     }
     Ok(text)
 }
@@ -38,7 +42,12 @@ pub fn shorten(text: &str, max_bytes: usize) -> Cow<'_, str> {
         return text.into();
     }
     let dots = &"..."[..max_bytes.min(3)];
-    [&text[..text.floor_char_boundary(max_bytes - dots.len())], dots].concat().into()
+    [
+        &text[..text.floor_char_boundary(max_bytes - dots.len())],
+        dots,
+    ]
+    .concat()
+    .into()
 }
 
 #[cfg(test)]
@@ -46,7 +55,8 @@ mod tests {
     use super::*;
 
     fn as_utf16(text: &str) -> [Vec<u8>; 2] {
-        [u16::to_le_bytes, u16::to_be_bytes].map(|order| text.encode_utf16().flat_map(order).collect())
+        [u16::to_le_bytes, u16::to_be_bytes]
+            .map(|order| text.encode_utf16().flat_map(order).collect())
     }
 
     #[test]
@@ -57,12 +67,18 @@ mod tests {
         for bytes in [text.as_bytes(), marked.as_bytes(), &little, &big] {
             assert_eq!(decode_text(bytes).as_deref(), Ok(text));
         }
-        assert_eq!(decode_text(&little[..little.len() - 1]), Err(NotText { line: 1 }));
+        assert_eq!(
+            decode_text(&little[..little.len() - 1]),
+            Err(NotText { line: 1 })
+        );
     }
 
     #[test]
     fn shortened_text_fits_and_ends_between_characters() {
-        assert_eq!([7, 6, 5, 2].map(|limit| shorten("bücher", limit)), ["bücher", "bü...", "b...", ".."]);
+        assert_eq!(
+            [7, 6, 5, 2].map(|limit| shorten("bücher", limit)),
+            ["bücher", "bü...", "b...", ".."]
+        );
     }
 
     #[test]

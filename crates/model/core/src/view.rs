@@ -24,7 +24,14 @@ pub struct ZoneView<'a> {
 impl<'a> ZoneView<'a> {
     /// A zone by itself, with nothing known of other zones or writers.
     pub fn new(config: &'a ZoneConfig, capabilities: &'a Capabilities, mirror: &'a Mirror) -> Self {
-        Self { config, capabilities, mirror, parent: None, peers: Peers::NONE, predecessors: &[] }
+        Self {
+            config,
+            capabilities,
+            mirror,
+            parent: None,
+            peers: Peers::NONE,
+            predecessors: &[],
+        }
     }
 
     pub(crate) fn rules(&self) -> &'a Rules {
@@ -51,35 +58,59 @@ impl<'a> ZoneView<'a> {
 
     /// The TTL of a set that names none: the zone's, or else the provider's.
     pub fn default_ttl(&self) -> u32 {
-        self.config.default_ttl.unwrap_or(self.capabilities.default_ttl)
+        self.config
+            .default_ttl
+            .unwrap_or(self.capabilities.default_ttl)
     }
 
     /// The domain under which the mark on `name` is kept.
     pub fn home_of(&self, name: &Name) -> Name {
-        if self.config.apex.is_root() { self.rules().guess_apex(name) } else { self.config.apex.clone() }
+        if self.config.apex.is_root() {
+            self.rules().guess_apex(name)
+        } else {
+            self.config.apex.clone()
+        }
     }
 
     /// The delegation or DNAME above `name` that hides it.
     pub fn cut_above(&self, name: &Name) -> Option<&'a RecordSet> {
         // Without zones, an NS set may be an apex's.
         let apex = Some(self.config.apex.as_str()).filter(|apex| !apex.is_empty())?;
-        let above = name.ancestors().skip(1).take_while(|ancestor| ancestor.len() >= apex.len());
+        let above = name
+            .ancestors()
+            .skip(1)
+            .take_while(|ancestor| ancestor.len() >= apex.len());
         above
             .flat_map(|ancestor| self.mirror.at(ancestor))
             .filter(|set| !set.values.is_empty())
-            .find(|set| set.rtype == RecordType::Dname || (set.rtype == RecordType::Ns && !self.is_apex(&set.name)))
+            .find(|set| {
+                set.rtype == RecordType::Dname
+                    || (set.rtype == RecordType::Ns && !self.is_apex(&set.name))
+            })
     }
 
-    /// What to read before planning `name` in a zone that cannot be listed: the name, the delegations that could hide
-    /// it, and the ownership records of ourselves, of `siblings`, and of those that we take over from.
+    /// What to read before planning `name` in a zone that cannot be listed: the name, the
+    /// delegations that could hide it, and the ownership records of ourselves, of `siblings`, and
+    /// of those that we take over from.
     pub fn names_about(&self, name: &Name, siblings: &[Writer]) -> Vec<Name> {
         let own = &self.config.writer;
-        let writers = self.rules().earlier_owners().iter().flat_map(|text| own.likely_named_by(text));
+        let writers = self
+            .rules()
+            .earlier_owners()
+            .iter()
+            .flat_map(|text| own.likely_named_by(text));
         let writers = writers.chain(siblings.iter().chain([own]).cloned());
-        let marks = writers.filter_map(|writer| writer.note_name(name.as_str(), &self.home_of(name)));
+        let marks =
+            writers.filter_map(|writer| writer.note_name(name.as_str(), &self.home_of(name)));
         let registry_names = self.rules().registry().names_about(*self, name);
-        let names = name.ancestors().map(Name::from_stored).chain(marks).chain(registry_names);
-        names.filter(|name| name.fits() && name.is_within(&self.config.apex)).collect()
+        let names = name
+            .ancestors()
+            .map(Name::from_stored)
+            .chain(marks)
+            .chain(registry_names);
+        names
+            .filter(|name| name.fits() && name.is_within(&self.config.apex))
+            .collect()
     }
 
     /// The names whose plans may change when `set` comes or goes, delegations apart.

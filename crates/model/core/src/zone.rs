@@ -74,8 +74,8 @@ pub enum Audience {
 pub struct Grant {
     /// `None` for all. A selector is resolved to the namespaces that it matches.
     pub namespaces: Option<BTreeSet<Arc<str>>>,
-    /// Exact names, or `*.name` for all below it. Empty allows every name without an underscore label;
-    /// such a label must be spelled out here.
+    /// Exact names, or `*.name` for all below it. Empty allows every name without an underscore
+    /// label; such a label must be spelled out here.
     pub names: Vec<Name>,
     /// Empty allows A, AAAA, CNAME and ALIAS.
     pub types: Vec<RecordType>,

@@ -50,7 +50,11 @@ impl Container {
 
 /// `path` as seen from the file `from`, without `.` and `..`.
 pub(crate) fn resolve(from: &str, path: &str) -> String {
-    let base = if path.starts_with('/') { "" } else { from.rsplit_once('/').map_or("", |(directory, _)| directory) };
+    let base = if path.starts_with('/') {
+        ""
+    } else {
+        from.rsplit_once('/').map_or("", |(directory, _)| directory)
+    };
     let mut parts = Vec::new();
     for part in base.split('/').chain(path.split('/')) {
         match part {
@@ -62,17 +66,30 @@ pub(crate) fn resolve(from: &str, path: &str) -> String {
     format!("/{}", parts.join("/"))
 }
 
-/// Matches a pattern with at most one `*`, as CoreDNS allows. Neither `*` nor `?` stands for a slash.
+/// Matches a pattern with at most one `*`, as CoreDNS allows. Neither `*` nor `?` stands for a
+/// slash.
 pub(crate) fn matches(pattern: &str, path: &str) -> bool {
     let pattern: Vec<_> = pattern.chars().collect();
     let path: Vec<_> = path.chars().collect();
     let same = |wanted: &[char], found: &[char]| {
-        wanted.len() == found.len() && wanted.iter().zip(found).all(|(a, b)| a == b || (*a == '?' && *b != '/'))
+        wanted.len() == found.len()
+            && wanted
+                .iter()
+                .zip(found)
+                .all(|(a, b)| a == b || (*a == '?' && *b != '/'))
     };
-    let Some(star) = pattern.iter().position(|character| *character == '*') else { return same(&pattern, &path) };
+    let Some(star) = pattern.iter().position(|character| *character == '*') else {
+        return same(&pattern, &path);
+    };
     let head = &pattern[..star];
     let tail = &pattern[star + 1..];
-    let Some(end) = path.len().checked_sub(tail.len()).filter(|end| *end >= star) else { return false };
+    let Some(end) = path
+        .len()
+        .checked_sub(tail.len())
+        .filter(|end| *end >= star)
+    else {
+        return false;
+    };
     same(head, &path[..star]) && same(tail, &path[end..]) && !path[star..end].contains(&'/')
 }
 
@@ -82,14 +99,25 @@ mod tests {
 
     #[test]
     fn imports_are_relative_to_the_importing_file() {
-        assert_eq!(resolve("/etc/coredns/Corefile", "custom/*.server"), "/etc/coredns/custom/*.server");
+        assert_eq!(
+            resolve("/etc/coredns/Corefile", "custom/*.server"),
+            "/etc/coredns/custom/*.server"
+        );
         assert_eq!(resolve("/etc/coredns/Corefile", "./../x//y"), "/etc/x/y");
         assert_eq!(resolve("/etc/coredns/Corefile", "/opt/z"), "/opt/z");
     }
 
     #[test]
     fn a_glob_stays_within_one_directory() {
-        assert!(matches("/c/*.server", "/c/a.server") && matches("/c/a?*", "/c/ab") && matches("/c/a*", "/c/a"));
-        assert!(!matches("/c/*.server", "/c/d/a.server") && !matches("/c/a*a", "/c/a") && !matches("/c?a", "/c/a"));
+        assert!(
+            matches("/c/*.server", "/c/a.server")
+                && matches("/c/a?*", "/c/ab")
+                && matches("/c/a*", "/c/a")
+        );
+        assert!(
+            !matches("/c/*.server", "/c/d/a.server")
+                && !matches("/c/a*a", "/c/a")
+                && !matches("/c?a", "/c/a")
+        );
     }
 }

@@ -23,7 +23,11 @@ impl Token {
     }
 
     pub fn error(&self, problem: impl Into<String>) -> Error {
-        Error { file: self.file.to_string(), line: self.line, problem: problem.into() }
+        Error {
+            file: self.file.to_string(),
+            line: self.line,
+            problem: problem.into(),
+        }
     }
 }
 
@@ -41,11 +45,25 @@ pub(crate) fn tokens(file: &str, text: &str) -> Result<Vec<Token>, Error> {
         } else if first == '#' {
             while rest.next_if(|(_, next)| *next != '\n').is_some() {}
         } else if !first.is_whitespace() {
-            let word = if first == '"' { quoted(&mut rest) } else { Some(bare(first, &mut rest)) };
-            let unclosed = || Error { file: file.to_string(), line, problem: "a quote is not closed".into() };
+            let word = if first == '"' {
+                quoted(&mut rest)
+            } else {
+                Some(bare(first, &mut rest))
+            };
+            let unclosed = || Error {
+                file: file.to_string(),
+                line,
+                problem: "a quote is not closed".into(),
+            };
             let span = start..rest.peek().map_or(text.len(), |(end, _)| *end);
             let lines_spanned = text[span.clone()].matches('\n').count();
-            tokens.push(Token { text: word.ok_or_else(unclosed)?, file: file.clone(), line, span, starts_line });
+            tokens.push(Token {
+                text: word.ok_or_else(unclosed)?,
+                file: file.clone(),
+                line,
+                span,
+                starts_line,
+            });
             line += lines_spanned;
             starts_line = false;
         }
@@ -69,8 +87,11 @@ fn quoted(rest: &mut Peekable<CharIndices>) -> Option<String> {
 
 /// A `#` inside a word hides only the rest of that word, and a carriage return does not end one.
 fn bare(first: char, rest: &mut Peekable<CharIndices>) -> String {
-    let tail = std::iter::from_fn(|| rest.next_if(|(_, next)| *next == '\r' || !next.is_whitespace()));
-    let word: String = std::iter::once(first).chain(tail.map(|(_, next)| next).filter(|next| *next != '\r')).collect();
+    let tail =
+        std::iter::from_fn(|| rest.next_if(|(_, next)| *next == '\r' || !next.is_whitespace()));
+    let word: String = std::iter::once(first)
+        .chain(tail.map(|(_, next)| next).filter(|next| *next != '\r'))
+        .collect();
     word.split('#').next().unwrap_or_default().to_owned()
 }
 
@@ -79,21 +100,37 @@ mod tests {
     use super::*;
 
     fn words(text: &str) -> Vec<String> {
-        tokens("Corefile", text).unwrap().into_iter().map(|token| token.text).collect()
+        tokens("Corefile", text)
+            .unwrap()
+            .into_iter()
+            .map(|token| token.text)
+            .collect()
     }
 
     #[test]
     fn comments_quotes_and_line_ends_read_as_in_coredns() {
-        assert_eq!(words("\u{feff}.:53{ a # b {\r\nc\u{a0}d\r\n"), [".:53{", "a", "c", "d"]);
-        assert_eq!(words(r##""a # \"b\" \n" c"d "{""##), [r#"a # "b" \n"#, "c\"d", "{"]);
+        assert_eq!(
+            words("\u{feff}.:53{ a # b {\r\nc\u{a0}d\r\n"),
+            [".:53{", "a", "c", "d"]
+        );
+        assert_eq!(
+            words(r##""a # \"b\" \n" c"d "{""##),
+            [r#"a # "b" \n"#, "c\"d", "{"]
+        );
         assert_eq!(words("whoami#x }"), ["whoami", "}"]);
     }
 
     #[test]
     fn a_quote_may_span_lines_but_must_end() {
         let read = tokens("Corefile", "a \"b\nc\" d\ne").unwrap();
-        let places: Vec<_> = read.iter().map(|token| (token.line, token.starts_line)).collect();
+        let places: Vec<_> = read
+            .iter()
+            .map(|token| (token.line, token.starts_line))
+            .collect();
         assert_eq!(places, [(1, true), (1, false), (2, false), (3, true)]);
-        assert_eq!(tokens("Corefile", "a\n\"b").unwrap_err().to_string(), "Corefile:2: a quote is not closed");
+        assert_eq!(
+            tokens("Corefile", "a\n\"b").unwrap_err().to_string(),
+            "Corefile:2: a quote is not closed"
+        );
     }
 }

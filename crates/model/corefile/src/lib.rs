@@ -1,7 +1,8 @@
-//! Reads CoreDNS's Corefile the way CoreDNS does, and adds and removes zonewright's one line in it. No I/O.
+//! Reads CoreDNS's Corefile the way CoreDNS does, and adds and removes zonewright's one line in it.
+//! No I/O.
 //!
-//! [`Corefile::parse`] reads a configuration in its [`Container`], whose files and variables it may refer to.
-//! [`plug`] and [`unplug`] edit the text, and leave every other byte alone.
+//! [`Corefile::parse`] reads a configuration in its [`Container`], whose files and variables it may
+//! refer to. [`plug`] and [`unplug`] edit the text, and leave every other byte alone.
 
 mod container;
 mod corefile;

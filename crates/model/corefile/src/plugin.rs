@@ -28,7 +28,10 @@ impl FromStr for Plugin {
 
     fn from_str(text: &str) -> Result<Self, PluginError> {
         let text = text.trim().replace("\r\n", "\n");
-        check(&text).map_err(|problem| PluginError { text: excerpt(&text), problem })?;
+        check(&text).map_err(|problem| PluginError {
+            text: excerpt(&text),
+            problem,
+        })?;
         Ok(Self(text))
     }
 }
@@ -47,14 +50,25 @@ fn check(text: &str) -> Result<(), String> {
         return Err("holds a control character; remove it".into());
     }
     let tokens = tokens("", text).map_err(|_| "has a quote that is not closed")?;
-    let is_name =
-        |name: &str| !name.is_empty() && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_');
-    let (name, rest) =
-        tokens.split_first().filter(|(name, _)| is_name(&name.text)).ok_or("must start with a plugin's name")?;
+    let is_name = |name: &str| {
+        !name.is_empty()
+            && name
+                .bytes()
+                .all(|byte| byte.is_ascii_alphanumeric() || byte == b'_')
+    };
+    let (name, rest) = tokens
+        .split_first()
+        .filter(|(name, _)| is_name(&name.text))
+        .ok_or("must start with a plugin's name")?;
     if RESERVED.contains(&name.text.as_str()) {
-        return Err(format!("cannot be added, since the connector decides on {} itself; remove it", name.text));
+        return Err(format!(
+            "cannot be added, since the connector decides on {} itself; remove it",
+            name.text
+        ));
     }
-    tokens.iter().try_for_each(|token| check_token(token, text))?;
+    tokens
+        .iter()
+        .try_for_each(|token| check_token(token, text))?;
     check_nesting(rest)
 }
 
@@ -74,14 +88,20 @@ fn check_nesting(tokens: &[Token]) -> Result<(), String> {
     let mut depth = 0_usize;
     for token in tokens {
         if token.is("}") {
-            depth = depth.checked_sub(1).ok_or("has a } that would end the server block; remove it")?;
+            depth = depth
+                .checked_sub(1)
+                .ok_or("has a } that would end the server block; remove it")?;
         } else if token.starts_line && depth == 0 {
             return Err("holds more than one directive; give each its own entry".into());
         } else if token.is("{") {
             depth += 1;
         }
     }
-    if depth == 0 { Ok(()) } else { Err("has a { that is not closed".into()) }
+    if depth == 0 {
+        Ok(())
+    } else {
+        Err("has a { that is not closed".into())
+    }
 }
 
 #[cfg(test)]
@@ -95,8 +115,16 @@ mod tests {
 
     #[test]
     fn one_directive_is_taken_with_its_options() {
-        for text in ["errors", " log . \"{remote} #{>id} }\" ", "cache 30 {\r\n  prefetch 5\r\n}", "log # why"] {
-            assert_eq!(text.parse::<Plugin>().unwrap().to_string(), text.trim().replace('\r', ""));
+        for text in [
+            "errors",
+            " log . \"{remote} #{>id} }\" ",
+            "cache 30 {\r\n  prefetch 5\r\n}",
+            "log # why",
+        ] {
+            assert_eq!(
+                text.parse::<Plugin>().unwrap().to_string(),
+                text.trim().replace('\r', "")
+            );
         }
     }
 

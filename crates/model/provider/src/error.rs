@@ -65,12 +65,19 @@ pub struct Error {
 impl Error {
     /// An error without a wait.
     pub fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
-        Self { kind, message: message.into(), retry_after: None }
+        Self {
+            kind,
+            message: message.into(),
+            retry_after: None,
+        }
     }
 
     /// For a feature that the provider lacks, named as in "creating zones".
     pub fn unsupported(what: &str) -> Self {
-        Self::new(ErrorKind::Unsupported, format!("this provider does not support {what}"))
+        Self::new(
+            ErrorKind::Unsupported,
+            format!("this provider does not support {what}"),
+        )
     }
 }
 

@@ -1,7 +1,8 @@
 //! The interface between zonewright's engine and its DNS back ends.
 //!
-//! A provider is thin: it reads sets, applies the changes that it is given and classes its errors. It computes no
-//! diff, and retries nothing that the engine can retry. One instance stands for one account or server.
+//! A provider is thin: it reads sets, applies the changes that it is given and classes its errors.
+//! It computes no diff, and retries nothing that the engine can retry. One instance stands for one
+//! account or server.
 //!
 //! # A minimal provider
 //!
@@ -109,8 +110,8 @@ pub enum Step {
 /// What a provider says once it has accepted changes.
 #[derive(Clone, Debug, Default)]
 pub struct Receipt {
-    /// The zone's version now, if ours was the only write since the version that `apply` was given. A probe since this
-    /// version must show any other.
+    /// The zone's version now, if ours was the only write since the version that `apply` was given.
+    /// A probe since this version must show any other.
     pub version: Option<Version>,
     /// Written sets whose stored form differs from what was sent, if only by a new token.
     pub stored: Vec<RecordSet>,
@@ -130,12 +131,19 @@ pub trait Provider: Send + Sync {
     /// each claim.
     fn capabilities(&self) -> &Capabilities;
 
-    /// Every zone that the credentials reach. A provider that does not tell its zones gives one, at the root.
+    /// Every zone that the credentials reach. A provider that does not tell its zones gives one, at
+    /// the root.
     async fn list_zones(&self) -> Result<Vec<Zone>>;
 
-    /// The zones for exactly this domain, or the root zone of a provider that does not tell its zones.
+    /// The zones for exactly this domain, or the root zone of a provider that does not tell its
+    /// zones.
     async fn find_zones(&self, apex: &Name) -> Result<Vec<Zone>> {
-        Ok(self.list_zones().await?.into_iter().filter(|zone| zone.apex == *apex || zone.apex.is_root()).collect())
+        Ok(self
+            .list_zones()
+            .await?
+            .into_iter()
+            .filter(|zone| zone.apex == *apex || zone.apex.is_root())
+            .collect())
     }
 
     /// The provider's own limit on the names that it takes.
@@ -145,7 +153,8 @@ pub trait Provider: Send + Sync {
 
     /// Fails rather than leave a set out. One that cannot be decoded is given with an opaque value.
     ///
-    /// Without `lists_zone`, it shows the apex and each name that `read_names` or `apply` of this instance were given.
+    /// Without `lists_zone`, it shows the apex and each name that `read_names` or `apply` of this
+    /// instance were given.
     async fn read(&self, zone: &Zone) -> Result<Snapshot>;
 
     /// Every set at exactly these names. Called only where `reads_names` is declared.
@@ -158,16 +167,28 @@ pub trait Provider: Send + Sync {
         Ok(Drift::Unknown)
     }
 
-    /// Gives each claim the form that `read` will show once it is stored (forced TTLs, default properties, native
-    /// aliases), or says why it cannot be stored. One result per claim. Called only where `adjusts` is declared.
-    async fn adjust(&self, _zone: &Zone, claims: &[(Name, Claim)]) -> Result<Vec<Result<Claim, String>>> {
+    /// Gives each claim the form that `read` will show once it is stored (forced TTLs, default
+    /// properties, native aliases), or says why it cannot be stored. One result per claim. Called
+    /// only where `adjusts` is declared.
+    async fn adjust(
+        &self,
+        _zone: &Zone,
+        claims: &[(Name, Claim)],
+    ) -> Result<Vec<Result<Claim, String>>> {
         Ok(claims.iter().map(|(_, claim)| Ok(claim.clone())).collect())
     }
 
-    /// Applies the groups, which are within the declared limits unless there is only one. No set appears twice.
+    /// Applies the groups, which are within the declared limits unless there is only one. No set
+    /// appears twice.
     ///
-    /// Ownership records carry the properties of the set that they vouch for; ignore those that do not fit a TXT.
-    async fn apply(&self, zone: &Zone, groups: &[ChangeGroup], seen: Option<&Version>) -> Result<Receipt>;
+    /// Ownership records carry the properties of the set that they vouch for; ignore those that do
+    /// not fit a TXT.
+    async fn apply(
+        &self,
+        zone: &Zone,
+        groups: &[ChangeGroup],
+        seen: Option<&Version>,
+    ) -> Result<Receipt>;
 
     /// Whether the change that a receipt called pending has reached the provider's servers.
     async fn is_in_sync(&self, _zone: &Zone, _pending: &str) -> Result<bool> {
@@ -176,12 +197,23 @@ pub trait Provider: Send + Sync {
 
     /// Creates the zone, noting `creator` on it so that `describe_zone` can show who made it.
     /// Repeating the call after a lost reply must not make a second zone.
-    async fn create_zone(&self, _apex: &Name, _settings: &ZoneSettings, _creator: &str) -> Result<Zone> {
+    async fn create_zone(
+        &self,
+        _apex: &Name,
+        _settings: &ZoneSettings,
+        _creator: &str,
+    ) -> Result<Zone> {
         Err(Error::unsupported("creating zones"))
     }
 
-    /// Completes a `create_zone` for `creator` that was cut short, in whichever process. Other zones are left alone.
-    async fn finish_zone(&self, _zone: &Zone, _settings: &ZoneSettings, _creator: &str) -> Result<()> {
+    /// Completes a `create_zone` for `creator` that was cut short, in whichever process. Other
+    /// zones are left alone.
+    async fn finish_zone(
+        &self,
+        _zone: &Zone,
+        _settings: &ZoneSettings,
+        _creator: &str,
+    ) -> Result<()> {
         Ok(())
     }
 
@@ -193,7 +225,8 @@ pub trait Provider: Send + Sync {
     /// The zone's name servers, DS records and creator, as far as the provider has them.
     async fn describe_zone(&self, zone: &Zone) -> Result<ZoneDetails>;
 
-    /// Deletes the zone. Success proves that it is gone. One that the credentials do not find is `NoSuchZone`.
+    /// Deletes the zone. Success proves that it is gone. One that the credentials do not find is
+    /// `NoSuchZone`.
     async fn delete_zone(&self, _zone: &Zone) -> Result<()> {
         Err(Error::unsupported("deleting zones"))
     }

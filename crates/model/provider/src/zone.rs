@@ -22,7 +22,8 @@ pub struct ZoneSettings {
     pub soa: Option<Soa>,
     /// Whether the provider signs the zone.
     pub dnssec: Option<bool>,
-    /// For a new private zone, the networks that see it, in the provider's own notation. Empty for a public zone.
+    /// For a new private zone, the networks that see it, in the provider's own notation. Empty for
+    /// a public zone.
     pub networks: Vec<String>,
 }
 
@@ -32,7 +33,9 @@ impl ZoneSettings {
         if self.name_servers.is_empty() && self.soa.is_none() && self.dnssec.is_none() {
             return Ok(());
         }
-        Err(crate::Error::unsupported("setting a zone's name servers, SOA or DNSSEC"))
+        Err(crate::Error::unsupported(
+            "setting a zone's name servers, SOA or DNSSEC",
+        ))
     }
 }
 
@@ -67,12 +70,19 @@ pub struct ZoneDetails {
 }
 
 impl ZoneDetails {
-    /// For a provider whose public zones always have name servers, so that a reply without any is a partial one.
+    /// For a provider whose public zones always have name servers, so that a reply without any is a
+    /// partial one.
     pub fn served_by(zone: &Zone, name_servers: Vec<Name>) -> crate::Result<Self> {
         if name_servers.is_empty() && !zone.private {
-            let why = format!("the provider describes the zone {} without its name servers", zone.apex);
+            let why = format!(
+                "the provider describes the zone {} without its name servers",
+                zone.apex
+            );
             return Err(crate::Error::new(crate::ErrorKind::Unavailable, why));
         }
-        Ok(Self { name_servers, ..Self::default() })
+        Ok(Self {
+            name_servers,
+            ..Self::default()
+        })
     }
 }

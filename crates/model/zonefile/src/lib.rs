@@ -3,5 +3,7 @@
 mod read;
 mod write;
 
-pub use read::{MAX_FILE_BYTES, MAX_GENERATED, MAX_PROBLEMS, MAX_RECORDS, Problem, ProblemKind, ZoneFile, read};
+pub use read::{
+    MAX_FILE_BYTES, MAX_GENERATED, MAX_PROBLEMS, MAX_RECORDS, Problem, ProblemKind, ZoneFile, read,
+};
 pub use write::write;

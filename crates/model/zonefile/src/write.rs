@@ -29,7 +29,9 @@ mod tests {
     use super::*;
 
     fn set(name: &str, rtype: RecordType, values: &[&str]) -> RecordSet {
-        let values = values.iter().map(|value| Rdata::parse(rtype, value).unwrap());
+        let values = values
+            .iter()
+            .map(|value| Rdata::parse(rtype, value).unwrap());
         RecordSet::new(name.parse().unwrap(), rtype, 60, values)
     }
 
@@ -37,7 +39,11 @@ mod tests {
     fn each_value_is_one_line_whatever_it_holds() {
         let sets = [
             set("lan.example", RecordType::Mx, &["10 mail.lan.example"]),
-            set("*.a.lan.example", RecordType::A, &["192.0.2.2", "192.0.2.1"]),
+            set(
+                "*.a.lan.example",
+                RecordType::A,
+                &["192.0.2.2", "192.0.2.1"],
+            ),
             set("t.lan.example", RecordType::Txt, &["a\"\n$INCLUDE x ; ("]),
             set("other.example", RecordType::Cname, &["lan.example"]),
         ];

@@ -7,7 +7,10 @@ use zonewright_zonefile::{MAX_FILE_BYTES, MAX_PROBLEMS, ProblemKind, read, write
 const BY_HAND: &str = include_str!("samples/bind.zone");
 
 fn lines(bytes: impl AsRef<[u8]>, apex: Option<&str>) -> Vec<String> {
-    let zone = read(bytes.as_ref(), apex.map(|apex| Name::parse(apex).unwrap()).as_ref());
+    let zone = read(
+        bytes.as_ref(),
+        apex.map(|apex| Name::parse(apex).unwrap()).as_ref(),
+    );
     assert_eq!(zone.problems, []);
     zone.sets.iter().map(ToString::to_string).collect()
 }
@@ -15,7 +18,15 @@ fn lines(bytes: impl AsRef<[u8]>, apex: Option<&str>) -> Vec<String> {
 /// The zone as BIND understands it, in its own spelling.
 async fn through_bind(text: &str, style: &str) -> String {
     let files = Scratch::new();
-    let check = Program::new(tool("named-checkzone")).args(["-i", "none", "-s", style, "-o", "-", "example.com"]);
+    let check = Program::new(tool("named-checkzone")).args([
+        "-i",
+        "none",
+        "-s",
+        style,
+        "-o",
+        "-",
+        "example.com",
+    ]);
     check.arg(files.write("zone", text)).run().await.success()
 }
 
@@ -34,7 +45,10 @@ async fn we_read_what_bind_reads_and_it_reads_what_we_write() {
     let zone = read(BY_HAND.as_bytes(), None);
     let written = write(&zone.apex.unwrap(), &zone.sets);
     assert_eq!(lines(&written, None), ours);
-    assert_eq!(through_bind(&written, "full").await.to_lowercase(), full.to_lowercase());
+    assert_eq!(
+        through_bind(&written, "full").await.to_lowercase(),
+        full.to_lowercase()
+    );
 }
 
 #[test]
@@ -49,12 +63,21 @@ fn a_file_reads_alike_however_it_was_saved() {
 
 #[test]
 fn utf_16_that_is_unmarked_or_cut_off_is_one_problem() {
-    let utf16 = |text: &str| text.encode_utf16().flat_map(u16::to_le_bytes).collect::<Vec<_>>();
+    let utf16 = |text: &str| {
+        text.encode_utf16()
+            .flat_map(u16::to_le_bytes)
+            .collect::<Vec<_>>()
+    };
     let cut_off = [utf16("\u{feff}; one\n; two"), vec![b'x']].concat();
     for (saved, line) in [(utf16(BY_HAND), 1), (cut_off, 2)] {
-        let [problem] = &read(&saved, None).problems[..] else { panic!("not one problem") };
+        let [problem] = &read(&saved, None).problems[..] else {
+            panic!("not one problem")
+        };
         assert_eq!(problem.line, line);
-        assert!(problem.message.ends_with("save the file as UTF-8"), "{problem}");
+        assert!(
+            problem.message.ends_with("save the file as UTF-8"),
+            "{problem}"
+        );
     }
 }
 
@@ -67,36 +90,87 @@ fn cloudflare_exports_keep_their_apex_and_proxy_settings() {
     assert_eq!(lines(export, None), lines(export, Some("example.com")));
     let zone = read(export.as_bytes(), None);
     assert_eq!(zone.apex.unwrap().as_str(), "example.com");
-    let proxied: Vec<_> =
-        zone.sets.iter().map(|set| set.properties.get("external-dns.kubernetes.io/cloudflare-proxied")).collect();
+    let proxied: Vec<_> = zone
+        .sets
+        .iter()
+        .map(|set| {
+            set.properties
+                .get("external-dns.kubernetes.io/cloudflare-proxied")
+        })
+        .collect();
     assert_eq!(proxied, [None, Some("true"), Some("false")]);
 }
 
 #[test]
 fn only_cloudflare_exports_have_comments_and_tags() {
     let settings = |remark: &str| {
-        let zone = read(format!("a.example. 1 A 192.0.2.1 ;{remark}\r\n").as_bytes(), None);
-        zone.sets[0].properties.iter().map(|(_, value)| value.to_owned()).collect::<Vec<_>>()
+        let zone = read(
+            format!("a.example. 1 A 192.0.2.1 ;{remark}\r\n").as_bytes(),
+            None,
+        );
+        zone.sets[0]
+            .properties
+            .iter()
+            .map(|(_, value)| value.to_owned())
+            .collect::<Vec<_>>()
     };
     assert_eq!(settings(" just a remark"), [""; 0]);
-    assert_eq!(settings(" says cf_tags= twice cf_tags="), ["says cf_tags= twice"]);
-    assert_eq!(settings(r#" cf_tags=bare,cf-flatten-cname,quoted:"a \"b\"""#), [r#"bare,quoted:a "b""#]);
+    assert_eq!(
+        settings(" says cf_tags= twice cf_tags="),
+        ["says cf_tags= twice"]
+    );
+    assert_eq!(
+        settings(r#" cf_tags=bare,cf-flatten-cname,quoted:"a \"b\"""#),
+        [r#"bare,quoted:a "b""#]
+    );
 }
 
 #[test]
 fn a_set_whose_settings_cannot_be_kept_is_left_out_whole() {
     for (one, other, words) in [
-        ("A 192.0.2.1 ; cf_tags=cf-proxied:false", "A 192.0.2.2 ; cf_tags=cf-proxied:true", "settings differ"),
+        (
+            "A 192.0.2.1 ; cf_tags=cf-proxied:false",
+            "A 192.0.2.2 ; cf_tags=cf-proxied:true",
+            "settings differ",
+        ),
         ("TXT x", "TXT y ; for mail cf_tags=", "settings differ"),
-        ("TXT x ; cf_tags=", "TXT y ; cf_tags=list:\"a,b\"", "holds a comma"),
-        ("AWS ALIAS A b $self false", "AWS ALIAS AAAA b $self true", "settings differ"),
-        ("AWS ALIAS A b Z1 true", "AWS ALIAS AAAA b Z2 true", "settings differ"),
+        (
+            "TXT x ; cf_tags=",
+            "TXT y ; cf_tags=list:\"a,b\"",
+            "holds a comma",
+        ),
+        (
+            "AWS ALIAS A b $self false",
+            "AWS ALIAS AAAA b $self true",
+            "settings differ",
+        ),
+        (
+            "AWS ALIAS A b Z1 true",
+            "AWS ALIAS AAAA b Z2 true",
+            "settings differ",
+        ),
     ] {
-        let zone = read(format!("$ORIGIN example.com.\na 1 {one}\na 1 {other}\nb 1 A 192.0.2.9").as_bytes(), None);
-        let found: Vec<_> =
-            zone.problems.iter().map(|problem| (problem.line, problem.kind, problem.message.contains(words))).collect();
-        assert_eq!(found, [2, 3].map(|line| (line, ProblemKind::Unsupported, true)), "{other}");
-        assert_eq!(zone.sets.iter().map(|set| set.name.as_str()).collect::<Vec<_>>(), ["b.example.com"]);
+        let zone = read(
+            format!("$ORIGIN example.com.\na 1 {one}\na 1 {other}\nb 1 A 192.0.2.9").as_bytes(),
+            None,
+        );
+        let found: Vec<_> = zone
+            .problems
+            .iter()
+            .map(|problem| (problem.line, problem.kind, problem.message.contains(words)))
+            .collect();
+        assert_eq!(
+            found,
+            [2, 3].map(|line| (line, ProblemKind::Unsupported, true)),
+            "{other}"
+        );
+        assert_eq!(
+            zone.sets
+                .iter()
+                .map(|set| set.name.as_str())
+                .collect::<Vec<_>>(),
+            ["b.example.com"]
+        );
     }
 }
 
@@ -132,28 +206,58 @@ fn each_line_that_cannot_be_taken_is_named_and_the_rest_is_read() {
         ("a..b A 192.0.2.1", Invalid, "empty label"),
         ("a A \\# 3 c00002", Invalid, "not a valid A value"),
         ("first CNAME other", Invalid, "only one CNAME, and line 2"),
-        ("a.example.org. A 192.0.2.1", Invalid, "does not belong to the zone example.com"),
+        (
+            "a.example.org. A 192.0.2.1",
+            Invalid,
+            "does not belong to the zone example.com",
+        ),
         ("$INCLUDE other.zone", Invalid, "is not followed"),
         ("$TTL", Invalid, "$TTL time"),
         ("$GENERATE 5-1 a$ A 192.0.2.$", Invalid, "is not a range"),
-        ("$GENERATE 1-2 a${-5} A 192.0.2.$", Invalid, "no negative result"),
-        ("a LOC 52 22 23 N 4 53 32 E -2m", Unsupported, "LOC records cannot be published"),
-        ("a A 192.0.2.1 ; AWS routing=\"WEIGHTED\" weight=1 identifier=\"x\"", Unsupported, "routing policy"),
+        (
+            "$GENERATE 1-2 a${-5} A 192.0.2.$",
+            Invalid,
+            "no negative result",
+        ),
+        (
+            "a LOC 52 22 23 N 4 53 32 E -2m",
+            Unsupported,
+            "LOC records cannot be published",
+        ),
+        (
+            "a A 192.0.2.1 ; AWS routing=\"WEIGHTED\" weight=1 identifier=\"x\"",
+            Unsupported,
+            "routing policy",
+        ),
         ("a NSEC b A", Signature, "whoever signs"),
     ] {
-        let zone = read(format!("$ORIGIN example.com\nfirst 60 CNAME last\n{line}\nlast A 192.0.2.9").as_bytes(), None);
-        let [problem] = zone.problems.as_slice() else { panic!("{line}: {:?}", zone.problems) };
-        assert!((problem.line, problem.kind) == (3, kind) && problem.message.contains(words), "{line}: {problem:?}");
+        let zone = read(
+            format!("$ORIGIN example.com\nfirst 60 CNAME last\n{line}\nlast A 192.0.2.9")
+                .as_bytes(),
+            None,
+        );
+        let [problem] = zone.problems.as_slice() else {
+            panic!("{line}: {:?}", zone.problems)
+        };
+        assert!(
+            (problem.line, problem.kind) == (3, kind) && problem.message.contains(words),
+            "{line}: {problem:?}"
+        );
         assert_eq!(zone.sets.len(), 2, "{line}");
     }
     let first_problem = |text: &[u8]| read(text, None).problems[0].to_string();
     assert!(first_problem(b"\nwww 60 A 192.0.2.1").starts_with("line 2: \"www\" is relative"));
     assert!(first_problem(b"; only a header\n").contains("holds no records"));
     assert!(first_problem(b"a. A 192.0.2.1").contains("TTL is missing"));
-    assert!(first_problem(b"\na. 1 TXT ( x\ny\n").starts_with("line 2: a parenthesis is not closed"));
+    assert!(
+        first_problem(b"\na. 1 TXT ( x\ny\n").starts_with("line 2: a parenthesis is not closed")
+    );
     assert!(first_problem(b"$GENERATE 0-4000000000 a$. 1 TXT x").contains("more than the limit"));
     assert!(first_problem(&vec![b' '; MAX_FILE_BYTES + 1]).contains("over the limit"));
-    assert_eq!(read("x\n".repeat(1000).as_bytes(), None).problems.len(), MAX_PROBLEMS);
+    assert_eq!(
+        read("x\n".repeat(1000).as_bytes(), None).problems.len(),
+        MAX_PROBLEMS
+    );
     let strays = format!("$ORIGIN a.\n{}", "b. 1 TXT x\n".repeat(1000));
     assert_eq!(read(strays.as_bytes(), None).problems.len(), MAX_PROBLEMS);
 }

@@ -6,7 +6,8 @@ use serde::Deserialize;
 use serde_json::Value;
 use zonewright_http::header::AUTHORIZATION;
 use zonewright_http::{
-    Http, HttpOptions, ListingLimit, Method, RateLimiter, Reply, Url, parse_url, secret_header, url_below, with_retries,
+    Http, HttpOptions, ListingLimit, Method, RateLimiter, Reply, Url, parse_url, secret_header,
+    url_below, with_retries,
 };
 use zonewright_provider::{Error, ErrorKind, Result};
 
@@ -37,23 +38,41 @@ struct Page {
 
 impl Client {
     pub fn new(config: &Config) -> Result<Self> {
-        for (value, what) in [(&config.subscription_id, "subscription id"), (&config.resource_group, "resource group")]
-        {
+        for (value, what) in [
+            (&config.subscription_id, "subscription id"),
+            (&config.resource_group, "resource group"),
+        ] {
             if value.trim_matches('.').is_empty() {
-                return Err(Error::new(ErrorKind::Refused, format!("the Azure {what} is not set")));
+                return Err(Error::new(
+                    ErrorKind::Refused,
+                    format!("the Azure {what} is not set"),
+                ));
             }
         }
         let mut options = config.http.clone();
-        let Cloud { endpoint, authority_host, .. } = &config.cloud;
-        let account = (endpoint, authority_host, &config.subscription_id, config.credentials.principal());
-        // Resource Manager's own bucket for writes. Each zone's lower limits are left to `Retry-After`.
-        options
-            .rate_limiter
-            .get_or_insert_with(|| RateLimiter::new(10, Duration::from_secs(1), 200).shared_by(account));
+        let Cloud {
+            endpoint,
+            authority_host,
+            ..
+        } = &config.cloud;
+        let account = (
+            endpoint,
+            authority_host,
+            &config.subscription_id,
+            config.credentials.principal(),
+        );
+        // Resource Manager's own bucket for writes. Each zone's lower limits are left to
+        // `Retry-After`.
+        options.rate_limiter.get_or_insert_with(|| {
+            RateLimiter::new(10, Duration::from_secs(1), 200).shared_by(account)
+        });
         let identity = Identity::new(
             &config.credentials,
             &config.cloud,
-            Http::new(HttpOptions { rate_limiter: None, ..options.clone() })?,
+            Http::new(HttpOptions {
+                rate_limiter: None,
+                ..options.clone()
+            })?,
         )?;
         let path = [
             "subscriptions",
@@ -63,12 +82,20 @@ impl Client {
             "providers",
             "Microsoft.Network",
         ];
-        Ok(Self { http: Http::new(options)?, identity, base: url_below(&parse_url(&config.cloud.endpoint)?, &path) })
+        Ok(Self {
+            http: Http::new(options)?,
+            identity,
+            base: url_below(&parse_url(&config.cloud.endpoint)?, &path),
+        })
     }
 
     /// Of a resource below the public or the private zones.
     pub fn url(&self, private: bool, path: &[&str]) -> Url {
-        let (kind, version) = if private { ("privateDnsZones", "2024-06-01") } else { ("dnsZones", "2018-05-01") };
+        let (kind, version) = if private {
+            ("privateDnsZones", "2024-06-01")
+        } else {
+            ("dnsZones", "2018-05-01")
+        };
         let mut url = url_below(&url_below(&self.base, &[kind]), path);
         url.query_pairs_mut().append_pair("api-version", version);
         url
@@ -81,17 +108,27 @@ impl Client {
         condition: Condition<'_>,
         body: Option<&Value>,
     ) -> Result<Reply> {
-        let request = self
-            .http
-            .request(method, url.clone())
-            .header(AUTHORIZATION, secret_header(&self.identity.bearer().await?)?);
+        let request = self.http.request(method, url.clone()).header(
+            AUTHORIZATION,
+            secret_header(&self.identity.bearer().await?)?,
+        );
         let request = match condition {
             Condition::None => request,
             Condition::Absent => request.header("if-none-match", "*"),
             Condition::Etag(etag) => request.header("if-match", etag),
         };
-        let reply = self.http.send(body.into_iter().fold(request, |request, body| request.json(body))).await?;
-        if reply.status.is_success() { Ok(reply) } else { Err(failure(&reply)) }
+        let reply = self
+            .http
+            .send(
+                body.into_iter()
+                    .fold(request, |request, body| request.json(body)),
+            )
+            .await?;
+        if reply.status.is_success() {
+            Ok(reply)
+        } else {
+            Err(failure(&reply))
+        }
     }
 
     pub async fn get(&self, url: &Url) -> Result<Reply> {
@@ -99,37 +136,66 @@ impl Client {
     }
 
     /// Every item of a listing, each turned into what is kept of it as its page arrives.
-    pub async fn list<T>(&self, private: bool, path: &[&str], keep: impl Fn(&Value) -> T) -> Result<Vec<T>> {
-        Ok(self.pages(private, path, keep).await?.into_iter().flatten().collect())
+    pub async fn list<T>(
+        &self,
+        private: bool,
+        path: &[&str],
+        keep: impl Fn(&Value) -> T,
+    ) -> Result<Vec<T>> {
+        Ok(self
+            .pages(private, path, keep)
+            .await?
+            .into_iter()
+            .flatten()
+            .collect())
     }
 
     /// As [`Self::list`], page by page.
-    pub async fn pages<T>(&self, private: bool, path: &[&str], keep: impl Fn(&Value) -> T) -> Result<Vec<Vec<T>>> {
+    pub async fn pages<T>(
+        &self,
+        private: bool,
+        path: &[&str],
+        keep: impl Fn(&Value) -> T,
+    ) -> Result<Vec<Vec<T>>> {
         let mut url = self.url(private, path);
-        // A public zone allows only 60 listings a minute. No largest page is documented for private ones.
-        url.query_pairs_mut().extend_pairs((!private).then_some(("$top", "1000")));
+        // A public zone allows only 60 listings a minute. No largest page is documented for private
+        // ones.
+        url.query_pairs_mut()
+            .extend_pairs((!private).then_some(("$top", "1000")));
         let listing = ListingLimit::default();
         let mut all = Vec::new();
         let mut page: Page = listing.admit(self.get(&url).await?)?.json()?;
         loop {
             if page.value.iter().any(|item| !item["name"].is_string()) {
-                return Err(Error::new(ErrorKind::Unavailable, "Azure lists a resource without its name"));
+                return Err(Error::new(
+                    ErrorKind::Unavailable,
+                    "Azure lists a resource without its name",
+                ));
             }
             all.push(page.value.iter().map(&keep).collect());
-            let Some(link) = page.next_link.filter(|link| !link.is_empty()) else { return Ok(all) };
+            let Some(link) = page.next_link.filter(|link| !link.is_empty()) else {
+                return Ok(all);
+            };
             let next = self.follow(&link)?;
             if next == url {
-                return Err(Error::new(ErrorKind::Unavailable, "the next page of Azure's listing is the same page"));
+                return Err(Error::new(
+                    ErrorKind::Unavailable,
+                    "the next page of Azure's listing is the same page",
+                ));
             }
             url = next;
-            page = listing.admit(with_retries(|| self.get(&url)).await?)?.json()?;
+            page = listing
+                .admit(with_retries(|| self.get(&url)).await?)?
+                .json()?;
         }
     }
 
-    /// Where to ask how a write has ended. Private DNS accepts a write before it knows that it will work.
+    /// Where to ask how a write has ended. Private DNS accepts a write before it knows that it will
+    /// work.
     pub fn operation_of(&self, reply: &Reply) -> Result<Option<Url>> {
         let link = reply.headers.get("azure-asyncoperation");
-        link.map(|link| self.follow(link.to_str().unwrap_or_default())).transpose()
+        link.map(|link| self.follow(link.to_str().unwrap_or_default()))
+            .transpose()
     }
 
     /// Nothing while the operation runs.
@@ -144,8 +210,15 @@ impl Client {
 
     /// The token goes along, so a link may lead nowhere else.
     fn follow(&self, link: &str) -> Result<Url> {
-        let url = parse_url(link).ok().filter(|url| url.origin() == self.base.origin());
-        url.ok_or_else(|| Error::new(ErrorKind::Unavailable, "Azure's reply links to another server"))
+        let url = parse_url(link)
+            .ok()
+            .filter(|url| url.origin() == self.base.origin());
+        url.ok_or_else(|| {
+            Error::new(
+                ErrorKind::Unavailable,
+                "Azure's reply links to another server",
+            )
+        })
     }
 }
 
@@ -153,7 +226,9 @@ fn failure(reply: &Reply) -> Error {
     let body: Value = reply.json().unwrap_or_default();
     // Resource Manager wraps its errors, and the DNS service does not.
     let error = body.get("error").unwrap_or(&body);
-    let (Some(code), Some(words)) = (error["code"].as_str(), error["message"].as_str()) else { return reply.error() };
+    let (Some(code), Some(words)) = (error["code"].as_str(), error["message"].as_str()) else {
+        return reply.error();
+    };
     let kind = match code {
         "ParentResourceNotFound" | "ResourceNotFound" => ErrorKind::NoSuchZone,
         "ResourceGroupNotFound" | "SubscriptionNotFound" => ErrorKind::Credentials,

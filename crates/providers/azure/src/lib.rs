@@ -12,7 +12,9 @@ use std::time::Duration;
 pub use identity::Credentials;
 use zonewright_core::{Capabilities, ChangeGroup, Claim, Name, RecordType};
 use zonewright_http::HttpOptions;
-use zonewright_provider::{Provider, Receipt, Result, Snapshot, Version, Zone, ZoneDetails, ZoneSettings, async_trait};
+use zonewright_provider::{
+    Provider, Receipt, Result, Snapshot, Version, Zone, ZoneDetails, ZoneSettings, async_trait,
+};
 
 use crate::client::Client;
 use crate::reads::KnownSets;
@@ -42,7 +44,11 @@ impl Cloud {
 
     fn at(endpoint: &str, authority: &str) -> Self {
         let endpoint = format!("https://{endpoint}");
-        Self { audience: endpoint.clone(), endpoint, authority_host: format!("https://{authority}") }
+        Self {
+            audience: endpoint.clone(),
+            endpoint,
+            authority_host: format!("https://{authority}"),
+        }
     }
 }
 
@@ -137,14 +143,29 @@ impl Provider for Azure {
     }
 
     async fn read(&self, zone: &Zone) -> Result<Snapshot> {
-        Ok(Snapshot { sets: self.sets(zone).await?, version: None })
+        Ok(Snapshot {
+            sets: self.sets(zone).await?,
+            version: None,
+        })
     }
 
-    async fn adjust(&self, zone: &Zone, claims: &[(Name, Claim)]) -> Result<Vec<Result<Claim, String>>> {
-        Ok(claims.iter().map(|(_, claim)| claim.iter().map(|set| sets::adjust(set, zone)).collect()).collect())
+    async fn adjust(
+        &self,
+        zone: &Zone,
+        claims: &[(Name, Claim)],
+    ) -> Result<Vec<Result<Claim, String>>> {
+        Ok(claims
+            .iter()
+            .map(|(_, claim)| claim.iter().map(|set| sets::adjust(set, zone)).collect())
+            .collect())
     }
 
-    async fn apply(&self, zone: &Zone, groups: &[ChangeGroup], _seen: Option<&Version>) -> Result<Receipt> {
+    async fn apply(
+        &self,
+        zone: &Zone,
+        groups: &[ChangeGroup],
+        _seen: Option<&Version>,
+    ) -> Result<Receipt> {
         let mut receipt = Receipt::default();
         for group in groups {
             receipt.stored.extend(self.write_group(zone, group).await?);
@@ -152,7 +173,12 @@ impl Provider for Azure {
         Ok(receipt)
     }
 
-    async fn create_zone(&self, apex: &Name, settings: &ZoneSettings, creator: &str) -> Result<Zone> {
+    async fn create_zone(
+        &self,
+        apex: &Name,
+        settings: &ZoneSettings,
+        creator: &str,
+    ) -> Result<Zone> {
         self.create(apex, &settings.networks, creator).await
     }
 

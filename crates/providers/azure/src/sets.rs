@@ -9,7 +9,8 @@ use zonewright_provider::Zone;
 /// A set's metadata, as `key=value,key=value`.
 const TAGS: &str = "azure/tags";
 
-/// A type's property in public zones and in private ones, and the keys of a record in the order of its zone-file form.
+/// A type's property in public zones and in private ones, and the keys of a record in the order of
+/// its zone-file form.
 fn layout(rtype: RecordType) -> (&'static str, &'static str, &'static [&'static str]) {
     match rtype {
         RecordType::A => ("ARecords", "aRecords", &["ipv4Address"]),
@@ -17,12 +18,24 @@ fn layout(rtype: RecordType) -> (&'static str, &'static str, &'static [&'static 
         RecordType::Cname => ("CNAMERecord", "cnameRecord", &["cname"]),
         RecordType::Txt => ("TXTRecords", "txtRecords", &["value"]),
         RecordType::Mx => ("MXRecords", "mxRecords", &["preference", "exchange"]),
-        RecordType::Srv => ("SRVRecords", "srvRecords", &["priority", "weight", "port", "target"]),
+        RecordType::Srv => (
+            "SRVRecords",
+            "srvRecords",
+            &["priority", "weight", "port", "target"],
+        ),
         RecordType::Ptr => ("PTRRecords", "ptrRecords", &["ptrdname"]),
         RecordType::Ns => ("NSRecords", "", &["nsdname"]),
         RecordType::Caa => ("caaRecords", "", &["flags", "tag", "value"]),
         RecordType::Soa => {
-            let keys = &["host", "email", "serialNumber", "refreshTime", "retryTime", "expireTime", "minimumTTL"];
+            let keys = &[
+                "host",
+                "email",
+                "serialNumber",
+                "refreshTime",
+                "retryTime",
+                "expireTime",
+                "minimumTTL",
+            ];
             ("SOARecord", "soaRecord", keys)
         }
         _ => ("", "", &[]),
@@ -31,7 +44,11 @@ fn layout(rtype: RecordType) -> (&'static str, &'static str, &'static [&'static 
 
 /// The two services differ in the case of their keys.
 fn member<'a>(object: &'a Value, key: &str) -> &'a Value {
-    let found = object.as_object().and_then(|members| members.iter().find(|(name, _)| name.eq_ignore_ascii_case(key)));
+    let found = object.as_object().and_then(|members| {
+        members
+            .iter()
+            .find(|(name, _)| name.eq_ignore_ascii_case(key))
+    });
     found.map_or(&Value::Null, |(_, value)| value)
 }
 
@@ -51,15 +68,29 @@ pub fn read(resource: &Value, zone: &Zone) -> RecordSet {
         Value::Null => &[],
         one => std::slice::from_ref(one),
     };
-    let alias = properties["targetResource"]["id"].as_str().map(|id| Rdata::Opaque(format!("an alias of {id}").into()));
+    let alias = properties["targetResource"]["id"]
+        .as_str()
+        .map(|id| Rdata::Opaque(format!("an alias of {id}").into()));
     // Without a value, the set would pass for one that answers nothing.
     let is_unreadable = keys.is_empty() || !properties.is_object();
-    let unreadable = is_unreadable.then(|| Rdata::Opaque("records that zonewright cannot read".into()));
-    let values = records.iter().map(|record| read_value(rtype, keys, record)).chain(alias).chain(unreadable);
-    let ttl = member(properties, "ttl").as_u64().and_then(|ttl| ttl.try_into().ok()).unwrap_or_default();
+    let unreadable =
+        is_unreadable.then(|| Rdata::Opaque("records that zonewright cannot read".into()));
+    let values = records
+        .iter()
+        .map(|record| read_value(rtype, keys, record))
+        .chain(alias)
+        .chain(unreadable);
+    let ttl = member(properties, "ttl")
+        .as_u64()
+        .and_then(|ttl| ttl.try_into().ok())
+        .unwrap_or_default();
     let metadata = properties["metadata"].as_object().into_iter().flatten();
     RecordSet {
-        properties: tag_properties(&metadata.filter_map(|(key, value)| Some((key.clone(), value.as_str()?))).collect()),
+        properties: tag_properties(
+            &metadata
+                .filter_map(|(key, value)| Some((key.clone(), value.as_str()?)))
+                .collect(),
+        ),
         token: Some(text("etag").into()),
         ..RecordSet::new(name, rtype, ttl, values)
     }
@@ -86,7 +117,11 @@ pub fn body(set: &RecordSet, zone: &Zone) -> Result<Value, String> {
     )
 }
 
-fn records(rtype: RecordType, values: &[Rdata], zone: &Zone) -> Result<(&'static str, Value), String> {
+fn records(
+    rtype: RecordType,
+    values: &[Rdata],
+    zone: &Zone,
+) -> Result<(&'static str, Value), String> {
     let (public, private, keys) = layout(rtype);
     let property = if zone.private { private } else { public };
     if property.is_empty() {
@@ -103,7 +138,9 @@ fn records(rtype: RecordType, values: &[Rdata], zone: &Zone) -> Result<(&'static
     let field = |field: &Field| match field {
         Field::Name(name) => Ok(json!(name)),
         Field::Tail(bytes) => text(bytes),
-        other => Ok(other.number().map_or_else(|| other.to_string().into(), Value::from)),
+        other => Ok(other
+            .number()
+            .map_or_else(|| other.to_string().into(), Value::from)),
     };
     let record = |value: &Rdata| {
         let parts = match value {
@@ -112,19 +149,53 @@ fn records(rtype: RecordType, values: &[Rdata], zone: &Zone) -> Result<(&'static
             Rdata::Target(name) => vec![json!(name)],
             address => vec![json!(address)],
         };
-        Ok(Value::Object(keys.iter().map(|key| (*key).into()).zip(parts).collect::<Map<_, _>>()))
+        Ok(Value::Object(
+            keys.iter()
+                .map(|key| (*key).into())
+                .zip(parts)
+                .collect::<Map<_, _>>(),
+        ))
     };
-    let mut records = values.iter().map(record).collect::<Result<Vec<_>, String>>()?;
-    Ok((property, if rtype.is_singular() { records.pop().into() } else { records.into() }))
+    let mut records = values
+        .iter()
+        .map(record)
+        .collect::<Result<Vec<_>, String>>()?;
+    Ok((
+        property,
+        if rtype.is_singular() {
+            records.pop().into()
+        } else {
+            records.into()
+        },
+    ))
 }
 
 fn tags<'a>(properties: &'a Properties, zone: &Zone) -> Result<BTreeMap<String, &'a str>, String> {
-    let pairs = properties.get(TAGS).unwrap_or_default().split(',').filter(|pair| !pair.trim().is_empty());
+    let pairs = properties
+        .get(TAGS)
+        .unwrap_or_default()
+        .split(',')
+        .filter(|pair| !pair.trim().is_empty());
     // Azure accepts a key with a space or a colon, and then drops it.
-    let is_kept = |key: &str| !key.is_empty() && key.chars().all(|c| c.is_alphanumeric() || "-_.".contains(c));
-    let parse = |pair: &'a str| match pair.split_once('=').map(|(key, value)| (key.trim(), value.trim())) {
+    let is_kept = |key: &str| {
+        !key.is_empty()
+            && key
+                .chars()
+                .all(|c| c.is_alphanumeric() || "-_.".contains(c))
+    };
+    let parse = |pair: &'a str| match pair
+        .split_once('=')
+        .map(|(key, value)| (key.trim(), value.trim()))
+    {
         // Private zones are not known to keep the case of a key.
-        Some((key, value)) if is_kept(key) => Ok((if zone.private { key.to_lowercase() } else { key.into() }, value)),
+        Some((key, value)) if is_kept(key) => Ok((
+            if zone.private {
+                key.to_lowercase()
+            } else {
+                key.into()
+            },
+            value,
+        )),
         _ => Err(format!(
             "{TAGS} holds {:?}; write key=value,key=value, with keys of letters, digits, '-', '_' and '.'",
             zonewright_core::excerpt(pair)
@@ -134,11 +205,20 @@ fn tags<'a>(properties: &'a Properties, zone: &Zone) -> Result<BTreeMap<String, 
 }
 
 fn tag_properties(tags: &BTreeMap<String, &str>) -> Properties {
-    let pairs: Vec<_> = tags.iter().map(|(key, value)| format!("{key}={value}")).collect();
-    (!pairs.is_empty()).then(|| (TAGS, pairs.join(","))).into_iter().collect()
+    let pairs: Vec<_> = tags
+        .iter()
+        .map(|(key, value)| format!("{key}={value}"))
+        .collect();
+    (!pairs.is_empty())
+        .then(|| (TAGS, pairs.join(",")))
+        .into_iter()
+        .collect()
 }
 
 pub fn adjust(set: &WantedSet, zone: &Zone) -> Result<WantedSet, String> {
     records(set.rtype, &set.values, zone)?;
-    Ok(WantedSet { properties: tag_properties(&tags(&set.properties, zone)?), ..set.clone() })
+    Ok(WantedSet {
+        properties: tag_properties(&tags(&set.properties, zone)?),
+        ..set.clone()
+    })
 }

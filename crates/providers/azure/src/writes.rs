@@ -9,19 +9,33 @@ use zonewright_provider::{Error, ErrorKind, Result, Zone};
 use crate::client::Condition;
 use crate::{Azure, sets};
 
-/// The longest to wait out throttling halfway through a name. Azure counts its limits by the minute.
+/// The longest to wait out throttling halfway through a name. Azure counts its limits by the
+/// minute.
 const LONGEST_WAIT: Duration = Duration::from_secs(60);
 
 impl Azure {
-    /// Gives the sets as stored. If Azure turns a step down, those before it are undone, so that a refused record
-    /// leaves no mark, and a refused change of type keeps the old record.
-    pub(crate) async fn write_group(&self, zone: &Zone, group: &ChangeGroup) -> Result<Vec<RecordSet>> {
+    /// Gives the sets as stored. If Azure turns a step down, those before it are undone, so that a
+    /// refused record leaves no mark, and a refused change of type keeps the old record.
+    pub(crate) async fn write_group(
+        &self,
+        zone: &Zone,
+        group: &ChangeGroup,
+    ) -> Result<Vec<RecordSet>> {
         let mut undo: Vec<Change> = Vec::new();
         for change in group.in_order() {
             let is_halfway = !undo.is_empty();
             let outcome = match self.write(zone, change).await {
-                Err(Error { kind: ErrorKind::Throttled, retry_after, .. }) if is_halfway => {
-                    tokio::time::sleep(retry_after.unwrap_or(Duration::from_secs(1)).min(LONGEST_WAIT)).await;
+                Err(Error {
+                    kind: ErrorKind::Throttled,
+                    retry_after,
+                    ..
+                }) if is_halfway => {
+                    tokio::time::sleep(
+                        retry_after
+                            .unwrap_or(Duration::from_secs(1))
+                            .min(LONGEST_WAIT),
+                    )
+                    .await;
                     self.write(zone, change).await
                 }
                 outcome => outcome,
@@ -32,10 +46,20 @@ impl Azure {
                 Err(error) => {
                     let are_records_done = undo.len() >= group.mark.len() + group.records.len();
                     // After a write that may have landed, the mark must stay.
-                    let is_turned_down =
-                        matches!(error.kind, ErrorKind::Refused | ErrorKind::Stale | ErrorKind::Credentials);
-                    let is_undone = is_turned_down && !are_records_done && self.undo(zone, &undo).await.is_ok();
-                    return Err(if is_undone { error } else { Error { kind: ErrorKind::Unavailable, ..error } });
+                    let is_turned_down = matches!(
+                        error.kind,
+                        ErrorKind::Refused | ErrorKind::Stale | ErrorKind::Credentials
+                    );
+                    let is_undone =
+                        is_turned_down && !are_records_done && self.undo(zone, &undo).await.is_ok();
+                    return Err(if is_undone {
+                        error
+                    } else {
+                        Error {
+                            kind: ErrorKind::Unavailable,
+                            ..error
+                        }
+                    });
                 }
             }
         }
@@ -52,21 +76,41 @@ impl Azure {
 
     async fn write(&self, zone: &Zone, change: &Change) -> Result<Option<RecordSet>> {
         let set = change.set();
-        let failure = |kind, why: &str| Error::new(kind, format!("{} {}: {why}", set.name, set.rtype));
+        let failure =
+            |kind, why: &str| Error::new(kind, format!("{} {}: {why}", set.name, set.rtype));
         let url = self.url_of_set(zone, &set.name, set.rtype);
         let url = url.ok_or_else(|| failure(ErrorKind::Refused, "it is not in this zone"))?;
-        let condition = match change.before().map(|old| old.token.as_deref().filter(|etag| !etag.is_empty())) {
+        let condition = match change
+            .before()
+            .map(|old| old.token.as_deref().filter(|etag| !etag.is_empty()))
+        {
             None => Condition::Absent,
             Some(Some(etag)) => Condition::Etag(etag),
             Some(None) => return Err(failure(ErrorKind::Stale, "its etag is not known")),
         };
         let Some(new) = change.after() else {
-            let was_absent = self.client.call(Method::DELETE, &url, condition, None).await?.status == 204;
+            let was_absent = self
+                .client
+                .call(Method::DELETE, &url, condition, None)
+                .await?
+                .status
+                == 204;
             self.known_sets.forget(zone, &(set.name.clone(), set.rtype));
-            return if was_absent { Err(failure(ErrorKind::Stale, "it is gone already")) } else { Ok(None) };
+            return if was_absent {
+                Err(failure(ErrorKind::Stale, "it is gone already"))
+            } else {
+                Ok(None)
+            };
         };
         let body = sets::body(new, zone).map_err(|why| failure(ErrorKind::Refused, &why))?;
         self.known_sets.note(zone, [(new.name.clone(), new.rtype)]);
-        Ok(Some(sets::read(&self.client.call(Method::PUT, &url, condition, Some(&body)).await?.json()?, zone)))
+        Ok(Some(sets::read(
+            &self
+                .client
+                .call(Method::PUT, &url, condition, Some(&body))
+                .await?
+                .json()?,
+            zone,
+        )))
     }
 }

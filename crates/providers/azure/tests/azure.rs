@@ -7,7 +7,9 @@ use std::time::Duration;
 use serde_json::{Value, json};
 use zonewright_azure::{Azure, Cloud, Config, Credentials, Visibility};
 use zonewright_azure_stand_in as api;
-use zonewright_conformance::{Suite, ZoneEditor, assert_fails_as, assert_out_of_reach, record, unlimited};
+use zonewright_conformance::{
+    Suite, ZoneEditor, assert_fails_as, assert_out_of_reach, record, unlimited,
+};
 use zonewright_core::{Change, RecordType};
 use zonewright_http::Egress;
 use zonewright_provider::{ErrorKind, Provider, Zone, ZoneSettings};
@@ -22,7 +24,11 @@ struct Rig {
 }
 
 fn credentials(secret: &str) -> Credentials {
-    Credentials::ClientSecret { tenant_id: api::TENANT.into(), client_id: api::CLIENT.into(), secret: secret.into() }
+    Credentials::ClientSecret {
+        tenant_id: api::TENANT.into(),
+        client_id: api::CLIENT.into(),
+        secret: secret.into(),
+    }
 }
 
 fn create(line: &str) -> Change {
@@ -31,7 +37,10 @@ fn create(line: &str) -> Change {
 
 fn one_network() -> ZoneSettings {
     let network = "/subscriptions/s/resourceGroups/g/providers/Microsoft.Network/virtualNetworks/n";
-    ZoneSettings { networks: vec![network.into()], ..ZoneSettings::default() }
+    ZoneSettings {
+        networks: vec![network.into()],
+        ..ZoneSettings::default()
+    }
 }
 
 impl Rig {
@@ -41,12 +50,24 @@ impl Rig {
         let id = cloud.api().add("example.com", private, Value::Null).id();
         let mut config = Config {
             visibility,
-            cloud: Cloud { endpoint: cloud.url().into(), authority_host: cloud.url().into(), ..Cloud::default() },
+            cloud: Cloud {
+                endpoint: cloud.url().into(),
+                authority_host: cloud.url().into(),
+                ..Cloud::default()
+            },
             http: unlimited(),
             ..Config::new(credentials(api::SECRET), api::SUBSCRIPTION, api::GROUP)
         };
         config.http.tls.ca = cloud.certificate().map(String::from);
-        Self { cloud, config, zone: Zone { id, apex: "example.com".parse().expect("a name"), private } }
+        Self {
+            cloud,
+            config,
+            zone: Zone {
+                id,
+                apex: "example.com".parse().expect("a name"),
+                private,
+            },
+        }
     }
 
     fn provider(&self) -> Azure {
@@ -62,32 +83,71 @@ impl Rig {
 async fn public_zones_conform() {
     let rig = Rig::start(Visibility::Public).await;
     rig.cloud.api().page_limit = 50;
-    Suite::new(&rig.provider(), rig.zone.clone()).with_at_most(120).run().await;
+    Suite::new(&rig.provider(), rig.zone.clone())
+        .with_at_most(120)
+        .run()
+        .await;
 }
 
 #[tokio::test]
 async fn private_zones_conform() {
     let rig = Rig::start(Visibility::Private).await;
-    Suite::new(&rig.provider(), rig.zone.clone()).creating_zones_with(one_network()).with_at_most(10).run().await;
+    Suite::new(&rig.provider(), rig.zone.clone())
+        .creating_zones_with(one_network())
+        .with_at_most(10)
+        .run()
+        .await;
 }
 
 #[tokio::test]
 async fn conforms_through_throttling_and_server_errors() {
     let rig = Rig::start(Visibility::Public).await;
     rig.cloud.misbehave_every(11);
-    Suite::new(&rig.provider(), rig.zone.clone()).retrying_for(Duration::from_secs(60)).with_at_most(10).run().await;
+    Suite::new(&rig.provider(), rig.zone.clone())
+        .retrying_for(Duration::from_secs(60))
+        .with_at_most(10)
+        .run()
+        .await;
 }
 
 #[tokio::test]
 async fn errors_are_classed() {
     let mut rig = Rig::start(Visibility::Public).await;
-    let missing = Zone { apex: "example.org".parse().unwrap(), ..rig.zone.clone() };
-    assert_fails_as(&rig.provider(), &missing, ErrorKind::NoSuchZone, api::SECRET).await;
+    let missing = Zone {
+        apex: "example.org".parse().unwrap(),
+        ..rig.zone.clone()
+    };
+    assert_fails_as(
+        &rig.provider(),
+        &missing,
+        ErrorKind::NoSuchZone,
+        api::SECRET,
+    )
+    .await;
     rig.config.credentials = credentials("wrong-secret");
-    assert_fails_as(&rig.provider(), &rig.zone, ErrorKind::Credentials, "wrong-secret").await;
-    assert!(rig.provider().list_zones().await.unwrap_err().message.contains("AADSTS7000215"));
+    assert_fails_as(
+        &rig.provider(),
+        &rig.zone,
+        ErrorKind::Credentials,
+        "wrong-secret",
+    )
+    .await;
+    assert!(
+        rig.provider()
+            .list_zones()
+            .await
+            .unwrap_err()
+            .message
+            .contains("AADSTS7000215")
+    );
     rig.cloud.misbehave(|_| Some(Mishap::Fail));
-    assert_fails_as(&rig.provider(), &rig.zone, ErrorKind::Unavailable, "wrong-secret").await;
+    assert_fails_as(
+        &rig.provider(),
+        &rig.zone,
+        ErrorKind::Unavailable,
+        "wrong-secret",
+    )
+    .await;
 }
 
 #[tokio::test]
@@ -96,11 +156,25 @@ async fn tokens_go_only_where_they_may() {
     let elsewhere = StandIn::<api::Azure>::start().await;
     rig.cloud.api().page_limit = 1;
     rig.cloud.api().next_link_origin = Some(elsewhere.url().into());
-    assert!(rig.provider().read(&rig.zone).await.unwrap_err().message.contains("another server"));
+    assert!(
+        rig.provider()
+            .read(&rig.zone)
+            .await
+            .unwrap_err()
+            .message
+            .contains("another server")
+    );
 
     rig.cloud.take_calls();
     rig.config.http.egress = Egress::guarded([]);
-    assert!(rig.provider().list_zones().await.unwrap_err().message.contains("--allow-egress"));
+    assert!(
+        rig.provider()
+            .list_zones()
+            .await
+            .unwrap_err()
+            .message
+            .contains("--allow-egress")
+    );
     assert_eq!(rig.cloud.take_calls(), [""; 0]);
 }
 
@@ -117,14 +191,26 @@ async fn a_crash_at_any_write_leaves_no_record_without_its_mark() {
             let provider = rig.provider();
             let editor = ZoneEditor::new(&provider, &rig.zone);
             let outcome = match editor
-                .apply([create("www.example.com 60 A 192.0.2.1"), create(&format!("{MARK} 60 TXT ours"))])
+                .apply([
+                    create("www.example.com 60 A 192.0.2.1"),
+                    create(&format!("{MARK} 60 TXT ours")),
+                ])
                 .await
             {
-                Ok(receipt) => editor.apply(receipt.stored.into_iter().map(Change::Delete)).await,
+                Ok(receipt) => {
+                    editor
+                        .apply(receipt.stored.into_iter().map(Change::Delete))
+                        .await
+                }
                 failure => failure,
             };
             assert_eq!(outcome.unwrap_err().kind, ErrorKind::Unavailable);
-            assert!(rig.records().first().is_none_or(|first| first.starts_with(MARK)), "{mishap:?} at {crash_at}");
+            assert!(
+                rig.records()
+                    .first()
+                    .is_none_or(|first| first.starts_with(MARK)),
+                "{mishap:?} at {crash_at}"
+            );
         }
     }
 }
@@ -132,11 +218,29 @@ async fn a_crash_at_any_write_leaves_no_record_without_its_mark() {
 #[tokio::test]
 async fn a_create_that_is_turned_down_leaves_no_mark() {
     let rig = Rig::start(Visibility::Public).await;
-    rig.cloud.api().zones[0].store("www", "A", json!({"TTL": 60, "ARecords": [{"ipv4Address": "192.0.2.9"}]}), 99);
+    rig.cloud.api().zones[0].store(
+        "www",
+        "A",
+        json!({"TTL": 60, "ARecords": [{"ipv4Address": "192.0.2.9"}]}),
+        99,
+    );
     let provider = rig.provider();
-    for (value, kind) in [("A 192.0.2.1", ErrorKind::Stale), ("CNAME lb.example.net", ErrorKind::Refused)] {
-        let changes = [create(&format!("www.example.com 60 {value}")), create(&format!("{MARK} 60 TXT ours"))];
-        assert_eq!(ZoneEditor::new(&provider, &rig.zone).apply(changes).await.unwrap_err().kind, kind);
+    for (value, kind) in [
+        ("A 192.0.2.1", ErrorKind::Stale),
+        ("CNAME lb.example.net", ErrorKind::Refused),
+    ] {
+        let changes = [
+            create(&format!("www.example.com 60 {value}")),
+            create(&format!("{MARK} 60 TXT ours")),
+        ];
+        assert_eq!(
+            ZoneEditor::new(&provider, &rig.zone)
+                .apply(changes)
+                .await
+                .unwrap_err()
+                .kind,
+            kind
+        );
         assert_eq!(rig.records(), ["www.example.com A 192.0.2.9"]);
     }
 }
@@ -146,7 +250,11 @@ async fn a_refused_change_of_type_keeps_the_old_record_and_mark() {
     let rig = Rig::start(Visibility::Public).await;
     let provider = rig.provider();
     let editor = ZoneEditor::new(&provider, &rig.zone);
-    let lines = ["www.example.com 60 A 192.0.2.1", "www.example.com 60 TXT theirs", &format!("{MARK} 60 TXT a")];
+    let lines = [
+        "www.example.com 60 A 192.0.2.1",
+        "www.example.com 60 TXT theirs",
+        &format!("{MARK} 60 TXT a"),
+    ];
     editor.publish(&lines.map(|line| record(line, &[]))).await;
     let before = rig.records();
     let changes = [
@@ -157,7 +265,10 @@ async fn a_refused_change_of_type_keeps_the_old_record_and_mark() {
         Change::Delete(editor.stored("www.example.com", RecordType::A).await),
         create("www.example.com 60 CNAME lb.example.net"),
     ];
-    assert_eq!(editor.apply(changes).await.unwrap_err().kind, ErrorKind::Refused);
+    assert_eq!(
+        editor.apply(changes).await.unwrap_err().kind,
+        ErrorKind::Refused
+    );
     assert_eq!(rig.records(), before);
 }
 
@@ -166,11 +277,24 @@ async fn tags_become_metadata() {
     let rig = Rig::start(Visibility::Public).await;
     let provider = rig.provider();
     let editor = ZoneEditor::new(&provider, &rig.zone);
-    editor.publish(&[record("www.example.com 60 A 192.0.2.1", &[("azure/tags", "Team = a=b, env=prod,")])]).await;
-    let metadata = rig.cloud.api().zones[0].sets[&("www".into(), "A".into())]["properties"]["metadata"].clone();
+    editor
+        .publish(&[record(
+            "www.example.com 60 A 192.0.2.1",
+            &[("azure/tags", "Team = a=b, env=prod,")],
+        )])
+        .await;
+    let metadata =
+        rig.cloud.api().zones[0].sets[&("www".into(), "A".into())]["properties"]["metadata"]
+            .clone();
     assert_eq!(metadata, json!({"Team": "a=b", "env": "prod"}));
     assert!(
-        editor.refusal(record("a.example.com 60 A 192.0.2.1", &[("azure/tags", "a:b=c")])).await.contains("key=value")
+        editor
+            .refusal(record(
+                "a.example.com 60 A 192.0.2.1",
+                &[("azure/tags", "a:b=c")]
+            ))
+            .await
+            .contains("key=value")
     );
 }
 
@@ -178,14 +302,33 @@ async fn tags_become_metadata() {
 async fn a_private_zone_stays_while_somebody_else_links_to_it() {
     let rig = Rig::start(Visibility::Both).await;
     let provider = rig.provider();
-    let private = provider.create_zone(&rig.zone.apex, &one_network(), "us").await.unwrap();
-    assert_eq!(provider.list_zones().await.unwrap(), [rig.zone.clone(), private.clone()]);
-    let why = ZoneEditor::new(&provider, &private).refusal(record("a.example.com 60 NS ns.example.net", &[])).await;
-    assert_eq!(why, "a.example.com: private zones in Azure hold no NS records");
+    let private = provider
+        .create_zone(&rig.zone.apex, &one_network(), "us")
+        .await
+        .unwrap();
+    assert_eq!(
+        provider.list_zones().await.unwrap(),
+        [rig.zone.clone(), private.clone()]
+    );
+    let why = ZoneEditor::new(&provider, &private)
+        .refusal(record("a.example.com 60 NS ns.example.net", &[]))
+        .await;
+    assert_eq!(
+        why,
+        "a.example.com: private zones in Azure hold no NS records"
+    );
     rig.cloud.api().zones[1].links.clear();
-    provider.configure_zone(&private, &one_network()).await.unwrap();
-    rig.cloud.api().zones[1].links.insert("theirs".into(), Value::Null);
-    assert_eq!(provider.delete_zone(&private).await.unwrap_err().kind, ErrorKind::Refused);
+    provider
+        .configure_zone(&private, &one_network())
+        .await
+        .unwrap();
+    rig.cloud.api().zones[1]
+        .links
+        .insert("theirs".into(), Value::Null);
+    assert_eq!(
+        provider.delete_zone(&private).await.unwrap_err().kind,
+        ErrorKind::Refused
+    );
     assert_eq!(rig.cloud.api().zones[1].links.len(), 2);
 }
 
@@ -195,13 +338,32 @@ async fn a_link_that_azure_accepts_and_then_fails_is_a_refusal() {
     let settings = one_network();
     let provider = rig.provider();
     rig.cloud.api().networks_linked_elsewhere = settings.networks.clone();
-    let error = provider.create_zone(&rig.zone.apex, &settings, "us").await.unwrap_err();
-    assert!(error.kind == ErrorKind::Refused && error.message.contains("overlapping namespaces"), "{error:?}");
+    let error = provider
+        .create_zone(&rig.zone.apex, &settings, "us")
+        .await
+        .unwrap_err();
+    assert!(
+        error.kind == ErrorKind::Refused && error.message.contains("overlapping namespaces"),
+        "{error:?}"
+    );
     let private = provider.list_zones().await.unwrap().remove(1);
-    assert_eq!(provider.configure_zone(&private, &settings).await.unwrap_err().kind, ErrorKind::Refused);
+    assert_eq!(
+        provider
+            .configure_zone(&private, &settings)
+            .await
+            .unwrap_err()
+            .kind,
+        ErrorKind::Refused
+    );
 
     rig.cloud.api().networks_linked_elsewhere.clear();
-    assert_eq!(provider.create_zone(&rig.zone.apex, &settings, "us").await.unwrap(), private);
+    assert_eq!(
+        provider
+            .create_zone(&rig.zone.apex, &settings, "us")
+            .await
+            .unwrap(),
+        private
+    );
     assert_eq!(rig.cloud.api().zones[1].links.len(), 1);
 }
 
@@ -213,7 +375,10 @@ async fn a_zone_out_of_reach_is_neither_empty_nor_deleted() {
     assert_out_of_reach(&provider, &rig.zone, api::SECRET).await;
     rig.cloud.api().hide_zones(&[]);
     provider.delete_zone(&rig.zone).await.unwrap();
-    assert_eq!(provider.delete_zone(&rig.zone).await.unwrap_err().kind, ErrorKind::NoSuchZone);
+    assert_eq!(
+        provider.delete_zone(&rig.zone).await.unwrap_err().kind,
+        ErrorKind::NoSuchZone
+    );
 }
 
 #[tokio::test]
@@ -221,23 +386,48 @@ async fn a_delete_between_pages_hides_no_other_set() {
     let rig = Rig::start(Visibility::Public).await;
     let provider = rig.provider();
     let lines = ["a", "b", "c"].map(|label| create(&format!("{label}.example.com 60 A 192.0.2.1")));
-    ZoneEditor::new(&provider, &rig.zone).apply(lines).await.unwrap();
+    ZoneEditor::new(&provider, &rig.zone)
+        .apply(lines)
+        .await
+        .unwrap();
     rig.cloud.api().page_limit = 3;
-    rig.cloud.edit_before("skipToken", |api| api.zones[0].sets.retain(|(name, _), _| name != "a"));
+    rig.cloud.edit_before("skipToken", |api| {
+        api.zones[0].sets.retain(|(name, _), _| name != "a")
+    });
     let addresses = async || {
         let sets = provider.read(&rig.zone).await.unwrap().sets;
-        sets.iter().filter(|set| set.rtype == RecordType::A).map(|set| set.name.to_string()).collect::<Vec<_>>()
+        sets.iter()
+            .filter(|set| set.rtype == RecordType::A)
+            .map(|set| set.name.to_string())
+            .collect::<Vec<_>>()
     };
-    assert_eq!(addresses().await, ["a.example.com", "b.example.com", "c.example.com"]);
+    assert_eq!(
+        addresses().await,
+        ["a.example.com", "b.example.com", "c.example.com"]
+    );
     assert_eq!(addresses().await, ["b.example.com", "c.example.com"]);
 }
 
 #[tokio::test]
 async fn a_set_that_cannot_be_read_still_takes_its_name() {
     let rig = Rig::start(Visibility::Public).await;
-    rig.cloud.api().zones[0].store("mail", "TLSA", json!({"TTL": 60, "TLSARecords": [{"usage": 3}]}), 99);
+    rig.cloud.api().zones[0].store(
+        "mail",
+        "TLSA",
+        json!({"TTL": 60, "TLSARecords": [{"usage": 3}]}),
+        99,
+    );
     let sets = rig.provider().read(&rig.zone).await.unwrap().sets;
-    assert!(sets.iter().any(|set| set.rtype == RecordType::Tlsa && !set.values.is_empty()), "{sets:?}");
-    rig.cloud.api().zones[0].sets.insert(("x".into(), "A".into()), json!({}));
-    assert_eq!(rig.provider().read(&rig.zone).await.unwrap_err().kind, ErrorKind::Unavailable);
+    assert!(
+        sets.iter()
+            .any(|set| set.rtype == RecordType::Tlsa && !set.values.is_empty()),
+        "{sets:?}"
+    );
+    rig.cloud.api().zones[0]
+        .sets
+        .insert(("x".into(), "A".into()), json!({}));
+    assert_eq!(
+        rig.provider().read(&rig.zone).await.unwrap_err().kind,
+        ErrorKind::Unavailable
+    );
 }

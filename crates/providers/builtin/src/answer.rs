@@ -37,7 +37,13 @@ pub struct Responder {
 
 impl Responder {
     pub fn new(zones: &Builtin, transport: Transport) -> Self {
-        Self { store: zones.store(), transport, reply: Vec::new(), chain: Default::default(), scratch: String::new() }
+        Self {
+            store: zones.store(),
+            transport,
+            reply: Vec::new(),
+            chain: Default::default(),
+            scratch: String::new(),
+        }
     }
 
     /// The reply to any bytes at all; nothing if they deserve none.
@@ -45,7 +51,11 @@ impl Responder {
         self.respond_with_code(packet, None).map(|(reply, _)| reply)
     }
 
-    pub(crate) fn respond_with_code(&mut self, packet: &[u8], from: Option<IpAddr>) -> Option<(&[u8], Rcode)> {
+    pub(crate) fn respond_with_code(
+        &mut self,
+        packet: &[u8],
+        from: Option<IpAddr>,
+    ) -> Option<(&[u8], Rcode)> {
         let header = Header::read(packet)?;
         let query = Query::read(packet);
         let limit = match (self.transport, query.as_ref().and_then(|query| query.edns)) {
@@ -58,9 +68,19 @@ impl Responder {
             query.spell_name(&mut self.chain[0]);
             let store = &*self.store.read();
             let qtype = RecordType::from_code(query.qtype);
-            let subnet = query.edns.and_then(|edns| edns.subnet).filter(|_| store.geo_database.is_some());
-            let address = subnet.filter(|subnet| subnet.bits > 0).map(|subnet| subnet.address).or(from);
-            let client = &mut Client { geo_database: store.geo_database.as_ref(), address, is_located: false };
+            let subnet = query
+                .edns
+                .and_then(|edns| edns.subnet)
+                .filter(|_| store.geo_database.is_some());
+            let address = subnet
+                .filter(|subnet| subnet.bits > 0)
+                .map(|subnet| subnet.address)
+                .or(from);
+            let client = &mut Client {
+                geo_database: store.geo_database.as_ref(),
+                address,
+                is_located: false,
+            };
             let rcode = match store.zone_for(&self.chain[0], qtype) {
                 None => Rcode::Refused,
                 Some(zone) if !zone.is_open => Rcode::ServFail,
@@ -127,7 +147,10 @@ impl<'a> Search<'a, '_, '_> {
                 return rcode;
             }
             // The resolver follows a name in another zone itself, and sees a loop for what it is.
-            let stays = self.store.zone_for(next, self.qtype).is_some_and(|zone| std::ptr::eq(zone, self.zone));
+            let stays = self
+                .store
+                .zone_for(next, self.qtype)
+                .is_some_and(|zone| std::ptr::eq(zone, self.zone));
             if !stays || visited.contains(next) {
                 break;
             }
@@ -154,7 +177,10 @@ impl<'a> Search<'a, '_, '_> {
         if self.qtype == TYPE_ANY {
             return self.answer_any(name, node);
         }
-        if let Some(alias) = node.first(RecordType::Alias).filter(|_| self.qtype.is_address()) {
+        if let Some(alias) = node
+            .first(RecordType::Alias)
+            .filter(|_| self.qtype.is_address())
+        {
             return match self.store.follow_alias(alias, self.client, self.scratch) {
                 Ok((target, ttl)) => {
                     let records = target.map_or(&[][..], |node| node.pick(self.qtype, self.client));
@@ -184,7 +210,11 @@ impl<'a> Search<'a, '_, '_> {
         }
         self.reply.add(Section::Answer, name, records, max_ttl);
         let mut added: SmallVec<[&str; MAX_ADDITIONAL_HOSTS]> = SmallVec::new();
-        for host in records.iter().take(MAX_ADDITIONAL_HOSTS).filter_map(|record| host_of(name, record)) {
+        for host in records
+            .iter()
+            .take(MAX_ADDITIONAL_HOSTS)
+            .filter_map(|record| host_of(name, record))
+        {
             if !added.contains(&host) && self.is_authoritative_for(host) {
                 self.add_addresses(host, false);
                 added.push(host);
@@ -195,13 +225,26 @@ impl<'a> Search<'a, '_, '_> {
 
     /// Over UDP, where the asker may be forged, one set is all that ANY gets (RFC 8482).
     fn answer_any(&mut self, name: &str, node: &Node) -> Progress {
-        let most = if self.transport == Transport::Udp { 1 } else { usize::MAX };
-        let mut sets = node.groups().filter(|set| set[0].rtype != RecordType::Alias).take(most).peekable();
+        let most = if self.transport == Transport::Udp {
+            1
+        } else {
+            usize::MAX
+        };
+        let mut sets = node
+            .groups()
+            .filter(|set| set[0].rtype != RecordType::Alias)
+            .take(most)
+            .peekable();
         if sets.peek().is_none() {
             return self.deny(Rcode::NoError, MAX_TTL);
         }
         for set in sets {
-            self.reply.add(Section::Answer, name, node.pick(set[0].rtype, self.client), MAX_TTL);
+            self.reply.add(
+                Section::Answer,
+                name,
+                node.pick(set[0].rtype, self.client),
+                MAX_TTL,
+            );
         }
         Progress::Done(Rcode::NoError)
     }
@@ -209,12 +252,21 @@ impl<'a> Search<'a, '_, '_> {
     /// The SOA's TTL says how long the denial may be cached (RFC 2308, section 3).
     fn deny(&mut self, rcode: Rcode, max_ttl: u32) -> Progress {
         let soa = self.zone.at_apex(RecordType::Soa);
-        let minimum = soa.first().and_then(|soa| soa.value.fields().last()?.number()).unwrap_or(0);
-        self.reply.add(Section::Authority, self.zone.apex().as_str(), soa, minimum.min(max_ttl));
+        let minimum = soa
+            .first()
+            .and_then(|soa| soa.value.fields().last()?.number())
+            .unwrap_or(0);
+        self.reply.add(
+            Section::Authority,
+            self.zone.apex().as_str(),
+            soa,
+            minimum.min(max_ttl),
+        );
         Progress::Done(rcode)
     }
 
-    /// Addresses below the cut cannot be found any other way, so they must fit, and go first (RFC 9471).
+    /// Addresses below the cut cannot be found any other way, so they must fit, and go first (RFC
+    /// 9471).
     fn refer(&mut self, cut: &str, node: &Node) -> Progress {
         let servers = node.of(RecordType::Ns);
         self.reply.add(Section::Authority, cut, servers, MAX_TTL);
@@ -229,10 +281,17 @@ impl<'a> Search<'a, '_, '_> {
     }
 
     /// RFC 6672, section 3.2.
-    fn redirect(&mut self, name: &str, owner: &str, dname: &'a Record, next: &mut String) -> Progress {
+    fn redirect(
+        &mut self,
+        name: &str,
+        owner: &str,
+        dname: &'a Record,
+        next: &mut String,
+    ) -> Progress {
         if !self.redirects.iter().any(|seen| std::ptr::eq(*seen, dname)) {
             self.redirects.push(dname);
-            self.reply.add(Section::Answer, owner, std::slice::from_ref(dname), MAX_TTL);
+            self.reply
+                .add(Section::Answer, owner, std::slice::from_ref(dname), MAX_TTL);
         }
         next.push_str(&name[..name.len() - owner.len()]);
         next.push_str(dname.value.target().map_or("", Name::as_str));
@@ -249,18 +308,27 @@ impl<'a> Search<'a, '_, '_> {
     }
 
     fn is_authoritative_for(&mut self, host: &str) -> bool {
-        self.store.zone_of(host).is_some_and(|zone| std::ptr::eq(zone, self.zone))
-            && matches!(self.zone.find(host, RecordType::A, self.scratch), Found::Node(_))
+        self.store
+            .zone_of(host)
+            .is_some_and(|zone| std::ptr::eq(zone, self.zone))
+            && matches!(
+                self.zone.find(host, RecordType::A, self.scratch),
+                Found::Node(_)
+            )
     }
 
     fn add_addresses(&mut self, host: &str, needed: bool) {
-        let Some(node) = self.zone.node(host) else { return };
+        let Some(node) = self.zone.node(host) else {
+            return;
+        };
         for addresses in node.groups().filter(|set| set[0].rtype.is_address()) {
             let addresses = node.pick(addresses[0].rtype, self.client);
             if needed {
-                self.reply.add(Section::Additional, host, addresses, MAX_TTL);
+                self.reply
+                    .add(Section::Additional, host, addresses, MAX_TTL);
             } else {
-                self.reply.add_if_room(Section::Additional, host, addresses, MAX_TTL);
+                self.reply
+                    .add_if_room(Section::Additional, host, addresses, MAX_TTL);
             }
         }
     }
@@ -269,11 +337,22 @@ impl<'a> Search<'a, '_, '_> {
 /// The host whose addresses a client will want next.
 fn host_of<'a>(owner: &'a str, record: &'a Record) -> Option<&'a str> {
     let fields = record.value.fields();
-    let host = record.value.target().or_else(|| fields.iter().find_map(Field::name))?;
+    let host = record
+        .value
+        .target()
+        .or_else(|| fields.iter().find_map(Field::name))?;
     match record.rtype {
         // Outside alias mode, the root stands for the owner (RFC 9460, section 2.5).
-        RecordType::Https | RecordType::Svcb if host.is_root() && fields.first() != Some(&Field::U16(0)) => Some(owner),
-        RecordType::Ns | RecordType::Mx | RecordType::Srv | RecordType::Https | RecordType::Svcb => Some(host.as_str()),
+        RecordType::Https | RecordType::Svcb
+            if host.is_root() && fields.first() != Some(&Field::U16(0)) =>
+        {
+            Some(owner)
+        }
+        RecordType::Ns
+        | RecordType::Mx
+        | RecordType::Srv
+        | RecordType::Https
+        | RecordType::Svcb => Some(host.as_str()),
         _ => None,
     }
 }

@@ -4,8 +4,9 @@
 //! engine -> Builtin (a Provider) -> store <- answer <- wire <- net (UDP threads, TCP tasks)
 //! ```
 //!
-//! One lock guards the store. A query holds it to read and a batch of changes holds it to write, so each answer comes
-//! from one state, and a change costs no more than its size. Answering allocates nothing.
+//! One lock guards the store. A query holds it to read and a batch of changes holds it to write, so
+//! each answer comes from one state, and a change costs no more than its size. Answering allocates
+//! nothing.
 //!
 //! The server never recurses, signs nothing, and offers no zone transfers.
 

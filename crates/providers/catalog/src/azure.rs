@@ -16,15 +16,23 @@ use crate::flags::{Context, Wiring, ZoneIdFilter};
 use crate::spec::{Access, Connection, invalid};
 
 pub(crate) fn from_spec(spec: &api::Azure, access: &Access<'_>) -> Result<Connection, Outcome> {
-    let credentials = match (&spec.client_secret_ref, spec.tenant_id.clone(), spec.client_id.clone()) {
-        (Some(secret), Some(tenant_id), Some(client_id)) => {
-            Credentials::ClientSecret { tenant_id, client_id, secret: access.secret(secret)? }
-        }
+    let credentials = match (
+        &spec.client_secret_ref,
+        spec.tenant_id.clone(),
+        spec.client_id.clone(),
+    ) {
+        (Some(secret), Some(tenant_id), Some(client_id)) => Credentials::ClientSecret {
+            tenant_id,
+            client_id,
+            secret: access.secret(secret)?,
+        },
         (Some(_), ..) => return Err(invalid("clientSecretRef needs tenantID and clientID")),
-        (None, tenant, client) => access.ambient(spec.ambient).map(|()| Credentials::ambient(tenant, client))?,
+        (None, tenant, client) => access
+            .ambient(spec.ambient)
+            .map(|()| Credentials::ambient(tenant, client))?,
     };
-    let named =
-        Cloud::named(spec.cloud.as_deref().unwrap_or_default()).ok_or_else(|| invalid("the cloud is not known"))?;
+    let named = Cloud::named(spec.cloud.as_deref().unwrap_or_default())
+        .ok_or_else(|| invalid("the cloud is not known"))?;
     let mut config = Config {
         visibility: match spec.visibility {
             None | Some(AzureVisibility::Public) => Visibility::Public,
@@ -38,13 +46,19 @@ pub(crate) fn from_spec(spec: &api::Azure, access: &Access<'_>) -> Result<Connec
         },
         ..Config::new(credentials, &spec.subscription_id, &spec.resource_group)
     };
-    config.http.tls.ca = spec.ca_secret_ref.as_ref().map(|ca| access.text(ca)).transpose()?;
+    config.http.tls.ca = spec
+        .ca_secret_ref
+        .as_ref()
+        .map(|ca| access.text(ca))
+        .transpose()?;
     config.http.egress = access.egress();
     Azure::new(config).map(Connection::new).map_err(invalid)
 }
 
 pub(crate) const EXTERNAL_DNS: Option<Wiring> = Some(Wiring {
-    zone_id_filter: ZoneIdFilter::Suffix { optional_prefix: "" },
+    zone_id_filter: ZoneIdFilter::Suffix {
+        optional_prefix: "",
+    },
     ..Wiring::new(&FLAGS, |context| Box::pin(from_flags(context)))
 });
 
@@ -68,7 +82,9 @@ async fn from_flags(context: &Context) -> anyhow::Result<Arc<dyn Provider>> {
     let flags = Flags::read(&context.given)?;
     let text = context.read_file("azure-config-file", &flags.azure_config_file)?;
     let source = format!("--azure-config-file {}", flags.azure_config_file.display());
-    let mut config = ConfigFile::parse(&text).and_then(|file| file.config(flags)).context(source)?;
+    let mut config = ConfigFile::parse(&text)
+        .and_then(|file| file.config(flags))
+        .context(source)?;
     if context.name == "azure-private-dns" {
         config.visibility = Visibility::Private;
     }
@@ -79,38 +95,61 @@ async fn from_flags(context: &Context) -> anyhow::Result<Arc<dyn Provider>> {
 struct ConfigFile(BTreeMap<String, Value>);
 
 impl ConfigFile {
-    /// Older releases of ExternalDNS took YAML too. Only JSON's message is passed on: YAML's quotes the text.
+    /// Older releases of ExternalDNS took YAML too. Only JSON's message is passed on: YAML's quotes
+    /// the text.
     fn parse(text: &str) -> anyhow::Result<Self> {
-        let parsed = serde_json::from_str(text).or_else(|error| serde_saphyr::from_str(text).map_err(|_| error));
+        let parsed = serde_json::from_str(text)
+            .or_else(|error| serde_saphyr::from_str(text).map_err(|_| error));
         let Value::Object(members) = parsed.context("it is not plain JSON")? else {
             bail!("it must hold a JSON object")
         };
-        Ok(Self(members.into_iter().map(|(key, value)| (key.to_lowercase(), value)).collect()))
+        Ok(Self(
+            members
+                .into_iter()
+                .map(|(key, value)| (key.to_lowercase(), value))
+                .collect(),
+        ))
     }
 
     fn text(&self, key: &str) -> Option<String> {
-        self.0.get(&key.to_lowercase())?.as_str().map(str::trim).filter(|text| !text.is_empty()).map(String::from)
+        self.0
+            .get(&key.to_lowercase())?
+            .as_str()
+            .map(str::trim)
+            .filter(|text| !text.is_empty())
+            .map(String::from)
     }
 
     fn required(&self, key: &str) -> anyhow::Result<String> {
-        self.text(key).with_context(|| format!("{key} is missing; add it"))
+        self.text(key)
+            .with_context(|| format!("{key} is missing; add it"))
     }
 
     fn is_on(&self, key: &str) -> bool {
-        self.0.get(&key.to_lowercase()).is_some_and(|value| *value == true || *value == "true")
+        self.0
+            .get(&key.to_lowercase())
+            .is_some_and(|value| *value == true || *value == "true")
     }
 
     fn config(&self, flags: Flags) -> anyhow::Result<Config> {
-        let subscription = flags.azure_subscription_id.map_or_else(|| self.required("subscriptionId"), Ok)?;
-        let group = flags.azure_resource_group.map_or_else(|| self.required("resourceGroup"), Ok)?;
+        let subscription = flags
+            .azure_subscription_id
+            .map_or_else(|| self.required("subscriptionId"), Ok)?;
+        let group = flags
+            .azure_resource_group
+            .map_or_else(|| self.required("resourceGroup"), Ok)?;
         let credentials = self.credentials(flags.azure_user_assigned_identity_client_id)?;
-        Ok(Config { cloud: self.cloud()?, ..Config::new(credentials, &subscription, &group) })
+        Ok(Config {
+            cloud: self.cloud()?,
+            ..Config::new(credentials, &subscription, &group)
+        })
     }
 
     fn cloud(&self) -> anyhow::Result<Cloud> {
         let name = self.text("cloud").unwrap_or_default();
         if !name.eq_ignore_ascii_case("AzureStackCloud") {
-            let known = "AzurePublicCloud, AzureUSGovernmentCloud, AzureChinaCloud or AzureStackCloud";
+            let known =
+                "AzurePublicCloud, AzureUSGovernmentCloud, AzureChinaCloud or AzureStackCloud";
             return Cloud::named(&name).with_context(|| format!("cloud must be {known}"));
         }
         Ok(Cloud {
@@ -122,17 +161,25 @@ impl ConfigFile {
 
     fn credentials(&self, assigned: Option<String>) -> anyhow::Result<Credentials> {
         // AKS writes `msi` in both places when a node has a managed identity.
-        let real = |key| self.text(key).filter(|text| !text.eq_ignore_ascii_case("msi"));
+        let real = |key| {
+            self.text(key)
+                .filter(|text| !text.eq_ignore_ascii_case("msi"))
+        };
         Ok(match (real("aadClientId"), real("aadClientSecret")) {
-            (Some(client_id), Some(secret)) => {
-                Credentials::ClientSecret { tenant_id: self.required("tenantId")?, client_id, secret: secret.into() }
-            }
+            (Some(client_id), Some(secret)) => Credentials::ClientSecret {
+                tenant_id: self.required("tenantId")?,
+                client_id,
+                secret: secret.into(),
+            },
             (client_id, _) if self.is_on("useWorkloadIdentityExtension") => {
-                Credentials::WorkloadIdentity { tenant_id: self.text("tenantId"), client_id }
+                Credentials::WorkloadIdentity {
+                    tenant_id: self.text("tenantId"),
+                    client_id,
+                }
             }
-            _ if self.is_on("useManagedIdentityExtension") => {
-                Credentials::ManagedIdentity { client_id: assigned.or_else(|| self.text("userAssignedIdentityID")) }
-            }
+            _ if self.is_on("useManagedIdentityExtension") => Credentials::ManagedIdentity {
+                client_id: assigned.or_else(|| self.text("userAssignedIdentityID")),
+            },
             _ => bail!(
                 "it has no credentials; give aadClientId and aadClientSecret, useWorkloadIdentityExtension or \
                  useManagedIdentityExtension"

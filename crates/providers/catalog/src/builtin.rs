@@ -16,14 +16,26 @@ use crate::spec::{Access, Connection};
 pub(crate) fn from_spec(_: &api::Builtin, access: &Access<'_>) -> Result<Connection, Outcome> {
     access.require_own_namespace("builtin")?;
     let Some((builtin, address)) = &access.host.builtin else {
-        return Err(Outcome::new(Reason::Unsupported, "builtin needs the operator to be started with --dns-address"));
+        return Err(Outcome::new(
+            Reason::Unsupported,
+            "builtin needs the operator to be started with --dns-address",
+        ));
     };
-    let ip = if address.ip().is_unspecified() { Ipv4Addr::LOCALHOST.into() } else { address.ip() };
+    let ip = if address.ip().is_unspecified() {
+        Ipv4Addr::LOCALHOST.into()
+    } else {
+        address.ip()
+    };
     let servers = Some(vec![SocketAddr::new(ip, address.port())]);
-    Ok(Connection { always_creates: true, servers, ..Connection::new(builtin.clone()) })
+    Ok(Connection {
+        always_creates: true,
+        servers,
+        ..Connection::new(builtin.clone())
+    })
 }
 
-pub(crate) const EXTERNAL_DNS: Option<Wiring> = Some(Wiring::new(&FLAGS, |context| Box::pin(from_flags(context))));
+pub(crate) const EXTERNAL_DNS: Option<Wiring> =
+    Some(Wiring::new(&FLAGS, |context| Box::pin(from_flags(context))));
 
 zonewright_flags::group! {
     const FLAGS = "In memory" for ["inmemory"];
@@ -36,7 +48,9 @@ async fn from_flags(context: &Context) -> anyhow::Result<Arc<dyn Provider>> {
     let builtin = Builtin::new();
     for zone in Flags::read(&context.given)?.inmemory_zone {
         let apex = Name::parse(&zone).with_context(|| format!("--inmemory-zone={zone}"))?;
-        builtin.create_zone(&apex, &ZoneSettings::default(), "").await?;
+        builtin
+            .create_zone(&apex, &ZoneSettings::default(), "")
+            .await?;
     }
     Ok(Arc::new(builtin))
 }

@@ -11,21 +11,34 @@ use zonewright_provider::{Error, ErrorKind, Provider};
 use crate::flags::{Context, Wiring, ZoneIdFilter, variable};
 use crate::spec::{Access, Connection, invalid};
 
-pub(crate) fn from_spec(spec: &api::Cloudflare, access: &Access<'_>) -> Result<Connection, Outcome> {
+pub(crate) fn from_spec(
+    spec: &api::Cloudflare,
+    access: &Access<'_>,
+) -> Result<Connection, Outcome> {
     let mut config = Config {
         endpoint: spec.url.clone(),
         account_id: spec.account_id.clone(),
-        defaults: Defaults { proxied: spec.proxied == Some(true), comment: spec.comment.clone() },
-        ..Config::new(Credentials::Token(access.secret(&spec.api_token_secret_ref)?))
+        defaults: Defaults {
+            proxied: spec.proxied == Some(true),
+            comment: spec.comment.clone(),
+        },
+        ..Config::new(Credentials::Token(
+            access.secret(&spec.api_token_secret_ref)?,
+        ))
     };
     config.batch_size = spec.batch_size.map_or(config.batch_size, usize::from);
     config.http.egress = access.egress();
     let provider = Cloudflare::new(config).map_err(invalid)?;
-    Ok(Connection { tunnels: provider.tunnels(), ..Connection::new(provider) })
+    Ok(Connection {
+        tunnels: provider.tunnels(),
+        ..Connection::new(provider)
+    })
 }
 
 pub(crate) const EXTERNAL_DNS: Option<Wiring> = Some(Wiring {
-    zone_id_filter: ZoneIdFilter::Suffix { optional_prefix: "" },
+    zone_id_filter: ZoneIdFilter::Suffix {
+        optional_prefix: "",
+    },
     ..Wiring::new(&FLAGS, |context| Box::pin(from_flags(context)))
 });
 
@@ -58,7 +71,10 @@ async fn from_flags(context: &Context) -> anyhow::Result<Arc<dyn Provider>> {
     Ok(Arc::new(Cloudflare::new(Config {
         endpoint: variable("CLOUDFLARE_BASE_URL"),
         zone_ids: context.zone_ids()?,
-        defaults: Defaults { proxied: flags.cloudflare_proxied, comment: flags.cloudflare_record_comment },
+        defaults: Defaults {
+            proxied: flags.cloudflare_proxied,
+            comment: flags.cloudflare_record_comment,
+        },
         batch_size: flags.batch_change_size,
         records_per_page: flags.cloudflare_dns_records_per_page,
         ..Config::new(credentials(context)?)
@@ -66,12 +82,24 @@ async fn from_flags(context: &Context) -> anyhow::Result<Arc<dyn Provider>> {
 }
 
 fn credentials(context: &Context) -> Result<Credentials, Error> {
-    match (variable("CF_API_TOKEN"), variable("CF_API_EMAIL"), variable("CF_API_KEY")) {
+    match (
+        variable("CF_API_TOKEN"),
+        variable("CF_API_EMAIL"),
+        variable("CF_API_KEY"),
+    ) {
         (Some(token), ..) => Ok(Credentials::Token(match token.strip_prefix("file:") {
-            Some(path) => context.read_named_file("CF_API_TOKEN", path.as_ref())?.into(),
+            Some(path) => context
+                .read_named_file("CF_API_TOKEN", path.as_ref())?
+                .into(),
             None => token.into(),
         })),
-        (None, Some(email), Some(key)) => Ok(Credentials::Key { email, key: key.into() }),
-        _ => Err(Error::new(ErrorKind::Credentials, "set CF_API_TOKEN, or both CF_API_KEY and CF_API_EMAIL")),
+        (None, Some(email), Some(key)) => Ok(Credentials::Key {
+            email,
+            key: key.into(),
+        }),
+        _ => Err(Error::new(
+            ErrorKind::Credentials,
+            "set CF_API_TOKEN, or both CF_API_KEY and CF_API_EMAIL",
+        )),
     }
 }

@@ -18,14 +18,18 @@ pub(crate) fn from_spec(spec: &api::Etcd, access: &Access<'_>) -> Result<Connect
     let mut config = Config::new(spec.urls.clone());
     config.prefix = spec.prefix.clone().unwrap_or(config.prefix);
     if let Some(user) = &spec.user {
-        config.user = Some(User { name: user.name.clone(), password: access.secret(&user.password_secret_ref)? });
+        config.user = Some(User {
+            name: user.name.clone(),
+            password: access.secret(&user.password_secret_ref)?,
+        });
     }
     config.tls = access.tls_for_urls(&spec.urls, spec.tls.as_ref())?;
     config.egress = access.egress();
     Etcd::new(config).map(Connection::new).map_err(invalid)
 }
 
-pub(crate) const EXTERNAL_DNS: Option<Wiring> = Some(Wiring::new(&FLAGS, |context| Box::pin(from_flags(context))));
+pub(crate) const EXTERNAL_DNS: Option<Wiring> =
+    Some(Wiring::new(&FLAGS, |context| Box::pin(from_flags(context))));
 
 zonewright_flags::group! {
     const FLAGS = "CoreDNS through etcd" for ["coredns", "skydns"];
@@ -38,27 +42,50 @@ zonewright_flags::group! {
 async fn from_flags(context: &Context) -> anyhow::Result<Arc<dyn Provider>> {
     let flags = Flags::read(&context.given)?;
     let urls = variable("ETCD_URLS").unwrap_or_else(|| "http://localhost:2379".into());
-    let urls: Vec<_> = urls.split(',').map(str::trim).filter(|url| !url.is_empty()).map(String::from).collect();
-    let uses_tls = urls.iter().any(|url| url.to_ascii_lowercase().starts_with("https:"));
+    let urls: Vec<_> = urls
+        .split(',')
+        .map(str::trim)
+        .filter(|url| !url.is_empty())
+        .map(String::from)
+        .collect();
+    let uses_tls = urls
+        .iter()
+        .any(|url| url.to_ascii_lowercase().starts_with("https:"));
     let user = variable("ETCD_USERNAME").zip(variable("ETCD_PASSWORD"));
     let config = Config {
         prefix: flags.coredns_prefix,
         owner: flags.coredns_strictly_owned.then(|| context.owner.clone()),
-        user: user.map(|(name, password)| User { name, password: password.into() }),
-        tls: if uses_tls { tls(context)? } else { TlsOptions::default() },
+        user: user.map(|(name, password)| User {
+            name,
+            password: password.into(),
+        }),
+        tls: if uses_tls {
+            tls(context)?
+        } else {
+            TlsOptions::default()
+        },
         ..Config::new(urls)
     };
     Ok(Arc::new(Etcd::new(config)?))
 }
 
 fn tls(context: &Context) -> anyhow::Result<TlsOptions> {
-    let file = |name| variable(name).map(|path| context.read_named_file(name, Path::new(&path))).transpose();
+    let file = |name| {
+        variable(name)
+            .map(|path| context.read_named_file(name, Path::new(&path)))
+            .transpose()
+    };
     let identity = match (file("ETCD_CERT_FILE")?, file("ETCD_KEY_FILE")?) {
-        (Some(certificate), Some(key)) => Some(ClientIdentity { certificate, key: key.into() }),
+        (Some(certificate), Some(key)) => Some(ClientIdentity {
+            certificate,
+            key: key.into(),
+        }),
         (None, None) => None,
         _ => bail!("set both ETCD_CERT_FILE and ETCD_KEY_FILE, or neither"),
     };
-    let insecure = variable("ETCD_TLS_INSECURE").unwrap_or_default().to_ascii_lowercase();
+    let insecure = variable("ETCD_TLS_INSECURE")
+        .unwrap_or_default()
+        .to_ascii_lowercase();
     Ok(TlsOptions {
         ca: file("ETCD_CA_FILE")?,
         identity,

@@ -14,9 +14,15 @@ use crate::spec::{Access, Connection, invalid};
 pub(crate) fn from_spec(spec: &api::Google, access: &Access<'_>) -> Result<Connection, Outcome> {
     let credentials = match &spec.key_secret_ref {
         Some(key) => Credentials::ServiceAccountKey(access.secret(key)?),
-        None => access.ambient(spec.ambient).map(|()| Credentials::Ambient)?,
+        None => access
+            .ambient(spec.ambient)
+            .map(|()| Credentials::Ambient)?,
     };
-    let mut config = Config { project: spec.project.clone(), endpoint: spec.url.clone(), ..Config::new(credentials) };
+    let mut config = Config {
+        project: spec.project.clone(),
+        endpoint: spec.url.clone(),
+        ..Config::new(credentials)
+    };
     config.http.egress = access.egress();
     Google::new(config).map(Connection::new).map_err(invalid)
 }
@@ -44,14 +50,18 @@ zonewright_flags::group! {
 async fn from_flags(context: &Context) -> anyhow::Result<Arc<dyn Provider>> {
     let flags = Flags::read(&context.given)?;
     // The SDK reads the file. This has it waited for, and a rotated key picked up.
-    if let Some(path) = std::env::var_os("GOOGLE_APPLICATION_CREDENTIALS").filter(|path| !path.is_empty()) {
+    if let Some(path) =
+        std::env::var_os("GOOGLE_APPLICATION_CREDENTIALS").filter(|path| !path.is_empty())
+    {
         context.read_named_file("GOOGLE_APPLICATION_CREDENTIALS", path.as_ref())?;
     }
     Ok(Arc::new(Google::new(Config {
         project: flags.google_project,
         endpoint: flags.google_endpoint,
         zone_ids: context.zone_ids()?,
-        private: flags.google_zone_visibility.map(|visibility| visibility == "private"),
+        private: flags
+            .google_zone_visibility
+            .map(|visibility| visibility == "private"),
         batch_size: flags.google_batch_change_size,
         ..Config::new(Credentials::Ambient)
     })?))

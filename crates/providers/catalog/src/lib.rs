@@ -33,8 +33,8 @@ pub use spec::{Connection, Host, Secrets, invalid, outcome_of};
 use zonewright_api::{DNSProvider, DNSProviderSpec};
 use zonewright_core::Outcome;
 
-/// A row is `VariantOfTheSpec => module`. For a back end that a build may leave out, it goes on with
-/// the cargo feature, and the values of `--provider` that such a build refuses.
+/// A row is `VariantOfTheSpec => module`. For a back end that a build may leave out, it goes on
+/// with the cargo feature, and the values of `--provider` that such a build refuses.
 macro_rules! catalog {
     ($($variant:ident => $module:ident $(if $feature:literal else $names:expr)?,)*) => {
         /// Checks a DNSProvider's settings and makes its client, without calling the provider.

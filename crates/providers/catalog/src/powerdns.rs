@@ -16,16 +16,27 @@ use crate::spec::{Access, Connection, invalid};
 pub(crate) fn from_spec(spec: &api::PowerDns, access: &Access<'_>) -> Result<Connection, Outcome> {
     let mut config = Config::new(&spec.url, access.secret(&spec.api_key_secret_ref)?);
     config.server_id = spec.server_id.clone().unwrap_or(config.server_id);
-    config.tls.ca = spec.ca_secret_ref.as_ref().map(|ca| access.text(ca)).transpose()?;
+    config.tls.ca = spec
+        .ca_secret_ref
+        .as_ref()
+        .map(|ca| access.text(ca))
+        .transpose()?;
     config.egress = access.egress();
     // The name servers probe on the word of whoever publishes in the zone.
-    let checks = spec.health_checks.then(|| Egress::guarded(access.host.allow_egress.iter().copied()));
-    config.lua = LuaOptions { geo_ip: spec.geo_ip, checks };
+    let checks = spec
+        .health_checks
+        .then(|| Egress::guarded(access.host.allow_egress.iter().copied()));
+    config.lua = LuaOptions {
+        geo_ip: spec.geo_ip,
+        checks,
+    };
     PowerDns::new(config).map(Connection::new).map_err(invalid)
 }
 
-pub(crate) const EXTERNAL_DNS: Option<Wiring> =
-    Some(Wiring { takes_tls_files: true, ..Wiring::new(&FLAGS, |context| Box::pin(from_flags(context))) });
+pub(crate) const EXTERNAL_DNS: Option<Wiring> = Some(Wiring {
+    takes_tls_files: true,
+    ..Wiring::new(&FLAGS, |context| Box::pin(from_flags(context)))
+});
 
 zonewright_flags::group! {
     const FLAGS = "PowerDNS" for ["pdns"];

@@ -17,9 +17,17 @@ use crate::spec::{Access, Connection, invalid};
 
 pub(crate) fn from_spec(spec: &api::Rfc2136, access: &Access<'_>) -> Result<Connection, Outcome> {
     let port = Server::usual_port(spec.tls.is_some());
-    let servers = spec.servers.iter().map(|server| Server::parse(server, port)).collect::<Result<_, _>>();
+    let servers = spec
+        .servers
+        .iter()
+        .map(|server| Server::parse(server, port))
+        .collect::<Result<_, _>>();
     let servers = servers.map_err(invalid)?;
-    let key = spec.tsig.as_ref().map(|tsig| key_from_spec(tsig, access)).transpose()?;
+    let key = spec
+        .tsig
+        .as_ref()
+        .map(|tsig| key_from_spec(tsig, access))
+        .transpose()?;
     let mut config = Config::new(servers, key);
     config.transfers = spec.transfers.unwrap_or(config.transfers);
     config.tls = spec.tls.as_ref().map(|tls| access.tls(tls)).transpose()?;
@@ -32,8 +40,10 @@ fn key_from_spec(tsig: &api::Tsig, access: &Access<'_>) -> Result<TsigKey, Outco
     TsigKey::new(&tsig.key_name, algorithm, &access.secret(&tsig.secret_ref)?).map_err(invalid)
 }
 
-pub(crate) const EXTERNAL_DNS: Option<Wiring> =
-    Some(Wiring { takes_tls_files: true, ..Wiring::new(&FLAGS, |context| Box::pin(from_flags(context))) });
+pub(crate) const EXTERNAL_DNS: Option<Wiring> = Some(Wiring {
+    takes_tls_files: true,
+    ..Wiring::new(&FLAGS, |context| Box::pin(from_flags(context)))
+});
 
 const NO_KERBEROS: &str = "GSS-TSIG is not built in. Use a TSIG key, or run ExternalDNS's own image as a sidecar with \
     --webhook-server, and use --provider=webhook.";
@@ -75,11 +85,15 @@ zonewright_flags::group! {
 
 async fn from_flags(context: &Context) -> anyhow::Result<Arc<dyn Provider>> {
     let flags = Flags::read(&context.given)?;
-    let min_ttl = u32::try_from(flags.rfc2136_min_ttl.as_secs()).map_or(MAX_TTL, |ttl| ttl.min(MAX_TTL));
+    let min_ttl =
+        u32::try_from(flags.rfc2136_min_ttl.as_secs()).map_or(MAX_TTL, |ttl| ttl.min(MAX_TTL));
     let config = Config {
         zones: zones(&flags.rfc2136_zone)?,
         transfers: flags.rfc2136_axfr || flags.rfc2136_tsig_axfr,
-        tls: flags.rfc2136_use_tls.then(|| context.tls(flags.rfc2136_skip_tls_verify)).transpose()?,
+        tls: flags
+            .rfc2136_use_tls
+            .then(|| context.tls(flags.rfc2136_skip_tls_verify))
+            .transpose()?,
         balancing: match flags.rfc2136_load_balancing_strategy.as_str() {
             "round-robin" => Balancing::RoundRobin,
             "random" => Balancing::Random,
@@ -90,16 +104,26 @@ async fn from_flags(context: &Context) -> anyhow::Result<Arc<dyn Provider>> {
         max_changes: flags.rfc2136_batch_change_size.max(1),
         ..Config::new(servers(&flags)?, key_from_flags(context, &flags)?)
     };
-    if !config.transfers && context.rules.as_ref().is_some_and(|rules| rules.policy != Policy::CreateOnly) {
+    if !config.transfers
+        && context
+            .rules
+            .as_ref()
+            .is_some_and(|rules| rules.policy != Policy::CreateOnly)
+    {
         tracing::warn!("{WITHOUT_TRANSFERS}");
     }
     Ok(Arc::new(Rfc2136::new(config)?))
 }
 
 fn servers(flags: &Flags) -> anyhow::Result<Vec<Server>> {
-    let port = Some(flags.rfc2136_port).filter(|port| *port != 0).unwrap_or(Server::usual_port(flags.rfc2136_use_tls));
+    let port = Some(flags.rfc2136_port)
+        .filter(|port| *port != 0)
+        .unwrap_or(Server::usual_port(flags.rfc2136_use_tls));
     let hosts = flags.rfc2136_host.iter().filter(|host| !host.is_empty());
-    match hosts.map(|host| Server::parse(host, port).context("--rfc2136-host")).collect::<anyhow::Result<Vec<_>>>()? {
+    match hosts
+        .map(|host| Server::parse(host, port).context("--rfc2136-host"))
+        .collect::<anyhow::Result<Vec<_>>>()?
+    {
         servers if servers.is_empty() => bail!("--provider=rfc2136 needs --rfc2136-host"),
         servers => Ok(servers),
     }
@@ -110,8 +134,15 @@ fn zones(given: &[String]) -> anyhow::Result<Vec<Name>> {
         "." => Ok(Name::root()),
         zone => Name::parse(zone).with_context(|| format!("--rfc2136-zone={zone}")),
     };
-    match given.iter().filter(|zone| !zone.is_empty()).map(parse).collect::<anyhow::Result<BTreeSet<_>>>()? {
-        zones if zones.is_empty() => bail!("--provider=rfc2136 needs --rfc2136-zone; for the root zone, give a dot"),
+    match given
+        .iter()
+        .filter(|zone| !zone.is_empty())
+        .map(parse)
+        .collect::<anyhow::Result<BTreeSet<_>>>()?
+    {
+        zones if zones.is_empty() => {
+            bail!("--provider=rfc2136 needs --rfc2136-zone; for the root zone, give a dot")
+        }
         zones => Ok(zones.into_iter().collect()),
     }
 }
@@ -120,9 +151,15 @@ fn key_from_flags(context: &Context, flags: &Flags) -> anyhow::Result<Option<Tsi
     if flags.rfc2136_insecure {
         return Ok(None);
     }
-    let Flags { rfc2136_tsig_keyname: name, rfc2136_tsig_secret_alg: algorithm, .. } = flags;
+    let Flags {
+        rfc2136_tsig_keyname: name,
+        rfc2136_tsig_secret_alg: algorithm,
+        ..
+    } = flags;
     if name.is_empty() || algorithm.is_empty() {
-        bail!("give --rfc2136-tsig-keyname and --rfc2136-tsig-secret-alg, or else --rfc2136-insecure");
+        bail!(
+            "give --rfc2136-tsig-keyname and --rfc2136-tsig-secret-alg, or else --rfc2136-insecure"
+        );
     }
     let secret = context.secret(
         "rfc2136-tsig-secret",

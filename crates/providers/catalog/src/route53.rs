@@ -17,12 +17,21 @@ pub(crate) fn from_spec(spec: &api::Route53, access: &Access<'_>) -> Result<Conn
         Some(key) => Credentials::Keys {
             access_key_id: access.text(&key.id_secret_ref)?,
             secret_access_key: access.secret(&key.key_secret_ref)?,
-            session_token: key.session_token_secret_ref.as_ref().map(|token| access.secret(token)).transpose()?,
+            session_token: key
+                .session_token_secret_ref
+                .as_ref()
+                .map(|token| access.secret(token))
+                .transpose()?,
         },
-        None => access.ambient(spec.ambient).map(|()| Credentials::Ambient { profile: None })?,
+        None => access
+            .ambient(spec.ambient)
+            .map(|()| Credentials::Ambient { profile: None })?,
     };
     let mut config = Config {
-        role: spec.role.clone().map(|role| Role { arn: role.arn, external_id: role.external_id }),
+        role: spec.role.clone().map(|role| Role {
+            arn: role.arn,
+            external_id: role.external_id,
+        }),
         region: spec.region.clone(),
         endpoint: spec.url.clone(),
         sts_endpoint: spec.sts_url.clone(),
@@ -37,7 +46,9 @@ pub(crate) fn from_spec(spec: &api::Route53, access: &Access<'_>) -> Result<Conn
 }
 
 pub(crate) const EXTERNAL_DNS: Option<Wiring> = Some(Wiring {
-    zone_id_filter: ZoneIdFilter::Suffix { optional_prefix: "/hostedzone/" },
+    zone_id_filter: ZoneIdFilter::Suffix {
+        optional_prefix: "/hostedzone/",
+    },
     fills_every_private_zone: true,
     ..Wiring::new(&FLAGS, |context| Box::pin(from_flags(context)))
 });
@@ -66,7 +77,9 @@ zonewright_flags::group! {
 
 async fn from_flags(context: &Context) -> anyhow::Result<Arc<dyn Provider>> {
     let flags = Flags::read(&context.given)?;
-    let external_id = flags.aws_assume_role_external_id.map(|id| id.expose_secret().to_owned());
+    let external_id = flags
+        .aws_assume_role_external_id
+        .map(|id| id.expose_secret().to_owned());
     let config = Config {
         role: flags.aws_assume_role.map(|arn| Role { arn, external_id }),
         private: flags.aws_zone_type.map(|kind| kind == "private"),
@@ -82,8 +95,18 @@ async fn from_flags(context: &Context) -> anyhow::Result<Arc<dyn Provider>> {
         },
         ..Config::new(Credentials::Ambient { profile: None })
     };
-    let account = |profile| Route53::new(Config { credentials: Credentials::Ambient { profile }, ..config.clone() });
+    let account = |profile| {
+        Route53::new(Config {
+            credentials: Credentials::Ambient { profile },
+            ..config.clone()
+        })
+    };
     let mut profiles = flags.aws_profile.into_iter();
     let first = account(profiles.next())?;
-    Ok(Arc::new(Profiles::new(first, profiles.map(|profile| account(Some(profile))).collect::<Result<_, _>>()?)))
+    Ok(Arc::new(Profiles::new(
+        first,
+        profiles
+            .map(|profile| account(Some(profile)))
+            .collect::<Result<_, _>>()?,
+    )))
 }

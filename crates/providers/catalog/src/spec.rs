@@ -42,12 +42,24 @@ impl Access<'_> {
     /// A value that is kept in a Secret without being secret, such as a certificate.
     pub fn text(&self, SecretKeyRef { name, key }: &SecretKeyRef) -> Result<String, Outcome> {
         let missing = |problem: String| {
-            Outcome::new(Reason::CredentialsMissing, format!("the Secret {}/{name} {problem}", self.namespace))
+            Outcome::new(
+                Reason::CredentialsMissing,
+                format!("the Secret {}/{name} {problem}", self.namespace),
+            )
         };
-        let secret = self.secrets.get(name).ok_or_else(|| missing("does not exist; create it".into()))?;
-        let value = secret.data.as_ref().and_then(|data| data.get(key)).filter(|value| !value.0.is_empty());
-        let value = value.ok_or_else(|| missing(format!("has no value for the key {key:?}; add it")))?;
-        String::from_utf8(value.0.clone()).map_err(|_| missing(format!("does not hold text at the key {key:?}")))
+        let secret = self
+            .secrets
+            .get(name)
+            .ok_or_else(|| missing("does not exist; create it".into()))?;
+        let value = secret
+            .data
+            .as_ref()
+            .and_then(|data| data.get(key))
+            .filter(|value| !value.0.is_empty());
+        let value =
+            value.ok_or_else(|| missing(format!("has no value for the key {key:?}; add it")))?;
+        String::from_utf8(value.0.clone())
+            .map_err(|_| missing(format!("does not hold text at the key {key:?}")))
     }
 
     pub fn tls(&self, spec: &Tls) -> Result<TlsOptions, Outcome> {
@@ -58,8 +70,17 @@ impl Access<'_> {
             }),
             None => None,
         };
-        let ca = spec.ca_secret_ref.as_ref().map(|ca| self.text(ca)).transpose()?;
-        Ok(TlsOptions { ca, identity, server_name: spec.server_name.clone(), skip_verify: false })
+        let ca = spec
+            .ca_secret_ref
+            .as_ref()
+            .map(|ca| self.text(ca))
+            .transpose()?;
+        Ok(TlsOptions {
+            ca,
+            identity,
+            server_name: spec.server_name.clone(),
+            skip_verify: false,
+        })
     }
 
     /// Refuses settings that a plain `http` URL would leave without effect.
@@ -67,11 +88,14 @@ impl Access<'_> {
         match spec {
             None => Ok(TlsOptions::default()),
             Some(spec) if urls.iter().all(|url| url.starts_with("https://")) => self.tls(spec),
-            Some(_) => Err(invalid("tls is set, but a URL starts with http://; use https://, or remove tls")),
+            Some(_) => Err(invalid(
+                "tls is set, but a URL starts with http://; use https://, or remove tls",
+            )),
         }
     }
 
-    /// Every client must be given this guard, or a tenant could aim it at the operator's own network.
+    /// Every client must be given this guard, or a tenant could aim it at the operator's own
+    /// network.
     pub fn egress(&self) -> Egress {
         self.host.egress.clone()
     }
@@ -90,7 +114,10 @@ impl Access<'_> {
         if self.namespace == own {
             return Ok(());
         }
-        Err(Outcome::new(Reason::NotAllowed, format!("only a DNSProvider in the namespace {own} may use {what}")))
+        Err(Outcome::new(
+            Reason::NotAllowed,
+            format!("only a DNSProvider in the namespace {own} may use {what}"),
+        ))
     }
 }
 
@@ -105,7 +132,8 @@ pub struct Connection {
     pub account: Arc<Account>,
     /// Its zones exist only because a DNSZone says so, and need no `create`.
     pub always_creates: bool,
-    /// Whom to ask about a zone that says nothing on verification, in place of its name servers. With none, nobody.
+    /// Whom to ask about a zone that says nothing on verification, in place of its name servers.
+    /// With none, nobody.
     pub servers: Option<Vec<SocketAddr>>,
     /// Of a Cloudflare account whose id is known.
     #[cfg(feature = "cloudflare")]

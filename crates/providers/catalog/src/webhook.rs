@@ -13,15 +13,19 @@ use crate::spec::{Access, Connection, invalid};
 
 pub(crate) fn from_spec(spec: &api::Webhook, access: &Access<'_>) -> Result<Connection, Outcome> {
     let mut config = Config::new(&spec.url);
-    let timeout = spec.timeout_seconds.map(|seconds| Duration::from_secs(seconds.unsigned_abs().into()));
+    let timeout = spec
+        .timeout_seconds
+        .map(|seconds| Duration::from_secs(seconds.unsigned_abs().into()));
     config.timeout = timeout.unwrap_or(config.timeout);
     config.tls = access.tls_for_urls(std::slice::from_ref(&spec.url), spec.tls.as_ref())?;
     config.egress = access.egress();
     Webhook::new(config).map(Connection::new).map_err(invalid)
 }
 
-pub(crate) const EXTERNAL_DNS: Option<Wiring> =
-    Some(Wiring { has_webhook_metrics: true, ..Wiring::new(&FLAGS, |context| Box::pin(from_flags(context))) });
+pub(crate) const EXTERNAL_DNS: Option<Wiring> = Some(Wiring {
+    has_webhook_metrics: true,
+    ..Wiring::new(&FLAGS, |context| Box::pin(from_flags(context)))
+});
 
 /// What "no limit" comes to. Every call has a deadline, and every reply a size.
 const LONGEST_TIMEOUT: Duration = Duration::from_secs(3600);
@@ -45,12 +49,28 @@ async fn from_flags(context: &Context) -> anyhow::Result<Arc<dyn Provider>> {
     let flags = Flags::read(&context.given)?;
     let timeout = flags.webhook_provider_read_timeout + flags.webhook_provider_write_timeout;
     Ok(Arc::new(Webhook::new(Config {
-        timeout: if timeout.is_zero() { LONGEST_TIMEOUT } else { timeout.min(LONGEST_TIMEOUT) },
-        max_body: Some(flags.webhook_provider_max_body_size).filter(|size| *size > 0).unwrap_or(LARGEST_BODY),
+        timeout: if timeout.is_zero() {
+            LONGEST_TIMEOUT
+        } else {
+            timeout.min(LONGEST_TIMEOUT)
+        },
+        max_body: Some(flags.webhook_provider_max_body_size)
+            .filter(|size| *size > 0)
+            .unwrap_or(LARGEST_BODY),
         default_ttl: 0,
         // ExternalDNS sends whatever --managed-record-types names.
-        more_types: context.rules.iter().flat_map(|rules| rules.managed_types.iter().copied()).collect(),
-        external_dns: Some(context.rules.as_ref().and_then(|rules| rules.registry.clone()).unwrap_or_default()),
+        more_types: context
+            .rules
+            .iter()
+            .flat_map(|rules| rules.managed_types.iter().copied())
+            .collect(),
+        external_dns: Some(
+            context
+                .rules
+                .as_ref()
+                .and_then(|rules| rules.registry.clone())
+                .unwrap_or_default(),
+        ),
         ..Config::new(flags.webhook_provider_url)
     })?))
 }

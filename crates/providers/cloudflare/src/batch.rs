@@ -27,26 +27,50 @@ impl Batch {
     pub fn new<'a>(changes: impl Iterator<Item = &'a Change>, plan: Plan) -> Result<Self> {
         let mut batch = Self::default();
         for change in changes {
-            let unknown =
-                || Error::new(ErrorKind::Stale, format!("the record ids of {} are not known", change.set().name));
-            let mut spare = change.before().map_or(Some(Vec::new()), record::ids).ok_or_else(unknown)?;
+            let unknown = || {
+                Error::new(
+                    ErrorKind::Stale,
+                    format!("the record ids of {} are not known", change.set().name),
+                )
+            };
+            let mut spare = change
+                .before()
+                .map_or(Some(Vec::new()), record::ids)
+                .ok_or_else(unknown)?;
             if let Some(set) = change.after() {
                 batch.write(set, &mut spare, plan);
             }
-            batch.deletes.extend(spare.into_iter().map(|(_, id)| json!({"id": id})));
+            batch
+                .deletes
+                .extend(spare.into_iter().map(|(_, id)| json!({"id": id})));
         }
         Ok(batch)
     }
 
-    /// Overwrites old records where it can. The edge gets a batch piece by piece, so a delete and a create leave a gap.
-    fn write(&mut self, set: &RecordSet, spare: &mut Vec<(&zonewright_core::Rdata, &str)>, plan: Plan) {
+    /// Overwrites old records where it can. The edge gets a batch piece by piece, so a delete and a
+    /// create leave a gap.
+    fn write(
+        &mut self,
+        set: &RecordSet,
+        spare: &mut Vec<(&zonewright_core::Rdata, &str)>,
+        plan: Plan,
+    ) {
         let settings = Settings::of(set.rtype, &set.properties);
-        let set = RecordSet { ttl: plan.nearest_ttl(set.ttl), ..set.clone() };
-        let mut keep = |value| spare.iter().position(|(old, _)| *old == value).map(|at| spare.swap_remove(at).1);
+        let set = RecordSet {
+            ttl: plan.nearest_ttl(set.ttl),
+            ..set.clone()
+        };
+        let mut keep = |value| {
+            spare
+                .iter()
+                .position(|(old, _)| *old == value)
+                .map(|at| spare.swap_remove(at).1)
+        };
         let kept: Vec<_> = set.values.iter().map(&mut keep).collect();
         for (value, id) in set.values.iter().zip(kept) {
             let mut body = record::body(&set, value, &settings);
-            // A spare record with a value that stays is deleted, not reused: Cloudflare could see a duplicate.
+            // A spare record with a value that stays is deleted, not reused: Cloudflare could see a
+            // duplicate.
             let dropped = || spare.iter().position(|(old, _)| !set.values.contains(old));
             match id.or_else(|| dropped().map(|at| spare[at].1)) {
                 Some(id) => {

@@ -9,7 +9,8 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 use zonewright_http::header::{AUTHORIZATION, HeaderMap};
 use zonewright_http::{
-    Http, HttpOptions, ListingLimit, Method, RateLimiter, Reply, Url, parse_url, secret_header, url_below, with_retries,
+    Http, HttpOptions, ListingLimit, Method, RateLimiter, Reply, Url, parse_url, secret_header,
+    url_below, with_retries,
 };
 use zonewright_provider::{Error, ErrorKind, Result};
 
@@ -48,7 +49,11 @@ pub struct Failure {
 
 impl From<Error> for Failure {
     fn from(error: Error) -> Self {
-        Self { error, status: None, codes: Vec::new() }
+        Self {
+            error,
+            status: None,
+            codes: Vec::new(),
+        }
     }
 }
 
@@ -92,11 +97,18 @@ struct Problem {
 
 impl Client {
     /// Without a rate limit in `options`, any five minutes stay within Cloudflare's 1,200 calls.
-    pub fn new(credentials: &Credentials, endpoint: Option<&str>, mut options: HttpOptions) -> Result<Self> {
+    pub fn new(
+        credentials: &Credentials,
+        endpoint: Option<&str>,
+        mut options: HttpOptions,
+    ) -> Result<Self> {
         let mut authentication = HeaderMap::new();
         match credentials {
             Credentials::Token(token) => {
-                let bearer = format!("Bearer {}", token.expose_secret().trim_start_matches('\u{feff}').trim());
+                let bearer = format!(
+                    "Bearer {}",
+                    token.expose_secret().trim_start_matches('\u{feff}').trim()
+                );
                 authentication.insert(AUTHORIZATION, secret_header(&bearer.into())?);
             }
             Credentials::Key { email, key } => {
@@ -108,7 +120,12 @@ impl Client {
         let account = (&endpoint, authentication.values().collect::<Vec<_>>());
         let usual = || RateLimiter::new(900, Duration::from_secs(300), 200).shared_by(account);
         let rate_limiter = options.rate_limiter.get_or_insert_with(usual).clone();
-        Ok(Self { http: Http::new(options)?, endpoint, authentication, rate_limiter })
+        Ok(Self {
+            http: Http::new(options)?,
+            endpoint,
+            authentication,
+            rate_limiter,
+        })
     }
 
     /// Makes one call to the path with these segments, and gives the envelope's `result`.
@@ -118,13 +135,19 @@ impl Client {
         path: &[&str],
         body: Option<&Value>,
     ) -> Result<T, Failure> {
-        Ok(open(&self.send(method, url_below(&self.endpoint, path), body).await?)?.0)
+        Ok(open(
+            &self
+                .send(method, url_below(&self.endpoint, path), body)
+                .await?,
+        )?
+        .0)
     }
 
     /// Every item of a listing.
     ///
-    /// Pages are counted from the start, so an item deleted meanwhile would hide another, and one that is added as well
-    /// would keep the total. So each page but the last is read twice, and a listing that has moved fails.
+    /// Pages are counted from the start, so an item deleted meanwhile would hide another, and one
+    /// that is added as well would keep the total. So each page but the last is read twice, and a
+    /// listing that has moved fails.
     pub async fn list<T: DeserializeOwned>(
         &self,
         path: &[&str],
@@ -137,13 +160,21 @@ impl Client {
         let mut earlier_pages = Vec::new();
         for page in 1..=MAX_PAGES {
             let mut url = url_below(&self.endpoint, path);
-            url.query_pairs_mut()
-                .extend_pairs(query)
-                .extend_pairs([("per_page", per_page.to_string()), ("page", page.to_string())]);
+            url.query_pairs_mut().extend_pairs(query).extend_pairs([
+                ("per_page", per_page.to_string()),
+                ("page", page.to_string()),
+            ]);
             let fetch = || self.page::<T>(&url, &listing);
-            let (items, paging, reply) = if page == 1 { fetch().await? } else { with_retries(fetch).await? };
+            let (items, paging, reply) = if page == 1 {
+                fetch().await?
+            } else {
+                with_retries(fetch).await?
+            };
             // Cloudflare documents the total as that of the listing without its filters.
-            if page == 1 && !query.is_empty() && paging.per_page.is_some_and(|size| items.len() < size) {
+            if page == 1
+                && !query.is_empty()
+                && paging.per_page.is_some_and(|size| items.len() < size)
+            {
                 return Ok(items);
             }
             let is_past_the_end = items.is_empty();
@@ -151,7 +182,9 @@ impl Client {
             all.extend(items);
             let first_total = *expected.get_or_insert(total);
             if first_total != total
-                || is_past_the_end && query.is_empty() && total.is_some_and(|total| all.len() < total)
+                || is_past_the_end
+                    && query.is_empty()
+                    && total.is_some_and(|total| all.len() < total)
             {
                 break;
             }
@@ -163,7 +196,11 @@ impl Client {
         Err(moved_listing())
     }
 
-    async fn page<T: DeserializeOwned>(&self, url: &Url, listing: &ListingLimit) -> Result<(Vec<T>, Paging, Reply)> {
+    async fn page<T: DeserializeOwned>(
+        &self,
+        url: &Url,
+        listing: &ListingLimit,
+    ) -> Result<(Vec<T>, Paging, Reply)> {
         let reply = listing.admit(self.send(Method::GET, url.clone(), None).await?)?;
         let (items, paging) = open(&reply)?;
         Ok((items, paging, reply))
@@ -180,12 +217,16 @@ impl Client {
     }
 
     async fn send(&self, method: Method, url: Url, body: Option<&Value>) -> Result<Reply> {
-        let mut request = self.http.request(method, url).headers(self.authentication.clone());
+        let mut request = self
+            .http
+            .request(method, url)
+            .headers(self.authentication.clone());
         if let Some(body) = body {
             request = request.json(body);
         }
         let reply = self.http.send(request).await?;
-        // Other programs spend the same allowance, and one call too many locks all of them out for five minutes.
+        // Other programs spend the same allowance, and one call too many locks all of them out for
+        // five minutes.
         if let Some(wait) = reply.header("ratelimit").and_then(wait_for_allowance) {
             self.rate_limiter.pause(wait);
         }
@@ -194,15 +235,25 @@ impl Client {
 }
 
 fn moved_listing() -> Error {
-    Error::new(ErrorKind::Unavailable, "Cloudflare's listing changed while it was being read")
+    Error::new(
+        ErrorKind::Unavailable,
+        "Cloudflare's listing changed while it was being read",
+    )
 }
 
 /// The result in a reply's envelope, and what it says of the listing that it is a page of.
 fn open<T: DeserializeOwned>(reply: &Reply) -> Result<(T, Paging), Failure> {
-    match reply.status.is_success().then(|| reply.json()).transpose()? {
-        Some(Envelope { success: true, result: Some(result), result_info }) => {
-            Ok((result, result_info.unwrap_or_default()))
-        }
+    match reply
+        .status
+        .is_success()
+        .then(|| reply.json())
+        .transpose()?
+    {
+        Some(Envelope {
+            success: true,
+            result: Some(result),
+            result_info,
+        }) => Ok((result, result_info.unwrap_or_default())),
         _ => Err(failure(reply)),
     }
 }
@@ -210,7 +261,11 @@ fn open<T: DeserializeOwned>(reply: &Reply) -> Result<(T, Paging), Failure> {
 /// Reads `"default";r=0;t=30`: no calls are left for 30 seconds.
 fn wait_for_allowance(header: &str) -> Option<Duration> {
     let waits = header.split(',').filter_map(|limit| {
-        let number = |key| limit.split(';').find_map(|part| part.trim().strip_prefix(key)?.parse::<u64>().ok());
+        let number = |key| {
+            limit
+                .split(';')
+                .find_map(|part| part.trim().strip_prefix(key)?.parse::<u64>().ok())
+        };
         number("t=").filter(|_| number("r=") == Some(0))
     });
     waits.max().map(Duration::from_secs)
@@ -218,20 +273,40 @@ fn wait_for_allowance(header: &str) -> Option<Duration> {
 
 fn failure(reply: &Reply) -> Failure {
     let Problems { errors } = reply.json().unwrap_or_default();
-    let problems: Vec<_> =
-        errors.iter().flat_map(|problem| std::iter::once(problem).chain(&problem.error_chain)).collect();
+    let problems: Vec<_> = errors
+        .iter()
+        .flat_map(|problem| std::iter::once(problem).chain(&problem.error_chain))
+        .collect();
     let codes: Vec<_> = problems.iter().map(|problem| problem.code).collect();
-    let words: Vec<_> = problems.iter().map(|problem| format!("{} ({})", problem.message, problem.code)).collect();
-    // Codes differ between products: 1001 is an unknown zone, but with status 401 a token without rights to tunnels.
-    // After a server error, whatever its code, a write may have landed.
+    let words: Vec<_> = problems
+        .iter()
+        .map(|problem| format!("{} ({})", problem.message, problem.code))
+        .collect();
+    // Codes differ between products: 1001 is an unknown zone, but with status 401 a token without
+    // rights to tunnels. After a server error, whatever its code, a write may have landed.
     let is_plain = matches!(reply.status.as_u16(), 401 | 429 | 500..);
-    let kind = codes.iter().find_map(|code| kind_of(*code)).filter(|_| !is_plain).unwrap_or(reply.kind());
-    let advice = if kind == ErrorKind::Credentials { "; check the token and its permissions" } else { "" };
+    let kind = codes
+        .iter()
+        .find_map(|code| kind_of(*code))
+        .filter(|_| !is_plain)
+        .unwrap_or(reply.kind());
+    let advice = if kind == ErrorKind::Credentials {
+        "; check the token and its permissions"
+    } else {
+        ""
+    };
     let error = match words.as_slice() {
         [] => reply.error(),
-        words => reply.error_saying(kind, &format!("Cloudflare says: {}{advice}", words.join(": "))),
+        words => reply.error_saying(
+            kind,
+            &format!("Cloudflare says: {}{advice}", words.join(": ")),
+        ),
     };
-    Failure { error, status: Some(reply.status.as_u16()), codes }
+    Failure {
+        error,
+        status: Some(reply.status.as_u16()),
+        codes,
+    }
 }
 
 fn kind_of(code: u32) -> Option<ErrorKind> {
@@ -253,6 +328,9 @@ mod tests {
     #[test]
     fn only_a_spent_allowance_asks_for_a_wait() {
         assert_eq!(wait_for_allowance(r#""default";r=50;t=30"#), None);
-        assert_eq!(wait_for_allowance(r#""burst";r=9;t=1, "default";r=0;t=30"#), Some(Duration::from_secs(30)));
+        assert_eq!(
+            wait_for_allowance(r#""burst";r=9;t=1, "default";r=0;t=30"#),
+            Some(Duration::from_secs(30))
+        );
     }
 }

@@ -15,10 +15,13 @@ use parking_lot::Mutex;
 use serde::de::IgnoredAny;
 use serde_json::json;
 pub use tunnel::{IngressRule, Tunnel, TunnelConfig, Tunnels};
-use zonewright_core::{AliasSupport, Capabilities, ChangeGroup, Claim, Name, RecordSet, RecordType};
+use zonewright_core::{
+    AliasSupport, Capabilities, ChangeGroup, Claim, Name, RecordSet, RecordType,
+};
 use zonewright_http::{HttpOptions, Method};
 use zonewright_provider::{
-    Error, ErrorKind, Provider, Receipt, Result, Snapshot, Version, Zone, ZoneDetails, ZoneSettings, async_trait,
+    Error, ErrorKind, Provider, Receipt, Result, Snapshot, Version, Zone, ZoneDetails,
+    ZoneSettings, async_trait,
 };
 
 use crate::batch::{Batch, Written};
@@ -83,7 +86,10 @@ impl Cloudflare {
     pub fn new(config: Config) -> Result<Self> {
         use RecordType::*;
         let capabilities = Capabilities {
-            types: vec![A, Aaaa, Cname, Txt, Mx, Srv, Ns, Ptr, Caa, Naptr, Ds, Sshfp, Tlsa, Https, Svcb, Dnskey],
+            types: vec![
+                A, Aaaa, Cname, Txt, Mx, Srv, Ns, Ptr, Caa, Naptr, Ds, Sshfp, Tlsa, Https, Svcb,
+                Dnskey,
+            ],
             alias: AliasSupport::Adjusted,
             flattens_apex_cname: true,
             atomic: true,
@@ -115,13 +121,22 @@ impl Cloudflare {
 
     /// `None` without an account id.
     pub fn tunnels(&self) -> Option<Tunnels> {
-        Some(Tunnels { client: self.client.clone(), account: self.account_id.clone()? })
+        Some(Tunnels {
+            client: self.client.clone(),
+            account: self.account_id.clone()?,
+        })
     }
 
     async fn sets(&self, zone: &Zone, name: Option<&Name>) -> Result<Vec<RecordSet>> {
         let query = Vec::from_iter(name.map(|name| ("name.exact", name.as_str())));
         Ok(record::into_sets(
-            self.client.list(&["zones", &zone.id, "dns_records"], &query, self.records_per_page).await?,
+            self.client
+                .list(
+                    &["zones", &zone.id, "dns_records"],
+                    &query,
+                    self.records_per_page,
+                )
+                .await?,
         ))
     }
 }
@@ -133,7 +148,11 @@ impl Provider for Cloudflare {
     }
 
     async fn list_zones(&self) -> Result<Vec<Zone>> {
-        if self.zone_ids.is_empty() { self.zones(None).await } else { self.zones_by_id().await }
+        if self.zone_ids.is_empty() {
+            self.zones(None).await
+        } else {
+            self.zones_by_id().await
+        }
     }
 
     async fn find_zones(&self, apex: &Name) -> Result<Vec<Zone>> {
@@ -144,7 +163,10 @@ impl Provider for Cloudflare {
         let mut sets = self.sets(zone, None).await?;
         let note = zones::creator_note(&zone.apex);
         sets.retain(|set| set.name != note);
-        Ok(Snapshot { sets, version: None })
+        Ok(Snapshot {
+            sets,
+            version: None,
+        })
     }
 
     async fn read_names(&self, zone: &Zone, names: &[Name]) -> Result<Vec<RecordSet>> {
@@ -160,32 +182,64 @@ impl Provider for Cloudflare {
         Ok(sets)
     }
 
-    async fn adjust(&self, zone: &Zone, claims: &[(Name, Claim)]) -> Result<Vec<Result<Claim, String>>> {
+    async fn adjust(
+        &self,
+        zone: &Zone,
+        claims: &[(Name, Claim)],
+    ) -> Result<Vec<Result<Claim, String>>> {
         let plan = self.plan(zone).await?;
         let adjust = |(name, claim): &(Name, Claim)| {
-            claim.iter().map(|set| settings::adjust(set, name, &zone.apex, plan, &self.defaults)).collect()
+            claim
+                .iter()
+                .map(|set| settings::adjust(set, name, &zone.apex, plan, &self.defaults))
+                .collect()
         };
         Ok(claims.iter().map(adjust).collect())
     }
 
-    async fn apply(&self, zone: &Zone, groups: &[ChangeGroup], _seen: Option<&Version>) -> Result<Receipt> {
+    async fn apply(
+        &self,
+        zone: &Zone,
+        groups: &[ChangeGroup],
+        _seen: Option<&Version>,
+    ) -> Result<Receipt> {
         let changes = || groups.iter().flat_map(ChangeGroup::in_order);
         // Cloudflare would put the zone's name after it.
-        if let Some(name) = changes().map(|change| &change.set().name).find(|name| !name.is_within(&zone.apex)) {
-            return Err(Error::new(ErrorKind::Refused, format!("{name} is not in the zone {}", zone.apex)));
+        if let Some(name) = changes()
+            .map(|change| &change.set().name)
+            .find(|name| !name.is_within(&zone.apex))
+        {
+            return Err(Error::new(
+                ErrorKind::Refused,
+                format!("{name} is not in the zone {}", zone.apex),
+            ));
         }
         let plan = self.plan(zone).await?;
         let batch = Batch::new(changes(), plan)?;
         if batch.operations() > plan.most_operations() {
-            let message = format!("the zone's plan allows changes to {} records at once", plan.most_operations());
+            let message = format!(
+                "the zone's plan allows changes to {} records at once",
+                plan.most_operations()
+            );
             return Err(Error::new(ErrorKind::Refused, message));
         }
         let path = ["zones", &zone.id, "dns_records", "batch"];
-        let written: Written = self.client.call(Method::POST, &path, Some(&json!(batch))).await?;
-        Ok(Receipt { stored: written.into_sets(), ..Receipt::default() })
+        let written: Written = self
+            .client
+            .call(Method::POST, &path, Some(&json!(batch)))
+            .await?;
+        Ok(Receipt {
+            stored: written.into_sets(),
+            ..Receipt::default()
+        })
     }
 
-    async fn create_zone(&self, apex: &Name, settings: &ZoneSettings, creator: &str) -> Result<Zone> {
+    async fn create_zone(
+        &self,
+        apex: &Name,
+        settings: &ZoneSettings,
+        creator: &str,
+    ) -> Result<Zone> {
         if !settings.networks.is_empty() {
             return Err(Error::unsupported("private zones"));
         }
@@ -197,7 +251,9 @@ impl Provider for Cloudflare {
     }
 
     async fn delete_zone(&self, zone: &Zone) -> Result<()> {
-        self.client.call::<IgnoredAny>(Method::DELETE, &["zones", &zone.id], None).await?;
+        self.client
+            .call::<IgnoredAny>(Method::DELETE, &["zones", &zone.id], None)
+            .await?;
         Ok(())
     }
 }

@@ -8,8 +8,8 @@ use zonewright_core::{Field, Name, Rdata, RecordSet, RecordType, Txt};
 
 use crate::settings::{AUTOMATIC_TTL, Settings};
 
-/// Marks a set whose records differ in their settings, or have a tag with a comma. No claim has it, so a set of ours is
-/// written again.
+/// Marks a set whose records differ in their settings, or have a tag with a comma. No claim has it,
+/// so a set of ours is written again.
 const UNEVEN: &str = "cloudflare/uneven";
 
 #[derive(Deserialize)]
@@ -35,7 +35,14 @@ fn data_keys(rtype: RecordType) -> &'static [&'static str] {
         RecordType::Ds => &["key_tag", "algorithm", "digest_type", "digest"],
         RecordType::Dnskey => &["flags", "protocol", "algorithm", "public_key"],
         RecordType::Https | RecordType::Svcb => &["priority", "target", "value"],
-        RecordType::Naptr => &["order", "preference", "flags", "service", "regex", "replacement"],
+        RecordType::Naptr => &[
+            "order",
+            "preference",
+            "flags",
+            "service",
+            "regex",
+            "replacement",
+        ],
         RecordType::Sshfp => &["algorithm", "type", "fingerprint"],
         RecordType::Tlsa => &["usage", "selector", "matching_type", "certificate"],
         _ => &[],
@@ -55,26 +62,36 @@ impl Record {
         let content = self.content.as_deref().unwrap_or_default();
         let word = |key: &&str| match (&self.data[key], rtype, *key) {
             (Value::String(text), RecordType::Caa, "value")
-            | (Value::String(text), RecordType::Naptr, "flags" | "service" | "regex") => Txt::new(text).to_string(),
+            | (Value::String(text), RecordType::Naptr, "flags" | "service" | "regex") => {
+                Txt::new(text).to_string()
+            }
             (Value::String(text), ..) => text.clone(),
             (Value::Null, ..) => String::new(),
             (number, ..) => number.to_string(),
         };
         let text = match (data_keys(rtype), self.priority) {
-            (keys @ [_, ..], _) if self.data.is_object() => keys.iter().map(word).collect::<Vec<_>>().join(" "),
-            (_, Some(priority)) if matches!(rtype, RecordType::Mx | RecordType::Srv) => format!("{priority} {content}"),
+            (keys @ [_, ..], _) if self.data.is_object() => {
+                keys.iter().map(word).collect::<Vec<_>>().join(" ")
+            }
+            (_, Some(priority)) if matches!(rtype, RecordType::Mx | RecordType::Srv) => {
+                format!("{priority} {content}")
+            }
             _ => content.into(),
         };
         Rdata::from_stored(rtype, &text)
     }
 }
 
-/// Gathers records into sets. A set's token has a word of record ids for each value, in the order of the values.
+/// Gathers records into sets. A set's token has a word of record ids for each value, in the order
+/// of the values.
 pub fn into_sets(records: impl IntoIterator<Item = Record>) -> Vec<RecordSet> {
     let mut groups: BTreeMap<_, Vec<Record>> = BTreeMap::new();
     for record in records {
         groups
-            .entry((Name::from_stored(&record.name), RecordType::from_stored(&record.r#type)))
+            .entry((
+                Name::from_stored(&record.name),
+                RecordType::from_stored(&record.r#type),
+            ))
             .or_default()
             .push(record);
     }
@@ -84,22 +101,39 @@ pub fn into_sets(records: impl IntoIterator<Item = Record>) -> Vec<RecordSet> {
         for record in &records {
             ids.entry(record.value(rtype)).or_default().push(&record.id);
         }
-        let token = ids.values().map(|ids| ids.join("+")).collect::<Vec<_>>().join(" ");
+        let token = ids
+            .values()
+            .map(|ids| ids.join("+"))
+            .collect::<Vec<_>>()
+            .join(" ");
         let (ttl, settings) = records.first().map(|first| (first.ttl, first.settings()))?;
         let mut properties = settings.properties();
         let is_unlistable = settings.tags.iter().any(|tag| tag.contains(','));
-        if is_unlistable || records.iter().any(|record| record.ttl != ttl || record.settings() != settings) {
+        if is_unlistable
+            || records
+                .iter()
+                .any(|record| record.ttl != ttl || record.settings() != settings)
+        {
             properties = properties.with(UNEVEN, "true");
         }
-        Some(RecordSet { properties, token: Some(token.into()), ..RecordSet::new(name, rtype, ttl, ids.into_keys()) })
+        Some(RecordSet {
+            properties,
+            token: Some(token.into()),
+            ..RecordSet::new(name, rtype, ttl, ids.into_keys())
+        })
     });
     sets.collect()
 }
 
-/// Each record of a stored set, as its value and its id; `None` unless the set came from Cloudflare.
+/// Each record of a stored set, as its value and its id; `None` unless the set came from
+/// Cloudflare.
 pub fn ids(set: &RecordSet) -> Option<Vec<(&Rdata, &str)>> {
     let words: Vec<_> = set.token.as_deref()?.split(' ').collect();
-    let records = set.values.iter().zip(&words).flat_map(|(value, word)| word.split('+').map(move |id| (value, id)));
+    let records = set
+        .values
+        .iter()
+        .zip(&words)
+        .flat_map(|(value, word)| word.split('+').map(move |id| (value, id)));
     (words.len() == set.values.len()).then(|| records.collect())
 }
 
@@ -120,8 +154,12 @@ pub fn body(set: &RecordSet, value: &Rdata, settings: &Settings) -> Value {
         }
         (_, _, []) => body["content"] = json!(value),
         (_, fields, keys) => {
-            body["data"] =
-                keys.iter().map(|key| (*key).into()).zip(fields.iter().map(field)).collect::<Map<_, _>>().into();
+            body["data"] = keys
+                .iter()
+                .map(|key| (*key).into())
+                .zip(fields.iter().map(field))
+                .collect::<Map<_, _>>()
+                .into();
         }
     }
     body
@@ -131,14 +169,18 @@ fn field(field: &Field) -> Value {
     match field {
         Field::Name(name) => json!(name),
         Field::Text(bytes) | Field::Tail(bytes) => String::from_utf8_lossy(bytes).into(),
-        other => other.number().map_or_else(|| other.to_string().into(), Value::from),
+        other => other
+            .number()
+            .map_or_else(|| other.to_string().into(), Value::from),
     }
 }
 
 /// Whether the value survives as JSON text, and reads back as itself.
 pub fn can_hold(value: &Rdata) -> bool {
     value.fields().iter().all(|field| match field {
-        Field::Text(bytes) | Field::Tail(bytes) => bytes.len() <= 255 && str::from_utf8(bytes).is_ok(),
+        Field::Text(bytes) | Field::Tail(bytes) => {
+            bytes.len() <= 255 && str::from_utf8(bytes).is_ok()
+        }
         _ => true,
     })
 }

@@ -30,7 +30,11 @@ impl Plan {
     }
 
     pub fn nearest_ttl(self, ttl: u32) -> u32 {
-        if ttl == AUTOMATIC_TTL { ttl } else { ttl.clamp(if self == Self::Enterprise { 30 } else { 60 }, 86_400) }
+        if ttl == AUTOMATIC_TTL {
+            ttl
+        } else {
+            ttl.clamp(if self == Self::Enterprise { 30 } else { 60 }, 86_400)
+        }
     }
 }
 
@@ -51,9 +55,21 @@ pub fn creator_note(apex: &Name) -> Name {
 
 impl Cloudflare {
     pub(crate) async fn zones(&self, name: Option<&Name>) -> Result<Vec<Zone>> {
-        let filters = [("name", name.map(Name::as_str)), ("account.id", self.account_id.as_deref())];
-        let query: Vec<_> = filters.into_iter().filter_map(|(key, value)| Some((key, value?))).collect();
-        Ok(self.client.list(&["zones"], &query, 50).await?.iter().map(|listed| self.remember(listed)).collect())
+        let filters = [
+            ("name", name.map(Name::as_str)),
+            ("account.id", self.account_id.as_deref()),
+        ];
+        let query: Vec<_> = filters
+            .into_iter()
+            .filter_map(|(key, value)| Some((key, value?)))
+            .collect();
+        Ok(self
+            .client
+            .list(&["zones"], &query, 50)
+            .await?
+            .iter()
+            .map(|listed| self.remember(listed))
+            .collect())
     }
 
     /// Without a listing, which a token for single zones may not be allowed.
@@ -72,11 +88,18 @@ impl Cloudflare {
             Some(_) => Plan::Paid,
         };
         self.plans.lock().insert(listed.id.clone(), plan);
-        Zone { id: listed.id.clone(), apex: Name::from_stored(&listed.name), private: false }
+        Zone {
+            id: listed.id.clone(),
+            apex: Name::from_stored(&listed.name),
+            private: false,
+        }
     }
 
     async fn look_up(&self, zone: &Zone) -> Result<Listed> {
-        let listed = self.client.call(Method::GET, &["zones", &zone.id], None).await?;
+        let listed = self
+            .client
+            .call(Method::GET, &["zones", &zone.id], None)
+            .await?;
         self.remember(&listed);
         Ok(listed)
     }
@@ -85,49 +108,95 @@ impl Cloudflare {
         if !self.plans.lock().contains_key(&zone.id) {
             self.look_up(zone).await?;
         }
-        Ok(self.plans.lock().get(&zone.id).copied().unwrap_or(Plan::Free))
+        Ok(self
+            .plans
+            .lock()
+            .get(&zone.id)
+            .copied()
+            .unwrap_or(Plan::Free))
     }
 
     pub(crate) async fn describe(&self, zone: &Zone) -> Result<ZoneDetails> {
         let listed = self.look_up(zone).await?;
-        let name_servers: Vec<_> = listed.name_servers.iter().flatten().map(|name| Name::from_stored(name)).collect();
+        let name_servers: Vec<_> = listed
+            .name_servers
+            .iter()
+            .flatten()
+            .map(|name| Name::from_stored(name))
+            .collect();
         // Zones of the other types are not delegated to Cloudflare.
         let details = match listed.r#type.as_deref() {
             None | Some("full") => ZoneDetails::served_by(zone, name_servers)?,
-            Some(_) => ZoneDetails { name_servers, ..ZoneDetails::default() },
+            Some(_) => ZoneDetails {
+                name_servers,
+                ..ZoneDetails::default()
+            },
         };
         let notes = self.sets(zone, Some(&creator_note(&zone.apex))).await?;
-        let creator = notes.iter().flat_map(|set| set.values.iter()).find_map(Rdata::txt).map(Txt::content);
+        let creator = notes
+            .iter()
+            .flat_map(|set| set.values.iter())
+            .find_map(Rdata::txt)
+            .map(Txt::content);
         Ok(ZoneDetails { creator, ..details })
     }
 
     /// An account takes each name once, so no repeat can make a second zone.
     ///
-    /// A zone that was there before gets no note. Lost replies are ridden out here, while that is still known.
+    /// A zone that was there before gets no note. Lost replies are ridden out here, while that is
+    /// still known.
     pub(crate) async fn create(&self, apex: &Name, creator: &str) -> Result<Zone> {
-        let no_account = || Error::new(ErrorKind::Refused, "to create Cloudflare zones, set the provider's accountID");
-        let body =
-            json!({"name": apex, "type": "full", "account": {"id": self.account_id.as_ref().ok_or_else(no_account)?}});
+        let no_account = || {
+            Error::new(
+                ErrorKind::Refused,
+                "to create Cloudflare zones, set the provider's accountID",
+            )
+        };
+        let body = json!({"name": apex, "type": "full", "account": {"id": self.account_id.as_ref().ok_or_else(no_account)?}});
         if let Some(zone) = self.zones(Some(apex)).await?.pop() {
             return Ok(zone);
         }
-        let zone = match self.client.call(Method::POST, &["zones"], Some(&body)).await {
+        let zone = match self
+            .client
+            .call(Method::POST, &["zones"], Some(&body))
+            .await
+        {
             Ok(listed) => self.remember(&listed),
             Err(failure) if failure.error.kind == ErrorKind::Unavailable => {
                 let found = with_retries(|| self.zones(Some(apex))).await;
-                found.ok().and_then(|mut zones| zones.pop()).ok_or(failure.error)?
+                found
+                    .ok()
+                    .and_then(|mut zones| zones.pop())
+                    .ok_or(failure.error)?
             }
             Err(failure) if failure.codes.contains(&ZONE_EXISTS) => {
-                let why = format!("{apex} exists at Cloudflare, but the token does not see it; add it to the token");
-                return self.zones(Some(apex)).await?.pop().ok_or_else(|| Error::new(ErrorKind::Credentials, why));
+                let why = format!(
+                    "{apex} exists at Cloudflare, but the token does not see it; add it to the token"
+                );
+                return self
+                    .zones(Some(apex))
+                    .await?
+                    .pop()
+                    .ok_or_else(|| Error::new(ErrorKind::Credentials, why));
             }
             Err(failure) => return Err(failure.error),
         };
-        let note = RecordSet::new(creator_note(apex), RecordType::Txt, AUTOMATIC_TTL, [Rdata::Txt(Txt::new(creator))]);
-        let groups = [ChangeGroup::new(note.name.clone(), vec![Change::Create(note)])];
+        let note = RecordSet::new(
+            creator_note(apex),
+            RecordType::Txt,
+            AUTOMATIC_TTL,
+            [Rdata::Txt(Txt::new(creator))],
+        );
+        let groups = [ChangeGroup::new(
+            note.name.clone(),
+            vec![Change::Create(note)],
+        )];
         match with_retries(|| self.apply(&zone, &groups, None)).await {
             // The zone has been made, so this must not pass for a refusal to make it.
-            Err(error) if error.kind != ErrorKind::Stale => Err(Error { kind: ErrorKind::Unavailable, ..error }),
+            Err(error) if error.kind != ErrorKind::Stale => Err(Error {
+                kind: ErrorKind::Unavailable,
+                ..error
+            }),
             _ => Ok(zone),
         }
     }

@@ -73,11 +73,15 @@ pub(super) struct Response {
 }
 
 fn number<'de, D: Deserializer<'de>>(deserializer: D) -> Result<u64, D::Error> {
-    String::deserialize(deserializer)?.parse().map_err(D::Error::custom)
+    String::deserialize(deserializer)?
+        .parse()
+        .map_err(D::Error::custom)
 }
 
 fn bytes<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<u8>, D::Error> {
-    BASE64.decode(String::deserialize(deserializer)?.as_bytes()).map_err(D::Error::custom)
+    BASE64
+        .decode(String::deserialize(deserializer)?.as_bytes())
+        .map_err(D::Error::custom)
 }
 
 pub(super) fn encode(bytes: impl AsRef<[u8]>) -> String {
@@ -94,15 +98,41 @@ pub(super) struct Client {
 }
 
 impl Client {
-    pub fn new(Config { urls, user, tls, egress, .. }: Config) -> Result<Self> {
-        let urls: Vec<_> = urls.iter().map(|url| zonewright_http::parse_url(url)).collect::<Result<_>>()?;
-        let http = Http::new(HttpOptions { timeout: TIMEOUT, tls, egress, ..HttpOptions::default() })?;
-        Ok(Self { http, urls, preferred: 0.into(), user, token: Mutex::default() })
+    pub fn new(
+        Config {
+            urls,
+            user,
+            tls,
+            egress,
+            ..
+        }: Config,
+    ) -> Result<Self> {
+        let urls: Vec<_> = urls
+            .iter()
+            .map(|url| zonewright_http::parse_url(url))
+            .collect::<Result<_>>()?;
+        let http = Http::new(HttpOptions {
+            timeout: TIMEOUT,
+            tls,
+            egress,
+            ..HttpOptions::default()
+        })?;
+        Ok(Self {
+            http,
+            urls,
+            preferred: 0.into(),
+            user,
+            token: Mutex::default(),
+        })
     }
 
-    /// Asks only the member that last answered. If it is silent the write may land, whatever another would say to it.
+    /// Asks only the member that last answered. If it is silent the write may land, whatever
+    /// another would say to it.
     pub async fn write(&self, body: &Value) -> Result<Transaction> {
-        let member = self.urls.get(self.preferred.load(Ordering::Relaxed)).ok_or_else(no_url)?;
+        let member = self
+            .urls
+            .get(self.preferred.load(Ordering::Relaxed))
+            .ok_or_else(no_url)?;
         self.call_member(member, "txn", body).await
     }
 
@@ -115,17 +145,30 @@ impl Client {
                 Err(error) if error.kind == ErrorKind::Unavailable => failure = error,
                 outcome => return outcome,
             }
-            self.preferred.store((index + 1) % self.urls.len(), Ordering::Relaxed);
+            self.preferred
+                .store((index + 1) % self.urls.len(), Ordering::Relaxed);
         }
         Err(failure)
     }
 
-    async fn call_member<T: DeserializeOwned>(&self, member: &Url, verb: &str, body: &Value) -> Result<T> {
+    async fn call_member<T: DeserializeOwned>(
+        &self,
+        member: &Url,
+        verb: &str,
+        body: &Value,
+    ) -> Result<T> {
         let send = || {
-            let request =
-                self.http.request(Method::POST, zonewright_http::url_below(member, &["v3", "kv", verb])).json(body);
+            let request = self
+                .http
+                .request(
+                    Method::POST,
+                    zonewright_http::url_below(member, &["v3", "kv", verb]),
+                )
+                .json(body);
             self.http
-                .send(self.token.lock().iter().fold(request, |request, token| request.header(AUTHORIZATION, token)))
+                .send(self.token.lock().iter().fold(request, |request, token| {
+                    request.header(AUTHORIZATION, token)
+                }))
         };
         let mut reply = send().await?;
         // Tokens run out, and each member has its own.
@@ -133,7 +176,11 @@ impl Client {
             self.log_in(member, user).await?;
             reply = send().await?;
         }
-        if reply.status.is_success() { reply.json() } else { Err(failure(&reply)) }
+        if reply.status.is_success() {
+            reply.json()
+        } else {
+            Err(failure(&reply))
+        }
     }
 
     async fn log_in(&self, member: &Url, user: &User) -> Result<()> {
@@ -143,8 +190,10 @@ impl Client {
         }
 
         *self.token.lock() = None;
-        let request =
-            self.http.request(Method::POST, zonewright_http::url_below(member, &["v3", "auth", "authenticate"]));
+        let request = self.http.request(
+            Method::POST,
+            zonewright_http::url_below(member, &["v3", "auth", "authenticate"]),
+        );
         let login = json!({"name": user.name, "password": user.password.expose_secret()});
         let reply = self.http.send(request.json(&login)).await?;
         let token = match problem(&reply).code {
@@ -152,7 +201,10 @@ impl Client {
             // Authentication has been turned off.
             code::FAILED_PRECONDITION => return Ok(()),
             code::INVALID_ARGUMENT => {
-                return Err(Error::new(ErrorKind::Credentials, "etcd refuses the user name or password"));
+                return Err(Error::new(
+                    ErrorKind::Credentials,
+                    "etcd refuses the user name or password",
+                ));
             }
             _ => return Err(failure(&reply)),
         };
@@ -166,13 +218,19 @@ fn no_url() -> Error {
 }
 
 fn problem(reply: &Reply) -> Problem {
-    if reply.status.is_success() { Problem::default() } else { reply.json().unwrap_or_default() }
+    if reply.status.is_success() {
+        Problem::default()
+    } else {
+        reply.json().unwrap_or_default()
+    }
 }
 
 fn wants_login(reply: &Reply) -> bool {
     let Problem { code, message } = problem(reply);
     code == code::UNAUTHENTICATED
-        || ["user name is empty", "auth store is old", "auth: "].iter().any(|words| message.contains(words))
+        || ["user name is empty", "auth store is old", "auth: "]
+            .iter()
+            .any(|words| message.contains(words))
 }
 
 fn failure(reply: &Reply) -> Error {
@@ -182,7 +240,12 @@ fn failure(reply: &Reply) -> Error {
         code::PERMISSION_DENIED => ErrorKind::Credentials,
         code::INVALID_ARGUMENT => ErrorKind::Refused,
         0 if reply.kind() != ErrorKind::Refused => return reply.error(),
-        0 => return Error { kind: ErrorKind::Unavailable, ..reply.error() },
+        0 => {
+            return Error {
+                kind: ErrorKind::Unavailable,
+                ..reply.error()
+            };
+        }
         _ => ErrorKind::Unavailable,
     };
     reply.error_saying(kind, &message)

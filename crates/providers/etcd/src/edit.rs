@@ -3,7 +3,9 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use zonewright_core::Name;
-use zonewright_core::{Change, ChangeGroup, Properties, Rdata, RecordSet, RecordType, Txt, Values, WantedSet};
+use zonewright_core::{
+    Change, ChangeGroup, Properties, Rdata, RecordSet, RecordType, Txt, Values, WantedSet,
+};
 use zonewright_provider::{Error, ErrorKind, Result};
 
 use super::layout::{Entry, GROUP, Layout, field_of, is_reverse};
@@ -26,24 +28,45 @@ pub(super) fn adjusted(name: &Name, set: &WantedSet) -> Result<WantedSet, String
         RecordType::Ptr if !is_reverse(name) => {
             return Err("CoreDNS has a PTR only below in-addr.arpa and ip6.arpa".into());
         }
-        RecordType::Cname if is_reverse(name) => return Err("CoreDNS would answer this CNAME as a PTR".into()),
+        RecordType::Cname if is_reverse(name) => {
+            return Err("CoreDNS would answer this CNAME as a PTR".into());
+        }
         _ => {}
     }
     // A PTR has one key, which holds one name.
-    let kept = if set.rtype == RecordType::Ptr && set.pooled { 1 } else { usize::MAX };
-    let values: Values = set.values.iter().take(kept).map(storable).collect::<Result<_, _>>()?;
+    let kept = if set.rtype == RecordType::Ptr && set.pooled {
+        1
+    } else {
+        usize::MAX
+    };
+    let values: Values = set
+        .values
+        .iter()
+        .take(kept)
+        .map(storable)
+        .collect::<Result<_, _>>()?;
     if set.rtype == RecordType::Ptr && values.len() > 1 {
         return Err("CoreDNS keeps one PTR value at a name; remove the others".into());
     }
-    let group = set.properties.get(GROUP).filter(|group| !group.is_empty() && set.rtype != RecordType::Txt);
+    let group = set
+        .properties
+        .get(GROUP)
+        .filter(|group| !group.is_empty() && set.rtype != RecordType::Txt);
     let properties = Properties::from_iter(group.map(|group| (GROUP, group)));
     // A stored 0 means CoreDNS's default.
-    Ok(WantedSet { ttl: set.ttl.map(|ttl| ttl.max(1)), values, properties, ..set.clone() })
+    Ok(WantedSet {
+        ttl: set.ttl.map(|ttl| ttl.max(1)),
+        values,
+        properties,
+        ..set.clone()
+    })
 }
 
 /// CoreDNS keeps one string, splits it by itself, and takes a backslash in it for an escape.
 fn storable(value: &Rdata) -> Result<Rdata, String> {
-    let Rdata::Txt(txt) = value else { return Ok(value.clone()) };
+    let Rdata::Txt(txt) = value else {
+        return Ok(value.clone());
+    };
     match String::from_utf8(txt.strings().collect::<Vec<_>>().concat()) {
         Ok(text) if !text.is_empty() && !text.contains('\\') && !text.trim_start().starts_with('"') => {
             Ok(Rdata::Txt(Txt::new(text)))
@@ -53,22 +76,40 @@ fn storable(value: &Rdata) -> Result<Rdata, String> {
 }
 
 /// The entries once the groups are applied. Those left empty are to be deleted.
-pub(super) fn edited(layout: &Layout, found: &StoredKeys, groups: &[ChangeGroup]) -> Result<BTreeMap<String, Entry>> {
+pub(super) fn edited(
+    layout: &Layout,
+    found: &StoredKeys,
+    groups: &[ChangeGroup],
+) -> Result<BTreeMap<String, Entry>> {
     let mut entries = found.entries.clone();
     for change in sets::changes(groups) {
         let set = change.set();
         // Our own values may still be taken away from beside such a key.
-        let adds_or_meets = |other: &&RecordSet| change.after().is_some() || other.rtype == set.rtype;
-        if let Some(other) = found.unreadable.iter().filter(adds_or_meets).find(|other| other.name == set.name) {
+        let adds_or_meets =
+            |other: &&RecordSet| change.after().is_some() || other.rtype == set.rtype;
+        if let Some(other) = found
+            .unreadable
+            .iter()
+            .filter(adds_or_meets)
+            .find(|other| other.name == set.name)
+        {
             let keys: Vec<_> = other.values.iter().map(Rdata::to_string).collect();
-            return Err(sets::refusal(set, format!("{}; mend or delete it", keys.join(", "))));
+            return Err(sets::refusal(
+                set,
+                format!("{}; mend or delete it", keys.join(", ")),
+            ));
         }
         let stored: Values = entries
             .values()
             .filter(|entry| entry.name == set.name)
             .filter_map(|entry| entry.value(set.rtype))
             .collect();
-        if stored != change.before().map(|old| old.values.clone()).unwrap_or_default() {
+        if stored
+            != change
+                .before()
+                .map(|old| old.values.clone())
+                .unwrap_or_default()
+        {
             return Err(Error::new(
                 ErrorKind::Stale,
                 format!("{} {} has changed since it was read", set.name, set.rtype),
@@ -77,9 +118,20 @@ pub(super) fn edited(layout: &Layout, found: &StoredKeys, groups: &[ChangeGroup]
         remove_old_values(&mut entries, change);
     }
     for group in groups {
-        let marks = group.mark.iter().chain(&group.unmark).map(|change| (change, true));
-        for (change, is_mark) in group.records.iter().map(|change| (change, false)).chain(marks) {
-            change.after().map_or(Ok(()), |new| write(layout, found, &mut entries, new, is_mark))?;
+        let marks = group
+            .mark
+            .iter()
+            .chain(&group.unmark)
+            .map(|change| (change, true));
+        for (change, is_mark) in group
+            .records
+            .iter()
+            .map(|change| (change, false))
+            .chain(marks)
+        {
+            change.after().map_or(Ok(()), |new| {
+                write(layout, found, &mut entries, new, is_mark)
+            })?;
         }
     }
     Ok(entries)
@@ -88,7 +140,11 @@ pub(super) fn edited(layout: &Layout, found: &StoredKeys, groups: &[ChangeGroup]
 fn remove_old_values(entries: &mut BTreeMap<String, Entry>, change: &Change) {
     let RecordSet { name, rtype, .. } = change.set();
     for entry in entries.values_mut().filter(|entry| entry.name == *name) {
-        if entry.value(*rtype).is_some_and(|value| change.after().is_none_or(|new| !new.values.contains(&value))) {
+        if entry.value(*rtype).is_some_and(|value| {
+            change
+                .after()
+                .is_none_or(|new| !new.values.contains(&value))
+        }) {
             entry.fields.remove(field_of(*rtype));
         }
     }
@@ -102,13 +158,19 @@ fn write(
     is_mark: bool,
 ) -> Result<()> {
     let field = field_of(new.rtype);
-    let held: Values =
-        entries.values().filter(|entry| entry.name == new.name).filter_map(|entry| entry.value(new.rtype)).collect();
+    let held: Values = entries
+        .values()
+        .filter(|entry| entry.name == new.name)
+        .filter_map(|entry| entry.value(new.rtype))
+        .collect();
     for value in new.values.without(&held).iter() {
-        // CoreDNS looks for a PTR at the name's own path, and ExternalDNS puts the text of such names there too.
+        // CoreDNS looks for a PTR at the name's own path, and ExternalDNS puts the text of such
+        // names there too.
         let own_path = layout.path(&new.name);
         let is_free = !found.passed_over.contains(own_path.as_bytes())
-            && entries.get(&own_path).is_none_or(|entry| entry.name == new.name && entry.text_of(field).is_none());
+            && entries
+                .get(&own_path)
+                .is_none_or(|entry| entry.name == new.name && entry.text_of(field).is_none());
         if new.rtype == RecordType::Ptr && !is_free {
             return Err(sets::refusal(new, format!("its key {own_path} is taken")));
         }
@@ -121,7 +183,10 @@ fn write(
         };
         entries.entry(key).or_insert(blank).set(field, Some(text));
     }
-    for entry in entries.values_mut().filter(|entry| entry.name == new.name && entry.value(new.rtype).is_some()) {
+    for entry in entries
+        .values_mut()
+        .filter(|entry| entry.name == new.name && entry.value(new.rtype).is_some())
+    {
         // In a key that holds both, the TTL and the group are the host's.
         if new.rtype != RecordType::Txt {
             entry.set("group", new.properties.get(GROUP));

@@ -11,10 +11,13 @@ use secrecy::SecretString;
 use serde::Deserialize;
 use serde_json::json;
 use zonewright_core::routing::SteeringSupport;
-use zonewright_core::{AliasSupport, Capabilities, Change, ChangeGroup, Claim, Name, RecordSet, RecordType};
+use zonewright_core::{
+    AliasSupport, Capabilities, Change, ChangeGroup, Claim, Name, RecordSet, RecordType,
+};
 use zonewright_http::{HttpOptions, Method, with_retries};
 use zonewright_provider::{
-    Drift, Error, ErrorKind, Provider, Receipt, Result, Snapshot, Version, Zone, ZoneDetails, ZoneSettings, async_trait,
+    Drift, Error, ErrorKind, Provider, Receipt, Result, Snapshot, Version, Zone, ZoneDetails,
+    ZoneSettings, async_trait,
 };
 
 use crate::client::Client;
@@ -27,15 +30,16 @@ const READ_TRIES: usize = 3;
 pub enum Credentials {
     /// The text of a key file of type `service_account`.
     ServiceAccountKey(SecretString),
-    /// The process's Application Default Credentials: `GOOGLE_APPLICATION_CREDENTIALS`, gcloud's, or the metadata
-    /// server's (workload identity). Never for a tenant.
+    /// The process's Application Default Credentials: `GOOGLE_APPLICATION_CREDENTIALS`, gcloud's,
+    /// or the metadata server's (workload identity). Never for a tenant.
     Ambient,
 }
 
 #[derive(Clone, Debug)]
 pub struct Config {
     pub credentials: Credentials,
-    /// Default: the key's; for ambient credentials `GOOGLE_CLOUD_PROJECT`, or the one that the process runs in.
+    /// Default: the key's; for ambient credentials `GOOGLE_CLOUD_PROJECT`, or the one that the
+    /// process runs in.
     pub project: Option<String>,
     pub endpoint: Option<String>,
     pub http: HttpOptions,
@@ -97,7 +101,11 @@ impl Applied {
     }
 
     fn follows(&self, seen: &Version) -> bool {
-        seen.0.parse::<u64>().ok().and_then(|seen| seen.checked_add(1)).is_some_and(|next| self.id.parse() == Ok(next))
+        seen.0
+            .parse::<u64>()
+            .ok()
+            .and_then(|seen| seen.checked_add(1))
+            .is_some_and(|next| self.id.parse() == Ok(next))
     }
 }
 
@@ -105,13 +113,20 @@ impl Google {
     pub fn new(config: Config) -> Result<Self> {
         use RecordType::*;
         let capabilities = Capabilities {
-            types: vec![A, Aaaa, Cname, Alias, Txt, Mx, Srv, Ns, Ptr, Caa, Naptr, Ds, Sshfp, Tlsa, Https, Svcb, Dnskey],
+            types: vec![
+                A, Aaaa, Cname, Alias, Txt, Mx, Srv, Ns, Ptr, Caa, Naptr, Ds, Sshfp, Tlsa, Https,
+                Svcb, Dnskey,
+            ],
             alias: AliasSupport::Adjusted,
             atomic: true,
             compare_and_swap: true,
             reads_names: true,
             adjusts: true,
-            steering: SteeringSupport { weights: true, regions: true, ..SteeringSupport::default() },
+            steering: SteeringSupport {
+                weights: true,
+                regions: true,
+                ..SteeringSupport::default()
+            },
             star_inside_label: true,
             creates_zones: true,
             max_changes: config.batch_size.clamp(1, 1000),
@@ -122,19 +137,34 @@ impl Google {
             deadline: Duration::from_secs(120),
             ..Capabilities::basic()
         };
-        Ok(Self { client: Client::new(&config)?, capabilities, zone_ids: config.zone_ids, private: config.private })
+        Ok(Self {
+            client: Client::new(&config)?,
+            capabilities,
+            zone_ids: config.zone_ids,
+            private: config.private,
+        })
     }
 
     async fn pages_of_sets(&self, zone: &Zone, query: &[(&str, &str)]) -> Result<Vec<Vec<Set>>> {
-        self.client.list(&[&zone.id, "rrsets"], query, |page: SetPage| (vec![page.rrsets], page.next_page_token)).await
+        self.client
+            .list(&[&zone.id, "rrsets"], query, |page: SetPage| {
+                (vec![page.rrsets], page.next_page_token)
+            })
+            .await
     }
 
     /// The id of the latest change.
     async fn version(&self, zone: &Zone) -> Result<Version> {
-        let query =
-            [("sortBy", "changeSequence"), ("sortOrder", "descending"), ("maxResults", "1"), ("fields", "changes(id)")];
+        let query = [
+            ("sortBy", "changeSequence"),
+            ("sortOrder", "descending"),
+            ("maxResults", "1"),
+            ("fields", "changes(id)"),
+        ];
         let ChangePage { mut changes } = self.client.get(&[&zone.id, "changes"], &query).await?;
-        Ok(Version(changes.pop().map(|change| change.id).unwrap_or_default()))
+        Ok(Version(
+            changes.pop().map(|change| change.id).unwrap_or_default(),
+        ))
     }
 }
 
@@ -164,17 +194,27 @@ impl Provider for Google {
         for _ in 0..READ_TRIES {
             let version = if_permitted(self.version(zone).await)?;
             let pages = self.pages_of_sets(zone, &[]).await?;
-            // Pages are no snapshot, so a change between two of them could hide a set that it did not touch.
-            if pages.len() > 1 && version.is_some() && version != Some(with_retries(|| self.version(zone)).await?) {
+            // Pages are no snapshot, so a change between two of them could hide a set that it did
+            // not touch.
+            if pages.len() > 1
+                && version.is_some()
+                && version != Some(with_retries(|| self.version(zone)).await?)
+            {
                 continue;
             }
             let sets = sets::read_all(&Vec::from_iter(pages.into_iter().flatten()));
             if sets.is_empty() {
-                return Err(Error::new(ErrorKind::Unavailable, "Cloud DNS lists the zone without even its SOA"));
+                return Err(Error::new(
+                    ErrorKind::Unavailable,
+                    "Cloud DNS lists the zone without even its SOA",
+                ));
             }
             return Ok(Snapshot { sets, version });
         }
-        Err(Error::new(ErrorKind::Unavailable, "Cloud DNS's listing changed while it was being read"))
+        Err(Error::new(
+            ErrorKind::Unavailable,
+            "Cloud DNS's listing changed while it was being read",
+        ))
     }
 
     async fn read_names(&self, zone: &Zone, names: &[Name]) -> Result<Vec<RecordSet>> {
@@ -188,37 +228,71 @@ impl Provider for Google {
     }
 
     async fn probe(&self, zone: &Zone, since: &Version) -> Result<Drift> {
-        Ok(if self.version(zone).await? == *since { Drift::None } else { Drift::Unknown })
+        Ok(if self.version(zone).await? == *since {
+            Drift::None
+        } else {
+            Drift::Unknown
+        })
     }
 
-    async fn adjust(&self, zone: &Zone, claims: &[(Name, Claim)]) -> Result<Vec<Result<Claim, String>>> {
-        Ok(claims.iter().map(|(name, claim)| claim.iter().map(|set| sets::adjust(set, name, zone)).collect()).collect())
+    async fn adjust(
+        &self,
+        zone: &Zone,
+        claims: &[(Name, Claim)],
+    ) -> Result<Vec<Result<Claim, String>>> {
+        Ok(claims
+            .iter()
+            .map(|(name, claim)| {
+                claim
+                    .iter()
+                    .map(|set| sets::adjust(set, name, zone))
+                    .collect()
+            })
+            .collect())
     }
 
-    async fn apply(&self, zone: &Zone, groups: &[ChangeGroup], seen: Option<&Version>) -> Result<Receipt> {
+    async fn apply(
+        &self,
+        zone: &Zone,
+        groups: &[ChangeGroup],
+        seen: Option<&Version>,
+    ) -> Result<Receipt> {
         let changes = || groups.iter().flat_map(ChangeGroup::in_order);
         let body = json!({
             "deletions": changes().filter_map(Change::before).map(sets::as_stored).collect::<Result<Vec<_>>>()?,
             "additions": changes().filter_map(Change::after).map(Set::new).collect::<Result<Vec<_>>>()?,
         });
-        let applied: Applied =
-            self.client.call(Method::POST, &[&zone.id, "changes"], &[], Some(&body)).await?.json()?;
+        let applied: Applied = self
+            .client
+            .call(Method::POST, &[&zone.id, "changes"], &[], Some(&body))
+            .await?
+            .json()?;
         let mut stored = sets::read_all(&applied.additions);
         // Cloud DNS may add a new SOA of its own accord.
         stored.retain(|set| set.rtype != RecordType::Soa);
         Ok(Receipt {
-            version: seen.filter(|seen| applied.follows(seen)).map(|_| Version(applied.id.clone())),
+            version: seen
+                .filter(|seen| applied.follows(seen))
+                .map(|_| Version(applied.id.clone())),
             stored,
             pending: (!applied.is_done()).then_some(applied.id),
         })
     }
 
     async fn is_in_sync(&self, zone: &Zone, pending: &str) -> Result<bool> {
-        let change = self.client.get::<Applied>(&[&zone.id, "changes", pending], &[("fields", "id,status")]).await;
+        let change = self
+            .client
+            .get::<Applied>(&[&zone.id, "changes", pending], &[("fields", "id,status")])
+            .await;
         Ok(if_permitted(change)?.is_none_or(|change| change.is_done()))
     }
 
-    async fn create_zone(&self, apex: &Name, settings: &ZoneSettings, creator: &str) -> Result<Zone> {
+    async fn create_zone(
+        &self,
+        apex: &Name,
+        settings: &ZoneSettings,
+        creator: &str,
+    ) -> Result<Zone> {
         self.create(apex, &settings.networks, creator).await
     }
 
@@ -227,6 +301,9 @@ impl Provider for Google {
     }
 
     async fn delete_zone(&self, zone: &Zone) -> Result<()> {
-        self.client.call(Method::DELETE, &[&zone.id], &[], None).await.map(drop)
+        self.client
+            .call(Method::DELETE, &[&zone.id], &[], None)
+            .await
+            .map(drop)
     }
 }

@@ -7,7 +7,8 @@ use zonewright_core::{Change, Name, Rdata, RecordSet, RecordType};
 
 use super::wire::{StoredSet, ZoneInfo};
 
-/// Where the serial does not show changes, whole reads stand in for it, at about this many sets a second.
+/// Where the serial does not show changes, whole reads stand in for it, at about this many sets a
+/// second.
 const SETS_READ_PER_SECOND: u64 = 100;
 
 #[derive(Default)]
@@ -28,14 +29,24 @@ struct Disabled {
 impl ZoneFacts {
     pub fn new(zone: &ZoneInfo, sets: &[StoredSet]) -> Self {
         let mut disabled = HashMap::<_, Vec<_>>::new();
-        for StoredSet { set, disabled: contents } in sets.iter().filter(|stored| !stored.disabled.is_empty()) {
-            let records = Disabled { rtype: set.rtype, ttl: set.ttl, contents: contents.clone() };
+        for StoredSet {
+            set,
+            disabled: contents,
+        } in sets.iter().filter(|stored| !stored.disabled.is_empty())
+        {
+            let records = Disabled {
+                rtype: set.rtype,
+                ttl: set.ttl,
+                contents: contents.clone(),
+            };
             disabled.entry(set.name.clone()).or_default().push(records);
         }
         Self {
             is_secondary: zone.is_secondary(),
             serial_counts_writes: zone.serial_counts_writes(),
-            next_read: Some(Instant::now() + Duration::from_secs(sets.len() as u64 / SETS_READ_PER_SECOND)),
+            next_read: Some(
+                Instant::now() + Duration::from_secs(sets.len() as u64 / SETS_READ_PER_SECOND),
+            ),
             disabled,
         }
     }
@@ -46,21 +57,36 @@ impl ZoneFacts {
 
     pub fn disabled_in(&self, set: &RecordSet) -> &[String] {
         let mut at_name = self.disabled.get(&set.name).into_iter().flatten();
-        at_name.find(|records| records.rtype == set.rtype).map_or(&[], |records| &records.contents)
+        at_name
+            .find(|records| records.rtype == set.rtype)
+            .map_or(&[], |records| &records.contents)
     }
 
     /// A set without values for each type that has disabled records at the name.
     pub fn disabled_at(&self, name: &Name) -> impl Iterator<Item = RecordSet> {
-        let at_name = self.disabled.get(name).into_iter().flatten().filter(|records| !records.contents.is_empty());
+        let at_name = self
+            .disabled
+            .get(name)
+            .into_iter()
+            .flatten()
+            .filter(|records| !records.contents.is_empty());
         at_name.map(|records| RecordSet::new(name.clone(), records.rtype, records.ttl, []))
     }
 
     /// Notes a change that was applied: a disabled record whose value we wrote is now enabled.
     pub fn note(&mut self, change: &Change) {
         let Some(new) = change.after() else { return };
-        for records in self.disabled.get_mut(&new.name).into_iter().flatten().filter(|other| other.rtype == new.rtype) {
+        for records in self
+            .disabled
+            .get_mut(&new.name)
+            .into_iter()
+            .flatten()
+            .filter(|other| other.rtype == new.rtype)
+        {
             records.ttl = new.ttl;
-            records.contents.retain(|content| !new.values.contains(&Rdata::from_stored(new.rtype, content)));
+            records
+                .contents
+                .retain(|content| !new.values.contains(&Rdata::from_stored(new.rtype, content)));
         }
     }
 }

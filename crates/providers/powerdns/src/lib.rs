@@ -17,7 +17,8 @@ use secrecy::SecretString;
 use zonewright_core::{AliasSupport, Capabilities, ChangeGroup, Name, RecordSet, RecordType};
 use zonewright_http::{Egress, Method, TlsOptions};
 use zonewright_provider::{
-    Drift, Error, ErrorKind, Provider, Receipt, Result, Snapshot, Version, Zone, ZoneDetails, ZoneSettings, async_trait,
+    Drift, Error, ErrorKind, Provider, Receipt, Result, Snapshot, Version, Zone, ZoneDetails,
+    ZoneSettings, async_trait,
 };
 
 use self::api::Api;
@@ -75,7 +76,8 @@ impl PowerDns {
             steering: config.lua.support(),
             creates_zones: true,
             dnssec: true,
-            // A byte takes up to five in JSON (`\\255`), and a set 90 more. That is under the default limit of 2 MiB.
+            // A byte takes up to five in JSON (`\\255`), and a set 90 more. That is under the
+            // default limit of 2 MiB.
             max_changes: 2000,
             max_bytes: 330_000,
             probe_every: Some(Duration::from_secs(10)),
@@ -94,7 +96,10 @@ impl PowerDns {
     }
 
     async fn get(&self, zone: &Zone, query: &[(&str, &str)]) -> Result<ZoneInfo> {
-        self.api.call(zone, self.api.zone_request(Method::GET, zone).query(query)).await?.json()
+        self.api
+            .call(zone, self.api.zone_request(Method::GET, zone).query(query))
+            .await?
+            .json()
     }
 
     async fn get_without_sets(&self, zone: &Zone) -> Result<ZoneInfo> {
@@ -104,7 +109,8 @@ impl PowerDns {
     /// The sets that have enabled records at the name.
     async fn sets_at(&self, zone: &Zone, name: &Name) -> Result<Vec<RecordSet>> {
         let stored = take_sets(&mut self.get(zone, &[("rrset_name", &name.fqdn())]).await?)?;
-        // Old releases ignore the filter, and some add the comments of the whole zone as sets without records.
+        // Old releases ignore the filter, and some add the comments of the whole zone as sets
+        // without records.
         Ok(stored
             .into_iter()
             .map(|stored| stored.set)
@@ -114,24 +120,36 @@ impl PowerDns {
 
     async fn learn_facts(&self, zone: &Zone) -> Result<()> {
         let is_known = self.facts.lock().contains_key(&zone.id);
-        if is_known { Ok(()) } else { self.read(zone).await.map(drop) }
+        if is_known {
+            Ok(())
+        } else {
+            self.read(zone).await.map(drop)
+        }
     }
 
     fn facts(&self, zone: &Zone) -> MappedMutexGuard<'_, ZoneFacts> {
-        MutexGuard::map(self.facts.lock(), |facts| facts.entry(zone.id.clone()).or_default())
+        MutexGuard::map(self.facts.lock(), |facts| {
+            facts.entry(zone.id.clone()).or_default()
+        })
     }
 
-    /// Gives the new serial, if the reply tells it. The caller has learnt the facts, and holds the write lock.
+    /// Gives the new serial, if the reply tells it. The caller has learnt the facts, and holds the
+    /// write lock.
     async fn patch(&self, zone: &Zone, groups: &[ChangeGroup]) -> Result<Option<u32>> {
         let request = {
             let facts = self.facts(zone);
             if facts.is_secondary {
-                let why = format!("{} is a secondary zone in PowerDNS; write to its primary server", zone.apex);
+                let why = format!(
+                    "{} is a secondary zone in PowerDNS; write to its primary server",
+                    zone.apex
+                );
                 return Err(Error::new(ErrorKind::Unsupported, why));
             }
-            let rrsets =
-                sets::deletes_first(groups).map(|change| OutgoingSet::new(change, facts.disabled_in(change.set())));
-            self.api.zone_request(Method::PATCH, zone).json(&Patch { rrsets: rrsets.collect() })
+            let rrsets = sets::deletes_first(groups)
+                .map(|change| OutgoingSet::new(change, facts.disabled_in(change.set())));
+            self.api.zone_request(Method::PATCH, zone).json(&Patch {
+                rrsets: rrsets.collect(),
+            })
         };
         let reply = self.api.call(zone, request).await?;
         api::ensure_written(&reply)?;
@@ -139,12 +157,19 @@ impl PowerDns {
         for change in sets::changes(groups) {
             facts.note(change);
         }
-        Ok(reply.header("X-PDNS-New-Serial").and_then(|serial| serial.parse().ok()))
+        Ok(reply
+            .header("X-PDNS-New-Serial")
+            .and_then(|serial| serial.parse().ok()))
     }
 }
 
 fn take_sets(zone: &mut ZoneInfo) -> Result<Vec<StoredSet>> {
-    zone.rrsets.take().ok_or_else(|| Error::new(ErrorKind::Unavailable, "PowerDNS sent a zone without its records"))
+    zone.rrsets.take().ok_or_else(|| {
+        Error::new(
+            ErrorKind::Unavailable,
+            "PowerDNS sent a zone without its records",
+        )
+    })
 }
 
 #[async_trait]
@@ -154,11 +179,23 @@ impl Provider for PowerDns {
     }
 
     async fn list_zones(&self) -> Result<Vec<Zone>> {
-        Ok(self.api.zones(None).await?.iter().map(ZoneInfo::zone).collect())
+        Ok(self
+            .api
+            .zones(None)
+            .await?
+            .iter()
+            .map(ZoneInfo::zone)
+            .collect())
     }
 
     async fn find_zones(&self, apex: &Name) -> Result<Vec<Zone>> {
-        Ok(self.api.zones(Some(apex)).await?.iter().map(ZoneInfo::zone).collect())
+        Ok(self
+            .api
+            .zones(Some(apex))
+            .await?
+            .iter()
+            .map(ZoneInfo::zone)
+            .collect())
     }
 
     async fn read(&self, zone: &Zone) -> Result<Snapshot> {
@@ -167,7 +204,10 @@ impl Provider for PowerDns {
         stored.retain(|stored| !stored.set.values.is_empty() || !stored.disabled.is_empty());
         *self.facts(zone) = ZoneFacts::new(&info, &stored);
         let sets = lua::unfold(stored.into_iter().map(|stored| stored.set).collect());
-        Ok(Snapshot { sets, version: Some(info.version()) })
+        Ok(Snapshot {
+            sets,
+            version: Some(info.version()),
+        })
     }
 
     async fn read_names(&self, zone: &Zone, names: &[Name]) -> Result<Vec<RecordSet>> {
@@ -176,7 +216,11 @@ impl Provider for PowerDns {
         for name in names.iter().filter(|name| name.is_within(&zone.apex)) {
             let enabled = self.sets_at(zone, name).await?;
             let facts = self.facts(zone);
-            found.extend(facts.disabled_at(name).filter(|set| enabled.iter().all(|other| other.rtype != set.rtype)));
+            found.extend(
+                facts
+                    .disabled_at(name)
+                    .filter(|set| enabled.iter().all(|other| other.rtype != set.rtype)),
+            );
             found.extend(enabled);
         }
         Ok(lua::unfold(found))
@@ -184,26 +228,53 @@ impl Provider for PowerDns {
 
     async fn probe(&self, zone: &Zone, since: &Version) -> Result<Drift> {
         let info = self.get_without_sets(zone).await?;
-        let is_blind_too_long =
-            !info.serial_counts_writes() && self.facts.lock().get(&zone.id).is_none_or(ZoneFacts::is_read_due);
-        Ok(if info.version() != *since || is_blind_too_long { Drift::Unknown } else { Drift::None })
+        let is_blind_too_long = !info.serial_counts_writes()
+            && self
+                .facts
+                .lock()
+                .get(&zone.id)
+                .is_none_or(ZoneFacts::is_read_due);
+        Ok(if info.version() != *since || is_blind_too_long {
+            Drift::Unknown
+        } else {
+            Drift::None
+        })
     }
 
-    async fn apply(&self, zone: &Zone, groups: &[ChangeGroup], seen: Option<&Version>) -> Result<Receipt> {
+    async fn apply(
+        &self,
+        zone: &Zone,
+        groups: &[ChangeGroup],
+        seen: Option<&Version>,
+    ) -> Result<Receipt> {
         sets::changes(groups).try_for_each(|change| sets::check(zone, change))?;
         self.learn_facts(zone).await?;
         self.refuse_hidden_names(zone, groups).await?;
         let _turn = self.writing.lock().await;
         let folded = self.fold(zone, groups).await?;
-        let serial = self.patch(zone, folded.as_ref().map_or(groups, std::slice::from_ref)).await?;
+        let serial = self
+            .patch(zone, folded.as_ref().map_or(groups, std::slice::from_ref))
+            .await?;
         let next = seen.and_then(|seen| seen.0.parse::<u32>().ok()?.checked_add(1));
-        // A proxy may drop the header. The serial is then taken to be the next, and a probe shows if it is not.
-        let is_next = self.facts(zone).serial_counts_writes && serial.is_none_or(|serial| Some(serial) == next);
-        let version = next.filter(|_| is_next).map(|serial| Version(serial.to_string()));
-        Ok(Receipt { version, ..Receipt::default() })
+        // A proxy may drop the header. The serial is then taken to be the next, and a probe shows
+        // if it is not.
+        let is_next = self.facts(zone).serial_counts_writes
+            && serial.is_none_or(|serial| Some(serial) == next);
+        let version = next
+            .filter(|_| is_next)
+            .map(|serial| Version(serial.to_string()));
+        Ok(Receipt {
+            version,
+            ..Receipt::default()
+        })
     }
 
-    async fn create_zone(&self, apex: &Name, settings: &ZoneSettings, creator: &str) -> Result<Zone> {
+    async fn create_zone(
+        &self,
+        apex: &Name,
+        settings: &ZoneSettings,
+        creator: &str,
+    ) -> Result<Zone> {
         self.create(apex, settings, creator).await
     }
 

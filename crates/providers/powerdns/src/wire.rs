@@ -24,7 +24,11 @@ pub(super) struct ZoneInfo {
 
 impl ZoneInfo {
     pub fn zone(&self) -> Zone {
-        Zone { id: self.id.clone(), apex: Name::from_stored(&self.name), private: false }
+        Zone {
+            id: self.id.clone(),
+            apex: Name::from_stored(&self.name),
+            private: false,
+        }
     }
 
     pub fn version(&self) -> Version {
@@ -33,11 +37,15 @@ impl ZoneInfo {
 
     /// Whether every write through the API moves the serial on by at least one.
     pub fn serial_counts_writes(&self) -> bool {
-        ["DEFAULT", "INCREASE"].iter().any(|mode| self.soa_edit_api.eq_ignore_ascii_case(mode))
+        ["DEFAULT", "INCREASE"]
+            .iter()
+            .any(|mode| self.soa_edit_api.eq_ignore_ascii_case(mode))
     }
 
     pub fn is_secondary(&self) -> bool {
-        ["Slave", "Secondary", "Consumer"].iter().any(|kind| self.kind.eq_ignore_ascii_case(kind))
+        ["Slave", "Secondary", "Consumer"]
+            .iter()
+            .any(|kind| self.kind.eq_ignore_ascii_case(kind))
     }
 }
 
@@ -68,12 +76,25 @@ struct Record<'a> {
 }
 
 impl From<IncomingSet> for StoredSet {
-    fn from(IncomingSet { name, rtype, ttl, records }: IncomingSet) -> Self {
+    fn from(
+        IncomingSet {
+            name,
+            rtype,
+            ttl,
+            records,
+        }: IncomingSet,
+    ) -> Self {
         let rtype = RecordType::from_stored(&rtype);
         let enabled = records.iter().filter(|record| !record.disabled);
         let values = enabled.map(|record| Rdata::from_stored(rtype, &record.content));
-        let disabled = records.iter().filter(|record| record.disabled).map(|record| record.content.to_string());
-        Self { set: RecordSet::new(Name::from_stored(&name), rtype, ttl, values), disabled: disabled.collect() }
+        let disabled = records
+            .iter()
+            .filter(|record| record.disabled)
+            .map(|record| record.content.to_string());
+        Self {
+            set: RecordSet::new(Name::from_stored(&name), rtype, ttl, values),
+            disabled: disabled.collect(),
+        }
     }
 }
 
@@ -82,7 +103,8 @@ pub(super) struct Patch<'a> {
     pub rrsets: Vec<OutgoingSet<'a>>,
 }
 
-/// Has no `comments`: lmdb refuses the key, and other back ends keep the comments when it is left out.
+/// Has no `comments`: lmdb refuses the key, and other back ends keep the comments when it is left
+/// out.
 #[derive(Serialize)]
 pub(super) struct OutgoingSet<'a> {
     name: String,
@@ -98,12 +120,31 @@ impl<'a> OutgoingSet<'a> {
     pub fn new(change: &Change, disabled: &'a [String]) -> Self {
         let set = change.set();
         let values = change.after().map_or(&[][..], |new| &new.values);
-        let enabled = values.iter().map(|value| Record { content: content(set.rtype, value).into(), disabled: false });
-        let kept = disabled.iter().filter(|content| !values.contains(&Rdata::from_stored(set.rtype, content)));
-        let records: Vec<_> =
-            enabled.chain(kept.map(|content| Record { content: content.into(), disabled: true })).collect();
-        let changetype = if records.is_empty() { "DELETE" } else { "REPLACE" };
-        Self { name: set.name.fqdn(), rtype: set.rtype, ttl: set.ttl, changetype, records }
+        let enabled = values.iter().map(|value| Record {
+            content: content(set.rtype, value).into(),
+            disabled: false,
+        });
+        let kept = disabled
+            .iter()
+            .filter(|content| !values.contains(&Rdata::from_stored(set.rtype, content)));
+        let records: Vec<_> = enabled
+            .chain(kept.map(|content| Record {
+                content: content.into(),
+                disabled: true,
+            }))
+            .collect();
+        let changetype = if records.is_empty() {
+            "DELETE"
+        } else {
+            "REPLACE"
+        };
+        Self {
+            name: set.name.fqdn(),
+            rtype: set.rtype,
+            ttl: set.ttl,
+            changetype,
+            records,
+        }
     }
 }
 

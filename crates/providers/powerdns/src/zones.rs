@@ -21,10 +21,19 @@ struct Key {
 }
 
 impl PowerDns {
-    /// An answer cached before a zone came or went would outlive it by up to a minute. That is not worth failing for.
+    /// An answer cached before a zone came or went would outlive it by up to a minute. That is not
+    /// worth failing for.
     pub(super) async fn flush_cache(&self, zone: &Zone) {
-        let request = self.api.request(Method::PUT, &["cache", "flush"]).query(&[("domain", zone.apex.fqdn())]);
-        if let Err(error) = self.api.exchange(request).await.and_then(zonewright_http::Reply::success) {
+        let request = self
+            .api
+            .request(Method::PUT, &["cache", "flush"])
+            .query(&[("domain", zone.apex.fqdn())]);
+        if let Err(error) = self
+            .api
+            .exchange(request)
+            .await
+            .and_then(zonewright_http::Reply::success)
+        {
             tracing::debug!(zone = %zone.apex, %error, "PowerDNS's cache was not flushed");
         }
     }
@@ -32,7 +41,10 @@ impl PowerDns {
     pub(super) async fn configure(&self, zone: &Zone, settings: &ZoneSettings) -> Result<()> {
         let at_apex = self.sets_at(zone, &zone.apex).await?;
         if soa_among(&at_apex).is_none() {
-            let why = format!("PowerDNS does not serve {}, which has no SOA record; add one there", zone.apex);
+            let why = format!(
+                "PowerDNS does not serve {}, which has no SOA record; add one there",
+                zone.apex
+            );
             return Err(Error::new(ErrorKind::Refused, why));
         }
         if !apex_changes(zone, &at_apex, settings).is_empty() {
@@ -41,39 +53,70 @@ impl PowerDns {
             let _turn = self.writing.lock().await;
             let changes = apex_changes(zone, &self.sets_at(zone, &zone.apex).await?, settings);
             if !changes.is_empty() {
-                self.patch(zone, &[ChangeGroup::new(zone.apex.clone(), changes)]).await?;
+                self.patch(zone, &[ChangeGroup::new(zone.apex.clone(), changes)])
+                    .await?;
             }
         }
         if let Some(signed) = settings.dnssec
             && self.get_without_sets(zone).await?.dnssec != Some(signed)
         {
             let _turn = self.writing.lock().await;
-            self.api.call(zone, self.api.zone_request(Method::PUT, zone).json(&json!({"dnssec": signed}))).await?;
+            self.api
+                .call(
+                    zone,
+                    self.api
+                        .zone_request(Method::PUT, zone)
+                        .json(&json!({"dnssec": signed})),
+                )
+                .await?;
             self.flush_cache(zone).await;
         }
         Ok(())
     }
 
     pub(super) async fn describe(&self, zone: &Zone) -> Result<ZoneDetails> {
-        let name_servers = zonewright_provider::sets::name_servers(&zone.apex, &self.sets_at(zone, &zone.apex).await?);
+        let name_servers = zonewright_provider::sets::name_servers(
+            &zone.apex,
+            &self.sets_at(zone, &zone.apex).await?,
+        );
         let creator = self.creator(zone).await?;
         let is_unsigned = self.get_without_sets(zone).await?.dnssec == Some(false);
-        let ds = if is_unsigned { Vec::new() } else { self.ds(zone).await? };
-        Ok(ZoneDetails { name_servers, ds, creator })
+        let ds = if is_unsigned {
+            Vec::new()
+        } else {
+            self.ds(zone).await?
+        };
+        Ok(ZoneDetails {
+            name_servers,
+            ds,
+            creator,
+        })
     }
 
     /// SHA-256 digests, which every validator and registry takes, of the keys that sign the zone.
     async fn ds(&self, zone: &Zone) -> Result<Vec<Rdata>> {
-        let request = self.api.request(Method::GET, &["zones", &zone.id, "cryptokeys"]);
+        let request = self
+            .api
+            .request(Method::GET, &["zones", &zone.id, "cryptokeys"]);
         let keys: Vec<Key> = self.api.call(zone, request).await?.json()?;
         let mut all = Vec::new();
-        for key in keys.iter().filter(|key| key.active && key.published != Some(false)) {
-            let digests = key.ds.iter().map(|ds| Rdata::from_stored(RecordType::Ds, ds));
-            let sha256 = digests.filter(|ds| ds.fields().get(2).and_then(Field::number) == Some(SHA256_DIGEST));
+        for key in keys
+            .iter()
+            .filter(|key| key.active && key.published != Some(false))
+        {
+            let digests = key
+                .ds
+                .iter()
+                .map(|ds| Rdata::from_stored(RecordType::Ds, ds));
+            let sha256 = digests
+                .filter(|ds| ds.fields().get(2).and_then(Field::number) == Some(SHA256_DIGEST));
             let sha256: Vec<_> = sha256.collect();
             // Leaving the key out would take its DS from the parent.
             if sha256.is_empty() && key.keytype.as_deref() != Some("zsk") {
-                let why = format!("PowerDNS gives no SHA-256 DS for a key that signs {}", zone.apex);
+                let why = format!(
+                    "PowerDNS gives no SHA-256 DS for a key that signs {}",
+                    zone.apex
+                );
                 return Err(Error::new(ErrorKind::Unavailable, why));
             }
             all.extend(sha256);
@@ -83,7 +126,10 @@ impl PowerDns {
 
     pub(super) async fn delete(&self, zone: &Zone) -> Result<()> {
         let _turn = self.writing.lock().await;
-        let reply = self.api.call(zone, self.api.zone_request(Method::DELETE, zone)).await?;
+        let reply = self
+            .api
+            .call(zone, self.api.zone_request(Method::DELETE, zone))
+            .await?;
         super::api::ensure_written(&reply)?;
         self.facts.lock().remove(&zone.id);
         self.flush_cache(zone).await;
@@ -96,25 +142,58 @@ pub(super) fn soa_among(sets: &[RecordSet]) -> Option<&RecordSet> {
 }
 
 pub(super) fn name_servers(settings: &ZoneSettings) -> zonewright_core::Values {
-    settings.name_servers.iter().cloned().map(Rdata::Target).collect()
+    settings
+        .name_servers
+        .iter()
+        .cloned()
+        .map(Rdata::Target)
+        .collect()
 }
 
 fn apex_changes(zone: &Zone, sets: &[RecordSet], settings: &ZoneSettings) -> Vec<Change> {
     let stored = |rtype| sets.iter().find(|set| set.rtype == rtype);
     let ns = (!settings.name_servers.is_empty()).then(|| {
         let ttl = stored(RecordType::Ns).map_or(APEX_TTL, |set| set.ttl);
-        RecordSet::new(zone.apex.clone(), RecordType::Ns, ttl, name_servers(settings).iter().cloned())
+        RecordSet::new(
+            zone.apex.clone(),
+            RecordType::Ns,
+            ttl,
+            name_servers(settings).iter().cloned(),
+        )
     });
-    let soa = settings.soa.as_ref().zip(stored(RecordType::Soa)).map(|(wanted, stored)| edited_soa(stored, wanted));
-    let differing = ns.into_iter().chain(soa).filter(|new| stored(new.rtype) != Some(new));
-    differing.filter_map(|new| Change::between(stored(new.rtype).cloned(), Some(new))).collect()
+    let soa = settings
+        .soa
+        .as_ref()
+        .zip(stored(RecordType::Soa))
+        .map(|(wanted, stored)| edited_soa(stored, wanted));
+    let differing = ns
+        .into_iter()
+        .chain(soa)
+        .filter(|new| stored(new.rtype) != Some(new));
+    differing
+        .filter_map(|new| Change::between(stored(new.rtype).cloned(), Some(new)))
+        .collect()
 }
 
 fn edited_soa(stored: &RecordSet, wanted: &Soa) -> RecordSet {
     let names = [&wanted.primary, &wanted.mailbox].map(|name| name.clone().map(Field::Name));
-    let numbers = [None, wanted.refresh, wanted.retry, wanted.expire, wanted.negative_ttl].map(|n| n.map(Field::U32));
+    let numbers = [
+        None,
+        wanted.refresh,
+        wanted.retry,
+        wanted.expire,
+        wanted.negative_ttl,
+    ]
+    .map(|n| n.map(Field::U32));
     let old = stored.values.iter().flat_map(Rdata::fields);
-    let fields = old.zip(names.into_iter().chain(numbers)).map(|(old, new)| new.unwrap_or_else(|| old.clone()));
+    let fields = old
+        .zip(names.into_iter().chain(numbers))
+        .map(|(old, new)| new.unwrap_or_else(|| old.clone()));
     let ttl = wanted.ttl.unwrap_or(stored.ttl);
-    RecordSet::new(stored.name.clone(), RecordType::Soa, ttl, [Rdata::Fields(fields.collect())])
+    RecordSet::new(
+        stored.name.clone(),
+        RecordType::Soa,
+        ttl,
+        [Rdata::Fields(fields.collect())],
+    )
 }

@@ -27,8 +27,8 @@ pub(super) mod code {
 
     pub fn name(code: u8) -> &'static str {
         let names = [
-            "NOERROR", "FORMERR", "SERVFAIL", "NXDOMAIN", "NOTIMP", "REFUSED", "YXDOMAIN", "YXRRSET", "NXRRSET",
-            "NOTAUTH", "NOTZONE",
+            "NOERROR", "FORMERR", "SERVFAIL", "NXDOMAIN", "NOTIMP", "REFUSED", "YXDOMAIN",
+            "YXRRSET", "NXRRSET", "NOTAUTH", "NOTZONE",
         ];
         names.get(usize::from(code)).unwrap_or(&"an unknown code")
     }
@@ -50,22 +50,37 @@ impl Server {
     pub fn parse(text: &str, default_port: u16) -> Result<Self> {
         let text = text.trim();
         let (host, port) = match text.rsplit_once(':') {
-            Some((host, port)) if !host.contains(':') || host.ends_with(']') => (host, port.parse().ok()),
+            Some((host, port)) if !host.contains(':') || host.ends_with(']') => {
+                (host, port.parse().ok())
+            }
             _ => (text, Some(default_port)),
         };
         let host = host.trim_matches(['[', ']']);
         let is_valid = host.parse::<std::net::IpAddr>().is_ok() || Name::parse(host).is_ok();
-        let why =
-            || format!("{:?} is not a name server; write it as host or host:port", zonewright_core::excerpt(text));
-        let port = port.filter(|port| is_valid && *port != 0).ok_or_else(|| Error::new(ErrorKind::Refused, why()))?;
-        Ok(Self { host: host.to_owned(), port })
+        let why = || {
+            format!(
+                "{:?} is not a name server; write it as host or host:port",
+                zonewright_core::excerpt(text)
+            )
+        };
+        let port = port
+            .filter(|port| is_valid && *port != 0)
+            .ok_or_else(|| Error::new(ErrorKind::Refused, why()))?;
+        Ok(Self {
+            host: host.to_owned(),
+            port,
+        })
     }
 }
 
 impl fmt::Display for Server {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Self { host, port } = self;
-        if host.contains(':') { write!(f, "[{host}]:{port}") } else { write!(f, "{host}:{port}") }
+        if host.contains(':') {
+            write!(f, "[{host}]:{port}")
+        } else {
+            write!(f, "{host}:{port}")
+        }
     }
 }
 
@@ -82,48 +97,92 @@ pub(super) struct Connection<'a> {
 
 fn unavailable(error: io::Error) -> Error {
     match error.kind() {
-        io::ErrorKind::UnexpectedEof => Error::new(ErrorKind::Unavailable, "the connection was closed"),
+        io::ErrorKind::UnexpectedEof => {
+            Error::new(ErrorKind::Unavailable, "the connection was closed")
+        }
         _ => Error::new(ErrorKind::Unavailable, error.to_string()),
     }
 }
 
 pub(super) fn no_such_zone(apex: &Name) -> Error {
-    Error::new(ErrorKind::NoSuchZone, format!("it does not serve the zone {apex}"))
+    Error::new(
+        ErrorKind::NoSuchZone,
+        format!("it does not serve the zone {apex}"),
+    )
 }
 
 pub(super) fn unexpected(code: u8, what: &str) -> Error {
-    Error::new(ErrorKind::Unavailable, format!("it answered {what} with {}", code::name(code)))
+    Error::new(
+        ErrorKind::Unavailable,
+        format!("it answered {what} with {}", code::name(code)),
+    )
 }
 
 impl<'a> Connection<'a> {
-    pub async fn open(server: &Server, egress: &Egress, tls: Option<&Tls>, key: Option<&'a TsigKey>) -> Result<Self> {
-        let tcp = within(DEADLINE, egress.connect(&server.host, server.port)).await.map_err(unavailable)?;
+    pub async fn open(
+        server: &Server,
+        egress: &Egress,
+        tls: Option<&Tls>,
+        key: Option<&'a TsigKey>,
+    ) -> Result<Self> {
+        let tcp = within(DEADLINE, egress.connect(&server.host, server.port))
+            .await
+            .map_err(unavailable)?;
         let stream: Box<dyn Stream> = match tls {
-            Some(tls) => Box::new(within(DEADLINE, tls.connect(&server.host, tcp)).await.map_err(unavailable)?),
+            Some(tls) => Box::new(
+                within(DEADLINE, tls.connect(&server.host, tcp))
+                    .await
+                    .map_err(unavailable)?,
+            ),
             None => Box::new(tcp),
         };
-        Ok(Self { stream, key, id: 0, verifier: None })
+        Ok(Self {
+            stream,
+            key,
+            id: 0,
+            verifier: None,
+        })
     }
 
     /// Sends a request, and gives its first reply.
     pub async fn ask(&mut self, mut request: Request) -> Result<Response> {
         self.id = request.id();
         self.verifier = self.key.map(|key| key.sign(&mut request));
-        let too_large = |_| Error::new(ErrorKind::Refused, "the changes do not fit in one DNS message of 65,535 bytes");
+        let too_large = |_| {
+            Error::new(
+                ErrorKind::Refused,
+                "the changes do not fit in one DNS message of 65,535 bytes",
+            )
+        };
         let length = u16::try_from(request.bytes.len()).map_err(too_large)?;
-        within(DEADLINE, self.stream.write_all(&[&length.to_be_bytes(), &request.bytes[..]].concat()))
+        within(
+            DEADLINE,
+            self.stream
+                .write_all(&[&length.to_be_bytes(), &request.bytes[..]].concat()),
+        )
+        .await
+        .map_err(unavailable)?;
+        within(DEADLINE, self.stream.flush())
             .await
             .map_err(unavailable)?;
-        within(DEADLINE, self.stream.flush()).await.map_err(unavailable)?;
         self.receive().await
     }
 
     /// The next message of a transfer.
     pub async fn receive(&mut self) -> Result<Response> {
-        let mut message = vec![0; within(DEADLINE, self.stream.read_u16()).await.map_err(unavailable)?.into()];
-        within(DEADLINE, self.stream.read_exact(&mut message)).await.map_err(unavailable)?;
+        let mut message = vec![
+            0;
+            within(DEADLINE, self.stream.read_u16())
+                .await
+                .map_err(unavailable)?
+                .into()
+        ];
+        within(DEADLINE, self.stream.read_exact(&mut message))
+            .await
+            .map_err(unavailable)?;
         let response = Response::parse(&message).filter(|response| response.id == self.id);
-        let response = response.ok_or_else(|| Error::new(ErrorKind::Unavailable, "its reply is not a DNS answer"))?;
+        let response = response
+            .ok_or_else(|| Error::new(ErrorKind::Unavailable, "its reply is not a DNS answer"))?;
         if let Some(verifier) = &mut self.verifier {
             verifier.check(&message, response.signature.as_ref())?;
         }
@@ -139,10 +198,15 @@ impl<'a> Connection<'a> {
     pub async fn serial(&mut self, apex: &Name) -> Result<Option<u32>> {
         let response = self.ask(Request::query(apex, RecordType::Soa)).await?;
         if response.is_authoritative {
-            let soa = response.answers.iter().filter(|set| set.name == *apex).find_map(wire::serial);
+            let soa = response
+                .answers
+                .iter()
+                .filter(|set| set.name == *apex)
+                .find_map(wire::serial);
             return soa.map(Some).ok_or_else(|| no_such_zone(apex));
         }
-        // A server refuses both a zone that it lacks and one that it hides. An empty update tells them apart.
+        // A server refuses both a zone that it lacks and one that it hides. An empty update tells
+        // them apart.
         match self.ask(Request::update(apex)).await?.code {
             code::NOTAUTH => Err(no_such_zone(apex)),
             code::NOERROR | code::REFUSED if response.code == code::REFUSED => Ok(None),

@@ -1,4 +1,5 @@
-//! What is known of a zone that may not be transferred: the apex, and each name that was asked about or written to.
+//! What is known of a zone that may not be transferred: the apex, and each name that was asked
+//! about or written to.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -35,7 +36,12 @@ impl KnownNames {
         for change in sets::changes(groups) {
             let known = self.names.entry(change.set().name.clone()).or_default();
             known.is_current = false;
-            known.sets.extend(change.after().filter(|new| !known.sets.contains(new)).cloned());
+            known.sets.extend(
+                change
+                    .after()
+                    .filter(|new| !known.sets.contains(new))
+                    .cloned(),
+            );
         }
     }
 
@@ -46,7 +52,8 @@ impl KnownNames {
         }
     }
 
-    /// The sets at all known names. A read that is cut short goes on where it stopped, while the serial stands.
+    /// The sets at all known names. A read that is cut short goes on where it stopped, while the
+    /// serial stands.
     pub async fn read_all(
         &mut self,
         connection: &mut Connection<'_>,
@@ -63,7 +70,11 @@ impl KnownNames {
         let outdated = self.names.iter().filter(|(_, known)| !known.is_current);
         let outdated: BTreeSet<_> = outdated.map(|(name, _)| name.clone()).collect();
         self.refresh(connection, apex, &outdated).await?;
-        Ok(self.names.values().flat_map(|known| known.sets.iter().cloned()).collect())
+        Ok(self
+            .names
+            .values()
+            .flat_map(|known| known.sets.iter().cloned())
+            .collect())
     }
 
     /// The sets at these names, read afresh.
@@ -73,26 +84,50 @@ impl KnownNames {
         apex: &Name,
         names: &[Name],
     ) -> Result<Vec<RecordSet>> {
-        let names: BTreeSet<_> = names.iter().filter(|name| name.is_within(apex) && name.fits()).cloned().collect();
+        let names: BTreeSet<_> = names
+            .iter()
+            .filter(|name| name.is_within(apex) && name.fits())
+            .cloned()
+            .collect();
         for name in &names {
             self.names.entry(name.clone()).or_default().is_current = false;
         }
         self.refresh(connection, apex, &names).await?;
-        Ok(names.iter().flat_map(|name| self.names[name].sets.iter().cloned()).collect())
+        Ok(names
+            .iter()
+            .flat_map(|name| self.names[name].sets.iter().cloned())
+            .collect())
     }
 
     /// Names that are still empty cost one message for hundreds.
-    async fn refresh(&mut self, connection: &mut Connection<'_>, apex: &Name, names: &BTreeSet<Name>) -> Result<()> {
-        let (were_empty, were_used): (Vec<_>, Vec<_>) =
-            names.iter().map(|name| (name, ANY)).partition(|(name, _)| self.names[*name].sets.is_empty());
+    async fn refresh(
+        &mut self,
+        connection: &mut Connection<'_>,
+        apex: &Name,
+        names: &BTreeSet<Name>,
+    ) -> Result<()> {
+        let (were_empty, were_used): (Vec<_>, Vec<_>) = names
+            .iter()
+            .map(|name| (name, ANY))
+            .partition(|(name, _)| self.names[*name].sets.is_empty());
         let mut changed = BTreeSet::new();
         changed.extend(exceptions(connection, apex, &were_empty, Expect::Absent).await?);
         changed.extend(exceptions(connection, apex, &were_used, Expect::Present).await?);
         for name in names {
             let before = &self.names[name].sets;
             let is_in_use = before.is_empty() == changed.contains(&(name, ANY));
-            let sets = if is_in_use { sets_at(connection, apex, name, before).await? } else { Vec::new() };
-            self.names.insert(name.clone(), KnownName { sets, is_current: true });
+            let sets = if is_in_use {
+                sets_at(connection, apex, name, before).await?
+            } else {
+                Vec::new()
+            };
+            self.names.insert(
+                name.clone(),
+                KnownName {
+                    sets,
+                    is_current: true,
+                },
+            );
         }
         Ok(())
     }

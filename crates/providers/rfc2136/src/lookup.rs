@@ -1,4 +1,5 @@
-//! Reads one name by queries. Prerequisites prove that no type was left out, and that the sets are this zone's.
+//! Reads one name by queries. Prerequisites prove that no type was left out, and that the sets are
+//! this zone's.
 
 use zonewright_core::{Name, Rdata, RecordSet, RecordType};
 use zonewright_provider::{Error, ErrorKind, Result};
@@ -13,7 +14,9 @@ const UNREADABLE: &str = "values that cannot be read without zone transfers";
 
 /// Whether only the existence of the set is known.
 pub(super) fn is_unreadable(set: &RecordSet) -> bool {
-    set.values.iter().any(|value| matches!(value, Rdata::Opaque(text) if &**text == UNREADABLE))
+    set.values
+        .iter()
+        .any(|value| matches!(value, Rdata::Opaque(text) if &**text == UNREADABLE))
 }
 
 fn unreadable(name: &Name, rtype: RecordType) -> RecordSet {
@@ -40,14 +43,27 @@ pub(super) async fn sets_at(
     Ok(sets)
 }
 
-/// Not if the answer is a referral, comes through a DNAME, or is from a child zone on the same server.
-async fn is_from_zone(connection: &mut Connection<'_>, apex: &Name, name: &Name, response: &Response) -> Result<bool> {
-    let is_redirected = response.answers.iter().any(|set| set.rtype == RecordType::Dname && name.is_below(&set.name));
+/// Not if the answer is a referral, comes through a DNAME, or is from a child zone on the same
+/// server.
+async fn is_from_zone(
+    connection: &mut Connection<'_>,
+    apex: &Name,
+    name: &Name,
+    response: &Response,
+) -> Result<bool> {
+    let is_redirected = response
+        .answers
+        .iter()
+        .any(|set| set.rtype == RecordType::Dname && name.is_below(&set.name));
     if !response.is_authoritative || is_redirected {
         return Ok(false);
     }
     // A query for the SOA would follow a CNAME into some other zone.
-    if let Some(alias) = response.answers.iter().find(|set| set.name == *name && set.rtype == RecordType::Cname) {
+    if let Some(alias) = response
+        .answers
+        .iter()
+        .find(|set| set.name == *name && set.rtype == RecordType::Cname)
+    {
         return is_stored(connection, apex, alias).await;
     }
     let names_the_zone = |response: &Response| {
@@ -65,7 +81,8 @@ async fn answered(
     response: Response,
 ) -> Result<Vec<RecordSet>> {
     let mut records = response.answers;
-    records.retain(|set| set.name == *name && set.rtype != RecordType::Hinfo && !is_servers_own(set));
+    records
+        .retain(|set| set.name == *name && set.rtype != RecordType::Hinfo && !is_servers_own(set));
     for rtype in other_types(connection, apex, name, &records).await? {
         let mut more = connection.query(name, rtype).await?.answers;
         more.retain(|set| set.name == *name && set.rtype == rtype);
@@ -80,7 +97,8 @@ async fn answered(
     Ok(sets::merged(records))
 }
 
-/// At and below a cut, what was sent, referrals and the child's answers only suggest values, which are then checked.
+/// At and below a cut, what was sent, referrals and the child's answers only suggest values, which
+/// are then checked.
 async fn hidden(
     connection: &mut Connection<'_>,
     apex: &Name,
@@ -92,9 +110,14 @@ async fn hidden(
         let response = connection.query(name, rtype).await?;
         let is_it = |set: &RecordSet| set.name == *name && set.rtype == rtype;
         let sections = [response.answers, response.authority, response.additional];
-        let shown = sections.into_iter().flat_map(|section| sets::merged(section.into_iter().filter(is_it).collect()));
+        let shown = sections
+            .into_iter()
+            .flat_map(|section| sets::merged(section.into_iter().filter(is_it).collect()));
         let shown: Vec<_> = shown.collect();
-        let earlier = before.iter().rev().filter(|set| is_it(set) && !is_unreadable(set));
+        let earlier = before
+            .iter()
+            .rev()
+            .filter(|set| is_it(set) && !is_unreadable(set));
         // Prerequisites do not compare TTLs, and a child zone's TTL is not the one that we wrote.
         let guesses: Vec<_> = match response.is_authoritative {
             true => earlier.chain(&shown).collect(),
@@ -106,7 +129,11 @@ async fn hidden(
     Ok(found)
 }
 
-async fn first_stored(connection: &mut Connection<'_>, apex: &Name, sets: &[&RecordSet]) -> Result<Option<RecordSet>> {
+async fn first_stored(
+    connection: &mut Connection<'_>,
+    apex: &Name,
+    sets: &[&RecordSet],
+) -> Result<Option<RecordSet>> {
     for &set in sets {
         if is_stored(connection, apex, set).await? {
             return Ok(Some(set.clone()));
@@ -122,7 +149,9 @@ async fn other_types(
     name: &Name,
     found: &[RecordSet],
 ) -> Result<Vec<RecordType>> {
-    let types = RecordType::publishable().chain([RecordType::Soa]).filter(|rtype| *rtype != RecordType::Alias);
+    let types = RecordType::publishable()
+        .chain([RecordType::Soa])
+        .filter(|rtype| *rtype != RecordType::Alias);
     let unseen = types.filter(|rtype| found.iter().all(|set| set.rtype != *rtype));
     let unseen: Vec<_> = unseen.map(|rtype| (name, rtype)).collect();
     let present = exceptions(connection, apex, &unseen, Expect::Absent).await?;

@@ -1,6 +1,7 @@
 //! Questions put as updates that have prerequisites and no changes.
 //!
-//! They write nothing. Unlike queries they are about one zone's own data, so no wildcard, alias or child zone answers.
+//! They write nothing. Unlike queries they are about one zone's own data, so no wildcard, alias or
+//! child zone answers.
 
 use zonewright_core::{Name, RecordSet, RecordType};
 use zonewright_provider::{Error, ErrorKind, Result};
@@ -49,7 +50,11 @@ pub(super) async fn exceptions<'a>(
 }
 
 /// Whether the zone has this set with exactly these values.
-pub(super) async fn is_stored(connection: &mut Connection<'_>, apex: &Name, set: &RecordSet) -> Result<bool> {
+pub(super) async fn is_stored(
+    connection: &mut Connection<'_>,
+    apex: &Name,
+    set: &RecordSet,
+) -> Result<bool> {
     let mut request = Request::update(apex);
     request.push_values(PREREQUISITE, set, Class::In, 0);
     are_met(connection, apex, request).await
@@ -60,7 +65,10 @@ async fn are_met(connection: &mut Connection<'_>, apex: &Name, request: Request)
         Ok(()) => Ok(true),
         Err(error) if error.kind == ErrorKind::Stale => Ok(false),
         // A read is never refused.
-        Err(error) if error.kind == ErrorKind::Refused => Err(Error { kind: ErrorKind::Unavailable, ..error }),
+        Err(error) if error.kind == ErrorKind::Refused => Err(Error {
+            kind: ErrorKind::Unavailable,
+            ..error
+        }),
         Err(error) => Err(error),
     }
 }

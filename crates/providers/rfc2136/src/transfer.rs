@@ -10,9 +10,13 @@ use zonewright_provider::sets;
 /// Bounds the memory that a transfer can take, and ends one of endless signatures.
 const MAX_TRANSFER_BYTES: usize = 256 << 20;
 
-/// What a server keeps for DNSSEC by itself: signatures, the NSEC and NSEC3 chains, and BIND's signing state.
+/// What a server keeps for DNSSEC by itself: signatures, the NSEC and NSEC3 chains, and BIND's
+/// signing state.
 pub(super) fn is_servers_own(set: &RecordSet) -> bool {
-    matches!(set.rtype, RecordType::Rrsig | RecordType::Nsec | RecordType::Other(50 | 51 | 65534))
+    matches!(
+        set.rtype,
+        RecordType::Rrsig | RecordType::Nsec | RecordType::Other(50 | 51 | 65534)
+    )
 }
 
 /// The records of a transfer, one at a time.
@@ -24,7 +28,11 @@ struct Records<'c, 'k> {
 
 impl<'c, 'k> Records<'c, 'k> {
     fn new(connection: &'c mut Connection<'k>, first: Response) -> Self {
-        Self { connection, unread: first.answers.into_iter(), bytes: 0 }
+        Self {
+            connection,
+            unread: first.answers.into_iter(),
+            bytes: 0,
+        }
     }
 
     async fn next(&mut self) -> Result<RecordSet> {
@@ -40,7 +48,10 @@ impl<'c, 'k> Records<'c, 'k> {
             let value_bytes: usize = record.values.iter().map(Rdata::wire_len).sum();
             self.bytes += size_of::<RecordSet>() + record.name.as_str().len() + value_bytes;
             if self.bytes > MAX_TRANSFER_BYTES {
-                let why = format!("the transfer is over the limit of {} MiB; split the zone", MAX_TRANSFER_BYTES >> 20);
+                let why = format!(
+                    "the transfer is over the limit of {} MiB; split the zone",
+                    MAX_TRANSFER_BYTES >> 20
+                );
                 return Err(Error::new(ErrorKind::Unavailable, why));
             }
             if !is_servers_own(&record) {
@@ -51,19 +62,25 @@ impl<'c, 'k> Records<'c, 'k> {
 
     async fn opening_soa(&mut self) -> Result<(RecordSet, u32)> {
         let soa = self.next().await?;
-        let serial = wire::serial(&soa).ok_or_else(|| Error::new(ErrorKind::Unavailable, "its transfer has no SOA"))?;
+        let serial = wire::serial(&soa)
+            .ok_or_else(|| Error::new(ErrorKind::Unavailable, "its transfer has no SOA"))?;
         Ok((soa, serial))
     }
 }
 
 /// The zone's sets and serial. A transfer that breaks off gives no sets at all.
-pub(super) async fn whole(connection: &mut Connection<'_>, apex: &Name) -> Result<(Vec<RecordSet>, u32)> {
+pub(super) async fn whole(
+    connection: &mut Connection<'_>,
+    apex: &Name,
+) -> Result<(Vec<RecordSet>, u32)> {
     let first = connection.ask(Request::query(apex, AXFR)).await?;
     match first.code {
         code::NOERROR => {}
         code::NOTAUTH if !connection.serves(apex).await? => return Err(no_such_zone(apex)),
         code::REFUSED | code::NOTAUTH => {
-            let why = format!("it refuses to transfer {apex}; permit our key in allow-transfer, or turn transfers off");
+            let why = format!(
+                "it refuses to transfer {apex}; permit our key in allow-transfer, or turn transfers off"
+            );
             return Err(Error::new(ErrorKind::Credentials, why));
         }
         other => return Err(unexpected(other, "a request for a transfer")),
@@ -81,15 +98,24 @@ pub(super) async fn whole(connection: &mut Connection<'_>, apex: &Name) -> Resul
     Ok((sets::merged(sets), serial))
 }
 
-/// The steps since a serial, and the serial that they lead to; `None` if the server does not have them.
+/// The steps since a serial, and the serial that they lead to; `None` if the server does not have
+/// them.
 pub(super) async fn steps(
     connection: &mut Connection<'_>,
     apex: &Name,
     since: u32,
 ) -> Result<Option<(Vec<Step>, u32)>> {
     let mut request = Request::query(apex, IXFR);
-    let fields = [Name::root(), Name::root()].map(Field::Name).into_iter().chain([since, 0, 0, 0, 0].map(Field::U32));
-    let seen = RecordSet::new(apex.clone(), RecordType::Soa, 0, [Rdata::Fields(fields.collect())]);
+    let fields = [Name::root(), Name::root()]
+        .map(Field::Name)
+        .into_iter()
+        .chain([since, 0, 0, 0, 0].map(Field::U32));
+    let seen = RecordSet::new(
+        apex.clone(),
+        RecordType::Soa,
+        0,
+        [Rdata::Fields(fields.collect())],
+    );
     request.push_values(Section::Authority, &seen, Class::In, 0);
     let first = connection.ask(request).await?;
     if first.code != code::NOERROR {
@@ -116,7 +142,11 @@ pub(super) async fn steps(
             // The whole zone, or steps that do not join up.
             _ => return Ok(None),
         }
-        steps.push(if is_adding { Step::Added(record) } else { Step::Removed(record) });
+        steps.push(if is_adding {
+            Step::Added(record)
+        } else {
+            Step::Removed(record)
+        });
     }
     connection.finish()?;
     Ok(Some((steps, latest)))

@@ -24,7 +24,10 @@ pub(super) fn message(zone: &Zone, groups: &[ChangeGroup]) -> Result<Request> {
         sets::check(zone, change)?;
         refuse_what_servers_drop(zone, change, at_name)?;
         if let Some(new) = change.after().filter(|new| is_unreadable(new)) {
-            return Err(sets::refusal(new, "a zone cut hides its present values from queries; turn transfers on"));
+            return Err(sets::refusal(
+                new,
+                "a zone cut hides its present values from queries; turn transfers on",
+            ));
         }
         match change.before() {
             Some(old) => require_unchanged(&mut request, old),
@@ -39,7 +42,9 @@ pub(super) fn message(zone: &Zone, groups: &[ChangeGroup]) -> Result<Request> {
 
 /// A server answers NOERROR to these, and stores nothing.
 fn refuse_what_servers_drop(zone: &Zone, change: &Change, at_name: &[&Change]) -> Result<()> {
-    let Some(new) = change.after() else { return Ok(()) };
+    let Some(new) = change.after() else {
+        return Ok(());
+    };
     let why = match new.rtype {
         RecordType::Cname if new.name == zone.apex => "a CNAME cannot stand at a zone's apex",
         RecordType::Cname if at_name.iter().filter_map(|other| other.after()).count() > 1 => {
@@ -54,7 +59,11 @@ fn refuse_what_servers_drop(zone: &Zone, change: &Change, at_name: &[&Change]) -
 }
 
 fn require_unchanged(request: &mut Request, old: &RecordSet) {
-    if old.values.iter().any(|value| matches!(value, Rdata::Opaque(_))) {
+    if old
+        .values
+        .iter()
+        .any(|value| matches!(value, Rdata::Opaque(_)))
+    {
         request.push_bare(PREREQUISITE, &old.name, old.rtype, Class::Any);
     } else {
         request.push_values(PREREQUISITE, old, Class::In, 0);
@@ -63,11 +72,17 @@ fn require_unchanged(request: &mut Request, old: &RecordSet) {
 
 /// The set must be absent, and so must whatever would make the server drop it in silence.
 fn require_room(request: &mut Request, new: &RecordSet, at_name: &[&Change]) {
-    let replaced: Vec<_> = at_name.iter().filter_map(|change| change.before()).map(|old| old.rtype).collect();
+    let replaced: Vec<_> = at_name
+        .iter()
+        .filter_map(|change| change.before())
+        .map(|old| old.rtype)
+        .collect();
     let absent = match new.rtype {
         RecordType::Cname if replaced.is_empty() => vec![ANY],
         // No prerequisite says "nothing but these", so each other type is ruled out.
-        RecordType::Cname => RecordType::publishable().filter(|rtype| *rtype != RecordType::Alias).collect(),
+        RecordType::Cname => RecordType::publishable()
+            .filter(|rtype| *rtype != RecordType::Alias)
+            .collect(),
         rtype => vec![rtype, RecordType::Cname],
     };
     for rtype in absent.into_iter().filter(|rtype| !replaced.contains(rtype)) {
@@ -77,10 +92,14 @@ fn require_room(request: &mut Request, new: &RecordSet, at_name: &[&Change]) {
 
 fn write(request: &mut Request, zone: &Zone, change: &Change) {
     match change {
-        // Servers ignore the removal of the whole set, so its values go one by one, once the new ones are in.
+        // Servers ignore the removal of the whole set, so its values go one by one, once the new
+        // ones are in.
         Change::Update { old, new } if old.rtype == RecordType::Ns && old.name == zone.apex => {
             request.push_values(UPDATE, new, Class::In, new.ttl);
-            let dropped = RecordSet { values: old.values.without(&new.values), ..old.clone() };
+            let dropped = RecordSet {
+                values: old.values.without(&new.values),
+                ..old.clone()
+            };
             request.push_values(UPDATE, &dropped, Class::None, 0);
         }
         _ => {
@@ -94,22 +113,32 @@ fn write(request: &mut Request, zone: &Zone, change: &Change) {
     }
 }
 
-pub(super) async fn send(connection: &mut Connection<'_>, apex: &Name, request: Request) -> Result<()> {
+pub(super) async fn send(
+    connection: &mut Connection<'_>,
+    apex: &Name,
+    request: Request,
+) -> Result<()> {
     let failure = match connection.ask(request).await?.code {
         code::NOERROR => return Ok(()),
         // Knot says this of a zone that it has, too, when its ACL denies the update.
         code::NOTAUTH if !connection.serves(apex).await? => return Err(no_such_zone(apex)),
         code::NXDOMAIN | code::YXDOMAIN..=code::NXRRSET => {
-            return Err(Error::new(ErrorKind::Stale, "the records have changed since they were read"));
+            return Err(Error::new(
+                ErrorKind::Stale,
+                "the records have changed since they were read",
+            ));
         }
         failure => failure,
     };
-    // The same codes stand for a bad record and for a zone that takes no updates. An empty update tells which.
+    // The same codes stand for a bad record and for a zone that takes no updates. An empty update
+    // tells which.
     match connection.ask(Request::update(apex)).await?.code {
         code::NOERROR => Err(refusal(failure)),
         code::REFUSED | code::NOTAUTH => Err(Error::new(
             ErrorKind::Credentials,
-            format!("it refuses updates to {apex}; permit our key in the zone's update-policy or allow-update"),
+            format!(
+                "it refuses updates to {apex}; permit our key in the zone's update-policy or allow-update"
+            ),
         )),
         _ => Err(unexpected(failure, "an update")),
     }
@@ -125,6 +154,9 @@ fn refusal(failure: u8) -> Error {
     };
     Error::new(
         ErrorKind::Refused,
-        format!("it answered the update with {}{causes}. Its log says why", code::name(failure)),
+        format!(
+            "it answered the update with {}{causes}. Its log says why",
+            code::name(failure)
+        ),
     )
 }

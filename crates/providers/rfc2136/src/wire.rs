@@ -1,4 +1,5 @@
-//! DNS messages, with values kept in wire form so that a type we do not know cannot fail a transfer.
+//! DNS messages, with values kept in wire form so that a type we do not know cannot fail a
+//! transfer.
 
 use hickory_proto::serialize::binary::{BinDecodable, BinDecoder};
 use zonewright_core::{Name, Rdata, RecordSet, RecordType};
@@ -23,7 +24,8 @@ pub(super) enum Class {
     Any = 255,
 }
 
-/// Where a section's count is in the header. An update calls the first two prerequisites and updates.
+/// Where a section's count is in the header. An update calls the first two prerequisites and
+/// updates.
 #[derive(Clone, Copy)]
 pub(super) enum Section {
     Answer = 6,
@@ -45,7 +47,10 @@ impl Request {
         name.write_wire(&mut bytes);
         bytes.extend(rtype.code().to_be_bytes());
         bytes.extend((Class::In as u16).to_be_bytes());
-        Self { bytes, subject: name.clone() }
+        Self {
+            bytes,
+            subject: name.clone(),
+        }
     }
 
     pub fn update(apex: &Name) -> Self {
@@ -75,7 +80,9 @@ impl Request {
     }
 
     fn push_owner(&mut self, name: &Name) {
-        let Some(labels) = name.relative_to(&self.subject) else { return name.write_wire(&mut self.bytes) };
+        let Some(labels) = name.relative_to(&self.subject) else {
+            return name.write_wire(&mut self.bytes);
+        };
         Name::from_stored(labels).write_wire(&mut self.bytes);
         self.bytes.pop();
         self.bytes.extend(POINTER_TO_QUESTION);
@@ -83,7 +90,14 @@ impl Request {
 }
 
 /// Finishes a record whose owner has been written, and counts it.
-pub(super) fn push_body(bytes: &mut Vec<u8>, section: Section, rtype: RecordType, class: Class, ttl: u32, data: &[u8]) {
+pub(super) fn push_body(
+    bytes: &mut Vec<u8>,
+    section: Section,
+    rtype: RecordType,
+    class: Class,
+    ttl: u32,
+    data: &[u8],
+) {
     bytes.extend(rtype.code().to_be_bytes());
     bytes.extend((class as u16).to_be_bytes());
     bytes.extend(ttl.to_be_bytes());
@@ -125,12 +139,17 @@ impl Response {
         let mut reader = Reader(BinDecoder::new(message));
         let id = reader.u16()?;
         let [flags, code] = reader.u16()?.to_be_bytes();
-        let [questions, answers, authority, extras] = [reader.u16()?, reader.u16()?, reader.u16()?, reader.u16()?];
+        let [questions, answers, authority, extras] =
+            [reader.u16()?, reader.u16()?, reader.u16()?, reader.u16()?];
         for _ in 0..questions {
             reader.name().zip(reader.bytes(4))?;
         }
-        let answers = (0..answers).map(|_| reader.record()).collect::<Option<_>>()?;
-        let authority = (0..authority).map(|_| reader.record()).collect::<Option<_>>()?;
+        let answers = (0..answers)
+            .map(|_| reader.record())
+            .collect::<Option<_>>()?;
+        let authority = (0..authority)
+            .map(|_| reader.record())
+            .collect::<Option<_>>()?;
         let mut signature = None;
         let mut additional = Vec::new();
         for _ in 0..extras {
@@ -158,7 +177,12 @@ impl Response {
 
 /// The serial, if the set is an SOA.
 pub(super) fn serial(set: &RecordSet) -> Option<u32> {
-    set.values.first().filter(|_| set.rtype == RecordType::Soa)?.fields().get(2)?.number()
+    set.values
+        .first()
+        .filter(|_| set.rtype == RecordType::Soa)?
+        .fields()
+        .get(2)?
+        .number()
 }
 
 struct Reader<'a>(BinDecoder<'a>);
@@ -178,7 +202,9 @@ impl<'a> Reader<'a> {
     }
 
     fn name(&mut self) -> Option<Name> {
-        Some(Name::from_labels(hickory_proto::rr::Name::read(&mut self.0).ok()?.iter()))
+        Some(Name::from_labels(
+            hickory_proto::rr::Name::read(&mut self.0).ok()?.iter(),
+        ))
     }
 
     /// The owner, the type, the TTL and where the value ends.
@@ -201,7 +227,10 @@ impl<'a> Reader<'a> {
     }
 
     /// The rest of a record whose head has been read.
-    fn value(&mut self, (name, rtype, ttl, end): (Name, RecordType, u32, usize)) -> Option<RecordSet> {
+    fn value(
+        &mut self,
+        (name, rtype, ttl, end): (Name, RecordType, u32, usize),
+    ) -> Option<RecordSet> {
         // What comes before the names that a server may compress, and how many of those there are.
         let (fixed_bytes, strings, names) = match rtype {
             RecordType::Ns | RecordType::Cname | RecordType::Ptr | RecordType::Dname => (0, 0, 1),
@@ -221,17 +250,32 @@ impl<'a> Reader<'a> {
             self.name()?.write_wire(&mut data);
         }
         data.extend(self.rest(end)?);
-        Some(RecordSet::new(name, rtype, ttl, [Rdata::from_wire(rtype, &data)]))
+        Some(RecordSet::new(
+            name,
+            rtype,
+            ttl,
+            [Rdata::from_wire(rtype, &data)],
+        ))
     }
 
     /// The rest of the TSIG record that starts at `offset`.
     fn signature(&mut self, offset: usize) -> Option<Signature> {
         let _algorithm = self.name()?;
-        let time = self.bytes(6)?.iter().fold(0, |time, byte| time << 8 | u64::from(*byte));
+        let time = self
+            .bytes(6)?
+            .iter()
+            .fold(0, |time, byte| time << 8 | u64::from(*byte));
         let fudge = self.u16()?;
         let mac = self.counted()?.to_vec();
         let _original_id = self.u16()?;
-        Some(Signature { offset, time, fudge, mac, error: self.u16()?, other: self.counted()?.to_vec() })
+        Some(Signature {
+            offset,
+            time,
+            fudge,
+            mac,
+            error: self.u16()?,
+            other: self.counted()?.to_vec(),
+        })
     }
 }
 
@@ -241,8 +285,12 @@ mod tests {
 
     fn answer() -> (Vec<u8>, RecordSet) {
         let name = Name::from_stored("a.example.com");
-        let set =
-            RecordSet::new(name.clone(), RecordType::Mx, 60, [Rdata::from_stored(RecordType::Mx, "1 mx.example")]);
+        let set = RecordSet::new(
+            name.clone(),
+            RecordType::Mx,
+            60,
+            [Rdata::from_stored(RecordType::Mx, "1 mx.example")],
+        );
         let mut message = Request::query(&name, RecordType::Mx);
         message.push_values(Section::Answer, &set, Class::In, 60);
         message.bytes[2] = IS_RESPONSE;

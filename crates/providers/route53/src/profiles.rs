@@ -4,7 +4,9 @@ use std::collections::HashMap;
 
 use parking_lot::Mutex;
 use zonewright_core::{Capabilities, ChangeGroup, Claim, Name, RecordSet};
-use zonewright_provider::{Provider, Receipt, Result, Snapshot, Version, Zone, ZoneDetails, async_trait};
+use zonewright_provider::{
+    Provider, Receipt, Result, Snapshot, Version, Zone, ZoneDetails, async_trait,
+};
 
 use crate::Route53;
 
@@ -18,11 +20,19 @@ pub struct Profiles {
 
 impl Profiles {
     pub fn new(first: Route53, others: Vec<Route53>) -> Self {
-        Self { first, others, accounts: Mutex::default() }
+        Self {
+            first,
+            others,
+            accounts: Mutex::default(),
+        }
     }
 
     fn account_of(&self, zone: &Zone) -> &Route53 {
-        self.accounts.lock().get(&zone.id).and_then(|at| self.others.get(*at)).unwrap_or(&self.first)
+        self.accounts
+            .lock()
+            .get(&zone.id)
+            .and_then(|at| self.others.get(*at))
+            .unwrap_or(&self.first)
     }
 }
 
@@ -55,11 +65,20 @@ impl Provider for Profiles {
         self.account_of(zone).read_names(zone, names).await
     }
 
-    async fn adjust(&self, zone: &Zone, claims: &[(Name, Claim)]) -> Result<Vec<Result<Claim, String>>> {
+    async fn adjust(
+        &self,
+        zone: &Zone,
+        claims: &[(Name, Claim)],
+    ) -> Result<Vec<Result<Claim, String>>> {
         self.account_of(zone).adjust(zone, claims).await
     }
 
-    async fn apply(&self, zone: &Zone, groups: &[ChangeGroup], seen: Option<&Version>) -> Result<Receipt> {
+    async fn apply(
+        &self,
+        zone: &Zone,
+        groups: &[ChangeGroup],
+        seen: Option<&Version>,
+    ) -> Result<Receipt> {
         self.account_of(zone).apply(zone, groups, seen).await
     }
 

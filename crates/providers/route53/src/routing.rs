@@ -31,7 +31,9 @@ pub fn to_wire(identifier: Option<&str>, properties: &Properties) -> Result<Set,
     let near = Proximity {
         region: text(NEAR_REGION),
         local_zone_group: text(NEAR_LOCAL_ZONE),
-        coordinates: text(NEAR_COORDINATES).map(|text| coordinates(&text)).transpose()?,
+        coordinates: text(NEAR_COORDINATES)
+            .map(|text| coordinates(&text))
+            .transpose()?,
         bias: number(properties, BIAS, -99, 99)?,
     };
     let set = Set {
@@ -39,16 +41,24 @@ pub fn to_wire(identifier: Option<&str>, properties: &Properties) -> Result<Set,
         weight: number(properties, WEIGHT, 0, 255)?,
         region: text(REGION),
         failover: code(FAILOVER),
-        multi_value_answer: text(MULTI_VALUE).filter(|text| text != "false").map(|_| true),
+        multi_value_answer: text(MULTI_VALUE)
+            .filter(|text| text != "false")
+            .map(|_| true),
         // A continent already holds its countries.
         geo_location: match place {
-            GeoLocation { continent_code: Some(code), .. } => {
-                Some(GeoLocation { continent_code: Some(code), ..Default::default() })
-            }
+            GeoLocation {
+                continent_code: Some(code),
+                ..
+            } => Some(GeoLocation {
+                continent_code: Some(code),
+                ..Default::default()
+            }),
             place => Some(place).filter(|place| *place != GeoLocation::default()),
         },
-        geo_proximity_location: (near != Proximity::default())
-            .then(|| Proximity { bias: near.bias.or(Some(0)), ..near }),
+        geo_proximity_location: (near != Proximity::default()).then(|| Proximity {
+            bias: near.bias.or(Some(0)),
+            ..near
+        }),
         health_check_id: text(HEALTH_CHECK),
         ..Set::default()
     };
@@ -64,16 +74,26 @@ fn check(set: &Set) -> Result<(), String> {
         set.geo_location.is_some(),
         set.geo_proximity_location.is_some(),
     ];
-    let is_valid =
-        |id: &str| (1..=128).contains(&id.chars().count()) && id.trim() == id && !id.contains(char::is_control);
-    let problem = match (set.set_identifier.as_deref(), policies.iter().filter(|is_set| **is_set).count()) {
+    let is_valid = |id: &str| {
+        (1..=128).contains(&id.chars().count()) && id.trim() == id && !id.contains(char::is_control)
+    };
+    let problem = match (
+        set.set_identifier.as_deref(),
+        policies.iter().filter(|is_set| **is_set).count(),
+    ) {
         (None, 1..) => "a Route 53 routing policy needs a set-identifier; add one",
-        (Some(_), 0) => "on Route 53 a set-identifier needs a routing policy; add one, such as aws-weight",
+        (Some(_), 0) => {
+            "on Route 53 a set-identifier needs a routing policy; add one, such as aws-weight"
+        }
         (_, 2..) => "a Route 53 set has one routing policy; remove the others",
         (Some(id), _) if !is_valid(id) => {
             "a set-identifier has 1 to 128 printable characters, with no space at either end"
         }
-        _ if !matches!(set.failover.as_deref(), None | Some("PRIMARY" | "SECONDARY")) => {
+        _ if !matches!(
+            set.failover.as_deref(),
+            None | Some("PRIMARY" | "SECONDARY")
+        ) =>
+        {
             "aws/failover is PRIMARY or SECONDARY"
         }
         _ => return Ok(()),
@@ -88,15 +108,30 @@ fn number<T: FromStr + PartialOrd + std::fmt::Display>(
     most: T,
 ) -> Result<Option<T>, String> {
     let parse = |text: &str| {
-        let number = text.trim().parse().ok().filter(|number| least <= *number && *number <= most);
-        number.ok_or_else(|| format!("{key} is {:?}; give a whole number from {least} to {most}", excerpt(text)))
+        let number = text
+            .trim()
+            .parse()
+            .ok()
+            .filter(|number| least <= *number && *number <= most);
+        number.ok_or_else(|| {
+            format!(
+                "{key} is {:?}; give a whole number from {least} to {most}",
+                excerpt(text)
+            )
+        })
     };
     properties.get(key).map(parse).transpose()
 }
 
 fn coordinates(text: &str) -> Result<Coordinates, String> {
-    match text.split_once(',').map(|(latitude, longitude)| (degrees(latitude, 90), degrees(longitude, 180))) {
-        Some((latitude @ Some(_), longitude @ Some(_))) => Ok(Coordinates { latitude, longitude }),
+    match text
+        .split_once(',')
+        .map(|(latitude, longitude)| (degrees(latitude, 90), degrees(longitude, 180)))
+    {
+        Some((latitude @ Some(_), longitude @ Some(_))) => Ok(Coordinates {
+            latitude,
+            longitude,
+        }),
         _ => Err(format!(
             "{NEAR_COORDINATES} is {:?}; write latitude,longitude in degrees, with at most two decimals",
             excerpt(text)
@@ -111,7 +146,10 @@ fn degrees(text: &str, most: u8) -> Option<String> {
     let (whole, decimals) = unsigned.split_once('.').unwrap_or((unsigned, ""));
     let is_plain = (1..=most.to_string().len()).contains(&whole.len())
         && decimals.len() <= 2
-        && whole.bytes().chain(decimals.bytes()).all(|byte| byte.is_ascii_digit());
+        && whole
+            .bytes()
+            .chain(decimals.bytes())
+            .all(|byte| byte.is_ascii_digit());
     (is_plain && unsigned.parse::<f64>().ok()? <= most.into()).then(|| text.to_owned())
 }
 
@@ -122,15 +160,30 @@ pub fn from_wire(set: &Set) -> Properties {
         (WEIGHT, set.weight.map(|weight| weight.to_string())),
         (REGION, set.region.clone()),
         (FAILOVER, set.failover.clone()),
-        (MULTI_VALUE, (set.multi_value_answer == Some(true)).then(String::new)),
+        (
+            MULTI_VALUE,
+            (set.multi_value_answer == Some(true)).then(String::new),
+        ),
         (HEALTH_CHECK, set.health_check_id.clone()),
         (CONTINENT, place.continent_code),
         (COUNTRY, place.country_code),
         (SUBDIVISION, place.subdivision_code),
         (NEAR_REGION, near.region),
         (NEAR_LOCAL_ZONE, near.local_zone_group),
-        (NEAR_COORDINATES, near.coordinates.and_then(|at| Some(format!("{},{}", at.latitude?, at.longitude?)))),
-        (BIAS, near.bias.filter(|bias| *bias != 0).map(|bias| bias.to_string())),
+        (
+            NEAR_COORDINATES,
+            near.coordinates
+                .and_then(|at| Some(format!("{},{}", at.latitude?, at.longitude?))),
+        ),
+        (
+            BIAS,
+            near.bias
+                .filter(|bias| *bias != 0)
+                .map(|bias| bias.to_string()),
+        ),
     ];
-    properties.into_iter().filter_map(|(key, value)| Some((key, value?))).collect()
+    properties
+        .into_iter()
+        .filter_map(|(key, value)| Some((key, value?)))
+        .collect()
 }

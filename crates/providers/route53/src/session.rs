@@ -24,10 +24,21 @@ pub struct Session {
 impl Session {
     /// Finds now what would fail at the first call.
     pub fn check(config: &Config) -> Result<()> {
-        config.endpoint.iter().chain(&config.sts_endpoint).try_for_each(|url| parse_url(url).map(drop))?;
-        let is_plain = |region: &String| region.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'-');
+        config
+            .endpoint
+            .iter()
+            .chain(&config.sts_endpoint)
+            .try_for_each(|url| parse_url(url).map(drop))?;
+        let is_plain = |region: &String| {
+            region
+                .bytes()
+                .all(|byte| byte.is_ascii_alphanumeric() || byte == b'-')
+        };
         if !config.region.iter().all(is_plain) {
-            return Err(Error::new(ErrorKind::Refused, "the region is not valid; write it as eu-west-1 is written"));
+            return Err(Error::new(
+                ErrorKind::Refused,
+                "the region is not valid; write it as eu-west-1 is written",
+            ));
         }
         Ok(())
     }
@@ -36,14 +47,29 @@ impl Session {
         let (source, region) = source(config).await?;
         let (host, signing_region, domain) = partition_of(&region);
         let is_ambient = matches!(config.credentials, Credentials::Ambient { .. });
-        let variable = |name: &str| std::env::var(name).ok().filter(|url| is_ambient && !url.is_empty());
+        let variable = |name: &str| {
+            std::env::var(name)
+                .ok()
+                .filter(|url| is_ambient && !url.is_empty())
+        };
         let choose = |given: &Option<String>, service: &str, default: String| {
-            let ambient = || variable(&format!("AWS_ENDPOINT_URL_{service}")).or_else(|| variable("AWS_ENDPOINT_URL"));
+            let ambient = || {
+                variable(&format!("AWS_ENDPOINT_URL_{service}"))
+                    .or_else(|| variable("AWS_ENDPOINT_URL"))
+            };
             parse_url(&given.clone().or_else(ambient).unwrap_or(default))
         };
         Ok(Self {
-            endpoint: choose(&config.endpoint, "ROUTE_53", format!("https://{host}.{domain}"))?,
-            sts_endpoint: choose(&config.sts_endpoint, "STS", format!("https://sts.{region}.{domain}"))?,
+            endpoint: choose(
+                &config.endpoint,
+                "ROUTE_53",
+                format!("https://{host}.{domain}"),
+            )?,
+            sts_endpoint: choose(
+                &config.sts_endpoint,
+                "STS",
+                format!("https://sts.{region}.{domain}"),
+            )?,
             signing_region,
             region,
             source,
@@ -64,9 +90,15 @@ fn partition_of(region: &str) -> (&'static str, &'static str, &'static str) {
 async fn source(config: &Config) -> Result<(SharedCredentialsProvider, String)> {
     let profile = match &config.credentials {
         Credentials::Ambient { profile } => profile,
-        Credentials::Keys { access_key_id, secret_access_key, session_token } => {
+        Credentials::Keys {
+            access_key_id,
+            secret_access_key,
+            session_token,
+        } => {
             let clean = |text: &str| text.trim_start_matches('\u{feff}').trim().to_owned();
-            let token = session_token.as_ref().map(|token| clean(token.expose_secret()));
+            let token = session_token
+                .as_ref()
+                .map(|token| clean(token.expose_secret()));
             let keys = aws_credential_types::Credentials::new(
                 clean(access_key_id),
                 clean(secret_access_key.expose_secret()),
@@ -84,21 +116,34 @@ async fn source(config: &Config) -> Result<(SharedCredentialsProvider, String)> 
     if let Some(profile) = profile {
         regions = regions.profile_name(profile);
     }
-    let regions = RegionProviderChain::first_try(config.region.clone().map(Region::new)).or_else(regions.build());
-    let region = regions.region().await.unwrap_or(Region::from_static(DEFAULT_REGION));
+    let regions = RegionProviderChain::first_try(config.region.clone().map(Region::new))
+        .or_else(regions.build());
+    let region = regions
+        .region()
+        .await
+        .unwrap_or(Region::from_static(DEFAULT_REGION));
     // As in AWS's command line, a profile that is asked for by name beats keys in the environment.
     let source = match profile {
         Some(profile) => {
-            let settings =
-                aws_config::provider_config::ProviderConfig::without_region().with_region(Some(region.clone()));
-            let provider = aws_config::profile::ProfileFileCredentialsProvider::builder().configure(&settings);
-            Some(SharedCredentialsProvider::new(provider.profile_name(profile).build()))
+            let settings = aws_config::provider_config::ProviderConfig::without_region()
+                .with_region(Some(region.clone()));
+            let provider =
+                aws_config::profile::ProfileFileCredentialsProvider::builder().configure(&settings);
+            Some(SharedCredentialsProvider::new(
+                provider.profile_name(profile).build(),
+            ))
         }
-        None => {
-            aws_config::defaults(BehaviorVersion::latest()).region(region.clone()).load().await.credentials_provider()
-        }
+        None => aws_config::defaults(BehaviorVersion::latest())
+            .region(region.clone())
+            .load()
+            .await
+            .credentials_provider(),
     };
-    Ok((source.ok_or_else(|| Error::new(ErrorKind::Credentials, "no AWS credentials were found"))?, region.to_string()))
+    Ok((
+        source
+            .ok_or_else(|| Error::new(ErrorKind::Credentials, "no AWS credentials were found"))?,
+        region.to_string(),
+    ))
 }
 
 #[cfg(test)]
@@ -107,9 +152,21 @@ mod tests {
 
     #[test]
     fn a_region_chooses_its_partition() {
-        assert_eq!(partition_of("eu-west-1"), ("route53", "us-east-1", "amazonaws.com"));
-        assert_eq!(partition_of("eusc-de-east-1"), ("route53", "eusc-de-east-1", "amazonaws.eu"));
-        assert_eq!(partition_of("cn-north-1"), ("route53", "cn-northwest-1", "amazonaws.com.cn"));
-        assert_eq!(partition_of("us-gov-east-1"), ("route53.us-gov", "us-gov-west-1", "amazonaws.com"));
+        assert_eq!(
+            partition_of("eu-west-1"),
+            ("route53", "us-east-1", "amazonaws.com")
+        );
+        assert_eq!(
+            partition_of("eusc-de-east-1"),
+            ("route53", "eusc-de-east-1", "amazonaws.eu")
+        );
+        assert_eq!(
+            partition_of("cn-north-1"),
+            ("route53", "cn-northwest-1", "amazonaws.com.cn")
+        );
+        assert_eq!(
+            partition_of("us-gov-east-1"),
+            ("route53.us-gov", "us-gov-west-1", "amazonaws.com")
+        );
     }
 }

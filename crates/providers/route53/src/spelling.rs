@@ -41,8 +41,10 @@ fn to_decimal(text: &str) -> String {
 
 pub fn read_name(text: &str) -> Name {
     let text = to_decimal(text).replace("\\.", "\\046");
-    let labels: Vec<_> =
-        text.split_terminator('.').map(|label| unescape(label).unwrap_or_else(|| label.into())).collect();
+    let labels: Vec<_> = text
+        .split_terminator('.')
+        .map(|label| unescape(label).unwrap_or_else(|| label.into()))
+        .collect();
     Name::from_labels(labels.iter().map(Vec::as_slice))
 }
 
@@ -72,8 +74,14 @@ mod tests {
 
     #[test]
     fn escapes_are_octal() {
-        assert_eq!(read_name(r"\052.a-\052.My\040Host.example.").as_str(), r"*.a-*.my\032host.example");
-        assert_eq!(write_name(&Name::from_stored(r"my\032host.example")), r"my\040host.example.");
+        assert_eq!(
+            read_name(r"\052.a-\052.My\040Host.example.").as_str(),
+            r"*.a-*.my\032host.example"
+        );
+        assert_eq!(
+            write_name(&Name::from_stored(r"my\032host.example")),
+            r"my\040host.example."
+        );
         let value = Rdata::Txt(Txt::new(r#"é \101 ""#));
         assert_eq!(write_value(&value), r#""\303\251 \\101 \"""#);
         assert_eq!(read_value(RecordType::Txt, &write_value(&value)), value);

@@ -9,19 +9,42 @@ use crate::{routing, sets};
 
 /// Starts the identifier of each part, before its type and its number.
 pub const PREFIX: &str = "zonewright:";
-/// Route 53 gives no answer to a client that no place takes, so a part with this in place of a number gives
-/// every address.
+/// Route 53 gives no answer to a client that no place takes, so a part with this in place of a
+/// number gives every address.
 const FALLBACK: &str = "elsewhere";
 
 /// The sets that Route 53 stores for `set`.
 pub fn to_wire(set: &RecordSet, zone: &Zone) -> Result<Vec<Set>> {
-    let Some(steering) = Steering::of(set) else { return Ok(vec![sets::to_wire(set, zone)?]) };
+    let Some(steering) = Steering::of(set) else {
+        return Ok(vec![sets::to_wire(set, zone)?]);
+    };
     let branches = steering.branches();
-    let numbered = branches.iter().enumerate().map(|(at, branch)| (at.to_string(), branch.clone()));
-    let lacks_default = branches.iter().all(|branch| !matches!(branch.geo, None | Some(Geo::Default)));
+    let numbered = branches
+        .iter()
+        .enumerate()
+        .map(|(at, branch)| (at.to_string(), branch.clone()));
+    let lacks_default = branches
+        .iter()
+        .all(|branch| !matches!(branch.geo, None | Some(Geo::Default)));
     let fallback = lacks_default.then(|| {
-        let values = set.values.iter().take(if set.rtype.is_singular() { 1 } else { usize::MAX }).cloned().collect();
-        (FALLBACK.to_owned(), Branch { geo: Some(Geo::Default), values, ..Branch::default() })
+        let values = set
+            .values
+            .iter()
+            .take(if set.rtype.is_singular() {
+                1
+            } else {
+                usize::MAX
+            })
+            .cloned()
+            .collect();
+        (
+            FALLBACK.to_owned(),
+            Branch {
+                geo: Some(Geo::Default),
+                values,
+                ..Branch::default()
+            },
+        )
     });
     let part = |(id, branch): (String, Branch)| {
         let place = |continent: Option<&str>, country: Option<&str>| GeoLocation {
@@ -34,11 +57,28 @@ pub fn to_wire(set: &RecordSet, zone: &Zone) -> Result<Vec<Set>> {
             Some(Geo::Continent(code)) => Some(place(Some(code), None)),
             Some(Geo::Country(code)) => Some(place(None, Some(code))),
             Some(Geo::Default) => Some(place(None, Some("*"))),
-            Some(Geo::Region(_)) => return Err(Error::new(ErrorKind::Refused, "Route 53 does not steer by region")),
+            Some(Geo::Region(_)) => {
+                return Err(Error::new(
+                    ErrorKind::Refused,
+                    "Route 53 does not steer by region",
+                ));
+            }
         };
-        let properties = routing::from_wire(&Set { weight: branch.weight, geo_location, ..Set::default() });
+        let properties = routing::from_wire(&Set {
+            weight: branch.weight,
+            geo_location,
+            ..Set::default()
+        });
         let set_id = Some(format!("{PREFIX}{}:{id}", set.rtype).into());
-        sets::to_wire(&RecordSet { set_id, values: branch.values, properties, ..set.clone() }, zone)
+        sets::to_wire(
+            &RecordSet {
+                set_id,
+                values: branch.values,
+                properties,
+                ..set.clone()
+            },
+            zone,
+        )
     };
     numbered.chain(fallback).map(part).collect()
 }
@@ -47,13 +87,20 @@ pub fn to_wire(set: &RecordSet, zone: &Zone) -> Result<Vec<Set>> {
 pub fn as_stored(set: &RecordSet, zone: &Zone) -> Result<Vec<String>> {
     match &set.token {
         Some(token) => Ok(token.split('\0').map(Into::into).collect()),
-        None => to_wire(set, zone)?.iter().map(|part| wire::element("ResourceRecordSet", part)).collect(),
+        None => to_wire(set, zone)?
+            .iter()
+            .map(|part| wire::element("ResourceRecordSet", part))
+            .collect(),
     }
 }
 
 /// Joins the parts of each steered set among `stored`.
 pub fn fold(stored: Vec<RecordSet>, zone: &Zone) -> Result<Vec<RecordSet>> {
-    let is_part = |set: &RecordSet| set.set_id.as_deref().is_some_and(|id| id.starts_with(PREFIX));
+    let is_part = |set: &RecordSet| {
+        set.set_id
+            .as_deref()
+            .is_some_and(|id| id.starts_with(PREFIX))
+    };
     let (mut parts, mut sets): (Vec<_>, Vec<_>) = stored.into_iter().partition(is_part);
     parts.sort();
     for parts in parts.chunk_by(|a, b| a.name == b.name && a.rtype == b.rtype) {
@@ -63,23 +110,52 @@ pub fn fold(stored: Vec<RecordSet>, zone: &Zone) -> Result<Vec<RecordSet>> {
 }
 
 fn join(parts: &[RecordSet], zone: &Zone) -> Result<RecordSet> {
-    let branches =
-        parts.iter().filter(|part| !part.set_id.as_deref().is_some_and(|id| id.ends_with(FALLBACK))).map(|part| {
-            let policy = routing::to_wire(part.set_id.as_deref(), &part.properties).unwrap_or_default();
-            let geo = policy.geo_location.and_then(|place| match (place.continent_code, place.country_code) {
-                (Some(code), _) => format!("continent-{code}").parse().ok(),
-                (_, Some(code)) if code == "*" => Some(Geo::Default),
-                (_, code) => format!("country-{}", code?).parse().ok(),
+    let branches = parts
+        .iter()
+        .filter(|part| {
+            !part
+                .set_id
+                .as_deref()
+                .is_some_and(|id| id.ends_with(FALLBACK))
+        })
+        .map(|part| {
+            let policy =
+                routing::to_wire(part.set_id.as_deref(), &part.properties).unwrap_or_default();
+            let geo = policy.geo_location.and_then(|place| {
+                match (place.continent_code, place.country_code) {
+                    (Some(code), _) => format!("continent-{code}").parse().ok(),
+                    (_, Some(code)) if code == "*" => Some(Geo::Default),
+                    (_, code) => format!("country-{}", code?).parse().ok(),
+                }
             });
-            Branch { geo, weight: policy.weight, values: part.values.clone(), ..Branch::default() }
+            Branch {
+                geo,
+                weight: policy.weight,
+                values: part.values.clone(),
+                ..Branch::default()
+            }
         });
     let properties = Steering::new(branches.collect()).onto(&Properties::default());
-    let values: Values = parts.iter().flat_map(|part| part.values.iter().cloned()).collect();
-    let mut set = RecordSet { set_id: None, token: None, values, properties, ..parts[0].clone() };
+    let values: Values = parts
+        .iter()
+        .flat_map(|part| part.values.iter().cloned())
+        .collect();
+    let mut set = RecordSet {
+        set_id: None,
+        token: None,
+        values,
+        properties,
+        ..parts[0].clone()
+    };
     let expected = to_wire(&set, zone).unwrap_or_default();
     let is_stored = |part: &Set| {
         let part = sets::from_wire(part, zone);
-        parts.iter().any(|stored| RecordSet { token: None, ..stored.clone() } == part)
+        parts.iter().any(|stored| {
+            RecordSet {
+                token: None,
+                ..stored.clone()
+            } == part
+        })
     };
     let is_intact = expected.len() == parts.len() && expected.iter().all(is_stored);
     if !is_intact {
@@ -87,7 +163,10 @@ fn join(parts: &[RecordSet], zone: &Zone) -> Result<RecordSet> {
         set.properties = Properties::default().with(Steering::PROPERTY, "edited");
     }
     if !is_intact || parts.iter().any(|part| part.token.is_some()) {
-        let stored: Vec<_> = parts.iter().map(|part| as_stored(part, zone)).collect::<Result<_>>()?;
+        let stored: Vec<_> = parts
+            .iter()
+            .map(|part| as_stored(part, zone))
+            .collect::<Result<_>>()?;
         set.token = Some(stored.concat().join("\0").into());
     }
     Ok(set)

@@ -5,8 +5,8 @@ use zonewright_core::Name;
 pub const CLOUDFRONT: &str = "Z2FDTNDATAQYW2";
 const GLOBAL_ACCELERATOR: &str = "Z2BJ6XQ5FK7U4H";
 
-/// By region: Application and Classic Load Balancers, Network Load Balancers, VPC endpoints, and API Gateway.
-/// Empty where the id is not known; `aws/target-hosted-zone` then gives it.
+/// By region: Application and Classic Load Balancers, Network Load Balancers, VPC endpoints, and
+/// API Gateway. Empty where the id is not known; `aws/target-hosted-zone` then gives it.
 #[rustfmt::skip]
 const REGIONAL: &[(&str, [&str; 4])] = &[
     ("af-south-1", ["Z268VQBMOI5EKX", "Z203XCE67M25HM", "Z09302161J80N9A7UTP7U", "Z2DHW2332DAMTN"]),
@@ -66,7 +66,11 @@ pub fn hosted_zone(target: &Name) -> Option<&'static str> {
         }
         _ => return None,
     };
-    REGIONAL.iter().find(|(known, _)| *known == region).map(|(_, ids)| ids[service]).filter(|id| !id.is_empty())
+    REGIONAL
+        .iter()
+        .find(|(known, _)| *known == region)
+        .map(|(_, ids)| ids[service])
+        .filter(|id| !id.is_empty())
 }
 
 #[cfg(test)]
@@ -76,11 +80,24 @@ mod tests {
     #[test]
     fn the_order_of_labels_tells_load_balancers_apart() {
         let zone = |target| hosted_zone(&Name::from_stored(target));
-        assert_eq!(zone("dualstack.a-1.us-east-1.elb.amazonaws.com"), Some("Z35SXDOTRQ7X7K"));
-        assert_eq!(zone("a-1.elb.us-east-1.amazonaws.com"), Some("Z26RNL4JYFTOTI"));
-        assert_eq!(zone("a-1.elb.cn-north-1.amazonaws.com.cn"), Some("Z3QFB96KMJ7ED6"));
+        assert_eq!(
+            zone("dualstack.a-1.us-east-1.elb.amazonaws.com"),
+            Some("Z35SXDOTRQ7X7K")
+        );
+        assert_eq!(
+            zone("a-1.elb.us-east-1.amazonaws.com"),
+            Some("Z26RNL4JYFTOTI")
+        );
+        assert_eq!(
+            zone("a-1.elb.cn-north-1.amazonaws.com.cn"),
+            Some("Z3QFB96KMJ7ED6")
+        );
         assert_eq!(zone("d1.cloudfront.net"), Some(CLOUDFRONT));
-        for other in ["a.elb.xx-new-1.amazonaws.com", "a.us-east-1.rds.amazonaws.com", "a.notcloudfront.net"] {
+        for other in [
+            "a.elb.xx-new-1.amazonaws.com",
+            "a.us-east-1.rds.amazonaws.com",
+            "a.notcloudfront.net",
+        ] {
             assert_eq!(zone(other), None, "{other}");
         }
     }

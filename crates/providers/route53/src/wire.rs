@@ -36,9 +36,19 @@ part!(Set {
     cidr_routing_config: Cidr,
     geo_proximity_location: Proximity,
 });
-part!(GeoLocation { continent_code: String, country_code: String, subdivision_code: String });
-part!(Cidr { collection_id: String, location_name: String });
-part!(Coordinates { latitude: String, longitude: String });
+part!(GeoLocation {
+    continent_code: String,
+    country_code: String,
+    subdivision_code: String
+});
+part!(Cidr {
+    collection_id: String,
+    location_name: String
+});
+part!(Coordinates {
+    latitude: String,
+    longitude: String
+});
 part!(Proximity {
     #[serde(rename = "AWSRegion")]
     region: String,
@@ -58,7 +68,10 @@ part!(Vpc {
     #[serde(rename = "VPCId")]
     id: String,
 });
-part!(ZoneConfig { comment: String, private_zone: bool });
+part!(ZoneConfig {
+    comment: String,
+    private_zone: bool
+});
 part!(ZoneRequest {
     name: String,
     #[serde(rename = "VPC")]
@@ -110,8 +123,12 @@ pub struct ChangeInfo {
 }
 
 pub fn element(name: &str, part: &impl Serialize) -> Result<String> {
-    quick_xml::se::to_string_with_root(name, part)
-        .map_err(|error| Error::new(ErrorKind::Refused, format!("the request cannot be written as XML: {error}")))
+    quick_xml::se::to_string_with_root(name, part).map_err(|error| {
+        Error::new(
+            ErrorKind::Refused,
+            format!("the request cannot be written as XML: {error}"),
+        )
+    })
 }
 
 /// Makes a request of its root element.
@@ -121,8 +138,12 @@ pub fn document(root: &str) -> String {
 }
 
 pub fn parse<T: DeserializeOwned>(xml: &[u8]) -> Result<T> {
-    quick_xml::de::from_reader(xml)
-        .map_err(|_| Error::new(ErrorKind::Unavailable, "AWS did not answer with the XML expected"))
+    quick_xml::de::from_reader(xml).map_err(|_| {
+        Error::new(
+            ErrorKind::Unavailable,
+            "AWS did not answer with the XML expected",
+        )
+    })
 }
 
 /// The id without its `/hostedzone/` or `/change/`.

@@ -95,11 +95,20 @@ fn parse_vpc(network: &str) -> Result<Vpc> {
     let unreadable = || {
         Error::new(
             ErrorKind::Refused,
-            format!("{:?} is not a VPC; write it as eu-west-1/vpc-0123abcd", excerpt(network)),
+            format!(
+                "{:?} is not a VPC; write it as eu-west-1/vpc-0123abcd",
+                excerpt(network)
+            ),
         )
     };
-    let (region, id) = network.split_once('/').filter(|(_, id)| id.starts_with("vpc-")).ok_or_else(unreadable)?;
-    Ok(Vpc { region: Some(region.into()), id: Some(id.into()) })
+    let (region, id) = network
+        .split_once('/')
+        .filter(|(_, id)| id.starts_with("vpc-"))
+        .ok_or_else(unreadable)?;
+    Ok(Vpc {
+        region: Some(region.into()),
+        id: Some(id.into()),
+    })
 }
 
 impl Route53 {
@@ -122,37 +131,70 @@ impl Route53 {
     }
 
     pub(crate) async fn zones(&self) -> Result<Vec<Zone>> {
-        let mut zones: Vec<_> = self.hosted_zones().await?.iter().map(HostedZone::zone).collect();
+        let mut zones: Vec<_> = self
+            .hosted_zones()
+            .await?
+            .iter()
+            .map(HostedZone::zone)
+            .collect();
         zones.retain(|zone| self.private.is_none_or(|private| private == zone.private));
         if self.zone_tags.is_empty() {
             return Ok(zones);
         }
         let mut tagged = Vec::new();
         for some in zones.chunks(10) {
-            let ids: String = some.iter().map(|zone| wire::element("ResourceId", &zone.id)).collect::<Result<_>>()?;
-            let request =
-                format!("<ListTagsForResourcesRequest><ResourceIds>{ids}</ResourceIds></ListTagsForResourcesRequest>");
-            let reply: Tagged = with_retries(|| self.client.post(&["tags", "hostedzone"], &request)).await?;
+            let ids: String = some
+                .iter()
+                .map(|zone| wire::element("ResourceId", &zone.id))
+                .collect::<Result<_>>()?;
+            let request = format!(
+                "<ListTagsForResourcesRequest><ResourceIds>{ids}</ResourceIds></ListTagsForResourcesRequest>"
+            );
+            let reply: Tagged =
+                with_retries(|| self.client.post(&["tags", "hostedzone"], &request)).await?;
             tagged.extend(
-                reply.resource_tag_sets.all.into_iter().filter(|set| self.zone_tags.iter().all(|tag| set.has(tag))),
+                reply
+                    .resource_tag_sets
+                    .all
+                    .into_iter()
+                    .filter(|set| self.zone_tags.iter().all(|tag| set.has(tag))),
             );
         }
-        zones.retain(|zone| tagged.iter().any(|set| bare_id(&set.resource_id) == zone.id));
+        zones.retain(|zone| {
+            tagged
+                .iter()
+                .any(|set| bare_id(&set.resource_id) == zone.id)
+        });
         Ok(zones)
     }
 
     pub(crate) async fn describe(&self, zone: &Zone) -> Result<ZoneDetails> {
         let description: Description = self.client.get(&["hostedzone", &zone.id], &[]).await?;
-        let servers =
-            description.delegation_set.and_then(|set| set.name_servers).map(|list| list.all).unwrap_or_default();
-        let details = ZoneDetails::served_by(zone, servers.iter().map(|name| read_name(name)).collect())?;
-        Ok(ZoneDetails { creator: description.hosted_zone.creator().map(String::from), ..details })
+        let servers = description
+            .delegation_set
+            .and_then(|set| set.name_servers)
+            .map(|list| list.all)
+            .unwrap_or_default();
+        let details =
+            ZoneDetails::served_by(zone, servers.iter().map(|name| read_name(name)).collect())?;
+        Ok(ZoneDetails {
+            creator: description.hosted_zone.creator().map(String::from),
+            ..details
+        })
     }
 
-    /// Route 53 takes any number of zones of one name, and a caller reference only once ever, even after its zone is
-    /// gone. So it is the comment that tells a repeat.
-    pub(crate) async fn create(&self, apex: &Name, networks: &[String], creator: &str) -> Result<Zone> {
-        let vpcs: Vec<_> = networks.iter().map(|network| parse_vpc(network)).collect::<Result<_>>()?;
+    /// Route 53 takes any number of zones of one name, and a caller reference only once ever, even
+    /// after its zone is gone. So it is the comment that tells a repeat.
+    pub(crate) async fn create(
+        &self,
+        apex: &Name,
+        networks: &[String],
+        creator: &str,
+    ) -> Result<Zone> {
+        let vpcs: Vec<_> = networks
+            .iter()
+            .map(|network| parse_vpc(network))
+            .collect::<Result<_>>()?;
         let private = !vpcs.is_empty();
         let is_ours = |found: &HostedZone| {
             let zone = found.zone();
@@ -171,7 +213,11 @@ impl Route53 {
                     }),
                 };
                 let request = wire::element("CreateHostedZoneRequest", &request)?;
-                self.client.post::<Description>(&["hostedzone"], &request).await?.hosted_zone.zone()
+                self.client
+                    .post::<Description>(&["hostedzone"], &request)
+                    .await?
+                    .hosted_zone
+                    .zone()
             }
         };
         self.associate(&zone, networks).await?;
@@ -184,13 +230,24 @@ impl Route53 {
         if !zone.private || networks.len() < 2 {
             return Ok(());
         }
-        let Description { hosted_zone, vpcs, .. } = self.client.get(&["hostedzone", &zone.id], &[]).await?;
+        let Description {
+            hosted_zone, vpcs, ..
+        } = self.client.get(&["hostedzone", &zone.id], &[]).await?;
         for network in networks.iter().filter(|_| hosted_zone.creator().is_some()) {
             let vpc = parse_vpc(network)?;
-            if vpcs.iter().flat_map(|vpcs| &vpcs.all).all(|known| known.id != vpc.id) {
-                let request = ZoneRequest { vpc: Some(vpc), ..ZoneRequest::default() };
+            if vpcs
+                .iter()
+                .flat_map(|vpcs| &vpcs.all)
+                .all(|known| known.id != vpc.id)
+            {
+                let request = ZoneRequest {
+                    vpc: Some(vpc),
+                    ..ZoneRequest::default()
+                };
                 let request = wire::element("AssociateVPCWithHostedZoneRequest", &request)?;
-                self.client.post::<IgnoredAny>(&["hostedzone", &zone.id, "associatevpc"], &request).await?;
+                self.client
+                    .post::<IgnoredAny>(&["hostedzone", &zone.id, "associatevpc"], &request)
+                    .await?;
             }
         }
         Ok(())

@@ -1,7 +1,7 @@
 //! What a webhook's listings prove.
 //!
-//! The protocol cannot say that a listing is partial. Real webhooks leave out types that they store, and give an empty
-//! or short list when their own provider fails.
+//! The protocol cannot say that a listing is partial. Real webhooks leave out types that they
+//! store, and give an empty or short list when their own provider fails.
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::time::{Duration, Instant};
@@ -19,7 +19,8 @@ const USUAL_TYPES: [RecordType; 7] = {
 };
 /// Losing most sets is suspect only if they are more than this.
 const FEW_SETS: usize = 10;
-/// How long an unlisted set is not sent again. The first time, the provider may only have been slow.
+/// How long an unlisted set is not sent again. The first time, the provider may only have been
+/// slow.
 const FIRST_PAUSE: Duration = Duration::from_secs(60);
 /// Its zone may be made meanwhile.
 const LATER_PAUSE: Duration = Duration::from_secs(3600);
@@ -61,14 +62,18 @@ struct Unlisted {
 impl History {
     /// What went without our doing.
     fn lost<'a>(&'a self, keys: &'a HashSet<Key>) -> Vec<&'a Key> {
-        self.keys.difference(keys).filter(|key| !self.deleted.contains(key)).collect()
+        self.keys
+            .difference(keys)
+            .filter(|key| !self.deleted.contains(key))
+            .collect()
     }
 
     /// Whether most sets went, or all of some domain's.
     fn is_suspect(&self, keys: &HashSet<Key>, filter: &DomainFilter) -> bool {
         let lost = self.lost(keys);
         let is_emptied = |domain: &Name| {
-            lost.iter().any(|(name, _)| name.is_within(domain)) && !keys.iter().any(|(name, _)| name.is_within(domain))
+            lost.iter().any(|(name, _)| name.is_within(domain))
+                && !keys.iter().any(|(name, _)| name.is_within(domain))
         };
         (lost.len() > FEW_SETS && lost.len() * 2 > self.keys.len())
             || is_emptied(&Name::root())
@@ -78,7 +83,8 @@ impl History {
     fn believe(&mut self, keys: HashSet<Key>) {
         let types: BTreeSet<_> = keys.iter().map(|(_, key)| key.rtype).collect();
         let new_types = &types - &self.types;
-        self.unlisted.retain(|key, _| !keys.contains(key) && !new_types.contains(&key.1.rtype));
+        self.unlisted
+            .retain(|key, _| !keys.contains(key) && !new_types.contains(&key.1.rtype));
         self.types.extend(new_types);
         self.deleted.retain(|key| keys.contains(key));
         self.keys = keys;
@@ -88,10 +94,16 @@ impl History {
 
 impl Listings {
     pub fn new(more_types: Vec<RecordType>, doubt: Duration) -> Self {
-        Self { more_types, doubt, turn: tokio::sync::Mutex::default(), history: Mutex::default() }
+        Self {
+            more_types,
+            doubt,
+            turn: tokio::sync::Mutex::default(),
+            history: Mutex::default(),
+        }
     }
 
-    /// All sets. It takes a second listing to show that some have gone, and time to show that most have.
+    /// All sets. It takes a second listing to show that some have gone, and time to show that most
+    /// have.
     pub async fn read(&self, client: &Client, filter: &DomainFilter) -> Result<Vec<RecordSet>> {
         let _turn = self.turn.lock().await;
         let mut sets = client.records().await?;
@@ -122,25 +134,46 @@ impl Listings {
         self.history.lock().deleted.insert(key(set));
     }
 
-    /// Keeps the set from being sent in a loop. `shows_the_rest` if what was sent along with it is listed.
+    /// Keeps the set from being sent in a loop. `shows_the_rest` if what was sent along with it is
+    /// listed.
     pub fn note_unlisted(&self, set: &RecordSet, shows_the_rest: bool) {
         let mut history = self.history.lock();
-        let is_a_repeat = history.unlisted.get(&key(set)).is_some_and(|unlisted| unlisted.values == set.values);
+        let is_a_repeat = history
+            .unlisted
+            .get(&key(set))
+            .is_some_and(|unlisted| unlisted.values == set.values);
         let is_type_hidden = shows_the_rest && !history.types.contains(&set.rtype);
-        let pause = if is_a_repeat { (!is_type_hidden).then_some(LATER_PAUSE) } else { Some(FIRST_PAUSE) };
+        let pause = if is_a_repeat {
+            (!is_type_hidden).then_some(LATER_PAUSE)
+        } else {
+            Some(FIRST_PAUSE)
+        };
         let resend_at = pause.map(|pause| Instant::now() + pause);
-        history.unlisted.insert(key(set), Unlisted { values: set.values.clone(), resend_at });
+        history.unlisted.insert(
+            key(set),
+            Unlisted {
+                values: set.values.clone(),
+                resend_at,
+            },
+        );
     }
 
     /// Whether this very set was sent in vain.
     pub fn is_unlisted(&self, set: &RecordSet) -> bool {
-        self.history.lock().unlisted.get(&key(set)).is_some_and(|unlisted| {
-            unlisted.values == set.values && unlisted.resend_at.is_none_or(|due| Instant::now() < due)
-        })
+        self.history
+            .lock()
+            .unlisted
+            .get(&key(set))
+            .is_some_and(|unlisted| {
+                unlisted.values == set.values
+                    && unlisted.resend_at.is_none_or(|due| Instant::now() < due)
+            })
     }
 
     /// Whether a record of this type could be found again, and so be deleted.
     pub fn may_send(&self, rtype: RecordType) -> bool {
-        USUAL_TYPES.contains(&rtype) || self.more_types.contains(&rtype) || self.history.lock().types.contains(&rtype)
+        USUAL_TYPES.contains(&rtype)
+            || self.more_types.contains(&rtype)
+            || self.history.lock().types.contains(&rtype)
     }
 }

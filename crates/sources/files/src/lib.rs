@@ -1,7 +1,8 @@
 //! Reads Kubernetes manifests from files, folders and pipes, and follows edits.
 //!
-//! [`parse`] turns the bytes of one file into objects. [`Manifests`] keeps the objects of many files current, and
-//! treats a file that it cannot read as unchanged, never as empty. All of it blocks.
+//! [`parse`] turns the bytes of one file into objects. [`Manifests`] keeps the objects of many
+//! files current, and treats a file that it cannot read as unchanged, never as empty. All of it
+//! blocks.
 
 mod files;
 
@@ -63,7 +64,13 @@ pub struct Problem {
 
 impl Problem {
     fn new(path: &Arc<Path>, line: usize, message: impl ToString) -> Self {
-        Self { position: Position { path: path.clone(), line }, message: message.to_string() }
+        Self {
+            position: Position {
+                path: path.clone(),
+                line,
+            },
+            message: message.to_string(),
+        }
     }
 }
 
@@ -76,7 +83,11 @@ impl fmt::Display for Key {
 impl fmt::Display for Position {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}", self.path.display())?;
-        if self.line > 0 { write!(f, ":{}", self.line) } else { Ok(()) }
+        if self.line > 0 {
+            write!(f, ":{}", self.line)
+        } else {
+            Ok(())
+        }
     }
 }
 

@@ -4,7 +4,8 @@ use std::sync::Arc;
 
 use zonewright_core::routing::Routing;
 use zonewright_core::{
-    Hold, HoldCause, MAX_TTL, Properties, RecordType, SetId, Values, WantedSet, excerpt, parse_duration,
+    Hold, HoldCause, MAX_TTL, Properties, RecordType, SetId, Values, WantedSet, excerpt,
+    parse_duration,
 };
 
 use crate::kinds::tunnel;
@@ -66,9 +67,19 @@ pub(crate) struct Settings {
 
 impl Settings {
     pub fn set(&self, rtype: RecordType, values: Values) -> WantedSet {
-        let Self { ttl, set_id, properties, routing } = self.clone();
+        let Self {
+            ttl,
+            set_id,
+            properties,
+            routing,
+        } = self.clone();
         let routing = routing::for_set(routing, rtype.gives_addresses());
-        WantedSet { set_id, properties, routing, ..WantedSet::new(rtype, ttl, values) }
+        WantedSet {
+            set_id,
+            properties,
+            routing,
+            ..WantedSet::new(rtype, ttl, values)
+        }
     }
 }
 
@@ -82,20 +93,30 @@ impl Annotations {
                     .filter_map(|(theirs, key)| Some((*key, (all.get(*theirs)?.as_str(), false)))),
             );
         }
-        let is_own =
-            |key: &&str| OWN_KEYS.contains(key) || tunnel::OWN_KEYS.contains(key) || key.starts_with(routing::CHECK);
+        let is_own = |key: &&str| {
+            OWN_KEYS.contains(key)
+                || tunnel::OWN_KEYS.contains(key)
+                || key.starts_with(routing::CHECK)
+        };
         for prefix in prefixes(config) {
             let is_older = prefix == OLDER && config.annotation_prefix.is_none();
-            let keys =
-                all.iter().filter_map(|(key, value)| Some((key.strip_prefix(prefix)?, (value.as_str(), is_older))));
+            let keys = all.iter().filter_map(|(key, value)| {
+                Some((key.strip_prefix(prefix)?, (value.as_str(), is_older)))
+            });
             found.extend(keys.filter(|(key, _)| {
-                GENERAL_KEYS.contains(key) || family(key).is_some() || (prefix == OURS && is_own(key))
+                GENERAL_KEYS.contains(key)
+                    || family(key).is_some()
+                    || (prefix == OURS && is_own(key))
             }));
         }
         Self(
             found
                 .into_iter()
-                .map(|(key, (value, is_older))| Entry { key: key.into(), value: value.into(), is_older })
+                .map(|(key, (value, is_older))| Entry {
+                    key: key.into(),
+                    value: value.into(),
+                    is_older,
+                })
                 .collect(),
         )
     }
@@ -107,7 +128,13 @@ impl Annotations {
     }
 
     pub fn without_older(&self) -> Self {
-        Self(self.0.iter().filter(|entry| !entry.is_older).cloned().collect())
+        Self(
+            self.0
+                .iter()
+                .filter(|entry| !entry.is_older)
+                .cloned()
+                .collect(),
+        )
     }
 
     /// For annotations that somebody was seen to write, which are not forgotten ones.
@@ -118,7 +145,10 @@ impl Annotations {
     }
 
     pub fn get(&self, key: &str) -> Option<&str> {
-        self.0.iter().find(|entry| &*entry.key == key).map(|entry| &*entry.value)
+        self.0
+            .iter()
+            .find(|entry| &*entry.key == key)
+            .map(|entry| &*entry.value)
     }
 
     pub fn keys(&self) -> impl Iterator<Item = &str> {
@@ -127,7 +157,10 @@ impl Annotations {
 
     /// These annotations, and for each key that they lack, that of `parent`.
     pub fn over(&self, parent: &Self) -> Self {
-        let inherited = parent.0.iter().filter(|entry| self.get(&entry.key).is_none());
+        let inherited = parent
+            .0
+            .iter()
+            .filter(|entry| self.get(&entry.key).is_none());
         Self(self.0.iter().chain(inherited).cloned().collect())
     }
 
@@ -142,8 +175,14 @@ impl Annotations {
     }
 
     pub fn publish(&self) -> Result<Option<bool>, Hold> {
-        let Some(text) = self.get("publish") else { return Ok(None) };
-        text.trim().to_ascii_lowercase().parse().map(Some).map_err(|_| mistyped("publish", text, "true or false"))
+        let Some(text) = self.get("publish") else {
+            return Ok(None);
+        };
+        text.trim()
+            .to_ascii_lowercase()
+            .parse()
+            .map(Some)
+            .map_err(|_| mistyped("publish", text, "true or false"))
     }
 
     /// For the kinds of which ExternalDNS reads no setting but the TTL.
@@ -152,39 +191,65 @@ impl Annotations {
         Ok(if config.dialect().reads_every_annotation {
             settings
         } else {
-            Settings { ttl: settings.ttl, ..Settings::default() }
+            Settings {
+                ttl: settings.ttl,
+                ..Settings::default()
+            }
         })
     }
 
     pub fn settings(&self, config: &Config) -> Result<Settings, Hold> {
         let ttl = match self.get("ttl").map(|text| (text, parse_ttl(text))) {
             Some((text, None)) if config.dialect().holds_on_typos => {
-                return Err(mistyped("ttl", text, "seconds from 1 to 2147483647, or a duration such as 5m"));
+                return Err(mistyped(
+                    "ttl",
+                    text,
+                    "seconds from 1 to 2147483647, or a duration such as 5m",
+                ));
             }
 
             ttl => ttl.and_then(|(_, ttl)| ttl),
         };
-        let set_id = self.get("set-identifier").filter(|id| !id.is_empty()).map(SetId::from);
-        Ok(Settings { ttl, set_id, properties: self.properties(), routing: self.routing(config)? })
+        let set_id = self
+            .get("set-identifier")
+            .filter(|id| !id.is_empty())
+            .map(SetId::from);
+        Ok(Settings {
+            ttl,
+            set_id,
+            properties: self.properties(),
+            routing: self.routing(config)?,
+        })
     }
 
     /// The settings that are meant for providers.
     pub fn properties(&self) -> Properties {
-        self.0.iter().filter_map(|Entry { key, value, .. }| Some((property_name(key, value)?, &**value))).collect()
+        self.0
+            .iter()
+            .filter_map(|Entry { key, value, .. }| Some((property_name(key, value)?, &**value)))
+            .collect()
     }
 
     pub fn routing(&self, config: &Config) -> Result<Option<Arc<Routing>>, Hold> {
-        if config.dialect().has_routing { routing::annotated(self) } else { Ok(None) }
+        if config.dialect().has_routing {
+            routing::annotated(self)
+        } else {
+            Ok(None)
+        }
     }
 }
 
 fn prefixes(config: &Config) -> impl Iterator<Item = &str> {
     let only = config.annotation_prefix.as_deref();
-    PREFIXES.into_iter().filter(move |_| only.is_none()).chain(only)
+    PREFIXES
+        .into_iter()
+        .filter(move |_| only.is_none())
+        .chain(only)
 }
 
 fn family(key: &str) -> Option<(&str, &str)> {
-    key.split_once('-').filter(|(family, _)| PROPERTY_FAMILIES.contains(family))
+    key.split_once('-')
+        .filter(|(family, _)| PROPERTY_FAMILIES.contains(family))
 }
 
 fn property_name(key: &str, value: &str) -> Option<String> {
@@ -199,20 +264,36 @@ fn property_name(key: &str, value: &str) -> Option<String> {
 }
 
 fn parse_ttl(text: &str) -> Option<u32> {
-    let seconds = text.trim().parse().ok().or_else(|| parse_duration(text).ok().map(|ttl| ttl.as_secs()))?;
-    u32::try_from(seconds).ok().filter(|ttl| (1..=MAX_TTL).contains(ttl))
+    let seconds = text
+        .trim()
+        .parse()
+        .ok()
+        .or_else(|| parse_duration(text).ok().map(|ttl| ttl.as_secs()))?;
+    u32::try_from(seconds)
+        .ok()
+        .filter(|ttl| (1..=MAX_TTL).contains(ttl))
 }
 
 /// A list under a key of somebody else's.
 pub(crate) fn foreign_list(all: &Labels, key: &str) -> Vec<String> {
-    all.get(key).map(|text| split_list(text)).unwrap_or_default()
+    all.get(key)
+        .map(|text| split_list(text))
+        .unwrap_or_default()
 }
 
 fn split_list(text: &str) -> Vec<String> {
-    let items = text.split(',').map(|item| item.split_whitespace().collect::<String>());
+    let items = text
+        .split(',')
+        .map(|item| item.split_whitespace().collect::<String>());
     items.filter(|item| !item.is_empty()).collect()
 }
 
 pub(crate) fn mistyped(key: &str, value: &str, remedy: &str) -> Hold {
-    Hold::new(HoldCause::Invalid, format!("the {key} annotation is {:?}; give {remedy}", excerpt(value)))
+    Hold::new(
+        HoldCause::Invalid,
+        format!(
+            "the {key} annotation is {:?}; give {remedy}",
+            excerpt(value)
+        ),
+    )
 }

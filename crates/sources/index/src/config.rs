@@ -52,7 +52,8 @@ macro_rules! words {
 }
 
 words! {
-    /// A family of objects that can ask for names. All but `dnsrecord` and `gateway` are also ExternalDNS's.
+    /// A family of objects that can ask for names. All but `dnsrecord` and `gateway` are also
+    /// ExternalDNS's.
     Source "a source" {
         DnsRecord "dnsrecord",
         Service "service",
@@ -218,14 +219,30 @@ impl Config {
 
     /// The operator's defaults: DNSRecords, Services, Ingresses, the Gateway API and DNSEndpoints.
     pub fn native() -> Self {
-        let sources = Source::ALL.iter().copied().filter(|source| *source <= Source::Crd).collect();
-        Self { mode: Mode::Native, sources, gateway_listener_sets: true, ..Self::external_dns() }
+        let sources = Source::ALL
+            .iter()
+            .copied()
+            .filter(|source| *source <= Source::Crd)
+            .collect();
+        Self {
+            mode: Mode::Native,
+            sources,
+            gateway_listener_sets: true,
+            ..Self::external_dns()
+        }
     }
 
     /// Native rules for every kind that we know, for when reading one more costs no watch.
     pub fn native_with_every_source() -> Self {
-        let sources = Source::ALL.iter().copied().filter(|source| *source < Source::Unstructured).collect();
-        Self { sources, ..Self::native() }
+        let sources = Source::ALL
+            .iter()
+            .copied()
+            .filter(|source| *source < Source::Unstructured)
+            .collect();
+        Self {
+            sources,
+            ..Self::native()
+        }
     }
 
     /// The rules in which the modes differ.
@@ -235,20 +252,36 @@ impl Config {
 
     pub(crate) fn check(&self) -> Result<(), ConfigError> {
         let refuse = |message: String| Err(ConfigError(message));
-        if let Some(prefix) = self.annotation_prefix.as_ref().filter(|prefix| !prefix.ends_with('/')) {
+        if let Some(prefix) = self
+            .annotation_prefix
+            .as_ref()
+            .filter(|prefix| !prefix.ends_with('/'))
+        {
             return refuse(format!("--annotation-prefix {prefix:?} must end in '/'"));
         }
         if self.ignore_hostname_annotation && self.fqdn_templates.is_empty() {
             return refuse("--ignore-hostname-annotation needs --fqdn-template".into());
         }
-        if !self.ingress_classes.is_empty() && self.annotation_filter.mentions(crate::annotations::INGRESS_CLASS) {
-            return refuse("give --ingress-class or an --annotation-filter on the class, not both".into());
+        if !self.ingress_classes.is_empty()
+            && self
+                .annotation_filter
+                .mentions(crate::annotations::INGRESS_CLASS)
+        {
+            return refuse(
+                "give --ingress-class or an --annotation-filter on the class, not both".into(),
+            );
         }
-        if let Some(network) = self.nat64_networks.iter().find(|network| network.prefix_len() != 96) {
+        if let Some(network) = self
+            .nat64_networks
+            .iter()
+            .find(|network| network.prefix_len() != 96)
+        {
             return refuse(format!("--nat64-networks {network} must be a /96"));
         }
         if self.sources.contains(&Source::Unstructured) && self.unstructured_resources.is_empty() {
-            return refuse("--source=unstructured needs --unstructured-resource, such as configmaps.v1".into());
+            return refuse(
+                "--source=unstructured needs --unstructured-resource, such as configmaps.v1".into(),
+            );
         }
         Ok(())
     }

@@ -17,7 +17,8 @@ pub enum Mode {
 pub struct Dialect {
     /// A kind that the cluster does not serve is expected, since the default sources include CRDs.
     pub sources_are_optional: bool,
-    /// An object gives its names up once it has a `deletionTimestamp`, and not only when it is gone.
+    /// An object gives its names up once it has a `deletionTimestamp`, and not only when it is
+    /// gone.
     pub heeds_deletion_timestamps: bool,
     /// Namespaces are always watched, for grants and to see them being deleted.
     pub(crate) follows_namespaces: bool,

@@ -24,13 +24,21 @@ pub(crate) struct Draft {
 
 impl Draft {
     pub fn is_empty(&self) -> bool {
-        self.sets.is_empty() && self.holds.is_empty() && self.misspelled.is_empty() && self.hold_all.is_none()
+        self.sets.is_empty()
+            && self.holds.is_empty()
+            && self.misspelled.is_empty()
+            && self.hold_all.is_none()
     }
 
     /// Whether it is sure that nothing here gives a record.
     pub fn is_barren(&self) -> bool {
         let no_typo = self.misspelled.is_empty() && self.hold_all.is_none();
-        no_typo && self.sets.is_empty() && self.holds.iter().all(|(_, hold)| hold.cause == HoldCause::NoAddress)
+        no_typo
+            && self.sets.is_empty()
+            && self
+                .holds
+                .iter()
+                .all(|(_, hold)| hold.cause == HoldCause::NoAddress)
     }
 
     /// The texts; or none, and a hold on whatever they might have named.
@@ -49,7 +57,9 @@ impl Draft {
         };
         let text = excerpt(text);
         let message = format!("{field} has {text:?}, which is not a hostname: {error}");
-        if self.misspelled.len() < MAX_MISSPELLED && !self.misspelled.iter().any(|known| known.text == text) {
+        if self.misspelled.len() < MAX_MISSPELLED
+            && !self.misspelled.iter().any(|known| known.text == text)
+        {
             self.misspelled.push(Misspelled { text, message });
         }
         None
@@ -57,7 +67,11 @@ impl Draft {
 
     /// Reads hostnames; an empty one stands for none.
     pub fn names(&mut self, texts: &[String], field: &str) -> Vec<Name> {
-        texts.iter().filter(|text| !text.is_empty()).filter_map(|text| self.name(text, field)).collect()
+        texts
+            .iter()
+            .filter(|text| !text.is_empty())
+            .filter_map(|text| self.name(text, field))
+            .collect()
     }
 
     /// Asks for A, AAAA or CNAME records at each name.
@@ -88,7 +102,8 @@ impl Draft {
         self.holds.push((name, hold));
     }
 
-    /// Whether the object is past the limit, so that it will be held and nothing more need be added.
+    /// Whether the object is past the limit, so that it will be held and nothing more need be
+    /// added.
     pub fn is_full(&self) -> bool {
         self.size > MAX_RECORDS
     }

@@ -27,7 +27,10 @@ pub(crate) fn kind(kind: Kind) -> &'static Kind {
 
 fn intern<T: Ord>(pool: &Pool<T>, value: T) -> &'static T {
     let mut pool = pool.lock().unwrap_or_else(PoisonError::into_inner);
-    let interned = pool.get(&value).copied().unwrap_or_else(|| Box::leak(Box::new(value)));
+    let interned = pool
+        .get(&value)
+        .copied()
+        .unwrap_or_else(|| Box::leak(Box::new(value)));
     pool.insert(interned);
     interned
 }

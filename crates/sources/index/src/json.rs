@@ -49,12 +49,17 @@ pub(crate) struct Body<Spec, Status> {
 pub(crate) fn parse<T: DeserializeOwned>(json: &str) -> Result<T, Hold> {
     serde_json::from_str(json).or_else(|_| {
         let invalid = |problem: String| Hold::new(HoldCause::Invalid, problem);
-        let mut value: Value = serde_json::from_str(json).map_err(|error| invalid(format!("bad JSON: {error}")))?;
+        let mut value: Value =
+            serde_json::from_str(json).map_err(|error| invalid(format!("bad JSON: {error}")))?;
         drop_nulls(&mut value);
         serde_path_to_error::deserialize(value).map_err(|error| {
             let field = error.path().to_string();
             let problem = error.inner().to_string();
-            invalid(format!("{} cannot be read: {}", excerpt(&field), excerpt(&problem)))
+            invalid(format!(
+                "{} cannot be read: {}",
+                excerpt(&field),
+                excerpt(&problem)
+            ))
         })
     })
 }

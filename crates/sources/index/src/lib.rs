@@ -1,7 +1,7 @@
 //! Turns Kubernetes objects into desired records. No I/O and no clocks.
 //!
-//! An [`Index`] says which [`Resource`]s it needs, takes their objects as JSON, and gives back updates.
-//! An object can play two parts:
+//! An [`Index`] says which [`Resource`]s it needs, takes their objects as JSON, and gives back
+//! updates. An object can play two parts:
 //!
 //! ```text
 //! JSON -> asker ----evaluate----> draft -> pipeline -> DesiredRecords

@@ -21,7 +21,13 @@ pub struct Resource {
 
 impl fmt::Display for Resource {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}{}{}", self.plural, if self.group.is_empty() { "" } else { "." }, self.group)
+        write!(
+            f,
+            "{}{}{}",
+            self.plural,
+            if self.group.is_empty() { "" } else { "." },
+            self.group
+        )
     }
 }
 
@@ -39,7 +45,9 @@ impl ListError {
     pub(crate) fn describe(&self, resource: &Resource) -> Arc<str> {
         match self {
             Self::Absent => format!("the cluster does not serve {resource}; install its CRD"),
-            Self::Forbidden(words) => format!("{resource} may not be read; grant list and watch on it: {words}"),
+            Self::Forbidden(words) => {
+                format!("{resource} may not be read; grant list and watch on it: {words}")
+            }
             Self::Failed(words) => format!("{resource} could not be read: {words}"),
         }
         .into()

@@ -12,8 +12,7 @@ use crate::json::shapes;
 
 /// The annotation that names the protocol, and the start of those for the other settings.
 pub(crate) const CHECK: &str = "health-check";
-const CHECK_SETTINGS: &str =
-    "port path host interval timeout failure-threshold success-threshold skip-verify headers-secret by-provider";
+const CHECK_SETTINGS: &str = "port path host interval timeout failure-threshold success-threshold skip-verify headers-secret by-provider";
 const MAX_PATH: usize = 1024;
 const INTERVALS: [Duration; 2] = [Duration::from_secs(1), Duration::from_secs(3600)];
 const DEFAULT_INTERVAL: Duration = Duration::from_secs(10);
@@ -51,16 +50,29 @@ shapes! {
 }
 
 /// `None` if the specs ask for nothing. An error names the field and the fix.
-pub(crate) fn read(spec: &RoutingSpec, check: Option<&CheckSpec>) -> Result<Option<Arc<Routing>>, String> {
+pub(crate) fn read(
+    spec: &RoutingSpec,
+    check: Option<&CheckSpec>,
+) -> Result<Option<Arc<Routing>>, String> {
     let routing = Routing {
         shared: spec.shared == Some(true),
         weight: number("the weight", spec.weight, 0, u8::MAX)?,
-        geo: spec.geo.as_deref().map(Geo::from_str).transpose().map_err(|error| format!("the geo {error}"))?,
+        geo: spec
+            .geo
+            .as_deref()
+            .map(Geo::from_str)
+            .transpose()
+            .map_err(|error| format!("the geo {error}"))?,
         priority: number("the priority", spec.priority, 0, u16::MAX)?,
-        check: check.map(CheckSpec::read).transpose().map_err(|problem| format!("the health check's {problem}"))?,
+        check: check
+            .map(CheckSpec::read)
+            .transpose()
+            .map_err(|problem| format!("the health check's {problem}"))?,
     };
     if spec.shared == Some(false) && routing.is_shared() {
-        return Err("a weight, geo or priority shares the name; remove those, or shared: false".into());
+        return Err(
+            "a weight, geo or priority shares the name; remove those, or shared: false".into(),
+        );
     }
     Ok((routing != Routing::default()).then(|| Arc::new(routing)))
 }
@@ -81,14 +93,25 @@ fn annotated_check(annotations: &Annotations) -> Result<Option<CheckSpec>, Hold>
     if given().next().is_none() {
         return Ok(None);
     }
-    let is_known = |rest: &str| CHECK_SETTINGS.split(' ').any(|setting| rest.strip_prefix('-') == Some(setting));
+    let is_known = |rest: &str| {
+        CHECK_SETTINGS
+            .split(' ')
+            .any(|setting| rest.strip_prefix('-') == Some(setting))
+    };
     if let Some(rest) = given().find(|rest| !rest.is_empty() && !is_known(rest)) {
         let known = CHECK_SETTINGS.replace(' ', ", ");
-        let message = format!("there is no annotation {CHECK}{}; after {CHECK}- give one of {known}", excerpt(rest));
+        let message = format!(
+            "there is no annotation {CHECK}{}; after {CHECK}- give one of {known}",
+            excerpt(rest)
+        );
         return Err(Hold::new(HoldCause::Invalid, message));
     }
     let key = |setting: &str| format!("{CHECK}-{setting}");
-    let text = |setting| annotations.get(&key(setting)).map(|text| text.trim().to_owned());
+    let text = |setting| {
+        annotations
+            .get(&key(setting))
+            .map(|text| text.trim().to_owned())
+    };
     Ok(Some(CheckSpec {
         protocol: annotations.get(CHECK).map(Into::into),
         port: whole(annotations, &key("port"))?,
@@ -112,8 +135,17 @@ fn whole(annotations: &Annotations, key: &str) -> Result<Option<i64>, Hold> {
     parsed(annotations, key, "a whole number")
 }
 
-fn parsed<T: FromStr>(annotations: &Annotations, key: &str, remedy: &str) -> Result<Option<T>, Hold> {
-    let parse = |text: &str| text.trim().to_ascii_lowercase().parse().map_err(|_| mistyped(key, text, remedy));
+fn parsed<T: FromStr>(
+    annotations: &Annotations,
+    key: &str,
+    remedy: &str,
+) -> Result<Option<T>, Hold> {
+    let parse = |text: &str| {
+        text.trim()
+            .to_ascii_lowercase()
+            .parse()
+            .map_err(|_| mistyped(key, text, remedy))
+    };
     annotations.get(key).map(parse).transpose()
 }
 
@@ -131,10 +163,21 @@ fn number<T: TryFrom<i64> + Into<i64>>(
     given.map(fit).transpose()
 }
 
-fn duration(what: &str, text: Option<&str>, [least, most]: [Duration; 2]) -> Result<Option<Duration>, String> {
+fn duration(
+    what: &str,
+    text: Option<&str>,
+    [least, most]: [Duration; 2],
+) -> Result<Option<Duration>, String> {
     let fit = |text| {
-        let fitting = parse_duration(text).ok().filter(|given| (least..=most).contains(given));
-        fitting.ok_or_else(|| format!("{what} is {:?}; give a duration from {least:?} to {most:?}", excerpt(text)))
+        let fitting = parse_duration(text)
+            .ok()
+            .filter(|given| (least..=most).contains(given));
+        fitting.ok_or_else(|| {
+            format!(
+                "{what} is {:?}; give a duration from {least:?} to {most:?}",
+                excerpt(text)
+            )
+        })
     };
     text.map(fit).transpose()
 }
@@ -149,8 +192,13 @@ impl CheckSpec {
             (None, Protocol::Https) => 443,
             (None, Protocol::Tcp) => return Err("port is missing; TCP needs one".into()),
         };
-        let interval = duration("interval", self.interval.as_deref(), INTERVALS)?.unwrap_or(DEFAULT_INTERVAL);
-        let timeout = duration("timeout", self.timeout.as_deref(), [SHORTEST_TIMEOUT, interval])?;
+        let interval =
+            duration("interval", self.interval.as_deref(), INTERVALS)?.unwrap_or(DEFAULT_INTERVAL);
+        let timeout = duration(
+            "timeout",
+            self.timeout.as_deref(),
+            [SHORTEST_TIMEOUT, interval],
+        )?;
         Ok(HealthCheck {
             protocol,
             port,
@@ -158,31 +206,55 @@ impl CheckSpec {
             host: self.host.as_deref().map(host).transpose()?,
             interval,
             timeout: timeout.unwrap_or(LONGEST_DEFAULT_TIMEOUT.min(interval / 2)),
-            failure_threshold: number("failure threshold", self.failure_threshold, 1, u8::MAX)?.unwrap_or(3),
-            success_threshold: number("success threshold", self.success_threshold, 1, u8::MAX)?.unwrap_or(1),
+            failure_threshold: number("failure threshold", self.failure_threshold, 1, u8::MAX)?
+                .unwrap_or(3),
+            success_threshold: number("success threshold", self.success_threshold, 1, u8::MAX)?
+                .unwrap_or(1),
             skip_verify: self.skip_verify == Some(true),
-            headers_secret: self.headers_secret_ref.as_ref().map(SecretRef::read).transpose()?,
+            headers_secret: self
+                .headers_secret_ref
+                .as_ref()
+                .map(SecretRef::read)
+                .transpose()?,
             by_provider: self.by_provider == Some(true),
         })
     }
 
     fn protocol(&self) -> Result<Protocol, String> {
-        let usual = if self.port == Some(443) { "HTTPS" } else { "HTTP" };
-        match self.protocol.as_deref().unwrap_or(usual).trim().to_ascii_uppercase().as_str() {
+        let usual = if self.port == Some(443) {
+            "HTTPS"
+        } else {
+            "HTTP"
+        };
+        match self
+            .protocol
+            .as_deref()
+            .unwrap_or(usual)
+            .trim()
+            .to_ascii_uppercase()
+            .as_str()
+        {
             "HTTP" => Ok(Protocol::Http),
             "HTTPS" => Ok(Protocol::Https),
             "TCP" => Ok(Protocol::Tcp),
-            other => Err(format!("protocol is {:?}; give HTTP, HTTPS or TCP", excerpt(other))),
+            other => Err(format!(
+                "protocol is {:?}; give HTTP, HTTPS or TCP",
+                excerpt(other)
+            )),
         }
     }
 
     fn path(&self) -> Result<String, String> {
         let path = self.path.as_deref().unwrap_or("/");
-        let is_allowed = |byte: u8| byte.is_ascii_alphanumeric() || b"-._~!$&'()*+,;=:@/?%".contains(&byte);
+        let is_allowed =
+            |byte: u8| byte.is_ascii_alphanumeric() || b"-._~!$&'()*+,;=:@/?%".contains(&byte);
         if path.starts_with('/') && path.len() <= MAX_PATH && path.bytes().all(is_allowed) {
             return Ok(path.into());
         }
-        Err(format!("path is {:?}; start it with /, percent-encode it, and keep to {MAX_PATH} bytes", excerpt(path)))
+        Err(format!(
+            "path is {:?}; start it with /, percent-encode it, and keep to {MAX_PATH} bytes",
+            excerpt(path)
+        ))
     }
 
     fn refuse_idle_settings(&self, protocol: Protocol) -> Result<(), String> {
@@ -206,25 +278,38 @@ impl CheckSpec {
 }
 
 fn host(text: &str) -> Result<Name, String> {
-    let name = Name::parse(text).ok().filter(|name| !name.as_str().contains(['*', '\\']) && !name.is_root());
+    let name = Name::parse(text)
+        .ok()
+        .filter(|name| !name.as_str().contains(['*', '\\']) && !name.is_root());
     name.ok_or_else(|| format!("host is {:?}; give a host name", excerpt(text)))
 }
 
 impl SecretRef {
     fn read(&self) -> Result<String, String> {
-        let is_allowed = |byte: u8| byte.is_ascii_lowercase() || byte.is_ascii_digit() || b"-.".contains(&byte);
+        let is_allowed =
+            |byte: u8| byte.is_ascii_lowercase() || byte.is_ascii_digit() || b"-.".contains(&byte);
         let name = &self.name;
-        let is_valid = name.len() <= 253 && name.starts_with(char::is_alphanumeric) && name.bytes().all(is_allowed);
-        is_valid.then(|| name.clone()).ok_or_else(|| format!("Secret is {:?}; give a Secret's name", excerpt(name)))
+        let is_valid = name.len() <= 253
+            && name.starts_with(char::is_alphanumeric)
+            && name.bytes().all(is_allowed);
+        is_valid
+            .then(|| name.clone())
+            .ok_or_else(|| format!("Secret is {:?}; give a Secret's name", excerpt(name)))
     }
 }
 
 /// An object's annotations speak of its addresses. Its other sets are only shared along with them.
-pub(crate) fn for_set(routing: Option<Arc<Routing>>, gives_addresses: bool) -> Option<Arc<Routing>> {
+pub(crate) fn for_set(
+    routing: Option<Arc<Routing>>,
+    gives_addresses: bool,
+) -> Option<Arc<Routing>> {
     match routing {
-        Some(routing) if !gives_addresses => {
-            routing.is_shared().then(|| Arc::new(Routing { shared: true, ..Routing::default() }))
-        }
+        Some(routing) if !gives_addresses => routing.is_shared().then(|| {
+            Arc::new(Routing {
+                shared: true,
+                ..Routing::default()
+            })
+        }),
         routing => routing,
     }
 }
@@ -233,9 +318,15 @@ pub(crate) fn for_set(routing: Option<Arc<Routing>>, gives_addresses: bool) -> O
 pub(crate) fn misfit(name: &Name, set: &WantedSet) -> Option<Hold> {
     let check = set.routing.as_ref()?.check.as_ref()?;
     let problem = if !set.rtype.gives_addresses() {
-        format!("a health check is for A, AAAA, CNAME and ALIAS; remove it from the {}", set.rtype)
+        format!(
+            "a health check is for A, AAAA, CNAME and ALIAS; remove it from the {}",
+            set.rtype
+        )
     } else if check.by_provider && !set.rtype.is_address() {
-        format!("the provider probes only addresses; have the operator check the {}", set.rtype)
+        format!(
+            "the provider probes only addresses; have the operator check the {}",
+            set.rtype
+        )
     } else if name.is_wildcard() && check.host.is_none() && check.protocol != Protocol::Tcp {
         "a wildcard is no Host to ask for; give the health check a host".into()
     } else {

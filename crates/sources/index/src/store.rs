@@ -160,7 +160,12 @@ impl Store {
     ) -> Vec<Topic> {
         let objects = &mut self.tables.entry(collection).or_default().objects;
         let old = objects.get(namespace).and_then(|names| names.get(&name));
-        if old.zip(new.as_ref()).map_or(old.is_none() && new.is_none(), |(old, new)| old.same_as(&**new)) {
+        if old
+            .zip(new.as_ref())
+            .map_or(old.is_none() && new.is_none(), |(old, new)| {
+                old.same_as(&**new)
+            })
+        {
             return Vec::new();
         }
         let mut topics = vec![
@@ -169,7 +174,12 @@ impl Store {
             Topic::everything(collection),
         ];
         for stored in old.into_iter().chain(&new) {
-            topics.extend(stored.member_of().iter().map(|group| Topic::group(collection, namespace, *group)));
+            topics.extend(
+                stored
+                    .member_of()
+                    .iter()
+                    .map(|group| Topic::group(collection, namespace, *group)),
+            );
             topics.extend(downcast::<Broken>(stored).map(|_| Topic::list_state(collection)));
         }
         let names = objects.entry(namespace.clone()).or_default();
@@ -219,14 +229,19 @@ impl<'a> Cluster<'a> {
             return Cow::Borrowed(annotations);
         }
         self.has_shown_older.set(true);
-        if self.hides_older.get() { Cow::Owned(annotations.without_older()) } else { Cow::Borrowed(annotations) }
+        if self.hides_older.get() {
+            Cow::Owned(annotations.without_older())
+        } else {
+            Cow::Borrowed(annotations)
+        }
     }
 
     pub fn has_shown_older(&self) -> bool {
         self.has_shown_older.get()
     }
 
-    /// Runs an evaluation that is only for comparison, without parents' annotations under the older prefix.
+    /// Runs an evaluation that is only for comparison, without parents' annotations under the older
+    /// prefix.
     pub fn without_older<T>(&self, evaluate: impl FnOnce() -> T) -> T {
         let exposed = self.reads.borrow().exposures.len();
         self.hides_older.set(true);
@@ -245,28 +260,69 @@ impl<'a> Cluster<'a> {
 
     /// `None` means that a successful read shows no such object.
     pub fn get<T: Referent>(&self, namespace: &str, name: &str) -> Result<Option<&'a T>, Hold> {
-        let table = self.table(T::COLLECTION, Some(namespace), Topic::object(T::COLLECTION, namespace, name))?;
-        table.objects.get(namespace).and_then(|names| names.get(name)).map(intact).transpose()
+        let table = self.table(
+            T::COLLECTION,
+            Some(namespace),
+            Topic::object(T::COLLECTION, namespace, name),
+        )?;
+        table
+            .objects
+            .get(namespace)
+            .and_then(|names| names.get(name))
+            .map(intact)
+            .transpose()
     }
 
     pub fn group<T: Referent>(&self, namespace: &str, group: u64) -> Result<Vec<&'a T>, Hold> {
-        let table = self.table(T::COLLECTION, Some(namespace), Topic::group(T::COLLECTION, namespace, group))?;
-        let objects = table.objects.get(namespace).into_iter().flat_map(BTreeMap::values).map(intact::<T>);
+        let table = self.table(
+            T::COLLECTION,
+            Some(namespace),
+            Topic::group(T::COLLECTION, namespace, group),
+        )?;
+        let objects = table
+            .objects
+            .get(namespace)
+            .into_iter()
+            .flat_map(BTreeMap::values)
+            .map(intact::<T>);
         objects
-            .filter(|object| group == EVERY || object.as_ref().map_or(true, |object| object.groups().contains(&group)))
+            .filter(|object| {
+                group == EVERY
+                    || object
+                        .as_ref()
+                        .map_or(true, |object| object.groups().contains(&group))
+            })
             .collect()
     }
 
     pub fn all<T: Referent>(&self) -> Result<Vec<&'a T>, Hold> {
         let table = self.table(T::COLLECTION, None, Topic::everything(T::COLLECTION))?;
-        table.objects.values().flat_map(BTreeMap::values).map(intact).collect()
+        table
+            .objects
+            .values()
+            .flat_map(BTreeMap::values)
+            .map(intact)
+            .collect()
     }
 
     /// Whether the cluster will not let us have this collection, as opposed to failing for now.
     pub fn is_denied(&self, collection: Collection) -> bool {
-        self.reads.borrow_mut().topics.push(Topic::list_state(collection));
-        let list_state = self.store.tables.get(&collection).map(|table| &table.list_state);
-        matches!(list_state, Some(ListState::Unavailable(ListError::Absent | ListError::Forbidden(_), _)))
+        self.reads
+            .borrow_mut()
+            .topics
+            .push(Topic::list_state(collection));
+        let list_state = self
+            .store
+            .tables
+            .get(&collection)
+            .map(|table| &table.list_state);
+        matches!(
+            list_state,
+            Some(ListState::Unavailable(
+                ListError::Absent | ListError::Forbidden(_),
+                _
+            ))
+        )
     }
 
     pub fn addresses_of(&self, hostname: &Name) -> Result<&'a [IpAddr], Hold> {
@@ -275,7 +331,9 @@ impl<'a> Cluster<'a> {
         reads.hostnames.push(hostname.clone());
         match self.store.answers.get(hostname).and_then(Option::as_ref) {
             Some(Ok(addresses)) => Ok(addresses),
-            Some(Err(problem)) => Err(unreadable(format!("{hostname} could not be looked up: {problem}"))),
+            Some(Err(problem)) => Err(unreadable(format!(
+                "{hostname} could not be looked up: {problem}"
+            ))),
             None => Err(unreadable(format!("{hostname} has not been looked up yet"))),
         }
     }
@@ -285,7 +343,9 @@ impl<'a> Cluster<'a> {
         let found = self.store.public_addresses.get(&lookup);
         if !reads.lookups.contains(&lookup) {
             if reads.lookups.len() == MAX_LOOKUPS {
-                let message = format!("it has over {MAX_LOOKUPS} different publicAddress settings; use fewer");
+                let message = format!(
+                    "it has over {MAX_LOOKUPS} different publicAddress settings; use fewer"
+                );
                 return Err(Hold::new(HoldCause::Invalid, message));
             }
             reads.topics.push(Topic::lookup(&lookup));
@@ -293,8 +353,12 @@ impl<'a> Cluster<'a> {
         }
         match found.and_then(Option::as_ref) {
             Some(Ok(address)) => Ok(*address),
-            Some(Err(problem)) => Err(unreadable(format!("the public address is unknown: {problem}"))),
-            None => Err(unreadable("the operator has not looked up the public address yet")),
+            Some(Err(problem)) => Err(unreadable(format!(
+                "the public address is unknown: {problem}"
+            ))),
+            None => Err(unreadable(
+                "the operator has not looked up the public address yet",
+            )),
         }
     }
 
@@ -302,22 +366,46 @@ impl<'a> Cluster<'a> {
         self.reads.borrow_mut().exposures.push(exposure);
     }
 
-    fn table(&self, collection: Collection, namespace: Option<&str>, topic: Topic) -> Result<&'a Table, Hold> {
-        self.reads.borrow_mut().topics.extend([Topic::list_state(collection), topic]);
-        match self.store.tables.get(&collection).map(|table| (table, &table.list_state)) {
-            Some((Table { only_in: Some(only), .. }, _)) if namespace != Some(only) => {
-                Err(unreadable(format!("{collection:?} objects can be listed only in the namespace {only}")))
-            }
+    fn table(
+        &self,
+        collection: Collection,
+        namespace: Option<&str>,
+        topic: Topic,
+    ) -> Result<&'a Table, Hold> {
+        self.reads
+            .borrow_mut()
+            .topics
+            .extend([Topic::list_state(collection), topic]);
+        match self
+            .store
+            .tables
+            .get(&collection)
+            .map(|table| (table, &table.list_state))
+        {
+            Some((
+                Table {
+                    only_in: Some(only),
+                    ..
+                },
+                _,
+            )) if namespace != Some(only) => Err(unreadable(format!(
+                "{collection:?} objects can be listed only in the namespace {only}"
+            ))),
             Some((table, ListState::Listed)) => Ok(table),
             Some((_, ListState::Unavailable(_, message))) => Err(unreadable(message.clone())),
-            _ => Err(unreadable(format!("the cluster's {collection:?} objects have not been listed yet"))),
+            _ => Err(unreadable(format!(
+                "the cluster's {collection:?} objects have not been listed yet"
+            ))),
         }
     }
 }
 
 fn intact<T: Referent>(stored: &Stored) -> Result<&T, Hold> {
     downcast(stored).ok_or_else(|| {
-        downcast::<Broken>(stored).map_or_else(|| unreadable("an object has the wrong kind"), |broken| broken.0.clone())
+        downcast::<Broken>(stored).map_or_else(
+            || unreadable("an object has the wrong kind"),
+            |broken| broken.0.clone(),
+        )
     })
 }
 

@@ -43,7 +43,8 @@ impl From<Hold> for Stop {
 }
 
 /// Works out what one object asks for. It owns just the fields that it needs.
-pub(crate) type Reader = Box<dyn Fn(&Subject, &Cluster, &mut Draft) -> Result<(), Stop> + Send + Sync>;
+pub(crate) type Reader =
+    Box<dyn Fn(&Subject, &Cluster, &mut Draft) -> Result<(), Stop> + Send + Sync>;
 
 /// What every asker knows of itself.
 pub(crate) struct Subject {
@@ -64,32 +65,63 @@ impl Subject {
 
     /// What `--fqdn-template` gives, if the object has no names `so_far` or templates add to them.
     pub fn template_names(&self, so_far: bool, config: &Config, draft: &mut Draft) -> Vec<Name> {
-        let templated = self.templated.as_ref().filter(|_| config.combine_fqdn_annotation || !so_far);
-        let texts = templated.map(|templated| draft.or_hold(&templated.names)).unwrap_or_default();
+        let templated = self
+            .templated
+            .as_ref()
+            .filter(|_| config.combine_fqdn_annotation || !so_far);
+        let texts = templated
+            .map(|templated| draft.or_hold(&templated.names))
+            .unwrap_or_default();
         draft.names(texts, "the output of --fqdn-template")
     }
 
-    /// Adds what `--fqdn-target-template` gives, if the object has given no records or templates add to them.
-    pub fn add_template_pairs(&self, settings: &Result<Settings, Hold>, config: &Config, draft: &mut Draft) {
-        let Some(templated) = self.templated.as_ref().filter(|_| config.combine_fqdn_annotation || draft.is_barren())
+    /// Adds what `--fqdn-target-template` gives, if the object has given no records or templates
+    /// add to them.
+    pub fn add_template_pairs(
+        &self,
+        settings: &Result<Settings, Hold>,
+        config: &Config,
+        draft: &mut Draft,
+    ) {
+        let Some(templated) = self
+            .templated
+            .as_ref()
+            .filter(|_| config.combine_fqdn_annotation || draft.is_barren())
         else {
             return;
         };
         let field = "the output of --fqdn-target-template";
-        for (host, target) in draft.or_hold(&templated.pairs).iter().filter_map(|pair| pair.split_once(':')) {
+        for (host, target) in draft
+            .or_hold(&templated.pairs)
+            .iter()
+            .filter_map(|pair| pair.split_once(':'))
+        {
             let names = draft.names(&[host.trim().to_owned()], field);
             draft.point(&names, &Targets::parse([target.trim()], field), settings);
         }
     }
 
     /// Adds the pairs, and then the templates' names with the templates' targets.
-    pub fn add_templates(&self, settings: &Result<Settings, Hold>, config: &Config, draft: &mut Draft) {
+    pub fn add_templates(
+        &self,
+        settings: &Result<Settings, Hold>,
+        config: &Config,
+        draft: &mut Draft,
+    ) {
         self.add_template_pairs(settings, config, draft);
-        let Some(templated) = self.templated.as_ref().filter(|_| !config.target_templates.is_empty()) else { return };
+        let Some(templated) = self
+            .templated
+            .as_ref()
+            .filter(|_| !config.target_templates.is_empty())
+        else {
+            return;
+        };
         let names = self.template_names(!draft.is_barren(), config, draft);
         let field = "the output of --target-template";
-        let targets =
-            templated.targets.clone().map_or_else(|hold| Targets(Err(hold)), |texts| Targets::parse(texts, field));
+        let targets = templated.targets.clone().map_or_else(
+            |hold| Targets(Err(hold)),
+            |texts| Targets::parse(texts, field),
+        );
         draft.point(&names, &targets, settings);
     }
 
@@ -97,10 +129,18 @@ impl Subject {
         if config.ignore_hostname_annotation {
             return Vec::new();
         }
-        draft.names(&self.annotations.list(key), &format!("the {key} annotation"))
+        draft.names(
+            &self.annotations.list(key),
+            &format!("the {key} annotation"),
+        )
     }
 
-    pub fn evaluate(&self, reader: &Reader, cluster: &Cluster, pipeline: &Pipeline) -> Result<DesiredRecords, Idle> {
+    pub fn evaluate(
+        &self,
+        reader: &Reader,
+        cluster: &Cluster,
+        pipeline: &Pipeline,
+    ) -> Result<DesiredRecords, Idle> {
         let mut draft = Draft::default();
         if cluster.config.dialect().has_views {
             draft.zones.views = self.annotations.list("view");
@@ -118,6 +158,8 @@ impl Subject {
         if asks || desired.authored {
             return Ok(desired);
         }
-        Err(idle.unwrap_or(Idle::Filtered("--target-net-filter or --exclude-target-net")))
+        Err(idle.unwrap_or(Idle::Filtered(
+            "--target-net-filter or --exclude-target-net",
+        )))
     }
 }

@@ -14,7 +14,11 @@ pub(crate) struct Targets(pub Result<Values, Hold>);
 impl Targets {
     pub fn of(values: impl IntoIterator<Item = Rdata>, field: &str) -> Self {
         let values: Values = values.into_iter().collect();
-        if values.is_empty() { Self::missing(format!("{field} gives no address")) } else { Self(Ok(values)) }
+        if values.is_empty() {
+            Self::missing(format!("{field} gives no address"))
+        } else {
+            Self(Ok(values))
+        }
     }
 
     pub fn missing(message: impl AsRef<str>) -> Self {
@@ -36,13 +40,17 @@ impl Targets {
                     && values.len() > 1
                     && values.iter().any(|one| one.target().is_some()) =>
             {
-                Self(Err(Hold::new(HoldCause::Invalid, format!("{field} must list addresses, or one host name"))))
+                Self(Err(Hold::new(
+                    HoldCause::Invalid,
+                    format!("{field} must list addresses, or one host name"),
+                )))
             }
             _ => targets,
         }
     }
 
-    /// All of them together. One without an address is left out, but one that is in doubt holds the rest.
+    /// All of them together. One without an address is left out, but one that is in doubt holds the
+    /// rest.
     pub fn union(all: impl IntoIterator<Item = Self>, field: &str) -> Self {
         let mut values = Vec::new();
         let mut gravest = None;
@@ -53,17 +61,27 @@ impl Targets {
             }
         }
         match gravest {
-            Some(hold) if hold.cause != HoldCause::NoAddress || values.is_empty() => Self(Err(hold)),
+            Some(hold) if hold.cause != HoldCause::NoAddress || values.is_empty() => {
+                Self(Err(hold))
+            }
             _ => Self::of(values, field),
         }
     }
 
     /// One set of values for each type. A CNAME has one target, so the first is taken.
     pub fn by_type(values: &[Rdata]) -> impl Iterator<Item = (RecordType, Values)> {
-        let pick = |wanted: fn(&&Rdata) -> bool, most| values.iter().filter(wanted).take(most).cloned().collect();
+        let pick = |wanted: fn(&&Rdata) -> bool, most| {
+            values.iter().filter(wanted).take(most).cloned().collect()
+        };
         let sets: [(_, Values); 3] = [
-            (RecordType::A, pick(|value| matches!(value, Rdata::A(_)), usize::MAX)),
-            (RecordType::Aaaa, pick(|value| matches!(value, Rdata::Aaaa(_)), usize::MAX)),
+            (
+                RecordType::A,
+                pick(|value| matches!(value, Rdata::A(_)), usize::MAX),
+            ),
+            (
+                RecordType::Aaaa,
+                pick(|value| matches!(value, Rdata::Aaaa(_)), usize::MAX),
+            ),
             (RecordType::Cname, pick(|value| value.target().is_some(), 1)),
         ];
         sets.into_iter().filter(|(_, values)| !values.is_empty())
@@ -82,13 +100,21 @@ fn target(text: &str, field: &str) -> Result<Rdata, Hold> {
     }
     let problem = match Name::parse(text) {
         // No top-level domain is a number, so this is a mistyped address.
-        Ok(name) if name.labels().next_back().is_some_and(|last| last.bytes().all(|byte| byte.is_ascii_digit())) => {
+        Ok(name)
+            if name
+                .labels()
+                .next_back()
+                .is_some_and(|last| last.bytes().all(|byte| byte.is_ascii_digit())) =>
+        {
             "check its numbers".into()
         }
         Ok(name) => return Ok(Rdata::Target(name)),
         Err(error) => error.to_string(),
     };
-    let message = format!("{field} has {:?}, which is neither an address nor a host name: {problem}", excerpt(text));
+    let message = format!(
+        "{field} has {:?}, which is neither an address nor a host name: {problem}",
+        excerpt(text)
+    );
     Err(Hold::new(HoldCause::Invalid, message))
 }
 
@@ -111,7 +137,11 @@ shapes! {
 
 impl BalancerStatus {
     pub fn targets(&self) -> Targets {
-        let texts = self.load_balancer.ingress.iter().flat_map(|entry| [&entry.ip, &entry.hostname]);
+        let texts = self
+            .load_balancer
+            .ingress
+            .iter()
+            .flat_map(|entry| [&entry.ip, &entry.hostname]);
         Targets::parse(texts, "status.loadBalancer")
     }
 }

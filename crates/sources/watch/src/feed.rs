@@ -62,14 +62,28 @@ impl Cluster {
             going_with_crd: BTreeSet::new(),
             failures: 0,
         };
-        let shared = Arc::new(Shared { state: state.into(), sink, observer, synced: signal::Sender::new(false) });
+        let shared = Arc::new(Shared {
+            state: state.into(),
+            sink,
+            observer,
+            synced: signal::Sender::new(false),
+        });
         shared.flush(&mut shared.state.lock(), Certainty::Inferred);
         let mut tasks = JoinSet::new();
         tasks.spawn(supervise(api, shared.clone()));
-        if shared.state.lock().index.config().resolve_service_load_balancer_hostname {
+        if shared
+            .state
+            .lock()
+            .index
+            .config()
+            .resolve_service_load_balancer_hostname
+        {
             tasks.spawn(look_up_hostnames(shared.clone()));
         }
-        Self { shared, _tasks: tasks.into() }
+        Self {
+            shared,
+            _tasks: tasks.into(),
+        }
     }
 
     /// Waits until the engine has been told of every object, or that its kind cannot be read.
@@ -103,18 +117,32 @@ impl Cluster {
     /// The resources that are needed and cannot be read now.
     pub fn troubles(&self) -> Vec<(Resource, ApiError)> {
         let state = self.shared.state.lock();
-        state.health.iter().filter_map(|(resource, health)| Some((resource.clone(), health.clone().err()?))).collect()
+        state
+            .health
+            .iter()
+            .filter_map(|(resource, health)| Some((resource.clone(), health.clone().err()?)))
+            .collect()
     }
 
     /// The kinds whose names are held because their objects cannot be listed, and why.
     pub fn unknown_kinds(&self) -> Vec<(&'static Kind, Arc<str>)> {
-        self.shared.state.lock().unknown_kinds.iter().map(|(kind, why)| (*kind, why.clone())).collect()
+        self.shared
+            .state
+            .lock()
+            .unknown_kinds
+            .iter()
+            .map(|(kind, why)| (*kind, why.clone()))
+            .collect()
     }
 
-    /// Whether discovery has shown that the kind's CRD is being removed. Its deleted objects then have no request.
+    /// Whether discovery has shown that the kind's CRD is being removed. Its deleted objects then
+    /// have no request.
     pub fn is_going_with_crd(&self, api_version: &str, kind: &str) -> bool {
         let state = self.shared.state.lock();
-        state.index.resource_for(api_version, kind).is_some_and(|resource| state.going_with_crd.contains(&resource))
+        state
+            .index
+            .resource_for(api_version, kind)
+            .is_some_and(|resource| state.going_with_crd.contains(&resource))
     }
 
     /// How many lists and watches have failed so far.
@@ -131,7 +159,10 @@ async fn supervise(api: Api, shared: Arc<Shared>) {
     let mut running = BTreeMap::<Resource, AbortHandle>::new();
     loop {
         let needed = shared.state.lock().index.needed();
-        for (resource, task) in running.extract_if(.., |resource, _| !needed.contains(resource)).collect::<Vec<_>>() {
+        for (resource, task) in running
+            .extract_if(.., |resource, _| !needed.contains(resource))
+            .collect::<Vec<_>>()
+        {
             tracing::debug!("no longer watching {resource}");
             task.abort();
             // Once it has ended, nothing can refill what is released.
@@ -141,7 +172,12 @@ async fn supervise(api: Api, shared: Arc<Shared>) {
         for resource in needed {
             running.entry(resource).or_insert_with_key(|resource| {
                 tracing::debug!("watching {resource}");
-                tasks.spawn(follow(api.clone(), target_of(resource, optional), resource.clone(), shared.clone()))
+                tasks.spawn(follow(
+                    api.clone(),
+                    target_of(resource, optional),
+                    resource.clone(),
+                    shared.clone(),
+                ))
             });
         }
         if changes.changed().await.is_err() {
@@ -164,14 +200,24 @@ async fn follow(api: Api, target: Target, resource: Resource, shared: Arc<Shared
 async fn look_up_hostnames(shared: Arc<Shared>) {
     let needed = || {
         let index = &shared.state.lock().index;
-        index.hostnames().into_iter().map(|hostname| (hostname.clone(), index.awaits(&hostname))).collect()
+        index
+            .hostnames()
+            .into_iter()
+            .map(|hostname| (hostname.clone(), index.awaits(&hostname)))
+            .collect()
     };
     let report = |hostname: &_, answer| {
         let state = &mut *shared.state.lock();
         state.index.resolved(hostname, answer);
         shared.flush(state, Certainty::Witnessed);
     };
-    lookups::follow(shared.synced.subscribe(), needed, lookups::ask_the_system, report).await;
+    lookups::follow(
+        shared.synced.subscribe(),
+        needed,
+        lookups::ask_the_system,
+        report,
+    )
+    .await;
 }
 
 fn target_of(resource: &Resource, optional: bool) -> Target {
@@ -195,12 +241,16 @@ impl Shared {
                 } else {
                     state.going_with_crd.remove(resource);
                 }
-                state.index.begin_list(resource, served.version, &served.kind);
+                state
+                    .index
+                    .begin_list(resource, served.version, &served.kind);
             }
             Event::Listed(objects) => {
                 let is_going = state.going_with_crd.contains(resource);
                 for object in objects.iter() {
-                    if !(is_going && is_deleting(object)) || state.index.retains(resource, object.get()) {
+                    if !(is_going && is_deleting(object))
+                        || state.index.retains(resource, object.get())
+                    {
                         state.index.list_item(resource, object.get());
                     }
                 }
@@ -234,12 +284,15 @@ impl Shared {
         self.flush(state, Certainty::Witnessed);
     }
 
-    /// Submits under the lock, so that the engine sees updates in the order in which they were made.
+    /// Submits under the lock, so that the engine sees updates in the order in which they were
+    /// made.
     fn flush(&self, state: &mut State, at_most: Certainty) {
         let mut updates = state.index.flush();
         for update in &mut updates {
             match update {
-                Update::Apply(_, certainty) | Update::Withdraw(_, certainty) => *certainty = at_most.min(*certainty),
+                Update::Apply(_, certainty) | Update::Withdraw(_, certainty) => {
+                    *certainty = at_most.min(*certainty)
+                }
                 Update::KindUnknown(kind, why) => {
                     state.unknown_kinds.insert(kind, why.clone());
                 }
@@ -261,16 +314,19 @@ impl State {
         self.index.config().mode == sources::Mode::Native
     }
 
-    /// The engine takes a `deletionTimestamp` for somebody's wish, so it must never see one that a CRD's removal set.
-    /// An object that retains its records loses nothing by it, and must be known for that.
+    /// The engine takes a `deletionTimestamp` for somebody's wish, so it must never see one that a
+    /// CRD's removal set. An object that retains its records loses nothing by it, and must be known
+    /// for that.
     fn change(&mut self, resource: &Resource, change: &Change<'_>, list_again: &Notify) {
         let may_be_swept = change.certainty == Certainty::Inferred
             && self.heeds_deletion_timestamps()
             && !self.index.retains(resource, change.object.get());
         if change.deleted || (may_be_swept && self.going_with_crd.contains(resource)) {
-            self.index.delete(resource, change.object.get(), change.certainty);
+            self.index
+                .delete(resource, change.object.get(), change.certainty);
         } else if may_be_swept {
-            // Discovery may merely have failed. A list waits for its answer, and the object's names stay until then.
+            // Discovery may merely have failed. A list waits for its answer, and the object's names
+            // stay until then.
             list_again.notify_one();
         } else {
             self.index.apply(resource, change.object.get());

@@ -35,7 +35,8 @@ pub struct Discovered {
 }
 
 impl Discovered {
-    /// Discovery stops offering `create` while a CRD is being removed, and anybody may read discovery.
+    /// Discovery stops offering `create` while a CRD is being removed, and anybody may read
+    /// discovery.
     pub(crate) fn is_terminating(&self) -> bool {
         !self.verbs.iter().any(|verb| verb == "create")
     }
@@ -44,7 +45,12 @@ impl Discovered {
 impl Target {
     /// Every object of a resource.
     pub fn new(group: &'static str, version: &'static str, plural: &'static str) -> Self {
-        Self { group, versions: vec![version], plural, ..Self::default() }
+        Self {
+            group,
+            versions: vec![version],
+            plural,
+            ..Self::default()
+        }
     }
 
     /// The best version that is served.
@@ -54,11 +60,18 @@ impl Target {
                 return Ok(found);
             }
         }
-        let message = format!("the cluster does not serve {self} at {}; install its CRD", self.versions.join(" or "));
+        let message = format!(
+            "the cluster does not serve {self} at {}; install its CRD",
+            self.versions.join(" or ")
+        );
         Err(ApiError::new(ApiErrorKind::Absent, message))
     }
 
-    pub(crate) async fn discover_at(&self, api: &Api, version: &'static str) -> Result<Option<Discovered>, ApiError> {
+    pub(crate) async fn discover_at(
+        &self,
+        api: &Api,
+        version: &'static str,
+    ) -> Result<Option<Discovered>, ApiError> {
         #[derive(Deserialize)]
         struct List {
             resources: Option<Vec<Discovered>>,
@@ -68,8 +81,15 @@ impl Target {
             other => other?,
         };
         let list: List = serde_json::from_slice(&body).map_err(ApiError::garbled)?;
-        let found = list.resources.into_iter().flatten().find(|resource| resource.name == self.plural);
-        Ok(found.map(|resource| Discovered { version, ..resource }))
+        let found = list
+            .resources
+            .into_iter()
+            .flatten()
+            .find(|resource| resource.name == self.plural);
+        Ok(found.map(|resource| Discovered {
+            version,
+            ..resource
+        }))
     }
 
     /// Whether a CRD may define it. Gateway API's groups look built in, and are not.
@@ -80,15 +100,27 @@ impl Target {
     /// The collection's path, with the selectors and `query`.
     pub(crate) fn url(&self, served: &Discovered, query: &[(&str, &str)]) -> String {
         let namespace = self.namespace.as_deref().filter(|_| served.namespaced);
-        let selectors = [("labelSelector", &self.label_selector), ("fieldSelector", &self.field_selector)];
-        let selectors = selectors.into_iter().filter_map(|(key, value)| Some((key, value.as_deref()?)));
+        let selectors = [
+            ("labelSelector", &self.label_selector),
+            ("fieldSelector", &self.field_selector),
+        ];
+        let selectors = selectors
+            .into_iter()
+            .filter_map(|(key, value)| Some((key, value.as_deref()?)));
         let query: Vec<_> = selectors.chain(query.iter().copied()).collect();
-        with_query(&collection_path(self.group, served.version, namespace, self.plural), &query)
+        with_query(
+            &collection_path(self.group, served.version, namespace, self.plural),
+            &query,
+        )
     }
 }
 
 impl fmt::Display for Target {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        if self.group.is_empty() { f.write_str(self.plural) } else { write!(f, "{}.{}", self.plural, self.group) }
+        if self.group.is_empty() {
+            f.write_str(self.plural)
+        } else {
+            write!(f, "{}.{}", self.plural, self.group)
+        }
     }
 }

@@ -1,7 +1,7 @@
 //! The list-and-watch loop for one resource.
 //!
-//! Objects are handed on as the bytes that the server sent, so one that does not parse harms only itself, and no more
-//! than two pages of them are in memory.
+//! Objects are handed on as the bytes that the server sent, so one that does not parse harms only
+//! itself, and no more than two pages of them are in memory.
 
 use std::convert::Infallible;
 use std::time::Duration;
@@ -27,15 +27,18 @@ const WATCH_GRACE: Duration = Duration::from_secs(10);
 /// The shortest pause between lists where we may not watch.
 const POLL: Duration = Duration::from_secs(5);
 
-/// What the loop tells its caller. Objects are JSON; those of a list may lack `kind` and `apiVersion`.
+/// What the loop tells its caller. Objects are JSON; those of a list may lack `kind` and
+/// `apiVersion`.
 #[derive(Debug)]
 pub enum Event<'a> {
-    /// A list starts. Until it ends it says nothing about what is absent, and it may start again instead.
+    /// A list starts. Until it ends it says nothing about what is absent, and it may start again
+    /// instead.
     ListBegan(&'a Discovered),
     Listed(&'a [&'a RawValue]),
     /// Every object has been listed, so any other is gone.
     ListEnded,
-    /// What the watch saw, in order. Objects that are going with their CRD are also told so before they are listed.
+    /// What the watch saw, in order. Objects that are going with their CRD are also told so before
+    /// they are listed.
     Changed(&'a [Change<'a>]),
     /// A try has failed, after this many others. The trouble lasts until a list ends.
     Failed(&'a ApiError, u32),
@@ -49,10 +52,17 @@ pub struct Change<'a> {
     pub certainty: Certainty,
 }
 
-/// Lists and watches `target` until the future is dropped. It outlasts every failure, and logs each once.
+/// Lists and watches `target` until the future is dropped. It outlasts every failure, and logs each
+/// once.
 pub async fn watch(api: Api, target: Target, tell: impl FnMut(Event<'_>) + Send) -> Infallible {
-    let mut watcher =
-        Watcher { api, target, tell, retries: Retries::new(Backoff::RECONNECT), error: None, polling: false };
+    let mut watcher = Watcher {
+        api,
+        target,
+        tell,
+        retries: Retries::new(Backoff::RECONNECT),
+        error: None,
+        polling: false,
+    };
     loop {
         if let Err(error) = watcher.list_and_follow().await {
             watcher.fail(error).await;
@@ -85,7 +95,8 @@ struct Object {
 }
 
 pub(crate) fn is_deleting(object: &RawValue) -> bool {
-    serde_json::from_str::<Object>(object.get()).is_ok_and(|object| object.metadata.deletion_timestamp.is_some())
+    serde_json::from_str::<Object>(object.get())
+        .is_ok_and(|object| object.metadata.deletion_timestamp.is_some())
 }
 
 impl<F: FnMut(Event<'_>) + Send> Watcher<F> {
@@ -129,8 +140,13 @@ impl<F: FnMut(Event<'_>) + Send> Watcher<F> {
         if error.kind != ApiErrorKind::Expired {
             match error.kind {
                 kind if self.error == Some(kind) => {}
-                ApiErrorKind::Absent if self.target.optional => tracing::info!("{} are not installed", self.target),
-                _ => tracing::warn!("cannot read {}, so what depends on them is held: {error}", self.target),
+                ApiErrorKind::Absent if self.target.optional => {
+                    tracing::info!("{} are not installed", self.target)
+                }
+                _ => tracing::warn!(
+                    "cannot read {}, so what depends on them is held: {error}",
+                    self.target
+                ),
             }
             self.error = Some(error.kind);
             (self.tell)(Event::Failed(&error, self.retries.failures()));
@@ -147,8 +163,10 @@ impl<F: FnMut(Event<'_>) + Send> Watcher<F> {
             #[serde(borrow, deserialize_with = "Option::deserialize")]
             items: Option<Vec<&'a RawValue>>,
         }
-        let url =
-            |limit: usize, page: &str| self.target.url(served, &[("limit", &limit.to_string()), ("continue", page)]);
+        let url = |limit: usize, page: &str| {
+            self.target
+                .url(served, &[("limit", &limit.to_string()), ("continue", page)])
+        };
         let mut body = self.api.get(&url(FIRST_PAGE_ITEMS, "")).await?;
         let mut is_first = true;
         let mut paging = Paging::default();
@@ -157,15 +175,25 @@ impl<F: FnMut(Event<'_>) + Send> Watcher<F> {
             let page: Page = serde_json::from_slice(&body).map_err(ApiError::garbled)?;
             let items = page.items.unwrap_or_default();
             if std::mem::take(&mut is_first) {
-                // The CRD's removal may have begun since discovery. The first page fixes what the whole list holds.
+                // The CRD's removal may have begun since discovery. The first page fixes what the
+                // whole list holds.
                 let may_be_swept = self.target.may_be_custom()
-                    && (!page.metadata.next_page.is_empty() || items.iter().any(|item| is_deleting(item)));
-                let fresh = if may_be_swept { self.target.discover_at(&self.api, served.version).await? } else { None };
+                    && (!page.metadata.next_page.is_empty()
+                        || items.iter().any(|item| is_deleting(item)));
+                let fresh = if may_be_swept {
+                    self.target.discover_at(&self.api, served.version).await?
+                } else {
+                    None
+                };
                 let served = fresh.as_ref().unwrap_or(served);
                 is_terminating = self.target.may_be_custom() && served.is_terminating();
                 (self.tell)(Event::ListBegan(served));
             }
-            let swept = if is_terminating { swept(&items) } else { Vec::new() };
+            let swept = if is_terminating {
+                swept(&items)
+            } else {
+                Vec::new()
+            };
             if !swept.is_empty() {
                 (self.tell)(Event::Changed(&swept));
             }
@@ -174,7 +202,8 @@ impl<F: FnMut(Event<'_>) + Send> Watcher<F> {
                 (self.tell)(Event::ListEnded);
                 return Ok(page.metadata.resource_version);
             }
-            let limit = paging.next_limit(items.len(), body.len(), page.metadata.remaining_item_count);
+            let limit =
+                paging.next_limit(items.len(), body.len(), page.metadata.remaining_item_count);
             // The server prepares the next page while this one is taken in.
             let next = url(limit, &page.metadata.next_page);
             let take_in = async {
@@ -204,11 +233,17 @@ impl<F: FnMut(Event<'_>) + Send> Watcher<F> {
             let frame = match frame {
                 Ok(frame) => frame,
                 Err(error) => {
-                    tracing::debug!("the watch on {} broke: {}", self.target, with_causes(&error));
+                    tracing::debug!(
+                        "the watch on {} broke: {}",
+                        self.target,
+                        with_causes(&error)
+                    );
                     break;
                 }
             };
-            let Some(data) = frame.data_ref() else { continue };
+            let Some(data) = frame.data_ref() else {
+                continue;
+            };
             unread.extend_from_slice(data);
             if let Some(end) = data.iter().rposition(|byte| *byte == b'\n') {
                 let whole = unread.len() - data.len() + end;
@@ -220,11 +255,19 @@ impl<F: FnMut(Event<'_>) + Send> Watcher<F> {
     }
 
     /// Hands on the events in `lines`, up to the first that is an error.
-    async fn deliver(&mut self, served: &Discovered, lines: &[u8], version: &mut String) -> Result<(), ApiError> {
+    async fn deliver(
+        &mut self,
+        served: &Discovered,
+        lines: &[u8],
+        version: &mut String,
+    ) -> Result<(), ApiError> {
         let mut changes = Vec::new();
         let mut crd_state = None;
         let mut outcome = Ok(());
-        for line in lines.split(|byte| *byte == b'\n').filter(|line| !line.trim_ascii().is_empty()) {
+        for line in lines
+            .split(|byte| *byte == b'\n')
+            .filter(|line| !line.trim_ascii().is_empty())
+        {
             let (verb, object, metadata) = match parse_event(line) {
                 Ok(event) => event,
                 Err(error) => {
@@ -237,10 +280,16 @@ impl<F: FnMut(Event<'_>) + Send> Watcher<F> {
             let certainty = match crd_state {
                 _ if !deleted && metadata.deletion_timestamp.is_none() => Certainty::Witnessed,
                 Some(certainty) => certainty,
-                None => *crd_state.insert(certainty_of_deletes(&self.api, &self.target, served).await),
+                None => {
+                    *crd_state.insert(certainty_of_deletes(&self.api, &self.target, served).await)
+                }
             };
             if verb != "BOOKMARK" {
-                changes.push(Change { object, deleted, certainty });
+                changes.push(Change {
+                    object,
+                    deleted,
+                    certainty,
+                });
             }
         }
         if !changes.is_empty() {
@@ -250,10 +299,17 @@ impl<F: FnMut(Event<'_>) + Send> Watcher<F> {
     }
 }
 
-/// A CRD that was removed while we were down leaves objects that look as if a person had deleted them.
+/// A CRD that was removed while we were down leaves objects that look as if a person had deleted
+/// them.
 fn swept<'a>(items: &[&'a RawValue]) -> Vec<Change<'a>> {
     let deleting = items.iter().filter(|object| is_deleting(object));
-    deleting.map(|object| Change { object, deleted: false, certainty: Certainty::Inferred }).collect()
+    deleting
+        .map(|object| Change {
+            object,
+            deleted: false,
+            certainty: Certainty::Inferred,
+        })
+        .collect()
 }
 
 fn parse_event(line: &[u8]) -> Result<(&str, &RawValue, Metadata), ApiError> {
@@ -270,7 +326,8 @@ fn parse_event(line: &[u8]) -> Result<(&str, &RawValue, Metadata), ApiError> {
     Ok((line.r#type, line.object, object.metadata))
 }
 
-/// Removing a CRD deletes its objects one by one, just as a person would. Only discovery tells the two apart.
+/// Removing a CRD deletes its objects one by one, just as a person would. Only discovery tells the
+/// two apart.
 async fn certainty_of_deletes(api: &Api, target: &Target, served: &Discovered) -> Certainty {
     if !target.may_be_custom() {
         return Certainty::Witnessed;

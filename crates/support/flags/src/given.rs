@@ -14,12 +14,16 @@ pub struct Given {
 impl Given {
     /// The value that was given, or the default.
     pub fn value<T: Value>(&self, field: &str) -> Result<T, Error> {
-        let flag = self.flags().map(|(_, flag)| flag).find(|flag| flag.field == field);
+        let flag = self
+            .flags()
+            .map(|(_, flag)| flag)
+            .find(|flag| flag.field == field);
         let flag = flag.ok_or_else(|| Error(format!("{field} is not in the table of flags")))?;
         T::parse_all(&self.texts(flag)).map_err(|why| Error(format!("--{}: {why}", flag.name())))
     }
 
-    /// One notice for each flag that was given and has no effect with `provider`, or the flags that are refused.
+    /// One notice for each flag that was given and has no effect with `provider`, or the flags that
+    /// are refused.
     pub fn review(&self, provider: &str) -> Result<Vec<String>, Error> {
         let mut notices = Vec::new();
         let mut refusals = Vec::new();
@@ -28,14 +32,22 @@ impl Given {
             let note = flag.note;
             match flag.support {
                 _ if !group.applies_to(provider) => {
-                    notices.push(format!("--{name} has no effect with --provider={provider}."));
+                    notices.push(format!(
+                        "--{name} has no effect with --provider={provider}."
+                    ));
                 }
                 Support::Needless => notices.push(format!("--{name} is needless here. {note}")),
-                Support::Refused if !self.is_default(flag) => refusals.push(format!("--{name} is refused. {note}")),
+                Support::Refused if !self.is_default(flag) => {
+                    refusals.push(format!("--{name} is refused. {note}"))
+                }
                 Support::Refused | Support::Works => {}
             }
         }
-        if refusals.is_empty() { Ok(notices) } else { Err(Error(refusals.join("\n"))) }
+        if refusals.is_empty() {
+            Ok(notices)
+        } else {
+            Err(Error(refusals.join("\n")))
+        }
     }
 
     /// What was given, as one line that is fit for a log.
@@ -45,23 +57,33 @@ impl Given {
                 Shape::Switch if bool::parse(text) == Ok(true) => format!("--{}", flag.name()),
                 Shape::Switch => format!("--no-{}", flag.name()),
                 Shape::Secret => format!("--{}=***", flag.name()),
-                Shape::One | Shape::List => format!("--{}={}", flag.name(), without_password(text).escape_debug()),
+                Shape::One | Shape::List => format!(
+                    "--{}={}",
+                    flag.name(),
+                    without_password(text).escape_debug()
+                ),
             })
         });
         arguments.collect::<Vec<_>>().join(" ")
     }
 
     fn flags(&self) -> impl Iterator<Item = (&'static Group, &'static Flag)> {
-        self.groups.iter().flat_map(|&group| group.flags.iter().map(move |flag| (group, flag)))
+        self.groups
+            .iter()
+            .flat_map(|&group| group.flags.iter().map(move |flag| (group, flag)))
     }
 
     fn given(&self) -> impl Iterator<Item = (&'static Group, &'static Flag)> {
-        self.flags().filter(|(_, flag)| self.values.contains_key(flag.field))
+        self.flags()
+            .filter(|(_, flag)| self.values.contains_key(flag.field))
     }
 
     fn texts(&self, flag: &Flag) -> Vec<&str> {
         let given = self.values.get(flag.field);
-        given.map_or_else(|| flag.default.to_vec(), |texts| texts.iter().map(String::as_str).collect())
+        given.map_or_else(
+            || flag.default.to_vec(),
+            |texts| texts.iter().map(String::as_str).collect(),
+        )
     }
 
     fn is_default(&self, flag: &Flag) -> bool {
@@ -74,7 +96,10 @@ impl Given {
 }
 
 fn without_password(text: &str) -> String {
-    match text.split_once("://").and_then(|(scheme, rest)| Some((scheme, rest.rsplit_once('@')?.1))) {
+    match text
+        .split_once("://")
+        .and_then(|(scheme, rest)| Some((scheme, rest.rsplit_once('@')?.1)))
+    {
         Some((scheme, host)) => format!("{scheme}://***@{host}"),
         None => text.to_owned(),
     }

@@ -6,7 +6,11 @@ use crate::{Flag, Group, Shape, Support};
 pub fn plain_help(groups: &[&Group]) -> String {
     let mut text = String::new();
     for group in groups {
-        let mut working = group.flags.iter().filter(|flag| flag.support == Support::Works).peekable();
+        let mut working = group
+            .flags
+            .iter()
+            .filter(|flag| flag.support == Support::Works)
+            .peekable();
         if working.peek().is_some() {
             text += &format!("\n{}:\n", group.title);
         }
@@ -15,7 +19,11 @@ pub fn plain_help(groups: &[&Group]) -> String {
                 [] => String::new(),
                 values => format!(" Default: {}.", values.join(", ")),
             };
-            text += &format!("  {}\n      {}{default}\n", usage(flag), described(flag).replace('`', ""));
+            text += &format!(
+                "  {}\n      {}{default}\n",
+                usage(flag),
+                described(flag).replace('`', "")
+            );
         }
     }
     text
@@ -57,5 +65,9 @@ fn described(flag: &Flag) -> String {
 }
 
 fn quoted(values: &[&str]) -> String {
-    values.iter().map(|value| format!("`{value}`")).collect::<Vec<_>>().join(", ")
+    values
+        .iter()
+        .map(|value| format!("`{value}`"))
+        .collect::<Vec<_>>()
+        .join(", ")
 }

@@ -1,7 +1,8 @@
 //! Command lines in the syntax of ExternalDNS, which is that of Go's kingpin.
 //!
-//! Flags are declared in groups with [`group!`]. One declaration makes the parser's row, the line of help and, for a
-//! flag that works, a typed field. So the compiler reports a flag that is said to work and is never read.
+//! Flags are declared in groups with [`group!`]. One declaration makes the parser's row, the line
+//! of help and, for a flag that works, a typed field. So the compiler reports a flag that is said
+//! to work and is never read.
 
 mod given;
 mod help;

@@ -47,7 +47,8 @@ pub struct Group {
 
 impl Group {
     pub fn applies_to(&self, provider: &str) -> bool {
-        self.providers.is_none_or(|providers| providers.contains(&provider))
+        self.providers
+            .is_none_or(|providers| providers.contains(&provider))
     }
 }
 

@@ -32,8 +32,17 @@ group! {
 }
 
 fn given(arguments: &[&str], variables: &[(&str, &str)]) -> Result<Given, Error> {
-    let variable = |name: &str| variables.iter().find(|(key, _)| *key == name).map(|(_, value)| value.to_string());
-    parse(&[&GENERAL, &KETTLE], arguments.iter().map(ToString::to_string), variable)
+    let variable = |name: &str| {
+        variables
+            .iter()
+            .find(|(key, _)| *key == name)
+            .map(|(_, value)| value.to_string())
+    };
+    parse(
+        &[&GENERAL, &KETTLE],
+        arguments.iter().map(ToString::to_string),
+        variable,
+    )
 }
 
 fn read(arguments: &[&str], variables: &[(&str, &str)]) -> General {
@@ -48,17 +57,37 @@ fn error(arguments: &[&str]) -> String {
 fn defaults_apply_until_a_flag_is_given() {
     let flags = read(&[], &[]);
     assert!(!flags.once && flags.tidy && flags.policy.is_none() && flags.api_key.is_none());
-    assert_eq!((flags.interval, flags.managed_types.len()), (Duration::from_secs(60), 2));
+    assert_eq!(
+        (flags.interval, flags.managed_types.len()),
+        (Duration::from_secs(60), 2)
+    );
 
-    let flags =
-        read(&["--once", "--no-tidy", "--interval", "1d", "--batch=1e+06", "--url=a=b", "--policy=", "--"], &[]);
+    let flags = read(
+        &[
+            "--once",
+            "--no-tidy",
+            "--interval",
+            "1d",
+            "--batch=1e+06",
+            "--url=a=b",
+            "--policy=",
+            "--",
+        ],
+        &[],
+    );
     assert!(flags.once && !flags.tidy && flags.policy.is_none());
-    assert_eq!((flags.interval.as_secs(), flags.batch, flags.url.as_str()), (86_400, 1_000_000, "a=b"));
+    assert_eq!(
+        (flags.interval.as_secs(), flags.batch, flags.url.as_str()),
+        (86_400, 1_000_000, "a=b")
+    );
 }
 
 #[test]
 fn a_list_replaces_its_default_and_is_not_split_at_commas() {
-    assert_eq!(read(&["--managed-types=MX,NS", "--managed-types", "TXT"], &[]).managed_types, ["MX,NS", "TXT"]);
+    assert_eq!(
+        read(&["--managed-types=MX,NS", "--managed-types", "TXT"], &[]).managed_types,
+        ["MX,NS", "TXT"]
+    );
 }
 
 #[test]
@@ -72,20 +101,41 @@ fn variables_fill_in_what_the_arguments_leave_out() {
     ];
     let flags = read(&["--batch=3"], &variables);
     assert!(flags.once && flags.tidy);
-    assert_eq!((flags.batch, flags.api_key.unwrap().expose_secret()), (3, "hunter2"));
+    assert_eq!(
+        (flags.batch, flags.api_key.unwrap().expose_secret()),
+        (3, "hunter2")
+    );
     assert_eq!(flags.managed_types, ["MX", "NS"]);
     let error = given(&[], &[("EXTERNAL_DNS_ONCE", "yes")]).err().unwrap();
-    assert_eq!(error.to_string(), r#"EXTERNAL_DNS_ONCE: "yes" is neither true nor false"#);
+    assert_eq!(
+        error.to_string(),
+        r#"EXTERNAL_DNS_ONCE: "yes" is neither true nor false"#
+    );
 }
 
 #[test]
 fn mistakes_name_the_flag_and_the_fix() {
-    assert_eq!(error(&["--once=true"]), "--once takes no value; write --once or --no-once");
+    assert_eq!(
+        error(&["--once=true"]),
+        "--once takes no value; write --once or --no-once"
+    );
     assert_eq!(error(&["--once", "--no-once"]), "--once cannot be repeated");
-    assert_eq!(error(&["--url", "--once"]), "--url needs a value; write --url=VALUE");
-    assert_eq!(error(&["--no-url"]), "unknown flag --no-url; did you mean --url?");
-    assert_eq!(error(&["--managed_types=A"]), "unknown flag --managed_types; did you mean --managed-types?");
-    assert_eq!(error(&["--policy=Sync"]), r#"--policy: "Sync" is not one of sync, upsert-only"#);
+    assert_eq!(
+        error(&["--url", "--once"]),
+        "--url needs a value; write --url=VALUE"
+    );
+    assert_eq!(
+        error(&["--no-url"]),
+        "unknown flag --no-url; did you mean --url?"
+    );
+    assert_eq!(
+        error(&["--managed_types=A"]),
+        "unknown flag --managed_types; did you mean --managed-types?"
+    );
+    assert_eq!(
+        error(&["--policy=Sync"]),
+        r#"--policy: "Sync" is not one of sync, upsert-only"#
+    );
     assert!(error(&["--interval=60"]).starts_with(r#"--interval: "60" is not a duration"#));
     assert!(error(&["--batch=-1"]).starts_with(r#"--batch: "-1" is not a number from 0"#));
 }
@@ -102,8 +152,19 @@ fn secrets_are_never_shown() {
     for slip in slips {
         assert!(!error(slip).contains("hunter2"), "{}", error(slip));
     }
-    let given = given(&["--no-tidy", "--api-key=hunter2", "--url=https://me:hunter2@dns.example/x"], &[]).unwrap();
-    assert_eq!(given.summary(), "--no-tidy --api-key=*** --url=https://***@dns.example/x");
+    let given = given(
+        &[
+            "--no-tidy",
+            "--api-key=hunter2",
+            "--url=https://me:hunter2@dns.example/x",
+        ],
+        &[],
+    )
+    .unwrap();
+    assert_eq!(
+        given.summary(),
+        "--no-tidy --api-key=*** --url=https://***@dns.example/x"
+    );
 }
 
 #[test]
@@ -114,12 +175,21 @@ fn files_give_one_argument_a_line() {
         format!("@{}", folder.path().join(name).display())
     };
     let inner = file("inner", " --url \ra b\t");
-    let outer = file("outer", &format!("\u{feff}--once\r\n# note\r\n\r\n{inner}\r\n--managed-types=MX\r\n"));
+    let outer = file(
+        "outer",
+        &format!("\u{feff}--once\r\n# note\r\n\r\n{inner}\r\n--managed-types=MX\r\n"),
+    );
     let flags = read(&[&outer, "--managed-types=NS"], &[]);
     assert!(flags.once);
-    assert_eq!((flags.url.as_str(), flags.managed_types), ("a b", vec!["MX".to_owned(), "NS".to_owned()]));
+    assert_eq!(
+        (flags.url.as_str(), flags.managed_types),
+        ("a b", vec!["MX".to_owned(), "NS".to_owned()])
+    );
 
-    let utf16: String = "--url=a".chars().flat_map(|letter| [letter, '\0']).collect();
+    let utf16: String = "--url=a"
+        .chars()
+        .flat_map(|letter| [letter, '\0'])
+        .collect();
     assert_eq!(read(&[&file("utf-16", &utf16)], &[]).url, "a");
 
     let circular = file("circular", "");
@@ -131,11 +201,20 @@ fn files_give_one_argument_a_line() {
 fn a_flag_with_no_effect_is_noticed_and_an_unsupported_one_refused() {
     let review = |arguments: &[&str], provider| given(arguments, &[]).unwrap().review(provider);
     assert_eq!(
-        review(&["--once", "--events", "--no-serve", "--kettle-realm=x"], "pot").unwrap(),
-        ["--events is needless here. Always on.", "--kettle-realm has no effect with --provider=pot."]
+        review(
+            &["--once", "--events", "--no-serve", "--kettle-realm=x"],
+            "pot"
+        )
+        .unwrap(),
+        [
+            "--events is needless here. Always on.",
+            "--kettle-realm has no effect with --provider=pot."
+        ]
     );
     assert_eq!(
-        review(&["--serve", "--kettle-realm=x"], "kettle").unwrap_err().to_string(),
+        review(&["--serve", "--kettle-realm=x"], "kettle")
+            .unwrap_err()
+            .to_string(),
         "--serve is refused. Run the other program.\n--kettle-realm is refused. Use a key."
     );
 }

@@ -72,7 +72,8 @@ impl Value for Duration {
 
 impl Value for Brake {
     fn parse(text: &str) -> Result<Self, String> {
-        text.parse().map_err(|error| format!("{:?} is not a limit; {error}", excerpt(text)))
+        text.parse()
+            .map_err(|error| format!("{:?} is not a limit; {error}", excerpt(text)))
     }
 }
 
@@ -110,6 +111,10 @@ impl<T: Value> Value for Vec<T> {
     }
 
     fn parse_all(texts: &[&str]) -> Result<Self, String> {
-        texts.iter().filter(|text| !text.is_empty()).map(|text| T::parse(text)).collect()
+        texts
+            .iter()
+            .filter(|text| !text.is_empty())
+            .map(|text| T::parse(text))
+            .collect()
     }
 }

@@ -35,13 +35,19 @@ impl Egress {
 
     /// Refuses an address that may not be reached, in words that name the flag which permits it.
     pub fn check(&self, address: IpAddr) -> io::Result<()> {
-        let Self::Guarded(allowed) = self else { return Ok(()) };
+        let Self::Guarded(allowed) = self else {
+            return Ok(());
+        };
         let plain = address.to_canonical();
-        let is_listed = allowed.iter().any(|network| network.contains(&plain) || network.contains(&address));
+        let is_listed = allowed
+            .iter()
+            .any(|network| network.contains(&plain) || network.contains(&address));
         match restriction(plain) {
             Some(kind) if !is_listed => Err(io::Error::new(
                 io::ErrorKind::PermissionDenied,
-                format!("{address} is {kind} address; an administrator can permit it with --allow-egress"),
+                format!(
+                    "{address} is {kind} address; an administrator can permit it with --allow-egress"
+                ),
             )),
             _ => Ok(()),
         }
@@ -56,12 +62,20 @@ impl Egress {
         }
     }
 
-    /// The permitted addresses of a host; never none. Connect to these, since a second look-up may differ.
+    /// The permitted addresses of a host; never none. Connect to these, since a second look-up may
+    /// differ.
     pub async fn resolve(&self, host: &str, port: u16) -> io::Result<Vec<SocketAddr>> {
-        self.keep_permitted(host, tokio::net::lookup_host((host.trim_matches(['[', ']']), port)).await?)
+        self.keep_permitted(
+            host,
+            tokio::net::lookup_host((host.trim_matches(['[', ']']), port)).await?,
+        )
     }
 
-    fn keep_permitted(&self, host: &str, addresses: impl Iterator<Item = SocketAddr>) -> io::Result<Vec<SocketAddr>> {
+    fn keep_permitted(
+        &self,
+        host: &str,
+        addresses: impl Iterator<Item = SocketAddr>,
+    ) -> io::Result<Vec<SocketAddr>> {
         let mut failure = io::Error::new(io::ErrorKind::NotFound, format!("{host} has no address"));
         let mut permitted = Vec::new();
         for address in addresses {
@@ -70,7 +84,11 @@ impl Egress {
                 Err(refusal) => failure = refusal,
             }
         }
-        if permitted.is_empty() { Err(failure) } else { Ok(permitted) }
+        if permitted.is_empty() {
+            Err(failure)
+        } else {
+            Ok(permitted)
+        }
     }
 
     /// Connects to the first permitted address that answers.
@@ -94,7 +112,8 @@ fn restriction(address: IpAddr) -> Option<&'static str> {
         IpAddr::V4(_) => None,
         IpAddr::V6(address) if address.is_unicast_link_local() => Some("a link-local"),
         IpAddr::V6(address) => match address.segments() {
-            // AWS serves its instance and pod credentials here, as it does on link-local addresses in IPv4.
+            // AWS serves its instance and pod credentials here, as it does on link-local addresses
+            // in IPv4.
             [0xfd00, 0xec2, ..] => Some("a cloud metadata"),
             // The IPv4-compatible form, which covers `::` too, and NAT64's.
             [0, 0, 0, 0, 0, 0, ..] | [0x64, 0xff9b, 0, 0, 0, 0, ..] => {
@@ -127,8 +146,14 @@ where
         let egress = self.0.clone();
         let answer = (self.1)(name.as_str().to_owned());
         Box::pin(async move {
-            let addresses = answer.await?.into_iter().map(|address| SocketAddr::new(address, 0));
-            Ok(Box::new(egress.keep_permitted(name.as_str(), addresses)?.into_iter()) as reqwest::dns::Addrs)
+            let addresses = answer
+                .await?
+                .into_iter()
+                .map(|address| SocketAddr::new(address, 0));
+            Ok(
+                Box::new(egress.keep_permitted(name.as_str(), addresses)?.into_iter())
+                    as reqwest::dns::Addrs,
+            )
         })
     }
 }
@@ -144,12 +169,31 @@ mod tests {
     #[test]
     fn local_addresses_are_refused_in_every_spelling() {
         let guarded = Egress::guarded([]);
-        let v4 = ["127.0.0.1", "127.9.9.9", "169.254.1.1", "0.0.0.0", "0.1.2.3"];
-        let embedded = v4.iter().flat_map(|v4| ["", "::ffff:", "::", "64:ff9b::"].map(|form| format!("{form}{v4}")));
-        for address in embedded.chain(["::1", "::", "fe80::1", "febf::1", "fd00:ec2::1"].map(String::from)) {
-            assert!(!permits(&guarded, &address) && permits(&Egress::Open, &address), "{address}");
+        let v4 = [
+            "127.0.0.1",
+            "127.9.9.9",
+            "169.254.1.1",
+            "0.0.0.0",
+            "0.1.2.3",
+        ];
+        let embedded = v4
+            .iter()
+            .flat_map(|v4| ["", "::ffff:", "::", "64:ff9b::"].map(|form| format!("{form}{v4}")));
+        for address in
+            embedded.chain(["::1", "::", "fe80::1", "febf::1", "fd00:ec2::1"].map(String::from))
+        {
+            assert!(
+                !permits(&guarded, &address) && permits(&Egress::Open, &address),
+                "{address}"
+            );
         }
-        for address in ["10.0.0.1", "192.0.2.1", "::ffff:192.0.2.1", "2001:db8::1", "fd12::1"] {
+        for address in [
+            "10.0.0.1",
+            "192.0.2.1",
+            "::ffff:192.0.2.1",
+            "2001:db8::1",
+            "fd12::1",
+        ] {
             assert!(permits(&guarded, address), "{address}");
         }
     }
@@ -163,8 +207,17 @@ mod tests {
 
     #[test]
     fn addresses_in_urls_are_checked_however_they_are_written() {
-        for url in ["http://2130706433/", "http://0x7f.1/", "http://[::ffff:7f00:1]/"] {
-            assert!(Egress::guarded([]).check_url(&url.parse().unwrap()).is_err(), "{url}");
+        for url in [
+            "http://2130706433/",
+            "http://0x7f.1/",
+            "http://[::ffff:7f00:1]/",
+        ] {
+            assert!(
+                Egress::guarded([])
+                    .check_url(&url.parse().unwrap())
+                    .is_err(),
+                "{url}"
+            );
         }
     }
 }

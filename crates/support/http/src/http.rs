@@ -26,7 +26,8 @@ pub struct HttpOptions {
     pub tls: TlsOptions,
     /// Which addresses the client may reach.
     pub egress: Egress,
-    /// Off for APIs: a redirect would carry their keys elsewhere, and can turn a write into a read that succeeds.
+    /// Off for APIs: a redirect would carry their keys elsewhere, and can turn a write into a read
+    /// that succeeds.
     pub follow_redirects: bool,
     /// Each call takes one token, and a `Retry-After` pauses them all.
     pub rate_limiter: Option<Arc<RateLimiter>>,
@@ -45,7 +46,8 @@ impl Default for HttpOptions {
     }
 }
 
-/// Cheap to clone. Honours `HTTPS_PROXY` and its kin, except for loopback hosts and under the egress guard.
+/// Cheap to clone. Honours `HTTPS_PROXY` and its kin, except for loopback hosts and under the
+/// egress guard.
 #[derive(Clone, Debug)]
 pub struct Http {
     direct: Client,
@@ -59,7 +61,8 @@ impl Http {
         Self::build(Arc::new(options.egress.clone()), options)
     }
 
-    /// Finds hosts with `look_up` instead of the system's resolver. The egress guard still has the last word.
+    /// Finds hosts with `look_up` instead of the system's resolver. The egress guard still has the
+    /// last word.
     pub fn resolving_with<A>(
         options: HttpOptions,
         look_up: impl Fn(String) -> A + Send + Sync + 'static,
@@ -67,7 +70,10 @@ impl Http {
     where
         A: Future<Output = std::io::Result<Vec<std::net::IpAddr>>> + Send + 'static,
     {
-        Self::build(Arc::new(GuardedLookup(options.egress.clone(), look_up)), options)
+        Self::build(
+            Arc::new(GuardedLookup(options.egress.clone(), look_up)),
+            options,
+        )
     }
 
     fn build(resolver: Arc<dyn reqwest::dns::Resolve>, options: HttpOptions) -> Result<Self> {
@@ -83,11 +89,24 @@ impl Http {
                 .connect_timeout(CONNECT_TIMEOUT)
                 .timeout(options.timeout)
         };
-        let unbuilt = |error| Error::new(ErrorKind::Unavailable, format!("no HTTP client: {}", root_cause(error)));
+        let unbuilt = |error| {
+            Error::new(
+                ErrorKind::Unavailable,
+                format!("no HTTP client: {}", root_cause(error)),
+            )
+        };
         let direct = builder().no_proxy().build().map_err(unbuilt)?;
         // A proxy would resolve names out of the guard's sight.
-        let proxied = if options.egress.is_guarded() { direct.clone() } else { builder().build().map_err(unbuilt)? };
-        Ok(Self { direct, proxied, options: options.into() })
+        let proxied = if options.egress.is_guarded() {
+            direct.clone()
+        } else {
+            builder().build().map_err(unbuilt)?
+        };
+        Ok(Self {
+            direct,
+            proxied,
+            options: options.into(),
+        })
     }
 
     /// Starts a request. Finish it with [`Self::send`], never with the builder's own `send`.
@@ -97,7 +116,12 @@ impl Http {
 
     /// Gives the reply whatever its status. An error means that no whole reply came.
     pub async fn send(&self, request: RequestBuilder) -> Result<Reply> {
-        let unsendable = |error| Error::new(ErrorKind::Refused, format!("bad request: {}", root_cause(error)));
+        let unsendable = |error| {
+            Error::new(
+                ErrorKind::Refused,
+                format!("bad request: {}", root_cause(error)),
+            )
+        };
         self.execute(request.build().map_err(unsendable)?).await
     }
 
@@ -111,11 +135,19 @@ impl Http {
         let start = Instant::now();
         let outcome = self.exchange(request).await;
         let status = outcome.as_ref().ok().map(|reply| reply.status);
-        report(&Call { method: &method, url: &url, status, elapsed: start.elapsed() });
+        report(&Call {
+            method: &method,
+            url: &url,
+            status,
+            elapsed: start.elapsed(),
+        });
         let origin = || url.origin().ascii_serialization();
-        let reply = outcome.map_err(|why| Error::new(ErrorKind::Unavailable, format!("{}: {why}", origin())))?;
+        let reply = outcome
+            .map_err(|why| Error::new(ErrorKind::Unavailable, format!("{}: {why}", origin())))?;
         if let Some(rate_limiter) = &self.options.rate_limiter
-            && let Some(wait) = reply.retry_after().filter(|_| matches!(reply.status.as_u16(), 429 | 503))
+            && let Some(wait) = reply
+                .retry_after()
+                .filter(|_| matches!(reply.status.as_u16(), 429 | 503))
         {
             rate_limiter.pause(wait);
         }
@@ -123,18 +155,36 @@ impl Http {
     }
 
     async fn exchange(&self, request: Request) -> Result<Reply, String> {
-        let HttpOptions { egress, max_body, .. } = &*self.options;
-        egress.check_url(request.url()).map_err(|refusal| refusal.to_string())?;
+        let HttpOptions {
+            egress, max_body, ..
+        } = &*self.options;
+        egress
+            .check_url(request.url())
+            .map_err(|refusal| refusal.to_string())?;
         let origin = request.url().origin().ascii_serialization();
-        let secrets = request.headers().iter().filter(|(name, value)| value.is_sensitive() || *name == AUTHORIZATION);
+        let secrets = request
+            .headers()
+            .iter()
+            .filter(|(name, value)| value.is_sensitive() || *name == AUTHORIZATION);
         let secrets = secrets.map(|(_, value)| value.clone()).collect();
-        let client = if bypasses_proxy(request.url()) { &self.direct } else { &self.proxied };
+        let client = if bypasses_proxy(request.url()) {
+            &self.direct
+        } else {
+            &self.proxied
+        };
 
         let mut response = client.execute(request).await.map_err(root_cause)?;
-        let too_large =
-            || format!("the reply is over the limit of {max_body} bytes; check the URL, or keep less there");
+        let too_large = || {
+            format!(
+                "the reply is over the limit of {max_body} bytes; check the URL, or keep less there"
+            )
+        };
         let announced = usize::try_from(response.content_length().unwrap_or(0)).ok();
-        let mut body = Vec::with_capacity(announced.filter(|length| length <= max_body).ok_or_else(too_large)?);
+        let mut body = Vec::with_capacity(
+            announced
+                .filter(|length| length <= max_body)
+                .ok_or_else(too_large)?,
+        );
         while let Some(chunk) = response.chunk().await.map_err(root_cause)? {
             if body.len() + chunk.len() > *max_body {
                 return Err(too_large());
@@ -146,20 +196,41 @@ impl Http {
             body.extend_from_slice(&chunk);
         }
         let headers = std::mem::take(response.headers_mut());
-        Ok(Reply { status: response.status(), headers, body, origin, secrets, may_quote_body: !egress.is_guarded() })
+        Ok(Reply {
+            status: response.status(),
+            headers,
+            body,
+            origin,
+            secrets,
+            may_quote_body: !egress.is_guarded(),
+        })
     }
 }
 
 /// Reads an `http` or `https` URL. The error does not repeat it, since it may hold a password.
 pub fn parse_url(text: &str) -> Result<Url> {
-    let url = Url::parse(text.trim()).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
-    url.ok_or_else(|| Error::new(ErrorKind::Refused, "the URL is not valid; write it as http(s)://host[:port][/path]"))
+    let url = Url::parse(text.trim())
+        .ok()
+        .filter(|url| matches!(url.scheme(), "http" | "https"));
+    url.ok_or_else(|| {
+        Error::new(
+            ErrorKind::Refused,
+            "the URL is not valid; write it as http(s)://host[:port][/path]",
+        )
+    })
 }
 
-/// A header value that stays out of messages. White space around it, as files and Secrets often have, is dropped.
+/// A header value that stays out of messages. White space around it, as files and Secrets often
+/// have, is dropped.
 pub fn secret_header(secret: &SecretString) -> Result<HeaderValue> {
-    let mut value = HeaderValue::from_str(secret.expose_secret().trim_start_matches('\u{feff}').trim())
-        .map_err(|_| Error::new(ErrorKind::Credentials, "the key or token holds a line break or control character"))?;
+    let mut value =
+        HeaderValue::from_str(secret.expose_secret().trim_start_matches('\u{feff}').trim())
+            .map_err(|_| {
+                Error::new(
+                    ErrorKind::Credentials,
+                    "the key or token holds a line break or control character",
+                )
+            })?;
     value.set_sensitive(true);
     Ok(value)
 }
@@ -181,7 +252,10 @@ fn bypasses_proxy(url: &Url) -> bool {
     match url.host() {
         Some(Host::Ipv4(address)) => address.is_loopback() || address.is_link_local(),
         Some(Host::Ipv6(address)) => address.is_loopback() || address.is_unicast_link_local(),
-        host => matches!(host, Some(Host::Domain("localhost" | "metadata.google.internal"))),
+        host => matches!(
+            host,
+            Some(Host::Domain("localhost" | "metadata.google.internal"))
+        ),
     }
 }
 
@@ -191,7 +265,9 @@ fn root_cause(error: reqwest::Error) -> String {
         return "no answer in time".into();
     }
     let error = error.without_url();
-    let causes = std::iter::successors(Some(&error as &dyn std::error::Error), |error| error.source());
+    let causes = std::iter::successors(Some(&error as &dyn std::error::Error), |error| {
+        error.source()
+    });
     causes.last().map(ToString::to_string).unwrap_or_default()
 }
 
@@ -202,7 +278,20 @@ mod tests {
     #[test]
     fn only_local_servers_bypass_a_proxy() {
         let bypasses = |host: &str| bypasses_proxy(&parse_url(&format!("http://{host}/")).unwrap());
-        assert!(["localhost:81", "[::1]", "169.254.1.1", "metadata.google.internal"].into_iter().all(bypasses));
-        assert!(!["10.0.0.1", "[2001:db8::1]", "localhost.example"].into_iter().any(bypasses));
+        assert!(
+            [
+                "localhost:81",
+                "[::1]",
+                "169.254.1.1",
+                "metadata.google.internal"
+            ]
+            .into_iter()
+            .all(bypasses)
+        );
+        assert!(
+            !["10.0.0.1", "[2001:db8::1]", "localhost.example"]
+                .into_iter()
+                .any(bypasses)
+        );
     }
 }

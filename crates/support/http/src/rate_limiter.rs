@@ -11,7 +11,8 @@ use tokio::time::Instant;
 /// The limiters in use, by a keyed hash of their accounts, so that no secret is kept here.
 static ACCOUNTS: LazyLock<Mutex<HashMap<u64, Weak<RateLimiter>>>> = LazyLock::new(Mutex::default);
 
-/// A token bucket. Callers are served in the order in which they came, and one that gives up spends nothing.
+/// A token bucket. Callers are served in the order in which they came, and one that gives up spends
+/// nothing.
 #[derive(Debug)]
 pub struct RateLimiter {
     queue: tokio::sync::Mutex<()>,
@@ -31,7 +32,10 @@ impl Bucket {
     /// Spends the tokens, or says when to ask again.
     fn spend(&mut self, tokens: u32, now: Instant) -> Result<(), Instant> {
         let may_be_missing = self.refill * self.burst.saturating_sub(tokens);
-        let until_enough = self.full_at.saturating_duration_since(now).saturating_sub(may_be_missing);
+        let until_enough = self
+            .full_at
+            .saturating_duration_since(now)
+            .saturating_sub(may_be_missing);
         let ready_at = self.paused_until.max(now + until_enough);
         if ready_at > now {
             return Err(ready_at);
@@ -45,13 +49,22 @@ impl RateLimiter {
     /// Allows `tokens` in each `period`, and up to `burst` at once.
     pub fn new(tokens: u32, period: Duration, burst: u32) -> Self {
         let now = Instant::now();
-        let bucket = Bucket { refill: period / tokens.max(1), burst, full_at: now, paused_until: now };
-        Self { queue: tokio::sync::Mutex::default(), bucket: Mutex::new(bucket) }
+        let bucket = Bucket {
+            refill: period / tokens.max(1),
+            burst,
+            full_at: now,
+            paused_until: now,
+        };
+        Self {
+            queue: tokio::sync::Mutex::default(),
+            bucket: Mutex::new(bucket),
+        }
     }
 
     /// The limiter that another client of `account` is using in this process, or else this one.
     ///
-    /// `account` must cover the server and the secret, or whoever knows an account's id could drain or pause its limiter.
+    /// `account` must cover the server and the secret, or whoever knows an account's id could drain
+    /// or pause its limiter.
     pub fn shared_by(self, account: impl Hash) -> Arc<Self> {
         static HASHER: LazyLock<RandomState> = LazyLock::new(RandomState::new);
         let mut accounts = ACCOUNTS.lock();
@@ -66,7 +79,9 @@ impl RateLimiter {
     pub async fn take(&self, tokens: u32) {
         let _turn = self.queue.lock().await;
         loop {
-            let Err(ready_at) = self.bucket.lock().spend(tokens, Instant::now()) else { return };
+            let Err(ready_at) = self.bucket.lock().spend(tokens, Instant::now()) else {
+                return;
+            };
             tokio::time::sleep_until(ready_at).await;
         }
     }
@@ -74,7 +89,9 @@ impl RateLimiter {
     /// Gives out nothing for this long, as a `Retry-After` asks.
     pub fn pause(&self, wait: Duration) {
         let mut bucket = self.bucket.lock();
-        bucket.paused_until = bucket.paused_until.max(Instant::now() + wait.min(crate::reply::MAX_RETRY_AFTER));
+        bucket.paused_until = bucket
+            .paused_until
+            .max(Instant::now() + wait.min(crate::reply::MAX_RETRY_AFTER));
     }
 }
 
@@ -88,7 +105,10 @@ mod tests {
     fn a_burst_is_followed_by_the_steady_rate() {
         let mut bucket = RateLimiter::new(1, SECOND, 3).bucket.into_inner();
         let start = bucket.full_at;
-        assert_eq!([1, 2, 1].map(|tokens| bucket.spend(tokens, start)), [Ok(()), Ok(()), Err(start + SECOND)]);
+        assert_eq!(
+            [1, 2, 1].map(|tokens| bucket.spend(tokens, start)),
+            [Ok(()), Ok(()), Err(start + SECOND)]
+        );
         assert_eq!(bucket.spend(1, start + SECOND), Ok(()));
     }
 
@@ -96,12 +116,16 @@ mod tests {
     fn more_than_the_burst_is_owed() {
         let mut bucket = RateLimiter::new(1, SECOND, 3).bucket.into_inner();
         let start = bucket.full_at;
-        assert_eq!([10, 1].map(|tokens| bucket.spend(tokens, start)), [Ok(()), Err(start + 8 * SECOND)]);
+        assert_eq!(
+            [10, 1].map(|tokens| bucket.spend(tokens, start)),
+            [Ok(()), Err(start + 8 * SECOND)]
+        );
     }
 
     #[test]
     fn only_clients_of_one_account_share() {
-        let [one, same, other] = ["one", "one", "other"].map(|secret| RateLimiter::new(1, SECOND, 3).shared_by(secret));
+        let [one, same, other] =
+            ["one", "one", "other"].map(|secret| RateLimiter::new(1, SECOND, 3).shared_by(secret));
         assert!(Arc::ptr_eq(&one, &same) && !Arc::ptr_eq(&one, &other));
     }
 

@@ -37,7 +37,11 @@ impl Reply {
 
     /// The reply if its status is 2xx, and else [`Self::error`].
     pub fn success(self) -> Result<Self> {
-        if self.status.is_success() { Ok(self) } else { Err(self.error()) }
+        if self.status.is_success() {
+            Ok(self)
+        } else {
+            Err(self.error())
+        }
     }
 
     /// Parses the body. Anything else than the JSON expected counts as an outage, never as empty.
@@ -46,21 +50,39 @@ impl Reply {
     }
 
     fn not_json(&self, error: &serde_json::Error) -> Error {
-        let why = if self.may_quote_body { format!(": {}", self.quote(&error.to_string())) } else { String::new() };
-        Error::new(ErrorKind::Unavailable, format!("{} did not answer with the JSON expected{why}", self.origin))
+        let why = if self.may_quote_body {
+            format!(": {}", self.quote(&error.to_string()))
+        } else {
+            String::new()
+        };
+        Error::new(
+            ErrorKind::Unavailable,
+            format!("{} did not answer with the JSON expected{why}", self.origin),
+        )
     }
 
     /// `Retry-After`, whether it gives seconds or a date.
     pub fn retry_after(&self) -> Option<Duration> {
         let text = self.header(RETRY_AFTER.as_str())?.trim();
         let until_date = || {
-            let date = jiff::fmt::rfc2822::DateTimeParser::new().parse_timestamp(text).ok()?;
-            Some(date.duration_since(jiff::Timestamp::now()).try_into().unwrap_or_default())
+            let date = jiff::fmt::rfc2822::DateTimeParser::new()
+                .parse_timestamp(text)
+                .ok()?;
+            Some(
+                date.duration_since(jiff::Timestamp::now())
+                    .try_into()
+                    .unwrap_or_default(),
+            )
         };
-        text.parse().ok().map(Duration::from_secs).or_else(until_date).map(|wait| wait.min(MAX_RETRY_AFTER))
+        text.parse()
+            .ok()
+            .map(Duration::from_secs)
+            .or_else(until_date)
+            .map(|wait| wait.min(MAX_RETRY_AFTER))
     }
 
-    /// The class that the status has unless an API says otherwise. What a 404 means, only the caller knows.
+    /// The class that the status has unless an API says otherwise. What a 404 means, only the
+    /// caller knows.
     pub fn kind(&self) -> ErrorKind {
         match self.status.as_u16() {
             401 | 403 | 407 => ErrorKind::Credentials,
@@ -83,16 +105,28 @@ impl Reply {
         self.error_saying(self.kind(), &words)
     }
 
-    /// An error with this reply's `Retry-After`. The words are cut short, and the request's secrets taken out.
+    /// An error with this reply's `Retry-After`. The words are cut short, and the request's secrets
+    /// taken out.
     pub fn error_saying(&self, kind: ErrorKind, words: &str) -> Error {
-        Error { kind, message: self.quote(words), retry_after: self.retry_after() }
+        Error {
+            kind,
+            message: self.quote(words),
+            retry_after: self.retry_after(),
+        }
     }
 
     fn quote(&self, words: &str) -> String {
         // The last word of `Bearer TOKEN` is the secret.
-        let secrets = self.secrets.iter().filter_map(|value| value.to_str().ok()?.split_whitespace().next_back());
-        let words = secrets.fold(words.to_owned(), |words, secret| words.replace(secret, "[hidden]"));
-        let parts = words.split(|c: char| c.is_whitespace() || c.is_control()).filter(|part| !part.is_empty());
+        let secrets = self
+            .secrets
+            .iter()
+            .filter_map(|value| value.to_str().ok()?.split_whitespace().next_back());
+        let words = secrets.fold(words.to_owned(), |words, secret| {
+            words.replace(secret, "[hidden]")
+        });
+        let parts = words
+            .split(|c: char| c.is_whitespace() || c.is_control())
+            .filter(|part| !part.is_empty());
         let line = parts.collect::<Vec<_>>().join(" ");
         match line.char_indices().nth(MAX_QUOTE) {
             Some((end, _)) => format!("{}...", &line[..end]),

@@ -28,7 +28,8 @@ impl ListingLimit {
     pub fn count(&self, server: &str, bytes: usize) -> Result<()> {
         let total = self.0.fetch_add(bytes, Ordering::Relaxed) + bytes;
         if total > MAX_LISTING_MIB << 20 {
-            let message = format!("{server} gave a listing of over {MAX_LISTING_MIB} MiB; split the zone");
+            let message =
+                format!("{server} gave a listing of over {MAX_LISTING_MIB} MiB; split the zone");
             return Err(Error::new(ErrorKind::Refused, message));
         }
         Ok(())
@@ -46,13 +47,18 @@ pub fn url_below(base: &Url, segments: &[&str]) -> Url {
 
 /// Tries a call up to three times through throttling and server errors.
 ///
-/// For one step of many, such as a page of a listing, which the engine could only repeat from the start.
-pub async fn with_retries<T, F: Future<Output = Result<T>>>(mut call: impl FnMut() -> F) -> Result<T> {
+/// For one step of many, such as a page of a listing, which the engine could only repeat from the
+/// start.
+pub async fn with_retries<T, F: Future<Output = Result<T>>>(
+    mut call: impl FnMut() -> F,
+) -> Result<T> {
     for pause in [100, 1000].map(Duration::from_millis) {
         match call().await {
-            Err(Error { kind: ErrorKind::Throttled | ErrorKind::Unavailable, retry_after, .. })
-                if retry_after.is_none_or(|wait| wait <= LONGEST_WAIT) =>
-            {
+            Err(Error {
+                kind: ErrorKind::Throttled | ErrorKind::Unavailable,
+                retry_after,
+                ..
+            }) if retry_after.is_none_or(|wait| wait <= LONGEST_WAIT) => {
                 tokio::time::sleep(retry_after.unwrap_or(pause)).await;
             }
             outcome => return outcome,
@@ -70,7 +76,14 @@ mod tests {
         let listing = ListingLimit::default();
         let page = |bytes| {
             let (status, headers, origin, secrets) = Default::default();
-            Reply { status, headers, body: vec![0; bytes], origin, secrets, may_quote_body: false }
+            Reply {
+                status,
+                headers,
+                body: vec![0; bytes],
+                origin,
+                secrets,
+                may_quote_body: false,
+            }
         };
         assert!((0..MAX_LISTING_MIB).all(|_| listing.admit(page(1 << 20)).is_ok()));
         assert!(listing.admit(page(1)).is_err());
@@ -78,7 +91,10 @@ mod tests {
 
     #[test]
     fn segments_stay_segments() {
-        let url = url_below(&"https://api.example/v4/".parse().unwrap(), &["a/b", "..", "c?d#e"]);
+        let url = url_below(
+            &"https://api.example/v4/".parse().unwrap(),
+            &["a/b", "..", "c?d#e"],
+        );
         assert_eq!(url.as_str(), "https://api.example/v4/a%2Fb/c%3Fd%23e");
     }
 }

@@ -14,9 +14,11 @@ use tokio::net::TcpStream;
 use tokio_rustls::client::TlsStream;
 use zonewright_provider::{Error, ErrorKind, Result};
 
-static CRYPTO: LazyLock<Arc<CryptoProvider>> = LazyLock::new(|| rustls::crypto::aws_lc_rs::default_provider().into());
+static CRYPTO: LazyLock<Arc<CryptoProvider>> =
+    LazyLock::new(|| rustls::crypto::aws_lc_rs::default_provider().into());
 
-/// Loaded at the first handshake that needs them, since they cost memory that plain HTTP has no use for.
+/// Loaded at the first handshake that needs them, since they cost memory that plain HTTP has no use
+/// for.
 static SYSTEM_ROOTS: LazyLock<Option<Arc<WebPkiServerVerifier>>> =
     LazyLock::new(|| trusting(rustls_native_certs::load_native_certs().certs));
 
@@ -54,12 +56,17 @@ impl Tls {
             .map_err(|error| unusable("settings", error))?
             .dangerous()
             .with_custom_certificate_verifier(Arc::new(Verifier::new(options)?));
-        let Some(identity) = &options.identity else { return Ok(Self(builder.with_no_client_auth())) };
+        let Some(identity) = &options.identity else {
+            return Ok(Self(builder.with_no_client_auth()));
+        };
         // The parser's own message may quote the key.
         let key = PrivateKeyDer::from_pem_slice(without_bom(identity.key.expose_secret()))
             .map_err(|_| unusable("client key", "give an unencrypted private key in PEM"))?;
         let chain = certificates(&identity.certificate, "client certificate")?;
-        builder.with_client_auth_cert(chain, key).map(Self).map_err(|error| unusable("client certificate", error))
+        builder
+            .with_client_auth_cert(chain, key)
+            .map(Self)
+            .map_err(|error| unusable("client certificate", error))
     }
 
     /// Offers an application protocol in the handshake.
@@ -70,13 +77,19 @@ impl Tls {
 
     /// Makes the handshake on an open connection to `host`.
     pub async fn connect(&self, host: &str, stream: TcpStream) -> io::Result<TlsStream<TcpStream>> {
-        let name = ServerName::try_from(host.trim_matches(['[', ']']).to_owned()).map_err(io::Error::other)?;
-        tokio_rustls::TlsConnector::from(Arc::new(self.0.clone())).connect(name, stream).await
+        let name = ServerName::try_from(host.trim_matches(['[', ']']).to_owned())
+            .map_err(io::Error::other)?;
+        tokio_rustls::TlsConnector::from(Arc::new(self.0.clone()))
+            .connect(name, stream)
+            .await
     }
 }
 
 fn unusable(what: &str, why: impl std::fmt::Display) -> Error {
-    Error::new(ErrorKind::Credentials, format!("the TLS {what} cannot be used: {why}"))
+    Error::new(
+        ErrorKind::Credentials,
+        format!("the TLS {what} cannot be used: {why}"),
+    )
 }
 
 fn without_bom(pem: &str) -> &[u8] {
@@ -85,13 +98,18 @@ fn without_bom(pem: &str) -> &[u8] {
 
 fn certificates(pem: &str, what: &str) -> Result<Vec<CertificateDer<'static>>> {
     let parsed: Result<Vec<_>, _> = CertificateDer::pem_slice_iter(without_bom(pem)).collect();
-    parsed.ok().filter(|chain| !chain.is_empty()).ok_or_else(|| unusable(what, "give certificates in PEM"))
+    parsed
+        .ok()
+        .filter(|chain| !chain.is_empty())
+        .ok_or_else(|| unusable(what, "give certificates in PEM"))
 }
 
 fn trusting(certificates: Vec<CertificateDer<'static>>) -> Option<Arc<WebPkiServerVerifier>> {
     let mut roots = RootCertStore::empty();
     roots.add_parsable_certificates(certificates);
-    WebPkiServerVerifier::builder_with_provider(roots.into(), CRYPTO.clone()).build().ok()
+    WebPkiServerVerifier::builder_with_provider(roots.into(), CRYPTO.clone())
+        .build()
+        .ok()
 }
 
 #[derive(Debug)]
@@ -112,12 +130,20 @@ impl Verifier {
         let trust = match &options.ca {
             _ if options.skip_verify => Trust::Anyone,
             Some(pem) => Trust::Only(
-                trusting(certificates(pem, "CA")?).ok_or_else(|| unusable("CA", "no certificate in it is valid"))?,
+                trusting(certificates(pem, "CA")?)
+                    .ok_or_else(|| unusable("CA", "no certificate in it is valid"))?,
             ),
             None => Trust::System,
         };
-        let server_name = options.server_name.clone().map(ServerName::try_from).transpose();
-        Ok(Self { trust, server_name: server_name.map_err(|error| unusable("server name", error))? })
+        let server_name = options
+            .server_name
+            .clone()
+            .map(ServerName::try_from)
+            .transpose();
+        Ok(Self {
+            trust,
+            server_name: server_name.map_err(|error| unusable("server name", error))?,
+        })
     }
 }
 
@@ -134,10 +160,18 @@ impl ServerCertVerifier for Verifier {
             Trust::Anyone => return Ok(ServerCertVerified::assertion()),
             Trust::Only(verifier) => verifier,
             Trust::System => SYSTEM_ROOTS.as_ref().ok_or_else(|| {
-                rustls::Error::General("this system has no CA certificates; install some, or give a CA".into())
+                rustls::Error::General(
+                    "this system has no CA certificates; install some, or give a CA".into(),
+                )
             })?,
         };
-        verifier.verify_server_cert(leaf, intermediates, self.server_name.as_ref().unwrap_or(host), ocsp, now)
+        verifier.verify_server_cert(
+            leaf,
+            intermediates,
+            self.server_name.as_ref().unwrap_or(host),
+            ocsp,
+            now,
+        )
     }
 
     fn verify_tls12_signature(
@@ -146,7 +180,12 @@ impl ServerCertVerifier for Verifier {
         certificate: &CertificateDer<'_>,
         signature: &DigitallySignedStruct,
     ) -> Result<HandshakeSignatureValid, rustls::Error> {
-        verify_tls12_signature(message, certificate, signature, &CRYPTO.signature_verification_algorithms)
+        verify_tls12_signature(
+            message,
+            certificate,
+            signature,
+            &CRYPTO.signature_verification_algorithms,
+        )
     }
 
     fn verify_tls13_signature(
@@ -155,7 +194,12 @@ impl ServerCertVerifier for Verifier {
         certificate: &CertificateDer<'_>,
         signature: &DigitallySignedStruct,
     ) -> Result<HandshakeSignatureValid, rustls::Error> {
-        verify_tls13_signature(message, certificate, signature, &CRYPTO.signature_verification_algorithms)
+        verify_tls13_signature(
+            message,
+            certificate,
+            signature,
+            &CRYPTO.signature_verification_algorithms,
+        )
     }
 
     fn supported_verify_schemes(&self) -> Vec<SignatureScheme> {

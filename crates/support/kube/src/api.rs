@@ -32,7 +32,11 @@ pub struct Api {
 
 impl From<kube::Client> for Api {
     fn from(client: kube::Client) -> Self {
-        Self { client, deadline: Duration::from_secs(30), guard: None }
+        Self {
+            client,
+            deadline: Duration::from_secs(30),
+            guard: None,
+        }
     }
 }
 
@@ -42,7 +46,10 @@ impl Api {
     }
 
     pub fn with_guard(self, guard: impl WriteGuard + 'static) -> Self {
-        Self { guard: Some(Arc::new(guard)), ..self }
+        Self {
+            guard: Some(Arc::new(guard)),
+            ..self
+        }
     }
 
     /// The namespace of the kubeconfig's context, or of the pod.
@@ -60,7 +67,8 @@ impl Api {
     }
 
     pub(crate) async fn get_as(&self, path: &str, accept: &str) -> Result<Bytes, ApiError> {
-        self.read(self.send(Request::get(path), accept, Vec::new()).await?).await
+        self.read(self.send(Request::get(path), accept, Vec::new()).await?)
+            .await
     }
 
     pub(crate) async fn write(
@@ -70,7 +78,10 @@ impl Api {
         content_type: &str,
         body: &impl Serialize,
     ) -> Result<Bytes, ApiError> {
-        let request = Request::builder().method(method).uri(path).header(header::CONTENT_TYPE, content_type);
+        let request = Request::builder()
+            .method(method)
+            .uri(path)
+            .header(header::CONTENT_TYPE, content_type);
         let body = serde_json::to_vec(body).map_err(unsendable)?;
         let call = Box::pin(async { self.read(self.send(request, JSON, body).await?).await });
         match &self.guard {
@@ -79,18 +90,32 @@ impl Api {
         }
     }
 
-    async fn send(&self, request: http::request::Builder, accept: &str, body: Vec<u8>) -> Result<Body, ApiError> {
+    async fn send(
+        &self,
+        request: http::request::Builder,
+        accept: &str,
+        body: Vec<u8>,
+    ) -> Result<Body, ApiError> {
         let request = request
             .header(header::ACCEPT, accept)
-            .header(header::USER_AGENT, concat!("zonewright/", env!("CARGO_PKG_VERSION")))
+            .header(
+                header::USER_AGENT,
+                concat!("zonewright/", env!("CARGO_PKG_VERSION")),
+            )
             .body(Body::from(body))
             .map_err(unsendable)?;
-        let response = within(self.deadline, async { self.client.send(request).await.map_err(ApiError::from) }).await?;
+        let response = within(self.deadline, async {
+            self.client.send(request).await.map_err(ApiError::from)
+        })
+        .await?;
         let code = response.status();
         if code.is_success() {
             return Ok(response.into_body());
         }
-        Err(ApiError::from_status(Some(code), &self.read(response.into_body()).await?))
+        Err(ApiError::from_status(
+            Some(code),
+            &self.read(response.into_body()).await?,
+        ))
     }
 
     async fn read(&self, body: Body) -> Result<Bytes, ApiError> {
@@ -99,5 +124,8 @@ impl Api {
 }
 
 fn unsendable(error: impl std::fmt::Display) -> ApiError {
-    ApiError::new(ApiErrorKind::Failing, format!("cannot make the request: {error}"))
+    ApiError::new(
+        ApiErrorKind::Failing,
+        format!("cannot make the request: {error}"),
+    )
 }

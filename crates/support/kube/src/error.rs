@@ -52,15 +52,25 @@ struct Status {
 
 impl ApiError {
     pub fn new(kind: ApiErrorKind, message: impl Into<String>) -> Self {
-        Self { kind, message: message.into(), status_message: None }
+        Self {
+            kind,
+            message: message.into(),
+            status_message: None,
+        }
     }
 
     pub fn unreachable(cause: impl std::fmt::Display) -> Self {
-        Self::new(ApiErrorKind::Unreachable, format!("the API server does not answer: {cause}"))
+        Self::new(
+            ApiErrorKind::Unreachable,
+            format!("the API server does not answer: {cause}"),
+        )
     }
 
     pub fn garbled(error: serde_json::Error) -> Self {
-        Self::new(ApiErrorKind::Failing, format!("the API server's answer cannot be read: {error}"))
+        Self::new(
+            ApiErrorKind::Failing,
+            format!("the API server's answer cannot be read: {error}"),
+        )
     }
 
     /// From a `Status`, or from any body that came with `code`.
@@ -81,14 +91,23 @@ impl ApiError {
             500 => ApiErrorKind::Internal,
             _ => ApiErrorKind::Failing,
         };
-        let message = format!("the API server answers {code} {}", status.message).trim_end().to_owned();
-        Self { kind, message, status_message: Some(status.message) }
+        let message = format!("the API server answers {code} {}", status.message)
+            .trim_end()
+            .to_owned();
+        Self {
+            kind,
+            message,
+            status_message: Some(status.message),
+        }
     }
 
     /// Somebody was quicker, which the next try will see. It is not worth a line in the log.
     pub fn is_routine(&self) -> bool {
         use ApiErrorKind::{Absent, Conflict, NamespaceTerminating, NotLeading};
-        matches!(self.kind, Absent | Conflict | NamespaceTerminating | NotLeading)
+        matches!(
+            self.kind,
+            Absent | Conflict | NamespaceTerminating | NotLeading
+        )
     }
 }
 

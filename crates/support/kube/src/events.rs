@@ -25,7 +25,11 @@ pub enum EventApi {
     /// `v1`.
     Core { component: &'static str },
     /// `events.k8s.io/v1`.
-    Events { controller: &'static str, instance: String, action: &'static str },
+    Events {
+        controller: &'static str,
+        instance: String,
+        action: &'static str,
+    },
 }
 
 #[derive(Clone, Debug)]
@@ -42,7 +46,8 @@ impl Event {
     /// The collection to create the Event in, and the Event.
     fn into_request(mut self, now: Timestamp) -> (String, Value) {
         if self.message.len() > MAX_MESSAGE_BYTES {
-            self.message.truncate(self.message.floor_char_boundary(MAX_MESSAGE_BYTES - 3));
+            self.message
+                .truncate(self.message.floor_char_boundary(MAX_MESSAGE_BYTES - 3));
             self.message.push_str("...");
         }
         let name = self.regarding.name.as_deref().unwrap_or_default();
@@ -60,9 +65,14 @@ impl Event {
                 });
                 ("", event)
             }
-            EventApi::Events { controller, instance, action } => {
+            EventApi::Events {
+                controller,
+                instance,
+                action,
+            } => {
                 let suffix = format!(".{:x}", now.as_nanosecond());
-                let stem = name[..name.floor_char_boundary(MAX_NAME_BYTES - suffix.len())].trim_end_matches(['.', '-']);
+                let stem = name[..name.floor_char_boundary(MAX_NAME_BYTES - suffix.len())]
+                    .trim_end_matches(['.', '-']);
                 let event = json!({
                     "metadata": {"name": format!("{stem}{suffix}")},
                     "regarding": self.regarding,
@@ -77,8 +87,16 @@ impl Event {
         };
         event["type"] = json!(self.event_type);
         event["reason"] = self.reason.into();
-        let namespace = self.regarding.namespace.as_deref().filter(|name| !name.is_empty()).unwrap_or("default");
-        (collection_path(group, "v1", Some(namespace), "events"), event)
+        let namespace = self
+            .regarding
+            .namespace
+            .as_deref()
+            .filter(|name| !name.is_empty())
+            .unwrap_or("default");
+        (
+            collection_path(group, "v1", Some(namespace), "events"),
+            event,
+        )
     }
 }
 
@@ -86,7 +104,8 @@ impl Event {
 pub struct EventSink(mpsc::Sender<(String, Value)>);
 
 impl EventSink {
-    /// The future does the sending. It ends when every copy of the sink is dropped and nothing waits.
+    /// The future does the sending. It ends when every copy of the sink is dropped and nothing
+    /// waits.
     pub fn new(api: Api) -> (Self, impl Future<Output = ()> + Send + 'static) {
         let (sender, mut waiting) = mpsc::channel(MAX_WAITING);
         let send = async move {
@@ -94,7 +113,10 @@ impl EventSink {
             while let Some((collection, event)) = waiting.recv().await {
                 let result = api.objects_at::<Value>(collection).create(&event).await;
                 let failure = result.err().filter(|error| !error.is_routine());
-                if let Some(error) = failure.as_ref().filter(|error| Some(error.kind) != last_failure) {
+                if let Some(error) = failure
+                    .as_ref()
+                    .filter(|error| Some(error.kind) != last_failure)
+                {
                     tracing::warn!("cannot write Events, which does not affect DNS: {error}");
                 }
                 last_failure = failure.map(|error| error.kind);

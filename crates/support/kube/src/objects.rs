@@ -25,13 +25,20 @@ pub struct Objects<T> {
 
 impl Api {
     /// `None` stands for every namespace, or for a cluster-scoped resource.
-    pub fn objects<K: kube::Resource<DynamicType = ()>>(&self, namespace: Option<&str>) -> Objects<K> {
+    pub fn objects<K: kube::Resource<DynamicType = ()>>(
+        &self,
+        namespace: Option<&str>,
+    ) -> Objects<K> {
         self.objects_at(K::url_path(&(), namespace))
     }
 
     /// For a resource without a Rust type. `collection` comes from [`collection_path`].
     pub fn objects_at<T>(&self, collection: String) -> Objects<T> {
-        Objects { api: self.clone(), collection, object: PhantomData }
+        Objects {
+            api: self.clone(),
+            collection,
+            object: PhantomData,
+        }
     }
 }
 
@@ -42,7 +49,9 @@ impl<T: DeserializeOwned> Objects<T> {
 
     /// `None` if there is no such object.
     pub async fn get(&self, name: &str) -> Result<Option<T>, ApiError> {
-        unless_absent(self.api.get(&self.path(name)).await)?.map(parse).transpose()
+        unless_absent(self.api.get(&self.path(name)).await)?
+            .map(parse)
+            .transpose()
     }
 
     /// As [`Self::get`], without the cost of the object's content.
@@ -52,7 +61,10 @@ impl<T: DeserializeOwned> Objects<T> {
             metadata: ObjectMeta,
         }
         let reply = unless_absent(self.api.get_as(&self.path(name), METADATA_ONLY).await)?;
-        Ok(reply.map(parse::<Partial>).transpose()?.map(|object| object.metadata))
+        Ok(reply
+            .map(parse::<Partial>)
+            .transpose()?
+            .map(|object| object.metadata))
     }
 
     /// Every page. `selectors` are `labelSelector` and `fieldSelector`, each with its value.
@@ -71,7 +83,10 @@ impl<T: DeserializeOwned> Objects<T> {
             let query = [selectors, &[("limit", PAGE_SIZE), ("continue", &token)]].concat();
             let page: Page<T> = parse(self.api.get(&with_query(&self.collection, &query)).await?)?;
             items.extend(page.items.into_iter().flatten());
-            token = page.metadata["continue"].as_str().unwrap_or_default().to_owned();
+            token = page.metadata["continue"]
+                .as_str()
+                .unwrap_or_default()
+                .to_owned();
             if token.is_empty() {
                 return Ok(items);
             }
@@ -80,28 +95,59 @@ impl<T: DeserializeOwned> Objects<T> {
 
     /// A JSON merge patch.
     pub async fn patch(&self, name: &str, patch: &Value) -> Result<T, ApiError> {
-        parse(self.api.write(Method::PATCH, &self.path(name), "application/merge-patch+json", patch).await?)
+        parse(
+            self.api
+                .write(
+                    Method::PATCH,
+                    &self.path(name),
+                    "application/merge-patch+json",
+                    patch,
+                )
+                .await?,
+        )
     }
 
     /// A patch that merges lists by their keys. Only built-in resources take one.
     pub async fn strategic_patch(&self, name: &str, patch: &Value) -> Result<T, ApiError> {
-        parse(self.api.write(Method::PATCH, &self.path(name), "application/strategic-merge-patch+json", patch).await?)
+        parse(
+            self.api
+                .write(
+                    Method::PATCH,
+                    &self.path(name),
+                    "application/strategic-merge-patch+json",
+                    patch,
+                )
+                .await?,
+        )
     }
 
     /// `options` are `DeleteOptions`. An object that is gone already is no error.
     pub async fn delete(&self, name: &str, options: &Value) -> Result<(), ApiError> {
-        unless_absent(self.api.write(Method::DELETE, &self.path(name), JSON, options).await).map(drop)
+        unless_absent(
+            self.api
+                .write(Method::DELETE, &self.path(name), JSON, options)
+                .await,
+        )
+        .map(drop)
     }
 }
 
 impl<T: Serialize + DeserializeOwned> Objects<T> {
     pub async fn create(&self, object: &T) -> Result<T, ApiError> {
-        parse(self.api.write(Method::POST, &self.collection, JSON, object).await?)
+        parse(
+            self.api
+                .write(Method::POST, &self.collection, JSON, object)
+                .await?,
+        )
     }
 
     /// Fails with [`ApiErrorKind::Conflict`] if the object's `resourceVersion` is out of date.
     pub async fn replace(&self, name: &str, object: &T) -> Result<T, ApiError> {
-        parse(self.api.write(Method::PUT, &self.path(name), JSON, object).await?)
+        parse(
+            self.api
+                .write(Method::PUT, &self.path(name), JSON, object)
+                .await?,
+        )
     }
 
     pub async fn replace_status(&self, name: &str, object: &T) -> Result<T, ApiError> {
@@ -122,12 +168,24 @@ fn unless_absent(reply: Result<Bytes, ApiError>) -> Result<Option<Bytes>, ApiErr
 
 /// `group` is empty for the core group.
 pub fn group_path(group: &str, version: &str) -> String {
-    if group.is_empty() { format!("/api/{version}") } else { format!("/apis/{group}/{version}") }
+    if group.is_empty() {
+        format!("/api/{version}")
+    } else {
+        format!("/apis/{group}/{version}")
+    }
 }
 
-pub fn collection_path(group: &str, version: &str, namespace: Option<&str>, plural: &str) -> String {
+pub fn collection_path(
+    group: &str,
+    version: &str,
+    namespace: Option<&str>,
+    plural: &str,
+) -> String {
     match namespace {
-        Some(namespace) => format!("{}/namespaces/{namespace}/{plural}", group_path(group, version)),
+        Some(namespace) => format!(
+            "{}/namespaces/{namespace}/{plural}",
+            group_path(group, version)
+        ),
         None => format!("{}/{plural}", group_path(group, version)),
     }
 }
@@ -135,7 +193,8 @@ pub fn collection_path(group: &str, version: &str, namespace: Option<&str>, plur
 /// Parameters with an empty value are left out.
 pub fn with_query(path: &str, query: &[(&str, &str)]) -> String {
     let given = query.iter().filter(|(_, value)| !value.is_empty());
-    let pairs: Vec<_> =
-        given.map(|(key, value)| format!("{key}={}", utf8_percent_encode(value, NON_ALPHANUMERIC))).collect();
+    let pairs: Vec<_> = given
+        .map(|(key, value)| format!("{key}={}", utf8_percent_encode(value, NON_ALPHANUMERIC)))
+        .collect();
     format!("{path}?{}", pairs.join("&"))
 }

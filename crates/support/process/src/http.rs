@@ -44,14 +44,17 @@ impl ListenAddress {
         }
     }
 
-    /// Calls `bind` with the address. Every interface means both IP versions, or IPv4 on a host without IPv6.
+    /// Calls `bind` with the address. Every interface means both IP versions, or IPv4 on a host
+    /// without IPv6.
     pub fn bind<T>(self, bind: impl Fn(SocketAddr) -> io::Result<T>) -> io::Result<T> {
         match self {
             Self::At(address) => bind(address),
-            Self::Everywhere(port) => bind((Ipv6Addr::UNSPECIFIED, port).into()).or_else(|error| match error.kind() {
-                io::ErrorKind::AddrInUse => Err(error),
-                _ => bind((Ipv4Addr::UNSPECIFIED, port).into()),
-            }),
+            Self::Everywhere(port) => {
+                bind((Ipv6Addr::UNSPECIFIED, port).into()).or_else(|error| match error.kind() {
+                    io::ErrorKind::AddrInUse => Err(error),
+                    _ => bind((Ipv4Addr::UNSPECIFIED, port).into()),
+                })
+            }
         }
     }
 }
@@ -62,9 +65,15 @@ impl FromStr for ListenAddress {
     fn from_str(text: &str) -> Result<Self, String> {
         let parsed = match text.strip_prefix(':') {
             Some(port) => port.parse().ok().map(Self::Everywhere),
-            None => text.to_socket_addrs().ok().and_then(|found| found.min_by_key(SocketAddr::is_ipv6)).map(Self::At),
+            None => text
+                .to_socket_addrs()
+                .ok()
+                .and_then(|found| found.min_by_key(SocketAddr::is_ipv6))
+                .map(Self::At),
         };
-        parsed.ok_or_else(|| "give an address and a port, such as 127.0.0.1:7979, [::1]:7979 or :7979".into())
+        parsed.ok_or_else(|| {
+            "give an address and a port, such as 127.0.0.1:7979, [::1]:7979 or :7979".into()
+        })
     }
 }
 
@@ -87,33 +96,51 @@ pub struct Endpoints {
 
 impl Endpoints {
     pub fn new(mut metrics: Registry) -> Self {
-        metrics.sub_registry_with_label(("version".into(), env!("CARGO_PKG_VERSION").into())).register(
-            "zonewright_build_info",
-            "The running version",
-            ConstGauge::new(1),
-        );
+        metrics
+            .sub_registry_with_label(("version".into(), env!("CARGO_PKG_VERSION").into()))
+            .register(
+                "zonewright_build_info",
+                "The running version",
+                ConstGauge::new(1),
+            );
         let passing = || check(|| true, "");
-        Self { healthy: passing(), ready: passing(), metrics, routes: Router::new() }
+        Self {
+            healthy: passing(),
+            ready: passing(),
+            metrics,
+            routes: Router::new(),
+        }
     }
 
     /// `/healthz`: the process makes progress.
     pub fn healthy_when(self, passes: impl Fn() -> bool + Send + Sync + 'static) -> Self {
-        Self { healthy: check(passes, "not making progress\n"), ..self }
+        Self {
+            healthy: check(passes, "not making progress\n"),
+            ..self
+        }
     }
 
     /// `/readyz`: the caches have synced.
     pub fn ready_when(self, passes: impl Fn() -> bool + Send + Sync + 'static) -> Self {
-        Self { ready: check(passes, "the first sync is not complete\n"), ..self }
+        Self {
+            ready: check(passes, "the first sync is not complete\n"),
+            ..self
+        }
     }
 
     /// Adds further paths. Handlers can extract the client's `ConnectInfo<SocketAddr>`.
     pub fn routes(self, routes: Router) -> Self {
-        Self { routes: self.routes.merge(routes), ..self }
+        Self {
+            routes: self.routes.merge(routes),
+            ..self
+        }
     }
 
     /// Binds, logs the bound address, and serves in the background until the process ends.
     pub fn spawn(self, address: ListenAddress) -> anyhow::Result<SocketAddr> {
-        let listener = address.bind(listen).with_context(|| format!("cannot serve HTTP on {address}"))?;
+        let listener = address
+            .bind(listen)
+            .with_context(|| format!("cannot serve HTTP on {address}"))?;
         let bound = listener.local_addr()?;
         tracing::info!(address = %bound, "serving HTTP");
         let metrics = Arc::new(self.metrics);
@@ -121,15 +148,26 @@ impl Endpoints {
             .routes
             .route("/healthz", self.healthy)
             .route("/readyz", self.ready)
-            .route("/metrics", get(move || std::future::ready(render(&metrics))));
-        tokio::spawn(accept(listener, router, |stream| std::future::ready(Ok(stream))));
+            .route(
+                "/metrics",
+                get(move || std::future::ready(render(&metrics))),
+            );
+        tokio::spawn(accept(listener, router, |stream| {
+            std::future::ready(Ok(stream))
+        }));
         Ok(bound)
     }
 }
 
 fn check(passes: impl Fn() -> bool + Send + Sync + 'static, failure: &'static str) -> MethodRouter {
     let passes = Arc::new(passes);
-    get(async move || if passes() { (StatusCode::OK, "OK\n") } else { (StatusCode::SERVICE_UNAVAILABLE, failure) })
+    get(async move || {
+        if passes() {
+            (StatusCode::OK, "OK\n")
+        } else {
+            (StatusCode::SERVICE_UNAVAILABLE, failure)
+        }
+    })
 }
 
 fn render(metrics: &Registry) -> Response {
@@ -160,14 +198,20 @@ pub async fn accept<Stream, Handshake>(
     let slots = Arc::new(Semaphore::new(MAX_CONNECTIONS));
     while let Ok(slot) = slots.clone().acquire_owned().await {
         let (stream, client) = axum::serve::Listener::accept(&mut listener).await;
-        let service = TowerToHyperService::new(router.clone().layer(axum::Extension(ConnectInfo(client))));
+        let service =
+            TowerToHyperService::new(router.clone().layer(axum::Extension(ConnectInfo(client))));
         let handshake = within(HEADER_DEADLINE, handshake(stream));
         tokio::spawn(async move {
             let Ok(stream) = handshake.await else { return };
             let mut http = hyper::server::conn::http1::Builder::new();
-            http.timer(TokioTimer::new()).header_read_timeout(HEADER_DEADLINE);
-            let mut connection = std::pin::pin!(http.serve_connection(TokioIo::new(stream), service));
-            if timeout(CONNECTION_DEADLINE, connection.as_mut()).await.is_err() {
+            http.timer(TokioTimer::new())
+                .header_read_timeout(HEADER_DEADLINE);
+            let mut connection =
+                std::pin::pin!(http.serve_connection(TokioIo::new(stream), service));
+            if timeout(CONNECTION_DEADLINE, connection.as_mut())
+                .await
+                .is_err()
+            {
                 connection.as_mut().graceful_shutdown();
                 // A client that leaves early, or never, is no fault of ours.
                 let _ = timeout(CONNECTION_DEADLINE, connection).await;
@@ -183,7 +227,11 @@ mod tests {
 
     #[test]
     fn addresses_are_read_as_go_programs_take_them() {
-        for (text, shown) in [(":7979", ":7979"), ("localhost:0", "127.0.0.1:0"), ("[::1]:53", "[::1]:53")] {
+        for (text, shown) in [
+            (":7979", ":7979"),
+            ("localhost:0", "127.0.0.1:0"),
+            ("[::1]:53", "[::1]:53"),
+        ] {
             assert_eq!(text.parse::<ListenAddress>().unwrap().to_string(), shown);
         }
         for text in ["", "7979", ":", ":70000", "127.0.0.1"] {

@@ -31,11 +31,25 @@ pub enum Level {
 #[group(id = "logging")]
 pub struct Options {
     /// The least severe messages to log [default: info]
-    #[arg(long = "log-level", global = true, env = "ZONEWRIGHT_LOG_LEVEL", ignore_case = true)]
+    #[arg(
+        long = "log-level",
+        global = true,
+        env = "ZONEWRIGHT_LOG_LEVEL",
+        ignore_case = true
+    )]
     pub level: Option<Level>,
     /// How to write log lines, which go to stderr
-    #[arg(id = "log_format", long = "log-format", value_name = "FORMAT", global = true)]
-    #[arg(env = "ZONEWRIGHT_LOG_FORMAT", default_value = "text", ignore_case = true)]
+    #[arg(
+        id = "log_format",
+        long = "log-format",
+        value_name = "FORMAT",
+        global = true
+    )]
+    #[arg(
+        env = "ZONEWRIGHT_LOG_FORMAT",
+        default_value = "text",
+        ignore_case = true
+    )]
     pub format: Format,
 }
 
@@ -52,16 +66,28 @@ pub fn init(level: Level, format: Format, quiet: &[&str]) {
     };
     // Libraries log headers and bodies at their lower levels, and those may hold secrets.
     let warnings = ours.min(LevelFilter::WARN);
-    let filter = Targets::new().with_default(warnings).with_target("zonewright", ours);
+    let filter = Targets::new()
+        .with_default(warnings)
+        .with_target("zonewright", ours);
     let filter = filter.with_targets(quiet.iter().map(|name| (*name, warnings)));
     // This one logs every failed try as an error, and we report those ourselves, once.
     let filter = filter.with_target("kube_client::client::builder", LevelFilter::OFF);
     let logs = tracing_subscriber::registry().with(filter);
     // Reporting a closed stderr on stderr would panic.
-    let lines = tracing_subscriber::fmt::layer().with_writer(std::io::stderr).log_internal_errors(false);
+    let lines = tracing_subscriber::fmt::layer()
+        .with_writer(std::io::stderr)
+        .log_internal_errors(false);
     let _ = match format {
-        Format::Text => logs.with(lines.with_target(false).with_ansi(wants_colour(&std::io::stderr()))).try_init(),
-        Format::Json => logs.with(lines.json().flatten_event(true).with_span_list(false)).try_init(),
+        Format::Text => logs
+            .with(
+                lines
+                    .with_target(false)
+                    .with_ansi(wants_colour(&std::io::stderr())),
+            )
+            .try_init(),
+        Format::Json => logs
+            .with(lines.json().flatten_event(true).with_span_list(false))
+            .try_init(),
     };
 }
 

@@ -4,7 +4,8 @@ use anyhow::Context;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio_util::sync::CancellationToken;
 
-/// A token that the first signal cancels, so that work in flight can finish. A second signal ends the process.
+/// A token that the first signal cancels, so that work in flight can finish. A second signal ends
+/// the process.
 pub fn shutdown_token() -> anyhow::Result<CancellationToken> {
     let mut terminate = signal(SignalKind::terminate()).context("cannot handle SIGTERM")?;
     let mut interrupt = signal(SignalKind::interrupt()).context("cannot handle SIGINT")?;

@@ -12,7 +12,8 @@ pub struct Backoff {
 }
 
 impl Backoff {
-    /// For a server that does not answer. With the 5 s that connecting may take, it is tried every 10 s at worst.
+    /// For a server that does not answer. With the 5 s that connecting may take, it is tried every
+    /// 10 s at worst.
     pub const RECONNECT: Self = Self::new(Duration::from_millis(200), Duration::from_secs(5));
 
     /// Starts at `first`, and never waits more than `longest`.
@@ -27,7 +28,10 @@ impl Backoff {
 
     /// The pause after `failures` failures in a row.
     pub fn after(self, failures: u32) -> Duration {
-        let full = self.first.saturating_mul(1 << failures.saturating_sub(1).min(20)).min(self.longest);
+        let full = self
+            .first
+            .saturating_mul(1 << failures.saturating_sub(1).min(20))
+            .min(self.longest);
         full.mul_f32(0.75 + fastrand::f32() / 4.0)
     }
 }
@@ -42,7 +46,10 @@ pub struct Retries {
 impl Retries {
     /// A count that starts at no failures.
     pub fn new(backoff: Backoff) -> Self {
-        Self { backoff, failures: 0 }
+        Self {
+            backoff,
+            failures: 0,
+        }
     }
 
     /// How many pauses there have been since the last reset.
@@ -62,7 +69,8 @@ impl Retries {
     }
 }
 
-/// A call was given up. It may still take effect. Each error type says, with `From`, what that means for it.
+/// A call was given up. It may still take effect. Each error type says, with `From`, what that
+/// means for it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("no answer within {0:?}")]
 pub struct TimedOut(pub Duration);
@@ -72,7 +80,9 @@ pub async fn within<T, E: From<TimedOut>>(
     deadline: Duration,
     call: impl Future<Output = Result<T, E>>,
 ) -> Result<T, E> {
-    tokio::time::timeout(deadline, call).await.unwrap_or_else(|_| Err(TimedOut(deadline).into()))
+    tokio::time::timeout(deadline, call)
+        .await
+        .unwrap_or_else(|_| Err(TimedOut(deadline).into()))
 }
 
 impl From<TimedOut> for std::io::Error {
@@ -100,7 +110,11 @@ mod tests {
         for _ in 0..100 {
             pauses.push(timed(&mut retries).await);
         }
-        assert!(pauses[0] <= first && pauses[99] > longest / 2 && pauses.iter().all(|pause| *pause <= longest));
+        assert!(
+            pauses[0] <= first
+                && pauses[99] > longest / 2
+                && pauses.iter().all(|pause| *pause <= longest)
+        );
         retries.reset();
         assert!(timed(&mut retries).await <= first);
     }
@@ -108,7 +122,13 @@ mod tests {
     #[tokio::test(start_paused = true)]
     async fn a_call_that_never_ends_is_given_up() {
         let deadline = Duration::from_secs(3);
-        assert_eq!(within::<(), TimedOut>(deadline, std::future::pending()).await, Err(TimedOut(deadline)));
-        assert_eq!(within::<_, TimedOut>(deadline, async { Ok(1) }).await, Ok(1));
+        assert_eq!(
+            within::<(), TimedOut>(deadline, std::future::pending()).await,
+            Err(TimedOut(deadline))
+        );
+        assert_eq!(
+            within::<_, TimedOut>(deadline, async { Ok(1) }).await,
+            Ok(1)
+        );
     }
 }

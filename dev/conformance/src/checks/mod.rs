@@ -57,11 +57,19 @@ pub async fn run_all(suite: &Suite<'_>) -> Vec<String> {
 /// Starts from a read, so that the tokens of a read are used as well as those of receipts.
 async fn clean_up(driver: &mut Driver<'_>) -> Result<()> {
     driver.refresh().await?;
-    driver.store(Vec::new()).await.map_err(|error| error.context("cleaning up"))
+    driver
+        .store(Vec::new())
+        .await
+        .map_err(|error| error.context("cleaning up"))
 }
 
 fn set(name: &Name, rtype: RecordType, values: &[&str]) -> RecordSet {
-    RecordSet::new(name.clone(), rtype, 600, values.iter().map(|value| Rdata::from_stored(rtype, value)))
+    RecordSet::new(
+        name.clone(),
+        rtype,
+        600,
+        values.iter().map(|value| Rdata::from_stored(rtype, value)),
+    )
 }
 
 fn address(name: &Name, last_byte: u8) -> RecordSet {

@@ -9,26 +9,56 @@ use crate::driver::Driver;
 /// The labels that the type is at home at, and two values.
 fn samples(rtype: RecordType) -> (&'static str, [String; 2]) {
     use RecordType::*;
-    let digests =
-        |first: &str, second: &str| [format!("{first} {}", "ab".repeat(32)), format!("{second} {}", "0f".repeat(32))];
+    let digests = |first: &str, second: &str| {
+        [
+            format!("{first} {}", "ab".repeat(32)),
+            format!("{second} {}", "0f".repeat(32)),
+        ]
+    };
     let (labels, values) = match rtype {
         A => ("a", ["192.0.2.1", "198.51.100.20"]),
         Aaaa => ("aaaa", ["2001:db8::1", "2001:db8:0:1:2:3:4:5"]),
         Txt => ("txt", ["v=spf1 -all", "second"]),
         Mx => ("mx", ["10 mx1.example.net", "20 mx2.example.net"]),
-        Srv => ("_sip._tcp", ["10 5 5060 sip1.example.net", "20 1 5061 sip2.example.net"]),
-        Caa => ("caa", ["0 issue \"ca.example.net; account=1\"", "128 iodef \"mailto:ca@example.net\""]),
+        Srv => (
+            "_sip._tcp",
+            ["10 5 5060 sip1.example.net", "20 1 5061 sip2.example.net"],
+        ),
+        Caa => (
+            "caa",
+            [
+                "0 issue \"ca.example.net; account=1\"",
+                "128 iodef \"mailto:ca@example.net\"",
+            ],
+        ),
         Naptr => (
             "naptr",
-            [r#"100 10 "U" "E2U+sip" "!^.*$!sip:a@example.net!" ."#, r#"200 5 "S" "SIP+D2U" "" _sip._udp.example.net"#],
+            [
+                r#"100 10 "U" "E2U+sip" "!^.*$!sip:a@example.net!" ."#,
+                r#"200 5 "S" "SIP+D2U" "" _sip._udp.example.net"#,
+            ],
         ),
-        Https => ("https", ["1 . alpn=h2,h3 port=8443", "2 svc.example.net ipv4hint=192.0.2.1 ipv6hint=2001:db8::1"]),
-        Svcb => ("_8443._svc", ["1 svc1.example.net port=8443", "2 svc2.example.net alpn=h2"]),
+        Https => (
+            "https",
+            [
+                "1 . alpn=h2,h3 port=8443",
+                "2 svc.example.net ipv4hint=192.0.2.1 ipv6hint=2001:db8::1",
+            ],
+        ),
+        Svcb => (
+            "_8443._svc",
+            ["1 svc1.example.net port=8443", "2 svc2.example.net alpn=h2"],
+        ),
         Hinfo => ("hinfo", ["x86 \"Linux 6\"", "arm BSD"]),
         Ds => return ("ds", digests("12345 13 2", "54321 13 2")),
         Sshfp => return ("sshfp", digests("4 2", "1 2")),
         Tlsa => return ("_443._tcp", digests("3 1 1", "2 0 1")),
-        Dnskey => return ("", ["257", "256"].map(|flags| format!("{flags} 3 13 {}AQ==", "AQID".repeat(21)))),
+        Dnskey => {
+            return (
+                "",
+                ["257", "256"].map(|flags| format!("{flags} 3 13 {}AQ==", "AQID".repeat(21))),
+            );
+        }
         _ => ("target", ["one.example.net", "two.example.net"]),
     };
     (labels, values.map(String::from))
@@ -36,20 +66,27 @@ fn samples(rtype: RecordType) -> (&'static str, [String; 2]) {
 
 /// Each type is created, grown where it can hold two values, and changed.
 pub async fn every_type(driver: &mut Driver<'_>) -> Result<()> {
-    let types = || {
-        driver.can.types.iter().filter(|rtype| **rtype != RecordType::Alias && !driver.suite.left_out.contains(rtype))
-    };
+    let types =
+        || {
+            driver.can.types.iter().filter(|rtype| {
+                **rtype != RecordType::Alias && !driver.suite.left_out.contains(rtype)
+            })
+        };
     let steps = [0..1, 0..2, 1..2].map(|range| {
         let mut sets = Vec::new();
         for &rtype in types() {
             let (labels, values) = samples(rtype);
             let name = match rtype {
-                RecordType::Dnskey if driver.foreign.values().any(|set| set.rtype == rtype) => continue,
+                RecordType::Dnskey if driver.foreign.values().any(|set| set.rtype == rtype) => {
+                    continue;
+                }
                 RecordType::Dnskey => driver.suite.domain.clone(),
                 _ => driver.name(&format!("{labels}.type{}", rtype.code())),
             };
             let values = values[range.clone()].iter().map(String::as_str);
-            let values: Vec<_> = values.take(if rtype.is_singular() { 1 } else { 2 }).collect();
+            let values: Vec<_> = values
+                .take(if rtype.is_singular() { 1 } else { 2 })
+                .collect();
             if rtype == RecordType::Ds {
                 sets.push(set(&name, RecordType::Ns, &["ns.example.net"]));
             }
@@ -57,10 +94,20 @@ pub async fn every_type(driver: &mut Driver<'_>) -> Result<()> {
         }
         sets
     });
-    for (step, sets) in ["create", "add a value", "drop a value"].into_iter().zip(steps) {
+    for (step, sets) in ["create", "add a value", "drop a value"]
+        .into_iter()
+        .zip(steps)
+    {
         let adjusted = driver.adjust(&sets).await?;
-        let kept = |set: &RecordSet| adjusted.iter().any(|other| other.name == set.name && other.values == set.values);
-        ensure!(sets.iter().all(kept), "adjust changed the values of a declared type");
+        let kept = |set: &RecordSet| {
+            adjusted
+                .iter()
+                .any(|other| other.name == set.name && other.values == set.values)
+        };
+        ensure!(
+            sets.iter().all(kept),
+            "adjust changed the values of a declared type"
+        );
         driver.store(adjusted).await.context(step)?;
     }
     Ok(())
@@ -68,14 +115,25 @@ pub async fn every_type(driver: &mut Driver<'_>) -> Result<()> {
 
 /// No TTL, a change of the TTL alone, and one under most providers' minimum.
 pub async fn ttls(driver: &mut Driver<'_>) -> Result<()> {
-    let plain = set(&driver.name("ttl"), RecordType::A, &["192.0.2.1", "192.0.2.2"]);
+    let plain = set(
+        &driver.name("ttl"),
+        RecordType::A,
+        &["192.0.2.1", "192.0.2.2"],
+    );
     for ttl in [0, 3600, 5] {
-        driver.publish(&[RecordSet { ttl, ..plain.clone() }]).await.with_context(|| format!("TTL {ttl}"))?;
+        driver
+            .publish(&[RecordSet {
+                ttl,
+                ..plain.clone()
+            }])
+            .await
+            .with_context(|| format!("TTL {ttl}"))?;
     }
     Ok(())
 }
 
-/// Text of the kind that marks and mail need must be stored. Stranger text may be refused, but never garbled.
+/// Text of the kind that marks and mail need must be stored. Stranger text may be refused, but
+/// never garbled.
 pub async fn odd_text(driver: &mut Driver<'_>) -> Result<()> {
     let needed = [
         Txt::new("heritage=external-dns,external-dns/owner=a b,external-dns/resource=ingress/ns/n"),
@@ -96,12 +154,22 @@ pub async fn odd_text(driver: &mut Driver<'_>) -> Result<()> {
     ];
     let mut sets = Vec::new();
     for (index, txt) in needed.iter().chain(&strange).enumerate() {
-        let asked =
-            RecordSet::new(driver.name(&format!("text{index}")), RecordType::Txt, 600, [Rdata::Txt(txt.clone())]);
+        let asked = RecordSet::new(
+            driver.name(&format!("text{index}")),
+            RecordType::Txt,
+            600,
+            [Rdata::Txt(txt.clone())],
+        );
         match driver.try_adjust(&[asked]).await? {
             Ok(adjusted) => {
-                let stored = adjusted.iter().flat_map(|set| set.values.iter()).filter_map(Rdata::txt);
-                ensure!(stored.map(Txt::content).eq([txt.content()]), "adjust changed the text {txt}");
+                let stored = adjusted
+                    .iter()
+                    .flat_map(|set| set.values.iter())
+                    .filter_map(Rdata::txt);
+                ensure!(
+                    stored.map(Txt::content).eq([txt.content()]),
+                    "adjust changed the text {txt}"
+                );
                 sets.extend(adjusted);
             }
             Err(why) => ensure!(index >= needed.len(), "adjust refused {why}"),
@@ -115,9 +183,15 @@ pub async fn aliases(driver: &mut Driver<'_>) -> Result<()> {
     let free_apex = Some(apex.clone()).filter(|_| super::names::apex_has_no_address(driver));
     for name in free_apex.into_iter().chain([driver.name("alias")]) {
         for target in ["one.example.net", "two.example.net"] {
-            match driver.try_adjust(&[set(&name, RecordType::Alias, &[target])]).await? {
+            match driver
+                .try_adjust(&[set(&name, RecordType::Alias, &[target])])
+                .await?
+            {
                 Ok(adjusted) => driver.store(adjusted).await?,
-                Err(why) => ensure!(driver.can.alias == AliasSupport::Adjusted, "adjust refused {why}"),
+                Err(why) => ensure!(
+                    driver.can.alias == AliasSupport::Adjusted,
+                    "adjust refused {why}"
+                ),
             }
         }
     }
@@ -131,8 +205,16 @@ pub async fn set_identifiers(driver: &mut Driver<'_>) -> Result<()> {
         properties: [("aws/weight", weight)].into_iter().collect(),
         ..address(&name, last_byte)
     };
-    driver.publish(&[weighted("blue", "10", 1), weighted("green <&>", "20", 2)]).await?;
-    ensure!(driver.mirror.len() == 2, "two identifiers made {} sets", driver.mirror.len());
-    driver.publish(&[weighted("blue", "0", 1), weighted("green <&>", "20", 3)]).await?;
+    driver
+        .publish(&[weighted("blue", "10", 1), weighted("green <&>", "20", 2)])
+        .await?;
+    ensure!(
+        driver.mirror.len() == 2,
+        "two identifiers made {} sets",
+        driver.mirror.len()
+    );
+    driver
+        .publish(&[weighted("blue", "0", 1), weighted("green <&>", "20", 3)])
+        .await?;
     driver.publish(&[weighted("green <&>", "20", 3)]).await
 }

@@ -1,4 +1,5 @@
-//! Plays every case in the folders beside this file against `zonewright external-dns`. See README.md there.
+//! Plays every case in the folders beside this file against `zonewright external-dns`. See
+//! README.md there.
 
 use std::collections::BTreeMap;
 use std::fs;
@@ -60,25 +61,47 @@ impl Stage {
     async fn start() -> Self {
         let kube = Kube::start().await;
         let pdns = PowerDns::start(&[]).await;
-        kube.install(Crd::gateway_api().into_iter().chain([Crd::dns_endpoint()])).await;
-        Self { proxy: FaultProxy::start(pdns.url()).await, kube, pdns }
+        kube.install(Crd::gateway_api().into_iter().chain([Crd::dns_endpoint()]))
+            .await;
+        Self {
+            proxy: FaultProxy::start(pdns.url()).await,
+            kube,
+            pdns,
+        }
     }
 
     async fn play(&self, case: &Case) -> Result<(), String> {
-        for zone in case.zones.clone().unwrap_or_else(|| vec!["example.com".to_owned()]) {
+        for zone in case
+            .zones
+            .clone()
+            .unwrap_or_else(|| vec!["example.com".to_owned()])
+        {
             self.pdns.create_zone(&zone).await;
         }
-        self.kube.install(case.crds.iter().map(|crd| Crd::new(&crd.api_version, &crd.kind, &crd.plural))).await;
+        self.kube
+            .install(
+                case.crds
+                    .iter()
+                    .map(|crd| Crd::new(&crd.api_version, &crd.kind, &crd.plural)),
+            )
+            .await;
         for (number, step) in (1..).zip(&case.steps) {
             self.arrange(step).await;
-            self.check(case, step).await.map_err(|fault| format!("step {number}: {fault}"))?;
+            self.check(case, step)
+                .await
+                .map_err(|fault| format!("step {number}: {fault}"))?;
         }
         Ok(())
     }
 
     async fn clear(&self, case: &Case) {
         // Without its controller, a deleted namespace would stay Terminating.
-        for object in case.steps.iter().flat_map(|step| &step.apply).filter(|object| object["kind"] != "Namespace") {
+        for object in case
+            .steps
+            .iter()
+            .flat_map(|step| &step.apply)
+            .filter(|object| object["kind"] != "Namespace")
+        {
             self.kube.delete_json(object).await;
         }
         for zone in self.pdns.zones().await {
@@ -113,7 +136,8 @@ impl Stage {
             found.extend(self.pdns.records(&zone).await);
         }
         found.retain(|line| case.markers.is_none() || !dns::is_mark(line));
-        let differences = only_in(&step.expect, &found, "missing") + &only_in(&found, &step.expect, "extra");
+        let differences =
+            only_in(&step.expect, &found, "missing") + &only_in(&found, &step.expect, "extra");
         if !differences.is_empty() {
             return Err(format!("wrong records\n{differences}{}", run.stderr));
         }
@@ -127,15 +151,29 @@ impl Stage {
 
     fn program(&self, case: &Case, step: &Step) -> Program {
         let flags: Vec<_> = case.flags.iter().chain(&step.flags).collect();
-        let is_given = |name| flags.iter().any(|flag| flag.split('=').next() == Some(name));
+        let is_given = |name| {
+            flags
+                .iter()
+                .any(|flag| flag.split('=').next() == Some(name))
+        };
         let defaults = DEFAULT_FLAGS.iter().filter(|(name, _)| !is_given(*name));
         let program = Program::new(env!("CARGO_BIN_EXE_zonewright-under-test"))
-            .args(["external-dns", "--once", "--metrics-address=127.0.0.1:0", "--provider=pdns"])
-            .args([format!("--pdns-server={}", self.proxy.url()), format!("--pdns-api-key={}", PowerDns::API_KEY)])
+            .args([
+                "external-dns",
+                "--once",
+                "--metrics-address=127.0.0.1:0",
+                "--provider=pdns",
+            ])
+            .args([
+                format!("--pdns-server={}", self.proxy.url()),
+                format!("--pdns-api-key={}", PowerDns::API_KEY),
+            ])
             .path_flag("--kubeconfig", self.kube.kubeconfig())
             .args(defaults.map(|(name, value)| format!("{name}={value}")))
             .args(&flags);
-        case.env.iter().fold(program, |program, (name, value)| program.env(name, value))
+        case.env
+            .iter()
+            .fold(program, |program, (name, value)| program.env(name, value))
     }
 }
 
@@ -144,14 +182,25 @@ fn crashed(run: &Finished) -> bool {
 }
 
 fn only_in(these: &[String], others: &[String], label: &str) -> String {
-    these.iter().filter(|line| !others.contains(line)).map(|line| format!("  {label} {line}\n")).collect()
+    these
+        .iter()
+        .filter(|line| !others.contains(line))
+        .map(|line| format!("  {label} {line}\n"))
+        .collect()
 }
 
 fn case_files(root: &Path) -> Vec<PathBuf> {
-    let entries = ["compat", "faults"].into_iter().flat_map(|set| fs::read_dir(root.join(set)).expect("a case folder"));
-    let mut files: Vec<_> = entries.map(|entry| entry.expect("a case file").path()).collect();
+    let entries = ["compat", "faults"]
+        .into_iter()
+        .flat_map(|set| fs::read_dir(root.join(set)).expect("a case folder"));
+    let mut files: Vec<_> = entries
+        .map(|entry| entry.expect("a case file").path())
+        .collect();
     let wanted = std::env::var("ZONEWRIGHT_CASE").unwrap_or_default();
-    files.retain(|file| file.strip_prefix(root).is_ok_and(|name| name.to_string_lossy().contains(&wanted)));
+    files.retain(|file| {
+        file.strip_prefix(root)
+            .is_ok_and(|name| name.to_string_lossy().contains(&wanted))
+    });
     files.sort();
     files
 }
@@ -171,5 +220,10 @@ async fn every_case_gives_its_expected_records() {
         }
         stage.clear(&case).await;
     }
-    assert!(failed.is_empty(), "{} of {} cases failed: {failed:?}", failed.len(), files.len());
+    assert!(
+        failed.is_empty(),
+        "{} of {} cases failed: {failed:?}",
+        failed.len(),
+        files.len()
+    );
 }

@@ -17,7 +17,14 @@ impl Browser {
         let driver = Program::new(tool("chromedriver")).arg("--port=0").start();
         let profile = Scratch::new();
         let line = driver.wait_for_log("started successfully on port").await;
-        let url = format!("http://127.0.0.1:{}/session", line.trim().trim_end_matches('.').rsplit(' ').next().unwrap());
+        let url = format!(
+            "http://127.0.0.1:{}/session",
+            line.trim()
+                .trim_end_matches('.')
+                .rsplit(' ')
+                .next()
+                .unwrap()
+        );
         // Over a pipe, Chromium ends with its driver even if a test fails.
         let flags = "--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking \
                      --disable-component-update --disable-sync --remote-debugging-pipe --window-size=1200,900";
@@ -39,7 +46,11 @@ impl Browser {
     }
 
     async fn devtools(&self, command: &str, parameters: Value) -> Value {
-        self.call("goog/cdp/execute", json!({"cmd": command, "params": parameters})).await
+        self.call(
+            "goog/cdp/execute",
+            json!({"cmd": command, "params": parameters}),
+        )
+        .await
     }
 
     pub async fn open(&self, url: &str) {
@@ -47,26 +58,38 @@ impl Browser {
     }
 
     pub async fn value_of(&self, expression: &str) -> Value {
-        self.call("execute/sync", json!({"script": format!("return {expression}"), "args": []})).await
+        self.call(
+            "execute/sync",
+            json!({"script": format!("return {expression}"), "args": []}),
+        )
+        .await
     }
 
     /// The text of each element that matches.
     pub async fn texts(&self, selector: &str) -> Vec<String> {
-        let texts = format!("[...document.querySelectorAll({selector:?})].map(element => element.innerText.trim())");
+        let texts = format!(
+            "[...document.querySelectorAll({selector:?})].map(element => element.innerText.trim())"
+        );
         serde_json::from_value(self.value_of(&texts).await).unwrap()
     }
 
     pub async fn press(&self, keys: impl IntoIterator<Item = char>) {
-        let strokes =
-            keys.into_iter().flat_map(|key| ["keyDown", "keyUp"].map(|way| json!({"type": way, "value": key})));
-        let keyboard = json!({"type": "key", "id": "keyboard", "actions": strokes.collect::<Vec<_>>()});
+        let strokes = keys
+            .into_iter()
+            .flat_map(|key| ["keyDown", "keyUp"].map(|way| json!({"type": way, "value": key})));
+        let keyboard =
+            json!({"type": "key", "id": "keyboard", "actions": strokes.collect::<Vec<_>>()});
         self.call("actions", json!({"actions": [keyboard]})).await;
     }
 
     pub async fn tab_to(&self, selector: &str) {
         for _ in 0..20 {
             self.press([TAB]).await;
-            if self.value_of(&format!("document.activeElement.matches({selector:?})")).await == true {
+            if self
+                .value_of(&format!("document.activeElement.matches({selector:?})"))
+                .await
+                == true
+            {
                 return;
             }
         }
@@ -75,18 +98,36 @@ impl Browser {
 
     pub async fn prefer(&self, scheme: &str) {
         let features = json!([{"name": "prefers-color-scheme", "value": scheme}]);
-        self.devtools("Emulation.setEmulatedMedia", json!({"features": features})).await;
+        self.devtools("Emulation.setEmulatedMedia", json!({"features": features}))
+            .await;
     }
 
     /// Only if `ZONEWRIGHT_SCREENSHOTS` names a folder.
     pub async fn keep_screenshot(&self, name: &str) {
-        let Some(folder) = std::env::var_os("ZONEWRIGHT_SCREENSHOTS") else { return };
+        let Some(folder) = std::env::var_os("ZONEWRIGHT_SCREENSHOTS") else {
+            return;
+        };
         let main = "document.querySelector('main').getBoundingClientRect().bottom + scrollY";
-        let size = self.value_of(&format!("[document.body.clientWidth, Math.min({main}, 1400)]")).await;
+        let size = self
+            .value_of(&format!(
+                "[document.body.clientWidth, Math.min({main}, 1400)]"
+            ))
+            .await;
         let clip = json!({"x": 0, "y": 0, "width": size[0], "height": size[1], "scale": 1});
-        let shot = self.devtools("Page.captureScreenshot", json!({"clip": clip, "captureBeyondViewport": true})).await;
-        let png = data_encoding::BASE64.decode(shot["data"].as_str().unwrap().as_bytes()).unwrap();
-        std::fs::write(std::path::Path::new(&folder).join(format!("{name}.png")), png).unwrap();
+        let shot = self
+            .devtools(
+                "Page.captureScreenshot",
+                json!({"clip": clip, "captureBeyondViewport": true}),
+            )
+            .await;
+        let png = data_encoding::BASE64
+            .decode(shot["data"].as_str().unwrap().as_bytes())
+            .unwrap();
+        std::fs::write(
+            std::path::Path::new(&folder).join(format!("{name}.png")),
+            png,
+        )
+        .unwrap();
     }
 
     pub async fn quit(self) {
@@ -95,7 +136,13 @@ impl Browser {
 }
 
 async fn post(url: &str, body: Value) -> Value {
-    let reply = http::client().post(url).timeout(2 * zonewright_testkit::DEADLINE).json(&body).send().await.unwrap();
+    let reply = http::client()
+        .post(url)
+        .timeout(2 * zonewright_testkit::DEADLINE)
+        .json(&body)
+        .send()
+        .await
+        .unwrap();
     let status = reply.status();
     let mut body = reply.json::<Value>().await.unwrap();
     assert!(status.is_success(), "{url}: {body}");

@@ -1,6 +1,8 @@
-//! The commands for people against a real API server, PowerDNS and BIND, and the status page in Chromium.
+//! The commands for people against a real API server, PowerDNS and BIND, and the status page in
+//! Chromium.
 //!
-//! `INSTA_UPDATE=always` rewrites the snapshots, and `ZONEWRIGHT_SCREENSHOTS=FOLDER` keeps the page's screenshots.
+//! `INSTA_UPDATE=always` rewrites the snapshots, and `ZONEWRIGHT_SCREENSHOTS=FOLDER` keeps the
+//! page's screenshots.
 
 #![allow(clippy::unwrap_used, reason = "a test fails by panicking")]
 
@@ -34,11 +36,17 @@ async fn start() -> Rig {
 
 impl Rig {
     async fn resume_as(&self, owner: &str) {
-        self.launch(self.command().args(["--owner-id", owner, "--dns-address", "127.0.0.1:0"])).await;
+        self.launch(
+            self.command()
+                .args(["--owner-id", owner, "--dns-address", "127.0.0.1:0"]),
+        )
+        .await;
     }
 
     fn cli_with(&self, kubeconfig: &Path, line: &str) -> Program {
-        zonewright().args(line.split(' ')).env("KUBECONFIG", kubeconfig)
+        zonewright()
+            .args(line.split(' '))
+            .env("KUBECONFIG", kubeconfig)
     }
 
     /// A command line, run by an administrator.
@@ -49,7 +57,8 @@ impl Rig {
     /// What the user sees, without the ports that differ from run to run.
     async fn transcript(&self, program: Program) -> String {
         let seen = transcript(&program.run().await);
-        seen.replace(&self.pdns.dns_address().to_string(), "127.0.0.1:53").replace(&self.pdns.url(), "http://pdns")
+        seen.replace(&self.pdns.dns_address().to_string(), "127.0.0.1:53")
+            .replace(&self.pdns.url(), "http://pdns")
     }
 
     async fn says(&self, line: &str) -> String {
@@ -58,11 +67,20 @@ impl Rig {
 
     async fn json(&self, line: &str) -> Value {
         let finished = self.cli(line).args(["-o", "json"]).run().await;
-        serde_json::from_str(&finished.stdout).unwrap_or_else(|_| panic!("{}", transcript(&finished)))
+        serde_json::from_str(&finished.stdout)
+            .unwrap_or_else(|_| panic!("{}", transcript(&finished)))
     }
 }
 
 fn transcript(finished: &Finished) -> String {
-    let errors: String = finished.stderr.lines().map(|line| format!("stderr: {line}\n")).collect();
-    format!("{}{errors}exit {}", finished.stdout, finished.code.unwrap_or(-1))
+    let errors: String = finished
+        .stderr
+        .lines()
+        .map(|line| format!("stderr: {line}\n"))
+        .collect();
+    format!(
+        "{}{errors}exit {}",
+        finished.stdout,
+        finished.code.unwrap_or(-1)
+    )
 }

@@ -11,17 +11,45 @@ use zonewright_testkit::Kube;
 use crate::run::{Rig, Site, secret_ref};
 use crate::{BALANCER, with_zone, zonewright};
 
-async fn assert_plans_nothing(kube: &Kube, name: &str, loopback: &str, export: &str, left_out: &[&str]) {
+async fn assert_plans_nothing(
+    kube: &Kube,
+    name: &str,
+    loopback: &str,
+    export: &str,
+    left_out: &[&str],
+) {
     let tool = |line: &str| {
-        let program = zonewright(loopback).args(line.split(' ')).args(["-n", name]);
+        let program = zonewright(loopback)
+            .args(line.split(' '))
+            .args(["-n", name]);
         program.path_flag("--kubeconfig", kube.kubeconfig())
     };
-    let live = tool(&format!("import --domain {name}.test --provider {name}")).run().await;
-    let named = live.stderr.lines().filter_map(|line| Some(line.strip_prefix("Left out: ")?.split_once(':')?.0));
-    assert_eq!((live.code, named.collect::<Vec<_>>()), (Some(2), left_out.to_vec()), "{}", live.stderr);
-    for manifests in [live.stdout, tool(&format!("import - --provider {name}")).stdin(export).run().await.success()] {
+    let live = tool(&format!("import --domain {name}.test --provider {name}"))
+        .run()
+        .await;
+    let named = live
+        .stderr
+        .lines()
+        .filter_map(|line| Some(line.strip_prefix("Left out: ")?.split_once(':')?.0));
+    assert_eq!(
+        (live.code, named.collect::<Vec<_>>()),
+        (Some(2), left_out.to_vec()),
+        "{}",
+        live.stderr
+    );
+    for manifests in [
+        live.stdout,
+        tool(&format!("import - --provider {name}"))
+            .stdin(export)
+            .run()
+            .await
+            .success(),
+    ] {
         let plan = tool("plan -f -").stdin(&*manifests).run().await.success();
-        assert!(plan.contains("ownership alone changes for 3 names"), "{manifests}{plan}");
+        assert!(
+            plan.contains("ownership alone changes for 3 names"),
+            "{manifests}{plan}"
+        );
     }
 }
 
@@ -41,13 +69,21 @@ pub async fn an_import_from_cloudflare_changes_nothing(Rig { kube, .. }: &Rig) {
         cloud.api().add_record(&zone, record);
     }
     let site = Site::tenant(kube, "cfold", json!({"token": cloudflare::TOKEN})).await;
-    let spec = json!({"apiTokenSecretRef": secret_ref("token"), "url": cloud.url(), "proxied": true});
+    let spec =
+        json!({"apiTokenSecretRef": secret_ref("token"), "url": cloud.url(), "proxied": true});
     site.put("DNSProvider", json!({"cloudflare": spec})).await;
     let export = "$ORIGIN cfold.test.\n\
         note 300 IN TXT \"hello\" ; keep\n\
         ssh 300 IN A 192.0.2.1 ; cf_tags=cf-proxied:false\n\
         shop 1 IN A 192.0.2.2 ; our shop cf_tags=team:web,cost:7,cf-proxied:true\n";
-    assert_plans_nothing(kube, "cfold", cloud.url(), export, &["list.cfold.test A", "odd.cfold.test A"]).await;
+    assert_plans_nothing(
+        kube,
+        "cfold",
+        cloud.url(),
+        export,
+        &["list.cfold.test A", "odd.cfold.test A"],
+    )
+    .await;
 }
 
 pub async fn an_import_from_route53_changes_nothing(Rig { kube, .. }: &Rig) {
@@ -65,7 +101,10 @@ pub async fn an_import_from_route53_changes_nothing(Rig { kube, .. }: &Rig) {
     let pointer = record(&format!("lb.awsold.test 60 CNAME {BALANCER}."), &[]);
     let alias = |line: &str, evaluates| RecordSet {
         values: pointer.values.clone(),
-        ..record(line, &[("alias", "true"), ("aws/evaluate-target-health", evaluates)])
+        ..record(
+            line,
+            &[("alias", "true"), ("aws/evaluate-target-health", evaluates)],
+        )
     };
     let sets = [
         pointer.clone(),
@@ -76,11 +115,23 @@ pub async fn an_import_from_route53_changes_nothing(Rig { kube, .. }: &Rig) {
         alias("odd.awsold.test 300 AAAA -", "false"),
     ];
     let zone = provider.list_zones().await.unwrap().remove(0);
-    ZoneEditor::new(&provider, &zone).apply(sets.map(Change::Create)).await.unwrap();
+    ZoneEditor::new(&provider, &zone)
+        .apply(sets.map(Change::Create))
+        .await
+        .unwrap();
 
-    let site = Site::tenant(kube, "awsold", json!({"id": route53::ACCESS_KEY, "key": route53::SECRET_KEY})).await;
+    let site = Site::tenant(
+        kube,
+        "awsold",
+        json!({"id": route53::ACCESS_KEY, "key": route53::SECRET_KEY}),
+    )
+    .await;
     let key = json!({"idSecretRef": secret_ref("id"), "keySecretRef": secret_ref("key")});
-    site.put("DNSProvider", json!({"route53": {"accessKey": key, "url": cloud.url()}})).await;
+    site.put(
+        "DNSProvider",
+        json!({"route53": {"accessKey": key, "url": cloud.url()}}),
+    )
+    .await;
     let export = format!(
         "$ORIGIN awsold.test.\n\
          lb 60 IN CNAME {BALANCER}.\n\
@@ -88,5 +139,12 @@ pub async fn an_import_from_route53_changes_nothing(Rig { kube, .. }: &Rig) {
          both 86400 AWS ALIAS A {BALANCER}. Z32O12XQLNTSW2 true\n\
          both 86400 AWS ALIAS AAAA {BALANCER}. Z32O12XQLNTSW2 true\n"
     );
-    assert_plans_nothing(kube, "awsold", cloud.url(), &export, &["odd.awsold.test A", "odd.awsold.test AAAA"]).await;
+    assert_plans_nothing(
+        kube,
+        "awsold",
+        cloud.url(),
+        &export,
+        &["odd.awsold.test A", "odd.awsold.test AAAA"],
+    )
+    .await;
 }

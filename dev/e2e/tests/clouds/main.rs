@@ -29,11 +29,20 @@ async fn with_zone<A: Console>(domain: &str) -> StandIn<A> {
 
 /// The records that are not TXT, which here are all ownership.
 fn published<A: Console>(cloud: &StandIn<A>, domain: &str) -> Vec<String> {
-    cloud.api().records(domain).into_iter().filter(|line| !line.contains(" TXT ")).collect()
+    cloud
+        .api()
+        .records(domain)
+        .into_iter()
+        .filter(|line| !line.contains(" TXT "))
+        .collect()
 }
 
 /// The calls since the last look that changed records or zones, or tried to.
 fn writes<A: Console>(cloud: &StandIn<A>) -> Vec<String> {
     let is_for_a_token = |call: &String| call == "POST /" || call.ends_with("/token");
-    cloud.take_calls().into_iter().filter(|call| !call.starts_with("GET ") && !is_for_a_token(call)).collect()
+    cloud
+        .take_calls()
+        .into_iter()
+        .filter(|call| !call.starts_with("GET ") && !is_for_a_token(call))
+        .collect()
 }

@@ -1,4 +1,5 @@
-//! The DNSConnector, against a real API server and real CoreDNS processes. Only the kubelet is a stand-in.
+//! The DNSConnector, against a real API server and real CoreDNS processes. Only the kubelet is a
+//! stand-in.
 //!
 //! Each scenario has a CoreDNS of its own.
 #![cfg(test)]

@@ -32,9 +32,19 @@ impl Rig {
 
     pub async fn start() -> Self {
         let kube = Kube::start().await;
-        kube.apply(&Program::new(env!("CARGO_BIN_EXE_zonewright-under-test")).arg("crds").run().await.success()).await;
+        kube.apply(
+            &Program::new(env!("CARGO_BIN_EXE_zonewright-under-test"))
+                .arg("crds")
+                .run()
+                .await
+                .success(),
+        )
+        .await;
         kube.create_namespace(HOME).await;
-        Self { operator: None, kube: Arc::new(kube) }
+        Self {
+            operator: None,
+            kube: Arc::new(kube),
+        }
     }
 
     pub async fn operator(&self) -> Process {
@@ -53,7 +63,11 @@ impl Rig {
     }
 
     /// `adjust` gets the ConfigMap and the workload before they are made.
-    pub async fn coredns_with(&self, name: &str, adjust: impl FnOnce(&mut Value, &mut Value)) -> CoreDns {
+    pub async fn coredns_with(
+        &self,
+        name: &str,
+        adjust: impl FnOnce(&mut Value, &mut Value),
+    ) -> CoreDns {
         let port = Port::reserve();
         let kubeconfig = self.kube.kubeconfig();
         let corefile = format!(
@@ -63,8 +77,7 @@ impl Rig {
             kubeconfig.display()
         );
         let metadata = json!({"name": name, "namespace": SYSTEM});
-        let mut map =
-            json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata, "data": {"Corefile": corefile}});
+        let mut map = json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata, "data": {"Corefile": corefile}});
         let mut workload = json!({"apiVersion": "apps/v1", "kind": "Deployment", "metadata": metadata, "spec": {
             "replicas": 2,
             "selector": {"matchLabels": {"app": name}},
@@ -81,8 +94,17 @@ impl Rig {
         let workload = self.kube.apply_json(&workload).await;
         let kind = workload["kind"].as_str().unwrap();
         let kubelet = Kubelet::start(&self.kube, kind, SYSTEM, name, port.number()).await;
-        let coredns = CoreDns { kube: self.kube.clone(), name: name.into(), kubelet, port, map, workload };
-        coredns.wait_for("kubernetes.default.svc.cluster.local", "A", &["10.96.0.1"]).await;
+        let coredns = CoreDns {
+            kube: self.kube.clone(),
+            name: name.into(),
+            kubelet,
+            port,
+            map,
+            workload,
+        };
+        coredns
+            .wait_for("kubernetes.default.svc.cluster.local", "A", &["10.96.0.1"])
+            .await;
         coredns
     }
 
@@ -103,7 +125,9 @@ impl Rig {
             ready["reason"] == reason
                 && ready["observedGeneration"] == object["metadata"]["generation"]
                 && (ready["status"] == "True") == ["Active", "Ready"].contains(&reason)
-                && ready["message"].as_str().is_some_and(|message| message.contains(words))
+                && ready["message"]
+                    .as_str()
+                    .is_some_and(|message| message.contains(words))
         };
         self.kube.wait_for(kind, name, matches).await
     }
@@ -115,14 +139,22 @@ impl Rig {
 
     /// Plugs in a connector with the zone `NAME.example`, and waits until `www` in it is served.
     pub async fn plug(&self, coredns: &CoreDns, spec: Value) {
-        self.put("DNSConnector", &coredns.key(), coredns.spec(spec)).await;
+        self.put("DNSConnector", &coredns.key(), coredns.spec(spec))
+            .await;
         // Step by step, so that each has the whole deadline on a loaded machine.
-        self.reads("DNSConnector", &coredns.key(), "Active", "").await;
-        self.zone(&coredns.key(), &format!("{}.example", coredns.name), coredns).await;
+        self.reads("DNSConnector", &coredns.key(), "Active", "")
+            .await;
+        self.zone(
+            &coredns.key(),
+            &format!("{}.example", coredns.name),
+            coredns,
+        )
+        .await;
         self.reads("DNSZone", &coredns.key(), "Ready", "").await;
         self.www(coredns, "192.0.2.1").await;
         self.reads("DNSRecord", &coredns.key(), "Ready", "").await;
-        self.reads("DNSConnector", &coredns.key(), "Active", "").await;
+        self.reads("DNSConnector", &coredns.key(), "Active", "")
+            .await;
     }
 
     pub async fn zone(&self, name: &str, domain: &str, coredns: &CoreDns) {
@@ -136,7 +168,12 @@ impl Rig {
     }
 
     pub async fn www(&self, coredns: &CoreDns, address: &str) {
-        self.put("DNSRecord", &coredns.key(), records(&[(&coredns.www(), "A", address)])).await;
+        self.put(
+            "DNSRecord",
+            &coredns.key(),
+            records(&[(&coredns.www(), "A", address)]),
+        )
+        .await;
     }
 }
 
@@ -169,7 +206,9 @@ impl CoreDns {
         let mut spec = json!({"configMap": {"name": self.name}, "workload": {"name": self.name}});
         // Or else the glue, and with it the serial, would follow the pods.
         spec["nameServerAddresses"] = json!(["192.0.2.53"]);
-        spec.as_object_mut().unwrap().extend(more.as_object().unwrap().clone());
+        spec.as_object_mut()
+            .unwrap()
+            .extend(more.as_object().unwrap().clone());
         spec
     }
 
@@ -178,15 +217,28 @@ impl CoreDns {
     }
 
     pub async fn corefile(&self) -> String {
-        self.kube.get("ConfigMap", &self.key()).await.unwrap()["data"]["Corefile"].as_str().unwrap().to_owned()
+        self.kube.get("ConfigMap", &self.key()).await.unwrap()["data"]["Corefile"]
+            .as_str()
+            .unwrap()
+            .to_owned()
     }
 
     pub async fn set_corefile(&self, text: &str) {
-        self.kube.patch("ConfigMap", &self.key(), json!({"data": {"Corefile": text}})).await;
+        self.kube
+            .patch(
+                "ConfigMap",
+                &self.key(),
+                json!({"data": {"Corefile": text}}),
+            )
+            .await;
     }
 
     pub async fn template(&self) -> Value {
-        self.kube.get(self.workload["kind"].as_str().unwrap(), &self.key()).await.unwrap()["spec"]["template"].take()
+        self.kube
+            .get(self.workload["kind"].as_str().unwrap(), &self.key())
+            .await
+            .unwrap()["spec"]["template"]
+            .take()
     }
 
     /// The ConfigMaps that its connector has made: the live one, then the state.
@@ -194,13 +246,18 @@ impl CoreDns {
         let mut maps = self.kube.list("ConfigMap", "").await;
         let suffix = format!("/{}", self.name);
         maps.retain(|map| {
-            map["metadata"]["annotations"]["zonewright.dev/connector"].as_str().is_some_and(|id| id.ends_with(&suffix))
+            map["metadata"]["annotations"]["zonewright.dev/connector"]
+                .as_str()
+                .is_some_and(|id| id.ends_with(&suffix))
         });
         maps
     }
 
     pub async fn assert_untouched(&self) {
-        assert_eq!(self.kube.get("ConfigMap", &self.key()).await.unwrap()["data"], self.map["data"]);
+        assert_eq!(
+            self.kube.get("ConfigMap", &self.key()).await.unwrap()["data"],
+            self.map["data"]
+        );
         assert_eq!(self.template().await, self.workload["spec"]["template"]);
     }
 
@@ -233,7 +290,10 @@ impl CoreDns {
         let ask = async {
             loop {
                 for server in &servers {
-                    assert_eq!(dns::answers(*server, "kubernetes.default.svc.cluster.local", "A").await, ["10.96.0.1"]);
+                    assert_eq!(
+                        dns::answers(*server, "kubernetes.default.svc.cluster.local", "A").await,
+                        ["10.96.0.1"]
+                    );
                 }
                 tokio::time::sleep(std::time::Duration::from_millis(50)).await;
             }

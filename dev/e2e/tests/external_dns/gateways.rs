@@ -10,8 +10,7 @@ const API: &str = "gateway.networking.k8s.io/v1";
 async fn route(scene: &Scene<'_>, name: &str, status: &str, reason: &str) {
     let condition = json!({"type": "Accepted", "status": status, "reason": reason, "message": "",
                            "lastTransitionTime": "2026-01-01T00:00:00Z"});
-    let parent =
-        json!({"parentRef": {"name": "edge"}, "controllerName": "example.com/edge", "conditions": [condition]});
+    let parent = json!({"parentRef": {"name": "edge"}, "controllerName": "example.com/edge", "conditions": [condition]});
     let route = json!({
         "apiVersion": API, "kind": "HTTPRoute", "metadata": {"name": name, "namespace": scene.namespace},
         "spec": {"hostnames": [scene.host(name)], "parentRefs": [{"name": "edge"}]},
@@ -31,7 +30,10 @@ async fn refused_routes_are_held_and_a_deleted_gateway_stops_at_the_brake() {
         "status": {"addresses": [{"type": "IPAddress", "value": "192.0.2.1"}]},
     });
     scene.kube.apply_json(&gateway).await;
-    for_names(21, async |name| route(&scene, name, "True", "Accepted").await).await;
+    for_names(21, async |name| {
+        route(&scene, name, "True", "Accepted").await
+    })
+    .await;
     let process = scene.program(&["--source=gateway-httproute"]).start();
     eventually_eq("every route is published", || scene.addresses(), 21).await;
 

@@ -16,8 +16,16 @@ async fn a_key_is_waited_for_and_followed(rig: &Rig) {
     let scene = rig.scene("key").await;
     scene.ingress("web", "192.0.2.1").await;
     let secret = Scratch::new();
-    let process = scene.program(&[]).path_flag("--pdns-api-key-file", secret.path().join("key")).start();
-    assert!(process.wait_for_log("waiting for the DNS provider").await.contains("--pdns-api-key-file"));
+    let process = scene
+        .program(&[])
+        .path_flag("--pdns-api-key-file", secret.path().join("key"))
+        .start();
+    assert!(
+        process
+            .wait_for_log("waiting for the DNS provider")
+            .await
+            .contains("--pdns-api-key-file")
+    );
     process.ready().await;
     secret.write("key", "stale");
     process.wait_for_log("401").await;
@@ -30,21 +38,40 @@ async fn a_key_that_is_not_set_is_explained(rig: &Rig) {
     let scene = rig.scene("unset").await;
     let process = scene.program(&["--pdns-api-key="]).start();
     process.wait_for_log("--pdns-api-key is not set").await;
-    stays("it lives", QUIET, || async { process.get("/healthz").await.0 }, 200).await;
+    stays(
+        "it lives",
+        QUIET,
+        || async { process.get("/healthz").await.0 },
+        200,
+    )
+    .await;
     assert!(process.terminate().await.succeeded());
 }
 
 async fn what_happened_during_a_cut_is_caught_up(rig: &Rig) {
     let scene = rig.scene("cut").await;
     let line = TcpProxy::start(scene.kube.address()).await;
-    let process = scene.program_as(&scene.kube.kubeconfig_via(&scene.kube.admin(), line.address()), &[]).start();
+    let process = scene
+        .program_as(
+            &scene
+                .kube
+                .kubeconfig_via(&scene.kube.admin(), line.address()),
+            &[],
+        )
+        .start();
     scene.ingress("old", "192.0.2.1").await;
     scene.wait_for("old", &["192.0.2.1"]).await;
     line.cut();
     process.wait_for_log("the API server does not answer").await;
     scene.kube.delete("Ingress", &scene.path("old")).await;
     scene.ingress("new", "192.0.2.2").await;
-    stays("unknown is not empty", QUIET, || scene.answers("old"), ["192.0.2.1"]).await;
+    stays(
+        "unknown is not empty",
+        QUIET,
+        || scene.answers("old"),
+        ["192.0.2.1"],
+    )
+    .await;
     line.restore();
     scene.wait_for("new", &["192.0.2.2"]).await;
     scene.wait_for("old", &[]).await;
@@ -77,7 +104,13 @@ async fn both_servers_down_at_the_start_and_later() {
     assert_eq!(probes(&process).await, (200, 503));
     rig.pdns.restart().await;
     process.wait_for_log("managing both.test.").await;
-    stays("no list, no delete", QUIET, || rig.pdns.answers("kept.both.test", "A"), ["192.0.2.1"]).await;
+    stays(
+        "no list, no delete",
+        QUIET,
+        || rig.pdns.answers("kept.both.test", "A"),
+        ["192.0.2.1"],
+    )
+    .await;
     rig.kube.restart().await;
     process.ready().await;
 
@@ -94,5 +127,8 @@ async fn both_servers_down_at_the_start_and_later() {
 }
 
 async fn probes(process: &Process) -> (u16, u16) {
-    (process.get("/healthz").await.0, process.get("/readyz").await.0)
+    (
+        process.get("/healthz").await.0,
+        process.get("/readyz").await.0,
+    )
 }

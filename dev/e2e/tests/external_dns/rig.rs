@@ -41,7 +41,13 @@ impl Rig {
     /// A scene whose namespace and zone are somebody else's to make.
     pub async fn resume(&self, name: &str) -> Scene<'_> {
         let proxy = FaultProxy::start(self.pdns.url()).await;
-        Scene { kube: &self.kube, pdns: &self.pdns, proxy, namespace: name.to_owned(), zone: format!("{name}.test") }
+        Scene {
+            kube: &self.kube,
+            pdns: &self.pdns,
+            proxy,
+            namespace: name.to_owned(),
+            zone: format!("{name}.test"),
+        }
     }
 }
 
@@ -94,7 +100,11 @@ impl Scene<'_> {
     }
 
     pub async fn ingress_for(&self, name: &str, hosts: &[String], address: &str) {
-        let addresses: Vec<_> = [address].iter().filter(|ip| !ip.is_empty()).map(|ip| json!({"ip": ip})).collect();
+        let addresses: Vec<_> = [address]
+            .iter()
+            .filter(|ip| !ip.is_empty())
+            .map(|ip| json!({"ip": ip}))
+            .collect();
         let ingress = json!({
             "apiVersion": "networking.k8s.io/v1", "kind": "Ingress",
             "metadata": {"name": name, "namespace": self.namespace},
@@ -128,18 +138,26 @@ impl Scene<'_> {
     }
 
     pub async fn addresses(&self) -> usize {
-        self.records().await.iter().filter(|line| line.contains(" A ")).count()
+        self.records()
+            .await
+            .iter()
+            .filter(|line| line.contains(" A "))
+            .count()
     }
 }
 
 /// Does `act` for `n0`, `n1` and so on, a few at a time.
 pub async fn for_names(count: usize, act: impl AsyncFn(&str)) {
     let act = &act;
-    futures::stream::iter(0..count).for_each_concurrent(8, |at| async move { act(&format!("n{at}")).await }).await;
+    futures::stream::iter(0..count)
+        .for_each_concurrent(8, |at| async move { act(&format!("n{at}")).await })
+        .await;
 }
 
 /// The digest that a log asks to be approved.
 pub fn digest_in(log: &str) -> &str {
-    let (_, rest) = log.split_once("--approve-deletes=").unwrap_or_else(|| panic!("no digest in {log}"));
+    let (_, rest) = log
+        .split_once("--approve-deletes=")
+        .unwrap_or_else(|| panic!("no digest in {log}"));
     &rest[..12]
 }

@@ -9,7 +9,10 @@ use crate::rig::zonewright;
 fn manifests(records: &[Value]) -> String {
     let object = |kind, spec| json!({"apiVersion": "zonewright.dev/v1alpha1", "kind": kind, "metadata": {"name": "a"}, "spec": spec});
     let zone = object("DNSZone", json!({"domainName": "example.com"}));
-    format!("{zone}\n---\n{}", object("DNSRecord", json!({"records": records})))
+    format!(
+        "{zone}\n---\n{}",
+        object("DNSRecord", json!({"records": records}))
+    )
 }
 
 #[tokio::test]
@@ -29,19 +32,30 @@ async fn serve_probes_and_steers() {
     };
     let placed = |place, target| json!({"name": "geo.example.com", "type": "CNAME", "values": [target], "routing": {"geo": place}});
     let records = [
-        checked("verified", json!({"protocol": "HTTPS", "host": "localhost"})),
+        checked(
+            "verified",
+            json!({"protocol": "HTTPS", "host": "localhost"}),
+        ),
         checked("any", json!({"protocol": "HTTPS", "skipVerify": true})),
         checked("tcp", json!({"protocol": "TCP"})),
         placed("DE", "de.example.net"),
         placed("default", "www.example.net"),
     ];
-    let program = zonewright().args(["serve", "--dns-address", &dns_port.to_string()]).http_flag("--http-address");
+    let program = zonewright()
+        .args(["serve", "--dns-address", &dns_port.to_string()])
+        .http_flag("--http-address");
     let program = program.path_flag("--filename", files.write("all.yaml", manifests(&records)));
-    let serve = program.path_flag("--geoip-database", geo::database(&files)).env("SSL_CERT_FILE", &trusted.ca).start();
+    let serve = program
+        .path_flag("--geoip-database", geo::database(&files))
+        .env("SSL_CERT_FILE", &trusted.ca)
+        .start();
     serve.ready().await;
     let server = dns_port.address();
     for (client, target) in [(GERMANY, "de.example.net."), (JAPAN, "www.example.net.")] {
-        assert_eq!(geo::answer(server, "geo.example.com", "CNAME", client).await, target);
+        assert_eq!(
+            geo::answer(server, "geo.example.com", "CNAME", client).await,
+            target
+        );
     }
 
     dns::wait_for(server, "verified.example.com", "A", &[&good.ip()]).await;

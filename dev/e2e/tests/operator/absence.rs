@@ -1,4 +1,5 @@
-//! What we cannot see is not gone: finalizers wait for proof, and no zone is made or chosen on a guess.
+//! What we cannot see is not gone: finalizers wait for proof, and no zone is made or chosen on a
+//! guess.
 
 use serde_json::{Value, json};
 use zonewright_testkit::{Fault, FaultProxy, TcpProxy, eventually_eq, stays};
@@ -12,7 +13,10 @@ fn created() -> Value {
 async fn publish(site: &Site<'_>) {
     site.record("www", &["www.$ A 192.0.2.1"]).await;
     site.ready("DNSRecord", "www").await;
-    site.wait_for("DNSRecord", "www", |record| record["metadata"]["finalizers"].is_array()).await;
+    site.wait_for("DNSRecord", "www", |record| {
+        record["metadata"]["finalizers"].is_array()
+    })
+    .await;
 }
 
 #[tokio::test]
@@ -26,7 +30,13 @@ async fn a_zone_that_the_credentials_do_not_see_holds_its_finalizers() {
     proxy.reset();
     // As if the operator had been killed before it wrote one.
     let path = rig.kube.path("DNSRecord", &site.path("www")).await + "/status";
-    assert_eq!(rig.kube.call("PATCH", &path, Some(json!({"status": null}))).await.status, 200);
+    assert_eq!(
+        rig.kube
+            .call("PATCH", &path, Some(json!({"status": null})))
+            .await
+            .status,
+        200
+    );
     site.delete("DNSRecord", "www").await;
     rig.resume().await;
 
@@ -36,7 +46,13 @@ async fn a_zone_that_the_credentials_do_not_see_holds_its_finalizers() {
     site.reads("DNSRecord", "www", "CleanupBlocked").await;
     site.delete("DNSZone", "main").await;
     site.reads("DNSZone", "main", "CleanupBlocked").await;
-    stays("the DNSRecord", A_WHILE, || async { site.get("DNSRecord", "www").await.is_some() }, true).await;
+    stays(
+        "the DNSRecord",
+        A_WHILE,
+        || async { site.get("DNSRecord", "www").await.is_some() },
+        true,
+    )
+    .await;
     assert_eq!(proxy.writes(), 0);
     proxy.heal();
     site.gone("DNSRecord", "www").await;
@@ -49,7 +65,13 @@ async fn a_zone_is_gone_once_its_name_servers_disown_it() {
     let rig = &Rig::start().await;
     let dropped = rig.site("dropped").await;
     let remade = rig.site_with("remade", &rig.pdns.url(), created()).await;
-    let unasked = rig.site_with("unasked", &rig.pdns.url(), json!({"verify": {"enabled": false}})).await;
+    let unasked = rig
+        .site_with(
+            "unasked",
+            &rig.pdns.url(),
+            json!({"verify": {"enabled": false}}),
+        )
+        .await;
     tokio::join!(publish(&dropped), publish(&remade), publish(&unasked));
     rig.stop().await;
     for site in [&dropped, &remade, &unasked] {
@@ -100,27 +122,61 @@ async fn what_cannot_be_decoded_keeps_its_delegation_its_provider_and_its_record
     parent.record("www", &["www.lab.$ A 192.0.2.1"]).await;
     parent.ready("DNSZone", "lab").await;
     parent.ready("DNSRecord", "www").await;
-    parent.wait_for("Secret", "lab", |secret| secret["metadata"]["finalizers"].is_array()).await;
+    parent
+        .wait_for("Secret", "lab", |secret| {
+            secret["metadata"]["finalizers"].is_array()
+        })
+        .await;
     let delegation = parent.stored().await;
     rig.stop().await;
 
     // A later release's CRD, with a field that this one does not know.
     let at = "/spec/versions/0/schema/openAPIV3Schema/properties/spec/properties/novelty";
     let patch = json!([{"op": "add", "path": at, "value": {"type": "boolean"}}]);
-    rig.kube.patch("CustomResourceDefinition", "dnszones.zonewright.dev", patch).await;
+    rig.kube
+        .patch("CustomResourceDefinition", "dnszones.zonewright.dev", patch)
+        .await;
     let set_novelty = async |value: Value| {
-        let patched = rig.kube.patch("DNSZone", &parent.path("lab"), json!({"spec": {"novelty": value}})).await;
+        let patched = rig
+            .kube
+            .patch(
+                "DNSZone",
+                &parent.path("lab"),
+                json!({"spec": {"novelty": value}}),
+            )
+            .await;
         patched["spec"]["novelty"].clone()
     };
-    eventually_eq("the field is stored", || set_novelty(true.into()), json!(true)).await;
-    let objects = [("DNSRecord", "www"), ("DNSProvider", "lab"), ("Secret", "lab")];
+    eventually_eq(
+        "the field is stored",
+        || set_novelty(true.into()),
+        json!(true),
+    )
+    .await;
+    let objects = [
+        ("DNSRecord", "www"),
+        ("DNSProvider", "lab"),
+        ("Secret", "lab"),
+    ];
     for (kind, name) in objects {
         parent.delete(kind, name).await;
     }
     rig.resume().await;
-    assert_mentions(&ready_message(&parent.reads("DNSRecord", "www", "CleanupBlocked").await), &["cannot be decoded"]);
-    assert_mentions(&ready_message(&parent.reads("DNSProvider", "lab", "InUse").await), &["cannot be decoded"]);
-    stays("the delegation", 2 * A_WHILE, || parent.stored(), delegation).await;
+    assert_mentions(
+        &ready_message(&parent.reads("DNSRecord", "www", "CleanupBlocked").await),
+        &["cannot be decoded"],
+    );
+    assert_mentions(
+        &ready_message(&parent.reads("DNSProvider", "lab", "InUse").await),
+        &["cannot be decoded"],
+    );
+    stays(
+        "the delegation",
+        2 * A_WHILE,
+        || parent.stored(),
+        delegation,
+    )
+    .await;
     assert!(parent.get("Secret", "lab").await.is_some());
 
     set_novelty(Value::Null).await;
@@ -135,7 +191,11 @@ async fn making_a_zone_ends_with_the_lease() {
     let rig = &Rig::without_operator().await;
     let link = TcpProxy::start(rig.kube.address()).await;
     let kubeconfig = rig.kube.kubeconfig_via(&rig.user, link.address());
-    rig.launch(rig.strict_command(&kubeconfig).arg("--allow-egress=127.0.0.1")).await;
+    rig.launch(
+        rig.strict_command(&kubeconfig)
+            .arg("--allow-egress=127.0.0.1"),
+    )
+    .await;
     let proxy = FaultProxy::start(rig.pdns.url()).await;
     proxy.fail_writes(Fault::Hold);
     let site = rig.bare_site("lapsed").await;
@@ -143,11 +203,16 @@ async fn making_a_zone_ends_with_the_lease() {
     site.zone("main", created()).await;
     eventually_eq("the call is made", || async { proxy.writes() }, 1).await;
     link.cut();
-    rig.operator().wait_for_log("lost its lease during a write").await;
+    rig.operator()
+        .wait_for_log("lost its lease during a write")
+        .await;
     proxy.heal();
     stays("the zones", A_WHILE, || rig.pdns.zones(), [""; 0]).await;
     link.restore();
-    assert_eq!(site.ready("DNSZone", "main").await["status"]["created"], true);
+    assert_eq!(
+        site.ready("DNSZone", "main").await["status"]["created"],
+        true
+    );
 }
 
 mod cloudflare {
@@ -160,8 +225,13 @@ mod cloudflare {
         let site = rig.bare_site(name).await;
         site.secret("main", TOKEN).await;
         let spec = json!({"url": url, "accountID": ACCOUNT, "apiTokenSecretRef": {"name": "main", "key": "key"}});
-        site.put("DNSProvider", "main", json!({"cloudflare": spec})).await;
-        site.zone("main", json!({"create": true, "deletionPolicy": "DeleteZone", "verify": {"enabled": false}})).await;
+        site.put("DNSProvider", "main", json!({"cloudflare": spec}))
+            .await;
+        site.zone(
+            "main",
+            json!({"create": true, "deletionPolicy": "DeleteZone", "verify": {"enabled": false}}),
+        )
+        .await;
         site
     }
 
@@ -169,15 +239,28 @@ mod cloudflare {
     async fn a_kill_between_making_a_zone_and_noting_it_does_not_lose_it() {
         let rig = &Rig::start().await;
         let cloud = StandIn::<Cloudflare>::start().await;
-        let address = cloud.url().splitn(4, '/').take(3).collect::<Vec<_>>().join("/");
+        let address = cloud
+            .url()
+            .splitn(4, '/')
+            .take(3)
+            .collect::<Vec<_>>()
+            .join("/");
         let proxy = FaultProxy::start(&address).await;
         proxy.inject(|call| call.path.ends_with("/batch").then_some(Fault::Hold));
         let site = site(rig, "unnoted", &cloud.url().replace(&address, &proxy.url())).await;
-        eventually_eq("the zone is made, and its note sent", || async { proxy.writes() }, 2).await;
+        eventually_eq(
+            "the zone is made, and its note sent",
+            || async { proxy.writes() },
+            2,
+        )
+        .await;
         rig.kill().await;
         proxy.inject(|_| None);
         rig.resume().await;
-        assert_eq!(site.ready("DNSZone", "main").await["status"]["created"], true);
+        assert_eq!(
+            site.ready("DNSZone", "main").await["status"]["created"],
+            true
+        );
         assert_eq!(cloud.api().records(&site.domain), [""; 0]);
         site.remove("DNSZone", "main").await;
         assert!(cloud.api().zones.is_empty());
@@ -193,8 +276,17 @@ mod cloudflare {
         let ours = cloud.api().zones.remove(0);
         cloud.api().add_zone(&site.domain);
         rig.resume().await;
-        assert_eq!(site.reads("DNSZone", "main", "ZoneNotFound").await["status"]["zoneID"], ours.id);
-        stays("the other zone", A_WHILE, || async { cloud.api().records(&site.domain) }, [""; 0]).await;
+        assert_eq!(
+            site.reads("DNSZone", "main", "ZoneNotFound").await["status"]["zoneID"],
+            ours.id
+        );
+        stays(
+            "the other zone",
+            A_WHILE,
+            || async { cloud.api().records(&site.domain) },
+            [""; 0],
+        )
+        .await;
         cloud.api().zones.push(ours);
         site.ready("DNSZone", "main").await;
     }

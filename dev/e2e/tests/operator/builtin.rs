@@ -6,20 +6,29 @@ use zonewright_testkit::{Port, dns, eventually_eq};
 use crate::rig::{HOME, Rig, Site, records};
 
 async fn start(rig: &Rig, port: &Port) {
-    rig.launch(rig.command().arg(format!("--dns-address={port}"))).await;
+    rig.launch(rig.command().arg(format!("--dns-address={port}")))
+        .await;
 }
 
 async fn builtin_site<'a>(rig: &'a Rig, port: &Port) -> Site<'a> {
     start(rig, port).await;
     let site = rig.site_in(HOME, "builtin");
-    site.put("DNSProvider", "builtin", json!({"builtin": {}})).await;
-    site.put("DNSZone", "main", json!({"domainName": "$", "providerRef": {"name": "builtin"}})).await;
+    site.put("DNSProvider", "builtin", json!({"builtin": {}}))
+        .await;
+    site.put(
+        "DNSZone",
+        "main",
+        json!({"domainName": "$", "providerRef": {"name": "builtin"}}),
+    )
+    .await;
     site
 }
 
 async fn remembers(site: &Site<'_>, texts: &[&str]) {
     site.wait_for("DNSZone", "main", |zone| {
-        texts.iter().all(|text| zone["status"]["remembered"].to_string().contains(text))
+        texts
+            .iter()
+            .all(|text| zone["status"]["remembered"].to_string().contains(text))
     })
     .await;
 }
@@ -31,8 +40,12 @@ async fn held_and_retained_names_keep_their_values_and_unknown_ones_are_not_deni
     let site = builtin_site(rig, &port).await;
     site.record("held", &["held.$ A 192.0.2.1"]).await;
     site.record("lost", &["lost.$ A 192.0.2.2"]).await;
-    site.put("DNSRecord", "kept", json!({"deletionPolicy": "Retain", "records": records(&["kept.$ A 192.0.2.3"])}))
-        .await;
+    site.put(
+        "DNSRecord",
+        "kept",
+        json!({"deletionPolicy": "Retain", "records": records(&["kept.$ A 192.0.2.3"])}),
+    )
+    .await;
     for name in ["held", "lost", "kept"] {
         site.ready("DNSRecord", name).await;
     }
@@ -40,14 +53,28 @@ async fn held_and_retained_names_keep_their_values_and_unknown_ones_are_not_deni
     site.remove("DNSRecord", "kept").await;
     remembers(&site, &["192.0.2.1", "192.0.2.2", "192.0.2.3"]).await;
     rig.kill().await;
-    site.record("lost", &["lost.$ A 192.0.2.256", "new.$ A 192.0.2.256"]).await;
+    site.record("lost", &["lost.$ A 192.0.2.256", "new.$ A 192.0.2.256"])
+        .await;
     start(rig, &port).await;
 
     dns::wait_for(port.address(), "held.builtin.example", "A", &["192.0.2.1"]).await;
-    assert_eq!(dns::answers(port.address(), "kept.builtin.example", "A").await, ["192.0.2.3"]);
-    assert_eq!(dns::answers(port.address(), "lost.builtin.example", "A").await, ["192.0.2.2"]);
+    assert_eq!(
+        dns::answers(port.address(), "kept.builtin.example", "A").await,
+        ["192.0.2.3"]
+    );
+    assert_eq!(
+        dns::answers(port.address(), "lost.builtin.example", "A").await,
+        ["192.0.2.2"]
+    );
     let code = || async {
-        format!("{:?}", dns::query(port.address(), "new.builtin.example", "A").await.unwrap().metadata.response_code)
+        format!(
+            "{:?}",
+            dns::query(port.address(), "new.builtin.example", "A")
+                .await
+                .unwrap()
+                .metadata
+                .response_code
+        )
     };
     assert_eq!(code().await, "ServFail");
     site.remove("DNSRecord", "lost").await;
@@ -61,7 +88,8 @@ async fn braked_names_go_on_answering_until_they_are_approved() {
     let rig = &Rig::without_operator().await;
     let port = Port::reserve();
     let site = builtin_site(rig, &port).await;
-    site.record("both", &["a.$ A 192.0.2.1", "b.$ A 192.0.2.2"]).await;
+    site.record("both", &["a.$ A 192.0.2.1", "b.$ A 192.0.2.2"])
+        .await;
     site.ready("DNSRecord", "both").await;
     site.delete("DNSZone", "main").await;
     remembers(&site, &["192.0.2.1", "brake="]).await;

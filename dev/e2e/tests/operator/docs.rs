@@ -7,7 +7,10 @@ use zonewright_api::condition::ConditionReason;
 
 use crate::rig::text;
 
-const RESOURCES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../docs/reference/resources.md");
+const RESOURCES: &str = concat!(
+    env!("CARGO_MANIFEST_DIR"),
+    "/../../docs/reference/resources.md"
+);
 const INTRODUCTION: &str = "# Resources
 
 Every field of `zonewright.dev/v1alpha1`. All kinds are namespaced, and `kubectl get zonewright` lists them all.
@@ -23,9 +26,17 @@ fn the_resource_reference_is_current() {
         let spec = serde_json::to_value(crd.spec).unwrap();
         let names = &spec["names"];
         let schema = &spec["versions"][0]["schema"]["openAPIV3Schema"];
-        let short_name =
-            names["shortNames"][0].as_str().map(|name| format!(" Short name: `{name}`.")).unwrap_or_default();
-        writeln!(page, "\n## {}\n\n{}{short_name}\n", text(&names["kind"]), description(schema)).unwrap();
+        let short_name = names["shortNames"][0]
+            .as_str()
+            .map(|name| format!(" Short name: `{name}`."))
+            .unwrap_or_default();
+        writeln!(
+            page,
+            "\n## {}\n\n{}{short_name}\n",
+            text(&names["kind"]),
+            description(schema)
+        )
+        .unwrap();
         page.push_str("| Field | Type | Description |\n|---|---|---|\n");
         for part in ["spec", "status"] {
             list_fields(&mut page, part, &schema["properties"][part]);
@@ -41,17 +52,28 @@ fn the_resource_reference_is_current() {
 }
 
 fn description(schema: &Value) -> String {
-    text(&schema["description"]).split_whitespace().collect::<Vec<_>>().join(" ").replace('|', "\\|")
+    text(&schema["description"])
+        .split_whitespace()
+        .collect::<Vec<_>>()
+        .join(" ")
+        .replace('|', "\\|")
 }
 
 fn list_fields(page: &mut String, path: &str, schema: &Value) {
     for (name, field) in schema["properties"].as_object().into_iter().flatten() {
-        let is_required =
-            schema["required"].as_array().is_some_and(|required| required.contains(&name.as_str().into()));
+        let is_required = schema["required"]
+            .as_array()
+            .is_some_and(|required| required.contains(&name.as_str().into()));
         let path = format!("{path}.{name}");
         let required = if is_required { ", required" } else { "" };
         assert!(!description(field).is_empty(), "{path} has no description");
-        writeln!(page, "| `{path}` | {}{required} | {} |", type_of(field), description(field)).unwrap();
+        writeln!(
+            page,
+            "| `{path}` | {}{required} | {} |",
+            type_of(field),
+            description(field)
+        )
+        .unwrap();
         // These have Kubernetes' usual shapes.
         if !matches!(name.as_str(), "conditions" | "selector") {
             list_fields(page, &path, field);
@@ -62,9 +84,12 @@ fn list_fields(page: &mut String, path: &str, schema: &Value) {
 
 fn type_of(schema: &Value) -> String {
     match (schema["enum"].as_array(), schema["type"].as_str()) {
-        (Some(words), _) => {
-            words.iter().flat_map(Value::as_str).map(|word| format!("`{word}`")).collect::<Vec<_>>().join(", ")
-        }
+        (Some(words), _) => words
+            .iter()
+            .flat_map(Value::as_str)
+            .map(|word| format!("`{word}`"))
+            .collect::<Vec<_>>()
+            .join(", "),
         (_, Some("array")) => format!("list of {}", type_of(&schema["items"])),
         (_, other) => other.unwrap_or("any").to_owned(),
     }
@@ -74,7 +99,9 @@ fn type_of(schema: &Value) -> String {
 fn every_reason_has_a_row_with_its_remedy() {
     let page = include_str!("../../../../docs/reference/conditions.md");
     for reason in ConditionReason::all() {
-        let row = page.lines().find(|line| line.starts_with(&format!("| `{reason}` |")));
+        let row = page
+            .lines()
+            .find(|line| line.starts_with(&format!("| `{reason}` |")));
         assert!(row.is_some(), "docs/reference/conditions.md lacks {reason}");
     }
 }

@@ -17,7 +17,9 @@ pub const A_WHILE: Duration = Duration::from_secs(3);
 /// The rights that `docs/reference/rights.md` lists, which every test runs with.
 pub fn documented_rights() -> &'static str {
     let page = include_str!("../../../../docs/reference/rights.md");
-    let block = page.split_once("```yaml\nrules:\n").and_then(|(_, rest)| rest.split_once("```"));
+    let block = page
+        .split_once("```yaml\nrules:\n")
+        .and_then(|(_, rest)| rest.split_once("```"));
     block.expect("docs/reference/rights.md lists the rules").0
 }
 
@@ -60,31 +62,51 @@ impl Rig {
     }
 
     pub async fn without_operator() -> Self {
-        let (mut kube, other_pdns) = tokio::join!(Kube::start(), PowerDns::start(&["target.example"]));
-        other_pdns.put(&["lb.target.example. 60 A 192.0.2.200"]).await;
-        let pdns = PowerDns::builder().alias_resolver(other_pdns.dns_address()).start().await;
-        kube.apply(&zonewright().arg("crds").run().await.success()).await;
+        let (mut kube, other_pdns) =
+            tokio::join!(Kube::start(), PowerDns::start(&["target.example"]));
+        other_pdns
+            .put(&["lb.target.example. 60 A 192.0.2.200"])
+            .await;
+        let pdns = PowerDns::builder()
+            .alias_resolver(other_pdns.dns_address())
+            .start()
+            .await;
+        kube.apply(&zonewright().arg("crds").run().await.success())
+            .await;
         kube.install(Crd::gateway_api()).await;
         kube.create_namespace(HOME).await;
         kube.start_collectors().await;
         let user = kube.user("operator", documented_rights()).await;
-        Self { kube, pdns, other_pdns, user, operator: Mutex::default(), standbys: Mutex::default() }
+        Self {
+            kube,
+            pdns,
+            other_pdns,
+            user,
+            operator: Mutex::default(),
+            standbys: Mutex::default(),
+        }
     }
 
     /// `zonewright run` for this cluster, as an administrator would start it.
     pub fn strict_command(&self, kubeconfig: &std::path::Path) -> Program {
         let resolver = format!("--resolver={}", self.pdns.dns_address());
         let run = zonewright().args(["run", "--namespace", HOME, &resolver]);
-        run.path_flag("--kubeconfig", kubeconfig).http_flag("--http-address")
+        run.path_flag("--kubeconfig", kubeconfig)
+            .http_flag("--http-address")
     }
 
     /// The same, with tenants let through to the servers on loopback.
     pub fn command(&self) -> Program {
-        self.strict_command(&self.user.kubeconfig).arg("--allow-egress=127.0.0.1/32")
+        self.strict_command(&self.user.kubeconfig)
+            .arg("--allow-egress=127.0.0.1/32")
     }
 
     pub fn operator(&self) -> Arc<Process> {
-        self.operator.lock().unwrap().clone().expect("the operator runs")
+        self.operator
+            .lock()
+            .unwrap()
+            .clone()
+            .expect("the operator runs")
     }
 
     /// Starts the operator, and waits until it leads.
@@ -115,9 +137,16 @@ impl Rig {
     /// Sends SIGKILL to every replica, and spares the next process the wait for their Leases.
     pub async fn kill(&self) {
         self.operator().kill();
-        std::mem::take(&mut *self.standbys.lock().unwrap()).iter().for_each(Process::kill);
+        std::mem::take(&mut *self.standbys.lock().unwrap())
+            .iter()
+            .for_each(Process::kill);
         for lease in self.kube.list("Lease", HOME).await {
-            self.kube.delete("Lease", &format!("{HOME}/{}", text(&lease["metadata"]["name"]))).await;
+            self.kube
+                .delete(
+                    "Lease",
+                    &format!("{HOME}/{}", text(&lease["metadata"]["name"])),
+                )
+                .await;
         }
     }
 
@@ -133,7 +162,11 @@ impl Rig {
     }
 
     pub fn site_in(&self, namespace: &str, name: &str) -> Site<'_> {
-        Site { rig: self, namespace: namespace.to_owned(), domain: format!("{name}.example") }
+        Site {
+            rig: self,
+            namespace: namespace.to_owned(),
+            domain: format!("{name}.example"),
+        }
     }
 
     /// A new namespace with a working Secret, DNSProvider and DNSZone, each called `main`.
@@ -152,7 +185,8 @@ impl Rig {
     }
 }
 
-/// One scenario's namespace and domain. Names of objects are relative to the first, and `$` stands for the second.
+/// One scenario's namespace and domain. Names of objects are relative to the first, and `$` stands
+/// for the second.
 pub struct Site<'a> {
     pub rig: &'a Rig,
     pub namespace: String,
@@ -200,17 +234,23 @@ impl Site<'_> {
         .await;
     }
 
-    /// A DNSZone for the site's domain at the provider `main`, verified at PowerDNS, unless `spec` says otherwise.
+    /// A DNSZone for the site's domain at the provider `main`, verified at PowerDNS, unless `spec`
+    /// says otherwise.
     pub async fn zone(&self, name: &str, spec: Value) {
         let verify = json!({"servers": [self.rig.pdns.dns_address()]});
-        let mut whole = json!({"domainName": "$", "providerRef": {"name": "main"}, "verify": verify});
-        whole.as_object_mut().unwrap().extend(spec.as_object().unwrap().clone());
+        let mut whole =
+            json!({"domainName": "$", "providerRef": {"name": "main"}, "verify": verify});
+        whole
+            .as_object_mut()
+            .unwrap()
+            .extend(spec.as_object().unwrap().clone());
         self.put("DNSZone", name, whole).await;
     }
 
     /// A DNSRecord from lines of `name TYPE value`.
     pub async fn record(&self, name: &str, lines: &[&str]) {
-        self.put("DNSRecord", name, json!({"records": records(lines)})).await;
+        self.put("DNSRecord", name, json!({"records": records(lines)}))
+            .await;
     }
 
     /// An Ingress whose load balancer has this address.
@@ -230,14 +270,22 @@ impl Site<'_> {
     pub async fn patch(&self, kind: &str, name: &str, patch: Value) {
         self.rig
             .kube
-            .patch(kind, &self.path(name), serde_json::from_str(&self.fill(&patch.to_string())).unwrap())
+            .patch(
+                kind,
+                &self.path(name),
+                serde_json::from_str(&self.fill(&patch.to_string())).unwrap(),
+            )
             .await;
     }
 
     /// Sets `zonewright.dev/KEY`, or removes it with null.
     pub async fn annotate(&self, kind: &str, name: &str, key: &str, value: impl Into<Value>) {
-        self.patch(kind, name, json!({"metadata": {"annotations": {format!("zonewright.dev/{key}"): value.into()}}}))
-            .await;
+        self.patch(
+            kind,
+            name,
+            json!({"metadata": {"annotations": {format!("zonewright.dev/{key}"): value.into()}}}),
+        )
+        .await;
     }
 
     pub async fn delete(&self, kind: &str, name: &str) {
@@ -253,35 +301,49 @@ impl Site<'_> {
     }
 
     pub async fn ready(&self, kind: &str, name: &str) -> Value {
-        self.rig.kube.wait_for_condition(kind, &self.path(name), "Ready", "True").await
+        self.rig
+            .kube
+            .wait_for_condition(kind, &self.path(name), "Ready", "True")
+            .await
     }
 
     /// Waits until `Ready` has this reason for the object's present generation.
     pub async fn reads(&self, kind: &str, name: &str, reason: &str) -> Value {
         self.wait_for(kind, name, |object| {
             let ready = condition(object, "Ready");
-            ready["reason"] == reason && ready["observedGeneration"] == object["metadata"]["generation"]
+            ready["reason"] == reason
+                && ready["observedGeneration"] == object["metadata"]["generation"]
         })
         .await
     }
 
     /// Waits until the hostname's `DNSRecordProgrammed` has this reason, and returns the DNSRecord.
     pub async fn hostname_reads(&self, record: &str, hostname: &str, reason: &str) -> Value {
-        self.wait_for("DNSRecord", record, |record| self.programmed(record, hostname)["reason"] == reason).await
+        self.wait_for("DNSRecord", record, |record| {
+            self.programmed(record, hostname)["reason"] == reason
+        })
+        .await
     }
 
     pub fn hostname<'v>(&self, object: &'v Value, hostname: &str) -> &'v Value {
-        let mut statuses = object["status"]["hostnameStatuses"].as_array().into_iter().flatten();
-        statuses.find(|status| status["hostname"] == self.fill(hostname)).unwrap_or(&Value::Null)
+        let mut statuses = object["status"]["hostnameStatuses"]
+            .as_array()
+            .into_iter()
+            .flatten();
+        statuses
+            .find(|status| status["hostname"] == self.fill(hostname))
+            .unwrap_or(&Value::Null)
     }
 
     pub fn programmed<'v>(&self, object: &'v Value, hostname: &str) -> &'v Value {
         condition(self.hostname(object, hostname), "DNSRecordProgrammed")
     }
 
-    /// Waits for the DNSRecord that is derived from an object, found by its labels, and returns its name.
+    /// Waits for the DNSRecord that is derived from an object, found by its labels, and returns its
+    /// name.
     pub async fn derived(&self, kind: &str, name: &str) -> String {
-        let labels = json!({"zonewright.dev/source-kind": kind, "zonewright.dev/source-name": name});
+        let labels =
+            json!({"zonewright.dev/source-kind": kind, "zonewright.dev/source-name": name});
         let find = || async {
             let records = self.rig.kube.list("DNSRecord", &self.namespace).await;
             records
@@ -289,7 +351,13 @@ impl Site<'_> {
                 .find(|record| record["metadata"]["labels"] == labels)
                 .map(|record| text(&record["metadata"]["name"]))
         };
-        until(&format!("{kind} {} has a DNSRecord", self.path(name)), find, Option::is_some).await.unwrap()
+        until(
+            &format!("{kind} {} has a DNSRecord", self.path(name)),
+            find,
+            Option::is_some,
+        )
+        .await
+        .unwrap()
     }
 
     /// Waits for an Event with this reason about the object, and returns its message.
@@ -300,9 +368,21 @@ impl Site<'_> {
                 && event["involvedObject"]["name"] == name
         };
         let find = || async {
-            self.rig.kube.list("Event", &self.namespace).await.iter().find(is_it).map(|event| text(&event["message"]))
+            self.rig
+                .kube
+                .list("Event", &self.namespace)
+                .await
+                .iter()
+                .find(is_it)
+                .map(|event| text(&event["message"]))
         };
-        until(&format!("{kind} {} has the Event {reason}", self.path(name)), find, Option::is_some).await.unwrap()
+        until(
+            &format!("{kind} {} has the Event {reason}", self.path(name)),
+            find,
+            Option::is_some,
+        )
+        .await
+        .unwrap()
     }
 
     /// What PowerDNS answers for the name's addresses now.
@@ -311,7 +391,13 @@ impl Site<'_> {
     }
 
     pub async fn resolves(&self, name: &str, addresses: &[&str]) {
-        dns::wait_for(self.rig.pdns.dns_address(), &self.fill(name), "A", addresses).await;
+        dns::wait_for(
+            self.rig.pdns.dns_address(),
+            &self.fill(name),
+            "A",
+            addresses,
+        )
+        .await;
     }
 
     /// Everything in the zone but its SOA and NS, marks included.
@@ -320,14 +406,25 @@ impl Site<'_> {
     }
 
     pub async fn emptied(&self) {
-        eventually_eq(&format!("{} holds no record and no mark", self.domain), || self.stored(), [""; 0]).await;
+        eventually_eq(
+            &format!("{} holds no record and no mark", self.domain),
+            || self.stored(),
+            [""; 0],
+        )
+        .await;
     }
 
     /// Waits until the brake has stopped the DNSZone's deletes, and lets them go ahead.
     pub async fn approve(&self, zone: &str) {
         let is_braked = |zone: &Value| zone["status"]["waitingDeletes"].is_object();
         let braked = self.wait_for("DNSZone", zone, is_braked).await;
-        self.annotate("DNSZone", zone, "approve-deletes", text(&braked["status"]["waitingDeletes"]["digest"])).await;
+        self.annotate(
+            "DNSZone",
+            zone,
+            "approve-deletes",
+            text(&braked["status"]["waitingDeletes"]["digest"]),
+        )
+        .await;
     }
 
     /// Deletes the object, and waits until it has gone.
@@ -339,7 +436,8 @@ impl Site<'_> {
     /// Deletes the object, and takes its finalizers off.
     pub async fn force_away(&self, kind: &str, name: &str) {
         self.delete(kind, name).await;
-        self.patch(kind, name, json!({"metadata": {"finalizers": null}})).await;
+        self.patch(kind, name, json!({"metadata": {"finalizers": null}}))
+            .await;
     }
 
     /// Writes a zone file's line to PowerDNS, as a person would.
@@ -351,7 +449,9 @@ impl Site<'_> {
 /// Until it is healed, the proxy answers as a PowerDNS would whose key is valid and sees no zone.
 pub fn hide_zones(proxy: &FaultProxy) {
     proxy.inject(|call| match call.path.split_once("/zones") {
-        Some((_, rest)) if call.method == "GET" && !rest.starts_with('/') => Some(Fault::Reply(200, "[]".into())),
+        Some((_, rest)) if call.method == "GET" && !rest.starts_with('/') => {
+            Some(Fault::Reply(200, "[]".into()))
+        }
         Some(_) => Some(Fault::Status(404)),
         None => None,
     });

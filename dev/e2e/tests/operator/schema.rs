@@ -17,24 +17,80 @@ pub async fn the_api_server_refuses_what_cannot_work(rig: &Rig) {
         spec
     };
     let powerdns = |url: &str| json!({"url": url, "apiKeySecretRef": {"name": "a", "key": "b"}});
-    let record =
-        |kind: &str, values: Value| json!({"records": [{"name": "a.example", "type": kind, "values": values}]});
-    apply("DNSZone", "old", zone("create", false.into())).await.unwrap();
+    let record = |kind: &str, values: Value| json!({"records": [{"name": "a.example", "type": kind, "values": values}]});
+    apply("DNSZone", "old", zone("create", false.into()))
+        .await
+        .unwrap();
     apply("DNSRecord", "old", json!({})).await.unwrap();
     for (kind, name, spec, words) in [
         ("DNSProvider", "new", json!({}), "exactly one of"),
-        ("DNSProvider", "new", json!({"builtin": {}, "powerdns": powerdns("http://pdns")}), "exactly one of"),
-        ("DNSProvider", "new", json!({"powerdns": powerdns("pdns:8081")}), "must start with http"),
-        ("DNSZone", "new", json!({"domainName": "schema.example"}), "providerRef"),
-        ("DNSZone", "new", zone("providerRef", json!({"name": "a", "namespace": "b"})), "own namespace"),
-        ("DNSZone", "new", zone("allowedNamespaces", json!([{"from": "Selector"}])), "give a selector"),
-        ("DNSZone", "new", zone("externalDNS", json!({"txtPrefix": "a", "txtSuffix": "b"})), "not both"),
-        ("DNSZone", "new", zone("deletionPolicy", "Keep".into()), "Retain"),
-        ("DNSZone", "old", zone("domainName", "other.example".into()), "cannot be changed"),
-        ("DNSZone", "old", zone("providerRef", json!({"name": "other"})), "cannot be changed"),
-        ("DNSRecord", "new", record("SOA", json!(["x"])), "Unsupported value"),
+        (
+            "DNSProvider",
+            "new",
+            json!({"builtin": {}, "powerdns": powerdns("http://pdns")}),
+            "exactly one of",
+        ),
+        (
+            "DNSProvider",
+            "new",
+            json!({"powerdns": powerdns("pdns:8081")}),
+            "must start with http",
+        ),
+        (
+            "DNSZone",
+            "new",
+            json!({"domainName": "schema.example"}),
+            "providerRef",
+        ),
+        (
+            "DNSZone",
+            "new",
+            zone("providerRef", json!({"name": "a", "namespace": "b"})),
+            "own namespace",
+        ),
+        (
+            "DNSZone",
+            "new",
+            zone("allowedNamespaces", json!([{"from": "Selector"}])),
+            "give a selector",
+        ),
+        (
+            "DNSZone",
+            "new",
+            zone("externalDNS", json!({"txtPrefix": "a", "txtSuffix": "b"})),
+            "not both",
+        ),
+        (
+            "DNSZone",
+            "new",
+            zone("deletionPolicy", "Keep".into()),
+            "Retain",
+        ),
+        (
+            "DNSZone",
+            "old",
+            zone("domainName", "other.example".into()),
+            "cannot be changed",
+        ),
+        (
+            "DNSZone",
+            "old",
+            zone("providerRef", json!({"name": "other"})),
+            "cannot be changed",
+        ),
+        (
+            "DNSRecord",
+            "new",
+            record("SOA", json!(["x"])),
+            "Unsupported value",
+        ),
         ("DNSRecord", "new", record("A", json!([])), "at least 1"),
-        ("DNSRecord", "old", json!({"source": {"kind": "Ingress", "name": "web"}}), "cannot be added"),
+        (
+            "DNSRecord",
+            "old",
+            json!({"source": {"kind": "Ingress", "name": "web"}}),
+            "cannot be added",
+        ),
     ] {
         assert_mentions(&apply(kind, name, spec).await.expect_err(words), &[words]);
     }

@@ -16,7 +16,9 @@ const QUICKSTART: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../examples/qu
 
 fn program() -> Program {
     let program = Program::new(env!("CARGO_BIN_EXE_zonewright-under-test"));
-    program.args(["serve", "--dns-address", "127.0.0.1:0"]).http_flag("--http-address")
+    program
+        .args(["serve", "--dns-address", "127.0.0.1:0"])
+        .http_flag("--http-address")
 }
 
 struct Serve {
@@ -29,8 +31,17 @@ impl Serve {
         let process = program.start();
         process.ready().await;
         let line = process.wait_for_log("Try: dig").await;
-        let port = line.split(' ').skip_while(|word| *word != "-p").nth(1).unwrap().parse().unwrap();
-        Self { process, address: ([127, 0, 0, 1], port).into() }
+        let port = line
+            .split(' ')
+            .skip_while(|word| *word != "-p")
+            .nth(1)
+            .unwrap()
+            .parse()
+            .unwrap();
+        Self {
+            process,
+            address: ([127, 0, 0, 1], port).into(),
+        }
     }
 
     async fn of(path: impl AsRef<Path>) -> Self {
@@ -54,25 +65,43 @@ impl Serve {
     }
 
     async fn code(&self, name: &str) -> String {
-        format!("{:?}", dns::query(self.address, name, "A").await.unwrap().metadata.response_code)
+        format!(
+            "{:?}",
+            dns::query(self.address, name, "A")
+                .await
+                .unwrap()
+                .metadata
+                .response_code
+        )
     }
 
     /// Waits for a row of the table that holds each of `parts`.
     async fn shows(&self, parts: &[&str]) {
         eventually("the table shows a row", || async {
             let table = self.process.stdout();
-            table.lines().any(|row| parts.iter().all(|part| row.contains(part))).then_some(()).ok_or(parts)
+            table
+                .lines()
+                .any(|row| parts.iter().all(|part| row.contains(part)))
+                .then_some(())
+                .ok_or(parts)
         })
         .await;
     }
 }
 
 fn object(api_version: &str, kind: &str, metadata: &str, spec: &str) -> String {
-    format!("---\napiVersion: {api_version}\nkind: {kind}\nmetadata: {{{metadata}}}\nspec: {{{spec}}}\n")
+    format!(
+        "---\napiVersion: {api_version}\nkind: {kind}\nmetadata: {{{metadata}}}\nspec: {{{spec}}}\n"
+    )
 }
 
 fn zone(name: &str, spec: &str) -> String {
-    object("zonewright.dev/v1alpha1", "DNSZone", &format!("name: {name}"), spec)
+    object(
+        "zonewright.dev/v1alpha1",
+        "DNSZone",
+        &format!("name: {name}"),
+        spec,
+    )
 }
 
 fn record(metadata: &str, name: &str, kind: &str, value: &str) -> String {

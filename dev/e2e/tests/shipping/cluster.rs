@@ -1,21 +1,37 @@
-//! Installs on a real API server. With no kubelet there, the test runs what the Deployment describes.
+//! Installs on a real API server. With no kubelet there, the test runs what the Deployment
+//! describes.
 
 use serde_json::{Value, json};
-use zonewright_testkit::{Crd, Kube, PowerDns, Process, Program, Scratch, User, dns, eventually_eq, yaml};
+use zonewright_testkit::{
+    Crd, Kube, PowerDns, Process, Program, Scratch, User, dns, eventually_eq, yaml,
+};
 
 use crate::{BINARY, Objects, chart, flux_values, items, project, read, strings};
 
 const KEY_FOLDER: &str = "/var/run/zonewright/pdns";
 
-const MONITORED: &str = "{serviceMonitor: {enabled: true, interval: 30s}, prometheusRule: {enabled: true},
+const MONITORED: &str =
+    "{serviceMonitor: {enabled: true, interval: 30s}, prometheusRule: {enabled: true},
     grafanaDashboard: {enabled: true}, networkPolicy: {enabled: true, cilium: {enabled: true}}}";
 
 async fn cluster() -> Kube {
     let kube = Kube::start().await;
     kube.install([
-        Crd::new("monitoring.coreos.com/v1", "ServiceMonitor", "servicemonitors"),
-        Crd::new("monitoring.coreos.com/v1", "PrometheusRule", "prometheusrules"),
-        Crd::new("cilium.io/v2", "CiliumNetworkPolicy", "ciliumnetworkpolicies"),
+        Crd::new(
+            "monitoring.coreos.com/v1",
+            "ServiceMonitor",
+            "servicemonitors",
+        ),
+        Crd::new(
+            "monitoring.coreos.com/v1",
+            "PrometheusRule",
+            "prometheusrules",
+        ),
+        Crd::new(
+            "cilium.io/v2",
+            "CiliumNetworkPolicy",
+            "ciliumnetworkpolicies",
+        ),
         Crd::gateway("Gateway"),
         Crd::gateway("HTTPRoute"),
         Crd::dns_endpoint(),
@@ -47,32 +63,63 @@ impl Release {
         )
         .await;
         let monitored = Scratch::new();
-        let install = kube.helm().args(["install", name, "--namespace", name]).arg(chart());
-        let install = install.path_flag("--values", monitored.write("values.yaml", MONITORED)).arg("--values=-");
+        let install = kube
+            .helm()
+            .args(["install", name, "--namespace", name])
+            .arg(chart());
+        let install = install
+            .path_flag("--values", monitored.write("values.yaml", MONITORED))
+            .arg("--values=-");
         let notes = install.stdin(values).run().await.success();
         let objects = deployed(kube, name).await;
         let pod = json!({"metadata": {"name": "trial"}, "spec": objects.pod()});
         let pods = format!("/api/v1/namespaces/{name}/pods?dryRun=All");
-        kube.call("POST", &pods, Some(pod)).await.result().expect("the pod is admitted");
-        let user = kube.service_account(name, objects.pod()["serviceAccountName"].as_str().expect("a name")).await;
-        Self { objects, user, notes }
+        kube.call("POST", &pods, Some(pod))
+            .await
+            .result()
+            .expect("the pod is admitted");
+        let user = kube
+            .service_account(
+                name,
+                objects.pod()["serviceAccountName"]
+                    .as_str()
+                    .expect("a name"),
+            )
+            .await;
+        Self {
+            objects,
+            user,
+            notes,
+        }
     }
 
     /// The container's command line, with its listeners on loopback and its key under `volume`.
     fn start(&self, volume: &Scratch, http_flag: &str) -> Process {
         let folder = volume.path().to_string_lossy();
-        let arguments = self.objects.arguments().into_iter().filter(|argument| !argument.starts_with(http_flag));
-        let arguments =
-            arguments.map(|argument| argument.replace(KEY_FOLDER, &folder).replace("=:5353", "=127.0.0.1:0"));
+        let arguments = self
+            .objects
+            .arguments()
+            .into_iter()
+            .filter(|argument| !argument.starts_with(http_flag));
+        let arguments = arguments.map(|argument| {
+            argument
+                .replace(KEY_FOLDER, &folder)
+                .replace("=:5353", "=127.0.0.1:0")
+        });
         let arguments = arguments.map(|argument| argument.replace("=:9443", "=127.0.0.1:0"));
         let program = Program::new(BINARY).args(arguments).http_flag(http_flag);
-        program.path_flag("--kubeconfig", &self.user.kubeconfig).start()
+        program
+            .path_flag("--kubeconfig", &self.user.kubeconfig)
+            .start()
     }
 
     fn assert_never_refused(&self, kube: &Kube) {
         let calls = kube.calls_by(&self.user);
         let refused: Vec<_> = calls.iter().filter(|call| call.status == 403).collect();
-        assert!(!calls.is_empty() && refused.is_empty(), "RBAC refused {refused:#?}");
+        assert!(
+            !calls.is_empty() && refused.is_empty(),
+            "RBAC refused {refused:#?}"
+        );
     }
 }
 
@@ -97,27 +144,59 @@ async fn publish(kube: &Kube, name: &str, host: &str) {
 #[tokio::test]
 async fn every_pod_setting_is_accepted() {
     let kube = &cluster().await;
-    let release = Release::install(kube, "sidecar", &read("dev/e2e/tests/shipping/sidecar.yaml")).await;
+    let release = Release::install(
+        kube,
+        "sidecar",
+        &read("dev/e2e/tests/shipping/sidecar.yaml"),
+    )
+    .await;
     let pod = release.objects.pod();
-    let names: Vec<_> = items(&pod["containers"]).iter().map(|container| &container["name"]).collect();
+    let names: Vec<_> = items(&pod["containers"])
+        .iter()
+        .map(|container| &container["name"])
+        .collect();
     assert_eq!(names, ["external-dns", "webhook", "extra"]);
     assert_eq!(strings(&pod["containers"][1]["args"]), ["--verbose"]);
     assert_eq!(pod["terminationGracePeriodSeconds"], 0);
     assert_eq!(
-        kube.get("Secret", "sidecar/sidecar-external-dns").await.expect("the Secret")["data"]["ns"],
+        kube.get("Secret", "sidecar/sidecar-external-dns")
+            .await
+            .expect("the Secret")["data"]["ns"],
         "c2lkZWNhcg=="
     );
-    let account = kube.get("ServiceAccount", "sidecar/dns").await.expect("the ServiceAccount");
-    assert_eq!(account["metadata"]["annotations"]["example.com/role"], "sidecar");
+    let account = kube
+        .get("ServiceAccount", "sidecar/dns")
+        .await
+        .expect("the ServiceAccount");
+    assert_eq!(
+        account["metadata"]["annotations"]["example.com/role"],
+        "sidecar"
+    );
     let cilium = kube.list("CiliumNetworkPolicy", "sidecar").await;
-    assert_eq!(cilium[0]["spec"]["egress"], json!([{"toEntities": ["kube-apiserver"]}]));
-    assert!(release.notes.contains("`domainFilter` is not a value"), "{}", release.notes);
-    assert_eq!(release.notes.matches("WARNING").count(), 1, "{}", release.notes);
+    assert_eq!(
+        cilium[0]["spec"]["egress"],
+        json!([{"toEntities": ["kube-apiserver"]}])
+    );
+    assert!(
+        release.notes.contains("`domainFilter` is not a value"),
+        "{}",
+        release.notes
+    );
+    assert_eq!(
+        release.notes.matches("WARNING").count(),
+        1,
+        "{}",
+        release.notes
+    );
 }
 
 /// Returns a page of metrics.
-async fn flux_installations_wait_for_their_key_and_share_a_zone(kube: &Kube, pdns: &PowerDns) -> String {
-    pdns.put(&[r#"lua.east.example.com. 60 LUA A "'192.0.2.99'""#]).await;
+async fn flux_installations_wait_for_their_key_and_share_a_zone(
+    kube: &Kube,
+    pdns: &PowerDns,
+) -> String {
+    pdns.put(&[r#"lua.east.example.com. 60 LUA A "'192.0.2.99'""#])
+        .await;
     let volume = Scratch::new();
     let mut running = vec![];
     for name in ["east", "west"] {
@@ -125,7 +204,12 @@ async fn flux_installations_wait_for_their_key_and_share_a_zone(kube: &Kube, pdn
         values["extraArgs"] = json!([format!("--pdns-server={}", pdns.url())]);
         let release = Release::install(kube, name, &values.to_string()).await;
         let process = release.start(&volume, "--metrics-address");
-        publish(kube, &format!("{name}/web"), &format!("web.{name}.example.com")).await;
+        publish(
+            kube,
+            &format!("{name}/web"),
+            &format!("web.{name}.example.com"),
+        )
+        .await;
         process.ready().await;
         process.wait_for_log(&volume.path().to_string_lossy()).await;
         running.push((release, process));
@@ -136,9 +220,18 @@ async fn flux_installations_wait_for_their_key_and_share_a_zone(kube: &Kube, pdn
     }
     let mut others = pdns.records("example.com").await;
     others.retain(|line| !line.contains("web.east"));
-    assert_eq!(others.len(), 3, "west's record and its mark, and the LUA record: {others:?}");
+    assert_eq!(
+        others.len(),
+        3,
+        "west's record and its mark, and the LUA record: {others:?}"
+    );
     kube.delete("Ingress", "east/web").await;
-    eventually_eq("only east's records go", || pdns.records("example.com"), others).await;
+    eventually_eq(
+        "only east's records go",
+        || pdns.records("example.com"),
+        others,
+    )
+    .await;
     for (release, _) in running.iter() {
         release.assert_never_refused(kube);
     }
@@ -157,14 +250,18 @@ async fn the_operator_publishes_and_cleans_up(kube: &Kube, pdns: &PowerDns) -> S
         .replace("PDNS_ADDRESS", &pdns.dns_address().to_string());
     kube.apply(&objects).await;
     publish(kube, "dns/web", "web.example.org").await;
-    kube.wait_for_condition("DNSRecord", "dns/authored", "Ready", "True").await;
+    kube.wait_for_condition("DNSRecord", "dns/authored", "Ready", "True")
+        .await;
     dns::wait_for(pdns.dns_address(), "web.example.org", "A", &["192.0.2.10"]).await;
     let records = || async { kube.list("DNSRecord", "dns").await };
     let is_derived_and_ready = |record: &Value| {
         record["spec"]["source"]["name"] == "web"
             && zonewright_testkit::kube::condition(record, "Ready")["status"] == "True"
     };
-    zonewright_testkit::until("the derived record is Ready", records, |all| all.iter().any(is_derived_and_ready)).await;
+    zonewright_testkit::until("the derived record is Ready", records, |all| {
+        all.iter().any(is_derived_and_ready)
+    })
+    .await;
     let metrics = operator.get("/metrics").await.1;
 
     kube.apply(
@@ -177,7 +274,12 @@ async fn the_operator_publishes_and_cleans_up(kube: &Kube, pdns: &PowerDns) -> S
         let webhook = &configuration["webhooks"][0];
         webhook["failurePolicy"] == "Ignore" && webhook["clientConfig"]["caBundle"].is_string()
     };
-    kube.wait_for("ValidatingWebhookConfiguration", "dns-zonewright", fails_open_and_is_trusted).await;
+    kube.wait_for(
+        "ValidatingWebhookConfiguration",
+        "dns-zonewright",
+        fails_open_and_is_trusted,
+    )
+    .await;
 
     kube.delete("Ingress", "dns/web").await;
     for object in yaml(&objects) {
@@ -190,27 +292,46 @@ async fn the_operator_publishes_and_cleans_up(kube: &Kube, pdns: &PowerDns) -> S
 }
 
 fn alerts_and_panels_use_only_metrics_that_exist(metrics: &str) {
-    let queries = read("charts/zonewright/files/alerts.yaml") + &read("charts/zonewright/files/dashboard.json");
+    let queries = read("charts/zonewright/files/alerts.yaml")
+        + &read("charts/zonewright/files/dashboard.json");
     let words = queries.split(|letter: char| !letter.is_ascii_alphanumeric() && letter != '_');
-    let used: Vec<_> = words.filter(|word| word.starts_with("zonewright_")).collect();
+    let used: Vec<_> = words
+        .filter(|word| word.starts_with("zonewright_"))
+        .collect();
     assert!(!used.is_empty());
     for name in used {
-        let family = ["_total", "_bucket"].iter().find_map(|suffix| name.strip_suffix(suffix)).unwrap_or(name);
-        assert!(metrics.contains(&format!("# TYPE {family} ")), "no metric is called {name}");
+        let family = ["_total", "_bucket"]
+            .iter()
+            .find_map(|suffix| name.strip_suffix(suffix))
+            .unwrap_or(name);
+        assert!(
+            metrics.contains(&format!("# TYPE {family} ")),
+            "no metric is called {name}"
+        );
     }
 }
 
 #[tokio::test]
 async fn plain_manifests_apply() {
     let kube = &cluster().await;
-    for (folder, namespace, command) in
-        [("operator", "zonewright", "run"), ("external-dns", "external-dns", "external-dns")]
-    {
-        let apply = kube.kubectl().args(["apply", "--server-side", "--force-conflicts", "-k"]);
-        apply.arg(project(&format!("deploy/{folder}"))).run().await.success();
+    for (folder, namespace, command) in [
+        ("operator", "zonewright", "run"),
+        ("external-dns", "external-dns", "external-dns"),
+    ] {
+        let apply = kube
+            .kubectl()
+            .args(["apply", "--server-side", "--force-conflicts", "-k"]);
+        apply
+            .arg(project(&format!("deploy/{folder}")))
+            .run()
+            .await
+            .success();
         assert_eq!(deployed(kube, namespace).await.arguments()[0], command);
     }
     let settings = &kube.list("ConfigMap", "external-dns").await[0]["metadata"]["name"];
     let deployed = deployed(kube, "external-dns").await;
-    assert_eq!(&deployed.pod()["containers"][0]["envFrom"][0]["configMapRef"]["name"], settings);
+    assert_eq!(
+        &deployed.pod()["containers"][0]["envFrom"][0]["configMapRef"]["name"],
+        settings
+    );
 }

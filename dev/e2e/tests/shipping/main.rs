@@ -14,7 +14,9 @@ const BINARY: &str = env!("CARGO_BIN_EXE_zonewright-under-test");
 
 /// A path from the top of the repository.
 fn project(path: &str) -> PathBuf {
-    Path::new(env!("CARGO_MANIFEST_DIR")).join("../..").join(path)
+    Path::new(env!("CARGO_MANIFEST_DIR"))
+        .join("../..")
+        .join(path)
 }
 
 fn read(path: &str) -> String {
@@ -31,7 +33,12 @@ fn helm() -> Program {
 
 /// `helm template`, for a release in a namespace of its own name.
 async fn template(chart: &Path, release: &str, values: &str) -> Finished {
-    helm().args(["template", release, "--namespace", release, "--values=-"]).arg(chart).stdin(values).run().await
+    helm()
+        .args(["template", release, "--namespace", release, "--values=-"])
+        .arg(chart)
+        .stdin(values)
+        .run()
+        .await
 }
 
 /// The objects of a release called `dns`.
@@ -43,7 +50,10 @@ struct Objects(Vec<Value>);
 
 impl Objects {
     fn all(&self, kind: &str) -> Vec<&Value> {
-        self.0.iter().filter(|object| object["kind"] == kind).collect()
+        self.0
+            .iter()
+            .filter(|object| object["kind"] == kind)
+            .collect()
     }
 
     fn one(&self, kind: &str) -> &Value {
@@ -71,6 +81,8 @@ fn strings(list: &Value) -> Vec<&str> {
 
 /// The values of the Flux example, as Flux would fill them in.
 fn flux_values(fqdn: &str) -> Value {
-    let text = read("examples/flux/external-dns.yaml").replace("${FQDN}", fqdn).replace("${REGISTRY}", "registry.test");
+    let text = read("examples/flux/external-dns.yaml")
+        .replace("${FQDN}", fqdn)
+        .replace("${REGISTRY}", "registry.test");
     Objects(yaml(&text)).one("HelmRelease")["spec"]["values"].clone()
 }

@@ -22,10 +22,15 @@ pub const COREFILE: Target = Target {
     check: corefile,
 };
 
-/// Our line changes no other byte and nothing that was read, takes effect, and can be taken out again.
+/// Our line changes no other byte and nothing that was read, takes effect, and can be taken out
+/// again.
 fn corefile(input: &[u8]) -> Option<()> {
     let container = Container {
-        variables: [("DNS_PORT".into(), Some("1053".into())), ("HIDDEN".into(), None)].into(),
+        variables: [
+            ("DNS_PORT".into(), Some("1053".into())),
+            ("HIDDEN".into(), None),
+        ]
+        .into(),
         files: [("/etc/coredns/more".into(), "c {\n reload\n}\n".into())].into(),
         ..Container::default()
     };
@@ -36,7 +41,10 @@ fn corefile(input: &[u8]) -> Option<()> {
     assert_eq!(is_plugged(original, PATTERN), Ok(bare != original));
     if let Ok(before) = read(original) {
         let after = read(&bare).unwrap();
-        assert_eq!((before.listener, before.reloads), (after.listener, after.reloads));
+        assert_eq!(
+            (before.listener, before.reloads),
+            (after.listener, after.reloads)
+        );
     }
 
     let plugged = plug(&bare, PATTERN).ok()?;
@@ -47,13 +55,22 @@ fn corefile(input: &[u8]) -> Option<()> {
     let after = read(&plugged).unwrap();
     assert!(after.imports_blocks_from(OUR_FILE));
     assert_eq!(before.admits(&example()), after.admits(&example()));
-    assert_eq!((before.listener, before.reloads), (after.listener, after.reloads));
+    assert_eq!(
+        (before.listener, before.reloads),
+        (after.listener, after.reloads)
+    );
     Some(())
 }
 
 pub const PLUGIN: Target = Target {
     name: "plugin",
-    seeds: || seeds(&["errors", "log . \"{remote} #{>id} }\" # why", "cache 30 {\r\n  prefetch 5\r\n}"]),
+    seeds: || {
+        seeds(&[
+            "errors",
+            "log . \"{remote} #{>id} }\" # why",
+            "cache 30 {\r\n  prefetch 5\r\n}",
+        ])
+    },
     check: plugin,
 };
 

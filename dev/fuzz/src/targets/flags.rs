@@ -47,18 +47,54 @@ fn given(arguments: &[String]) -> Result<Given, Error> {
     parse(&[&TABLE], arguments.iter().cloned(), |_| None)
 }
 
-/// Whatever passes the check can be read, means the same in its plainest spelling, and shows no secret.
+/// Whatever passes the check can be read, means the same in its plainest spelling, and shows no
+/// secret.
 fn flags(input: &[u8]) -> Option<()> {
     // An argument that starts with @ would read one of this machine's files.
-    let lines = text(input).filter(|text| !text.contains(SECRET))?.lines().filter(|line| !line.starts_with('@'));
-    let with_secret = |line: &str| format!("{line}{}", if line.starts_with("--key=") { SECRET } else { "" });
+    let lines = text(input)
+        .filter(|text| !text.contains(SECRET))?
+        .lines()
+        .filter(|line| !line.starts_with('@'));
+    let with_secret = |line: &str| {
+        format!(
+            "{line}{}",
+            if line.starts_with("--key=") {
+                SECRET
+            } else {
+                ""
+            }
+        )
+    };
     let outcome = given(&lines.map(with_secret).collect::<Vec<_>>());
-    let said = outcome.as_ref().map_or_else(Error::to_string, Given::summary);
-    assert!(!said.contains(SECRET) && !said.contains(char::is_control), "{said:?}");
+    let said = outcome
+        .as_ref()
+        .map_or_else(Error::to_string, Given::summary);
+    assert!(
+        !said.contains(SECRET) && !said.contains(char::is_control),
+        "{said:?}"
+    );
 
     let values = |given: &Given| {
-        let Flags { once, tidy, interval, types, policy, batch, brake, key } = Flags::read(given).unwrap();
-        (once, tidy, interval, types, policy, batch, brake, key.map(|key| key.expose_secret().to_owned()))
+        let Flags {
+            once,
+            tidy,
+            interval,
+            types,
+            policy,
+            batch,
+            brake,
+            key,
+        } = Flags::read(given).unwrap();
+        (
+            once,
+            tidy,
+            interval,
+            types,
+            policy,
+            batch,
+            brake,
+            key.map(|key| key.expose_secret().to_owned()),
+        )
     };
     let read = values(&outcome.ok()?);
     let (once, tidy, interval, types, policy, batch, brake, key) = read.clone();

@@ -24,29 +24,56 @@ pub(super) fn read(bytes: &[u8]) -> Parsed {
     parse(Path::new("f"), bytes)
 }
 
-/// Each object is JSON that says who it is, lines lie within the file, and Windows' way of saving changes nothing.
+/// Each object is JSON that says who it is, lines lie within the file, and Windows' way of saving
+/// changes nothing.
 fn manifest(input: &[u8]) -> Option<()> {
-    let Parsed { objects, problems, .. } = read(input);
+    let Parsed {
+        objects, problems, ..
+    } = read(input);
     assert!(problems.len() <= MAX_PROBLEMS);
     if let Some(text) = unix_text(input) {
         let saved = read(&as_windows_saves(text));
         assert_eq!((&saved.objects, &saved.problems), (&objects, &problems));
-        let positions = objects.iter().map(|one| &one.position).chain(problems.iter().map(|one| &one.position));
-        assert!(positions.into_iter().all(|position| position.line <= text.split('\n').count()), "{problems:?}");
+        let positions = objects
+            .iter()
+            .map(|one| &one.position)
+            .chain(problems.iter().map(|one| &one.position));
+        assert!(
+            positions
+                .into_iter()
+                .all(|position| position.line <= text.split('\n').count()),
+            "{problems:?}"
+        );
     }
     for object in &objects {
         let api_version = &object.api_version;
         let kind = format!("{}List", object.key.kind);
         let head = serde_json::json!({"apiVersion": api_version, "kind": kind}).to_string();
-        let list = read(format!("{},\"items\":[{}]}}", head.strip_suffix('}').unwrap(), object.json).as_bytes());
+        let list = read(
+            format!(
+                "{},\"items\":[{}]}}",
+                head.strip_suffix('}').unwrap(),
+                object.json
+            )
+            .as_bytes(),
+        );
         // The List makes the object two levels deeper, and its kind four bytes longer.
-        if list
-            .problems
-            .iter()
-            .all(|problem| !["nested deeper", "kind is not"].iter().any(|why| problem.message.contains(why)))
-        {
-            let again: Vec<_> = list.objects.iter().map(|again| (&again.key, again.json.clone())).collect();
-            assert_eq!(again, [(&object.key, object.json.clone())], "{:?}", list.problems);
+        if list.problems.iter().all(|problem| {
+            !["nested deeper", "kind is not"]
+                .iter()
+                .any(|why| problem.message.contains(why))
+        }) {
+            let again: Vec<_> = list
+                .objects
+                .iter()
+                .map(|again| (&again.key, again.json.clone()))
+                .collect();
+            assert_eq!(
+                again,
+                [(&object.key, object.json.clone())],
+                "{:?}",
+                list.problems
+            );
         }
     }
     (!objects.is_empty()).then_some(())

@@ -46,7 +46,10 @@ fn example() -> Name {
 
 /// With a byte order mark, in UTF-16, and with carriage returns.
 fn as_windows_saves(text: &str) -> Vec<u8> {
-    format!("\u{feff}{}", text.replace('\n', "\r\n")).encode_utf16().flat_map(u16::to_le_bytes).collect()
+    format!("\u{feff}{}", text.replace('\n', "\r\n"))
+        .encode_utf16()
+        .flat_map(u16::to_le_bytes)
+        .collect()
 }
 
 /// The text, unless it shows signs of another encoding or of other line ends.

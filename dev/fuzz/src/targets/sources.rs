@@ -10,7 +10,12 @@ use crate::Target;
 /// A selector, and on each further line a label as `key=value`.
 pub const SELECTOR: Target = Target {
     name: "selector",
-    seeds: || seeds(&["app in (a, web),x/rank>2,!y\napp=web\nx/rank=3", "a!=b, c notin (d),e==f,g<1,h\na=b\ne="]),
+    seeds: || {
+        seeds(&[
+            "app in (a, web),x/rank>2,!y\napp=web\nx/rank=3",
+            "a!=b, c notin (d),e==f,g<1,h\na=b\ne=",
+        ])
+    },
     check: selector,
 };
 
@@ -18,16 +23,31 @@ pub const SELECTOR: Target = Target {
 fn selector(input: &[u8]) -> Option<()> {
     let mut lines = text(input)?.lines();
     let text = lines.next().filter(|text| !text.trim().is_empty())?;
-    let labels: Labels = lines.filter_map(|line| line.split_once('=')).map(|(k, v)| (k.into(), v.into())).collect();
+    let labels: Labels = lines
+        .filter_map(|line| line.split_once('='))
+        .map(|(k, v)| (k.into(), v.into()))
+        .collect();
     let read = |text: &str| text.parse::<Selector>();
     let selector = read(text).ok()?;
     let is_selected = selector.matches(&labels);
     let matches = |text: &str| read(text).unwrap().matches(&labels);
-    assert_eq!(read(&format!(" {} ", text.replace(',', " , "))), Ok(selector));
-    assert_eq!(matches(&format!("{text},app")), is_selected && labels.contains_key("app"));
-    assert_eq!(matches(&format!("!app,{text}")), is_selected && !labels.contains_key("app"));
+    assert_eq!(
+        read(&format!(" {} ", text.replace(',', " , "))),
+        Ok(selector)
+    );
+    assert_eq!(
+        matches(&format!("{text},app")),
+        is_selected && labels.contains_key("app")
+    );
+    assert_eq!(
+        matches(&format!("!app,{text}")),
+        is_selected && !labels.contains_key("app")
+    );
     for (operator, opposite) in [("!=", "=="), (" notin (", " in (")] {
-        if text.contains(operator) && !text.contains(',') && read(&text.replace(operator, opposite)).is_ok() {
+        if text.contains(operator)
+            && !text.contains(',')
+            && read(&text.replace(operator, opposite)).is_ok()
+        {
             assert_ne!(matches(&text.replace(operator, opposite)), is_selected);
         }
     }
@@ -52,12 +72,22 @@ fn template(input: &[u8]) -> Option<()> {
     let (value, template) = text(input)?.split_once('\n')?;
     let sources = [Source::Service].into();
     let fqdn_templates = vec![template.into()];
-    let index = Index::new(Config { sources, fqdn_templates, ..Config::external_dns() }).ok()?;
+    let index = Index::new(Config {
+        sources,
+        fqdn_templates,
+        ..Config::external_dns()
+    })
+    .ok()?;
     let service = json!({
         "metadata": {"name": "web", "namespace": "shop", "annotations": {"a": value}},
         "spec": {"type": "ExternalName", "externalName": "192.0.2.1"},
     });
-    let evaluate = || index.evaluate(&index.resource_for("v1", "Service").unwrap(), &service.to_string());
+    let evaluate = || {
+        index.evaluate(
+            &index.resource_for("v1", "Service").unwrap(),
+            &service.to_string(),
+        )
+    };
     let desired = evaluate().ok()?;
     assert_sound(&desired);
     assert_eq!(evaluate(), Ok(desired));
@@ -87,7 +117,8 @@ pub const OBJECTS: Target = Target {
     check: objects,
 };
 
-/// Desired records are sound, seeing the same objects again changes nothing, and nothing is left once they have gone.
+/// Desired records are sound, seeing the same objects again changes nothing, and nothing is left
+/// once they have gone.
 fn objects(input: &[u8]) -> Option<()> {
     let objects = super::manifests::read(input).objects;
     (!objects.is_empty()).then_some(())?;
@@ -96,8 +127,12 @@ fn objects(input: &[u8]) -> Option<()> {
         index.begin_list(&resource, resource.versions[0], resource.kind);
         index.end_list(&resource);
     }
-    let known =
-        objects.iter().filter_map(|one| Some((index.resource_for(&one.api_version, &one.key.kind)?, &*one.json)));
+    let known = objects.iter().filter_map(|one| {
+        Some((
+            index.resource_for(&one.api_version, &one.key.kind)?,
+            &*one.json,
+        ))
+    });
     let known: Vec<_> = known.collect();
     let mut apply_all = || {
         for (resource, json) in &known {
@@ -123,10 +158,15 @@ fn objects(input: &[u8]) -> Option<()> {
 
 /// What the engine relies on.
 fn assert_sound(desired: &DesiredRecords) {
-    assert!(desired.intents.is_sorted_by(|a, b| a.0 < b.0), "{desired:?}");
+    assert!(
+        desired.intents.is_sorted_by(|a, b| a.0 < b.0),
+        "{desired:?}"
+    );
     for (name, intent) in &desired.intents {
         let is_whole = match intent {
-            Intent::Publish(claim) => !claim.is_empty() && claim.iter().all(|set| !set.values.is_empty()),
+            Intent::Publish(claim) => {
+                !claim.is_empty() && claim.iter().all(|set| !set.values.is_empty())
+            }
             Intent::Hold(hold) => !hold.message.is_empty(),
         };
         assert!(name.fits() && is_whole, "{desired:?}");

@@ -9,7 +9,14 @@ use crate::Target;
 
 pub const NAME: Target = Target {
     name: "name",
-    seeds: || seeds(&["www.Example.com.", "*._x.Bücher.example。", "xn--bcher-kva.example", " a-1.ｂ "]),
+    seeds: || {
+        seeds(&[
+            "www.Example.com.",
+            "*._x.Bücher.example。",
+            "xn--bcher-kva.example",
+            " a-1.ｂ ",
+        ])
+    },
     check: name,
 };
 
@@ -22,27 +29,41 @@ fn name(input: &[u8]) -> Option<()> {
         assert_eq!(Name::from_stored(&spelling), name);
     }
     assert_eq!(Name::from_labels(name.labels().map(str::as_bytes)), name);
-    assert!(name.ancestors().all(|above| name.is_within(&Name::from_stored(above))));
+    assert!(
+        name.ancestors()
+            .all(|above| name.is_within(&Name::from_stored(above)))
+    );
     Some(())
 }
 
 /// The raw labels of somebody else's name, one a line.
-pub const LABELS: Target =
-    Target { name: "labels", seeds: || seeds(&["My Printer.1\n_ipp\nlan", "0/25\n*\n\\é\"\narpa"]), check: labels };
+pub const LABELS: Target = Target {
+    name: "labels",
+    seeds: || seeds(&["My Printer.1\n_ipp\nlan", "0/25\n*\n\\é\"\narpa"]),
+    check: labels,
+};
 
 /// Any bytes survive our spelling, and that of a server.
 fn labels(input: &[u8]) -> Option<()> {
     let labels: Vec<_> = input.split(|byte| *byte == b'\n').collect();
-    (input.len() <= MAX_NAME && labels.iter().all(|label| (1..=MAX_LABEL).contains(&label.len()))).then_some(())?;
-    let counted = labels.iter().flat_map(|label| [vec![label.len() as u8], label.to_ascii_lowercase()]);
+    (input.len() <= MAX_NAME
+        && labels
+            .iter()
+            .all(|label| (1..=MAX_LABEL).contains(&label.len())))
+    .then_some(())?;
+    let counted = labels
+        .iter()
+        .flat_map(|label| [vec![label.len() as u8], label.to_ascii_lowercase()]);
     let expected: Vec<_> = counted.flatten().chain([0]).collect();
     let as_servers_spell = |byte: &u8| match byte {
         b'.' | b'\\' | b'"' => format!("\\{}", char::from(*byte)),
         b'!'..=b'~' => char::from(*byte).to_string(),
         _ => format!("\\{byte:03}"),
     };
-    let theirs: String =
-        labels.iter().flat_map(|label| label.iter().map(as_servers_spell).chain([".".into()])).collect();
+    let theirs: String = labels
+        .iter()
+        .flat_map(|label| label.iter().map(as_servers_spell).chain([".".into()]))
+        .collect();
     let ours = Name::from_labels(labels);
     assert_eq!(Name::from_stored(&ours.fqdn()), ours);
     for name in [ours, Name::from_stored(&theirs)] {
@@ -75,7 +96,11 @@ const VALUES: [&str; 18] = [
 ];
 
 /// A type, a space and a value.
-pub const VALUE: Target = Target { name: "value", seeds: || seeds(&VALUES), check: value };
+pub const VALUE: Target = Target {
+    name: "value",
+    seeds: || seeds(&VALUES),
+    check: value,
+};
 
 fn typed(line: &str) -> Option<(RecordType, Rdata)> {
     let (mnemonic, text) = line.split_once(' ')?;
@@ -94,7 +119,10 @@ fn value(input: &[u8]) -> Option<()> {
     let (rtype, value) = typed(text(input)?)?;
     let shown = value.to_string();
     let wire = wire_of(&value);
-    assert!(!shown.contains(|character: char| character.is_control()), "{shown:?}");
+    assert!(
+        !shown.contains(|character: char| character.is_control()),
+        "{shown:?}"
+    );
     assert!(wire.len() == value.wire_len() && wire.len() <= MAX_VALUE_BYTES);
     assert_eq!(Rdata::parse(rtype, &shown).as_ref(), Ok(&value));
     assert_eq!(Rdata::from_wire(rtype, &wire), value);
@@ -106,7 +134,9 @@ pub const WIRE_VALUE: Target = Target {
     name: "wire-value",
     seeds: || {
         let values = VALUES.into_iter().filter_map(typed);
-        values.map(|(rtype, value)| [rtype.code().to_be_bytes().to_vec(), wire_of(&value)].concat()).collect()
+        values
+            .map(|(rtype, value)| [rtype.code().to_be_bytes().to_vec(), wire_of(&value)].concat())
+            .collect()
     },
     check: wire_value,
 };
@@ -115,8 +145,13 @@ pub const WIRE_VALUE: Target = Target {
 fn wire_value(input: &[u8]) -> Option<()> {
     let (code, wire) = input.split_first_chunk()?;
     let rtype = RecordType::from_code(u16::from_be_bytes(*code));
-    let value = Some(Rdata::from_wire(rtype, wire)).filter(|value| !matches!(value, Rdata::Opaque(_)))?;
-    assert_eq!(wire_of(&value).to_ascii_lowercase(), wire.to_ascii_lowercase(), "{value}");
+    let value =
+        Some(Rdata::from_wire(rtype, wire)).filter(|value| !matches!(value, Rdata::Opaque(_)))?;
+    assert_eq!(
+        wire_of(&value).to_ascii_lowercase(),
+        wire.to_ascii_lowercase(),
+        "{value}"
+    );
     if let Ok(reread) = Rdata::parse(rtype, &value.to_string()) {
         assert_eq!(wire_of(&reread), wire_of(&value), "{value}");
     }
@@ -125,18 +160,33 @@ fn wire_value(input: &[u8]) -> Option<()> {
 
 pub const DURATION: Target = Target {
     name: "duration",
-    seeds: || seeds(&["0", "1h30m", "+1.5s", "250ms7µs", ".25w1d", "2147483647s1ns"]),
+    seeds: || {
+        seeds(&[
+            "0",
+            "1h30m",
+            "+1.5s",
+            "250ms7µs",
+            ".25w1d",
+            "2147483647s1ns",
+        ])
+    },
     check: duration,
 };
 
 /// Durations are exact, and their parts add up.
 fn duration(input: &[u8]) -> Option<()> {
     let duration = parse_duration(text(input)?).ok()?;
-    assert_eq!(parse_duration(&format!("{}ns", duration.as_nanos())), Ok(duration));
+    assert_eq!(
+        parse_duration(&format!("{}ns", duration.as_nanos())),
+        Ok(duration)
+    );
     let parts = text(input)?.trim().trim_start_matches('+');
     let fits = i64::try_from(2 * duration.as_nanos()).is_ok();
     if parts != "0" {
-        assert_eq!(parse_duration(&parts.repeat(2)).ok(), fits.then(|| 2 * duration));
+        assert_eq!(
+            parse_duration(&parts.repeat(2)).ok(),
+            fits.then(|| 2 * duration)
+        );
     }
     Some(())
 }

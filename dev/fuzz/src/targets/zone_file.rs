@@ -27,11 +27,18 @@ fn zone_file(input: &[u8]) -> Option<()> {
         assert_eq!((&saved.sets, &saved.problems), (&file.sets, &file.problems));
     }
     let apex = file.apex.filter(|_| !file.sets.is_empty())?;
-    assert!(file.sets.iter().all(|set| set.name.is_within(&apex) && set.rtype <= RecordType::Soa));
+    assert!(
+        file.sets
+            .iter()
+            .all(|set| set.name.is_within(&apex) && set.rtype <= RecordType::Soa)
+    );
     let written = write(&apex, &file.sets);
     let again = read(written.as_bytes(), None);
     assert_eq!(again.problems, [], "{written}");
-    let bare = file.sets.into_iter().map(|set| RecordSet { properties: Default::default(), ..set });
+    let bare = file.sets.into_iter().map(|set| RecordSet {
+        properties: Default::default(),
+        ..set
+    });
     assert_eq!(again.sets, bare.collect::<Vec<_>>(), "{written}");
     Some(())
 }

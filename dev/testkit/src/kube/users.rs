@@ -32,13 +32,17 @@ impl Kube {
         self.user_with_token(ADMIN.to_owned(), token(ADMIN))
     }
 
-    /// A user who may do only what `rules`, a ClusterRole's list in YAML, allow. Call it again to change them.
+    /// A user who may do only what `rules`, a ClusterRole's list in YAML, allow. Call it again to
+    /// change them.
     pub async fn user(&self, name: &str, rules: &str) -> User {
         let group = "rbac.authorization.k8s.io";
         let version = format!("{group}/v1");
         let rules = yaml(rules).remove(0);
         let metadata = json!({"name": name});
-        self.apply_json(&json!({"apiVersion": "v1", "kind": "ServiceAccount", "metadata": metadata})).await;
+        self.apply_json(
+            &json!({"apiVersion": "v1", "kind": "ServiceAccount", "metadata": metadata}),
+        )
+        .await;
         self.apply_json(&json!({"apiVersion": version, "kind": "ClusterRole", "metadata": metadata, "rules": rules}))
             .await;
         self.apply_json(&json!({
@@ -48,9 +52,18 @@ impl Kube {
         }))
         .await;
         let user = self.service_account("default", name).await;
-        if let Some(rule) = rules.get(0).filter(|rule| rule.get("resourceNames").is_none()) {
-            let [verb, group, resource] = ["verbs", "apiGroups", "resources"].map(|list| string(&rule[list][0]));
-            until("the role takes effect", || self.may(&user, verb, group, resource, ""), |allowed| *allowed).await;
+        if let Some(rule) = rules
+            .get(0)
+            .filter(|rule| rule.get("resourceNames").is_none())
+        {
+            let [verb, group, resource] =
+                ["verbs", "apiGroups", "resources"].map(|list| string(&rule[list][0]));
+            until(
+                "the role takes effect",
+                || self.may(&user, verb, group, resource, ""),
+                |allowed| *allowed,
+            )
+            .await;
         }
         user
     }
@@ -58,17 +71,34 @@ impl Kube {
     /// An existing ServiceAccount, as a user.
     pub async fn service_account(&self, namespace: &str, name: &str) -> User {
         let path = format!("/api/v1/namespaces/{namespace}/serviceaccounts/{name}/token");
-        let issued = self.call("POST", &path, Some(json!({"spec": {}}))).await.must(&path);
+        let issued = self
+            .call("POST", &path, Some(json!({"spec": {}})))
+            .await
+            .must(&path);
         let token = string(&issued["status"]["token"]).to_owned();
         self.user_with_token(format!("system:serviceaccount:{namespace}:{name}"), token)
     }
 
-    /// Whether RBAC allows this. `resource` may be `plural/subresource`; an empty namespace means all of them.
-    pub async fn may(&self, user: &User, verb: &str, group: &str, resource: &str, namespace: &str) -> bool {
+    /// Whether RBAC allows this. `resource` may be `plural/subresource`; an empty namespace means
+    /// all of them.
+    pub async fn may(
+        &self,
+        user: &User,
+        verb: &str,
+        group: &str,
+        resource: &str,
+        namespace: &str,
+    ) -> bool {
         let (resource, subresource) = resource.split_once('/').unwrap_or((resource, ""));
         let review = json!({"spec": {"user": user.name, "resourceAttributes": {
             "verb": verb, "group": group, "resource": resource, "subresource": subresource, "namespace": namespace}}});
-        let reply: Reply = self.call("POST", "/apis/authorization.k8s.io/v1/subjectaccessreviews", Some(review)).await;
+        let reply: Reply = self
+            .call(
+                "POST",
+                "/apis/authorization.k8s.io/v1/subjectaccessreviews",
+                Some(review),
+            )
+            .await;
         reply.must("an access review")["status"]["allowed"] == true
     }
 
@@ -96,10 +126,17 @@ impl Kube {
     /// The writes that `user` has tried, except to Leases.
     pub fn writes_by(&self, user: &User) -> Vec<ApiCall> {
         let is_write = |call: &ApiCall| !matches!(call.verb.as_str(), "get" | "list" | "watch");
-        self.calls_by(user).into_iter().filter(|call| is_write(call) && call.resource != "leases").collect()
+        self.calls_by(user)
+            .into_iter()
+            .filter(|call| is_write(call) && call.resource != "leases")
+            .collect()
     }
 
     fn user_with_token(&self, name: String, token: String) -> User {
-        User { name, kubeconfig: self.write_kubeconfig(&token, self.address()), token }
+        User {
+            name,
+            kubeconfig: self.write_kubeconfig(&token, self.address()),
+            token,
+        }
     }
 }

@@ -19,16 +19,25 @@ pub struct Logs(Arc<Mutex<Vec<(String, Instant, String)>>>);
 
 impl Logs {
     pub fn append(&self, pod: &str, text: &str) {
-        self.0.lock().extend(text.split_inclusive('\n').map(|line| (pod.to_owned(), Instant::now(), line.to_owned())));
+        self.0.lock().extend(
+            text.split_inclusive('\n')
+                .map(|line| (pod.to_owned(), Instant::now(), line.to_owned())),
+        );
     }
 
     pub async fn serve(&self) -> (u16, JoinHandle<()>) {
-        let listener = TcpListener::bind("127.0.0.1:0").await.expect("a loopback port");
+        let listener = TcpListener::bind("127.0.0.1:0")
+            .await
+            .expect("a loopback port");
         let port = listener.local_addr().expect("its address").port();
-        let routes =
-            Router::new().route("/containerLogs/{namespace}/{pod}/{container}", get(read)).with_state(self.clone());
+        let routes = Router::new()
+            .route("/containerLogs/{namespace}/{pod}/{container}", get(read))
+            .with_state(self.clone());
         let serving = axum::serve(TlsListener::self_signed(listener).0, routes);
-        (port, tokio::spawn(async { serving.await.expect("the server runs") }))
+        (
+            port,
+            tokio::spawn(async { serving.await.expect("the server runs") }),
+        )
     }
 }
 
@@ -37,7 +46,10 @@ async fn read(
     Path((namespace, pod, _)): Path<(String, String, String)>,
     Query(query): Query<HashMap<String, String>>,
 ) -> String {
-    let since = query.get("sinceSeconds").and_then(|seconds| seconds.parse().ok()).unwrap_or(u64::MAX);
+    let since = query
+        .get("sinceSeconds")
+        .and_then(|seconds| seconds.parse().ok())
+        .unwrap_or(u64::MAX);
     let wanted = format!("{namespace}/{pod}");
     let lines = logs.0.lock();
     lines

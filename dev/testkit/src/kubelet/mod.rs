@@ -1,12 +1,14 @@
-//! A stand-in for the kubelet and for a workload's controller, which runs real CoreDNS processes as its pods.
+//! A stand-in for the kubelet and for a workload's controller, which runs real CoreDNS processes as
+//! its pods.
 //!
-//! It keeps the rules that matter to whoever edits CoreDNS: a pod's files change only when the pod is annotated (the
-//! real kubelet also gets round to it after a minute), by an atomic swap, and never under a `subPath`; a changed
-//! template replaces the pods one by one, each only once its successor is ready; a process that ends is started again;
-//! logs are served through the API server.
+//! It keeps the rules that matter to whoever edits CoreDNS: a pod's files change only when the pod
+//! is annotated (the real kubelet also gets round to it after a minute), by an atomic swap, and
+//! never under a `subPath`; a changed template replaces the pods one by one, each only once its
+//! successor is ready; a process that ends is started again; logs are served through the API
+//! server.
 //!
-//! There are no mount namespaces, so paths of mounts are rewritten inside the files. Each pod has its own loopback
-//! address in `POD_IP`, which the Corefile must `bind`.
+//! There are no mount namespaces, so paths of mounts are rewritten inside the files. Each pod has
+//! its own loopback address in `POD_IP`, which the Corefile must `bind`.
 
 mod logs;
 mod pod;
@@ -51,8 +53,15 @@ struct Node {
 }
 
 impl Kubelet {
-    /// Runs the pods of a workload that exists, whose CoreDNS listens on `port`. Waits until they are ready.
-    pub async fn start(kube: &Arc<Kube>, kind: &str, namespace: &str, workload: &str, port: u16) -> Self {
+    /// Runs the pods of a workload that exists, whose CoreDNS listens on `port`. Waits until they
+    /// are ready.
+    pub async fn start(
+        kube: &Arc<Kube>,
+        kind: &str,
+        namespace: &str,
+        workload: &str,
+        port: u16,
+    ) -> Self {
         let logs = Logs::default();
         let (log_port, serve_logs) = logs.serve().await;
         kube.apply_json(&json!({
@@ -62,7 +71,10 @@ impl Kubelet {
         }))
         .await;
         let node = Node {
-            watches: [kube.watch("Pod", namespace).await, kube.watch(kind, namespace).await],
+            watches: [
+                kube.watch("Pod", namespace).await,
+                kube.watch(kind, namespace).await,
+            ],
             seen: [None; 2],
             kube: kube.clone(),
             kind: kind.into(),
@@ -84,7 +96,10 @@ impl Kubelet {
                 tokio::time::sleep(TICK).await;
             }
         });
-        let kubelet = Self { node, tasks: [tick, serve_logs] };
+        let kubelet = Self {
+            node,
+            tasks: [tick, serve_logs],
+        };
         kubelet.rolled_out().await;
         kubelet
     }
@@ -94,7 +109,10 @@ impl Kubelet {
         let look = || async {
             let node = self.node.lock().await;
             let workload = node.read_workload().await;
-            let current = node.pods.iter().filter(|pod| pod.is_ready && pod.template == workload["spec"]["template"]);
+            let current = node
+                .pods
+                .iter()
+                .filter(|pod| pod.is_ready && pod.template == workload["spec"]["template"]);
             [current.count(), node.pods.len()] == [replicas(&workload); 2]
         };
         until("the pods are ready and current", look, |done| *done).await;
@@ -103,7 +121,14 @@ impl Kubelet {
 
     /// Where the ready pods listen.
     pub async fn servers(&self) -> Vec<SocketAddr> {
-        self.node.lock().await.pods.iter().filter(|pod| pod.is_ready).map(|pod| pod.address).collect()
+        self.node
+            .lock()
+            .await
+            .pods
+            .iter()
+            .filter(|pod| pod.is_ready)
+            .map(|pod| pod.address)
+            .collect()
     }
 
     /// How many pods have been made so far.
@@ -141,13 +166,18 @@ impl Drop for Kubelet {
 }
 
 fn replicas(workload: &Value) -> usize {
-    workload["spec"]["replicas"].as_u64().map_or(1, |count| count as usize)
+    workload["spec"]["replicas"]
+        .as_u64()
+        .map_or(1, |count| count as usize)
 }
 
 impl Node {
     async fn read_workload(&self) -> Value {
         let name = format!("{}/{}", self.namespace, self.workload);
-        self.kube.get(&self.kind, &name).await.expect("the workload exists")
+        self.kube
+            .get(&self.kind, &name)
+            .await
+            .expect("the workload exists")
     }
 
     async fn tick(&mut self) {
@@ -169,7 +199,11 @@ impl Node {
         let wanted = replicas(&workload);
         let is_outdated = |pod: &Pod| pod.template != *template;
         let has_spare = self.pods.iter().filter(|pod| pod.is_ready).count() > wanted;
-        if let Some(at) = self.pods.iter().position(|pod| is_outdated(pod) && (has_spare || !pod.is_ready)) {
+        if let Some(at) = self
+            .pods
+            .iter()
+            .position(|pod| is_outdated(pod) && (has_spare || !pod.is_ready))
+        {
             self.kube.delete("Pod", &self.pods.remove(at).name).await;
         } else if self.pods.len() < wanted + usize::from(self.pods.iter().any(is_outdated)) {
             let pod = self.create_pod(&workload).await;
@@ -180,15 +214,24 @@ impl Node {
     async fn create_pod(&mut self, workload: &Value) -> Pod {
         self.created += 1;
         let template = &workload["spec"]["template"];
-        let owner = if self.kind == "Deployment" { &self.replica_set(workload).await } else { workload };
-        let mut object =
-            json!({"apiVersion": "v1", "kind": "Pod", "metadata": template["metadata"], "spec": template["spec"]});
+        let owner = if self.kind == "Deployment" {
+            &self.replica_set(workload).await
+        } else {
+            workload
+        };
+        let mut object = json!({"apiVersion": "v1", "kind": "Pod", "metadata": template["metadata"], "spec": template["spec"]});
         object["metadata"]["name"] = format!("{}-{}", self.workload, self.created).into();
         object["metadata"]["namespace"] = self.namespace.clone().into();
         object["metadata"]["ownerReferences"] = owned_by(owner);
         object["spec"]["nodeName"] = format!("{}.{}", self.namespace, self.workload).into();
         let address = SocketAddr::from(([127, 0, 53, self.created as u8], self.port));
-        Pod::start(&self.kube, self.kube.apply_json(&object).await, template.clone(), address).await
+        Pod::start(
+            &self.kube,
+            self.kube.apply_json(&object).await,
+            template.clone(),
+            address,
+        )
+        .await
     }
 
     async fn replica_set(&self, deployment: &Value) -> Value {

@@ -30,13 +30,24 @@ impl Pod {
         let metadata = &object["metadata"];
         let container = &object["spec"]["containers"][0];
         let volumes = Volumes::mount(kube, &object).await;
-        let arguments = items(&container["args"]).iter().map(|argument| volumes.rewrite(string(argument)));
-        let program = items(&container["env"]).iter().fold(Program::new(tool("coredns")), |program, variable| {
-            program.env(string(&variable["name"]), string(&variable["value"]))
-        });
+        let arguments = items(&container["args"])
+            .iter()
+            .map(|argument| volumes.rewrite(string(argument)));
+        let program = items(&container["env"])
+            .iter()
+            .fold(Program::new(tool("coredns")), |program, variable| {
+                program.env(string(&variable["name"]), string(&variable["value"]))
+            });
         Self {
-            name: format!("{}/{}", string(&metadata["namespace"]), string(&metadata["name"])),
-            process: program.args(arguments).env("POD_IP", address.ip().to_string()).start(),
+            name: format!(
+                "{}/{}",
+                string(&metadata["namespace"]),
+                string(&metadata["name"])
+            ),
+            process: program
+                .args(arguments)
+                .env("POD_IP", address.ip().to_string())
+                .start(),
             annotations: metadata["annotations"].clone(),
             is_ready: false,
             restarts: 0,
@@ -57,8 +68,11 @@ impl Pod {
     }
 
     pub async fn refresh_if_annotated(&mut self, kube: &Kube) {
-        let annotations =
-            kube.get("Pod", &self.name).await.expect("nobody else deletes pods")["metadata"]["annotations"].take();
+        let annotations = kube
+            .get("Pod", &self.name)
+            .await
+            .expect("nobody else deletes pods")["metadata"]["annotations"]
+            .take();
         if std::mem::replace(&mut self.annotations, annotations) != self.annotations {
             self.volumes.refresh(kube).await;
         }
@@ -67,7 +81,12 @@ impl Pod {
     /// Collects output, probes, restarts and reports. Says whether CoreDNS had ended.
     pub async fn supervise(&mut self, kube: &Kube, logs: &Logs) -> bool {
         let has_ended = !self.process.is_running();
-        let output = self.process.stdout() + &if has_ended { self.process.stderr() } else { String::new() };
+        let output = self.process.stdout()
+            + &if has_ended {
+                self.process.stderr()
+            } else {
+                String::new()
+            };
         let whole_lines = output.rfind('\n').map_or(0, |at| at + 1);
         logs.append(&self.name, &output[self.logged..whole_lines]);
         self.logged = whole_lines;
@@ -87,7 +106,11 @@ impl Pod {
 
     fn status(&self) -> Value {
         let container = &self.template["spec"]["containers"][0];
-        let last_state = if self.has_crashed { json!({"terminated": {"exitCode": 1}}) } else { json!({}) };
+        let last_state = if self.has_crashed {
+            json!({"terminated": {"exitCode": 1}})
+        } else {
+            json!({})
+        };
         json!({
             "phase": "Running", "podIP": self.address.ip(),
             "conditions": [{"type": "Ready", "status": if self.is_ready { "True" } else { "False" }}],

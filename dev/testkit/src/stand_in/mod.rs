@@ -17,13 +17,15 @@ pub trait Console: Api {
     /// Leaves the zones for these domains, and no others, out of the credentials' reach.
     fn hide_zones(&mut self, domains: &[&str]);
 
-    /// One sorted `name type value` line per record, with no final dot on the name, and without the apex SOA and NS.
+    /// One sorted `name type value` line per record, with no final dot on the name, and without the
+    /// apex SOA and NS.
     fn records(&self, domain: &str) -> Vec<String>;
 }
 
 /// Whether `name` is `zone` or lies below it. Both are in lower case, and end alike.
 pub fn is_within(name: &str, zone: &str) -> bool {
-    name.strip_suffix(zone).is_some_and(|rest| rest.is_empty() || rest.ends_with('.'))
+    name.strip_suffix(zone)
+        .is_some_and(|rest| rest.is_empty() || rest.ends_with('.'))
 }
 
 /// Whether a value is well formed, if it is an address.
@@ -35,7 +37,8 @@ pub fn is_valid_address(rtype: &str, value: &str) -> bool {
     }
 }
 
-/// The byte length of each string of a TXT value, or `None` unless it is nothing but quoted strings.
+/// The byte length of each string of a TXT value, or `None` unless it is nothing but quoted
+/// strings.
 pub fn quoted_lengths(value: &str) -> Option<Vec<usize>> {
     let mut lengths = Vec::new();
     let mut rest = value.trim().as_bytes();
@@ -46,7 +49,9 @@ pub fn quoted_lengths(value: &str) -> Option<Vec<usize>> {
             rest = match rest {
                 [] => return None,
                 [b'"', tail @ ..] => break rest = tail.trim_ascii_start(),
-                [b'\\', b'0'..=b'9', _, _, tail @ ..] | [b'\\', _, tail @ ..] | [_, tail @ ..] => tail,
+                [b'\\', b'0'..=b'9', _, _, tail @ ..] | [b'\\', _, tail @ ..] | [_, tail @ ..] => {
+                    tail
+                }
             };
             length += 1;
         }
@@ -57,7 +62,10 @@ pub fn quoted_lengths(value: &str) -> Option<Vec<usize>> {
 
 /// Whether any item comes twice.
 pub fn has_repeats<T: PartialEq>(items: &[T]) -> bool {
-    items.iter().enumerate().any(|(at, item)| items[..at].contains(item))
+    items
+        .iter()
+        .enumerate()
+        .any(|(at, item)| items[..at].contains(item))
 }
 
 /// The lines, in order.

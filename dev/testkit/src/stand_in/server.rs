@@ -30,7 +30,10 @@ impl Call {
 
     /// Empty if absent.
     pub fn header(&self, name: &str) -> &str {
-        self.headers.get(name).and_then(|value| value.to_str().ok()).unwrap_or_default()
+        self.headers
+            .get(name)
+            .and_then(|value| value.to_str().ok())
+            .unwrap_or_default()
     }
 
     pub fn param(&self, name: &str) -> Option<&str> {
@@ -44,11 +47,16 @@ impl Call {
     /// Null unless the body is JSON, and is declared to be.
     pub fn json(&self) -> Value {
         let is_declared = self.header("content-type").starts_with("application/json");
-        serde_json::from_str(&self.body).ok().filter(|_| is_declared).unwrap_or_default()
+        serde_json::from_str(&self.body)
+            .ok()
+            .filter(|_| is_declared)
+            .unwrap_or_default()
     }
 
     pub fn form(&self) -> BTreeMap<String, String> {
-        url::form_urlencoded::parse(self.body.as_bytes()).into_owned().collect()
+        url::form_urlencoded::parse(self.body.as_bytes())
+            .into_owned()
+            .collect()
     }
 }
 
@@ -61,7 +69,11 @@ pub struct Reply {
 
 impl Reply {
     pub fn new(status: u16, body: impl ToString) -> Self {
-        Self { status, headers: Vec::new(), body: body.to_string() }
+        Self {
+            status,
+            headers: Vec::new(),
+            body: body.to_string(),
+        }
     }
 
     pub fn with(mut self, header: &'static str, value: impl ToString) -> Self {
@@ -117,17 +129,29 @@ pub struct StandIn<A> {
 impl<A: Api> StandIn<A> {
     pub async fn start() -> Self {
         let shared = Arc::new(Mutex::new(Shared::default()));
-        let app = axum::Router::new().fallback(handle::<A>).layer(DefaultBodyLimit::disable());
+        let app = axum::Router::new()
+            .fallback(handle::<A>)
+            .layer(DefaultBodyLimit::disable());
         let app = app.with_state(shared.clone());
         let tcp = TcpListener::bind("127.0.0.1:0").await.expect("a free port");
         let address = tcp.local_addr().expect("a bound address");
         if !A::TLS {
             let task = tokio::spawn(axum::serve(tcp, app).into_future());
-            return Self { shared, url: format!("http://{address}"), certificate: None, task };
+            return Self {
+                shared,
+                url: format!("http://{address}"),
+                certificate: None,
+                task,
+            };
         }
         let (listener, certificate) = TlsListener::self_signed(tcp);
         let task = tokio::spawn(axum::serve(listener, app).into_future());
-        Self { shared, url: format!("https://{address}"), certificate: Some(certificate), task }
+        Self {
+            shared,
+            url: format!("https://{address}"),
+            certificate: Some(certificate),
+            task,
+        }
     }
 
     /// Without a final slash.
@@ -155,18 +179,24 @@ impl<A: Api> StandIn<A> {
         self.shared.lock().script = Some(Box::new(script));
     }
 
-    /// Changes the data, as somebody else would, just before the next call whose URL holds `part` is answered.
+    /// Changes the data, as somebody else would, just before the next call whose URL holds `part`
+    /// is answered.
     pub fn edit_before(&self, part: &'static str, edit: impl FnOnce(&mut A) + Send + 'static) {
         self.shared.lock().edit = Some((part, Box::new(edit)));
     }
 
     /// Has every `period`th call meet each kind of mishap in turn.
     pub fn misbehave_every(&self, period: usize) {
-        let mut mishaps = [Mishap::Fail, Mishap::FailAfterwards, Mishap::Throttle].into_iter().cycle();
+        let mut mishaps = [Mishap::Fail, Mishap::FailAfterwards, Mishap::Throttle]
+            .into_iter()
+            .cycle();
         let mut count = 0_usize;
         self.misbehave(move |_| {
             count += 1;
-            count.is_multiple_of(period).then(|| mishaps.next()).flatten()
+            count
+                .is_multiple_of(period)
+                .then(|| mishaps.next())
+                .flatten()
         });
     }
 }
@@ -184,13 +214,34 @@ async fn handle<A: Api>(
     headers: HeaderMap,
     body: String,
 ) -> Response {
-    let decode = |segment| percent_encoding::percent_decode_str(segment).decode_utf8_lossy().into_owned();
-    let segments = uri.path().trim_end_matches('/').split('/').skip(1).map(decode).collect();
-    let query = url::form_urlencoded::parse(uri.query().unwrap_or_default().as_bytes()).into_owned().collect();
-    let call = Call { method, uri, headers, body, query, segments };
+    let decode = |segment| {
+        percent_encoding::percent_decode_str(segment)
+            .decode_utf8_lossy()
+            .into_owned()
+    };
+    let segments = uri
+        .path()
+        .trim_end_matches('/')
+        .split('/')
+        .skip(1)
+        .map(decode)
+        .collect();
+    let query = url::form_urlencoded::parse(uri.query().unwrap_or_default().as_bytes())
+        .into_owned()
+        .collect();
+    let call = Call {
+        method,
+        uri,
+        headers,
+        body,
+        query,
+        segments,
+    };
     let mut shared = shared.lock();
     shared.calls.push(format!("{} {}", call.method, call.uri));
-    let due = shared.edit.take_if(|(part, _)| call.uri.to_string().contains(*part));
+    let due = shared
+        .edit
+        .take_if(|(part, _)| call.uri.to_string().contains(*part));
     if let Some((_, edit)) = due {
         edit(&mut shared.api);
     }
@@ -204,20 +255,37 @@ async fn handle<A: Api>(
         }
     };
     let start = Response::builder().status(reply.status);
-    let response = reply.headers.into_iter().fold(start, |response, (name, value)| response.header(name, value));
-    response.body(reply.body.into()).expect("a well-formed reply")
+    let response = reply
+        .headers
+        .into_iter()
+        .fold(start, |response, (name, value)| {
+            response.header(name, value)
+        });
+    response
+        .body(reply.body.into())
+        .expect("a well-formed reply")
 }
 
 pub(crate) struct TlsListener(TcpListener, TlsAcceptor);
 
 impl TlsListener {
     pub(crate) fn self_signed(tcp: TcpListener) -> (Self, String) {
-        let made = rcgen::generate_simple_self_signed(["127.0.0.1".to_owned()]).expect("a certificate");
+        let made =
+            rcgen::generate_simple_self_signed(["127.0.0.1".to_owned()]).expect("a certificate");
         let key = rustls::pki_types::PrivateKeyDer::Pkcs8(made.signing_key.serialize_der().into());
-        let config = rustls::ServerConfig::builder_with_provider(rustls::crypto::aws_lc_rs::default_provider().into())
-            .with_safe_default_protocol_versions()
-            .and_then(|config| config.with_no_client_auth().with_single_cert(vec![made.cert.der().clone()], key));
-        (Self(tcp, Arc::new(config.expect("TLS settings")).into()), made.cert.pem())
+        let config = rustls::ServerConfig::builder_with_provider(
+            rustls::crypto::aws_lc_rs::default_provider().into(),
+        )
+        .with_safe_default_protocol_versions()
+        .and_then(|config| {
+            config
+                .with_no_client_auth()
+                .with_single_cert(vec![made.cert.der().clone()], key)
+        });
+        (
+            Self(tcp, Arc::new(config.expect("TLS settings")).into()),
+            made.cert.pem(),
+        )
     }
 }
 

@@ -25,7 +25,10 @@ pub async fn crds(cluster: &ClusterClient) -> Vec<Finding> {
         match definitions.get(name).await {
             Ok(Some(installed)) => {
                 if let Some(field) = missing_field(schema(&json!(crd)), schema(&installed)) {
-                    check.problem(format_args!("the CRD of {kind} is out of date: it lacks {field}"), INSTALL);
+                    check.problem(
+                        format_args!("the CRD of {kind} is out of date: it lacks {field}"),
+                        INSTALL,
+                    );
                 }
             }
             Ok(None) => absent.push(kind),
@@ -36,7 +39,10 @@ pub async fn crds(cluster: &ClusterClient) -> Vec<Finding> {
         }
     }
     if !absent.is_empty() {
-        check.problem(format_args!("not installed: {}", absent.join(", ")), INSTALL);
+        check.problem(
+            format_args!("not installed: {}", absent.join(", ")),
+            INSTALL,
+        );
     }
     check.or("installed and up to date")
 }
@@ -53,10 +59,13 @@ fn missing_field(ours: &Value, installed: &Value) -> Option<String> {
     if let Some(items) = ours.get("items") {
         return missing_field(items, &installed["items"]);
     }
-    ours["properties"].as_object()?.iter().find_map(|(name, field)| match installed["properties"].get(name) {
-        Some(installed) => Some(format!("{name}.{}", missing_field(field, installed)?)),
-        None => Some(name.clone()),
-    })
+    ours["properties"]
+        .as_object()?
+        .iter()
+        .find_map(|(name, field)| match installed["properties"].get(name) {
+            Some(installed) => Some(format!("{name}.{}", missing_field(field, installed)?)),
+            None => Some(name.clone()),
+        })
 }
 
 pub fn operator(installation: &Installation) -> Vec<Finding> {
@@ -69,9 +78,17 @@ pub fn operator(installation: &Installation) -> Vec<Finding> {
                 check.warning(note, "use the operator's version of this command");
             }
         }
-        OperatorState::Stopped => check.problem(format_args!("no replica holds the Lease in {namespace}"), look),
-        OperatorState::NeverRan => check.problem("it has never led, or may not create its Lease", look),
+        OperatorState::Stopped => check.problem(
+            format_args!("no replica holds the Lease in {namespace}"),
+            look,
+        ),
+        OperatorState::NeverRan => {
+            check.problem("it has never led, or may not create its Lease", look)
+        }
         OperatorState::Hidden => check.unchecked("you may not read its Lease"),
     }
-    check.or(format_args!("runs in {namespace}, with the owner id {}", installation.settings.owner))
+    check.or(format_args!(
+        "runs in {namespace}, with the owner id {}",
+        installation.settings.owner
+    ))
 }

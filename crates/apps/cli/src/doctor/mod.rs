@@ -1,4 +1,5 @@
-//! `zonewright doctor`: checks an installation, and removes what a dead owner or an uninstall would leave.
+//! `zonewright doctor`: checks an installation, and removes what a dead owner or an uninstall would
+//! leave.
 
 mod finalizers;
 mod installed;
@@ -67,11 +68,19 @@ struct Check {
 
 impl Check {
     fn new(name: &'static str) -> Self {
-        Self { name, findings: Vec::new() }
+        Self {
+            name,
+            findings: Vec::new(),
+        }
     }
 
     fn add(&mut self, grade: Grade, message: impl ToString, fix: Option<String>) {
-        self.findings.push(Finding { check: self.name, grade, message: message.to_string(), fix });
+        self.findings.push(Finding {
+            check: self.name,
+            grade,
+            message: message.to_string(),
+            fix,
+        });
     }
 
     fn problem(&mut self, message: impl ToString, fix: impl ToString) {
@@ -83,7 +92,11 @@ impl Check {
     }
 
     fn unchecked(&mut self, why: impl ToString) {
-        self.add(Grade::Neutral, format_args!("not checked: {}", why.to_string()), None);
+        self.add(
+            Grade::Neutral,
+            format_args!("not checked: {}", why.to_string()),
+            None,
+        );
     }
 
     /// Says `all_well` if nothing else was found.
@@ -99,12 +112,21 @@ pub async fn run(args: Args, colour: bool) -> anyhow::Result<ExitCode> {
     let cluster = args.options.connect().await?;
     let terminal = args.options.terminal(colour);
     let installation = Installation::find(&cluster, &args.overrides).await?;
-    let confirmation = Confirmation { terminal, is_given: args.yes };
+    let confirmation = Confirmation {
+        terminal,
+        is_given: args.yes,
+    };
     if args.release_finalizers {
         return finalizers::release(&cluster, confirmation).await;
     }
     if let Some(owner) = &args.remove_owner {
-        return removal::remove_owner(&cluster, installation.with_known_owner()?, owner, confirmation).await;
+        return removal::remove_owner(
+            &cluster,
+            installation.with_known_owner()?,
+            owner,
+            confirmation,
+        )
+        .await;
     }
     progress("Checking the installation");
     let mut findings = installed::crds(&cluster).await;
@@ -112,7 +134,8 @@ pub async fn run(args: Args, colour: bool) -> anyhow::Result<ExitCode> {
     match Preview::take(&cluster, &installation, &Overlay::default(), None).await {
         Ok(preview) => {
             progress("Checking rights and name servers");
-            findings.extend(rights::check(&cluster, &installation, &preview, args.operator_user).await);
+            findings
+                .extend(rights::check(&cluster, &installation, &preview, args.operator_user).await);
             findings.extend(zones::credentials(&cluster, &preview).await);
             findings.extend(zones::readiness(&cluster, &preview));
             findings.extend(zones::delegation(&cluster, &preview).await);
@@ -126,21 +149,40 @@ pub async fn run(args: Args, colour: bool) -> anyhow::Result<ExitCode> {
     }
     findings.extend(finalizers::check(&cluster, &installation).await);
     terminal.show(&json!({"findings": findings}), |text| draw(text, &findings))?;
-    Ok(crate::exit_code(findings.iter().any(|finding| finding.grade == Grade::Broken)))
+    Ok(crate::exit_code(
+        findings
+            .iter()
+            .any(|finding| finding.grade == Grade::Broken),
+    ))
 }
 
 fn draw(text: &mut Text, findings: &[Finding]) {
-    for Finding { check, grade, message, fix } in findings {
-        text.painted(*grade, format_args!("{} {check:13}", grade.symbol())).line(message);
+    for Finding {
+        check,
+        grade,
+        message,
+        fix,
+    } in findings
+    {
+        text.painted(*grade, format_args!("{} {check:13}", grade.symbol()))
+            .line(message);
         if let Some(fix) = fix {
             text.line(format_args!("{:15}Fix: {fix}", ""));
         }
     }
-    let count = |grade| findings.iter().filter(|finding| finding.grade == grade).count();
+    let count = |grade| {
+        findings
+            .iter()
+            .filter(|finding| finding.grade == grade)
+            .count()
+    };
     let problems = counted(count(Grade::Broken), "problem");
     let warnings = counted(count(Grade::Waiting), "warning");
     text.end();
-    text.line(format_args!("{problems}, {warnings}, {} not checked", count(Grade::Neutral)));
+    text.line(format_args!(
+        "{problems}, {warnings}, {} not checked",
+        count(Grade::Neutral)
+    ));
 }
 
 /// The rule for every removal: show it all, then ask.
@@ -166,24 +208,27 @@ impl Confirmation {
         }
         match self.terminal.format {
             _ if items.is_empty() => {}
-            Format::Text => {
-                terminal::stream(&text.written).map_err(|error| anyhow::anyhow!("{error}, so nothing was changed"))?
-            }
+            Format::Text => terminal::stream(&text.written)
+                .map_err(|error| anyhow::anyhow!("{error}, so nothing was changed"))?,
             Format::Json => {
                 for line in text.written.lines() {
                     terminal::warn(line);
                 }
             }
         }
-        let is_agreed = !items.is_empty() && (self.is_given || terminal::confirm("This cannot be undone.").await?);
+        let is_agreed = !items.is_empty()
+            && (self.is_given || terminal::confirm("This cannot be undone.").await?);
         if is_agreed {
             remove().await?;
         }
-        self.terminal.show(&json!({"items": items, "removed": is_agreed}), |text| match is_agreed {
-            true => text.line("Done."),
-            false if items.is_empty() => text.line("There is nothing to remove."),
-            false => text.line("Nothing was changed. To go ahead, give --yes."),
-        })?;
+        self.terminal.show(
+            &json!({"items": items, "removed": is_agreed}),
+            |text| match is_agreed {
+                true => text.line("Done."),
+                false if items.is_empty() => text.line("There is nothing to remove."),
+                false => text.line("Nothing was changed. To go ahead, give --yes."),
+            },
+        )?;
         Ok(crate::exit_code(!is_agreed && !items.is_empty()))
     }
 }

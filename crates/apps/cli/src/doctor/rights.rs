@@ -30,9 +30,17 @@ struct ResourceAttributes {
 
 impl std::fmt::Display for ResourceAttributes {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        let parts = [(".", self.group), ("/", self.subresource), (" ", &self.name), (" in ", &self.namespace)];
+        let parts = [
+            (".", self.group),
+            ("/", self.subresource),
+            (" ", &self.name),
+            (" in ", &self.namespace),
+        ];
         f.write_str(self.resource)?;
-        parts.iter().filter(|(_, part)| !part.is_empty()).try_for_each(|(before, part)| write!(f, "{before}{part}"))
+        parts
+            .iter()
+            .filter(|(_, part)| !part.is_empty())
+            .try_for_each(|(before, part)| write!(f, "{before}{part}"))
     }
 }
 
@@ -48,13 +56,20 @@ pub async fn check(
             Some(user) => user,
             None => service_account(cluster, installation).await?,
         };
-        anyhow::Ok((denied(cluster, &user, needs(cluster, installation, preview).await).await?, user))
+        anyhow::Ok((
+            denied(cluster, &user, needs(cluster, installation, preview).await).await?,
+            user,
+        ))
     };
     match review.await {
         Ok((denied, user)) => {
             for (target, verbs) in denied {
-                let fix = "add that to its role; the chart and docs/reference/rights.md have the rules";
-                check.problem(format_args!("{user} may not {} {target}", verbs.join(", ")), fix);
+                let fix =
+                    "add that to its role; the chart and docs/reference/rights.md have the rules";
+                check.problem(
+                    format_args!("{user} may not {} {target}", verbs.join(", ")),
+                    fix,
+                );
             }
             check.or(format_args!("{user} has those that it needs"))
         }
@@ -66,18 +81,30 @@ pub async fn check(
 }
 
 /// That of the leader's pod, or else of any pod of the chart, since one without rights cannot lead.
-async fn service_account(cluster: &ClusterClient, installation: &Installation) -> anyhow::Result<String> {
+async fn service_account(
+    cluster: &ClusterClient,
+    installation: &Installation,
+) -> anyhow::Result<String> {
     let namespace = &installation.settings.namespace;
     let pods = cluster.api.objects::<Pod>(Some(namespace));
-    let pods = pods.list(&[]).await.context("cannot find the operator's pod; give --operator-user")?;
+    let pods = pods
+        .list(&[])
+        .await
+        .context("cannot find the operator's pod; give --operator-user")?;
     let is_ours = |pod: &&Pod| match &installation.operator {
         OperatorState::Leading { pod: leader } => pod.name_any() == *leader,
-        _ => pod.labels().get("app.kubernetes.io/name").is_some_and(|name| name == "zonewright"),
+        _ => pod
+            .labels()
+            .get("app.kubernetes.io/name")
+            .is_some_and(|name| name == "zonewright"),
     };
     let Some(spec) = pods.iter().find(is_ours).and_then(|pod| pod.spec.as_ref()) else {
         bail!("the operator has no pod in {namespace}; give --operator-user");
     };
-    Ok(format!("system:serviceaccount:{namespace}:{}", spec.service_account_name.as_deref().unwrap_or("default")))
+    Ok(format!(
+        "system:serviceaccount:{namespace}:{}",
+        spec.service_account_name.as_deref().unwrap_or("default")
+    ))
 }
 
 async fn needs(
@@ -89,34 +116,75 @@ async fn needs(
     let mut need = |target: ResourceAttributes, verbs: &[&'static str]| {
         needs.extend(verbs.iter().map(|verb| (target.clone(), *verb)))
     };
-    let all = |group, resource| ResourceAttributes { group, resource, ..ResourceAttributes::default() };
+    let all = |group, resource| ResourceAttributes {
+        group,
+        resource,
+        ..ResourceAttributes::default()
+    };
     for (resource, list) in &preview.objects.lists {
-        if !list.as_ref().is_err_and(|error| error.kind == ApiErrorKind::Absent) {
+        if !list
+            .as_ref()
+            .is_err_and(|error| error.kind == ApiErrorKind::Absent)
+        {
             need(all(resource.group, resource.plural), &["list", "watch"]);
         }
     }
     for resource in ["dnsproviders", "dnszones", "dnsrecords"] {
         need(all(GROUP, resource), &["list", "watch", "patch"]);
-        need(ResourceAttributes { subresource: "status", ..all(GROUP, resource) }, &["update"]);
+        need(
+            ResourceAttributes {
+                subresource: "status",
+                ..all(GROUP, resource)
+            },
+            &["update"],
+        );
     }
     // The other kinds need rights only where they are used.
-    for resource in crate::listing::CRDS.iter().map(|crd| crd.spec.names.plural.as_str()) {
-        if cluster.list_ours(resource).await.is_ok_and(|listing| !listing.items.is_empty()) {
+    for resource in crate::listing::CRDS
+        .iter()
+        .map(|crd| crd.spec.names.plural.as_str())
+    {
+        if cluster
+            .list_ours(resource)
+            .await
+            .is_ok_and(|listing| !listing.items.is_empty())
+        {
             need(all(GROUP, resource), &["list", "watch"]);
-            need(ResourceAttributes { subresource: "status", ..all(GROUP, resource) }, &["update"]);
+            need(
+                ResourceAttributes {
+                    subresource: "status",
+                    ..all(GROUP, resource)
+                },
+                &["update"],
+            );
         }
     }
-    need(all(GROUP, "dnsrecords"), &["get", "create", "update", "delete"]);
+    need(
+        all(GROUP, "dnsrecords"),
+        &["get", "create", "update", "delete"],
+    );
     need(all("", "events"), &["create"]);
     let leases = ResourceAttributes {
         namespace: installation.settings.namespace.clone(),
         ..all("coordination.k8s.io", "leases")
     };
     need(leases, &["get", "create", "update"]);
-    for provider in cluster.list_ours("dnsproviders").await.iter().flat_map(|listing| listing.parsed::<DNSProvider>()) {
+    for provider in cluster
+        .list_ours("dnsproviders")
+        .await
+        .iter()
+        .flat_map(|listing| listing.parsed::<DNSProvider>())
+    {
         for name in provider.spec.secret_names() {
             let namespace = provider.namespace().unwrap_or_default();
-            need(ResourceAttributes { namespace, name, ..all("", "secrets") }, &["get", "list", "watch", "patch"]);
+            need(
+                ResourceAttributes {
+                    namespace,
+                    name,
+                    ..all("", "secrets")
+                },
+                &["get", "list", "watch", "patch"],
+            );
         }
     }
     needs.sort_unstable();
@@ -130,21 +198,40 @@ async fn denied(
     needs: Vec<(ResourceAttributes, &'static str)>,
 ) -> anyhow::Result<BTreeMap<ResourceAttributes, Vec<&'static str>>> {
     let mut groups = vec!["system:authenticated".to_owned()];
-    if let Some((namespace, _)) = user.strip_prefix("system:serviceaccount:").and_then(|rest| rest.split_once(':')) {
-        groups.extend(["system:serviceaccounts".to_owned(), format!("system:serviceaccounts:{namespace}")]);
+    if let Some((namespace, _)) = user
+        .strip_prefix("system:serviceaccount:")
+        .and_then(|rest| rest.split_once(':'))
+    {
+        groups.extend([
+            "system:serviceaccounts".to_owned(),
+            format!("system:serviceaccounts:{namespace}"),
+        ]);
     }
     let reviews = cluster.api.objects::<SubjectAccessReview>(None);
     let review = async |(target, verb): (ResourceAttributes, &'static str)| {
-        let ResourceAttributes { group, resource, subresource, namespace, name } = &target;
+        let ResourceAttributes {
+            group,
+            resource,
+            subresource,
+            namespace,
+            name,
+        } = &target;
         let attributes = json!({
             "verb": verb, "group": group, "resource": resource, "subresource": subresource, "namespace": namespace, "name": name,
         });
-        let question = json!({"spec": {"user": user, "groups": groups, "resourceAttributes": attributes}});
+        let question =
+            json!({"spec": {"user": user, "groups": groups, "resourceAttributes": attributes}});
         let answer = reviews.create(&serde_json::from_value(question)?).await;
-        let answer = answer.ok().context("you may not create subjectaccessreviews")?;
+        let answer = answer
+            .ok()
+            .context("you may not create subjectaccessreviews")?;
         anyhow::Ok((!answer.status.is_some_and(|status| status.allowed)).then_some((target, verb)))
     };
-    let answers: Vec<_> = futures::stream::iter(needs).map(review).buffered(REVIEWS_AT_ONCE).try_collect().await?;
+    let answers: Vec<_> = futures::stream::iter(needs)
+        .map(review)
+        .buffered(REVIEWS_AT_ONCE)
+        .try_collect()
+        .await?;
     let mut denied = BTreeMap::<_, Vec<_>>::new();
     for (target, verb) in answers.into_iter().flatten() {
         denied.entry(target).or_default().push(verb);

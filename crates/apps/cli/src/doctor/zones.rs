@@ -17,8 +17,14 @@ use crate::servers;
 /// Each question takes a socket.
 const ZONES_AT_ONCE: usize = 16;
 
-pub fn in_scope<'a>(cluster: &'a ClusterClient, preview: &'a Preview) -> impl Iterator<Item = &'a PreviewZone> {
-    preview.zones.iter().filter(|zone| cluster.covers(zone.object.home()))
+pub fn in_scope<'a>(
+    cluster: &'a ClusterClient,
+    preview: &'a Preview,
+) -> impl Iterator<Item = &'a PreviewZone> {
+    preview
+        .zones
+        .iter()
+        .filter(|zone| cluster.covers(zone.object.home()))
 }
 
 fn remedy(condition: &Condition) -> String {
@@ -40,17 +46,28 @@ pub async fn credentials(cluster: &ClusterClient, preview: &Preview) -> Vec<Find
     };
     for provider in &providers {
         let key = Key::of(&provider.metadata);
-        let ready = provider.status.as_ref().and_then(|status| condition::find(&status.conditions, READY));
-        let mut its_zones =
-            preview.zones.iter().filter(|zone| zonewright_zones::ProviderKey::of(&zone.object).key == key);
+        let ready = provider
+            .status
+            .as_ref()
+            .and_then(|status| condition::find(&status.conditions, READY));
+        let mut its_zones = preview
+            .zones
+            .iter()
+            .filter(|zone| zonewright_zones::ProviderKey::of(&zone.object).key == key);
         match ready {
             Some(ready) if ready.holds() => {}
-            Some(ready) => check.problem(format_args!("DNSProvider {key}: {}", ready.message), remedy(ready)),
+            Some(ready) => check.problem(
+                format_args!("DNSProvider {key}: {}", ready.message),
+                remedy(ready),
+            ),
             None if its_zones.any(|zone| preview.read_error(zone).is_none()) => {}
             None => check.unchecked(format_args!("the operator has not tried DNSProvider {key}")),
         }
     }
-    check.or(format_args!("{} ready", counted(providers.len(), "provider")))
+    check.or(format_args!(
+        "{} ready",
+        counted(providers.len(), "provider")
+    ))
 }
 
 pub fn readiness(cluster: &ClusterClient, preview: &Preview) -> Vec<Finding> {
@@ -59,40 +76,64 @@ pub fn readiness(cluster: &ClusterClient, preview: &Preview) -> Vec<Finding> {
         let id = zone.id();
         let status = zone.object.status.as_ref();
         let ready = status.and_then(|status| condition::find(&status.conditions, READY));
-        match (status.and_then(|status| status.waiting_deletes.as_ref()), ready, preview.read_error(zone)) {
+        match (
+            status.and_then(|status| status.waiting_deletes.as_ref()),
+            ready,
+            preview.read_error(zone),
+        ) {
             (Some(waiting), ..) => check.problem(
                 format_args!("DNSZone {id}: {} deletes wait at the brake", waiting.count),
                 format_args!("review them with: zonewright approve {id}"),
             ),
             (_, Some(ready), _) if !ready.holds() => {
-                check.problem(format_args!("DNSZone {id}: {}: {}", ready.reason, ready.message), remedy(ready));
+                check.problem(
+                    format_args!("DNSZone {id}: {}: {}", ready.reason, ready.message),
+                    remedy(ready),
+                );
             }
             (_, None, Some(error)) => {
-                check.problem(format_args!("DNSZone {id}: {}", error.message), remedy_for(error.reason));
+                check.problem(
+                    format_args!("DNSZone {id}: {}", error.message),
+                    remedy_for(error.reason),
+                );
             }
-            (_, None, None) => check.unchecked(format_args!("the operator has not reported on DNSZone {id}")),
+            (_, None, None) => check.unchecked(format_args!(
+                "the operator has not reported on DNSZone {id}"
+            )),
             _ => {}
         }
     }
     if !preview.sees_every_zone {
         check.unchecked("not every DNSZone can be read");
     } else if preview.zones.is_empty() {
-        check.warning("there is no DNSZone, so nothing is published", "make one, or `zonewright import` one");
+        check.warning(
+            "there is no DNSZone, so nothing is published",
+            "make one, or `zonewright import` one",
+        );
     }
-    check.or(format_args!("{} ready", counted(in_scope(cluster, preview).count(), "zone")))
+    check.or(format_args!(
+        "{} ready",
+        counted(in_scope(cluster, preview).count(), "zone")
+    ))
 }
 
 pub async fn delegation(cluster: &ClusterClient, preview: &Preview) -> Vec<Finding> {
     let faults = async |zone: &PreviewZone| match servers::of(preview, zone).await {
-        Ok(found) => {
-            join_all(found.iter().map(|one| servers::fault(one, zone.apex()))).await.into_iter().flatten().collect()
-        }
+        Ok(found) => join_all(found.iter().map(|one| servers::fault(one, zone.apex())))
+            .await
+            .into_iter()
+            .flatten()
+            .collect(),
         Err(fault) => vec![fault],
     };
     let mut check = Check::new("Delegation");
     let mut asked = 0;
     let zones: Vec<_> = in_scope(cluster, preview).collect();
-    let found: Vec<_> = stream::iter(&zones).map(|zone| faults(zone)).buffered(ZONES_AT_ONCE).collect().await;
+    let found: Vec<_> = stream::iter(&zones)
+        .map(|zone| faults(zone))
+        .buffered(ZONES_AT_ONCE)
+        .collect()
+        .await;
     for (zone, faults) in zones.iter().zip(found) {
         asked += usize::from(faults != [Served::Off]);
         for fault in faults {
@@ -105,7 +146,9 @@ pub async fn delegation(cluster: &ClusterClient, preview: &Preview) -> Vec<Findi
                     format_args!("DNSZone {}: {message}", zone.id()),
                     "set the zone up on that server, or take the server off the zone's list",
                 ),
-                Served::Unknown(message) => check.unchecked(format_args!("DNSZone {}: {message}", zone.id())),
+                Served::Unknown(message) => {
+                    check.unchecked(format_args!("DNSZone {}: {message}", zone.id()))
+                }
                 _ => {}
             }
         }
@@ -113,5 +156,8 @@ pub async fn delegation(cluster: &ClusterClient, preview: &Preview) -> Vec<Findi
     if asked == 0 {
         check.unchecked("no zone is verified from here");
     }
-    check.or(format_args!("the name servers of {} answer", counted(asked, "zone")))
+    check.or(format_args!(
+        "the name servers of {} answer",
+        counted(asked, "zone")
+    ))
 }

@@ -7,7 +7,9 @@ use serde_json::{Value, json};
 use zonewright_api::zone::Installation;
 use zonewright_api::{API_VERSION, DNSZone};
 use zonewright_core::ownership::{Owner, Ownership};
-use zonewright_core::{Capabilities, Intent, Mirror, Name, RecordSet, RecordType, ZoneView, short_hash};
+use zonewright_core::{
+    Capabilities, Intent, Mirror, Name, RecordSet, RecordType, ZoneView, short_hash,
+};
 use zonewright_index::{Config, Index, Resource};
 
 use super::settings::{self, Annotations};
@@ -39,18 +41,33 @@ impl Destination {
         self.object("DNSZone", &self.name, &Annotations::new(), spec)
     }
 
-    /// Provider settings are annotations of a whole object, so sets of one name that differ in them get one each.
+    /// Provider settings are annotations of a whole object, so sets of one name that differ in them
+    /// get one each.
     fn record(&self, annotations: &Annotations, sets: &[RecordSet], is_further: bool) -> Value {
-        let entry =
-            |set: &RecordSet| json!({"name": set.name, "type": set.rtype, "ttl": set.ttl, "values": &*set.values});
+        let entry = |set: &RecordSet| json!({"name": set.name, "type": set.rtype, "ttl": set.ttl, "values": &*set.values});
         let spec = json!({"zoneRef": {"name": self.name}, "adopt": true, "records": sets.iter().map(entry).collect::<Vec<_>>()});
-        let variant = if is_further { sets[0].rtype.to_string() } else { String::new() };
-        self.object("DNSRecord", &object_name(&sets[0].name, &variant), annotations, spec)
+        let variant = if is_further {
+            sets[0].rtype.to_string()
+        } else {
+            String::new()
+        };
+        self.object(
+            "DNSRecord",
+            &object_name(&sets[0].name, &variant),
+            annotations,
+            spec,
+        )
     }
 
-    pub fn records(&self, sets: Vec<RecordSet>, left_out: &mut Vec<String>) -> anyhow::Result<Vec<Value>> {
+    pub fn records(
+        &self,
+        sets: Vec<RecordSet>,
+        left_out: &mut Vec<String>,
+    ) -> anyhow::Result<Vec<Value>> {
         let index = Index::new(Config::native())?;
-        let resource = index.resource_for(API_VERSION, "DNSRecord").context("no source reads DNSRecords")?;
+        let resource = index
+            .resource_for(API_VERSION, "DNSRecord")
+            .context("no source reads DNSRecords")?;
         let mut objects = Vec::new();
         for sets in self.unowned(sets, left_out)? {
             let mut alike = BTreeMap::<Annotations, Vec<RecordSet>>::new();
@@ -63,34 +80,60 @@ impl Destination {
                 }
             }
             objects.extend(
-                alike.iter().enumerate().map(|(at, (annotations, sets))| self.record(annotations, sets, at > 0)),
+                alike
+                    .iter()
+                    .enumerate()
+                    .map(|(at, (annotations, sets))| self.record(annotations, sets, at > 0)),
             );
         }
         Ok(objects)
     }
 
-    /// By name, the sets that can be adopted: not the zone's own, not ownership records, and nobody's yet.
-    fn unowned(&self, sets: Vec<RecordSet>, left_out: &mut Vec<String>) -> anyhow::Result<Vec<Vec<RecordSet>>> {
+    /// By name, the sets that can be adopted: not the zone's own, not ownership records, and
+    /// nobody's yet.
+    fn unowned(
+        &self,
+        sets: Vec<RecordSet>,
+        left_out: &mut Vec<String>,
+    ) -> anyhow::Result<Vec<Vec<RecordSet>>> {
         let zone: DNSZone = serde_json::from_value(self.zone())?;
         let config = &zone.config(Installation::Standalone { owner: "" })?;
-        let sets = sets.into_iter().filter(|set| set.name.is_within(&self.apex));
+        let sets = sets
+            .into_iter()
+            .filter(|set| set.name.is_within(&self.apex));
         let mirror = &sets.collect::<Mirror>();
         let capabilities = &Capabilities::basic();
         let view = ZoneView::new(config, capabilities, mirror);
         let is_the_zones_own = |set: &RecordSet| {
-            set.name == self.apex && matches!(set.rtype, RecordType::Soa | RecordType::Ns | RecordType::Dnskey)
+            set.name == self.apex
+                && matches!(
+                    set.rtype,
+                    RecordType::Soa | RecordType::Ns | RecordType::Dnskey
+                )
         };
         let mut unowned = Vec::new();
         for name in mirror.names().collect::<BTreeSet<_>>() {
             let ownership = Ownership::of(view, name, &[]);
-            // Backing out of an earlier import leaves its marks, and the same DNSZone takes them up again.
-            let marks =
-                mirror.marks_on(name).map(|(_, mark)| mark).filter(|mark| mark.writer.zone == config.writer.zone);
-            let imported: BTreeSet<_> = marks.filter_map(|mark| mark.provenance.adopted).flatten().collect();
+            // Backing out of an earlier import leaves its marks, and the same DNSZone takes them up
+            // again.
+            let marks = mirror
+                .marks_on(name)
+                .map(|(_, mark)| mark)
+                .filter(|mark| mark.writer.zone == config.writer.zone);
+            let imported: BTreeSet<_> = marks
+                .filter_map(|mark| mark.provenance.adopted)
+                .flatten()
+                .collect();
             let mut sets = Vec::new();
-            for set in ownership.records.iter().filter(|set| !is_the_zones_own(set) && !is_mark(set, &self.apex)) {
+            for set in ownership
+                .records
+                .iter()
+                .filter(|set| !is_the_zones_own(set) && !is_mark(set, &self.apex))
+            {
                 match ownership.owner(&set.key()) {
-                    Owner::Other(owner) | Owner::Takeable(owner) if !imported.contains(&set.key()) => {
+                    Owner::Other(owner) | Owner::Takeable(owner)
+                        if !imported.contains(&set.key()) =>
+                    {
                         left_out.push(format!("{name} {}: it is owned by {owner}", set.rtype));
                     }
                     _ => sets.push(set.clone()),
@@ -103,7 +146,12 @@ impl Destination {
 }
 
 /// Reads the manifest back as the operator would, and says why it does not ask for exactly `set`.
-fn difference(index: &Index, resource: &Resource, manifest: &Value, set: &RecordSet) -> Option<String> {
+fn difference(
+    index: &Index,
+    resource: &Resource,
+    manifest: &Value,
+    set: &RecordSet,
+) -> Option<String> {
     let desired = match index.evaluate(resource, &manifest.to_string()) {
         Ok(desired) => desired,
         Err(idle) => return Some(idle.to_string()),
@@ -118,20 +166,33 @@ fn difference(index: &Index, resource: &Resource, manifest: &Value, set: &Record
                 && wanted.properties == set.properties);
             (!is_same).then(|| "a DNSRecord cannot have its provider's settings".to_owned())
         }
-        (Some(Intent::Hold(hold)), _) => Some(hold.message.trim_start_matches("in spec.records[0], ").to_owned()),
-        (None, hold) => {
-            Some(hold.map_or("it is not a name that can be asked for".into(), |hold| hold.message.to_string()))
-        }
+        (Some(Intent::Hold(hold)), _) => Some(
+            hold.message
+                .trim_start_matches("in spec.records[0], ")
+                .to_owned(),
+        ),
+        (None, hold) => Some(
+            hold.map_or("it is not a name that can be asked for".into(), |hold| {
+                hold.message.to_string()
+            }),
+        ),
     }
 }
 
 /// The hostname itself where Kubernetes allows that. Otherwise a hash keeps what it becomes unique.
 pub fn object_name(name: &Name, variant: &str) -> String {
     const ROOM: usize = 200;
-    let is_plain = |letter: char| letter.is_ascii_lowercase() || letter.is_ascii_digit() || letter == '-';
-    let labels = name.labels().map(|label| label.replace('*', "wildcard").replace(|letter| !is_plain(letter), "-"));
-    let labels: Vec<_> =
-        labels.map(|label| label.trim_matches('-').to_owned()).filter(|label| !label.is_empty()).collect();
+    let is_plain =
+        |letter: char| letter.is_ascii_lowercase() || letter.is_ascii_digit() || letter == '-';
+    let labels = name.labels().map(|label| {
+        label
+            .replace('*', "wildcard")
+            .replace(|letter| !is_plain(letter), "-")
+    });
+    let labels: Vec<_> = labels
+        .map(|label| label.trim_matches('-').to_owned())
+        .filter(|label| !label.is_empty())
+        .collect();
     let plain = labels.join(".");
     if plain == name.as_str() && variant.is_empty() {
         return plain;

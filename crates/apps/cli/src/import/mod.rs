@@ -68,13 +68,24 @@ struct Found {
 }
 
 pub async fn run(mut args: Args) -> anyhow::Result<ExitCode> {
-    let Found { apex, sets, mut left_out } = match (args.file.clone(), args.domain.clone()) {
+    let Found {
+        apex,
+        sets,
+        mut left_out,
+    } = match (args.file.clone(), args.domain.clone()) {
         (Some(path), domain) => read_file(&path, domain.as_ref())?,
         (None, Some(apex)) => {
             progress(format_args!("Reading {apex}"));
-            let sets =
-                if args.axfr.is_some() { transfer(&args, &apex).await? } else { read_live(&mut args, &apex).await? };
-            Found { apex, sets, left_out: Vec::new() }
+            let sets = if args.axfr.is_some() {
+                transfer(&args, &apex).await?
+            } else {
+                read_live(&mut args, &apex).await?
+            };
+            Found {
+                apex,
+                sets,
+                left_out: Vec::new(),
+            }
         }
         (None, None) => bail!("give a zone file or --domain"),
     };
@@ -91,9 +102,14 @@ pub async fn run(mut args: Args) -> anyhow::Result<ExitCode> {
         ));
     }
     terminal::print(&match args.options.output {
-        Format::Json => format!("{:#}\n", json!({"apiVersion": "v1", "kind": "List", "items": objects})),
+        Format::Json => format!(
+            "{:#}\n",
+            json!({"apiVersion": "v1", "kind": "List", "items": objects})
+        ),
         Format::Text => {
-            let documents = objects.iter().map(|object| Ok(format!("---\n{}", serde_saphyr::to_string(object)?)));
+            let documents = objects
+                .iter()
+                .map(|object| Ok(format!("---\n{}", serde_saphyr::to_string(object)?)));
             documents.collect::<anyhow::Result<String>>()?
         }
     })?;
@@ -104,9 +120,15 @@ impl Args {
     fn destination(&self, apex: &Name) -> Destination {
         Destination {
             apex: apex.clone(),
-            name: self.name.clone().unwrap_or_else(|| manifests::object_name(apex, "")),
+            name: self
+                .name
+                .clone()
+                .unwrap_or_else(|| manifests::object_name(apex, "")),
             namespace: self.options.namespace.clone(),
-            provider: self.provider.clone().unwrap_or_else(|| "default".to_owned()),
+            provider: self
+                .provider
+                .clone()
+                .unwrap_or_else(|| "default".to_owned()),
         }
     }
 }
@@ -114,7 +136,11 @@ impl Args {
 /// Reads one byte past `limit`, so that what is too large shows.
 fn read_bytes(path: &Path, limit: usize) -> anyhow::Result<Vec<u8>> {
     let open = || -> std::io::Result<Box<dyn Read>> {
-        Ok(if path == Path::new("-") { Box::new(std::io::stdin()) } else { Box::new(std::fs::File::open(path)?) })
+        Ok(if path == Path::new("-") {
+            Box::new(std::io::stdin())
+        } else {
+            Box::new(std::fs::File::open(path)?)
+        })
     };
     let mut bytes = Vec::new();
     let read = open().and_then(|source| source.take(limit as u64 + 1).read_to_end(&mut bytes));
@@ -126,7 +152,9 @@ fn read_file(path: &Path, domain: Option<&Name>) -> anyhow::Result<Found> {
     let file = zonewright_zonefile::read(&read_bytes(path, MAX_FILE_BYTES)?, domain);
     let of_kind = |kind| {
         let problems = file.problems.iter().filter(|problem| problem.kind == kind);
-        problems.map(|problem| format!("{}:{}: {}", path.display(), problem.line, problem.message)).collect::<Vec<_>>()
+        problems
+            .map(|problem| format!("{}:{}: {}", path.display(), problem.line, problem.message))
+            .collect::<Vec<_>>()
     };
     let invalid = of_kind(ProblemKind::Invalid);
     let left_out = of_kind(ProblemKind::Unsupported);
@@ -134,10 +162,22 @@ fn read_file(path: &Path, domain: Option<&Name>) -> anyhow::Result<Found> {
         for line in invalid.iter() {
             warn(line);
         }
-        bail!("nothing was imported, since {} has mistakes", path.display());
+        bail!(
+            "nothing was imported, since {} has mistakes",
+            path.display()
+        );
     }
-    let apex = file.apex.with_context(|| format!("{} has no SOA and no $ORIGIN; give --domain", path.display()))?;
-    Ok(Found { apex, sets: file.sets, left_out })
+    let apex = file.apex.with_context(|| {
+        format!(
+            "{} has no SOA and no $ORIGIN; give --domain",
+            path.display()
+        )
+    })?;
+    Ok(Found {
+        apex,
+        sets: file.sets,
+        left_out,
+    })
 }
 
 async fn transfer(args: &Args, apex: &Name) -> anyhow::Result<Vec<RecordSet>> {
@@ -147,17 +187,26 @@ async fn transfer(args: &Args, apex: &Name) -> anyhow::Result<Vec<RecordSet>> {
     if let Some((name, path)) = args.tsig_key.as_ref().zip(args.tsig_secret_file.as_ref()) {
         let (algorithm, name) = name.split_once(':').unwrap_or(("hmac-sha256", name));
         let secret = read_bytes(path, MAX_SECRET_BYTES)?;
-        let secret = decode_text(&secret).with_context(|| format!("cannot read {}", path.display()))?;
-        key = Some(TsigKey::new(name, algorithm, &secrecy::SecretString::from(&*secret))?);
+        let secret =
+            decode_text(&secret).with_context(|| format!("cannot read {}", path.display()))?;
+        key = Some(TsigKey::new(
+            name,
+            algorithm,
+            &secrecy::SecretString::from(&*secret),
+        )?);
     }
-    let server = Rfc2136::new(rfc2136::Config::new(vec![Server::parse(address, Server::usual_port(false))?], key))?;
+    let server = Rfc2136::new(rfc2136::Config::new(
+        vec![Server::parse(address, Server::usual_port(false))?],
+        key,
+    ))?;
     let connection = zonewright_catalog::Connection::new(server);
     let read = async {
         let zones = connection.account.find_zones(apex).await?;
         let zone = zones.first().context("it does not have the zone")?;
         anyhow::Ok(connection.account.read(zone).await?.sets)
     };
-    read.await.with_context(|| format!("cannot transfer {apex} from {address}"))
+    read.await
+        .with_context(|| format!("cannot transfer {apex} from {address}"))
 }
 
 /// The manifests go where the provider is, so this settles the namespace.
@@ -166,12 +215,25 @@ async fn read_live(args: &mut Args, apex: &Name) -> anyhow::Result<Vec<RecordSet
     args.options.namespace = Some(cluster.default_namespace().to_owned());
     let installation = Installation::find(&cluster, &args.overrides).await?;
     let zone = Arc::new(serde_json::from_value(args.destination(apex).zone())?);
-    let previewed = look_up_zones(&cluster.api, &installation.settings, vec![zone], None, &Proposed::default()).await;
-    let place = previewed.into_iter().next().context("the zone was not looked for")?.place;
+    let previewed = look_up_zones(
+        &cluster.api,
+        &installation.settings,
+        vec![zone],
+        None,
+        &Proposed::default(),
+    )
+    .await;
+    let place = previewed
+        .into_iter()
+        .next()
+        .context("the zone was not looked for")?
+        .place;
     let Located { connection, zone } =
         place.map_err(|error| anyhow!("cannot read {apex}: {}", error.outcome.message))?;
     let snapshot = connection.account.read(&zone).await;
-    let mut sets = snapshot.with_context(|| format!("cannot read {apex}"))?.sets;
+    let mut sets = snapshot
+        .with_context(|| format!("cannot read {apex}"))?
+        .sets;
     // Cloudflare is the one provider that flattens, and the one that proxies.
     if connection.capabilities().flattens_apex_cname {
         for line in sets.iter_mut() {

@@ -12,9 +12,22 @@ impl Plan {
         }
         if !self.unpublished.is_empty() {
             text.line("Not published as asked:");
-            for Row { grade, name, object, state, message, .. } in &self.unpublished {
-                text.plain(format_args!("  {name} of {object}: ")).painted(*grade, state);
-                text.line(if message.is_empty() { String::new() } else { format!(": {message}") });
+            for Row {
+                grade,
+                name,
+                object,
+                state,
+                message,
+                ..
+            } in &self.unpublished
+            {
+                text.plain(format_args!("  {name} of {object}: "))
+                    .painted(*grade, state);
+                text.line(if message.is_empty() {
+                    String::new()
+                } else {
+                    format!(": {message}")
+                });
             }
             text.end();
         }
@@ -28,16 +41,28 @@ impl Plan {
     }
 
     fn summary(&self) -> String {
-        let count = |action| self.applied().flat_map(|zone| &zone.changes).filter(|one| one.action == action).count();
-        let braked = self.applied().flat_map(|zone| &zone.braked).map(|braked| braked.names.len()).sum();
+        let count = |action| {
+            self.applied()
+                .flat_map(|zone| &zone.changes)
+                .filter(|one| one.action == action)
+                .count()
+        };
+        let braked = self
+            .applied()
+            .flat_map(|zone| &zone.braked)
+            .map(|braked| braked.names.len())
+            .sum();
         let counts = [
             (count(Action::Create), "to create"),
             (count(Action::Update), "to update"),
             (count(Action::Delete), "to delete"),
             (braked, "at the brake"),
         ];
-        let parts: Vec<_> =
-            counts.iter().filter(|(count, _)| *count > 0).map(|(count, what)| format!("{count} {what}")).collect();
+        let parts: Vec<_> = counts
+            .iter()
+            .filter(|(count, _)| *count > 0)
+            .map(|(count, what)| format!("{count} {what}"))
+            .collect();
         match (self.errors.is_empty(), parts.is_empty()) {
             (true, true) => "No record changes.".to_owned(),
             (true, false) => format!("Plan: {}.", parts.join(", ")),
@@ -51,16 +76,48 @@ impl ZonePlan {
     fn draw(&self, text: &mut Text) {
         text.plain(format_args!("{} ({})", self.domain, self.zone));
         text.plain(if self.create { ", a new zone" } else { "" });
-        text.line(if self.observe_only { ", only observed, so none of this is applied" } else { "" });
-        for RecordChange { name, r#type, before, after, .. } in &self.changes {
-            for (sign, grade, contents) in [('-', Grade::Broken, before), ('+', Grade::Good, after)] {
-                let Some(Contents { ttl, values, properties }) = contents else { continue };
-                let properties: String = properties.iter().map(|(key, value)| format!(" [{key}={value}]")).collect();
-                text.painted(grade, format_args!("{sign} {name} {ttl} {type} {}{properties}", values.join(", "))).end();
+        text.line(if self.observe_only {
+            ", only observed, so none of this is applied"
+        } else {
+            ""
+        });
+        for RecordChange {
+            name,
+            r#type,
+            before,
+            after,
+            ..
+        } in &self.changes
+        {
+            for (sign, grade, contents) in [('-', Grade::Broken, before), ('+', Grade::Good, after)]
+            {
+                let Some(Contents {
+                    ttl,
+                    values,
+                    properties,
+                }) = contents
+                else {
+                    continue;
+                };
+                let properties: String = properties
+                    .iter()
+                    .map(|(key, value)| format!(" [{key}={value}]"))
+                    .collect();
+                text.painted(
+                    grade,
+                    format_args!(
+                        "{sign} {name} {ttl} {type} {}{properties}",
+                        values.join(", ")
+                    ),
+                )
+                .end();
             }
         }
         if !self.ownership_only.is_empty() {
-            text.line(format_args!("  ownership alone changes for {}", counted(self.ownership_only.len(), "name")));
+            text.line(format_args!(
+                "  ownership alone changes for {}",
+                counted(self.ownership_only.len(), "name")
+            ));
         }
         if let Some(Braked { digest, names }) = &self.braked {
             for name in names.iter() {

@@ -9,7 +9,8 @@ use std::process::ExitCode;
 use serde::Serialize;
 use zonewright_core::ownership::Mark;
 use zonewright_core::{
-    Change, ChangeGroup, HoldCause, Intent, Name, Reason, RecordSet, RecordType, Served, Severity, ZoneId,
+    Change, ChangeGroup, HoldCause, Intent, Name, Reason, RecordSet, RecordType, Served, Severity,
+    ZoneId,
 };
 use zonewright_engine::Braked;
 use zonewright_status::{Row, still_wanted};
@@ -33,7 +34,8 @@ pub struct Args {
     /// A file or folder of manifests to lay over the cluster, or - for stdin; repeatable
     #[arg(short = 'f', long = "filename", value_name = "PATH", num_args = 1..)]
     paths: Vec<PathBuf>,
-    /// Let new or changed DNSProviders in the manifests use the cluster's Secrets and your ambient credentials
+    /// Let new or changed DNSProviders in the manifests use the cluster's Secrets and your ambient
+    /// credentials
     #[arg(long, requires = "paths")]
     trust_providers: bool,
     #[command(flatten)]
@@ -101,15 +103,28 @@ pub async fn run(args: Args, colour: bool) -> anyhow::Result<ExitCode> {
     let cluster = args.options.connect().await?;
     let mut overlay = Overlay::read(&args.paths, cluster.default_namespace())?;
     overlay.trusts_providers = args.trust_providers;
-    let installation = Installation::find(&cluster, &args.overrides).await?.with_known_owner()?;
+    let installation = Installation::find(&cluster, &args.overrides)
+        .await?
+        .with_known_owner()?;
     let preview = Preview::take(&cluster, &installation, &overlay, None).await?;
-    let mut plan = Plan { notes: installation.notes, ..Plan::default() };
+    let mut plan = Plan {
+        notes: installation.notes,
+        ..Plan::default()
+    };
     plan.add_zones(&preview, &cluster);
     plan.add_unpublished(&preview, &cluster, &overlay);
     plan.add_limits(&preview, &cluster, &overlay);
-    args.options.terminal(colour).show(&plan, |text| plan.draw(text))?;
-    let has_changes = plan.applied().any(|zone| zone.create || zone.braked.is_some() || !zone.changes.is_empty());
-    Ok(if plan.errors.is_empty() { crate::exit_code(has_changes) } else { ExitCode::FAILURE })
+    args.options
+        .terminal(colour)
+        .show(&plan, |text| plan.draw(text))?;
+    let has_changes = plan
+        .applied()
+        .any(|zone| zone.create || zone.braked.is_some() || !zone.changes.is_empty());
+    Ok(if plan.errors.is_empty() {
+        crate::exit_code(has_changes)
+    } else {
+        ExitCode::FAILURE
+    })
 }
 
 /// The part of a plan that `-n` asks for.
@@ -121,20 +136,35 @@ struct Scope<'a> {
 
 impl<'a> Scope<'a> {
     fn new(preview: &'a Preview, cluster: &'a ClusterClient) -> Self {
-        let all_desired = preview.desired.iter().filter(|desired| cluster.covers(&desired.object.namespace));
-        let asked = all_desired.flat_map(|desired| &desired.intents).map(|(name, _)| name).collect();
-        Self { namespace: cluster.namespace.as_deref(), asked }
+        let all_desired = preview
+            .desired
+            .iter()
+            .filter(|desired| cluster.covers(&desired.object.namespace));
+        let asked = all_desired
+            .flat_map(|desired| &desired.intents)
+            .map(|(name, _)| name)
+            .collect();
+        Self {
+            namespace: cluster.namespace.as_deref(),
+            asked,
+        }
     }
 
     fn has_zone(&self, zone: &PreviewZone) -> bool {
-        self.namespace
-            .is_none_or(|only| only == zone.object.home() || self.asked.iter().any(|name| name.is_within(zone.apex())))
+        self.namespace.is_none_or(|only| {
+            only == zone.object.home() || self.asked.iter().any(|name| name.is_within(zone.apex()))
+        })
     }
 
     fn has(&self, zone: &PreviewZone, group: &ChangeGroup) -> bool {
-        let mut holders = group.in_order().filter_map(Change::before).filter_map(|set| Mark::read(set)?.holder);
+        let mut holders = group
+            .in_order()
+            .filter_map(Change::before)
+            .filter_map(|set| Mark::read(set)?.holder);
         self.namespace.is_none_or(|only| {
-            only == zone.object.home() || self.asked.contains(&group.name) || holders.any(|holder| holder.is_in(only))
+            only == zone.object.home()
+                || self.asked.contains(&group.name)
+                || holders.any(|holder| holder.is_in(only))
         })
     }
 }
@@ -148,16 +178,25 @@ impl Plan {
         }
         for zone in preview.zones.iter().filter(|zone| scope.has_zone(zone)) {
             if let Some(error) = preview.read_error(zone) {
-                self.errors.push(format!("DNSZone {} cannot be planned: {}", zone.id(), error.message));
+                self.errors.push(format!(
+                    "DNSZone {} cannot be planned: {}",
+                    zone.id(),
+                    error.message
+                ));
                 continue;
             }
             let mut groups = planned.remove(zone.id()).unwrap_or_default();
             groups.retain(|group| scope.has(zone, group));
             groups.sort_by(|one, other| one.name.cmp(&other.name));
-            let braked = preview.engine.zone_report(zone.id()).and_then(|report| report.braked);
+            let braked = preview
+                .engine
+                .zone_report(zone.id())
+                .and_then(|report| report.braked);
             let still_wanted = braked.as_ref().map(|braked| {
                 let waiting: BTreeSet<_> = braked.names.iter().collect();
-                still_wanted(&preview.engine.reports(), zone.id(), |name| waiting.contains(name))
+                still_wanted(&preview.engine.reports(), zone.id(), |name| {
+                    waiting.contains(name)
+                })
             });
             let create = matches!(zone.access, ZoneAccess::ToBeCreated);
             if create || braked.is_some() || !groups.is_empty() {
@@ -166,7 +205,11 @@ impl Plan {
                     domain: zone.apex().clone(),
                     create,
                     observe_only: zone.setup.observe_only,
-                    changes: groups.iter().flat_map(|group| &group.records).map(RecordChange::new).collect(),
+                    changes: groups
+                        .iter()
+                        .flat_map(|group| &group.records)
+                        .map(RecordChange::new)
+                        .collect(),
                     ownership_only: groups
                         .into_iter()
                         .filter(|one| one.records.is_empty())
@@ -177,19 +220,31 @@ impl Plan {
                 });
             }
         }
-        self.zones.sort_by(|one, other| (&one.domain, &one.zone).cmp(&(&other.domain, &other.zone)));
+        self.zones
+            .sort_by(|one, other| (&one.domain, &one.zone).cmp(&(&other.domain, &other.zone)));
     }
 
     fn add_unpublished(&mut self, preview: &Preview, cluster: &ClusterClient, overlay: &Overlay) {
-        let unread: HashSet<_> =
-            preview.zones.iter().filter(|zone| preview.read_error(zone).is_some()).map(PreviewZone::id).collect();
-        for report in preview.engine.reports().iter().filter(|report| cluster.covers(&report.desired.object.namespace))
+        let unread: HashSet<_> = preview
+            .zones
+            .iter()
+            .filter(|zone| preview.read_error(zone).is_some())
+            .map(PreviewZone::id)
+            .collect();
+        for report in preview
+            .engine
+            .reports()
+            .iter()
+            .filter(|report| cluster.covers(&report.desired.object.namespace))
         {
             let object = &report.desired.object;
             let is_proposed = overlay.contains(&report.desired.object);
-            for named in
-                report.names.iter().filter(|named| named.zone.as_ref().is_none_or(|zone| !unread.contains(zone)))
-            {
+            for named in report.names.iter().filter(|named| {
+                named
+                    .zone
+                    .as_ref()
+                    .is_none_or(|zone| !unread.contains(zone))
+            }) {
                 let hold = match report.desired.intent(&Name::from_stored(&named.name)) {
                     Some(Intent::Hold(hold)) => Some(hold.cause),
                     Some(Intent::Publish(_)) => None,
@@ -197,14 +252,21 @@ impl Plan {
                 };
                 let is_shown = match named.outcome.severity() {
                     // Glue is worked out by the operator alone.
-                    _ if *object.kind == DELEGATION_KIND && hold == Some(HoldCause::Unreadable) => false,
+                    _ if *object.kind == DELEGATION_KIND && hold == Some(HoldCause::Unreadable) => {
+                        false
+                    }
                     Severity::Failed | Severity::Held => true,
                     Severity::Waiting => hold.is_some(),
                     Severity::NotCounted => is_proposed,
                     Severity::Done => false,
                 };
-                if is_proposed && (named.outcome.reason == Reason::Invalid || hold == Some(HoldCause::Invalid)) {
-                    self.errors.push(format!("{object}: {}: {}", named.name, named.outcome.message));
+                if is_proposed
+                    && (named.outcome.reason == Reason::Invalid || hold == Some(HoldCause::Invalid))
+                {
+                    self.errors.push(format!(
+                        "{object}: {}: {}",
+                        named.name, named.outcome.message
+                    ));
                 } else if is_shown {
                     let row = Row::new(
                         named.name.clone(),
@@ -216,8 +278,17 @@ impl Plan {
                     self.unpublished.push(row);
                 }
             }
-            if let Some(hold) = report.desired.hold_all.as_ref().filter(|_| is_proposed && report.names.is_empty()) {
-                let said = if hold.cause == HoldCause::Invalid { &mut self.errors } else { &mut self.notes };
+            if let Some(hold) = report
+                .desired
+                .hold_all
+                .as_ref()
+                .filter(|_| is_proposed && report.names.is_empty())
+            {
+                let said = if hold.cause == HoldCause::Invalid {
+                    &mut self.errors
+                } else {
+                    &mut self.notes
+                };
                 said.push(format!("{object}: {}", hold.message));
             }
         }
@@ -226,15 +297,25 @@ impl Plan {
 
     fn add_limits(&mut self, preview: &Preview, cluster: &ClusterClient, overlay: &Overlay) {
         let is_enough = |list: &Result<crate::listing::Listing, zonewright_kube::ApiError>| {
-            list.as_ref().map_or_else(|error| error.kind == zonewright_kube::ApiErrorKind::Absent, |_| true)
+            list.as_ref().map_or_else(
+                |error| error.kind == zonewright_kube::ApiErrorKind::Absent,
+                |_| true,
+            )
         };
-        let sees_enough = cluster.namespace.is_some() && preview.objects.lists.values().all(is_enough);
-        let remarks = if sees_enough { &mut self.notes } else { &mut self.errors };
+        let sees_enough =
+            cluster.namespace.is_some() && preview.objects.lists.values().all(is_enough);
+        let remarks = if sees_enough {
+            &mut self.notes
+        } else {
+            &mut self.errors
+        };
         remarks.extend(preview.objects.blind_spot());
-        self.errors.extend((!preview.sees_every_zone).then(|| "Not every DNSZone can be read.".into()));
+        self.errors
+            .extend((!preview.sees_every_zone).then(|| "Not every DNSZone can be read.".into()));
         for kind in &preview.unevaluated {
-            self.notes
-                .push(format!("Only the operator evaluates {kind} objects, so their names are left as they are."));
+            self.notes.push(format!(
+                "Only the operator evaluates {kind} objects, so their names are left as they are."
+            ));
         }
         for manifest in overlay.unevaluated() {
             self.notes.push(format!(
@@ -258,14 +339,29 @@ impl RecordChange {
         };
         let before = change.before().map(Contents::new);
         let after = change.after().map(Contents::new);
-        Self { action, name: change.set().name.clone(), r#type: change.set().rtype, before, after }
+        Self {
+            action,
+            name: change.set().name.clone(),
+            r#type: change.set().rtype,
+            before,
+            after,
+        }
     }
 }
 
 impl Contents {
     fn new(set: &RecordSet) -> Self {
-        let properties = set.properties.iter().chain(set.set_id.as_deref().map(|id| ("set-identifier", id)));
-        let properties = properties.map(|(key, value)| (key.to_owned(), value.to_owned())).collect();
-        Self { ttl: set.ttl, values: set.values.iter().map(ToString::to_string).collect(), properties }
+        let properties = set
+            .properties
+            .iter()
+            .chain(set.set_id.as_deref().map(|id| ("set-identifier", id)));
+        let properties = properties
+            .map(|(key, value)| (key.to_owned(), value.to_owned()))
+            .collect();
+        Self {
+            ttl: set.ttl,
+            values: set.values.iter().map(ToString::to_string).collect(),
+            properties,
+        }
     }
 }

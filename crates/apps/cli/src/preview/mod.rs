@@ -1,4 +1,5 @@
-//! The operator's own engine, fed once and run dry. Nothing here writes to a provider or to the cluster.
+//! The operator's own engine, fed once and run dry. Nothing here writes to a provider or to the
+//! cluster.
 
 mod objects;
 mod overlay;
@@ -15,7 +16,8 @@ pub use zones::{PreviewZone, ZoneAccess};
 use zonewright_api::{DNSProvider, DNSZone};
 use zonewright_core::ownership::{Holder, Mark, Owner, Ownership};
 use zonewright_core::{
-    Certainty, DesiredRecords, Kind, Mirror, Name, ObjectRef, Outcome, Reason, RecordSet, Update, ZoneId, ZoneView,
+    Certainty, DesiredRecords, Kind, Mirror, Name, ObjectRef, Outcome, Reason, RecordSet, Update,
+    ZoneId, ZoneView,
 };
 use zonewright_engine::{Engine, ZoneSetup};
 use zonewright_kube::ApiErrorKind;
@@ -58,16 +60,22 @@ impl Preview {
         let (mut zones, sees_every_zone) = list_zones(cluster).await?;
         overlay.lay_over_zones(&mut zones)?;
         let is_related = |name: &Name, apex: Name| name.is_within(&apex) || apex.is_within(name);
-        zones.retain(|zone| around.is_none_or(|name| zone.apex().is_ok_and(|apex| is_related(name, apex))));
+        zones.retain(|zone| {
+            around.is_none_or(|name| zone.apex().is_ok_and(|apex| is_related(name, apex)))
+        });
         progress(format_args!("Reading {}", counted(zones.len(), "zone")));
         let zones = find_zones(cluster, installation, zones, &objects, overlay).await?;
         fill_copies(&zones, &live).await;
 
         let delegations = zones.iter().filter_map(|zone| zone.delegation.clone());
-        updates.extend(delegations.map(|desired| Update::Apply(Arc::new(desired), Certainty::Inferred)));
+        updates.extend(
+            delegations.map(|desired| Update::Apply(Arc::new(desired), Certainty::Inferred)),
+        );
         updates.push(match sees_every_zone {
             true => Update::KindKnown(&DELEGATION_KIND),
-            false => Update::KindUnknown(&DELEGATION_KIND, "not every DNSZone can be listed".into()),
+            false => {
+                Update::KindUnknown(&DELEGATION_KIND, "not every DNSZone can be listed".into())
+            }
         });
         let updates: Vec<_> = live.into_iter().chain(updates).collect();
         let mut all_desired = Vec::new();
@@ -82,10 +90,15 @@ impl Preview {
             }
         }
 
-        let engine = Engine::new(zonewright_engine::Settings { dry_run: true, ..installation.engine.clone() });
+        let engine = Engine::new(zonewright_engine::Settings {
+            dry_run: true,
+            ..installation.engine.clone()
+        });
         let mut accounts = ReadOnlyAccounts::default();
-        let read_only =
-            |zone: &PreviewZone| ZoneSetup { backend: accounts.read_only(&zone.setup.backend), ..zone.setup.clone() };
+        let read_only = |zone: &PreviewZone| ZoneSetup {
+            backend: accounts.read_only(&zone.setup.backend),
+            ..zone.setup.clone()
+        };
         engine.set_zones(zones.iter().map(read_only).collect());
         engine.submit(updates);
         engine.open();
@@ -103,21 +116,36 @@ impl Preview {
         Ok(preview)
     }
 
-    /// Controllers in the operator ask for names too. Their marks say which kinds, whatever the operator's version.
+    /// Controllers in the operator ask for names too. Their marks say which kinds, whatever the
+    /// operator's version.
     async fn hold_names_of_kinds_other_than(&mut self, evaluated: &BTreeSet<&str>) {
         let mut others = BTreeSet::new();
         for zone in &self.zones {
             let mirror = self.mirror(zone).unwrap_or_default();
-            let marks = mirror.sets().filter_map(Mark::read).filter(|mark| mark.writer == zone.setup.config.writer);
+            let marks = mirror
+                .sets()
+                .filter_map(Mark::read)
+                .filter(|mark| mark.writer == zone.setup.config.writer);
             others.extend(marks.filter_map(|mark| match mark.holder {
-                Some(Holder::Hashed { kind, .. }) if !evaluated.contains(kind.as_str()) => Some(kind),
+                Some(Holder::Hashed { kind, .. }) if !evaluated.contains(kind.as_str()) => {
+                    Some(kind)
+                }
                 _ => None,
             }));
         }
         for id in &others {
             let id: &str = id.clone().leak();
-            let kind = Box::leak(Box::new(Kind { id, name: id, group: "", source: id, resource: None }));
-            self.engine.submit([Update::KindUnknown(kind, "only the operator evaluates this kind".into())]);
+            let kind = Box::leak(Box::new(Kind {
+                id,
+                name: id,
+                group: "",
+                source: id,
+                resource: None,
+            }));
+            self.engine.submit([Update::KindUnknown(
+                kind,
+                "only the operator evaluates this kind".into(),
+            )]);
         }
         self.unevaluated = others;
         self.engine.settled().await;
@@ -130,13 +158,27 @@ impl Preview {
 
     /// The sets at `name`, each with its owner.
     pub fn records(&self, zone: &PreviewZone, name: &Name) -> Option<Vec<(RecordSet, Owner)>> {
-        let claimants = self.desired.iter().filter(|desired| desired.intent(name).is_some());
+        let claimants = self
+            .desired
+            .iter()
+            .filter(|desired| desired.intent(name).is_some());
         let claimants: Vec<_> = claimants.map(|desired| &desired.object).collect();
         let ownership = self.ownership(zone, name, &claimants)?;
-        Some(ownership.records.iter().map(|set| (set.clone(), ownership.owner(&set.key()))).collect())
+        Some(
+            ownership
+                .records
+                .iter()
+                .map(|set| (set.clone(), ownership.owner(&set.key())))
+                .collect(),
+        )
     }
 
-    pub fn ownership(&self, zone: &PreviewZone, name: &Name, claimants: &[&ObjectRef]) -> Option<Ownership> {
+    pub fn ownership(
+        &self,
+        zone: &PreviewZone,
+        name: &Name,
+        claimants: &[&ObjectRef],
+    ) -> Option<Ownership> {
         let config = &zone.setup.config;
         let mirror = &*self.mirror(zone)?;
         let capabilities = zone.located()?.connection.capabilities();
@@ -178,14 +220,27 @@ async fn find_zones(
     overlay: &Overlay,
 ) -> anyhow::Result<Vec<PreviewZone>> {
     let listing = cluster.list(&ours("dnsproviders")).await;
-    let listed = listing.iter().flat_map(|listing| listing.parsed::<DNSProvider>());
-    let mut providers: HashMap<_, _> = listed.map(|provider| (Key::of(&provider.metadata), provider)).collect();
+    let listed = listing
+        .iter()
+        .flat_map(|listing| listing.parsed::<DNSProvider>());
+    let mut providers: HashMap<_, _> = listed
+        .map(|provider| (Key::of(&provider.metadata), provider))
+        .collect();
     overlay.lay_over_providers(&mut providers, &zones)?;
     // The operator's own role may list providers but not get them.
-    let known = Proposed { providers, secrets: overlay.proposed.secrets.clone() };
+    let known = Proposed {
+        providers,
+        secrets: overlay.proposed.secrets.clone(),
+    };
     let zones = zones.into_iter().map(Arc::new).collect();
     let labels = labels_of(&objects.index);
-    let previewed = look_up_zones(&cluster.api, &installation.settings, zones, labels.as_ref(), &known);
+    let previewed = look_up_zones(
+        &cluster.api,
+        &installation.settings,
+        zones,
+        labels.as_ref(),
+        &known,
+    );
     let mut found = Vec::new();
     for mut previewed in previewed.await {
         if let Some(unknown_owner) = &installation.unknown_owner {
@@ -200,14 +255,27 @@ async fn find_zones(
     Ok(found)
 }
 
-/// Publishes what the cluster asks for now into the copies of the zones that are inside the operator.
+/// Publishes what the cluster asks for now into the copies of the zones that are inside the
+/// operator.
 async fn fill_copies(zones: &[PreviewZone], live: &[Update]) {
-    if zones.iter().any(|zone| matches!(zone.access, ZoneAccess::InsideOperator)) {
+    if zones
+        .iter()
+        .any(|zone| matches!(zone.access, ZoneAccess::InsideOperator))
+    {
         let engine = Engine::new(zonewright_engine::Settings::default());
-        let existing = zones.iter().filter(|zone| zone.object.metadata.uid.is_some());
-        engine.set_zones(existing.clone().map(PreviewZone::setup_for_copying).collect());
+        let existing = zones
+            .iter()
+            .filter(|zone| zone.object.metadata.uid.is_some());
+        engine.set_zones(
+            existing
+                .clone()
+                .map(PreviewZone::setup_for_copying)
+                .collect(),
+        );
         let delegations = existing.filter_map(|zone| zone.delegation.clone());
-        engine.submit(delegations.map(|desired| Update::Apply(Arc::new(desired), Certainty::Inferred)));
+        engine.submit(
+            delegations.map(|desired| Update::Apply(Arc::new(desired), Certainty::Inferred)),
+        );
         engine.submit(live.iter().cloned());
         engine.open();
         engine.settled().await;

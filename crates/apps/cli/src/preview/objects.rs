@@ -11,7 +11,8 @@ use zonewright_watch::Target;
 use crate::cluster::ClusterClient;
 use crate::listing::Listing;
 
-/// Why a record that follows the public address is held: asking from here would find another address.
+/// Why a record that follows the public address is held: asking from here would find another
+/// address.
 pub const ONLY_THE_OPERATOR: &str = "only the operator looks it up";
 
 pub struct ListedObjects {
@@ -21,7 +22,10 @@ pub struct ListedObjects {
 
 impl ListedObjects {
     pub fn new(index: Index) -> Self {
-        Self { index, lists: BTreeMap::new() }
+        Self {
+            index,
+            lists: BTreeMap::new(),
+        }
     }
 
     /// Lists whatever the index has come to need, and returns its updates.
@@ -32,10 +36,14 @@ impl ListedObjects {
             let open = self.index.address_lookups().filter(|(_, is_open)| *is_open);
             let open: Vec<_> = open.map(|(lookup, _)| lookup.clone()).collect();
             for lookup in open.iter() {
-                self.index.found_address(lookup, Err(ONLY_THE_OPERATOR.to_owned()));
+                self.index
+                    .found_address(lookup, Err(ONLY_THE_OPERATOR.to_owned()));
             }
             if !self.load(cluster, self.index.needed()).await && open.is_empty() {
-                return updates.into_iter().map(|update| self.unless_partial(update)).collect();
+                return updates
+                    .into_iter()
+                    .map(|update| self.unless_partial(update))
+                    .collect();
             }
         }
     }
@@ -47,7 +55,14 @@ impl ListedObjects {
             let group = resource.group;
             let plural = resource.plural;
             let versions = resource.versions.to_vec();
-            cluster.list(&Target { group, plural, versions, ..Target::default() }).await
+            cluster
+                .list(&Target {
+                    group,
+                    plural,
+                    versions,
+                    ..Target::default()
+                })
+                .await
         };
         let lists = join_all(resources.iter().map(list)).await;
         for (resource, list) in resources.iter().zip(lists) {
@@ -59,8 +74,13 @@ impl ListedObjects {
 
     fn feed(&mut self, resource: &Resource, list: &Result<Listing, ApiError>) {
         let error = match list {
-            Ok(Listing { served, items, only_in }) => {
-                self.index.begin_list(resource, served.version, &served.kind);
+            Ok(Listing {
+                served,
+                items,
+                only_in,
+            }) => {
+                self.index
+                    .begin_list(resource, served.version, &served.kind);
                 if let Some(namespace) = only_in {
                     self.index.narrow_list(resource, namespace);
                 }
@@ -69,10 +89,15 @@ impl ListedObjects {
                 }
                 return self.index.end_list(resource);
             }
-            Err(ApiError { kind: ApiErrorKind::Absent, .. }) => sources::ListError::Absent,
-            Err(ApiError { kind: ApiErrorKind::Forbidden, message, .. }) => {
-                sources::ListError::Forbidden(message.clone())
-            }
+            Err(ApiError {
+                kind: ApiErrorKind::Absent,
+                ..
+            }) => sources::ListError::Absent,
+            Err(ApiError {
+                kind: ApiErrorKind::Forbidden,
+                message,
+                ..
+            }) => sources::ListError::Forbidden(message.clone()),
             Err(error) => sources::ListError::Failed(error.message.clone()),
         };
         self.index.unavailable(resource, error);
@@ -82,7 +107,9 @@ impl ListedObjects {
     fn unless_partial(&self, update: Update) -> Update {
         let is_partial = |kind: &Kind| {
             self.listings().any(|(resource, listing)| {
-                listing.only_in.is_some() && resource.group == kind.group && listing.served.kind == kind.name
+                listing.only_in.is_some()
+                    && resource.group == kind.group
+                    && listing.served.kind == kind.name
             })
         };
         match update {
@@ -94,7 +121,9 @@ impl ListedObjects {
     }
 
     pub fn listings(&self) -> impl Iterator<Item = (&Resource, &Listing)> {
-        self.lists.iter().filter_map(|(resource, list)| Some((resource, list.as_ref().ok()?)))
+        self.lists
+            .iter()
+            .filter_map(|(resource, list)| Some((resource, list.as_ref().ok()?)))
     }
 
     /// Says which resources exist and could not be read whole.
@@ -104,6 +133,11 @@ impl ListedObjects {
             Err(error) => error.kind != ApiErrorKind::Absent,
         });
         let plurals: Vec<_> = unread.map(|(resource, _)| resource.plural).collect();
-        (!plurals.is_empty()).then(|| format!("These cannot be listed in every namespace: {}.", plurals.join(", ")))
+        (!plurals.is_empty()).then(|| {
+            format!(
+                "These cannot be listed in every namespace: {}.",
+                plurals.join(", ")
+            )
+        })
     }
 }

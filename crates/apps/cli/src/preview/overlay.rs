@@ -45,30 +45,56 @@ impl Overlay {
     pub fn read(paths: &[PathBuf], home: &str) -> anyhow::Result<Self> {
         let manifests = Manifests::open(paths)?;
         let mut overlay = Self::default();
-        let problems: Vec<_> = manifests.problems().iter().map(ToString::to_string).collect();
+        let problems: Vec<_> = manifests
+            .problems()
+            .iter()
+            .map(ToString::to_string)
+            .collect();
         if !problems.is_empty() {
             bail!("{}", problems.join("\n"));
         }
         if manifests.objects().is_empty() && !paths.is_empty() {
             bail!("there is no manifest in what -f names");
         }
-        manifests.objects().iter().try_for_each(|manifest| overlay.add(manifest, home))?;
+        manifests
+            .objects()
+            .iter()
+            .try_for_each(|manifest| overlay.add(manifest, home))?;
         Ok(overlay)
     }
 
     fn add(&mut self, manifest: &Manifest, home: &str) -> anyhow::Result<()> {
         let mut object: Value = serde_json::from_str(&manifest.json)?;
-        let namespace = object["metadata"]["namespace"].as_str().filter(|given| !given.is_empty()).unwrap_or(home);
+        let namespace = object["metadata"]["namespace"]
+            .as_str()
+            .filter(|given| !given.is_empty())
+            .unwrap_or(home);
         let key = Key::new(namespace, &*manifest.key.name);
-        put(&mut object, "metadata", "namespace", (*key.namespace).into());
-        put(&mut object, "metadata", "creationTimestamp", jiff::Timestamp::now().to_string().into());
+        put(
+            &mut object,
+            "metadata",
+            "namespace",
+            (*key.namespace).into(),
+        );
+        put(
+            &mut object,
+            "metadata",
+            "creationTimestamp",
+            jiff::Timestamp::now().to_string().into(),
+        );
         match (&*manifest.key.group, &*manifest.key.kind) {
             (GROUP, "DNSZone") => self.zones.push(typed(manifest, object)?),
             (GROUP, "DNSProvider") => {
-                self.proposed.providers.insert(key, typed(manifest, object)?);
+                self.proposed
+                    .providers
+                    .insert(key, typed(manifest, object)?);
             }
-            // One that is encrypted or templated leaves the cluster's in force, and an error could quote it.
-            ("", "Secret") => self.proposed.secrets.extend(secret(object).map(|secret| (key, secret))),
+            // One that is encrypted or templated leaves the cluster's in force, and an error could
+            // quote it.
+            ("", "Secret") => self
+                .proposed
+                .secrets
+                .extend(secret(object).map(|secret| (key, secret))),
             _ => self.others.push((manifest.clone(), object)),
         }
         Ok(())
@@ -81,7 +107,10 @@ impl Overlay {
                 continue;
             };
             if (&live.spec.domain_name, live.holder()) != (&zone.spec.domain_name, zone.holder()) {
-                bail!("DNSZone {}: domainName and providerRef cannot be changed; make another DNSZone", zone.id());
+                bail!(
+                    "DNSZone {}: domainName and providerRef cannot be changed; make another DNSZone",
+                    zone.id()
+                );
             }
             live.spec = zone.spec.clone();
             live.metadata
@@ -92,7 +121,8 @@ impl Overlay {
         Ok(())
     }
 
-    /// Fails if one of the `zones` would send credentials from elsewhere to where only the manifests point.
+    /// Fails if one of the `zones` would send credentials from elsewhere to where only the
+    /// manifests point.
     pub fn lay_over_providers(
         &self,
         providers: &mut HashMap<Key, DNSProvider>,
@@ -101,14 +131,18 @@ impl Overlay {
         let mut refusals = Vec::new();
         for (key, proposed) in &self.proposed.providers {
             let live = providers.insert(key.clone(), proposed.clone());
-            let is_used =
-                zones.iter().map(ProviderKey::of).any(|by| by.kind == ProviderKind::DNSProvider && by.key == *key);
-            let is_vouched_for = self.trusts_providers || live.is_some_and(|live| live.spec == proposed.spec);
+            let is_used = zones
+                .iter()
+                .map(ProviderKey::of)
+                .any(|by| by.kind == ProviderKind::DNSProvider && by.key == *key);
+            let is_vouched_for =
+                self.trusts_providers || live.is_some_and(|live| live.spec == proposed.spec);
             let borrowed = self.borrowed_credentials(key, proposed)?;
             if is_used && !is_vouched_for && !borrowed.is_empty() {
                 let borrowed = borrowed.join(" and ");
-                refusals
-                    .push(format!("DNSProvider {key} is new or changed in the manifests, and would use {borrowed}"));
+                refusals.push(format!(
+                    "DNSProvider {key} is new or changed in the manifests, and would use {borrowed}"
+                ));
             }
         }
         refusals.sort();
@@ -120,33 +154,74 @@ impl Overlay {
     }
 
     /// Names the credentials that the provider needs and the manifests do not hold.
-    fn borrowed_credentials(&self, key: &Key, provider: &DNSProvider) -> anyhow::Result<Vec<String>> {
-        let secrets = provider.spec.secret_names().into_iter().map(|name| Key::new(&*key.namespace, &*name));
+    fn borrowed_credentials(
+        &self,
+        key: &Key,
+        provider: &DNSProvider,
+    ) -> anyhow::Result<Vec<String>> {
+        let secrets = provider
+            .spec
+            .secret_names()
+            .into_iter()
+            .map(|name| Key::new(&*key.namespace, &*name));
         let secrets = secrets.filter(|secret| !self.proposed.secrets.contains_key(secret));
         let spec = serde_json::to_value(&provider.spec)?;
-        let is_ambient = spec.as_object().into_iter().flatten().any(|(_, backend)| backend["ambient"] == true);
+        let is_ambient = spec
+            .as_object()
+            .into_iter()
+            .flatten()
+            .any(|(_, backend)| backend["ambient"] == true);
         let ambient = is_ambient.then(|| "your ambient credentials".to_owned());
-        Ok(secrets.map(|secret| format!("the cluster's Secret {secret}")).chain(ambient).collect())
+        Ok(secrets
+            .map(|secret| format!("the cluster's Secret {secret}"))
+            .chain(ambient)
+            .collect())
     }
 
     pub async fn lay_over(&self, objects: &mut ListedObjects, cluster: &ClusterClient) {
         let mut by_resource = BTreeMap::<_, Vec<_>>::new();
         for (manifest, object) in &self.others {
-            if let Some(resource) = objects.index.resource_for(&manifest.api_version, &manifest.key.kind) {
-                by_resource.entry(resource).or_default().push((manifest, object));
+            if let Some(resource) = objects
+                .index
+                .resource_for(&manifest.api_version, &manifest.key.kind)
+            {
+                by_resource
+                    .entry(resource)
+                    .or_default()
+                    .push((manifest, object));
             }
         }
-        objects.load(cluster, by_resource.keys().cloned().collect()).await;
+        objects
+            .load(cluster, by_resource.keys().cloned().collect())
+            .await;
         for (resource, proposed) in by_resource {
-            let listed = objects.lists.get(&resource).into_iter().flatten().flat_map(|listing| &listing.items);
-            let live: BTreeMap<_, &RawValue> = listed.map(|item| (ObjectName::of(item), &**item)).collect();
+            let listed = objects
+                .lists
+                .get(&resource)
+                .into_iter()
+                .flatten()
+                .flat_map(|listing| &listing.items);
+            let live: BTreeMap<_, &RawValue> =
+                listed.map(|item| (ObjectName::of(item), &**item)).collect();
             for (manifest, object) in proposed {
-                let namespace = object["metadata"]["namespace"].as_str().filter(|_| resource.namespaced);
-                let object_name =
-                    ObjectName { namespace: namespace.unwrap_or_default().into(), name: manifest.key.name.to_string() };
+                let namespace = object["metadata"]["namespace"]
+                    .as_str()
+                    .filter(|_| resource.namespaced);
+                let object_name = ObjectName {
+                    namespace: namespace.unwrap_or_default().into(),
+                    name: manifest.key.name.to_string(),
+                };
                 let mut object = object.clone();
-                put(&mut object, "metadata", "namespace", object_name.namespace.as_str().into());
-                if let Some(live) = live.get(&object_name).and_then(|live| serde_json::from_str(live.get()).ok()) {
+                put(
+                    &mut object,
+                    "metadata",
+                    "namespace",
+                    object_name.namespace.as_str().into(),
+                );
+                if let Some(live) = live
+                    .get(&object_name)
+                    .and_then(|live| serde_json::from_str(live.get()).ok())
+                {
                     keep(&mut object, &live);
                 }
                 objects.index.apply(&resource, &object.to_string());
@@ -156,27 +231,35 @@ impl Overlay {
 
     pub fn contains(&self, claimant: &ObjectRef) -> bool {
         self.others.iter().any(|(manifest, object)| {
-            let is_there = claimant.namespace.is_empty() || object["metadata"]["namespace"] == *claimant.namespace;
-            *manifest.key.name == *claimant.name && &*manifest.key.kind == claimant.kind.name && is_there
+            let is_there = claimant.namespace.is_empty()
+                || object["metadata"]["namespace"] == *claimant.namespace;
+            *manifest.key.name == *claimant.name
+                && &*manifest.key.kind == claimant.kind.name
+                && is_there
         })
     }
 
     /// Manifests of our own kinds that only the operator can evaluate.
     pub fn unevaluated(&self) -> impl Iterator<Item = &Manifest> {
         let manifests = self.others.iter().map(|(manifest, _)| manifest);
-        manifests.filter(|manifest| &*manifest.key.group == GROUP && &*manifest.key.kind != "DNSRecord")
+        manifests
+            .filter(|manifest| &*manifest.key.group == GROUP && &*manifest.key.kind != "DNSRecord")
     }
 }
 
 fn typed<T: DeserializeOwned>(manifest: &Manifest, object: Value) -> anyhow::Result<T> {
     let Manifest { position, key, .. } = manifest;
-    serde_path_to_error::deserialize(object).map_err(|error| anyhow!("{position}: {} {}: {error}", key.kind, key.name))
+    serde_path_to_error::deserialize(object)
+        .map_err(|error| anyhow!("{position}: {} {}: {error}", key.kind, key.name))
 }
 
 fn secret(object: Value) -> Option<Secret> {
     let mut secret: Secret = serde_json::from_value(object).ok()?;
     let in_the_clear = secret.string_data.take().into_iter().flatten();
-    secret.data.get_or_insert_default().extend(in_the_clear.map(|(key, text)| (key, ByteString(text.into_bytes()))));
+    secret
+        .data
+        .get_or_insert_default()
+        .extend(in_the_clear.map(|(key, text)| (key, ByteString(text.into_bytes()))));
     Some(secret)
 }
 
@@ -187,7 +270,10 @@ fn put(object: &mut Value, part: &str, field: &str, value: Value) {
 }
 
 fn keep(object: &mut Value, live: &Value) {
-    for (part, field) in KEPT.into_iter().filter(|(part, field)| !live[part][field].is_null()) {
+    for (part, field) in KEPT
+        .into_iter()
+        .filter(|(part, field)| !live[part][field].is_null())
+    {
         put(object, part, field, live[part][field].clone());
     }
     if let Some((object, status)) = object.as_object_mut().zip(live.get("status")) {

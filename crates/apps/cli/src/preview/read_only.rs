@@ -4,9 +4,13 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
-use zonewright_core::{Capabilities, Change, ChangeGroup, Claim, DomainFilter, Mirror, Name, RecordSet};
+use zonewright_core::{
+    Capabilities, Change, ChangeGroup, Claim, DomainFilter, Mirror, Name, RecordSet,
+};
 use zonewright_engine::{Account, Backend};
-use zonewright_provider::{Error, Provider, Receipt, Result, Snapshot, Version, Zone, ZoneDetails, async_trait};
+use zonewright_provider::{
+    Error, Provider, Receipt, Result, Snapshot, Version, Zone, ZoneDetails, async_trait,
+};
 
 struct ReadOnlyProvider {
     inner: Arc<Account>,
@@ -19,23 +23,38 @@ pub struct ReadOnlyAccounts(Vec<(Arc<ReadOnlyProvider>, Arc<Account>)>);
 
 impl ReadOnlyAccounts {
     pub fn read_only(&mut self, backend: &Backend) -> Backend {
-        let Backend::Ready { account, zone } = backend else { return backend.clone() };
+        let Backend::Ready { account, zone } = backend else {
+            return backend.clone();
+        };
         if self.of(account).is_none() {
-            let provider = Arc::new(ReadOnlyProvider { inner: account.clone(), read: Mutex::default() });
+            let provider = Arc::new(ReadOnlyProvider {
+                inner: account.clone(),
+                read: Mutex::default(),
+            });
             self.0.push((provider.clone(), Account::new(provider)));
         }
-        let account = self.of(account).map_or(account, |(_, read_only)| read_only).clone();
-        Backend::Ready { account, zone: zone.clone() }
+        let account = self
+            .of(account)
+            .map_or(account, |(_, read_only)| read_only)
+            .clone();
+        Backend::Ready {
+            account,
+            zone: zone.clone(),
+        }
     }
 
     /// What was read through [`Self::read_only`] of this backend.
     pub fn mirror(&self, backend: &Backend) -> Option<Arc<Mirror>> {
-        let Backend::Ready { account, zone } = backend else { return None };
+        let Backend::Ready { account, zone } = backend else {
+            return None;
+        };
         self.of(account)?.0.read.lock().get(zone).cloned()
     }
 
     fn of(&self, account: &Arc<Account>) -> Option<&(Arc<ReadOnlyProvider>, Arc<Account>)> {
-        self.0.iter().find(|(provider, _)| Arc::ptr_eq(&provider.inner, account))
+        self.0
+            .iter()
+            .find(|(provider, _)| Arc::ptr_eq(&provider.inner, account))
     }
 }
 
@@ -55,7 +74,10 @@ impl Provider for ReadOnlyProvider {
 
     async fn read(&self, zone: &Zone) -> Result<Snapshot> {
         let snapshot = self.inner.read(zone).await?;
-        self.read.lock().insert(zone.clone(), Arc::new(snapshot.sets.iter().cloned().collect()));
+        self.read.lock().insert(
+            zone.clone(),
+            Arc::new(snapshot.sets.iter().cloned().collect()),
+        );
         Ok(snapshot)
     }
 
@@ -69,7 +91,11 @@ impl Provider for ReadOnlyProvider {
         Ok(sets)
     }
 
-    async fn adjust(&self, zone: &Zone, claims: &[(Name, Claim)]) -> Result<Vec<Result<Claim, String>>> {
+    async fn adjust(
+        &self,
+        zone: &Zone,
+        claims: &[(Name, Claim)],
+    ) -> Result<Vec<Result<Claim, String>>> {
         self.inner.adjust(zone, claims).await
     }
 

@@ -27,7 +27,8 @@ pub struct PreviewZone {
 
 pub enum ZoneAccess {
     Provider(Located),
-    /// Only the operator can read it, and it holds just what the cluster asks for. A copy is made from that.
+    /// Only the operator can read it, and it holds just what the cluster asks for. A copy is made
+    /// from that.
     InsideOperator,
     /// The operator would create it. An empty zone stands in.
     ToBeCreated,
@@ -36,19 +37,36 @@ pub enum ZoneAccess {
 
 impl PreviewZone {
     /// Nothing if its domain is not a name.
-    pub async fn new(previewed: PreviewedZone, providers: &HashMap<Key, DNSProvider>) -> Option<Self> {
-        let PreviewedZone { zone: object, place, setup, delegation } = previewed;
+    pub async fn new(
+        previewed: PreviewedZone,
+        providers: &HashMap<Key, DNSProvider>,
+    ) -> Option<Self> {
+        let PreviewedZone {
+            zone: object,
+            place,
+            setup,
+            delegation,
+        } = previewed;
         let mut setup = setup?;
         let provider_key = ProviderKey::of(&object);
-        let spec = providers.get(&provider_key.key).map(|provider| &provider.spec);
+        let spec = providers
+            .get(&provider_key.key)
+            .map(|provider| &provider.spec);
         let spec = spec.filter(|_| provider_key.kind == ProviderKind::DNSProvider);
-        let is_inside =
-            provider_key.kind == ProviderKind::DNSConnector || spec.is_some_and(DNSProviderSpec::is_in_process);
+        let is_inside = provider_key.kind == ProviderKind::DNSConnector
+            || spec.is_some_and(DNSProviderSpec::is_in_process);
         let mut access = match (place, &setup.backend) {
-            (Err(error), _) if is_inside && error.outcome.reason == zonewright_core::Reason::Unsupported => {
+            (Err(error), _)
+                if is_inside && error.outcome.reason == zonewright_core::Reason::Unsupported =>
+            {
                 ZoneAccess::InsideOperator
             }
-            (Err(LookupError { is_absent: true, .. }), _) if object.spec.create => ZoneAccess::ToBeCreated,
+            (
+                Err(LookupError {
+                    is_absent: true, ..
+                }),
+                _,
+            ) if object.spec.create => ZoneAccess::ToBeCreated,
             (Ok(located), Backend::Ready { .. }) => ZoneAccess::Provider(located),
             (_, Backend::Waiting(outcome)) => ZoneAccess::Blocked(outcome.clone()),
             (Err(error), _) => ZoneAccess::Blocked(error.outcome),
@@ -60,13 +78,26 @@ impl PreviewZone {
             }
         }
         // Whom the operator asks by default depends on what it found at the provider.
-        let is_unknown =
-            !matches!(access, ZoneAccess::Provider(_)) && matches!(object.verification(), Ok(Verification::Default));
-        let verify = if is_unknown { Verify::Off } else { setup.verify };
+        let is_unknown = !matches!(access, ZoneAccess::Provider(_))
+            && matches!(object.verification(), Ok(Verification::Default));
+        let verify = if is_unknown {
+            Verify::Off
+        } else {
+            setup.verify
+        };
         setup.verify = Verify::Off;
-        let backend = spec.map(|spec| format!(" ({})", spec.backend_name())).unwrap_or_default();
+        let backend = spec
+            .map(|spec| format!(" ({})", spec.backend_name()))
+            .unwrap_or_default();
         let provider = format!("{:?} {}{backend}", provider_key.kind, provider_key.key);
-        Some(Self { object, setup, verify, provider, access, delegation })
+        Some(Self {
+            object,
+            setup,
+            verify,
+            provider,
+            access,
+            delegation,
+        })
     }
 
     pub fn id(&self) -> &ZoneId {
@@ -78,19 +109,28 @@ impl PreviewZone {
     }
 
     pub fn located(&self) -> Option<&Located> {
-        if let ZoneAccess::Provider(located) = &self.access { Some(located) } else { None }
+        if let ZoneAccess::Provider(located) = &self.access {
+            Some(located)
+        } else {
+            None
+        }
     }
 
-    /// Whether its provider shows only the names that it is asked for, as RFC 2136 does without transfers.
+    /// Whether its provider shows only the names that it is asked for, as RFC 2136 does without
+    /// transfers.
     pub fn is_unlistable(&self) -> bool {
-        self.located().is_some_and(|located| !located.connection.capabilities().lists_zone)
+        self.located()
+            .is_some_and(|located| !located.connection.capabilities().lists_zone)
     }
 
     /// For an engine that writes: only the copy of a zone inside the operator can be reached.
     pub fn setup_for_copying(&self) -> ZoneSetup {
         match self.access {
             ZoneAccess::InsideOperator => self.setup.clone(),
-            _ => ZoneSetup::new(self.setup.config.clone(), Backend::Waiting(zonewright_core::Reason::Pending.into())),
+            _ => ZoneSetup::new(
+                self.setup.config.clone(),
+                Backend::Waiting(zonewright_core::Reason::Pending.into()),
+            ),
         }
     }
 }
@@ -103,5 +143,8 @@ async fn stand_in(object: &DNSZone, apex: &Name) -> Result<Backend, LookupError>
     }
     let memory = Builtin::new();
     let zone = memory.create_zone(apex, &settings, "").await?;
-    Ok(Backend::Ready { account: Account::new(Arc::new(memory)), zone })
+    Ok(Backend::Ready {
+        account: Account::new(Arc::new(memory)),
+        zone,
+    })
 }

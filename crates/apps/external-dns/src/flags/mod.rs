@@ -15,8 +15,13 @@ pub(super) use self::process::{Kubernetes, Process};
 pub(super) use self::sources::index;
 
 fn groups() -> Vec<&'static Group> {
-    let general =
-        [&process::PROCESS, &process::KUBERNETES, &sources::SOURCES, &sources::TARGETS, &ownership::OWNERSHIP];
+    let general = [
+        &process::PROCESS,
+        &process::KUBERNETES,
+        &sources::SOURCES,
+        &sources::TARGETS,
+        &ownership::OWNERSHIP,
+    ];
     general.into_iter().chain(providers::groups()).collect()
 }
 
@@ -24,7 +29,8 @@ fn groups() -> Vec<&'static Group> {
 pub(super) fn parse(arguments: Vec<OsString>) -> anyhow::Result<Given> {
     let arguments: Result<Vec<_>, _> = arguments.into_iter().map(OsString::into_string).collect();
     let arguments = arguments.map_err(|_| anyhow!("an argument is not valid UTF-8"))?;
-    let variable = |name: &str| std::env::var_os(name).map(|value| value.to_string_lossy().into_owned());
+    let variable =
+        |name: &str| std::env::var_os(name).map(|value| value.to_string_lossy().into_owned());
     Ok(zonewright_flags::parse(&groups(), arguments, variable)?)
 }
 

@@ -60,12 +60,17 @@ impl OwnershipSettings {
             fills_every_private_zone: false,
             registry: flags.registry()?,
             policy: flags.policy(),
-            migrate_from: flags.migrate_from_txt_owner.filter(|old| *old != flags.txt_owner_id),
+            migrate_from: flags
+                .migrate_from_txt_owner
+                .filter(|old| *old != flags.txt_owner_id),
             managed_types,
             likely_apexes: filter.included().cloned().collect(),
             filters: vec![filter],
         };
-        Ok(Self { writer: Writer::new(&flags.txt_owner_id, None), rules })
+        Ok(Self {
+            writer: Writer::new(&flags.txt_owner_id, None),
+            rules,
+        })
     }
 }
 
@@ -76,7 +81,9 @@ impl Flags {
             Some("create-only") => Policy::CreateOnly,
             Some(_) => Policy::UpsertOnly,
             None => {
-                tracing::warn!("no --policy was given, so it is upsert-only and nothing is deleted; see --policy=sync");
+                tracing::warn!(
+                    "no --policy was given, so it is upsert-only and nothing is deleted; see --policy=sync"
+                );
                 Policy::UpsertOnly
             }
         }
@@ -88,19 +95,24 @@ impl Flags {
                 .context("--domain-filter or --exclude-domains (repeat the flag for each domain)");
         }
         if !self.domain_filter.is_empty() || !self.exclude_domains.is_empty() {
-            tracing::warn!("--domain-filter and --exclude-domains have no effect beside a --regex-domain flag");
+            tracing::warn!(
+                "--domain-filter and --exclude-domains have no effect beside a --regex-domain flag"
+            );
         }
         DomainFilter::patterns(&self.regex_domain_filter, &self.regex_domain_exclusion)
             .context("--regex-domain-filter or --regex-domain-exclusion")
     }
 
-    /// A word that ExternalDNS would not match matches nothing here either, or changing the image would change DNS.
+    /// A word that ExternalDNS would not match matches nothing here either, or changing the image
+    /// would change DNS.
     fn managed_types(&self) -> BTreeSet<RecordType> {
         let read = |flag: &str, words: &[String]| -> BTreeSet<RecordType> {
             let known = |word: &String| {
                 let rtype = RecordType::publishable().find(|rtype| rtype.to_string() == *word);
                 if rtype.is_none() {
-                    tracing::warn!("--{flag}={word} has no effect; give one known type, in upper case, in each flag");
+                    tracing::warn!(
+                        "--{flag}={word} has no effect; give one known type, in upper case, in each flag"
+                    );
                 }
                 rtype
             };
@@ -114,7 +126,9 @@ impl Flags {
         match self.registry.as_str() {
             "txt" => {}
             "noop" => {
-                tracing::info!("with --registry=noop every record in scope counts as ours, and --txt-* have no effect");
+                tracing::info!(
+                    "with --registry=noop every record in scope counts as ours, and --txt-* have no effect"
+                );
                 return Ok(None);
             }
             other => bail!(
@@ -128,7 +142,10 @@ impl Flags {
             let key = EncryptionKey::parse(text).or_else(|| EncryptionKey::parse(text.trim()));
             key.context("--txt-encrypt-aes-key must be 32 bytes, or their standard base64")
         });
-        ensure!(key.is_some() || !self.txt_encrypt_enabled, "--txt-encrypt-enabled needs --txt-encrypt-aes-key");
+        ensure!(
+            key.is_some() || !self.txt_encrypt_enabled,
+            "--txt-encrypt-enabled needs --txt-encrypt-aes-key"
+        );
         if self.txt_encrypt_enabled {
             tracing::warn!(
                 "on a provider that deletes by exact value, such as Route 53 or Google, ExternalDNS cannot delete the \
@@ -144,7 +161,9 @@ impl Flags {
         let replacement = self.txt_wildcard_replacement.as_ref();
         Ok(Some(TxtRegistry {
             affix,
-            wildcard_replacement: replacement.map(|text| part_of_name("txt-wildcard-replacement", text)).transpose()?,
+            wildcard_replacement: replacement
+                .map(|text| part_of_name("txt-wildcard-replacement", text))
+                .transpose()?,
             key: key.transpose()?,
             encrypt: self.txt_encrypt_enabled,
         }))
@@ -153,9 +172,13 @@ impl Flags {
     /// The value has no escaping, so these characters would make records that nobody can read back.
     fn check_owner(&self) -> anyhow::Result<()> {
         let owner = &self.txt_owner_id;
-        ensure!(!owner.is_empty(), "--txt-owner-id cannot be empty; give a name that is unique to this installation");
         ensure!(
-            !owner.contains(|character: char| ",\"\\".contains(character) || character.is_control()),
+            !owner.is_empty(),
+            "--txt-owner-id cannot be empty; give a name that is unique to this installation"
+        );
+        ensure!(
+            !owner
+                .contains(|character: char| ",\"\\".contains(character) || character.is_control()),
             "--txt-owner-id cannot hold a comma, a quote, a backslash or a line break"
         );
         Ok(())

@@ -12,7 +12,8 @@ const DEFAULT_INTERVAL: Duration = Duration::from_secs(60);
 const SHORTEST_INTERVAL: Duration = Duration::from_secs(1);
 const ALWAYS_WATCHING: &str = "Every change is acted on as soon as it is seen.";
 const MIRRORED: &str = "Each zone is mirrored in memory, and read again only to find drift.";
-const FEW_CALLS: &str = "There is one list and one watch for each resource, and writes go one at a time.";
+const FEW_CALLS: &str =
+    "There is one list and one watch for each resource, and writes go one at a time.";
 
 zonewright_flags::group! {
     pub(super) const PROCESS = "Running";
@@ -75,7 +76,15 @@ impl Process {
             "trace" => Level::Trace,
             _ => Level::Info,
         };
-        logging::init(level, if self.log_format == "json" { Format::Json } else { Format::Text }, &[]);
+        logging::init(
+            level,
+            if self.log_format == "json" {
+                Format::Json
+            } else {
+                Format::Text
+            },
+            &[],
+        );
     }
 
     pub(crate) fn interval(&self) -> Duration {
@@ -88,7 +97,8 @@ impl Process {
             approved: self.approve_deletes.clone(),
             hold_limit: self.hold_limit,
             dry_run: self.dry_run,
-            // ExternalDNS's chart always passes the default, which therefore says nothing of what the user wants.
+            // ExternalDNS's chart always passes the default, which therefore says nothing of what
+            // the user wants.
             read_every: Some(self.interval()).filter(|interval| *interval != DEFAULT_INTERVAL),
             clock: Clock::default(),
         }
@@ -97,11 +107,18 @@ impl Process {
 
 impl Kubernetes {
     pub(crate) async fn api(self) -> anyhow::Result<Api> {
-        let deadline = match self.request_timeout.filter(|older| *older != Duration::from_secs(30)) {
+        let deadline = match self
+            .request_timeout
+            .filter(|older| *older != Duration::from_secs(30))
+        {
             Some(older) => older,
             None => self.kube_api_request_timeout,
         };
         let api = Api::connect(self.kubeconfig, self.server.as_deref()).await?;
-        Ok(api.with_deadline(if deadline.is_zero() { Duration::from_secs(3600) } else { deadline }))
+        Ok(api.with_deadline(if deadline.is_zero() {
+            Duration::from_secs(3600)
+        } else {
+            deadline
+        }))
     }
 }

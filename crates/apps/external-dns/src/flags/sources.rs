@@ -91,8 +91,15 @@ pub(super) fn implies_ptr(given: &Given, provider: &str) -> anyhow::Result<bool>
 pub(crate) fn index(given: &Given, provider: &str) -> anyhow::Result<Index> {
     let flags = Sources::read(given)?;
     let targets = Targets::read(given)?;
-    let sources = flags.source.iter().map(|name| source(name)).collect::<anyhow::Result<_>>()?;
-    ensure!(!flags.source.is_empty(), "--source is required, such as --source=service --source=ingress");
+    let sources = flags
+        .source
+        .iter()
+        .map(|name| source(name))
+        .collect::<anyhow::Result<_>>()?;
+    ensure!(
+        !flags.source.is_empty(),
+        "--source is required, such as --source=service --source=ingress"
+    );
     Ok(Index::new(Config {
         sources,
         namespace: namespace("namespace", flags.namespace)?,
@@ -105,7 +112,10 @@ pub(crate) fn index(given: &Given, provider: &str) -> anyhow::Result<Index> {
         fqdn_target_templates: flags.fqdn_target_template,
         combine_fqdn_annotation: flags.combine_fqdn_annotation,
         ignore_hostname_annotation: flags.ignore_hostname_annotation,
-        compatibility: flags.compatibility.map(|mode| one("compatibility", &mode)).transpose()?,
+        compatibility: flags
+            .compatibility
+            .map(|mode| one("compatibility", &mode))
+            .transpose()?,
         service_types: each("service-type-filter", &flags.service_type_filter)?,
         publish_internal_services: flags.publish_internal_services,
         publish_host_ip: flags.publish_host_ip,
@@ -125,7 +135,8 @@ pub(crate) fn index(given: &Given, provider: &str) -> anyhow::Result<Index> {
         crd_source_apiversion: flags.crd_source_apiversion,
         crd_source_kind: flags.crd_source_kind,
         unstructured_resources: flags.unstructured_resource,
-        traefik_enable_legacy: flags.traefik_enable_legacy || flags.traefik_disable_legacy == Some(false),
+        traefik_enable_legacy: flags.traefik_enable_legacy
+            || flags.traefik_disable_legacy == Some(false),
         traefik_disable_new: flags.traefik_disable_new,
         openshift_router_name: flags.openshift_router_name,
         gloo_namespaces: flags.gloo_namespace,
@@ -161,16 +172,24 @@ fn namespace(flag: &str, name: Option<String>) -> anyhow::Result<Option<String>>
     let allowed = |byte: u8| byte.is_ascii_lowercase() || byte.is_ascii_digit() || byte == b'-';
     match name {
         Some(name) if !name.bytes().all(allowed) => {
-            bail!("--{flag}: {:?} is not the name of a namespace; give one, or leave it out for all", excerpt(&name))
+            bail!(
+                "--{flag}: {:?} is not the name of a namespace; give one, or leave it out for all",
+                excerpt(&name)
+            )
         }
         name => Ok(name),
     }
 }
 
 fn one<T: FromStr<Err: Display>>(flag: &str, text: &str) -> anyhow::Result<T> {
-    text.trim().parse().map_err(|error| anyhow!("--{flag}={}: {error}", excerpt(text)))
+    text.trim()
+        .parse()
+        .map_err(|error| anyhow!("--{flag}={}: {error}", excerpt(text)))
 }
 
-fn each<T: FromStr<Err: Display>, All: FromIterator<T>>(flag: &str, texts: &[String]) -> anyhow::Result<All> {
+fn each<T: FromStr<Err: Display>, All: FromIterator<T>>(
+    flag: &str,
+    texts: &[String],
+) -> anyhow::Result<All> {
     texts.iter().map(|text| one(flag, text)).collect()
 }

@@ -1,6 +1,7 @@
 //! All that is known of one hostname, along the chain source -> zone -> provider -> name servers.
 //!
-//! A [`Trace`] holds facts, failed look-ups among them. [`Trace::stages`] words them and [`Trace::diagnosis`] judges them.
+//! A [`Trace`] holds facts, failed look-ups among them. [`Trace::stages`] words them and
+//! [`Trace::diagnosis`] judges them.
 
 mod diagnosis;
 mod stages;
@@ -11,7 +12,9 @@ pub use diagnosis::{Diagnosis, remedy_for};
 use serde::Serialize;
 pub use stages::{Line, Stage, StageReport};
 use zonewright_core::ownership::Owner;
-use zonewright_core::{Intent, Name, Outcome, Reason, RecordSet, RecordType, Served, WantedSet, ZoneId};
+use zonewright_core::{
+    Intent, Name, Outcome, Reason, RecordSet, RecordType, Served, WantedSet, ZoneId,
+};
 use zonewright_engine::{Engine, NameReport, Report, ZoneReport};
 
 /// How many slips of the finger a similar name may be away.
@@ -101,39 +104,73 @@ impl Trace {
             return trace;
         }
         if let Some(mut wildcard) = Self::of_wildcard(engine, reports, name) {
-            wildcard.notes.push(format!("Nothing asks for {name} itself, so this traces the wildcard above it."));
+            wildcard.notes.push(format!(
+                "Nothing asks for {name} itself, so this traces the wildcard above it."
+            ));
             return wildcard;
         }
-        trace.similar = similar(name, reports.iter().flat_map(|report| &report.names).map(|named| &*named.name));
+        trace.similar = similar(
+            name,
+            reports
+                .iter()
+                .flat_map(|report| &report.names)
+                .map(|named| &*named.name),
+        );
         trace
     }
 
     fn exactly(engine: &Engine, reports: &[Report], name: &Name) -> Self {
         let claimant = |report: &Report| {
-            let at = report.names.binary_search_by(|named| named.name.as_str().cmp(name.as_str())).ok()?;
+            let at = report
+                .names
+                .binary_search_by(|named| named.name.as_str().cmp(name.as_str()))
+                .ok()?;
             Some(Claimant::new(report, &report.names[at], name))
         };
         let mut claimants: Vec<_> = reports.iter().filter_map(claimant).collect();
         claimants.sort_by_key(|claimant| claimant.outcome.severity());
-        let covering = engine.zone_reports().into_iter().filter(|zone| name.is_within(&zone.apex));
-        let mut zones: Vec<_> = covering.map(|zone| TracedZone::new(engine, zone, name, &claimants)).collect();
+        let covering = engine
+            .zone_reports()
+            .into_iter()
+            .filter(|zone| name.is_within(&zone.apex));
+        let mut zones: Vec<_> = covering
+            .map(|zone| TracedZone::new(engine, zone, name, &claimants))
+            .collect();
         zones.sort_by_key(|zone| std::cmp::Reverse(zone.apex.as_str().len()));
         let closest = zones.first().map(|zone| zone.apex.clone());
         zones.retain(|zone| {
-            let is_used = claimants.iter().any(|claimant| claimant.zone.as_ref() == Some(&zone.id));
-            is_used || Some(&zone.apex) == closest.as_ref() || zone.stored.iter().any(|sets| !sets.is_empty())
+            let is_used = claimants
+                .iter()
+                .any(|claimant| claimant.zone.as_ref() == Some(&zone.id));
+            is_used
+                || Some(&zone.apex) == closest.as_ref()
+                || zone.stored.iter().any(|sets| !sets.is_empty())
         });
-        Self { name: name.clone(), claimants, idle_objects: Vec::new(), similar: Vec::new(), zones, notes: Vec::new() }
+        Self {
+            name: name.clone(),
+            claimants,
+            idle_objects: Vec::new(),
+            similar: Vec::new(),
+            zones,
+            notes: Vec::new(),
+        }
     }
 
     /// A wildcard does not reach past a name that exists.
     fn of_wildcard(engine: &Engine, reports: &[Report], name: &Name) -> Option<Self> {
-        for above in std::iter::successors(name.parent(), Name::parent).take_while(|above| !above.is_root()) {
-            let wildcard = Self::exactly(engine, reports, &Name::from_stored(&format!("*.{above}")));
+        for above in
+            std::iter::successors(name.parent(), Name::parent).take_while(|above| !above.is_root())
+        {
+            let wildcard =
+                Self::exactly(engine, reports, &Name::from_stored(&format!("*.{above}")));
             if !wildcard.claimants.is_empty() {
                 return Some(wildcard);
             }
-            if Self::exactly(engine, reports, &above).stored().next().is_some() {
+            if Self::exactly(engine, reports, &above)
+                .stored()
+                .next()
+                .is_some()
+            {
                 break;
             }
         }
@@ -141,12 +178,16 @@ impl Trace {
     }
 
     fn stored(&self) -> impl Iterator<Item = &StoredSet> {
-        self.zones.iter().flat_map(|zone| zone.stored.iter().flatten())
+        self.zones
+            .iter()
+            .flat_map(|zone| zone.stored.iter().flatten())
     }
 
     /// The claimant that fares best: if any has the name, the name works.
     fn winner(&self) -> Option<&Claimant> {
-        self.claimants.iter().min_by_key(|claimant| (claimant.zone.is_none(), claimant.outcome.severity()))
+        self.claimants
+            .iter()
+            .min_by_key(|claimant| (claimant.zone.is_none(), claimant.outcome.severity()))
     }
 }
 
@@ -154,8 +195,14 @@ impl Trace {
 pub fn similar<'a>(name: &Name, names: impl Iterator<Item = &'a str>) -> Vec<String> {
     let near = names.filter(|other| other.len().abs_diff(name.as_str().len()) <= MAX_TYPOS);
     let distances = near.map(|other| (strsim::osa_distance(name.as_str(), other), other));
-    let close: BTreeSet<_> = distances.filter(|(distance, _)| (1..=MAX_TYPOS).contains(distance)).collect();
-    close.into_iter().take(MAX_SIMILAR).map(|(_, other)| other.to_owned()).collect()
+    let close: BTreeSet<_> = distances
+        .filter(|(distance, _)| (1..=MAX_TYPOS).contains(distance))
+        .collect();
+    close
+        .into_iter()
+        .take(MAX_SIMILAR)
+        .map(|(_, other)| other.to_owned())
+        .collect()
 }
 
 impl Claimant {
@@ -164,27 +211,58 @@ impl Claimant {
         let (wants, hold) = match report.desired.intent(name) {
             Some(Intent::Publish(claim)) => (claim.iter().map(describe).collect(), None),
             Some(Intent::Hold(hold)) => (Vec::new(), Some(hold.message.to_string())),
-            None => (Vec::new(), report.desired.hold_on_unlisted().map(|hold| hold.message.to_string())),
+            None => (
+                Vec::new(),
+                report
+                    .desired
+                    .hold_on_unlisted()
+                    .map(|hold| hold.message.to_string()),
+            ),
         };
         let types = match report.desired.intent(name) {
             Some(Intent::Publish(claim)) => claim.iter().map(|set| set.rtype).collect(),
             _ => Vec::new(),
         };
-        let NameReport { zone, outcome, served, .. } = named.clone();
-        Self { object: report.desired.object.to_string(), wants, types, hold, zone, outcome, served }
+        let NameReport {
+            zone,
+            outcome,
+            served,
+            ..
+        } = named.clone();
+        Self {
+            object: report.desired.object.to_string(),
+            wants,
+            types,
+            hold,
+            zone,
+            outcome,
+            served,
+        }
     }
 }
 
 impl TracedZone {
     fn new(engine: &Engine, zone: ZoneReport, name: &Name, claimants: &[Claimant]) -> Self {
         let here = |claimant: &&Claimant| {
-            claimant.zone.as_ref() == Some(&zone.id) && claimant.outcome.reason == Reason::Programmed
+            claimant.zone.as_ref() == Some(&zone.id)
+                && claimant.outcome.reason == Reason::Programmed
         };
-        let is_ours =
-            |set: &RecordSet| claimants.iter().filter(here).any(|claimant| claimant.types.contains(&set.rtype));
+        let is_ours = |set: &RecordSet| {
+            claimants
+                .iter()
+                .filter(here)
+                .any(|claimant| claimant.types.contains(&set.rtype))
+        };
         let stored = engine.stored(&zone.id, name).map(|sets| {
-            let records = sets.into_iter().filter(|set| !matches!(set.rtype, RecordType::Rrsig | RecordType::Nsec));
-            records.map(|set| StoredSet { is_ours: is_ours(&set), ..StoredSet::new(set) }).collect()
+            let records = sets
+                .into_iter()
+                .filter(|set| !matches!(set.rtype, RecordType::Rrsig | RecordType::Nsec));
+            records
+                .map(|set| StoredSet {
+                    is_ours: is_ours(&set),
+                    ..StoredSet::new(set)
+                })
+                .collect()
         });
         Self {
             id: zone.id,
@@ -192,7 +270,10 @@ impl TracedZone {
             provider: None,
             read_error: zone.error,
             stored,
-            braked: zone.braked.filter(|braked| braked.names.contains(name)).map(|braked| braked.digest),
+            braked: zone
+                .braked
+                .filter(|braked| braked.names.contains(name))
+                .map(|braked| braked.digest),
             answers: Vec::new(),
         }
     }
@@ -200,18 +281,36 @@ impl TracedZone {
 
 impl StoredSet {
     fn new(set: RecordSet) -> Self {
-        let id = set.set_id.as_ref().map(|id| format!(" (set {id})")).unwrap_or_default();
+        let id = set
+            .set_id
+            .as_ref()
+            .map(|id| format!(" (set {id})"))
+            .unwrap_or_default();
         let record = format!("{} {}{id}, TTL {}", set.rtype, set.values, set.ttl);
-        Self { set, record, is_ours: false, owner: None }
+        Self {
+            set,
+            record,
+            is_ours: false,
+            owner: None,
+        }
     }
 }
 
 impl From<(RecordSet, Owner)> for StoredSet {
     fn from((set, owner): (RecordSet, Owner)) -> Self {
         match owner {
-            Owner::Ours => Self { is_ours: true, ..Self::new(set) },
-            Owner::Other(owner) | Owner::Takeable(owner) => Self { owner: Some(owner), ..Self::new(set) },
-            Owner::Nobody => Self { owner: Some("nobody".to_owned()), ..Self::new(set) },
+            Owner::Ours => Self {
+                is_ours: true,
+                ..Self::new(set)
+            },
+            Owner::Other(owner) | Owner::Takeable(owner) => Self {
+                owner: Some(owner),
+                ..Self::new(set)
+            },
+            Owner::Nobody => Self {
+                owner: Some("nobody".to_owned()),
+                ..Self::new(set)
+            },
         }
     }
 }
@@ -222,8 +321,13 @@ mod tests {
 
     #[test]
     fn similar_names_are_a_slip_or_two_away() {
-        let names =
-            ["shop.example.com", "sohp.example.com", "shops.example.co", "blog.example.com", "shop.example.com"];
+        let names = [
+            "shop.example.com",
+            "sohp.example.com",
+            "shops.example.co",
+            "blog.example.com",
+            "shop.example.com",
+        ];
         let found = similar(&Name::parse("shop.example.com").unwrap(), names.into_iter());
         assert_eq!(found, ["sohp.example.com", "shops.example.co"]);
     }

@@ -51,7 +51,9 @@ use Line::{Detail, Subject};
 impl Trace {
     pub fn stages(&self) -> [StageReport; 4] {
         let diagnosis = self.diagnosis();
-        let is_verified = self.winner().is_some_and(|claimant| served_state(&claimant.served).is_some());
+        let is_verified = self
+            .winner()
+            .is_some_and(|claimant| served_state(&claimant.served).is_some());
         let report = |stage, lines| {
             let grade = match diagnosis.stage {
                 Some(broken) if stage == broken => diagnosis.grade,
@@ -59,12 +61,22 @@ impl Trace {
                 _ if stage == Stage::NameServers && !is_verified => Grade::Neutral,
                 _ => Grade::Good,
             };
-            StageReport { stage, grade, lines }
+            StageReport {
+                stage,
+                grade,
+                lines,
+            }
         };
         [
             report(Stage::Source, self.source_lines()),
             report(Stage::Zone, self.zone_lines()),
-            report(Stage::Provider, self.zones.iter().flat_map(|zone| self.provider_lines(zone)).collect()),
+            report(
+                Stage::Provider,
+                self.zones
+                    .iter()
+                    .flat_map(|zone| self.provider_lines(zone))
+                    .collect(),
+            ),
             report(Stage::NameServers, self.server_lines()),
         ]
     }
@@ -73,8 +85,18 @@ impl Trace {
         let mut lines = Vec::new();
         for claimant in &self.claimants {
             lines.push(Subject(claimant.object.clone()));
-            lines.extend(claimant.wants.iter().map(|set| Detail(format!("asks for {set}"))));
-            lines.extend(claimant.hold.iter().map(|hold| Detail(format!("is on hold: {hold}"))));
+            lines.extend(
+                claimant
+                    .wants
+                    .iter()
+                    .map(|set| Detail(format!("asks for {set}"))),
+            );
+            lines.extend(
+                claimant
+                    .hold
+                    .iter()
+                    .map(|hold| Detail(format!("is on hold: {hold}"))),
+            );
             if self.claimants.len() > 1 && claimant.hold.is_none() {
                 lines.push(Detail(match claimant.outcome.severity() {
                     Severity::Done => "has the name".to_owned(),
@@ -84,20 +106,28 @@ impl Trace {
             }
         }
         for idle in &self.idle_objects {
-            lines.extend([Subject(idle.object.clone()), Detail(format!("does not ask for it: {}", idle.why))]);
+            lines.extend([
+                Subject(idle.object.clone()),
+                Detail(format!("does not ask for it: {}", idle.why)),
+            ]);
         }
         if lines.is_empty() {
             lines.push(Subject("none".into()));
-            lines.extend(self.similar.iter().map(|other| Detail(format!("similar: {other}"))));
+            lines.extend(
+                self.similar
+                    .iter()
+                    .map(|other| Detail(format!("similar: {other}"))),
+            );
         }
         lines
     }
 
     fn zone_lines(&self) -> Vec<Line> {
-        let describe = |zone: &TracedZone| match zone.id.0.trim_end_matches('.') == zone.apex.as_str() {
-            true => Subject(zone.apex.to_string()),
-            false => Subject(format!("{} ({})", zone.apex, zone.id)),
-        };
+        let describe =
+            |zone: &TracedZone| match zone.id.0.trim_end_matches('.') == zone.apex.as_str() {
+                true => Subject(zone.apex.to_string()),
+                false => Subject(format!("{} ({})", zone.apex, zone.id)),
+            };
         let mut lines: Vec<_> = self.zones.iter().map(describe).collect();
         if lines.is_empty() {
             let reported = self.winner().and_then(|claimant| claimant.zone.as_ref());
@@ -107,28 +137,47 @@ impl Trace {
     }
 
     fn provider_lines(&self, zone: &TracedZone) -> Vec<Line> {
-        let subject = zone.provider.clone().unwrap_or_else(|| format!("the provider of {}", zone.id));
+        let subject = zone
+            .provider
+            .clone()
+            .unwrap_or_else(|| format!("the provider of {}", zone.id));
         let mut lines = vec![Subject(subject)];
         match &zone.stored {
-            Some(sets) if sets.is_empty() => lines.push(Detail("stores nothing at this name".into())),
+            Some(sets) if sets.is_empty() => {
+                lines.push(Detail("stores nothing at this name".into()))
+            }
             Some(sets) => lines.extend(sets.iter().map(stored_line)),
             None => lines.push(Detail("was not read".into())),
         }
-        let error = zone.read_error.iter().filter(|error| !error.message.is_empty());
+        let error = zone
+            .read_error
+            .iter()
+            .filter(|error| !error.message.is_empty());
         lines.extend(error.map(|error| Detail(error.message.to_string())));
         lines
     }
 
     fn server_lines(&self) -> Vec<Line> {
-        let answer_lines =
-            |ServerAnswer { server, says, .. }: &ServerAnswer| [Subject(server.clone()), Detail(says.clone())];
-        let lines: Vec<_> = self.zones.iter().flat_map(|zone| &zone.answers).flat_map(answer_lines).collect();
+        let answer_lines = |ServerAnswer { server, says, .. }: &ServerAnswer| {
+            [Subject(server.clone()), Detail(says.clone())]
+        };
+        let lines: Vec<_> = self
+            .zones
+            .iter()
+            .flat_map(|zone| &zone.answers)
+            .flat_map(answer_lines)
+            .collect();
         if !lines.is_empty() {
             return lines;
         }
-        let programmed = self.winner().filter(|claimant| claimant.outcome.reason == Reason::Programmed);
+        let programmed = self
+            .winner()
+            .filter(|claimant| claimant.outcome.reason == Reason::Programmed);
         match programmed.and_then(|claimant| served_state(&claimant.served)) {
-            Some((_, state, "")) => vec![Subject(state.into()), Detail("each answers with these records".into())],
+            Some((_, state, "")) => vec![
+                Subject(state.into()),
+                Detail("each answers with these records".into()),
+            ],
             Some((_, state, message)) => vec![Subject(state.into()), Detail(message.into())],
             None => vec![Subject("not asked".into())],
         }

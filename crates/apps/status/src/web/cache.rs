@@ -12,7 +12,8 @@ use zonewright_engine::{Activity, Engine, NameReport, Report};
 use crate::{Row, Tally};
 
 const MAX_CHANGES: usize = 200;
-/// A list is kept this many times as long as it took to make, which bounds the engine's time that readers can take.
+/// A list is kept this many times as long as it took to make, which bounds the engine's time that
+/// readers can take.
 const KEPT_PER_COST: u32 = 20;
 const LONGEST_KEPT: Duration = Duration::from_secs(30);
 
@@ -43,7 +44,12 @@ pub struct NameList {
 impl PageCache {
     pub fn start(engine: Engine) -> Arc<Self> {
         let mut activity = engine.activity();
-        let cache = Arc::new(Self { engine, turn: Arc::default(), changes: Mutex::default(), names: Mutex::default() });
+        let cache = Arc::new(Self {
+            engine,
+            turn: Arc::default(),
+            changes: Mutex::default(),
+            names: Mutex::default(),
+        });
         let weak = Arc::downgrade(&cache);
         tokio::spawn(async move {
             loop {
@@ -60,7 +66,10 @@ impl PageCache {
     fn record(&self, activity: Arc<Activity>) {
         if !activity.changes.is_empty() {
             let mut changes = self.changes.lock();
-            changes.push_front(RecentChange { at: Timestamp::now(), activity });
+            changes.push_front(RecentChange {
+                at: Timestamp::now(),
+                activity,
+            });
             changes.truncate(MAX_CHANGES);
         }
     }
@@ -73,10 +82,12 @@ impl PageCache {
     pub fn names(&self) -> Arc<NameList> {
         let mut kept = self.names.lock();
         kept.take_if(|names| names.expires <= Instant::now());
-        kept.get_or_insert_with(|| Arc::new(NameList::of(&self.engine))).clone()
+        kept.get_or_insert_with(|| Arc::new(NameList::of(&self.engine)))
+            .clone()
     }
 
-    /// Frees the list once it has expired, so that a process that nobody looks at does not carry it.
+    /// Frees the list once it has expired, so that a process that nobody looks at does not carry
+    /// it.
     pub fn forget_later(self: Arc<Self>) {
         tokio::spawn(async move {
             tokio::time::sleep(LONGEST_KEPT).await;
@@ -94,12 +105,25 @@ impl NameList {
         let mut rows = Vec::new();
         for report in &reports {
             let object = report.desired.object.to_string();
-            rows.extend(report.names.iter().map(|NameReport { name, zone, outcome, served }| {
-                Row::new(name.clone(), object.clone(), zone.clone(), outcome, served)
-            }));
+            rows.extend(report.names.iter().map(
+                |NameReport {
+                     name,
+                     zone,
+                     outcome,
+                     served,
+                 }| {
+                    Row::new(name.clone(), object.clone(), zone.clone(), outcome, served)
+                },
+            ));
         }
         rows.sort_unstable();
         let expires = Instant::now() + (started.elapsed() * KEPT_PER_COST).min(LONGEST_KEPT);
-        Self { reports, tally: Tally::of(&rows), rows, taken: Timestamp::now(), expires }
+        Self {
+            reports,
+            tally: Tally::of(&rows),
+            rows,
+            taken: Timestamp::now(),
+            expires,
+        }
     }
 }

@@ -101,6 +101,9 @@ mod tests {
     #[test]
     fn values_stay_text_in_elements_attributes_and_links() {
         let link = name_link(r#""><b>&'"#).into_string();
-        assert_eq!(link, "<a href=\"trace?name=%22%3E%3Cb%3E%26%27\">&quot;&gt;&lt;b&gt;&amp;'</a>");
+        assert_eq!(
+            link,
+            "<a href=\"trace?name=%22%3E%3Cb%3E%26%27\">&quot;&gt;&lt;b&gt;&amp;'</a>"
+        );
     }
 }

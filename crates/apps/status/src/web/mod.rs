@@ -25,8 +25,7 @@ use self::overview::Search;
 pub use self::standby::Standby;
 
 const STYLE: &str = include_str!("../../assets/style.css");
-const POLICY: &str =
-    "default-src 'none'; style-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'";
+const POLICY: &str = "default-src 'none'; style-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'";
 const ONLY_LOOPBACK: &str = "The status page shows every name, so it is served only on loopback. Reach it as \
                              localhost, with kubectl port-forward, or open it with --status-page=everyone.\n";
 
@@ -57,7 +56,9 @@ impl Audience {
     fn refusal(self, client: IpAddr, host: Option<&str>) -> Option<&'static str> {
         match self {
             Self::Nobody => Some("The status page is turned off by --status-page.\n"),
-            Self::Loopback if !is_loopback(client) || !host.is_some_and(names_loopback) => Some(ONLY_LOOPBACK),
+            Self::Loopback if !is_loopback(client) || !host.is_some_and(names_loopback) => {
+                Some(ONLY_LOOPBACK)
+            }
             Self::Loopback | Self::Everyone => None,
         }
     }
@@ -74,7 +75,8 @@ fn names_loopback(host: &str) -> bool {
     })
 }
 
-/// Serves `/` and what it links to. Needs a tokio runtime, and each request's `ConnectInfo<SocketAddr>`.
+/// Serves `/` and what it links to. Needs a tokio runtime, and each request's
+/// `ConnectInfo<SocketAddr>`.
 pub fn router(engine: Engine, audience: Audience) -> Router {
     replica_router(engine, audience, || None)
 }
@@ -100,7 +102,10 @@ pub fn replica_router(
         .route("/", get(overview))
         .route("/trace", get(trace))
         .route_layer(middleware::from_fn(divert))
-        .route("/style.css", get(([(header::CONTENT_TYPE, "text/css; charset=utf-8")], STYLE)))
+        .route(
+            "/style.css",
+            get(([(header::CONTENT_TYPE, "text/css; charset=utf-8")], STYLE)),
+        )
         .route_layer(middleware::from_fn_with_state(audience, guard))
         .with_state(PageCache::start(engine))
 }
@@ -111,7 +116,10 @@ async fn guard(
     request: Request,
     next: Next,
 ) -> Response {
-    let host = request.headers().get(header::HOST).and_then(|host| host.to_str().ok());
+    let host = request
+        .headers()
+        .get(header::HOST)
+        .and_then(|host| host.to_str().ok());
     if let Some(refusal) = audience.refusal(client.ip(), host) {
         return (StatusCode::FORBIDDEN, refusal).into_response();
     }
@@ -124,7 +132,10 @@ async fn guard(
 }
 
 async fn overview(State(cache): State<Arc<PageCache>>, Query(search): Query<Search>) -> Response {
-    render(cache, move |cache| (StatusCode::OK, overview::page(cache, &search))).await
+    render(cache, move |cache| {
+        (StatusCode::OK, overview::page(cache, &search))
+    })
+    .await
 }
 
 #[derive(Deserialize)]
@@ -161,16 +172,29 @@ mod tests {
 
     #[test]
     fn only_loopback_clients_of_a_loopback_host_see_the_page_unless_it_is_opened() {
-        let admits = |audience: Audience, client: &str, host| audience.refusal(client.parse().unwrap(), host).is_none();
-        for (client, host) in [("127.0.0.1", "LOCALHOST:80"), ("::1", "[::1]:7979"), ("::ffff:127.0.0.1", "127.0.0.1")]
-        {
-            assert!(admits(Audience::Loopback, client, Some(host)), "{client} {host}");
+        let admits = |audience: Audience, client: &str, host| {
+            audience.refusal(client.parse().unwrap(), host).is_none()
+        };
+        for (client, host) in [
+            ("127.0.0.1", "LOCALHOST:80"),
+            ("::1", "[::1]:7979"),
+            ("::ffff:127.0.0.1", "127.0.0.1"),
+        ] {
+            assert!(
+                admits(Audience::Loopback, client, Some(host)),
+                "{client} {host}"
+            );
             assert!(!admits(Audience::Nobody, client, Some(host)));
         }
-        for (client, host) in
-            [("192.0.2.1", Some("localhost")), ("127.0.0.1", Some("localhost.example.com")), ("127.0.0.1", None)]
-        {
-            assert!(!admits(Audience::Loopback, client, host), "{client} {host:?}");
+        for (client, host) in [
+            ("192.0.2.1", Some("localhost")),
+            ("127.0.0.1", Some("localhost.example.com")),
+            ("127.0.0.1", None),
+        ] {
+            assert!(
+                !admits(Audience::Loopback, client, host),
+                "{client} {host:?}"
+            );
             assert!(admits(Audience::Everyone, client, host));
         }
     }

@@ -31,27 +31,49 @@ impl Search {
     fn matches<'a>(&self, rows: &'a [Row]) -> Vec<&'a Row> {
         let words = self.words();
         let has = |row: &Row, word: &String| {
-            let fields = [row.name.as_str(), &row.object, &row.state, row.zone.as_ref().map_or("", |zone| &zone.0)];
+            let fields = [
+                row.name.as_str(),
+                &row.object,
+                &row.state,
+                row.zone.as_ref().map_or("", |zone| &zone.0),
+            ];
             fields.iter().any(|field| contains(field, word))
         };
-        let in_state = rows.iter().filter(|row| self.state.is_empty() || self.state == row.grade.word());
-        in_state.filter(|row| words.iter().all(|word| has(row, word))).collect()
+        let in_state = rows
+            .iter()
+            .filter(|row| self.state.is_empty() || self.state == row.grade.word());
+        in_state
+            .filter(|row| words.iter().all(|word| has(row, word)))
+            .collect()
     }
 
     /// A hostname is found however it is spelled.
     fn words(&self) -> Vec<String> {
         const MAX_WORDS: usize = 8;
-        let canonical = |word: &str| Name::parse(word).map_or_else(|_| word.to_owned(), |name| name.to_string());
-        self.q.split_whitespace().take(MAX_WORDS).map(canonical).filter(|word| !word.is_empty()).collect()
+        let canonical = |word: &str| {
+            Name::parse(word).map_or_else(|_| word.to_owned(), |name| name.to_string())
+        };
+        self.q
+            .split_whitespace()
+            .take(MAX_WORDS)
+            .map(canonical)
+            .filter(|word| !word.is_empty())
+            .collect()
     }
 
     fn link(&self, state: &str, page: usize) -> String {
-        format!("./?q={}&state={}&page={page}#names", in_query(&self.q), in_query(state))
+        format!(
+            "./?q={}&state={}&page={page}#names",
+            in_query(&self.q),
+            in_query(state)
+        )
     }
 }
 
 fn contains(text: &str, word: &str) -> bool {
-    text.as_bytes().windows(word.len()).any(|part| part.eq_ignore_ascii_case(word.as_bytes()))
+    text.as_bytes()
+        .windows(word.len())
+        .any(|part| part.eq_ignore_ascii_case(word.as_bytes()))
 }
 
 pub fn page(cache: &PageCache, search: &Search) -> String {
@@ -78,11 +100,17 @@ pub fn page(cache: &PageCache, search: &Search) -> String {
 
 fn zone_state(zone: &ZoneReport) -> (Grade, String, &str) {
     match &zone.error {
-        Some(outcome) => (Grade::of(outcome), outcome.reason.to_string(), &outcome.message),
+        Some(outcome) => (
+            Grade::of(outcome),
+            outcome.reason.to_string(),
+            &outcome.message,
+        ),
         None if zone.braked.is_some() => (Grade::Broken, "DeletesWaiting".into(), ""),
-        None if zone.has_duplicate_owner => {
-            (Grade::Broken, "DuplicateOwner".into(), "another installation has our owner id")
-        }
+        None if zone.has_duplicate_owner => (
+            Grade::Broken,
+            "DuplicateOwner".into(),
+            "another installation has our owner id",
+        ),
         None => (Grade::Good, "Ready".into(), ""),
     }
 }
@@ -116,9 +144,15 @@ fn zone_table(zones: &[ZoneReport], search: &Search) -> Markup {
         return html! { p.quiet { "There is no zone yet, so nothing is published." } };
     }
     let words = search.words();
-    let is_sought =
-        |zone: &&ZoneReport| words.iter().all(|word| contains(zone.apex.as_str(), word) || contains(&zone.id.0, word));
-    let listed = zones.iter().filter(|zone| zones.len() <= MAX_ZONES || is_sought(zone)).take(MAX_ZONES);
+    let is_sought = |zone: &&ZoneReport| {
+        words
+            .iter()
+            .all(|word| contains(zone.apex.as_str(), word) || contains(&zone.id.0, word))
+    };
+    let listed = zones
+        .iter()
+        .filter(|zone| zones.len() <= MAX_ZONES || is_sought(zone))
+        .take(MAX_ZONES);
     let rows = html! {
         @for zone in listed {
             @let (grade, state, message) = zone_state(zone);

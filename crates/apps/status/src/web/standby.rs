@@ -41,9 +41,17 @@ mod tests {
     #[test]
     fn a_standby_leads_to_the_leader_if_there_is_one() {
         let page = |leader: Option<&str>| {
-            Standby { leader: leader.map(str::to_owned), namespace: "dns".into(), port: 7979 }.page()
+            Standby {
+                leader: leader.map(str::to_owned),
+                namespace: "dns".into(),
+                port: 7979,
+            }
+            .page()
         };
-        assert!(page(Some("zonewright-1")).contains("kubectl port-forward -n dns pod/zonewright-1 7979"));
+        assert!(
+            page(Some("zonewright-1"))
+                .contains("kubectl port-forward -n dns pod/zonewright-1 7979")
+        );
         assert!(page(None).contains("No leader is known") && !page(None).contains("port-forward"));
     }
 }

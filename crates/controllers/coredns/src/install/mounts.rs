@@ -13,11 +13,19 @@ pub struct Mount<'a> {
 impl Mount<'_> {
     /// Where the container finds `key`, if it does.
     pub fn path_of(&self, key: &str) -> Option<String> {
-        let listed = self.items.iter().find(|item| item.key == key).map(|item| item.path.as_str());
+        let listed = self
+            .items
+            .iter()
+            .find(|item| item.key == key)
+            .map(|item| item.path.as_str());
         let inside = if self.items.is_empty() { key } else { listed? };
         match self.sub_path {
             Some(sub_path) if sub_path == inside => Some(self.path.to_owned()),
-            Some(sub_path) => Some(format!("{}/{}", self.path, inside.strip_prefix(sub_path)?.strip_prefix('/')?)),
+            Some(sub_path) => Some(format!(
+                "{}/{}",
+                self.path,
+                inside.strip_prefix(sub_path)?.strip_prefix('/')?
+            )),
             None => Some(format!("{}/{inside}", self.path)),
         }
     }
@@ -35,16 +43,35 @@ impl Mount<'_> {
 pub fn mounts<'a>(pod: &'a PodSpec, container: &'a Container) -> Vec<Mount<'a>> {
     let mut found = Vec::new();
     for mount in container.volume_mounts.iter().flatten() {
-        let Some(volume) = pod.volumes.iter().flatten().find(|volume| volume.name == mount.name) else { continue };
-        let direct = volume.config_map.iter().map(|source| (&source.name, &source.items));
-        let sources = volume.projected.iter().flat_map(|projected| projected.sources.iter().flatten());
-        let projected =
-            sources.filter_map(|source| source.config_map.as_ref()).map(|source| (&source.name, &source.items));
-        found.extend(direct.chain(projected).map(|(config_map, items)| Mount {
-            config_map,
-            path: mount.mount_path.trim_end_matches('/'),
-            items: items.as_deref().unwrap_or_default(),
-            sub_path: mount.sub_path.as_deref().filter(|sub_path| !sub_path.is_empty()),
+        let Some(volume) = pod
+            .volumes
+            .iter()
+            .flatten()
+            .find(|volume| volume.name == mount.name)
+        else {
+            continue;
+        };
+        let direct = volume
+            .config_map
+            .iter()
+            .map(|source| (&source.name, &source.items));
+        let sources = volume
+            .projected
+            .iter()
+            .flat_map(|projected| projected.sources.iter().flatten());
+        let projected = sources
+            .filter_map(|source| source.config_map.as_ref())
+            .map(|source| (&source.name, &source.items));
+        found.extend(direct.chain(projected).map(|(config_map, items)| {
+            Mount {
+                config_map,
+                path: mount.mount_path.trim_end_matches('/'),
+                items: items.as_deref().unwrap_or_default(),
+                sub_path: mount
+                    .sub_path
+                    .as_deref()
+                    .filter(|sub_path| !sub_path.is_empty()),
+            }
         }));
     }
     found
@@ -54,7 +81,10 @@ pub fn mounts<'a>(pod: &'a PodSpec, container: &'a Container) -> Vec<Mount<'a>> 
 pub fn flag<'a>(container: &'a Container, name: &str) -> Option<&'a str> {
     let mut words = container.command.iter().chain(&container.args).flatten();
     while let Some(word) = words.next() {
-        match word.strip_prefix('-').and_then(|word| word.trim_start_matches('-').strip_prefix(name)) {
+        match word
+            .strip_prefix('-')
+            .and_then(|word| word.trim_start_matches('-').strip_prefix(name))
+        {
             Some("") => return words.next().map(String::as_str),
             Some(rest) if rest.starts_with('=') => return Some(&rest[1..]),
             _ => {}
@@ -66,13 +96,21 @@ pub fn flag<'a>(container: &'a Container, name: &str) -> Option<&'a str> {
 /// The container's variables and default port, with no files yet.
 pub fn environment(container: &Container) -> zonewright_corefile::Container {
     let variables = container.env.iter().flatten().map(|variable| {
-        let literal = variable.value_from.is_none().then(|| variable.value.clone().unwrap_or_default());
-        (variable.name.clone(), literal.filter(|value| !value.contains("$(")))
+        let literal = variable
+            .value_from
+            .is_none()
+            .then(|| variable.value.clone().unwrap_or_default());
+        (
+            variable.name.clone(),
+            literal.filter(|value| !value.contains("$(")),
+        )
     });
     zonewright_corefile::Container {
         variables: variables.collect(),
         has_more_variables: container.env_from.iter().flatten().next().is_some(),
-        default_port: flag(container, "dns.port").or(flag(container, "p")).and_then(|port| port.parse().ok()),
+        default_port: flag(container, "dns.port")
+            .or(flag(container, "p"))
+            .and_then(|port| port.parse().ok()),
         ..Default::default()
     }
 }
@@ -98,9 +136,17 @@ mod tests {
         }))
         .unwrap();
         let container = &pod.containers[0];
-        let paths = |key| mounts(&pod, container).iter().filter_map(|mount| mount.path_of(key)).collect::<Vec<_>>();
+        let paths = |key| {
+            mounts(&pod, container)
+                .iter()
+                .filter_map(|mount| mount.path_of(key))
+                .collect::<Vec<_>>()
+        };
         assert_eq!(paths("k"), ["/a/d/Corefile", "/b/k", "/c/file"]);
         assert_eq!(paths("other"), ["/b/other"]);
-        assert_eq!((flag(container, "conf"), environment(container).default_port), (Some("/x"), Some(54)));
+        assert_eq!(
+            (flag(container, "conf"), environment(container).default_port),
+            (Some("/x"), Some(54))
+        );
     }
 }

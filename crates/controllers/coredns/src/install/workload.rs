@@ -29,7 +29,9 @@ pub enum Kind {
 impl Kind {
     fn parse(text: &str) -> Option<Self> {
         let kinds = [Self::Deployment, Self::StatefulSet, Self::DaemonSet];
-        kinds.into_iter().find(|kind| format!("{kind:?}").eq_ignore_ascii_case(text))
+        kinds
+            .into_iter()
+            .find(|kind| format!("{kind:?}").eq_ignore_ascii_case(text))
     }
 
     pub fn plural(self) -> &'static str {
@@ -67,7 +69,12 @@ pub struct Workload {
 
 impl WorkloadId {
     fn objects(&self, api: &Api, namespace: &str) -> Objects<Value> {
-        api.objects_at(collection_path("apps", "v1", Some(namespace), self.kind.plural()))
+        api.objects_at(collection_path(
+            "apps",
+            "v1",
+            Some(namespace),
+            self.kind.plural(),
+        ))
     }
 
     pub async fn get(&self, api: &Api, namespace: &str) -> Result<Option<Workload>> {
@@ -76,10 +83,12 @@ impl WorkloadId {
             selector: LabelSelector,
             template: PodTemplateSpec,
         }
-        let Some(object) = self.objects(api, namespace).get(&self.name).await? else { return Ok(None) };
+        let Some(object) = self.objects(api, namespace).get(&self.name).await? else {
+            return Ok(None);
+        };
         let raw = &object["spec"];
-        let spec =
-            Spec::deserialize(raw).map_err(|error| ConnectorError::Setup(format!("cannot read {self}: {error}")))?;
+        let spec = Spec::deserialize(raw)
+            .map_err(|error| ConnectorError::Setup(format!("cannot read {self}: {error}")))?;
         let metadata = spec.template.metadata.unwrap_or_default();
         Ok(Some(Workload {
             id: self.clone(),
@@ -94,7 +103,9 @@ impl WorkloadId {
 
     pub async fn patch_template(&self, api: &Api, namespace: &str, template: Value) -> Result<()> {
         let patch = json!({"spec": {"template": template}});
-        self.objects(api, namespace).strategic_patch(&self.name, &patch).await?;
+        self.objects(api, namespace)
+            .strategic_patch(&self.name, &patch)
+            .await?;
         Ok(())
     }
 }
@@ -119,7 +130,9 @@ impl Workload {
                 return Ok(workload);
             }
         }
-        let missing = selector.map_or(named.to_string(), |selector| format!("workload with pods labelled {selector}"));
+        let missing = selector.map_or(named.to_string(), |selector| {
+            format!("workload with pods labelled {selector}")
+        });
         let places = namespaces.join(" or ");
         Err(ConnectorError::field(
             "spec.workload",
@@ -135,7 +148,10 @@ impl Workload {
             controller(pod.owner_references()).is_none_or(|owner| match self.id.kind {
                 Kind::Deployment => {
                     owner.kind == "ReplicaSet"
-                        && owner.name.rsplit_once('-').is_some_and(|(name, _)| name == self.id.name)
+                        && owner
+                            .name
+                            .rsplit_once('-')
+                            .is_some_and(|(name, _)| name == self.id.name)
                 }
                 kind => Kind::parse(&owner.kind) == Some(kind) && owner.name == self.id.name,
             })
@@ -146,56 +162,99 @@ impl Workload {
 
 fn parse_kind(text: &str) -> Result<Kind> {
     let other = format!("{text:?} cannot be used; give Deployment, StatefulSet or DaemonSet");
-    let problem = if text.eq_ignore_ascii_case("Pod") { BARE_POD } else { &other };
+    let problem = if text.eq_ignore_ascii_case("Pod") {
+        BARE_POD
+    } else {
+        &other
+    };
     Kind::parse(text).ok_or_else(|| ConnectorError::field("spec.workload.kind", problem))
 }
 
 fn spell(selector: LabelSelector) -> Result<String> {
-    let selector =
-        Selector::try_from(selector).map_err(|error| ConnectorError::field("spec.workload.selector", error))?;
+    let selector = Selector::try_from(selector)
+        .map_err(|error| ConnectorError::field("spec.workload.selector", error))?;
     if selector.selects_all() {
-        return Err(ConnectorError::field("spec.workload.selector", "it is empty; give the labels of CoreDNS's pods"));
+        return Err(ConnectorError::field(
+            "spec.workload.selector",
+            "it is empty; give the labels of CoreDNS's pods",
+        ));
     }
     Ok(selector.to_string())
 }
 
 async fn current_pods(api: &Api, namespace: &str, selector: &str) -> Result<Vec<Pod>> {
-    let pods = api.objects::<Pod>(Some(namespace)).list(&[("labelSelector", selector)]).await?;
+    let pods = api
+        .objects::<Pod>(Some(namespace))
+        .list(&[("labelSelector", selector)])
+        .await?;
     let has_ended = |pod: &Pod| {
-        matches!(pod.status.as_ref().and_then(|status| status.phase.as_deref()), Some("Failed" | "Succeeded"))
+        matches!(
+            pod.status
+                .as_ref()
+                .and_then(|status| status.phase.as_deref()),
+            Some("Failed" | "Succeeded")
+        )
     };
-    Ok(pods.into_iter().filter(|pod| pod.metadata.deletion_timestamp.is_none() && !has_ended(pod)).collect())
+    Ok(pods
+        .into_iter()
+        .filter(|pod| pod.metadata.deletion_timestamp.is_none() && !has_ended(pod))
+        .collect())
 }
 
 fn controller(owners: &[OwnerReference]) -> Option<&OwnerReference> {
     owners.iter().find(|owner| owner.controller == Some(true))
 }
 
-async fn owner_of_pods(api: &Api, namespace: &str, selector: &str, only: Option<Kind>) -> Result<Option<WorkloadId>> {
+async fn owner_of_pods(
+    api: &Api,
+    namespace: &str,
+    selector: &str,
+    only: Option<Kind>,
+) -> Result<Option<WorkloadId>> {
     let refuse = |problem: String| ConnectorError::field("spec.workload.selector", problem);
     let mut owners = BTreeSet::new();
     for pod in current_pods(api, namespace, selector).await? {
         let owner = controller(pod.owner_references()).filter(|owner| owner.kind != "Node");
-        let owner = owner.ok_or_else(|| refuse(format!("it matches the Pod {}, but {BARE_POD}", pod.name_any())))?;
+        let owner = owner.ok_or_else(|| {
+            refuse(format!(
+                "it matches the Pod {}, but {BARE_POD}",
+                pod.name_any()
+            ))
+        })?;
         owners.insert((owner.kind.clone(), owner.name.clone()));
     }
     let mut found = BTreeSet::new();
     for (mut kind, mut name) in owners {
         if kind == "ReplicaSet" {
-            let set = api.objects::<ReplicaSet>(Some(namespace)).metadata(&name).await?;
-            if let Some(owner) = set.as_ref().and_then(|set| controller(set.owner_references.as_ref()?)) {
+            let set = api
+                .objects::<ReplicaSet>(Some(namespace))
+                .metadata(&name)
+                .await?;
+            if let Some(owner) = set
+                .as_ref()
+                .and_then(|set| controller(set.owner_references.as_ref()?))
+            {
                 kind = owner.kind.clone();
                 name = owner.name.clone();
             }
         }
-        let unusable =
-            || refuse(format!("its pods belong to the {kind} {name}, not to a Deployment, StatefulSet or DaemonSet"));
-        found.insert(WorkloadId { kind: Kind::parse(&kind).ok_or_else(unusable)?, name });
+        let unusable = || {
+            refuse(format!(
+                "its pods belong to the {kind} {name}, not to a Deployment, StatefulSet or DaemonSet"
+            ))
+        };
+        found.insert(WorkloadId {
+            kind: Kind::parse(&kind).ok_or_else(unusable)?,
+            name,
+        });
     }
     found.retain(|id| only.is_none_or(|kind| kind == id.kind));
     if found.len() > 1 {
         let names: Vec<_> = found.iter().map(WorkloadId::to_string).collect();
-        return Err(refuse(format!("it matches pods of {}; narrow it, or give a name", names.join(" and "))));
+        return Err(refuse(format!(
+            "it matches pods of {}; narrow it, or give a name",
+            names.join(" and ")
+        )));
     }
     Ok(found.pop_first())
 }

@@ -31,7 +31,8 @@ pub struct Desired {
 pub enum Task {
     /// Write nothing, since another replica leads.
     Follow,
-    /// Write nothing, since the connector has no finalizer. It gets one once it [`View::can_plug_in`].
+    /// Write nothing, since the connector has no finalizer. It gets one once it
+    /// [`View::can_plug_in`].
     Inspect,
     Serve,
     Unplug,
@@ -44,8 +45,9 @@ impl Desired {
 
     pub(super) fn plugins(&self) -> Result<Vec<String>> {
         let parse = |(at, text): (usize, &String)| {
-            let plugin =
-                text.parse::<Plugin>().map_err(|error| ConnectorError::field(&format!("spec.plugins[{at}]"), error))?;
+            let plugin = text
+                .parse::<Plugin>()
+                .map_err(|error| ConnectorError::field(&format!("spec.plugins[{at}]"), error))?;
             Ok(plugin.to_string())
         };
         self.spec.plugins.iter().enumerate().map(parse).collect()
@@ -71,7 +73,11 @@ pub struct Connector {
 
 impl Connector {
     /// `changed` is called whenever the [`View`] changes.
-    pub fn start(settings: Settings, desired: Desired, changed: impl Fn() + Send + Sync + 'static) -> Self {
+    pub fn start(
+        settings: Settings,
+        desired: Desired,
+        changed: impl Fn() + Send + Sync + 'static,
+    ) -> Self {
         let desired_updates = watch::Sender::new(desired.clone());
         let view = watch::Sender::new(View::default());
         let (send_command, commands) = mpsc::unbounded_channel();
@@ -93,7 +99,11 @@ impl Connector {
             commands,
             id,
         };
-        Self { task: tokio::spawn(worker.run(desired_updates.subscribe())).abort_handle(), desired_updates, provider }
+        Self {
+            task: tokio::spawn(worker.run(desired_updates.subscribe())).abort_handle(),
+            desired_updates,
+            provider,
+        }
     }
 
     pub fn set_desired(&self, desired: Desired) {

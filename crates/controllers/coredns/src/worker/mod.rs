@@ -58,7 +58,10 @@ impl Worker {
     async fn run(mut self, mut desired_updates: watch::Receiver<Desired>) {
         loop {
             self.desired = desired_updates.borrow_and_update().clone();
-            let pause = self.take_turn().await.unwrap_or_else(|error| self.fail(error));
+            let pause = self
+                .take_turn()
+                .await
+                .unwrap_or_else(|error| self.fail(error));
             tokio::select! {
                 () = sleep(pause) => {}
                 () = self.watches.changed() => {}
@@ -74,7 +77,10 @@ impl Worker {
         if matches!(self.desired.task, Task::Follow | Task::Inspect) || !leader.is_leading() {
             return self.follow().await;
         }
-        leader.while_leading(self.lead()).await.unwrap_or(Ok(Duration::ZERO))
+        leader
+            .while_leading(self.lead())
+            .await
+            .unwrap_or(Ok(Duration::ZERO))
     }
 
     async fn follow(&mut self) -> Result<Duration> {
@@ -88,7 +94,13 @@ impl Worker {
             view.can_plug_in = true;
         });
         // A term can end and start again by time alone, with no new order.
-        Ok(if matches!(self.desired.task, Task::Follow | Task::Inspect) { AT_REST } else { WHILE_WAITING })
+        Ok(
+            if matches!(self.desired.task, Task::Follow | Task::Inspect) {
+                AT_REST
+            } else {
+                WHILE_WAITING
+            },
+        )
     }
 
     async fn lead(&mut self) -> Result<Duration> {
@@ -124,14 +136,28 @@ impl Worker {
     }
 
     async fn inspect(&mut self) -> Result<CoreDnsInstall> {
-        let State { failures, proven_at, .. } = self.store.state();
-        let failed_move = failures.moving.as_ref().filter(|_| failures.generation == self.desired.generation);
+        let State {
+            failures,
+            proven_at,
+            ..
+        } = self.store.state();
+        let failed_move = failures
+            .moving
+            .as_ref()
+            .filter(|_| failures.generation == self.desired.generation);
         let (spec, mut namespaces) = match failed_move.and(proven_at.as_ref()) {
-            Some(place) => (place.onto(&self.desired.spec), vec![place.namespace.as_str()]),
-            None => (self.desired.spec.clone(), vec![self.id.namespace.as_str(), &self.settings.coredns_namespace]),
+            Some(place) => (
+                place.onto(&self.desired.spec),
+                vec![place.namespace.as_str()],
+            ),
+            None => (
+                self.desired.spec.clone(),
+                vec![self.id.namespace.as_str(), &self.settings.coredns_namespace],
+            ),
         };
         namespaces.dedup();
-        let install = CoreDnsInstall::inspect(&self.settings.api, &self.id, &spec, &namespaces).await;
+        let install =
+            CoreDnsInstall::inspect(&self.settings.api, &self.id, &spec, &namespaces).await;
         let install = install.map_err(|error| match (error, failed_move) {
             (ConnectorError::Setup(why), Some(moving)) => {
                 ConnectorError::Setup(format!("{moving}; and at the old place, {why}"))
@@ -140,8 +166,9 @@ impl Worker {
         })?;
         self.watches.follow(&self.id, &install);
         let addresses = install.pods.iter().filter_map(serving_address);
-        let servers: Vec<_> =
-            addresses.map(|address| SocketAddr::new(address, install.corefile.listener.port)).collect();
+        let servers: Vec<_> = addresses
+            .map(|address| SocketAddr::new(address, install.corefile.listener.port))
+            .collect();
         // With no pod ready, asking those that were is what shows that names are not served.
         if !servers.is_empty() {
             self.publish(|view| view.servers = servers);
@@ -153,30 +180,61 @@ impl Worker {
         let generation = self.desired.generation;
         if self.store.state().failures.generation != generation {
             self.repairs = Repairs::default();
-            self.store.save(|state| state.failures = Failures { generation, ..Failures::default() }).await?;
+            self.store
+                .save(|state| {
+                    state.failures = Failures {
+                        generation,
+                        ..Failures::default()
+                    }
+                })
+                .await?;
         }
         Ok(())
     }
 
-    /// The state of a connector that has nothing more to write. The first thing that a person must know wins.
+    /// The state of a connector that has nothing more to write. The first thing that a person must
+    /// know wins.
     fn judge(&self, install: &CoreDnsInstall, lag: Option<&str>) -> (ConditionReason, String) {
         let state = self.store.state();
-        let Failures { plug, moving, plugins, latest, .. } = &state.failures;
+        let Failures {
+            plug,
+            moving,
+            plugins,
+            latest,
+            ..
+        } = &state.failures;
         let clash = state.good.render_context.withheld.values().next();
         let problem = self.desired.plugins().err().map(|error| error.to_string());
-        if let Some(problem) = problem.or(clash.map(|clash| format!("a zone is no longer served: {clash}"))) {
+        if let Some(problem) =
+            problem.or(clash.map(|clash| format!("a zone is no longer served: {clash}")))
+        {
             (ConditionReason::Error, problem)
         } else if let Some(failure) = [plug, moving, plugins, latest].into_iter().flatten().next() {
             (ConditionReason::UpdateError, failure.clone())
         } else if let Some(why) = &self.stuck {
-            (ConditionReason::Error, format!("the zones are not served everywhere: {why}"))
+            (
+                ConditionReason::Error,
+                format!("the zones are not served everywhere: {why}"),
+            )
         } else if let Some(why) = lag {
-            let by_hand =
-                if install.workload.rolls_by_hand { "; it is paused or updates OnDelete, so roll it" } else { "" };
-            (ConditionReason::Updating, format!("waiting for the {}: {why}{by_hand}", install.workload.id))
+            let by_hand = if install.workload.rolls_by_hand {
+                "; it is paused or updates OnDelete, so roll it"
+            } else {
+                ""
+            };
+            (
+                ConditionReason::Updating,
+                format!("waiting for the {}: {why}{by_hand}", install.workload.id),
+            )
         } else {
-            let served = format!("every ready pod of the {} serves the connector's zones", install.workload.id);
-            (ConditionReason::Active, served + &unready_note(install) + &self.repairs.note())
+            let served = format!(
+                "every ready pod of the {} serves the connector's zones",
+                install.workload.id
+            );
+            (
+                ConditionReason::Active,
+                served + &unready_note(install) + &self.repairs.note(),
+            )
         }
     }
 
@@ -193,21 +251,34 @@ impl Worker {
 
     fn refuse_commands(&mut self, why: &str) {
         for command in self.take_commands() {
-            let _ = command.reply.send(Err(Error::new(ErrorKind::Unavailable, why)));
+            let _ = command
+                .reply
+                .send(Err(Error::new(ErrorKind::Unavailable, why)));
         }
     }
 
     /// Those that somebody still waits for.
     fn take_commands(&mut self) -> Vec<Command> {
         let arrived = std::iter::from_fn(|| self.commands.try_recv().ok());
-        self.waiting.drain(..).chain(arrived).filter(|command| !command.reply.is_closed()).collect()
+        self.waiting
+            .drain(..)
+            .chain(arrived)
+            .filter(|command| !command.reply.is_closed())
+            .collect()
     }
 
     fn report(&self, state: ConditionReason, message: String) {
-        let readiness = Some(Readiness { generation: self.desired.generation, state, message });
+        let readiness = Some(Readiness {
+            generation: self.desired.generation,
+            state,
+            message,
+        });
         if self.view.borrow().readiness != readiness
-            && let Some(Readiness { state: ConditionReason::Error | ConditionReason::UpdateError, message, .. }) =
-                &readiness
+            && let Some(Readiness {
+                state: ConditionReason::Error | ConditionReason::UpdateError,
+                message,
+                ..
+            }) = &readiness
         {
             tracing::warn!(connector = %self.id, "{message}");
         }
@@ -230,11 +301,18 @@ impl Worker {
 /// For the end of a status message.
 fn unready_note(install: &CoreDnsInstall) -> String {
     const MAX_SHOWN: usize = 5;
-    let unready = install.pods.iter().filter(|pod| serving_address(pod).is_none());
+    let unready = install
+        .pods
+        .iter()
+        .filter(|pod| serving_address(pod).is_none());
     let names: Vec<_> = unready.map(ResourceExt::name_any).collect();
     match names.len() {
         0 => String::new(),
         1..=MAX_SHOWN => format!("; not ready: {}", names.join(", ")),
-        all => format!("; not ready: {} and {} more", names[..MAX_SHOWN].join(", "), all - MAX_SHOWN),
+        all => format!(
+            "; not ready: {} and {} more",
+            names[..MAX_SHOWN].join(", "),
+            all - MAX_SHOWN
+        ),
     }
 }

@@ -25,12 +25,18 @@ pub enum Pods {
 
 impl Worker {
     pub(super) fn editor<'a>(&'a self, plug: &'a ImportPoint) -> Editor<'a> {
-        Editor { api: &self.settings.api, id: &self.id, plug }
+        Editor {
+            api: &self.settings.api,
+            id: &self.id,
+            plug,
+        }
     }
 
     /// Puts in place whatever is missing, and says whether the site has changed by that.
     pub(super) async fn plug_in(&mut self, install: &CoreDnsInstall) -> Result<bool> {
-        if self.store.state().failures.plug.is_some() || self.store.state().plug.as_ref() != Some(&install.plug) {
+        if self.store.state().failures.plug.is_some()
+            || self.store.state().plug.as_ref() != Some(&install.plug)
+        {
             self.unplug().await?;
         }
         if self.store.state().failures.plug.is_some() {
@@ -40,10 +46,17 @@ impl Worker {
             self.choose(install).await?;
         }
         let render_context = install.render_context(&self.id, &self.store.state().good);
-        let reverted = self.missing(install).await?.filter(|_| self.store.state().proven);
+        let reverted = self
+            .missing(install)
+            .await?
+            .filter(|_| self.store.state().proven);
         let mut content = self.store.state().good.clone();
-        // A clash with the Corefile would stop CoreDNS from starting, so it is mended even in a fight.
-        if let Some(what) = reverted.as_ref().filter(|_| content.render_context == render_context) {
+        // A clash with the Corefile would stop CoreDNS from starting, so it is mended even in a
+        // fight.
+        if let Some(what) = reverted
+            .as_ref()
+            .filter(|_| content.render_context == render_context)
+        {
             self.repairs.allow(what)?;
         }
         content.render_context = render_context;
@@ -60,13 +73,20 @@ impl Worker {
         Ok(edited)
     }
 
-    /// Saves where we are about to plug in. Zone files that are there already have outlived their state, and are kept.
+    /// Saves where we are about to plug in. Zone files that are there already have outlived their
+    /// state, and are kept.
     async fn choose(&mut self, install: &CoreDnsInstall) -> Result<()> {
         let mut good = self.store.state().good.clone();
         let live = self.editor(&install.plug).read_live().await?;
         let glue = install.render_context(&self.id, &good).glue;
-        for zone in live.ours.values().filter_map(|text| Zone::from_file(text, &glue)) {
-            good.zones.entry(zone.apex.to_string()).or_insert(zone.into());
+        for zone in live
+            .ours
+            .values()
+            .filter_map(|text| Zone::from_file(text, &glue))
+        {
+            good.zones
+                .entry(zone.apex.to_string())
+                .or_insert(zone.into());
         }
         good.render_context = install.render_context(&self.id, &good);
         self.store
@@ -97,7 +117,12 @@ impl Worker {
             (!install.has_import).then(|| "the import line in the Corefile".to_owned()),
             (!editor.is_mounted(&install.workload, state.restarts))
                 .then(|| format!("the volume of the {}", install.workload.id)),
-            files_differ.then(|| format!("the files in the ConfigMap {}", install.plug.live_map(&self.id))),
+            files_differ.then(|| {
+                format!(
+                    "the files in the ConfigMap {}",
+                    install.plug.live_map(&self.id)
+                )
+            }),
         ];
         let parts: Vec<_> = parts.into_iter().flatten().collect();
         Ok((!parts.is_empty()).then(|| parts.join(" and ")))
@@ -126,8 +151,18 @@ impl Worker {
         if self.store.state().plug.is_none() {
             return Ok(Pods::Serve);
         }
-        let rollout = self.lag.get_or_insert_with(|| RolloutCheck::start(&self.settings.api, &self.id, install));
-        match rollout.check(install, &install.pods, &self.store.state().good, self.desired.patience()).await? {
+        let rollout = self
+            .lag
+            .get_or_insert_with(|| RolloutCheck::start(&self.settings.api, &self.id, install));
+        match rollout
+            .check(
+                install,
+                &install.pods,
+                &self.store.state().good,
+                self.desired.patience(),
+            )
+            .await?
+        {
             RolloutState::Served => {
                 self.store
                     .save(|state| {
@@ -150,32 +185,57 @@ impl Worker {
                 }
                 Ok(Pods::Lag(failure.why))
             }
-            RolloutState::Failed(failure) => self.give_up(install, &failure.why).await.map(|()| Pods::GivenUp),
+            RolloutState::Failed(failure) => self
+                .give_up(install, &failure.why)
+                .await
+                .map(|()| Pods::GivenUp),
         }
     }
 
-    /// Takes back proven files that a pod cannot start with, as after an upgrade of CoreDNS: first the plugins, then
-    /// everything. Says whether it did. A crash that CoreDNS does not put down to us must not cost the zones.
+    /// Takes back proven files that a pod cannot start with, as after an upgrade of CoreDNS: first
+    /// the plugins, then everything. Says whether it did. A crash that CoreDNS does not put down to
+    /// us must not cost the zones.
     pub(super) async fn withdraw_fatal_files(&mut self, install: &CoreDnsInstall) -> Result<bool> {
         if !self.store.state().proven {
             self.crashes = None;
             return Ok(false);
         }
-        let crashes = self.crashes.get_or_insert_with(|| Crashes::from_now(install));
-        let Some(why) = crashes.latest(&self.settings.api, &self.id, install, &install.pods).await else {
+        let crashes = self
+            .crashes
+            .get_or_insert_with(|| Crashes::from_now(install));
+        let Some(why) = crashes
+            .latest(&self.settings.api, &self.id, install, &install.pods)
+            .await
+        else {
             return Ok(false);
         };
         let good = self.store.state().good.clone();
-        let mut plugins = good.plugins.iter().filter_map(|plugin| plugin.split_whitespace().next());
-        if !why.contains(&self.id.prefix) && !plugins.any(|name| why.contains(&format!("plugin/{name}:"))) {
+        let mut plugins = good
+            .plugins
+            .iter()
+            .filter_map(|plugin| plugin.split_whitespace().next());
+        if !why.contains(&self.id.prefix)
+            && !plugins.any(|name| why.contains(&format!("plugin/{name}:")))
+        {
             return Ok(false);
         }
         if good.plugins.is_empty() {
             return self.give_up(install, &why).await.map(|()| true);
         }
-        let message = format!("spec.plugins was withdrawn, and is not tried again until the spec changes: {why}");
-        self.store.save(|state| state.failures.plugins = Some(message)).await?;
-        self.restore(&install.plug, Content { plugins: Vec::new(), ..good }).await?;
+        let message = format!(
+            "spec.plugins was withdrawn, and is not tried again until the spec changes: {why}"
+        );
+        self.store
+            .save(|state| state.failures.plugins = Some(message))
+            .await?;
+        self.restore(
+            &install.plug,
+            Content {
+                plugins: Vec::new(),
+                ..good
+            },
+        )
+        .await?;
         self.crashes = None;
         self.await_rollback(install).await.map(|()| true)
     }
@@ -183,10 +243,18 @@ impl Worker {
     /// If the site is a new one, the next turn plugs in at the last one that worked.
     async fn give_up(&mut self, install: &CoreDnsInstall, why: &str) -> Result<()> {
         let note = |state: &mut State| {
-            if state.proven_at.as_ref().is_some_and(|place| *place != install.placement) {
-                state.failures.moving = Some(format!("the move was taken back until the spec changes: {why}"));
+            if state
+                .proven_at
+                .as_ref()
+                .is_some_and(|place| *place != install.placement)
+            {
+                state.failures.moving = Some(format!(
+                    "the move was taken back until the spec changes: {why}"
+                ));
             } else {
-                state.failures.plug = Some(format!("plugging in was undone until the spec changes: {why}"));
+                state.failures.plug = Some(format!(
+                    "plugging in was undone until the spec changes: {why}"
+                ));
             }
         };
         self.store.save(note).await?;
@@ -195,7 +263,9 @@ impl Worker {
 
     /// The zones stay in the state, for the next plug.
     async fn unplug(&mut self) -> Result<()> {
-        let Some(plug) = self.store.state().plug.clone() else { return Ok(()) };
+        let Some(plug) = self.store.state().plug.clone() else {
+            return Ok(());
+        };
         // So that what an interrupted unplugging took away does not count as reverted.
         self.store.save(|state| state.proven = false).await?;
         self.editor(&plug).unplug().await?;

@@ -16,7 +16,10 @@ pub struct Repairs(Vec<(Instant, String)>);
 
 impl Repairs {
     fn recent(&self) -> impl Iterator<Item = &str> {
-        self.0.iter().filter(|(at, _)| at.elapsed() < REPAIR_WINDOW).map(|(_, what)| what.as_str())
+        self.0
+            .iter()
+            .filter(|(at, _)| at.elapsed() < REPAIR_WINDOW)
+            .map(|(_, what)| what.as_str())
     }
 
     pub fn add(&mut self, what: String) {
@@ -36,6 +39,9 @@ impl Repairs {
 
     /// For the end of a status message.
     pub fn note(&self) -> String {
-        self.recent().last().map(|what| format!("; put back {what}, which had been reverted")).unwrap_or_default()
+        self.recent()
+            .last()
+            .map(|what| format!("; put back {what}, which had been reverted"))
+            .unwrap_or_default()
     }
 }

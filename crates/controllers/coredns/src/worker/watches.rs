@@ -19,7 +19,12 @@ pub struct Watches {
 
 impl Watches {
     pub fn new(api: Api) -> Self {
-        Self { api, targets: Vec::new(), tasks: JoinSet::new(), wake: Arc::default() }
+        Self {
+            api,
+            targets: Vec::new(),
+            tasks: JoinSet::new(),
+            wake: Arc::default(),
+        }
     }
 
     pub async fn changed(&self) {
@@ -34,11 +39,12 @@ impl Watches {
         self.tasks = JoinSet::new();
         for target in &targets {
             let wake = self.wake.clone();
-            self.tasks.spawn(watch(self.api.clone(), target.clone(), move |event| {
-                if matches!(event, Event::ListEnded | Event::Changed(_)) {
-                    wake.notify_one();
-                }
-            }));
+            self.tasks
+                .spawn(watch(self.api.clone(), target.clone(), move |event| {
+                    if matches!(event, Event::ListEnded | Event::Changed(_)) {
+                        wake.notify_one();
+                    }
+                }));
         }
         self.targets = targets;
     }
@@ -50,14 +56,26 @@ fn targets(id: &Identity, install: &CoreDnsInstall) -> Vec<Target> {
         namespace: Some(namespace.into()),
         ..Target::new(group, "v1", plural)
     };
-    let one = |name: &str, of: Target| Target { field_selector: Some(format!("metadata.name={name}")), ..of };
+    let one = |name: &str, of: Target| Target {
+        field_selector: Some(format!("metadata.name={name}")),
+        ..of
+    };
     let mut maps = install.config_maps.clone();
     maps.insert(install.plug.live_map(id).into());
-    let mut targets: Vec<_> = maps.iter().map(|name| one(name, all("", "configmaps", namespace))).collect();
+    let mut targets: Vec<_> = maps
+        .iter()
+        .map(|name| one(name, all("", "configmaps", namespace)))
+        .collect();
     targets.extend([
         one(&id.state_map(), all("", "configmaps", &id.namespace)),
-        one(&install.workload.id.name, all("apps", install.workload.id.kind.plural(), namespace)),
-        Target { label_selector: Some(install.workload.selector.clone()), ..all("", "pods", namespace) },
+        one(
+            &install.workload.id.name,
+            all("apps", install.workload.id.kind.plural(), namespace),
+        ),
+        Target {
+            label_selector: Some(install.workload.selector.clone()),
+            ..all("", "pods", namespace)
+        },
     ]);
     targets
 }

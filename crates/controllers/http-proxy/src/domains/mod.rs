@@ -1,4 +1,5 @@
-//! The Domain controller. Attempts are timed in memory, so one that finds nothing new writes nothing.
+//! The Domain controller. Attempts are timed in memory, so one that finds nothing new writes
+//! nothing.
 
 mod delegation;
 mod proofs;
@@ -17,7 +18,9 @@ use zonewright_api::domain::{DomainStatus, RETRY_ANNOTATION, VERIFIED};
 use zonewright_api::proxy::DOMAIN;
 use zonewright_core::{Certainty, DesiredRecords, Kind, Name, Reason};
 use zonewright_runtime::SyncGuard;
-use zonewright_runtime::{EventType, Key, Lifecycle, Next, Queue, Result, Seen, Store, json_digest};
+use zonewright_runtime::{
+    EventType, Key, Lifecycle, Next, Queue, Result, Seen, Store, json_digest,
+};
 use zonewright_zones::Context;
 
 use self::proofs::{ChallengeResult, Prover};
@@ -28,7 +31,8 @@ static KINDS: [&Kind; 1] = [&DOMAIN];
 const WIDTH: usize = 20;
 /// The least time between two attempts, however often they are asked for.
 const LEAST_PAUSE: Duration = Duration::from_secs(1);
-/// A new Domain gets this long before it reads as a wait on the tenant, so that a zone applied with it can arrive.
+/// A new Domain gets this long before it reads as a wait on the tenant, so that a zone applied with
+/// it can arrive.
 const SETTLE: Duration = Duration::from_secs(2);
 
 /// A Domain, with its name read once.
@@ -48,7 +52,8 @@ impl Stored {
 
     /// We have yet to find out.
     pub fn is_undecided(&self) -> bool {
-        self.verdict().is_none_or(|verdict| verdict.reason == Reason::Pending)
+        self.verdict()
+            .is_none_or(|verdict| verdict.reason == Reason::Pending)
     }
 }
 
@@ -75,30 +80,58 @@ impl<'a> Domains<'a> {
     pub fn new(context: &'a Context, settings: &'a Settings) -> Self {
         let prover = Prover::new(&context.settings);
         let (store, queue, attempts, markers) = Default::default();
-        Self { context, settings, store, queue, prover, attempts, markers }
+        Self {
+            context,
+            settings,
+            store,
+            queue,
+            prover,
+            attempts,
+            markers,
+        }
     }
 
     /// `changed` gets the namespace of each Domain that changes.
     pub async fn run(&self, sync_guard: Arc<SyncGuard>, changed: impl Fn(&str) + Send + Sync) {
         let context = self.context;
-        let keep = |object: Domain| Arc::new(Stored { name: names::domain(&object).ok(), object });
-        let follow =
-            self.store.follow_closely(context.api().clone(), optional("domains"), keep, |key, _, new, seen| {
-                // The marker follows from the status, so only the Domain's deletion is somebody's wish.
-                let certainty = if new.is_none() { seen.certainty() } else { Certainty::Inferred };
+        let keep = |object: Domain| {
+            Arc::new(Stored {
+                name: names::domain(&object).ok(),
+                object,
+            })
+        };
+        let follow = self.store.follow_closely(
+            context.api().clone(),
+            optional("domains"),
+            keep,
+            |key, _, new, seen| {
+                // The marker follows from the status, so only the Domain's deletion is somebody's
+                // wish.
+                let certainty = if new.is_none() {
+                    seen.certainty()
+                } else {
+                    Certainty::Inferred
+                };
                 let is_going_with_crd = seen == Seen::GoingWithCrd;
                 let staying = new.filter(|_| !is_going_with_crd);
-                self.submit_marker(key, staying.and_then(|new| delegation::marker(new)), certainty);
+                self.submit_marker(
+                    key,
+                    staying.and_then(|new| delegation::marker(new)),
+                    certainty,
+                );
                 self.queue.add(key.clone());
                 changed(&key.namespace);
-            });
+            },
+        );
         let work = async {
             introduce(context, &self.store, &KINDS, sync_guard, || {}).await;
             context.startup.opened().await;
             tokio::join!(
                 self.follow_engine(),
                 follow_undecodable(context, &self.store, &KINDS),
-                context.leader.on_election(|| self.queue.extend(self.store.keys())),
+                context
+                    .leader
+                    .on_election(|| self.queue.extend(self.store.keys())),
                 self.queue.run("Domain", WIDTH, |key| self.reconcile(key)),
             );
         };
@@ -111,26 +144,42 @@ impl<'a> Domains<'a> {
             Some(marker) => markers.insert(key.clone(), marker.clone()),
             None => markers.remove(key),
         };
-        self.context.engine.submit(update(old.as_ref(), marker.as_ref(), certainty));
+        self.context
+            .engine
+            .submit(update(old.as_ref(), marker.as_ref(), certainty));
     }
 
     async fn follow_engine(&self) {
         let mut changes = self.context.engine.subscribe();
         loop {
             let changed = changes.next().await;
-            let marked = changed.objects.iter().filter(|object| *object.kind == DOMAIN);
-            self.queue.extend(marked.map(|object| Key::new(object.namespace.clone(), object.name.clone())));
+            let marked = changed
+                .objects
+                .iter()
+                .filter(|object| *object.kind == DOMAIN);
+            self.queue.extend(
+                marked.map(|object| Key::new(object.namespace.clone(), object.name.clone())),
+            );
             for zone in changed.zones.iter().map(Key::of_zone) {
-                for domain in self.store.within(&zone.namespace).iter().filter(|domain| !domain.is_verified()) {
+                for domain in self
+                    .store
+                    .within(&zone.namespace)
+                    .iter()
+                    .filter(|domain| !domain.is_verified())
+                {
                     // By then the zone's status has been written.
-                    self.queue.add_after(Key::of(&domain.object.metadata), SETTLE);
+                    self.queue
+                        .add_after(Key::of(&domain.object.metadata), SETTLE);
                 }
             }
         }
     }
 
     async fn reconcile(&self, key: Key) -> Result<Next> {
-        let stored = self.store.get(&key).filter(|stored| !stored.object.metadata.is_deleting());
+        let stored = self
+            .store
+            .get(&key)
+            .filter(|stored| !stored.object.metadata.is_deleting());
         let Some(stored) = stored.filter(|_| self.context.leader.is_leading()) else {
             self.attempts.lock().remove(&key);
             return Ok(Next::OnChange);
@@ -141,7 +190,12 @@ impl<'a> Domains<'a> {
             Err(error) => {
                 let mut status = domain.status.clone().unwrap_or_default();
                 let invalid = ConditionUpdate::no(Reason::Invalid, error.to_string());
-                condition::set(&mut status.conditions, VERIFIED, Some(invalid), domain.metadata.observed());
+                condition::set(
+                    &mut status.conditions,
+                    VERIFIED,
+                    Some(invalid),
+                    domain.metadata.observed(),
+                );
                 return self.write(&stored, status).await.map(|()| Next::OnChange);
             }
         };
@@ -149,10 +203,20 @@ impl<'a> Domains<'a> {
             return Ok(Next::After(SETTLE));
         }
         let retry = domain.annotations().get(RETRY_ANNOTATION);
-        let occasion = json_digest((domain.uid(), retry, delegation::circumstances(self.context, domain, &name)));
+        let occasion = json_digest((
+            domain.uid(),
+            retry,
+            delegation::circumstances(self.context, domain, &name),
+        ));
         let previous = self.attempts.lock().get(&key).copied();
         let now = Instant::now();
-        let due = previous.map(|last| if last.occasion == occasion { last.next } else { last.last + LEAST_PAUSE });
+        let due = previous.map(|last| {
+            if last.occasion == occasion {
+                last.next
+            } else {
+                last.last + LEAST_PAUSE
+            }
+        });
         if let Some(due) = due.filter(|due| *due > now) {
             return Ok(Next::After(due - now));
         }
@@ -160,14 +224,40 @@ impl<'a> Domains<'a> {
         let first = previous.map_or(now, |previous| previous.first);
         let is_new = stored.is_undecided() && now < first + SETTLE;
         let findings = self.attempt(&stored, &name).await;
-        let status = status::status(domain, findings, is_new, self.settings, domain.metadata.observed());
-        let pause = if is_new { SETTLE } else { status::pause(&status, self.settings, jiff::Timestamp::now()) };
+        let status = status::status(
+            domain,
+            findings,
+            is_new,
+            self.settings,
+            domain.metadata.observed(),
+        );
+        let pause = if is_new {
+            SETTLE
+        } else {
+            status::pause(&status, self.settings, jiff::Timestamp::now())
+        };
         let pause = pause.mul_f64(1.0 + fastrand::f64() / 4.0);
         let last = Instant::now();
         // Until the result is written, the next attempt stays due.
-        self.attempts.lock().insert(key.clone(), Attempt { first, last, next: last + LEAST_PAUSE, occasion });
+        self.attempts.lock().insert(
+            key.clone(),
+            Attempt {
+                first,
+                last,
+                next: last + LEAST_PAUSE,
+                occasion,
+            },
+        );
         self.write(&stored, status).await?;
-        self.attempts.lock().insert(key, Attempt { first, last, next: last + pause, occasion });
+        self.attempts.lock().insert(
+            key,
+            Attempt {
+                first,
+                last,
+                next: last + pause,
+                occasion,
+            },
+        );
         Ok(Next::After(pause))
     }
 
@@ -175,18 +265,38 @@ impl<'a> Domains<'a> {
     async fn attempt(&self, stored: &Stored, name: &Name) -> ChallengeResults {
         let domain = &stored.object;
         let tokens = proofs::tokens(domain, name, self.settings.http_proof_port);
-        let mut state = domain.status.as_ref().and_then(|status| status.delegation.clone());
-        let dns = self.prover.txt(&Name::from_stored(&tokens.dns_record.name), &tokens.dns_record.content).await;
+        let mut state = domain
+            .status
+            .as_ref()
+            .and_then(|status| status.delegation.clone());
+        let dns = self
+            .prover
+            .txt(
+                &Name::from_stored(&tokens.dns_record.name),
+                &tokens.dns_record.content,
+            )
+            .await;
         let mut zone = None;
         let mut http = None;
         if dns != ChallengeResult::Passed {
-            zone = Some(delegation::prove(self.context, &self.prover, stored, name, &mut state).await);
+            zone =
+                Some(delegation::prove(self.context, &self.prover, stored, name, &mut state).await);
         }
-        if zone.as_ref().is_some_and(|zone| *zone != ChallengeResult::Passed) {
-            let is_admins = domain.metadata.namespace.as_ref() == Some(&self.context.settings.namespace);
+        if zone
+            .as_ref()
+            .is_some_and(|zone| *zone != ChallengeResult::Passed)
+        {
+            let is_admins =
+                domain.metadata.namespace.as_ref() == Some(&self.context.settings.namespace);
             http = Some(self.prover.http(&tokens.http_token, is_admins).await);
         }
-        ChallengeResults { tokens, dns, zone, http, delegation: state }
+        ChallengeResults {
+            tokens,
+            dns,
+            zone,
+            http,
+            delegation: state,
+        }
     }
 
     async fn write(&self, stored: &Stored, status: DomainStatus) -> Result<()> {
@@ -194,14 +304,31 @@ impl<'a> Domains<'a> {
             return Ok(());
         }
         let is_news = |new: &&Condition| {
-            new.reason != Reason::Pending && stored.verdict().is_none_or(|old| old.reason != new.reason)
+            new.reason != Reason::Pending
+                && stored.verdict().is_none_or(|old| old.reason != new.reason)
         };
-        let news = condition::find(&status.conditions, VERIFIED).filter(is_news).cloned();
-        self.context.writer.replace_status(&Domain { status: Some(status), ..stored.object.clone() }).await?;
+        let news = condition::find(&status.conditions, VERIFIED)
+            .filter(is_news)
+            .cloned();
+        self.context
+            .writer
+            .replace_status(&Domain {
+                status: Some(status),
+                ..stored.object.clone()
+            })
+            .await?;
         if let Some(news) = news {
-            let event_type =
-                if news.reason == ConditionReason::Verified { EventType::Normal } else { EventType::Warning };
-            self.context.events.emit(stored.object.object_ref(&()), event_type, &news.reason, &news.message);
+            let event_type = if news.reason == ConditionReason::Verified {
+                EventType::Normal
+            } else {
+                EventType::Warning
+            };
+            self.context.events.emit(
+                stored.object.object_ref(&()),
+                event_type,
+                &news.reason,
+                &news.message,
+            );
         }
         Ok(())
     }

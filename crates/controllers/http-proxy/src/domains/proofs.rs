@@ -31,17 +31,34 @@ pub enum ChallengeResult {
 
 /// Bound to one Domain object, so that it proves nothing for another. It is no secret.
 pub fn token(domain: &Domain, purpose: &str) -> String {
-    format!("zonewright-{}", short_hash([purpose, &domain.uid().unwrap_or_default()], 32))
+    format!(
+        "zonewright-{}",
+        short_hash([purpose, &domain.uid().unwrap_or_default()], 32)
+    )
 }
 
 pub fn tokens(domain: &Domain, name: &Name, http_port: u16) -> Verification {
     let content = token(domain, "ownership");
-    let port = if http_port == 80 { String::new() } else { format!(":{http_port}") };
+    let port = if http_port == 80 {
+        String::new()
+    } else {
+        format!(":{http_port}")
+    };
     // The token is not in the URL, or a page that repeats its own address would pass.
-    let url = format!("http://{name}{port}/.well-known/zonewright-challenge/{}", domain.uid().unwrap_or_default());
+    let url = format!(
+        "http://{name}{port}/.well-known/zonewright-challenge/{}",
+        domain.uid().unwrap_or_default()
+    );
     Verification {
-        http_token: HttpToken { url, body: content.clone() },
-        dns_record: DnsToken { name: format!("{CHALLENGE_LABEL}.{name}"), rtype: "TXT".into(), content },
+        http_token: HttpToken {
+            url,
+            body: content.clone(),
+        },
+        dns_record: DnsToken {
+            name: format!("{CHALLENGE_LABEL}.{name}"),
+            rtype: "TXT".into(),
+            content,
+        },
     }
 }
 
@@ -53,29 +70,53 @@ pub struct Prover {
 }
 
 async fn ask(resolver: Option<SocketAddr>, name: &Name, rtype: RecordType) -> io::Result<Answer> {
-    dns_client::ask(resolver.map_or_else(dns_client::system_resolver, Ok)?, name, rtype, Recursion::Yes).await
+    dns_client::ask(
+        resolver.map_or_else(dns_client::system_resolver, Ok)?,
+        name,
+        rtype,
+        Recursion::Yes,
+    )
+    .await
 }
 
 async fn addresses(resolver: Option<SocketAddr>, host: String) -> io::Result<Vec<IpAddr>> {
     let name = Name::parse(&host).map_err(io::Error::other)?;
-    match tokio::join!(ask(resolver, &name, RecordType::A), ask(resolver, &name, RecordType::Aaaa)) {
+    match tokio::join!(
+        ask(resolver, &name, RecordType::A),
+        ask(resolver, &name, RecordType::Aaaa)
+    ) {
         (Err(error), Err(_)) => Err(error),
-        (four, six) => Ok(four.iter().chain(&six).flat_map(Answer::addresses).collect()),
+        (four, six) => Ok(four
+            .iter()
+            .chain(&six)
+            .flat_map(Answer::addresses)
+            .collect()),
     }
 }
 
 impl Prover {
     pub fn new(settings: &zonewright_zones::Settings) -> Self {
-        let egresses = [Egress::guarded(settings.allow_egress.iter().copied()), Egress::Open];
-        Self { resolver: settings.resolver, clients: egresses.map(|egress| (egress, OnceLock::new())) }
+        let egresses = [
+            Egress::guarded(settings.allow_egress.iter().copied()),
+            Egress::Open,
+        ];
+        Self {
+            resolver: settings.resolver,
+            clients: egresses.map(|egress| (egress, OnceLock::new())),
+        }
     }
 
     /// A definite answer, or how the proof stands without one.
     pub async fn look_up(&self, name: &Name, rtype: RecordType) -> Result<Answer, ChallengeResult> {
         match ask(self.resolver, name, rtype).await {
             Ok(answer) if answer.is_definite => Ok(answer),
-            Ok(answer) => Err(ChallengeResult::Unclear(format!("the resolver answers {} for {name}", answer.code))),
-            Err(error) => Err(ChallengeResult::Waiting(format!("the resolver cannot be asked for {name}: {error}"))),
+            Ok(answer) => Err(ChallengeResult::Unclear(format!(
+                "the resolver answers {} for {name}",
+                answer.code
+            ))),
+            Err(error) => Err(ChallengeResult::Waiting(format!(
+                "the resolver cannot be asked for {name}: {error}"
+            ))),
         }
     }
 
@@ -85,7 +126,11 @@ impl Prover {
             Ok(answer) => answer,
             Err(proof) => return proof,
         };
-        let mut texts = answer.records.iter().filter_map(|(_, _, value)| value.txt()).peekable();
+        let mut texts = answer
+            .records
+            .iter()
+            .filter_map(|(_, _, value)| value.txt())
+            .peekable();
         if texts.peek().is_none() {
             ChallengeResult::Missing(format!("{name} has no TXT record"))
         } else if texts.any(|text| text.content().trim() == token) {
@@ -106,21 +151,33 @@ impl Prover {
                 follow_redirects: true,
                 ..HttpOptions::default()
             };
-            Http::resolving_with(options, move |host| addresses(resolver, host)).map_err(|error| error.message)
+            Http::resolving_with(options, move |host| addresses(resolver, host))
+                .map_err(|error| error.message)
         });
         let client = match client {
             Ok(client) => client,
             Err(why) => return ChallengeResult::Unclear(why.clone()),
         };
-        let fetch = async { client.send(client.request(Method::GET, parse_url(&token.url)?)).await };
-        let is_token = |body: &[u8]| String::from_utf8_lossy(body).trim_start_matches('\u{feff}').trim() == token.body;
+        let fetch = async {
+            client
+                .send(client.request(Method::GET, parse_url(&token.url)?))
+                .await
+        };
+        let is_token = |body: &[u8]| {
+            String::from_utf8_lossy(body)
+                .trim_start_matches('\u{feff}')
+                .trim()
+                == token.body
+        };
         match fetch.await {
             Err(error) => ChallengeResult::Missing(error.message),
             Ok(reply) if reply.status != StatusCode::OK => {
                 ChallengeResult::Missing(format!("the page gives {}", reply.status))
             }
             Ok(reply) if is_token(&reply.body) => ChallengeResult::Passed,
-            Ok(_) => ChallengeResult::Missing("the page holds something other than the token".into()),
+            Ok(_) => {
+                ChallengeResult::Missing("the page holds something other than the token".into())
+            }
         }
     }
 }

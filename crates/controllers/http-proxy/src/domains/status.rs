@@ -8,7 +8,8 @@ use kube::ResourceExt;
 use zonewright_api::Domain;
 use zonewright_api::condition::{self, ConditionReason, ConditionUpdate, Observed, Status};
 use zonewright_api::domain::{
-    Delegation, DomainStatus, RETRY_ANNOTATION, VERIFIED, VERIFIED_DNS, VERIFIED_HTTP, VERIFIED_ZONE, Verification,
+    Delegation, DomainStatus, RETRY_ANNOTATION, VERIFIED, VERIFIED_DNS, VERIFIED_HTTP,
+    VERIFIED_ZONE, Verification,
 };
 use zonewright_core::Reason;
 
@@ -31,7 +32,9 @@ impl From<&ChallengeResult> for ConditionUpdate {
         match proof {
             ChallengeResult::Passed => Self::yes(ConditionReason::Verified, ""),
             ChallengeResult::Missing(why) => Self::no(ConditionReason::PendingVerification, why),
-            ChallengeResult::Unclear(why) => Self::new(Status::Unknown, ConditionReason::Unreachable, why),
+            ChallengeResult::Unclear(why) => {
+                Self::new(Status::Unknown, ConditionReason::Unreachable, why)
+            }
             ChallengeResult::Waiting(why) => Self::no(Reason::Pending, why),
         }
     }
@@ -52,12 +55,32 @@ pub fn status(
     let mut status = domain.status.clone().unwrap_or_default();
     let verdict = verdict(&mut status, &findings, is_new, settings.grace, observed.now);
     condition::set(&mut status.conditions, VERIFIED, Some(verdict), observed);
-    let ChallengeResults { tokens, dns, zone, http, delegation } = findings;
-    for (kind, proof) in [(VERIFIED_DNS, Some(dns)), (VERIFIED_ZONE, zone), (VERIFIED_HTTP, http)] {
-        condition::set(&mut status.conditions, kind, proof.as_ref().map(ConditionUpdate::from), observed);
+    let ChallengeResults {
+        tokens,
+        dns,
+        zone,
+        http,
+        delegation,
+    } = findings;
+    for (kind, proof) in [
+        (VERIFIED_DNS, Some(dns)),
+        (VERIFIED_ZONE, zone),
+        (VERIFIED_HTTP, http),
+    ] {
+        condition::set(
+            &mut status.conditions,
+            kind,
+            proof.as_ref().map(ConditionUpdate::from),
+            observed,
+        );
     }
     let observed_retry = domain.annotations().get(RETRY_ANNOTATION).cloned();
-    DomainStatus { verification: Some(tokens), delegation, observed_retry, ..status }
+    DomainStatus {
+        verification: Some(tokens),
+        delegation,
+        observed_retry,
+        ..status
+    }
 }
 
 fn verdict(
@@ -67,16 +90,30 @@ fn verdict(
     grace: Duration,
     now: Timestamp,
 ) -> ConditionUpdate {
-    let proofs = || [Some(&findings.dns), findings.zone.as_ref(), findings.http.as_ref()].into_iter().flatten();
+    let proofs = || {
+        [
+            Some(&findings.dns),
+            findings.zone.as_ref(),
+            findings.http.as_ref(),
+        ]
+        .into_iter()
+        .flatten()
+    };
     if let Some(at) = proofs().position(|proof| *proof == ChallengeResult::Passed) {
         status.failing_since = None;
         return ConditionUpdate::yes(
             ConditionReason::Verified,
-            format!("proved by {}", ["the TXT record", "delegation", "the page"][at]),
+            format!(
+                "proved by {}",
+                ["the TXT record", "delegation", "the page"][at]
+            ),
         );
     }
     let record = &findings.tokens.dns_record;
-    let remedy = format!("add the record {} TXT {}, or see status.verification", record.name, record.content);
+    let remedy = format!(
+        "add the record {} TXT {}, or see status.verification",
+        record.name, record.content
+    );
     let waiting = proofs().find(|proof| matches!(proof, ChallengeResult::Waiting(_)));
     let old = condition::find(&status.conditions, VERIFIED);
     let was = |reason: ConditionReason| old.is_some_and(|old| old.reason == reason);
@@ -85,8 +122,8 @@ fn verdict(
         if !proofs().all(|proof| matches!(proof, ChallengeResult::Missing(_))) {
             return ConditionUpdate::yes(old.reason.clone(), &old.message);
         }
-        let since =
-            (status.failing_since).get_or_insert_with(|| Time(Timestamp::from_second(now.as_second()).unwrap_or(now)));
+        let since = (status.failing_since)
+            .get_or_insert_with(|| Time(Timestamp::from_second(now.as_second()).unwrap_or(now)));
         if age(since, now) < grace {
             let end = since.0.saturating_add(grace).unwrap_or(Timestamp::MAX);
             return ConditionUpdate::yes(
@@ -101,15 +138,22 @@ fn verdict(
             None => ConditionUpdate::no(ConditionReason::PendingVerification, remedy),
         };
     }
-    ConditionUpdate::no(ConditionReason::ProofLost, format!("no proof passes any more; {remedy}"))
+    ConditionUpdate::no(
+        ConditionReason::ProofLost,
+        format!("no proof passes any more; {remedy}"),
+    )
 }
 
 /// Until the next attempt: short while somebody is likely to be at work on the proof.
 pub fn pause(status: &DomainStatus, settings: &Settings, now: Timestamp) -> Duration {
     let passes = |kind| condition::find(&status.conditions, kind).filter(|found| found.holds());
-    let unverified = condition::find(&status.conditions, VERIFIED).filter(|_| passes(VERIFIED).is_none());
+    let unverified =
+        condition::find(&status.conditions, VERIFIED).filter(|_| passes(VERIFIED).is_none());
     let pause = match unverified.map(|verdict| age(&verdict.last_transition_time, now)) {
-        None if [VERIFIED_DNS, VERIFIED_ZONE, VERIFIED_HTTP].into_iter().any(|kind| passes(kind).is_some()) => {
+        None if [VERIFIED_DNS, VERIFIED_ZONE, VERIFIED_HTTP]
+            .into_iter()
+            .any(|kind| passes(kind).is_some()) =>
+        {
             settings.recheck
         }
         Some(age) if age < 5 * MINUTE => Duration::from_secs(5),
@@ -127,7 +171,12 @@ mod tests {
     use super::*;
 
     const HOUR: Duration = Duration::from_secs(3600);
-    const SETTINGS: Settings = Settings { serving: None, recheck: HOUR, grace: HOUR, http_proof_port: 80 };
+    const SETTINGS: Settings = Settings {
+        serving: None,
+        recheck: HOUR,
+        grace: HOUR,
+        http_proof_port: 80,
+    };
 
     fn at(minute: i64) -> Timestamp {
         Timestamp::from_second(minute * 60).unwrap()
@@ -135,11 +184,30 @@ mod tests {
 
     /// Returns the reason of `Verified`, and the seconds to the next attempt.
     fn attempt(domain: &mut Domain, minute: i64, dns: ChallengeResult) -> (String, u64) {
-        let tokens = crate::domains::proofs::tokens(domain, &Name::parse("example.com").unwrap(), 80);
-        let findings = ChallengeResults { tokens, dns, zone: None, http: None, delegation: None };
-        let new = status(domain, findings, false, &SETTINGS, Observed { generation: 1, now: at(minute) });
+        let tokens =
+            crate::domains::proofs::tokens(domain, &Name::parse("example.com").unwrap(), 80);
+        let findings = ChallengeResults {
+            tokens,
+            dns,
+            zone: None,
+            http: None,
+            delegation: None,
+        };
+        let new = status(
+            domain,
+            findings,
+            false,
+            &SETTINGS,
+            Observed {
+                generation: 1,
+                now: at(minute),
+            },
+        );
         let new = domain.status.insert(new);
-        (new.conditions[0].reason.to_string(), pause(new, &SETTINGS, at(minute)).as_secs())
+        (
+            new.conditions[0].reason.to_string(),
+            pause(new, &SETTINGS, at(minute)).as_secs(),
+        )
     }
 
     #[test]
@@ -162,7 +230,11 @@ mod tests {
             (802, unclear(), "ProofLost", 5),
             (803, ChallengeResult::Passed, "Verified", 3600),
         ] {
-            assert_eq!(attempt(&mut domain, minute, proof), (reason.to_owned(), seconds), "minute {minute}");
+            assert_eq!(
+                attempt(&mut domain, minute, proof),
+                (reason.to_owned(), seconds),
+                "minute {minute}"
+            );
         }
     }
 }

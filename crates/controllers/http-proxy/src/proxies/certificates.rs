@@ -14,12 +14,19 @@ pub fn target() -> Target {
 /// A hostname's `CertificateReady`.
 pub fn update(certificate: DynamicObject) -> ConditionUpdate {
     let conditions = items(&certificate.data["status"]["conditions"]);
-    let find =
-        |kind: &str, status: &str| conditions.iter().find(|found| found["type"] == kind && found["status"] == status);
-    let words = |condition: &serde_json::Value| condition["message"].as_str().unwrap_or_default().to_owned();
+    let find = |kind: &str, status: &str| {
+        conditions
+            .iter()
+            .find(|found| found["type"] == kind && found["status"] == status)
+    };
+    let words = |condition: &serde_json::Value| {
+        condition["message"].as_str().unwrap_or_default().to_owned()
+    };
     match (find("Ready", "True"), find("Issuing", "False")) {
         (Some(_), _) => ConditionUpdate::yes(ConditionReason::CertificateIssued, ""),
-        (None, Some(failure)) => ConditionUpdate::no(ConditionReason::CertificatesFailed, words(failure)),
+        (None, Some(failure)) => {
+            ConditionUpdate::no(ConditionReason::CertificatesFailed, words(failure))
+        }
         (None, None) => ConditionUpdate::no(
             ConditionReason::CertificatesPending,
             find("Ready", "False").map(words).unwrap_or_default(),

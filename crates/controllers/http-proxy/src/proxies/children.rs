@@ -20,7 +20,8 @@ use super::plan::Proxy;
 use crate::names;
 
 const GATEWAY_API: &str = "gateway.networking.k8s.io";
-/// A digest of what we wrote. The server's defaults hide a field that we no longer set, and this shows it.
+/// A digest of what we wrote. The server's defaults hide a field that we no longer set, and this
+/// shows it.
 const DIGEST_ANNOTATION: &str = "zonewright.dev/digest";
 
 /// Each is read and written at `v1`.
@@ -30,15 +31,39 @@ pub struct ChildKind {
     plural: &'static str,
 }
 
-pub static GATEWAY: ChildKind = ChildKind { name: "Gateway", group: GATEWAY_API, plural: "gateways" };
-pub static HTTP_ROUTE: ChildKind = ChildKind { name: "HTTPRoute", group: GATEWAY_API, plural: "httproutes" };
-pub static TLS_POLICY: ChildKind =
-    ChildKind { name: "BackendTLSPolicy", group: GATEWAY_API, plural: "backendtlspolicies" };
-pub static SERVICE: ChildKind = ChildKind { name: "Service", group: "", plural: "services" };
-pub static ENDPOINT_SLICE: ChildKind =
-    ChildKind { name: "EndpointSlice", group: "discovery.k8s.io", plural: "endpointslices" };
+pub static GATEWAY: ChildKind = ChildKind {
+    name: "Gateway",
+    group: GATEWAY_API,
+    plural: "gateways",
+};
+pub static HTTP_ROUTE: ChildKind = ChildKind {
+    name: "HTTPRoute",
+    group: GATEWAY_API,
+    plural: "httproutes",
+};
+pub static TLS_POLICY: ChildKind = ChildKind {
+    name: "BackendTLSPolicy",
+    group: GATEWAY_API,
+    plural: "backendtlspolicies",
+};
+pub static SERVICE: ChildKind = ChildKind {
+    name: "Service",
+    group: "",
+    plural: "services",
+};
+pub static ENDPOINT_SLICE: ChildKind = ChildKind {
+    name: "EndpointSlice",
+    group: "discovery.k8s.io",
+    plural: "endpointslices",
+};
 /// In the order in which they are removed: a Service goes before the policy that protects it.
-static KINDS: [&ChildKind; 5] = [&GATEWAY, &HTTP_ROUTE, &SERVICE, &ENDPOINT_SLICE, &TLS_POLICY];
+static KINDS: [&ChildKind; 5] = [
+    &GATEWAY,
+    &HTTP_ROUTE,
+    &SERVICE,
+    &ENDPOINT_SLICE,
+    &TLS_POLICY,
+];
 
 pub struct Child {
     pub kind: &'static ChildKind,
@@ -65,35 +90,57 @@ fn controller(object: &Value) -> &Value {
 /// By name, so that a proxy that is made anew takes over what the last one left.
 fn belongs_to(object: &Value, proxy: &Key) -> bool {
     let owner = controller(object);
-    owner["kind"] == PROXY.name && owner["apiVersion"] == API_VERSION && owner["name"] == *proxy.name
+    owner["kind"] == PROXY.name
+        && owner["apiVersion"] == API_VERSION
+        && owner["name"] == *proxy.name
 }
 
-/// What the status says of a write that the API server would not take. An error is a passing trouble.
+/// What the status says of a write that the API server would not take. An error is a passing
+/// trouble.
 pub fn refusal(what: &str, error: ApiError) -> Result<ConditionUpdate> {
-    let Some(message) = &error.status_message else { return Err(error) };
+    let Some(message) = &error.status_message else {
+        return Err(error);
+    };
     let reason = match error.kind {
         ApiErrorKind::Absent => {
-            return Ok(ConditionUpdate::no(Reason::Unsupported, format!("{what} cannot be made; install its CRD")));
+            return Ok(ConditionUpdate::no(
+                Reason::Unsupported,
+                format!("{what} cannot be made; install its CRD"),
+            ));
         }
         ApiErrorKind::Invalid => Reason::Invalid,
-        ApiErrorKind::Rejected | ApiErrorKind::Forbidden | ApiErrorKind::NamespaceTerminating => Reason::Refused,
-        // Such as somebody's admission webhook that is down. The rest of such a message differs from call to call.
+        ApiErrorKind::Rejected | ApiErrorKind::Forbidden | ApiErrorKind::NamespaceTerminating => {
+            Reason::Refused
+        }
+        // Such as somebody's admission webhook that is down. The rest of such a message differs
+        // from call to call.
         ApiErrorKind::Internal => {
             let start = message.split(": ").take(2).collect::<Vec<_>>().join(": ");
-            return Ok(ConditionUpdate::no(Reason::Pending, format!("the API server fails to store {what}: {start}")));
+            return Ok(ConditionUpdate::no(
+                Reason::Pending,
+                format!("the API server fails to store {what}: {start}"),
+            ));
         }
         _ => return Err(error),
     };
-    Ok(ConditionUpdate::no(reason, format!("the API server refuses {what}: {message}")))
+    Ok(ConditionUpdate::no(
+        reason,
+        format!("the API server refuses {what}: {message}"),
+    ))
 }
 
 /// Whether `stored` has all that `wanted` sets. It may have more, such as defaults.
 fn holds(stored: &Value, wanted: &Value) -> bool {
     match wanted {
-        Value::Object(fields) => fields.iter().all(|(name, field)| holds(&stored[name], field)),
+        Value::Object(fields) => fields
+            .iter()
+            .all(|(name, field)| holds(&stored[name], field)),
         Value::Array(wanted) => {
             items(stored).len() == wanted.len()
-                && items(stored).iter().zip(wanted).all(|(one, other)| holds(one, other))
+                && items(stored)
+                    .iter()
+                    .zip(wanted)
+                    .all(|(one, other)| holds(one, other))
         }
         _ => stored == wanted,
     }
@@ -101,7 +148,13 @@ fn holds(stored: &Value, wanted: &Value) -> bool {
 
 impl<'a> Children<'a> {
     pub fn new(context: &'a Context) -> Self {
-        Self { context, stores: KINDS.iter().map(|kind| (kind.name, Store::default())).collect() }
+        Self {
+            context,
+            stores: KINDS
+                .iter()
+                .map(|kind| (kind.name, Store::default()))
+                .collect(),
+        }
     }
 
     pub fn store(&self, kind: &ChildKind) -> &Store<Arc<Value>> {
@@ -109,10 +162,13 @@ impl<'a> Children<'a> {
     }
 
     pub fn of(&self, kind: &ChildKind, proxy: &Key) -> Option<Arc<Value>> {
-        self.store(kind).get(proxy).filter(|object| belongs_to(object, proxy))
+        self.store(kind)
+            .get(proxy)
+            .filter(|object| belongs_to(object, proxy))
     }
 
-    /// `changed` gets the proxy of each object of the kind that changes, and `None` when the first list has ended.
+    /// `changed` gets the proxy of each object of the kind that changes, and `None` when the first
+    /// list has ended.
     pub async fn follow(&self, kind: &ChildKind, changed: impl Fn(Option<Key>) + Send + Sync) {
         let target = Target {
             label_selector: Some(PROXY_LABEL.into()),
@@ -120,13 +176,17 @@ impl<'a> Children<'a> {
             ..Target::new(kind.group, "v1", kind.plural)
         };
         let keep = |object: DynamicObject| Arc::new(json!(object));
-        let follow = self.store(kind).follow(self.context.api().clone(), target, keep, |key, old, new| {
-            let proxies =
-                old.into_iter().chain(new).filter_map(|object| object["metadata"]["labels"][PROXY_LABEL].as_str());
-            for proxy in proxies {
-                changed(Some(Key::new(key.namespace.clone(), proxy)));
-            }
-        });
+        let follow =
+            self.store(kind)
+                .follow(self.context.api().clone(), target, keep, |key, old, new| {
+                    let proxies = old
+                        .into_iter()
+                        .chain(new)
+                        .filter_map(|object| object["metadata"]["labels"][PROXY_LABEL].as_str());
+                    for proxy in proxies {
+                        changed(Some(Key::new(key.namespace.clone(), proxy)));
+                    }
+                });
         let listed = async {
             self.store(kind).synced().await;
             changed(None);
@@ -145,8 +205,15 @@ impl<'a> Children<'a> {
     pub async fn make(&self, proxy: &Proxy, child: &Child) -> Result<Made> {
         let what = format!("the {} {}", child.kind.name, child.name);
         if let Err(Some(error)) = self.store(child.kind).sync_state() {
-            let reason = if error.kind == ApiErrorKind::Absent { Reason::Unsupported } else { Reason::Pending };
-            return Ok(Err(ConditionUpdate::no(reason, format!("{what} cannot be made: {error}"))));
+            let reason = if error.kind == ApiErrorKind::Absent {
+                Reason::Unsupported
+            } else {
+                Reason::Pending
+            };
+            return Ok(Err(ConditionUpdate::no(
+                reason,
+                format!("{what} cannot be made: {error}"),
+            )));
         }
         match self.write(proxy, child).await {
             Ok(Some(stored)) => Ok(Ok(stored)),
@@ -173,7 +240,8 @@ impl<'a> Children<'a> {
         let mut wanted = child.body.clone();
         let metadata = &mut wanted["metadata"];
         metadata["labels"][PROXY_LABEL] = json!(proxy.key.name);
-        metadata["annotations"][DIGEST_ANNOTATION] = names::hash([child.body.to_string().as_str()]).into();
+        metadata["annotations"][DIGEST_ANNOTATION] =
+            names::hash([child.body.to_string().as_str()]).into();
         let owner = json!({"apiVersion": API_VERSION, "kind": PROXY.name, "name": proxy.key.name,
                            "uid": proxy.object.metadata.uid, "controller": true});
         metadata["ownerReferences"] = json!([owner]);
@@ -201,29 +269,48 @@ impl<'a> Children<'a> {
         if let Some(annotations) = object["metadata"]["annotations"].as_object_mut() {
             annotations.retain(|_, value| !value.is_null());
         }
-        self.objects(kind, &key.namespace).create(&Arc::new(object)).await
+        self.objects(kind, &key.namespace)
+            .create(&Arc::new(object))
+            .await
     }
 
     /// Removes the proxy's objects that are not among `wanted`.
     pub async fn prune(&self, proxy: &Key, wanted: &[&Child]) -> Result<()> {
         for kind in KINDS {
-            let is_wanted =
-                |name: &Value| wanted.iter().any(|child| child.kind.name == kind.name && *name == child.name);
+            let is_wanted = |name: &Value| {
+                wanted
+                    .iter()
+                    .any(|child| child.kind.name == kind.name && *name == child.name)
+            };
             let is_left = |object: &Arc<Value>| {
                 let metadata = &object["metadata"];
-                belongs_to(object, proxy) && metadata["deletionTimestamp"].is_null() && !is_wanted(&metadata["name"])
+                belongs_to(object, proxy)
+                    && metadata["deletionTimestamp"].is_null()
+                    && !is_wanted(&metadata["name"])
             };
-            for object in self.store(kind).within(&proxy.namespace).into_iter().filter(is_left) {
+            for object in self
+                .store(kind)
+                .within(&proxy.namespace)
+                .into_iter()
+                .filter(is_left)
+            {
                 let name = object["metadata"]["name"].as_str().unwrap_or_default();
                 let options = json!({"preconditions": {"uid": object["metadata"]["uid"]}});
-                self.objects(kind, &proxy.namespace).delete(name, &options).await?;
+                self.objects(kind, &proxy.namespace)
+                    .delete(name, &options)
+                    .await?;
             }
         }
         Ok(())
     }
 
     pub fn objects(&self, kind: &ChildKind, namespace: &str) -> Objects<Arc<Value>> {
-        self.context.api().objects_at(collection_path(kind.group, "v1", Some(namespace), kind.plural))
+        self.context.api().objects_at(collection_path(
+            kind.group,
+            "v1",
+            Some(namespace),
+            kind.plural,
+        ))
     }
 }
 
@@ -238,9 +325,18 @@ mod tests {
     #[test]
     fn defaults_are_no_drift_but_changes_are() {
         let wanted = json!({"issuer": null, "rules": [{"port": 80}]});
-        assert!(holds(&json!({"rules": [{"port": 80, "weight": 1}], "more": 1}), &wanted));
+        assert!(holds(
+            &json!({"rules": [{"port": 80, "weight": 1}], "more": 1}),
+            &wanted
+        ));
         assert!(!holds(&json!({"rules": [{"port": 81}]}), &wanted));
-        assert!(!holds(&json!({"rules": [{"port": 80}, {"port": 80}]}), &wanted));
-        assert!(!holds(&json!({"issuer": "old", "rules": [{"port": 80}]}), &wanted));
+        assert!(!holds(
+            &json!({"rules": [{"port": 80}, {"port": 80}]}),
+            &wanted
+        ));
+        assert!(!holds(
+            &json!({"issuer": "old", "rules": [{"port": 80}]}),
+            &wanted
+        ));
     }
 }

@@ -28,7 +28,8 @@ pub struct Bid {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum HostnameClaim {
     Claimed,
-    /// It has the name from before, without a proof now. It keeps it until somebody with a proof asks.
+    /// It has the name from before, without a proof now. It keeps it until somebody with a proof
+    /// asks.
     Kept(Ownership),
     InUse(Key),
     Withheld(Ownership),
@@ -51,9 +52,16 @@ impl Contest {
     fn decide(&mut self) {
         let rank = |key: &Key, bid: &Bid| {
             let is_proven = bid.ownership == Ownership::Proven;
-            (is_proven, bid.is_recorded, self.holder.as_ref() == Some(key))
+            (
+                is_proven,
+                bid.is_recorded,
+                self.holder.as_ref() == Some(key),
+            )
         };
-        let eligible = self.bids.iter().filter(|(key, bid)| rank(key, bid) != (false, false, false));
+        let eligible = self
+            .bids
+            .iter()
+            .filter(|(key, bid)| rank(key, bid) != (false, false, false));
         let best = eligible.max_by_key(|(key, bid)| (rank(key, bid), Reverse((bid.created, *key))));
         self.holder = best.map(|(key, _)| key.clone());
     }
@@ -66,24 +74,38 @@ pub struct Claims {
 }
 
 impl Claims {
-    /// Replaces these proxies' bids, all at once. Returns them, and every rival that may be affected.
+    /// Replaces these proxies' bids, all at once. Returns them, and every rival that may be
+    /// affected.
     pub fn update(&mut self, changes: Vec<(Key, BTreeMap<Name, Bid>)>) -> BTreeSet<Key> {
         let mut touched = BTreeSet::new();
         let mut affected = BTreeSet::new();
         for (key, bids) in changes {
             for name in self.names.remove(&key).into_iter().flatten() {
-                self.contests.entry(name.clone()).or_default().bids.remove(&key);
+                self.contests
+                    .entry(name.clone())
+                    .or_default()
+                    .bids
+                    .remove(&key);
                 touched.insert(name);
             }
             for (name, bid) in bids {
-                self.contests.entry(name.clone()).or_default().bids.insert(key.clone(), bid);
-                self.names.entry(key.clone()).or_default().push(name.clone());
+                self.contests
+                    .entry(name.clone())
+                    .or_default()
+                    .bids
+                    .insert(key.clone(), bid);
+                self.names
+                    .entry(key.clone())
+                    .or_default()
+                    .push(name.clone());
                 touched.insert(name);
             }
             affected.insert(key);
         }
         for name in touched {
-            let Some(contest) = self.contests.get_mut(&name) else { continue };
+            let Some(contest) = self.contests.get_mut(&name) else {
+                continue;
+            };
             contest.decide();
             affected.extend(contest.bids.keys().cloned());
             if contest.bids.is_empty() {
@@ -104,7 +126,12 @@ impl Claims {
             };
             Some((name.clone(), claim))
         };
-        self.names.get(key).into_iter().flatten().filter_map(claim).collect()
+        self.names
+            .get(key)
+            .into_iter()
+            .flatten()
+            .filter_map(claim)
+            .collect()
     }
 }
 
@@ -116,23 +143,54 @@ mod tests {
         Key::new(namespace, "web")
     }
 
-    fn bid(namespace: &str, is_proven: bool, is_recorded: bool, created: i64) -> (Key, BTreeMap<Name, Bid>) {
-        let ownership = if is_proven { Ownership::Proven } else { Ownership::Unproven(String::new()) };
-        (key(namespace), [(Name::parse("www.example.com").unwrap(), Bid { ownership, is_recorded, created })].into())
+    fn bid(
+        namespace: &str,
+        is_proven: bool,
+        is_recorded: bool,
+        created: i64,
+    ) -> (Key, BTreeMap<Name, Bid>) {
+        let ownership = if is_proven {
+            Ownership::Proven
+        } else {
+            Ownership::Unproven(String::new())
+        };
+        (
+            key(namespace),
+            [(
+                Name::parse("www.example.com").unwrap(),
+                Bid {
+                    ownership,
+                    is_recorded,
+                    created,
+                },
+            )]
+            .into(),
+        )
     }
 
     fn claim(claims: &Claims, namespace: &str) -> HostnameClaim {
-        claims.hostname_claims(&key(namespace)).into_values().next().unwrap()
+        claims
+            .hostname_claims(&key(namespace))
+            .into_values()
+            .next()
+            .unwrap()
     }
 
     #[test]
     fn the_first_with_a_proof_has_the_name_until_it_lets_go() {
         let mut claims = Claims::default();
-        claims.update(vec![bid("old", false, false, 1), bid("new", true, false, 2)]);
+        claims.update(vec![
+            bid("old", false, false, 1),
+            bid("new", true, false, 2),
+        ]);
         assert!(matches!(claim(&claims, "old"), HostnameClaim::Withheld(_)));
         claims.update(vec![bid("old", true, false, 1)]);
         assert_eq!(claim(&claims, "old"), HostnameClaim::InUse(key("new")));
-        assert!(claims.update(vec![(key("new"), BTreeMap::new())]).contains(&key("old")));
+        assert!(
+            claims
+                .update(vec![(key("new"), BTreeMap::new())])
+                .contains(&key("old"))
+        );
         assert_eq!(claim(&claims, "old"), HostnameClaim::Claimed);
         claims.update(vec![(key("old"), BTreeMap::new())]);
         assert!(claims.contests.is_empty() && claims.names.is_empty());
@@ -142,7 +200,10 @@ mod tests {
     fn after_a_restart_the_status_decides_and_then_age() {
         for (is_recorded, holder) in [(true, "new"), (false, "old")] {
             let mut claims = Claims::default();
-            claims.update(vec![bid("new", true, is_recorded, 2), bid("old", true, false, 1)]);
+            claims.update(vec![
+                bid("new", true, is_recorded, 2),
+                bid("old", true, false, 1),
+            ]);
             assert_eq!(claim(&claims, holder), HostnameClaim::Claimed);
         }
     }
@@ -150,9 +211,15 @@ mod tests {
     #[test]
     fn a_holder_without_a_proof_yields_only_to_one_with() {
         let mut claims = Claims::default();
-        claims.update(vec![bid("seller", false, true, 2), bid("buyer", false, false, 1)]);
+        claims.update(vec![
+            bid("seller", false, true, 2),
+            bid("buyer", false, false, 1),
+        ]);
         assert!(matches!(claim(&claims, "seller"), HostnameClaim::Kept(_)));
         claims.update(vec![bid("buyer", true, false, 1)]);
-        assert_eq!((claim(&claims, "seller").is_held(), claim(&claims, "buyer")), (false, HostnameClaim::Claimed));
+        assert_eq!(
+            (claim(&claims, "seller").is_held(), claim(&claims, "buyer")),
+            (false, HostnameClaim::Claimed)
+        );
     }
 }

@@ -1,4 +1,5 @@
-//! The HTTPProxy controller: follows the watches, and keeps the plans and the engine's requests current.
+//! The HTTPProxy controller: follows the watches, and keeps the plans and the engine's requests
+//! current.
 
 mod certificates;
 mod children;
@@ -48,7 +49,8 @@ struct Planner {
     plans: HashMap<Key, Arc<Plan>>,
     /// Those with a hostname that they do not have.
     withholding: HashSet<Key>,
-    /// Nobody asked for their names to go, so they are planned as if absent, which brings in the brake.
+    /// Nobody asked for their names to go, so they are planned as if absent, which brings in the
+    /// brake.
     going_with_crd: HashSet<Key>,
 }
 
@@ -65,7 +67,11 @@ pub struct Proxies<'a> {
 }
 
 impl<'a> Proxies<'a> {
-    pub fn new(context: &'a Context, serving: Option<&'a Serving>, domains: &'a Store<Arc<Stored>>) -> Self {
+    pub fn new(
+        context: &'a Context,
+        serving: Option<&'a Serving>,
+        domains: &'a Store<Arc<Stored>>,
+    ) -> Self {
         let (store, certificates, planner, echoes, queue) = Default::default();
         Self {
             context,
@@ -87,10 +93,14 @@ impl<'a> Proxies<'a> {
     pub async fn run(&self, sync_guard: Arc<SyncGuard>) {
         let context = self.context;
         let keep = |object| Arc::new(Proxy::new(object, self.serving, &context.settings.owner));
-        let follow =
-            self.store.follow_closely(context.api().clone(), optional("httpproxies"), keep, |key, old, new, seen| {
+        let follow = self.store.follow_closely(
+            context.api().clone(),
+            optional("httpproxies"),
+            keep,
+            |key, old, new, seen| {
                 self.on_change(key, old.map(|old| &**old), new.map(|new| &**new), seen);
-            });
+            },
+        );
         let domains_listed = async {
             self.domains.synced().await;
             self.replan(self.store.keys(), None);
@@ -112,24 +122,36 @@ impl<'a> Proxies<'a> {
             tokio::join!(
                 self.follow_engine(),
                 follow_undecodable(context, &self.store, &KINDS),
-                context.leader.on_election(|| self.queue.extend(self.store.keys())),
-                self.queue.run("HTTPProxy", WIDTH, |key| self.reconcile(key)),
+                context
+                    .leader
+                    .on_election(|| self.queue.extend(self.store.keys())),
+                self.queue
+                    .run("HTTPProxy", WIDTH, |key| self.reconcile(key)),
             );
         };
-        tokio::join!(follow, domains_listed, self.follow_children(), self.follow_certificates(), work);
+        tokio::join!(
+            follow,
+            domains_listed,
+            self.follow_children(),
+            self.follow_certificates(),
+            work
+        );
     }
 
     fn on_change(&self, key: &Key, old: Option<&Proxy>, new: Option<&Proxy>, seen: Seen) {
-        let is_deleting = |proxy: Option<&Proxy>| proxy.is_some_and(|proxy| proxy.object.metadata.is_deleting());
+        let is_deleting =
+            |proxy: Option<&Proxy>| proxy.is_some_and(|proxy| proxy.object.metadata.is_deleting());
         if !is_deleting(new) {
             self.planner.lock().going_with_crd.remove(key);
         } else if seen == Seen::GoingWithCrd && !is_deleting(old) {
             self.planner.lock().going_with_crd.insert(key.clone());
         }
         // Our own status decides which names it keeps, and a change to that is nobody's wish.
-        let is_edited =
-            old.zip(new).is_none_or(|(old, new)| old.object.metadata.generation != new.object.metadata.generation);
-        let is_witnessed = seen.certainty() == Certainty::Witnessed && (is_edited || is_deleting(new));
+        let is_edited = old.zip(new).is_none_or(|(old, new)| {
+            old.object.metadata.generation != new.object.metadata.generation
+        });
+        let is_witnessed =
+            seen.certainty() == Certainty::Witnessed && (is_edited || is_deleting(new));
         self.replan(vec![key.clone()], is_witnessed.then_some(key));
     }
 
@@ -138,9 +160,13 @@ impl<'a> Proxies<'a> {
             return;
         }
         let keys = |key: Option<Key>| key.map_or_else(|| self.store.keys(), |key| vec![key]);
-        let follow = |kind| self.children.follow(kind, move |key| self.queue.extend(keys(key)));
+        let follow = |kind| {
+            self.children
+                .follow(kind, move |key| self.queue.extend(keys(key)))
+        };
         tokio::join!(
-            self.children.follow(&GATEWAY, |key| self.replan(keys(key), None)),
+            self.children
+                .follow(&GATEWAY, |key| self.replan(keys(key), None)),
             follow(&HTTP_ROUTE),
             follow(&SERVICE),
             follow(&ENDPOINT_SLICE),
@@ -154,24 +180,33 @@ impl<'a> Proxies<'a> {
         }
         let changed = |key: &Key, _: Option<&_>, _: Option<&_>| {
             let proxy = generate::proxy_of_certificate(&key.name);
-            self.queue.extend(proxy.map(|proxy| Key::new(key.namespace.clone(), proxy)));
+            self.queue
+                .extend(proxy.map(|proxy| Key::new(key.namespace.clone(), proxy)));
         };
         self.certificates
-            .follow(self.context.api().clone(), certificates::target(), certificates::update, changed)
+            .follow(
+                self.context.api().clone(),
+                certificates::target(),
+                certificates::update,
+                changed,
+            )
             .await;
     }
 
     async fn follow_engine(&self) {
         let proxy_of = |object: &ObjectRef| match object.name.split_once('/') {
             Some((namespace, name)) if *object.kind == CANONICAL => Some(Key::new(namespace, name)),
-            _ => (*object.kind == PROXY).then(|| Key::new(object.namespace.clone(), object.name.clone())),
+            _ => (*object.kind == PROXY)
+                .then(|| Key::new(object.namespace.clone(), object.name.clone())),
         };
         let mut changes = self.context.engine.subscribe();
         loop {
             let changed = changes.next().await;
-            self.queue.extend(changed.objects.iter().filter_map(proxy_of));
+            self.queue
+                .extend(changed.objects.iter().filter_map(proxy_of));
             if !changed.zones.is_empty() {
-                // The engine has no news of a name that it was not asked for, though its zone may have come or gone.
+                // The engine has no news of a name that it was not asked for, though its zone may
+                // have come or gone.
                 for key in self.planner.lock().withholding.iter() {
                     self.queue.add_after(key.clone(), GATHER);
                 }
@@ -182,7 +217,10 @@ impl<'a> Proxies<'a> {
     pub fn on_domain_change(&self, namespace: &str) {
         if self.domains.sync_state().is_ok() {
             let proxies = self.store.within(namespace);
-            self.replan(proxies.iter().map(|proxy| proxy.key.clone()).collect(), None);
+            self.replan(
+                proxies.iter().map(|proxy| proxy.key.clone()).collect(),
+                None,
+            );
         }
     }
 
@@ -196,22 +234,39 @@ impl<'a> Proxies<'a> {
         match self.children.store(&GATEWAY).sync_state() {
             Ok(()) => plan::address_of(self.children.of(&GATEWAY, key).as_deref()),
             Err(error) => {
-                let why =
-                    error.map_or("Gateways are not being read".into(), |why| format!("Gateways cannot be read: {why}"));
+                let why = error.map_or("Gateways are not being read".into(), |why| {
+                    format!("Gateways cannot be read: {why}")
+                });
                 Intent::Hold(Hold::new(HoldCause::Unreadable, why))
             }
         }
     }
 
-    /// Plans these proxies and their rivals anew. The engine hears of a hostname's hand-over in one piece.
-    /// `edited` is the proxy that somebody was seen to edit or delete. What any other loses is inferred.
+    /// Plans these proxies and their rivals anew. The engine hears of a hostname's hand-over in one
+    /// piece. `edited` is the proxy that somebody was seen to edit or delete. What any other loses
+    /// is inferred.
     fn replan(&self, keys: Vec<Key>, edited: Option<&Key>) {
-        let Planner { is_primed: true, claims, plans, withholding, going_with_crd } = &mut *self.planner.lock() else {
+        let Planner {
+            is_primed: true,
+            claims,
+            plans,
+            withholding,
+            going_with_crd,
+        } = &mut *self.planner.lock()
+        else {
             return;
         };
-        let proxy = |key: &Key| self.store.get(key).filter(|_| !going_with_crd.contains(key));
+        let proxy = |key: &Key| {
+            self.store
+                .get(key)
+                .filter(|_| !going_with_crd.contains(key))
+        };
         let bids = |key: &Key| Some(proxy(key)?.bids(self.domains_in(&key.namespace).as_deref()));
-        let affected = claims.update(keys.iter().map(|key| (key.clone(), bids(key).unwrap_or_default())).collect());
+        let affected = claims.update(
+            keys.iter()
+                .map(|key| (key.clone(), bids(key).unwrap_or_default()))
+                .collect(),
+        );
         let mut updates = Vec::new();
         for key in &affected {
             let hostname_claims = claims.hostname_claims(key);
@@ -221,15 +276,32 @@ impl<'a> Proxies<'a> {
             } else {
                 withholding.insert(key.clone());
             }
-            let new = proxy(key).map(|proxy| Arc::new(Plan::new(proxy, hostname_claims, self.address_of(key), home)));
+            let new = proxy(key).map(|proxy| {
+                Arc::new(Plan::new(
+                    proxy,
+                    hostname_claims,
+                    self.address_of(key),
+                    home,
+                ))
+            });
             let old = match &new {
                 Some(new) => plans.insert(key.clone(), new.clone()),
                 None => plans.remove(key),
             };
-            let [old, new] =
-                [&old, &new].map(|plan| plan.as_ref().map_or([None; 2], |plan| plan.desired_records().map(Some)));
-            let certainty = if edited == Some(key) { Certainty::Witnessed } else { Certainty::Inferred };
-            updates.extend(old.into_iter().zip(new).filter_map(|(old, new)| update(old, new, certainty)));
+            let [old, new] = [&old, &new].map(|plan| {
+                plan.as_ref()
+                    .map_or([None; 2], |plan| plan.desired_records().map(Some))
+            });
+            let certainty = if edited == Some(key) {
+                Certainty::Witnessed
+            } else {
+                Certainty::Inferred
+            };
+            updates.extend(
+                old.into_iter()
+                    .zip(new)
+                    .filter_map(|(old, new)| update(old, new, certainty)),
+            );
         }
         self.context.engine.submit(updates);
         self.queue.extend(affected);

@@ -2,10 +2,13 @@
 
 use std::collections::BTreeMap;
 
-use zonewright_api::condition::{self, ConditionReason, ConditionUpdate, READY, RECORDS_PROGRAMMED};
+use zonewright_api::condition::{
+    self, ConditionReason, ConditionUpdate, READY, RECORDS_PROGRAMMED,
+};
 use zonewright_api::hostname::{self, HostnameState, explain};
 use zonewright_api::proxy::{
-    ACCEPTED, AVAILABLE, CERTIFICATE_READY, CERTIFICATES_READY, HOSTNAMES_VERIFIED, HTTPProxyStatus, PROGRAMMED,
+    ACCEPTED, AVAILABLE, CERTIFICATE_READY, CERTIFICATES_READY, HOSTNAMES_VERIFIED,
+    HTTPProxyStatus, PROGRAMMED,
 };
 use zonewright_core::{Name, Outcome, Reason, Served};
 use zonewright_engine::Report;
@@ -26,10 +29,16 @@ pub struct Reports {
 impl Reports {
     /// `None` if a newer plan has been submitted.
     pub fn on(context: &Context, plan: &Plan) -> Option<Self> {
-        let [canonical, custom] = plan
-            .desired_records()
-            .map(|desired| context.engine.report(&desired.object).filter(|report| report.desired == *desired));
-        Some(Self { canonical: canonical?, custom: custom? })
+        let [canonical, custom] = plan.desired_records().map(|desired| {
+            context
+                .engine
+                .report(&desired.object)
+                .filter(|report| report.desired == *desired)
+        });
+        Some(Self {
+            canonical: canonical?,
+            custom: custom?,
+        })
     }
 }
 
@@ -37,7 +46,8 @@ impl Reports {
 pub struct Hostnames {
     canonical: Vec<HostnameState>,
     custom: Vec<HostnameState>,
-    /// Some are as the last status had them, because this process has not been through their zone yet.
+    /// Some are as the last status had them, because this process has not been through their zone
+    /// yet.
     pub is_loading: bool,
 }
 
@@ -51,25 +61,44 @@ impl Hostnames {
         let recorded = proxy.recorded();
         for (states, is_canonical) in [(&mut canonical, true), (&mut custom, false)] {
             keep_verdicts(states, proxy.last_statuses(), generation);
-            for state in states.iter_mut().filter(|state| is_loading(context, std::slice::from_ref(state))) {
-                let old = proxy.last_statuses().iter().find(|old| old.hostname == state.hostname && old.zone.is_some());
-                let old = old.filter(|old| is_canonical || recorded.contains(old.hostname.as_str()));
+            for state in states
+                .iter_mut()
+                .filter(|state| is_loading(context, std::slice::from_ref(state)))
+            {
+                let old = proxy
+                    .last_statuses()
+                    .iter()
+                    .find(|old| old.hostname == state.hostname && old.zone.is_some());
+                let old =
+                    old.filter(|old| is_canonical || recorded.contains(old.hostname.as_str()));
                 if let Some(old) = old.and_then(|old| old.state(generation)) {
                     *state = old;
                     is_any_loading = true;
                 }
             }
         }
-        let unasked: Vec<_> =
-            unasked(plan).filter(|(name, _)| !custom.iter().any(|state| state.hostname == *name)).collect();
-        custom.extend(unasked.into_iter().map(|(hostname, outcome)| withheld(context, plan, hostname, outcome)));
+        let unasked: Vec<_> = unasked(plan)
+            .filter(|(name, _)| !custom.iter().any(|state| state.hostname == *name))
+            .collect();
+        custom.extend(
+            unasked
+                .into_iter()
+                .map(|(hostname, outcome)| withheld(context, plan, hostname, outcome)),
+        );
         custom.sort_by(|one, other| one.hostname.cmp(&other.hostname));
         custom.dedup_by(|one, other| one.hostname == other.hostname);
-        let outside = custom.iter_mut().filter(|state| state.outcome.reason == Reason::NotApplicable);
+        let outside = custom
+            .iter_mut()
+            .filter(|state| state.outcome.reason == Reason::NotApplicable);
         for (state, target) in outside.zip(proxy.canonical.iter().cycle()) {
-            state.outcome.message = format!("{}; point a CNAME at {target}", state.outcome.message).into();
+            state.outcome.message =
+                format!("{}; point a CNAME at {target}", state.outcome.message).into();
         }
-        Self { canonical, custom, is_loading: is_any_loading }
+        Self {
+            canonical,
+            custom,
+            is_loading: is_any_loading,
+        }
     }
 
     /// The canonical hostname is left out: it is never the tenant's failure.
@@ -83,7 +112,13 @@ impl Hostnames {
         if state.outcome.reason == Reason::Programmed {
             return hostname::summarize(&self.canonical).ready;
         }
-        let why = explain([(state.hostname.as_str(), ConditionUpdate::from(&state.outcome))].into_iter());
+        let why = explain(
+            [(
+                state.hostname.as_str(),
+                ConditionUpdate::from(&state.outcome),
+            )]
+            .into_iter(),
+        );
         Some(ConditionUpdate::no(Reason::Pending, why))
     }
 }
@@ -92,30 +127,52 @@ impl Hostnames {
 fn unasked(plan: &Plan) -> impl Iterator<Item = (String, Outcome)> {
     let withheld = plan.hostname_claims.iter().filter_map(|(name, claim)| {
         let outcome = match claim {
-            HostnameClaim::InUse(holder) => {
-                Outcome::new(Reason::Conflict, format!("the name is held by HTTPProxy {holder}"))
+            HostnameClaim::InUse(holder) => Outcome::new(
+                Reason::Conflict,
+                format!("the name is held by HTTPProxy {holder}"),
+            ),
+            HostnameClaim::Withheld(ownership) => {
+                Outcome::new(ownership.fault().0, ownership.fault().1)
             }
-            HostnameClaim::Withheld(ownership) => Outcome::new(ownership.fault().0, ownership.fault().1),
             HostnameClaim::Claimed | HostnameClaim::Kept(_) => return None,
         };
         Some((name.to_string(), outcome))
     });
-    let unaccepted = plan.proxy.spec.as_ref().err().into_iter().flat_map(|fault| {
-        let spelled = |text: &String| Name::parse(text).map_or_else(|_| text.clone(), |name| name.to_string());
-        let hostnames = plan.proxy.object.spec.hostnames.iter().map(spelled);
-        hostnames.map(|hostname| (hostname, Outcome::new(Reason::Invalid, fault.message.as_str())))
-    });
+    let unaccepted = plan
+        .proxy
+        .spec
+        .as_ref()
+        .err()
+        .into_iter()
+        .flat_map(|fault| {
+            let spelled = |text: &String| {
+                Name::parse(text).map_or_else(|_| text.clone(), |name| name.to_string())
+            };
+            let hostnames = plan.proxy.object.spec.hostnames.iter().map(spelled);
+            hostnames.map(|hostname| {
+                (
+                    hostname,
+                    Outcome::new(Reason::Invalid, fault.message.as_str()),
+                )
+            })
+        });
     withheld.chain(unaccepted)
 }
 
 /// A name outside every zone would get no record anyway, so it is not counted.
 fn withheld(context: &Context, plan: &Plan, hostname: String, outcome: Outcome) -> HostnameState {
-    let (zone, outcome) = match Name::parse(&hostname).map(|name| context.engine.home_of(&plan.custom, &name)) {
-        Ok(Ok(zone)) => (Some(zone), outcome),
-        Ok(Err(no_zone_reason)) => (None, no_zone_reason),
-        Err(_) => (None, outcome),
-    };
-    HostnameState { hostname, zone, outcome, served: Served::Off }
+    let (zone, outcome) =
+        match Name::parse(&hostname).map(|name| context.engine.home_of(&plan.custom, &name)) {
+            Ok(Ok(zone)) => (Some(zone), outcome),
+            Ok(Err(no_zone_reason)) => (None, no_zone_reason),
+            Err(_) => (None, outcome),
+        };
+    HostnameState {
+        hostname,
+        zone,
+        outcome,
+        served: Served::Off,
+    }
 }
 
 /// A hostname's `Available`.
@@ -134,9 +191,10 @@ fn available(claim: &HostnameClaim) -> ConditionUpdate {
 fn verified(claim: &HostnameClaim) -> ConditionUpdate {
     match claim {
         HostnameClaim::Claimed => ConditionUpdate::yes(ConditionReason::HostnamesVerified, ""),
-        HostnameClaim::InUse(holder) => {
-            ConditionUpdate::no(ConditionReason::HostnameInUse, format!("HTTPProxy {holder} has it"))
-        }
+        HostnameClaim::InUse(holder) => ConditionUpdate::no(
+            ConditionReason::HostnameInUse,
+            format!("HTTPProxy {holder} has it"),
+        ),
         HostnameClaim::Kept(ownership) | HostnameClaim::Withheld(ownership) => {
             ConditionUpdate::no(ownership.fault().0, ownership.fault().1)
         }
@@ -152,7 +210,10 @@ fn hostnames_verified(plan: &Plan) -> Option<ConditionUpdate> {
         return Some(fault.clone()).filter(|_| !plan.proxy.object.spec.hostnames.is_empty());
     }
     plan.hostname_claims.keys().next()?;
-    let findings = plan.hostname_claims.iter().map(|(name, claim)| (name.as_str(), verified(claim)));
+    let findings = plan
+        .hostname_claims
+        .iter()
+        .map(|(name, claim)| (name.as_str(), verified(claim)));
     let mut faults: Vec<_> = findings.filter(|(_, update)| !update.holds()).collect();
     faults.sort_by_key(|(_, update)| is_pending(update));
     let reason = match faults.first() {
@@ -162,14 +223,16 @@ fn hostnames_verified(plan: &Plan) -> Option<ConditionUpdate> {
                 "every hostname is owned, and accepted for this proxy",
             ));
         }
-        Some((_, worst)) if worst.reason == Reason::DomainNotVerified => ConditionReason::UnverifiedHostnamesPresent,
+        Some((_, worst)) if worst.reason == Reason::DomainNotVerified => {
+            ConditionReason::UnverifiedHostnamesPresent
+        }
         Some((_, worst)) => worst.reason.clone(),
     };
     Some(ConditionUpdate::no(reason, explain(faults.into_iter())))
 }
 
-/// `no_domain` says why a Domain cannot be made. `certificates` has an entry for each served name; `None` without an
-/// issuer.
+/// `no_domain` says why a Domain cannot be made. `certificates` has an entry for each served name;
+/// `None` without an issuer.
 pub fn status(
     plan: &Plan,
     hostnames: &Hostnames,
@@ -184,9 +247,22 @@ pub fn status(
     let mut hostname_statuses = hostname::statuses(&old.hostname_statuses, &states, observed);
     for status in &mut hostname_statuses {
         let hostname = status.hostname.as_str();
-        let certificate = certificates.as_ref().and_then(|found| found.get(hostname)).cloned();
-        condition::set(&mut status.conditions, AVAILABLE, plan.hostname_claims.get(hostname).map(available), observed);
-        condition::set(&mut status.conditions, CERTIFICATE_READY, certificate, observed);
+        let certificate = certificates
+            .as_ref()
+            .and_then(|found| found.get(hostname))
+            .cloned();
+        condition::set(
+            &mut status.conditions,
+            AVAILABLE,
+            plan.hostname_claims.get(hostname).map(available),
+            observed,
+        );
+        condition::set(
+            &mut status.conditions,
+            CERTIFICATE_READY,
+            certificate,
+            observed,
+        );
     }
     let certificates = certificates::summary(certificates.map(|found| found.into_iter().collect()));
     let verified = no_domain.or_else(|| hostnames_verified(plan));
@@ -218,12 +294,17 @@ pub fn status(
 
 /// The first thing that needs a person, or else the first that we wait for.
 fn readiness(parts: [Option<ConditionUpdate>; 6]) -> ConditionUpdate {
-    let as_wait = |update: ConditionUpdate| match update.reason == ConditionReason::CertificatesPending {
-        true => ConditionUpdate::no(Reason::Pending, update.message),
-        false => update,
-    };
+    let as_wait =
+        |update: ConditionUpdate| match update.reason == ConditionReason::CertificatesPending {
+            true => ConditionUpdate::no(Reason::Pending, update.message),
+            false => update,
+        };
 
-    let unmet = parts.into_iter().flatten().filter(|update| !update.holds()).map(as_wait);
+    let unmet = parts
+        .into_iter()
+        .flatten()
+        .filter(|update| !update.holds())
+        .map(as_wait);
     unmet
         .min_by_key(|update| update.reason.is_transient())
         .unwrap_or_else(|| ConditionUpdate::yes(ConditionReason::Ready, ""))
@@ -234,20 +315,29 @@ pub fn deleting(context: &Context, plan: &Plan, reports: &Reports) -> Option<HTT
     let mut status = plan.proxy.object.status.clone().unwrap_or_default();
     let observed = plan.proxy.object.metadata.observed();
     let mut published = status.hostname_statuses.clone();
-    published.retain(|old| condition::find(&old.conditions, AVAILABLE).is_none_or(|found| found.holds()));
+    published.retain(|old| {
+        condition::find(&old.conditions, AVAILABLE).is_none_or(|found| found.holds())
+    });
     let mut left = leftovers(context, Some(&reports.custom), &published);
     left.extend(leftovers(context, Some(&reports.canonical), &[]));
     left.sort_by(|one, other| one.hostname.cmp(&other.hostname));
     left.dedup_by(|one, other| (&one.hostname, &one.zone) == (&other.hostname, &other.zone));
     left.first()?;
-    let names = explain(left.iter().map(|name| (name.hostname.as_str(), (&name.outcome).into())));
-    let is_under_way = left.iter().all(|name| name.outcome.reason == Reason::Pending);
+    let names = explain(
+        left.iter()
+            .map(|name| (name.hostname.as_str(), (&name.outcome).into())),
+    );
+    let is_under_way = left
+        .iter()
+        .all(|name| name.outcome.reason == Reason::Pending);
     let ready = if is_under_way {
         ConditionUpdate::no(ConditionReason::Deleting, format!("removing {names}"))
     } else {
         blocked(&names)
     };
-    status.conditions.retain(|condition| condition.type_ == READY);
+    status
+        .conditions
+        .retain(|condition| condition.type_ == READY);
     condition::set(&mut status.conditions, READY, Some(ready), observed);
     status.hostname_statuses = hostname::statuses(&status.hostname_statuses, &left, observed);
     Some(status)

@@ -34,7 +34,11 @@ pub(crate) struct Route {
 }
 
 fn require(holds: bool, field: impl Into<String>, problem: &str) -> Result<(), FieldError> {
-    if holds { Ok(()) } else { Err(FieldError::new(field, problem)) }
+    if holds {
+        Ok(())
+    } else {
+        Err(FieldError::new(field, problem))
+    }
 }
 
 fn are_distinct<T: Eq + std::hash::Hash>(items: impl IntoIterator<Item = T>) -> bool {
@@ -48,17 +52,34 @@ impl Spec {
         let namespace = proxy.namespace().unwrap_or_default();
         let rules = &proxy.spec.rules;
         let is_label = name.len() <= names::MAX_LABEL && !name.contains('.');
-        require(is_label, "metadata.name", "use at most 63 characters, and no dots")?;
-        require(are_distinct(rules.iter().filter_map(|rule| rule.name.as_ref())), "spec.rules", "two have one name")?;
+        require(
+            is_label,
+            "metadata.name",
+            "use at most 63 characters, and no dots",
+        )?;
+        require(
+            are_distinct(rules.iter().filter_map(|rule| rule.name.as_ref())),
+            "spec.rules",
+            "two have one name",
+        )?;
         let matches: usize = rules.iter().map(|rule| rule.matches.len().max(1)).sum();
-        require(matches <= MAX_MATCHES, "spec.rules", "they have over 128 matches; split the proxy")?;
+        require(
+            matches <= MAX_MATCHES,
+            "spec.rules",
+            "they have over 128 matches; split the proxy",
+        )?;
         let hostnames = proxy.spec.hostnames.iter().enumerate().map(|(at, text)| {
             let field = format!("spec.hostnames[{at}]");
             names::ownable(&field, names::hostname(&field, text)?)
         });
-        let rules =
-            rules.iter().enumerate().map(|(at, rule)| Route::of(&format!("spec.rules[{at}]"), rule, &namespace));
-        Ok(Self { hostnames: hostnames.collect::<Result<_, _>>()?, rules: rules.collect::<Result<_, _>>()? })
+        let rules = rules
+            .iter()
+            .enumerate()
+            .map(|(at, rule)| Route::of(&format!("spec.rules[{at}]"), rule, &namespace));
+        Ok(Self {
+            hostnames: hostnames.collect::<Result<_, _>>()?,
+            rules: rules.collect::<Result<_, _>>()?,
+        })
     }
 }
 
@@ -71,42 +92,90 @@ impl Route {
             check_filter(&format!("{field}.filters[{at}]"), filter, &rule.matches)?;
         }
         let kinds = || rule.filters.iter().map(|filter| filter.kind);
-        let single = kinds().filter(|kind| *kind != FilterKind::ExtensionRef).map(|kind| kind as u8);
-        require(are_distinct(single), format!("{field}.filters"), "a type is repeated; merge those filters")?;
+        let single = kinds()
+            .filter(|kind| *kind != FilterKind::ExtensionRef)
+            .map(|kind| kind as u8);
+        require(
+            are_distinct(single),
+            format!("{field}.filters"),
+            "a type is repeated; merge those filters",
+        )?;
         let has = |wanted| kinds().any(|kind| kind == wanted);
         let redirects = has(FilterKind::RequestRedirect);
-        require(redirects == rule.backends.is_empty(), field, "give either a backend or a RequestRedirect filter")?;
-        require(!(redirects && has(FilterKind::UrlRewrite)), field, "a redirect takes no URLRewrite; remove one")?;
+        require(
+            redirects == rule.backends.is_empty(),
+            field,
+            "give either a backend or a RequestRedirect filter",
+        )?;
+        require(
+            !(redirects && has(FilterKind::UrlRewrite)),
+            field,
+            "a redirect takes no URLRewrite; remove one",
+        )?;
 
-        let origin =
-            rule.backends.first().map(|backend| Origin::of(&format!("{field}.backends[0]"), backend, namespace));
+        let origin = rule
+            .backends
+            .first()
+            .map(|backend| Origin::of(&format!("{field}.backends[0]"), backend, namespace));
         let origin = origin.transpose()?;
         let mut filters = rule.filters.clone();
         if let Some(origin) = &origin {
             rewrite_host(&format!("{field}.filters"), &mut filters, origin)?;
         }
-        Ok(Self { name: rule.name.clone(), matches: rule.matches.clone(), filters, origin })
+        Ok(Self {
+            name: rule.name.clone(),
+            matches: rule.matches.clone(),
+            filters,
+            origin,
+        })
     }
 }
 
 /// Origins route by `Host`, and implementations change that header only through a URLRewrite.
 fn rewrite_host(field: &str, filters: &mut Vec<Filter>, origin: &Origin) -> Result<(), FieldError> {
-    let modifier = filters.iter_mut().find_map(|filter| filter.request_header_modifier.as_mut());
-    let header =
-        modifier.and_then(|found| found.set.extract_if(.., |header| header.name.eq_ignore_ascii_case("host")).next());
-    let chosen = header.map(|header| names::host(field, &header.value)).transpose()?;
-    filters.retain(|filter| filter.request_header_modifier.as_ref().is_none_or(|left| *left != Default::default()));
+    let modifier = filters
+        .iter_mut()
+        .find_map(|filter| filter.request_header_modifier.as_mut());
+    let header = modifier.and_then(|found| {
+        found
+            .set
+            .extract_if(.., |header| header.name.eq_ignore_ascii_case("host"))
+            .next()
+    });
+    let chosen = header
+        .map(|header| names::host(field, &header.value))
+        .transpose()?;
+    filters.retain(|filter| {
+        filter
+            .request_header_modifier
+            .as_ref()
+            .is_none_or(|left| *left != Default::default())
+    });
 
-    let rewrite = filters.iter_mut().find_map(|filter| filter.url_rewrite.as_mut());
-    let written = rewrite.as_ref().and_then(|rewrite| rewrite.hostname.clone());
-    let own = if let Host::Name(name) = &origin.host { Some(name) } else { origin.tls.as_ref() };
-    let hostname = chosen.map(|name| name.to_string()).or(written).or(own.map(Name::to_string));
+    let rewrite = filters
+        .iter_mut()
+        .find_map(|filter| filter.url_rewrite.as_mut());
+    let written = rewrite
+        .as_ref()
+        .and_then(|rewrite| rewrite.hostname.clone());
+    let own = if let Host::Name(name) = &origin.host {
+        Some(name)
+    } else {
+        origin.tls.as_ref()
+    };
+    let hostname = chosen
+        .map(|name| name.to_string())
+        .or(written)
+        .or(own.map(Name::to_string));
     match rewrite {
         Some(rewrite) => rewrite.hostname = hostname,
         None if hostname.is_none() => {}
         None => filters.push(Filter {
             kind: FilterKind::UrlRewrite,
-            url_rewrite: Some(Rewrite { hostname, path: None }),
+            url_rewrite: Some(Rewrite {
+                hostname,
+                path: None,
+            }),
             request_header_modifier: None,
             response_header_modifier: None,
             request_redirect: None,
@@ -129,8 +198,16 @@ mod tests {
 
     fn host_sent(backend: Value, filters: Value) -> Option<String> {
         let route = route(json!({"backends": [backend], "filters": filters})).unwrap();
-        assert!(route.filters.iter().all(|filter| filter.request_header_modifier.is_none()));
-        route.filters.into_iter().find_map(|filter| filter.url_rewrite?.hostname)
+        assert!(
+            route
+                .filters
+                .iter()
+                .all(|filter| filter.request_header_modifier.is_none())
+        );
+        route
+            .filters
+            .into_iter()
+            .find_map(|filter| filter.url_rewrite?.hostname)
     }
 
     #[test]
@@ -138,7 +215,10 @@ mod tests {
         let named = json!({"endpoint": "https://Origin.example"});
         let address = json!({"endpoint": "http://192.0.2.1"});
         let secure = json!({"endpoint": "https://192.0.2.1", "tls": {"hostname": "tls.example"}});
-        assert_eq!(host_sent(named.clone(), json!([])).as_deref(), Some("origin.example"));
+        assert_eq!(
+            host_sent(named.clone(), json!([])).as_deref(),
+            Some("origin.example")
+        );
         assert_eq!(host_sent(secure, json!([])).as_deref(), Some("tls.example"));
         assert_eq!(host_sent(address.clone(), json!([])), None);
         let set = json!({"set": [{"name": "HOST", "value": "mine.example"}]});
@@ -151,8 +231,11 @@ mod tests {
     #[test]
     fn endpoints_are_bare_and_not_a_neighbours() {
         let accepts = |endpoint: &str| route(json!({"backends": [{"endpoint": endpoint}]})).is_ok();
-        for endpoint in ["http://[2001:db8::1]:8080/", "http://web.shop.svc.cluster.local", "http://a.svc.example.com"]
-        {
+        for endpoint in [
+            "http://[2001:db8::1]:8080/",
+            "http://web.shop.svc.cluster.local",
+            "http://a.svc.example.com",
+        ] {
             assert!(accepts(endpoint), "{endpoint}");
         }
         for endpoint in [
@@ -183,10 +266,22 @@ mod tests {
             (json!({}), "rule"),
             (json!({"backends": backends, "filters": [redirect]}), "rule"),
             (json!({"filters": [redirect, redirect]}), "rule.filters"),
-            (json!({"filters": [{"type": "RequestRedirect"}]}), "rule.filters[0]"),
-            (json!({"backends": backends, "filters": [strip], "matches": [{"path": exact}]}), "rule.filters[0]"),
-            (json!({"backends": backends, "matches": [{"path": {"value": "api"}}]}), "rule.matches[0].path.value"),
-            (json!({"backends": backends, "matches": [{"path": {"value": "/a%2"}}]}), "rule.matches[0].path.value"),
+            (
+                json!({"filters": [{"type": "RequestRedirect"}]}),
+                "rule.filters[0]",
+            ),
+            (
+                json!({"backends": backends, "filters": [strip], "matches": [{"path": exact}]}),
+                "rule.filters[0]",
+            ),
+            (
+                json!({"backends": backends, "matches": [{"path": {"value": "api"}}]}),
+                "rule.matches[0].path.value",
+            ),
+            (
+                json!({"backends": backends, "matches": [{"path": {"value": "/a%2"}}]}),
+                "rule.matches[0].path.value",
+            ),
         ] {
             assert_eq!(route(rule.clone()).unwrap_err().field, field, "{rule}");
         }

@@ -26,48 +26,91 @@ pub(crate) enum Host {
 }
 
 impl Origin {
-    pub(super) fn of(backend_field: &str, backend: &Backend, namespace: &str) -> Result<Self, FieldError> {
+    pub(super) fn of(
+        backend_field: &str,
+        backend: &Backend,
+        namespace: &str,
+    ) -> Result<Self, FieldError> {
         let field = &format!("{backend_field}.endpoint");
         // The URL is never quoted, since it may hold a password.
-        let malformed = || FieldError::new(field, "write it as http(s)://HOST[:PORT], with no user, path or query");
-        let url = zonewright_http::parse_url(&backend.endpoint).ok().filter(is_bare).ok_or_else(malformed)?;
+        let malformed = || {
+            FieldError::new(
+                field,
+                "write it as http(s)://HOST[:PORT], with no user, path or query",
+            )
+        };
+        let url = zonewright_http::parse_url(&backend.endpoint)
+            .ok()
+            .filter(is_bare)
+            .ok_or_else(malformed)?;
         let host = match url.host().ok_or_else(malformed)? {
             url::Host::Domain(text) => Host::Name(outside_name(field, text, namespace)?),
             url::Host::Ipv4(address) => Host::Address(outside_address(field, address.into())?),
-            url::Host::Ipv6(address) => Host::Address(outside_address(field, address.to_canonical())?),
+            url::Host::Ipv6(address) => {
+                Host::Address(outside_address(field, address.to_canonical())?)
+            }
         };
         let field = &format!("{backend_field}.tls.hostname");
         let tls = match (url.scheme() == "https", &backend.tls, &host) {
             (false, None, _) => None,
-            (false, Some(_), _) => return Err(FieldError::new(field, "it needs an https endpoint")),
+            (false, Some(_), _) => {
+                return Err(FieldError::new(field, "it needs an https endpoint"));
+            }
             (true, Some(tls), _) => Some(names::host(field, &tls.hostname)?),
             (true, None, Host::Name(name)) => Some(name.clone()),
             (true, None, Host::Address(_)) => {
-                return Err(FieldError::new(field, "give the name in the origin's certificate"));
+                return Err(FieldError::new(
+                    field,
+                    "give the name in the origin's certificate",
+                ));
             }
         };
-        Ok(Self { host, tls, port: url.port_or_known_default().filter(|port| *port != 0).ok_or_else(malformed)? })
+        Ok(Self {
+            host,
+            tls,
+            port: url
+                .port_or_known_default()
+                .filter(|port| *port != 0)
+                .ok_or_else(malformed)?,
+        })
     }
 }
 
 fn is_bare(url: &Url) -> bool {
-    url.username().is_empty() && url.password().or(url.query()).or(url.fragment()).is_none() && url.path() == "/"
+    url.username().is_empty()
+        && url.password().or(url.query()).or(url.fragment()).is_none()
+        && url.path() == "/"
 }
 
-/// The Gateway calls origins from inside the cluster, so a tenant must not name a neighbour's Service.
+/// The Gateway calls origins from inside the cluster, so a tenant must not name a neighbour's
+/// Service.
 fn outside_name(field: &str, text: &str, namespace: &str) -> Result<Name, FieldError> {
     let name = names::host(field, text)?;
     let labels: Vec<_> = name.labels().collect();
-    require(labels.len() > 1 && labels.last() != Some(&"localhost"), field, "give the origin's full name")?;
+    require(
+        labels.len() > 1 && labels.last() != Some(&"localhost"),
+        field,
+        "give the origin's full name",
+    )?;
     let is_internal = |at: &usize| matches!(labels[*at..], ["svc"] | ["svc" | "pod", .., "local"]);
-    let is_neighbours = (1..labels.len()).find(is_internal).is_some_and(|at| labels[at - 1] != namespace);
-    require(!is_neighbours, field, "it names something in another namespace; use a Service of your own")?;
+    let is_neighbours = (1..labels.len())
+        .find(is_internal)
+        .is_some_and(|at| labels[at - 1] != namespace);
+    require(
+        !is_neighbours,
+        field,
+        "it names something in another namespace; use a Service of your own",
+    )?;
     Ok(name)
 }
 
 /// EndpointSlices take none of these, whatever `--allow-egress` says.
 fn outside_address(field: &str, address: IpAddr) -> Result<IpAddr, FieldError> {
     let is_routable = Egress::guarded([]).check(address).is_ok() && !address.is_multicast();
-    require(is_routable, field, "a loopback, link-local, multicast or unspecified address cannot be an origin")?;
+    require(
+        is_routable,
+        field,
+        "a loopback, link-local, multicast or unspecified address cannot be an origin",
+    )?;
     Ok(address)
 }

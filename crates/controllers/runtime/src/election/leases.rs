@@ -16,7 +16,8 @@ use zonewright_kube::Objects;
 use super::LEASE_DURATION;
 use crate::Result;
 
-/// After we could not list for this long, a holder gets this long to show that only the API server was away.
+/// After we could not list for this long, a holder gets this long to show that only the API server
+/// was away.
 const GRACE: Duration = Duration::from_secs(4);
 
 /// The calls that the election makes. The tests put a model of the API server behind them.
@@ -41,7 +42,8 @@ impl LeaseApi for Objects<Lease> {
     }
 
     async fn remove(&self, lease: &Lease) -> Result<()> {
-        let options = json!({"preconditions": {"resourceVersion": lease.metadata.resource_version}});
+        let options =
+            json!({"preconditions": {"resourceVersion": lease.metadata.resource_version}});
         self.delete(&lease.name_any(), &options).await
     }
 }
@@ -60,12 +62,20 @@ pub struct Leases {
 }
 
 pub fn holder(lease: &Lease) -> Option<&str> {
-    lease.spec.as_ref()?.holder_identity.as_deref().filter(|holder| !holder.is_empty())
+    lease
+        .spec
+        .as_ref()?
+        .holder_identity
+        .as_deref()
+        .filter(|holder| !holder.is_empty())
 }
 
 impl Leases {
     pub fn new() -> Self {
-        Self { by_name: BTreeMap::new(), as_of: Instant::now() }
+        Self {
+            by_name: BTreeMap::new(),
+            as_of: Instant::now(),
+        }
     }
 
     /// Takes in a list that was asked for at `asked`.
@@ -79,26 +89,47 @@ impl Leases {
         }
         for lease in listed {
             let old = self.by_name.get(&lease.name_any());
-            let unchanged = old.filter(|old| old.lease.resource_version() == lease.resource_version());
-            let expires = unchanged.map_or_else(|| Instant::now() + LEASE_DURATION, |old| old.expires);
-            self.by_name.insert(lease.name_any(), Sighting { lease, expires, is_listed: true });
+            let unchanged =
+                old.filter(|old| old.lease.resource_version() == lease.resource_version());
+            let expires =
+                unchanged.map_or_else(|| Instant::now() + LEASE_DURATION, |old| old.expires);
+            self.by_name.insert(
+                lease.name_any(),
+                Sighting {
+                    lease,
+                    expires,
+                    is_listed: true,
+                },
+            );
         }
-        self.by_name.retain(|_, sighting| sighting.is_listed || asked < sighting.expires);
+        self.by_name
+            .retain(|_, sighting| sighting.is_listed || asked < sighting.expires);
         self.as_of = asked;
     }
 
     /// The Lease as it is stored.
     pub fn listed(&self, name: &str) -> Option<&Lease> {
-        self.by_name.get(name).filter(|sighting| sighting.is_listed).map(|sighting| &sighting.lease)
+        self.by_name
+            .get(name)
+            .filter(|sighting| sighting.is_listed)
+            .map(|sighting| &sighting.lease)
     }
 
     /// Each Lease that its holder may still rely on, with that holder and the time of expiry.
     pub fn live(&self) -> impl Iterator<Item = (&Lease, &str, Instant)> {
-        let unexpired = self.by_name.values().filter(|sighting| self.as_of < sighting.expires);
-        unexpired.filter_map(|sighting| Some((&sighting.lease, holder(&sighting.lease)?, sighting.expires)))
+        let unexpired = self
+            .by_name
+            .values()
+            .filter(|sighting| self.as_of < sighting.expires);
+        unexpired.filter_map(|sighting| {
+            Some((&sighting.lease, holder(&sighting.lease)?, sighting.expires))
+        })
     }
 
     pub fn expired(&self) -> impl Iterator<Item = &Lease> {
-        self.by_name.values().filter(|sighting| sighting.expires <= self.as_of).map(|sighting| &sighting.lease)
+        self.by_name
+            .values()
+            .filter(|sighting| sighting.expires <= self.as_of)
+            .map(|sighting| &sighting.lease)
     }
 }

@@ -62,10 +62,24 @@ fn is_a_sharding_replicas(lease: &Lease) -> bool {
 
 impl<A: LeaseApi> Election<A> {
     /// From now on, `engine` writes only while this replica leads.
-    pub fn new(api: A, leader: Leader, engine: Engine, pod: &str, annotation: (String, String)) -> Self {
+    pub fn new(
+        api: A,
+        leader: Leader,
+        engine: Engine,
+        pod: &str,
+        annotation: (String, String),
+    ) -> Self {
         engine.set_leadership(Leadership::None);
         let identity = format!("{pod}_{:016x}", fastrand::u64(..));
-        Self { api, leader, engine, identity, annotation, leases: Leases::new(), held_until: None }
+        Self {
+            api,
+            leader,
+            engine,
+            identity,
+            annotation,
+            leases: Leases::new(),
+            held_until: None,
+        }
     }
 
     /// Takes part until the future is dropped.
@@ -73,8 +87,10 @@ impl<A: LeaseApi> Election<A> {
         let mut was_failing = false;
         loop {
             let round = self.round(startup.is_open()).await;
-            if let Some(error) =
-                round.as_ref().err().filter(|error| error.kind != ApiErrorKind::Conflict && !was_failing)
+            if let Some(error) = round
+                .as_ref()
+                .err()
+                .filter(|error| error.kind != ApiErrorKind::Conflict && !was_failing)
             {
                 tracing::warn!("cannot hold a Lease, without which nothing is written: {error}");
             }
@@ -103,11 +119,19 @@ impl<A: LeaseApi> Election<A> {
     /// clock on the Leases, so that it keeps the lead from no other.
     async fn round(&mut self, is_ready: bool) -> Result<Instant> {
         self.list().await?;
-        let holder = self.leases.live().find(|(lease, ..)| lease.name_any() == LEASE);
+        let holder = self
+            .leases
+            .live()
+            .find(|(lease, ..)| lease.name_any() == LEASE);
         let is_ours = holder.is_some_and(|(_, holder, _)| holder == self.identity);
-        let other = holder.filter(|_| !is_ours).map(|(_, holder, expires)| (pod_of(holder).to_owned(), expires));
-        let is_sharded =
-            !self.leader.is_leading() && self.leases.live().any(|(lease, ..)| is_a_sharding_replicas(lease));
+        let other = holder
+            .filter(|_| !is_ours)
+            .map(|(_, holder, expires)| (pod_of(holder).to_owned(), expires));
+        let is_sharded = !self.leader.is_leading()
+            && self
+                .leases
+                .live()
+                .any(|(lease, ..)| is_a_sharding_replicas(lease));
         if other.is_some() || is_sharded || !is_ready {
             self.stand_by(other);
             return Ok(Instant::now() + POLL_EVERY);
@@ -133,7 +157,10 @@ impl<A: LeaseApi> Election<A> {
         if self.leader.lead_until(until) {
             tracing::info!(identity = self.identity, "leading");
         }
-        if let Some(spent) = self.leases.expired().find(|lease| is_a_sharding_replicas(lease))
+        if let Some(spent) = self
+            .leases
+            .expired()
+            .find(|lease| is_a_sharding_replicas(lease))
             && let Err(error) = within(RENEW_EVERY, self.api.remove(spent)).await
         {
             tracing::debug!("a spent Lease stays: {error}");
@@ -167,7 +194,10 @@ impl<A: LeaseApi> Election<A> {
         if spec.holder_identity.as_ref() != Some(&self.identity) {
             spec.holder_identity = Some(self.identity.clone());
             spec.acquire_time.clone_from(&spec.renew_time);
-            spec.lease_transitions = Some(spec.lease_transitions.map_or(0, |count| count.saturating_add(1)));
+            spec.lease_transitions = Some(
+                spec.lease_transitions
+                    .map_or(0, |count| count.saturating_add(1)),
+            );
         }
         within(CALL_DEADLINE, self.api.put(lease)).await.map(drop)
     }
@@ -176,8 +206,13 @@ impl<A: LeaseApi> Election<A> {
     async fn release(&mut self) -> Result<()> {
         loop {
             self.list().await?;
-            let mut held = [FENCE, LEASE].into_iter().filter_map(|name| self.leases.listed(name));
-            let Some(mut lease) = held.find(|lease| leases::holder(lease) == Some(&self.identity)).cloned() else {
+            let mut held = [FENCE, LEASE]
+                .into_iter()
+                .filter_map(|name| self.leases.listed(name));
+            let Some(mut lease) = held
+                .find(|lease| leases::holder(lease) == Some(&self.identity))
+                .cloned()
+            else {
                 return Ok(());
             };
             lease.spec.get_or_insert_default().holder_identity = None;

@@ -23,7 +23,11 @@ struct Server {
 impl Server {
     fn store(&self, mut lease: Lease) -> Result<Lease> {
         let mut leases = self.leases.lock();
-        if leases.get(&lease.name_any()).and_then(Lease::resource_version) != lease.resource_version() {
+        if leases
+            .get(&lease.name_any())
+            .and_then(Lease::resource_version)
+            != lease.resource_version()
+        {
             return Err(ApiError::new(ApiErrorKind::Conflict, "modified"));
         }
         lease.metadata.resource_version = Some(self.writes.fetch_add(1, Relaxed).to_string());
@@ -43,8 +47,15 @@ struct Link {
 
 impl Link {
     async fn travel(&self) -> Result<()> {
-        sleep(Duration::from_millis(fastrand::u64(1..=self.lag_ms.load(Relaxed).max(10)))).await;
-        if self.is_cut.load(Relaxed) { Err(ApiError::unreachable("cut")) } else { Ok(()) }
+        sleep(Duration::from_millis(fastrand::u64(
+            1..=self.lag_ms.load(Relaxed).max(10),
+        )))
+        .await;
+        if self.is_cut.load(Relaxed) {
+            Err(ApiError::unreachable("cut"))
+        } else {
+            Ok(())
+        }
     }
 }
 
@@ -58,14 +69,20 @@ impl LeaseApi for Arc<Link> {
     async fn put(&self, lease: Lease) -> Result<Lease> {
         // It lands even if its sender has stopped waiting.
         let link = self.clone();
-        let stored = tokio::spawn(async move { link.travel().await.and_then(|()| link.server.store(lease)) });
+        let stored =
+            tokio::spawn(
+                async move { link.travel().await.and_then(|()| link.server.store(lease)) },
+            );
         let stored = stored.await.unwrap();
         self.travel().await.and(stored)
     }
 
     async fn remove(&self, lease: &Lease) -> Result<()> {
         self.travel().await?;
-        self.server.leases.lock().retain(|_, stored| stored.resource_version() != lease.resource_version());
+        self.server
+            .leases
+            .lock()
+            .retain(|_, stored| stored.resource_version() != lease.resource_version());
         Ok(())
     }
 }
@@ -103,15 +120,28 @@ impl Fleet {
     }
 
     fn link(&self) -> Arc<Link> {
-        Arc::new(Link { server: self.server.clone(), ..Link::default() })
+        Arc::new(Link {
+            server: self.server.clone(),
+            ..Link::default()
+        })
     }
 
     fn join(&mut self, is_ready: bool) {
-        let mut replica = Replica { link: self.link(), leader: Leader::default(), stop: Arc::default(), task: None };
+        let mut replica = Replica {
+            link: self.link(),
+            leader: Leader::default(),
+            stop: Arc::default(),
+            task: None,
+        };
         let engine = Engine::new(Default::default());
         let pod = format!("pod-{}", self.replicas.len());
-        let mut election =
-            Election::new(replica.link.clone(), replica.leader.clone(), engine, &pod, Default::default());
+        let mut election = Election::new(
+            replica.link.clone(),
+            replica.leader.clone(),
+            engine,
+            &pod,
+            Default::default(),
+        );
         let stop = replica.stop.clone();
         replica.task = Some(Task::spawn(async move {
             let startup = Startup::default();
@@ -143,23 +173,35 @@ impl Fleet {
                 own = link.put(own).await.unwrap();
                 let asked = Instant::now();
                 leases.update(link.list().await.unwrap(), asked);
-                let claims = leases.live().filter(|(lease, ..)| lease.annotations().contains_key(SHARE));
+                let claims = leases
+                    .live()
+                    .filter(|(lease, ..)| lease.annotations().contains_key(SHARE));
                 shared.fetch_or(claims.count() == 1, Relaxed);
                 sleep(SECOND / 2).await;
             }
         });
-        self.sharder = Some(Sharder { writes, _task: task });
+        self.sharder = Some(Sharder {
+            writes,
+            _task: task,
+        });
     }
 
     fn sharder_writes(&self) -> bool {
-        self.sharder.as_ref().is_some_and(|sharder| sharder.writes.load(Relaxed))
+        self.sharder
+            .as_ref()
+            .is_some_and(|sharder| sharder.writes.load(Relaxed))
     }
 
     /// Fails if there are two writers.
     fn leading(&self) -> Option<usize> {
-        let is_leading = |at: &usize| self.replicas[*at].task.is_some() && self.replicas[*at].leader.is_leading();
+        let is_leading = |at: &usize| {
+            self.replicas[*at].task.is_some() && self.replicas[*at].leader.is_leading()
+        };
         let leaders: Vec<_> = (0..self.replicas.len()).filter(is_leading).collect();
-        assert!(leaders.len() + usize::from(self.sharder_writes()) <= 1, "two writers: {leaders:?}");
+        assert!(
+            leaders.len() + usize::from(self.sharder_writes()) <= 1,
+            "two writers: {leaders:?}"
+        );
         leaders.first().copied()
     }
 
@@ -175,7 +217,10 @@ impl Fleet {
     async fn time_to_lead(&self, replica: usize) -> Duration {
         let start = Instant::now();
         while self.leading() != Some(replica) {
-            assert!(start.elapsed() < 60 * SECOND, "replica {replica} never leads");
+            assert!(
+                start.elapsed() < 60 * SECOND,
+                "replica {replica} never leads"
+            );
             sleep(STEP).await;
         }
         start.elapsed()
@@ -192,7 +237,10 @@ async fn a_killed_leader_is_replaced_with_two_seconds_left_of_fifteen_to_read_th
     for phase in phases() {
         let mut fleet = Fleet::of(2).await;
         fleet.pass(phase).await;
-        assert_eq!(fleet.replicas[1].leader.other_pod().as_deref(), Some("pod-0"));
+        assert_eq!(
+            fleet.replicas[1].leader.other_pod().as_deref(),
+            Some("pod-0")
+        );
         fleet.replicas[0].task = None;
         assert!(fleet.time_to_lead(1).await < 13 * SECOND);
     }
@@ -204,11 +252,15 @@ async fn a_stopped_leader_is_replaced_well_within_two_seconds_though_a_write_han
         let fleet = Fleet::of(2).await;
         fleet.pass(phase).await;
         let leader = fleet.replicas[0].leader.clone();
-        let write = tokio::spawn(async move { leader.while_leading(std::future::pending::<()>()).await });
+        let write =
+            tokio::spawn(async move { leader.while_leading(std::future::pending::<()>()).await });
         fleet.replicas[0].stop.notify_one();
         assert!(fleet.time_to_lead(1).await < Duration::from_millis(1250));
         assert!(write.is_finished());
-        assert_eq!(write.await.unwrap().unwrap_err().kind, ApiErrorKind::NotLeading);
+        assert_eq!(
+            write.await.unwrap().unwrap_err().kind,
+            ApiErrorKind::NotLeading
+        );
     }
 }
 
@@ -272,7 +324,10 @@ async fn no_fault_makes_two_leaders() {
     let mut fleet = Fleet::of(3).await;
     for _ in 0..300 {
         let last = fleet.replicas.len() - 1;
-        let at = fleet.leading().filter(|_| fastrand::bool()).unwrap_or(last - fastrand::usize(..3));
+        let at = fleet
+            .leading()
+            .filter(|_| fastrand::bool())
+            .unwrap_or(last - fastrand::usize(..3));
         let replica = &mut fleet.replicas[at];
         match fastrand::u8(..8) {
             0 => {
@@ -286,7 +341,9 @@ async fn no_fault_makes_two_leaders() {
             2..=4 => replica.link.lag_ms.store(fastrand::u64(..6000), Relaxed),
             _ => replica.link.is_cut.store(fastrand::bool(), Relaxed),
         }
-        fleet.pass(Duration::from_millis(fastrand::u64(500..15_000))).await;
+        fleet
+            .pass(Duration::from_millis(fastrand::u64(500..15_000)))
+            .await;
     }
 }
 
@@ -298,11 +355,18 @@ async fn an_upgrade_leaves_the_zones_to_the_sharding_replicas_until_the_last_is_
     fleet.join(true);
     fleet.pass(60 * SECOND).await;
     assert!(fleet.sharder_writes());
-    assert_eq!(fleet.server.leases.lock().len(), 1, "a fence would keep zones from the sharding replicas");
+    assert_eq!(
+        fleet.server.leases.lock().len(),
+        1,
+        "a fence would keep zones from the sharding replicas"
+    );
     fleet.sharder = None;
     assert!(fleet.time_to_lead(0).await < 13 * SECOND);
     fleet.pass(3 * SECOND).await;
-    assert_eq!(Vec::from_iter(fleet.server.leases.lock().keys()), [LEASE, FENCE]);
+    assert_eq!(
+        Vec::from_iter(fleet.server.leases.lock().keys()),
+        [LEASE, FENCE]
+    );
 }
 
 #[tokio::test(start_paused = true)]

@@ -39,16 +39,27 @@ struct Known {
 }
 
 pub async fn run(context: Arc<Context>, metrics: Metrics) {
-    let accounts =
-        Accounts { context: context.clone(), metrics, watches: SecretWatches::default(), known: Mutex::default() };
+    let accounts = Accounts {
+        context: context.clone(),
+        metrics,
+        watches: SecretWatches::default(),
+        known: Mutex::default(),
+    };
     let queue = &context.provider_queue;
     let sweeps = Queue::default();
-    let follow = context
-        .providers
-        .follow_whole(context.api().clone(), target("dnsproviders"), |key, _, _| queue.add(key.clone()));
+    let follow = context.providers.follow_whole(
+        context.api().clone(),
+        target("dnsproviders"),
+        |key, _, _| queue.add(key.clone()),
+    );
     let work = async {
-        // Whether a provider is in use depends on the objects of other controllers too, such as tunnels.
-        tokio::join!(context.providers.synced(), context.zones.synced(), context.startup.guards_dropped());
+        // Whether a provider is in use depends on the objects of other controllers too, such as
+        // tunnels.
+        tokio::join!(
+            context.providers.synced(),
+            context.zones.synced(),
+            context.startup.guards_dropped()
+        );
         tokio::join!(
             // No limit, so that providers that hang cannot starve the others.
             queue.run("DNSProvider", usize::MAX, |key| accounts.reconcile(key)),
@@ -70,7 +81,12 @@ pub async fn run(context: Arc<Context>, metrics: Metrics) {
             }
         }
     };
-    tokio::join!(follow, work, context.leader.on_election(review), follow_undecodable);
+    tokio::join!(
+        follow,
+        work,
+        context.leader.on_election(review),
+        follow_undecodable
+    );
 }
 
 impl Accounts {
@@ -79,14 +95,18 @@ impl Accounts {
         let Some(provider) = context.providers.get(&key) else {
             self.known.lock().remove(&key);
             context.set_client(&ProviderKey::provider(&key), None);
-            return self.drop_secrets(&key, &BTreeSet::new()).await.map(|()| Next::OnChange);
+            return self
+                .drop_secrets(&key, &BTreeSet::new())
+                .await
+                .map(|()| Next::OnChange);
         };
         let mut provider = DNSProvider::clone(&provider);
         let names = provider.spec.secret_names();
         let secrets = self.watches.read(context, &key, &names).await;
         if let Ok(secrets) = &secrets {
             for name in names.iter() {
-                self.metrics.set_secret_absent(&key, name, Some(!secrets.contains_key(name)));
+                self.metrics
+                    .set_secret_absent(&key, name, Some(!secrets.contains_key(name)));
             }
         }
         self.connect(&key, &provider, &secrets).await;
@@ -94,7 +114,8 @@ impl Accounts {
         if !context.leader.is_leading() {
             return Ok(Next::OnChange);
         }
-        let protected = protection::protect(context, &mut provider, &secrets.unwrap_or_default()).await;
+        let protected =
+            protection::protect(context, &mut provider, &secrets.unwrap_or_default()).await;
         let (ready, next) = match &protected {
             Err(error) if error.is_routine() => return protected.map(|_| Next::OnChange),
             Ok(false) if provider.metadata.is_deleting() => return Ok(Next::OnChange),
@@ -117,7 +138,11 @@ impl Accounts {
         for name in self.watches.used_by(key).difference(named) {
             // The provider may have been forced away, and its status with it.
             if self.context.leader.is_leading() {
-                protection::release_secret(&self.context, &Key::new(key.namespace.clone(), name.as_str())).await?;
+                protection::release_secret(
+                    &self.context,
+                    &Key::new(key.namespace.clone(), name.as_str()),
+                )
+                .await?;
             }
             self.watches.stop(key, name);
             self.metrics.set_secret_absent(key, name, None);
@@ -127,35 +152,77 @@ impl Accounts {
 
     /// Offers a new connection if the spec or a Secret has changed.
     async fn connect(&self, key: &Key, provider: &DNSProvider, secrets: &Result<Secrets, Outcome>) {
-        let data = secrets.as_ref().map(|secrets| secrets.values().map(|secret| &secret.data).collect::<Vec<_>>());
+        let data = secrets.as_ref().map(|secrets| {
+            secrets
+                .values()
+                .map(|secret| &secret.data)
+                .collect::<Vec<_>>()
+        });
         let digest = json_digest((&provider.spec, data));
-        if self.known.lock().get(key).is_some_and(|known| known.digest == digest) {
+        if self
+            .known
+            .lock()
+            .get(key)
+            .is_some_and(|known| known.digest == digest)
+        {
             return;
         }
         let client = match secrets {
-            Ok(secrets) => self.context.settings.connect(provider, secrets).await.map(Arc::new),
+            Ok(secrets) => self
+                .context
+                .settings
+                .connect(provider, secrets)
+                .await
+                .map(Arc::new),
             Err(outcome) => Err(outcome.clone()),
         };
-        self.known.lock().insert(key.clone(), Known { digest, checked: None });
-        self.context.set_client(&ProviderKey::provider(key), Some(client));
+        self.known.lock().insert(
+            key.clone(),
+            Known {
+                digest,
+                checked: None,
+            },
+        );
+        self.context
+            .set_client(&ProviderKey::provider(key), Some(client));
     }
 
     /// Whether the provider answers, as of the last time that asking was due.
     async fn check(&self, key: &Key) -> (ConditionUpdate, Next) {
         let holder = ProviderKey::provider(key);
-        let connection = match self.context.client_of(&holder).unwrap_or(Err(Reason::Pending.into())) {
+        let connection = match self
+            .context
+            .client_of(&holder)
+            .unwrap_or(Err(Reason::Pending.into()))
+        {
             Ok(connection) => connection,
             Err(outcome) => return ((&outcome).into(), Next::OnChange),
         };
-        let has_troubled_zone = self.context.zones_of(&holder).iter().any(|zone| zones::is_troubled(zone));
-        let interval =
-            |found: &ConditionUpdate| if found.holds() && !has_troubled_zone { CHECK_WORKING } else { CHECK_TROUBLED };
-        let checked = self.known.lock().get(key).and_then(|known| known.checked.clone());
+        let has_troubled_zone = self
+            .context
+            .zones_of(&holder)
+            .iter()
+            .any(|zone| zones::is_troubled(zone));
+        let interval = |found: &ConditionUpdate| {
+            if found.holds() && !has_troubled_zone {
+                CHECK_WORKING
+            } else {
+                CHECK_TROUBLED
+            }
+        };
+        let checked = self
+            .known
+            .lock()
+            .get(key)
+            .and_then(|known| known.checked.clone());
         let (found, at) = match checked {
             Some((found, at)) if at.elapsed() < interval(&found) => (found, at),
             _ => (ask(&connection).await, Instant::now()),
         };
-        self.known.lock().entry(key.clone()).and_modify(|known| known.checked = Some((found.clone(), at)));
+        self.known
+            .lock()
+            .entry(key.clone())
+            .and_modify(|known| known.checked = Some((found.clone(), at)));
         let next = Next::After(interval(&found).saturating_sub(at.elapsed()));
         (found, next)
     }
@@ -163,13 +230,22 @@ impl Accounts {
     fn in_use(&self, provider: &DNSProvider) -> (ConditionUpdate, Next) {
         let key = &Key::of(&provider.metadata);
         if let Some(why) = protection::unknown_user(&self.context, provider) {
-            let remedy = format!("fix that, or annotate this DNSProvider with {ABANDON_ANNOTATION}=true");
+            let remedy =
+                format!("fix that, or annotate this DNSProvider with {ABANDON_ANNOTATION}=true");
             let message = format!("it may still be needed, since {why}; {remedy}");
-            return (ConditionUpdate::no(ConditionReason::InUse, message), Next::After(CHECK_TROUBLED));
+            return (
+                ConditionUpdate::no(ConditionReason::InUse, message),
+                Next::After(CHECK_TROUBLED),
+            );
         }
-        let zones: Vec<_> =
-            self.context.zones_of(&ProviderKey::provider(key)).iter().map(|zone| zone.name_any()).collect();
-        let remedy = format!("delete them, or annotate this DNSProvider with {ABANDON_ANNOTATION}=true");
+        let zones: Vec<_> = self
+            .context
+            .zones_of(&ProviderKey::provider(key))
+            .iter()
+            .map(|zone| zone.name_any())
+            .collect();
+        let remedy =
+            format!("delete them, or annotate this DNSProvider with {ABANDON_ANNOTATION}=true");
         let (kind, names) = match self.context.tunnels_of(key).iter().min() {
             Some(tunnel) if zones.is_empty() => ("CloudflareTunnels", tunnel.to_string()),
             _ => ("DNSZones", zones.join(", ")),
@@ -187,11 +263,20 @@ impl Accounts {
         let old = provider.status.clone().unwrap_or_default();
         let mut status = old.clone();
         status.backend = Some(provider.spec.backend_name().into());
-        condition::set(&mut status.conditions, READY, Some(ready), provider.metadata.observed());
+        condition::set(
+            &mut status.conditions,
+            READY,
+            Some(ready),
+            provider.metadata.observed(),
+        );
         if status != old {
             provider.status = Some(status.clone());
             self.context.writer.replace_status(&provider).await?;
-            self.context.events.on_transition(provider.object_ref(&()), &old.conditions, &status.conditions);
+            self.context.events.on_transition(
+                provider.object_ref(&()),
+                &old.conditions,
+                &status.conditions,
+            );
         }
         Ok(())
     }

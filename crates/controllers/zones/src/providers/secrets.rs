@@ -26,13 +26,20 @@ pub struct SecretWatches(Mutex<HashMap<Key, SecretWatch>>);
 
 impl SecretWatches {
     /// The named Secrets that exist. From now on, a change to any of them queues the provider.
-    pub async fn read(&self, context: &Context, provider: &Key, names: &BTreeSet<String>) -> Result<Secrets, Outcome> {
+    pub async fn read(
+        &self,
+        context: &Context,
+        provider: &Key,
+        names: &BTreeSet<String>,
+    ) -> Result<Secrets, Outcome> {
         let mut secrets = Secrets::new();
         for name in names {
             let key = Key::new(provider.namespace.clone(), name.as_str());
             let store = {
                 let mut watches = self.0.lock();
-                let watch = watches.entry(key.clone()).or_insert_with(|| SecretWatch::start(context, &key));
+                let watch = watches
+                    .entry(key.clone())
+                    .or_insert_with(|| SecretWatch::start(context, &key));
                 watch.users.lock().insert(provider.clone());
                 watch.store.clone()
             };
@@ -43,7 +50,10 @@ impl SecretWatches {
                 } else {
                     Reason::ProviderUnavailable
                 };
-                return Err(Outcome::new(reason, format!("the Secret {key} cannot be read: {error}")));
+                return Err(Outcome::new(
+                    reason,
+                    format!("the Secret {key} cannot be read: {error}"),
+                ));
             }
             secrets.extend(store.get(&key).map(|secret| (name.clone(), secret)));
         }
@@ -53,7 +63,9 @@ impl SecretWatches {
     /// The Secrets that are watched for the provider.
     pub fn used_by(&self, provider: &Key) -> BTreeSet<String> {
         let watches = self.0.lock();
-        let used = watches.iter().filter(|(_, watch)| watch.users.lock().contains(provider));
+        let used = watches
+            .iter()
+            .filter(|(_, watch)| watch.users.lock().contains(provider));
         used.map(|(secret, _)| secret.name.to_string()).collect()
     }
 
@@ -90,8 +102,15 @@ impl SecretWatch {
                 filled.synced().await;
                 tell();
             };
-            tokio::join!(filled.follow_whole(api, target, |_, _, _| tell()), first_list)
+            tokio::join!(
+                filled.follow_whole(api, target, |_, _, _| tell()),
+                first_list
+            )
         });
-        Self { store, users, _task: task }
+        Self {
+            store,
+            users,
+            _task: task,
+        }
     }
 }

@@ -25,7 +25,11 @@ impl Cached {
         Self {
             uid: digest(metadata.uid.as_deref()),
             generation: metadata.generation.unwrap_or_default(),
-            shape: record.spec.source.is_some().then(|| derived::shape(&record)),
+            shape: record
+                .spec
+                .source
+                .is_some()
+                .then(|| derived::shape(&record)),
             is_status_current: is_status_current(&record),
             is_deleting: metadata.is_deleting(),
             has_finalizer: metadata.has_finalizer(CLEANUP_FINALIZER),
@@ -36,5 +40,8 @@ impl Cached {
 
 pub fn is_status_current(record: &DNSRecord) -> bool {
     let generation = record.metadata.generation.unwrap_or_default();
-    record.status.as_ref().is_some_and(|status| condition::current(&status.conditions, READY, generation).is_some())
+    record
+        .status
+        .as_ref()
+        .is_some_and(|status| condition::current(&status.conditions, READY, generation).is_some())
 }

@@ -32,10 +32,11 @@ use zonewright_runtime::{Key, Lifecycle, Next, Queue, Result, Store, target};
 const WIDTH: usize = 8;
 /// Time for the echoes of our own writes to arrive, before the cache is compared again.
 const ECHO: Duration = Duration::from_millis(200);
-/// A new generation gets this long to become ready before anything less is written. That saves writes, and lets a
-/// zone that was applied together with its records arrive.
+/// A new generation gets this long to become ready before anything less is written. That saves
+/// writes, and lets a zone that was applied together with its records arrive.
 const SETTLE: Duration = Duration::from_secs(1);
-/// The same for a record's first status, while there is a backlog that would only grow by writing it twice.
+/// The same for a record's first status, while there is a backlog that would only grow by writing
+/// it twice.
 const SETTLE_IN_BACKLOG: Duration = Duration::from_secs(30);
 
 const RECHECK_LOADING: Duration = Duration::from_secs(2);
@@ -59,13 +60,26 @@ pub async fn run(context: Arc<Context>, prober: Arc<Prober>) {
         subjects: Subjects::default(),
         settling: Mutex::default(),
     };
-    let changed = |key: &Key, _: Option<&_>, _: Option<&_>| records.queue.add_after(key.clone(), ECHO);
-    let follow = records.store.follow(context.api().clone(), target("dnsrecords"), Cached::of, changed);
+    let changed =
+        |key: &Key, _: Option<&_>, _: Option<&_>| records.queue.add_after(key.clone(), ECHO);
+    let follow = records.store.follow(
+        context.api().clone(),
+        target("dnsrecords"),
+        Cached::of,
+        changed,
+    );
     let work = async {
         tokio::join!(context.startup.opened(), records.store.synced());
         let mut changes = context.engine.subscribe();
         // The first news names every object, and must be in before any record is judged an orphan.
-        records.note(changes.next().now_or_never().map(|first| first.objects).unwrap_or_default(), false);
+        records.note(
+            changes
+                .next()
+                .now_or_never()
+                .map(|first| first.objects)
+                .unwrap_or_default(),
+            false,
+        );
         let follow_engine = async {
             loop {
                 records.note(changes.next().await.objects, true);
@@ -82,7 +96,9 @@ pub async fn run(context: Arc<Context>, prober: Arc<Prober>) {
             follow_health,
             records.follow_unknown_kinds(),
             context.leader.on_election(|| records.queue_all()),
-            records.queue.run_gently("DNSRecord", WIDTH, |key| records.reconcile(key)),
+            records
+                .queue
+                .run_gently("DNSRecord", WIDTH, |key| records.reconcile(key)),
         );
     };
     tokio::join!(follow, work);
@@ -98,8 +114,14 @@ impl Records {
             };
             let report = self.context.engine.report(&object);
 
-            let is_changed = self.subjects.note(&key, &object, report.as_ref().map(|report| &report.desired));
-            if is_changed && are_news { self.queue.hurry(key) } else { self.queue.add(key) }
+            let is_changed =
+                self.subjects
+                    .note(&key, &object, report.as_ref().map(|report| &report.desired));
+            if is_changed && are_news {
+                self.queue.hurry(key)
+            } else {
+                self.queue.add(key)
+            }
         }
     }
 
@@ -108,7 +130,8 @@ impl Records {
         self.queue.extend(self.store.keys());
     }
 
-    /// Derived records of a kind that cannot be listed have no report whose change would call for them.
+    /// Derived records of a kind that cannot be listed have no report whose change would call for
+    /// them.
     async fn follow_unknown_kinds(&self) {
         let mut changes = self.context.cluster.changes();
         let mut last = self.context.cluster.unknown_kinds();
@@ -125,12 +148,15 @@ impl Records {
 
     async fn reconcile(&self, key: Key) -> Result<Next> {
         let subject = self.subjects.get(&key);
-        let report = subject.as_ref().and_then(|object| self.context.engine.report(object));
+        let report = subject
+            .as_ref()
+            .and_then(|object| self.context.engine.report(object));
         if let Some(gone) = subject.as_ref().filter(|_| report.is_none()) {
             self.subjects.forget(&key, gone);
             self.settling.lock().remove(&key);
             // It has stood in the way of a derived record.
-            self.queue.extend(self.subjects.get(&key).map(|_| key.clone()));
+            self.queue
+                .extend(self.subjects.get(&key).map(|_| key.clone()));
         }
         let cached = self.store.get(&key);
         if !self.context.leader.is_leading() {
@@ -149,9 +175,12 @@ impl Records {
                         self.subjects.forget(&key, &source);
                     }
                 }
-                self.keep_authored(&key, cached, report.filter(|_| !is_for_source)).await
+                self.keep_authored(&key, cached, report.filter(|_| !is_for_source))
+                    .await
             }
-            (_, Some(report)) if is_for_source && !report.desired.deleting => self.keep_derived(&key, &report).await,
+            (_, Some(report)) if is_for_source && !report.desired.deleting => {
+                self.keep_derived(&key, &report).await
+            }
             (Some(_), _) => {
                 self.settling.lock().remove(&key);
                 self.prune_derived(&key).await
@@ -165,7 +194,12 @@ impl Records {
 
     /// When to look again, unless the record has been held back for this long.
     fn hold_back(&self, key: &Key, patience: Duration) -> Option<Next> {
-        let waited = self.settling.lock().entry(key.clone()).or_insert_with(Instant::now).elapsed();
+        let waited = self
+            .settling
+            .lock()
+            .entry(key.clone())
+            .or_insert_with(Instant::now)
+            .elapsed();
         (waited < patience).then(|| Next::After(patience - waited))
     }
 
@@ -175,7 +209,9 @@ impl Records {
 
         match ready {
             Some(ready) if ready.holds() => None,
-            Some(ready) if is_first && ready.reason.is_transient() && self.queue.has_a_backlog() => {
+            Some(ready)
+                if is_first && ready.reason.is_transient() && self.queue.has_a_backlog() =>
+            {
                 self.hold_back(key, SETTLE_IN_BACKLOG)
             }
             _ => self.hold_back(key, SETTLE),
@@ -183,7 +219,10 @@ impl Records {
     }
 
     fn health(&self, key: &Key) -> Vec<AddressHealth> {
-        self.subjects.get(key).map(|object| crate::health::verdicts(&self.prober, &object)).unwrap_or_default()
+        self.subjects
+            .get(key)
+            .map(|object| crate::health::verdicts(&self.prober, &object))
+            .unwrap_or_default()
     }
 
     /// When to look again, if the cache shows that there is nothing to write.
@@ -191,7 +230,8 @@ impl Records {
         if cached.is_status_current && status::is_loading(&self.context, states) {
             return Some(Next::After(RECHECK_LOADING));
         }
-        let is_written = cached.status == status::digest_if_served(states, self.health(key), cached.generation);
+        let is_written =
+            cached.status == status::digest_if_served(states, self.health(key), cached.generation);
         is_written.then(|| {
             self.settling.lock().remove(key);
             Next::OnChange
@@ -199,10 +239,21 @@ impl Records {
     }
 
     /// Writes the states of a record's present generation.
-    async fn report(&self, key: &Key, record: DNSRecord, mut states: Vec<HostnameState>) -> Result<Next> {
+    async fn report(
+        &self,
+        key: &Key,
+        record: DNSRecord,
+        mut states: Vec<HostnameState>,
+    ) -> Result<Next> {
         let generation = record.metadata.generation.unwrap_or_default();
-        match record.status.as_ref().filter(|old| condition::current(&old.conditions, READY, generation).is_some()) {
-            Some(_) if status::is_loading(&self.context, &states) => return Ok(Next::After(RECHECK_LOADING)),
+        match record
+            .status
+            .as_ref()
+            .filter(|old| condition::current(&old.conditions, READY, generation).is_some())
+        {
+            Some(_) if status::is_loading(&self.context, &states) => {
+                return Ok(Next::After(RECHECK_LOADING));
+            }
             Some(old) => status::keep_verdicts(&mut states, &old.hostname_statuses, generation),
             None => {
                 if let Some(wait) = self.settle(key, &states, false) {
@@ -211,7 +262,9 @@ impl Records {
             }
         }
         self.settling.lock().remove(key);
-        self.write_status(record, &states, None).await.map(|()| Next::OnChange)
+        self.write_status(record, &states, None)
+            .await
+            .map(|()| Next::OnChange)
     }
 
     async fn write_status(
@@ -232,7 +285,9 @@ impl Records {
         // In a backlog, saying that each new record is ready would be a third of the calls.
         let is_ready = condition::find(&new.conditions, READY).is_some_and(|ready| ready.holds());
         if !(is_ready && old.conditions.is_empty() && self.queue.has_a_backlog()) {
-            self.context.events.on_transition(about, &old.conditions, &new.conditions);
+            self.context
+                .events
+                .on_transition(about, &old.conditions, &new.conditions);
         }
         record.status = Some(old);
         self.tell_of_pruning(&record, states);

@@ -3,7 +3,9 @@
 use std::collections::{BTreeSet, HashMap};
 
 use zonewright_api::DNSRecordStatus;
-use zonewright_api::condition::{self, ConditionUpdate, HEALTHY, Observed, READY, RECORDS_PROGRAMMED};
+use zonewright_api::condition::{
+    self, ConditionUpdate, HEALTHY, Observed, READY, RECORDS_PROGRAMMED,
+};
 use zonewright_api::hostname::{self, HostnameState, HostnameStatus};
 use zonewright_api::routing::{self, AddressHealth};
 use zonewright_core::{Name, Reason, Served, ZoneId};
@@ -15,8 +17,19 @@ use zonewright_runtime::json_digest;
 const MAX_SHOWN: usize = 3;
 
 fn state(name: &NameReport) -> HostnameState {
-    let NameReport { name, zone, outcome, served, .. } = name.clone();
-    HostnameState { hostname: name, zone, outcome, served }
+    let NameReport {
+        name,
+        zone,
+        outcome,
+        served,
+        ..
+    } = name.clone();
+    HostnameState {
+        hostname: name,
+        zone,
+        outcome,
+        served,
+    }
 }
 
 pub fn states(report: &Report) -> Vec<HostnameState> {
@@ -26,7 +39,9 @@ pub fn states(report: &Report) -> Vec<HostnameState> {
 /// Whether some name reads `Pending` only because this process has not been through its zone yet.
 pub fn is_loading(context: &Context, states: &[HostnameState]) -> bool {
     let is_unread = |zone: &ZoneId| context.zone_cache.is_catching_up(zone);
-    states.iter().any(|state| state.outcome.reason == Reason::Pending && state.zone.as_ref().is_none_or(is_unread))
+    states.iter().any(|state| {
+        state.outcome.reason == Reason::Pending && state.zone.as_ref().is_none_or(is_unread)
+    })
 }
 
 fn awaits_verdict(state: &HostnameState) -> bool {
@@ -40,29 +55,48 @@ pub fn keep_verdicts(states: &mut [HostnameState], old: &[HostnameStatus], gener
         .map(|old| ((old.hostname, old.zone), old.served))
         .collect();
     // Names that a long list left out were the least troubled.
-    let unlisted = (old.len() == hostname::MAX_LISTED && verdicts.values().any(|served| *served == Served::Yes))
-        .then_some(Served::Yes);
+    let unlisted = (old.len() == hostname::MAX_LISTED
+        && verdicts.values().any(|served| *served == Served::Yes))
+    .then_some(Served::Yes);
     let listed: BTreeSet<_> = old.iter().map(|status| status.hostname.as_str()).collect();
     for state in states.iter_mut().filter(|state| awaits_verdict(state)) {
         let verdict = verdicts.get(&(state.hostname.clone(), state.zone.clone()));
-        let verdict = verdict.or(unlisted.as_ref().filter(|_| !listed.contains(state.hostname.as_str())));
+        let verdict = verdict.or(unlisted
+            .as_ref()
+            .filter(|_| !listed.contains(state.hostname.as_str())));
         state.served = verdict.cloned().unwrap_or(Served::Unchecked);
     }
 }
 
 /// The digest of the status that these states come to, if those that await a verdict were served.
-pub fn digest_if_served(states: &[HostnameState], health: Vec<AddressHealth>, generation: i64) -> u64 {
+pub fn digest_if_served(
+    states: &[HostnameState],
+    health: Vec<AddressHealth>,
+    generation: i64,
+) -> u64 {
     let mut states = states.to_vec();
     for state in states.iter_mut().filter(|state| awaits_verdict(state)) {
         state.served = Served::Yes;
     }
-    let observed = Observed { generation, now: jiff::Timestamp::UNIX_EPOCH };
-    digest(status(&DNSRecordStatus::default(), &states, health, None, observed))
+    let observed = Observed {
+        generation,
+        now: jiff::Timestamp::UNIX_EPOCH,
+    };
+    digest(status(
+        &DNSRecordStatus::default(),
+        &states,
+        health,
+        None,
+        observed,
+    ))
 }
 
 /// Leaves out the times and the order of conditions, which depend on history.
 pub fn digest(mut status: DNSRecordStatus) -> u64 {
-    let of_hostnames = status.hostname_statuses.iter_mut().map(|status| &mut status.conditions);
+    let of_hostnames = status
+        .hostname_statuses
+        .iter_mut()
+        .map(|status| &mut status.conditions);
     for conditions in of_hostnames.chain([&mut status.conditions]) {
         conditions.sort_by(|one, other| one.type_.cmp(&other.type_));
         for condition in conditions.iter_mut() {
@@ -82,32 +116,78 @@ pub fn status(
 ) -> DNSRecordStatus {
     let summary = hostname::summarize(states);
     let ready = ready.or(summary.ready).unwrap_or_else(|| {
-        let why = states.first().map_or("it names no host", |state| &state.outcome.message);
-        ConditionUpdate::no(Reason::NotApplicable, format!("nothing is published: {why}"))
+        let why = states
+            .first()
+            .map_or("it names no host", |state| &state.outcome.message);
+        ConditionUpdate::no(
+            Reason::NotApplicable,
+            format!("nothing is published: {why}"),
+        )
     });
     let mut conditions = old.conditions.clone();
     condition::set(&mut conditions, READY, Some(ready), observed);
-    condition::set(&mut conditions, RECORDS_PROGRAMMED, summary.programmed, observed);
+    condition::set(
+        &mut conditions,
+        RECORDS_PROGRAMMED,
+        summary.programmed,
+        observed,
+    );
     let hostname_statuses = hostname::statuses(&old.hostname_statuses, states, observed);
     let is_current = condition::current(&old.conditions, HEALTHY, observed.generation).is_some();
     let health = routing::listed(health, if is_current { &old.health } else { &[] });
-    condition::set(&mut conditions, HEALTHY, routing::summarize(&health), observed);
-    DNSRecordStatus { conditions, hostnames: shown(states), hostname_statuses, health }
+    condition::set(
+        &mut conditions,
+        HEALTHY,
+        routing::summarize(&health),
+        observed,
+    );
+    DNSRecordStatus {
+        conditions,
+        hostnames: shown(states),
+        hostname_statuses,
+        health,
+    }
 }
 
 fn shown(states: &[HostnameState]) -> String {
     let names: BTreeSet<_> = states.iter().map(|state| state.hostname.as_str()).collect();
-    let first = names.iter().copied().take(MAX_SHOWN).collect::<Vec<_>>().join(",");
-    if names.len() > MAX_SHOWN { format!("{first} + {} more", names.len() - MAX_SHOWN) } else { first }
+    let first = names
+        .iter()
+        .copied()
+        .take(MAX_SHOWN)
+        .collect::<Vec<_>>()
+        .join(",");
+    if names.len() > MAX_SHOWN {
+        format!("{first} + {} more", names.len() - MAX_SHOWN)
+    } else {
+        first
+    }
 }
 
 /// The names of a deleted object whose removal the provider has not confirmed.
 ///
-/// A zone that cannot be read confirms nothing, so the names that the object had there by its last status count too.
-pub fn leftovers(context: &Context, report: Option<&Report>, last_status: &[HostnameStatus]) -> Vec<HostnameState> {
-    let mut left: Vec<_> = report.iter().flat_map(|report| &report.left_behind).map(state).collect();
-    let asked = report.iter().flat_map(|report| &report.names).map(|name| (name.name.clone(), name.zone.clone()));
-    let had = last_status.iter().map(|old| (old.hostname.clone(), old.zone.as_deref().map(|zone| ZoneId(zone.into()))));
+/// A zone that cannot be read confirms nothing, so the names that the object had there by its last
+/// status count too.
+pub fn leftovers(
+    context: &Context,
+    report: Option<&Report>,
+    last_status: &[HostnameStatus],
+) -> Vec<HostnameState> {
+    let mut left: Vec<_> = report
+        .iter()
+        .flat_map(|report| &report.left_behind)
+        .map(state)
+        .collect();
+    let asked = report
+        .iter()
+        .flat_map(|report| &report.names)
+        .map(|name| (name.name.clone(), name.zone.clone()));
+    let had = last_status.iter().map(|old| {
+        (
+            old.hostname.clone(),
+            old.zone.as_deref().map(|zone| ZoneId(zone.into())),
+        )
+    });
     let mut unconfirmed: BTreeSet<_> = asked.chain(had).collect();
     for state in &left {
         unconfirmed.remove(&(state.hostname.clone(), state.zone.clone()));
@@ -116,9 +196,19 @@ pub fn leftovers(context: &Context, report: Option<&Report>, last_status: &[Host
         let id = zone.as_ref()?;
         let is_unread = !context.engine.look_at(id, &Name::from_stored(&hostname));
         let outcome = zones::doubt(context, id).or(is_unread.then(|| Reason::Pending.into()))?;
-        Some(HostnameState { hostname, zone, outcome, served: Served::Off })
+        Some(HostnameState {
+            hostname,
+            zone,
+            outcome,
+            served: Served::Off,
+        })
     }));
-    left.retain(|state| state.zone.as_ref().is_some_and(|zone| zones::may_hold_records(context, zone)));
+    left.retain(|state| {
+        state
+            .zone
+            .as_ref()
+            .is_some_and(|zone| zones::may_hold_records(context, zone))
+    });
     for state in left.iter_mut() {
         state.served = Served::Off;
     }

@@ -23,7 +23,8 @@ struct Subject {
     desired: Weak<DesiredRecords>,
 }
 
-/// A person can give a DNSRecord the name of a derived one, so a key can have a subject of each sort.
+/// A person can give a DNSRecord the name of a derived one, so a key can have a subject of each
+/// sort.
 #[derive(Default)]
 pub struct Subjects {
     authored: Mutex<HashMap<Key, Subject>>,
@@ -32,24 +33,46 @@ pub struct Subjects {
 
 impl Subjects {
     fn of_its_sort(&self, object: &ObjectRef) -> &Mutex<HashMap<Key, Subject>> {
-        if is_authored(object) { &self.authored } else { &self.sources }
+        if is_authored(object) {
+            &self.authored
+        } else {
+            &self.sources
+        }
     }
 
     /// Returns whether the object itself has changed, and not only what became of it.
-    pub fn note(&self, key: &Key, object: &ObjectRef, desired: Option<&Arc<DesiredRecords>>) -> bool {
+    pub fn note(
+        &self,
+        key: &Key,
+        object: &ObjectRef,
+        desired: Option<&Arc<DesiredRecords>>,
+    ) -> bool {
         let desired = desired.map(Arc::downgrade).unwrap_or_default();
-        let subject = Subject { object: object.clone(), desired: desired.clone() };
-        self.of_its_sort(object).lock().insert(key.clone(), subject).is_none_or(|old| !old.desired.ptr_eq(&desired))
+        let subject = Subject {
+            object: object.clone(),
+            desired: desired.clone(),
+        };
+        self.of_its_sort(object)
+            .lock()
+            .insert(key.clone(), subject)
+            .is_none_or(|old| !old.desired.ptr_eq(&desired))
     }
 
     /// A DNSRecord that a person wrote keeps its name, so it comes first.
     pub fn get(&self, key: &Key) -> Option<ObjectRef> {
-        let authored = self.authored.lock().get(key).map(|subject| subject.object.clone());
+        let authored = self
+            .authored
+            .lock()
+            .get(key)
+            .map(|subject| subject.object.clone());
         authored.or_else(|| self.source(key))
     }
 
     pub fn source(&self, key: &Key) -> Option<ObjectRef> {
-        self.sources.lock().get(key).map(|subject| subject.object.clone())
+        self.sources
+            .lock()
+            .get(key)
+            .map(|subject| subject.object.clone())
     }
 
     pub fn forget(&self, key: &Key, object: &ObjectRef) {

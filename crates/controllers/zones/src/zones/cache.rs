@@ -27,7 +27,13 @@ pub struct Entry {
 impl Entry {
     fn new(zone: &DNSZone) -> Self {
         let place = Err(LookupError::pending("the zone is being set up"));
-        Self { uid: zone.metadata.uid.clone(), place, details: None, described: None, unconfigured: None }
+        Self {
+            uid: zone.metadata.uid.clone(),
+            place,
+            details: None,
+            described: None,
+            unconfigured: None,
+        }
     }
 }
 
@@ -56,45 +62,77 @@ pub struct ZoneCache {
 
 impl ZoneCache {
     pub(crate) fn new(leader: Leader) -> Self {
-        Self { leader, ..Self::default() }
+        Self {
+            leader,
+            ..Self::default()
+        }
     }
 
     /// Returns the roles that these replace.
-    pub(super) fn set_roles(&self, roles: HashMap<ZoneId, ReplicaRole>) -> HashMap<ZoneId, ReplicaRole> {
+    pub(super) fn set_roles(
+        &self,
+        roles: HashMap<ZoneId, ReplicaRole>,
+    ) -> HashMap<ZoneId, ReplicaRole> {
         std::mem::replace(&mut self.roles.lock(), roles)
     }
 
     pub fn mode(&self, zone: &DNSZone) -> ZoneMode {
         let roles = self.roles.lock();
-        roles.get(&zone.id()).filter(|role| role.uid == zone.metadata.uid).map_or(ZoneMode::Standby, |role| role.mode)
+        roles
+            .get(&zone.id())
+            .filter(|role| role.uid == zone.metadata.uid)
+            .map_or(ZoneMode::Standby, |role| role.mode)
     }
 
     /// `None` unless this replica leads, and the engine has been told to write to the zone.
     pub fn term(&self, id: &ZoneId) -> Option<Term> {
-        self.leader.term().filter(|_| self.roles.lock().get(id).is_some_and(|role| role.mode == ZoneMode::Write))
+        self.leader.term().filter(|_| {
+            self.roles
+                .lock()
+                .get(id)
+                .is_some_and(|role| role.mode == ZoneMode::Write)
+        })
     }
 
     /// How many zones there are, and how many this replica serves.
     pub fn counts(&self) -> (usize, usize) {
         let is_leading = self.leader.is_leading();
         let roles = self.roles.lock();
-        (roles.len(), roles.values().filter(|role| is_leading || role.is_in_process).count())
+        (
+            roles.len(),
+            roles
+                .values()
+                .filter(|role| is_leading || role.is_in_process)
+                .count(),
+        )
     }
 
     pub fn entry(&self, zone: &DNSZone) -> Entry {
-        let entry = self.entries.lock().get(&zone.id()).filter(|entry| entry.uid == zone.metadata.uid).cloned();
+        let entry = self
+            .entries
+            .lock()
+            .get(&zone.id())
+            .filter(|entry| entry.uid == zone.metadata.uid)
+            .cloned();
         entry.unwrap_or_else(|| Entry::new(zone))
     }
 
-    /// Returns when the engine has the entry, and the DNSZone at least as new as it is in the store now.
+    /// Returns when the engine has the entry, and the DNSZone at least as new as it is in the store
+    /// now.
     pub(super) async fn record(&self, id: ZoneId, entry: Entry) {
-        if entry.place.as_ref().is_err_and(|error| error.outcome.reason != Reason::Pending) {
+        if entry
+            .place
+            .as_ref()
+            .is_err_and(|error| error.outcome.reason != Reason::Pending)
+        {
             self.mark_unsettled(id.clone());
         }
         let old = self.entries.lock().insert(id, entry.clone());
-        // Telling the engine takes a look at every zone, which a pass that found nothing new must not cost.
+        // Telling the engine takes a look at every zone, which a pass that found nothing new must
+        // not cost.
         if old.is_none_or(|old| {
-            (old.uid, old.place, old.details, old.described) != (entry.uid, entry.place, entry.details, entry.described)
+            (old.uid, old.place, old.details, old.described)
+                != (entry.uid, entry.place, entry.details, entry.described)
         }) {
             self.touch();
         }
@@ -123,13 +161,15 @@ impl ZoneCache {
         self.revision.send_modify(|revision| *revision += 1);
     }
 
-    /// Whether the engine has been through the zone in this term. A new leader reads the zone again.
+    /// Whether the engine has been through the zone in this term. A new leader reads the zone
+    /// again.
     pub fn is_loaded(&self, id: &ZoneId) -> bool {
         let term = self.term(id);
         self.loaded.lock().get(id) == Some(&term)
     }
 
-    /// Whether `Pending` means only that we have not caught up yet, so that the status written before still stands.
+    /// Whether `Pending` means only that we have not caught up yet, so that the status written
+    /// before still stands.
     pub fn is_catching_up(&self, id: &ZoneId) -> bool {
         let term = self.term(id);
         !self.is_loaded(id) && self.unsettled.lock().get(id) != Some(&term)

@@ -1,4 +1,5 @@
-//! Keeps the engine's zones, and their delegations, equal to the DNSZones; opens it once it has everything.
+//! Keeps the engine's zones, and their delegations, equal to the DNSZones; opens it once it has
+//! everything.
 
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
@@ -34,7 +35,11 @@ pub async fn run(context: &Context) {
     let mut source_changes = context.cluster.changes();
     let mut undecodable = context.zones.watch_undecodable();
     let mut feed = Feed::default();
-    tokio::join!(context.zones.synced(), context.cluster.synced(), context.startup.guards_dropped());
+    tokio::join!(
+        context.zones.synced(),
+        context.cluster.synced(),
+        context.startup.guards_dropped()
+    );
     crate::public_address::tried(context).await;
     feed.read_namespaces(context);
     feed.tell_engine(context);
@@ -53,9 +58,11 @@ pub async fn run(context: &Context) {
     }
 }
 
-/// A DNSZone that we have let go is no longer ours to act on, though other finalizers may keep the object.
+/// A DNSZone that we have let go is no longer ours to act on, though other finalizers may keep the
+/// object.
 pub fn is_in_service(zone: &DNSZone) -> bool {
-    !zone.metadata.is_deleting() || (zone.metadata.has_finalizer(CLEANUP_FINALIZER) && !zone.metadata.is_abandoned())
+    !zone.metadata.is_deleting()
+        || (zone.metadata.has_finalizer(CLEANUP_FINALIZER) && !zone.metadata.is_abandoned())
 }
 
 /// The leader writes to every zone. A standby serves the zones in this process, and so must read
@@ -63,15 +70,22 @@ pub fn is_in_service(zone: &DNSZone) -> bool {
 fn roles(context: &Context, zones: &[Arc<DNSZone>]) -> HashMap<ZoneId, ReplicaRole> {
     let is_standby = context.leader.is_standby();
     let is_in_process = |zone: &DNSZone| {
-        let connection = context.client_of(&ProviderKey::of(zone)).and_then(Result::ok);
+        let connection = context
+            .client_of(&ProviderKey::of(zone))
+            .and_then(Result::ok);
         connection.is_some_and(|connection| connection.capabilities().in_process)
     };
-    let served: HashSet<_> =
-        zones.iter().filter(|zone| is_in_process(zone)).filter_map(|zone| zone.apex().ok()).collect();
+    let served: HashSet<_> = zones
+        .iter()
+        .filter(|zone| is_in_process(zone))
+        .filter_map(|zone| zone.apex().ok())
+        .collect();
     let role = |zone: &Arc<DNSZone>| {
         let is_in_process = is_in_process(zone);
-        let is_delegated =
-            || zone.apex().is_ok_and(|apex| apex.ancestors().skip(1).any(|above| served.contains(above)));
+        let is_delegated = || {
+            zone.apex()
+                .is_ok_and(|apex| apex.ancestors().skip(1).any(|above| served.contains(above)))
+        };
         let mode = if !is_standby {
             ZoneMode::Write
         } else if is_in_process || is_delegated() {
@@ -79,7 +93,14 @@ fn roles(context: &Context, zones: &[Arc<DNSZone>]) -> HashMap<ZoneId, ReplicaRo
         } else {
             ZoneMode::Standby
         };
-        (zone.id(), ReplicaRole { uid: zone.metadata.uid.clone(), mode, is_in_process })
+        (
+            zone.id(),
+            ReplicaRole {
+                uid: zone.metadata.uid.clone(),
+                mode,
+                is_in_process,
+            },
+        )
     };
     zones.iter().map(role).collect()
 }
@@ -91,11 +112,16 @@ impl Feed {
             let revision = Some(index.namespaces_revision());
             let is_news = self.namespaces_revision != revision;
             self.namespaces_revision = revision;
-            (is_news || self.namespaces.is_none()).then(|| labels_of(index)).flatten()
+            (is_news || self.namespaces.is_none())
+                .then(|| labels_of(index))
+                .flatten()
         });
         let Some(namespaces) = news else { return false };
         self.namespaces = Some(namespaces);
-        !context.zones.filter(|zone| place::selects_namespaces(zone)).is_empty()
+        !context
+            .zones
+            .filter(|zone| place::selects_namespaces(zone))
+            .is_empty()
     }
 
     fn tell_engine(&mut self, context: &Context) {
@@ -104,15 +130,31 @@ impl Feed {
         place::oldest_first(&mut zones);
         let roles = roles(context, &zones);
         let setup = |zone: &Arc<DNSZone>| {
-            let place = context.zone_cache.entry(zone).place.and_then(|located| once_noted(zone, located));
+            let place = context
+                .zone_cache
+                .entry(zone)
+                .place
+                .and_then(|located| once_noted(zone, located));
             let setup = place::setup(zone, &place, &context.settings, self.namespaces.as_ref())?;
-            Some(ZoneSetup { mode: roles[&zone.id()].mode, ..setup })
+            Some(ZoneSetup {
+                mode: roles[&zone.id()].mode,
+                ..setup
+            })
         };
-        context.engine.set_zones(zones.iter().filter(|zone| is_in_service(zone)).filter_map(setup).collect());
+        context.engine.set_zones(
+            zones
+                .iter()
+                .filter(|zone| is_in_service(zone))
+                .filter_map(setup)
+                .collect(),
+        );
         let old_roles = context.zone_cache.set_roles(roles);
         for zone in &zones {
             let mode = context.zone_cache.mode(zone);
-            let old_mode = old_roles.get(&zone.id()).filter(|old| old.uid == zone.metadata.uid).map(|old| old.mode);
+            let old_mode = old_roles
+                .get(&zone.id())
+                .filter(|old| old.uid == zone.metadata.uid)
+                .map(|old| old.mode);
             if mode == ZoneMode::Standby {
                 // What we knew will be out of date if we lead again.
                 context.zone_cache.forget(&zone.id());
@@ -127,10 +169,14 @@ impl Feed {
         zones.retain(|zone| is_in_service(zone));
         let mut updates = self.delegation_updates(context, &zones);
         // The delegation of a DNSZone that we cannot decode is no orphan.
-        let unknown = context.zones.undecodable_keys().first().and_then(|key| context.zones.undecodable(key));
-        updates.push(
-            unknown.map_or(Update::KindKnown(&delegation::KIND), |why| Update::KindUnknown(&delegation::KIND, why)),
-        );
+        let unknown = context
+            .zones
+            .undecodable_keys()
+            .first()
+            .and_then(|key| context.zones.undecodable(key));
+        updates.push(unknown.map_or(Update::KindKnown(&delegation::KIND), |why| {
+            Update::KindUnknown(&delegation::KIND, why)
+        }));
         context.engine.submit(updates);
         context.zone_cache.fed.send_replace(revision);
     }
@@ -141,19 +187,30 @@ impl Feed {
         for zone in zones {
             let old = before.remove(&delegation::object(zone));
             let described = context.zone_cache.entry(zone).described;
-            let is_edit = old.as_ref().is_some_and(|old| old.follows_an_edit(zone, described));
-            let certainty = if is_edit { Certainty::Witnessed } else { Certainty::Inferred };
+            let is_edit = old
+                .as_ref()
+                .is_some_and(|old| old.follows_an_edit(zone, described));
+            let certainty = if is_edit {
+                Certainty::Witnessed
+            } else {
+                Certainty::Inferred
+            };
             match (delegation::current(context, zone).map(Arc::new), old) {
                 (Some(desired), old) => {
                     if old.is_none_or(|old| old.desired != desired) {
                         updates.push(Update::Apply(desired.clone(), certainty));
                     }
-                    self.delegations.insert(desired.object.clone(), Delegation { desired, described });
+                    self.delegations
+                        .insert(desired.object.clone(), Delegation { desired, described });
                 }
                 // Its `parentRef` was removed, and `Retain` speaks only of deleting the DNSZone.
                 (None, Some(old)) => {
-                    let nothing =
-                        DesiredRecords { intents: Vec::new(), hold_all: None, retain: false, ..(*old.desired).clone() };
+                    let nothing = DesiredRecords {
+                        intents: Vec::new(),
+                        hold_all: None,
+                        retain: false,
+                        ..(*old.desired).clone()
+                    };
                     updates.push(Update::Apply(Arc::new(nothing), certainty));
                     updates.push(Update::Withdraw(old.desired.object.clone(), certainty));
                 }
@@ -162,9 +219,18 @@ impl Feed {
         }
         for (object, Delegation { desired, .. }) in before {
             // It was abandoned or forced away. Its records stay, so they stay reachable.
-            let parent = desired.zones.as_ref().and_then(|choice| choice.zone.as_ref());
-            if !desired.deleting && parent.is_some_and(|parent| context.zone_cache.term(parent).is_some()) {
-                let retained = DesiredRecords { retain: true, deleting: true, ..(*desired).clone() };
+            let parent = desired
+                .zones
+                .as_ref()
+                .and_then(|choice| choice.zone.as_ref());
+            if !desired.deleting
+                && parent.is_some_and(|parent| context.zone_cache.term(parent).is_some())
+            {
+                let retained = DesiredRecords {
+                    retain: true,
+                    deleting: true,
+                    ..(*desired).clone()
+                };
                 updates.push(Update::Apply(Arc::new(retained), Certainty::Inferred));
             }
             updates.push(Update::Withdraw(object, Certainty::Inferred));
@@ -174,11 +240,15 @@ impl Feed {
 }
 
 impl Delegation {
-    /// Whether a person has changed the DNSZone's own spec since. New name servers show only in the next description.
+    /// Whether a person has changed the DNSZone's own spec since. New name servers show only in the
+    /// next description.
     fn follows_an_edit(&self, zone: &DNSZone, described: Option<i64>) -> bool {
         let is_same_object = zone.metadata.uid.as_deref() == Some(&*self.desired.uid);
         let is_edited = zone.metadata.generation != Some(self.desired.generation);
-        let is_described_anew = self.described.zip(described).is_some_and(|(old, new)| old != new);
+        let is_described_anew = self
+            .described
+            .zip(described)
+            .is_some_and(|(old, new)| old != new);
         is_same_object && !zone.metadata.is_deleting() && (is_edited || is_described_anew)
     }
 }

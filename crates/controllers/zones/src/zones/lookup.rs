@@ -15,8 +15,14 @@ const DNS_PORT: u16 = 53;
 /// More name servers than this, or more addresses of one, are not asked.
 const MOST: usize = 13;
 
-/// Puts a question about the apex to each of `verify.servers`, or else to each of the zone's last known name servers.
-pub async fn ask_name_servers(zone: &DNSZone, apex: &Name, rtype: RecordType, settings: &Settings) -> Vec<Reply> {
+/// Puts a question about the apex to each of `verify.servers`, or else to each of the zone's last
+/// known name servers.
+pub async fn ask_name_servers(
+    zone: &DNSZone,
+    apex: &Name,
+    rtype: RecordType,
+    settings: &Settings,
+) -> Vec<Reply> {
     let status = notes::of(zone);
     let servers = match zone.verification() {
         Ok(Verification::Servers(servers)) => servers.iter().map(ToString::to_string).collect(),
@@ -50,32 +56,48 @@ async fn addresses(server: &str, settings: &Settings) -> Result<Vec<SocketAddr>,
     let mut found = Vec::new();
     for rtype in [RecordType::A, RecordType::Aaaa] {
         let answer = resolve(&Name::from_stored(server), rtype, settings).await?;
-        found.extend(answer.addresses().map(|address| SocketAddr::new(address, DNS_PORT)));
+        found.extend(
+            answer
+                .addresses()
+                .map(|address| SocketAddr::new(address, DNS_PORT)),
+        );
     }
     Ok(found)
 }
 
 async fn resolve(name: &Name, rtype: RecordType, settings: &Settings) -> Result<Answer, String> {
-    let resolver = settings.resolver.map_or_else(dns_client::system_resolver, Ok);
+    let resolver = settings
+        .resolver
+        .map_or_else(dns_client::system_resolver, Ok);
     let resolver = resolver.map_err(|error| format!("no resolver: {error}"))?;
     let answer = dns_client::ask(resolver, name, rtype, Recursion::Yes).await;
     answer.map_err(|error| format!("the resolver {resolver} cannot be asked: {error}"))
 }
 
-/// What the DNSZone in `parentRef` holds, and what the resolver finds: a registrar may have DS records of its own.
+/// What the DNSZone in `parentRef` holds, and what the resolver finds: a registrar may have DS
+/// records of its own.
 pub async fn ds(context: &Context, zone: &DNSZone, apex: &Name) -> DsLookup {
     let resolved = async || match resolve(apex, RecordType::Ds, &context.settings).await {
         Ok(answer) => DsLookup::in_answer(apex, &answer),
         Err(why) => DsLookup::Failed(why),
     };
-    let parent = zone.parent_id().and_then(|parent| context.engine.zone_report(&parent));
-    let Some(parent) = parent.filter(|parent| apex.is_below(&parent.apex)) else { return resolved().await };
-    let stored = context.engine.stored(&parent.id, apex).map(|sets| DsLookup::in_parent(&sets));
+    let parent = zone
+        .parent_id()
+        .and_then(|parent| context.engine.zone_report(&parent));
+    let Some(parent) = parent.filter(|parent| apex.is_below(&parent.apex)) else {
+        return resolved().await;
+    };
+    let stored = context
+        .engine
+        .stored(&parent.id, apex)
+        .map(|sets| DsLookup::in_parent(&sets));
     match (stored, parent.error) {
         (Some(present @ DsLookup::Present { .. }), _) => present,
         (Some(_), None) => match resolved().await {
             // Most likely the record that we removed, whose TTL is known.
-            DsLookup::Present { .. } => DsLookup::Present { ttl: super::delegation::ttl(zone) },
+            DsLookup::Present { .. } => DsLookup::Present {
+                ttl: super::delegation::ttl(zone),
+            },
             // The resolver need not know an internal parent.
             DsLookup::Absent | DsLookup::Failed(_) => DsLookup::Absent,
         },

@@ -43,27 +43,52 @@ struct Zones {
 }
 
 pub async fn run(context: Arc<Context>) {
-    let zones = Zones { context: context.clone(), attempts: Mutex::default() };
+    let zones = Zones {
+        context: context.clone(),
+        attempts: Mutex::default(),
+    };
     let queue = &context.zone_queue;
-    let follow = context.zones.follow_whole(context.api().clone(), target("dnszones"), |key, old, new| {
-        on_change(&context, key, old.map(|old| &**old), new.map(|new| &**new));
-    });
+    let follow = context.zones.follow_whole(
+        context.api().clone(),
+        target("dnszones"),
+        |key, old, new| {
+            on_change(&context, key, old.map(|old| &**old), new.map(|new| &**new));
+        },
+    );
     let work = async {
         context.startup.opened().await;
-        // No limit, so that providers that hang cannot starve the others. Each connection has its own.
-        queue.run("DNSZone", usize::MAX, |key| zones.reconcile(key)).await;
+        // No limit, so that providers that hang cannot starve the others. Each connection has its
+        // own.
+        queue
+            .run("DNSZone", usize::MAX, |key| zones.reconcile(key))
+            .await;
     };
     let follow_leader = context.leader.on_change(|| {
         context.zone_cache.touch();
         queue.extend(context.zones.keys());
     });
-    tokio::join!(follow, feed::run(&context), follow_engine(&context), follow_leader, work);
+    tokio::join!(
+        follow,
+        feed::run(&context),
+        follow_engine(&context),
+        follow_leader,
+        work
+    );
 }
 
 fn on_change(context: &Context, key: &Key, old: Option<&DNSZone>, new: Option<&DNSZone>) {
     let for_engine = |zone: &DNSZone| {
-        let noted = (notes::used_zone(zone).map(str::to_owned), notes::of(zone).delegation);
-        (zone.metadata.uid.clone(), zone.metadata.generation, zone.approved_deletes(), feed::is_in_service(zone), noted)
+        let noted = (
+            notes::used_zone(zone).map(str::to_owned),
+            notes::of(zone).delegation,
+        );
+        (
+            zone.metadata.uid.clone(),
+            zone.metadata.generation,
+            zone.approved_deletes(),
+            feed::is_in_service(zone),
+            noted,
+        )
     };
     if old.map(for_engine) != new.map(for_engine) {
         context.zone_cache.touch();
@@ -72,8 +97,13 @@ fn on_change(context: &Context, key: &Key, old: Option<&DNSZone>, new: Option<&D
     let left = old.map(ProviderKey::of);
     let joined = new.map(ProviderKey::of);
     if left != joined || old.map(is_troubled) != new.map(is_troubled) {
-        let providers = left.into_iter().chain(joined).filter(|holder| holder.kind == ProviderKind::DNSProvider);
-        context.provider_queue.extend(providers.map(|holder| holder.key));
+        let providers = left
+            .into_iter()
+            .chain(joined)
+            .filter(|holder| holder.kind == ProviderKind::DNSProvider);
+        context
+            .provider_queue
+            .extend(providers.map(|holder| holder.key));
     }
 }
 
@@ -82,11 +112,20 @@ async fn follow_engine(context: &Context) {
     loop {
         let changed = changes.next().await;
         for id in &changed.zones {
-            let delay = if note_progress(context, id) { Duration::ZERO } else { GATHER };
+            let delay = if note_progress(context, id) {
+                Duration::ZERO
+            } else {
+                GATHER
+            };
             context.zone_queue.add_after(Key::of_zone(id), delay);
         }
-        let children = changed.objects.iter().filter(|object| *object.kind == delegation::KIND);
-        context.zone_queue.extend(children.map(|object| Key::new(object.namespace.clone(), object.name.clone())));
+        let children = changed
+            .objects
+            .iter()
+            .filter(|object| *object.kind == delegation::KIND);
+        context
+            .zone_queue
+            .extend(children.map(|object| Key::new(object.namespace.clone(), object.name.clone())));
     }
 }
 
@@ -94,16 +133,24 @@ async fn follow_engine(context: &Context) {
 fn note_progress(context: &Context, id: &ZoneId) -> bool {
     // Read first, so that a standby's report never counts for a term that starts meanwhile.
     let term = context.zone_cache.term(id);
-    let (Some(report), Some(zone)) = (context.engine.zone_report(id), context.zones.get(&Key::of_zone(id))) else {
+    let (Some(report), Some(zone)) = (
+        context.engine.zone_report(id),
+        context.zones.get(&Key::of_zone(id)),
+    ) else {
         return false;
     };
     if !report.settled || report.error.is_some() {
         return false;
     }
-    if let (Ok(located), Some((builtin, _))) = (context.zone_cache.entry(&zone).place, &context.settings.builtin)
-        && located.connection.capabilities().in_process
+    if let (Ok(located), Some((builtin, _))) = (
+        context.zone_cache.entry(&zone).place,
+        &context.settings.builtin,
+    ) && located.connection.capabilities().in_process
     {
-        builtin.set_unknown(&located.zone, context.engine.unknown_names(id).unwrap_or_default());
+        builtin.set_unknown(
+            &located.zone,
+            context.engine.unknown_names(id).unwrap_or_default(),
+        );
         builtin.open_zone(&located.zone);
     }
     context.zone_cache.mark_loaded(id, term)
@@ -119,14 +166,25 @@ impl Zones {
         let zone = context.zones.get(&key);
         let serving = zone.as_ref().filter(|zone| feed::is_in_service(zone));
         let mut previous = self.attempts.lock().get(&key).cloned();
-        if let Some(ended) = previous.take_if(|attempt| serving.is_none_or(|zone| zone.metadata.uid != attempt.uid)) {
+        if let Some(ended) =
+            previous.take_if(|attempt| serving.is_none_or(|zone| zone.metadata.uid != attempt.uid))
+        {
             self.forget(&key, ended).await;
         }
-        let Some(mut zone) = zone.as_deref().cloned() else { return Ok(Next::OnChange) };
+        let Some(mut zone) = zone.as_deref().cloned() else {
+            return Ok(Next::OnChange);
+        };
         let mode = context.zone_cache.mode(&zone);
-        let term = context.zone_cache.term(&zone.id()).filter(|_| mode == ZoneMode::Write);
+        let term = context
+            .zone_cache
+            .term(&zone.id())
+            .filter(|_| mode == ZoneMode::Write);
         if serving.is_none() {
-            return if term.is_some() { self.let_go(zone).await } else { Ok(Next::OnChange) };
+            return if term.is_some() {
+                self.let_go(zone).await
+            } else {
+                Ok(Next::OnChange)
+            };
         }
         if mode == ZoneMode::Standby {
             // A zone in this process stays until its DNSZone goes.
@@ -137,7 +195,10 @@ impl Zones {
         }
         let mut attempt = Attempt::new(context, &zone, term, previous.as_ref());
         match previous {
-            Some(previous) if previous.has_same_inputs(&attempt) && !previous.rest(context, &zone).is_zero() => {
+            Some(previous)
+                if previous.has_same_inputs(&attempt)
+                    && !previous.rest(context, &zone).is_zero() =>
+            {
                 attempt = previous
             }
             _ => provision::provision(context, &mut zone, &mut attempt).await?,
@@ -170,11 +231,22 @@ impl Zones {
         if zone.metadata.has_finalizer(CLEANUP_FINALIZER) {
             self.context.providers.tried().await;
             providers::track_secrets(&self.context, &zone).await?;
-            self.context.writer.set_finalizer(&mut zone, CLEANUP_FINALIZER, false).await?;
+            self.context
+                .writer
+                .set_finalizer(&mut zone, CLEANUP_FINALIZER, false)
+                .await?;
             if zone.metadata.is_abandoned() {
-                let message = format!("whatever we wrote to {} stays at the provider", zone.spec.domain_name);
+                let message = format!(
+                    "whatever we wrote to {} stays at the provider",
+                    zone.spec.domain_name
+                );
                 tracing::warn!(zone = %zone.id(), "abandoned: {message}");
-                self.context.events.emit(zone.object_ref(&()), EventType::Warning, "Abandoned", &message);
+                self.context.events.emit(
+                    zone.object_ref(&()),
+                    EventType::Warning,
+                    "Abandoned",
+                    &message,
+                );
             }
         }
         Ok(Next::OnChange)
@@ -182,12 +254,18 @@ impl Zones {
 
     async fn forget(&self, key: &Key, attempt: Attempt) {
         self.attempts.lock().remove(key);
-        self.context.zone_cache.forget(&ZoneId::of(&key.namespace, &key.name));
-        let Some(located) = attempt.in_process() else { return };
+        self.context
+            .zone_cache
+            .forget(&ZoneId::of(&key.namespace, &key.name));
+        let Some(located) = attempt.in_process() else {
+            return;
+        };
         let account = &located.connection.account;
         let heirs = provision::in_builtin(&self.context, &key.namespace, &located.zone.apex);
         let is_heir = |other: &Arc<DNSZone>| {
-            other.metadata.uid != attempt.uid && feed::is_in_service(other) && other.spec.view == attempt.view
+            other.metadata.uid != attempt.uid
+                && feed::is_in_service(other)
+                && other.spec.view == attempt.view
         };
         if let Some(cleared) = gate::release(&located.zone, account, heirs.iter().any(is_heir))
             && let Err(error) = account.delete_zone(cleared, std::future::pending()).await
@@ -197,7 +275,8 @@ impl Zones {
     }
 }
 
-/// Why nobody can tell now whether the zone still holds something of ours; `None` if the engine's word is enough.
+/// Why nobody can tell now whether the zone still holds something of ours; `None` if the engine's
+/// word is enough.
 pub fn doubt(context: &Context, id: &ZoneId) -> Option<Outcome> {
     if let Some(why) = context.zones.undecodable(&Key::of_zone(id)) {
         return Some(Outcome::new(Reason::Invalid, why));
@@ -209,14 +288,20 @@ pub fn doubt(context: &Context, id: &ZoneId) -> Option<Outcome> {
     if context.zone_cache.term(id).is_none() {
         return Some(Reason::Pending.into());
     }
-    report.error.or_else(|| (!context.zone_cache.is_loaded(id)).then(|| Reason::Pending.into()))
+    report
+        .error
+        .or_else(|| (!context.zone_cache.is_loaded(id)).then(|| Reason::Pending.into()))
 }
 
 /// Whether a record's deletion has anything to wait for in this zone.
 pub fn may_hold_records(context: &Context, id: &ZoneId) -> bool {
     let key = Key::of_zone(id);
     let is_written = |zone: Arc<DNSZone>| {
-        let is_absent = context.zone_cache.entry(&zone).place.is_err_and(|error| error.is_absent);
+        let is_absent = context
+            .zone_cache
+            .entry(&zone)
+            .place
+            .is_err_and(|error| error.is_absent);
         zone.metadata.has_finalizer(CLEANUP_FINALIZER)
             && feed::is_in_service(&zone)
             && zone.apex().is_ok()
@@ -226,13 +311,29 @@ pub fn may_hold_records(context: &Context, id: &ZoneId) -> bool {
     context.zones.undecodable(&key).is_some() || context.zones.get(&key).is_some_and(is_written)
 }
 
-/// The zones that may serve the namespace, each with its domain: the root where that cannot be decoded.
+/// The zones that may serve the namespace, each with its domain: the root where that cannot be
+/// decoded.
 pub fn open_to(context: &Context, namespace: &str) -> Vec<(ZoneId, Name)> {
-    let grants = |zone: &DNSZone| context.settings.trusts(zone) && !zone.spec.allowed_namespaces.is_empty();
-    let known = context.zones.filter(|zone| zone.home() == namespace || grants(zone));
-    let known = known.iter().filter_map(|zone| Some((zone.id(), zone.apex().ok()?)));
+    let grants =
+        |zone: &DNSZone| context.settings.trusts(zone) && !zone.spec.allowed_namespaces.is_empty();
+    let known = context
+        .zones
+        .filter(|zone| zone.home() == namespace || grants(zone));
+    let known = known
+        .iter()
+        .filter_map(|zone| Some((zone.id(), zone.apex().ok()?)));
     let mut unknown = context.zones.undecodable_keys();
-    let homes = [namespace, &context.settings.namespace, &context.settings.coredns_namespace];
+    let homes = [
+        namespace,
+        &context.settings.namespace,
+        &context.settings.coredns_namespace,
+    ];
     unknown.retain(|key| homes.contains(&&*key.namespace));
-    known.chain(unknown.iter().map(|key| (ZoneId::of(&key.namespace, &key.name), Name::root()))).collect()
+    known
+        .chain(
+            unknown
+                .iter()
+                .map(|key| (ZoneId::of(&key.namespace, &key.name), Name::root())),
+        )
+        .collect()
 }

@@ -1,4 +1,5 @@
-//! What a DNSZone's status remembers across restarts. Each note is written before the call that it is about.
+//! What a DNSZone's status remembers across restarts. Each note is written before the call that it
+//! is about.
 
 use std::sync::LazyLock;
 
@@ -13,19 +14,34 @@ pub fn of(zone: &DNSZone) -> &DNSZoneStatus {
     zone.status.as_ref().unwrap_or(&NONE)
 }
 
-/// Stores the edit if it changes anything, and brings `zone` up to date. It fails if `zone` was out of date.
-pub async fn write(context: &Context, zone: &mut DNSZone, edit: impl FnOnce(&mut DNSZoneStatus)) -> Result<()> {
+/// Stores the edit if it changes anything, and brings `zone` up to date. It fails if `zone` was out
+/// of date.
+pub async fn write(
+    context: &Context,
+    zone: &mut DNSZone,
+    edit: impl FnOnce(&mut DNSZoneStatus),
+) -> Result<()> {
     let mut status = of(zone).clone();
     edit(&mut status);
     if status != *of(zone) {
-        *zone = context.writer.replace_status(&DNSZone { status: Some(status), ..zone.clone() }).await?;
+        *zone = context
+            .writer
+            .replace_status(&DNSZone {
+                status: Some(status),
+                ..zone.clone()
+            })
+            .await?;
     }
     Ok(())
 }
 
-/// The provider's id of the zone that may hold our records. A DNSZone that has only observed has no finalizer.
+/// The provider's id of the zone that may hold our records. A DNSZone that has only observed has no
+/// finalizer.
 pub fn used_zone(zone: &DNSZone) -> Option<&str> {
-    of(zone).zone_id.as_deref().filter(|_| zone.metadata.has_finalizer(CLEANUP_FINALIZER))
+    of(zone)
+        .zone_id
+        .as_deref()
+        .filter(|_| zone.metadata.has_finalizer(CLEANUP_FINALIZER))
 }
 
 pub fn set_place(status: &mut DNSZoneStatus, zone: &Zone) {
@@ -33,9 +49,11 @@ pub fn set_place(status: &mut DNSZoneStatus, zone: &Zone) {
     status.private = Some(zone.private);
 }
 
-/// For a zone that is known not to exist. Its name servers stay noted, since the parent may still have their glue.
+/// For a zone that is known not to exist. Its name servers stay noted, since the parent may still
+/// have their glue.
 pub fn forget_zone(status: &mut DNSZoneStatus) {
-    // We deleted it, and no other zone of the domain may take its place in the rest of the clean-up.
+    // We deleted it, and no other zone of the domain may take its place in the rest of the
+    // clean-up.
     if status.deleting {
         return;
     }
@@ -48,7 +66,11 @@ pub fn forget_zone(status: &mut DNSZoneStatus) {
     };
 }
 
-/// Whether the DNSZone made the zone: the provider says so, or we were stopped before we could tell the provider.
+/// Whether the DNSZone made the zone: the provider says so, or we were stopped before we could tell
+/// the provider.
 pub fn is_ours(status: &DNSZoneStatus, details: &ZoneDetails, creator: &str) -> bool {
-    details.creator.as_ref().map_or(status.creating, |noted| noted == creator)
+    details
+        .creator
+        .as_ref()
+        .map_or(status.creating, |noted| noted == creator)
 }

@@ -45,8 +45,16 @@ pub struct LookupError {
 }
 
 impl LookupError {
-    pub fn new(reason: Reason, why: impl Into<Option<ConditionReason>>, message: impl Into<Arc<str>>) -> Self {
-        Self { outcome: Outcome::new(reason, message), why: why.into(), is_absent: false }
+    pub fn new(
+        reason: Reason,
+        why: impl Into<Option<ConditionReason>>,
+        message: impl Into<Arc<str>>,
+    ) -> Self {
+        Self {
+            outcome: Outcome::new(reason, message),
+            why: why.into(),
+            is_absent: false,
+        }
     }
 
     pub fn pending(message: &str) -> Self {
@@ -54,8 +62,15 @@ impl LookupError {
     }
 
     pub fn no_provider(holder: &ProviderKey) -> Self {
-        let message = format!("the {:?} {} does not exist; create it", holder.kind, holder.key);
-        Self::new(Reason::CredentialsMissing, ConditionReason::ProviderNotFound, message)
+        let message = format!(
+            "the {:?} {} does not exist; create it",
+            holder.kind, holder.key
+        );
+        Self::new(
+            Reason::CredentialsMissing,
+            ConditionReason::ProviderNotFound,
+            message,
+        )
     }
 
     pub fn no_zone(zone: &DNSZone) -> Self {
@@ -64,13 +79,22 @@ impl LookupError {
             None if zone.spec.create => " yet".to_owned(),
             None => "; make it there, or set create: true".to_owned(),
         };
-        let message = format!("the provider of DNSZone {} has no zone {}{remedy}", zone.id(), zone.spec.domain_name);
-        Self { is_absent: true, ..Self::new(Reason::Refused, ConditionReason::ZoneNotFound, message) }
+        let message = format!(
+            "the provider of DNSZone {} has no zone {}{remedy}",
+            zone.id(),
+            zone.spec.domain_name
+        );
+        Self {
+            is_absent: true,
+            ..Self::new(Reason::Refused, ConditionReason::ZoneNotFound, message)
+        }
     }
 
     /// The provider does not list a zone that has held our records.
     fn unlisted(zone: &DNSZone, why: &MayExist) -> Self {
-        let id = notes::used_zone(zone).map(|id| format!(" (id {id:?})")).unwrap_or_default();
+        let id = notes::used_zone(zone)
+            .map(|id| format!(" (id {id:?})"))
+            .unwrap_or_default();
         let message = format!(
             "the provider of DNSZone {} no longer lists the zone {}{id}, but {why}; give it credentials that see the \
              zone, or if the zone is gone, set verify.servers to servers that held it",
@@ -81,13 +105,20 @@ impl LookupError {
     }
 
     pub fn condition(&self) -> ConditionUpdate {
-        self.why.clone().map_or_else(|| (&self.outcome).into(), |why| ConditionUpdate::no(why, &*self.outcome.message))
+        self.why.clone().map_or_else(
+            || (&self.outcome).into(),
+            |why| ConditionUpdate::no(why, &*self.outcome.message),
+        )
     }
 }
 
 impl From<Outcome> for LookupError {
     fn from(outcome: Outcome) -> Self {
-        Self { outcome, why: None, is_absent: false }
+        Self {
+            outcome,
+            why: None,
+            is_absent: false,
+        }
     }
 }
 
@@ -108,19 +139,36 @@ pub struct Wanted {
 /// Checks the whole spec.
 pub fn wanted(zone: &DNSZone, settings: &Settings) -> Result<Wanted, LookupError> {
     let bad = |error: FieldError| invalid(format!("DNSZone {}: {error}", zone.id()));
-    let not_allowed =
-        |problem: String| LookupError::new(Reason::NotAllowed, None, format!("DNSZone {}: {problem}", zone.id()));
+    let not_allowed = |problem: String| {
+        LookupError::new(
+            Reason::NotAllowed,
+            None,
+            format!("DNSZone {}: {problem}", zone.id()),
+        )
+    };
     let config = config(zone, settings, &NamespaceLabels::new()).map_err(bad)?;
     if let Verification::Servers(servers) = zone.verification().map_err(bad)? {
         let egress = settings.egress(zone.home());
-        let checked = servers.iter().try_for_each(|server| egress.check(server.ip()));
+        let checked = servers
+            .iter()
+            .try_for_each(|server| egress.check(server.ip()));
         checked.map_err(|refusal| not_allowed(format!("spec.verify.servers: {refusal}")))?;
     }
     if zone.holder().1 != zone.home() && !settings.trusts(zone) {
-        return Err(not_allowed(format!("only a zone in {} may use another namespace's provider", settings.namespace)));
+        return Err(not_allowed(format!(
+            "only a zone in {} may use another namespace's provider",
+            settings.namespace
+        )));
     }
-    let creator = format!("zonewright-{}", short_hash([settings.owner.as_str(), &config.id.0], 16));
-    Ok(Wanted { apex: config.apex, settings: zone.settings().map_err(bad)?, creator })
+    let creator = format!(
+        "zonewright-{}",
+        short_hash([settings.owner.as_str(), &config.id.0], 16)
+    );
+    Ok(Wanted {
+        apex: config.apex,
+        settings: zone.settings().map_err(bad)?,
+        creator,
+    })
 }
 
 /// The provider's zone that the DNSZone means; `None` if it is known not to exist.
@@ -131,7 +179,8 @@ pub async fn find(
     settings: &Settings,
 ) -> Result<Option<Zone>, LookupError> {
     let listed = connection.account.find_zones(apex).await?;
-    // We keep the zones of the built-in server and of connectors ourselves, so their listings are whole.
+    // We keep the zones of the built-in server and of connectors ourselves, so their listings are
+    // whole.
     if !connection.always_creates && is_missing(zone, &listed) {
         if notes::of(zone).deleting {
             return Ok(None);
@@ -142,9 +191,11 @@ pub async fn find(
     choose(zone, listed)
 }
 
-/// Whether the listing lacks a zone that may hold our records, or that we may have made and are to delete.
+/// Whether the listing lacks a zone that may hold our records, or that we may have made and are to
+/// delete.
 fn is_missing(zone: &DNSZone, listed: &[Zone]) -> bool {
-    let is_to_be_deleted = zone.metadata.is_deleting() && zone.spec.deletion_policy == DeletionPolicy::DeleteZone;
+    let is_to_be_deleted =
+        zone.metadata.is_deleting() && zone.spec.deletion_policy == DeletionPolicy::DeleteZone;
     match notes::used_zone(zone) {
         Some(id) => listed.iter().all(|candidate| candidate.id != id),
         None => listed.is_empty() && notes::of(zone).creating && is_to_be_deleted,
@@ -156,37 +207,62 @@ fn choose(zone: &DNSZone, mut found: Vec<Zone>) -> Result<Option<Zone>, LookupEr
     if let Some(id) = &zone.spec.zone_id {
         return Ok(with_id(id));
     }
-    if let Some(same_as_before) = zone.status.as_ref().and_then(|status| with_id(status.zone_id.as_ref()?)) {
+    if let Some(same_as_before) = zone
+        .status
+        .as_ref()
+        .and_then(|status| with_id(status.zone_id.as_ref()?))
+    {
         return Ok(Some(same_as_before));
     }
-    // Private names must never go to a public zone, nor a zone be adopted in place of the kind that was to be made.
+    // Private names must never go to a public zone, nor a zone be adopted in place of the kind that
+    // was to be made.
     let wants_private = !zone.spec.networks.is_empty();
     if wants_private || zone.spec.create {
         found.retain(|candidate| candidate.private == wants_private);
     }
     if found.len() > 1 {
-        let ids: Vec<_> = found.iter().map(|candidate| candidate.id.as_str()).collect();
+        let ids: Vec<_> = found
+            .iter()
+            .map(|candidate| candidate.id.as_str())
+            .collect();
         let message = format!(
             "the provider has several such zones; make DNSZone {} anew with one as zoneID: {}",
             zone.id(),
             ids.join(", ")
         );
-        return Err(LookupError::new(Reason::Invalid, ConditionReason::AmbiguousZone, message));
+        return Err(LookupError::new(
+            Reason::Invalid,
+            ConditionReason::AmbiguousZone,
+            message,
+        ));
     }
     Ok(found.pop())
 }
 
-fn config(zone: &DNSZone, settings: &Settings, namespaces: &NamespaceLabels) -> Result<ZoneConfig, FieldError> {
+fn config(
+    zone: &DNSZone,
+    settings: &Settings,
+    namespaces: &NamespaceLabels,
+) -> Result<ZoneConfig, FieldError> {
     let trusted = settings.trusts(zone);
-    let mut config = zone.config(Installation::Cluster { owner: &settings.owner, trusted, namespaces })?;
+    let mut config = zone.config(Installation::Cluster {
+        owner: &settings.owner,
+        trusted,
+        namespaces,
+    })?;
     if let zonewright_core::Rules::Native(rules) = &mut config.rules {
         rules.installation = settings.installation.clone();
     }
     Ok(config)
 }
 
-/// For a zone with a typo: the grants that are sound, so that its names wait for it and do not move elsewhere.
-fn sound_config(zone: &DNSZone, settings: &Settings, namespaces: &NamespaceLabels) -> Option<ZoneConfig> {
+/// For a zone with a typo: the grants that are sound, so that its names wait for it and do not move
+/// elsewhere.
+fn sound_config(
+    zone: &DNSZone,
+    settings: &Settings,
+    namespaces: &NamespaceLabels,
+) -> Option<ZoneConfig> {
     let mut sound = zone.clone();
     let mut grants = std::mem::take(&mut sound.spec.allowed_namespaces);
     sound.spec.external_dns = None;
@@ -200,7 +276,10 @@ fn sound_config(zone: &DNSZone, settings: &Settings, namespaces: &NamespaceLabel
 }
 
 pub fn selects_namespaces(zone: &DNSZone) -> bool {
-    zone.spec.allowed_namespaces.iter().any(|grant| grant.from == FromNamespaces::Selector)
+    zone.spec
+        .allowed_namespaces
+        .iter()
+        .any(|grant| grant.from == FromNamespaces::Selector)
 }
 
 /// What the engine is told of the zone; nothing if even its domain is not a name.
@@ -213,7 +292,9 @@ pub fn setup(
 ) -> Option<ZoneSetup> {
     let none = NamespaceLabels::new();
     let labels = namespaces.unwrap_or(&none);
-    let config = config(zone, settings, labels).ok().or_else(|| sound_config(zone, settings, labels))?;
+    let config = config(zone, settings, labels)
+        .ok()
+        .or_else(|| sound_config(zone, settings, labels))?;
     let located = wanted(zone, settings).and_then(|_| place.clone()).and_then(|located| {
         let is_guess = namespaces.is_none() && selects_namespaces(zone) && settings.trusts(zone);
         let message = "namespaces cannot be read, so the grants are not known; grant list and watch on namespaces";
@@ -221,17 +302,32 @@ pub fn setup(
     });
     let verify = verify(zone, located.as_ref().ok(), settings);
     let backend = match located {
-        Ok(Located { connection, zone }) => Backend::Ready { account: connection.account.clone(), zone },
+        Ok(Located { connection, zone }) => Backend::Ready {
+            account: connection.account.clone(),
+            zone,
+        },
         Err(error) => Backend::Waiting(error.outcome),
     };
     let observe_only = zone.spec.observe_only;
     let approved = zone.approved_deletes();
-    let is_new = zone.status.as_ref().is_none_or(|status| status.names.is_none());
-    Some(ZoneSetup { observe_only, approved, verify, is_new, ..ZoneSetup::new(config, backend) })
+    let is_new = zone
+        .status
+        .as_ref()
+        .is_none_or(|status| status.names.is_none());
+    Some(ZoneSetup {
+        observe_only,
+        approved,
+        verify,
+        is_new,
+        ..ZoneSetup::new(config, backend)
+    })
 }
 
 fn verify(zone: &DNSZone, located: Option<&Located>, settings: &Settings) -> Verify {
-    let name_servers = Verify::NameServers { resolver: settings.resolver, egress: settings.egress(zone.home()) };
+    let name_servers = Verify::NameServers {
+        resolver: settings.resolver,
+        egress: settings.egress(zone.home()),
+    };
     match (zone.verification(), located) {
         (Ok(Verification::Off), _) => Verify::Off,
         (Ok(Verification::Servers(servers)), _) => Verify::Servers(servers),
@@ -262,24 +358,55 @@ mod tests {
         found: &[(&str, bool)],
     ) -> Result<Option<String>, Option<ConditionReason>> {
         spec["domainName"] = "example.com".into();
-        let zone = serde_json::from_value(json!({"metadata": {"name": "z"}, "spec": spec, "status": status})).unwrap();
+        let zone = serde_json::from_value(
+            json!({"metadata": {"name": "z"}, "spec": spec, "status": status}),
+        )
+        .unwrap();
         let apex = Name::parse("example.com").unwrap();
-        let found = found.iter().map(|(id, private)| Zone { id: (*id).into(), apex: apex.clone(), private: *private });
-        choose(&zone, found.collect()).map(|zone| zone.map(|zone| zone.id)).map_err(|error| error.why)
+        let found = found.iter().map(|(id, private)| Zone {
+            id: (*id).into(),
+            apex: apex.clone(),
+            private: *private,
+        });
+        choose(&zone, found.collect())
+            .map(|zone| zone.map(|zone| zone.id))
+            .map_err(|error| error.why)
     }
 
     #[test]
     fn of_several_zones_none_is_guessed() {
         let both = [("public", false), ("private", true)];
-        assert_eq!(chosen(json!({}), json!({}), &both), Err(Some(ConditionReason::AmbiguousZone)));
-        assert_eq!(chosen(json!({"zoneID": "private"}), json!({}), &both), Ok(Some("private".into())));
-        assert_eq!(chosen(json!({"zoneID": "other"}), json!({}), &both), Ok(None));
-        assert_eq!(chosen(json!({}), json!({"zoneID": "public"}), &both), Ok(Some("public".into())));
+        assert_eq!(
+            chosen(json!({}), json!({}), &both),
+            Err(Some(ConditionReason::AmbiguousZone))
+        );
+        assert_eq!(
+            chosen(json!({"zoneID": "private"}), json!({}), &both),
+            Ok(Some("private".into()))
+        );
+        assert_eq!(
+            chosen(json!({"zoneID": "other"}), json!({}), &both),
+            Ok(None)
+        );
+        assert_eq!(
+            chosen(json!({}), json!({"zoneID": "public"}), &both),
+            Ok(Some("public".into()))
+        );
     }
 
     #[test]
     fn a_private_zone_never_falls_back_on_a_public_one() {
-        assert_eq!(chosen(json!({"networks": ["vpc"]}), json!({}), &[("public", false)]), Ok(None));
-        assert_eq!(chosen(json!({"create": true}), json!({}), &[("private", true)]), Ok(None));
+        assert_eq!(
+            chosen(
+                json!({"networks": ["vpc"]}),
+                json!({}),
+                &[("public", false)]
+            ),
+            Ok(None)
+        );
+        assert_eq!(
+            chosen(json!({"create": true}), json!({}), &[("private", true)]),
+            Ok(None)
+        );
     }
 }

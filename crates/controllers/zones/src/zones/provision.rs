@@ -17,7 +17,8 @@ use crate::{Context, ProviderClient, ProviderKey};
 use zonewright_catalog::{Connection, outcome_of};
 use zonewright_runtime::{Key, Lifecycle, Result, Term};
 
-/// Objects that are applied together arrive in any order, so for this long a missing one is not a failure.
+/// Objects that are applied together arrive in any order, so for this long a missing one is not a
+/// failure.
 const ARRIVAL: Duration = Duration::from_secs(5);
 const REFRESH_PENDING: Duration = Duration::from_secs(1);
 const REFRESH_TROUBLED: Duration = Duration::from_secs(10);
@@ -41,7 +42,12 @@ pub struct Attempt {
 }
 
 impl Attempt {
-    pub fn new(context: &Context, zone: &DNSZone, term: Option<Term>, previous: Option<&Self>) -> Self {
+    pub fn new(
+        context: &Context,
+        zone: &DNSZone,
+        term: Option<Term>,
+        previous: Option<&Self>,
+    ) -> Self {
         let attempt = Self {
             uid: zone.metadata.uid.clone(),
             view: zone.spec.view.clone(),
@@ -53,7 +59,10 @@ impl Attempt {
             is_renewed: false,
             located: previous.and_then(|previous| previous.located.clone()),
         };
-        Self { is_renewed: previous.is_some_and(|previous| !previous.has_same_task(&attempt)), ..attempt }
+        Self {
+            is_renewed: previous.is_some_and(|previous| !previous.has_same_task(&attempt)),
+            ..attempt
+        }
     }
 
     /// Whether the term that the pass began in goes on.
@@ -67,7 +76,9 @@ impl Attempt {
     }
 
     pub fn in_process(&self) -> Option<&Located> {
-        self.located.as_ref().filter(|located| located.connection.capabilities().in_process)
+        self.located
+            .as_ref()
+            .filter(|located| located.connection.capabilities().in_process)
     }
 
     pub fn has_same_inputs(&self, other: &Self) -> bool {
@@ -96,36 +107,51 @@ impl Attempt {
 }
 
 fn is_failing(context: &Context, zone: &DNSZone) -> bool {
-    let error = context.engine.zone_report(&zone.id()).and_then(|report| report.error);
+    let error = context
+        .engine
+        .zone_report(&zone.id())
+        .and_then(|report| report.error);
     error.is_some_and(|error| error.reason != Reason::Pending)
 }
 
 /// Returns when the engine knows the result.
 pub async fn provision(context: &Context, zone: &mut DNSZone, attempt: &mut Attempt) -> Result<()> {
     let mut entry = context.zone_cache.entry(zone);
-    let prepared =
-        place::wanted(zone, &context.settings).and_then(|wanted| Ok((wanted, connection(context, zone, attempt)?)));
-    if attempt.is_renewed && prepared.is_ok() && entry.place.is_err() && !zone.metadata.is_deleting() {
+    let prepared = place::wanted(zone, &context.settings)
+        .and_then(|wanted| Ok((wanted, connection(context, zone, attempt)?)));
+    if attempt.is_renewed
+        && prepared.is_ok()
+        && entry.place.is_err()
+        && !zone.metadata.is_deleting()
+    {
         // The old obstacle may be gone, and creating a zone can take long.
         entry.place = Err(LookupError::pending("the zone is being set up"));
         context.zone_cache.record(zone.id(), entry.clone()).await;
     }
     entry.place = match &prepared {
-        Ok((wanted, connection)) => reach(context, zone, wanted, connection, &mut entry, attempt).await?,
+        Ok((wanted, connection)) => {
+            reach(context, zone, wanted, connection, &mut entry, attempt).await?
+        }
         Err(error) => Err(error.clone()),
     };
     if let (Ok((wanted, _)), Ok(located)) = (&prepared, entry.place.clone()) {
         attempt.located = Some(located.clone());
         // Names need not wait for the settings.
         context.zone_cache.record(zone.id(), entry.clone()).await;
-        entry.unconfigured = configure(context, zone, wanted, &located, &mut entry, attempt).await?.err();
+        entry.unconfigured = configure(context, zone, wanted, &located, &mut entry, attempt)
+            .await?
+            .err();
     }
     context.zone_cache.record(zone.id(), entry).await;
     attempt.latest = Instant::now();
     Ok(())
 }
 
-fn connection(context: &Context, zone: &DNSZone, attempt: &Attempt) -> Result<Arc<Connection>, LookupError> {
+fn connection(
+    context: &Context,
+    zone: &DNSZone,
+    attempt: &Attempt,
+) -> Result<Arc<Connection>, LookupError> {
     let is_arriving = attempt.first.elapsed() < ARRIVAL;
     match attempt.client.clone() {
         Some(Ok(connection)) if connection.capabilities().in_process => {
@@ -152,18 +178,25 @@ fn without_client(context: &Context, holder: &ProviderKey) -> LookupError {
     }
     match holder.kind {
         ProviderKind::DNSProvider => match context.providers.sync_state() {
-            Ok(()) if context.providers.get(&holder.key).is_none() => LookupError::no_provider(holder),
-            Err(Some(error)) => {
-                LookupError::new(Reason::ProviderUnavailable, None, format!("DNSProviders cannot be read: {error}"))
+            Ok(()) if context.providers.get(&holder.key).is_none() => {
+                LookupError::no_provider(holder)
             }
+            Err(Some(error)) => LookupError::new(
+                Reason::ProviderUnavailable,
+                None,
+                format!("DNSProviders cannot be read: {error}"),
+            ),
             _ => LookupError::pending("the zone waits for its provider"),
         },
         ProviderKind::DNSConnector => match context.connectors.sync_state() {
             // Unplugging takes a connector's zones with it.
-            Ok(()) if context.connectors.get(&holder.key).is_none() => {
-                LookupError { is_absent: true, ..LookupError::no_provider(holder) }
+            Ok(()) if context.connectors.get(&holder.key).is_none() => LookupError {
+                is_absent: true,
+                ..LookupError::no_provider(holder)
+            },
+            Err(Some(error)) => {
+                LookupError::pending(&format!("DNSConnectors cannot be read: {error}"))
             }
-            Err(Some(error)) => LookupError::pending(&format!("DNSConnectors cannot be read: {error}")),
             _ => LookupError::pending("the zone waits for its connector"),
         },
     }
@@ -171,30 +204,55 @@ fn without_client(context: &Context, holder: &ProviderKey) -> LookupError {
 
 /// The DNSZones of a namespace that have the built-in server serve this domain.
 pub fn in_builtin(context: &Context, namespace: &str, apex: &Name) -> Vec<Arc<DNSZone>> {
-    let is_builtin =
-        |key: &Key| context.providers.get(key).is_some_and(|found| matches!(found.spec, DNSProviderSpec::Builtin(_)));
+    let is_builtin = |key: &Key| {
+        context
+            .providers
+            .get(key)
+            .is_some_and(|found| matches!(found.spec, DNSProviderSpec::Builtin(_)))
+    };
     let mut zones = context.zones.within(namespace);
     zones.retain(|zone| zone.apex().as_ref() == Ok(apex) && is_builtin(&ProviderKey::of(zone).key));
     zones
 }
 
-/// The built-in server has one zone for each domain, so a second DNSZone would mix its view into the first's.
+/// The built-in server has one zone for each domain, so a second DNSZone would mix its view into
+/// the first's.
 fn alone_in_builtin(context: &Context, zone: &DNSZone) -> Result<(), LookupError> {
-    let mut rivals = in_builtin(context, zone.home(), &zone.apex().unwrap_or_else(|_| Name::root()));
+    let mut rivals = in_builtin(
+        context,
+        zone.home(),
+        &zone.apex().unwrap_or_else(|_| Name::root()),
+    );
     // A renamed DNSZone takes the names over from the deleted one, in the same zone.
-    rivals
-        .retain(|other| other.id() == zone.id() || !other.metadata.is_deleting() || other.spec.view != zone.spec.view);
+    rivals.retain(|other| {
+        other.id() == zone.id()
+            || !other.metadata.is_deleting()
+            || other.spec.view != zone.spec.view
+    });
     place::oldest_first(&mut rivals);
-    rivals.first().filter(|first| first.id() != zone.id()).map_or(Ok(()), |first| {
-        let message = format!("builtin serves this domain for DNSZone {} already; use another provider", first.id());
-        Err(LookupError::new(Reason::Conflict, None, message))
-    })
+    rivals
+        .first()
+        .filter(|first| first.id() != zone.id())
+        .map_or(Ok(()), |first| {
+            let message = format!(
+                "builtin serves this domain for DNSZone {} already; use another provider",
+                first.id()
+            );
+            Err(LookupError::new(Reason::Conflict, None, message))
+        })
 }
 
-fn may_write(context: &Context, zone: &DNSZone, attempt: &Attempt, connection: &Connection) -> bool {
-    // Zones in this process start empty, so even one that is being deleted must be made before it can be cleared.
+fn may_write(
+    context: &Context,
+    zone: &DNSZone,
+    attempt: &Attempt,
+    connection: &Connection,
+) -> bool {
+    // Zones in this process start empty, so even one that is being deleted must be made before it
+    // can be cleared.
     !zone.spec.observe_only
-        && (connection.capabilities().in_process || (attempt.is_held(context, zone) && !zone.metadata.is_deleting()))
+        && (connection.capabilities().in_process
+            || (attempt.is_held(context, zone) && !zone.metadata.is_deleting()))
 }
 
 async fn reach(
@@ -218,13 +276,18 @@ async fn reach(
         }
     }
     let creates = (zone.spec.create || connection.always_creates) && !zone.spec.observe_only;
-    if found.is_none() && (!creates || (zone.metadata.is_deleting() && !connection.capabilities().in_process)) {
+    if found.is_none()
+        && (!creates || (zone.metadata.is_deleting() && !connection.capabilities().in_process))
+    {
         return Ok(Err(LookupError::no_zone(zone)));
     }
     // Before the first write, and no sooner: a zone that never worked can be deleted at once.
     let is_writer = is_held && !zone.spec.observe_only;
     if is_writer {
-        context.writer.set_finalizer(zone, CLEANUP_FINALIZER, true).await?;
+        context
+            .writer
+            .set_finalizer(zone, CLEANUP_FINALIZER, true)
+            .await?;
     }
     let found = match found {
         Some(found) => Ok(found),
@@ -233,10 +296,17 @@ async fn reach(
         }
         None => Err(LookupError::pending("the zone is being created")),
     };
-    if let Some(found) = found.as_ref().ok().filter(|_| is_writer && !connection.capabilities().in_process) {
+    if let Some(found) = found
+        .as_ref()
+        .ok()
+        .filter(|_| is_writer && !connection.capabilities().in_process)
+    {
         notes::write(context, zone, |status| notes::set_place(status, found)).await?;
     }
-    Ok(found.map(|zone| Located { connection: connection.clone(), zone }))
+    Ok(found.map(|zone| Located {
+        connection: connection.clone(),
+        zone,
+    }))
 }
 
 /// Asks the provider only if the zone may not be where it was.
@@ -247,20 +317,32 @@ async fn find(
     connection: &Arc<Connection>,
     entry: &Entry,
 ) -> Result<Option<Zone>, LookupError> {
-    let known = entry.place.as_ref().ok().filter(|old| Arc::ptr_eq(&old.connection, connection));
-    let is_unconfigured = entry.unconfigured.as_ref().is_some_and(|outcome| outcome.reason != Reason::Pending);
+    let known = entry
+        .place
+        .as_ref()
+        .ok()
+        .filter(|old| Arc::ptr_eq(&old.connection, connection));
+    let is_unconfigured = entry
+        .unconfigured
+        .as_ref()
+        .is_some_and(|outcome| outcome.reason != Reason::Pending);
     if let Some(known) = known.filter(|_| !is_unconfigured && !is_failing(context, zone)) {
         return Ok(Some(known.zone.clone()));
     }
-    match (place::find(zone, &wanted.apex, connection, &context.settings).await, known) {
+    match (
+        place::find(zone, &wanted.apex, connection, &context.settings).await,
+        known,
+    ) {
         // The engine reports, and retries, whatever keeps it from a zone that is still there.
-        (Err(error), Some(known)) if error.why != Some(ConditionReason::ZoneNotFound) => Ok(Some(known.zone.clone())),
+        (Err(error), Some(known)) if error.why != Some(ConditionReason::ZoneNotFound) => {
+            Ok(Some(known.zone.clone()))
+        }
         (found, _) => found,
     }
 }
 
-/// Cloudflare makes a zone in one call and notes its creator in the next, so the status says first that it will be
-/// ours.
+/// Cloudflare makes a zone in one call and notes its creator in the next, so the status says first
+/// that it will be ours.
 async fn create(
     context: &Context,
     zone: &mut DNSZone,
@@ -273,13 +355,18 @@ async fn create(
         let intent = |status: &mut DNSZoneStatus| {
             status.creating = true;
             // No parent can have a DS record for keys that are yet to be made.
-            status.ds_ttl = status.ds_ttl.max(wanted.settings.dnssec.filter(|signs| *signs).map(|_| 0));
+            status.ds_ttl = status
+                .ds_ttl
+                .max(wanted.settings.dnssec.filter(|signs| *signs).map(|_| 0));
         };
         notes::write(context, zone, intent).await?;
     }
     tracing::info!(zone = %zone.id(), "creating the zone {}", wanted.apex);
     let lapse = attempt.lapse(context);
-    let created = connection.account.create_zone(&wanted.apex, &wanted.settings, &wanted.creator, lapse).await;
+    let created = connection
+        .account
+        .create_zone(&wanted.apex, &wanted.settings, &wanted.creator, lapse)
+        .await;
     if let Err(error) = &created {
         tracing::warn!(zone = %zone.id(), "cannot create the zone {}: {error}", wanted.apex);
     }
@@ -289,8 +376,17 @@ async fn create(
         builtin.restore(created, &remembered::sets(zone, &context.settings.owner));
     }
     // A zone that somebody makes after a refusal is not ours.
-    let is_refused = !was_asked_before && created.as_ref().is_err_and(|error| error.kind != ErrorKind::Unavailable);
-    if is_refused && connection.account.find_zones(&wanted.apex).await.is_ok_and(|found| found.is_empty()) {
+    let is_refused = !was_asked_before
+        && created
+            .as_ref()
+            .is_err_and(|error| error.kind != ErrorKind::Unavailable);
+    if is_refused
+        && connection
+            .account
+            .find_zones(&wanted.apex)
+            .await
+            .is_ok_and(|found| found.is_empty())
+    {
         notes::write(context, zone, notes::forget_zone).await?;
     }
     Ok(created.map_err(LookupError::from))
@@ -313,10 +409,19 @@ async fn configure(
     }
     let write = async {
         if writes && zone.spec.create {
-            account.finish_zone(&located.zone, &wanted.settings, &wanted.creator, attempt.lapse(context)).await?;
+            account
+                .finish_zone(
+                    &located.zone,
+                    &wanted.settings,
+                    &wanted.creator,
+                    attempt.lapse(context),
+                )
+                .await?;
         }
         if writes {
-            account.configure_zone(&located.zone, &wanted.settings, attempt.lapse(context)).await?;
+            account
+                .configure_zone(&located.zone, &wanted.settings, attempt.lapse(context))
+                .await?;
         }
         Ok(())
     };
@@ -325,8 +430,11 @@ async fn configure(
         Ok(details) => details,
         Err(error) => return Ok(configured.and(Err(outcome_of(&error)))),
     };
-    let signed =
-        if keeps_notes { signatures::keep(context, zone, located, &mut details, attempt).await? } else { Ok(()) };
+    let signed = if keeps_notes {
+        signatures::keep(context, zone, located, &mut details, attempt).await?
+    } else {
+        Ok(())
+    };
     entry.details = Some(details);
     entry.described = zone.metadata.generation;
     Ok(configured.and(signed))

@@ -1,4 +1,5 @@
-//! `status.remembered`: what a zone of the built-in server held, so that a restart finds it as any provider would.
+//! `status.remembered`: what a zone of the built-in server held, so that a restart finds it as any
+//! provider would.
 
 use std::collections::BTreeMap;
 
@@ -25,21 +26,39 @@ pub fn lines(sets: &[RecordSet]) -> Vec<String> {
     lines
 }
 
-/// The sets in the zone's status. Under another owner id they would only be in the way, so then there are none.
+/// The sets in the zone's status. Under another owner id they would only be in the way, so then
+/// there are none.
 pub fn sets(zone: &DNSZone, owner: &str) -> Vec<RecordSet> {
     let mut sets = BTreeMap::<_, RecordSet>::new();
-    for record in zone.status.iter().flat_map(|status| &status.remembered).filter_map(|line| parse(line)) {
-        let set = sets.entry((record.name.clone(), record.rtype)).or_insert_with(|| record.clone());
+    for record in zone
+        .status
+        .iter()
+        .flat_map(|status| &status.remembered)
+        .filter_map(|line| parse(line))
+    {
+        let set = sets
+            .entry((record.name.clone(), record.rtype))
+            .or_insert_with(|| record.clone());
         set.values = set.values.union(&record.values);
     }
-    let are_ours = sets.values().filter_map(Mark::read).all(|mark| *mark.writer.owner == *owner);
+    let are_ours = sets
+        .values()
+        .filter_map(Mark::read)
+        .all(|mark| *mark.writer.owner == *owner);
     sets.into_values().filter(|_| are_ours).collect()
 }
 
 fn parse(line: &str) -> Option<RecordSet> {
-    let [name, ttl, rtype, value] = line.splitn(4, ' ').collect::<Vec<_>>()[..] else { return None };
+    let [name, ttl, rtype, value] = line.splitn(4, ' ').collect::<Vec<_>>()[..] else {
+        return None;
+    };
     let rtype = RecordType::from_stored(rtype);
-    Some(RecordSet::new(Name::from_stored(name), rtype, ttl.parse().ok()?, [Rdata::from_stored(rtype, value)]))
+    Some(RecordSet::new(
+        Name::from_stored(name),
+        rtype,
+        ttl.parse().ok()?,
+        [Rdata::from_stored(rtype, value)],
+    ))
 }
 
 #[cfg(test)]
@@ -50,8 +69,11 @@ mod tests {
 
     #[test]
     fn sets_come_back_as_they_were() {
-        let stored =
-            ["a.example.com 60 A 192.0.2.1", "a.example.com 60 A 192.0.2.2", "b.example.com 5 TXT \"a \\\"b\" \"c\""];
+        let stored = [
+            "a.example.com 60 A 192.0.2.1",
+            "a.example.com 60 A 192.0.2.2",
+            "b.example.com 5 TXT \"a \\\"b\" \"c\"",
+        ];
         let zone = json!({
             "metadata": {"name": "z", "namespace": "dns"},
             "spec": {"domainName": "example.com"},

@@ -4,7 +4,9 @@ use kube::Resource;
 use zonewright_api::DNSZone;
 use zonewright_api::condition::{ConditionReason, ConditionUpdate};
 use zonewright_engine::gate::Cleared;
-use zonewright_engine::gate::zones::{self as gate, Remains, Signatures, StaysSigned, Withdrawal, ZoneStays};
+use zonewright_engine::gate::zones::{
+    self as gate, Remains, Signatures, StaysSigned, Withdrawal, ZoneStays,
+};
 use zonewright_provider::{Error, ErrorKind, ZoneSettings};
 
 use super::deletion::{Stop, blocked, waiting};
@@ -23,30 +25,55 @@ pub async fn remove(
     delegation: Option<Cleared<Withdrawal>>,
     attempt: &Attempt,
 ) -> Result<(), Stop> {
-    let Located { connection, zone: stored } = located;
+    let Located {
+        connection,
+        zone: stored,
+    } = located;
     let account = &connection.account;
-    let wanted = place::wanted(zone, &context.settings).map_err(|error| waiting("the zone", &error.outcome))?;
+    let wanted = place::wanted(zone, &context.settings)
+        .map_err(|error| waiting("the zone", &error.outcome))?;
     // The wait for the DS records is long, and must not cost calls to the provider.
-    let is_bare = context.engine.zone_report(&zone.id()).is_some_and(|report| report.foreign_sets == 0);
-    let is_next =
-        notes::of(zone).created && is_bare && delegation.is_some() && other_user(context, zone, located).is_none();
+    let is_bare = context
+        .engine
+        .zone_report(&zone.id())
+        .is_some_and(|report| report.foreign_sets == 0);
+    let is_next = notes::of(zone).created
+        && is_bare
+        && delegation.is_some()
+        && other_user(context, zone, located).is_none();
     if is_next && !notes::of(zone).ds.is_empty() {
-        signatures::ask_gate(context, zone, located).await?.map_err(|why| stays_signed(zone, &why))?;
+        signatures::ask_gate(context, zone, located)
+            .await?
+            .map_err(|why| stays_signed(zone, &why))?;
     }
     let look = async {
         // A half-made zone is not signed only to be deleted.
-        let unsigned = ZoneSettings { dnssec: None, ..wanted.settings.clone() };
-        account.finish_zone(stored, &unsigned, &wanted.creator, attempt.lapse(context)).await?;
-        Ok((signatures::describe(context, zone, located).await?, account.read(stored).await?.sets))
+        let unsigned = ZoneSettings {
+            dnssec: None,
+            ..wanted.settings.clone()
+        };
+        account
+            .finish_zone(stored, &unsigned, &wanted.creator, attempt.lapse(context))
+            .await?;
+        Ok((
+            signatures::describe(context, zone, located).await?,
+            account.read(stored).await?.sets,
+        ))
     };
     let (details, sets) = match look.await {
         Ok(seen) => seen,
         Err(error) => return failed(context, zone, &error).await,
     };
-    let is_ours = connection.always_creates || notes::is_ours(notes::of(zone), &details, &wanted.creator);
+    let is_ours =
+        connection.always_creates || notes::is_ours(notes::of(zone), &details, &wanted.creator);
     let other_user = other_user(context, zone, located);
     let judge = |signatures| {
-        let remains = Remains { is_ours, other_user: other_user.clone(), sets: &sets, signatures };
+        let remains = Remains {
+            is_ours,
+            other_user: other_user.clone(),
+            sets: &sets,
+            signatures,
+        };
         gate::deletion(stored, remains, delegation.as_ref())
     };
     let mut verdict = judge(Signatures::None);
@@ -65,7 +92,9 @@ pub async fn remove(
     let was_asked_before = notes::of(zone).deleting;
     notes::write(context, zone, |status| status.deleting = true).await?;
     tracing::info!(zone = %zone.id(), "deleting the zone {}", stored.apex);
-    let Err(error) = account.delete_zone(cleared, attempt.lapse(context)).await else { return Ok(()) };
+    let Err(error) = account.delete_zone(cleared, attempt.lapse(context)).await else {
+        return Ok(());
+    };
     if !was_asked_before && error.kind != ErrorKind::Unavailable {
         notes::write(context, zone, |status| status.deleting = false).await?;
     }
@@ -88,10 +117,19 @@ fn other_user(context: &Context, zone: &DNSZone, located: &Located) -> Option<St
     // A new leader knows the others only by their status.
     let uses_it = |other: &DNSZone| {
         notes::of(other).zone_id.as_ref() == Some(&located.zone.id)
-            || context.zone_cache.entry(other).place.is_ok_and(|other| other.zone == located.zone)
+            || context
+                .zone_cache
+                .entry(other)
+                .place
+                .is_ok_and(|other| other.zone == located.zone)
     };
-    let others = context.zones.filter(|other| other.id() != zone.id() && !other.metadata.is_deleting());
-    others.iter().find(|other| other.holder() == zone.holder() && uses_it(other)).map(|other| other.id().to_string())
+    let others = context
+        .zones
+        .filter(|other| other.id() != zone.id() && !other.metadata.is_deleting());
+    others
+        .iter()
+        .find(|other| other.holder() == zone.holder() && uses_it(other))
+        .map(|other| other.id().to_string())
 }
 
 fn stays_signed(zone: &DNSZone, why: &StaysSigned) -> ConditionUpdate {
@@ -107,7 +145,15 @@ fn tell_kept(context: &Context, zone: &DNSZone, located: &Located, because: &Zon
     if located.connection.always_creates {
         return;
     }
-    let message = format!("the zone {} stays at the provider, because {because}", located.zone.apex);
+    let message = format!(
+        "the zone {} stays at the provider, because {because}",
+        located.zone.apex
+    );
     tracing::warn!(zone = %zone.id(), "{message}");
-    context.events.emit(zone.object_ref(&()), EventType::Warning, "ZoneKept", &message);
+    context.events.emit(
+        zone.object_ref(&()),
+        EventType::Warning,
+        "ZoneKept",
+        &message,
+    );
 }

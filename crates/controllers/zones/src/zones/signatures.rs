@@ -1,4 +1,5 @@
-//! Follows a signed zone's DS records, so that its signatures go only when no resolver expects them.
+//! Follows a signed zone's DS records, so that its signatures go only when no resolver expects
+//! them.
 
 use std::time::{Duration, SystemTime};
 
@@ -17,12 +18,22 @@ use zonewright_catalog::outcome_of;
 use zonewright_runtime::{Lifecycle, Result};
 
 /// Of a zone that we sign ourselves we see every DS record, so no TTL need be assumed.
-pub async fn note_first_signing(context: &Context, zone: &mut DNSZone, located: &Located) -> Result<()> {
+pub async fn note_first_signing(
+    context: &Context,
+    zone: &mut DNSZone,
+    located: &Located,
+) -> Result<()> {
     let status = notes::of(zone);
     if zone.spec.dnssec != Some(true) || status.ds_ttl.is_some() || !status.ds.is_empty() {
         return Ok(());
     }
-    if located.connection.account.describe_zone(&located.zone).await.is_ok_and(|details| details.ds.is_empty()) {
+    if located
+        .connection
+        .account
+        .describe_zone(&located.zone)
+        .await
+        .is_ok_and(|details| details.ds.is_empty())
+    {
         notes::write(context, zone, |status| status.ds_ttl = Some(0)).await?;
     }
     Ok(())
@@ -35,18 +46,32 @@ pub async fn describe(
     zone: &DNSZone,
     located: &Located,
 ) -> zonewright_provider::Result<ZoneDetails> {
-    let mut details = located.connection.account.describe_zone(&located.zone).await?;
+    let mut details = located
+        .connection
+        .account
+        .describe_zone(&located.zone)
+        .await?;
     let known = &notes::of(zone).ds;
     if details.ds.is_empty() && !known.is_empty() {
-        let replies = lookup::ask_name_servers(zone, &located.zone.apex, RecordType::Dnskey, &context.settings).await;
+        let replies = lookup::ask_name_servers(
+            zone,
+            &located.zone.apex,
+            RecordType::Dnskey,
+            &context.settings,
+        )
+        .await;
         if !gate::is_unsigned(&located.zone.apex, &replies) {
-            details.ds = known.iter().map(|text| Rdata::from_stored(RecordType::Ds, text)).collect();
+            details.ds = known
+                .iter()
+                .map(|text| Rdata::from_stored(RecordType::Ds, text))
+                .collect();
         }
     }
     Ok(details)
 }
 
-/// Keeps the notes on the DS records, and carries out `dnssec: false`. The inner error is why that is not done yet.
+/// Keeps the notes on the DS records, and carries out `dnssec: false`. The inner error is why that
+/// is not done yet.
 pub async fn keep(
     context: &Context,
     zone: &mut DNSZone,
@@ -60,8 +85,20 @@ pub async fn keep(
         return Ok(Ok(()));
     }
     if zone.spec.dnssec != Some(false) {
-        let seen = if is_signed { look(context, zone, located).await.1.ttl } else { notes::of(zone).ds_ttl };
-        note(context, zone, DsHistory { ttl: seen, absent_since: None }).await?;
+        let seen = if is_signed {
+            look(context, zone, located).await.1.ttl
+        } else {
+            notes::of(zone).ds_ttl
+        };
+        note(
+            context,
+            zone,
+            DsHistory {
+                ttl: seen,
+                absent_since: None,
+            },
+        )
+        .await?;
         return Ok(Ok(()));
     }
     let verdict = if is_signed {
@@ -70,14 +107,29 @@ pub async fn keep(
         // It may have keys that the provider gives no DS for.
         // No parent got one from us then, so there is no TTL to wait.
         let lookup = lookup::ds(context, zone, &located.zone.apex).await;
-        gate::unsigning(&located.zone, &lookup, DsHistory { ttl: Some(0), absent_since: None }, SystemTime::now())
+        gate::unsigning(
+            &located.zone,
+            &lookup,
+            DsHistory {
+                ttl: Some(0),
+                absent_since: None,
+            },
+            SystemTime::now(),
+        )
     };
     let cleared = match verdict {
         Ok(cleared) => cleared,
-        Err(why) if is_signed => return Ok(Err(Outcome::new(Reason::Pending, stays_signed(zone, &why)))),
+        Err(why) if is_signed => {
+            return Ok(Err(Outcome::new(Reason::Pending, stays_signed(zone, &why))));
+        }
         Err(_) => return Ok(Ok(())),
     };
-    if let Err(error) = located.connection.account.unsign_zone(cleared, attempt.lapse(context)).await {
+    if let Err(error) = located
+        .connection
+        .account
+        .unsign_zone(cleared, attempt.lapse(context))
+        .await
+    {
         return Ok(Err(outcome_of(&error)));
     }
     details.ds.clear();
@@ -89,7 +141,8 @@ pub async fn keep(
     notes::write(context, zone, forget).await.map(Ok)
 }
 
-/// Whether the signatures of a signed zone may go now. The wait is noted, so that a restart does not begin it again.
+/// Whether the signatures of a signed zone may go now. The wait is noted, so that a restart does
+/// not begin it again.
 pub async fn ask_gate(
     context: &Context,
     zone: &mut DNSZone,
@@ -97,13 +150,22 @@ pub async fn ask_gate(
 ) -> Result<Result<Cleared<Unsigning>, StaysSigned>> {
     let (lookup, history) = look(context, zone, located).await;
     note(context, zone, history).await?;
-    Ok(gate::unsigning(&located.zone, &lookup, history, SystemTime::now()))
+    Ok(gate::unsigning(
+        &located.zone,
+        &lookup,
+        history,
+        SystemTime::now(),
+    ))
 }
 
 pub fn stays_signed(zone: &DNSZone, why: &StaysSigned) -> String {
     let remedy = match why {
-        StaysSigned::DsPresent if zone.spec.parent_ref.is_none() => "; remove them at the registrar",
-        StaysSigned::LookupFailed(_) if zone.spec.parent_ref.is_none() => "; give --resolver one that finds the parent",
+        StaysSigned::DsPresent if zone.spec.parent_ref.is_none() => {
+            "; remove them at the registrar"
+        }
+        StaysSigned::LookupFailed(_) if zone.spec.parent_ref.is_none() => {
+            "; give --resolver one that finds the parent"
+        }
         _ => "",
     };
     format!("the zone stays signed, because {why}{remedy}")
@@ -113,19 +175,27 @@ async fn look(context: &Context, zone: &DNSZone, located: &Located) -> (DsLookup
     let lookup = lookup::ds(context, zone, &located.zone.apex).await;
     let status = notes::of(zone);
     let history = DsHistory {
-        ttl: status.ds_ttl.max(zone.parent_id().map(|_| delegation::ttl(zone))),
+        ttl: status
+            .ds_ttl
+            .max(zone.parent_id().map(|_| delegation::ttl(zone))),
         absent_since: status.ds_absent_since.as_ref().map(|since| since.0.into()),
     };
     // The status keeps whole seconds, and rounding down would shorten the wait.
     let elapsed = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default();
-    let history = history.after(&lookup, SystemTime::UNIX_EPOCH + Duration::from_secs(elapsed.as_secs() + 1));
+    let history = history.after(
+        &lookup,
+        SystemTime::UNIX_EPOCH + Duration::from_secs(elapsed.as_secs() + 1),
+    );
     (lookup, history)
 }
 
 async fn note(context: &Context, zone: &mut DNSZone, history: DsHistory) -> Result<()> {
     notes::write(context, zone, |status| {
         status.ds_ttl = history.ttl;
-        status.ds_absent_since = history.absent_since.and_then(|since| since.try_into().ok()).map(Time);
+        status.ds_absent_since = history
+            .absent_since
+            .and_then(|since| since.try_into().ok())
+            .map(Time);
     })
     .await
 }

@@ -6,7 +6,9 @@ use parking_lot::Mutex;
 use tokio::sync::Semaphore;
 use tokio::time::Instant;
 use zonewright_core::{Capabilities, ChangeGroup, Claim, DomainFilter, Name, RecordSet};
-use zonewright_provider::{Error, ErrorKind, Provider, Result, Snapshot, Zone, ZoneDetails, ZoneSettings};
+use zonewright_provider::{
+    Error, ErrorKind, Provider, Result, Snapshot, Zone, ZoneDetails, ZoneSettings,
+};
 use zonewright_retry::within;
 
 use super::Cleared;
@@ -70,13 +72,19 @@ impl Account {
         self.call(self.provider.domain_filter()).await
     }
 
-    pub async fn adjust(&self, zone: &Zone, claims: &[(Name, Claim)]) -> Result<Vec<Result<Claim, String>>> {
+    pub async fn adjust(
+        &self,
+        zone: &Zone,
+        claims: &[(Name, Claim)],
+    ) -> Result<Vec<Result<Claim, String>>> {
         self.call(self.provider.adjust(zone, claims)).await
     }
 
     /// Changes records outside the engine, for a command that a person runs.
     pub async fn apply(&self, zone: &Zone, group: &Cleared<ChangeGroup>) -> Result<()> {
-        self.call(self.provider.apply(zone, std::slice::from_ref(group), None)).await.map(drop)
+        self.call(self.provider.apply(zone, std::slice::from_ref(group), None))
+            .await
+            .map(drop)
     }
 
     pub async fn create_zone(
@@ -86,7 +94,12 @@ impl Account {
         creator: &str,
         lapse: impl Future<Output = ()>,
     ) -> Result<Zone> {
-        self.write(self.provider.create_zone(apex, &harmless(settings), creator), lapse).await
+        self.write(
+            self.provider
+                .create_zone(apex, &harmless(settings), creator),
+            lapse,
+        )
+        .await
     }
 
     pub async fn finish_zone(
@@ -96,7 +109,12 @@ impl Account {
         creator: &str,
         lapse: impl Future<Output = ()>,
     ) -> Result<()> {
-        self.write(self.provider.finish_zone(zone, &harmless(settings), creator), lapse).await
+        self.write(
+            self.provider
+                .finish_zone(zone, &harmless(settings), creator),
+            lapse,
+        )
+        .await
     }
 
     /// Applies all settings but `dnssec: false`, which takes [`Self::unsign_zone`].
@@ -106,16 +124,37 @@ impl Account {
         settings: &ZoneSettings,
         lapse: impl Future<Output = ()>,
     ) -> Result<()> {
-        self.write(self.provider.configure_zone(zone, &harmless(settings)), lapse).await
+        self.write(
+            self.provider.configure_zone(zone, &harmless(settings)),
+            lapse,
+        )
+        .await
     }
 
-    pub async fn unsign_zone(&self, cleared: Cleared<Unsigning>, lapse: impl Future<Output = ()>) -> Result<()> {
-        let settings = ZoneSettings { dnssec: Some(false), ..ZoneSettings::default() };
-        self.write(self.provider.configure_zone(&cleared.into_inner().0, &settings), lapse).await
+    pub async fn unsign_zone(
+        &self,
+        cleared: Cleared<Unsigning>,
+        lapse: impl Future<Output = ()>,
+    ) -> Result<()> {
+        let settings = ZoneSettings {
+            dnssec: Some(false),
+            ..ZoneSettings::default()
+        };
+        self.write(
+            self.provider
+                .configure_zone(&cleared.into_inner().0, &settings),
+            lapse,
+        )
+        .await
     }
 
-    pub async fn delete_zone(&self, cleared: Cleared<Deletion>, lapse: impl Future<Output = ()>) -> Result<()> {
-        self.write(self.provider.delete_zone(&cleared.into_inner().0), lapse).await
+    pub async fn delete_zone(
+        &self,
+        cleared: Cleared<Deletion>,
+        lapse: impl Future<Output = ()>,
+    ) -> Result<()> {
+        self.write(self.provider.delete_zone(&cleared.into_inner().0), lapse)
+            .await
     }
 
     /// Makes a call about zones when it is its turn, and within the provider's deadline.
@@ -124,7 +163,11 @@ impl Account {
         within(self.capabilities().deadline, call).await
     }
 
-    async fn write<T>(&self, call: impl Future<Output = Result<T>>, lapse: impl Future<Output = ()>) -> Result<T> {
+    async fn write<T>(
+        &self,
+        call: impl Future<Output = Result<T>>,
+        lapse: impl Future<Output = ()>,
+    ) -> Result<T> {
         tokio::select! {
             biased;
             () = lapse, if self.needs_lease() => Err(lease_lost()),
@@ -148,10 +191,16 @@ impl Account {
 }
 
 pub(crate) fn lease_lost() -> Error {
-    Error::new(ErrorKind::Unavailable, "this replica lost its lease during a write")
+    Error::new(
+        ErrorKind::Unavailable,
+        "this replica lost its lease during a write",
+    )
 }
 
 /// The settings that cannot stop a name from resolving.
 fn harmless(settings: &ZoneSettings) -> ZoneSettings {
-    ZoneSettings { dnssec: settings.dnssec.filter(|signs| *signs), ..settings.clone() }
+    ZoneSettings {
+        dnssec: settings.dnssec.filter(|signs| *signs),
+        ..settings.clone()
+    }
 }

@@ -1,7 +1,7 @@
 //! The one gate for whatever can stop a name from resolving.
 //!
-//! Each call that removes something takes a [`Cleared`], and only this module can make one. So a controller asks here,
-//! or cannot make the call.
+//! Each call that removes something takes a [`Cleared`], and only this module can make one. So a
+//! controller asks here, or cannot make the call.
 
 mod account;
 mod brake;

@@ -1,7 +1,7 @@
 //! When a tunnel's rule may go: once no record of ours sends its hostname there.
 //!
-//! So whatever keeps a name in DNS, such as the brake, a hold or a kind that cannot be listed, keeps it reachable, and
-//! a restart needs to remember nothing.
+//! So whatever keeps a name in DNS, such as the brake, a hold or a kind that cannot be listed,
+//! keeps it reachable, and a restart needs to remember nothing.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
@@ -63,7 +63,9 @@ impl fmt::Display for Kept {
         match self {
             Self::Published(zone) => write!(f, "its record is still in the DNSZone {zone}"),
             Self::Observed(zone) => write!(f, "the DNSZone {zone} is observeOnly"),
-            Self::Unread(zone) | Self::Away(zone) => write!(f, "the DNSZone {zone} has not been read"),
+            Self::Unread(zone) | Self::Away(zone) => {
+                write!(f, "the DNSZone {zone} has not been read")
+            }
             Self::ZonesUnknown => f.write_str("the DNSZones cannot be listed"),
         }
     }
@@ -89,46 +91,72 @@ impl Engine {
         (Cleared(Unrouted(unrouted)), kept)
     }
 
-    /// Lets a tunnel and its connectors go, unless some of the `hostnames` that it has rules for still need it.
+    /// Lets a tunnel and its connectors go, unless some of the `hostnames` that it has rules for
+    /// still need it.
     pub fn clear_tunnel(
         &self,
         tunnel: &TunnelScope,
         hostnames: BTreeSet<Name>,
     ) -> Result<Cleared<UnusedTunnel>, BTreeMap<Name, Kept>> {
         let (_, kept) = self.clear_rules(tunnel, hostnames);
-        if kept.is_empty() { Ok(Cleared(UnusedTunnel)) } else { Err(kept) }
+        if kept.is_empty() {
+            Ok(Cleared(UnusedTunnel))
+        } else {
+            Err(kept)
+        }
     }
 }
 
 impl TunnelScope {
     fn keeps(&self, state: &State, hostname: &Name) -> Option<Kept> {
-        let Some(zones) = &self.zones else { return Some(Kept::ZonesUnknown) };
-        let covering: Vec<_> = zones.iter().filter(|zone| hostname.is_within(&zone.apex)).collect();
+        let Some(zones) = &self.zones else {
+            return Some(Kept::ZonesUnknown);
+        };
+        let covering: Vec<_> = zones
+            .iter()
+            .filter(|zone| hostname.is_within(&zone.apex))
+            .collect();
         // Of the closest zones, one that is written to comes first.
-        let home = covering.iter().max_by_key(|zone| (zone.apex.as_str().len(), !zone.observe_only))?;
+        let home = covering
+            .iter()
+            .max_by_key(|zone| (zone.apex.as_str().len(), !zone.observe_only))?;
         if home.observe_only {
             return Some(Kept::Observed(home.id.clone()));
         }
-        covering.iter().find_map(|zone| self.keeps_in(state, &zone.id, hostname))
+        covering
+            .iter()
+            .find_map(|zone| self.keeps_in(state, &zone.id, hostname))
     }
 
     fn keeps_in(&self, state: &State, id: &ZoneId, hostname: &Name) -> Option<Kept> {
-        let Some(zone) = state.zones.get(id) else { return Some(Kept::Unread(id.clone())) };
+        let Some(zone) = state.zones.get(id) else {
+            return Some(Kept::Unread(id.clone()));
+        };
         if zone.profile.is_idle() {
             return Some(Kept::Away(id.clone()));
         }
-        let Some(ownership) =
-            ownership(zone, &state.context(Instant::now()), hostname).filter(|_| zone.error().is_none())
+        let Some(ownership) = ownership(zone, &state.context(Instant::now()), hostname)
+            .filter(|_| zone.error().is_none())
         else {
             return Some(Kept::Unread(id.clone()));
         };
-        let pointers = ownership.our_records().filter(|set| matches!(set.rtype, RecordType::Cname | RecordType::Alias));
-        let mut targets = pointers.flat_map(|set| set.values.iter()).filter_map(Rdata::target);
-        targets.any(|target| self.answers_to(target)).then(|| Kept::Published(id.clone()))
+        let pointers = ownership
+            .our_records()
+            .filter(|set| matches!(set.rtype, RecordType::Cname | RecordType::Alias));
+        let mut targets = pointers
+            .flat_map(|set| set.values.iter())
+            .filter_map(Rdata::target);
+        targets
+            .any(|target| self.answers_to(target))
+            .then(|| Kept::Published(id.clone()))
     }
 
     fn answers_to(&self, target: &Name) -> bool {
         let id = target.as_str().strip_suffix(TUNNEL_DOMAIN);
-        id.is_some_and(|id| self.id.as_ref().is_none_or(|own| own.eq_ignore_ascii_case(id)))
+        id.is_some_and(|id| {
+            self.id
+                .as_ref()
+                .is_none_or(|own| own.eq_ignore_ascii_case(id))
+        })
     }
 }

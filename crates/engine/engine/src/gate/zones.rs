@@ -29,7 +29,10 @@ impl fmt::Display for MayExist {
         match self {
             Self::NoServers => write!(f, "no name server is known that could say otherwise"),
             Self::Served(server) => write!(f, "{server} still serves it"),
-            Self::Unanswered(server, why) => write!(f, "{server} does not say whether it still serves it ({why})"),
+            Self::Unanswered(server, why) => write!(
+                f,
+                "{server} does not say whether it still serves it ({why})"
+            ),
         }
     }
 }
@@ -44,13 +47,18 @@ pub fn absence(apex: &Name, replies: &[Reply]) -> Result<Cleared<Absence>, MayEx
         return Err(MayExist::NoServers);
     }
     for (server, reply) in replies {
-        let answer = reply.as_ref().map_err(|why| MayExist::Unanswered(server.clone(), why.clone()))?;
+        let answer = reply
+            .as_ref()
+            .map_err(|why| MayExist::Unanswered(server.clone(), why.clone()))?;
         if !answer.values(apex, RecordType::Soa).is_empty() || answer.zone.as_ref() == Some(apex) {
             return Err(MayExist::Served(server.clone()));
         }
         let is_from_above = answer.is_definite && (answer.is_authoritative || answer.is_referral);
         if !is_from_above && !matches!(answer.code.as_str(), "REFUSED" | "NOTAUTH") {
-            return Err(MayExist::Unanswered(server.clone(), format!("it answers {}", answer.code)));
+            return Err(MayExist::Unanswered(
+                server.clone(),
+                format!("it answers {}", answer.code),
+            ));
         }
     }
     Ok(Cleared(Absence))
@@ -69,12 +77,24 @@ pub enum Contents {
 impl Contents {
     pub fn of(engine: &Engine, id: &ZoneId) -> Self {
         let state = engine.shared.state.lock();
-        let Some(zone) = state.zones.get(id).filter(|zone| zone.is_emptied() && zone.scheduler.is_settled()) else {
+        let Some(zone) = state
+            .zones
+            .get(id)
+            .filter(|zone| zone.is_emptied() && zone.scheduler.is_settled())
+        else {
             return Self::Left;
         };
         let apex = &zone.profile.config.apex;
-        let mut sets = zone.mirror.records().into_iter().flat_map(|mirror| mirror.sets());
-        if sets.any(|set| set.name.is_within(apex) && is_content(set, apex)) { Self::Retained } else { Self::Nothing }
+        let mut sets = zone
+            .mirror
+            .records()
+            .into_iter()
+            .flat_map(|mirror| mirror.sets());
+        if sets.any(|set| set.name.is_within(apex) && is_content(set, apex)) {
+            Self::Retained
+        } else {
+            Self::Nothing
+        }
     }
 }
 
@@ -83,7 +103,8 @@ fn is_content(set: &RecordSet, apex: &Name) -> bool {
     use RecordType::{Dnskey, Ns, Nsec, Rrsig, Soa};
     // NSEC3, NSEC3PARAM, CDS, CDNSKEY, and the type in which BIND notes its progress in signing.
     const OF_SIGNING: [u16; 5] = [50, 51, 59, 60, 65_534];
-    let is_of_signing = matches!(set.rtype, Dnskey | Rrsig | Nsec) || OF_SIGNING.contains(&set.rtype.code());
+    let is_of_signing =
+        matches!(set.rtype, Dnskey | Rrsig | Nsec) || OF_SIGNING.contains(&set.rtype.code());
     let is_of_apex = set.name == *apex && matches!(set.rtype, Soa | Ns);
     !is_of_signing && !is_of_apex
 }
@@ -109,7 +130,10 @@ pub enum DelegationStays {
 }
 
 /// The delegation goes last: whatever is still in the zone stays reachable.
-pub fn withdrawal(contents: Contents, successor: Successor) -> Result<Cleared<Withdrawal>, DelegationStays> {
+pub fn withdrawal(
+    contents: Contents,
+    successor: Successor,
+) -> Result<Cleared<Withdrawal>, DelegationStays> {
     match (contents, successor) {
         (Contents::Left, _) => Err(DelegationStays::ForNow),
         (_, Successor::Delegates) | (Contents::Nothing, Successor::None) => Ok(Cleared(Withdrawal)),
@@ -117,7 +141,8 @@ pub fn withdrawal(contents: Contents, successor: Successor) -> Result<Cleared<Wi
     }
 }
 
-/// How long a DS record is taken to live in caches when we could not see its TTL. No large registry gives one longer.
+/// How long a DS record is taken to live in caches when we could not see its TTL. No large registry
+/// gives one longer.
 pub const ASSUMED_DS_TTL: u32 = 2 * 86_400;
 
 /// One look for a zone's DS records in its parent.
@@ -131,17 +156,26 @@ pub enum DsLookup {
 impl DsLookup {
     /// From what the parent zone holds at the child's apex.
     pub fn in_parent(sets: &[RecordSet]) -> Self {
-        let ttl = sets.iter().filter(|set| set.rtype == RecordType::Ds).map(|set| set.ttl).max();
+        let ttl = sets
+            .iter()
+            .filter(|set| set.rtype == RecordType::Ds)
+            .map(|set| set.ttl)
+            .max();
         ttl.map_or(Self::Absent, |ttl| Self::Present { ttl })
     }
 
-    /// From a resolver's answer. Its cache counts the TTL down, so that says nothing of other caches.
+    /// From a resolver's answer. Its cache counts the TTL down, so that says nothing of other
+    /// caches.
     pub fn in_answer(apex: &Name, answer: &Answer) -> Self {
         if !answer.values(apex, RecordType::Ds).is_empty() {
-            return Self::Present { ttl: ASSUMED_DS_TTL };
+            return Self::Present {
+                ttl: ASSUMED_DS_TTL,
+            };
         }
         match &answer.zone {
-            _ if !answer.is_definite => Self::Failed(format!("the resolver answers {}", answer.code)),
+            _ if !answer.is_definite => {
+                Self::Failed(format!("the resolver answers {}", answer.code))
+            }
             Some(zone) if apex.is_below(zone) => Self::Absent,
             // The zone itself never has its DS records.
             _ => Self::Failed("the resolver's answer is not from a zone above".into()),
@@ -152,7 +186,8 @@ impl DsLookup {
 /// What has been seen of a zone's DS records. The caller keeps it across restarts.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct DsHistory {
-    /// The longest that they have had; `None` if the zone was signed before we first looked, and we have seen none.
+    /// The longest that they have had; `None` if the zone was signed before we first looked, and we
+    /// have seen none.
     pub ttl: Option<u32>,
     pub absent_since: Option<SystemTime>,
 }
@@ -160,8 +195,14 @@ pub struct DsHistory {
 impl DsHistory {
     pub fn after(self, lookup: &DsLookup, now: SystemTime) -> Self {
         match lookup {
-            DsLookup::Present { ttl } => Self { ttl: self.ttl.max(Some(*ttl)), absent_since: None },
-            DsLookup::Absent => Self { absent_since: self.absent_since.or(Some(now)), ..self },
+            DsLookup::Present { ttl } => Self {
+                ttl: self.ttl.max(Some(*ttl)),
+                absent_since: None,
+            },
+            DsLookup::Absent => Self {
+                absent_since: self.absent_since.or(Some(now)),
+                ..self
+            },
             DsLookup::Failed(_) => self,
         }
     }
@@ -184,7 +225,10 @@ impl fmt::Display for StaysSigned {
             Self::DsPresent => write!(f, "the parent zone still has its DS records"),
             Self::LookupFailed(why) => write!(f, "its DS records cannot be looked up ({why})"),
             Self::DsCached(ttl) => {
-                write!(f, "resolvers may remember its DS records, which must have been gone for {ttl} s")
+                write!(
+                    f,
+                    "resolvers may remember its DS records, which must have been gone for {ttl} s"
+                )
             }
         }
     }
@@ -198,22 +242,34 @@ pub fn unsigning(
     now: SystemTime,
 ) -> Result<Cleared<Unsigning>, StaysSigned> {
     let ttl = history.ttl.unwrap_or(ASSUMED_DS_TTL);
-    let absent_for = history.absent_since.and_then(|since| now.duration_since(since).ok()).unwrap_or_default();
+    let absent_for = history
+        .absent_since
+        .and_then(|since| now.duration_since(since).ok())
+        .unwrap_or_default();
     match lookup {
         DsLookup::Present { .. } => Err(StaysSigned::DsPresent),
         DsLookup::Failed(why) => Err(StaysSigned::LookupFailed(why.clone())),
-        DsLookup::Absent if absent_for < Duration::from_secs(ttl.into()) => Err(StaysSigned::DsCached(ttl)),
+        DsLookup::Absent if absent_for < Duration::from_secs(ttl.into()) => {
+            Err(StaysSigned::DsCached(ttl))
+        }
         DsLookup::Absent => Ok(Cleared(Unsigning(zone.clone()))),
     }
 }
 
-/// Whether a zone is known to have lost its keys, from its name servers' answers to the question for its DNSKEY.
-/// A description without DS records may only be incomplete, so the parent keeps its own until then.
+/// Whether a zone is known to have lost its keys, from its name servers' answers to the question
+/// for its DNSKEY. A description without DS records may only be incomplete, so the parent keeps its
+/// own until then.
 pub fn is_unsigned(apex: &Name, replies: &[Reply]) -> bool {
     let has_no_keys = |answer: &Answer| {
-        answer.is_authoritative && answer.is_definite && answer.records.is_empty() && answer.zone.as_ref() == Some(apex)
+        answer.is_authoritative
+            && answer.is_definite
+            && answer.records.is_empty()
+            && answer.zone.as_ref() == Some(apex)
     };
-    !replies.is_empty() && replies.iter().all(|(_, reply)| reply.as_ref().is_ok_and(has_no_keys))
+    !replies.is_empty()
+        && replies
+            .iter()
+            .all(|(_, reply)| reply.as_ref().is_ok_and(has_no_keys))
 }
 
 /// The zone is deleted at its provider.
@@ -254,15 +310,21 @@ impl fmt::Display for ZoneStays {
             Self::NotOurs => write!(f, "this DNSZone did not create it"),
             Self::InUse(other) => write!(f, "DNSZone {other} uses it too"),
             Self::NotEmpty(name, rtype) => {
-                write!(f, "it holds records that are retained or somebody else's, such as {name} {rtype}")
+                write!(
+                    f,
+                    "it holds records that are retained or somebody else's, such as {name} {rtype}"
+                )
             }
-            Self::StillNeeded => write!(f, "another DNSZone or a record in it was found to need it"),
+            Self::StillNeeded => {
+                write!(f, "another DNSZone or a record in it was found to need it")
+            }
             Self::Signed(why) => why.fmt(f),
         }
     }
 }
 
-/// A zone goes after its delegation, so that the parent never points at servers where anybody could make it anew.
+/// A zone goes after its delegation, so that the parent never points at servers where anybody could
+/// make it anew.
 pub fn deletion(
     zone: &Zone,
     remains: Remains<'_>,
@@ -286,8 +348,13 @@ pub fn deletion(
     }
 }
 
-/// A zone in this process is only a copy of what its DNSZones ask for, and no restart would bring it back without one.
-pub fn release(zone: &Zone, account: &super::Account, has_a_dnszone: bool) -> Option<Cleared<Deletion>> {
+/// A zone in this process is only a copy of what its DNSZones ask for, and no restart would bring
+/// it back without one.
+pub fn release(
+    zone: &Zone,
+    account: &super::Account,
+    has_a_dnszone: bool,
+) -> Option<Cleared<Deletion>> {
     (!account.needs_lease() && !has_a_dnszone).then(|| Cleared(Deletion(zone.clone())))
 }
 
@@ -295,17 +362,35 @@ pub fn release(zone: &Zone, account: &super::Account, has_a_dnszone: bool) -> Op
 #[derive(Clone, Debug)]
 pub struct Unplugging;
 
-/// Nobody has acted on the objects that ask for those names, so the server waits for each zone whose loss the brake
-/// would stop. Takes each zone with the count of our names in it.
-pub fn unplugging(engine: &Engine, zones: Vec<(ZoneId, usize)>) -> Result<Cleared<Unplugging>, Vec<ZoneId>> {
+/// Nobody has acted on the objects that ask for those names, so the server waits for each zone
+/// whose loss the brake would stop. Takes each zone with the count of our names in it.
+pub fn unplugging(
+    engine: &Engine,
+    zones: Vec<(ZoneId, usize)>,
+) -> Result<Cleared<Unplugging>, Vec<ZoneId>> {
     let state = engine.shared.state.lock();
     let is_braked = |(id, names): &(ZoneId, usize)| {
-        let all = Tally { names: *names, sets: *names, whole_sets: *names };
-        let fewest = state.zones.get(id).map(|zone| zone.profile.config.rules.fewest_names_to_brake());
+        let all = Tally {
+            names: *names,
+            sets: *names,
+            whole_sets: *names,
+        };
+        let fewest = state
+            .zones
+            .get(id)
+            .map(|zone| zone.profile.config.rules.fewest_names_to_brake());
         fewest.is_none_or(|fewest| state.settings.brake.stops(all, *names, fewest))
     };
-    let braked: Vec<_> = zones.into_iter().filter(is_braked).map(|(id, _)| id).collect();
-    if braked.is_empty() { Ok(Cleared(Unplugging)) } else { Err(braked) }
+    let braked: Vec<_> = zones
+        .into_iter()
+        .filter(is_braked)
+        .map(|(id, _)| id)
+        .collect();
+    if braked.is_empty() {
+        Ok(Cleared(Unplugging))
+    } else {
+        Err(braked)
+    }
 }
 
 #[cfg(test)]

@@ -30,8 +30,16 @@ pub(crate) fn judge_deletes(zone: &mut Zone, cx: &Context<'_>) {
         stored: stored_note(zone),
         is_inherited: was_due && (is_restored || succession::inherits_the_brake(zone, cx)),
         sees_all_names: profile.capabilities.lists_zone || config.retiring,
-        can_note: may_write && config.rules.keeps_notes() && zone.brake_note.refused_until().is_none(),
-        approvals: cx.settings.approved.iter().map(String::as_str).chain(approved).collect(),
+        can_note: may_write
+            && config.rules.keeps_notes()
+            && zone.brake_note.refused_until().is_none(),
+        approvals: cx
+            .settings
+            .approved
+            .iter()
+            .map(String::as_str)
+            .chain(approved)
+            .collect(),
         has_copies: profile.is_copied_per_replica(),
         advance_approval: approved.filter(|_| profile.is_approval_new),
         below: &|cut| tally_below(cx, cut),
@@ -49,7 +57,9 @@ pub(crate) fn judge_deletes(zone: &mut Zone, cx: &Context<'_>) {
 }
 
 fn log_braked(zone: &Zone, cx: &Context<'_>) {
-    let Some(braked) = zone.brake.braked() else { return };
+    let Some(braked) = zone.brake.braked() else {
+        return;
+    };
     let approve = if cx.settings.dry_run {
         "with the digest that a run that writes gives".to_owned()
     } else {
@@ -69,21 +79,30 @@ fn log_braked(zone: &Zone, cx: &Context<'_>) {
 
 /// What our other zones hold at and below a delegation; `None` while one has not been planned.
 fn tally_below(cx: &Context<'_>, cut: &Name) -> Option<Tally> {
-    let mut children = cx.other_zones.values().filter(|zone| zone.profile.config.apex.is_within(cut));
+    let mut children = cx
+        .other_zones
+        .values()
+        .filter(|zone| zone.profile.config.apex.is_within(cut));
     children.try_fold(Tally::default(), |sum, zone| {
         let foreign = zone.foreign_sets();
         let sets = zone.claims.owned_sets() + foreign;
-        let tally = Tally { names: zone.claims.owned_names() + foreign, sets, whole_sets: sets };
+        let tally = Tally {
+            names: zone.claims.owned_names() + foreign,
+            sets,
+            whole_sets: sets,
+        };
         zone.claims.is_planned_once().then_some(sum + tally)
     })
 }
 
 fn stored_note(zone: &Zone) -> Option<BrakeMark> {
-    zone.brake_note.read(&zone.mirror, &zone.profile.config.writer)
+    zone.brake_note
+        .read(&zone.mirror, &zone.profile.config.writer)
 }
 
 pub(crate) fn note_name(zone: &Zone) -> Option<Name> {
-    zone.brake_note.name(zone.view()?, zone.brake.first_waiting())
+    zone.brake_note
+        .name(zone.view()?, zone.brake.first_waiting())
 }
 
 /// Whether the brake is on, or was when we last stopped.
@@ -110,9 +129,21 @@ pub(crate) fn next_note(zone: &mut Zone, now: Instant) -> Option<Cleared<Vec<Cha
     }
     let name = note_name(zone)?;
     let ttl = zone.profile.capabilities.default_ttl;
-    let new = wanted.map(|mark| RecordSet::new(name.clone(), RecordType::Txt, ttl, [mark.value(&config.writer)]));
-    let mark = Change::between(zone.mirror.txt_at(&name).cloned(), new).into_iter().collect();
-    gate::note(ChangeGroup { mark, ..ChangeGroup::new(name, Vec::new()) })
+    let new = wanted.map(|mark| {
+        RecordSet::new(
+            name.clone(),
+            RecordType::Txt,
+            ttl,
+            [mark.value(&config.writer)],
+        )
+    });
+    let mark = Change::between(zone.mirror.txt_at(&name).cloned(), new)
+        .into_iter()
+        .collect();
+    gate::note(ChangeGroup {
+        mark,
+        ..ChangeGroup::new(name, Vec::new())
+    })
 }
 
 /// A key that may not write the note must not stop the zone.

@@ -27,7 +27,8 @@ pub(crate) fn plan_name(zone: &mut Zone, cx: &Context<'_>, name: &Name) -> Optio
         forget(zone, cx, name);
         return None;
     }
-    let needs_whole_read = has_lost_its_mark || succession::may_be_taken_over(zone, cx, name, &ownership);
+    let needs_whole_read =
+        has_lost_its_mark || succession::may_be_taken_over(zone, cx, name, &ownership);
     let is_read = require_reads(zone, name, needs_whole_read);
     if !is_read {
         zone.queue.remove(name);
@@ -35,10 +36,17 @@ pub(crate) fn plan_name(zone: &mut Zone, cx: &Context<'_>, name: &Name) -> Optio
     }
     add_holders(zone, cx, name, &ownership);
     time_holds(zone, cx, name, &ownership);
-    zone.peers.set_sharers(name, peers::sharers(&ownership), &zone.profile, &zone.mirror, cx.now);
+    zone.peers.set_sharers(
+        name,
+        peers::sharers(&ownership),
+        &zone.profile,
+        &zone.mirror,
+        cx.now,
+    );
     let claimants = zone.claims.claimants(name).iter();
-    let participations: Option<Vec<_>> =
-        claimants.map(|claimant| participation(zone, cx, name, &ownership, claimant)).collect();
+    let participations: Option<Vec<_>> = claimants
+        .map(|claimant| participation(zone, cx, name, &ownership, claimant))
+        .collect();
     let Some(participations) = participations else {
         zone.queue.await_adjustment(name);
         return None;
@@ -58,18 +66,30 @@ fn plan_and_review(
 ) -> Option<PlannedName> {
     let state = zone.claims.get(name)?;
     let is_retiring = zone.profile.config.retiring;
-    let (claimants, departures) = parties(cx, name, &ownership, &state.claimants, &participations, is_retiring);
+    let (claimants, departures) = parties(
+        cx,
+        name,
+        &ownership,
+        &state.claimants,
+        &participations,
+        is_retiring,
+    );
     let input = PlanInput {
         departures: &departures,
         landed_late: &zone.late_writes.landed(name, &ownership),
         holder_unknown: holder_unknown(zone, cx, name, &ownership, claimants.is_empty()),
-        may_be_braked: !state.was_in_step && (brake::is_on(zone) || succession::inherits_the_brake(zone, cx)),
+        may_be_braked: !state.was_in_step
+            && (brake::is_on(zone) || succession::inherits_the_brake(zone, cx)),
         may_note_holds: zone.queue.may_note_holds(cx.now),
         ..PlanInput::new(name, &ownership, &claimants)
     };
     let is_unreadable = |claimant: &plan::Claimant<'_>| matches!(&claimant.intent, ClaimIntent::Hold(hold) if hold.cause == HoldCause::Unreadable);
     let is_undecided = input.holder_unknown.is_some() || claimants.iter().any(is_unreadable);
-    zone.brake.set_undecided(name, is_undecided && ownership.our_records().next().is_some(), cx.now);
+    zone.brake.set_undecided(
+        name,
+        is_undecided && ownership.our_records().next().is_some(),
+        cx.now,
+    );
 
     let view = ZoneView {
         parent: parent_mirror(zone, cx, name),
@@ -78,13 +98,28 @@ fn plan_and_review(
     };
     let full = plan::plan(view, &input);
     // At the start everything is known at once, so no more deletes are to be waited for.
-    let delay = if zone.claims.is_planned_once() { QUIET } else { Duration::ZERO };
+    let delay = if zone.claims.is_planned_once() {
+        QUIET
+    } else {
+        Duration::ZERO
+    };
     let review = zone.brake.review(name, &full, cx.now, delay);
     let braked = match review {
         Review::Go => None,
-        Review::Withhold(removal) => Some(plan::plan(view, &PlanInput { withheld: &removal.sets, ..input })),
+        Review::Withhold(removal) => Some(plan::plan(
+            view,
+            &PlanInput {
+                withheld: &removal.sets,
+                ..input
+            },
+        )),
     };
-    Some(PlannedName { full, braked, ownership, participations })
+    Some(PlannedName {
+        full,
+        braked,
+        ownership,
+        participations,
+    })
 }
 
 /// Who owns what at `name`; `None` if the zone has not been read.
@@ -92,16 +127,36 @@ pub(crate) fn ownership(zone: &Zone, cx: &Context<'_>, name: &Name) -> Option<Ow
     ownership_after(zone, cx, name, &[])
 }
 
-fn ownership_after(zone: &Zone, cx: &Context<'_>, name: &Name, predecessors: &[Writer]) -> Option<Ownership> {
-    let objects: Vec<_> = zone.claims.claimants(name).iter().map(Claimant::object).collect();
-    let view = ZoneView { parent: parent_mirror(zone, cx, name), predecessors, ..zone.view()? };
+fn ownership_after(
+    zone: &Zone,
+    cx: &Context<'_>,
+    name: &Name,
+    predecessors: &[Writer],
+) -> Option<Ownership> {
+    let objects: Vec<_> = zone
+        .claims
+        .claimants(name)
+        .iter()
+        .map(Claimant::object)
+        .collect();
+    let view = ZoneView {
+        parent: parent_mirror(zone, cx, name),
+        predecessors,
+        ..zone.view()?
+    };
     Some(Ownership::of(view, name, &objects))
 }
 
 /// For the apex, the closest zone above: the apex's ownership record may be kept there.
 fn parent_mirror<'a>(zone: &Zone, cx: &Context<'a>, name: &Name) -> Option<&'a Mirror> {
-    let mut above = name.ancestors().skip(1).take_while(|_| *name == zone.profile.config.apex);
-    above.find_map(|apex| cx.other_zones_at(apex).next())?.mirror.records()
+    let mut above = name
+        .ancestors()
+        .skip(1)
+        .take_while(|_| *name == zone.profile.config.apex);
+    above
+        .find_map(|apex| cx.other_zones_at(apex).next())?
+        .mirror
+        .records()
 }
 
 /// Asks for the reads that `name` needs before it is planned. Returns whether those are done.
@@ -130,7 +185,11 @@ fn parties<'a>(
     let mut departures = Vec::new();
     for (claimant, participation) in claimants.iter().zip(participations) {
         match participation {
-            Participation::Claims { claim_intent, may_adopt, .. } => taking_part.push(plan::Claimant {
+            Participation::Claims {
+                claim_intent,
+                may_adopt,
+                ..
+            } => taking_part.push(plan::Claimant {
                 desired: &claimant.desired,
                 intent: claim_intent.clone(),
                 last: claimant.last.clone(),
@@ -158,9 +217,15 @@ fn recall(zone: &mut Zone, cx: &Context<'_>, name: &Name, ownership: &mut Owners
     if let Some(mirror) = zone.mirror.records() {
         zone.late_writes.notice(name, mirror);
     }
-    let were_ours = zone.claims.get(name).map(|state| state.were_ours.clone()).unwrap_or_default();
+    let were_ours = zone
+        .claims
+        .get(name)
+        .map(|state| state.were_ours.clone())
+        .unwrap_or_default();
     let is_trusted = zone.profile.config.rules.restores_ownership();
-    let keys = zone.late_writes.recall(name, ownership, &were_ours, is_trusted, cx.now);
+    let keys = zone
+        .late_writes
+        .recall(name, ownership, &were_ours, is_trusted, cx.now);
     let has_any = !keys.is_empty();
     ownership.recall(keys);
     has_any
@@ -178,8 +243,14 @@ fn add_holders(zone: &mut Zone, cx: &Context<'_>, name: &Name, ownership: &Owner
             absent = Some(holder);
             continue;
         };
-        state.place(name, desired, ClaimState::unlisted(desired, zone.profile.config.retiring), false);
-        zone.effects.push(Effect::Placed(desired.object.clone(), name.clone()));
+        state.place(
+            name,
+            desired,
+            ClaimState::unlisted(desired, zone.profile.config.retiring),
+            false,
+        );
+        zone.effects
+            .push(Effect::Placed(desired.object.clone(), name.clone()));
         cx.notifier.object(&desired.object);
     }
     zone.claims.set_absent_holder(name, absent);
@@ -194,7 +265,9 @@ fn holder_unknown<'a>(
     is_unclaimed: bool,
 ) -> Option<&'a str> {
     let config = &zone.profile.config;
-    if config.retiring && succession::siblings(zone, cx).all(|sibling| sibling.profile.config.retiring) {
+    if config.retiring
+        && succession::siblings(zone, cx).all(|sibling| sibling.profile.config.retiring)
+    {
         return None;
     }
     // Whichever object the stored values were for, the successor replaces them without a gap.
@@ -202,7 +275,8 @@ fn holder_unknown<'a>(
         return Some(succession::AWAITS_A_SUCCESSOR);
     }
     let absent = zone.claims.absent_holder(name);
-    let is_anonymous = ownership.holders().next().is_none() && zone.claims.claimants(name).is_empty();
+    let is_anonymous =
+        ownership.holders().next().is_none() && zone.claims.claimants(name).is_empty();
     let may_be_of = |kind| is_anonymous || absent.is_some_and(|holder| holder.is_of_kind(kind));
     if let Some((_, error)) = cx.objects.list_errors().find(|(kind, _)| may_be_of(kind)) {
         return Some(error);
@@ -212,8 +286,8 @@ fn holder_unknown<'a>(
     }
     // An ownership record without its record may be about the apex of the zone below, or have been
     // written with another prefix: then its object still exists.
-    let serves_apex_below =
-        config.rules.reads_parent_zone() && cx.other_zones_at(name.as_str()).any(may_rely_on_parent);
+    let serves_apex_below = config.rules.reads_parent_zone()
+        && cx.other_zones_at(name.as_str()).any(may_rely_on_parent);
     (serves_apex_below || absent.is_some_and(|holder| cx.objects.has_holder(holder)))
         .then_some("its ownership record may be for another name")
 }
@@ -222,5 +296,9 @@ fn holder_unknown<'a>(
 fn may_rely_on_parent(zone: &Zone) -> bool {
     let config = &zone.profile.config;
     zone.mirror.records().is_none()
-        || zone.mirror.at(&config.apex).iter().any(|set| config.rules.apex_owned_from_parent(set.rtype))
+        || zone
+            .mirror
+            .at(&config.apex)
+            .iter()
+            .any(|set| config.rules.apex_owned_from_parent(set.rtype))
 }

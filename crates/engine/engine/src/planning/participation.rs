@@ -14,14 +14,22 @@ use crate::zone::claimant::{ClaimState, Claimant};
 
 pub(super) enum Participation {
     /// The claimant takes part, though some of its claim may be refused.
-    Claims { claim_intent: ClaimIntent, may_adopt: bool, refusal: Option<Outcome> },
+    Claims {
+        claim_intent: ClaimIntent,
+        may_adopt: bool,
+        refusal: Option<Outcome>,
+    },
     /// The claimant takes no part. If that removes the name, this is how sure we are.
     Abstains(Outcome, Certainty),
 }
 
 impl Participation {
     fn holds(hold: Hold) -> Self {
-        Self::Claims { claim_intent: ClaimIntent::Hold(hold), may_adopt: false, refusal: None }
+        Self::Claims {
+            claim_intent: ClaimIntent::Hold(hold),
+            may_adopt: false,
+            refusal: None,
+        }
     }
 
     fn abstains(certainty: Certainty) -> Self {
@@ -43,24 +51,37 @@ pub(super) fn participation(
 ) -> Option<Participation> {
     if let Some(successor) = succession::awaited_successor(zone, cx, name, ownership, claimant) {
         let message = format!("it stays until DNSZone {successor} has published it");
-        return Some(Participation::holds(Hold::new(HoldCause::Unreadable, message)));
+        return Some(Participation::holds(Hold::new(
+            HoldCause::Unreadable,
+            message,
+        )));
     }
     let desired = &claimant.desired;
     Some(match claimant.state {
         ClaimState::Withdrawn(certainty) => Participation::abstains(certainty),
         ClaimState::Active(Placement::Retiring) => Participation::abstains(Certainty::Inferred),
         ClaimState::Active(Placement::Previous)
-            if !succession::is_kept_for(ownership, claimant) && !succession::is_inherited(zone, cx, name, claimant) =>
+            if !succession::is_kept_for(ownership, claimant)
+                && !succession::is_inherited(zone, cx, name, claimant) =>
         {
             Participation::abstains(Certainty::Inferred)
         }
-        ClaimState::Active(Placement::Previous) if succession::has_moved_below(zone, cx, name, desired) => {
+        ClaimState::Active(Placement::Previous)
+            if succession::has_moved_below(zone, cx, name, desired) =>
+        {
             Participation::abstains(Certainty::Witnessed)
         }
-        // A typo in `zoneRef` or the view selects no zone, and must not take published records away.
+        // A typo in `zoneRef` or the view selects no zone, and must not take published records
+        // away.
         ClaimState::Active(Placement::Unselected) => {
-            let has_a_part = ownership.is_ours() && (claimant.reached_provider || claimant.is_holder(ownership));
-            match cx.selector.select(desired, name).no_zone_reason.filter(|_| has_a_part) {
+            let has_a_part =
+                ownership.is_ours() && (claimant.reached_provider || claimant.is_holder(ownership));
+            match cx
+                .selector
+                .select(desired, name)
+                .no_zone_reason
+                .filter(|_| has_a_part)
+            {
                 Some(reason) => Participation::holds(Hold::new(HoldCause::Invalid, reason.message)),
                 None => Participation::abstains(Certainty::Inferred),
             }
@@ -77,8 +98,13 @@ fn by_intent(
     claimant: &Claimant,
 ) -> Option<Participation> {
     let desired = &claimant.desired;
-    let Some(Intent::Publish(claim)) = desired.intent(name) else { return Some(by_hold(zone, cx, name, claimant)) };
-    if let Some(hold) = zone.view().and_then(|view| hold_for_older_prefix(view, name, ownership, desired, claim)) {
+    let Some(Intent::Publish(claim)) = desired.intent(name) else {
+        return Some(by_hold(zone, cx, name, claimant));
+    };
+    if let Some(hold) = zone
+        .view()
+        .and_then(|view| hold_for_older_prefix(view, name, ownership, desired, claim))
+    {
         return Some(Participation::holds(hold));
     }
     let permit = zone.profile.config.permit(desired, name, claim);
@@ -94,15 +120,32 @@ fn by_intent(
     } else {
         ClaimIntent::Publish(permitted)
     };
-    Some(Participation::Claims { claim_intent, may_adopt: permit.may_adopt, refusal: permit.refusal })
+    Some(Participation::Claims {
+        claim_intent,
+        may_adopt: permit.may_adopt,
+        refusal: permit.refusal,
+    })
 }
 
 fn by_hold(zone: &Zone, cx: &Context<'_>, name: &Name, claimant: &Claimant) -> Participation {
-    let Some(hold) = hold_of(&claimant.desired, name) else { return Participation::abstains(Certainty::Inferred) };
-    let has_run_out =
-        hold.cause == HoldCause::NoAddress && claimant.held_since().is_some_and(|since| time_left(cx, since).is_zero());
-    if has_run_out || !zone.profile.config.admits(&claimant.object().namespace, name) {
-        let reason = if hold.cause == HoldCause::Invalid { Reason::Invalid } else { Reason::Pending };
+    let Some(hold) = hold_of(&claimant.desired, name) else {
+        return Participation::abstains(Certainty::Inferred);
+    };
+    let has_run_out = hold.cause == HoldCause::NoAddress
+        && claimant
+            .held_since()
+            .is_some_and(|since| time_left(cx, since).is_zero());
+    if has_run_out
+        || !zone
+            .profile
+            .config
+            .admits(&claimant.object().namespace, name)
+    {
+        let reason = if hold.cause == HoldCause::Invalid {
+            Reason::Invalid
+        } else {
+            Reason::Pending
+        };
         return Participation::Abstains(Outcome::new(reason, &*hold.message), Certainty::Inferred);
     }
     Participation::holds(hold)
@@ -115,11 +158,17 @@ pub(super) fn time_holds(zone: &mut Zone, cx: &Context<'_>, name: &Name, ownersh
     let mut started = Vec::new();
     for claimant in zone.claims.claimants_mut(name) {
         let noted = || {
-            let held = &ownership.provenance().filter(|_| claimant.last.is_none())?.held;
-            held.get(&ObjectHash::of(claimant.object())).map(|since| next_second.min(*since))
+            let held = &ownership
+                .provenance()
+                .filter(|_| claimant.last.is_none())?
+                .held;
+            held.get(&ObjectHash::of(claimant.object()))
+                .map(|since| next_second.min(*since))
         };
         let since = match hold_of(&claimant.desired, name).map(|hold| hold.cause) {
-            Some(HoldCause::NoAddress) => claimant.held_since().or_else(noted).or(Some(next_second)),
+            Some(HoldCause::NoAddress) => {
+                claimant.held_since().or_else(noted).or(Some(next_second))
+            }
             // That something cannot be read does not show that the address is back.
             Some(HoldCause::Unreadable) => claimant.held_since().or_else(noted),
             Some(HoldCause::Invalid) | None => None,
@@ -136,7 +185,9 @@ pub(super) fn time_holds(zone: &mut Zone, cx: &Context<'_>, name: &Name, ownersh
 
 /// Until a hold that began at `since` runs out.
 fn time_left(cx: &Context<'_>, since: u64) -> Duration {
-    Duration::from_secs(since).saturating_add(cx.settings.hold_limit).saturating_sub(cx.settings.clock.at(cx.now))
+    Duration::from_secs(since)
+        .saturating_add(cx.settings.hold_limit)
+        .saturating_sub(cx.settings.clock.at(cx.now))
 }
 
 fn hold_of(desired: &DesiredRecords, name: &Name) -> Option<Hold> {

@@ -40,18 +40,37 @@ struct Progress<'a> {
 }
 
 /// Returns the plan if that should be sent.
-pub(super) fn record_plan(zone: &mut Zone, cx: &Context<'_>, name: &Name, planned: PlannedName) -> Option<Plan> {
-    let PlannedName { mut full, braked, ownership, participations } = planned;
+pub(super) fn record_plan(
+    zone: &mut Zone,
+    cx: &Context<'_>,
+    name: &Name,
+    planned: PlannedName,
+) -> Option<Plan> {
+    let PlannedName {
+        mut full,
+        braked,
+        ownership,
+        participations,
+    } = planned;
     let is_only_retained = note_owned(zone, cx, name, &ownership, &full);
     let duplicate = duplicate_in_the_way(zone, name, &ownership, &full, cx.now);
     // A write of ours could put back the mark that the successor has just taken.
     let successor = awaits_a_successor(zone, cx, name, &ownership).then_some(AWAITS_A_SUCCESSOR);
-    let published: Vec<_> = full.results.iter_mut().map(|(_, last)| last.take()).collect();
+    let published: Vec<_> = full
+        .results
+        .iter_mut()
+        .map(|(_, last)| last.take())
+        .collect();
     let withheld = braked.as_ref().map(|_| full.inferred.clone());
     let mut plan = braked.unwrap_or(full);
-    let results = std::mem::take(&mut plan.results).into_iter().map(|(result, _)| result).zip(published);
+    let results = std::mem::take(&mut plan.results)
+        .into_iter()
+        .map(|(result, _)| result)
+        .zip(published);
     let is_stopped = withheld.is_some() && !plan.inferred.is_empty();
-    let obstacle = duplicate.or(successor).or(is_stopped.then_some(WAITS_AT_THE_BRAKE));
+    let obstacle = duplicate
+        .or(successor)
+        .or(is_stopped.then_some(WAITS_AT_THE_BRAKE));
     let is_in_doubt = !zone.mirror.vouches_for(name);
     let is_in_step = plan.group.is_empty() && !is_in_doubt;
     if is_in_step {
@@ -62,7 +81,9 @@ pub(super) fn record_plan(zone: &mut Zone, cx: &Context<'_>, name: &Name, planne
         name,
         ownership: &ownership,
         plan: &plan,
-        withheld: withheld.as_ref().map(|removal| (removal, duplicate.unwrap_or(WAITS_AT_THE_BRAKE))),
+        withheld: withheld
+            .as_ref()
+            .map(|removal| (removal, duplicate.unwrap_or(WAITS_AT_THE_BRAKE))),
         unwritten: unwritten(zone, cx, name, &plan, obstacle),
         is_in_doubt,
         is_in_step,
@@ -74,7 +95,8 @@ pub(super) fn record_plan(zone: &mut Zone, cx: &Context<'_>, name: &Name, planne
     if has_changed {
         zone.effects.push(Effect::ReplanAbove(name.clone()));
     }
-    let needs_check = is_in_step && state.is_programmed() && zone.checks.request(name, &mut state.check);
+    let needs_check =
+        is_in_step && state.is_programmed() && zone.checks.request(name, &mut state.check);
     if needs_check {
         zone.handle.queries.notify_one();
     }
@@ -93,7 +115,10 @@ pub(super) fn record_plan(zone: &mut Zone, cx: &Context<'_>, name: &Name, planne
     if is_spent && !(is_only_retained && zone.profile.is_copied_per_replica()) {
         forget(zone, cx, name);
     }
-    let is_backing_off = zone.queue.refusal(name).is_some_and(|refusal| refusal.retry_at > cx.now);
+    let is_backing_off = zone
+        .queue
+        .refusal(name)
+        .is_some_and(|refusal| refusal.retry_at > cx.now);
     if plan.group.is_empty() || obstacle.is_some() || is_backing_off {
         zone.queue.remove(name);
         return None;
@@ -129,7 +154,9 @@ impl Progress<'_> {
         }
         let mut stays = Vec::new();
         for (claimant, participation) in state.claimants.iter_mut().zip(participations) {
-            let braked = self.withheld.filter(|(removal, _)| has_a_part_in(claimant, removal, self.ownership));
+            let braked = self
+                .withheld
+                .filter(|(removal, _)| has_a_part_in(claimant, removal, self.ownership));
             let must_stay = braked.is_some() || participation.is_claim();
             if self.is_finished() {
                 claimant.forget_dropped_types();
@@ -153,7 +180,8 @@ impl Progress<'_> {
                 cx.notifier.object(claimant.object());
                 has_changed = true;
             }
-            let is_free = !must_stay && !claimant.state.is_active() && !self.keeps_waiting(claimant);
+            let is_free =
+                !must_stay && !claimant.state.is_active() && !self.keeps_waiting(claimant);
             if is_free && !claimant.is_released {
                 claimant.is_released = true;
                 cx.notifier.object(claimant.object());
@@ -165,14 +193,22 @@ impl Progress<'_> {
         Some(has_changed)
     }
 
-    fn take_result(&self, claimant: &mut Claimant, result: ClaimResult, is_unsynced: bool) -> Outcome {
+    fn take_result(
+        &self,
+        claimant: &mut Claimant,
+        result: ClaimResult,
+        is_unsynced: bool,
+    ) -> Outcome {
         let was_programmed = claimant.reason == Reason::Programmed;
         match result {
             ClaimResult::Done if self.is_in_doubt => self.unwritten.clone(),
             ClaimResult::Done => {
                 claimant.reached_provider = true;
                 if is_unsynced && !was_programmed {
-                    Outcome::new(Reason::Pending, "the provider is passing the change on to its servers")
+                    Outcome::new(
+                        Reason::Pending,
+                        "the provider is passing the change on to its servers",
+                    )
                 } else {
                     Reason::Programmed.into()
                 }
@@ -193,10 +229,14 @@ impl Progress<'_> {
         if self.is_in_step {
             return false;
         }
-        let Some(last) = &claimant.last else { return true };
+        let Some(last) = &claimant.last else {
+            return true;
+        };
         let removes_its_values = |change: &Change| {
             let leaves = |value| {
-                change.before().is_some_and(|old| old.values.contains(value))
+                change
+                    .before()
+                    .is_some_and(|old| old.values.contains(value))
                     && change.after().is_none_or(|new| !new.values.contains(value))
             };
             last.iter().any(|set| set.values.iter().any(leaves))
@@ -211,10 +251,26 @@ impl Progress<'_> {
 }
 
 /// Notes which record sets at `name` are ours. Returns whether only retained ones are left.
-fn note_owned(zone: &mut Zone, cx: &Context<'_>, name: &Name, ownership: &Ownership, plan: &Plan) -> bool {
-    let unretained: Vec<_> = ownership.our_records().filter(|set| !plan.retained.contains(&set.key())).collect();
-    let is_only_retained = unretained.is_empty() && !plan.retained.is_empty() && plan.group.is_empty();
-    count_owned(zone, cx, name, ownership.is_ours() && !is_only_retained, unretained.len());
+fn note_owned(
+    zone: &mut Zone,
+    cx: &Context<'_>,
+    name: &Name,
+    ownership: &Ownership,
+    plan: &Plan,
+) -> bool {
+    let unretained: Vec<_> = ownership
+        .our_records()
+        .filter(|set| !plan.retained.contains(&set.key()))
+        .collect();
+    let is_only_retained =
+        unretained.is_empty() && !plan.retained.is_empty() && plan.group.is_empty();
+    count_owned(
+        zone,
+        cx,
+        name,
+        ownership.is_ours() && !is_only_retained,
+        unretained.len(),
+    );
     if !plan.retained.is_empty() {
         zone.late_writes.disown(name);
     }
@@ -234,8 +290,11 @@ pub(super) fn forget(zone: &mut Zone, cx: &Context<'_>, name: &Name) {
     zone.lookups.forget(name);
     zone.remembered.forget(name);
     count_owned(zone, cx, name, false, 0);
-    let Some(mut state) = zone.claims.remove(name) else { return };
-    zone.peers.set_sharers(name, None, &zone.profile, &zone.mirror, cx.now);
+    let Some(mut state) = zone.claims.remove(name) else {
+        return;
+    };
+    zone.peers
+        .set_sharers(name, None, &zone.profile, &zone.mirror, cx.now);
     zone.brake.withdraw(name, cx.now);
     zone.brake.set_undecided(name, false, cx.now);
     zone.queue.remove(name);
@@ -255,33 +314,60 @@ fn duplicate_in_the_way(
     if removes && zone.peers.has_duplicate_owner() {
         return Some("nothing is deleted while another installation uses our owner id");
     }
-    let mark = ownership.our_mark().filter(|mark| removes || (!mark.shares.is_empty() && !plan.group.is_empty()))?;
-    let until = zone.peers.challenge(mark.installation.as_ref()?, &zone.profile, now)?;
+    let mark = ownership
+        .our_mark()
+        .filter(|mark| removes || (!mark.shares.is_empty() && !plan.group.is_empty()))?;
+    let until = zone
+        .peers
+        .challenge(mark.installation.as_ref()?, &zone.profile, now)?;
     zone.claims.set_timer(name, until);
-    Some("an earlier installation with our owner id wrote this name; waiting to see that it is gone")
+    Some(
+        "an earlier installation with our owner id wrote this name; waiting to see that it is gone",
+    )
 }
 
 /// Whether some of the removed values are, or may be, the claimant's.
 fn has_a_part_in(claimant: &Claimant, removal: &Removal, ownership: &Ownership) -> bool {
-    let is_merged = ownership.provenance().is_some_and(|provenance| provenance.objects > 1);
-    let is_neighbour = || ownership.holders().any(|holder| holder.is_in(&claimant.object().namespace));
+    let is_merged = ownership
+        .provenance()
+        .is_some_and(|provenance| provenance.objects > 1);
+    let is_neighbour = || {
+        ownership
+            .holders()
+            .any(|holder| holder.is_in(&claimant.object().namespace))
+    };
     match &claimant.last {
         Some(last) => removal.overlaps(last),
         None => claimant.had_a_part(ownership) || (is_merged && is_neighbour()),
     }
 }
 
-fn unwritten(zone: &Zone, cx: &Context<'_>, name: &Name, plan: &Plan, obstacle: Option<&str>) -> Outcome {
+fn unwritten(
+    zone: &Zone,
+    cx: &Context<'_>,
+    name: &Name,
+    plan: &Plan,
+    obstacle: Option<&str>,
+) -> Outcome {
     if let Some(obstacle) = obstacle {
         return Outcome::new(Reason::Pending, obstacle);
     }
     if let Some(refusal) = zone.queue.refusal(name) {
         return refusal.outcome.clone();
     }
-    match plan.group.records.iter().chain(plan.group.in_order()).next() {
+    match plan
+        .group
+        .records
+        .iter()
+        .chain(plan.group.in_order())
+        .next()
+    {
         Some(change) if zone.profile.observe_only || cx.settings.dry_run => {
             let change = zonewright_core::excerpt(&change.to_string());
-            Outcome::new(Reason::Pending, format!("the zone is only observed; otherwise we would {change}"))
+            Outcome::new(
+                Reason::Pending,
+                format!("the zone is only observed; otherwise we would {change}"),
+            )
         }
         _ => Reason::Pending.into(),
     }

@@ -29,9 +29,15 @@ impl Load {
     fn add(&mut self, group: &ChangeGroup) {
         let bytes = |set: &RecordSet| -> usize {
             let overhead = set.name.as_str().len() + Capabilities::CHANGE_OVERHEAD;
-            set.values.iter().map(|value| value.wire_len() + overhead).sum()
+            set.values
+                .iter()
+                .map(|value| value.wire_len() + overhead)
+                .sum()
         };
-        for set in group.in_order().flat_map(|change| change.before().into_iter().chain(change.after())) {
+        for set in group
+            .in_order()
+            .flat_map(|change| change.before().into_iter().chain(change.after()))
+        {
             self.changes += 1;
             self.bytes += bytes(set);
         }
@@ -45,12 +51,19 @@ impl Load {
 /// The next write, or the read that the write needs first. Each name is planned afresh.
 pub(super) fn next_write(zone: &mut Zone, cx: &Context<'_>) -> Option<Call> {
     if let Some(groups) = brake::next_note(zone, cx.now) {
-        return Some(Call::Apply { groups, seen: zone.mirror.version() });
+        return Some(Call::Apply {
+            groups,
+            seen: zone.mirror.version(),
+        });
     }
     let capabilities = &zone.profile.capabilities;
     let provider_checks = capabilities.atomic && capabilities.compare_and_swap;
     let may_be_stale = zone.profile.has_other_writers();
-    let names = zone.queue.next_batch(if capabilities.takes_batches() { capabilities.max_changes } else { 1 });
+    let names = zone.queue.next_batch(if capabilities.takes_batches() {
+        capabilities.max_changes
+    } else {
+        1
+    });
     let mut groups = Vec::new();
     let mut load = Load::default();
     let mut relied_on = HashSet::new();
@@ -58,15 +71,21 @@ pub(super) fn next_write(zone: &mut Zone, cx: &Context<'_>) -> Option<Call> {
     let mut unread = BTreeSet::new();
     let mut subjects = Vec::new();
     for name in &names {
-        let Some(plan) = plan_name(zone, cx, name) else { continue };
+        let Some(plan) = plan_name(zone, cx, name) else {
+            continue;
+        };
         // Two names can depend on one ownership record. The second waits for the first's write.
         if plan.rests_on.iter().any(|name| relied_on.contains(name)) {
             continue;
         }
         let freshness = &zone.claims.get(name)?.freshness;
         match plan.pre_read {
-            PreRead::Zone if may_be_stale && !zone.mirror.is_zone_fresh(freshness) => needs_whole_read = true,
-            PreRead::Names if may_be_stale && !provider_checks && !zone.mirror.is_name_fresh(freshness) => {
+            PreRead::Zone if may_be_stale && !zone.mirror.is_zone_fresh(freshness) => {
+                needs_whole_read = true
+            }
+            PreRead::Names
+                if may_be_stale && !provider_checks && !zone.mirror.is_name_fresh(freshness) =>
+            {
                 unread.extend(plan.rests_on);
                 subjects.push(name.clone());
             }
@@ -80,12 +99,18 @@ pub(super) fn next_write(zone: &mut Zone, cx: &Context<'_>) -> Option<Call> {
             }
         }
     }
-    let reads_first = zone.queue.take_turn(needs_whole_read || !unread.is_empty(), !groups.is_empty());
+    let reads_first = zone
+        .queue
+        .take_turn(needs_whole_read || !unread.is_empty(), !groups.is_empty());
     if reads_first {
         let is_a_backlog = zone.profile.capabilities.lists_zone
             && zone.queue.due().len() > names_worth_a_whole_read(zone)
             && subjects.len() >= names.len();
-        return Some(if needs_whole_read || is_a_backlog { Call::Read } else { cheapest_read(zone, unread, subjects) });
+        return Some(if needs_whole_read || is_a_backlog {
+            Call::Read
+        } else {
+            cheapest_read(zone, unread, subjects)
+        });
     }
     for group in &groups {
         for claimant in zone.claims.claimants_mut(&group.name) {
@@ -95,7 +120,10 @@ pub(super) fn next_write(zone: &mut Zone, cx: &Context<'_>) -> Option<Call> {
             }
         }
     }
-    (!groups.is_empty()).then(|| Call::Apply { groups: groups.into_iter().collect(), seen: zone.mirror.version() })
+    (!groups.is_empty()).then(|| Call::Apply {
+        groups: groups.into_iter().collect(),
+        seen: zone.mirror.version(),
+    })
 }
 
 fn names_worth_a_whole_read(zone: &Zone) -> usize {
@@ -108,7 +136,10 @@ pub(super) fn cheapest_read(zone: &Zone, names: BTreeSet<Name>, subjects: Vec<Na
     // A zone with fewer record sets than that comes in one call, for no more bytes than the names.
     let most = (2 * names_worth_a_whole_read(zone)).min(zone.mirror.set_count().max(FEW_NAMES));
     if !capabilities.lists_zone || (capabilities.reads_names && names.len() <= most) {
-        Call::ReadNames { names: names.into_iter().collect(), subjects }
+        Call::ReadNames {
+            names: names.into_iter().collect(),
+            subjects,
+        }
     } else {
         Call::Read
     }
@@ -117,8 +148,9 @@ pub(super) fn cheapest_read(zone: &Zone, names: BTreeSet<Name>, subjects: Vec<Na
 /// In a zone that cannot be listed, the first read of the names that wait for one.
 pub(super) fn next_lookup(zone: &Zone, cx: &Context<'_>) -> Option<Call> {
     let view = zone.view().filter(|_| !zone.lookups.unknown().is_empty())?;
-    let siblings: Vec<_> =
-        succession::siblings(zone, cx).map(|sibling| sibling.profile.config.writer.clone()).collect();
+    let siblings: Vec<_> = succession::siblings(zone, cx)
+        .map(|sibling| sibling.profile.config.writer.clone())
+        .collect();
     let mut names: BTreeSet<_> = brake::note_name(zone).into_iter().collect();
     let mut subjects = Vec::new();
     for subject in zone.lookups.unknown() {
@@ -128,7 +160,10 @@ pub(super) fn next_lookup(zone: &Zone, cx: &Context<'_>) -> Option<Call> {
         names.extend(view.names_about(subject, &siblings));
         subjects.push(subject.clone());
     }
-    Some(Call::ReadNames { names: names.into_iter().collect(), subjects })
+    Some(Call::ReadNames {
+        names: names.into_iter().collect(),
+        subjects,
+    })
 }
 
 /// Has the provider adjust the claims that wait for that.
@@ -138,10 +173,21 @@ pub(super) fn next_adjustment(zone: &mut Zone) -> Option<Call> {
     let mut claims = Vec::new();
     let mut objects = Vec::new();
     while claims.len() < ADJUST_AT_ONCE {
-        let Some(name) = zone.queue.pop_unadjusted() else { break };
-        for claimant in zone.claims.claimants_mut(&name).iter_mut().filter(|claimant| claimant.adjusted().is_none()) {
-            let Some(Intent::Publish(claim)) = claimant.desired.intent(&name) else { continue };
-            let Some(claim) = config.permit(&claimant.desired, &name, claim).claim else { continue };
+        let Some(name) = zone.queue.pop_unadjusted() else {
+            break;
+        };
+        for claimant in zone
+            .claims
+            .claimants_mut(&name)
+            .iter_mut()
+            .filter(|claimant| claimant.adjusted().is_none())
+        {
+            let Some(Intent::Publish(claim)) = claimant.desired.intent(&name) else {
+                continue;
+            };
+            let Some(claim) = config.permit(&claimant.desired, &name, claim).claim else {
+                continue;
+            };
             let sets = reshape(view, &name, &claimant.desired, &claim);
             if sets.is_empty() {
                 claimant.set_adjusted(Some(Ok(claim)));

@@ -19,7 +19,9 @@ pub(super) fn fail(zone: &mut Zone, cx: &Context<'_>, job: &Job, error: &Error) 
     }
     match &job.call {
         Call::Read => zone.mirror.require_read(),
-        Call::Adjust { claims, .. } => zone.claims.mark_dirty(claims.iter().map(|(name, _)| name.clone())),
+        Call::Adjust { claims, .. } => zone
+            .claims
+            .mark_dirty(claims.iter().map(|(name, _)| name.clone())),
         Call::Apply { groups, .. } => {
             let is_zone_fine = blame(zone, cx, groups, error);
             if is_zone_fine {
@@ -37,7 +39,9 @@ pub(super) fn fail(zone: &mut Zone, cx: &Context<'_>, job: &Job, error: &Error) 
         return;
     }
     let outcome = Outcome::new(error.kind.reason_for_records(), error.message.as_str());
-    let until = zone.scheduler.fail(job.call.writes(), outcome, error.retry_after, cx.now);
+    let until = zone
+        .scheduler
+        .fail(job.call.writes(), outcome, error.retry_after, cx.now);
     if error.kind == ErrorKind::Throttled || error.retry_after.is_some() {
         job.account.pause_until(until);
     }
@@ -48,14 +52,17 @@ fn blame(zone: &mut Zone, cx: &Context<'_>, groups: &[ChangeGroup], error: &Erro
     let is_refusal = error.kind == ErrorKind::Refused;
     let is_unclear = matches!(error.kind, ErrorKind::Stale | ErrorKind::Unavailable);
     // A refusal may be for a record that we have not seen, which a read will name.
-    if is_unclear || !zone.profile.capabilities.takes_batches() || (is_refusal && groups.len() == 1) {
+    if is_unclear || !zone.profile.capabilities.takes_batches() || (is_refusal && groups.len() == 1)
+    {
         zone.mirror.doubt(groups);
     }
     if error.kind == ErrorKind::Unavailable {
         zone.late_writes.expect(groups, cx.now);
     }
     let is_denied = is_refusal || error.kind == ErrorKind::Credentials;
-    if is_denied && matches!(groups, [group] if Some(&group.name) == brake::note_name(zone).as_ref()) {
+    if is_denied
+        && matches!(groups, [group] if Some(&group.name) == brake::note_name(zone).as_ref())
+    {
         brake::refuse_note(zone, cx.now, &error.message);
         return true;
     }
@@ -77,10 +84,18 @@ fn blame(zone: &mut Zone, cx: &Context<'_>, groups: &[ChangeGroup], error: &Erro
         // A note of ours, which is tried again when the zone is.
         [group] if zone.claims.get(&group.name).is_none() => return false,
         [group] => {
-            let reason =
-                if error.kind == ErrorKind::Unavailable { Reason::ProviderUnavailable } else { Reason::Refused };
+            let reason = if error.kind == ErrorKind::Unavailable {
+                Reason::ProviderUnavailable
+            } else {
+                Reason::Refused
+            };
             publish_activity(zone, cx, group, Some(error));
-            set_aside(zone, cx, &group.name, Outcome::new(reason, error.message.as_str()));
+            set_aside(
+                zone,
+                cx,
+                &group.name,
+                Outcome::new(reason, error.message.as_str()),
+            );
         }
         _ => zone.queue.bisect(names),
     }
@@ -94,9 +109,23 @@ pub(super) fn set_aside(zone: &mut Zone, cx: &Context<'_>, name: &Name, outcome:
     zone.claims.mark_dirty([name.clone()]);
 }
 
-pub(super) fn publish_activity(zone: &Zone, cx: &Context<'_>, group: &ChangeGroup, error: Option<&Error>) {
-    let Some(state) = zone.claims.get(&group.name).filter(|_| !group.records.is_empty()) else { return };
-    let claimants = state.claimants.iter().filter(|claimant| claimant.reached_provider);
+pub(super) fn publish_activity(
+    zone: &Zone,
+    cx: &Context<'_>,
+    group: &ChangeGroup,
+    error: Option<&Error>,
+) {
+    let Some(state) = zone
+        .claims
+        .get(&group.name)
+        .filter(|_| !group.records.is_empty())
+    else {
+        return;
+    };
+    let claimants = state
+        .claimants
+        .iter()
+        .filter(|claimant| claimant.reached_provider);
     cx.notifier.activity(|| Activity {
         zone: zone.handle.id.clone(),
         name: group.name.clone(),

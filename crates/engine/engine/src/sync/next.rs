@@ -29,8 +29,11 @@ pub(crate) fn next_action(zone: &mut Zone, cx: &Context<'_>, holds_lease: bool) 
     zone.scheduler.enter(Phase::Planning);
     zone.scheduler.acknowledge_wake();
     if zone.profile.is_idle() {
-        zone.claims
-            .expire_withdrawals(cx.now, |object| cx.objects.get(object).is_some_and(|known| known.desired.deleting));
+        zone.claims.expire_withdrawals(cx.now, |object| {
+            cx.objects
+                .get(object)
+                .is_some_and(|known| known.desired.deleting)
+        });
         return sleep(zone, cx, zone.claims.next_timer());
     }
     if can_plan(zone, cx) {
@@ -39,10 +42,18 @@ pub(crate) fn next_action(zone: &mut Zone, cx: &Context<'_>, holds_lease: bool) 
             return Action::Yield;
         }
     }
-    let Backend::Ready { account, zone: provider_zone } = zone.profile.backend.clone() else {
+    let Backend::Ready {
+        account,
+        zone: provider_zone,
+    } = zone.profile.backend.clone()
+    else {
         return sleep(zone, cx, None);
     };
-    let paused_until = zone.scheduler.paused_until().max(account.paused_until()).filter(|until| *until > cx.now);
+    let paused_until = zone
+        .scheduler
+        .paused_until()
+        .max(account.paused_until())
+        .filter(|until| *until > cx.now);
     if paused_until.is_some() {
         return sleep(zone, cx, paused_until);
     }
@@ -59,8 +70,16 @@ pub(crate) fn next_action(zone: &mut Zone, cx: &Context<'_>, holds_lease: bool) 
         Call::ReadNames { .. } => zone.mirror.begin_name_read(),
         _ => {}
     }
-    zone.scheduler.enter(if call.writes() { Phase::Writing } else { Phase::Reading });
-    Action::Call(Job { account, zone: provider_zone, call })
+    zone.scheduler.enter(if call.writes() {
+        Phase::Writing
+    } else {
+        Phase::Reading
+    });
+    Action::Call(Job {
+        account,
+        zone: provider_zone,
+        call,
+    })
 }
 
 fn can_plan(zone: &Zone, cx: &Context<'_>) -> bool {
@@ -80,7 +99,9 @@ fn plan_some(zone: &mut Zone, cx: &Context<'_>) {
         }
     }
     for _ in 0..PLAN_AT_ONCE {
-        let Some(name) = zone.claims.pop_dirty() else { break };
+        let Some(name) = zone.claims.pop_dirty() else {
+            break;
+        };
         plan_name(zone, cx, &name);
     }
     if zone.is_planned() {
@@ -123,45 +144,71 @@ fn next_call(zone: &mut Zone, cx: &Context<'_>, may_write: bool) -> Option<Call>
 fn next_upkeep(zone: &Zone, now: Instant) -> Option<Call> {
     let capabilities = &zone.profile.capabilities;
     let scheduler = &zone.scheduler;
-    if zone.mirror.must_read() || scheduler.read_at() <= now || zone.late_read_at().is_some_and(|at| at <= now) {
+    if zone.mirror.must_read()
+        || scheduler.read_at() <= now
+        || zone.late_read_at().is_some_and(|at| at <= now)
+    {
         return Some(Call::Read);
     }
     let may_keep_bisecting =
         capabilities.takes_batches() && zone.queue.is_bisecting() && scheduler.failed_writes() == 0;
     if !zone.mirror.in_doubt().is_empty() && !may_keep_bisecting {
-        return Some(cheapest_read(zone, zone.mirror.in_doubt().clone(), Vec::new()));
+        return Some(cheapest_read(
+            zone,
+            zone.mirror.in_doubt().clone(),
+            Vec::new(),
+        ));
     }
     if capabilities.probe_every.is_some() && scheduler.probe_at() <= now {
         return Some(zone.mirror.version().map_or(Call::Read, Call::Probe));
     }
-    let change = zone.queue.oldest_unsynced().filter(|_| scheduler.sync_at() <= now)?;
+    let change = zone
+        .queue
+        .oldest_unsynced()
+        .filter(|_| scheduler.sync_at() <= now)?;
     Some(Call::AwaitSync(change.to_owned()))
 }
 
 fn next_heartbeat_call(zone: &mut Zone, now: Instant, may_write: bool) -> Option<Call> {
     if may_write {
-        let own = zone.peers.read_before_renewal(&zone.profile, &zone.mirror, now);
+        let own = zone
+            .peers
+            .read_before_renewal(&zone.profile, &zone.mirror, now);
         if let Some(name) = own {
             return Some(cheapest_read(zone, [name].into(), Vec::new()));
         }
         let renewal = zone.peers.renew(&zone.profile, &zone.mirror, now);
         if let Some(groups) = renewal.and_then(gate::note) {
-            return Some(Call::Apply { groups, seen: zone.mirror.version() });
+            return Some(Call::Apply {
+                groups,
+                seen: zone.mirror.version(),
+            });
         }
     }
     zone.peers.read_at(now).filter(|at| *at <= now)?;
-    Some(cheapest_read(zone, zone.peers.heartbeat_names().cloned().collect(), Vec::new()))
+    Some(cheapest_read(
+        zone,
+        zone.peers.heartbeat_names().cloned().collect(),
+        Vec::new(),
+    ))
 }
 
 fn next_call_at(zone: &Zone, cx: &Context<'_>, may_write: bool) -> Option<Instant> {
     let can_plan = can_plan(zone, cx);
     let times = [
         Some(zone.scheduler.read_at()),
-        zone.profile.capabilities.probe_every.map(|_| zone.scheduler.probe_at()),
-        zone.queue.oldest_unsynced().map(|_| zone.scheduler.sync_at()),
+        zone.profile
+            .capabilities
+            .probe_every
+            .map(|_| zone.scheduler.probe_at()),
+        zone.queue
+            .oldest_unsynced()
+            .map(|_| zone.scheduler.sync_at()),
         zone.peers.read_at(cx.now).filter(|_| can_plan),
         zone.peers.renew_at().filter(|_| can_plan && may_write),
-        zone.brake_note.refused_until().filter(|until| *until > cx.now),
+        zone.brake_note
+            .refused_until()
+            .filter(|until| *until > cx.now),
         zone.late_read_at(),
     ];
     times.into_iter().flatten().min()
@@ -175,10 +222,21 @@ fn sleep(zone: &mut Zone, cx: &Context<'_>, next_call_at: Option<Instant>) -> Ac
     let can_judge = can_plan && !zone.awaits_provider() && !zone.profile.config.retaining;
     let judge_at = zone.brake.judge_at().filter(|_| can_judge);
     let timer = zone.claims.next_timer().filter(|_| can_plan);
-    let is_waiting = zone.error().is_none() && (judge_at.is_some() || zone.queue.oldest_unsynced().is_some());
-    zone.scheduler.enter(if is_waiting { Phase::Waiting } else { Phase::Resting });
+    let is_waiting =
+        zone.error().is_none() && (judge_at.is_some() || zone.queue.oldest_unsynced().is_some());
+    zone.scheduler.enter(if is_waiting {
+        Phase::Waiting
+    } else {
+        Phase::Resting
+    });
     // Planning in this step may have woken the zone itself, for work that is done by now.
     zone.scheduler.acknowledge_wake();
     cx.notifier.zone(&zone.handle.id);
-    Action::SleepUntil([next_call_at, judge_at, timer].into_iter().flatten().min().unwrap_or(cx.now + LONGEST_SLEEP))
+    Action::SleepUntil(
+        [next_call_at, judge_at, timer]
+            .into_iter()
+            .flatten()
+            .min()
+            .unwrap_or(cx.now + LONGEST_SLEEP),
+    )
 }

@@ -22,27 +22,59 @@ pub(super) fn take_snapshot(zone: &mut Zone, cx: &Context<'_>, snapshot: Snapsho
     let is_first = zone.mirror.records().is_none();
     let was_distrusted = zone.mirror.is_distrusted();
     let Refresh { replaced, resolved } = zone.mirror.apply_snapshot(snapshot);
-    react(zone, cx, replaced, if is_first { Origin::FirstRead } else { Origin::Read });
+    react(
+        zone,
+        cx,
+        replaced,
+        if is_first {
+            Origin::FirstRead
+        } else {
+            Origin::Read
+        },
+    );
     judge_heartbeats(zone, cx);
     zone.claims.mark_dirty(resolved);
     zone.claims.mark_dirty(zone.lookups.unconfirmed().cloned());
-    zone.late_writes.stop_waiting(zone.mirror.whole_read_began());
+    zone.late_writes
+        .stop_waiting(zone.mirror.whole_read_began());
     if is_first || (was_distrusted && !zone.mirror.is_distrusted()) {
         zone.claims.mark_all_dirty();
     }
     if is_first {
-        zone.effects.push(Effect::ReplanAbove(zone.profile.config.apex.clone()));
+        zone.effects
+            .push(Effect::ReplanAbove(zone.profile.config.apex.clone()));
     }
 }
 
-pub(super) fn take_names(zone: &mut Zone, cx: &Context<'_>, names: &[Name], subjects: &[Name], sets: Vec<RecordSet>) {
-    let is_first = subjects.iter().any(|subject| zone.lookups.unknown().contains(subject));
+pub(super) fn take_names(
+    zone: &mut Zone,
+    cx: &Context<'_>,
+    names: &[Name],
+    subjects: &[Name],
+    sets: Vec<RecordSet>,
+) {
+    let is_first = subjects
+        .iter()
+        .any(|subject| zone.lookups.unknown().contains(subject));
     let Refresh { replaced, resolved } = zone.mirror.apply_names(names, sets);
-    let changed = react(zone, cx, replaced, if is_first { Origin::FirstRead } else { Origin::Read });
+    let changed = react(
+        zone,
+        cx,
+        replaced,
+        if is_first {
+            Origin::FirstRead
+        } else {
+            Origin::Read
+        },
+    );
     // Whoever changed a name may have changed its marks too, and those could be anywhere. Our own
     // write in doubt explains a change, but not at a shared name, where we lose swaps to peers.
     let may_have_new_marks = |name: &Name| {
-        let is_explained = resolved.contains(name) || zone.peers.heartbeat_names().any(|heartbeat| heartbeat == name);
+        let is_explained = resolved.contains(name)
+            || zone
+                .peers
+                .heartbeat_names()
+                .any(|heartbeat| heartbeat == name);
         !is_explained || zone.peers.is_shared(name)
     };
     if !is_first && changed.iter().any(may_have_new_marks) {
@@ -79,7 +111,9 @@ pub(super) fn take_drift(zone: &mut Zone, cx: &Context<'_>, drift: Drift) {
 
 fn judge_heartbeats(zone: &mut Zone, cx: &Context<'_>) {
     let are_writes_failing = zone.scheduler.failed_writes() > 0;
-    let names = zone.peers.judge_heartbeats(&zone.profile, &zone.mirror, are_writes_failing, cx.now);
+    let names =
+        zone.peers
+            .judge_heartbeats(&zone.profile, &zone.mirror, are_writes_failing, cx.now);
     for name in &names {
         zone.expire(name);
     }
@@ -88,8 +122,15 @@ fn judge_heartbeats(zone: &mut Zone, cx: &Context<'_>) {
 
 /// Tells each part of the zone what has changed in the mirror. Returns the names that changed in
 /// more than their signatures or serial.
-pub(super) fn react(zone: &mut Zone, cx: &Context<'_>, replaced: Vec<Replaced>, origin: Origin) -> Vec<Name> {
-    let Some(mirror) = zone.mirror.records() else { return Vec::new() };
+pub(super) fn react(
+    zone: &mut Zone,
+    cx: &Context<'_>,
+    replaced: Vec<Replaced>,
+    origin: Origin,
+) -> Vec<Name> {
+    let Some(mirror) = zone.mirror.records() else {
+        return Vec::new();
+    };
     let view = zone.profile.view(mirror, zone.peers.seen());
     let mut changed = Vec::new();
     let mut concerned = BTreeSet::new();
@@ -97,13 +138,23 @@ pub(super) fn react(zone: &mut Zone, cx: &Context<'_>, replaced: Vec<Replaced>, 
     let mut notes = Vec::new();
     for Replaced { name, old } in replaced {
         let new = mirror.at(name.as_str());
-        let differing = old.iter().filter(|set| !new.contains(set)).chain(new.iter().filter(|set| !old.contains(set)));
+        let differing = old
+            .iter()
+            .filter(|set| !new.contains(set))
+            .chain(new.iter().filter(|set| !old.contains(set)));
         // These move with every write to the zone.
         let differing: Vec<_> = differing
-            .filter(|set| !matches!(set.rtype, RecordType::Soa | RecordType::Rrsig | RecordType::Nsec))
+            .filter(|set| {
+                !matches!(
+                    set.rtype,
+                    RecordType::Soa | RecordType::Rrsig | RecordType::Nsec
+                )
+            })
             .collect();
         concerned.extend(differing.iter().flat_map(|set| view.concerned_by(set)));
-        let is_cut = differing.iter().any(|set| matches!(set.rtype, RecordType::Ns | RecordType::Dname));
+        let is_cut = differing
+            .iter()
+            .any(|set| matches!(set.rtype, RecordType::Ns | RecordType::Dname));
         if is_cut && origin != Origin::FirstRead {
             cuts.insert(name.clone());
         }
@@ -123,10 +174,14 @@ pub(super) fn react(zone: &mut Zone, cx: &Context<'_>, replaced: Vec<Replaced>, 
         look_for_duplicate(zone, cx, note);
     }
     let names = zone.claims.names().take_while(|_| !cuts.is_empty());
-    let below_cuts: Vec<_> =
-        names.filter(|name| name.ancestors().skip(1).any(|above| cuts.contains(above))).cloned().collect();
+    let below_cuts: Vec<_> = names
+        .filter(|name| name.ancestors().skip(1).any(|above| cuts.contains(above)))
+        .cloned()
+        .collect();
     for name in below_cuts.iter().chain(&changed) {
-        let Some(state) = zone.claims.get_mut(name) else { continue };
+        let Some(state) = zone.claims.get_mut(name) else {
+            continue;
+        };
         let was_answered = zone.checks.reset(name, &mut state.check);
         if was_answered {
             cx.notifier.objects(state.objects());
@@ -134,7 +189,12 @@ pub(super) fn react(zone: &mut Zone, cx: &Context<'_>, replaced: Vec<Replaced>, 
     }
     for name in concerned.into_iter().chain(below_cuts) {
         // Somebody may have removed the record that a refused write was blocked by.
-        if origin != Origin::OurWrite && zone.claims.get(&name).is_some_and(|state| state.writes == 0) {
+        if origin != Origin::OurWrite
+            && zone
+                .claims
+                .get(&name)
+                .is_some_and(|state| state.writes == 0)
+        {
             zone.queue.retry_now(&name, cx.now);
         }
         // The ownership of an apex may be kept in the zone above.

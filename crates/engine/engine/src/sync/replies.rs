@@ -19,7 +19,12 @@ const FUTILE_WRITES: u8 = 4;
 pub(crate) fn finish(zone: &mut Zone, cx: &Context<'_>, job: &Job, result: Result<Reply<'_>>) {
     zone.scheduler.enter(Phase::Planning);
     // The DNSZone's provider was replaced during the call, and may or may not reach the same zone.
-    if zone.profile.backend != (Backend::Ready { account: job.account.clone(), zone: job.zone.clone() }) {
+    if zone.profile.backend
+        != (Backend::Ready {
+            account: job.account.clone(),
+            zone: job.zone.clone(),
+        })
+    {
         if let Call::Apply { groups, .. } = &job.call {
             zone.mirror.doubt(groups);
             if result.is_err_and(|error| error.kind == ErrorKind::Unavailable) {
@@ -40,8 +45,12 @@ pub(crate) fn finish(zone: &mut Zone, cx: &Context<'_>, job: &Job, result: Resul
     if zone.error() != earlier_error {
         let id = &zone.handle.id;
         match zone.scheduler.failure() {
-            Some(outcome) => tracing::warn!(zone = %id, reason = %outcome.reason, "{}; trying again", outcome.message),
-            None => tracing::info!(zone = %id, sets = zone.mirror.set_count(), "the provider answers"),
+            Some(outcome) => {
+                tracing::warn!(zone = %id, reason = %outcome.reason, "{}; trying again", outcome.message)
+            }
+            None => {
+                tracing::info!(zone = %id, sets = zone.mirror.set_count(), "the provider answers")
+            }
         }
         zone.notify_all(cx.notifier);
     }
@@ -52,16 +61,27 @@ fn take_reply(zone: &mut Zone, cx: &Context<'_>, reply: Reply<'_>) {
     match reply {
         Reply::Read(snapshot) => {
             reads::take_snapshot(zone, cx, snapshot);
-            let read_every = cx.settings.read_every.unwrap_or(zone.profile.capabilities.read_every);
+            let read_every = cx
+                .settings
+                .read_every
+                .unwrap_or(zone.profile.capabilities.read_every);
             zone.scheduler.schedule_read(cx.now + read_every);
             zone.scheduler.schedule_probe(probe_at);
         }
-        Reply::ReadNames { names, subjects, sets } => reads::take_names(zone, cx, names, subjects, sets),
+        Reply::ReadNames {
+            names,
+            subjects,
+            sets,
+        } => reads::take_names(zone, cx, names, subjects, sets),
         Reply::Probe(drift) => {
             reads::take_drift(zone, cx, drift);
             zone.scheduler.schedule_probe(probe_at);
         }
-        Reply::Adjust { claims, objects, results } => take_adjusted(zone, claims, objects, results),
+        Reply::Adjust {
+            claims,
+            objects,
+            results,
+        } => take_adjusted(zone, claims, objects, results),
         Reply::Apply { groups, receipt } => take_receipt(zone, cx, groups, receipt),
         Reply::AwaitSync { is_in_sync: false } => zone.scheduler.schedule_sync_poll(cx.now),
         Reply::AwaitSync { is_in_sync: true } => {
@@ -84,12 +104,16 @@ fn take_adjusted(
 ) {
     let mut results = results.into_iter();
     for ((name, _), desired) in claims.iter().zip(objects) {
-        let result = results.next().filter(|result| !result.as_ref().is_ok_and(|claim| claim.is_empty()));
+        let result = results
+            .next()
+            .filter(|result| !result.as_ref().is_ok_and(|claim| claim.is_empty()));
         // The object may have been edited during the call.
         if let Some(claimant) = zone.claims.claimant_mut(name, &desired.object)
             && claimant.desired.intent(name) == desired.intent(name)
         {
-            claimant.set_adjusted(Some(result.unwrap_or_else(|| Err("the provider drops this record".into()))));
+            claimant.set_adjusted(Some(
+                result.unwrap_or_else(|| Err("the provider drops this record".into())),
+            ));
         }
         zone.claims.mark_dirty([name.clone()]);
     }
@@ -106,7 +130,10 @@ fn take_receipt(zone: &mut Zone, cx: &Context<'_>, groups: &[ChangeGroup], recei
         publish_activity(zone, cx, group, None);
     }
     let stored: Vec<_> = receipt.stored.into_iter().map(Change::Create).collect();
-    let sent = groups.iter().flat_map(|group| [&group.mark, &group.records, &group.unmark]).flatten();
+    let sent = groups
+        .iter()
+        .flat_map(|group| [&group.mark, &group.records, &group.unmark])
+        .flatten();
     let replaced = zone.mirror.apply_changes(sent.chain(&stored));
     reads::react(zone, cx, replaced, Origin::OurWrite);
     zone.mirror.set_version(receipt.version);
@@ -114,10 +141,14 @@ fn take_receipt(zone: &mut Zone, cx: &Context<'_>, groups: &[ChangeGroup], recei
     let names: Vec<_> = groups.iter().map(|group| group.name.clone()).collect();
     zone.queue.answered(&names);
     for name in &names {
-        let Some(state) = zone.claims.get_mut(name) else { continue };
+        let Some(state) = zone.claims.get_mut(name) else {
+            continue;
+        };
         zone.mirror.expire(&mut state.freshness);
         state.writes = state.writes.saturating_add(1);
-        state.unsynced = state.unsynced.saturating_add(u8::from(receipt.pending.is_some()));
+        state.unsynced = state
+            .unsynced
+            .saturating_add(u8::from(receipt.pending.is_some()));
         if state.is_owned() && !zone.profile.config.rules.restores_ownership() {
             zone.late_writes.expect_from_predecessor(name, cx.now);
         }
@@ -127,7 +158,10 @@ fn take_receipt(zone: &mut Zone, cx: &Context<'_>, groups: &[ChangeGroup], recei
         }
         zone.claims.mark_dirty([name.clone()]);
     }
-    if let Some(change) = receipt.pending.filter(|_| names.iter().any(|name| zone.claims.get(name).is_some())) {
+    if let Some(change) = receipt
+        .pending
+        .filter(|_| names.iter().any(|name| zone.claims.get(name).is_some()))
+    {
         zone.queue.await_sync(change, names);
     }
 }

@@ -21,8 +21,12 @@ enum Match {
 }
 
 fn match_for(set: &RecordSet) -> Match {
-    let is_proxied = set.properties.iter().any(|(key, value)| key.ends_with("proxied") && value == "true");
-    let follows_a_name = set.rtype != RecordType::Cname && set.values.iter().any(|value| value.target().is_some());
+    let is_proxied = set
+        .properties
+        .iter()
+        .any(|(key, value)| key.ends_with("proxied") && value == "true");
+    let follows_a_name =
+        set.rtype != RecordType::Cname && set.values.iter().any(|value| value.target().is_some());
     match set.rtype.gives_addresses() {
         true if is_proxied || follows_a_name => Match::AnyAddress,
         _ if set.set_id.is_some() => Match::AnyValue,
@@ -34,14 +38,21 @@ fn match_for(set: &RecordSet) -> Match {
 pub(super) async fn ask_all(verifier: &Verifier, servers: &[Server], sets: &[RecordSet]) -> Served {
     let mut served = Served::Yes;
     for server in servers {
-        let Some(address) = server.addresses.first() else { continue };
+        let Some(address) = server.addresses.first() else {
+            continue;
+        };
         for set in sets {
             match compare(Some(verifier), *address, set).await {
                 Ok(None) => {}
                 Ok(Some(found)) => {
-                    return Served::Propagating(format!("{} answers {} with {found}", server.name, set.rtype).into());
+                    return Served::Propagating(
+                        format!("{} answers {} with {found}", server.name, set.rtype).into(),
+                    );
                 }
-                Err(error) => served = Served::Unknown(format!("{} cannot be asked: {error}", server.name).into()),
+                Err(error) => {
+                    served =
+                        Served::Unknown(format!("{} cannot be asked: {error}", server.name).into())
+                }
             }
         }
     }
@@ -53,7 +64,11 @@ pub async fn difference(server: SocketAddr, set: &RecordSet) -> std::io::Result<
     compare(None, server, set).await
 }
 
-async fn compare(budget: Option<&Verifier>, server: SocketAddr, set: &RecordSet) -> std::io::Result<Option<String>> {
+async fn compare(
+    budget: Option<&Verifier>,
+    server: SocketAddr,
+    set: &RecordSet,
+) -> std::io::Result<Option<String>> {
     let ask = async |rtype| {
         if let Some(budget) = budget {
             budget.take_turn().await;
@@ -63,7 +78,10 @@ async fn compare(budget: Option<&Verifier>, server: SocketAddr, set: &RecordSet)
     let has_address = async || {
         let v4 = ask(RecordType::A).await?;
         let is_found = !v4.values(&set.name, RecordType::A).is_empty()
-            || !ask(RecordType::Aaaa).await?.values(&set.name, RecordType::Aaaa).is_empty();
+            || !ask(RecordType::Aaaa)
+                .await?
+                .values(&set.name, RecordType::Aaaa)
+                .is_empty();
         std::io::Result::Ok((!is_found).then(|| format!("no address ({})", v4.code)))
     };
     let wanted = match_for(set);
@@ -85,7 +103,9 @@ async fn compare(budget: Option<&Verifier>, server: SocketAddr, set: &RecordSet)
         (true, _) if is_from_the_zone => None,
         (true, _) => Some("no authority for the zone".into()),
         // A CNAME beside the zone's own SOA is flattened.
-        (_, true) if set.rtype == RecordType::Cname && answer.zone.as_ref() == Some(&set.name) => has_address().await?,
+        (_, true) if set.rtype == RecordType::Cname && answer.zone.as_ref() == Some(&set.name) => {
+            has_address().await?
+        }
         (_, true) => Some(format!("nothing ({})", answer.code)),
         (_, false) => Some(excerpt(&found.to_string())),
     })

@@ -1,4 +1,5 @@
-//! Asks a zone's authoritative servers whether they answer with what was programmed, off the write path.
+//! Asks a zone's authoritative servers whether they answer with what was programmed, off the write
+//! path.
 
 mod answer;
 pub mod servers;
@@ -33,7 +34,9 @@ pub(crate) struct Verifier {
 
 impl Verifier {
     pub fn new() -> Self {
-        Self { next_query: Mutex::new(Instant::now()) }
+        Self {
+            next_query: Mutex::new(Instant::now()),
+        }
     }
 
     async fn take_turn(&self) {
@@ -75,8 +78,9 @@ async fn check_names(shared: &Shared, handle: &ZoneHandle) -> Option<()> {
     let mut retries = Retries::new(backoff::ZONE);
     loop {
         let now = Instant::now();
-        let (due_at, verify) =
-            shared.with_zone(handle, now, |zone, _| (zone.checks.due_at(now), zone.checks.verify().clone()))?;
+        let (due_at, verify) = shared.with_zone(handle, now, |zone, _| {
+            (zone.checks.due_at(now), zone.checks.verify().clone())
+        })?;
         if due_at.is_none_or(|at| at > now) {
             tokio::select! {
                 () = handle.queries.notified() => {}
@@ -84,8 +88,9 @@ async fn check_names(shared: &Shared, handle: &ZoneHandle) -> Option<()> {
             }
             continue;
         }
-        if let Some(KnownServers { servers, .. }) =
-            known.as_ref().filter(|known| known.verify == verify && known.until > now)
+        if let Some(KnownServers { servers, .. }) = known
+            .as_ref()
+            .filter(|known| known.verify == verify && known.until > now)
         {
             let have_all_answered = check_due_names(shared, handle, servers).await?;
             if !have_all_answered {
@@ -100,7 +105,11 @@ async fn check_names(shared: &Shared, handle: &ZoneHandle) -> Option<()> {
                 zone.notify_all(cx.notifier);
             }
         })?;
-        known = found.ok().map(|servers| KnownServers { servers, verify, until: now + SERVERS_LAST });
+        known = found.ok().map(|servers| KnownServers {
+            servers,
+            verify,
+            until: now + SERVERS_LAST,
+        });
         match known {
             Some(_) => retries.reset(),
             None => retries.pause().await,
@@ -119,7 +128,9 @@ async fn check_due_names(shared: &Shared, handle: &ZoneHandle, servers: &[Server
     let mut have_all_answered = true;
     while let Some((served, question)) = answers.next().await {
         have_all_answered &= !matches!(served, Served::Unknown(_));
-        shared.with_zone(handle, Instant::now(), |zone, cx| take_answer(zone, cx, &question, served))?;
+        shared.with_zone(handle, Instant::now(), |zone, cx| {
+            take_answer(zone, cx, &question, served)
+        })?;
     }
     Some(have_all_answered)
 }
@@ -127,30 +138,53 @@ async fn check_due_names(shared: &Shared, handle: &ZoneHandle, servers: &[Server
 fn due_questions(zone: &mut Zone, cx: &Context<'_>) -> Vec<Question> {
     let mut questions = Vec::new();
     while questions.len() < NAMES_AT_ONCE {
-        let Some((name, revision)) = zone.checks.pop_due(cx.now) else { break };
-        if zone.claims.get(&name).is_some_and(|state| state.check.is_at(revision))
+        let Some((name, revision)) = zone.checks.pop_due(cx.now) else {
+            break;
+        };
+        if zone
+            .claims
+            .get(&name)
+            .is_some_and(|state| state.check.is_at(revision))
             && let Some(ownership) = ownership(zone, cx, &name)
         {
-            questions.push(Question { name, revision, sets: ownership.our_records().cloned().collect() });
+            questions.push(Question {
+                name,
+                revision,
+                sets: ownership.our_records().cloned().collect(),
+            });
         }
     }
     questions
 }
 
 fn take_answer(zone: &mut Zone, cx: &Context<'_>, question: &Question, served: Served) {
-    let Some(state) = zone.claims.get_mut(&question.name).filter(|state| state.check.is_at(question.revision)) else {
+    let Some(state) = zone
+        .claims
+        .get_mut(&question.name)
+        .filter(|state| state.check.is_at(question.revision))
+    else {
         return;
     };
-    let has_changed = zone.checks.record(&question.name, &mut state.check, served, cx.now);
+    let has_changed = zone
+        .checks
+        .record(&question.name, &mut state.check, served, cx.now);
     if has_changed {
         cx.notifier.objects(state.objects());
     }
 }
 
-async fn find_servers(shared: &Shared, handle: &ZoneHandle, verify: &Verify) -> Option<Result<Vec<Server>, Served>> {
+async fn find_servers(
+    shared: &Shared,
+    handle: &ZoneHandle,
+    verify: &Verify,
+) -> Option<Result<Vec<Server>, Served>> {
     let (apex, backend, mut listed) = shared.with_zone(handle, Instant::now(), |zone, _| {
         let apex = &zone.profile.config.apex;
-        let listed = zone.mirror.records().map(|mirror| servers::listed_in(mirror, apex)).unwrap_or_default();
+        let listed = zone
+            .mirror
+            .records()
+            .map(|mirror| servers::listed_in(mirror, apex))
+            .unwrap_or_default();
         (apex.clone(), zone.profile.backend.clone(), listed)
     })?;
     let found = match verify {
@@ -160,8 +194,14 @@ async fn find_servers(shared: &Shared, handle: &ZoneHandle, verify: &Verify) -> 
             if listed.is_empty()
                 && let Backend::Ready { account, zone } = backend
             {
-                let details = within(account.capabilities().deadline, account.provider().describe_zone(&zone)).await;
-                let names = details.map(|details| details.name_servers).unwrap_or_default();
+                let details = within(
+                    account.capabilities().deadline,
+                    account.provider().describe_zone(&zone),
+                )
+                .await;
+                let names = details
+                    .map(|details| details.name_servers)
+                    .unwrap_or_default();
                 listed.extend(names.into_iter().map(|name| (name, Vec::new())));
             }
             servers::delegated(&apex, listed, *resolver, egress).await

@@ -21,16 +21,34 @@ pub struct Server {
 
 impl Server {
     pub fn at(address: SocketAddr) -> Self {
-        Self { name: address.to_string(), addresses: vec![address] }
+        Self {
+            name: address.to_string(),
+            addresses: vec![address],
+        }
     }
 }
 
 /// The zone's own NS names, each with the addresses that the zone holds for it.
 pub fn listed_in(mirror: &Mirror, apex: &Name) -> Vec<(Name, Vec<IpAddr>)> {
-    let values_at =
-        |name: &Name| mirror.at(name.as_str()).iter().flat_map(|set| set.values.iter().map(|value| (set.rtype, value)));
-    let names = values_at(apex).filter(|(rtype, _)| *rtype == RecordType::Ns).filter_map(|(_, value)| value.target());
-    names.map(|name| (name.clone(), values_at(name).filter_map(|(_, value)| value.address()).collect())).collect()
+    let values_at = |name: &Name| {
+        mirror
+            .at(name.as_str())
+            .iter()
+            .flat_map(|set| set.values.iter().map(|value| (set.rtype, value)))
+    };
+    let names = values_at(apex)
+        .filter(|(rtype, _)| *rtype == RecordType::Ns)
+        .filter_map(|(_, value)| value.target());
+    names
+        .map(|name| {
+            (
+                name.clone(),
+                values_at(name)
+                    .filter_map(|(_, value)| value.address())
+                    .collect(),
+            )
+        })
+        .collect()
 }
 
 /// The listed servers, provided that a resolver is sent to one of them.
@@ -42,7 +60,9 @@ pub async fn delegated(
 ) -> Result<Vec<Server>, Served> {
     let unknown = |message: String| Served::Unknown(message.into());
     if listed.is_empty() {
-        return Err(unknown("the zone lists no name servers; set verify.servers, or turn verification off".into()));
+        return Err(unknown(
+            "the zone lists no name servers; set verify.servers, or turn verification off".into(),
+        ));
     }
     let resolver = resolver
         .map_or_else(dns_client::system_resolver, Ok)
@@ -53,15 +73,25 @@ pub async fn delegated(
     };
     let answer = look_up(apex, RecordType::Ns).await?;
     let public = answer.values(apex, RecordType::Ns);
-    if !public.iter().filter_map(Rdata::target).any(|name| listed.iter().any(|(own, _)| own == name)) {
+    if !public
+        .iter()
+        .filter_map(Rdata::target)
+        .any(|name| listed.iter().any(|(own, _)| own == name))
+    {
         let own: Vec<_> = listed.iter().map(|(name, _)| name.as_str()).collect();
-        let remedy = format!("point its NS records at {}, or set verify.servers", own.join(", "));
+        let remedy = format!(
+            "point its NS records at {}, or set verify.servers",
+            own.join(", ")
+        );
         return Err(match public.is_empty() {
-            true if !answer.is_definite => {
-                unknown(format!("the resolver {resolver} answers {} for {apex}; {remedy}", answer.code))
-            }
+            true if !answer.is_definite => unknown(format!(
+                "the resolver {resolver} answers {} for {apex}; {remedy}",
+                answer.code
+            )),
             true => Served::NotDelegated(format!("{apex} is not delegated; {remedy}").into()),
-            false => Served::NotDelegated(format!("{apex} is delegated to {public}; {remedy}").into()),
+            false => {
+                Served::NotDelegated(format!("{apex} is delegated to {public}; {remedy}").into())
+            }
         });
     }
     let mut servers = Vec::new();
@@ -77,11 +107,24 @@ pub async fn delegated(
 
 /// The server at those of its addresses that may be asked. It is an error if the guard leaves none.
 fn permitted(name: &Name, addresses: &[IpAddr], egress: &Egress) -> Result<Server, Served> {
-    let open = addresses.iter().filter(|address| egress.check(**address).is_ok());
-    let open: Vec<_> = open.take(MOST_ADDRESSES).map(|address| SocketAddr::new(*address, DNS_PORT)).collect();
-    match addresses.iter().find_map(|address| egress.check(*address).err()) {
-        Some(refusal) if open.is_empty() => Err(Served::Unknown(format!("{name} cannot be asked: {refusal}").into())),
-        _ => Ok(Server { name: name.to_string(), addresses: open }),
+    let open = addresses
+        .iter()
+        .filter(|address| egress.check(**address).is_ok());
+    let open: Vec<_> = open
+        .take(MOST_ADDRESSES)
+        .map(|address| SocketAddr::new(*address, DNS_PORT))
+        .collect();
+    match addresses
+        .iter()
+        .find_map(|address| egress.check(*address).err())
+    {
+        Some(refusal) if open.is_empty() => Err(Served::Unknown(
+            format!("{name} cannot be asked: {refusal}").into(),
+        )),
+        _ => Ok(Server {
+            name: name.to_string(),
+            addresses: open,
+        }),
     }
 }
 
@@ -94,13 +137,23 @@ pub(super) async fn reachable(apex: &Name, servers: Vec<Server>) -> Result<Vec<S
         let mut why = "it has no address".to_owned();
         for address in server.addresses {
             match dns_client::ask(address, apex, RecordType::Soa, Recursion::No).await {
-                Ok(_) => return Ok(Server { name: server.name, addresses: vec![address] }),
+                Ok(_) => {
+                    return Ok(Server {
+                        name: server.name,
+                        addresses: vec![address],
+                    });
+                }
                 Err(error) => why = error.to_string(),
             }
         }
-        Err(Served::Unknown(format!("{} cannot be asked: {why}", server.name).into()))
+        Err(Served::Unknown(
+            format!("{} cannot be asked: {why}", server.name).into(),
+        ))
     };
-    futures::future::join_all(servers.into_iter().map(narrow)).await.into_iter().collect()
+    futures::future::join_all(servers.into_iter().map(narrow))
+        .await
+        .into_iter()
+        .collect()
 }
 
 #[cfg(test)]
@@ -110,11 +163,23 @@ mod tests {
     #[test]
     fn a_tenants_name_server_is_asked_only_where_the_guard_allows() {
         let name = Name::parse("ns.example.com").unwrap();
-        let [local, public]: [IpAddr; 2] = ["127.0.0.1", "192.0.2.53"].map(|text| text.parse().unwrap());
-        let asked = |addresses: &[IpAddr], egress| permitted(&name, addresses, &egress).map(|server| server.addresses);
-        assert_eq!(asked(&[local, public], Egress::guarded([])), Ok(vec![(public, DNS_PORT).into()]));
-        assert_eq!(asked(&[local], Egress::Open), Ok(vec![(local, DNS_PORT).into()]));
+        let [local, public]: [IpAddr; 2] =
+            ["127.0.0.1", "192.0.2.53"].map(|text| text.parse().unwrap());
+        let asked = |addresses: &[IpAddr], egress| {
+            permitted(&name, addresses, &egress).map(|server| server.addresses)
+        };
+        assert_eq!(
+            asked(&[local, public], Egress::guarded([])),
+            Ok(vec![(public, DNS_PORT).into()])
+        );
+        assert_eq!(
+            asked(&[local], Egress::Open),
+            Ok(vec![(local, DNS_PORT).into()])
+        );
         let refused = asked(&[local], Egress::guarded([]));
-        assert!(matches!(&refused, Err(Served::Unknown(why)) if why.contains("--allow-egress")), "{refused:?}");
+        assert!(
+            matches!(&refused, Err(Served::Unknown(why)) if why.contains("--allow-egress")),
+            "{refused:?}"
+        );
     }
 }

@@ -18,7 +18,10 @@ pub(crate) struct BrakeNote {
 impl BrakeNote {
     /// Looks for the note among record sets that have just changed.
     pub fn notice(&mut self, sets: &[RecordSet], writer: &Writer) {
-        if let Some(note) = sets.iter().find(|set| BrakeMark::read(set, writer).is_some()) {
+        if let Some(note) = sets
+            .iter()
+            .find(|set| BrakeMark::read(set, writer).is_some())
+        {
             self.found_at = Some(note.name.clone());
         }
     }
@@ -29,7 +32,11 @@ impl BrakeNote {
             return self.found_at.clone();
         }
         let apex = &view.config.apex;
-        let home = if apex.is_root() { view.home_of(braked?) } else { apex.clone() };
+        let home = if apex.is_root() {
+            view.home_of(braked?)
+        } else {
+            apex.clone()
+        };
         view.config.writer.note_name(BrakeMark::TOPIC, &home)
     }
 

@@ -42,7 +42,13 @@ pub(crate) struct Checks {
 
 impl Checks {
     pub fn new(verify: Verify) -> Self {
-        Self { verify, obstacle: None, faults: HashMap::new(), fresh: Vec::new(), later: BTreeSet::new() }
+        Self {
+            verify,
+            obstacle: None,
+            faults: HashMap::new(),
+            fresh: Vec::new(),
+            later: BTreeSet::new(),
+        }
     }
 
     pub fn verify(&self) -> &Verify {
@@ -60,7 +66,10 @@ impl Checks {
     pub fn reset(&mut self, name: &Name, check: &mut Check) -> bool {
         self.faults.remove(name);
         let was_answered = check.is_answered;
-        *check = Check { revision: check.revision.wrapping_add(1), ..Check::default() };
+        *check = Check {
+            revision: check.revision.wrapping_add(1),
+            ..Check::default()
+        };
         was_answered
     }
 
@@ -75,27 +84,42 @@ impl Checks {
     }
 
     pub fn due_at(&self, now: Instant) -> Option<Instant> {
-        if self.fresh.is_empty() { self.later.first().map(|(at, ..)| *at) } else { Some(now) }
+        if self.fresh.is_empty() {
+            self.later.first().map(|(at, ..)| *at)
+        } else {
+            Some(now)
+        }
     }
 
     /// The next name to check, with its revision.
     pub fn pop_due(&mut self, now: Instant) -> Option<(Name, u16)> {
         self.fresh.pop().or_else(|| {
             self.later.first().filter(|(at, ..)| *at <= now)?;
-            self.later.pop_first().map(|(_, name, revision)| (name, revision))
+            self.later
+                .pop_first()
+                .map(|(_, name, revision)| (name, revision))
         })
     }
 
     /// Returns whether the answer changes what is reported.
     pub fn record(&mut self, name: &Name, check: &mut Check, served: Served, now: Instant) -> bool {
-        check.failures = if served == Served::Yes { 0 } else { check.failures.saturating_add(1) };
+        check.failures = if served == Served::Yes {
+            0
+        } else {
+            check.failures.saturating_add(1)
+        };
         let fault = match served {
             Served::Yes => None,
             Served::Propagating(why) if check.failures > PATIENCE => Some(Served::Mismatch(why)),
             other => Some(other),
         };
-        let pause = if check.failures == 0 { CHECK_AGAIN } else { backoff::QUERY.after(check.failures.into()) };
-        self.later.insert((now + pause, name.clone(), check.revision));
+        let pause = if check.failures == 0 {
+            CHECK_AGAIN
+        } else {
+            backoff::QUERY.after(check.failures.into())
+        };
+        self.later
+            .insert((now + pause, name.clone(), check.revision));
         let earlier = self.faults.remove(name);
         let has_changed = !check.is_answered || earlier != fault;
         check.is_answered = true;
@@ -108,7 +132,9 @@ impl Checks {
         match (check, &self.obstacle) {
             _ if self.verify == Verify::Off => Served::Off,
             (Some(_), Some(obstacle)) => obstacle.clone(),
-            (Some(check), _) if check.is_answered => self.faults.get(name).cloned().unwrap_or(Served::Yes),
+            (Some(check), _) if check.is_answered => {
+                self.faults.get(name).cloned().unwrap_or(Served::Yes)
+            }
             _ => Served::Unchecked,
         }
     }

@@ -5,7 +5,8 @@ use std::sync::Arc;
 use zonewright_core::ownership::Ownership;
 use zonewright_core::placement::Placement;
 use zonewright_core::{
-    Certainty, Claim, DesiredRecords, Intent, Name, ObjectRef, Outcome, Reason, RecordType, Severity,
+    Certainty, Claim, DesiredRecords, Intent, Name, ObjectRef, Outcome, Reason, RecordType,
+    Severity,
 };
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -96,7 +97,8 @@ impl Claimant {
             self.set_outcome(Reason::Pending.into());
             self.set_adjusted(None);
         }
-        !is_same_claim || (old.adopt, old.retain, old.created) != (new.adopt, new.retain, new.created)
+        !is_same_claim
+            || (old.adopt, old.retain, old.created) != (new.adopt, new.retain, new.created)
     }
 
     /// The object was edited from `old` to `new`, and `name` no longer maps to this zone. Returns
@@ -112,10 +114,17 @@ impl Claimant {
         // Only a newly invalid hostname can be a typo of the dropped name. One that was already
         // invalid must not block the delete.
         let may_be_hidden = new.hold_all.is_some()
-            || new.newer_reading.as_ref().is_some_and(|reading| reading.claim(name).is_some())
-            || new.misspelled.iter().any(|typo| old.intent(name).is_none() || !old.misspelled.contains(typo));
+            || new
+                .newer_reading
+                .as_ref()
+                .is_some_and(|reading| reading.claim(name).is_some())
+            || new
+                .misspelled
+                .iter()
+                .any(|typo| old.intent(name).is_none() || !old.misspelled.contains(typo));
         let is_held = may_be_hidden && !new.deleting && new.intent(name).is_none();
-        let stops_asking = old.intent(name).is_some() && (new.intent(name).is_none() || old.zones != new.zones);
+        let stops_asking =
+            old.intent(name).is_some() && (new.intent(name).is_none() || old.zones != new.zones);
         match self.state {
             ClaimState::Active(_) if is_held => ClaimState::unlisted(new, is_zone_retiring),
             // The object left this zone earlier, and an unrelated edit proves nothing about that.
@@ -129,7 +138,13 @@ impl Claimant {
     }
 
     pub fn outcome(&self) -> Outcome {
-        Outcome::new(self.reason, self.details.as_ref().map(|details| details.message.clone()).unwrap_or_default())
+        Outcome::new(
+            self.reason,
+            self.details
+                .as_ref()
+                .map(|details| details.message.clone())
+                .unwrap_or_default(),
+        )
     }
 
     pub fn set_outcome(&mut self, Outcome { reason, message }: Outcome) {
@@ -157,19 +172,29 @@ impl Claimant {
 
     /// The types that a person was seen to take out of the claim, until they are gone.
     pub fn dropped_types(&self) -> &[RecordType] {
-        self.details.as_ref().map_or(&[], |details| &details.dropped)
+        self.details
+            .as_ref()
+            .map_or(&[], |details| &details.dropped)
     }
 
     /// A person has edited the object, so the types that `edited` no longer has at `name` may go.
     pub fn witness_edit(&mut self, name: &Name, edited: &DesiredRecords) {
-        let Some(Intent::Publish(new)) = edited.intent(name) else { return };
+        let Some(Intent::Publish(new)) = edited.intent(name) else {
+            return;
+        };
         let old = match self.desired.intent(name) {
             Some(Intent::Publish(claim)) => Some(claim),
             _ => self.last.as_ref(),
         };
         let is_dropped = |rtype: &RecordType| new.iter().all(|set| set.rtype != *rtype);
         let old_types = old.iter().flat_map(|old| old.iter()).map(|set| set.rtype);
-        let dropped = self.dropped_types().iter().copied().chain(old_types).filter(is_dropped).collect();
+        let dropped = self
+            .dropped_types()
+            .iter()
+            .copied()
+            .chain(old_types)
+            .filter(is_dropped)
+            .collect();
         self.edit(|details| details.dropped = dropped);
     }
 
@@ -180,7 +205,11 @@ impl Claimant {
     }
 
     fn edit(&mut self, edit: impl FnOnce(&mut Details)) {
-        let mut details = self.details.take().map(|details| *details).unwrap_or_default();
+        let mut details = self
+            .details
+            .take()
+            .map(|details| *details)
+            .unwrap_or_default();
         edit(&mut details);
         self.details = (details != Details::default()).then(|| Box::new(details));
     }
@@ -205,6 +234,8 @@ impl Claimant {
 
     /// Whether a write to the name is on the object's behalf.
     pub fn awaits_write(&self) -> bool {
-        self.state == ClaimState::TARGET && self.reason.severity() == Severity::Waiting && self.has_values()
+        self.state == ClaimState::TARGET
+            && self.reason.severity() == Severity::Waiting
+            && self.has_values()
     }
 }

@@ -42,8 +42,18 @@ pub(crate) struct NameState {
 
 impl NameState {
     /// Adds or updates a claimant. Returns whether that can change the plan.
-    pub fn place(&mut self, name: &Name, desired: &Arc<DesiredRecords>, state: ClaimState, is_new: bool) -> bool {
-        if let Some(claimant) = self.claimants.iter_mut().find(|claimant| *claimant.object() == desired.object) {
+    pub fn place(
+        &mut self,
+        name: &Name,
+        desired: &Arc<DesiredRecords>,
+        state: ClaimState,
+        is_new: bool,
+    ) -> bool {
+        if let Some(claimant) = self
+            .claimants
+            .iter_mut()
+            .find(|claimant| *claimant.object() == desired.object)
+        {
             return claimant.update(name, desired, state);
         }
         self.claimants.push(Claimant::new(desired, state, is_new));
@@ -63,7 +73,9 @@ impl NameState {
     }
 
     pub fn is_programmed(&self) -> bool {
-        self.claimants.iter().any(|claimant| claimant.reason == Reason::Programmed)
+        self.claimants
+            .iter()
+            .any(|claimant| claimant.reason == Reason::Programmed)
     }
 
     pub fn objects(&self) -> impl Iterator<Item = &ObjectRef> {
@@ -117,19 +129,26 @@ impl Claims {
     }
 
     pub fn claimants_mut(&mut self, name: &Name) -> &mut [Claimant] {
-        self.get_mut(name).map_or(&mut [], |state| &mut state.claimants)
+        self.get_mut(name)
+            .map_or(&mut [], |state| &mut state.claimants)
     }
 
     pub fn claimant(&self, name: &Name, object: &ObjectRef) -> Option<&Claimant> {
-        self.claimants(name).iter().find(|claimant| claimant.object() == object)
+        self.claimants(name)
+            .iter()
+            .find(|claimant| claimant.object() == object)
     }
 
     pub fn claimant_mut(&mut self, name: &Name, object: &ObjectRef) -> Option<&mut Claimant> {
-        self.claimants_mut(name).iter_mut().find(|claimant| claimant.object() == object)
+        self.claimants_mut(name)
+            .iter_mut()
+            .find(|claimant| claimant.object() == object)
     }
 
     pub fn all_claimants(&self) -> impl Iterator<Item = (&Name, &Claimant)> {
-        self.names.iter().flat_map(|(name, state)| state.claimants.iter().map(move |claimant| (name, claimant)))
+        self.names
+            .iter()
+            .flat_map(|(name, state)| state.claimants.iter().map(move |claimant| (name, claimant)))
     }
 
     pub fn forget_provider(&mut self) {
@@ -139,7 +158,11 @@ impl Claims {
     }
 
     pub fn forget_adjustments(&mut self) {
-        for claimant in self.names.values_mut().flat_map(|state| &mut state.claimants) {
+        for claimant in self
+            .names
+            .values_mut()
+            .flat_map(|state| &mut state.claimants)
+        {
             claimant.set_adjusted(None);
         }
     }
@@ -154,7 +177,9 @@ impl Claims {
 
     /// Notes how much is ours at `name`. Returns whether that is a change.
     pub fn count_owned(&mut self, name: &Name, is_owned: bool, sets: usize) -> bool {
-        let Some(state) = self.names.get_mut(name) else { return false };
+        let Some(state) = self.names.get_mut(name) else {
+            return false;
+        };
         let sets = u16::try_from(sets).unwrap_or(u16::MAX);
         let has_changed = state.is_owned != is_owned || state.owned_sets != sets;
         self.owned_names = self.owned_names + usize::from(is_owned) - usize::from(state.is_owned);
@@ -227,15 +252,23 @@ impl Claims {
     /// On a standby, stands in for planning, which is what drops a withdrawn claimant.
     pub fn expire_withdrawals(&mut self, now: Instant, is_deleting: impl Fn(&ObjectRef) -> bool) {
         while let Some(name) = self.pop_due_timer(now) {
-            let Some(state) = self.names.get_mut(&name) else { continue };
-            state.claimants.retain(|claimant| claimant.state.is_active() || is_deleting(claimant.object()));
+            let Some(state) = self.names.get_mut(&name) else {
+                continue;
+            };
+            state
+                .claimants
+                .retain(|claimant| claimant.state.is_active() || is_deleting(claimant.object()));
             if state.claimants.is_empty() {
                 self.names.swap_remove(&name);
             }
             self.dirty.insert(name);
         }
         while let Some(name) = self.pop_dirty() {
-            if self.claimants(&name).iter().any(|claimant| !claimant.state.is_active()) {
+            if self
+                .claimants(&name)
+                .iter()
+                .any(|claimant| !claimant.state.is_active())
+            {
                 self.set_timer(&name, now + WITHDRAWALS_KEPT);
             }
         }

@@ -1,6 +1,8 @@
-//! Writes that got no definite answer. They may land at any later time, and take a newer record's mark with them.
+//! Writes that got no definite answer. They may land at any later time, and take a newer record's
+//! mark with them.
 //!
-//! So we remember which sets were ours, and put their mark back if it goes while they stay as we left them.
+//! So we remember which sets were ours, and put their mark back if it goes while they stay as we
+//! left them.
 
 use std::collections::BTreeMap;
 use std::hash::{DefaultHasher, Hash, Hasher};
@@ -47,7 +49,11 @@ struct Unanswered {
 
 impl Unanswered {
     fn new(at: Instant) -> Self {
-        Self { at, sets: Vec::new(), written: Fingerprints::default() }
+        Self {
+            at,
+            sets: Vec::new(),
+            written: Fingerprints::default(),
+        }
     }
 }
 
@@ -59,7 +65,10 @@ pub(crate) struct LateWrites {
 
 impl LateWrites {
     pub fn new(now: Instant) -> Self {
-        Self { writes: BTreeMap::new(), writer_since: now }
+        Self {
+            writes: BTreeMap::new(),
+            writer_since: now,
+        }
     }
 
     pub fn become_writer(&mut self, now: Instant) {
@@ -68,7 +77,10 @@ impl LateWrites {
 
     pub fn expect(&mut self, groups: &[ChangeGroup], now: Instant) {
         for group in groups {
-            let write = self.writes.entry(group.name.clone()).or_insert(Unanswered::new(now));
+            let write = self
+                .writes
+                .entry(group.name.clone())
+                .or_insert(Unanswered::new(now));
             write.at = now;
             for set in group.records.iter().filter_map(Change::after) {
                 if !write.written.has(set) {
@@ -84,7 +96,9 @@ impl LateWrites {
     /// The process before ours may have left a write to `name` on its way.
     pub fn expect_from_predecessor(&mut self, name: &Name, now: Instant) {
         if now < self.writer_since + PREDECESSORS_WRITES {
-            self.writes.entry(name.clone()).or_insert(Unanswered::new(now));
+            self.writes
+                .entry(name.clone())
+                .or_insert(Unanswered::new(now));
         }
     }
 
@@ -98,18 +112,32 @@ impl LateWrites {
         is_trusted: bool,
         now: Instant,
     ) -> Vec<SetKey> {
-        let write = self.writes.get(name).filter(|write| write.at + EXPECTED > now);
+        let write = self
+            .writes
+            .get(name)
+            .filter(|write| write.at + EXPECTED > now);
         let is_known = |set: &&RecordSet| {
-            ((is_trusted || write.is_some()) && were_ours.has(set)) || write.is_some_and(|write| write.written.has(set))
+            ((is_trusted || write.is_some()) && were_ours.has(set))
+                || write.is_some_and(|write| write.written.has(set))
         };
-        let unowned = ownership.records.iter().filter(|set| ownership.owner(&set.key()) == Owner::Nobody);
+        let unowned = ownership
+            .records
+            .iter()
+            .filter(|set| ownership.owner(&set.key()) == Owner::Nobody);
         unowned.filter(is_known).map(RecordSet::key).collect()
     }
 
     /// The sets that are as one of the writes had them.
     pub fn landed(&self, name: &Name, ownership: &Ownership) -> Vec<SetKey> {
-        let Some(write) = self.writes.get(name) else { return Vec::new() };
-        ownership.records.iter().filter(|set| write.written.has(set)).map(RecordSet::key).collect()
+        let Some(write) = self.writes.get(name) else {
+            return Vec::new();
+        };
+        ownership
+            .records
+            .iter()
+            .filter(|set| write.written.has(set))
+            .map(RecordSet::key)
+            .collect()
     }
 
     /// These sets have stopped being ours in good order.
@@ -120,19 +148,31 @@ impl LateWrites {
     /// Stops waiting for the writes to `name` that the mirror shows.
     pub fn notice(&mut self, name: &Name, mirror: &Mirror) {
         if let Some(write) = self.writes.get_mut(name) {
-            write.sets.retain(|set| mirror.get(name, &set.key()).is_none_or(|stored| stored.values != set.values));
+            write.sets.retain(|set| {
+                mirror
+                    .get(name, &set.key())
+                    .is_none_or(|stored| stored.values != set.values)
+            });
         }
     }
 
     /// Until when some record may well appear.
     pub fn likely_until(&self) -> Option<Instant> {
-        self.writes.values().filter(|write| !write.sets.is_empty()).map(|write| write.at + LIKELY).max()
+        self.writes
+            .values()
+            .filter(|write| !write.sets.is_empty())
+            .map(|write| write.at + LIKELY)
+            .max()
     }
 
     /// A read that began at `now` has shown all that was likely to come.
     pub fn stop_waiting(&mut self, now: Instant) {
         self.writes.retain(|_, write| write.at + EXPECTED > now);
-        for write in self.writes.values_mut().filter(|write| write.at + LIKELY <= now) {
+        for write in self
+            .writes
+            .values_mut()
+            .filter(|write| write.at + LIKELY <= now)
+        {
             write.sets.clear();
         }
     }

@@ -8,7 +8,8 @@ use super::mirror::{Freshness, ZoneMirror};
 
 #[derive(Default)]
 pub(crate) struct Lookups {
-    /// In a zone that cannot be listed: the names that were read, with all that their plans rest on.
+    /// In a zone that cannot be listed: the names that were read, with all that their plans rest
+    /// on.
     known: BTreeSet<Name>,
     /// The names that a caller has asked about. They stay known, though nothing may be there.
     pinned: BTreeSet<Name>,
@@ -21,7 +22,11 @@ pub(crate) struct Lookups {
 impl Lookups {
     /// Whether some name waits.
     pub fn are_pending(&self, mirror: &ZoneMirror) -> bool {
-        !self.unknown.is_empty() || self.unconfirmed.values().any(|freshness| !mirror.is_zone_fresh(freshness))
+        !self.unknown.is_empty()
+            || self
+                .unconfirmed
+                .values()
+                .any(|freshness| !mirror.is_zone_fresh(freshness))
     }
 
     pub fn pin(&mut self, name: &Name) {

@@ -62,7 +62,8 @@ impl ZoneMirror {
     }
 
     pub fn at(&self, name: &Name) -> &[RecordSet] {
-        self.records().map_or(&[], |records| records.at(name.as_str()))
+        self.records()
+            .map_or(&[], |records| records.at(name.as_str()))
     }
 
     pub fn txt_at(&self, name: &Name) -> Option<&RecordSet> {
@@ -108,7 +109,8 @@ impl ZoneMirror {
     pub fn doubt(&mut self, groups: &[ChangeGroup]) {
         for group in groups {
             self.in_doubt.insert(group.name.clone());
-            self.in_doubt.extend(group.in_order().map(|change| change.set().name.clone()));
+            self.in_doubt
+                .extend(group.in_order().map(|change| change.set().name.clone()));
         }
     }
 
@@ -156,42 +158,78 @@ impl ZoneMirror {
         let Snapshot { mut sets, version } = snapshot;
         sets.sort_unstable_by(|a, b| a.name.cmp(&b.name));
         let is_absent = |name: &&Name| sets.binary_search_by(|set| set.name.cmp(name)).is_err();
-        let absent: Vec<_> = self.records.get_or_insert_default().names().filter(is_absent).cloned().collect();
-        let present = sets.chunk_by(|a, b| a.name == b.name).map(|sets| (sets[0].name.clone(), sets.to_vec()));
-        let replaced = self.replace(absent.into_iter().map(|name| (name, Vec::new())).chain(present));
+        let absent: Vec<_> = self
+            .records
+            .get_or_insert_default()
+            .names()
+            .filter(is_absent)
+            .cloned()
+            .collect();
+        let present = sets
+            .chunk_by(|a, b| a.name == b.name)
+            .map(|sets| (sets[0].name.clone(), sets.to_vec()));
+        let replaced = self.replace(
+            absent
+                .into_iter()
+                .map(|name| (name, Vec::new()))
+                .chain(present),
+        );
         self.version = version;
         self.last_whole_read = self.reads_begun;
         self.is_distrusted &= self.must_read;
-        Refresh { replaced, resolved: std::mem::take(&mut self.in_doubt) }
+        Refresh {
+            replaced,
+            resolved: std::mem::take(&mut self.in_doubt),
+        }
     }
 
     /// Takes in `sets`, which are all that a read of `names` has found.
     pub fn apply_names(&mut self, names: &[Name], sets: Vec<RecordSet>) -> Refresh {
-        let mut found: BTreeMap<_, _> = names.iter().map(|name| (name.clone(), Vec::new())).collect();
+        let mut found: BTreeMap<_, _> = names
+            .iter()
+            .map(|name| (name.clone(), Vec::new()))
+            .collect();
         for set in sets {
-            found.entry(set.name.clone()).and_modify(|sets| sets.push(set));
+            found
+                .entry(set.name.clone())
+                .and_modify(|sets| sets.push(set));
         }
         let mut resolved = BTreeSet::new();
         for (name, sets) in &mut found {
             resolved.extend(self.in_doubt.take(name));
             // A read of single names may not show disabled records.
-            let is_hidden =
-                |known: &&RecordSet| known.values.is_empty() && !sets.iter().any(|set| set.has_key(&known.key()));
+            let is_hidden = |known: &&RecordSet| {
+                known.values.is_empty() && !sets.iter().any(|set| set.has_key(&known.key()))
+            };
             let hidden: Vec<_> = self.at(name).iter().filter(is_hidden).cloned().collect();
             sets.extend(hidden);
         }
-        Refresh { replaced: self.replace(found), resolved }
+        Refresh {
+            replaced: self.replace(found),
+            resolved,
+        }
     }
 
     /// Takes in one step of an incremental transfer.
     pub fn apply_step(&mut self, step: &Step) -> Vec<Replaced> {
-        let Some(records) = &self.records else { return Vec::new() };
+        let Some(records) = &self.records else {
+            return Vec::new();
+        };
         let (Step::Removed(set) | Step::Added(set)) = step;
         let old = records.get(&set.name, &set.key()).cloned();
-        let values = old.as_ref().map(|old| old.values.clone()).unwrap_or_default();
+        let values = old
+            .as_ref()
+            .map(|old| old.values.clone())
+            .unwrap_or_default();
         let new = match step {
-            Step::Removed(_) => old.clone().map(|old| RecordSet { values: values.without(&set.values), ..old }),
-            Step::Added(_) => Some(RecordSet { values: values.union(&set.values), ..set.clone() }),
+            Step::Removed(_) => old.clone().map(|old| RecordSet {
+                values: values.without(&set.values),
+                ..old
+            }),
+            Step::Added(_) => Some(RecordSet {
+                values: values.union(&set.values),
+                ..set.clone()
+            }),
         };
         let change = Change::between(old, new.filter(|new| !new.values.is_empty()));
         let sets = change.map(|change| (set.name.clone(), records.after(&change)));
@@ -199,11 +237,16 @@ impl ZoneMirror {
     }
 
     /// Takes in what we have written.
-    pub fn apply_changes<'a>(&mut self, changes: impl Iterator<Item = &'a Change>) -> Vec<Replaced> {
+    pub fn apply_changes<'a>(
+        &mut self,
+        changes: impl Iterator<Item = &'a Change>,
+    ) -> Vec<Replaced> {
         let mut names = BTreeMap::new();
         for change in changes {
             let key = change.set().key();
-            let sets = names.entry(change.set().name.clone()).or_insert_with_key(|name| self.at(name).to_vec());
+            let sets = names
+                .entry(change.set().name.clone())
+                .or_insert_with_key(|name| self.at(name).to_vec());
             sets.retain(|set| !set.has_key(&key));
             sets.reserve_exact(1);
             sets.extend(change.after().cloned());
@@ -211,11 +254,18 @@ impl ZoneMirror {
         self.replace(names)
     }
 
-    fn replace(&mut self, names: impl IntoIterator<Item = (Name, Vec<RecordSet>)>) -> Vec<Replaced> {
-        let Some(records) = &mut self.records else { return Vec::new() };
+    fn replace(
+        &mut self,
+        names: impl IntoIterator<Item = (Name, Vec<RecordSet>)>,
+    ) -> Vec<Replaced> {
+        let Some(records) = &mut self.records else {
+            return Vec::new();
+        };
         let mut replaced = Vec::new();
         for (name, sets) in names {
-            let Some(old) = records.replace(&name, sets) else { continue };
+            let Some(old) = records.replace(&name, sets) else {
+                continue;
+            };
             self.set_count = self.set_count + records.at(name.as_str()).len() - old.len();
             replaced.push(Replaced { name, old });
         }

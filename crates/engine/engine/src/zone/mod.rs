@@ -33,7 +33,9 @@ use scheduler::Scheduler;
 use tokio::sync::Notify;
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
-use zonewright_core::{DesiredRecords, Name, ObjectRef, Outcome, Reason, RecordType, ZoneId, ZoneView};
+use zonewright_core::{
+    DesiredRecords, Name, ObjectRef, Outcome, Reason, RecordType, ZoneId, ZoneView,
+};
 
 use crate::gate::DeletionBrake;
 use crate::subscription::Notifier;
@@ -144,7 +146,10 @@ impl Zone {
     /// Takes on the setup's mode, and strikes from the setup what that mode rules out.
     fn take_mode(&mut self, setup: &mut ZoneSetup, notifier: &Notifier) {
         if setup.mode == ZoneMode::Standby {
-            setup.backend = Backend::Waiting(Outcome::new(Reason::Pending, "this replica does not serve the zone"));
+            setup.backend = Backend::Waiting(Outcome::new(
+                Reason::Pending,
+                "this replica does not serve the zone",
+            ));
             setup.verify = Verify::Off;
         }
         if self.profile.mode == setup.mode {
@@ -217,10 +222,17 @@ impl Zone {
     pub fn foreign_sets(&self) -> usize {
         use RecordType::{Dnskey, Ns, Nsec, Rrsig, Soa};
         let at_apex = self.mirror.at(&self.profile.config.apex).iter();
-        let zones_own = at_apex.filter(|set| matches!(set.rtype, Soa | Ns | Dnskey | Rrsig | Nsec)).count();
-        let marks =
-            if self.view().is_some_and(|view| view.has_inline_owners()) { 0 } else { self.claims.owned_names() };
-        self.mirror.set_count().saturating_sub(zones_own + self.claims.owned_sets() + marks)
+        let zones_own = at_apex
+            .filter(|set| matches!(set.rtype, Soa | Ns | Dnskey | Rrsig | Nsec))
+            .count();
+        let marks = if self.view().is_some_and(|view| view.has_inline_owners()) {
+            0
+        } else {
+            self.claims.owned_names()
+        };
+        self.mirror
+            .set_count()
+            .saturating_sub(zones_own + self.claims.owned_sets() + marks)
     }
 
     /// Whether the zone lives in this process, and has been built from the objects since the start.
@@ -238,9 +250,12 @@ impl Zone {
         self.queue.has_unadjusted() || self.lookups.are_pending(&self.mirror)
     }
 
-    /// A zone that is being deleted is read once more, when unanswered writes have had time to land.
+    /// A zone that is being deleted is read once more, when unanswered writes have had time to
+    /// land.
     pub fn late_read_at(&self) -> Option<Instant> {
-        self.late_writes.likely_until().filter(|_| self.profile.config.retiring)
+        self.late_writes
+            .likely_until()
+            .filter(|_| self.profile.config.retiring)
     }
 
     /// For a change that every report of the zone shows.
@@ -265,7 +280,8 @@ impl Zone {
         }
     }
 
-    /// Plans `name` again, if we may have a part in it. The zone above may show that the apex is ours.
+    /// Plans `name` again, if we may have a part in it. The zone above may show that the apex is
+    /// ours.
     pub fn replan(&mut self, name: &Name) {
         if self.claims.get(name).is_some() || *name == self.profile.config.apex {
             self.claims.mark_dirty([name.clone()]);
@@ -277,7 +293,8 @@ impl Zone {
         self.claims.mark_all_dirty();
         if let Some(mirror) = self.mirror.records() {
             let view = self.profile.view(mirror, self.peers.seen());
-            self.claims.mark_dirty(mirror.sets().flat_map(|set| view.concerned_by(set)));
+            self.claims
+                .mark_dirty(mirror.sets().flat_map(|set| view.concerned_by(set)));
         }
         self.wake();
     }
@@ -289,10 +306,18 @@ impl Zone {
         }
     }
 
-    /// Makes the object a claimant of `name`. If `is_new`, it cannot have published the name before.
-    pub fn place(&mut self, name: &Name, desired: &Arc<DesiredRecords>, state: ClaimState, is_new: bool) {
+    /// Makes the object a claimant of `name`. If `is_new`, it cannot have published the name
+    /// before.
+    pub fn place(
+        &mut self,
+        name: &Name,
+        desired: &Arc<DesiredRecords>,
+        state: ClaimState,
+        is_new: bool,
+    ) {
         let name_state = self.claims.track(name);
-        let may_change_plan = name_state.place(name, desired, state, is_new && !self.profile.is_idle());
+        let may_change_plan =
+            name_state.place(name, desired, state, is_new && !self.profile.is_idle());
         if may_change_plan {
             name_state.start_over(&self.mirror);
             self.queue.forget_refusal(name);

@@ -24,7 +24,10 @@ impl OrphanCandidates {
         }
         if let Some(holder) = holder {
             self.holders.insert(name.clone(), holder.clone());
-            self.names.entry(holder.clone()).or_default().insert(name.clone());
+            self.names
+                .entry(holder.clone())
+                .or_default()
+                .insert(name.clone());
         }
     }
 

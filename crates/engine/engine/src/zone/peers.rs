@@ -69,12 +69,21 @@ impl PeerTracker {
     }
 
     pub fn expired(&self) -> impl Iterator<Item = &Writer> {
-        self.seen.liveness.iter().filter(|(_, state)| **state == Liveness::Expired).map(|(writer, _)| writer)
+        self.seen
+            .liveness
+            .iter()
+            .filter(|(_, state)| **state == Liveness::Expired)
+            .map(|(writer, _)| writer)
     }
 
     /// When to read the peers' heartbeats next.
     pub fn read_at(&self, now: Instant) -> Option<Instant> {
-        let expiry = self.heartbeats.values().filter_map(|heartbeat| heartbeat.last).map(|(_, expiry)| expiry).min()?;
+        let expiry = self
+            .heartbeats
+            .values()
+            .filter_map(|heartbeat| heartbeat.last)
+            .map(|(_, expiry)| expiry)
+            .min()?;
         let gap = (expiry / READS_PER_EXPIRY).max(SHORTEST_READ_GAP);
         Some(self.heartbeats_read_at.map_or(now, |at| at + gap))
     }
@@ -109,10 +118,22 @@ impl PeerTracker {
             if peer == profile.config.writer || self.heartbeats.contains_key(&peer) {
                 continue;
             }
-            let Some(name) = peer.note_name(HeartbeatRecord::TOPIC, &profile.config.apex) else { continue };
+            let Some(name) = peer.note_name(HeartbeatRecord::TOPIC, &profile.config.apex) else {
+                continue;
+            };
             let last = stored_heartbeat(mirror, &name);
-            self.heartbeats.insert(peer.clone(), PeerHeartbeat { name, last, unchanged_since: now, is_proven: false });
-            self.seen.liveness.extend(last.map(|_| (peer, Liveness::Doubtful)));
+            self.heartbeats.insert(
+                peer.clone(),
+                PeerHeartbeat {
+                    name,
+                    last,
+                    unchanged_since: now,
+                    is_proven: false,
+                },
+            );
+            self.seen
+                .liveness
+                .extend(last.map(|_| (peer, Liveness::Doubtful)));
         }
     }
 
@@ -127,7 +148,11 @@ impl PeerTracker {
         let gap = self.heartbeats_read_at.map(|last| now - last);
         self.heartbeats_read_at = Some(now);
         // If the provider was down for everybody, the peers are still backing off.
-        let grace = if self.has_lost_contact { backoff::ZONE.longest() } else { Duration::ZERO };
+        let grace = if self.has_lost_contact {
+            backoff::ZONE.longest()
+        } else {
+            Duration::ZERO
+        };
         self.has_lost_contact = false;
         let mut liveness = BTreeMap::new();
         for (peer, heartbeat) in &mut self.heartbeats {
@@ -135,8 +160,10 @@ impl PeerTracker {
             let has_changed = heartbeat.last != stored;
             heartbeat.last = stored;
             let Some((_, expiry)) = stored else { continue };
-            // While we cannot write, or were not reading, the peer may have been unable to write too.
-            let was_watching = !are_writes_failing && gap.is_some_and(|gap| gap <= expiry.max(4 * SHORTEST_READ_GAP));
+            // While we cannot write, or were not reading, the peer may have been unable to write
+            // too.
+            let was_watching = !are_writes_failing
+                && gap.is_some_and(|gap| gap <= expiry.max(4 * SHORTEST_READ_GAP));
             if has_changed {
                 heartbeat.unchanged_since = now + grace;
                 heartbeat.is_proven = true;
@@ -160,7 +187,11 @@ impl PeerTracker {
             let zone = &profile.config.id;
             tracing::warn!(%zone, owner = &*peer.owner, "its heartbeat has expired; withdrawing its values");
         }
-        self.shared.iter().filter(|(_, peers)| peers.iter().any(has_changed)).map(|(name, _)| name.clone()).collect()
+        self.shared
+            .iter()
+            .filter(|(_, peers)| peers.iter().any(has_changed))
+            .map(|(name, _)| name.clone())
+            .collect()
     }
 
     pub fn has_duplicate_owner(&self) -> bool {
@@ -170,8 +201,15 @@ impl PeerTracker {
     /// `set` has just appeared in a zone that we had read before. Returns whether the set shows a
     /// new duplicate of our owner id.
     pub fn notice_duplicate(&mut self, set: &RecordSet, profile: &Profile, now: Instant) -> bool {
-        let Some(ours) = installation(profile) else { return false };
-        let Some(theirs) = profile.config.writer.installation_in(set).filter(|theirs| theirs != ours) else {
+        let Some(ours) = installation(profile) else {
+            return false;
+        };
+        let Some(theirs) = profile
+            .config
+            .writer
+            .installation_in(set)
+            .filter(|theirs| theirs != ours)
+        else {
             return false;
         };
         self.owes_heartbeat = true;
@@ -183,37 +221,63 @@ impl PeerTracker {
     /// Returns whether some duplicate has fallen silent.
     pub fn forget_silent_duplicates(&mut self, profile: &Profile, now: Instant) -> bool {
         let count = self.duplicates.len();
-        self.duplicates.retain(|_, seen| *seen + 3 * answer_time(profile) > now);
-        self.seen.duplicate_owners.retain(|installation| self.duplicates.contains_key(installation));
+        self.duplicates
+            .retain(|_, seen| *seen + 3 * answer_time(profile) > now);
+        self.seen
+            .duplicate_owners
+            .retain(|installation| self.duplicates.contains_key(installation));
         self.duplicates.len() < count
     }
 
     /// Another installation wrote a mark under our owner id. Returns until when that installation
     /// may still answer our heartbeat, and so show that it is alive.
-    pub fn challenge(&mut self, theirs: &Arc<str>, profile: &Profile, now: Instant) -> Option<Instant> {
+    pub fn challenge(
+        &mut self,
+        theirs: &Arc<str>,
+        profile: &Profile,
+        now: Instant,
+    ) -> Option<Instant> {
         installation(profile).filter(|ours| *ours != theirs)?;
         self.owes_heartbeat |= !self.possible_duplicates.contains_key(theirs);
-        let until = *self.possible_duplicates.entry(theirs.clone()).or_insert(now + answer_time(profile));
+        let until = *self
+            .possible_duplicates
+            .entry(theirs.clone())
+            .or_insert(now + answer_time(profile));
         (until > now).then_some(until)
     }
 
     /// Without compare-and-swap, a renewal would overwrite a duplicate's heartbeat unseen. Returns
     /// the name to read first, once for each renewal.
-    pub fn read_before_renewal(&mut self, profile: &Profile, mirror: &ZoneMirror, now: Instant) -> Option<Name> {
-        let due = self.renew_at.filter(|at| *at <= now && !profile.capabilities.compare_and_swap)?;
+    pub fn read_before_renewal(
+        &mut self,
+        profile: &Profile,
+        mirror: &ZoneMirror,
+        now: Instant,
+    ) -> Option<Name> {
+        let due = self
+            .renew_at
+            .filter(|at| *at <= now && !profile.capabilities.compare_and_swap)?;
         installation(profile)?;
         let name = own_heartbeat(profile, mirror)?.name.clone();
         let last_read_for = self.read_own_for.replace(due);
         (last_read_for != Some(due)).then_some(name)
     }
 
-    /// The change that renews our heartbeat when that is due, or removes it when it has no more use.
-    pub fn renew(&mut self, profile: &Profile, mirror: &ZoneMirror, now: Instant) -> Option<ChangeGroup> {
+    /// The change that renews our heartbeat when that is due, or removes it when it has no more
+    /// use.
+    pub fn renew(
+        &mut self,
+        profile: &Profile,
+        mirror: &ZoneMirror,
+        now: Instant,
+    ) -> Option<ChangeGroup> {
         let config = &profile.config;
         if !config.rules.writes_marks() || !profile.has_other_writers() {
             return None;
         }
-        let name = config.writer.note_name(HeartbeatRecord::TOPIC, &config.apex)?;
+        let name = config
+            .writer
+            .note_name(HeartbeatRecord::TOPIC, &config.apex)?;
         let heartbeat = config.rules.heartbeat().filter(|_| !self.shared.is_empty());
         let expiry = heartbeat.map(|heartbeat| heartbeat.expiry);
         let stored = mirror.txt_at(&name).cloned();
@@ -232,7 +296,11 @@ impl PeerTracker {
         let mut group = ChangeGroup::new(name.clone(), Vec::new());
         if is_needed {
             let number = last.map_or(1, |last| last.number.wrapping_add(1));
-            let record = HeartbeatRecord { number, expiry, installation: installation(profile).cloned() };
+            let record = HeartbeatRecord {
+                number,
+                expiry,
+                installation: installation(profile).cloned(),
+            };
             let ttl = profile.capabilities.default_ttl;
             let set = RecordSet::new(name, RecordType::Txt, ttl, [record.value(&config.writer)]);
             group.mark.extend(Change::between(stored, Some(set)));
@@ -255,8 +323,16 @@ pub(crate) fn sharers(ownership: &Ownership) -> Option<Vec<Writer>> {
     (!peers.is_empty() || ownership.our_shares().any(|share| share.is_shared)).then_some(peers)
 }
 
-pub(crate) fn own_heartbeat<'a>(profile: &Profile, mirror: &'a ZoneMirror) -> Option<&'a RecordSet> {
-    mirror.txt_at(&profile.config.writer.note_name(HeartbeatRecord::TOPIC, &profile.config.apex)?)
+pub(crate) fn own_heartbeat<'a>(
+    profile: &Profile,
+    mirror: &'a ZoneMirror,
+) -> Option<&'a RecordSet> {
+    mirror.txt_at(
+        &profile
+            .config
+            .writer
+            .note_name(HeartbeatRecord::TOPIC, &profile.config.apex)?,
+    )
 }
 
 fn stored_heartbeat(mirror: &ZoneMirror, name: &Name) -> Option<(u64, Duration)> {
@@ -266,10 +342,19 @@ fn stored_heartbeat(mirror: &ZoneMirror, name: &Name) -> Option<(u64, Duration)>
 
 /// Our installation's id, in a zone where a duplicate of our owner id could write.
 fn installation(profile: &Profile) -> Option<&Arc<str>> {
-    profile.config.rules.installation().filter(|_| profile.has_other_writers())
+    profile
+        .config
+        .rules
+        .installation()
+        .filter(|_| profile.has_other_writers())
 }
 
 /// How long a live duplicate may take to notice our heartbeat and answer.
 fn answer_time(profile: &Profile) -> Duration {
-    profile.capabilities.probe_every.unwrap_or(profile.capabilities.read_every) * 5 / 2
+    profile
+        .capabilities
+        .probe_every
+        .unwrap_or(profile.capabilities.read_every)
+        * 5
+        / 2
 }

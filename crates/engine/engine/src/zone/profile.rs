@@ -39,7 +39,10 @@ impl Profile {
     }
 
     pub fn view<'a>(&'a self, mirror: &'a Mirror, peers: &'a Peers) -> ZoneView<'a> {
-        ZoneView { peers, ..ZoneView::new(&self.config, &self.capabilities, mirror) }
+        ZoneView {
+            peers,
+            ..ZoneView::new(&self.config, &self.capabilities, mirror)
+        }
     }
 
     /// Whether anything but this process can change the zone: a person, a peer or another replica.

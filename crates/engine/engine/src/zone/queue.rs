@@ -68,11 +68,21 @@ impl WriteQueue {
             self.halves.pop();
         }
         let cursor = self.cursor.clone().unwrap_or_else(Name::root);
-        let after = self.due.range::<Name, _>((Bound::Excluded(&cursor), Bound::Unbounded));
+        let after = self
+            .due
+            .range::<Name, _>((Bound::Excluded(&cursor), Bound::Unbounded));
         let mut in_turn = after.chain(self.due.range::<Name, _>(..=&cursor));
-        let healthy: Vec<_> =
-            in_turn.clone().filter(|name| !self.isolated.contains(*name)).take(most).cloned().collect();
-        if healthy.is_empty() { in_turn.next().cloned().into_iter().collect() } else { healthy }
+        let healthy: Vec<_> = in_turn
+            .clone()
+            .filter(|name| !self.isolated.contains(*name))
+            .take(most)
+            .cloned()
+            .collect();
+        if healthy.is_empty() {
+            in_turn.next().cloned().into_iter().collect()
+        } else {
+            healthy
+        }
     }
 
     /// Returns whether to read now. Reads and writes take turns, or names that keep arriving would
@@ -98,15 +108,29 @@ impl WriteQueue {
     }
 
     pub fn is_bisecting(&self) -> bool {
-        self.halves.iter().flatten().any(|name| self.due.contains(name))
+        self.halves
+            .iter()
+            .flatten()
+            .any(|name| self.due.contains(name))
     }
 
     /// Backs off from `name`. Returns when to try the name again.
     pub fn refuse(&mut self, name: &Name, outcome: Outcome, now: Instant) -> Instant {
         let failures = self.refusal(name).map_or(0, |refusal| refusal.failures) + 1;
-        let backoff = if outcome.reason == Reason::ProviderUnavailable { backoff::ZONE } else { backoff::NAME };
+        let backoff = if outcome.reason == Reason::ProviderUnavailable {
+            backoff::ZONE
+        } else {
+            backoff::NAME
+        };
         let retry_at = now + backoff.after(failures);
-        self.refusals.insert(name.clone(), Refusal { outcome, retry_at, failures });
+        self.refusals.insert(
+            name.clone(),
+            Refusal {
+                outcome,
+                retry_at,
+                failures,
+            },
+        );
         retry_at
     }
 
@@ -141,7 +165,8 @@ impl WriteQueue {
     }
 
     pub fn may_note_holds(&self, now: Instant) -> bool {
-        self.hold_notes_refused_until.is_none_or(|until| until <= now)
+        self.hold_notes_refused_until
+            .is_none_or(|until| until <= now)
     }
 
     /// `name` cannot be written until the provider has adjusted its claims.
@@ -164,12 +189,17 @@ impl WriteQueue {
 
     /// The provider's id of the oldest change that its servers do not have yet.
     pub fn oldest_unsynced(&self) -> Option<&str> {
-        self.unsynced.front().map(|unsynced| unsynced.change.as_str())
+        self.unsynced
+            .front()
+            .map(|unsynced| unsynced.change.as_str())
     }
 
     /// The oldest change is in sync. Returns its names.
     pub fn pop_synced(&mut self) -> Vec<Name> {
-        self.unsynced.pop_front().map(|unsynced| unsynced.names).unwrap_or_default()
+        self.unsynced
+            .pop_front()
+            .map(|unsynced| unsynced.names)
+            .unwrap_or_default()
     }
 
     pub fn forget_provider(&mut self) {

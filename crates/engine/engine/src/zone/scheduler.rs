@@ -93,7 +93,10 @@ impl Scheduler {
     }
 
     pub fn is_stuck(&self, now: Instant) -> bool {
-        !self.is_calling() && self.woken_at.is_some_and(|woken| now > woken + LONGEST_DELAY)
+        !self.is_calling()
+            && self
+                .woken_at
+                .is_some_and(|woken| now > woken + LONGEST_DELAY)
     }
 
     pub fn read_at(&self) -> Instant {
@@ -125,7 +128,11 @@ impl Scheduler {
     }
 
     fn failures_of(&mut self, is_write: bool) -> &mut Option<Failures> {
-        if is_write { &mut self.failed_writes } else { &mut self.failed_reads }
+        if is_write {
+            &mut self.failed_writes
+        } else {
+            &mut self.failed_reads
+        }
     }
 
     pub fn succeed(&mut self, is_write: bool) {
@@ -134,12 +141,23 @@ impl Scheduler {
     }
 
     /// Pauses all calls. Returns until when.
-    pub fn fail(&mut self, is_write: bool, outcome: Outcome, retry_after: Option<Duration>, now: Instant) -> Instant {
+    pub fn fail(
+        &mut self,
+        is_write: bool,
+        outcome: Outcome,
+        retry_after: Option<Duration>,
+        now: Instant,
+    ) -> Instant {
         let failures = self.failures_of(is_write);
         let count = failures.as_ref().map_or(0, |failures| failures.count) + 1;
-        *failures = Some(Failures { last: outcome, count });
+        *failures = Some(Failures {
+            last: outcome,
+            count,
+        });
         let asked = retry_after.unwrap_or_default().min(LONGEST_PAUSE);
-        *self.paused_until.insert(now + backoff::ZONE.after(count).max(asked))
+        *self
+            .paused_until
+            .insert(now + backoff::ZONE.after(count).max(asked))
     }
 
     /// Returns whether the loss is routine. Only a second one in a row is a failure.
@@ -164,15 +182,23 @@ impl Scheduler {
     }
 
     pub fn failure(&self) -> Option<&Outcome> {
-        self.failed_reads.as_ref().or(self.failed_writes.as_ref()).map(|failures| &failures.last)
+        self.failed_reads
+            .as_ref()
+            .or(self.failed_writes.as_ref())
+            .map(|failures| &failures.last)
     }
 
     pub fn failed_writes(&self) -> u32 {
-        self.failed_writes.as_ref().map_or(0, |failures| failures.count)
+        self.failed_writes
+            .as_ref()
+            .map_or(0, |failures| failures.count)
     }
 
     pub fn failed_calls(&self) -> u32 {
-        self.failed_reads.as_ref().map_or(0, |failures| failures.count) + self.failed_writes()
+        self.failed_reads
+            .as_ref()
+            .map_or(0, |failures| failures.count)
+            + self.failed_writes()
     }
 
     pub fn last_success(&self) -> Option<SystemTime> {

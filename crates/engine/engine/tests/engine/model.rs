@@ -51,21 +51,37 @@ impl Store {
 
     fn write(&mut self, groups: &[ChangeGroup], capabilities: &Capabilities) -> Result<()> {
         let mut changes: Vec<_> = groups.iter().flat_map(ChangeGroup::in_order).collect();
-        let keys: BTreeSet<_> = changes.iter().map(|change| (&change.set().name, change.set().key())).collect();
+        let keys: BTreeSet<_> = changes
+            .iter()
+            .map(|change| (&change.set().name, change.set().key()))
+            .collect();
         assert_eq!(keys.len(), changes.len(), "a set appears twice");
-        assert!(groups.len() == 1 || (capabilities.atomic && changes.len() <= capabilities.max_changes));
+        assert!(
+            groups.len() == 1 || (capabilities.atomic && changes.len() <= capabilities.max_changes)
+        );
         if capabilities.atomic {
             changes.sort_by_key(|change| change.after().is_some());
         }
         let mut zone = self.zone.clone();
-        let result = changes.into_iter().try_for_each(|change| self.step(&mut zone, change, capabilities));
+        let result = changes
+            .into_iter()
+            .try_for_each(|change| self.step(&mut zone, change, capabilities));
         if result.is_ok() || !capabilities.atomic {
             let is_removal = |group: &&ChangeGroup| {
-                !group.records.is_empty() && group.records.iter().all(|change| change.after().is_none())
+                !group.records.is_empty()
+                    && group.records.iter().all(|change| change.after().is_none())
             };
-            let has_address = |name: &Name| zone.at(name.as_str()).iter().any(|set| set.rtype.gives_addresses());
-            let removed = groups.iter().filter(is_removal).filter(|group| !has_address(&group.name));
-            self.removed.extend(removed.map(|group| (group.clone(), tokio::time::Instant::now())));
+            let has_address = |name: &Name| {
+                zone.at(name.as_str())
+                    .iter()
+                    .any(|set| set.rtype.gives_addresses())
+            };
+            let removed = groups
+                .iter()
+                .filter(is_removal)
+                .filter(|group| !has_address(&group.name));
+            self.removed
+                .extend(removed.map(|group| (group.clone(), tokio::time::Instant::now())));
             self.zone = zone;
             self.serial += 1;
         }
@@ -111,10 +127,18 @@ pub fn like_powerdns() -> Capabilities {
 
 impl Model {
     pub fn new(store: &Arc<Mutex<Store>>, capabilities: Capabilities) -> Arc<Self> {
-        Arc::new(Self { store: store.clone(), capabilities, is_cut: AtomicBool::new(false) })
+        Arc::new(Self {
+            store: store.clone(),
+            capabilities,
+            is_cut: AtomicBool::new(false),
+        })
     }
 
-    async fn call<T>(&self, name: &'static str, act: impl FnOnce(MutexGuard<'_, Store>) -> Result<T>) -> Result<T> {
+    async fn call<T>(
+        &self,
+        name: &'static str,
+        act: impl FnOnce(MutexGuard<'_, Store>) -> Result<T>,
+    ) -> Result<T> {
         tokio::time::sleep(Duration::from_millis(5)).await;
         let down = || Error::new(ErrorKind::Unavailable, "down");
         let (result, delay) = {
@@ -127,7 +151,10 @@ impl Model {
                 _ if store.is_down => return Err(down()),
                 Some(Fault::Fail(kind)) => return Err(Error::new(kind, "injected")),
                 Some(Fault::RetryAfter(pause)) => {
-                    return Err(Error { retry_after: Some(pause), ..Error::new(ErrorKind::Throttled, "slow down") });
+                    return Err(Error {
+                        retry_after: Some(pause),
+                        ..Error::new(ErrorKind::Throttled, "slow down")
+                    });
                 }
                 Some(Fault::LoseReply) => (act(store), self.capabilities.deadline),
                 Some(Fault::Slow(delay)) => (act(store), delay),
@@ -155,27 +182,48 @@ impl Provider for Model {
 
     async fn read(&self, _: &Zone) -> Result<Snapshot> {
         self.call("read", |store| {
-            Ok(Snapshot { sets: store.zone.sets().cloned().collect(), version: Some(store.version()) })
+            Ok(Snapshot {
+                sets: store.zone.sets().cloned().collect(),
+                version: Some(store.version()),
+            })
         })
         .await
     }
 
     async fn read_names(&self, _: &Zone, names: &[Name]) -> Result<Vec<RecordSet>> {
         self.call("read_names", |store| {
-            Ok(names.iter().flat_map(|name| store.zone.at(name.as_str()).to_vec()).collect())
+            Ok(names
+                .iter()
+                .flat_map(|name| store.zone.at(name.as_str()).to_vec())
+                .collect())
         })
         .await
     }
 
     async fn probe(&self, _: &Zone, since: &Version) -> Result<Drift> {
-        self.call("probe", |store| Ok(if store.version() == *since { Drift::None } else { Drift::Unknown })).await
+        self.call("probe", |store| {
+            Ok(if store.version() == *since {
+                Drift::None
+            } else {
+                Drift::Unknown
+            })
+        })
+        .await
     }
 
-    async fn apply(&self, _: &Zone, groups: &[ChangeGroup], seen: Option<&Version>) -> Result<Receipt> {
+    async fn apply(
+        &self,
+        _: &Zone,
+        groups: &[ChangeGroup],
+        seen: Option<&Version>,
+    ) -> Result<Receipt> {
         self.call("apply", |mut store| {
             let was_current = seen == Some(&store.version());
             store.write(groups, &self.capabilities)?;
-            Ok(Receipt { version: was_current.then(|| store.version()), ..Receipt::default() })
+            Ok(Receipt {
+                version: was_current.then(|| store.version()),
+                ..Receipt::default()
+            })
         })
         .await
     }

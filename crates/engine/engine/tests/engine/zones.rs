@@ -11,7 +11,10 @@ use crate::rig::*;
 
 fn add_child(rig: &Rig) -> Arc<Mutex<Store>> {
     let store = Arc::default();
-    rig.engine.set_zones(vec![rig.setup.clone(), setup(native("eu.z.test"), &Model::new(&store, like_powerdns()))]);
+    rig.engine.set_zones(vec![
+        rig.setup.clone(),
+        setup(native("eu.z.test"), &Model::new(&store, like_powerdns())),
+    ]);
     store
 }
 
@@ -30,14 +33,21 @@ async fn a_name_leaves_for_a_closer_zone_only_once_that_has_it_and_is_delegated(
     assert_eq!(rig.stored("web.eu"), "A 192.0.2.3");
     child.lock().is_down = false;
     pass(10).await;
-    assert_eq!((rig.stored("web.eu"), rig.outcome("web.eu").reason), (String::new(), Reason::Programmed));
+    assert_eq!(
+        (rig.stored("web.eu"), rig.outcome("web.eu").reason),
+        (String::new(), Reason::Programmed)
+    );
 }
 
 #[tokio::test(start_paused = true)]
 async fn the_apex_of_a_new_child_makes_way_for_its_delegation() {
     let rig = Rig::start(vec![asks("eu", "A 192.0.2.1")]).await;
     let child = add_child(&rig);
-    rig.ask(DesiredRecords { object: ObjectRef::new(&INGRESS, "dns", "cut"), ..asks("eu", "NS ns.example") }).await;
+    rig.ask(DesiredRecords {
+        object: ObjectRef::new(&INGRESS, "dns", "cut"),
+        ..asks("eu", "NS ns.example")
+    })
+    .await;
     pass(1).await;
     assert_eq!(rig.stored("eu"), "NS ns.example.");
     assert!(child.lock().zone.has("eu.z.test", RecordType::A));
@@ -50,20 +60,39 @@ async fn a_delegation_counts_for_all_that_lies_below_it() {
     let below = (0..20).map(|number| asks(&format!("h{number}.eu"), "A 192.0.2.1"));
     rig.list(below.chain([asks("eu", "NS ns.example")]));
     pass(5).await;
-    rig.withdraw(&[asks("eu", "NS ns.example")], Certainty::Inferred).await;
-    assert_eq!((rig.stored("eu"), rig.zone().braked.is_some()), ("NS ns.example.".into(), true));
+    rig.withdraw(&[asks("eu", "NS ns.example")], Certainty::Inferred)
+        .await;
+    assert_eq!(
+        (rig.stored("eu"), rig.zone().braked.is_some()),
+        ("NS ns.example.".into(), true)
+    );
 }
 
 #[tokio::test(start_paused = true)]
 async fn a_zone_that_the_credentials_cannot_see_is_not_emptied() {
     let mut rig = Rig::start(fleet("h", 1)).await;
-    rig.store.lock().faults.extend([Fault::Fail(zonewright_provider::ErrorKind::NoSuchZone); 100]);
+    rig.store
+        .lock()
+        .faults
+        .extend([Fault::Fail(zonewright_provider::ErrorKind::NoSuchZone); 100]);
     pass(30).await;
     rig.setup.config.retiring = true;
     rig.engine.set_zones(vec![rig.setup.clone()]);
-    rig.ask(DesiredRecords { deleting: true, ..asks("h0", "A 192.0.2.1") }).await;
+    rig.ask(DesiredRecords {
+        deleting: true,
+        ..asks("h0", "A 192.0.2.1")
+    })
+    .await;
     pass(30).await;
-    assert!(!rig.zone().emptied && !rig.engine.report(&object("h0")).unwrap().left_behind.is_empty());
+    assert!(
+        !rig.zone().emptied
+            && !rig
+                .engine
+                .report(&object("h0"))
+                .unwrap()
+                .left_behind
+                .is_empty()
+    );
 }
 
 #[tokio::test(start_paused = true)]
@@ -82,7 +111,10 @@ async fn a_failing_zone_harms_only_itself() {
 async fn names_read_what_their_zone_waits_for_and_subscribers_hear_of_it() {
     let rig = Rig::start(Vec::new()).await;
     let waiting = Outcome::new(Reason::CredentialsMissing, "no Secret");
-    rig.engine.set_zones(vec![ZoneSetup { backend: Backend::Waiting(waiting.clone()), ..rig.setup.clone() }]);
+    rig.engine.set_zones(vec![ZoneSetup {
+        backend: Backend::Waiting(waiting.clone()),
+        ..rig.setup.clone()
+    }]);
     rig.ask(asks("web", "A 192.0.2.1")).await;
     assert_eq!(rig.outcome("web"), waiting);
     let mut subscription = rig.engine.subscribe();

@@ -1,4 +1,5 @@
-//! What a seed exercises besides edits, restarts and provider errors. It picks few, so that they meet often.
+//! What a seed exercises besides edits, restarts and provider errors. It picks few, so that they
+//! meet often.
 
 use fastrand::Rng;
 
@@ -67,7 +68,8 @@ pub fn pick(rng: &mut Rng, is_native: bool) -> Vec<Feature> {
     if all.contains(&Unlisted) {
         all.retain(|feature| ![Peer, Rebuild, Rename].contains(feature));
     }
-    // With the zone of its view gone, an object's choice counts as a typo, which the ledger does not follow.
+    // With the zone of its view gone, an object's choice counts as a typo, which the ledger does
+    // not follow.
     if all.contains(&Views) {
         all.retain(|feature| *feature != ZoneDeletion);
     }

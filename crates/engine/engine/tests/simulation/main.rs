@@ -1,7 +1,8 @@
 //! Random histories of objects, zones and faults against the real engine, on a paused clock.
 //!
-//! `ZONEWRIGHT_SEEDS=0..100000` runs more of them, and `ZONEWRIGHT_SEEDS=17..18` replays one with its steps printed.
-//! The invariants rest on the simulation's own ledger, and use none of the engine's planning or ownership.
+//! `ZONEWRIGHT_SEEDS=0..100000` runs more of them, and `ZONEWRIGHT_SEEDS=17..18` replays one with
+//! its steps printed. The invariants rest on the simulation's own ledger, and use none of the
+//! engine's planning or ownership.
 #![allow(clippy::unwrap_used)]
 
 mod features;
@@ -23,7 +24,11 @@ const SEEDS_IN_CI: &str = "0..400";
 const MOST_FAILURES: usize = 20;
 
 fn fails(seed: u64, is_replay: bool) -> bool {
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_time().start_paused(true).build().unwrap();
+    let runtime = tokio::runtime::Builder::new_current_thread()
+        .enable_time()
+        .start_paused(true)
+        .build()
+        .unwrap();
     let run = async {
         let mut world = World::new(seed, is_replay).await;
         for _ in 0..STEPS {
@@ -37,15 +42,31 @@ fn fails(seed: u64, is_replay: bool) -> bool {
 #[test]
 fn the_promises_hold_under_faults() {
     let seeds = std::env::var("ZONEWRIGHT_SEEDS").unwrap_or_else(|_| SEEDS_IN_CI.into());
-    let (first, end) = seeds.split_once("..").expect("ZONEWRIGHT_SEEDS is FIRST..END");
+    let (first, end) = seeds
+        .split_once("..")
+        .expect("ZONEWRIGHT_SEEDS is FIRST..END");
     let seeds = first.parse::<u64>().unwrap()..end.parse().unwrap();
     let is_replay = seeds.end - seeds.start == 1;
     let cores = std::thread::available_parallelism().map_or(1, usize::from);
     let failed: Vec<_> = std::thread::scope(|scope| {
-        let share = |first| seeds.clone().skip(first).step_by(cores).filter(move |seed| fails(*seed, is_replay));
+        let share = |first| {
+            seeds
+                .clone()
+                .skip(first)
+                .step_by(cores)
+                .filter(move |seed| fails(*seed, is_replay))
+        };
         let shares = (0..cores).map(|first| share(first).take(MOST_FAILURES));
-        let threads: Vec<_> = shares.map(|failed| scope.spawn(|| failed.collect::<Vec<_>>())).collect();
-        threads.into_iter().flat_map(|thread| thread.join().unwrap()).collect()
+        let threads: Vec<_> = shares
+            .map(|failed| scope.spawn(|| failed.collect::<Vec<_>>()))
+            .collect();
+        threads
+            .into_iter()
+            .flat_map(|thread| thread.join().unwrap())
+            .collect()
     });
-    assert!(failed.is_empty(), "these seeds fail: {failed:?}; replay seed N with ZONEWRIGHT_SEEDS=N..N+1");
+    assert!(
+        failed.is_empty(),
+        "these seeds fail: {failed:?}; replay seed N with ZONEWRIGHT_SEEDS=N..N+1"
+    );
 }

@@ -44,7 +44,13 @@ fn no_answer() -> Error {
 impl Connection {
     pub fn new(site: &Arc<Mutex<Site>>, author: Author) -> Arc<Self> {
         let capabilities = site.lock().capabilities.clone();
-        Arc::new(Self { site: site.clone(), author, capabilities, names_given: Mutex::default(), is_cut: false.into() })
+        Arc::new(Self {
+            site: site.clone(),
+            author,
+            capabilities,
+            names_given: Mutex::default(),
+            is_cut: false.into(),
+        })
     }
 
     /// The process is dead, so no further call arrives.
@@ -61,14 +67,22 @@ impl Connection {
                 return Err(no_answer());
             }
             if site.is_hidden_from_us {
-                return Err(Error::new(ErrorKind::NoSuchZone, "these credentials see no such zone"));
+                return Err(Error::new(
+                    ErrorKind::NoSuchZone,
+                    "these credentials see no such zone",
+                ));
             }
             match site.faults.pop_front() {
                 Some(Fault::Fail(kind)) => return Err(Error::new(kind, "injected")),
                 Some(Fault::RetryAfter(pause)) => {
-                    return Err(Error { retry_after: Some(pause), ..Error::new(ErrorKind::Throttled, "slow down") });
+                    return Err(Error {
+                        retry_after: Some(pause),
+                        ..Error::new(ErrorKind::Throttled, "slow down")
+                    });
                 }
-                Some(Fault::Halfway) if !self.capabilities.atomic => (act(site, 1).and(Err(no_answer())), LATENCY),
+                Some(Fault::Halfway) if !self.capabilities.atomic => {
+                    (act(site, 1).and(Err(no_answer())), LATENCY)
+                }
                 Some(Fault::LoseReply) => (act(site, usize::MAX), self.capabilities.deadline),
                 Some(Fault::Slow(delay)) => (act(site, usize::MAX), delay),
                 Some(Fault::Halfway) | None => (act(site, usize::MAX), LATENCY),
@@ -104,10 +118,21 @@ impl Provider for Connection {
     }
 
     async fn read(&self, _: &Zone) -> Result<Snapshot> {
-        let is_shown = |set: &&RecordSet| self.capabilities.lists_zone || self.names_given.lock().contains(&set.name);
+        let is_shown = |set: &&RecordSet| {
+            self.capabilities.lists_zone || self.names_given.lock().contains(&set.name)
+        };
         self.call(|site, _| {
-            let sets = site.store.all().map(|stored| &stored.set).filter(is_shown).cloned().collect();
-            Ok(Snapshot { sets, version: Some(version(site)) })
+            let sets = site
+                .store
+                .all()
+                .map(|stored| &stored.set)
+                .filter(is_shown)
+                .cloned()
+                .collect();
+            Ok(Snapshot {
+                sets,
+                version: Some(version(site)),
+            })
         })
         .await
     }
@@ -115,20 +140,41 @@ impl Provider for Connection {
     async fn read_names(&self, _: &Zone, names: &[Name]) -> Result<Vec<RecordSet>> {
         self.note_names(names);
         self.call(|site, _| {
-            Ok(names.iter().flat_map(|name| site.store.at(name)).map(|stored| stored.set.clone()).collect())
+            Ok(names
+                .iter()
+                .flat_map(|name| site.store.at(name))
+                .map(|stored| stored.set.clone())
+                .collect())
         })
         .await
     }
 
     async fn probe(&self, _: &Zone, since: &Version) -> Result<Drift> {
-        self.call(|site, _| Ok(if version(site) == *since { Drift::None } else { Drift::Unknown })).await
+        self.call(|site, _| {
+            Ok(if version(site) == *since {
+                Drift::None
+            } else {
+                Drift::Unknown
+            })
+        })
+        .await
     }
 
-    async fn apply(&self, _: &Zone, groups: &[ChangeGroup], seen: Option<&Version>) -> Result<Receipt> {
+    async fn apply(
+        &self,
+        _: &Zone,
+        groups: &[ChangeGroup],
+        seen: Option<&Version>,
+    ) -> Result<Receipt> {
         if self.is_cut.load(Ordering::Relaxed) {
             return Err(no_answer());
         }
-        self.note_names(groups.iter().flat_map(ChangeGroup::in_order).map(|change| &change.set().name));
+        self.note_names(
+            groups
+                .iter()
+                .flat_map(ChangeGroup::in_order)
+                .map(|change| &change.set().name),
+        );
         let write = self.site.lock().send(groups, self.author);
         let delay = self.site.lock().delay(&write);
         if let Some(delay) = delay {
@@ -143,7 +189,10 @@ impl Provider for Connection {
         self.call(|site, most| {
             let was_current = seen == Some(&version(site));
             site.land(&write, most)?;
-            Ok(Receipt { version: was_current.then(|| version(site)), ..Receipt::default() })
+            Ok(Receipt {
+                version: was_current.then(|| version(site)),
+                ..Receipt::default()
+            })
         })
         .await
     }

@@ -1,4 +1,5 @@
-//! The truth about one zone at its provider: what it stores, what is asked of it, and what is wrong with it.
+//! The truth about one zone at its provider: what it stores, what is asked of it, and what is wrong
+//! with it.
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::time::Duration;
@@ -19,7 +20,8 @@ pub const CALM: Duration = Duration::from_secs(200);
 pub struct Write {
     groups: Vec<ChangeGroup>,
     author: Author,
-    /// For each group, the promise that it breaks if it lands. It is judged by what could be known when it was sent.
+    /// For each group, the promise that it breaks if it lands. It is judged by what could be known
+    /// when it was sent.
     faults: Vec<Option<String>>,
 }
 
@@ -52,7 +54,8 @@ pub struct Site {
     late_writes: Vec<Name>,
     /// Names that changed behind the engine's back, and until when it may not know.
     disturbed: BTreeMap<Name, Instant>,
-    /// Names from which a stranger's record has gone, and until when the engine may take them for blocked.
+    /// Names from which a stranger's record has gone, and until when the engine may take them for
+    /// blocked.
     pub unblocked: BTreeMap<Name, Instant>,
     /// Until then a second leader writes, or the first may not know what it wrote.
     pub contested_until: Instant,
@@ -60,8 +63,8 @@ pub struct Site {
     pub half_written: BTreeSet<Name>,
     /// Names that nobody has spoken of since a restart, where the provider cannot list them.
     pub out_of_sight: BTreeSet<Name>,
-    /// Under ExternalDNS's rules, where nothing lists the zone: names whose values a new process cannot tell from
-    /// those of another cluster with our owner id.
+    /// Under ExternalDNS's rules, where nothing lists the zone: names whose values a new process
+    /// cannot tell from those of another cluster with our owner id.
     pub unproven: BTreeSet<Name>,
     pub has_had_two_leaders: bool,
     /// Names at which a process ended before it could see what a late write had done.
@@ -74,7 +77,13 @@ pub struct Site {
 }
 
 impl Site {
-    pub fn new(apex: Name, capabilities: Capabilities, owner: Author, is_native: bool, hold_limit: Duration) -> Self {
+    pub fn new(
+        apex: Name,
+        capabilities: Capabilities,
+        owner: Author,
+        is_native: bool,
+        hold_limit: Duration,
+    ) -> Self {
         Self {
             apex,
             capabilities,
@@ -115,12 +124,28 @@ impl Site {
     /// Another process has the zone now.
     pub fn note_restart(&mut self) {
         self.ledger.note_restart();
-        let disturbed = self.disturbed.iter().filter(|(_, until)| Instant::now() < **until).map(|(name, _)| name);
-        self.unrepaired.extend(disturbed.chain(&self.late_writes).cloned());
+        let disturbed = self
+            .disturbed
+            .iter()
+            .filter(|(_, until)| Instant::now() < **until)
+            .map(|(name, _)| name);
+        self.unrepaired
+            .extend(disturbed.chain(&self.late_writes).cloned());
         if !self.capabilities.lists_zone {
-            let unasked = self.ledger.entries.iter().filter(|(_, entry)| entry.live().next().is_none());
-            self.out_of_sight.extend(unasked.map(|(name, _)| name.clone()));
-            self.unproven.extend(self.ledger.entries.keys().filter(|_| !self.is_native).cloned());
+            let unasked = self
+                .ledger
+                .entries
+                .iter()
+                .filter(|(_, entry)| entry.live().next().is_none());
+            self.out_of_sight
+                .extend(unasked.map(|(name, _)| name.clone()));
+            self.unproven.extend(
+                self.ledger
+                    .entries
+                    .keys()
+                    .filter(|_| !self.is_native)
+                    .cloned(),
+            );
             self.review_losses();
         }
     }
@@ -128,17 +153,23 @@ impl Site {
     /// The engine has done all that it means to.
     pub fn note_rest(&mut self) {
         self.ledger.note_rest(&self.store);
-        self.unproven.retain(|name| !self.ledger.entries[name].is_watched);
+        self.unproven
+            .retain(|name| !self.ledger.entries[name].is_watched);
     }
 
     /// Whether what is at the name may be there for good, with nobody asking for it.
     pub fn may_stay(&self, name: &Name) -> bool {
         self.out_of_sight.contains(name)
             || self.unproven.contains(name)
-            || self.ledger.entries.get(name).is_some_and(|entry| entry.is_retained)
+            || self
+                .ledger
+                .entries
+                .get(name)
+                .is_some_and(|entry| entry.is_retained)
     }
 
-    /// Whether a write that nothing fences may have taken a newer record's mark, unseen by the process that wrote that.
+    /// Whether a write that nothing fences may have taken a newer record's mark, unseen by the
+    /// process that wrote that.
     pub fn may_have_lost_its_mark(&self, name: &Name) -> bool {
         let fences_writes = self.capabilities.atomic && self.capabilities.compare_and_swap;
         !fences_writes && (self.has_had_two_leaders || self.unrepaired.contains(name))
@@ -147,12 +178,17 @@ impl Site {
     pub fn disturb(&mut self, name: &Name) {
         self.disturbed.insert(name.clone(), Instant::now() + CALM);
         self.ledger.release_holds(name, &self.store);
-        self.ledger.entries.entry(name.clone()).and_modify(|entry| entry.is_watched = false);
+        self.ledger
+            .entries
+            .entry(name.clone())
+            .and_modify(|entry| entry.is_watched = false);
         self.review_losses();
     }
 
     pub fn is_disturbed(&self, name: &Name) -> bool {
-        self.disturbed.get(name).is_some_and(|until| Instant::now() < *until)
+        self.disturbed
+            .get(name)
+            .is_some_and(|until| Instant::now() < *until)
     }
 
     pub fn is_contested(&self) -> bool {
@@ -160,14 +196,22 @@ impl Site {
     }
 
     pub fn is_unsettled_by_others(&self) -> bool {
-        !self.late_writes.is_empty() || self.is_contested() || self.disturbed.keys().any(|name| self.is_disturbed(name))
+        !self.late_writes.is_empty()
+            || self.is_contested()
+            || self.disturbed.keys().any(|name| self.is_disturbed(name))
     }
 
     /// Whether a delegation, stored or asked for, sends the world elsewhere for the name.
     pub fn delegates(&self, name: &Name) -> bool {
-        let Some(cut) = name.parent().filter(|cut| *cut != self.apex) else { return false };
+        let Some(cut) = name.parent().filter(|cut| *cut != self.apex) else {
+            return false;
+        };
         self.store.get(&cut, RecordType::Ns).is_some()
-            || self.ledger.entries.get(&cut).is_some_and(|entry| entry.live().next().is_some())
+            || self
+                .ledger
+                .entries
+                .get(&cut)
+                .is_some_and(|entry| entry.live().next().is_some())
     }
 
     /// Whether it is our cluster's alone.
@@ -180,13 +224,21 @@ impl Site {
         if let Some(fault) = self.fault_in_batch(groups, author) {
             self.broken_promise.get_or_insert(fault);
         }
-        let faults = groups.iter().map(|group| self.fault_in(group, author)).collect();
-        Write { groups: groups.to_vec(), author, faults }
+        let faults = groups
+            .iter()
+            .map(|group| self.fault_in(group, author))
+            .collect();
+        Write {
+            groups: groups.to_vec(),
+            author,
+            faults,
+        }
     }
 
     pub fn delay(&mut self, write: &Write) -> Option<Duration> {
         let delay = self.lateness.take()?;
-        self.late_writes.extend(write.groups.iter().map(|group| group.name.clone()));
+        self.late_writes
+            .extend(write.groups.iter().map(|group| group.name.clone()));
         Some(delay)
     }
 
@@ -201,7 +253,10 @@ impl Site {
 
     /// Makes at most `most` of the write's changes.
     pub fn land(&mut self, write: &Write, most: usize) -> Result<()> {
-        let changes = write.groups.iter().flat_map(|group| group.in_order().map(move |change| (group, change)));
+        let changes = write
+            .groups
+            .iter()
+            .flat_map(|group| group.in_order().map(move |change| (group, change)));
         let all = write.groups.iter().flat_map(ChangeGroup::in_order).count();
         let mut changes: Vec<_> = changes.take(most).collect();
         if self.capabilities.atomic {
@@ -209,10 +264,21 @@ impl Site {
         }
         let denied = self.denied.clone();
         let is_denied = |name: &Name| denied.as_ref().is_some_and(|denied| name.is_within(denied));
-        let (done, result) = self.store.write(&changes, write.author, &self.capabilities, is_denied);
+        let (done, result) =
+            self.store
+                .write(&changes, write.author, &self.capabilities, is_denied);
         if let Some(log) = &mut self.log {
-            log.extend(changes[..done].iter().map(|(_, change)| format!("{}: {change}", write.author)));
-            log.extend(result.as_ref().err().map(|error| format!("{}: {error}", changes[done].1)));
+            log.extend(
+                changes[..done]
+                    .iter()
+                    .map(|(_, change)| format!("{}: {change}", write.author)),
+            );
+            log.extend(
+                result
+                    .as_ref()
+                    .err()
+                    .map(|error| format!("{}: {error}", changes[done].1)),
+            );
         }
         if done == 0 {
             return result;
@@ -226,7 +292,12 @@ impl Site {
                 self.half_written.remove(&group.name);
             }
         }
-        self.losses.note_size(self.store.records().filter(|stored| stored.author != STRANGER).count());
+        self.losses.note_size(
+            self.store
+                .records()
+                .filter(|stored| stored.author != STRANGER)
+                .count(),
+        );
         result
     }
 }

@@ -56,25 +56,39 @@ impl Store {
     }
 
     pub fn get(&self, name: &Name, rtype: RecordType) -> Option<&Stored> {
-        self.at(name).iter().find(|stored| stored.set.rtype == rtype)
+        self.at(name)
+            .iter()
+            .find(|stored| stored.set.rtype == rtype)
     }
 
     pub fn has(&self, name: &Name, (rtype, value): &Value) -> bool {
-        self.get(name, *rtype).is_some_and(|stored| stored.set.values.contains(value))
+        self.get(name, *rtype)
+            .is_some_and(|stored| stored.set.values.contains(value))
     }
 
     pub fn remove(&mut self, name: &Name, rtype: RecordType) {
         self.serial += 1;
-        self.names.entry(name.clone()).or_default().retain(|stored| stored.set.rtype != rtype);
+        self.names
+            .entry(name.clone())
+            .or_default()
+            .retain(|stored| stored.set.rtype != rtype);
     }
 
     pub fn put(&mut self, stored: Stored) {
         self.remove(&stored.set.name, stored.set.rtype);
-        self.names.entry(stored.set.name.clone()).or_default().push(stored);
+        self.names
+            .entry(stored.set.name.clone())
+            .or_default()
+            .push(stored);
     }
 
     pub fn put_as_a_stranger(&mut self, set: RecordSet) {
-        self.put(Stored { subject: set.name.clone(), set, author: STRANGER, is_adopted: false });
+        self.put(Stored {
+            subject: set.name.clone(),
+            set,
+            author: STRANGER,
+            is_adopted: false,
+        });
     }
 
     pub fn disown(&mut self, name: &Name, rtype: RecordType) {
@@ -87,13 +101,17 @@ impl Store {
     pub fn is_marked(&self, record: &Stored) -> bool {
         let RecordSet { name, rtype, .. } = &record.set;
         let of_external_dns = format!("{rtype}-{name}").to_lowercase();
-        let mut proofs = self.all().filter(|proof| proof.subject == *name && proof.author == record.author);
+        let mut proofs = self
+            .all()
+            .filter(|proof| proof.subject == *name && proof.author == record.author);
         proofs.any(|proof| {
-            proof.set.name.as_str() == of_external_dns || marked_types(&proof.set, record.author).contains(rtype)
+            proof.set.name.as_str() == of_external_dns
+                || marked_types(&proof.set, record.author).contains(rtype)
         })
     }
 
-    /// Makes the changes by a real provider's rules. Returns how many took effect, and the provider's answer.
+    /// Makes the changes by a real provider's rules. Returns how many took effect, and the
+    /// provider's answer.
     pub fn write(
         &mut self,
         changes: &[(&ChangeGroup, &Change)],
@@ -110,7 +128,10 @@ impl Store {
                 self.names.extend(undo.into_iter().rev());
                 return (0, Err(error));
             }
-            undo.extend([&change.set().name, &group.name].map(|name| (name.clone(), self.at(name).to_vec())));
+            undo.extend(
+                [&change.set().name, &group.name]
+                    .map(|name| (name.clone(), self.at(name).to_vec())),
+            );
             self.change(&group.name, change, author);
         }
         (changes.len(), Ok(()))
@@ -123,12 +144,23 @@ impl Store {
         is_denied: impl Fn(&Name) -> bool,
     ) -> Option<Error> {
         let RecordSet { name, rtype, .. } = change.set();
-        let mut others = self.at(name).iter().map(|stored| stored.set.rtype).filter(|other| other != rtype);
+        let mut others = self
+            .at(name)
+            .iter()
+            .map(|stored| stored.set.rtype)
+            .filter(|other| other != rtype);
         if is_denied(name) {
-            Some(Error::new(ErrorKind::Refused, format!("the key may not write {name}")))
-        } else if capabilities.compare_and_swap && self.get(name, *rtype).map(|stored| &stored.set) != change.before() {
+            Some(Error::new(
+                ErrorKind::Refused,
+                format!("the key may not write {name}"),
+            ))
+        } else if capabilities.compare_and_swap
+            && self.get(name, *rtype).map(|stored| &stored.set) != change.before()
+        {
             Some(Error::new(ErrorKind::Stale, "not as you saw it"))
-        } else if change.after().is_some() && others.any(|other| [other, *rtype].contains(&RecordType::Cname)) {
+        } else if change.after().is_some()
+            && others.any(|other| [other, *rtype].contains(&RecordType::Cname))
+        {
             Some(Error::new(ErrorKind::Refused, "conflicts with another set"))
         } else {
             None
@@ -136,16 +168,29 @@ impl Store {
     }
 
     fn change(&mut self, subject: &Name, change: &Change, author: Author) {
-        let Some(set) = change.after() else { return self.remove(&change.set().name, change.set().rtype) };
+        let Some(set) = change.after() else {
+            return self.remove(&change.set().name, change.set().rtype);
+        };
         let old = self.get(&set.name, set.rtype);
         let is_adopted = old.is_some_and(|old| old.is_adopted || old.author == STRANGER);
         // A takeover strikes types from the old owner's mark, which stays that owner's.
         let is_anothers_mark = |old: &&Stored| !marked_types(set, old.author).is_empty();
-        let writer = old.filter(is_anothers_mark).map_or(author, |old| old.author);
-        self.put(Stored { set: set.clone(), author: writer, is_adopted, subject: subject.clone() });
+        let writer = old
+            .filter(is_anothers_mark)
+            .map_or(author, |old| old.author);
+        self.put(Stored {
+            set: set.clone(),
+            author: writer,
+            is_adopted,
+            subject: subject.clone(),
+        });
         for rtype in marked_types(set, author) {
             if let Some(old) = self.get(subject, rtype).cloned() {
-                self.put(Stored { author, is_adopted: old.is_adopted || old.author == STRANGER, ..old });
+                self.put(Stored {
+                    author,
+                    is_adopted: old.is_adopted || old.author == STRANGER,
+                    ..old
+                });
             }
         }
     }
@@ -153,8 +198,16 @@ impl Store {
 
 /// The types that `set` claims, if it is a mark of `author`.
 pub fn marked_types(set: &RecordSet, author: Author) -> Vec<RecordType> {
-    let text = set.values[0].txt().map(|txt| txt.content()).unwrap_or_default();
+    let text = set.values[0]
+        .txt()
+        .map(|txt| txt.content())
+        .unwrap_or_default();
     let field = |key| text.split(' ').find_map(|field| field.strip_prefix(key));
-    let types = field("types=").filter(|_| field("owner=") == Some(author)).unwrap_or_default();
-    types.split_terminator(',').map(RecordType::from_stored).collect()
+    let types = field("types=")
+        .filter(|_| field("owner=") == Some(author))
+        .unwrap_or_default();
+    types
+        .split_terminator(',')
+        .map(RecordType::from_stored)
+        .collect()
 }

@@ -28,9 +28,19 @@ pub struct Process {
 
 impl Process {
     fn new(settings: &Settings, zones: &[Zone], author: Author) -> Self {
-        let connections: Vec<_> = zones.iter().map(|zone| Connection::new(&zone.site, author)).collect();
-        let accounts = connections.iter().map(|connection| Account::new(connection.clone())).collect();
-        Self { engine: Engine::new(settings.clone()), connections, accounts }
+        let connections: Vec<_> = zones
+            .iter()
+            .map(|zone| Connection::new(&zone.site, author))
+            .collect();
+        let accounts = connections
+            .iter()
+            .map(|connection| Account::new(connection.clone()))
+            .collect();
+        Self {
+            engine: Engine::new(settings.clone()),
+            connections,
+            accounts,
+        }
     }
 }
 
@@ -95,20 +105,42 @@ impl World {
             settings.hold_limit = Duration::from_secs(900);
         }
         let owner = "east";
-        let mut hosts: Vec<_> = ["a", "b", "c", "d"][..rng.usize(1..=4)].iter().map(|host| name(host)).collect();
+        let mut hosts: Vec<_> = ["a", "b", "c", "d"][..rng.usize(1..=4)]
+            .iter()
+            .map(|host| name(host))
+            .collect();
         let mut zone = |id: &str, apex: &str, view| {
             let apex = Name::parse(apex).unwrap();
             let capabilities = pick_capabilities(&mut rng, !has(Feature::Unlisted));
-            let mut site = Site::new(apex.clone(), capabilities, owner, is_native, settings.hold_limit);
+            let mut site = Site::new(
+                apex.clone(),
+                capabilities,
+                owner,
+                is_native,
+                settings.hold_limit,
+            );
             site.log = is_replay.then(Vec::new);
             let site = Arc::new(Mutex::new(site));
             let id = ZoneId::of(PLATFORM, id);
-            Zone { site, apex, view, id, former_id: None, life: Life::Live, approved: BTreeMap::new() }
+            Zone {
+                site,
+                apex,
+                view,
+                id,
+                former_id: None,
+                life: Life::Live,
+                approved: BTreeMap::new(),
+            }
         };
         let mut zones = vec![zone("public", "z.test", None)];
         zones.extend(has(Feature::Views).then(|| zone(INTERNAL, "z.test", Some(INTERNAL))));
         zones.extend(has(Feature::Child).then(|| zone("child", "eu.z.test", None)));
-        hosts.extend(has(Feature::Child).then(|| [name("a.eu"), name("b.eu")]).into_iter().flatten());
+        hosts.extend(
+            has(Feature::Child)
+                .then(|| [name("a.eu"), name("b.eu")])
+                .into_iter()
+                .flatten(),
+        );
         if has(Feature::Peer) {
             zones[0].site.lock().shared = vec![name("s"), name("t")];
         }
@@ -138,8 +170,18 @@ impl World {
     async fn begin(&mut self) {
         self.tell(|| format!("{:?}, native: {}", self.features, self.is_native));
         for zone in &self.zones {
-            let Capabilities { atomic, compare_and_swap, reads_names, .. } = zone.site.lock().capabilities;
-            self.tell(|| format!("{}: atomic {atomic}, swaps {compare_and_swap}, names {reads_names}", zone.id));
+            let Capabilities {
+                atomic,
+                compare_and_swap,
+                reads_names,
+                ..
+            } = zone.site.lock().capabilities;
+            self.tell(|| {
+                format!(
+                    "{}: atomic {atomic}, swaps {compare_and_swap}, names {reads_names}",
+                    zone.id
+                )
+            });
         }
         self.configure();
         self.process.engine.open();
@@ -173,7 +215,12 @@ impl World {
     pub fn fail(&self, fault: &str) -> ! {
         for report in self.process.engine.reports() {
             for said in report.names.iter().chain(&report.left_behind) {
-                self.tell(|| format!("{} reads {:?} at {}", report.desired.object, said.outcome, said.name));
+                self.tell(|| {
+                    format!(
+                        "{} reads {:?} at {}",
+                        report.desired.object, said.outcome, said.name
+                    )
+                });
             }
         }
         panic!("seed {} {:?}: {fault}", self.seed, self.features)
@@ -190,12 +237,15 @@ impl World {
             self.assign(process, ZoneMode::Write);
         }
         if let Some(peer) = &self.peer {
-            peer.engine.set_zones(vec![self.zones[0].peers_setup(&peer.accounts[0])]);
+            peer.engine
+                .set_zones(vec![self.zones[0].peers_setup(&peer.accounts[0])]);
         }
     }
 
     pub fn assign(&self, process: &Process, mode: ZoneMode) {
-        process.engine.set_zones(self.setups(&process.accounts, mode));
+        process
+            .engine
+            .set_zones(self.setups(&process.accounts, mode));
     }
 
     /// A process of our cluster that knows the zones, and no object yet.
@@ -207,8 +257,13 @@ impl World {
 
     /// What a process of our cluster, or of the peer's, finds when it lists the objects.
     pub fn listing(&self, of_the_peer: bool) -> Vec<Update> {
-        let listed = self.objects.values().filter(|request| is_the_peers(&request.object) == of_the_peer);
-        listed.map(|request| Update::Apply(request.clone().into(), Certainty::Inferred)).collect()
+        let listed = self
+            .objects
+            .values()
+            .filter(|request| is_the_peers(&request.object) == of_the_peer);
+        listed
+            .map(|request| Update::Apply(request.clone().into(), Certainty::Inferred))
+            .collect()
     }
 
     pub fn start_peer(&mut self) {
@@ -229,8 +284,16 @@ impl World {
 
     /// Changes objects, and tells the processes. A request for nothing is an object that is gone.
     pub fn submit(&mut self, requests: Vec<DesiredRecords>, certainty: Certainty) {
-        let end = if certainty == Certainty::Witnessed { End::Witnessed } else { End::Inferred };
-        let mut event = Event { end, changed: BTreeSet::new(), deleted: BTreeSet::new() };
+        let end = if certainty == Certainty::Witnessed {
+            End::Witnessed
+        } else {
+            End::Inferred
+        };
+        let mut event = Event {
+            end,
+            changed: BTreeSet::new(),
+            deleted: BTreeSet::new(),
+        };
         for request in requests {
             self.tell(|| format!("{certainty:?}: {}", describe(&request)));
             let object = request.object.clone();
@@ -265,14 +328,22 @@ impl World {
     /// Whether the engine knows the zone as it is, and has done all that it means to there.
     pub fn is_at_rest(&self, zone: &Zone) -> bool {
         let rests = |engine: &Engine, id: &ZoneId| {
-            engine.zone_report(id).is_some_and(|report| report.settled && report.error.is_none())
+            engine
+                .zone_report(id)
+                .is_some_and(|report| report.settled && report.error.is_none())
                 && engine.refusals().is_empty()
         };
         let site = zone.site.lock();
-        !(site.is_unsettled_by_others() || site.is_observed || site.is_hidden_from_us || site.denied.is_some())
+        !(site.is_unsettled_by_others()
+            || site.is_observed
+            || site.is_hidden_from_us
+            || site.denied.is_some())
             && zone.life != Life::Absent
             && zone.ids().all(|id| rests(&self.process.engine, id))
-            && self.peer.iter().all(|peer| rests(&peer.engine, &self.zones[0].peers_id()))
+            && self
+                .peer
+                .iter()
+                .all(|peer| rests(&peer.engine, &self.zones[0].peers_id()))
     }
 
     /// Lets time pass, checks the promises, and does what the operator would.
@@ -295,13 +366,23 @@ impl World {
         for zone in self.zones.iter().filter(|zone| self.is_at_rest(zone)) {
             let site = &mut *zone.site.lock();
             site.note_rest();
-            let braked: Vec<_> = zone.ids().filter_map(|id| self.process.engine.zone_report(id)?.braked).collect();
+            let braked: Vec<_> = zone
+                .ids()
+                .filter_map(|id| self.process.engine.zone_report(id)?.braked)
+                .collect();
             if braked.is_empty() && zone.life == Life::Live && zone.former_id.is_none() {
                 self.check_nothing_lingers(site);
             }
             site.losses.is_approved &= !braked.is_empty();
             for braked in &braked {
-                self.tell(|| format!("    {}: {} names are braked as {}", zone.id, braked.names.len(), braked.digest));
+                self.tell(|| {
+                    format!(
+                        "    {}: {} names are braked as {}",
+                        zone.id,
+                        braked.names.len(),
+                        braked.digest
+                    )
+                });
                 if !site.losses.is_approved {
                     site.note_braked(&braked.names);
                 }

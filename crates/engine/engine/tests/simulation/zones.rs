@@ -48,12 +48,18 @@ pub struct Zone {
 
 impl Zone {
     pub fn ids(&self) -> impl Iterator<Item = &ZoneId> {
-        [&self.id].into_iter().chain(&self.former_id).filter(|_| self.life != Life::Absent)
+        [&self.id]
+            .into_iter()
+            .chain(&self.former_id)
+            .filter(|_| self.life != Life::Absent)
     }
 
     pub fn takes(&self, request: &DesiredRecords) -> bool {
         let is_chosen = match &request.zones {
-            Some(choice) => choice.views.iter().any(|view| view == self.view.unwrap_or("default")),
+            Some(choice) => choice
+                .views
+                .iter()
+                .any(|view| view == self.view.unwrap_or("default")),
             None => self.view.is_none(),
         };
         is_chosen && matches!(self.life, Life::Live | Life::Retaining)
@@ -65,9 +71,22 @@ impl Zone {
     }
 
     fn setup(&self, config: ZoneConfig, account: &Arc<Account>) -> ZoneSetup {
-        let zone = zonewright_provider::Zone { id: self.apex.to_string(), apex: self.apex.clone(), private: false };
+        let zone = zonewright_provider::Zone {
+            id: self.apex.to_string(),
+            apex: self.apex.clone(),
+            private: false,
+        };
         let approved = self.approved.get(&config.id).cloned();
-        ZoneSetup { approved, ..ZoneSetup::new(config, Backend::Ready { account: account.clone(), zone }) }
+        ZoneSetup {
+            approved,
+            ..ZoneSetup::new(
+                config,
+                Backend::Ready {
+                    account: account.clone(),
+                    zone,
+                },
+            )
+        }
     }
 
     fn plain_config(&self, id: &ZoneId, owner: &str) -> ZoneConfig {
@@ -99,7 +118,11 @@ impl World {
         let mut setups = Vec::new();
         for (zone, account) in self.zones.iter().zip(accounts) {
             let observe_only = zone.site.lock().is_observed;
-            let setup = |id| ZoneSetup { mode, observe_only, ..zone.setup(self.config(zone, id), account) };
+            let setup = |id| ZoneSetup {
+                mode,
+                observe_only,
+                ..zone.setup(self.config(zone, id), account)
+            };
             setups.extend(zone.ids().map(setup));
         }
         setups
@@ -109,13 +132,28 @@ impl World {
         let (owner, predecessors) = self.owners.split_last().unwrap();
         let plain = zone.plain_config(id, owner);
         if !self.is_native {
-            return ZoneConfig { writer: Writer::new(owner, None), rules: external_dns(), ..plain };
+            return ZoneConfig {
+                writer: Writer::new(owner, None),
+                rules: external_dns(),
+                ..plain
+            };
         }
         let take_over_from = predecessors.iter().map(ToString::to_string).collect();
-        let grants = self.grants.iter().filter_map(|(namespace, granted)| grant(namespace, granted)).collect();
+        let grants = self
+            .grants
+            .iter()
+            .filter_map(|(namespace, granted)| grant(namespace, granted))
+            .collect();
         ZoneConfig {
-            audience: Audience::Namespace { home: PLATFORM.into(), cluster_scoped: false, grants },
-            rules: Rules::Native(NativeRules { take_over_from, ..NativeRules::default() }),
+            audience: Audience::Namespace {
+                home: PLATFORM.into(),
+                cluster_scoped: false,
+                grants,
+            },
+            rules: Rules::Native(NativeRules {
+                take_over_from,
+                ..NativeRules::default()
+            }),
             retiring: zone.life == Life::Retiring || *id != zone.id,
             retaining: zone.life == Life::Retaining && *id == zone.id,
             ..plain
@@ -134,7 +172,13 @@ impl World {
         wishes
     }
 
-    fn wish(&self, zone: &Zone, request: &DesiredRecords, name: &Name, intent: &Intent) -> Option<Wish> {
+    fn wish(
+        &self,
+        zone: &Zone,
+        request: &DesiredRecords,
+        name: &Name,
+        intent: &Intent,
+    ) -> Option<Wish> {
         let namespace = &*request.object.namespace;
         let is_placed = match namespace {
             PEERS_NAMESPACE => zone.view.is_none() && name.parent().as_ref() == Some(&zone.apex),
@@ -150,8 +194,14 @@ impl World {
         let (values, hold) = match intent {
             Intent::Publish(claim) => {
                 let sets = claim.iter().filter(|set| is_granted(Some(set.rtype)));
-                let sets = sets.map(|set| RecordSet::new(name.clone(), set.rtype, 0, set.values.iter().cloned()));
-                (sets.flat_map(|set| values_of(&set).collect::<Vec<_>>()).collect(), None)
+                let sets = sets.map(|set| {
+                    RecordSet::new(name.clone(), set.rtype, 0, set.values.iter().cloned())
+                });
+                (
+                    sets.flat_map(|set| values_of(&set).collect::<Vec<_>>())
+                        .collect(),
+                    None,
+                )
             }
             Intent::Hold(hold) => (Vec::new(), is_granted(None).then_some(hold.cause)),
         };
@@ -162,18 +212,31 @@ impl World {
             hold,
             adopts: request.adopt,
             retains: request.retain,
-            is_home: !self.zones.iter().any(|other| is_closer(other) && other.covers(request, name)),
+            is_home: !self
+                .zones
+                .iter()
+                .any(|other| is_closer(other) && other.covers(request, name)),
         })
     }
 }
 
 fn grant(namespace: &str, granted: &Granted) -> Option<Grant> {
-    let all = Grant { namespaces: Some([namespace.into()].into()), adopt: true, ..Grant::default() };
+    let all = Grant {
+        namespaces: Some([namespace.into()].into()),
+        adopt: true,
+        ..Grant::default()
+    };
     match granted {
         Granted::All => Some(all),
         Granted::Nothing => None,
-        Granted::OnlyType(rtype) => Some(Grant { types: vec![*rtype], ..all }),
-        Granted::OnlyName(name) => Some(Grant { names: vec![name.clone()], ..all }),
+        Granted::OnlyType(rtype) => Some(Grant {
+            types: vec![*rtype],
+            ..all
+        }),
+        Granted::OnlyName(name) => Some(Grant {
+            names: vec![name.clone()],
+            ..all
+        }),
     }
 }
 
@@ -183,7 +246,13 @@ fn external_dns() -> Rules {
         registry: Some(TxtRegistry::default()),
         migrate_from: None,
         policy: Policy::Sync,
-        managed_types: [RecordType::A, RecordType::Aaaa, RecordType::Cname, RecordType::Ns].into(),
+        managed_types: [
+            RecordType::A,
+            RecordType::Aaaa,
+            RecordType::Cname,
+            RecordType::Ns,
+        ]
+        .into(),
         filters: Vec::new(),
         likely_apexes: Vec::new(),
     };

@@ -39,8 +39,8 @@ pub struct Azure {
     /// The application's client secret.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub client_secret_ref: Option<SecretKeyRef>,
-    /// Use the operator's own credentials: a secret in `AZURE_*` variables, workload identity, or a managed identity.
-    /// Only for DNSProviders in the operator's namespace.
+    /// Use the operator's own credentials: a secret in `AZURE_*` variables, workload identity, or a
+    /// managed identity. Only for DNSProviders in the operator's namespace.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub ambient: Option<bool>,
     /// Which of Azure's clouds. Default: `AzurePublicCloud`.
@@ -52,7 +52,11 @@ pub struct Azure {
     #[schemars(length(max = 2048), regex(pattern = "^https?://"))]
     pub url: Option<String>,
     /// Microsoft Entra's URL. Default: the cloud's.
-    #[serde(default, rename = "authorityURL", skip_serializing_if = "Option::is_none")]
+    #[serde(
+        default,
+        rename = "authorityURL",
+        skip_serializing_if = "Option::is_none"
+    )]
     #[schemars(length(max = 2048), regex(pattern = "^https://"))]
     pub authority_url: Option<String>,
     /// Whom tokens are for, on Azure Stack. Default: the cloud's Resource Manager.
@@ -70,7 +74,10 @@ impl Settings for Azure {
     }
 
     fn secret_refs(&self) -> Vec<&SecretKeyRef> {
-        self.client_secret_ref.iter().chain(&self.ca_secret_ref).collect()
+        self.client_secret_ref
+            .iter()
+            .chain(&self.ca_secret_ref)
+            .collect()
     }
 }
 

@@ -8,8 +8,8 @@ use super::{SecretKeyRef, Settings};
 #[derive(Clone, Debug, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct Cloudflare {
-    /// An API token with Zone Read and DNS Edit; to create and delete zones, Zone Edit; for tunnels,
-    /// Cloudflare Tunnel Edit.
+    /// An API token with Zone Read and DNS Edit; to create and delete zones, Zone Edit; for
+    /// tunnels, Cloudflare Tunnel Edit.
     pub api_token_secret_ref: SecretKeyRef,
     /// Limits the zones to this account's. Needed to create zones and tunnels.
     #[serde(default, rename = "accountID", skip_serializing_if = "Option::is_none")]
@@ -26,7 +26,8 @@ pub struct Cloudflare {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(range(min = 1, max = 3500))]
     pub batch_size: Option<u16>,
-    /// In the operator's namespace: the other namespaces that may create tunnels in this account, or `*` for all.
+    /// In the operator's namespace: the other namespaces that may create tunnels in this account,
+    /// or `*` for all.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = 1000), inner(length(min = 1, max = 63)))]
     pub tunnel_namespaces: Vec<String>,

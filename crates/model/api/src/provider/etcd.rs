@@ -9,7 +9,10 @@ use super::{SecretKeyRef, Settings, Tls};
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct Etcd {
     /// The members' client URLs, such as `http://etcd:2379`. The next is tried when one fails.
-    #[schemars(length(min = 1, max = 8), inner(length(max = 2048), regex(pattern = "^https?://")))]
+    #[schemars(
+        length(min = 1, max = 8),
+        inner(length(max = 2048), regex(pattern = "^https?://"))
+    )]
     pub urls: Vec<String>,
     /// The plugin's `path`. Default: `/skydns`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -30,7 +33,9 @@ impl Settings for Etcd {
 
     fn secret_refs(&self) -> Vec<&SecretKeyRef> {
         let password = self.user.iter().map(|user| &user.password_secret_ref);
-        password.chain(self.tls.iter().flat_map(Tls::secret_refs)).collect()
+        password
+            .chain(self.tls.iter().flat_map(Tls::secret_refs))
+            .collect()
     }
 }
 

@@ -15,8 +15,8 @@ pub struct Google {
     /// A JSON key of type `service_account`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub key_secret_ref: Option<SecretKeyRef>,
-    /// Use the operator's own Application Default Credentials, such as workload identity. Only for DNSProviders in
-    /// the operator's namespace.
+    /// Use the operator's own Application Default Credentials, such as workload identity. Only for
+    /// DNSProviders in the operator's namespace.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub ambient: Option<bool>,
     /// The zones' project. Default: the key's, or with `ambient` the one that the operator runs in.

@@ -42,16 +42,32 @@ use crate::condition::Condition;
     shortname = "zwp",
     category = "zonewright",
     printcolumn(name = "Type", type_ = "string", json_path = ".status.type"),
-    printcolumn(name = "Ready", type_ = "string", json_path = ".status.conditions[?(@.type==\"Ready\")].status"),
-    printcolumn(name = "Reason", type_ = "string", json_path = ".status.conditions[?(@.type==\"Ready\")].reason"),
-    printcolumn(name = "Age", type_ = "date", json_path = ".metadata.creationTimestamp"),
-    printcolumn(name = "Message", type_ = "string", json_path = ".status.conditions[?(@.type==\"Ready\")].message")
+    printcolumn(
+        name = "Ready",
+        type_ = "string",
+        json_path = ".status.conditions[?(@.type==\"Ready\")].status"
+    ),
+    printcolumn(
+        name = "Reason",
+        type_ = "string",
+        json_path = ".status.conditions[?(@.type==\"Ready\")].reason"
+    ),
+    printcolumn(
+        name = "Age",
+        type_ = "date",
+        json_path = ".metadata.creationTimestamp"
+    ),
+    printcolumn(
+        name = "Message",
+        type_ = "string",
+        json_path = ".status.conditions[?(@.type==\"Ready\")].message"
+    )
 )]
 #[serde(rename_all = "lowercase")]
 #[schemars(transform = crate::schema::exactly_one_field)]
 pub enum DNSProviderSpec {
-    /// The operator's own name server, which every replica runs on `--dns-address`. Only for DNSProviders in the
-    /// operator's namespace.
+    /// The operator's own name server, which every replica runs on `--dns-address`. Only for
+    /// DNSProviders in the operator's namespace.
     Builtin(Builtin),
     /// A Cloudflare account.
     Cloudflare(Cloudflare),
@@ -106,7 +122,11 @@ impl DNSProviderSpec {
 
     /// The Secrets that the spec refers to, all in the DNSProvider's namespace.
     pub fn secret_names(&self) -> BTreeSet<String> {
-        self.settings().secret_refs().into_iter().map(|secret| secret.name.clone()).collect()
+        self.settings()
+            .secret_refs()
+            .into_iter()
+            .map(|secret| secret.name.clone())
+            .collect()
     }
 
     /// Whether the zones live inside the operator, where no other process can read them.
@@ -136,7 +156,10 @@ pub struct DNSProviderStatus {
 #[serde(deny_unknown_fields)]
 pub struct SecretKeyRef {
     /// The name of the Secret.
-    #[schemars(length(min = 1, max = 253), regex(pattern = r"^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$"))]
+    #[schemars(
+        length(min = 1, max = 253),
+        regex(pattern = r"^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$")
+    )]
     pub name: String,
     /// The key within the Secret.
     #[schemars(length(min = 1, max = 253))]
@@ -152,16 +175,22 @@ mod tests {
 
     /// A value with every field of `schema` set. Each reference names a Secret of its own.
     fn filled(schema: &Value, secrets: &mut BTreeSet<String>) -> Value {
-        let fields = schema["properties"].as_object().cloned().unwrap_or_default();
+        let fields = schema["properties"]
+            .as_object()
+            .cloned()
+            .unwrap_or_default();
         match schema["type"].as_str().unwrap() {
             "object" if fields.contains_key("name") && fields.contains_key("key") => {
                 let name = format!("secret-{}", secrets.len());
                 secrets.insert(name.clone());
                 json!({"name": name, "key": "key"})
             }
-            "object" => {
-                Value::Object(fields.iter().map(|(name, field)| (name.clone(), filled(field, secrets))).collect())
-            }
+            "object" => Value::Object(
+                fields
+                    .iter()
+                    .map(|(name, field)| (name.clone(), filled(field, secrets)))
+                    .collect(),
+            ),
             "array" => json!([filled(&schema["items"], secrets)]),
             "boolean" => json!(true),
             "integer" => json!(1),
@@ -172,13 +201,19 @@ mod tests {
     #[test]
     fn each_back_end_tells_its_name_and_all_its_secrets() {
         let crd = serde_json::to_value(DNSProvider::crd()).unwrap();
-        let backends = crd.pointer("/spec/versions/0/schema/openAPIV3Schema/properties/spec/properties").unwrap();
+        let backends = crd
+            .pointer("/spec/versions/0/schema/openAPIV3Schema/properties/spec/properties")
+            .unwrap();
         for (name, schema) in backends.as_object().unwrap() {
             let mut secrets = BTreeSet::new();
             let settings = filled(schema, &mut secrets);
             let spec: DNSProviderSpec = serde_json::from_value(json!({name: settings})).unwrap();
             assert_eq!(spec.backend_name(), name);
-            assert_eq!(spec.secret_names(), secrets, "secret_refs of {name} leaves a field out");
+            assert_eq!(
+                spec.secret_names(),
+                secrets,
+                "secret_refs of {name} leaves a field out"
+            );
         }
     }
 }

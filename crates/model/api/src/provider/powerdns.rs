@@ -26,7 +26,8 @@ pub struct PowerDns {
     /// Says that the server has the `geoip` back end with a database, which `routing.geo` needs.
     #[serde(default, rename = "geoIP", skip_serializing_if = "crate::is_default")]
     pub geo_ip: bool,
-    /// Allows `healthCheck.byProvider`, with which the name servers probe the addresses that records list.
+    /// Allows `healthCheck.byProvider`, with which the name servers probe the addresses that
+    /// records list.
     #[serde(default, skip_serializing_if = "crate::is_default")]
     pub health_checks: bool,
 }
@@ -37,6 +38,9 @@ impl Settings for PowerDns {
     }
 
     fn secret_refs(&self) -> Vec<&SecretKeyRef> {
-        self.ca_secret_ref.iter().chain([&self.api_key_secret_ref]).collect()
+        self.ca_secret_ref
+            .iter()
+            .chain([&self.api_key_secret_ref])
+            .collect()
     }
 }

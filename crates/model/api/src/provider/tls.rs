@@ -22,7 +22,10 @@ pub struct Tls {
 
 impl Tls {
     pub(super) fn secret_refs(&self) -> impl Iterator<Item = &SecretKeyRef> {
-        let client = self.client.iter().flat_map(|client| [&client.certificate_secret_ref, &client.key_secret_ref]);
+        let client = self
+            .client
+            .iter()
+            .flat_map(|client| [&client.certificate_secret_ref, &client.key_secret_ref]);
         client.chain(&self.ca_secret_ref)
     }
 }

@@ -23,11 +23,26 @@ pub const CERTIFICATE_READY: &str = "CertificateReady";
 pub const PROXY_LABEL: &str = "zonewright.dev/proxy";
 
 /// Asks for a proxy's custom hostnames.
-pub static PROXY: Kind = Kind { id: "HTTPProxy", name: "HTTPProxy", group: GROUP, source: "httpproxy", resource: None };
-/// Asks for a proxy's canonical hostname, as an object of the operator's namespace that is named `NAMESPACE/NAME`.
-pub static CANONICAL: Kind = Kind { id: "HTTPProxyAddress", ..PROXY };
+pub static PROXY: Kind = Kind {
+    id: "HTTPProxy",
+    name: "HTTPProxy",
+    group: GROUP,
+    source: "httpproxy",
+    resource: None,
+};
+/// Asks for a proxy's canonical hostname, as an object of the operator's namespace that is named
+/// `NAMESPACE/NAME`.
+pub static CANONICAL: Kind = Kind {
+    id: "HTTPProxyAddress",
+    ..PROXY
+};
 /// Asks for the record that shows a Domain's delegation.
-pub static DOMAIN: Kind = Kind { id: "Domain", name: "Domain", source: "domain", ..PROXY };
+pub static DOMAIN: Kind = Kind {
+    id: "Domain",
+    name: "Domain",
+    source: "domain",
+    ..PROXY
+};
 pub static KINDS: [&Kind; 3] = [&PROXY, &CANONICAL, &DOMAIN];
 
 /// Which names to answer for, and where to send their requests.
@@ -43,14 +58,35 @@ pub static KINDS: [&Kind; 3] = [&PROXY, &CANONICAL, &DOMAIN];
     derive = "PartialEq",
     shortname = "zwh",
     category = "zonewright",
-    printcolumn(name = "Canonical", type_ = "string", json_path = ".status.canonicalHostname"),
-    printcolumn(name = "Ready", type_ = "string", json_path = ".status.conditions[?(@.type==\"Ready\")].status"),
-    printcolumn(name = "Reason", type_ = "string", json_path = ".status.conditions[?(@.type==\"Ready\")].reason"),
-    printcolumn(name = "Age", type_ = "date", json_path = ".metadata.creationTimestamp"),
-    printcolumn(name = "Message", type_ = "string", json_path = ".status.conditions[?(@.type==\"Ready\")].message")
+    printcolumn(
+        name = "Canonical",
+        type_ = "string",
+        json_path = ".status.canonicalHostname"
+    ),
+    printcolumn(
+        name = "Ready",
+        type_ = "string",
+        json_path = ".status.conditions[?(@.type==\"Ready\")].status"
+    ),
+    printcolumn(
+        name = "Reason",
+        type_ = "string",
+        json_path = ".status.conditions[?(@.type==\"Ready\")].reason"
+    ),
+    printcolumn(
+        name = "Age",
+        type_ = "date",
+        json_path = ".metadata.creationTimestamp"
+    ),
+    printcolumn(
+        name = "Message",
+        type_ = "string",
+        json_path = ".status.conditions[?(@.type==\"Ready\")].message"
+    )
 )]
 pub struct HTTPProxySpec {
-    /// Custom hostnames, such as `www.example.com` or `*.example.com`. Each needs a verified Domain at or above it.
+    /// Custom hostnames, such as `www.example.com` or `*.example.com`. Each needs a verified Domain
+    /// at or above it.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = 16), inner(length(min = 1, max = 254)))]
     pub hostnames: Vec<String>,
@@ -91,7 +127,8 @@ pub struct Backend {
 
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
 pub struct BackendTls {
-    /// The name to ask for, and to expect in the origin's certificate. Default: the endpoint's host name.
+    /// The name to ask for, and to expect in the origin's certificate. Default: the endpoint's host
+    /// name.
     #[schemars(length(min = 1, max = 254))]
     pub hostname: String,
 }
@@ -103,11 +140,13 @@ pub struct HTTPProxyStatus {
     /// The generated name that follows the Gateway's address. It never changes; point CNAMEs at it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub canonical_hostname: Option<String>,
-    /// `Accepted`, `Programmed`, `HostnamesVerified`, `CertificatesReady`, `DNSRecordsProgrammed` and `Ready`.
+    /// `Accepted`, `Programmed`, `HostnamesVerified`, `CertificatesReady`, `DNSRecordsProgrammed`
+    /// and `Ready`.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     #[schemars(schema_with = "crate::schema::conditions")]
     pub conditions: Vec<Condition>,
-    /// One entry for each hostname, the canonical one included. They also carry `Available` and `CertificateReady`.
+    /// One entry for each hostname, the canonical one included. They also carry `Available` and
+    /// `CertificateReady`.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub hostname_statuses: Vec<HostnameStatus>,
 }

@@ -1,4 +1,5 @@
-//! Matches and filters. They are written as in the Gateway API, and go into the HTTPRoute as they are.
+//! Matches and filters. They are written as in the Gateway API, and go into the HTTPRoute as they
+//! are.
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -187,7 +188,8 @@ pub struct PathChange {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = 1024))]
     pub replace_full_path: Option<String>,
-    /// What takes the place of the matched prefix. The rule must have just one match, by `PathPrefix`.
+    /// What takes the place of the matched prefix. The rule must have just one match, by
+    /// `PathPrefix`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = 1024))]
     pub replace_prefix_match: Option<String>,

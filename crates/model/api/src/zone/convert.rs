@@ -13,7 +13,10 @@ use zonewright_core::{
 };
 use zonewright_provider::ZoneSettings;
 
-use super::{DNSZone, DeletionPolicy, ExternalDnsNaming, FromNamespaces, Heartbeat, NamespaceGrant, ProviderKind, Soa};
+use super::{
+    DNSZone, DeletionPolicy, ExternalDnsNaming, FromNamespaces, Heartbeat, NamespaceGrant,
+    ProviderKind, Soa,
+};
 use crate::{APPROVE_DELETES_ANNOTATION, FieldError};
 
 /// The process that a zone is read by.
@@ -58,29 +61,52 @@ impl DNSZone {
     /// The kind, namespace and name of what holds the zone.
     pub fn holder(&self) -> (ProviderKind, &str, &str) {
         let holder = &self.spec.provider_ref;
-        let elsewhere = holder.namespace.as_deref().filter(|_| holder.kind == ProviderKind::DNSConnector);
+        let elsewhere = holder
+            .namespace
+            .as_deref()
+            .filter(|_| holder.kind == ProviderKind::DNSConnector);
         (holder.kind, elsewhere.unwrap_or(self.home()), &holder.name)
     }
 
     pub fn parent_id(&self) -> Option<ZoneId> {
         let parent = self.spec.parent_ref.as_ref()?;
-        Some(ZoneId::of(parent.namespace.as_deref().unwrap_or(self.home()), &parent.name))
+        Some(ZoneId::of(
+            parent.namespace.as_deref().unwrap_or(self.home()),
+            &parent.name,
+        ))
     }
 
     pub fn approved_deletes(&self) -> Option<String> {
-        self.annotations().get(APPROVE_DELETES_ANNOTATION).map(|digest| digest.trim().to_owned())
+        self.annotations()
+            .get(APPROVE_DELETES_ANNOTATION)
+            .map(|digest| digest.trim().to_owned())
     }
 
     pub fn config(&self, installation: Installation<'_>) -> Result<ZoneConfig, FieldError> {
         let id = self.id();
         let (writer, audience) = match installation {
             Installation::Standalone { owner } => (Writer::new(owner, None), Audience::Everyone),
-            Installation::Cluster { owner, trusted, namespaces } => {
-                let listed = if trusted { self.spec.allowed_namespaces.as_slice() } else { &[] };
+            Installation::Cluster {
+                owner,
+                trusted,
+                namespaces,
+            } => {
+                let listed = if trusted {
+                    self.spec.allowed_namespaces.as_slice()
+                } else {
+                    &[]
+                };
                 let apex = self.apex()?;
-                let grants = listed.iter().enumerate().map(|(at, grant)| grant.resolve(at, &apex, namespaces));
+                let grants = listed
+                    .iter()
+                    .enumerate()
+                    .map(|(at, grant)| grant.resolve(at, &apex, namespaces));
                 let grants = grants.collect::<Result<_, _>>()?;
-                let audience = Audience::Namespace { home: self.home().into(), cluster_scoped: trusted, grants };
+                let audience = Audience::Namespace {
+                    home: self.home().into(),
+                    cluster_scoped: trusted,
+                    grants,
+                };
                 (Writer::new(owner, Some(&id)), audience)
             }
         };
@@ -94,7 +120,12 @@ impl DNSZone {
                 .transpose()?
                 .unwrap_or_default(),
             adopt: self.spec.adopt,
-            heartbeat: self.spec.heartbeat.as_ref().map(Heartbeat::read).transpose()?,
+            heartbeat: self
+                .spec
+                .heartbeat
+                .as_ref()
+                .map(Heartbeat::read)
+                .transpose()?,
             ..NativeRules::default()
         };
         Ok(ZoneConfig {
@@ -105,7 +136,8 @@ impl DNSZone {
             writer,
             rules: Rules::Native(rules),
             default_ttl: self.spec.default_ttl,
-            retiring: self.metadata.deletion_timestamp.is_some() && self.spec.deletion_policy != DeletionPolicy::Retain,
+            retiring: self.metadata.deletion_timestamp.is_some()
+                && self.spec.deletion_policy != DeletionPolicy::Retain,
             retaining: self.metadata.deletion_timestamp.is_some()
                 && self.spec.deletion_policy == DeletionPolicy::Retain,
         })
@@ -123,10 +155,15 @@ impl DNSZone {
     }
 
     pub fn verification(&self) -> Result<Verification, FieldError> {
-        let Some(verify) = &self.spec.verify else { return Ok(Verification::Default) };
+        let Some(verify) = &self.spec.verify else {
+            return Ok(Verification::Default);
+        };
         let servers = verify.servers.iter().enumerate().map(|(at, text)| {
             parse_server(text).ok_or_else(|| {
-                let problem = format!("{:?} is not an address; give one such as 192.0.2.53:53", excerpt(text));
+                let problem = format!(
+                    "{:?} is not an address; give one such as 192.0.2.53:53",
+                    excerpt(text)
+                );
                 FieldError::new(format!("spec.verify.servers[{at}]"), problem)
             })
         });
@@ -142,16 +179,24 @@ impl DNSZone {
 
 /// A name server's address, with port 53 unless it gives one.
 pub fn parse_server(text: &str) -> Option<SocketAddr> {
-    text.parse().or_else(|_| text.parse::<IpAddr>().map(|ip| SocketAddr::new(ip, 53))).ok()
+    text.parse()
+        .or_else(|_| text.parse::<IpAddr>().map(|ip| SocketAddr::new(ip, 53)))
+        .ok()
 }
 
 fn name(field: &str, text: &str) -> Result<Name, FieldError> {
-    Name::parse(text).map_err(|error| FieldError::new(field, format!("{:?} is not a name: {error}", excerpt(text))))
+    Name::parse(text).map_err(|error| {
+        FieldError::new(field, format!("{:?} is not a name: {error}", excerpt(text)))
+    })
 }
 
 fn host(field: &str, text: &str) -> Result<Name, FieldError> {
     let name = name(field, text)?;
-    if name.as_str().contains('*') { Err(FieldError::new(field, "a wildcard cannot stand here")) } else { Ok(name) }
+    if name.as_str().contains('*') {
+        Err(FieldError::new(field, "a wildcard cannot stand here"))
+    } else {
+        Ok(name)
+    }
 }
 
 impl NamespaceGrant {
@@ -165,21 +210,44 @@ impl NamespaceGrant {
         let namespaces = match (self.from, &self.selector) {
             (FromNamespaces::All, None) => None,
             (FromNamespaces::Selector, Some(selector)) => {
-                let selector =
-                    Selector::try_from(selector.clone()).map_err(|error| FieldError::new(field("selector"), error))?;
+                let selector = Selector::try_from(selector.clone())
+                    .map_err(|error| FieldError::new(field("selector"), error))?;
                 let matching = labels.iter().filter(|(_, labels)| selector.matches(labels));
-                Some(matching.map(|(namespace, _)| namespace.clone()).collect::<BTreeSet<_>>())
+                Some(
+                    matching
+                        .map(|(namespace, _)| namespace.clone())
+                        .collect::<BTreeSet<_>>(),
+                )
             }
-            _ => return Err(FieldError::new(field("selector"), "give a selector exactly when from is Selector")),
+            _ => {
+                return Err(FieldError::new(
+                    field("selector"),
+                    "give a selector exactly when from is Selector",
+                ));
+            }
         };
-        let names = self.names.iter().map(|text| match name(&field("names"), text)? {
-            name if name.is_within(apex) => Ok(name),
-            name => Err(FieldError::new(field("names"), format!("{name} is not in {apex}; give the full name"))),
+        let names = self
+            .names
+            .iter()
+            .map(|text| match name(&field("names"), text)? {
+                name if name.is_within(apex) => Ok(name),
+                name => Err(FieldError::new(
+                    field("names"),
+                    format!("{name} is not in {apex}; give the full name"),
+                )),
+            });
+        let types = self.types.iter().map(|text| {
+            text.parse()
+                .map_err(|error| FieldError::new(field("types"), error))
         });
-        let types = self.types.iter().map(|text| text.parse().map_err(|error| FieldError::new(field("types"), error)));
         let names = names.collect::<Result<_, _>>()?;
         let types = types.collect::<Result<_, _>>()?;
-        Ok(Grant { namespaces, names, types, adopt: self.adopt })
+        Ok(Grant {
+            namespaces,
+            names,
+            types,
+            adopt: self.adopt,
+        })
     }
 }
 
@@ -187,12 +255,16 @@ impl Heartbeat {
     fn read(&self) -> Result<routing::Heartbeat, FieldError> {
         let of_period = "spec.heartbeat.period";
         let of_expiry = "spec.heartbeat.expiry";
-        let read = |field, text: &str| parse_duration(text).map_err(|error| FieldError::new(field, error));
+        let read =
+            |field, text: &str| parse_duration(text).map_err(|error| FieldError::new(field, error));
         let period = read(of_period, &self.period)?;
         if !(Duration::from_secs(1)..=Duration::from_secs(3600)).contains(&period) {
             return Err(FieldError::new(of_period, "give 1s to 1h"));
         }
-        let expiry = self.expiry.as_deref().map_or(Ok(3 * period), |expiry| read(of_expiry, expiry))?;
+        let expiry = self
+            .expiry
+            .as_deref()
+            .map_or(Ok(3 * period), |expiry| read(of_expiry, expiry))?;
         if expiry < 2 * period {
             return Err(FieldError::new(of_expiry, "give at least twice the period"));
         }
@@ -206,17 +278,33 @@ impl ExternalDnsNaming {
             (None, None) => Affix::None,
             (Some(prefix), None) => Affix::Prefix(prefix.to_lowercase()),
             (None, Some(suffix)) => Affix::Suffix(suffix.to_lowercase()),
-            _ => return Err(FieldError::new("spec.externalDNS", "give txtPrefix or txtSuffix, not both")),
+            _ => {
+                return Err(FieldError::new(
+                    "spec.externalDNS",
+                    "give txtPrefix or txtSuffix, not both",
+                ));
+            }
         };
-        let wildcard_replacement = self.txt_wildcard_replacement.as_deref().map(str::to_lowercase);
-        Ok(TxtRegistry { affix, wildcard_replacement, ..TxtRegistry::default() })
+        let wildcard_replacement = self
+            .txt_wildcard_replacement
+            .as_deref()
+            .map(str::to_lowercase);
+        Ok(TxtRegistry {
+            affix,
+            wildcard_replacement,
+            ..TxtRegistry::default()
+        })
     }
 }
 
 impl Soa {
     fn settings(&self) -> Result<zonewright_provider::Soa, FieldError> {
         Ok(zonewright_provider::Soa {
-            primary: self.primary.as_deref().map(|primary| host("spec.soa.primary", primary)).transpose()?,
+            primary: self
+                .primary
+                .as_deref()
+                .map(|primary| host("spec.soa.primary", primary))
+                .transpose()?,
             mailbox: self.email.as_deref().map(mailbox).transpose()?,
             ttl: self.ttl,
             refresh: self.refresh,
@@ -230,12 +318,22 @@ impl Soa {
 /// Takes an address, or the name that stands for one in an SOA record.
 fn mailbox(email: &str) -> Result<Name, FieldError> {
     const FIELD: &str = "spec.soa.email";
-    let Some((user, domain)) = email.trim().split_once('@') else { return host(FIELD, email) };
+    let Some((user, domain)) = email.trim().split_once('@') else {
+        return host(FIELD, email);
+    };
     let domain = host(FIELD, domain)?;
-    if user.is_empty() || user.len() > zonewright_core::name::MAX_LABEL || user.len() + domain.as_str().len() >= 253 {
-        return Err(FieldError::new(FIELD, "give 1 to 63 characters before the @, and 253 in all"));
+    if user.is_empty()
+        || user.len() > zonewright_core::name::MAX_LABEL
+        || user.len() + domain.as_str().len() >= 253
+    {
+        return Err(FieldError::new(
+            FIELD,
+            "give 1 to 63 characters before the @, and 253 in all",
+        ));
     }
-    Ok(Name::from_labels([user].into_iter().chain(domain.labels()).map(str::as_bytes)))
+    Ok(Name::from_labels(
+        [user].into_iter().chain(domain.labels()).map(str::as_bytes),
+    ))
 }
 
 #[cfg(test)]
@@ -246,13 +344,26 @@ mod tests {
 
     fn zone(mut spec: Value) -> DNSZone {
         spec["domainName"] = "Example.COM.".into();
-        serde_json::from_value(json!({"metadata": {"name": "example", "namespace": "dns"}, "spec": spec})).unwrap()
+        serde_json::from_value(
+            json!({"metadata": {"name": "example", "namespace": "dns"}, "spec": spec}),
+        )
+        .unwrap()
     }
 
     fn grants(zone: &DNSZone, trusted: bool) -> Result<Vec<Grant>, FieldError> {
         let labels = |team: &str| BTreeMap::from([("team".to_owned(), team.to_owned())]);
-        let namespaces = BTreeMap::from([("shop".into(), labels("web")), ("lab".into(), labels("research"))]);
-        match zone.config(Installation::Cluster { owner: "me", trusted, namespaces: &namespaces })?.audience {
+        let namespaces = BTreeMap::from([
+            ("shop".into(), labels("web")),
+            ("lab".into(), labels("research")),
+        ]);
+        match zone
+            .config(Installation::Cluster {
+                owner: "me",
+                trusted,
+                namespaces: &namespaces,
+            })?
+            .audience
+        {
             Audience::Namespace { grants, .. } => Ok(grants),
             Audience::Everyone => panic!("a cluster has tenants"),
         }
@@ -260,32 +371,60 @@ mod tests {
 
     #[test]
     fn only_a_trusted_zone_grants_and_selectors_become_namespaces() {
-        let zone =
-            zone(json!({"allowedNamespaces": [{"from": "Selector", "selector": {"matchLabels": {"team": "web"}}}]}));
-        assert_eq!(grants(&zone, true).unwrap()[0].namespaces, Some(BTreeSet::from(["shop".into()])));
+        let zone = zone(
+            json!({"allowedNamespaces": [{"from": "Selector", "selector": {"matchLabels": {"team": "web"}}}]}),
+        );
+        assert_eq!(
+            grants(&zone, true).unwrap()[0].namespaces,
+            Some(BTreeSet::from(["shop".into()]))
+        );
         assert_eq!(grants(&zone, false).unwrap(), []);
     }
 
     #[test]
     fn errors_name_the_field() {
         let relative = zone(json!({"allowedNamespaces": [{"from": "All", "names": ["www"]}]}));
-        assert_eq!(grants(&relative, true).unwrap_err().field, "spec.allowedNamespaces[0].names");
-        assert_eq!(zone(json!({"nameServers": ["a", "b..c"]})).settings().unwrap_err().field, "spec.nameServers[1]");
+        assert_eq!(
+            grants(&relative, true).unwrap_err().field,
+            "spec.allowedNamespaces[0].names"
+        );
+        assert_eq!(
+            zone(json!({"nameServers": ["a", "b..c"]}))
+                .settings()
+                .unwrap_err()
+                .field,
+            "spec.nameServers[1]"
+        );
         let hasty = zone(json!({"heartbeat": {"period": "10s", "expiry": "19s"}}));
-        assert_eq!(grants(&hasty, true).unwrap_err().field, "spec.heartbeat.expiry");
+        assert_eq!(
+            grants(&hasty, true).unwrap_err().field,
+            "spec.heartbeat.expiry"
+        );
         let named = zone(json!({"verify": {"servers": ["ns1.example.com"]}}));
-        assert_eq!(named.verification().unwrap_err().field, "spec.verify.servers[0]");
+        assert_eq!(
+            named.verification().unwrap_err().field,
+            "spec.verify.servers[0]"
+        );
     }
 
     #[test]
     fn a_dot_before_the_at_sign_stays_in_its_label() {
-        let soa = zone(json!({"soa": {"email": "dns.team@example.com"}})).settings().unwrap().soa.unwrap();
+        let soa = zone(json!({"soa": {"email": "dns.team@example.com"}}))
+            .settings()
+            .unwrap()
+            .soa
+            .unwrap();
         assert_eq!(soa.mailbox.unwrap().as_str(), r"dns\046team.example.com");
     }
 
     #[test]
     fn servers_default_to_port_53() {
         let verification = zone(json!({"verify": {"servers": ["2001:db8::53"]}})).verification();
-        assert_eq!(verification, Ok(Verification::Servers(vec!["[2001:db8::53]:53".parse().unwrap()])));
+        assert_eq!(
+            verification,
+            Ok(Verification::Servers(vec![
+                "[2001:db8::53]:53".parse().unwrap()
+            ]))
+        );
     }
 }

@@ -27,13 +27,38 @@ use crate::record::ZoneRef;
     shortname = "zwz",
     category = "zonewright",
     printcolumn(name = "Domain", type_ = "string", json_path = ".spec.domainName"),
-    printcolumn(name = "Provider", type_ = "string", json_path = ".spec.providerRef.name"),
-    printcolumn(name = "View", type_ = "string", json_path = ".spec.view", priority = "1"),
+    printcolumn(
+        name = "Provider",
+        type_ = "string",
+        json_path = ".spec.providerRef.name"
+    ),
+    printcolumn(
+        name = "View",
+        type_ = "string",
+        json_path = ".spec.view",
+        priority = "1"
+    ),
     printcolumn(name = "Names", type_ = "integer", json_path = ".status.names"),
-    printcolumn(name = "Ready", type_ = "string", json_path = ".status.conditions[?(@.type==\"Ready\")].status"),
-    printcolumn(name = "Reason", type_ = "string", json_path = ".status.conditions[?(@.type==\"Ready\")].reason"),
-    printcolumn(name = "Age", type_ = "date", json_path = ".metadata.creationTimestamp"),
-    printcolumn(name = "Message", type_ = "string", json_path = ".status.conditions[?(@.type==\"Ready\")].message")
+    printcolumn(
+        name = "Ready",
+        type_ = "string",
+        json_path = ".status.conditions[?(@.type==\"Ready\")].status"
+    ),
+    printcolumn(
+        name = "Reason",
+        type_ = "string",
+        json_path = ".status.conditions[?(@.type==\"Ready\")].reason"
+    ),
+    printcolumn(
+        name = "Age",
+        type_ = "date",
+        json_path = ".metadata.creationTimestamp"
+    ),
+    printcolumn(
+        name = "Message",
+        type_ = "string",
+        json_path = ".status.conditions[?(@.type==\"Ready\")].message"
+    )
 )]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 #[schemars(extend("x-kubernetes-validations" = [{
@@ -60,21 +85,25 @@ pub struct DNSZoneSpec {
         },
     ]))]
     pub provider_ref: ProviderRef,
-    /// The provider's own id of the zone, where it has several for this domain. It cannot be changed.
+    /// The provider's own id of the zone, where it has several for this domain. It cannot be
+    /// changed.
     #[serde(default, rename = "zoneID", skip_serializing_if = "Option::is_none")]
     #[schemars(length(min = 1, max = 1024))]
     pub zone_id: Option<String>,
-    /// Make the zone at the provider if it is absent. Zones of `builtin` and of a DNSConnector need not say so.
+    /// Make the zone at the provider if it is absent. Zones of `builtin` and of a DNSConnector need
+    /// not say so.
     #[serde(default, skip_serializing_if = "is_default")]
     pub create: bool,
-    /// The name servers to create the zone with, and to keep in its NS records. Default: left as they are.
+    /// The name servers to create the zone with, and to keep in its NS records. Default: left as
+    /// they are.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = 13), inner(length(min = 1, max = 254)))]
     pub name_servers: Vec<String>,
     /// Fields to keep in the zone's SOA record. Those left out are left as they are.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub soa: Option<Soa>,
-    /// Have the provider sign the zone, or stop signing it once the parent's DS records have expired. Default: left as it is.
+    /// Have the provider sign the zone, or stop signing it once the parent's DS records have
+    /// expired. Default: left as it is.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub dnssec: Option<bool>,
     /// Makes a new cloud zone private to these networks, given in the provider's own notation.
@@ -84,43 +113,54 @@ pub struct DNSZoneSpec {
     /// Keep this zone's NS and DS records in that DNSZone, which may be at another provider.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub parent_ref: Option<ZoneRef>,
-    /// What deleting this DNSZone does. `DeleteRecords`, the default, removes our records and marks, and then the
-    /// delegation. `Retain` leaves both. `DeleteZone` removes the zone too, if we created it and it holds nobody else's records.
+    /// What deleting this DNSZone does. `DeleteRecords`, the default, removes our records and
+    /// marks, and then the delegation. `Retain` leaves both. `DeleteZone` removes the zone too, if
+    /// we created it and it holds nobody else's records.
     #[serde(default, skip_serializing_if = "is_default")]
     pub deletion_policy: DeletionPolicy,
-    /// What other namespaces may publish here. Default: nothing. Only a DNSZone in the operator's namespace can grant,
-    /// or one of a DNSConnector in `--coredns-namespace`.
+    /// What other namespaces may publish here. Default: nothing. Only a DNSZone in the operator's
+    /// namespace can grant, or one of a DNSConnector in `--coredns-namespace`.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = 256))]
     pub allowed_namespaces: Vec<NamespaceGrant>,
-    /// Other writers whose records become ours once something here asks for their names: an owner id, ours or
-    /// ExternalDNS's, or `OWNER/NAMESPACE/NAME` for one DNSZone of an owner.
+    /// Other writers whose records become ours once something here asks for their names: an owner
+    /// id, ours or ExternalDNS's, or `OWNER/NAMESPACE/NAME` for one DNSZone of an owner.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = 32), inner(length(min = 1, max = 1024)))]
     pub take_over_from: Vec<String>,
     /// How ExternalDNS names its ownership records in this zone, if not in its default way.
-    #[serde(default, rename = "externalDNS", skip_serializing_if = "Option::is_none")]
+    #[serde(
+        default,
+        rename = "externalDNS",
+        skip_serializing_if = "Option::is_none"
+    )]
     pub external_dns: Option<ExternalDnsNaming>,
     /// Take over existing records that nobody owns, for every object that is allowed to adopt.
     #[serde(default, skip_serializing_if = "is_default")]
     pub adopt: bool,
-    /// Read the zone and report what would change, but write nothing to it or to its parent. Deleting the DNSZone
-    /// then retains everything.
+    /// Read the zone and report what would change, but write nothing to it or to its parent.
+    /// Deleting the DNSZone then retains everything.
     #[serde(default, skip_serializing_if = "is_default")]
     pub observe_only: bool,
-    /// For split horizon: only objects whose `zonewright.dev/view` annotation names this view are published here.
+    /// For split horizon: only objects whose `zonewright.dev/view` annotation names this view are
+    /// published here.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = 63), regex(pattern = r"^[a-z0-9]([-a-z0-9]*[a-z0-9])?$"))]
     pub view: Option<String>,
     /// The TTL, in seconds, of records that name none. Default: the provider's, mostly 300.
-    #[serde(default, rename = "defaultTTL", skip_serializing_if = "Option::is_none")]
+    #[serde(
+        default,
+        rename = "defaultTTL",
+        skip_serializing_if = "Option::is_none"
+    )]
     #[schemars(range(max = MAX_TTL))]
     pub default_ttl: Option<u32>,
-    /// How to check that names are really served. Default: ask the zone's name servers, unless the zone is private.
+    /// How to check that names are really served. Default: ask the zone's name servers, unless the
+    /// zone is private.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub verify: Option<Verify>,
-    /// While we share a name here, keep showing that we are alive, so that the other owners withdraw our values once
-    /// we are not. Default: our values stay until we remove them.
+    /// While we share a name here, keep showing that we are alive, so that the other owners
+    /// withdraw our values once we are not. Default: our values stay until we remove them.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub heartbeat: Option<Heartbeat>,
 }
@@ -138,7 +178,8 @@ pub struct Heartbeat {
     /// The time between beats, from `1s` to `1h`. Each is one write to the zone.
     #[schemars(length(max = 16), regex(pattern = r"^([0-9]+(ms|s|m|h))+$"))]
     pub period: String,
-    /// The silence after which the others withdraw our values: at least twice the period. Default: three times.
+    /// The silence after which the others withdraw our values: at least twice the period. Default:
+    /// three times.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = 16), regex(pattern = r"^([0-9]+(ms|s|m|h))+$"))]
     pub expiry: Option<String>,
@@ -159,7 +200,20 @@ pub struct ProviderRef {
     pub namespace: Option<String>,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Deserialize, Serialize, JsonSchema)]
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    Default,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Hash,
+    Deserialize,
+    Serialize,
+    JsonSchema,
+)]
 pub enum ProviderKind {
     #[default]
     DNSProvider,
@@ -220,7 +274,8 @@ pub struct NamespaceGrant {
     /// Matches the labels of namespaces.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub selector: Option<LabelSelector>,
-    /// Exact names, or `*.NAME` for all below it. Default: every name without a label that starts with an underscore.
+    /// Exact names, or `*.NAME` for all below it. Default: every name without a label that starts
+    /// with an underscore.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = 256), inner(length(min = 1, max = 254)))]
     pub names: Vec<String>,
@@ -228,8 +283,8 @@ pub struct NamespaceGrant {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(schema_with = "crate::schema::record_types")]
     pub types: Vec<String>,
-    /// Let these namespaces take over records that nobody owns, that are retained, or that an old owner had for another
-    /// namespace.
+    /// Let these namespaces take over records that nobody owns, that are retained, or that an old
+    /// owner had for another namespace.
     #[serde(default, skip_serializing_if = "is_default")]
     pub adopt: bool,
 }
@@ -264,10 +319,12 @@ pub struct ExternalDnsNaming {
 #[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Verify {
-    /// With `false`, no name is checked, and `Ready` means only that the provider has accepted the records.
+    /// With `false`, no name is checked, and `Ready` means only that the provider has accepted the
+    /// records.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub enabled: Option<bool>,
-    /// Ask these addresses, such as `192.0.2.53` or `[2001:db8::53]:5300`, and skip the check of the delegation.
+    /// Ask these addresses, such as `192.0.2.53` or `[2001:db8::53]:5300`, and skip the check of
+    /// the delegation.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = 16), inner(length(min = 1, max = 64)))]
     pub servers: Vec<String>,

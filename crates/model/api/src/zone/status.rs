@@ -1,4 +1,5 @@
-//! The status of a DNSZone. It holds counts, not all the records, so a zone's size is not tied to an object's.
+//! The status of a DNSZone. It holds counts, not all the records, so a zone's size is not tied to
+//! an object's.
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use schemars::JsonSchema;
@@ -11,16 +12,17 @@ use crate::is_default;
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase", default)]
 pub struct DNSZoneStatus {
-    /// `Ready` is True while the zone can be read, has its settings and its delegation, and no deletes wait.
-    /// `DelegationProgrammed` is present with a `parentRef`.
+    /// `Ready` is True while the zone can be read, has its settings and its delegation, and no
+    /// deletes wait. `DelegationProgrammed` is present with a `parentRef`.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     #[schemars(schema_with = "crate::schema::conditions")]
     pub conditions: Vec<Condition>,
-    /// The provider's own id of the zone. It is noted before the first write, and no other zone takes its place until
-    /// this one is known to be gone.
+    /// The provider's own id of the zone. It is noted before the first write, and no other zone
+    /// takes its place until this one is known to be gone.
     #[serde(rename = "zoneID", skip_serializing_if = "Option::is_none")]
     pub zone_id: Option<String>,
-    /// Whether the zone is answered only inside some network, so that its name servers cannot be asked about it.
+    /// Whether the zone is answered only inside some network, so that its name servers cannot be
+    /// asked about it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub private: Option<bool>,
     /// The Secrets of its DNSProvider, which lose their finalizer if that is removed by force.
@@ -29,7 +31,8 @@ pub struct DNSZoneStatus {
     /// This DNSZone made the zone at the provider.
     #[serde(skip_serializing_if = "is_default")]
     pub created: bool,
-    /// This DNSZone has asked the provider to make the zone, which does not bear a note of that yet.
+    /// This DNSZone has asked the provider to make the zone, which does not bear a note of that
+    /// yet.
     #[serde(skip_serializing_if = "is_default")]
     pub creating: bool,
     /// This DNSZone has emptied the zone, and asked the provider to delete it.
@@ -44,7 +47,8 @@ pub struct DNSZoneStatus {
     /// The DS records of a signed zone, for its registrar or parent.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub ds: Vec<String>,
-    /// The longest TTL that they have had in the parent zone. Unsigning waits this long, or two days if it is not known.
+    /// The longest TTL that they have had in the parent zone. Unsigning waits this long, or two
+    /// days if it is not known.
     #[serde(rename = "dsTTL", skip_serializing_if = "Option::is_none")]
     #[schemars(with = "Option<i64>")]
     pub ds_ttl: Option<u32>,
@@ -60,14 +64,16 @@ pub struct DNSZoneStatus {
     /// How many record sets are somebody else's, not counting the SOA and NS at the apex.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub foreign_record_sets: Option<i64>,
-    /// The other owners of our shared names whose heartbeat has expired, so that their values are withdrawn.
+    /// The other owners of our shared names whose heartbeat has expired, so that their values are
+    /// withdrawn.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub expired_owners: Vec<String>,
     /// The deletes that the brake has stopped.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub waiting_deletes: Option<WaitingDeletes>,
-    /// Of a zone on the built-in server: its records with their marks, which are put back at each start. Of over
-    /// 1,000 names, only those that are held, braked, retained or contested, up to 700 kB.
+    /// Of a zone on the built-in server: its records with their marks, which are put back at each
+    /// start. Of over 1,000 names, only those that are held, braked, retained or contested, up to
+    /// 700 kB.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub remembered: Vec<String>,
 }
@@ -80,7 +86,8 @@ pub enum DelegationFate {
 
 #[derive(Clone, Debug, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]
 pub struct WaitingDeletes {
-    /// Put this in the annotation `zonewright.dev/approve-deletes` to let exactly these deletes go ahead.
+    /// Put this in the annotation `zonewright.dev/approve-deletes` to let exactly these deletes go
+    /// ahead.
     pub digest: String,
     /// How many names would be deleted.
     pub count: i64,

@@ -33,31 +33,58 @@ pub enum FilterError {
 
 impl Domain {
     fn parse_all(texts: &[impl AsRef<str>]) -> Result<Vec<Self>, FilterError> {
-        let texts = texts.iter().map(|text| text.as_ref().trim()).filter(|text| !matches!(*text, "" | "."));
+        let texts = texts
+            .iter()
+            .map(|text| text.as_ref().trim())
+            .filter(|text| !matches!(*text, "" | "."));
         texts
             .map(|text| {
                 let name = Name::parse(text.strip_prefix('.').unwrap_or(text));
-                let name = name.map_err(|error| FilterError::Domain(crate::excerpt(text), error))?;
-                Ok(Self { name, only_below: text.starts_with('.') })
+                let name =
+                    name.map_err(|error| FilterError::Domain(crate::excerpt(text), error))?;
+                Ok(Self {
+                    name,
+                    only_below: text.starts_with('.'),
+                })
             })
             .collect()
     }
 
     fn matches(&self, name: &Name) -> bool {
-        if self.only_below { name.is_below(&self.name) } else { name.is_within(&self.name) }
+        if self.only_below {
+            name.is_below(&self.name)
+        } else {
+            name.is_within(&self.name)
+        }
     }
 }
 
 impl DomainFilter {
-    /// `example.com` matches itself and all below, `.example.com` only below. No inclusions match everything.
-    pub fn lists(include: &[impl AsRef<str>], exclude: &[impl AsRef<str>]) -> Result<Self, FilterError> {
-        Ok(Self { include: Domain::parse_all(include)?, exclude: Domain::parse_all(exclude)?, ..Self::default() })
+    /// `example.com` matches itself and all below, `.example.com` only below. No inclusions match
+    /// everything.
+    pub fn lists(
+        include: &[impl AsRef<str>],
+        exclude: &[impl AsRef<str>],
+    ) -> Result<Self, FilterError> {
+        Ok(Self {
+            include: Domain::parse_all(include)?,
+            exclude: Domain::parse_all(exclude)?,
+            ..Self::default()
+        })
     }
 
     /// Unanchored patterns on the Unicode form of a name. An empty one is not applied.
     pub fn patterns(include: &str, exclude: &str) -> Result<Self, FilterError> {
-        let compile = |pattern: &str| (!pattern.is_empty()).then(|| Regex::new(pattern)).transpose();
-        Ok(Self { include_pattern: compile(include)?, exclude_pattern: compile(exclude)?, ..Self::default() })
+        let compile = |pattern: &str| {
+            (!pattern.is_empty())
+                .then(|| Regex::new(pattern))
+                .transpose()
+        };
+        Ok(Self {
+            include_pattern: compile(include)?,
+            exclude_pattern: compile(exclude)?,
+            ..Self::default()
+        })
     }
 
     /// Whether `name` is included, and not excluded.
@@ -80,13 +107,16 @@ impl DomainFilter {
     }
 
     fn pattern_texts(&self) -> [Option<&str>; 2] {
-        [&self.include_pattern, &self.exclude_pattern].map(|pattern| pattern.as_ref().map(Regex::as_str))
+        [&self.include_pattern, &self.exclude_pattern]
+            .map(|pattern| pattern.as_ref().map(Regex::as_str))
     }
 }
 
 impl PartialEq for DomainFilter {
     fn eq(&self, other: &Self) -> bool {
-        self.include == other.include && self.exclude == other.exclude && self.pattern_texts() == other.pattern_texts()
+        self.include == other.include
+            && self.exclude == other.exclude
+            && self.pattern_texts() == other.pattern_texts()
     }
 }
 
@@ -97,20 +127,37 @@ mod tests {
     use super::*;
 
     fn passing(filter: &DomainFilter, names: &[&str]) -> Vec<bool> {
-        names.iter().map(|name| filter.matches(&name.parse().unwrap())).collect()
+        names
+            .iter()
+            .map(|name| filter.matches(&name.parse().unwrap()))
+            .collect()
     }
 
     #[test]
     fn lists_stop_at_label_boundaries_and_exclusions_win() {
-        let filter = DomainFilter::lists(&["Example.com.", ".example.org", ""], &["int.example.com"]).unwrap();
-        let names = ["example.com", "badexample.com", "a.int.example.com", "example.org", "a.example.org"];
+        let filter =
+            DomainFilter::lists(&["Example.com.", ".example.org", ""], &["int.example.com"])
+                .unwrap();
+        let names = [
+            "example.com",
+            "badexample.com",
+            "a.int.example.com",
+            "example.org",
+            "a.example.org",
+        ];
         assert_eq!(passing(&filter, &names), [true, false, false, false, true]);
     }
 
     #[test]
     fn patterns_see_the_unicode_form() {
         let filter = DomainFilter::patterns("bücher", "^old").unwrap();
-        assert_eq!(passing(&filter, &["a.bücher.example", "old.bücher.example", "a.example"]), [true, false, false]);
+        assert_eq!(
+            passing(
+                &filter,
+                &["a.bücher.example", "old.bücher.example", "a.example"]
+            ),
+            [true, false, false]
+        );
     }
 
     #[test]

@@ -39,7 +39,8 @@ pub struct ExternalDnsRules {
     pub filters: Vec<DomainFilter>,
     /// For a provider that does not tell its zones: names that may be apexes.
     pub likely_apexes: Vec<Name>,
-    /// A name goes to every private zone above it, not only the closest, as ExternalDNS does on Route 53.
+    /// A name goes to every private zone above it, not only the closest, as ExternalDNS does on
+    /// Route 53.
     pub fills_every_private_zone: bool,
 }
 
@@ -51,14 +52,22 @@ impl ExternalDnsRules {
 
     /// Whether `--managed-record-types` includes `rtype`.
     pub fn manages(&self, rtype: RecordType) -> bool {
-        self.managed_types.contains(&rtype.as_external_dns_sees_it())
+        self.managed_types
+            .contains(&rtype.as_external_dns_sees_it())
     }
 
     /// The closest likely apex above `name`, or else its parent, unless that is a top-level domain.
     pub(crate) fn guess_apex(&self, name: &Name) -> Name {
-        let likely = self.likely_apexes.iter().filter(|apex| name.is_within(apex));
+        let likely = self
+            .likely_apexes
+            .iter()
+            .filter(|apex| name.is_within(apex));
         let above = || name.parent().filter(|parent| parent.labels().count() >= 2);
-        likely.max_by_key(|apex| apex.as_str().len()).cloned().or_else(above).unwrap_or_else(|| name.clone())
+        likely
+            .max_by_key(|apex| apex.as_str().len())
+            .cloned()
+            .or_else(above)
+            .unwrap_or_else(|| name.clone())
     }
 }
 
@@ -86,6 +95,10 @@ impl Policy {
 impl RecordType {
     /// ExternalDNS knows an ALIAS as a CNAME.
     fn as_external_dns_sees_it(self) -> Self {
-        if self == Self::Alias { Self::Cname } else { self }
+        if self == Self::Alias {
+            Self::Cname
+        } else {
+            self
+        }
     }
 }

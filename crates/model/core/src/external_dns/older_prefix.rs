@@ -12,7 +12,8 @@ enum Likeness {
     Whole,
 }
 
-/// The hold on `name`, if what is published there looks more like the newer prefix's reading than like `claim`.
+/// The hold on `name`, if what is published there looks more like the newer prefix's reading than
+/// like `claim`.
 pub fn hold_for_older_prefix(
     zone: ZoneView<'_>,
     name: &Name,
@@ -23,21 +24,47 @@ pub fn hold_for_older_prefix(
     let reading = desired.newer_reading.as_ref()?;
     let newer = fit(zone, name, desired, reading.claim(name)?).ok()?;
     let both = fit(zone, name, desired, claim).ok()?;
-    // What the readings agree on is no evidence, and may have been changed by hand or by the provider.
+    // What the readings agree on is no evidence, and may have been changed by hand or by the
+    // provider.
     let differ_in_ttl = newer.first()?.ttl != both.first()?.ttl;
     let differ_in_properties = newer.first()?.properties != both.first()?.properties;
     let likeness = |wanted: &WantedSet| {
-        let is_ours = matches!(ownership.owner(&wanted.key()), Owner::Ours | Owner::Takeable(_));
-        match ownership.records.iter().find(|stored| is_ours && stored.has_key(&wanted.key())) {
-            Some(stored) if differ_in_ttl && stored.ttl != wanted.ttl.unwrap_or(zone.default_ttl()) => Likeness::None,
-            Some(stored) if differ_in_properties && stored.properties != wanted.properties => Likeness::None,
+        let is_ours = matches!(
+            ownership.owner(&wanted.key()),
+            Owner::Ours | Owner::Takeable(_)
+        );
+        match ownership
+            .records
+            .iter()
+            .find(|stored| is_ours && stored.has_key(&wanted.key()))
+        {
+            Some(stored)
+                if differ_in_ttl && stored.ttl != wanted.ttl.unwrap_or(zone.default_ttl()) =>
+            {
+                Likeness::None
+            }
+            Some(stored) if differ_in_properties && stored.properties != wanted.properties => {
+                Likeness::None
+            }
             Some(stored) if stored.values == wanted.values => Likeness::Whole,
-            Some(stored) if wanted.values.iter().all(|value| stored.values.contains(value)) => Likeness::Part,
+            Some(stored)
+                if wanted
+                    .values
+                    .iter()
+                    .all(|value| stored.values.contains(value)) =>
+            {
+                Likeness::Part
+            }
             _ => Likeness::None,
         }
     };
     // Equally alike, the reading with fewer sets would drop the other family's address.
-    let score = |sets: &[WantedSet]| (sets.iter().map(likeness).min().unwrap_or(Likeness::None), sets.len());
+    let score = |sets: &[WantedSet]| {
+        (
+            sets.iter().map(likeness).min().unwrap_or(Likeness::None),
+            sets.len(),
+        )
+    };
     let newer = score(&newer);
     (newer.0 > Likeness::None && newer > score(&both)).then(|| reading.hold.clone())
 }

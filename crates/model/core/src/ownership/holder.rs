@@ -29,16 +29,26 @@ impl Holder {
 
     /// Every way in which an ownership record can name `object`.
     pub fn forms_of(object: &ObjectRef) -> impl Iterator<Item = Self> + use<> {
-        [Some(Self::hashed(object)), object.resource_label().map(Self::Resource)].into_iter().flatten()
+        [
+            Some(Self::hashed(object)),
+            object.resource_label().map(Self::Resource),
+        ]
+        .into_iter()
+        .flatten()
     }
 
     /// Whether the ownership record was written for `object`.
     pub fn is(&self, object: &ObjectRef) -> bool {
         match self {
             Self::Hashed { object: hash, .. } => {
-                self.is_of_kind(object.kind) && *hash == object_hash(object) && self.is_in(&object.namespace)
+                self.is_of_kind(object.kind)
+                    && *hash == object_hash(object)
+                    && self.is_in(&object.namespace)
             }
-            Self::Resource(_) => self.is_of_kind(object.kind) && self.path() == Some((&object.namespace, &object.name)),
+            Self::Resource(_) => {
+                self.is_of_kind(object.kind)
+                    && self.path() == Some((&object.namespace, &object.name))
+            }
         }
     }
 
@@ -53,14 +63,18 @@ impl Holder {
     /// Whether it was written for some object in `namespace`.
     pub fn is_in(&self, namespace: &str) -> bool {
         match self {
-            Self::Hashed { namespace: hash, .. } => *hash == namespace_hash(namespace),
+            Self::Hashed {
+                namespace: hash, ..
+            } => *hash == namespace_hash(namespace),
             Self::Resource(_) => self.path().is_some_and(|(own, _)| own == namespace),
         }
     }
 
     /// The namespace and name, where they are stored in the clear.
     pub fn path(&self) -> Option<(&str, &str)> {
-        let Self::Resource(label) = self else { return None };
+        let Self::Resource(label) = self else {
+            return None;
+        };
         let (_, path) = label.split_once('/')?;
         Some(path.split_once('/').unwrap_or(("", path)))
     }

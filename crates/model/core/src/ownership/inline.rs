@@ -1,5 +1,5 @@
-//! Ownership in a zone that lives in this process. Nobody else reads such a zone, so a set carries its owner, and all
-//! sets of one object share that note. A mark would double the zone's size.
+//! Ownership in a zone that lives in this process. Nobody else reads such a zone, so a set carries
+//! its owner, and all sets of one object share that note. A mark would double the zone's size.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -19,16 +19,24 @@ impl InlineOwner {
     /// `None` for a mark with shares, since several writers may have a share in one set.
     pub(crate) fn of(mark: &Mark) -> Option<Arc<Self>> {
         static IN_USE: Interner<InlineOwner> = Interner::new();
-        let owner =
-            Self { writer: mark.writer.clone(), holder: mark.holder.clone(), provenance: mark.provenance.clone() };
+        let owner = Self {
+            writer: mark.writer.clone(),
+            holder: mark.holder.clone(),
+            provenance: mark.provenance.clone(),
+        };
         mark.shares.is_empty().then(|| IN_USE.share(owner))
     }
 
     /// The marks that the inline owners of one name's sets stand for, each with one of its sets.
     pub(crate) fn marks(sets: &[RecordSet]) -> impl Iterator<Item = (&RecordSet, Mark)> {
         let mut marks = BTreeMap::new();
-        for (set, owner) in sets.iter().filter_map(|set| Some((set, set.stamp.as_deref()?))) {
-            let (_, mark) = marks.entry(owner).or_insert_with(|| (set, owner.blank_mark(set)));
+        for (set, owner) in sets
+            .iter()
+            .filter_map(|set| Some((set, set.stamp.as_deref()?)))
+        {
+            let (_, mark) = marks
+                .entry(owner)
+                .or_insert_with(|| (set, owner.blank_mark(set)));
             mark.keys.insert(set.key());
         }
         marks.into_values()
@@ -36,6 +44,10 @@ impl InlineOwner {
 
     fn blank_mark(&self, set: &RecordSet) -> Mark {
         let blank = Mark::new(self.writer.clone(), set.name.clone());
-        Mark { holder: self.holder.clone(), provenance: self.provenance.clone(), ..blank }
+        Mark {
+            holder: self.holder.clone(),
+            provenance: self.provenance.clone(),
+            ..blank
+        }
     }
 }

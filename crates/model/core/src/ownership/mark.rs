@@ -4,8 +4,8 @@
 //! <hash of writer and name>._zw.<zone> TXT "zw1 owner=east zone=<hash> name=www.example.com types=A,AAAA
 //!                                           kind=Ingress ns=<hash> object=<hash>"
 //! ```
-//! A set with routing adds a `share=` for each of our shares, and a chosen owner id adds `installation=`.
-//! [`Provenance`] has further keys.
+//! A set with routing adds a `share=` for each of our shares, and a chosen owner id adds
+//! `installation=`. [`Provenance`] has further keys.
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
@@ -44,8 +44,13 @@ pub(super) fn key_list(keys: &BTreeSet<SetKey>) -> String {
 
 pub(super) fn parse_keys(list: &str) -> BTreeSet<SetKey> {
     let key = |text: &str| {
-        let (rtype, id) = text.split_once(':').map_or((text, None), |(rtype, id)| (rtype, Some(id)));
-        SetKey { rtype: RecordType::from_stored(rtype), set_id: id.map(|id| unescape(id).into()) }
+        let (rtype, id) = text
+            .split_once(':')
+            .map_or((text, None), |(rtype, id)| (rtype, Some(id)));
+        SetKey {
+            rtype: RecordType::from_stored(rtype),
+            set_id: id.map(|id| unescape(id).into()),
+        }
     };
     list.split_terminator(',').map(key).collect()
 }
@@ -64,7 +69,8 @@ impl Mark {
         }
     }
 
-    /// Beside ExternalDNS's ownership records, a mark may own nothing and only note the start of a hold.
+    /// Beside ExternalDNS's ownership records, a mark may own nothing and only note the start of a
+    /// hold.
     pub(crate) fn is_empty(&self) -> bool {
         self.keys.is_empty() && self.provenance.held.is_empty()
     }
@@ -72,17 +78,27 @@ impl Mark {
     /// The TXT value to store.
     pub fn value(&self) -> Rdata {
         let mut text = format!("name={} types={}", self.name, key_list(&self.keys));
-        if let Some(Holder::Hashed { kind, namespace, object }) = &self.holder {
+        if let Some(Holder::Hashed {
+            kind,
+            namespace,
+            object,
+        }) = &self.holder
+        {
             text += &format!(" kind={} ns={namespace} object={object}", escape(kind));
         }
         text.extend(self.shares.iter().map(|share| format!(" share={share}")));
         text += &self.provenance.to_string();
-        self.writer.note(&(text + &installation_field(self.installation.as_deref())))
+        self.writer
+            .note(&(text + &installation_field(self.installation.as_deref())))
     }
 
     /// Whether its writer lets others add to the set.
     pub fn shares(&self, key: &SetKey) -> bool {
-        key.set_id.is_none() && self.shares.iter().any(|share| share.rtype == key.rtype && share.is_shared)
+        key.set_id.is_none()
+            && self
+                .shares
+                .iter()
+                .any(|share| share.rtype == key.rtype && share.is_shared)
     }
 
     /// Reads the mark in `set`. One that is not at the name that its content gives is no mark.
@@ -92,7 +108,11 @@ impl Mark {
         let holder = || {
             let namespace = note.get("ns")?.to_owned();
             let object = note.get("object")?.to_owned();
-            Some(Holder::Hashed { kind: unescape(note.get("kind")?), namespace, object })
+            Some(Holder::Hashed {
+                kind: unescape(note.get("kind")?),
+                namespace,
+                object,
+            })
         };
         let keys = parse_keys(note.get("types")?);
         let shares = note.all("share").filter_map(Share::parse).collect();
@@ -118,7 +138,14 @@ mod tests {
         Mark {
             writer: Writer::new("east 1", Some(&ZoneId::of("dns", "example"))),
             name: name("*.example.com"),
-            keys: [RecordType::A.into(), SetKey { rtype: RecordType::Aaaa, set_id: Some("a,b".into()) }].into(),
+            keys: [
+                RecordType::A.into(),
+                SetKey {
+                    rtype: RecordType::Aaaa,
+                    set_id: Some("a,b".into()),
+                },
+            ]
+            .into(),
             holder: Some(Holder::hashed(&ObjectRef::new(&INGRESS, "shop", "web"))),
             shares: Vec::new(),
             installation: None,
@@ -132,8 +159,14 @@ mod tests {
     #[test]
     fn version_1_is_written_and_read_exactly_so() {
         let mark = sample();
-        let at = mark.writer.note_name(mark.name.as_str(), &name("example.com")).unwrap();
-        assert_eq!(RecordSet::new(at, RecordType::Txt, 300, [mark.value()]).to_string(), STORED);
+        let at = mark
+            .writer
+            .note_name(mark.name.as_str(), &name("example.com"))
+            .unwrap();
+        assert_eq!(
+            RecordSet::new(at, RecordType::Txt, 300, [mark.value()]).to_string(),
+            STORED
+        );
         assert_eq!(Mark::read(&set(STORED)), Some(mark));
     }
 
@@ -141,10 +174,19 @@ mod tests {
     fn shares_are_written_and_read_exactly_so() {
         let share = "type:AAAA;ttl:60;values:2001:db8::1,2001:db8::2;geo:continent-EU;priority:1;weight:80;\
             watch:tcp%3A443;down:2001:db8::2";
-        let stored = set(&STORED.replace("9t657gprmr", &format!("9t657gprmr share={share} installation=x1")));
+        let stored = set(&STORED.replace(
+            "9t657gprmr",
+            &format!("9t657gprmr share={share} installation=x1"),
+        ));
         let mark = Mark::read(&stored).unwrap();
-        assert_eq!((mark.shares[0].branch.weight, mark.shares[0].down.len()), (Some(80), 1));
-        assert_eq!(mark.value().txt().unwrap().content(), stored.values[0].txt().unwrap().content());
+        assert_eq!(
+            (mark.shares[0].branch.weight, mark.shares[0].down.len()),
+            (Some(80), 1)
+        );
+        assert_eq!(
+            mark.value().txt().unwrap().content(),
+            stored.values[0].txt().unwrap().content()
+        );
     }
 
     #[test]
@@ -152,29 +194,54 @@ mod tests {
         let keys = "objects=2 adopted=A held=0123456789:1798761600 keep=0123456789:0a1b2c3d retain=0123456789 retain=abcdefghij:0a1b2c3d,4e5f6g7h";
         let stored = set(&STORED.replace("9t657gprmr", &format!("9t657gprmr {keys}")));
         let mark = Mark::read(&stored).unwrap();
-        let Provenance { objects, adopted, held, retained, .. } = mark.provenance.clone();
-        assert_eq!((objects, adopted, retained.len()), (2, Some([RecordType::A.into()].into()), 2));
+        let Provenance {
+            objects,
+            adopted,
+            held,
+            retained,
+            ..
+        } = mark.provenance.clone();
+        assert_eq!(
+            (objects, adopted, retained.len()),
+            (2, Some([RecordType::A.into()].into()), 2)
+        );
         assert_eq!(held.into_values().collect::<Vec<_>>(), [1_798_761_600]);
-        assert_eq!(mark.value().txt().unwrap().content(), stored.values[0].txt().unwrap().content());
+        assert_eq!(
+            mark.value().txt().unwrap().content(),
+            stored.values[0].txt().unwrap().content()
+        );
     }
 
     #[test]
     fn later_keys_are_skipped_and_later_versions_ignored() {
-        assert_eq!(Mark::read(&set(&STORED.replace(" kind=", " weight=3 kind="))), Some(sample()));
+        assert_eq!(
+            Mark::read(&set(&STORED.replace(" kind=", " weight=3 kind="))),
+            Some(sample())
+        );
         assert_eq!(Mark::read(&set(&STORED.replace("zw1", "zw2"))), None);
     }
 
     #[test]
     fn a_mark_copied_for_another_name_proves_nothing() {
-        assert_eq!(Mark::read(&set(&STORED.replace("name=*", "name=www"))), None);
+        assert_eq!(
+            Mark::read(&set(&STORED.replace("name=*", "name=www"))),
+            None
+        );
     }
 
     #[test]
     fn a_zone_of_up_to_228_bytes_has_room_for_marks() {
         for (last, has_room) in [(36, true), (37, false)] {
-            let home = name(&[63, 63, 63, last].map(|length| "x".repeat(length)).join("."));
+            let home = name(
+                &[63, 63, 63, last]
+                    .map(|length| "x".repeat(length))
+                    .join("."),
+            );
             assert_eq!(
-                (Writer::has_room_in(&home), sample().writer.note_name("", &home).is_some()),
+                (
+                    Writer::has_room_in(&home),
+                    sample().writer.note_name("", &home).is_some()
+                ),
                 (has_room, has_room)
             );
         }
@@ -184,6 +251,10 @@ mod tests {
     fn a_writer_answers_to_its_owner_id_or_its_zone() {
         let writer = sample().writer;
         assert!(writer.answers_to("east 1") && writer.answers_to("east 1/dns/example"));
-        assert!(!writer.answers_to("east") && !writer.answers_to("east 12") && !writer.answers_to("east 1/dns/other"));
+        assert!(
+            !writer.answers_to("east")
+                && !writer.answers_to("east 12")
+                && !writer.answers_to("east 1/dns/other")
+        );
     }
 }

@@ -1,7 +1,8 @@
-//! The TXT values that a writer keeps under `_zw`: `zw1`, then `key=value` pairs with percent-encoded values.
+//! The TXT values that a writer keeps under `_zw`: `zw1`, then `key=value` pairs with
+//! percent-encoded values.
 //!
-//! They live in users' zones, so this must be readable forever. Readers skip keys that they do not know, and ignore
-//! other versions.
+//! They live in users' zones, so this must be readable forever. Readers skip keys that they do not
+//! know, and ignore other versions.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -15,7 +16,12 @@ use crate::{Brake, Name, Rdata, RecordSet, RecordType, Txt, ZoneId, short_hash};
 pub const MARK_LABEL: &str = "_zw";
 const VERSION: &str = "zw1 ";
 const HASH_LENGTH: usize = 20;
-const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'*').remove(b'/');
+const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC
+    .remove(b'-')
+    .remove(b'.')
+    .remove(b'_')
+    .remove(b'*')
+    .remove(b'/');
 
 /// Whoever writes marks: an owner id and, under `run`, one DNSZone.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -29,19 +35,32 @@ pub struct Writer {
 impl Writer {
     /// `zone` is the DNSZone's id, which `external-dns` mode does not have.
     pub fn new(owner: &str, zone: Option<&ZoneId>) -> Self {
-        Self { owner: owner.into(), zone: zone.map_or_else(Arc::default, |id| short_hash([&*id.0], 10).into()) }
+        Self {
+            owner: owner.into(),
+            zone: zone.map_or_else(Arc::default, |id| short_hash([&*id.0], 10).into()),
+        }
     }
 
     /// Whether `text` is this writer's owner id, or its `owner/namespace/zone`.
     pub fn answers_to(&self, text: &str) -> bool {
         text.strip_prefix(&*self.owner).is_some_and(|rest| {
-            rest.is_empty() || rest.strip_prefix('/').is_some_and(|zone| short_hash([zone], 10) == *self.zone)
+            rest.is_empty()
+                || rest
+                    .strip_prefix('/')
+                    .is_some_and(|zone| short_hash([zone], 10) == *self.zone)
         })
     }
 
-    /// The writers that `text`, as [`Self::answers_to`] takes it, most likely means beside this one.
+    /// The writers that `text`, as [`Self::answers_to`] takes it, most likely means beside this
+    /// one.
     pub(crate) fn likely_named_by(&self, text: &str) -> Vec<Self> {
-        let mut writers = vec![Self::new(text, None), Self { owner: text.into(), zone: self.zone.clone() }];
+        let mut writers = vec![
+            Self::new(text, None),
+            Self {
+                owner: text.into(),
+                zone: self.zone.clone(),
+            },
+        ];
         if let Some((at, _)) = text.rmatch_indices('/').nth(1) {
             writers.push(Self::new(&text[..at], Some(&ZoneId(text[at + 1..].into()))));
         }
@@ -51,17 +70,22 @@ impl Writer {
     /// The installation that wrote `set`, if that is a note of this writer.
     pub fn installation_in(&self, set: &RecordSet) -> Option<Arc<str>> {
         let note = Note::read(set)?;
-        note.installation()
-            .filter(|_| note.writer_at(set, note.get("name").unwrap_or(HeartbeatRecord::TOPIC)).as_ref() == Some(self))
+        note.installation().filter(|_| {
+            note.writer_at(set, note.get("name").unwrap_or(HeartbeatRecord::TOPIC))
+                .as_ref()
+                == Some(self)
+        })
     }
 
     /// Where this writer keeps its note on `topic`; `None` if the zone's name leaves no room.
     pub fn note_name(&self, topic: &str, home: &Name) -> Option<Name> {
-        home.child(&format!("{}.{MARK_LABEL}", self.label(topic))).ok()
+        home.child(&format!("{}.{MARK_LABEL}", self.label(topic)))
+            .ok()
     }
 
     pub(crate) fn has_room_in(home: &Name) -> bool {
-        !home.is_wildcard() && HASH_LENGTH + 1 + MARK_LABEL.len() + 1 + home.as_str().len() <= MAX_NAME
+        !home.is_wildcard()
+            && HASH_LENGTH + 1 + MARK_LABEL.len() + 1 + home.as_str().len() <= MAX_NAME
     }
 
     fn label(&self, topic: &str) -> String {
@@ -69,8 +93,15 @@ impl Writer {
     }
 
     pub(super) fn note(&self, rest: &str) -> Rdata {
-        let zone = if self.zone.is_empty() { String::new() } else { format!(" zone={}", self.zone) };
-        Rdata::Txt(Txt::new(format!("{VERSION}owner={}{zone} {rest}", escape(&self.owner))))
+        let zone = if self.zone.is_empty() {
+            String::new()
+        } else {
+            format!(" zone={}", self.zone)
+        };
+        Rdata::Txt(Txt::new(format!(
+            "{VERSION}owner={}{zone} {rest}",
+            escape(&self.owner)
+        )))
     }
 }
 
@@ -91,14 +122,22 @@ impl BrakeMark {
 
     /// The TXT value to store.
     pub fn value(&self, writer: &Writer) -> Rdata {
-        writer.note(&format!("brake={} limit={} salt={}", self.owned, escape(&self.limit.to_string()), self.salt))
+        writer.note(&format!(
+            "brake={} limit={} salt={}",
+            self.owned,
+            escape(&self.limit.to_string()),
+            self.salt
+        ))
     }
 
     /// Reads the note in `set`, if it is `writer`'s.
     pub fn read(set: &RecordSet, writer: &Writer) -> Option<Self> {
         let note = Note::read(set)?;
         let owned = note.get("brake")?.parse().ok()?;
-        let limit = note.get("limit").and_then(|limit| unescape(limit).parse().ok()).unwrap_or_default();
+        let limit = note
+            .get("limit")
+            .and_then(|limit| unescape(limit).parse().ok())
+            .unwrap_or_default();
         let salt = note.get("salt").unwrap_or_default().to_owned();
         (note.writer_at(set, Self::TOPIC)? == *writer).then_some(Self { owned, limit, salt })
     }
@@ -108,9 +147,12 @@ pub(super) struct Note(String);
 
 impl Note {
     pub fn read(set: &RecordSet) -> Option<Self> {
-        let is_placed = set.rtype == RecordType::Txt && set.name.labels().nth(1) == Some(MARK_LABEL);
+        let is_placed =
+            set.rtype == RecordType::Txt && set.name.labels().nth(1) == Some(MARK_LABEL);
         let mut texts = set.values.iter().filter_map(Rdata::txt);
-        texts.find(|txt| is_placed && txt.starts_with(VERSION)).map(|txt| Self(txt.content()))
+        texts
+            .find(|txt| is_placed && txt.starts_with(VERSION))
+            .map(|txt| Self(txt.content()))
     }
 
     pub fn get<'a>(&'a self, key: &'a str) -> Option<&'a str> {
@@ -118,7 +160,9 @@ impl Note {
     }
 
     pub fn all<'a>(&'a self, key: &'a str) -> impl Iterator<Item = &'a str> {
-        self.0.split(' ').filter_map(move |pair| pair.strip_prefix(key)?.strip_prefix('='))
+        self.0
+            .split(' ')
+            .filter_map(move |pair| pair.strip_prefix(key)?.strip_prefix('='))
     }
 
     pub fn installation(&self) -> Option<Arc<str>> {
@@ -126,7 +170,10 @@ impl Note {
     }
 
     pub fn writer_at(&self, set: &RecordSet, topic: &str) -> Option<Writer> {
-        let writer = Writer { owner: unescape(self.get("owner")?).into(), zone: self.get("zone").unwrap_or("").into() };
+        let writer = Writer {
+            owner: unescape(self.get("owner")?).into(),
+            zone: self.get("zone").unwrap_or("").into(),
+        };
         (set.name.labels().next() == Some(&writer.label(topic))).then_some(writer)
     }
 }
@@ -139,7 +186,8 @@ pub(crate) fn unescape(text: &str) -> String {
     percent_decode_str(text).decode_utf8_lossy().into_owned()
 }
 
-/// Changes each time that its writer shows that it is alive. It holds no time of day, so no clock needs to be right.
+/// Changes each time that its writer shows that it is alive. It holds no time of day, so no clock
+/// needs to be right.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct HeartbeatRecord {
     /// Differs from that of the record before.
@@ -157,19 +205,34 @@ impl HeartbeatRecord {
 
     /// The TXT value to store.
     pub fn value(&self, writer: &Writer) -> Rdata {
-        let expiry = self.expiry.map(|expiry| format!(" expiry-ms={}", expiry.as_millis())).unwrap_or_default();
-        writer.note(&format!("beat={}{expiry}{}", self.number, installation_field(self.installation.as_deref())))
+        let expiry = self
+            .expiry
+            .map(|expiry| format!(" expiry-ms={}", expiry.as_millis()))
+            .unwrap_or_default();
+        writer.note(&format!(
+            "beat={}{expiry}{}",
+            self.number,
+            installation_field(self.installation.as_deref())
+        ))
     }
 
     /// Reads the heartbeat in `set`, whichever writer's it is.
     pub fn read(set: &RecordSet) -> Option<Self> {
         let note = Note::read(set)?;
-        let expiry = note.get("expiry-ms").and_then(|millis| millis.parse::<u32>().ok());
+        let expiry = note
+            .get("expiry-ms")
+            .and_then(|millis| millis.parse::<u32>().ok());
         let expiry = expiry.map(|millis| Duration::from_millis(millis.into()));
-        Some(Self { number: note.get("beat")?.parse().ok()?, expiry, installation: note.installation() })
+        Some(Self {
+            number: note.get("beat")?.parse().ok()?,
+            expiry,
+            installation: note.installation(),
+        })
     }
 }
 
 pub(super) fn installation_field(installation: Option<&str>) -> String {
-    installation.map(|id| format!(" installation={}", escape(id))).unwrap_or_default()
+    installation
+        .map(|id| format!(" installation={}", escape(id)))
+        .unwrap_or_default()
 }

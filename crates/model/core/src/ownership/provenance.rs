@@ -1,4 +1,5 @@
-//! What a mark says of its name beyond who owns it: the facts that decide a delete, and that a restart would forget.
+//! What a mark says of its name beyond who owns it: the facts that decide a delete, and that a
+//! restart would forget.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
@@ -14,7 +15,10 @@ pub struct ObjectHash(String);
 impl ObjectHash {
     /// The same for every release, since marks store it.
     pub fn of(object: &ObjectRef) -> Self {
-        Self(short_hash([object.kind.id, &object.namespace, &object.name], 10))
+        Self(short_hash(
+            [object.kind.id, &object.namespace, &object.name],
+            10,
+        ))
     }
 }
 
@@ -45,7 +49,8 @@ impl OwnValues {
 pub struct Provenance {
     /// How many objects had a part in the name when it last changed; 0 unless several did.
     pub objects: usize,
-    /// The sets that were there before us. `None` if the mark was written without `adopt`, or does not say.
+    /// The sets that were there before us. `None` if the mark was written without `adopt`, or does
+    /// not say.
     pub adopted: Option<BTreeSet<SetKey>>,
     /// Since when each object has had no address, in seconds since 1970.
     pub held: BTreeMap<ObjectHash, u64>,
@@ -62,13 +67,17 @@ impl Provenance {
             Some((ObjectHash(object.to_owned()), since.parse().ok()?))
         };
         let own_values = |text: &str| match text.split_once(':') {
-            Some((object, hashes)) => {
-                (ObjectHash(object.to_owned()), OwnValues::Hashes(hashes.split(',').map(str::to_owned).collect()))
-            }
+            Some((object, hashes)) => (
+                ObjectHash(object.to_owned()),
+                OwnValues::Hashes(hashes.split(',').map(str::to_owned).collect()),
+            ),
             None => (ObjectHash(text.to_owned()), OwnValues::All),
         };
         Self {
-            objects: note.get("objects").and_then(|count| count.parse().ok()).unwrap_or_default(),
+            objects: note
+                .get("objects")
+                .and_then(|count| count.parse().ok())
+                .unwrap_or_default(),
             adopted: note.get("adopted").map(parse_keys),
             held: note.all("held").filter_map(held).collect(),
             kept: note.all("keep").map(own_values).collect(),
@@ -90,10 +99,20 @@ impl fmt::Display for Provenance {
             write!(f, " held={object}:{since}")?;
         }
         let kept = self.kept.iter().map(|entry| ("keep", entry));
-        for (key, (ObjectHash(object), values)) in kept.chain(self.retained.iter().map(|entry| ("retain", entry))) {
+        for (key, (ObjectHash(object), values)) in
+            kept.chain(self.retained.iter().map(|entry| ("retain", entry)))
+        {
             write!(f, " {key}={object}")?;
             if let OwnValues::Hashes(hashes) = values {
-                write!(f, ":{}", hashes.iter().map(String::as_str).collect::<Vec<_>>().join(","))?;
+                write!(
+                    f,
+                    ":{}",
+                    hashes
+                        .iter()
+                        .map(String::as_str)
+                        .collect::<Vec<_>>()
+                        .join(",")
+                )?;
             }
         }
         Ok(())

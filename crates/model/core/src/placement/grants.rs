@@ -1,7 +1,9 @@
 //! What a zone lets each namespace publish.
 
 use crate::ownership::MARK_LABEL;
-use crate::{Audience, Claim, DesiredRecords, Grant, Name, Outcome, Reason, RecordType, ZoneConfig};
+use crate::{
+    Audience, Claim, DesiredRecords, Grant, Name, Outcome, Reason, RecordType, ZoneConfig,
+};
 
 /// The part of a claim that a zone lets its namespace publish.
 pub struct Permit {
@@ -21,23 +23,38 @@ impl ZoneConfig {
 
     /// Whether the zone takes any name of `namespace`.
     pub fn serves(&self, namespace: &str) -> bool {
-        self.grants_to(namespace).is_none_or(|grants| !grants.is_empty())
+        self.grants_to(namespace)
+            .is_none_or(|grants| !grants.is_empty())
     }
 
     /// `None` for a namespace that needs no grant.
     pub(super) fn grants_to(&self, namespace: &str) -> Option<Vec<&Grant>> {
-        let Audience::Namespace { home, cluster_scoped, grants } = &self.audience else { return None };
+        let Audience::Namespace {
+            home,
+            cluster_scoped,
+            grants,
+        } = &self.audience
+        else {
+            return None;
+        };
         if **home == *namespace || (namespace.is_empty() && *cluster_scoped) {
             return None;
         }
-        let is_for = |grant: &&Grant| grant.namespaces.as_ref().is_none_or(|listed| listed.contains(namespace));
+        let is_for = |grant: &&Grant| {
+            grant
+                .namespaces
+                .as_ref()
+                .is_none_or(|listed| listed.contains(namespace))
+        };
         Some(grants.iter().filter(is_for).collect())
     }
 
     /// Whether the namespace may have anything at `name`.
     pub fn admits(&self, namespace: &str, name: &Name) -> bool {
         !name.labels().any(|label| label == MARK_LABEL)
-            && self.grants_to(namespace).is_none_or(|grants| grants.iter().any(|grant| grant.allows_name(name)))
+            && self
+                .grants_to(namespace)
+                .is_none_or(|grants| grants.iter().any(|grant| grant.allows_name(name)))
     }
 
     pub(crate) fn wants_adoption(&self, desired: &DesiredRecords) -> bool {
@@ -48,17 +65,34 @@ impl ZoneConfig {
     pub fn permit(&self, desired: &DesiredRecords, name: &Name, claim: &Claim) -> Permit {
         let wants_adoption = self.wants_adoption(desired);
         if name.labels().any(|label| label == MARK_LABEL) {
-            let message = format!("names under {MARK_LABEL} hold ownership marks; choose another name");
-            return Permit { claim: None, may_adopt: false, refusal: Some(Outcome::new(Reason::NotAllowed, message)) };
+            let message =
+                format!("names under {MARK_LABEL} hold ownership marks; choose another name");
+            return Permit {
+                claim: None,
+                may_adopt: false,
+                refusal: Some(Outcome::new(Reason::NotAllowed, message)),
+            };
         }
         let Some(grants) = self.grants_to(&desired.object.namespace) else {
-            return Permit { claim: Some(claim.clone()), may_adopt: wants_adoption, refusal: None };
+            return Permit {
+                claim: Some(claim.clone()),
+                may_adopt: wants_adoption,
+                refusal: None,
+            };
         };
-        // A CNAME there lets whoever has its target answer for `_acme-challenge` and `_dmarc` of the domain itself.
-        let may_speak_for_the_domain = name.relative_to(&self.apex) == Some("*") && !desired.domain_verified;
-        let granting = |rtype| grants.iter().filter(move |grant| grant.allows(name, rtype, may_speak_for_the_domain));
-        let (allowed, refused): (Vec<_>, Vec<_>) =
-            claim.iter().cloned().partition(|set| granting(set.rtype).next().is_some());
+        // A CNAME there lets whoever has its target answer for `_acme-challenge` and `_dmarc` of
+        // the domain itself.
+        let may_speak_for_the_domain =
+            name.relative_to(&self.apex) == Some("*") && !desired.domain_verified;
+        let granting = |rtype| {
+            grants
+                .iter()
+                .filter(move |grant| grant.allows(name, rtype, may_speak_for_the_domain))
+        };
+        let (allowed, refused): (Vec<_>, Vec<_>) = claim
+            .iter()
+            .cloned()
+            .partition(|set| granting(set.rtype).next().is_some());
         let refusal = (!refused.is_empty()).then(|| {
             let types = RecordType::list(refused.iter().map(|set| set.rtype));
             let namespace = &desired.object.namespace;
@@ -70,8 +104,15 @@ impl ZoneConfig {
             Outcome::new(Reason::NotAllowed, message)
         });
         Permit {
-            may_adopt: wants_adoption && allowed.iter().all(|set| granting(set.rtype).any(|grant| grant.adopt)),
-            claim: if refused.is_empty() { Some(claim.clone()) } else { (!allowed.is_empty()).then(|| allowed.into()) },
+            may_adopt: wants_adoption
+                && allowed
+                    .iter()
+                    .all(|set| granting(set.rtype).any(|grant| grant.adopt)),
+            claim: if refused.is_empty() {
+                Some(claim.clone())
+            } else {
+                (!allowed.is_empty()).then(|| allowed.into())
+            },
             refusal,
         }
     }
@@ -83,15 +124,25 @@ impl Grant {
         let matches = |pattern: &Name| {
             let base = pattern.parent().filter(|_| pattern.is_wildcard());
             pattern == name
-                || base.is_some_and(|base| name.is_below(&base) && name.relative_to(&base).is_some_and(is_plain))
+                || base.is_some_and(|base| {
+                    name.is_below(&base) && name.relative_to(&base).is_some_and(is_plain)
+                })
         };
-        if self.names.is_empty() { is_plain(name.as_str()) } else { self.names.iter().any(matches) }
+        if self.names.is_empty() {
+            is_plain(name.as_str())
+        } else {
+            self.names.iter().any(matches)
+        }
     }
 
     fn allows(&self, name: &Name, rtype: RecordType, may_speak_for_the_domain: bool) -> bool {
         let speaks_for_the_domain = may_speak_for_the_domain && rtype == RecordType::Cname;
         self.allows_name(name)
-            && (if self.types.is_empty() { rtype.gives_addresses() } else { self.types.contains(&rtype) })
+            && (if self.types.is_empty() {
+                rtype.gives_addresses()
+            } else {
+                self.types.contains(&rtype)
+            })
             && (!speaks_for_the_domain || !self.names.is_empty() || !self.types.is_empty())
     }
 }

@@ -14,42 +14,79 @@ impl ConflictPolicy for ByNamespace {
     fn find_holders(&self, ownership: &Ownership, entries: &mut [Entry<'_>]) {
         let holders = ownership.incumbents();
         // If the mark was lost, only what each object had published tells whose the name is.
-        let unmarked = if holders.is_empty() { ownership.our_sets() } else { Vec::new() };
+        let unmarked = if holders.is_empty() {
+            ownership.our_sets()
+        } else {
+            Vec::new()
+        };
         for entry in entries {
             let object = entry.object();
-            entry.is_holder = holders.iter().any(|holder| holder.is(object)) || entry.published_any_of(&unmarked);
-            entry.in_holding_party = entry.is_holder || holders.iter().any(|holder| holder.is_in(&object.namespace));
+            entry.is_holder =
+                holders.iter().any(|holder| holder.is(object)) || entry.published_any_of(&unmarked);
+            entry.in_holding_party =
+                entry.is_holder || holders.iter().any(|holder| holder.is_in(&object.namespace));
         }
     }
 
-    fn choose_winners(&self, zone: ZoneView<'_>, input: &PlanInput<'_>, entries: &mut [Entry<'_>]) -> Vec<Winner> {
-        let mut order: Vec<_> = (0..entries.len()).filter(|at| !entries[*at].sets.is_empty()).collect();
+    fn choose_winners(
+        &self,
+        zone: ZoneView<'_>,
+        input: &PlanInput<'_>,
+        entries: &mut [Entry<'_>],
+    ) -> Vec<Winner> {
+        let mut order: Vec<_> = (0..entries.len())
+            .filter(|at| !entries[*at].sets.is_empty())
+            .collect();
         order.sort_by_cached_key(|at| {
             let entry = &entries[*at];
-            (!entry.is_holder, !entry.in_holding_party, entry.desired.created, entry.object())
+            (
+                !entry.is_holder,
+                !entry.in_holding_party,
+                entry.desired.created,
+                entry.object(),
+            )
         });
-        let Some(first) = order.first().map(|at| entries[*at].object()) else { return Vec::new() };
+        let Some(first) = order.first().map(|at| entries[*at].object()) else {
+            return Vec::new();
+        };
         let mut winners: Vec<Winner> = Vec::new();
         for at in order {
             if entries[at].object().namespace != first.namespace {
-                entries[at].setback = Some(Outcome::new(Reason::Conflict, format!("the name is held by {first}")));
+                entries[at].setback = Some(Outcome::new(
+                    Reason::Conflict,
+                    format!("the name is held by {first}"),
+                ));
                 continue;
             }
             for set in entries[at].sets.clone() {
                 let is_rival = |winner: &&mut Winner| {
-                    winner.set.key() == set.key() || zone.excludes(input.name, winner.set.rtype, set.rtype)
+                    winner.set.key() == set.key()
+                        || zone.excludes(input.name, winner.set.rtype, set.rtype)
                 };
                 match winners.iter_mut().find(is_rival) {
-                    None => winners.push(Winner { set, entries: vec![at] }),
+                    None => winners.push(Winner {
+                        set,
+                        entries: vec![at],
+                    }),
                     Some(winner) if winner.set.rtype == set.rtype && winner.can_merge(&set) => {
                         if entries[at].publishes() {
-                            let asked = winner.entries.iter().any(|other| entries[*other].publishes());
-                            winner.set.ttl = winner.set.ttl.filter(|_| asked).into_iter().chain(set.ttl).min();
+                            let asked = winner
+                                .entries
+                                .iter()
+                                .any(|other| entries[*other].publishes());
+                            winner.set.ttl = winner
+                                .set
+                                .ttl
+                                .filter(|_| asked)
+                                .into_iter()
+                                .chain(set.ttl)
+                                .min();
                         }
                         winner.merge(at, &set);
                     }
                     Some(winner) => {
-                        let conflict = lost_to(entries[winner.entries[0]].object(), winner.set.rtype);
+                        let conflict =
+                            lost_to(entries[winner.entries[0]].object(), winner.set.rtype);
                         entries[at].setback.get_or_insert(conflict);
                     }
                 }
@@ -59,7 +96,10 @@ impl ConflictPolicy for ByNamespace {
     }
 
     fn loser_holds(&self, contest: &Contest<'_>, input: &PlanInput<'_>, entry: &Entry<'_>) -> bool {
-        let objects = input.ownership.provenance().map_or(0, |provenance| provenance.objects);
+        let objects = input
+            .ownership
+            .provenance()
+            .map_or(0, |provenance| provenance.objects);
         match entry.last {
             Some(_) => entry.published_any_of(&contest.stored),
             None => entry.is_holder || (entry.in_holding_party && objects >= input.claimants.len()),

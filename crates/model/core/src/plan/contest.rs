@@ -23,12 +23,17 @@ pub(crate) struct Contest<'a> {
 
 impl<'a> Contest<'a> {
     pub fn settle(zone: ZoneView<'_>, input: &PlanInput<'a>) -> Self {
-        let mut entries: Vec<_> =
-            input.claimants.iter().map(|claimant| Entry::new(zone, input.name, claimant)).collect();
+        let mut entries: Vec<_> = input
+            .claimants
+            .iter()
+            .map(|claimant| Entry::new(zone, input.name, claimant))
+            .collect();
         loop {
             let mut contest = Self::run(zone, input, entries.clone());
             let may_lose_values = zone.rules().policy().may_delete() && !contest.is_held;
-            let mut blocked: Vec<_> = (0..entries.len()).filter(|at| contest.is_blocked(zone, input, *at)).collect();
+            let mut blocked: Vec<_> = (0..entries.len())
+                .filter(|at| contest.is_blocked(zone, input, *at))
+                .collect();
             if !may_lose_values {
                 return contest;
             }
@@ -39,14 +44,15 @@ impl<'a> Contest<'a> {
             if blocked.is_empty() {
                 return contest;
             }
-            // An object is edited to ask for something that a foreign record blocks. Hold its old values,
-            // and run again so that the blocked claim does not beat the other objects.
+            // An object is edited to ask for something that a foreign record blocks. Hold its old
+            // values, and run again so that the blocked claim does not beat the other objects.
             if blocked.iter().any(|at| contest.leaders.contains(at)) {
                 blocked.retain(|at| contest.leaders.contains(at));
             }
             for at in blocked {
                 let outcome = contest.entries[at].setback.take();
-                entries[at].intent = ClaimIntent::Faulty(outcome.unwrap_or(Reason::Conflict.into()));
+                entries[at].intent =
+                    ClaimIntent::Faulty(outcome.unwrap_or(Reason::Conflict.into()));
                 entries[at].sets.clear();
             }
         }
@@ -54,11 +60,27 @@ impl<'a> Contest<'a> {
 
     fn run(zone: ZoneView<'_>, input: &PlanInput<'_>, mut entries: Vec<Entry<'a>>) -> Self {
         let (winners, is_held) = resolve::resolve(zone, input, &mut entries);
-        let leaders = winners.iter().flat_map(|winner| winner.entries.iter().copied()).collect();
+        let leaders = winners
+            .iter()
+            .flat_map(|winner| winner.entries.iter().copied())
+            .collect();
         let (winners, taken) = obstacles::clear(zone, input, winners, &mut entries);
         let mut stored = input.ownership.our_sets();
-        stored.extend(input.ownership.takeable_sets().into_iter().filter(|set| taken.contains(&set.key())));
-        Self { entries, winners, taken, stored, is_held, leaders }
+        stored.extend(
+            input
+                .ownership
+                .takeable_sets()
+                .into_iter()
+                .filter(|set| taken.contains(&set.key())),
+        );
+        Self {
+            entries,
+            winners,
+            taken,
+            stored,
+            is_held,
+            leaders,
+        }
     }
 
     /// Whether the entry gets nothing of what it asks for, and has something from before.
@@ -67,42 +89,62 @@ impl<'a> Contest<'a> {
         entry.publishes()
             && !self.stored.is_empty()
             && self.won_by(at).next().is_none()
-            && zone.rules().conflict_policy().loser_holds(self, input, entry)
+            && zone
+                .rules()
+                .conflict_policy()
+                .loser_holds(self, input, entry)
     }
 
-    /// An entry that has beaten others and is then blocked itself, so the next in line should have the name.
+    /// An entry that has beaten others and is then blocked itself, so the next in line should have
+    /// the name.
     fn idle_leader(&self, zone: ZoneView<'_>) -> Option<usize> {
         let has_lost = |at: usize| !self.entries[at].sets.is_empty() && !self.leaders.contains(&at);
-        let has_losers =
-            zone.rules().conflict_policy().keeps_names_in_namespaces() && (0..self.entries.len()).any(has_lost);
-        self.leaders
-            .iter()
-            .copied()
-            .find(|at| has_losers && self.entries[*at].publishes() && self.won_by(*at).next().is_none())
+        let has_losers = zone.rules().conflict_policy().keeps_names_in_namespaces()
+            && (0..self.entries.len()).any(has_lost);
+        self.leaders.iter().copied().find(|at| {
+            has_losers && self.entries[*at].publishes() && self.won_by(*at).next().is_none()
+        })
     }
 
     /// The entry's sets that will be published.
     pub fn won_by(&self, at: usize) -> impl Iterator<Item = &WantedSet> {
         let has_won = move |set: &&WantedSet| {
-            self.winners.iter().any(|winner| winner.set.key() == set.key() && winner.entries.contains(&at))
+            self.winners
+                .iter()
+                .any(|winner| winner.set.key() == set.key() && winner.entries.contains(&at))
         };
         self.entries[at].sets.iter().filter(has_won)
     }
 
     /// The stored values that no winner has.
     pub fn lost(&self) -> Vec<WantedSet> {
-        let wanted: Vec<_> = self.winners.iter().map(|winner| winner.set.clone()).collect();
+        let wanted: Vec<_> = self
+            .winners
+            .iter()
+            .map(|winner| winner.set.clone())
+            .collect();
         select(&self.stored, |key, value| !lists(&wanted, key, value))
     }
 
-    /// The values that are the claimant's: those that it gets, and those of its old ones that are among the `lost`.
+    /// The values that are the claimant's: those that it gets, and those of its old ones that are
+    /// among the `lost`.
     pub fn last_of(&self, at: usize, lost: &[WantedSet]) -> Option<Claim> {
         let entry = &self.entries[at];
-        let ClaimIntent::Publish(claim) = &entry.intent else { return entry.last.clone() };
-        let asked: &[WantedSet] = if entry.in_holding_party { &entry.sets } else { &[] };
+        let ClaimIntent::Publish(claim) = &entry.intent else {
+            return entry.last.clone();
+        };
+        let asked: &[WantedSet] = if entry.in_holding_party {
+            &entry.sets
+        } else {
+            &[]
+        };
         let earlier = entry.last.as_deref().unwrap_or(asked);
         let mut sets: Vec<_> = self.won_by(at).cloned().collect();
         sets.extend(select(lost, |key, value| lists(earlier, key, value)));
-        Some(if sets == **claim { claim.clone() } else { sets.into() })
+        Some(if sets == **claim {
+            claim.clone()
+        } else {
+            sets.into()
+        })
     }
 }

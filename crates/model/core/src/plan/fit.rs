@@ -3,19 +3,31 @@
 use crate::ownership::Writer;
 use crate::routing::{Branch, SteeringSupport};
 use crate::{
-    AliasSupport, Claim, DesiredRecords, Name, Outcome, Properties, Rdata, Reason, RecordType, WantedSet, ZoneView,
+    AliasSupport, Claim, DesiredRecords, Name, Outcome, Properties, Rdata, Reason, RecordType,
+    WantedSet, ZoneView,
 };
 
-/// The largest set that may be published, in wire bytes, so that an update of it fits in one DNS message.
+/// The largest set that may be published, in wire bytes, so that an update of it fits in one DNS
+/// message.
 const MAX_SET_BYTES: usize = 30_000;
 
-/// Drops the types that are not managed, and settles aliases and properties. Doing it twice changes nothing.
-pub fn reshape(zone: ZoneView<'_>, name: &Name, desired: &DesiredRecords, claim: &Claim) -> Vec<WantedSet> {
+/// Drops the types that are not managed, and settles aliases and properties. Doing it twice changes
+/// nothing.
+pub fn reshape(
+    zone: ZoneView<'_>,
+    name: &Name,
+    desired: &DesiredRecords,
+    claim: &Claim,
+) -> Vec<WantedSet> {
     let capabilities = zone.capabilities;
     let sets = claim.iter().filter(|set| zone.manages(set.rtype)).cloned();
     let sets = sets.map(|mut set| {
-        let wants_alias = zone.is_apex(name) || set.properties.get(Properties::ALIAS) == Some("true");
-        if set.rtype == RecordType::Cname && wants_alias && capabilities.alias == AliasSupport::Record {
+        let wants_alias =
+            zone.is_apex(name) || set.properties.get(Properties::ALIAS) == Some("true");
+        if set.rtype == RecordType::Cname
+            && wants_alias
+            && capabilities.alias == AliasSupport::Record
+        {
             set.rtype = RecordType::Alias;
         }
         if !capabilities.adjusts {
@@ -46,12 +58,24 @@ pub fn fit(
     let sets = reshape(zone, name, desired, claim);
     if sets.is_empty() {
         let types = RecordType::list(claim.iter().map(|set| set.rtype));
-        return Err(Outcome::new(Reason::NotApplicable, format!("{types} is not among the managed record types")));
+        return Err(Outcome::new(
+            Reason::NotApplicable,
+            format!("{types} is not among the managed record types"),
+        ));
     }
     sets.iter().try_for_each(|set| check(zone, name, set))?;
-    let clash = sets.iter().find_map(|a| Some((a, sets.iter().find(|b| zone.excludes(name, a.rtype, b.rtype))?)));
+    let clash = sets.iter().find_map(|a| {
+        Some((
+            a,
+            sets.iter()
+                .find(|b| zone.excludes(name, a.rtype, b.rtype))?,
+        ))
+    });
     match clash.filter(|_| desired.authored) {
-        Some((a, b)) => Err(invalid(format!("{} and {} cannot share the name {name}; remove one", a.rtype, b.rtype))),
+        Some((a, b)) => Err(invalid(format!(
+            "{} and {} cannot share the name {name}; remove one",
+            a.rtype, b.rtype
+        ))),
         None => Ok(sets),
     }
 }
@@ -59,8 +83,12 @@ pub fn fit(
 fn check(zone: ZoneView<'_>, name: &Name, set: &WantedSet) -> Result<(), Outcome> {
     let capabilities = zone.capabilities;
     let rtype = set.rtype;
-    let unsupported =
-        |what: String| Err(Outcome::new(Reason::Unsupported, format!("the zone's provider has no {what}")));
+    let unsupported = |what: String| {
+        Err(Outcome::new(
+            Reason::Unsupported,
+            format!("the zone's provider has no {what}"),
+        ))
+    };
     let bytes: usize = set.values.iter().map(Rdata::wire_len).sum();
     if !capabilities.types.contains(&rtype) {
         unsupported(format!("{rtype} records"))
@@ -70,22 +98,41 @@ fn check(zone: ZoneView<'_>, name: &Name, set: &WantedSet) -> Result<(), Outcome
         unsupported("set identifiers; remove set-identifier".into())
     } else if let Some(what) = lacking_steering(zone, name, set) {
         unsupported(format!("steering by {what}"))
-    } else if set.routing.is_some() && (set.set_id.is_some() || !zone.rules().writes_marks() || set.is_provider_alias())
+    } else if set.routing.is_some()
+        && (set.set_id.is_some() || !zone.rules().writes_marks() || set.is_provider_alias())
     {
         Err(invalid("routing does not go with set identifiers, a provider's aliases or ExternalDNS's registry".into()))
-    } else if zone.is_apex(name) && rtype == RecordType::Cname && !capabilities.flattens_apex_cname {
+    } else if zone.is_apex(name) && rtype == RecordType::Cname && !capabilities.flattens_apex_cname
+    {
         unsupported("alias that could stand in for a CNAME at the apex; publish addresses".into())
     } else if zone.is_apex(name) && rtype.is_delegation() {
-        let message = format!("{rtype} at the apex belongs to the zone's own settings, or to its parent zone");
+        let message = format!(
+            "{rtype} at the apex belongs to the zone's own settings, or to its parent zone"
+        );
         Err(Outcome::new(Reason::NotAllowed, message))
     } else if rtype.is_singular() && set.values.len() > 1 {
-        Err(invalid(format!("a {rtype} has one value, not {}; remove the others", set.values.len())))
-    } else if rtype.gives_addresses() && set.values.iter().any(|value| value.target() == Some(name)) {
-        Err(invalid(format!("the {rtype} points at its own name; give another target")))
+        Err(invalid(format!(
+            "a {rtype} has one value, not {}; remove the others",
+            set.values.len()
+        )))
+    } else if rtype.gives_addresses() && set.values.iter().any(|value| value.target() == Some(name))
+    {
+        Err(invalid(format!(
+            "the {rtype} points at its own name; give another target"
+        )))
     } else if bytes > MAX_SET_BYTES {
-        Err(invalid(format!("the {rtype} values take {bytes} bytes; the limit is {MAX_SET_BYTES}")))
-    } else if set.values.iter().any(|value| zone.rules().registry().is_forgery(value)) {
-        Err(invalid("the TXT value is an ExternalDNS ownership record, which only a registry may write".into()))
+        Err(invalid(format!(
+            "the {rtype} values take {bytes} bytes; the limit is {MAX_SET_BYTES}"
+        )))
+    } else if set
+        .values
+        .iter()
+        .any(|value| zone.rules().registry().is_forgery(value))
+    {
+        Err(invalid(
+            "the TXT value is an ExternalDNS ownership record, which only a registry may write"
+                .into(),
+        ))
     } else {
         Ok(())
     }
@@ -93,10 +140,27 @@ fn check(zone: ZoneView<'_>, name: &Name, set: &WantedSet) -> Result<(), Outcome
 
 fn lacking_steering(zone: ZoneView<'_>, name: &Name, set: &WantedSet) -> Option<&'static str> {
     let routing = set.routing.as_ref()?;
-    let watch = routing.check.as_ref().filter(|check| check.by_provider).map(|check| check.watch(name));
-    let branch = Branch { geo: routing.geo.clone(), weight: routing.weight, watch, ..Branch::default() };
-    let can_steer = matches!(set.rtype, RecordType::A | RecordType::Aaaa | RecordType::Cname);
-    (if can_steer { zone.capabilities.steering } else { SteeringSupport::default() }).lacks([&branch].into_iter())
+    let watch = routing
+        .check
+        .as_ref()
+        .filter(|check| check.by_provider)
+        .map(|check| check.watch(name));
+    let branch = Branch {
+        geo: routing.geo.clone(),
+        weight: routing.weight,
+        watch,
+        ..Branch::default()
+    };
+    let can_steer = matches!(
+        set.rtype,
+        RecordType::A | RecordType::Aaaa | RecordType::Cname
+    );
+    (if can_steer {
+        zone.capabilities.steering
+    } else {
+        SteeringSupport::default()
+    })
+    .lacks([&branch].into_iter())
 }
 
 fn invalid(message: String) -> Outcome {

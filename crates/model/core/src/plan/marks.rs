@@ -18,7 +18,9 @@ pub(crate) struct Authors<'a> {
 impl Authors<'_> {
     pub fn of(&self, winner: &Winner) -> impl Iterator<Item = &ObjectRef> {
         let entries = winner.entries.iter().map(|at| &self.entries[*at]);
-        entries.filter(|entry| !entry.is_unasked()).map(|entry| entry.object())
+        entries
+            .filter(|entry| !entry.is_unasked())
+            .map(|entry| entry.object())
     }
 
     fn all(&self) -> impl Iterator<Item = &ObjectRef> {
@@ -35,12 +37,23 @@ pub(super) fn settle(
     draft: &mut GroupDraft<'_>,
     may_tidy: bool,
 ) {
-    let our_mark = input.ownership.our_ownership_records().find(|record| matches!(record.form, Form::Mark(_)));
-    let mut marked: BTreeSet<SetKey> = our_mark.iter().flat_map(|record| record.covers.iter().cloned()).collect();
+    let our_mark = input
+        .ownership
+        .our_ownership_records()
+        .find(|record| matches!(record.form, Form::Mark(_)));
+    let mut marked: BTreeSet<SetKey> = our_mark
+        .iter()
+        .flat_map(|record| record.covers.iter().cloned())
+        .collect();
     // A key that another writer has won in a race goes in any case.
-    marked.retain(|key| after.owned.contains(key) || (!may_tidy && input.ownership.owner(key) == Owner::Ours));
-    zone.rules().registry().write(zone, input, after, authors, &mut marked, draft);
-    // Without transactions the mark goes first, so it must cover the sets that are about to go as well.
+    marked.retain(|key| {
+        after.owned.contains(key) || (!may_tidy && input.ownership.owner(key) == Owner::Ours)
+    });
+    zone.rules()
+        .registry()
+        .write(zone, input, after, authors, &mut marked, draft);
+    // Without transactions the mark goes first, so it must cover the sets that are about to go as
+    // well.
     if !zone.capabilities.atomic && !marked.is_empty() {
         let was_marked = our_mark.into_iter().flat_map(|record| &record.covers);
         marked.extend(was_marked.filter(|key| draft.changes_record(key)).cloned());
@@ -61,7 +74,10 @@ pub(super) fn settle(
     };
     // A TSIG key may be refused under `_zw`. A mark that only notes a hold is therefore never sent
     // with records, which would be refused too.
-    if stored.is_none() && mark.keys.is_empty() && (draft.changes_any_record() || !input.may_note_holds) {
+    if stored.is_none()
+        && mark.keys.is_empty()
+        && (draft.changes_any_record() || !input.may_note_holds)
+    {
         mark.provenance = Provenance::default();
     }
     if let Some(stored) = stored.filter(|stored| says_enough(stored, &mark, draft)) {
@@ -69,16 +85,36 @@ pub(super) fn settle(
     }
     write_mark(zone, our_mark, &mark, draft);
 
-    for record in input.ownership.ownership_records.iter().filter(|record| record.removable) {
+    for record in input
+        .ownership
+        .ownership_records
+        .iter()
+        .filter(|record| record.removable)
+    {
         let is_spent = match (&record.owner, &record.form) {
             (Owner::Takeable(_), Form::Mark(theirs)) => {
                 // Without transactions, a takeover may have stopped between our mark and theirs.
-                let is_marked =
-                    |key: &SetKey| after.owned.contains(key) && stored.is_some_and(|ours| ours.keys.contains(key));
+                let is_marked = |key: &SetKey| {
+                    after.owned.contains(key) && stored.is_some_and(|ours| ours.keys.contains(key))
+                };
                 let stays = |key: &SetKey| !after.taken.contains(key) && !is_marked(key);
-                let keys = theirs.keys.iter().filter(|key| stays(key)).cloned().collect();
-                let shares = theirs.shares.iter().filter(|share| stays(&share.rtype.into())).cloned().collect();
-                let mut rest = Mark { keys, shares, ..Mark::clone(theirs) };
+                let keys = theirs
+                    .keys
+                    .iter()
+                    .filter(|key| stays(key))
+                    .cloned()
+                    .collect();
+                let shares = theirs
+                    .shares
+                    .iter()
+                    .filter(|share| stays(&share.rtype.into()))
+                    .cloned()
+                    .collect();
+                let mut rest = Mark {
+                    keys,
+                    shares,
+                    ..Mark::clone(theirs)
+                };
                 if rest.keys.is_empty() && !(after.taken.is_empty() && theirs.keys.is_empty()) {
                     rest.provenance = Provenance::default();
                 }
@@ -86,19 +122,25 @@ pub(super) fn settle(
                 false
             }
             (Owner::Takeable(_), _) => {
-                let stays_theirs = |key| input.ownership.record(key).is_some() && !after.taken.contains(key);
+                let stays_theirs =
+                    |key| input.ownership.record(key).is_some() && !after.taken.contains(key);
                 !record.covers.is_disjoint(&after.taken) && !record.covers.iter().any(stays_theirs)
             }
             (Owner::Ours, Form::Typed(_) | Form::Old) => {
-                let cname = SetKey { rtype: RecordType::Cname, set_id: record.key.set_id.clone() };
+                let cname = SetKey {
+                    rtype: RecordType::Cname,
+                    set_id: record.key.set_id.clone(),
+                };
                 let is_in_the_way = record.at == *input.name
                     && after.owned.contains(&cname)
                     && input.ownership.record(&cname).is_none();
-                // An old one that may be another name's goes only together with a record of this one.
+                // An old one that may be another name's goes only together with a record of this
+                // one.
                 let is_ours_to_tidy = !record.ambiguous
                     || record.form != Form::Old
                     || record.covers.iter().any(|key| draft.changes_record(key));
-                is_in_the_way || (may_tidy && is_ours_to_tidy && record.covers.is_disjoint(&after.owned))
+                is_in_the_way
+                    || (may_tidy && is_ours_to_tidy && record.covers.is_disjoint(&after.owned))
             }
             _ => false,
         };
@@ -111,30 +153,59 @@ pub(super) fn settle(
 /// Whether the stored mark may stay. `installation`, `objects` and `adopted` are refreshed only
 /// together with a record, so that a rebuilt cluster starts without a write.
 fn says_enough(stored: &Mark, mark: &Mark, draft: &GroupDraft<'_>) -> bool {
-    let Provenance { objects, adopted, .. } = stored.provenance.clone();
-    let provenance = Provenance { objects, adopted, ..mark.provenance.clone() };
-    *stored == Mark { installation: stored.installation.clone(), provenance, ..mark.clone() }
+    let Provenance {
+        objects, adopted, ..
+    } = stored.provenance.clone();
+    let provenance = Provenance {
+        objects,
+        adopted,
+        ..mark.provenance.clone()
+    };
+    *stored
+        == Mark {
+            installation: stored.installation.clone(),
+            provenance,
+            ..mark.clone()
+        }
         && !mark.keys.iter().any(|key| draft.changes_record(key))
 }
 
-/// The mark's holder stays while it has a part in the name, while nobody has, and while its values wait at the brake.
+/// The mark's holder stays while it has a part in the name, while nobody has, and while its values
+/// wait at the brake.
 fn holder(input: &PlanInput<'_>, stored: Option<&Mark>, authors: &Authors<'_>) -> Option<Holder> {
-    let old_owners = || input.ownership.takeable_ownership_records().find_map(OwnershipRecord::mark);
-    let stays = |holder: &Holder| {
-        !input.withheld.is_empty() || authors.all().next().is_none() || authors.all().any(|object| holder.is(object))
+    let old_owners = || {
+        input
+            .ownership
+            .takeable_ownership_records()
+            .find_map(OwnershipRecord::mark)
     };
-    let current = stored.or_else(old_owners).and_then(|mark| mark.holder.clone());
-    current.filter(stays).or_else(|| authors.all().next().map(Holder::hashed))
+    let stays = |holder: &Holder| {
+        !input.withheld.is_empty()
+            || authors.all().next().is_none()
+            || authors.all().any(|object| holder.is(object))
+    };
+    let current = stored
+        .or_else(old_owners)
+        .and_then(|mark| mark.holder.clone());
+    current
+        .filter(stays)
+        .or_else(|| authors.all().next().map(Holder::hashed))
 }
 
 /// Whether the set is written without compare-and-swap, or is new. Its ownership record is then
 /// written again too: had somebody just deleted both, the set would come back without an owner.
 pub(crate) fn writes_blindly(zone: ZoneView<'_>, key: &SetKey, draft: &GroupDraft<'_>) -> bool {
-    let is_checked = zone.capabilities.compare_and_swap && zone.mirror.get(draft.name(), key).is_some();
+    let is_checked =
+        zone.capabilities.compare_and_swap && zone.mirror.get(draft.name(), key).is_some();
     draft.changes_record(key) && !is_checked && !zone.capabilities.in_process
 }
 
-fn write_mark(zone: ZoneView<'_>, stored: Option<&OwnershipRecord>, mark: &Mark, draft: &mut GroupDraft<'_>) {
+fn write_mark(
+    zone: ZoneView<'_>,
+    stored: Option<&OwnershipRecord>,
+    mark: &Mark,
+    draft: &mut GroupDraft<'_>,
+) {
     if !zone.has_inline_owners() {
         return write_mark_record(zone, stored, mark, draft);
     }
@@ -144,18 +215,39 @@ fn write_mark(zone: ZoneView<'_>, stored: Option<&OwnershipRecord>, mark: &Mark,
     }
     let as_record = stored.filter(|record| record.at != mark.name);
     let blank = Mark::new(mark.writer.clone(), mark.name.clone());
-    write_mark_record(zone, as_record, if inline.is_some() { &blank } else { mark }, draft);
+    write_mark_record(
+        zone,
+        as_record,
+        if inline.is_some() { &blank } else { mark },
+        draft,
+    );
 }
 
-fn write_mark_record(zone: ZoneView<'_>, stored: Option<&OwnershipRecord>, mark: &Mark, draft: &mut GroupDraft<'_>) {
-    let is_restated = mark.writer == zone.config.writer && mark.keys.iter().any(|key| writes_blindly(zone, key, draft));
-    if stored.map_or(mark.is_empty(), |record| record.mark() == Some(mark) && !is_restated) {
+fn write_mark_record(
+    zone: ZoneView<'_>,
+    stored: Option<&OwnershipRecord>,
+    mark: &Mark,
+    draft: &mut GroupDraft<'_>,
+) {
+    let is_restated = mark.writer == zone.config.writer
+        && mark.keys.iter().any(|key| writes_blindly(zone, key, draft));
+    if stored.map_or(mark.is_empty(), |record| {
+        record.mark() == Some(mark) && !is_restated
+    }) {
         return;
     }
-    let fresh = || mark.writer.note_name(mark.name.as_str(), &zone.home_of(&mark.name));
-    let Some(at) = stored.map(|record| record.at.clone()).or_else(fresh) else { return };
+    let fresh = || {
+        mark.writer
+            .note_name(mark.name.as_str(), &zone.home_of(&mark.name))
+    };
+    let Some(at) = stored.map(|record| record.at.clone()).or_else(fresh) else {
+        return;
+    };
     let key = SetKey::from(RecordType::Txt);
-    let old = zone.mirror.get(&at, &key).map_or(&[][..], |set| &set.values);
+    let old = zone
+        .mirror
+        .get(&at, &key)
+        .map_or(&[][..], |set| &set.values);
     if mark.is_empty() {
         draft.remove_ownership(&at, &key, old);
     } else {

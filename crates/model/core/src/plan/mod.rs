@@ -34,8 +34,8 @@ pub use crate::external_dns::hold_for_older_prefix;
 use crate::ownership::{Owner, Ownership};
 use crate::routing::{Health, Share};
 use crate::{
-    Certainty, Change, ChangeGroup, Claim, DesiredRecords, Hold, HoldCause, Name, Outcome, Reason, RecordSet,
-    RecordType, SetKey, WantedSet, ZoneView,
+    Certainty, Change, ChangeGroup, Claim, DesiredRecords, Hold, HoldCause, Name, Outcome, Reason,
+    RecordSet, RecordType, SetKey, WantedSet, ZoneView,
 };
 
 /// An object that asks for a name, with what the engine remembers of it.
@@ -96,7 +96,8 @@ pub struct PlanInput<'a> {
     pub departures: &'a [Departure<'a>],
     /// Why it cannot be known whether the object that the name was published for still wants it.
     pub holder_unknown: Option<&'a str>,
-    /// The brake was on before we first saw the name, so any value that nobody asks for may be behind it.
+    /// The brake was on before we first saw the name, so any value that nobody asks for may be
+    /// behind it.
     pub may_be_braked: bool,
     /// False while the provider refuses marks that only note a hold.
     pub may_note_holds: bool,
@@ -123,7 +124,8 @@ impl<'a> PlanInput<'a> {
     }
 }
 
-const HOW_TO_ADOPT: &str = "set adopt, which outside the DNSZone's namespace also takes adopt in allowedNamespaces";
+const HOW_TO_ADOPT: &str =
+    "set adopt, which outside the DNSZone's namespace also takes adopt in allowedNamespaces";
 
 /// What a name reads while it waits for [`PlanInput::withheld`] to go.
 pub const WAITS_AT_THE_BRAKE: &str = "its removal waits at the deletion brake";
@@ -149,7 +151,8 @@ pub enum PreRead {
     None,
     /// It creates, deletes, or writes a shared set: the names that it touches.
     Names,
-    /// It takes a record that is not ours yet, or leaves a shared one: other marks on it could be anywhere.
+    /// It takes a record that is not ours yet, or leaves a shared one: other marks on it could be
+    /// anywhere.
     Zone,
 }
 
@@ -162,7 +165,8 @@ pub struct Plan {
     pub results: Vec<(ClaimResult, Option<Claim>)>,
     /// The group deletes our last records at the name.
     pub removes_name: bool,
-    /// All that we have at the name stays as it is, since nobody can tell which part is still wanted.
+    /// All that we have at the name stays as it is, since nobody can tell which part is still
+    /// wanted.
     pub is_held: bool,
     /// What the group removes though nobody was seen to ask for that. It must pass the brake.
     pub inferred: Removal,
@@ -193,35 +197,76 @@ pub fn plan(zone: ZoneView<'_>, input: &PlanInput<'_>) -> Plan {
         keep::unproven(zone, input, &mut contest);
     }
     let lost = contest.lost();
-    let lasts: Vec<_> = (0..input.claimants.len()).map(|at| contest.last_of(at, &lost)).collect();
+    let lasts: Vec<_> = (0..input.claimants.len())
+        .map(|at| contest.last_of(at, &lost))
+        .collect();
     let retained = retention.whole_keys(&contest);
     let provenance = provenance::after(zone, input, &contest, &retention);
-    let Contest { mut entries, winners, taken, is_held, .. } = contest;
+    let Contest {
+        mut entries,
+        winners,
+        taken,
+        is_held,
+        ..
+    } = contest;
 
     let mut draft = GroupDraft::new(zone, input.name);
     let owned = winners.iter().map(|winner| winner.set.key()).collect();
-    let mut after = OwnedAfter { owned, taken, shares: Vec::new() };
+    let mut after = OwnedAfter {
+        owned,
+        taken,
+        shares: Vec::new(),
+    };
     drop_unwanted(zone, input, keeps_unwanted, &mut after, &mut draft);
     let is_leaving = |key: &SetKey| after.shares.contains(&Share::leaving(key.rtype));
     let removes_name = after.owned.iter().all(is_leaving) && !ownership.our_sets().is_empty();
     for winner in &winners {
         match winner.set.routing {
-            Some(_) => after.shares.extend(sharing::publish(zone, input, winner, &mut entries, &mut draft)),
+            Some(_) => after.shares.extend(sharing::publish(
+                zone,
+                input,
+                winner,
+                &mut entries,
+                &mut draft,
+            )),
             None => write_winner(zone, ownership, winner, &mut draft, &mut entries),
         }
     }
     after.shares.sort();
-    let authors = Authors { winners: &winners, entries: &entries, provenance };
+    let authors = Authors {
+        winners: &winners,
+        entries: &entries,
+        provenance,
+    };
     marks::settle(zone, input, &after, &authors, &mut draft, !keeps_unwanted);
 
     let group = draft.finish();
     let pre_read = pre_read(input, &after, &group);
     let touched = group.in_order().map(|change| &change.set().name);
-    let rests_on: BTreeSet<_> =
-        touched.chain(ownership.ownership_records.iter().map(|record| &record.at)).chain([input.name]).collect();
-    let rests_on = rests_on.into_iter().filter(|name| name.is_within(&zone.config.apex)).cloned().collect();
-    let results = entries.into_iter().map(|entry| result_of(entry, ownership, &group, is_held)).zip(lasts).collect();
-    Plan { group, results, removes_name, is_held, inferred, retained, pre_read, rests_on }
+    let rests_on: BTreeSet<_> = touched
+        .chain(ownership.ownership_records.iter().map(|record| &record.at))
+        .chain([input.name])
+        .collect();
+    let rests_on = rests_on
+        .into_iter()
+        .filter(|name| name.is_within(&zone.config.apex))
+        .cloned()
+        .collect();
+    let results = entries
+        .into_iter()
+        .map(|entry| result_of(entry, ownership, &group, is_held))
+        .zip(lasts)
+        .collect();
+    Plan {
+        group,
+        results,
+        removes_name,
+        is_held,
+        inferred,
+        retained,
+        pre_read,
+        rests_on,
+    }
 }
 
 /// What is ours at a name once its plan is applied.
@@ -242,13 +287,23 @@ fn drop_unwanted(
 ) {
     let ownership = input.ownership;
     let shared = ownership.our_shares().map(|share| share.rtype.into());
-    let keys: BTreeSet<SetKey> = ownership.records.iter().map(RecordSet::key).chain(shared).collect();
+    let keys: BTreeSet<SetKey> = ownership
+        .records
+        .iter()
+        .map(RecordSet::key)
+        .chain(shared)
+        .collect();
     for key in &keys - &after.owned {
         if ownership.owner(&key) != Owner::Ours && !after.taken.contains(&key) {
             continue;
         }
         if keeps || !zone.manages(key.rtype) {
-            after.shares.extend(ownership.our_shares().filter(|share| key == share.rtype.into()).cloned());
+            after.shares.extend(
+                ownership
+                    .our_shares()
+                    .filter(|share| key == share.rtype.into())
+                    .cloned(),
+            );
             after.owned.insert(key);
         } else if !ownership.is_open(&key) || ownership.peer_shares(key.rtype).is_empty() {
             draft.set_record(&key, ownership.record(&key), None);
@@ -261,14 +316,26 @@ fn drop_unwanted(
 
 fn pre_read(input: &PlanInput<'_>, after: &OwnedAfter, group: &ChangeGroup) -> PreRead {
     let ownership = input.ownership;
-    let adopts = after.owned.iter().any(|key| ownership.record(key).is_some() && ownership.owner(key) != Owner::Ours);
-    let has_values = |rtype| after.shares.iter().any(|share| share.rtype == rtype && !share.branch.values.is_empty());
-    let leaves_shared_set = ownership.our_shares().any(|share| share.is_shared && !has_values(share.rtype));
+    let adopts = after
+        .owned
+        .iter()
+        .any(|key| ownership.record(key).is_some() && ownership.owner(key) != Owner::Ours);
+    let has_values = |rtype| {
+        after
+            .shares
+            .iter()
+            .any(|share| share.rtype == rtype && !share.branch.values.is_empty())
+    };
+    let leaves_shared_set = ownership
+        .our_shares()
+        .any(|share| share.is_shared && !has_values(share.rtype));
     // A TXT set at the name itself may hold other people's values.
     let is_plain_update = |change: &Change| matches!(change, Change::Update { old, .. } if old.rtype != RecordType::Txt || old.name != *input.name);
     if adopts || leaves_shared_set || !after.taken.is_empty() {
         PreRead::Zone
-    } else if group.in_order().all(is_plain_update) && !after.shares.iter().any(|share| share.is_shared) {
+    } else if group.in_order().all(is_plain_update)
+        && !after.shares.iter().any(|share| share.is_shared)
+    {
         PreRead::None
     } else {
         PreRead::Names
@@ -289,13 +356,18 @@ fn write_winner(
     let ttl = wanted.ttl.unwrap_or(zone.default_ttl());
     let is_current = stored.is_some_and(|stored| {
         let any_ttl = wanted.ttl.is_none() && !zone.rules().enforces_default_ttl();
-        stored.values == wanted.values && stored.properties == wanted.properties && (any_ttl || stored.ttl == ttl)
+        stored.values == wanted.values
+            && stored.properties == wanted.properties
+            && (any_ttl || stored.ttl == ttl)
     });
     if is_current {
         return;
     }
     if stored.is_some() && !zone.rules().policy().may_update() {
-        let message = format!("the create-only policy keeps the {} record as it is", key.rtype);
+        let message = format!(
+            "the create-only policy keeps the {} record as it is",
+            key.rtype
+        );
         return winner.lose(entries, &Outcome::new(Reason::Stale, message));
     }
     let set = RecordSet {
@@ -311,10 +383,17 @@ fn write_winner(
     draft.set_record(&key, stored, Some(set));
 }
 
-fn result_of(entry: Entry<'_>, ownership: &Ownership, group: &ChangeGroup, is_held: bool) -> ClaimResult {
+fn result_of(
+    entry: Entry<'_>,
+    ownership: &Ownership,
+    group: &ChangeGroup,
+    is_held: bool,
+) -> ClaimResult {
     let keeps_something = (is_held && entry.in_holding_party) || !entry.sets.is_empty();
     match (entry.intent, entry.setback) {
-        (ClaimIntent::Faulty(outcome), _) | (ClaimIntent::Publish(_), Some(outcome)) => ClaimResult::Otherwise(outcome),
+        (ClaimIntent::Faulty(outcome), _) | (ClaimIntent::Publish(_), Some(outcome)) => {
+            ClaimResult::Otherwise(outcome)
+        }
         (ClaimIntent::Hold(hold), _) => {
             let reason = match hold.cause {
                 _ if keeps_something && ownership.our_records().next().is_some() => Reason::Stale,
@@ -324,7 +403,9 @@ fn result_of(entry: Entry<'_>, ownership: &Ownership, group: &ChangeGroup, is_he
             ClaimResult::Otherwise(Outcome::new(reason, &*hold.message))
         }
         (ClaimIntent::Publish(_), None) if group.is_empty() => ClaimResult::Done,
-        (ClaimIntent::Publish(_), None) => ClaimResult::Due { present: resolve::is_stored(&entry.sets, ownership) },
+        (ClaimIntent::Publish(_), None) => ClaimResult::Due {
+            present: resolve::is_stored(&entry.sets, ownership),
+        },
     }
 }
 

@@ -10,7 +10,8 @@ use crate::{DesiredRecords, Mirror, Name, ObjectRef, Rdata, RecordSet, RecordTyp
 
 /// Chosen so that ownership records of one fall on another.
 const NAMES: [&str; 5] = ["z.test", "b.z.test", "a-b.z.test", "*.z.test", "any.z.test"];
-/// The wildcard's replacement is only ever somebody else's: the format cannot tell two records of ours apart there.
+/// The wildcard's replacement is only ever somebody else's: the format cannot tell two records of
+/// ours apart there.
 const ASKED: usize = 4;
 const ASKS: [&str; 9] = [
     "A 192.0.2.1",
@@ -34,46 +35,85 @@ const FOREIGN: [&str; 7] = [
 ];
 
 fn zones() -> impl Strategy<Value = (Bench, Vec<RecordSet>)> {
-    let affixes = vec![Affix::None, Affix::Prefix("_o.".into()), Affix::Prefix("%{record_type}.".into())];
+    let affixes = vec![
+        Affix::None,
+        Affix::Prefix("_o.".into()),
+        Affix::Prefix("%{record_type}.".into()),
+    ];
     let rules = (any::<bool>(), select(affixes), any::<bool>());
-    (rules, any::<(bool, bool)>(), subsequence(FOREIGN.to_vec(), 0..=3)).prop_map(
-        |((is_native, affix, replaces), (atomic, in_process), foreign)| {
-            let theirs = external_dns(|rules| {
-                rules.managed_types.extend([RecordType::Txt, RecordType::Mx]);
-                let registry = rules.registry.as_mut().unwrap();
-                registry.affix = affix;
-                registry.wildcard_replacement = replaces.then(|| "any".into());
-            });
-            let mut zone = Bench::new(if is_native { native("dns/z", "z.test") } else { theirs }, &foreign);
-            zone.capabilities.atomic = atomic;
-            zone.capabilities.in_process = atomic && in_process;
-            (zone, foreign.into_iter().map(set).collect())
-        },
+    (
+        rules,
+        any::<(bool, bool)>(),
+        subsequence(FOREIGN.to_vec(), 0..=3),
     )
+        .prop_map(
+            |((is_native, affix, replaces), (atomic, in_process), foreign)| {
+                let theirs = external_dns(|rules| {
+                    rules
+                        .managed_types
+                        .extend([RecordType::Txt, RecordType::Mx]);
+                    let registry = rules.registry.as_mut().unwrap();
+                    registry.affix = affix;
+                    registry.wildcard_replacement = replaces.then(|| "any".into());
+                });
+                let mut zone = Bench::new(
+                    if is_native {
+                        native("dns/z", "z.test")
+                    } else {
+                        theirs
+                    },
+                    &foreign,
+                );
+                zone.capabilities.atomic = atomic;
+                zone.capabilities.in_process = atomic && in_process;
+                (zone, foreign.into_iter().map(set).collect())
+            },
+        )
 }
 
 fn desired_records() -> impl Strategy<Value = Vec<DesiredRecords>> {
-    let objects = vec![(&INGRESS, "a", "x"), (&INGRESS, "a", "y"), (&SERVICE, "a", "x"), (&INGRESS, "b", "x")];
-    let intents =
-        prop::collection::btree_map(select(&NAMES[..ASKED]).prop_map(name), select(&ASKS[..]).prop_map(intent), 1..3);
-    let desired =
-        |((kind, namespace, object), (intents, created)): (_, (std::collections::BTreeMap<_, _>, _))| DesiredRecords {
-            intents: intents.into_iter().collect(),
-            created,
-            ..DesiredRecords::new(ObjectRef::new(kind, namespace, object))
-        };
-    (subsequence(objects, 0..=4), prop::collection::vec((intents, 0..3i64), 4))
+    let objects = vec![
+        (&INGRESS, "a", "x"),
+        (&INGRESS, "a", "y"),
+        (&SERVICE, "a", "x"),
+        (&INGRESS, "b", "x"),
+    ];
+    let intents = prop::collection::btree_map(
+        select(&NAMES[..ASKED]).prop_map(name),
+        select(&ASKS[..]).prop_map(intent),
+        1..3,
+    );
+    let desired = |((kind, namespace, object), (intents, created)): (
+        _,
+        (std::collections::BTreeMap<_, _>, _),
+    )| DesiredRecords {
+        intents: intents.into_iter().collect(),
+        created,
+        ..DesiredRecords::new(ObjectRef::new(kind, namespace, object))
+    };
+    (
+        subsequence(objects, 0..=4),
+        prop::collection::vec((intents, 0..3i64), 4),
+    )
         .prop_map(move |(objects, asks)| objects.into_iter().zip(asks).map(desired).collect())
 }
 
 impl Bench {
-    /// Plans and applies until nothing is left, calling `check` after every single change. Returns the rounds taken.
-    fn converge(&mut self, desired_records: &[DesiredRecords], mut check: impl FnMut(&Self, &Name)) -> usize {
+    /// Plans and applies until nothing is left, calling `check` after every single change. Returns
+    /// the rounds taken.
+    fn converge(
+        &mut self,
+        desired_records: &[DesiredRecords],
+        mut check: impl FnMut(&Self, &Name),
+    ) -> usize {
         for round in 0..6 {
             let mut is_done = true;
             for host in NAMES.map(name) {
                 for change in self.plan(&host, desired_records).group.in_order() {
-                    assert_eq!(self.mirror.get(&change.set().name, &change.set().key()), change.before());
+                    assert_eq!(
+                        self.mirror.get(&change.set().name, &change.set().key()),
+                        change.before()
+                    );
                     self.mirror.apply(change);
                     is_done = false;
                     if !self.capabilities.atomic {
@@ -91,7 +131,10 @@ impl Bench {
 }
 
 fn values(mirror: &Mirror, set: &RecordSet) -> Vec<Rdata> {
-    mirror.get(&set.name, &set.key()).map(|stored| stored.values.to_vec()).unwrap_or_default()
+    mirror
+        .get(&set.name, &set.key())
+        .map(|stored| stored.values.to_vec())
+        .unwrap_or_default()
 }
 
 proptest! {

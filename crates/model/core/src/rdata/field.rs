@@ -1,4 +1,5 @@
-//! Structured values. One table gives each type's fields, and drives both the text and the wire form.
+//! Structured values. One table gives each type's fields, and drives both the text and the wire
+//! form.
 
 use std::fmt;
 use std::net::IpAddr;
@@ -53,7 +54,12 @@ fn layout(rtype: RecordType) -> &'static [(&'static str, Shape)] {
     use Shape::*;
     match rtype {
         RecordType::Mx => &[("preference", U16), ("host", Host)],
-        RecordType::Srv => &[("priority", U16), ("weight", U16), ("port", U16), ("host", Host)],
+        RecordType::Srv => &[
+            ("priority", U16),
+            ("weight", U16),
+            ("port", U16),
+            ("host", Host),
+        ],
         RecordType::Caa => &[("flags", U8), ("tag", Tag), ("value", Tail)],
         RecordType::Naptr => &[
             ("order", U16),
@@ -63,12 +69,29 @@ fn layout(rtype: RecordType) -> &'static [(&'static str, Shape)] {
             ("regexp", Text),
             ("replacement", Host),
         ],
-        RecordType::Ds => &[("key-tag", U16), ("algorithm", U8), ("digest-type", U8), ("digest", Hex)],
+        RecordType::Ds => &[
+            ("key-tag", U16),
+            ("algorithm", U8),
+            ("digest-type", U8),
+            ("digest", Hex),
+        ],
         RecordType::Sshfp => &[("algorithm", U8), ("type", U8), ("fingerprint", Hex)],
-        RecordType::Tlsa => &[("usage", U8), ("selector", U8), ("matching-type", U8), ("data", Hex)],
-        RecordType::Https | RecordType::Svcb => &[("priority", U16), ("target", Host), ("parameters", Params)],
+        RecordType::Tlsa => &[
+            ("usage", U8),
+            ("selector", U8),
+            ("matching-type", U8),
+            ("data", Hex),
+        ],
+        RecordType::Https | RecordType::Svcb => {
+            &[("priority", U16), ("target", Host), ("parameters", Params)]
+        }
         RecordType::Hinfo => &[("cpu", Text), ("os", Text)],
-        RecordType::Dnskey => &[("flags", U16), ("protocol", U8), ("algorithm", U8), ("key", Base64)],
+        RecordType::Dnskey => &[
+            ("flags", U16),
+            ("protocol", U8),
+            ("algorithm", U8),
+            ("key", Base64),
+        ],
         RecordType::Soa => &[
             ("primary", Host),
             ("mailbox", Mailbox),
@@ -85,7 +108,12 @@ fn layout(rtype: RecordType) -> &'static [(&'static str, Shape)] {
 pub(super) fn parse_host(text: &str) -> Result<Name, String> {
     let name = Name::parse(text);
     // Wide digits become plain ones in a name.
-    if name.as_ref().map_or(text.trim().trim_end_matches('.'), Name::as_str).parse::<IpAddr>().is_ok() {
+    if name
+        .as_ref()
+        .map_or(text.trim().trim_end_matches('.'), Name::as_str)
+        .parse::<IpAddr>()
+        .is_ok()
+    {
         return Err("give a host name, not an address".into());
     }
     match name {
@@ -98,7 +126,9 @@ pub(super) fn parse_host(text: &str) -> Result<Name, String> {
 fn parse_mailbox(text: &str) -> Option<Name> {
     let stored = Name::from_stored(text);
     let labels: Vec<_> = stored.labels().map(text::unescape).collect::<Option<_>>()?;
-    let fits = labels.iter().all(|label| (1..=MAX_LABEL).contains(&label.len()))
+    let fits = labels
+        .iter()
+        .all(|label| (1..=MAX_LABEL).contains(&label.len()))
         && labels.iter().map(|label| label.len() + 1).sum::<usize>() <= MAX_NAME + 1;
     fits.then(|| Name::from_labels(labels.iter().map(Vec::as_slice)))
 }
@@ -108,7 +138,16 @@ pub(super) fn parse_all(rtype: RecordType, text: &str) -> Result<Vec<Field>, Str
     if layout.is_empty() {
         return Err("values of this type are not read".into());
     }
-    let usage = || format!("write it as \"{}\"", layout.iter().map(|(name, _)| *name).collect::<Vec<_>>().join(" "));
+    let usage = || {
+        format!(
+            "write it as \"{}\"",
+            layout
+                .iter()
+                .map(|(name, _)| *name)
+                .collect::<Vec<_>>()
+                .join(" ")
+        )
+    };
     let words = text::words(text)?;
     let mut rest = words.as_slice();
     let mut fields = Vec::with_capacity(layout.len());
@@ -118,10 +157,18 @@ pub(super) fn parse_all(rtype: RecordType, text: &str) -> Result<Vec<Field>, Str
             Shape::Hex | Shape::Base64 => rest.len().max(1),
             _ => 1,
         };
-        let taken = rest.split_off(..count).ok_or_else(|| format!("its {name} is missing; {}", usage()))?;
-        fields.push(parse_one(shape, taken).map_err(|problem| format!("{name}: {problem}; {}", usage()))?);
+        let taken = rest
+            .split_off(..count)
+            .ok_or_else(|| format!("its {name} is missing; {}", usage()))?;
+        fields.push(
+            parse_one(shape, taken).map_err(|problem| format!("{name}: {problem}; {}", usage()))?,
+        );
     }
-    if rest.is_empty() { Ok(fields) } else { Err(format!("it has too many words; {}", usage())) }
+    if rest.is_empty() {
+        Ok(fields)
+    } else {
+        Err(format!("it has too many words; {}", usage()))
+    }
 }
 
 fn parse_one(shape: Shape, words: &[&str]) -> Result<Field, String> {
@@ -133,15 +180,27 @@ fn parse_one(shape: Shape, words: &[&str]) -> Result<Field, String> {
         Shape::U32 => Field::U32(word.parse().map_err(|_| up_to(u32::MAX))?),
         Shape::Host if word == "." => Field::Name(Name::root()),
         Shape::Host => Field::Name(parse_host(&word)?),
-        Shape::Mailbox => Field::Name(parse_mailbox(&word).ok_or("give a name, such as hostmaster.example.com")?),
+        Shape::Mailbox => {
+            Field::Name(parse_mailbox(&word).ok_or("give a name, such as hostmaster.example.com")?)
+        }
         Shape::Text => match text::bytes_of(&word)? {
             bytes if bytes.len() > 255 => return Err("it is over 255 bytes".into()),
             bytes => Field::Text(bytes.into()),
         },
         Shape::Tag => tag(word.as_bytes()).ok_or("give 1 to 255 letters and digits")?,
         Shape::Tail => Field::Tail(text::bytes_of(&word)?.into()),
-        Shape::Hex => Field::Hex(HEXLOWER_PERMISSIVE.decode(word.as_bytes()).map_err(|_| "give hexadecimal")?.into()),
-        Shape::Base64 => Field::Base64(BASE64.decode(word.as_bytes()).map_err(|_| "give base64")?.into()),
+        Shape::Hex => Field::Hex(
+            HEXLOWER_PERMISSIVE
+                .decode(word.as_bytes())
+                .map_err(|_| "give hexadecimal")?
+                .into(),
+        ),
+        Shape::Base64 => Field::Base64(
+            BASE64
+                .decode(word.as_bytes())
+                .map_err(|_| "give base64")?
+                .into(),
+        ),
         Shape::Params => Field::Params(SvcParams::parse(words)?),
     })
 }
@@ -152,7 +211,10 @@ fn tag(bytes: &[u8]) -> Option<Field> {
 }
 
 pub(super) fn read_all(rtype: RecordType, mut wire: &[u8]) -> Option<Vec<Field>> {
-    let fields: Vec<_> = layout(rtype).iter().map(|(_, shape)| read_one(*shape, &mut wire)).collect::<Option<_>>()?;
+    let fields: Vec<_> = layout(rtype)
+        .iter()
+        .map(|(_, shape)| read_one(*shape, &mut wire))
+        .collect::<Option<_>>()?;
     (wire.is_empty() && !fields.is_empty()).then_some(fields)
 }
 
@@ -192,8 +254,12 @@ pub(super) fn read_name(wire: &mut &[u8]) -> Option<Name> {
 }
 
 pub(super) fn write_all(fields: &[Field], f: &mut fmt::Formatter<'_>) -> fmt::Result {
-    let shown = fields.iter().filter(|field| !matches!(field, Field::Params(params) if params.is_empty()));
-    shown.enumerate().try_for_each(|(position, field)| write!(f, "{}{field}", if position == 0 { "" } else { " " }))
+    let shown = fields
+        .iter()
+        .filter(|field| !matches!(field, Field::Params(params) if params.is_empty()));
+    shown.enumerate().try_for_each(|(position, field)| {
+        write!(f, "{}{field}", if position == 0 { "" } else { " " })
+    })
 }
 
 impl Field {
@@ -209,7 +275,11 @@ impl Field {
 
     /// The value of a field that is a domain name.
     pub fn name(&self) -> Option<&Name> {
-        if let Self::Name(name) = self { Some(name) } else { None }
+        if let Self::Name(name) = self {
+            Some(name)
+        } else {
+            None
+        }
     }
 
     pub(super) fn write_wire(&self, out: &mut Vec<u8>) {
@@ -224,7 +294,9 @@ impl Field {
             Self::U16(number) => out.extend_from_slice(&number.to_be_bytes()),
             Self::U32(number) => out.extend_from_slice(&number.to_be_bytes()),
             Self::Name(name) => name.write_wire(out),
-            Self::Tail(bytes) | Self::Hex(bytes) | Self::Base64(bytes) => out.extend_from_slice(bytes),
+            Self::Tail(bytes) | Self::Hex(bytes) | Self::Base64(bytes) => {
+                out.extend_from_slice(bytes)
+            }
             Self::Params(params) => params.write_wire(out),
         }
     }

@@ -53,11 +53,24 @@ impl Rdata {
     pub fn parse(rtype: RecordType, text: &str) -> Result<Self, RdataError> {
         let too_long = || format!("it is over the limit of {MAX_VALUE_BYTES} bytes");
         // An escape spends four characters on one byte.
-        let parsed =
-            if text.len() > 4 * MAX_VALUE_BYTES { Err(too_long()) } else { Self::parse_unbounded(rtype, text) };
+        let parsed = if text.len() > 4 * MAX_VALUE_BYTES {
+            Err(too_long())
+        } else {
+            Self::parse_unbounded(rtype, text)
+        };
         parsed
-            .and_then(|value| if value.wire_len() > MAX_VALUE_BYTES { Err(too_long()) } else { Ok(value) })
-            .map_err(|problem| RdataError { rtype, text: crate::excerpt(text), problem })
+            .and_then(|value| {
+                if value.wire_len() > MAX_VALUE_BYTES {
+                    Err(too_long())
+                } else {
+                    Ok(value)
+                }
+            })
+            .map_err(|problem| RdataError {
+                rtype,
+                text: crate::excerpt(text),
+                problem,
+            })
     }
 
     /// Reads a value that a server holds; what does not parse is kept as it is.
@@ -67,12 +80,16 @@ impl Rdata {
 
     fn parse_unbounded(rtype: RecordType, text: &str) -> Result<Self, String> {
         match rtype {
-            RecordType::A => {
-                text.trim().parse().map(Self::A).map_err(|_| "give an IPv4 address, such as 192.0.2.1".into())
-            }
-            RecordType::Aaaa => {
-                text.trim().parse().map(Self::Aaaa).map_err(|_| "give an IPv6 address, such as 2001:db8::1".into())
-            }
+            RecordType::A => text
+                .trim()
+                .parse()
+                .map(Self::A)
+                .map_err(|_| "give an IPv4 address, such as 192.0.2.1".into()),
+            RecordType::Aaaa => text
+                .trim()
+                .parse()
+                .map(Self::Aaaa)
+                .map_err(|_| "give an IPv6 address, such as 2001:db8::1".into()),
             RecordType::Txt => Txt::parse(text).map(Self::Txt),
             _ if points_at_a_name(rtype) => field::parse_host(text).map(Self::Target),
             _ => field::parse_all(rtype, text).map(|fields| Self::Fields(fields.into())),
@@ -83,14 +100,27 @@ impl Rdata {
     pub fn from_wire(rtype: RecordType, wire: &[u8]) -> Self {
         let mut rest = wire;
         let parsed = match rtype {
-            RecordType::A => <[u8; 4]>::try_from(wire).ok().map(|octets| Self::A(octets.into())),
-            RecordType::Aaaa => <[u8; 16]>::try_from(wire).ok().map(|octets| Self::Aaaa(octets.into())),
+            RecordType::A => <[u8; 4]>::try_from(wire)
+                .ok()
+                .map(|octets| Self::A(octets.into())),
+            RecordType::Aaaa => <[u8; 16]>::try_from(wire)
+                .ok()
+                .map(|octets| Self::Aaaa(octets.into())),
             RecordType::Txt => Txt::from_wire(wire).map(Self::Txt),
-            _ if points_at_a_name(rtype) => field::read_name(&mut rest).filter(|_| rest.is_empty()).map(Self::Target),
+            _ if points_at_a_name(rtype) => field::read_name(&mut rest)
+                .filter(|_| rest.is_empty())
+                .map(Self::Target),
             _ => field::read_all(rtype, wire).map(|fields| Self::Fields(fields.into())),
         };
         parsed.unwrap_or_else(|| {
-            Self::Opaque(format!("\\# {} {}", wire.len(), data_encoding::HEXLOWER.encode(wire)).into())
+            Self::Opaque(
+                format!(
+                    "\\# {} {}",
+                    wire.len(),
+                    data_encoding::HEXLOWER.encode(wire)
+                )
+                .into(),
+            )
         })
     }
 
@@ -134,24 +164,44 @@ impl Rdata {
         }
     }
 
-    /// The name of a value that is only a name, such as a CNAME's. See [`Self::fields`] for MX and SRV.
+    /// The name of a value that is only a name, such as a CNAME's. See [`Self::fields`] for MX and
+    /// SRV.
     pub fn target(&self) -> Option<&Name> {
-        if let Self::Target(name) = self { Some(name) } else { None }
+        if let Self::Target(name) = self {
+            Some(name)
+        } else {
+            None
+        }
     }
 
     /// The strings of a TXT value.
     pub fn txt(&self) -> Option<&Txt> {
-        if let Self::Txt(txt) = self { Some(txt) } else { None }
+        if let Self::Txt(txt) = self {
+            Some(txt)
+        } else {
+            None
+        }
     }
 
     /// The parts of a structured value; empty for any other.
     pub fn fields(&self) -> &[Field] {
-        if let Self::Fields(fields) = self { fields } else { &[] }
+        if let Self::Fields(fields) = self {
+            fields
+        } else {
+            &[]
+        }
     }
 }
 
 fn points_at_a_name(rtype: RecordType) -> bool {
-    matches!(rtype, RecordType::Cname | RecordType::Alias | RecordType::Dname | RecordType::Ns | RecordType::Ptr)
+    matches!(
+        rtype,
+        RecordType::Cname
+            | RecordType::Alias
+            | RecordType::Dname
+            | RecordType::Ns
+            | RecordType::Ptr
+    )
 }
 
 impl From<IpAddr> for Rdata {

@@ -12,18 +12,34 @@ fn every_type_has_one_spelling_that_survives_text_and_wire() {
         (Txt, r#""\065 b"  "" "c""#, r#""A b" "" "c""#),
         (Mx, "10  MX.example.net", "10 mx.example.net."),
         (Mx, "0 .", "0 ."),
-        (Srv, "10 5 5060 sip.example.net", "10 5 5060 sip.example.net."),
+        (
+            Srv,
+            "10 5 5060 sip.example.net",
+            "10 5 5060 sip.example.net.",
+        ),
         (Ns, "ns.example.net", "ns.example.net."),
         (Ptr, "web.example.com", "web.example.com."),
         (Caa, "0 ISSUE ca.example", "0 issue \"ca.example\""),
-        (Naptr, r#"100 10 u E2U+sip "!^.*$!sip:a b!" ."#, r#"100 10 "u" "E2U+sip" "!^.*$!sip:a b!" ."#),
+        (
+            Naptr,
+            r#"100 10 u E2U+sip "!^.*$!sip:a b!" ."#,
+            r#"100 10 "u" "E2U+sip" "!^.*$!sip:a b!" ."#,
+        ),
         (Dname, "example.org", "example.org."),
         (Ds, "1 13 2 ABCD EF01", "1 13 2 abcdef01"),
         (Sshfp, "4 2 AB01", "4 2 ab01"),
         (Tlsa, "3 1 1 00FF", "3 1 1 00ff"),
-        (Https, "1 . port=443 alpn=\"h2,h3\" ipv6hint=2001:DB8::1", "1 . alpn=h2,h3 port=443 ipv6hint=2001:db8::1"),
+        (
+            Https,
+            "1 . port=443 alpn=\"h2,h3\" ipv6hint=2001:DB8::1",
+            "1 . alpn=h2,h3 port=443 ipv6hint=2001:db8::1",
+        ),
         (Https, "0 svc.example.net", "0 svc.example.net."),
-        (Svcb, "1 a.example dohpath=/q{?dns} mandatory=key7", "1 a.example. mandatory=key7 key7=\"/q{?dns}\""),
+        (
+            Svcb,
+            "1 a.example dohpath=/q{?dns} mandatory=key7",
+            "1 a.example. mandatory=key7 key7=\"/q{?dns}\"",
+        ),
         (Hinfo, "x86 \"Linux 6\"", "\"x86\" \"Linux 6\""),
         (Dnskey, "257 3 13 AQID BAUG", "257 3 13 AQIDBAUG"),
     ];
@@ -34,7 +50,10 @@ fn every_type_has_one_spelling_that_survives_text_and_wire() {
         assert_eq!(Rdata::parse(rtype, canonical).unwrap(), value);
         let mut wire = Vec::new();
         value.write_wire(&mut wire);
-        assert_eq!((Rdata::from_wire(rtype, &wire), wire.len()), (value.clone(), value.wire_len()));
+        assert_eq!(
+            (Rdata::from_wire(rtype, &wire), wire.len()),
+            (value.clone(), value.wire_len())
+        );
     }
 }
 
@@ -44,7 +63,10 @@ fn long_text_is_split_the_same_however_it_was_written() {
     let tail = "b".repeat(45);
     let split = Rdata::parse(Txt, &format!("\"{head}\" \"{tail}\"")).unwrap();
     assert_eq!(Rdata::parse(Txt, &format!("{head}{tail}")).unwrap(), split);
-    assert_eq!(Rdata::parse(Txt, &format!("\"{head}{tail}\"")).unwrap(), split);
+    assert_eq!(
+        Rdata::parse(Txt, &format!("\"{head}{tail}\"")).unwrap(),
+        split
+    );
 }
 
 #[test]
@@ -53,10 +75,18 @@ fn bad_values_name_the_fix() {
         (A, "192.0.2.300", "IPv4 address"),
         (Cname, "192.0.2.1", "not an address"),
         (Cname, "１92.0.2.1", "not an address"),
-        (Soa, "ns.example a..example 1 2 3 4 5", "mailbox: give a name"),
+        (
+            Soa,
+            "ns.example a..example 1 2 3 4 5",
+            "mailbox: give a name",
+        ),
         (Cname, "a b", "use letters"),
         (Mx, "mx.example.net", "\"preference host\""),
-        (Srv, "1 1 70000 a.example", "port: give a number from 0 to 65535"),
+        (
+            Srv,
+            "1 1 70000 a.example",
+            "port: give a number from 0 to 65535",
+        ),
         (Txt, "\"open", "quote is not closed"),
         (Txt, "\"\\999\"", "backslash"),
         (Txt, &"x".repeat(70_000), "limit of 16000"),
@@ -71,12 +101,27 @@ fn bad_values_name_the_fix() {
 
 #[test]
 fn what_others_stored_is_kept_as_it_is() {
-    assert_eq!(Rdata::from_stored(Lua, "A \"pickrandom({})\"").to_string(), "A \"pickrandom({})\"");
-    assert_eq!(Rdata::from_wire(Other(29), &[1, 2]).to_string(), "\\# 2 0102");
+    assert_eq!(
+        Rdata::from_stored(Lua, "A \"pickrandom({})\"").to_string(),
+        "A \"pickrandom({})\""
+    );
+    assert_eq!(
+        Rdata::from_wire(Other(29), &[1, 2]).to_string(),
+        "\\# 2 0102"
+    );
     let twice = b"\0\x01\0\0\x09\0\0\0\x09\0\0";
     let long_port = b"\0\x01\0\0\x03\0\x03abc";
     let one_id_with_a_comma = b"\0\x01\0\0\x01\0\x04\x03a,b";
-    assert_eq!(Rdata::from_wire(Https, one_id_with_a_comma).to_string(), "\\# 11 0001000001000403612c62");
-    assert_eq!(Rdata::from_wire(Https, twice).to_string(), "\\# 11 0001000009000000090000");
-    assert_eq!(Rdata::from_wire(Https, long_port).to_string(), "\\# 10 00010000030003616263");
+    assert_eq!(
+        Rdata::from_wire(Https, one_id_with_a_comma).to_string(),
+        "\\# 11 0001000001000403612c62"
+    );
+    assert_eq!(
+        Rdata::from_wire(Https, twice).to_string(),
+        "\\# 11 0001000009000000090000"
+    );
+    assert_eq!(
+        Rdata::from_wire(Https, long_port).to_string(),
+        "\\# 10 00010000030003616263"
+    );
 }

@@ -32,8 +32,16 @@ pub fn unescape(word: &str) -> Option<Vec<u8>> {
         rest = match rest {
             [] => return Some(bytes),
             [b'"', tail @ ..] => tail,
-            [b'\\', a @ b'0'..=b'9', b @ b'0'..=b'9', c @ b'0'..=b'9', tail @ ..] => {
-                let number = [a, b, c].iter().fold(0, |number, digit| number * 10 + u16::from(**digit - b'0'));
+            [
+                b'\\',
+                a @ b'0'..=b'9',
+                b @ b'0'..=b'9',
+                c @ b'0'..=b'9',
+                tail @ ..,
+            ] => {
+                let number = [a, b, c]
+                    .iter()
+                    .fold(0, |number, digit| number * 10 + u16::from(**digit - b'0'));
                 bytes.push(u8::try_from(number).ok()?);
                 tail
             }
@@ -47,7 +55,9 @@ pub fn unescape(word: &str) -> Option<Vec<u8>> {
 }
 
 pub(super) fn bytes_of(word: &str) -> Result<Vec<u8>, String> {
-    unescape(word).ok_or_else(|| "a backslash must be followed by one character, or three digits up to 255".into())
+    unescape(word).ok_or_else(|| {
+        "a backslash must be followed by one character, or three digits up to 255".into()
+    })
 }
 
 pub(super) fn write_quoted(bytes: &[u8], f: &mut fmt::Formatter<'_>) -> fmt::Result {

@@ -38,7 +38,8 @@ impl Txt {
         if !text.trim_start().starts_with('"') {
             return Ok(Self::new(text));
         }
-        let strings: Result<Vec<_>, _> = text::words(text)?.into_iter().map(text::bytes_of).collect();
+        let strings: Result<Vec<_>, _> =
+            text::words(text)?.into_iter().map(text::bytes_of).collect();
         Ok(Self::from_strings(strings?))
     }
 
@@ -65,7 +66,9 @@ impl Txt {
 
     /// Whether the first string starts with `prefix`.
     pub fn starts_with(&self, prefix: &str) -> bool {
-        self.strings().next().is_some_and(|first| first.starts_with(prefix.as_bytes()))
+        self.strings()
+            .next()
+            .is_some_and(|first| first.starts_with(prefix.as_bytes()))
     }
 }
 

@@ -1,4 +1,5 @@
-//! Adds the shares of all owners up to one set. Every owner computes the same, so their writes converge.
+//! Adds the shares of all owners up to one set. Every owner computes the same, so their writes
+//! converge.
 
 use super::{Branch, Geo, Liveness, Share, Steering};
 use crate::{RecordType, Values};
@@ -20,13 +21,20 @@ pub(crate) fn combine(
     stored: &Values,
     reported: &Values,
 ) -> Option<Combined> {
-    let with_values = || shares.iter().filter(|(share, _)| !share.branch.values.is_empty());
+    let with_values = || {
+        shares
+            .iter()
+            .filter(|(share, _)| !share.branch.values.is_empty())
+    };
     let counts = |(share, liveness): &&(&Share, Liveness)| match liveness {
         Liveness::Alive => true,
         Liveness::Doubtful => is_published(share, shares, stored),
         Liveness::Expired => false,
     };
-    let mut live: Vec<_> = with_values().filter(counts).map(|(share, _)| *share).collect();
+    let mut live: Vec<_> = with_values()
+        .filter(counts)
+        .map(|(share, _)| *share)
+        .collect();
     if live.is_empty() {
         live.extend(with_values().map(|(share, _)| *share));
     }
@@ -38,18 +46,29 @@ pub(crate) fn combine(
     let mut branches: Vec<_> = healthy.filter(|branch| !branch.values.is_empty()).collect();
     if branches.is_empty() {
         // More likely the checks are wrong than that everything is down.
-        branches.extend(live.iter().map(|share| Branch { priority: None, ..share.branch.clone() }));
+        branches.extend(live.iter().map(|share| Branch {
+            priority: None,
+            ..share.branch.clone()
+        }));
     }
     let branches = normalize(rtype, branches);
     let is_steered = branches.len() > 1 || branches.iter().any(|branch| branch.watch.is_some());
     let steering = Steering::new(branches);
-    Some(Combined { ttl, values: steering.values(), steering: is_steered.then_some(steering) })
+    Some(Combined {
+        ttl,
+        values: steering.values(),
+        steering: is_steered.then_some(steering),
+    })
 }
 
 /// Whether the set shows the share: by a value that no live owner lists, if it has one.
 fn is_published(share: &Share, shares: &[(&Share, Liveness)], stored: &Values) -> bool {
-    let alive = shares.iter().filter(|(_, liveness)| *liveness == Liveness::Alive);
-    let own = alive.fold(share.branch.values.clone(), |values, (other, _)| values.without(&other.branch.values));
+    let alive = shares
+        .iter()
+        .filter(|(_, liveness)| *liveness == Liveness::Alive);
+    let own = alive.fold(share.branch.values.clone(), |values, (other, _)| {
+        values.without(&other.branch.values)
+    });
     own.is_empty() || own.iter().any(|value| stored.contains(value))
 }
 
@@ -81,12 +100,33 @@ fn normalize(rtype: RecordType, mut branches: Vec<Branch>) -> Vec<Branch> {
 fn of_one_tier(rtype: RecordType, tier: &[Branch]) -> Vec<Branch> {
     let is_drained = |branch: &Branch| branch.weight == Some(0);
     if tier.iter().all(is_drained) {
-        return tier.iter().map(|branch| Branch { weight: Some(1), ..branch.clone() }).collect();
+        return tier
+            .iter()
+            .map(|branch| Branch {
+                weight: Some(1),
+                ..branch.clone()
+            })
+            .collect();
     }
     if tier[0].weight.is_some() {
-        return tier.iter().filter(|branch| !is_drained(branch)).cloned().collect();
+        return tier
+            .iter()
+            .filter(|branch| !is_drained(branch))
+            .cloned()
+            .collect();
     }
-    let all: Values = tier.iter().flat_map(|branch| branch.values.iter().cloned()).collect();
-    let values = if rtype.is_singular() { all.iter().take(1).cloned().collect() } else { all };
-    vec![Branch { values, watch: tier.iter().find_map(|branch| branch.watch.clone()), ..tier[0].clone() }]
+    let all: Values = tier
+        .iter()
+        .flat_map(|branch| branch.values.iter().cloned())
+        .collect();
+    let values = if rtype.is_singular() {
+        all.iter().take(1).cloned().collect()
+    } else {
+        all
+    };
+    vec![Branch {
+        values,
+        watch: tier.iter().find_map(|branch| branch.watch.clone()),
+        ..tier[0].clone()
+    }]
 }

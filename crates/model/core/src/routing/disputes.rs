@@ -1,9 +1,10 @@
 //! What the owners of a shared name say of each other's values.
 //!
-//! An owner that finds another's value failing reports it, with a number above any that was answered. The value is out
-//! until its owner confirms it under that number. A dead owner never does. A live one has the last word, since the
-//! report is not made again until the value has been seen to pass: so writes cease when two owners disagree, and the
-//! reports that a dead owner has left keep nobody out.
+//! An owner that finds another's value failing reports it, with a number above any that was
+//! answered. The value is out until its owner confirms it under that number. A dead owner never
+//! does. A live one has the last word, since the report is not made again until the value has been
+//! seen to pass: so writes cease when two owners disagree, and the reports that a dead owner has
+//! left keep nobody out.
 
 use std::collections::BTreeMap;
 
@@ -26,7 +27,10 @@ impl Disputes {
     /// The latest report and the latest confirmation of each value.
     pub(crate) fn among<'a>(shares: impl IntoIterator<Item = &'a Share>) -> Self {
         let mut all = Self::default();
-        for disputes in shares.into_iter().filter_map(|share| share.disputes.as_ref()) {
+        for disputes in shares
+            .into_iter()
+            .filter_map(|share| share.disputes.as_ref())
+        {
             keep_latest(&mut all.reported, &disputes.reported);
             keep_latest(&mut all.confirmed, &disputes.confirmed);
         }
@@ -35,13 +39,18 @@ impl Disputes {
 
     /// The values whose latest report has no answer.
     pub(crate) fn unanswered(&self) -> Values {
-        let open = self.reported.iter().filter(|(value, number)| self.confirmed.get(value) < Some(number));
+        let open = self
+            .reported
+            .iter()
+            .filter(|(value, number)| self.confirmed.get(value) < Some(number));
         open.map(|(value, _)| value.clone()).collect()
     }
 
     /// The number for a new report of `value`.
     pub(crate) fn next_number(&self, value: &Rdata) -> u32 {
-        self.confirmed.get(value).map_or(1, |number| number.saturating_add(1))
+        self.confirmed
+            .get(value)
+            .map_or(1, |number| number.saturating_add(1))
     }
 }
 

@@ -39,13 +39,23 @@ impl FromStr for Geo {
 
     fn from_str(text: &str) -> Result<Self, GeoError> {
         let lower = text.trim().to_ascii_lowercase();
-        let continent =
-            |code: &str| CONTINENTS.into_iter().find(|known| known.eq_ignore_ascii_case(code)).map(Self::Continent);
-        let country =
-            |code: &str| COUNTRIES.split(' ').find(|known| known.eq_ignore_ascii_case(code)).map(Self::Country);
+        let continent = |code: &str| {
+            CONTINENTS
+                .into_iter()
+                .find(|known| known.eq_ignore_ascii_case(code))
+                .map(Self::Continent)
+        };
+        let country = |code: &str| {
+            COUNTRIES
+                .split(' ')
+                .find(|known| known.eq_ignore_ascii_case(code))
+                .map(Self::Country)
+        };
         let is_region = lower.len() <= 40
             && lower.ends_with(|last: char| last.is_ascii_digit())
-            && lower.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'-');
+            && lower
+                .bytes()
+                .all(|byte| byte.is_ascii_alphanumeric() || byte == b'-');
         let place = match lower.split_once('-') {
             None if lower == "default" || lower == "*" => Some(Self::Default),
             None => continent(&lower).or_else(|| country(&lower)),
@@ -82,7 +92,10 @@ mod tests {
             ("*", Geo::Default),
             ("europe-west1", Geo::Region("europe-west1".into())),
         ] {
-            assert_eq!((text.parse().as_ref(), place.to_string().parse().as_ref()), (Ok(&place), Ok(&place)));
+            assert_eq!(
+                (text.parse().as_ref(), place.to_string().parse().as_ref()),
+                (Ok(&place), Ok(&place))
+            );
         }
         for text in ["UK", "Europe", "x-1');os.exit(1", ""] {
             assert!(text.parse::<Geo>().is_err(), "{text}");

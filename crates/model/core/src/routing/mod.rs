@@ -111,13 +111,19 @@ pub struct SteeringSupport {
 
 impl SteeringSupport {
     /// What `branches` need and the provider lacks.
-    pub(crate) fn lacks<'a>(self, branches: impl Iterator<Item = &'a Branch> + Clone) -> Option<&'static str> {
+    pub(crate) fn lacks<'a>(
+        self,
+        branches: impl Iterator<Item = &'a Branch> + Clone,
+    ) -> Option<&'static str> {
         let any = |test: fn(&Branch) -> bool| branches.clone().any(test);
         let weighs = any(|branch| branch.weight.is_some());
         let places = any(|branch| branch.geo.is_some());
         let needs = [
             (weighs && !self.weights, "weights"),
-            (any(|branch| matches!(branch.geo, Some(Geo::Region(_)))) && !self.regions, "cloud regions"),
+            (
+                any(|branch| matches!(branch.geo, Some(Geo::Region(_)))) && !self.regions,
+                "cloud regions",
+            ),
             (
                 any(|branch| !matches!(branch.geo, None | Some(Geo::Region(_)))) && !self.countries,
                 "countries or continents",
@@ -126,10 +132,19 @@ impl SteeringSupport {
                 places && any(|branch| branch.geo.is_none()) && !self.countries,
                 "a default place for shares without a geo",
             ),
-            (weighs && places && !self.weights_within_places, "weights together with geography"),
-            (any(|branch| branch.watch.is_some()) && !self.checks, "health checks of its own"),
+            (
+                weighs && places && !self.weights_within_places,
+                "weights together with geography",
+            ),
+            (
+                any(|branch| branch.watch.is_some()) && !self.checks,
+                "health checks of its own",
+            ),
         ];
-        needs.into_iter().find(|(is_lacking, _)| *is_lacking).map(|(_, what)| what)
+        needs
+            .into_iter()
+            .find(|(is_lacking, _)| *is_lacking)
+            .map(|(_, what)| what)
     }
 }
 
@@ -147,8 +162,8 @@ pub struct Heartbeat {
 pub enum Liveness {
     /// Its heartbeat is renewed in time, or it has promised none.
     Alive,
-    /// It is late, or we have not watched for long. Others may already have withdrawn its values, so these are neither
-    /// added nor removed.
+    /// It is late, or we have not watched for long. Others may already have withdrawn its values,
+    /// so these are neither added nor removed.
     Doubtful,
     /// Its heartbeat has not changed for its whole expiry, so its values are withdrawn.
     Expired,
@@ -165,5 +180,8 @@ pub struct Peers {
 
 impl Peers {
     /// Every peer is alive, and nobody else has our owner id.
-    pub const NONE: &Self = &Self { liveness: BTreeMap::new(), duplicate_owners: BTreeSet::new() };
+    pub const NONE: &Self = &Self {
+        liveness: BTreeMap::new(),
+        duplicate_owners: BTreeSet::new(),
+    };
 }

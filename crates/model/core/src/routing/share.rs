@@ -34,13 +34,16 @@ pub struct Share {
     pub branch: Branch,
     /// Those of the values that fail their health check.
     pub down: Values,
-    /// On an owner's first shared share of a type. An owner with none may run a release that knows no disputes.
+    /// On an owner's first shared share of a type. An owner with none may run a release that knows
+    /// no disputes.
     pub disputes: Option<Disputes>,
 }
 
-/// The branches of a set whose answer depends on the client, sorted. The set's values are their union.
+/// The branches of a set whose answer depends on the client, sorted. The set's values are their
+/// union.
 ///
-/// Either all have a weight or none has, and so for places. Priorities appear only where the provider probes.
+/// Either all have a weight or none has, and so for places. Priorities appear only where the
+/// provider probes.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Steering(Vec<Branch>);
 
@@ -49,26 +52,36 @@ struct Fields<'a>(&'a str);
 
 impl Fields<'_> {
     fn get(&self, key: &str) -> Option<&str> {
-        self.0.split(';').find_map(|field| field.strip_prefix(key)?.strip_prefix(':'))
+        self.0
+            .split(';')
+            .find_map(|field| field.strip_prefix(key)?.strip_prefix(':'))
     }
 
     fn values(&self, key: &str, rtype: RecordType) -> Option<Values> {
         let texts = self.get(key).unwrap_or_default().split_terminator(',');
-        texts.map(|text| Rdata::parse(rtype, &unescape(text)).ok()).collect()
+        texts
+            .map(|text| Rdata::parse(rtype, &unescape(text)).ok())
+            .collect()
     }
 
     /// What cannot be read is skipped, since it must not cost the owner its share.
     fn reports(&self, key: &str, rtype: RecordType) -> Option<Reports> {
         let report = |text: &str| {
             let (value, number) = text.split_once('@')?;
-            Some((Rdata::parse(rtype, &unescape(value)).ok()?, number.parse().ok()?))
+            Some((
+                Rdata::parse(rtype, &unescape(value)).ok()?,
+                number.parse().ok()?,
+            ))
         };
         Some(self.get(key)?.split(',').filter_map(report).collect())
     }
 
     fn disputes(&self, rtype: RecordType) -> Option<Disputes> {
         let confirmed = self.reports("confirmed", rtype).unwrap_or_default();
-        Some(Disputes { reported: self.reports("peers-down", rtype)?, confirmed })
+        Some(Disputes {
+            reported: self.reports("peers-down", rtype)?,
+            confirmed,
+        })
     }
 
     fn branch(&self, rtype: RecordType) -> Option<Branch> {
@@ -92,16 +105,28 @@ fn list(values: &Values) -> String {
 }
 
 fn numbered(reports: &Reports) -> String {
-    reports.iter().map(|(value, number)| format!("{}@{number}", spell(value))).collect::<Vec<_>>().join(",")
+    reports
+        .iter()
+        .map(|(value, number)| format!("{}@{number}", spell(value)))
+        .collect::<Vec<_>>()
+        .join(",")
 }
 
 impl fmt::Display for Branch {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "values:{}", list(&self.values))?;
-        self.geo.iter().try_for_each(|geo| write!(f, ";geo:{geo}"))?;
-        self.priority.iter().try_for_each(|priority| write!(f, ";priority:{priority}"))?;
-        self.weight.iter().try_for_each(|weight| write!(f, ";weight:{weight}"))?;
-        self.watch.iter().try_for_each(|watch| write!(f, ";watch:{}", escape(watch)))
+        self.geo
+            .iter()
+            .try_for_each(|geo| write!(f, ";geo:{geo}"))?;
+        self.priority
+            .iter()
+            .try_for_each(|priority| write!(f, ";priority:{priority}"))?;
+        self.weight
+            .iter()
+            .try_for_each(|weight| write!(f, ";weight:{weight}"))?;
+        self.watch
+            .iter()
+            .try_for_each(|watch| write!(f, ";watch:{}", escape(watch)))
     }
 }
 
@@ -121,7 +146,14 @@ impl Share {
 
     /// Keeps our claim on a set while we leave it to others.
     pub(crate) fn leaving(rtype: RecordType) -> Self {
-        Self { rtype, is_shared: true, ttl: 0, branch: Branch::default(), down: Values::default(), disputes: None }
+        Self {
+            rtype,
+            is_shared: true,
+            ttl: 0,
+            branch: Branch::default(),
+            down: Values::default(),
+            disputes: None,
+        }
     }
 }
 
@@ -131,7 +163,11 @@ impl fmt::Display for Share {
         if !self.down.is_empty() {
             write!(f, ";down:{}", list(&self.down))?;
         }
-        if let Some(Disputes { reported, confirmed }) = &self.disputes {
+        if let Some(Disputes {
+            reported,
+            confirmed,
+        }) = &self.disputes
+        {
             write!(f, ";peers-down:{}", numbered(reported))?;
             if !confirmed.is_empty() {
                 write!(f, ";confirmed:{}", numbered(confirmed))?;
@@ -153,7 +189,11 @@ impl Steering {
 
     /// The steering in the properties of `set`; `None` if there is none, or it cannot be read.
     pub fn of(set: &RecordSet) -> Option<Self> {
-        let branches = set.properties.get(Self::PROPERTY)?.split(' ').map(|text| Fields(text).branch(set.rtype));
+        let branches = set
+            .properties
+            .get(Self::PROPERTY)?
+            .split(' ')
+            .map(|text| Fields(text).branch(set.rtype));
         branches.collect::<Option<_>>().map(Self)
     }
 
@@ -164,11 +204,22 @@ impl Steering {
 
     /// The values of all branches, which the steered set must have.
     pub fn values(&self) -> Values {
-        self.0.iter().flat_map(|branch| branch.values.iter().cloned()).collect()
+        self.0
+            .iter()
+            .flat_map(|branch| branch.values.iter().cloned())
+            .collect()
     }
 
     /// `properties` with this steering among them.
     pub fn onto(&self, properties: &Properties) -> Properties {
-        properties.with(Self::PROPERTY, &self.0.iter().map(Branch::to_string).collect::<Vec<_>>().join(" "))
+        properties.with(
+            Self::PROPERTY,
+            &self
+                .0
+                .iter()
+                .map(Branch::to_string)
+                .collect::<Vec<_>>()
+                .join(" "),
+        )
     }
 }

@@ -31,11 +31,18 @@ impl<'a> Iterator for Entries<'a> {
     fn next(&mut self) -> Option<Entry<'a>> {
         let (line, text) = self.0.next()?;
         let text = text.trim_start_matches('\u{feff}');
-        let mut entry = Entry { line, is_indented: text.starts_with([' ', '\t']), ..Entry::default() };
+        let mut entry = Entry {
+            line,
+            is_indented: text.starts_with([' ', '\t']),
+            ..Entry::default()
+        };
         entry.take_line(text);
         while entry.open_parentheses > 0 {
             let Some((_, text)) = self.0.next() else {
-                return Some(Entry { fault: Some("a parenthesis is not closed"), ..entry });
+                return Some(Entry {
+                    fault: Some("a parenthesis is not closed"),
+                    ..entry
+                });
             };
             entry.take_line(text);
         }
@@ -46,7 +53,10 @@ impl<'a> Iterator for Entries<'a> {
 impl<'a> Entry<'a> {
     /// The place of a record that has no text of its own.
     pub fn at(line: usize) -> Self {
-        Self { line, ..Self::default() }
+        Self {
+            line,
+            ..Self::default()
+        }
     }
 
     fn take_line(&mut self, mut rest: &'a str) {
@@ -67,10 +77,13 @@ impl<'a> Entry<'a> {
                     1
                 }
                 Some(_) if self.words.len() == MAX_WORDS => {
-                    return self.fault = Some("this record has too many words; split it, or close its parenthesis");
+                    return self.fault =
+                        Some("this record has too many words; split it, or close its parenthesis");
                 }
                 Some(_) => {
-                    let Some(length) = word_length(rest) else { return self.fault = Some("a quote is not closed") };
+                    let Some(length) = word_length(rest) else {
+                        return self.fault = Some("a quote is not closed");
+                    };
                     self.words.push(&rest[..length]);
                     length
                 }
@@ -89,7 +102,9 @@ fn word_length(text: &str) -> Option<usize> {
             _ if escaped => {}
             b'"' if quoted => return Some(at + 1),
             b'"' => quoted = true,
-            _ if !quoted && (byte.is_ascii_whitespace() || b";()".contains(&byte)) => return Some(at),
+            _ if !quoted && (byte.is_ascii_whitespace() || b";()".contains(&byte)) => {
+                return Some(at);
+            }
             _ => {}
         }
         escaped = byte == b'\\' && !escaped;

@@ -17,7 +17,12 @@ pub(super) fn range(text: &str) -> Result<impl Iterator<Item = u32> + use<>, Str
         let step: usize = step.parse().ok()?;
         (start <= stop && step > 0).then(|| (start..=stop).step_by(step))
     };
-    parse().ok_or_else(|| format!("{:?} is not a range; write it as 1-254 or 1-254/2", excerpt(text)))
+    parse().ok_or_else(|| {
+        format!(
+            "{:?} is not a range; write it as 1-254 or 1-254/2",
+            excerpt(text)
+        )
+    })
 }
 
 /// Puts `number` in place of each `$` and `${offset,width,base}`.
@@ -46,12 +51,22 @@ pub(super) fn expand(template: &[&str], number: u32) -> Result<Vec<String>, Stri
         }
         Ok::<_, &str>(word)
     };
-    let mut words = template.iter().copied().map(expand_word).collect::<Result<Vec<_>, _>>()?;
+    let mut words = template
+        .iter()
+        .copied()
+        .map(expand_word)
+        .collect::<Result<Vec<_>, _>>()?;
     // A value of several words is given in quotes.
     if let [_, .., last] = words.as_slice()
-        && let Some(value) = last.strip_prefix('"').and_then(|last| last.strip_suffix('"'))
+        && let Some(value) = last
+            .strip_prefix('"')
+            .and_then(|last| last.strip_suffix('"'))
     {
-        let value: Vec<_> = value.replace("\\\"", "\"").split_whitespace().map(str::to_owned).collect();
+        let value: Vec<_> = value
+            .replace("\\\"", "\"")
+            .split_whitespace()
+            .map(str::to_owned)
+            .collect();
         words.splice(words.len() - 1.., value);
     }
     Ok(words)
@@ -60,7 +75,12 @@ pub(super) fn expand(template: &[&str], number: u32) -> Result<Vec<String>, Stri
 fn modified(number: u32, modifiers: &str) -> Option<String> {
     let mut parts = modifiers.splitn(3, ',');
     let number = number.checked_add_signed(parts.next()?.parse().ok()?)?;
-    let width = parts.next().unwrap_or("0").parse().ok().filter(|width| *width <= MAX_WIDTH)?;
+    let width = parts
+        .next()
+        .unwrap_or("0")
+        .parse()
+        .ok()
+        .filter(|width| *width <= MAX_WIDTH)?;
     Some(match parts.next().unwrap_or("d") {
         "d" => format!("{number:0width$}"),
         "o" => format!("{number:0width$o}"),

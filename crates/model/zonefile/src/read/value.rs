@@ -7,7 +7,14 @@ use zonewright_core::{MAX_TTL, Name, Rdata, RecordType, excerpt};
 
 use super::{Fault, ProblemKind};
 
-const SIGNERS_TYPES: [&str; 6] = ["RRSIG", "NSEC", "NSEC3", "NSEC3PARAM", "ZONEMD", "TYPE65534"];
+const SIGNERS_TYPES: [&str; 6] = [
+    "RRSIG",
+    "NSEC",
+    "NSEC3",
+    "NSEC3PARAM",
+    "ZONEMD",
+    "TYPE65534",
+];
 /// Types in use that cannot be published. Any other word is taken for a mistake.
 const OTHER_TYPES: [&str; 24] = [
     "AFSDB",
@@ -36,12 +43,17 @@ const OTHER_TYPES: [&str; 24] = [
     "WKS",
 ];
 
-pub(super) fn read(mnemonic: &str, words: &[&str], origin: Option<&Name>) -> Result<(RecordType, Rdata), Fault> {
+pub(super) fn read(
+    mnemonic: &str,
+    words: &[&str],
+    origin: Option<&Name>,
+) -> Result<(RecordType, Rdata), Fault> {
     let rtype = record_type(&mnemonic.to_ascii_uppercase())?;
     let words = match words {
         [] => return Err(format!("the {rtype} record has no value").into()),
         ["\\#", length, hex @ ..] => return Ok((rtype, generic(rtype, length, &hex.concat())?)),
-        // cli53: the type, the target, the target's hosted zone, and whether to evaluate its health.
+        // cli53: the type, the target, the target's hosted zone, and whether to evaluate its
+        // health.
         [_, target, _, _] if rtype == RecordType::Alias => std::slice::from_ref(target),
         _ => words,
     };
@@ -52,19 +64,28 @@ pub(super) fn read(mnemonic: &str, words: &[&str], origin: Option<&Name>) -> Res
         _ => Ok((*word).to_owned()),
     });
     let text = spelled.collect::<Result<Vec<_>, _>>()?.join(" ");
-    Ok((rtype, Rdata::parse(rtype, &text).map_err(|error| error.to_string())?))
+    Ok((
+        rtype,
+        Rdata::parse(rtype, &text).map_err(|error| error.to_string())?,
+    ))
 }
 
 fn record_type(mnemonic: &str) -> Result<RecordType, Fault> {
     match RecordType::from_stored(mnemonic) {
         rtype if rtype <= RecordType::Soa => Ok(rtype),
-        _ if SIGNERS_TYPES.contains(&mnemonic) => {
-            Err(Fault(ProblemKind::Signature, format!("{mnemonic} records are made by whoever signs the zone")))
-        }
-        rtype if rtype.code() != 0 || OTHER_TYPES.contains(&mnemonic) => {
-            Err(Fault(ProblemKind::Unsupported, format!("{} records cannot be published", excerpt(mnemonic))))
-        }
-        _ => Err(format!("{:?} is not a record type; write name, TTL, IN, type and value", excerpt(mnemonic)).into()),
+        _ if SIGNERS_TYPES.contains(&mnemonic) => Err(Fault(
+            ProblemKind::Signature,
+            format!("{mnemonic} records are made by whoever signs the zone"),
+        )),
+        rtype if rtype.code() != 0 || OTHER_TYPES.contains(&mnemonic) => Err(Fault(
+            ProblemKind::Unsupported,
+            format!("{} records cannot be published", excerpt(mnemonic)),
+        )),
+        _ => Err(format!(
+            "{:?} is not a record type; write name, TTL, IN, type and value",
+            excerpt(mnemonic)
+        )
+        .into()),
     }
 }
 
@@ -72,14 +93,23 @@ fn is_name(rtype: RecordType, position: usize) -> bool {
     use RecordType::*;
     matches!(
         (rtype, position),
-        (Cname | Alias | Dname | Ns | Ptr | Soa, 0) | (Mx | Https | Svcb | Soa, 1) | (Srv, 3) | (Naptr, 5)
+        (Cname | Alias | Dname | Ns | Ptr | Soa, 0)
+            | (Mx | Https | Svcb | Soa, 1)
+            | (Srv, 3)
+            | (Naptr, 5)
     )
 }
 
 /// The form of RFC 3597.
 fn generic(rtype: RecordType, length: &str, hex: &str) -> Result<Rdata, String> {
-    let wire = HEXLOWER_PERMISSIVE.decode(hex.as_bytes()).ok().filter(|wire| length.parse() == Ok(wire.len()));
-    let value = Rdata::from_wire(rtype, &wire.ok_or("after \\#, give the length and that many bytes in hexadecimal")?);
+    let wire = HEXLOWER_PERMISSIVE
+        .decode(hex.as_bytes())
+        .ok()
+        .filter(|wire| length.parse() == Ok(wire.len()));
+    let value = Rdata::from_wire(
+        rtype,
+        &wire.ok_or("after \\#, give the length and that many bytes in hexadecimal")?,
+    );
     Rdata::parse(rtype, &value.to_string())
         .ok()
         .filter(|parsed| *parsed == value)
@@ -89,24 +119,48 @@ fn generic(rtype: RecordType, length: &str, hex: &str) -> Result<Rdata, String> 
 /// Seconds, or numbers with units, such as `1h30m`.
 pub(super) fn ttl(word: &str) -> Result<u32, String> {
     let seconds = word.parse().ok().or_else(|| {
-        word.split_inclusive(|unit: char| !unit.is_ascii_digit()).try_fold(0_u32, |total, part| {
-            let (number, unit) = part.split_at_checked(part.len() - 1)?;
-            let units = [("s", 1), ("m", 60), ("h", 3600), ("d", 86_400), ("w", 604_800)];
-            let (_, scale) = units.into_iter().find(|(known, _)| unit.eq_ignore_ascii_case(known))?;
-            total.checked_add(number.parse::<u32>().ok()?.checked_mul(scale)?)
-        })
+        word.split_inclusive(|unit: char| !unit.is_ascii_digit())
+            .try_fold(0_u32, |total, part| {
+                let (number, unit) = part.split_at_checked(part.len() - 1)?;
+                let units = [
+                    ("s", 1),
+                    ("m", 60),
+                    ("h", 3600),
+                    ("d", 86_400),
+                    ("w", 604_800),
+                ];
+                let (_, scale) = units
+                    .into_iter()
+                    .find(|(known, _)| unit.eq_ignore_ascii_case(known))?;
+                total.checked_add(number.parse::<u32>().ok()?.checked_mul(scale)?)
+            })
     });
-    let usage = || format!("{:?} is not a time; give up to {MAX_TTL} seconds, or units, as in 1h30m", excerpt(word));
-    seconds.filter(|seconds| *seconds <= MAX_TTL).ok_or_else(usage)
+    let usage = || {
+        format!(
+            "{:?} is not a time; give up to {MAX_TTL} seconds, or units, as in 1h30m",
+            excerpt(word)
+        )
+    };
+    seconds
+        .filter(|seconds| *seconds <= MAX_TTL)
+        .ok_or_else(usage)
 }
 
 /// The name with its final dot.
 fn absolute(word: &str, origin: Option<&Name>) -> Result<String, String> {
     let escapes = |rest: &str| rest.bytes().rev().take_while(|byte| *byte == b'\\').count();
-    if word.strip_suffix('.').is_some_and(|rest| escapes(rest) % 2 == 0) {
+    if word
+        .strip_suffix('.')
+        .is_some_and(|rest| escapes(rest) % 2 == 0)
+    {
         return Ok(word.to_owned());
     }
-    let unknown = || format!("{:?} is relative, and the zone is not known; put a $ORIGIN line above", excerpt(word));
+    let unknown = || {
+        format!(
+            "{:?} is relative, and the zone is not known; put a $ORIGIN line above",
+            excerpt(word)
+        )
+    };
     Ok(match origin.ok_or_else(unknown)? {
         origin if word == "@" => origin.fqdn(),
         origin if origin.is_root() => format!("{word}."),
@@ -117,12 +171,19 @@ fn absolute(word: &str, origin: Option<&Name>) -> Result<String, String> {
 /// An owner may hold any byte, as the names of DNS-SD and of classless reverse zones do.
 pub(super) fn owner(word: &str, origin: Option<&Name>) -> Result<Name, String> {
     // Route 53 spells a wildcard in octal.
-    let starred = word.strip_prefix("\\052").filter(|rest| rest.is_empty() || rest.starts_with('.'));
-    let text = absolute(&starred.map_or_else(|| word.to_owned(), |rest| format!("*{rest}")), origin)?;
+    let starred = word
+        .strip_prefix("\\052")
+        .filter(|rest| rest.is_empty() || rest.starts_with('.'));
+    let text = absolute(
+        &starred.map_or_else(|| word.to_owned(), |rest| format!("*{rest}")),
+        origin,
+    )?;
     match Name::parse(&text) {
         Ok(name) => Ok(name),
         Err(_) if text == "." => Ok(Name::root()),
-        Err(error) => raw_name(&text).ok_or_else(|| format!("{:?} is not a name: {error}", excerpt(&text))),
+        Err(error) => {
+            raw_name(&text).ok_or_else(|| format!("{:?} is not a name: {error}", excerpt(&text)))
+        }
     }
 }
 
@@ -132,8 +193,13 @@ fn raw_name(text: &str) -> Option<Name> {
         return None;
     }
     let text = text.replace("\\\\", "\\092").replace("\\.", "\\046");
-    let labels: Vec<_> = text.split_terminator('.').map(unescape).collect::<Option<_>>()?;
-    let fits = labels.iter().all(|label| (1..=MAX_LABEL).contains(&label.len()))
+    let labels: Vec<_> = text
+        .split_terminator('.')
+        .map(unescape)
+        .collect::<Option<_>>()?;
+    let fits = labels
+        .iter()
+        .all(|label| (1..=MAX_LABEL).contains(&label.len()))
         && labels.iter().map(|label| label.len() + 1).sum::<usize>() <= MAX_NAME + 1;
     fits.then(|| Name::from_labels(labels.iter().map(Vec::as_slice)))
 }

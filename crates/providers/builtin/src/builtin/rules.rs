@@ -19,7 +19,10 @@ pub fn check_settings(apex: &Name, settings: &ZoneSettings) -> Result<()> {
         return Err(Error::unsupported("zones that only some networks see"));
     }
     if apex.is_root() || apex.is_wildcard() {
-        return Err(Error::new(ErrorKind::Refused, format!("{apex} cannot be a zone; give a domain name")));
+        return Err(Error::new(
+            ErrorKind::Refused,
+            format!("{apex} cannot be a zone; give a domain name"),
+        ));
     }
     Ok(())
 }
@@ -28,7 +31,10 @@ pub fn check_settings(apex: &Name, settings: &ZoneSettings) -> Result<()> {
 pub fn check_change(zone: &ZoneData, change: &Change) -> Result<()> {
     let set = change.set();
     if !set.name.is_within(zone.apex()) {
-        return Err(refusal(set, &format!("it is outside the zone {}", zone.apex())));
+        return Err(refusal(
+            set,
+            &format!("it is outside the zone {}", zone.apex()),
+        ));
     }
     if set.rtype == RecordType::Soa {
         return Err(refusal(set, "the SOA is set on the zone"));
@@ -36,10 +42,18 @@ pub fn check_change(zone: &ZoneData, change: &Change) -> Result<()> {
     if let Some(problem) = change.after().and_then(problem_with_set) {
         return Err(refusal(set, &problem));
     }
-    let stored = zone.node(set.name.as_str()).map_or(&[][..], |node| node.of(set.rtype));
-    let expected = change.before().into_iter().flat_map(|old| Record::all(old, &old.values));
+    let stored = zone
+        .node(set.name.as_str())
+        .map_or(&[][..], |node| node.of(set.rtype));
+    let expected = change
+        .before()
+        .into_iter()
+        .flat_map(|old| Record::all(old, &old.values));
     if !stored.iter().cloned().eq(expected) {
-        return Err(Error::new(ErrorKind::Stale, format!("{} {} changed since it was read", set.name, set.rtype)));
+        return Err(Error::new(
+            ErrorKind::Stale,
+            format!("{} {} changed since it was read", set.name, set.rtype),
+        ));
     }
     Ok(())
 }
@@ -47,9 +61,17 @@ pub fn check_change(zone: &ZoneData, change: &Change) -> Result<()> {
 /// Checks the name that a change touched, with the whole batch in place.
 pub fn check_result(store: &Store, apex: &Name, change: &Change) -> Result<()> {
     let set = change.set();
-    let Some(node) = store.zones.get(apex).and_then(|zone| zone.node(set.name.as_str())) else { return Ok(()) };
+    let Some(node) = store
+        .zones
+        .get(apex)
+        .and_then(|zone| zone.node(set.name.as_str()))
+    else {
+        return Ok(());
+    };
     let problem = problem_with_node(node, &set.name, set.name == *apex).or_else(|| {
-        let alias = node.first(RecordType::Alias).filter(|_| set.rtype == RecordType::Alias)?;
+        let alias = node
+            .first(RecordType::Alias)
+            .filter(|_| set.rtype == RecordType::Alias)?;
         match store.follow_alias(alias, &mut Client::default(), &mut String::new()) {
             Ok(_) | Err(AliasError::NotOpen) => None,
             Err(AliasError::Loop) => Some("its target leads round in a circle".into()),
@@ -63,7 +85,11 @@ pub fn check_result(store: &Store, apex: &Name, change: &Change) -> Result<()> {
 }
 
 fn problem_with_set(set: &RecordSet) -> Option<String> {
-    let bytes: usize = set.values.iter().map(|value| value.wire_len() + RECORD_OVERHEAD).sum();
+    let bytes: usize = set
+        .values
+        .iter()
+        .map(|value| value.wire_len() + RECORD_OVERHEAD)
+        .sum();
     Some(if !set.name.fits() {
         "the name is too long".into()
     } else if set.set_id.is_some() {
@@ -72,7 +98,8 @@ fn problem_with_set(set: &RecordSet) -> Option<String> {
         "it has no value".into()
     } else if set.values.len() > 1 && set.rtype.is_singular() && Steering::of(set).is_none() {
         "this type takes only one value".into()
-    } else if set.rtype > RecordType::Soa || !set.values.iter().all(|value| suits(set.rtype, value)) {
+    } else if set.rtype > RecordType::Soa || !set.values.iter().all(|value| suits(set.rtype, value))
+    {
         "the built-in server cannot answer with such a value".into()
     } else if bytes > MAX_SET_BYTES {
         format!("its {bytes} bytes would not fit in an answer; keep it under {MAX_SET_BYTES}")
@@ -92,7 +119,10 @@ fn suits(rtype: RecordType, value: &Rdata) -> bool {
 fn problem_with_node(node: &Node, name: &Name, is_apex: bool) -> Option<String> {
     let types = || node.groups().map(|set| set[0].rtype);
     Some(if node.has(RecordType::Cname) && types().count() > 1 {
-        format!("a CNAME cannot share its name with {}", RecordType::list(types().filter(|t| *t != RecordType::Cname)))
+        format!(
+            "a CNAME cannot share its name with {}",
+            RecordType::list(types().filter(|t| *t != RecordType::Cname))
+        )
     } else if node.has(RecordType::Alias) && types().any(RecordType::is_address) {
         "an ALIAS cannot share its name with addresses".into()
     } else if is_apex && !node.has(RecordType::Ns) {
@@ -109,5 +139,8 @@ fn problem_with_node(node: &Node, name: &Name, is_apex: bool) -> Option<String> 
 }
 
 fn refusal(set: &RecordSet, problem: &str) -> Error {
-    Error::new(ErrorKind::Refused, format!("{} {}: {problem}", set.name, set.rtype))
+    Error::new(
+        ErrorKind::Refused,
+        format!("{} {}: {problem}", set.name, set.rtype),
+    )
 }

@@ -36,7 +36,10 @@ pub struct Limits {
 
 impl Default for Limits {
     fn default() -> Self {
-        Self { tcp_connections: 256, tcp_idle: Duration::from_secs(10) }
+        Self {
+            tcp_connections: 256,
+            tcp_idle: Duration::from_secs(10),
+        }
     }
 }
 
@@ -49,10 +52,16 @@ pub struct Sockets {
 impl Sockets {
     /// Port 0 takes a port that is free for both. `[::]` takes IPv4 too.
     pub fn bind(address: SocketAddr) -> io::Result<Self> {
-        let mut retries = if address.port() == 0 { FREE_PORT_TRIES } else { 0 };
+        let mut retries = if address.port() == 0 {
+            FREE_PORT_TRIES
+        } else {
+            0
+        };
         loop {
             match Self::bind_once(address) {
-                Err(error) if error.kind() == io::ErrorKind::AddrInUse && retries > 0 => retries -= 1,
+                Err(error) if error.kind() == io::ErrorKind::AddrInUse && retries > 0 => {
+                    retries -= 1
+                }
                 result => return result,
             }
         }
@@ -78,7 +87,10 @@ impl Sockets {
         // Some systems refuse a size over their limit instead of capping it; their default will do.
         let _ = udp.set_recv_buffer_size(RECEIVE_BUFFER_BYTES);
         udp.bind(&tcp.local_addr()?)?;
-        Ok(Self { udp: udp.into(), tcp: tcp.into() })
+        Ok(Self {
+            udp: udp.into(),
+            tcp: tcp.into(),
+        })
     }
 }
 
@@ -112,7 +124,11 @@ impl Server {
             limits,
         )));
         tracing::info!(%address, "serving DNS");
-        Ok(Self { address, replies, _running: running })
+        Ok(Self {
+            address,
+            replies,
+            _running: running,
+        })
     }
 
     pub fn address(&self) -> SocketAddr {
@@ -120,7 +136,11 @@ impl Server {
     }
 
     pub fn register_metrics(&self, registry: &mut Registry) {
-        registry.register("zonewright_dns_replies", "Replies of the built-in name server", self.replies.clone());
+        registry.register(
+            "zonewright_dns_replies",
+            "Replies of the built-in name server",
+            self.replies.clone(),
+        );
     }
 }
 
@@ -142,14 +162,23 @@ impl Service {
             ];
             (rcode, replies.get_or_create(&labels).clone())
         });
-        Self { zones: zones.clone(), transport, counters: counters.into() }
+        Self {
+            zones: zones.clone(),
+            transport,
+            counters: counters.into(),
+        }
     }
 
     fn responder(&self) -> Responder {
         Responder::new(&self.zones, self.transport)
     }
 
-    fn respond<'a>(&self, responder: &'a mut Responder, packet: &[u8], from: SocketAddr) -> Option<&'a [u8]> {
+    fn respond<'a>(
+        &self,
+        responder: &'a mut Responder,
+        packet: &[u8],
+        from: SocketAddr,
+    ) -> Option<&'a [u8]> {
         let (reply, rcode) = responder.respond_with_code(packet, Some(from.ip()))?;
         if let Some((_, counter)) = self.counters.iter().find(|(counted, _)| *counted == rcode) {
             counter.inc();

@@ -32,7 +32,11 @@ pub(super) async fn accept(listener: TcpListener, service: Service, limits: Limi
         {
             oldest.abort();
         }
-        oldest_first.push_back(tasks.spawn(serve_connection(stream, service.clone(), limits.tcp_idle)));
+        oldest_first.push_back(tasks.spawn(serve_connection(
+            stream,
+            service.clone(),
+            limits.tcp_idle,
+        )));
     }
 }
 
@@ -43,7 +47,11 @@ async fn serve_connection(stream: TcpStream, service: Service, idle: Duration) -
     let mut responder = service.responder();
     let mut buffer = Vec::new();
     loop {
-        within(idle, exchange(&mut stream, from, &service, &mut responder, &mut buffer)).await?;
+        within(
+            idle,
+            exchange(&mut stream, from, &service, &mut responder, &mut buffer),
+        )
+        .await?;
     }
 }
 
@@ -60,7 +68,9 @@ async fn exchange(
     if stream.take(length.into()).read_to_end(buffer).await? < length.into() {
         return Err(io::ErrorKind::UnexpectedEof.into());
     }
-    let reply = service.respond(responder, buffer, from).ok_or(io::ErrorKind::InvalidData)?;
+    let reply = service
+        .respond(responder, buffer, from)
+        .ok_or(io::ErrorKind::InvalidData)?;
     buffer.clear();
     buffer.extend_from_slice(&(reply.len() as u16).to_be_bytes());
     buffer.extend_from_slice(reply);

@@ -44,12 +44,18 @@ impl Store {
         if rtype != RecordType::Ds || zone.apex().as_str() != name {
             return Some(zone);
         }
-        let parent = name::ancestors(name).nth(1).and_then(|parent| self.zone_of(parent));
-        Some(parent.filter(|parent| parent.node(name).is_some_and(|cut| cut.has(RecordType::Ns))).unwrap_or(zone))
+        let parent = name::ancestors(name)
+            .nth(1)
+            .and_then(|parent| self.zone_of(parent));
+        Some(
+            parent
+                .filter(|parent| parent.node(name).is_some_and(|cut| cut.has(RecordType::Ns)))
+                .unwrap_or(zone),
+        )
     }
 
-    /// Follows an ALIAS through our own zones to the node with its addresses, if there is one, and gives the lowest
-    /// TTL on the way.
+    /// Follows an ALIAS through our own zones to the node with its addresses, if there is one, and
+    /// gives the lowest TTL on the way.
     pub fn follow_alias<'a>(
         &'a self,
         alias: &'a Record,
@@ -61,7 +67,9 @@ impl Store {
         let mut all_open = true;
         for _ in 0..MAX_CHAIN {
             let target = link.value.target().ok_or(AliasError::Loop)?;
-            let zone = self.zone_of(target.as_str()).ok_or(AliasError::Elsewhere(target))?;
+            let zone = self
+                .zone_of(target.as_str())
+                .ok_or(AliasError::Elsewhere(target))?;
             all_open &= zone.is_open;
             let node = match zone.find(target.as_str(), RecordType::A, scratch) {
                 Found::Node(node) => Some(node),
@@ -69,9 +77,11 @@ impl Store {
                 Found::Unknown => return Err(AliasError::NotOpen),
                 Found::Cut(..) | Found::Redirect(..) => return Err(AliasError::Elsewhere(target)),
             };
-            match node
-                .and_then(|node| node.pick(RecordType::Cname, client).first().or_else(|| node.first(RecordType::Alias)))
-            {
+            match node.and_then(|node| {
+                node.pick(RecordType::Cname, client)
+                    .first()
+                    .or_else(|| node.first(RecordType::Alias))
+            }) {
                 Some(next) => {
                     link = next;
                     ttl = ttl.min(next.ttl);

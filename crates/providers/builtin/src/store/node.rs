@@ -38,16 +38,28 @@ pub enum Node {
 impl Node {
     /// `node` with its records of one type replaced; nothing if none is left.
     pub fn with(node: Option<&Self>, rtype: RecordType, set: Option<&RecordSet>) -> Option<Self> {
-        let kept = node.iter().flat_map(|node| node.records()).filter(|record| record.rtype != rtype).cloned();
+        let kept = node
+            .iter()
+            .flat_map(|node| node.records())
+            .filter(|record| record.rtype != rtype)
+            .cloned();
         let added = set.iter().flat_map(|set| Record::all(set, &set.values));
         let mut records: Vec<_> = kept.chain(added).collect();
         records.sort_by_key(|record| record.rtype);
-        let kept = node.iter().flat_map(|node| node.steered()).filter(|steered| steered.rtype != rtype).cloned();
+        let kept = node
+            .iter()
+            .flat_map(|node| node.steered())
+            .filter(|steered| steered.rtype != rtype)
+            .cloned();
         let steered: Vec<_> = kept.chain(set.and_then(Steered::of)).collect();
         if !steered.is_empty() {
             return Some(Self::Steered(Box::new((records, steered))));
         }
-        if records.len() > 1 { Some(Self::Many(records.into())) } else { records.pop().map(Self::One) }
+        if records.len() > 1 {
+            Some(Self::Many(records.into()))
+        } else {
+            records.pop().map(Self::One)
+        }
     }
 
     pub fn records(&self) -> &[Record] {
@@ -59,19 +71,30 @@ impl Node {
     }
 
     fn steered(&self) -> &[Steered] {
-        if let Self::Steered(both) = self { &both.1 } else { &[] }
+        if let Self::Steered(both) = self {
+            &both.1
+        } else {
+            &[]
+        }
     }
 
     pub fn properties(&self, rtype: RecordType) -> Properties {
         let steered = self.steered().iter().find(|steered| steered.rtype == rtype);
-        steered.map(|steered| steered.properties.clone()).unwrap_or_default()
+        steered
+            .map(|steered| steered.properties.clone())
+            .unwrap_or_default()
     }
 
     /// The records of one type that this client gets. One that no place takes gets every address.
     pub fn pick(&self, rtype: RecordType, client: &mut Client<'_>) -> &[Record] {
         let all = self.of(rtype);
-        let Some(steered) = self.steered().iter().find(|steered| steered.rtype == rtype) else { return all };
-        steered.pick(client).or_else(|| all.get(..1).filter(|_| rtype.is_singular())).unwrap_or(all)
+        let Some(steered) = self.steered().iter().find(|steered| steered.rtype == rtype) else {
+            return all;
+        };
+        steered
+            .pick(client)
+            .or_else(|| all.get(..1).filter(|_| rtype.is_singular()))
+            .unwrap_or(all)
     }
 
     /// The records, one slice for each type.
@@ -80,7 +103,9 @@ impl Node {
     }
 
     pub fn of(&self, rtype: RecordType) -> &[Record] {
-        self.groups().find(|group| group[0].rtype == rtype).unwrap_or_default()
+        self.groups()
+            .find(|group| group[0].rtype == rtype)
+            .unwrap_or_default()
     }
 
     pub fn first(&self, rtype: RecordType) -> Option<&Record> {

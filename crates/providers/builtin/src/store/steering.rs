@@ -43,21 +43,38 @@ impl Steered {
             weight: branch.weight.unwrap_or(1).into(),
             records: Record::all(set, &branch.values).collect(),
         });
-        Some(Self { rtype: set.rtype, properties: set.properties.clone(), choices: choices.collect() })
+        Some(Self {
+            rtype: set.rtype,
+            properties: set.properties.clone(),
+            choices: choices.collect(),
+        })
     }
 
     /// `None` if no place takes the client.
     pub fn pick(&self, client: &mut Client<'_>) -> Option<&[Record]> {
         let has_places = self.choices.first()?.place != Geo::Default;
-        let [country, continent] = if has_places { client.locate() } else { [None; 2] };
+        let [country, continent] = if has_places {
+            client.locate()
+        } else {
+            [None; 2]
+        };
         let takes_client = |choices: &&[Choice]| match choices[0].place {
             Geo::Country(code) => country == Some(code),
             Geo::Continent(code) => continent == Some(code),
             Geo::Region(_) => false,
             Geo::Default => true,
         };
-        let choices = self.choices.chunk_by(|a, b| a.place == b.place).find(takes_client)?;
-        let mut lot = fastrand::u32(..choices.iter().map(|choice| choice.weight).sum::<u32>().max(1));
+        let choices = self
+            .choices
+            .chunk_by(|a, b| a.place == b.place)
+            .find(takes_client)?;
+        let mut lot = fastrand::u32(
+            ..choices
+                .iter()
+                .map(|choice| choice.weight)
+                .sum::<u32>()
+                .max(1),
+        );
         for choice in choices {
             if lot < choice.weight {
                 return Some(&choice.records);

@@ -10,7 +10,8 @@ use super::{Node, Record};
 pub struct ZoneData {
     apex: Name,
     nodes: HashMap<Name, Node>,
-    /// How many names lie below each name under the apex that has any. Such a name exists even without records.
+    /// How many names lie below each name under the apex that has any. Such a name exists even
+    /// without records.
     descendants: HashMap<Box<str>, usize>,
     /// Until the first sync is in, absence proves nothing.
     pub is_open: bool,
@@ -57,7 +58,8 @@ impl ZoneData {
     }
 
     pub fn at_apex(&self, rtype: RecordType) -> &[Record] {
-        self.node(self.apex.as_str()).map_or(&[], |node| node.of(rtype))
+        self.node(self.apex.as_str())
+            .map_or(&[], |node| node.of(rtype))
     }
 
     pub fn sets(&self) -> impl Iterator<Item = RecordSet> {
@@ -84,7 +86,11 @@ impl ZoneData {
 
     fn count_in_ancestors(&mut self, name: &Name, added: bool) {
         let apex_length = self.apex.as_str().len();
-        for ancestor in name.ancestors().skip(1).take_while(|ancestor| ancestor.len() > apex_length) {
+        for ancestor in name
+            .ancestors()
+            .skip(1)
+            .take_while(|ancestor| ancestor.len() > apex_length)
+        {
             match self.descendants.get_mut(ancestor) {
                 Some(count) if added => *count += 1,
                 Some(count) if *count > 1 => *count -= 1,
@@ -99,17 +105,27 @@ impl ZoneData {
     }
 
     /// Walks from the apex down to `name`, which lies within the zone.
-    pub fn find<'name>(&self, name: &'name str, rtype: RecordType, scratch: &mut String) -> Found<'_, 'name> {
+    pub fn find<'name>(
+        &self,
+        name: &'name str,
+        rtype: RecordType,
+        scratch: &mut String,
+    ) -> Found<'_, 'name> {
         let apex_length = self.apex.as_str().len();
         // A name has at most 127 labels.
-        let path: SmallVec<[&str; 128]> = name::ancestors(name).take_while(|step| step.len() >= apex_length).collect();
+        let path: SmallVec<[&str; 128]> = name::ancestors(name)
+            .take_while(|step| step.len() >= apex_length)
+            .collect();
         let mut encloser = "";
         let mut node = None;
         for &step in path.iter().rev() {
             node = self.node(step);
             let is_last = step.len() == name.len();
             if let Some(node) = node {
-                if step.len() > apex_length && node.has(RecordType::Ns) && !(is_last && rtype == RecordType::Ds) {
+                if step.len() > apex_length
+                    && node.has(RecordType::Ns)
+                    && !(is_last && rtype == RecordType::Ds)
+                {
                     return Found::Cut(step, node);
                 }
                 if let Some(dname) = node.first(RecordType::Dname).filter(|_| !is_last) {
@@ -125,7 +141,8 @@ impl ZoneData {
         node.map_or(Found::Empty, Found::Node)
     }
 
-    /// Only the wildcard right below the closest name that exists can stand in (RFC 4592, section 3.3.1).
+    /// Only the wildcard right below the closest name that exists can stand in (RFC 4592, section
+    /// 3.3.1).
     fn wildcard_below<'name>(&self, encloser: &str, wildcard: &mut String) -> Found<'_, 'name> {
         wildcard.clear();
         wildcard.push_str("*.");

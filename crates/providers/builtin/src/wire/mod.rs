@@ -49,7 +49,10 @@ impl Rcode {
 fn labels(message: &[u8], mut at: usize) -> impl Iterator<Item = &[u8]> {
     std::iter::from_fn(move || {
         while *message.get(at)? >= POINTER {
-            at = usize::from(u16::from_be_bytes([message[at] & !POINTER, *message.get(at + 1)?]));
+            at = usize::from(u16::from_be_bytes([
+                message[at] & !POINTER,
+                *message.get(at + 1)?,
+            ]));
         }
         let label = message.get(at + 1..at + 1 + usize::from(message[at]))?;
         at += 1 + label.len();

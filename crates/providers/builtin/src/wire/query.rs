@@ -5,7 +5,8 @@ use std::net::IpAddr;
 use zonewright_core::name::{self, MAX_LABEL};
 
 use super::{
-    EDNS_DNSSEC_OK, FLAG_RESPONSE, HEADER_BYTES, MAX_NAME_BYTES, OPCODE_MASK, OPTION_SUBNET, POINTER, TYPE_OPT,
+    EDNS_DNSSEC_OK, FLAG_RESPONSE, HEADER_BYTES, MAX_NAME_BYTES, OPCODE_MASK, OPTION_SUBNET,
+    POINTER, TYPE_OPT,
 };
 
 #[derive(Clone, Copy)]
@@ -32,7 +33,9 @@ pub struct Subnet {
 impl Subnet {
     /// One that is malformed counts as absent.
     fn read(option: &[u8]) -> Option<Self> {
-        let (&[0, family, bits, _], prefix) = option.split_first_chunk()? else { return None };
+        let (&[0, family, bits, _], prefix) = option.split_first_chunk()? else {
+            return None;
+        };
         let mut octets = [0; 16];
         octets.get_mut(..prefix.len())?.copy_from_slice(prefix);
         let address = match (family, bits) {
@@ -53,7 +56,8 @@ pub struct Query<'a> {
 }
 
 impl Header {
-    /// Nothing for a packet that must get no reply: a runt, or a response, which could start a loop.
+    /// Nothing for a packet that must get no reply: a runt, or a response, which could start a
+    /// loop.
     pub fn read(packet: &[u8]) -> Option<Self> {
         let mut header = packet.get(..HEADER_BYTES)?;
         let id = read_u16(&mut header)?;
@@ -84,14 +88,21 @@ impl<'a> Query<'a> {
         let question = &start[..start.len() - rest.len()];
         let mut edns = None;
         for position in 0..others + additional {
-            let Some(found) = read_record(&mut rest)? else { continue };
+            let Some(found) = read_record(&mut rest)? else {
+                continue;
+            };
             // A message has at most one OPT, in its additional section.
             if position < others || edns.is_some() {
                 return None;
             }
             edns = Some(found);
         }
-        Some(Self { question, qtype, class, edns })
+        Some(Self {
+            question,
+            qtype,
+            class,
+            edns,
+        })
     }
 
     /// Puts the question's name, in its canonical spelling, in `text`.
@@ -138,7 +149,12 @@ fn read_record(rest: &mut &[u8]) -> Option<Option<Edns>> {
             subnet = Subnet::read(option);
         }
     }
-    is_at_root.then_some(Some(Edns { version, udp_bytes, dnssec_ok: flags & EDNS_DNSSEC_OK != 0, subnet }))
+    is_at_root.then_some(Some(Edns {
+        version,
+        udp_bytes,
+        dnssec_ok: flags & EDNS_DNSSEC_OK != 0,
+        subnet,
+    }))
 }
 
 fn read_counted<'a>(rest: &mut &'a [u8]) -> Option<&'a [u8]> {

@@ -6,8 +6,8 @@ use smallvec::SmallVec;
 use zonewright_core::{RecordType, name};
 
 use super::{
-    CLASS_IN, EDNS_DNSSEC_OK, Edns, FLAG_RESPONSE, HEADER_BYTES, Header, MAX_UDP_BYTES, OPCODE_MASK, OPTION_SUBNET,
-    POINTER, Query, Rcode, Subnet, TYPE_OPT, labels,
+    CLASS_IN, EDNS_DNSSEC_OK, Edns, FLAG_RESPONSE, HEADER_BYTES, Header, MAX_UDP_BYTES,
+    OPCODE_MASK, OPTION_SUBNET, POINTER, Query, Rcode, Subnet, TYPE_OPT, labels,
 };
 use crate::store::Record;
 
@@ -57,10 +57,14 @@ impl<'a> Reply<'a> {
         out.extend_from_slice(query.map_or(&[], |query| query.question));
         let edns = query.and_then(|query| query.edns);
         let mut reply = Self {
-            flags: FLAG_RESPONSE | header.flags & (OPCODE_MASK | FLAG_RECURSION_DESIRED | FLAG_CHECKING_DISABLED),
+            flags: FLAG_RESPONSE
+                | header.flags & (OPCODE_MASK | FLAG_RECURSION_DESIRED | FLAG_CHECKING_DISABLED),
             edns,
             scope: None,
-            limit: limit - edns.map_or(0, |edns| OPT_BYTES + edns.subnet.map_or(0, |_| MAX_SUBNET_BYTES)),
+            limit: limit
+                - edns.map_or(0, |edns| {
+                    OPT_BYTES + edns.subnet.map_or(0, |_| MAX_SUBNET_BYTES)
+                }),
             question_end: out.len(),
             counts: [0; 3],
             suffixes: SmallVec::new(),
@@ -81,7 +85,8 @@ impl<'a> Reply<'a> {
         self.flags |= FLAG_AUTHORITATIVE;
     }
 
-    /// Adds records that the client needs, with TTLs of at most `max_ttl`. If they do not fit, the reply is truncated.
+    /// Adds records that the client needs, with TTLs of at most `max_ttl`. If they do not fit, the
+    /// reply is truncated.
     pub fn add(&mut self, section: Section, owner: &str, records: &[Record], max_ttl: u32) {
         if !self.add_if_room(section, owner, records, max_ttl) {
             self.flags |= FLAG_TRUNCATED;
@@ -89,18 +94,31 @@ impl<'a> Reply<'a> {
     }
 
     /// Adds all of the records or none.
-    pub fn add_if_room(&mut self, section: Section, owner: &str, records: &[Record], max_ttl: u32) -> bool {
+    pub fn add_if_room(
+        &mut self,
+        section: Section,
+        owner: &str,
+        records: &[Record],
+        max_ttl: u32,
+    ) -> bool {
         if self.flags & FLAG_TRUNCATED != 0 {
             return false;
         }
         let length = self.out.len();
         let suffixes = self.suffixes.len();
         for record in records {
-            self.write_record(owner, record.rtype, record.ttl.min(max_ttl), |reply| match record.value.target() {
-                // RFC 3597 allows compression only in the types of RFC 1035.
-                Some(target) if record.rtype != RecordType::Dname => reply.write_name(target.as_str()),
-                _ => record.value.write_wire(reply.out),
-            });
+            self.write_record(
+                owner,
+                record.rtype,
+                record.ttl.min(max_ttl),
+                |reply| match record.value.target() {
+                    // RFC 3597 allows compression only in the types of RFC 1035.
+                    Some(target) if record.rtype != RecordType::Dname => {
+                        reply.write_name(target.as_str())
+                    }
+                    _ => record.value.write_wire(reply.out),
+                },
+            );
             if self.out.len() > self.limit {
                 self.out.truncate(length);
                 self.suffixes.truncate(suffixes);
@@ -114,7 +132,9 @@ impl<'a> Reply<'a> {
     /// Adds the CNAME that a DNAME implies.
     pub fn add_cname(&mut self, owner: &str, ttl: u32, target: &str) {
         if self.flags & FLAG_TRUNCATED == 0 {
-            self.write_record(owner, RecordType::Cname, ttl, |reply| reply.write_name(target));
+            self.write_record(owner, RecordType::Cname, ttl, |reply| {
+                reply.write_name(target)
+            });
             self.counts[Section::Answer as usize] += 1;
         }
         if self.out.len() > self.limit {
@@ -140,24 +160,44 @@ impl<'a> Reply<'a> {
         }
         let [answers, authority, additional] = self.counts;
         let questions = u16::from(self.question_end > HEADER_BYTES);
-        let words = [self.flags | rcode as u16 & 0xf, questions, answers, authority, additional];
+        let words = [
+            self.flags | rcode as u16 & 0xf,
+            questions,
+            answers,
+            authority,
+            additional,
+        ];
         for (slot, word) in self.out[2..HEADER_BYTES].chunks_exact_mut(2).zip(words) {
             slot.copy_from_slice(&word.to_be_bytes());
         }
     }
 
     fn write_options(&mut self) {
-        let Some((Subnet { address, bits }, scope)) = self.scope else { return self.write_u16s([0]) };
+        let Some((Subnet { address, bits }, scope)) = self.scope else {
+            return self.write_u16s([0]);
+        };
         let (family, octets) = match address {
             IpAddr::V4(address) => (1, (u128::from(address.to_bits()) << 96).to_be_bytes()),
             IpAddr::V6(address) => (2, address.octets()),
         };
         let length = u16::from(bits.div_ceil(8));
-        self.write_u16s([8 + length, OPTION_SUBNET, 4 + length, family, u16::from_be_bytes([bits, scope])]);
+        self.write_u16s([
+            8 + length,
+            OPTION_SUBNET,
+            4 + length,
+            family,
+            u16::from_be_bytes([bits, scope]),
+        ]);
         self.out.extend_from_slice(&octets[..length.into()]);
     }
 
-    fn write_record(&mut self, owner: &str, rtype: RecordType, ttl: u32, write_value: impl FnOnce(&mut Self)) {
+    fn write_record(
+        &mut self,
+        owner: &str,
+        rtype: RecordType,
+        ttl: u32,
+        write_value: impl FnOnce(&mut Self),
+    ) {
         self.write_name(owner);
         self.write_u16s([rtype.code(), CLASS_IN, (ttl >> 16) as u16, ttl as u16, 0]);
         let start = self.out.len();
@@ -167,7 +207,8 @@ impl<'a> Reply<'a> {
     }
 
     fn write_u16s<const N: usize>(&mut self, words: [u16; N]) {
-        self.out.extend_from_slice(words.map(u16::to_be_bytes).as_flattened());
+        self.out
+            .extend_from_slice(words.map(u16::to_be_bytes).as_flattened());
     }
 
     /// Writes the name in full, then swaps its longest known suffix for a pointer.
@@ -188,16 +229,25 @@ impl<'a> Reply<'a> {
     }
 
     fn earlier_copy(&self, at: usize) -> Option<u16> {
-        let same_size = self.suffixes.iter().filter(|suffix| usize::from(suffix.bytes) == self.out.len() - at);
+        let same_size = self
+            .suffixes
+            .iter()
+            .filter(|suffix| usize::from(suffix.bytes) == self.out.len() - at);
         same_size.map(|suffix| suffix.at).find(|earlier| {
-            labels(self.out, usize::from(*earlier)).zip(labels(self.out, at)).all(|(a, b)| a.eq_ignore_ascii_case(b))
+            labels(self.out, usize::from(*earlier))
+                .zip(labels(self.out, at))
+                .all(|(a, b)| a.eq_ignore_ascii_case(b))
         })
     }
 
-    /// Notes the labels from `at` to `labels_end` of a name that would run to `name_end` uncompressed.
+    /// Notes the labels from `at` to `labels_end` of a name that would run to `name_end`
+    /// uncompressed.
     fn remember(&mut self, mut at: usize, labels_end: usize, name_end: usize) {
         while at < labels_end.min(POINTER_REACH) && self.suffixes.len() < REMEMBERED_SUFFIXES {
-            self.suffixes.push(Suffix { at: at as u16, bytes: (name_end - at) as u16 });
+            self.suffixes.push(Suffix {
+                at: at as u16,
+                bytes: (name_end - at) as u16,
+            });
             at += 1 + usize::from(self.out[at]);
         }
     }

@@ -33,8 +33,17 @@ impl Running {
     async fn on(builtin: Builtin, records: &str, address: &str, limits: Limits) -> Self {
         let zone = add_zone(&builtin, "example.com", records).await;
         builtin.open_zone(&zone);
-        let server = Server::start_with(Sockets::bind(address.parse().unwrap()).unwrap(), &builtin, limits).unwrap();
-        Self { builtin, zone, server }
+        let server = Server::start_with(
+            Sockets::bind(address.parse().unwrap()).unwrap(),
+            &builtin,
+            limits,
+        )
+        .unwrap();
+        Self {
+            builtin,
+            zone,
+            server,
+        }
     }
 
     fn address(&self) -> SocketAddr {
@@ -57,14 +66,32 @@ impl Running {
 }
 
 async fn add_zone(builtin: &Builtin, apex: &str, records: &str) -> Zone {
-    let zone = builtin.create_zone(&name(apex), &ZoneSettings::default(), "test").await.unwrap();
-    apply(builtin, &zone, sets_in(apex, records).into_iter().map(Change::Create)).await.unwrap();
+    let zone = builtin
+        .create_zone(&name(apex), &ZoneSettings::default(), "test")
+        .await
+        .unwrap();
+    apply(
+        builtin,
+        &zone,
+        sets_in(apex, records).into_iter().map(Change::Create),
+    )
+    .await
+    .unwrap();
     zone
 }
 
-async fn apply(builtin: &Builtin, zone: &Zone, changes: impl IntoIterator<Item = Change>) -> Result<()> {
-    let groups = changes.into_iter().map(|change| ChangeGroup::new(change.set().name.clone(), vec![change]));
-    builtin.apply(zone, &groups.collect::<Vec<_>>(), None).await.map(drop)
+async fn apply(
+    builtin: &Builtin,
+    zone: &Zone,
+    changes: impl IntoIterator<Item = Change>,
+) -> Result<()> {
+    let groups = changes
+        .into_iter()
+        .map(|change| ChangeGroup::new(change.set().name.clone(), vec![change]));
+    builtin
+        .apply(zone, &groups.collect::<Vec<_>>(), None)
+        .await
+        .map(drop)
 }
 
 fn name(text: &str) -> Name {
@@ -75,7 +102,8 @@ fn sets_in(apex: &str, records: &str) -> Vec<RecordSet> {
     if records.is_empty() {
         return Vec::new();
     }
-    let file = zonewright_zonefile::read(format!("$TTL 300\n{records}").as_bytes(), Some(&name(apex)));
+    let file =
+        zonewright_zonefile::read(format!("$TTL 300\n{records}").as_bytes(), Some(&name(apex)));
     assert_eq!(file.problems, []);
     file.sets
 }

@@ -36,11 +36,17 @@ const MAX_FILE_MIB: usize = 4;
 fn read_text(path: &Path) -> io::Result<String> {
     let limit = MAX_FILE_MIB << 20;
     let mut bytes = Vec::new();
-    std::fs::File::open(path)?.take(limit as u64 + 1).read_to_end(&mut bytes)?;
+    std::fs::File::open(path)?
+        .take(limit as u64 + 1)
+        .read_to_end(&mut bytes)?;
     if bytes.len() > limit {
-        return Err(io::Error::other(format!("it is over {MAX_FILE_MIB} MiB; check the path")));
+        return Err(io::Error::other(format!(
+            "it is over {MAX_FILE_MIB} MiB; check the path"
+        )));
     }
-    decode_text(&bytes).map(String::from).map_err(|_| io::Error::other("it is not text; save it as UTF-8"))
+    decode_text(&bytes)
+        .map(String::from)
+        .map_err(|_| io::Error::other("it is not text; save it as UTF-8"))
 }
 
 /// An environment variable, unless it is empty.
@@ -64,15 +70,26 @@ pub struct Context {
 impl Context {
     /// For `--provider=name`, when the provider is only read.
     pub fn new(given: Given, name: &str) -> Self {
-        Self { given, name: name.to_owned(), rules: None, owner: String::new(), files: Mutex::default() }
+        Self {
+            given,
+            name: name.to_owned(),
+            rules: None,
+            owner: String::new(),
+            files: Mutex::default(),
+        }
     }
 
     /// Adds what a provider must know to write records as ExternalDNS would.
     pub fn publishing(self, rules: &ExternalDnsRules, owner: &str) -> Self {
-        Self { rules: Some(rules.clone()), owner: owner.to_owned(), ..self }
+        Self {
+            rules: Some(rules.clone()),
+            owner: owner.to_owned(),
+            ..self
+        }
     }
 
-    /// Reads a file of credentials. One that is not there is waited for, and a change makes the provider anew.
+    /// Reads a file of credentials. One that is not there is waited for, and a change makes the
+    /// provider anew.
     pub(crate) fn read_file(&self, flag: &str, path: &Path) -> Result<String, Error> {
         self.read_named_file(&format!("--{flag}"), path)
     }
@@ -80,7 +97,10 @@ impl Context {
     /// As [`Self::read_file`], for a file that some other `setting` than a flag names.
     pub(crate) fn read_named_file(&self, setting: &str, path: &Path) -> Result<String, Error> {
         let missing = |why: &dyn std::fmt::Display| {
-            Error::new(ErrorKind::Credentials, format!("{setting}: cannot use {}: {why}", path.display()))
+            Error::new(
+                ErrorKind::Credentials,
+                format!("{setting}: cannot use {}: {why}", path.display()),
+            )
         };
         let text = read_text(path).map_err(|error| missing(&error))?;
         self.files.lock().insert(path.to_owned(), text.clone());
@@ -121,13 +141,25 @@ impl Context {
             (None, None) => None,
             _ => bail!("give both --tls-client-cert and --tls-client-cert-key, or neither"),
         };
-        let ca = files.tls_ca.map(|path| self.read_file("tls-ca", &path)).transpose()?;
-        Ok(TlsOptions { ca, identity, server_name: None, skip_verify })
+        let ca = files
+            .tls_ca
+            .map(|path| self.read_file("tls-ca", &path))
+            .transpose()?;
+        Ok(TlsOptions {
+            ca,
+            identity,
+            server_name: None,
+            skip_verify,
+        })
     }
 
-    /// Whether a file that was read now holds something else. One that has gone leaves things as they are.
+    /// Whether a file that was read now holds something else. One that has gone leaves things as
+    /// they are.
     pub fn files_changed(&self) -> bool {
-        self.files.lock().iter().any(|(path, seen)| read_text(path).is_ok_and(|text| text != *seen))
+        self.files
+            .lock()
+            .iter()
+            .any(|(path, seen)| read_text(path).is_ok_and(|text| text != *seen))
     }
 
     /// The values of `--zone-id-filter`.
@@ -135,13 +167,17 @@ impl Context {
         Ok(ZoneIds::read(&self.given)?.zone_id_filter)
     }
 
-    /// Applies `--zone-id-filter` to a listing, unless the provider has done so or ignores the flag.
+    /// Applies `--zone-id-filter` to a listing, unless the provider has done so or ignores the
+    /// flag.
     pub fn keep_chosen_ids(&self, zones: &mut Vec<Zone>) -> anyhow::Result<()> {
         let ids = self.zone_ids()?;
         if let ZoneIdFilter::Suffix { optional_prefix } = super::find(&self.name)?.zone_id_filter
             && !ids.is_empty()
         {
-            zones.retain(|zone| ids.iter().any(|id| zone.id.ends_with(id.trim_start_matches(optional_prefix))));
+            zones.retain(|zone| {
+                ids.iter()
+                    .any(|id| zone.id.ends_with(id.trim_start_matches(optional_prefix)))
+            });
         }
         Ok(())
     }

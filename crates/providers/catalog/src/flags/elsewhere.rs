@@ -1,4 +1,5 @@
-//! Providers of ExternalDNS that are not built in. Their flags still parse, as they do there whichever is chosen.
+//! Providers of ExternalDNS that are not built in. Their flags still parse, as they do there
+//! whichever is chosen.
 
 use std::time::Duration;
 

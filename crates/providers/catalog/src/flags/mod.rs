@@ -17,7 +17,8 @@ pub(crate) use self::context::variable;
 pub struct Wiring {
     /// The group's `for` list has the values of `--provider` that choose this provider.
     pub(crate) flags: &'static Group,
-    /// A provider error that time may cure, such as a missing credential, is waited out. Any other ends the process.
+    /// A provider error that time may cure, such as a missing credential, is waited out. Any other
+    /// ends the process.
     pub connect: for<'a> fn(&'a Context) -> Connecting<'a>,
     /// Whether `connect` calls [`Context::tls`], so that `--tls-ca` and its kin apply.
     pub(crate) takes_tls_files: bool,
@@ -32,7 +33,10 @@ type Connecting<'a> = Pin<Box<dyn Future<Output = anyhow::Result<Arc<dyn Provide
 
 /// What `--zone-id-filter` does for a provider.
 #[derive(PartialEq)]
-#[allow(dead_code, reason = "a build may leave out every provider that takes the flag")]
+#[allow(
+    dead_code,
+    reason = "a build may leave out every provider that takes the flag"
+)]
 pub(crate) enum ZoneIdFilter {
     Ignored,
     /// Keeps the listed zones whose id ends in a value of the flag.
@@ -45,7 +49,10 @@ pub(crate) enum ZoneIdFilter {
 }
 
 impl Wiring {
-    pub(crate) const fn new(flags: &'static Group, connect: for<'a> fn(&'a Context) -> Connecting<'a>) -> Self {
+    pub(crate) const fn new(
+        flags: &'static Group,
+        connect: for<'a> fn(&'a Context) -> Connecting<'a>,
+    ) -> Self {
         Self {
             flags,
             connect,
@@ -70,23 +77,46 @@ pub fn groups() -> impl Iterator<Item = &'static Group> {
     static SHARED: LazyLock<[Group; 2]> = LazyLock::new(|| {
         [
             shared(context::TLS, |wiring| wiring.takes_tls_files),
-            shared(context::ZONE_IDS, |wiring| wiring.zone_id_filter != ZoneIdFilter::Ignored),
+            shared(context::ZONE_IDS, |wiring| {
+                wiring.zone_id_filter != ZoneIdFilter::Ignored
+            }),
         ]
     });
     // A provider that becomes built in takes its flags over by declaring them.
     static OTHERS: LazyLock<Group> = LazyLock::new(|| {
-        let is_free = |flag: &&Flag| wirings().flat_map(|wiring| wiring.flags.flags).all(|own| own.field != flag.field);
-        let flags: Vec<_> = elsewhere::FLAGS.flags.iter().filter(is_free).copied().collect();
-        Group { flags: flags.leak(), ..elsewhere::FLAGS }
+        let is_free = |flag: &&Flag| {
+            wirings()
+                .flat_map(|wiring| wiring.flags.flags)
+                .all(|own| own.field != flag.field)
+        };
+        let flags: Vec<_> = elsewhere::FLAGS
+            .flags
+            .iter()
+            .filter(is_free)
+            .copied()
+            .collect();
+        Group {
+            flags: flags.leak(),
+            ..elsewhere::FLAGS
+        }
     });
-    SHARED.iter().chain(wirings().map(|wiring| wiring.flags)).chain([&*OTHERS])
+    SHARED
+        .iter()
+        .chain(wirings().map(|wiring| wiring.flags))
+        .chain([&*OTHERS])
 }
 
 /// Limits a group of flags to the providers that take them.
 fn shared(group: Group, takes: fn(&Wiring) -> bool) -> Group {
-    let mut names: Vec<_> = wirings().filter(|wiring| takes(wiring)).flat_map(Wiring::names).collect();
+    let mut names: Vec<_> = wirings()
+        .filter(|wiring| takes(wiring))
+        .flat_map(Wiring::names)
+        .collect();
     names.sort_unstable();
-    Group { providers: Some(names.leak()), ..group }
+    Group {
+        providers: Some(names.leak()),
+        ..group
+    }
 }
 
 /// The values of `--provider` that work in this build.
@@ -96,11 +126,14 @@ pub fn names() -> Vec<&'static str> {
 
 /// The provider that `--provider=name` chooses, or an error that says what to do instead.
 pub fn find(name: &str) -> anyhow::Result<&'static Wiring> {
-    let is_elsewhere = elsewhere::PROVIDERS.contains(&name) || crate::LEFT_OUT.concat().contains(&name);
+    let is_elsewhere =
+        elsewhere::PROVIDERS.contains(&name) || crate::LEFT_OUT.concat().contains(&name);
     match wirings().find(|wiring| wiring.flags.applies_to(name)) {
         Some(wiring) => Ok(wiring),
         None if is_elsewhere => bail!("--provider={name} is refused. {}", elsewhere::ADVICE),
-        None if name.is_empty() => bail!("--provider is required; give one of {}", names().join(", ")),
+        None if name.is_empty() => {
+            bail!("--provider is required; give one of {}", names().join(", "))
+        }
         None => bail!("--provider: {name:?} is not one of {}", names().join(", ")),
     }
 }

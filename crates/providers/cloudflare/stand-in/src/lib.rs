@@ -54,18 +54,26 @@ impl Default for Cloudflare {
 }
 
 pub fn success(result: Value) -> Reply {
-    Reply::new(200, json!({"success": true, "errors": [], "messages": [], "result": result}))
+    Reply::new(
+        200,
+        json!({"success": true, "errors": [], "messages": [], "result": result}),
+    )
 }
 
 pub fn failure(status: u16, code: u32, message: &str) -> Reply {
     let errors = json!([{"code": code, "message": message}]);
-    Reply::new(status, json!({"success": false, "errors": errors, "messages": [], "result": null}))
+    Reply::new(
+        status,
+        json!({"success": false, "errors": errors, "messages": [], "result": null}),
+    )
 }
 
 fn invalid(code: u32, message: &str) -> Reply {
-    let error =
-        json!({"code": 1004, "message": "DNS Validation Error", "error_chain": [{"code": code, "message": message}]});
-    Reply::new(400, json!({"success": false, "errors": [error], "messages": [], "result": null}))
+    let error = json!({"code": 1004, "message": "DNS Validation Error", "error_chain": [{"code": code, "message": message}]});
+    Reply::new(
+        400,
+        json!({"success": false, "errors": [error], "messages": [], "result": null}),
+    )
 }
 
 /// The page of `all` that the call asks for. `sizes` are the default and the most.
@@ -83,7 +91,10 @@ pub fn page_out_of(total: usize, call: &Call, all: &[Value], sizes: (usize, usiz
         "page": number, "per_page": size, "count": shown.len(),
         "total_count": total, "total_pages": total.div_ceil(size),
     });
-    Reply::new(200, json!({"success": true, "errors": [], "messages": [], "result": shown, "result_info": info}))
+    Reply::new(
+        200,
+        json!({"success": true, "errors": [], "messages": [], "result": shown, "result_info": info}),
+    )
 }
 
 impl Api for Cloudflare {
@@ -92,30 +103,61 @@ impl Api for Cloudflare {
         if !has_key && call.header("authorization") != format!("Bearer {TOKEN}") {
             return Err(failure(403, 9109, "Invalid access token"));
         }
-        let named =
-            |item: &Value, key| call.param(key).is_none_or(|name| text(item, "name").eq_ignore_ascii_case(name));
+        let named = |item: &Value, key| {
+            call.param(key)
+                .is_none_or(|name| text(item, "name").eq_ignore_ascii_case(name))
+        };
         match (call.method.as_str(), call.path().as_slice()) {
             ("GET", ["zones"]) => {
-                let visible = self.zones.iter().filter(|zone| !self.hidden.contains(&zone.name));
-                let zones: Vec<_> = visible.map(Zone::show).filter(|zone| named(zone, "name")).collect();
-                let left_out = call.param("account.id").map_or(0, |_| self.zones_of_other_accounts);
-                Ok(page_out_of(zones.len() + left_out, call, &zones, (20, self.page_limit.min(50))))
+                let visible = self
+                    .zones
+                    .iter()
+                    .filter(|zone| !self.hidden.contains(&zone.name));
+                let zones: Vec<_> = visible
+                    .map(Zone::show)
+                    .filter(|zone| named(zone, "name"))
+                    .collect();
+                let left_out = call
+                    .param("account.id")
+                    .map_or(0, |_| self.zones_of_other_accounts);
+                Ok(page_out_of(
+                    zones.len() + left_out,
+                    call,
+                    &zones,
+                    (20, self.page_limit.min(50)),
+                ))
             }
             ("POST", ["zones"]) => self.create_zone(&call.json()),
             ("GET", ["zones", id]) => Ok(success(self.zones[self.find(id)?].show())),
-            ("DELETE", ["zones", id]) => Ok(success(json!({"id": self.zones.remove(self.find(id)?).id}))),
-            ("GET", ["zones", id, "dns_records"]) => {
-                let records = self.zones[self.find(id)?].records.values().filter(|record| named(record, "name.exact"));
-                Ok(page(call, records.cloned().collect(), (100, self.page_limit)))
+            ("DELETE", ["zones", id]) => {
+                Ok(success(json!({"id": self.zones.remove(self.find(id)?).id})))
             }
-            ("POST", ["zones", id, "dns_records", "batch"]) => self.batch(id, &call.json()).map(success),
+            ("GET", ["zones", id, "dns_records"]) => {
+                let records = self.zones[self.find(id)?]
+                    .records
+                    .values()
+                    .filter(|record| named(record, "name.exact"));
+                Ok(page(
+                    call,
+                    records.cloned().collect(),
+                    (100, self.page_limit),
+                ))
+            }
+            ("POST", ["zones", id, "dns_records", "batch"]) => {
+                self.batch(id, &call.json()).map(success)
+            }
             (_, ["accounts", ACCOUNT, "cfd_tunnel", rest @ ..]) => self.tunnels.answer(call, rest),
             _ => Err(failure(404, 7000, "No route for that URI")),
         }
     }
 
     fn throttled() -> Reply {
-        failure(429, 971, "Please wait and consider throttling your request speed").with("retry-after", 1)
+        failure(
+            429,
+            971,
+            "Please wait and consider throttling your request speed",
+        )
+        .with("retry-after", 1)
     }
 
     fn failed() -> Reply {
@@ -126,7 +168,12 @@ impl Api for Cloudflare {
 impl Console for Cloudflare {
     fn add_zone(&mut self, domain: &str) -> String {
         let id = self.new_id();
-        self.zones.push(Zone { id: id.clone(), name: domain.into(), paid: self.paid, records: BTreeMap::new() });
+        self.zones.push(Zone {
+            id: id.clone(),
+            name: domain.into(),
+            paid: self.paid,
+            records: BTreeMap::new(),
+        });
         id
     }
 
@@ -135,8 +182,16 @@ impl Console for Cloudflare {
     }
 
     fn records(&self, domain: &str) -> Vec<String> {
-        let records = self.zones.iter().filter(|zone| zone.name == domain).flat_map(|zone| zone.records.values());
-        sorted(records.map(|record| ["name", "type", "content"].map(|key| text(record, key)).join(" ")))
+        let records = self
+            .zones
+            .iter()
+            .filter(|zone| zone.name == domain)
+            .flat_map(|zone| zone.records.values());
+        sorted(records.map(|record| {
+            ["name", "type", "content"]
+                .map(|key| text(record, key))
+                .join(" ")
+        }))
     }
 }
 
@@ -144,7 +199,10 @@ impl Cloudflare {
     /// The first record of this name and type, as the API shows it; null if there is none.
     pub fn record(&self, name: &str, rtype: &str) -> Value {
         let mut records = self.zones.iter().flat_map(|zone| zone.records.values());
-        records.find(|record| record["name"] == name && record["type"] == rtype).cloned().unwrap_or_default()
+        records
+            .find(|record| record["name"] == name && record["type"] == rtype)
+            .cloned()
+            .unwrap_or_default()
     }
 
     /// Adds a record as somebody else would.
@@ -161,9 +219,19 @@ impl Cloudflare {
 
     fn find(&self, id: &str) -> Result<usize, Reply> {
         let unknown = || {
-            failure(404, 7003, &format!("Could not route to /zones/{id}, perhaps your object identifier is invalid?"))
+            failure(
+                404,
+                7003,
+                &format!(
+                    "Could not route to /zones/{id}, perhaps your object identifier is invalid?"
+                ),
+            )
         };
-        let at = self.zones.iter().position(|zone| zone.id == id).ok_or_else(unknown)?;
+        let at = self
+            .zones
+            .iter()
+            .position(|zone| zone.id == id)
+            .ok_or_else(unknown)?;
         if self.hidden.contains(&self.zones[at].name) {
             return Err(failure(403, 10000, "Authentication error"));
         }
@@ -187,11 +255,23 @@ impl Cloudflare {
         let at = self.find(id)?;
         let mut zone = self.zones[at].clone();
         let steps = ["deletes", "patches", "puts", "posts"];
-        if !body.as_object().is_some_and(|body| body.keys().all(|key| steps.contains(&key.as_str()))) {
+        if !body
+            .as_object()
+            .is_some_and(|body| body.keys().all(|key| steps.contains(&key.as_str())))
+        {
             return Err(failure(400, 9207, "Request body is invalid."));
         }
-        if steps.iter().map(|step| items(body, step).len()).sum::<usize>() > if zone.paid { 3500 } else { 200 } {
-            return Err(failure(400, 9207, "The batch has more operations than the zone's plan allows."));
+        if steps
+            .iter()
+            .map(|step| items(body, step).len())
+            .sum::<usize>()
+            > if zone.paid { 3500 } else { 200 }
+        {
+            return Err(failure(
+                400,
+                9207,
+                "The batch has more operations than the zone's plan allows.",
+            ));
         }
         let mut result = json!({});
         for step in steps {
@@ -200,7 +280,10 @@ impl Cloudflare {
                     return zone.store(self.new_id(), item);
                 }
                 let id = text(item, "id");
-                let mut old = zone.records.remove(id).ok_or_else(|| failure(404, 81044, "Record does not exist."))?;
+                let mut old = zone
+                    .records
+                    .remove(id)
+                    .ok_or_else(|| failure(404, 81044, "Record does not exist."))?;
                 match step {
                     "deletes" => Ok(old),
                     "puts" => zone.store(id.into(), item),
@@ -242,14 +325,24 @@ impl Zone {
             return Err(invalid(9004, "This record type cannot be proxied."));
         }
         if ttl != 1 && !(60..=86_400).contains(&ttl) {
-            return Err(invalid(9021, "TTL must be between 60 and 86400 seconds, or 1 for Automatic."));
+            return Err(invalid(
+                9021,
+                "TTL must be between 60 and 86400 seconds, or 1 for Automatic.",
+            ));
         }
         let comment = text(given, "comment");
         if comment.contains('\n') || comment.chars().count() > if self.paid { 500 } else { 100 } {
-            return Err(invalid(9313, "The comment is too long, or has a line break."));
+            return Err(invalid(
+                9313,
+                "The comment is too long, or has a line break.",
+            ));
         }
         if items(given, "tags").len() > if self.paid { 20 } else { 0 } {
-            return Err(failure(400, 9300, "DNS record has tags, exceeding the quota."));
+            return Err(failure(
+                400,
+                9300,
+                "DNS record has tags, exceeding the quota.",
+            ));
         }
         let mut record = json!({
             "id": id, "name": name, "type": rtype, "content": content(rtype, given)?,
@@ -274,15 +367,21 @@ impl Zone {
         let name = text(new, "name");
         for old in self.records.values().filter(|old| old["name"] == name) {
             let (code, message) = match (text(old, "type"), text(new, "type")) {
-                _ if ["type", "content", "priority", "data"].iter().all(|key| old[key] == new[key]) => {
+                _ if ["type", "content", "priority", "data"]
+                    .iter()
+                    .all(|key| old[key] == new[key]) =>
+                {
                     (81058, "An identical record already exists.")
                 }
-                ("A" | "AAAA" | "CNAME", "CNAME") => {
-                    (81053, "An A, AAAA, or CNAME record with that host already exists.")
-                }
+                ("A" | "AAAA" | "CNAME", "CNAME") => (
+                    81053,
+                    "An A, AAAA, or CNAME record with that host already exists.",
+                ),
                 ("CNAME", "A" | "AAAA") => (81054, "A CNAME record with that host already exists."),
                 ("NS" | "DS", "NS" | "DS") => continue,
-                ("NS", _) | (_, "NS") if name != self.name => (81056, "NS records with that host already exist."),
+                ("NS", _) | (_, "NS") if name != self.name => {
+                    (81056, "NS records with that host already exist.")
+                }
                 _ => continue,
             };
             return Err(failure(400, code, message));
@@ -291,22 +390,35 @@ impl Zone {
     }
 }
 
-/// The content as it is read back. Structured types must come as `data`, with exactly their own fields.
+/// The content as it is read back. Structured types must come as `data`, with exactly their own
+/// fields.
 fn content(rtype: &str, given: &Value) -> Result<String, Reply> {
     let content = text(given, "content");
     let fields: &[&str] = match rtype {
-        _ if !is_valid_address(rtype, content) => return Err(invalid(9005, "Content must be a valid address.")),
-        "A" | "AAAA" => {
-            return Ok(content.parse().map_or_else(|_| content.into(), |ip: std::net::IpAddr| ip.to_string()));
+        _ if !is_valid_address(rtype, content) => {
+            return Err(invalid(9005, "Content must be a valid address."));
         }
-        "MX" if !given["priority"].is_u64() => return Err(invalid(9100, "priority is a required field.")),
+        "A" | "AAAA" => {
+            return Ok(content
+                .parse()
+                .map_or_else(|_| content.into(), |ip: std::net::IpAddr| ip.to_string()));
+        }
+        "MX" if !given["priority"].is_u64() => {
+            return Err(invalid(9100, "priority is a required field."));
+        }
         "MX" if content == "." => return Ok(content.into()),
         "CNAME" | "NS" | "PTR" | "MX" if content.is_empty() || content.contains(' ') => {
             return Err(invalid(9007, "Content must be a host name."));
         }
         "CNAME" | "NS" | "PTR" | "MX" => return Ok(content.trim_end_matches('.').to_lowercase()),
-        "TXT" if content.len() > 4096 || content.starts_with('"') && quoted_lengths(content).is_none() => {
-            return Err(invalid(9207, "The TXT content is too long, or its quotes are not balanced."));
+        "TXT"
+            if content.len() > 4096
+                || content.starts_with('"') && quoted_lengths(content).is_none() =>
+        {
+            return Err(invalid(
+                9207,
+                "The TXT content is too long, or its quotes are not balanced.",
+            ));
         }
         "TXT" => return Ok(content.into()),
         "SRV" => &["priority", "weight", "port", "target"],
@@ -314,15 +426,30 @@ fn content(rtype: &str, given: &Value) -> Result<String, Reply> {
         "DS" => &["key_tag", "algorithm", "digest_type", "digest"],
         "DNSKEY" => &["flags", "protocol", "algorithm", "public_key"],
         "HTTPS" | "SVCB" => &["priority", "target", "value"],
-        "NAPTR" => &["order", "preference", "flags", "service", "regex", "replacement"],
+        "NAPTR" => &[
+            "order",
+            "preference",
+            "flags",
+            "service",
+            "regex",
+            "replacement",
+        ],
         "SSHFP" => &["algorithm", "type", "fingerprint"],
         "TLSA" => &["usage", "selector", "matching_type", "certificate"],
         _ => return Err(invalid(9000, "DNS record type is invalid.")),
     };
     let data = &given["data"];
-    if data.as_object().map(|data| data.len()) != Some(fields.len()) || fields.iter().any(|key| data[key].is_null()) {
-        return Err(invalid(9101, &format!("data must have the fields {fields:?}.")));
+    if data.as_object().map(|data| data.len()) != Some(fields.len())
+        || fields.iter().any(|key| data[key].is_null())
+    {
+        return Err(invalid(
+            9101,
+            &format!("data must have the fields {fields:?}."),
+        ));
     }
-    let shown = fields.iter().skip((rtype == "SRV").into()).map(|key| data[key].to_string().replace('"', ""));
+    let shown = fields
+        .iter()
+        .skip((rtype == "SRV").into())
+        .map(|key| data[key].to_string().replace('"', ""));
     Ok(shown.collect::<Vec<_>>().join(" "))
 }

@@ -53,8 +53,14 @@ impl Tunnels {
             ("GET", []) => {
                 let passes = |tunnel: &&Tunnel| {
                     let deleted = tunnel.is_deleted.to_string();
-                    let fields = [("name", &tunnel.name), ("uuid", &tunnel.id), ("is_deleted", &deleted)];
-                    fields.iter().all(|(key, value)| call.param(key).is_none_or(|wanted| wanted == *value))
+                    let fields = [
+                        ("name", &tunnel.name),
+                        ("uuid", &tunnel.id),
+                        ("is_deleted", &deleted),
+                    ];
+                    fields
+                        .iter()
+                        .all(|(key, value)| call.param(key).is_none_or(|wanted| wanted == *value))
                 };
                 let found: Vec<_> = self.all.iter().filter(passes).map(Tunnel::show).collect();
                 // The documented total is that without the filters.
@@ -63,7 +69,10 @@ impl Tunnels {
             ("POST", []) => self.create(&call.json()).map(success),
             (_, [id, rest @ ..]) => {
                 let tunnel = self.live().find(|tunnel| tunnel.id == *id);
-                tunnel.ok_or_else(|| failure(404, 1002, "Tunnel not found"))?.answer(call, rest).map(success)
+                tunnel
+                    .ok_or_else(|| failure(404, 1002, "Tunnel not found"))?
+                    .answer(call, rest)
+                    .map(success)
             }
             _ => Err(failure(404, 7000, "No route for that URI")),
         }
@@ -75,7 +84,11 @@ impl Tunnels {
             return Err(failure(400, 1001, "A tunnel needs a name"));
         }
         if self.live().any(|tunnel| tunnel.name == name) {
-            return Err(failure(409, 1013, "You already have a tunnel with this name"));
+            return Err(failure(
+                409,
+                1013,
+                "You already have a tunnel with this name",
+            ));
         }
         let tunnel = self.add(name);
         tunnel.is_local = body["config_src"] != "cloudflare";
@@ -84,14 +97,22 @@ impl Tunnels {
 }
 
 impl Tunnel {
-    /// One line for each ingress rule, in order: its hostname, path, service and origin settings, where it has them.
+    /// One line for each ingress rule, in order: its hostname, path, service and origin settings,
+    /// where it has them.
     pub fn rules(&self) -> Vec<String> {
         let line = |rule: &Value| {
             let settings = rule["originRequest"].as_object().into_iter().flatten();
-            let mut settings: Vec<_> = settings.map(|(key, value)| format!("{key}={value}")).collect();
+            let mut settings: Vec<_> = settings
+                .map(|(key, value)| format!("{key}={value}"))
+                .collect();
             settings.sort();
             let words = ["hostname", "path", "service"].map(|key| text(rule, key).to_owned());
-            words.into_iter().filter(|word| !word.is_empty()).chain(settings).collect::<Vec<_>>().join(" ")
+            words
+                .into_iter()
+                .filter(|word| !word.is_empty())
+                .chain(settings)
+                .collect::<Vec<_>>()
+                .join(" ")
         };
         items(&self.config, "ingress").iter().map(line).collect()
     }
@@ -112,7 +133,9 @@ impl Tunnel {
                 self.is_connected = false;
                 return Ok(Value::Null);
             }
-            ("DELETE", []) if self.is_connected => return Err(failure(400, 1022, "The tunnel has active connections")),
+            ("DELETE", []) if self.is_connected => {
+                return Err(failure(400, 1022, "The tunnel has active connections"));
+            }
             ("DELETE", []) => {
                 self.is_deleted = true;
                 return Ok(self.show());
@@ -129,14 +152,21 @@ impl Tunnel {
             }
             _ => return Err(failure(404, 7000, "No route for that URI")),
         }
-        Ok(json!({"tunnel_id": self.id, "version": self.version, "config": self.config, "source": "cloudflare"}))
+        Ok(
+            json!({"tunnel_id": self.id, "version": self.version, "config": self.config, "source": "cloudflare"}),
+        )
     }
 }
 
 /// cloudflared's own demands on a list of rules.
 fn check(rules: &[Value]) -> Result<(), &'static str> {
-    let catches_all = |rule: &Value| matches!(text(rule, "hostname"), "" | "*") && text(rule, "path").is_empty();
-    if rules.iter().position(catches_all).is_none_or(|at| at + 1 != rules.len()) {
+    let catches_all =
+        |rule: &Value| matches!(text(rule, "hostname"), "" | "*") && text(rule, "path").is_empty();
+    if rules
+        .iter()
+        .position(catches_all)
+        .is_none_or(|at| at + 1 != rules.len())
+    {
         return Err("The last rule, and no other, must match all URLs");
     }
     for rule in rules {
@@ -145,7 +175,8 @@ fn check(rules: &[Value]) -> Result<(), &'static str> {
         if hostname.contains(':') || hostname.rfind('*').is_some_and(|at| at > 0) {
             return Err("A hostname may have no port, and a wildcard only at its start");
         }
-        let is_origin = url::Url::parse(service).is_ok_and(|url| url.has_host()) && service.matches('/').count() == 2;
+        let is_origin = url::Url::parse(service).is_ok_and(|url| url.has_host())
+            && service.matches('/').count() == 2;
         if !is_origin && !service.starts_with("http_status:") {
             return Err("A service must have a scheme and a host, and no path");
         }

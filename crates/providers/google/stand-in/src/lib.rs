@@ -8,7 +8,8 @@ use aws_lc_rs::signature::{KeyPair as _, RSA_PKCS1_2048_8192_SHA256, UnparsedPub
 use data_encoding::{BASE64_MIME, BASE64URL_NOPAD};
 use serde_json::{Value, json};
 use zonewright_testkit::stand_in::{
-    Api, Call, Console, Reply, has_repeats, is_valid_address, is_within, items, quoted_lengths, sorted, text,
+    Api, Call, Console, Reply, has_repeats, is_valid_address, is_within, items, quoted_lengths,
+    sorted, text,
 };
 
 pub const PROJECT: &str = "stand-in-project";
@@ -38,13 +39,22 @@ pub struct Zone {
 
 impl Default for Google {
     fn default() -> Self {
-        Self { zones: Vec::new(), page_limit: 1000, hides_changes: false, hidden: Vec::new(), keys: Vec::new() }
+        Self {
+            zones: Vec::new(),
+            page_limit: 1000,
+            hides_changes: false,
+            hidden: Vec::new(),
+            keys: Vec::new(),
+        }
     }
 }
 
 fn failure(status: u16, reason: &str, message: &str) -> Reply {
     let errors = json!([{"domain": "global", "reason": reason, "message": message}]);
-    Reply::new(status, json!({"error": {"code": status, "message": message, "errors": errors}}))
+    Reply::new(
+        status,
+        json!({"error": {"code": status, "message": message, "errors": errors}}),
+    )
 }
 
 fn invalid(field: &str) -> Reply {
@@ -57,10 +67,20 @@ impl Api for Google {
         let ["dns", "v1", "projects", project, "managedZones", rest @ ..] = path.as_slice() else {
             return metadata(call).ok_or_else(|| Reply::new(404, "Not Found"));
         };
-        if !call.header("authorization").strip_prefix("Bearer ").is_some_and(|token| self.accepts(token)) {
-            return Err(failure(401, "authError", "Request had invalid authentication credentials."));
+        if !call
+            .header("authorization")
+            .strip_prefix("Bearer ")
+            .is_some_and(|token| self.accepts(token))
+        {
+            return Err(failure(
+                401,
+                "authError",
+                "Request had invalid authentication credentials.",
+            ));
         }
-        if *project != PROJECT || self.hides_changes && call.method == "GET" && rest.contains(&"changes") {
+        if *project != PROJECT
+            || self.hides_changes && call.method == "GET" && rest.contains(&"changes")
+        {
             return Err(failure(403, "forbidden", "Forbidden"));
         }
         let has = |item: &Value, key| call.param(key).is_none_or(|wanted| item[key] == wanted);
@@ -76,12 +96,19 @@ impl Api for Google {
             ("POST", []) => self.create_zone(call.json())?,
             ("GET", [name]) => self.zones[self.find(name)?].resource.clone(),
             ("DELETE", [name]) => return self.delete_zone(name),
-            ("GET", [name, "rrsets"]) => {
-                self.page(call, "rrsets", self.zones[self.find(name)?].sets.values().filter(|set| has(set, "name")))
-            }
+            ("GET", [name, "rrsets"]) => self.page(
+                call,
+                "rrsets",
+                self.zones[self.find(name)?]
+                    .sets
+                    .values()
+                    .filter(|set| has(set, "name")),
+            ),
             ("POST", [name, "changes"]) => self.change(name, &call.json())?,
             ("GET", [name, "changes"]) => {
-                let mut changes: Vec<_> = (0..=self.zones[self.find(name)?].last_change).map(done).collect();
+                let mut changes: Vec<_> = (0..=self.zones[self.find(name)?].last_change)
+                    .map(done)
+                    .collect();
                 if call.param("sortOrder") == Some("descending") {
                     changes.reverse();
                 }
@@ -89,8 +116,18 @@ impl Api for Google {
             }
             ("GET", [name, "changes", id]) => {
                 let last = self.zones[self.find(name)?].last_change;
-                let unknown = || failure(404, "notFound", "The 'parameters.changeId' resource does not exist.");
-                id.parse().ok().filter(|id| *id <= last).map(done).ok_or_else(unknown)?
+                let unknown = || {
+                    failure(
+                        404,
+                        "notFound",
+                        "The 'parameters.changeId' resource does not exist.",
+                    )
+                };
+                id.parse()
+                    .ok()
+                    .filter(|id| *id <= last)
+                    .map(done)
+                    .ok_or_else(unknown)?
             }
             _ => return Err(Reply::new(404, "Not Found")),
         };
@@ -114,9 +151,10 @@ fn metadata(call: &Call) -> Option<Reply> {
     let page = call.uri.path().strip_prefix("/computeMetadata/v1/");
     match page.filter(|_| call.header("metadata-flavor") == "Google")? {
         "project/project-id" => Some(Reply::new(200, PROJECT)),
-        "instance/service-accounts/default/token" => {
-            Some(Reply::new(200, json!({"access_token": METADATA_TOKEN, "expires_in": 3599, "token_type": "Bearer"})))
-        }
+        "instance/service-accounts/default/token" => Some(Reply::new(
+            200,
+            json!({"access_token": METADATA_TOKEN, "expires_in": 3599, "token_type": "Bearer"}),
+        )),
         _ => None,
     }
 }
@@ -134,10 +172,19 @@ impl Console for Google {
     }
 
     fn records(&self, domain: &str) -> Vec<String> {
-        let zones = self.zones.iter().filter(|zone| zone.resource["dnsName"] == format!("{domain}."));
+        let zones = self
+            .zones
+            .iter()
+            .filter(|zone| zone.resource["dnsName"] == format!("{domain}."));
         sorted(zones.flat_map(Zone::added_sets).flat_map(|set| {
-            let start = format!("{} {}", text(set, "name").trim_end_matches('.'), text(set, "type"));
-            items(set, "rrdatas").iter().map(move |value| format!("{start} {}", value.as_str().unwrap_or_default()))
+            let start = format!(
+                "{} {}",
+                text(set, "name").trim_end_matches('.'),
+                text(set, "type")
+            );
+            items(set, "rrdatas")
+                .iter()
+                .map(move |value| format!("{start} {}", value.as_str().unwrap_or_default()))
         }))
     }
 }
@@ -156,16 +203,24 @@ impl Google {
         key.to_string()
     }
 
-    /// Takes the metadata server's token, or a JWT that a known key signed for a scope that covers DNS.
+    /// Takes the metadata server's token, or a JWT that a known key signed for a scope that covers
+    /// DNS.
     fn accepts(&self, token: &str) -> bool {
         let is_good_jwt = || {
             let (signed, signature) = token.rsplit_once('.')?;
             let signature = BASE64URL_NOPAD.decode(signature.as_bytes()).ok()?;
-            let claims = BASE64URL_NOPAD.decode(signed.split_once('.')?.1.as_bytes()).ok()?;
+            let claims = BASE64URL_NOPAD
+                .decode(signed.split_once('.')?.1.as_bytes())
+                .ok()?;
             let claims: Value = serde_json::from_slice(&claims).ok()?;
-            let mut keys = self.keys.iter().map(|key| UnparsedPublicKey::new(&RSA_PKCS1_2048_8192_SHA256, key));
+            let mut keys = self
+                .keys
+                .iter()
+                .map(|key| UnparsedPublicKey::new(&RSA_PKCS1_2048_8192_SHA256, key));
             let scopes = ["/auth/ndev.clouddns.readwrite", "/auth/cloud-platform"];
-            let is_in_scope = scopes.iter().any(|scope| text(&claims, "scope").ends_with(scope));
+            let is_in_scope = scopes
+                .iter()
+                .any(|scope| text(&claims, "scope").ends_with(scope));
             Some(is_in_scope && keys.any(|key| key.verify(signed.as_bytes(), &signature).is_ok()))
         };
         token == METADATA_TOKEN || is_good_jwt() == Some(true)
@@ -173,7 +228,10 @@ impl Google {
 
     fn page<'a>(&self, call: &Call, key: &str, all: impl Iterator<Item = &'a Value>) -> Value {
         let start = call.number("pageToken").unwrap_or(0);
-        let size = call.number("maxResults").unwrap_or(usize::MAX).min(self.page_limit);
+        let size = call
+            .number("maxResults")
+            .unwrap_or(usize::MAX)
+            .min(self.page_limit);
         let mut rest = all.skip(start);
         let mut page = json!({key: rest.by_ref().take(size).collect::<Vec<_>>()});
         if rest.next().is_some() {
@@ -183,10 +241,18 @@ impl Google {
     }
 
     fn find(&self, name: &str) -> Result<usize, Reply> {
-        let message = format!("The 'parameters.managedZone' resource named '{name}' does not exist.");
-        let found = self.zones.iter().position(|zone| zone.resource["name"] == name);
+        let message =
+            format!("The 'parameters.managedZone' resource named '{name}' does not exist.");
+        let found = self
+            .zones
+            .iter()
+            .position(|zone| zone.resource["name"] == name);
         let at = found.ok_or_else(|| failure(404, "notFound", &message))?;
-        if self.hides(&self.zones[at].resource) { Err(failure(403, "forbidden", "Forbidden")) } else { Ok(at) }
+        if self.hides(&self.zones[at].resource) {
+            Err(failure(403, "forbidden", "Forbidden"))
+        } else {
+            Ok(at)
+        }
     }
 
     fn hides(&self, zone: &Value) -> bool {
@@ -196,8 +262,14 @@ impl Google {
     pub fn create_zone(&mut self, mut resource: Value) -> Result<Value, Reply> {
         let name = text(&resource, "name");
         let apex = text(&resource, "dnsName").to_owned();
-        let is_plain = name.bytes().all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'-'));
-        if !is_plain || name.len() > 63 || !name.starts_with(char::is_alphabetic) || name.ends_with('-') {
+        let is_plain = name
+            .bytes()
+            .all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'-'));
+        if !is_plain
+            || name.len() > 63
+            || !name.starts_with(char::is_alphabetic)
+            || name.ends_with('-')
+        {
             return Err(invalid("entity.managedZone.name"));
         }
         if !apex.ends_with('.') || !resource["description"].is_string() {
@@ -210,15 +282,27 @@ impl Google {
                 &format!("The resource 'entity.managedZone' named '{name}' already exists"),
             ));
         }
-        let servers = json!(["ns-cloud-a1.googledomains.com.", "ns-cloud-a2.googledomains.com."]);
-        let soa = json!(["ns-cloud-a1.googledomains.com. cloud-dns-hostmaster.google.com. 1 21600 3600 259200 300"]);
+        let servers = json!([
+            "ns-cloud-a1.googledomains.com.",
+            "ns-cloud-a2.googledomains.com."
+        ]);
+        let soa = json!([
+            "ns-cloud-a1.googledomains.com. cloud-dns-hostmaster.google.com. 1 21600 3600 259200 300"
+        ]);
         let sets = [("NS", &servers), ("SOA", &soa)].map(|(rtype, values)| {
-            ((apex.clone(), rtype.into()), json!({"name": apex, "type": rtype, "ttl": 21600, "rrdatas": values}))
+            (
+                (apex.clone(), rtype.into()),
+                json!({"name": apex, "type": rtype, "ttl": 21600, "rrdatas": values}),
+            )
         });
         resource["id"] = (4_000_000 + self.zones.len()).to_string().into();
         resource["nameServers"] = servers;
         resource["visibility"] = resource["visibility"].as_str().unwrap_or("public").into();
-        self.zones.push(Zone { resource: resource.clone(), sets: sets.into(), last_change: 0 });
+        self.zones.push(Zone {
+            resource: resource.clone(),
+            sets: sets.into(),
+            last_change: 0,
+        });
         Ok(resource)
     }
 
@@ -241,21 +325,46 @@ impl Google {
         let mut zone = self.zones[at].clone();
         let deletions = items(change, "deletions");
         let additions = items(change, "additions");
-        let values = deletions.iter().chain(additions).flat_map(|set| items(set, "rrdatas"));
+        let values = deletions
+            .iter()
+            .chain(additions)
+            .flat_map(|set| items(set, "rrdatas"));
         let bytes: usize = values.filter_map(Value::as_str).map(str::len).sum();
         if deletions.is_empty() && additions.is_empty() {
-            return Err(failure(400, "required", "The 'entity.change' parameter is required but was missing."));
+            return Err(failure(
+                400,
+                "required",
+                "The 'entity.change' parameter is required but was missing.",
+            ));
         }
         if deletions.len() > 1000 || additions.len() > 1000 || bytes > 100_000 {
-            return Err(failure(403, "quotaExceeded", "The change would exceed the quota for one change."));
+            return Err(failure(
+                403,
+                "quotaExceeded",
+                "The change would exceed the quota for one change.",
+            ));
         }
         for (position, set) in deletions.iter().enumerate() {
             let field = format!("entity.change.deletions[{position}]");
-            let missing = || failure(404, "notFound", &format!("The '{field}' resource does not exist."));
+            let missing = || {
+                failure(
+                    404,
+                    "notFound",
+                    &format!("The '{field}' resource does not exist."),
+                )
+            };
             let stored = zone.sets.remove(&key(set)).ok_or_else(missing)?;
             let values = |set| sorted(items(set, "rrdatas").iter().map(Value::to_string));
-            if values(&stored) != values(set) || ["ttl", "routingPolicy"].iter().any(|key| stored[key] != set[key]) {
-                return Err(failure(412, "conditionNotMet", &format!("Precondition not met for '{field}'")));
+            if values(&stored) != values(set)
+                || ["ttl", "routingPolicy"]
+                    .iter()
+                    .any(|key| stored[key] != set[key])
+            {
+                return Err(failure(
+                    412,
+                    "conditionNotMet",
+                    &format!("Precondition not met for '{field}'"),
+                ));
             }
         }
         for (position, set) in additions.iter().enumerate() {
@@ -282,18 +391,26 @@ fn key(set: &Value) -> (String, String) {
 impl Zone {
     fn added_sets(&self) -> impl Iterator<Item = &Value> {
         let apex = &self.resource["dnsName"];
-        self.sets.values().filter(move |set| set["name"] != *apex || !["SOA", "NS"].contains(&text(set, "type")))
+        self.sets
+            .values()
+            .filter(move |set| set["name"] != *apex || !["SOA", "NS"].contains(&text(set, "type")))
     }
 
     fn add(&mut self, set: &Value, field: &str) -> Result<(), Reply> {
         let (name, rtype) = key(set);
         let apex = text(&self.resource, "dnsName");
-        let values: Vec<_> = items(set, "rrdatas").iter().filter_map(Value::as_str).collect();
+        let values: Vec<_> = items(set, "rrdatas")
+            .iter()
+            .filter_map(Value::as_str)
+            .collect();
         if !is_valid_policy(&set["routingPolicy"], &rtype) {
             return Err(invalid(&format!("{field}.routingPolicy")));
         }
         let is_valid = |value: &&str| match rtype.as_str() {
-            "TXT" => !value.starts_with('"') || quoted_lengths(value).is_some_and(|all| all.iter().all(|n| *n <= 255)),
+            "TXT" => {
+                !value.starts_with('"')
+                    || quoted_lengths(value).is_some_and(|all| all.iter().all(|n| *n <= 255))
+            }
             "CNAME" | "ALIAS" => value.ends_with('.') && values.len() == 1,
             "NS" | "PTR" | "MX" | "SRV" => value.ends_with('.'),
             _ => is_valid_address(&rtype, value),
@@ -305,11 +422,18 @@ impl Zone {
         if !TYPES.split(' ').any(|known| known == rtype) || rtype == "ALIAS" && !may_alias {
             return Err(invalid(&format!("{field}.type")));
         }
-        if values.is_empty() == set["routingPolicy"].is_null() || !values.iter().all(is_valid) || has_repeats(&values) {
+        if values.is_empty() == set["routingPolicy"].is_null()
+            || !values.iter().all(is_valid)
+            || has_repeats(&values)
+        {
             return Err(invalid(&format!("{field}.rrdata")));
         }
         if values.len() > 100 {
-            return Err(failure(403, "quotaExceeded", "The change would exceed quota for 'resourceRecordsPerRrset'."));
+            return Err(failure(
+                403,
+                "quotaExceeded",
+                "The change would exceed quota for 'resourceRecordsPerRrset'.",
+            ));
         }
         if self.sets.contains_key(&key(set)) {
             return Err(failure(
@@ -318,7 +442,10 @@ impl Zone {
                 &format!("The resource '{field}' named '{name} ({rtype})' already exists"),
             ));
         }
-        let mut beside = self.sets.range((name.clone(), String::new())..).take_while(|((other, _), _)| *other == name);
+        let mut beside = self
+            .sets
+            .range((name.clone(), String::new())..)
+            .take_while(|((other, _), _)| *other == name);
         if beside.any(|((_, other), _)| other == "CNAME" || rtype == "CNAME") {
             let message = format!(
                 "The resource record set '{field}' is invalid because the DNS name '{name}' may have either one CNAME resource record set or resource record sets of other types, but not both."
@@ -330,13 +457,17 @@ impl Zone {
     }
 }
 
-/// Weighted items have a weight that is not negative, and geolocation items a region each of their own.
+/// Weighted items have a weight that is not negative, and geolocation items a region each of their
+/// own.
 fn is_valid_policy(policy: &Value, rtype: &str) -> bool {
     let weighted = items(&policy["wrr"], "items");
     let placed = items(&policy["geo"], "items");
     let regions: Vec<_> = placed.iter().map(|item| text(item, "location")).collect();
     let has_values = |item: &Value| {
-        let values: Vec<_> = items(item, "rrdatas").iter().filter_map(Value::as_str).collect();
+        let values: Vec<_> = items(item, "rrdatas")
+            .iter()
+            .filter_map(Value::as_str)
+            .collect();
         let is_valid = |value: &&str| match rtype {
             "CNAME" => value.ends_with('.') && values.len() == 1,
             _ => is_valid_address(rtype, value),
@@ -344,7 +475,9 @@ fn is_valid_policy(policy: &Value, rtype: &str) -> bool {
         !values.is_empty() && values.iter().all(is_valid)
     };
     (weighted.is_empty() || placed.is_empty())
-        && weighted.iter().all(|item| item["weight"].as_f64().is_some_and(|weight| weight >= 0.0))
+        && weighted
+            .iter()
+            .all(|item| item["weight"].as_f64().is_some_and(|weight| weight >= 0.0))
         && regions.iter().all(|region| region.contains('-'))
         && !has_repeats(&regions)
         && weighted.iter().chain(placed).all(has_values)

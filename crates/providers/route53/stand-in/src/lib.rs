@@ -75,18 +75,30 @@ fn element(name: &str, text: &str) -> String {
 }
 
 fn document(status: u16, root: &str, inner: &str) -> Reply {
-    Reply::new(status, format!("<?xml version=\"1.0\"?>\n<{root} xmlns=\"{NAMESPACE}\">{inner}</{root}>"))
+    Reply::new(
+        status,
+        format!("<?xml version=\"1.0\"?>\n<{root} xmlns=\"{NAMESPACE}\">{inner}</{root}>"),
+    )
 }
 
 fn failure(status: u16, code: &str, message: &str) -> Reply {
     let error = element("Type", "Sender") + &element("Code", code) + &element("Message", message);
-    document(status, "ErrorResponse", &format!("<Error>{error}</Error><RequestId>1</RequestId>"))
+    document(
+        status,
+        "ErrorResponse",
+        &format!("<Error>{error}</Error><RequestId>1</RequestId>"),
+    )
 }
 
 fn parse<T: serde::de::DeserializeOwned>(call: &Call, root: &str) -> Result<T, Reply> {
     let invalid = |why: String| failure(400, "InvalidInput", &format!("Invalid XML ; {why}"));
-    if !call.body.contains(&format!("<{root} xmlns=\"{NAMESPACE}\">")) {
-        return Err(invalid(format!("the root must be {root}, in Route 53's namespace")));
+    if !call
+        .body
+        .contains(&format!("<{root} xmlns=\"{NAMESPACE}\">"))
+    {
+        return Err(invalid(format!(
+            "the root must be {root}, in Route 53's namespace"
+        )));
     }
     quick_xml::de::from_str(&call.body).map_err(|error| invalid(error.to_string()))
 }
@@ -94,17 +106,30 @@ fn parse<T: serde::de::DeserializeOwned>(call: &Call, root: &str) -> Result<T, R
 impl Api for Route53 {
     fn answer(&mut self, call: &Call) -> Result<Reply, Reply> {
         let path = call.path();
-        let ["2013-04-01", path @ ..] = path.as_slice() else { return signature::assume_role(call) };
+        let ["2013-04-01", path @ ..] = path.as_slice() else {
+            return signature::assume_role(call);
+        };
         let lacks_role = signature::check(call, "route53")? == ACCESS_KEY && self.needs_role;
         // As for a zone of another account.
-        let is_hidden = self.zones.iter().any(|zone| self.hidden.contains(&zone.name) && path.contains(&&*zone.id));
+        let is_hidden = self
+            .zones
+            .iter()
+            .any(|zone| self.hidden.contains(&zone.name) && path.contains(&&*zone.id));
         if lacks_role || is_hidden || self.denies_get_change && path.starts_with(&["change"]) {
-            return Err(failure(403, "AccessDenied", "User is not authorized to perform this route53 action"));
+            return Err(failure(
+                403,
+                "AccessDenied",
+                "User is not authorized to perform this route53 action",
+            ));
         }
         match (call.method.as_str(), path) {
             ("GET", ["hostedzone"]) => Ok(self.list_zones(call)),
             ("POST", ["hostedzone"]) => self.create_zone(parse(call, "CreateHostedZoneRequest")?),
-            ("GET", ["hostedzone", id]) => Ok(document(200, "GetHostedZoneResponse", &self.zone(id)?.describe())),
+            ("GET", ["hostedzone", id]) => Ok(document(
+                200,
+                "GetHostedZoneResponse",
+                &self.zone(id)?.describe(),
+            )),
             ("DELETE", ["hostedzone", id]) => {
                 if self.zone(id)?.added_sets().next().is_some() {
                     return Err(failure(
@@ -114,24 +139,43 @@ impl Api for Route53 {
                     ));
                 }
                 self.zones.retain(|zone| zone.id != *id);
-                Ok(document(200, "DeleteHostedZoneResponse", &self.new_change()))
+                Ok(document(
+                    200,
+                    "DeleteHostedZoneResponse",
+                    &self.new_change(),
+                ))
             }
             ("POST", ["hostedzone", id, "associatevpc"]) => {
                 let request: ZoneRequest = parse(call, "AssociateVPCWithHostedZoneRequest")?;
                 self.zone(id)?.associate(request.vpc.unwrap_or_default())?;
-                Ok(document(200, "AssociateVPCWithHostedZoneResponse", &self.new_change()))
+                Ok(document(
+                    200,
+                    "AssociateVPCWithHostedZoneResponse",
+                    &self.new_change(),
+                ))
             }
             ("GET", ["hostedzone", id, "rrset"]) => {
                 let size = call.number("maxitems").unwrap_or(300).min(self.page_limit);
-                Ok(document(200, "ListResourceRecordSetsResponse", &self.zone(id)?.list(call, size)))
+                Ok(document(
+                    200,
+                    "ListResourceRecordSetsResponse",
+                    &self.zone(id)?.list(call, size),
+                ))
             }
             ("POST", ["hostedzone", id, "rrset"]) => {
                 let zone = self.zone(id)?;
                 *zone = zone.changed(parse(call, "ChangeResourceRecordSetsRequest")?)?;
-                Ok(document(200, "ChangeResourceRecordSetsResponse", &self.new_change()))
+                Ok(document(
+                    200,
+                    "ChangeResourceRecordSetsResponse",
+                    &self.new_change(),
+                ))
             }
             ("GET", ["change", id])
-                if id.strip_prefix('C').and_then(|n| n.parse().ok()).is_some_and(|n: u32| n <= self.last_id) =>
+                if id
+                    .strip_prefix('C')
+                    .and_then(|n| n.parse().ok())
+                    .is_some_and(|n: u32| n <= self.last_id) =>
             {
                 Ok(document(
                     200,
@@ -139,7 +183,9 @@ impl Api for Route53 {
                     &change_info(id, if self.lagging { "PENDING" } else { "INSYNC" }),
                 ))
             }
-            ("GET", ["change", _]) => Err(failure(404, "NoSuchChange", "Could not find the change")),
+            ("GET", ["change", _]) => {
+                Err(failure(404, "NoSuchChange", "Could not find the change"))
+            }
             ("POST", ["tags", "hostedzone"]) => self.list_tags(call),
             _ => Err(failure(404, "UnknownOperationException", "")),
         }
@@ -150,7 +196,11 @@ impl Api for Route53 {
     }
 
     fn failed() -> Reply {
-        failure(503, "ServiceUnavailable", "Service is unavailable. Try again later.")
+        failure(
+            503,
+            "ServiceUnavailable",
+            "Service is unavailable. Try again later.",
+        )
     }
 }
 
@@ -182,15 +232,27 @@ impl Console for Route53 {
     }
 
     fn records(&self, domain: &str) -> Vec<String> {
-        let zones = self.zones.iter().filter(|zone| zone.name.strip_suffix('.') == Some(domain));
+        let zones = self
+            .zones
+            .iter()
+            .filter(|zone| zone.name.strip_suffix('.') == Some(domain));
         sorted(zones.flat_map(Zone::added_sets).flat_map(Set::lines))
     }
 }
 
 impl Route53 {
     pub fn zone(&mut self, id: &str) -> Result<&mut Zone, Reply> {
-        let unknown = || failure(404, "NoSuchHostedZone", &format!("No hosted zone found with ID: {id}"));
-        self.zones.iter_mut().find(|zone| zone.id == id).ok_or_else(unknown)
+        let unknown = || {
+            failure(
+                404,
+                "NoSuchHostedZone",
+                &format!("No hosted zone found with ID: {id}"),
+            )
+        };
+        self.zones
+            .iter_mut()
+            .find(|zone| zone.id == id)
+            .ok_or_else(unknown)
     }
 
     fn new_change(&mut self) -> String {
@@ -199,9 +261,17 @@ impl Route53 {
     }
 
     fn list_zones(&self, call: &Call) -> Reply {
-        let size = call.number("maxitems").unwrap_or(100).min(100).min(self.page_limit);
-        let visible = self.zones.iter().filter(|zone| !self.hidden.contains(&zone.name));
-        let mut rest = visible.filter(|zone| zone.id.as_str() >= call.param("marker").unwrap_or_default());
+        let size = call
+            .number("maxitems")
+            .unwrap_or(100)
+            .min(100)
+            .min(self.page_limit);
+        let visible = self
+            .zones
+            .iter()
+            .filter(|zone| !self.hidden.contains(&zone.name));
+        let mut rest =
+            visible.filter(|zone| zone.id.as_str() >= call.param("marker").unwrap_or_default());
         let zones: String = rest.by_ref().take(size).map(Zone::show).collect();
         let next = rest.next().map(|zone| element("NextMarker", &zone.id));
         let more = element("IsTruncated", &next.is_some().to_string()) + &next.unwrap_or_default();
@@ -213,8 +283,14 @@ impl Route53 {
     }
 
     fn create_zone(&mut self, request: ZoneRequest) -> Result<Reply, Reply> {
-        let comment = request.hosted_zone_config.unwrap_or_default().remove("Comment").unwrap_or_default();
-        let (Some(name), Some(reference), true) = (request.name, request.caller_reference, comment.len() <= 256) else {
+        let comment = request
+            .hosted_zone_config
+            .unwrap_or_default()
+            .remove("Comment")
+            .unwrap_or_default();
+        let (Some(name), Some(reference), true) =
+            (request.name, request.caller_reference, comment.len() <= 256)
+        else {
             return Err(failure(
                 400,
                 "InvalidInput",
@@ -233,7 +309,11 @@ impl Route53 {
         let zone = self.zone(&id)?;
         zone.comment = comment;
         request.vpc.map(|vpc| zone.associate(vpc)).transpose()?;
-        Ok(document(201, "CreateHostedZoneResponse", &(zone.describe() + &change)))
+        Ok(document(
+            201,
+            "CreateHostedZoneResponse",
+            &(zone.describe() + &change),
+        ))
     }
 
     fn list_tags(&mut self, call: &Call) -> Result<Reply, Reply> {
@@ -247,25 +327,42 @@ impl Route53 {
             #[serde(rename = "ResourceId")]
             all: Vec<String>,
         }
-        let ids = parse::<Request>(call, "ListTagsForResourcesRequest")?.ids.all;
+        let ids = parse::<Request>(call, "ListTagsForResourcesRequest")?
+            .ids
+            .all;
         if ids.len() > 10 {
-            return Err(failure(400, "InvalidInput", "At most 10 resources can be listed at once"));
+            return Err(failure(
+                400,
+                "InvalidInput",
+                "At most 10 resources can be listed at once",
+            ));
         }
         let mut sets = String::new();
         for id in ids {
             let tag = |(key, value): (&String, &String)| {
-                format!("<Tag>{}{}</Tag>", element("Key", key), element("Value", value))
+                format!(
+                    "<Tag>{}{}</Tag>",
+                    element("Key", key),
+                    element("Value", value)
+                )
             };
             let tags: String = self.zone(&id)?.tags.iter().map(tag).collect();
-            sets += &format!("<ResourceTagSet><ResourceId>{id}</ResourceId><Tags>{tags}</Tags></ResourceTagSet>");
+            sets += &format!(
+                "<ResourceTagSet><ResourceId>{id}</ResourceId><Tags>{tags}</Tags></ResourceTagSet>"
+            );
         }
-        Ok(document(200, "ListTagsForResourcesResponse", &format!("<ResourceTagSets>{sets}</ResourceTagSets>")))
+        Ok(document(
+            200,
+            "ListTagsForResourcesResponse",
+            &format!("<ResourceTagSets>{sets}</ResourceTagSets>"),
+        ))
     }
 }
 
 impl Zone {
     fn show(&self) -> String {
-        let config = element("Comment", &self.comment) + &element("PrivateZone", &(!self.vpcs.is_empty()).to_string());
+        let config = element("Comment", &self.comment)
+            + &element("PrivateZone", &(!self.vpcs.is_empty()).to_string());
         let count = element("ResourceRecordSetCount", &self.sets.len().to_string());
         format!(
             "<HostedZone><Id>/hostedzone/{}</Id><Name>{}</Name><Config>{config}</Config>{count}</HostedZone>",
@@ -276,17 +373,30 @@ impl Zone {
     fn describe(&self) -> String {
         if self.vpcs.is_empty() {
             let servers = element("NameServer", "ns-1.awsdns-01.org");
-            return format!("{}<DelegationSet><NameServers>{servers}</NameServers></DelegationSet>", self.show());
+            return format!(
+                "{}<DelegationSet><NameServers>{servers}</NameServers></DelegationSet>",
+                self.show()
+            );
         }
-        let vpcs: String = self.vpcs.iter().map(|id| format!("<VPC>{}</VPC>", element("VPCId", id))).collect();
+        let vpcs: String = self
+            .vpcs
+            .iter()
+            .map(|id| format!("<VPC>{}</VPC>", element("VPCId", id)))
+            .collect();
         format!("{}<VPCs>{vpcs}</VPCs>", self.show())
     }
 
     fn associate(&mut self, mut vpc: BTreeMap<String, String>) -> Result<(), Reply> {
-        let id = vpc.remove("VPCId").filter(|id| id.starts_with("vpc-") && vpc.contains_key("VPCRegion"));
+        let id = vpc
+            .remove("VPCId")
+            .filter(|id| id.starts_with("vpc-") && vpc.contains_key("VPCRegion"));
         match id.ok_or_else(|| failure(400, "InvalidVPCId", "The VPC ID is invalid"))? {
             id if self.vpcs.contains(&id) => {
-                return Err(failure(400, "ConflictingDomainExists", "The VPC is already associated"));
+                return Err(failure(
+                    400,
+                    "ConflictingDomainExists",
+                    "The VPC is already associated",
+                ));
             }
             id => self.vpcs.push(id),
         }

@@ -3,7 +3,9 @@
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
-use zonewright_testkit::stand_in::{Call, Reply, has_repeats, is_valid_address, is_within, quoted_lengths};
+use zonewright_testkit::stand_in::{
+    Call, Reply, has_repeats, is_valid_address, is_within, quoted_lengths,
+};
 
 use super::{Zone, document, element, failure};
 
@@ -14,7 +16,11 @@ pub(super) type Key = (String, String, Option<String>);
 type Fields = BTreeMap<String, String>;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(rename = "ResourceRecordSet", rename_all = "PascalCase", deny_unknown_fields)]
+#[serde(
+    rename = "ResourceRecordSet",
+    rename_all = "PascalCase",
+    deny_unknown_fields
+)]
 pub struct Set {
     pub name: String,
     pub r#type: String,
@@ -94,26 +100,47 @@ fn stored_name(name: &str) -> String {
         b'a'..=b'z' | b'0'..=b'9' | b'-' | b'_' | b'.' | b'\\' => char::from(byte).to_string(),
         _ => format!("\\{byte:03o}"),
     };
-    name.trim_end_matches('.').to_lowercase().bytes().map(escape).collect::<String>() + "."
+    name.trim_end_matches('.')
+        .to_lowercase()
+        .bytes()
+        .map(escape)
+        .collect::<String>()
+        + "."
 }
 
 fn key(name: &str, rtype: &str, identifier: Option<&str>) -> Key {
-    let labels = stored_name(name).split_terminator('.').rev().map(|label| format!("{label}.")).collect();
+    let labels = stored_name(name)
+        .split_terminator('.')
+        .rev()
+        .map(|label| format!("{label}."))
+        .collect();
     (labels, rtype.into(), identifier.map(Into::into))
 }
 
 pub(super) fn of_new_zone(apex: &str) -> BTreeMap<Key, Set> {
     let soa = "ns-1.awsdns-01.org. awsdns-hostmaster.amazon.com. 1 7200 900 1209600 86400";
-    [Set::new(apex, "NS", 172_800, &["ns-1.awsdns-01.org."]), Set::new(apex, "SOA", 900, &[soa])]
-        .map(|set| (set.key(), set))
-        .into()
+    [
+        Set::new(apex, "NS", 172_800, &["ns-1.awsdns-01.org."]),
+        Set::new(apex, "SOA", 900, &[soa]),
+    ]
+    .map(|set| (set.key(), set))
+    .into()
 }
 
 impl Set {
     pub fn new(name: &str, rtype: &str, ttl: u32, values: &[&str]) -> Self {
-        let all = values.iter().map(|value| [("Value".into(), (*value).into())].into()).collect();
+        let all = values
+            .iter()
+            .map(|value| [("Value".into(), (*value).into())].into())
+            .collect();
         let resource_records = Some(Records { all });
-        Self { name: stored_name(name), r#type: rtype.into(), ttl: Some(ttl), resource_records, ..Self::default() }
+        Self {
+            name: stored_name(name),
+            r#type: rtype.into(),
+            ttl: Some(ttl),
+            resource_records,
+            ..Self::default()
+        }
     }
 
     fn key(&self) -> Key {
@@ -121,8 +148,13 @@ impl Set {
     }
 
     fn values(&self) -> Vec<&str> {
-        let records = self.resource_records.iter().flat_map(|records| &records.all);
-        records.map(|record| record.get("Value").map_or("", String::as_str)).collect()
+        let records = self
+            .resource_records
+            .iter()
+            .flat_map(|records| &records.all);
+        records
+            .map(|record| record.get("Value").map_or("", String::as_str))
+            .collect()
     }
 
     fn alias(&self, field: &str) -> Option<&str> {
@@ -130,14 +162,28 @@ impl Set {
     }
 
     pub(super) fn lines(&self) -> Vec<String> {
-        let alias = self.alias("DNSName").map(|target| format!("ALIAS {target}"));
+        let alias = self
+            .alias("DNSName")
+            .map(|target| format!("ALIAS {target}"));
         let values = self.values().into_iter().map(String::from).chain(alias);
-        values.map(|value| format!("{} {} {value}", self.name.trim_end_matches('.'), self.r#type)).collect()
+        values
+            .map(|value| {
+                format!(
+                    "{} {} {value}",
+                    self.name.trim_end_matches('.'),
+                    self.r#type
+                )
+            })
+            .collect()
     }
 
     fn normalised(mut self) -> Self {
         self.name = stored_name(&self.name);
-        if let Some(target) = self.alias_target.as_mut().and_then(|alias| alias.get_mut("DNSName")) {
+        if let Some(target) = self
+            .alias_target
+            .as_mut()
+            .and_then(|alias| alias.get_mut("DNSName"))
+        {
             *target = stored_name(target);
         }
         if let Some(records) = &mut self.resource_records {
@@ -159,11 +205,19 @@ impl Set {
     }
 
     fn is_well_formed(&self) -> bool {
-        let policies = self.policies().into_iter().filter(|is_used| *is_used).count();
-        let is_alias =
-            ["HostedZoneId", "DNSName", "EvaluateTargetHealth"].iter().all(|field| self.alias(field).is_some());
+        let policies = self
+            .policies()
+            .into_iter()
+            .filter(|is_used| *is_used)
+            .count();
+        let is_alias = ["HostedZoneId", "DNSName", "EvaluateTargetHealth"]
+            .iter()
+            .all(|field| self.alias(field).is_some());
         policies == usize::from(self.set_identifier.is_some())
-            && self.set_identifier.iter().all(|identifier| (1..=128).contains(&identifier.len()))
+            && self
+                .set_identifier
+                .iter()
+                .all(|identifier| (1..=128).contains(&identifier.len()))
             && [self.ttl.is_some(), self.resource_records.is_some()] == [!is_alias; 2]
             && TYPES.split(' ').any(|known| known == self.r#type)
     }
@@ -172,7 +226,9 @@ impl Set {
 impl Zone {
     /// The sets beyond the apex SOA and NS.
     pub fn added_sets(&self) -> impl Iterator<Item = &Set> {
-        self.sets.values().filter(|set| set.name != self.name || !["SOA", "NS"].contains(&set.r#type.as_str()))
+        self.sets
+            .values()
+            .filter(|set| set.name != self.name || !["SOA", "NS"].contains(&set.r#type.as_str()))
     }
 
     /// Stores a set unchecked, as somebody else's write.
@@ -181,15 +237,31 @@ impl Zone {
     }
 
     pub(super) fn list(&self, call: &Call, size: usize) -> String {
-        let start =
-            call.param("name").map(|name| key(name, call.param("type").unwrap_or_default(), call.param("identifier")));
-        let mut rest = self.sets.range(start.unwrap_or_default()..).map(|(_, set)| set);
-        let sets: String = rest.by_ref().take(size).map(|set| quick_xml::se::to_string(set).expect("XML")).collect();
+        let start = call.param("name").map(|name| {
+            key(
+                name,
+                call.param("type").unwrap_or_default(),
+                call.param("identifier"),
+            )
+        });
+        let mut rest = self
+            .sets
+            .range(start.unwrap_or_default()..)
+            .map(|(_, set)| set);
+        let sets: String = rest
+            .by_ref()
+            .take(size)
+            .map(|set| quick_xml::se::to_string(set).expect("XML"))
+            .collect();
         let more = rest.next().map_or(element("IsTruncated", "false"), |next| {
             element("IsTruncated", "true")
                 + &element("NextRecordName", &next.name)
                 + &element("NextRecordType", &next.r#type)
-                + &next.set_identifier.as_ref().map(|id| element("NextRecordIdentifier", id)).unwrap_or_default()
+                + &next
+                    .set_identifier
+                    .as_ref()
+                    .map(|id| element("NextRecordIdentifier", id))
+                    .unwrap_or_default()
         });
         format!("<ResourceRecordSets>{sets}</ResourceRecordSets>{more}<MaxItems>{size}</MaxItems>")
     }
@@ -197,12 +269,20 @@ impl Zone {
     /// The zone after the whole batch.
     pub(super) fn changed(&self, request: Request) -> Result<Self, Reply> {
         let refuse = |why: String| {
-            document(400, "InvalidChangeBatch", &format!("<Messages>{}</Messages>", element("Message", &why)))
+            document(
+                400,
+                "InvalidChangeBatch",
+                &format!("<Messages>{}</Messages>", element("Message", &why)),
+            )
         };
         let mut zone = self.clone();
         let mut records = 0;
         let mut characters = 0;
-        for Change { action, resource_record_set: set } in request.change_batch.changes.change {
+        for Change {
+            action,
+            resource_record_set: set,
+        } in request.change_batch.changes.change
+        {
             if !set.is_well_formed() {
                 let why = "Invalid request: Expected exactly one routing policy with a SetIdentifier, and one of [AliasTarget, all of [TTL, and ResourceRecords]]";
                 return Err(failure(400, "InvalidInput", why));
@@ -213,15 +293,24 @@ impl Zone {
             zone.change(&action, set.normalised()).map_err(refuse)?;
         }
         if records > 1000 || characters > 32_000 {
-            return Err(refuse("Number of records limit of 1000, or RDATA character limit of 32000, exceeded.".into()));
+            return Err(refuse(
+                "Number of records limit of 1000, or RDATA character limit of 32000, exceeded."
+                    .into(),
+            ));
         }
         if zone.sets.len() - zone.added_sets().count() != 2 {
             return Err(refuse(
-                "A HostedZone must contain one SOA and at least one NS record for the zone itself.".into(),
+                "A HostedZone must contain one SOA and at least one NS record for the zone itself."
+                    .into(),
             ));
         }
         let is_local = |set: &&Set| set.alias("HostedZoneId") == Some(&zone.id);
-        for set in zone.sets.values().filter(is_local).filter(|set| !self.sets.contains_key(&set.key())) {
+        for set in zone
+            .sets
+            .values()
+            .filter(is_local)
+            .filter(|set| !self.sets.contains_key(&set.key()))
+        {
             let target = set.alias("DNSName").unwrap_or_default();
             if !zone.at(target).any(|other| other.r#type == set.r#type) {
                 return Err(refuse(format!(
@@ -235,20 +324,27 @@ impl Zone {
 
     fn at(&self, name: &str) -> impl Iterator<Item = &Set> {
         let start = key(name, "", None);
-        self.sets.range(start.clone()..).take_while(move |(key, _)| key.0 == start.0).map(|(_, set)| set)
+        self.sets
+            .range(start.clone()..)
+            .take_while(move |(key, _)| key.0 == start.0)
+            .map(|(_, set)| set)
     }
 
     fn change(&mut self, action: &str, set: Set) -> Result<(), String> {
-        let which = format!("resource record set [name='{}', type='{}']", set.name, set.r#type);
+        let which = format!(
+            "resource record set [name='{}', type='{}']",
+            set.name, set.r#type
+        );
         match (action, self.sets.remove(&set.key())) {
             ("DELETE", None) => Err(format!("Tried to delete {which} but it was not found")),
             ("DELETE", Some(stored)) if stored == set => Ok(()),
-            ("DELETE", _) => {
-                Err(format!("Tried to delete {which} but the values provided do not match the current values"))
-            }
+            ("DELETE", _) => Err(format!(
+                "Tried to delete {which} but the values provided do not match the current values"
+            )),
             ("CREATE", Some(_)) => Err(format!("Tried to create {which} but it already exists")),
             ("CREATE" | "UPSERT", _) => {
-                self.check(&set).map_err(|problem| format!("RRSet with DNS name {} {problem}", set.name))?;
+                self.check(&set)
+                    .map_err(|problem| format!("RRSet with DNS name {} {problem}", set.name))?;
                 self.store(set);
                 Ok(())
             }
@@ -262,36 +358,66 @@ impl Zone {
         // Escapes are octal, so none starts above 3 or holds an 8 or a 9.
         let is_octal = |value: &str| {
             let escapes = value.replace("\\\\", "");
-            escapes.split('\\').skip(1).all(|rest| match rest.as_bytes() {
-                [b'0'..=b'3', b'0'..=b'7', b'0'..=b'7', ..] => true,
-                other => !other.first().is_some_and(u8::is_ascii_digit),
-            })
+            escapes
+                .split('\\')
+                .skip(1)
+                .all(|rest| match rest.as_bytes() {
+                    [b'0'..=b'3', b'0'..=b'7', b'0'..=b'7', ..] => true,
+                    other => !other.first().is_some_and(u8::is_ascii_digit),
+                })
         };
         let is_valid = |value: &&str| match rtype {
-            "TXT" => is_octal(value) && quoted_lengths(value).is_some_and(|lengths| lengths.iter().all(|n| *n <= 255)),
+            "TXT" => {
+                is_octal(value)
+                    && quoted_lengths(value)
+                        .is_some_and(|lengths| lengths.iter().all(|n| *n <= 255))
+            }
             _ => is_valid_address(rtype, value),
         };
-        let (alike, unlike): (Vec<_>, Vec<_>) = self.at(&set.name).partition(|other| other.r#type == rtype);
+        let (alike, unlike): (Vec<_>, Vec<_>) =
+            self.at(&set.name).partition(|other| other.r#type == rtype);
         let rules = [
-            (is_within(&set.name, &self.name), "is not permitted in this zone"),
-            (values.iter().all(is_valid) && !has_repeats(&values), "has an invalid or duplicate Resource Record"),
-            (values.len() <= 400 && values.iter().all(|value| value.len() <= 4000), "is too large"),
-            (rtype != "CNAME" || values.len() <= 1, "has more than one CNAME value"),
             (
-                unlike.iter().all(|other| other.r#type != "CNAME" && rtype != "CNAME"),
+                is_within(&set.name, &self.name),
+                "is not permitted in this zone",
+            ),
+            (
+                values.iter().all(is_valid) && !has_repeats(&values),
+                "has an invalid or duplicate Resource Record",
+            ),
+            (
+                values.len() <= 400 && values.iter().all(|value| value.len() <= 4000),
+                "is too large",
+            ),
+            (
+                rtype != "CNAME" || values.len() <= 1,
+                "has more than one CNAME value",
+            ),
+            (
+                unlike
+                    .iter()
+                    .all(|other| other.r#type != "CNAME" && rtype != "CNAME"),
                 "is not permitted because a conflicting RRSet with the same DNS name already exists",
             ),
             (
-                set.multi_value_answer.is_none() || (rtype != "CNAME" && set.alias_target.is_none()),
+                set.multi_value_answer.is_none()
+                    || (rtype != "CNAME" && set.alias_target.is_none()),
                 "cannot be a multivalue answer",
             ),
-            (alike.len() < 100, "would be the 101st set of its name and type"),
             (
-                alike.iter().all(|other| set.weight.is_none() || other.ttl.zip(set.ttl).is_none_or(|(a, b)| a == b)),
+                alike.len() < 100,
+                "would be the 101st set of its name and type",
+            ),
+            (
+                alike.iter().all(|other| {
+                    set.weight.is_none() || other.ttl.zip(set.ttl).is_none_or(|(a, b)| a == b)
+                }),
                 "cannot be created as weighted sets must contain the same TTL",
             ),
             (
-                alike.iter().all(|other| set.geo_location.is_none() || other.geo_location != set.geo_location),
+                alike.iter().all(|other| {
+                    set.geo_location.is_none() || other.geo_location != set.geo_location
+                }),
                 "cannot be created as another set has the same location",
             ),
             (
@@ -299,6 +425,9 @@ impl Zone {
                 "cannot be created as a set with another routing policy exists with the same name and type",
             ),
         ];
-        rules.into_iter().find(|(holds, _)| !holds).map_or(Ok(()), |(_, problem)| Err(problem))
+        rules
+            .into_iter()
+            .find(|(holds, _)| !holds)
+            .map_or(Ok(()), |(_, problem)| Err(problem))
     }
 }

@@ -1,7 +1,8 @@
-//! A webhook provider for ExternalDNS, strict about the protocol and with the bad habits of real ones.
+//! A webhook provider for ExternalDNS, strict about the protocol and with the bad habits of real
+//! ones.
 //!
-//! It has no transactions, creates before it deletes, answers 500 to whatever it refuses, and finds a record again
-//! only by its own spelling and by the id that it listed in the labels.
+//! It has no transactions, creates before it deletes, answers 500 to whatever it refuses, and finds
+//! a record again only by its own spelling and by the id that it listed in the labels.
 
 use std::collections::BTreeMap;
 
@@ -12,8 +13,15 @@ use zonewright_testkit::stand_in::{
 };
 
 const MEDIA_TYPE: &str = "application/external.dns.webhook+json;version=1";
-const ENDPOINT_KEYS: [&str; 7] =
-    ["dnsName", "targets", "recordType", "setIdentifier", "recordTTL", "labels", "providerSpecific"];
+const ENDPOINT_KEYS: [&str; 7] = [
+    "dnsName",
+    "targets",
+    "recordType",
+    "setIdentifier",
+    "recordTTL",
+    "labels",
+    "providerSpecific",
+];
 
 #[derive(Default)]
 pub struct Webhook {
@@ -25,7 +33,8 @@ pub struct Webhook {
     pub ignored_types: Vec<&'static str>,
     /// Types that it stores, and does not list, as Hetzner's does with CAA.
     pub unlisted_types: Vec<&'static str>,
-    /// A listing ends after so many endpoints, as when a call to its own provider fails and it goes on.
+    /// A listing ends after so many endpoints, as when a call to its own provider fails and it goes
+    /// on.
     pub listing_limit: Option<usize>,
     /// It refuses every delete.
     pub refuses_deletes: bool,
@@ -49,45 +58,79 @@ fn key(endpoint: &Value) -> [String; 3] {
 }
 
 fn require(is_met: bool, status: u16, why: &str) -> Result<(), Reply> {
-    if is_met { Ok(()) } else { Err(Reply::new(status, why)) }
+    if is_met {
+        Ok(())
+    } else {
+        Err(Reply::new(status, why))
+    }
 }
 
 fn check(endpoint: &Value) -> Result<(), Reply> {
     let [name, rtype, _] = key(endpoint);
     let targets = items(endpoint, "targets");
-    let mut keys = endpoint.as_object().into_iter().flat_map(|object| object.keys());
-    require(keys.all(|key| ENDPOINT_KEYS.contains(&key.as_str())), 400, "unknown key in an endpoint")?;
-    require(!name.is_empty() && !name.ends_with('.') && !targets.is_empty(), 400, "bad name, or no targets")?;
+    let mut keys = endpoint
+        .as_object()
+        .into_iter()
+        .flat_map(|object| object.keys());
+    require(
+        keys.all(|key| ENDPOINT_KEYS.contains(&key.as_str())),
+        400,
+        "unknown key in an endpoint",
+    )?;
+    require(
+        !name.is_empty() && !name.ends_with('.') && !targets.is_empty(),
+        400,
+        "bad name, or no targets",
+    )?;
     let is_valid = |target: &str| match rtype.as_str() {
         "TXT" => !target.starts_with('"') || quoted_lengths(target).is_some(),
         "CNAME" | "NS" | "PTR" | "MX" => !target.ends_with('.'),
         _ => is_valid_address(&rtype, target),
     };
-    require(targets.iter().all(|target| target.as_str().is_some_and(is_valid)), 400, "bad target")
+    require(
+        targets
+            .iter()
+            .all(|target| target.as_str().is_some_and(is_valid)),
+        400,
+        "bad target",
+    )
 }
 
 fn listing(endpoints: Vec<Value>) -> Reply {
     // Go writes an empty slice as null.
-    Reply::new(200, if endpoints.is_empty() { Value::Null } else { endpoints.into() }).with("content-type", MEDIA_TYPE)
+    Reply::new(
+        200,
+        if endpoints.is_empty() {
+            Value::Null
+        } else {
+            endpoints.into()
+        },
+    )
+    .with("content-type", MEDIA_TYPE)
 }
 
 impl Webhook {
     /// One sorted `name type target` line per record.
     pub fn records(&self) -> Vec<String> {
-        sorted(self.endpoints.iter().flat_map(|([name, rtype, _], endpoint)| {
-            items(endpoint, "targets")
+        sorted(
+            self.endpoints
                 .iter()
-                .filter_map(Value::as_str)
-                .map(move |target| format!("{name} {rtype} {target}"))
-        }))
+                .flat_map(|([name, rtype, _], endpoint)| {
+                    items(endpoint, "targets")
+                        .iter()
+                        .filter_map(Value::as_str)
+                        .map(move |target| format!("{name} {rtype} {target}"))
+                }),
+        )
     }
 
     fn adjust(&self, mut endpoints: Vec<Value>) -> Result<Reply, Reply> {
         endpoints.iter().try_for_each(check)?;
         endpoints.retain(|endpoint| !self.dropped_types.contains(&text(endpoint, "recordType")));
         endpoints.reverse();
-        for endpoint in
-            endpoints.iter_mut().filter(|endpoint| endpoint["recordTTL"].as_u64().is_some_and(|ttl| ttl < 10))
+        for endpoint in endpoints
+            .iter_mut()
+            .filter(|endpoint| endpoint["recordTTL"].as_u64().is_some_and(|ttl| ttl < 10))
         {
             endpoint["recordTTL"] = 10.into();
         }
@@ -98,29 +141,58 @@ impl Webhook {
         self.changes.push(changes.clone());
         let [create, old, new, delete] =
             ["create", "updateOld", "updateNew", "delete"].map(|list| items(changes, list));
-        require(create.len() + new.len() + delete.len() > 0, 400, "no changes")?;
-        require(old.iter().map(key).eq(new.iter().map(key)), 400, "the update lists are out of step")?;
-        [create, old, new, delete].into_iter().flatten().try_for_each(check)?;
-        create.iter().try_for_each(|endpoint| self.create(endpoint))?;
+        require(
+            create.len() + new.len() + delete.len() > 0,
+            400,
+            "no changes",
+        )?;
+        require(
+            old.iter().map(key).eq(new.iter().map(key)),
+            400,
+            "the update lists are out of step",
+        )?;
+        [create, old, new, delete]
+            .into_iter()
+            .flatten()
+            .try_for_each(check)?;
+        create
+            .iter()
+            .try_for_each(|endpoint| self.create(endpoint))?;
         for (old, new) in old.iter().zip(new) {
             self.check_target(new)?;
             self.delete(old).and_then(|()| self.create(new))?;
         }
-        delete.iter().try_for_each(|endpoint| self.delete(endpoint))?;
+        delete
+            .iter()
+            .try_for_each(|endpoint| self.delete(endpoint))?;
         Ok(Reply::new(204, ""))
     }
 
     fn check_target(&self, endpoint: &Value) -> Result<(), Reply> {
-        let is_refused = self.refused_target.is_some_and(|target| items(endpoint, "targets").contains(&target.into()));
-        let is_bare = |target: &Value| target.as_str().is_some_and(|target| !target.starts_with('"'));
-        let has_bare_text = text(endpoint, "recordType") == "TXT" && items(endpoint, "targets").iter().any(is_bare);
-        require(self.takes_bare_text || !has_bare_text, 500, "text must be in quotes")?;
+        let is_refused = self
+            .refused_target
+            .is_some_and(|target| items(endpoint, "targets").contains(&target.into()));
+        let is_bare = |target: &Value| {
+            target
+                .as_str()
+                .is_some_and(|target| !target.starts_with('"'))
+        };
+        let has_bare_text =
+            text(endpoint, "recordType") == "TXT" && items(endpoint, "targets").iter().any(is_bare);
+        require(
+            self.takes_bare_text || !has_bare_text,
+            500,
+            "text must be in quotes",
+        )?;
         require(!is_refused, 500, "that target is not allowed")
     }
 
     fn ignores(&self, endpoint: &Value) -> bool {
         let is_served = [&self.domains, &self.secret_zones].iter().all(|domains| {
-            domains.is_empty() || domains.iter().any(|domain| is_within(text(endpoint, "dnsName"), domain))
+            domains.is_empty()
+                || domains
+                    .iter()
+                    .any(|domain| is_within(text(endpoint, "dnsName"), domain))
         });
         !is_served || self.ignored_types.contains(&text(endpoint, "recordType"))
     }
@@ -130,8 +202,14 @@ impl Webhook {
     }
 
     fn listed(&self) -> Vec<Value> {
-        let listed = self.endpoints.values().filter(|endpoint| self.lists(endpoint));
-        listed.take(self.listing_limit.unwrap_or(usize::MAX)).cloned().collect()
+        let listed = self
+            .endpoints
+            .values()
+            .filter(|endpoint| self.lists(endpoint));
+        listed
+            .take(self.listing_limit.unwrap_or(usize::MAX))
+            .cloned()
+            .collect()
     }
 
     fn create(&mut self, endpoint: &Value) -> Result<(), Reply> {
@@ -140,15 +218,31 @@ impl Webhook {
             return Ok(());
         }
         self.check_target(endpoint)?;
-        let at_name = self.endpoints.range([name.clone(), String::new(), String::new()]..);
-        let mut types = at_name.take_while(|([other, ..], _)| other == name).map(|([_, rtype, _], _)| rtype);
-        require(types.all(|other| (other == "CNAME") == (rtype == "CNAME")), 500, "a CNAME stands alone")?;
-        require(!self.endpoints.contains_key(&key(endpoint)), 500, "the record exists")?;
+        let at_name = self
+            .endpoints
+            .range([name.clone(), String::new(), String::new()]..);
+        let mut types = at_name
+            .take_while(|([other, ..], _)| other == name)
+            .map(|([_, rtype, _], _)| rtype);
+        require(
+            types.all(|other| (other == "CNAME") == (rtype == "CNAME")),
+            500,
+            "a CNAME stands alone",
+        )?;
+        require(
+            !self.endpoints.contains_key(&key(endpoint)),
+            500,
+            "the record exists",
+        )?;
         let mut stored = endpoint.clone();
         self.last_id += 1;
         stored["labels"] = json!({"id": self.last_id.to_string()});
         if let Some(min_ttl) = self.secret_min_ttl {
-            stored["recordTTL"] = endpoint["recordTTL"].as_u64().unwrap_or(0).max(min_ttl).into();
+            stored["recordTTL"] = endpoint["recordTTL"]
+                .as_u64()
+                .unwrap_or(0)
+                .max(min_ttl)
+                .into();
             stored["providerSpecific"] = Value::Null;
         }
         self.endpoints.insert(key(endpoint), stored);
@@ -164,7 +258,11 @@ impl Webhook {
             let has_id = stored["labels"]["id"] == endpoint["labels"]["id"] || !self.lists(stored);
             stored["targets"] == endpoint["targets"] && has_id
         };
-        require(self.endpoints.get(&key(endpoint)).is_some_and(is_same), 500, "no such record")?;
+        require(
+            self.endpoints.get(&key(endpoint)).is_some_and(is_same),
+            500,
+            "no such record",
+        )?;
         self.endpoints.remove(&key(endpoint));
         Ok(())
     }
@@ -174,14 +272,29 @@ impl Api for Webhook {
     fn answer(&mut self, call: &Call) -> Result<Reply, Reply> {
         let is_post = call.method == Method::POST;
         let path = call.path();
-        require(!is_post || call.header("content-type") == MEDIA_TYPE, 415, "wrong Content-Type")?;
-        require(is_post && path == ["records"] || call.header("accept") == MEDIA_TYPE, 406, "wrong Accept")?;
+        require(
+            !is_post || call.header("content-type") == MEDIA_TYPE,
+            415,
+            "wrong Content-Type",
+        )?;
+        require(
+            is_post && path == ["records"] || call.header("accept") == MEDIA_TYPE,
+            406,
+            "wrong Accept",
+        )?;
         let bad_json = |error| Reply::new(400, error);
         match (call.method.as_str(), &path[..]) {
-            ("GET", []) => Ok(Reply::new(200, json!({"include": self.domains})).with("content-type", MEDIA_TYPE)),
+            ("GET", []) => {
+                Ok(Reply::new(200, json!({"include": self.domains}))
+                    .with("content-type", MEDIA_TYPE))
+            }
             ("GET", ["records"]) => Ok(listing(self.listed())),
-            ("POST", ["records"]) => self.change(&serde_json::from_str(&call.body).map_err(bad_json)?),
-            ("POST", ["adjustendpoints"]) => self.adjust(serde_json::from_str(&call.body).map_err(bad_json)?),
+            ("POST", ["records"]) => {
+                self.change(&serde_json::from_str(&call.body).map_err(bad_json)?)
+            }
+            ("POST", ["adjustendpoints"]) => {
+                self.adjust(serde_json::from_str(&call.body).map_err(bad_json)?)
+            }
             _ => Err(Reply::new(404, "")),
         }
     }

@@ -19,7 +19,9 @@ pub struct File {
 /// Reads one byte past the limit, so that the parser sees what is too large.
 pub fn read_bounded(source: impl Read, size_hint: u64) -> io::Result<Vec<u8>> {
     let mut bytes = Vec::with_capacity(size_hint.min(MAX_FILE_BYTES as u64) as usize + 1);
-    source.take(MAX_FILE_BYTES as u64 + 1).read_to_end(&mut bytes)?;
+    source
+        .take(MAX_FILE_BYTES as u64 + 1)
+        .read_to_end(&mut bytes)?;
     Ok(bytes)
 }
 
@@ -33,7 +35,11 @@ impl File {
         match read {
             Ok(Some(bytes)) => self.update(path, bytes),
             Ok(None) => self.hold(vec![crate::parse::too_large(&shared)]),
-            Err(error) => self.hold(vec![Problem::new(&shared, 0, format!("cannot read it: {error}"))]),
+            Err(error) => self.hold(vec![Problem::new(
+                &shared,
+                0,
+                format!("cannot read it: {error}"),
+            )]),
         }
     }
 
@@ -43,17 +49,27 @@ impl File {
         }
         let mut parsed = parse(path, &bytes);
         if parsed.problems.is_empty() {
-            parsed.problems.extend(self.sign_of_half_a_write(&path.into(), &bytes, &parsed));
+            parsed
+                .problems
+                .extend(self.sign_of_half_a_write(&path.into(), &bytes, &parsed));
         }
         let objects = parsed.objects.into_iter().map(Arc::new);
         if parsed.problems.is_empty() {
             let good = parsed.has_content.then_some(bytes);
-            *self = Self { objects: objects.collect(), problems: Vec::new(), good };
+            *self = Self {
+                objects: objects.collect(),
+                problems: Vec::new(),
+                good,
+            };
         } else if self.good.is_some() {
             self.hold(parsed.problems);
         } else {
             // With no good version to fall back on, what can be read is better than nothing.
-            let both = self.objects.drain(..).chain(objects).map(|object| (object.key.clone(), object));
+            let both = self
+                .objects
+                .drain(..)
+                .chain(objects)
+                .map(|object| (object.key.clone(), object));
             self.objects = both.collect::<BTreeMap<_, _>>().into_values().collect();
             self.problems = parsed.problems;
         }
@@ -63,27 +79,55 @@ impl File {
         self.problems = problems;
         if !self.objects.is_empty() {
             for problem in &mut self.problems {
-                problem.message.push_str(" (its last good version stays in use)");
+                problem
+                    .message
+                    .push_str(" (its last good version stays in use)");
             }
         }
     }
 
-    /// Most of a YAML file is valid YAML, so syntax alone does not show that a write has stopped halfway.
-    fn sign_of_half_a_write(&self, path: &Arc<Path>, bytes: &[u8], parsed: &Parsed) -> Option<Problem> {
+    /// Most of a YAML file is valid YAML, so syntax alone does not show that a write has stopped
+    /// halfway.
+    fn sign_of_half_a_write(
+        &self,
+        path: &Arc<Path>,
+        bytes: &[u8],
+        parsed: &Parsed,
+    ) -> Option<Problem> {
         if !parsed.has_content && !self.objects.is_empty() {
-            return Some(Problem::new(path, 1, "the file is empty; to withdraw all of its objects, delete it"));
+            return Some(Problem::new(
+                path,
+                1,
+                "the file is empty; to withdraw all of its objects, delete it",
+            ));
         }
-        let lost = self.good.as_deref().and_then(|good| good.strip_prefix(bytes));
+        let lost = self
+            .good
+            .as_deref()
+            .and_then(|good| good.strip_prefix(bytes));
         let is_line_end = |byte: &u8| b"\r\n".contains(byte);
         if let Some([next, ..]) = lost
             && !is_line_end(next)
-            && bytes.iter().rfind(|byte| **byte != 0).is_some_and(|last| !is_line_end(last))
+            && bytes
+                .iter()
+                .rfind(|byte| **byte != 0)
+                .is_some_and(|last| !is_line_end(last))
         {
-            let message = "the file stops in the middle of this line; if it is meant to, end the line";
+            let message =
+                "the file stops in the middle of this line; if it is meant to, end the line";
             return Some(Problem::new(path, 1 + count_lines(bytes), message));
         }
         let last = parsed.objects.last().filter(|last| !last.has_spec)?;
-        let had_spec = self.objects.iter().any(|old| old.key == last.key && old.has_spec);
-        had_spec.then(|| Problem::new(path, last.position.line, format!("{} has lost its spec", last.key)))
+        let had_spec = self
+            .objects
+            .iter()
+            .any(|old| old.key == last.key && old.has_spec);
+        had_spec.then(|| {
+            Problem::new(
+                path,
+                last.position.line,
+                format!("{} has lost its spec", last.key),
+            )
+        })
     }
 }

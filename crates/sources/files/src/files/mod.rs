@@ -1,7 +1,8 @@
 //! The objects of many files, kept current.
 //!
-//! Edits are found by polling, and not with the `notify` crate. Polling also works on network mounts,
-//! in containers' shared folders and through a ConfigMap's swapped links, and has no events to lose.
+//! Edits are found by polling, and not with the `notify` crate. Polling also works on network
+//! mounts, in containers' shared folders and through a ConfigMap's swapped links, and has no events
+//! to lose.
 
 mod file;
 mod scan;
@@ -16,7 +17,8 @@ use self::file::{File, read_bounded};
 use self::scan::{FileVersion, Folders, Scan};
 use crate::{Key, Manifest, Problem};
 
-/// How long files must stay as they are before they are read, so that a save in several steps counts as one.
+/// How long files must stay as they are before they are read, so that a save in several steps
+/// counts as one.
 const QUIET: Duration = Duration::from_millis(25);
 /// After this many, files that never rest no longer hold up the others.
 const MAX_QUIET_WAITS: usize = 8;
@@ -58,7 +60,11 @@ impl Manifests {
         let mut roots = Vec::new();
         let mut streams = Vec::new();
         for path in paths {
-            let name = if path == "-" { Path::new("stdin") } else { path };
+            let name = if path == "-" {
+                Path::new("stdin")
+            } else {
+                path
+            };
             match read_if_stream(path) {
                 Ok(Some(bytes)) => {
                     let mut stream = File::default();
@@ -67,10 +73,20 @@ impl Manifests {
                     streams.push(stream);
                 }
                 Ok(None) => roots.push(path.clone()),
-                Err(error) => return Err(Problem::new(&name.into(), 0, format!("cannot read it: {error}"))),
+                Err(error) => {
+                    return Err(Problem::new(
+                        &name.into(),
+                        0,
+                        format!("cannot read it: {error}"),
+                    ));
+                }
             }
         }
-        let mut manifests = Self { roots, streams, ..Self::default() };
+        let mut manifests = Self {
+            roots,
+            streams,
+            ..Self::default()
+        };
         let scan = manifests.scan();
         manifests.load(scan, None);
         Ok(manifests)
@@ -109,12 +125,18 @@ impl Manifests {
 
     /// Everything that is wrong now, in order of position.
     pub fn problems(&self) -> Vec<Problem> {
-        let unknown = self
-            .unknown
-            .iter()
-            .map(|(path, why)| Problem::new(&path.as_path().into(), 0, format!("cannot read it: {why}")));
-        let of_files = self.files.values().flat_map(|followed| &followed.file.problems);
-        let mut problems: Vec<_> = of_files.chain(&self.duplicates).cloned().chain(unknown).collect();
+        let unknown = self.unknown.iter().map(|(path, why)| {
+            Problem::new(&path.as_path().into(), 0, format!("cannot read it: {why}"))
+        });
+        let of_files = self
+            .files
+            .values()
+            .flat_map(|followed| &followed.file.problems);
+        let mut problems: Vec<_> = of_files
+            .chain(&self.duplicates)
+            .cloned()
+            .chain(unknown)
+            .collect();
         problems.sort();
         problems
     }
@@ -126,28 +148,40 @@ impl Manifests {
     fn is_current(&self, scan: &Scan) -> bool {
         scan.unknown == self.unknown
             && !self.files.keys().any(|path| scan.lacks(path))
-            && scan
-                .files
-                .iter()
-                .all(|(path, version)| self.files.get(path).is_some_and(|known| known.is_current(version)))
+            && scan.files.iter().all(|(path, version)| {
+                self.files
+                    .get(path)
+                    .is_some_and(|known| known.is_current(version))
+            })
     }
 
     /// Takes in what `scan` shows, where `earlier` showed the same.
     fn load(&mut self, scan: Scan, earlier: Option<&Scan>) -> Changes {
         let earlier = earlier.unwrap_or(&scan);
-        self.files.retain(|path, _| !(scan.lacks(path) && earlier.lacks(path)));
-        for (path, version) in scan.files.iter().filter(|(path, version)| earlier.files.get(*path) == Some(version)) {
+        self.files
+            .retain(|path, _| !(scan.lacks(path) && earlier.lacks(path)));
+        for (path, version) in scan
+            .files
+            .iter()
+            .filter(|(path, version)| earlier.files.get(*path) == Some(version))
+        {
             let followed = self.files.entry(path.clone()).or_default();
             if !followed.is_current(version) {
                 let is_new = followed.version != Some(*version);
                 followed.version = Some(*version);
-                followed.read_again_at = (is_new && version.is_coarse()).then(|| Instant::now() + COARSEST_TIMESTAMP);
+                followed.read_again_at =
+                    (is_new && version.is_coarse()).then(|| Instant::now() + COARSEST_TIMESTAMP);
                 followed.file.reload(path);
             }
         }
-        let above: BTreeSet<_> = self.files.keys().flat_map(|path| path.ancestors()).collect();
+        let above: BTreeSet<_> = self
+            .files
+            .keys()
+            .flat_map(|path| path.ancestors())
+            .collect();
         self.homes.extend(scan.folders);
-        self.homes.retain(|folder, _| above.contains(folder.as_path()));
+        self.homes
+            .retain(|folder, _| above.contains(folder.as_path()));
         self.unknown = scan.unknown;
         self.merge()
     }
@@ -155,26 +189,50 @@ impl Manifests {
     fn merge(&mut self) -> Changes {
         let mut files: Vec<_> = self.files.iter().collect();
         files.sort_by_key(|(path, _)| self.roots.iter().position(|root| path.starts_with(root)));
-        let files = files.into_iter().map(|(_, followed)| &followed.file).chain(&self.streams);
+        let files = files
+            .into_iter()
+            .map(|(_, followed)| &followed.file)
+            .chain(&self.streams);
         let mut all: Vec<_> = files.flat_map(|file| &file.objects).collect();
         all.sort_by(|a, b| a.key.cmp(&b.key));
         self.duplicates.clear();
         let mut objects = Vec::with_capacity(all.len());
-        for (last, others) in all.chunk_by(|a, b| a.key == b.key).filter_map(|same| same.split_last()) {
-            self.duplicates.extend(others.iter().filter(|other| other.json != last.json).map(|other| Problem {
-                position: other.position.clone(),
-                message: format!(
-                    "{} is defined again at {}, which is used; remove or rename one",
-                    last.key, last.position
-                ),
-            }));
+        for (last, others) in all
+            .chunk_by(|a, b| a.key == b.key)
+            .filter_map(|same| same.split_last())
+        {
+            self.duplicates
+                .extend(
+                    others
+                        .iter()
+                        .filter(|other| other.json != last.json)
+                        .map(|other| Problem {
+                            position: other.position.clone(),
+                            message: format!(
+                                "{} is defined again at {}, which is used; remove or rename one",
+                                last.key, last.position
+                            ),
+                        }),
+                );
             objects.push(Arc::clone(last));
         }
         let old = std::mem::replace(&mut self.objects, objects);
-        let is_unchanged =
-            |new: &Arc<Manifest>| find(&old, &new.key).is_some_and(|old| Arc::ptr_eq(old, new) || old.json == new.json);
-        let applied = self.objects.iter().filter(|new| !is_unchanged(new)).cloned().collect();
-        Changes { applied, removed: old.into_iter().filter(|old| self.get(&old.key).is_none()).collect() }
+        let is_unchanged = |new: &Arc<Manifest>| {
+            find(&old, &new.key).is_some_and(|old| Arc::ptr_eq(old, new) || old.json == new.json)
+        };
+        let applied = self
+            .objects
+            .iter()
+            .filter(|new| !is_unchanged(new))
+            .cloned()
+            .collect();
+        Changes {
+            applied,
+            removed: old
+                .into_iter()
+                .filter(|old| self.get(&old.key).is_none())
+                .collect(),
+        }
     }
 }
 
@@ -185,7 +243,10 @@ impl Followed {
 }
 
 fn find<'a>(objects: &'a [Arc<Manifest>], key: &Key) -> Option<&'a Arc<Manifest>> {
-    objects.binary_search_by(|object| object.key.cmp(key)).ok().map(|at| &objects[at])
+    objects
+        .binary_search_by(|object| object.key.cmp(key))
+        .ok()
+        .map(|at| &objects[at])
 }
 
 fn read_if_stream(path: &Path) -> io::Result<Option<Vec<u8>>> {
@@ -194,5 +255,9 @@ fn read_if_stream(path: &Path) -> io::Result<Option<Vec<u8>>> {
     }
     let opened = std::fs::File::open(path)?;
     let kind = opened.metadata()?.file_type();
-    if kind.is_dir() || kind.is_file() { Ok(None) } else { read_bounded(opened, 0).map(Some) }
+    if kind.is_dir() || kind.is_file() {
+        Ok(None)
+    } else {
+        read_bounded(opened, 0).map(Some)
+    }
 }

@@ -9,7 +9,8 @@ use crate::MAX_ENTRIES;
 
 const EXTENSIONS: [&str; 3] = ["yaml", "yml", "json"];
 
-/// Changes whenever a file is written, or another takes its place, as when a ConfigMap's link is swapped.
+/// Changes whenever a file is written, or another takes its place, as when a ConfigMap's link is
+/// swapped.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct FileVersion {
     file: (u64, u64),
@@ -28,7 +29,8 @@ impl FileVersion {
         }
     }
 
-    /// Whether the file system counts whole seconds, so that a second write soon after may not show.
+    /// Whether the file system counts whole seconds, so that a second write soon after may not
+    /// show.
     pub fn is_coarse(&self) -> bool {
         self.changed.1 == 0
     }
@@ -61,12 +63,17 @@ impl Scan {
 
     /// Whether the file is certainly gone.
     pub fn lacks(&self, path: &Path) -> bool {
-        !self.files.contains_key(path) && !path.ancestors().any(|above| self.unknown.contains_key(above))
+        !self.files.contains_key(path)
+            && !path
+                .ancestors()
+                .any(|above| self.unknown.contains_key(above))
     }
 
     /// Notes a folder, and returns what is in it.
     fn enter(&mut self, path: PathBuf, found: &Metadata, homes: &Folders) -> Vec<PathBuf> {
-        let is_swapped = homes.get(&path).is_some_and(|home| *home != identity(found));
+        let is_swapped = homes
+            .get(&path)
+            .is_some_and(|home| *home != identity(found));
         let problem = match visible_entries(&path) {
             Ok(inside) if inside.is_empty() && is_swapped => SWAPPED.into(),
             Ok(inside) => {
@@ -103,7 +110,9 @@ impl Scan {
                 _ => {}
             }
             if entries > MAX_ENTRIES {
-                let problem = format!("it holds more than the limit of {MAX_ENTRIES} files; name a smaller folder");
+                let problem = format!(
+                    "it holds more than the limit of {MAX_ENTRIES} files; name a smaller folder"
+                );
                 self.unknown.insert(root.to_owned(), problem);
                 return;
             }
@@ -115,7 +124,8 @@ fn identity(metadata: &Metadata) -> (u64, u64) {
     (metadata.dev(), metadata.ino())
 }
 
-/// In reverse order. Hidden entries are editors' locks, `.git`, and the versions behind a mounted ConfigMap.
+/// In reverse order. Hidden entries are editors' locks, `.git`, and the versions behind a mounted
+/// ConfigMap.
 fn visible_entries(folder: &Path) -> std::io::Result<Vec<PathBuf>> {
     let mut paths = Vec::new();
     for entry in fs::read_dir(folder)?.take(MAX_ENTRIES + 1) {
@@ -130,5 +140,9 @@ fn visible_entries(folder: &Path) -> std::io::Result<Vec<PathBuf>> {
 
 /// Editors' backups, such as `a.yaml~`, `#a.yaml#` and `a.yaml.tmp`, have other endings.
 fn is_manifest(path: &Path) -> bool {
-    path.extension().is_some_and(|extension| EXTENSIONS.iter().any(|known| extension.eq_ignore_ascii_case(known)))
+    path.extension().is_some_and(|extension| {
+        EXTENSIONS
+            .iter()
+            .any(|known| extension.eq_ignore_ascii_case(known))
+    })
 }

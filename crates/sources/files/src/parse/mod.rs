@@ -44,18 +44,26 @@ pub fn parse(path: &Path, bytes: &[u8]) -> Parsed {
         Ok(text) => text,
         Err(error) => {
             let message = "this is not Unicode text, or is UTF-16 without a byte order mark; save the file as UTF-8";
-            parsed.problems.push(Problem::new(&path, error.line, message));
+            parsed
+                .problems
+                .push(Problem::new(&path, error.line, message));
             return parsed;
         }
     };
     // YAML lets a carriage return alone end a line too.
-    let with_line_feeds = text.contains('\r').then(|| text.replace("\r\n", "\n").replace('\r', "\n"));
+    let with_line_feeds = text
+        .contains('\r')
+        .then(|| text.replace("\r\n", "\n").replace('\r', "\n"));
     let text = with_line_feeds.as_deref().unwrap_or(&text);
     match json::documents(text) {
         Some(Ok(documents)) => parsed.take(&path, documents.into_iter().map(Ok)),
         None => parsed.take(&path, yaml::documents(text)),
         // YAML can start with a bracket too.
-        Some(Err(_)) if yaml::documents(text).take(MAX_OBJECTS).all(|document| document.is_ok()) => {
+        Some(Err(_))
+            if yaml::documents(text)
+                .take(MAX_OBJECTS)
+                .all(|document| document.is_ok()) =>
+        {
             parsed.take(&path, yaml::documents(text));
         }
         Some(Err(fault)) => parsed.take(&path, [Err(fault)]),
@@ -64,9 +72,15 @@ pub fn parse(path: &Path, bytes: &[u8]) -> Parsed {
 }
 
 impl Parsed {
-    fn take<'a>(&mut self, path: &Arc<Path>, documents: impl IntoIterator<Item = Result<Document<'a>, Fault>>) {
+    fn take<'a>(
+        &mut self,
+        path: &Arc<Path>,
+        documents: impl IntoIterator<Item = Result<Document<'a>, Fault>>,
+    ) {
         for document in documents {
-            match document.and_then(|document| self.count(1).map(|()| document).map_err(|why| (0, why))) {
+            match document
+                .and_then(|document| self.count(1).map(|()| document).map_err(|why| (0, why)))
+            {
                 Ok(document) if document.json == "null" => {}
                 Ok(document) => object::collect(&document, path, self),
                 Err((line, message)) => self.problems.push(Problem::new(path, line, message)),
@@ -79,7 +93,11 @@ impl Parsed {
 
     fn count(&mut self, more: usize) -> Result<(), String> {
         self.counted += more;
-        if self.counted > MAX_OBJECTS { Err(too_many()) } else { Ok(()) }
+        if self.counted > MAX_OBJECTS {
+            Err(too_many())
+        } else {
+            Ok(())
+        }
     }
 
     fn is_full(&self) -> bool {
@@ -88,7 +106,14 @@ impl Parsed {
 }
 
 pub(crate) fn too_large(path: &Arc<Path>) -> Problem {
-    Problem::new(path, 0, format!("it is over the limit of {} MiB; split it", MAX_FILE_BYTES >> 20))
+    Problem::new(
+        path,
+        0,
+        format!(
+            "it is over the limit of {} MiB; split it",
+            MAX_FILE_BYTES >> 20
+        ),
+    )
 }
 
 pub(crate) fn count_lines(bytes: &[u8]) -> usize {
@@ -103,7 +128,9 @@ struct LineFinder<'a> {
 
 impl LineFinder<'_> {
     fn line_of(&mut self, slice: &str) -> usize {
-        let (passed, rest) = self.rest.split_at(slice.as_ptr().addr() - self.rest.as_ptr().addr());
+        let (passed, rest) = self
+            .rest
+            .split_at(slice.as_ptr().addr() - self.rest.as_ptr().addr());
         self.rest = rest;
         self.line += count_lines(passed.as_bytes());
         self.line
@@ -111,7 +138,13 @@ impl LineFinder<'_> {
 }
 
 fn too_deep(line: usize) -> Fault {
-    (line, format!("this is nested deeper than the limit of {} levels; flatten it", crate::MAX_DEPTH))
+    (
+        line,
+        format!(
+            "this is nested deeper than the limit of {} levels; flatten it",
+            crate::MAX_DEPTH
+        ),
+    )
 }
 
 fn too_many() -> String {
@@ -119,5 +152,8 @@ fn too_many() -> String {
 }
 
 fn object_too_large(object: impl std::fmt::Display) -> String {
-    format!("{object} is over the limit of {} MiB; split it", MAX_OBJECT_BYTES >> 20)
+    format!(
+        "{object} is over the limit of {} MiB; split it",
+        MAX_OBJECT_BYTES >> 20
+    )
 }

@@ -16,18 +16,28 @@ pub(super) fn documents(text: &str) -> impl Iterator<Item = Result<Document<'sta
     let mut lines_before = 0;
     let mut alias_budget = MAX_ALIAS_BYTES;
     split(text).map(move |part| {
-        let converter = Converter { lines_before, alias_budget: &mut alias_budget, state: State::default() };
+        let converter = Converter {
+            lines_before,
+            alias_budget: &mut alias_budget,
+            state: State::default(),
+        };
         lines_before += count_lines(part.as_bytes());
         // Files joined with `cat` keep their byte order marks.
         converter.convert(part.trim_start_matches('\u{feff}'))
     })
 }
 
-/// Cuts before each `---` and after each `...`, which always mark a document's edge at the start of a line.
+/// Cuts before each `---` and after each `...`, which always mark a document's edge at the start of
+/// a line.
 fn split(mut rest: &str) -> impl Iterator<Item = &str> {
     let is_marker = |line: &str, marker| {
         let after = line.trim_start_matches('\u{feff}').strip_prefix(marker);
-        after.is_some_and(|after| after.chars().next().is_none_or(|next| next.is_ascii_whitespace()))
+        after.is_some_and(|after| {
+            after
+                .chars()
+                .next()
+                .is_none_or(|next| next.is_ascii_whitespace())
+        })
     };
     std::iter::from_fn(move || {
         let mut end = 0;
@@ -91,15 +101,32 @@ impl Converter<'_> {
                 let line = error.marker().line().min(text.trim_end().lines().count());
                 (
                     self.lines_before + line,
-                    format!("this is not valid YAML: {}{}", error.info(), likely_cause(text, line)),
+                    format!(
+                        "this is not valid YAML: {}{}",
+                        error.info(),
+                        likely_cause(text, line)
+                    ),
                 )
             })?;
             let line = self.lines_before + span.start.line();
             self.take(event, line).map_err(|message| (line, message))?;
             self.state.check_size()?;
         }
-        let State { json, first_line, item_lines, .. } = self.state;
-        Ok(Document { json: if json.is_empty() { "null".into() } else { json.into() }, line: first_line, item_lines })
+        let State {
+            json,
+            first_line,
+            item_lines,
+            ..
+        } = self.state;
+        Ok(Document {
+            json: if json.is_empty() {
+                "null".into()
+            } else {
+                json.into()
+            },
+            line: first_line,
+            item_lines,
+        })
     }
 
     fn take(&mut self, event: Event<'_>, line: usize) -> Result<(), String> {
@@ -111,14 +138,20 @@ impl Converter<'_> {
             }
             Event::Alias(anchor) if wants_key => {
                 let (json, _) = self.recall(anchor)?;
-                self.state.key(serde_json::from_str(&json).map_err(|_| "a key must be text")?)
+                self.state
+                    .key(serde_json::from_str(&json).map_err(|_| "a key must be text")?)
             }
             Event::SequenceStart(..) | Event::MappingStart(..) if wants_key => {
                 Err("a key must be text; if this is a template, render it first".into())
             }
             Event::Scalar(text, style, anchor, tag) => {
-                let is_typed = tag.as_deref().map_or(style == ScalarStyle::Plain, is_type_other_than_string);
-                let json = is_typed.then(|| scalar::non_string(&text)).flatten().unwrap_or_else(|| quoted(&text));
+                let is_typed = tag
+                    .as_deref()
+                    .map_or(style == ScalarStyle::Plain, is_type_other_than_string);
+                let json = is_typed
+                    .then(|| scalar::non_string(&text))
+                    .flatten()
+                    .unwrap_or_else(|| quoted(&text));
                 let start = self.state.begin_value(line, &json);
                 self.end_value(start, anchor, 0)
             }
@@ -129,15 +162,30 @@ impl Converter<'_> {
                 self.end_value(start, 0, height)
             }
             Event::SequenceStart(_, anchor, _) => self.state.begin_collection(line, anchor, None),
-            Event::MappingStart(_, anchor, _) => self.state.begin_collection(line, anchor, Some(Map::default())),
+            Event::MappingStart(_, anchor, _) => {
+                self.state
+                    .begin_collection(line, anchor, Some(Map::default()))
+            }
             Event::SequenceEnd | Event::MappingEnd => self.end_collection(),
             _ => Ok(()),
         }
     }
 
     fn end_collection(&mut self) -> Result<(), String> {
-        let Some(Collection { start, anchor, height, map }) = self.state.open.pop() else { return Ok(()) };
-        for (key, value) in map.iter().flat_map(|map| map.merged.iter().filter(|(key, _)| !map.keys.contains(*key))) {
+        let Some(Collection {
+            start,
+            anchor,
+            height,
+            map,
+        }) = self.state.open.pop()
+        else {
+            return Ok(());
+        };
+        for (key, value) in map.iter().flat_map(|map| {
+            map.merged
+                .iter()
+                .filter(|(key, _)| !map.keys.contains(*key))
+        }) {
             self.state.write_key(key);
             self.state.json.push_str(value.get());
         }
@@ -149,7 +197,9 @@ impl Converter<'_> {
         if anchor != 0 {
             self.keep(anchor, self.state.json[start..].to_owned(), height)?;
         }
-        let Some(parent) = self.state.open.last_mut() else { return Ok(()) };
+        let Some(parent) = self.state.open.last_mut() else {
+            return Ok(());
+        };
         parent.height = parent.height.max(height + 1);
         if let Some(map) = &mut parent.map
             && map.key.take().is_some_and(|key| key == MERGE_KEY)
@@ -168,13 +218,26 @@ impl Converter<'_> {
     }
 
     fn recall(&mut self, anchor: usize) -> Result<(String, usize), String> {
-        self.spend(self.state.anchors.get(&anchor).map_or(0, |(json, _)| json.len()))?;
-        self.state.anchors.get(&anchor).cloned().ok_or_else(|| "an alias cannot be inside its own anchor".into())
+        self.spend(
+            self.state
+                .anchors
+                .get(&anchor)
+                .map_or(0, |(json, _)| json.len()),
+        )?;
+        self.state
+            .anchors
+            .get(&anchor)
+            .cloned()
+            .ok_or_else(|| "an alias cannot be inside its own anchor".into())
     }
 
     fn spend(&mut self, bytes: usize) -> Result<(), String> {
-        let over =
-            || format!("anchors and aliases copy more than the limit of {} MiB; use fewer", MAX_ALIAS_BYTES >> 20);
+        let over = || {
+            format!(
+                "anchors and aliases copy more than the limit of {} MiB; use fewer",
+                MAX_ALIAS_BYTES >> 20
+            )
+        };
         *self.alias_budget = self.alias_budget.checked_sub(bytes).ok_or_else(over)?;
         Ok(())
     }
@@ -188,7 +251,10 @@ impl State {
     fn key(&mut self, key: String) -> Result<(), String> {
         if key != MERGE_KEY {
             if self.map().is_some_and(|map| !map.keys.insert(key.clone())) {
-                return Err(format!("{:?} is given twice; remove one, or put --- between objects", excerpt(&key)));
+                return Err(format!(
+                    "{:?} is given twice; remove one, or put --- between objects",
+                    excerpt(&key)
+                ));
             }
             self.write_key(&key);
         }
@@ -209,7 +275,11 @@ impl State {
 
     /// Writes the start of a value, and gives its offset.
     fn begin_value(&mut self, line: usize, json: &str) -> usize {
-        let is_items = |root: &Collection| root.map.as_ref().is_some_and(|map| map.key.as_deref() == Some("items"));
+        let is_items = |root: &Collection| {
+            root.map
+                .as_ref()
+                .is_some_and(|map| map.key.as_deref() == Some("items"))
+        };
         match self.open.as_slice() {
             [] => self.first_line = line,
             [root] if root.map.is_none() => self.begin_item(line),
@@ -217,7 +287,8 @@ impl State {
             _ => {}
         }
         self.object_bytes += json.len() + 1;
-        if self.open.last().is_some_and(|parent| parent.map.is_none()) && !self.json.ends_with('[') {
+        if self.open.last().is_some_and(|parent| parent.map.is_none()) && !self.json.ends_with('[')
+        {
             self.json.push(',');
         }
         self.json.push_str(json);
@@ -232,20 +303,41 @@ impl State {
     /// Stops as soon as a limit is passed: converting the rest would take many times its size.
     fn check_size(&self) -> Result<(), Fault> {
         if self.object_bytes > MAX_OBJECT_BYTES {
-            return Err((self.item_lines.last().copied().unwrap_or(self.first_line), object_too_large("this object")));
+            return Err((
+                self.item_lines.last().copied().unwrap_or(self.first_line),
+                object_too_large("this object"),
+            ));
         }
-        if self.item_lines.len() > MAX_OBJECTS { Err((self.first_line, too_many())) } else { Ok(()) }
+        if self.item_lines.len() > MAX_OBJECTS {
+            Err((self.first_line, too_many()))
+        } else {
+            Ok(())
+        }
     }
 
-    fn begin_collection(&mut self, line: usize, anchor: usize, map: Option<Map>) -> Result<(), String> {
+    fn begin_collection(
+        &mut self,
+        line: usize,
+        anchor: usize,
+        map: Option<Map>,
+    ) -> Result<(), String> {
         self.check_depth(1)?;
         let start = self.begin_value(line, if map.is_some() { "{" } else { "[" });
-        self.open.push(Collection { start, anchor, height: 1, map });
+        self.open.push(Collection {
+            start,
+            anchor,
+            height: 1,
+            map,
+        });
         Ok(())
     }
 
     fn check_depth(&self, height: usize) -> Result<(), String> {
-        if self.open.len() + height > MAX_DEPTH { Err(too_deep(0).1) } else { Ok(()) }
+        if self.open.len() + height > MAX_DEPTH {
+            Err(too_deep(0).1)
+        } else {
+            Ok(())
+        }
     }
 }
 
@@ -265,7 +357,9 @@ impl Map {
 /// These slips read as plain text, so the parser stumbles only some lines later.
 fn likely_cause(text: &str, line: usize) -> &'static str {
     let cause = |line: &str| match line.trim_ascii_start() {
-        line if line.starts_with('\u{a0}') || line.contains(":\u{a0}") => Some("; replace the no-break spaces"),
+        line if line.starts_with('\u{a0}') || line.contains(":\u{a0}") => {
+            Some("; replace the no-break spaces")
+        }
         line if line.starts_with("//") => Some("; remove the // comment"),
         _ => None,
     };

@@ -21,7 +21,8 @@ pub(super) struct Dependents {
     ids: BTreeMap<ObjectRef, Id>,
     entries: HashMap<Id, (Box<Dependent>, Box<[Topic]>)>,
     readers: BTreeSet<(Topic, Id)>,
-    /// Topics that changed; each is turned into its readers once per flush, however often it changed.
+    /// Topics that changed; each is turned into its readers once per flush, however often it
+    /// changed.
     touched: BTreeSet<Topic>,
     due: BTreeMap<Id, Certainty>,
     last_id: Id,
@@ -38,12 +39,15 @@ impl Dependents {
         self.remove(&object);
         self.last_id += 1;
         self.ids.insert(object, self.last_id);
-        self.entries.insert(self.last_id, (dependent, Box::default()));
+        self.entries
+            .insert(self.last_id, (dependent, Box::default()));
         self.due.insert(self.last_id, certainty);
     }
 
     pub fn remove(&mut self, object: &ObjectRef) {
-        let Some(id) = self.ids.remove(object) else { return };
+        let Some(id) = self.ids.remove(object) else {
+            return;
+        };
         self.due.remove(&id);
         self.set_topics(id, Vec::new());
         self.entries.remove(&id);
@@ -51,8 +55,14 @@ impl Dependents {
 
     /// Whether the object, or something that it reads, has changed since it was evaluated.
     pub fn is_due(&self, object: &ObjectRef) -> bool {
-        let Some(id) = self.ids.get(object) else { return false };
-        let mut topics = self.entries.get(id).into_iter().flat_map(|(_, topics)| topics);
+        let Some(id) = self.ids.get(object) else {
+            return false;
+        };
+        let mut topics = self
+            .entries
+            .get(id)
+            .into_iter()
+            .flat_map(|(_, topics)| topics);
         self.due.contains_key(id) || topics.any(|topic| self.touched.contains(topic))
     }
 
@@ -63,7 +73,10 @@ impl Dependents {
     }
 
     pub fn is_read(&self, topic: Topic) -> bool {
-        self.readers.range((topic, 0)..=(topic, Id::MAX)).next().is_some()
+        self.readers
+            .range((topic, 0)..=(topic, Id::MAX))
+            .next()
+            .is_some()
     }
 
     pub fn has_work(&self) -> bool {
@@ -87,7 +100,11 @@ impl Dependents {
     }
 
     fn set_topics(&mut self, id: Id, new: Vec<Topic>) {
-        if let Some((_, topics)) = self.entries.get_mut(&id).filter(|(_, topics)| **topics != *new) {
+        if let Some((_, topics)) = self
+            .entries
+            .get_mut(&id)
+            .filter(|(_, topics)| **topics != *new)
+        {
             for topic in topics.iter() {
                 self.readers.remove(&(*topic, id));
             }

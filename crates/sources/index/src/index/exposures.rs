@@ -14,7 +14,11 @@ pub(super) struct Exposures {
 
 impl Exposures {
     pub fn set(&mut self, object: &ObjectRef, new: Vec<Exposure>) {
-        if self.by_object.get(object).map_or(new.is_empty(), |old| *old == new) {
+        if self
+            .by_object
+            .get(object)
+            .map_or(new.is_empty(), |old| *old == new)
+        {
             return;
         }
         self.revision += 1;

@@ -15,7 +15,8 @@ pub(super) struct FeedState {
     pub list_state: ListState,
     /// What the engine was last told of the kind: `Some(None)` if that it is known.
     pub reported: Option<Option<Arc<str>>>,
-    /// The kind under which an unstructured resource was reported unknown, before discovery named it.
+    /// The kind under which an unstructured resource was reported unknown, before discovery named
+    /// it.
     pub guessed: Option<&'static Kind>,
     pub listing: Option<Listing>,
 }
@@ -32,7 +33,13 @@ impl FeedState {
         match error {
             _ if before.as_ref() == Some(&error) => Vec::new(),
             Some(message) => vec![Update::KindUnknown(kind, message)],
-            None => self.guessed.take().into_iter().chain([kind]).map(Update::KindKnown).collect(),
+            None => self
+                .guessed
+                .take()
+                .into_iter()
+                .chain([kind])
+                .map(Update::KindKnown)
+                .collect(),
         }
     }
 }

@@ -41,7 +41,8 @@ pub(super) struct Ledger {
     by_object: BTreeSet<ByObject>,
     /// For each object that changed since the last drain, what was last reported of it.
     changed: BTreeMap<ObjectRef, (Option<Arc<DesiredRecords>>, Certainty)>,
-    /// The last desired records of each object that is still there, and lost all its names by inference.
+    /// The last desired records of each object that is still there, and lost all its names by
+    /// inference.
     lapsed: BTreeMap<ObjectRef, Arc<DesiredRecords>>,
     /// Those of them that were then seen to be deleted, since the last drain.
     deleted: Vec<Arc<DesiredRecords>>,
@@ -58,25 +59,38 @@ impl Ledger {
 
     /// Every object that it keeps anything of.
     pub fn objects(&self) -> impl Iterator<Item = &ObjectRef> {
-        self.iter().map(|desired| &desired.object).chain(self.lapsed.keys())
+        self.iter()
+            .map(|desired| &desired.object)
+            .chain(self.lapsed.keys())
     }
 
-    pub fn set(&mut self, object: &ObjectRef, desired: Option<Arc<DesiredRecords>>, certainty: Certainty) {
+    pub fn set(
+        &mut self,
+        object: &ObjectRef,
+        desired: Option<Arc<DesiredRecords>>,
+        certainty: Certainty,
+    ) {
         if self.get(object) == desired.as_ref() {
             return;
         }
         let before = self.by_object.take(object).map(|entry| entry.0);
-        match before.clone().filter(|_| desired.is_none() && certainty == Certainty::Inferred) {
+        match before
+            .clone()
+            .filter(|_| desired.is_none() && certainty == Certainty::Inferred)
+        {
             Some(last) => self.lapsed.insert(object.clone(), last),
             None => self.lapsed.remove(object),
         };
         self.by_object.extend(desired.map(ByObject));
-        let (_, least) = self.changed.entry(object.clone()).or_insert((before, certainty));
+        let (_, least) = self
+            .changed
+            .entry(object.clone())
+            .or_insert((before, certainty));
         *least = certainty.min(*least);
     }
 
-    /// Notes that an object which asks for nothing is gone. `helm uninstall` may delete a Gateway just
-    /// before its routes, and the deletes of the routes must still count as witnessed.
+    /// Notes that an object which asks for nothing is gone. `helm uninstall` may delete a Gateway
+    /// just before its routes, and the deletes of the routes must still count as witnessed.
     pub fn forget(&mut self, object: &ObjectRef, certainty: Certainty) {
         let last = self.lapsed.remove(object);
         match self.changed.get_mut(object) {
@@ -92,17 +106,25 @@ impl Ledger {
 
     pub fn drain(&mut self) -> impl Iterator<Item = Update> {
         // The engine has forgotten these objects, so it is told their names once more.
-        let deleted = std::mem::take(&mut self.deleted).into_iter().flat_map(|last| {
-            let deleting = Arc::new(DesiredRecords { deleting: true, ..(*last).clone() });
-            [Update::Apply(deleting, Certainty::Witnessed), Update::Withdraw(last.object.clone(), Certainty::Witnessed)]
-        });
-        let changed = std::mem::take(&mut self.changed).into_iter().filter_map(|(object, (before, certainty))| {
-            match self.get(&object) {
+        let deleted = std::mem::take(&mut self.deleted)
+            .into_iter()
+            .flat_map(|last| {
+                let deleting = Arc::new(DesiredRecords {
+                    deleting: true,
+                    ..(*last).clone()
+                });
+                [
+                    Update::Apply(deleting, Certainty::Witnessed),
+                    Update::Withdraw(last.object.clone(), Certainty::Witnessed),
+                ]
+            });
+        let changed = std::mem::take(&mut self.changed).into_iter().filter_map(
+            |(object, (before, certainty))| match self.get(&object) {
                 now if now == before.as_ref() => None,
                 Some(desired) => Some(Update::Apply(desired.clone(), certainty)),
                 None => Some(Update::Withdraw(object, certainty)),
-            }
-        });
+            },
+        );
         deleted.chain(changed)
     }
 }

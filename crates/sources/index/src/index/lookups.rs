@@ -9,7 +9,8 @@ use crate::AddressLookup;
 use crate::store::Topic;
 
 impl Index {
-    /// The load balancers' hostnames whose addresses are needed. A [`flush`](Self::flush) may change them.
+    /// The load balancers' hostnames whose addresses are needed. A [`flush`](Self::flush) may
+    /// change them.
     pub fn hostnames(&self) -> Vec<Name> {
         self.store.answers.keys().cloned().collect()
     }
@@ -27,9 +28,13 @@ impl Index {
         }
     }
 
-    /// The look-ups of the public address that records need, and whether each still waits for its first result.
+    /// The look-ups of the public address that records need, and whether each still waits for its
+    /// first result.
     pub fn address_lookups(&self) -> impl Iterator<Item = (&AddressLookup, bool)> {
-        self.store.public_addresses.iter().map(|(lookup, found)| (lookup, found.is_none()))
+        self.store
+            .public_addresses
+            .iter()
+            .map(|(lookup, found)| (lookup, found.is_none()))
     }
 
     /// Takes the result of one of the [`address_lookups`](Self::address_lookups). A failure holds.

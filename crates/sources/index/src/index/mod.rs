@@ -32,7 +32,8 @@ use crate::subject::Object;
 use crate::template::Templates;
 use crate::{Config, ConfigError, Exposure, Idle, ListError, Namespace, Resource, Source};
 
-/// Keeps each object's desired records up to date. Every method takes [`Resource`]s that this index gave out.
+/// Keeps each object's desired records up to date. Every method takes [`Resource`]s that this index
+/// gave out.
 pub struct Index {
     intake: Intake,
     feeds: Vec<FeedState>,
@@ -50,7 +51,14 @@ impl Index {
         config.check()?;
         let feeds = kinds::feeds(&config)?.into_iter().map(|feed| {
             let version = feed.resource.versions.first().copied().unwrap_or_default();
-            FeedState { feed, version, list_state: ListState::Unlisted, reported: None, guessed: None, listing: None }
+            FeedState {
+                feed,
+                version,
+                list_state: ListState::Unlisted,
+                reported: None,
+                guessed: None,
+                listing: None,
+            }
         });
         Ok(Self {
             feeds: feeds.collect(),
@@ -83,12 +91,19 @@ impl Index {
 
     /// Every resource that may come to be needed.
     pub fn resources(&self) -> Vec<Resource> {
-        self.feeds.iter().map(|state| state.feed.resource.clone()).collect()
+        self.feeds
+            .iter()
+            .map(|state| state.feed.resource.clone())
+            .collect()
     }
 
     /// The resources to list and watch now. A [`flush`](Self::flush) may change them.
     pub fn needed(&self) -> Vec<Resource> {
-        self.feeds.iter().filter(|state| self.needs(state)).map(|state| state.feed.resource.clone()).collect()
+        self.feeds
+            .iter()
+            .filter(|state| self.needs(state))
+            .map(|state| state.feed.resource.clone())
+            .collect()
     }
 
     fn needs(&self, state: &FeedState) -> bool {
@@ -96,25 +111,35 @@ impl Index {
             (collection == Collection::Namespace && self.config().dialect().follows_namespaces)
                 || self.dependents.is_read(Topic::list_state(collection))
         };
-        state.feed.asks.is_some() || state.feed.refers.as_ref().is_some_and(|(collection, _)| read(*collection))
+        state.feed.asks.is_some()
+            || state
+                .feed
+                .refers
+                .as_ref()
+                .is_some_and(|(collection, _)| read(*collection))
     }
 
     /// The resource that a manifest belongs to, if we read its kind.
     pub fn resource_for(&self, api_version: &str, kind: &str) -> Option<Resource> {
         let group = api_version.split_once('/').map_or("", |(group, _)| group);
         let mut resources = self.feeds.iter().map(|state| &state.feed.resource);
-        resources.find(|resource| resource.group == group && resource.kind == kind).cloned()
+        resources
+            .find(|resource| resource.group == group && resource.kind == kind)
+            .cloned()
     }
 
-    /// Takes an object that was seen to be added or changed. Only an edit to it is witnessed, and not a new status.
+    /// Takes an object that was seen to be added or changed. Only an edit to it is witnessed, and
+    /// not a new status.
     pub fn apply(&mut self, resource: &Resource, json: &str) {
-        let Some(item) = self.digest(resource, json, |unedited, object| unedited.watched(resource, object)) else {
+        let Some(item) = self.digest(resource, json, |unedited, object| {
+            unedited.watched(resource, object)
+        }) else {
             return;
         };
         let mut certainty = Certainty::Witnessed;
         if let Some(object) = self.asker_of(resource, &item) {
-            // If its Gateway was deleted just before this edit, that loss is inferred and this one is
-            // witnessed, so the two are evaluated apart.
+            // If its Gateway was deleted just before this edit, that loss is inferred and this one
+            // is witnessed, so the two are evaluated apart.
             if self.dependents.is_due(&object) {
                 self.evaluate_due();
             }
@@ -123,11 +148,21 @@ impl Index {
         self.put(resource, item, certainty);
     }
 
-    /// Forgets an object; only its name and namespace are read. `certainty` holds for its own names alone.
+    /// Forgets an object; only its name and namespace are read. `certainty` holds for its own names
+    /// alone.
     pub fn delete(&mut self, resource: &Resource, json: &str, certainty: Certainty) {
         if let Ok(arrival) = self.intake.open(&self.feeds[resource.feed].feed, json) {
-            self.unedited.forget(resource, &arrival.object.namespace, &arrival.object.metadata.name);
-            self.remove(resource, arrival.object.namespace, arrival.object.metadata.name.into(), certainty);
+            self.unedited.forget(
+                resource,
+                &arrival.object.namespace,
+                &arrival.object.metadata.name,
+            );
+            self.remove(
+                resource,
+                arrival.object.namespace,
+                arrival.object.metadata.name.into(),
+                certainty,
+            );
         }
     }
 
@@ -166,17 +201,34 @@ impl Index {
             .iter_mut()
             .flat_map(FeedState::take_updates)
             .partition(|update| matches!(update, Update::KindUnknown(..)));
-        unknown.into_iter().chain(self.ledger.drain()).chain(known).collect()
+        unknown
+            .into_iter()
+            .chain(self.ledger.drain())
+            .chain(known)
+            .collect()
     }
 
     fn evaluate_due(&mut self) {
-        let Self { intake, store, dependents, ledger, namespaces, exposures, .. } = self;
+        let Self {
+            intake,
+            store,
+            dependents,
+            ledger,
+            namespaces,
+            exposures,
+            ..
+        } = self;
         let mut hostnames = Vec::new();
         let mut lookups = Vec::new();
         dependents.evaluate_due(|dependent, certainty| {
             let cluster = Cluster::new(&intake.config, store);
             let desired = dependent.evaluate(&cluster, &intake.pipeline);
-            namespaces.record(&dependent.subject.blank.object, desired.map(Arc::new), certainty, ledger);
+            namespaces.record(
+                &dependent.subject.blank.object,
+                desired.map(Arc::new),
+                certainty,
+                ledger,
+            );
             let reads = cluster.into_reads();
             hostnames.extend(reads.hostnames);
             lookups.extend(reads.lookups);
@@ -186,11 +238,15 @@ impl Index {
         for hostname in hostnames {
             store.answers.entry(hostname).or_default();
         }
-        store.answers.retain(|hostname, _| dependents.is_read(Topic::hostname(hostname)));
+        store
+            .answers
+            .retain(|hostname, _| dependents.is_read(Topic::hostname(hostname)));
         for lookup in lookups {
             store.public_addresses.entry(lookup).or_default();
         }
-        store.public_addresses.retain(|lookup, _| dependents.is_read(Topic::lookup(lookup)));
+        store
+            .public_addresses
+            .retain(|lookup, _| dependents.is_read(Topic::lookup(lookup)));
     }
 
     /// Whether all that is needed has been listed or found unavailable, looked up, and flushed.
@@ -198,7 +254,10 @@ impl Index {
         !self.dependents.has_work()
             && !self.ledger.has_updates()
             && self.store.answers.values().all(Option::is_some)
-            && self.feeds.iter().all(|state| state.list_state != ListState::Unlisted || !self.needs(state))
+            && self
+                .feeds
+                .iter()
+                .all(|state| state.list_state != ListState::Unlisted || !self.needs(state))
     }
 
     /// What each object asks for, as of the last flush or later.
@@ -212,8 +271,14 @@ impl Index {
         let arrival = self.intake.open(feed, json)?;
         let dependent = self.intake.reader(feed, version, arrival)?;
         let cluster = Cluster::new(self.config(), &self.store);
-        let desired = dependent.subject.evaluate(&dependent.reader, &cluster, &self.intake.pipeline)?;
-        Ok(DesiredRecords { deleting: desired.deleting || self.namespaces.is_terminating(&desired.object), ..desired })
+        let desired =
+            dependent
+                .subject
+                .evaluate(&dependent.reader, &cluster, &self.intake.pipeline)?;
+        Ok(DesiredRecords {
+            deleting: desired.deleting || self.namespaces.is_terminating(&desired.object),
+            ..desired
+        })
     }
 
     /// Whether the object's records are to outlive it.
@@ -224,8 +289,11 @@ impl Index {
 
     /// The cluster's namespaces, in native mode; `None` while they cannot be read.
     pub fn namespaces(&self) -> Option<&BTreeMap<Arc<str>, Namespace>> {
-        let listed =
-            self.store.tables.get(&Collection::Namespace).is_some_and(|table| table.list_state == ListState::Listed);
+        let listed = self
+            .store
+            .tables
+            .get(&Collection::Namespace)
+            .is_some_and(|table| table.list_state == ListState::Listed);
         (listed && self.config().dialect().follows_namespaces).then_some(&self.namespaces.known)
     }
 
@@ -254,8 +322,20 @@ impl Index {
         }
     }
 
-    fn remove(&mut self, resource: &Resource, namespace: Arc<str>, name: Box<str>, certainty: Certainty) {
-        let item = Item { namespace, name, referent: None, asking: Asking::Nothing, authored: Default::default() };
+    fn remove(
+        &mut self,
+        resource: &Resource,
+        namespace: Arc<str>,
+        name: Box<str>,
+        certainty: Certainty,
+    ) {
+        let item = Item {
+            namespace,
+            name,
+            referent: None,
+            asking: Asking::Nothing,
+            authored: Default::default(),
+        };
         let object = self.asker_of(resource, &item);
         self.put(resource, item, certainty);
         if let Some(object) = object {
@@ -265,24 +345,39 @@ impl Index {
 
     fn put(&mut self, resource: &Resource, item: Item, certainty: Certainty) {
         let object = self.asker_of(resource, &item);
-        let Item { namespace, name, referent, asking, authored } = item;
+        let Item {
+            namespace,
+            name,
+            referent,
+            asking,
+            authored,
+        } = item;
         if let Some((collection, _)) = self.feeds[resource.feed].feed.refers {
             // A Namespace that does not parse keeps the labels that its grants rest on.
             let is_broken = referent.as_ref().and_then(downcast::<Broken>).is_some();
-            let is_followed =
-                collection == Collection::Namespace && self.intake.config.dialect().follows_namespaces && !is_broken;
-            let followed =
-                is_followed.then(|| (Arc::from(&*name), referent.as_ref().and_then(downcast::<Namespace>).cloned()));
+            let is_followed = collection == Collection::Namespace
+                && self.intake.config.dialect().follows_namespaces
+                && !is_broken;
+            let followed = is_followed.then(|| {
+                (
+                    Arc::from(&*name),
+                    referent.as_ref().and_then(downcast::<Namespace>).cloned(),
+                )
+            });
             let topics = self.store.put(collection, &namespace, name, referent);
             if let Some((name, as_namespace)) = followed.filter(|_| !topics.is_empty()) {
-                self.namespaces.put(&name, as_namespace.as_ref(), certainty, &mut self.ledger);
+                self.namespaces
+                    .put(&name, as_namespace.as_ref(), certainty, &mut self.ledger);
             }
             for topic in topics {
                 self.dependents.touch(topic);
             }
         }
         let Some(object) = object else { return };
-        self.edits.set(&object, (!matches!(asking, Asking::Nothing)).then_some(authored));
+        self.edits.set(
+            &object,
+            (!matches!(asking, Asking::Nothing)).then_some(authored),
+        );
         let desired = match asking {
             Asking::Dependent(dependent) => return self.dependents.add(dependent, certainty),
             Asking::Settled(desired) => Some(desired),
@@ -290,12 +385,18 @@ impl Index {
         };
         self.dependents.remove(&object);
         self.exposures.set(&object, Vec::new());
-        self.namespaces.record(&object, desired, certainty, &mut self.ledger);
+        self.namespaces
+            .record(&object, desired, certainty, &mut self.ledger);
     }
 
     fn set_list_state(&mut self, resource: &Resource, list_state: ListState) {
         let state = &mut self.feeds[resource.feed];
-        if let Some((collection, _)) = state.feed.refers.as_ref().filter(|_| state.list_state != list_state) {
+        if let Some((collection, _)) = state
+            .feed
+            .refers
+            .as_ref()
+            .filter(|_| state.list_state != list_state)
+        {
             self.store.tables.entry(*collection).or_default().list_state = list_state.clone();
             self.dependents.touch(Topic::list_state(*collection));
             self.namespaces.revision += u64::from(*collection == Collection::Namespace);

@@ -18,26 +18,46 @@ pub(super) struct Namespaces {
 }
 
 impl Namespaces {
-    pub fn put(&mut self, name: &Arc<str>, new: Option<&Namespace>, certainty: Certainty, ledger: &mut Ledger) {
+    pub fn put(
+        &mut self,
+        name: &Arc<str>,
+        new: Option<&Namespace>,
+        certainty: Certainty,
+        ledger: &mut Ledger,
+    ) {
         self.revision += 1;
         match new {
             Some(new) => self.known.insert(name.clone(), new.clone()),
             None => self.known.remove(name),
         };
         let terminating = new.is_some_and(|new| new.terminating);
-        let flipped = if terminating { self.terminating.insert(name.clone()) } else { self.terminating.remove(name) };
-        // The watch may report a namespace gone before the objects in it, whose names must not return.
+        let flipped = if terminating {
+            self.terminating.insert(name.clone())
+        } else {
+            self.terminating.remove(name)
+        };
+        // The watch may report a namespace gone before the objects in it, whose names must not
+        // return.
         if !flipped || (new.is_none() && certainty == Certainty::Witnessed) {
             return;
         }
-        for desired in ledger.iter().filter(|desired| desired.object.namespace == *name).cloned().collect::<Vec<_>>() {
+        for desired in ledger
+            .iter()
+            .filter(|desired| desired.object.namespace == *name)
+            .cloned()
+            .collect::<Vec<_>>()
+        {
             let deleting = desired.deleting && !self.swept_along.contains(&desired.object);
-            let own = DesiredRecords { deleting, ..(*desired).clone() };
+            let own = DesiredRecords {
+                deleting,
+                ..(*desired).clone()
+            };
             self.record(&desired.object, Some(Arc::new(own)), certainty, ledger);
         }
     }
 
-    /// Enters desired records in the ledger, as `deleting` if the object's namespace is terminating.
+    /// Enters desired records in the ledger, as `deleting` if the object's namespace is
+    /// terminating.
     pub fn record(
         &mut self,
         object: &ObjectRef,
@@ -45,7 +65,10 @@ impl Namespaces {
         certainty: Certainty,
         ledger: &mut Ledger,
     ) {
-        match new.as_mut().filter(|desired| !desired.deleting && self.is_terminating(object)) {
+        match new
+            .as_mut()
+            .filter(|desired| !desired.deleting && self.is_terminating(object))
+        {
             Some(desired) => {
                 Arc::make_mut(desired).deleting = true;
                 self.swept_along.insert(object.clone());

@@ -1,5 +1,6 @@
-//! Annotations under ExternalDNS's older prefix. Up to v0.21 they are the ones in use. v0.22 ignores them, so there
-//! they may be forgotten ones. Only the zone can tell which, so the engine gets both readings.
+//! Annotations under ExternalDNS's older prefix. Up to v0.21 they are the ones in use. v0.22
+//! ignores them, so there they may be forgotten ones. Only the zone can tell which, so the engine
+//! gets both readings.
 
 use std::collections::HashMap;
 
@@ -19,7 +20,8 @@ pub(super) struct Unedited(HashMap<u64, u64>);
 impl Unedited {
     pub fn listed(&mut self, resource: &Resource, object: &Object) {
         let key = || key(resource, &object.namespace, &object.metadata.name);
-        self.0.extend(object.annotations.older().map(|digest| (key(), digest)));
+        self.0
+            .extend(object.annotations.older().map(|digest| (key(), digest)));
     }
 
     pub fn watched(&mut self, resource: &Resource, object: &mut Object) {
@@ -51,24 +53,50 @@ impl Dependent {
             }
             (Err(idle), Err(_)) => return Err(idle),
         };
-        Ok(Self { newer: Some(Box::new(newer)), ..both })
+        Ok(Self {
+            newer: Some(Box::new(newer)),
+            ..both
+        })
     }
 
     fn idle(&self, idle: Idle) -> Self {
-        let subject = Subject { blank: self.subject.blank.clone(), annotations: Default::default(), templated: None };
-        Self { subject, reader: Box::new(move |_, _, _| Err(idle.clone().into())), newer: None }
+        let subject = Subject {
+            blank: self.subject.blank.clone(),
+            annotations: Default::default(),
+            templated: None,
+        };
+        Self {
+            subject,
+            reader: Box::new(move |_, _, _| Err(idle.clone().into())),
+            newer: None,
+        }
     }
 
     pub fn evaluate(&self, cluster: &Cluster, pipeline: &Pipeline) -> Option<DesiredRecords> {
         let desired = self.subject.evaluate(&self.reader, cluster, pipeline).ok();
-        let Some(newer) = self.newer.as_deref().or(cluster.has_shown_older().then_some(self)) else { return desired };
-        let Ok(newer) = cluster.without_older(|| newer.subject.evaluate(&newer.reader, cluster, pipeline)) else {
+        let Some(newer) = self
+            .newer
+            .as_deref()
+            .or(cluster.has_shown_older().then_some(self))
+        else {
             return desired;
         };
-        let differs = |(name, intent)| match (desired.as_ref().and_then(|desired| desired.intent(&name)), intent) {
-            (Some(Intent::Publish(both)), Intent::Publish(claim)) if *both != claim => Some((name, claim)),
+        let Ok(newer) =
+            cluster.without_older(|| newer.subject.evaluate(&newer.reader, cluster, pipeline))
+        else {
+            return desired;
+        };
+        let differs = |(name, intent)| match (
+            desired.as_ref().and_then(|desired| desired.intent(&name)),
+            intent,
+        ) {
+            (Some(Intent::Publish(both)), Intent::Publish(claim)) if *both != claim => {
+                Some((name, claim))
+            }
 
-            (None, Intent::Publish(claim)) if cluster.config.dialect().holds_names_hidden_by_older_prefix => {
+            (None, Intent::Publish(claim))
+                if cluster.config.dialect().holds_names_hidden_by_older_prefix =>
+            {
                 Some((name, claim))
             }
             _ => None,
@@ -81,7 +109,13 @@ impl Dependent {
             "an annotation under {OLDER}, on it or its Gateway, would change what is published without it; \
              remove it, or move it to {EXTERNAL_DNS}"
         );
-        let newer_reading = Some(Box::new(NewerReading { claims, hold: Hold::new(HoldCause::Invalid, message) }));
-        Some(DesiredRecords { newer_reading, ..desired.unwrap_or_else(|| self.subject.blank.clone()) })
+        let newer_reading = Some(Box::new(NewerReading {
+            claims,
+            hold: Hold::new(HoldCause::Invalid, message),
+        }));
+        Some(DesiredRecords {
+            newer_reading,
+            ..desired.unwrap_or_else(|| self.subject.blank.clone())
+        })
     }
 }

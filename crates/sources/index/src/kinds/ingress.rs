@@ -10,8 +10,13 @@ use crate::subject::{Object, Reader, Stop};
 use crate::targets::{BalancerStatus, Targets};
 use crate::{Idle, Source};
 
-static KIND: Kind =
-    Kind { id: "Ingress", name: "Ingress", group: "networking.k8s.io", source: "ingress", resource: Some("ingress") };
+static KIND: Kind = Kind {
+    id: "Ingress",
+    name: "Ingress",
+    group: "networking.k8s.io",
+    source: "ingress",
+    resource: Some("ingress"),
+};
 
 shapes! {
     struct Spec {
@@ -30,10 +35,20 @@ shapes! {
 }
 
 pub(super) fn feed() -> Feed {
-    let readers = &[Source::IstioGateway, Source::IstioVirtualService, Source::Gloo];
-    Feed::of(&KIND, &["v1"], "ingresses").asks(Source::Ingress, &KIND, read).refers(readers, |object| {
-        Ok(Some(FrontIngress(json::parse::<Body<Spec, BalancerStatus>>(object.json)?.status.targets())))
-    })
+    let readers = &[
+        Source::IstioGateway,
+        Source::IstioVirtualService,
+        Source::Gloo,
+    ];
+    Feed::of(&KIND, &["v1"], "ingresses")
+        .asks(Source::Ingress, &KIND, read)
+        .refers(readers, |object| {
+            Ok(Some(FrontIngress(
+                json::parse::<Body<Spec, BalancerStatus>>(object.json)?
+                    .status
+                    .targets(),
+            )))
+        })
 }
 
 /// An Ingress that stands in front of a gateway.
@@ -45,11 +60,21 @@ impl Referent for FrontIngress {
 }
 
 /// The targets of the Ingress that the `ingress` annotation of an object in `home` names.
-pub(super) fn annotated_front(annotations: &Annotations, home: &str, cluster: &Cluster) -> Option<Targets> {
-    let reference = annotations.get("ingress").filter(|reference| !reference.is_empty())?;
+pub(super) fn annotated_front(
+    annotations: &Annotations,
+    home: &str,
+    cluster: &Cluster,
+) -> Option<Targets> {
+    let reference = annotations
+        .get("ingress")
+        .filter(|reference| !reference.is_empty())?;
     let (namespace, name) = split_reference(reference, home);
     if name.contains('/') {
-        return Some(Targets(Err(mistyped("ingress", reference, "name or namespace/name"))));
+        return Some(Targets(Err(mistyped(
+            "ingress",
+            reference,
+            "name or namespace/name",
+        ))));
     }
     let absent = || Targets::missing(format!("Ingress {} does not exist", excerpt(reference)));
     Some(
@@ -65,27 +90,59 @@ fn read(object: &Object) -> Result<Reader, Stop> {
     let config = object.config;
     let named = Some(&spec.ingress_class_name).filter(|class| !class.is_empty());
     let class = named.or(object.metadata.annotations.get(INGRESS_CLASS));
-    if !config.ingress_classes.is_empty() && !class.is_some_and(|class| config.ingress_classes.contains(class)) {
+    if !config.ingress_classes.is_empty()
+        && !class.is_some_and(|class| config.ingress_classes.contains(class))
+    {
         return Err(Idle::Filtered("--ingress-class").into());
     }
-    let rules = spec.rules.into_iter().filter(|_| !config.ignore_ingress_rules_spec).map(|rule| rule.host);
-    let tls = spec.tls.into_iter().filter(|_| !config.ignore_ingress_tls_spec).flat_map(|tls| tls.hosts);
+    let rules = spec
+        .rules
+        .into_iter()
+        .filter(|_| !config.ignore_ingress_rules_spec)
+        .map(|rule| rule.host);
+    let tls = spec
+        .tls
+        .into_iter()
+        .filter(|_| !config.ignore_ingress_tls_spec)
+        .flat_map(|tls| tls.hosts);
     let hosts: Vec<String> = rules.chain(tls).collect();
-    let targets = object.annotations.targets(config).unwrap_or_else(|| status.targets());
+    let targets = object
+        .annotations
+        .targets(config)
+        .unwrap_or_else(|| status.targets());
     Ok(Box::new(move |subject, cluster, draft| {
         let key = "ingress-hostname-source";
-        let (defined, annotated) = match subject.annotations.get(key).map(str::to_ascii_lowercase).as_deref() {
+        let (defined, annotated) = match subject
+            .annotations
+            .get(key)
+            .map(str::to_ascii_lowercase)
+            .as_deref()
+        {
             None => (true, true),
             Some("defined-hosts-only") => (true, false),
             Some("annotation-only") => (false, true),
-            Some(other) => return Err(mistyped(key, other, "annotation-only or defined-hosts-only").into()),
+            Some(other) => {
+                return Err(mistyped(key, other, "annotation-only or defined-hosts-only").into());
+            }
         };
-        let mut names = if defined { draft.names(&hosts, "spec") } else { Vec::new() };
+        let mut names = if defined {
+            draft.names(&hosts, "spec")
+        } else {
+            Vec::new()
+        };
         if annotated {
             names.extend(subject.annotated_names("hostname", cluster.config, draft));
         }
-        names.extend(subject.template_names(!names.is_empty() || !draft.is_empty(), cluster.config, draft));
-        draft.point(&names, &targets, &subject.annotations.settings(cluster.config));
+        names.extend(subject.template_names(
+            !names.is_empty() || !draft.is_empty(),
+            cluster.config,
+            draft,
+        ));
+        draft.point(
+            &names,
+            &targets,
+            &subject.annotations.settings(cluster.config),
+        );
         Ok(())
     }))
 }

@@ -1,4 +1,5 @@
-//! Namespaces: their labels admit routes and grant zones, and their deletion takes their names along.
+//! Namespaces: their labels admit routes and grant zones, and their deletion takes their names
+//! along.
 
 use super::Feed;
 use crate::store::{Collection, Referent};
@@ -15,10 +16,18 @@ impl Referent for Namespace {
 }
 
 pub(super) fn feed() -> Feed {
-    Feed::new("", &["v1"], "namespaces", "Namespace").cluster_scoped().refers(Source::ALL, |object| {
-        let mut labels = object.metadata.labels.clone();
-        // The API server adds this label; a manifest in a file lacks it.
-        labels.insert("kubernetes.io/metadata.name".into(), object.metadata.name.clone());
-        Ok(Some(Namespace { labels, terminating: object.metadata.deletion_timestamp.is_some() }))
-    })
+    Feed::new("", &["v1"], "namespaces", "Namespace")
+        .cluster_scoped()
+        .refers(Source::ALL, |object| {
+            let mut labels = object.metadata.labels.clone();
+            // The API server adds this label; a manifest in a file lacks it.
+            labels.insert(
+                "kubernetes.io/metadata.name".into(),
+                object.metadata.name.clone(),
+            );
+            Ok(Some(Namespace {
+                labels,
+                terminating: object.metadata.deletion_timestamp.is_some(),
+            }))
+        })
 }

@@ -11,7 +11,13 @@ use crate::subject::{Object, Reader, Stop};
 use crate::targets::Targets;
 use crate::{Config, Idle, Source};
 
-static KIND: Kind = Kind { id: "Node", name: "Node", group: "", source: "node", resource: Some("node") };
+static KIND: Kind = Kind {
+    id: "Node",
+    name: "Node",
+    group: "",
+    source: "node",
+    resource: Some("node"),
+};
 
 shapes! {
     struct Spec {
@@ -52,22 +58,41 @@ pub(super) enum Access {
 
 impl Access {
     pub fn public(config: &Config) -> Self {
-        if config.expose_internal_ipv6 { Self::PublicAndIpv6 } else { Self::Public }
+        if config.expose_internal_ipv6 {
+            Self::PublicAndIpv6
+        } else {
+            Self::Public
+        }
     }
 
     /// Public if any of the nodes has an external address.
     pub fn best(nodes: &[&Node], config: &Config) -> Self {
-        if nodes.iter().all(|node| node.external.is_empty()) { Self::Private } else { Self::public(config) }
+        if nodes.iter().all(|node| node.external.is_empty()) {
+            Self::Private
+        } else {
+            Self::public(config)
+        }
     }
 
     pub fn targets(self, nodes: &[&Node]) -> Targets {
-        let external = nodes.iter().flat_map(|node| &node.external).filter(|_| !matches!(self, Self::Private));
-        let internal = nodes.iter().flat_map(|node| &node.internal).filter(|address| match self {
-            Self::Public => false,
-            Self::PublicAndIpv6 => address.is_ipv6(),
-            Self::Private => true,
-        });
-        Targets::of(external.chain(internal).map(|address| Rdata::from(*address)), "the status of its nodes")
+        let external = nodes
+            .iter()
+            .flat_map(|node| &node.external)
+            .filter(|_| !matches!(self, Self::Private));
+        let internal = nodes
+            .iter()
+            .flat_map(|node| &node.internal)
+            .filter(|address| match self {
+                Self::Public => false,
+                Self::PublicAndIpv6 => address.is_ipv6(),
+                Self::Private => true,
+            });
+        Targets::of(
+            external
+                .chain(internal)
+                .map(|address| Rdata::from(*address)),
+            "the status of its nodes",
+        )
     }
 }
 
@@ -75,20 +100,30 @@ pub(super) fn feed() -> Feed {
     Feed::of(&KIND, &["v1"], "nodes")
         .cluster_scoped()
         .asks(Source::Node, &KIND, read)
-        .refers(&[Source::Service, Source::Pod], |object| node(object).map(Some))
+        .refers(&[Source::Service, Source::Pod], |object| {
+            node(object).map(Some)
+        })
 }
 
 fn node(object: &Object) -> Result<Node, Hold> {
     let Body { spec, status } = json::parse::<Body<Spec, Status>>(object.json)?;
     let addresses = |wanted: &str| {
-        let listed = status.addresses.iter().filter(|address| address.r#type == wanted);
-        listed.filter_map(|address| address.address.parse().ok()).collect()
+        let listed = status
+            .addresses
+            .iter()
+            .filter(|address| address.r#type == wanted);
+        listed
+            .filter_map(|address| address.address.parse().ok())
+            .collect()
     };
     Ok(Node {
         external: addresses("ExternalIP"),
         internal: addresses("InternalIP"),
         excluded: spec.unschedulable && object.config.exclude_unschedulable,
-        is_kops_worker: object.metadata.labels.contains_key("node-role.kubernetes.io/node"),
+        is_kops_worker: object
+            .metadata
+            .labels
+            .contains_key("node-role.kubernetes.io/node"),
     })
 }
 
@@ -98,7 +133,8 @@ fn read(object: &Object) -> Result<Reader, Stop> {
     if node.excluded {
         return Err(Idle::NothingToPublish("the node is cordoned").into());
     }
-    let has_template = !config.fqdn_templates.is_empty() || !config.fqdn_target_templates.is_empty();
+    let has_template =
+        !config.fqdn_templates.is_empty() || !config.fqdn_target_templates.is_empty();
     let wants_own_name = if config.dialect().needs_opt_in {
         object.annotations.publish()? == Some(true)
     } else {
@@ -109,7 +145,11 @@ fn read(object: &Object) -> Result<Reader, Stop> {
     Ok(Box::new(move |subject, cluster, draft| {
         let config = cluster.config;
         let settings = subject.annotations.plain_settings(cluster.config);
-        let mut names = Vec::from_iter(wants_own_name.then(|| draft.name(subject.name(), "its name")).flatten());
+        let mut names = Vec::from_iter(
+            wants_own_name
+                .then(|| draft.name(subject.name(), "its name"))
+                .flatten(),
+        );
         if config.dialect().reads_every_annotation {
             names.extend(subject.annotated_names("hostname", config, draft));
         }

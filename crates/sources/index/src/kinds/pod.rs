@@ -14,7 +14,13 @@ use crate::subject::{Object, Reader, Stop};
 use crate::targets::Targets;
 use crate::{Compatibility, Source};
 
-static KIND: Kind = Kind { id: "Pod", name: "Pod", group: "", source: "pod", resource: None };
+static KIND: Kind = Kind {
+    id: "Pod",
+    name: "Pod",
+    group: "",
+    source: "pod",
+    resource: None,
+};
 
 shapes! {
     struct Spec {
@@ -79,7 +85,9 @@ impl Pod {
 }
 
 pub(super) fn feed() -> Feed {
-    Feed::of(&KIND, &["v1"], "pods").asks(Source::Pod, &KIND, read).refers(&[Source::Service], pod)
+    Feed::of(&KIND, &["v1"], "pods")
+        .asks(Source::Pod, &KIND, read)
+        .refers(&[Source::Service], pod)
 }
 
 fn pod(object: &Object) -> Result<Option<Pod>, Hold> {
@@ -90,7 +98,10 @@ fn pod(object: &Object) -> Result<Option<Pod>, Hold> {
         Some(true) => Tier::ReadyButTerminating,
         _ => Tier::Running,
     };
-    let rare = Rare { hostname: spec.hostname, targets: object.annotations.targets(object.config) };
+    let rare = Rare {
+        hostname: spec.hostname,
+        targets: object.annotations.targets(object.config),
+    };
     Ok(Some(Pod {
         labels: fingerprints(&object.metadata.labels),
         node: object.texts.share(spec.node_name),
@@ -101,7 +112,10 @@ fn pod(object: &Object) -> Result<Option<Pod>, Hold> {
 }
 
 pub(super) fn node_targets(node: &str, access: Access, cluster: &Cluster) -> Targets {
-    cluster.get::<Node>("", node).map(|node| access.targets(node.as_slice())).into()
+    cluster
+        .get::<Node>("", node)
+        .map(|node| access.targets(node.as_slice()))
+        .into()
 }
 
 fn read(object: &Object) -> Result<Reader, Stop> {
@@ -116,10 +130,18 @@ fn read(object: &Object) -> Result<Reader, Stop> {
     let kops_internal = kops(KOPS_INTERNAL);
     let external = object.annotations.list("hostname");
     let mut internal = object.annotations.list("internal-hostname");
-    internal.extend(config.pod_source_domain.iter().map(|domain| format!("{}.{domain}", object.metadata.name)));
+    internal.extend(
+        config
+            .pod_source_domain
+            .iter()
+            .map(|domain| format!("{}.{domain}", object.metadata.name)),
+    );
     let chosen = object.annotations.targets(config);
     let own = Targets::parse([status.pod_ip], "status.podIP");
-    let every_own = Targets::parse(status.pod_ips.into_iter().map(|entry| entry.ip), "status.podIPs");
+    let every_own = Targets::parse(
+        status.pod_ips.into_iter().map(|entry| entry.ip),
+        "status.podIPs",
+    );
     Ok(Box::new(move |subject, cluster, draft| {
         let config = cluster.config;
         let settings = subject.annotations.plain_settings(cluster.config);
@@ -130,7 +152,10 @@ fn read(object: &Object) -> Result<Reader, Stop> {
             (&kops_external, &of_node),
             (&kops_internal, &|| own.clone()),
         ];
-        for (texts, targets) in lists.into_iter().filter(|(texts, _)| heeded && !texts.is_empty()) {
+        for (texts, targets) in lists
+            .into_iter()
+            .filter(|(texts, _)| heeded && !texts.is_empty())
+        {
             let names = draft.names(texts, "a hostname annotation");
             draft.point(&names, &targets(), &settings);
         }

@@ -5,7 +5,8 @@ use std::sync::Arc;
 use serde::de::IgnoredAny;
 use zonewright_core::routing::Routing;
 use zonewright_core::{
-    Hold, HoldCause, Kind, MAX_TTL, Name, Properties, Rdata, RecordType, Values, WantedSet, ZoneId, excerpt,
+    Hold, HoldCause, Kind, MAX_TTL, Name, Properties, Rdata, RecordType, Values, WantedSet, ZoneId,
+    excerpt,
 };
 
 use super::public_address::PublicAddress;
@@ -29,8 +30,13 @@ static RECORD: Kind = Kind {
     source: "dnsrecord",
     resource: Some("dnsrecord"),
 };
-static ENDPOINT: Kind =
-    Kind { id: "DNSEndpoint", name: "DNSEndpoint", group: "externaldns.k8s.io", source: "crd", resource: Some("crd") };
+static ENDPOINT: Kind = Kind {
+    id: "DNSEndpoint",
+    name: "DNSEndpoint",
+    group: "externaldns.k8s.io",
+    source: "crd",
+    resource: Some("crd"),
+};
 
 shapes! {
     struct Origin {
@@ -89,12 +95,25 @@ shapes! {
 }
 
 pub(super) fn feeds(config: &Config) -> Result<[Feed; 2], ConfigError> {
-    let (group, versions) = group_and_version(&config.crd_source_apiversion, "--crd-source-apiversion")?;
+    let (group, versions) =
+        group_and_version(&config.crd_source_apiversion, "--crd-source-apiversion")?;
     let name = intern::text(&config.crd_source_kind);
-    let kind = intern::kind(Kind { name, group, ..ENDPOINT });
+    let kind = intern::kind(Kind {
+        name,
+        group,
+        ..ENDPOINT
+    });
     Ok([
-        Feed::of(&RECORD, &["v1alpha1"], "dnsrecords").asks(Source::DnsRecord, &RECORD, read_record),
-        Feed::of(kind, versions, intern::text(&plural(name))).asks(Source::Crd, kind, read_endpoint),
+        Feed::of(&RECORD, &["v1alpha1"], "dnsrecords").asks(
+            Source::DnsRecord,
+            &RECORD,
+            read_record,
+        ),
+        Feed::of(kind, versions, intern::text(&plural(name))).asks(
+            Source::Crd,
+            kind,
+            read_endpoint,
+        ),
     ])
 }
 
@@ -112,20 +131,35 @@ pub(crate) fn is_derived(json: &str) -> bool {
     json::parse::<Body<Origin, Unread>>(json).is_ok_and(|body| body.spec.source.is_some())
 }
 
-/// Whether a DNSRecord's records outlive it. Read apart from the rest, so that no typo, here or there, deletes them.
+/// Whether a DNSRecord's records outlive it. Read apart from the rest, so that no typo, here or
+/// there, deletes them.
 pub(crate) fn retains(json: &str) -> bool {
-    let policy = json::parse::<Body<Parting, Unread>>(json).ok().and_then(|body| body.spec.deletion_policy);
+    let policy = json::parse::<Body<Parting, Unread>>(json)
+        .ok()
+        .and_then(|body| body.spec.deletion_policy);
     policy.is_some_and(|policy| policy != DELETE_RECORDS)
 }
 
 fn read_record(object: &Object) -> Result<Reader, Stop> {
     let spec = json::parse::<Body<RecordSpec, Unread>>(object.json)?.spec;
-    if let Some(policy) = spec.deletion_policy.as_deref().filter(|policy| ![DELETE_RECORDS, RETAIN].contains(policy)) {
-        let message = format!("spec.deletionPolicy is {:?}; give {DELETE_RECORDS} or {RETAIN}", excerpt(policy));
+    if let Some(policy) = spec
+        .deletion_policy
+        .as_deref()
+        .filter(|policy| ![DELETE_RECORDS, RETAIN].contains(policy))
+    {
+        let message = format!(
+            "spec.deletionPolicy is {:?}; give {DELETE_RECORDS} or {RETAIN}",
+            excerpt(policy)
+        );
         return Err(Hold::new(HoldCause::Invalid, message).into());
     }
     Ok(Box::new(move |subject, cluster, draft| {
-        let zone_id = |zone: &ZoneRef| ZoneId::of(zone.namespace.as_deref().unwrap_or(subject.namespace()), &zone.name);
+        let zone_id = |zone: &ZoneRef| {
+            ZoneId::of(
+                zone.namespace.as_deref().unwrap_or(subject.namespace()),
+                &zone.name,
+            )
+        };
         draft.zones.zone = spec.zone_ref.as_ref().map(zone_id);
         draft.adopt = spec.adopt;
         let annotated = subject.annotations.routing(cluster.config)?;
@@ -133,10 +167,20 @@ fn read_record(object: &Object) -> Result<Reader, Stop> {
         for (position, record) in spec.records.iter().enumerate() {
             let field = format!("spec.records[{position}]");
             match (
-                record.set().map(|set| routed(WantedSet { properties: properties.clone(), ..set }, &annotated)),
+                record.set().map(|set| {
+                    routed(
+                        WantedSet {
+                            properties: properties.clone(),
+                            ..set
+                        },
+                        &annotated,
+                    )
+                }),
                 &record.public_address,
             ) {
-                (Ok(set), Some(public)) => public.add(draft, &field, &record.name, set, subject, cluster),
+                (Ok(set), Some(public)) => {
+                    public.add(draft, &field, &record.name, set, subject, cluster)
+                }
                 (set, _) => add(draft, &field, &record.name, set),
             }
         }
@@ -147,9 +191,15 @@ fn read_record(object: &Object) -> Result<Reader, Stop> {
 /// Without these, a proxied record or a Route 53 alias could not be adopted as it is.
 fn record_properties(annotations: &Annotations) -> Properties {
     let is_heeded = |key: &str| key.contains("/cloudflare-") || ALIAS_SETTINGS.contains(&key);
-    let alias = annotations.get(Properties::ALIAS).filter(|value| ["true", "false", "A", "AAAA"].contains(value));
+    let alias = annotations
+        .get(Properties::ALIAS)
+        .filter(|value| ["true", "false", "A", "AAAA"].contains(value));
     let given = annotations.properties();
-    given.iter().filter(|(key, _)| is_heeded(key)).chain(alias.map(|value| (Properties::ALIAS, value))).collect()
+    given
+        .iter()
+        .filter(|(key, _)| is_heeded(key))
+        .chain(alias.map(|value| (Properties::ALIAS, value)))
+        .collect()
 }
 
 fn read_endpoint(object: &Object) -> Result<Reader, Stop> {
@@ -157,8 +207,15 @@ fn read_endpoint(object: &Object) -> Result<Reader, Stop> {
     Ok(Box::new(move |subject, cluster, draft| {
         let annotated = subject.annotations.routing(cluster.config)?;
         for (position, endpoint) in spec.endpoints.iter().enumerate() {
-            let set = endpoint.set(cluster.config).map(|set| routed(set, &annotated));
-            add(draft, &format!("spec.endpoints[{position}]"), &endpoint.dns_name, set);
+            let set = endpoint
+                .set(cluster.config)
+                .map(|set| routed(set, &annotated));
+            add(
+                draft,
+                &format!("spec.endpoints[{position}]"),
+                &endpoint.dns_name,
+                set,
+            );
         }
         Ok(())
     }))
@@ -166,15 +223,22 @@ fn read_endpoint(object: &Object) -> Result<Reader, Stop> {
 
 /// A set without routing of its own takes that of the annotations.
 fn routed(set: WantedSet, annotated: &Option<Arc<Routing>>) -> WantedSet {
-    let routing = set.routing.or_else(|| routing::for_set(annotated.clone(), set.rtype.gives_addresses()));
+    let routing = set
+        .routing
+        .or_else(|| routing::for_set(annotated.clone(), set.rtype.gives_addresses()));
     WantedSet { routing, ..set }
 }
 
 fn add(draft: &mut Draft, field: &str, name: &str, set: Result<WantedSet, String>) {
-    let Some(name) = draft.name(name, field) else { return };
+    let Some(name) = draft.name(name, field) else {
+        return;
+    };
     match set {
         Ok(set) => draft.want(name, set),
-        Err(problem) => draft.hold(name, Hold::new(HoldCause::Invalid, format!("in {field}, {problem}"))),
+        Err(problem) => draft.hold(
+            name,
+            Hold::new(HoldCause::Invalid, format!("in {field}, {problem}")),
+        ),
     }
 }
 
@@ -184,50 +248,98 @@ impl Record {
         if self.values.is_empty() && self.public_address.is_none() {
             return Err("values is empty; give one or more, or remove the entry".into());
         }
-        let routing =
-            routing::read(self.routing.as_ref().unwrap_or(&RoutingSpec::default()), self.health_check.as_ref())?;
-        Ok(WantedSet { routing, ..WantedSet::new(rtype, self.ttl.map(ttl).transpose()?, values(rtype, &self.values)?) })
+        let routing = routing::read(
+            self.routing.as_ref().unwrap_or(&RoutingSpec::default()),
+            self.health_check.as_ref(),
+        )?;
+        Ok(WantedSet {
+            routing,
+            ..WantedSet::new(
+                rtype,
+                self.ttl.map(ttl).transpose()?,
+                values(rtype, &self.values)?,
+            )
+        })
     }
 }
 
 impl Endpoint {
     fn set(&self, config: &Config) -> Result<WantedSet, String> {
-        let properties: Properties = self.provider_specific.iter().map(|one| (&one.name, &one.value)).collect();
+        let properties: Properties = self
+            .provider_specific
+            .iter()
+            .map(|one| (&one.name, &one.value))
+            .collect();
         // Default targets bring their own types.
         let untyped = self.targets.is_empty() && self.record_type.is_empty();
-        let rtype = if untyped { RecordType::A } else { record_type(&self.record_type)? };
-        let is_alias = matches!(properties.get(Properties::ALIAS), Some("true" | "A" | "AAAA"));
+        let rtype = if untyped {
+            RecordType::A
+        } else {
+            record_type(&self.record_type)?
+        };
+        let is_alias = matches!(
+            properties.get(Properties::ALIAS),
+            Some("true" | "A" | "AAAA")
+        );
         let values = match values(rtype, &self.targets) {
-            Err(problem) if rtype.is_address() && is_alias => values(RecordType::Alias, &self.targets).or(Err(problem)),
+            Err(problem) if rtype.is_address() && is_alias => {
+                values(RecordType::Alias, &self.targets).or(Err(problem))
+            }
             values => values,
         };
-        if rtype == RecordType::Ptr && config.dialect().ptr_needs_reverse_name && !is_reverse(&self.dns_name) {
+        if rtype == RecordType::Ptr
+            && config.dialect().ptr_needs_reverse_name
+            && !is_reverse(&self.dns_name)
+        {
             return Err("a PTR's name must end in in-addr.arpa or ip6.arpa".into());
         }
-        let labels = self.labels.iter().filter(|(key, _)| !matches!(key.as_str(), "owner" | "resource")).collect();
-        let ttl = Some(self.record_ttl).filter(|ttl| *ttl != 0).map(ttl).transpose()?;
-        let set_id = Some(self.set_identifier.as_str()).filter(|id| !id.is_empty()).map(Into::into);
-        Ok(WantedSet { set_id, properties, labels, ..WantedSet::new(rtype, ttl, values?) })
+        let labels = self
+            .labels
+            .iter()
+            .filter(|(key, _)| !matches!(key.as_str(), "owner" | "resource"))
+            .collect();
+        let ttl = Some(self.record_ttl)
+            .filter(|ttl| *ttl != 0)
+            .map(ttl)
+            .transpose()?;
+        let set_id = Some(self.set_identifier.as_str())
+            .filter(|id| !id.is_empty())
+            .map(Into::into);
+        Ok(WantedSet {
+            set_id,
+            properties,
+            labels,
+            ..WantedSet::new(rtype, ttl, values?)
+        })
     }
 }
 
 fn is_reverse(name: &str) -> bool {
-    Name::parse(name).is_ok_and(|name| name.ancestors().any(|zone| matches!(zone, "in-addr.arpa" | "ip6.arpa")))
+    Name::parse(name).is_ok_and(|name| {
+        name.ancestors()
+            .any(|zone| matches!(zone, "in-addr.arpa" | "ip6.arpa"))
+    })
 }
 
 fn record_type(text: &str) -> Result<RecordType, String> {
-    text.parse::<RecordType>().map_err(|error| error.to_string())
+    text.parse::<RecordType>()
+        .map_err(|error| error.to_string())
 }
 
 fn ttl(seconds: i64) -> Result<u32, String> {
-    let in_range = u32::try_from(seconds).ok().filter(|seconds| *seconds <= MAX_TTL);
+    let in_range = u32::try_from(seconds)
+        .ok()
+        .filter(|seconds| *seconds <= MAX_TTL);
     in_range.ok_or_else(|| format!("the TTL is {seconds}; give 0 to {MAX_TTL} seconds"))
 }
 
 fn values(rtype: RecordType, texts: &[String]) -> Result<Values, String> {
     let value = |text: &String| match Rdata::parse(rtype, text) {
         Ok(Rdata::Target(name)) if name.as_str().parse::<std::net::IpAddr>().is_ok() => {
-            Err(format!("{:?} is an address, but a {rtype} points at a name", excerpt(text)))
+            Err(format!(
+                "{:?} is an address, but a {rtype} points at a name",
+                excerpt(text)
+            ))
         }
         parsed => parsed.map_err(|error| error.to_string()),
     };

@@ -14,7 +14,9 @@ pub(super) fn feeds(config: &Config) -> Result<Vec<Feed>, ConfigError> {
         let [plural, version, group] = [(); 3].map(|()| parts.next().unwrap_or_default());
         if plural.is_empty() || !version.starts_with('v') {
             let remedy = "give plural.version.group, such as certificates.v1.cert-manager.io or configmaps.v1";
-            return Err(ConfigError(format!("--unstructured-resource {text:?} names no resource; {remedy}")));
+            return Err(ConfigError(format!(
+                "--unstructured-resource {text:?} names no resource; {remedy}"
+            )));
         }
         feeds.retain(|feed| (feed.resource.group, feed.resource.plural) != (group, plural));
         let feed = Feed::new(group, intern::version(version), plural, "");
@@ -36,8 +38,17 @@ pub(crate) fn kind(resource: &Resource, name: &str) -> &'static Kind {
 
 /// While a resource is absent, its records can be told only by a resource label that has its kind.
 fn singular(plural: &str) -> String {
-    let endings = [("ies", "y"), ("sses", "ss"), ("ches", "ch"), ("shes", "sh"), ("xes", "x"), ("s", "")];
-    let singular = endings.iter().find_map(|(many, one)| Some(format!("{}{one}", plural.strip_suffix(many)?)));
+    let endings = [
+        ("ies", "y"),
+        ("sses", "ss"),
+        ("ches", "ch"),
+        ("shes", "sh"),
+        ("xes", "x"),
+        ("s", ""),
+    ];
+    let singular = endings
+        .iter()
+        .find_map(|(many, one)| Some(format!("{}{one}", plural.strip_suffix(many)?)));
     singular.unwrap_or_else(|| plural.to_owned())
 }
 
@@ -46,11 +57,18 @@ fn read(_: &Object) -> Result<Reader, Stop> {
         let config = cluster.config;
         let settings = subject.annotations.plain_settings(cluster.config);
         if let Some(targets) = subject.annotations.targets(config) {
-            let names = draft.names(&subject.annotations.list("hostname"), "the hostname annotation");
+            let names = draft.names(
+                &subject.annotations.list("hostname"),
+                "the hostname annotation",
+            );
             draft.point(&names, &targets, &settings);
         }
         subject.add_templates(&settings, config, draft);
         let needs = "hostname and target annotations, or templates that give both";
-        if draft.is_empty() { Err(Idle::NotOptedIn(needs).into()) } else { Ok(()) }
+        if draft.is_empty() {
+            Err(Idle::NotOptedIn(needs).into())
+        } else {
+            Ok(())
+        }
     }))
 }

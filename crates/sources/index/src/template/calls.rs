@@ -1,10 +1,11 @@
-//! Finds the functions that a template calls. Go refuses an unknown one when it parses; `gotmpl` only when it runs.
+//! Finds the functions that a template calls. Go refuses an unknown one when it parses; `gotmpl`
+//! only when it runs.
 
 use gotmpl::parse::{Expr, ListNode, Node, PipeNode};
 
 pub(super) const BUILT_IN: [&str; 19] = [
-    "and", "call", "eq", "ge", "gt", "html", "index", "js", "le", "len", "lt", "ne", "not", "or", "print", "printf",
-    "println", "slice", "urlquery",
+    "and", "call", "eq", "ge", "gt", "html", "index", "js", "le", "len", "lt", "ne", "not", "or",
+    "print", "printf", "println", "slice", "urlquery",
 ];
 
 pub(super) fn in_list<'a>(list: &'a ListNode, found: &mut Vec<&'a str>) {

@@ -11,8 +11,7 @@ use crate::world::{Object, World, ingress, node, object};
 
 /// Several versions of each of a few objects that depend on each other.
 fn versions() -> Vec<Object> {
-    let selective =
-        "[{protocol: HTTP, allowedRoutes: {namespaces: {from: Selector, selector: {matchLabels: {a: b}}}}}]";
+    let selective = "[{protocol: HTTP, allowedRoutes: {namespaces: {from: Selector, selector: {matchLabels: {a: b}}}}}]";
     vec![
         object("namespaces", "default", ""),
         object("namespaces", "default", "").label("a", "b"),
@@ -20,7 +19,9 @@ fn versions() -> Vec<Object> {
         ingress("web", "a.test"),
         ingress("web", "b.test").deleting(),
         gateway("edge").note("publish", "true"),
-        gateway("edge").note("publish", "true").with("spec.listeners", selective),
+        gateway("edge")
+            .note("publish", "true")
+            .with("spec.listeners", selective),
         gateway("edge").with("spec", "7"),
         route("web", "{name: edge}", "True"),
         route("web", "{name: edge}", "Unknown").note("publish", "true"),
@@ -49,14 +50,28 @@ enum Step {
     ListError(&'static str, Option<ListError>),
 }
 
-const RESOURCES: &[&str] =
-    &["namespaces", "ingresses", "gateways", "httproutes", "services", "endpointslices", "pods", "nodes"];
+const RESOURCES: &[&str] = &[
+    "namespaces",
+    "ingresses",
+    "gateways",
+    "httproutes",
+    "services",
+    "endpointslices",
+    "pods",
+    "nodes",
+];
 
 fn step() -> impl Strategy<Value = Step> {
-    let errors = vec![None, None, Some(ListError::Forbidden("no".into())), Some(ListError::Failed("timeout".into()))];
+    let errors = vec![
+        None,
+        None,
+        Some(ListError::Forbidden("no".into())),
+        Some(ListError::Failed("timeout".into())),
+    ];
     // A Namespace cannot go before its objects have.
-    let change =
-        |(object, exists): (Object, bool)| Step::Change(object.clone(), exists || object.resource == "namespaces");
+    let change = |(object, exists): (Object, bool)| {
+        Step::Change(object.clone(), exists || object.resource == "namespaces")
+    };
     prop_oneof![
         10 => (select(versions()), prop::bool::weighted(0.8)).prop_map(change),
         1 => Just(Step::Flush),

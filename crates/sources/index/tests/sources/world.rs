@@ -1,4 +1,5 @@
-//! Feeds an index as the watches do: it lists what is needed, and forwards changes only while it watches.
+//! Feeds an index as the watches do: it lists what is needed, and forwards changes only while it
+//! watches.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
@@ -29,18 +30,35 @@ pub fn object(resource: &'static str, path: &str, body: &str) -> Object {
 }
 
 pub fn ingress(path: &str, host: &str) -> Object {
-    object("ingresses", path, &format!("spec: {{rules: [{{host: '{host}'}}]}}, {BALANCER}"))
+    object(
+        "ingresses",
+        path,
+        &format!("spec: {{rules: [{{host: '{host}'}}]}}, {BALANCER}"),
+    )
 }
 
 pub fn node(name: &str, internal: &str, external: &str) -> Object {
-    let addresses = format!("{{type: InternalIP, address: '{internal}'}}, {{type: ExternalIP, address: '{external}'}}");
-    object("nodes", name, &format!("status: {{addresses: [{addresses}]}}"))
+    let addresses = format!(
+        "{{type: InternalIP, address: '{internal}'}}, {{type: ExternalIP, address: '{external}'}}"
+    );
+    object(
+        "nodes",
+        name,
+        &format!("status: {{addresses: [{addresses}]}}"),
+    )
 }
 
 impl Object {
     /// A key without a slash gets our prefix.
     pub fn note(self, key: &str, value: &str) -> Self {
-        self.raw_note(&if key.contains('/') { key.to_owned() } else { format!("zonewright.dev/{key}") }, value)
+        self.raw_note(
+            &if key.contains('/') {
+                key.to_owned()
+            } else {
+                format!("zonewright.dev/{key}")
+            },
+            value,
+        )
     }
 
     pub fn raw_note(mut self, key: &str, value: &str) -> Self {
@@ -55,7 +73,10 @@ impl Object {
 
     /// Sets the field at a dotted path to flow YAML.
     pub fn with(mut self, path: &str, value: &str) -> Self {
-        *path.split('.').fold(&mut self.json, |json, key| &mut json[key]) = yaml(&format!("v: {value}"))["v"].take();
+        *path
+            .split('.')
+            .fold(&mut self.json, |json, key| &mut json[key]) =
+            yaml(&format!("v: {value}"))["v"].take();
         self
     }
 
@@ -64,12 +85,19 @@ impl Object {
     }
 
     fn key(&self) -> String {
-        format!("{} {} {}", self.resource, self.json["metadata"]["namespace"], self.json["metadata"]["name"])
+        format!(
+            "{} {} {}",
+            self.resource, self.json["metadata"]["namespace"], self.json["metadata"]["name"]
+        )
     }
 
     fn is_in(&self, resource: &Resource) -> bool {
         let namespace = &self.json["metadata"]["namespace"];
-        is_named(resource, self.resource) && resource.namespace.as_deref().is_none_or(|only| namespace == only)
+        is_named(resource, self.resource)
+            && resource
+                .namespace
+                .as_deref()
+                .is_none_or(|only| namespace == only)
     }
 }
 
@@ -78,7 +106,10 @@ fn is_named(resource: &Resource, name: &str) -> bool {
 }
 
 pub fn external_dns(sources: &[Source], change: impl FnOnce(&mut Config)) -> Config {
-    let mut config = Config { sources: sources.iter().copied().collect(), ..Config::external_dns() };
+    let mut config = Config {
+        sources: sources.iter().copied().collect(),
+        ..Config::external_dns()
+    };
     change(&mut config);
     config
 }
@@ -99,9 +130,18 @@ pub fn published(config: Config, objects: impl IntoIterator<Item = Object>) -> V
 
 impl World {
     pub fn new(config: Config, objects: impl IntoIterator<Item = Object>) -> Self {
-        let objects = objects.into_iter().map(|object| (object.key(), object)).collect();
+        let objects = objects
+            .into_iter()
+            .map(|object| (object.key(), object))
+            .collect();
         let index = Index::new(config).unwrap();
-        Self { index, objects, watched: BTreeSet::new(), errors: BTreeMap::new(), told: BTreeMap::new() }
+        Self {
+            index,
+            objects,
+            watched: BTreeSet::new(),
+            errors: BTreeMap::new(),
+            told: BTreeMap::new(),
+        }
     }
 
     pub fn start(config: Config, objects: impl IntoIterator<Item = Object>) -> Self {
@@ -122,11 +162,17 @@ impl World {
 
     /// Stores or removes an object and tells the watches, without a flush.
     pub fn change(&mut self, object: Object, exists: bool) {
-        let told = self.watched.iter().filter(|resource| object.is_in(resource));
+        let told = self
+            .watched
+            .iter()
+            .filter(|resource| object.is_in(resource));
         for resource in told.filter(|_| !self.errors.contains_key(object.resource)) {
             match exists {
                 true => self.index.apply(resource, &object.json.to_string()),
-                false => self.index.delete(resource, &object.json.to_string(), Certainty::Witnessed),
+                false => {
+                    self.index
+                        .delete(resource, &object.json.to_string(), Certainty::Witnessed)
+                }
             }
         }
         self.objects.remove(&object.key());
@@ -142,7 +188,11 @@ impl World {
     }
 
     pub fn resource(&self, name: &str) -> Resource {
-        self.index.resources().into_iter().find(|resource| is_named(resource, name)).unwrap()
+        self.index
+            .resources()
+            .into_iter()
+            .find(|resource| is_named(resource, name))
+            .unwrap()
     }
 
     pub fn watches(&self, name: &str) -> bool {
@@ -150,16 +200,30 @@ impl World {
     }
 
     pub fn why_idle(&self, object: &Object) -> Idle {
-        self.index.evaluate(&self.resource(object.resource), &object.json.to_string()).unwrap_err()
+        self.index
+            .evaluate(&self.resource(object.resource), &object.json.to_string())
+            .unwrap_err()
     }
 
     pub fn list(&mut self, resource: &Resource) {
-        if let Some((_, error)) = self.errors.iter().find(|(name, _)| is_named(resource, name)) {
+        if let Some((_, error)) = self
+            .errors
+            .iter()
+            .find(|(name, _)| is_named(resource, name))
+        {
             return self.index.unavailable(resource, error.clone());
         }
-        let kind = if resource.kind.is_empty() { "Widget" } else { resource.kind };
+        let kind = if resource.kind.is_empty() {
+            "Widget"
+        } else {
+            resource.kind
+        };
         self.index.begin_list(resource, resource.versions[0], kind);
-        for object in self.objects.values().filter(|object| object.is_in(resource)) {
+        for object in self
+            .objects
+            .values()
+            .filter(|object| object.is_in(resource))
+        {
             self.index.list_item(resource, &object.json.to_string());
         }
         self.index.end_list(resource);
@@ -188,7 +252,10 @@ impl World {
     pub fn flush(&mut self) -> Vec<String> {
         let describe = |update| match update {
             Update::Apply(desired, certainty) => {
-                assert_ne!(self.told.insert(desired.object.clone(), desired.clone()), Some(desired.clone()));
+                assert_ne!(
+                    self.told.insert(desired.object.clone(), desired.clone()),
+                    Some(desired.clone())
+                );
                 format!("ask {} {certainty:?}", desired.object.name)
             }
             Update::Withdraw(object, certainty) => {
@@ -202,7 +269,10 @@ impl World {
     }
 
     pub fn desired(&self, name: &str) -> &DesiredRecords {
-        self.told.values().find(|desired| &*desired.object.name == name).unwrap()
+        self.told
+            .values()
+            .find(|desired| &*desired.object.name == name)
+            .unwrap()
     }
 
     /// One sorted line for each set, hold and typo.
@@ -214,16 +284,33 @@ impl World {
                     Intent::Hold(hold) => lines.push(format!("{name} held {:?}", hold.cause)),
                     Intent::Publish(sets) => lines.extend(sets.iter().map(|set| {
                         let settings = set.ttl.map(|ttl| format!(" ttl={ttl}")).into_iter();
-                        let settings = settings.chain(set.set_id.as_ref().map(|id| format!(" set={id}")));
                         let settings =
-                            settings.chain(set.properties.iter().map(|(key, value)| format!(" {key}={value}")));
-                        format!("{name} {} {}{}", set.rtype, set.values, settings.collect::<String>())
+                            settings.chain(set.set_id.as_ref().map(|id| format!(" set={id}")));
+                        let settings = settings.chain(
+                            set.properties
+                                .iter()
+                                .map(|(key, value)| format!(" {key}={value}")),
+                        );
+                        format!(
+                            "{name} {} {}{}",
+                            set.rtype,
+                            set.values,
+                            settings.collect::<String>()
+                        )
                     })),
                 }
             }
-            lines.extend(desired.misspelled.iter().map(|name| format!("{} misspelled", name.text)));
             lines.extend(
-                desired.hold_all.iter().map(|hold| format!("{} unlisted {:?}", desired.object.name, hold.cause)),
+                desired
+                    .misspelled
+                    .iter()
+                    .map(|name| format!("{} misspelled", name.text)),
+            );
+            lines.extend(
+                desired
+                    .hold_all
+                    .iter()
+                    .map(|hold| format!("{} unlisted {:?}", desired.object.name, hold.cause)),
             );
         }
         lines.sort();

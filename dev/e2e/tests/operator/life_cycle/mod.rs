@@ -1,7 +1,8 @@
-//! Random lives of a Secret, a provider, a zone, its delegated child and their records, held to the design's promises.
+//! Random lives of a Secret, a provider, a zone, its delegated child and their records, held to the
+//! design's promises.
 //!
-//! Each seed has a namespace and a domain. Several are played at once, so the operator stops in the same rounds for
-//! all. A seed fixes the choices and not the timing, so a failure prints its steps.
+//! Each seed has a namespace and a domain. Several are played at once, so the operator stops in the
+//! same rounds for all. A seed fixes the choices and not the timing, so a failure prints its steps.
 
 mod promises;
 mod world;
@@ -16,12 +17,17 @@ use crate::rig::Rig;
 
 const AT_ONCE: usize = 6;
 const ROUNDS: usize = 12;
-/// How long the promises are watched after each round. Some work is still under way when the next begins.
+/// How long the promises are watched after each round. Some work is still under way when the next
+/// begins.
 const WATCH: Duration = Duration::from_millis(2500);
 
 fn seeds() -> Range<u64> {
-    let Ok(text) = std::env::var("ZONEWRIGHT_ZONE_SEEDS") else { return 0..AT_ONCE as u64 };
-    let (first, end) = text.split_once("..").expect("ZONEWRIGHT_ZONE_SEEDS is a range, such as 0..60");
+    let Ok(text) = std::env::var("ZONEWRIGHT_ZONE_SEEDS") else {
+        return 0..AT_ONCE as u64;
+    };
+    let (first, end) = text
+        .split_once("..")
+        .expect("ZONEWRIGHT_ZONE_SEEDS is a range, such as 0..60");
     first.parse().unwrap()..end.parse().unwrap()
 }
 

@@ -1,4 +1,5 @@
-//! What the design promises, in terms of what people did and what PowerDNS holds. Nothing here reads a status.
+//! What the design promises, in terms of what people did and what PowerDNS holds. Nothing here
+//! reads a status.
 
 use zonewright_testkit::dns::is_mark;
 
@@ -56,14 +57,23 @@ pub struct Model {
     pub delegation: Delegation,
 }
 
-/// The lines of the parent and then of the child, read in that order and after the objects. `None` without the zone.
+/// The lines of the parent and then of the child, read in that order and after the objects. `None`
+/// without the zone.
 pub type Stored = [Option<Vec<String>>; 2];
 
 impl Model {
     pub fn create_zone(&mut self, at: usize, policy: Policy) {
-        self.zones[at] = Zone { policy, stage: Stage::Live, had_finalizer: false };
+        self.zones[at] = Zone {
+            policy,
+            stage: Stage::Live,
+            had_finalizer: false,
+        };
         // The new DNSZone takes up what the last one retained, and removes what nobody asks for.
-        for record in self.records.iter_mut().filter(|record| record.zone == at && record.stage != Stage::Live) {
+        for record in self
+            .records
+            .iter_mut()
+            .filter(|record| record.zone == at && record.stage != Stage::Live)
+        {
             record.must_stay &= record.is_retained;
         }
         self.delegation.is_owed &= at == PARENT && self.zones[CHILD].stage == Stage::Live;
@@ -95,20 +105,26 @@ impl Model {
     /// Notes what is published, or says which promise is broken.
     pub fn check(&mut self, stored: &Stored) -> Result<(), String> {
         let lines = |at: usize| stored[at].iter().flatten();
-        let is_stored = |record: &Record| lines(record.zone).any(|line| line.starts_with(&format!("{}.", record.name)));
+        let is_stored = |record: &Record| {
+            lines(record.zone).any(|line| line.starts_with(&format!("{}.", record.name)))
+        };
         for record in &mut self.records {
             let zone = &self.zones[record.zone];
             if record.must_stay && !is_stored(record) {
                 return Err(format!("{} is wanted or retained, and lost", record.name));
             }
-            let is_cleaned_up = (record.stage == Stage::Gone && record.had_finalizer && !record.may_stay)
-                || (zone.stage == Stage::Gone && zone.had_finalizer && zone.policy != Policy::Retain);
+            let is_cleaned_up =
+                (record.stage == Stage::Gone && record.had_finalizer && !record.may_stay)
+                    || (zone.stage == Stage::Gone
+                        && zone.had_finalizer
+                        && zone.policy != Policy::Retain);
             if is_cleaned_up && !record.is_retained && is_stored(record) {
                 return Err(format!("a finalizer has gone, and {} is left", record.name));
             }
             let is_wanted = record.stage == Stage::Live && zone.stage == Stage::Live;
             record.must_stay |= is_wanted && zone.had_finalizer && is_stored(record);
-            self.delegation.may_stay |= record.is_retained && record.zone == CHILD && is_stored(record);
+            self.delegation.may_stay |=
+                record.is_retained && record.zone == CHILD && is_stored(record);
         }
 
         let is_delegated = lines(PARENT).any(|line| line.contains(" NS "));
@@ -116,8 +132,11 @@ impl Model {
         if self.delegation.is_owed && has_names_below && !is_delegated {
             return Err("the child's names cannot be reached".into());
         }
-        self.delegation.is_owed |=
-            is_delegated && self.zones.iter().all(|zone| zone.stage == Stage::Live && zone.had_finalizer);
+        self.delegation.is_owed |= is_delegated
+            && self
+                .zones
+                .iter()
+                .all(|zone| zone.stage == Stage::Live && zone.had_finalizer);
         // Its mark says so ahead of the deletion.
         self.delegation.may_stay |= self.zones[CHILD].policy == Policy::Retain;
         for (at, zone) in self.zones.iter().enumerate() {
@@ -131,10 +150,17 @@ impl Model {
             if !has_records && lines(at).next().is_some() {
                 return Err("a finalizer has gone, and marks are left".into());
             }
-            if at == CHILD && zone.policy == Policy::DeleteZone && !has_records && stored[at].is_some() {
+            if at == CHILD
+                && zone.policy == Policy::DeleteZone
+                && !has_records
+                && stored[at].is_some()
+            {
                 return Err("a finalizer has gone, and the zone that we made is left".into());
             }
         }
-        stored[PARENT].as_ref().map(drop).ok_or_else(|| "a zone that we did not make is deleted".into())
+        stored[PARENT]
+            .as_ref()
+            .map(drop)
+            .ok_or_else(|| "a zone that we did not make is deleted".into())
     }
 }

@@ -26,12 +26,20 @@ pub struct World<'a> {
 impl<'a> World<'a> {
     /// With one of everything, published.
     pub async fn new(rig: &'a Rig, seed: u64) -> Self {
-        let absent = || Zone { policy: Policy::DeleteRecords, stage: Stage::Gone, had_finalizer: false };
+        let absent = || Zone {
+            policy: Policy::DeleteRecords,
+            stage: Stage::Gone,
+            had_finalizer: false,
+        };
         let mut world = Self {
             site: rig.bare_site(&format!("seed-{seed}")).await,
             proxy: FaultProxy::start(rig.pdns.url()).await,
             rng: Rng::with_seed(seed),
-            model: Model { zones: [absent(), absent()], records: Vec::new(), delegation: Delegation::default() },
+            model: Model {
+                zones: [absent(), absent()],
+                records: Vec::new(),
+                delegation: Delegation::default(),
+            },
             namespace: Stage::Live,
             steps: Vec::new(),
         };
@@ -59,11 +67,19 @@ impl<'a> World<'a> {
     async fn step(&mut self) {
         if self.namespace == Stage::Gone {
             self.steps.push("create the namespace".into());
-            self.site.rig.kube.create_namespace(&self.site.namespace).await;
+            self.site
+                .rig
+                .kube
+                .create_namespace(&self.site.namespace)
+                .await;
             self.namespace = Stage::Live;
             self.create_credentials().await;
         }
-        let zone = if self.rng.usize(0..3) == 0 { PARENT } else { CHILD };
+        let zone = if self.rng.usize(0..3) == 0 {
+            PARENT
+        } else {
+            CHILD
+        };
         match self.rng.usize(0..20) {
             0 => {
                 self.steps.push("hide the zones".into());
@@ -93,13 +109,18 @@ impl<'a> World<'a> {
     }
 
     async fn create_credentials(&mut self) {
-        self.steps.push("create the Secret and the DNSProvider".into());
+        self.steps
+            .push("create the Secret and the DNSProvider".into());
         self.site.provider("main", &self.proxy.url()).await;
     }
 
     async fn create_zone(&mut self, at: usize) {
-        let policy = self.rng.choice([Policy::DeleteRecords, Policy::Retain, Policy::DeleteZone]).unwrap();
-        self.steps.push(format!("create DNSZone {} with {policy:?}", ZONES[at]));
+        let policy = self
+            .rng
+            .choice([Policy::DeleteRecords, Policy::Retain, Policy::DeleteZone])
+            .unwrap();
+        self.steps
+            .push(format!("create DNSZone {} with {policy:?}", ZONES[at]));
         self.model.create_zone(at, policy);
         let mut spec = json!({"domainName": DOMAINS[at], "deletionPolicy": format!("{policy:?}")});
         if at == CHILD {
@@ -113,14 +134,32 @@ impl<'a> World<'a> {
     async fn create_record(&mut self, zone: usize) -> String {
         let name = format!("r{}", self.model.records.len());
         let is_retained = self.rng.usize(0..6) == 0;
-        let policy = if is_retained { "Retain" } else { "DeleteRecords" };
-        self.steps.push(format!("create DNSRecord {name} in {} with {policy}", ZONES[zone]));
+        let policy = if is_retained {
+            "Retain"
+        } else {
+            "DeleteRecords"
+        };
+        self.steps.push(format!(
+            "create DNSRecord {name} in {} with {policy}",
+            ZONES[zone]
+        ));
         // A DNSZone that is being deleted with `Retain` publishes to the end.
-        let Zone { policy: of_zone, stage, .. } = self.model.zones[zone];
+        let Zone {
+            policy: of_zone,
+            stage,
+            ..
+        } = self.model.zones[zone];
         let may_stay = of_zone == Policy::Retain && stage == Stage::Deleted;
-        self.model.records.push(Record { name: name.clone(), zone, is_retained, may_stay, ..Record::default() });
+        self.model.records.push(Record {
+            name: name.clone(),
+            zone,
+            is_retained,
+            may_stay,
+            ..Record::default()
+        });
         let wanted = records(&[&format!("{name}.{} A 192.0.2.1", DOMAINS[zone])]);
-        let spec = json!({"zoneRef": {"name": ZONES[zone]}, "deletionPolicy": policy, "records": wanted});
+        let spec =
+            json!({"zoneRef": {"name": ZONES[zone]}, "deletionPolicy": policy, "records": wanted});
         self.site.put("DNSRecord", &name, spec).await;
         name
     }
@@ -132,16 +171,31 @@ impl<'a> World<'a> {
     }
 
     async fn delete_record(&mut self, at: usize) {
-        self.steps.push(format!("delete DNSRecord {}", self.model.records[at].name));
+        self.steps
+            .push(format!("delete DNSRecord {}", self.model.records[at].name));
         self.model.delete_record(at);
-        self.site.delete("DNSRecord", &self.model.records[at].name).await;
+        self.site
+            .delete("DNSRecord", &self.model.records[at].name)
+            .await;
     }
 
-    /// Not while the credentials are unprotected: nobody could put them back, and only `abandon` would end that.
+    /// Not while the credentials are unprotected: nobody could put them back, and only `abandon`
+    /// would end that.
     async fn delete_namespace(&mut self) {
-        let has_a_user = self.model.zones.iter().any(|zone| zone.stage == Stage::Live && zone.had_finalizer);
+        let has_a_user = self
+            .model
+            .zones
+            .iter()
+            .any(|zone| zone.stage == Stage::Live && zone.had_finalizer);
         for kind in CREDENTIALS {
-            if !has_a_user || !self.site.get(kind, "main").await.as_ref().is_some_and(has_finalizer) {
+            if !has_a_user
+                || !self
+                    .site
+                    .get(kind, "main")
+                    .await
+                    .as_ref()
+                    .is_some_and(has_finalizer)
+            {
                 return;
             }
         }
@@ -153,18 +207,30 @@ impl<'a> World<'a> {
             self.model.delete_zone(at);
         }
         self.namespace = Stage::Deleted;
-        self.site.rig.kube.delete("Namespace", &self.site.namespace).await;
+        self.site
+            .rig
+            .kube
+            .delete("Namespace", &self.site.namespace)
+            .await;
     }
 
     async fn approve(&mut self) {
         let kube = &self.site.rig.kube;
         for zone in kube.list("DNSZone", &self.site.namespace).await {
-            let Some(digest) = zone["status"]["waitingDeletes"]["digest"].as_str() else { continue };
+            let Some(digest) = zone["status"]["waitingDeletes"]["digest"].as_str() else {
+                continue;
+            };
             let name = text(&zone["metadata"]["name"]);
             self.steps.push(format!("approve {digest} in {name}"));
-            let patch = json!({"metadata": {"annotations": {"zonewright.dev/approve-deletes": digest}}});
+            let patch =
+                json!({"metadata": {"annotations": {"zonewright.dev/approve-deletes": digest}}});
             // It may have gone meanwhile.
-            kube.call("PATCH", &kube.path("DNSZone", &self.site.path(&name)).await, Some(patch)).await;
+            kube.call(
+                "PATCH",
+                &kube.path("DNSZone", &self.site.path(&name)).await,
+                Some(patch),
+            )
+            .await;
         }
         self.steps.dedup();
     }
@@ -193,7 +259,10 @@ impl<'a> World<'a> {
         loop {
             self.check().await;
             let stages = self.model.zones.iter().map(|zone| zone.stage);
-            if stages.chain(self.model.records.iter().map(|record| record.stage)).all(|stage| stage == Stage::Gone) {
+            if stages
+                .chain(self.model.records.iter().map(|record| record.stage))
+                .all(|stage| stage == Stage::Gone)
+            {
                 break;
             }
             if start.elapsed() > DEADLINE {
@@ -223,7 +292,12 @@ impl<'a> World<'a> {
         }
         let records = kube.list("DNSRecord", namespace).await;
         for record in &mut self.model.records {
-            observe(&records, &record.name, &mut record.stage, &mut record.had_finalizer);
+            observe(
+                &records,
+                &record.name,
+                &mut record.stage,
+                &mut record.had_finalizer,
+            );
         }
         let stored = [self.stored(PARENT).await, self.stored(CHILD).await];
         if let Err(broken) = self.model.check(&stored) {
@@ -236,7 +310,10 @@ impl<'a> World<'a> {
         let apex = self.site.fill(DOMAINS[at]) + ".";
         let pdns = &self.site.rig.pdns;
         let zone = pdns.call("GET", &format!("/zones/{apex}"), None).await;
-        let sets = zone.body["rrsets"].as_array()?.iter().filter(|set| set["name"] != apex);
+        let sets = zone.body["rrsets"]
+            .as_array()?
+            .iter()
+            .filter(|set| set["name"] != apex);
         let line = |set: &Value| {
             format!(
                 "{} {} {} {}",
@@ -253,9 +330,12 @@ impl<'a> World<'a> {
         let mut objects = Vec::new();
         for kind in ["DNSZone", "DNSRecord"] {
             let listed = self.site.rig.kube.list(kind, &self.site.namespace).await;
-            objects.extend(
-                listed.iter().map(|object| format!("{kind} {}: {}", object["metadata"]["name"], object["status"])),
-            );
+            objects.extend(listed.iter().map(|object| {
+                format!(
+                    "{kind} {}: {}",
+                    object["metadata"]["name"], object["status"]
+                )
+            }));
         }
         panic!(
             "{}: {broken}\nsteps: {:#?}\nparent: {:#?}\nchild: {:#?}\n{}",
@@ -273,7 +353,10 @@ fn has_finalizer(object: &Value) -> bool {
 }
 
 fn observe(objects: &[Value], name: &str, stage: &mut Stage, had_finalizer: &mut bool) {
-    match objects.iter().find(|object| object["metadata"]["name"] == name) {
+    match objects
+        .iter()
+        .find(|object| object["metadata"]["name"] == name)
+    {
         Some(object) => *had_finalizer |= has_finalizer(object),
         None => *stage = Stage::Gone,
     }

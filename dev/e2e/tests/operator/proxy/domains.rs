@@ -16,7 +16,8 @@ use crate::rig::{Site, text};
 /// Waits until the proof has failed with these words, and the Domain waits for its tenant.
 async fn fails(site: &Site<'_>, domain: &str, proof: &str, words: &str) -> Value {
     site.wait_for("Domain", domain, |domain| {
-        message(domain, proof).contains(words) && reading(domain, "Verified") == "False/PendingVerification"
+        message(domain, proof).contains(words)
+            && reading(domain, "Verified") == "False/PendingVerification"
     })
     .await
 }
@@ -28,14 +29,19 @@ pub async fn a_page_proves_a_domain_behind_the_egress_guard(stage: &Stage) {
     site.put_by_hand("*.$. 60 A 127.0.0.1").await;
     site.put_by_hand("guarded.$. 60 A 127.0.0.2").await;
     // The operator may reach only the first of our two listeners.
-    let (open, guarded) = tokio::join!(TcpListener::bind(("127.0.0.1", port)), TcpListener::bind(("127.0.0.2", port)));
+    let (open, guarded) = tokio::join!(
+        TcpListener::bind(("127.0.0.1", port)),
+        TcpListener::bind(("127.0.0.2", port))
+    );
     let calls = Arc::new(AtomicUsize::new(0));
     let counter = calls.clone();
-    let count = Router::new().fallback(async move || counter.fetch_add(1, Ordering::Relaxed).to_string());
+    let count =
+        Router::new().fallback(async move || counter.fetch_add(1, Ordering::Relaxed).to_string());
     tokio::spawn(axum::serve(guarded.unwrap(), count).into_future());
 
     for name in ["good", "wrong", "guarded", "redirected"] {
-        site.put("Domain", name, json!({"domainName": format!("{name}.$")})).await;
+        site.put("Domain", name, json!({"domainName": format!("{name}.$")}))
+            .await;
     }
     let token = site.tokens("good").await["httpToken"].clone();
     let page = async move |headers: HeaderMap, uri: Uri| {
@@ -51,18 +57,26 @@ pub async fn a_page_proves_a_domain_behind_the_egress_guard(stage: &Stage) {
     };
     tokio::spawn(axum::serve(open.unwrap(), Router::new().fallback(page)).into_future());
 
-    assert_eq!(reading(&site.verified("good").await, "VerifiedHTTP"), "True/Verified");
+    assert_eq!(
+        reading(&site.verified("good").await, "VerifiedHTTP"),
+        "True/Verified"
+    );
     let wrong = fails(&site, "wrong", "VerifiedHTTP", "other than the token").await;
     assert!(!wrong.to_string().contains("private words"));
     fails(&site, "guarded", "VerifiedHTTP", "--allow-egress").await;
     fails(&site, "redirected", "VerifiedHTTP", "--allow-egress").await;
     assert_eq!(calls.load(Ordering::Relaxed), 0);
 
-    site.put("Domain", "suffix", json!({"domainName": "co.uk"})).await;
-    site.wait_for("Domain", "suffix", |domain| reading(domain, "Verified") == "False/Invalid").await;
+    site.put("Domain", "suffix", json!({"domainName": "co.uk"}))
+        .await;
+    site.wait_for("Domain", "suffix", |domain| {
+        reading(domain, "Verified") == "False/Invalid"
+    })
+    .await;
 }
 
-/// A namespace whose zone is at the second PowerDNS. The first is the resolver, and says where `domain` is delegated.
+/// A namespace whose zone is at the second PowerDNS. The first is the resolver, and says where
+/// `domain` is delegated.
 async fn claimant<'a>(stage: &'a Stage, name: &str, delegated_to: &str, spec: Value) -> Site<'a> {
     let rig = &stage.rig;
     let site = stage.rig.bare_site(name).await;
@@ -80,19 +94,45 @@ async fn claimant<'a>(stage: &'a Stage, name: &str, delegated_to: &str, spec: Va
 
 pub async fn a_delegation_proves_a_domain_and_a_mere_zone_does_not(stage: &Stage) {
     let rig = &stage.rig;
-    let owner = rig.site_with("owner", &rig.pdns.url(), json!({"nameServers": ["ns.owner.example.net"]})).await;
-    owner.put("Domain", "main", json!({"domainName": "$"})).await;
-    assert_eq!(reading(&owner.verified("main").await, "VerifiedDNSZone"), "True/Verified");
+    let owner = rig
+        .site_with(
+            "owner",
+            &rig.pdns.url(),
+            json!({"nameServers": ["ns.owner.example.net"]}),
+        )
+        .await;
+    owner
+        .put("Domain", "main", json!({"domainName": "$"}))
+        .await;
+    assert_eq!(
+        reading(&owner.verified("main").await, "VerifiedDNSZone"),
+        "True/Verified"
+    );
 
     // The owner's servers answer for a zone that is made below, though nobody has delegated it.
-    let below = Site { domain: owner.fill("app.$"), ..rig.bare_site("below").await };
+    let below = Site {
+        domain: owner.fill("app.$"),
+        ..rig.bare_site("below").await
+    };
     below.provider("main", &rig.pdns.url()).await;
-    below.zone("main", json!({"create": true, "nameServers": ["ns.owner.example.net"]})).await;
-    below.put("Domain", "main", json!({"domainName": "$"})).await;
+    below
+        .zone(
+            "main",
+            json!({"create": true, "nameServers": ["ns.owner.example.net"]}),
+        )
+        .await;
+    below
+        .put("Domain", "main", json!({"domainName": "$"}))
+        .await;
     fails(&below, "main", "VerifiedDNSZone", "hold the zone above").await;
 
-    let copier =
-        claimant(stage, "copier", "ns.real.example.net", json!({"nameServers": ["ns.real.example.net"]})).await;
+    let copier = claimant(
+        stage,
+        "copier",
+        "ns.real.example.net",
+        json!({"nameServers": ["ns.real.example.net"]}),
+    )
+    .await;
     fails(&copier, "main", "VerifiedDNSZone", "resolvers do not reach").await;
 
     owner.delete("Domain", "main").await;
@@ -108,7 +148,13 @@ pub async fn on_shared_servers_the_delegation_must_follow_the_zone(stage: &Stage
     fails(&site, "main", "VerifiedDNSZone", "is not delegated").await;
     site.put_by_hand("$. 60 NS ns.shared.example.net.").await;
     let published = || stage.rig.other_pdns.records_without_marks(&site.domain);
-    let marker = until("the marker is published", published, |lines| !lines.is_empty()).await;
+    let marker = until("the marker is published", published, |lines| {
+        !lines.is_empty()
+    })
+    .await;
     stage.rig.pdns.put(&marker).await;
-    assert_eq!(reading(&site.verified("main").await, "VerifiedDNSZone"), "True/Verified");
+    assert_eq!(
+        reading(&site.verified("main").await, "VerifiedDNSZone"),
+        "True/Verified"
+    );
 }

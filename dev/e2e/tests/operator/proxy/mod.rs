@@ -1,4 +1,5 @@
-//! HTTPProxies, Domains and the admission webhook. The test plays the Gateway controller and cert-manager.
+//! HTTPProxies, Domains and the admission webhook. The test plays the Gateway controller and
+//! cert-manager.
 
 mod domains;
 mod hostnames;

@@ -17,20 +17,40 @@ async fn a_kill_in_mid_creation_leaves_nothing_over() {
     prove(&[&site]).await;
     provider.fail_writes(Fault::DelayReply(DEADLINE));
     site.proxy("web", &["old.$", "www.$"]).await;
-    until("a write has landed, unanswered", || site.cname("old.$"), |targets| !targets.is_empty()).await;
+    until(
+        "a write has landed, unanswered",
+        || site.cname("old.$"),
+        |targets| !targets.is_empty(),
+    )
+    .await;
     rig.kill().await;
 
     provider.heal();
     let rules = json!([{"backends": [{"endpoint": "http://192.0.2.7"}]}]);
-    site.put("HTTPProxy", "web", json!({"hostnames": ["www.$"], "rules": rules})).await;
-    rig.launch(stage.command().arg("--certificate-issuer=acme")).await;
+    site.put(
+        "HTTPProxy",
+        "web",
+        json!({"hostnames": ["www.$"], "rules": rules}),
+    )
+    .await;
+    rig.launch(stage.command().arg("--certificate-issuer=acme"))
+        .await;
     let proxy = site.ready("HTTPProxy", "web").await;
     site.points_at("www.$", Some(&proxy)).await;
     site.points_at("old.$", None).await;
-    until("one origin is left", || rig.kube.list("Service", "killed"), |services| services.len() == 1).await;
+    until(
+        "one origin is left",
+        || rig.kube.list("Service", "killed"),
+        |services| services.len() == 1,
+    )
+    .await;
     site.delete("HTTPProxy", "web").await;
     site.gone("HTTPProxy", "web").await;
-    assert_eq!((site.stored().await.len(), stage.addresses(&proxy).await), (1, vec![]), "only the token is left");
+    assert_eq!(
+        (site.stored().await.len(), stage.addresses(&proxy).await),
+        (1, vec![]),
+        "only the token is left"
+    );
 }
 
 #[tokio::test]
@@ -41,8 +61,14 @@ async fn restarts_keep_what_is_served() {
     prove(&[&site]).await;
     site.proxy("web", &["www.$"]).await;
     site.proxy("gone", &["gone.$"]).await;
-    let (proxy, _) = (site.ready("HTTPProxy", "web").await, site.ready("HTTPProxy", "gone").await);
-    site.wait_for("Gateway", "web", |gateway| condition(gateway, "DNSRecordsProgrammed")["status"] == "True").await;
+    let (proxy, _) = (
+        site.ready("HTTPProxy", "web").await,
+        site.ready("HTTPProxy", "gone").await,
+    );
+    site.wait_for("Gateway", "web", |gateway| {
+        condition(gateway, "DNSRecordsProgrammed")["status"] == "True"
+    })
+    .await;
 
     let seller = rig.bare_site("seller").await;
     let provider = FaultProxy::start(rig.pdns.url()).await;
@@ -53,52 +79,124 @@ async fn restarts_keep_what_is_served() {
     prove(&[&seller]).await;
 
     rig.stop().await;
-    site.patch("HTTPProxy", "gone", json!({"metadata": {"finalizers": null}})).await;
+    site.patch(
+        "HTTPProxy",
+        "gone",
+        json!({"metadata": {"finalizers": null}}),
+    )
+    .await;
     site.delete("HTTPProxy", "gone").await;
-    let is_about_it = |uri: &str| uri.contains("/calm/") && (uri.contains("/web") || uri.contains("/domains/"));
-    let writes = || async { rig.kube.writes_by(&rig.user).iter().filter(|call| is_about_it(&call.uri)).count() };
+    let is_about_it =
+        |uri: &str| uri.contains("/calm/") && (uri.contains("/web") || uri.contains("/domains/"));
+    let writes = || async {
+        rig.kube
+            .writes_by(&rig.user)
+            .iter()
+            .filter(|call| is_about_it(&call.uri))
+            .count()
+    };
     let before = writes().await;
-    rig.launch(stage.command().args(["--certificate-issuer=acme", "--domain-recheck=1s"])).await;
+    rig.launch(
+        stage
+            .command()
+            .args(["--certificate-issuer=acme", "--domain-recheck=1s"]),
+    )
+    .await;
     site.points_at("gone.$", None).await;
-    stays("neither a restart nor a check that passes writes anything", A_WHILE, writes, before).await;
+    stays(
+        "neither a restart nor a check that passes writes anything",
+        A_WHILE,
+        writes,
+        before,
+    )
+    .await;
 
     let certificates = Certificates::new();
     let folder = Scratch::new();
-    folder.write("tls.crt", std::fs::read_to_string(&certificates.certificate).unwrap());
-    folder.write("tls.key", std::fs::read_to_string(&certificates.key).unwrap());
+    folder.write(
+        "tls.crt",
+        std::fs::read_to_string(&certificates.certificate).unwrap(),
+    );
+    folder.write(
+        "tls.key",
+        std::fs::read_to_string(&certificates.key).unwrap(),
+    );
     rig.stop().await;
-    let impatient =
-        stage.command().args(["--domain-recheck=1s", "--domain-grace=3s", "--named-origins=endpoint-slice"]);
-    rig.launch(impatient.path_flag("--webhook-cert-dir", folder.path())).await;
+    let impatient = stage.command().args([
+        "--domain-recheck=1s",
+        "--domain-grace=3s",
+        "--named-origins=endpoint-slice",
+    ]);
+    rig.launch(impatient.path_flag("--webhook-cert-dir", folder.path()))
+        .await;
     webhook::it_serves_a_mounted_certificate(stage, &certificates).await;
-    site.wait_for("HTTPProxy", "web", |proxy| reading(proxy, "CertificatesReady") == "True/NoIssuer").await;
+    site.wait_for("HTTPProxy", "web", |proxy| {
+        reading(proxy, "CertificatesReady") == "True/NoIssuer"
+    })
+    .await;
     let gateway = site.get("Gateway", "web").await.unwrap();
     assert!(!gateway["spec"].to_string().contains("HTTPS"));
-    assert!(gateway["metadata"]["annotations"].get("cert-manager.io/cluster-issuer").is_none());
+    assert!(
+        gateway["metadata"]["annotations"]
+            .get("cert-manager.io/cluster-issuer")
+            .is_none()
+    );
     let route = site.get("HTTPRoute", "web").await.unwrap();
-    let slice = site.get("EndpointSlice", &text(&route["spec"]["rules"][0]["backendRefs"][0]["name"])).await.unwrap();
-    assert_eq!(slice["endpoints"][0]["addresses"], json!(["origin.example.net"]));
+    let slice = site
+        .get(
+            "EndpointSlice",
+            &text(&route["spec"]["rules"][0]["backendRefs"][0]["name"]),
+        )
+        .await
+        .unwrap();
+    assert_eq!(
+        slice["endpoints"][0]["addresses"],
+        json!(["origin.example.net"])
+    );
 
     // The proof goes for good, and the name stays up.
     for site in [&site, &seller] {
-        rig.pdns.remove(&site.fill("_zonewright-challenge.$"), "TXT").await;
+        rig.pdns
+            .remove(&site.fill("_zonewright-challenge.$"), "TXT")
+            .await;
     }
     site.event("Domain", "main", "ProofMissing").await;
-    site.wait_for("Domain", "main", |domain| reading(domain, "Verified") == "False/ProofLost").await;
+    site.wait_for("Domain", "main", |domain| {
+        reading(domain, "Verified") == "False/ProofLost"
+    })
+    .await;
     let held = site.summary("web", "Unknown/Stale").await;
-    assert_eq!(reading(&held, "HostnamesVerified"), "False/UnverifiedHostnamesPresent");
+    assert_eq!(
+        reading(&held, "HostnamesVerified"),
+        "False/UnverifiedHostnamesPresent"
+    );
     site.points_at("www.$", Some(&proxy)).await;
     assert!(site.listeners("web").await.contains(&site.fill("www.$")));
 
     // A zone that never gets ready does not stand in for a proof.
-    seller.wait_for("Domain", "main", |domain| reading(domain, "Verified") == "False/ProofLost").await;
+    seller
+        .wait_for("Domain", "main", |domain| {
+            reading(domain, "Verified") == "False/ProofLost"
+        })
+        .await;
 
     rig.stop().await;
     rig.resume().await;
     let unserved = site.reads("HTTPProxy", "web", "NotConfigured").await;
     assert_eq!(canonical(&unserved), canonical(&proxy));
-    let published = || async { (site.cname("www.$").await.len(), stage.addresses(&proxy).await.len()) };
-    stays("without its flags the operator holds the names", A_WHILE, published, (1, 1)).await;
+    let published = || async {
+        (
+            site.cname("www.$").await.len(),
+            stage.addresses(&proxy).await.len(),
+        )
+    };
+    stays(
+        "without its flags the operator holds the names",
+        A_WHILE,
+        published,
+        (1, 1),
+    )
+    .await;
 }
 
 #[tokio::test]
@@ -109,10 +207,17 @@ async fn removing_the_crd_meets_the_brake() {
     rig.launch(stage.command()).await;
     let site = stage.proven_site("uninstalled").await;
     let names: Vec<_> = (10..22).map(|number| format!("n{number}.$")).collect();
-    site.proxy("web", &names.iter().map(String::as_str).collect::<Vec<_>>()).await;
+    site.proxy("web", &names.iter().map(String::as_str).collect::<Vec<_>>())
+        .await;
     assert!(site.ready("HTTPProxy", "web").await["metadata"]["finalizers"].is_array());
 
-    rig.kube.uninstall(&Crd::new("zonewright.dev/v1alpha1", "HTTPProxy", "httpproxies")).await;
+    rig.kube
+        .uninstall(&Crd::new(
+            "zonewright.dev/v1alpha1",
+            "HTTPProxy",
+            "httpproxies",
+        ))
+        .await;
     site.reads("DNSZone", "main", "DeletesWaiting").await;
     assert_eq!(site.cname("n21.$").await.len(), 1);
 }
@@ -122,12 +227,20 @@ async fn removing_the_crd_while_the_operator_is_down_meets_the_brake() {
     let stage = &Stage::start().await;
     let site = stage.proven_site("uninstalled").await;
     let names: Vec<_> = (10..22).map(|number| format!("n{number}.$")).collect();
-    site.proxy("web", &names.iter().map(String::as_str).collect::<Vec<_>>()).await;
+    site.proxy("web", &names.iter().map(String::as_str).collect::<Vec<_>>())
+        .await;
     assert!(site.ready("HTTPProxy", "web").await["metadata"]["finalizers"].is_array());
 
     stage.rig.stop().await;
-    stage.rig.kube.delete("CustomResourceDefinition", "httpproxies.zonewright.dev").await;
-    site.wait_for("HTTPProxy", "web", |proxy| proxy["metadata"]["deletionTimestamp"].is_string()).await;
+    stage
+        .rig
+        .kube
+        .delete("CustomResourceDefinition", "httpproxies.zonewright.dev")
+        .await;
+    site.wait_for("HTTPProxy", "web", |proxy| {
+        proxy["metadata"]["deletionTimestamp"].is_string()
+    })
+    .await;
     stage.rig.launch(stage.command()).await;
     site.reads("DNSZone", "main", "DeletesWaiting").await;
     assert_eq!(site.cname("n21.$").await.len(), 1);

@@ -3,7 +3,9 @@
 use serde_json::{Value, json};
 use zonewright_testkit::{Port, eventually_eq, until};
 
-use super::stage::{OWN_CERTIFICATES, Stage, canonical, certificate, message, reading, secrets, tls_policy};
+use super::stage::{
+    OWN_CERTIFICATES, Stage, canonical, certificate, message, reading, secrets, tls_policy,
+};
 use crate::rig::{A_WHILE, assert_mentions, ready_message, text};
 
 const EVERYTHING: &str = "
@@ -36,40 +38,85 @@ pub async fn rules_become_standard_objects(stage: &Stage) {
     let gateway = site.get("Gateway", "1web").await.unwrap();
     let route = site.get("HTTPRoute", "1web").await.unwrap();
     assert_eq!(gateway["spec"]["gatewayClassName"], "edge");
-    assert_eq!(gateway["metadata"]["annotations"]["cert-manager.io/cluster-issuer"], "acme");
-    assert_eq!(gateway["metadata"]["ownerReferences"][0]["uid"], proxy["metadata"]["uid"]);
-    assert_eq!(site.listeners("1web").await, [canonical(&proxy), site.fill("a.$"), site.fill("b.$")].into());
+    assert_eq!(
+        gateway["metadata"]["annotations"]["cert-manager.io/cluster-issuer"],
+        "acme"
+    );
+    assert_eq!(
+        gateway["metadata"]["ownerReferences"][0]["uid"],
+        proxy["metadata"]["uid"]
+    );
+    assert_eq!(
+        site.listeners("1web").await,
+        [canonical(&proxy), site.fill("a.$"), site.fill("b.$")].into()
+    );
 
     let rules = &route["spec"]["rules"];
     assert_eq!(rules[0]["matches"][0]["method"], "POST");
-    assert_eq!(rules[0]["filters"][0]["urlRewrite"]["hostname"], "api.example.net");
+    assert_eq!(
+        rules[0]["filters"][0]["urlRewrite"]["hostname"],
+        "api.example.net"
+    );
     assert_eq!(rules[1]["filters"][0]["requestRedirect"]["statusCode"], 301);
-    assert_eq!(rules[2]["filters"], json!([{"type": "URLRewrite", "urlRewrite": {"hostname": "mine.example.net"}}]));
+    assert_eq!(
+        rules[2]["filters"],
+        json!([{"type": "URLRewrite", "urlRewrite": {"hostname": "mine.example.net"}}])
+    );
     let [secure, plain] = [0, 2].map(|at| text(&rules[at]["backendRefs"][0]["name"]));
     let slice = site.get("EndpointSlice", &secure).await.unwrap();
     assert_eq!(
-        (&slice["endpoints"][0]["addresses"], &slice["ports"][0]["port"]),
+        (
+            &slice["endpoints"][0]["addresses"],
+            &slice["ports"][0]["port"]
+        ),
         (&json!(["192.0.2.7"]), &json!(8443))
     );
     let policy = site.get("BackendTLSPolicy", &secure).await.unwrap();
     assert_eq!(policy["spec"]["validation"]["hostname"], "api.example.net");
-    assert_eq!(site.get("Service", &plain).await.unwrap()["spec"]["externalName"], "origin.example.net");
+    assert_eq!(
+        site.get("Service", &plain).await.unwrap()["spec"]["externalName"],
+        "origin.example.net"
+    );
 
     let last_rule = &proxy["spec"]["rules"][2];
-    site.patch("HTTPProxy", "1web", json!({"spec": {"hostnames": ["b.$", "a.$"], "rules": [last_rule]}})).await;
+    site.patch(
+        "HTTPProxy",
+        "1web",
+        json!({"spec": {"hostnames": ["b.$", "a.$"], "rules": [last_rule]}}),
+    )
+    .await;
     site.ready("HTTPProxy", "1web").await;
     for kind in ["Service", "EndpointSlice", "BackendTLSPolicy"] {
         site.gone(kind, &secure).await;
     }
-    assert_eq!(site.get("Gateway", "1web").await.unwrap()["metadata"]["generation"], gateway["metadata"]["generation"]);
+    assert_eq!(
+        site.get("Gateway", "1web").await.unwrap()["metadata"]["generation"],
+        gateway["metadata"]["generation"]
+    );
 
-    site.patch("Service", &plain, json!({"spec": {"externalName": "other.example.net"}})).await;
-    site.wait_for("Service", &plain, |service| service["spec"]["externalName"] == "origin.example.net").await;
+    site.patch(
+        "Service",
+        &plain,
+        json!({"spec": {"externalName": "other.example.net"}}),
+    )
+    .await;
+    site.wait_for("Service", &plain, |service| {
+        service["spec"]["externalName"] == "origin.example.net"
+    })
+    .await;
     let refusal = json!({"type": "ResolvedRefs", "status": "False", "reason": "BackendNotFound", "message": "no such kind",
                          "lastTransitionTime": "2026-01-01T00:00:00Z"});
     let parent = json!({"parentRef": {"name": "1web"}, "controllerName": "example.net/edge", "conditions": [refusal]});
-    kube.patch_status("HTTPRoute", &site.path("1web"), json!({"parents": [parent]})).await;
-    assert_mentions(&ready_message(&site.reads("HTTPProxy", "1web", "BackendNotFound").await), &["no such kind"]);
+    kube.patch_status(
+        "HTTPRoute",
+        &site.path("1web"),
+        json!({"parents": [parent]}),
+    )
+    .await;
+    assert_mentions(
+        &ready_message(&site.reads("HTTPProxy", "1web", "BackendNotFound").await),
+        &["no such kind"],
+    );
 }
 
 pub async fn a_fault_changes_nothing_that_is_served(stage: &Stage) {
@@ -77,8 +124,14 @@ pub async fn a_fault_changes_nothing_that_is_served(stage: &Stage) {
     site.proxy("web", &["www.$"]).await;
     let proxy = site.ready("HTTPProxy", "web").await;
     site.proxy("web", &["www..$"]).await;
-    assert_mentions(&ready_message(&site.reads("HTTPProxy", "web", "Invalid").await), &["spec.hostnames[0]"]);
-    site.wait_for("HTTPProxy", "web", |held| site.programmed(held, "www.$")["reason"] == "Stale").await;
+    assert_mentions(
+        &ready_message(&site.reads("HTTPProxy", "web", "Invalid").await),
+        &["spec.hostnames[0]"],
+    );
+    site.wait_for("HTTPProxy", "web", |held| {
+        site.programmed(held, "www.$")["reason"] == "Stale"
+    })
+    .await;
     site.points_at("www.$", Some(&proxy)).await;
     assert!(site.listeners("web").await.contains(&site.fill("www.$")));
 
@@ -89,7 +142,10 @@ pub async fn a_fault_changes_nothing_that_is_served(stage: &Stage) {
     .await;
     site.proxy("taken", &[]).await;
     site.reads("HTTPProxy", "taken", "Conflict").await;
-    assert_eq!(site.get("Gateway", "taken").await.unwrap()["spec"]["gatewayClassName"], "other");
+    assert_eq!(
+        site.get("Gateway", "taken").await.unwrap()["spec"]["gatewayClassName"],
+        "other"
+    );
     assert_eq!(site.get("HTTPRoute", "taken").await, None);
     site.delete("Gateway", "taken").await;
     site.ready("HTTPProxy", "taken").await;
@@ -111,34 +167,63 @@ pub async fn what_the_api_server_refuses_is_reported(stage: &Stage) {
     kube.apply_json(&police).await;
     let service = json!({"metadata": {"name": "trial"}, "spec": {"ports": [{"port": 80}]}});
     let trial = || async {
-        kube.call("POST", "/api/v1/namespaces/policed/services?dryRun=All", Some(service.clone())).await.result()
+        kube.call(
+            "POST",
+            "/api/v1/namespaces/policed/services?dryRun=All",
+            Some(service.clone()),
+        )
+        .await
+        .result()
     };
-    until("the webhook is in force", trial, Result::is_err).await.unwrap_err();
+    until("the webhook is in force", trial, Result::is_err)
+        .await
+        .unwrap_err();
 
     site.proxy("web", &["www.$"]).await;
     let proxy = site.reads("HTTPProxy", "web", "Pending").await;
-    assert_mentions(&message(&proxy, "Programmed"), &["the Service origin-web-", "police.example.net"]);
-    assert_mentions(&message(&proxy, "HostnamesVerified"), &["the Domain policed.example", "police.example.net"]);
+    assert_mentions(
+        &message(&proxy, "Programmed"),
+        &["the Service origin-web-", "police.example.net"],
+    );
+    assert_mentions(
+        &message(&proxy, "HostnamesVerified"),
+        &["the Domain policed.example", "police.example.net"],
+    );
     kube.delete_json(&police).await;
-    site.wait_for("HTTPProxy", "web", |proxy| reading(proxy, "Programmed") == "True/Programmed").await;
+    site.wait_for("HTTPProxy", "web", |proxy| {
+        reading(proxy, "Programmed") == "True/Programmed"
+    })
+    .await;
     site.tokens("policed.example").await;
 }
 
 pub async fn certificates_are_reported_by_hostname(stage: &Stage) {
     let site = stage.rig.bare_site(OWN_CERTIFICATES).await;
     let reads = async |expected: &str| {
-        site.wait_for("HTTPProxy", "web", |proxy| reading(proxy, "CertificatesReady") == expected).await
+        site.wait_for("HTTPProxy", "web", |proxy| {
+            reading(proxy, "CertificatesReady") == expected
+        })
+        .await
     };
     site.proxy("web", &[]).await;
     let is_waiting = |proxy: &serde_json::Value| {
-        reading(proxy, "CertificatesReady") == "False/CertificatesPending" && reading(proxy, "Ready") == "False/Pending"
+        reading(proxy, "CertificatesReady") == "False/CertificatesPending"
+            && reading(proxy, "Ready") == "False/Pending"
     };
     site.wait_for("HTTPProxy", "web", is_waiting).await;
     let secret = secrets(&site.get("Gateway", "web").await.unwrap()).remove(0);
-    site.apply(&certificate(OWN_CERTIFICATES, &secret, "Issuing", "False").to_string()).await;
+    site.apply(&certificate(OWN_CERTIFICATES, &secret, "Issuing", "False").to_string())
+        .await;
     let failed = reads("False/CertificatesFailed").await;
-    assert_mentions(&message(site.hostname(&failed, &canonical(&failed)), "CertificateReady"), &["issuer's words"]);
-    site.apply(&certificate(OWN_CERTIFICATES, &secret, "Ready", "True").to_string()).await;
+    assert_mentions(
+        &message(
+            site.hostname(&failed, &canonical(&failed)),
+            "CertificateReady",
+        ),
+        &["issuer's words"],
+    );
+    site.apply(&certificate(OWN_CERTIFICATES, &secret, "Ready", "True").to_string())
+        .await;
     site.ready("HTTPProxy", "web").await;
 }
 
@@ -147,11 +232,15 @@ pub async fn a_controller_that_drops_our_condition_is_not_fought(stage: &Stage) 
     let site = stage.proven_site("fight").await;
     site.proxy("web", &["www.$"]).await;
     site.ready("HTTPProxy", "web").await;
-    let has_it = |gateway: &Value| reading(gateway, "DNSRecordsProgrammed") == "True/AllRecordsProgrammed";
+    let has_it =
+        |gateway: &Value| reading(gateway, "DNSRecordsProgrammed") == "True/AllRecordsProgrammed";
     site.wait_for("Gateway", "web", has_it).await;
     let writes = || async {
         let writes = rig.kube.writes_by(&rig.user);
-        writes.iter().filter(|call| call.uri.contains("/fight/gateways/web/status") && call.status == 200).count()
+        writes
+            .iter()
+            .filter(|call| call.uri.contains("/fight/gateways/web/status") && call.status == 200)
+            .count()
     };
     let before = writes().await;
     site.annotate("Gateway", "web", "test-drop", "true").await;
@@ -159,8 +248,14 @@ pub async fn a_controller_that_drops_our_condition_is_not_fought(stage: &Stage) 
     let rounds = until("it is put back", writes, |writes| *writes >= before + 3).await;
     tokio::time::sleep(A_WHILE).await;
     assert!(writes().await <= rounds + 1);
-    site.annotate("Gateway", "web", "test-drop", Value::Null).await;
-    eventually_eq("it stands", || async { has_it(&site.get("Gateway", "web").await.unwrap()) }, true).await;
+    site.annotate("Gateway", "web", "test-drop", Value::Null)
+        .await;
+    eventually_eq(
+        "it stands",
+        || async { has_it(&site.get("Gateway", "web").await.unwrap()) },
+        true,
+    )
+    .await;
 }
 
 #[tokio::test]
@@ -168,19 +263,43 @@ async fn without_tls_policies_an_https_origin_is_served_with_a_caveat() {
     let stage = &Stage::start().await;
     stage.rig.kube.uninstall(&tls_policy()).await;
     let site = stage.rig.bare_site("older").await;
-    site.put("HTTPProxy", "web", json!({"rules": [{"backends": [{"endpoint": "https://origin.example.net"}]}]})).await;
+    site.put(
+        "HTTPProxy",
+        "web",
+        json!({"rules": [{"backends": [{"endpoint": "https://origin.example.net"}]}]}),
+    )
+    .await;
     let proxy = site.ready("HTTPProxy", "web").await;
-    assert!(message(&proxy, "Programmed").contains("no BackendTLSPolicy"), "{proxy}");
+    assert!(
+        message(&proxy, "Programmed").contains("no BackendTLSPolicy"),
+        "{proxy}"
+    );
     let route = site.get("HTTPRoute", "web").await.unwrap();
-    let origin = site.get("Service", &text(&route["spec"]["rules"][0]["backendRefs"][0]["name"])).await.unwrap();
+    let origin = site
+        .get(
+            "Service",
+            &text(&route["spec"]["rules"][0]["backendRefs"][0]["name"]),
+        )
+        .await
+        .unwrap();
     assert_eq!(origin["spec"]["ports"][0]["appProtocol"], "https");
 
     stage.rig.kube.install([tls_policy()]).await;
     let unjudged = "the Gateway's controller has not reported on the HTTPRoute yet";
-    site.wait_for("HTTPProxy", "web", |proxy| message(proxy, "Programmed") == unjudged).await;
+    site.wait_for("HTTPProxy", "web", |proxy| {
+        message(proxy, "Programmed") == unjudged
+    })
+    .await;
     let accepted = json!({"type": "Accepted", "status": "True", "reason": "Accepted", "message": "",
                           "lastTransitionTime": "2026-01-01T00:00:00Z"});
     let parent = json!({"parentRef": {"name": "web"}, "controllerName": "example.net/edge", "conditions": [accepted]});
-    stage.rig.kube.patch_status("HTTPRoute", &site.path("web"), json!({"parents": [parent]})).await;
-    site.wait_for("HTTPProxy", "web", |proxy| message(proxy, "Programmed").is_empty()).await;
+    stage
+        .rig
+        .kube
+        .patch_status("HTTPRoute", &site.path("web"), json!({"parents": [parent]}))
+        .await;
+    site.wait_for("HTTPProxy", "web", |proxy| {
+        message(proxy, "Programmed").is_empty()
+    })
+    .await;
 }

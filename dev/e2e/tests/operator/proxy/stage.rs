@@ -31,15 +31,30 @@ impl crate::fixture::Fixture for Stage {
 impl Stage {
     pub async fn start() -> Arc<Self> {
         let rig = Rig::without_operator().await;
-        rig.kube.install([tls_policy(), Crd::new("cert-manager.io/v1", "Certificate", "certificates")]).await;
-        let stage = Self { rig, page_port: Port::reserve(), webhook_port: Port::reserve() };
+        rig.kube
+            .install([
+                tls_policy(),
+                Crd::new("cert-manager.io/v1", "Certificate", "certificates"),
+            ])
+            .await;
+        let stage = Self {
+            rig,
+            page_port: Port::reserve(),
+            webhook_port: Port::reserve(),
+        };
         super::webhook::configure(&stage).await;
         let rig = &stage.rig;
         let home = stage.rig.site_in(HOME, "target");
         home.provider("main", &rig.other_pdns.url()).await;
-        home.zone("edge", json!({"verify": {"servers": [rig.other_pdns.dns_address()]}})).await;
-        rig.launch(stage.command().arg("--certificate-issuer=acme")).await;
-        rig.add_standby(rig.command().args(SERVING).arg("--certificate-issuer=acme")).await;
+        home.zone(
+            "edge",
+            json!({"verify": {"servers": [rig.other_pdns.dns_address()]}}),
+        )
+        .await;
+        rig.launch(stage.command().arg("--certificate-issuer=acme"))
+            .await;
+        rig.add_standby(rig.command().args(SERVING).arg("--certificate-issuer=acme"))
+            .await;
         home.ready("DNSZone", "edge").await;
         let stage = Arc::new(stage);
         tokio::spawn(Self::play_controllers(Arc::downgrade(&stage)));
@@ -65,12 +80,22 @@ impl Stage {
     pub async fn tenant(&self, namespace: &str, domain: &str) -> Site<'_> {
         let rig = &self.rig;
         let domain = domain.to_owned();
-        let home = Site { domain: domain.clone(), ..rig.site_in(HOME, "") };
+        let home = Site {
+            domain: domain.clone(),
+            ..rig.site_in(HOME, "")
+        };
         rig.pdns.create_zone(&domain).await;
         home.provider(namespace, &rig.pdns.url()).await;
-        home.zone(namespace, json!({"providerRef": {"name": namespace}, "allowedNamespaces": [{"from": "All"}]})).await;
+        home.zone(
+            namespace,
+            json!({"providerRef": {"name": namespace}, "allowedNamespaces": [{"from": "All"}]}),
+        )
+        .await;
         home.ready("DNSZone", namespace).await;
-        Site { domain, ..rig.bare_site(namespace).await }
+        Site {
+            domain,
+            ..rig.bare_site(namespace).await
+        }
     }
 
     /// What the proxy's canonical hostname resolves to.
@@ -78,7 +103,8 @@ impl Stage {
         self.rig.other_pdns.answers(&canonical(proxy), "A").await
     }
 
-    /// Accepts and programs every Gateway. Its annotation `zonewright.dev/test-address` gives the address.
+    /// Accepts and programs every Gateway. Its annotation `zonewright.dev/test-address` gives the
+    /// address.
     async fn play_controllers(stage: Weak<Self>) {
         let mut issued = HashSet::new();
         while let Some(stage) = stage.upgrade() {
@@ -86,16 +112,21 @@ impl Stage {
             for mut gateway in kube.list("Gateway", "").await {
                 let namespace = text(&gateway["metadata"]["namespace"]);
                 let name = text(&gateway["metadata"]["name"]);
-                for secret in secrets(&gateway).into_iter().filter(|_| namespace != OWN_CERTIFICATES) {
+                for secret in secrets(&gateway)
+                    .into_iter()
+                    .filter(|_| namespace != OWN_CERTIFICATES)
+                {
                     if issued.insert((namespace.clone(), secret.clone())) {
-                        kube.apply_json(&certificate(&namespace, &secret, "Ready", "True")).await;
+                        kube.apply_json(&certificate(&namespace, &secret, "Ready", "True"))
+                            .await;
                     }
                 }
                 let status = gateway_status(&gateway);
                 if status != gateway["status"] {
                     gateway["status"] = status;
                     let path = kube.path("Gateway", &format!("{namespace}/{name}")).await;
-                    kube.call("PUT", &format!("{path}/status"), Some(gateway)).await;
+                    kube.call("PUT", &format!("{path}/status"), Some(gateway))
+                        .await;
                 }
             }
             drop(stage);
@@ -105,17 +136,26 @@ impl Stage {
 }
 
 pub fn tls_policy() -> Crd {
-    Crd::new("gateway.networking.k8s.io/v1", "BackendTLSPolicy", "backendtlspolicies")
+    Crd::new(
+        "gateway.networking.k8s.io/v1",
+        "BackendTLSPolicy",
+        "backendtlspolicies",
+    )
 }
 
 fn gateway_status(gateway: &Value) -> Value {
-    let annotation = |key: &str| gateway["metadata"]["annotations"][format!("zonewright.dev/test-{key}")].as_str();
+    let annotation = |key: &str| {
+        gateway["metadata"]["annotations"][format!("zonewright.dev/test-{key}")].as_str()
+    };
     let own = ["Accepted", "Programmed"].map(|kind| {
         json!({"type": kind, "status": "True", "reason": kind, "message": "", "lastTransitionTime": "2026-01-01T00:00:00Z",
                "observedGeneration": gateway["metadata"]["generation"]})
     });
     let foreign = Some(condition(gateway, "DNSRecordsProgrammed")).filter(|found| !found.is_null());
-    let conditions: Vec<_> = own.iter().chain(foreign.filter(|_| annotation("drop").is_none())).collect();
+    let conditions: Vec<_> = own
+        .iter()
+        .chain(foreign.filter(|_| annotation("drop").is_none()))
+        .collect();
     let addresses = match annotation("address").unwrap_or(ADDRESS) {
         "" => json!([]),
         name if name.ends_with(".example") => json!([{"type": "Hostname", "value": name}]),
@@ -125,8 +165,14 @@ fn gateway_status(gateway: &Value) -> Value {
 }
 
 pub fn secrets(gateway: &Value) -> Vec<String> {
-    let listeners = gateway["spec"]["listeners"].as_array().into_iter().flatten();
-    listeners.filter_map(|listener| listener["tls"]["certificateRefs"][0]["name"].as_str()).map(String::from).collect()
+    let listeners = gateway["spec"]["listeners"]
+        .as_array()
+        .into_iter()
+        .flatten();
+    listeners
+        .filter_map(|listener| listener["tls"]["certificateRefs"][0]["name"].as_str())
+        .map(String::from)
+        .collect()
 }
 
 pub fn certificate(namespace: &str, name: &str, kind: &str, status: &str) -> Value {
@@ -166,24 +212,39 @@ pub async fn prove(sites: &[&Site<'_>]) {
 impl Site<'_> {
     pub async fn proxy(&self, name: &str, hostnames: &[&str]) {
         let rules = json!([{"backends": [{"endpoint": "https://origin.example.net"}]}]);
-        self.put("HTTPProxy", name, json!({"hostnames": hostnames, "rules": rules})).await;
+        self.put(
+            "HTTPProxy",
+            name,
+            json!({"hostnames": hostnames, "rules": rules}),
+        )
+        .await;
     }
 
     pub async fn tokens(&self, domain: &str) -> Value {
-        let domain = self.wait_for("Domain", domain, |domain| domain["status"]["verification"].is_object()).await;
+        let domain = self
+            .wait_for("Domain", domain, |domain| {
+                domain["status"]["verification"].is_object()
+            })
+            .await;
         domain["status"]["verification"].clone()
     }
 
     pub async fn token_line(&self, domain: &str) -> String {
         let record = &self.tokens(domain).await["dnsRecord"];
-        format!("{}. 60 {} {}", text(&record["name"]), text(&record["type"]), record["content"])
+        format!(
+            "{}. 60 {} {}",
+            text(&record["name"]),
+            text(&record["type"]),
+            record["content"]
+        )
     }
 
     /// Asks for an attempt now, and waits until the Domain is verified.
     pub async fn verified(&self, domain: &str) -> Value {
         self.annotate("Domain", domain, "retry", "now").await;
         let is_done = |domain: &Value| {
-            reading(domain, "Verified") == "True/Verified" && domain["status"]["observedRetry"] == "now"
+            reading(domain, "Verified") == "True/Verified"
+                && domain["status"]["observedRetry"] == "now"
         };
         self.wait_for("Domain", domain, is_done).await
     }
@@ -201,17 +262,32 @@ impl Site<'_> {
         let owner = format!("{}. ", self.fill(name));
         let lines = self.stored().await;
         let lines = lines.iter().filter(|line| line.starts_with(&owner));
-        lines.filter_map(|line| Some(line.split_once(" CNAME ")?.1.to_owned())).collect()
+        lines
+            .filter_map(|line| Some(line.split_once(" CNAME ")?.1.to_owned()))
+            .collect()
     }
 
     pub async fn points_at(&self, name: &str, proxy: Option<&Value>) {
-        let expected: Vec<_> = proxy.iter().map(|proxy| format!("{}.", canonical(proxy))).collect();
-        eventually_eq(&format!("the CNAME of {}", self.fill(name)), || self.cname(name), expected).await;
+        let expected: Vec<_> = proxy
+            .iter()
+            .map(|proxy| format!("{}.", canonical(proxy)))
+            .collect();
+        eventually_eq(
+            &format!("the CNAME of {}", self.fill(name)),
+            || self.cname(name),
+            expected,
+        )
+        .await;
     }
 
     /// The hostnames that the proxy's Gateway listens for.
     pub async fn listeners(&self, proxy: &str) -> HashSet<String> {
         let gateway = self.get("Gateway", proxy).await.unwrap();
-        gateway["spec"]["listeners"].as_array().unwrap().iter().map(|listener| text(&listener["hostname"])).collect()
+        gateway["spec"]["listeners"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .map(|listener| text(&listener["hostname"]))
+            .collect()
     }
 }

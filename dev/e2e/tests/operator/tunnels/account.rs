@@ -32,10 +32,11 @@ impl<'a> Account<'a> {
         let cloud = StandIn::<Cloudflare>::start().await;
         cloud.api().add_zone(&site.domain);
         site.secret("main", TOKEN).await;
-        let spec =
-            json!({"url": cloud.url(), "accountID": ACCOUNT, "apiTokenSecretRef": {"name": "main", "key": "key"}});
-        site.put("DNSProvider", "main", json!({"cloudflare": spec})).await;
-        site.zone("main", json!({"verify": {"enabled": false}})).await;
+        let spec = json!({"url": cloud.url(), "accountID": ACCOUNT, "apiTokenSecretRef": {"name": "main", "key": "key"}});
+        site.put("DNSProvider", "main", json!({"cloudflare": spec}))
+            .await;
+        site.zone("main", json!({"verify": {"enabled": false}}))
+            .await;
         Self { site, cloud }
     }
 
@@ -48,40 +49,73 @@ impl<'a> Account<'a> {
         self.cloud.api().tunnels.live().count()
     }
 
-    /// The names that are proxied CNAMEs to the tunnel, then the count of all other records, then its rules.
+    /// The names that are proxied CNAMEs to the tunnel, then the count of all other records, then
+    /// its rules.
     fn state(&self) -> (Vec<String>, usize, Vec<String>) {
-        let (id, rules) = self.remote(|tunnel| (tunnel.id.clone(), tunnel.rules())).unwrap_or_default();
+        let (id, rules) = self
+            .remote(|tunnel| (tunnel.id.clone(), tunnel.rules()))
+            .unwrap_or_default();
         let api = self.cloud.api();
         let ending = format!(" CNAME {id}.cfargotunnel.com");
         let records = api.records(&self.domain);
         let names = records.iter().filter_map(|line| line.strip_suffix(&ending));
-        let names: Vec<_> =
-            names.filter(|name| api.record(name, "CNAME")["proxied"] == true).map(String::from).collect();
+        let names: Vec<_> = names
+            .filter(|name| api.record(name, "CNAME")["proxied"] == true)
+            .map(String::from)
+            .collect();
         // The brake's note may stay for as long as some name does.
-        let notes = records.iter().filter(|line| line.contains(" brake=") && !names.is_empty()).count();
+        let notes = records
+            .iter()
+            .filter(|line| line.contains(" brake=") && !names.is_empty())
+            .count();
         (names.clone(), records.len() - names.len() - notes, rules)
     }
 
-    /// Waits until the zone has just these names and a mark for each, and the tunnel just these rules.
+    /// Waits until the zone has just these names and a mark for each, and the tunnel just these
+    /// rules.
     pub async fn carries(&self, names: &[&str], rules: &[&str]) {
         let fill = |lines: &[&str]| lines.iter().map(|line| self.fill(line)).collect::<Vec<_>>();
         // A pattern has dollar signs of its own.
-        let rules = rules.iter().map(|rule| rule.replacen(".$ ", &self.fill(".$ "), 1)).collect::<Vec<_>>();
+        let rules = rules
+            .iter()
+            .map(|rule| rule.replacen(".$ ", &self.fill(".$ "), 1))
+            .collect::<Vec<_>>();
         let what = format!("the tunnel of {} has its names and rules", self.namespace);
-        eventually_eq(&what, || async { self.state() }, (fill(names), names.len(), rules)).await;
+        eventually_eq(
+            &what,
+            || async { self.state() },
+            (fill(names), names.len(), rules),
+        )
+        .await;
     }
 
     pub async fn stays_as_it_is(&self) {
         let written = || async { (self.state(), self.remote(|tunnel| tunnel.version)) };
-        stays(&format!("the tunnel of {}", self.namespace), A_WHILE, written, written().await).await;
+        stays(
+            &format!("the tunnel of {}", self.namespace),
+            A_WHILE,
+            written,
+            written().await,
+        )
+        .await;
     }
 
     pub async fn loses_its_tunnel(&self) {
-        eventually_eq(&format!("{} has no tunnel", self.namespace), || async { self.tunnel_count() }, 0).await;
+        eventually_eq(
+            &format!("{} has no tunnel", self.namespace),
+            || async { self.tunnel_count() },
+            0,
+        )
+        .await;
     }
 
     pub async fn has_no_derived_records(&self) {
-        until("the derived DNSRecords go", || self.rig.kube.list("DNSRecord", &self.namespace), Vec::is_empty).await;
+        until(
+            "the derived DNSRecords go",
+            || self.rig.kube.list("DNSRecord", &self.namespace),
+            Vec::is_empty,
+        )
+        .await;
     }
 }
 
@@ -96,12 +130,18 @@ pub async fn service(site: &Site<'_>, name: &str, annotations: Value) {
 }
 
 pub async fn user(site: &Site<'_>, name: &str, tunnel: &str, hostname: &str) {
-    service(site, name, json!({"zonewright.dev/tunnel": tunnel, "zonewright.dev/hostname": hostname})).await;
+    service(
+        site,
+        name,
+        json!({"zonewright.dev/tunnel": tunnel, "zonewright.dev/hostname": hostname}),
+    )
+    .await;
 }
 
 /// The Gateway `edge`, on the tunnel `main`, in front of which is the Service `proxy`.
 pub async fn gateway(site: &Site<'_>, listeners: Value) {
-    let annotations = json!({"zonewright.dev/tunnel": "main", "zonewright.dev/tunnel-origin": "proxy"});
+    let annotations =
+        json!({"zonewright.dev/tunnel": "main", "zonewright.dev/tunnel-origin": "proxy"});
     let gateway = json!({
         "apiVersion": "gateway.networking.k8s.io/v1", "kind": "Gateway",
         "metadata": {"name": "edge", "annotations": annotations},
@@ -128,5 +168,8 @@ pub async fn route(site: &Site<'_>, kind: &str, home: &str, hostname: &str, rule
 
 /// An HTTPRoute's rules, one for each prefix.
 pub fn prefixes(paths: &[&str]) -> Value {
-    paths.iter().map(|path| json!({"matches": [{"path": {"type": "PathPrefix", "value": path}}]})).collect()
+    paths
+        .iter()
+        .map(|path| json!({"matches": [{"path": {"type": "PathPrefix", "value": path}}]}))
+        .collect()
 }

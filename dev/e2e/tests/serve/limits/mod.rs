@@ -1,4 +1,5 @@
-//! Inputs far past each limit in docs/reference/limits.md, given to a binary that has little memory.
+//! Inputs far past each limit in docs/reference/limits.md, given to a binary that has little
+//! memory.
 
 mod files;
 mod replies;
@@ -18,13 +19,21 @@ fn capped(mebibytes: usize) -> Program {
 
 /// ExternalDNS mode with no objects to read, so that the `cluster` need not answer.
 fn external_dns(mebibytes: usize, cluster: &Port) -> Program {
-    let program = capped(mebibytes).args(["external-dns", "--source=empty", &format!("--server={}", cluster.url())]);
+    let program = capped(mebibytes).args([
+        "external-dns",
+        "--source=empty",
+        &format!("--server={}", cluster.url()),
+    ]);
     program.http_flag("--metrics-address")
 }
 
 #[cfg(target_os = "linux")]
 #[tokio::test]
 async fn the_cap_is_felt() {
-    let log = capped(64).args(["serve", "-f", "/dev/zero"]).run().await.failure();
+    let log = capped(64)
+        .args(["serve", "-f", "/dev/zero"])
+        .run()
+        .await
+        .failure();
     assert!(log.contains("out of memory"), "{log}");
 }

@@ -46,7 +46,10 @@ impl Losses {
     }
 
     pub fn approve(&mut self) {
-        *self = Self { is_approved: true, ..Self::default() };
+        *self = Self {
+            is_approved: true,
+            ..Self::default()
+        };
     }
 
     /// The sets pass from one writer to another, and each has a brake of its own.
@@ -59,49 +62,84 @@ impl Site {
     /// Whether nobody wants the set or anything in its place, and nobody was seen to delete it.
     fn is_lost(&self, stored: &Stored) -> bool {
         let set = &stored.set;
-        let Some(entry) = self.ledger.entries.get(&set.name) else { return false };
-        let is_inferred = |ask: &Ask| ask.end == Some(End::Inferred) || (stored.is_adopted && !ask.is_live());
+        let Some(entry) = self.ledger.entries.get(&set.name) else {
+            return false;
+        };
+        let is_inferred =
+            |ask: &Ask| ask.end == Some(End::Inferred) || (stored.is_adopted && !ask.is_live());
         let namespace = values_of(set).find_map(|value| entry.namespace_of(&value));
-        let is_kin = |ask: &&Ask| !self.is_native || ask.wish.adopts || Some(ask.namespace()) == namespace;
+        let is_kin =
+            |ask: &&Ask| !self.is_native || ask.wish.adopts || Some(ask.namespace()) == namespace;
         // A hold may have kept the name for its namespace, and then speaks for all of it.
         let last_keeper = |value: &Value| {
-            entry.asks.iter().rfind(|ask| ask.values.contains(value) || (ask.wish.hold.is_some() && is_kin(ask)))
+            entry
+                .asks
+                .iter()
+                .rfind(|ask| ask.values.contains(value) || (ask.wish.hold.is_some() && is_kin(ask)))
         };
         // A mark may name any of the objects that had a value.
-        let is_vouched_for =
-            |value: Value| entry.is_guessed && entry.asks_for(&value).any(|ask| ask.end == Some(End::Witnessed));
+        let is_vouched_for = |value: Value| {
+            entry.is_guessed
+                && entry
+                    .asks_for(&value)
+                    .any(|ask| ask.end == Some(End::Witnessed))
+        };
         let stays_beside = |(rtype, _): &(RecordType, _)| {
-            *rtype != set.rtype && !clash(*rtype, set.rtype) && self.store.get(&set.name, *rtype).is_some()
+            *rtype != set.rtype
+                && !clash(*rtype, set.rtype)
+                && self.store.get(&set.name, *rtype).is_some()
         };
         self.is_ours(stored)
-            && !(self.may_stay(&set.name) || self.delegates(&set.name) || self.is_disturbed(&set.name))
+            && !(self.may_stay(&set.name)
+                || self.delegates(&set.name)
+                || self.is_disturbed(&set.name))
             && !self.half_written.contains(&set.name)
             && (stored.is_adopted || !values_of(set).any(is_vouched_for))
             && values_of(set).all(|value| last_keeper(&value).is_some_and(is_inferred))
-            && values_of(set).all(|value| entry.asks_for(&value).next_back().is_none_or(is_inferred))
-            && entry.live().filter(is_kin).all(|ask| ask.publishes() && ask.values.iter().all(stays_beside))
+            && values_of(set)
+                .all(|value| entry.asks_for(&value).next_back().is_none_or(is_inferred))
+            && entry
+                .live()
+                .filter(is_kin)
+                .all(|ask| ask.publishes() && ask.values.iter().all(stays_beside))
     }
 
     pub fn lost_sets(&self) -> Sets {
         let lost = self.store.records().filter(|stored| self.is_lost(stored));
-        lost.map(|stored| (stored.set.name.clone(), stored.set.rtype)).collect()
+        lost.map(|stored| (stored.set.name.clone(), stored.set.rtype))
+            .collect()
     }
 
     /// Notes what was lost beyond `earlier` as one event.
     pub fn note_loss(&mut self, earlier: &Sets) {
         let sets = &self.lost_sets() - earlier;
         if !sets.is_empty() && !self.losses.is_approved {
-            let owned = self.store.records().filter(|stored| stored.author != STRANGER).count();
-            self.losses.open.push(Loss { sets, owned, below: self.losses.below });
+            let owned = self
+                .store
+                .records()
+                .filter(|stored| stored.author != STRANGER)
+                .count();
+            self.losses.open.push(Loss {
+                sets,
+                owned,
+                below: self.losses.below,
+            });
         }
     }
 
     pub fn note_braked(&mut self, names: &[Name]) {
         // A provider that has just refused the note is asked again only after a pause.
-        if !self.store.all().any(|stored| stored.is_a_note() && stored.author == self.owner) {
+        if !self
+            .store
+            .all()
+            .any(|stored| stored.is_a_note() && stored.author == self.owner)
+        {
             return;
         }
-        let braked = self.lost_sets().into_iter().filter(|(name, _)| names.contains(name));
+        let braked = self
+            .lost_sets()
+            .into_iter()
+            .filter(|(name, _)| names.contains(name));
         self.losses.braked.extend(braked);
     }
 
@@ -124,22 +162,38 @@ impl Site {
         let below = if has_a_delegation { loss.below } else { 0 };
         let deletes = loss.sets.len().max(below);
         let names: BTreeSet<_> = loss.sets.iter().map(|(name, _)| name).collect();
-        let is_all = loss.sets.len() == loss.owned && names.len() >= if self.is_native { 2 } else { 6 };
+        let is_all =
+            loss.sets.len() == loss.owned && names.len() >= if self.is_native { 2 } else { 6 };
         (deletes > 10 && deletes * 100 > (loss.owned + below) * 30) || deletes > 100 || is_all
     }
 
     pub(super) fn passes_the_brake(&self, change: &Change) -> Option<String> {
-        let stored = self.store.get(&change.set().name, change.set().rtype).filter(|stored| self.is_lost(stored))?;
+        let stored = self
+            .store
+            .get(&change.set().name, change.set().rtype)
+            .filter(|stored| self.is_lost(stored))?;
         let key = (stored.set.name.clone(), stored.set.rtype);
-        if self.is_contested() || change.after().is_some_and(|new| new.values == stored.set.values) {
+        if self.is_contested()
+            || change
+                .after()
+                .is_some_and(|new| new.values == stored.set.values)
+        {
             None
         } else if self.is_retaining && !stored.is_adopted {
             Some("an inferred delete went ahead in a zone that is retained".into())
         } else if self.losses.braked.contains(&key) {
             Some("a delete behind the brake went ahead without an approval".into())
         } else {
-            let loss = self.losses.open.iter().find(|loss| loss.sets.contains(&key) && self.is_too_many(loss))?;
-            Some(format!("inferred deletes passed the brake: {} of {} sets", loss.sets.len(), loss.owned))
+            let loss = self
+                .losses
+                .open
+                .iter()
+                .find(|loss| loss.sets.contains(&key) && self.is_too_many(loss))?;
+            Some(format!(
+                "inferred deletes passed the brake: {} of {} sets",
+                loss.sets.len(),
+                loss.owned
+            ))
         }
     }
 }

@@ -21,7 +21,8 @@ impl World {
         self.stop_faults().await;
         self.check_all_is_as_wanted().await;
         if self.has(Feature::HoldLimit) {
-            self.pass("the last holds run out", self.settings.hold_limit).await;
+            self.pass("the last holds run out", self.settings.hold_limit)
+                .await;
             self.check_all_is_as_wanted().await;
         }
         let writes = self.writes();
@@ -55,7 +56,9 @@ impl World {
             let site = &mut *zone.site.lock();
             site.give_up_unmarked_records();
             for (name, entry) in &site.ledger.entries {
-                let fault = site.lacks(name, entry).or_else(|| site.has_too_much(name, entry, approved_at));
+                let fault = site
+                    .lacks(name, entry)
+                    .or_else(|| site.has_too_much(name, entry, approved_at));
                 if let Some(fault) = fault {
                     self.fail(&format!("{fault}, at {name}"));
                 }
@@ -63,16 +66,26 @@ impl World {
         }
     }
 
-    /// What a person has deleted, or a hold has given up, is gone as soon as the zone is at rest, and not only in the
-    /// end.
+    /// What a person has deleted, or a hold has given up, is gone as soon as the zone is at rest,
+    /// and not only in the end.
     pub fn check_nothing_lingers(&self, site: &Site) {
-        let is_plain =
-            |name: &Name| !site.shared.contains(name) && !site.may_have_lost_its_mark(name) && !site.delegates(name);
+        let is_plain = |name: &Name| {
+            !site.shared.contains(name)
+                && !site.may_have_lost_its_mark(name)
+                && !site.delegates(name)
+        };
         let now = Instant::now();
         let is_due = |entry: &Entry| {
-            entry.is_watched || (!entry.is_crowded() && entry.live().any(|ask| site.ledger.had_run_out(ask, now)))
+            entry.is_watched
+                || (!entry.is_crowded()
+                    && entry.live().any(|ask| site.ledger.had_run_out(ask, now)))
         };
-        for (name, entry) in site.ledger.entries.iter().filter(|(name, entry)| is_due(entry) && is_plain(name)) {
+        for (name, entry) in site
+            .ledger
+            .entries
+            .iter()
+            .filter(|(name, entry)| is_due(entry) && is_plain(name))
+        {
             if let Some(fault) = site.has_too_much(name, entry, now) {
                 self.fail(&format!("{fault} at rest, at {name}"));
             }
@@ -82,8 +95,10 @@ impl World {
     fn check_witnessed_deletes_went_ahead(&self) {
         for zone in &self.zones {
             let site = zone.site.lock();
-            for name in
-                zone.ids().filter_map(|id| self.process.engine.zone_report(id)?.braked).flat_map(|braked| braked.names)
+            for name in zone
+                .ids()
+                .filter_map(|id| self.process.engine.zone_report(id)?.braked)
+                .flat_map(|braked| braked.names)
             {
                 let is_witnessed = |entry: &Entry| {
                     entry.is_watched
@@ -91,9 +106,16 @@ impl World {
                         && entry.asks.iter().all(|ask| ask.end == Some(End::Witnessed))
                 };
                 let is_plain = !self.has(Feature::Adoption) && !self.has(Feature::TwoLeaders);
-                // An edit that asks for what is not granted does not say that the old records are to go.
-                let is_refused = self.objects.values().any(|request| request.intent(&name).is_some());
-                if is_plain && !is_refused && site.ledger.entries.get(&name).is_some_and(is_witnessed) {
+                // An edit that asks for what is not granted does not say that the old records are
+                // to go.
+                let is_refused = self
+                    .objects
+                    .values()
+                    .any(|request| request.intent(&name).is_some());
+                if is_plain
+                    && !is_refused
+                    && site.ledger.entries.get(&name).is_some_and(is_witnessed)
+                {
                     self.fail(&format!("a witnessed delete waits at the brake, at {name}"));
                 }
             }
@@ -109,7 +131,12 @@ impl Site {
                 && !self.store.is_marked(stored)
                 && !self.shared.contains(&stored.set.name)
         };
-        let unmarked: Vec<_> = self.store.records().filter(is_unmarked).map(|stored| stored.set.clone()).collect();
+        let unmarked: Vec<_> = self
+            .store
+            .records()
+            .filter(is_unmarked)
+            .map(|stored| stored.set.clone())
+            .collect();
         for set in unmarked.iter() {
             self.store.disown(&set.name, set.rtype);
         }
@@ -125,35 +152,50 @@ impl Site {
 
     /// Whether something that is not ours to change may be in the way of a claim.
     pub(super) fn is_blocked(&self, name: &Name) -> bool {
-        let Some(entry) = self.ledger.entries.get(name) else { return false };
+        let Some(entry) = self.ledger.entries.get(name) else {
+            return false;
+        };
         let is_in_the_way = |stored: &Stored| match stored.author {
             STRANGER => {
                 let mut asked = entry.live().flat_map(|ask| &ask.wish.values);
-                stored.set.rtype.gives_addresses() || asked.any(|(rtype, _)| clash(*rtype, stored.set.rtype))
+                stored.set.rtype.gives_addresses()
+                    || asked.any(|(rtype, _)| clash(*rtype, stored.set.rtype))
             }
             author => ![self.owner, PEER].contains(&author) && !self.has_an_heir(name, entry),
         };
         self.may_stay(name)
             || self.delegates(name)
             || self.may_have_lost_its_mark(name)
-            || self.store.all().filter(|stored| stored.subject == *name).any(is_in_the_way)
+            || self
+                .store
+                .all()
+                .filter(|stored| stored.subject == *name)
+                .any(is_in_the_way)
     }
 
     /// Whether the namespace that had the name in the cluster before ours asks for it.
     fn has_an_heir(&self, name: &Name, entry: &Entry) -> bool {
-        let mut values = self.store.at(name).iter().flat_map(|stored| values_of(&stored.set));
+        let mut values = self
+            .store
+            .at(name)
+            .iter()
+            .flat_map(|stored| values_of(&stored.set));
         let namespace = values.find_map(|value| entry.namespace_of(&value));
         !self.half_written.contains(name)
-            && entry.live().any(|ask| ask.publishes() && Some(ask.namespace()) == namespace)
+            && entry
+                .live()
+                .any(|ask| ask.publishes() && Some(ask.namespace()) == namespace)
     }
 
     fn lacks(&self, name: &Name, entry: &Entry) -> Option<String> {
         let wanted = entry.live().filter(|ask| ask.wish.is_home);
-        let mut missing = wanted.flat_map(|ask| ask.wish.values.iter().map(move |value| (ask, value)));
+        let mut missing =
+            wanted.flat_map(|ask| ask.wish.values.iter().map(move |value| (ask, value)));
         let (ask, value) = missing.find(|(ask, value)| {
             let beats_it = |other: Value| {
                 let has_rivals = self.is_native && !self.shared.contains(name);
-                clash(value.0, other.0) || (has_rivals && entry.namespace_of(&other) != Some(ask.namespace()))
+                clash(value.0, other.0)
+                    || (has_rivals && entry.namespace_of(&other) != Some(ask.namespace()))
             };
             let mut stored = self
                 .store
@@ -163,18 +205,34 @@ impl Site {
                 .flat_map(|stored| values_of(&stored.set));
             !self.store.has(name, value) && !stored.any(beats_it) && !self.is_blocked(name)
         })?;
-        Some(format!("a wanted value is not published: {} of {}", value.1, ask.wish.object))
+        Some(format!(
+            "a wanted value is not published: {} of {}",
+            value.1, ask.wish.object
+        ))
     }
 
     fn has_too_much(&self, name: &Name, entry: &Entry, approved_at: Instant) -> Option<String> {
-        let ours = self.store.at(name).iter().filter(|stored| stored.is_record() && self.must_go(stored));
+        let ours = self
+            .store
+            .at(name)
+            .iter()
+            .filter(|stored| stored.is_record() && self.must_go(stored));
         let mut values = ours.flat_map(|stored| values_of(&stored.set));
-        let value =
-            values.find(|value| !entry.live().any(|ask| self.may_keep(name, entry, ask, value, approved_at)))?;
-        let is_held = entry.live().any(|ask| !ask.publishes() && ask.values.contains(&value));
+        let value = values.find(|value| {
+            !entry
+                .live()
+                .any(|ask| self.may_keep(name, entry, ask, value, approved_at))
+        })?;
+        let is_held = entry
+            .live()
+            .any(|ask| !ask.publishes() && ask.values.contains(&value));
         Some(format!(
             "{}: {}",
-            if is_held { "a hold has outlasted its limit" } else { "nobody wants a value" },
+            if is_held {
+                "a hold has outlasted its limit"
+            } else {
+                "nobody wants a value"
+            },
             value.1
         ))
     }
@@ -184,14 +242,20 @@ impl Site {
             return true;
         }
         let gets_nothing = !ask.values.iter().any(|value| self.store.has(name, value));
-        let is_stuck =
-            if ask.publishes() { gets_nothing || self.is_blocked(name) } else { !self.ledger.had_run_out(ask, at) };
+        let is_stuck = if ask.publishes() {
+            gets_nothing || self.is_blocked(name)
+        } else {
+            !self.ledger.had_run_out(ask, at)
+        };
         // Adopted values, and those that a late write brought back, may have no ask.
         let was_its = entry.asks_for(value).next().is_none()
-            || entry.asks_for(value).any(|old| old.wish.object == ask.wish.object);
+            || entry
+                .asks_for(value)
+                .any(|old| old.wish.object == ask.wish.object);
         // An object that replaces another keeps the name until it has its address.
         let takes_over = |other: &Ask| {
-            let is_of_one_cluster = (other.namespace() == PEERS_NAMESPACE) == (ask.namespace() == PEERS_NAMESPACE);
+            let is_of_one_cluster =
+                (other.namespace() == PEERS_NAMESPACE) == (ask.namespace() == PEERS_NAMESPACE);
             other.publishes() && is_of_one_cluster && !self.is_blocked(name)
         };
         let is_heir = ask.wish.hold == Some(HoldCause::NoAddress) && !entry.live().any(takes_over);

@@ -37,24 +37,36 @@ impl World {
     fn pick_place(&mut self) -> (Name, usize) {
         let host = self.pick(&self.hosts.clone());
         let zone = self.pick_zone();
-        let zone = if host.is_within(&self.zones[zone].apex) { zone } else { 0 };
+        let zone = if host.is_within(&self.zones[zone].apex) {
+            zone
+        } else {
+            0
+        };
         (host, zone)
     }
 
-    /// Without compare-and-swap nothing protects a record that is made between our read and our write, so a stranger
-    /// keeps to names that we are not about to take.
+    /// Without compare-and-swap nothing protects a record that is made between our read and our
+    /// write, so a stranger keeps to names that we are not about to take.
     pub(super) fn write_as_a_stranger(&mut self) {
         let (host, zone) = self.pick_place();
         let set = record(host.clone(), self.pick(&FOREIGN));
         let zone = &self.zones[zone];
         let is_at_rest = self.is_at_rest(zone);
         let mut site = zone.site.lock();
-        let is_asked = site.ledger.entries.get(&host).is_some_and(|entry| entry.live().next().is_some());
-        let is_there = site.store.get(&host, set.rtype).is_some_and(|stored| stored.author == STRANGER);
+        let is_asked = site
+            .ledger
+            .entries
+            .get(&host)
+            .is_some_and(|entry| entry.live().next().is_some());
+        let is_there = site
+            .store
+            .get(&host, set.rtype)
+            .is_some_and(|stored| stored.author == STRANGER);
         if is_there && (is_at_rest || !self.has(crate::features::Feature::Adoption)) {
             self.tell(|| format!("a stranger deletes {set} in {}", zone.id));
             site.store.remove(&host, set.rtype);
-            site.unblocked.insert(host, tokio::time::Instant::now() + CALM);
+            site.unblocked
+                .insert(host, tokio::time::Instant::now() + CALM);
         } else if is_at_rest && !is_asked && site.store.all().all(|stored| stored.subject != host) {
             self.tell(|| format!("a stranger writes {set} in {}", zone.id));
             site.store.put_as_a_stranger(set);
@@ -64,7 +76,14 @@ impl World {
     pub(super) fn put_an_mx(&mut self) {
         let (host, zone) = self.pick_place();
         let zone = &self.zones[zone];
-        if self.is_at_rest(zone) && zone.site.lock().store.get(&host, RecordType::Cname).is_none() {
+        if self.is_at_rest(zone)
+            && zone
+                .site
+                .lock()
+                .store
+                .get(&host, RecordType::Cname)
+                .is_none()
+        {
             self.tell(|| format!("a stranger writes an MX at {host} in {}", zone.id));
             zone.site.lock().store.put_as_a_stranger(record(host, MX));
         } else {
@@ -75,9 +94,19 @@ impl World {
     pub(super) fn tamper(&mut self) {
         let (host, zone) = self.pick_place();
         let mut site = self.zones[zone].site.lock();
-        let ours = site.store.at(&host).iter().find(|stored| site.is_ours(stored)).map(|stored| stored.set.rtype);
+        let ours = site
+            .store
+            .at(&host)
+            .iter()
+            .find(|stored| site.is_ours(stored))
+            .map(|stored| stored.set.rtype);
         if let Some(rtype) = ours {
-            self.tell(|| format!("somebody deletes our {rtype} at {host} in {}", self.zones[zone].id));
+            self.tell(|| {
+                format!(
+                    "somebody deletes our {rtype} at {host} in {}",
+                    self.zones[zone].id
+                )
+            });
             site.store.remove(&host, rtype);
             site.disturb(&host);
         }
@@ -90,7 +119,14 @@ impl World {
         self.zones[zone].site.lock().lateness = Some(lateness);
         let object = self.pick_object();
         self.edit(object.clone(), Certainty::Witnessed);
-        self.pass(&format!("the next write to {} lands {lateness:?} late", self.zones[zone].id), lateness / 2).await;
+        self.pass(
+            &format!(
+                "the next write to {} lands {lateness:?} late",
+                self.zones[zone].id
+            ),
+            lateness / 2,
+        )
+        .await;
         self.edit(object, Certainty::Witnessed);
         if self.rng.bool() {
             self.pass("nothing else happens", lateness + CALM).await;
@@ -101,12 +137,21 @@ impl World {
         let zone = self.pick_zone();
         let mut site = self.zones[zone].site.lock();
         site.is_hidden_from_us = !site.is_hidden_from_us;
-        self.tell(|| format!("{} is hidden: {}", self.zones[zone].id, site.is_hidden_from_us));
+        self.tell(|| {
+            format!(
+                "{} is hidden: {}",
+                self.zones[zone].id, site.is_hidden_from_us
+            )
+        });
     }
 
     pub(super) fn toggle_denial(&mut self) {
         let (host, zone) = self.pick_place();
-        let denied = if self.rng.u8(..3) == 0 { self.zones[zone].apex.child("_zw").unwrap() } else { host };
+        let denied = if self.rng.u8(..3) == 0 {
+            self.zones[zone].apex.child("_zw").unwrap()
+        } else {
+            host
+        };
         let mut site = self.zones[zone].site.lock();
         site.denied = site.denied.is_none().then_some(denied);
         self.tell(|| format!("{} denies {:?}", self.zones[zone].id, site.denied));
@@ -125,6 +170,7 @@ impl World {
             site.is_observed = false;
         }
         self.restore_retained_zones();
-        self.pass("faults stop", CALM + Duration::from_secs(LATENESS[2])).await;
+        self.pass("faults stop", CALM + Duration::from_secs(LATENESS[2]))
+            .await;
     }
 }

@@ -21,17 +21,35 @@ const AFTER_APPROVAL: Duration = Duration::from_secs(30);
 
 impl World {
     pub fn create_fleet(&mut self) {
-        let size = if self.rng.u16(..400) == 0 { LARGE } else { self.pick(&SIZES) };
+        let size = if self.rng.u16(..400) == 0 {
+            LARGE
+        } else {
+            self.pick(&SIZES)
+        };
         let is_in_the_child = self.has(Feature::Child) && self.rng.bool();
         let text = self.pick(&[A, BOTH_FAMILIES]);
         let adopt = self.has(Feature::Adoption);
         for number in 0..size {
-            let host = name(&format!("f{number}{}", if is_in_the_child { ".eu" } else { "" }));
+            let host = name(&format!(
+                "f{number}{}",
+                if is_in_the_child { ".eu" } else { "" }
+            ));
             if adopt {
-                let zone = if is_in_the_child { self.zones.len() - 1 } else { 0 };
-                self.zones[zone].site.lock().store.put_as_a_stranger(record(host.clone(), "A 192.0.2.11"));
+                let zone = if is_in_the_child {
+                    self.zones.len() - 1
+                } else {
+                    0
+                };
+                self.zones[zone]
+                    .site
+                    .lock()
+                    .store
+                    .put_as_a_stranger(record(host.clone(), "A 192.0.2.11"));
             }
-            self.fleet.push(DesiredRecords { adopt, ..asks(object(TENANTS[0], &format!("f{number}")), host, text) });
+            self.fleet.push(DesiredRecords {
+                adopt,
+                ..asks(object(TENANTS[0], &format!("f{number}")), host, text)
+            });
         }
         self.submit(self.fleet.clone(), Certainty::Witnessed);
     }
@@ -53,7 +71,11 @@ impl World {
 
     /// As when somebody backs out of an import.
     pub(super) fn delete_the_fleet(&mut self) {
-        let deleted = self.fleet.iter().map(|request| DesiredRecords::new(request.object.clone())).collect();
+        let deleted = self
+            .fleet
+            .iter()
+            .map(|request| DesiredRecords::new(request.object.clone()))
+            .collect();
         self.at_once(|world| world.submit(deleted, Certainty::Witnessed));
     }
 
@@ -67,7 +89,10 @@ impl World {
     fn want_a_lost_name(&mut self, amiss: &[DesiredRecords]) {
         if self.is_native {
             let (name, _) = self.pick(amiss).intents.remove(0);
-            self.submit(vec![asks(object(TENANTS[1], "squatter"), name, A)], Certainty::Witnessed);
+            self.submit(
+                vec![asks(object(TENANTS[1], "squatter"), name, A)],
+                Certainty::Witnessed,
+            );
         }
     }
 
@@ -86,7 +111,10 @@ impl World {
             }
         }
         match self.rng.u8(..8) {
-            0..3 => self.crash(|world| world.submit(lost, Certainty::Inferred)).await,
+            0..3 => {
+                self.crash(|world| world.submit(lost, Certainty::Inferred))
+                    .await
+            }
             3..5 => self.at_once(|world| world.submit(lost, Certainty::Inferred)),
             5 if self.fleet.len() < LARGE => self.lose_one_by_one(lost).await,
             _ => self.at_once(|world| world.submit(lost, Certainty::Witnessed)),
@@ -105,13 +133,21 @@ impl World {
 
     /// Approves what waits in each zone. Returns whether anything did.
     fn approve(&mut self) -> bool {
-        let waiting = |engine: &Engine, id: &ZoneId| Some((id.clone(), engine.zone_report(id)?.braked?.digest));
+        let waiting = |engine: &Engine, id: &ZoneId| {
+            Some((id.clone(), engine.zone_report(id)?.braked?.digest))
+        };
         let mut any = false;
         for index in 0..self.zones.len() {
             let zone = &self.zones[index];
             let peers_id = zone.peers_id();
-            let ours = zone.ids().filter_map(|id| waiting(&self.process.engine, id));
-            let peers = self.peer.iter().filter(|_| index == 0).filter_map(|peer| waiting(&peer.engine, &peers_id));
+            let ours = zone
+                .ids()
+                .filter_map(|id| waiting(&self.process.engine, id));
+            let peers = self
+                .peer
+                .iter()
+                .filter(|_| index == 0)
+                .filter_map(|peer| waiting(&peer.engine, &peers_id));
             let approvals: Vec<_> = ours.chain(peers).collect();
             for (id, digest) in approvals {
                 self.tell(|| format!("{digest} is approved in {id}"));
@@ -140,18 +176,29 @@ impl World {
 
     /// Somebody approves a digest, though the list has changed since they read it.
     async fn approve_too_late(&mut self, amiss: Vec<DesiredRecords>) {
-        let digest = |world: &Self| Some(world.process.engine.zone_report(&world.zones[0].id)?.braked?.digest);
+        let digest = |world: &Self| {
+            Some(
+                world
+                    .process
+                    .engine
+                    .zone_report(&world.zones[0].id)?
+                    .braked?
+                    .digest,
+            )
+        };
         let read = digest(self);
         self.send_a_wave(amiss);
         self.pass("a wave", Duration::from_secs(5)).await;
-        let Some(read) = read.filter(|read| self.is_at_rest(&self.zones[0]) && digest(self).as_ref() != Some(read))
+        let Some(read) = read
+            .filter(|read| self.is_at_rest(&self.zones[0]) && digest(self).as_ref() != Some(read))
         else {
             return;
         };
         let id = self.zones[0].id.clone();
         self.zones[0].approved.insert(id.clone(), read);
         self.configure();
-        self.pass("an outdated digest is approved", Duration::from_secs(5)).await;
+        self.pass("an outdated digest is approved", Duration::from_secs(5))
+            .await;
         self.zones[0].approved.remove(&id);
         self.configure();
     }

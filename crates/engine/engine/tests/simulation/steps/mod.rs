@@ -52,7 +52,9 @@ impl World {
             Feature::HoldLimit => self.wait_and_restart().await,
             Feature::Blocked if self.rng.u8(..4) == 0 => self.block_beside_a_neighbour().await,
             Feature::Blocked => self.put_an_mx(),
-            Feature::LateWrites if self.rng.u8(..4) == 0 => self.replace_during_a_late_delete().await,
+            Feature::LateWrites if self.rng.u8(..4) == 0 => {
+                self.replace_during_a_late_delete().await
+            }
             Feature::LateWrites => self.overtake_a_write().await,
             Feature::Blind => self.toggle_blindness(),
             Feature::Denied => self.toggle_denial(),
@@ -71,10 +73,14 @@ impl World {
         self.rng.usize(..self.zones.len())
     }
 
-    /// What each zone has lost so far. `None` where the engine may learn of the next loss bit by bit.
+    /// What each zone has lost so far. `None` where the engine may learn of the next loss bit by
+    /// bit.
     fn before_a_loss(&self) -> Vec<Option<Sets>> {
         let is_clear = |zone: &Zone| self.is_at_rest(zone) && zone.former_id.is_none();
-        self.zones.iter().map(|zone| is_clear(zone).then(|| zone.site.lock().lost_sets())).collect()
+        self.zones
+            .iter()
+            .map(|zone| is_clear(zone).then(|| zone.site.lock().lost_sets()))
+            .collect()
     }
 
     fn after_a_loss(&self, before: Vec<Option<Sets>>) {

@@ -30,11 +30,13 @@ impl World {
     }
 
     pub(super) async fn crash_and_edit(&mut self) {
-        self.crash(|world| world.edit_an_object(Certainty::Inferred)).await;
+        self.crash(|world| world.edit_an_object(Certainty::Inferred))
+            .await;
     }
 
     pub(super) async fn wait_and_restart(&mut self) {
-        self.pass("a long wait", self.settings.hold_limit * 2 / 5).await;
+        self.pass("a long wait", self.settings.hold_limit * 2 / 5)
+            .await;
         self.crash(|_| ()).await;
     }
 
@@ -89,12 +91,18 @@ impl World {
         process.engine.settled().await;
     }
 
-    /// The cluster gets a new owner id and our own rules. Its objects are restored in any order, and not all of them.
+    /// The cluster gets a new owner id and our own rules. Its objects are restored in any order,
+    /// and not all of them.
     pub(super) async fn rebuild(&mut self) {
         let is_clear = self.zones.iter().all(|zone| {
-            zone.former_id.is_none() && zone.life != Life::Retiring && !zone.site.lock().is_unsettled_by_others()
+            zone.former_id.is_none()
+                && zone.life != Life::Retiring
+                && !zone.site.lock().is_unsettled_by_others()
         });
-        let Some(owner) = OWNERS.get(self.owners.len()).filter(|_| is_clear && self.rng.u8(..3) == 0) else {
+        let Some(owner) = OWNERS
+            .get(self.owners.len())
+            .filter(|_| is_clear && self.rng.u8(..3) == 0)
+        else {
             return self.edit_an_object(Certainty::Witnessed);
         };
         self.tell(|| format!("the cluster is rebuilt as {owner}"));

@@ -13,7 +13,11 @@ impl World {
     fn reconfigure(&mut self, deleted: BTreeSet<ObjectRef>, change: impl FnOnce(&mut Self)) {
         self.at_once(|world| {
             change(world);
-            world.keep_ledgers(&Event { end: End::Inferred, changed: BTreeSet::new(), deleted });
+            world.keep_ledgers(&Event {
+                end: End::Inferred,
+                changed: BTreeSet::new(),
+                deleted,
+            });
             world.configure();
         });
     }
@@ -32,8 +36,16 @@ impl World {
 
     pub(super) fn change_a_grant(&mut self) {
         let namespace = self.pick(&TENANTS);
-        let some = [Granted::Nothing, Granted::OnlyType(RecordType::A), Granted::OnlyName(name("a"))];
-        let granted = if self.grants[namespace] == Granted::All { self.pick(&some) } else { Granted::All };
+        let some = [
+            Granted::Nothing,
+            Granted::OnlyType(RecordType::A),
+            Granted::OnlyName(name("a")),
+        ];
+        let granted = if self.grants[namespace] == Granted::All {
+            self.pick(&some)
+        } else {
+            Granted::All
+        };
         // The objects of a namespace that gets a zone back are as new to it as after a restart.
         if self.grants[namespace] == Granted::Nothing {
             for zone in self.zones.iter() {
@@ -41,7 +53,9 @@ impl World {
             }
         }
         self.tell(|| format!("{namespace} is granted {granted:?}"));
-        self.reconfigure(BTreeSet::new(), |world| drop(world.grants.insert(namespace, granted)));
+        self.reconfigure(BTreeSet::new(), |world| {
+            drop(world.grants.insert(namespace, granted))
+        });
     }
 
     pub(super) fn toggle_observing(&mut self) {
@@ -77,7 +91,10 @@ impl World {
     pub(super) async fn rename_a_zone(&mut self) {
         let index = self.pick_zone();
         let zone = &self.zones[index];
-        if zone.life != Life::Live || zone.former_id.is_some() || zone.site.lock().is_unsettled_by_others() {
+        if zone.life != Life::Live
+            || zone.former_id.is_some()
+            || zone.site.lock().is_unsettled_by_others()
+        {
             return self.approve_some();
         }
         let id = ZoneId::of(PLATFORM, &format!("renamed-{}", self.rng.u32(..)));
@@ -99,11 +116,17 @@ impl World {
         self.configure();
     }
 
-    /// As the operator does, once the engine reports that nothing of ours is left in a zone that is being deleted.
+    /// As the operator does, once the engine reports that nothing of ours is left in a zone that is
+    /// being deleted.
     pub fn forget_emptied_zones(&mut self) {
         for index in 0..self.zones.len() {
             let zone = &self.zones[index];
-            let is_emptied = |id| self.process.engine.zone_report(id).is_some_and(|report| report.emptied);
+            let is_emptied = |id| {
+                self.process
+                    .engine
+                    .zone_report(id)
+                    .is_some_and(|report| report.emptied)
+            };
             if zone.site.lock().is_unsettled_by_others() {
                 continue;
             }
@@ -121,7 +144,10 @@ impl World {
     pub(super) fn change_the_child(&mut self) {
         let child = self.zones.len() - 1;
         match self.zones[child].life {
-            _ if self.rng.u8(..3) > 0 || !self.is_native || self.zones[child].former_id.is_some() => {
+            _ if self.rng.u8(..3) > 0
+                || !self.is_native
+                || self.zones[child].former_id.is_some() =>
+            {
                 self.toggle_delegation();
             }
             Life::Live => self.set_life(child, Life::Retiring),
@@ -137,19 +163,42 @@ impl World {
         }
         let delegation = object(PLATFORM, "delegation");
         if !self.objects.contains_key(&delegation) {
-            return self.submit(vec![asks(delegation, name("eu"), "NS ns.example")], Certainty::Witnessed);
+            return self.submit(
+                vec![asks(delegation, name("eu"), "NS ns.example")],
+                Certainty::Witnessed,
+            );
         }
         let certainty = self.pick(&[Certainty::Witnessed, Certainty::Inferred]);
         self.at_once(|world| world.submit(vec![DesiredRecords::new(delegation)], certainty));
     }
 
-    /// Tells the parent how much its delegation leads to. Only what has stayed there since it was last told counts.
+    /// Tells the parent how much its delegation leads to. Only what has stayed there since it was
+    /// last told counts.
     pub fn weigh_the_child(&self) {
-        let Some(child) = self.zones.last().filter(|zone| zone.apex != self.zones[0].apex) else { return };
-        let is_known = child.life == Life::Live && child.former_id.is_none() && self.is_at_rest(child);
+        let Some(child) = self
+            .zones
+            .last()
+            .filter(|zone| zone.apex != self.zones[0].apex)
+        else {
+            return;
+        };
+        let is_known =
+            child.life == Life::Live && child.former_id.is_none() && self.is_at_rest(child);
         let site = child.site.lock();
-        let is_wanted = |name| site.ledger.entries.get(name).is_some_and(|entry| entry.live().next().is_some());
-        let ours = site.store.records().filter(|stored| site.is_ours(stored) && is_wanted(&stored.set.name));
-        self.zones[0].site.lock().losses.weigh_delegation(if is_known { ours.count() } else { 0 });
+        let is_wanted = |name| {
+            site.ledger
+                .entries
+                .get(name)
+                .is_some_and(|entry| entry.live().next().is_some())
+        };
+        let ours = site
+            .store
+            .records()
+            .filter(|stored| site.is_ours(stored) && is_wanted(&stored.set.name));
+        self.zones[0]
+            .site
+            .lock()
+            .losses
+            .weigh_delegation(if is_known { ours.count() } else { 0 });
     }
 }

@@ -39,9 +39,13 @@ impl<'a> Registry<'a> {
         self.txt().is_none()
     }
 
-    /// Whether `value` is one of ExternalDNS's ownership records. `noop` leaves those of others alone.
+    /// Whether `value` is one of ExternalDNS's ownership records. `noop` leaves those of others
+    /// alone.
     pub fn is_ownership(self, value: &Rdata) -> bool {
-        self.txt().unwrap_or(&TxtRegistry::default()).read(value).is_some()
+        self.txt()
+            .unwrap_or(&TxtRegistry::default())
+            .read(value)
+            .is_some()
     }
 
     /// Whether publishing `value` would forge an ownership record that we read.
@@ -57,7 +61,16 @@ impl<'a> Registry<'a> {
         records: &[RecordSet],
         objects: &[&ObjectRef],
     ) -> Vec<OwnershipRecord> {
-        self.txt().map_or_else(Vec::new, |registry| TxtReader { zone, registry, name, records, objects }.read())
+        self.txt().map_or_else(Vec::new, |registry| {
+            TxtReader {
+                zone,
+                registry,
+                name,
+                records,
+                objects,
+            }
+            .read()
+        })
     }
 
     /// Drafts the TXT records that are due, and adds to `marked` the sets that need our mark.
@@ -81,7 +94,15 @@ impl<'a> Registry<'a> {
             if is_left_alone && !after.taken.contains(&key) {
                 continue;
             }
-            let is_proven = write::write_txt(zone, registry, input, authors, winner, marked.contains(&key), draft);
+            let is_proven = write::write_txt(
+                zone,
+                registry,
+                input,
+                authors,
+                winner,
+                marked.contains(&key),
+                draft,
+            );
             if !is_proven {
                 marked.insert(key);
             }
@@ -90,17 +111,30 @@ impl<'a> Registry<'a> {
 
     /// Every name at which ExternalDNS may keep the ownership of `name`.
     pub fn names_about(self, zone: ZoneView<'_>, name: &Name) -> Vec<Name> {
-        let types = TxtRegistry::types().filter(|rtype| zone.manages(*rtype)).map(Some).chain([None]);
-        types.filter_map(|rtype| self.txt()?.txt_name(name, rtype)).collect()
+        let types = TxtRegistry::types()
+            .filter(|rtype| zone.manages(*rtype))
+            .map(Some)
+            .chain([None]);
+        types
+            .filter_map(|rtype| self.txt()?.txt_name(name, rtype))
+            .collect()
     }
 
     /// The names whose ownership records may read differently when `set` comes or goes.
     pub fn concerned_by(self, mirror: &Mirror, set: &RecordSet) -> Vec<Name> {
-        let Some(registry) = self.txt() else { return Vec::new() };
+        let Some(registry) = self.txt() else {
+            return Vec::new();
+        };
         let own = [Some(set.rtype), None].map(|rtype| registry.txt_name(&set.name, rtype));
-        let stored = own.into_iter().flatten().filter(|at| mirror.has(at.as_str(), RecordType::Txt));
+        let stored = own
+            .into_iter()
+            .flatten()
+            .filter(|at| mirror.has(at.as_str(), RecordType::Txt));
         let is_ownership = set.values.iter().any(|value| self.is_ownership(value));
         let txt_names = stored.chain(is_ownership.then(|| set.name.clone()));
-        txt_names.flat_map(|at| registry.readings(&at)).map(|(name, _)| name).collect()
+        txt_names
+            .flat_map(|at| registry.readings(&at))
+            .map(|(name, _)| name)
+            .collect()
     }
 }

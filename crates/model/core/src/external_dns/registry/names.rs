@@ -51,25 +51,44 @@ impl TxtRegistry {
         Self::TYPES.iter().map(|(rtype, _)| *rtype)
     }
 
-    /// Where ownership of `name` is kept: for one type, or for all in the old format. The result may not fit in DNS.
+    /// Where ownership of `name` is kept: for one type, or for all in the old format. The result
+    /// may not fit in DNS.
     pub fn txt_name(&self, name: &Name, rtype: Option<RecordType>) -> Option<Name> {
         let (before, after) = self.around(rtype)?;
-        let (first, rest) = name.as_str().split_at(name.as_str().find('.').unwrap_or(name.as_str().len()));
+        let (first, rest) = name
+            .as_str()
+            .split_at(name.as_str().find('.').unwrap_or(name.as_str().len()));
         let first = self.replacement().filter(|_| first == "*").unwrap_or(first);
-        Some(Name::from_stored(&[&*before, first, &*after, rest].concat()))
+        Some(Name::from_stored(
+            &[&*before, first, &*after, rest].concat(),
+        ))
     }
 
-    /// Every name and type that a record at `txt_name` could be about. There may be several: `a-b` is the old
-    /// format's name for `a-b`, and the new one's for the A of `b`.
+    /// Every name and type that a record at `txt_name` could be about. There may be several: `a-b`
+    /// is the old format's name for `a-b`, and the new one's for the A of `b`.
     pub fn readings(&self, txt_name: &Name) -> Vec<(Name, Option<RecordType>)> {
         let mut readings = Vec::new();
         for rtype in Self::types().map(Some).chain([None]) {
-            let Some((before, after)) = self.around(rtype) else { continue };
-            let Some(inner) = txt_name.as_str().strip_prefix(&*before) else { continue };
+            let Some((before, after)) = self.around(rtype) else {
+                continue;
+            };
+            let Some(inner) = txt_name.as_str().strip_prefix(&*before) else {
+                continue;
+            };
             let labels = after.matches('.').count();
-            let end = inner.match_indices('.').nth(labels).map_or(inner.len(), |(at, _)| at);
-            let Some(first) = inner[..end].strip_suffix(&*after).filter(|first| !first.is_empty()) else { continue };
-            let wildcard = self.replacement().is_some_and(|replacement| replacement.eq_ignore_ascii_case(first));
+            let end = inner
+                .match_indices('.')
+                .nth(labels)
+                .map_or(inner.len(), |(at, _)| at);
+            let Some(first) = inner[..end]
+                .strip_suffix(&*after)
+                .filter(|first| !first.is_empty())
+            else {
+                continue;
+            };
+            let wildcard = self
+                .replacement()
+                .is_some_and(|replacement| replacement.eq_ignore_ascii_case(first));
             for first in [Some(first), wildcard.then_some("*")].into_iter().flatten() {
                 readings.push((Name::from_stored(&[first, &inner[end..]].concat()), rtype));
             }
@@ -78,14 +97,23 @@ impl TxtRegistry {
     }
 
     fn replacement(&self) -> Option<&str> {
-        self.wildcard_replacement.as_deref().filter(|replacement| !replacement.is_empty())
+        self.wildcard_replacement
+            .as_deref()
+            .filter(|replacement| !replacement.is_empty())
     }
 
     /// The texts before and after the first label.
     fn around(&self, rtype: Option<RecordType>) -> Option<(Cow<'static, str>, Cow<'static, str>)> {
-        let tag_of =
-            |rtype: RecordType| Self::TYPES.iter().find(|(known, _)| *known == rtype.as_external_dns_sees_it());
-        let tag = if let Some(rtype) = rtype { tag_of(rtype)?.1 } else { "" };
+        let tag_of = |rtype: RecordType| {
+            Self::TYPES
+                .iter()
+                .find(|(known, _)| *known == rtype.as_external_dns_sees_it())
+        };
+        let tag = if let Some(rtype) = rtype {
+            tag_of(rtype)?.1
+        } else {
+            ""
+        };
         let (prefix, suffix) = match &self.affix {
             Affix::None => return Some((tag.into(), "".into())),
             Affix::Prefix(prefix) => (prefix.to_ascii_lowercase(), String::new()),
@@ -95,7 +123,10 @@ impl TxtRegistry {
             return Some(((prefix + tag).into(), suffix.into()));
         }
         let tag = tag.strip_suffix('-')?;
-        Some((prefix.replace(PLACEHOLDER, tag).into(), suffix.replace(PLACEHOLDER, tag).into()))
+        Some((
+            prefix.replace(PLACEHOLDER, tag).into(),
+            suffix.replace(PLACEHOLDER, tag).into(),
+        ))
     }
 }
 
@@ -107,28 +138,77 @@ mod tests {
 
     #[test]
     fn names_are_those_of_external_dns_and_read_back() {
-        let with = |affix| TxtRegistry { affix, ..TxtRegistry::default() };
-        let any = TxtRegistry { wildcard_replacement: Some("Any".into()), ..TxtRegistry::default() };
+        let with = |affix| TxtRegistry {
+            affix,
+            ..TxtRegistry::default()
+        };
+        let any = TxtRegistry {
+            wildcard_replacement: Some("Any".into()),
+            ..TxtRegistry::default()
+        };
         for (registry, record, rtype, expected) in [
-            (with(Affix::None), "www.example.com", Some(A), "a-www.example.com"),
-            (with(Affix::None), "www.example.com", None, "www.example.com"),
-            (with(Affix::Prefix("_ED.".into())), "www.example.com", Some(Cname), "_ed.cname-www.example.com"),
-            (with(Affix::Prefix("_ed.".into())), "*.example.com", Some(A), "_ed.a-*.example.com"),
-            (with(Affix::Prefix("own-%{record_type}.".into())), "example.com", Some(A), "own-a.example.com"),
-            (with(Affix::Suffix("-own".into())), "www.example.com", Some(Aaaa), "aaaa-www-own.example.com"),
-            (with(Affix::Suffix(".%{record_type}".into())), "www.example.com", Some(Mx), "www.mx.example.com"),
+            (
+                with(Affix::None),
+                "www.example.com",
+                Some(A),
+                "a-www.example.com",
+            ),
+            (
+                with(Affix::None),
+                "www.example.com",
+                None,
+                "www.example.com",
+            ),
+            (
+                with(Affix::Prefix("_ED.".into())),
+                "www.example.com",
+                Some(Cname),
+                "_ed.cname-www.example.com",
+            ),
+            (
+                with(Affix::Prefix("_ed.".into())),
+                "*.example.com",
+                Some(A),
+                "_ed.a-*.example.com",
+            ),
+            (
+                with(Affix::Prefix("own-%{record_type}.".into())),
+                "example.com",
+                Some(A),
+                "own-a.example.com",
+            ),
+            (
+                with(Affix::Suffix("-own".into())),
+                "www.example.com",
+                Some(Aaaa),
+                "aaaa-www-own.example.com",
+            ),
+            (
+                with(Affix::Suffix(".%{record_type}".into())),
+                "www.example.com",
+                Some(Mx),
+                "www.mx.example.com",
+            ),
             (any, "*.example.com", Some(A), "a-any.example.com"),
         ] {
             let txt_name = registry.txt_name(&name(record), rtype).unwrap();
             assert_eq!(txt_name.as_str(), expected);
-            assert!(registry.readings(&txt_name).contains(&(name(record), rtype)), "{expected}");
+            assert!(
+                registry
+                    .readings(&txt_name)
+                    .contains(&(name(record), rtype)),
+                "{expected}"
+            );
         }
     }
 
     #[test]
     fn an_alias_is_a_cname_and_other_types_have_no_name() {
         let registry = TxtRegistry::default();
-        assert_eq!(registry.txt_name(&name("a.example"), Some(Alias)), Some(name("cname-a.example")));
+        assert_eq!(
+            registry.txt_name(&name("a.example"), Some(Alias)),
+            Some(name("cname-a.example"))
+        );
         assert_eq!(registry.txt_name(&name("a.example"), Some(Caa)), None);
     }
 }

@@ -31,20 +31,32 @@ impl EncryptionKey {
     fn open(&self, text: &str) -> Option<String> {
         let sealed = BASE64.decode(text.as_bytes()).ok()?;
         let (nonce, body) = sealed.split_first_chunk::<NONCE_BYTES>()?;
-        let zipped = Aes256Gcm::new(&self.0.into()).decrypt(nonce.into(), body).ok()?;
+        let zipped = Aes256Gcm::new(&self.0.into())
+            .decrypt(nonce.into(), body)
+            .ok()?;
         let mut plain = String::new();
-        flate2::read::GzDecoder::new(&zipped[..]).take(MAX_VALUE_BYTES as u64).read_to_string(&mut plain).ok()?;
+        flate2::read::GzDecoder::new(&zipped[..])
+            .take(MAX_VALUE_BYTES as u64)
+            .read_to_string(&mut plain)
+            .ok()?;
         Some(plain)
     }
 
-    /// The nonce is a keyed hash of all that is sealed: it repeats only with the message, and planning stays pure.
+    /// The nonce is a keyed hash of all that is sealed: it repeats only with the message, and
+    /// planning stays pure.
     fn seal(&self, plain: &str, at: &Name) -> Option<String> {
         let mut zipper = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::best());
         zipper.write_all(plain.as_bytes()).ok()?;
         let zipped = zipper.finish().ok()?;
-        let digest = Sha256::new().chain_update(self.0).chain_update(at.fqdn()).chain_update(&zipped).finalize();
+        let digest = Sha256::new()
+            .chain_update(self.0)
+            .chain_update(at.fqdn())
+            .chain_update(&zipped)
+            .finalize();
         let nonce = digest.first_chunk::<NONCE_BYTES>()?;
-        let body = Aes256Gcm::new(&self.0.into()).encrypt(nonce.into(), &zipped[..]).ok()?;
+        let body = Aes256Gcm::new(&self.0.into())
+            .encrypt(nonce.into(), &zipped[..])
+            .ok()?;
         Some(BASE64.encode(&[&nonce[..], &body].concat()))
     }
 }
@@ -63,9 +75,14 @@ impl Labels {
     /// The labels to write. Of `further`, those that could forge another label are dropped.
     pub fn new(owner: &str, resource: Option<String>, further: &Properties) -> Self {
         // The format has no escapes, so a separator in a user's label could forge another.
-        let is_safe = |(key, value): &(&str, &str)| !key.contains([',', '=', '"']) && !value.contains([',', '"']);
-        let mut labels: BTreeMap<_, _> =
-            further.iter().filter(is_safe).map(|(key, value)| (key.to_owned(), value.to_owned())).collect();
+        let is_safe = |(key, value): &(&str, &str)| {
+            !key.contains([',', '=', '"']) && !value.contains([',', '"'])
+        };
+        let mut labels: BTreeMap<_, _> = further
+            .iter()
+            .filter(is_safe)
+            .map(|(key, value)| (key.to_owned(), value.to_owned()))
+            .collect();
         labels.remove("resource");
         labels.extend(resource.map(|resource| ("resource".to_owned(), resource)));
         labels.insert("owner".to_owned(), owner.to_owned());
@@ -77,13 +94,19 @@ impl Labels {
         let mut has_heritage = false;
         let mut in_owner = false;
         for token in text.trim_matches('"').split(',') {
-            let label = token.strip_prefix(LABEL_PREFIX).and_then(|label| label.split_once('='));
+            let label = token
+                .strip_prefix(LABEL_PREFIX)
+                .and_then(|label| label.split_once('='));
             has_heritage |= token == HERITAGE;
             if let Some((key, value)) = label {
                 in_owner = key == "owner";
                 labels.insert(key.to_owned(), value.to_owned());
-            } else if let Some(owner) = labels.get_mut("owner").filter(|_| in_owner && !token.contains('=')) {
-                // An owner id with a comma is stored as it is, and must not pass for its first part.
+            } else if let Some(owner) = labels
+                .get_mut("owner")
+                .filter(|_| in_owner && !token.contains('='))
+            {
+                // An owner id with a comma is stored as it is, and must not pass for its first
+                // part.
                 owner.extend([",", token]);
             }
         }
@@ -101,7 +124,11 @@ impl Labels {
     }
 
     fn text(&self) -> String {
-        self.0.iter().fold(HERITAGE.to_owned(), |text, (key, value)| text + "," + LABEL_PREFIX + key + "=" + value)
+        self.0
+            .iter()
+            .fold(HERITAGE.to_owned(), |text, (key, value)| {
+                text + "," + LABEL_PREFIX + key + "=" + value
+            })
     }
 }
 
@@ -109,13 +136,20 @@ impl TxtRegistry {
     /// The labels in `value`, if it is an ownership record.
     pub fn read(&self, value: &Rdata) -> Option<Labels> {
         let text = value.txt()?.content();
-        let opened = self.key.as_ref().and_then(|key| key.open(text.trim_matches('"')));
+        let opened = self
+            .key
+            .as_ref()
+            .and_then(|key| key.open(text.trim_matches('"')));
         Labels::parse(&opened.unwrap_or(text))
     }
 
     /// The value to store at `at`.
     pub fn write(&self, labels: &Labels, at: &Name) -> Option<Rdata> {
-        let text = if self.encrypt { self.key.as_ref()?.seal(&labels.text(), at)? } else { labels.text() };
+        let text = if self.encrypt {
+            self.key.as_ref()?.seal(&labels.text(), at)?
+        } else {
+            labels.text()
+        };
         Some(Rdata::Txt(Txt::new(text)))
     }
 }
@@ -126,7 +160,9 @@ mod tests {
     use crate::fixtures::name;
 
     fn labels(owner: &str) -> Labels {
-        let further = [("team", "a=b"), ("bad", "x,external-dns/owner=west")].into_iter().collect();
+        let further = [("team", "a=b"), ("bad", "x,external-dns/owner=west")]
+            .into_iter()
+            .collect();
         Labels::new(owner, Some("crd/default/r".into()), &further)
     }
 
@@ -140,18 +176,31 @@ mod tests {
 
     #[test]
     fn an_owner_with_a_comma_is_read_whole() {
-        assert_eq!(Labels::parse(&labels("east,1").text()).unwrap().owner(), "east,1");
-        assert_eq!(Labels::parse("heritage=other,external-dns/owner=east"), None);
+        assert_eq!(
+            Labels::parse(&labels("east,1").text()).unwrap().owner(),
+            "east,1"
+        );
+        assert_eq!(
+            Labels::parse("heritage=other,external-dns/owner=east"),
+            None
+        );
     }
 
     #[test]
     fn encrypted_values_need_their_key_and_plain_ones_are_still_read() {
-        let with_key = |key: &str| TxtRegistry { key: EncryptionKey::parse(key), encrypt: true, ..Default::default() };
+        let with_key = |key: &str| TxtRegistry {
+            key: EncryptionKey::parse(key),
+            encrypt: true,
+            ..Default::default()
+        };
         let registry = with_key(&"k".repeat(32));
         let at = name("a-web.example.com");
         let sealed = registry.write(&labels("east"), &at).unwrap();
         assert!(!sealed.to_string().contains("east"));
-        assert_eq!(with_key(&BASE64.encode(&[b'k'; 32])).read(&sealed), Some(labels("east")));
+        assert_eq!(
+            with_key(&BASE64.encode(&[b'k'; 32])).read(&sealed),
+            Some(labels("east"))
+        );
         assert_eq!(with_key(&"x".repeat(32)).read(&sealed), None);
         let plain = TxtRegistry::default().write(&labels("east"), &at).unwrap();
         assert_eq!(registry.read(&plain), Some(labels("east")));

@@ -51,9 +51,18 @@ shapes! {
 impl ParentRef {
     /// Its group, kind, namespace and name, for an object in `home`.
     pub fn target<'a>(&'a self, home: &'a str) -> [&'a str; 4] {
-        let or =
-            |given: &'a Option<String>, default| given.as_deref().filter(|text| !text.is_empty()).unwrap_or(default);
-        [or(&self.group, GROUP), or(&self.kind, GATEWAY.name), or(&self.namespace, home), &self.name]
+        let or = |given: &'a Option<String>, default| {
+            given
+                .as_deref()
+                .filter(|text| !text.is_empty())
+                .unwrap_or(default)
+        };
+        [
+            or(&self.group, GROUP),
+            or(&self.kind, GATEWAY.name),
+            or(&self.namespace, home),
+            &self.name,
+        ]
     }
 }
 
@@ -97,11 +106,15 @@ pub(super) struct Parent<'a> {
 impl<'a> Parent<'a> {
     pub fn find(reference: &ParentRef, home: &str, cluster: &Cluster<'a>) -> Result<Self, Stop> {
         match reference.target(home) {
-            [GROUP, "Gateway", namespace, name] => Ok(find_gateway(namespace, name, cluster)?.as_parent()),
+            [GROUP, "Gateway", namespace, name] => {
+                Ok(find_gateway(namespace, name, cluster)?.as_parent())
+            }
             [GROUP, "ListenerSet", namespace, name] if cluster.config.gateway_listener_sets => {
                 let set = cluster.get::<ListenerSet>(namespace, name)?;
-                set.ok_or_else(|| detached(format!("ListenerSet {namespace}/{name} does not exist")))?
-                    .as_parent(namespace, cluster)
+                set.ok_or_else(|| {
+                    detached(format!("ListenerSet {namespace}/{name} does not exist"))
+                })?
+                .as_parent(namespace, cluster)
             }
             [GROUP, "ListenerSet", ..] => Err(Idle::NotOptedIn("--gateway-listener-sets").into()),
             [_, kind, ..] => Err(detached(format!("its parent is a {kind}, not a Gateway"))),
@@ -113,9 +126,17 @@ pub(super) fn detached(reason: String) -> Stop {
     Idle::Detached(reason).into()
 }
 
-fn find_gateway<'a>(namespace: &str, name: &str, cluster: &Cluster<'a>) -> Result<&'a Gateway, Stop> {
+fn find_gateway<'a>(
+    namespace: &str,
+    name: &str,
+    cluster: &Cluster<'a>,
+) -> Result<&'a Gateway, Stop> {
     let gateway = cluster.get::<Gateway>(namespace, name)?;
-    gateway.ok_or_else(|| detached(format!("Gateway {namespace}/{name} is gone, or a --gateway-* flag leaves it out")))
+    gateway.ok_or_else(|| {
+        detached(format!(
+            "Gateway {namespace}/{name} is gone, or a --gateway-* flag leaves it out"
+        ))
+    })
 }
 
 impl Gateway {
@@ -124,19 +145,29 @@ impl Gateway {
         for listener in &mut spec.listeners {
             listener.acceptance = Acceptance::Accepted;
         }
-        let field = format!("status.addresses of Gateway {}/{}", object.namespace, object.metadata.name);
+        let field = format!(
+            "status.addresses of Gateway {}/{}",
+            object.namespace, object.metadata.name
+        );
         Ok(Self {
             namespace: object.namespace.to_string(),
             name: object.metadata.name.clone(),
             annotations: object.annotations.clone(),
             listeners: spec.listeners,
             allowed_listeners: spec.allowed_listeners,
-            addresses: Targets::parse(status.addresses.iter().map(|address| &address.value), &field),
+            addresses: Targets::parse(
+                status.addresses.iter().map(|address| &address.value),
+                &field,
+            ),
         })
     }
 
     fn as_parent(&self) -> Parent<'_> {
-        let front = Front { namespace: &self.namespace, name: &self.name, annotations: &self.annotations };
+        let front = Front {
+            namespace: &self.namespace,
+            name: &self.name,
+            annotations: &self.annotations,
+        };
         Parent {
             annotations: self.annotations.clone(),
             listeners: &self.listeners,
@@ -153,11 +184,14 @@ impl ListenerSet {
         let generation = object.metadata.generation;
         let acceptance = Acceptance::of(&status.conditions, generation);
         for listener in &mut spec.listeners {
-            let entry = status.listeners.iter().find(|entry| entry.name == listener.name);
+            let entry = status
+                .listeners
+                .iter()
+                .find(|entry| entry.name == listener.name);
             listener.acceptance = match acceptance {
-                Acceptance::Accepted => {
-                    entry.map(|entry| Acceptance::of(&entry.conditions, generation)).unwrap_or_default()
-                }
+                Acceptance::Accepted => entry
+                    .map(|entry| Acceptance::of(&entry.conditions, generation))
+                    .unwrap_or_default(),
                 _ => acceptance.clone(),
             };
         }
@@ -172,36 +206,65 @@ impl ListenerSet {
     fn as_parent<'a>(&'a self, namespace: &str, cluster: &Cluster<'a>) -> Result<Parent<'a>, Stop> {
         let [_, _, home, name] = self.gateway.target(namespace);
         let gateway = find_gateway(home, name, cluster)?;
-        if !gateway.allowed_listeners.admits("None", home, namespace, cluster)? {
-            return Err(detached(format!("Gateway {home}/{name} allows no {} from {namespace}", LISTENER_SET.name)));
+        if !gateway
+            .allowed_listeners
+            .admits("None", home, namespace, cluster)?
+        {
+            return Err(detached(format!(
+                "Gateway {home}/{name} allows no {} from {namespace}",
+                LISTENER_SET.name
+            )));
         }
         if self.acceptance == Acceptance::NotAttached {
-            return Err(detached(format!("Gateway {home}/{name} has rejected the ListenerSet")));
+            return Err(detached(format!(
+                "Gateway {home}/{name} has rejected the ListenerSet"
+            )));
         }
         let annotations = self.annotations.over(&gateway.annotations);
-        let refusal = self.acceptance.obstacle(&format!("Gateway {home}/{name}"), "the ListenerSet");
+        let refusal = self
+            .acceptance
+            .obstacle(&format!("Gateway {home}/{name}"), "the ListenerSet");
         let refusal = refusal.filter(|_| matches!(self.acceptance, Acceptance::Refused(_)));
-        Ok(Parent { annotations, refusal, listeners: &self.listeners, ..gateway.as_parent() })
+        Ok(Parent {
+            annotations,
+            refusal,
+            listeners: &self.listeners,
+            ..gateway.as_parent()
+        })
     }
 }
 
 fn is_deleting(object: &Object) -> bool {
-    object.config.dialect().heeds_deletion_timestamps && object.metadata.deletion_timestamp.is_some()
+    object.config.dialect().heeds_deletion_timestamps
+        && object.metadata.deletion_timestamp.is_some()
 }
 
 fn is_chosen(object: &Object) -> bool {
-    let Config { gateway_name, gateway_namespace, gateway_label_filter, .. } = object.config;
-    gateway_name.as_ref().is_none_or(|name| *name == object.metadata.name)
-        && gateway_namespace.as_deref().is_none_or(|namespace| *namespace == *object.namespace)
+    let Config {
+        gateway_name,
+        gateway_namespace,
+        gateway_label_filter,
+        ..
+    } = object.config;
+    gateway_name
+        .as_ref()
+        .is_none_or(|name| *name == object.metadata.name)
+        && gateway_namespace
+            .as_deref()
+            .is_none_or(|namespace| *namespace == *object.namespace)
         && gateway_label_filter.matches(&object.metadata.labels)
 }
 
 pub(super) fn gateway(object: &Object) -> Result<Option<Gateway>, Hold> {
-    (is_chosen(object) && !is_deleting(object)).then(|| Gateway::read(object)).transpose()
+    (is_chosen(object) && !is_deleting(object))
+        .then(|| Gateway::read(object))
+        .transpose()
 }
 
 pub(super) fn listener_set(object: &Object) -> Result<Option<ListenerSet>, Hold> {
-    (!is_deleting(object)).then(|| ListenerSet::read(object)).transpose()
+    (!is_deleting(object))
+        .then(|| ListenerSet::read(object))
+        .transpose()
 }
 
 pub(super) fn read_gateway(object: &Object) -> Result<Reader, Stop> {
@@ -209,17 +272,29 @@ pub(super) fn read_gateway(object: &Object) -> Result<Reader, Stop> {
         return Err(Idle::Filtered("a --gateway-* flag").into());
     }
     let gateway = Gateway::read(object)?;
-    Ok(Box::new(move |subject, cluster, draft| ask(&gateway.as_parent(), subject, cluster, draft)))
+    Ok(Box::new(move |subject, cluster, draft| {
+        ask(&gateway.as_parent(), subject, cluster, draft)
+    }))
 }
 
 pub(super) fn read_listener_set(object: &Object) -> Result<Reader, Stop> {
     let set = ListenerSet::read(object)?;
     Ok(Box::new(move |subject, cluster, draft| {
-        ask(&set.as_parent(subject.namespace(), cluster)?, subject, cluster, draft)
+        ask(
+            &set.as_parent(subject.namespace(), cluster)?,
+            subject,
+            cluster,
+            draft,
+        )
     }))
 }
 
-fn ask(parent: &Parent, subject: &Subject, cluster: &Cluster, draft: &mut Draft) -> Result<(), Stop> {
+fn ask(
+    parent: &Parent,
+    subject: &Subject,
+    cluster: &Cluster,
+    draft: &mut Draft,
+) -> Result<(), Stop> {
     let annotations = &parent.annotations;
     let config = cluster.config;
     draft.zones.views = annotations.list("view");
@@ -228,16 +303,34 @@ fn ask(parent: &Parent, subject: &Subject, cluster: &Cluster, draft: &mut Draft)
         return Ok(());
     }
     let settings = annotations.settings(config);
-    let addresses = || annotations.targets(config).unwrap_or_else(|| parent.addresses.clone());
-    let targets = parent.refusal.as_ref().map_or_else(addresses, Targets::missing);
+    let addresses = || {
+        annotations
+            .targets(config)
+            .unwrap_or_else(|| parent.addresses.clone())
+    };
+    let targets = parent
+        .refusal
+        .as_ref()
+        .map_or_else(addresses, Targets::missing);
     let names = subject.annotated_names("hostname", config, draft);
     draft.point(&names, &targets, &settings);
     if annotations.publish()? != Some(true) {
-        return if draft.is_empty() { Err(Idle::needs_hostname_or_publish().into()) } else { Ok(()) };
+        return if draft.is_empty() {
+            Err(Idle::needs_hostname_or_publish().into())
+        } else {
+            Ok(())
+        };
     }
-    for listener in parent.listeners.iter().filter(|listener| listener.is_attached()) {
+    for listener in parent
+        .listeners
+        .iter()
+        .filter(|listener| listener.is_attached())
+    {
         let names = draft.names(std::slice::from_ref(&listener.hostname), "spec.listeners");
-        let waiting = listener.acceptance.obstacle("its Gateway", "the listener").map(Targets::missing);
+        let waiting = listener
+            .acceptance
+            .obstacle("its Gateway", "the listener")
+            .map(Targets::missing);
         draft.point(&names, waiting.as_ref().unwrap_or(&targets), &settings);
     }
     Ok(())

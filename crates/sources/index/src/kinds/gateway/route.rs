@@ -49,7 +49,11 @@ pub(super) fn read(object: &Object) -> Result<Reader, Stop> {
     });
     let attachments: Vec<_> = attachments.collect();
     let hostnames = spec.hostnames;
-    let paths = if object.config.dialect().has_tunnels { tunnel::paths(object.json) } else { Ok(Vec::new()) };
+    let paths = if object.config.dialect().has_tunnels {
+        tunnel::paths(object.json)
+    } else {
+        Ok(Vec::new())
+    };
     Ok(Box::new(move |subject, cluster, draft| {
         let mut evaluation = RouteEvaluation {
             hostnames: &hostnames,
@@ -62,13 +66,21 @@ pub(super) fn read(object: &Object) -> Result<Reader, Stop> {
         let mut idle = Idle::Detached("it has no parentRefs".into());
         for attachment in &attachments {
             match evaluation.attach(attachment, draft) {
-                Ok(()) => idle = Idle::Detached("no listener that admits it shares a hostname with it".into()),
+                Ok(()) => {
+                    idle = Idle::Detached(
+                        "no listener that admits it shares a hostname with it".into(),
+                    )
+                }
                 Err(Stop::Idle(reason)) => idle = reason,
                 Err(held) => return Err(held),
             }
         }
         evaluation.finish(&paths, draft);
-        if draft.is_empty() { Err(idle.into()) } else { Ok(()) }
+        if draft.is_empty() {
+            Err(idle.into())
+        } else {
+            Ok(())
+        }
     }))
 }
 
@@ -78,14 +90,27 @@ fn answer(parent: &ParentRef, statuses: &[ParentStatus], route: &Object) -> Acce
         one.is_none() || other.is_none() || one == other
     }
     let home = &*route.namespace;
-    let ranked = statuses.iter().filter_map(|ParentStatus { parent_ref: other, conditions }| {
-        let concerns_it = other.target(home) == parent.target(home)
-            && agree(&other.section_name, &parent.section_name)
-            && agree(&other.port, &parent.port);
-        let is_exact = (&other.section_name, other.port) == (&parent.section_name, parent.port);
-        concerns_it.then(|| (is_exact, Acceptance::of(conditions, route.metadata.generation)))
-    });
-    ranked.max().map(|(_, acceptance)| acceptance).unwrap_or_default()
+    let ranked = statuses.iter().filter_map(
+        |ParentStatus {
+             parent_ref: other,
+             conditions,
+         }| {
+            let concerns_it = other.target(home) == parent.target(home)
+                && agree(&other.section_name, &parent.section_name)
+                && agree(&other.port, &parent.port);
+            let is_exact = (&other.section_name, other.port) == (&parent.section_name, parent.port);
+            concerns_it.then(|| {
+                (
+                    is_exact,
+                    Acceptance::of(conditions, route.metadata.generation),
+                )
+            })
+        },
+    );
+    ranked
+        .max()
+        .map(|(_, acceptance)| acceptance)
+        .unwrap_or_default()
 }
 
 /// One evaluation of a route.
@@ -94,7 +119,8 @@ struct RouteEvaluation<'a> {
     subject: &'a Subject,
     cluster: &'a Cluster<'a>,
     targets: BTreeMap<Name, Vec<Rc<Targets>>>,
-    /// Each by the first parent whose tunnel carries it. No other parent's address is published there.
+    /// Each by the first parent whose tunnel carries it. No other parent's address is published
+    /// there.
     tunnelled: BTreeMap<Name, Entrance<'a>>,
     /// The settings in force: natively, with those of the first parent that gives a name.
     annotations: Option<Annotations>,
@@ -108,25 +134,51 @@ impl RouteEvaluation<'_> {
         let parent = Parent::find(&attachment.parent, namespace, self.cluster)?;
         let own = &self.subject.annotations;
         let inherited = self.cluster.inherited(&parent.annotations);
-        let annotations = if config.dialect().routes_inherit_annotations { own.over(&inherited) } else { own.clone() };
+        let annotations = if config.dialect().routes_inherit_annotations {
+            own.over(&inherited)
+        } else {
+            own.clone()
+        };
         let choice = parent.front.choice(&annotations, config)?;
         if config.dialect().needs_opt_in && !annotations.publish()?.unwrap_or(choice.is_some()) {
-            return Err(Idle::NotOptedIn("zonewright.dev/publish: \"true\", on itself or on its Gateway").into());
+            return Err(Idle::NotOptedIn(
+                "zonewright.dev/publish: \"true\", on itself or on its Gateway",
+            )
+            .into());
         }
         if attachment.acceptance == Acceptance::NotAttached {
-            return Err(detached(format!("{parent_kind} {home}/{parent_name} has rejected it")));
+            return Err(detached(format!(
+                "{parent_kind} {home}/{parent_name} has rejected it"
+            )));
         }
-        let chosen =
-            if config.dialect().routes_inherit_annotations { &annotations } else { &inherited }.targets(config);
+        let chosen = if config.dialect().routes_inherit_annotations {
+            &annotations
+        } else {
+            &inherited
+        }
+        .targets(config);
         let targets = Rc::new(chosen.unwrap_or_else(|| parent.addresses.clone()));
-        let obstacle = attachment.acceptance.obstacle(&format!("{parent_kind} {home}/{parent_name}"), "it");
+        let obstacle = attachment
+            .acceptance
+            .obstacle(&format!("{parent_kind} {home}/{parent_name}"), "it");
         let waiting = obstacle.map(|why| Rc::new(Targets::missing(why)));
         let (candidates, inherits) = self.candidates(&annotations, draft)?;
         let mut gives_names = false;
-        for listener in parent.listeners.iter().filter(|listener| attachment.points_at(listener)) {
-            if listener.takes(self.subject.blank.object.kind.name, home, namespace, self.cluster)? {
+        for listener in parent
+            .listeners
+            .iter()
+            .filter(|listener| attachment.points_at(listener))
+        {
+            if listener.takes(
+                self.subject.blank.object.kind.name,
+                home,
+                namespace,
+                self.cluster,
+            )? {
                 let waiting = waiting.clone().or_else(|| {
-                    let obstacle = listener.acceptance.obstacle("the Gateway", "its ListenerSet's listener");
+                    let obstacle = listener
+                        .acceptance
+                        .obstacle("the Gateway", "its ListenerSet's listener");
                     obstacle.map(|why| Rc::new(Targets::missing(why)))
                 });
                 let targets = waiting.as_ref().unwrap_or(&targets);
@@ -134,15 +186,26 @@ impl RouteEvaluation<'_> {
                     gives_names = true;
                     if let Some(choice) = &choice {
                         let new = || Entrance::new(choice, parent.front, &annotations);
-                        self.tunnelled.entry(name).or_insert_with(new).add(parent.front, listener, waiting.is_none());
+                        self.tunnelled.entry(name).or_insert_with(new).add(
+                            parent.front,
+                            listener,
+                            waiting.is_none(),
+                        );
                         continue;
                     }
                     let known = self.targets.entry(name).or_default();
-                    known.extend((!known.iter().any(|other| Rc::ptr_eq(other, targets))).then(|| targets.clone()));
+                    known.extend(
+                        (!known.iter().any(|other| Rc::ptr_eq(other, targets)))
+                            .then(|| targets.clone()),
+                    );
                 }
             }
         }
-        if gives_names { self.take_settings(annotations) } else { Ok(()) }
+        if gives_names {
+            self.take_settings(annotations)
+        } else {
+            Ok(())
+        }
     }
 
     /// An object has one list of views, and one parent's address must not show in another's view.
@@ -157,31 +220,47 @@ impl RouteEvaluation<'_> {
     }
 
     /// The names that the route offers, and whether it also takes those of its listeners.
-    fn candidates(&self, annotations: &Annotations, draft: &mut Draft) -> Result<(Vec<Name>, bool), Hold> {
+    fn candidates(
+        &self,
+        annotations: &Annotations,
+        draft: &mut Draft,
+    ) -> Result<(Vec<Name>, bool), Hold> {
         let config = self.cluster.config;
         let key = "gateway-hostname-source";
-        let (defined, annotated) = match annotations.get(key).map(str::to_ascii_lowercase).as_deref() {
-            Some("defined-hosts-only") => (true, false),
-            Some("annotation-only") => (false, true),
-            Some(other) if config.dialect().holds_on_typos => {
-                return Err(mistyped(key, other, "annotation-only or defined-hosts-only"));
-            }
-            _ => (true, true),
-        };
+        let (defined, annotated) =
+            match annotations.get(key).map(str::to_ascii_lowercase).as_deref() {
+                Some("defined-hosts-only") => (true, false),
+                Some("annotation-only") => (false, true),
+                Some(other) if config.dialect().holds_on_typos => {
+                    return Err(mistyped(
+                        key,
+                        other,
+                        "annotation-only or defined-hosts-only",
+                    ));
+                }
+                _ => (true, true),
+            };
         let mut names = Vec::new();
         if defined {
             names.extend(draft.names(self.hostnames, "spec.hostnames"));
-            names.extend(self.subject.template_names(!self.hostnames.is_empty(), config, draft));
+            names.extend(
+                self.subject
+                    .template_names(!self.hostnames.is_empty(), config, draft),
+            );
         }
         if annotated {
             names.extend(self.subject.annotated_names("hostname", config, draft));
         }
-        names.retain(|name| !name.as_str().contains('_') && name.as_str().parse::<IpAddr>().is_err());
+        names.retain(|name| {
+            !name.as_str().contains('_') && name.as_str().parse::<IpAddr>().is_err()
+        });
         Ok((names, defined && annotated && self.hostnames.is_empty()))
     }
 
     fn finish(mut self, paths: &Result<Vec<String>, Hold>, draft: &mut Draft) {
-        let Some(annotations) = self.annotations else { return };
+        let Some(annotations) = self.annotations else {
+            return;
+        };
         if self.cluster.config.dialect().has_views {
             draft.zones.views = annotations.list("view");
         }
@@ -206,15 +285,31 @@ impl RouteEvaluation<'_> {
 impl Attachment {
     fn points_at(&self, listener: &Listener) -> bool {
         listener.is_attached()
-            && self.parent.section_name.as_ref().is_none_or(|section| *section == listener.name)
+            && self
+                .parent
+                .section_name
+                .as_ref()
+                .is_none_or(|section| *section == listener.name)
             && self.parent.port.is_none_or(|port| port == listener.port)
     }
 }
 
-fn shared_names(listener: &Listener, candidates: &[Name], inherits: bool, draft: &mut Draft) -> Vec<Name> {
+fn shared_names(
+    listener: &Listener,
+    candidates: &[Name],
+    inherits: bool,
+    draft: &mut Draft,
+) -> Vec<Name> {
     if listener.hostname.is_empty() {
         return candidates.to_vec();
     }
-    let Some(own) = draft.name(&listener.hostname, "its listener") else { return Vec::new() };
-    candidates.iter().filter_map(|name| overlap(name, &own)).chain(inherits.then_some(&own)).cloned().collect()
+    let Some(own) = draft.name(&listener.hostname, "its listener") else {
+        return Vec::new();
+    };
+    candidates
+        .iter()
+        .filter_map(|name| overlap(name, &own))
+        .chain(inherits.then_some(&own))
+        .cloned()
+        .collect()
 }

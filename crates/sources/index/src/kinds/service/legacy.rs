@@ -25,11 +25,17 @@ impl Legacy {
             (Compatibility::Kops, ServiceType::LoadBalancer) => {
                 ([list(KOPS_EXTERNAL), list(KOPS_INTERNAL)].concat(), None)
             }
-            (Compatibility::Kops, ServiceType::NodePort) => match (list(KOPS_EXTERNAL), list(KOPS_INTERNAL)) {
-                (external, internal) if internal.is_empty() => (external, Some(Access::public(object.config))),
-                (external, internal) if external.is_empty() => (internal, Some(Access::Private)),
-                _ => return None,
-            },
+            (Compatibility::Kops, ServiceType::NodePort) => {
+                match (list(KOPS_EXTERNAL), list(KOPS_INTERNAL)) {
+                    (external, internal) if internal.is_empty() => {
+                        (external, Some(Access::public(object.config)))
+                    }
+                    (external, internal) if external.is_empty() => {
+                        (internal, Some(Access::Private))
+                    }
+                    _ => return None,
+                }
+            }
             _ => return None,
         };
         (!hosts.is_empty()).then_some(Self { hosts, nodes })
@@ -37,10 +43,15 @@ impl Legacy {
 
     pub fn ask(&self, service: &Service, cluster: &Cluster, draft: &mut Draft) {
         let workers = |access: Access| {
-            let nodes = cluster.all::<Node>()?.into_iter().filter(|node| node.is_kops_worker);
+            let nodes = cluster
+                .all::<Node>()?
+                .into_iter()
+                .filter(|node| node.is_kops_worker);
             Ok(access.targets(&nodes.collect::<Vec<_>>()))
         };
-        let targets = self.nodes.map_or_else(|| service.balancer.clone(), |access| workers(access).into());
+        let targets = self
+            .nodes
+            .map_or_else(|| service.balancer.clone(), |access| workers(access).into());
         let names = draft.names(&self.hosts, "the annotation of --compatibility");
         draft.point(&names, &targets, &Ok(Default::default()));
     }

@@ -17,7 +17,16 @@ pub(super) const NO_TLS_VERIFY: &str = "tunnel-no-tls-verify";
 pub(super) const SERVER_NAME: &str = "tunnel-origin-server-name";
 pub(super) const ADOPT: &str = "tunnel-adopt";
 
-pub(crate) const OWN_KEYS: [&str; 8] = [TUNNEL, HOSTNAME, PORT, ORIGIN, SCHEME, NO_TLS_VERIFY, SERVER_NAME, ADOPT];
+pub(crate) const OWN_KEYS: [&str; 8] = [
+    TUNNEL,
+    HOSTNAME,
+    PORT,
+    ORIGIN,
+    SCHEME,
+    NO_TLS_VERIFY,
+    SERVER_NAME,
+    ADOPT,
+];
 /// Each of cloudflare-operator's annotations, and the key that it is kept under.
 pub(crate) const FOREIGN_KEYS: [(&str, &str); 10] = [
     (FOREIGN_SWITCH, FOREIGN_SWITCH),
@@ -41,8 +50,15 @@ pub(crate) struct Choice {
 
 impl Choice {
     /// A tunnel is always in the namespace of the Service or Gateway that chooses it.
-    pub fn read(annotations: &Annotations, namespace: &str, config: &Config) -> Result<Option<Self>, Hold> {
-        let (key, name, on_demand) = match annotations.get(TUNNEL).map(|text| (text.trim(), boolean(text))) {
+    pub fn read(
+        annotations: &Annotations,
+        namespace: &str,
+        config: &Config,
+    ) -> Result<Option<Self>, Hold> {
+        let (key, name, on_demand) = match annotations
+            .get(TUNNEL)
+            .map(|text| (text.trim(), boolean(text)))
+        {
             _ if !config.dialect().has_tunnels => return Ok(None),
             Some((_, Some(false))) => return Ok(None),
             Some((_, Some(true))) => (TUNNEL, namespace.to_owned(), true),
@@ -56,20 +72,34 @@ impl Choice {
         };
         if !is_label(&name) {
             let remedy = "a tunnel's name of up to 63 lower-case letters, digits and hyphens";
-            return Err(mistyped(key, annotations.get(key).unwrap_or_default(), remedy));
+            return Err(mistyped(
+                key,
+                annotations.get(key).unwrap_or_default(),
+                remedy,
+            ));
         }
-        Ok(Some(Self { tunnel: TunnelRef { namespace: namespace.into(), name: name.into() }, on_demand }))
+        Ok(Some(Self {
+            tunnel: TunnelRef {
+                namespace: namespace.into(),
+                name: name.into(),
+            },
+            on_demand,
+        }))
     }
 }
 
 /// An empty value counts as none.
 pub(super) fn setting<'a>(annotations: &'a Annotations, key: &str) -> Option<&'a str> {
-    annotations.get(key).map(str::trim).filter(|text| !text.is_empty())
+    annotations
+        .get(key)
+        .map(str::trim)
+        .filter(|text| !text.is_empty())
 }
 
 pub(super) fn switch(annotations: &Annotations, key: &str) -> Result<bool, Hold> {
-    setting(annotations, key)
-        .map_or(Ok(false), |text| boolean(text).ok_or_else(|| mistyped(key, text, "true or false")))
+    setting(annotations, key).map_or(Ok(false), |text| {
+        boolean(text).ok_or_else(|| mistyped(key, text, "true or false"))
+    })
 }
 
 fn boolean(text: &str) -> Option<bool> {

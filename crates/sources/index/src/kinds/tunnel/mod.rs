@@ -1,6 +1,7 @@
 //! Names that are reached through a Cloudflare Tunnel.
 //!
-//! Each is a proxied CNAME in its object's desired records, and an [`Exposure`] for whoever keeps the tunnel's ingress rules.
+//! Each is a proxied CNAME in its object's desired records, and an [`Exposure`] for whoever keeps
+//! the tunnel's ingress rules.
 
 mod choice;
 mod origin;
@@ -23,7 +24,12 @@ use crate::subject::Object;
 use crate::targets::Targets;
 use crate::{Config, Source};
 
-const READERS: &[Source] = &[Source::Service, Source::Gateway, Source::HttpRoute, Source::TlsRoute];
+const READERS: &[Source] = &[
+    Source::Service,
+    Source::Gateway,
+    Source::HttpRoute,
+    Source::TlsRoute,
+];
 
 /// Names a CloudflareTunnel.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -53,7 +59,9 @@ pub struct TunnelTarget {
 
 /// The kind of this name, if its objects can use a tunnel.
 pub fn tunnel_user_kind(name: &str) -> Option<&'static Kind> {
-    super::gateway::kinds().chain([&super::service::KIND]).find(|kind| kind.name == name)
+    super::gateway::kinds()
+        .chain([&super::service::KIND])
+        .find(|kind| kind.name == name)
 }
 
 shapes! {
@@ -72,13 +80,25 @@ pub(super) fn feeds(config: &Config) -> Vec<Feed> {
     if !config.dialect().has_tunnels {
         return Vec::new();
     }
-    let read = |object: &Object| Ok(Some(json::parse::<Body<Unread, Tunnel>>(object.json)?.status));
-    let tunnels = Feed::new("zonewright.dev", &["v1alpha1"], "cloudflaretunnels", "CloudflareTunnel");
-    std::iter::once(tunnels.refers(READERS, read)).chain(origin::feeds()).collect()
+    let read = |object: &Object| {
+        Ok(Some(
+            json::parse::<Body<Unread, Tunnel>>(object.json)?.status,
+        ))
+    };
+    let tunnels = Feed::new(
+        "zonewright.dev",
+        &["v1alpha1"],
+        "cloudflaretunnels",
+        "CloudflareTunnel",
+    );
+    std::iter::once(tunnels.refers(READERS, read))
+        .chain(origin::feeds())
+        .collect()
 }
 
 impl Choice {
-    /// Asks for the name. Whatever is wrong holds both its record and its rules, and for as long as it lasts.
+    /// Asks for the name. Whatever is wrong holds both its record and its rules, and for as long as
+    /// it lasts.
     pub fn carry(
         &self,
         hostname: &Name,
@@ -90,24 +110,40 @@ impl Choice {
         let target = self.target(cluster);
         let settings = annotations.settings(cluster.config).and_then(|settings| {
             draft.adopt |= choice::switch(annotations, choice::ADOPT)?;
-            Ok(Settings { properties: settings.properties.with(Properties::PROXIED, "true"), ..settings })
+            Ok(Settings {
+                properties: settings.properties.with(Properties::PROXIED, "true"),
+                ..settings
+            })
         });
-        let target = Targets(tunnel_target.as_ref().map_err(Clone::clone).and(target).map(Into::into));
+        let target = Targets(
+            tunnel_target
+                .as_ref()
+                .map_err(Clone::clone)
+                .and(target)
+                .map(Into::into),
+        );
         draft.point(std::slice::from_ref(hostname), &target, &settings);
         cluster.expose(Exposure {
             tunnel: self.tunnel.clone(),
             on_demand: self.on_demand,
             hostname: hostname.clone(),
-            tunnel_target: tunnel_target.ok().filter(|_| target.0.is_ok() && settings.is_ok()),
+            tunnel_target: tunnel_target
+                .ok()
+                .filter(|_| target.0.is_ok() && settings.is_ok()),
         });
     }
 
     fn target(&self, cluster: &Cluster) -> Result<Rdata, Hold> {
         let TunnelRef { namespace, name } = &self.tunnel;
-        let lacking = |what: &str| unreadable(format!("CloudflareTunnel {namespace}/{name} {what}"));
+        let lacking =
+            |what: &str| unreadable(format!("CloudflareTunnel {namespace}/{name} {what}"));
         match cluster.get::<Tunnel>(namespace, name)? {
-            None if self.on_demand => Err(lacking("has not been made yet; the operator needs the rights for tunnels")),
-            None => Err(lacking("does not exist; create it, or correct the tunnel annotation")),
+            None if self.on_demand => Err(lacking(
+                "has not been made yet; the operator needs the rights for tunnels",
+            )),
+            None => Err(lacking(
+                "does not exist; create it, or correct the tunnel annotation",
+            )),
             Some(Tunnel { id }) => Name::parse(&format!("{id}.cfargotunnel.com"))
                 .ok()
                 .filter(|_| !id.is_empty())

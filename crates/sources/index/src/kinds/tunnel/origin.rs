@@ -19,7 +19,8 @@ pub struct Origin {
     /// Such as `http://web.shop.svc:80`.
     pub url: String,
     pub no_tls_verify: bool,
-    /// The name that an HTTPS origin's certificate is for. With none, the hostname that was asked for.
+    /// The name that an HTTPS origin's certificate is for. With none, the hostname that was asked
+    /// for.
     pub server_name: Option<Name>,
 }
 
@@ -74,14 +75,30 @@ impl Referent for Grant {
 pub(super) fn feeds() -> [Feed; 2] {
     let readers = &[Source::Gateway, Source::HttpRoute, Source::TlsRoute];
     let service = |object: &Object| {
-        let ports = json::parse::<Body<ServiceSpec, Unread>>(object.json)?.spec.ports;
-        let gateway = object.metadata.labels.get(GATEWAY_LABEL).map(|name| fingerprint(name.as_str()));
-        Ok(Some(Service { name: object.metadata.name.clone(), ports, gateway }))
+        let ports = json::parse::<Body<ServiceSpec, Unread>>(object.json)?
+            .spec
+            .ports;
+        let gateway = object
+            .metadata
+            .labels
+            .get(GATEWAY_LABEL)
+            .map(|name| fingerprint(name.as_str()));
+        Ok(Some(Service {
+            name: object.metadata.name.clone(),
+            ports,
+            gateway,
+        }))
     };
     let grant = |object: &Object| Ok(Some(json::parse::<Body<Grant, Unread>>(object.json)?.spec));
     [
         Feed::new("", &["v1"], "services", "Service").refers(readers, service),
-        Feed::new(GROUP, &["v1", "v1beta1"], "referencegrants", "ReferenceGrant").refers(readers, grant),
+        Feed::new(
+            GROUP,
+            &["v1", "v1beta1"],
+            "referencegrants",
+            "ReferenceGrant",
+        )
+        .refers(readers, grant),
     ]
 }
 
@@ -93,7 +110,11 @@ pub(crate) fn service_origin(
     annotations: &Annotations,
 ) -> Result<Origin, Hold> {
     let port = find_port(namespace, name, ports, setting(annotations, PORT))?;
-    origin(scheme(annotations)?.unwrap_or("http"), &format!("{name}.{namespace}.svc:{port}"), annotations)
+    origin(
+        scheme(annotations)?.unwrap_or("http"),
+        &format!("{name}.{namespace}.svc:{port}"),
+        annotations,
+    )
 }
 
 /// What only a Gateway itself may decide, and no route or ListenerSet for it.
@@ -105,14 +126,19 @@ pub(crate) struct Front<'a> {
 }
 
 impl Front<'_> {
-    /// The tunnel of an object that has `in_force` as its annotations: the Gateway's, unless it stays out.
+    /// The tunnel of an object that has `in_force` as its annotations: the Gateway's, unless it
+    /// stays out.
     pub fn choice(&self, in_force: &Annotations, config: &Config) -> Result<Option<Choice>, Stop> {
-        let Some(wish) = Choice::read(in_force, self.namespace, config)? else { return Ok(None) };
+        let Some(wish) = Choice::read(in_force, self.namespace, config)? else {
+            return Ok(None);
+        };
         match Choice::read(self.annotations, self.namespace, config)? {
             Some(own) if own.tunnel == wish.tunnel => Ok(Some(own)),
             Some(own) => {
-                let message =
-                    format!("its Gateway has the tunnel {}; remove its own tunnel annotation", own.tunnel.name);
+                let message = format!(
+                    "its Gateway has the tunnel {}; remove its own tunnel annotation",
+                    own.tunnel.name
+                );
                 Err(Hold::new(HoldCause::Invalid, message).into())
             }
             None => Err(Idle::NotOptedIn("a tunnel on its Gateway").into()),
@@ -120,7 +146,12 @@ impl Front<'_> {
     }
 
     /// The way in for a name that these listeners take, each given as its scheme and port.
-    pub fn origin(&self, listeners: &[(&str, u16)], in_force: &Annotations, cluster: &Cluster) -> Result<Origin, Hold> {
+    pub fn origin(
+        &self,
+        listeners: &[(&str, u16)],
+        in_force: &Annotations,
+        cluster: &Cluster,
+    ) -> Result<Origin, Hold> {
         let given = setting(self.annotations, ORIGIN);
         let (given, port) = match given.and_then(|text| text.rsplit_once(':')) {
             Some((service, port)) => (Some(service), Some(port)),
@@ -134,29 +165,63 @@ impl Front<'_> {
         let port = port.map(|port| find(Some(port))).transpose()?;
         let scheme = scheme(in_force)?;
         let best = listeners.iter().max_by_key(|(own_scheme, own_port)| {
-            (port == Some(*own_port), scheme == Some(*own_scheme), *own_scheme == "https", *own_scheme == "http")
+            (
+                port == Some(*own_port),
+                scheme == Some(*own_scheme),
+                *own_scheme == "https",
+                *own_scheme == "http",
+            )
         });
-        let port = port.or_else(|| find(Some(&best?.1.to_string())).ok()).map_or_else(|| find(None), Ok)?;
+        let port = port
+            .or_else(|| find(Some(&best?.1.to_string())).ok())
+            .map_or_else(|| find(None), Ok)?;
         let scheme = scheme.or(best.map(|(scheme, _)| *scheme)).unwrap_or("http");
-        origin(scheme, &format!("{}.{namespace}.svc:{port}", service.name), in_force)
+        origin(
+            scheme,
+            &format!("{}.{namespace}.svc:{port}", service.name),
+            in_force,
+        )
     }
 
-    fn named_service<'v>(&'v self, reference: &'v str, cluster: &Cluster<'v>) -> Result<(&'v str, &'v Service), Hold> {
+    fn named_service<'v>(
+        &'v self,
+        reference: &'v str,
+        cluster: &Cluster<'v>,
+    ) -> Result<(&'v str, &'v Service), Hold> {
         let (namespace, name) = split_reference(reference, self.namespace);
         let shown = excerpt(&format!("{namespace}/{name}"));
         if namespace != self.namespace
-            && !cluster.group::<Grant>(namespace, EVERY)?.iter().any(|grant| grant.lets(self.namespace, name))
+            && !cluster
+                .group::<Grant>(namespace, EVERY)?
+                .iter()
+                .any(|grant| grant.lets(self.namespace, name))
         {
-            let remedy = format!("add a ReferenceGrant there, from the Gateways of {}", self.namespace);
-            return Err(unreadable(format!("the origin Service {shown} is in another namespace; {remedy}")));
+            let remedy = format!(
+                "add a ReferenceGrant there, from the Gateways of {}",
+                self.namespace
+            );
+            return Err(unreadable(format!(
+                "the origin Service {shown} is in another namespace; {remedy}"
+            )));
         }
-        let absent =
-            || unreadable(format!("the origin Service {shown} does not exist; correct the Gateway's {ORIGIN}"));
-        Ok((namespace, cluster.get::<Service>(namespace, name)?.ok_or_else(absent)?))
+        let absent = || {
+            unreadable(format!(
+                "the origin Service {shown} does not exist; correct the Gateway's {ORIGIN}"
+            ))
+        };
+        Ok((
+            namespace,
+            cluster
+                .get::<Service>(namespace, name)?
+                .ok_or_else(absent)?,
+        ))
     }
 
     fn labelled_service<'v>(&self, cluster: &Cluster<'v>) -> Result<&'v Service, Hold> {
-        match cluster.group::<Service>(self.namespace, fingerprint(self.name))?.as_slice() {
+        match cluster
+            .group::<Service>(self.namespace, fingerprint(self.name))?
+            .as_slice()
+        {
             [only] => Ok(only),
             found => Err(unreadable(format!(
                 "{} Services have the label {GATEWAY_LABEL}={}; name the origin in the Gateway's {ORIGIN} annotation",
@@ -170,16 +235,27 @@ impl Front<'_> {
 impl Grant {
     fn lets(&self, gateways_of: &str, service: &str) -> bool {
         let is_it = |to: &Party| to.name.as_deref().is_none_or(|name| name == service);
-        self.from.iter().any(|from| from.group == GROUP && from.kind == "Gateway" && from.namespace == gateways_of)
-            && self.to.iter().any(|to| to.group.is_empty() && to.kind == "Service" && is_it(to))
+        self.from.iter().any(|from| {
+            from.group == GROUP && from.kind == "Gateway" && from.namespace == gateways_of
+        }) && self
+            .to
+            .iter()
+            .any(|to| to.group.is_empty() && to.kind == "Service" && is_it(to))
     }
 }
 
 /// The TCP port of this name or number, or else the first.
-fn find_port(namespace: &str, service: &str, ports: &[Port], wanted: Option<&str>) -> Result<u16, Hold> {
-    let mut usable =
-        ports.iter().filter(|port| port.port > 0 && port.protocol.as_deref().is_none_or(|own| own == "TCP"));
-    let found = usable.find(|port| wanted.is_none_or(|text| text == port.name || text.parse() == Ok(port.port)));
+fn find_port(
+    namespace: &str,
+    service: &str,
+    ports: &[Port],
+    wanted: Option<&str>,
+) -> Result<u16, Hold> {
+    let mut usable = ports
+        .iter()
+        .filter(|port| port.port > 0 && port.protocol.as_deref().is_none_or(|own| own == "TCP"));
+    let found = usable
+        .find(|port| wanted.is_none_or(|text| text == port.name || text.parse() == Ok(port.port)));
     found.map(|port| port.port).ok_or_else(|| {
         let which = wanted.map(|text| format!(" {:?}", excerpt(text))).unwrap_or_default();
         let message =
@@ -190,14 +266,17 @@ fn find_port(namespace: &str, service: &str, ports: &[Port], wanted: Option<&str
 
 fn scheme(annotations: &Annotations) -> Result<Option<&'static str>, Hold> {
     let known = |text: &str| {
-        let found = SCHEMES.into_iter().find(|scheme| scheme.eq_ignore_ascii_case(text));
+        let found = SCHEMES
+            .into_iter()
+            .find(|scheme| scheme.eq_ignore_ascii_case(text));
         found.ok_or_else(|| mistyped(SCHEME, text, &format!("one of {}", SCHEMES.join(", "))))
     };
     setting(annotations, SCHEME).map(known).transpose()
 }
 
 fn origin(scheme: &str, address: &str, annotations: &Annotations) -> Result<Origin, Hold> {
-    let name = |text: &str| Name::parse(text).map_err(|_| mistyped(SERVER_NAME, text, "a host name"));
+    let name =
+        |text: &str| Name::parse(text).map_err(|_| mistyped(SERVER_NAME, text, "a host name"));
     Ok(Origin {
         url: format!("{scheme}://{address}"),
         no_tls_verify: switch(annotations, NO_TLS_VERIFY)?,

@@ -14,8 +14,13 @@ use crate::subject::{Object, Reader, Stop, Subject};
 use crate::targets::Targets;
 use crate::{Idle, Source};
 
-static KIND: Kind =
-    Kind { id: "GlooProxy", name: "Proxy", group: "gloo.solo.io", source: "gloo-proxy", resource: None };
+static KIND: Kind = Kind {
+    id: "GlooProxy",
+    name: "Proxy",
+    group: "gloo.solo.io",
+    source: "gloo-proxy",
+    resource: None,
+};
 
 shapes! {
     struct Spec {
@@ -83,22 +88,37 @@ pub(super) fn feeds() -> [Feed; 3] {
     let feed = |plural, kind| Feed::new("gateway.solo.io", &["v1"], plural, kind);
     [
         Feed::of(&KIND, &["v1"], "proxies").asks(Source::Gloo, &KIND, read),
-        feed("gateways", "Gateway").refers(&[Source::Gloo], |object| Ok(Some(Gateway(object.annotations.clone())))),
-        feed("virtualservices", "VirtualService")
-            .refers(&[Source::Gloo], |object| Ok(Some(VirtualService(object.annotations.clone())))),
+        feed("gateways", "Gateway").refers(&[Source::Gloo], |object| {
+            Ok(Some(Gateway(object.annotations.clone())))
+        }),
+        feed("virtualservices", "VirtualService").refers(&[Source::Gloo], |object| {
+            Ok(Some(VirtualService(object.annotations.clone())))
+        }),
     ]
 }
 
 impl Origins {
-    /// Each origin of this kind, with its namespace. One that is gone holds, until Gloo rebuilds the Proxy.
-    fn find<'a, T: Referent>(&'a self, kind: &str, cluster: &Cluster<'a>) -> Result<Vec<(&'a str, &'a T)>, Hold> {
-        let origins = self.sources.iter().filter(|origin| origin.kind.strip_prefix("*v1.") == Some(kind));
+    /// Each origin of this kind, with its namespace. One that is gone holds, until Gloo rebuilds
+    /// the Proxy.
+    fn find<'a, T: Referent>(
+        &'a self,
+        kind: &str,
+        cluster: &Cluster<'a>,
+    ) -> Result<Vec<(&'a str, &'a T)>, Hold> {
+        let origins = self
+            .sources
+            .iter()
+            .filter(|origin| origin.kind.strip_prefix("*v1.") == Some(kind));
         let find = |origin: &'a Origin| {
-            let Origin { namespace, name, .. } = origin.resource_ref.as_deref().unwrap_or(origin);
+            let Origin {
+                namespace, name, ..
+            } = origin.resource_ref.as_deref().unwrap_or(origin);
             let found = cluster.get::<T>(namespace, name)?;
             Ok((
                 namespace.as_str(),
-                found.ok_or_else(|| unreadable(format!("{kind} {namespace}/{name} does not exist")))?,
+                found.ok_or_else(|| {
+                    unreadable(format!("{kind} {namespace}/{name} does not exist"))
+                })?,
             ))
         };
         origins.map(find).collect()
@@ -107,8 +127,13 @@ impl Origins {
 
 impl Listener {
     fn virtual_hosts(&self) -> impl Iterator<Item = &VirtualHost> {
-        let AggregateListener { http_filter_chains, http_resources } = &self.aggregate_listener;
-        let references = http_filter_chains.iter().flat_map(|chain| &chain.virtual_host_refs);
+        let AggregateListener {
+            http_filter_chains,
+            http_resources,
+        } = &self.aggregate_listener;
+        let references = http_filter_chains
+            .iter()
+            .flat_map(|chain| &chain.virtual_host_refs);
         self.http_listener
             .virtual_hosts
             .iter()
@@ -129,36 +154,60 @@ impl VirtualHost {
 
     /// Gloo also lists each domain with a port, for the Host header.
     fn hosts(&self) -> Vec<String> {
-        self.domains.iter().filter(|domain| *domain != "*" && !domain.contains(':')).cloned().collect()
+        self.domains
+            .iter()
+            .filter(|domain| *domain != "*" && !domain.contains(':'))
+            .cloned()
+            .collect()
     }
 }
 
 fn targets(spec: &Spec, subject: &Subject, cluster: &Cluster) -> Result<Targets, Hold> {
     let mut fronts = Vec::new();
     for listener in &spec.listeners {
-        let gateways = listener.metadata_static.find::<Gateway>("Gateway", cluster)?;
-        fronts.extend(gateways.into_iter().filter_map(|(home, gateway)| annotated_front(&gateway.0, home, cluster)));
+        let gateways = listener
+            .metadata_static
+            .find::<Gateway>("Gateway", cluster)?;
+        fronts.extend(
+            gateways
+                .into_iter()
+                .filter_map(|(home, gateway)| annotated_front(&gateway.0, home, cluster)),
+        );
     }
     if fronts.is_empty() {
-        fronts.push(Exposed::targets_of(subject.namespace(), subject.name(), cluster));
+        fronts.push(Exposed::targets_of(
+            subject.namespace(),
+            subject.name(),
+            cluster,
+        ));
     }
     Ok(Targets::union(fronts, "its Ingress"))
 }
 
 fn read(object: &Object) -> Result<Reader, Stop> {
-    if !object.config.gloo_namespaces.iter().any(|namespace| **namespace == *object.namespace) {
+    if !object
+        .config
+        .gloo_namespaces
+        .iter()
+        .any(|namespace| **namespace == *object.namespace)
+    {
         return Err(Idle::Filtered("--gloo-namespace").into());
     }
     let spec = json::parse::<Body<Spec, Unread>>(object.json)?.spec;
     Ok(Box::new(move |subject, cluster, draft| {
         let config = cluster.config;
-        let targets = subject.annotations.targets(config).unwrap_or_else(|| targets(&spec, subject, cluster).into());
+        let targets = subject
+            .annotations
+            .targets(config)
+            .unwrap_or_else(|| targets(&spec, subject, cluster).into());
         for host in spec.listeners.iter().flat_map(Listener::virtual_hosts) {
             let names = draft.names(&host.hosts(), "spec.listeners");
             draft.point(
                 &names,
                 &targets,
-                &host.annotations(cluster).and_then(|annotations| annotations.settings(config)),
+                &host
+                    .annotations(cluster)
+                    .and_then(|annotations| annotations.settings(config)),
             );
         }
         subject.add_templates(&Ok(Default::default()), config, draft);

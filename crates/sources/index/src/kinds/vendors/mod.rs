@@ -1,4 +1,5 @@
-//! The kinds of ingress controllers and service meshes. Most are a list of hosts and a way to find their targets.
+//! The kinds of ingress controllers and service meshes. Most are a list of hosts and a way to find
+//! their targets.
 
 mod gloo;
 mod istio;
@@ -15,7 +16,11 @@ use crate::targets::Targets;
 use crate::{Config, ConfigError, Source};
 
 pub(super) fn feeds(config: &Config) -> Result<impl Iterator<Item = Feed>, ConfigError> {
-    Ok(simple::feeds(config)?.into_iter().chain(istio::feeds()).chain(traefik::feeds(config)).chain(gloo::feeds()))
+    Ok(simple::feeds(config)?
+        .into_iter()
+        .chain(istio::feeds())
+        .chain(traefik::feeds(config))
+        .chain(gloo::feeds()))
 }
 
 const fn kind(
@@ -25,10 +30,17 @@ const fn kind(
     source: Source,
     resource: &'static str,
 ) -> Kind {
-    Kind { id, name, group, source: source.as_str(), resource: Some(resource) }
+    Kind {
+        id,
+        name,
+        group,
+        source: source.as_str(),
+        resource: Some(resource),
+    }
 }
 
-/// How ExternalDNS reads a kind. Natively every kind takes the hostname annotation and every setting.
+/// How ExternalDNS reads a kind. Natively every kind takes the hostname annotation and every
+/// setting.
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Manner {
     /// Templates' names get the object's targets.
@@ -38,7 +50,8 @@ enum Manner {
     Bare,
 }
 
-/// Points `hosts` and the hostname annotation at the target annotation, or else at what `find` gives.
+/// Points `hosts` and the hostname annotation at the target annotation, or else at what `find`
+/// gives.
 fn hosts_at(
     hosts: Vec<String>,
     manner: Manner,
@@ -52,12 +65,23 @@ fn hosts_at(
             names.extend(subject.annotated_names("hostname", config, draft));
         }
         if manner != Manner::Bare {
-            names.extend(subject.template_names(!names.is_empty() || !draft.is_empty(), config, draft));
+            names.extend(subject.template_names(
+                !names.is_empty() || !draft.is_empty(),
+                config,
+                draft,
+            ));
         }
         if !names.is_empty() {
-            let settings =
-                if manner == Manner::Bare { annotations.plain_settings(config) } else { annotations.settings(config) };
-            draft.point(&names, &annotations.targets(config).unwrap_or_else(|| find(cluster)), &settings);
+            let settings = if manner == Manner::Bare {
+                annotations.plain_settings(config)
+            } else {
+                annotations.settings(config)
+            };
+            draft.point(
+                &names,
+                &annotations.targets(config).unwrap_or_else(|| find(cluster)),
+                &settings,
+            );
         }
         if manner == Manner::Bare {
             subject.add_templates(&Ok(Settings::default()), config, draft);

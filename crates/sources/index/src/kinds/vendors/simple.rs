@@ -10,14 +10,55 @@ use crate::subject::{Object, Reader, Stop};
 use crate::targets::{BalancerStatus, Targets};
 use crate::{Config, ConfigError, Idle, Source};
 
-static CONTOUR: Kind = kind("ContourHTTPProxy", "projectcontour.io", "HTTPProxy", Source::Contour, "HTTPProxy");
-static KONG: Kind = kind("KongTCPIngress", "configuration.konghq.com", "TCPIngress", Source::Kong, "tcpingress");
-static SKIPPER: Kind = kind("SkipperRouteGroup", "zalando.org", "RouteGroup", Source::Skipper, "routegroup");
-static OPENSHIFT: Kind = kind("OpenShiftRoute", "route.openshift.io", "Route", Source::OpenShift, "route");
-static AMBASSADOR: Kind = kind("AmbassadorHost", "getambassador.io", "Host", Source::Ambassador, "host");
-static F5_VIRTUAL: Kind = kind("F5VirtualServer", F5, "VirtualServer", Source::F5VirtualServer, "f5-virtualserver");
-static F5_TRANSPORT: Kind =
-    kind("F5TransportServer", F5, "TransportServer", Source::F5TransportServer, "f5-transportserver");
+static CONTOUR: Kind = kind(
+    "ContourHTTPProxy",
+    "projectcontour.io",
+    "HTTPProxy",
+    Source::Contour,
+    "HTTPProxy",
+);
+static KONG: Kind = kind(
+    "KongTCPIngress",
+    "configuration.konghq.com",
+    "TCPIngress",
+    Source::Kong,
+    "tcpingress",
+);
+static SKIPPER: Kind = kind(
+    "SkipperRouteGroup",
+    "zalando.org",
+    "RouteGroup",
+    Source::Skipper,
+    "routegroup",
+);
+static OPENSHIFT: Kind = kind(
+    "OpenShiftRoute",
+    "route.openshift.io",
+    "Route",
+    Source::OpenShift,
+    "route",
+);
+static AMBASSADOR: Kind = kind(
+    "AmbassadorHost",
+    "getambassador.io",
+    "Host",
+    Source::Ambassador,
+    "host",
+);
+static F5_VIRTUAL: Kind = kind(
+    "F5VirtualServer",
+    F5,
+    "VirtualServer",
+    Source::F5VirtualServer,
+    "f5-virtualserver",
+);
+static F5_TRANSPORT: Kind = kind(
+    "F5TransportServer",
+    F5,
+    "TransportServer",
+    Source::F5TransportServer,
+    "f5-transportserver",
+);
 
 const F5: &str = "cis.f5.com";
 const AMBASSADOR_SERVICE: &str = "external-dns.ambassador-service";
@@ -70,16 +111,34 @@ shapes! {
 }
 
 pub(super) fn feeds(config: &Config) -> Result<[Feed; 7], ConfigError> {
-    let (group, versions) =
-        group_and_version(&config.skipper_routegroup_groupversion, "--skipper-routegroup-groupversion")?;
+    let (group, versions) = group_and_version(
+        &config.skipper_routegroup_groupversion,
+        "--skipper-routegroup-groupversion",
+    )?;
     Ok([
         Feed::of(&CONTOUR, &["v1"], "httpproxies").asks(Source::Contour, &CONTOUR, contour),
         Feed::of(&KONG, &["v1beta1"], "tcpingresses").asks(Source::Kong, &KONG, kong),
-        Feed::new(group, versions, "routegroups", SKIPPER.name).asks(Source::Skipper, &SKIPPER, skipper),
+        Feed::new(group, versions, "routegroups", SKIPPER.name).asks(
+            Source::Skipper,
+            &SKIPPER,
+            skipper,
+        ),
         Feed::of(&OPENSHIFT, &["v1"], "routes").asks(Source::OpenShift, &OPENSHIFT, openshift),
-        Feed::of(&AMBASSADOR, &["v3alpha1", "v2"], "hosts").asks(Source::Ambassador, &AMBASSADOR, ambassador),
-        Feed::of(&F5_VIRTUAL, &["v1"], "virtualservers").asks(Source::F5VirtualServer, &F5_VIRTUAL, f5),
-        Feed::of(&F5_TRANSPORT, &["v1"], "transportservers").asks(Source::F5TransportServer, &F5_TRANSPORT, f5),
+        Feed::of(&AMBASSADOR, &["v3alpha1", "v2"], "hosts").asks(
+            Source::Ambassador,
+            &AMBASSADOR,
+            ambassador,
+        ),
+        Feed::of(&F5_VIRTUAL, &["v1"], "virtualservers").asks(
+            Source::F5VirtualServer,
+            &F5_VIRTUAL,
+            f5,
+        ),
+        Feed::of(&F5_TRANSPORT, &["v1"], "transportservers").asks(
+            Source::F5TransportServer,
+            &F5_TRANSPORT,
+            f5,
+        ),
     ])
 }
 
@@ -96,7 +155,9 @@ fn contour(object: &Object) -> Result<Reader, Stop> {
 }
 
 fn kong(object: &Object) -> Result<Reader, Stop> {
-    behind_balancer(object, |spec: KongSpec| spec.rules.into_iter().map(|rule| rule.host).collect())
+    behind_balancer(object, |spec: KongSpec| {
+        spec.rules.into_iter().map(|rule| rule.host).collect()
+    })
 }
 
 fn skipper(object: &Object) -> Result<Reader, Stop> {
@@ -106,13 +167,20 @@ fn skipper(object: &Object) -> Result<Reader, Stop> {
 fn openshift(object: &Object) -> Result<Reader, Stop> {
     let Body { spec, status } = json::parse::<Body<Host, OpenShiftStatus>>(object.json)?;
     let router = object.config.openshift_router_name.as_ref();
-    let ours = || status.ingress.iter().filter(|entry| router.is_none_or(|router| *router == entry.router_name));
+    let ours = || {
+        status
+            .ingress
+            .iter()
+            .filter(|entry| router.is_none_or(|router| *router == entry.router_name))
+    };
     let admitted = |entry: &Admission| condition_status(&entry.conditions, "Admitted");
-    if let Some(entry) =
-        ours().find(|entry| admitted(entry) == Some(true) && !entry.router_canonical_hostname.is_empty())
+    if let Some(entry) = ours()
+        .find(|entry| admitted(entry) == Some(true) && !entry.router_canonical_hostname.is_empty())
     {
         let targets = Targets::parse([&entry.router_canonical_hostname], "status.ingress");
-        return hosts_at(vec![entry.host.clone()], Manner::Usual, move |_| targets.clone());
+        return hosts_at(vec![entry.host.clone()], Manner::Usual, move |_| {
+            targets.clone()
+        });
     }
     let why = match ours().any(|entry| admitted(entry) == Some(false)) {
         true => "its router refuses it; see its Admitted condition",
@@ -137,13 +205,31 @@ fn openshift(object: &Object) -> Result<Reader, Stop> {
 
 fn ambassador(object: &Object) -> Result<Reader, Stop> {
     let needs = Idle::NotOptedIn("the external-dns.ambassador-service annotation");
-    let service = object.metadata.annotations.get(AMBASSADOR_SERVICE).ok_or(needs)?.clone();
-    let host = json::parse::<Body<AmbassadorSpec, json::Unread>>(object.json)?.spec.hostname;
-    hosts_at(Vec::from_iter((host != "*").then_some(host)), Manner::WithoutHostnameAnnotation, move |cluster| {
-        let dotted = || service.split_once('.').map(|(name, namespace)| (namespace, name));
-        let (namespace, name) = service.split_once('/').or_else(dotted).unwrap_or(("default", &service));
-        Exposed::targets_of(namespace, name, cluster)
-    })
+    let service = object
+        .metadata
+        .annotations
+        .get(AMBASSADOR_SERVICE)
+        .ok_or(needs)?
+        .clone();
+    let host = json::parse::<Body<AmbassadorSpec, json::Unread>>(object.json)?
+        .spec
+        .hostname;
+    hosts_at(
+        Vec::from_iter((host != "*").then_some(host)),
+        Manner::WithoutHostnameAnnotation,
+        move |cluster| {
+            let dotted = || {
+                service
+                    .split_once('.')
+                    .map(|(name, namespace)| (namespace, name))
+            };
+            let (namespace, name) = service
+                .split_once('/')
+                .or_else(dotted)
+                .unwrap_or(("default", &service));
+            Exposed::targets_of(namespace, name, cluster)
+        },
+    )
 }
 
 fn f5(object: &Object) -> Result<Reader, Stop> {
@@ -151,7 +237,10 @@ fn f5(object: &Object) -> Result<Reader, Stop> {
     let hosts = [vec![spec.host], spec.host_aliases].concat();
     if !status.vs_address.is_empty() && !status.vs_address.eq_ignore_ascii_case("none") {
         let wanted = Some(spec.virtual_server_address).filter(|address| !address.is_empty());
-        let targets = Targets::parse([wanted.unwrap_or(status.vs_address)], "its virtual server address");
+        let targets = Targets::parse(
+            [wanted.unwrap_or(status.vs_address)],
+            "its virtual server address",
+        );
         return hosts_at(hosts, Manner::Bare, move |_| targets.clone());
     }
     // Not even the target annotation counts before the device has taken the server.
@@ -161,7 +250,11 @@ fn f5(object: &Object) -> Result<Reader, Stop> {
         if cluster.config.dialect().reads_every_annotation {
             names.extend(subject.annotated_names("hostname", cluster.config, draft));
         }
-        draft.point(&names, &Targets::missing("status.vsAddress gives no address"), &settings);
+        draft.point(
+            &names,
+            &Targets::missing("status.vsAddress gives no address"),
+            &settings,
+        );
         subject.add_templates(&settings, cluster.config, draft);
         Ok(())
     }))
