@@ -51,14 +51,18 @@ pub async fn run(args: Args, colour: bool) -> anyhow::Result<ExitCode> {
     let objection = match wanted_at_the_brake(&cluster, &args.overrides, &zone).await {
         Ok(wanted) => wanted.first_key_value().map(|(name, object)| {
             let names = counted(wanted.len(), "name");
-            format!("objects still ask for {names} at the brake, as {object} does for {name}. {STILL_WANTED_REMEDY}")
+            format!(
+                "objects still ask for {names} at the brake, as {object} does for {name}. \
+                 {STILL_WANTED_REMEDY}"
+            )
         }),
         Err(error) => Some(format!("{error:#}")),
     };
     if let Some(given) = &args.digest {
         if !given.trim().eq_ignore_ascii_case(digest) {
             bail!(
-                "other deletes wait in DNSZone {id} than those of {given:?}; see them with `zonewright approve {id}`"
+                "other deletes wait in DNSZone {id} than those of {given:?}; see them with \
+                 `zonewright approve {id}`"
             );
         }
         if let Some(objection) = objection {

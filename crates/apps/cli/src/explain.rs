@@ -361,7 +361,9 @@ async fn ask_servers(trace: &mut Trace, preview: &Preview) {
                     if !matches!(claimant.served, Served::Off | Served::Unchecked) =>
                 {
                     trace.notes.push(
-                        "Not every name server can be asked from here, so this uses the operator's status.".into(),
+                        "Not every name server can be asked from here, so this uses the \
+                         operator's status."
+                            .into(),
                     );
                 }
                 _ => claimant.served = served.clone(),

@@ -66,7 +66,8 @@ impl WantedNames {
         }
         if !unread.is_empty() {
             bail!(
-                "nothing is deleted, since it is not known which names are wanted; get the right to list {}",
+                "nothing is deleted, since it is not known which names are wanted; get the right \
+                 to list {}",
                 unread.join(", ")
             );
         }

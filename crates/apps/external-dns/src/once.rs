@@ -111,9 +111,12 @@ impl Failures {
                 let digest = braked.digest;
                 self.failed.push(match dry_run {
                     true => format!(
-                        "zone {apex}: {count} deletes would wait; a run that writes gives the digest to approve"
+                        "zone {apex}: {count} deletes would wait; a run that writes gives the \
+                         digest to approve"
                     ),
-                    false => format!("zone {apex}: {count} deletes wait for --approve-deletes={digest}"),
+                    false => {
+                        format!("zone {apex}: {count} deletes wait for --approve-deletes={digest}")
+                    }
                 });
             }
         }

@@ -248,8 +248,8 @@ async fn is_gone(zone: &Zone, account: &Account) -> bool {
 
 fn unlisted(zone: &Zone) -> Outcome {
     let message = format!(
-        "the provider no longer lists the zone {}, so its names wait; give the credentials access to it again, or \
-         restart zonewright if the zone is meant to be left",
+        "the provider no longer lists the zone {}, so its names wait; give the credentials access \
+         to it again, or restart zonewright if the zone is meant to be left",
         zone.apex
     );
     Outcome::new(Reason::ProviderUnavailable, message)

@@ -132,7 +132,8 @@ impl Installation {
                         ""
                     };
                     tracing::warn!(
-                        "cannot identify this installation by the namespace kube-system yet: {error}{remedy}"
+                        "cannot identify this installation by the namespace kube-system yet: \
+                         {error}{remedy}"
                     );
                 }
                 Err(_) => {}

@@ -14,7 +14,8 @@ impl Access for OpenAccess {
 
     async fn headers(&self, _: &str, secret: &str) -> Result<HeaderMap, String> {
         Err(format!(
-            "serve reads no Secrets, so it lacks the headers in {secret}; remove them from the check"
+            "serve reads no Secrets, so it lacks the headers in {secret}; remove them from the \
+             check"
         ))
     }
 }

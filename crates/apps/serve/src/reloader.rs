@@ -163,7 +163,8 @@ impl Reloader {
         }
         let Some(apex) = self.zones.served().next() else {
             tracing::warn!(
-                "the manifests hold no DNSZone, so every query is refused; add one with spec.domainName"
+                "the manifests hold no DNSZone, so every query is refused; add one with \
+                 spec.domainName"
             );
             return print(&table, &format!("{}\n", table.summary()));
         };

@@ -5,8 +5,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use zonewright_core::{Intent, Name, Reason, ZoneId};
 use zonewright_engine::Report;
 
-pub const STILL_WANTED_REMEDY: &str = "Give them a zone, a grant or an address again, or have their objects stop asking. \
-                                   If the DNSZone is being deleted, its deletionPolicy: Retain leaves them";
+pub const STILL_WANTED_REMEDY: &str = "Give them a zone, a grant or an address again, or have \
+                                       their objects stop asking. If the DNSZone is being \
+                                       deleted, its deletionPolicy: Retain leaves them";
 
 /// The names that an object still asks for, and that would stop resolving if `zone` deleted them;
 /// each with a claimant.

@@ -118,7 +118,8 @@ fn only_candidate(context: &Context, home: &str) -> Result<Key, Halt> {
     match if own.is_empty() { lent.collect() } else { own }.as_slice() {
         [only] => Ok(Key::of(&only.metadata)),
         [] => {
-            let remedy = "create one here, or have this namespace listed in the tunnelNamespaces of the operator's";
+            let remedy = "create one here, or have this namespace listed in the tunnelNamespaces \
+                          of the operator's";
             Err(wait(
                 ConditionReason::ProviderNotFound,
                 format!("no Cloudflare DNSProvider has an accountID for it; {remedy}"),

@@ -136,7 +136,8 @@ impl Reconcile<'_> {
             ));
         }
         if tunnel.is_configured_locally() {
-            let message = "the tunnel is configured by a file; migrate it to remote management in the dashboard";
+            let message = "the tunnel is configured by a file; migrate it to remote management in \
+                           the dashboard";
             return Err(stop(Reason::Unsupported.into(), message.into()));
         }
         let token = account.token(&tunnel.id).await?;
@@ -176,8 +177,9 @@ impl Reconcile<'_> {
             return Ok(None);
         }
         let message = format!(
-            "the account shows no tunnel {name:?}, nor that {id} was deleted; restore the DNSProvider's accountID and \
-             token, or the tunnel's name. To give that tunnel up, remove status.tunnelID"
+            "the account shows no tunnel {name:?}, nor that {id} was deleted; restore the \
+             DNSProvider's accountID and token, or the tunnel's name. To give that tunnel up, \
+             remove status.tunnelID"
         );
         Err(Halt::Wait(
             ConditionUpdate::no(ConditionReason::TunnelNotFound, message),
@@ -259,7 +261,8 @@ impl Reconcile<'_> {
             return Ok(ConditionUpdate::no(Reason::Stale, message));
         }
         if self.tunnel.spec.adopt.is_some() && self.tunnel.spec.fallback.is_some() {
-            let message = "an adopted tunnel keeps its own last rule; remove spec.fallback, and set it at Cloudflare";
+            let message = "an adopted tunnel keeps its own last rule; remove spec.fallback, and \
+                           set it at Cloudflare";
             return Ok(ConditionUpdate::no(Reason::Invalid, message));
         }
         let is_astray = |zone: &str| account::is_elsewhere(self.context, &ZoneId(zone.into()));

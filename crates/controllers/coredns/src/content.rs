@@ -166,8 +166,9 @@ pub fn check_size(before: usize, after: usize) -> Result<(), String> {
         return Ok(());
     }
     Err(format!(
-        "the connector's zone files would take {after} bytes, and their ConfigMap is limited to 1 MiB \
-         ({MAX_BYTES} bytes, of which {RESERVE_BYTES} are kept free); remove records, or move a zone to another connector"
+        "the connector's zone files would take {after} bytes, and their ConfigMap is limited to 1 \
+         MiB ({MAX_BYTES} bytes, of which {RESERVE_BYTES} are kept free); remove records, or move \
+         a zone to another connector"
     ))
 }
 

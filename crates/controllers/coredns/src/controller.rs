@@ -114,7 +114,8 @@ impl Connectors {
         }
         if let Some(Err(why)) = unplugging {
             let message = format!(
-                "{why}; or annotate this object with {ABANDON_ANNOTATION}=true to leave CoreDNS as it is"
+                "{why}; or annotate this object with {ABANDON_ANNOTATION}=true to leave CoreDNS \
+                 as it is"
             );
             self.write_status(
                 connector,

@@ -23,7 +23,8 @@ impl From<ApiError> for ConnectorError {
         match error.kind {
             ApiErrorKind::Conflict | ApiErrorKind::NotLeading => Self::Raced,
             ApiErrorKind::Forbidden => Self::Api(format!(
-                "{message}; the Helm chart grants a connector's rights with operator.connector.enabled=true"
+                "{message}; the Helm chart grants a connector's rights with \
+                 operator.connector.enabled=true"
             )),
             _ => Self::Api(message),
         }

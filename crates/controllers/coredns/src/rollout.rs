@@ -349,10 +349,12 @@ mod tests {
 
     #[test]
     fn only_coredns_itself_can_complain() {
-        let quiet = "[INFO] 10.0.0.1 \"A IN [ERROR] Restart failed\"\n[ERROR] plugin/errors: 2 a. A: timeout\n\
-                     [ERROR] plugin/file: Parsing zone \"theirs.example.\": /etc/db: dns: bad A";
+        let quiet = "[INFO] 10.0.0.1 \"A IN [ERROR] Restart failed\"\n[ERROR] plugin/errors: 2 a. \
+                     A: timeout\n[ERROR] plugin/file: Parsing zone \"theirs.example.\": /etc/db: \
+                     dns: bad A";
         assert_eq!(refusal_in(quiet), None);
-        let ours = "[ERROR] plugin/file: Parsing zone \"lan.example.\": /opt/zonewright-1.lan.example.zone: dns: bad";
+        let ours = "[ERROR] plugin/file: Parsing zone \"lan.example.\": \
+                    /opt/zonewright-1.lan.example.zone: dns: bad";
         assert_eq!(
             refusal_in(&format!("{quiet}\n{ours}")),
             Some((ours, Some("lan.example".into())))

@@ -215,7 +215,8 @@ fn decode(map: &ConfigMap) -> Result<State, String> {
     let format = map.data.as_ref().and_then(|data| data.get(FORMAT_KEY));
     if let Some(format) = format.filter(|format| *format != FORMAT) {
         return Err(format!(
-            "has format {format}, and this zonewright reads only {FORMAT}; run the newer release again"
+            "has format {format}, and this zonewright reads only {FORMAT}; run the newer release \
+             again"
         ));
     }
     let damaged = |error: &dyn std::fmt::Display| {

@@ -157,8 +157,7 @@ impl<T: Clone + Send + Sync> Store<T> {
                 .send_if_modified(|undecodable| undecodable.remove(key).is_some());
             changed(key, old.as_ref(), new.as_ref(), seen);
         };
-        let apply = |raw: &RawValue, seen| {
-            match serde_json::from_str::<K>(raw.get()) {
+        let apply = |raw: &RawValue, seen| match serde_json::from_str::<K>(raw.get()) {
             Ok(mut object) => {
                 object.meta_mut().managed_fields = None;
                 let key = Key::of(object.meta());
@@ -166,12 +165,17 @@ impl<T: Clone + Send + Sync> Store<T> {
                 Some(key)
             }
             Err(error) => key_of(raw).inspect(|key| {
-                tracing::error!("cannot read {key} of {plural}; are the CRDs newer than this program? {error}");
-                let why =
-                    format!("{key} of {plural} cannot be decoded; correct it, or run a version that fits the CRDs");
-                self.undecodable.send_if_modified(|undecodable| undecodable.insert(key.clone(), why.into()).is_none());
+                tracing::error!(
+                    "cannot read {key} of {plural}; are the CRDs newer than this program? {error}"
+                );
+                let why = format!(
+                    "{key} of {plural} cannot be decoded; correct it, or run a version that fits \
+                     the CRDs"
+                );
+                self.undecodable.send_if_modified(|undecodable| {
+                    undecodable.insert(key.clone(), why.into()).is_none()
+                });
             }),
-        }
         };
         let mut unlisted = HashSet::new();
         zonewright_watch::watch(api, target, |event| match event {

@@ -145,7 +145,8 @@ fn headers_in(secret: Secret, key: &Key) -> Headers {
         .sum();
     if data.len() > MAX_HEADERS || bytes > MAX_HEADER_BYTES {
         return Err(format!(
-            "the Secret {key} is too large; give up to {MAX_HEADERS} keys and {MAX_HEADER_BYTES} bytes"
+            "the Secret {key} is too large; give up to {MAX_HEADERS} keys and {MAX_HEADER_BYTES} \
+             bytes"
         ));
     }
     let header = |(name, value): (String, k8s_openapi::ByteString)| {

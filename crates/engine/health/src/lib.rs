@@ -343,7 +343,8 @@ impl State {
         }
         self.waiting.insert(object.clone());
         Err(format!(
-            "at most {MAX_PER_NAMESPACE} addresses of a namespace are probed, and {MAX_IN_ALL} in all"
+            "at most {MAX_PER_NAMESPACE} addresses of a namespace are probed, and {MAX_IN_ALL} in \
+             all"
         ))
     }
 }

@@ -21,7 +21,8 @@ pub const RETRY_ANNOTATION: &str = "zonewright.dev/retry";
     group = "zonewright.dev",
     version = "v1alpha1",
     kind = "Domain",
-    doc = "Proves that this namespace owns a domain, so that its HTTPProxies may use the names at and below it.",
+    doc = "Proves that this namespace owns a domain, so that its HTTPProxies may use the names at \
+           and below it.",
     namespaced,
     status = "DomainStatus",
     derive = "PartialEq",

@@ -15,8 +15,8 @@ use crate::routing::{AddressHealth, HealthCheck, Routing};
     group = "zonewright.dev",
     version = "v1alpha1",
     kind = "DNSRecord",
-    doc = "DNS records and the status of each hostname. The operator derives one from every Service, Ingress, Gateway \
-           and route that asks for a name.",
+    doc = "DNS records and the status of each hostname. The operator derives one from every \
+           Service, Ingress, Gateway and route that asks for a name.",
     namespaced,
     status = "DNSRecordStatus",
     derive = "PartialEq",

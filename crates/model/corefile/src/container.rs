@@ -29,7 +29,8 @@ impl Container {
             {
                 let value = self.variable(name).ok_or_else(|| {
                     token.error(format!(
-                        "the value of {name} is known only inside the pod; give it a literal value in the container's env"
+                        "the value of {name} is known only inside the pod; give it a literal \
+                         value in the container's env"
                     ))
                 })?;
                 done.extend([before, value]);

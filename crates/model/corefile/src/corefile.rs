@@ -115,12 +115,14 @@ impl Corefile {
         };
         if let Some(cluster) = self.cluster_zones.iter().find(captures) {
             return Err(format!(
-                "{zone} would capture names of the cluster's own zone {cluster}; choose another domain"
+                "{zone} would capture names of the cluster's own zone {cluster}; choose another \
+                 domain"
             ));
         }
         match self.served.iter().find(|(served, _)| served == zone) {
             Some((_, key)) => Err(format!(
-                "{zone} already has a server block at {}:{}; remove that block, or choose another domain",
+                "{zone} already has a server block at {}:{}; remove that block, or choose another \
+                 domain",
                 key.file, key.line
             )),
             None => Ok(()),

@@ -79,7 +79,8 @@ pub fn check(zone: &Zone, change: &Change) -> Result<()> {
                 > MAX_SET_BYTES =>
         {
             format!(
-                "its values are over the limit of {MAX_SET_BYTES} bytes, so no DNS answer could hold them"
+                "its values are over the limit of {MAX_SET_BYTES} bytes, so no DNS answer could \
+                 hold them"
             )
         }
         _ => return Ok(()),

@@ -197,7 +197,8 @@ fn tags<'a>(properties: &'a Properties, zone: &Zone) -> Result<BTreeMap<String, 
             value,
         )),
         _ => Err(format!(
-            "{TAGS} holds {:?}; write key=value,key=value, with keys of letters, digits, '-', '_' and '.'",
+            "{TAGS} holds {:?}; write key=value,key=value, with keys of letters, digits, '-', '_' \
+             and '.'",
             zonewright_core::excerpt(pair)
         )),
     };

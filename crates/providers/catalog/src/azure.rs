@@ -181,8 +181,8 @@ impl ConfigFile {
                 client_id: assigned.or_else(|| self.text("userAssignedIdentityID")),
             },
             _ => bail!(
-                "it has no credentials; give aadClientId and aadClientSecret, useWorkloadIdentityExtension or \
-                 useManagedIdentityExtension"
+                "it has no credentials; give aadClientId and aadClientSecret, \
+                 useWorkloadIdentityExtension or useManagedIdentityExtension"
             ),
         })
     }

@@ -42,8 +42,8 @@ pub(crate) const EXTERNAL_DNS: Option<Wiring> = Some(Wiring {
     ..Wiring::new(&FLAGS, |context| Box::pin(from_flags(context)))
 });
 
-const NOT_DNS: &str = "Only DNS records are managed. To keep this feature, run ExternalDNS's image with \
-    --webhook-server as a sidecar and use --provider=webhook.";
+const NOT_DNS: &str = "Only DNS records are managed. To keep this feature, run ExternalDNS's \
+                       image with --webhook-server as a sidecar and use --provider=webhook.";
 
 zonewright_flags::group! {
     const FLAGS = "Cloudflare" for ["cloudflare"];

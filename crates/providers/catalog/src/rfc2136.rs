@@ -45,11 +45,12 @@ pub(crate) const EXTERNAL_DNS: Option<Wiring> = Some(Wiring {
     ..Wiring::new(&FLAGS, |context| Box::pin(from_flags(context)))
 });
 
-const NO_KERBEROS: &str = "GSS-TSIG is not built in. Use a TSIG key, or run ExternalDNS's own image as a sidecar with \
-    --webhook-server, and use --provider=webhook.";
+const NO_KERBEROS: &str = "GSS-TSIG is not built in. Use a TSIG key, or run ExternalDNS's own \
+                           image as a sidecar with --webhook-server, and use --provider=webhook.";
 
-const WITHOUT_TRANSFERS: &str = "without --rfc2136-axfr ExternalDNS only adds records, but zonewright also replaces \
-    and deletes its own as --policy allows; --policy=create-only leaves them as they are";
+const WITHOUT_TRANSFERS: &str = "without --rfc2136-axfr ExternalDNS only adds records, but \
+                                 zonewright also replaces and deletes its own as --policy allows; \
+                                 --policy=create-only leaves them as they are";
 
 zonewright_flags::group! {
     const FLAGS = "RFC 2136" for ["rfc2136"];

@@ -171,7 +171,8 @@ impl Cloudflare {
             }
             Err(failure) if failure.codes.contains(&ZONE_EXISTS) => {
                 let why = format!(
-                    "{apex} exists at Cloudflare, but the token does not see it; add it to the token"
+                    "{apex} exists at Cloudflare, but the token does not see it; add it to the \
+                     token"
                 );
                 return self
                     .zones(Some(apex))

@@ -68,10 +68,16 @@ fn storable(value: &Rdata) -> Result<Rdata, String> {
         return Ok(value.clone());
     };
     match String::from_utf8(txt.strings().collect::<Vec<_>>().concat()) {
-        Ok(text) if !text.is_empty() && !text.contains('\\') && !text.trim_start().starts_with('"') => {
+        Ok(text)
+            if !text.is_empty() && !text.contains('\\') && !text.trim_start().starts_with('"') =>
+        {
             Ok(Rdata::Txt(Txt::new(text)))
         }
-        _ => Err("CoreDNS takes text that is UTF-8 and not empty, with no backslash and no opening quote".into()),
+        _ => Err(
+            "CoreDNS takes text that is UTF-8 and not empty, with no backslash and no opening \
+             quote"
+                .into(),
+        ),
     }
 }
 

@@ -63,7 +63,8 @@ fn parse_key(file: &SecretString) -> Result<Value> {
     .all(|field| key[field].is_string());
     if key["type"] != "service_account" || !is_whole {
         return Err(no_credentials(
-            "give a whole JSON key of type service_account; other kinds work only as ambient credentials",
+            "give a whole JSON key of type service_account; other kinds work only as ambient \
+             credentials",
         ));
     }
     Ok(key)

@@ -107,7 +107,9 @@ pub fn adjust(set: &WantedSet, name: &Name, zone: &Zone) -> Result<WantedSet, St
     };
     if rtype == RecordType::Alias && (!is_apex || zone.private) {
         return Err(
-            "Cloud DNS has aliases only at the apex of a public zone; give addresses, or a CNAME below the apex".into(),
+            "Cloud DNS has aliases only at the apex of a public zone; give addresses, or a CNAME \
+             below the apex"
+                .into(),
         );
     }
     Ok(WantedSet {

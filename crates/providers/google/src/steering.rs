@@ -11,7 +11,8 @@ pub fn policy(steering: &Steering) -> Result<Value, &'static str> {
             Ok(json!({"location": region, "rrdatas": *branch.values}))
         }
         _ => Err(
-            "Cloud DNS sends each client to the nearest region and has no default; give every share a region",
+            "Cloud DNS sends each client to the nearest region and has no default; give every \
+             share a region",
         ),
     };
     let items: Vec<_> = steering

@@ -148,7 +148,8 @@ impl Rfc2136 {
         };
         if !config.transfers {
             tracing::warn!(
-                "zone transfers are off, so names that stopped being wanted before this start are not removed"
+                "zone transfers are off, so names that stopped being wanted before this start are \
+                 not removed"
             );
         }
         let tls = config

@@ -88,7 +88,8 @@ async fn answered(
         more.retain(|set| set.name == *name && set.rtype == rtype);
         if more.is_empty() {
             let why = format!(
-                "it has {name} {rtype}, but does not answer with it; queries and updates must reach the same view"
+                "it has {name} {rtype}, but does not answer with it; queries and updates must \
+                 reach the same view"
             );
             return Err(Error::new(ErrorKind::Unavailable, why));
         }

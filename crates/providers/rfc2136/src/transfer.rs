@@ -79,7 +79,8 @@ pub(super) async fn whole(
         code::NOTAUTH if !connection.serves(apex).await? => return Err(no_such_zone(apex)),
         code::REFUSED | code::NOTAUTH => {
             let why = format!(
-                "it refuses to transfer {apex}; permit our key in allow-transfer, or turn transfers off"
+                "it refuses to transfer {apex}; permit our key in allow-transfer, or turn \
+                 transfers off"
             );
             return Err(Error::new(ErrorKind::Credentials, why));
         }

@@ -137,7 +137,8 @@ pub(super) async fn send(
         code::REFUSED | code::NOTAUTH => Err(Error::new(
             ErrorKind::Credentials,
             format!(
-                "it refuses updates to {apex}; permit our key in the zone's update-policy or allow-update"
+                "it refuses updates to {apex}; permit our key in the zone's update-policy or \
+                 allow-update"
             ),
         )),
         _ => Err(unexpected(failure, "an update")),
@@ -147,7 +148,8 @@ pub(super) async fn send(
 fn refusal(failure: u8) -> Error {
     let causes = match failure {
         code::REFUSED | code::NOTAUTH => {
-            "; the name may be outside the key's grant, break check-names, or be an MX or NS whose host has no address"
+            "; the name may be outside the key's grant, break check-names, or be an MX or NS whose \
+             host has no address"
         }
         code::SERVFAIL => "; the set may have more records than the server allows (100 in BIND)",
         _ => "",

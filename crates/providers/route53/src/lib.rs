@@ -365,7 +365,8 @@ impl Provider for Route53 {
             .take(u32::try_from(steps.len()).unwrap_or(u32::MAX))
             .await;
         let request = format!(
-            "<ChangeResourceRecordSetsRequest><ChangeBatch><Changes>{}</Changes></ChangeBatch></ChangeResourceRecordSetsRequest>",
+            "<ChangeResourceRecordSetsRequest><ChangeBatch><Changes>{}</Changes></ChangeBatch></\
+             ChangeResourceRecordSetsRequest>",
             steps.concat()
         );
         let Changed { change_info } = self

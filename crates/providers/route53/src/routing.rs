@@ -133,7 +133,8 @@ fn coordinates(text: &str) -> Result<Coordinates, String> {
             longitude,
         }),
         _ => Err(format!(
-            "{NEAR_COORDINATES} is {:?}; write latitude,longitude in degrees, with at most two decimals",
+            "{NEAR_COORDINATES} is {:?}; write latitude,longitude in degrees, with at most two \
+             decimals",
             excerpt(text)
         )),
     }

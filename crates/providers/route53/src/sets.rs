@@ -112,9 +112,16 @@ fn alias(
     evaluates_by_default: bool,
     zone: &Zone,
 ) -> Result<Alias, String> {
-    let target_zone = properties.get(TARGET_ZONE).map(bare_id).or_else(|| zone_of_target(target, zone)).ok_or_else(|| {
-        format!("a Route 53 alias can point only at an AWS resource or into its own zone; if {target} is AWS's, give its hosted zone id as {TARGET_ZONE}")
-    })?;
+    let target_zone = properties
+        .get(TARGET_ZONE)
+        .map(bare_id)
+        .or_else(|| zone_of_target(target, zone))
+        .ok_or_else(|| {
+            format!(
+                "a Route 53 alias can point only at an AWS resource or into its own zone; if \
+                 {target} is AWS's, give its hosted zone id as {TARGET_ZONE}"
+            )
+        })?;
     let evaluates = match properties
         .get(EVALUATE_HEALTH)
         .map(str::to_ascii_lowercase)

@@ -148,7 +148,8 @@ impl Route53 {
                 .map(|zone| wire::element("ResourceId", &zone.id))
                 .collect::<Result<_>>()?;
             let request = format!(
-                "<ListTagsForResourcesRequest><ResourceIds>{ids}</ResourceIds></ListTagsForResourcesRequest>"
+                "<ListTagsForResourcesRequest><ResourceIds>{ids}</ResourceIds></\
+                 ListTagsForResourcesRequest>"
             );
             let reply: Tagged =
                 with_retries(|| self.client.post(&["tags", "hostedzone"], &request)).await?;

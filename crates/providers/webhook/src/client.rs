@@ -86,7 +86,11 @@ impl Client {
             return Ok(DomainFilter::default());
         };
         domain_filter(object).ok_or_else(|| {
-            unavailable("the webhook's domain filter is not valid; it must list domains, or else give patterns".into())
+            unavailable(
+                "the webhook's domain filter is not valid; it must list domains, or else give \
+                 patterns"
+                    .into(),
+            )
         })
     }
 

@@ -215,8 +215,9 @@ impl Webhook {
 
 fn not_known_to_be_listed(rtype: RecordType) -> String {
     format!(
-        "the webhook has listed no {rtype} record, and one that it hides could never be deleted; if it does list them, \
-         add one {rtype} record at another name in the provider's console, and restart zonewright"
+        "the webhook has listed no {rtype} record, and one that it hides could never be deleted; \
+         if it does list them, add one {rtype} record at another name in the provider's console, \
+         and restart zonewright"
     )
 }
 

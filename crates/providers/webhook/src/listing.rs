@@ -117,8 +117,9 @@ impl Listings {
             let since = *history.doubted_since.get_or_insert_with(Instant::now);
             if since.elapsed() < self.doubt {
                 let why = format!(
-                    "the webhook no longer lists {} record sets that we did not delete; check its log and its \
-                     credentials. If they are really gone, they are written again after {} s",
+                    "the webhook no longer lists {} record sets that we did not delete; check its \
+                     log and its credentials. If they are really gone, they are written again \
+                     after {} s",
                     history.lost(&keys).len(),
                     self.doubt.as_secs()
                 );

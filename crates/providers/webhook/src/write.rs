@@ -16,8 +16,9 @@ use super::listing::{Key, Listings, key};
 use super::style::Style;
 use zonewright_provider::sets;
 
-const UNLISTED: &str = "the webhook took the change, but does not list it; it may lack this record type, or a zone \
-    for this name. Once that is mended, change the record or restart zonewright";
+const UNLISTED: &str = "the webhook took the change, but does not list it; it may lack this \
+                        record type, or a zone for this name. Once that is mended, change the \
+                        record or restart zonewright";
 
 /// The provider's sets and our marks, among those that a batch touches.
 struct Listing {
@@ -160,8 +161,8 @@ fn refusal_in(outcome: Result<()>) -> Result<Option<Error>> {
 
 fn mark_outside_zones(name: &Name, mark: &RecordSet) -> Error {
     let message = format!(
-        "{name}: the webhook does not list the ownership record {}, which may be outside its zones; \
-         name the zone with --domain-filter",
+        "{name}: the webhook does not list the ownership record {}, which may be outside its \
+         zones; name the zone with --domain-filter",
         mark.name
     );
     Error::new(ErrorKind::Refused, message)

@@ -12,7 +12,8 @@ use crate::json::shapes;
 
 /// The annotation that names the protocol, and the start of those for the other settings.
 pub(crate) const CHECK: &str = "health-check";
-const CHECK_SETTINGS: &str = "port path host interval timeout failure-threshold success-threshold skip-verify headers-secret by-provider";
+const CHECK_SETTINGS: &str = "port path host interval timeout failure-threshold success-threshold \
+                              skip-verify headers-secret by-provider";
 const MAX_PATH: usize = 1024;
 const INTERVALS: [Duration; 2] = [Duration::from_secs(1), Duration::from_secs(3600)];
 const DEFAULT_INTERVAL: Duration = Duration::from_secs(10);
@@ -262,12 +263,15 @@ impl CheckSpec {
         let has_headers = self.headers_secret_ref.is_some();
         let has_timing = self.interval.is_some() || self.timeout.is_some();
         let has_threshold = self.failure_threshold.or(self.success_threshold).is_some();
-        Err(if protocol == Protocol::Tcp && (self.path.is_some() || self.host.is_some() || has_headers) {
+        Err(if protocol == Protocol::Tcp
+            && (self.path.is_some() || self.host.is_some() || has_headers)
+        {
             "path, host and headers mean nothing to TCP; remove them, or use HTTP"
         } else if protocol != Protocol::Https && self.skip_verify == Some(true) {
             "protocol has no certificate to skip; use HTTPS, or remove that setting"
         } else if by_provider && (has_timing || has_threshold || has_headers) {
-            "interval, timeout, thresholds and headers cannot be set where the provider probes; remove them"
+            "interval, timeout, thresholds and headers cannot be set where the provider probes; \
+             remove them"
         } else if by_provider && protocol == Protocol::Https && self.skip_verify != Some(true) {
             "certificate cannot be verified where the provider probes; say so with skipVerify"
         } else {

@@ -18,7 +18,8 @@ pub struct Selector(Vec<Requirement>);
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error(
-    "{0:?} is not a selector; write key=value, key!=value, key in (a,b), key notin (a,b), key or !key"
+    "{0:?} is not a selector; write key=value, key!=value, key in (a,b), key notin (a,b), key or \
+     !key"
 )]
 pub struct SelectorError(String);
 

@@ -46,7 +46,8 @@ impl Egress {
             Some(kind) if !is_listed => Err(io::Error::new(
                 io::ErrorKind::PermissionDenied,
                 format!(
-                    "{address} is {kind} address; an administrator can permit it with --allow-egress"
+                    "{address} is {kind} address; an administrator can permit it with \
+                     --allow-egress"
                 ),
             )),
             _ => Ok(()),

@@ -176,7 +176,8 @@ impl Http {
         let mut response = client.execute(request).await.map_err(root_cause)?;
         let too_large = || {
             format!(
-                "the reply is over the limit of {max_body} bytes; check the URL, or keep less there"
+                "the reply is over the limit of {max_body} bytes; check the URL, or keep less \
+                 there"
             )
         };
         let announced = usize::try_from(response.content_length().unwrap_or(0)).ok();

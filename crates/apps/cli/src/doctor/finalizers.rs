@@ -134,7 +134,8 @@ pub async fn check(cluster: &ClusterClient, installation: &Installation) -> Vec<
         if installation.operator.is_absent() {
             check.problem(
                 message,
-                "start the operator, or leave its records with: zonewright doctor --release-finalizers",
+                "start the operator, or leave its records with: zonewright doctor \
+                 --release-finalizers",
             );
         } else if let Some(ready) =
             ready.filter(|ready| ready.reason == ConditionReason::CleanupBlocked)
@@ -205,6 +206,7 @@ pub async fn release(
         }
         Ok(())
     };
-    let heading = "These would lose zonewright's finalizer, so that deleting them leaves their records in DNS:";
+    let heading = "These would lose zonewright's finalizer, so that deleting them leaves their \
+                   records in DNS:";
     confirmation.before(heading, &items, remove).await
 }

@@ -96,8 +96,14 @@ pub fn check(
             let names = sample(&names.iter().collect());
             let command = takeover::command(zone, owner, txt_prefix.as_deref());
             check.problem(
-                format_args!("{}: another owner, {owner}, has {count}: {names}", zone.apex()),
-                format_args!("if that is this cluster before a rebuild, or no longer runs, take them over: {command}"),
+                format_args!(
+                    "{}: another owner, {owner}, has {count}: {names}",
+                    zone.apex()
+                ),
+                format_args!(
+                    "if that is this cluster before a rebuild, or no longer runs, take them over: \
+                     {command}"
+                ),
             );
         }
         let mirror = match mirror {
@@ -129,7 +135,8 @@ pub fn check(
             let remove = format!("zonewright doctor --remove-owner {owner}");
             if is_alive(&writer, installation, preview) {
                 if !bare.is_empty() && writer == zone.setup.config.writer {
-                    let fix = "the operator mends this by itself; if it lasts, `zonewright explain` the name";
+                    let fix = "the operator mends this by itself; if it lasts, `zonewright \
+                               explain` the name";
                     check.warning(
                         format_args!("{apex}: our marks have no records: {}", sample(&bare)),
                         fix,
@@ -142,8 +149,13 @@ pub fn check(
                 // seems wanted.
                 let command = takeover::command(zone, owner, None);
                 check.warning(
-                    format_args!("{apex}: {owner} has {names}, and nothing asks this DNSZone for any name"),
-                    format_args!("if they are this cluster's, apply their objects and take them over: {command}"),
+                    format_args!(
+                        "{apex}: {owner} has {names}, and nothing asks this DNSZone for any name"
+                    ),
+                    format_args!(
+                        "if they are this cluster's, apply their objects and take them over: \
+                         {command}"
+                    ),
                 );
             } else if **owner == installation.settings.owner {
                 let fix = format!(
@@ -162,12 +174,17 @@ pub fn check(
                 match has_live_heartbeat(&writer, zone, &mirror) {
                     Some(true) if bare.is_empty() => {}
                     Some(false) => check.problem(
-                        format_args!("{apex}: the heartbeat of {owner}, which has {names}, has expired"),
+                        format_args!(
+                            "{apex}: the heartbeat of {owner}, which has {names}, has expired"
+                        ),
                         format!("bring that installation back; if it is gone for good: {remove}"),
                     ),
                     _ => check.warning(
                         format_args!("{apex}: another owner, {owner}, has {names}{bare}"),
-                        format!("none if that installation still runs; otherwise, to delete those that nothing asks for: {remove}"),
+                        format!(
+                            "none if that installation still runs; otherwise, to delete those \
+                             that nothing asks for: {remove}"
+                        ),
                     ),
                 }
             }

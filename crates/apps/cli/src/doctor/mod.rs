@@ -21,7 +21,8 @@ use crate::preview::{Overlay, Preview};
 use crate::terminal::{self, Format, Terminal, progress};
 
 const EXAMPLES: &str = "\
-Exits with 0 if it finds no problem, 2 if it finds one or a removal is not confirmed, and 1 on an error.
+Exits with 0 if it finds no problem, 2 if it finds one or a removal is not confirmed, and 1 on an \
+                        error.
 
 Examples:
   zonewright doctor

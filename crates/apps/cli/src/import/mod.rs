@@ -21,7 +21,8 @@ use crate::installation::{Installation, Overrides};
 use crate::terminal::{self, Format, progress, warn};
 
 const EXAMPLES: &str = "\
-Prints a DNSZone, and a DNSRecord for each name. Without FILE or --axfr it reads the zone from --provider.
+Prints a DNSZone, and a DNSRecord for each name. Without FILE or --axfr it reads the zone from \
+                        --provider.
 Exits with 0 if it took everything, 2 if it left records out, and 1 on an error.
 
 Examples:

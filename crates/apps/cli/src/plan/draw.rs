@@ -126,10 +126,13 @@ impl ZonePlan {
             match self.still_wanted.len() {
                 // Until the brake engages, only the flag takes this digest.
                 0 => text.line(format_args!(
-                    "  these deletes wait for: zonewright approve {}, or --approve-deletes={digest}",
+                    "  these deletes wait for: zonewright approve {}, or \
+                     --approve-deletes={digest}",
                     self.zone
                 )),
-                count => text.line(format_args!("  objects still ask for {count} of these. {STILL_WANTED_REMEDY}.")),
+                count => text.line(format_args!(
+                    "  objects still ask for {count} of these. {STILL_WANTED_REMEDY}."
+                )),
             }
         }
         text.end();

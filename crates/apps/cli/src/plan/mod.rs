@@ -21,7 +21,8 @@ use crate::installation::{Installation, Overrides};
 use crate::preview::{Overlay, Preview, PreviewZone, ZoneAccess};
 
 const EXAMPLES: &str = "\
-Writes nothing. Exits with 0 if no record would change, 2 if some would, and 1 on an error or an incomplete plan.
+Writes nothing. Exits with 0 if no record would change, 2 if some would, and 1 on an error or an \
+                        incomplete plan.
 
 Examples:
   zonewright plan

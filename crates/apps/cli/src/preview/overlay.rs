@@ -108,7 +108,8 @@ impl Overlay {
             };
             if (&live.spec.domain_name, live.holder()) != (&zone.spec.domain_name, zone.holder()) {
                 bail!(
-                    "DNSZone {}: domainName and providerRef cannot be changed; make another DNSZone",
+                    "DNSZone {}: domainName and providerRef cannot be changed; make another \
+                     DNSZone",
                     zone.id()
                 );
             }
@@ -141,13 +142,15 @@ impl Overlay {
             if is_used && !is_vouched_for && !borrowed.is_empty() {
                 let borrowed = borrowed.join(" and ");
                 refusals.push(format!(
-                    "DNSProvider {key} is new or changed in the manifests, and would use {borrowed}"
+                    "DNSProvider {key} is new or changed in the manifests, and would use \
+                     {borrowed}"
                 ));
             }
         }
         refusals.sort();
         if !refusals.is_empty() {
-            let fix = "check the addresses there, and give --trust-providers if they may have these credentials";
+            let fix = "check the addresses there, and give --trust-providers if they may have \
+                       these credentials";
             bail!("{}; no provider was contacted: {fix}", refusals.join("; "));
         }
         Ok(())

@@ -36,9 +36,9 @@ pub(super) fn parse(arguments: Vec<OsString>) -> anyhow::Result<Given> {
 
 pub(super) fn help() -> String {
     format!(
-        "Usage: zonewright external-dns --source=SOURCE --provider=PROVIDER [FLAGS]\n\n\
-         Stands in for ExternalDNS. Each flag is also a variable: --dry-run is EXTERNAL_DNS_DRY_RUN.\n\
-         Providers: {}.\n{}",
+        "Usage: zonewright external-dns --source=SOURCE --provider=PROVIDER [FLAGS]\n\nStands in \
+         for ExternalDNS. Each flag is also a variable: --dry-run is \
+         EXTERNAL_DNS_DRY_RUN.\nProviders: {}.\n{}",
         providers::names().join(", "),
         zonewright_flags::plain_help(&groups()),
     )

@@ -82,7 +82,8 @@ impl Flags {
             Some(_) => Policy::UpsertOnly,
             None => {
                 tracing::warn!(
-                    "no --policy was given, so it is upsert-only and nothing is deleted; see --policy=sync"
+                    "no --policy was given, so it is upsert-only and nothing is deleted; see \
+                     --policy=sync"
                 );
                 Policy::UpsertOnly
             }
@@ -111,7 +112,8 @@ impl Flags {
                 let rtype = RecordType::publishable().find(|rtype| rtype.to_string() == *word);
                 if rtype.is_none() {
                     tracing::warn!(
-                        "--{flag}={word} has no effect; give one known type, in upper case, in each flag"
+                        "--{flag}={word} has no effect; give one known type, in upper case, in \
+                         each flag"
                     );
                 }
                 rtype
@@ -127,13 +129,14 @@ impl Flags {
             "txt" => {}
             "noop" => {
                 tracing::info!(
-                    "with --registry=noop every record in scope counts as ours, and --txt-* have no effect"
+                    "with --registry=noop every record in scope counts as ours, and --txt-* have \
+                     no effect"
                 );
                 return Ok(None);
             }
             other => bail!(
-                "--registry={other} is refused: ownership is kept only in the zone. \
-                 Use --registry=txt; docs/guides/migration.md shows how to move to it"
+                "--registry={other} is refused: ownership is kept only in the zone. Use \
+                 --registry=txt; docs/guides/migration.md shows how to move to it"
             ),
         }
         self.check_owner()?;
@@ -148,8 +151,9 @@ impl Flags {
         );
         if self.txt_encrypt_enabled {
             tracing::warn!(
-                "on a provider that deletes by exact value, such as Route 53 or Google, ExternalDNS cannot delete the \
-                 ownership records that zonewright encrypts; see \"Back\" in docs/guides/migration.md"
+                "on a provider that deletes by exact value, such as Route 53 or Google, \
+                 ExternalDNS cannot delete the ownership records that zonewright encrypts; see \
+                 \"Back\" in docs/guides/migration.md"
             );
         }
         let affix = match (&self.txt_prefix, &self.txt_suffix) {
@@ -191,7 +195,8 @@ fn part_of_name(flag: &str, text: &str) -> anyhow::Result<String> {
     let allowed = |character: char| character.is_ascii_alphanumeric() || "-_.".contains(character);
     ensure!(
         plain.chars().all(allowed) && !plain.contains(".."),
-        "--{flag} becomes part of a name, so it may hold only letters, digits, '-', '_', single dots and %{{record_type}}"
+        "--{flag} becomes part of a name, so it may hold only letters, digits, '-', '_', single \
+         dots and %{{record_type}}"
     );
     Ok(text)
 }

@@ -187,7 +187,8 @@ pub fn remedy_for(reason: Reason) -> &'static str {
             "Change the record so that the provider takes it, or check the zone there."
         }
         Reason::Conflict => {
-            "Choose another name, adopt records that have no owner, or use takeOverFrom as `zonewright doctor` shows."
+            "Choose another name, adopt records that have no owner, or use takeOverFrom as \
+             `zonewright doctor` shows."
         }
         Reason::NotAllowed => {
             "Have the zone's owner widen allowedNamespaces, or an administrator set --allow-egress."

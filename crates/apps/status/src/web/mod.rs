@@ -25,9 +25,11 @@ use self::overview::Search;
 pub use self::standby::Standby;
 
 const STYLE: &str = include_str!("../../assets/style.css");
-const POLICY: &str = "default-src 'none'; style-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'";
-const ONLY_LOOPBACK: &str = "The status page shows every name, so it is served only on loopback. Reach it as \
-                             localhost, with kubectl port-forward, or open it with --status-page=everyone.\n";
+const POLICY: &str = "default-src 'none'; style-src 'self'; form-action 'self'; base-uri 'none'; \
+                      frame-ancestors 'none'";
+const ONLY_LOOPBACK: &str = "The status page shows every name, so it is served only on loopback. \
+                             Reach it as localhost, with kubectl port-forward, or open it with \
+                             --status-page=everyone.\n";
 
 /// Who may see the page.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

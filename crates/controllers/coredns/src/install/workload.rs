@@ -16,8 +16,8 @@ use zonewright_kube::{Api, Objects, collection_path};
 
 use crate::error::{ConnectorError, Result};
 
-const BARE_POD: &str = "a bare Pod's volumes cannot be changed, and nothing would bring it back after a restart; \
-                        run CoreDNS from a Deployment, StatefulSet or DaemonSet";
+const BARE_POD: &str = "a bare Pod's volumes cannot be changed, and nothing would bring it back \
+                        after a restart; run CoreDNS from a Deployment, StatefulSet or DaemonSet";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize, Serialize)]
 pub enum Kind {
@@ -240,7 +240,8 @@ async fn owner_of_pods(
         }
         let unusable = || {
             refuse(format!(
-                "its pods belong to the {kind} {name}, not to a Deployment, StatefulSet or DaemonSet"
+                "its pods belong to the {kind} {name}, not to a Deployment, StatefulSet or \
+                 DaemonSet"
             ))
         };
         found.insert(WorkloadId {

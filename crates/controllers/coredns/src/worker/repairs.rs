@@ -32,8 +32,9 @@ impl Repairs {
             return Ok(());
         }
         Err(ConnectorError::Setup(format!(
-            "something keeps reverting {what}, which was put back {MAX_REPAIRS} times within an hour; stop the \
-             add-on manager or GitOps tool from doing so, then change this connector's spec, or wait out the hour"
+            "something keeps reverting {what}, which was put back {MAX_REPAIRS} times within an \
+             hour; stop the add-on manager or GitOps tool from doing so, then change this \
+             connector's spec, or wait out the hour"
         )))
     }
 

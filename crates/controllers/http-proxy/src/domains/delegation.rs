@@ -238,7 +238,8 @@ impl Inquiry<'_> {
         }
         if !self.servers_above().await?.is_disjoint(&public) {
             return refuse(
-                "the same name servers hold the zone above, and answer for any zone that is made below it",
+                "the same name servers hold the zone above, and answer for any zone that is made \
+                 below it",
             );
         }
         let is_ours = self

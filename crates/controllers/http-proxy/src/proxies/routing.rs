@@ -14,8 +14,9 @@ use crate::spec::Spec;
 
 /// The Gateway API has a controller either speak a Service's `appProtocol` or refuse the backend,
 /// which we then report.
-const WITHOUT_POLICY: &str = "the cluster has no BackendTLSPolicy, so only the Service's appProtocol asks for TLS to the \
-    origin, and its certificate may go unchecked; install Gateway API 1.4 or later";
+const WITHOUT_POLICY: &str = "the cluster has no BackendTLSPolicy, so only the Service's \
+                              appProtocol asks for TLS to the origin, and its certificate may go \
+                              unchecked; install Gateway API 1.4 or later";
 
 const WITHOUT_VERDICT: &str = "the Gateway's controller has not reported on the HTTPRoute yet";
 

@@ -169,7 +169,8 @@ impl Records {
                 if let Some(source) = self.subjects.source(&key) {
                     if self.context.engine.report(&source).is_some() {
                         tracing::warn!(
-                            "the DNSRecord {key} has the name that {source} needs for its status; delete it"
+                            "the DNSRecord {key} has the name that {source} needs for its status; \
+                             delete it"
                         );
                     } else {
                         self.subjects.forget(&key, &source);

@@ -166,8 +166,9 @@ fn check_retainable(
         _ => return Ok(()),
     };
     let message = format!(
-        "the built-in server keeps {what} only while this DNSZone exists, so it stays for what it retains; make another for \
-         the domain, or annotate this one with {ABANDON_ANNOTATION}=true to give that up"
+        "the built-in server keeps {what} only while this DNSZone exists, so it stays for what it \
+         retains; make another for the domain, or annotate this one with \
+         {ABANDON_ANNOTATION}=true to give that up"
     );
     Err(ConditionUpdate::no(
         ConditionReason::CleanupBlocked,

@@ -96,8 +96,9 @@ impl LookupError {
             .map(|id| format!(" (id {id:?})"))
             .unwrap_or_default();
         let message = format!(
-            "the provider of DNSZone {} no longer lists the zone {}{id}, but {why}; give it credentials that see the \
-             zone, or if the zone is gone, set verify.servers to servers that held it",
+            "the provider of DNSZone {} no longer lists the zone {}{id}, but {why}; give it \
+             credentials that see the zone, or if the zone is gone, set verify.servers to servers \
+             that held it",
             zone.id(),
             zone.spec.domain_name
         );
@@ -295,11 +296,19 @@ pub fn setup(
     let config = config(zone, settings, labels)
         .ok()
         .or_else(|| sound_config(zone, settings, labels))?;
-    let located = wanted(zone, settings).and_then(|_| place.clone()).and_then(|located| {
-        let is_guess = namespaces.is_none() && selects_namespaces(zone) && settings.trusts(zone);
-        let message = "namespaces cannot be read, so the grants are not known; grant list and watch on namespaces";
-        if is_guess { Err(LookupError::new(Reason::NotAllowed, None, message)) } else { Ok(located) }
-    });
+    let located = wanted(zone, settings)
+        .and_then(|_| place.clone())
+        .and_then(|located| {
+            let is_guess =
+                namespaces.is_none() && selects_namespaces(zone) && settings.trusts(zone);
+            let message = "namespaces cannot be read, so the grants are not known; grant list and \
+                           watch on namespaces";
+            if is_guess {
+                Err(LookupError::new(Reason::NotAllowed, None, message))
+            } else {
+                Ok(located)
+            }
+        });
     let verify = verify(zone, located.as_ref().ok(), settings);
     let backend = match located {
         Ok(Located { connection, zone }) => Backend::Ready {

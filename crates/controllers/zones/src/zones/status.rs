@@ -108,7 +108,8 @@ fn readiness(
     let own = &context.settings.namespace;
     let grants_in_vain = !zone.spec.allowed_namespaces.is_empty() && !context.settings.trusts(zone);
     let message = format!(
-        "only a DNSZone in {own} can serve other namespaces; remove allowedNamespaces, or move it there"
+        "only a DNSZone in {own} can serve other namespaces; remove allowedNamespaces, or move it \
+         there"
     );
     (report
         .error
@@ -144,7 +145,8 @@ fn readiness(
 
 fn duplicate_owner(owner: &str) -> ConditionUpdate {
     let message = format!(
-        "another live installation has the owner id {owner}, so nothing is deleted; give each its own"
+        "another live installation has the owner id {owner}, so nothing is deleted; give each its \
+         own"
     );
     ConditionUpdate::no(ConditionReason::DuplicateOwner, message)
 }
@@ -152,8 +154,9 @@ fn duplicate_owner(owner: &str) -> ConditionUpdate {
 pub fn braked(report: &ZoneReport) -> Option<ConditionUpdate> {
     let braked = report.braked.as_ref()?;
     let message = format!(
-        "{} names would be deleted, though nobody was seen to ask for that (see status.waitingDeletes); \
-         if that is right, annotate this DNSZone with {APPROVE_DELETES_ANNOTATION}={}",
+        "{} names would be deleted, though nobody was seen to ask for that (see \
+         status.waitingDeletes); if that is right, annotate this DNSZone with \
+         {APPROVE_DELETES_ANNOTATION}={}",
         braked.names.len(),
         braked.digest
     );

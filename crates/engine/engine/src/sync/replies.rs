@@ -153,7 +153,8 @@ fn take_receipt(zone: &mut Zone, cx: &Context<'_>, groups: &[ChangeGroup], recei
             zone.late_writes.expect_from_predecessor(name, cx.now);
         }
         if state.writes >= FUTILE_WRITES {
-            let message = "the provider accepts the record, but stores something else; check its TTL and settings";
+            let message = "the provider accepts the record, but stores something else; check its \
+                           TTL and settings";
             set_aside(zone, cx, name, Outcome::new(Reason::Refused, message));
         }
         zone.claims.mark_dirty([name.clone()]);

@@ -52,7 +52,8 @@ pub static KINDS: [&Kind; 3] = [&PROXY, &CANONICAL, &DOMAIN];
     version = "v1alpha1",
     kind = "HTTPProxy",
     plural = "httpproxies",
-    doc = "Serves hostnames from origins. The operator makes the Gateway, the route and the DNS records.",
+    doc = "Serves hostnames from origins. The operator makes the Gateway, the route and the DNS \
+           records.",
     namespaced,
     status = "HTTPProxyStatus",
     derive = "PartialEq",

@@ -153,8 +153,9 @@ mod tests {
         }
     }
 
-    const STORED: &str = "ralhh6ca7lncg3ucssvn._zw.example.com 300 TXT \"zw1 owner=east%201 zone=to9tgrbh3p \
-        name=*.example.com types=A,AAAA:a%2Cb kind=Ingress ns=ica7fuphhbvpk8ng object=9t657gprmr\"";
+    const STORED: &str = "ralhh6ca7lncg3ucssvn._zw.example.com 300 TXT \"zw1 owner=east%201 \
+                          zone=to9tgrbh3p name=*.example.com types=A,AAAA:a%2Cb kind=Ingress \
+                          ns=ica7fuphhbvpk8ng object=9t657gprmr\"";
 
     #[test]
     fn version_1_is_written_and_read_exactly_so() {
@@ -172,8 +173,8 @@ mod tests {
 
     #[test]
     fn shares_are_written_and_read_exactly_so() {
-        let share = "type:AAAA;ttl:60;values:2001:db8::1,2001:db8::2;geo:continent-EU;priority:1;weight:80;\
-            watch:tcp%3A443;down:2001:db8::2";
+        let share = "type:AAAA;ttl:60;values:2001:db8::1,2001:db8::2;geo:continent-EU;priority:1;\
+                     weight:80;watch:tcp%3A443;down:2001:db8::2";
         let stored = set(&STORED.replace(
             "9t657gprmr",
             &format!("9t657gprmr share={share} installation=x1"),
@@ -191,7 +192,8 @@ mod tests {
 
     #[test]
     fn provenance_is_written_and_read_exactly_so() {
-        let keys = "objects=2 adopted=A held=0123456789:1798761600 keep=0123456789:0a1b2c3d retain=0123456789 retain=abcdefghij:0a1b2c3d,4e5f6g7h";
+        let keys = "objects=2 adopted=A held=0123456789:1798761600 keep=0123456789:0a1b2c3d \
+                    retain=0123456789 retain=abcdefghij:0a1b2c3d,4e5f6g7h";
         let stored = set(&STORED.replace("9t657gprmr", &format!("9t657gprmr {keys}")));
         let mark = Mark::read(&stored).unwrap();
         let Provenance {

@@ -97,8 +97,8 @@ impl ZoneConfig {
             let types = RecordType::list(refused.iter().map(|set| set.rtype));
             let namespace = &desired.object.namespace;
             let message = format!(
-                "DNSZone {} does not let namespace {namespace} publish {types} at {name}; \
-                 its owner can grant that with names and types in allowedNamespaces",
+                "DNSZone {} does not let namespace {namespace} publish {types} at {name}; its \
+                 owner can grant that with names and types in allowedNamespaces",
                 self.id
             );
             Outcome::new(Reason::NotAllowed, message)

@@ -101,7 +101,11 @@ fn check(zone: ZoneView<'_>, name: &Name, set: &WantedSet) -> Result<(), Outcome
     } else if set.routing.is_some()
         && (set.set_id.is_some() || !zone.rules().writes_marks() || set.is_provider_alias())
     {
-        Err(invalid("routing does not go with set identifiers, a provider's aliases or ExternalDNS's registry".into()))
+        Err(invalid(
+            "routing does not go with set identifiers, a provider's aliases or ExternalDNS's \
+             registry"
+                .into(),
+        ))
     } else if zone.is_apex(name) && rtype == RecordType::Cname && !capabilities.flattens_apex_cname
     {
         unsupported("alias that could stand in for a CNAME at the apex; publish addresses".into())

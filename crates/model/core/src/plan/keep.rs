@@ -119,7 +119,8 @@ pub(super) fn unproven(zone: ZoneView<'_>, input: &PlanInput<'_>, contest: &mut 
         !lists(&known, key, value) && !input.landed_late.contains(key)
     });
     let message = format!(
-        "{} has values that may be another cluster's, since the zone cannot be listed; remove them, or allow transfers",
+        "{} has values that may be another cluster's, since the zone cannot be listed; remove \
+         them, or allow transfers",
         input.name
     );
     contest.keep(

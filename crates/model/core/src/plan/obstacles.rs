@@ -163,7 +163,8 @@ impl ConflictCheck<'_> {
             .iter()
             .any(|record| record.owner != Owner::Ours && is_duplicate_owners(record))
         {
-            let message = "another installation with our owner id has this name; give each its own --owner-id";
+            let message = "another installation with our owner id has this name; give each its \
+                           own --owner-id";
             return Some(Outcome::new(Reason::Conflict, message));
         }
         let is_joinable = self.is_shared && !excludes;
@@ -176,7 +177,8 @@ impl ConflictCheck<'_> {
             let rtype = other.rtype;
             let owner = &writer.owner;
             let message = format!(
-                "{name} has a {rtype} record that owner {owner:?} shares; share the same type, with routing.shared"
+                "{name} has a {rtype} record that owner {owner:?} shares; share the same type, \
+                 with routing.shared"
             );
             return Some(Outcome::new(Reason::Conflict, message));
         }
@@ -265,8 +267,8 @@ impl ConflictCheck<'_> {
             None => "another namespace".to_owned(),
         };
         let message = format!(
-            "the old owner published {} for {whose}, and a takeover keeps it there; ask for it from that namespace, \
-             or {HOW_TO_ADOPT}",
+            "the old owner published {} for {whose}, and a takeover keeps it there; ask for it \
+             from that namespace, or {HOW_TO_ADOPT}",
             self.input.name
         );
         Some(Outcome::new(Reason::Conflict, message))
@@ -302,7 +304,8 @@ impl ConflictCheck<'_> {
             .iter()
             .filter(|set| set.rtype == RecordType::Txt);
         let message = format!(
-            "{name} has a TXT ownership record, which a CNAME cannot stand beside; set a TXT prefix"
+            "{name} has a TXT ownership record, which a CNAME cannot stand beside; set a TXT \
+             prefix"
         );
         let stays = sets
             .flat_map(|set| set.values.iter())

@@ -46,7 +46,8 @@ pub(super) fn publish(
         rtype.is_singular() && !other.branch.values.is_empty() && is_rival(other)
     }) {
         let message = format!(
-            "a {rtype} has one value, and that of owner {:?} serves; give each a weight or a priority",
+            "a {rtype} has one value, and that of owner {:?} serves; give each a weight or a \
+             priority",
             writer.owner
         );
         winner.lose(entries, &Outcome::new(Reason::Conflict, message));

@@ -38,7 +38,8 @@ pub(super) fn expand(template: &[&str], number: u32) -> Result<Vec<String>, Stri
                 ('$', Some('$')) => ("\\$".to_owned(), 2),
                 ('$', Some('{')) => {
                     let end = rest.find('}').ok_or("a ${ is not closed")?;
-                    let usage = "write ${offset,width,base} with a base of d, o, x or X, and no negative result";
+                    let usage = "write ${offset,width,base} with a base of d, o, x or X, and no \
+                                 negative result";
                     (modified(number, &rest[2..end]).ok_or(usage)?, end + 1)
                 }
                 ('$', _) => (number.to_string(), 1),

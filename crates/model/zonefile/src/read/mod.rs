@@ -86,7 +86,8 @@ pub fn read(bytes: &[u8], apex: Option<&Name>) -> ZoneFile {
         Ok(text) => text,
         // A zero byte shows UTF-16 that is damaged or has no byte order mark.
         Err(error) if bytes.contains(&0) => {
-            let message = "this is not Unicode text, or is UTF-16 without a byte order mark; save the file as UTF-8";
+            let message = "this is not Unicode text, or is UTF-16 without a byte order mark; save \
+                           the file as UTF-8";
             reader.report(error.line, message.into());
             return reader.finish();
         }
@@ -194,7 +195,8 @@ impl Reader {
             self.generated += 1;
             if self.generated > MAX_GENERATED {
                 return Err(format!(
-                    "$GENERATE makes more than the limit of {MAX_GENERATED} records; write them out"
+                    "$GENERATE makes more than the limit of {MAX_GENERATED} records; write them \
+                     out"
                 )
                 .into());
             }

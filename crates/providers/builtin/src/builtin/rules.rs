@@ -76,8 +76,8 @@ pub fn check_result(store: &Store, apex: &Name, change: &Change) -> Result<()> {
             Ok(_) | Err(AliasError::NotOpen) => None,
             Err(AliasError::Loop) => Some("its target leads round in a circle".into()),
             Err(AliasError::Elsewhere(name)) => Some(format!(
-                "the built-in server never recurses, so it cannot look up {name}; \
-                 point at a name in one of its zones, or give addresses"
+                "the built-in server never recurses, so it cannot look up {name}; point at a name \
+                 in one of its zones, or give addresses"
             )),
         }
     });

@@ -123,8 +123,8 @@ impl Context {
             (None, None) => Err(Error::new(
                 ErrorKind::Credentials,
                 format!(
-                    "--{flag} is not set. A variable from a Secret that comes later needs a restart; \
-                     --{flag}-file on a mounted Secret does not"
+                    "--{flag} is not set. A variable from a Secret that comes later needs a \
+                     restart; --{flag}-file on a mounted Secret does not"
                 ),
             )),
         }

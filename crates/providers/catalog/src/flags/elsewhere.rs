@@ -5,8 +5,9 @@ use std::time::Duration;
 
 use secrecy::SecretString;
 
-pub(super) const ADVICE: &str = "It is not built in. Run it as a sidecar and use --provider=webhook: either its \
-    webhook provider, or ExternalDNS's own image with --webhook-server.";
+pub(super) const ADVICE: &str = "It is not built in. Run it as a sidecar and use \
+                                 --provider=webhook: either its webhook provider, or \
+                                 ExternalDNS's own image with --webhook-server.";
 const UNUSED: &str = "Its provider is not built in; give it to the webhook sidecar instead.";
 
 /// The values of `--provider` that some release of ExternalDNS took. The catalogue is asked first.

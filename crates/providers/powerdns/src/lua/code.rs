@@ -12,11 +12,11 @@ const NOTE: &str = "--zonewright:";
 const MAX_CHUNK: usize = 250;
 /// Each address is listed twice, so a result of one can only be the fallback, which means that none
 /// is up.
-const HELPERS: &str = "local o={selector='all',backupSelector='random'} \
-    local function up(r) local l,s={},{} if #r>1 then for _,a in ipairs(r) do \
-    if not s[a] then s[a]=true l[#l+1]=a end end end return l end \
-    local function pick(t) local w={} for i,b in ipairs(t) do if #b[2]>0 then w[#w+1]={b[1],tostring(i)} end end \
-    if #w>0 then return t[tonumber(pickwrandom(w))][2] end end ";
+const HELPERS: &str = "local o={selector='all',backupSelector='random'} local function up(r) \
+                       local l,s={},{} if #r>1 then for _,a in ipairs(r) do if not s[a] then \
+                       s[a]=true l[#l+1]=a end end end return l end local function pick(t) local \
+                       w={} for i,b in ipairs(t) do if #b[2]>0 then w[#w+1]={b[1],tostring(i)} \
+                       end end if #w>0 then return t[tonumber(pickwrandom(w))][2] end end ";
 
 pub fn write(set: &RecordSet) -> Result<Rdata, String> {
     let steering = Steering::of(set)

@@ -39,8 +39,8 @@ impl FileVersion {
 /// The device and inode at each folder's path.
 pub type Folders = BTreeMap<PathBuf, (u64, u64)>;
 
-const SWAPPED: &str = "an empty folder has taken its place, as when a volume is unmounted; \
-                       to withdraw what it held, delete it or put a file in it";
+const SWAPPED: &str = "an empty folder has taken its place, as when a volume is unmounted; to \
+                       withdraw what it held, delete it or put a file in it";
 
 #[derive(Debug, Default, PartialEq, Eq)]
 pub struct Scan {

@@ -43,7 +43,8 @@ pub fn parse(path: &Path, bytes: &[u8]) -> Parsed {
     let text = match zonewright_core::decode_text(bytes) {
         Ok(text) => text,
         Err(error) => {
-            let message = "this is not Unicode text, or is UTF-16 without a byte order mark; save the file as UTF-8";
+            let message = "this is not Unicode text, or is UTF-16 without a byte order mark; save \
+                           the file as UTF-8";
             parsed
                 .problems
                 .push(Problem::new(&path, error.line, message));

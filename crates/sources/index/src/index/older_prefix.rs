@@ -106,8 +106,8 @@ impl Dependent {
             return desired;
         }
         let message = format!(
-            "an annotation under {OLDER}, on it or its Gateway, would change what is published without it; \
-             remove it, or move it to {EXTERNAL_DNS}"
+            "an annotation under {OLDER}, on it or its Gateway, would change what is published \
+             without it; remove it, or move it to {EXTERNAL_DNS}"
         );
         let newer_reading = Some(Box::new(NewerReading {
             claims,

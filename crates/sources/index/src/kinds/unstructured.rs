@@ -13,7 +13,8 @@ pub(super) fn feeds(config: &Config) -> Result<Vec<Feed>, ConfigError> {
         let mut parts = text.splitn(3, '.').map(intern::text);
         let [plural, version, group] = [(); 3].map(|()| parts.next().unwrap_or_default());
         if plural.is_empty() || !version.starts_with('v') {
-            let remedy = "give plural.version.group, such as certificates.v1.cert-manager.io or configmaps.v1";
+            let remedy = "give plural.version.group, such as certificates.v1.cert-manager.io or \
+                          configmaps.v1";
             return Err(ConfigError(format!(
                 "--unstructured-resource {text:?} names no resource; {remedy}"
             )));

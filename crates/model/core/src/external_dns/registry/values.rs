@@ -170,7 +170,8 @@ mod tests {
     fn labels_are_sorted_and_cannot_forge_one_another() {
         assert_eq!(
             labels("east").text(),
-            "heritage=external-dns,external-dns/owner=east,external-dns/resource=crd/default/r,external-dns/team=a=b"
+            "heritage=external-dns,external-dns/owner=east,external-dns/resource=crd/default/r,\
+             external-dns/team=a=b"
         );
     }
 

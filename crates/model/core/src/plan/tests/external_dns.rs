@@ -10,7 +10,9 @@ fn zone(lines: &[&str]) -> Bench {
 
 fn txt(at: &str, owner: &str, object: &str) -> String {
     format!(
-        "{at} 300 TXT \"heritage=external-dns,external-dns/owner={owner},external-dns/resource=ingress/{object}\""
+        "{at} 300 TXT \
+         \"heritage=external-dns,external-dns/owner={owner},external-dns/resource=ingress/\
+         {object}\""
     )
 }
 

@@ -215,7 +215,8 @@ impl RouteEvaluation<'_> {
         if first.list("view") == views {
             return Ok(());
         }
-        let message = "its parents have different views; use one route for each, or annotate the route's own view";
+        let message = "its parents have different views; use one route for each, or annotate the \
+                       route's own view";
         Err(Hold::new(HoldCause::Invalid, message).into())
     }
 

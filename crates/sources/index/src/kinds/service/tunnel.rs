@@ -37,7 +37,8 @@ impl ServiceEvaluation<'_> {
         for name in &names {
             let tunnel_target = if external.contains(name) && self.has_outside_address() {
                 let message = format!(
-                    "without the tunnel, hostname would publish its address; list it only in {HOSTNAME}"
+                    "without the tunnel, hostname would publish its address; list it only in \
+                     {HOSTNAME}"
                 );
                 Err(Hold::new(HoldCause::Invalid, message))
             } else {

@@ -224,7 +224,8 @@ impl Front<'_> {
         {
             [only] => Ok(only),
             found => Err(unreadable(format!(
-                "{} Services have the label {GATEWAY_LABEL}={}; name the origin in the Gateway's {ORIGIN} annotation",
+                "{} Services have the label {GATEWAY_LABEL}={}; name the origin in the Gateway's \
+                 {ORIGIN} annotation",
                 found.len(),
                 self.name
             ))),
@@ -257,9 +258,13 @@ fn find_port(
     let found = usable
         .find(|port| wanted.is_none_or(|text| text == port.name || text.parse() == Ok(port.port)));
     found.map(|port| port.port).ok_or_else(|| {
-        let which = wanted.map(|text| format!(" {:?}", excerpt(text))).unwrap_or_default();
-        let message =
-            format!("the origin Service {namespace}/{service} has no TCP port{which}; add it, or name another");
+        let which = wanted
+            .map(|text| format!(" {:?}", excerpt(text)))
+            .unwrap_or_default();
+        let message = format!(
+            "the origin Service {namespace}/{service} has no TCP port{which}; add it, or name \
+             another"
+        );
         Hold::new(HoldCause::Invalid, message)
     })
 }
