@@ -73,8 +73,8 @@ spec:
                 properties:
                   ambient:
                     description: |-
-                      Use the operator's own credentials: a secret in `AZURE_*` variables, workload identity, or a managed identity.
-                      Only for DNSProviders in the operator's namespace.
+                      Use the operator's own credentials: a secret in `AZURE_*` variables, workload identity, or a
+                      managed identity. Only for DNSProviders in the operator's namespace.
                     nullable: true
                     type: boolean
                   audience:
@@ -188,8 +188,8 @@ spec:
                   rule: '!has(self.clientSecretRef) || (has(self.tenantID) && has(self.clientID))'
               builtin:
                 description: |-
-                  The operator's own name server, which every replica runs on `--dns-address`. Only for DNSProviders in the
-                  operator's namespace.
+                  The operator's own name server, which every replica runs on `--dns-address`. Only for
+                  DNSProviders in the operator's namespace.
                 type: object
               cloudflare:
                 description: A Cloudflare account.
@@ -202,8 +202,8 @@ spec:
                     type: string
                   apiTokenSecretRef:
                     description: |-
-                      An API token with Zone Read and DNS Edit; to create and delete zones, Zone Edit; for tunnels,
-                      Cloudflare Tunnel Edit.
+                      An API token with Zone Read and DNS Edit; to create and delete zones, Zone Edit; for
+                      tunnels, Cloudflare Tunnel Edit.
                     properties:
                       key:
                         description: The key within the Secret.
@@ -239,8 +239,9 @@ spec:
                     nullable: true
                     type: boolean
                   tunnelNamespaces:
-                    description: 'In the operator''s namespace: the other namespaces
-                      that may create tunnels in this account, or `*` for all.'
+                    description: |-
+                      In the operator's namespace: the other namespaces that may create tunnels in this account,
+                      or `*` for all.
                     items:
                       maxLength: 63
                       minLength: 1
@@ -390,8 +391,8 @@ spec:
                 properties:
                   ambient:
                     description: |-
-                      Use the operator's own Application Default Credentials, such as workload identity. Only for DNSProviders in
-                      the operator's namespace.
+                      Use the operator's own Application Default Credentials, such as workload identity. Only for
+                      DNSProviders in the operator's namespace.
                     nullable: true
                     type: boolean
                   keySecretRef:
@@ -476,8 +477,9 @@ spec:
                       a database, which `routing.geo` needs.
                     type: boolean
                   healthChecks:
-                    description: Allows `healthCheck.byProvider`, with which the name
-                      servers probe the addresses that records list.
+                    description: |-
+                      Allows `healthCheck.byProvider`, with which the name servers probe the addresses that
+                      records list.
                     type: boolean
                   serverID:
                     description: 'The server id in the API''s paths. Default: `localhost`.'
@@ -502,8 +504,8 @@ spec:
                 properties:
                   servers:
                     description: |-
-                      The primary servers, each as `host` or `host:port`. The next is tried when one fails. The default port is 53,
-                      or 853 with `tls`.
+                      The primary servers, each as `host` or `host:port`. The next is tried when one fails. The
+                      default port is 53, or 853 with `tls`.
                     items:
                       maxLength: 260
                       minLength: 1
@@ -590,8 +592,8 @@ spec:
                     type: object
                   transfers:
                     description: |-
-                      Whether zones may be transferred. If false, only the wanted names are read, so a name whose object went while
-                      the operator was down stays. Default: true.
+                      Whether zones may be transferred. If false, only the wanted names are read, so a name whose
+                      object went while the operator was down stays. Default: true.
                     nullable: true
                     type: boolean
                   tsig:
@@ -708,8 +710,8 @@ spec:
                     type: object
                   ambient:
                     description: |-
-                      Use the operator's own credentials: IRSA, Pod Identity, the node's role or `AWS_*` variables. Only for
-                      DNSProviders in the operator's namespace.
+                      Use the operator's own credentials: IRSA, Pod Identity, the node's role or `AWS_*`
+                      variables. Only for DNSProviders in the operator's namespace.
                     nullable: true
                     type: boolean
                   evaluateTargetHealth:
@@ -724,8 +726,8 @@ spec:
                     type: boolean
                   region:
                     description: |-
-                      Chooses the partition (China, GovCloud) and the STS endpoint. Default: `us-east-1`, or with `ambient` the
-                      operator's.
+                      Chooses the partition (China, GovCloud) and the STS endpoint. Default: `us-east-1`, or with
+                      `ambient` the operator's.
                     nullable: true
                     pattern: ^[a-z0-9-]{1,40}$
                     type: string
@@ -989,15 +991,15 @@ spec:
                 type: boolean
               allowedNamespaces:
                 description: |-
-                  What other namespaces may publish here. Default: nothing. Only a DNSZone in the operator's namespace can grant,
-                  or one of a DNSConnector in `--coredns-namespace`.
+                  What other namespaces may publish here. Default: nothing. Only a DNSZone in the operator's
+                  namespace can grant, or one of a DNSConnector in `--coredns-namespace`.
                 items:
                   description: What some other namespaces may do.
                   properties:
                     adopt:
                       description: |-
-                        Let these namespaces take over records that nobody owns, that are retained, or that an old owner had for another
-                        namespace.
+                        Let these namespaces take over records that nobody owns, that are retained, or that an old
+                        owner had for another namespace.
                       type: boolean
                     from:
                       description: '`All` namespaces, or those that match the `Selector`.'
@@ -1006,8 +1008,9 @@ spec:
                       - Selector
                       type: string
                     names:
-                      description: 'Exact names, or `*.NAME` for all below it. Default:
-                        every name without a label that starts with an underscore.'
+                      description: |-
+                        Exact names, or `*.NAME` for all below it. Default: every name without a label that starts
+                        with an underscore.
                       items:
                         maxLength: 254
                         minLength: 1
@@ -1095,8 +1098,9 @@ spec:
                 maxItems: 256
                 type: array
               create:
-                description: Make the zone at the provider if it is absent. Zones
-                  of `builtin` and of a DNSConnector need not say so.
+                description: |-
+                  Make the zone at the provider if it is absent. Zones of `builtin` and of a DNSConnector need
+                  not say so.
                 type: boolean
               defaultTTL:
                 description: 'The TTL, in seconds, of records that name none. Default:
@@ -1108,17 +1112,18 @@ spec:
                 type: integer
               deletionPolicy:
                 description: |-
-                  What deleting this DNSZone does. `DeleteRecords`, the default, removes our records and marks, and then the
-                  delegation. `Retain` leaves both. `DeleteZone` removes the zone too, if we created it and it holds nobody else's records.
+                  What deleting this DNSZone does. `DeleteRecords`, the default, removes our records and
+                  marks, and then the delegation. `Retain` leaves both. `DeleteZone` removes the zone too, if
+                  we created it and it holds nobody else's records.
                 enum:
                 - DeleteRecords
                 - Retain
                 - DeleteZone
                 type: string
               dnssec:
-                description: 'Have the provider sign the zone, or stop signing it
-                  once the parent''s DS records have expired. Default: left as it
-                  is.'
+                description: |-
+                  Have the provider sign the zone, or stop signing it once the parent's DS records have
+                  expired. Default: left as it is.
                 nullable: true
                 type: boolean
               domainName:
@@ -1161,13 +1166,14 @@ spec:
                   rule: '!(has(self.txtPrefix) && has(self.txtSuffix))'
               heartbeat:
                 description: |-
-                  While we share a name here, keep showing that we are alive, so that the other owners withdraw our values once
-                  we are not. Default: our values stay until we remove them.
+                  While we share a name here, keep showing that we are alive, so that the other owners
+                  withdraw our values once we are not. Default: our values stay until we remove them.
                 nullable: true
                 properties:
                   expiry:
-                    description: 'The silence after which the others withdraw our
-                      values: at least twice the period. Default: three times.'
+                    description: |-
+                      The silence after which the others withdraw our values: at least twice the period. Default:
+                      three times.
                     maxLength: 16
                     nullable: true
                     pattern: ^([0-9]+(ms|s|m|h))+$
@@ -1189,8 +1195,9 @@ spec:
                   rule: '!has(self.expiry) || duration(self.expiry) >= duration(self.period)
                     + duration(self.period)'
               nameServers:
-                description: 'The name servers to create the zone with, and to keep
-                  in its NS records. Default: left as they are.'
+                description: |-
+                  The name servers to create the zone with, and to keep in its NS records. Default: left as
+                  they are.
                 items:
                   maxLength: 254
                   minLength: 1
@@ -1206,8 +1213,8 @@ spec:
                 type: array
               observeOnly:
                 description: |-
-                  Read the zone and report what would change, but write nothing to it or to its parent. Deleting the DNSZone
-                  then retains everything.
+                  Read the zone and report what would change, but write nothing to it or to its parent.
+                  Deleting the DNSZone then retains everything.
                 type: boolean
               parentRef:
                 description: Keep this zone's NS and DS records in that DNSZone, which
@@ -1317,8 +1324,8 @@ spec:
                 type: object
               takeOverFrom:
                 description: |-
-                  Other writers whose records become ours once something here asks for their names: an owner id, ours or
-                  ExternalDNS's, or `OWNER/NAMESPACE/NAME` for one DNSZone of an owner.
+                  Other writers whose records become ours once something here asks for their names: an owner
+                  id, ours or ExternalDNS's, or `OWNER/NAMESPACE/NAME` for one DNSZone of an owner.
                 items:
                   maxLength: 1024
                   minLength: 1
@@ -1326,18 +1333,21 @@ spec:
                 maxItems: 32
                 type: array
               verify:
-                description: 'How to check that names are really served. Default:
-                  ask the zone''s name servers, unless the zone is private.'
+                description: |-
+                  How to check that names are really served. Default: ask the zone's name servers, unless the
+                  zone is private.
                 nullable: true
                 properties:
                   enabled:
-                    description: With `false`, no name is checked, and `Ready` means
-                      only that the provider has accepted the records.
+                    description: |-
+                      With `false`, no name is checked, and `Ready` means only that the provider has accepted the
+                      records.
                     nullable: true
                     type: boolean
                   servers:
-                    description: Ask these addresses, such as `192.0.2.53` or `[2001:db8::53]:5300`,
-                      and skip the check of the delegation.
+                    description: |-
+                      Ask these addresses, such as `192.0.2.53` or `[2001:db8::53]:5300`, and skip the check of
+                      the delegation.
                     items:
                       maxLength: 64
                       minLength: 1
@@ -1346,15 +1356,17 @@ spec:
                     type: array
                 type: object
               view:
-                description: 'For split horizon: only objects whose `zonewright.dev/view`
-                  annotation names this view are published here.'
+                description: |-
+                  For split horizon: only objects whose `zonewright.dev/view` annotation names this view are
+                  published here.
                 maxLength: 63
                 nullable: true
                 pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
                 type: string
               zoneID:
-                description: The provider's own id of the zone, where it has several
-                  for this domain. It cannot be changed.
+                description: |-
+                  The provider's own id of the zone, where it has several for this domain. It cannot be
+                  changed.
                 maxLength: 1024
                 minLength: 1
                 nullable: true
@@ -1375,8 +1387,8 @@ spec:
             properties:
               conditions:
                 description: |-
-                  `Ready` is True while the zone can be read, has its settings and its delegation, and no deletes wait.
-                  `DelegationProgrammed` is present with a `parentRef`.
+                  `Ready` is True while the zone can be read, has its settings and its delegation, and no
+                  deletes wait. `DelegationProgrammed` is present with a `parentRef`.
                 items:
                   properties:
                     lastTransitionTime:
@@ -1419,8 +1431,9 @@ spec:
                 description: This DNSZone made the zone at the provider.
                 type: boolean
               creating:
-                description: This DNSZone has asked the provider to make the zone,
-                  which does not bear a note of that yet.
+                description: |-
+                  This DNSZone has asked the provider to make the zone, which does not bear a note of that
+                  yet.
                 type: boolean
               delegation:
                 description: What becomes of the delegation of a deleted DNSZone,
@@ -1448,14 +1461,16 @@ spec:
                 nullable: true
                 type: string
               dsTTL:
-                description: The longest TTL that they have had in the parent zone.
-                  Unsigning waits this long, or two days if it is not known.
+                description: |-
+                  The longest TTL that they have had in the parent zone. Unsigning waits this long, or two
+                  days if it is not known.
                 format: int64
                 nullable: true
                 type: integer
               expiredOwners:
-                description: The other owners of our shared names whose heartbeat
-                  has expired, so that their values are withdrawn.
+                description: |-
+                  The other owners of our shared names whose heartbeat has expired, so that their values are
+                  withdrawn.
                 items:
                   type: string
                 type: array
@@ -1476,8 +1491,9 @@ spec:
                 nullable: true
                 type: integer
               private:
-                description: Whether the zone is answered only inside some network,
-                  so that its name servers cannot be asked about it.
+                description: |-
+                  Whether the zone is answered only inside some network, so that its name servers cannot be
+                  asked about it.
                 nullable: true
                 type: boolean
               providerSecrets:
@@ -1494,8 +1510,9 @@ spec:
                 type: integer
               remembered:
                 description: |-
-                  Of a zone on the built-in server: its records with their marks, which are put back at each start. Of over
-                  1,000 names, only those that are held, braked, retained or contested, up to 700 kB.
+                  Of a zone on the built-in server: its records with their marks, which are put back at each
+                  start. Of over 1,000 names, only those that are held, braked, retained or contested, up to
+                  700 kB.
                 items:
                   type: string
                 type: array
@@ -1508,8 +1525,9 @@ spec:
                     format: int64
                     type: integer
                   digest:
-                    description: Put this in the annotation `zonewright.dev/approve-deletes`
-                      to let exactly these deletes go ahead.
+                    description: |-
+                      Put this in the annotation `zonewright.dev/approve-deletes` to let exactly these deletes go
+                      ahead.
                     type: string
                   names:
                     description: The first 100 of them.
@@ -1523,8 +1541,8 @@ spec:
                 type: object
               zoneID:
                 description: |-
-                  The provider's own id of the zone. It is noted before the first write, and no other zone takes its place until
-                  this one is known to be gone.
+                  The provider's own id of the zone. It is noted before the first write, and no other zone
+                  takes its place until this one is known to be gone.
                 nullable: true
                 type: string
             type: object
@@ -1582,12 +1600,14 @@ spec:
             description: The records to publish.
             properties:
               adopt:
-                description: Take over existing records that nobody owns. Deleting
-                  them later counts towards the deletion brake.
+                description: |-
+                  Take over existing records that nobody owns. Deleting them later counts towards the deletion
+                  brake.
                 type: boolean
               deletionPolicy:
-                description: What deleting this DNSRecord does. `DeleteRecords`, the
-                  default, removes its records. `Retain` leaves them.
+                description: |-
+                  What deleting this DNSRecord does. `DeleteRecords`, the default, removes its records.
+                  `Retain` leaves them.
                 enum:
                 - DeleteRecords
                 - Retain
@@ -1599,14 +1619,15 @@ spec:
                   description: All records of one name and type.
                   properties:
                     healthCheck:
-                      description: Probes each value, and withdraws those that fail.
-                        If all values of all owners fail, all stay.
+                      description: |-
+                        Probes each value, and withdraws those that fail. If all values of all owners fail, all
+                        stay.
                       nullable: true
                       properties:
                         byProvider:
                           description: |-
-                            PowerDNS probes in place of the operator, so that failover outlives this cluster. It uses its own timing and
-                            sends no headers, and `HTTPS` needs `skipVerify`.
+                            PowerDNS probes in place of the operator, so that failover outlives this cluster. It uses
+                            its own timing and sends no headers, and `HTTPS` needs `skipVerify`.
                           nullable: true
                           type: boolean
                         failureThreshold:
@@ -1632,9 +1653,9 @@ spec:
                           - name
                           type: object
                         host:
-                          description: 'The name for the Host header, SNI and the
-                            certificate. Default: the record''s. A wildcard needs
-                            one.'
+                          description: |-
+                            The name for the Host header, SNI and the certificate. Default: the record's. A wildcard
+                            needs one.
                           maxLength: 254
                           minLength: 1
                           nullable: true
@@ -1660,8 +1681,8 @@ spec:
                           type: integer
                         protocol:
                           description: |-
-                            `HTTP` and `HTTPS` pass with a status from 200 to 399, and `TCP` with a connection. Default: `HTTPS` on port
-                            443, else `HTTP`.
+                            `HTTP` and `HTTPS` pass with a status from 200 to 399, and `TCP` with a connection. Default:
+                            `HTTPS` on port 443, else `HTTP`.
                           enum:
                           - HTTP
                           - HTTPS
@@ -1706,8 +1727,8 @@ spec:
                           type: integer
                         urls:
                           description: |-
-                            URLs that answer with the caller's address as plain text. Over half must answer, and all that do must agree.
-                            Default: three public services.
+                            URLs that answer with the caller's address as plain text. Over half must answer, and all
+                            that do must agree. Default: three public services.
                           items:
                             maxLength: 2048
                             pattern: ^https?://
@@ -1716,14 +1737,15 @@ spec:
                           type: array
                       type: object
                     routing:
-                      description: Shares the name with other owners, such as other
-                        clusters, and says which clients get these values.
+                      description: |-
+                        Shares the name with other owners, such as other clusters, and says which clients get these
+                        values.
                       nullable: true
                       properties:
                         geo:
                           description: |-
-                            The clients that get these values: a continent (`EU`), a country (`DE`, or `country-NA` where a continent has
-                            the code), `default`, or on Google a region (`europe-west1`).
+                            The clients that get these values: a continent (`EU`), a country (`DE`, or `country-NA`
+                            where a continent has the code), `default`, or on Google a region (`europe-west1`).
                           maxLength: 40
                           minLength: 1
                           nullable: true
@@ -1737,14 +1759,15 @@ spec:
                           nullable: true
                           type: integer
                         shared:
-                          description: Let other owners add their values to this name,
-                            if they say so too. Each field below implies it.
+                          description: |-
+                            Let other owners add their values to this name, if they say so too. Each field below implies
+                            it.
                           nullable: true
                           type: boolean
                         weight:
                           description: |-
-                            These values' part of the answers, against the other weights of their place and priority. 0 drains them.
-                            Default: 100 if others have a weight.
+                            These values' part of the answers, against the other weights of their place and priority. 0
+                            drains them. Default: 100 if others have a weight.
                           format: uint8
                           maximum: 255
                           minimum: 0
@@ -1800,8 +1823,8 @@ spec:
                 type: array
               source:
                 description: |-
-                  Set by the operator on a derived DNSRecord: the object that asks for the names. A derived DNSRecord only
-                  reports; editing or deleting it changes no DNS.
+                  Set by the operator on a derived DNSRecord: the object that asks for the names. A derived
+                  DNSRecord only reports; editing or deleting it changes no DNS.
                 nullable: true
                 properties:
                   kind:
@@ -1849,8 +1872,9 @@ spec:
             properties:
               conditions:
                 description: |-
-                  `DNSRecordsProgrammed` says whether the provider has accepted every hostname, and `Ready` whether the
-                  authoritative servers also answer with them. `Healthy` is present with health checks.
+                  `DNSRecordsProgrammed` says whether the provider has accepted every hostname, and `Ready`
+                  whether the authoritative servers also answer with them. `Healthy` is present with health
+                  checks.
                 items:
                   properties:
                     lastTransitionTime:
@@ -1916,15 +1940,15 @@ spec:
                 type: array
               hostnameStatuses:
                 description: |-
-                  One entry for each hostname. Of more than 500, the 500 that most need attention are listed; the conditions
-                  above count them all.
+                  One entry for each hostname. Of more than 500, the 500 that most need attention are listed;
+                  the conditions above count them all.
                 items:
                   description: What became of one hostname.
                   properties:
                     conditions:
                       description: |-
-                        `DNSRecordProgrammed` says whether the provider has accepted the name's records, and `DNSRecordServed` whether
-                        every authoritative server answers with them.
+                        `DNSRecordProgrammed` says whether the provider has accepted the name's records, and
+                        `DNSRecordServed` whether every authoritative server answers with them.
                       items:
                         properties:
                           lastTransitionTime:
@@ -2042,8 +2066,8 @@ spec:
                 type: object
               nameServerAddresses:
                 description: |-
-                  The addresses of name servers that lie inside their zone. Default: those of the Service in front of CoreDNS,
-                  or else those of the pods.
+                  The addresses of name servers that lie inside their zone. Default: those of the Service in
+                  front of CoreDNS, or else those of the pods.
                 items:
                   maxLength: 45
                   minLength: 1
@@ -2067,12 +2091,14 @@ spec:
                 type: integer
               workload:
                 default: {}
-                description: What runs CoreDNS. It is looked for in the connector's
-                  namespace, then in `--coredns-namespace`.
+                description: |-
+                  What runs CoreDNS. It is looked for in the connector's namespace, then in
+                  `--coredns-namespace`.
                 properties:
                   kind:
-                    description: '`Deployment`, `StatefulSet` or `DaemonSet`. Default:
-                      `Deployment`, or with a selector whichever owns the pods.'
+                    description: |-
+                      `Deployment`, `StatefulSet` or `DaemonSet`. Default: `Deployment`, or with a selector
+                      whichever owns the pods.
                     maxLength: 63
                     minLength: 1
                     nullable: true
@@ -2134,8 +2160,9 @@ spec:
                   rule: '!(has(self.name) && has(self.selector))'
               zoneFilesMountDir:
                 default: /opt/coredns
-                description: Where the zone files are mounted in the pods. Where the
-                  Corefile imports `coredns-custom`, they go there instead.
+                description: |-
+                  Where the zone files are mounted in the pods. Where the Corefile imports `coredns-custom`,
+                  they go there instead.
                 maxLength: 200
                 minLength: 2
                 type: string
@@ -2262,8 +2289,9 @@ spec:
             description: Which tunnel, and how to run it.
             properties:
               adopt:
-                description: 'The name or id of an existing tunnel to use, which is
-                  never deleted. Default: create one. Immutable.'
+                description: |-
+                  The name or id of an existing tunnel to use, which is never deleted. Default: create one.
+                  Immutable.
                 maxLength: 253
                 minLength: 1
                 nullable: true
@@ -2364,16 +2392,16 @@ spec:
                 type: object
               fallback:
                 description: |-
-                  Where requests go that no rule takes: `http_status:CODE` or a URL without a path. Default: `http_status:404`.
-                  Not for an adopted tunnel, which keeps its own.
+                  Where requests go that no rule takes: `http_status:CODE` or a URL without a path. Default:
+                  `http_status:404`. Not for an adopted tunnel, which keeps its own.
                 maxLength: 300
                 nullable: true
                 pattern: ^(http_status:[1-5][0-9]{2}|https?://[a-z0-9.-]+(:[0-9]{1,5})?)$
                 type: string
               providerRef:
                 description: |-
-                  A Cloudflare DNSProvider with an `accountID`. Default: the only one in this namespace, or else the only one
-                  that is lent to it. It cannot change once `status.provider` is set.
+                  A Cloudflare DNSProvider with an `accountID`. Default: the only one in this namespace, or
+                  else the only one that is lent to it. It cannot change once `status.provider` is set.
                 nullable: true
                 properties:
                   name:
@@ -2401,8 +2429,9 @@ spec:
             nullable: true
             properties:
               conditions:
-                description: '`IngressProgrammed` says whether Cloudflare has the
-                  rules, and `Ready` whether a cloudflared is connected too.'
+                description: |-
+                  `IngressProgrammed` says whether Cloudflare has the rules, and `Ready` whether a cloudflared
+                  is connected too.
                 items:
                   properties:
                     lastTransitionTime:
@@ -2542,8 +2571,9 @@ spec:
             description: Which names to answer for, and where to send their requests.
             properties:
               hostnames:
-                description: Custom hostnames, such as `www.example.com` or `*.example.com`.
-                  Each needs a verified Domain at or above it.
+                description: |-
+                  Custom hostnames, such as `www.example.com` or `*.example.com`. Each needs a verified Domain
+                  at or above it.
                 items:
                   maxLength: 254
                   minLength: 1
@@ -2571,9 +2601,9 @@ spec:
                             nullable: true
                             properties:
                               hostname:
-                                description: 'The name to ask for, and to expect in
-                                  the origin''s certificate. Default: the endpoint''s
-                                  host name.'
+                                description: |-
+                                  The name to ask for, and to expect in the origin's certificate. Default: the endpoint's host
+                                  name.
                                 maxLength: 254
                                 minLength: 1
                                 type: string
@@ -2730,8 +2760,8 @@ spec:
                                     nullable: true
                                     type: string
                                   replacePrefixMatch:
-                                    description: What takes the place of the matched
-                                      prefix. The rule must have just one match, by
+                                    description: |-
+                                      What takes the place of the matched prefix. The rule must have just one match, by
                                       `PathPrefix`.
                                     maxLength: 1024
                                     nullable: true
@@ -2853,8 +2883,8 @@ spec:
                                     nullable: true
                                     type: string
                                   replacePrefixMatch:
-                                    description: What takes the place of the matched
-                                      prefix. The rule must have just one match, by
+                                    description: |-
+                                      What takes the place of the matched prefix. The rule must have just one match, by
                                       `PathPrefix`.
                                     maxLength: 1024
                                     nullable: true
@@ -2994,8 +3024,9 @@ spec:
                 nullable: true
                 type: string
               conditions:
-                description: '`Accepted`, `Programmed`, `HostnamesVerified`, `CertificatesReady`,
-                  `DNSRecordsProgrammed` and `Ready`.'
+                description: |-
+                  `Accepted`, `Programmed`, `HostnamesVerified`, `CertificatesReady`, `DNSRecordsProgrammed`
+                  and `Ready`.
                 items:
                   properties:
                     lastTransitionTime:
@@ -3035,15 +3066,16 @@ spec:
                 - type
                 x-kubernetes-list-type: map
               hostnameStatuses:
-                description: One entry for each hostname, the canonical one included.
-                  They also carry `Available` and `CertificateReady`.
+                description: |-
+                  One entry for each hostname, the canonical one included. They also carry `Available` and
+                  `CertificateReady`.
                 items:
                   description: What became of one hostname.
                   properties:
                     conditions:
                       description: |-
-                        `DNSRecordProgrammed` says whether the provider has accepted the name's records, and `DNSRecordServed` whether
-                        every authoritative server answers with them.
+                        `DNSRecordProgrammed` says whether the provider has accepted the name's records, and
+                        `DNSRecordServed` whether every authoritative server answers with them.
                       items:
                         properties:
                           lastTransitionTime:
@@ -3161,8 +3193,9 @@ spec:
             nullable: true
             properties:
               conditions:
-                description: '`Verified` is True once any proof passes. `VerifiedDNS`,
-                  `VerifiedDNSZone` and `VerifiedHTTP` say how each fared.'
+                description: |-
+                  `Verified` is True once any proof passes. `VerifiedDNS`, `VerifiedDNSZone` and
+                  `VerifiedHTTP` say how each fared.
                 items:
                   properties:
                     lastTransitionTime:
@@ -3210,8 +3243,9 @@ spec:
                       see whether resolvers reach it.
                     type: boolean
                   seenElsewhere:
-                    description: While that zone existed, the domain was seen not
-                      to be delegated to it. So a later delegation is meant for it.
+                    description: |-
+                      While that zone existed, the domain was seen not to be delegated to it. So a later
+                      delegation is meant for it.
                     type: boolean
                   zone:
                     description: The DNSZone of this namespace that covers the domain.

@@ -41,6 +41,10 @@ fn dependencies_against_the_order(metadata: &Value) -> Vec<String> {
     let root = Path::new(metadata["workspace_root"].as_str().unwrap());
     let mut faults = Vec::new();
     for package in metadata["packages"].as_array().unwrap() {
+        // A stand-in lies beside its provider, and is no part of the product.
+        if package["name"].as_str().unwrap().ends_with("-stand-in") {
+            continue;
+        }
         let own = stage(root, &package["manifest_path"]);
         for dependency in package["dependencies"].as_array().unwrap() {
             if dependency["path"].is_null()

@@ -26,6 +26,7 @@ const STAMP: &str = "; edits are undone. Version ";
 pub struct Content {
     /// The version of the server blocks.
     pub revision: u32,
+    #[serde(rename = "surroundings")]
     pub render_context: RenderContext,
     pub plugins: Vec<String>,
     /// By domain.

@@ -3,7 +3,6 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use serde::Serialize;
 use zonewright_core::placement::Placement;
 use zonewright_core::{Change, DesiredRecords, Name, ObjectRef, Outcome, Reason, Served, ZoneId};
 
@@ -25,7 +24,7 @@ pub struct Report {
     pub reached_provider: bool,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct NameReport {
     pub name: String,
     /// Of several zones, the one where the name fares worst.
@@ -34,7 +33,7 @@ pub struct NameReport {
     pub served: Served,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct ZoneReport {
     pub id: ZoneId,
     pub apex: Name,
@@ -60,7 +59,7 @@ pub struct ZoneReport {
 }
 
 /// Deletes that wait at the brake.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, serde::Serialize)]
 pub struct Braked {
     pub digest: String,
     pub names: Vec<Name>,

@@ -186,11 +186,13 @@ fn files_give_one_argument_a_line() {
         ("a b", vec!["MX".to_owned(), "NS".to_owned()])
     );
 
-    let utf16: String = "--url=a"
-        .chars()
-        .flat_map(|letter| [letter, '\0'])
+    let utf16: Vec<u8> = "\u{feff}--url=a"
+        .encode_utf16()
+        .flat_map(u16::to_le_bytes)
         .collect();
-    assert_eq!(read(&[&file("utf-16", &utf16)], &[]).url, "a");
+    let saved_on_windows = file("utf-16", "");
+    std::fs::write(&saved_on_windows[1..], utf16).unwrap();
+    assert_eq!(read(&[&saved_on_windows], &[]).url, "a");
 
     let circular = file("circular", "");
     assert!(error(&[&file("circular", &circular)]).contains("does one name itself"));

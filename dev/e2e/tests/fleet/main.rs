@@ -311,6 +311,9 @@ async fn nothing_but_heartbeats_is_written(fleet: &Fleet) {
 #[tokio::test(flavor = "multi_thread", worker_threads = 2)]
 async fn one_owner_id_in_two_clusters_is_reported() {
     let fleet = &mut Fleet::start().await;
+    let name = &format!("lone.{PDNS}");
+    fleet.east.publish(name, &[EAST], json!({})).await;
+    fleet.resolves(name, &[EAST]).await;
     fleet.west.operator.terminate().await.success();
     fleet.west.operator = rig::operator(&fleet.west.kube, "east", &fleet.pdns);
     for side in [&fleet.east, &fleet.west] {
@@ -319,11 +322,8 @@ async fn one_owner_id_in_two_clusters_is_reported() {
         })
         .await;
     }
-    let name = &format!("lone.{PDNS}");
-    fleet.east.publish(name, &[EAST], json!({})).await;
-    fleet.resolves(name, &[EAST]).await;
     stays(
-        "the twin deletes nothing",
+        "the duplicate deletes nothing",
         Duration::from_secs(12),
         || fleet.pdns.answers(name, "A"),
         [EAST],

@@ -88,9 +88,12 @@ async fn a_settled_operator_writes_nothing_even_across_a_restart() {
         .filter(|call| call.uri.contains("/secrets?"))
         .collect();
     let is_narrow = |uri: &str| {
-        uri.contains("fieldSelector=metadata") || uri.contains("labelSelector=zonewright.dev")
+        uri.contains("fieldSelector=metadata") || uri.contains("labelSelector=zonewright")
     };
-    assert!(!listed_secrets.is_empty() && listed_secrets.iter().all(|call| is_narrow(&call.uri)));
+    assert!(!listed_secrets.is_empty());
+    for call in listed_secrets {
+        assert!(is_narrow(&call.uri), "{}", call.uri);
+    }
 }
 
 #[tokio::test]

@@ -120,6 +120,9 @@ async fn tenants_reach_no_loopback_address_unless_allowed() {
     }
     assert!(proxy.calls().is_empty());
     let admin = rig.site_in(HOME, "shared");
+    rig.pdns.create_zone(&admin.domain).await;
+    admin.provider("main", &rig.pdns.url()).await;
+    admin.zone("shared", json!({})).await;
     admin.record("own", &["own.$ A 192.0.2.5"]).await;
     admin.ready("DNSRecord", "own").await;
 }

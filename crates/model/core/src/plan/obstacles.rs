@@ -224,11 +224,11 @@ impl ConflictCheck<'_> {
         };
         let what = match stored {
             Some(set) => format!(
-                "a {} record {whose}  ({})",
+                "a {} record {whose} ({})",
                 other.rtype,
                 crate::excerpt(&set.values.to_string())
             ),
-            None => format!("an ownership record {whose}  for {}", other.rtype),
+            None => format!("an ownership record {whose} for {}", other.rtype),
         };
         is_in_the_way.then(|| {
             Outcome::new(

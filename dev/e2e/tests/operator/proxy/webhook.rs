@@ -143,7 +143,7 @@ pub async fn it_serves_a_mounted_certificate(stage: &Stage, certificates: &Certi
         .patch(CONFIGURATION, "zonewright", patch)
         .await;
     refusal(
-        &stage.rig.site_in(GUARDED, GUARDED),
+        &stage.rig.bare_site(GUARDED).await,
         "Domain",
         json!({"domainName": "co.uk"}),
     )
