@@ -35,6 +35,14 @@ spec:
         {{- range .egressPorts }}
         - {port: {{ . }}, protocol: TCP}
         {{- end }}
+    {{- /* Where the clouds hand out a pod's credentials. The egress guard keeps tenants from them. */}}
+    - to:
+        {{- range list "169.254.169.254/32" "169.254.169.252/32" "169.254.170.23/32" "fd00:ec2::254/128" "fd00:ec2::23/128" }}
+        - ipBlock: {cidr: {{ quote . }}}
+        {{- end }}
+      ports:
+        - {port: 80, protocol: TCP}
+        - {port: 988, protocol: TCP}
     {{- with .extraEgress }}
     {{- toYaml . | nindent 4 }}
     {{- end }}

@@ -90,10 +90,14 @@ subjects:
 {{- $namespace = .Values.sourceNamespace | default $own }}
 {{- if has $gateways $read }}
 {{- /* Routes' parents may be elsewhere: in gatewayNamespace, or else anywhere. */}}
-{{- $parents := concat (list $gateways) (has $listenerSets $read | ternary (list $listenerSets) list) (empty .Values.gatewayNamespace | ternary (list "namespaces") list) }}
+{{- if has $listenerSets $read }}
+{{- /* A ListenerSet may be in any namespace, whatever its Gateway's. */}}
+{{- include "zonewright.grant" (dict "root" . "suffix" "listenersets" "namespace" "" "rules" (include "zonewright.readRules" (list $listenerSets) | fromYamlArray)) }}
+{{- end }}
+{{- $parents := concat (list $gateways) (empty .Values.gatewayNamespace | ternary (list "namespaces") list) }}
 {{- include "zonewright.grant" (dict "root" . "suffix" "gateway" "namespace" .Values.gatewayNamespace "rules" (include "zonewright.readRules" $parents | fromYamlArray)) }}
 {{- end }}
-{{- $read = without $read "nodes" "namespaces" $gateways }}
+{{- $read = without $read "nodes" "namespaces" $gateways $listenerSets }}
 {{- end }}
 {{- include "zonewright.grant" (dict "root" . "namespace" $namespace "rules" (concat (include "zonewright.readRules" $read | fromYamlArray) $more)) }}
 {{- end }}

@@ -16,6 +16,7 @@ const MAX_WORKER_THREADS: usize = 4;
 pub fn main() -> ExitCode {
     // This fails only if a provider is installed already.
     let _ = rustls::crypto::aws_lc_rs::default_provider().install_default();
+    zonewright_process::files::raise_limit();
     run(Invocation::of_this_process()).unwrap_or_else(|error| {
         logging::report_fatal(&error);
         ExitCode::FAILURE

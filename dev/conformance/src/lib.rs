@@ -16,6 +16,7 @@ mod checks;
 mod driver;
 mod editor;
 pub mod fixtures;
+pub mod limits;
 mod plan;
 
 use std::time::Duration;

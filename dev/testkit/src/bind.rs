@@ -144,9 +144,14 @@ impl BindBuilder {
         let by_key = format!("allow-update {{ {holders}}}; allow-transfer {{ {holders}}};");
         for (zone, statements) in &self.zones {
             let statements = statements.as_ref().unwrap_or(&by_key);
+            let role = if statements.starts_with("type ") {
+                ""
+            } else {
+                "type primary;"
+            };
             let _ = writeln!(
                 config,
-                "zone {zone:?} {{ type primary; file \"{zone}db\"; {statements} }};"
+                "zone {zone:?} {{ {role} file \"{zone}db\"; {statements} }};"
             );
         }
         config

@@ -326,12 +326,15 @@ async fn ask_servers(trace: &mut Trace, preview: &Preview) {
             .filter(|one| one.is_ours)
             .map(|one| &one.set)
             .collect();
+        let may_be_flattened = zone
+            .located()
+            .is_some_and(|located| located.connection.capabilities().flattens_apex_cname);
         let served = match servers::of(preview, zone).await {
             Ok(found) => {
                 traced.answers = join_all(
                     found
                         .iter()
-                        .map(|one| servers::compare(one, &trace.name, &ours)),
+                        .map(|one| servers::compare(one, &trace.name, &ours, may_be_flattened)),
                 )
                 .await;
                 let first = |agrees| traced.answers.iter().find(|answer| answer.agrees == agrees);

@@ -34,7 +34,12 @@ pub async fn of(preview: &Preview, zone: &PreviewZone) -> Result<Vec<Server>, Se
 
 /// What the server answers for the types of `ours`, and whether that is what they hold. With none,
 /// for addresses.
-pub async fn compare(server: &Server, name: &Name, ours: &[&RecordSet]) -> ServerAnswer {
+pub async fn compare(
+    server: &Server,
+    name: &Name,
+    ours: &[&RecordSet],
+    may_be_flattened: bool,
+) -> ServerAnswer {
     let asked_as = |set: &&RecordSet| {
         if set.rtype == RecordType::Alias {
             RecordType::A
@@ -56,7 +61,7 @@ pub async fn compare(server: &Server, name: &Name, ours: &[&RecordSet]) -> Serve
             let (address, reply) = ask(server, name, rtype).await?;
             said.push(describe(&reply, name, rtype));
             for set in ours.iter().filter(|set| asked_as(set) == rtype) {
-                agrees &= difference(address, set)
+                agrees &= difference(address, set, may_be_flattened)
                     .await
                     .map_err(out_of_reach)?
                     .is_none();

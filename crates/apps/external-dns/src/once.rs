@@ -98,7 +98,8 @@ impl Failures {
     fn add_zones(&mut self, components: &Components, dry_run: bool) -> bool {
         let mut failing = false;
         for zone in components.engine.zone_reports() {
-            if let Some(error) = &zone.error {
+            // If some name needs such a zone, that name fails.
+            if let Some(error) = zone.error.as_ref().filter(|_| !zone.is_only_a_parent) {
                 failing |= error.reason != Reason::Pending;
                 self.add(
                     error.severity(),

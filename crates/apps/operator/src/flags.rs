@@ -39,6 +39,12 @@ pub struct Args {
     /// How long a name stays published after its object has lost its address
     #[arg(long, value_name = "DURATION", default_value = "24h", value_parser = parse_duration)]
     pub(crate) hold_limit: Duration,
+    /// The most names that the objects of one tenant's namespace may ask for
+    #[arg(long, value_name = "COUNT", default_value_t = 50_000)]
+    pub(crate) max_names_per_namespace: usize,
+    /// The most records with routing that they may ask for
+    #[arg(long, value_name = "COUNT", default_value_t = 10_000)]
+    pub(crate) max_routing_entries_per_namespace: usize,
     #[command(flatten)]
     pub(crate) tenants: crate::tenants::Args,
 }

@@ -11,7 +11,7 @@ use futures::FutureExt;
 use k8s_openapi::api::coordination::v1::Lease;
 use prometheus_client::registry::Registry;
 use zonewright_builtin::{Builtin, Server, Sockets};
-use zonewright_engine::Engine;
+use zonewright_engine::{Engine, NamespaceLimits};
 use zonewright_health::Prober;
 use zonewright_kube::EventSink;
 use zonewright_process::http::{Endpoints, ListenAddress};
@@ -32,6 +32,11 @@ pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
         brake: args.deletion_brake,
         approved: args.approve_deletes,
         hold_limit: args.hold_limit,
+        namespace_limits: Some(NamespaceLimits {
+            names: args.max_names_per_namespace,
+            routing_entries: args.max_routing_entries_per_namespace,
+            exempt: args.installation.namespace(),
+        }),
         ..Default::default()
     };
     let engine = Engine::new(limits.clone());

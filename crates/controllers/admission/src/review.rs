@@ -100,6 +100,7 @@ fn check_zone(context: &Context, zone: &DNSZone) -> Result<(), FieldError> {
         trusted,
         namespaces: &Default::default(),
     })?;
+    zone.grant_fault().map_or(Ok(()), Err)?;
     zone.settings()?;
     zone.verification().map(drop)
 }

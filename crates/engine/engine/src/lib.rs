@@ -15,6 +15,7 @@ mod clock;
 mod context;
 pub mod gate;
 mod job;
+mod limits;
 mod metrics;
 mod objects;
 pub mod peers;
@@ -34,6 +35,7 @@ use std::time::Duration;
 pub use clock::Clock;
 use context::Context;
 pub use gate::Account;
+pub use limits::NamespaceLimits;
 pub use metrics::Totals;
 use parking_lot::Mutex;
 use planning::name::plan_name;
@@ -295,7 +297,7 @@ impl Engine {
         let mut groups = Vec::new();
         for handle in handles {
             state.with_zone(&handle, Instant::now(), |zone, cx| {
-                for name in zone.queue.due().clone() {
+                for name in zone.queue.writes.due().clone() {
                     let plan = plan_name(zone, cx, &name);
                     groups.extend(plan.map(|plan| (handle.id.clone(), plan.group)));
                 }
@@ -308,7 +310,10 @@ impl Engine {
     /// included.
     pub fn refusals(&self) -> Vec<(Name, Outcome)> {
         let state = self.shared.state.lock();
-        let refusals = state.zones.values().flat_map(|zone| zone.queue.refusals());
+        let refusals = state
+            .zones
+            .values()
+            .flat_map(|zone| zone.queue.writes.refusals());
         refusals
             .map(|(name, refusal)| (name.clone(), refusal.outcome.clone()))
             .collect()

@@ -80,7 +80,7 @@ impl Calls {
             Some(ErrorKind::Unavailable) => "unavailable",
             Some(ErrorKind::Throttled) => "throttled",
             Some(ErrorKind::Credentials) => "credentials",
-            Some(ErrorKind::Refused) => "refused",
+            Some(ErrorKind::Refused | ErrorKind::Full) => "refused",
             Some(ErrorKind::Stale) => "stale",
             Some(ErrorKind::NoSuchZone) => "no_such_zone",
             Some(ErrorKind::Unsupported) => "unsupported",

@@ -39,6 +39,12 @@ pub struct ZoneReport {
     pub apex: Name,
     /// The zone has not been read yet, or its provider fails.
     pub error: Option<Outcome>,
+    /// The zone can be read, and the provider takes no write, whichever name is tried.
+    pub denial: Option<Outcome>,
+    /// The zone has no room for some name. This gives the figures.
+    pub full: Option<String>,
+    /// The filters take in only names further down.
+    pub is_only_a_parent: bool,
     /// The names that we own.
     pub names: usize,
     /// All stored sets, ownership records included.
@@ -175,7 +181,18 @@ impl NameReport {
     fn of(zone: &Zone, name: &Name, claimant: &Claimant) -> Self {
         let is_outdated = claimant.reason == Reason::Programmed && zone.mirror.is_distrusted();
         let outcome = if is_outdated || claimant.outcome() == Reason::Pending.into() {
-            zone.error().unwrap_or(Reason::Pending.into())
+            let unread = zone
+                .lookups
+                .unknown
+                .refusal(name)
+                .map(|refusal| &refusal.outcome);
+            let denial = zone
+                .queue
+                .denial()
+                .filter(|_| zone.queue.writes.is_suspect(name));
+            zone.error()
+                .or(unread.or(denial).cloned())
+                .unwrap_or(Reason::Pending.into())
         } else {
             claimant.outcome()
         };
@@ -209,7 +226,10 @@ impl ZoneReport {
         Self {
             id: zone.handle.id.clone(),
             apex: zone.profile.config.apex.clone(),
+            is_only_a_parent: !zone.profile.config.covers(&zone.profile.config.apex),
             error: zone.error(),
+            denial: zone.queue.denial().cloned(),
+            full: zone.queue.quota.message().map(str::to_owned),
             names: zone.claims.owned_names(),
             sets: zone.mirror.set_count(),
             foreign_sets: zone.foreign_sets(),

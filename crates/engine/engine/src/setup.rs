@@ -9,7 +9,7 @@ use zonewright_core::{Brake, Outcome, ZoneConfig};
 use zonewright_http::Egress;
 use zonewright_provider::Zone;
 
-use crate::{Account, Clock};
+use crate::{Account, Clock, NamespaceLimits};
 
 #[derive(Clone, Debug)]
 pub struct Settings {
@@ -21,6 +21,7 @@ pub struct Settings {
     pub dry_run: bool,
     /// Overrides how often providers' zones are read whole.
     pub read_every: Option<Duration>,
+    pub namespace_limits: Option<NamespaceLimits>,
     pub clock: Clock,
 }
 
@@ -33,6 +34,7 @@ impl Default for Settings {
             hold_limit,
             dry_run: false,
             read_every: None,
+            namespace_limits: None,
             clock: Clock::default(),
         }
     }

@@ -10,6 +10,7 @@ use zonewright_core::routing::Health;
 use zonewright_core::{Certainty, DesiredRecords, Kind, Name, ObjectRef, Severity, Update, ZoneId};
 
 use crate::context::Context;
+use crate::limits::Admission;
 use crate::objects::{Object, Objects, affects_unlisted_names};
 use crate::subscription::Notifier;
 use crate::zone::claimant::ClaimState;
@@ -21,6 +22,7 @@ type Places = BTreeSet<(ZoneId, Name)>;
 pub(crate) struct State {
     pub settings: Settings,
     is_open: bool,
+    admission: Option<Admission>,
     pub objects: Objects,
     pub zones: BTreeMap<ZoneId, Box<Zone>>,
     pub selector: ZoneSelector,
@@ -30,6 +32,7 @@ pub(crate) struct State {
 impl State {
     pub fn new(settings: Settings) -> Self {
         Self {
+            admission: settings.namespace_limits.clone().map(Admission::new),
             settings,
             is_open: false,
             objects: Objects::default(),
@@ -106,10 +109,40 @@ impl State {
 
     pub fn update(&mut self, update: Update) {
         match update {
-            Update::Apply(desired, certainty) => self.apply(desired, certainty),
-            Update::Withdraw(object, certainty) => self.withdraw(&object, certainty),
+            Update::Apply(desired, certainty) => {
+                self.replace(&desired.object.clone(), Some(desired), certainty)
+            }
+            Update::Withdraw(object, certainty) => self.replace(&object, None, certainty),
             Update::KindUnknown(kind, error) => self.set_list_error(kind, Some(error)),
             Update::KindKnown(kind) => self.set_list_error(kind, None),
+        }
+    }
+
+    /// Applies or withdraws an object, within the limits of its namespace.
+    fn replace(
+        &mut self,
+        object: &ObjectRef,
+        mut desired: Option<Arc<DesiredRecords>>,
+        certainty: Certainty,
+    ) {
+        if let Some(admission) = &mut self.admission {
+            if let Some(old) = self.objects.get(object) {
+                admission.release(&old.desired);
+            }
+            desired = desired.map(|desired| admission.admit(desired));
+        }
+        match desired {
+            Some(desired) => self.apply(desired, certainty),
+            None => self.withdraw(object, certainty),
+        }
+        while let Some(admission) = &mut self.admission {
+            let admitted = admission.readmit(&object.namespace);
+            if admitted.is_empty() {
+                break;
+            }
+            for desired in admitted {
+                self.apply(desired, Certainty::Inferred);
+            }
         }
     }
 

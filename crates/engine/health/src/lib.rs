@@ -20,7 +20,7 @@ pub use async_trait::async_trait;
 pub use hyper::HeaderMap;
 use parking_lot::Mutex;
 use prometheus_client::registry::Registry;
-use tokio::sync::Notify;
+use tokio::sync::{Notify, Semaphore};
 use tokio::time::Instant;
 use tokio_util::sync::{CancellationToken, DropGuard};
 use zonewright_core::routing::Health;
@@ -74,6 +74,8 @@ pub struct Prober {
     state: Mutex<State>,
     has_changed: Notify,
     has_outdated: Notify,
+    /// Probes get half of the files that the process may open, so that other work has some.
+    sockets: Semaphore,
     metrics: Metrics,
 }
 
@@ -85,6 +87,7 @@ impl Prober {
             state: Mutex::default(),
             has_changed: Notify::new(),
             has_outdated: Notify::new(),
+            sockets: Semaphore::new((zonewright_process::files::limit() / 2).min(2 * MAX_IN_ALL)),
             metrics,
         })
     }
@@ -258,7 +261,9 @@ impl Prober {
         loop {
             let started = Instant::now();
             self.look_for_peers(&object, &target);
+            let socket = self.sockets.acquire().await;
             let found = probe::probe(&target, &object.namespace, &*access).await;
+            drop(socket);
             self.metrics.count_probe(&found);
             if let Some(verdict) = tally.note(found, &target.check) {
                 self.decide(&object, &target, verdict);

@@ -73,6 +73,7 @@ reasons! {
     TunnelNotFound,
     NotConnected,
     DeletesWaiting,
+    ZoneFull,
     Observing,
     Accepted,
     NotConfigured,

@@ -33,7 +33,8 @@ pub fn exactly_one_field(schema: &mut Schema) {
 }
 
 pub fn record_type(_: &mut SchemaGenerator) -> Schema {
-    json_schema!({"type": "string", "enum": RecordType::publishable().collect::<Vec<_>>()})
+    let named = RecordType::list(RecordType::publishable()).replace(", ", "|");
+    json_schema!({"type": "string", "pattern": format!("^({named}|TYPE[0-9]{{1,5}})$")})
 }
 
 pub fn record_types(generator: &mut SchemaGenerator) -> Schema {

@@ -23,6 +23,8 @@ pub enum AliasSupport {
 pub struct Capabilities {
     /// The types that the provider stores. A claim for any other is `Unsupported`.
     pub types: Vec<RecordType>,
+    /// Types without a name are stored too, in the generic form of RFC 3597.
+    pub generic_types: bool,
     /// Decides what becomes of an ALIAS, and of a CNAME at the apex.
     pub alias: AliasSupport,
     /// A CNAME may stand at the apex, beside types other than addresses, and is answered with
@@ -64,6 +66,8 @@ pub struct Capabilities {
     /// The most value bytes in one `apply`, old and new, with [`Self::CHANGE_OVERHEAD`] and the
     /// name for each value.
     pub max_bytes: usize,
+    /// What the client allows itself. Retries of refused names get a tenth of it.
+    pub calls_per_minute: u32,
     /// How often to `probe` a zone; `None` if only a full read shows drift.
     pub probe_every: Option<Duration>,
     /// How often to read a whole zone regardless.
@@ -87,6 +91,7 @@ impl Capabilities {
             types: RecordType::publishable()
                 .filter(|rtype| *rtype != RecordType::Alias)
                 .collect(),
+            generic_types: false,
             alias: AliasSupport::None,
             flattens_apex_cname: false,
             atomic: false,
@@ -104,6 +109,7 @@ impl Capabilities {
             default_ttl: 300,
             max_changes: 1000,
             max_bytes: 200_000,
+            calls_per_minute: 6000,
             probe_every: None,
             read_every: Duration::from_secs(60),
             deadline: Duration::from_secs(60),

@@ -33,6 +33,9 @@ pub enum NameError {
     /// A label holds this character.
     #[error("it holds {0:?}; use letters, digits, '-' and '_'")]
     Character(char),
+    /// There is white space inside, as between two names.
+    #[error("it holds white space; use letters, digits, '-' and '_', and a comma between names")]
+    Space,
     /// A `*` is not the whole first label.
     #[error("'*' may only be the whole first label")]
     Wildcard,
@@ -67,10 +70,11 @@ impl Name {
         if ascii.is_empty() {
             return Err(NameError::Empty);
         }
-        ascii
-            .split('.')
-            .enumerate()
-            .try_for_each(|(position, label)| check_label(label, position == 0))?;
+        // RFC 2317 names part of a network with a slash. Anywhere else, a slash shows a URL.
+        let is_reverse = ascii.ends_with(".arpa");
+        for (position, label) in ascii.split('.').enumerate() {
+            check_label(label, position == 0, is_reverse)?;
+        }
         if ascii.len() > MAX_NAME {
             return Err(NameError::LongName(ascii.len()));
         }
@@ -221,8 +225,12 @@ fn is_plain(byte: u8) -> bool {
     matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'-' | b'_')
 }
 
-fn check_label(label: &str, is_first: bool) -> Result<(), NameError> {
-    match label.bytes().find(|byte| !is_plain(*byte)) {
+fn check_label(label: &str, is_first: bool, is_reverse: bool) -> Result<(), NameError> {
+    match label
+        .bytes()
+        .find(|byte| !(is_plain(*byte) || (is_reverse && *byte == b'/')))
+    {
+        Some(byte) if byte.is_ascii_whitespace() => Err(NameError::Space),
         Some(b'*') if is_first && label == "*" => Ok(()),
         Some(b'*') => Err(NameError::Wildcard),
         Some(other) => Err(NameError::Character(char::from(other))),
@@ -276,6 +284,10 @@ mod tests {
     fn spellings_of_one_name_are_equal() {
         assert_eq!(name(" Web.Example.COM. ").as_str(), "web.example.com");
         assert_eq!(
+            name("0/25.2.0.192.in-addr.arpa."),
+            Name::from_labels(["0/25", "2", "0", "192", "in-addr", "arpa"].map(str::as_bytes))
+        );
+        assert_eq!(
             name("*._x.Bücher.example。").as_str(),
             "*._x.xn--bcher-kva.example"
         );
@@ -291,6 +303,8 @@ mod tests {
             ("a..b", NameError::EmptyLabel),
             ("a.b..", NameError::EmptyLabel),
             ("bad!name.example", NameError::Character('!')),
+            ("a.example\nb.example", NameError::Space),
+            ("example.com/path", NameError::Character('/')),
             ("a.*.b", NameError::Wildcard),
             ("a*.b", NameError::Wildcard),
             (&format!("x{label}.example"), NameError::LongLabel(64)),

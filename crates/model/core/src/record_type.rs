@@ -9,7 +9,7 @@ macro_rules! record_types {
         #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
         pub enum RecordType {
             $(#[doc = concat!($mnemonic, ", type ", $code, ".")] $variant,)*
-            /// A type that we only leave alone; 0 if even its code is unknown.
+            /// Any other type, by its code; 0 if even that is unknown.
             Other(u16),
         }
 
@@ -55,15 +55,79 @@ record_types! {
     Svcb "SVCB" 64,
     Hinfo "HINFO" 13,
     Dnskey "DNSKEY" 48,
+    Loc "LOC" 29,
+    Uri "URI" 256,
+    Spf "SPF" 99,
+    Cert "CERT" 37,
+    Openpgpkey "OPENPGPKEY" 61,
+    Smimea "SMIMEA" 53,
+    Rp "RP" 17,
     Soa "SOA" 6,
     Lua "LUA" 65402,
     Rrsig "RRSIG" 46,
     Nsec "NSEC" 47,
 }
 
+/// Registered types that are read and exported, and never written: servers give their values in
+/// forms that we cannot compare.
+const LEFT_ALONE: &[(&str, u16)] = &[
+    ("MD", 3),
+    ("MF", 4),
+    ("MB", 7),
+    ("MG", 8),
+    ("MR", 9),
+    ("NULL", 10),
+    ("WKS", 11),
+    ("MINFO", 14),
+    ("AFSDB", 18),
+    ("X25", 19),
+    ("ISDN", 20),
+    ("RT", 21),
+    ("NSAP", 22),
+    ("NSAP-PTR", 23),
+    ("SIG", 24),
+    ("KEY", 25),
+    ("PX", 26),
+    ("GPOS", 27),
+    ("NXT", 30),
+    ("EID", 31),
+    ("NIMLOC", 32),
+    ("ATMA", 34),
+    ("KX", 36),
+    ("A6", 38),
+    ("SINK", 40),
+    ("APL", 42),
+    ("IPSECKEY", 45),
+    ("DHCID", 49),
+    ("NSEC3", 50),
+    ("NSEC3PARAM", 51),
+    ("HIP", 55),
+    ("NINFO", 56),
+    ("RKEY", 57),
+    ("TALINK", 58),
+    ("CDS", 59),
+    ("CDNSKEY", 60),
+    ("CSYNC", 62),
+    ("ZONEMD", 63),
+    ("DSYNC", 66),
+    ("NID", 104),
+    ("L32", 105),
+    ("L64", 106),
+    ("LP", 107),
+    ("EUI48", 108),
+    ("EUI64", 109),
+    ("AVC", 258),
+    ("DOA", 259),
+    ("AMTRELAY", 260),
+    ("RESINFO", 261),
+    ("WALLET", 262),
+    ("TA", 32768),
+    ("DLV", 32769),
+];
+
 /// A text that names no type that users may publish.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-#[error("{0:?} is not a record type that can be published; use one of {list}", list = RecordType::list(RecordType::publishable()))]
+#[error("{0:?} is not a record type that can be published; use one of {list}, or TYPEnnn for a type without a name", list = RecordType::list(RecordType::publishable()))]
 pub struct UnknownType(String);
 
 impl RecordType {
@@ -75,20 +139,31 @@ impl RecordType {
             .filter(|rtype| *rtype < Self::Soa)
     }
 
+    /// Whether users may ask for it as `TYPEnnn`, with values in the generic form of RFC 3597.
+    pub fn is_generic(self) -> bool {
+        // The rest are OPT, the types of queries, and those that servers use among themselves.
+        let is_data = |code| matches!(code, 1..=40 | 42..=127 | 256..=65_399);
+        matches!(self, Self::Other(code) if is_data(code) && LEFT_ALONE.iter().all(|(_, named)| *named != code))
+    }
+
+    /// Whether users may ask for it.
+    pub fn is_publishable(self) -> bool {
+        self < Self::Soa || self.is_generic()
+    }
+
     /// Takes a mnemonic as a server gives it, whatever the type.
     pub fn from_stored(mnemonic: &str) -> Self {
-        match Self::NAMED
+        let mut named = Self::NAMED
             .iter()
-            .find(|(_, name, _)| name.eq_ignore_ascii_case(mnemonic))
-        {
-            Some((rtype, ..)) => *rtype,
-            None => Self::from_code(
-                mnemonic
-                    .strip_prefix("TYPE")
-                    .and_then(|code| code.parse().ok())
-                    .unwrap_or(0),
-            ),
-        }
+            .map(|(_, name, code)| (*name, *code))
+            .chain(LEFT_ALONE.iter().copied());
+        let code = named
+            .find(|(name, _)| name.eq_ignore_ascii_case(mnemonic))
+            .map(|(_, code)| code);
+        Self::from_code(
+            code.or_else(|| mnemonic.strip_prefix("TYPE")?.parse().ok())
+                .unwrap_or(0),
+        )
     }
 
     /// Whether it is A or AAAA.
@@ -132,15 +207,19 @@ impl FromStr for RecordType {
     /// Reads a type that a user may publish, in any case.
     fn from_str(text: &str) -> Result<Self, UnknownType> {
         Some(Self::from_stored(text.trim()))
-            .filter(|rtype| *rtype < Self::Soa)
+            .filter(|rtype| rtype.is_publishable())
             .ok_or_else(|| UnknownType(crate::excerpt(text)))
     }
 }
 
 impl fmt::Display for RecordType {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match Self::NAMED.iter().find(|(rtype, ..)| rtype == self) {
-            Some((_, mnemonic, _)) => f.pad(mnemonic),
+        let named = Self::NAMED.iter().map(|(_, name, code)| (*name, *code));
+        match named
+            .chain(LEFT_ALONE.iter().copied())
+            .find(|(_, code)| *code == self.code())
+        {
+            Some((mnemonic, _)) => f.pad(mnemonic),
             None => write!(f, "TYPE{}", self.code()),
         }
     }
@@ -165,8 +244,18 @@ mod tests {
     #[test]
     fn users_cannot_ask_for_types_that_only_servers_write() {
         assert_eq!("cname".parse(), Ok(RecordType::Cname));
-        assert_eq!(RecordType::publishable().count(), 19);
-        for text in ["SOA", "LUA", "RRSIG", "TYPE99", "FOO"] {
+        assert_eq!(RecordType::publishable().count(), 26);
+        assert_eq!("TYPE999".parse(), Ok(RecordType::Other(999)));
+        assert_eq!(RecordType::from_stored("afsdb").to_string(), "AFSDB");
+        for text in [
+            "SOA",
+            "LUA",
+            "RRSIG",
+            "TYPE18",
+            "TYPE255",
+            "TYPE65534",
+            "FOO",
+        ] {
             assert!(
                 text.parse::<RecordType>()
                     .unwrap_err()

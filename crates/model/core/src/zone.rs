@@ -81,4 +81,7 @@ pub struct Grant {
     pub types: Vec<RecordType>,
     /// The namespaces may take records that nobody owns.
     pub adopt: bool,
+    /// The mistake for which the grant is off. What it may have allowed is held, so a field that
+    /// cannot be read is left empty, and stands for anything.
+    pub fault: Option<Arc<str>>,
 }

@@ -19,6 +19,8 @@ pub enum ErrorKind {
     Credentials,
     /// The provider will not take some change of the batch, or the batch is too large.
     Refused,
+    /// The zone has no room for the records that the batch would add.
+    Full,
     /// A compare-and-swap failed: the zone is not as we last saw it.
     Stale,
     /// The credentials do not find the zone. Others might.
@@ -33,7 +35,7 @@ impl ErrorKind {
         match self {
             Self::Unavailable | Self::Throttled | Self::Stale => Reason::ProviderUnavailable,
             Self::Credentials => Reason::CredentialsMissing,
-            Self::Refused | Self::NoSuchZone => Reason::Refused,
+            Self::Refused | Self::Full | Self::NoSuchZone => Reason::Refused,
             Self::Unsupported => Reason::Unsupported,
         }
     }
@@ -43,6 +45,8 @@ impl ErrorKind {
         match self {
             // Somebody else wrote first. The name is read and planned again.
             Self::Stale => Reason::Pending,
+            // The provider works, and so do we, at its pace.
+            Self::Throttled => Reason::Pending,
             // The zone was found before, so the records are not at fault.
             Self::NoSuchZone => Reason::ProviderUnavailable,
             other => other.reason(),

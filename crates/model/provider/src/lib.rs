@@ -146,6 +146,16 @@ pub trait Provider: Send + Sync {
             .collect())
     }
 
+    /// The zone of this domain that a person means by `id`. The makers' tools differ in the case of
+    /// an id, and in the path before it.
+    async fn find_zone_by_id(&self, apex: &Name, id: &str) -> Result<Option<Zone>> {
+        Ok(self
+            .find_zones(apex)
+            .await?
+            .into_iter()
+            .find(|zone| zone.is_known_as(id)))
+    }
+
     /// The provider's own limit on the names that it takes.
     async fn domain_filter(&self) -> Result<Option<DomainFilter>> {
         Ok(None)

@@ -13,6 +13,15 @@ pub struct Zone {
     pub private: bool,
 }
 
+impl Zone {
+    /// Whether `id` is the zone's, in any case, and with or without a path before it.
+    pub fn is_known_as(&self, id: &str) -> bool {
+        let id = id.trim();
+        let last_part = id.rsplit('/').next().unwrap_or(id);
+        self.id.eq_ignore_ascii_case(id) || self.id.eq_ignore_ascii_case(last_part)
+    }
+}
+
 /// What to create a zone with, or keep it at. What is left out is left alone.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct ZoneSettings {

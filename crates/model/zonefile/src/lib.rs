@@ -4,6 +4,7 @@ mod read;
 mod write;
 
 pub use read::{
-    MAX_FILE_BYTES, MAX_GENERATED, MAX_PROBLEMS, MAX_RECORDS, Problem, ProblemKind, ZoneFile, read,
+    Include, MAX_FILE_BYTES, MAX_GENERATED, MAX_PROBLEMS, MAX_RECORDS, Problem, ProblemKind,
+    ZoneFile, read, read_including,
 };
 pub use write::write;

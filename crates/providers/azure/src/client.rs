@@ -14,6 +14,10 @@ use zonewright_provider::{Error, ErrorKind, Result};
 use crate::identity::Identity;
 use crate::{Cloud, Config};
 
+/// Azure counts its limits by the minute.
+pub const LONGEST_WAIT: Duration = Duration::from_secs(60);
+const MOST_WAITS: usize = 3;
+
 /// What must hold for a write to go ahead.
 #[derive(Clone, Copy)]
 pub enum Condition<'a> {
@@ -143,19 +147,20 @@ impl Client {
         keep: impl Fn(&Value) -> T,
     ) -> Result<Vec<T>> {
         Ok(self
-            .pages(private, path, keep)
+            .pages(private, path, keep, || async {})
             .await?
             .into_iter()
             .flatten()
             .collect())
     }
 
-    /// As [`Self::list`], page by page.
-    pub async fn pages<T>(
+    /// As [`Self::list`], page by page. Each waits for its `turn`.
+    pub async fn pages<T, F: Future<Output = ()>>(
         &self,
         private: bool,
         path: &[&str],
         keep: impl Fn(&Value) -> T,
+        turn: impl Fn() -> F,
     ) -> Result<Vec<Vec<T>>> {
         let mut url = self.url(private, path);
         // A public zone allows only 60 listings a minute. No largest page is documented for private
@@ -164,6 +169,7 @@ impl Client {
             .extend_pairs((!private).then_some(("$top", "1000")));
         let listing = ListingLimit::default();
         let mut all = Vec::new();
+        turn().await;
         let mut page: Page = listing.admit(self.get(&url).await?)?.json()?;
         loop {
             if page.value.iter().any(|item| !item["name"].is_string()) {
@@ -184,10 +190,24 @@ impl Client {
                 ));
             }
             url = next;
-            page = listing
-                .admit(with_retries(|| self.get(&url)).await?)?
-                .json()?;
+            turn().await;
+            page = listing.admit(self.next_page(&url).await?)?.json()?;
         }
+    }
+
+    /// Waits out throttling. Starting again would meet the same limit at the same page.
+    async fn next_page(&self, url: &Url) -> Result<Reply> {
+        for _ in 0..MOST_WAITS {
+            match with_retries(|| self.get(url)).await {
+                Err(Error {
+                    kind: ErrorKind::Throttled,
+                    retry_after: Some(wait),
+                    ..
+                }) => tokio::time::sleep(wait.min(LONGEST_WAIT)).await,
+                outcome => return outcome,
+            }
+        }
+        self.get(url).await
     }
 
     /// Where to ask how a write has ended. Private DNS accepts a write before it knows that it will

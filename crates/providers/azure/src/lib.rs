@@ -2,6 +2,7 @@
 
 mod client;
 mod identity;
+mod pace;
 mod reads;
 mod sets;
 mod writes;
@@ -10,6 +11,7 @@ mod zones;
 use std::time::Duration;
 
 pub use identity::Credentials;
+use zonewright_core::RecordSet;
 use zonewright_core::{Capabilities, ChangeGroup, Claim, Name, RecordType};
 use zonewright_http::HttpOptions;
 use zonewright_provider::{
@@ -105,6 +107,7 @@ pub struct Azure {
     capabilities: Capabilities,
     visibility: Visibility,
     known_sets: KnownSets,
+    pace: pace::Pace,
 }
 
 impl Azure {
@@ -117,10 +120,14 @@ impl Azure {
         let capabilities = Capabilities {
             types,
             compare_and_swap: true,
+            reads_names: true,
             adjusts: true,
+            calls_per_minute: pace::Operation::Create
+                .per_minute(config.visibility != Visibility::Public),
             creates_zones: true,
             read_every: Duration::from_secs(120),
-            deadline: Duration::from_secs(300),
+            // A private zone of 25,000 sets has 250 pages, of which we take 60 a minute.
+            deadline: Duration::from_secs(600),
             ..Capabilities::basic()
         };
         Ok(Self {
@@ -128,6 +135,7 @@ impl Azure {
             capabilities,
             visibility: config.visibility,
             known_sets: KnownSets::default(),
+            pace: pace::Pace::new(config.http.rate_limiter.is_some()),
         })
     }
 }
@@ -147,6 +155,10 @@ impl Provider for Azure {
             sets: self.sets(zone).await?,
             version: None,
         })
+    }
+
+    async fn read_names(&self, zone: &Zone, names: &[Name]) -> Result<Vec<RecordSet>> {
+        self.sets_at(zone, names).await
     }
 
     async fn adjust(

@@ -1,20 +1,28 @@
-//! Reading a whole zone. Its pages are no snapshot, and no serial shows a change between two of
-//! them.
+//! Reading a zone, or some names. A listing's pages are no snapshot, and no serial shows a change
+//! between two of them.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeMap, HashMap};
 
 use parking_lot::Mutex;
+use zonewright_core::ownership::MARK_LABEL;
 use zonewright_core::{Name, RecordSet, RecordType};
 use zonewright_http::{Url, with_retries};
 use zonewright_provider::{ErrorKind, Result, Zone};
 
+use crate::pace::Operation;
 use crate::{Azure, sets};
 
 type Key = (Name, RecordType);
 
-/// The sets that were listed or written, and are not known to be gone, by zone id.
+/// What tells a stranger's address from ours. Any other set that is in the way fails the write.
+const ADDRESS_TYPES: [RecordType; 3] = [RecordType::A, RecordType::Aaaa, RecordType::Cname];
+
+/// The sets that were listed or written, and are not known to be gone, by zone id. Those of types
+/// that cannot be asked for are kept whole.
 #[derive(Default)]
-pub(crate) struct KnownSets(Mutex<HashMap<String, BTreeSet<Key>>>);
+pub(crate) struct KnownSets(Mutex<HashMap<String, BTreeMap<Key, Kept>>>);
+
+type Kept = Option<Box<RecordSet>>;
 
 impl KnownSets {
     pub(crate) fn note(&self, zone: &Zone, keys: impl IntoIterator<Item = Key>) {
@@ -22,7 +30,15 @@ impl KnownSets {
             .lock()
             .entry(zone.id.clone())
             .or_default()
-            .extend(keys);
+            .extend(keys.into_iter().map(|key| (key, None)));
+    }
+
+    fn keep(&self, zone: &Zone, set: &RecordSet) {
+        self.0
+            .lock()
+            .entry(zone.id.clone())
+            .or_default()
+            .insert((set.name.clone(), set.rtype), Some(Box::new(set.clone())));
     }
 
     pub(crate) fn forget(&self, zone: &Zone, key: &Key) {
@@ -33,14 +49,32 @@ impl KnownSets {
             .remove(key);
     }
 
-    fn missing_from(&self, zone: &Zone, sets: &BTreeMap<Key, RecordSet>) -> Vec<Key> {
-        self.0
-            .lock()
+    pub(crate) fn count(&self, zone: &Zone) -> usize {
+        self.0.lock().get(&zone.id).map_or(0, BTreeMap::len)
+    }
+
+    fn at(&self, zone: &Zone, name: &Name) -> BTreeMap<RecordType, Kept> {
+        let known = self.0.lock();
+        let from_the_name = known
+            .get(&zone.id)
+            .into_iter()
+            .flat_map(|sets| sets.range((name.clone(), RecordType::A)..));
+        from_the_name
+            .take_while(|((at, _), _)| at == name)
+            .map(|((_, rtype), kept)| (*rtype, kept.clone()))
+            .collect()
+    }
+
+    /// Each with whether it can be asked for.
+    fn missing_from(&self, zone: &Zone, sets: &BTreeMap<Key, RecordSet>) -> Vec<(Key, bool)> {
+        let known = self.0.lock();
+        let missing = known
             .get(&zone.id)
             .into_iter()
             .flatten()
-            .filter(|key| !sets.contains_key(key))
-            .cloned()
+            .filter(|(key, _)| !sets.contains_key(key));
+        missing
+            .map(|(key, kept)| (key.clone(), kept.is_none()))
             .collect()
     }
 }
@@ -55,7 +89,12 @@ impl Azure {
         ];
         let pages = self
             .client
-            .pages(zone.private, &path, |resource| sets::read(resource, zone))
+            .pages(
+                zone.private,
+                &path,
+                |resource| sets::read(resource, zone),
+                || self.pace.wait(zone, Operation::List),
+            )
             .await?;
         let is_paged = pages.len() > 1;
         let mut sets: BTreeMap<_, _> = pages
@@ -63,8 +102,8 @@ impl Azure {
             .flatten()
             .map(|set| ((set.name.clone(), set.rtype), set))
             .collect();
-        for key in self.known_sets.missing_from(zone, &sets) {
-            let found = if is_paged {
+        for (key, can_be_asked_for) in self.known_sets.missing_from(zone, &sets) {
+            let found = if is_paged && can_be_asked_for {
                 self.set(zone, &key).await?
             } else {
                 None
@@ -76,20 +115,62 @@ impl Azure {
                 None => self.known_sets.forget(zone, &key),
             }
         }
-        // Other types cannot be asked for in this version of the API.
-        self.known_sets.note(
-            zone,
-            sets.keys()
-                .filter(|(_, rtype)| self.capabilities.types.contains(rtype))
-                .cloned(),
-        );
+        for (key, set) in &sets {
+            // Other types cannot be asked for in this version of the API.
+            if self.capabilities.types.contains(&set.rtype) {
+                self.known_sets.note(zone, [key.clone()]);
+            } else {
+                self.known_sets.keep(zone, set);
+            }
+        }
         Ok(sets.into_values().collect())
+    }
+
+    /// Azure has no call for all the types at a name. So this asks for the known sets and for
+    /// addresses, unless a listing takes fewer calls.
+    pub(crate) async fn sets_at(&self, zone: &Zone, names: &[Name]) -> Result<Vec<RecordSet>> {
+        let mut found = Vec::new();
+        let mut keys = Vec::new();
+        for name in names {
+            let mut known = self.known_sets.at(zone, name);
+            let is_a_mark = name.labels().any(|label| label == MARK_LABEL);
+            for rtype in if is_a_mark {
+                &[RecordType::Txt][..]
+            } else {
+                &ADDRESS_TYPES
+            } {
+                known.insert(*rtype, None);
+            }
+            keys.extend(
+                known
+                    .iter()
+                    .filter(|(_, kept)| kept.is_none())
+                    .map(|(rtype, _)| (name.clone(), *rtype)),
+            );
+            found.extend(known.into_values().flatten().map(|kept| *kept));
+        }
+        let page_size = if zone.private { 100 } else { 1000 };
+        if self.known_sets.count(zone).div_ceil(page_size) <= keys.len() {
+            let mut all = self.sets(zone).await?;
+            all.retain(|set| names.contains(&set.name));
+            return Ok(all);
+        }
+        for key in keys {
+            let set = self.set(zone, &key).await?;
+            match &set {
+                Some(_) => self.known_sets.note(zone, [key]),
+                None => self.known_sets.forget(zone, &key),
+            }
+            found.extend(set);
+        }
+        Ok(found)
     }
 
     async fn set(&self, zone: &Zone, (name, rtype): &Key) -> Result<Option<RecordSet>> {
         let Some(url) = self.url_of_set(zone, name, *rtype) else {
             return Ok(None);
         };
+        self.pace.wait(zone, Operation::Get).await;
         match with_retries(|| self.client.get(&url)).await {
             Err(error) if error.kind == ErrorKind::Stale => Ok(None),
             reply => Ok(Some(sets::read(&reply?.json()?, zone))),

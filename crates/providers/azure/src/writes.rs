@@ -7,11 +7,9 @@ use zonewright_http::{Method, with_retries};
 use zonewright_provider::{Error, ErrorKind, Result, Zone};
 
 use crate::client::Condition;
+use crate::client::LONGEST_WAIT;
+use crate::pace::Operation;
 use crate::{Azure, sets};
-
-/// The longest to wait out throttling halfway through a name. Azure counts its limits by the
-/// minute.
-const LONGEST_WAIT: Duration = Duration::from_secs(60);
 
 impl Azure {
     /// Gives the sets as stored. If Azure turns a step down, those before it are undone, so that a
@@ -48,7 +46,10 @@ impl Azure {
                     // After a write that may have landed, the mark must stay.
                     let is_turned_down = matches!(
                         error.kind,
-                        ErrorKind::Refused | ErrorKind::Stale | ErrorKind::Credentials
+                        ErrorKind::Refused
+                            | ErrorKind::Full
+                            | ErrorKind::Stale
+                            | ErrorKind::Credentials
                     );
                     let is_undone =
                         is_turned_down && !are_records_done && self.undo(zone, &undo).await.is_ok();
@@ -88,6 +89,12 @@ impl Azure {
             Some(Some(etag)) => Condition::Etag(etag),
             Some(None) => return Err(failure(ErrorKind::Stale, "its etag is not known")),
         };
+        let operation = match (change.before(), change.after()) {
+            (None, _) => Operation::Create,
+            (_, None) => Operation::Delete,
+            _ => Operation::Update,
+        };
+        self.pace.wait(zone, operation).await;
         let Some(new) = change.after() else {
             let was_absent = self
                 .client
@@ -104,13 +111,24 @@ impl Azure {
         };
         let body = sets::body(new, zone).map_err(|why| failure(ErrorKind::Refused, &why))?;
         self.known_sets.note(zone, [(new.name.clone(), new.rtype)]);
-        Ok(Some(sets::read(
-            &self
-                .client
-                .call(Method::PUT, &url, condition, Some(&body))
-                .await?
-                .json()?,
-            zone,
-        )))
+        let reply = self
+            .client
+            .call(Method::PUT, &url, condition, Some(&body))
+            .await;
+        // The error for a full zone is not documented, but the quota is.
+        let is_full =
+            operation == Operation::Create && self.known_sets.count(zone) > most_sets(zone);
+        let reply = reply.map_err(|error| match error.kind {
+            ErrorKind::Refused if is_full => Error {
+                kind: ErrorKind::Full,
+                ..error
+            },
+            _ => error,
+        });
+        Ok(Some(sets::read(&reply?.json()?, zone)))
     }
+}
+
+fn most_sets(zone: &Zone) -> usize {
+    if zone.private { 25_000 } else { 10_000 }
 }

@@ -431,3 +431,18 @@ async fn a_set_that_cannot_be_read_still_takes_its_name() {
         ErrorKind::Unavailable
     );
 }
+
+#[tokio::test]
+async fn meets_the_limits_of_its_account() {
+    use zonewright_conformance::limits;
+    let rig = Rig::start(Visibility::Private).await;
+    let provider = &rig.provider();
+    limits::the_least_permissions_suffice(&rig.cloud, provider).await;
+    limits::a_denial_stops_only_its_write(&rig.cloud, provider, &rig.zone).await;
+    limits::a_full_zone_takes_nothing_more(&rig.cloud, provider, &rig.zone, ErrorKind::Refused)
+        .await;
+    let mut config = rig.config.clone();
+    config.http.rate_limiter = None;
+    let paced = Azure::new(config).expect("a provider");
+    limits::rates_are_kept(&rig.cloud, &paced, provider, &rig.zone).await;
+}

@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
+use zonewright_core::RecordType;
 use zonewright_core::{Change, RecordSet};
 use zonewright_provider::{Error, ErrorKind, Result};
 
@@ -26,6 +27,13 @@ pub struct Written {
 impl Batch {
     pub fn new<'a>(changes: impl Iterator<Item = &'a Change>, plan: Plan) -> Result<Self> {
         let mut batch = Self::default();
+        let mut changes: Vec<_> = changes.collect();
+        // A DS needs an NS at its name, so it goes first and comes last.
+        changes.sort_by_key(|change| match (change.set().rtype, change.after()) {
+            (RecordType::Ds, None) => 0,
+            (RecordType::Ds, Some(_)) => 2,
+            _ => 1,
+        });
         for change in changes {
             let unknown = || {
                 Error::new(
@@ -40,9 +48,11 @@ impl Batch {
             if let Some(set) = change.after() {
                 batch.write(set, &mut spare, plan);
             }
-            batch
-                .deletes
-                .extend(spare.into_iter().map(|(_, id)| json!({"id": id})));
+            batch.deletes.extend(
+                spare
+                    .into_iter()
+                    .map(|(_, id)| json!({"id": record::bare_id(id)})),
+            );
         }
         Ok(batch)
     }
@@ -75,7 +85,7 @@ impl Batch {
             match id.or_else(|| dropped().map(|at| spare[at].1)) {
                 Some(id) => {
                     spare.retain(|(_, other)| *other != id);
-                    body["id"] = id.into();
+                    record::overwrite(&mut body, id, settings.proxied);
                     self.puts.push(body);
                 }
                 None => self.posts.push(body),

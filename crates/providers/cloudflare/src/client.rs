@@ -315,6 +315,7 @@ fn kind_of(code: u32) -> Option<ErrorKind> {
         // A malformed token or key comes with status 400.
         6003 | 9103 | 9106 | 9109 => Some(ErrorKind::Credentials),
         1001 | 7003 => Some(ErrorKind::NoSuchZone),
+        81045 => Some(ErrorKind::Full),
         // The record is gone, or is there already.
         81044 | 81057 | 81058 => Some(ErrorKind::Stale),
         _ => None,

@@ -7,7 +7,7 @@ mod settings;
 mod tunnel;
 mod zones;
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::time::Duration;
 
 pub use client::{Client, Credentials, Failure};
@@ -80,6 +80,8 @@ pub struct Cloudflare {
     records_per_page: usize,
     /// By zone id.
     plans: Mutex<HashMap<String, zones::Plan>>,
+    /// The hosts that NS records point at, by zone id. Their addresses are glue.
+    name_servers: Mutex<HashMap<String, HashSet<Name>>>,
 }
 
 impl Cloudflare {
@@ -99,6 +101,7 @@ impl Cloudflare {
             creates_zones: true,
             default_ttl: settings::AUTOMATIC_TTL,
             max_changes: config.batch_size.clamp(1, 3500),
+            calls_per_minute: 180,
             read_every: Duration::from_secs(120),
             deadline: Duration::from_secs(120),
             ..Capabilities::basic()
@@ -111,6 +114,7 @@ impl Cloudflare {
             defaults: config.defaults,
             records_per_page: config.records_per_page.clamp(5, 5000),
             plans: Mutex::default(),
+            name_servers: Mutex::default(),
         })
     }
 
@@ -163,6 +167,17 @@ impl Provider for Cloudflare {
         let mut sets = self.sets(zone, None).await?;
         let note = zones::creator_note(&zone.apex);
         sets.retain(|set| set.name != note);
+        let delegations = sets
+            .iter()
+            .filter(|set| set.rtype == zonewright_core::RecordType::Ns);
+        let hosts = delegations
+            .flat_map(|set| set.values.iter())
+            .filter_map(|value| value.target().cloned());
+        self.name_servers
+            .lock()
+            .entry(zone.id.clone())
+            .or_default()
+            .extend(hosts);
         Ok(Snapshot {
             sets,
             version: None,
@@ -188,10 +203,24 @@ impl Provider for Cloudflare {
         claims: &[(Name, Claim)],
     ) -> Result<Vec<Result<Claim, String>>> {
         let plan = self.plan(zone).await?;
+        let mut name_servers = self.name_servers.lock();
+        let name_servers = name_servers.entry(zone.id.clone()).or_default();
+        let wanted = claims.iter().flat_map(|(_, claim)| claim.iter());
+        let hosts = wanted
+            .filter(|set| set.rtype == zonewright_core::RecordType::Ns)
+            .flat_map(|set| set.values.iter());
+        name_servers.extend(hosts.filter_map(|value| value.target().cloned()));
         let adjust = |(name, claim): &(Name, Claim)| {
+            // A proxied name is answered with Cloudflare's addresses, which breaks DKIM, ACME and glue.
+            let serves_http =
+                !name_servers.contains(name) && !name.labels().any(|label| label.starts_with('_'));
+            let defaults = Defaults {
+                proxied: self.defaults.proxied && serves_http,
+                ..self.defaults.clone()
+            };
             claim
                 .iter()
-                .map(|set| settings::adjust(set, name, &zone.apex, plan, &self.defaults))
+                .map(|set| settings::adjust(set, name, &zone.apex, plan, &defaults))
                 .collect()
         };
         Ok(claims.iter().map(adjust).collect())

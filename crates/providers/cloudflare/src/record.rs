@@ -25,6 +25,8 @@ pub struct Record {
     proxied: Option<bool>,
     comment: Option<String>,
     tags: Option<Vec<String>>,
+    /// Switches that people set in the dashboard, such as `flatten_cname`.
+    settings: Option<Map<String, Value>>,
 }
 
 /// The keys of `data`, in the order of the zone-file form. Other types are written as `content`.
@@ -50,6 +52,18 @@ fn data_keys(rtype: RecordType) -> &'static [&'static str] {
 }
 
 impl Record {
+    /// The id, and after a slash each switch that is on, since a write resets those that it lacks.
+    fn word(&self) -> String {
+        let switches = self
+            .settings
+            .iter()
+            .flatten()
+            .filter(|(_, value)| **value == true);
+        switches.fold(self.id.clone(), |word, (switch, _)| {
+            format!("{word}/{switch}")
+        })
+    }
+
     fn settings(&self) -> Settings {
         Settings::new(
             self.proxied == Some(true),
@@ -97,9 +111,11 @@ pub fn into_sets(records: impl IntoIterator<Item = Record>) -> Vec<RecordSet> {
     }
     let sets = groups.into_iter().filter_map(|((name, rtype), records)| {
         // Two records can hold one value, as a TXT with quotes and one without do.
-        let mut ids: BTreeMap<Rdata, Vec<&str>> = BTreeMap::new();
+        let mut ids: BTreeMap<Rdata, Vec<String>> = BTreeMap::new();
         for record in &records {
-            ids.entry(record.value(rtype)).or_default().push(&record.id);
+            ids.entry(record.value(rtype))
+                .or_default()
+                .push(record.word());
         }
         let token = ids
             .values()
@@ -135,6 +151,24 @@ pub fn ids(set: &RecordSet) -> Option<Vec<(&Rdata, &str)>> {
         .zip(&words)
         .flat_map(|(value, word)| word.split('+').map(move |id| (value, id)));
     (words.len() == set.values.len()).then(|| records.collect())
+}
+
+/// The id in a word that [`ids`] gave.
+pub fn bare_id(word: &str) -> &str {
+    word.split('/').next().unwrap_or(word)
+}
+
+/// Makes `body` replace the record of this word, and keep its switches.
+pub fn overwrite(body: &mut Value, word: &str, is_proxied: bool) {
+    body["id"] = bare_id(word).into();
+    // Flattening is only for DNS-only records, and the others only for proxied ones.
+    for switch in word
+        .split('/')
+        .skip(1)
+        .filter(|switch| (*switch == "flatten_cname") != is_proxied)
+    {
+        body["settings"][switch] = true.into();
+    }
 }
 
 /// The request body for one value of a set.

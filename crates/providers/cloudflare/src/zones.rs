@@ -43,6 +43,7 @@ struct Listed {
     id: String,
     name: String,
     r#type: Option<String>,
+    status: Option<String>,
     name_servers: Option<Vec<String>>,
     #[serde(default)]
     plan: Value,
@@ -63,13 +64,10 @@ impl Cloudflare {
             .into_iter()
             .filter_map(|(key, value)| Some((key, value?)))
             .collect();
-        Ok(self
-            .client
-            .list(&["zones"], &query, 50)
-            .await?
-            .iter()
-            .map(|listed| self.remember(listed))
-            .collect())
+        let mut all: Vec<Listed> = self.client.list(&["zones"], &query, 50).await?;
+        // Such a zone is no longer served, though it is still listed.
+        all.retain(|listed| listed.status.as_deref() != Some("deleted"));
+        Ok(all.iter().map(|listed| self.remember(listed)).collect())
     }
 
     /// Without a listing, which a token for single zones may not be allowed.
@@ -90,8 +88,9 @@ impl Cloudflare {
         self.plans.lock().insert(listed.id.clone(), plan);
         Zone {
             id: listed.id.clone(),
-            apex: Name::from_stored(&listed.name),
-            private: false,
+            // An international name is given in Unicode.
+            apex: Name::parse(&listed.name).unwrap_or_else(|_| Name::from_stored(&listed.name)),
+            private: listed.r#type.as_deref() == Some("internal"),
         }
     }
 

@@ -423,3 +423,16 @@ async fn a_creation_that_is_cut_short_and_repeated_makes_one_zone() {
     );
     assert_eq!(rig.cloud.api().zones.len(), 3);
 }
+
+#[tokio::test]
+async fn meets_the_limits_of_its_account() {
+    use zonewright_conformance::limits;
+    let rig = Rig::start().await;
+    let provider = &rig.provider();
+    limits::the_least_permissions_suffice(&rig.cloud, provider).await;
+    limits::a_full_zone_takes_nothing_more(&rig.cloud, provider, &rig.zone, ErrorKind::Full).await;
+    let mut config = rig.config.clone();
+    config.http.rate_limiter = None;
+    let paced = Cloudflare::new(config).expect("a provider");
+    limits::rates_are_kept(&rig.cloud, &paced, provider, &rig.zone).await;
+}

@@ -271,6 +271,9 @@ fn failure(reply: &Reply) -> Error {
         .unwrap_or("unknown");
     let kind = match reason {
         "rateLimitExceeded" | "userRateLimitExceeded" => ErrorKind::Throttled,
+        "quotaExceeded" if status != 429 && words.contains("rrsetsPerManagedZone") => {
+            ErrorKind::Full
+        }
         "quotaExceeded" if status != 429 => ErrorKind::Refused,
         "alreadyExists" => ErrorKind::Stale,
         "notFound" if words.contains("entity.change") => ErrorKind::Stale,

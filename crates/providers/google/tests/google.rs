@@ -252,3 +252,13 @@ async fn a_reply_without_sets_or_name_servers_is_not_believed() {
         ErrorKind::Unavailable
     );
 }
+
+#[tokio::test]
+async fn meets_the_limits_of_its_account() {
+    use zonewright_conformance::limits;
+    let rig = Rig::start().await;
+    let provider = &rig.provider();
+    limits::the_least_permissions_suffice(&rig.cloud, provider).await;
+    limits::a_denial_stops_only_its_write(&rig.cloud, provider, &rig.zone).await;
+    limits::a_full_zone_takes_nothing_more(&rig.cloud, provider, &rig.zone, ErrorKind::Full).await;
+}

@@ -81,7 +81,11 @@ impl Api {
 
     /// Sends a request about one zone, and gives the reply if it succeeded.
     pub async fn call(&self, zone: &Zone, request: RequestBuilder) -> Result<Reply> {
-        let reply = self.exchange(request).await?;
+        self.check(zone, self.exchange(request).await?).await
+    }
+
+    /// Passes on a reply about one zone, if it succeeded.
+    pub async fn check(&self, zone: &Zone, reply: Reply) -> Result<Reply> {
         if reply.status.is_success() {
             return Ok(reply);
         }

@@ -73,7 +73,7 @@ impl PowerDns {
         }
         self.configure(zone, &settings).await?;
         self.flush_cache(zone).await;
-        let _turn = self.writing.lock().await;
+        let _turn = self.turns.alone().await;
         let note = self
             .api
             .request(Method::PUT, &["zones", &zone.id, "metadata", CREATOR_NOTE]);
@@ -107,7 +107,7 @@ impl PowerDns {
             .map(Rdata::to_string)
             .collect();
         let body = json!({"name": apex.fqdn(), "kind": "Native", "nameservers": name_servers, "account": account});
-        let _turn = self.writing.lock().await;
+        let _turn = self.turns.alone().await;
         let reply = self
             .api
             .exchange(self.api.request(Method::POST, &["zones"]).json(&body))
@@ -141,7 +141,7 @@ impl PowerDns {
         let value = Rdata::from_stored(RecordType::Soa, &text);
         let soa = RecordSet::new(zone.apex.clone(), RecordType::Soa, APEX_TTL, [value]);
         self.learn_facts(zone).await?;
-        let _turn = self.writing.lock().await;
+        let _turn = self.turns.alone().await;
         self.patch(
             zone,
             &[ChangeGroup::new(

@@ -10,12 +10,16 @@ use super::wire::{StoredSet, ZoneInfo};
 /// Where the serial does not show changes, whole reads stand in for it, at about this many sets a
 /// second.
 const SETS_READ_PER_SECOND: u64 = 100;
+const PROBES_PER_WITNESS: u32 = 6;
 
 #[derive(Default)]
 pub(super) struct ZoneFacts {
     pub is_secondary: bool,
     pub serial_counts_writes: bool,
     next_read: Option<Instant>,
+    /// A name below the apex that has records.
+    witness: Option<Name>,
+    probes: u32,
     /// A read of one name leaves these out.
     disabled: HashMap<Name, Vec<Disabled>>,
 }
@@ -42,6 +46,14 @@ impl ZoneFacts {
             disabled.entry(set.name.clone()).or_default().push(records);
         }
         Self {
+            witness: sets
+                .iter()
+                .map(|stored| &stored.set)
+                .filter(|set| !set.values.is_empty())
+                .map(|set| &set.name)
+                .find(|name| **name != zone.zone().apex)
+                .cloned(),
+            probes: 0,
             is_secondary: zone.is_secondary(),
             serial_counts_writes: zone.serial_counts_writes(),
             next_read: Some(
@@ -49,6 +61,11 @@ impl ZoneFacts {
             ),
             disabled,
         }
+    }
+
+    pub fn witness_if_due(&mut self) -> Option<Name> {
+        self.probes = (self.probes + 1) % PROBES_PER_WITNESS;
+        self.witness.clone().filter(|_| self.probes == 0)
     }
 
     pub fn is_read_due(&self) -> bool {
@@ -75,7 +92,10 @@ impl ZoneFacts {
 
     /// Notes a change that was applied: a disabled record whose value we wrote is now enabled.
     pub fn note(&mut self, change: &Change) {
+        self.witness
+            .take_if(|witness| *witness == change.set().name && change.after().is_none());
         let Some(new) = change.after() else { return };
+        self.witness = Some(new.name.clone());
         for records in self
             .disabled
             .get_mut(&new.name)

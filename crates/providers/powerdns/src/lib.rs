@@ -5,6 +5,7 @@ mod creation;
 mod facts;
 mod hidden;
 mod lua;
+mod turns;
 mod wire;
 mod zones;
 
@@ -14,7 +15,9 @@ use std::time::Duration;
 
 use parking_lot::{MappedMutexGuard, Mutex, MutexGuard};
 use secrecy::SecretString;
+use zonewright_core::rdata::Field;
 use zonewright_core::{AliasSupport, Capabilities, ChangeGroup, Name, RecordSet, RecordType};
+use zonewright_core::{Change, Rdata};
 use zonewright_http::{Egress, Method, TlsOptions};
 use zonewright_provider::{
     Drift, Error, ErrorKind, Provider, Receipt, Result, Snapshot, Version, Zone, ZoneDetails,
@@ -61,8 +64,7 @@ pub struct PowerDns {
     facts: Mutex<HashMap<String, ZoneFacts>>,
     /// The server's zones, and when they were listed.
     listed: tokio::sync::Mutex<Option<(std::time::Instant, Vec<Zone>)>>,
-    /// SQLite fails a write while another runs, in whichever zone.
-    writing: tokio::sync::Mutex<()>,
+    turns: turns::Turns,
 }
 
 impl PowerDns {
@@ -70,6 +72,7 @@ impl PowerDns {
     pub fn new(config: Config) -> Result<Self> {
         let capabilities = Capabilities {
             types: RecordType::publishable().collect(),
+            generic_types: true,
             alias: AliasSupport::Record,
             atomic: true,
             reads_names: true,
@@ -91,7 +94,7 @@ impl PowerDns {
             capabilities,
             facts: Mutex::default(),
             listed: Default::default(),
-            writing: Default::default(),
+            turns: turns::Turns::default(),
         })
     }
 
@@ -118,6 +121,20 @@ impl PowerDns {
             .collect())
     }
 
+    /// A zone that is made anew can come to the same serial. So now and then, a probe also looks
+    /// for a name that the zone had.
+    async fn has_lost_its_witness(&self, zone: &Zone) -> Result<bool> {
+        let witness = self
+            .facts
+            .lock()
+            .get_mut(&zone.id)
+            .and_then(ZoneFacts::witness_if_due);
+        let Some(name) = witness else {
+            return Ok(false);
+        };
+        Ok(self.sets_at(zone, &name).await?.is_empty())
+    }
+
     async fn learn_facts(&self, zone: &Zone) -> Result<()> {
         let is_known = self.facts.lock().contains_key(&zone.id);
         if is_known {
@@ -133,10 +150,9 @@ impl PowerDns {
         })
     }
 
-    /// Gives the new serial, if the reply tells it. The caller has learnt the facts, and holds the
-    /// write lock.
+    /// Gives the new serial, if the reply tells it. The caller has learnt the facts.
     async fn patch(&self, zone: &Zone, groups: &[ChangeGroup]) -> Result<Option<u32>> {
-        let request = {
+        let request = || {
             let facts = self.facts(zone);
             if facts.is_secondary {
                 let why = format!(
@@ -147,11 +163,15 @@ impl PowerDns {
             }
             let rrsets = sets::deletes_first(groups)
                 .map(|change| OutgoingSet::new(change, facts.disabled_in(change.set())));
-            self.api.zone_request(Method::PATCH, zone).json(&Patch {
+            Ok(self.api.zone_request(Method::PATCH, zone).json(&Patch {
                 rrsets: rrsets.collect(),
-            })
+            }))
         };
-        let reply = self.api.call(zone, request).await?;
+        let reply = self
+            .turns
+            .run(|| async { self.api.exchange(request()?).await })
+            .await?;
+        let reply = self.api.check(zone, reply).await?;
         api::ensure_written(&reply)?;
         let mut facts = self.facts(zone);
         for change in sets::changes(groups) {
@@ -160,6 +180,16 @@ impl PowerDns {
         Ok(reply
             .header("X-PDNS-New-Serial")
             .and_then(|serial| serial.parse().ok()))
+    }
+}
+
+/// PowerDNS 4.7 on LMDB dies of one.
+fn refuse_empty_caa(set: &RecordSet) -> Result<()> {
+    let is_empty = |value: &Rdata| matches!(value.fields(), [_, Field::Tag(_), Field::Tail(text)] if text.is_empty());
+    if set.values.iter().any(is_empty) {
+        Err(sets::refusal(set, "PowerDNS cannot store an empty value"))
+    } else {
+        Ok(())
     }
 }
 
@@ -198,6 +228,27 @@ impl Provider for PowerDns {
             .collect())
     }
 
+    /// PowerDNS 5 names a zone's variants `example.com..variant`, so no search for the domain
+    /// finds them.
+    async fn find_zone_by_id(&self, apex: &Name, id: &str) -> Result<Option<Zone>> {
+        if !id.to_ascii_lowercase().starts_with(&format!("{apex}..")) {
+            return Ok(self
+                .find_zones(apex)
+                .await?
+                .into_iter()
+                .find(|zone| zone.is_known_as(id)));
+        }
+        let variant = self
+            .list_zones()
+            .await?
+            .into_iter()
+            .find(|zone| zone.is_known_as(id));
+        Ok(variant.map(|zone| Zone {
+            apex: apex.clone(),
+            ..zone
+        }))
+    }
+
     async fn read(&self, zone: &Zone) -> Result<Snapshot> {
         let mut info = self.get(zone, &[]).await?;
         let mut stored = take_sets(&mut info)?;
@@ -228,6 +279,9 @@ impl Provider for PowerDns {
 
     async fn probe(&self, zone: &Zone, since: &Version) -> Result<Drift> {
         let info = self.get_without_sets(zone).await?;
+        if self.has_lost_its_witness(zone).await? {
+            return Ok(Drift::Unknown);
+        }
         let is_blind_too_long = !info.serial_counts_writes()
             && self
                 .facts
@@ -248,9 +302,11 @@ impl Provider for PowerDns {
         seen: Option<&Version>,
     ) -> Result<Receipt> {
         sets::changes(groups).try_for_each(|change| sets::check(zone, change))?;
+        sets::changes(groups)
+            .filter_map(Change::after)
+            .try_for_each(refuse_empty_caa)?;
         self.learn_facts(zone).await?;
         self.refuse_hidden_names(zone, groups).await?;
-        let _turn = self.writing.lock().await;
         let folded = self.fold(zone, groups).await?;
         let serial = self
             .patch(zone, folded.as_ref().map_or(groups, std::slice::from_ref))

@@ -50,7 +50,7 @@ impl PowerDns {
         if !apex_changes(zone, &at_apex, settings).is_empty() {
             self.learn_facts(zone).await?;
             // The SOA is sent with its serial, which a write in between would leave behind.
-            let _turn = self.writing.lock().await;
+            let _turn = self.turns.alone().await;
             let changes = apex_changes(zone, &self.sets_at(zone, &zone.apex).await?, settings);
             if !changes.is_empty() {
                 self.patch(zone, &[ChangeGroup::new(zone.apex.clone(), changes)])
@@ -60,7 +60,7 @@ impl PowerDns {
         if let Some(signed) = settings.dnssec
             && self.get_without_sets(zone).await?.dnssec != Some(signed)
         {
-            let _turn = self.writing.lock().await;
+            let _turn = self.turns.alone().await;
             self.api
                 .call(
                     zone,
@@ -125,7 +125,7 @@ impl PowerDns {
     }
 
     pub(super) async fn delete(&self, zone: &Zone) -> Result<()> {
-        let _turn = self.writing.lock().await;
+        let _turn = self.turns.alone().await;
         let reply = self
             .api
             .call(zone, self.api.zone_request(Method::DELETE, zone))

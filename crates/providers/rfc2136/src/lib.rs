@@ -133,6 +133,8 @@ impl Rfc2136 {
                 .collect(),
             atomic: true,
             compare_and_swap: true,
+            // Without transfers, a type that we do not ask for by name could not be found again.
+            generic_types: config.transfers,
             reads_names: !config.transfers,
             lists_zone: config.transfers,
             adjusts: config.min_ttl > 0,

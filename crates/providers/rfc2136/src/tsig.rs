@@ -90,6 +90,7 @@ impl TsigKey {
             time,
             fudge: FUDGE,
             mac: Vec::new(),
+            original_id: request.id(),
             error: 0,
             other: Vec::new(),
         };
@@ -194,6 +195,7 @@ impl Verifier<'_> {
             }
         }
         let mut header = message[..HEADER_BYTES].to_vec();
+        header[..2].copy_from_slice(&signature.original_id.to_be_bytes());
         wire::adjust_count(&mut header, Section::Additional, -1);
         let mut digest = std::mem::replace(&mut self.digest, self.key.digest_after(&signature.mac));
         digest.update(&header);

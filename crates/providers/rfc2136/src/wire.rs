@@ -130,6 +130,8 @@ pub(super) struct Signature {
     pub time: u64,
     pub fudge: u16,
     pub mac: Vec<u8>,
+    /// The id that was signed. A server that forwards an update gives it another.
+    pub original_id: u16,
     pub error: u16,
     pub other: Vec<u8>,
 }
@@ -267,12 +269,13 @@ impl<'a> Reader<'a> {
             .fold(0, |time, byte| time << 8 | u64::from(*byte));
         let fudge = self.u16()?;
         let mac = self.counted()?.to_vec();
-        let _original_id = self.u16()?;
+        let original_id = self.u16()?;
         Some(Signature {
             offset,
             time,
             fudge,
             mac,
+            original_id,
             error: self.u16()?,
             other: self.counted()?.to_vec(),
         })

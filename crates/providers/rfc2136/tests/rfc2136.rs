@@ -626,3 +626,78 @@ async fn an_update_that_one_server_left_unanswered_stays_in_doubt() {
     );
     assert_error(outcome, ErrorKind::Unavailable, "check-names");
 }
+
+#[tokio::test]
+async fn conforms_on_knot() {
+    let knot = kit::Knot::start(ZONE, &[]).await;
+    let (provider, zone) = connect(Config {
+        zones: vec![name(ZONE)],
+        ..Config::new(vec![server(knot.dns_address())], key(knot.key()))
+    });
+    Suite::new(&provider, zone).with_at_most(500).run().await;
+}
+
+#[tokio::test]
+async fn the_documented_least_rights_suffice_and_refuse_only_what_they_exclude() {
+    let page = include_str!("../../../../docs/reference/providers/rfc2136.md");
+    let settings = |server: &str| {
+        let row = page
+            .lines()
+            .find(|line| line.starts_with(&format!("| {server} |")))
+            .unwrap();
+        row.split('`').skip(1).step_by(2).collect::<Vec<_>>()
+    };
+    let bind = Bind::builder()
+        .zone_with(ZONE, &settings("BIND")[0].replace("zonewright", "test-key"))
+        .start()
+        .await;
+    let knot = kit::Knot::start(ZONE, &settings("Knot")[2..]).await;
+    for (address, tsig) in [
+        (bind.dns_address(), bind.key()),
+        (knot.dns_address(), knot.key()),
+    ] {
+        let (provider, zone) = connect(Config::new(vec![server(address)], key(tsig)));
+        for line in [
+            "www.example.com 60 A 192.0.2.1",
+            "mail.apps.example.com 60 MX 1 mx.example.net",
+        ] {
+            let group = zonewright_conformance::fixtures::marked(line);
+            assert_error(
+                provider.apply(&zone, &[group], None).await,
+                ErrorKind::Refused,
+                "grant",
+            );
+        }
+        let group = zonewright_conformance::fixtures::marked("web.apps.example.com 60 A 192.0.2.1");
+        provider.apply(&zone, &[group], None).await.unwrap();
+        assert_eq!(provider.read(&zone).await.unwrap().sets.len(), 4);
+    }
+}
+
+#[tokio::test]
+async fn an_update_that_a_secondary_forwards_is_answered_rightly() {
+    let primary = Bind::start(&[ZONE]).await;
+    let forwarding = format!(
+        "type secondary; primaries {{ 127.0.0.1 port {} key test-key; }}; allow-update-forwarding {{ any; }};",
+        primary.dns_address().port()
+    );
+    let front = Bind::builder()
+        .key(primary.key().clone())
+        .zone_with(ZONE, &forwarding)
+        .start()
+        .await;
+    let (provider, zone) = connect(Config::new(
+        vec![server(front.dns_address())],
+        key(primary.key()),
+    ));
+    apply(&provider, &zone, [create("web.example.com 60 A 192.0.2.1")])
+        .await
+        .unwrap();
+    kit::dns::wait_for(
+        primary.dns_address(),
+        "web.example.com",
+        "A",
+        &["192.0.2.1"],
+    )
+    .await;
+}

@@ -22,6 +22,7 @@ type Keys = aws_credential_types::Credentials;
 
 /// Keys are renewed this long before they expire.
 const RENEWAL_MARGIN: Duration = Duration::from_secs(300);
+const RENEW_AGAIN: Duration = Duration::from_secs(15);
 /// Keys that name no expiry, such as a profile's, are fetched again this often.
 const REFETCH_EVERY: Duration = Duration::from_secs(900);
 /// How Route 53 words a batch that does not fit what the zone holds.
@@ -43,6 +44,11 @@ pub struct Client {
 impl Client {
     pub fn new(mut config: Config) -> Result<Self> {
         Session::check(&config)?;
+        if matches!(config.credentials, crate::Credentials::Ambient { .. })
+            && config.http.tls.ca.is_none()
+        {
+            config.http.tls.ca = ca_bundle()?;
+        }
         // Half of the account's 10 calls a second, since other programs share them.
         let usual = || RateLimiter::new(5, Duration::from_secs(1), 25).shared_by(config.account());
         let rate_limiter = config.http.rate_limiter.clone().unwrap_or_else(usual);
@@ -190,10 +196,22 @@ impl Client {
         {
             return Ok(keys.clone());
         }
-        let mut keys = provide(&session.source).await?;
-        if let Some(role) = &self.config.role {
-            keys = self.assume(role, &keys, session).await?;
-        }
+        let keys = match self.fetch_keys(session).await {
+            Ok(keys) => keys,
+            Err(error) => {
+                let is_valid = |keys: &Keys| {
+                    keys.expiry()
+                        .is_none_or(|expiry| SystemTime::now() < expiry)
+                };
+                let (old, renewal) = cached
+                    .as_mut()
+                    .filter(|(old, _)| is_valid(old))
+                    .ok_or(error.clone())?;
+                tracing::warn!("cannot renew the AWS keys, which are still valid: {error}");
+                *renewal = SystemTime::now() + RENEW_AGAIN;
+                return Ok(old.clone());
+            }
+        };
         let renewal = keys
             .expiry()
             .and_then(|expiry| expiry.checked_sub(RENEWAL_MARGIN));
@@ -202,6 +220,14 @@ impl Client {
             renewal.unwrap_or_else(|| SystemTime::now() + REFETCH_EVERY),
         ));
         Ok(keys)
+    }
+
+    async fn fetch_keys(&self, session: &Session) -> Result<Keys> {
+        let keys = provide(&session.source).await?;
+        match &self.config.role {
+            Some(role) => self.assume(role, &keys, session).await,
+            None => Ok(keys),
+        }
     }
 
     /// Done here and not by the SDK, so that the call passes the egress guard and reads no
@@ -246,6 +272,20 @@ impl Client {
             "AssumeRole",
         ))
     }
+}
+
+/// The certificates in the file that `AWS_CA_BUNDLE` names.
+fn ca_bundle() -> Result<Option<String>> {
+    let Some(path) = std::env::var_os("AWS_CA_BUNDLE").filter(|path| !path.is_empty()) else {
+        return Ok(None);
+    };
+    let unreadable = |error| {
+        Error::new(
+            ErrorKind::Credentials,
+            format!("cannot read AWS_CA_BUNDLE, {}: {error}", path.display()),
+        )
+    };
+    std::fs::read_to_string(&path).map(Some).map_err(unreadable)
 }
 
 async fn provide(source: &SharedCredentialsProvider) -> Result<Keys> {

@@ -167,6 +167,7 @@ impl Route53 {
             // overhead.
             max_bytes: (characters.min(32_000) / 4)
                 .min(values.min(1000) * Capabilities::CHANGE_OVERHEAD),
+            calls_per_minute: 300,
             read_every: Duration::from_secs(120),
             deadline: Duration::from_secs(180),
             ..Capabilities::basic()

@@ -52,6 +52,9 @@ impl Session {
                 .ok()
                 .filter(|url| is_ambient && !url.is_empty())
         };
+        let wants_fips = variable("AWS_USE_FIPS_ENDPOINT")
+            .is_some_and(|value| value.eq_ignore_ascii_case("true"));
+        let suffix = fips_suffix(signing_region, wants_fips)?;
         let choose = |given: &Option<String>, service: &str, default: String| {
             let ambient = || {
                 variable(&format!("AWS_ENDPOINT_URL_{service}"))
@@ -63,12 +66,12 @@ impl Session {
             endpoint: choose(
                 &config.endpoint,
                 "ROUTE_53",
-                format!("https://{host}.{domain}"),
+                format!("https://{host}{suffix}.{domain}"),
             )?,
             sts_endpoint: choose(
                 &config.sts_endpoint,
                 "STS",
-                format!("https://sts.{region}.{domain}"),
+                format!("https://sts{suffix}.{region}.{domain}"),
             )?,
             signing_region,
             region,
@@ -82,8 +85,24 @@ fn partition_of(region: &str) -> (&'static str, &'static str, &'static str) {
     match region.split('-').collect::<Vec<_>>()[..] {
         ["cn", ..] => ("route53", "cn-northwest-1", "amazonaws.com.cn"),
         ["eusc", ..] => ("route53", "eusc-de-east-1", "amazonaws.eu"),
+        ["us", "iso", ..] => ("route53", "us-iso-east-1", "c2s.ic.gov"),
+        ["us", "isob", ..] => ("route53", "us-isob-east-1", "sc2s.sgov.gov"),
+        ["us", "isof", ..] => ("route53", "us-isof-south-1", "csp.hci.ic.gov"),
+        ["eu", "isoe", ..] => ("route53", "eu-isoe-west-1", "cloud.adc-e.uk"),
         ["us", "gov", ..] => ("route53.us-gov", "us-gov-west-1", "amazonaws.com"),
         _ => ("route53", DEFAULT_REGION, "amazonaws.com"),
+    }
+}
+
+/// What follows a service's name in its host. GovCloud's usual hosts meet FIPS already.
+fn fips_suffix(signing_region: &str, wants_fips: bool) -> Result<&'static str> {
+    match signing_region {
+        DEFAULT_REGION if wants_fips => Ok("-fips"),
+        other if wants_fips && other != "us-gov-west-1" => Err(Error::new(
+            ErrorKind::Refused,
+            "Route 53 has no FIPS endpoint in this partition; unset AWS_USE_FIPS_ENDPOINT",
+        )),
+        _ => Ok(""),
     }
 }
 
@@ -152,6 +171,13 @@ mod tests {
 
     #[test]
     fn a_region_chooses_its_partition() {
+        assert_eq!(
+            partition_of("us-isob-east-1"),
+            ("route53", "us-isob-east-1", "sc2s.sgov.gov")
+        );
+        let suffixes = ["us-east-1", "us-gov-west-1", "cn-northwest-1"]
+            .map(|region| fips_suffix(region, true).ok());
+        assert_eq!(suffixes, [Some("-fips"), Some(""), None]);
         assert_eq!(
             partition_of("eu-west-1"),
             ("route53", "us-east-1", "amazonaws.com")

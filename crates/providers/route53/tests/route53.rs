@@ -555,3 +555,18 @@ async fn a_zone_out_of_reach_is_neither_empty_nor_deleted() {
         ErrorKind::NoSuchZone
     );
 }
+
+#[tokio::test]
+async fn meets_the_limits_of_its_account() {
+    use zonewright_conformance::limits;
+    let rig = Rig::start().await;
+    let provider = &rig.provider();
+    limits::the_least_permissions_suffice(&rig.cloud, provider).await;
+    limits::a_denial_stops_only_its_write(&rig.cloud, provider, &rig.zone).await;
+    limits::a_full_zone_takes_nothing_more(&rig.cloud, provider, &rig.zone, ErrorKind::Refused)
+        .await;
+    let mut config = rig.config.clone();
+    config.http.rate_limiter = None;
+    let paced = Route53::new(config).expect("a provider");
+    limits::rates_are_kept(&rig.cloud, &paced, provider, &rig.zone).await;
+}

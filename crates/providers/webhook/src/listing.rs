@@ -171,6 +171,10 @@ impl Listings {
             })
     }
 
+    pub fn has_listed(&self, rtype: RecordType) -> bool {
+        self.history.lock().types.contains(&rtype)
+    }
+
     /// Whether a record of this type could be found again, and so be deleted.
     pub fn may_send(&self, rtype: RecordType) -> bool {
         USUAL_TYPES.contains(&rtype)

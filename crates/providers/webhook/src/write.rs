@@ -6,6 +6,7 @@
 use std::collections::{HashMap, HashSet};
 use std::time::Duration;
 
+use zonewright_core::RecordType;
 use zonewright_core::ownership::Mark;
 use zonewright_core::{Change, ChangeGroup, DomainFilter, Name, RecordSet};
 use zonewright_provider::{Error, ErrorKind, Result};
@@ -162,7 +163,7 @@ fn refusal_in(outcome: Result<()>) -> Result<Option<Error>> {
 fn mark_outside_zones(name: &Name, mark: &RecordSet) -> Error {
     let message = format!(
         "{name}: the webhook does not list the ownership record {}, which may be outside its \
-         zones; name the zone with --domain-filter",
+         zones; name the zone with --domain-filter, or use --registry=noop if it stores no TXT",
         mark.name
     );
     Error::new(ErrorKind::Refused, message)
@@ -224,7 +225,10 @@ impl BatchWriter<'_> {
             .included()
             .chain([name])
             .any(|domain| mark.set().name.is_within(domain));
-        self.style.is_external_dns() && mark.before().is_none() && !is_sure
+        // Some back ends take a TXT, and store nothing.
+        let may_be_dropped = (self.style.is_external_dns() && !is_sure)
+            || !self.listings.has_listed(RecordType::Txt);
+        mark.before().is_none() && may_be_dropped
     }
 
     /// Those go first and alone, so that no record is published only to be taken back for want of

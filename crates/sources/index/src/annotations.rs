@@ -282,9 +282,7 @@ pub(crate) fn foreign_list(all: &Labels, key: &str) -> Vec<String> {
 }
 
 fn split_list(text: &str) -> Vec<String> {
-    let items = text
-        .split(',')
-        .map(|item| item.split_whitespace().collect::<String>());
+    let items = text.split(',').map(|item| item.trim().to_owned());
     items.filter(|item| !item.is_empty()).collect()
 }
 

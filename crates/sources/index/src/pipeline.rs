@@ -299,6 +299,8 @@ fn settle_properties(set: &mut WantedSet, config: &Config) {
     let reaches_provider = |key: &str| match (key.split_once('/'), config.provider.as_deref()) {
         (None, _) => key != RECORD_TYPE && (can_alias || key != Properties::ALIAS),
         (_, None | Some("cloudflare")) => true,
+        // A sidecar may be ExternalDNS's own Cloudflare provider.
+        (_, Some("webhook")) if key.contains("/cloudflare-") => true,
         (Some((family, _)), Some(provider)) => family == provider,
     };
     if !set.properties.iter().all(|(key, _)| reaches_provider(key)) {

@@ -25,7 +25,22 @@ impl Targets {
         Self(Err(Hold::new(HoldCause::NoAddress, message)))
     }
 
+    /// For what a controller reports. Some give the unspecified address while they have none.
     pub fn parse(texts: impl IntoIterator<Item = impl AsRef<str>>, field: &str) -> Self {
+        let is_unspecified = |text: &str| {
+            text.trim()
+                .parse::<IpAddr>()
+                .is_ok_and(|address| address.is_unspecified())
+        };
+        Self::parse_all(
+            texts
+                .into_iter()
+                .filter(|text| !is_unspecified(text.as_ref())),
+            field,
+        )
+    }
+
+    fn parse_all(texts: impl IntoIterator<Item = impl AsRef<str>>, field: &str) -> Self {
         let texts = texts.into_iter().filter(|text| !text.as_ref().is_empty());
         let values: Result<Vec<_>, _> = texts.map(|text| target(text.as_ref(), field)).collect();
         values.map_or_else(|hold| Self(Err(hold)), |values| Self::of(values, field))
@@ -33,7 +48,7 @@ impl Targets {
 
     /// Targets that a person listed, who is told if they cannot all be published.
     pub fn written(texts: &[String], field: &str, config: &Config) -> Self {
-        let targets = Self::parse(texts, field);
+        let targets = Self::parse_all(texts, field);
         match &targets.0 {
             Ok(values)
                 if config.dialect().holds_on_typos

@@ -128,6 +128,11 @@ impl<F: FnMut(Event<'_>) + Send> Watcher<F> {
                     sleep(poll).await;
                     return Ok(());
                 }
+                // Listing everything again is the last thing that a busy server needs.
+                Err(error) if matches!(error.kind, ApiErrorKind::Throttled(_)) => {
+                    tracing::warn!("changes to {} are late: {error}", self.target);
+                    tokio::join!(sleep(error.retry_after()), self.retries.pause());
+                }
                 Err(error) => return Err(error),
                 // A watch that keeps ending at once must not spin.
                 Ok(()) if !lasted => self.retries.pause().await,
@@ -151,7 +156,7 @@ impl<F: FnMut(Event<'_>) + Send> Watcher<F> {
             self.error = Some(error.kind);
             (self.tell)(Event::Failed(&error, self.retries.failures()));
         }
-        self.retries.pause().await;
+        tokio::join!(sleep(error.retry_after()), self.retries.pause());
     }
 
     /// Returns the version to watch from.

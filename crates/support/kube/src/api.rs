@@ -112,10 +112,10 @@ impl Api {
         if code.is_success() {
             return Ok(response.into_body());
         }
-        Err(ApiError::from_status(
-            Some(code),
-            &self.read(response.into_body()).await?,
-        ))
+        let retry_after = response.headers().get(header::RETRY_AFTER);
+        let retry_after = retry_after.and_then(|seconds| seconds.to_str().ok()?.parse().ok());
+        let body = self.read(response.into_body()).await?;
+        Err(ApiError::from_status(Some(code), &body).with_retry_after(retry_after))
     }
 
     async fn read(&self, body: Body) -> Result<Bytes, ApiError> {

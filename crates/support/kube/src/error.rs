@@ -34,6 +34,8 @@ pub enum ApiErrorKind {
     Invalid,
     /// The server turns the request down, as an admission webhook may tell it to.
     Rejected,
+    /// The server is busy, and asks to be left alone for this many seconds.
+    Throttled(u16),
     /// The server failed inside, as when a webhook is down.
     Internal,
     /// The server answers, but not with what was asked for.
@@ -41,6 +43,9 @@ pub enum ApiErrorKind {
     /// The write was not sent, or was cut off, because this replica does not lead.
     NotLeading,
 }
+
+/// In seconds.
+const MAX_RETRY_AFTER: u16 = 300;
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
@@ -57,6 +62,24 @@ impl ApiError {
             message: message.into(),
             status_message: None,
         }
+    }
+
+    /// Takes the wait from a `Retry-After` header, where a proxy gives it and not in the body.
+    pub(crate) fn with_retry_after(mut self, seconds: Option<u16>) -> Self {
+        if let (ApiErrorKind::Throttled(wait), Some(seconds)) = (&mut self.kind, seconds) {
+            *wait = seconds.min(MAX_RETRY_AFTER);
+        }
+        self
+    }
+
+    /// How long the server asks to be left alone.
+    pub fn retry_after(&self) -> std::time::Duration {
+        let seconds = if let ApiErrorKind::Throttled(seconds) = self.kind {
+            seconds
+        } else {
+            0
+        };
+        std::time::Duration::from_secs(seconds.into())
     }
 
     pub fn unreachable(cause: impl std::fmt::Display) -> Self {
@@ -88,6 +111,11 @@ impl ApiError {
             409 => ApiErrorKind::Conflict,
             410 => ApiErrorKind::Expired,
             422 => ApiErrorKind::Invalid,
+            429 => ApiErrorKind::Throttled(
+                status.details["retryAfterSeconds"]
+                    .as_u64()
+                    .map_or(1, |seconds| seconds.min(MAX_RETRY_AFTER.into()) as u16),
+            ),
             500 => ApiErrorKind::Internal,
             _ => ApiErrorKind::Failing,
         };

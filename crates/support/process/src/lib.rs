@@ -1,5 +1,6 @@
 //! What every long-running command needs: logs, signals and HTTP endpoints.
 
+pub mod files;
 pub mod http;
 pub mod logging;
 pub mod signals;

@@ -50,6 +50,26 @@ fn samples(rtype: RecordType) -> (&'static str, [String; 2]) {
             ["1 svc1.example.net port=8443", "2 svc2.example.net alpn=h2"],
         ),
         Hinfo => ("hinfo", ["x86 \"Linux 6\"", "arm BSD"]),
+        Loc => (
+            "loc",
+            ["52 22 23.5 N 4 53 32 E -2m", "1 S 170 W 10m 20m 300m 4m"],
+        ),
+        Uri => (
+            "_http._tcp",
+            [
+                "10 1 \"https://example.net/a\"",
+                "20 1 \"ftp://example.net/\"",
+            ],
+        ),
+        Spf => ("spf", ["v=spf1 -all", "v=spf1 mx ~all"]),
+        Cert => ("cert", ["PGP 0 0 AQID", "1 12345 13 BAUG"]),
+        Openpgpkey => ("_openpgpkey", ["AQID", "BAUG"]),
+        Rp => (
+            "rp",
+            ["admin.example.net .", "ops.example.net info.example.net"],
+        ),
+        Other(_) => ("generic", ["\\# 2 abcd", "\\# 1 00"]),
+        Smimea => return ("_smimecert", digests("3 1 1", "2 0 1")),
         Ds => return ("ds", digests("12345 13 2", "54321 13 2")),
         Sshfp => return ("sshfp", digests("4 2", "1 2")),
         Tlsa => return ("_443._tcp", digests("3 1 1", "2 0 1")),
@@ -68,7 +88,8 @@ fn samples(rtype: RecordType) -> (&'static str, [String; 2]) {
 pub async fn every_type(driver: &mut Driver<'_>) -> Result<()> {
     let types =
         || {
-            driver.can.types.iter().filter(|rtype| {
+            let generic = driver.can.generic_types.then_some(&RecordType::Other(4321));
+            driver.can.types.iter().chain(generic).filter(|rtype| {
                 **rtype != RecordType::Alias && !driver.suite.left_out.contains(rtype)
             })
         };

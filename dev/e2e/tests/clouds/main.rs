@@ -23,6 +23,7 @@ fn zonewright(loopback: &str) -> Program {
 
 async fn with_zone<A: Console>(domain: &str) -> StandIn<A> {
     let cloud = StandIn::<A>::start().await;
+    cloud.enforce_rates();
     cloud.api().add_zone(domain);
     cloud
 }

@@ -3,10 +3,12 @@
 //! Each stand-in is a crate in its provider's folder. It follows its maker's documentation, and
 //! shares no code with the client that it checks.
 
+mod limits;
 pub(crate) mod server;
 
 use std::net::{Ipv4Addr, Ipv6Addr};
 
+pub use limits::Rate;
 pub use server::{Api, Call, Mishap, Reply, StandIn};
 
 /// What tests ask of every stand-in, as the cloud's console would do it.
@@ -16,6 +18,9 @@ pub trait Console: Api {
 
     /// Leaves the zones for these domains, and no others, out of the credentials' reach.
     fn hide_zones(&mut self, domains: &[&str]);
+
+    /// Lowers the quota of the domain's zone to what it holds now.
+    fn fill_up(&mut self, domain: &str);
 
     /// One sorted `name type value` line per record, with no final dot on the name, and without the
     /// apex SOA and NS.

@@ -12,6 +12,8 @@ use serde_json::Value;
 use tokio::net::{TcpListener, TcpStream};
 use tokio_rustls::TlsAcceptor;
 
+use super::limits::{Limits, Rate, documented};
+
 /// One request.
 pub struct Call {
     pub method: Method,
@@ -94,6 +96,29 @@ pub trait Api: Default + Send + 'static {
 
     /// How this cloud reports a fault of its own.
     fn failed() -> Reply;
+
+    /// The provider's page in the manual. The credentials have just the permissions that it lists.
+    const PAGE: &str = "## Permissions";
+
+    /// What the maker's documentation says that the call needs.
+    fn permissions(_call: &Call) -> Vec<String> {
+        Vec::new()
+    }
+
+    /// The name and the type of each record set that the call writes, where the maker can limit
+    /// credentials by those.
+    fn written(_call: &Call) -> Vec<[String; 2]> {
+        Vec::new()
+    }
+
+    /// The answer when the credentials lack `what`.
+    fn denied(what: &str) -> Reply {
+        Reply::new(403, what)
+    }
+
+    fn rate(_call: &Call) -> Option<Rate> {
+        None
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -109,9 +134,9 @@ type Script = Box<dyn FnMut(&Call) -> Option<Mishap> + Send>;
 
 type Edit<A> = Box<dyn FnOnce(&mut A) + Send>;
 
-#[derive(Default)]
 struct Shared<A> {
     api: A,
+    limits: Limits,
     calls: Vec<String>,
     script: Option<Script>,
     /// With a part of the URL that it waits for.
@@ -128,7 +153,13 @@ pub struct StandIn<A> {
 
 impl<A: Api> StandIn<A> {
     pub async fn start() -> Self {
-        let shared = Arc::new(Mutex::new(Shared::default()));
+        let shared = Arc::new(Mutex::new(Shared {
+            api: A::default(),
+            limits: Limits::new(A::PAGE),
+            calls: Vec::new(),
+            script: None,
+            edit: None,
+        }));
         let app = axum::Router::new()
             .fallback(handle::<A>)
             .layer(DefaultBodyLimit::disable());
@@ -155,6 +186,30 @@ impl<A: Api> StandIn<A> {
     }
 
     /// Without a final slash.
+    /// Leaves only the first row of the page's permissions: the least that publishes records.
+    pub fn grant_the_least(&self) {
+        self.shared.lock().limits.permissions = documented(A::PAGE, 1);
+    }
+
+    /// Excludes a name or a type from what the credentials may write.
+    pub fn deny(&self, name_or_type: &str) {
+        self.shared
+            .lock()
+            .limits
+            .denied
+            .insert(name_or_type.to_owned());
+    }
+
+    /// Not the default, since the conformance suite would then take hours.
+    pub fn enforce_rates(&self) {
+        self.shared.lock().limits.recent = Some(Default::default());
+    }
+
+    /// How many calls were over a published rate.
+    pub fn throttled(&self) -> usize {
+        self.shared.lock().limits.throttled
+    }
+
     pub fn url(&self) -> &str {
         &self.url
     }
@@ -246,7 +301,11 @@ async fn handle<A: Api>(
         edit(&mut shared.api);
     }
     let reply = match shared.script.as_mut().and_then(|script| script(&call)) {
-        None => shared.api.answer(&call).unwrap_or_else(|refusal| refusal),
+        None => shared
+            .limits
+            .check::<A>(&call)
+            .and_then(|()| shared.api.answer(&call))
+            .unwrap_or_else(|refusal| refusal),
         Some(Mishap::Throttle) => A::throttled(),
         Some(Mishap::Fail) => A::failed(),
         Some(Mishap::FailAfterwards) => {

@@ -149,12 +149,39 @@ fn read_bytes(path: &Path, limit: usize) -> anyhow::Result<Vec<u8>> {
     Ok(bytes)
 }
 
+/// A zone file may come from anybody, so it reaches no file outside its own folder.
+fn read_included(zone_file: &Path, included: &str) -> anyhow::Result<Vec<u8>> {
+    if zone_file == Path::new("-") {
+        bail!("it is not followed from standard input; give the zone file's path");
+    }
+    let folder = std::path::absolute(zone_file)?
+        .with_file_name("")
+        .canonicalize()?;
+    let path = folder
+        .join(included)
+        .canonicalize()
+        .with_context(|| format!("there is no such file in {}", folder.display()))?;
+    if !path.starts_with(&folder) {
+        bail!(
+            "it is outside {}; move it there, and give its path from there",
+            folder.display()
+        );
+    }
+    read_bytes(&path, MAX_FILE_BYTES)
+}
+
 fn read_file(path: &Path, domain: Option<&Name>) -> anyhow::Result<Found> {
-    let file = zonewright_zonefile::read(&read_bytes(path, MAX_FILE_BYTES)?, domain);
+    let include =
+        |included: &str| read_included(path, included).map_err(|error| format!("{error:#}"));
+    let file =
+        zonewright_zonefile::read_including(&read_bytes(path, MAX_FILE_BYTES)?, domain, &include);
     let of_kind = |kind| {
         let problems = file.problems.iter().filter(|problem| problem.kind == kind);
         problems
-            .map(|problem| format!("{}:{}: {}", path.display(), problem.line, problem.message))
+            .map(|problem| {
+                let file = problem.file.as_deref().map_or(path, Path::new);
+                format!("{}:{}: {}", file.display(), problem.line, problem.message)
+            })
             .collect::<Vec<_>>()
     };
     let invalid = of_kind(ProblemKind::Invalid);

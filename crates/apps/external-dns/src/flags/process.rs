@@ -100,6 +100,8 @@ impl Process {
             // ExternalDNS's chart always passes the default, which therefore says nothing of what
             // the user wants.
             read_every: Some(self.interval()).filter(|interval| *interval != DEFAULT_INTERVAL),
+            // ExternalDNS has no tenants.
+            namespace_limits: None,
             clock: Clock::default(),
         }
     }

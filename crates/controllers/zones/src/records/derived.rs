@@ -21,8 +21,9 @@ use zonewright_runtime::{EventType, Key, Lifecycle, Next, Result, json_digest};
 
 const MAX_LABEL_VALUE: usize = 63;
 const HASH_LENGTH: usize = 8;
-/// So that the record fits in one object, beside its status.
-const MAX_SETS: usize = 5000;
+/// The spec only shows what is asked for. It is cut short, so that the status fits in the object.
+const MAX_BYTES: usize = 400_000;
+const SET_OVERHEAD: usize = 60;
 
 /// Where the object's DNSRecord is. The hash keeps it apart from those that people write.
 pub fn key(object: &ObjectRef, own_namespace: &str) -> Key {
@@ -54,7 +55,17 @@ fn wanted(key: &Key, desired: &DesiredRecords) -> DNSRecord {
             Intent::Publish(claim) => Some(claim.iter().map(move |set| (name, set))),
             Intent::Hold(_) => None,
         });
-    let records = claims.flatten().take(MAX_SETS).map(|(name, set)| Record {
+    let totals = claims.flatten().scan(0, |bytes, (name, set)| {
+        *bytes += SET_OVERHEAD
+            + name.as_str().len()
+            + set
+                .values
+                .iter()
+                .map(|value| 4 * value.wire_len() + 3)
+                .sum::<usize>();
+        (*bytes <= MAX_BYTES).then_some((name, set))
+    });
+    let records = totals.map(|(name, set)| Record {
         name: name.to_string(),
         rtype: set.rtype.to_string(),
         ttl: set.ttl,

@@ -179,7 +179,10 @@ pub async fn find(
     connection: &Connection,
     settings: &Settings,
 ) -> Result<Option<Zone>, LookupError> {
-    let listed = connection.account.find_zones(apex).await?;
+    let listed = match &zone.spec.zone_id {
+        Some(id) => Vec::from_iter(connection.account.find_zone_by_id(apex, id).await?),
+        None => connection.account.find_zones(apex).await?,
+    };
     // We keep the zones of the built-in server and of connectors ourselves, so their listings are
     // whole.
     if !connection.always_creates && is_missing(zone, &listed) {
@@ -205,8 +208,9 @@ fn is_missing(zone: &DNSZone, listed: &[Zone]) -> bool {
 
 fn choose(zone: &DNSZone, mut found: Vec<Zone>) -> Result<Option<Zone>, LookupError> {
     let with_id = |id: &String| found.iter().find(|candidate| candidate.id == *id).cloned();
-    if let Some(id) = &zone.spec.zone_id {
-        return Ok(with_id(id));
+    // The provider has looked for just that id.
+    if zone.spec.zone_id.is_some() {
+        return Ok(found.pop());
     }
     if let Some(same_as_before) = zone
         .status
@@ -257,22 +261,15 @@ fn config(
     Ok(config)
 }
 
-/// For a zone with a typo: the grants that are sound, so that its names wait for it and do not move
-/// elsewhere.
+/// For a zone with a typo: enough that its names wait for it, and do not move elsewhere.
 fn sound_config(
     zone: &DNSZone,
     settings: &Settings,
     namespaces: &NamespaceLabels,
 ) -> Option<ZoneConfig> {
     let mut sound = zone.clone();
-    let mut grants = std::mem::take(&mut sound.spec.allowed_namespaces);
     sound.spec.external_dns = None;
     sound.spec.heartbeat = None;
-    grants.retain(|grant| {
-        sound.spec.allowed_namespaces = vec![grant.clone()];
-        config(&sound, settings, namespaces).is_ok()
-    });
-    sound.spec.allowed_namespaces = grants;
     config(&sound, settings, namespaces).ok()
 }
 
@@ -390,13 +387,10 @@ mod tests {
             Err(Some(ConditionReason::AmbiguousZone))
         );
         assert_eq!(
-            chosen(json!({"zoneID": "private"}), json!({}), &both),
+            chosen(json!({"zoneID": "private"}), json!({}), &both[1..]),
             Ok(Some("private".into()))
         );
-        assert_eq!(
-            chosen(json!({"zoneID": "other"}), json!({}), &both),
-            Ok(None)
-        );
+        assert_eq!(chosen(json!({"zoneID": "other"}), json!({}), &[]), Ok(None));
         assert_eq!(
             chosen(json!({}), json!({"zoneID": "public"}), &both),
             Ok(Some("public".into()))

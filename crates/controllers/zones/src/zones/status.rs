@@ -122,7 +122,20 @@ fn readiness(
             .has_duplicate_owner
             .then(|| duplicate_owner(&context.settings.owner))
     })
+    .or_else(|| report.denial.as_ref().map(ConditionUpdate::from))
     .or_else(|| braked(report))
+    .or_else(|| {
+        Some(ConditionUpdate::no(
+            ConditionReason::ZoneFull,
+            report.full.as_deref()?,
+        ))
+    })
+    .or_else(|| {
+        Some(ConditionUpdate::no(
+            Reason::Invalid,
+            format!("{}; that grant is off", zone.grant_fault()?),
+        ))
+    })
     .or_else(|| grants_in_vain.then(|| ConditionUpdate::no(Reason::NotAllowed, message)))
     .or_else(|| {
         let unfinished = delegation.filter(|found| !found.holds() && !zone.spec.observe_only)?;

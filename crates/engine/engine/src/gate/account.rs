@@ -1,6 +1,7 @@
 //! A provider as the rest of the program gets to see it.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use parking_lot::Mutex;
 use tokio::sync::Semaphore;
@@ -24,11 +25,17 @@ pub struct Account {
     /// Calls about zones have turns of their own, so that records never wait for them.
     zone_calls: Semaphore,
     paused_until: Mutex<Option<Instant>>,
+    /// When a name that has failed may next be tried, in whichever zone.
+    retry_at: Mutex<Instant>,
 }
 
 impl Account {
     const CONCURRENT_CALLS: usize = 8;
     const CONCURRENT_ZONE_CALLS: usize = 4;
+    /// The most that trying one name again costs: reads before and after, and the write.
+    const CALLS_PER_RETRY: u32 = 6;
+    /// Retries get one part in this many of the account's calls.
+    const RETRY_SHARE: u32 = 10;
 
     pub fn new(provider: Arc<dyn Provider>) -> Arc<Self> {
         Arc::new(Self {
@@ -36,6 +43,7 @@ impl Account {
             calls: Semaphore::new(Self::CONCURRENT_CALLS),
             zone_calls: Semaphore::new(Self::CONCURRENT_ZONE_CALLS),
             paused_until: Mutex::new(None),
+            retry_at: Mutex::new(Instant::now()),
         })
     }
 
@@ -54,6 +62,10 @@ impl Account {
 
     pub async fn find_zones(&self, apex: &Name) -> Result<Vec<Zone>> {
         self.call(self.provider.find_zones(apex)).await
+    }
+
+    pub async fn find_zone_by_id(&self, apex: &Name, id: &str) -> Result<Option<Zone>> {
+        self.call(self.provider.find_zone_by_id(apex, id)).await
     }
 
     pub async fn describe_zone(&self, zone: &Zone) -> Result<ZoneDetails> {
@@ -178,6 +190,26 @@ impl Account {
     /// Whether only the leader may write. Each replica has its own copy of a zone in this process.
     pub(crate) fn needs_lease(&self) -> bool {
         !self.capabilities().in_process
+    }
+
+    /// Returns whether a name that has failed may be tried now, and if so pays for that.
+    pub(crate) fn take_retry(&self, now: Instant) -> bool {
+        let mut retry_at = self.retry_at.lock();
+        let is_due = *retry_at <= now;
+        if is_due {
+            let per_call = Duration::from_secs(60) / self.capabilities().calls_per_minute.max(1);
+            *retry_at = now + per_call * Self::CALLS_PER_RETRY * Self::RETRY_SHARE;
+        }
+        is_due
+    }
+
+    /// A retry that worked was no waste, so the next need not wait.
+    pub(crate) fn refund_retry(&self, now: Instant) {
+        *self.retry_at.lock() = now;
+    }
+
+    pub(crate) fn retry_at(&self) -> Instant {
+        *self.retry_at.lock()
     }
 
     pub(crate) fn pause_until(&self, until: Instant) {

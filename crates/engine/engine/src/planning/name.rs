@@ -29,9 +29,9 @@ pub(crate) fn plan_name(zone: &mut Zone, cx: &Context<'_>, name: &Name) -> Optio
     }
     let needs_whole_read =
         has_lost_its_mark || succession::may_be_taken_over(zone, cx, name, &ownership);
-    let is_read = require_reads(zone, name, needs_whole_read);
+    let is_read = require_reads(zone, cx, name, needs_whole_read);
     if !is_read {
-        zone.queue.remove(name);
+        zone.queue.writes.remove(name);
         return None;
     }
     add_holders(zone, cx, name, &ownership);
@@ -48,9 +48,14 @@ pub(crate) fn plan_name(zone: &mut Zone, cx: &Context<'_>, name: &Name) -> Optio
         .map(|claimant| participation(zone, cx, name, &ownership, claimant))
         .collect();
     let Some(participations) = participations else {
-        zone.queue.await_adjustment(name);
+        zone.queue.adjustments.insert(name);
+        zone.queue.writes.remove(name);
         return None;
     };
+    let adjustments = &mut zone.queue.adjustments;
+    if adjustments.refusal(name).is_some() && !adjustments.is_backing_off(name, cx.now) {
+        adjustments.insert(name);
+    }
     let planned = plan_and_review(zone, cx, name, &predecessors, ownership, participations)?;
     record_plan(zone, cx, name, planned)
 }
@@ -160,8 +165,8 @@ fn parent_mirror<'a>(zone: &Zone, cx: &Context<'a>, name: &Name) -> Option<&'a M
 }
 
 /// Asks for the reads that `name` needs before it is planned. Returns whether those are done.
-fn require_reads(zone: &mut Zone, name: &Name, needs_whole_read: bool) -> bool {
-    let is_known = zone.profile.capabilities.lists_zone || zone.lookups.require(name);
+fn require_reads(zone: &mut Zone, cx: &Context<'_>, name: &Name, needs_whole_read: bool) -> bool {
+    let is_known = zone.profile.capabilities.lists_zone || zone.lookups.require(name, cx.now);
     if !is_known {
         return false;
     }

@@ -108,14 +108,22 @@ fn by_intent(
         return Some(Participation::holds(hold));
     }
     let permit = zone.profile.config.permit(desired, name, claim);
+    if let Some(refusal) = permit.refusal.clone().filter(|_| permit.is_undecided) {
+        return Some(Participation::Claims {
+            claim_intent: ClaimIntent::Faulty(refusal),
+            may_adopt: false,
+            refusal: None,
+        });
+    }
     let Some(permitted) = permit.claim else {
         let refusal = permit.refusal.unwrap_or(Reason::NotAllowed.into());
         return Some(Participation::Abstains(refusal, Certainty::Inferred));
     };
     let claim_intent = if zone.profile.capabilities.adjusts {
-        match claimant.adjusted()? {
-            Ok(adjusted) => ClaimIntent::Publish(adjusted.clone()),
-            Err(why) => ClaimIntent::Faulty(Outcome::new(Reason::Unsupported, why.as_str())),
+        match claimant.adjusted() {
+            Some(Ok(adjusted)) => ClaimIntent::Publish(adjusted.clone()),
+            Some(Err(why)) => ClaimIntent::Faulty(Outcome::new(Reason::Unsupported, why.as_str())),
+            None => ClaimIntent::Faulty(zone.queue.adjustments.refusal(name)?.outcome.clone()),
         }
     } else {
         ClaimIntent::Publish(permitted)

@@ -12,6 +12,7 @@ use crate::context::Context;
 use crate::zone::claimant::Claimant;
 use crate::zone::claims::NameState;
 use crate::zone::late_writes::Fingerprints;
+use crate::zone::quota::Quota;
 use crate::zone::remembered::PlannedState;
 use crate::zone::{Effect, Zone};
 
@@ -74,7 +75,7 @@ pub(super) fn record_plan(
     let is_in_doubt = !zone.mirror.vouches_for(name);
     let is_in_step = plan.group.is_empty() && !is_in_doubt;
     if is_in_step {
-        zone.queue.forget_refusal(name);
+        zone.queue.writes.forget_refusal(name);
     }
     let is_held = plan.group.is_empty() && participations.iter().any(Participation::is_claim);
     let progress = Progress {
@@ -115,15 +116,15 @@ pub(super) fn record_plan(
     if is_spent && !(is_only_retained && zone.profile.is_copied_per_replica()) {
         forget(zone, cx, name);
     }
-    let is_backing_off = zone
-        .queue
-        .refusal(name)
-        .is_some_and(|refusal| refusal.retry_at > cx.now);
-    if plan.group.is_empty() || obstacle.is_some() || is_backing_off {
-        zone.queue.remove(name);
+    let is_ready = !plan.group.is_empty()
+        && obstacle.is_none()
+        && !zone.queue.writes.is_backing_off(name, cx.now);
+    let lacks_room = is_ready && zone.queue.quota.defer(&plan.group);
+    if !is_ready || lacks_room {
+        zone.queue.writes.remove(name);
         return None;
     }
-    let is_newly_due = zone.queue.insert(name);
+    let is_newly_due = zone.queue.writes.insert(name);
     if is_newly_due && cx.settings.dry_run {
         for change in plan.group.in_order() {
             tracing::info!(zone = %zone.profile.config.apex, "dry run: would {change}");
@@ -297,8 +298,9 @@ pub(super) fn forget(zone: &mut Zone, cx: &Context<'_>, name: &Name) {
         .set_sharers(name, None, &zone.profile, &zone.mirror, cx.now);
     zone.brake.withdraw(name, cx.now);
     zone.brake.set_undecided(name, false, cx.now);
-    zone.queue.remove(name);
-    zone.queue.forget_refusal(name);
+    zone.queue.writes.remove(name);
+    zone.queue.adjustments.remove(name);
+    zone.queue.forget_failures(name);
     zone.checks.reset(name, &mut state.check);
 }
 
@@ -352,7 +354,10 @@ fn unwritten(
     if let Some(obstacle) = obstacle {
         return Outcome::new(Reason::Pending, obstacle);
     }
-    if let Some(refusal) = zone.queue.refusal(name) {
+    if let Some(outcome) = zone.queue.quota.outcome(&plan.group) {
+        return outcome;
+    }
+    if let Some(refusal) = zone.queue.writes.refusal(name) {
         return refusal.outcome.clone();
     }
     match plan
@@ -375,7 +380,10 @@ fn unwritten(
 
 fn log_outcome(name: &Name, claimant: &Claimant, outcome: &Outcome) {
     let object = claimant.object();
-    if matches!(outcome.severity(), Severity::Failed | Severity::Held) {
+    // That a zone is full is said once, and not for each name.
+    if matches!(outcome.severity(), Severity::Failed | Severity::Held)
+        && *outcome != Quota::no_room()
+    {
         tracing::warn!(%object, %name, reason = %outcome.reason, "{}", outcome.message);
     } else if !outcome.message.is_empty() {
         tracing::debug!(%object, %name, reason = %outcome.reason, "{}", outcome.message);

@@ -4,12 +4,16 @@ use std::collections::{BTreeSet, HashSet};
 
 use zonewright_core::plan::{PreRead, reshape};
 use zonewright_core::{Capabilities, ChangeGroup, Intent, Name, RecordSet, ZoneView};
+use zonewright_retry::Backoff;
 
+use super::narrowing::{Stage, set_aside};
+use super::replies::stores_something_else;
+use crate::backoff;
 use crate::context::Context;
 use crate::job::Call;
 use crate::planning::name::plan_name;
 use crate::planning::{brake, succession};
-use crate::zone::Zone;
+use crate::zone::{Zone, quota};
 
 /// How many claims go into one call of `adjust`.
 const ADJUST_AT_ONCE: usize = 1000;
@@ -59,17 +63,21 @@ pub(super) fn next_write(zone: &mut Zone, cx: &Context<'_>) -> Option<Call> {
     let capabilities = &zone.profile.capabilities;
     let provider_checks = capabilities.atomic && capabilities.compare_and_swap;
     let may_be_stale = zone.profile.has_other_writers();
-    let names = zone.queue.next_batch(if capabilities.takes_batches() {
-        capabilities.max_changes
-    } else {
-        1
-    });
+    let names = zone
+        .queue
+        .writes
+        .next_batch(if capabilities.takes_batches() {
+            capabilities.max_changes
+        } else {
+            1
+        });
     let mut groups = Vec::new();
     let mut load = Load::default();
     let mut relied_on = HashSet::new();
     let mut needs_whole_read = false;
     let mut unread = BTreeSet::new();
     let mut subjects = Vec::new();
+    let mut room = zone.queue.quota.room();
     for name in &names {
         let Some(plan) = plan_name(zone, cx, name) else {
             continue;
@@ -77,6 +85,24 @@ pub(super) fn next_write(zone: &mut Zone, cx: &Context<'_>) -> Option<Call> {
         // Two names can depend on one ownership record. The second waits for the first's write.
         if plan.rests_on.iter().any(|name| relied_on.contains(name)) {
             continue;
+        }
+        if let Some(times) = zone.queue.repeats.take_futility(&plan.group) {
+            let wait = backoff::HARMFUL.after(times);
+            set_aside(
+                zone,
+                cx,
+                Stage::Write,
+                name,
+                stores_something_else(),
+                Backoff::new(wait, wait),
+            );
+            continue;
+        }
+        if quota::grows(&plan.group) {
+            let Some(left) = room.checked_sub(1) else {
+                break;
+            };
+            room = left;
         }
         let freshness = &zone.claims.get(name)?.freshness;
         match plan.pre_read {
@@ -86,7 +112,23 @@ pub(super) fn next_write(zone: &mut Zone, cx: &Context<'_>) -> Option<Call> {
             PreRead::Names
                 if may_be_stale && !provider_checks && !zone.mirror.is_name_fresh(freshness) =>
             {
-                unread.extend(plan.rests_on);
+                // Where the provider refuses to create what exists, a new ownership record needs no read.
+                let is_checked = |other: &Name| {
+                    zone.profile.capabilities.compare_and_swap
+                        && other != name
+                        && zone.mirror.at(other).is_empty()
+                        && plan
+                            .group
+                            .mark
+                            .iter()
+                            .any(|change| change.set().name == *other)
+                };
+                unread.extend(
+                    plan.rests_on
+                        .iter()
+                        .filter(|other| !is_checked(other))
+                        .cloned(),
+                );
                 subjects.push(name.clone());
             }
             _ => {
@@ -104,7 +146,7 @@ pub(super) fn next_write(zone: &mut Zone, cx: &Context<'_>) -> Option<Call> {
         .take_turn(needs_whole_read || !unread.is_empty(), !groups.is_empty());
     if reads_first {
         let is_a_backlog = zone.profile.capabilities.lists_zone
-            && zone.queue.due().len() > names_worth_a_whole_read(zone)
+            && zone.queue.writes.due().len() > names_worth_a_whole_read(zone)
             && subjects.len() >= names.len();
         return Some(if needs_whole_read || is_a_backlog {
             Call::Read
@@ -146,19 +188,20 @@ pub(super) fn cheapest_read(zone: &Zone, names: BTreeSet<Name>, subjects: Vec<Na
 }
 
 /// In a zone that cannot be listed, the first read of the names that wait for one.
-pub(super) fn next_lookup(zone: &Zone, cx: &Context<'_>) -> Option<Call> {
-    let view = zone.view().filter(|_| !zone.lookups.unknown().is_empty())?;
+pub(super) fn next_lookup(zone: &mut Zone, cx: &Context<'_>) -> Option<Call> {
+    let waiting = zone.lookups.unknown.next_batch(LOOK_UP_AT_ONCE);
+    let view = zone.view().filter(|_| !waiting.is_empty())?;
     let siblings: Vec<_> = succession::siblings(zone, cx)
         .map(|sibling| sibling.profile.config.writer.clone())
         .collect();
     let mut names: BTreeSet<_> = brake::note_name(zone).into_iter().collect();
     let mut subjects = Vec::new();
-    for subject in zone.lookups.unknown() {
+    for subject in waiting {
         if names.len() >= LOOK_UP_AT_ONCE {
             break;
         }
-        names.extend(view.names_about(subject, &siblings));
-        subjects.push(subject.clone());
+        names.extend(view.names_about(&subject, &siblings));
+        subjects.push(subject);
     }
     Some(Call::ReadNames {
         names: names.into_iter().collect(),
@@ -172,10 +215,8 @@ pub(super) fn next_adjustment(zone: &mut Zone) -> Option<Call> {
     let view = ZoneView::new(config, &zone.profile.capabilities, zone.mirror.records()?);
     let mut claims = Vec::new();
     let mut objects = Vec::new();
-    while claims.len() < ADJUST_AT_ONCE {
-        let Some(name) = zone.queue.pop_unadjusted() else {
-            break;
-        };
+    for name in zone.queue.adjustments.next_batch(ADJUST_AT_ONCE) {
+        let earlier = claims.len();
         for claimant in zone
             .claims
             .claimants_mut(&name)
@@ -196,7 +237,10 @@ pub(super) fn next_adjustment(zone: &mut Zone) -> Option<Call> {
                 objects.push(claimant.desired.clone());
             }
         }
-        zone.claims.mark_dirty([name]);
+        if claims.len() == earlier {
+            zone.queue.adjustments.remove(&name);
+            zone.claims.mark_dirty([name]);
+        }
     }
     (!claims.is_empty()).then_some(Call::Adjust { claims, objects })
 }

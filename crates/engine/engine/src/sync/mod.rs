@@ -2,6 +2,7 @@
 
 mod batch;
 mod failures;
+mod narrowing;
 mod next;
 mod reads;
 mod replies;

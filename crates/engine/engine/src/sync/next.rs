@@ -5,13 +5,14 @@ use std::time::Duration;
 use tokio::time::Instant;
 
 use super::batch::{self, cheapest_read};
+use super::narrowing::Stage;
 use crate::context::Context;
 use crate::job::{Call, Job};
 use crate::planning::brake::judge_deletes;
 use crate::planning::name::plan_name;
 use crate::zone::Zone;
 use crate::zone::scheduler::Phase;
-use crate::{Backend, gate};
+use crate::{Account, Backend, gate};
 
 /// How many names are planned before the lock is given up for a moment.
 const PLAN_AT_ONCE: usize = 1000;
@@ -58,12 +59,19 @@ pub(crate) fn next_action(zone: &mut Zone, cx: &Context<'_>, holds_lease: bool) 
         return sleep(zone, cx, paused_until);
     }
     let may_write = zone.profile.may_write(holds_lease) && !cx.settings.dry_run;
-    let Some(call) = next_call(zone, cx, may_write) else {
+    let Some(call) = next_call(zone, cx, &account, may_write) else {
         // Planning the batch may have asked for a read.
         if zone.mirror.must_read() {
             return Action::Yield;
         }
-        return sleep(zone, cx, next_call_at(zone, cx, may_write));
+        let retry_at = paced_stage(zone, may_write)
+            .filter(|_| can_plan(zone, cx))
+            .map(|_| account.retry_at());
+        let call_at = next_call_at(zone, cx, may_write)
+            .into_iter()
+            .chain(retry_at)
+            .min();
+        return sleep(zone, cx, call_at);
     };
     match call {
         Call::Read => zone.mirror.begin_whole_read(cx.now),
@@ -94,10 +102,11 @@ fn plan_some(zone: &mut Zone, cx: &Context<'_>) {
     while let Some(name) = zone.claims.pop_due_timer(cx.now) {
         if let Some(state) = zone.claims.get_mut(&name) {
             zone.mirror.expire(&mut state.freshness);
-            zone.queue.isolate_if_refused(&name);
             zone.claims.mark_dirty([name]);
         }
     }
+    let may_fit = zone.queue.quota.reopen(zone.mirror.set_count(), cx.now);
+    zone.claims.mark_dirty(may_fit);
     for _ in 0..PLAN_AT_ONCE {
         let Some(name) = zone.claims.pop_dirty() else {
             break;
@@ -113,31 +122,63 @@ fn plan_some(zone: &mut Zone, cx: &Context<'_>) {
     }
 }
 
-fn next_call(zone: &mut Zone, cx: &Context<'_>, may_write: bool) -> Option<Call> {
+fn next_call(
+    zone: &mut Zone,
+    cx: &Context<'_>,
+    account: &Account,
+    may_write: bool,
+) -> Option<Call> {
     let upkeep = next_upkeep(zone, cx.now);
     if upkeep.is_some() || !can_plan(zone, cx) {
         return upkeep;
     }
-    if let Some(call) = batch::next_lookup(zone, cx) {
-        return Some(call);
+    let mut call = next_for_names(zone, cx, may_write);
+    if call.is_none()
+        && let Some(stage) = paced_stage(zone, may_write)
+        && account.take_retry(cx.now)
+    {
+        stage.lanes(zone).admit();
+        call = next_for_names(zone, cx, may_write);
     }
-    if zone.queue.has_unadjusted() {
+    if call.is_none() && !zone.claims.has_dirty() {
+        zone.queue.quota.settle();
+        let has_recovered = zone.scheduler.forget_failed_writes();
+        if has_recovered {
+            zone.notify_all(cx.notifier);
+        }
+    }
+    call
+}
+
+/// Names that have not failed go first, whichever call they wait for.
+fn next_for_names(zone: &mut Zone, cx: &Context<'_>, may_write: bool) -> Option<Call> {
+    if zone.lookups.unknown.has_fresh() {
+        return batch::next_lookup(zone, cx);
+    }
+    if zone.queue.adjustments.has_fresh() {
         return batch::next_adjustment(zone);
     }
-    let mut call = next_heartbeat_call(zone, cx.now, may_write);
+    // A heartbeat that keeps failing must not keep names waiting.
+    let names_go_first = zone.scheduler.failed_writes() > 0 && zone.queue.writes.has_fresh();
+    let mut call = next_heartbeat_call(zone, cx.now, may_write && !names_go_first);
     // A batch comes out empty when planning finds that its names need no write after all.
     while may_write && call.is_none() {
-        let was_empty = zone.queue.due().is_empty();
+        let had_work = zone.queue.writes.has_work();
         call = batch::next_write(zone, cx);
-        if was_empty {
+        if !had_work {
             break;
         }
     }
-    let has_recovered = call.is_none() && zone.scheduler.forget_failed_writes();
-    if has_recovered {
-        zone.notify_all(cx.notifier);
-    }
-    call
+    call.or_else(|| batch::next_lookup(zone, cx))
+        .or_else(|| batch::next_adjustment(zone))
+}
+
+/// The kind of call for which names wait for their share of the account's calls.
+fn paced_stage(zone: &mut Zone, may_write: bool) -> Option<Stage> {
+    let mut stages = Stage::ALL
+        .into_iter()
+        .filter(|stage| may_write || *stage != Stage::Write);
+    stages.find(|stage| stage.lanes(zone).has_paced())
 }
 
 /// The calls that keep the mirror true, and that go before all others.
@@ -151,7 +192,7 @@ fn next_upkeep(zone: &Zone, now: Instant) -> Option<Call> {
         return Some(Call::Read);
     }
     let may_keep_bisecting =
-        capabilities.takes_batches() && zone.queue.is_bisecting() && scheduler.failed_writes() == 0;
+        capabilities.takes_batches() && zone.queue.was_refused && zone.queue.writes.has_suspects();
     if !zone.mirror.in_doubt().is_empty() && !may_keep_bisecting {
         return Some(cheapest_read(
             zone,
@@ -210,6 +251,7 @@ fn next_call_at(zone: &Zone, cx: &Context<'_>, may_write: bool) -> Option<Instan
             .refused_until()
             .filter(|until| *until > cx.now),
         zone.late_read_at(),
+        zone.queue.quota.retry_at().filter(|_| can_plan),
     ];
     times.into_iter().flatten().min()
 }

@@ -55,7 +55,7 @@ pub(super) fn take_names(
 ) {
     let is_first = subjects
         .iter()
-        .any(|subject| zone.lookups.unknown().contains(subject));
+        .any(|subject| zone.lookups.unknown.due().contains(subject));
     let Refresh { replaced, resolved } = zone.mirror.apply_names(names, sets);
     let changed = react(
         zone,
@@ -110,7 +110,7 @@ pub(super) fn take_drift(zone: &mut Zone, cx: &Context<'_>, drift: Drift) {
 }
 
 fn judge_heartbeats(zone: &mut Zone, cx: &Context<'_>) {
-    let are_writes_failing = zone.scheduler.failed_writes() > 0;
+    let are_writes_failing = zone.scheduler.failed_writes() > 0 || zone.queue.denial().is_some();
     let names =
         zone.peers
             .judge_heartbeats(&zone.profile, &zone.mirror, are_writes_failing, cx.now);
@@ -195,7 +195,7 @@ pub(super) fn react(
                 .get(&name)
                 .is_some_and(|state| state.writes == 0)
         {
-            zone.queue.retry_now(&name, cx.now);
+            zone.queue.writes.retry_now(&name, cx.now);
         }
         // The ownership of an apex may be kept in the zone above.
         if cx.selector.at(name.as_str()).next().is_some() {

@@ -5,16 +5,18 @@ use std::sync::Arc;
 use zonewright_core::{Change, ChangeGroup, Claim, DesiredRecords, Name, Outcome, Reason};
 use zonewright_provider::{ErrorKind, Receipt, Result};
 
-use super::failures::{fail, publish_activity, set_aside};
+use super::failures::{fail, publish_activity};
+use super::narrowing::{Stage, pardon, set_aside};
 use super::reads::{self, Origin};
-use crate::Backend;
 use crate::context::Context;
 use crate::job::{Call, Job, Reply};
-use crate::zone::Zone;
 use crate::zone::scheduler::Phase;
+use crate::zone::{Zone, quota};
+use crate::{Backend, backoff};
 
 /// A name that still differs after this many accepted writes is stored in a way we cannot match.
 const FUTILE_WRITES: u8 = 4;
+const REST_PER_READ: u32 = 9;
 
 pub(crate) fn finish(zone: &mut Zone, cx: &Context<'_>, job: &Job, result: Result<Reply<'_>>) {
     zone.scheduler.enter(Phase::Planning);
@@ -35,9 +37,18 @@ pub(crate) fn finish(zone: &mut Zone, cx: &Context<'_>, job: &Job, result: Resul
         return;
     }
     let earlier_error = zone.error();
+    let earlier_denial = zone.queue.denial().cloned();
     match result {
         Ok(reply) => {
+            if !job.call.writes() && zone.scheduler.are_reads_failing() {
+                pardon(zone, cx);
+            }
             zone.scheduler.succeed(job.call.writes());
+            zone.queue.repeats.note_unanswered(None);
+            let has_healed = note_success(zone, &job.call);
+            if has_healed {
+                job.account.refund_retry(cx.now);
+            }
             take_reply(zone, cx, reply);
         }
         Err(error) => fail(zone, cx, job, &error),
@@ -53,11 +64,37 @@ pub(crate) fn finish(zone: &mut Zone, cx: &Context<'_>, job: &Job, result: Resul
             }
         }
         zone.notify_all(cx.notifier);
+    } else if zone.queue.denial() != earlier_denial.as_ref() {
+        zone.notify_all(cx.notifier);
     }
 }
 
+/// Returns whether any name of the call had failed before.
+fn note_success(zone: &mut Zone, call: &Call) -> bool {
+    match call {
+        Call::ReadNames { subjects, .. } if !subjects.is_empty() => {
+            zone.lookups.unknown.succeeded(subjects)
+        }
+        Call::Adjust { claims, .. } => {
+            let names: Vec<_> = claims.iter().map(|(name, _)| name.clone()).collect();
+            zone.queue.adjustments.succeeded(&names)
+        }
+        Call::Apply { groups, .. } => {
+            let names: Vec<_> = groups.iter().map(|group| group.name.clone()).collect();
+            zone.queue.accepted(&names)
+        }
+        _ => false,
+    }
+}
+
+pub(super) fn stores_something_else() -> Outcome {
+    let message =
+        "the provider accepts the record, but stores something else; check its TTL and settings";
+    Outcome::new(Reason::Refused, message)
+}
+
 fn take_reply(zone: &mut Zone, cx: &Context<'_>, reply: Reply<'_>) {
-    let probe_at = cx.now + zone.profile.capabilities.probe_every.unwrap_or_default();
+    let probe_every = zone.profile.capabilities.probe_every.unwrap_or_default();
     match reply {
         Reply::Read(snapshot) => {
             reads::take_snapshot(zone, cx, snapshot);
@@ -65,8 +102,10 @@ fn take_reply(zone: &mut Zone, cx: &Context<'_>, reply: Reply<'_>) {
                 .settings
                 .read_every
                 .unwrap_or(zone.profile.capabilities.read_every);
-            zone.scheduler.schedule_read(cx.now + read_every);
-            zone.scheduler.schedule_probe(probe_at);
+            // A zone makes one call at a time, so slow reads must leave time for writes.
+            let rest = (cx.now - zone.mirror.whole_read_began()) * REST_PER_READ;
+            zone.scheduler.schedule_read(cx.now + read_every.max(rest));
+            zone.scheduler.schedule_probe(probe_every, cx.now);
         }
         Reply::ReadNames {
             names,
@@ -75,7 +114,8 @@ fn take_reply(zone: &mut Zone, cx: &Context<'_>, reply: Reply<'_>) {
         } => reads::take_names(zone, cx, names, subjects, sets),
         Reply::Probe(drift) => {
             reads::take_drift(zone, cx, drift);
-            zone.scheduler.schedule_probe(probe_at);
+            zone.scheduler.forget_failed_probes();
+            zone.scheduler.schedule_probe(probe_every, cx.now);
         }
         Reply::Adjust {
             claims,
@@ -84,15 +124,7 @@ fn take_reply(zone: &mut Zone, cx: &Context<'_>, reply: Reply<'_>) {
         } => take_adjusted(zone, claims, objects, results),
         Reply::Apply { groups, receipt } => take_receipt(zone, cx, groups, receipt),
         Reply::AwaitSync { is_in_sync: false } => zone.scheduler.schedule_sync_poll(cx.now),
-        Reply::AwaitSync { is_in_sync: true } => {
-            let names = zone.queue.pop_synced();
-            for name in &names {
-                if let Some(state) = zone.claims.get_mut(name) {
-                    state.unsynced = state.unsynced.saturating_sub(1);
-                }
-            }
-            zone.claims.mark_dirty(names);
-        }
+        Reply::AwaitSync { is_in_sync: true } => zone.note_synced(),
     }
 }
 
@@ -115,6 +147,8 @@ fn take_adjusted(
                 result.unwrap_or_else(|| Err("the provider drops this record".into())),
             ));
         }
+        zone.queue.adjustments.remove(name);
+        zone.queue.adjustments.forget_refusal(name);
         zone.claims.mark_dirty([name.clone()]);
     }
 }
@@ -128,6 +162,10 @@ fn take_receipt(zone: &mut Zone, cx: &Context<'_>, groups: &[ChangeGroup], recei
             tracing::debug!(zone = %zone.profile.config.apex, "{change}");
         }
         publish_activity(zone, cx, group, None);
+        zone.queue.repeats.note_accepted(group);
+    }
+    if groups.iter().any(quota::grows) {
+        zone.queue.quota.grew();
     }
     let stored: Vec<_> = receipt.stored.into_iter().map(Change::Create).collect();
     let sent = groups
@@ -139,7 +177,6 @@ fn take_receipt(zone: &mut Zone, cx: &Context<'_>, groups: &[ChangeGroup], recei
     zone.mirror.set_version(receipt.version);
     zone.scheduler.forget_lost_swap();
     let names: Vec<_> = groups.iter().map(|group| group.name.clone()).collect();
-    zone.queue.answered(&names);
     for name in &names {
         let Some(state) = zone.claims.get_mut(name) else {
             continue;
@@ -153,9 +190,14 @@ fn take_receipt(zone: &mut Zone, cx: &Context<'_>, groups: &[ChangeGroup], recei
             zone.late_writes.expect_from_predecessor(name, cx.now);
         }
         if state.writes >= FUTILE_WRITES {
-            let message = "the provider accepts the record, but stores something else; check its \
-                           TTL and settings";
-            set_aside(zone, cx, name, Outcome::new(Reason::Refused, message));
+            set_aside(
+                zone,
+                cx,
+                Stage::Write,
+                name,
+                stores_something_else(),
+                backoff::NAME,
+            );
         }
         zone.claims.mark_dirty([name.clone()]);
     }

@@ -35,14 +35,19 @@ fn match_for(set: &RecordSet) -> Match {
     }
 }
 
-pub(super) async fn ask_all(verifier: &Verifier, servers: &[Server], sets: &[RecordSet]) -> Served {
+pub(super) async fn ask_all(
+    verifier: &Verifier,
+    servers: &[Server],
+    sets: &[RecordSet],
+    may_be_flattened: bool,
+) -> Served {
     let mut served = Served::Yes;
     for server in servers {
         let Some(address) = server.addresses.first() else {
             continue;
         };
         for set in sets {
-            match compare(Some(verifier), *address, set).await {
+            match compare(Some(verifier), *address, set, may_be_flattened).await {
                 Ok(None) => {}
                 Ok(Some(found)) => {
                     return Served::Propagating(
@@ -60,14 +65,19 @@ pub(super) async fn ask_all(verifier: &Verifier, servers: &[Server], sets: &[Rec
 }
 
 /// What the server answers, if that is not `set`.
-pub async fn difference(server: SocketAddr, set: &RecordSet) -> std::io::Result<Option<String>> {
-    compare(None, server, set).await
+pub async fn difference(
+    server: SocketAddr,
+    set: &RecordSet,
+    may_be_flattened: bool,
+) -> std::io::Result<Option<String>> {
+    compare(None, server, set, may_be_flattened).await
 }
 
 async fn compare(
     budget: Option<&Verifier>,
     server: SocketAddr,
     set: &RecordSet,
+    may_be_flattened: bool,
 ) -> std::io::Result<Option<String>> {
     let ask = async |rtype| {
         if let Some(budget) = budget {
@@ -102,8 +112,11 @@ async fn compare(
     Ok(match (agrees, found.is_empty()) {
         (true, _) if is_from_the_zone => None,
         (true, _) => Some("no authority for the zone".into()),
-        // A CNAME beside the zone's own SOA is flattened.
-        (_, true) if set.rtype == RecordType::Cname && answer.zone.as_ref() == Some(&set.name) => {
+        // A CNAME is flattened if it stands beside the zone's own SOA, or the provider is told to.
+        (_, true)
+            if set.rtype == RecordType::Cname
+                && (may_be_flattened || answer.zone.as_ref() == Some(&set.name)) =>
+        {
             has_address().await?
         }
         (_, true) => Some(format!("nothing ({})", answer.code)),

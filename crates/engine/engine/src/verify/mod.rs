@@ -14,7 +14,7 @@ use parking_lot::Mutex;
 use servers::Server;
 use tokio::time::{Instant, sleep_until};
 use zonewright_core::{Name, RecordSet, Served};
-use zonewright_retry::{Retries, within};
+use zonewright_retry::Retries;
 
 use crate::context::Context;
 use crate::planning::name::ownership;
@@ -25,6 +25,8 @@ use crate::{Backend, Shared, Verify, backoff};
 const QUERY_GAP: Duration = Duration::from_millis(2);
 const BURST: Duration = Duration::from_millis(200);
 const NAMES_AT_ONCE: usize = 32;
+/// How soon a provider that named no name server is asked again.
+const DESCRIBE_AGAIN: Duration = Duration::from_secs(30);
 /// How long the zone's servers, and its delegation, are taken to stay as they were found.
 const SERVERS_LAST: Duration = Duration::from_secs(300);
 
@@ -57,6 +59,8 @@ struct Question {
     name: Name,
     revision: u16,
     sets: Vec<RecordSet>,
+    /// The provider may be set to answer every CNAME with addresses.
+    may_be_flattened: bool,
 }
 
 struct KnownServers {
@@ -75,6 +79,7 @@ pub(crate) async fn run(shared: Arc<Shared>, handle: Arc<ZoneHandle>) {
 /// Returns only when the zone is gone.
 async fn check_names(shared: &Shared, handle: &ZoneHandle) -> Option<()> {
     let mut known = None::<KnownServers>;
+    let mut described = None;
     let mut retries = Retries::new(backoff::ZONE);
     loop {
         let now = Instant::now();
@@ -98,7 +103,7 @@ async fn check_names(shared: &Shared, handle: &ZoneHandle) -> Option<()> {
             }
             continue;
         }
-        let found = find_servers(shared, handle, &verify).await?;
+        let found = find_servers(shared, handle, &verify, &mut described).await?;
         shared.with_zone(handle, now, |zone, cx| {
             let has_changed = zone.checks.set_obstacle(found.as_ref().err().cloned());
             if has_changed {
@@ -121,7 +126,13 @@ async fn check_names(shared: &Shared, handle: &ZoneHandle) -> Option<()> {
 async fn check_due_names(shared: &Shared, handle: &ZoneHandle, servers: &[Server]) -> Option<bool> {
     let questions = shared.with_zone(handle, Instant::now(), due_questions)?;
     let ask = |question: Question| async move {
-        let served = answer::ask_all(&shared.verifier, servers, &question.sets).await;
+        let served = answer::ask_all(
+            &shared.verifier,
+            servers,
+            &question.sets,
+            question.may_be_flattened,
+        )
+        .await;
         (served, question)
     };
     let mut answers: FuturesUnordered<_> = questions.into_iter().map(ask).collect();
@@ -151,6 +162,7 @@ fn due_questions(zone: &mut Zone, cx: &Context<'_>) -> Vec<Question> {
                 name,
                 revision,
                 sets: ownership.our_records().cloned().collect(),
+                may_be_flattened: zone.profile.capabilities.flattens_apex_cname,
             });
         }
     }
@@ -177,6 +189,7 @@ async fn find_servers(
     shared: &Shared,
     handle: &ZoneHandle,
     verify: &Verify,
+    described: &mut Option<Described>,
 ) -> Option<Result<Vec<Server>, Served>> {
     let (apex, backend, mut listed) = shared.with_zone(handle, Instant::now(), |zone, _| {
         let apex = &zone.profile.config.apex;
@@ -191,18 +204,14 @@ async fn find_servers(
         Verify::Off => Ok(Vec::new()),
         Verify::Servers(addresses) => Ok(addresses.iter().copied().map(Server::at).collect()),
         Verify::NameServers { resolver, egress } => {
-            if listed.is_empty()
-                && let Backend::Ready { account, zone } = backend
-            {
-                let details = within(
-                    account.capabilities().deadline,
-                    account.provider().describe_zone(&zone),
-                )
-                .await;
-                let names = details
-                    .map(|details| details.name_servers)
-                    .unwrap_or_default();
-                listed.extend(names.into_iter().map(|name| (name, Vec::new())));
+            if listed.is_empty() {
+                let is_current =
+                    |known: &Described| known.backend == backend && known.until > Instant::now();
+                if !described.as_ref().is_some_and(is_current) {
+                    *described = Some(describe(backend).await);
+                }
+                let names = described.iter().flat_map(|known| &known.name_servers);
+                listed.extend(names.map(|name| (name.clone(), Vec::new())));
             }
             servers::delegated(&apex, listed, *resolver, egress).await
         }
@@ -211,4 +220,31 @@ async fn find_servers(
         Ok(servers) => servers::reachable(&apex, servers).await,
         Err(obstacle) => Err(obstacle),
     })
+}
+
+/// The name servers of a zone that lists none, as its provider last gave them.
+struct Described {
+    backend: Backend,
+    name_servers: Vec<Name>,
+    until: Instant,
+}
+
+async fn describe(backend: Backend) -> Described {
+    let mut name_servers = Vec::new();
+    if let Backend::Ready { account, zone } = &backend {
+        let details = account.describe_zone(zone).await;
+        name_servers = details
+            .map(|details| details.name_servers)
+            .unwrap_or_default();
+    }
+    let lasts = if name_servers.is_empty() {
+        DESCRIBE_AGAIN
+    } else {
+        SERVERS_LAST
+    };
+    Described {
+        backend,
+        name_servers,
+        until: Instant::now() + lasts,
+    }
 }

@@ -2,7 +2,10 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use tokio::time::Instant;
 use zonewright_core::Name;
+
+use super::lanes::Lanes;
 
 use super::mirror::{Freshness, ZoneMirror};
 
@@ -14,7 +17,7 @@ pub(crate) struct Lookups {
     /// The names that a caller has asked about. They stay known, though nothing may be there.
     pinned: BTreeSet<Name>,
     /// The names that wait for their first read.
-    unknown: BTreeSet<Name>,
+    pub unknown: Lanes,
     /// The names that need a whole read.
     unconfirmed: BTreeMap<Name, Freshness>,
 }
@@ -22,7 +25,7 @@ pub(crate) struct Lookups {
 impl Lookups {
     /// Whether some name waits.
     pub fn are_pending(&self, mirror: &ZoneMirror) -> bool {
-        !self.unknown.is_empty()
+        self.unknown.has_work()
             || self
                 .unconfirmed
                 .values()
@@ -34,16 +37,12 @@ impl Lookups {
     }
 
     /// Returns whether `name` has been read. If not, the name waits for a read.
-    pub fn require(&mut self, name: &Name) -> bool {
+    pub fn require(&mut self, name: &Name, now: Instant) -> bool {
         let is_known = self.known.contains(name);
-        if !is_known {
-            self.unknown.insert(name.clone());
+        if !is_known && !self.unknown.is_backing_off(name, now) {
+            self.unknown.insert(name);
         }
         is_known
-    }
-
-    pub fn unknown(&self) -> &BTreeSet<Name> {
-        &self.unknown
     }
 
     /// Returns whether `name` was waiting for its first read.
@@ -51,6 +50,7 @@ impl Lookups {
         let was_unknown = self.unknown.remove(name);
         if was_unknown {
             self.known.insert(name.clone());
+            self.unknown.forget_refusal(name);
         }
         was_unknown
     }
@@ -84,6 +84,7 @@ impl Lookups {
             self.known.remove(name);
         }
         self.unknown.remove(name);
+        self.unknown.forget_refusal(name);
         self.unconfirmed.remove(name);
     }
 }

@@ -6,6 +6,7 @@ pub(crate) mod brake_note;
 pub(crate) mod checks;
 pub(crate) mod claimant;
 pub(crate) mod claims;
+pub(crate) mod lanes;
 pub(crate) mod late_writes;
 pub(crate) mod lookups;
 pub(crate) mod mirror;
@@ -13,7 +14,9 @@ mod orphans;
 pub(crate) mod peers;
 pub(crate) mod profile;
 pub(crate) mod queue;
+pub(crate) mod quota;
 pub(crate) mod remembered;
+mod repeats;
 pub(crate) mod scheduler;
 
 use std::sync::Arc;
@@ -206,12 +209,24 @@ impl Zone {
         }
     }
 
+    /// The provider's servers have the oldest change, or will never be known to.
+    pub fn note_synced(&mut self) {
+        let names = self.queue.pop_synced();
+        for name in &names {
+            if let Some(state) = self.claims.get_mut(name) {
+                state.unsynced = state.unsynced.saturating_sub(1);
+            }
+        }
+        self.claims.mark_dirty(names);
+    }
+
     /// Whether nothing of ours is left.
     pub fn is_emptied(&self) -> bool {
         let is_known = self.claims.is_planned_once()
             && !self.mirror.is_distrusted()
             && self.mirror.in_doubt().is_empty()
             && self.is_planned()
+            && self.lookups.unknown.refusals().is_empty()
             && self.late_read_at().is_none();
         let has_notes = self.brake_note.stored(&self.mirror).is_some()
             || peers::own_heartbeat(&self.profile, &self.mirror).is_some();
@@ -247,7 +262,7 @@ impl Zone {
 
     /// Whether some name waits for the provider before it can be planned.
     pub fn awaits_provider(&self) -> bool {
-        self.queue.has_unadjusted() || self.lookups.are_pending(&self.mirror)
+        self.queue.adjustments.has_work() || self.lookups.are_pending(&self.mirror)
     }
 
     /// A zone that is being deleted is read once more, when unanswered writes have had time to
@@ -320,7 +335,7 @@ impl Zone {
             name_state.place(name, desired, state, is_new && !self.profile.is_idle());
         if may_change_plan {
             name_state.start_over(&self.mirror);
-            self.queue.forget_refusal(name);
+            self.queue.forget_failures(name);
             self.replan(name);
         }
     }
@@ -331,7 +346,7 @@ impl Zone {
             return true;
         }
         self.lookups.pin(name);
-        let is_known = self.lookups.require(name);
+        let is_known = self.lookups.require(name, Instant::now());
         if !is_known {
             self.wake();
         }

@@ -1,90 +1,42 @@
 //! The names that have changes to send, and what became of earlier writes.
 
-use std::collections::{BTreeMap, BTreeSet, HashSet, VecDeque};
-use std::ops::Bound;
+use std::collections::VecDeque;
 use std::time::Duration;
 
 use tokio::time::Instant;
-use zonewright_core::{Name, Outcome, Reason};
+use zonewright_core::{Name, Outcome};
 
-use crate::backoff;
+use super::lanes::Lanes;
+use super::quota::Quota;
+use super::repeats::Repeats;
 
 /// How long after a refusal we try again to write a mark that only notes a hold.
 const NOTE_HOLDS_AGAIN: Duration = Duration::from_secs(60);
-
-/// A name that the provider would not take.
-pub(crate) struct Refusal {
-    pub outcome: Outcome,
-    pub retry_at: Instant,
-    failures: u32,
-}
 
 /// A change that the provider has accepted, and its servers do not have yet.
 struct Unsynced {
     change: String,
     names: Vec<Name>,
+    failed_polls: u32,
 }
 
 #[derive(Default)]
 pub(crate) struct WriteQueue {
-    due: BTreeSet<Name>,
-    /// Where the last batch ended, so that steady churn starves no name.
-    cursor: Option<Name>,
-    /// Halves of refused batches, to be tried apart; the last first.
-    halves: Vec<Vec<Name>>,
-    /// Names that have failed before. Each is tried alone, when nothing else is due.
-    isolated: BTreeSet<Name>,
+    pub writes: Lanes,
+    /// Names with claims that the provider has yet to adjust.
+    pub adjustments: Lanes,
+    pub quota: Quota,
+    pub repeats: Repeats,
+    /// The last write was refused for its content, which says nothing against reads.
+    pub was_refused: bool,
+    denial: Option<Outcome>,
     /// The last call was a read for the next batch.
     has_just_read: bool,
-    refusals: BTreeMap<Name, Refusal>,
     hold_notes_refused_until: Option<Instant>,
-    /// Names with claims that the provider has yet to adjust.
-    unadjusted: BTreeSet<Name>,
     unsynced: VecDeque<Unsynced>,
 }
 
 impl WriteQueue {
-    /// Returns whether `name` was not due before.
-    pub fn insert(&mut self, name: &Name) -> bool {
-        self.due.insert(name.clone())
-    }
-
-    pub fn remove(&mut self, name: &Name) {
-        self.due.remove(name);
-        self.isolated.remove(name);
-    }
-
-    pub fn due(&self) -> &BTreeSet<Name> {
-        &self.due
-    }
-
-    /// The names to try next: half of a refused batch, or else up to `most` in turn.
-    pub fn next_batch(&mut self, most: usize) -> Vec<Name> {
-        while let Some(half) = self.halves.last_mut() {
-            half.retain(|name| self.due.contains(name));
-            if !half.is_empty() {
-                return half.clone();
-            }
-            self.halves.pop();
-        }
-        let cursor = self.cursor.clone().unwrap_or_else(Name::root);
-        let after = self
-            .due
-            .range::<Name, _>((Bound::Excluded(&cursor), Bound::Unbounded));
-        let mut in_turn = after.chain(self.due.range::<Name, _>(..=&cursor));
-        let healthy: Vec<_> = in_turn
-            .clone()
-            .filter(|name| !self.isolated.contains(*name))
-            .take(most)
-            .cloned()
-            .collect();
-        if healthy.is_empty() {
-            in_turn.next().cloned().into_iter().collect()
-        } else {
-            healthy
-        }
-    }
-
     /// Returns whether to read now. Reads and writes take turns, or names that keep arriving would
     /// never let a write out.
     pub fn take_turn(&mut self, wants_read: bool, can_write: bool) -> bool {
@@ -92,71 +44,30 @@ impl WriteQueue {
         self.has_just_read
     }
 
-    /// The write of `names` has been accepted or refused.
-    pub fn answered(&mut self, names: &[Name]) {
-        let answered: HashSet<_> = names.iter().collect();
-        for half in &mut self.halves {
-            half.retain(|name| !answered.contains(name));
+    /// `name` is wanted otherwise than before, or not at all.
+    pub fn forget_failures(&mut self, name: &Name) {
+        for lanes in [&mut self.writes, &mut self.adjustments] {
+            lanes.forget_refusal(name);
+            lanes.freshen(name);
         }
-        self.cursor = names.last().cloned();
+        self.repeats.forget(name);
     }
 
-    /// Has the two halves of a refused batch tried apart.
-    pub fn bisect(&mut self, mut names: Vec<Name>) {
-        let second = names.split_off(names.len() / 2);
-        self.halves.extend([second, names]);
+    pub fn note_denial(&mut self, outcome: Outcome) {
+        self.denial = self.denial.take().or(Some(outcome));
     }
 
-    pub fn is_bisecting(&self) -> bool {
-        self.halves
-            .iter()
-            .flatten()
-            .any(|name| self.due.contains(name))
+    /// The writes of `names` have been accepted. Returns whether any of them had failed before.
+    pub fn accepted(&mut self, names: &[Name]) -> bool {
+        self.denial = None;
+        self.writes.succeeded(names)
     }
 
-    /// Backs off from `name`. Returns when to try the name again.
-    pub fn refuse(&mut self, name: &Name, outcome: Outcome, now: Instant) -> Instant {
-        let failures = self.refusal(name).map_or(0, |refusal| refusal.failures) + 1;
-        let backoff = if outcome.reason == Reason::ProviderUnavailable {
-            backoff::ZONE
-        } else {
-            backoff::NAME
-        };
-        let retry_at = now + backoff.after(failures);
-        self.refusals.insert(
-            name.clone(),
-            Refusal {
-                outcome,
-                retry_at,
-                failures,
-            },
-        );
-        retry_at
-    }
-
-    pub fn refusal(&self, name: &Name) -> Option<&Refusal> {
-        self.refusals.get(name)
-    }
-
-    pub fn refusals(&self) -> impl Iterator<Item = (&Name, &Refusal)> {
-        self.refusals.iter()
-    }
-
-    pub fn forget_refusal(&mut self, name: &Name) {
-        self.refusals.remove(name);
-    }
-
-    pub fn retry_now(&mut self, name: &Name, now: Instant) {
-        if let Some(refusal) = self.refusals.get_mut(name) {
-            refusal.retry_at = now;
-        }
-    }
-
-    /// Keeps a name that was refused before out of other names' batches.
-    pub fn isolate_if_refused(&mut self, name: &Name) {
-        if self.refusals.contains_key(name) {
-            self.isolated.insert(name.clone());
-        }
+    /// Why the provider takes no write, whichever name is tried.
+    pub fn denial(&self) -> Option<&Outcome> {
+        let is_anything_denied =
+            !self.writes.due().is_empty() || !self.writes.refusals().is_empty();
+        self.denial.as_ref().filter(|_| is_anything_denied)
     }
 
     /// The provider has refused a mark that only notes a hold. Returns when to try again.
@@ -169,22 +80,12 @@ impl WriteQueue {
             .is_none_or(|until| until <= now)
     }
 
-    /// `name` cannot be written until the provider has adjusted its claims.
-    pub fn await_adjustment(&mut self, name: &Name) {
-        self.unadjusted.insert(name.clone());
-        self.remove(name);
-    }
-
-    pub fn has_unadjusted(&self) -> bool {
-        !self.unadjusted.is_empty()
-    }
-
-    pub fn pop_unadjusted(&mut self) -> Option<Name> {
-        self.unadjusted.pop_first()
-    }
-
     pub fn await_sync(&mut self, change: String, names: Vec<Name>) {
-        self.unsynced.push_back(Unsynced { change, names });
+        self.unsynced.push_back(Unsynced {
+            change,
+            names,
+            failed_polls: 0,
+        });
     }
 
     /// The provider's id of the oldest change that its servers do not have yet.
@@ -192,6 +93,15 @@ impl WriteQueue {
         self.unsynced
             .front()
             .map(|unsynced| unsynced.change.as_str())
+    }
+
+    /// Returns how often asking for the oldest change has failed.
+    pub fn fail_poll(&mut self) -> u32 {
+        let Some(oldest) = self.unsynced.front_mut() else {
+            return 0;
+        };
+        oldest.failed_polls += 1;
+        oldest.failed_polls
     }
 
     /// The oldest change is in sync. Returns its names.
@@ -203,7 +113,11 @@ impl WriteQueue {
     }
 
     pub fn forget_provider(&mut self) {
-        self.refusals.clear();
+        self.writes.forget_failures();
+        self.adjustments.forget_failures();
+        self.quota = Quota::default();
+        self.repeats = Repeats::default();
+        self.denial = None;
         self.unsynced.clear();
     }
 }

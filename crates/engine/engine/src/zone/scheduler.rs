@@ -40,6 +40,8 @@ pub(crate) struct Scheduler {
     paused_until: Option<Instant>,
     failed_reads: Option<Failures>,
     failed_writes: Option<Failures>,
+    /// Probes that have failed in a row, though whole reads work.
+    failed_probes: u32,
     has_lost_swap: bool,
     last_success: Option<SystemTime>,
 }
@@ -55,6 +57,7 @@ impl Scheduler {
             paused_until: None,
             failed_reads: None,
             failed_writes: None,
+            failed_probes: 0,
             has_lost_swap: false,
             last_success: None,
         }
@@ -119,8 +122,17 @@ impl Scheduler {
         self.read_at = at;
     }
 
-    pub fn schedule_probe(&mut self, at: Instant) {
-        self.probe_at = at;
+    /// Each failed probe costs a whole read, so those get rarer.
+    pub fn schedule_probe(&mut self, every: Duration, now: Instant) {
+        self.probe_at = now + every * 2_u32.pow(self.failed_probes.min(8));
+    }
+
+    pub fn fail_probe(&mut self) {
+        self.failed_probes += 1;
+    }
+
+    pub fn forget_failed_probes(&mut self) {
+        self.failed_probes = 0;
     }
 
     pub fn schedule_sync_poll(&mut self, now: Instant) {
@@ -177,6 +189,7 @@ impl Scheduler {
 
     pub fn forget_provider(&mut self) {
         self.paused_until = None;
+        self.failed_probes = 0;
         self.failed_reads = None;
         self.failed_writes = None;
     }
@@ -186,6 +199,10 @@ impl Scheduler {
             .as_ref()
             .or(self.failed_writes.as_ref())
             .map(|failures| &failures.last)
+    }
+
+    pub fn are_reads_failing(&self) -> bool {
+        self.failed_reads.is_some()
     }
 
     pub fn failed_writes(&self) -> u32 {

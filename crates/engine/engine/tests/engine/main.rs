@@ -4,6 +4,7 @@
 mod brake;
 mod faults;
 mod holds;
+mod isolation;
 mod model;
 mod recovery;
 mod retention;

@@ -222,6 +222,7 @@ impl World {
 
 fn grant(namespace: &str, granted: &Granted) -> Option<Grant> {
     let all = Grant {
+        fault: None,
         namespaces: Some([namespace.into()].into()),
         adopt: true,
         ..Grant::default()

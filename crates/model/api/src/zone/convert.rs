@@ -100,8 +100,8 @@ impl DNSZone {
                 let grants = listed
                     .iter()
                     .enumerate()
-                    .map(|(at, grant)| grant.resolve(at, &apex, namespaces));
-                let grants = grants.collect::<Result<_, _>>()?;
+                    .map(|(at, grant)| grant.resolve(at, &apex, namespaces).0);
+                let grants = grants.collect();
                 let audience = Audience::Namespace {
                     home: self.home().into(),
                     cluster_scoped: trusted,
@@ -141,6 +141,13 @@ impl DNSZone {
             retaining: self.metadata.deletion_timestamp.is_some()
                 && self.spec.deletion_policy == DeletionPolicy::Retain,
         })
+    }
+
+    /// The first mistake in a grant. It turns that grant off, and no other.
+    pub fn grant_fault(&self) -> Option<FieldError> {
+        let apex = self.apex().ok()?;
+        let mut grants = self.spec.allowed_namespaces.iter().enumerate();
+        grants.find_map(|(at, grant)| grant.resolve(at, &apex, &BTreeMap::new()).1)
     }
 
     pub fn settings(&self) -> Result<ZoneSettings, FieldError> {
@@ -205,26 +212,27 @@ impl NamespaceGrant {
         at: usize,
         apex: &Name,
         labels: &BTreeMap<Arc<str>, BTreeMap<String, String>>,
-    ) -> Result<Grant, FieldError> {
+    ) -> (Grant, Option<FieldError>) {
         let field = |field: &str| format!("spec.allowedNamespaces[{at}].{field}");
         let namespaces = match (self.from, &self.selector) {
-            (FromNamespaces::All, None) => None,
+            (FromNamespaces::All, None) => Ok(None),
             (FromNamespaces::Selector, Some(selector)) => {
-                let selector = Selector::try_from(selector.clone())
-                    .map_err(|error| FieldError::new(field("selector"), error))?;
-                let matching = labels.iter().filter(|(_, labels)| selector.matches(labels));
-                Some(
-                    matching
-                        .map(|(namespace, _)| namespace.clone())
-                        .collect::<BTreeSet<_>>(),
-                )
+                match Selector::try_from(selector.clone()) {
+                    Ok(selector) => {
+                        let matching = labels.iter().filter(|(_, labels)| selector.matches(labels));
+                        Ok(Some(
+                            matching
+                                .map(|(namespace, _)| namespace.clone())
+                                .collect::<BTreeSet<_>>(),
+                        ))
+                    }
+                    Err(error) => Err(FieldError::new(field("selector"), error)),
+                }
             }
-            _ => {
-                return Err(FieldError::new(
-                    field("selector"),
-                    "give a selector exactly when from is Selector",
-                ));
-            }
+            _ => Err(FieldError::new(
+                field("selector"),
+                "give a selector exactly when from is Selector",
+            )),
         };
         let names = self
             .names
@@ -240,14 +248,22 @@ impl NamespaceGrant {
             text.parse()
                 .map_err(|error| FieldError::new(field("types"), error))
         });
-        let names = names.collect::<Result<_, _>>()?;
-        let types = types.collect::<Result<_, _>>()?;
-        Ok(Grant {
-            namespaces,
-            names,
-            types,
+        let names: Result<Vec<_>, _> = names.collect();
+        let types: Result<Vec<_>, _> = types.collect();
+        let errors = [
+            namespaces.as_ref().err(),
+            names.as_ref().err(),
+            types.as_ref().err(),
+        ];
+        let fault = errors.into_iter().flatten().next().cloned();
+        let grant = Grant {
+            fault: fault.as_ref().map(|error| error.to_string().into()),
+            namespaces: namespaces.unwrap_or_default(),
+            names: names.unwrap_or_default(),
+            types: types.unwrap_or_default(),
             adopt: self.adopt,
-        })
+        };
+        (grant, fault)
     }
 }
 

@@ -77,7 +77,7 @@ impl DomainFilter {
     pub fn patterns(include: &str, exclude: &str) -> Result<Self, FilterError> {
         let compile = |pattern: &str| {
             (!pattern.is_empty())
-                .then(|| Regex::new(pattern))
+                .then(|| Regex::new(&super::go_regex::translate(pattern)))
                 .transpose()
         };
         Ok(Self {

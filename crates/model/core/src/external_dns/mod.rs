@@ -10,6 +10,7 @@
 
 mod conflicts;
 mod filter;
+mod go_regex;
 mod older_prefix;
 mod registry;
 mod zones;

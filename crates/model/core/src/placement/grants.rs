@@ -13,6 +13,8 @@ pub struct Permit {
     pub may_adopt: bool,
     /// Why some of it is not.
     pub refusal: Option<Outcome>,
+    /// A grant with a mistake may be meant to allow what is refused, so the name is held.
+    pub is_undecided: bool,
 }
 
 impl ZoneConfig {
@@ -70,6 +72,7 @@ impl ZoneConfig {
             return Permit {
                 claim: None,
                 may_adopt: false,
+                is_undecided: false,
                 refusal: Some(Outcome::new(Reason::NotAllowed, message)),
             };
         }
@@ -77,6 +80,7 @@ impl ZoneConfig {
             return Permit {
                 claim: Some(claim.clone()),
                 may_adopt: wants_adoption,
+                is_undecided: false,
                 refusal: None,
             };
         };
@@ -93,7 +97,18 @@ impl ZoneConfig {
             .iter()
             .cloned()
             .partition(|set| granting(set.rtype).next().is_some());
+        let mut candidates = grants
+            .iter()
+            .filter(|grant| !refused.is_empty() && grant.allows_name(name));
+        let fault = candidates.find_map(|grant| grant.fault.as_ref());
         let refusal = (!refused.is_empty()).then(|| {
+            if let Some(fault) = fault {
+                let message = format!(
+                    "a grant of DNSZone {} is off until its owner corrects it: {fault}",
+                    self.id
+                );
+                return Outcome::new(Reason::NotAllowed, message);
+            }
             let types = RecordType::list(refused.iter().map(|set| set.rtype));
             let namespace = &desired.object.namespace;
             let message = format!(
@@ -104,6 +119,7 @@ impl ZoneConfig {
             Outcome::new(Reason::NotAllowed, message)
         });
         Permit {
+            is_undecided: fault.is_some(),
             may_adopt: wants_adoption
                 && allowed
                     .iter()
@@ -129,7 +145,7 @@ impl Grant {
                 })
         };
         if self.names.is_empty() {
-            is_plain(name.as_str())
+            self.fault.is_some() || is_plain(name.as_str())
         } else {
             self.names.iter().any(matches)
         }
@@ -137,7 +153,8 @@ impl Grant {
 
     fn allows(&self, name: &Name, rtype: RecordType, may_speak_for_the_domain: bool) -> bool {
         let speaks_for_the_domain = may_speak_for_the_domain && rtype == RecordType::Cname;
-        self.allows_name(name)
+        self.fault.is_none()
+            && self.allows_name(name)
             && (if self.types.is_empty() {
                 rtype.gives_addresses()
             } else {

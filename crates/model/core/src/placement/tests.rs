@@ -162,6 +162,7 @@ fn grants_are_bounded() {
     assert!(!is_allowed(&plain, "dns/x", "x._zw.z.test", "TXT \"x\""));
 
     let wide = Grant {
+        fault: None,
         names: vec![name("*.a.z.test"), name("_sip.a.z.test")],
         types: vec![RecordType::Txt],
         ..plain

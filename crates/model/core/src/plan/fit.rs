@@ -10,6 +10,8 @@ use crate::{
 /// The largest set that may be published, in wire bytes, so that an update of it fits in one DNS
 /// message.
 const MAX_SET_BYTES: usize = 30_000;
+/// The most record sets or routing entries at one name. Planning compares each with each.
+pub(super) const MAX_ENTRIES: usize = 200;
 
 /// Drops the types that are not managed, and settles aliases and properties. Doing it twice changes
 /// nothing.
@@ -63,6 +65,9 @@ pub fn fit(
             format!("{types} is not among the managed record types"),
         ));
     }
+    if sets.len() > MAX_ENTRIES {
+        return Err(too_many_entries(sets.len()));
+    }
     sets.iter().try_for_each(|set| check(zone, name, set))?;
     let clash = sets.iter().find_map(|a| {
         Some((
@@ -90,7 +95,12 @@ fn check(zone: ZoneView<'_>, name: &Name, set: &WantedSet) -> Result<(), Outcome
         ))
     };
     let bytes: usize = set.values.iter().map(Rdata::wire_len).sum();
-    if !capabilities.types.contains(&rtype) {
+    let is_stored = if rtype.is_generic() {
+        capabilities.generic_types
+    } else {
+        capabilities.types.contains(&rtype)
+    };
+    if !is_stored {
         unsupported(format!("{rtype} records"))
     } else if !Writer::has_room_in(&zone.home_of(name)) {
         unsupported("room for ownership marks under so long a zone name".into())
@@ -165,6 +175,12 @@ fn lacking_steering(zone: ZoneView<'_>, name: &Name, set: &WantedSet) -> Option<
         SteeringSupport::default()
     })
     .lacks([&branch].into_iter())
+}
+
+pub(super) fn too_many_entries(count: usize) -> Outcome {
+    invalid(format!(
+        "the name has {count} entries, and the limit is {MAX_ENTRIES}; join those with the same routing"
+    ))
 }
 
 fn invalid(message: String) -> Outcome {

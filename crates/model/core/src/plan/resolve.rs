@@ -143,7 +143,9 @@ impl Winner {
     pub fn merge(&mut self, at: usize, set: &WantedSet) {
         self.set.values = self.set.values.union(&set.values);
         self.set.routing = self.set.routing.take().or(set.routing.clone());
-        self.entries.push(at);
+        if self.entries.last() != Some(&at) {
+            self.entries.push(at);
+        }
     }
 }
 

@@ -64,6 +64,14 @@ pub(super) fn misfit(
     entries: &[Entry<'_>],
 ) -> Option<Outcome> {
     winner.set.routing.as_ref()?;
+    let count = winner
+        .entries
+        .iter()
+        .map(|at| entries[*at].sets.len())
+        .sum();
+    if count > super::fit::MAX_ENTRIES {
+        return Some(super::fit::too_many_entries(count));
+    }
     let shares = shares_of(zone, input, winner, entries);
     let peers = input.ownership.peer_shares(winner.set.rtype);
     let branches = shares

@@ -1,6 +1,7 @@
 //! Structured values. One table gives each type's fields, and drives both the text and the wire
 //! form.
 
+use super::Location;
 use std::fmt;
 use std::net::IpAddr;
 
@@ -33,6 +34,10 @@ pub enum Field {
     Base64(Box<[u8]>),
     /// The parameters of SVCB and HTTPS.
     Params(SvcParams),
+    /// All of a LOC value.
+    Location(Location),
+    /// All of a value of a type without a name, in the form of RFC 3597.
+    Generic(Box<[u8]>),
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -40,6 +45,11 @@ enum Shape {
     U8,
     U16,
     U32,
+    /// One byte, which may be given by its name in DNSSEC.
+    Algorithm,
+    /// Two bytes, which may be given by their name in RFC 4398.
+    CertificateType,
+    Location,
     Host,
     Mailbox,
     Text,
@@ -71,12 +81,12 @@ fn layout(rtype: RecordType) -> &'static [(&'static str, Shape)] {
         ],
         RecordType::Ds => &[
             ("key-tag", U16),
-            ("algorithm", U8),
+            ("algorithm", Algorithm),
             ("digest-type", U8),
             ("digest", Hex),
         ],
         RecordType::Sshfp => &[("algorithm", U8), ("type", U8), ("fingerprint", Hex)],
-        RecordType::Tlsa => &[
+        RecordType::Tlsa | RecordType::Smimea => &[
             ("usage", U8),
             ("selector", U8),
             ("matching-type", U8),
@@ -89,11 +99,22 @@ fn layout(rtype: RecordType) -> &'static [(&'static str, Shape)] {
         RecordType::Dnskey => &[
             ("flags", U16),
             ("protocol", U8),
-            ("algorithm", U8),
+            ("algorithm", Algorithm),
             ("key", Base64),
         ],
+        RecordType::Loc => &[("location", Location)],
+        RecordType::Uri => &[("priority", U16), ("weight", U16), ("target", Tail)],
+        RecordType::Cert => &[
+            ("type", CertificateType),
+            ("key-tag", U16),
+            ("algorithm", Algorithm),
+            ("certificate", Base64),
+        ],
+        RecordType::Openpgpkey => &[("key", Base64)],
+        RecordType::Rp => &[("mailbox", Mailbox), ("txt-name", Mailbox)],
+        // Real zones have an address, or worse, for a primary.
         RecordType::Soa => &[
-            ("primary", Host),
+            ("primary", Mailbox),
             ("mailbox", Mailbox),
             ("serial", U32),
             ("refresh", U32),
@@ -153,7 +174,7 @@ pub(super) fn parse_all(rtype: RecordType, text: &str) -> Result<Vec<Field>, Str
     let mut fields = Vec::with_capacity(layout.len());
     for &(name, shape) in layout {
         let count = match shape {
-            Shape::Params => rest.len(),
+            Shape::Params | Shape::Location => rest.len(),
             Shape::Hex | Shape::Base64 => rest.len().max(1),
             _ => 1,
         };
@@ -178,6 +199,16 @@ fn parse_one(shape: Shape, words: &[&str]) -> Result<Field, String> {
         Shape::U8 => Field::U8(word.parse().map_err(|_| up_to(u8::MAX.into()))?),
         Shape::U16 => Field::U16(word.parse().map_err(|_| up_to(u16::MAX.into()))?),
         Shape::U32 => Field::U32(word.parse().map_err(|_| up_to(u32::MAX))?),
+        Shape::Algorithm => {
+            Field::U8(named(&word, ALGORITHMS).ok_or_else(|| up_to(u8::MAX.into()))?)
+        }
+        Shape::CertificateType => {
+            Field::U16(named(&word, CERTIFICATE_TYPES).ok_or_else(|| up_to(u16::MAX.into()))?)
+        }
+        Shape::Location => Field::Location(
+            Location::parse(words)
+                .ok_or("give latitude, longitude and altitude, as in 52 22 23 N 4 53 32 E 2m")?,
+        ),
         Shape::Host if word == "." => Field::Name(Name::root()),
         Shape::Host => Field::Name(parse_host(&word)?),
         Shape::Mailbox => {
@@ -205,6 +236,44 @@ fn parse_one(shape: Shape, words: &[&str]) -> Result<Field, String> {
     })
 }
 
+const ALGORITHMS: &[(&str, u8)] = &[
+    ("RSAMD5", 1),
+    ("DH", 2),
+    ("DSA", 3),
+    ("RSASHA1", 5),
+    ("NSEC3DSA", 6),
+    ("NSEC3RSASHA1", 7),
+    ("RSASHA256", 8),
+    ("RSASHA512", 10),
+    ("ECCGOST", 12),
+    ("ECDSAP256SHA256", 13),
+    ("ECDSAP384SHA384", 14),
+    ("ED25519", 15),
+    ("ED448", 16),
+];
+const CERTIFICATE_TYPES: &[(&str, u16)] = &[
+    ("PKIX", 1),
+    ("SPKI", 2),
+    ("PGP", 3),
+    ("IPKIX", 4),
+    ("ISPKI", 5),
+    ("IPGP", 6),
+    ("ACPKIX", 7),
+    ("IACPKIX", 8),
+    ("URI", 253),
+    ("OID", 254),
+];
+
+/// A number, or its name.
+fn named<T: Copy + std::str::FromStr>(word: &str, names: &[(&str, T)]) -> Option<T> {
+    let found = names
+        .iter()
+        .find(|(name, _)| name.eq_ignore_ascii_case(word));
+    found
+        .map(|(_, number)| *number)
+        .or_else(|| word.parse().ok())
+}
+
 fn tag(bytes: &[u8]) -> Option<Field> {
     ((1..=255).contains(&bytes.len()) && bytes.iter().all(u8::is_ascii_alphanumeric))
         .then(|| Field::Tag(String::from_utf8_lossy(bytes).to_ascii_lowercase().into()))
@@ -220,8 +289,9 @@ pub(super) fn read_all(rtype: RecordType, mut wire: &[u8]) -> Option<Vec<Field>>
 
 fn read_one(shape: Shape, wire: &mut &[u8]) -> Option<Field> {
     Some(match shape {
-        Shape::U8 => Field::U8(*wire.split_off_first()?),
-        Shape::U16 => Field::U16(read_u16(wire)?),
+        Shape::U8 | Shape::Algorithm => Field::U8(*wire.split_off_first()?),
+        Shape::U16 | Shape::CertificateType => Field::U16(read_u16(wire)?),
+        Shape::Location => Field::Location(Location::from_wire(std::mem::take(wire))?),
         Shape::U32 => Field::U32(u32::from_be_bytes(wire.split_off(..4)?.try_into().ok()?)),
         Shape::Host | Shape::Mailbox => Field::Name(read_name(wire)?),
         Shape::Text => Field::Text(read_string(wire)?.into()),
@@ -294,7 +364,8 @@ impl Field {
             Self::U16(number) => out.extend_from_slice(&number.to_be_bytes()),
             Self::U32(number) => out.extend_from_slice(&number.to_be_bytes()),
             Self::Name(name) => name.write_wire(out),
-            Self::Tail(bytes) | Self::Hex(bytes) | Self::Base64(bytes) => {
+            Self::Location(location) => out.extend_from_slice(&location.0),
+            Self::Tail(bytes) | Self::Hex(bytes) | Self::Base64(bytes) | Self::Generic(bytes) => {
                 out.extend_from_slice(bytes)
             }
             Self::Params(params) => params.write_wire(out),
@@ -314,6 +385,9 @@ impl fmt::Display for Field {
             Self::Hex(bytes) => HEXLOWER.encode_write(bytes, f),
             Self::Base64(bytes) => BASE64.encode_write(bytes, f),
             Self::Params(params) => params.fmt(f),
+            Self::Location(location) => location.fmt(f),
+            Self::Generic(bytes) if bytes.is_empty() => f.write_str("\\# 0"),
+            Self::Generic(bytes) => write!(f, "\\# {} {}", bytes.len(), HEXLOWER.encode(bytes)),
         }
     }
 }

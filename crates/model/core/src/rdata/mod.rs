@@ -4,6 +4,7 @@
 //! one for every record, so each is kept small.
 
 mod field;
+mod location;
 mod svcb;
 mod text;
 mod txt;
@@ -13,6 +14,7 @@ use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
 use std::sync::Arc;
 
 pub use field::Field;
+pub use location::Location;
 pub use svcb::SvcParams;
 pub use text::unescape;
 pub use txt::Txt;
@@ -31,7 +33,7 @@ pub enum Rdata {
     Aaaa(Ipv6Addr),
     /// CNAME, ALIAS, DNAME, NS and PTR; also an A or AAAA set that a provider resolves from a name.
     Target(Name),
-    /// The strings of a TXT record.
+    /// The strings of a TXT or SPF record.
     Txt(Txt),
     /// Every other type that we know, in the order of its zone-file form.
     Fields(Arc<[Field]>),
@@ -56,7 +58,7 @@ impl Rdata {
         let parsed = if text.len() > 4 * MAX_VALUE_BYTES {
             Err(too_long())
         } else {
-            Self::parse_unbounded(rtype, text)
+            Self::parse_unbounded(rtype, text).map(Self::with_explicit_no_issuer)
         };
         parsed
             .and_then(|value| {
@@ -78,6 +80,25 @@ impl Rdata {
         Self::parse_unbounded(rtype, text).unwrap_or_else(|_| Self::Opaque(text.into()))
     }
 
+    /// In CAA, `";"` and `""` both say that nobody may issue. Some servers crash on the second.
+    fn with_explicit_no_issuer(self) -> Self {
+        match self.fields() {
+            [flags, Field::Tag(tag), Field::Tail(value)]
+                if value.is_empty() && tag.starts_with("issue") =>
+            {
+                Self::Fields(
+                    [
+                        flags.clone(),
+                        Field::Tag(tag.clone()),
+                        Field::Tail(b";"[..].into()),
+                    ]
+                    .into(),
+                )
+            }
+            _ => self,
+        }
+    }
+
     fn parse_unbounded(rtype: RecordType, text: &str) -> Result<Self, String> {
         match rtype {
             RecordType::A => text
@@ -90,7 +111,10 @@ impl Rdata {
                 .parse()
                 .map(Self::Aaaa)
                 .map_err(|_| "give an IPv6 address, such as 2001:db8::1".into()),
-            RecordType::Txt => Txt::parse(text).map(Self::Txt),
+            RecordType::Txt | RecordType::Spf => Txt::parse(text).map(Self::Txt),
+            _ if rtype.is_generic() => generic_bytes(text)
+                .map(|wire| Self::from_wire(rtype, &wire))
+                .ok_or_else(|| "write \\#, the length, and that many bytes in hexadecimal".into()),
             _ if points_at_a_name(rtype) => field::parse_host(text).map(Self::Target),
             _ => field::parse_all(rtype, text).map(|fields| Self::Fields(fields.into())),
         }
@@ -106,7 +130,8 @@ impl Rdata {
             RecordType::Aaaa => <[u8; 16]>::try_from(wire)
                 .ok()
                 .map(|octets| Self::Aaaa(octets.into())),
-            RecordType::Txt => Txt::from_wire(wire).map(Self::Txt),
+            _ if rtype.is_generic() => Some(Self::Fields([Field::Generic(wire.into())].into())),
+            RecordType::Txt | RecordType::Spf => Txt::from_wire(wire).map(Self::Txt),
             _ if points_at_a_name(rtype) => field::read_name(&mut rest)
                 .filter(|_| rest.is_empty())
                 .map(Self::Target),
@@ -191,6 +216,17 @@ impl Rdata {
             &[]
         }
     }
+}
+
+/// The bytes of a value in the generic form of RFC 3597, such as `\# 2 abcd`.
+pub fn generic_bytes(text: &str) -> Option<Vec<u8>> {
+    let mut words = text.trim_start().strip_prefix("\\#")?.split_whitespace();
+    let length: usize = words.next()?.parse().ok()?;
+    let hex: String = words.collect();
+    data_encoding::HEXLOWER_PERMISSIVE
+        .decode(hex.as_bytes())
+        .ok()
+        .filter(|bytes| bytes.len() == length)
 }
 
 fn points_at_a_name(rtype: RecordType) -> bool {

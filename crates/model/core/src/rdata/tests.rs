@@ -42,6 +42,29 @@ fn every_type_has_one_spelling_that_survives_text_and_wire() {
         ),
         (Hinfo, "x86 \"Linux 6\"", "\"x86\" \"Linux 6\""),
         (Dnskey, "257 3 13 AQID BAUG", "257 3 13 AQIDBAUG"),
+        (
+            Txt,
+            "( \"v=DKIM1; \"\n \"p=AAAA\") ; key",
+            r#""v=DKIM1; " "p=AAAA""#,
+        ),
+        (Txt, "(plain)", "\"(plain)\""),
+        (Caa, "0 issuewild \"\"", "0 issuewild \";\""),
+        (
+            Loc,
+            "52 22 23.5 n 4 W -2m 15m",
+            "52 22 23.500 N 4 0 0.000 W -2.00m 10.00m 10000.00m 10.00m",
+        ),
+        (
+            Uri,
+            "10 1 \"https://example.net/\"",
+            "10 1 \"https://example.net/\"",
+        ),
+        (Spf, "v=spf1 -all", "\"v=spf1 -all\""),
+        (Cert, "PGP 0 RSASHA256 AQID", "3 0 8 AQID"),
+        (Openpgpkey, "AQID BAUG", "AQIDBAUG"),
+        (Smimea, "3 1 1 00FF", "3 1 1 00ff"),
+        (Rp, "Admin.example.net .", "admin.example.net. ."),
+        (Other(999), "\\# 3 AB CDEF", "\\# 3 abcdef"),
     ];
     assert!(RecordType::publishable().all(|rtype| samples.iter().any(|sample| sample.0 == rtype)));
     for (rtype, written, canonical) in samples {
@@ -93,6 +116,8 @@ fn bad_values_name_the_fix() {
         (Https, "1 . port=1 port=2", "twice"),
         (Https, "1 . mandatory=port", "cannot list port"),
         (Ds, "1 13 2", "digest is missing"),
+        (Loc, "91 N 4 E 2m", "give latitude"),
+        (Other(999), "\\# 2 ab", "that many bytes"),
     ] {
         let message = Rdata::parse(rtype, text).unwrap_err().to_string();
         assert!(message.contains(hint) && message.len() < 300, "{message}");
@@ -106,7 +131,7 @@ fn what_others_stored_is_kept_as_it_is() {
         "A \"pickrandom({})\""
     );
     assert_eq!(
-        Rdata::from_wire(Other(29), &[1, 2]).to_string(),
+        Rdata::from_wire(Other(18), &[1, 2]).to_string(),
         "\\# 2 0102"
     );
     let twice = b"\0\x01\0\0\x09\0\0\0\x09\0\0";

@@ -24,6 +24,28 @@ pub(super) fn words(text: &str) -> Result<Vec<&str>, String> {
     Ok(words)
 }
 
+/// Leaves out a comment on the last line, such as the one that `opendkim-genkey` writes.
+pub(super) fn before_comment(text: &str) -> &str {
+    let mut quoted = false;
+    let mut escaped = false;
+    let mut previous = ' ';
+    for (at, character) in text.char_indices() {
+        let starts_a_word = previous.is_ascii_whitespace() || previous == ')';
+        if character == ';'
+            && !quoted
+            && !escaped
+            && starts_a_word
+            && !text[at..].trim_end().contains('\n')
+        {
+            return &text[..at];
+        }
+        quoted ^= character == '"' && !escaped;
+        escaped = character == '\\' && !escaped;
+        previous = character;
+    }
+    text
+}
+
 /// The bytes that a word stands for: quotes dropped, `\X` and decimal `\DDD` resolved.
 pub fn unescape(word: &str) -> Option<Vec<u8>> {
     let mut bytes = Vec::with_capacity(word.len());

@@ -33,13 +33,31 @@ impl Txt {
         Self(wire.into())
     }
 
-    /// Text that starts with a quote is zone-file syntax; any other is the content itself.
+    /// Text that starts with a quote, perhaps in brackets, is zone-file syntax. Any other is the
+    /// content itself.
     pub(super) fn parse(text: &str) -> Result<Self, String> {
-        if !text.trim_start().starts_with('"') {
+        let start = text.trim_start();
+        if !start
+            .strip_prefix('(')
+            .unwrap_or(start)
+            .trim_start()
+            .starts_with('"')
+        {
             return Ok(Self::new(text));
         }
-        let strings: Result<Vec<_>, _> =
-            text::words(text)?.into_iter().map(text::bytes_of).collect();
+        let words = text::words(text::before_comment(text))?.into_iter();
+        let words = words.map(|word| word.trim_start_matches('('));
+        let words = words.map(|word| {
+            if word.ends_with("\\)") {
+                word
+            } else {
+                word.trim_end_matches(')')
+            }
+        });
+        let strings: Result<Vec<_>, _> = words
+            .filter(|word| !word.is_empty())
+            .map(text::bytes_of)
+            .collect();
         Ok(Self::from_strings(strings?))
     }
 

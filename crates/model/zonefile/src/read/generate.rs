@@ -38,7 +38,7 @@ pub(super) fn expand(template: &[&str], number: u32) -> Result<Vec<String>, Stri
                 ('$', Some('$')) => ("\\$".to_owned(), 2),
                 ('$', Some('{')) => {
                     let end = rest.find('}').ok_or("a ${ is not closed")?;
-                    let usage = "write ${offset,width,base} with a base of d, o, x or X, and no \
+                    let usage = "write ${offset,width,base} with a base of d, o, x, X, n or N, and no \
                                  negative result";
                     (modified(number, &rest[2..end]).ok_or(usage)?, end + 1)
                 }
@@ -87,6 +87,15 @@ fn modified(number: u32, modifiers: &str) -> Option<String> {
         "o" => format!("{number:0width$o}"),
         "x" => format!("{number:0width$x}"),
         "X" => format!("{number:0width$X}"),
+        "n" => nibbles(&format!("{number:x}"), width),
+        "N" => nibbles(&format!("{number:X}"), width),
         _ => return None,
     })
+}
+
+/// The digits as labels, least significant first, as under `ip6.arpa`. `width` counts the dots too.
+fn nibbles(digits: &str, width: usize) -> String {
+    let padded = digits.chars().rev().chain(std::iter::repeat('0'));
+    let dotted = padded.flat_map(|digit| [digit, '.']);
+    dotted.take(width.max(2 * digits.len() - 1)).collect()
 }

@@ -8,17 +8,21 @@ mod value;
 
 use std::collections::BTreeMap;
 use std::fmt;
+use std::sync::Arc;
 
 use zonewright_core::{Name, Properties, Rdata, RecordSet, RecordType, excerpt};
 
 use self::entry::{Entries, Entry};
 use self::settings::Settings;
 
+/// With the files that it includes.
 pub const MAX_FILE_BYTES: usize = 64 << 20;
 /// Those that are left out count too.
 pub const MAX_RECORDS: usize = 1_000_000;
 /// The most records that the `$GENERATE` lines of one file may make.
 pub const MAX_GENERATED: u32 = 65_536;
+const MAX_INCLUDE_DEPTH: usize = 10;
+const MAX_INCLUDES: usize = 10_000;
 /// Reading stops after this many invalid lines.
 pub const MAX_PROBLEMS: usize = 100;
 
@@ -34,6 +38,8 @@ pub struct ZoneFile {
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Problem {
+    /// As `$INCLUDE` names it; `None` for the zone file itself.
+    pub file: Option<Arc<str>>,
     pub line: usize,
     pub kind: ProblemKind,
     pub message: String,
@@ -64,48 +70,24 @@ impl<T: Into<String>> From<T> for Fault {
     }
 }
 
+/// Gives the bytes of a file that `$INCLUDE` names, or says why not.
+pub type Include<'a> = &'a dyn Fn(&str) -> Result<Vec<u8>, String>;
+
 /// Reads every line that can be read. `apex` is needed only for a file that does not name its zone.
 pub fn read(bytes: &[u8], apex: Option<&Name>) -> ZoneFile {
+    read_including(bytes, apex, &|_| {
+        Err("it is not followed here; put that file's lines in its place".into())
+    })
+}
+
+/// As [`read`], and follows `$INCLUDE`.
+pub fn read_including(bytes: &[u8], apex: Option<&Name>, include: Include<'_>) -> ZoneFile {
     let mut reader = Reader {
         apex: apex.cloned(),
         origin: apex.cloned(),
         ..Reader::default()
     };
-    if bytes.len() > MAX_FILE_BYTES {
-        reader.report(
-            1,
-            format!(
-                "the file is over the limit of {} MiB; split the zone",
-                MAX_FILE_BYTES >> 20
-            )
-            .into(),
-        );
-        return reader.finish();
-    }
-    let text = match zonewright_core::decode_text(bytes) {
-        Ok(text) => text,
-        // A zero byte shows UTF-16 that is damaged or has no byte order mark.
-        Err(error) if bytes.contains(&0) => {
-            let message = "this is not Unicode text, or is UTF-16 without a byte order mark; save \
-                           the file as UTF-8";
-            reader.report(error.line, message.into());
-            return reader.finish();
-        }
-        Err(_) => escape_bytes(bytes).into(),
-    };
-    let text = text.replace("\r\n", "\n").replace('\r', "\n");
-    reader.is_cloudflares = text.contains(settings::CLOUDFLARE_TAGS);
-    for entry in Entries::new(&text) {
-        if let Err(fault) = entry
-            .fault
-            .map_or_else(|| reader.take(&entry), |fault| Err(fault.into()))
-        {
-            reader.report(entry.line, fault);
-        }
-        if reader.invalid_lines >= MAX_PROBLEMS || reader.records > MAX_RECORDS {
-            break;
-        }
-    }
+    reader.take_file(bytes, include);
     reader.finish()
 }
 
@@ -134,6 +116,10 @@ struct Reader {
     last_ttl: Option<u32>,
     /// In such a file, a record's comment is stored with it.
     is_cloudflares: bool,
+    /// The files that are being included, the innermost last.
+    including: Vec<Arc<str>>,
+    includes: usize,
+    bytes: usize,
     generated: u32,
     records: usize,
     sets: BTreeMap<(Name, RecordType), Gathered>,
@@ -141,15 +127,95 @@ struct Reader {
     invalid_lines: usize,
 }
 
+/// An included file, and a line.
+type Place = (Option<Arc<str>>, usize);
+
 struct Gathered {
     ttl: u32,
-    /// Each with its line.
-    values: Vec<(usize, Rdata)>,
+    values: Vec<(Place, Rdata)>,
     settings: Settings,
 }
 
+impl Gathered {
+    fn new(ttl: u32) -> Self {
+        Self {
+            ttl,
+            values: Vec::new(),
+            settings: Ok(Properties::default()),
+        }
+    }
+}
+
 impl Reader {
-    fn take(&mut self, entry: &Entry<'_>) -> Result<(), Fault> {
+    fn take_file(&mut self, bytes: &[u8], include: Include<'_>) {
+        self.bytes += bytes.len();
+        if self.bytes > MAX_FILE_BYTES {
+            let message = format!(
+                "the file is over the limit of {} MiB; split the zone",
+                MAX_FILE_BYTES >> 20
+            );
+            return self.report(self.at(1), message.into());
+        }
+        let text = match zonewright_core::decode_text(bytes) {
+            Ok(text) => text,
+            // A zero byte shows UTF-16 that is damaged or has no byte order mark.
+            Err(error) if bytes.contains(&0) => {
+                let message = "this is not Unicode text, or is UTF-16 without a byte order mark; \
+               save the file as UTF-8";
+                return self.report(self.at(error.line), message.into());
+            }
+            Err(_) => escape_bytes(bytes).into(),
+        };
+        let text = text.replace("\r\n", "\n").replace('\r', "\n");
+        self.is_cloudflares |= text.contains(settings::CLOUDFLARE_TAGS);
+        for entry in Entries::new(&text) {
+            let taken = match entry.fault {
+                Some(fault) => Err(fault.into()),
+                None => self.take(&entry, include),
+            };
+            if let Err(fault) = taken {
+                self.report(self.at(entry.line), fault);
+            }
+            if self.invalid_lines >= MAX_PROBLEMS || self.records > MAX_RECORDS {
+                break;
+            }
+        }
+    }
+
+    fn at(&self, line: usize) -> Place {
+        (self.including.last().cloned(), line)
+    }
+
+    /// As in BIND, the origin and the owner are afterwards what they were before.
+    fn take_included(
+        &mut self,
+        path: &str,
+        origin: Option<&str>,
+        include: Include<'_>,
+    ) -> Result<(), Fault> {
+        self.includes += 1;
+        if self.including.len() >= MAX_INCLUDE_DEPTH || self.includes > MAX_INCLUDES {
+            return Err(format!(
+                "$INCLUDE goes over {MAX_INCLUDE_DEPTH} files deep, or {MAX_INCLUDES} in all; \
+                        does a file include itself?"
+            )
+            .into());
+        }
+        let bytes = include(path).map_err(|why| format!("$INCLUDE {}: {why}", excerpt(path)))?;
+        let outer_origin = self.origin.clone();
+        let outer_owner = self.owner.clone();
+        if let Some(origin) = origin {
+            self.origin = Some(value::owner(origin, self.origin.as_ref())?);
+        }
+        self.including.push(path.into());
+        self.take_file(&bytes, include);
+        self.including.pop();
+        self.origin = outer_origin;
+        self.owner = outer_owner;
+        Ok(())
+    }
+
+    fn take(&mut self, entry: &Entry<'_>, include: Include<'_>) -> Result<(), Fault> {
         let Some((first, rest)) = entry.words.split_first() else {
             return Ok(());
         };
@@ -169,8 +235,8 @@ impl Reader {
             ("$GENERATE", [range, template @ ..]) if !template.is_empty() => {
                 self.generate(&Entry::at(entry.line), range, template)?
             }
-            ("$INCLUDE", _) => {
-                return Err("$INCLUDE is not followed; put that file's lines here".into());
+            ("$INCLUDE", [path, origin @ ..]) if origin.len() <= 1 => {
+                self.take_included(path.trim_matches('"'), origin.first().copied(), include)?
             }
             (word, _) if word.starts_with('$') => {
                 return Err(
@@ -257,7 +323,15 @@ impl Reader {
             self.origin.get_or_insert_with(|| name.clone());
         }
         self.last_ttl = ttl.or(self.last_ttl);
-        let (rtype, value) = value::read(mnemonic, words, self.origin.as_ref())?;
+        let read = value::read(mnemonic, words, self.origin.as_ref());
+        if let Err(Fault(ProblemKind::Unsupported, _)) = read {
+            let set = self
+                .sets
+                .entry((name.clone(), RecordType::from_stored(mnemonic)));
+            set.or_insert_with(|| Gathered::new(0)).settings = Err("a further value");
+        }
+        let (rtype, value) = read?;
+        let place = self.at(entry.line);
         if entry.comment.trim_start().starts_with("AWS routing=") {
             let message = format!(
                 "{name} {rtype} has a Route 53 routing policy, which is not read from zone files"
@@ -272,12 +346,8 @@ impl Reader {
             .or(self.last_ttl)
             .ok_or("the TTL is missing; give one, or a $TTL line above")?;
         let set = self.sets.entry((name, rtype));
-        let set = set.or_insert_with(|| Gathered {
-            ttl,
-            values: Vec::new(),
-            settings: Ok(Properties::default()),
-        });
-        if let Some((line, first)) = set
+        let set = set.or_insert_with(|| Gathered::new(ttl));
+        if let Some(((_, line), first)) = set
             .values
             .first()
             .filter(|(_, first)| rtype.is_singular() && *first != value)
@@ -296,13 +366,14 @@ impl Reader {
                 set.settings = settings::of_cloudflare(entry.comment, earlier);
             }
         }
-        set.values.push((entry.line, value));
+        set.values.push((place, value));
         Ok(())
     }
 
-    fn report(&mut self, line: usize, Fault(kind, message): Fault) {
+    fn report(&mut self, (file, line): Place, Fault(kind, message): Fault) {
         self.invalid_lines += usize::from(kind == ProblemKind::Invalid);
         self.problems.push(Problem {
+            file,
             line,
             kind,
             message,
@@ -326,9 +397,14 @@ impl Reader {
             };
             if let Some(apex) = apex.as_ref().filter(is_misplaced) {
                 let message = format!("{name} {rtype} does not belong to the zone {apex}");
-                let room = MAX_PROBLEMS.saturating_sub(self.invalid_lines);
-                for (line, _) in values.iter().take(room) {
-                    self.report(*line, message.as_str().into());
+                // BIND ignores such a record, unless it is an SOA.
+                let kind = if rtype == RecordType::Soa {
+                    ProblemKind::Invalid
+                } else {
+                    ProblemKind::Unsupported
+                };
+                for (place, _) in values {
+                    self.report(place, Fault(kind, message.clone()));
                 }
                 continue;
             }
@@ -341,21 +417,23 @@ impl Reader {
                 Err(what) => {
                     let message =
                         format!("{name} {rtype} has {what}, which a DNSRecord cannot ask for");
-                    for (line, _) in values {
-                        self.report(line, Fault(ProblemKind::Unsupported, message.clone()));
+                    for (place, _) in values {
+                        self.report(place, Fault(ProblemKind::Unsupported, message.clone()));
                     }
                 }
             }
         }
         if sets.is_empty() && self.problems.is_empty() {
             self.report(
-                1,
+                (None, 1),
                 "the file holds no records; check that the export worked".into(),
             );
         }
         sets.sort_by_key(|set| set.rtype != RecordType::Soa);
-        self.problems.sort_by_key(|problem| problem.line);
-        self.problems.dedup_by_key(|problem| problem.line);
+        self.problems
+            .sort_by_key(|problem| (problem.file.clone(), problem.line));
+        self.problems
+            .dedup_by_key(|problem| (problem.file.clone(), problem.line));
         ZoneFile {
             apex,
             sets,

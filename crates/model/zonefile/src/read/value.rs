@@ -1,7 +1,7 @@
 //! Names, times and values, from their zone-file spelling to the absolute one that the core reads.
 
-use data_encoding::HEXLOWER_PERMISSIVE;
 use zonewright_core::name::{MAX_LABEL, MAX_NAME};
+use zonewright_core::rdata::generic_bytes;
 use zonewright_core::rdata::unescape;
 use zonewright_core::{MAX_TTL, Name, Rdata, RecordType, excerpt};
 
@@ -15,33 +15,6 @@ const SIGNERS_TYPES: [&str; 6] = [
     "ZONEMD",
     "TYPE65534",
 ];
-/// Types in use that cannot be published. Any other word is taken for a mistake.
-const OTHER_TYPES: [&str; 24] = [
-    "AFSDB",
-    "AMTRELAY",
-    "APL",
-    "CDNSKEY",
-    "CDS",
-    "CERT",
-    "CSYNC",
-    "DHCID",
-    "DSYNC",
-    "EUI48",
-    "EUI64",
-    "HIP",
-    "IPSECKEY",
-    "KEY",
-    "KX",
-    "LOC",
-    "LUA",
-    "MINFO",
-    "OPENPGPKEY",
-    "RP",
-    "SMIMEA",
-    "SPF",
-    "URI",
-    "WKS",
-];
 
 pub(super) fn read(
     mnemonic: &str,
@@ -51,33 +24,58 @@ pub(super) fn read(
     let rtype = record_type(&mnemonic.to_ascii_uppercase())?;
     let words = match words {
         [] => return Err(format!("the {rtype} record has no value").into()),
-        ["\\#", length, hex @ ..] => return Ok((rtype, generic(rtype, length, &hex.concat())?)),
+        ["\\#", ..] => return Ok((rtype, generic(rtype, &words.join(" "))?)),
         // cli53: the type, the target, the target's hosted zone, and whether to evaluate its
         // health.
         [_, target, _, _] if rtype == RecordType::Alias => std::slice::from_ref(target),
         _ => words,
     };
     let spelled = words.iter().enumerate().map(|(at, word)| match rtype {
-        RecordType::Txt if !word.starts_with('"') => Ok(format!("\"{word}\"")),
+        RecordType::Txt | RecordType::Spf if !word.starts_with('"') => Ok(format!("\"{word}\"")),
         RecordType::Soa if at > 2 => ttl(word).map(|seconds| seconds.to_string()),
         _ if is_name(rtype, at) => absolute(word, origin),
         _ => Ok((*word).to_owned()),
     });
-    let text = spelled.collect::<Result<Vec<_>, _>>()?.join(" ");
-    Ok((
-        rtype,
-        Rdata::parse(rtype, &text).map_err(|error| error.to_string())?,
-    ))
+    let spelled = spelled.collect::<Result<Vec<_>, _>>()?;
+    let error = match Rdata::parse(rtype, &spelled.join(" ")) {
+        Ok(value) => return Ok((rtype, value)),
+        Err(error) => error,
+    };
+    let kind = if a_server_would_load(rtype, spelled) {
+        ProblemKind::Unsupported
+    } else {
+        ProblemKind::Invalid
+    };
+    Err(Fault(kind, error.to_string()))
+}
+
+/// Whether a value fails only our own rules: those on its size, and on what a host name may hold.
+fn a_server_would_load(rtype: RecordType, mut words: Vec<String>) -> bool {
+    for (at, word) in words.iter_mut().enumerate() {
+        if is_name(rtype, at)
+            && raw_name(&word.replace(
+                |letter: char| letter.is_ascii_punctuation() && !"\\.".contains(letter),
+                "x",
+            ))
+            .is_some()
+        {
+            "host.example.".clone_into(word);
+        }
+    }
+    !matches!(
+        Rdata::from_stored(rtype, &words.join(" ")),
+        Rdata::Opaque(_)
+    )
 }
 
 fn record_type(mnemonic: &str) -> Result<RecordType, Fault> {
     match RecordType::from_stored(mnemonic) {
-        rtype if rtype <= RecordType::Soa => Ok(rtype),
+        rtype if rtype.is_publishable() || rtype == RecordType::Soa => Ok(rtype),
         _ if SIGNERS_TYPES.contains(&mnemonic) => Err(Fault(
             ProblemKind::Signature,
             format!("{mnemonic} records are made by whoever signs the zone"),
         )),
-        rtype if rtype.code() != 0 || OTHER_TYPES.contains(&mnemonic) => Err(Fault(
+        rtype if rtype.code() != 0 => Err(Fault(
             ProblemKind::Unsupported,
             format!("{} records cannot be published", excerpt(mnemonic)),
         )),
@@ -93,23 +91,18 @@ fn is_name(rtype: RecordType, position: usize) -> bool {
     use RecordType::*;
     matches!(
         (rtype, position),
-        (Cname | Alias | Dname | Ns | Ptr | Soa, 0)
-            | (Mx | Https | Svcb | Soa, 1)
+        (Cname | Alias | Dname | Ns | Ptr | Rp | Soa, 0)
+            | (Mx | Https | Svcb | Rp | Soa, 1)
             | (Srv, 3)
             | (Naptr, 5)
     )
 }
 
-/// The form of RFC 3597.
-fn generic(rtype: RecordType, length: &str, hex: &str) -> Result<Rdata, String> {
-    let wire = HEXLOWER_PERMISSIVE
-        .decode(hex.as_bytes())
-        .ok()
-        .filter(|wire| length.parse() == Ok(wire.len()));
-    let value = Rdata::from_wire(
-        rtype,
-        &wire.ok_or("after \\#, give the length and that many bytes in hexadecimal")?,
-    );
+/// A value in the generic form of RFC 3597.
+fn generic(rtype: RecordType, text: &str) -> Result<Rdata, String> {
+    let wire = generic_bytes(text)
+        .ok_or("after \\#, give the length and that many bytes in hexadecimal")?;
+    let value = Rdata::from_wire(rtype, &wire);
     Rdata::parse(rtype, &value.to_string())
         .ok()
         .filter(|parsed| *parsed == value)
@@ -188,7 +181,7 @@ pub(super) fn owner(word: &str, origin: Option<&Name>) -> Result<Name, String> {
 }
 
 fn raw_name(text: &str) -> Option<Name> {
-    let is_plausible = |byte: u8| byte.is_ascii_alphanumeric() || b"-_.*/".contains(&byte);
+    let is_plausible = |byte: u8| byte.is_ascii_alphanumeric() || b"-_.*/+=@%#!&~".contains(&byte);
     if !text.contains('\\') && !text.bytes().all(is_plausible) {
         return None;
     }

@@ -1,9 +1,12 @@
 //! Azure DNS and Private DNS behind Resource Manager, Entra's token endpoint, and a managed
 //! identity at `/managed-identity`, for `IDENTITY_ENDPOINT`.
 
+mod actions;
+
 use std::collections::BTreeMap;
 
 use serde_json::{Value, json};
+use zonewright_testkit::stand_in::Rate;
 use zonewright_testkit::stand_in::{
     Api, Call, Console, Reply, has_repeats, is_valid_address, items, sorted, text,
 };
@@ -65,6 +68,7 @@ pub struct Zone {
     pub sets: BTreeMap<(String, String), Value>,
     /// The properties of each virtual network link, by name.
     pub links: BTreeMap<String, Value>,
+    quota: usize,
 }
 
 impl Default for Azure {
@@ -189,6 +193,28 @@ impl Api for Azure {
         }
     }
 
+    const PAGE: &str = include_str!("../../../../../docs/reference/providers/azure.md");
+
+    fn permissions(call: &Call) -> Vec<String> {
+        Vec::from_iter(actions::permission(call))
+    }
+
+    fn written(call: &Call) -> Vec<[String; 2]> {
+        Vec::from_iter(actions::written(call))
+    }
+
+    fn denied(what: &str) -> Reply {
+        failure(
+            403,
+            "AuthorizationFailed",
+            &format!("The client does not have authorization for '{what}'."),
+        )
+    }
+
+    fn rate(call: &Call) -> Option<Rate> {
+        actions::rate(call)
+    }
+
     fn throttled() -> Reply {
         refusal(429, "TooManyRequests", "Too many operations are requested.").with("retry-after", 1)
     }
@@ -225,6 +251,12 @@ fn issue_token(call: &Call) -> Result<Reply, Reply> {
 impl Console for Azure {
     fn add_zone(&mut self, domain: &str) -> String {
         self.add(domain, false, Value::Null).id()
+    }
+
+    fn fill_up(&mut self, domain: &str) {
+        for zone in self.zones.iter_mut().filter(|zone| zone.name == domain) {
+            zone.quota = zone.sets.len();
+        }
     }
 
     fn hide_zones(&mut self, domains: &[&str]) {
@@ -273,6 +305,7 @@ impl Azure {
             tags,
             sets: BTreeMap::new(),
             links: BTreeMap::new(),
+            quota: if private { 25_000 } else { 10_000 },
         };
         let soa = json!({
             "host": "ns1-01.azure-dns.com.", "email": "azuredns-hostmaster.microsoft.com", "serialNumber": 1,
@@ -408,6 +441,15 @@ impl Azure {
                 },
                 "",
             )),
+            ("PUT", _, [_, _])
+                if call.header("if-none-match") == "*" && zone.sets.len() >= zone.quota =>
+            {
+                Err(refusal(
+                    400,
+                    "BadRequest",
+                    "The zone has reached its limit of record sets.",
+                ))
+            }
             (_, _, [rtype, name]) => {
                 self.last_etag += 1;
                 zone.answer_for_set(call, &name.to_lowercase(), rtype, self.last_etag)

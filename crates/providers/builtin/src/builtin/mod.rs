@@ -38,6 +38,7 @@ impl Builtin {
     pub fn new() -> Self {
         let capabilities = Capabilities {
             types: RecordType::publishable().collect(),
+            generic_types: true,
             alias: AliasSupport::Record,
             atomic: true,
             compare_and_swap: true,

@@ -3,8 +3,10 @@
 pub mod tunnels;
 
 use std::collections::BTreeMap;
+use std::time::Duration;
 
 use serde_json::{Value, json};
+use zonewright_testkit::stand_in::Rate;
 use zonewright_testkit::stand_in::{
     Api, Call, Console, Reply, is_valid_address, is_within, items, quoted_lengths, sorted, text,
 };
@@ -37,6 +39,8 @@ pub struct Zone {
     pub paid: bool,
     /// By id, as the API shows them.
     pub records: BTreeMap<String, Value>,
+    /// The most records.
+    pub quota: usize,
 }
 
 impl Default for Cloudflare {
@@ -151,6 +155,30 @@ impl Api for Cloudflare {
         }
     }
 
+    const PAGE: &str = include_str!("../../../../../docs/reference/providers/cloudflare.md");
+
+    fn permissions(call: &Call) -> Vec<String> {
+        let needed = match (call.method.as_str(), call.path().as_slice()) {
+            (_, ["zones", _, "dns_records", ..]) => "DNS Edit",
+            ("GET", ["zones", ..]) => "Zone Read",
+            (_, ["zones", ..]) => "Zone Edit",
+            _ => "Cloudflare Tunnel Edit",
+        };
+        vec![needed.into()]
+    }
+
+    fn denied(_: &str) -> Reply {
+        failure(403, 10000, "Authentication error")
+    }
+
+    fn rate(_: &Call) -> Option<Rate> {
+        Some(Rate {
+            key: String::new(),
+            calls: 1200,
+            window: Duration::from_secs(300),
+        })
+    }
+
     fn throttled() -> Reply {
         failure(
             429,
@@ -172,9 +200,16 @@ impl Console for Cloudflare {
             id: id.clone(),
             name: domain.into(),
             paid: self.paid,
+            quota: if self.paid { 3500 } else { 200 },
             records: BTreeMap::new(),
         });
         id
+    }
+
+    fn fill_up(&mut self, domain: &str) {
+        for zone in self.zones.iter_mut().filter(|zone| zone.name == domain) {
+            zone.quota = zone.records.len();
+        }
     }
 
     fn hide_zones(&mut self, domains: &[&str]) {
@@ -285,6 +320,13 @@ impl Cloudflare {
                     .remove(id)
                     .ok_or_else(|| failure(404, 81044, "Record does not exist."))?;
                 match step {
+                    "deletes"
+                        if old["type"] == "NS"
+                            && zone.has(&old["name"], "DS")
+                            && !zone.has(&old["name"], "NS") =>
+                    {
+                        Err(invalid(9002, "A DS record needs an NS record at its name."))
+                    }
                     "deletes" => Ok(old),
                     "puts" => zone.store(id.into(), item),
                     _ => {
@@ -296,6 +338,9 @@ impl Cloudflare {
                 }
             });
             result[step] = done.collect::<Result<_, _>>()?;
+        }
+        if zone.records.len() > zone.quota.max(self.zones[at].records.len()) {
+            return Err(failure(400, 81045, "Record quota exceeded."));
         }
         self.zones[at] = zone;
         Ok(result)
@@ -309,6 +354,12 @@ impl Zone {
             "name_servers": ["ada.ns.cloudflare.com", "bob.ns.cloudflare.com"],
             "plan": {"legacy_id": if self.paid { "pro" } else { "free" }, "is_subscribed": self.paid},
         })
+    }
+
+    fn has(&self, name: &Value, rtype: &str) -> bool {
+        self.records
+            .values()
+            .any(|record| record["name"] == *name && record["type"] == rtype)
     }
 
     fn store(&mut self, id: String, given: &Value) -> Result<Value, Reply> {

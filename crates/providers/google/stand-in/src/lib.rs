@@ -35,6 +35,7 @@ pub struct Zone {
     /// By name and type.
     pub sets: BTreeMap<(String, String), Value>,
     last_change: u64,
+    quota: usize,
 }
 
 impl Default for Google {
@@ -134,6 +135,47 @@ impl Api for Google {
         Ok(Reply::new(200, result))
     }
 
+    const PAGE: &str = include_str!("../../../../../docs/reference/providers/google.md");
+
+    fn permissions(call: &Call) -> Vec<String> {
+        let path = call.path();
+        let ["dns", "v1", "projects", _, "managedZones", rest @ ..] = path.as_slice() else {
+            return Vec::new();
+        };
+        let needed: &[&str] = match (call.method.as_str(), rest) {
+            ("GET", []) => &["managedZones.list"],
+            ("POST", []) => &["managedZones.create"],
+            ("GET", [_]) => &["managedZones.get"],
+            ("DELETE", [_]) => &["managedZones.delete"],
+            ("GET", [_, "rrsets"]) => &["resourceRecordSets.list"],
+            ("GET", [_, "changes"]) => &["changes.list"],
+            ("GET", [_, "changes", _]) => &["changes.get"],
+            _ => &[
+                "changes.create",
+                "resourceRecordSets.create",
+                "resourceRecordSets.update",
+                "resourceRecordSets.delete",
+            ],
+        };
+        needed
+            .iter()
+            .map(|permission| format!("dns.{permission}"))
+            .collect()
+    }
+
+    /// An IAM condition can test the name and the type in a record set's resource name.
+    fn written(call: &Call) -> Vec<[String; 2]> {
+        let change = call.json();
+        let sets = items(&change, "additions")
+            .iter()
+            .chain(items(&change, "deletions"));
+        sets.map(|set| key(set).into()).collect()
+    }
+
+    fn denied(_: &str) -> Reply {
+        failure(403, "forbidden", "Forbidden")
+    }
+
     fn throttled() -> Reply {
         failure(403, "rateLimitExceeded", "Rate Limit Exceeded")
     }
@@ -165,6 +207,16 @@ impl Console for Google {
         let resource = json!({"name": name, "dnsName": format!("{domain}."), "description": ""});
         self.create_zone(resource).expect("a new zone");
         name
+    }
+
+    fn fill_up(&mut self, domain: &str) {
+        for zone in self
+            .zones
+            .iter_mut()
+            .filter(|zone| text(&zone.resource, "dnsName").trim_end_matches('.') == domain)
+        {
+            zone.quota = zone.sets.len();
+        }
     }
 
     fn hide_zones(&mut self, domains: &[&str]) {
@@ -302,6 +354,7 @@ impl Google {
             resource: resource.clone(),
             sets: sets.into(),
             last_change: 0,
+            quota: 10_000,
         });
         Ok(resource)
     }
@@ -375,6 +428,13 @@ impl Google {
                 400,
                 "invalidZoneApex",
                 "A zone must contain exactly one SOA and one NS set at the apex.",
+            ));
+        }
+        if zone.sets.len() > zone.quota.max(self.zones[at].sets.len()) {
+            return Err(failure(
+                403,
+                "quotaExceeded",
+                "The change would exceed quota for 'rrsetsPerManagedZone'.",
             ));
         }
         zone.last_change += 1;

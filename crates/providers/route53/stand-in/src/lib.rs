@@ -4,9 +4,11 @@ mod sets;
 mod signature;
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::time::Duration;
 
 use serde::Deserialize;
 pub use sets::Set;
+use zonewright_testkit::stand_in::Rate;
 use zonewright_testkit::stand_in::{Api, Call, Console, Reply, sorted};
 
 pub const ACCESS_KEY: &str = "AKIASTANDIN";
@@ -41,6 +43,7 @@ pub struct Zone {
     /// Ids of the VPCs that see it; none for a public zone.
     pub vpcs: Vec<String>,
     pub tags: BTreeMap<String, String>,
+    quota: usize,
     sets: BTreeMap<sets::Key, Set>,
 }
 
@@ -164,7 +167,15 @@ impl Api for Route53 {
             }
             ("POST", ["hostedzone", id, "rrset"]) => {
                 let zone = self.zone(id)?;
-                *zone = zone.changed(parse(call, "ChangeResourceRecordSetsRequest")?)?;
+                let changed = zone.changed(parse(call, "ChangeResourceRecordSetsRequest")?)?;
+                if changed.sets.len() > zone.quota.max(zone.sets.len()) {
+                    return Err(failure(
+                        400,
+                        "InvalidChangeBatch",
+                        "The hosted zone would exceed its quota of records",
+                    ));
+                }
+                *zone = changed;
                 Ok(document(
                     200,
                     "ChangeResourceRecordSetsResponse",
@@ -189,6 +200,56 @@ impl Api for Route53 {
             ("POST", ["tags", "hostedzone"]) => self.list_tags(call),
             _ => Err(failure(404, "UnknownOperationException", "")),
         }
+    }
+
+    const PAGE: &str = include_str!("../../../../../docs/reference/providers/route53.md");
+
+    fn permissions(call: &Call) -> Vec<String> {
+        let path = call.path();
+        let action = match (call.method.as_str(), path.get(1..).unwrap_or_default()) {
+            _ if path.is_empty() => return vec!["sts:AssumeRole".into()],
+            ("GET", ["hostedzone"]) => "ListHostedZones",
+            ("POST", ["hostedzone"]) => "CreateHostedZone",
+            ("GET", ["hostedzone", _]) => "GetHostedZone",
+            ("DELETE", ["hostedzone", _]) => "DeleteHostedZone",
+            ("GET", [.., "rrset"]) => "ListResourceRecordSets",
+            ("POST", [.., "rrset"]) => "ChangeResourceRecordSets",
+            (_, [.., "associatevpc"]) => "AssociateVPCWithHostedZone",
+            (_, ["change", _]) => "GetChange",
+            (_, ["tags", ..]) => "ListTagsForResources",
+            _ => return Vec::new(),
+        };
+        vec![format!("route53:{action}")]
+    }
+
+    /// IAM has the conditions `ChangeResourceRecordSetsNormalizedRecordNames` and `...RecordTypes`.
+    fn written(call: &Call) -> Vec<[String; 2]> {
+        let field = |set: &str, name: &str| {
+            let (_, rest) = set.split_once(&format!("<{name}>")).unwrap_or_default();
+            rest.split('<').next().unwrap_or_default().to_owned()
+        };
+        call.body
+            .split("<ResourceRecordSet>")
+            .skip(1)
+            .map(|set| [field(set, "Name"), field(set, "Type")])
+            .collect()
+    }
+
+    fn denied(what: &str) -> Reply {
+        failure(
+            403,
+            "AccessDenied",
+            &format!("User is not authorized to perform: {what}"),
+        )
+    }
+
+    /// A bucket of 50 calls that refills at 10 a second never lets more than this through.
+    fn rate(_: &Call) -> Option<Rate> {
+        Some(Rate {
+            key: String::new(),
+            calls: 60,
+            window: Duration::from_secs(1),
+        })
     }
 
     fn throttled() -> Reply {
@@ -222,9 +283,20 @@ impl Console for Route53 {
             comment: String::new(),
             vpcs: Vec::new(),
             tags: BTreeMap::new(),
+            quota: 10_000,
             sets,
         });
         id
+    }
+
+    fn fill_up(&mut self, domain: &str) {
+        for zone in self
+            .zones
+            .iter_mut()
+            .filter(|zone| zone.name.trim_end_matches('.') == domain)
+        {
+            zone.quota = zone.sets.len();
+        }
     }
 
     fn hide_zones(&mut self, domains: &[&str]) {

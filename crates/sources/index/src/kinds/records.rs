@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use serde::de::IgnoredAny;
+use zonewright_core::rdata::Field;
 use zonewright_core::routing::Routing;
 use zonewright_core::{
     Hold, HoldCause, Kind, MAX_TTL, Name, Properties, Rdata, RecordType, Values, WantedSet, ZoneId,
@@ -257,7 +258,7 @@ impl Record {
             ..WantedSet::new(
                 rtype,
                 self.ttl.map(ttl).transpose()?,
-                values(rtype, &self.values)?,
+                absolute_values(rtype, &self.values)?,
             )
         })
     }
@@ -331,6 +332,30 @@ fn ttl(seconds: i64) -> Result<u32, String> {
         .ok()
         .filter(|seconds| *seconds <= MAX_TTL);
     in_range.ok_or_else(|| format!("the TTL is {seconds}; give 0 to {MAX_TTL} seconds"))
+}
+
+/// In a zone file, a target such as `mail` is relative. Taken as it stands, it would be a top-level
+/// domain.
+fn absolute_values(rtype: RecordType, texts: &[String]) -> Result<Values, String> {
+    let values = values(rtype, texts)?;
+    let names = values.iter().flat_map(|value| {
+        value
+            .fields()
+            .iter()
+            .filter_map(Field::name)
+            .chain(value.target())
+    });
+    let is_bare = |name: &&Name| {
+        let mut words = texts.iter().flat_map(|text| text.split_whitespace());
+        name.labels().count() == 1 && !words.any(|word| word.eq_ignore_ascii_case(&name.fqdn()))
+    };
+    let bare = names.into_iter().find(is_bare).cloned();
+    match bare {
+        Some(name) => Err(format!(
+            "the target {name} has one label; write the whole name, or {name}. if you mean just that"
+        )),
+        None => Ok(values),
+    }
 }
 
 fn values(rtype: RecordType, texts: &[String]) -> Result<Values, String> {

@@ -29,6 +29,7 @@ shapes! {
     }
 
     struct Address {
+        r#type: String,
         value: String,
     }
 
@@ -143,7 +144,17 @@ impl Gateway {
     fn read(object: &Object) -> Result<Self, Hold> {
         let Body { mut spec, status } = json::parse::<Body<Spec, Status>>(object.json)?;
         for listener in &mut spec.listeners {
-            listener.acceptance = Acceptance::Accepted;
+            // Not every implementation reports on each listener, so only a refusal counts.
+            let entry = status
+                .listeners
+                .iter()
+                .find(|entry| entry.name == listener.name);
+            listener.acceptance = match entry
+                .map(|entry| Acceptance::of(&entry.conditions, object.metadata.generation))
+            {
+                Some(refused @ Acceptance::Refused(_)) => refused,
+                _ => Acceptance::Accepted,
+            };
         }
         let field = format!(
             "status.addresses of Gateway {}/{}",
@@ -156,7 +167,14 @@ impl Gateway {
             listeners: spec.listeners,
             allowed_listeners: spec.allowed_listeners,
             addresses: Targets::parse(
-                status.addresses.iter().map(|address| &address.value),
+                // A NamedAddress, or an implementation's own type, is no host name.
+                status
+                    .addresses
+                    .iter()
+                    .filter(|address| {
+                        matches!(address.r#type.as_str(), "" | "IPAddress" | "Hostname")
+                    })
+                    .map(|address| &address.value),
                 &field,
             ),
         })
