@@ -96,8 +96,8 @@ pub async fn a_full_zone_takes_nothing_more<A: Console>(
     );
 }
 
-/// `unpaced` has no rate limit of its own, and is told so as `Throttled`. `paced` has the usual one,
-/// and in a burst stays under the maker's.
+/// `unpaced` has no rate limit of its own, and is told so as `Throttled`. `paced` has the usual
+/// one, and in a burst stays under the maker's.
 pub async fn rates_are_kept<A: Console>(
     cloud: &StandIn<A>,
     paced: &dyn Provider,

@@ -16,6 +16,8 @@ use crate::{Halt, RETRY, Reconcile, SOON, account};
 use zonewright_runtime::Key;
 
 const DEFAULT_CHECK_SECONDS: u32 = 60;
+/// How many checks in a row leave out the token and the rules.
+const SHORT_CHECKS: u8 = 4;
 /// Keeps the status, which lists them, within the size of an object.
 const MAX_ROUTES: usize = 2000;
 
@@ -25,6 +27,8 @@ pub struct Remote {
     token: SecretString,
     config: TunnelConfig,
     read_at: Instant,
+    /// Checks since the token and the rules were read.
+    short_checks: u8,
     /// The object's generation then, and whether cloudflared was running. A change to either calls
     /// for a new look.
     occasion: (Option<i64>, bool),
@@ -74,11 +78,16 @@ impl Reconcile<'_> {
             .is_some_and(|workload| workload.is_running());
         let occasion = (self.tunnel.metadata.generation, is_running);
         let known = self.memory.remote.take();
-        let (mut remote, is_fresh) = match known
-            .filter(|old| old.occasion == occasion && !old.good_for(interval).is_zero())
-        {
-            Some(remote) => (remote, false),
-            None => (self.read(account, occasion).await?, true),
+        let known = match known.filter(|old| old.occasion == occasion) {
+            Some(old) if old.good_for(interval).is_zero() => {
+                self.check_connections(account, old).await?
+            }
+            known => known,
+        };
+        let is_fresh = known.is_none();
+        let mut remote = match known {
+            Some(remote) => remote,
+            None => self.read(account, occasion).await?,
         };
         let Tunnel { id, name, .. } = remote.tunnel.clone();
         self.note(|status| {
@@ -110,6 +119,29 @@ impl Reconcile<'_> {
         let unclaimed = rules::unclaimed(&self.tunnel, usage, &config.ingress);
         let (cleared, _) = Gate::new(self.context, self.key, &self.status()).clear_rules(unclaimed);
         rules::wanted(&self.tunnel, usage, &config.ingress, &cleared)
+    }
+
+    /// One call in place of three. `None` if it is time to read everything.
+    async fn check_connections(
+        &self,
+        account: &Account,
+        old: Remote,
+    ) -> Result<Option<Remote>, Halt> {
+        if old.short_checks >= SHORT_CHECKS {
+            return Ok(None);
+        }
+        let is_as_it_was = |tunnel: &Tunnel| {
+            tunnel.id == old.tunnel.id
+                && tunnel.is_connected() == old.tunnel.is_connected()
+                && !tunnel.is_configured_locally()
+        };
+        let tunnel = self.find(account).await?.filter(is_as_it_was);
+        Ok(tunnel.map(|tunnel| Remote {
+            tunnel,
+            read_at: Instant::now(),
+            short_checks: old.short_checks + 1,
+            ..old
+        }))
     }
 
     async fn read(&self, account: &Account, occasion: (Option<i64>, bool)) -> Result<Remote, Halt> {
@@ -147,6 +179,7 @@ impl Reconcile<'_> {
             token,
             config,
             read_at: Instant::now(),
+            short_checks: 0,
             occasion,
         })
     }

@@ -39,9 +39,9 @@ pub fn unclaimed(
     let is_ours = ownership(tunnel);
     let is_claimed =
         |hostname| usage.granted.contains_key(hostname) || usage.held.contains(hostname);
-    let rules = present
-        .iter()
-        .filter(|rule| !rule.is_catch_all() && is_ours(rule) && !is_claimed(&rule.hostname));
+    let rules = present.iter().filter(|rule| {
+        !rule.is_catch_all() && is_ours(rule) && !is_block(rule) && !is_claimed(&rule.hostname)
+    });
     rules
         .map(|rule| Name::from_stored(&rule.hostname))
         .collect()
@@ -66,7 +66,7 @@ pub fn wanted(
     let mut ours = Vec::new();
     let mut clashes = BTreeSet::new();
     for (hostname, claims) in &usage.granted {
-        ours.extend(of_hostname(hostname, claims, &mut clashes));
+        ours.extend(of_hostname(hostname, claims, usage, &mut clashes));
     }
     let is_adopted = tunnel.spec.adopt.is_some();
     let is_ours = ownership(tunnel);
@@ -81,10 +81,13 @@ pub fn wanted(
     {
         if !is_ours(rule) {
             foreign.push(rule.clone());
+        } else if is_block(rule) {
+            ours.extend(usage.is_partial.then(|| rule.clone()));
         } else if usage.held.contains(&rule.hostname) || !may_go(&rule.hostname) {
             ours.push(rule.clone());
         }
     }
+    ours.extend(blocks(usage, &ours, present));
     ours.sort_by_cached_key(precedence);
     let marks = ours.iter().filter(|_| is_adopted).map(mark).collect();
     let mut placed: Vec<_> = ours
@@ -117,6 +120,36 @@ pub fn wanted(
     }
 }
 
+fn is_block(rule: &IngressRule) -> bool {
+    rule.service == NOT_FOUND
+}
+
+/// Rules that keep the requests of routes that have opted out from a Gateway's wider rule.
+fn blocks(usage: &Usage, ours: &[IngressRule], present: &[IngressRule]) -> Vec<IngressRule> {
+    let taken: BTreeSet<_> = ours.iter().map(mark).collect();
+    let wildcards: Vec<_> = ours
+        .iter()
+        .filter(|rule| rule.hostname.starts_with('*'))
+        .collect();
+    let is_needed = |block: &IngressRule| {
+        let is_below = |wide: &&IngressRule| {
+            block.hostname.ends_with(&wide.hostname[1..])
+                && !usage.observed.contains_key(&wide.hostname)
+        };
+        usage.granted.contains_key(&block.hostname)
+            || wildcards.iter().any(is_below)
+            || (usage.held.contains(&block.hostname) && present.contains(block))
+    };
+    let all = usage.blocked.iter().map(|(hostname, path)| IngressRule {
+        hostname: hostname.clone(),
+        path: path.clone(),
+        service: NOT_FOUND.to_owned(),
+        ..IngressRule::default()
+    });
+    all.filter(|block| !taken.contains(&mark(block)) && is_needed(block))
+        .collect()
+}
+
 /// Stands for a rule in the status. It leaves out the origin, so that an edited rule is still ours
 /// to set back.
 fn mark(rule: &IngressRule) -> String {
@@ -146,6 +179,7 @@ fn place_among(foreign: &[IngressRule], ours: &IngressRule) -> usize {
 fn of_hostname(
     hostname: &str,
     claims: &[Claim],
+    usage: &Usage,
     clashes: &mut BTreeSet<String>,
 ) -> Vec<IngressRule> {
     let mut winners: Vec<(&str, &Claim)> = Vec::new();
@@ -170,6 +204,12 @@ fn of_hostname(
             }
         }
     }
+    let is_blocked = |path: &str| {
+        usage
+            .blocked
+            .contains(&(hostname.to_owned(), path.to_owned()))
+    };
+    winners.retain(|(path, claim)| !(claim.is_of_a_parent() && is_blocked(path)));
     winners
         .into_iter()
         .map(|(path, claim)| rule(hostname, path, &claim.tunnel_target.origin))

@@ -6,7 +6,7 @@ use zonewright_api::CloudflareTunnelStatus;
 use zonewright_api::tunnel::TunnelRoute;
 use zonewright_core::{Name, ObjectRef, Reason, ZoneId};
 use zonewright_engine::{NameReport, Report};
-use zonewright_index::{Exposure, Index, TunnelTarget, tunnel_user_kind};
+use zonewright_index::{Access, Exposure, Index, TunnelTarget, tunnel_user_kind};
 
 use crate::gated::{Gate, has_a_say};
 use zonewright_runtime::{Key, digest};
@@ -41,6 +41,10 @@ pub struct Usage {
     pub granted: BTreeMap<String, Vec<Claim>>,
     /// The hostnames whose present rules stay.
     pub held: BTreeSet<String>,
+    /// The hostnames and paths of routes that have opted out. An empty path stands for all.
+    pub blocked: BTreeSet<(String, String)>,
+    /// Some kind of object cannot be listed, so `blocked` may lack some.
+    pub is_partial: bool,
     /// Hostnames that get no rules, each with the zone that has no say over this tunnel.
     pub untrusted: BTreeMap<String, ZoneId>,
     /// Hostnames whose rules do not change, each with the zone that is only observed.
@@ -76,15 +80,21 @@ impl Usage {
             noted.entry(&route.hostname).or_default().push(route);
         }
         let unknown_kinds = context.cluster.unknown_kinds();
+        usage.is_partial = unknown_kinds
+            .iter()
+            .any(|(kind, _)| tunnel_user_kind(kind.name).is_some());
         // Under the index's lock, the engine has exactly the requests that these exposures belong
         // to.
         context.cluster.with_index(|index| {
             for (object, exposures) in index.exposures() {
-                let mut ours = exposures
-                    .iter()
-                    .filter(|exposure| key(exposure) == *tunnel)
-                    .peekable();
-                let report = ours.peek().and_then(|_| context.engine.report(object));
+                let mut ours = Vec::new();
+                for exposure in exposures.iter().filter(|exposure| key(exposure) == *tunnel) {
+                    match &exposure.access {
+                        Access::Blocked(paths) => usage.block(&exposure.hostname, paths),
+                        Access::Carried(_) | Access::Held => ours.push(exposure),
+                    }
+                }
+                let report = ours.first().and_then(|_| context.engine.report(object));
                 if let Some(report) = report.filter(|report| !report.desired.deleting) {
                     for exposure in ours {
                         usage.add(context, &report, exposure, &noted);
@@ -114,6 +124,15 @@ impl Usage {
                 .sort_by_key(|claim| (claim.is_of_a_parent(), claim.created, claim.object.clone()));
         }
         usage
+    }
+
+    fn block(&mut self, hostname: &Name, paths: &[String]) {
+        let paths = paths
+            .iter()
+            .cloned()
+            .chain(paths.is_empty().then(String::new));
+        self.blocked
+            .extend(paths.map(|path| (hostname.as_str().to_owned(), path)));
     }
 
     /// A route that nobody asks for any more stays for as long as the gate keeps its hostname.
@@ -193,8 +212,8 @@ impl Usage {
         let is_its_own = |old: &&&TunnelRoute| {
             (&old.kind, &old.namespace, &old.name) == (&route.kind, &route.namespace, &route.name)
         };
-        match (&exposure.tunnel_target, noted.get(hostname)) {
-            (Some(tunnel_target), _)
+        match (&exposure.access, noted.get(hostname)) {
+            (Access::Carried(tunnel_target), _)
                 if name.outcome.reason == Reason::Programmed && observed.is_none() =>
             {
                 let claim = Claim {

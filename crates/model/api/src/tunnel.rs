@@ -58,7 +58,8 @@ pub struct CloudflareTunnelSpec {
         regex(pattern = r"^(http_status:[1-5][0-9]{2}|https?://[a-z0-9.-]+(:[0-9]{1,5})?)$")
     )]
     pub fallback: Option<String>,
-    /// Seconds between looks at Cloudflare, which repair what was changed there. Default: 60.
+    /// Seconds between checks of the tunnel at Cloudflare. Every fifth repairs its rules. Default:
+    /// 60.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(range(min = 10, max = 86_400))]
     pub check_interval_seconds: Option<u32>,

@@ -208,7 +208,7 @@ fn each_line_that_cannot_be_taken_is_named_and_the_rest_is_read() {
         ("first CNAME other", Invalid, "only one CNAME, and line 2"),
         (
             "a.example.org. A 192.0.2.1",
-            Invalid,
+            Unsupported,
             "does not belong to the zone example.com",
         ),
         ("$INCLUDE other.zone", Invalid, "is not followed"),
@@ -220,9 +220,9 @@ fn each_line_that_cannot_be_taken_is_named_and_the_rest_is_read() {
             "no negative result",
         ),
         (
-            "a LOC 52 22 23 N 4 53 32 E -2m",
+            "a AFSDB 1 host",
             Unsupported,
-            "LOC records cannot be published",
+            "AFSDB records cannot be published",
         ),
         (
             "a A 192.0.2.1 ; AWS routing=\"WEIGHTED\" weight=1 identifier=\"x\"",
@@ -275,4 +275,69 @@ fn whatever_a_damaged_file_gives_survives_writing_and_reading() {
         let written = write(&zone.apex.unwrap_or_else(Name::root), &zone.sets);
         assert_eq!(read(written.as_bytes(), None).sets, zone.sets, "{written}");
     }
+}
+
+const HEAD: &str =
+    "$ORIGIN example.com.\n$TTL 300\n@ SOA 192.0.2.53. root 1 1h 1h 1w 1h\n@ NS ns.example.net.\n";
+
+#[tokio::test]
+async fn the_types_of_real_zones_come_back_whole() {
+    let text = HEAD.to_owned()
+        + "a LOC 52 22 23.5 N 4 53 32 W -2m 15m\na URI 1 2 \"https://example.net/\"\n\
+    a SPF v=spf1 -all\na CERT PGP 0 RSASHA256 AQID\na OPENPGPKEY AQID\na SMIMEA 3 1 1 00ff\n\
+    a RP admin info\na TYPE999 \\# 2 abcd\nc CNAME 5.0/25.2.0.192.in-addr.arpa.\n\
+    $GENERATE 26-26 ${0,5,n} PTR a\n";
+    let ours = lines(&text, None);
+    assert_eq!(ours.len(), 12, "{ours:#?}");
+    let by_bind = through_bind(&text, "full").await;
+    assert_eq!(lines(&by_bind, None), ours);
+    let zone = read(text.as_bytes(), None);
+    assert_eq!(
+        through_bind(&write(&zone.apex.unwrap(), &zone.sets), "full").await,
+        by_bind
+    );
+}
+
+#[tokio::test]
+async fn what_bind_loads_and_we_cannot_publish_is_named_and_stops_nothing_else() {
+    let text = HEAD.to_owned()
+        + "_ipp._tcp PTR Hall\\032Printer._ipp._tcp\n_ipp._tcp PTR plain._ipp._tcp\n\
+    ns.example.net. A 192.0.2.53\nafs AFSDB 1 host\nwww A 192.0.2.1\n";
+    through_bind(&text, "full").await;
+    let zone = read(text.as_bytes(), None);
+    let problems: Vec<_> = zone
+        .problems
+        .iter()
+        .map(|problem| (problem.line, problem.kind))
+        .collect();
+    assert_eq!(
+        problems,
+        [5, 6, 7, 8].map(|line| (line, ProblemKind::Unsupported))
+    );
+    assert_eq!(
+        zone.sets.last().unwrap().to_string(),
+        "www.example.com 300 A 192.0.2.1"
+    );
+    assert_eq!(zone.sets.len(), 3);
+}
+
+#[test]
+fn an_included_file_has_its_own_origin_and_lines() {
+    let include = |path: &str| match path {
+        "hosts" => Ok(b"a A 192.0.2.1\nb A wrong\n".to_vec()),
+        _ => Ok(b"$INCLUDE loop\n".to_vec()),
+    };
+    let text = HEAD.to_owned() + "$INCLUDE \"hosts\" lab\nc A 192.0.2.3\n$INCLUDE loop\n";
+    let zone = zonewright_zonefile::read_including(text.as_bytes(), None, &include);
+    let names: Vec<_> = zone.sets.iter().map(|set| set.name.as_str()).collect();
+    assert!(
+        names.contains(&"a.lab.example.com") && names.contains(&"c.example.com"),
+        "{names:?}"
+    );
+    let places: Vec<_> = zone
+        .problems
+        .iter()
+        .map(|problem| (problem.file.as_deref(), problem.line))
+        .collect();
+    assert_eq!(places, [(Some("hosts"), 2), (Some("loop"), 1)]);
 }

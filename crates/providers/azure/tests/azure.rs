@@ -446,3 +446,29 @@ async fn meets_the_limits_of_its_account() {
     let paced = Azure::new(config).expect("a provider");
     limits::rates_are_kept(&rig.cloud, &paced, provider, &rig.zone).await;
 }
+
+#[tokio::test]
+async fn the_largest_zone_is_read_through_throttling_and_a_name_in_it_costs_three_calls() {
+    let rig = Rig::start(Visibility::Private).await;
+    let sets = (0..24_000).map(|at| {
+let properties = serde_json::json!({"ttl": 10, "aRecords": [{"ipv4Address": "192.0.2.9"}]});
+let set = serde_json::json!({"name": format!("vm{at}"), "type": "Microsoft.Network/privateDnsZones/A", "etag": "1", "properties": properties});
+((format!("vm{at}"), "A".to_owned()), set)
+});
+    rig.cloud.api().zones[0].sets.extend(sets);
+    let provider = rig.provider();
+    let mut calls = 0;
+    rig.cloud.misbehave(move |_| {
+        calls += 1;
+        (100..104)
+            .contains(&calls)
+            .then_some(zonewright_testkit::stand_in::Mishap::Throttle)
+    });
+    assert!(provider.read(&rig.zone).await.expect("the zone").sets.len() > 24_000);
+    rig.cloud.take_calls();
+    let found = provider
+        .read_names(&rig.zone, &["vm7.example.com".parse().expect("a name")])
+        .await
+        .expect("a name's sets");
+    assert_eq!((found.len(), rig.cloud.take_calls().len()), (1, 3));
+}

@@ -211,7 +211,8 @@ impl Provider for Cloudflare {
             .flat_map(|set| set.values.iter());
         name_servers.extend(hosts.filter_map(|value| value.target().cloned()));
         let adjust = |(name, claim): &(Name, Claim)| {
-            // A proxied name is answered with Cloudflare's addresses, which breaks DKIM, ACME and glue.
+            // A proxied name is answered with Cloudflare's addresses, which breaks DKIM, ACME and
+            // glue.
             let serves_http =
                 !name_servers.contains(name) && !name.labels().any(|label| label.starts_with('_'));
             let defaults = Defaults {

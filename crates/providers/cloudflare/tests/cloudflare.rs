@@ -436,3 +436,78 @@ async fn meets_the_limits_of_its_account() {
     let paced = Cloudflare::new(config).expect("a provider");
     limits::rates_are_kept(&rig.cloud, &paced, provider, &rig.zone).await;
 }
+
+#[tokio::test]
+async fn an_international_zone_is_found_by_its_ascii_name() {
+    let rig = Rig::start().await;
+    rig.cloud.api().add_zone("bücher.example");
+    let zones = rig.provider().list_zones().await.expect("zones");
+    assert!(
+        zones
+            .iter()
+            .any(|zone| zone.apex.as_str() == "xn--bcher-kva.example")
+    );
+}
+
+#[tokio::test]
+async fn proxying_by_default_spares_what_a_proxy_would_break() {
+    let mut rig = Rig::start().await;
+    rig.config.defaults.proxied = true;
+    let claims = zonewright_conformance::fixtures::claims(&[
+        "www.example.com 60 A 192.0.2.1",
+        "s._domainkey.example.com 60 CNAME s.example.net",
+        "ns.sub.example.com 60 A 192.0.2.53",
+        "sub.example.com 60 NS ns.sub.example.com",
+    ]);
+    let adjusted = rig
+        .provider()
+        .adjust(&rig.zone, &claims)
+        .await
+        .expect("claims");
+    let proxied = adjusted.into_iter().map(|claim| {
+        claim.expect("a claim")[0]
+            .properties
+            .get(zonewright_cloudflare::PROXIED)
+            .is_some()
+    });
+    assert_eq!(proxied.collect::<Vec<_>>(), [true, false, false, false]);
+}
+
+#[tokio::test]
+async fn a_delegation_goes_with_its_ds_and_a_change_keeps_the_dashboards_switches() {
+    use zonewright_conformance::fixtures::{apply, create, set, stored_at};
+    use zonewright_core::Change;
+    let rig = Rig::start().await;
+    let provider = rig.provider();
+    let ds = format!("sub.example.com 60 DS 1 13 2 {}", "ab".repeat(32));
+    apply(
+        &provider,
+        &rig.zone,
+        [create(&ds), create("sub.example.com 60 NS ns.example.net")],
+    )
+    .await
+    .expect("a write");
+    let stored = stored_at(&provider, &rig.zone, "sub.example.com").await;
+    apply(
+        &provider,
+        &rig.zone,
+        stored.into_iter().map(Change::Delete).collect::<Vec<_>>(),
+    )
+    .await
+    .expect("a delete");
+
+    let flat = serde_json::json!({"name": "www", "type": "CNAME", "content": "a.example.net", "settings": {"flatten_cname": true}});
+    rig.cloud.api().add_record(&rig.zone.id, flat);
+    let old = stored_at(&provider, &rig.zone, "www.example.com")
+        .await
+        .pop();
+    let change = Change::between(old, Some(set("www.example.com 60 CNAME b.example.net")))
+        .expect("a change");
+    apply(&provider, &rig.zone, [change])
+        .await
+        .expect("an update");
+    assert_eq!(
+        rig.cloud.api().record("www.example.com", "CNAME")["settings"]["flatten_cname"],
+        true
+    );
+}

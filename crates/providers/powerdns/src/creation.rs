@@ -141,7 +141,6 @@ impl PowerDns {
         let value = Rdata::from_stored(RecordType::Soa, &text);
         let soa = RecordSet::new(zone.apex.clone(), RecordType::Soa, APEX_TTL, [value]);
         self.learn_facts(zone).await?;
-        let _turn = self.turns.alone().await;
         self.patch(
             zone,
             &[ChangeGroup::new(

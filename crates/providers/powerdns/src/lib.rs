@@ -152,7 +152,17 @@ impl PowerDns {
 
     /// Gives the new serial, if the reply tells it. The caller has learnt the facts.
     async fn patch(&self, zone: &Zone, groups: &[ChangeGroup]) -> Result<Option<u32>> {
-        let request = || {
+        let reply = self.turns.run(|| self.send_patch(zone, groups)).await?;
+        self.take_patch_reply(zone, groups, reply).await
+    }
+
+    /// The caller holds a turn.
+    async fn send_patch(
+        &self,
+        zone: &Zone,
+        groups: &[ChangeGroup],
+    ) -> Result<zonewright_http::Reply> {
+        let request = {
             let facts = self.facts(zone);
             if facts.is_secondary {
                 let why = format!(
@@ -163,14 +173,19 @@ impl PowerDns {
             }
             let rrsets = sets::deletes_first(groups)
                 .map(|change| OutgoingSet::new(change, facts.disabled_in(change.set())));
-            Ok(self.api.zone_request(Method::PATCH, zone).json(&Patch {
+            self.api.zone_request(Method::PATCH, zone).json(&Patch {
                 rrsets: rrsets.collect(),
-            }))
+            })
         };
-        let reply = self
-            .turns
-            .run(|| async { self.api.exchange(request()?).await })
-            .await?;
+        self.api.exchange(request).await
+    }
+
+    async fn take_patch_reply(
+        &self,
+        zone: &Zone,
+        groups: &[ChangeGroup],
+        reply: zonewright_http::Reply,
+    ) -> Result<Option<u32>> {
         let reply = self.api.check(zone, reply).await?;
         api::ensure_written(&reply)?;
         let mut facts = self.facts(zone);

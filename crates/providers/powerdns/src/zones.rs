@@ -53,8 +53,9 @@ impl PowerDns {
             let _turn = self.turns.alone().await;
             let changes = apex_changes(zone, &self.sets_at(zone, &zone.apex).await?, settings);
             if !changes.is_empty() {
-                self.patch(zone, &[ChangeGroup::new(zone.apex.clone(), changes)])
-                    .await?;
+                let groups = [ChangeGroup::new(zone.apex.clone(), changes)];
+                let reply = self.send_patch(zone, &groups).await?;
+                self.take_patch_reply(zone, &groups, reply).await?;
             }
         }
         if let Some(signed) = settings.dnssec

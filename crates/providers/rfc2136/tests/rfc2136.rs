@@ -647,6 +647,10 @@ async fn the_documented_least_rights_suffice_and_refuse_only_what_they_exclude()
             .unwrap();
         row.split('`').skip(1).step_by(2).collect::<Vec<_>>()
     };
+    let marked = |line| zonewright_core::ChangeGroup {
+        mark: vec![create("m._zw.example.com 60 TXT mark")],
+        ..zonewright_conformance::fixtures::marked(line)
+    };
     let bind = Bind::builder()
         .zone_with(ZONE, &settings("BIND")[0].replace("zonewright", "test-key"))
         .start()
@@ -661,14 +665,14 @@ async fn the_documented_least_rights_suffice_and_refuse_only_what_they_exclude()
             "www.example.com 60 A 192.0.2.1",
             "mail.apps.example.com 60 MX 1 mx.example.net",
         ] {
-            let group = zonewright_conformance::fixtures::marked(line);
+            let group = marked(line);
             assert_error(
                 provider.apply(&zone, &[group], None).await,
                 ErrorKind::Refused,
                 "grant",
             );
         }
-        let group = zonewright_conformance::fixtures::marked("web.apps.example.com 60 A 192.0.2.1");
+        let group = marked("web.apps.example.com 60 A 192.0.2.1");
         provider.apply(&zone, &[group], None).await.unwrap();
         assert_eq!(provider.read(&zone).await.unwrap().sets.len(), 4);
     }
@@ -676,20 +680,18 @@ async fn the_documented_least_rights_suffice_and_refuse_only_what_they_exclude()
 
 #[tokio::test]
 async fn an_update_that_a_secondary_forwards_is_answered_rightly() {
-    let primary = Bind::start(&[ZONE]).await;
+    let shared = kit::TsigKey::new("shared", "hmac-sha256");
+    let primary = Bind::builder().key(shared.clone()).zone(ZONE).start().await;
     let forwarding = format!(
-        "type secondary; primaries {{ 127.0.0.1 port {} key test-key; }}; allow-update-forwarding {{ any; }};",
+        "type secondary; primaries {{ 127.0.0.1 port {} key shared; }}; allow-update-forwarding {{ any; }};",
         primary.dns_address().port()
     );
     let front = Bind::builder()
-        .key(primary.key().clone())
+        .key(shared.clone())
         .zone_with(ZONE, &forwarding)
         .start()
         .await;
-    let (provider, zone) = connect(Config::new(
-        vec![server(front.dns_address())],
-        key(primary.key()),
-    ));
+    let (provider, zone) = connect(Config::new(vec![server(front.dns_address())], key(&shared)));
     apply(&provider, &zone, [create("web.example.com 60 A 192.0.2.1")])
         .await
         .unwrap();

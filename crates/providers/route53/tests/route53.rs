@@ -570,3 +570,19 @@ async fn meets_the_limits_of_its_account() {
     let paced = Route53::new(config).expect("a provider");
     limits::rates_are_kept(&rig.cloud, &paced, provider, &rig.zone).await;
 }
+
+#[tokio::test]
+async fn a_zone_is_found_by_its_id_as_the_command_line_prints_it() {
+    let rig = Rig::start().await;
+    let found = async |id: &str| {
+        rig.provider()
+            .find_zone_by_id(&rig.zone.apex, id)
+            .await
+            .expect("an answer")
+    };
+    assert_eq!(
+        found(&format!("/hostedzone/{}", rig.zone.id)).await,
+        Some(rig.zone.clone())
+    );
+    assert_eq!(found("/hostedzone/Z9").await, None);
+}

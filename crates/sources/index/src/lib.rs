@@ -35,6 +35,6 @@ pub use index::Index;
 pub use ipnet::{IpNet, Ipv6Net};
 pub use kinds::namespace::Namespace;
 pub use kinds::public_address::AddressLookup;
-pub use kinds::tunnel::{Exposure, Origin, TunnelRef, TunnelTarget, tunnel_user_kind};
+pub use kinds::tunnel::{Access, Exposure, Origin, TunnelRef, TunnelTarget, tunnel_user_kind};
 pub use resource::{Idle, ListError, Resource};
 pub use selector::{Labels, Selector, SelectorError};

@@ -270,3 +270,25 @@ async fn read_live(args: &mut Args, apex: &Name) -> anyhow::Result<Vec<RecordSet
     }
     Ok(sets)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_include_reaches_no_file_outside_the_zone_files_folder() {
+        let zone_file = Path::new(concat!(env!("CARGO_MANIFEST_DIR"), "/src/lib.rs"));
+        assert!(read_included(zone_file, "import/mod.rs").is_ok());
+        for outside in [
+            "../Cargo.toml",
+            concat!(env!("CARGO_MANIFEST_DIR"), "/Cargo.toml"),
+        ] {
+            assert!(
+                read_included(zone_file, outside)
+                    .unwrap_err()
+                    .to_string()
+                    .contains("outside")
+            );
+        }
+    }
+}

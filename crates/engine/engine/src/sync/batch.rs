@@ -112,7 +112,8 @@ pub(super) fn next_write(zone: &mut Zone, cx: &Context<'_>) -> Option<Call> {
             PreRead::Names
                 if may_be_stale && !provider_checks && !zone.mirror.is_name_fresh(freshness) =>
             {
-                // Where the provider refuses to create what exists, a new ownership record needs no read.
+                // Where the provider refuses to create what exists, a new ownership record needs no
+                // read.
                 let is_checked = |other: &Name| {
                     zone.profile.capabilities.compare_and_swap
                         && other != name

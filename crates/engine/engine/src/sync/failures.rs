@@ -124,7 +124,6 @@ fn fail_read(zone: &mut Zone, cx: &Context<'_>, call: &Call, error: &Error) -> B
 
 fn narrow_read(zone: &mut Zone, cx: &Context<'_>, stage: Stage, names: Vec<Name>, error: &Error) {
     let lanes = stage.lanes(zone);
-    let is_paced = lanes.is_stalled();
     if !names.iter().any(|name| lanes.is_suspect(name)) {
         zone.mirror.require_read();
     }
@@ -135,7 +134,6 @@ fn narrow_read(zone: &mut Zone, cx: &Context<'_>, stage: Stage, names: Vec<Name>
         names,
         outcome_of(error),
         backoff_for(error),
-        is_paced,
     );
 }
 
@@ -208,15 +206,7 @@ fn fail_write(zone: &mut Zone, cx: &Context<'_>, groups: &[ChangeGroup], error: 
         outcome = refusal.outcome.clone();
         backoff = backoff::HARMFUL;
     }
-    narrow(
-        zone,
-        cx,
-        Stage::Write,
-        names,
-        outcome,
-        backoff,
-        is_denied_whatever_the_name,
-    );
+    narrow(zone, cx, Stage::Write, names, outcome, backoff);
     if is_unclear && !is_retry {
         Blame::Zone
     } else {

@@ -35,14 +35,18 @@ pub(super) fn narrow(
     names: Vec<Name>,
     outcome: Outcome,
     backoff: Backoff,
-    is_paced: bool,
 ) {
+    let were_fresh = !names.iter().any(|name| stage.lanes(zone).is_suspect(name));
     stage.lanes(zone).failed(&names);
     if let [name] = &names[..] {
-        return set_aside(zone, cx, stage, name, outcome, backoff);
+        set_aside(zone, cx, stage, name, outcome, backoff);
+    } else {
+        for part in split(zone, names) {
+            stage.lanes(zone).suspect(part);
+        }
     }
-    for part in split(zone, names) {
-        stage.lanes(zone).suspect(part, is_paced);
+    if were_fresh {
+        stage.lanes(zone).suspect_the_backlog();
     }
 }
 

@@ -162,7 +162,10 @@ fn take_receipt(zone: &mut Zone, cx: &Context<'_>, groups: &[ChangeGroup], recei
             tracing::debug!(zone = %zone.profile.config.apex, "{change}");
         }
         publish_activity(zone, cx, group, None);
-        zone.queue.repeats.note_accepted(group);
+        let is_doubtful = zone.queue.repeats.note_accepted(group);
+        if is_doubtful {
+            zone.mirror.doubt(std::slice::from_ref(group));
+        }
     }
     if groups.iter().any(quota::grows) {
         zone.queue.quota.grew();

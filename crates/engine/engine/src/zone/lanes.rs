@@ -4,7 +4,7 @@
 //! |---|---|---|
 //! | Fresh | Names that have not failed | At once, in batches |
 //! | Suspect | Parts of failed batches | In turn with the fresh ones |
-//! | Paced | Names that failed alone, and parts of a search that finds nothing good | When admitted |
+//! | Paced | Names that failed alone | When admitted |
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::ops::Bound;
@@ -145,7 +145,8 @@ impl Lanes {
         were_suspects
     }
 
-    /// The call for `names` has failed. The caller goes on to [`Self::suspect`] or [`Self::refuse`].
+    /// The call for `names` has failed. The caller goes on to [`Self::suspect`] or
+    /// [`Self::refuse`].
     pub fn failed(&mut self, names: &[Name]) {
         self.answered(names);
         self.failures_in_a_row = self.failures_in_a_row.saturating_add(1);
@@ -172,14 +173,19 @@ impl Lanes {
 
     /// Has a part of a failed batch tried apart. Parts go breadth first, so that a large good one
     /// does not wait until a bad one is searched to the end.
-    pub fn suspect(&mut self, part: Vec<Name>, is_paced: bool) {
+    pub fn suspect(&mut self, part: Vec<Name>) {
         for name in &part {
             self.fresh.remove(name);
         }
-        if is_paced {
-            self.paced.push_back(part)
-        } else {
-            self.suspects.push_back(part)
+        self.suspects.push_back(part);
+    }
+
+    /// Bad names come in groups. So after a failure, names that arrive later must not be batched
+    /// with those that were waiting beside the failed ones.
+    pub fn suspect_the_backlog(&mut self) {
+        let backlog = std::mem::take(&mut self.fresh);
+        if !backlog.is_empty() {
+            self.suspects.push_front(backlog.into_iter().collect());
         }
     }
 
@@ -284,7 +290,7 @@ mod tests {
         let mut lanes = lanes("a b c");
         lanes.failed(&names("a b c"));
         for part in ["a", "b", "c"] {
-            lanes.suspect(names(part), false);
+            lanes.suspect(names(part));
         }
         lanes.insert(&Name::from_stored("new"));
         let order: Vec<_> = (0..4).flat_map(|_| write(&mut lanes)).collect();

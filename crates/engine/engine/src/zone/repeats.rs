@@ -54,10 +54,14 @@ impl Repeats {
             .is_some_and(|count| *count >= TELLING)
     }
 
-    pub fn note_accepted(&mut self, group: &ChangeGroup) {
+    /// Returns whether the provider has undone this very update so often that only a read can show
+    /// that it has lasted.
+    pub fn note_accepted(&mut self, group: &ChangeGroup) -> bool {
         self.outages.remove(&group.name);
         let earlier = self.rewrites.remove(&group.name);
-        let Some(digest) = digest(group) else { return };
+        let Some(digest) = digest(group) else {
+            return false;
+        };
         let same = earlier.filter(|earlier| earlier.digest == digest);
         let mut rewrites = same.unwrap_or(Rewrites {
             digest,
@@ -65,7 +69,9 @@ impl Repeats {
             reported: 0,
         });
         rewrites.count += 1;
+        let is_doubtful = rewrites.count >= TELLING;
         self.rewrites.insert(group.name.clone(), rewrites);
+        is_doubtful
     }
 
     /// If the provider keeps undoing this very update, for how many writes that has been known.

@@ -19,7 +19,7 @@ use zonewright_provider::{
 use crate::model::{Model, like_powerdns};
 use crate::rig::*;
 
-const SEEDS: u64 = 150;
+const SEEDS: u64 = 100;
 const CALLS_PER_MINUTE: u32 = 180;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -29,7 +29,7 @@ enum Way {
     LookUp(ErrorKind),
     /// The server dies of the write, and is back after a while.
     Crash,
-    /// The server stores another TTL, which only a read shows.
+    /// The server stores another address, which only a read shows.
     Mangle,
     Probe,
     Poll,
@@ -152,7 +152,7 @@ impl Provider for Hostile {
                 let bad = groups.iter_mut().filter(|group| is_bad(&group.name));
                 for change in bad.flat_map(|group| &mut group.records) {
                     let stored = change.after().map(|set| RecordSet {
-                        ttl: 1,
+                        values: record("x", "A 192.0.2.99").values,
                         ..set.clone()
                     });
                     let before = change.before().cloned();

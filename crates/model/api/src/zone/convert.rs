@@ -401,7 +401,7 @@ mod tests {
     fn errors_name_the_field() {
         let relative = zone(json!({"allowedNamespaces": [{"from": "All", "names": ["www"]}]}));
         assert_eq!(
-            grants(&relative, true).unwrap_err().field,
+            relative.grant_fault().unwrap().field,
             "spec.allowedNamespaces[0].names"
         );
         assert_eq!(

@@ -284,7 +284,9 @@ pub(super) fn read_all(rtype: RecordType, mut wire: &[u8]) -> Option<Vec<Field>>
         .iter()
         .map(|(_, shape)| read_one(*shape, &mut wire))
         .collect::<Option<_>>()?;
-    (wire.is_empty() && !fields.is_empty()).then_some(fields)
+    // An empty key alone has no text form.
+    let is_blank = matches!(&fields[..], [Field::Base64(key)] if key.is_empty());
+    (wire.is_empty() && !fields.is_empty() && !is_blank).then_some(fields)
 }
 
 fn read_one(shape: Shape, wire: &mut &[u8]) -> Option<Field> {

@@ -98,7 +98,8 @@ fn problem_with_set(set: &RecordSet) -> Option<String> {
         "it has no value".into()
     } else if set.values.len() > 1 && set.rtype.is_singular() && Steering::of(set).is_none() {
         "this type takes only one value".into()
-    } else if set.rtype > RecordType::Soa || !set.values.iter().all(|value| suits(set.rtype, value))
+    } else if !(set.rtype.is_publishable() || set.rtype == RecordType::Soa)
+        || !set.values.iter().all(|value| suits(set.rtype, value))
     {
         "the built-in server cannot answer with such a value".into()
     } else if bytes > MAX_SET_BYTES {

@@ -399,7 +399,7 @@ impl Zone {
             "id": id, "name": name, "type": rtype, "content": content(rtype, given)?,
             "ttl": if proxied { 1 } else { ttl }, "proxied": proxied, "proxiable": proxiable,
             "comment": Some(comment).filter(|comment| !comment.is_empty()), "tags": items(given, "tags"),
-            "settings": {}, "meta": {},
+            "settings": given.get("settings").unwrap_or(&json!({})), "meta": {},
         });
         for (key, value) in [("data", &given["data"]), ("priority", &given["priority"])] {
             if !value.is_null() {

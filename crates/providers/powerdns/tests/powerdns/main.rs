@@ -540,3 +540,62 @@ async fn a_proxys_word_proves_neither_a_delete_nor_an_unsigned_zone() {
         ZONE,
     );
 }
+
+#[tokio::test]
+async fn a_write_that_hangs_holds_up_no_other() {
+    let server = kit::PowerDns::start(&[ZONE]).await;
+    let proxy = kit::FaultProxy::start(server.url()).await;
+    let (provider, zone) = connect(proxy.url()).await;
+    provider.read(&zone).await.unwrap();
+    proxy.fail_next_write(kit::Fault::Delay(kit::DEADLINE));
+    let meanwhile = async {
+        kit::eventually_eq(
+            "the first write is under way",
+            || async { proxy.writes() },
+            1,
+        )
+        .await;
+        apply(
+            &provider,
+            &zone,
+            [create("quick.example.com 60 A 192.0.2.2")],
+        )
+        .await
+        .unwrap();
+    };
+    tokio::select! {
+    outcome = apply(&provider, &zone, [create("slow.example.com 60 A 192.0.2.1")]) => panic!("{outcome:?}"),
+    () = meanwhile => {}
+    }
+}
+
+#[tokio::test]
+async fn an_empty_caa_value_is_never_sent() {
+    let server = kit::PowerDns::start(&[ZONE]).await;
+    let (provider, zone) = connect(server.url()).await;
+    let empty =
+        zonewright_core::Rdata::from_stored(zonewright_core::RecordType::Caa, "0 iodef \"\"");
+    let caa =
+        zonewright_core::RecordSet::new(name(ZONE), zonewright_core::RecordType::Caa, 60, [empty]);
+    assert_error(
+        apply(&provider, &zone, [zonewright_core::Change::Create(caa)]).await,
+        ErrorKind::Refused,
+        "empty",
+    );
+}
+
+#[tokio::test]
+async fn a_name_that_goes_without_a_new_serial_is_noticed() {
+    let server = kit::PowerDns::start(&[ZONE]).await;
+    server.put(&["www.example.com. 60 A 192.0.2.1"]).await;
+    let (provider, zone) = connect(server.url()).await;
+    provider.read(&zone).await.unwrap();
+    server.remove("www.example.com", "A").await;
+    let (other, _) = connect(server.url()).await;
+    let current = other.read(&zone).await.unwrap().version.unwrap();
+    let mut drifts = Vec::new();
+    for _ in 0..6 {
+        drifts.push(provider.probe(&zone, &current).await.unwrap());
+    }
+    assert!(drifts.contains(&zonewright_provider::Drift::Unknown));
+}

@@ -351,3 +351,22 @@ fn a_setting_that_cannot_work_is_refused_by_its_flag() {
         config.annotation_filter = "kubernetes.io/ingress.class=a".parse().unwrap();
     });
 }
+
+#[test]
+fn names_without_a_comma_between_them_are_not_glued_together() {
+    let web = |names| ingress("web", "").note("hostname", names);
+    assert_eq!(
+        published(Config::native(), [web(" a.test,\n b.test\n")]),
+        ["a.test A 192.0.2.1", "b.test A 192.0.2.1"]
+    );
+    let world = World::start(Config::native(), [web("a.test\nb.test")]);
+    assert!(world.desired("web").intents.is_empty());
+    assert!(
+        world
+            .desired("web")
+            .hold_on_unlisted()
+            .unwrap()
+            .message
+            .contains("a comma between names")
+    );
+}

@@ -399,3 +399,26 @@ fn a_private_gateways_address_never_shows_in_another_gateways_view() {
         ["web unlisted Invalid"]
     );
 }
+
+#[test]
+fn only_real_addresses_of_accepted_listeners_are_published() {
+    let held = ["web.test held NoAddress"];
+    for address in [
+        "{value: 0.0.0.0}",
+        "{value: '::'}",
+        "{type: NamedAddress, value: my-address}",
+    ] {
+        assert_eq!(
+            plain([
+                gateway("edge").with("status.addresses", &format!("[{address}]")),
+                web()
+            ]),
+            held
+        );
+    }
+    let refused = format!("[{{name: http, {}}}]", accepted("PortUnavailable"));
+    assert_eq!(
+        plain([gateway("edge").with("status.listeners", &refused), web()]),
+        held
+    );
+}

@@ -38,6 +38,8 @@ fn a_record_is_taken_as_written_and_a_bad_entry_holds_only_its_name() {
         "type: A, ttl: -1, values: [192.0.2.1]",
         "type: CNAME, values: [a.test, b.test]",
         "type: CNAME, values: [192.0.2.1]",
+        "type: CNAME, values: [www]",
+        "type: MX, values: [10 mail]",
     ] {
         let world = World::start(
             Config::native(),
@@ -184,6 +186,33 @@ fn a_record_retains_whatever_else_is_wrong_with_it_and_an_unknown_policy_holds()
             read(held.clone()),
             (true, "r unlisted Invalid".into()),
             "{held:?}"
+        );
+    }
+}
+
+#[test]
+fn values_are_read_as_people_copy_them() {
+    for (entry, line) in [
+        (
+            r#"name: a.test, type: TXT, values: ['( "v=DKIM1; " "p=AAAA" )']"#,
+            r#"a.test TXT "v=DKIM1; " "p=AAAA""#,
+        ),
+        (
+            "name: a.test, type: CNAME, values: [localhost.]",
+            "a.test CNAME localhost.",
+        ),
+        (
+            r"name: a.test, type: TYPE999, values: ['\# 1 AB']",
+            r"a.test TYPE999 \# 1 ab",
+        ),
+        (
+            "name: 5.0/25.2.0.192.in-addr.arpa, type: PTR, values: [a.test]",
+            "5.0/25.2.0.192.in-addr.arpa PTR a.test.",
+        ),
+    ] {
+        assert_eq!(
+            published(Config::native(), [record(&format!("{{{entry}}}"))]),
+            [line]
         );
     }
 }

@@ -1,6 +1,6 @@
 //! Opting into a Cloudflare Tunnel, and following the public address.
 
-use zonewright_index::{Config, ListError, Source};
+use zonewright_index::{Access, Config, ListError, Source};
 
 use crate::gateway::{gateway, route};
 use crate::service::service;
@@ -39,22 +39,14 @@ fn world<const N: usize>(objects: [Object; N]) -> World {
     )
 }
 
-/// One line for each exposure: its tunnel, hostname, origin and paths.
 fn ways(world: &World) -> Vec<String> {
     let lines = world.index.exposures().values().flatten().map(|one| {
-        let tunnel_target = one.tunnel_target.as_ref().map(|tunnel_target| {
-            format!(
-                "{} {}",
-                tunnel_target.origin.url,
-                tunnel_target.paths.join(" ")
-            )
-        });
-        format!(
-            "{} {} {}",
-            one.tunnel.name,
-            one.hostname,
-            tunnel_target.as_deref().unwrap_or("held").trim_end()
-        )
+        let access = match &one.access {
+            Access::Carried(target) => format!("{} {}", target.origin.url, target.paths.join(" ")),
+            Access::Held => "held".to_owned(),
+            Access::Blocked(paths) => format!("blocked {}", paths.join(" ")),
+        };
+        format!("{} {} {}", one.tunnel.name, one.hostname, access.trim_end())
     });
     lines.collect()
 }
@@ -192,10 +184,9 @@ fn only_the_gateway_chooses_the_tunnel_and_its_origin() {
         world([edge(), web().note("tunnel", "other")]).lines(),
         ["web unlisted Invalid"]
     );
-    assert_eq!(
-        world([edge(), web().note("tunnel", "false")]).lines(),
-        NOTHING
-    );
+    let opted_out = world([edge(), web().note("tunnel", "false")]);
+    assert_eq!(opted_out.lines(), NOTHING);
+    assert_eq!(ways(&opted_out), ["main web.test blocked"]);
     assert_eq!(
         world([
             gateway("edge"),

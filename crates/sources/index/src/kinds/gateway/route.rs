@@ -1,6 +1,6 @@
 //! Routes, whose names and addresses come from the listeners that have accepted them.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::net::IpAddr;
 use std::rc::Rc;
 
@@ -14,7 +14,8 @@ use crate::Idle;
 use crate::annotations::{Annotations, mistyped};
 use crate::draft::Draft;
 use crate::json::{self, Body, shapes};
-use crate::kinds::{Condition, tunnel};
+use crate::kinds::Condition;
+use crate::kinds::tunnel::{self, Access, Choice, Exposure};
 use crate::store::Cluster;
 use crate::subject::{Object, Reader, Stop, Subject};
 use crate::targets::Targets;
@@ -57,6 +58,7 @@ pub(super) fn read(object: &Object) -> Result<Reader, Stop> {
     Ok(Box::new(move |subject, cluster, draft| {
         let mut evaluation = RouteEvaluation {
             hostnames: &hostnames,
+            paths: &paths,
             subject,
             cluster,
             targets: BTreeMap::new(),
@@ -75,7 +77,7 @@ pub(super) fn read(object: &Object) -> Result<Reader, Stop> {
                 Err(held) => return Err(held),
             }
         }
-        evaluation.finish(&paths, draft);
+        evaluation.finish(draft);
         if draft.is_empty() {
             Err(idle.into())
         } else {
@@ -116,6 +118,7 @@ fn answer(parent: &ParentRef, statuses: &[ParentStatus], route: &Object) -> Acce
 /// One evaluation of a route.
 struct RouteEvaluation<'a> {
     hostnames: &'a [String],
+    paths: &'a Result<Vec<String>, Hold>,
     subject: &'a Subject,
     cluster: &'a Cluster<'a>,
     targets: BTreeMap<Name, Vec<Rc<Targets>>>,
@@ -140,6 +143,9 @@ impl RouteEvaluation<'_> {
             own.clone()
         };
         let choice = parent.front.choice(&annotations, config)?;
+        if choice.is_none() {
+            self.stay_out_of_tunnel(attachment, &parent)?;
+        }
         if config.dialect().needs_opt_in && !annotations.publish()?.unwrap_or(choice.is_some()) {
             return Err(Idle::NotOptedIn(
                 "zonewright.dev/publish: \"true\", on itself or on its Gateway",
@@ -208,6 +214,51 @@ impl RouteEvaluation<'_> {
         }
     }
 
+    /// A listener's own hostname would otherwise carry the route's requests.
+    fn stay_out_of_tunnel(&self, attachment: &Attachment, parent: &Parent) -> Result<(), Stop> {
+        let Ok(Some(choice)) = Choice::read(
+            parent.front.annotations,
+            parent.front.namespace,
+            self.cluster.config,
+        ) else {
+            return Ok(());
+        };
+        let kind = self.subject.blank.object.kind.name;
+        let namespace = self.subject.namespace();
+        let [_, _, home, _] = attachment.parent.target(namespace);
+        let own: Vec<_> = self
+            .hostnames
+            .iter()
+            .filter_map(|hostname| Name::parse(hostname).ok())
+            .collect();
+        let mut blocked = BTreeSet::new();
+        for listener in parent.listeners.iter().filter(|listener| {
+            attachment.points_at(listener) && listener.scheme_and_port().is_some()
+        }) {
+            if !listener.takes(kind, home, namespace, self.cluster)? {
+                continue;
+            }
+            match Name::parse(&listener.hostname) {
+                Ok(hostname) if self.hostnames.is_empty() => blocked.extend([hostname]),
+                Ok(hostname) => blocked.extend(
+                    own.iter()
+                        .filter_map(|name| overlap(name, &hostname))
+                        .cloned(),
+                ),
+                Err(_) => blocked.extend(own.iter().cloned()),
+            }
+        }
+        for hostname in blocked {
+            self.cluster.expose(Exposure {
+                tunnel: choice.tunnel.clone(),
+                on_demand: false,
+                hostname,
+                access: Access::Blocked(self.paths.clone().unwrap_or_default()),
+            });
+        }
+        Ok(())
+    }
+
     /// An object has one list of views, and one parent's address must not show in another's view.
     fn take_settings(&mut self, annotations: Annotations) -> Result<(), Stop> {
         let views = annotations.list("view");
@@ -258,7 +309,7 @@ impl RouteEvaluation<'_> {
         Ok((names, defined && annotated && self.hostnames.is_empty()))
     }
 
-    fn finish(mut self, paths: &Result<Vec<String>, Hold>, draft: &mut Draft) {
+    fn finish(mut self, draft: &mut Draft) {
         let Some(annotations) = self.annotations else {
             return;
         };
@@ -268,7 +319,7 @@ impl RouteEvaluation<'_> {
         let settings = annotations.settings(self.cluster.config);
         for (name, entrance) in &self.tunnelled {
             self.targets.remove(name);
-            entrance.ask(name, paths, self.subject, self.cluster, draft);
+            entrance.ask(name, self.paths, self.subject, self.cluster, draft);
         }
         for (name, targets) in self.targets {
             if draft.is_full() {

@@ -38,15 +38,24 @@ pub struct TunnelRef {
     pub name: Arc<str>,
 }
 
-/// One hostname that an object wants a tunnel to carry.
+/// What an object wants of a tunnel for one hostname.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Exposure {
     pub tunnel: TunnelRef,
     /// The tunnel is to be made if it does not exist.
     pub on_demand: bool,
     pub hostname: Name,
-    /// `None` while the name is held.
-    pub tunnel_target: Option<TunnelTarget>,
+    pub access: Access,
+}
+
+/// What the tunnel is to do with a hostname's requests.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Access {
+    Carried(TunnelTarget),
+    /// Its present rules stay.
+    Held,
+    /// A route has opted out, so no wider rule may take these paths. None stands for every path.
+    Blocked(Vec<String>),
 }
 
 /// Which requests go where.
@@ -127,9 +136,10 @@ impl Choice {
             tunnel: self.tunnel.clone(),
             on_demand: self.on_demand,
             hostname: hostname.clone(),
-            tunnel_target: tunnel_target
+            access: tunnel_target
                 .ok()
-                .filter(|_| target.0.is_ok() && settings.is_ok()),
+                .filter(|_| target.0.is_ok() && settings.is_ok())
+                .map_or(Access::Held, Access::Carried),
         });
     }
 
