@@ -259,7 +259,8 @@ fn each_line_that_cannot_be_taken_is_named_and_the_rest_is_read() {
         MAX_PROBLEMS
     );
     let strays = format!("$ORIGIN a.\n{}", "b. 1 TXT x\n".repeat(1000));
-    assert_eq!(read(strays.as_bytes(), None).problems.len(), MAX_PROBLEMS);
+    // BIND skips these too, so they stop nothing.
+    assert_eq!(read(strays.as_bytes(), None).problems.len(), 1000);
 }
 
 #[test]

@@ -168,6 +168,22 @@ impl<'a> Connection<'a> {
         self.receive().await
     }
 
+    /// For a request that needs a right in the zone. `None` if an ACL of Knot denies it: Knot then
+    /// says BADKEY, of a key that it still takes for a query.
+    pub async fn ask_if_permitted(
+        &mut self,
+        apex: &Name,
+        request: Request,
+    ) -> Result<Option<Response>> {
+        match self.ask(request).await {
+            Err(error) if error.kind == ErrorKind::Credentials => match self.serves(apex).await {
+                Ok(true) => Ok(None),
+                Ok(false) | Err(_) => Err(error),
+            },
+            reply => reply.map(Some),
+        }
+    }
+
     /// The next message of a transfer.
     pub async fn receive(&mut self) -> Result<Response> {
         let mut message = vec![

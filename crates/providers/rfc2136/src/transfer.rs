@@ -73,17 +73,21 @@ pub(super) async fn whole(
     connection: &mut Connection<'_>,
     apex: &Name,
 ) -> Result<(Vec<RecordSet>, u32)> {
-    let first = connection.ask(Request::query(apex, AXFR)).await?;
+    let denied = || {
+        let why = format!(
+            "it refuses to transfer {apex}; permit our key in allow-transfer, or turn \
+             transfers off"
+        );
+        Error::new(ErrorKind::Credentials, why)
+    };
+    let first = connection
+        .ask_if_permitted(apex, Request::query(apex, AXFR))
+        .await?
+        .ok_or_else(denied)?;
     match first.code {
         code::NOERROR => {}
         code::NOTAUTH if !connection.serves(apex).await? => return Err(no_such_zone(apex)),
-        code::REFUSED | code::NOTAUTH => {
-            let why = format!(
-                "it refuses to transfer {apex}; permit our key in allow-transfer, or turn \
-                 transfers off"
-            );
-            return Err(Error::new(ErrorKind::Credentials, why));
-        }
+        code::REFUSED | code::NOTAUTH => return Err(denied()),
         other => return Err(unexpected(other, "a request for a transfer")),
     }
     let mut records = Records::new(connection, first);

@@ -118,7 +118,7 @@ pub(super) async fn send(
     apex: &Name,
     request: Request,
 ) -> Result<()> {
-    let failure = match connection.ask(request).await?.code {
+    let failure = match code_of(connection, apex, request).await? {
         code::NOERROR => return Ok(()),
         // Knot says this of a zone that it has, too, when its ACL denies the update.
         code::NOTAUTH if !connection.serves(apex).await? => return Err(no_such_zone(apex)),
@@ -132,7 +132,7 @@ pub(super) async fn send(
     };
     // The same codes stand for a bad record and for a zone that takes no updates. An empty update
     // tells which.
-    match connection.ask(Request::update(apex)).await?.code {
+    match code_of(connection, apex, Request::update(apex)).await? {
         code::NOERROR => Err(refusal(failure)),
         code::REFUSED | code::NOTAUTH => Err(Error::new(
             ErrorKind::Credentials,
@@ -143,6 +143,11 @@ pub(super) async fn send(
         )),
         _ => Err(unexpected(failure, "an update")),
     }
+}
+
+async fn code_of(connection: &mut Connection<'_>, apex: &Name, update: Request) -> Result<u8> {
+    let reply = connection.ask_if_permitted(apex, update).await?;
+    Ok(reply.map_or(code::REFUSED, |reply| reply.code))
 }
 
 fn refusal(failure: u8) -> Error {

@@ -513,7 +513,7 @@ async fn a_set_that_cannot_be_taken_back_keeps_its_mark() {
 async fn nothing_is_taken_back_on_the_word_of_an_empty_listing() {
     let (server, provider) = start().await;
     server.api().listing_limit = Some(0);
-    for _ in 0..2 {
+    for cause in ["--registry=noop", "the record exists"] {
         let outcome = provider
             .apply(
                 &root_zone(),
@@ -521,7 +521,7 @@ async fn nothing_is_taken_back_on_the_word_of_an_empty_listing() {
                 None,
             )
             .await;
-        assert_error(outcome, ErrorKind::Refused, "--registry=noop");
+        assert_error(outcome, ErrorKind::Refused, cause);
     }
     assert!(
         server

@@ -201,15 +201,15 @@ async fn a_gateway_brings_its_routes_and_takes_them_away(rig: &Rig) {
     ];
     site.carries(&["*.$", "db.$", "www.$"], &rules).await;
 
-// The wildcard does not carry a route that has opted out.
-route(&site, "HTTPRoute", "gate", "admin.$", json!([{}])).await;
-site.annotate("HTTPRoute", "admin", "tunnel", "false".into()).await;
-let with_block = [&["admin.$ http_status:404"], &rules[..]].concat();
-site.carries(&["*.$", "db.$", "www.$"], &with_block).await;
-site.delete("HTTPRoute", "admin").await;
-site.carries(&["*.$", "db.$", "www.$"], &rules).await;
+    // The wildcard does not carry a route that has opted out.
+    route(&site, "HTTPRoute", "gate", "admin.$", json!([{}])).await;
+    site.annotate("HTTPRoute", "admin", "tunnel", "false").await;
+    let with_block = [&["admin.$ http_status:404"], &rules[..]].concat();
+    site.carries(&["*.$", "db.$", "www.$"], &with_block).await;
+    site.delete("HTTPRoute", "admin").await;
+    site.carries(&["*.$", "db.$", "www.$"], &rules).await;
 
-site.delete("Service", "proxy").await;
+    site.delete("Service", "proxy").await;
     site.hostname_reads(&site.derived("HTTPRoute", "www").await, "www.$", "Stale")
         .await;
     site.stays_as_it_is().await;
