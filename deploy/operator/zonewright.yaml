@@ -1066,26 +1066,7 @@ spec:
                       description: 'The record types. Default: A, AAAA, CNAME and
                         ALIAS.'
                       items:
-                        enum:
-                        - A
-                        - AAAA
-                        - CNAME
-                        - ALIAS
-                        - TXT
-                        - MX
-                        - SRV
-                        - NS
-                        - PTR
-                        - CAA
-                        - NAPTR
-                        - DNAME
-                        - DS
-                        - SSHFP
-                        - TLSA
-                        - HTTPS
-                        - SVCB
-                        - HINFO
-                        - DNSKEY
+                        pattern: ^(A|AAAA|CNAME|ALIAS|TXT|MX|SRV|NS|PTR|CAA|NAPTR|DNAME|DS|SSHFP|TLSA|HTTPS|SVCB|HINFO|DNSKEY|LOC|URI|SPF|CERT|OPENPGPKEY|SMIMEA|RP|TYPE[0-9]{1,5})$
                         type: string
                       maxItems: 32
                       type: array
@@ -1784,26 +1765,7 @@ spec:
                       type: integer
                     type:
                       description: The record type.
-                      enum:
-                      - A
-                      - AAAA
-                      - CNAME
-                      - ALIAS
-                      - TXT
-                      - MX
-                      - SRV
-                      - NS
-                      - PTR
-                      - CAA
-                      - NAPTR
-                      - DNAME
-                      - DS
-                      - SSHFP
-                      - TLSA
-                      - HTTPS
-                      - SVCB
-                      - HINFO
-                      - DNSKEY
+                      pattern: ^(A|AAAA|CNAME|ALIAS|TXT|MX|SRV|NS|PTR|CAA|NAPTR|DNAME|DS|SSHFP|TLSA|HTTPS|SVCB|HINFO|DNSKEY|LOC|URI|SPF|CERT|OPENPGPKEY|SMIMEA|RP|TYPE[0-9]{1,5})$
                       type: string
                     values:
                       description: The values as a zone file spells them, such as
@@ -2297,8 +2259,9 @@ spec:
                 nullable: true
                 type: string
               checkIntervalSeconds:
-                description: 'Seconds between looks at Cloudflare, which repair what
-                  was changed there. Default: 60.'
+                description: |-
+                  Seconds between checks of the tunnel at Cloudflare. Every fifth repairs its rules. Default:
+                  60.
                 format: uint32
                 maximum: 86400
                 minimum: 10

@@ -1011,26 +1011,8 @@ spec:
                     types:
                       description: "The record types. Default: A, AAAA, CNAME and ALIAS."
                       items:
-                        enum:
-                        - A
-                        - AAAA
-                        - CNAME
-                        - ALIAS
-                        - TXT
-                        - MX
-                        - SRV
-                        - NS
-                        - PTR
-                        - CAA
-                        - NAPTR
-                        - DNAME
-                        - DS
-                        - SSHFP
-                        - TLSA
-                        - HTTPS
-                        - SVCB
-                        - HINFO
-                        - DNSKEY
+                        pattern: >-
+                          ^(A|AAAA|CNAME|ALIAS|TXT|MX|SRV|NS|PTR|CAA|NAPTR|DNAME|DS|SSHFP|TLSA|HTTPS|SVCB|HINFO|DNSKEY|LOC|URI|SPF|CERT|OPENPGPKEY|SMIMEA|RP|TYPE[0-9]{1,5})$
                         type: string
                       maxItems: 32
                       type: array
@@ -1716,26 +1698,8 @@ spec:
                       type: integer
                     type:
                       description: The record type.
-                      enum:
-                      - A
-                      - AAAA
-                      - CNAME
-                      - ALIAS
-                      - TXT
-                      - MX
-                      - SRV
-                      - NS
-                      - PTR
-                      - CAA
-                      - NAPTR
-                      - DNAME
-                      - DS
-                      - SSHFP
-                      - TLSA
-                      - HTTPS
-                      - SVCB
-                      - HINFO
-                      - DNSKEY
+                      pattern: >-
+                        ^(A|AAAA|CNAME|ALIAS|TXT|MX|SRV|NS|PTR|CAA|NAPTR|DNAME|DS|SSHFP|TLSA|HTTPS|SVCB|HINFO|DNSKEY|LOC|URI|SPF|CERT|OPENPGPKEY|SMIMEA|RP|TYPE[0-9]{1,5})$
                       type: string
                     values:
                       description: >-
@@ -2227,7 +2191,9 @@ spec:
                 nullable: true
                 type: string
               checkIntervalSeconds:
-                description: "Seconds between looks at Cloudflare, which repair what was changed there. Default: 60."
+                description: |-
+                  Seconds between checks of the tunnel at Cloudflare. Every fifth repairs its rules. Default:
+                  60.
                 format: uint32
                 maximum: 86400.0
                 minimum: 10.0

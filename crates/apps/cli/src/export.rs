@@ -17,6 +17,9 @@ const EXAMPLES: &str = "\
 Examples:
   zonewright export example.com > example.com.zone
   zonewright export zonewright/example --marks";
+/// Cloudflare's word for a TTL of its choice, and what it then serves.
+const AUTOMATIC_TTL: u32 = 1;
+const AUTOMATIC_TTL_SERVED: u32 = 300;
 /// Of an SOA or NS set that the provider does not show.
 const ASSUMED_TTL: u32 = 3600;
 
@@ -71,6 +74,13 @@ pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
     sets.retain(|set| {
         set.name.is_within(&apex) && !set.values.is_empty() && (args.marks || !is_mark(set, &apex))
     });
+    if zone.located().is_some_and(|located| {
+        located.connection.account.capabilities().default_ttl == AUTOMATIC_TTL
+    }) {
+        for set in sets.iter_mut().filter(|set| set.ttl == AUTOMATIC_TTL) {
+            set.ttl = AUTOMATIC_TTL_SERVED;
+        }
+    }
     complete_apex(&mut sets, zone).await?;
     sets.sort_by_cached_key(|set| {
         (
@@ -175,7 +185,12 @@ fn zone_file(apex: &Name, sets: &[RecordSet]) -> String {
             RecordType::Alias | RecordType::Lua | RecordType::Other(0)
         );
         let is_steered = set.set_id.is_some() || set.properties.get(Steering::PROPERTY).is_some();
-        !(is_alias || is_flattened || is_private || is_steered)
+        let is_unreadable = !matches!(set.rtype, RecordType::Other(_))
+            && set
+                .values
+                .iter()
+                .any(|value| matches!(value, Rdata::Opaque(_)));
+        !(is_unreadable || is_alias || is_flattened || is_private || is_steered)
     };
     let (standard, others): (Vec<_>, Vec<_>) = sets.iter().partition(is_standard);
     let mut file = zonewright_zonefile::write(apex, standard);

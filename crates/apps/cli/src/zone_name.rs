@@ -11,7 +11,10 @@ use crate::listing::ours;
 
 /// `text` is a DNSZone's name, its `namespace/name` or its domain.
 pub async fn find(cluster: &ClusterClient, text: &str) -> anyhow::Result<DNSZone> {
-    let namespace = match text.split_once('/') {
+    // A classless reverse zone has a slash too.
+    let is_reverse = text.trim_end_matches('.').ends_with(".in-addr.arpa")
+        && text.starts_with(|first: char| first.is_ascii_digit());
+    let namespace = match text.split_once('/').filter(|_| !is_reverse) {
         Some((namespace, _)) => {
             Some(crate::cluster::parse_namespace(namespace).map_err(anyhow::Error::msg)?)
         }

@@ -43,6 +43,13 @@ impl State {
     }
 
     pub fn open(&mut self) {
+        if let Some(admission) = self.admission.as_mut().filter(|_| !self.is_open) {
+            for desired in
+                admission.readmit_by_age(self.objects.iter().map(|object| &object.desired))
+            {
+                self.apply(desired, Certainty::Inferred);
+            }
+        }
         self.is_open = true;
         for zone in self.zones.values_mut() {
             zone.wake();
@@ -126,10 +133,11 @@ impl State {
         certainty: Certainty,
     ) {
         if let Some(admission) = &mut self.admission {
-            if let Some(old) = self.objects.get(object) {
-                admission.release(&old.desired);
+            let old = self.objects.get(object).map(|old| &*old.desired);
+            desired = desired.map(|desired| admission.admit(old, desired));
+            if let Some(old) = old.filter(|_| desired.is_none()) {
+                admission.release(old);
             }
-            desired = desired.map(|desired| admission.admit(desired));
         }
         match desired {
             Some(desired) => self.apply(desired, certainty),

@@ -72,10 +72,11 @@ impl Azure {
             .into_iter()
             .flatten()
             .filter_map(Value::as_str);
-        let details = ZoneDetails::served_by(zone, servers.map(Name::from_stored).collect())?;
+        // The API makes the list optional. Without one, a delegation is held.
         Ok(ZoneDetails {
+            name_servers: servers.map(Name::from_stored).collect(),
             creator: resource["tags"][CREATOR_TAG].as_str().map(String::from),
-            ..details
+            ds: Vec::new(),
         })
     }
 

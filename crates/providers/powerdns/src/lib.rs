@@ -198,9 +198,10 @@ impl PowerDns {
     }
 }
 
-/// PowerDNS 4.7 on LMDB dies of one.
-fn refuse_empty_caa(set: &RecordSet) -> Result<()> {
-    let is_empty = |value: &Rdata| matches!(value.fields(), [_, Field::Tag(_), Field::Tail(text)] if text.is_empty());
+/// PowerDNS 4.7 on LMDB dies of an empty CAA value, and garbles an empty URI.
+fn refuse_empty_tail(set: &RecordSet) -> Result<()> {
+    let is_empty =
+        |value: &Rdata| matches!(value.fields(), [.., Field::Tail(text)] if text.is_empty());
     if set.values.iter().any(is_empty) {
         Err(sets::refusal(set, "PowerDNS cannot store an empty value"))
     } else {
@@ -319,7 +320,7 @@ impl Provider for PowerDns {
         sets::changes(groups).try_for_each(|change| sets::check(zone, change))?;
         sets::changes(groups)
             .filter_map(Change::after)
-            .try_for_each(refuse_empty_caa)?;
+            .try_for_each(refuse_empty_tail)?;
         self.learn_facts(zone).await?;
         self.refuse_hidden_names(zone, groups).await?;
         let folded = self.fold(zone, groups).await?;

@@ -221,12 +221,12 @@ fn not_known_to_be_listed(rtype: RecordType) -> String {
     )
 }
 
-/// Drops the properties that are meant for other providers, as ExternalDNS does.
+/// Drops the properties that are meant for other providers, as ExternalDNS does. Cloudflare's stay,
+/// since a sidecar is the way to its features that we lack.
 fn for_webhooks(set: &WantedSet) -> WantedSet {
-    let properties = set
-        .properties
-        .iter()
-        .filter(|(key, _)| !key.contains('/') || key.starts_with("webhook/"));
+    let properties = set.properties.iter().filter(|(key, _)| {
+        !key.contains('/') || key.starts_with("webhook/") || key.contains("/cloudflare-")
+    });
     WantedSet {
         properties: properties.collect(),
         ..set.clone()

@@ -49,6 +49,17 @@ impl Targets {
     /// Targets that a person listed, who is told if they cannot all be published.
     pub fn written(texts: &[String], field: &str, config: &Config) -> Self {
         let targets = Self::parse_all(texts, field);
+        let is_one_label = |text: &&String| !text.is_empty() && !text.contains(['.', ':']);
+        if let Some(label) = texts
+            .iter()
+            .find(is_one_label)
+            .filter(|_| targets.0.is_ok() && config.dialect().holds_on_typos)
+        {
+            let message = format!(
+                "{field} has the one label {label}; write the whole name, or {label}. if you mean just that"
+            );
+            return Self(Err(Hold::new(HoldCause::Invalid, message)));
+        }
         match &targets.0 {
             Ok(values)
                 if config.dialect().holds_on_typos

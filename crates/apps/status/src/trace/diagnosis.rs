@@ -51,7 +51,8 @@ impl Trace {
             return self.why_unclaimed();
         };
         let reason = claimant.outcome.reason;
-        if reason == Reason::Programmed {
+        // The operator may not have seen the edit that holds the name yet.
+        if reason == Reason::Programmed && claimant.hold.is_none() {
             return self.judge_servers(claimant);
         }
         let grade = if Grade::of(&claimant.outcome) == Grade::Waiting {
@@ -184,14 +185,14 @@ pub fn remedy_for(reason: Reason) -> &'static str {
             "Fix what the message names. What is published stays meanwhile."
         }
         Reason::Refused => {
-            "Change the record so that the provider takes it, or check the zone there."
+            "Change the record, or the provider's rights or quota, as the message says."
         }
         Reason::Conflict => {
             "Choose another name, adopt records that have no owner, or use takeOverFrom as \
              `zonewright doctor` shows."
         }
         Reason::NotAllowed => {
-            "Have the zone's owner widen allowedNamespaces, or an administrator set --allow-egress."
+            "Ask the owner of the zone or of the operator for the right that the message names."
         }
         Reason::Delegated => "Make a DNSZone for the child zone, or remove the delegation.",
         Reason::Unsupported => "Use another record type or provider.",

@@ -5,7 +5,9 @@ use std::time::Duration;
 use zonewright_core::ownership::{ObjectHash, Ownership};
 use zonewright_core::placement::Placement;
 use zonewright_core::plan::{ClaimIntent, hold_for_older_prefix};
-use zonewright_core::{Certainty, DesiredRecords, Hold, HoldCause, Intent, Name, Outcome, Reason};
+use zonewright_core::{
+    Certainty, DesiredRecords, Hold, HoldCause, Intent, Name, Outcome, Reason, RecordType,
+};
 
 use super::succession;
 use crate::context::Context;
@@ -128,11 +130,39 @@ fn by_intent(
     } else {
         ClaimIntent::Publish(permitted)
     };
+    if let ClaimIntent::Publish(claim) = &claim_intent
+        && let Some(refusal) = zone.queue.writes.partial_refusal(name, cx.now)
+        && !(refusal.types.replace_an_address && may_hold(claimant, ownership))
+        && let Some((rest, lost)) = refusal.types.take_from(claim)
+    {
+        let message = format!(
+            "its {} record is left out: {}",
+            RecordType::list(lost),
+            refusal.outcome.message
+        );
+        let outcome = Outcome::new(refusal.outcome.reason, message);
+        return Some(if rest.is_empty() {
+            Participation::Abstains(outcome, Certainty::Inferred)
+        } else {
+            Participation::Claims {
+                claim_intent: ClaimIntent::Publish(rest),
+                may_adopt: permit.may_adopt,
+                refusal: Some(outcome),
+            }
+        });
+    }
     Some(Participation::Claims {
         claim_intent,
         may_adopt: permit.may_adopt,
         refusal: permit.refusal,
     })
+}
+
+/// Whether what is stored may have been published for the claimant's namespace.
+fn may_hold(claimant: &Claimant, ownership: &Ownership) -> bool {
+    let namespace = &claimant.object().namespace;
+    ownership.holders().next().is_none()
+        || ownership.holders().any(|holder| holder.is_in(namespace))
 }
 
 fn by_hold(zone: &Zone, cx: &Context<'_>, name: &Name, claimant: &Claimant) -> Participation {

@@ -74,7 +74,8 @@ pub(super) fn record_plan(
         .or(is_stopped.then_some(WAITS_AT_THE_BRAKE));
     let is_in_doubt = !zone.mirror.vouches_for(name);
     let is_in_step = plan.group.is_empty() && !is_in_doubt;
-    if is_in_step {
+    let lacks_refused_types = zone.queue.writes.partial_refusal(name, cx.now).is_some();
+    if is_in_step && !lacks_refused_types {
         zone.queue.writes.forget_refusal(name);
     }
     let is_held = plan.group.is_empty() && participations.iter().any(Participation::is_claim);
@@ -118,7 +119,7 @@ pub(super) fn record_plan(
     }
     let is_ready = !plan.group.is_empty()
         && obstacle.is_none()
-        && !zone.queue.writes.is_backing_off(name, cx.now);
+        && (lacks_refused_types || !zone.queue.writes.is_backing_off(name, cx.now));
     let lacks_room = is_ready && zone.queue.quota.defer(&plan.group);
     if !is_ready || lacks_room {
         zone.queue.writes.remove(name);

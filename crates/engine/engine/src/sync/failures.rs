@@ -206,7 +206,19 @@ fn fail_write(zone: &mut Zone, cx: &Context<'_>, groups: &[ChangeGroup], error: 
         outcome = refusal.outcome.clone();
         backoff = backoff::HARMFUL;
     }
+    let earlier = zone
+        .queue
+        .writes
+        .partial_refusal(&names[0], cx.now)
+        .map(|refusal| refusal.types.clone());
     narrow(zone, cx, Stage::Write, names, outcome, backoff);
+    if let [group] = groups
+        && !is_unclear
+    {
+        zone.queue
+            .writes
+            .limit_refusal(&group.name, earlier.unwrap_or_default().after(group));
+    }
     if is_unclear && !is_retry {
         Blame::Zone
     } else {

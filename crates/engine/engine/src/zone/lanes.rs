@@ -13,6 +13,8 @@ use tokio::time::Instant;
 use zonewright_core::{Name, Outcome};
 use zonewright_retry::Backoff;
 
+use super::refused_types::RefusedTypes;
+
 /// After this many failed calls in a row, the fault is unlikely to be one name's.
 const STALLED_AFTER: u32 = 16;
 const MOST_ADMITTED: usize = 1024;
@@ -21,6 +23,8 @@ const MOST_ADMITTED: usize = 1024;
 pub(crate) struct Refusal {
     pub outcome: Outcome,
     pub retry_at: Instant,
+    /// Until `retry_at`, the name is planned without these.
+    pub types: RefusedTypes,
     failures: u32,
     /// False once something has changed that may have been the cause.
     is_paced: bool,
@@ -205,6 +209,7 @@ impl Lanes {
             Refusal {
                 outcome,
                 retry_at,
+                types: RefusedTypes::default(),
                 failures,
                 is_paced: true,
             },
@@ -223,6 +228,18 @@ impl Lanes {
     pub fn is_backing_off(&self, name: &Name, now: Instant) -> bool {
         self.refusal(name)
             .is_some_and(|refusal| refusal.retry_at > now)
+    }
+
+    /// The refusal of `name`, while that keeps only some of its types back.
+    pub fn partial_refusal(&self, name: &Name, now: Instant) -> Option<&Refusal> {
+        self.refusal(name)
+            .filter(|refusal| refusal.retry_at > now && !refusal.types.is_empty())
+    }
+
+    pub fn limit_refusal(&mut self, name: &Name, types: RefusedTypes) {
+        if let Some(refusal) = self.refusals.get_mut(name) {
+            refusal.types = types;
+        }
     }
 
     pub fn forget_refusal(&mut self, name: &Name) {

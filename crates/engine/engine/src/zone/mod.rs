@@ -15,6 +15,7 @@ pub(crate) mod peers;
 pub(crate) mod profile;
 pub(crate) mod queue;
 pub(crate) mod quota;
+pub(crate) mod refused_types;
 pub(crate) mod remembered;
 mod repeats;
 pub(crate) mod scheduler;

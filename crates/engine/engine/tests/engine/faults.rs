@@ -363,3 +363,63 @@ async fn a_write_that_waits_for_its_turn_does_not_outlive_the_lease() {
     assert_ne!(rig.take_calls()[0], "apply");
     assert_eq!(rig.stored("h0"), "A 192.0.2.2");
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_refused_type_stops_no_other_change_at_its_name() {
+    let rig = Rig::start(vec![asks("web", "A 192.0.2.1")]).await;
+    rig.store.lock().denied_types.push(RecordType::Mx);
+    rig.ask(DesiredRecords {
+        object: object("mail"),
+        ..asks("web", "MX 1 mx.test.")
+    })
+    .await;
+    rig.ask(asks("web", "A 192.0.2.2")).await;
+    pass(10).await;
+    assert_eq!(
+        (
+            rig.stored("web"),
+            rig.outcome("web").reason,
+            rig.outcome("mail").reason
+        ),
+        ("A 192.0.2.2".into(), Reason::Programmed, Reason::Refused)
+    );
+
+    rig.take_calls();
+    pass(600).await;
+    assert!(
+        rig.store.lock().count("apply") < 15,
+        "it is tried ever more rarely"
+    );
+    rig.store.lock().denied_types.clear();
+    pass(121).await;
+    assert_eq!(rig.outcome("mail").reason, Reason::Programmed);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_refused_successor_holds_up_no_delete_but_a_refused_edit_keeps_the_address() {
+    for (namespace, left) in [("other", ""), ("default", "A 192.0.2.1")] {
+        let first = asks("web", "A 192.0.2.1");
+        let rig = Rig::start(vec![first.clone()]).await;
+        rig.store.lock().denied_types.push(RecordType::Cname);
+        let next = DesiredRecords {
+            object: ObjectRef::new(&INGRESS, namespace, "web"),
+            ..asks("web", "CNAME lb.test.")
+        };
+        rig.ask(next.clone()).await;
+        if next.object != first.object {
+            rig.ask(DesiredRecords {
+                deleting: true,
+                ..first
+            })
+            .await;
+        }
+        pass(300).await;
+        assert_eq!(rig.stored("web"), left);
+        assert_eq!(
+            rig.engine.report(&next.object).unwrap().names[0]
+                .outcome
+                .reason,
+            Reason::Refused
+        );
+    }
+}

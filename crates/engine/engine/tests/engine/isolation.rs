@@ -425,3 +425,33 @@ async fn a_namespace_past_its_limit_is_held_until_there_is_room() {
         (Reason::Programmed, 2)
     );
 }
+
+#[tokio::test(start_paused = true)]
+async fn the_oldest_objects_get_the_room_and_held_names_still_take_it() {
+    let mut rig = Rig::start(Vec::new()).await;
+    rig.settings.namespace_limits = Some(NamespaceLimits {
+        names: 1,
+        routing_entries: 0,
+        exempt: "dns".into(),
+    });
+    let [mut newer, older]: [_; 2] = fleet("h", 2).try_into().unwrap();
+    newer.created = older.created + 1;
+    rig.restart(vec![newer.clone(), older.clone()]).await;
+    let refused = rig.outcome("h0");
+    assert!(
+        refused.reason == Reason::Invalid && refused.message.contains("--max-names-per-namespace"),
+        "{refused:?}"
+    );
+    assert_eq!(
+        (rig.outcome("h1").reason, rig.addresses()),
+        (Reason::Programmed, 1)
+    );
+
+    let intents = fleet("h", 3)
+        .into_iter()
+        .skip(1)
+        .flat_map(|desired| desired.intents)
+        .collect();
+    rig.ask(DesiredRecords { intents, ..older }).await;
+    assert_eq!((rig.outcome("h0"), rig.addresses()), (refused, 1));
+}

@@ -29,6 +29,8 @@ pub struct Store {
     pub is_down: bool,
     /// Writes to these names fail so.
     pub poison: Vec<(Name, ErrorKind)>,
+    /// Writes of these types are refused.
+    pub denied_types: Vec<RecordType>,
     pub calls: Vec<&'static str>,
     /// The groups that have deleted a name's last record.
     pub removed: Vec<(ChangeGroup, tokio::time::Instant)>,
@@ -92,6 +94,9 @@ impl Store {
         let set = change.set();
         if let Some((_, kind)) = self.poison.iter().find(|(name, _)| *name == set.name) {
             return Err(Error::new(*kind, format!("{} is poison", set.name)));
+        }
+        if self.denied_types.contains(&set.rtype) {
+            return Err(Error::new(ErrorKind::Refused, "outside the key's grant"));
         }
         if capabilities.compare_and_swap && zone.get(&set.name, &set.key()) != change.before() {
             return Err(Error::new(ErrorKind::Stale, "not as you saw it"));

@@ -42,6 +42,7 @@ pub(super) fn clear(
             key: winner.set.key(),
             is_shared: winner.set.is_shared(),
             may_adopt: asks(|entry| entry.may_adopt),
+            asks_to_adopt: asks(|entry| entry.desired.adopt),
             is_authored: asks(|entry| entry.desired.authored),
             namespace: &entries[winner.entries[0]].object().namespace,
         };
@@ -92,6 +93,7 @@ pub(crate) struct ConflictCheck<'a> {
     pub input: &'a PlanInput<'a>,
     pub key: SetKey,
     pub may_adopt: bool,
+    asks_to_adopt: bool,
     pub is_authored: bool,
     is_shared: bool,
     namespace: &'a str,
@@ -216,6 +218,9 @@ impl ConflictCheck<'_> {
             }
         };
         let remedy = match owner {
+            Owner::Nobody if *other == self.key && self.asks_to_adopt => {
+                "remove it, or have the DNSZone grant allowedNamespaces[].adopt"
+            }
             Owner::Nobody if *other == self.key && self.zone.rules().writes_marks() => {
                 "remove it, or adopt it"
             }
@@ -223,6 +228,9 @@ impl ConflictCheck<'_> {
             _ => "have that owner let go, or take over from it",
         };
         let what = match stored {
+            Some(set) if set.values.is_empty() => {
+                format!("an empty {} record set {whose}", other.rtype)
+            }
             Some(set) => format!(
                 "a {} record {whose} ({})",
                 other.rtype,

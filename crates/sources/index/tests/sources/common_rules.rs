@@ -100,6 +100,7 @@ fn a_missing_address_or_a_typo_holds() {
     for (key, value) in [
         ("target", "192.0.2.300"),
         ("target", "a b!"),
+        ("target", "lb"),
         ("target", "a.test,b.test"),
         ("ttl", "0"),
         ("ttl", "soon"),
