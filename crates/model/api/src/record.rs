@@ -90,7 +90,9 @@ pub struct Record {
     /// The full name, such as `www.example.com` or `*.example.com`.
     #[schemars(length(min = 1, max = 254))]
     pub name: String,
-    /// The record type.
+    /// The record type: A, AAAA, CNAME, ALIAS, TXT, MX, SRV, NS, PTR, CAA, NAPTR, DNAME, DS, SSHFP,
+    /// TLSA, HTTPS, SVCB, HINFO, DNSKEY, LOC, URI, SPF, CERT, OPENPGPKEY, SMIMEA, RP, or TYPE and a
+    /// number, as in RFC 3597.
     #[serde(rename = "type")]
     #[schemars(schema_with = "crate::schema::record_type")]
     pub rtype: String,

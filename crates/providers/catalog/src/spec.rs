@@ -101,6 +101,7 @@ impl Access<'_> {
     }
 
     /// Allows the operator's own cloud credentials, if the spec asks for them by name.
+    #[cfg(any(feature = "azure", feature = "google", feature = "route53"))]
     pub fn ambient(&self, asked: Option<bool>) -> Result<(), Outcome> {
         if asked != Some(true) {
             return Err(invalid("give credentials, or ambient: true"));

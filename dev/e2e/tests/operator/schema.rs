@@ -82,7 +82,7 @@ pub async fn the_api_server_refuses_what_cannot_work(rig: &Rig) {
             "DNSRecord",
             "new",
             record("SOA", json!(["x"])),
-            "Unsupported value",
+            "type in body should match",
         ),
         ("DNSRecord", "new", record("A", json!([])), "at least 1"),
         (
