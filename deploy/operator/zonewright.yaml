@@ -1764,7 +1764,10 @@ spec:
                       nullable: true
                       type: integer
                     type:
-                      description: The record type.
+                      description: |-
+                        The record type: A, AAAA, CNAME, ALIAS, TXT, MX, SRV, NS, PTR, CAA, NAPTR, DNAME, DS, SSHFP,
+                        TLSA, HTTPS, SVCB, HINFO, DNSKEY, LOC, URI, SPF, CERT, OPENPGPKEY, SMIMEA, RP, or TYPE and a
+                        number, as in RFC 3597.
                       pattern: ^(A|AAAA|CNAME|ALIAS|TXT|MX|SRV|NS|PTR|CAA|NAPTR|DNAME|DS|SSHFP|TLSA|HTTPS|SVCB|HINFO|DNSKEY|LOC|URI|SPF|CERT|OPENPGPKEY|SMIMEA|RP|TYPE[0-9]{1,5})$
                       type: string
                     values:
