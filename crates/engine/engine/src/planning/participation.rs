@@ -132,7 +132,6 @@ fn by_intent(
     };
     if let ClaimIntent::Publish(claim) = &claim_intent
         && let Some(refusal) = zone.queue.writes.partial_refusal(name, cx.now)
-        && !(refusal.types.replace_an_address && may_hold(claimant, ownership))
         && let Some((rest, lost)) = refusal.types.take_from(claim)
     {
         let message = format!(
@@ -156,13 +155,6 @@ fn by_intent(
         may_adopt: permit.may_adopt,
         refusal: permit.refusal,
     })
-}
-
-/// Whether what is stored may have been published for the claimant's namespace.
-fn may_hold(claimant: &Claimant, ownership: &Ownership) -> bool {
-    let namespace = &claimant.object().namespace;
-    ownership.holders().next().is_none()
-        || ownership.holders().any(|holder| holder.is_in(namespace))
 }
 
 fn by_hold(zone: &Zone, cx: &Context<'_>, name: &Name, claimant: &Claimant) -> Participation {

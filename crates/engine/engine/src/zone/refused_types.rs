@@ -6,8 +6,6 @@ use zonewright_core::{Change, ChangeGroup, Claim, RecordType};
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct RefusedTypes {
     types: Vec<RecordType>,
-    /// They were to take the place of an address, which its holder must then keep.
-    pub replace_an_address: bool,
 }
 
 impl RefusedTypes {
@@ -25,14 +23,16 @@ impl RefusedTypes {
             .records
             .iter()
             .any(|change| change.after().is_none() && change.set().rtype.gives_addresses());
-        let replace_an_address = others.is_empty() && removes_an_address;
+        // The old address must answer until the new one takes its place.
+        if removes_an_address && !addresses.is_empty() && others.is_empty() {
+            return Self::default();
+        }
         let suspects = if others.is_empty() { addresses } else { others };
         let is_innocent = |change: &Change| !suspects.contains(&change.set().rtype);
         let is_news = suspects.iter().any(|rtype| !self.types.contains(rtype));
         if is_news && group.records.iter().any(is_innocent) {
             Self {
                 types: [&self.types[..], &suspects].concat(),
-                replace_an_address,
             }
         } else {
             Self::default()

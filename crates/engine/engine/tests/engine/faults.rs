@@ -396,14 +396,18 @@ async fn a_refused_type_stops_no_other_change_at_its_name() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn a_refused_successor_holds_up_no_delete_but_a_refused_edit_keeps_the_address() {
-    for (namespace, left) in [("other", ""), ("default", "A 192.0.2.1")] {
+async fn a_refused_successor_holds_up_a_delete_only_if_it_brings_the_new_address() {
+    for (namespace, text, left) in [
+        ("other", "MX 1 mx.test.", ""),
+        ("other", "CNAME lb.test.", "A 192.0.2.1"),
+        ("default", "CNAME lb.test.", "A 192.0.2.1"),
+    ] {
         let first = asks("web", "A 192.0.2.1");
         let rig = Rig::start(vec![first.clone()]).await;
-        rig.store.lock().denied_types.push(RecordType::Cname);
+        rig.store.lock().denied_types = vec![RecordType::Cname, RecordType::Mx];
         let next = DesiredRecords {
             object: ObjectRef::new(&INGRESS, namespace, "web"),
-            ..asks("web", "CNAME lb.test.")
+            ..asks("web", text)
         };
         rig.ask(next.clone()).await;
         if next.object != first.object {
