@@ -3,8 +3,8 @@ WORKDIR /src
 COPY . .
 RUN --mount=type=cache,target=/usr/local/cargo/registry \
     --mount=type=cache,target=/src/target,sharing=locked \
-    cargo build --release --locked --package zonewright \
-    && scripts/image-root target/release/zonewright /image
+    cargo build --profile dist --locked --package zonewright \
+    && scripts/image-root target/dist/zonewright /image
 
 # The binary, the C library and the CA roots. No shell.
 FROM scratch

@@ -19,7 +19,7 @@ use clap::{Parser, Subcommand};
 #[command(about)]
 struct Arguments {
     /// The binary to measure
-    #[arg(long, global = true, default_value = "target/release/zonewright")]
+    #[arg(long, global = true, default_value = "target/dist/zonewright")]
     zonewright: PathBuf,
     #[command(subcommand)]
     benchmark: Benchmark,
@@ -49,7 +49,7 @@ async fn main() -> anyhow::Result<()> {
     } = Arguments::parse();
     anyhow::ensure!(
         zonewright.is_file(),
-        "{} is missing; run cargo build --release",
+        "{} is missing; run cargo build --profile dist",
         zonewright.display()
     );
     let zonewright = zonewright.canonicalize()?;
