@@ -134,6 +134,8 @@ serviceAccount:
   automountServiceAccountToken: true
 rbac:
   create: true
+  # In operator mode, let the roles view, edit and admin use our kinds.
+  aggregate: true
   additionalPermissions: []
 
 ## Pods

@@ -52,6 +52,9 @@ subjects:
 {{- if not (or $isOperator .Values.enableGatewayListenerSets (contains "gateway-listener-sets" $arguments)) }}
 {{- $read = without $read $listenerSets }}
 {{- end }}
+{{- if not $isOperator }}
+{{- $read = without $read "ingressclasses.networking.k8s.io" "gatewayclasses.gateway.networking.k8s.io" "dnszones.zonewright.dev" }}
+{{- end }}
 {{- $more := .Values.rbac.additionalPermissions | default list }}
 
 {{- if $isOperator }}

@@ -234,6 +234,7 @@ fn settle_outcomes(
                 object,
                 wants: Vec::new(),
                 types: Vec::new(),
+                settings: Vec::new(),
                 hold: None,
                 zone,
                 outcome,

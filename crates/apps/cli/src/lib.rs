@@ -16,6 +16,7 @@ mod export;
 mod import;
 mod installation;
 mod listing;
+mod migrate;
 mod object_status;
 mod plan;
 mod preview;
@@ -48,6 +49,8 @@ pub enum Command {
     Approve(approve::Args),
     /// Turn a zone file, a transfer or a provider's zone into manifests
     Import(import::Args),
+    /// Print the objects that take an ExternalDNS's place
+    Migrate(migrate::Args),
     /// Write a DNSZone's records as a zone file
     Export(export::Args),
     /// Check an installation, and print the fix for each fault
@@ -63,6 +66,7 @@ impl Command {
             Self::Plan(args) => plan::run(args, colour).await,
             Self::Approve(args) => approve::run(args, colour).await,
             Self::Import(args) => import::run(args).await,
+            Self::Migrate(args) => migrate::run(args).await,
             Self::Export(args) => export::run(args).await,
             Self::Doctor(args) => doctor::run(args, colour).await,
         };

@@ -44,6 +44,8 @@ struct Metadata {
 #[serde(default)]
 struct Spec {
     source: Option<SourceRef>,
+    #[serde(rename = "zoneRef")]
+    zone_ref: Option<serde::de::IgnoredAny>,
     records: Vec<Entry>,
     /// Of an HTTPProxy.
     hostnames: Vec<String>,
@@ -71,25 +73,27 @@ impl ObjectStatus {
         } = serde_json::from_str(item.get()).unwrap_or_default();
         let pending = |hostname: String| {
             let outcome = Outcome::new(Reason::Pending, "the operator has not reported on it yet");
-            HostnameState {
-                hostname,
-                zone: None,
-                outcome,
-                served: Served::Unchecked,
-            }
+            HostnameState::new(hostname, None, outcome, Served::Unchecked)
         };
         let state = |one: &HostnameStatus| {
             one.state(metadata.generation)
                 .unwrap_or_else(|| pending(one.hostname.clone()))
         };
         let mut states: Vec<_> = status.hostname_statuses.iter().map(state).collect();
-        let is_cut_short = states.len() >= MAX_LISTED;
+        let is_cut_short = zonewright_api::hostname::is_cut_short(&status.hostname_statuses);
+        // With a `zoneRef` the spec may have short names, which a current status has in full.
+        let is_told = is_cut_short
+            || (spec.zone_ref.is_some()
+                && status
+                    .hostname_statuses
+                    .iter()
+                    .any(|one| one.state(metadata.generation).is_some()));
         for text in spec
             .records
             .into_iter()
             .map(|entry| entry.name)
             .chain(spec.hostnames)
-            .filter(|_| !is_cut_short)
+            .filter(|_| !is_told)
         {
             let hostname = Name::parse(&text).map_or(text, |name| name.to_string());
             if states.len() < MAX_LISTED && !states.iter().any(|state| state.hostname == hostname) {
@@ -107,22 +111,15 @@ impl ObjectStatus {
     }
 
     pub fn rows(&self) -> impl Iterator<Item = Row> {
-        self.states.iter().map(
-            |HostnameState {
-                 hostname,
-                 zone,
-                 outcome,
-                 served,
-             }| {
-                Row::new(
-                    hostname.clone(),
-                    self.object.clone(),
-                    zone.clone(),
-                    outcome,
-                    served,
-                )
-            },
-        )
+        self.states.iter().map(|state| {
+            Row::new(
+                state.hostname.clone(),
+                self.object.clone(),
+                state.zone.clone(),
+                &state.outcome,
+                &state.served,
+            )
+        })
     }
 }
 

@@ -9,6 +9,7 @@ mod events;
 mod flags;
 mod metrics;
 mod once;
+mod setup;
 mod status;
 mod usage;
 mod zones;
@@ -35,6 +36,8 @@ use self::events::EventWriter;
 use self::flags::{Kubernetes, OwnershipSettings, Process};
 use self::status::StatusWriter;
 use self::zones::{Discovery, ZoneLister};
+
+pub use setup::Setup;
 
 /// How long Events and status that are still queued may delay the exit.
 const LAST_REPORTS: Duration = Duration::from_secs(10);

@@ -207,6 +207,7 @@ impl ZoneLister {
             id: id_of(zone),
             apex: zone.apex.clone(),
             view: None,
+            provider: None,
             audience: Audience::Everyone,
             writer: self.ownership.writer.clone(),
             rules: Rules::ExternalDns(rules.clone()),

@@ -72,7 +72,8 @@ pub struct Installation {
     /// DNSEndpoints; repeatable
     #[arg(long = "source", value_name = "SOURCE", value_delimiter = ',')]
     sources: Vec<Source>,
-    /// A loopback or link-local network that tenants' providers and checks may reach; repeatable
+    /// A network that tenants' providers, checks and origins may reach, beside global addresses and
+    /// their own Services; repeatable
     #[arg(long, value_name = "CIDR", value_delimiter = ',', value_parser = parse_network)]
     allow_egress: Vec<IpNet>,
     /// The resolver that finds name servers and checks delegations [default: the system's]
@@ -90,7 +91,10 @@ impl Installation {
     }
 
     pub fn index(&self) -> anyhow::Result<Index> {
-        let mut config = Config::native();
+        let mut config = Config {
+            is_live_cluster: true,
+            ..Config::native()
+        };
         config.sources.extend(&self.sources);
         Ok(Index::new(config)?)
     }

@@ -79,6 +79,7 @@ pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
         owner = settings.owner,
         "starting the operator"
     );
+    settings.own_addresses = index.own_addresses();
     settings.builtin = server.as_ref().map(|server| (builtin, server.address()));
     let announcement = serde_json::to_string(&Announcement::new(&settings, &index, &limits))?;
     let pod = std::env::var("HOSTNAME").unwrap_or_else(|_| "zonewright".to_owned());

@@ -130,6 +130,19 @@ impl Context {
         zones
     }
 
+    /// Those that keep the holder in use. Any tenant can name a DNSProvider, whether granted or not.
+    pub fn users_of(&self, holder: &ProviderKey) -> Vec<Arc<DNSZone>> {
+        let mut zones = self.zones_of(holder);
+        zones.retain(|zone| {
+            !zone.is_self_service()
+                || zone
+                    .status
+                    .as_ref()
+                    .is_some_and(|status| status.zone_id.is_some() || status.creating)
+        });
+        zones
+    }
+
     /// The CloudflareTunnels that may have something at the DNSProvider.
     pub fn tunnels_of(&self, provider: &Key) -> Vec<Key> {
         let provider = Some(provider.to_string());

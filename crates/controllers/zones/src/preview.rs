@@ -16,8 +16,11 @@ use crate::zones::delegation;
 pub use crate::zones::delegation::KIND as DELEGATION_KIND;
 use crate::zones::place;
 pub use crate::zones::place::{Located, LookupError, NamespaceLabels, ZoneLookup};
+use crate::zones::publicity;
+use crate::zones::self_service::{self, Surroundings};
 use crate::{ProviderClient, ProviderKey, Settings};
 use zonewright_catalog::Secrets;
+use zonewright_engine::{Publicity, Verify};
 use zonewright_runtime::Key;
 
 /// One DNSZone, and what was found for it.
@@ -55,18 +58,40 @@ pub async fn look_up_zones(
             );
         }
     }
+    let all = zones.clone();
+    let api: &Api = &api.clone().into();
     let one = async |zone: Arc<DNSZone>| {
-        let place = locate(&zone, settings, &clients).await;
-        let details = match &place {
-            Ok(Located {
-                connection,
-                zone: found,
-            }) if zone.spec.parent_ref.is_some() => {
-                connection.account.describe_zone(found).await.ok()
-            }
-            _ => None,
+        let around = Surroundings {
+            settings,
+            parent: zone
+                .parent_id()
+                .and_then(|id| all.iter().find(|parent| parent.id() == id))
+                .map(Arc::as_ref),
+            labels: namespaces.and_then(|labels| labels.get(zone.home())),
+            zones: &|| all.clone(),
         };
-        let setup = place::setup(&zone, &place, settings, namespaces);
+        let place = locate(api, &zone, &around, &clients).await;
+        let mut setup = place::setup(&zone, &place, settings, namespaces);
+        let is_unknown = setup
+            .as_ref()
+            .is_some_and(|setup| setup.publicity == Publicity::NotLookedUp);
+        let mut details = None;
+        if let Ok(located) = &place
+            && (is_unknown || zone.spec.parent_ref.is_some())
+        {
+            details = located
+                .connection
+                .account
+                .describe_zone(&located.zone)
+                .await
+                .ok();
+            if let Some((setup, details)) =
+                setup.as_mut().zip(details.as_ref()).filter(|_| is_unknown)
+            {
+                let found = publicity::look_up(&zone, located, details, settings).await;
+                setup.publicity = publicity::with_finding(Publicity::NotLookedUp, found.as_ref());
+            }
+        }
         let delegation = delegation::desired(&zone, details.as_ref(), |_| None);
         PreviewedZone {
             zone,
@@ -90,11 +115,14 @@ pub fn labels_of(index: &Index) -> Option<NamespaceLabels> {
 }
 
 async fn locate(
+    api: &Api,
     zone: &DNSZone,
-    settings: &Settings,
+    around: &Surroundings<'_>,
     clients: &HashMap<ProviderKey, Option<ProviderClient>>,
 ) -> ZoneLookup {
+    let settings = around.settings;
     let wanted = place::wanted(zone, settings)?;
+    let terms = self_service::terms(zone, around)?;
     let holder = ProviderKey::of(zone);
     let connection = clients
         .get(&holder)
@@ -104,9 +132,30 @@ async fn locate(
     let found = place::find(zone, &wanted.apex, &connection, settings)
         .await?
         .ok_or_else(|| LookupError::no_zone(zone))?;
+    place::check_creator(zone, Some(&found), terms.as_ref(), &connection, settings).await?;
     Ok(Located {
         connection,
         zone: found,
+        terms,
+        txt_key: place::txt_key(api, zone).await?,
+    })
+}
+
+/// A zone that is not read, so that the engine still knows its view.
+pub fn unread(
+    zone: &DNSZone,
+    settings: &Settings,
+    namespaces: Option<&NamespaceLabels>,
+) -> Option<ZoneSetup> {
+    let setup = place::setup(
+        zone,
+        &Err(LookupError::pending("the zone was not read")),
+        settings,
+        namespaces,
+    )?;
+    Some(ZoneSetup {
+        verify: Verify::Off,
+        ..setup
     })
 }
 

@@ -4,13 +4,18 @@ use std::net::SocketAddr;
 
 use ipnet::IpNet;
 use k8s_openapi::api::core::v1::Namespace;
+use k8s_openapi::api::core::v1::Secret;
+use kube::ResourceExt;
+use zonewright_api::PROVIDER_LABEL;
 use zonewright_api::zone::ProviderKind;
 use zonewright_api::{DNSProvider, DNSZone};
 use zonewright_builtin::Builtin;
 use zonewright_catalog::{Connection, Host, Secrets};
 use zonewright_core::Outcome;
+use zonewright_core::Reason;
 use zonewright_core::short_hash;
 use zonewright_http::Egress;
+use zonewright_index::OwnAddresses;
 use zonewright_kube::Api;
 use zonewright_kube::ApiError;
 use zonewright_kube::ApiErrorKind;
@@ -27,8 +32,9 @@ pub struct Settings {
     pub owner: String,
     /// Tells this installation from another that was given the same owner id.
     pub installation: Option<std::sync::Arc<str>>,
-    /// The loopback and link-local networks that tenants may reach.
+    /// The networks that tenants may reach, beside the global addresses and their own.
     pub allow_egress: Vec<IpNet>,
+    pub own_addresses: OwnAddresses,
     /// `None` for the system's.
     pub resolver: Option<SocketAddr>,
     /// The built-in name server and where it listens, if it does.
@@ -44,6 +50,7 @@ impl Settings {
             owner,
             installation: None,
             allow_egress: Vec::new(),
+            own_addresses: OwnAddresses::default(),
             resolver: None,
             builtin: None,
         }
@@ -60,15 +67,40 @@ impl Settings {
         namespace == self.namespace || namespace == self.coredns_namespace
     }
 
+    /// Without the label, whoever may write a DNSProvider could have any Secret beside it sent to an
+    /// address of theirs.
+    pub fn may_send(&self, secret: &Secret) -> bool {
+        secret.namespace().as_ref() == Some(&self.namespace)
+            || secret
+                .labels()
+                .get(PROVIDER_LABEL)
+                .is_some_and(|value| value == "true")
+    }
+
     /// Checks a DNSProvider's settings and makes its client, without calling the provider.
     pub async fn connect(
         &self,
         provider: &DNSProvider,
         secrets: &Secrets,
     ) -> Result<Connection, Outcome> {
+        let namespace = provider.metadata.namespace.as_deref().unwrap_or_default();
+        let is_withheld = |name: &String| {
+            namespace != self.namespace
+                && !secrets
+                    .get(name)
+                    .is_some_and(|secret| self.may_send(secret))
+        };
+        if let Some(name) = provider.spec.secret_names().into_iter().find(is_withheld) {
+            return Err(Outcome::new(
+                Reason::CredentialsMissing,
+                format!(
+                    "there is no Secret {namespace}/{name} with the label {PROVIDER_LABEL}=true; create or label it"
+                ),
+            ));
+        }
         let host = Host {
             own_namespace: self.namespace.clone(),
-            egress: self.egress(provider.metadata.namespace.as_deref().unwrap_or_default()),
+            egress: self.egress(namespace),
             allow_egress: self.allow_egress.clone(),
             builtin: self.builtin.clone(),
         };
@@ -80,7 +112,10 @@ impl Settings {
         if namespace == self.namespace {
             Egress::Open
         } else {
-            Egress::guarded(self.allow_egress.iter().copied())
+            let own = self.own_addresses.clone();
+            let is_own =
+                std::sync::Arc::new(move |namespace: &str, address| own.has(namespace, address));
+            Egress::of_tenant(self.allow_egress.iter().copied(), namespace, is_own)
         }
     }
 }

@@ -40,7 +40,7 @@ pub use metrics::Totals;
 use parking_lot::Mutex;
 use planning::name::plan_name;
 pub use report::{Activity, Braked, NameReport, Report, ZoneReport};
-pub use setup::{Backend, Leadership, Settings, Verify, ZoneMode, ZoneSetup};
+pub use setup::{Backend, Leadership, Publicity, Settings, Verify, ZoneMode, ZoneSetup};
 use state::State;
 pub use subscription::{Changed, Subscription};
 use tokio::sync::{Notify, broadcast, watch};
@@ -49,6 +49,7 @@ use tokio_util::sync::CancellationToken;
 use tracing::Instrument;
 pub use verify::{difference, servers};
 use zone::{Zone, ZoneHandle};
+use zonewright_core::ownership::{Owner, Ownership};
 use zonewright_core::placement::Placement;
 use zonewright_core::routing::Health;
 use zonewright_core::{
@@ -268,6 +269,37 @@ impl Engine {
             .values()
             .map(|zone| ZoneReport::of(zone))
             .collect()
+    }
+
+    /// A name at or below `cut` where the zone has anything that is not ours for `namespace`. The outer
+    /// `None` is for a zone that has not been planned.
+    pub fn foreign_name_within(
+        &self,
+        zone: &ZoneId,
+        cut: &Name,
+        namespace: &str,
+    ) -> Option<Option<Name>> {
+        let state = self.shared.state.lock();
+        let zone = state
+            .zones
+            .get(zone)
+            .filter(|zone| zone.claims.is_planned_once() && zone.error().is_none())?;
+        let view = zone.view()?;
+        let is_foreign = |name: &&Name| {
+            let ownership = Ownership::of(view, name, &[]);
+            let is_unowned = ownership
+                .sets()
+                .iter()
+                .any(|(_, owner)| *owner != Owner::Ours);
+            is_unowned || !ownership.holders().all(|holder| holder.is_in(namespace))
+        };
+        Some(
+            view.mirror
+                .names()
+                .filter(|name| name.is_within(cut))
+                .find(is_foreign)
+                .cloned(),
+        )
     }
 
     /// What the zone is known to hold at `name`; `None` if it has not been read.

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use zonewright_core::ZoneState;
 use zonewright_core::placement::Placement;
 use zonewright_core::{Change, DesiredRecords, Name, ObjectRef, Outcome, Reason, Served, ZoneId};
 
@@ -31,6 +32,8 @@ pub struct NameReport {
     pub zone: Option<ZoneId>,
     pub outcome: Outcome,
     pub served: Served,
+    /// Each of several zones. Empty for a name that has one.
+    pub zones: Vec<ZoneState>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -103,7 +106,7 @@ impl State {
 
     fn report_of(&self, object: &Object) -> Report {
         let desired = &object.desired;
-        let mut targets = BTreeMap::<&Name, NameReport>::new();
+        let mut targets = BTreeMap::<&Name, Vec<_>>::new();
         let mut previous = BTreeMap::new();
         let mut left_behind = BTreeMap::new();
         let mut reached_provider = false;
@@ -125,31 +128,47 @@ impl State {
                 }
                 ClaimState::Active(_) => continue,
             };
-            let report = NameReport::of(zone, name, claimant);
-            if reports
-                .get(name)
-                .is_none_or(|other| report.badness() > other.badness())
-            {
-                reports.insert(name, report);
-            }
+            reports
+                .entry(name)
+                .or_default()
+                .push((&**zone, NameReport::of(zone, name, claimant)));
         }
         targets.append(&mut previous);
+        let mut targets: BTreeMap<_, _> = targets
+            .into_iter()
+            .filter_map(|(name, each)| Some((name, NameReport::of_all(each)?)))
+            .collect();
         let unplaced = |name: String, outcome| NameReport {
             name,
             zone: None,
             outcome,
             served: Served::Unchecked,
+            zones: Vec::new(),
         };
         for (name, _) in desired.intents.iter().filter(|_| !desired.deleting) {
-            let no_zone_reason = || {
-                self.selector
-                    .select(desired, name)
-                    .no_zone_reason
-                    .unwrap_or(Reason::Pending.into())
-            };
-            targets
-                .entry(name)
-                .or_insert_with(|| unplaced(name.to_string(), no_zone_reason()));
+            let has_views = desired
+                .zones
+                .as_ref()
+                .is_some_and(|choice| choice.views.len() > 1);
+            let no_zone_reason = || self.selector.select(desired, name).no_zone_reason;
+            match targets.get_mut(name) {
+                None => drop(targets.insert(
+                    name,
+                    unplaced(
+                        name.to_string(),
+                        no_zone_reason().unwrap_or(Reason::Pending.into()),
+                    ),
+                )),
+                // One of its views may refuse the name while another has it.
+                Some(report)
+                    if has_views
+                        && let Some(refusal) = no_zone_reason()
+                            .filter(|refusal| refusal.reason == Reason::NotAllowed) =>
+                {
+                    report.outcome = refusal
+                }
+                Some(_) => {}
+            }
         }
         let misspelled = desired.misspelled.iter().filter(|_| !desired.deleting);
         let misspelled = misspelled.map(|name| {
@@ -163,13 +182,46 @@ impl State {
         Report {
             desired: desired.clone(),
             names,
-            left_behind: left_behind.into_values().collect(),
+            left_behind: left_behind
+                .into_values()
+                .filter_map(NameReport::of_all)
+                .collect(),
             reached_provider,
         }
     }
 }
 
 impl NameReport {
+    /// The worst of one name's reports, with each of them.
+    fn of_all(mut each: Vec<(&Zone, Self)>) -> Option<Self> {
+        if each.len() == 1 {
+            return each.pop().map(|(_, only)| only);
+        }
+        // During a move, the world is sent to one provider and not yet, or no longer, to the other.
+        let is_undelegated = |report: &Self| matches!(report.served, Served::NotDelegated(_));
+        let is_spare = |(zone, report): &&(&Zone, Self)| {
+            is_undelegated(report)
+                && each.iter().any(|(other, report)| {
+                    other.profile.config.is_copy_of(&zone.profile.config) && !is_undelegated(report)
+                })
+        };
+        let (_, worst) = each
+            .iter()
+            .filter(|one| !is_spare(one))
+            .rev()
+            .max_by_key(|(_, report)| report.badness())?;
+        let state = |(zone, report): &(&Zone, Self)| ZoneState {
+            zone: zone.handle.id.clone(),
+            provider: zone.profile.config.provider.as_deref().map(str::to_owned),
+            outcome: report.outcome.clone(),
+            served: report.served.clone(),
+        };
+        Some(Self {
+            zones: each.iter().map(state).collect(),
+            ..worst.clone()
+        })
+    }
+
     fn badness(&self) -> impl Ord + use<> {
         (
             self.outcome.severity(),
@@ -208,6 +260,7 @@ impl NameReport {
             zone: Some(zone.handle.id.clone()),
             outcome,
             served,
+            zones: Vec::new(),
         }
     }
 

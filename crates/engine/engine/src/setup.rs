@@ -93,6 +93,7 @@ pub struct ZoneSetup {
     /// Its DNSZone has never worked, so whatever is ours in the zone is from before, and none of it
     /// goes unapproved.
     pub is_new: bool,
+    pub publicity: Publicity,
 }
 
 impl ZoneSetup {
@@ -105,8 +106,24 @@ impl ZoneSetup {
             approved: None,
             mode: ZoneMode::Write,
             is_new: false,
+            publicity: Publicity::NotByItsServers,
         }
     }
+}
+
+/// What is known from outside of whether a zone is public, and so takes no private address that we
+/// have discovered.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Publicity {
+    /// Its provider calls it private, or its DNSZone allows such addresses.
+    TakesAnyAddress,
+    /// With the reason.
+    Public(Arc<str>),
+    /// Its views, or the name servers inside it, may still show that it is.
+    NotByItsServers,
+    NotLookedUp,
+    /// With the error.
+    Unknown(Arc<str>),
 }
 
 /// What this replica does in a zone.

@@ -339,7 +339,7 @@ impl State {
     /// Returns the handles of the zones that are new.
     pub fn set_zones(&mut self, setups: Vec<ZoneSetup>) -> Vec<Arc<ZoneHandle>> {
         let mut old_zones = std::mem::take(&mut self.zones);
-        self.selector = ZoneSelector::default();
+        let old_selector = std::mem::take(&mut self.selector);
         let mut handles = Vec::new();
         let mut rerouted = BTreeSet::new();
         for setup in setups {
@@ -370,21 +370,23 @@ impl State {
             self.notifier.zone(&id);
             rerouted.insert(zone.profile.config.apex.clone());
         }
-        self.reroute(&rerouted);
+        let have_views_changed = old_selector.views() != self.selector.views();
+        self.reroute(&rerouted, have_views_changed);
         handles
     }
 
-    /// Places again the objects that have names in or below `apexes`.
-    fn reroute(&mut self, apexes: &BTreeSet<Name>) {
+    /// Places again the objects that have names in or below `apexes`, and perhaps those with views.
+    fn reroute(&mut self, apexes: &BTreeSet<Name>, have_views_changed: bool) {
         if apexes.is_empty() {
             return;
         }
         let is_touched = |name: &Name| name.ancestors().any(|ancestor| apexes.contains(ancestor));
         let touched = self.objects.iter().filter(|object| {
             let listed = object.desired.intents.iter().map(|(name, _)| name);
-            listed
-                .chain(object.places.iter().map(|(_, name)| name))
-                .any(is_touched)
+            (have_views_changed && object.desired.zones.is_some())
+                || listed
+                    .chain(object.places.iter().map(|(_, name)| name))
+                    .any(is_touched)
         });
         for desired in touched
             .map(|object| object.desired.clone())
@@ -395,6 +397,18 @@ impl State {
         for zone in self.zones.values_mut() {
             for apex in apexes {
                 zone.replan(apex);
+            }
+            // Its names may have given way to another view's, or be guarded because there is one.
+            if zone.profile.config.rules.writes_marks()
+                && zone
+                    .profile
+                    .config
+                    .apex
+                    .ancestors()
+                    .any(|above| apexes.contains(above))
+            {
+                zone.claims.mark_all_dirty();
+                zone.wake();
             }
         }
     }

@@ -6,6 +6,7 @@ use std::fmt::Display;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use zonewright_core::ZoneState;
 use zonewright_core::{Outcome, Reason, Served, Severity, ZoneId};
 
 use crate::condition::{
@@ -23,11 +24,28 @@ const MAX_NAMED: usize = 20;
 pub struct HostnameStatus {
     /// The name, in lower case and without a final dot.
     pub hostname: String,
-    /// The DNSZone that it falls in, as `NAMESPACE/NAME`.
+    /// The DNSZone that it falls in, as `NAMESPACE/NAME`. Of several, the one where it fares worst.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub zone: Option<String>,
     /// `DNSRecordProgrammed` says whether the provider has accepted the name's records, and
     /// `DNSRecordServed` whether every authoritative server answers with them.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(schema_with = "crate::schema::conditions")]
+    pub conditions: Vec<Condition>,
+    /// For a name in several views, or at several providers, how it fares in each DNSZone.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub zones: Vec<HostnameInZone>,
+}
+
+/// What became of a hostname in one of its zones.
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
+pub struct HostnameInZone {
+    /// The DNSZone, as `NAMESPACE/NAME`.
+    pub zone: String,
+    /// Its DNSProvider.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub provider: Option<String>,
+    /// `DNSRecordProgrammed` and `DNSRecordServed`, for this zone alone.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(schema_with = "crate::schema::conditions")]
     pub conditions: Vec<Condition>,
@@ -40,9 +58,56 @@ pub struct HostnameState {
     pub zone: Option<ZoneId>,
     pub outcome: Outcome,
     pub served: Served,
+    /// Each of several zones. Empty for a name that has one.
+    pub zones: Vec<ZoneState>,
 }
 
 impl HostnameState {
+    /// For a name with at most one zone.
+    pub fn new(hostname: String, zone: Option<ZoneId>, outcome: Outcome, served: Served) -> Self {
+        Self {
+            hostname,
+            zone,
+            outcome,
+            served,
+            zones: Vec::new(),
+        }
+    }
+
+    /// One state for each of the name's zones.
+    pub fn by_zone(&self) -> Vec<Self> {
+        let one = |state: &ZoneState| {
+            Self::new(
+                self.hostname.clone(),
+                Some(state.zone.clone()),
+                state.outcome.clone(),
+                state.served.clone(),
+            )
+        };
+        if self.zones.is_empty() {
+            vec![self.clone()]
+        } else {
+            self.zones.iter().map(one).collect()
+        }
+    }
+
+    fn conditions(&self, old: Option<&Vec<Condition>>, observed: Observed) -> Vec<Condition> {
+        let mut conditions = old.cloned().unwrap_or_default();
+        condition::set(
+            &mut conditions,
+            RECORD_PROGRAMMED,
+            Some((&self.outcome).into()),
+            observed,
+        );
+        condition::set(
+            &mut conditions,
+            RECORD_SERVED,
+            self.served_finding(),
+            observed,
+        );
+        conditions
+    }
+
     /// The hostname's `DNSRecordServed`; none where verification is off or there is no zone to ask.
     fn served_finding(&self) -> Option<ConditionUpdate> {
         Some(match &self.served {
@@ -71,31 +136,63 @@ impl HostnameState {
 impl HostnameStatus {
     /// What this status says, if it speaks of `generation`.
     pub fn state(&self, generation: i64) -> Option<HostnameState> {
-        let programmed = condition::current(&self.conditions, RECORD_PROGRAMMED, generation)?;
-        let ConditionReason::Outcome(reason) = programmed.reason else {
-            return None;
+        let in_zone = |one: &HostnameInZone| {
+            let (outcome, served) = read(&one.conditions, generation)?;
+            Some(ZoneState {
+                zone: ZoneId(one.zone.as_str().into()),
+                provider: one.provider.clone(),
+                outcome,
+                served,
+            })
         };
-        let served = condition::current(&self.conditions, RECORD_SERVED, generation).map_or(
-            Served::Off,
-            |served| {
-                let message = served.message.as_str().into();
-                match served.reason {
-                    ConditionReason::Served => Served::Yes,
-                    ConditionReason::Propagating => Served::Propagating(message),
-                    ConditionReason::Mismatch => Served::Mismatch(message),
-                    ConditionReason::NotDelegated => Served::NotDelegated(message),
-                    ConditionReason::Unreachable => Served::Unknown(message),
-                    _ => Served::Unchecked,
-                }
-            },
-        );
+        let (outcome, served) = read(&self.conditions, generation)?;
         Some(HostnameState {
             hostname: self.hostname.clone(),
             zone: self.zone.as_deref().map(|zone| ZoneId(zone.into())),
-            outcome: Outcome::new(reason, programmed.message.as_str()),
+            outcome,
             served,
+            zones: self.zones.iter().filter_map(in_zone).collect(),
         })
     }
+
+    /// Every DNSZone that it names.
+    pub fn zone_ids(&self) -> impl Iterator<Item = ZoneId> {
+        self.zone
+            .iter()
+            .chain(self.zones.iter().map(|one| &one.zone))
+            .map(|id| ZoneId(id.into()))
+    }
+}
+
+fn read(conditions: &[Condition], generation: i64) -> Option<(Outcome, Served)> {
+    let programmed = condition::current(conditions, RECORD_PROGRAMMED, generation)?;
+    let ConditionReason::Outcome(reason) = programmed.reason else {
+        return None;
+    };
+    let served =
+        condition::current(conditions, RECORD_SERVED, generation).map_or(Served::Off, |served| {
+            let message = served.message.as_str().into();
+            match served.reason {
+                ConditionReason::Served => Served::Yes,
+                ConditionReason::Propagating => Served::Propagating(message),
+                ConditionReason::Mismatch => Served::Mismatch(message),
+                ConditionReason::NotDelegated => Served::NotDelegated(message),
+                ConditionReason::Unreachable => Served::Unknown(message),
+                _ => Served::Unchecked,
+            }
+        });
+    Some((Outcome::new(reason, programmed.message.as_str()), served))
+}
+
+/// Whether the statuses may leave some hostnames out.
+pub fn is_cut_short(statuses: &[HostnameStatus]) -> bool {
+    statuses.len()
+        >= MAX_LISTED
+            / statuses
+                .iter()
+                .map(|status| 1 + status.zones.len())
+                .max()
+                .unwrap_or(1)
 }
 
 /// One status for each state, keeping the transition times, and any further conditions, of the
@@ -105,41 +202,44 @@ pub fn statuses(
     states: &[HostnameState],
     observed: Observed,
 ) -> Vec<HostnameStatus> {
-    let old: HashMap<_, _> = old
-        .iter()
-        .map(|old| ((old.hostname.as_str(), old.zone.as_deref()), old))
-        .collect();
+    let old: HashMap<_, _> = old.iter().map(|old| (old.hostname.as_str(), old)).collect();
     let mut listed: Vec<&HostnameState> = states.iter().collect();
-    if listed.len() > MAX_LISTED {
+    let room = MAX_LISTED
+        / states
+            .iter()
+            .map(|state| 1 + state.zones.len())
+            .max()
+            .unwrap_or(1);
+    if listed.len() > room {
         listed.sort_by_key(|state| {
             (
                 Reverse(state.outcome.severity()),
                 state.served == Served::Yes,
             )
         });
-        listed.truncate(MAX_LISTED);
+        listed.truncate(room);
         listed.sort_by_key(|state| &state.hostname);
     }
     let status = |state: &HostnameState| {
-        let zone = state.zone.as_ref().map(|zone| &*zone.0);
-        let old = old.get(&(state.hostname.as_str(), zone));
-        let mut conditions = old.map(|old| old.conditions.clone()).unwrap_or_default();
-        condition::set(
-            &mut conditions,
-            RECORD_PROGRAMMED,
-            Some((&state.outcome).into()),
-            observed,
-        );
-        condition::set(
-            &mut conditions,
-            RECORD_SERVED,
-            state.served_finding(),
-            observed,
-        );
+        let old = old.get(state.hostname.as_str());
+        let in_zone = |(one, alone): (&ZoneState, HostnameState)| {
+            let old = old.and_then(|old| old.zones.iter().find(|old| old.zone == *one.zone.0));
+            HostnameInZone {
+                zone: one.zone.to_string(),
+                provider: one.provider.clone(),
+                conditions: alone.conditions(old.map(|old| &old.conditions), observed),
+            }
+        };
         HostnameStatus {
             hostname: state.hostname.clone(),
-            zone: zone.map(str::to_owned),
-            conditions,
+            zone: state.zone.as_ref().map(ToString::to_string),
+            conditions: state.conditions(old.map(|old| &old.conditions), observed),
+            zones: state
+                .zones
+                .iter()
+                .zip(state.by_zone())
+                .map(in_zone)
+                .collect(),
         }
     };
     listed.into_iter().map(status).collect()
@@ -252,6 +352,7 @@ mod tests {
             zone: Some(ZoneId::of("dns", "example")),
             outcome: Outcome::new(*reason, "words"),
             served: Served::Yes,
+            zones: Vec::new(),
         };
         reasons.iter().enumerate().map(state).collect()
     }

@@ -42,6 +42,8 @@ pub const SOURCE_KIND_LABEL: &str = "zonewright.dev/source-kind";
 pub const SOURCE_NAME_LABEL: &str = "zonewright.dev/source-name";
 /// With the value `true`, lets health checks send a Secret's content as headers.
 pub const HEALTH_CHECK_LABEL: &str = "zonewright.dev/health-check";
+/// With the value `true`, lets a DNSProvider outside the operator's namespace send a Secret.
+pub const PROVIDER_LABEL: &str = "zonewright.dev/provider";
 /// Keeps an object until what it wrote to DNS is gone.
 pub const CLEANUP_FINALIZER: &str = "zonewright.dev/cleanup";
 /// Keeps a DNSProvider or a Secret until nothing needs it.

@@ -155,7 +155,8 @@ pub struct DNSRecordStatus {
     /// The first few hostnames, for display.
     #[serde(skip_serializing_if = "String::is_empty")]
     pub hostnames: String,
-    /// One entry for each hostname. Of more than 500, the 500 that most need attention are listed;
+    /// One entry for each hostname. Of more than 500, the 500 that most need attention are listed,
+    /// or fewer where names have several zones;
     /// the conditions above count them all.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub hostname_statuses: Vec<HostnameStatus>,

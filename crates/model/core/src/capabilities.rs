@@ -54,6 +54,10 @@ pub struct Capabilities {
     pub star_inside_label: bool,
     /// The provider can create and delete zones, and not only find them.
     pub creates_zones: bool,
+    /// A zone that the provider does not call private is on the internet.
+    pub hosts_public_zones: bool,
+    /// The provider gives each zone its name servers, and its NS set takes others beside them.
+    pub assigns_name_servers: bool,
     /// The provider can sign a zone and report its DS records.
     pub dnssec: bool,
     /// The zone lives in this process, so every replica writes it and nobody else does. The
@@ -104,6 +108,8 @@ impl Capabilities {
             steering: SteeringSupport::default(),
             star_inside_label: false,
             creates_zones: false,
+            hosts_public_zones: false,
+            assigns_name_servers: false,
             dnssec: false,
             in_process: false,
             default_ttl: 300,

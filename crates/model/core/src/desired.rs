@@ -27,6 +27,8 @@ pub struct WantedSet {
     pub labels: Properties,
     /// A PTR made from an address: it lists the names of every object that has that address.
     pub pooled: bool,
+    /// The values were found in some status, and no person wrote them.
+    pub discovered: bool,
     /// `None` for a set with one owner and no health check.
     pub routing: Option<Arc<Routing>>,
 }
@@ -43,6 +45,7 @@ impl WantedSet {
             properties: none(),
             labels: none(),
             pooled: false,
+            discovered: false,
             routing: None,
         }
     }
@@ -123,6 +126,19 @@ pub struct ZoneChoice {
     pub zone: Option<crate::ZoneId>,
     /// Among zones of one domain, those of these views. With none, those that have no view.
     pub views: Vec<String>,
+    /// Why the choice cannot be told. The names are then held wherever they are.
+    pub doubt: Option<Hold>,
+}
+
+/// An annotation that is in force for an object, and where it was written.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, serde::Serialize)]
+pub struct Setting {
+    /// Without its prefix.
+    pub key: &'static str,
+    /// As it was written.
+    pub value: String,
+    /// Such as `IngressClass internal`; `None` for the object itself.
+    pub from: Option<String>,
 }
 
 /// What an object would ask for without its annotations under ExternalDNS's older prefix, which
@@ -169,6 +185,8 @@ pub struct DesiredRecords {
     pub newer_reading: Option<Box<NewerReading>>,
     /// `None` if the object names no zone and no view.
     pub zones: Option<Box<ZoneChoice>>,
+    /// Those that can be inherited, for people to read.
+    pub settings: Option<Arc<Vec<Setting>>>,
     /// Take over records that nobody owns.
     pub adopt: bool,
     /// Its records stay when it is deleted.
@@ -178,6 +196,8 @@ pub struct DesiredRecords {
     pub authored: bool,
     /// The namespace has proved that it owns the names, and we chose their targets.
     pub domain_verified: bool,
+    /// The object is a self-service DNSZone, whose delegation needs no further grant.
+    pub self_service: bool,
     /// The object or its namespace is being deleted: its names go.
     pub deleting: bool,
 }
@@ -196,11 +216,22 @@ impl DesiredRecords {
             hold_all: None,
             newer_reading: None,
             zones: None,
+            settings: None,
+            self_service: false,
             adopt: false,
             retain: false,
             authored: false,
             domain_verified: false,
             deleting: false,
+        }
+    }
+
+    /// The namespace whose grants apply; empty for one that counts as the administrator's.
+    pub fn grantee(&self) -> &str {
+        if self.self_service {
+            ""
+        } else {
+            &self.object.namespace
         }
     }
 

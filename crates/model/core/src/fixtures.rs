@@ -66,6 +66,7 @@ pub fn native(id: &str, apex: &str) -> ZoneConfig {
         id,
         apex: name(apex),
         view: None,
+        provider: None,
         audience: Audience::Everyone,
         rules: Rules::Native(NativeRules::default()),
         default_ttl: None,

@@ -20,6 +20,7 @@
 
 #![warn(missing_docs)]
 
+mod address;
 mod brake;
 mod capabilities;
 mod claim;
@@ -47,12 +48,13 @@ mod text;
 mod view;
 mod zone;
 
+pub use address::is_global;
 pub use brake::{Brake, BrakeSyntax, Tally};
 pub use capabilities::{AliasSupport, Capabilities};
 pub use claim::{Claim, ClaimPool};
 pub use desired::{
     Certainty, DesiredRecords, Hold, HoldCause, Intent, MAX_NAMES_PER_OBJECT, Misspelled,
-    NewerReading, Update, WantedSet, ZoneChoice,
+    NewerReading, Setting, Update, WantedSet, ZoneChoice,
 };
 pub use duration::{DurationError, parse_duration};
 pub use external_dns::{DomainFilter, ExternalDnsRules, FilterError, Policy};
@@ -60,7 +62,7 @@ pub use intern::Interner;
 pub use mirror::Mirror;
 pub use name::{Name, NameError};
 pub use object::{Kind, ObjectRef};
-pub use outcome::{Outcome, Reason, Served, Severity};
+pub use outcome::{Outcome, Reason, Served, Severity, ZoneState};
 pub use rdata::{Field, Rdata, RdataError, Txt};
 pub use record_set::{Change, ChangeGroup, MAX_TTL, Properties, RecordSet, SetId, SetKey, Values};
 pub use record_type::{RecordType, UnknownType};

@@ -83,7 +83,7 @@ impl Mirror {
         self.sets.len()
     }
 
-    /// Every writer's mark on `name`, with the set that holds it.
+    /// Every writer's marks on `name`, each with the set that holds it.
     pub fn marks_on<'a>(
         &'a self,
         name: &Name,
@@ -94,7 +94,7 @@ impl Mirror {
             .into_iter()
             .flatten()
             .flat_map(|at| self.at(at.as_str()));
-        sets.filter_map(|set| Some((set, Mark::read(set)?)))
+        sets.flat_map(|set| Mark::read_all(set).into_iter().map(move |mark| (set, mark)))
     }
 
     /// The marks that the inline owners at `name` stand for.

@@ -44,6 +44,8 @@ reasons! {
     Invalid: Failed,
     /// The zone does not grant this name or type to the namespace.
     NotAllowed: Failed,
+    /// The address was discovered, is private, and the zone is public.
+    PrivateAddress: Failed,
     /// An NS or DNAME record hands the name to other servers.
     Delegated: Failed,
     /// The provider lacks the type or the feature.
@@ -127,4 +129,17 @@ pub enum Served {
     NotDelegated(Arc<str>),
     /// The servers cannot be asked.
     Unknown(Arc<str>),
+}
+
+/// What became of a name in one of several zones.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct ZoneState {
+    /// The DNSZone.
+    pub zone: crate::ZoneId,
+    /// The name of its DNSProvider.
+    pub provider: Option<String>,
+    /// What the provider has made of it.
+    pub outcome: Outcome,
+    /// What the zone's servers answer.
+    pub served: Served,
 }

@@ -9,6 +9,9 @@ use arcstr::ArcStr;
 use crate::ownership::Writer;
 use crate::{Name, RecordType, Rules};
 
+/// The view of the zones that name none.
+pub(crate) const DEFAULT_VIEW: &str = "default";
+
 /// Names one zone within this process: a DNSZone's `namespace/name`, or a provider's own id.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, serde::Serialize)]
 pub struct ZoneId(pub ArcStr);
@@ -39,6 +42,8 @@ pub struct ZoneConfig {
     pub apex: Name,
     /// Split horizon: only objects that ask for this view are published here.
     pub view: Option<String>,
+    /// The name of its DNSProvider. Zones that differ only in this all get every name.
+    pub provider: Option<ArcStr>,
     /// The namespaces that may publish here.
     pub audience: Audience,
     /// Who we are in this zone's ownership records.
@@ -51,6 +56,26 @@ pub struct ZoneConfig {
     pub retiring: bool,
     /// The DNSZone is being deleted with `Retain`, so no inferred delete goes ahead.
     pub retaining: bool,
+}
+
+impl ZoneConfig {
+    /// Its view, which is `default` unless it names one.
+    pub fn view_name(&self) -> &str {
+        self.view.as_deref().unwrap_or(DEFAULT_VIEW)
+    }
+
+    /// Whether the same people decide on both zones.
+    pub fn has_home_of(&self, other: &Self) -> bool {
+        self.audience == Audience::Everyone || self.id.namespace() == other.id.namespace()
+    }
+
+    /// Whether this is the same zone as `other`, at another provider.
+    pub fn is_copy_of(&self, other: &Self) -> bool {
+        self.apex == other.apex
+            && self.view_name() == other.view_name()
+            && self.has_home_of(other)
+            && self.provider != other.provider
+    }
 }
 
 /// Whose names a zone takes.
@@ -81,6 +106,8 @@ pub struct Grant {
     pub types: Vec<RecordType>,
     /// The namespaces may take records that nobody owns.
     pub adopt: bool,
+    /// The most names that each of the namespaces may have in the zone.
+    pub max_names: Option<usize>,
     /// The mistake for which the grant is off. What it may have allowed is held, so a field that
     /// cannot be read is left empty, and stands for anything.
     pub fault: Option<Arc<str>>,

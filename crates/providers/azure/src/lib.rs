@@ -128,6 +128,8 @@ impl Azure {
             read_every: Duration::from_secs(120),
             // A private zone of 25,000 sets has 250 pages, of which we take 60 a minute.
             deadline: Duration::from_secs(600),
+            hosts_public_zones: true,
+            assigns_name_servers: true,
             ..Capabilities::basic()
         };
         Ok(Self {

@@ -7,11 +7,14 @@ use std::time::Duration;
 
 use anyhow::{Context as _, bail};
 use serde_json::Value;
+use serde_json::json;
 use zonewright_api::provider::{self as api, AzureVisibility};
 use zonewright_azure::{Azure, Cloud, Config, Credentials, Visibility};
 use zonewright_core::Outcome;
 use zonewright_provider::Provider;
 
+use crate::flags::Translation;
+use crate::flags::translation::AMBIENT;
 use crate::flags::{Context, Wiring, ZoneIdFilter};
 use crate::spec::{Access, Connection, invalid};
 
@@ -59,7 +62,7 @@ pub(crate) const EXTERNAL_DNS: Option<Wiring> = Some(Wiring {
     zone_id_filter: ZoneIdFilter::Suffix {
         optional_prefix: "",
     },
-    ..Wiring::new(&FLAGS, |context| Box::pin(from_flags(context)))
+    ..Wiring::new(&FLAGS, |context| Box::pin(from_flags(context)), translate)
 });
 
 zonewright_flags::group! {
@@ -186,4 +189,49 @@ impl ConfigFile {
             ),
         })
     }
+}
+
+fn translate(context: &Context) -> anyhow::Result<Translation> {
+    let flags = Flags::read(&context.given)?;
+    let path = &flags.azure_config_file;
+    let text = context
+        .file(path)
+        .with_context(|| format!("cannot read --azure-config-file {}", path.display()))?;
+    let file = ConfigFile::parse(&text)?;
+    let config = file.config(flags)?;
+    let mut out = Translation::default();
+    let (tenant, client, secret) = match config.credentials {
+        Credentials::ClientSecret {
+            tenant_id,
+            client_id,
+            secret,
+        } => (
+            Some(tenant_id),
+            Some(client_id),
+            Some(out.secret("client-secret", "aadClientSecret", Some(secret))),
+        ),
+        Credentials::WorkloadIdentity {
+            tenant_id,
+            client_id,
+        } => (tenant_id, client_id, None),
+        Credentials::ManagedIdentity { client_id } => (None, client_id, None),
+    };
+    out.note_if(secret.is_none(), AMBIENT);
+    let is_stack = file
+        .text("cloud")
+        .is_some_and(|cloud| cloud.eq_ignore_ascii_case("AzureStackCloud"));
+    out.spec = json!({"azure": {
+     "subscriptionID": config.subscription_id,
+     "resourceGroup": config.resource_group,
+     "visibility": (context.name == "azure-private-dns").then_some("Private"),
+     "tenantID": tenant,
+     "clientID": client,
+     "ambient": secret.is_none().then_some(true),
+     "clientSecretRef": secret,
+     "cloud": file.text("cloud").filter(|_| !is_stack),
+     "url": is_stack.then_some(config.cloud.endpoint),
+     "authorityURL": is_stack.then_some(config.cloud.authority_host),
+     "audience": is_stack.then_some(config.cloud.audience),
+    }});
+    Ok(out)
 }

@@ -5,11 +5,13 @@ use std::net::{Ipv4Addr, SocketAddr};
 use std::sync::Arc;
 
 use anyhow::Context as _;
+use serde_json::json;
 use zonewright_api::provider as api;
 use zonewright_builtin::Builtin;
 use zonewright_core::{Name, Outcome, Reason};
 use zonewright_provider::{Provider, ZoneSettings};
 
+use crate::flags::Translation;
 use crate::flags::{Context, Wiring};
 use crate::spec::{Access, Connection};
 
@@ -34,8 +36,11 @@ pub(crate) fn from_spec(_: &api::Builtin, access: &Access<'_>) -> Result<Connect
     })
 }
 
-pub(crate) const EXTERNAL_DNS: Option<Wiring> =
-    Some(Wiring::new(&FLAGS, |context| Box::pin(from_flags(context))));
+pub(crate) const EXTERNAL_DNS: Option<Wiring> = Some(Wiring::new(
+    &FLAGS,
+    |context| Box::pin(from_flags(context)),
+    translate,
+));
 
 zonewright_flags::group! {
     const FLAGS = "In memory" for ["inmemory"];
@@ -53,4 +58,17 @@ async fn from_flags(context: &Context) -> anyhow::Result<Arc<dyn Provider>> {
             .await?;
     }
     Ok(Arc::new(builtin))
+}
+
+fn translate(context: &Context) -> anyhow::Result<Translation> {
+    let zones = Flags::read(&context.given)?
+        .inmemory_zone
+        .iter()
+        .map(|zone| Name::parse(zone))
+        .collect::<Result<_, _>>()?;
+    Ok(Translation {
+        spec: json!({"builtin": {}}),
+        zones,
+        ..Translation::default()
+    })
 }

@@ -3,11 +3,13 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use serde_json::json;
 use zonewright_api::provider as api;
 use zonewright_cloudflare::{Cloudflare, Config, Credentials, Defaults};
 use zonewright_core::Outcome;
 use zonewright_provider::{Error, ErrorKind, Provider};
 
+use crate::flags::Translation;
 use crate::flags::{Context, Wiring, ZoneIdFilter, variable};
 use crate::spec::{Access, Connection, invalid};
 
@@ -39,7 +41,7 @@ pub(crate) const EXTERNAL_DNS: Option<Wiring> = Some(Wiring {
     zone_id_filter: ZoneIdFilter::Suffix {
         optional_prefix: "",
     },
-    ..Wiring::new(&FLAGS, |context| Box::pin(from_flags(context)))
+    ..Wiring::new(&FLAGS, |context| Box::pin(from_flags(context)), translate)
 });
 
 const NOT_DNS: &str = "Only DNS records are managed. To keep this feature, run ExternalDNS's \
@@ -102,4 +104,20 @@ fn credentials(context: &Context) -> Result<Credentials, Error> {
             "set CF_API_TOKEN, or both CF_API_KEY and CF_API_EMAIL",
         )),
     }
+}
+
+fn translate(context: &Context) -> anyhow::Result<Translation> {
+    let flags = Flags::read(&context.given)?;
+    let mut out = Translation::default();
+    let token = context.variable("CF_API_TOKEN").and_then(|token| {
+        token
+            .strip_prefix("file:")
+            .map_or(Some(token.clone()), |path| context.file(path.as_ref()))
+    });
+    out.note_if(
+        token.is_none() && context.variable("CF_API_KEY").is_some(),
+        "A DNSProvider takes an API token, and not the account's global key. Make one.",
+    );
+    out.spec = json!({"cloudflare": {"apiTokenSecretRef": out.secret("api-token", "CF_API_TOKEN", token), "proxied": flags.cloudflare_proxied.then_some(true), "comment": flags.cloudflare_record_comment, "url": context.variable("CLOUDFLARE_BASE_URL")}});
+    Ok(out)
 }

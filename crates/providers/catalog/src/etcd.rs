@@ -5,12 +5,15 @@ use std::path::Path;
 use std::sync::Arc;
 
 use anyhow::bail;
+use serde_json::json;
 use zonewright_api::provider as api;
 use zonewright_core::Outcome;
 use zonewright_etcd::{Config, Etcd, User};
 use zonewright_http::{ClientIdentity, TlsOptions};
 use zonewright_provider::Provider;
 
+use crate::flags::Translation;
+use crate::flags::translation::SKIPS_VERIFICATION;
 use crate::flags::{Context, Wiring, variable};
 use crate::spec::{Access, Connection, invalid};
 
@@ -28,8 +31,11 @@ pub(crate) fn from_spec(spec: &api::Etcd, access: &Access<'_>) -> Result<Connect
     Etcd::new(config).map(Connection::new).map_err(invalid)
 }
 
-pub(crate) const EXTERNAL_DNS: Option<Wiring> =
-    Some(Wiring::new(&FLAGS, |context| Box::pin(from_flags(context))));
+pub(crate) const EXTERNAL_DNS: Option<Wiring> = Some(Wiring::new(
+    &FLAGS,
+    |context| Box::pin(from_flags(context)),
+    translate,
+));
 
 zonewright_flags::group! {
     const FLAGS = "CoreDNS through etcd" for ["coredns", "skydns"];
@@ -41,13 +47,7 @@ zonewright_flags::group! {
 
 async fn from_flags(context: &Context) -> anyhow::Result<Arc<dyn Provider>> {
     let flags = Flags::read(&context.given)?;
-    let urls = variable("ETCD_URLS").unwrap_or_else(|| "http://localhost:2379".into());
-    let urls: Vec<_> = urls
-        .split(',')
-        .map(str::trim)
-        .filter(|url| !url.is_empty())
-        .map(String::from)
-        .collect();
+    let urls = urls(context);
     let uses_tls = urls
         .iter()
         .any(|url| url.to_ascii_lowercase().starts_with("https:"));
@@ -92,4 +92,39 @@ fn tls(context: &Context) -> anyhow::Result<TlsOptions> {
         server_name: variable("ETCD_TLS_SERVER_NAME"),
         skip_verify: matches!(insecure.as_str(), "true" | "yes" | "1"),
     })
+}
+
+fn translate(context: &Context) -> anyhow::Result<Translation> {
+    let flags = Flags::read(&context.given)?;
+    let mut out = Translation::default();
+    let urls = urls(context);
+    let user = context.variable("ETCD_USERNAME").map(|name| json!({"name": name, "passwordSecretRef": out.secret("etcd-password", "ETCD_PASSWORD", context.variable("ETCD_PASSWORD"))}));
+    let files = ["ETCD_CA_FILE", "ETCD_CERT_FILE", "ETCD_KEY_FILE"]
+        .map(|name| context.variable(name).map(Into::into));
+    let mut tls = urls
+        .iter()
+        .any(|url| url.starts_with("https:"))
+        .then(|| out.tls(context, files));
+    if let Some(tls) = &mut tls {
+        tls["serverName"] = json!(context.variable("ETCD_TLS_SERVER_NAME"));
+    }
+    out.spec =
+        json!({"etcd": {"urls": urls, "prefix": flags.coredns_prefix, "user": user, "tls": tls}});
+    out.note_if(
+        context.variable("ETCD_TLS_INSECURE").is_some(),
+        SKIPS_VERIFICATION,
+    );
+    out.note_if(flags.coredns_strictly_owned, "--coredns-strictly-owned: marks tell the owners apart, so the owner in each key is not kept.");
+    Ok(out)
+}
+
+fn urls(context: &Context) -> Vec<String> {
+    let urls = context
+        .variable("ETCD_URLS")
+        .unwrap_or_else(|| "http://localhost:2379".into());
+    urls.split(',')
+        .map(str::trim)
+        .filter(|url| !url.is_empty())
+        .map(String::from)
+        .collect()
 }

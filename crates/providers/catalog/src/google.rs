@@ -3,11 +3,14 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use serde_json::json;
 use zonewright_api::provider as api;
 use zonewright_core::Outcome;
 use zonewright_google::{Config, Credentials, Google};
 use zonewright_provider::Provider;
 
+use crate::flags::Translation;
+use crate::flags::translation::AMBIENT;
 use crate::flags::{Context, Wiring, ZoneIdFilter};
 use crate::spec::{Access, Connection, invalid};
 
@@ -30,7 +33,7 @@ pub(crate) fn from_spec(spec: &api::Google, access: &Access<'_>) -> Result<Conne
 pub(crate) const EXTERNAL_DNS: Option<Wiring> = Some(Wiring {
     // A zone has both a name and a number, and the filter may give either.
     zone_id_filter: ZoneIdFilter::ByProvider,
-    ..Wiring::new(&FLAGS, |context| Box::pin(from_flags(context)))
+    ..Wiring::new(&FLAGS, |context| Box::pin(from_flags(context)), translate)
 });
 
 zonewright_flags::group! {
@@ -65,4 +68,26 @@ async fn from_flags(context: &Context) -> anyhow::Result<Arc<dyn Provider>> {
         batch_size: flags.google_batch_change_size,
         ..Config::new(Credentials::Ambient)
     })?))
+}
+
+fn translate(context: &Context) -> anyhow::Result<Translation> {
+    let flags = Flags::read(&context.given)?;
+    let private = flags
+        .google_zone_visibility
+        .map(|visibility| visibility == "private");
+    let mut out = Translation {
+        private,
+        ..Translation::default()
+    };
+    let key = out.file(
+        context,
+        "key.json",
+        context.variable("GOOGLE_APPLICATION_CREDENTIALS"),
+    );
+    out.note_if(key.is_none(), AMBIENT);
+    let project = flags
+        .google_project
+        .or_else(|| context.variable("GOOGLE_CLOUD_PROJECT"));
+    out.spec = json!({"google": {"ambient": key.is_none().then_some(true), "keySecretRef": key, "project": project, "url": flags.google_endpoint}});
+    Ok(out)
 }

@@ -4,12 +4,15 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use secrecy::SecretString;
+use serde_json::json;
 use zonewright_api::provider as api;
 use zonewright_core::Outcome;
 use zonewright_http::Egress;
 use zonewright_powerdns::{Config, LuaOptions, PowerDns};
 use zonewright_provider::Provider;
 
+use crate::flags::Translation;
+use crate::flags::translation::SKIPS_VERIFICATION;
 use crate::flags::{Context, Wiring};
 use crate::spec::{Access, Connection, invalid};
 
@@ -35,7 +38,7 @@ pub(crate) fn from_spec(spec: &api::PowerDns, access: &Access<'_>) -> Result<Con
 
 pub(crate) const EXTERNAL_DNS: Option<Wiring> = Some(Wiring {
     takes_tls_files: true,
-    ..Wiring::new(&FLAGS, |context| Box::pin(from_flags(context)))
+    ..Wiring::new(&FLAGS, |context| Box::pin(from_flags(context)), translate)
 });
 
 zonewright_flags::group! {
@@ -63,4 +66,24 @@ async fn from_flags(context: &Context) -> anyhow::Result<Arc<dyn Provider>> {
         api_key: context.secret("pdns-api-key", flags.pdns_api_key, flags.pdns_api_key_file)?,
         egress: Egress::Open,
     })?))
+}
+
+fn translate(context: &Context) -> anyhow::Result<Translation> {
+    let flags = Flags::read(&context.given)?;
+    let mut out = Translation::default();
+    let [ca, certificate, _] = context.tls_files()?;
+    let key = out.flag_or_file(
+        context,
+        "pdns-api-key",
+        flags.pdns_api_key,
+        flags.pdns_api_key_file,
+    );
+    let server_id = Some(flags.pdns_server_id).filter(|id| id != "localhost");
+    out.spec = json!({"powerdns": {"url": flags.pdns_server, "serverID": server_id, "apiKeySecretRef": key, "caSecretRef": out.file(context, "ca.crt", ca)}});
+    out.note_if(flags.pdns_skip_tls_verify, SKIPS_VERIFICATION);
+    out.note_if(
+        certificate.is_some(),
+        "A DNSProvider for PowerDNS shows no client certificate.",
+    );
+    Ok(out)
 }

@@ -7,11 +7,14 @@ use std::time::Duration;
 
 use anyhow::{Context as _, bail};
 use secrecy::SecretString;
+use serde_json::json;
 use zonewright_api::provider as api;
 use zonewright_core::{MAX_TTL, Name, Outcome, Policy};
 use zonewright_provider::Provider;
 use zonewright_rfc2136::{Balancing, Config, Rfc2136, Server, TsigKey};
 
+use crate::flags::Translation;
+use crate::flags::translation::SKIPS_VERIFICATION;
 use crate::flags::{Context, Wiring};
 use crate::spec::{Access, Connection, invalid};
 
@@ -42,7 +45,7 @@ fn key_from_spec(tsig: &api::Tsig, access: &Access<'_>) -> Result<TsigKey, Outco
 
 pub(crate) const EXTERNAL_DNS: Option<Wiring> = Some(Wiring {
     takes_tls_files: true,
-    ..Wiring::new(&FLAGS, |context| Box::pin(from_flags(context)))
+    ..Wiring::new(&FLAGS, |context| Box::pin(from_flags(context)), translate)
 });
 
 const NO_KERBEROS: &str = "GSS-TSIG is not built in. Use a TSIG key, or run ExternalDNS's own \
@@ -168,4 +171,35 @@ fn key_from_flags(context: &Context, flags: &Flags) -> anyhow::Result<Option<Tsi
         flags.rfc2136_tsig_secret_file.clone(),
     )?;
     Ok(Some(TsigKey::new(name, algorithm, &secret)?))
+}
+
+fn translate(context: &Context) -> anyhow::Result<Translation> {
+    let flags = Flags::read(&context.given)?;
+    let mut out = Translation {
+        zones: zones(&flags.rfc2136_zone)?,
+        ..Translation::default()
+    };
+    let with_port = |host: &String| match (host.parse::<std::net::IpAddr>(), flags.rfc2136_port) {
+        (_, 0) => host.clone(),
+        (Ok(address), port) => std::net::SocketAddr::new(address, port).to_string(),
+        (Err(_), _) if host.contains(':') => host.clone(),
+        (Err(_), port) => format!("{host}:{port}"),
+    };
+    let servers: Vec<_> = flags
+        .rfc2136_host
+        .iter()
+        .filter(|host| !host.is_empty())
+        .map(with_port)
+        .collect();
+    let tsig = (!flags.rfc2136_insecure).then(|| {
+  let secret = out.flag_or_file(context, "rfc2136-tsig-secret", flags.rfc2136_tsig_secret, flags.rfc2136_tsig_secret_file);
+  json!({"keyName": flags.rfc2136_tsig_keyname, "algorithm": flags.rfc2136_tsig_secret_alg.trim_end_matches('.'), "secretRef": secret})
+ });
+    let files = context.tls_files()?;
+    let tls = flags.rfc2136_use_tls.then(|| out.tls(context, files));
+    let transfers = flags.rfc2136_axfr || flags.rfc2136_tsig_axfr;
+    out.spec =
+        json!({"rfc2136": {"servers": servers, "tsig": tsig, "transfers": transfers, "tls": tls}});
+    out.note_if(flags.rfc2136_skip_tls_verify, SKIPS_VERIFICATION);
+    Ok(out)
 }

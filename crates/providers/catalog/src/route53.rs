@@ -4,11 +4,14 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use secrecy::{ExposeSecret, SecretString};
+use serde_json::json;
 use zonewright_api::provider as api;
 use zonewright_core::Outcome;
 use zonewright_provider::Provider;
 use zonewright_route53::{Aliases, BatchLimits, Config, Credentials, Profiles, Role, Route53};
 
+use crate::flags::Translation;
+use crate::flags::translation::AMBIENT;
 use crate::flags::{Context, Wiring, ZoneIdFilter};
 use crate::spec::{Access, Connection, invalid};
 
@@ -50,7 +53,7 @@ pub(crate) const EXTERNAL_DNS: Option<Wiring> = Some(Wiring {
         optional_prefix: "/hostedzone/",
     },
     fills_every_private_zone: true,
-    ..Wiring::new(&FLAGS, |context| Box::pin(from_flags(context)))
+    ..Wiring::new(&FLAGS, |context| Box::pin(from_flags(context)), translate)
 });
 
 zonewright_flags::group! {
@@ -109,4 +112,37 @@ async fn from_flags(context: &Context) -> anyhow::Result<Arc<dyn Provider>> {
             .map(|profile| account(Some(profile)))
             .collect::<Result<_, _>>()?,
     )))
+}
+
+fn translate(context: &Context) -> anyhow::Result<Translation> {
+    let flags = Flags::read(&context.given)?;
+    let mut out = Translation {
+        private: flags.aws_zone_type.map(|kind| kind == "private"),
+        ..Translation::default()
+    };
+    let mut reference = |key, name| out.secret(key, name, context.variable(name));
+    let keys = context.variable("AWS_ACCESS_KEY_ID").map(|_| json!({"idSecretRef": reference("access-key-id", "AWS_ACCESS_KEY_ID"), "keySecretRef": reference("secret-access-key", "AWS_SECRET_ACCESS_KEY")}));
+    let external_id = flags
+        .aws_assume_role_external_id
+        .as_ref()
+        .map(ExposeSecret::expose_secret);
+    out.note_if(keys.is_none(), AMBIENT);
+    out.note_if(
+        !flags.aws_profile.is_empty(),
+        "--aws-profile: make one DNSProvider for each account.",
+    );
+    out.note_if(
+        !flags.aws_zone_tags.is_empty(),
+        "--aws-zone-tags: DNSZones take its place. Remove those of zones without the tags.",
+    );
+    out.spec = json!({"route53": {
+     "ambient": keys.is_none().then_some(true),
+     "accessKey": keys,
+     "role": flags.aws_assume_role.map(|arn| json!({"arn": arn, "externalID": external_id})),
+     "region": context.variable("AWS_REGION").or_else(|| context.variable("AWS_DEFAULT_REGION")),
+     "url": context.variable("AWS_ENDPOINT_URL_ROUTE_53").or_else(|| context.variable("AWS_ENDPOINT_URL")),
+     "preferCNAME": flags.aws_prefer_cname.then_some(true),
+     "evaluateTargetHealth": (!flags.aws_evaluate_target_health).then_some(false),
+    }});
+    Ok(out)
 }

@@ -3,11 +3,13 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use serde_json::json;
 use zonewright_api::provider as api;
 use zonewright_core::Outcome;
 use zonewright_provider::Provider;
 use zonewright_webhook::{Config, Webhook};
 
+use crate::flags::Translation;
 use crate::flags::{Context, Wiring};
 use crate::spec::{Access, Connection, invalid};
 
@@ -24,7 +26,7 @@ pub(crate) fn from_spec(spec: &api::Webhook, access: &Access<'_>) -> Result<Conn
 
 pub(crate) const EXTERNAL_DNS: Option<Wiring> = Some(Wiring {
     has_webhook_metrics: true,
-    ..Wiring::new(&FLAGS, |context| Box::pin(from_flags(context)))
+    ..Wiring::new(&FLAGS, |context| Box::pin(from_flags(context)), translate)
 });
 
 /// What "no limit" comes to. Every call has a deadline, and every reply a size.
@@ -73,4 +75,14 @@ async fn from_flags(context: &Context) -> anyhow::Result<Arc<dyn Provider>> {
         ),
         ..Config::new(flags.webhook_provider_url)
     })?))
+}
+
+fn translate(context: &Context) -> anyhow::Result<Translation> {
+    let url = Flags::read(&context.given)?.webhook_provider_url;
+    let mut out = Translation {
+        spec: json!({"webhook": {"url": url}}),
+        ..Translation::default()
+    };
+    out.note_if(url.contains("//localhost") || url.contains("//127."), "The webhook is a sidecar of ExternalDNS. Run it beside the operator, or give the DNSProvider its Service's URL.");
+    Ok(out)
 }

@@ -104,6 +104,7 @@ impl Cloudflare {
             calls_per_minute: 180,
             read_every: Duration::from_secs(120),
             deadline: Duration::from_secs(120),
+            hosts_public_zones: true,
             ..Capabilities::basic()
         };
         Ok(Self {

@@ -135,6 +135,8 @@ impl Google {
             probe_every: Some(Duration::from_secs(30)),
             read_every: Duration::from_secs(600),
             deadline: Duration::from_secs(120),
+            hosts_public_zones: true,
+            assigns_name_servers: true,
             ..Capabilities::basic()
         };
         Ok(Self {

@@ -170,6 +170,8 @@ impl Route53 {
             calls_per_minute: 300,
             read_every: Duration::from_secs(120),
             deadline: Duration::from_secs(180),
+            hosts_public_zones: true,
+            assigns_name_servers: true,
             ..Capabilities::basic()
         };
 

@@ -40,7 +40,7 @@ impl Listing {
             .map_err(in_doubt)?;
         let marks = all
             .iter()
-            .filter_map(Mark::read)
+            .flat_map(Mark::read_all)
             .filter(|mark| names.contains(&mark.name))
             .collect();
         let keyed = all.into_iter().map(|set| (key(&set), set));
@@ -94,7 +94,7 @@ impl Listing {
             .mark
             .iter()
             .filter_map(Change::after)
-            .filter_map(Mark::read)
+            .flat_map(Mark::read_all)
             .collect();
         written
             .iter()

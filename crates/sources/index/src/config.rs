@@ -107,6 +107,8 @@ pub struct Config {
     pub sources: BTreeSet<Source>,
     /// Read only this namespace.
     pub namespace: Option<String>,
+    /// Every namespace has its Namespace, so one that is missing has not been seen yet.
+    pub is_live_cluster: bool,
     pub label_filter: Selector,
     pub annotation_filter: Selector,
     /// Read this prefix alone, and not ours and both of ExternalDNS's.
@@ -171,6 +173,7 @@ impl Config {
         Self {
             mode: Mode::ExternalDns,
             sources: BTreeSet::new(),
+            is_live_cluster: false,
             namespace: None,
             label_filter: Selector::default(),
             annotation_filter: Selector::default(),

@@ -22,8 +22,10 @@ pub struct Dialect {
     pub heeds_deletion_timestamps: bool,
     /// Namespaces are always watched, for grants and to see them being deleted.
     pub(crate) follows_namespaces: bool,
-    /// The `view` annotation chooses among zones of one domain.
-    pub(crate) has_views: bool,
+    /// Objects take `view` and some other settings from their class and their Namespace.
+    pub(crate) inherits_settings: bool,
+    /// Addresses that no person wrote are told apart, to keep private ones out of public zones.
+    pub(crate) guards_addresses: bool,
     /// The annotations for shares and health checks are read. A TXT registry could not store them.
     pub(crate) has_routing: bool,
     /// The tunnel annotations are read, ours and cloudflare-operator's.
@@ -60,7 +62,8 @@ impl Dialect {
             sources_are_optional: ours,
             heeds_deletion_timestamps: ours,
             follows_namespaces: ours,
-            has_views: ours,
+            inherits_settings: ours,
+            guards_addresses: ours,
             has_routing: ours,
             has_tunnels: ours,
             holds_on_typos: ours,

@@ -2,7 +2,9 @@
 
 use zonewright_core::{Hold, HoldCause, Misspelled, Name, WantedSet, ZoneChoice, excerpt};
 
+use crate::annotations::Annotations;
 use crate::annotations::Settings;
+use crate::targets::Basis;
 use crate::targets::Targets;
 
 /// The most records that one object may ask for.
@@ -17,6 +19,8 @@ pub(crate) struct Draft {
     pub misspelled: Vec<Misspelled>,
     pub hold_all: Option<Hold>,
     pub zones: ZoneChoice,
+    /// Those in force, with all that is inherited.
+    pub annotations: Annotations,
     pub adopt: bool,
     /// The values and holds so far. Names times targets can be vast even in a small object.
     pub size: usize,
@@ -28,6 +32,19 @@ impl Draft {
             && self.holds.is_empty()
             && self.misspelled.is_empty()
             && self.hold_all.is_none()
+    }
+
+    /// Goes by these annotations from now on.
+    pub fn heed(&mut self, annotations: &Annotations) {
+        self.annotations = annotations.clone();
+        if let Some(typo) = annotations.typo() {
+            self.doubt(typo);
+        }
+    }
+
+    /// Holds every name where it is, since its view and its targets are not known.
+    pub fn doubt(&mut self, hold: Hold) {
+        self.zones.doubt.get_or_insert(hold);
     }
 
     /// Whether it is sure that nothing here gives a record.
@@ -55,14 +72,23 @@ impl Draft {
             Ok(name) => return Some(name),
             Err(error) => error,
         };
+        self.misspell(
+            text,
+            format!(
+                "{field} has {:?}, which is not a hostname: {error}",
+                excerpt(text)
+            ),
+        );
+        None
+    }
+
+    pub fn misspell(&mut self, text: &str, message: String) {
         let text = excerpt(text);
-        let message = format!("{field} has {text:?}, which is not a hostname: {error}");
         if self.misspelled.len() < MAX_MISSPELLED
             && !self.misspelled.iter().any(|known| known.text == text)
         {
             self.misspelled.push(Misspelled { text, message });
         }
-        None
     }
 
     /// Reads hostnames; an empty one stands for none.
@@ -82,7 +108,14 @@ impl Draft {
                 (Err(hold), _) | (_, Err(hold)) => self.hold(name.clone(), hold.clone()),
                 (Ok(settings), Ok(values)) => {
                     for (rtype, values) in Targets::by_type(values) {
-                        self.want(name.clone(), settings.set(rtype, values));
+                        let discovered = rtype.is_address() && targets.1 == Basis::Discovered;
+                        self.want(
+                            name.clone(),
+                            WantedSet {
+                                discovered,
+                                ..settings.set(rtype, values)
+                            },
+                        );
                     }
                 }
             }

@@ -8,6 +8,7 @@ use zonewright_core::{
     ClaimPool, DesiredRecords, Hold, HoldCause, Intent, MAX_NAMES_PER_OBJECT, MAX_TTL, Name,
     Properties, Rdata, RecordType, Values, WantedSet, ZoneChoice,
 };
+use zonewright_core::{Interner, Setting};
 
 use crate::annotations::RECORD_TYPE;
 use crate::draft::{Draft, MAX_RECORDS};
@@ -20,6 +21,7 @@ pub(crate) struct Pipeline {
     default_targets: Option<Values>,
     /// Most objects point at the same few load balancers.
     claims: ClaimPool,
+    settings: Interner<Vec<Setting>>,
 }
 
 impl Pipeline {
@@ -35,6 +37,7 @@ impl Pipeline {
         Ok(Self {
             default_targets,
             claims: Default::default(),
+            settings: Default::default(),
         })
     }
 
@@ -53,10 +56,20 @@ impl Pipeline {
             mut holds,
             misspelled,
             hold_all,
-            zones,
+            mut zones,
+            annotations,
             adopt,
             ..
         } = draft;
+        if config.dialect().inherits_settings {
+            // A `zoneRef` is the object's own word, and so outranks a view that it inherits.
+            if zones.zone.is_none() || annotations.lender("view").is_none() {
+                zones.views = annotations.list("view");
+            }
+            desired.settings = Some(annotations.in_force())
+                .filter(|settings| !settings.is_empty())
+                .map(|settings| self.settings.share(settings));
+        }
         let mut sets = self.with_default_targets(sets, &mut holds, config);
         add_nat64(&mut sets, config);
         sets.retain_mut(|(_, set)| keep_allowed_targets(set, config));
@@ -68,7 +81,7 @@ impl Pipeline {
             .filter(|_| config.create_ptr)
             .map(|(_, hold)| hold.clone());
 
-        desired.hold_all = hold_all.or(held_pointer);
+        desired.hold_all = zones.doubt.clone().or(hold_all).or(held_pointer);
         desired.misspelled = misspelled;
         desired.zones = (zones != ZoneChoice::default()).then(|| Box::new(zones));
         desired.adopt = adopt;
@@ -181,6 +194,7 @@ fn merged(mut sets: Vec<WantedSet>, prefer_addresses: bool) -> Vec<WantedSet> {
             .collect();
         WantedSet {
             values,
+            discovered: alike.iter().any(|set| set.discovered),
             ..alike[0].clone()
         }
     };
@@ -279,6 +293,7 @@ fn apply_defaults(sets: &mut Sets, config: &Config) {
     // gigabytes.
     let mut latest = BTreeMap::<RecordType, (Properties, Properties)>::new();
     for (_, set) in sets {
+        set.discovered &= config.dialect().guards_addresses;
         set.ttl = set.ttl.or((least > 0).then_some(least));
         match latest
             .get(&set.rtype)

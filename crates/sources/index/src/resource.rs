@@ -65,8 +65,9 @@ pub enum Idle {
     Filtered(&'static str),
     #[error("its controller annotation names {0:?}")]
     OtherController(String),
-    #[error("zonewright.dev/publish is \"false\"")]
-    OptedOut,
+    /// With the object that says so.
+    #[error("zonewright.dev/publish is \"false\" on {0}")]
+    OptedOut(String),
     #[error("it needs {0}")]
     NotOptedIn(&'static str),
     #[error("it names no host")]

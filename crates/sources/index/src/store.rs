@@ -11,6 +11,7 @@ use std::sync::Arc;
 use zonewright_core::{Hold, HoldCause, Name};
 
 use crate::annotations::Annotations;
+use crate::kinds::class;
 use crate::kinds::public_address::Found;
 use crate::{AddressLookup, Config, Exposure, ListError};
 
@@ -36,6 +37,9 @@ pub(crate) enum Collection {
     /// Services, as what a tunnel leads to.
     Origin,
     ReferenceGrant,
+    IngressClass,
+    GatewayClass,
+    Zone,
 }
 
 /// The fields of an object that other objects depend on.
@@ -160,6 +164,16 @@ impl Store {
     ) -> Vec<Topic> {
         let objects = &mut self.tables.entry(collection).or_default().objects;
         let old = objects.get(namespace).and_then(|names| names.get(&name));
+        let new = new.or_else(|| class::remains_of(old?, &name));
+        if new.is_none()
+            && matches!(
+                collection,
+                Collection::IngressClass | Collection::GatewayClass
+            )
+            && old.and_then(downcast::<Broken>).is_some()
+        {
+            return Vec::new();
+        }
         if old
             .zip(new.as_ref())
             .map_or(old.is_none() && new.is_none(), |(old, new)| {
@@ -305,23 +319,38 @@ impl<'a> Cluster<'a> {
             .collect()
     }
 
-    /// Whether the cluster will not let us have this collection, as opposed to failing for now.
-    pub fn is_denied(&self, collection: Collection) -> bool {
+    /// As [`Self::all`], without those that cannot be read.
+    pub fn intact<T: Referent>(&self) -> Result<Vec<&'a T>, Hold> {
+        let table = self.table(T::COLLECTION, None, Topic::everything(T::COLLECTION))?;
+        Ok(table
+            .objects
+            .values()
+            .flat_map(BTreeMap::values)
+            .filter_map(downcast)
+            .collect())
+    }
+
+    /// Whether the cluster has no such kind.
+    pub fn is_absent(&self, collection: Collection) -> bool {
+        matches!(self.list_error(collection), Some(ListError::Absent))
+    }
+
+    fn list_error(&self, collection: Collection) -> Option<&ListError> {
         self.reads
             .borrow_mut()
             .topics
             .push(Topic::list_state(collection));
-        let list_state = self
-            .store
-            .tables
-            .get(&collection)
-            .map(|table| &table.list_state);
+        match &self.store.tables.get(&collection)?.list_state {
+            ListState::Unavailable(error, _) => Some(error),
+            _ => None,
+        }
+    }
+
+    /// Whether the cluster will not let us have this collection, as opposed to failing for now.
+    pub fn is_denied(&self, collection: Collection) -> bool {
         matches!(
-            list_state,
-            Some(ListState::Unavailable(
-                ListError::Absent | ListError::Forbidden(_),
-                _
-            ))
+            self.list_error(collection),
+            Some(ListError::Absent | ListError::Forbidden(_))
         )
     }
 

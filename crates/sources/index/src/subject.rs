@@ -4,8 +4,11 @@ use std::sync::Arc;
 
 use zonewright_core::{DesiredRecords, Hold, Interner, Name};
 
+use crate::Source;
+use crate::annotations::TEMPLATE;
 use crate::annotations::{Annotations, Settings};
 use crate::draft::Draft;
+use crate::heritage::{self, Lineage};
 use crate::json::Metadata;
 use crate::pipeline::Pipeline;
 use crate::store::Cluster;
@@ -47,11 +50,13 @@ pub(crate) type Reader =
     Box<dyn Fn(&Subject, &Cluster, &mut Draft) -> Result<(), Stop> + Send + Sync>;
 
 /// What every asker knows of itself.
+#[derive(Clone)]
 pub(crate) struct Subject {
     /// Names the object, and has no names yet.
     pub blank: DesiredRecords,
     pub annotations: Annotations,
-    pub templated: Option<Box<Templated>>,
+    pub templated: Option<Arc<Templated>>,
+    pub lineage: Lineage,
 }
 
 impl Subject {
@@ -63,8 +68,17 @@ impl Subject {
         &self.blank.object.name
     }
 
-    /// What `--fqdn-template` gives, if the object has no names `so_far` or templates add to them.
+    /// What `hostname-template` or `--fqdn-template` gives, if the object has no names `so_far` or
+    /// templates add to them.
     pub fn template_names(&self, so_far: bool, config: &Config, draft: &mut Draft) -> Vec<Name> {
+        if !so_far
+            && config.dialect().inherits_settings
+            && draft.annotations.get(TEMPLATE).is_some()
+        {
+            let texts = heritage::templated(&draft.annotations, self.name(), self.namespace());
+            let texts = draft.or_hold(&texts);
+            return draft.names(texts, &format!("what the {TEMPLATE} annotation gives"));
+        }
         let templated = self
             .templated
             .as_ref()
@@ -118,10 +132,10 @@ impl Subject {
         };
         let names = self.template_names(!draft.is_barren(), config, draft);
         let field = "the output of --target-template";
-        let targets = templated.targets.clone().map_or_else(
-            |hold| Targets(Err(hold)),
-            |texts| Targets::parse(texts, field),
-        );
+        let targets = templated
+            .targets
+            .clone()
+            .map_or_else(Targets::held, |texts| Targets::parse(texts, field));
         draft.point(&names, &targets, settings);
     }
 
@@ -142,10 +156,32 @@ impl Subject {
         pipeline: &Pipeline,
     ) -> Result<DesiredRecords, Idle> {
         let mut draft = Draft::default();
-        if cluster.config.dialect().has_views {
-            draft.zones.views = self.annotations.list("view");
-        }
-        let idle = match reader(self, cluster, &mut draft) {
+        let inherited = self
+            .lineage
+            .inherited(self.namespace(), cluster)
+            .unwrap_or_else(|hold| {
+                draft.doubt(hold);
+                Annotations::default()
+            });
+        let heir = (!inherited.is_empty()).then(|| Self {
+            annotations: self.annotations.over(&inherited),
+            ..self.clone()
+        });
+        let subject = heir.as_ref().unwrap_or(self);
+        draft.heed(&subject.annotations);
+        // A Gateway or its class may say otherwise than the Namespace.
+        let has_a_gateway = self
+            .blank
+            .object
+            .kind
+            .source
+            .starts_with(Source::Gateway.as_str());
+        let opted_in = if has_a_gateway {
+            Ok(())
+        } else {
+            subject.annotations.opt_out()
+        };
+        let idle = match opted_in.and_then(|()| reader(subject, cluster, &mut draft)) {
             Ok(()) => draft.is_empty().then_some(Idle::NoHostname),
             Err(Stop::Idle(idle)) => Some(idle),
             Err(Stop::Held(hold)) => {

@@ -9,7 +9,15 @@ use crate::json::shapes;
 
 /// Addresses and host names, at least one; or why there are none for now.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub(crate) struct Targets(pub Result<Values, Hold>);
+pub(crate) struct Targets(pub Result<Values, Hold>, pub Basis);
+
+/// How we know the targets.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Basis {
+    Discovered,
+    /// A person has written them.
+    Written,
+}
 
 impl Targets {
     pub fn of(values: impl IntoIterator<Item = Rdata>, field: &str) -> Self {
@@ -17,12 +25,16 @@ impl Targets {
         if values.is_empty() {
             Self::missing(format!("{field} gives no address"))
         } else {
-            Self(Ok(values))
+            Self(Ok(values), Basis::Discovered)
         }
     }
 
+    pub fn held(hold: Hold) -> Self {
+        Self(Err(hold), Basis::Discovered)
+    }
+
     pub fn missing(message: impl AsRef<str>) -> Self {
-        Self(Err(Hold::new(HoldCause::NoAddress, message)))
+        Self::held(Hold::new(HoldCause::NoAddress, message))
     }
 
     /// For what a controller reports. Some give the unspecified address while they have none.
@@ -43,7 +55,7 @@ impl Targets {
     fn parse_all(texts: impl IntoIterator<Item = impl AsRef<str>>, field: &str) -> Self {
         let texts = texts.into_iter().filter(|text| !text.as_ref().is_empty());
         let values: Result<Vec<_>, _> = texts.map(|text| target(text.as_ref(), field)).collect();
-        values.map_or_else(|hold| Self(Err(hold)), |values| Self::of(values, field))
+        values.map_or_else(Self::held, |values| Self::of(values, field))
     }
 
     /// Targets that a person listed, who is told if they cannot all be published.
@@ -58,7 +70,7 @@ impl Targets {
             let message = format!(
                 "{field} has the one label {label}; write the whole name, or {label}. if you mean just that"
             );
-            return Self(Err(Hold::new(HoldCause::Invalid, message)));
+            return Self::held(Hold::new(HoldCause::Invalid, message));
         }
         match &targets.0 {
             Ok(values)
@@ -66,12 +78,12 @@ impl Targets {
                     && values.len() > 1
                     && values.iter().any(|one| one.target().is_some()) =>
             {
-                Self(Err(Hold::new(
+                Self::held(Hold::new(
                     HoldCause::Invalid,
                     format!("{field} must list addresses, or one host name"),
-                )))
+                ))
             }
-            _ => targets,
+            _ => Self(targets.0, Basis::Written),
         }
     }
 
@@ -80,7 +92,11 @@ impl Targets {
     pub fn union(all: impl IntoIterator<Item = Self>, field: &str) -> Self {
         let mut values = Vec::new();
         let mut gravest = None;
+        let mut basis = Basis::Written;
         for targets in all {
+            if targets.0.is_ok() && targets.1 == Basis::Discovered {
+                basis = Basis::Discovered;
+            }
             match targets.0 {
                 Ok(more) => values.extend_from_slice(&more),
                 Err(hold) => gravest = gravest.max(Some(hold)),
@@ -88,9 +104,9 @@ impl Targets {
         }
         match gravest {
             Some(hold) if hold.cause != HoldCause::NoAddress || values.is_empty() => {
-                Self(Err(hold))
+                Self::held(hold)
             }
-            _ => Self::of(values, field),
+            _ => Self(Self::of(values, field).0, basis),
         }
     }
 
@@ -116,7 +132,7 @@ impl Targets {
 
 impl From<Result<Targets, Hold>> for Targets {
     fn from(found: Result<Targets, Hold>) -> Self {
-        found.unwrap_or_else(|hold| Self(Err(hold)))
+        found.unwrap_or_else(Self::held)
     }
 }
 

@@ -8,6 +8,7 @@ use std::time::Duration;
 use ipnet::IpNet;
 use tokio::net::TcpStream;
 use url::{Host, Url};
+use zonewright_core::is_global;
 use zonewright_retry::within;
 
 /// How long one address of a host gets to accept a connection.
@@ -18,14 +19,62 @@ pub(crate) const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 pub enum Egress {
     /// For what the administrator configured.
     Open,
-    /// No loopback, link-local or unspecified address, unless one of these networks holds it.
-    Guarded(Arc<[IpNet]>),
+    /// Global addresses only, and those that are opened.
+    Guarded(Guard),
+}
+
+/// Tells whether a private address is that of a namespace's own Service or Ingress.
+pub type IsOwn = dyn Fn(&str, IpAddr) -> bool + Send + Sync;
+
+/// What a tenant may reach beside the global addresses.
+#[derive(Clone)]
+pub struct Guard {
+    allowed: Arc<[IpNet]>,
+    tenant: Option<(Arc<str>, Arc<IsOwn>)>,
+}
+
+impl Guard {
+    fn namespace(&self) -> Option<&str> {
+        self.tenant.as_ref().map(|(namespace, _)| &**namespace)
+    }
+}
+
+impl PartialEq for Guard {
+    fn eq(&self, other: &Self) -> bool {
+        self.allowed == other.allowed && self.namespace() == other.namespace()
+    }
+}
+
+impl Eq for Guard {}
+
+impl std::fmt::Debug for Guard {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_tuple("Guard")
+            .field(&self.allowed)
+            .field(&self.namespace())
+            .finish()
+    }
 }
 
 impl Egress {
-    /// The guard for a tenant, with the networks that an administrator has opened.
+    /// The guard for anybody, with the networks that an administrator has opened.
     pub fn guarded(allowed: impl IntoIterator<Item = IpNet>) -> Self {
-        Self::Guarded(allowed.into_iter().collect())
+        Self::Guarded(Guard {
+            allowed: allowed.into_iter().collect(),
+            tenant: None,
+        })
+    }
+
+    /// The same, with the addresses of the namespace's own Services and Ingresses.
+    pub fn of_tenant(
+        allowed: impl IntoIterator<Item = IpNet>,
+        namespace: &str,
+        is_own: Arc<IsOwn>,
+    ) -> Self {
+        Self::Guarded(Guard {
+            allowed: allowed.into_iter().collect(),
+            tenant: Some((namespace.into(), is_own)),
+        })
     }
 
     /// Whether some addresses are refused.
@@ -35,23 +84,33 @@ impl Egress {
 
     /// Refuses an address that may not be reached, in words that name the flag which permits it.
     pub fn check(&self, address: IpAddr) -> io::Result<()> {
-        let Self::Guarded(allowed) = self else {
+        let Self::Guarded(Guard { allowed, tenant }) = self else {
             return Ok(());
         };
         let plain = address.to_canonical();
-        let is_listed = allowed
-            .iter()
-            .any(|network| network.contains(&plain) || network.contains(&address));
-        match restriction(plain) {
-            Some(kind) if !is_listed => Err(io::Error::new(
-                io::ErrorKind::PermissionDenied,
-                format!(
-                    "{address} is {kind} address; an administrator can permit it with \
-                     --allow-egress"
-                ),
-            )),
-            _ => Ok(()),
+        if is_global(plain)
+            || allowed
+                .iter()
+                .any(|network| network.contains(&plain) || network.contains(&address))
+        {
+            return Ok(());
         }
+        // A load balancer may well report a loopback address, which is ours and not the tenant's.
+        let kind = match restriction(plain) {
+            None if tenant
+                .as_ref()
+                .is_some_and(|(namespace, is_own)| is_own(namespace, plain)) =>
+            {
+                return Ok(());
+            }
+            kind => kind.unwrap_or("a private"),
+        };
+        Err(io::Error::new(
+            io::ErrorKind::PermissionDenied,
+            format!(
+                "{address} is {kind} address; an administrator can permit it with --allow-egress"
+            ),
+        ))
     }
 
     /// Checks a URL whose host is an address. A name is checked when it is resolved.
@@ -103,6 +162,11 @@ impl Egress {
         }
         Err(failure)
     }
+}
+
+/// Whether the address leads to this machine or its link, whoever uses it.
+pub fn is_local(address: IpAddr) -> bool {
+    restriction(address.to_canonical()).is_some()
 }
 
 fn restriction(address: IpAddr) -> Option<&'static str> {
@@ -188,14 +252,20 @@ mod tests {
                 "{address}"
             );
         }
-        for address in [
-            "10.0.0.1",
-            "192.0.2.1",
-            "::ffff:192.0.2.1",
-            "2001:db8::1",
-            "fd12::1",
-        ] {
+        for address in ["192.0.2.1", "::ffff:192.0.2.1", "2001:db8::1"] {
             assert!(permits(&guarded, address), "{address}");
+        }
+    }
+
+    #[test]
+    fn a_tenant_reaches_no_private_address_but_its_own() {
+        let is_own = |namespace: &str, address: IpAddr| {
+            namespace == "shop" && ["10.96.0.7", "127.0.0.1"].contains(&&*address.to_string())
+        };
+        let of = |namespace| Egress::of_tenant([], namespace, Arc::new(is_own));
+        assert!(permits(&of("shop"), "10.96.0.7") && !permits(&of("blog"), "10.96.0.7"));
+        for address in ["10.96.0.1", "fd12::1", "100.100.100.200", "127.0.0.1"] {
+            assert!(!permits(&of("shop"), address), "{address}");
         }
     }
 

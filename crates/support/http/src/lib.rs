@@ -12,7 +12,7 @@ mod reply;
 mod rest;
 mod tls;
 
-pub use egress::Egress;
+pub use egress::{Egress, is_local};
 pub use http::{Http, HttpOptions, parse_url, secret_header};
 pub use observe::{Call, observe_calls};
 pub use rate_limiter::RateLimiter;

@@ -12,6 +12,7 @@ mod delegation;
 mod deletion;
 mod derived;
 mod docs;
+mod guides;
 mod isolation;
 mod life_cycle;
 mod proxy;

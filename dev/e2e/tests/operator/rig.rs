@@ -217,8 +217,9 @@ impl Site<'_> {
     }
 
     pub async fn secret(&self, name: &str, key: &str) {
+        let labels = json!({"zonewright.dev/provider": "true"});
         self.apply(&format!(
-            "{{apiVersion: v1, kind: Secret, metadata: {{name: {name}}}, stringData: {{key: {key}}}}}"
+            "{{apiVersion: v1, kind: Secret, metadata: {{name: {name}, labels: {labels}}}, stringData: {{key: {key}}}}}"
         ))
         .await;
     }

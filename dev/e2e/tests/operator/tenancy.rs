@@ -29,9 +29,7 @@ pub async fn grants_bound_what_tenants_publish(rig: &Rig) {
     for tenant in [&first, &second] {
         rig.kube.create_namespace(&tenant.namespace).await;
         tenant.record("www", &["www.$ A 192.0.2.1"]).await;
-        tenant
-            .hostname_reads("www", "www.$", "NoMatchingZone")
-            .await;
+        tenant.hostname_reads("www", "www.$", "NotAllowed").await;
     }
     admit("first").await;
     first.ready("DNSRecord", "www").await;

@@ -142,7 +142,9 @@ pub async fn remove_owner(
 /// The one place where a command writes to a provider. Reads the zone again, and removes only what
 /// is unchanged.
 async fn apply(
-    Located { connection, zone }: &Located,
+    Located {
+        connection, zone, ..
+    }: &Located,
     apex: &Name,
     agreed: &[Cleared<ChangeGroup>],
     wanted: &WantedNames,

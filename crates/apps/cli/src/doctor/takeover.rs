@@ -96,19 +96,19 @@ pub fn wanted_of_others(
                 Some(claim) => claim.iter().any(|wanted| compete(wanted.rtype, stored)),
                 None => stored.gives_addresses() && ownership.peers().next().is_none(),
             };
-            for set in ownership
-                .records
-                .iter()
-                .filter(|set| is_in_the_way(set.rtype))
+            for (set, owner) in ownership
+                .sets()
+                .into_iter()
+                .filter(|(set, _)| is_in_the_way(set.rtype))
             {
-                let owner = match ownership.owner(&set.key()) {
+                let owner = match owner {
                     Owner::Other(owner) => Some(PreviousOwner {
                         owner,
                         txt_prefix: None,
                     }),
                     Owner::Nobody => prefixed
                         .as_ref()
-                        .and_then(|prefixed| prefixed.owner_of(set)),
+                        .and_then(|prefixed| prefixed.owner_of(&set)),
                     Owner::Ours | Owner::Takeable(_) => None,
                 };
                 if let Some(owner) = owner {

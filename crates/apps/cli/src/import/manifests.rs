@@ -125,18 +125,18 @@ impl Destination {
                 .flatten()
                 .collect();
             let mut sets = Vec::new();
-            for set in ownership
-                .records
-                .iter()
-                .filter(|set| !is_the_zones_own(set) && !is_mark(set, &self.apex))
+            for (set, owner) in ownership
+                .sets()
+                .into_iter()
+                .filter(|(set, _)| !is_the_zones_own(set) && !is_mark(set, &self.apex))
             {
-                match ownership.owner(&set.key()) {
+                match owner {
                     Owner::Other(owner) | Owner::Takeable(owner)
                         if !imported.contains(&set.key()) =>
                     {
                         left_out.push(format!("{name} {}: it is owned by {owner}", set.rtype));
                     }
-                    _ => sets.push(set.clone()),
+                    _ => sets.push(set),
                 }
             }
             unowned.push(sets);

@@ -3,6 +3,8 @@
 mod manifests;
 mod settings;
 
+pub use manifests::object_name;
+
 use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
@@ -256,8 +258,9 @@ async fn read_live(args: &mut Args, apex: &Name) -> anyhow::Result<Vec<RecordSet
         .next()
         .context("the zone was not looked for")?
         .place;
-    let Located { connection, zone } =
-        place.map_err(|error| anyhow!("cannot read {apex}: {}", error.outcome.message))?;
+    let Located {
+        connection, zone, ..
+    } = place.map_err(|error| anyhow!("cannot read {apex}: {}", error.outcome.message))?;
     let snapshot = connection.account.read(&zone).await;
     let mut sets = snapshot
         .with_context(|| format!("cannot read {apex}"))?

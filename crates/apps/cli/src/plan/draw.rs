@@ -10,6 +10,23 @@ impl Plan {
         for zone in &self.zones {
             zone.draw(text);
         }
+        if !self.differences.is_empty() {
+            text.line("The providers of one zone would still differ:");
+            for difference in &self.differences {
+                text.painted(
+                    Grade::Waiting,
+                    format_args!("  {} {}", difference.name, difference.r#type),
+                )
+                .end();
+                for (zone, contents) in &difference.zones {
+                    text.line(format_args!(
+                        "    {zone}: {}",
+                        contents.as_deref().unwrap_or("nothing")
+                    ));
+                }
+            }
+            text.end();
+        }
         if !self.unpublished.is_empty() {
             text.line("Not published as asked:");
             for Row {

@@ -1,5 +1,6 @@
 //! `zonewright plan`: the changes that are due, with or without manifests laid over the cluster.
 
+mod copies;
 mod draw;
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
@@ -50,6 +51,8 @@ pub struct Args {
 struct Plan {
     /// Those with something to show.
     zones: Vec<ZonePlan>,
+    /// What would still differ between the providers of one zone.
+    differences: Vec<copies::Difference>,
     /// The names that would not be published as asked.
     unpublished: Vec<Row>,
     /// Why the plan is incomplete.
@@ -161,7 +164,8 @@ impl<'a> Scope<'a> {
         let mut holders = group
             .in_order()
             .filter_map(Change::before)
-            .filter_map(|set| Mark::read(set)?.holder);
+            .flat_map(Mark::read_all)
+            .filter_map(|mark| mark.holder);
         self.namespace.is_none_or(|only| {
             only == zone.object.home()
                 || self.asked.contains(&group.name)
@@ -177,7 +181,19 @@ impl Plan {
         for (zone, group) in preview.engine.replan_due() {
             planned.entry(zone).or_default().push(group);
         }
-        for zone in preview.zones.iter().filter(|zone| scope.has_zone(zone)) {
+        let zones: Vec<_> = preview
+            .zones
+            .iter()
+            .filter(|zone| scope.has_zone(zone))
+            .collect();
+        let (differences, unread) = copies::differences(preview, &zones, &planned);
+        self.differences = differences;
+        self.notes.extend(unread.iter().map(|id| {
+            format!(
+                "DNSZone {id} cannot be listed, so it is not compared with its other providers."
+            )
+        }));
+        for zone in zones {
             if let Some(error) = preview.read_error(zone) {
                 self.errors.push(format!(
                     "DNSZone {} cannot be planned: {}",

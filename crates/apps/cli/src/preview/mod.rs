@@ -60,9 +60,18 @@ impl Preview {
         let (mut zones, sees_every_zone) = list_zones(cluster).await?;
         overlay.lay_over_zones(&mut zones)?;
         let is_related = |name: &Name, apex: Name| name.is_within(&apex) || apex.is_within(name);
-        zones.retain(|zone| {
-            around.is_none_or(|name| zone.apex().is_ok_and(|apex| is_related(name, apex)))
-        });
+        let is_apart = |zone: &mut DNSZone| {
+            around.is_some_and(|name| !zone.apex().is_ok_and(|apex| is_related(name, apex)))
+        };
+        let labels = labels_of(&objects.index);
+        let apart = zones
+            .extract_if(.., is_apart)
+            .filter(|zone| zone.spec.view.is_some());
+        let apart: Vec<_> = apart
+            .filter_map(|zone| {
+                zonewright_zones::preview::unread(&zone, &installation.settings, labels.as_ref())
+            })
+            .collect();
         progress(format_args!("Reading {}", counted(zones.len(), "zone")));
         let zones = find_zones(cluster, installation, zones, &objects, overlay).await?;
         fill_copies(&zones, &live).await;
@@ -99,7 +108,7 @@ impl Preview {
             backend: accounts.read_only(&zone.setup.backend),
             ..zone.setup.clone()
         };
-        engine.set_zones(zones.iter().map(read_only).collect());
+        engine.set_zones(zones.iter().map(read_only).chain(apart).collect());
         engine.submit(updates);
         engine.open();
         engine.settled().await;
@@ -124,7 +133,7 @@ impl Preview {
             let mirror = self.mirror(zone).unwrap_or_default();
             let marks = mirror
                 .sets()
-                .filter_map(Mark::read)
+                .flat_map(Mark::read_all)
                 .filter(|mark| mark.writer == zone.setup.config.writer);
             others.extend(marks.filter_map(|mark| match mark.holder {
                 Some(Holder::Hashed { kind, .. }) if !evaluated.contains(kind.as_str()) => {
@@ -164,13 +173,7 @@ impl Preview {
             .filter(|desired| desired.intent(name).is_some());
         let claimants: Vec<_> = claimants.map(|desired| &desired.object).collect();
         let ownership = self.ownership(zone, name, &claimants)?;
-        Some(
-            ownership
-                .records
-                .iter()
-                .map(|set| (set.clone(), ownership.owner(&set.key())))
-                .collect(),
-        )
+        Some(ownership.sets())
     }
 
     pub fn ownership(
@@ -234,13 +237,11 @@ async fn find_zones(
     };
     let zones = zones.into_iter().map(Arc::new).collect();
     let labels = labels_of(&objects.index);
-    let previewed = look_up_zones(
-        &cluster.api,
-        &installation.settings,
-        zones,
-        labels.as_ref(),
-        &known,
-    );
+    let settings = zonewright_zones::Settings {
+        own_addresses: objects.index.own_addresses(),
+        ..installation.settings.clone()
+    };
+    let previewed = look_up_zones(&cluster.api, &settings, zones, labels.as_ref(), &known);
     let mut found = Vec::new();
     for mut previewed in previewed.await {
         if let Some(unknown_owner) = &installation.unknown_owner {

@@ -83,7 +83,10 @@ impl Overlay {
             jiff::Timestamp::now().to_string().into(),
         );
         match (&*manifest.key.group, &*manifest.key.kind) {
-            (GROUP, "DNSZone") => self.zones.push(typed(manifest, object)?),
+            (GROUP, "DNSZone") => {
+                self.zones.push(typed(manifest, object.clone())?);
+                self.others.push((manifest.clone(), object));
+            }
             (GROUP, "DNSProvider") => {
                 self.proposed
                     .providers
@@ -245,8 +248,10 @@ impl Overlay {
     /// Manifests of our own kinds that only the operator can evaluate.
     pub fn unevaluated(&self) -> impl Iterator<Item = &Manifest> {
         let manifests = self.others.iter().map(|(manifest, _)| manifest);
-        manifests
-            .filter(|manifest| &*manifest.key.group == GROUP && &*manifest.key.kind != "DNSRecord")
+        manifests.filter(|manifest| {
+            &*manifest.key.group == GROUP
+                && !["DNSRecord", "DNSZone"].contains(&&*manifest.key.kind)
+        })
     }
 }
 

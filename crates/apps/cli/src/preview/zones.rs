@@ -7,6 +7,7 @@ use zonewright_api::zone::{ProviderKind, Verification};
 use zonewright_api::{DNSProvider, DNSProviderSpec, DNSZone};
 use zonewright_builtin::Builtin;
 use zonewright_core::{DesiredRecords, Name, Outcome, ZoneId};
+use zonewright_engine::Publicity;
 use zonewright_engine::{Account, Backend, Verify, ZoneSetup};
 use zonewright_provider::Provider;
 use zonewright_runtime::Key;
@@ -73,7 +74,12 @@ impl PreviewZone {
         };
         if matches!(access, ZoneAccess::InsideOperator | ZoneAccess::ToBeCreated) {
             match stand_in(&object, &setup.config.apex).await {
-                Ok(backend) => setup.backend = backend,
+                Ok(backend) => {
+                    setup.backend = backend;
+                    if setup.publicity == Publicity::NotLookedUp {
+                        setup.publicity = Publicity::NotByItsServers;
+                    }
+                }
                 Err(error) => access = ZoneAccess::Blocked(error.outcome),
             }
         }

@@ -14,7 +14,7 @@ pub(super) use self::ownership::OwnershipSettings;
 pub(super) use self::process::{Kubernetes, Process};
 pub(super) use self::sources::index;
 
-fn groups() -> Vec<&'static Group> {
+pub(super) fn groups() -> Vec<&'static Group> {
     let general = [
         &process::PROCESS,
         &process::KUBERNETES,

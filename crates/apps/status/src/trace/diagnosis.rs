@@ -165,6 +165,7 @@ fn stage_of(reason: Reason) -> Stage {
         Reason::NotApplicable
         | Reason::NoMatchingZone
         | Reason::NotAllowed
+        | Reason::PrivateAddress
         | Reason::Delegated
         | Reason::DomainNotVerified => Stage::Zone,
         _ => Stage::Provider,
@@ -193,6 +194,9 @@ pub fn remedy_for(reason: Reason) -> &'static str {
         }
         Reason::NotAllowed => {
             "Ask the owner of the zone or of the operator for the right that the message names."
+        }
+        Reason::PrivateAddress => {
+            "Annotate the object, its class or its Namespace with an internal view or a target."
         }
         Reason::Delegated => "Make a DNSZone for the child zone, or remove the delegation.",
         Reason::Unsupported => "Use another record type or provider.",

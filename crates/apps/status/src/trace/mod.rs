@@ -11,6 +11,7 @@ use std::collections::BTreeSet;
 pub use diagnosis::{Diagnosis, remedy_for};
 use serde::Serialize;
 pub use stages::{Line, Stage, StageReport};
+use zonewright_core::Setting;
 use zonewright_core::ownership::Owner;
 use zonewright_core::{
     Intent, Name, Outcome, Reason, RecordSet, RecordType, Served, WantedSet, ZoneId,
@@ -46,6 +47,8 @@ pub struct Claimant {
     pub wants: Vec<String>,
     #[serde(skip)]
     pub types: Vec<RecordType>,
+    /// The annotations in force that can be inherited.
+    pub settings: Vec<Setting>,
     /// Why it cannot say what it wants.
     pub hold: Option<String>,
     pub zone: Option<ZoneId>,
@@ -233,6 +236,12 @@ impl Claimant {
             object: report.desired.object.to_string(),
             wants,
             types,
+            settings: report
+                .desired
+                .settings
+                .as_deref()
+                .cloned()
+                .unwrap_or_default(),
             hold,
             zone,
             outcome,

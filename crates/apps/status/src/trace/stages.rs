@@ -91,6 +91,14 @@ impl Trace {
                     .iter()
                     .map(|set| Detail(format!("asks for {set}"))),
             );
+            lines.extend(claimant.settings.iter().map(|setting| {
+                Detail(format!(
+                    "{}: {}, from {}",
+                    setting.key,
+                    setting.value,
+                    setting.from.as_deref().unwrap_or("its own annotation")
+                ))
+            }));
             lines.extend(
                 claimant
                     .hold

@@ -111,6 +111,7 @@ impl NameList {
                      zone,
                      outcome,
                      served,
+                     ..
                  }| {
                     Row::new(name.clone(), object.clone(), zone.clone(), outcome, served)
                 },

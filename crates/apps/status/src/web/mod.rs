@@ -58,7 +58,7 @@ impl Audience {
     fn refusal(self, client: IpAddr, host: Option<&str>) -> Option<&'static str> {
         match self {
             Self::Nobody => Some("The status page is turned off by --status-page.\n"),
-            Self::Loopback if !is_loopback(client) || !host.is_some_and(names_loopback) => {
+            Self::Loopback if !is_this_machine(client) || !host.is_some_and(names_loopback) => {
                 Some(ONLY_LOOPBACK)
             }
             Self::Loopback | Self::Everyone => None,
@@ -68,6 +68,28 @@ impl Audience {
 
 fn is_loopback(address: IpAddr) -> bool {
     address.to_canonical().is_loopback()
+}
+
+/// A mesh's sidecar connects from another loopback address, such as Istio's 127.0.0.6.
+fn is_this_machine(address: IpAddr) -> bool {
+    address.to_canonical() == std::net::Ipv4Addr::LOCALHOST
+        || address == std::net::Ipv6Addr::LOCALHOST
+}
+
+/// Whether a proxy has passed the request on. A browser sends none of these.
+fn is_forwarded(headers: &axum::http::HeaderMap) -> bool {
+    const SIGNS: [&str; 7] = [
+        "forwarded",
+        "via",
+        "x-forwarded-",
+        "x-real-ip",
+        "x-request-id",
+        "x-envoy-",
+        "l5d-",
+    ];
+    headers
+        .keys()
+        .any(|name| SIGNS.iter().any(|sign| name.as_str().starts_with(sign)))
 }
 
 fn names_loopback(host: &str) -> bool {
@@ -122,6 +144,8 @@ async fn guard(
         .headers()
         .get(header::HOST)
         .and_then(|host| host.to_str().ok());
+    // Whoever is behind a proxy chooses the host.
+    let host = host.filter(|_| !is_forwarded(request.headers()));
     if let Some(refusal) = audience.refusal(client.ip(), host) {
         return (StatusCode::FORBIDDEN, refusal).into_response();
     }

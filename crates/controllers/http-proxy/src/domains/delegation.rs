@@ -55,7 +55,7 @@ pub fn marker(stored: &Stored) -> Option<Arc<DesiredRecords>> {
         )],
         zones: Some(Box::new(ZoneChoice {
             zone: Some(zone),
-            views: Vec::new(),
+            ..ZoneChoice::default()
         })),
         authored: true,
         ..request_for(object(domain), &domain.metadata)

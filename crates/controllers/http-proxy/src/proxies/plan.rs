@@ -253,8 +253,10 @@ pub fn address_of(gateway: Option<&Value>) -> Intent {
         let found: Vec<_> = values()
             .filter_map(|(_, value)| value.parse().ok().filter(is_family))
             .collect();
-        (!found.is_empty())
-            .then(|| WantedSet::new(rtype, None, found.into_iter().map(Rdata::from).collect()))
+        (!found.is_empty()).then(|| WantedSet {
+            discovered: true,
+            ..WantedSet::new(rtype, None, found.into_iter().map(Rdata::from).collect())
+        })
     };
     let mut sets: Vec<_> = addresses(RecordType::A, IpAddr::is_ipv4)
         .into_iter()

@@ -167,12 +167,7 @@ fn withheld(context: &Context, plan: &Plan, hostname: String, outcome: Outcome) 
             Ok(Err(no_zone_reason)) => (None, no_zone_reason),
             Err(_) => (None, outcome),
         };
-    HostnameState {
-        hostname,
-        zone,
-        outcome,
-        served: Served::Off,
-    }
+    HostnameState::new(hostname, zone, outcome, Served::Off)
 }
 
 /// A hostname's `Available`.

@@ -6,7 +6,6 @@ use url::Url;
 use zonewright_api::FieldError;
 use zonewright_api::proxy::Backend;
 use zonewright_core::Name;
-use zonewright_http::Egress;
 
 use super::require;
 use crate::names;
@@ -106,7 +105,7 @@ fn outside_name(field: &str, text: &str, namespace: &str) -> Result<Name, FieldE
 
 /// EndpointSlices take none of these, whatever `--allow-egress` says.
 fn outside_address(field: &str, address: IpAddr) -> Result<IpAddr, FieldError> {
-    let is_routable = Egress::guarded([]).check(address).is_ok() && !address.is_multicast();
+    let is_routable = !zonewright_http::is_local(address) && !address.is_multicast();
     require(
         is_routable,
         field,

@@ -58,6 +58,7 @@ pub async fn run(context: Arc<Context>, metrics: Metrics) {
         tokio::join!(
             context.providers.synced(),
             context.zones.synced(),
+            context.cluster.synced(),
             context.startup.guards_dropped()
         );
         tokio::join!(
@@ -102,7 +103,10 @@ impl Accounts {
         };
         let mut provider = DNSProvider::clone(&provider);
         let names = provider.spec.secret_names();
-        let secrets = self.watches.read(context, &key, &names).await;
+        let mut secrets = self.watches.read(context, &key, &names).await;
+        if let Ok(secrets) = &mut secrets {
+            secrets.retain(|_, secret| context.settings.may_send(secret));
+        }
         if let Ok(secrets) = &secrets {
             for name in names.iter() {
                 self.metrics
@@ -200,7 +204,7 @@ impl Accounts {
         };
         let has_troubled_zone = self
             .context
-            .zones_of(&holder)
+            .users_of(&holder)
             .iter()
             .any(|zone| zones::is_troubled(zone));
         let interval = |found: &ConditionUpdate| {
@@ -240,7 +244,7 @@ impl Accounts {
         }
         let zones: Vec<_> = self
             .context
-            .zones_of(&ProviderKey::provider(key))
+            .users_of(&ProviderKey::provider(key))
             .iter()
             .map(|zone| zone.name_any())
             .collect();

@@ -21,7 +21,7 @@ use zonewright_runtime::{Key, Lifecycle, Result};
 
 fn is_needed(context: &Context, provider: &DNSProvider) -> bool {
     let key = Key::of(&provider.metadata);
-    let is_used = !context.zones_of(&ProviderKey::provider(&key)).is_empty()
+    let is_used = !context.users_of(&ProviderKey::provider(&key)).is_empty()
         || !context.tunnels_of(&key).is_empty();
     let may_be_used = provider.metadata.has_finalizer(IN_USE_FINALIZER)
         && unknown_user(context, provider).is_some();
@@ -130,7 +130,7 @@ pub async fn track_secrets(context: &Context, zone: &DNSZone) -> Result<Vec<Stri
         .flat_map(|status| &status.provider_secrets);
     let is_unknown = context.providers.sync_state().is_err()
         || context.providers.undecodable(&holder.key).is_some();
-    if holder.kind != ProviderKind::DNSProvider || is_unknown {
+    if holder.kind != ProviderKind::DNSProvider || zone.is_self_service() || is_unknown {
         return Ok(noted.cloned().collect());
     }
     if let Some(provider) = context.providers.get(&holder.key) {

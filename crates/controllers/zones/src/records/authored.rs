@@ -129,7 +129,7 @@ impl Records {
     }
 
     async fn clean_up(&self, record: DNSRecord, report: Option<&Report>) -> Result<Next> {
-        let had = [last_hostnames(&record), &self.unreported(&record)].concat();
+        let had = [last_hostnames(&record), &self.unreported(&record, report)].concat();
         let left = status::leftovers(&self.context, report, &had);
         if left.is_empty() {
             return self.let_go(record).await;
@@ -155,19 +155,23 @@ impl Records {
 
     /// Where a record whose status names no zone may have published, as when we were killed before
     /// we could write one.
-    fn unreported(&self, record: &DNSRecord) -> Vec<HostnameStatus> {
+    fn unreported(&self, record: &DNSRecord, report: Option<&Report>) -> Vec<HostnameStatus> {
         if last_hostnames(record)
             .iter()
             .any(|status| status.zone.is_some())
         {
             return Vec::new();
         }
-        let names: Vec<_> = record
+        let written = record
             .spec
             .records
             .iter()
-            .filter_map(|set| Name::parse(&set.name).ok())
-            .collect();
+            .filter_map(|set| Name::parse(&set.name).ok());
+        let completed = report
+            .iter()
+            .flat_map(|report| &report.desired.intents)
+            .map(|(name, _)| name.clone());
+        let names: std::collections::BTreeSet<_> = written.chain(completed).collect();
         // Creating it and deleting it make two generations. With more and no status, it may have
         // asked for any name.
         let is_unknown = record.metadata.generation > Some(2) && last_hostnames(record).is_empty();
@@ -182,7 +186,7 @@ impl Records {
             let place = |name: &Name| HostnameStatus {
                 hostname: name.to_string(),
                 zone: Some(zone.to_string()),
-                conditions: Vec::new(),
+                ..HostnameStatus::default()
             };
             places.extend(hostnames.into_iter().map(place));
         }

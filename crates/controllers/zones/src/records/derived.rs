@@ -226,6 +226,7 @@ impl Records {
             zone: old.zone.as_deref().map(|zone| ZoneId(zone.into())),
             outcome: Outcome::new(Reason::Stale, why.clone()),
             served: Served::Off,
+            zones: Vec::new(),
         });
         let held: Vec<_> = held.collect();
         self.write_status(record, &held, None)
@@ -246,10 +247,10 @@ impl Records {
         // In a zone that cannot be listed, only the old status shows a name that was dropped while
         // we were down.
         for old in had.filter(|old| !asked.contains(old.hostname.as_str())) {
-            if let Some(zone) = &old.zone {
+            for zone in old.zone_ids() {
                 self.context
                     .engine
-                    .look_at(&ZoneId(zone.into()), &Name::from_stored(&old.hostname));
+                    .look_at(&zone, &Name::from_stored(&old.hostname));
             }
         }
         let was_published =

@@ -22,13 +22,14 @@ fn state(name: &NameReport) -> HostnameState {
         zone,
         outcome,
         served,
-        ..
+        zones,
     } = name.clone();
     HostnameState {
         hostname: name,
         zone,
         outcome,
         served,
+        zones,
     }
 }
 
@@ -39,32 +40,52 @@ pub fn states(report: &Report) -> Vec<HostnameState> {
 /// Whether some name reads `Pending` only because this process has not been through its zone yet.
 pub fn is_loading(context: &Context, states: &[HostnameState]) -> bool {
     let is_unread = |zone: &ZoneId| context.zone_cache.is_catching_up(zone);
-    states.iter().any(|state| {
+    states.iter().flat_map(HostnameState::by_zone).any(|state| {
         state.outcome.reason == Reason::Pending && state.zone.as_ref().is_none_or(is_unread)
     })
 }
 
-fn awaits_verdict(state: &HostnameState) -> bool {
-    state.outcome.reason == Reason::Programmed && state.served == Served::Unchecked
+/// Gives `verdict` its say on each zone of a name whose servers have not been asked yet.
+fn fill_verdicts(
+    state: &mut HostnameState,
+    verdict: impl Fn(&str, Option<&ZoneId>) -> Option<Served>,
+) {
+    let HostnameState {
+        hostname,
+        zone,
+        outcome,
+        served,
+        zones,
+    } = state;
+    let each = zones
+        .iter_mut()
+        .map(|one| (Some(&one.zone), &one.outcome, &mut one.served));
+    for (zone, outcome, served) in each.chain([(zone.as_ref(), &*outcome, served)]) {
+        if outcome.reason == Reason::Programmed && *served == Served::Unchecked {
+            *served = verdict(hostname, zone).unwrap_or(Served::Unchecked);
+        }
+    }
 }
 
 /// Until the name servers have been asked again, their last verdict on the same records stands.
 pub fn keep_verdicts(states: &mut [HostnameState], old: &[HostnameStatus], generation: i64) {
     let verdicts: HashMap<_, _> = (old.iter().filter_map(|status| status.state(generation)))
+        .flat_map(|state| state.by_zone())
         .filter(|old| old.outcome.reason == Reason::Programmed && old.served != Served::Off)
         .map(|old| ((old.hostname, old.zone), old.served))
         .collect();
     // Names that a long list left out were the least troubled.
-    let unlisted = (old.len() == hostname::MAX_LISTED
+    let unlisted = (hostname::is_cut_short(old)
         && verdicts.values().any(|served| *served == Served::Yes))
     .then_some(Served::Yes);
     let listed: BTreeSet<_> = old.iter().map(|status| status.hostname.as_str()).collect();
-    for state in states.iter_mut().filter(|state| awaits_verdict(state)) {
-        let verdict = verdicts.get(&(state.hostname.clone(), state.zone.clone()));
-        let verdict = verdict.or(unlisted
-            .as_ref()
-            .filter(|_| !listed.contains(state.hostname.as_str())));
-        state.served = verdict.cloned().unwrap_or(Served::Unchecked);
+    for state in states {
+        fill_verdicts(state, |hostname, zone| {
+            let verdict = verdicts.get(&(hostname.to_owned(), zone.cloned()));
+            verdict
+                .or(unlisted.as_ref().filter(|_| !listed.contains(hostname)))
+                .cloned()
+        });
     }
 }
 
@@ -75,8 +96,8 @@ pub fn digest_if_served(
     generation: i64,
 ) -> u64 {
     let mut states = states.to_vec();
-    for state in states.iter_mut().filter(|state| awaits_verdict(state)) {
-        state.served = Served::Yes;
+    for state in &mut states {
+        fill_verdicts(state, |_, _| Some(Served::Yes));
     }
     let observed = Observed {
         generation,
@@ -93,10 +114,13 @@ pub fn digest_if_served(
 
 /// Leaves out the times and the order of conditions, which depend on history.
 pub fn digest(mut status: DNSRecordStatus) -> u64 {
-    let of_hostnames = status
-        .hostname_statuses
-        .iter_mut()
-        .map(|status| &mut status.conditions);
+    let of_hostnames = status.hostname_statuses.iter_mut().flat_map(|status| {
+        status
+            .zones
+            .iter_mut()
+            .map(|one| &mut one.conditions)
+            .chain([&mut status.conditions])
+    });
     for conditions in of_hostnames.chain([&mut status.conditions]) {
         conditions.sort_by(|one, other| one.type_.cmp(&other.type_));
         for condition in conditions.iter_mut() {
@@ -173,20 +197,20 @@ pub fn leftovers(
     report: Option<&Report>,
     last_status: &[HostnameStatus],
 ) -> Vec<HostnameState> {
+    let of_each_zone = |name: &NameReport| state(name).by_zone();
     let mut left: Vec<_> = report
         .iter()
         .flat_map(|report| &report.left_behind)
-        .map(state)
+        .flat_map(of_each_zone)
         .collect();
     let asked = report
         .iter()
         .flat_map(|report| &report.names)
-        .map(|name| (name.name.clone(), name.zone.clone()));
-    let had = last_status.iter().map(|old| {
-        (
-            old.hostname.clone(),
-            old.zone.as_deref().map(|zone| ZoneId(zone.into())),
-        )
+        .flat_map(of_each_zone)
+        .map(|state| (state.hostname, state.zone));
+    let had = last_status.iter().flat_map(|old| {
+        old.zone_ids()
+            .map(|zone| (old.hostname.clone(), Some(zone)))
     });
     let mut unconfirmed: BTreeSet<_> = asked.chain(had).collect();
     for state in &left {
@@ -196,12 +220,7 @@ pub fn leftovers(
         let id = zone.as_ref()?;
         let is_unread = !context.engine.look_at(id, &Name::from_stored(&hostname));
         let outcome = zones::doubt(context, id).or(is_unread.then(|| Reason::Pending.into()))?;
-        Some(HostnameState {
-            hostname,
-            zone,
-            outcome,
-            served: Served::Off,
-        })
+        Some(HostnameState::new(hostname, zone, outcome, Served::Off))
     }));
     left.retain(|state| {
         state

@@ -22,6 +22,8 @@ pub struct Entry {
     pub described: Option<i64>,
     /// Why its settings could not be applied or read back.
     pub unconfigured: Option<Outcome>,
+    /// Whether its name servers have global addresses, or why that is not known.
+    pub global_name_servers: Option<Result<bool, String>>,
 }
 
 impl Entry {
@@ -33,6 +35,7 @@ impl Entry {
             details: None,
             described: None,
             unconfigured: None,
+            global_name_servers: None,
         }
     }
 }
@@ -131,8 +134,19 @@ impl ZoneCache {
         // Telling the engine takes a look at every zone, which a pass that found nothing new must
         // not cost.
         if old.is_none_or(|old| {
-            (old.uid, old.place, old.details, old.described)
-                != (entry.uid, entry.place, entry.details, entry.described)
+            (
+                old.uid,
+                old.place,
+                old.details,
+                old.described,
+                old.global_name_servers,
+            ) != (
+                entry.uid,
+                entry.place,
+                entry.details,
+                entry.described,
+                entry.global_name_servers,
+            )
         }) {
             self.touch();
         }

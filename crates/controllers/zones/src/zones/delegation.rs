@@ -37,10 +37,23 @@ pub fn ttl(zone: &DNSZone) -> u32 {
 
 /// What the zone asks of its parent, by all that this replica knows now.
 pub fn current(context: &Context, zone: &DNSZone) -> Option<DesiredRecords> {
+    let entry = context.zone_cache.entry(zone);
+    // A self-service zone changes its parent only while it has the grant.
+    let is_granted = !zone.is_self_service()
+        || entry.described == zone.metadata.generation
+            && entry
+                .place
+                .as_ref()
+                .is_ok_and(|located| located.terms.as_ref().is_some_and(|terms| terms.is_granted));
     desired(
         zone,
-        context.zone_cache.entry(zone).details.as_ref(),
-        |name| context.engine.stored(&zone.id(), name),
+        entry.details.as_ref().filter(|_| is_granted),
+        |name| {
+            context
+                .engine
+                .stored(&zone.id(), name)
+                .filter(|_| is_granted)
+        },
     )
 }
 
@@ -76,10 +89,11 @@ pub fn desired(
         zones: zone.parent_id().map(|parent| {
             Box::new(ZoneChoice {
                 zone: Some(parent),
-                views: Vec::new(),
+                ..ZoneChoice::default()
             })
         }),
         authored: true,
+        self_service: zone.is_self_service(),
         // Stored ahead of the deletion, so that it holds even if the finalizer is removed while we
         // are down.
         retain: fate.map_or(
@@ -119,7 +133,7 @@ pub fn desired(
     intents.insert(apex, at_apex);
     Some(DesiredRecords {
         intents: intents.into_iter().collect(),
-        adopt: zone.spec.adopt,
+        adopt: zone.spec.adopt && !zone.is_self_service(),
         ..blank
     })
 }

@@ -55,7 +55,7 @@ pub async fn clean_up(
     let policy = if zone.spec.observe_only {
         DeletionPolicy::Retain
     } else {
-        zone.spec.deletion_policy
+        zone.deletion_policy()
     };
     let is_absent = place.as_ref().is_err_and(|error| error.is_absent);
     let contents = match policy {

@@ -10,6 +10,7 @@ use zonewright_engine::{ZoneMode, ZoneSetup};
 
 use super::cache::ReplicaRole;
 use super::place::{self, Located, LookupError, NamespaceLabels, ZoneLookup};
+use super::publicity;
 use super::{delegation, notes};
 use crate::preview::labels_of;
 use crate::{Context, ProviderKey};
@@ -80,15 +81,26 @@ fn roles(context: &Context, zones: &[Arc<DNSZone>]) -> HashMap<ZoneId, ReplicaRo
         .filter(|zone| is_in_process(zone))
         .filter_map(|zone| zone.apex().ok())
         .collect();
+    // Who holds a name in one view decides who gets it in another.
+    let in_views = zones
+        .iter()
+        .filter(|zone| zone.spec.view.is_some())
+        .filter_map(|zone| zone.apex().ok())
+        .filter(|apex| served.contains(apex));
+    let above_served: HashSet<_> = in_views
+        .flat_map(|apex| Vec::from_iter(apex.ancestors().map(str::to_owned)))
+        .collect();
     let role = |zone: &Arc<DNSZone>| {
         let is_in_process = is_in_process(zone);
-        let is_delegated = || {
-            zone.apex()
-                .is_ok_and(|apex| apex.ancestors().skip(1).any(|above| served.contains(above)))
+        let is_related = || {
+            zone.apex().is_ok_and(|apex| {
+                above_served.contains(apex.as_str())
+                    || apex.ancestors().any(|above| served.contains(above))
+            })
         };
         let mode = if !is_standby {
             ZoneMode::Write
-        } else if is_in_process || is_delegated() {
+        } else if is_in_process || is_related() {
             ZoneMode::ReadOnly
         } else {
             ZoneMode::Standby
@@ -118,6 +130,7 @@ impl Feed {
         });
         let Some(namespaces) = news else { return false };
         self.namespaces = Some(namespaces);
+        super::queue_self_service(context);
         !context
             .zones
             .filter(|zone| place::selects_namespaces(zone))
@@ -130,14 +143,15 @@ impl Feed {
         place::oldest_first(&mut zones);
         let roles = roles(context, &zones);
         let setup = |zone: &Arc<DNSZone>| {
-            let place = context
-                .zone_cache
-                .entry(zone)
-                .place
-                .and_then(|located| once_noted(zone, located));
+            let entry = context.zone_cache.entry(zone);
+            let place = entry.place.and_then(|located| once_noted(zone, located));
             let setup = place::setup(zone, &place, &context.settings, self.namespaces.as_ref())?;
             Some(ZoneSetup {
                 mode: roles[&zone.id()].mode,
+                publicity: publicity::with_finding(
+                    setup.publicity.clone(),
+                    entry.global_name_servers.as_ref(),
+                ),
                 ..setup
             })
         };

@@ -65,7 +65,11 @@ async fn addresses(server: &str, settings: &Settings) -> Result<Vec<SocketAddr>,
     Ok(found)
 }
 
-async fn resolve(name: &Name, rtype: RecordType, settings: &Settings) -> Result<Answer, String> {
+pub async fn resolve(
+    name: &Name,
+    rtype: RecordType,
+    settings: &Settings,
+) -> Result<Answer, String> {
     let resolver = settings
         .resolver
         .map_or_else(dns_client::system_resolver, Ok);

@@ -8,8 +8,10 @@ mod lookup;
 mod notes;
 pub(crate) mod place;
 mod provision;
+pub(crate) mod publicity;
 mod remembered;
 mod removal;
+pub(crate) mod self_service;
 mod signatures;
 mod status;
 
@@ -96,7 +98,20 @@ fn on_change(context: &Context, key: &Key, old: Option<&DNSZone>, new: Option<&D
     context.zone_queue.add(key.clone());
     let left = old.map(ProviderKey::of);
     let joined = new.map(ProviderKey::of);
-    if left != joined || old.map(is_troubled) != new.map(is_troubled) {
+    let generation = |zone: &DNSZone| zone.metadata.generation;
+    if old
+        .into_iter()
+        .chain(new)
+        .any(|zone| !zone.spec.child_zones.is_empty())
+        && old.map(generation) != new.map(generation)
+    {
+        queue_self_service(context);
+    }
+    let is_admitted = |zone: &DNSZone| (self_service::is_admitted(zone), notes::of(zone).creating);
+    if left != joined
+        || old.map(is_troubled) != new.map(is_troubled)
+        || old.map(is_admitted) != new.map(is_admitted)
+    {
         let providers = left
             .into_iter()
             .chain(joined)
@@ -105,6 +120,14 @@ fn on_change(context: &Context, key: &Key, old: Option<&DNSZone>, new: Option<&D
             .provider_queue
             .extend(providers.map(|holder| holder.key));
     }
+}
+
+/// Their grants may have changed.
+fn queue_self_service(context: &Context) {
+    let zones = context.zones.filter(|zone| zone.is_self_service());
+    context
+        .zone_queue
+        .extend(zones.iter().map(|zone| Key::of(&zone.metadata)));
 }
 
 async fn follow_engine(context: &Context) {

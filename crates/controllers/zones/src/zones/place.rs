@@ -11,9 +11,15 @@ use zonewright_engine::gate::zones::{self as gate, MayExist};
 use zonewright_engine::{Backend, Verify, ZoneSetup};
 use zonewright_provider::{Error, Zone, ZoneSettings};
 
+use super::publicity;
+use super::self_service::Terms;
 use super::{lookup, notes};
 use crate::{ProviderKey, Settings};
+use k8s_openapi::api::core::v1::Secret;
 use zonewright_catalog::{Connection, invalid, outcome_of};
+use zonewright_core::ZoneId;
+use zonewright_core::ownership::EncryptionKey;
+use zonewright_kube::Api;
 use zonewright_runtime::Lifecycle;
 
 /// The labels of every namespace.
@@ -26,11 +32,30 @@ pub type ZoneLookup = Result<Located, LookupError>;
 pub struct Located {
     pub connection: Arc<Connection>,
     pub zone: Zone,
+    /// Of a self-service zone.
+    pub terms: Option<Terms>,
+    /// With which ExternalDNS encrypted its ownership records.
+    pub txt_key: Option<EncryptionKey>,
+}
+
+impl Located {
+    /// A self-service zone that does not choose is verified as its parent is.
+    pub fn verification(&self, zone: &DNSZone) -> Option<Verification> {
+        let inherited = self
+            .terms
+            .as_ref()
+            .and_then(|terms| terms.verification.clone());
+        inherited
+            .filter(|_| zone.spec.verify.is_none())
+            .or(zone.verification().ok())
+    }
 }
 
 impl PartialEq for Located {
     fn eq(&self, other: &Self) -> bool {
-        Arc::ptr_eq(&self.connection, &other.connection) && self.zone == other.zone
+        Arc::ptr_eq(&self.connection, &other.connection)
+            && (&self.zone, &self.terms, &self.txt_key)
+                == (&other.zone, &other.terms, &other.txt_key)
     }
 }
 
@@ -155,20 +180,61 @@ pub fn wanted(zone: &DNSZone, settings: &Settings) -> Result<Wanted, LookupError
             .try_for_each(|server| egress.check(server.ip()));
         checked.map_err(|refusal| not_allowed(format!("spec.verify.servers: {refusal}")))?;
     }
-    if zone.holder().1 != zone.home() && !settings.trusts(zone) {
+    let is_shared = zone.is_self_service() && zone.holder().1 == settings.namespace;
+    if zone.holder().1 != zone.home()
+        && !is_shared
+        && (zone.is_self_service() || !settings.trusts(zone))
+    {
         return Err(not_allowed(format!(
-            "only a zone in {} may use another namespace's provider",
+            "a zone may use its own namespace's providers, or by a grant a DNSProvider of {}",
             settings.namespace
         )));
     }
-    let creator = format!(
-        "zonewright-{}",
-        short_hash([settings.owner.as_str(), &config.id.0], 16)
-    );
+    let creator = creator(&settings.owner, &config.id);
     Ok(Wanted {
         apex: config.apex,
         settings: zone.settings().map_err(bad)?,
         creator,
+    })
+}
+
+pub fn creator(owner: &str, id: &ZoneId) -> String {
+    format!("zonewright-{}", short_hash([owner, &id.0], 16))
+}
+
+/// The key that the DNSZone names for ExternalDNS's encrypted ownership records.
+pub async fn txt_key(api: &Api, zone: &DNSZone) -> Result<Option<EncryptionKey>, LookupError> {
+    let naming = zone.spec.external_dns.as_ref();
+    let Some(reference) = naming.and_then(|naming| naming.txt_encrypt_key_secret_ref.as_ref())
+    else {
+        return Ok(None);
+    };
+    let place = format!("the Secret {}/{}", zone.home(), reference.name);
+    let missing = |problem: String| {
+        LookupError::new(
+            Reason::CredentialsMissing,
+            None,
+            format!(
+                "DNSZone {}: {problem}; correct or remove txtEncryptKeySecretRef",
+                zone.id()
+            ),
+        )
+    };
+    let secret = api
+        .objects::<Secret>(Some(zone.home()))
+        .get(&reference.name)
+        .await
+        .map_err(|error| missing(format!("{place} cannot be read ({error})")))?;
+    let bytes = secret
+        .and_then(|secret| secret.data?.remove(&reference.key))
+        .unwrap_or_default();
+    let text = String::from_utf8_lossy(&bytes.0);
+    let key = EncryptionKey::parse(&text).or_else(|| EncryptionKey::parse(text.trim()));
+    key.map(Some).ok_or_else(|| {
+        missing(format!(
+            "{place} must have 32 bytes, or their base64, at {:?}",
+            reference.key
+        ))
     })
 }
 
@@ -195,11 +261,33 @@ pub async fn find(
     choose(zone, listed)
 }
 
+/// A self-service DNSZone never gets a zone that was there before it.
+pub async fn check_creator(
+    zone: &DNSZone,
+    found: Option<&Zone>,
+    terms: Option<&Terms>,
+    connection: &Connection,
+    settings: &Settings,
+) -> Result<(), LookupError> {
+    let is_new = |found: &&Zone| {
+        !connection.always_creates && notes::of(zone).zone_id.as_ref() != Some(&found.id)
+    };
+    let Some((found, terms)) = found.filter(is_new).zip(terms) else {
+        return Ok(());
+    };
+    terms.check_creator(
+        zone,
+        found,
+        &connection.account.describe_zone(found).await?,
+        settings,
+    )
+}
+
 /// Whether the listing lacks a zone that may hold our records, or that we may have made and are to
 /// delete.
 fn is_missing(zone: &DNSZone, listed: &[Zone]) -> bool {
     let is_to_be_deleted =
-        zone.metadata.is_deleting() && zone.spec.deletion_policy == DeletionPolicy::DeleteZone;
+        zone.metadata.is_deleting() && zone.deletion_policy() == DeletionPolicy::DeleteZone;
     match notes::used_zone(zone) {
         Some(id) => listed.iter().all(|candidate| candidate.id != id),
         None => listed.is_empty() && notes::of(zone).creating && is_to_be_deleted,
@@ -290,9 +378,12 @@ pub fn setup(
 ) -> Option<ZoneSetup> {
     let none = NamespaceLabels::new();
     let labels = namespaces.unwrap_or(&none);
-    let config = config(zone, settings, labels)
+    let mut config = config(zone, settings, labels)
         .ok()
         .or_else(|| sound_config(zone, settings, labels))?;
+    if let (zonewright_core::Rules::Native(rules), Ok(located)) = (&mut config.rules, place) {
+        rules.external_dns.key.clone_from(&located.txt_key);
+    }
     let located = wanted(zone, settings)
         .and_then(|_| place.clone())
         .and_then(|located| {
@@ -307,8 +398,11 @@ pub fn setup(
             }
         });
     let verify = verify(zone, located.as_ref().ok(), settings);
+    let publicity = publicity::known(zone, located.as_ref().ok());
     let backend = match located {
-        Ok(Located { connection, zone }) => Backend::Ready {
+        Ok(Located {
+            connection, zone, ..
+        }) => Backend::Ready {
             account: connection.account.clone(),
             zone,
         },
@@ -325,6 +419,7 @@ pub fn setup(
         approved,
         verify,
         is_new,
+        publicity,
         ..ZoneSetup::new(config, backend)
     })
 }
@@ -334,10 +429,16 @@ fn verify(zone: &DNSZone, located: Option<&Located>, settings: &Settings) -> Ver
         resolver: settings.resolver,
         egress: settings.egress(zone.home()),
     };
-    match (zone.verification(), located) {
-        (Ok(Verification::Off), _) => Verify::Off,
-        (Ok(Verification::Servers(servers)), _) => Verify::Servers(servers),
-        (Ok(Verification::Default), Some(located)) => match &located.connection.servers {
+    match (
+        located.map_or_else(
+            || zone.verification().ok(),
+            |located| located.verification(zone),
+        ),
+        located,
+    ) {
+        (Some(Verification::Off), _) => Verify::Off,
+        (Some(Verification::Servers(servers)), _) => Verify::Servers(servers),
+        (Some(Verification::Default), Some(located)) => match &located.connection.servers {
             Some(servers) if servers.is_empty() => Verify::Off,
             Some(servers) => Verify::Servers(servers.clone()),
             None if located.zone.private => Verify::Off,

@@ -12,9 +12,12 @@ use zonewright_provider::{ErrorKind, Zone};
 
 use super::cache::Entry;
 use super::place::{self, Located, LookupError, Wanted, ZoneLookup};
+use super::publicity;
+use super::self_service::{self, Surroundings, Terms};
 use super::{notes, remembered, signatures};
 use crate::{Context, ProviderClient, ProviderKey};
 use zonewright_catalog::{Connection, outcome_of};
+use zonewright_core::ownership::EncryptionKey;
 use zonewright_runtime::{Key, Lifecycle, Result, Term};
 
 /// Objects that are applied together arrive in any order, so for this long a missing one is not a
@@ -22,6 +25,7 @@ use zonewright_runtime::{Key, Lifecycle, Result, Term};
 const ARRIVAL: Duration = Duration::from_secs(5);
 const REFRESH_PENDING: Duration = Duration::from_secs(1);
 const REFRESH_TROUBLED: Duration = Duration::from_secs(10);
+const REFRESH_LOOKUP: Duration = Duration::from_secs(60);
 const REFRESH_WORKING: Duration = Duration::from_secs(300);
 
 /// When, and from what, a zone was last provisioned.
@@ -33,6 +37,7 @@ pub struct Attempt {
     latest: Instant,
     generation: Option<i64>,
     client: Option<ProviderClient>,
+    terms: Result<Option<Terms>, LookupError>,
     /// A pass that a lapse of the Lease has cut short is repeated in the next term.
     term: Option<Term>,
     /// The spec or the provider has changed since the last pass.
@@ -55,6 +60,7 @@ impl Attempt {
             latest: Instant::now(),
             generation: zone.metadata.generation,
             client: context.client_of(&ProviderKey::of(zone)),
+            terms: terms(context, zone),
             term,
             is_renewed: false,
             located: previous.and_then(|previous| previous.located.clone()),
@@ -91,7 +97,7 @@ impl Attempt {
             (Some(Err(one)), Some(Err(other))) => one == other,
             (one, other) => one.is_none() && other.is_none(),
         };
-        same_client && self.generation == other.generation
+        same_client && (self.generation, &self.terms) == (other.generation, &other.terms)
     }
 
     /// How long until another pass is due, if nothing changes.
@@ -99,11 +105,107 @@ impl Attempt {
         let entry = context.zone_cache.entry(zone);
         let period = match &entry.place {
             Err(error) if error.outcome.reason == Reason::Pending => REFRESH_PENDING,
-            Ok(_) if entry.unconfigured.is_none() && !is_failing(context, zone) => REFRESH_WORKING,
+            Ok(_) if entry.unconfigured.is_none() && !is_failing(context, zone) => {
+                match entry.global_name_servers {
+                    Some(Err(_)) => REFRESH_LOOKUP,
+                    _ => REFRESH_WORKING,
+                }
+            }
             _ => REFRESH_TROUBLED,
         };
         period.saturating_sub(self.latest.elapsed())
     }
+}
+
+fn terms(context: &Context, zone: &DNSZone) -> Result<Option<Terms>, LookupError> {
+    if !zone.is_self_service() {
+        return Ok(None);
+    }
+    let parent = zone
+        .parent_id()
+        .and_then(|parent| context.zones.get(&Key::of_zone(&parent)));
+    let labels = context
+        .cluster
+        .with_index(|index| Some(index.namespaces()?.get(zone.home())?.labels.clone()));
+    let around = Surroundings {
+        settings: &context.settings,
+        parent: parent.as_deref(),
+        labels: labels.as_ref(),
+        zones: &|| context.zones.filter(|_| true),
+    };
+    self_service::terms(zone, &around)
+}
+
+/// A new zone would hide whatever its parent has at or below its domain.
+fn check_parent(
+    context: &Context,
+    zone: &DNSZone,
+    apex: &Name,
+    attempt: &Attempt,
+) -> Result<(), LookupError> {
+    let Some(parent) = zone
+        .parent_id()
+        .filter(|_| zone.is_self_service() && !self_service::is_admitted(zone))
+    else {
+        return Ok(());
+    };
+    match context
+        .engine
+        .foreign_name_within(&parent, apex, zone.home())
+        .filter(|_| attempt.is_held(context, zone))
+    {
+        None => Err(LookupError::pending(
+            "the zone waits for its parent to be read",
+        )),
+        Some(None) => Ok(()),
+        Some(Some(_)) => {
+            let message = format!(
+                "DNSZone {}: DNSZone {parent} has other people's records at or below {apex}; choose another domain",
+                zone.id()
+            );
+            Err(LookupError::new(Reason::Conflict, None, message))
+        }
+    }
+}
+
+/// Checks all that can be checked without the provider.
+async fn prepare(
+    context: &Context,
+    zone: &DNSZone,
+    attempt: &Attempt,
+) -> Result<Prepared, LookupError> {
+    let mut wanted = place::wanted(zone, &context.settings)?;
+    let terms = attempt.terms.clone()?;
+    if let Some(terms) = &terms {
+        wanted.settings.name_servers.clone_from(&terms.name_servers);
+    }
+    let connection = connection(context, zone, attempt)?;
+    if !zone.metadata.is_deleting() {
+        check_parent(context, zone, &wanted.apex, attempt)?;
+    }
+    let known = attempt
+        .located
+        .as_ref()
+        .and_then(|located| located.txt_key.clone())
+        .filter(|_| !attempt.is_renewed);
+    let txt_key = match place::txt_key(context.api(), zone).await {
+        // The key only reads, so clean-up can do without, and so can a zone that has it already.
+        Err(_) if known.is_some() || zone.metadata.is_deleting() => known,
+        key => key?,
+    };
+    Ok(Prepared {
+        wanted,
+        connection,
+        terms,
+        txt_key,
+    })
+}
+
+struct Prepared {
+    wanted: Wanted,
+    connection: Arc<Connection>,
+    terms: Option<Terms>,
+    txt_key: Option<EncryptionKey>,
 }
 
 fn is_failing(context: &Context, zone: &DNSZone) -> bool {
@@ -117,8 +219,7 @@ fn is_failing(context: &Context, zone: &DNSZone) -> bool {
 /// Returns when the engine knows the result.
 pub async fn provision(context: &Context, zone: &mut DNSZone, attempt: &mut Attempt) -> Result<()> {
     let mut entry = context.zone_cache.entry(zone);
-    let prepared = place::wanted(zone, &context.settings)
-        .and_then(|wanted| Ok((wanted, connection(context, zone, attempt)?)));
+    let prepared = prepare(context, zone, attempt).await;
     if attempt.is_renewed
         && prepared.is_ok()
         && entry.place.is_err()
@@ -129,18 +230,27 @@ pub async fn provision(context: &Context, zone: &mut DNSZone, attempt: &mut Atte
         context.zone_cache.record(zone.id(), entry.clone()).await;
     }
     entry.place = match &prepared {
-        Ok((wanted, connection)) => {
-            reach(context, zone, wanted, connection, &mut entry, attempt).await?
-        }
+        Ok(prepared) => reach(context, zone, prepared, &mut entry, attempt).await?,
         Err(error) => Err(error.clone()),
     };
-    if let (Ok((wanted, _)), Ok(located)) = (&prepared, entry.place.clone()) {
+    if let (Ok(Prepared { wanted, .. }), Ok(located)) = (&prepared, entry.place.clone()) {
         attempt.located = Some(located.clone());
         // Names need not wait for the settings.
         context.zone_cache.record(zone.id(), entry.clone()).await;
         entry.unconfigured = configure(context, zone, wanted, &located, &mut entry, attempt)
             .await?
             .err();
+        if let Some(details) = entry.details.clone() {
+            context.zone_cache.record(zone.id(), entry.clone()).await;
+            let found = publicity::look_up(zone, &located, &details, &context.settings).await;
+            let is_known = matches!(
+                (&found, &entry.global_name_servers),
+                (Some(Err(_)), Some(Ok(_)))
+            );
+            if !is_known {
+                entry.global_name_servers = found;
+            }
+        }
     }
     context.zone_cache.record(zone.id(), entry).await;
     attempt.latest = Instant::now();
@@ -258,15 +368,31 @@ fn may_write(
 async fn reach(
     context: &Context,
     zone: &mut DNSZone,
-    wanted: &Wanted,
-    connection: &Arc<Connection>,
+    prepared: &Prepared,
     entry: &mut Entry,
     attempt: &Attempt,
 ) -> Result<ZoneLookup> {
+    let Prepared {
+        wanted,
+        connection,
+        terms,
+        txt_key,
+    } = prepared;
     let found = match find(context, zone, wanted, connection, entry).await {
         Ok(found) => found,
         Err(error) => return Ok(Err(error)),
     };
+    if let Err(refusal) = place::check_creator(
+        zone,
+        found.as_ref(),
+        terms.as_ref(),
+        connection,
+        &context.settings,
+    )
+    .await
+    {
+        return Ok(Err(refusal));
+    }
     let is_held = attempt.is_held(context, zone);
     let is_another = |id: &String| found.as_ref().is_none_or(|found| found.id != *id);
     if notes::of(zone).zone_id.as_ref().is_some_and(is_another) && !connection.always_creates {
@@ -306,6 +432,8 @@ async fn reach(
     Ok(found.map(|zone| Located {
         connection: connection.clone(),
         zone,
+        terms: terms.clone(),
+        txt_key: txt_key.clone(),
     }))
 }
 

@@ -28,6 +28,7 @@ pub async fn remove(
     let Located {
         connection,
         zone: stored,
+        ..
     } = located;
     let account = &connection.account;
     let wanted = place::wanted(zone, &context.settings)

@@ -106,9 +106,10 @@ fn readiness(
         return reading();
     };
     let own = &context.settings.namespace;
-    let grants_in_vain = !zone.spec.allowed_namespaces.is_empty() && !context.settings.trusts(zone);
+    let has_grants = !zone.spec.allowed_namespaces.is_empty() || !zone.spec.child_zones.is_empty();
+    let grants_in_vain = has_grants && !context.settings.trusts(zone);
     let message = format!(
-        "only a DNSZone in {own} can serve other namespaces; remove allowedNamespaces, or move it \
+        "only a DNSZone in {own} can serve other namespaces; remove allowedNamespaces and childZones, or move it \
          there"
     );
     (report
@@ -206,6 +207,9 @@ fn delegation_finding(context: &Context, zone: &DNSZone, entry: &Entry) -> Optio
 fn note_details(status: &mut DNSZoneStatus, context: &Context, zone: &DNSZone, entry: &Entry) {
     if let Ok(located) = &entry.place {
         notes::set_place(status, &located.zone);
+    }
+    if let Some(Ok(are_global)) = entry.global_name_servers {
+        status.global_name_servers = Some(are_global);
     }
     if let Some(details) = &entry.details {
         if !details.name_servers.is_empty() {

@@ -7,6 +7,7 @@ use parking_lot::Mutex;
 use tokio::sync::Semaphore;
 use tokio::time::Instant;
 use zonewright_core::{Capabilities, ChangeGroup, Claim, DomainFilter, Name, RecordSet};
+use zonewright_core::{Change, Rdata, RecordType};
 use zonewright_provider::{
     Error, ErrorKind, Provider, Result, Snapshot, Zone, ZoneDetails, ZoneSettings,
 };
@@ -136,11 +137,45 @@ impl Account {
         settings: &ZoneSettings,
         lapse: impl Future<Output = ()>,
     ) -> Result<()> {
-        self.write(
-            self.provider.configure_zone(zone, &harmless(settings)),
-            lapse,
-        )
-        .await
+        let mut settings = harmless(settings);
+        let configure = async {
+            if self.capabilities().assigns_name_servers
+                && !zone.private
+                && !settings.name_servers.is_empty()
+            {
+                self.add_name_servers(zone, std::mem::take(&mut settings.name_servers))
+                    .await?;
+            }
+            self.provider.configure_zone(zone, &settings).await
+        };
+        self.write(configure, lapse).await
+    }
+
+    /// Has the apex list the provider's own name servers, and `further` ones.
+    async fn add_name_servers(&self, zone: &Zone, further: Vec<Name>) -> Result<()> {
+        let own = self.provider.describe_zone(zone).await?.name_servers;
+        let at_apex = self
+            .provider
+            .read_names(zone, std::slice::from_ref(&zone.apex))
+            .await?;
+        let old = at_apex.into_iter().find(|set| set.rtype == RecordType::Ns);
+        let old = old.ok_or_else(|| {
+            Error::new(
+                ErrorKind::Unavailable,
+                "the provider shows no NS records at the apex",
+            )
+        })?;
+        let values = own.into_iter().chain(further).map(Rdata::Target).collect();
+        if old.values == values {
+            return Ok(());
+        }
+        let new = RecordSet {
+            values,
+            token: None,
+            ..old.clone()
+        };
+        let group = ChangeGroup::new(zone.apex.clone(), vec![Change::Update { old, new }]);
+        self.provider.apply(zone, &[group], None).await.map(drop)
     }
 
     pub async fn unsign_zone(

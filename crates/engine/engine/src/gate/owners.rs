@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use zonewright_core::ownership::{BrakeMark, HeartbeatRecord, Mark, Writer};
-use zonewright_core::{Change, ChangeGroup, Mirror, Name, RecordSet, RecordType, SetKey};
+use zonewright_core::{Change, ChangeGroup, Mirror, Name, RecordSet, RecordType, Values};
 
 use super::Cleared;
 
@@ -34,13 +34,17 @@ pub fn leftovers(
         let (dead, living): (Vec<_>, Vec<_>) = mirror
             .marks_on(&name)
             .partition(|(_, mark)| is_dead(&mark.writer));
-        let covers = |marks: &[(_, Mark)], key: &SetKey| {
-            marks.iter().any(|(_, mark)| mark.keys.contains(key))
+        let values_of = |marks: &[(_, Mark)], set: &RecordSet| -> Values {
+            marks
+                .iter()
+                .flat_map(|(_, mark)| mark.values_in(set).to_vec())
+                .collect()
         };
+        let going = |set: &RecordSet| values_of(&dead, set).without(&values_of(&living, set));
         let sets = mirror
             .at(name.as_str())
             .iter()
-            .filter(|set| covers(&dead, &set.key()) && !covers(&living, &set.key()));
+            .filter(|set| !going(set).is_empty());
         let stays = |set: &RecordSet| {
             dead.iter()
                 .any(|(_, mark)| !mark.provenance.retained.is_empty() || is_wanted(set, mark))
@@ -49,19 +53,27 @@ pub fn leftovers(
             leftovers.spared.insert(name);
             continue;
         }
-        let unmark = dead
-            .iter()
-            .map(|(set, _)| Change::Delete((*set).clone()))
-            .collect();
+        let marks: BTreeSet<_> = dead.iter().map(|(set, _)| *set).collect();
+        let unmark = marks.into_iter().cloned().map(Change::Delete).collect();
         let is_adopted = |set: &&RecordSet| {
             dead.iter()
                 .flat_map(|(_, mark)| &mark.provenance.adopted)
                 .any(|adopted| adopted.contains(&set.key()))
         };
+        let removal = |set: &RecordSet| {
+            let rest = RecordSet {
+                values: set.values.without(&going(set)),
+                token: None,
+                ..set.clone()
+            };
+            Change::between(
+                Some(set.clone()),
+                Some(rest).filter(|rest| !rest.values.is_empty()),
+            )
+        };
         let records = sets
             .filter(|set| !is_adopted(set))
-            .cloned()
-            .map(Change::Delete)
+            .filter_map(removal)
             .collect();
         leftovers.groups.push(Cleared(ChangeGroup {
             unmark,

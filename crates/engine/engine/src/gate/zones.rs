@@ -100,13 +100,8 @@ impl Contents {
 
 /// Whether the set is more than what every zone has, or gets by being signed.
 fn is_content(set: &RecordSet, apex: &Name) -> bool {
-    use RecordType::{Dnskey, Ns, Nsec, Rrsig, Soa};
-    // NSEC3, NSEC3PARAM, CDS, CDNSKEY, and the type in which BIND notes its progress in signing.
-    const OF_SIGNING: [u16; 5] = [50, 51, 59, 60, 65_534];
-    let is_of_signing =
-        matches!(set.rtype, Dnskey | Rrsig | Nsec) || OF_SIGNING.contains(&set.rtype.code());
-    let is_of_apex = set.name == *apex && matches!(set.rtype, Soa | Ns);
-    !is_of_signing && !is_of_apex
+    let is_of_apex = set.name == *apex && matches!(set.rtype, RecordType::Soa | RecordType::Ns);
+    !set.rtype.is_of_signing() && !is_of_apex
 }
 
 /// Another DNSZone for the domain of a deleted one.

@@ -3,5 +3,7 @@
 pub(crate) mod brake;
 pub(crate) mod name;
 mod participation;
+pub(crate) mod private;
 mod record;
 pub(crate) mod succession;
+mod views;

@@ -2,10 +2,12 @@
 
 use std::time::Duration;
 
+use zonewright_core::Rdata;
 use zonewright_core::ownership::{Ownership, Writer};
 use zonewright_core::plan::{self, ClaimIntent, Departure, Plan, PlanInput};
 use zonewright_core::{HoldCause, Mirror, Name, ZoneView};
 
+use super::participation::count_against_grants;
 use super::participation::{Participation, participation, time_holds};
 use super::record::{PlannedName, forget, record_plan};
 use super::{brake, succession};
@@ -36,6 +38,7 @@ pub(crate) fn plan_name(zone: &mut Zone, cx: &Context<'_>, name: &Name) -> Optio
     }
     add_holders(zone, cx, name, &ownership);
     time_holds(zone, cx, name, &ownership);
+    count_against_grants(zone, name, &ownership);
     zone.peers.set_sharers(
         name,
         peers::sharers(&ownership),
@@ -233,19 +236,33 @@ fn recall(zone: &mut Zone, cx: &Context<'_>, name: &Name, ownership: &mut Owners
         .recall(name, ownership, &were_ours, is_trusted, cx.now);
     let has_any = !keys.is_empty();
     ownership.recall(keys);
-    has_any
+    let is_written = |value: &Rdata| zone.late_writes.wrote_txt(name, value, cx.now);
+    if zone.profile.config.rules.writes_marks() && were_ours.has_any() {
+        let asked = || {
+            zone.claims
+                .claimants(name)
+                .iter()
+                .flat_map(|claimant| claimant.asked(name))
+        };
+        ownership.disown_txt(|value| {
+            !were_ours.has_txt(value)
+                && !is_written(value)
+                && !asked().any(|set| set.values.contains(value))
+        });
+    }
+    ownership.recall_txt(|value| were_ours.has_txt(value) || is_written(value)) || has_any
 }
 
 /// Adds as claimants the objects that our marks name and that affect names which they do not list.
 fn add_holders(zone: &mut Zone, cx: &Context<'_>, name: &Name, ownership: &Ownership) {
     let state = zone.claims.track(name);
-    let mut absent = None;
+    let mut absent = Vec::new();
     for holder in ownership.holders() {
         if state.objects().any(|object| holder.is(object)) {
             continue;
         }
         let Some(desired) = cx.objects.unlisted_claimant(holder, name) else {
-            absent = Some(holder);
+            absent.push(holder.clone());
             continue;
         };
         state.place(
@@ -258,7 +275,7 @@ fn add_holders(zone: &mut Zone, cx: &Context<'_>, name: &Name, ownership: &Owner
             .push(Effect::Placed(desired.object.clone(), name.clone()));
         cx.notifier.object(&desired.object);
     }
-    zone.claims.set_absent_holder(name, absent);
+    zone.claims.set_absent_holders(name, absent);
 }
 
 /// Why we cannot tell whether our records at `name` are still wanted.
@@ -279,10 +296,10 @@ fn holder_unknown<'a>(
     if succession::awaits_a_successor(zone, cx, name, ownership) {
         return Some(succession::AWAITS_A_SUCCESSOR);
     }
-    let absent = zone.claims.absent_holder(name);
+    let absent = zone.claims.absent_holders(name);
     let is_anonymous =
         ownership.holders().next().is_none() && zone.claims.claimants(name).is_empty();
-    let may_be_of = |kind| is_anonymous || absent.is_some_and(|holder| holder.is_of_kind(kind));
+    let may_be_of = |kind| is_anonymous || absent.iter().any(|holder| holder.is_of_kind(kind));
     if let Some((_, error)) = cx.objects.list_errors().find(|(kind, _)| may_be_of(kind)) {
         return Some(error);
     }
@@ -293,7 +310,7 @@ fn holder_unknown<'a>(
     // written with another prefix: then its object still exists.
     let serves_apex_below = config.rules.reads_parent_zone()
         && cx.other_zones_at(name.as_str()).any(may_rely_on_parent);
-    (serves_apex_below || absent.is_some_and(|holder| cx.objects.has_holder(holder)))
+    (serves_apex_below || absent.iter().any(|holder| cx.objects.has_holder(holder)))
         .then_some("its ownership record may be for another name")
 }
 

@@ -2,16 +2,17 @@
 
 use std::time::Duration;
 
+use zonewright_core::Claim;
 use zonewright_core::ownership::{ObjectHash, Ownership};
 use zonewright_core::placement::Placement;
 use zonewright_core::plan::{ClaimIntent, hold_for_older_prefix};
-use zonewright_core::{
-    Certainty, DesiredRecords, Hold, HoldCause, Intent, Name, Outcome, Reason, RecordType,
-};
+use zonewright_core::{Certainty, Hold, HoldCause, Intent, Name, Outcome, Reason, RecordType};
 
 use super::succession;
+use super::{private, views};
 use crate::context::Context;
 use crate::zone::Zone;
+use crate::zone::allowances::Request;
 use crate::zone::claimant::{ClaimState, Claimant};
 
 pub(super) enum Participation {
@@ -36,6 +37,15 @@ impl Participation {
 
     fn abstains(certainty: Certainty) -> Self {
         Self::Abstains(Reason::Pending.into(), certainty)
+    }
+
+    /// Keeps what the claimant has published, and adds nothing.
+    fn faulty(outcome: Outcome) -> Self {
+        Self::Claims {
+            claim_intent: ClaimIntent::Faulty(outcome),
+            may_adopt: false,
+            refusal: None,
+        }
     }
 
     pub fn is_claim(&self) -> bool {
@@ -76,17 +86,36 @@ pub(super) fn participation(
         // A typo in `zoneRef` or the view selects no zone, and must not take published records
         // away.
         ClaimState::Active(Placement::Unselected) => {
-            let has_a_part =
-                ownership.is_ours() && (claimant.reached_provider || claimant.is_holder(ownership));
+            let is_neighbour = claimant.last.is_none()
+                && ownership
+                    .holders()
+                    .any(|holder| holder.is_in(&desired.object.namespace));
+            let has_a_part = ownership.is_ours()
+                && (claimant.reached_provider || claimant.is_holder(ownership) || is_neighbour);
+            let doubt = desired
+                .zones
+                .as_ref()
+                .and_then(|choice| choice.doubt.clone());
             match cx
                 .selector
                 .select(desired, name)
                 .no_zone_reason
                 .filter(|_| has_a_part)
             {
-                Some(reason) => Participation::holds(Hold::new(HoldCause::Invalid, reason.message)),
+                Some(reason) => Participation::holds(
+                    doubt.unwrap_or_else(|| Hold::new(HoldCause::Invalid, reason.message)),
+                ),
                 None => Participation::abstains(Certainty::Inferred),
             }
+        }
+        ClaimState::Active(Placement::Target)
+            if let Some(twin) = succession::twin(zone, cx, name, ownership) =>
+        {
+            let message = format!("DNSZone {twin} stands for the same zone, and publishes it");
+            Participation::Abstains(
+                Outcome::new(Reason::NotApplicable, message),
+                Certainty::Inferred,
+            )
         }
         ClaimState::Active(_) => return by_intent(zone, cx, name, ownership, claimant),
     })
@@ -111,17 +140,19 @@ fn by_intent(
     }
     let permit = zone.profile.config.permit(desired, name, claim);
     if let Some(refusal) = permit.refusal.clone().filter(|_| permit.is_undecided) {
-        return Some(Participation::Claims {
-            claim_intent: ClaimIntent::Faulty(refusal),
-            may_adopt: false,
-            refusal: None,
-        });
+        return Some(Participation::faulty(refusal));
     }
     let Some(permitted) = permit.claim else {
         let refusal = permit.refusal.unwrap_or(Reason::NotAllowed.into());
         return Some(Participation::Abstains(refusal, Certainty::Inferred));
     };
-    let claim_intent = if zone.profile.capabilities.adjusts {
+    if zone.allowances.is_waiting(name, &desired.object.namespace) {
+        return Some(Participation::Abstains(
+            over_the_limit(zone, name, claimant),
+            Certainty::Inferred,
+        ));
+    }
+    let mut claim_intent = if zone.profile.capabilities.adjusts {
         match claimant.adjusted() {
             Some(Ok(adjusted)) => ClaimIntent::Publish(adjusted.clone()),
             Some(Err(why)) => ClaimIntent::Faulty(Outcome::new(Reason::Unsupported, why.as_str())),
@@ -130,6 +161,16 @@ fn by_intent(
     } else {
         ClaimIntent::Publish(permitted)
     };
+    let mut refusal = permit.refusal;
+    if let ClaimIntent::Publish(allowed) = &claim_intent
+        && let Some((rest, why)) = crossing(zone, cx, name, ownership, claimant, allowed)
+    {
+        if rest.is_empty() {
+            return Some(Participation::faulty(why));
+        }
+        claim_intent = ClaimIntent::Publish(rest);
+        refusal = refusal.or(Some(why));
+    }
     if let ClaimIntent::Publish(claim) = &claim_intent
         && let Some(refusal) = zone.queue.writes.partial_refusal(name, cx.now)
         && let Some((rest, lost)) = refusal.types.take_from(claim)
@@ -153,24 +194,100 @@ fn by_intent(
     Some(Participation::Claims {
         claim_intent,
         may_adopt: permit.may_adopt,
-        refusal: permit.refusal,
+        refusal,
     })
 }
 
+/// What is left of `claim` if some of it would cross over: into a public zone, or to another
+/// namespace's name. Nothing is left if the claimant is to keep what it has.
+fn crossing(
+    zone: &Zone,
+    cx: &Context<'_>,
+    name: &Name,
+    ownership: &Ownership,
+    claimant: &Claimant,
+    claim: &Claim,
+) -> Option<(Claim, Outcome)> {
+    let guarded = private::guard(zone, cx, ownership, claimant.asked(name), claim);
+    if guarded.as_ref().is_some_and(|(rest, _)| rest.is_empty()) {
+        return guarded;
+    }
+    let Some(why) = views::rival(zone, cx, name, ownership, claimant) else {
+        return guarded;
+    };
+    let has_addresses = ownership
+        .address_holder()
+        .is_some_and(|holder| holder.is_in(&claimant.object().namespace));
+    let rest = claim
+        .iter()
+        .filter(|set| !has_addresses && !set.rtype.directs_clients());
+    Some((rest.cloned().collect(), why))
+}
+
+fn over_the_limit(zone: &Zone, name: &Name, claimant: &Claimant) -> Outcome {
+    let config = &zone.profile.config;
+    let namespace = &claimant.object().namespace;
+    match config
+        .max_names(namespace, name)
+        .filter(|_| zone.claims.is_planned_once())
+    {
+        Some(limit) => Outcome::new(
+            Reason::NotAllowed,
+            format!(
+                "namespace {namespace} may have {limit} names in DNSZone {}; remove some, or have maxNames raised in allowedNamespaces",
+                config.id
+            ),
+        ),
+        None => Reason::Pending.into(),
+    }
+}
+
+/// Counts the name for each namespace whose grant has a limit.
+pub(super) fn count_against_grants(zone: &mut Zone, name: &Name, ownership: &Ownership) {
+    let mut requests = Vec::<Request>::new();
+    for claimant in zone
+        .claims
+        .claimants(name)
+        .iter()
+        .filter(|claimant| claimant.state == ClaimState::TARGET)
+    {
+        let namespace = &claimant.object().namespace;
+        let Some(limit) = zone
+            .profile
+            .config
+            .max_names(claimant.desired.grantee(), name)
+        else {
+            continue;
+        };
+        let is_published =
+            claimant.has_values() || ownership.holders().any(|holder| holder.is_in(namespace));
+        match requests
+            .iter_mut()
+            .find(|request| request.namespace == *namespace)
+        {
+            Some(request) => request.is_published |= is_published,
+            None => requests.push(Request {
+                namespace: namespace.clone(),
+                limit,
+                is_published,
+            }),
+        }
+    }
+    let may_fit = zone
+        .allowances
+        .set(name, requests, zone.claims.is_planned_once());
+    zone.claims.mark_dirty(may_fit);
+}
+
 fn by_hold(zone: &Zone, cx: &Context<'_>, name: &Name, claimant: &Claimant) -> Participation {
-    let Some(hold) = hold_of(&claimant.desired, name) else {
+    let Some(hold) = claimant.desired.hold_of(name) else {
         return Participation::abstains(Certainty::Inferred);
     };
     let has_run_out = hold.cause == HoldCause::NoAddress
         && claimant
             .held_since()
             .is_some_and(|since| time_left(cx, since).is_zero());
-    if has_run_out
-        || !zone
-            .profile
-            .config
-            .admits(&claimant.object().namespace, name)
-    {
+    if has_run_out || !zone.profile.config.admits(claimant.desired.grantee(), name) {
         let reason = if hold.cause == HoldCause::Invalid {
             Reason::Invalid
         } else {
@@ -188,14 +305,13 @@ pub(super) fn time_holds(zone: &mut Zone, cx: &Context<'_>, name: &Name, ownersh
     let mut started = Vec::new();
     for claimant in zone.claims.claimants_mut(name) {
         let noted = || {
-            let held = &ownership
-                .provenance()
-                .filter(|_| claimant.last.is_none())?
-                .held;
-            held.get(&ObjectHash::of(claimant.object()))
+            let object = ObjectHash::of(claimant.object());
+            let mut provenances = ownership.provenances().filter(|_| claimant.last.is_none());
+            provenances
+                .find_map(|provenance| provenance.held.get(&object))
                 .map(|since| next_second.min(*since))
         };
-        let since = match hold_of(&claimant.desired, name).map(|hold| hold.cause) {
+        let since = match claimant.desired.hold_of(name).map(|hold| hold.cause) {
             Some(HoldCause::NoAddress) => {
                 claimant.held_since().or_else(noted).or(Some(next_second))
             }
@@ -218,12 +334,4 @@ fn time_left(cx: &Context<'_>, since: u64) -> Duration {
     Duration::from_secs(since)
         .saturating_add(cx.settings.hold_limit)
         .saturating_sub(cx.settings.clock.at(cx.now))
-}
-
-fn hold_of(desired: &DesiredRecords, name: &Name) -> Option<Hold> {
-    match desired.intent(name) {
-        Some(Intent::Hold(hold)) => Some(hold.clone()),
-        Some(Intent::Publish(_)) => None,
-        None => desired.hold_on(name),
-    }
 }

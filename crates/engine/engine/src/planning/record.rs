@@ -291,6 +291,8 @@ fn count_owned(zone: &mut Zone, cx: &Context<'_>, name: &Name, is_owned: bool, s
 pub(super) fn forget(zone: &mut Zone, cx: &Context<'_>, name: &Name) {
     zone.lookups.forget(name);
     zone.remembered.forget(name);
+    let may_fit = zone.allowances.set(name, Vec::new(), true);
+    zone.claims.mark_dirty(may_fit);
     count_owned(zone, cx, name, false, 0);
     let Some(mut state) = zone.claims.remove(name) else {
         return;
@@ -332,8 +334,8 @@ fn duplicate_in_the_way(
 /// Whether some of the removed values are, or may be, the claimant's.
 fn has_a_part_in(claimant: &Claimant, removal: &Removal, ownership: &Ownership) -> bool {
     let is_merged = ownership
-        .provenance()
-        .is_some_and(|provenance| provenance.objects > 1);
+        .provenances()
+        .any(|provenance| provenance.objects > 1);
     let is_neighbour = || {
         ownership
             .holders()

@@ -70,6 +70,29 @@ pub(super) fn predecessors(zone: &Zone, cx: &Context<'_>, name: &Name) -> Vec<Wr
     given_up.map(|mark| mark.writer).collect()
 }
 
+/// Another DNSZone that takes the name too, and whose mark shows that it stands for this very zone,
+/// as through a second DNSProvider for one account.
+pub(super) fn twin<'a>(
+    zone: &Zone,
+    cx: &Context<'a>,
+    name: &Name,
+    ownership: &Ownership,
+) -> Option<&'a ZoneId> {
+    let config = &zone.profile.config;
+    let mut copies = siblings(zone, cx)
+        .filter(|sibling| sibling.profile.config.is_copy_of(config) && !ownership.is_ours());
+    let twin = copies.find(|sibling| {
+        let mut marks = zone
+            .mirror
+            .records()
+            .into_iter()
+            .flat_map(|mirror| mirror.marks_on(name));
+        has_claimant(sibling, name, ClaimState::TARGET)
+            && marks.any(|(_, mark)| mark.writer == sibling.profile.config.writer)
+    });
+    twin.map(|twin| &twin.handle.id)
+}
+
 /// Whether a previous zone has records at the name for this claimant or its namespace.
 pub(super) fn is_kept_for(ownership: &Ownership, claimant: &Claimant) -> bool {
     let is_neighbour = ownership.holders().next().is_none()

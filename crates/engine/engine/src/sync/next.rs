@@ -10,6 +10,7 @@ use crate::context::Context;
 use crate::job::{Call, Job};
 use crate::planning::brake::judge_deletes;
 use crate::planning::name::plan_name;
+use crate::planning::private;
 use crate::zone::Zone;
 use crate::zone::scheduler::Phase;
 use crate::{Account, Backend, gate};
@@ -105,6 +106,7 @@ fn plan_some(zone: &mut Zone, cx: &Context<'_>) {
             zone.claims.mark_dirty([name]);
         }
     }
+    private::follow_servers(zone);
     let may_fit = zone.queue.quota.reopen(zone.mirror.set_count(), cx.now);
     zone.claims.mark_dirty(may_fit);
     for _ in 0..PLAN_AT_ONCE {
@@ -117,6 +119,7 @@ fn plan_some(zone: &mut Zone, cx: &Context<'_>) {
         judge_deletes(zone, cx);
         if !zone.claims.is_planned_once() {
             zone.claims.note_planned();
+            zone.claims.mark_dirty(zone.allowances.waiting());
             cx.notifier.zone(&zone.handle.id);
         }
     }

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use zonewright_core::WantedSet;
 use zonewright_core::ownership::Ownership;
 use zonewright_core::placement::Placement;
 use zonewright_core::{
@@ -226,6 +227,14 @@ impl Claimant {
 
     pub fn had_a_part(&self, ownership: &Ownership) -> bool {
         self.reached_provider || ownership.holders().next().is_none() || self.is_holder(ownership)
+    }
+
+    /// The sets that the object asks for at `name`; none for a hold.
+    pub fn asked(&self, name: &Name) -> &[WantedSet] {
+        match self.desired.intent(name) {
+            Some(Intent::Publish(claim)) => claim,
+            _ => &[],
+        }
     }
 
     pub fn has_values(&self) -> bool {

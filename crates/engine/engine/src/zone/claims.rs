@@ -112,7 +112,7 @@ impl Claims {
 
     /// Needs the name counted as not ours first.
     pub fn remove(&mut self, name: &Name) -> Option<NameState> {
-        self.orphans.set(name, None);
+        self.orphans.set(name, Vec::new());
         self.names.swap_remove(name)
     }
 
@@ -189,13 +189,13 @@ impl Claims {
         has_changed
     }
 
-    /// Notes the holder that our mark on `name` gives, if that holder is no claimant.
-    pub fn set_absent_holder(&mut self, name: &Name, holder: Option<&Holder>) {
-        self.orphans.set(name, holder);
+    /// Notes the holders that our marks on `name` give, and that are no claimants.
+    pub fn set_absent_holders(&mut self, name: &Name, holders: Vec<Holder>) {
+        self.orphans.set(name, holders);
     }
 
-    pub fn absent_holder(&self, name: &Name) -> Option<&Holder> {
-        self.orphans.holder_of(name)
+    pub fn absent_holders(&self, name: &Name) -> &[Holder] {
+        self.orphans.holders_of(name)
     }
 
     /// Our names whose marks give `holder`, though that holder is no claimant.

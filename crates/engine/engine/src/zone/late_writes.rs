@@ -12,6 +12,7 @@ use smallvec::SmallVec;
 use tokio::time::Instant;
 use zonewright_core::ownership::{Owner, Ownership};
 use zonewright_core::{Change, ChangeGroup, Mirror, Name, RecordSet, SetKey};
+use zonewright_core::{Rdata, RecordType};
 
 /// For how long a write is expected, however unlikely.
 const EXPECTED: Duration = Duration::from_secs(3600);
@@ -20,13 +21,22 @@ const LIKELY: Duration = Duration::from_secs(30);
 /// For how long a write of the process before ours is expected to land.
 const PREDECESSORS_WRITES: Duration = Duration::from_secs(600);
 
-/// Recognises record sets by their keys and values.
+/// Recognises record sets by their keys and values, and TXT values one by one.
 #[derive(Clone, Default)]
 pub(crate) struct Fingerprints(SmallVec<[u32; 4]>);
 
 impl Fingerprints {
     pub fn of<'a>(sets: impl Iterator<Item = &'a RecordSet>) -> Self {
-        Self(sets.map(fingerprint).collect())
+        let prints = |set: &'a RecordSet| txt_in(set).map(hash).chain([fingerprint(set)]);
+        Self(sets.flat_map(prints).collect())
+    }
+
+    pub fn has_any(&self) -> bool {
+        !self.0.is_empty()
+    }
+
+    pub fn has_txt(&self, value: &Rdata) -> bool {
+        self.0.contains(&hash(value))
     }
 
     fn has(&self, set: &RecordSet) -> bool {
@@ -35,9 +45,17 @@ impl Fingerprints {
 }
 
 fn fingerprint(set: &RecordSet) -> u32 {
+    hash((set.key(), &set.values))
+}
+
+fn hash(what: impl Hash) -> u32 {
     let mut hasher = DefaultHasher::new();
-    (set.key(), &set.values).hash(&mut hasher);
+    what.hash(&mut hasher);
     hasher.finish() as u32
+}
+
+fn txt_in(set: &RecordSet) -> impl Iterator<Item = &Rdata> {
+    set.values.iter().filter(|_| set.rtype == RecordType::Txt)
 }
 
 struct Unanswered {
@@ -82,6 +100,20 @@ impl LateWrites {
                 .entry(group.name.clone())
                 .or_insert(Unanswered::new(now));
             write.at = now;
+            for change in &group.records {
+                // The others in the set may be anybody's.
+                let is_added = |value: &&Rdata| {
+                    change
+                        .before()
+                        .is_none_or(|old| !old.values.contains(value))
+                };
+                let added = change.after().into_iter().flat_map(txt_in).filter(is_added);
+                let new: Vec<_> = added
+                    .filter(|value| !write.written.has_txt(value))
+                    .map(hash)
+                    .collect();
+                write.written.0.extend(new);
+            }
             for set in group.records.iter().filter_map(Change::after) {
                 if !write.written.has(set) {
                     write.written.0.push(fingerprint(set));
@@ -125,6 +157,13 @@ impl LateWrites {
             .iter()
             .filter(|set| ownership.owner(&set.key()) == Owner::Nobody);
         unowned.filter(is_known).map(RecordSet::key).collect()
+    }
+
+    /// Whether one of the writes added this TXT value.
+    pub fn wrote_txt(&self, name: &Name, value: &Rdata, now: Instant) -> bool {
+        self.writes
+            .get(name)
+            .is_some_and(|write| write.at + EXPECTED > now && write.written.has_txt(value))
     }
 
     /// The sets that are as one of the writes had them.

@@ -32,6 +32,10 @@ impl Lookups {
                 .any(|freshness| !mirror.is_zone_fresh(freshness))
     }
 
+    pub fn is_known(&self, name: &Name) -> bool {
+        self.known.contains(name)
+    }
+
     pub fn pin(&mut self, name: &Name) {
         self.pinned.insert(name.clone());
     }

@@ -2,6 +2,7 @@
 //!
 //! `planning` and `sync` work on a zone from above.
 
+pub(crate) mod allowances;
 pub(crate) mod brake_note;
 pub(crate) mod checks;
 pub(crate) mod claimant;
@@ -40,7 +41,10 @@ use tokio_util::sync::CancellationToken;
 use zonewright_core::{
     DesiredRecords, Name, ObjectRef, Outcome, Reason, RecordType, ZoneId, ZoneView,
 };
+use zonewright_core::{Rdata, WantedSet, is_global};
 
+use self::allowances::Allowances;
+use self::claimant::Claimant;
 use crate::gate::DeletionBrake;
 use crate::subscription::Notifier;
 use crate::{Backend, Verify, ZoneMode, ZoneSetup};
@@ -67,6 +71,9 @@ pub(crate) struct Zone {
     pub mirror: ZoneMirror,
     pub lookups: Lookups,
     pub claims: Claims,
+    pub allowances: Allowances,
+    /// The name server inside the zone that was last seen to have a global address.
+    pub global_server: Option<Name>,
     pub queue: WriteQueue,
     pub late_writes: LateWrites,
     pub brake: DeletionBrake,
@@ -92,6 +99,8 @@ impl Zone {
             mirror: ZoneMirror::new(now),
             lookups: Lookups::default(),
             claims: Claims::default(),
+            allowances: Allowances::default(),
+            global_server: None,
             queue: WriteQueue::default(),
             late_writes: LateWrites::new(now),
             brake: DeletionBrake::default(),
@@ -117,6 +126,10 @@ impl Zone {
             self.profile.is_approval_new = self.claims.is_planned_once();
             self.brake.reconsider(Instant::now());
             self.wake();
+        }
+        if self.profile.publicity != setup.publicity {
+            self.profile.publicity = setup.publicity;
+            self.replan_discovered();
         }
         let is_reconfigured = *self.profile.config != setup.config;
         let is_moved = self.profile.backend != setup.backend;
@@ -191,6 +204,12 @@ impl Zone {
 
     pub fn view(&self) -> Option<ZoneView<'_>> {
         Some(self.profile.view(self.mirror.records()?, self.peers.seen()))
+    }
+
+    /// Whether the mirror shows what is at `name`.
+    pub fn has_read(&self, name: &Name) -> bool {
+        self.mirror.records().is_some()
+            && (self.profile.capabilities.lists_zone || self.lookups.is_known(name))
     }
 
     /// Whether this zone sends the world elsewhere for `name`.
@@ -305,6 +324,26 @@ impl Zone {
         }
     }
 
+    /// Plans the names again that depend on whether the zone is public.
+    pub fn replan_discovered(&mut self) {
+        let is_guarded = |(name, claimant): &(&Name, &Claimant)| {
+            claimant
+                .asked(name)
+                .iter()
+                .any(|set| set.discovered && has_a_private_address(set))
+        };
+        let names: Vec<_> = self
+            .claims
+            .all_claimants()
+            .filter(is_guarded)
+            .map(|(name, _)| name.clone())
+            .collect();
+        if !names.is_empty() {
+            self.claims.mark_dirty(names);
+            self.wake();
+        }
+    }
+
     pub fn replan_all(&mut self) {
         self.claims.mark_all_dirty();
         if let Some(mirror) = self.mirror.records() {
@@ -353,4 +392,11 @@ impl Zone {
         }
         is_known && !self.claims.is_dirty(name)
     }
+}
+
+pub(crate) fn has_a_private_address(set: &WantedSet) -> bool {
+    set.values
+        .iter()
+        .filter_map(Rdata::address)
+        .any(|address| !is_global(address))
 }

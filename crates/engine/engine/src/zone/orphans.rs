@@ -7,32 +7,34 @@ use zonewright_core::ownership::Holder;
 
 #[derive(Default)]
 pub(super) struct OrphanCandidates {
-    holders: HashMap<Name, Holder>,
+    holders: HashMap<Name, Vec<Holder>>,
     names: HashMap<Holder, BTreeSet<Name>>,
 }
 
 impl OrphanCandidates {
-    pub fn set(&mut self, name: &Name, holder: Option<&Holder>) {
-        let old = self.holders.remove(name);
-        if let Some(old) = old
-            && let Some(names) = self.names.get_mut(&old)
-        {
+    pub fn set(&mut self, name: &Name, holders: Vec<Holder>) {
+        for old in self.holders.remove(name).unwrap_or_default() {
+            let Some(names) = self.names.get_mut(&old) else {
+                continue;
+            };
             names.remove(name);
             if names.is_empty() {
                 self.names.remove(&old);
             }
         }
-        if let Some(holder) = holder {
-            self.holders.insert(name.clone(), holder.clone());
+        for holder in &holders {
             self.names
                 .entry(holder.clone())
                 .or_default()
                 .insert(name.clone());
         }
+        if !holders.is_empty() {
+            self.holders.insert(name.clone(), holders);
+        }
     }
 
-    pub fn holder_of(&self, name: &Name) -> Option<&Holder> {
-        self.holders.get(name)
+    pub fn holders_of(&self, name: &Name) -> &[Holder] {
+        self.holders.get(name).map_or(&[], Vec::as_slice)
     }
 
     pub fn of(&self, holder: &Holder) -> impl Iterator<Item = &Name> {

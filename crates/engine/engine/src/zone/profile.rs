@@ -5,6 +5,7 @@ use std::sync::Arc;
 use zonewright_core::routing::Peers;
 use zonewright_core::{Capabilities, Mirror, Reason, ZoneConfig, ZoneView};
 
+use crate::Publicity;
 use crate::{Backend, ZoneMode, ZoneSetup};
 
 pub(crate) struct Profile {
@@ -13,6 +14,7 @@ pub(crate) struct Profile {
     /// Those of the last provider that was ready.
     pub capabilities: Capabilities,
     pub is_private: bool,
+    pub publicity: Publicity,
     pub mode: ZoneMode,
     pub observe_only: bool,
     /// The digest of braked deletes that may go ahead.
@@ -30,6 +32,7 @@ impl Profile {
             backend: Backend::Waiting(Reason::Pending.into()),
             capabilities: Capabilities::basic(),
             is_private: false,
+            publicity: setup.publicity.clone(),
             mode: setup.mode,
             observe_only: false,
             approved: None,

@@ -92,7 +92,8 @@ impl Remembered {
             .collect();
         let others = others.into_iter().filter(|name| !self.kept.contains(*name));
         for name in self.kept.iter().chain(others) {
-            sets.extend(mirror.marks_on(name).map(|(set, _)| set.clone()));
+            let marks: BTreeSet<_> = mirror.marks_on(name).map(|(set, _)| set).collect();
+            sets.extend(marks.into_iter().cloned());
             for mark in mirror.inline_marks_on(name) {
                 let at = mark.writer.note_name(name.as_str(), apex)?;
                 sets.push(RecordSet::new(

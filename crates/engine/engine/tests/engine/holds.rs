@@ -207,6 +207,7 @@ async fn a_typo_in_the_choice_of_zone_holds_the_name_as_it_is() {
     let choice = Box::new(ZoneChoice {
         zone: None,
         views: vec!["lna".into()],
+        doubt: None,
     });
     let typo = DesiredRecords {
         zones: Some(choice),

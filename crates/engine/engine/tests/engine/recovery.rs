@@ -91,6 +91,7 @@ async fn an_object_that_moves_to_another_dnszone_of_the_same_zone_has_no_gap() {
     let choice = Box::new(ZoneChoice {
         zone: Some(new.config.id.clone()),
         views: Vec::new(),
+        doubt: None,
     });
     rig.ask(DesiredRecords {
         zones: Some(choice),
@@ -258,7 +259,11 @@ async fn a_takeover_that_stopped_halfway_still_removes_the_old_mark() {
 async fn another_view_that_has_the_name_does_not_stand_in_for_a_renamed_zones_successor() {
     let views = vec!["default".into(), "internal".into()];
     let web = DesiredRecords {
-        zones: Some(Box::new(ZoneChoice { zone: None, views })),
+        zones: Some(Box::new(ZoneChoice {
+            zone: None,
+            views,
+            doubt: None,
+        })),
         ..asks("web", "A 192.0.2.1")
     };
     let mut rig = Rig::start(vec![web]).await;
@@ -303,6 +308,7 @@ async fn an_object_that_refers_to_the_old_name_of_a_dnszone_keeps_its_records() 
     let choice = Box::new(ZoneChoice {
         zone: Some(rig.setup.config.id.clone()),
         views: Vec::new(),
+        doubt: None,
     });
     rig.ask(DesiredRecords {
         zones: Some(choice),

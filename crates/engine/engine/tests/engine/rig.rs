@@ -73,6 +73,7 @@ pub fn native(apex: &str) -> ZoneConfig {
         id,
         apex: apex.parse().unwrap(),
         view: None,
+        provider: None,
         audience: Audience::Everyone,
         rules: Rules::Native(NativeRules::default()),
         default_ttl: None,

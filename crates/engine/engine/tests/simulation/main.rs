@@ -10,6 +10,7 @@ mod invariants;
 mod ledger;
 mod objects;
 mod provider;
+mod sharing;
 mod site;
 mod steps;
 mod store;
@@ -23,24 +24,39 @@ const SEEDS_IN_CI: &str = "0..400";
 /// Each thread stops after so many failing seeds.
 const MOST_FAILURES: usize = 20;
 
-fn fails(seed: u64, is_replay: bool) -> bool {
+fn fails(history: impl Future<Output = ()>) -> bool {
     let runtime = tokio::runtime::Builder::new_current_thread()
         .enable_time()
         .start_paused(true)
         .build()
         .unwrap();
-    let run = async {
+    std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| runtime.block_on(history))).is_err()
+}
+
+#[test]
+fn the_promises_hold_under_faults() {
+    try_seeds(async |seed, is_replay| {
         let mut world = World::new(seed, is_replay).await;
         for _ in 0..STEPS {
             world.step().await;
         }
         world.come_to_an_end().await;
-    };
-    std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| runtime.block_on(run))).is_err()
+    });
 }
 
 #[test]
-fn the_promises_hold_under_faults() {
+fn nothing_crosses_over_between_views_providers_and_tenants() {
+    try_seeds(async |seed, is_replay| {
+        let mut world = sharing::World::new(seed, is_replay).await;
+        for _ in 0..STEPS {
+            world.step().await;
+        }
+        world.come_to_an_end().await;
+    });
+}
+
+fn try_seeds(history: impl AsyncFn(u64, bool) + Sync) {
+    let history = &history;
     let seeds = std::env::var("ZONEWRIGHT_SEEDS").unwrap_or_else(|_| SEEDS_IN_CI.into());
     let (first, end) = seeds
         .split_once("..")
@@ -54,7 +70,7 @@ fn the_promises_hold_under_faults() {
                 .clone()
                 .skip(first)
                 .step_by(cores)
-                .filter(move |seed| fails(*seed, is_replay))
+                .filter(move |seed| fails(history(*seed, is_replay)))
         };
         let shares = (0..cores).map(|first| share(first).take(MOST_FAILURES));
         let threads: Vec<_> = shares

@@ -23,11 +23,11 @@ pub struct Process {
     pub engine: Engine,
     connections: Vec<Arc<Connection>>,
     /// One for each zone.
-    accounts: Vec<Arc<Account>>,
+    pub accounts: Vec<Arc<Account>>,
 }
 
 impl Process {
-    fn new(settings: &Settings, zones: &[Zone], author: Author) -> Self {
+    pub fn new(settings: &Settings, zones: &[Zone], author: Author) -> Self {
         let connections: Vec<_> = zones
             .iter()
             .map(|zone| Connection::new(&zone.site, author))
@@ -79,7 +79,7 @@ pub struct World {
     pub is_calm: bool,
 }
 
-fn pick_capabilities(rng: &mut Rng, lists_zone: bool) -> Capabilities {
+pub fn pick_capabilities(rng: &mut Rng, lists_zone: bool) -> Capabilities {
     Capabilities {
         atomic: rng.u8(..3) > 0,
         compare_and_swap: rng.bool(),

@@ -70,7 +70,7 @@ impl Zone {
         self.takes(request) && name.is_below(&self.apex)
     }
 
-    fn setup(&self, config: ZoneConfig, account: &Arc<Account>) -> ZoneSetup {
+    pub fn setup(&self, config: ZoneConfig, account: &Arc<Account>) -> ZoneSetup {
         let zone = zonewright_provider::Zone {
             id: self.apex.to_string(),
             apex: self.apex.clone(),
@@ -89,11 +89,12 @@ impl Zone {
         }
     }
 
-    fn plain_config(&self, id: &ZoneId, owner: &str) -> ZoneConfig {
+    pub fn plain_config(&self, id: &ZoneId, owner: &str) -> ZoneConfig {
         ZoneConfig {
             id: id.clone(),
             apex: self.apex.clone(),
             view: self.view.map(Into::into),
+            provider: None,
             audience: Audience::Everyone,
             writer: Writer::new(owner, Some(id)),
             rules: Rules::Native(NativeRules::default()),

@@ -61,11 +61,20 @@ impl DNSZone {
     /// The kind, namespace and name of what holds the zone.
     pub fn holder(&self) -> (ProviderKind, &str, &str) {
         let holder = &self.spec.provider_ref;
-        let elsewhere = holder
-            .namespace
-            .as_deref()
-            .filter(|_| holder.kind == ProviderKind::DNSConnector);
-        (holder.kind, elsewhere.unwrap_or(self.home()), &holder.name)
+
+        (
+            holder.kind,
+            holder.namespace.as_deref().unwrap_or(self.home()),
+            &holder.name,
+        )
+    }
+
+    /// Tells what holds the zone from every other provider that its namespace can use.
+    fn provider_name(&self) -> String {
+        match self.holder() {
+            (ProviderKind::DNSProvider, _, name) if !self.is_self_service() => name.to_owned(),
+            (kind, namespace, name) => format!("{kind:?} {namespace}/{name}"),
+        }
     }
 
     pub fn parent_id(&self) -> Option<ZoneId> {
@@ -132,6 +141,8 @@ impl DNSZone {
             id,
             apex: self.apex()?,
             view: self.spec.view.clone(),
+            provider: matches!(installation, Installation::Cluster { .. })
+                .then(|| self.provider_name().into()),
             audience,
             writer,
             rules: Rules::Native(rules),
@@ -147,7 +158,9 @@ impl DNSZone {
     pub fn grant_fault(&self) -> Option<FieldError> {
         let apex = self.apex().ok()?;
         let mut grants = self.spec.allowed_namespaces.iter().enumerate();
-        grants.find_map(|(at, grant)| grant.resolve(at, &apex, &BTreeMap::new()).1)
+        grants
+            .find_map(|(at, grant)| grant.resolve(at, &apex, &BTreeMap::new()).1)
+            .or_else(|| self.child_grant_fault(&apex))
     }
 
     pub fn settings(&self) -> Result<ZoneSettings, FieldError> {
@@ -191,13 +204,13 @@ pub fn parse_server(text: &str) -> Option<SocketAddr> {
         .ok()
 }
 
-fn name(field: &str, text: &str) -> Result<Name, FieldError> {
+pub(super) fn name(field: &str, text: &str) -> Result<Name, FieldError> {
     Name::parse(text).map_err(|error| {
         FieldError::new(field, format!("{:?} is not a name: {error}", excerpt(text)))
     })
 }
 
-fn host(field: &str, text: &str) -> Result<Name, FieldError> {
+pub(super) fn host(field: &str, text: &str) -> Result<Name, FieldError> {
     let name = name(field, text)?;
     if name.as_str().contains('*') {
         Err(FieldError::new(field, "a wildcard cannot stand here"))
@@ -262,6 +275,7 @@ impl NamespaceGrant {
             names: names.unwrap_or_default(),
             types: types.unwrap_or_default(),
             adopt: self.adopt,
+            max_names: self.max_names.map(|limit| limit as usize),
         };
         (grant, fault)
     }

@@ -1,8 +1,10 @@
 //! DNSZone: one zone at one provider, and whom it serves.
 
+mod children;
 mod convert;
 mod status;
 
+pub use children::ChildZoneGrant;
 pub use convert::{Installation, Verification, parse_server};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
 use kube::CustomResource;
@@ -79,10 +81,6 @@ pub struct DNSZoneSpec {
     #[serde(default)]
     #[schemars(!default, extend("x-kubernetes-validations" = [
         {"rule": "self == oldSelf", "message": "providerRef cannot be changed; make another DNSZone"},
-        {
-            "rule": "!has(self.__namespace__) || self.kind == 'DNSConnector'",
-            "message": "a DNSProvider must be in the zone's own namespace, so leave namespace out",
-        },
     ]))]
     pub provider_ref: ProviderRef,
     /// The provider's own id of the zone, where it has several for this domain. It cannot be
@@ -94,8 +92,8 @@ pub struct DNSZoneSpec {
     /// not say so.
     #[serde(default, skip_serializing_if = "is_default")]
     pub create: bool,
-    /// The name servers to create the zone with, and to keep in its NS records. Default: left as
-    /// they are.
+    /// The name servers to create the zone with, and to keep in its NS records. Route 53, Google and
+    /// Azure list them beside their own. Default: left as they are.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = 13), inner(length(min = 1, max = 254)))]
     pub name_servers: Vec<String>,
@@ -123,6 +121,15 @@ pub struct DNSZoneSpec {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = 256))]
     pub allowed_namespaces: Vec<NamespaceGrant>,
+    /// Which namespaces may make DNSZones of their own below this one, on a DNSProvider of the operator's
+    /// namespace. Default: none.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = 64))]
+    pub child_zones: Vec<ChildZoneGrant>,
+    /// `Allow` publishes the private addresses of load balancers, Services, nodes and pods even if the
+    /// zone is public. `Refuse`, the default, does not.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub private_addresses: PrivateAddresses,
     /// Other writers whose records become ours once something here asks for their names: an owner
     /// id, ours or ExternalDNS's, or `OWNER/NAMESPACE/NAME` for one DNSZone of an owner.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
@@ -194,7 +201,8 @@ pub struct ProviderRef {
     /// Its name.
     #[schemars(length(min = 1, max = 253))]
     pub name: String,
-    /// The namespace of a DNSConnector. Default: the zone's.
+    /// The namespace of a DNSConnector, or the operator's for a self-service zone on one of its
+    /// DNSProviders. Default: the zone's.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(length(min = 1, max = 63))]
     pub namespace: Option<String>,
@@ -261,6 +269,13 @@ pub struct Soa {
     pub negative_ttl: Option<u32>,
 }
 
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]
+pub enum PrivateAddresses {
+    #[default]
+    Refuse,
+    Allow,
+}
+
 /// What some other namespaces may do.
 #[derive(Clone, Debug, PartialEq, Deserialize, Serialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -287,6 +302,11 @@ pub struct NamespaceGrant {
     /// owner had for another namespace.
     #[serde(default, skip_serializing_if = "is_default")]
     pub adopt: bool,
+    /// The most names that each of these namespaces may have in the zone. Default: no limit but the
+    /// operator's.
+    #[serde(default, rename = "maxNames", skip_serializing_if = "Option::is_none")]
+    #[schemars(range(max = 10_000_000))]
+    pub max_names: Option<u32>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]
@@ -314,6 +334,9 @@ pub struct ExternalDnsNaming {
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(length(min = 1, max = 63))]
     pub txt_wildcard_replacement: Option<String>,
+    /// ExternalDNS's `--txt-encrypt-aes-key`, with which its encrypted ownership records are read.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub txt_encrypt_key_secret_ref: Option<crate::SecretKeyRef>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]

@@ -25,6 +25,9 @@ pub struct DNSZoneStatus {
     /// asked about it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub private: Option<bool>,
+    /// Whether its name servers were last found to have global addresses, which makes the zone public.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub global_name_servers: Option<bool>,
     /// The Secrets of its DNSProvider, which lose their finalizer if that is removed by force.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub provider_secrets: Vec<String>,

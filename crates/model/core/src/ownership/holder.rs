@@ -70,6 +70,14 @@ impl Holder {
         }
     }
 
+    /// Stands for its namespace, whichever way the ownership record names that.
+    pub(crate) fn party(&self) -> Party {
+        match self {
+            Self::Hashed { namespace, .. } => Party(namespace.clone()),
+            Self::Resource(_) => Party::of(self.path().map_or("", |(namespace, _)| namespace)),
+        }
+    }
+
     /// The namespace and name, where they are stored in the clear.
     pub fn path(&self) -> Option<(&str, &str)> {
         let Self::Resource(label) = self else {
@@ -77,6 +85,16 @@ impl Holder {
         };
         let (_, path) = label.split_once('/')?;
         Some(path.split_once('/').unwrap_or(("", path)))
+    }
+}
+
+/// A namespace, as far as a mark tells it.
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct Party(String);
+
+impl Party {
+    pub fn of(namespace: &str) -> Self {
+        Self(namespace_hash(namespace))
     }
 }
 

@@ -4,6 +4,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use super::OwnTxt;
 use super::{Holder, Mark, Provenance, Writer};
 use crate::{Interner, RecordSet};
 
@@ -12,6 +13,7 @@ use crate::{Interner, RecordSet};
 pub struct InlineOwner {
     writer: Writer,
     holder: Option<Holder>,
+    txt: Option<OwnTxt>,
     provenance: Provenance,
 }
 
@@ -22,6 +24,7 @@ impl InlineOwner {
         let owner = Self {
             writer: mark.writer.clone(),
             holder: mark.holder.clone(),
+            txt: mark.txt.clone(),
             provenance: mark.provenance.clone(),
         };
         mark.shares.is_empty().then(|| IN_USE.share(owner))
@@ -46,6 +49,7 @@ impl InlineOwner {
         let blank = Mark::new(self.writer.clone(), set.name.clone());
         Mark {
             holder: self.holder.clone(),
+            txt: self.txt.clone(),
             provenance: self.provenance.clone(),
             ..blank
         }

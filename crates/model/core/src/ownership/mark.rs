@@ -4,6 +4,8 @@
 //! <hash of writer and name>._zw.<zone> TXT "zw1 owner=east zone=<hash> name=www.example.com types=A,AAAA
 //!                                           kind=Ingress ns=<hash> object=<hash>"
 //! ```
+//! Each further namespace that has sets at the name adds an `also=`, with its own fields joined by
+//! `|`. TXT values that are owned one by one are listed in `txt=`, and not among the `types`.
 //! A set with routing adds a `share=` for each of our shares, and a chosen owner id adds
 //! `installation=`. [`Provenance`] has further keys.
 
@@ -12,10 +14,13 @@ use std::sync::Arc;
 
 use super::note::{Note, installation_field};
 use super::{Holder, Provenance, Writer, escape, unescape};
+use super::{OwnTxt, PLAIN_TXT, Party};
+use crate::Values;
 use crate::routing::Share;
 use crate::{Name, Rdata, RecordSet, RecordType, SetKey};
 
-/// Our own ownership record: one writer owns some sets of one name.
+/// One writer owns some sets of one name for one namespace. All its marks on a name are stored
+/// together.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Mark {
     /// The owner of the sets.
@@ -24,6 +29,8 @@ pub struct Mark {
     pub name: Name,
     /// The sets that are owned.
     pub keys: BTreeSet<SetKey>,
+    /// Which values of the TXT set are owned, unless the whole set is.
+    pub txt: Option<OwnTxt>,
     /// The object that the name stays with.
     pub holder: Option<Holder>,
     /// The writer's parts of the sets that have routing, sorted.
@@ -62,6 +69,7 @@ impl Mark {
             writer,
             name,
             keys: BTreeSet::new(),
+            txt: None,
             holder: None,
             shares: Vec::new(),
             installation: None,
@@ -75,9 +83,31 @@ impl Mark {
         self.keys.is_empty() && self.provenance.held.is_empty()
     }
 
-    /// The TXT value to store.
+    /// The TXT value to store, if this is its writer's only mark on the name.
     pub fn value(&self) -> Rdata {
-        let mut text = format!("name={} types={}", self.name, key_list(&self.keys));
+        self.value_with(&[])
+    }
+
+    /// The TXT value that holds this mark, and its writer's `further` ones on the name.
+    pub fn value_with(&self, further: &[Self]) -> Rdata {
+        let mut text = format!("name={} {}", self.name, self.fields());
+        text.extend(
+            further
+                .iter()
+                .map(|mark| format!(" also={}", mark.fields().replace(' ', "|"))),
+        );
+        self.writer
+            .note(&(text + &installation_field(self.installation.as_deref())))
+    }
+
+    fn fields(&self) -> String {
+        // A release that cannot read `txt=` must not take the whole set for its own.
+        let whole = self
+            .keys
+            .iter()
+            .filter(|key| self.txt.is_none() || **key != PLAIN_TXT);
+        let mut text = format!("types={}", key_list(&whole.cloned().collect()));
+        text.extend(self.txt.iter().map(|txt| format!(" txt={txt}")));
         if let Some(Holder::Hashed {
             kind,
             namespace,
@@ -87,9 +117,25 @@ impl Mark {
             text += &format!(" kind={} ns={namespace} object={object}", escape(kind));
         }
         text.extend(self.shares.iter().map(|share| format!(" share={share}")));
-        text += &self.provenance.to_string();
-        self.writer
-            .note(&(text + &installation_field(self.installation.as_deref())))
+        text + &self.provenance.to_string()
+    }
+
+    pub(crate) fn party(&self) -> Option<Party> {
+        self.holder.as_ref().map(Holder::party)
+    }
+
+    /// The values of `set` that the mark covers.
+    pub fn values_in(&self, set: &RecordSet) -> Values {
+        match &self.txt {
+            _ if !self.keys.contains(&set.key()) => Values::default(),
+            Some(txt) if set.has_key(&PLAIN_TXT) => set
+                .values
+                .iter()
+                .filter(|value| txt.includes(value))
+                .cloned()
+                .collect(),
+            _ => set.values.clone(),
+        }
     }
 
     /// Whether its writer lets others add to the set.
@@ -101,10 +147,36 @@ impl Mark {
                 .any(|share| share.rtype == key.rtype && share.is_shared)
     }
 
-    /// Reads the mark in `set`. One that is not at the name that its content gives is no mark.
+    /// Reads the first mark in `set`. One that is not at the name that its content gives is no mark.
     pub fn read(set: &RecordSet) -> Option<Self> {
-        let note = Note::read(set)?;
+        Self::first_in(set, &Note::read(set)?)
+    }
+
+    /// Reads every mark in `set`.
+    pub fn read_all(set: &RecordSet) -> Vec<Self> {
+        let Some((first, note)) =
+            Note::read(set).and_then(|note| Some((Self::first_in(set, &note)?, note)))
+        else {
+            return Vec::new();
+        };
+        let further: Vec<_> = note
+            .further()
+            .filter_map(|fields| first.clone().with_fields(&fields))
+            .collect();
+        [first].into_iter().chain(further).collect()
+    }
+
+    fn first_in(set: &RecordSet, note: &Note) -> Option<Self> {
         let name = Name::from_stored(note.get("name")?);
+        let blank = Self::new(note.writer_at(set, name.as_str())?, name);
+        Self {
+            installation: note.installation(),
+            ..blank
+        }
+        .with_fields(note)
+    }
+
+    fn with_fields(self, note: &Note) -> Option<Self> {
         let holder = || {
             let namespace = note.get("ns")?.to_owned();
             let object = note.get("object")?.to_owned();
@@ -114,16 +186,16 @@ impl Mark {
                 object,
             })
         };
-        let keys = parse_keys(note.get("types")?);
-        let shares = note.all("share").filter_map(Share::parse).collect();
+        let txt = note.get("txt").map(OwnTxt::parse);
+        let mut keys = parse_keys(note.get("types")?);
+        keys.extend(txt.as_ref().map(|_| PLAIN_TXT));
         Some(Self {
-            writer: note.writer_at(set, name.as_str())?,
-            name,
             keys,
+            txt,
             holder: holder(),
-            shares,
-            installation: note.installation(),
-            provenance: Provenance::read(&note),
+            shares: note.all("share").filter_map(Share::parse).collect(),
+            provenance: Provenance::read(note),
+            ..self
         })
     }
 }
@@ -138,6 +210,7 @@ mod tests {
         Mark {
             writer: Writer::new("east 1", Some(&ZoneId::of("dns", "example"))),
             name: name("*.example.com"),
+            txt: None,
             keys: [
                 RecordType::A.into(),
                 SetKey {

@@ -155,6 +155,12 @@ impl Note {
             .map(|txt| Self(txt.content()))
     }
 
+    /// The marks for further namespaces.
+    pub fn further(&self) -> impl Iterator<Item = Self> {
+        self.all("also")
+            .map(|fields| Self(fields.replace('|', " ")))
+    }
+
     pub fn get<'a>(&'a self, key: &'a str) -> Option<&'a str> {
         self.all(key).next()
     }

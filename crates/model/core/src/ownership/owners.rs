@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use super::PLAIN_TXT;
 use super::{Holder, InlineOwner, Labels, Mark, Provenance, Writer};
 use crate::routing::{Branch, Routing, Share, Steering};
 use crate::{Name, ObjectRef, Rdata, RecordSet, RecordType, SetKey, WantedSet, ZoneView};
@@ -62,13 +63,16 @@ impl OwnershipRecord {
 /// The records at one name, and who owns them.
 #[derive(Clone, Debug)]
 pub struct Ownership {
-    /// Without ownership values, and without what DNSSEC adds.
+    /// Without ownership values, what DNSSEC adds, and other people's values in a TXT set that is
+    /// owned by value. [`Self::sets`] has those too.
     pub records: Vec<RecordSet>,
+    /// Those TXT values, each as a set of its own.
+    pub(crate) other_txt: Vec<(RecordSet, Owner)>,
     /// Strongest first.
     pub(crate) ownership_records: Vec<OwnershipRecord>,
     /// The keys that count as ours without an ownership record: there is no registry, or they are
     /// [recalled](Self::recall).
-    presumed: Vec<SetKey>,
+    pub(crate) presumed: Vec<SetKey>,
 }
 
 impl Ownership {
@@ -83,11 +87,16 @@ impl Ownership {
             .iter()
             .filter(|set| registry.presumes_ownership() && may_own(zone, set));
         let presumed = presumed.map(RecordSet::key).collect();
-        Self {
+        let mut ownership = Self {
             records,
+            other_txt: Vec::new(),
             ownership_records,
             presumed,
+        };
+        if zone.rules().writes_marks() {
+            ownership.set_txt_apart();
         }
+        ownership
     }
 
     /// Counts as ours the sets without an owner that we know to have been ours, since their
@@ -126,14 +135,20 @@ impl Ownership {
             .is_some_and(|record| record.shares(key))
     }
 
-    /// The mark of this zone's writer on the name.
+    /// The first mark of this zone's writer on the name.
     pub fn our_mark(&self) -> Option<&Mark> {
-        self.our_ownership_records().find_map(OwnershipRecord::mark)
+        self.our_marks().next()
+    }
+
+    /// One for each namespace that has sets at the name.
+    pub fn our_marks(&self) -> impl Iterator<Item = &Mark> {
+        self.our_ownership_records()
+            .filter_map(OwnershipRecord::mark)
     }
 
     /// Our parts of the sets that have routing, as our mark gives them.
     pub fn our_shares(&self) -> impl Iterator<Item = &Share> {
-        self.our_mark().into_iter().flat_map(|mark| &mark.shares)
+        self.our_marks().flat_map(|mark| &mark.shares)
     }
 
     /// The other owners that share some set of the name.
@@ -242,6 +257,19 @@ impl Ownership {
         self.our_ownership_records().next().is_some() || self.our_records().next().is_some()
     }
 
+    /// The object that the name's addresses were published for, by us or before a takeover.
+    pub fn address_holder(&self) -> Option<&Holder> {
+        let addresses = self
+            .records
+            .iter()
+            .filter(|set| set.rtype.directs_clients());
+        let mut records = addresses.filter_map(|set| self.ownership_record(&set.key()));
+        records
+            .find(|record| matches!(record.owner, Owner::Ours | Owner::Takeable(_)))?
+            .holder
+            .as_ref()
+    }
+
     /// The objects that our records were published for.
     pub fn holders(&self) -> impl Iterator<Item = &Holder> {
         self.our_ownership_records()
@@ -273,14 +301,17 @@ impl Ownership {
         }
     }
 
-    /// The provenance in our mark or, before a takeover, in the old owner's.
-    pub fn provenance(&self) -> Option<&Provenance> {
-        self.our_mark()
-            .or_else(|| {
-                self.takeable_ownership_records()
-                    .find_map(OwnershipRecord::mark)
-            })
-            .map(|mark| &mark.provenance)
+    /// The provenance in our marks, and then in those of the owners that we may take over from.
+    pub fn provenances(&self) -> impl Iterator<Item = &Provenance> {
+        let theirs = self
+            .takeable_ownership_records()
+            .filter_map(OwnershipRecord::mark);
+        self.our_marks().chain(theirs).map(|mark| &mark.provenance)
+    }
+
+    /// That of the one namespace that the planner looks at.
+    pub(crate) fn provenance(&self) -> Option<&Provenance> {
+        self.provenances().next()
     }
 }
 
@@ -361,16 +392,22 @@ fn marks(zone: ZoneView<'_>, name: &Name) -> Vec<OwnershipRecord> {
             };
             let duplicate =
                 || Owner::Other(format!("{} of another installation", mark.writer.owner));
+            let owner = if is_duplicate {
+                duplicate()
+            } else {
+                owner_of(zone, &mark.writer)
+            };
+            let mut covers = mark.keys.clone();
+            // Another owner's values leave room for ours.
+            if mark.txt.is_some() && matches!(owner, Owner::Other(_)) {
+                covers.remove(&PLAIN_TXT);
+            }
             Some(OwnershipRecord {
                 at: set.name.clone(),
                 key: set.key(),
                 value: set.values.first()?.clone(),
-                owner: if is_duplicate {
-                    duplicate()
-                } else {
-                    owner_of(zone, &mark.writer)
-                },
-                covers: mark.keys.clone(),
+                owner,
+                covers,
                 holder: mark.holder.clone(),
                 ambiguous: false,
                 removable: true,

@@ -61,6 +61,28 @@ pub struct Provenance {
 }
 
 impl Provenance {
+    /// Adds what is known of other sets of the same namespace.
+    pub(crate) fn join(&mut self, other: Self) {
+        self.objects = self.objects.max(other.objects);
+        if let Some(keys) = other.adopted {
+            self.adopted.get_or_insert_default().extend(keys);
+        }
+        self.held.extend(other.held);
+        for (own, more) in [
+            (&mut self.kept, other.kept),
+            (&mut self.retained, other.retained),
+        ] {
+            for (object, values) in more {
+                match (own.get_mut(&object), values) {
+                    (Some(OwnValues::Hashes(known)), OwnValues::Hashes(hashes)) => {
+                        known.extend(hashes)
+                    }
+                    (_, values) => drop(own.insert(object, values)),
+                }
+            }
+        }
+    }
+
     pub(super) fn read(note: &Note) -> Self {
         let held = |text: &str| {
             let (object, since) = text.split_once(':')?;

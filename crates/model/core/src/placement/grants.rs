@@ -59,6 +59,19 @@ impl ZoneConfig {
                 .is_none_or(|grants| grants.iter().any(|grant| grant.allows_name(name)))
     }
 
+    /// The most names that the namespace may have here, by the most generous grant for `name`.
+    pub fn max_names(&self, namespace: &str, name: &Name) -> Option<usize> {
+        let grants = self
+            .grants_to(namespace)?
+            .into_iter()
+            .filter(|grant| grant.fault.is_none() && grant.allows_name(name));
+        grants
+            .map(|grant| grant.max_names)
+            .collect::<Option<Vec<_>>>()?
+            .into_iter()
+            .max()
+    }
+
     pub(crate) fn wants_adoption(&self, desired: &DesiredRecords) -> bool {
         desired.adopt || self.rules.adopts()
     }
@@ -76,7 +89,7 @@ impl ZoneConfig {
                 refusal: Some(Outcome::new(Reason::NotAllowed, message)),
             };
         }
-        let Some(grants) = self.grants_to(&desired.object.namespace) else {
+        let Some(grants) = self.grants_to(desired.grantee()) else {
             return Permit {
                 claim: Some(claim.clone()),
                 may_adopt: wants_adoption,
@@ -111,11 +124,9 @@ impl ZoneConfig {
             }
             let types = RecordType::list(refused.iter().map(|set| set.rtype));
             let namespace = &desired.object.namespace;
-            let message = format!(
-                "DNSZone {} does not let namespace {namespace} publish {types} at {name}; its \
-                 owner can grant that with names and types in allowedNamespaces",
-                self.id
-            );
+            let has_underscore = name.labels().any(|label| label.starts_with('_'));
+let hint = if has_underscore { ", where a label with an underscore must be spelled out" } else { "" };
+let message = format!("DNSZone {} does not let namespace {namespace} publish {types} at {name}; its owner can grant that with names and types in allowedNamespaces{hint}", self.id);
             Outcome::new(Reason::NotAllowed, message)
         });
         Permit {
@@ -136,6 +147,24 @@ impl ZoneConfig {
 
 impl Grant {
     fn allows_name(&self, name: &Name) -> bool {
+        self.lists(name) || self.allows_challenge(name)
+    }
+
+    /// A grant of TXT for named places covers the ACME challenges that prove those places.
+    fn allows_challenge(&self, name: &Name) -> bool {
+        let proven = name
+            .as_str()
+            .strip_prefix("_acme-challenge.")
+            .filter(|_| self.types.contains(&RecordType::Txt) && !self.names.is_empty());
+        proven.is_some_and(|proven| {
+            self.lists(&Name::from_stored(proven))
+                || self
+                    .names
+                    .contains(&Name::from_stored(&format!("*.{proven}")))
+        })
+    }
+
+    fn lists(&self, name: &Name) -> bool {
         let is_plain = |labels: &str| !labels.split('.').any(|label| label.starts_with('_'));
         let matches = |pattern: &Name| {
             let base = pattern.parent().filter(|_| pattern.is_wildcard());
@@ -154,7 +183,7 @@ impl Grant {
     fn allows(&self, name: &Name, rtype: RecordType, may_speak_for_the_domain: bool) -> bool {
         let speaks_for_the_domain = may_speak_for_the_domain && rtype == RecordType::Cname;
         self.fault.is_none()
-            && self.allows_name(name)
+            && (self.lists(name) || (rtype == RecordType::Txt && self.allows_challenge(name)))
             && (if self.types.is_empty() {
                 rtype.gives_addresses()
             } else {

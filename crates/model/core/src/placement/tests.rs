@@ -99,6 +99,7 @@ fn a_view_never_falls_back_to_another() {
         let choice = ZoneChoice {
             zone: None,
             views: views.iter().map(ToString::to_string).collect(),
+            doubt: None,
         };
         placements(
             &selector,
@@ -113,7 +114,7 @@ fn a_view_never_falls_back_to_another() {
     );
     assert_eq!(
         in_views(&["lna"]),
-        ["public Unselected", "lan Unselected", "NotApplicable"]
+        ["public Unselected", "lan Unselected", "Invalid"]
     );
 }
 
@@ -128,6 +129,7 @@ fn a_tenants_zone_draws_no_neighbours_names() {
     let choice = ZoneChoice {
         zone: Some(ZoneId::of("b", "eu")),
         views: Vec::new(),
+        doubt: None,
     };
     assert_eq!(
         placements(&selector, &choosing(choice, desired)),

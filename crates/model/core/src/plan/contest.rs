@@ -3,7 +3,10 @@
 use std::collections::BTreeSet;
 
 use super::resolve::{self, Entry, Winner, lists, select};
+use super::txt;
 use super::{ClaimIntent, PlanInput, obstacles};
+use crate::Values;
+use crate::ownership::PLAIN_TXT;
 use crate::{Claim, Reason, SetKey, WantedSet, ZoneView};
 
 /// Who gets what at a name.
@@ -15,6 +18,8 @@ pub(crate) struct Contest<'a> {
     pub taken: BTreeSet<SetKey>,
     /// What is published now of our own sets, and of those that are taken.
     pub stored: Vec<WantedSet>,
+    /// The TXT values of nobody's that are adopted, or replaced by adoption.
+    pub adopted_txt: Values,
     /// All that we have at the name stays as it is.
     pub is_held: bool,
     /// The entries that beat their rivals, whatever then stood in their way.
@@ -22,14 +27,14 @@ pub(crate) struct Contest<'a> {
 }
 
 impl<'a> Contest<'a> {
-    pub fn settle(zone: ZoneView<'_>, input: &PlanInput<'a>) -> Self {
+    pub fn settle(zone: ZoneView<'_>, input: &PlanInput<'a>, neighbours: &[WantedSet]) -> Self {
         let mut entries: Vec<_> = input
             .claimants
             .iter()
             .map(|claimant| Entry::new(zone, input.name, claimant))
             .collect();
         loop {
-            let mut contest = Self::run(zone, input, entries.clone());
+            let mut contest = Self::run(zone, input, neighbours, entries.clone());
             let may_lose_values = zone.rules().policy().may_delete() && !contest.is_held;
             let mut blocked: Vec<_> = (0..entries.len())
                 .filter(|at| contest.is_blocked(zone, input, *at))
@@ -58,13 +63,29 @@ impl<'a> Contest<'a> {
         }
     }
 
-    fn run(zone: ZoneView<'_>, input: &PlanInput<'_>, mut entries: Vec<Entry<'a>>) -> Self {
-        let (winners, is_held) = resolve::resolve(zone, input, &mut entries);
+    fn run(
+        zone: ZoneView<'_>,
+        input: &PlanInput<'_>,
+        neighbours: &[WantedSet],
+        mut entries: Vec<Entry<'a>>,
+    ) -> Self {
+        let (mut winners, is_held) = resolve::resolve(zone, input, &mut entries);
         let leaders = winners
             .iter()
             .flat_map(|winner| winner.entries.iter().copied())
             .collect();
-        let (winners, taken) = obstacles::clear(zone, input, winners, &mut entries);
+        let mut adopted_txt = Values::default();
+        if let Some(winner) = winners
+            .iter_mut()
+            .find(|winner| zone.rules().writes_marks() && winner.set.key() == PLAIN_TXT)
+        {
+            adopted_txt = txt::admit(input.ownership, neighbours, winner, &mut entries);
+        }
+        winners.retain(|winner| !winner.entries.is_empty());
+        let (winners, taken) = obstacles::clear(zone, input, neighbours, winners, &mut entries);
+        if winners.iter().all(|winner| winner.set.key() != PLAIN_TXT) {
+            adopted_txt = Values::default();
+        }
         let mut stored = input.ownership.our_sets();
         stored.extend(
             input
@@ -78,6 +99,7 @@ impl<'a> Contest<'a> {
             winners,
             taken,
             stored,
+            adopted_txt,
             is_held,
             leaders,
         }
@@ -87,6 +109,7 @@ impl<'a> Contest<'a> {
     fn is_blocked(&self, zone: ZoneView<'_>, input: &PlanInput<'_>, at: usize) -> bool {
         let entry = &self.entries[at];
         entry.publishes()
+            && !entry.sets.is_empty()
             && !self.stored.is_empty()
             && self.won_by(at).next().is_none()
             && zone

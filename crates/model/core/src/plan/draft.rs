@@ -75,6 +75,19 @@ impl<'a> GroupDraft<'a> {
         self.edit(self.name, key, Stage::Record, set);
     }
 
+    /// Has the whole set be `set`, whatever was drafted for it so far.
+    pub fn put_record(&mut self, set: RecordSet) {
+        let key = set.key();
+        self.edits.remove(&(self.name.clone(), key.clone()));
+        let is_stored = self.current(self.name, &key).is_some_and(|stored| {
+            (&stored.values, stored.ttl, &stored.properties)
+                == (&set.values, set.ttl, &set.properties)
+        });
+        if !is_stored {
+            self.edit(self.name, &key, Stage::Record, Some(set));
+        }
+    }
+
     pub fn set_inline_owner(&mut self, key: &SetKey, owner: Option<&Arc<InlineOwner>>) {
         if let Some(set) = self
             .current(self.name, key)

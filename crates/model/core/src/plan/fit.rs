@@ -134,6 +134,10 @@ fn check(zone: ZoneView<'_>, name: &Name, set: &WantedSet) -> Result<(), Outcome
         Err(invalid(format!(
             "the {rtype} points at its own name; give another target"
         )))
+    } else if let Some(kind) = repeated_policy(set).filter(|_| zone.rules().writes_marks()) {
+        Err(invalid(format!(
+            "a name takes one {kind} value, since receivers follow neither of two; join them"
+        )))
     } else if bytes > MAX_SET_BYTES {
         Err(invalid(format!(
             "the {rtype} values take {bytes} bytes; the limit is {MAX_SET_BYTES}"
@@ -150,6 +154,15 @@ fn check(zone: ZoneView<'_>, name: &Name, set: &WantedSet) -> Result<(), Outcome
     } else {
         Ok(())
     }
+}
+
+fn repeated_policy(set: &WantedSet) -> Option<&'static str> {
+    let mut kinds: Vec<_> = set.values.iter().filter_map(super::txt::policy).collect();
+    kinds.sort_unstable();
+    kinds
+        .windows(2)
+        .find(|pair| pair[0] == pair[1])
+        .map(|pair| pair[0])
 }
 
 fn lacking_steering(zone: ZoneView<'_>, name: &Name, set: &WantedSet) -> Option<&'static str> {

@@ -41,6 +41,17 @@ impl Removal {
     }
 }
 
+impl<'a> FromIterator<&'a Self> for Removal {
+    fn from_iter<I: IntoIterator<Item = &'a Self>>(parts: I) -> Self {
+        let mut all = Self::default();
+        for part in parts {
+            all.sets.extend(part.sets.iter().cloned());
+            all.whole.extend(part.whole.iter().cloned());
+        }
+        all
+    }
+}
+
 pub(super) fn inferred(
     zone: ZoneView<'_>,
     input: &PlanInput<'_>,

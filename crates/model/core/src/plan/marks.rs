@@ -1,18 +1,20 @@
 //! Brings the ownership records of a name in line with the sets that we will own.
 
+use std::collections::BTreeMap;
 use std::collections::BTreeSet;
 
+use super::PlanInput;
 use super::draft::GroupDraft;
 use super::resolve::{Entry, Winner};
-use super::{OwnedAfter, PlanInput};
+use super::{Decision, provenance, txt};
 use crate::ownership::{Form, Holder, InlineOwner, Mark, Owner, OwnershipRecord, Provenance};
+use crate::ownership::{OwnValues, Ownership, PLAIN_TXT};
 use crate::{ObjectRef, Properties, RecordType, SetKey, ZoneView};
 
 /// Whom the sets are published for.
 pub(crate) struct Authors<'a> {
     pub winners: &'a [Winner],
     pub entries: &'a [Entry<'a>],
-    pub provenance: Provenance,
 }
 
 impl Authors<'_> {
@@ -28,121 +30,286 @@ impl Authors<'_> {
     }
 }
 
-/// `may_tidy` allows removing our ownership records that no longer prove anything.
+/// Drafts our marks, and removes the ownership records that are spent.
 pub(super) fn settle(
     zone: ZoneView<'_>,
     input: &PlanInput<'_>,
-    after: &OwnedAfter,
-    authors: &Authors<'_>,
+    decisions: &[Decision<'_>],
     draft: &mut GroupDraft<'_>,
-    may_tidy: bool,
 ) {
-    let our_mark = input
-        .ownership
-        .our_ownership_records()
-        .find(|record| matches!(record.form, Form::Mark(_)));
-    let mut marked: BTreeSet<SetKey> = our_mark
+    let ownership = input.ownership;
+    let is_any_left = decisions
         .iter()
-        .flat_map(|record| record.covers.iter().cloned())
+        .any(|decision| !decision.after.owned.is_empty());
+    let mut marks = Vec::<Mark>::new();
+    for decision in decisions {
+        let mut mark = mark_for(zone, decision, decisions.len() > 1 && is_any_left, draft);
+        if decisions.len() > 1 {
+            spell_out(&mut mark.provenance, decision);
+        }
+        match marks.iter_mut().find(|other| other.party() == mark.party()) {
+            Some(other) => other.join(mark, ownership),
+            None => marks.push(mark),
+        }
+    }
+    marks.retain(|mark| !mark.is_empty());
+    if decisions.len() > 1 {
+        for mark in &mut marks {
+            mark.provenance.objects = mark.provenance.objects.max(count_objects(mark, decisions));
+        }
+    }
+    // A released mark owns the whole TXT set. It stays so while the set does, so an upgrade writes nothing.
+    let is_txt_as_it_was = marks
+        .iter()
+        .filter(|mark| mark.keys.contains(&PLAIN_TXT))
+        .count()
+        == 1
+        && ownership.other_txt.is_empty()
+        && !draft.changes_record(&PLAIN_TXT);
+    for mark in &mut marks {
+        let Some(stored) = ownership
+            .our_marks()
+            .find(|stored| stored.party() == mark.party())
+        else {
+            continue;
+        };
+        if is_txt_as_it_was && stored.txt.is_none() && stored.keys.contains(&PLAIN_TXT) {
+            mark.txt = None;
+        }
+        if says_enough(stored, mark, draft) {
+            mark.clone_from(stored);
+        }
+    }
+    // A release that reads only the first must see the shares.
+    marks.sort_by_cached_key(|mark| (mark.shares.is_empty(), mark.keys.clone(), mark.party()));
+    let ours: Vec<_> = ownership
+        .our_ownership_records()
+        .filter(|record| record.mark().is_some())
         .collect();
+    release_old_marks(zone, ownership, decisions, draft);
+    write_marks(zone, &ours, &marks, draft);
+    remove_spent(input, decisions, draft);
+}
+
+/// `is_rewritten` says that the record which holds the mark stays for another decision's sake.
+fn mark_for(
+    zone: ZoneView<'_>,
+    decision: &Decision<'_>,
+    is_rewritten: bool,
+    draft: &mut GroupDraft<'_>,
+) -> Mark {
+    let Decision {
+        input,
+        after,
+        winners,
+        entries,
+        ..
+    } = decision;
+    let authors = Authors { winners, entries };
+    let was_marked = || input.ownership.our_marks().flat_map(|mark| &mark.keys);
     // A key that another writer has won in a race goes in any case.
-    marked.retain(|key| {
-        after.owned.contains(key) || (!may_tidy && input.ownership.owner(key) == Owner::Ours)
-    });
+    let stays = |key: &&SetKey| {
+        after.owned.contains(key)
+            || (decision.keeps_unwanted && input.ownership.owner(key) == Owner::Ours)
+    };
+    let mut keys: BTreeSet<_> = was_marked().filter(stays).cloned().collect();
     zone.rules()
         .registry()
-        .write(zone, input, after, authors, &mut marked, draft);
+        .write(zone, input, after, &authors, &mut keys, draft);
     // Without transactions the mark goes first, so it must cover the sets that are about to go as
     // well.
-    if !zone.capabilities.atomic && !marked.is_empty() {
-        let was_marked = our_mark.into_iter().flat_map(|record| &record.covers);
-        marked.extend(was_marked.filter(|key| draft.changes_record(key)).cloned());
+    if !zone.capabilities.atomic && (is_rewritten || !keys.is_empty()) {
+        keys.extend(
+            was_marked()
+                .filter(|key| draft.changes_record(key))
+                .cloned(),
+        );
     }
-    let stored = our_mark.and_then(OwnershipRecord::mark);
-    let mut provenance = authors.provenance.clone();
+
+    let stored = input.ownership.our_mark();
+    let mut provenance = decision.provenance.clone();
     if let Some(adopted) = &mut provenance.adopted {
-        adopted.retain(|key| marked.contains(key));
+        adopted.retain(|key| keys.contains(key));
     }
-    let mut mark = Mark {
+    // A TSIG key may be refused under `_zw`. A mark that only notes a hold is therefore never sent
+    // with records, which would be refused too.
+    if stored.is_none() && keys.is_empty() && (draft.changes_any_record() || !input.may_note_holds)
+    {
+        provenance = Provenance::default();
+    }
+    Mark {
         writer: zone.config.writer.clone(),
         name: input.name.clone(),
-        holder: holder(input, stored, authors).filter(|_| !marked.is_empty()),
-        keys: marked,
+        holder: holder(input, stored, &authors).filter(|_| !keys.is_empty()),
+        txt: keys
+            .contains(&PLAIN_TXT)
+            .then(|| txt::marked(zone, decision, draft))
+            .flatten(),
+        keys,
         shares: after.shares.clone(),
         installation: zone.rules().installation().cloned(),
         provenance,
-    };
-    // A TSIG key may be refused under `_zw`. A mark that only notes a hold is therefore never sent
-    // with records, which would be refused too.
-    if stored.is_none()
-        && mark.keys.is_empty()
-        && (draft.changes_any_record() || !input.may_note_holds)
-    {
-        mark.provenance = Provenance::default();
     }
-    if let Some(stored) = stored.filter(|stored| says_enough(stored, &mark, draft)) {
-        mark = stored.clone();
-    }
-    write_mark(zone, our_mark, &mark, draft);
+}
 
-    for record in input
-        .ownership
+/// "All values" of one portion are not all those of the mark.
+fn spell_out(provenance: &mut Provenance, decision: &Decision<'_>) {
+    let all = || provenance::hashes(&[decision.sets_after(), decision.stored.clone()].concat());
+    for values in provenance
+        .retained
+        .values_mut()
+        .filter(|values| **values == OwnValues::All)
+    {
+        *values = all();
+    }
+}
+
+/// How many objects of the mark's namespace have a part in the name; 0 unless several do.
+fn count_objects(mark: &Mark, decisions: &[Decision<'_>]) -> usize {
+    let entries = decisions.iter().flat_map(|decision| {
+        decision
+            .winners
+            .iter()
+            .flat_map(|winner| &winner.entries)
+            .map(|at| &decision.entries[*at])
+    });
+    let objects: BTreeSet<_> = entries
+        .filter(|entry| !entry.is_unasked())
+        .map(Entry::object)
+        .collect();
+    let is_its = |object: &&ObjectRef| {
+        mark.holder
+            .as_ref()
+            .is_some_and(|holder| holder.is_in(&object.namespace))
+    };
+    Some(objects.into_iter().filter(is_its).count())
+        .filter(|count| *count > 1)
+        .unwrap_or(0)
+}
+
+impl Mark {
+    /// Adds the mark of another portion that went to the same namespace.
+    fn join(&mut self, other: Self, ownership: &Ownership) {
+        if ownership
+            .holders()
+            .any(|holder| Some(holder) == other.holder.as_ref())
+        {
+            self.holder = other.holder;
+        }
+        self.keys.extend(other.keys);
+        if let Some(txt) = other.txt {
+            self.txt.get_or_insert_default().extend(txt);
+        }
+        self.shares.extend(other.shares);
+        self.shares.sort();
+        self.provenance.join(other.provenance);
+    }
+}
+
+/// Whether the old owner's `record` has no more say on `key`. Without transactions, a takeover may
+/// have stopped between our mark and theirs.
+fn is_released(record: &OwnershipRecord, key: &SetKey, decisions: &[Decision<'_>]) -> bool {
+    decisions.iter().any(|Decision { input, after, .. }| {
+        let is_the_same = |other: &OwnershipRecord| {
+            (&other.at, &other.holder) == (&record.at, &record.holder) && other.covers.contains(key)
+        };
+        let is_marked = after.owned.contains(key)
+            && input
+                .ownership
+                .our_marks()
+                .any(|ours| ours.keys.contains(key));
+        (after.taken.contains(key) || is_marked)
+            && input.ownership.ownership_records.iter().any(is_the_same)
+    })
+}
+
+/// Strikes what we have taken over from the old owners' marks.
+fn release_old_marks(
+    zone: ZoneView<'_>,
+    ownership: &Ownership,
+    decisions: &[Decision<'_>],
+    draft: &mut GroupDraft<'_>,
+) {
+    let mut by_writer = BTreeMap::<_, (Vec<_>, Vec<_>)>::new();
+    for record in ownership
         .ownership_records
         .iter()
-        .filter(|record| record.removable)
+        .filter(|record| matches!(record.owner, Owner::Takeable(_)))
     {
-        let is_spent = match (&record.owner, &record.form) {
-            (Owner::Takeable(_), Form::Mark(theirs)) => {
-                // Without transactions, a takeover may have stopped between our mark and theirs.
-                let is_marked = |key: &SetKey| {
-                    after.owned.contains(key) && stored.is_some_and(|ours| ours.keys.contains(key))
+        let Some(theirs) = record.mark() else {
+            continue;
+        };
+        let mut rest = theirs.clone();
+        rest.keys.retain(|key| !is_released(record, key, decisions));
+        rest.shares
+            .retain(|share| !is_released(record, &share.rtype.into(), decisions));
+        rest.txt = rest.txt.filter(|_| rest.keys.contains(&PLAIN_TXT));
+        let takes_nothing = decisions
+            .iter()
+            .all(|decision| decision.after.taken.is_empty());
+        let (records, marks) = by_writer.entry(&theirs.writer).or_default();
+        records.push(record);
+        if !rest.keys.is_empty() || (takes_nothing && theirs.keys.is_empty() && !rest.is_empty()) {
+            marks.push(rest);
+        }
+    }
+    for (records, marks) in by_writer.into_values() {
+        write_marks(zone, &records, &marks, draft);
+    }
+}
+
+/// Removes those of ExternalDNS's ownership records that no longer prove anything.
+fn remove_spent(input: &PlanInput<'_>, decisions: &[Decision<'_>], draft: &mut GroupDraft<'_>) {
+    let ownership = input.ownership;
+    let is_owned = |key: &SetKey| {
+        decisions
+            .iter()
+            .any(|decision| decision.after.owned.contains(key))
+    };
+    let may_tidy = decisions.iter().all(|decision| !decision.keeps_unwanted);
+    let is_asked = |key: &SetKey| {
+        let mut entries = decisions.iter().flat_map(|decision| &decision.entries);
+        entries.any(|entry| entry.sets.iter().any(|set| set.key() == *key))
+    };
+    for record in ownership
+        .ownership_records
+        .iter()
+        .filter(|record| record.removable && record.mark().is_none())
+    {
+        let is_spent = match &record.owner {
+            Owner::Takeable(_) => {
+                // An old record covers whatever else is at its name, such as an MX that nobody asks for.
+                let is_meant = |key: &SetKey| {
+                    record.form != Form::Old || key.rtype.gives_addresses() || is_asked(key)
                 };
-                let stays = |key: &SetKey| !after.taken.contains(key) && !is_marked(key);
-                let keys = theirs
-                    .keys
-                    .iter()
-                    .filter(|key| stays(key))
-                    .cloned()
-                    .collect();
-                let shares = theirs
-                    .shares
-                    .iter()
-                    .filter(|share| stays(&share.rtype.into()))
-                    .cloned()
-                    .collect();
-                let mut rest = Mark {
-                    keys,
-                    shares,
-                    ..Mark::clone(theirs)
+                let stays_theirs = |key| {
+                    ownership.record(key).is_some()
+                        && is_meant(key)
+                        && !is_released(record, key, decisions)
                 };
-                if rest.keys.is_empty() && !(after.taken.is_empty() && theirs.keys.is_empty()) {
-                    rest.provenance = Provenance::default();
-                }
-                write_mark(zone, Some(record), &rest, draft);
-                false
+                record
+                    .covers
+                    .iter()
+                    .any(|key| is_released(record, key, decisions))
+                    && !record.covers.iter().any(stays_theirs)
             }
-            (Owner::Takeable(_), _) => {
-                let stays_theirs =
-                    |key| input.ownership.record(key).is_some() && !after.taken.contains(key);
-                !record.covers.is_disjoint(&after.taken) && !record.covers.iter().any(stays_theirs)
-            }
-            (Owner::Ours, Form::Typed(_) | Form::Old) => {
+            Owner::Ours => {
                 let cname = SetKey {
                     rtype: RecordType::Cname,
                     set_id: record.key.set_id.clone(),
                 };
                 let is_in_the_way = record.at == *input.name
-                    && after.owned.contains(&cname)
-                    && input.ownership.record(&cname).is_none();
+                    && is_owned(&cname)
+                    && ownership.record(&cname).is_none();
                 // An old one that may be another name's goes only together with a record of this
                 // one.
                 let is_ours_to_tidy = !record.ambiguous
                     || record.form != Form::Old
                     || record.covers.iter().any(|key| draft.changes_record(key));
                 is_in_the_way
-                    || (may_tidy && is_ours_to_tidy && record.covers.is_disjoint(&after.owned))
+                    || (may_tidy && is_ours_to_tidy && !record.covers.iter().any(is_owned))
             }
-            _ => false,
+            Owner::Other(_) | Owner::Nobody => false,
         };
         if is_spent {
             draft.remove_ownership(&record.at, &record.key, std::slice::from_ref(&record.value));
@@ -200,57 +367,85 @@ pub(crate) fn writes_blindly(zone: ZoneView<'_>, key: &SetKey, draft: &GroupDraf
     draft.changes_record(key) && !is_checked && !zone.capabilities.in_process
 }
 
-fn write_mark(
+/// Replaces one writer's `stored` marks on the name by `marks`.
+fn write_marks(
     zone: ZoneView<'_>,
-    stored: Option<&OwnershipRecord>,
-    mark: &Mark,
+    stored: &[&OwnershipRecord],
+    marks: &[Mark],
     draft: &mut GroupDraft<'_>,
 ) {
     if !zone.has_inline_owners() {
-        return write_mark_record(zone, stored, mark, draft);
+        return write_mark_record(zone, stored, marks, draft);
     }
-    let inline = InlineOwner::of(mark);
-    for key in &mark.keys {
+    let inline = match marks {
+        [only] => InlineOwner::of(only),
+        _ => None,
+    };
+    let is_marked = |key: &SetKey| marks.iter().any(|mark| mark.keys.contains(key));
+    let is_ours = stored.iter().all(|record| record.owner == Owner::Ours);
+    for key in stored
+        .iter()
+        .flat_map(|record| &record.covers)
+        .filter(|key| is_ours && !is_marked(key))
+    {
+        draft.set_inline_owner(key, None);
+    }
+    for key in marks.iter().flat_map(|mark| &mark.keys) {
         draft.set_inline_owner(key, inline.as_ref());
     }
-    let as_record = stored.filter(|record| record.at != mark.name);
-    let blank = Mark::new(mark.writer.clone(), mark.name.clone());
+    let as_record: Vec<_> = stored
+        .iter()
+        .copied()
+        .filter(|record| record.at != *draft.name())
+        .collect();
     write_mark_record(
         zone,
-        as_record,
-        if inline.is_some() { &blank } else { mark },
+        &as_record,
+        if inline.is_some() { &[] } else { marks },
         draft,
     );
 }
 
 fn write_mark_record(
     zone: ZoneView<'_>,
-    stored: Option<&OwnershipRecord>,
-    mark: &Mark,
+    stored: &[&OwnershipRecord],
+    marks: &[Mark],
     draft: &mut GroupDraft<'_>,
 ) {
-    let is_restated = mark.writer == zone.config.writer
-        && mark.keys.iter().any(|key| writes_blindly(zone, key, draft));
-    if stored.map_or(mark.is_empty(), |record| {
-        record.mark() == Some(mark) && !is_restated
-    }) {
+    let is_restated = |mark: &Mark| {
+        mark.writer == zone.config.writer
+            && mark.keys.iter().any(|key| writes_blindly(zone, key, draft))
+    };
+    if stored.iter().filter_map(|record| record.mark()).eq(marks) && !marks.iter().any(is_restated)
+    {
         return;
     }
+    let name = draft.name();
     let fresh = || {
-        mark.writer
-            .note_name(mark.name.as_str(), &zone.home_of(&mark.name))
+        marks
+            .first()?
+            .writer
+            .note_name(name.as_str(), &zone.home_of(name))
     };
-    let Some(at) = stored.map(|record| record.at.clone()).or_else(fresh) else {
+    let Some(at) = stored
+        .first()
+        .map(|record| record.at.clone())
+        .or_else(fresh)
+    else {
         return;
     };
-    let key = SetKey::from(RecordType::Txt);
     let old = zone
         .mirror
-        .get(&at, &key)
+        .get(&at, &PLAIN_TXT)
         .map_or(&[][..], |set| &set.values);
-    if mark.is_empty() {
-        draft.remove_ownership(&at, &key, old);
-    } else {
-        draft.put_ownership(&at, &key, old, mark.value(), Properties::default());
+    match marks.split_first() {
+        Some((first, further)) => draft.put_ownership(
+            &at,
+            &PLAIN_TXT,
+            old,
+            first.value_with(further),
+            Properties::default(),
+        ),
+        None => draft.remove_ownership(&at, &PLAIN_TXT, old),
     }
 }

@@ -1,27 +1,34 @@
 //! Plans one name: what is asked + the mirror + the provider's capabilities -> one change group.
 //!
 //! ```text
-//! claims -> fit (to the zone) -> resolve (who wins) -> obstacles (what is in the way)
-//!        -> keep (what stays unasked) -> losses (what goes by inference) -> draft (records, then marks)
+//! claims -> portions (one for each namespace's types) -> a decision on each -> draft (records, marks)
+//!
+//! decision: fit (to the zone) -> resolve (who wins) -> obstacles (what is in the way)
+//!           -> keep (what stays unasked) -> losses (what goes by inference)
 //! ```
 
 mod by_namespace;
 mod contest;
+mod decision;
 mod draft;
 mod fit;
 mod keep;
 mod losses;
 mod marks;
 mod obstacles;
+mod portions;
 mod provenance;
 mod resolve;
 mod retention;
 mod sharing;
+mod txt;
 
 use std::collections::BTreeSet;
 
 pub(crate) use by_namespace::ByNamespace;
 pub(crate) use contest::Contest;
+use decision::Decision;
+pub(crate) use decision::OwnedAfter;
 pub(crate) use draft::GroupDraft;
 pub use fit::{fit, reshape};
 pub use losses::Removal;
@@ -30,13 +37,14 @@ pub(crate) use obstacles::ConflictCheck;
 pub(crate) use resolve::{ConflictPolicy, Entry, Winner, lost_to};
 use retention::Retention;
 
-pub use crate::external_dns::hold_for_older_prefix;
-use crate::ownership::{Owner, Ownership};
-use crate::routing::{Health, Share};
+use crate::ownership::Ownership;
+use crate::routing::Health;
 use crate::{
-    Certainty, Change, ChangeGroup, Claim, DesiredRecords, Hold, HoldCause, Name, Outcome, Reason,
-    RecordSet, RecordType, SetKey, WantedSet, ZoneView,
+    Certainty, ChangeGroup, Claim, DesiredRecords, Hold, Name, Outcome, RecordType, SetKey,
+    WantedSet, ZoneView,
 };
+
+pub use crate::external_dns::hold_for_older_prefix;
 
 /// An object that asks for a name, with what the engine remembers of it.
 #[derive(Clone, Debug)]
@@ -181,67 +189,16 @@ pub struct Plan {
 /// Plans one name. The same input always gives the same plan.
 pub fn plan(zone: ZoneView<'_>, input: &PlanInput<'_>) -> Plan {
     let ownership = input.ownership;
-    let policy = zone.rules().policy();
-    let mut contest = Contest::settle(zone, input);
-    let keeps_unwanted = !policy.may_delete() || contest.is_held;
-
-    let mut retention = Retention::of(input, &contest);
-    let mut inferred = Removal::default();
-    if !keeps_unwanted {
-        retention.keep(zone, input, &mut contest);
-        keep::unproven(zone, input, &mut contest);
-        keep::withheld(zone, input, &mut contest);
-        inferred = losses::inferred(zone, input, &contest, &retention);
-    } else if policy.may_update() && !contest.is_held {
-        // An update drops values too.
-        keep::unproven(zone, input, &mut contest);
-    }
-    let lost = contest.lost();
-    let lasts: Vec<_> = (0..input.claimants.len())
-        .map(|at| contest.last_of(at, &lost))
-        .collect();
-    let retained = retention.whole_keys(&contest);
-    let provenance = provenance::after(zone, input, &contest, &retention);
-    let Contest {
-        mut entries,
-        winners,
-        taken,
-        is_held,
-        ..
-    } = contest;
-
+    let portions = portions::split(zone, input);
     let mut draft = GroupDraft::new(zone, input.name);
-    let owned = winners.iter().map(|winner| winner.set.key()).collect();
-    let mut after = OwnedAfter {
-        owned,
-        taken,
-        shares: Vec::new(),
+    let decisions = match portions.is_empty() {
+        true => vec![Decision::make(zone, input, &[], &mut draft)],
+        false => portions::decide(zone, input, &portions, &mut draft),
     };
-    drop_unwanted(zone, input, keeps_unwanted, &mut after, &mut draft);
-    let is_leaving = |key: &SetKey| after.shares.contains(&Share::leaving(key.rtype));
-    let removes_name = after.owned.iter().all(is_leaving) && !ownership.our_sets().is_empty();
-    for winner in &winners {
-        match winner.set.routing {
-            Some(_) => after.shares.extend(sharing::publish(
-                zone,
-                input,
-                winner,
-                &mut entries,
-                &mut draft,
-            )),
-            None => write_winner(zone, ownership, winner, &mut draft, &mut entries),
-        }
-    }
-    after.shares.sort();
-    let authors = Authors {
-        winners: &winners,
-        entries: &entries,
-        provenance,
-    };
-    marks::settle(zone, input, &after, &authors, &mut draft, !keeps_unwanted);
+    txt::write(zone, ownership, &decisions, &mut draft);
+    marks::settle(zone, input, &decisions, &mut draft);
 
     let group = draft.finish();
-    let pre_read = pre_read(input, &after, &group);
     let touched = group.in_order().map(|change| &change.set().name);
     let rests_on: BTreeSet<_> = touched
         .chain(ownership.ownership_records.iter().map(|record| &record.at))
@@ -249,163 +206,24 @@ pub fn plan(zone: ZoneView<'_>, input: &PlanInput<'_>) -> Plan {
         .collect();
     let rests_on = rests_on
         .into_iter()
-        .filter(|name| name.is_within(&zone.config.apex))
-        .cloned()
-        .collect();
-    let results = entries
-        .into_iter()
-        .map(|entry| result_of(entry, ownership, &group, is_held))
-        .zip(lasts)
-        .collect();
+        .filter(|name| name.is_within(&zone.config.apex));
     Plan {
-        group,
-        results,
-        removes_name,
-        is_held,
-        inferred,
-        retained,
-        pre_read,
-        rests_on,
-    }
-}
-
-/// What is ours at a name once its plan is applied.
-pub(crate) struct OwnedAfter {
-    pub owned: BTreeSet<SetKey>,
-    shares: Vec<Share>,
-    /// The sets that another owner gives up.
-    pub taken: BTreeSet<SetKey>,
-}
-
-/// Deletes, leaves or keeps each set of ours that no winner is for.
-fn drop_unwanted(
-    zone: ZoneView<'_>,
-    input: &PlanInput<'_>,
-    keeps: bool,
-    after: &mut OwnedAfter,
-    draft: &mut GroupDraft<'_>,
-) {
-    let ownership = input.ownership;
-    let shared = ownership.our_shares().map(|share| share.rtype.into());
-    let keys: BTreeSet<SetKey> = ownership
-        .records
-        .iter()
-        .map(RecordSet::key)
-        .chain(shared)
-        .collect();
-    for key in &keys - &after.owned {
-        if ownership.owner(&key) != Owner::Ours && !after.taken.contains(&key) {
-            continue;
-        }
-        if keeps || !zone.manages(key.rtype) {
-            after.shares.extend(
-                ownership
-                    .our_shares()
-                    .filter(|share| key == share.rtype.into())
-                    .cloned(),
-            );
-            after.owned.insert(key);
-        } else if !ownership.is_open(&key) || ownership.peer_shares(key.rtype).is_empty() {
-            draft.set_record(&key, ownership.record(&key), None);
-        } else if let Some(share) = sharing::leave(zone, input, key.rtype, draft) {
-            after.shares.push(share);
-            after.owned.insert(key);
-        }
-    }
-}
-
-fn pre_read(input: &PlanInput<'_>, after: &OwnedAfter, group: &ChangeGroup) -> PreRead {
-    let ownership = input.ownership;
-    let adopts = after
-        .owned
-        .iter()
-        .any(|key| ownership.record(key).is_some() && ownership.owner(key) != Owner::Ours);
-    let has_values = |rtype| {
-        after
-            .shares
+        rests_on: rests_on.cloned().collect(),
+        pre_read: decisions
             .iter()
-            .any(|share| share.rtype == rtype && !share.branch.values.is_empty())
-    };
-    let leaves_shared_set = ownership
-        .our_shares()
-        .any(|share| share.is_shared && !has_values(share.rtype));
-    // A TXT set at the name itself may hold other people's values.
-    let is_plain_update = |change: &Change| matches!(change, Change::Update { old, .. } if old.rtype != RecordType::Txt || old.name != *input.name);
-    if adopts || leaves_shared_set || !after.taken.is_empty() {
-        PreRead::Zone
-    } else if group.in_order().all(is_plain_update)
-        && !after.shares.iter().any(|share| share.is_shared)
-    {
-        PreRead::None
-    } else {
-        PreRead::Names
-    }
-}
-
-fn write_winner(
-    zone: ZoneView<'_>,
-    ownership: &Ownership,
-
-    winner: &Winner,
-    draft: &mut GroupDraft<'_>,
-    entries: &mut [Entry<'_>],
-) {
-    let wanted = &winner.set;
-    let key = winner.set.key();
-    let stored = ownership.record(&key);
-    let ttl = wanted.ttl.unwrap_or(zone.default_ttl());
-    let is_current = stored.is_some_and(|stored| {
-        let any_ttl = wanted.ttl.is_none() && !zone.rules().enforces_default_ttl();
-        stored.values == wanted.values
-            && stored.properties == wanted.properties
-            && (any_ttl || stored.ttl == ttl)
-    });
-    if is_current {
-        return;
-    }
-    if stored.is_some() && !zone.rules().policy().may_update() {
-        let message = format!(
-            "the create-only policy keeps the {} record as it is",
-            key.rtype
-        );
-        return winner.lose(entries, &Outcome::new(Reason::Stale, message));
-    }
-    let set = RecordSet {
-        name: draft.name().clone(),
-        rtype: key.rtype,
-        set_id: key.set_id.clone(),
-        ttl,
-        values: wanted.values.clone(),
-        properties: wanted.properties.clone(),
-        token: None,
-        stamp: None,
-    };
-    draft.set_record(&key, stored, Some(set));
-}
-
-fn result_of(
-    entry: Entry<'_>,
-    ownership: &Ownership,
-    group: &ChangeGroup,
-    is_held: bool,
-) -> ClaimResult {
-    let keeps_something = (is_held && entry.in_holding_party) || !entry.sets.is_empty();
-    match (entry.intent, entry.setback) {
-        (ClaimIntent::Faulty(outcome), _) | (ClaimIntent::Publish(_), Some(outcome)) => {
-            ClaimResult::Otherwise(outcome)
-        }
-        (ClaimIntent::Hold(hold), _) => {
-            let reason = match hold.cause {
-                _ if keeps_something && ownership.our_records().next().is_some() => Reason::Stale,
-                HoldCause::Invalid => Reason::Invalid,
-                HoldCause::NoAddress | HoldCause::Unreadable => Reason::Pending,
-            };
-            ClaimResult::Otherwise(Outcome::new(reason, &*hold.message))
-        }
-        (ClaimIntent::Publish(_), None) if group.is_empty() => ClaimResult::Done,
-        (ClaimIntent::Publish(_), None) => ClaimResult::Due {
-            present: resolve::is_stored(&entry.sets, ownership),
-        },
+            .map(|one| one.pre_read(&group))
+            .max()
+            .unwrap_or(PreRead::None),
+        removes_name: decisions.iter().all(Decision::leaves_nothing)
+            && !ownership.our_sets().is_empty(),
+        is_held: decisions.iter().any(|one| one.is_held),
+        inferred: decisions.iter().map(|one| &one.inferred).collect(),
+        retained: decisions
+            .iter()
+            .flat_map(|one| one.retained.iter().cloned())
+            .collect(),
+        results: portions::results(input, &portions, decisions, &group),
+        group,
     }
 }
 

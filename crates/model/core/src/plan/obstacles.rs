@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use super::resolve::{Entry, Winner};
 use super::{HOW_TO_ADOPT, PlanInput, sharing};
+use crate::WantedSet;
 use crate::ownership::{Form, Owner, OwnershipRecord};
 use crate::{Outcome, Rdata, Reason, RecordSet, RecordType, SetKey, ZoneView};
 
@@ -14,7 +15,7 @@ const UNOWNED: &str = "that zonewright does not own";
 pub(super) fn clear(
     zone: ZoneView<'_>,
     input: &PlanInput<'_>,
-
+    neighbours: &[WantedSet],
     mut winners: Vec<Winner>,
     entries: &mut [Entry<'_>],
 ) -> (Vec<Winner>, BTreeSet<SetKey>) {
@@ -53,7 +54,10 @@ pub(super) fn clear(
         let obstacle = check
             .delegation(keeps_delegation)
             .or_else(|| keys.iter().find_map(|other| check.blocked_by(other)));
-        let obstacle = obstacle.or_else(|| check.old_owners_namespace());
+        let obstacle = obstacle
+            .or_else(|| check.neighbour(neighbours))
+            .or_else(|| check.other_txt(&winner.set))
+            .or_else(|| check.old_owners_namespace());
         // A new share that the provider cannot steer must fail here, before the mark is written: a
         // mark without a share would claim the whole set.
         let misfit = || {
@@ -244,6 +248,49 @@ impl ConflictCheck<'_> {
                 format!("{} has {what}; {remedy}", self.input.name),
             )
         })
+    }
+
+    /// Whatever another namespace has, or has been given, keeps its place.
+    fn neighbour(&self, neighbours: &[WantedSet]) -> Option<Outcome> {
+        let name = self.input.name;
+        let hides =
+            |cut: RecordType, other: RecordType| cut == RecordType::Ns && !other.is_delegation();
+        let ours = self.key.rtype;
+        let mut types = neighbours
+            .iter()
+            .map(|set| set.rtype)
+            .filter(|_| !self.is_established());
+        let theirs = types.find(|theirs| {
+            self.zone.excludes(name, ours, *theirs) || hides(ours, *theirs) || hides(*theirs, ours)
+        })?;
+        Some(Outcome::new(
+            Reason::Conflict,
+            format!(
+                "another object has {theirs} at {name}, and {ours} cannot stand beside that; choose another name or type"
+            ),
+        ))
+    }
+
+    /// Other people's TXT values leave no room for a CNAME, nor for a TXT set with routing.
+    fn other_txt(&self, wanted: &WantedSet) -> Option<Outcome> {
+        let name = self.input.name;
+        let needs_the_set = wanted.rtype == RecordType::Txt && wanted.routing.is_some();
+        if self.is_established()
+            || !(needs_the_set || self.zone.excludes(name, wanted.rtype, RecordType::Txt))
+        {
+            return None;
+        }
+        let mut others = self.input.ownership.other_txt.iter();
+        let (set, owner) = others.find(|(set, _)| !wanted.values.contains(&set.values[0]))?;
+        let whose = match owner {
+            Owner::Other(owner) => format!("of owner {owner:?}"),
+            _ => UNOWNED.to_owned(),
+        };
+        let shown = crate::excerpt(&set.values.to_string());
+        Some(Outcome::new(
+            Reason::Conflict,
+            format!("{name} has a TXT record {whose} ({shown}); remove it, or choose another name"),
+        ))
     }
 
     /// A takeover keeps a name with its namespace, though a restore may bring another team's object

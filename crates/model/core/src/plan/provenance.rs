@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::resolve::{lists, select};
 use super::{Contest, PlanInput, Retention};
+use crate::ownership::PLAIN_TXT;
 use crate::ownership::{ObjectHash, OwnValues, Owner, Provenance};
 use crate::{SetKey, WantedSet, ZoneView};
 
@@ -74,6 +75,7 @@ fn adopted(
     keys.extend(
         won.filter(|key| ownership.record(key).is_some() && ownership.owner(key) == Owner::Nobody),
     );
+    keys.extend((!contest.adopted_txt.is_empty()).then_some(PLAIN_TXT));
     Some(keys)
 }
 
@@ -126,7 +128,7 @@ fn kept(
         .collect()
 }
 
-fn hashes(sets: &[WantedSet]) -> OwnValues {
+pub(super) fn hashes(sets: &[WantedSet]) -> OwnValues {
     OwnValues::Hashes(
         sets.iter()
             .flat_map(|set| {

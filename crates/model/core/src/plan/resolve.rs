@@ -57,7 +57,10 @@ impl<'a> Entry<'a> {
     pub fn new(zone: ZoneView<'_>, name: &Name, claimant: &Claimant<'a>) -> Self {
         let mut intent = claimant.intent.clone();
         let mut sets = Vec::new();
-        if let ClaimIntent::Publish(claim) = &claimant.intent {
+        // A claim is empty where all its sets are in other portions.
+        if let ClaimIntent::Publish(claim) = &claimant.intent
+            && !claim.is_empty()
+        {
             match fit(zone, name, claimant.desired, claim) {
                 Ok(fitted) => sets = fitted,
                 Err(outcome) => intent = ClaimIntent::Faulty(outcome),

@@ -3,7 +3,9 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::resolve::{Entry, Winner, lists, select};
+use super::txt;
 use super::{Contest, Departure, HOW_TO_ADOPT, PlanInput};
+use crate::ownership::PLAIN_TXT;
 use crate::ownership::{ObjectHash, OwnValues};
 use crate::{Intent, Outcome, Reason, RecordType, SetKey, WantedSet, ZoneView};
 
@@ -100,7 +102,18 @@ impl Retention {
                 || zone.excludes(input.name, winner.set.rtype, rtype)
                 || is_an_outsiders(winner, entries, rtype)
         };
-        for key in self.sole_keys(contest) {
+        let is_by_value = contest
+            .winners
+            .iter()
+            .any(|winner| txt::is_by_value(zone, &winner.set));
+        if is_by_value {
+            self.settle_policies(contest, &why);
+        }
+        for key in self
+            .sole_keys(contest)
+            .into_iter()
+            .filter(|key| !is_by_value || *key != PLAIN_TXT)
+        {
             let mut rivals = contest
                 .winners
                 .iter()
@@ -139,6 +152,31 @@ impl Retention {
                 .any(|set| is_an_outsiders(winner, entries, set.rtype))
         });
         contest.keep(zone, input, sets, &why);
+    }
+
+    /// New TXT values go beside the retained ones, but for a second SPF or DMARC value.
+    fn settle_policies(&mut self, contest: &mut Contest<'_>, why: &Outcome) {
+        let Contest {
+            winners, entries, ..
+        } = contest;
+        for winner in winners
+            .iter_mut()
+            .filter(|winner| winner.set.key() == PLAIN_TXT)
+        {
+            let values = winner.set.values.clone();
+            for value in values.iter() {
+                let rivals = select(&self.sets(), |_, other| txt::are_rivals(value, other));
+                if !rivals.is_empty() && !winner.may_adopt(value, entries) {
+                    winner.refuse(&value, entries, why);
+                    continue;
+                }
+                for sets in self.left.values_mut() {
+                    *sets = select(sets, |key, value| !lists(&rivals, key, value));
+                }
+                self.adopted.extend(rivals);
+            }
+        }
+        winners.retain(|winner| !winner.entries.is_empty());
     }
 
     /// The stored sets that have only retained values.

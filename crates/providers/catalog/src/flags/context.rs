@@ -65,6 +65,8 @@ pub struct Context {
     pub(crate) owner: String,
     /// What the provider was made from.
     files: Mutex<BTreeMap<PathBuf, String>>,
+    /// Where ExternalDNS runs, if that is not this process.
+    container: Option<super::Container>,
 }
 
 impl Context {
@@ -76,6 +78,7 @@ impl Context {
             rules: None,
             owner: String::new(),
             files: Mutex::default(),
+            container: None,
         }
     }
 
@@ -86,6 +89,44 @@ impl Context {
             owner: owner.to_owned(),
             ..self
         }
+    }
+
+    /// For the flags of an ExternalDNS that runs in `container`.
+    pub fn within(self, container: Option<super::Container>) -> Self {
+        Self { container, ..self }
+    }
+
+    /// A variable of ExternalDNS's, unless it is empty or cannot be read.
+    pub(crate) fn variable(&self, name: &str) -> Option<String> {
+        self.container.as_ref().map_or_else(
+            || variable(name),
+            |container| {
+                container
+                    .variables
+                    .get(name)
+                    .cloned()
+                    .filter(|value| !value.is_empty())
+            },
+        )
+    }
+
+    /// A file of ExternalDNS's, if it can be read.
+    pub(crate) fn file(&self, path: &Path) -> Option<String> {
+        let text = self.container.as_ref().map_or_else(
+            || read_text(path).ok(),
+            |container| container.files.get(path).cloned(),
+        );
+        text.map(|text| text.trim().to_owned())
+    }
+
+    /// The values of `--tls-ca`, `--tls-client-cert` and `--tls-client-cert-key`.
+    pub(crate) fn tls_files(&self) -> anyhow::Result<[Option<PathBuf>; 3]> {
+        let files = TlsFiles::read(&self.given)?;
+        Ok([
+            files.tls_ca,
+            files.tls_client_cert,
+            files.tls_client_cert_key,
+        ])
     }
 
     /// Reads a file of credentials. One that is not there is waited for, and a change makes the

@@ -2,6 +2,7 @@
 
 mod context;
 mod elsewhere;
+pub(crate) mod translation;
 
 use std::pin::Pin;
 use std::sync::{Arc, LazyLock};
@@ -12,6 +13,7 @@ use zonewright_provider::Provider;
 
 pub use self::context::Context;
 pub(crate) use self::context::variable;
+pub use self::translation::{Container, Translation};
 
 /// How `external-dns` mode connects to one provider, and where ExternalDNS treats it specially.
 pub struct Wiring {
@@ -20,6 +22,8 @@ pub struct Wiring {
     /// A provider error that time may cure, such as a missing credential, is waited out. Any other
     /// ends the process.
     pub connect: for<'a> fn(&'a Context) -> Connecting<'a>,
+    /// Gives the DNSProvider that reaches the same zones.
+    pub translate: fn(&Context) -> anyhow::Result<Translation>,
     /// Whether `connect` calls [`Context::tls`], so that `--tls-ca` and its kin apply.
     pub(crate) takes_tls_files: bool,
     pub(crate) zone_id_filter: ZoneIdFilter,
@@ -52,10 +56,12 @@ impl Wiring {
     pub(crate) const fn new(
         flags: &'static Group,
         connect: for<'a> fn(&'a Context) -> Connecting<'a>,
+        translate: fn(&Context) -> anyhow::Result<Translation>,
     ) -> Self {
         Self {
             flags,
             connect,
+            translate,
             takes_tls_files: false,
             zone_id_filter: ZoneIdFilter::Ignored,
             fills_every_private_zone: false,

@@ -7,6 +7,7 @@ use zonewright_core::{DesiredRecords, Hold, Interner, ObjectRef};
 use super::dependents::Dependent;
 use super::edits::Authored;
 use crate::annotations::Annotations;
+use crate::heritage::Lineage;
 use crate::json::{self, Metadata};
 use crate::kinds::records::{is_derived, retains};
 use crate::kinds::{Asks, Feed};
@@ -148,13 +149,14 @@ impl Intake {
         let reader: Reader = match read {
             Ok(reader) => reader,
             Err(Stop::Held(hold)) => Box::new(move |_, _, _| Err(hold.clone().into())),
-            Err(Stop::Idle(Idle::OptedOut)) if authored => Box::new(|_, _, _| Ok(())),
+            Err(Stop::Idle(Idle::OptedOut(_))) if authored => Box::new(|_, _, _| Ok(())),
             Err(Stop::Idle(idle)) => return Err(idle),
         };
         let templated = self
             .templates
             .as_ref()
             .and_then(|templates| templates.render(&object, asks, version));
+        let lineage = Lineage::of(&object, asks.kind);
         let mut blank = blank_records(
             ObjectRef::new(asks.kind, object.namespace, object.metadata.name.as_str()),
             &object.metadata,
@@ -168,6 +170,7 @@ impl Intake {
                 blank,
                 annotations: object.annotations,
                 templated,
+                lineage,
             },
             reader,
             newer: None,
@@ -212,9 +215,5 @@ fn admit(object: &Object, asks: Asks) -> Result<(), Stop> {
         Some("zonewright") if config.dialect().answers_to_zonewright => {}
         Some(other) => return Err(Idle::OtherController(zonewright_core::excerpt(other)).into()),
     }
-    if annotations.publish()? == Some(false) {
-        Err(Idle::OptedOut.into())
-    } else {
-        Ok(())
-    }
+    annotations.opt_out()
 }

@@ -24,6 +24,7 @@ impl Index {
     /// Starts a list, at the version and with the kind that the cluster serves. An unfinished one
     /// is dropped.
     pub fn begin_list(&mut self, resource: &Resource, version: &str, kind: &str) {
+        self.addresses.begin_list(resource);
         let state = &mut self.feeds[resource.feed];
         if let Some(asks) = state
             .feed
@@ -85,6 +86,7 @@ impl Index {
             has_gap,
             only_in,
         } = self.feeds[resource.feed].listing.take().unwrap_or_default();
+        self.addresses.end_list(resource);
         let mut vanished = self.known(resource);
         for item in items {
             vanished.remove(&(item.namespace.clone(), item.name.clone()));

@@ -1,5 +1,6 @@
 //! The index: objects in, updates out.
 
+mod addresses;
 mod dependents;
 mod edits;
 mod exposures;
@@ -32,6 +33,8 @@ use crate::subject::Object;
 use crate::template::Templates;
 use crate::{Config, ConfigError, Exposure, Idle, ListError, Namespace, Resource, Source};
 
+pub use addresses::OwnAddresses;
+
 /// Keeps each object's desired records up to date. Every method takes [`Resource`]s that this index
 /// gave out.
 pub struct Index {
@@ -44,6 +47,7 @@ pub struct Index {
     unedited: Unedited,
     namespaces: Namespaces,
     exposures: Exposures,
+    addresses: OwnAddresses,
 }
 
 impl Index {
@@ -75,6 +79,7 @@ impl Index {
             unedited: Unedited::default(),
             namespaces: Namespaces::default(),
             exposures: Exposures::default(),
+            addresses: OwnAddresses::default(),
         })
     }
 
@@ -87,6 +92,10 @@ impl Index {
 
     pub fn config(&self) -> &Config {
         &self.intake.config
+    }
+
+    pub fn own_addresses(&self) -> OwnAddresses {
+        self.addresses.clone()
     }
 
     /// Every resource that may come to be needed.
@@ -152,6 +161,11 @@ impl Index {
     /// alone.
     pub fn delete(&mut self, resource: &Resource, json: &str, certainty: Certainty) {
         if let Ok(arrival) = self.intake.open(&self.feeds[resource.feed].feed, json) {
+            self.addresses.forget(
+                resource,
+                &arrival.object.namespace,
+                &arrival.object.metadata.name,
+            );
             self.unedited.forget(
                 resource,
                 &arrival.object.namespace,
@@ -281,6 +295,17 @@ impl Index {
         })
     }
 
+    /// Names the object, if it is of a kind that can ask for names.
+    pub fn asker(&self, resource: &Resource, json: &str) -> Option<ObjectRef> {
+        let feed = &self.feeds[resource.feed].feed;
+        let object = self.intake.open(feed, json).ok()?.object;
+        Some(ObjectRef::new(
+            feed.asks?.kind,
+            object.namespace,
+            object.metadata.name.as_str(),
+        ))
+    }
+
     /// Whether the object's records are to outlive it.
     pub fn retains(&self, resource: &Resource, json: &str) -> bool {
         let asks = self.feeds[resource.feed].feed.asks;
@@ -311,6 +336,7 @@ impl Index {
         let FeedState { feed, version, .. } = &self.feeds[resource.feed];
         let mut arrival = self.intake.open(feed, json).ok()?;
         note(&mut self.unedited, &mut arrival.object);
+        self.addresses.note(resource, &arrival.object);
         Some(self.intake.digest(feed, version, arrival))
     }
 

@@ -65,9 +65,12 @@ impl Namespaces {
         certainty: Certainty,
         ledger: &mut Ledger,
     ) {
+        // Its Namespace may be gone already.
+        let was_swept =
+            self.swept_along.contains(object) && !self.known.contains_key(&object.namespace);
         match new
             .as_mut()
-            .filter(|desired| !desired.deleting && self.is_terminating(object))
+            .filter(|desired| !desired.deleting && (was_swept || self.is_terminating(object)))
         {
             Some(desired) => {
                 Arc::make_mut(desired).deleting = true;

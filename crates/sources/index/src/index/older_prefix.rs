@@ -8,6 +8,7 @@ use zonewright_core::{DesiredRecords, Hold, HoldCause, Intent, NewerReading};
 
 use super::dependents::Dependent;
 use crate::annotations::{EXTERNAL_DNS, OLDER};
+use crate::heritage::Lineage;
 use crate::pipeline::Pipeline;
 use crate::store::{Cluster, fingerprint};
 use crate::subject::{Object, Subject};
@@ -64,6 +65,7 @@ impl Dependent {
             blank: self.subject.blank.clone(),
             annotations: Default::default(),
             templated: None,
+            lineage: Lineage::None,
         };
         Self {
             subject,

@@ -70,11 +70,11 @@ pub(super) fn annotated_front(
         .filter(|reference| !reference.is_empty())?;
     let (namespace, name) = split_reference(reference, home);
     if name.contains('/') {
-        return Some(Targets(Err(mistyped(
+        return Some(Targets::held(mistyped(
             "ingress",
             reference,
             "name or namespace/name",
-        ))));
+        )));
     }
     let absent = || Targets::missing(format!("Ingress {} does not exist", excerpt(reference)));
     Some(
@@ -106,10 +106,7 @@ fn read(object: &Object) -> Result<Reader, Stop> {
         .filter(|_| !config.ignore_ingress_tls_spec)
         .flat_map(|tls| tls.hosts);
     let hosts: Vec<String> = rules.chain(tls).collect();
-    let targets = object
-        .annotations
-        .targets(config)
-        .unwrap_or_else(|| status.targets());
+    let balancer = status.targets();
     Ok(Box::new(move |subject, cluster, draft| {
         let key = "ingress-hostname-source";
         let (defined, annotated) = match subject
@@ -138,9 +135,10 @@ fn read(object: &Object) -> Result<Reader, Stop> {
             cluster.config,
             draft,
         ));
+        let targets = subject.annotations.targets(cluster.config);
         draft.point(
             &names,
-            &targets,
+            targets.as_ref().unwrap_or(&balancer),
             &subject.annotations.settings(cluster.config),
         );
         Ok(())

@@ -1,5 +1,6 @@
 //! The kinds of object that we read, and which of them a configuration needs.
 
+pub(crate) mod class;
 mod gateway;
 mod ingress;
 pub(crate) mod namespace;
@@ -42,7 +43,7 @@ pub(crate) struct Feed {
 }
 
 impl Feed {
-    fn new(
+    pub fn new(
         group: &'static str,
         versions: &'static [&str],
         plural: &'static str,
@@ -81,7 +82,7 @@ impl Feed {
         }
     }
 
-    fn refers<T: Referent>(
+    pub fn refers<T: Referent>(
         self,
         readers: &'static [Source],
         read: fn(&Object) -> Result<Option<T>, Hold>,
@@ -110,6 +111,8 @@ pub(crate) fn feeds(config: &Config) -> Result<Vec<Feed>, ConfigError> {
     feeds.extend(vendors::feeds(config)?);
     feeds.extend(unstructured::feeds(config)?);
     feeds.extend(tunnel::feeds(config));
+    feeds.extend(class::feeds(config));
+    feeds.push(crate::relative::feed());
     let mut feeds: Vec<_> = feeds
         .into_iter()
         .flat_map(|feed| narrow(feed, config))

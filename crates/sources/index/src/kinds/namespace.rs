@@ -2,6 +2,7 @@
 //! along.
 
 use super::Feed;
+use crate::annotations::{Annotations, Rank};
 use crate::store::{Collection, Referent};
 use crate::{Labels, Source};
 
@@ -9,6 +10,8 @@ use crate::{Labels, Source};
 pub struct Namespace {
     pub labels: Labels,
     pub terminating: bool,
+    /// What its objects inherit.
+    pub(crate) annotations: Annotations,
 }
 
 impl Referent for Namespace {
@@ -27,6 +30,11 @@ pub(super) fn feed() -> Feed {
             );
             Ok(Some(Namespace {
                 labels,
+                annotations: Annotations::to_lend(
+                    &object.metadata.annotations,
+                    Rank::Namespace,
+                    format!("Namespace {}", object.metadata.name),
+                ),
                 terminating: object.metadata.deletion_timestamp.is_some(),
             }))
         })

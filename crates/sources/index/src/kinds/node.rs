@@ -5,6 +5,7 @@ use std::net::IpAddr;
 use zonewright_core::{Hold, Kind, Rdata};
 
 use super::Feed;
+use crate::annotations::Publish;
 use crate::json::{self, Body, shapes};
 use crate::store::{Collection, Referent};
 use crate::subject::{Object, Reader, Stop};
@@ -136,7 +137,7 @@ fn read(object: &Object) -> Result<Reader, Stop> {
     let has_template =
         !config.fqdn_templates.is_empty() || !config.fqdn_target_templates.is_empty();
     let wants_own_name = if config.dialect().needs_opt_in {
-        object.annotations.publish()? == Some(true)
+        object.annotations.publish()? == Some(Publish::Yes)
     } else {
         !has_template || config.combine_fqdn_annotation
     };

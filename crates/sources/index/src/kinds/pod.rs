@@ -136,7 +136,7 @@ fn read(object: &Object) -> Result<Reader, Stop> {
             .iter()
             .map(|domain| format!("{}.{domain}", object.metadata.name)),
     );
-    let chosen = object.annotations.targets(config);
+
     let own = Targets::parse([status.pod_ip], "status.podIP");
     let every_own = Targets::parse(
         status.pod_ips.into_iter().map(|entry| entry.ip),
@@ -145,6 +145,7 @@ fn read(object: &Object) -> Result<Reader, Stop> {
     Ok(Box::new(move |subject, cluster, draft| {
         let config = cluster.config;
         let settings = subject.annotations.plain_settings(cluster.config);
+        let chosen = subject.annotations.targets(config);
         let of_node = || node_targets(&spec.node_name, Access::PublicAndIpv6, cluster);
         let lists: [(&[String], &dyn Fn() -> Targets); 4] = [
             (&external, &|| chosen.clone().unwrap_or_else(of_node)),

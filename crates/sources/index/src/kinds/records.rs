@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use serde::de::IgnoredAny;
-use zonewright_core::rdata::Field;
+
 use zonewright_core::routing::Routing;
 use zonewright_core::{
     Hold, HoldCause, Kind, MAX_TTL, Name, Properties, Rdata, RecordType, Values, WantedSet, ZoneId,
@@ -16,6 +16,7 @@ use crate::annotations::Annotations;
 use crate::draft::Draft;
 use crate::intern;
 use crate::json::{self, Body, Unread, shapes};
+use crate::relative;
 use crate::routing::{self, CheckSpec, RoutingSpec};
 use crate::subject::{Object, Reader, Stop};
 use crate::{Config, ConfigError, Labels, Source};
@@ -155,34 +156,47 @@ fn read_record(object: &Object) -> Result<Reader, Stop> {
         return Err(Hold::new(HoldCause::Invalid, message).into());
     }
     Ok(Box::new(move |subject, cluster, draft| {
-        let zone_id = |zone: &ZoneRef| {
-            ZoneId::of(
+        let zone = spec.zone_ref.as_ref().map(|zone| {
+            (
                 zone.namespace.as_deref().unwrap_or(subject.namespace()),
                 &zone.name,
             )
-        };
-        draft.zones.zone = spec.zone_ref.as_ref().map(zone_id);
+        });
+        draft.zones.zone = zone.map(|(namespace, name)| ZoneId::of(namespace, name));
+        // Without its zone, any of the names may be short for one that is published.
+        let apex = zone.and_then(|(namespace, name)| {
+            relative::apex(namespace, name, cluster)
+                .map_err(|hold| draft.hold_all = Some(hold))
+                .ok()
+        });
+        let ttl = subject.annotations.ttl(cluster.config)?;
         draft.adopt = spec.adopt;
         let annotated = subject.annotations.routing(cluster.config)?;
         let properties = record_properties(&subject.annotations);
         for (position, record) in spec.records.iter().enumerate() {
             let field = format!("spec.records[{position}]");
-            match (
-                record.set().map(|set| {
-                    routed(
-                        WantedSet {
-                            properties: properties.clone(),
-                            ..set
-                        },
-                        &annotated,
-                    )
-                }),
-                &record.public_address,
-            ) {
-                (Ok(set), Some(public)) => {
-                    public.add(draft, &field, &record.name, set, subject, cluster)
+            let name = match apex.as_ref().map_or(Ok(record.name.clone()), |apex| {
+                relative::owner(&record.name, apex)
+            }) {
+                Ok(name) => name,
+                Err(problem) => {
+                    draft.misspell(&record.name, format!("in {field}, {problem}"));
+                    continue;
                 }
-                (set, _) => add(draft, &field, &record.name, set),
+            };
+            let set = record.set(apex.as_ref()).map(|set| {
+                routed(
+                    WantedSet {
+                        properties: properties.clone(),
+                        ttl: set.ttl.or(ttl),
+                        ..set
+                    },
+                    &annotated,
+                )
+            });
+            match (set, &record.public_address) {
+                (Ok(set), Some(public)) => public.add(draft, &field, &name, set, subject, cluster),
+                (set, _) => add(draft, &field, &name, set),
             }
         }
         Ok(())
@@ -207,10 +221,21 @@ fn read_endpoint(object: &Object) -> Result<Reader, Stop> {
     let spec = json::parse::<Body<EndpointSpec, Unread>>(object.json)?.spec;
     Ok(Box::new(move |subject, cluster, draft| {
         let annotated = subject.annotations.routing(cluster.config)?;
+        let ttl = if cluster.config.dialect().reads_every_annotation {
+            subject.annotations.ttl(cluster.config)?
+        } else {
+            None
+        };
         for (position, endpoint) in spec.endpoints.iter().enumerate() {
-            let set = endpoint
-                .set(cluster.config)
-                .map(|set| routed(set, &annotated));
+            let set = endpoint.set(cluster.config).map(|set| {
+                routed(
+                    WantedSet {
+                        ttl: set.ttl.or(ttl),
+                        ..set
+                    },
+                    &annotated,
+                )
+            });
             add(
                 draft,
                 &format!("spec.endpoints[{position}]"),
@@ -244,7 +269,7 @@ fn add(draft: &mut Draft, field: &str, name: &str, set: Result<WantedSet, String
 }
 
 impl Record {
-    fn set(&self) -> Result<WantedSet, String> {
+    fn set(&self, apex: Option<&Name>) -> Result<WantedSet, String> {
         let rtype = record_type(&self.r#type)?;
         if self.values.is_empty() && self.public_address.is_none() {
             return Err("values is empty; give one or more, or remove the entry".into());
@@ -258,7 +283,7 @@ impl Record {
             ..WantedSet::new(
                 rtype,
                 self.ttl.map(ttl).transpose()?,
-                absolute_values(rtype, &self.values)?,
+                absolute_values(rtype, &self.values, apex)?,
             )
         })
     }
@@ -334,28 +359,13 @@ fn ttl(seconds: i64) -> Result<u32, String> {
     in_range.ok_or_else(|| format!("the TTL is {seconds}; give 0 to {MAX_TTL} seconds"))
 }
 
-/// In a zone file, a target such as `mail` is relative. Taken as it stands, it would be a top-level
-/// domain.
-fn absolute_values(rtype: RecordType, texts: &[String]) -> Result<Values, String> {
-    let values = values(rtype, texts)?;
-    let names = values.iter().flat_map(|value| {
-        value
-            .fields()
-            .iter()
-            .filter_map(Field::name)
-            .chain(value.target())
-    });
-    let is_bare = |name: &&Name| {
-        let mut words = texts.iter().flat_map(|text| text.split_whitespace());
-        name.labels().count() == 1 && !words.any(|word| word.eq_ignore_ascii_case(&name.fqdn()))
-    };
-    let bare = names.into_iter().find(is_bare).cloned();
-    match bare {
-        Some(name) => Err(format!(
-            "the target {name} has one label; write the whole name, or {name}. if you mean just that"
-        )),
-        None => Ok(values),
-    }
+fn absolute_values(
+    rtype: RecordType,
+    texts: &[String],
+    apex: Option<&Name>,
+) -> Result<Values, String> {
+    let texts = texts.iter().map(|text| relative::value(rtype, text, apex));
+    values(rtype, &texts.collect::<Result<Vec<_>, _>>()?)
 }
 
 fn values(rtype: RecordType, texts: &[String]) -> Result<Values, String> {

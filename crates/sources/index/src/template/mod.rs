@@ -5,6 +5,7 @@ mod data;
 mod functions;
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 
 use gotmpl::parse::Parser;
 use gotmpl::{Template, Value};
@@ -81,11 +82,11 @@ impl Templates {
         }))
     }
 
-    pub fn render(&self, object: &Object, asks: Asks, version: &str) -> Option<Box<Templated>> {
+    pub fn render(&self, object: &Object, asks: Asks, version: &str) -> Option<Arc<Templated>> {
         let flags = self.flags.get(&asks.source)?;
         let data = self.fields.data(object, asks, version);
         let [names, targets, pairs] = flags.each_ref().map(|flag| flag.render(&data));
-        Some(Box::new(Templated {
+        Some(Arc::new(Templated {
             names,
             targets,
             pairs,

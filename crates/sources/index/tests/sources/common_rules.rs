@@ -151,7 +151,7 @@ fn an_object_that_asks_for_nothing_says_why() {
         config.annotation_filter = "!corp.test/hidden".parse().unwrap();
     });
     for (object, reason) in [
-        (web().note("publish", "False"), Idle::OptedOut),
+        (web().note("publish", "False"), Idle::OptedOut("it".into())),
         (
             web().note("controller", "other"),
             Idle::OtherController("other".into()),

@@ -11,7 +11,7 @@ use crate::site::CALM;
 use crate::store::STRANGER;
 use crate::world::World;
 
-const FAULTS: [Fault; 7] = [
+pub const FAULTS: [Fault; 7] = [
     Fault::Fail(ErrorKind::Unavailable),
     Fault::Fail(ErrorKind::Refused),
     Fault::Fail(ErrorKind::Credentials),

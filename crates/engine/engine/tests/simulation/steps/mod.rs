@@ -16,8 +16,10 @@ use crate::invariants::Sets;
 use crate::world::World;
 use crate::zones::Zone;
 
+pub use faults::FAULTS;
+
 /// In milliseconds. The short ones end inside a provider call, or between two.
-const PAUSES: [u64; 10] = [0, 3, 7, 12, 17, 25, 500, 4000, 15_000, 15_000];
+pub const PAUSES: [u64; 10] = [0, 3, 7, 12, 17, 25, 500, 4000, 15_000, 15_000];
 
 impl World {
     pub async fn step(&mut self) {

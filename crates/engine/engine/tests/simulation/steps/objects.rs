@@ -85,7 +85,12 @@ impl World {
                 .get(&object)
                 .map(|old| old.created)
                 .unwrap_or_else(|| self.rng.i64(0..100)),
-            zones: views.map(|views| Box::new(ZoneChoice { zone: None, views })),
+            zones: views.map(|views| {
+                Box::new(ZoneChoice {
+                    views,
+                    ..ZoneChoice::default()
+                })
+            }),
             adopt: self.has(Feature::Adoption) && self.rng.bool(),
             retain: self.has(Feature::Retain) && self.rng.u8(..4) == 0,
             ..DesiredRecords::new(object)

@@ -12,7 +12,7 @@ use super::Feed;
 use crate::{Config, Source};
 
 pub(super) const GROUP: &str = "gateway.networking.k8s.io";
-const VERSIONS: &[&str] = &["v1", "v1beta1", "v1alpha3", "v1alpha2"];
+pub(super) const VERSIONS: &[&str] = &["v1", "v1beta1", "v1alpha3", "v1alpha2"];
 
 const fn kind(name: &'static str, source: Source, resource: &'static str) -> Kind {
     Kind {
@@ -55,7 +55,7 @@ static ROUTES: [(Source, Kind, &str); 5] = [
     ),
 ];
 
-const READERS: &[Source] = &[
+pub(super) const READERS: &[Source] = &[
     Source::Gateway,
     Source::HttpRoute,
     Source::GrpcRoute,

@@ -6,9 +6,11 @@ use super::acceptance::Acceptance;
 use super::listener::{Admission, Listener};
 use super::{GATEWAY, GROUP, LISTENER_SET, tunnel};
 use crate::annotations::Annotations;
+use crate::annotations::{Publish, Rank};
 use crate::draft::Draft;
 use crate::json::{self, Body, shapes};
 use crate::kinds::Condition;
+use crate::kinds::class;
 use crate::kinds::tunnel::Front;
 use crate::store::{Cluster, Collection, Referent};
 use crate::subject::{Object, Reader, Stop, Subject};
@@ -17,6 +19,7 @@ use crate::{Config, Idle};
 
 shapes! {
     struct Spec {
+        gateway_class_name: String,
         listeners: Vec<Listener>,
         allowed_listeners: Admission,
         parent_ref: ParentRef,
@@ -71,6 +74,7 @@ impl ParentRef {
 pub(super) struct Gateway {
     namespace: String,
     name: String,
+    class: String,
     annotations: Annotations,
     listeners: Vec<Listener>,
     allowed_listeners: Admission,
@@ -99,12 +103,26 @@ pub(super) struct Parent<'a> {
     pub annotations: Annotations,
     pub listeners: &'a [Listener],
     pub addresses: &'a Targets,
+    class: &'a str,
     pub front: Front<'a>,
     /// Why the Gateway refuses the ListenerSet.
     refusal: Option<String>,
 }
 
 impl<'a> Parent<'a> {
+    /// `annotations` with those of the Gateway's class, which the draft goes by from now on.
+    pub fn with_class(
+        &self,
+        annotations: &Annotations,
+        cluster: &Cluster,
+        draft: &mut Draft,
+    ) -> Annotations {
+        let of_class = class::of_gateway(self.class, cluster).map_err(|hold| draft.doubt(hold));
+        let annotations = annotations.over(&of_class.unwrap_or_default());
+        draft.heed(&annotations);
+        annotations
+    }
+
     pub fn find(reference: &ParentRef, home: &str, cluster: &Cluster<'a>) -> Result<Self, Stop> {
         match reference.target(home) {
             [GROUP, "Gateway", namespace, name] => {
@@ -163,6 +181,7 @@ impl Gateway {
         Ok(Self {
             namespace: object.namespace.to_string(),
             name: object.metadata.name.clone(),
+            class: spec.gateway_class_name,
             annotations: object.annotations.clone(),
             listeners: spec.listeners,
             allowed_listeners: spec.allowed_listeners,
@@ -190,6 +209,7 @@ impl Gateway {
             annotations: self.annotations.clone(),
             listeners: &self.listeners,
             addresses: &self.addresses,
+            class: &self.class,
             front,
             refusal: None,
         }
@@ -238,7 +258,11 @@ impl ListenerSet {
                 "Gateway {home}/{name} has rejected the ListenerSet"
             )));
         }
-        let annotations = self.annotations.over(&gateway.annotations);
+        let annotations = self.annotations.over(
+            &gateway
+                .annotations
+                .lent(Rank::Gateway, || format!("Gateway {home}/{name}")),
+        );
         let refusal = self
             .acceptance
             .obstacle(&format!("Gateway {home}/{name}"), "the ListenerSet");
@@ -313,9 +337,14 @@ fn ask(
     cluster: &Cluster,
     draft: &mut Draft,
 ) -> Result<(), Stop> {
-    let annotations = &parent.annotations;
+    let annotations = &parent.with_class(
+        &subject.annotations.over(&parent.annotations),
+        cluster,
+        draft,
+    );
+    annotations.opt_out()?;
     let config = cluster.config;
-    draft.zones.views = annotations.list("view");
+
     if let Some(choice) = parent.front.choice(annotations, config)? {
         tunnel::ask_for_listeners(&choice, parent, subject, cluster, draft);
         return Ok(());
@@ -332,7 +361,7 @@ fn ask(
         .map_or_else(addresses, Targets::missing);
     let names = subject.annotated_names("hostname", config, draft);
     draft.point(&names, &targets, &settings);
-    if annotations.publish()? != Some(true) {
+    if annotations.publish()? != Some(Publish::Yes) {
         return if draft.is_empty() {
             Err(Idle::needs_hostname_or_publish().into())
         } else {

@@ -12,6 +12,7 @@ use super::parent::{Parent, ParentRef, detached};
 use super::tunnel::Entrance;
 use crate::Idle;
 use crate::annotations::{Annotations, mistyped};
+use crate::annotations::{Rank, TEMPLATE};
 use crate::draft::Draft;
 use crate::json::{self, Body, shapes};
 use crate::kinds::Condition;
@@ -138,7 +139,13 @@ impl RouteEvaluation<'_> {
         let own = &self.subject.annotations;
         let inherited = self.cluster.inherited(&parent.annotations);
         let annotations = if config.dialect().routes_inherit_annotations {
-            own.over(&inherited)
+            let rank = if parent_kind == "Gateway" {
+                Rank::Gateway
+            } else {
+                Rank::ListenerSet
+            };
+            let lent = inherited.lent(rank, || format!("{parent_kind} {home}/{parent_name}"));
+            parent.with_class(&own.over(&lent), self.cluster, draft)
         } else {
             own.clone()
         };
@@ -146,9 +153,10 @@ impl RouteEvaluation<'_> {
         if choice.is_none() {
             self.stay_out_of_tunnel(attachment, &parent)?;
         }
-        if config.dialect().needs_opt_in && !annotations.publish()?.unwrap_or(choice.is_some()) {
+        annotations.opt_out()?;
+        if config.dialect().needs_opt_in && annotations.publish()?.is_none() && choice.is_none() {
             return Err(Idle::NotOptedIn(
-                "zonewright.dev/publish: \"true\", on itself or on its Gateway",
+                "zonewright.dev/publish: \"true\", on itself, its Gateway, its class or its Namespace",
             )
             .into());
         }
@@ -306,16 +314,20 @@ impl RouteEvaluation<'_> {
         names.retain(|name| {
             !name.as_str().contains('_') && name.as_str().parse::<IpAddr>().is_err()
         });
-        Ok((names, defined && annotated && self.hostnames.is_empty()))
+        Ok((
+            names,
+            defined
+                && annotated
+                && self.hostnames.is_empty()
+                && annotations.get(TEMPLATE).is_none(),
+        ))
     }
 
     fn finish(mut self, draft: &mut Draft) {
         let Some(annotations) = self.annotations else {
             return;
         };
-        if self.cluster.config.dialect().has_views {
-            draft.zones.views = annotations.list("view");
-        }
+        draft.heed(&annotations);
         let settings = annotations.settings(self.cluster.config);
         for (name, entrance) in &self.tunnelled {
             self.targets.remove(name);

@@ -107,7 +107,7 @@ pub(super) fn ask_for_listeners(
         .iter()
         .chain(listeners.iter().filter_map(|(_, name)| name.as_ref()))
     {
-        let mut entrance = Entrance::new(choice, parent.front, &parent.annotations);
+        let mut entrance = Entrance::new(choice, parent.front, &draft.annotations);
         let takes = |own: &Option<Name>| {
             own.as_ref()
                 .is_none_or(|own| overlap(own, name) == Some(name))

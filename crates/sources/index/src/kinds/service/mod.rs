@@ -199,7 +199,7 @@ impl ServiceEvaluation<'_> {
             ServiceType::ClusterIp if spec.cluster_ip == "None" => {
                 match self.add_pods(names, draft) {
                     Ok(targets) => targets,
-                    Err(hold) => Targets(Err(draft.hold_all.insert(hold).clone())),
+                    Err(hold) => Targets::held(draft.hold_all.insert(hold).clone()),
                 }
             }
             ServiceType::ClusterIp if internal || config.publish_internal_services => cluster_ip(),

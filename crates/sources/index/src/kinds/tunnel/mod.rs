@@ -21,6 +21,7 @@ use crate::draft::Draft;
 use crate::json::{self, Body, Unread, shapes};
 use crate::store::{Cluster, Collection, Referent, unreadable};
 use crate::subject::Object;
+use crate::targets::Basis;
 use crate::targets::Targets;
 use crate::{Config, Source};
 
@@ -130,6 +131,7 @@ impl Choice {
                 .map_err(Clone::clone)
                 .and(target)
                 .map(Into::into),
+            Basis::Written,
         );
         draft.point(std::slice::from_ref(hostname), &target, &settings);
         cluster.expose(Exposure {
