@@ -954,6 +954,15 @@ spec:
                       - All
                       - Selector
                       type: string
+                    maxNames:
+                      description: |-
+                        The most names that each of these namespaces may have in the zone. Default: no limit but the
+                        operator's.
+                      format: uint32
+                      maximum: 10000000.0
+                      minimum: 0.0
+                      nullable: true
+                      type: integer
                     names:
                       description: |-
                         Exact names, or `*.NAME` for all below it. Default: every name without a label that starts
@@ -1024,6 +1033,104 @@ spec:
                     rule: (self.from == 'Selector') == has(self.selector)
                 maxItems: 256
                 type: array
+              childZones:
+                description: |-
+                  Which namespaces may make DNSZones of their own below this one, on a DNSProvider of the
+                  operator's namespace. Default: none.
+                items:
+                  description: Which zones some other namespaces may have made and delegated for them.
+                  properties:
+                    from:
+                      description: "`All` namespaces, or those that match the `Selector`."
+                      enum:
+                      - All
+                      - Selector
+                      type: string
+                    maxZones:
+                      description: "The most zones that each namespace may have below this one. Default: 10."
+                      format: uint32
+                      maximum: 10000.0
+                      minimum: 0.0
+                      nullable: true
+                      type: integer
+                    nameServers:
+                      description: |-
+                        Their name servers, where the provider does not choose them. Default: this zone's, at the
+                        same provider.
+                      items:
+                        maxLength: 254
+                        minLength: 1
+                        type: string
+                      maxItems: 13
+                      type: array
+                    names:
+                      description: Exact domains, or `*.NAME` for all below it.
+                      items:
+                        maxLength: 254
+                        minLength: 1
+                        type: string
+                      maxItems: 256
+                      minItems: 1
+                      type: array
+                    provider:
+                      description: "The DNSProvider, in this namespace, that the zones are made at. Default: this zone's."
+                      maxLength: 253
+                      minLength: 1
+                      nullable: true
+                      type: string
+                    selector:
+                      description: Matches the labels of namespaces.
+                      nullable: true
+                      properties:
+                        matchExpressions:
+                          description: >-
+                            matchExpressions is a list of label selector requirements. The requirements are
+                            ANDed.
+                          items:
+                            description: >-
+                              A label selector requirement is a selector that contains values, a key, and an
+                              operator that relates the key and values.
+                            properties:
+                              key:
+                                description: key is the label key that the selector applies to.
+                                type: string
+                              operator:
+                                description: >-
+                                  operator represents a key's relationship to a set of values. Valid operators
+                                  are In, NotIn, Exists and DoesNotExist.
+                                type: string
+                              values:
+                                description: >-
+                                  values is an array of string values. If the operator is In or NotIn, the values
+                                  array must be non-empty. If the operator is Exists or DoesNotExist, the values
+                                  array must be empty. This array is replaced during a strategic merge patch.
+                                items:
+                                  type: string
+                                type: array
+                            required:
+                            - key
+                            - operator
+                            type: object
+                          type: array
+                        matchLabels:
+                          additionalProperties:
+                            type: string
+                          description: >-
+                            matchLabels is a map of {key,value} pairs. A single {key,value} in the
+                            matchLabels map is equivalent to an element of matchExpressions, whose key field is
+                            "key", the operator is "In", and the values array contains only "value". The
+                            requirements are ANDed.
+                          type: object
+                      type: object
+                  required:
+                  - from
+                  - names
+                  type: object
+                  x-kubernetes-validations:
+                  - message: give a selector exactly when from is Selector
+                    rule: (self.from == 'Selector') == has(self.selector)
+                maxItems: 64
+                type: array
               create:
                 description: |-
                   Make the zone at the provider if it is absent. Zones of `builtin` and of a DNSConnector need
@@ -1068,6 +1175,27 @@ spec:
                   way.
                 nullable: true
                 properties:
+                  txtEncryptKeySecretRef:
+                    description: >-
+                      ExternalDNS's `--txt-encrypt-aes-key`, with which its encrypted ownership
+                      records are read.
+                    nullable: true
+                    properties:
+                      key:
+                        description: The key within the Secret.
+                        maxLength: 253
+                        minLength: 1
+                        type: string
+                      name:
+                        description: The name of the Secret.
+                        maxLength: 253
+                        minLength: 1
+                        pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                        type: string
+                    required:
+                    - key
+                    - name
+                    type: object
                   txtPrefix:
                     description: ExternalDNS's `--txt-prefix`.
                     maxLength: 253
@@ -1121,8 +1249,8 @@ spec:
                   rule: "!has(self.expiry) || duration(self.expiry) >= duration(self.period) + duration(self.period)"
               nameServers:
                 description: |-
-                  The name servers to create the zone with, and to keep in its NS records. Default: left as
-                  they are.
+                  The name servers to create the zone with, and to keep in its NS records. Route 53, Google
+                  and Azure list them beside their own. Default: left as they are.
                 items:
                   maxLength: 254
                   minLength: 1
@@ -1162,6 +1290,14 @@ spec:
                 required:
                 - name
                 type: object
+              privateAddresses:
+                description: |-
+                  `Allow` publishes the private addresses of load balancers, Services, nodes and pods even if
+                  the zone is public. `Refuse`, the default, does not.
+                enum:
+                - Refuse
+                - Allow
+                type: string
               providerRef:
                 description: What holds the zone. It cannot be changed. Required, except under `serve`.
                 properties:
@@ -1178,7 +1314,9 @@ spec:
                     minLength: 1
                     type: string
                   namespace:
-                    description: "The namespace of a DNSConnector. Default: the zone's."
+                    description: |-
+                      The namespace of a DNSConnector, or the operator's for a self-service zone on one of its
+                      DNSProviders. Default: the zone's.
                     maxLength: 63
                     minLength: 1
                     nullable: true
@@ -1189,8 +1327,6 @@ spec:
                 x-kubernetes-validations:
                 - message: providerRef cannot be changed; make another DNSZone
                   rule: self == oldSelf
-                - message: a DNSProvider must be in the zone's own namespace, so leave namespace out
-                  rule: "!has(self.__namespace__) || self.kind == 'DNSConnector'"
               soa:
                 description: Fields to keep in the zone's SOA record. Those left out are left as they are.
                 nullable: true
@@ -1400,6 +1536,12 @@ spec:
                 format: int64
                 nullable: true
                 type: integer
+              globalNameServers:
+                description: |-
+                  Whether its name servers were last found to have global addresses, which makes the zone
+                  public.
+                nullable: true
+                type: boolean
               nameServers:
                 description: The zone's name servers, for its registrar or parent.
                 items:
@@ -1838,7 +1980,8 @@ spec:
                 type: array
               hostnameStatuses:
                 description: |-
-                  One entry for each hostname. Of more than 500, the 500 that most need attention are listed;
+                  One entry for each hostname. Of more than 500, the 500 that most need attention are listed,
+                  or fewer where names have several zones;
                   the conditions above count them all.
                 items:
                   description: What became of one hostname.
@@ -1888,9 +2031,68 @@ spec:
                       description: The name, in lower case and without a final dot.
                       type: string
                     zone:
-                      description: The DNSZone that it falls in, as `NAMESPACE/NAME`.
+                      description: >-
+                        The DNSZone that it falls in, as `NAMESPACE/NAME`. Of several, the one where it
+                        fares worst.
                       nullable: true
                       type: string
+                    zones:
+                      description: >-
+                        For a name in several views, or at several providers, how it fares in each
+                        DNSZone.
+                      items:
+                        description: What became of a hostname in one of its zones.
+                        properties:
+                          conditions:
+                            description: "`DNSRecordProgrammed` and `DNSRecordServed`, for this zone alone."
+                            items:
+                              properties:
+                                lastTransitionTime:
+                                  description: When the status last changed.
+                                  format: date-time
+                                  type: string
+                                message:
+                                  description: Why, and what to do about it.
+                                  type: string
+                                observedGeneration:
+                                  description: The generation of the object that the condition speaks of.
+                                  format: int64
+                                  type: integer
+                                reason:
+                                  description: Why, in one word.
+                                  type: string
+                                status:
+                                  description: Whether it holds.
+                                  enum:
+                                  - "True"
+                                  - "False"
+                                  - Unknown
+                                  type: string
+                                type:
+                                  description: What the condition is about.
+                                  type: string
+                              required:
+                              - lastTransitionTime
+                              - message
+                              - reason
+                              - status
+                              - type
+                              type: object
+                            type: array
+                            x-kubernetes-list-map-keys:
+                            - type
+                            x-kubernetes-list-type: map
+                          provider:
+                            description: Its DNSProvider.
+                            nullable: true
+                            type: string
+                          zone:
+                            description: The DNSZone, as `NAMESPACE/NAME`.
+                            type: string
+                        required:
+                        - zone
+                        type: object
+                      type: array
                   required:
                   - hostname
                   type: object
@@ -2999,9 +3201,68 @@ spec:
                       description: The name, in lower case and without a final dot.
                       type: string
                     zone:
-                      description: The DNSZone that it falls in, as `NAMESPACE/NAME`.
+                      description: >-
+                        The DNSZone that it falls in, as `NAMESPACE/NAME`. Of several, the one where it
+                        fares worst.
                       nullable: true
                       type: string
+                    zones:
+                      description: >-
+                        For a name in several views, or at several providers, how it fares in each
+                        DNSZone.
+                      items:
+                        description: What became of a hostname in one of its zones.
+                        properties:
+                          conditions:
+                            description: "`DNSRecordProgrammed` and `DNSRecordServed`, for this zone alone."
+                            items:
+                              properties:
+                                lastTransitionTime:
+                                  description: When the status last changed.
+                                  format: date-time
+                                  type: string
+                                message:
+                                  description: Why, and what to do about it.
+                                  type: string
+                                observedGeneration:
+                                  description: The generation of the object that the condition speaks of.
+                                  format: int64
+                                  type: integer
+                                reason:
+                                  description: Why, in one word.
+                                  type: string
+                                status:
+                                  description: Whether it holds.
+                                  enum:
+                                  - "True"
+                                  - "False"
+                                  - Unknown
+                                  type: string
+                                type:
+                                  description: What the condition is about.
+                                  type: string
+                              required:
+                              - lastTransitionTime
+                              - message
+                              - reason
+                              - status
+                              - type
+                              type: object
+                            type: array
+                            x-kubernetes-list-map-keys:
+                            - type
+                            x-kubernetes-list-type: map
+                          provider:
+                            description: Its DNSProvider.
+                            nullable: true
+                            type: string
+                          zone:
+                            description: The DNSZone, as `NAMESPACE/NAME`.
+                            type: string
+                        required:
+                        - zone
+                        type: object
+                      type: array
                   required:
                   - hostname
                   type: object

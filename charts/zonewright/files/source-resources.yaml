@@ -1,8 +1,8 @@
 # Generated; CONTRIBUTING.md says how.
-dnsrecord: [dnsrecords.zonewright.dev]
+dnsrecord: [dnsrecords.zonewright.dev, dnszones.zonewright.dev]
 service: [endpointslices.discovery.k8s.io, nodes, pods, services]
 ingress: [ingresses.networking.k8s.io]
-gateway: [cloudflaretunnels.zonewright.dev, gateways.gateway.networking.k8s.io, listenersets.gateway.networking.k8s.io, namespaces, referencegrants.gateway.networking.k8s.io, services]
+gateway: [cloudflaretunnels.zonewright.dev, gatewayclasses.gateway.networking.k8s.io, gateways.gateway.networking.k8s.io, listenersets.gateway.networking.k8s.io, namespaces, referencegrants.gateway.networking.k8s.io, services]
 gateway-httproute: [gateways.gateway.networking.k8s.io, httproutes.gateway.networking.k8s.io, listenersets.gateway.networking.k8s.io, namespaces]
 gateway-grpcroute: [gateways.gateway.networking.k8s.io, grpcroutes.gateway.networking.k8s.io, listenersets.gateway.networking.k8s.io, namespaces]
 gateway-tlsroute: [gateways.gateway.networking.k8s.io, listenersets.gateway.networking.k8s.io, namespaces, tlsroutes.gateway.networking.k8s.io]

@@ -160,7 +160,7 @@ impl Rig {
     /// A DNSProvider named after the site, and the Secret that BIND's needs.
     async fn provider(&self, namespace: &str, site: &str) {
         let key = self.bind.key();
-        let metadata = json!({"name": site, "namespace": namespace});
+        let metadata = json!({"name": site, "namespace": namespace, "labels": {"zonewright.dev/provider": "true"}});
         let data = json!({"secret": key.secret, "ca": self.bind.certificates().ca_pem()});
         self.kube
             .apply_json(&json!({"apiVersion": "v1", "kind": "Secret", "metadata": metadata, "stringData": data}))

@@ -25,6 +25,7 @@ mod scratch;
 pub mod stand_in;
 mod tcp_proxy;
 mod tools;
+mod unbound;
 mod wait;
 
 pub use bind::{Bind, BindBuilder, TsigKey};
@@ -42,4 +43,5 @@ pub use process::{Finished, Process, Program, Signal};
 pub use scratch::Scratch;
 pub use tcp_proxy::TcpProxy;
 pub use tools::tool;
+pub use unbound::Unbound;
 pub use wait::{DEADLINE, comes_to_rest, eventually, eventually_eq, stays, until};

@@ -30,7 +30,7 @@ pub struct Args {
     /// The digest of the waiting deletes. Leave it out to see them
     digest: Option<String>,
     #[command(flatten)]
-    options: Options,
+    pub(crate) options: Options,
     #[command(flatten)]
     overrides: Overrides,
 }

@@ -6,6 +6,7 @@ use std::process::ExitCode;
 use futures::future::join_all;
 use serde_json::json;
 use zonewright_api::hostname::HostnameState;
+use zonewright_core::HoldCause;
 use zonewright_core::{
     Change, ChangeGroup, Intent, Name, Outcome, Reason, Served, Severity, ZoneId,
 };
@@ -36,7 +37,7 @@ pub struct Args {
     #[arg(value_parser = parse_hostname)]
     name: Name,
     #[command(flatten)]
-    options: Options,
+    pub(crate) options: Options,
     #[command(flatten)]
     overrides: Overrides,
 }
@@ -162,15 +163,20 @@ fn settle_outcomes(
             .extract_if(.., |(object, _)| *object == claimant.object)
             .last()
             .map(|(_, state)| state);
+        let is_out_of_sight = claimant.hold_cause == Some(HoldCause::Unreadable)
+            && preview.objects.blind_spot().is_some();
         let lacks_address = state.is_some()
             && claimant
                 .hold
                 .as_ref()
-                .is_some_and(|hold| hold.contains(ONLY_THE_OPERATOR));
+                .is_some_and(|hold| is_out_of_sight || hold.contains(ONLY_THE_OPERATOR));
         if lacks_address {
             claimant.hold = None;
         }
-        let is_left_to_operator = lacks_address || (state.is_some() && is_steered);
+        // Without its class or its Namespace, an object's zones are not known.
+        let is_unplaced =
+            claimant.outcome.reason != Reason::Programmed && preview.objects.lacks_parents();
+        let is_left_to_operator = lacks_address || (state.is_some() && (is_steered || is_unplaced));
         let is_seen = !is_left_to_operator
             && preview.sees_every_zone
             && claimant.zone.as_ref().is_none_or(was_read);
@@ -208,7 +214,10 @@ fn settle_outcomes(
                     }
                 });
             }
-            (Some(state), _) if claimant.outcome.reason == Reason::Programmed => {
+            (Some(state), _)
+                if claimant.outcome.reason == Reason::Programmed
+                    && !matches!(claimant.served, Served::Unresolvable(_)) =>
+            {
                 claimant.served = state.served
             }
             _ => {}
@@ -236,6 +245,8 @@ fn settle_outcomes(
                 types: Vec::new(),
                 settings: Vec::new(),
                 hold: None,
+                hold_cause: None,
+                further_zones: Vec::new(),
                 zone,
                 outcome,
                 served,
@@ -339,7 +350,10 @@ async fn ask_servers(trace: &mut Trace, preview: &Preview) {
                 )
                 .await;
                 let first = |agrees| traced.answers.iter().find(|answer| answer.agrees == agrees);
-                match (first(Some(false)), first(None)) {
+                match (
+                    first(Some(false)),
+                    traced.answers.iter().find(|answer| answer.is_silent),
+                ) {
                     (Some(wrong), _) => {
                         Served::Mismatch(format!("{} {}", wrong.server, wrong.says).into())
                     }
@@ -351,24 +365,26 @@ async fn ask_servers(trace: &mut Trace, preview: &Preview) {
             }
             Err(served) => served,
         };
-        let is_there = |claimant: &&mut Claimant| claimant.zone.as_ref() == Some(&traced.id);
+        let is_silent = traced.answers.iter().any(|answer| answer.is_silent);
+        let is_there = |claimant: &&mut Claimant| claimant.is_in(&traced.id);
         for claimant in trace
             .claimants
             .iter_mut()
             .filter(is_there)
             .filter(|claimant| claimant.outcome.severity() == Severity::Done)
         {
+            let is_elsewhere = claimant.zone.as_ref() != Some(&traced.id);
             match &served {
-                _ if ours.is_empty() => {}
+                _ if matches!(claimant.served, Served::Unresolvable(_)) => {}
+                Served::Off | Served::Yes | Served::NotDelegated(_) if is_elsewhere => {}
+                // With nothing to compare, only a server's silence tells.
+                _ if ours.is_empty() && !is_silent => {}
                 Served::Mismatch(_) if matches!(claimant.served, Served::Propagating(_)) => {}
                 Served::Unknown(_)
-                    if !matches!(claimant.served, Served::Off | Served::Unchecked) =>
+                    if !is_silent
+                        && !matches!(claimant.served, Served::Off | Served::Unchecked) =>
                 {
-                    trace.notes.push(
-                        "Not every name server can be asked from here, so this uses the \
-                         operator's status."
-                            .into(),
-                    );
+                    trace.notes.push("The name servers cannot be found from here, so this uses the operator's status.".into());
                 }
                 _ => claimant.served = served.clone(),
             }
@@ -395,6 +411,7 @@ fn draw(text: &mut Text, trace: &Trace, diagnosis: &Diagnosis) {
             text.plain(" ".repeat(if at == 0 { 0 } else { INDENT }));
             match line {
                 Line::Subject(subject) => text.line(subject),
+                Line::Similar(name) => text.line(format_args!("  similar: {name}")),
                 Line::Detail(detail) => text.line(format_args!("  {detail}")),
             }
         }

@@ -32,7 +32,7 @@ pub struct Args {
     #[arg(long)]
     marks: bool,
     #[command(flatten)]
-    options: Options,
+    pub(crate) options: Options,
     #[command(flatten)]
     overrides: Overrides,
 }
@@ -94,7 +94,7 @@ pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
         )
     });
     terminal::print(&match args.options.output {
-        Format::Text => zone_file(&apex, &sets),
+        Format::Text | Format::Markdown => zone_file(&apex, &sets),
         Format::Json => {
             let records = sets.iter().map(|RecordSet { name, rtype, ttl, values, set_id, .. }| {
                 json!({"name": name, "type": rtype, "ttl": ttl, "values": &**values, "setIdentifier": set_id})

@@ -60,6 +60,20 @@ pub enum Command {
 impl Command {
     /// `colour` says whether stdout may have any.
     pub async fn run(self, colour: bool) -> anyhow::Result<ExitCode> {
+        let format = match &self {
+            Self::Plan(_) => None,
+            Self::Explain(args) => Some(args.options.output),
+            Self::Status(args) => Some(args.options.output),
+            Self::Approve(args) => Some(args.options.output),
+            Self::Import(args) => Some(args.options.output),
+            Self::Migrate(args) => Some(args.options.output),
+            Self::Export(args) => Some(args.options.output),
+            Self::Doctor(args) => Some(args.options.output),
+        };
+        anyhow::ensure!(
+            format != Some(terminal::Format::Markdown),
+            "only plan writes markdown; give -o text or json"
+        );
         let result = match self {
             Self::Explain(args) => explain::run(args, colour).await,
             Self::Status(args) => status::run(args, colour).await,

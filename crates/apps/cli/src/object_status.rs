@@ -116,8 +116,7 @@ impl ObjectStatus {
                 state.hostname.clone(),
                 self.object.clone(),
                 state.zone.clone(),
-                &state.outcome,
-                &state.served,
+                zonewright_status::Verdict::of(&state.outcome, &state.served, None),
             )
         })
     }

@@ -72,11 +72,14 @@ pub async fn compare(
             Some(agrees).filter(|_| !ours.is_empty()),
         ))
     };
-    let (says, agrees) = inquiry.await.unwrap_or_else(|why| (why, None));
+    let result: Result<_, String> = inquiry.await;
+    let is_silent = result.is_err();
+    let (says, agrees) = result.unwrap_or_else(|why| (why, None));
     ServerAnswer {
         server: server.name.clone(),
         says,
         agrees,
+        is_silent,
     }
 }
 
@@ -96,7 +99,7 @@ pub async fn fault(server: &Server, apex: &Name) -> Option<Served> {
 }
 
 /// The first of the server's addresses that answers, and its reply.
-async fn ask(
+pub async fn ask(
     server: &Server,
     name: &Name,
     rtype: RecordType,

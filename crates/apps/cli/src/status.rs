@@ -6,6 +6,8 @@ use std::process::ExitCode;
 use serde_json::json;
 use tokio::sync::mpsc;
 use tokio::task::JoinSet;
+use zonewright_api::DNSZone;
+use zonewright_api::condition::{self, READY};
 use zonewright_status::{Grade, Row, Table, Tally};
 use zonewright_watch::{Event, Target, watch};
 
@@ -30,7 +32,7 @@ pub struct Args {
     #[arg(short, long)]
     watch: bool,
     #[command(flatten)]
-    options: Options,
+    pub(crate) options: Options,
 }
 
 type RowsByObject = BTreeMap<ObjectName, Vec<Row>>;
@@ -72,6 +74,7 @@ pub async fn run(args: Args, colour: bool) -> anyhow::Result<ExitCode> {
         .flat_map(|(_, objects)| objects.values().flatten())
         .cloned()
         .collect();
+    let zones = unready_zones(&cluster).await;
     rows.sort_unstable();
     let table = Table::fitting(HEADINGS, rows.iter().map(cells));
     if args.watch {
@@ -87,22 +90,57 @@ pub async fn run(args: Args, colour: bool) -> anyhow::Result<ExitCode> {
         rows.iter().try_for_each(show)?;
         return follow(cluster.api, kinds, show).await;
     }
-    terminal.show(&json!({"names": rows, "notes": notes}), |text| {
-        if !rows.is_empty() {
-            table.heading(text);
-            for row in rows.iter() {
-                table.row(text, Some(row.grade), cells(row));
+    terminal.show(
+        &json!({"names": rows, "zones": zones, "notes": notes}),
+        |text| {
+            if !rows.is_empty() {
+                table.heading(text);
+                for row in rows.iter() {
+                    table.row(text, Some(row.grade), cells(row));
+                }
+                text.end();
             }
-            text.end();
-        }
-        text.line(Tally::of(&rows));
-        for note in notes.iter() {
-            text.line(note);
-        }
-    })?;
+            text.line(Tally::of(&rows));
+            for zone in &zones {
+                text.painted(
+                    zone.grade,
+                    format_args!("{}: {}: ", zone.object, zone.state),
+                )
+                .line(&zone.message);
+            }
+            for note in notes.iter() {
+                text.line(note);
+            }
+        },
+    )?;
     Ok(crate::exit_code(
-        is_unattended || rows.iter().any(|row| row.grade < Grade::Good),
+        is_unattended || rows.iter().chain(&zones).any(|row| row.grade.is_trouble()),
     ))
+}
+
+/// None for whoever may not list DNSZones.
+async fn unready_zones(cluster: &crate::cluster::ClusterClient) -> Vec<Row> {
+    let unready = |zone: DNSZone| {
+        let ready = condition::find(&zone.status.as_ref()?.conditions, READY)
+            .filter(|ready| !ready.holds())?;
+        let grade = if ready.reason.is_transient() {
+            Grade::Waiting
+        } else {
+            Grade::Broken
+        };
+        Some(Row::nameless(
+            grade,
+            format!("DNSZone {}", zone.id()),
+            &ready.reason.to_string(),
+            ready.message.clone(),
+        ))
+    };
+    cluster
+        .list_ours("dnszones")
+        .await
+        .iter()
+        .flat_map(|listing| listing.parsed().filter_map(unready))
+        .collect()
 }
 
 const HEADINGS: [&str; 5] = ["NAME", "STATE", "SOURCE", "ZONE", "MESSAGE"];
@@ -203,6 +241,7 @@ impl RowTracker {
             grade: Grade::Neutral,
             state: "Gone".into(),
             message: String::new(),
+            remedy: None,
             ..old.clone()
         });
         for row in rows

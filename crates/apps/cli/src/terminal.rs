@@ -13,6 +13,8 @@ pub enum Format {
     #[value(alias = "yaml")]
     Text,
     Json,
+    /// For a pull request's comment; only from plan
+    Markdown,
 }
 
 #[derive(Clone, Copy)]

@@ -153,9 +153,17 @@ impl Components {
         metrics::register(&mut registry, self.clone(), wiring, owner);
         let engine = self.engine.clone();
         let cluster = self.cluster.clone();
+        let detached = cluster.with_index(|index| index.detached());
         let endpoints = Endpoints::new(registry)
             .routes(zonewright_status::router(
                 engine.clone(),
+                Box::new(move || {
+                    detached
+                        .all()
+                        .into_iter()
+                        .map(zonewright_status::ignored)
+                        .collect()
+                }),
                 process
                     .status_page
                     .parse()

@@ -26,6 +26,9 @@ pub struct Args {
     /// Where to answer DNS for the zones of the builtin provider [default: nowhere]
     #[arg(long, value_name = "ADDRESS")]
     pub(crate) dns_address: Option<ListenAddress>,
+    /// How long that server goes on answering after SIGTERM [default: 10s in a pod, and else 0s]
+    #[arg(long, value_name = "DURATION", value_parser = zonewright_core::parse_duration, requires = "dns_address")]
+    pub(crate) dns_drain: Option<Duration>,
     /// A MaxMind DB file of countries, with which the built-in server answers by geography
     #[arg(long, value_name = "FILE", requires = "dns_address")]
     pub(crate) geoip_database: Option<PathBuf>,

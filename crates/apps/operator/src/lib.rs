@@ -1,5 +1,6 @@
 //! `zonewright run`: the operator. It wires the runtime to the engine, and starts every controller.
 
+mod endpoints;
 mod flags;
 mod tenants;
 
@@ -23,6 +24,8 @@ use zonewright_zones::Context;
 use zonewright_zones::announcement::{ANNOTATION, Announcement};
 
 pub use crate::flags::Args;
+
+const DRAIN: std::time::Duration = std::time::Duration::from_secs(10);
 
 pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
     let stop = signals::shutdown_token()?;
@@ -63,8 +66,14 @@ pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
         args.installation.namespace(),
         args.http_address.port(),
     );
-    let page = zonewright_status::replica_router(engine.clone(), args.status_page, standby);
-    endpoints(registry, engine.clone(), startup.clone())
+    let started = endpoints::Started::default();
+    let problems = endpoints::problems(started.clone(), index.detached());
+    let page =
+        zonewright_status::replica_router(engine.clone(), problems, args.status_page, standby);
+    let watched = engine.clone();
+    Endpoints::new(registry)
+        .healthy_when(move || watched.is_making_progress())
+        .ready_when(endpoints::readiness(started.clone()))
         .routes(page)
         .spawn(args.http_address)?;
 
@@ -104,6 +113,8 @@ pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
         cluster,
     ));
 
+    started.get_or_init(|| context.clone());
+
     // Every controller. None is spawned until all have taken their sync guards.
     let mut controllers = vec![
         zonewright_zones::run(context.clone(), zone_metrics, prober).boxed(),
@@ -125,14 +136,17 @@ pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
         .await;
     drop(tasks);
     election.resign(context.engine.shutdown()).await;
+    if server.is_some() {
+        // Queries keep coming until every node has taken the pod out of its Service.
+        let is_in_a_pod = std::env::var_os("KUBERNETES_SERVICE_HOST").is_some();
+        tokio::time::sleep(
+            args.dns_drain
+                .or(is_in_a_pod.then_some(DRAIN))
+                .unwrap_or_default(),
+        )
+        .await;
+    }
     Ok(ExitCode::SUCCESS)
-}
-
-/// A standby is ready too, or a rolling update would wait for ever for its new pods.
-fn endpoints(registry: Registry, engine: Engine, startup: Startup) -> Endpoints {
-    Endpoints::new(registry)
-        .healthy_when(move || engine.is_making_progress())
-        .ready_when(move || startup.is_open())
 }
 
 /// What the status page shows in place of names and zones, unless this replica leads.

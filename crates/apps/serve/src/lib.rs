@@ -87,15 +87,18 @@ async fn serve(args: Args) -> anyhow::Result<()> {
     let builtin = Builtin::with_geography(geoip_database.as_deref())
         .context("cannot use --geoip-database")?;
     let mut metrics = Registry::default();
-    let reloader =
-        Reloader::start(manifests, &builtin, load_balancer, view, deletion_brake).await?;
+    let mut reloader = Reloader::new(manifests, &builtin, load_balancer, view, deletion_brake)?;
+    // Before the first write, which the page is to show.
+    let page =
+        zonewright_status::router(reloader.engine().clone(), reloader.problems(), status_page);
+    reloader.load().await;
     let server = Server::start(sockets, &builtin).context("cannot start the name server")?;
     server.register_metrics(&mut metrics);
     reloader.register_metrics(&mut metrics);
     let engine = reloader.engine().clone();
     tokio::spawn(Prober::new(engine.clone(), &mut metrics).run(Arc::new(checks::OpenAccess)));
     Endpoints::new(metrics)
-        .routes(zonewright_status::router(engine.clone(), status_page))
+        .routes(page)
         .healthy_when(move || engine.is_making_progress())
         .spawn(http_address)
         .context("choose another --http-address")?;

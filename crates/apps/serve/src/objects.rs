@@ -1,10 +1,12 @@
 //! Feeds manifests to the sources, as watches would.
 
 use std::collections::BTreeMap;
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use serde_json::json;
 use zonewright_core::{Certainty, ObjectRef, Update};
+use zonewright_files::Problem;
 use zonewright_files::{Changes, Key, Manifest, Manifests};
 use zonewright_index::{Config, Idle, Index};
 
@@ -16,6 +18,7 @@ pub struct ManifestIndex {
     /// Removed manifests that stay in use, each by the one with a mistyped `kind` or `apiVersion`
     /// that took its place.
     mistyped: BTreeMap<Key, Arc<Manifest>>,
+    typos: BTreeSet<Key>,
 }
 
 impl ManifestIndex {
@@ -34,6 +37,7 @@ impl ManifestIndex {
             index,
             controllers,
             mistyped: BTreeMap::new(),
+            typos: BTreeSet::new(),
         })
     }
 
@@ -44,6 +48,8 @@ impl ManifestIndex {
             .map(|new| &new.key)
             .filter(|key| is_mistyped(key))
             .collect();
+        self.typos.retain(|key| manifests.get(key).is_some());
+        self.typos.extend(typos.iter().map(|key| (*key).clone()));
         let released = self
             .mistyped
             .extract_if(.., |typo, _| manifests.get(typo).is_none());
@@ -101,6 +107,25 @@ impl ManifestIndex {
         }
     }
 
+    pub fn detached(&self) -> zonewright_index::Detached {
+        self.index.detached()
+    }
+
+    /// The manifests that were meant for DNS, and whose kind does not exist.
+    pub fn typos(&self, manifests: &Manifests) -> impl Iterator<Item = Problem> {
+        self.typos.iter().filter_map(|key| {
+            let manifest = manifests.get(key)?;
+            let message = format!(
+                "{key}: there is no kind {} in {}; check kind and apiVersion",
+                key.kind, manifest.api_version
+            );
+            Some(Problem {
+                position: manifest.position.clone(),
+                message,
+            })
+        })
+    }
+
     pub fn claimants(&self) -> impl Iterator<Item = &ObjectRef> {
         self.index.desired_records().map(|desired| &desired.object)
     }
@@ -155,9 +180,8 @@ pub fn key_of(object: &ObjectRef) -> Key {
 
 /// Whether it is meant for DNS, and is no kind that exists.
 fn is_mistyped(key: &Key) -> bool {
-    const OURS: [&str; 3] = ["DNSRecord", "DNSZone", "DNSProvider"];
     match &*key.group {
-        zonewright_api::GROUP => !OURS.contains(&&*key.kind),
+        zonewright_api::GROUP => !zonewright_api::KINDS.contains(&&*key.kind),
         "externaldns.k8s.io" => &*key.kind != "DNSEndpoint",
         _ => ["DNSRecord", "DNSEndpoint"]
             .iter()

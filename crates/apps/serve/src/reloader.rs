@@ -3,9 +3,11 @@
 use std::collections::BTreeSet;
 use std::io::Write;
 use std::net::SocketAddr;
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use futures::FutureExt;
+use parking_lot::Mutex;
 use prometheus_client::metrics::gauge::Gauge;
 use prometheus_client::registry::Registry;
 use zonewright_builtin::Builtin;
@@ -13,6 +15,7 @@ use zonewright_core::{Brake, ObjectRef, Rdata};
 use zonewright_engine::{Engine, Settings};
 use zonewright_files::{Changes, Manifests, Problem};
 use zonewright_process::logging;
+use zonewright_status::{Grade, Problems, Row, ignored};
 
 use super::controllers::SimulatedControllers;
 use super::objects::{ManifestIndex, key_of};
@@ -30,22 +33,19 @@ pub struct Reloader {
     engine: Engine,
     problems: Vec<Problem>,
     problem_count: Gauge,
+    /// The same, for the status page.
+    shown: Arc<Mutex<Vec<Row>>>,
 }
 
 impl Reloader {
-    /// Returns once every name that can be answered is.
-    pub async fn start(
+    pub fn new(
         manifests: Manifests,
         builtin: &Builtin,
         load_balancer: Vec<Rdata>,
         view: Option<String>,
         brake: Brake,
     ) -> anyhow::Result<Self> {
-        let everything = Changes {
-            applied: manifests.objects().to_vec(),
-            removed: Vec::new(),
-        };
-        let mut reloader = Self {
+        Ok(Self {
             manifests,
             objects: ManifestIndex::new(SimulatedControllers { load_balancer })?,
             zones: ServedZones::new(builtin, view),
@@ -55,9 +55,29 @@ impl Reloader {
             }),
             problems: Vec::new(),
             problem_count: Gauge::default(),
+            shown: Arc::default(),
+        })
+    }
+
+    /// Returns once every name that can be answered is.
+    pub async fn load(&mut self) {
+        let everything = Changes {
+            applied: self.manifests.objects().to_vec(),
+            removed: Vec::new(),
         };
-        reloader.apply(&everything).await;
-        Ok(reloader)
+        self.apply(&everything).await;
+    }
+
+    pub fn problems(&self) -> Problems {
+        let (shown, detached) = (self.shown.clone(), self.objects.detached());
+        Box::new(move || {
+            shown
+                .lock()
+                .iter()
+                .cloned()
+                .chain(detached.all().into_iter().map(ignored))
+                .collect()
+        })
     }
 
     pub fn engine(&self) -> &Engine {
@@ -112,6 +132,7 @@ impl Reloader {
     fn log_problems(&mut self) {
         let mut problems = self.manifests.problems();
         problems.extend(self.zones.problems(&self.manifests));
+        problems.extend(self.objects.typos(&self.manifests));
         problems.sort();
         for problem in problems
             .iter()
@@ -129,6 +150,15 @@ impl Reloader {
             tracing::info!("{} has no problems any more", mended.display());
         }
         self.problem_count.set(problems.len() as i64);
+        let row = |problem: &Problem| {
+            Row::nameless(
+                Grade::Broken,
+                problem.position.to_string(),
+                "Invalid",
+                problem.message.clone(),
+            )
+        };
+        *self.shown.lock() = problems.iter().map(row).collect();
         self.problems = problems;
     }
 

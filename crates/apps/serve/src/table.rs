@@ -2,19 +2,17 @@
 
 use std::collections::{BTreeMap, BinaryHeap};
 
-use zonewright_core::{HoldCause, Intent, Name, Reason, WantedSet, excerpt};
-use zonewright_engine::{NameReport, Report};
+use zonewright_core::{HoldCause, Intent, Name, WantedSet, excerpt};
+use zonewright_engine::Report;
 use zonewright_files::Key;
-use zonewright_status::{Grade, Table, Text};
+use zonewright_status::{Grade, Row, Table, Text};
 
 const HEADINGS: [&str; 4] = ["NAME", "STATE", "OBJECT", "DETAIL"];
 const MAX_ROWS: usize = 200;
-const ADDRESS_HINT: &str = "annotate zonewright.dev/target, or pass --load-balancer";
 
 /// The fields are in the order that sorts the worst first, and ignored objects before good names.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
 struct TableRow {
-    is_good: bool,
     grade: Grade,
     cells: [String; 4],
 }
@@ -24,60 +22,31 @@ struct TableRow {
 pub struct NameTable {
     rows: BinaryHeap<TableRow>,
     left_out: usize,
-    names: BTreeMap<Reason, usize>,
+    names: BTreeMap<String, usize>,
     /// The best question to try so far; addresses sort first, and of those www.
     example: Option<(bool, bool, String)>,
 }
 
 impl NameTable {
     pub fn add_report(&mut self, report: &Report) {
-        let object = report.desired.object.to_string();
-        for NameReport { name, outcome, .. } in &report.names {
-            let grade = Grade::of(outcome);
-            let detail = match (grade, report.desired.intent(&Name::from_stored(name))) {
+        for (at, row) in Row::all_of(report).enumerate() {
+            let detail = match (
+                row.grade,
+                report.desired.intent(&Name::from_stored(&row.name)),
+            ) {
                 (Grade::Good, Some(Intent::Publish(claim))) => {
-                    self.offer_example(name, claim);
+                    self.offer_example(&row.name, claim);
                     records(claim)
                 }
-                (Grade::Waiting, Some(Intent::Hold(hold)))
-                    if hold.cause == HoldCause::NoAddress =>
-                {
-                    format!("{}; {ADDRESS_HINT}", outcome.message)
+                (_, Some(Intent::Hold(hold))) if hold.cause == HoldCause::NoAddress => {
+                    format!("{}. {}", row.message, row.remedy.unwrap_or_default())
                 }
-                _ => outcome.message.to_string(),
+                _ => row.message,
             };
-            *self.names.entry(outcome.reason).or_default() += 1;
-            self.add(
-                grade,
-                [
-                    name.clone(),
-                    outcome.reason.to_string(),
-                    object.clone(),
-                    detail,
-                ],
-            );
-        }
-        // An object that cannot be read has no names to carry its fault.
-        if let Some(hold) = report
-            .desired
-            .hold_all
-            .as_ref()
-            .filter(|_| report.names.is_empty())
-        {
-            let reason = if hold.cause == HoldCause::Invalid {
-                Reason::Invalid
-            } else {
-                Reason::Pending
-            };
-            self.add(
-                Grade::of(&reason.into()),
-                [
-                    "-".into(),
-                    reason.to_string(),
-                    object,
-                    hold.message.to_string(),
-                ],
-            );
+            if at < report.names.len() {
+                *self.names.entry(row.state.clone()).or_default() += 1;
+            }
+            self.add(row.grade, [row.name, row.state, row.object, detail]);
         }
     }
 
@@ -101,11 +70,7 @@ impl NameTable {
     }
 
     fn add(&mut self, grade: Grade, cells: [String; 4]) {
-        self.rows.push(TableRow {
-            is_good: grade == Grade::Good,
-            grade,
-            cells,
-        });
+        self.rows.push(TableRow { grade, cells });
         if self.rows.len() > MAX_ROWS {
             self.rows.pop();
             self.left_out += 1;

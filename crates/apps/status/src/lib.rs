@@ -8,10 +8,12 @@ mod row;
 mod still_wanted;
 mod text;
 pub mod trace;
+mod verdict;
 mod web;
 
 pub use row::{Grade, Row, Tally, counted};
 pub use still_wanted::{STILL_WANTED_REMEDY, still_wanted};
 pub use text::{Table, Text, printable};
 pub use trace::Trace;
-pub use web::{Audience, Standby, replica_router, router};
+pub use verdict::{Verdict, remedy_for};
+pub use web::{Audience, Problems, Standby, ignored, replica_router, router};

@@ -3,7 +3,10 @@
 use std::fmt;
 
 use serde::Serialize;
-use zonewright_core::{Outcome, Reason, Served, Severity, ZoneId};
+use zonewright_core::{Name, Outcome, Served, Severity, ZoneId};
+use zonewright_engine::Report;
+
+use crate::Verdict;
 
 /// How something fares, worst first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
@@ -13,13 +16,17 @@ pub enum Grade {
     Broken,
     /// It may come right by itself.
     Waiting,
-    Good,
-    /// There is nothing to judge.
+    /// There is nothing to judge, which may be for a typo.
     Neutral,
+    Good,
 }
 
 impl Grade {
-    pub const ALL: [Self; 4] = [Self::Broken, Self::Waiting, Self::Good, Self::Neutral];
+    pub const ALL: [Self; 4] = [Self::Broken, Self::Waiting, Self::Neutral, Self::Good];
+
+    pub fn is_trouble(self) -> bool {
+        self < Self::Neutral
+    }
 
     pub fn of(outcome: &Outcome) -> Self {
         match outcome.severity() {
@@ -62,51 +69,65 @@ pub struct Row {
     /// A reason of the conditions.
     pub state: String,
     pub message: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub remedy: Option<&'static str>,
 }
 
 impl Row {
-    pub fn new(
-        name: String,
-        object: String,
-        zone: Option<ZoneId>,
-        outcome: &Outcome,
-        served: &Served,
-    ) -> Self {
-        let (grade, state, message) =
-            match served_state(served).filter(|_| outcome.reason == Reason::Programmed) {
-                Some((grade, state, message)) => (grade, state.to_owned(), message),
-                None => (
-                    Grade::of(outcome),
-                    outcome.reason.to_string(),
-                    &*outcome.message,
-                ),
-            };
+    pub fn new(name: String, object: String, zone: Option<ZoneId>, verdict: Verdict) -> Self {
+        let Verdict {
+            grade,
+            state,
+            message,
+            remedy,
+            ..
+        } = verdict;
         Self {
             grade,
             name,
             object,
             zone,
             state,
-            message: message.to_owned(),
+            message,
+            remedy,
         }
     }
-}
 
-/// Nothing if the zone is not verified.
-pub(crate) fn served_state(served: &Served) -> Option<(Grade, &'static str, &str)> {
-    Some(match served {
-        Served::Off => return None,
-        Served::Yes => (Grade::Good, "Served", ""),
-        Served::Unchecked => (
-            Grade::Waiting,
-            "Unchecked",
-            "the name servers have not been asked yet",
-        ),
-        Served::Propagating(message) => (Grade::Waiting, "Propagating", message),
-        Served::Unknown(message) => (Grade::Waiting, "Unreachable", message),
-        Served::Mismatch(message) => (Grade::Broken, "Mismatch", message),
-        Served::NotDelegated(message) => (Grade::Broken, "NotDelegated", message),
-    })
+    /// For a file, a kind or an object that has no name to show its trouble.
+    pub fn nameless(grade: Grade, object: String, state: &str, message: String) -> Self {
+        Self {
+            grade,
+            name: Self::NO_NAME.into(),
+            object,
+            zone: None,
+            state: state.into(),
+            message,
+            remedy: None,
+        }
+    }
+
+    pub const NO_NAME: &str = "-";
+
+    /// One for each of the object's names, or else one for its fault.
+    pub fn all_of(report: &Report) -> impl Iterator<Item = Self> {
+        let object = || report.desired.object.to_string();
+        let named = report.names.iter().map(move |named| {
+            let hold = report
+                .desired
+                .hold_of(&Name::from_stored(&named.name))
+                .map(|hold| hold.cause);
+            Self::new(
+                named.name.clone(),
+                object(),
+                named.zone.clone(),
+                Verdict::of(&named.outcome, &named.served, hold),
+            )
+        });
+        let fault = report
+            .nameless_fault()
+            .map(|fault| Verdict::of(&fault, &Served::Off, None));
+        named.chain(fault.map(|verdict| Self::new(Self::NO_NAME.into(), object(), None, verdict)))
+    }
 }
 
 /// How many rows have each grade.

@@ -130,7 +130,8 @@ impl Context {
         zones
     }
 
-    /// Those that keep the holder in use. Any tenant can name a DNSProvider, whether granted or not.
+    /// Those that keep the holder in use. Any tenant can name a DNSProvider, whether granted or
+    /// not.
     pub fn users_of(&self, holder: &ProviderKey) -> Vec<Arc<DNSZone>> {
         let mut zones = self.zones_of(holder);
         zones.retain(|zone| {
@@ -141,6 +142,29 @@ impl Context {
                     .is_some_and(|status| status.zone_id.is_some() || status.creating)
         });
         zones
+    }
+
+    /// Whether the built-in server answers for each of its zones that can be served.
+    pub fn has_built_its_zones(&self) -> bool {
+        let is_builtin = |zone: &DNSZone| {
+            let provider = self.providers.get(&ProviderKey::of(zone).key);
+            provider.is_some_and(|provider| {
+                matches!(
+                    provider.spec,
+                    zonewright_api::provider::DNSProviderSpec::Builtin(_)
+                )
+            })
+        };
+        let is_under_way = |zone: &Arc<DNSZone>| {
+            let has_failed = self
+                .zone_cache
+                .entry(zone)
+                .place
+                .is_err_and(|error| error.outcome.reason != zonewright_core::Reason::Pending);
+            is_builtin(zone) && !has_failed && self.zone_cache.is_catching_up(&zone.id())
+        };
+        !matches!(self.providers.sync_state(), Err(None))
+            && !self.zones.filter(|_| true).iter().any(is_under_way)
     }
 
     /// The CloudflareTunnels that may have something at the DNSProvider.

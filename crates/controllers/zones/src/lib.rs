@@ -12,6 +12,7 @@
 
 pub mod announcement;
 mod context;
+mod drift;
 mod health;
 mod metrics;
 pub mod preview;
@@ -39,6 +40,7 @@ pub async fn run(context: Arc<Context>, metrics: Metrics, prober: Arc<Prober>) {
         Task::spawn(records::run(context.clone(), prober.clone())),
         Task::spawn(health::run(context.clone(), prober)),
         Task::spawn(public_address::run(context.clone())),
+        Task::spawn(drift::run(context.clone())),
     ];
     metrics.follow(&context).await;
 }

@@ -67,8 +67,8 @@ impl Settings {
         namespace == self.namespace || namespace == self.coredns_namespace
     }
 
-    /// Without the label, whoever may write a DNSProvider could have any Secret beside it sent to an
-    /// address of theirs.
+    /// Without the label, whoever may write a DNSProvider could have any Secret beside it sent to
+    /// an address of theirs.
     pub fn may_send(&self, secret: &Secret) -> bool {
         secret.namespace().as_ref() == Some(&self.namespace)
             || secret

@@ -11,6 +11,7 @@
 //! planning finds nothing to do. `docs/develop/engine.md` has the map.
 
 mod backoff;
+mod chains;
 mod clock;
 mod context;
 pub mod gate;
@@ -55,6 +56,7 @@ use zonewright_core::routing::Health;
 use zonewright_core::{
     ChangeGroup, DesiredRecords, Name, ObjectRef, Outcome, Reason, RecordSet, Update, ZoneId,
 };
+use zonewright_core::{Found, Kind};
 
 /// A handle on the engine. When the last one is dropped, the engine stops.
 #[derive(Clone)]
@@ -271,8 +273,8 @@ impl Engine {
             .collect()
     }
 
-    /// A name at or below `cut` where the zone has anything that is not ours for `namespace`. The outer
-    /// `None` is for a zone that has not been planned.
+    /// A name at or below `cut` where the zone has anything that is not ours for `namespace`. The
+    /// outer `None` is for a zone that has not been planned.
     pub fn foreign_name_within(
         &self,
         zone: &ZoneId,
@@ -315,6 +317,37 @@ impl Engine {
                 .at(name.as_str())
                 .to_vec(),
         )
+    }
+
+    /// Shows what the zone's servers would find for `name`; `None` if the zone has not been read.
+    pub fn look_up<T>(
+        &self,
+        zone: &ZoneId,
+        name: &Name,
+        read: impl FnOnce(Found<'_>) -> T,
+    ) -> Option<T> {
+        let state = self.shared.state.lock();
+        let zone = state.zones.get(zone)?;
+        Some(read(
+            zone.mirror
+                .records()?
+                .look_up(&zone.profile.config.apex, name),
+        ))
+    }
+
+    /// The zone's CNAMEs and ALIASes that do not resolve, whoever owns them, each with the cause.
+    pub fn dead_ends(&self, zone: &ZoneId) -> Vec<(Name, Arc<str>)> {
+        self.shared.state.lock().chains.faults_in(zone)
+    }
+
+    /// The kinds that cannot be listed, each with the error.
+    pub fn list_errors(&self) -> Vec<(&'static Kind, String)> {
+        let state = self.shared.state.lock();
+        state
+            .objects
+            .list_errors()
+            .map(|(kind, error)| (kind, error.to_owned()))
+            .collect()
     }
 
     /// Plans each name that is due afresh, and returns the changes that are not braked. In a dry

@@ -271,6 +271,21 @@ impl Collector for Gauges {
             "Deletes that wait at the brake",
             "zone",
             braked,
-        )
+        )?;
+        let help = "Names whose records somebody else had changed, and that were put back";
+        let family = encoder.encode_descriptor(
+            "zonewright_reverted_edits",
+            help,
+            None,
+            MetricType::Counter,
+        )?;
+        let reverted = shared
+            .state
+            .lock()
+            .zones
+            .values()
+            .map(|zone| zone.reverted_edits)
+            .sum::<u64>();
+        prometheus_client::metrics::counter::ConstCounter::new(reverted).encode(family)
     }
 }

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use zonewright_core::HoldCause;
 use zonewright_core::ZoneState;
 use zonewright_core::placement::Placement;
 use zonewright_core::{Change, DesiredRecords, Name, ObjectRef, Outcome, Reason, Served, ZoneId};
@@ -84,6 +85,8 @@ pub struct Activity {
     /// The objects that the write is for, those that have just stopped asking included.
     pub objects: Vec<Arc<DesiredRecords>>,
     pub error: Option<String>,
+    /// Somebody else had changed the records, and this puts them back.
+    pub reverts_an_edit: bool,
 }
 
 impl State {
@@ -102,6 +105,16 @@ impl State {
         let mut reports: Vec<_> = self.each_report().collect();
         reports.sort_unstable_by(|a, b| a.desired.object.cmp(&b.desired.object));
         reports
+    }
+
+    /// That the servers answer with a CNAME does not make the name resolve.
+    fn followed(&self, mut report: NameReport, zone: &ZoneId, name: &Name) -> NameReport {
+        let fault = self
+            .chains
+            .fault(zone, name)
+            .filter(|_| report.outcome.reason == Reason::Programmed);
+        report.served = fault.map_or(report.served, Served::Unresolvable);
+        report
     }
 
     fn report_of(&self, object: &Object) -> Report {
@@ -128,10 +141,10 @@ impl State {
                 }
                 ClaimState::Active(_) => continue,
             };
-            reports
-                .entry(name)
-                .or_default()
-                .push((&**zone, NameReport::of(zone, name, claimant)));
+            reports.entry(name).or_default().push((
+                &**zone,
+                self.followed(NameReport::of(zone, name, claimant), id, name),
+            ));
         }
         targets.append(&mut previous);
         let mut targets: BTreeMap<_, _> = targets
@@ -191,6 +204,36 @@ impl State {
     }
 }
 
+impl Report {
+    /// What is wrong with an object that has no name to say it of.
+    pub fn nameless_fault(&self) -> Option<Outcome> {
+        let hold = self
+            .desired
+            .hold_all
+            .as_ref()
+            .filter(|_| self.names.is_empty() && !self.desired.deleting)?;
+        let reason = if hold.cause == HoldCause::Invalid {
+            Reason::Invalid
+        } else {
+            Reason::Pending
+        };
+        Some(Outcome::new(reason, hold.message.clone()))
+    }
+}
+
+/// Such a hold cannot end by itself.
+fn is_held_for_a_typo(name: &Name, claimant: &Claimant) -> bool {
+    let doubt = claimant
+        .desired
+        .zones
+        .as_ref()
+        .and_then(|choice| choice.doubt.clone());
+    match doubt.or_else(|| claimant.desired.hold_of(name)) {
+        Some(hold) => hold.cause == HoldCause::Invalid,
+        None => claimant.state == ClaimState::Active(Placement::Unselected),
+    }
+}
+
 impl NameReport {
     /// The worst of one name's reports, with each of them.
     fn of_all(mut each: Vec<(&Zone, Self)>) -> Option<Self> {
@@ -225,6 +268,10 @@ impl NameReport {
     fn badness(&self) -> impl Ord + use<> {
         (
             self.outcome.severity(),
+            matches!(
+                self.served,
+                Served::Mismatch(_) | Served::NotDelegated(_) | Served::Unresolvable(_)
+            ),
             !matches!(self.served, Served::Yes | Served::Off),
             self.served != Served::Off,
         )
@@ -245,6 +292,11 @@ impl NameReport {
             zone.error()
                 .or(unread.or(denial).cloned())
                 .unwrap_or(Reason::Pending.into())
+        } else if claimant.reason == Reason::Stale && is_held_for_a_typo(name, claimant) {
+            Outcome {
+                reason: Reason::Invalid,
+                ..claimant.outcome()
+            }
         } else {
             claimant.outcome()
         };

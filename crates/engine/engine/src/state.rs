@@ -8,7 +8,9 @@ use zonewright_core::ownership::Holder;
 use zonewright_core::placement::{Placement, ZoneSelector};
 use zonewright_core::routing::Health;
 use zonewright_core::{Certainty, DesiredRecords, Kind, Name, ObjectRef, Severity, Update, ZoneId};
+use zonewright_core::{Hold, HoldCause};
 
+use crate::chains::Chains;
 use crate::context::Context;
 use crate::limits::Admission;
 use crate::objects::{Object, Objects, affects_unlisted_names};
@@ -27,6 +29,7 @@ pub(crate) struct State {
     pub zones: BTreeMap<ZoneId, Box<Zone>>,
     pub selector: ZoneSelector,
     pub notifier: Notifier,
+    pub chains: Chains,
 }
 
 impl State {
@@ -39,6 +42,7 @@ impl State {
             zones: BTreeMap::new(),
             selector: ZoneSelector::default(),
             notifier: Notifier::new(),
+            chains: Chains::default(),
         }
     }
 
@@ -94,13 +98,20 @@ impl State {
         let (id, mut zone) = self.zones.remove_entry(&handle.id)?;
         let result = work(&mut zone, &self.context(now));
         // Before the zone is put back, or it would plan its own names again without end.
+        let mut changed = Vec::new();
+        let mut has_a_cut_changed = false;
         for effect in std::mem::take(&mut zone.effects) {
             match effect {
+                Effect::Changed(names) => changed.extend(names),
+                Effect::CutChanged => has_a_cut_changed = true,
                 Effect::ReplanAbove(name) => self.replan_above(&name),
                 Effect::Placed(object, name) => self.objects.add_place(&object, &id, name),
             }
         }
         self.zones.insert(id, zone);
+        if !changed.is_empty() {
+            self.follow_changes(&handle.id, changed, has_a_cut_changed);
+        }
         Some(result)
     }
 
@@ -314,7 +325,10 @@ impl State {
         {
             tracing::warn!(%object, name = name.text, reason = "Invalid", "{}", name.message);
         }
-        if let Some(hold) = &desired.hold_all
+        // What a new object refers to may only be listed on its account.
+        let is_arriving =
+            |hold: &&Hold| old.is_none() && self.is_open && hold.cause == HoldCause::Unreadable;
+        if let Some(hold) = desired.hold_all.as_ref().filter(|hold| !is_arriving(hold))
             && old.is_none_or(|old| old.hold_all != desired.hold_all)
         {
             tracing::warn!(%object, "keeping what it has published: {}", hold.message);
@@ -325,7 +339,7 @@ impl State {
             .intents
             .iter()
             .map(|(name, _)| name)
-            .filter(|name| desired.authored && is_new(name))
+            .filter(|name| desired.authored && desired.hold_all.is_none() && is_new(name))
         {
             let no_zone_reason = self.selector.select(desired, name).no_zone_reason;
             if let Some(outcome) =
@@ -380,6 +394,7 @@ impl State {
         if apexes.is_empty() {
             return;
         }
+        self.follow_into(apexes);
         let is_touched = |name: &Name| name.ancestors().any(|ancestor| apexes.contains(ancestor));
         let touched = self.objects.iter().filter(|object| {
             let listed = object.desired.intents.iter().map(|(name, _)| name);

@@ -63,6 +63,7 @@ reasons! {
     Propagating,
     Mismatch,
     NotDelegated,
+    Unresolvable,
     Unreachable,
     Deleting,
     CleanupBlocked,

@@ -123,6 +123,9 @@ impl HostnameState {
                 ConditionUpdate::no(ConditionReason::Propagating, &**message)
             }
             Served::Mismatch(message) => ConditionUpdate::no(ConditionReason::Mismatch, &**message),
+            Served::Unresolvable(message) => {
+                ConditionUpdate::no(ConditionReason::Unresolvable, &**message)
+            }
             Served::NotDelegated(message) => {
                 ConditionUpdate::no(ConditionReason::NotDelegated, &**message)
             }
@@ -176,6 +179,7 @@ fn read(conditions: &[Condition], generation: i64) -> Option<(Outcome, Served)> 
                 ConditionReason::Served => Served::Yes,
                 ConditionReason::Propagating => Served::Propagating(message),
                 ConditionReason::Mismatch => Served::Mismatch(message),
+                ConditionReason::Unresolvable => Served::Unresolvable(message),
                 ConditionReason::NotDelegated => Served::NotDelegated(message),
                 ConditionReason::Unreachable => Served::Unknown(message),
                 _ => Served::Unchecked,

@@ -32,6 +32,16 @@ pub use tunnel::{CloudflareTunnel, CloudflareTunnelSpec, CloudflareTunnelStatus}
 pub use zone::{DNSZone, DNSZoneSpec, DNSZoneStatus};
 
 pub const GROUP: &str = "zonewright.dev";
+/// Every kind in that group.
+pub const KINDS: [&str; 7] = [
+    "CloudflareTunnel",
+    "DNSConnector",
+    "DNSProvider",
+    "DNSRecord",
+    "DNSZone",
+    "Domain",
+    "HTTPProxy",
+];
 pub const API_VERSION: &str = "zonewright.dev/v1alpha1";
 
 /// With the value `true`, lets a deleted object go although its records could not be removed.

@@ -31,6 +31,7 @@ mod few;
 #[cfg(test)]
 mod fixtures;
 mod intern;
+mod lookup;
 mod mirror;
 pub mod name;
 mod object;
@@ -59,6 +60,7 @@ pub use desired::{
 pub use duration::{DurationError, parse_duration};
 pub use external_dns::{DomainFilter, ExternalDnsRules, FilterError, Policy};
 pub use intern::Interner;
+pub use lookup::Found;
 pub use mirror::Mirror;
 pub use name::{Name, NameError};
 pub use object::{Kind, ObjectRef};

@@ -15,6 +15,8 @@ use crate::{Change, Name, RecordSet, RecordType, SetKey};
 pub struct Mirror {
     sets: IndexSet<Node>,
     marks: IndexMap<Name, SmallVec<[Name; 2]>>,
+    /// How many names lie below each name that has any.
+    descendants: IndexMap<Box<str>, u32>,
 }
 
 /// The sets at one name: never none, and sorted by key. It is found by that name, and equal to any
@@ -124,10 +126,29 @@ impl Mirror {
             let places = self.marks.entry(mark.name).or_default();
             places.insert(places.partition_point(|at| at < name), name.clone());
         }
+        if old.is_empty() != sets.is_empty() {
+            self.count_below_ancestors(name, old.is_empty());
+        }
         if !sets.is_empty() {
             self.sets.insert(Node(sets.into_iter().collect()));
         }
         Some(old.into())
+    }
+
+    fn count_below_ancestors(&mut self, name: &Name, is_new: bool) {
+        for above in name.ancestors().skip(1) {
+            match (self.descendants.get_mut(above), is_new) {
+                (Some(count), true) => *count += 1,
+                (None, true) => drop(self.descendants.insert(above.into(), 1)),
+                (Some(count), false) if *count > 1 => *count -= 1,
+                (_, false) => drop(self.descendants.swap_remove(above)),
+            }
+        }
+    }
+
+    /// Whether `name` has sets, or a name below it has.
+    pub fn exists(&self, name: &str) -> bool {
+        self.sets.contains(name) || self.descendants.contains_key(name)
     }
 
     /// The sets at the change's name once it is made.

@@ -115,7 +115,7 @@ impl Name {
     }
 
     /// The name as people read it, with `xn--` labels decoded.
-    pub(crate) fn to_unicode(&self) -> String {
+    pub fn to_unicode(&self) -> String {
         idna::domain_to_unicode(&self.0).0
     }
 

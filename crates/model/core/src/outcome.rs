@@ -127,6 +127,8 @@ pub enum Served {
     Mismatch(Arc<str>),
     /// The world is not sent to the zone's servers.
     NotDelegated(Arc<str>),
+    /// Its CNAME or ALIAS leads in a circle, or to nothing.
+    Unresolvable(Arc<str>),
     /// The servers cannot be asked.
     Unknown(Arc<str>),
 }

@@ -176,14 +176,16 @@ impl RecordType {
         matches!(self, Self::A | Self::Aaaa | Self::Cname | Self::Alias)
     }
 
-    /// Whether the type tells clients where to connect. All such sets of a name are one namespace's.
+    /// Whether the type tells clients where to connect. All such sets of a name are one
+    /// namespace's.
     pub fn directs_clients(self) -> bool {
         self.gives_addresses() || self == Self::Https
     }
 
     /// Whether a zone gets records of this type by being signed.
     pub fn is_of_signing(self) -> bool {
-        // NSEC3, NSEC3PARAM, CDS, CDNSKEY, and the type in which BIND notes its progress in signing.
+        // NSEC3, NSEC3PARAM, CDS, CDNSKEY, and the type in which BIND notes its progress in
+        // signing.
         matches!(
             self,
             Self::Dnskey | Self::Rrsig | Self::Nsec | Self::Other(50 | 51 | 59 | 60 | 65_534)

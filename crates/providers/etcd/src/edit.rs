@@ -146,10 +146,12 @@ pub(super) fn edited(
 fn remove_old_values(entries: &mut BTreeMap<String, Entry>, change: &Change) {
     let RecordSet { name, rtype, .. } = change.set();
     for entry in entries.values_mut().filter(|entry| entry.name == *name) {
+        let must_move = *rtype == RecordType::Cname && entry.text_of("text").is_some();
         if entry.value(*rtype).is_some_and(|value| {
-            change
-                .after()
-                .is_none_or(|new| !new.values.contains(&value))
+            must_move
+                || change
+                    .after()
+                    .is_none_or(|new| !new.values.contains(&value))
         }) {
             entry.fields.remove(field_of(*rtype));
         }

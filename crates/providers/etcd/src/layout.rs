@@ -10,6 +10,9 @@ use zonewright_core::{Name, Properties, Rdata, RecordSet, RecordType};
 use super::client::Pair;
 
 pub(super) const GROUP: &str = "coredns/group";
+/// On a CNAME whose key has text too, which CoreDNS then does not follow. No claim has this, so it
+/// is rewritten.
+const SHARES_ITS_KEY: &str = "coredns/shares-its-key";
 /// What CoreDNS answers with where no TTL is stored.
 const DEFAULT_TTL: u32 = 300;
 
@@ -187,7 +190,12 @@ impl Entry {
         let ttl = ttl.filter(|ttl| *ttl > 0).unwrap_or(DEFAULT_TTL);
         self.values().map(move |(rtype, value)| {
             let group = self.text_of("group").filter(|_| rtype != RecordType::Txt);
-            let properties = Properties::from_iter(group.map(|group| (GROUP, group)));
+            let is_unanswered = rtype == RecordType::Cname && self.text_of("text").is_some();
+            let properties = group
+                .map(|group| (GROUP, group))
+                .into_iter()
+                .chain(is_unanswered.then_some((SHARES_ITS_KEY, "true")))
+                .collect();
             RecordSet {
                 properties,
                 ..RecordSet::new(self.name.clone(), rtype, ttl, [value])

@@ -184,6 +184,19 @@ impl<'a> Connection<'a> {
         }
     }
 
+    /// Fails if the server does not answer, or says that our key is wrong. Knot signs no reply
+    /// about a zone that it lacks.
+    pub async fn greet(&mut self) -> Result<()> {
+        let reply = self
+            .ask(Request::query(&Name::root(), RecordType::Soa))
+            .await;
+        let is_unsigned = self
+            .verifier
+            .as_ref()
+            .is_some_and(|verifier| verifier.finish().is_err());
+        if is_unsigned { Ok(()) } else { reply.map(drop) }
+    }
+
     /// The next message of a transfer.
     pub async fn receive(&mut self) -> Result<Response> {
         let mut message = vec![

@@ -18,7 +18,9 @@ use parking_lot::Mutex;
 use zonewright_core::{
     Capabilities, ChangeGroup, Claim, Name, Properties, RecordSet, RecordType, WantedSet,
 };
+use zonewright_core::{Change, Rdata};
 use zonewright_http::{Egress, Tls, TlsOptions};
+use zonewright_provider::ZoneSettings;
 use zonewright_provider::{
     Drift, Error, ErrorKind, Provider, Receipt, Result, Snapshot, Version, Zone, ZoneDetails,
     async_trait,
@@ -315,9 +317,8 @@ impl Provider for Rfc2136 {
         if self.config.zones.is_empty() {
             // With no zone to read, only this shows whether a server answers and knows our key. Any
             // code will do.
-            let greeting = || wire::Request::query(&Name::root(), RecordType::Soa);
             self.on_any_server(self.reader(), |mut connection, _| async move {
-                connection.ask(greeting()).await
+                connection.greet().await
             })
             .await?;
         }
@@ -429,6 +430,41 @@ impl Provider for Rfc2136 {
             version: reached.map(|(server, serial)| version(server, serial)),
             ..Receipt::default()
         })
+    }
+
+    async fn configure_zone(&self, zone: &Zone, settings: &ZoneSettings) -> Result<()> {
+        if settings.soa.is_some() || settings.dnssec.is_some() {
+            return Err(Error::unsupported("setting a zone's SOA or DNSSEC"));
+        }
+        if settings.name_servers.is_empty() {
+            return Ok(());
+        }
+        let at_apex = self
+            .read_names(zone, std::slice::from_ref(&zone.apex))
+            .await?;
+        let old = at_apex.into_iter().find(|set| set.rtype == RecordType::Ns);
+        let old = old.ok_or_else(|| {
+            Error::new(ErrorKind::Unavailable, "it shows no NS records at the apex")
+        })?;
+        let values = settings
+            .name_servers
+            .iter()
+            .cloned()
+            .map(Rdata::Target)
+            .collect();
+        let new = RecordSet {
+            values,
+            ..old.clone()
+        };
+        let change = Change::between(Some(old), Some(new));
+        let Some(change) = change else { return Ok(()) };
+        self.apply(
+            zone,
+            &[ChangeGroup::new(zone.apex.clone(), vec![change])],
+            None,
+        )
+        .await
+        .map(drop)
     }
 
     async fn describe_zone(&self, zone: &Zone) -> Result<ZoneDetails> {

@@ -153,8 +153,8 @@ async fn code_of(connection: &mut Connection<'_>, apex: &Name, update: Request) 
 fn refusal(failure: u8) -> Error {
     let causes = match failure {
         code::REFUSED | code::NOTAUTH => {
-            "; the name may be outside the key's grant, break check-names, or be an MX or NS whose \
-             host has no address"
+            "; the name, or its ownership record under _zw, may be outside the key's grant. Or it \
+             may break check-names, or be an MX or NS whose host has no address"
         }
         code::SERVFAIL => "; the set may have more records than the server allows (100 in BIND)",
         _ => "",

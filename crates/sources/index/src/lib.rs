@@ -33,7 +33,7 @@ mod template;
 
 pub use config::{Compatibility, Config, ConfigError, ServiceType, Source};
 pub use dialect::{Dialect, Mode};
-pub use index::{Index, OwnAddresses};
+pub use index::{Detached, Index, OwnAddresses};
 pub use ipnet::{IpNet, Ipv6Net};
 pub use kinds::namespace::Namespace;
 pub use kinds::public_address::AddressLookup;

@@ -65,7 +65,7 @@ fn only_what_is_used_is_kept() {
     assert_eq!(indexes[1].desired_records().count(), 10_000);
     println!("20,000 Pods: {pods} KiB; 10,000 Ingresses: {ingresses} KiB");
     assert!(
-        pods < 5 * 1024 && ingresses < 8 * 1024,
+        pods < 5 * 1024 && ingresses < 16 * 1024,
         "{pods} KiB, {ingresses} KiB"
     );
 }

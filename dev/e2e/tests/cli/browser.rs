@@ -102,6 +102,12 @@ impl Browser {
             .await;
     }
 
+    pub async fn be_a_phone(&self) {
+        let screen = json!({"width": 390, "height": 844, "deviceScaleFactor": 1, "mobile": true});
+        self.devtools("Emulation.setDeviceMetricsOverride", screen)
+            .await;
+    }
+
     /// Only if `ZONEWRIGHT_SCREENSHOTS` names a folder.
     pub async fn keep_screenshot(&self, name: &str) {
         let Some(folder) = std::env::var_os("ZONEWRIGHT_SCREENSHOTS") else {

@@ -15,11 +15,13 @@ mod command_line;
 mod files;
 mod looking;
 mod page;
+mod pull_request;
 mod recovery;
 mod repairs;
 #[allow(dead_code, reason = "the operator's tests use the rest")]
 #[path = "../operator/rig.rs"]
 mod rig;
+mod troubles;
 
 use std::path::Path;
 

@@ -1,6 +1,7 @@
 //! The status page of `serve`.
 
 use serde_json::json;
+use zonewright_testkit::{Fault, FaultProxy, Port};
 use zonewright_testkit::{Process, Scratch, eventually_eq, http, until};
 
 use crate::browser::{Browser, ENTER};
@@ -118,7 +119,7 @@ async fn names_come_a_page_at_a_time() {
     }
     assert_mentions(
         &server.get("/?q=hots-001.example.com").await.1,
-        &["Find out why hots-001.example.com"],
+        &["See what answers for hots-001.example.com"],
     );
     assert_mentions(
         &server.get("/trace?name=hots-001.example.com").await.1,
@@ -151,4 +152,158 @@ async fn only_a_flag_opens_the_page_to_other_hosts() {
             "{flags:?}"
         );
     }
+}
+
+#[tokio::test]
+async fn every_trouble_is_shown_and_fits_a_phone() {
+    let lines = [
+        "mail.example.com CNAME shop.example.com",
+        "bücher.example.com A 192.0.2.1",
+        "loop.example.com CNAME gone.example.com",
+    ];
+    let ((server, files), browser) = tokio::join!(serve(&lines, &[]), Browser::start());
+    browser.be_a_phone().await;
+    let open = async |path: &str| browser.open(&format!("{}{path}", server.url())).await;
+    open("/?page=abc").await;
+    assert_mentions(&browser.texts("h1.failing").await[0], &["2 failing"]);
+    let rows = browser.texts("#rows tbody tr").await;
+    assert_mentions(
+        &rows[0],
+        &[
+            "loop.example.com",
+            "Unresolvable",
+            "gone.example.com",
+            "Fix:",
+        ],
+    );
+    assert_mentions(
+        &rows[1],
+        &["mail.example.com", "Conflict", "allows no CNAME"],
+    );
+    let widest = "Math.max(...[...document.querySelectorAll('td')].map(cell => cell.getBoundingClientRect().right))";
+    assert!(browser.value_of(widest).await.as_f64().unwrap() <= 390.0);
+    assert_mentions(&browser.texts("#changes").await[0], &["create"]);
+
+    open("/trace?name=https://mail.example.com/inbox").await;
+    assert_mentions(
+        &browser.texts(".notice.failing").await[0],
+        &["DNSRecord shop/more", "allows no CNAME"],
+    );
+    for (search, found) in [
+        ("q=b%C3%BCch", 1),
+        ("q=failing", 2),
+        ("q=https://loop.example.com/x", 1),
+        ("zone=default", 0),
+    ] {
+        open(&format!("/?{search}")).await;
+        assert_eq!(
+            browser.texts("#rows tbody tr").await.len(),
+            found,
+            "{search}"
+        );
+    }
+    open("/?q=loop&state=fine").await;
+    assert_mentions(
+        &browser.texts("main").await[0],
+        &["Show 1 name in other states"],
+    );
+
+    files.write("more.json", "{");
+    until(
+        "the file shows",
+        || server.get("/"),
+        |(_, page)| page.contains("1 other problem"),
+    )
+    .await;
+    open("/").await;
+    assert_mentions(
+        &browser.texts("#problems tbody tr").await[0],
+        &["more.json", "Invalid"],
+    );
+    browser.quit().await;
+}
+
+#[tokio::test]
+async fn a_hundred_thousand_names_make_a_page_of_a_hundred() {
+    let files = Scratch::new();
+    for part in 0..10 {
+        let lines: Vec<_> = (0..10_000)
+            .map(|number| format!("h{part}-{number}.example.com A 192.0.2.1"))
+            .collect();
+        let spec =
+            json!({"records": records(&lines.iter().map(String::as_str).collect::<Vec<_>>())});
+        let record = json!({"apiVersion": "zonewright.dev/v1alpha1", "kind": "DNSRecord", "metadata": {"name": format!("r{part}")}, "spec": spec});
+        files.write(&format!("{part}.json"), record.to_string());
+    }
+    let zone = json!({"apiVersion": "zonewright.dev/v1alpha1", "kind": "DNSZone", "metadata": {"name": "z"}, "spec": {"domainName": "example.com"}});
+    files.write("zone.json", zone.to_string());
+    let serve = zonewright()
+        .args(["serve", "--dns-address", "127.0.0.1:0"])
+        .path_flag("--filename", files.path());
+    let server = serve.http_flag("--http-address").start();
+    let ((), browser) = tokio::join!(server.ready(), Browser::start());
+    browser.open(&format!("{}/?page=1000", server.url())).await;
+    assert_mentions(&browser.texts("h1.fine").await[0], &["100000 names"]);
+    assert_eq!(browser.texts("#rows tbody tr").await.len(), 100);
+    browser.quit().await;
+}
+
+#[tokio::test]
+async fn the_operators_page_shows_the_brake_an_outage_and_each_state_of_verification() {
+    let (rig, browser) = tokio::join!(Box::pin(crate::start()), Browser::start());
+    let site = async |name: &str, url: &str, spec| {
+        let site = rig.site_with(name, url, spec).await;
+        site.record("www", &["www.$ A 192.0.2.1", "api.$ A 192.0.2.2"])
+            .await;
+        site.hostname_reads("www", "www.$", "Programmed").await;
+        site
+    };
+    let (url, proxy) = (rig.pdns.url(), FaultProxy::start(rig.pdns.url()).await);
+    let (silent, lossy) = (
+        Port::reserve(),
+        zonewright_testkit::Bind::start(&["lost.example"]).await,
+    );
+    lossy.put(&["www.lost.example. 300 A 192.0.2.1"]).await;
+    let at = |server: std::net::SocketAddr| json!({"verify": {"servers": [server]}});
+    site("served", &url, json!({})).await;
+    site("silent", &url, at(silent.address())).await;
+    site("lost", &url, at(lossy.dns_address())).await;
+    site("unverified", &url, json!({"verify": {"enabled": false}})).await;
+    site("braked", &url, json!({}))
+        .await
+        .delete("DNSZone", "main")
+        .await;
+    site("down", &proxy.url(), json!({})).await;
+    proxy.inject(|_| Some(Fault::Status(503)));
+
+    let shows = async |selector: &str, parts: &[&str]| {
+        let texts = || async {
+            browser.open(&rig.operator().url()).await;
+            browser.texts(selector).await
+        };
+        until(&format!("{parts:?} show"), texts, |texts| {
+            texts
+                .iter()
+                .any(|text| parts.iter().all(|part| text.contains(part)))
+        })
+        .await;
+    };
+    for row in [
+        ["www.served.", "Served"],
+        ["www.silent.", "Unreachable"],
+        ["api.lost.", "Propagating"],
+        ["www.lost.", "Served"],
+        ["www.unverified.", "Programmed"],
+    ] {
+        shows("#rows tr", &row).await;
+    }
+    shows(
+        ".notice.failing",
+        &["The brake holds 2 deletes in braked.example"],
+    )
+    .await;
+    shows("#zones tr", &["down.example", "ProviderUnavailable"]).await;
+    lossy.stop();
+    shows("#rows tr", &["www.lost.", "Unreachable"]).await;
+    browser.quit().await;
 }

@@ -33,7 +33,7 @@ impl<'a> Site<'a> {
     /// A tenant, with the Secret `keys`.
     pub async fn tenant(kube: &'a Kube, name: &'a str, keys: Value) -> Self {
         kube.create_namespace(name).await;
-        let metadata = json!({"name": "keys", "namespace": name});
+        let metadata = json!({"name": "keys", "namespace": name, "labels": {"zonewright.dev/provider": "true"}});
         kube.apply_json(&json!({"apiVersion": "v1", "kind": "Secret", "metadata": metadata, "stringData": keys})).await;
         Self {
             kube,

@@ -6,6 +6,7 @@ mod edits;
 mod inputs;
 mod limits;
 mod process;
+mod truth;
 
 use std::net::SocketAddr;
 use std::path::Path;

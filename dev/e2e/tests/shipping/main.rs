@@ -1,5 +1,6 @@
 //! The Helm chart, the plain manifests, the Flux example and the image's contents.
 
+mod alerts;
 mod cluster;
 mod generated;
 mod package;

@@ -4,6 +4,8 @@
 mod finalizers;
 mod installed;
 mod marks;
+mod parents;
+mod records;
 mod removal;
 mod rights;
 mod takeover;
@@ -46,7 +48,7 @@ pub struct Args {
     #[arg(long, value_name = "USER", conflicts_with = "removal")]
     operator_user: Option<String>,
     #[command(flatten)]
-    options: Options,
+    pub(crate) options: Options,
     #[command(flatten)]
     overrides: Overrides,
 }
@@ -140,6 +142,7 @@ pub async fn run(args: Args, colour: bool) -> anyhow::Result<ExitCode> {
             findings.extend(zones::credentials(&cluster, &preview).await);
             findings.extend(zones::readiness(&cluster, &preview));
             findings.extend(zones::delegation(&cluster, &preview).await);
+            findings.extend(records::check(&cluster, &preview).await);
             findings.extend(marks::check(&cluster, &installation, &preview));
         }
         Err(error) => {
@@ -209,7 +212,7 @@ impl Confirmation {
         }
         match self.terminal.format {
             _ if items.is_empty() => {}
-            Format::Text => terminal::stream(&text.written)
+            Format::Text | Format::Markdown => terminal::stream(&text.written)
                 .map_err(|error| anyhow::anyhow!("{error}, so nothing was changed"))?,
             Format::Json => {
                 for line in text.written.lines() {

@@ -7,7 +7,7 @@ use zonewright_api::condition::{self, Condition, ConditionReason, READY};
 use zonewright_core::Served;
 use zonewright_runtime::Key;
 use zonewright_status::counted;
-use zonewright_status::trace::remedy_for;
+use zonewright_status::remedy_for;
 
 use super::{Check, Finding};
 use crate::cluster::ClusterClient;
@@ -136,6 +136,7 @@ pub async fn delegation(cluster: &ClusterClient, preview: &Preview) -> Vec<Findi
         .await;
     for (zone, faults) in zones.iter().zip(found) {
         asked += usize::from(faults != [Served::Off]);
+        super::parents::compare(&mut check, preview, zone).await;
         for fault in faults {
             match fault {
                 Served::NotDelegated(message) => check.problem(

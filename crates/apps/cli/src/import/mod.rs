@@ -57,7 +57,7 @@ pub struct Args {
     #[arg(long, value_name = "FILE", requires = "tsig_key")]
     tsig_secret_file: Option<PathBuf>,
     #[command(flatten)]
-    options: Options,
+    pub(crate) options: Options,
     #[command(flatten)]
     overrides: Overrides,
 }
@@ -109,7 +109,7 @@ pub async fn run(mut args: Args) -> anyhow::Result<ExitCode> {
             "{:#}\n",
             json!({"apiVersion": "v1", "kind": "List", "items": objects})
         ),
-        Format::Text => {
+        Format::Text | Format::Markdown => {
             let documents = objects
                 .iter()
                 .map(|object| Ok(format!("---\n{}", serde_saphyr::to_string(object)?)));

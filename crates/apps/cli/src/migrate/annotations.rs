@@ -220,7 +220,8 @@ impl Comparison {
             vec![("internal-hostname", names)],
         ];
         options.extend(only_annotated.map(|key| vec![(key, "annotation-only".to_owned())]));
-        // A target stops following the load balancer, so it stands only for targets that a flag fixed.
+        // A target stops following the load balancer, so it stands only for targets that a flag
+        // fixed.
         if !self.config.default_targets.is_empty() {
             let values = theirs
                 .values()

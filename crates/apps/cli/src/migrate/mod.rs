@@ -51,7 +51,7 @@ pub struct Args {
     #[arg(long, conflicts_with = "with_secret")]
     commands: bool,
     #[command(flatten)]
-    options: Options,
+    pub(crate) options: Options,
 }
 
 #[derive(Default, Serialize)]

@@ -57,6 +57,25 @@ impl Plan {
         text.line(self.summary());
     }
 
+    /// The summary, and the whole plan as a diff. Its fence is longer than any that users' text
+    /// has.
+    pub(super) fn markdown(&self) -> String {
+        let mut text = Text::new(false);
+        self.draw(&mut text);
+        let longest = text
+            .written
+            .split(|letter| letter != '`')
+            .map(str::len)
+            .max()
+            .unwrap_or(0);
+        let fence = "`".repeat(longest.max(2) + 1);
+        format!(
+            "**DNS:** {}\n\n{fence}diff\n{}{fence}\n",
+            self.summary(),
+            text.written
+        )
+    }
+
     fn summary(&self) -> String {
         let count = |action| {
             self.applied()
@@ -74,6 +93,18 @@ impl Plan {
             (count(Action::Update), "to update"),
             (count(Action::Delete), "to delete"),
             (braked, "at the brake"),
+            (
+                self.applied().map(|zone| zone.delegates.len()).sum(),
+                "to delegate",
+            ),
+            (
+                self.applied().map(|zone| zone.hidden.len()).sum(),
+                "to be hidden",
+            ),
+            (
+                self.zones.iter().map(|zone| zone.settings.len()).sum(),
+                "to set",
+            ),
         ];
         let parts: Vec<_> = counts
             .iter()
@@ -98,6 +129,21 @@ impl ZonePlan {
         } else {
             ""
         });
+        for setting in &self.settings {
+            text.painted(Grade::Waiting, format_args!("~ {setting}"))
+                .end();
+        }
+        for cut in &self.delegates {
+            text.painted(Grade::Waiting, format_args!("~ {cut} is delegated"))
+                .end();
+        }
+        for name in &self.hidden {
+            text.painted(
+                Grade::Broken,
+                format_args!("- {name} stops resolving, unless the delegated zone has it"),
+            )
+            .end();
+        }
         for RecordChange {
             name,
             r#type,

@@ -2,6 +2,7 @@
 
 mod copies;
 mod draw;
+pub(crate) mod zone;
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::path::PathBuf;
@@ -10,8 +11,7 @@ use std::process::ExitCode;
 use serde::Serialize;
 use zonewright_core::ownership::Mark;
 use zonewright_core::{
-    Change, ChangeGroup, HoldCause, Intent, Name, Reason, RecordSet, RecordType, Served, Severity,
-    ZoneId,
+    Change, ChangeGroup, HoldCause, Intent, Name, RecordSet, RecordType, Served, Severity, ZoneId,
 };
 use zonewright_engine::Braked;
 use zonewright_status::{Row, still_wanted};
@@ -40,8 +40,14 @@ pub struct Args {
     /// credentials
     #[arg(long, requires = "paths")]
     trust_providers: bool,
+    /// Also delete the objects that match -l and that the manifests lack, as kubectl apply does
+    #[arg(long, requires_all = ["paths", "selector"])]
+    prune: bool,
+    /// The labels of the objects that --prune may delete
+    #[arg(short = 'l', long, requires = "prune")]
+    selector: Option<zonewright_index::Selector>,
     #[command(flatten)]
-    options: Options,
+    pub(crate) options: Options,
     #[command(flatten)]
     overrides: Overrides,
 }
@@ -68,7 +74,16 @@ struct ZonePlan {
     /// The zone itself would be created.
     create: bool,
     observe_only: bool,
+    /// The fields of the DNSZone that change.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    settings: Vec<String>,
     changes: Vec<RecordChange>,
+    /// The names that it begins to delegate.
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    delegates: BTreeSet<Name>,
+    /// The names that stop resolving for that.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    hidden: Vec<Name>,
     /// Names whose ownership record alone changes, as in an adoption.
     ownership_only: Vec<Name>,
     braked: Option<Braked>,
@@ -107,6 +122,7 @@ pub async fn run(args: Args, colour: bool) -> anyhow::Result<ExitCode> {
     let cluster = args.options.connect().await?;
     let mut overlay = Overlay::read(&args.paths, cluster.default_namespace())?;
     overlay.trusts_providers = args.trust_providers;
+    overlay.prune = args.selector.filter(|_| args.prune);
     let installation = Installation::find(&cluster, &args.overrides)
         .await?
         .with_known_owner()?;
@@ -118,12 +134,19 @@ pub async fn run(args: Args, colour: bool) -> anyhow::Result<ExitCode> {
     plan.add_zones(&preview, &cluster);
     plan.add_unpublished(&preview, &cluster, &overlay);
     plan.add_limits(&preview, &cluster, &overlay);
-    args.options
-        .terminal(colour)
-        .show(&plan, |text| plan.draw(text))?;
-    let has_changes = plan
-        .applied()
-        .any(|zone| zone.create || zone.braked.is_some() || !zone.changes.is_empty());
+    match args.options.output {
+        crate::terminal::Format::Markdown => crate::terminal::print(&plan.markdown())?,
+        _ => args
+            .options
+            .terminal(colour)
+            .show(&plan, |text| plan.draw(text))?,
+    }
+    let has_changes = plan.applied().any(|zone| {
+        zone.create
+            || zone.braked.is_some()
+            || !zone.changes.is_empty()
+            || !zone.delegates.is_empty()
+    }) || plan.zones.iter().any(|zone| !zone.settings.is_empty());
     Ok(if plan.errors.is_empty() {
         crate::exit_code(has_changes)
     } else {
@@ -188,6 +211,13 @@ impl Plan {
             .collect();
         let (differences, unread) = copies::differences(preview, &zones, &planned);
         self.differences = differences;
+        let coming = planned.iter().flat_map(|(id, groups)| {
+            let apex = preview.zone(id).map(PreviewZone::apex);
+            groups
+                .iter()
+                .filter_map(move |group| Some((apex?.clone(), group.name.clone())))
+        });
+        let coming: BTreeSet<_> = coming.collect();
         self.notes.extend(unread.iter().map(|id| {
             format!(
                 "DNSZone {id} cannot be listed, so it is not compared with its other providers."
@@ -216,15 +246,28 @@ impl Plan {
                 })
             });
             let create = matches!(zone.access, ZoneAccess::ToBeCreated);
-            if create || braked.is_some() || !groups.is_empty() {
+            let settings = preview
+                .zone_edits
+                .get(zone.id())
+                .cloned()
+                .unwrap_or_default();
+            let name_servers =
+                zone::name_servers(preview, zone).filter(|_| cluster.covers(zone.object.home()));
+            let delegates = zone::new_cuts(preview, zone, &groups);
+            let is_zone_changed =
+                create || name_servers.is_some() || !settings.is_empty() || !delegates.is_empty();
+            if is_zone_changed || braked.is_some() || !groups.is_empty() {
                 self.zones.push(ZonePlan {
                     zone: zone.id().clone(),
                     domain: zone.apex().clone(),
                     create,
                     observe_only: zone.setup.observe_only,
-                    changes: groups
+                    settings,
+                    hidden: zone::hidden(preview, zone, &delegates, &coming),
+                    delegates,
+                    changes: name_servers
                         .iter()
-                        .flat_map(|group| &group.records)
+                        .chain(groups.iter().flat_map(|group| &group.records))
                         .map(RecordChange::new)
                         .collect(),
                     ownership_only: groups
@@ -278,7 +321,8 @@ impl Plan {
                     Severity::Done => false,
                 };
                 if is_proposed
-                    && (named.outcome.reason == Reason::Invalid || hold == Some(HoldCause::Invalid))
+                    && (named.outcome.severity() == Severity::Failed
+                        || hold == Some(HoldCause::Invalid))
                 {
                     self.errors.push(format!(
                         "{object}: {}: {}",
@@ -289,8 +333,7 @@ impl Plan {
                         named.name.clone(),
                         object.to_string(),
                         named.zone.clone(),
-                        &named.outcome,
-                        &Served::Off,
+                        zonewright_status::Verdict::of(&named.outcome, &Served::Off, hold),
                     );
                     self.unpublished.push(row);
                 }
@@ -329,6 +372,14 @@ impl Plan {
         remarks.extend(preview.objects.blind_spot());
         self.errors
             .extend((!preview.sees_every_zone).then(|| "Not every DNSZone can be read.".into()));
+        self.errors.extend(overlay.mistyped(&preview.objects.index));
+        self.notes.extend(
+            preview
+                .objects
+                .pruned
+                .iter()
+                .map(|object| format!("{object} would be pruned.")),
+        );
         for kind in &preview.unevaluated {
             self.notes.push(format!(
                 "Only the operator evaluates {kind} objects, so their names are left as they are."

@@ -1,8 +1,10 @@
 //! The operator's own engine, fed once and run dry. Nothing here writes to a provider or to the
 //! cluster.
 
+mod new_ingress;
 mod objects;
 mod overlay;
+mod prune;
 mod read_only;
 mod zones;
 
@@ -36,6 +38,8 @@ pub struct Preview {
     pub objects: ListedObjects,
     pub zones: Vec<PreviewZone>,
     pub sees_every_zone: bool,
+    /// How the overlay changes each DNSZone, in words.
+    pub zone_edits: std::collections::BTreeMap<ZoneId, Vec<String>>,
     /// The desired records of every object, those that the overlay replaces included.
     pub desired: Vec<Arc<DesiredRecords>>,
     /// The kinds that own names and that only the operator can evaluate.
@@ -58,7 +62,7 @@ impl Preview {
         let mut updates = objects.catch_up(cluster).await;
 
         let (mut zones, sees_every_zone) = list_zones(cluster).await?;
-        overlay.lay_over_zones(&mut zones)?;
+        let zone_edits = overlay.lay_over_zones(&mut zones)?;
         let is_related = |name: &Name, apex: Name| name.is_within(&apex) || apex.is_within(name);
         let is_apart = |zone: &mut DNSZone| {
             around.is_some_and(|name| !zone.apex().is_ok_and(|apex| is_related(name, apex)))
@@ -117,6 +121,7 @@ impl Preview {
             objects,
             zones,
             sees_every_zone,
+            zone_edits,
             desired: all_desired,
             unevaluated: BTreeSet::new(),
             accounts,

@@ -17,6 +17,8 @@ pub const ONLY_THE_OPERATOR: &str = "only the operator looks it up";
 
 pub struct ListedObjects {
     pub index: Index,
+    /// What an overlay has taken away.
+    pub pruned: Vec<String>,
     pub lists: BTreeMap<Resource, Result<Listing, ApiError>>,
 }
 
@@ -25,6 +27,7 @@ impl ListedObjects {
         Self {
             index,
             lists: BTreeMap::new(),
+            pruned: Vec::new(),
         }
     }
 
@@ -124,6 +127,17 @@ impl ListedObjects {
         self.lists
             .iter()
             .filter_map(|(resource, list)| Some((resource, list.as_ref().ok()?)))
+    }
+
+    /// Whether some kind that settings are inherited from may not be read.
+    pub fn lacks_parents(&self) -> bool {
+        let parents = self.lists.iter().filter(|(resource, _)| {
+            ["ingressclasses", "gatewayclasses", "namespaces"].contains(&resource.plural)
+        });
+        parents.into_iter().any(|(_, list)| {
+            list.as_ref()
+                .is_err_and(|error| error.kind == ApiErrorKind::Forbidden)
+        })
     }
 
     /// Says which resources exist and could not be read whole.

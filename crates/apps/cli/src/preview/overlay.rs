@@ -1,22 +1,27 @@
 //! Manifests laid over the cluster, as if they had been applied.
 
+use std::collections::BTreeSet;
 use std::collections::{BTreeMap, HashMap};
 use std::path::PathBuf;
 
 use anyhow::{anyhow, bail};
 use k8s_openapi::ByteString;
 use k8s_openapi::api::core::v1::Secret;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 use serde_json::value::RawValue;
 use zonewright_api::zone::ProviderKind;
 use zonewright_api::{DNSProvider, DNSZone, GROUP};
 use zonewright_core::ObjectRef;
+use zonewright_core::ZoneId;
 use zonewright_files::{Manifest, Manifests};
+use zonewright_index::{Index, Selector};
 use zonewright_runtime::Key;
 use zonewright_zones::ProviderKey;
 use zonewright_zones::preview::Proposed;
 
+use super::new_ingress::ClassAddresses;
 use super::objects::ListedObjects;
 use crate::cluster::ClusterClient;
 use crate::listing::ObjectName;
@@ -37,6 +42,9 @@ pub struct Overlay {
     pub proposed: Proposed,
     /// Its DNSProviders may use credentials that it does not hold.
     pub trusts_providers: bool,
+    /// Objects that match, in the manifests' namespaces, are deleted unless the manifests have
+    /// them.
+    pub prune: Option<Selector>,
     /// Each with its namespace filled in.
     others: Vec<(Manifest, Value)>,
 }
@@ -103,7 +111,24 @@ impl Overlay {
         Ok(())
     }
 
-    pub fn lay_over_zones(&self, zones: &mut Vec<DNSZone>) -> anyhow::Result<()> {
+    /// Returns each field of a spec that changes, in words.
+    pub fn lay_over_zones(
+        &self,
+        zones: &mut Vec<DNSZone>,
+    ) -> anyhow::Result<BTreeMap<ZoneId, Vec<String>>> {
+        let mut edits = BTreeMap::new();
+        for zone in zones.iter_mut().filter(|_| self.prune.is_some()) {
+            if self.prunes("DNSZone", &serde_json::value::to_raw_value(zone)?) {
+                zone.metadata.deletion_timestamp = Some(Time(jiff::Timestamp::now()));
+                edits.insert(
+                    zone.id(),
+                    vec![format!(
+                        "the DNSZone is deleted, with {:?}",
+                        zone.deletion_policy()
+                    )],
+                );
+            }
+        }
         for zone in &self.zones {
             let Some(live) = zones.iter_mut().find(|live| live.id() == zone.id()) else {
                 zones.push(zone.clone());
@@ -116,13 +141,21 @@ impl Overlay {
                     zone.id()
                 );
             }
+            edits.insert(
+                zone.id(),
+                differences(
+                    &serde_json::to_value(&live.spec)?,
+                    &serde_json::to_value(&zone.spec)?,
+                ),
+            );
             live.spec = zone.spec.clone();
             live.metadata
                 .annotations
                 .get_or_insert_default()
                 .extend(zone.metadata.annotations.clone().unwrap_or_default());
         }
-        Ok(())
+        edits.retain(|_, fields| !fields.is_empty());
+        Ok(edits)
     }
 
     /// Fails if one of the `zones` would send credentials from elsewhere to where only the
@@ -200,6 +233,7 @@ impl Overlay {
         objects
             .load(cluster, by_resource.keys().cloned().collect())
             .await;
+        self.prune_sources(objects);
         for (resource, proposed) in by_resource {
             let listed = objects
                 .lists
@@ -209,6 +243,8 @@ impl Overlay {
                 .flat_map(|listing| &listing.items);
             let live: BTreeMap<_, &RawValue> =
                 listed.map(|item| (ObjectName::of(item), &**item)).collect();
+            let is_ingress = resource.kind == "Ingress";
+            let addresses = ClassAddresses::of(live.values().copied().filter(|_| is_ingress));
             for (manifest, object) in proposed {
                 let namespace = object["metadata"]["namespace"]
                     .as_str()
@@ -229,10 +265,80 @@ impl Overlay {
                     .and_then(|live| serde_json::from_str(live.get()).ok())
                 {
                     keep(&mut object, &live);
+                } else {
+                    addresses.give_to(&mut object);
                 }
                 objects.index.apply(&resource, &object.to_string());
             }
         }
+    }
+
+    fn prunes(&self, kind: &str, item: &RawValue) -> bool {
+        let ObjectName { namespace, name } = ObjectName::of(item);
+        let is_there =
+            |(_, object): &&(Manifest, Value)| object["metadata"]["namespace"] == namespace;
+        let mut beside = self.others.iter().filter(is_there).peekable();
+        self.prune
+            .as_ref()
+            .is_some_and(|selector| super::prune::selects(selector, item))
+            && beside.peek().is_some()
+            && !beside
+                .any(|(manifest, _)| *manifest.key.kind == *kind && *manifest.key.name == *name)
+    }
+
+    fn prune_sources(&self, objects: &mut ListedObjects) {
+        for (resource, listing) in &objects.lists {
+            let items = listing.iter().flat_map(|listing| &listing.items);
+            for item in items.filter(|item| self.prunes(resource.kind, item)) {
+                objects
+                    .index
+                    .delete(resource, item.get(), zonewright_core::Certainty::Witnessed);
+                objects
+                    .pruned
+                    .push(format!("{} {}", resource.kind, ObjectName::of(item).path()));
+            }
+        }
+    }
+
+    /// The manifests whose kind is a slip away from one that matters to DNS.
+    pub fn mistyped(&self, index: &Index) -> Vec<String> {
+        let resources = index.resources();
+        let ours = zonewright_api::KINDS.map(|kind| (GROUP, kind));
+        let known: Vec<_> = resources
+            .iter()
+            .map(|resource| (resource.group, resource.kind))
+            .chain(ours)
+            .collect();
+        let is_near = |one: &str, other: &str| {
+            strsim::osa_distance(&one.to_lowercase(), &other.to_lowercase()) <= 2
+        };
+        let complaint = |Manifest {
+                             key,
+                             position,
+                             api_version,
+                             ..
+                         }: &Manifest| {
+            let is_meant = |(group, kind): &&(&str, &str)| {
+                is_near(group, &key.group) && is_near(kind, &key.kind)
+            };
+            let hint = known
+                .iter()
+                .find(is_meant)
+                .map(|(group, kind)| format!("; did you mean {kind} of {group:?}?"));
+            let is_wrong = !known.contains(&(&*key.group, &*key.kind))
+                && (hint.is_some() || &*key.group == GROUP);
+            is_wrong.then(|| {
+                format!(
+                    "{position}: there is no kind {} in {api_version}{}",
+                    key.kind,
+                    hint.unwrap_or_default()
+                )
+            })
+        };
+        self.others
+            .iter()
+            .filter_map(|(manifest, _)| complaint(manifest))
+            .collect()
     }
 
     pub fn contains(&self, claimant: &ObjectRef) -> bool {
@@ -250,9 +356,35 @@ impl Overlay {
         let manifests = self.others.iter().map(|(manifest, _)| manifest);
         manifests.filter(|manifest| {
             &*manifest.key.group == GROUP
+                && zonewright_api::KINDS.contains(&&*manifest.key.kind)
                 && !["DNSRecord", "DNSZone"].contains(&&*manifest.key.kind)
         })
     }
+}
+
+fn differences(old: &Value, new: &Value) -> Vec<String> {
+    let fields: BTreeSet<_> = [old, new]
+        .into_iter()
+        .filter_map(Value::as_object)
+        .flat_map(|spec| spec.keys())
+        .collect();
+    let shown = |value: &Value| {
+        if value.is_null() {
+            "unset".to_owned()
+        } else {
+            value.to_string()
+        }
+    };
+    let changed = fields.into_iter().filter(|field| old[field] != new[field]);
+    changed
+        .map(|field| {
+            format!(
+                "{field}: {} becomes {}",
+                shown(&old[field]),
+                shown(&new[field])
+            )
+        })
+        .collect()
 }
 
 fn typed<T: DeserializeOwned>(manifest: &Manifest, object: Value) -> anyhow::Result<T> {

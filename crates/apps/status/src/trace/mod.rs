@@ -8,15 +8,18 @@ mod stages;
 
 use std::collections::BTreeSet;
 
-pub use diagnosis::{Diagnosis, remedy_for};
+pub use diagnosis::Diagnosis;
 use serde::Serialize;
 pub use stages::{Line, Stage, StageReport};
 use zonewright_core::Setting;
 use zonewright_core::ownership::Owner;
+use zonewright_core::{Found, HoldCause};
 use zonewright_core::{
     Intent, Name, Outcome, Reason, RecordSet, RecordType, Served, WantedSet, ZoneId,
 };
 use zonewright_engine::{Engine, NameReport, Report, ZoneReport};
+
+use crate::{Grade, Verdict};
 
 /// How many slips of the finger a similar name may be away.
 const MAX_TYPOS: usize = 2;
@@ -51,6 +54,11 @@ pub struct Claimant {
     pub settings: Vec<Setting>,
     /// Why it cannot say what it wants.
     pub hold: Option<String>,
+    #[serde(skip)]
+    pub hold_cause: Option<HoldCause>,
+    /// Its other views and providers.
+    #[serde(skip)]
+    pub further_zones: Vec<ZoneId>,
     pub zone: Option<ZoneId>,
     pub outcome: Outcome,
     pub served: Served,
@@ -73,6 +81,8 @@ pub struct TracedZone {
     #[serde(rename = "trouble")]
     pub read_error: Option<Outcome>,
     pub stored: Option<Vec<StoredSet>>,
+    /// What sends the name elsewhere, in words.
+    pub cut: Option<String>,
     /// The digest under which the name's removal waits.
     pub braked: Option<String>,
     /// Empty unless the servers were asked for this trace.
@@ -97,6 +107,8 @@ pub struct ServerAnswer {
     pub says: String,
     /// `None` if there is nothing to compare, or it cannot be reached.
     pub agrees: Option<bool>,
+    #[serde(skip)]
+    pub is_silent: bool,
 }
 
 impl Trace {
@@ -106,7 +118,7 @@ impl Trace {
         if !trace.claimants.is_empty() || trace.stored().next().is_some() {
             return trace;
         }
-        if let Some(mut wildcard) = Self::of_wildcard(engine, reports, name) {
+        if let Some(mut wildcard) = trace.of_wildcard(engine, reports) {
             wildcard.notes.push(format!(
                 "Nothing asks for {name} itself, so this traces the wildcard above it."
             ));
@@ -142,9 +154,7 @@ impl Trace {
         zones.sort_by_key(|zone| std::cmp::Reverse(zone.apex.as_str().len()));
         let closest = zones.first().map(|zone| zone.apex.clone());
         zones.retain(|zone| {
-            let is_used = claimants
-                .iter()
-                .any(|claimant| claimant.zone.as_ref() == Some(&zone.id));
+            let is_used = claimants.iter().any(|claimant| claimant.is_in(&zone.id));
             is_used
                 || Some(&zone.apex) == closest.as_ref()
                 || zone.stored.iter().any(|sets| !sets.is_empty())
@@ -159,25 +169,18 @@ impl Trace {
         }
     }
 
-    /// A wildcard does not reach past a name that exists.
-    fn of_wildcard(engine: &Engine, reports: &[Report], name: &Name) -> Option<Self> {
-        for above in
-            std::iter::successors(name.parent(), Name::parent).take_while(|above| !above.is_root())
-        {
-            let wildcard =
-                Self::exactly(engine, reports, &Name::from_stored(&format!("*.{above}")));
-            if !wildcard.claimants.is_empty() {
-                return Some(wildcard);
-            }
-            if Self::exactly(engine, reports, &above)
-                .stored()
-                .next()
-                .is_some()
-            {
-                break;
-            }
-        }
-        None
+    fn of_wildcard(&self, engine: &Engine, reports: &[Report]) -> Option<Self> {
+        let owner = |found: Found<'_>| match found {
+            Found::Wildcard([set, ..]) => Some(set.name.clone()),
+            _ => None,
+        };
+        let wildcard = match engine.look_up(&self.zones.first()?.id, &self.name, owner) {
+            Some(stored) => stored?,
+            // The zone cannot be read, so only the nearest wildcard is sure to be in reach.
+            None => self.name.parent()?.child("*").ok()?,
+        };
+        Some(Self::exactly(engine, reports, &wildcard))
+            .filter(|trace| !trace.claimants.is_empty() || trace.stored().next().is_some())
     }
 
     fn stored(&self) -> impl Iterator<Item = &StoredSet> {
@@ -186,11 +189,12 @@ impl Trace {
             .flat_map(|zone| zone.stored.iter().flatten())
     }
 
-    /// The claimant that fares best: if any has the name, the name works.
-    fn winner(&self) -> Option<&Claimant> {
-        self.claimants
-            .iter()
-            .min_by_key(|claimant| (claimant.zone.is_none(), claimant.outcome.severity()))
+    /// An object that no zone of ours is for says nothing against a name that another has.
+    fn worst(&self) -> Option<&Claimant> {
+        self.claimants.iter().min_by_key(|claimant| {
+            let grade = claimant.verdict().grade;
+            (grade == Grade::Neutral, grade)
+        })
     }
 }
 
@@ -209,6 +213,30 @@ pub fn similar<'a>(name: &Name, names: impl Iterator<Item = &'a str>) -> Vec<Str
 }
 
 impl Claimant {
+    pub fn is_in(&self, zone: &ZoneId) -> bool {
+        self.zone.as_ref() == Some(zone) || self.further_zones.contains(zone)
+    }
+
+    fn verdict(&self) -> Verdict {
+        // The operator may not have seen the edit that holds the name yet.
+        let unseen = self
+            .hold
+            .as_deref()
+            .filter(|_| self.outcome.reason == Reason::Programmed);
+        let reason = if self.hold_cause == Some(HoldCause::Invalid) {
+            Reason::Invalid
+        } else {
+            Reason::Stale
+        };
+        let outcome =
+            unseen.map_or_else(|| self.outcome.clone(), |hold| Outcome::new(reason, hold));
+        Verdict::of(
+            &outcome,
+            &self.served,
+            self.hold_cause.filter(|_| self.hold.is_some()),
+        )
+    }
+
     fn new(report: &Report, named: &NameReport, name: &Name) -> Self {
         let describe = |set: &WantedSet| format!("{} {}", set.rtype, set.values);
         let (wants, hold) = match report.desired.intent(name) {
@@ -243,6 +271,8 @@ impl Claimant {
                 .cloned()
                 .unwrap_or_default(),
             hold,
+            hold_cause: report.desired.hold_of(name).map(|hold| hold.cause),
+            further_zones: named.zones.iter().map(|state| state.zone.clone()).collect(),
             zone,
             outcome,
             served,
@@ -253,8 +283,7 @@ impl Claimant {
 impl TracedZone {
     fn new(engine: &Engine, zone: ZoneReport, name: &Name, claimants: &[Claimant]) -> Self {
         let here = |claimant: &&Claimant| {
-            claimant.zone.as_ref() == Some(&zone.id)
-                && claimant.outcome.reason == Reason::Programmed
+            claimant.is_in(&zone.id) && claimant.outcome.reason == Reason::Programmed
         };
         let is_ours = |set: &RecordSet| {
             claimants
@@ -273,7 +302,15 @@ impl TracedZone {
                 })
                 .collect()
         });
+        let cut = engine.look_up(&zone.id, name, |found| match found {
+            Found::Cut(set) => Some(format!(
+                "the {} record at {} hands it to {}",
+                set.rtype, set.name, set.values
+            )),
+            _ => None,
+        });
         Self {
+            cut: cut.flatten(),
             id: zone.id,
             apex: zone.apex,
             provider: None,

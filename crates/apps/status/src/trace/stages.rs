@@ -1,11 +1,10 @@
 //! A trace in words, stage by stage.
 
 use serde::Serialize;
-use zonewright_core::{Reason, Severity};
+use zonewright_core::Severity;
 
 use super::{ServerAnswer, StoredSet, Trace, TracedZone};
 use crate::Grade;
-use crate::row::served_state;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -42,6 +41,8 @@ pub struct StageReport {
 pub enum Line {
     /// An object, a zone, a provider or a server.
     Subject(String),
+    /// A name that may have been meant.
+    Similar(String),
     /// A fact about the subject before it.
     Detail(String),
 }
@@ -52,12 +53,17 @@ impl Trace {
     pub fn stages(&self) -> [StageReport; 4] {
         let diagnosis = self.diagnosis();
         let is_verified = self
-            .winner()
-            .is_some_and(|claimant| served_state(&claimant.served).is_some());
+            .worst()
+            .is_some_and(|claimant| claimant.served != zonewright_core::Served::Off);
         let report = |stage, lines| {
             let grade = match diagnosis.stage {
                 Some(broken) if stage == broken => diagnosis.grade,
                 Some(broken) if stage > broken => Grade::Neutral,
+                _ if stage == Stage::Provider
+                    && self.zones.iter().any(|zone| zone.stored.is_none()) =>
+                {
+                    Grade::Neutral
+                }
                 _ if stage == Stage::NameServers && !is_verified => Grade::Neutral,
                 _ => Grade::Good,
             };
@@ -121,11 +127,7 @@ impl Trace {
         }
         if lines.is_empty() {
             lines.push(Subject("none".into()));
-            lines.extend(
-                self.similar
-                    .iter()
-                    .map(|other| Detail(format!("similar: {other}"))),
-            );
+            lines.extend(self.similar.iter().cloned().map(Line::Similar));
         }
         lines
     }
@@ -136,9 +138,10 @@ impl Trace {
                 true => Subject(zone.apex.to_string()),
                 false => Subject(format!("{} ({})", zone.apex, zone.id)),
             };
-        let mut lines: Vec<_> = self.zones.iter().map(describe).collect();
+        let with_its_cut = |zone| [Some(describe(zone)), zone.cut.clone().map(Detail)];
+        let mut lines: Vec<_> = self.zones.iter().flat_map(with_its_cut).flatten().collect();
         if lines.is_empty() {
-            let reported = self.winner().and_then(|claimant| claimant.zone.as_ref());
+            let reported = self.worst().and_then(|claimant| claimant.zone.as_ref());
             lines.push(Subject(reported.map_or("none".into(), ToString::to_string)));
         }
         lines
@@ -178,15 +181,15 @@ impl Trace {
         if !lines.is_empty() {
             return lines;
         }
-        let programmed = self
-            .winner()
-            .filter(|claimant| claimant.outcome.reason == Reason::Programmed);
-        match programmed.and_then(|claimant| served_state(&claimant.served)) {
-            Some((_, state, "")) => vec![
-                Subject(state.into()),
+        let verdict = self.worst().map(|claimant| claimant.verdict());
+        match verdict.filter(|verdict| {
+            verdict.state == "Served" || verdict.stage == Some(Stage::NameServers)
+        }) {
+            Some(verdict) if verdict.message.is_empty() => vec![
+                Subject(verdict.state),
                 Detail("each answers with these records".into()),
             ],
-            Some((_, state, message)) => vec![Subject(state.into()), Detail(message.into())],
+            Some(verdict) => vec![Subject(verdict.state), Detail(verdict.message)],
             None => vec![Subject("not asked".into())],
         }
     }

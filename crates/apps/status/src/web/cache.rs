@@ -7,9 +7,9 @@ use std::time::{Duration, Instant};
 use jiff::Timestamp;
 use parking_lot::Mutex;
 use tokio::sync::broadcast::error::RecvError;
-use zonewright_engine::{Activity, Engine, NameReport, Report};
+use zonewright_engine::{Activity, Engine, Report};
 
-use crate::{Row, Tally};
+use crate::{Grade, Row, Tally};
 
 const MAX_CHANGES: usize = 200;
 /// A list is kept this many times as long as it took to make, which bounds the engine's time that
@@ -19,6 +19,7 @@ const LONGEST_KEPT: Duration = Duration::from_secs(30);
 
 pub struct PageCache {
     pub engine: Engine,
+    problems: super::Problems,
     /// Held while a page is rendered.
     pub turn: Arc<tokio::sync::Mutex<()>>,
     /// Newest first.
@@ -36,16 +37,19 @@ pub struct NameList {
     pub reports: Vec<Report>,
     /// Worst first.
     pub rows: Vec<Row>,
+    /// Files, kinds, zones and objects that have no name to show their trouble. Worst first.
+    pub problems: Vec<Row>,
     pub tally: Tally,
     pub taken: Timestamp,
     expires: Instant,
 }
 
 impl PageCache {
-    pub fn start(engine: Engine) -> Arc<Self> {
+    pub fn start(engine: Engine, problems: super::Problems) -> Arc<Self> {
         let mut activity = engine.activity();
         let cache = Arc::new(Self {
             engine,
+            problems,
             turn: Arc::default(),
             changes: Mutex::default(),
             names: Mutex::default(),
@@ -82,7 +86,7 @@ impl PageCache {
     pub fn names(&self) -> Arc<NameList> {
         let mut kept = self.names.lock();
         kept.take_if(|names| names.expires <= Instant::now());
-        kept.get_or_insert_with(|| Arc::new(NameList::of(&self.engine)))
+        kept.get_or_insert_with(|| Arc::new(NameList::of(&self.engine, (self.problems)())))
             .clone()
     }
 
@@ -99,28 +103,29 @@ impl PageCache {
 }
 
 impl NameList {
-    fn of(engine: &Engine) -> Self {
+    fn of(engine: &Engine, mut problems: Vec<Row>) -> Self {
         let started = Instant::now();
         let reports = engine.reports();
-        let mut rows = Vec::new();
-        for report in &reports {
-            let object = report.desired.object.to_string();
-            rows.extend(report.names.iter().map(
-                |NameReport {
-                     name,
-                     zone,
-                     outcome,
-                     served,
-                     ..
-                 }| {
-                    Row::new(name.clone(), object.clone(), zone.clone(), outcome, served)
-                },
-            ));
-        }
+        let (nameless, mut rows): (Vec<_>, Vec<_>) = reports
+            .iter()
+            .flat_map(Row::all_of)
+            .partition(|row| row.name == Row::NO_NAME);
+        problems.extend(nameless);
+        let unlisted = |(kind, error): (&zonewright_core::Kind, _)| {
+            Row::nameless(
+                Grade::Waiting,
+                format!("Every {}", kind.name),
+                "Stale",
+                error,
+            )
+        };
+        problems.extend(engine.list_errors().into_iter().map(unlisted));
+        problems.sort_unstable();
         rows.sort_unstable();
         let expires = Instant::now() + (started.elapsed() * KEPT_PER_COST).min(LONGEST_KEPT);
         Self {
             reports,
+            problems,
             tally: Tally::of(&rows),
             rows,
             taken: Timestamp::now(),

@@ -5,7 +5,6 @@ use std::fmt::Display;
 use jiff::Timestamp;
 use maud::{DOCTYPE, Markup, html};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
-use zonewright_core::excerpt;
 
 use super::cache::RecentChange;
 use crate::Grade;
@@ -26,8 +25,24 @@ pub fn badge(grade: Grade, label: &str) -> Markup {
     }
 }
 
+/// An international name is shown in both its forms.
 pub fn name_link(name: &str) -> Markup {
-    html! { a href={ "trace?name=" (in_query(name)) } { (name) } }
+    html! {
+        a href={ "trace?name=" (in_query(name)) } { (name) }
+        @if let Some(unicode) = in_unicode(name) { " " span.quiet { (unicode) } }
+    }
+}
+
+pub fn in_unicode(name: &str) -> Option<String> {
+    name.contains("xn--")
+        .then(|| zonewright_core::Name::from_stored(name).to_unicode())
+}
+
+/// The host of a URL, or else the text itself.
+pub fn host_of(text: &str) -> &str {
+    text.split_once("://")
+        .and_then(|(_, rest)| rest.split(['/', ':', '?', '#']).next())
+        .unwrap_or(text)
 }
 
 pub fn table(id: &str, columns: &[&str], rows: Markup) -> Markup {
@@ -50,11 +65,12 @@ pub fn recent_changes(changes: &[RecentChange]) -> Markup {
                 td {
                     @match activity.error {
                         Some(_) => (badge(Grade::Broken, "Refused")),
+                        None if activity.reverts_an_edit => (badge(Grade::Waiting, "EditReverted")),
                         None => (badge(Grade::Good, "Written")),
                     }
                 }
                 td.message {
-                    @for change in &activity.changes { div { (excerpt(&change.to_string())) } }
+                    @for change in &activity.changes { div { (change) } }
                     @if let Some(error) = &activity.error { div { (error) } }
                 }
             }

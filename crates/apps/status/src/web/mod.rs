@@ -18,11 +18,13 @@ use axum::middleware::{self, Next};
 use axum::response::{Html, IntoResponse, Response};
 use axum::routing::get;
 use serde::Deserialize;
+use zonewright_core::ObjectRef;
 use zonewright_engine::Engine;
 
 use self::cache::PageCache;
 use self::overview::Search;
 pub use self::standby::Standby;
+use crate::{Grade, Row};
 
 const STYLE: &str = include_str!("../../assets/style.css");
 const POLICY: &str = "default-src 'none'; style-src 'self'; form-action 'self'; base-uri 'none'; \
@@ -99,16 +101,25 @@ fn names_loopback(host: &str) -> bool {
     })
 }
 
+/// Gives the files, zones and objects that are in trouble, and that the engine has never heard of.
+pub type Problems = Box<dyn Fn() -> Vec<Row> + Send + Sync>;
+
+/// The row of an object that asks for nothing, though its author may expect it to.
+pub fn ignored((object, why): (ObjectRef, String)) -> Row {
+    Row::nameless(Grade::Neutral, object.to_string(), "Ignored", why)
+}
+
 /// Serves `/` and what it links to. Needs a tokio runtime, and each request's
 /// `ConnectInfo<SocketAddr>`.
-pub fn router(engine: Engine, audience: Audience) -> Router {
-    replica_router(engine, audience, || None)
+pub fn router(engine: Engine, problems: Problems, audience: Audience) -> Router {
+    replica_router(engine, problems, audience, || None)
 }
 
 /// As [`router`], for one of several replicas. While `standby` gives a value, each page leads to
 /// the leader's instead.
 pub fn replica_router(
     engine: Engine,
+    problems: Problems,
     audience: Audience,
     standby: impl Fn() -> Option<Standby> + Send + Sync + 'static,
 ) -> Router {
@@ -131,7 +142,7 @@ pub fn replica_router(
             get(([(header::CONTENT_TYPE, "text/css; charset=utf-8")], STYLE)),
         )
         .route_layer(middleware::from_fn_with_state(audience, guard))
-        .with_state(PageCache::start(engine))
+        .with_state(PageCache::start(engine, problems))
 }
 
 async fn guard(

@@ -9,6 +9,7 @@ use zonewright_engine::{Braked, Report, ZoneReport};
 
 use super::cache::{NameList, PageCache};
 use super::html::{badge, document, in_query, name_link, recent_changes, table, time};
+use super::html::{host_of, in_unicode};
 use crate::{Grade, Row, STILL_WANTED_REMEDY, counted, still_wanted};
 
 const ROWS_PER_PAGE: usize = 100;
@@ -22,49 +23,57 @@ pub struct Search {
     q: String,
     /// A [`Grade::word`].
     state: String,
-    /// From 1.
-    page: usize,
+    /// A zone's id.
+    zone: String,
+    /// From 1. Anything else is the first page.
+    page: String,
 }
 
 impl Search {
-    /// The rows that hold every word.
+    /// The rows of the zone that hold every word, in whichever state.
     fn matches<'a>(&self, rows: &'a [Row]) -> Vec<&'a Row> {
         let words = self.words();
-        let has = |row: &Row, word: &String| {
+        let has = |row: &Row, (ascii, typed): &(String, String)| {
+            let zone = row.zone.as_ref().map_or("", |zone| &zone.0);
             let fields = [
                 row.name.as_str(),
                 &row.object,
                 &row.state,
-                row.zone.as_ref().map_or("", |zone| &zone.0),
+                row.grade.word(),
+                zone,
             ];
-            fields.iter().any(|field| contains(field, word))
+            fields.iter().any(|field| contains(field, ascii))
+                || in_unicode(&row.name).is_some_and(|name| name.contains(typed))
         };
-        let in_state = rows
-            .iter()
-            .filter(|row| self.state.is_empty() || self.state == row.grade.word());
-        in_state
+        let in_zone = rows.iter().filter(|row| {
+            self.zone.is_empty() || row.zone.as_ref().is_some_and(|zone| *zone.0 == self.zone)
+        });
+        in_zone
             .filter(|row| words.iter().all(|word| has(row, word)))
             .collect()
     }
 
-    /// A hostname is found however it is spelled.
-    fn words(&self) -> Vec<String> {
+    /// Each in its canonical spelling, and as it was typed. A URL stands for its host.
+    fn words(&self) -> Vec<(String, String)> {
         const MAX_WORDS: usize = 8;
-        let canonical = |word: &str| {
-            Name::parse(word).map_or_else(|_| word.to_owned(), |name| name.to_string())
+        let spellings = |word: &str| {
+            (
+                Name::parse(word).map_or_else(|_| word.to_owned(), |name| name.to_string()),
+                word.to_lowercase(),
+            )
         };
-        self.q
-            .split_whitespace()
-            .take(MAX_WORDS)
-            .map(canonical)
+        let words = self.q.split_whitespace().take(MAX_WORDS).map(host_of);
+        words
             .filter(|word| !word.is_empty())
+            .map(spellings)
             .collect()
     }
 
     fn link(&self, state: &str, page: usize) -> String {
         format!(
-            "./?q={}&state={}&page={page}#names",
+            "./?q={}&zone={}&state={}&page={page}#names",
             in_query(&self.q),
+            in_query(&self.zone),
             in_query(state)
         )
     }
@@ -82,11 +91,32 @@ pub fn page(cache: &PageCache, search: &Search) -> String {
     zones.sort_by_key(|zone| zone_state(zone).0);
     let mut changes = cache.changes();
     changes.truncate(MAX_CHANGES);
+    let of_zones = zones.iter().map(|zone| zone_state(zone).0);
+    let others: Vec<_> = of_zones
+        .chain(names.problems.iter().map(|row| row.grade))
+        .filter(|grade| grade.is_trouble())
+        .collect();
+    let grades = others
+        .iter()
+        .copied()
+        .chain(names.rows.first().map(|row| row.grade));
+    let worst = grades
+        .filter(|grade| grade.is_trouble())
+        .min()
+        .unwrap_or(Grade::Good);
     let body = html! {
-        h1 { (names.tally) }
+        h1.(worst.word()) {
+            span aria-hidden="true" { (worst.symbol()) " " }
+            (names.tally)
+            @if !others.is_empty() { "; " (counted(others.len(), "other problem")) }
+        }
         p.quiet { "As of " (time(names.taken)) ". " a href="#names" { "Skip to the names" } }
         @for zone in &zones {
             @if let Some(braked) = &zone.braked { (braked_deletes(zone, braked, &names.reports)) }
+        }
+        @if !names.problems.is_empty() {
+            h2 { "Files and objects" }
+            (problem_table(&names.problems))
         }
         h2 { "Zones" }
         (zone_table(&zones, search))
@@ -98,8 +128,20 @@ pub fn page(cache: &PageCache, search: &Search) -> String {
     document("Status", body)
 }
 
+fn problem_table(problems: &[Row]) -> Markup {
+    let rows = html! {
+        @for row in problems.iter().take(ROWS_PER_PAGE) {
+            tr { td { (row.object) } td { (badge(row.grade, &row.state)) } td.message { (row.message) } }
+        }
+    };
+    html! {
+        (table("problems", &["Where", "State", "Message"], rows))
+        @if problems.len() > ROWS_PER_PAGE { p.quiet { "And " (problems.len() - ROWS_PER_PAGE) " more." } }
+    }
+}
+
 fn zone_state(zone: &ZoneReport) -> (Grade, String, &str) {
-    match &zone.error {
+    match zone.error.as_ref().or(zone.denial.as_ref()) {
         Some(outcome) => (
             Grade::of(outcome),
             outcome.reason.to_string(),
@@ -111,6 +153,7 @@ fn zone_state(zone: &ZoneReport) -> (Grade, String, &str) {
             "DuplicateOwner".into(),
             "another installation has our owner id",
         ),
+        None if let Some(figures) = &zone.full => (Grade::Broken, "ZoneFull".into(), figures),
         None => (Grade::Good, "Ready".into(), ""),
     }
 }
@@ -147,7 +190,7 @@ fn zone_table(zones: &[ZoneReport], search: &Search) -> Markup {
     let is_sought = |zone: &&ZoneReport| {
         words
             .iter()
-            .all(|word| contains(zone.apex.as_str(), word) || contains(&zone.id.0, word))
+            .all(|(word, _)| contains(zone.apex.as_str(), word) || contains(&zone.id.0, word))
     };
     let listed = zones
         .iter()
@@ -158,7 +201,7 @@ fn zone_table(zones: &[ZoneReport], search: &Search) -> Markup {
             @let (grade, state, message) = zone_state(zone);
             @let domain = if zone.apex.is_root() { "." } else { zone.apex.as_str() };
             tr {
-                td { a href={ "./?q=" (in_query(&zone.id.0)) "#names" } { (domain) } }
+                td { a href={ "./?zone=" (in_query(&zone.id.0)) "#names" } { (domain) } }
                 td { (badge(grade, &state)) }
                 td { (zone.id) }
                 td { (zone.names) }
@@ -182,6 +225,7 @@ fn search_form(names: &NameList, search: &Search) -> Markup {
             input type="search" name="q" value=(search.q)
                 aria-label="Search the names" placeholder="Name, object, zone or state";
             input type="hidden" name="state" value=(search.state);
+            input type="hidden" name="zone" value=(search.zone);
             button { "Search" }
         }
         nav aria-label="Filter by state" {
@@ -193,19 +237,29 @@ fn search_form(names: &NameList, search: &Search) -> Markup {
 }
 
 fn name_table(names: &NameList, search: &Search) -> Markup {
-    let found = search.matches(&names.rows);
+    let mut found = search.matches(&names.rows);
+    let in_any_state = found.len();
+    found.retain(|row| search.state.is_empty() || search.state == row.grade.word());
     if found.is_empty() {
+        let sought = Name::parse(host_of(search.q.trim()))
+            .ok()
+            .filter(|name| name.labels().count() > 1);
         return html! {
             p.quiet {
-                "No name matches. "
-                @if let Some(name) = Name::parse(&search.q).ok().filter(|name| name.labels().count() > 1) {
-                    a href={ "trace?name=" (in_query(name.as_str())) } { "Find out why " (name) " is not published." }
+                @if in_any_state > 0 {
+                    "None is " (search.state) ". "
+                    a href=(search.link("", 1)) { "Show " (counted(in_any_state, "name")) " in other states." }
+                } @else {
+                    "No object asks for such a name. "
+                    @if let Some(name) = sought {
+                        a href={ "trace?name=" (in_query(name.as_str())) } { "See what answers for " (name) "." }
+                    }
                 }
             }
         };
     }
     let pages = found.len().div_ceil(ROWS_PER_PAGE);
-    let page = search.page.clamp(1, pages);
+    let page = search.page.parse().unwrap_or(1).clamp(1, pages);
     let rows = html! {
         @for row in found.iter().skip((page - 1) * ROWS_PER_PAGE).take(ROWS_PER_PAGE) {
             tr {
@@ -213,7 +267,7 @@ fn name_table(names: &NameList, search: &Search) -> Markup {
                 td { (badge(row.grade, &row.state)) }
                 td { (row.object) }
                 td { @if let Some(zone) = &row.zone { (zone) } }
-                td.message { (row.message) }
+                td.message { (row.message) @if let Some(remedy) = row.remedy { div { "Fix: " (remedy) } } }
             }
         }
     };

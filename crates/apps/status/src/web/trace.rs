@@ -10,7 +10,7 @@ use crate::Trace;
 use crate::trace::Line;
 
 pub fn page(cache: &PageCache, text: &str) -> (StatusCode, String) {
-    match Name::parse(text) {
+    match Name::parse(super::html::host_of(text)) {
         Ok(name) => (StatusCode::OK, document(name.as_str(), chain(cache, &name))),
         Err(error) => {
             let body = html! {
@@ -28,7 +28,11 @@ fn chain(cache: &PageCache, name: &Name) -> Markup {
     let mut changes = cache.changes();
     changes.retain(|change| change.activity.name == trace.name);
     html! {
-        h1 { (trace.name) }
+        h1 { (trace.name) @if let Some(unicode) = super::html::in_unicode(trace.name.as_str()) { " " span.quiet { (unicode) } } }
+        form role="search" action="trace" {
+            input type="search" name="name" aria-label="Trace another name" placeholder="Another name, or a URL";
+            button { "Trace" }
+        }
         @for note in &trace.notes { p.quiet { (note) } }
         div.notice.(diagnosis.grade.word()) {
             strong { (diagnosis.headline()) }
@@ -41,6 +45,7 @@ fn chain(cache: &PageCache, name: &Name) -> Markup {
                     @for line in &report.lines {
                         @match line {
                             Line::Subject(text) => h3 { (text) },
+                            Line::Similar(name) => p { "similar: " (super::html::name_link(name)) },
                             Line::Detail(text) => p { (text) },
                         }
                     }

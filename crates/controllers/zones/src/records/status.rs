@@ -15,6 +15,8 @@ use crate::{Context, zones};
 use zonewright_runtime::json_digest;
 
 const MAX_SHOWN: usize = 3;
+/// Stands for the names of an object that cannot be read.
+const NO_NAME: &str = "-";
 
 fn state(name: &NameReport) -> HostnameState {
     let NameReport {
@@ -34,7 +36,10 @@ fn state(name: &NameReport) -> HostnameState {
 }
 
 pub fn states(report: &Report) -> Vec<HostnameState> {
-    report.names.iter().map(state).collect()
+    let nameless = report
+        .nameless_fault()
+        .map(|fault| HostnameState::new(NO_NAME.into(), None, fault, Served::Off));
+    report.names.iter().map(state).chain(nameless).collect()
 }
 
 /// Whether some name reads `Pending` only because this process has not been through its zone yet.

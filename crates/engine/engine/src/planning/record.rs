@@ -153,6 +153,7 @@ impl Progress<'_> {
         state.was_in_step |= self.is_finished();
         if self.is_in_step {
             state.writes = 0;
+            state.is_edited = false;
         }
         let mut stays = Vec::new();
         for (claimant, participation) in state.claimants.iter_mut().zip(participations) {
@@ -297,6 +298,7 @@ pub(super) fn forget(zone: &mut Zone, cx: &Context<'_>, name: &Name) {
     let Some(mut state) = zone.claims.remove(name) else {
         return;
     };
+    zone.effects.push(Effect::ReplanAbove(name.clone()));
     zone.peers
         .set_sharers(name, None, &zone.profile, &zone.mirror, cx.now);
     zone.brake.withdraw(name, cx.now);
@@ -384,7 +386,9 @@ fn unwritten(
 fn log_outcome(name: &Name, claimant: &Claimant, outcome: &Outcome) {
     let object = claimant.object();
     // That a zone is full is said once, and not for each name.
-    if matches!(outcome.severity(), Severity::Failed | Severity::Held)
+    if outcome.reason == Reason::NotApplicable && !outcome.message.is_empty() {
+        tracing::info!(%object, %name, reason = %outcome.reason, "{}", outcome.message);
+    } else if matches!(outcome.severity(), Severity::Failed | Severity::Held)
         && *outcome != Quota::no_room()
     {
         tracing::warn!(%object, %name, reason = %outcome.reason, "{}", outcome.message);

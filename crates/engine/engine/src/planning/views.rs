@@ -3,7 +3,7 @@
 //! Whoever has them anywhere keeps them. Of two that have them, or neither, the older object wins.
 
 use zonewright_core::ownership::Ownership;
-use zonewright_core::{Certainty, Name, ObjectRef, Outcome, Reason, WantedSet};
+use zonewright_core::{Name, ObjectRef, Outcome, Reason, WantedSet};
 
 use super::name::ownership;
 use crate::context::Context;
@@ -138,15 +138,13 @@ pub(super) fn rival(
                 return Some(Outcome::new(Reason::Pending, message));
             }
         }
-        // Records that are braked or retained there, or whose object has yet to be restored.
-        let Some(holder) = other.ownership.as_ref().and_then(Ownership::address_holder) else {
-            continue;
-        };
-        let is_its = |one: &&Claimant| holder.is_in(&one.object().namespace);
-        let is_given_up = all().flat_map(Side::active).find(is_its).is_none()
-            && other.claimants.iter().filter(is_its).any(|gone| {
-                gone.state == ClaimState::Withdrawn(Certainty::Witnessed) && !gone.desired.retain
-            });
+        // Records that are braked, retained or yet to be removed there, or whose object has yet to
+        // be restored.
+        let is_anothers = other
+            .ownership
+            .as_ref()
+            .and_then(Ownership::address_holder)
+            .is_some();
         let adopts = config
             .permit(
                 &claimant.desired,
@@ -154,7 +152,7 @@ pub(super) fn rival(
                 &claimant.asked(name).to_vec().into(),
             )
             .may_adopt;
-        if !is_holder && !is_given_up && !adopts {
+        if !is_holder && is_anothers && !adopts {
             return conflict("another namespace".to_owned(), other);
         }
     }

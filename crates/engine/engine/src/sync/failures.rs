@@ -292,7 +292,7 @@ fn note_quota(zone: &mut Zone, cx: &Context<'_>, growing: usize, error: &Error) 
 }
 
 pub(super) fn publish_activity(
-    zone: &Zone,
+    zone: &mut Zone,
     cx: &Context<'_>,
     group: &ChangeGroup,
     error: Option<&Error>,
@@ -308,7 +308,13 @@ pub(super) fn publish_activity(
         .claimants
         .iter()
         .filter(|claimant| claimant.reached_provider);
+    let reverts_an_edit = state.is_edited && error.is_none();
+    if reverts_an_edit {
+        zone.reverted_edits += 1;
+        tracing::warn!(zone = %zone.handle.id, name = %group.name, "somebody else has changed our records, so they are put back");
+    }
     cx.notifier.activity(|| Activity {
+        reverts_an_edit,
         zone: zone.handle.id.clone(),
         name: group.name.clone(),
         changes: group.records.clone(),

@@ -182,6 +182,10 @@ pub(super) fn react(
         let Some(state) = zone.claims.get_mut(name) else {
             continue;
         };
+        state.is_edited |= origin == Origin::Read
+            && state.is_in_step
+            && state.is_programmed()
+            && !zone.peers.is_shared(name);
         let was_answered = zone.checks.reset(name, &mut state.check);
         if was_answered {
             cx.notifier.objects(state.objects());
@@ -203,6 +207,9 @@ pub(super) fn react(
         }
         zone.claims.mark_dirty([name]);
     }
+    zone.effects
+        .extend((!cuts.is_empty()).then_some(Effect::CutChanged));
+    zone.effects.push(Effect::Changed(changed.clone()));
     changed
 }
 

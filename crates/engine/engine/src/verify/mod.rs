@@ -30,6 +30,10 @@ const DESCRIBE_AGAIN: Duration = Duration::from_secs(30);
 /// How long the zone's servers, and its delegation, are taken to stay as they were found.
 const SERVERS_LAST: Duration = Duration::from_secs(300);
 
+/// How often they are asked for the zone's SOA. One question to each keeps every name's verdict
+/// from growing old.
+const PULSE: Duration = Duration::from_secs(20);
+
 pub(crate) struct Verifier {
     next_query: Mutex<Instant>,
 }
@@ -67,6 +71,7 @@ struct KnownServers {
     servers: Vec<Server>,
     verify: Verify,
     until: Instant,
+    pulse_at: Instant,
 }
 
 pub(crate) async fn run(shared: Arc<Shared>, handle: Arc<ZoneHandle>) {
@@ -80,12 +85,17 @@ pub(crate) async fn run(shared: Arc<Shared>, handle: Arc<ZoneHandle>) {
 async fn check_names(shared: &Shared, handle: &ZoneHandle) -> Option<()> {
     let mut known = None::<KnownServers>;
     let mut described = None;
+    let mut has_been_served = false;
     let mut retries = Retries::new(backoff::ZONE);
     loop {
         let now = Instant::now();
         let (due_at, verify) = shared.with_zone(handle, now, |zone, _| {
             (zone.checks.due_at(now), zone.checks.verify().clone())
         })?;
+        // Without a name to check there is no verdict to keep fresh.
+        let pulse_at = due_at.map(|_| known.as_ref().map_or(now, |known| known.pulse_at));
+        let is_pulse_due = pulse_at.is_some_and(|at| at <= now);
+        let due_at = due_at.min(pulse_at);
         if due_at.is_none_or(|at| at > now) {
             tokio::select! {
                 () = handle.queries.notified() => {}
@@ -93,33 +103,49 @@ async fn check_names(shared: &Shared, handle: &ZoneHandle) -> Option<()> {
             }
             continue;
         }
-        if let Some(KnownServers { servers, .. }) = known
-            .as_ref()
-            .filter(|known| known.verify == verify && known.until > now)
-        {
+        known = known.filter(|known| known.verify == verify && known.until > now);
+        if let Some(current) = known.as_mut().filter(|_| is_pulse_due) {
+            let apex = shared.with_zone(handle, now, |zone, _| zone.profile.config.apex.clone())?;
+            current.pulse_at = now + PULSE;
+            let obstacle = servers::reachable(&apex, current.servers.clone(), has_been_served)
+                .await
+                .err();
+            if obstacle.is_some() {
+                set_obstacle(shared, handle, obstacle)?;
+                known = None;
+            }
+            continue;
+        }
+        if let Some(KnownServers { servers, .. }) = &known {
             let have_all_answered = check_due_names(shared, handle, servers).await?;
+            has_been_served = shared.with_zone(handle, now, |zone, _| zone.checks.has_served())?;
             if !have_all_answered {
                 known = None;
             }
             continue;
         }
-        let found = find_servers(shared, handle, &verify, &mut described).await?;
-        shared.with_zone(handle, now, |zone, cx| {
-            let has_changed = zone.checks.set_obstacle(found.as_ref().err().cloned());
-            if has_changed {
-                zone.notify_all(cx.notifier);
-            }
-        })?;
+        let found = find_servers(shared, handle, &verify, &mut described, has_been_served).await?;
+        set_obstacle(shared, handle, found.as_ref().err().cloned())?;
         known = found.ok().map(|servers| KnownServers {
             servers,
             verify,
             until: now + SERVERS_LAST,
+            pulse_at: Instant::now() + PULSE,
         });
         match known {
             Some(_) => retries.reset(),
             None => retries.pause().await,
         }
     }
+}
+
+fn set_obstacle(shared: &Shared, handle: &ZoneHandle, obstacle: Option<Served>) -> Option<()> {
+    shared.with_zone(handle, Instant::now(), |zone, cx| {
+        let has_changed = zone.checks.set_obstacle(obstacle);
+        if has_changed {
+            zone.notify_all(cx.notifier);
+        }
+    })
 }
 
 /// Returns whether every server could be asked.
@@ -190,6 +216,7 @@ async fn find_servers(
     handle: &ZoneHandle,
     verify: &Verify,
     described: &mut Option<Described>,
+    has_been_served: bool,
 ) -> Option<Result<Vec<Server>, Served>> {
     let (apex, backend, mut listed) = shared.with_zone(handle, Instant::now(), |zone, _| {
         let apex = &zone.profile.config.apex;
@@ -217,7 +244,7 @@ async fn find_servers(
         }
     };
     Some(match found {
-        Ok(servers) => servers::reachable(&apex, servers).await,
+        Ok(servers) => servers::reachable(&apex, servers, has_been_served).await,
         Err(obstacle) => Err(obstacle),
     })
 }

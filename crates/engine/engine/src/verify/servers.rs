@@ -13,6 +13,7 @@ const MOST_SERVERS: usize = 13;
 /// Nor more addresses of one than this.
 const MOST_ADDRESSES: usize = 8;
 
+#[derive(Clone)]
 pub struct Server {
     pub name: String,
     /// Any one of them stands for the server.
@@ -129,7 +130,12 @@ fn permitted(name: &Name, addresses: &[IpAddr], egress: &Egress) -> Result<Serve
 }
 
 /// Narrows each server to one address that answers. Asking here spares a time-out for every name.
-pub(super) async fn reachable(apex: &Name, servers: Vec<Server>) -> Result<Vec<Server>, Served> {
+/// One that refuses a zone that `has_been_served` has lost it, and is not just slow to load it.
+pub(super) async fn reachable(
+    apex: &Name,
+    servers: Vec<Server>,
+    has_been_served: bool,
+) -> Result<Vec<Server>, Served> {
     if servers.is_empty() {
         return Err(Served::Unknown("there is no server to ask".into()));
     }
@@ -137,6 +143,11 @@ pub(super) async fn reachable(apex: &Name, servers: Vec<Server>) -> Result<Vec<S
         let mut why = "it has no address".to_owned();
         for address in server.addresses {
             match dns_client::ask(address, apex, RecordType::Soa, Recursion::No).await {
+                Ok(answer) if has_been_served && !answer.is_definite => {
+                    return Err(Served::Mismatch(
+                        format!("{} answers {} for {apex}", server.name, answer.code).into(),
+                    ));
+                }
                 Ok(_) => {
                     return Ok(Server {
                         name: server.name,

@@ -33,6 +33,8 @@ pub(crate) struct Checks {
     verify: Verify,
     /// What keeps every name from being checked.
     obstacle: Option<Served>,
+    /// Some name has been answered as it should.
+    has_served: bool,
     /// What was found of the names that are not served.
     faults: HashMap<Name, Served>,
     /// Just changed: these go before the backlog.
@@ -45,6 +47,7 @@ impl Checks {
         Self {
             verify,
             obstacle: None,
+            has_served: false,
             faults: HashMap::new(),
             fresh: Vec::new(),
             later: BTreeSet::new(),
@@ -53,6 +56,10 @@ impl Checks {
 
     pub fn verify(&self) -> &Verify {
         &self.verify
+    }
+
+    pub fn has_served(&self) -> bool {
+        self.has_served
     }
 
     /// Returns whether that is a change.
@@ -103,6 +110,7 @@ impl Checks {
 
     /// Returns whether the answer changes what is reported.
     pub fn record(&mut self, name: &Name, check: &mut Check, served: Served, now: Instant) -> bool {
+        self.has_served |= served == Served::Yes;
         check.failures = if served == Served::Yes {
             0
         } else {

@@ -32,6 +32,8 @@ pub(crate) struct NameState {
     pub was_in_step: bool,
     /// The last plan found nothing to do, and nothing else has been asked since.
     pub is_in_step: bool,
+    /// Somebody else has changed its records since it was in step.
+    pub is_edited: bool,
     pub freshness: Freshness,
     /// Accepted writes since the name was last in step.
     pub writes: u8,
@@ -65,6 +67,7 @@ impl NameState {
         mirror.expire(&mut self.freshness);
         self.writes = 0;
         self.is_in_step = false;
+        self.is_edited = false;
     }
 
     /// Whether any record or mark at the name is ours.

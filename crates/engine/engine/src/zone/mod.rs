@@ -61,6 +61,10 @@ pub(crate) struct ZoneHandle {
 pub(crate) enum Effect {
     /// Zones above, and others of the same domain, may be keeping the name until this zone has it.
     ReplanAbove(Name),
+    /// The mirror has other sets at these names.
+    Changed(Vec<Name>),
+    /// An NS or DNAME set is among them.
+    CutChanged,
     /// A mark has shown that the object has a part in a name that the object does not list.
     Placed(ObjectRef, Name),
 }
@@ -82,6 +86,8 @@ pub(crate) struct Zone {
     pub scheduler: Scheduler,
     pub remembered: Remembered,
     pub checks: Checks,
+    /// How often we have undone somebody's edit.
+    pub reverted_edits: u64,
     pub effects: Vec<Effect>,
 }
 
@@ -109,6 +115,7 @@ impl Zone {
             scheduler: Scheduler::new(now),
             remembered: Remembered::default(),
             checks: Checks::new(Verify::Off),
+            reverted_edits: 0,
             effects: Vec::new(),
         }
     }

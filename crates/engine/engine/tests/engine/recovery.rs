@@ -266,7 +266,7 @@ async fn another_view_that_has_the_name_does_not_stand_in_for_a_renamed_zones_su
         })),
         ..asks("web", "A 192.0.2.1")
     };
-    let mut rig = Rig::start(vec![web]).await;
+    let mut rig = Rig::start(vec![asks("web", "A 192.0.2.1")]).await;
     let config = ZoneConfig {
         id: ZoneId::of("dns", "internal"),
         view: Some("internal".into()),
@@ -277,6 +277,9 @@ async fn another_view_that_has_the_name_does_not_stand_in_for_a_renamed_zones_su
         ..config
     };
     let internal = setup(config, &Model::new(&Default::default(), like_powerdns()));
+    rig.engine
+        .set_zones(vec![internal.clone(), rig.setup.clone()]);
+    rig.ask(web).await;
     let new = ZoneSetup {
         backend: zonewright_engine::Backend::Waiting(Reason::Pending.into()),
         ..renamed(&rig)

@@ -37,6 +37,8 @@ pub struct Site {
     pub is_native: bool,
     /// The names that both installations publish.
     pub shared: Vec<Name>,
+    /// Names that two namespaces have asked for, in any views. `sharing` judges who gets those.
+    pub contested_across_views: BTreeSet<Name>,
     pub is_observed: bool,
     pub is_retaining: bool,
     /// Two DNSZones stand for it, and one is being deleted.
@@ -93,6 +95,7 @@ impl Site {
             owner,
             is_native,
             shared: Vec::new(),
+            contested_across_views: BTreeSet::new(),
             is_observed: false,
             is_retaining: false,
             is_being_renamed: false,

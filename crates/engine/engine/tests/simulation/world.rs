@@ -280,6 +280,30 @@ impl World {
             zone.site.lock().record(self.wishes(zone), event);
         }
         self.weigh_the_child();
+        if self.has(Feature::Views) {
+            self.note_contests_across_views();
+        }
+    }
+
+    fn note_contests_across_views(&self) {
+        let mut askers = BTreeMap::<_, BTreeSet<_>>::new();
+        for zone in &self.zones {
+            for (name, entry) in &zone.site.lock().ledger.entries {
+                askers.entry(name.clone()).or_default().extend(
+                    entry
+                        .asks
+                        .iter()
+                        .map(|ask| ask.wish.object.namespace.clone()),
+                );
+            }
+        }
+        askers.retain(|_, namespaces| namespaces.len() > 1);
+        for zone in &self.zones {
+            zone.site
+                .lock()
+                .contested_across_views
+                .extend(askers.keys().cloned());
+        }
     }
 
     /// Changes objects, and tells the processes. A request for nothing is an object that is gone.

@@ -34,8 +34,8 @@ pub struct ChildZoneGrant {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(length(min = 1, max = 253))]
     pub provider: Option<String>,
-    /// Their name servers, where the provider does not choose them. Default: this zone's, at the same
-    /// provider.
+    /// Their name servers, where the provider does not choose them. Default: this zone's, at the
+    /// same provider.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = 13), inner(length(min = 1, max = 254)))]
     pub name_servers: Vec<String>,
@@ -98,7 +98,8 @@ impl DNSZone {
         kind == ProviderKind::DNSProvider && namespace != self.home()
     }
 
-    /// A tenant could not remove the empty zone that `DeleteRecords` would leave at a shared provider.
+    /// A tenant could not remove the empty zone that `DeleteRecords` would leave at a shared
+    /// provider.
     pub fn deletion_policy(&self) -> DeletionPolicy {
         match self.spec.deletion_policy {
             DeletionPolicy::DeleteRecords if self.is_self_service() => DeletionPolicy::DeleteZone,

@@ -92,8 +92,8 @@ pub struct DNSZoneSpec {
     /// not say so.
     #[serde(default, skip_serializing_if = "is_default")]
     pub create: bool,
-    /// The name servers to create the zone with, and to keep in its NS records. Route 53, Google and
-    /// Azure list them beside their own. Default: left as they are.
+    /// The name servers to create the zone with, and to keep in its NS records. Route 53, Google
+    /// and Azure list them beside their own. Default: left as they are.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = 13), inner(length(min = 1, max = 254)))]
     pub name_servers: Vec<String>,
@@ -121,13 +121,13 @@ pub struct DNSZoneSpec {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = 256))]
     pub allowed_namespaces: Vec<NamespaceGrant>,
-    /// Which namespaces may make DNSZones of their own below this one, on a DNSProvider of the operator's
-    /// namespace. Default: none.
+    /// Which namespaces may make DNSZones of their own below this one, on a DNSProvider of the
+    /// operator's namespace. Default: none.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = 64))]
     pub child_zones: Vec<ChildZoneGrant>,
-    /// `Allow` publishes the private addresses of load balancers, Services, nodes and pods even if the
-    /// zone is public. `Refuse`, the default, does not.
+    /// `Allow` publishes the private addresses of load balancers, Services, nodes and pods even if
+    /// the zone is public. `Refuse`, the default, does not.
     #[serde(default, skip_serializing_if = "is_default")]
     pub private_addresses: PrivateAddresses,
     /// Other writers whose records become ours once something here asks for their names: an owner

@@ -25,7 +25,8 @@ pub struct DNSZoneStatus {
     /// asked about it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub private: Option<bool>,
-    /// Whether its name servers were last found to have global addresses, which makes the zone public.
+    /// Whether its name servers were last found to have global addresses, which makes the zone
+    /// public.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub global_name_servers: Option<bool>,
     /// The Secrets of its DNSProvider, which lose their finalizer if that is removed by force.

@@ -147,7 +147,8 @@ impl Mark {
                 .any(|share| share.rtype == key.rtype && share.is_shared)
     }
 
-    /// Reads the first mark in `set`. One that is not at the name that its content gives is no mark.
+    /// Reads the first mark in `set`. One that is not at the name that its content gives is no
+    /// mark.
     pub fn read(set: &RecordSet) -> Option<Self> {
         Self::first_in(set, &Note::read(set)?)
     }

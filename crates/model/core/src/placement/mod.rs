@@ -260,7 +260,8 @@ impl ZoneSelector {
         Some(Outcome::new(Reason::Invalid, message))
     }
 
-    /// Whether `config` is a copy of the zone `id`, or takes its place as when a DNSZone is renamed.
+    /// Whether `config` is a copy of the zone `id`, or takes its place as when a DNSZone is
+    /// renamed.
     fn stands_for(&self, config: &ZoneConfig, id: &ZoneId) -> bool {
         let mut named = self
             .at(config.apex.as_str())
@@ -303,6 +304,16 @@ impl ZoneSelector {
                 ),
             };
         }
+        let is_a_delegation = matches!(desired.intent(name), Some(Intent::Publish(claim)) if claim.iter().all(|set| set.rtype.is_delegation()));
+        if let Some(own) = covering()
+            .find(|config| is_a_delegation && config.apex == *name && config.serves(namespace))
+        {
+            let message = format!(
+                "{name} is the apex of DNSZone {}, and no DNSZone is above it; set nameServers or parentRef on that DNSZone",
+                own.id
+            );
+            return Outcome::new(Reason::NoMatchingZone, message);
+        }
         let serving = covering().filter(|config| config.serves(namespace) && config.covers(name));
         let views = Vec::from_iter(serving.map(ZoneConfig::view_name).collect::<BTreeSet<_>>());
         let message = if !views.is_empty() {
@@ -329,7 +340,8 @@ impl ZoneSelector {
 }
 
 impl ZoneConfig {
-    /// Whether the zone decides on its domain for every namespace, also those that it does not serve.
+    /// Whether the zone decides on its domain for every namespace, also those that it does not
+    /// serve.
     fn is_the_administrators(&self) -> bool {
         matches!(
             self.audience,

@@ -43,6 +43,11 @@ impl ConflictPolicy for ByNamespace {
                 !entry.is_holder,
                 !entry.in_holding_party,
                 entry.desired.created,
+                // Manifests in files have no age. A CNAME would keep every other type out.
+                entry
+                    .sets
+                    .iter()
+                    .any(|set| set.rtype == crate::RecordType::Cname),
                 entry.object(),
             )
         });
@@ -85,8 +90,18 @@ impl ConflictPolicy for ByNamespace {
                         winner.merge(at, &set);
                     }
                     Some(winner) => {
-                        let conflict =
-                            lost_to(entries[winner.entries[0]].object(), winner.set.rtype);
+                        let (holder, theirs) =
+                            (entries[winner.entries[0]].object(), winner.set.rtype);
+                        let conflict = match theirs == set.rtype {
+                            true => lost_to(holder, theirs),
+                            false => Outcome::new(
+                                Reason::Conflict,
+                                format!(
+                                    "the name is held by {holder}, and DNS allows no {} beside its {theirs}; remove one of the two, or choose another name",
+                                    set.rtype
+                                ),
+                            ),
+                        };
                         entries[at].setback.get_or_insert(conflict);
                     }
                 }

@@ -7,6 +7,7 @@ use super::PlanInput;
 use super::draft::GroupDraft;
 use super::resolve::{Entry, Winner};
 use super::{Decision, provenance, txt};
+use crate::ownership::ObjectHash;
 use crate::ownership::{Form, Holder, InlineOwner, Mark, Owner, OwnershipRecord, Provenance};
 use crate::ownership::{OwnValues, Ownership, PLAIN_TXT};
 use crate::{ObjectRef, Properties, RecordType, SetKey, ZoneView};
@@ -45,7 +46,11 @@ pub(super) fn settle(
     for decision in decisions {
         let mut mark = mark_for(zone, decision, decisions.len() > 1 && is_any_left, draft);
         if decisions.len() > 1 {
-            spell_out(&mut mark.provenance, decision);
+            spell_out(
+                &mut mark.provenance,
+                decision,
+                objects_with_a_part(decisions).len() < 2,
+            );
         }
         match marks.iter_mut().find(|other| other.party() == mark.party()) {
             Some(other) => other.join(mark, ownership),
@@ -58,7 +63,8 @@ pub(super) fn settle(
             mark.provenance.objects = mark.provenance.objects.max(count_objects(mark, decisions));
         }
     }
-    // A released mark owns the whole TXT set. It stays so while the set does, so an upgrade writes nothing.
+    // A released mark owns the whole TXT set. It stays so while the set does, so an upgrade writes
+    // nothing.
     let is_txt_as_it_was = marks
         .iter()
         .filter(|mark| mark.keys.contains(&PLAIN_TXT))
@@ -152,8 +158,19 @@ fn mark_for(
     }
 }
 
-/// "All values" of one portion are not all those of the mark.
-fn spell_out(provenance: &mut Provenance, decision: &Decision<'_>) {
+/// "All values" of one portion are not all those of the mark, and a hold that is alone in its
+/// portion is not alone at the name.
+fn spell_out(provenance: &mut Provenance, decision: &Decision<'_>, is_alone: bool) {
+    let holds = decision
+        .entries
+        .iter()
+        .filter(|entry| !(entry.publishes() || entry.is_unasked() || entry.sets.is_empty()));
+    for hold in holds.filter(|_| !is_alone) {
+        provenance
+            .kept
+            .entry(ObjectHash::of(hold.object()))
+            .or_insert_with(|| provenance::hashes(&hold.sets));
+    }
     let all = || provenance::hashes(&[decision.sets_after(), decision.stored.clone()].concat());
     for values in provenance
         .retained
@@ -164,8 +181,7 @@ fn spell_out(provenance: &mut Provenance, decision: &Decision<'_>) {
     }
 }
 
-/// How many objects of the mark's namespace have a part in the name; 0 unless several do.
-fn count_objects(mark: &Mark, decisions: &[Decision<'_>]) -> usize {
+fn objects_with_a_part<'a>(decisions: &[Decision<'a>]) -> BTreeSet<&'a ObjectRef> {
     let entries = decisions.iter().flat_map(|decision| {
         decision
             .winners
@@ -173,10 +189,15 @@ fn count_objects(mark: &Mark, decisions: &[Decision<'_>]) -> usize {
             .flat_map(|winner| &winner.entries)
             .map(|at| &decision.entries[*at])
     });
-    let objects: BTreeSet<_> = entries
+    entries
         .filter(|entry| !entry.is_unasked())
         .map(Entry::object)
-        .collect();
+        .collect()
+}
+
+/// How many objects of the mark's namespace have a part in the name; 0 unless several do.
+fn count_objects(mark: &Mark, decisions: &[Decision<'_>]) -> usize {
+    let objects = objects_with_a_part(decisions);
     let is_its = |object: &&ObjectRef| {
         mark.holder
             .as_ref()
@@ -278,7 +299,8 @@ fn remove_spent(input: &PlanInput<'_>, decisions: &[Decision<'_>], draft: &mut G
     {
         let is_spent = match &record.owner {
             Owner::Takeable(_) => {
-                // An old record covers whatever else is at its name, such as an MX that nobody asks for.
+                // An old record covers whatever else is at its name, such as an MX that nobody asks
+                // for.
                 let is_meant = |key: &SetKey| {
                     record.form != Form::Old || key.rtype.gives_addresses() || is_asked(key)
                 };

@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use super::resolve::{Entry, Winner};
 use super::{HOW_TO_ADOPT, PlanInput, sharing};
 use crate::WantedSet;
+use crate::ownership::PLAIN_TXT;
 use crate::ownership::{Form, Owner, OwnershipRecord};
 use crate::{Outcome, Rdata, Reason, RecordSet, RecordType, SetKey, ZoneView};
 
@@ -347,10 +348,26 @@ impl ConflictCheck<'_> {
             })
         };
         let is_record = |value: &Rdata| {
-            ownership
-                .records
+            // Another namespace's value is in another portion, and counts as a neighbour if it
+            // stays.
+            let mut marks = self
+                .zone
+                .mirror
+                .marks_on(name)
+                .map(|(_, mark)| mark)
+                .chain(self.zone.mirror.inline_marks_on(name));
+            let is_marked = marks.any(|mark| {
+                mark.keys.contains(&PLAIN_TXT) && mark.txt.is_none_or(|txt| txt.includes(value))
+            });
+            let is_a_proof = ownership
+                .ownership_records
                 .iter()
-                .any(|set| set.values.contains(value))
+                .any(|record| record.value == *value);
+            (is_marked && !is_a_proof)
+                || ownership
+                    .records
+                    .iter()
+                    .any(|set| set.values.contains(value))
         };
         let sets = self
             .zone

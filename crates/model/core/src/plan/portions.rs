@@ -220,7 +220,8 @@ impl<'a> Splitter<'a, '_> {
                 .or_default()
                 .insert(party);
         }
-        // An object without an address waits for the addresses, unless its namespace has other types.
+        // An object without an address waits for the addresses, unless its namespace has other
+        // types.
         let parties: BTreeSet<_> = stakes.values().flatten().cloned().collect();
         let waiting = self.input.claimants.iter().map(|one| party_of(one.desired));
         for party in waiting.filter(|party| !parties.contains(party)) {

@@ -155,7 +155,9 @@ proptest! {
         for desired_records in history.iter().chain([&Vec::new()]) {
             zone.converge(desired_records, |zone, _| {
                 for set in &foreign {
-                    assert_eq!(values(&zone.mirror, set), *set.values);
+                    let mut stored = values(&zone.mirror, set);
+                    stored.retain(|value| value.to_string() != "\"ours\"");
+                    assert_eq!(stored, *set.values);
                 }
             });
         }
@@ -197,7 +199,9 @@ proptest! {
             for host in NAMES {
                 prop_assert_eq!(inline.sync(host, desired_records), marked.sync(host, desired_records));
             }
-            prop_assert_eq!((inline.lines(), inline.marks()), (marked.lines(), 0));
+            prop_assert_eq!(inline.lines(), marked.lines());
+ let is_shared = history.iter().flatten().any(|desired| &*desired.object.namespace != "a") || !foreign.is_empty();
+ prop_assert!(inline.marks() == 0 || is_shared);
         }
     }
 

@@ -167,7 +167,7 @@ impl Retention {
             for value in values.iter() {
                 let rivals = select(&self.sets(), |_, other| txt::are_rivals(value, other));
                 if !rivals.is_empty() && !winner.may_adopt(value, entries) {
-                    winner.refuse(&value, entries, why);
+                    winner.refuse(value, entries, why);
                     continue;
                 }
                 for sets in self.left.values_mut() {

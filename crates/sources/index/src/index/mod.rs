@@ -2,6 +2,7 @@
 
 mod addresses;
 mod dependents;
+mod detached;
 mod edits;
 mod exposures;
 mod feed_state;
@@ -34,6 +35,7 @@ use crate::template::Templates;
 use crate::{Config, ConfigError, Exposure, Idle, ListError, Namespace, Resource, Source};
 
 pub use addresses::OwnAddresses;
+pub use detached::Detached;
 
 /// Keeps each object's desired records up to date. Every method takes [`Resource`]s that this index
 /// gave out.
@@ -48,6 +50,7 @@ pub struct Index {
     namespaces: Namespaces,
     exposures: Exposures,
     addresses: OwnAddresses,
+    detached: Detached,
 }
 
 impl Index {
@@ -80,6 +83,7 @@ impl Index {
             namespaces: Namespaces::default(),
             exposures: Exposures::default(),
             addresses: OwnAddresses::default(),
+            detached: Detached::default(),
         })
     }
 
@@ -96,6 +100,10 @@ impl Index {
 
     pub fn own_addresses(&self) -> OwnAddresses {
         self.addresses.clone()
+    }
+
+    pub fn detached(&self) -> Detached {
+        self.detached.clone()
     }
 
     /// Every resource that may come to be needed.
@@ -230,6 +238,7 @@ impl Index {
             ledger,
             namespaces,
             exposures,
+            detached,
             ..
         } = self;
         let mut hostnames = Vec::new();
@@ -237,6 +246,16 @@ impl Index {
         dependents.evaluate_due(|dependent, certainty| {
             let cluster = Cluster::new(&intake.config, store);
             let desired = dependent.evaluate(&cluster, &intake.pipeline);
+            let idle = desired.is_none().then(|| {
+                dependent
+                    .subject
+                    .evaluate(&dependent.reader, &cluster, &intake.pipeline)
+            });
+            let why = match idle {
+                Some(Err(Idle::Detached(why))) => Some(why),
+                _ => None,
+            };
+            detached.set(&dependent.subject.blank.object, why);
             namespaces.record(
                 &dependent.subject.blank.object,
                 desired.map(Arc::new),
@@ -371,6 +390,9 @@ impl Index {
 
     fn put(&mut self, resource: &Resource, item: Item, certainty: Certainty) {
         let object = self.asker_of(resource, &item);
+        if let Some(object) = &object {
+            self.detached.set(object, None);
+        }
         let Item {
             namespace,
             name,

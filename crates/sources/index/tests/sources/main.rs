@@ -3,6 +3,7 @@
 
 mod common_rules;
 mod gateway;
+mod heritage;
 mod index;
 mod older_prefix;
 mod order;

@@ -1,4 +1,5 @@
-//! The steps of the guides, with the manifests that the guides print, while a resolver keeps asking.
+//! The steps of the guides, with the manifests that the guides print, while a resolver keeps
+//! asking.
 
 mod migrate;
 mod self_service;

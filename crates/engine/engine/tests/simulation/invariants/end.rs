@@ -164,6 +164,7 @@ impl Site {
             author => ![self.owner, PEER].contains(&author) && !self.has_an_heir(name, entry),
         };
         self.may_stay(name)
+            || self.contested_across_views.contains(name)
             || self.delegates(name)
             || self.may_have_lost_its_mark(name)
             || self

@@ -1,5 +1,6 @@
-//! Two tenants and a stranger share names by type and TXT by value, in a public zone at two providers and in an
-//! internal view. Each value is used once, so whatever is stored tells who asked for it, and for where.
+//! Two tenants and a stranger share names by type and TXT by value, in a public zone at two
+//! providers and in an internal view. Each value is used once, so whatever is stored tells who
+//! asked for it, and for where.
 
 mod invariants;
 
