@@ -49,8 +49,11 @@ operator:
     domain:
     # A ClusterIssuer of cert-manager. Default: no HTTPS.
     certificateIssuer:
-    # external-name, the default, or endpoint-slice.
-    namedOrigins:
+    # NAMESPACE/NAME of a Gateway that all proxies share. Default: each gets its own.
+    gateway:
+    # The ports of their listeners. Default: 80 and 443.
+    httpPort:
+    httpsPort:
   # Refuses faulty objects when they are applied. It fails open.
   webhook:
     enabled: true

@@ -2756,8 +2756,9 @@ spec:
                 items:
                   properties:
                     backends:
-                      description: The origin. A rule has either one, or a `RequestRedirect`
-                        filter.
+                      description: |-
+                        The origins, which share the requests by weight. A rule has either some, or a
+                        `RequestRedirect` filter.
                       items:
                         properties:
                           endpoint:
@@ -2770,20 +2771,35 @@ spec:
                             description: For an `https` endpoint.
                             nullable: true
                             properties:
+                              caConfigMap:
+                                description: |-
+                                  A ConfigMap of this namespace, whose key `ca.crt` has the authorities to trust. Default: the
+                                  system's.
+                                maxLength: 253
+                                minLength: 1
+                                nullable: true
+                                type: string
                               hostname:
                                 description: |-
                                   The name to ask for, and to expect in the origin's certificate. Default: the endpoint's host
                                   name.
                                 maxLength: 254
                                 minLength: 1
+                                nullable: true
                                 type: string
-                            required:
-                            - hostname
                             type: object
+                          weight:
+                            description: 'Its share of the rule''s requests. Default:
+                              1.'
+                            format: uint32
+                            maximum: 1000000
+                            minimum: 0
+                            nullable: true
+                            type: integer
                         required:
                         - endpoint
                         type: object
-                      maxItems: 1
+                      maxItems: 8
                       type: array
                     filters:
                       description: Changes to the request and the response.
@@ -3492,6 +3508,34 @@ spec:
                   that was acted on.
                 nullable: true
                 type: string
+              provedByPage:
+                description: The last proof to pass was the page, which proves that
+                  one hostname and none below it.
+                type: boolean
+              registration:
+                description: What the registry says of the registered domain, once
+                  this one is verified.
+                nullable: true
+                properties:
+                  domain:
+                    default: ""
+                    description: The registered domain at or above this one.
+                    type: string
+                  expiresAt:
+                    description: When the registration ends, unless it is renewed.
+                    format: date-time
+                    nullable: true
+                    type: string
+                  nameServers:
+                    description: The servers that the registry delegates it to.
+                    items:
+                      type: string
+                    type: array
+                  registrar:
+                    description: The name of its registrar.
+                    nullable: true
+                    type: string
+                type: object
               verification:
                 description: What to publish. One of the two is enough; leave it in
                   place, since it is checked again.
@@ -3621,6 +3665,7 @@ rules:
   - apiGroups:
     - networking.k8s.io
     resources:
+    - ingressclasses
     - ingresses
     verbs:
     - list

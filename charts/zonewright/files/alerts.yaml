@@ -55,3 +55,11 @@
   annotations:
     summary: The DNSProvider {{ $labels.exported_namespace }}/{{ $labels.provider }} lacks its Secret {{ $labels.secret }}
     description: Its zones wait until the Secret exists.
+
+- alert: ZonewrightDomainExpiring
+  expr: max by (namespace, service, exported_namespace, domain) (zonewright_domain_expiry_timestamp_seconds{OURS}) - time() < 30 * 86400
+  for: 1h
+  labels: {severity: warning}
+  annotations:
+    summary: The registration of the Domain {{ $labels.exported_namespace }}/{{ $labels.domain }} ends within 30 days
+    description: Have its owner renew it at the registrar that its status names.

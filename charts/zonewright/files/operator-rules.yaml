@@ -78,11 +78,14 @@ connector:
 # With operator.proxy.gatewayClass, everywhere: what HTTPProxies are turned into.
 proxy:
   - apiGroups: [gateway.networking.k8s.io]
-    resources: [gateways, httproutes, backendtlspolicies]
+    resources: [gateways, listenersets, httproutes, backendtlspolicies]
     verbs: [get, list, watch, create, patch, delete]
   - apiGroups: [gateway.networking.k8s.io]
     resources: [gateways/status]
     verbs: [patch]
+  - apiGroups: [gateway.networking.k8s.io]
+    resources: [gatewayclasses]
+    verbs: [list, watch]
   - apiGroups: [""]
     resources: [services]
     verbs: [get, list, watch, create, patch, delete]

@@ -1,7 +1,7 @@
 # Generated; CONTRIBUTING.md says how.
 dnsrecord: [dnsrecords.zonewright.dev, dnszones.zonewright.dev]
 service: [endpointslices.discovery.k8s.io, nodes, pods, services]
-ingress: [ingresses.networking.k8s.io]
+ingress: [ingressclasses.networking.k8s.io, ingresses.networking.k8s.io]
 gateway: [cloudflaretunnels.zonewright.dev, gatewayclasses.gateway.networking.k8s.io, gateways.gateway.networking.k8s.io, listenersets.gateway.networking.k8s.io, namespaces, referencegrants.gateway.networking.k8s.io, services]
 gateway-httproute: [gateways.gateway.networking.k8s.io, httproutes.gateway.networking.k8s.io, listenersets.gateway.networking.k8s.io, namespaces]
 gateway-grpcroute: [gateways.gateway.networking.k8s.io, grpcroutes.gateway.networking.k8s.io, listenersets.gateway.networking.k8s.io, namespaces]

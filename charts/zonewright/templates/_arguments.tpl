@@ -77,7 +77,7 @@ mounted instead, unless something else refers to the variable. Gives its secretK
 {{- if .Values.operator.dns.enabled }}
 - --dns-address=:5353
 {{- end }}
-{{- range $key, $flag := dict "gatewayClass" "gateway-class" "domain" "proxy-domain" "certificateIssuer" "certificate-issuer" "namedOrigins" "named-origins" }}
+{{- range $key, $flag := dict "gatewayClass" "gateway-class" "domain" "proxy-domain" "certificateIssuer" "certificate-issuer" "gateway" "proxy-gateway" "httpPort" "proxy-http-port" "httpsPort" "proxy-https-port" }}
 {{- with get $.Values.operator.proxy $key }}{{ include "zonewright.flag" (list $flag .) }}{{ end }}
 {{- end }}
 {{- if .Values.operator.webhook.enabled }}

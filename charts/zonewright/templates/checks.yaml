@@ -6,7 +6,7 @@
 {{- end }}
 {{- if include "zonewright.namedProvider" . }}{{ fail "provider is a value of external-dns mode: the operator takes DNSProvider resources" }}{{ end }}
 {{- with .Values.operator.proxy }}
-{{- if and (or .gatewayClass .domain .certificateIssuer .namedOrigins) (not (and .gatewayClass .domain)) }}{{ fail "operator.proxy needs both gatewayClass and domain" }}{{ end }}
+{{- if and (or .gatewayClass .domain .certificateIssuer .gateway .httpPort .httpsPort) (not (and .gatewayClass .domain)) }}{{ fail "operator.proxy needs both gatewayClass and domain" }}{{ end }}
 {{- end }}
 {{- with .Values.operator.webhook }}
 {{- if and .caBundle (not .certificateSecret) }}{{ fail "operator.webhook.caBundle needs certificateSecret" }}{{ end }}

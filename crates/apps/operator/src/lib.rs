@@ -59,7 +59,9 @@ pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
     let metrics = Metrics::new(&mut registry);
     let zone_metrics = zonewright_zones::Metrics::new(&mut registry);
     let prober = Prober::new(engine.clone(), &mut registry);
-    let proxy_settings = args.tenants.proxy_settings();
+    let proxy_settings = args
+        .tenants
+        .proxy_settings(zonewright_http_proxy::Expiries::new(&mut registry));
     let webhook = args.tenants.webhook()?;
     let standby = standby(
         leader.clone(),

@@ -7,9 +7,10 @@ use std::time::Duration;
 use anyhow::Context;
 use zonewright_admission::{CertificateSource, Webhook};
 use zonewright_core::{Name, parse_duration};
-use zonewright_http_proxy::{NamedOrigins, Serving, Settings, names};
+use zonewright_http_proxy::{Expiries, Serving, Settings, names};
 
 use zonewright_process::http::ListenAddress;
+use zonewright_runtime::Key;
 
 #[derive(Debug, clap::Args)]
 #[group(skip)]
@@ -24,14 +25,19 @@ pub struct Args {
     /// The ClusterIssuer of cert-manager that signs their certificates [default: no HTTPS]
     #[arg(long, value_name = "NAME", requires = "gateway_class", value_parser = parse_object_name)]
     certificate_issuer: Option<String>,
-    /// How a Service stands for an origin's host name: external-name or endpoint-slice
-    #[arg(
-        long,
-        value_name = "FORM",
-        requires = "gateway_class",
-        default_value = "external-name"
-    )]
-    named_origins: NamedOrigins,
+    /// A Gateway of that class, which proxies attach to by ListenerSets [default: each gets its
+    /// own]
+    #[arg(long, value_name = "NAMESPACE/NAME", requires = "gateway_class", value_parser = parse_gateway)]
+    proxy_gateway: Option<Key>,
+    /// The port of their HTTP listeners
+    #[arg(long, value_name = "PORT", requires = "gateway_class", default_value_t = 80, value_parser = clap::value_parser!(u16).range(1..))]
+    proxy_http_port: u16,
+    /// The port of their HTTPS listeners
+    #[arg(long, value_name = "PORT", requires = "certificate_issuer", default_value_t = 443, value_parser = clap::value_parser!(u16).range(1..))]
+    proxy_https_port: u16,
+    /// The list of RDAP servers, from which a verified Domain's registration is looked up; or off
+    #[arg(long, value_name = "URL", default_value = "https://data.iana.org/rdap/dns.json", value_parser = parse_bootstrap)]
+    rdap_bootstrap: Bootstrap,
     /// How often the proof of a verified Domain is checked again
     #[arg(long, value_name = "DURATION", default_value = "6h", value_parser = parse_period)]
     domain_recheck: Duration,
@@ -64,7 +70,7 @@ pub struct Args {
 }
 
 impl Args {
-    pub fn proxy_settings(&self) -> Settings {
+    pub fn proxy_settings(&self, expiries: Expiries) -> Settings {
         let serving = self
             .gateway_class
             .clone()
@@ -73,13 +79,17 @@ impl Args {
                 gateway_class,
                 domain,
                 issuer: self.certificate_issuer.clone(),
-                named_origins: self.named_origins,
+                shared_gateway: self.proxy_gateway.clone(),
+                http_port: self.proxy_http_port,
+                https_port: self.proxy_https_port,
             });
         Settings {
             serving,
             recheck: self.domain_recheck,
             grace: self.domain_grace,
             http_proof_port: self.http_proof_port,
+            rdap_bootstrap: self.rdap_bootstrap.0.clone(),
+            expiries,
         }
     }
 
@@ -110,6 +120,27 @@ fn parse_object_name(text: &str) -> Result<String, &'static str> {
     is_valid
         .then(|| text.to_owned())
         .ok_or("give 1 to 240 lower-case letters, digits, hyphens and dots")
+}
+
+#[derive(Clone, Debug)]
+struct Bootstrap(Option<url::Url>);
+
+fn parse_bootstrap(text: &str) -> Result<Bootstrap, &'static str> {
+    let url = text
+        .parse::<url::Url>()
+        .ok()
+        .filter(|url| url.scheme().starts_with("http"));
+    (url.is_some() || text == "off")
+        .then_some(Bootstrap(url))
+        .ok_or("give an http or https URL, or off")
+}
+
+fn parse_gateway(text: &str) -> Result<Key, &'static str> {
+    let (namespace, name) = text.split_once('/').ok_or("give NAMESPACE/NAME")?;
+    Ok(Key::new(
+        parse_object_name(namespace)?,
+        parse_object_name(name)?,
+    ))
 }
 
 fn parse_proxy_domain(text: &str) -> Result<Name, String> {

@@ -13,9 +13,11 @@
 mod domains;
 pub mod names;
 mod proxies;
+mod resolver;
 pub mod spec;
 
-use std::str::FromStr;
+pub use domains::Expiries;
+
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -38,6 +40,9 @@ pub struct Settings {
     /// How long a Domain stays verified without one.
     pub grace: Duration,
     pub http_proof_port: u16,
+    /// Lists the RDAP server of each top-level domain. Without it, registrations are not looked up.
+    pub rdap_bootstrap: Option<url::Url>,
+    pub expiries: Expiries,
 }
 
 /// What HTTPProxies are turned into.
@@ -48,40 +53,28 @@ pub struct Serving {
     pub domain: zonewright_core::Name,
     /// A ClusterIssuer of cert-manager. Without one there is no HTTPS.
     pub issuer: Option<String>,
-    pub named_origins: NamedOrigins,
-}
-
-/// How a Service stands for a host name. The Gateway API has no way that every implementation
-/// follows.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum NamedOrigins {
-    ExternalName,
-    EndpointSlice,
-}
-
-impl FromStr for NamedOrigins {
-    type Err = &'static str;
-
-    fn from_str(text: &str) -> Result<Self, Self::Err> {
-        match text {
-            "external-name" => Ok(Self::ExternalName),
-            "endpoint-slice" => Ok(Self::EndpointSlice),
-            _ => Err("give external-name or endpoint-slice"),
-        }
-    }
+    /// The Gateway that every proxy attaches to by a ListenerSet. Without one, each gets its own.
+    pub shared_gateway: Option<zonewright_runtime::Key>,
+    pub http_port: u16,
+    pub https_port: u16,
 }
 
 pub fn run(context: Arc<Context>, settings: Settings) -> impl Future<Output = ()> {
     let sync_guard = Arc::new(context.startup.guard());
     async move {
         let domains = Domains::new(&context, &settings);
-        let proxies = Proxies::new(&context, settings.serving.as_ref(), &domains.store);
+        let proxies = Proxies::new(&context, &settings, &domains.store);
         tokio::join!(
             domains.run(sync_guard.clone(), |namespace| proxies
                 .on_domain_change(namespace)),
             proxies.run(sync_guard)
         );
     }
+}
+
+/// The entries of a JSON array; none for anything else.
+fn items(value: &serde_json::Value) -> &[serde_json::Value] {
+    value.as_array().map_or(&[], Vec::as_slice)
 }
 
 /// One of our resources, which an installation from before it may lack.

@@ -304,6 +304,32 @@ impl Engine {
         )
     }
 
+    /// A name that begins with `prefix`, and that any owner's mark gives to `object`. The outer
+    /// `None` is for a zone that has not been read.
+    pub fn marked_for(
+        &self,
+        zone: &ZoneId,
+        prefix: &str,
+        object: &ObjectRef,
+    ) -> Option<Option<Name>> {
+        let state = self.shared.state.lock();
+        let mirror = state.zones.get(zone)?.mirror.records()?;
+        let is_its = |name: &&Name| {
+            mirror
+                .marks_on(name)
+                .filter_map(|(_, mark)| mark.holder)
+                .any(|holder| holder.is(object))
+        };
+        Some(
+            mirror
+                .names()
+                .filter(|name| name.as_str().starts_with(prefix))
+                .filter(is_its)
+                .min()
+                .cloned(),
+        )
+    }
+
     /// What the zone is known to hold at `name`; `None` if it has not been read.
     pub fn stored(&self, zone: &ZoneId, name: &Name) -> Option<Vec<RecordSet>> {
         Some(

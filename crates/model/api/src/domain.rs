@@ -74,6 +74,12 @@ pub struct DomainStatus {
     /// The state of the proof by delegation.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub delegation: Option<Delegation>,
+    /// The last proof to pass was the page, which proves that one hostname and none below it.
+    #[serde(skip_serializing_if = "is_default")]
+    pub proved_by_page: bool,
+    /// What the registry says of the registered domain, once this one is verified.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub registration: Option<Registration>,
     /// Since when no proof of a verified domain has passed.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub failing_since: Option<Time>,
@@ -122,4 +128,20 @@ pub struct Delegation {
     /// The operator keeps a TXT record in that zone, to see whether resolvers reach it.
     #[serde(default, skip_serializing_if = "is_default")]
     pub marked: bool,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase", default)]
+pub struct Registration {
+    /// The registered domain at or above this one.
+    pub domain: String,
+    /// The name of its registrar.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub registrar: Option<String>,
+    /// When the registration ends, unless it is renewed.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub expires_at: Option<Time>,
+    /// The servers that the registry delegates it to.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub name_servers: Vec<String>,
 }

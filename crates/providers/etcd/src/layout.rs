@@ -5,7 +5,7 @@
 //! host and a text at once.
 
 use serde_json::{Map, Value};
-use zonewright_core::{Name, Properties, Rdata, RecordSet, RecordType};
+use zonewright_core::{Name, Rdata, RecordSet, RecordType};
 
 use super::client::Pair;
 

@@ -31,6 +31,8 @@ pub struct Answer {
     pub is_referral: bool,
     /// The owner of the SOA that came with a negative answer.
     pub zone: Option<Name>,
+    /// The lowest in the answer section.
+    pub ttl: Option<u32>,
     /// The serial of that SOA.
     pub serial: Option<u32>,
     /// The answer section; of a referral, the delegation and its glue.
@@ -159,6 +161,7 @@ fn read(reply: &Message) -> Answer {
         is_definite: matches!(code, ResponseCode::NoError | ResponseCode::NXDomain),
         is_authoritative: reply.metadata.authoritative,
         is_referral,
+        ttl: reply.answers.iter().map(|record| record.ttl).min(),
         zone: in_authority(rr::RecordType::SOA).map(|record| Name::from_labels(record.name.iter())),
         serial: in_authority(rr::RecordType::SOA)
             .and_then(convert)

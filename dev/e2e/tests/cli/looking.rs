@@ -179,7 +179,9 @@ async fn plan_keeps_credentials_from_a_changed_provider(rig: &Rig) {
     let moved = provider("main", elsewhere.url());
     let added = provider("added", elsewhere.url());
     let secret = |data: &str| {
-        format!("{moved}\n---\n{{apiVersion: v1, kind: Secret, metadata: {{name: main}}, {data}}}")
+        format!(
+            "{moved}\n---\n{{apiVersion: v1, kind: Secret, metadata: {{name: main, labels: {{zonewright.dev/provider: 'true'}}}}, {data}}}"
+        )
     };
     let zone = object(
         "DNSZone",

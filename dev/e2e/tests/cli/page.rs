@@ -178,7 +178,7 @@ async fn every_trouble_is_shown_and_fits_a_phone() {
     );
     assert_mentions(
         &rows[1],
-        &["mail.example.com", "Conflict", "allows no CNAME"],
+        &["mail.example.com", "Conflict", "held by DNSRecord default/"],
     );
     let widest = "Math.max(...[...document.querySelectorAll('td')].map(cell => cell.getBoundingClientRect().right))";
     assert!(browser.value_of(widest).await.as_f64().unwrap() <= 390.0);
@@ -187,7 +187,7 @@ async fn every_trouble_is_shown_and_fits_a_phone() {
     open("/trace?name=https://mail.example.com/inbox").await;
     assert_mentions(
         &browser.texts(".notice.failing").await[0],
-        &["DNSRecord shop/more", "allows no CNAME"],
+        &["DNSRecord shop/more", "held by"],
     );
     for (search, found) in [
         ("q=b%C3%BCch", 1),

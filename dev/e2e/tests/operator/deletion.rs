@@ -457,8 +457,10 @@ async fn what_cannot_be_cleaned_up_says_so_and_can_be_abandoned() {
     forgotten.force_away("DNSZone", "main").await;
     rig.resume().await;
     for site in [&unseen, &forgotten] {
-        let is_free =
-            |metadata: &Value| metadata["finalizers"].is_null() && metadata["labels"].is_null();
+        let is_free = |metadata: &Value| {
+            metadata["finalizers"].is_null()
+                && metadata["labels"]["zonewright.dev/in-use"].is_null()
+        };
         site.wait_for("Secret", "main", |secret| is_free(&secret["metadata"]))
             .await;
     }

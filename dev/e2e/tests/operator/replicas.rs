@@ -205,7 +205,7 @@ async fn a_record_that_loses_its_zone_is_held(site: &Site<'_>, zone: &str) {
         json!({"spec": {"zoneRef": {"name": "typo"}}}),
     )
     .await;
-    let held = site.hostname_reads("lost", &host, "Stale").await;
+    let held = site.hostname_reads("lost", &host, "Invalid").await;
     let version = || async {
         site.get("DNSRecord", "lost").await.unwrap()["metadata"]["resourceVersion"].take()
     };

@@ -45,12 +45,6 @@ pub async fn the_api_server_refuses_what_cannot_work(rig: &Rig) {
         (
             "DNSZone",
             "new",
-            zone("providerRef", json!({"name": "a", "namespace": "b"})),
-            "own namespace",
-        ),
-        (
-            "DNSZone",
-            "new",
             zone("allowedNamespaces", json!([{"from": "Selector"}])),
             "give a selector",
         ),

@@ -69,18 +69,16 @@ async fn a_name_is_green_exactly_if_unbound_resolves_it() {
             .await;
         for host in HOSTS.iter().chain(&UNASKED) {
             let name = format!("{host}.example.com");
-            let agreed = eventually(
-                &format!("the verdict on {name} is true of {records:?}"),
-                || async {
-                    let (is_green, resolves) =
-                        tokio::join!(is_green(&serve, &name), unbound.resolves(&name));
-                    if is_green == resolves {
-                        Ok(is_green)
-                    } else {
-                        Err(format!("green: {is_green}"))
-                    }
-                },
-            );
+            let claim = format!("the verdict on {name} is true of {records:?}");
+            let agreed = eventually(&claim, || async {
+                let (is_green, resolves) =
+                    tokio::join!(is_green(&serve, &name), unbound.resolves(&name));
+                if is_green == resolves {
+                    Ok(is_green)
+                } else {
+                    Err(format!("green: {is_green}"))
+                }
+            });
             seen[usize::from(agreed.await)] += 1;
         }
     }

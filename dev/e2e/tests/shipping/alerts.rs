@@ -6,7 +6,7 @@ use zonewright_testkit::{Program, Scratch, tool, yaml};
 use crate::read;
 
 /// For each alert: a series, its value when all is well, and its value in trouble.
-const CASES: [(&str, &str, &str, &str); 8] = [
+const CASES: [(&str, &str, &str, &str); 9] = [
     (
         "ZonewrightDown",
         "zonewright_build_info{job='dns'}",
@@ -54,6 +54,12 @@ const CASES: [(&str, &str, &str, &str); 8] = [
         "zonewright_provider_secret_absent{job='dns',secret='key'}",
         "0",
         "1",
+    ),
+    (
+        "ZonewrightDomainExpiring",
+        "zonewright_domain_expiry_timestamp_seconds{job='dns',domain='a'}",
+        "9000000",
+        "90000",
     ),
 ];
 

@@ -72,7 +72,7 @@ fn resources_of(source: Source) -> BTreeSet<String> {
     let defaults = match source {
         // Its resources are the user's choice, and so is their RBAC.
         Source::Unstructured => return BTreeSet::new(),
-        Source::DnsRecord | Source::Gateway => Config::native(),
+        Source::DnsRecord | Source::Gateway | Source::Ingress => Config::native(),
         _ => Config::external_dns(),
     };
     let config = Config {

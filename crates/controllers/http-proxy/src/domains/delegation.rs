@@ -124,7 +124,7 @@ pub async fn prove(
         (&proof, name.child(MARKER_LABEL))
         && stored.is_verified()
         && let ChallengeResult::Missing(absent) = prover
-            .txt(&marker, &token(&stored.object, MARKER_PURPOSE))
+            .txt(&marker, &[&token(&stored.object, MARKER_PURPOSE)])
             .await
     {
         return ChallengeResult::Missing(format!("{why}, and {absent}"));
@@ -169,7 +169,7 @@ async fn inquire(
     // Asking too early would have the resolver remember that there is no such record.
     match (outcome.severity(), name.child(MARKER_LABEL)) {
         (Severity::Done, Ok(marker)) => match prover
-            .txt(&marker, &token(&stored.object, MARKER_PURPOSE))
+            .txt(&marker, &[&token(&stored.object, MARKER_PURPOSE)])
             .await
         {
             ChallengeResult::Missing(why) => ChallengeResult::Missing(format!(

@@ -3,6 +3,7 @@
 
 mod delegation;
 mod proofs;
+mod registration;
 mod status;
 
 use std::collections::HashMap;
@@ -15,6 +16,7 @@ use tokio::time::Instant;
 use zonewright_api::Domain;
 use zonewright_api::condition::{self, Condition, ConditionReason, ConditionUpdate};
 use zonewright_api::domain::{DomainStatus, RETRY_ANNOTATION, VERIFIED};
+use zonewright_api::domain::{VERIFIED_HTTP, Verification};
 use zonewright_api::proxy::DOMAIN;
 use zonewright_core::{Certainty, DesiredRecords, Kind, Name, Reason};
 use zonewright_runtime::SyncGuard;
@@ -26,6 +28,8 @@ use zonewright_zones::Context;
 use self::proofs::{ChallengeResult, Prover};
 use self::status::ChallengeResults;
 use crate::{Settings, follow_undecodable, introduce, names, optional, update};
+
+pub use registration::Expiries;
 
 static KINDS: [&Kind; 1] = [&DOMAIN];
 const WIDTH: usize = 20;
@@ -50,6 +54,16 @@ impl Stored {
         self.verdict().is_some_and(|verdict| verdict.holds())
     }
 
+    /// A page shows that one host is the tenant's, and nothing of the names below it.
+    pub fn proves(&self, hostname: &Name) -> bool {
+        let by_page = self.object.status.as_ref().is_some_and(|status| {
+            status.proved_by_page
+                || condition::find(&status.conditions, VERIFIED_HTTP)
+                    .is_some_and(|found| found.holds())
+        });
+        self.is_verified() && (!by_page || self.name.as_ref() == Some(hostname))
+    }
+
     /// We have yet to find out.
     pub fn is_undecided(&self) -> bool {
         self.verdict()
@@ -72,6 +86,9 @@ pub struct Domains<'a> {
     pub store: Store<Arc<Stored>>,
     queue: Queue,
     prover: Prover,
+    registries: registration::Registries,
+    /// Apart, since registries are asked slowly.
+    registrations: Queue,
     attempts: Mutex<HashMap<Key, Attempt>>,
     markers: Mutex<HashMap<Key, Arc<DesiredRecords>>>,
 }
@@ -86,6 +103,8 @@ impl<'a> Domains<'a> {
             store,
             queue,
             prover,
+            registries: registration::Registries::default(),
+            registrations: Queue::default(),
             attempts,
             markers,
         }
@@ -120,6 +139,8 @@ impl<'a> Domains<'a> {
                     certainty,
                 );
                 self.queue.add(key.clone());
+                self.registrations.add(key.clone());
+                self.settings.expiries.set(key, new.map(|new| &new.object));
                 changed(&key.namespace);
             },
         );
@@ -129,9 +150,13 @@ impl<'a> Domains<'a> {
             tokio::join!(
                 self.follow_engine(),
                 follow_undecodable(context, &self.store, &KINDS),
-                context
-                    .leader
-                    .on_election(|| self.queue.extend(self.store.keys())),
+                context.leader.on_election(|| {
+                    self.queue.extend(self.store.keys());
+                    self.registrations.extend(self.store.keys());
+                }),
+                self.registrations
+                    .run("Domain's registration", 1, |key| self
+                        .keep_registration(key)),
                 self.queue.run("Domain", WIDTH, |key| self.reconcile(key)),
             );
         };
@@ -264,7 +289,8 @@ impl<'a> Domains<'a> {
     /// Tries the proofs, cheapest first, until one passes.
     async fn attempt(&self, stored: &Stored, name: &Name) -> ChallengeResults {
         let domain = &stored.object;
-        let tokens = proofs::tokens(domain, name, self.settings.http_proof_port);
+        let tokens = proofs::tokens(domain, name, self.settings);
+        let released = proofs::released_tokens(domain, name, self.settings.http_proof_port);
         let mut state = domain
             .status
             .as_ref()
@@ -273,7 +299,7 @@ impl<'a> Domains<'a> {
             .prover
             .txt(
                 &Name::from_stored(&tokens.dns_record.name),
-                &tokens.dns_record.content,
+                &[&tokens.dns_record.content, &released.dns_record.content],
             )
             .await;
         let mut zone = None;
@@ -286,9 +312,7 @@ impl<'a> Domains<'a> {
             .as_ref()
             .is_some_and(|zone| *zone != ChallengeResult::Passed)
         {
-            let is_admins =
-                domain.metadata.namespace.as_ref() == Some(&self.context.settings.namespace);
-            http = Some(self.prover.http(&tokens.http_token, is_admins).await);
+            http = Some(self.prove_by_page(stored, name, [&tokens, &released]).await);
         }
         ChallengeResults {
             tokens,
@@ -297,6 +321,37 @@ impl<'a> Domains<'a> {
             http,
             delegation: state,
         }
+    }
+
+    async fn prove_by_page(
+        &self,
+        stored: &Stored,
+        name: &Name,
+        [tokens, released]: [&Verification; 2],
+    ) -> ChallengeResult {
+        let Context {
+            settings, zones, ..
+        } = self.context;
+        let is_admins = stored.object.metadata.namespace.as_ref() == Some(&settings.namespace);
+        let lenders = zones.filter(|zone| {
+            !is_admins
+                && settings.trusts(zone)
+                && !zone.spec.allowed_namespaces.is_empty()
+                && zone.apex().is_ok_and(|apex| name.is_within(&apex))
+        });
+        if let Some(lender) = lenders.iter().map(|zone| zone.id()).min() {
+            return ChallengeResult::Missing(format!(
+                "DNSZone {lender} lends its names out, so a page there proves nothing"
+            ));
+        }
+        let result = self.prover.http(&tokens.http_token, is_admins).await;
+        let may_be_older = result != ChallengeResult::Passed && stored.is_verified();
+        if may_be_older
+            && self.prover.http(&released.http_token, is_admins).await == ChallengeResult::Passed
+        {
+            return ChallengeResult::Passed;
+        }
+        result
     }
 
     async fn write(&self, stored: &Stored, status: DomainStatus) -> Result<()> {

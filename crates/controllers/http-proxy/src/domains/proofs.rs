@@ -1,7 +1,6 @@
 //! The tokens, and the look-ups that find them. Nothing that was fetched is ever quoted.
 
-use std::io;
-use std::net::{IpAddr, SocketAddr};
+use std::net::SocketAddr;
 use std::sync::OnceLock;
 use std::time::Duration;
 
@@ -9,10 +8,11 @@ use kube::ResourceExt;
 use zonewright_api::Domain;
 use zonewright_api::domain::{DnsToken, HttpToken, Verification};
 use zonewright_core::{Name, RecordType, short_hash};
-use zonewright_dns_client::{self as dns_client, Answer, Recursion};
+use zonewright_dns_client::Answer;
 use zonewright_http::{Egress, Http, HttpOptions, Method, StatusCode, parse_url};
 
 use crate::names::CHALLENGE_LABEL;
+use crate::resolver::{addresses, ask};
 
 const HTTP_DEADLINE: Duration = Duration::from_secs(5);
 /// Room for an error page, so that its status can be told.
@@ -37,18 +37,41 @@ pub fn token(domain: &Domain, purpose: &str) -> String {
     )
 }
 
-pub fn tokens(domain: &Domain, name: &Name, http_port: u16) -> Verification {
-    let content = token(domain, "ownership");
+/// They follow from the proxy domain, the namespace and the domain, so a restore or a rebuilt
+/// cluster keeps them.
+pub fn tokens(domain: &Domain, name: &Name, settings: &crate::Settings) -> Verification {
+    let installation = settings
+        .serving
+        .as_ref()
+        .map_or("", |serving| serving.domain.as_str());
+    let namespace = domain.namespace().unwrap_or_default();
+    let hash = |purpose| short_hash([purpose, installation, &namespace, name.as_str()], 32);
+    verification(
+        name,
+        settings.http_proof_port,
+        format!("zonewright-{}", hash("ownership")),
+        &hash("page"),
+    )
+}
+
+/// Those that 0.1.0 gave out, which customers still have in their zones.
+pub fn released_tokens(domain: &Domain, name: &Name, http_port: u16) -> Verification {
+    verification(
+        name,
+        http_port,
+        token(domain, "ownership"),
+        &domain.uid().unwrap_or_default(),
+    )
+}
+
+/// The token is not in the URL, or a page that repeats its own address would pass.
+fn verification(name: &Name, http_port: u16, content: String, page: &str) -> Verification {
     let port = if http_port == 80 {
         String::new()
     } else {
         format!(":{http_port}")
     };
-    // The token is not in the URL, or a page that repeats its own address would pass.
-    let url = format!(
-        "http://{name}{port}/.well-known/zonewright-challenge/{}",
-        domain.uid().unwrap_or_default()
-    );
+    let url = format!("http://{name}{port}/.well-known/zonewright-challenge/{page}");
     Verification {
         http_token: HttpToken {
             url,
@@ -67,31 +90,6 @@ pub struct Prover {
     resolver: Option<SocketAddr>,
     /// For tenants, and for the administrator.
     clients: [(Egress, OnceLock<Result<Http, String>>); 2],
-}
-
-async fn ask(resolver: Option<SocketAddr>, name: &Name, rtype: RecordType) -> io::Result<Answer> {
-    dns_client::ask(
-        resolver.map_or_else(dns_client::system_resolver, Ok)?,
-        name,
-        rtype,
-        Recursion::Yes,
-    )
-    .await
-}
-
-async fn addresses(resolver: Option<SocketAddr>, host: String) -> io::Result<Vec<IpAddr>> {
-    let name = Name::parse(&host).map_err(io::Error::other)?;
-    match tokio::join!(
-        ask(resolver, &name, RecordType::A),
-        ask(resolver, &name, RecordType::Aaaa)
-    ) {
-        (Err(error), Err(_)) => Err(error),
-        (four, six) => Ok(four
-            .iter()
-            .chain(&six)
-            .flat_map(Answer::addresses)
-            .collect()),
-    }
 }
 
 impl Prover {
@@ -121,7 +119,7 @@ impl Prover {
     }
 
     /// The record may be at the end of a CNAME.
-    pub async fn txt(&self, name: &Name, token: &str) -> ChallengeResult {
+    pub async fn txt(&self, name: &Name, tokens: &[&str]) -> ChallengeResult {
         let answer = match self.look_up(name, RecordType::Txt).await {
             Ok(answer) => answer,
             Err(proof) => return proof,
@@ -133,7 +131,7 @@ impl Prover {
             .peekable();
         if texts.peek().is_none() {
             ChallengeResult::Missing(format!("{name} has no TXT record"))
-        } else if texts.any(|text| text.content().trim() == token) {
+        } else if texts.any(|text| tokens.contains(&text.content().trim())) {
             ChallengeResult::Passed
         } else {
             ChallengeResult::Missing(format!("no TXT record of {name} holds the token"))

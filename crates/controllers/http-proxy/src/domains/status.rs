@@ -101,6 +101,7 @@ fn verdict(
     };
     if let Some(at) = proofs().position(|proof| *proof == ChallengeResult::Passed) {
         status.failing_since = None;
+        status.proved_by_page = findings.http == Some(ChallengeResult::Passed);
         return ConditionUpdate::yes(
             ConditionReason::Verified,
             format!(
@@ -171,12 +172,16 @@ mod tests {
     use super::*;
 
     const HOUR: Duration = Duration::from_secs(3600);
-    const SETTINGS: Settings = Settings {
-        serving: None,
-        recheck: HOUR,
-        grace: HOUR,
-        http_proof_port: 80,
-    };
+    fn settings() -> Settings {
+        Settings {
+            serving: None,
+            recheck: HOUR,
+            grace: HOUR,
+            http_proof_port: 80,
+            rdap_bootstrap: None,
+            expiries: Default::default(),
+        }
+    }
 
     fn at(minute: i64) -> Timestamp {
         Timestamp::from_second(minute * 60).unwrap()
@@ -184,8 +189,11 @@ mod tests {
 
     /// Returns the reason of `Verified`, and the seconds to the next attempt.
     fn attempt(domain: &mut Domain, minute: i64, dns: ChallengeResult) -> (String, u64) {
-        let tokens =
-            crate::domains::proofs::tokens(domain, &Name::parse("example.com").unwrap(), 80);
+        let tokens = crate::domains::proofs::tokens(
+            domain,
+            &Name::parse("example.com").unwrap(),
+            &settings(),
+        );
         let findings = ChallengeResults {
             tokens,
             dns,
@@ -197,7 +205,7 @@ mod tests {
             domain,
             findings,
             false,
-            &SETTINGS,
+            &settings(),
             Observed {
                 generation: 1,
                 now: at(minute),
@@ -206,7 +214,7 @@ mod tests {
         let new = domain.status.insert(new);
         (
             new.conditions[0].reason.to_string(),
-            pause(new, &SETTINGS, at(minute)).as_secs(),
+            pause(new, &settings(), at(minute)).as_secs(),
         )
     }
 

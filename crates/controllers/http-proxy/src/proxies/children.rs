@@ -19,7 +19,7 @@ use super::items;
 use super::plan::Proxy;
 use crate::names;
 
-const GATEWAY_API: &str = "gateway.networking.k8s.io";
+pub const GATEWAY_API: &str = "gateway.networking.k8s.io";
 /// A digest of what we wrote. The server's defaults hide a field that we no longer set, and this
 /// shows it.
 const DIGEST_ANNOTATION: &str = "zonewright.dev/digest";
@@ -35,6 +35,11 @@ pub static GATEWAY: ChildKind = ChildKind {
     name: "Gateway",
     group: GATEWAY_API,
     plural: "gateways",
+};
+pub static LISTENER_SET: ChildKind = ChildKind {
+    name: "ListenerSet",
+    group: GATEWAY_API,
+    plural: "listenersets",
 };
 pub static HTTP_ROUTE: ChildKind = ChildKind {
     name: "HTTPRoute",
@@ -57,8 +62,9 @@ pub static ENDPOINT_SLICE: ChildKind = ChildKind {
     plural: "endpointslices",
 };
 /// In the order in which they are removed: a Service goes before the policy that protects it.
-static KINDS: [&ChildKind; 5] = [
+static KINDS: [&ChildKind; 6] = [
     &GATEWAY,
+    &LISTENER_SET,
     &HTTP_ROUTE,
     &SERVICE,
     &ENDPOINT_SLICE,

@@ -12,8 +12,10 @@ pub enum Ownership {
     Proven,
     /// We have yet to find out.
     Undecided(String),
-    /// The tenant must act.
-    Unproven(String),
+    /// The tenant must act before this time.
+    Unproven(String, jiff::Timestamp),
+    /// That time has passed.
+    Lapsed(String),
 }
 
 /// What one proxy brings to one hostname.
@@ -29,7 +31,7 @@ pub struct Bid {
 pub enum HostnameClaim {
     Claimed,
     /// It has the name from before, without a proof now. It keeps it until somebody with a proof
-    /// asks.
+    /// asks, or it lapses and nothing leads to it.
     Kept(Ownership),
     InUse(Key),
     Withheld(Ownership),
@@ -58,10 +60,10 @@ impl Contest {
                 self.holder.as_ref() == Some(key),
             )
         };
-        let eligible = self
-            .bids
-            .iter()
-            .filter(|(key, bid)| rank(key, bid) != (false, false, false));
+        let eligible = self.bids.iter().filter(|(key, bid)| match bid.ownership {
+            Ownership::Lapsed(_) => bid.is_recorded,
+            _ => rank(key, bid) != (false, false, false),
+        });
         let best = eligible.max_by_key(|(key, bid)| (rank(key, bid), Reverse((bid.created, *key))));
         self.holder = best.map(|(key, _)| key.clone());
     }
@@ -152,7 +154,7 @@ mod tests {
         let ownership = if is_proven {
             Ownership::Proven
         } else {
-            Ownership::Unproven(String::new())
+            Ownership::Unproven(String::new(), jiff::Timestamp::MAX)
         };
         (
             key(namespace),

@@ -8,9 +8,9 @@ use serde_json::{Value, json};
 use zonewright_core::Name;
 
 use super::children::{Child, ENDPOINT_SLICE, GATEWAY, HTTP_ROUTE, SERVICE, TLS_POLICY};
-use super::plan::Plan;
+use super::children::{ChildKind, GATEWAY_API, LISTENER_SET};
 use crate::spec::{Host, Origin, Route, Spec};
-use crate::{NamedOrigins, Serving, names};
+use crate::{Serving, names};
 
 const ISSUER_ANNOTATION: &str = "cert-manager.io/cluster-issuer";
 
@@ -23,9 +23,23 @@ pub fn proxy_of_certificate(certificate: &str) -> Option<&str> {
     Some(certificate.strip_suffix("-tls")?.rsplit_once('-')?.0)
 }
 
-pub fn gateway(plan: &Plan, serving: &Serving) -> Child {
-    let proxy = &*plan.proxy.key.name;
-    let listeners = plan.served().flat_map(|hostname| {
+/// What has the proxy's listeners: a Gateway of its own, or a ListenerSet on the shared one.
+pub fn front_kind(serving: &Serving) -> &'static ChildKind {
+    if serving.shared_gateway.is_some() {
+        &LISTENER_SET
+    } else {
+        &GATEWAY
+    }
+}
+
+/// Otherwise it could inherit `publish`, and ask for the proxy's names itself.
+fn opted_out(mut body: Value) -> Value {
+    body["metadata"]["annotations"]["zonewright.dev/publish"] = json!("false");
+    body
+}
+
+pub fn front(proxy: &str, hostnames: &[&Name], serving: &Serving) -> Child {
+    let listeners = hostnames.iter().flat_map(|hostname| {
         let listener = |protocol: &str, port: u16| {
             let name = format!(
                 "{}-{}",
@@ -33,30 +47,36 @@ pub fn gateway(plan: &Plan, serving: &Serving) -> Child {
                 names::hash([hostname.as_str()])
             );
             json!({"name": name, "hostname": hostname, "protocol": protocol, "port": port,
-                   "allowedRoutes": {"namespaces": {"from": "Same"}}})
+                "allowedRoutes": {"namespaces": {"from": "Same"}}})
         };
         let secure = serving.issuer.is_some().then(|| {
             let secret =
                 json!({"group": "", "kind": "Secret", "name": certificate_name(proxy, hostname)});
-            let mut listener = listener("HTTPS", 443);
+            let mut listener = listener("HTTPS", serving.https_port);
             listener["tls"] = json!({"mode": "Terminate", "certificateRefs": [secret]});
             listener
         });
-        [listener("HTTP", 80)].into_iter().chain(secure)
+        [listener("HTTP", serving.http_port)]
+            .into_iter()
+            .chain(secure)
     });
-    let body = json!({
-        "metadata": {"annotations": {ISSUER_ANNOTATION: serving.issuer}},
-        "spec": {"gatewayClassName": serving.gateway_class, "listeners": listeners.collect::<Vec<_>>()},
-    });
+    let mut spec = match &serving.shared_gateway {
+        Some(shared) => json!({"parentRef": {"namespace": shared.namespace, "name": shared.name}}),
+        None => json!({"gatewayClassName": serving.gateway_class}),
+    };
+    spec["listeners"] = listeners.collect();
+    let body =
+        json!({"metadata": {"annotations": {ISSUER_ANNOTATION: serving.issuer}}, "spec": spec});
     Child {
-        kind: &GATEWAY,
+        kind: front_kind(serving),
         name: proxy.to_owned(),
-        body,
+        body: opted_out(body),
     }
 }
 
-/// It names no hosts, so it serves whatever the Gateway listens for.
-pub fn route(proxy: &str, spec: &Spec, serving: &Serving) -> Child {
+/// It names no hosts, so it serves whatever its parent listens for. Only the `routable` origins are
+/// named.
+pub fn route(proxy: &str, spec: &Spec, routable: &BTreeSet<&Origin>, serving: &Serving) -> Child {
     let rule = |route: &Route| {
         let mut rule = json!({});
         if let Some(name) = &route.name {
@@ -68,97 +88,101 @@ pub fn route(proxy: &str, spec: &Spec, serving: &Serving) -> Child {
         if !route.filters.is_empty() {
             rule["filters"] = json!(route.filters);
         }
-        if let Some(origin) = &route.origin {
-            rule["backendRefs"] =
-                json!([{"name": origin_name(proxy, origin, serving), "port": origin.port}]);
-        }
+        let origins = route
+            .origins
+            .iter()
+            .filter(|(origin, _)| routable.contains(origin));
+        rule["backendRefs"] = origins
+            .map(|(origin, weight)| json!({"group": "", "kind": "Service", "name": origin_name(proxy, origin), "port": origin.port, "weight": weight}))
+            .collect();
         rule
     };
     let rules: Vec<_> = spec.rules.iter().map(rule).collect();
-    let body = json!({"spec": {"parentRefs": [{"name": proxy}], "rules": rules}});
+    let parent = json!({"group": GATEWAY_API, "kind": front_kind(serving).name, "name": proxy});
+    let body = json!({"spec": {"parentRefs": [parent], "rules": rules}});
     Child {
         kind: &HTTP_ROUTE,
         name: proxy.to_owned(),
-        body,
+        body: opted_out(body),
     }
 }
 
-fn origin_name(proxy: &str, origin: &Origin, serving: &Serving) -> String {
-    let host = match (&origin.host, serving.named_origins) {
-        (Host::Address(address), _) => address.to_string(),
-        (Host::Name(name), NamedOrigins::ExternalName) => name.to_string(),
-        (Host::Name(name), NamedOrigins::EndpointSlice) => name.fqdn(),
+fn origin_name(proxy: &str, origin: &Origin) -> String {
+    let host = match &origin.host {
+        Host::Address(address) => address.to_string(),
+        // 0.1.0 had the bare name stand for a Service of another type, which cannot be changed in
+        // place.
+        Host::Name(name) => format!("{name} resolved"),
     };
     let port = origin.port.to_string();
     let tls = origin.tls.as_ref().map_or("", Name::as_str);
     // A Service's name must start with a letter.
-    names::label(&format!("origin-{proxy}"), [proxy, &host, &port, tls])
-}
-
-/// For each origin its objects. The Service is last, so that nothing is sent in the clear before
-/// its policy exists.
-pub fn origins(proxy: &str, spec: &Spec, serving: &Serving) -> Vec<Vec<Child>> {
-    let origins: BTreeSet<_> = spec
-        .rules
-        .iter()
-        .filter_map(|route| route.origin.as_ref())
-        .collect();
-    let objects = |origin: &Origin| {
-        let name = origin_name(proxy, origin, serving);
-        let policy = origin
-            .tls
-            .as_ref()
-            .map(|hostname| (&TLS_POLICY, tls_policy(&name, hostname)));
-        let (slice, service) = backend(&name, origin, serving.named_origins);
-        let bodies = policy
+    names::label(
+        &format!("origin-{proxy}"),
+        [proxy, &host, &port, tls]
             .into_iter()
-            .chain(slice.map(|slice| (&ENDPOINT_SLICE, slice)))
-            .chain([(&SERVICE, service)]);
-        bodies
-            .map(|(kind, body)| Child {
-                kind,
-                name: name.clone(),
-                body,
-            })
-            .collect()
+            .chain(origin.ca.as_deref()),
+    )
+}
+
+/// `None` for plain HTTP.
+pub fn tls_policy(proxy: &str, origin: &Origin) -> Option<Child> {
+    let name = origin_name(proxy, origin);
+    let mut validation = match &origin.ca {
+        Some(map) => {
+            json!({"caCertificateRefs": [{"group": "", "kind": "ConfigMap", "name": map}]})
+        }
+        None => json!({"wellKnownCACertificates": "System"}),
     };
-    origins.into_iter().map(objects).collect()
+    validation["hostname"] = json!(origin.tls.as_ref()?);
+    let body = json!({"spec": {"targetRefs": [{"group": "", "kind": "Service", "name": name}], "validation": validation}});
+    Some(Child {
+        kind: &TLS_POLICY,
+        name,
+        body,
+    })
 }
 
-fn tls_policy(service: &str, hostname: &Name) -> Value {
-    json!({"spec": {
-        "targetRefs": [{"group": "", "kind": "Service", "name": service}],
-        "validation": {"hostname": hostname, "wellKnownCACertificates": "System"},
-    }})
-}
-
-/// The EndpointSlice, if one is needed, and the Service.
-fn backend(name: &str, origin: &Origin, named: NamedOrigins) -> (Option<Value>, Value) {
+fn ports(origin: &Origin) -> Value {
     let scheme = if origin.tls.is_some() {
         "https"
     } else {
         "http"
     };
-    let ports =
-        json!([{"name": scheme, "port": origin.port, "protocol": "TCP", "appProtocol": scheme}]);
-    let (address_type, address) = match &origin.host {
-        Host::Name(host) if named == NamedOrigins::ExternalName => {
-            return (
-                None,
-                json!({"spec": {"type": "ExternalName", "externalName": host, "ports": ports}}),
-            );
-        }
-        Host::Name(host) => ("FQDN", host.to_string()),
-        Host::Address(IpAddr::V4(address)) => ("IPv4", address.to_string()),
-        Host::Address(IpAddr::V6(address)) => ("IPv6", address.to_string()),
+    json!([{"name": scheme, "port": origin.port, "protocol": "TCP", "appProtocol": scheme}])
+}
+
+pub fn service(proxy: &str, origin: &Origin) -> Child {
+    let body = json!({"spec": {"type": "ClusterIP", "ports": ports(origin)}});
+    Child {
+        kind: &SERVICE,
+        name: origin_name(proxy, origin),
+        body,
+    }
+}
+
+/// One for each family that the origin can have, even if it is empty.
+pub fn slices(proxy: &str, origin: &Origin, addresses: &BTreeSet<IpAddr>) -> Vec<Child> {
+    let service = origin_name(proxy, origin);
+    let families = match &origin.host {
+        Host::Address(address) => vec![(address.is_ipv6(), "")],
+        Host::Name(_) => vec![(false, ""), (true, "-6")],
     };
-    let labels = json!({"kubernetes.io/service-name": name, "endpointslice.kubernetes.io/managed-by": "zonewright.dev"});
-    let slice = json!({
-        "metadata": {"labels": labels}, "addressType": address_type, "ports": ports,
-        "endpoints": [{"addresses": [address], "conditions": {"ready": true}}],
-    });
-    (
-        Some(slice),
-        json!({"spec": {"type": "ClusterIP", "ports": ports}}),
-    )
+    let slice = |(is_ipv6, suffix)| {
+        let labels = json!({"kubernetes.io/service-name": service, "endpointslice.kubernetes.io/managed-by": "zonewright.dev"});
+        let of_family = addresses
+            .iter()
+            .filter(|address| address.is_ipv6() == is_ipv6);
+        let endpoints: Vec<_> = of_family
+            .map(|address| json!({"addresses": [address], "conditions": {"ready": true}}))
+            .collect();
+        let address_type = if is_ipv6 { "IPv6" } else { "IPv4" };
+        let body = json!({"metadata": {"labels": labels}, "addressType": address_type, "ports": ports(origin), "endpoints": endpoints});
+        Child {
+            kind: &ENDPOINT_SLICE,
+            name: format!("{service}{suffix}"),
+            body,
+        }
+    };
+    families.into_iter().map(slice).collect()
 }

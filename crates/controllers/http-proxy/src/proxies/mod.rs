@@ -5,12 +5,16 @@ mod certificates;
 mod children;
 mod claims;
 mod echo;
+mod evidence;
 mod generate;
+mod lapse;
+mod origins;
 mod plan;
 mod reconcile;
 mod routing;
 mod status;
 
+use std::collections::BTreeSet;
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 use std::time::Duration;
@@ -20,8 +24,10 @@ use serde_json::Value;
 use zonewright_api::condition::ConditionUpdate;
 use zonewright_api::proxy::{CANONICAL, PROXY};
 use zonewright_core::{Certainty, Hold, HoldCause, Intent, Kind, ObjectRef};
+use zonewright_core::{DesiredRecords, Name};
 use zonewright_runtime::SyncGuard;
 use zonewright_runtime::{Key, Lifecycle, Queue, Seen, Store};
+use zonewright_watch::Target;
 use zonewright_zones::Context;
 
 use self::children::{Children, ENDPOINT_SLICE, GATEWAY, HTTP_ROUTE, SERVICE, TLS_POLICY};
@@ -30,16 +36,12 @@ use self::echo::Echoes;
 use self::plan::{Plan, Proxy};
 use crate::domains::Stored;
 use crate::{Serving, follow_undecodable, introduce, optional, update};
+use crate::{Settings, items, names};
 
 static KINDS: [&Kind; 2] = [&PROXY, &CANONICAL];
 const WIDTH: usize = 8;
 /// News of zones comes with every record, so it is gathered.
 const GATHER: Duration = Duration::from_secs(1);
-
-/// The entries of a JSON array; none for anything else.
-fn items(value: &Value) -> &[Value] {
-    value.as_array().map_or(&[], Vec::as_slice)
-}
 
 #[derive(Default)]
 struct Planner {
@@ -49,14 +51,23 @@ struct Planner {
     plans: HashMap<Key, Arc<Plan>>,
     /// Those with a hostname that they do not have.
     withholding: HashSet<Key>,
+    /// Those that wait for their canonical hostname.
+    unnamed: HashSet<Key>,
     /// Nobody asked for their names to go, so they are planned as if absent, which brings in the
     /// brake.
     going_with_crd: HashSet<Key>,
+    /// The lapsed hostnames that each has given up, until its status says so.
+    let_go: HashMap<Key, BTreeSet<Name>>,
 }
 
 pub struct Proxies<'a> {
     context: &'a Context,
+    settings: &'a Settings,
     serving: Option<&'a Serving>,
+    /// The GatewayClass, and the shared Gateway.
+    class: Store<Arc<Value>>,
+    shared_gateway: Store<Arc<Value>>,
+    origins: origins::Origins,
     domains: &'a Store<Arc<Stored>>,
     store: Store<Arc<Proxy>>,
     children: Children<'a>,
@@ -69,13 +80,17 @@ pub struct Proxies<'a> {
 impl<'a> Proxies<'a> {
     pub fn new(
         context: &'a Context,
-        serving: Option<&'a Serving>,
+        settings: &'a Settings,
         domains: &'a Store<Arc<Stored>>,
     ) -> Self {
         let (store, certificates, planner, echoes, queue) = Default::default();
         Self {
             context,
-            serving,
+            settings,
+            serving: settings.serving.as_ref(),
+            class: Store::default(),
+            shared_gateway: Store::default(),
+            origins: origins::Origins::default(),
             domains,
             children: Children::new(context),
             store,
@@ -92,7 +107,7 @@ impl<'a> Proxies<'a> {
 
     pub async fn run(&self, sync_guard: Arc<SyncGuard>) {
         let context = self.context;
-        let keep = |object| Arc::new(Proxy::new(object, self.serving, &context.settings.owner));
+        let keep = |object| Arc::new(Proxy::new(object, self.serving));
         let follow = self.store.follow_closely(
             context.api().clone(),
             optional("httpproxies"),
@@ -108,7 +123,7 @@ impl<'a> Proxies<'a> {
         let work = async {
             self.domains.tried().await;
             if self.serving.is_some() {
-                self.children.tried().await;
+                tokio::join!(self.children.tried(), self.class.tried());
             }
             let prime = || {
                 self.planner.lock().is_primed = true;
@@ -156,9 +171,7 @@ impl<'a> Proxies<'a> {
     }
 
     async fn follow_children(&self) {
-        if self.serving.is_none() {
-            return;
-        }
+        let Some(serving) = self.serving else { return };
         let keys = |key: Option<Key>| key.map_or_else(|| self.store.keys(), |key| vec![key]);
         let follow = |kind| {
             self.children
@@ -167,11 +180,79 @@ impl<'a> Proxies<'a> {
         tokio::join!(
             self.children
                 .follow(&GATEWAY, |key| self.replan(keys(key), None)),
+            self.follow_one(&self.class, "gatewayclasses", None, &serving.gateway_class),
+            async {
+                if let Some(shared) = &serving.shared_gateway {
+                    self.follow_one(
+                        &self.shared_gateway,
+                        "gateways",
+                        Some(&shared.namespace),
+                        &shared.name,
+                    )
+                    .await;
+                }
+            },
+            follow(&children::LISTENER_SET),
             follow(&HTTP_ROUTE),
             follow(&SERVICE),
             follow(&ENDPOINT_SLICE),
             follow(&TLS_POLICY),
         );
+    }
+
+    /// Follows an object that every proxy depends on.
+    async fn follow_one(
+        &self,
+        store: &Store<Arc<Value>>,
+        plural: &'static str,
+        namespace: Option<&str>,
+        name: &str,
+    ) {
+        let target = Target {
+            namespace: namespace.map(str::to_owned),
+            field_selector: Some(format!("metadata.name={name}")),
+            optional: true,
+            ..Target::new(children::GATEWAY_API, "v1", plural)
+        };
+        // A shared Gateway counts its routes, which must not have every proxy planned again.
+        let keep = |object: kube::api::DynamicObject| {
+            let (spec, status) = (&object.data["spec"], &object.data["status"]);
+            Arc::new(
+                serde_json::json!({"spec": {"controllerName": spec["controllerName"]},
+                "status": {"addresses": status["addresses"], "supportedFeatures": status["supportedFeatures"]}}),
+            )
+        };
+        let follow = store.follow(self.context.api().clone(), target, keep, |_, old, new| {
+            if old != new {
+                self.replan(self.store.keys(), None);
+            }
+        });
+        let listed = async {
+            store.synced().await;
+            self.replan(self.store.keys(), None);
+        };
+        tokio::join!(follow, listed);
+    }
+
+    fn class(&self) -> Arc<Value> {
+        self.class.filter(|_| true).pop().unwrap_or_default()
+    }
+
+    /// The hostname that the zone shows the proxy to have had, under whichever owner id, or else a
+    /// new one. `None` until the zone has been read.
+    fn canonical_of(&self, proxy: &Proxy) -> Option<Name> {
+        let Context {
+            settings, engine, ..
+        } = self.context;
+        let key = &proxy.key;
+        let label = names::label(&key.name, [&*settings.owner, &key.namespace, &key.name]);
+        let fresh = self.serving?.domain.child(&label).ok()?;
+        let object = proxy.canonical_object(&settings.namespace);
+        let zone = engine
+            .home_of(&DesiredRecords::new(object.clone()), &fresh)
+            .ok()?;
+        let (prefix, _) = label.rsplit_once('-')?;
+        Some(engine.marked_for(&zone, prefix, &object)?.unwrap_or(fresh))
     }
 
     async fn follow_certificates(&self) {
@@ -205,6 +286,8 @@ impl<'a> Proxies<'a> {
             self.queue
                 .extend(changed.objects.iter().filter_map(proxy_of));
             if !changed.zones.is_empty() {
+                let unnamed = self.planner.lock().unnamed.iter().cloned().collect();
+                self.replan(unnamed, None);
                 // The engine has no news of a name that it was not asked for, though its zone may
                 // have come or gone.
                 for key in self.planner.lock().withholding.iter() {
@@ -231,8 +314,18 @@ impl<'a> Proxies<'a> {
     }
 
     fn address_of(&self, key: &Key) -> Intent {
-        match self.children.store(&GATEWAY).sync_state() {
-            Ok(()) => plan::address_of(self.children.of(&GATEWAY, key).as_deref()),
+        let (store, gateway) = match self
+            .serving
+            .and_then(|serving| serving.shared_gateway.as_ref())
+        {
+            Some(shared) => (&self.shared_gateway, self.shared_gateway.get(shared)),
+            None => (
+                self.children.store(&GATEWAY),
+                self.children.of(&GATEWAY, key),
+            ),
+        };
+        match store.sync_state() {
+            Ok(()) => plan::address_of(gateway.as_deref()),
             Err(error) => {
                 let why = error.map_or("Gateways are not being read".into(), |why| {
                     format!("Gateways cannot be read: {why}")
@@ -251,17 +344,41 @@ impl<'a> Proxies<'a> {
             claims,
             plans,
             withholding,
+            unnamed,
             going_with_crd,
+            let_go,
         } = &mut *self.planner.lock()
         else {
             return;
         };
         let proxy = |key: &Key| {
-            self.store
+            let proxy = self
+                .store
                 .get(key)
-                .filter(|_| !going_with_crd.contains(key))
+                .filter(|_| !going_with_crd.contains(key))?;
+            let found = proxy
+                .canonical
+                .is_none()
+                .then(|| self.canonical_of(&proxy))
+                .flatten();
+            Some(found.map_or(proxy.clone(), |canonical| Arc::new(proxy.named(canonical))))
         };
-        let bids = |key: &Key| Some(proxy(key)?.bids(self.domains_in(&key.namespace).as_deref()));
+        let_go.retain(|key, names| {
+            let recorded = self
+                .store
+                .get(key)
+                .map(|proxy| proxy.recorded())
+                .unwrap_or_default();
+            names.retain(|name| recorded.contains(name));
+            !names.is_empty()
+        });
+        let bids = |key: &Key| {
+            Some(proxy(key)?.bids(
+                self.domains_in(&key.namespace).as_deref(),
+                self.settings.grace,
+                let_go.get(key),
+            ))
+        };
         let affected = claims.update(
             keys.iter()
                 .map(|key| (key.clone(), bids(key).unwrap_or_default()))
@@ -284,6 +401,14 @@ impl<'a> Proxies<'a> {
                     home,
                 ))
             });
+            if new
+                .as_ref()
+                .is_some_and(|new| new.proxy.canonical.is_none() && self.serving.is_some())
+            {
+                unnamed.insert(key.clone());
+            } else {
+                unnamed.remove(key);
+            }
             let old = match &new {
                 Some(new) => plans.insert(key.clone(), new.clone()),
                 None => plans.remove(key),

@@ -3,12 +3,15 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::net::IpAddr;
 use std::sync::Arc;
+use std::time::Duration;
 
+use jiff::Timestamp;
 use kube::ResourceExt;
 use serde_json::Value;
 use zonewright_api::HTTPProxy;
 use zonewright_api::condition::{self, ConditionReason, ConditionUpdate};
 use zonewright_api::hostname::HostnameStatus;
+use zonewright_api::proxy::HOSTNAMES_VERIFIED;
 use zonewright_api::proxy::{AVAILABLE, CANONICAL, PROXY};
 use zonewright_core::{
     DesiredRecords, Hold, HoldCause, Intent, Name, ObjectRef, Rdata, Reason, RecordType, WantedSet,
@@ -22,28 +25,24 @@ use crate::spec::Spec;
 use crate::{Serving, names, request_for};
 
 /// A proxy, read once.
+#[derive(Clone)]
 pub struct Proxy {
     pub object: HTTPProxy,
     pub key: Key,
     /// Or why it is not accepted; then what it has stays as it is.
     pub spec: Result<Spec, ConditionUpdate>,
+    /// `None` until it is known whether an earlier cluster gave it one.
     pub canonical: Option<Name>,
 }
 
 impl Proxy {
-    pub fn new(object: HTTPProxy, serving: Option<&Serving>, owner: &str) -> Self {
+    pub fn new(object: HTTPProxy, serving: Option<&Serving>) -> Self {
         let key = Key::of(&object.metadata);
         let assigned = object
             .status
             .as_ref()
             .and_then(|status| Name::parse(status.canonical_hostname.as_ref()?).ok());
-        let generated = || {
-            serving?
-                .domain
-                .child(&names::label(&key.name, [owner, &key.namespace, &key.name]))
-                .ok()
-        };
-        let canonical = assigned.or_else(generated);
+        let canonical = assigned;
         let mut spec = match serving {
             Some(_) => Spec::of(&object)
                 .map_err(|error| ConditionUpdate::no(Reason::Invalid, error.to_string())),
@@ -62,6 +61,31 @@ impl Proxy {
             spec,
             canonical,
         }
+    }
+
+    pub fn named(&self, canonical: Name) -> Self {
+        let mut named = self.clone();
+        if let Ok(spec) = &mut named.spec {
+            spec.hostnames.remove(&canonical);
+        }
+        named.canonical = Some(canonical);
+        named
+    }
+
+    pub fn canonical_object(&self, home: &str) -> ObjectRef {
+        ObjectRef::new(&CANONICAL, home, self.key.to_string())
+    }
+
+    /// Since when some hostname has lacked a proof.
+    fn unverified_since(&self) -> Timestamp {
+        let verified = self
+            .object
+            .status
+            .as_ref()
+            .and_then(|status| condition::find(&status.conditions, HOSTNAMES_VERIFIED));
+        verified
+            .filter(|verified| !verified.holds())
+            .map_or_else(Timestamp::now, |verified| verified.last_transition_time.0)
     }
 
     pub fn last_statuses(&self) -> &[HostnameStatus] {
@@ -84,7 +108,13 @@ impl Proxy {
     }
 
     /// `domains` are those of its namespace; `None` while they cannot be listed.
-    pub fn bids(&self, domains: Option<&[Arc<Stored>]>) -> BTreeMap<Name, Bid> {
+    /// It no longer asks to keep the names that are `let_go`.
+    pub fn bids(
+        &self,
+        domains: Option<&[Arc<Stored>]>,
+        grace: Duration,
+        let_go: Option<&BTreeSet<Name>>,
+    ) -> BTreeMap<Name, Bid> {
         if self.object.metadata.is_deleting() {
             return BTreeMap::new();
         }
@@ -94,8 +124,9 @@ impl Proxy {
             .creation_timestamp()
             .map_or(0, |time| time.0.as_second());
         let bid = |name: &Name| Bid {
-            ownership: ownership(name, domains),
-            is_recorded: recorded.contains(name),
+            ownership: ownership(name, domains, self.unverified_since(), grace),
+            is_recorded: recorded.contains(name)
+                && let_go.is_none_or(|names| !names.contains(name)),
             created,
         };
         let names = self.spec.as_ref().map_or(&recorded, |spec| &spec.hostnames);
@@ -115,13 +146,18 @@ pub fn covering<'a>(
     })
 }
 
-fn ownership(name: &Name, domains: Option<&[Arc<Stored>]>) -> Ownership {
+fn ownership(
+    name: &Name,
+    domains: Option<&[Arc<Stored>]>,
+    since: Timestamp,
+    grace: Duration,
+) -> Ownership {
     let Some(domains) = domains else {
         return Ownership::Undecided("Domains cannot be read".into());
     };
     let best = covering(name, domains).max_by_key(|domain| {
         (
-            domain.is_verified(),
+            domain.proves(name),
             domain.is_undecided(),
             domain.name.as_ref().map(|name| name.as_str().len()),
             domain.object.name_any(),
@@ -131,13 +167,36 @@ fn ownership(name: &Name, domains: Option<&[Arc<Stored>]>) -> Ownership {
         return Ownership::Undecided("a Domain is being made for it".into());
     };
     let object = domain.object.name_any();
-    let why = domain.verdict().map_or("", |verdict| &verdict.message);
-    if domain.is_verified() {
-        Ownership::Proven
-    } else if domain.is_undecided() {
-        Ownership::Undecided(format!("Domain {object} is being checked"))
+    if domain.proves(name) {
+        return Ownership::Proven;
+    }
+    if domain.is_undecided() {
+        return Ownership::Undecided(format!("Domain {object} is being checked"));
+    }
+    let verdict = domain.verdict();
+    let why = match domain.is_verified() {
+        true => format!(
+            "Domain {object} is proved by a page, which proves no other name; add its TXT record, or make a Domain for {name}"
+        ),
+        false => format!(
+            "Domain {object} is not verified: {}",
+            verdict.map_or("", |verdict| &verdict.message)
+        ),
+    };
+    // A Domain that was deleted has been made anew, and one whose proof is lost has had its grace.
+    let created = domain
+        .object
+        .creation_timestamp()
+        .map_or(since, |time| time.0);
+    let end = since
+        .max(created)
+        .saturating_add(grace)
+        .unwrap_or(Timestamp::MAX);
+    let is_lost = verdict.is_some_and(|verdict| verdict.reason == ConditionReason::ProofLost);
+    if is_lost || end <= Timestamp::now() {
+        Ownership::Lapsed(why)
     } else {
-        Ownership::Unproven(format!("Domain {object} is not verified: {why}"))
+        Ownership::Unproven(why, end)
     }
 }
 
@@ -147,7 +206,7 @@ impl Ownership {
         match self {
             Self::Proven => (Reason::Pending, ""),
             Self::Undecided(why) => (Reason::Pending, why),
-            Self::Unproven(why) => (Reason::DomainNotVerified, why),
+            Self::Unproven(why, _) | Self::Lapsed(why) => (Reason::DomainNotVerified, why),
         }
     }
 }
@@ -177,8 +236,25 @@ impl Plan {
             .as_ref()
             .err()
             .map(|fault| Hold::new(HoldCause::Invalid, fault.message.as_str()));
+        let unnamed = || {
+            Hold::new(
+                HoldCause::Unreadable,
+                "the proxy's canonical hostname is not known yet",
+            )
+        };
         let intent = |claim: &HostnameClaim| match (claim, &hold_all, &proxy.canonical) {
+            // After a restore the name may well be the proxy's, and a hold adds no record.
+            (
+                HostnameClaim::Withheld(
+                    ownership @ (Ownership::Undecided(_) | Ownership::Unproven(..)),
+                ),
+                ..,
+            ) => Some(Intent::Hold(Hold::new(
+                HoldCause::Unreadable,
+                ownership.fault().1,
+            ))),
             _ if !claim.is_held() => None,
+            (HostnameClaim::Claimed, None, None) => Some(Intent::Hold(unnamed())),
             (_, Some(hold), _) => Some(Intent::Hold(hold.clone())),
             (HostnameClaim::Kept(ownership), ..) => Some(Intent::Hold(Hold::new(
                 HoldCause::Unreadable,
@@ -205,7 +281,8 @@ impl Plan {
                 .map(|name| (name, address))
                 .into_iter()
                 .collect(),
-            ..request_for(ObjectRef::new(&CANONICAL, home, key.to_string()), metadata)
+            hold_all: (proxy.canonical.is_none() && !metadata.is_deleting()).then(unnamed),
+            ..request_for(proxy.canonical_object(home), metadata)
         };
         Self {
             proxy,
@@ -217,6 +294,19 @@ impl Plan {
 
     pub fn desired_records(&self) -> [&Arc<DesiredRecords>; 2] {
         [&self.canonical, &self.custom]
+    }
+
+    /// When the grace of some hostname ends.
+    pub fn review_at(&self) -> Option<Timestamp> {
+        let ends = self
+            .hostname_claims
+            .values()
+            .filter_map(|claim| match claim {
+                HostnameClaim::Kept(Ownership::Unproven(_, end))
+                | HostnameClaim::Withheld(Ownership::Unproven(_, end)) => Some(*end),
+                _ => None,
+            });
+        ends.min()
     }
 
     /// The names that its Gateway listens for.

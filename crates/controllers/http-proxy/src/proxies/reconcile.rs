@@ -13,14 +13,13 @@ use zonewright_runtime::{EventType, Key, Lifecycle, Next, Result};
 
 use super::children::refusal;
 use super::plan::{Plan, covering};
-use super::routing::{self, Routing};
+use super::routing::{RETRY_BLOCKED, Routing};
 use super::status::{self, Hostnames, Reports};
 use super::{Proxies, generate};
 use crate::names;
 
 /// For what changes without our being told.
 const SOON: Duration = Duration::from_secs(2);
-const RETRY_BLOCKED: Duration = Duration::from_secs(10);
 
 impl Proxies<'_> {
     pub(super) async fn reconcile(&self, key: Key) -> Result<Next> {
@@ -37,15 +36,16 @@ impl Proxies<'_> {
             return self.clean_up(&plan, object).await;
         }
         let routing = match (&plan.proxy.spec, self.serving) {
-            (Ok(spec), Some(serving)) => {
-                routing::make(&self.children, &plan, spec, serving).await?
-            }
+            (Ok(spec), Some(serving)) => self.route(&plan, spec, serving).await?,
             (Err(fault), _) => Routing::refused(fault.clone()),
             (Ok(_), None) => return Ok(Next::OnChange),
         };
         let Some(reports) = Reports::on(self.context, &plan) else {
             return Ok(Next::OnChange);
         };
+        if self.let_lapsed_names_go(&plan, &reports).await {
+            return Ok(Next::OnChange);
+        }
         if reports.canonical.reached_provider || reports.custom.reached_provider {
             self.context
                 .writer
@@ -54,11 +54,13 @@ impl Proxies<'_> {
         }
         let hostnames = Hostnames::new(self.context, &plan, &reports);
         let no_domain = self.make_domains(&plan).await?;
-        let is_blocked = routing.is_blocked || no_domain.is_some();
-        let again = hostnames
-            .is_loading
-            .then_some(SOON)
-            .or(is_blocked.then_some(RETRY_BLOCKED));
+        let waits = [
+            hostnames.is_loading.then_some(SOON),
+            no_domain.as_ref().map(|_| RETRY_BLOCKED),
+            routing.lasts,
+            self.next_lapse(&plan),
+        ];
+        let again = waits.into_iter().flatten().min();
         let status = status::status(
             &plan,
             &hostnames,

@@ -1,31 +1,32 @@
-//! Makes a proxy's Gateway, route and origins, and reads what their controller says of them.
+//! Makes a proxy's listeners, route and origins.
 
+use std::collections::BTreeSet;
+use std::net::IpAddr;
+use std::time::Duration;
+
+use futures::future::join_all;
 use serde_json::Value;
-use zonewright_api::condition::{ConditionReason, ConditionUpdate};
-use zonewright_api::proxy::{ACCEPTED, PROGRAMMED};
-use zonewright_core::Reason;
-use zonewright_runtime::Result;
+use zonewright_api::condition::ConditionUpdate;
+use zonewright_core::{Name, Reason};
+use zonewright_runtime::{Key, Result};
 
-use super::children::{Children, TLS_POLICY};
+use super::children::{Child, ENDPOINT_SLICE};
+use super::claims::{HostnameClaim, Ownership};
+use super::origins::Resolved;
 use super::plan::Plan;
-use super::{generate, items};
-use crate::Serving;
-use crate::spec::Spec;
+use super::{Proxies, evidence, generate};
+use crate::spec::{Origin, Spec};
+use crate::{Serving, items};
 
-/// The Gateway API has a controller either speak a Service's `appProtocol` or refuse the backend,
-/// which we then report.
-const WITHOUT_POLICY: &str = "the cluster has no BackendTLSPolicy, so only the Service's \
-                              appProtocol asks for TLS to the origin, and its certificate may go \
-                              unchecked; install Gateway API 1.4 or later";
-
-const WITHOUT_VERDICT: &str = "the Gateway's controller has not reported on the HTTPRoute yet";
+/// For what stands in the way, and whose going we would not see.
+pub const RETRY_BLOCKED: Duration = Duration::from_secs(10);
 
 /// The proxy's `Accepted` and `Programmed`.
 pub struct Routing {
     pub accepted: ConditionUpdate,
     pub programmed: ConditionUpdate,
-    /// Something stood in the way whose going we would not see.
-    pub is_blocked: bool,
+    /// When to look again, though nothing is seen to change.
+    pub lasts: Option<Duration>,
 }
 
 impl Routing {
@@ -33,123 +34,193 @@ impl Routing {
         Self {
             accepted: fault.clone(),
             programmed: fault,
-            is_blocked: false,
+            lasts: None,
         }
     }
 
     fn blocked(fault: ConditionUpdate) -> Self {
         Self {
-            is_blocked: true,
+            lasts: Some(RETRY_BLOCKED),
             ..Self::refused(fault)
         }
     }
 }
 
-pub async fn make(
-    children: &Children<'_>,
-    plan: &Plan,
-    spec: &Spec,
-    serving: &Serving,
-) -> Result<Routing> {
-    let proxy = &*plan.proxy;
-    let name = &*plan.proxy.key.name;
-    let gateway = generate::gateway(plan, serving);
-    let route = generate::route(name, spec, serving);
-    let origins = generate::origins(name, spec, serving);
-    // A route must never attach to somebody else's Gateway of this name.
-    let stored_gateway = match children.make(proxy, &gateway).await? {
-        Ok(stored) => stored,
-        Err(fault) => return Ok(Routing::blocked(fault)),
-    };
-    let accepted = judge(&stored_gateway, ACCEPTED, ConditionReason::Accepted);
-    let mut caveat = "";
-    for child in origins.iter().flatten() {
-        match children.make(proxy, child).await? {
-            Ok(_) => {}
-            Err(fault)
-                if child.kind.name == TLS_POLICY.name && fault.reason == Reason::Unsupported =>
+/// What has been made for a proxy's origins.
+#[derive(Default)]
+struct Backends<'o> {
+    children: Vec<Child>,
+    routable: BTreeSet<&'o Origin>,
+    faults: Vec<ConditionUpdate>,
+    lasts: Vec<Duration>,
+}
+
+impl Proxies<'_> {
+    pub(super) async fn route(
+        &self,
+        plan: &Plan,
+        spec: &Spec,
+        serving: &Serving,
+    ) -> Result<Routing> {
+        let proxy = &*plan.proxy;
+        let name = &*proxy.key.name;
+        if proxy.canonical.is_none() {
+            let why = format!(
+                "its hostname waits for a DNSZone of the operator's namespace to cover {}, and to be read",
+                serving.domain
+            );
+            return Ok(Routing::blocked(ConditionUpdate::no(Reason::Pending, why)));
+        }
+        let front = generate::front(name, &self.listened_for(plan, serving), serving);
+        // A route must never attach to somebody else's Gateway of this name.
+        let stored_front = match self.children.make(proxy, &front).await? {
+            Ok(stored) => stored,
+            Err(fault) => return Ok(Routing::blocked(fault)),
+        };
+        let accepted = evidence::of_acceptance(&stored_front, front.kind);
+
+        let origins: BTreeSet<_> = spec
+            .rules
+            .iter()
+            .flat_map(|route| &route.origins)
+            .map(|(origin, _)| origin)
+            .collect();
+        let resolved = join_all(
+            origins
+                .iter()
+                .map(|origin| self.resolve(&proxy.key, origin)),
+        )
+        .await;
+        let mut backends = Backends::default();
+        for (origin, resolved) in origins.into_iter().zip(resolved) {
+            if let Some(fault) = self
+                .make_backend(plan, origin, resolved, &mut backends)
+                .await?
             {
-                caveat = WITHOUT_POLICY;
-            }
-            Err(fault) => {
                 return Ok(Routing {
                     accepted,
                     ..Routing::blocked(fault)
                 });
             }
         }
+        let route = generate::route(name, spec, &backends.routable, serving);
+        let stored_route = match self.children.make(proxy, &route).await? {
+            Ok(stored) => stored,
+            Err(fault) => return Ok(Routing::blocked(fault)),
+        };
+        let wanted: Vec<_> = [&front, &route]
+            .into_iter()
+            .chain(&backends.children)
+            .collect();
+        self.children.prune(&proxy.key, &wanted).await?;
+
+        let doubts = backends.faults.into_iter().chain(evidence::doubts(
+            &stored_front,
+            front.kind,
+            &stored_route,
+        ));
+        let programmed = doubts
+            .min_by_key(|doubt| doubt.reason.is_transient())
+            .unwrap_or_else(|| ConditionUpdate::yes(Reason::Programmed, ""));
+        Ok(Routing {
+            accepted,
+            programmed,
+            lasts: backends.lasts.into_iter().min(),
+        })
     }
-    let stored_route = match children.make(proxy, &route).await? {
-        Ok(stored) => stored,
-        Err(fault) => return Ok(Routing::blocked(fault)),
-    };
-    let wanted: Vec<_> = [&gateway, &route]
-        .into_iter()
-        .chain(origins.iter().flatten())
-        .collect();
-    children.prune(&proxy.key, &wanted).await?;
-    let programmed = (objection(
-        &stored_route,
-        "the HTTPRoute",
-        "parents",
-        &[ACCEPTED, "ResolvedRefs"],
-    ))
-    .or_else(|| objection(&stored_gateway, "a listener", "listeners", &[ACCEPTED]))
-    .unwrap_or_else(|| judge(&stored_gateway, PROGRAMMED, Reason::Programmed));
-    // `Programmed` follows the Gateway, so silence on the route is told and not waited for.
-    let mut parents = items(&stored_route["status"]["parents"]).iter();
-    let is_judged = parents.any(|parent| current(&stored_route, parent, ACCEPTED).is_some());
-    let caveats = [caveat, if is_judged { "" } else { WITHOUT_VERDICT }];
-    let caveats: Vec<_> = caveats
-        .into_iter()
-        .filter(|caveat| !caveat.is_empty())
-        .collect();
-    let programmed = if programmed.holds() {
-        ConditionUpdate::yes(Reason::Programmed, caveats.join("; "))
-    } else {
-        programmed
-    };
-    Ok(Routing {
-        accepted,
-        programmed,
-        is_blocked: !caveat.is_empty(),
-    })
-}
 
-/// The condition of `holder`, a part of the object's status, if it speaks of the object as it is.
-fn current<'a>(object: &Value, holder: &'a Value, kind: &str) -> Option<&'a Value> {
-    items(&holder["conditions"]).iter().find(|condition| {
-        let observed = &condition["observedGeneration"];
-        condition["type"] == kind
-            && (observed.is_null() || *observed == object["metadata"]["generation"])
-    })
-}
+    /// A proxy that is restored without its status keeps the listeners that it finds, until its
+    /// Domains are checked.
+    fn listened_for<'p>(&self, plan: &'p Plan, serving: &Serving) -> Vec<&'p Name> {
+        let stored = self
+            .children
+            .of(generate::front_kind(serving), &plan.proxy.key)
+            .unwrap_or_default();
+        let is_there = |name: &Name| {
+            items(&stored["spec"]["listeners"])
+                .iter()
+                .any(|listener| listener["hostname"] == name.as_str())
+        };
+        let listened = plan.hostname_claims.iter().filter(|(name, claim)| {
+            claim.is_held()
+                || (matches!(claim, HostnameClaim::Withheld(Ownership::Undecided(_)))
+                    && is_there(name))
+        });
+        plan.proxy
+            .canonical
+            .iter()
+            .chain(listened.map(|(name, _)| name))
+            .collect()
+    }
 
-fn refusal(subject: &str, condition: &Value) -> ConditionUpdate {
-    let text = |field: &str| condition[field].as_str().unwrap_or_default();
-    let reason = Some(text("reason"))
-        .filter(|reason| !reason.is_empty())
-        .unwrap_or("Refused");
-    ConditionUpdate::no(
-        reason.to_owned(),
-        format!("{subject} is not {}: {}", text("type"), text("message")),
-    )
-}
+    async fn resolve(&self, proxy: &Key, origin: &Origin) -> Resolved {
+        let slices = generate::slices(&proxy.name, origin, &BTreeSet::new());
+        let stored = slices.iter().filter_map(|slice| {
+            self.children
+                .store(&ENDPOINT_SLICE)
+                .get(&Key::new(proxy.namespace.clone(), slice.name.as_str()))
+        });
+        let last: Vec<_> = stored.flat_map(|slice| addresses_in(&slice)).collect();
+        let settings = &self.context.settings;
+        self.origins
+            .resolve(
+                &origin.host,
+                &last,
+                settings.resolver,
+                &settings.egress(&proxy.namespace),
+            )
+            .await
+    }
 
-fn judge(gateway: &Value, kind: &str, reason: impl Into<ConditionReason>) -> ConditionUpdate {
-    match current(gateway, &gateway["status"], kind) {
-        Some(condition) if condition["status"] == "True" => ConditionUpdate::yes(reason, ""),
-        Some(condition) if condition["status"] == "False" => refusal("the Gateway", condition),
-        _ => ConditionUpdate::no(Reason::Pending, format!("the Gateway is not {kind} yet")),
+    /// Returns what keeps the origin's objects from being made.
+    ///
+    /// A controller judges a policy only once a route uses its Service. So until TLS is sure, the
+    /// Service is routed to, and has no address that anything could be sent to in the clear.
+    async fn make_backend<'o>(
+        &self,
+        plan: &Plan,
+        origin: &'o Origin,
+        mut resolved: Resolved,
+        backends: &mut Backends<'o>,
+    ) -> Result<Option<ConditionUpdate>> {
+        let (proxy, name) = (&*plan.proxy, &*plan.proxy.key.name);
+        if let Some(policy) = generate::tls_policy(name, origin) {
+            let stored = match self.children.make(proxy, &policy).await? {
+                Ok(stored) => stored,
+                Err(fault) if fault.reason == Reason::Unsupported => {
+                    backends.faults.push(ConditionUpdate::no(
+                        Reason::Unsupported,
+                        evidence::WITHOUT_POLICIES,
+                    ));
+                    backends.lasts.push(RETRY_BLOCKED);
+                    return Ok(None);
+                }
+                Err(fault) => return Ok(Some(fault)),
+            };
+            let tls = evidence::of_tls(&stored, &self.class(), origin);
+            resolved.addresses.retain(|_| tls.is_checked);
+            backends.faults.extend(tls.doubt);
+            backends.children.push(policy);
+        }
+        for child in generate::slices(name, origin, &resolved.addresses)
+            .into_iter()
+            .chain([generate::service(name, origin)])
+        {
+            if let Err(fault) = self.children.make(proxy, &child).await? {
+                return Ok(Some(fault));
+            }
+            backends.children.push(child);
+        }
+        backends.routable.insert(origin);
+        backends.faults.extend(resolved.fault);
+        backends.lasts.extend(resolved.lasts);
+        Ok(None)
     }
 }
 
-/// The first of these conditions that is False in an entry of the status's `list`.
-fn objection(object: &Value, subject: &str, list: &str, kinds: &[&str]) -> Option<ConditionUpdate> {
-    let entries = items(&object["status"][list]).iter();
-    let mut conditions =
-        entries.flat_map(|entry| kinds.iter().filter_map(|kind| current(object, entry, kind)));
-    conditions
-        .find(|condition| condition["status"] == "False")
-        .map(|condition| refusal(subject, condition))
+fn addresses_in(slice: &Value) -> Vec<IpAddr> {
+    items(&slice["endpoints"])
+        .iter()
+        .filter_map(|endpoint| endpoint["addresses"][0].as_str()?.parse().ok())
+        .collect()
 }

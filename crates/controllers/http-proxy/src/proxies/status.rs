@@ -57,6 +57,16 @@ impl Hostnames {
         let generation = plan.custom.generation;
         let mut canonical = states(&reports.canonical);
         let mut custom = states(&reports.custom);
+        // The hold on a withheld name is worth showing only if it keeps something.
+        custom.retain(|state| {
+            state.outcome.reason == Reason::Stale
+                || plan
+                    .hostname_claims
+                    .get(state.hostname.as_str())
+                    .is_none_or(HostnameClaim::is_held)
+        });
+        canonical.retain(|_| proxy.canonical.is_some());
+        custom.retain(|state| Name::parse(&state.hostname).is_ok());
         let mut is_any_loading = false;
         let recorded = proxy.recorded();
         for (states, is_canonical) in [(&mut canonical, true), (&mut custom, false)] {
@@ -176,7 +186,7 @@ fn available(claim: &HostnameClaim) -> ConditionUpdate {
         HostnameClaim::Claimed => ConditionUpdate::yes(ConditionReason::Claimed, ""),
         HostnameClaim::Kept(_) => ConditionUpdate::yes(
             ConditionReason::Claimed,
-            "it is kept until a proxy with a verified Domain asks for it",
+            "it is kept until the grace is over, or a proxy with a verified Domain asks for it",
         ),
         _ => verified(claim),
     }

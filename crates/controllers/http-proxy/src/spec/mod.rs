@@ -30,7 +30,8 @@ pub(crate) struct Route {
     pub name: Option<String>,
     pub matches: Vec<Match>,
     pub filters: Vec<Filter>,
-    pub origin: Option<Origin>,
+    /// Each with its weight.
+    pub origins: Vec<(Origin, u32)>,
 }
 
 fn require(holds: bool, field: impl Into<String>, problem: &str) -> Result<(), FieldError> {
@@ -113,26 +114,42 @@ impl Route {
             "a redirect takes no URLRewrite; remove one",
         )?;
 
-        let origin = rule
+        let origin = |(at, backend): (usize, &zonewright_api::proxy::Backend)| {
+            Ok((
+                Origin::of(&format!("{field}.backends[{at}]"), backend, namespace)?,
+                backend.weight.unwrap_or(1),
+            ))
+        };
+        let origins: Vec<_> = rule
             .backends
-            .first()
-            .map(|backend| Origin::of(&format!("{field}.backends[0]"), backend, namespace));
-        let origin = origin.transpose()?;
+            .iter()
+            .enumerate()
+            .map(origin)
+            .collect::<Result<_, FieldError>>()?;
+        require(
+            are_distinct(origins.iter().map(|(origin, _)| origin)),
+            format!("{field}.backends"),
+            "one is repeated; add up its weights",
+        )?;
         let mut filters = rule.filters.clone();
-        if let Some(origin) = &origin {
-            rewrite_host(&format!("{field}.filters"), &mut filters, origin)?;
+        if !origins.is_empty() {
+            rewrite_host(&format!("{field}.filters"), &mut filters, &origins)?;
         }
         Ok(Self {
             name: rule.name.clone(),
             matches: rule.matches.clone(),
             filters,
-            origin,
+            origins,
         })
     }
 }
 
 /// Origins route by `Host`, and implementations change that header only through a URLRewrite.
-fn rewrite_host(field: &str, filters: &mut Vec<Filter>, origin: &Origin) -> Result<(), FieldError> {
+fn rewrite_host(
+    field: &str,
+    filters: &mut Vec<Filter>,
+    origins: &[(Origin, u32)],
+) -> Result<(), FieldError> {
     let modifier = filters
         .iter_mut()
         .find_map(|filter| filter.request_header_modifier.as_mut());
@@ -158,11 +175,15 @@ fn rewrite_host(field: &str, filters: &mut Vec<Filter>, origin: &Origin) -> Resu
     let written = rewrite
         .as_ref()
         .and_then(|rewrite| rewrite.hostname.clone());
-    let own = if let Host::Name(name) = &origin.host {
-        Some(name)
-    } else {
-        origin.tls.as_ref()
-    };
+    let own = origins[0].0.own_name();
+    let is_settled = chosen.is_some()
+        || written.is_some()
+        || origins.iter().all(|(origin, _)| origin.own_name() == own);
+    require(
+        is_settled,
+        field,
+        "the backends have different names, and a rule sends one Host; set it in a URLRewrite",
+    )?;
     let hostname = chosen
         .map(|name| name.to_string())
         .or(written)

@@ -10,21 +10,32 @@ use zonewright_core::Name;
 use super::require;
 use crate::names;
 
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) struct Origin {
     pub host: Host,
     pub port: u16,
     /// The name in its certificate; none for plain HTTP.
     pub tls: Option<Name>,
+    /// The ConfigMap with the authorities to trust, in place of the system's.
+    pub ca: Option<String>,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) enum Host {
     Name(Name),
     Address(IpAddr),
 }
 
 impl Origin {
+    /// What it is sent as `Host`, unless a filter says otherwise.
+    pub(super) fn own_name(&self) -> Option<&Name> {
+        if let Host::Name(name) = &self.host {
+            Some(name)
+        } else {
+            self.tls.as_ref()
+        }
+    }
+
     pub(super) fn of(
         backend_field: &str,
         backend: &Backend,
@@ -50,12 +61,16 @@ impl Origin {
             }
         };
         let field = &format!("{backend_field}.tls.hostname");
-        let tls = match (url.scheme() == "https", &backend.tls, &host) {
-            (false, None, _) => None,
-            (false, Some(_), _) => {
-                return Err(FieldError::new(field, "it needs an https endpoint"));
-            }
-            (true, Some(tls), _) => Some(names::host(field, &tls.hostname)?),
+        let is_https = url.scheme() == "https";
+        require(
+            is_https || backend.tls.is_none(),
+            format!("{backend_field}.tls"),
+            "it needs an https endpoint",
+        )?;
+        let settings = backend.tls.clone().unwrap_or_default();
+        let tls = match (is_https, &settings.hostname, &host) {
+            (false, ..) => None,
+            (true, Some(hostname), _) => Some(names::host(field, hostname)?),
             (true, None, Host::Name(name)) => Some(name.clone()),
             (true, None, Host::Address(_)) => {
                 return Err(FieldError::new(
@@ -67,6 +82,7 @@ impl Origin {
         Ok(Self {
             host,
             tls,
+            ca: settings.ca_config_map,
             port: url
                 .port_or_known_default()
                 .filter(|port| *port != 0)

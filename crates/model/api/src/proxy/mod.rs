@@ -110,9 +110,10 @@ pub struct Rule {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = 16))]
     pub filters: Vec<Filter>,
-    /// The origin. A rule has either one, or a `RequestRedirect` filter.
+    /// The origins, which share the requests by weight. A rule has either some, or a
+    /// `RequestRedirect` filter.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    #[schemars(length(max = 1))]
+    #[schemars(length(max = 8))]
     pub backends: Vec<Backend>,
 }
 
@@ -124,14 +125,28 @@ pub struct Backend {
     /// For an `https` endpoint.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub tls: Option<BackendTls>,
+    /// Its share of the rule's requests. Default: 1.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(range(max = 1_000_000))]
+    pub weight: Option<u32>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
 pub struct BackendTls {
     /// The name to ask for, and to expect in the origin's certificate. Default: the endpoint's host
     /// name.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(length(min = 1, max = 254))]
-    pub hostname: String,
+    pub hostname: Option<String>,
+    /// A ConfigMap of this namespace, whose key `ca.crt` has the authorities to trust. Default: the
+    /// system's.
+    #[serde(
+        default,
+        rename = "caConfigMap",
+        skip_serializing_if = "Option::is_none"
+    )]
+    #[schemars(length(min = 1, max = 253))]
+    pub ca_config_map: Option<String>,
 }
 
 /// What became of the proxy and of each hostname.

@@ -59,6 +59,7 @@ async fn a_zone_moves_to_another_provider_with_no_gap() {
             admin
                 .patch("DNSZone", zone, json!({"spec": {"nameServers": both}}))
                 .await;
+            admin.ready("DNSZone", zone).await;
         }
         for server in [old, new] {
             let count = || async {

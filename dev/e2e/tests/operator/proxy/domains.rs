@@ -61,6 +61,15 @@ pub async fn a_page_proves_a_domain_behind_the_egress_guard(stage: &Stage) {
         reading(&site.verified("good").await, "VerifiedHTTP"),
         "True/Verified"
     );
+    site.proxy("web", &["good.$", "www.good.$"]).await;
+    let is_refused = |proxy: &Value| {
+        message(proxy, "HostnamesVerified").contains("www.good.page.example: DomainNotVerified")
+    };
+    let proxy = site.wait_for("HTTPProxy", "web", is_refused).await;
+    assert_eq!(
+        reading(site.hostname(&proxy, "good.$"), "Available"),
+        "True/Claimed"
+    );
     let wrong = fails(&site, "wrong", "VerifiedHTTP", "other than the token").await;
     assert!(!wrong.to_string().contains("private words"));
     fails(&site, "guarded", "VerifiedHTTP", "--allow-egress").await;
@@ -157,4 +166,70 @@ pub async fn on_shared_servers_the_delegation_must_follow_the_zone(stage: &Stage
         reading(&site.verified("main").await, "VerifiedDNSZone"),
         "True/Verified"
     );
+}
+
+#[tokio::test]
+async fn a_verified_domain_shows_its_registration_and_keeps_it_through_an_outage() {
+    let stage = &Stage::start().await;
+    let rig = &stage.rig;
+    let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
+    let base = format!("http://{}/", listener.local_addr().unwrap());
+    let bootstrap = json!({"version": "1.0", "services": [[["example"], [base]]]});
+    let card = json!([
+        "vcard",
+        [
+            ["version", {}, "text", "4.0"],
+            ["fn", {}, "text", "Example Registrar"]
+        ]
+    ]);
+    let registration = json!({"objectClassName": "domain", "entities": [{"roles": ["registrar"], "vcardArray": card}],
+        "events": [{"eventAction": "expiration", "eventDate": "2030-01-01T00:00:00.5Z"}], "nameservers": [{"ldhName": "NS1.EXAMPLE.NET"}]});
+    let calls = Arc::new(AtomicUsize::new(0));
+    let counter = calls.clone();
+    let registry = async move |uri: Uri| match (uri.path(), counter.fetch_add(1, Ordering::Relaxed))
+    {
+        ("/dns.json", _) => bootstrap.to_string(),
+        ("/domain/registered.example", 1) => registration.to_string(),
+        _ => "out of order".to_owned(),
+    };
+    tokio::spawn(axum::serve(listener, Router::new().fallback(registry)).into_future());
+    let relaunch = async || {
+        rig.stop().await;
+        rig.launch(
+            stage
+                .command()
+                .arg(format!("--rdap-bootstrap={base}dns.json")),
+        )
+        .await;
+    };
+    relaunch().await;
+
+    let site = stage.proven_site("registered").await;
+    let shown = json!({"domain": "registered.example", "registrar": "Example Registrar",
+        "expiresAt": "2030-01-01T00:00:00Z", "nameServers": ["ns1.example.net"]});
+    let before = site
+        .wait_for("Domain", "main", |domain| {
+            domain["status"]["registration"] == shown
+        })
+        .await;
+    relaunch().await;
+    until(
+        "it is asked again",
+        || async { calls.load(Ordering::Relaxed) },
+        |calls| *calls == 4,
+    )
+    .await;
+    tokio::time::sleep(crate::rig::A_WHILE).await;
+    assert_eq!(
+        (
+            site.get("Domain", "main").await,
+            calls.load(Ordering::Relaxed)
+        ),
+        (Some(before), 4)
+    );
+    let expiry = rig
+        .operator()
+        .metric("zonewright_domain_expiry_timestamp_seconds", &[])
+        .await;
+    assert_eq!(expiry, Some(1_893_456_000.0));
 }

@@ -6,6 +6,7 @@ mod hostnames;
 mod outages;
 mod routing;
 mod stage;
+mod traefik;
 mod webhook;
 
 use self::domains::*;
@@ -22,6 +23,7 @@ scenarios! {
     a_zone_that_settles_is_never_a_failure,
     a_hostname_has_one_proxy_until_that_lets_go,
     rules_become_standard_objects,
+    an_origin_is_global_or_the_tenants_own_and_outlives_a_failed_look_up,
     a_fault_changes_nothing_that_is_served,
     what_the_api_server_refuses_is_reported,
     the_canonical_name_follows_the_gateway_and_is_never_a_failure,

@@ -6,7 +6,7 @@ use zonewright_testkit::{Certificates, Crd, DEADLINE, Fault, FaultProxy, Scratch
 
 use super::stage::{Stage, canonical, prove, reading};
 use super::webhook;
-use crate::rig::{A_WHILE, text};
+use crate::rig::A_WHILE;
 
 #[tokio::test]
 async fn a_kill_in_mid_creation_leaves_nothing_over() {
@@ -122,11 +122,9 @@ async fn restarts_keep_what_is_served() {
         std::fs::read_to_string(&certificates.key).unwrap(),
     );
     rig.stop().await;
-    let impatient = stage.command().args([
-        "--domain-recheck=1s",
-        "--domain-grace=3s",
-        "--named-origins=endpoint-slice",
-    ]);
+    let impatient = stage
+        .command()
+        .args(["--domain-recheck=1s", "--domain-grace=3s"]);
     rig.launch(impatient.path_flag("--webhook-cert-dir", folder.path()))
         .await;
     webhook::it_serves_a_mounted_certificate(stage, &certificates).await;
@@ -141,20 +139,10 @@ async fn restarts_keep_what_is_served() {
             .get("cert-manager.io/cluster-issuer")
             .is_none()
     );
-    let route = site.get("HTTPRoute", "web").await.unwrap();
-    let slice = site
-        .get(
-            "EndpointSlice",
-            &text(&route["spec"]["rules"][0]["backendRefs"][0]["name"]),
-        )
-        .await
-        .unwrap();
-    assert_eq!(
-        slice["endpoints"][0]["addresses"],
-        json!(["origin.example.net"])
-    );
+    site.proxy("other", &["other.$"]).await;
+    site.ready("HTTPProxy", "other").await;
 
-    // The proof goes for good, and the name stays up.
+    // The proof goes for good, and our records and the listeners follow.
     for site in [&site, &seller] {
         rig.pdns
             .remove(&site.fill("_zonewright-challenge.$"), "TXT")
@@ -165,14 +153,17 @@ async fn restarts_keep_what_is_served() {
         reading(domain, "Verified") == "False/ProofLost"
     })
     .await;
-    let held = site.summary("web", "Unknown/Stale").await;
-    assert_eq!(
-        reading(&held, "HostnamesVerified"),
-        "False/UnverifiedHostnamesPresent"
-    );
+    site.points_at("www.$", None).await;
+    site.points_at("other.$", None).await;
+    until(
+        "the listener goes",
+        || site.listeners("web"),
+        |hostnames| hostnames.len() == 1,
+    )
+    .await;
+    rig.pdns.put(&[site.token_line("main").await]).await;
     site.points_at("www.$", Some(&proxy)).await;
-    assert!(site.listeners("web").await.contains(&site.fill("www.$")));
-
+    site.ready("HTTPProxy", "web").await;
     // A zone that never gets ready does not stand in for a proof.
     seller
         .wait_for("Domain", "main", |domain| {
@@ -244,4 +235,90 @@ async fn removing_the_crd_while_the_operator_is_down_meets_the_brake() {
     stage.rig.launch(stage.command()).await;
     site.reads("DNSZone", "main", "DeletesWaiting").await;
     assert_eq!(site.cname("n21.$").await.len(), 1);
+}
+
+#[tokio::test]
+async fn a_lapsed_hostname_is_served_while_its_owner_points_it_at_the_proxy() {
+    let stage = &Stage::start().await;
+    let rig = &stage.rig;
+    rig.stop().await;
+    rig.launch(
+        stage
+            .command()
+            .args(["--domain-recheck=1s", "--domain-grace=1s"]),
+    )
+    .await;
+    let site = rig.bare_site("customer").await;
+    rig.pdns.create_zone(&site.domain).await;
+    prove(&[&site]).await;
+    site.proxy("web", &["www.$", "left.$"]).await;
+    site.ready("HTTPProxy", "web").await;
+    site.put_by_hand(&format!("www.$. 60 A {}", super::stage::ADDRESS))
+        .await;
+
+    rig.pdns
+        .remove(&site.fill("_zonewright-challenge.$"), "TXT")
+        .await;
+    site.remove("Domain", "main").await;
+    let count = || async { site.listeners("web").await.len() };
+    until("the name that leads nowhere goes", count, |count| {
+        *count == 2
+    })
+    .await;
+    stays("the other", A_WHILE, count, 2).await;
+    site.put_by_hand("www.$. 60 A 192.0.2.99").await;
+    until("it goes too", count, |count| *count == 1).await;
+}
+
+#[tokio::test]
+async fn a_rebuilt_cluster_keeps_tokens_and_hostnames_and_withdraws_nothing() {
+    let stage = &Stage::start().await;
+    let rig = &stage.rig;
+    let site = stage.proven_site("rebuilt").await;
+    site.proxy("web", &["www.$"]).await;
+    let (before, tokens) = (
+        site.ready("HTTPProxy", "web").await,
+        site.tokens("main").await,
+    );
+    let owner = rig.operator().wait_for_log("starting the operator").await;
+    let owner = owner
+        .split("owner=\"")
+        .nth(1)
+        .unwrap()
+        .split('"')
+        .next()
+        .unwrap();
+
+    rig.stop().await;
+    site.force_away("HTTPProxy", "web").await;
+    site.remove("Domain", "main").await;
+    site.gone("HTTPProxy", "web").await;
+    site.proxy("web", &["www.$"]).await;
+    site.put("Domain", "main", json!({"domainName": "$"})).await;
+    let restore = async {
+        rig.launch(stage.command().arg("--owner-id=rebuilt")).await;
+        let after = site
+            .wait_for("HTTPProxy", "web", |proxy| !canonical(proxy).is_empty())
+            .await;
+        assert_eq!(
+            (canonical(&after), site.tokens("main").await),
+            (canonical(&before), tokens)
+        );
+        let takeover = json!({"spec": {"takeOverFrom": [owner]}});
+        site.patch("DNSZone", "main", takeover.clone()).await;
+        rig.site_in(crate::rig::HOME, "target")
+            .patch("DNSZone", "edge", takeover)
+            .await;
+        site.ready("HTTPProxy", "web").await;
+    };
+    let published = || async {
+        (
+            site.cname("www.$").await.len(),
+            stage.addresses(&before).await.len(),
+        )
+    };
+    tokio::select! {
+        () = Box::pin(restore) => {}
+        () = stays("its names", 2 * DEADLINE, published, (1, 1)) => panic!("the restore did not end"),
+    }
 }

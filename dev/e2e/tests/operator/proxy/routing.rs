@@ -6,6 +6,7 @@ use zonewright_testkit::{Port, eventually_eq, until};
 use super::stage::{
     OWN_CERTIFICATES, Stage, canonical, certificate, message, reading, secrets, tls_policy,
 };
+use super::stage::{UNJUDGED, verdict};
 use crate::rig::{A_WHILE, assert_mentions, ready_message, text};
 
 const EVERYTHING: &str = "
@@ -73,10 +74,11 @@ pub async fn rules_become_standard_objects(stage: &Stage) {
     );
     let policy = site.get("BackendTLSPolicy", &secure).await.unwrap();
     assert_eq!(policy["spec"]["validation"]["hostname"], "api.example.net");
-    assert_eq!(
-        site.get("Service", &plain).await.unwrap()["spec"]["externalName"],
-        "origin.example.net"
-    );
+    let has_the_address =
+        |slice: &Value| slice["endpoints"][0]["addresses"] == json!(["192.0.2.80"]);
+    assert!(has_the_address(
+        &site.get("EndpointSlice", &plain).await.unwrap()
+    ));
 
     let last_rule = &proxy["spec"]["rules"][2];
     site.patch(
@@ -95,27 +97,24 @@ pub async fn rules_become_standard_objects(stage: &Stage) {
     );
 
     site.patch(
-        "Service",
+        "EndpointSlice",
         &plain,
-        json!({"spec": {"externalName": "other.example.net"}}),
+        json!({"endpoints": [{"addresses": ["192.0.2.66"]}]}),
     )
     .await;
-    site.wait_for("Service", &plain, |service| {
-        service["spec"]["externalName"] == "origin.example.net"
-    })
-    .await;
-    let refusal = json!({"type": "ResolvedRefs", "status": "False", "reason": "BackendNotFound", "message": "no such kind",
-                         "lastTransitionTime": "2026-01-01T00:00:00Z"});
-    let parent = json!({"parentRef": {"name": "1web"}, "controllerName": "example.net/edge", "conditions": [refusal]});
+    site.wait_for("EndpointSlice", &plain, has_the_address)
+        .await;
+
+    let generation = &site.get("HTTPRoute", "1web").await.unwrap()["metadata"]["generation"];
     kube.patch_status(
         "HTTPRoute",
         &site.path("1web"),
-        json!({"parents": [parent]}),
+        verdict("parents", "ResolvedRefs", "False", generation),
     )
     .await;
     assert_mentions(
         &ready_message(&site.reads("HTTPProxy", "1web", "BackendNotFound").await),
-        &["no such kind"],
+        &["controller's words"],
     );
 }
 
@@ -129,7 +128,7 @@ pub async fn a_fault_changes_nothing_that_is_served(stage: &Stage) {
         &["spec.hostnames[0]"],
     );
     site.wait_for("HTTPProxy", "web", |held| {
-        site.programmed(held, "www.$")["reason"] == "Stale"
+        site.programmed(held, "www.$")["reason"] == "Invalid"
     })
     .await;
     site.points_at("www.$", Some(&proxy)).await;
@@ -259,47 +258,137 @@ pub async fn a_controller_that_drops_our_condition_is_not_fought(stage: &Stage) 
 }
 
 #[tokio::test]
-async fn without_tls_policies_an_https_origin_is_served_with_a_caveat() {
+async fn an_https_origin_gets_no_address_and_nothing_is_ready_without_evidence() {
     let stage = &Stage::start().await;
-    stage.rig.kube.uninstall(&tls_policy()).await;
-    let site = stage.rig.bare_site("older").await;
+    let kube = &stage.rig.kube;
+    kube.uninstall(&tls_policy()).await;
+    let site = stage.rig.bare_site(UNJUDGED).await;
+    site.proxy("web", &[]).await;
+    assert_mentions(
+        &ready_message(&site.reads("HTTPProxy", "web", "Unsupported").await),
+        &["no BackendTLSPolicy"],
+    );
+    let origin_of = |route: &Value| text(&route["spec"]["rules"][0]["backendRefs"][0]["name"]);
+    assert_eq!(origin_of(&site.get("HTTPRoute", "web").await.unwrap()), "");
+
+    kube.install([tls_policy()]).await;
+    let route = site
+        .wait_for("HTTPRoute", "web", |route| !origin_of(route).is_empty())
+        .await;
+    let origin = origin_of(&route);
+    let waits_for = async |what: &str| {
+        site.wait_for("HTTPProxy", "web", |proxy| {
+            message(proxy, "Programmed").contains(what)
+        })
+        .await
+    };
+    waits_for("the BackendTLSPolicy is not Accepted yet").await;
+    assert!(site.get("EndpointSlice", &origin).await.unwrap()["endpoints"][0].is_null());
+
+    kube.patch_status(
+        "BackendTLSPolicy",
+        &site.path(&origin),
+        verdict("ancestors", "Accepted", "True", &json!(1)),
+    )
+    .await;
+    site.wait_for("EndpointSlice", &origin, |slice| {
+        slice["endpoints"][0].is_object()
+    })
+    .await;
+    waits_for("the HTTPRoute is not Accepted yet").await;
+    kube.patch_status(
+        "HTTPRoute",
+        &site.path("web"),
+        verdict(
+            "parents",
+            "Accepted",
+            "True",
+            &route["metadata"]["generation"],
+        ),
+    )
+    .await;
+    site.ready("HTTPProxy", "web").await;
+}
+
+pub async fn an_origin_is_global_or_the_tenants_own_and_outlives_a_failed_look_up(stage: &Stage) {
+    let site = stage.rig.site("origins").await;
+    let neighbour = stage.rig.bare_site("next-door").await;
+    let service =
+        "{apiVersion: v1, kind: Service, metadata: {name: app}, spec: {ports: [{port: 80}]}}";
+    let lead_to_the_service_of = async |owner: &crate::rig::Site<'_>| {
+        owner.apply(service).await;
+        let address = text(&owner.get("Service", "app").await.unwrap()["spec"]["clusterIP"]);
+        site.put_by_hand(&format!("app.$. 1 A {address}")).await;
+        address
+    };
+    let addresses = || async {
+        let slices = stage.rig.kube.list("EndpointSlice", &site.namespace).await;
+        let endpoints = slices
+            .iter()
+            .filter_map(|slice| slice["endpoints"].as_array())
+            .flatten();
+        endpoints
+            .map(|endpoint| text(&endpoint["addresses"][0]))
+            .collect::<Vec<_>>()
+    };
+    lead_to_the_service_of(&neighbour).await;
     site.put(
         "HTTPProxy",
         "web",
-        json!({"rules": [{"backends": [{"endpoint": "https://origin.example.net"}]}]}),
+        json!({"rules": [{"backends": [{"endpoint": "http://app.$"}]}]}),
     )
     .await;
-    let proxy = site.ready("HTTPProxy", "web").await;
-    assert!(
-        message(&proxy, "Programmed").contains("no BackendTLSPolicy"),
-        "{proxy}"
-    );
-    let route = site.get("HTTPRoute", "web").await.unwrap();
-    let origin = site
-        .get(
-            "Service",
-            &text(&route["spec"]["rules"][0]["backendRefs"][0]["name"]),
-        )
-        .await
-        .unwrap();
-    assert_eq!(origin["spec"]["ports"][0]["appProtocol"], "https");
+    site.reads("HTTPProxy", "web", "NotAllowed").await;
+    assert_eq!(addresses().await, [""; 0]);
 
-    stage.rig.kube.install([tls_policy()]).await;
-    let unjudged = "the Gateway's controller has not reported on the HTTPRoute yet";
+    let own = lead_to_the_service_of(&site).await;
+    site.ready("HTTPProxy", "web").await;
+    stage.rig.pdns.remove(&site.fill("app.$"), "A").await;
     site.wait_for("HTTPProxy", "web", |proxy| {
-        message(proxy, "Programmed") == unjudged
+        ready_message(proxy).contains("its last addresses stay")
     })
     .await;
-    let accepted = json!({"type": "Accepted", "status": "True", "reason": "Accepted", "message": "",
-                          "lastTransitionTime": "2026-01-01T00:00:00Z"});
-    let parent = json!({"parentRef": {"name": "web"}, "controllerName": "example.net/edge", "conditions": [accepted]});
+    assert_eq!(addresses().await, [own]);
+}
+
+#[tokio::test]
+async fn proxies_share_one_gateway_by_listener_sets() {
+    let stage = &Stage::start().await;
+    let edge = stage.rig.bare_site("edge").await;
+    edge.apply("{apiVersion: gateway.networking.k8s.io/v1, kind: Gateway,
+        metadata: {name: shared, annotations: {zonewright.dev/test-address: 192.0.2.77}},
+        spec: {gatewayClassName: edge, allowedListeners: {namespaces: {from: All}}, listeners: [{name: http, port: 8000, protocol: HTTP}]}}").await;
+    let site = stage.proven_site("attached").await;
+    site.proxy("web", &["www.$"]).await;
+    let proxy = site.ready("HTTPProxy", "web").await;
+
+    stage.rig.stop().await;
     stage
         .rig
-        .kube
-        .patch_status("HTTPRoute", &site.path("web"), json!({"parents": [parent]}))
+        .launch(
+            stage
+                .command()
+                .args(["--proxy-gateway=edge/shared", "--proxy-http-port=8000"]),
+        )
         .await;
-    site.wait_for("HTTPProxy", "web", |proxy| {
-        message(proxy, "Programmed").is_empty()
-    })
+    site.gone("Gateway", "web").await;
+    eventually_eq(
+        "it follows the shared Gateway",
+        || stage.addresses(&proxy),
+        ["192.0.2.77"],
+    )
     .await;
+    site.ready("HTTPProxy", "web").await;
+    let set = site.get("ListenerSet", "web").await.unwrap();
+    assert_eq!(
+        (
+            &set["spec"]["parentRef"]["name"],
+            &set["spec"]["listeners"][1]["port"]
+        ),
+        (&json!("shared"), &json!(8000))
+    );
+    assert_eq!(
+        site.get("HTTPRoute", "web").await.unwrap()["spec"]["parentRefs"][0]["kind"],
+        "ListenerSet"
+    );
 }

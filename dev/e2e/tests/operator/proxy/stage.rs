@@ -14,6 +14,8 @@ pub const ADDRESS: &str = "192.0.2.10";
 /// In this namespace the scenario plays cert-manager itself.
 pub const OWN_CERTIFICATES: &str = "certificates";
 
+/// In this one it judges routes and policies itself.
+pub const UNJUDGED: &str = "unjudged";
 const SERVING: [&str; 2] = ["--gateway-class=edge", "--proxy-domain=edge.target.example"];
 
 pub struct Stage {
@@ -44,6 +46,8 @@ impl Stage {
         };
         super::webhook::configure(&stage).await;
         let rig = &stage.rig;
+        rig.pdns.create_zone("example.net").await;
+        rig.pdns.put(&["origin.example.net. 5 A 192.0.2.80"]).await;
         let home = stage.rig.site_in(HOME, "target");
         home.provider("main", &rig.other_pdns.url()).await;
         home.zone(
@@ -103,13 +107,60 @@ impl Stage {
         self.rig.other_pdns.answers(&canonical(proxy), "A").await
     }
 
+    /// Leaves alone what has a verdict on its generation, and all in the namespace [`UNJUDGED`].
+    async fn accept_all(&self, kind: &str, list: &str) {
+        let kube = &self.rig.kube;
+        let plural = if list == "parents" {
+            "httproutes"
+        } else {
+            "backendtlspolicies"
+        };
+        let listed = kube
+            .call(
+                "GET",
+                &format!("/apis/gateway.networking.k8s.io/v1/{plural}"),
+                None,
+            )
+            .await
+            .result()
+            .unwrap_or_default();
+        for mut object in listed["items"].as_array().cloned().unwrap_or_default() {
+            let (namespace, generation) = (
+                text(&object["metadata"]["namespace"]),
+                object["metadata"]["generation"].clone(),
+            );
+            if namespace == UNJUDGED
+                || object["status"][list][0]["conditions"][0]["observedGeneration"] == generation
+            {
+                continue;
+            }
+            object["status"] = verdict(list, "Accepted", "True", &generation);
+            let path = kube
+                .path(
+                    kind,
+                    &format!("{namespace}/{}", text(&object["metadata"]["name"])),
+                )
+                .await;
+            kube.call("PUT", &format!("{path}/status"), Some(object))
+                .await;
+        }
+    }
+
     /// Accepts and programs every Gateway. Its annotation `zonewright.dev/test-address` gives the
     /// address.
     async fn play_controllers(stage: Weak<Self>) {
         let mut issued = HashSet::new();
         while let Some(stage) = stage.upgrade() {
             let kube = &stage.rig.kube;
-            for mut gateway in kube.list("Gateway", "").await {
+            let (gateways, sets) = (
+                kube.list("Gateway", "").await,
+                kube.list("ListenerSet", "").await,
+            );
+            let kinds = gateways
+                .into_iter()
+                .map(|one| ("Gateway", one))
+                .chain(sets.into_iter().map(|one| ("ListenerSet", one)));
+            for (kind, mut gateway) in kinds {
                 let namespace = text(&gateway["metadata"]["namespace"]);
                 let name = text(&gateway["metadata"]["name"]);
                 for secret in secrets(&gateway)
@@ -124,15 +175,35 @@ impl Stage {
                 let status = gateway_status(&gateway);
                 if status != gateway["status"] {
                     gateway["status"] = status;
-                    let path = kube.path("Gateway", &format!("{namespace}/{name}")).await;
+                    let path = kube.path(kind, &format!("{namespace}/{name}")).await;
                     kube.call("PUT", &format!("{path}/status"), Some(gateway))
                         .await;
                 }
+            }
+            for (kind, list) in [("HTTPRoute", "parents"), ("BackendTLSPolicy", "ancestors")] {
+                stage.accept_all(kind, list).await;
             }
             drop(stage);
             tokio::time::sleep(Duration::from_millis(200)).await;
         }
     }
+}
+
+/// The status of a route or a policy, with one condition in the one entry of its `list`.
+pub fn verdict(list: &str, kind: &str, status: &str, generation: &Value) -> Value {
+    let reason = if status == "True" {
+        kind
+    } else {
+        "BackendNotFound"
+    };
+    let condition = json!({"type": kind, "status": status, "reason": reason, "message": "the controller's words",
+        "observedGeneration": generation, "lastTransitionTime": "2026-01-01T00:00:00Z"});
+    let reference = if list == "parents" {
+        "parentRef"
+    } else {
+        "ancestorRef"
+    };
+    json!({list: [{reference: {"name": "web"}, "controllerName": "example.net/edge", "conditions": [condition]}]})
 }
 
 pub fn tls_policy() -> Crd {
@@ -161,7 +232,14 @@ fn gateway_status(gateway: &Value) -> Value {
         name if name.ends_with(".example") => json!([{"type": "Hostname", "value": name}]),
         address => json!([{"type": "IPAddress", "value": address}]),
     };
-    json!({"conditions": conditions, "addresses": addresses})
+    let listener = |listener: &Value| json!({"name": listener["name"], "attachedRoutes": 1, "supportedKinds": [], "conditions": own});
+    let listeners: Vec<_> = gateway["spec"]["listeners"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(listener)
+        .collect();
+    json!({"conditions": conditions, "addresses": addresses, "listeners": listeners})
 }
 
 pub fn secrets(gateway: &Value) -> Vec<String> {

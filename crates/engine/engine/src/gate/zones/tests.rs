@@ -17,6 +17,7 @@ fn zone() -> Zone {
 /// An answer without records, with the SOA of `zone` if there is one.
 fn empty(code: &str, zone: Option<&str>) -> Answer {
     Answer {
+        ttl: None,
         code: code.into(),
         is_definite: matches!(code, "NOERROR" | "NXDOMAIN"),
         is_authoritative: zone.is_some(),
