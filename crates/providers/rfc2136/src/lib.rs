@@ -172,6 +172,17 @@ impl Rfc2136 {
         })
     }
 
+    /// Some sets of the zone, its own NS among them. A server that answers no query is read whole.
+    async fn with_apex_name_servers(&self, zone: &Zone) -> Result<Vec<RecordSet>> {
+        self.on_any_server(self.reader(), |mut connection, server| async move {
+            match connection.serial(&zone.apex).await? {
+                Some(_) => Ok(connection.query(&zone.apex, RecordType::Ns).await?.answers),
+                None => Ok(self.read_from(connection, server, zone).await?.sets),
+            }
+        })
+        .await
+    }
+
     /// Tries each server in turn, from `first`. Prerequisites make it safe to repeat an update that
     /// may have landed.
     async fn on_any_server<'a, T, F>(
@@ -439,10 +450,10 @@ impl Provider for Rfc2136 {
         if settings.name_servers.is_empty() {
             return Ok(());
         }
-        let at_apex = self
-            .read_names(zone, std::slice::from_ref(&zone.apex))
-            .await?;
-        let old = at_apex.into_iter().find(|set| set.rtype == RecordType::Ns);
+        let at_apex = self.with_apex_name_servers(zone).await?;
+        let old = at_apex
+            .into_iter()
+            .find(|set| set.rtype == RecordType::Ns && set.name == zone.apex);
         let old = old.ok_or_else(|| {
             Error::new(ErrorKind::Unavailable, "it shows no NS records at the apex")
         })?;
@@ -468,15 +479,10 @@ impl Provider for Rfc2136 {
     }
 
     async fn describe_zone(&self, zone: &Zone) -> Result<ZoneDetails> {
-        let sets = self.on_any_server(self.reader(), |mut connection, server| async move {
-            match connection.serial(&zone.apex).await? {
-                Some(_) => Ok(connection.query(&zone.apex, RecordType::Ns).await?.answers),
-                None => Ok(self.read_from(connection, server, zone).await?.sets),
-            }
-        });
+        let sets = self.with_apex_name_servers(zone).await?;
         ZoneDetails::served_by(
             zone,
-            zonewright_provider::sets::name_servers(&zone.apex, &sets.await?),
+            zonewright_provider::sets::name_servers(&zone.apex, &sets),
         )
     }
 }

@@ -67,14 +67,15 @@ pub(super) fn split<'a>(zone: ZoneView<'_>, input: &PlanInput<'a>) -> Vec<Portio
         .iter()
         .map(|scope| splitter.portion(zone, scope))
         .collect();
-    // What only goes makes way first, and then the oldest claim has its turn.
+    // What only goes makes way first, then what may change its type, and then the oldest claim has its turn.
     portions.sort_by_cached_key(|portion| {
         let asking = portion
             .claimants
             .iter()
             .filter(|claimant| !asked_by(claimant).is_empty());
+        let is_new = stored_sets(&portion.ownership).is_empty();
         asking
-            .map(|claimant| (claimant.desired.created, &claimant.desired.object))
+            .map(|claimant| (is_new, claimant.desired.created, &claimant.desired.object))
             .min()
     });
     portions

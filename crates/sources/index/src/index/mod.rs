@@ -247,9 +247,11 @@ impl Index {
             let cluster = Cluster::new(&intake.config, store);
             let desired = dependent.evaluate(&cluster, &intake.pipeline);
             let idle = desired.is_none().then(|| {
-                dependent
-                    .subject
-                    .evaluate(&dependent.reader, &cluster, &intake.pipeline)
+                dependent.subject.evaluate(
+                    &dependent.reader,
+                    &Cluster::new(&intake.config, store),
+                    &intake.pipeline,
+                )
             });
             let why = match idle {
                 Some(Err(Idle::Detached(why))) => Some(why),

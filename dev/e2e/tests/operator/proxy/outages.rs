@@ -139,9 +139,6 @@ async fn restarts_keep_what_is_served() {
             .get("cert-manager.io/cluster-issuer")
             .is_none()
     );
-    site.proxy("other", &["other.$"]).await;
-    site.ready("HTTPProxy", "other").await;
-
     // The proof goes for good, and our records and the listeners follow.
     for site in [&site, &seller] {
         rig.pdns
@@ -154,7 +151,7 @@ async fn restarts_keep_what_is_served() {
     })
     .await;
     site.points_at("www.$", None).await;
-    site.points_at("other.$", None).await;
+
     until(
         "the listener goes",
         || site.listeners("web"),

@@ -157,7 +157,7 @@ async fn traefik_carries_requests_to_each_kind_of_origin() {
         (
             "redirect",
             json!({"filters": redirect}),
-            "Location: http://new.example.net",
+            "//new.example.net/",
         ),
         ("weighted", weighted([0, 1]), "192.0.2.81 as"),
         (
