@@ -13,6 +13,7 @@ use crate::zone::claimant::{ClaimState, Claimant};
 /// One zone's side of the name.
 struct Side<'a> {
     zone: &'a Zone,
+    name: &'a Name,
     claimants: &'a [Claimant],
     /// `None` until the name has been read there.
     ownership: Option<Ownership>,
@@ -29,15 +30,29 @@ impl Side<'_> {
             .filter(|claimant| claimant.state == ClaimState::TARGET)
     }
 
-    /// A plan that has yet to be written counts, or two zones could each give the name away.
+    /// A plan that has yet to be written counts, or two zones could each give the name away. One for addresses that
+    /// are no longer asked for does not.
     fn is_held_by(&self, namespace: &str) -> bool {
         let is_planned = |claimant: &Claimant| {
+            let asked = claimant.asked(self.name);
+            let is_asked = |set: &WantedSet| {
+                asked
+                    .iter()
+                    .any(|other| other.values.iter().any(|value| set.values.contains(value)))
+            };
+            let mut planned = claimant
+                .last
+                .iter()
+                .flat_map(|last| last.iter())
+                .filter(|set| set.rtype.directs_clients());
             *claimant.object().namespace == *namespace
-                && has_addresses(claimant.last.as_deref().unwrap_or_default())
+                && planned.any(|set| is_asked(set) || self.zone.profile.capabilities.adjusts)
         };
         let holder = self.ownership.as_ref().and_then(Ownership::address_holder);
-        holder.is_some_and(|holder| holder.is_in(namespace))
-            || (!self.zone.profile.observe_only && self.active().any(is_planned))
+        match holder {
+            Some(holder) => holder.is_in(namespace),
+            None => !self.zone.profile.observe_only && self.active().any(is_planned),
+        }
     }
 
     fn asks(&self, name: &Name, claimant: &Claimant) -> bool {
@@ -68,6 +83,7 @@ pub(super) fn rival(
     };
     let side = |zone, ownership| Side {
         zone,
+        name,
         claimants: zone.claims.claimants(name),
         ownership,
     };

@@ -301,6 +301,20 @@ fn assign_held_values(zone: ZoneView<'_>, input: &PlanInput<'_>, entries: &mut [
     let retained = ownership
         .provenance()
         .map(|provenance| &provenance.retained);
+    // While the mark's one object holds too, no value can be another's.
+    let is_one_objects = ownership
+        .provenance()
+        .is_some_and(|provenance| provenance.objects == 0)
+        && entries
+            .iter()
+            .any(|entry| entry.is_holder && entry.holds() && entry.last.is_none());
+    let holding = entries
+        .iter()
+        .filter(|entry| entry.holds())
+        .map(|entry| ObjectHash::of(entry.object()));
+    let noted_for_holds: Vec<_> = holding
+        .filter_map(|object| ownership.provenance()?.kept.get(&object))
+        .collect();
     for entry in entries.iter_mut().filter(|entry| entry.holds()) {
         // If a neighbour's address changed while we were down, an unclaimed value may be its old
         // one. A dead address is worse than a missing one.
@@ -330,8 +344,16 @@ fn assign_held_values(zone: ZoneView<'_>, input: &PlanInput<'_>, entries: &mut [
             _ if let Some(own) = noted => {
                 select(&stored, |key, value| own.includes(key.rtype, value))
             }
-            _ if entry.in_holding_party && is_safe_guess => {
-                select(&stored, |key, value| !is_anothers(key, value))
+            _ if entry.in_holding_party
+                && is_safe_guess
+                && (entry.is_holder || !is_one_objects) =>
+            {
+                select(&stored, |key, value| {
+                    !is_anothers(key, value)
+                        && !noted_for_holds
+                            .iter()
+                            .any(|theirs| theirs.includes(key.rtype, value))
+                })
             }
             _ => Vec::new(),
         };
