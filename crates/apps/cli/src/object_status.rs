@@ -118,6 +118,7 @@ impl ObjectStatus {
                 state.zone.clone(),
                 zonewright_status::Verdict::of(&state.outcome, &state.served, None),
             )
+            .in_each(&state.zones)
         })
     }
 }

@@ -150,7 +150,7 @@ fn cells(row: &Row) -> [&str; 5] {
         &row.name,
         &row.state,
         &row.object,
-        row.zone.as_ref().map_or("-", |zone| &zone.0),
+        row.zones().unwrap_or("-"),
         &row.message,
     ]
 }
@@ -237,13 +237,7 @@ impl RowTracker {
         let gone = old
             .iter()
             .filter(|old| !rows.iter().any(|row| row.name == old.name));
-        let gone = gone.map(|old| Row {
-            grade: Grade::Neutral,
-            state: "Gone".into(),
-            message: String::new(),
-            remedy: None,
-            ..old.clone()
-        });
+        let gone = gone.cloned().map(Row::gone);
         for row in rows
             .iter()
             .filter(|row| !old.contains(row))

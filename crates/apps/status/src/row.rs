@@ -66,6 +66,9 @@ pub struct Row {
     pub name: String,
     pub object: String,
     pub zone: Option<ZoneId>,
+    /// For a name in several views or at several providers, all of them, with commas between.
+    #[serde(skip_serializing_if = "String::is_empty")]
+    zones: String,
     /// A reason of the conditions.
     pub state: String,
     pub message: String,
@@ -87,6 +90,7 @@ impl Row {
             name,
             object,
             zone,
+            zones: String::new(),
             state,
             message,
             remedy,
@@ -100,9 +104,38 @@ impl Row {
             name: Self::NO_NAME.into(),
             object,
             zone: None,
+            zones: String::new(),
             state: state.into(),
             message,
             remedy: None,
+        }
+    }
+
+    pub fn in_each(self, zones: &[zonewright_core::ZoneState]) -> Self {
+        let ids: Vec<_> = zones.iter().map(|state| &*state.zone.0).collect();
+        Self {
+            zones: ids.join(","),
+            ..self
+        }
+    }
+
+    /// Every zone that has the name, with commas between.
+    pub fn zones(&self) -> Option<&str> {
+        if self.zones.is_empty() {
+            self.zone.as_ref().map(|zone| &*zone.0)
+        } else {
+            Some(&self.zones)
+        }
+    }
+
+    /// The row of a name that is no longer asked for.
+    pub fn gone(self) -> Self {
+        Self {
+            grade: Grade::Neutral,
+            state: "Gone".into(),
+            message: String::new(),
+            remedy: None,
+            ..self
         }
     }
 
@@ -122,6 +155,7 @@ impl Row {
                 named.zone.clone(),
                 Verdict::of(&named.outcome, &named.served, hold),
             )
+            .in_each(&named.zones)
         });
         let fault = report
             .nameless_fault()

@@ -234,7 +234,7 @@ impl State {
                 "address"
             };
             return (is_dead && sees_all && !is_meant)
-                .then(|| format!("its {first} leads to {target}, which has no {lack}; publish that name, or point elsewhere"));
+                .then(|| format!("its {first} leads to {target}, which has no {lack} in this view; publish that name, or point elsewhere"));
         }
     }
 }

@@ -273,8 +273,8 @@ impl Engine {
             .collect()
     }
 
-    /// A name at or below `cut` where the zone has anything that is not ours for `namespace`. The
-    /// outer `None` is for a zone that has not been planned.
+    /// A name at or below `cut`, or a wildcard over it, where the zone has anything that is not
+    /// ours for `namespace`. The outer `None` is for a zone that has not been planned.
     pub fn foreign_name_within(
         &self,
         zone: &ZoneId,
@@ -295,13 +295,33 @@ impl Engine {
                 .any(|(_, owner)| *owner != Owner::Ours);
             is_unowned || !ownership.holders().all(|holder| holder.is_in(namespace))
         };
+        // The zone's own wildcards are there for names that nobody has.
+        let home = zone.handle.id.namespace();
+        let is_a_tenants = |name: &&Name| {
+            Ownership::of(view, name, &[])
+                .holders()
+                .any(|holder| !holder.is_in(namespace) && !holder.is_in(home))
+        };
+        let wildcard = match view.mirror.look_up(&view.config.apex, cut) {
+            Found::Wildcard([set, ..]) => Some(&set.name).filter(is_a_tenants),
+            _ => None,
+        };
         Some(
             view.mirror
                 .names()
                 .filter(|name| name.is_within(cut))
                 .find(is_foreign)
+                .or(wildcard)
                 .cloned(),
         )
+    }
+
+    /// Whether any owner's mark gives the name to `object`; `None` for a zone that has not been
+    /// read.
+    pub fn is_marked_for(&self, zone: &ZoneId, name: &Name, object: &ObjectRef) -> Option<bool> {
+        let state = self.shared.state.lock();
+        let mut marks = state.zones.get(zone)?.mirror.records()?.marks_on(name);
+        Some(marks.any(|(_, mark)| mark.holder.is_some_and(|holder| holder.is(object))))
     }
 
     /// A name that begins with `prefix`, and that any owner's mark gives to `object`. The outer
@@ -366,12 +386,18 @@ impl Engine {
         self.shared.state.lock().chains.faults_in(zone)
     }
 
-    /// The kinds that cannot be listed, each with the error.
+    /// The kinds that cannot be listed and that have names in some zone, each with the error.
     pub fn list_errors(&self) -> Vec<(&'static Kind, String)> {
         let state = self.shared.state.lock();
         state
             .objects
             .list_errors()
+            .filter(|(kind, _)| {
+                state
+                    .zones
+                    .values()
+                    .any(|zone| zone.claims.has_orphans_of_kind(kind))
+            })
             .map(|(kind, error)| (kind, error.to_owned()))
             .collect()
     }

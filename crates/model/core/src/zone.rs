@@ -22,7 +22,7 @@ impl ZoneId {
         Self(format!("{namespace}/{name}").into())
     }
 
-    pub(crate) fn namespace(&self) -> Option<&str> {
+    pub fn namespace(&self) -> Option<&str> {
         self.0.split_once('/').map(|(namespace, _)| namespace)
     }
 }

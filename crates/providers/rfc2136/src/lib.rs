@@ -467,8 +467,10 @@ impl Provider for Rfc2136 {
             values,
             ..old.clone()
         };
-        let change = Change::between(Some(old), Some(new));
-        let Some(change) = change else { return Ok(()) };
+        if new == old {
+            return Ok(());
+        }
+        let change = Change::Update { old, new };
         self.apply(
             zone,
             &[ChangeGroup::new(zone.apex.clone(), vec![change])],

@@ -132,6 +132,11 @@ impl Settings {
     }
 }
 
+/// An unset value in a chart gives this, and must not override an inherited view.
+fn is_blank_view(key: &str, value: &str) -> bool {
+    key == "view" && value.split(',').all(|view| view.trim().is_empty())
+}
+
 impl Annotations {
     pub fn read(all: &Labels, config: &Config) -> Self {
         let mut found = std::collections::BTreeMap::new();
@@ -158,6 +163,7 @@ impl Annotations {
                     || (prefix == OURS && is_own(key))
             }));
         }
+        found.retain(|key, (value, _)| !is_blank_view(key, value));
         let mut entries: Vec<_> = found
             .into_iter()
             .map(|(key, (value, is_older))| Entry::new(key, value, is_older))
@@ -192,7 +198,8 @@ impl Annotations {
 
     /// Those that a class or a Namespace gives to its objects.
     pub fn to_lend(all: &Labels, rank: Rank, name: String) -> Self {
-        let entries = our_keys(all).map(|key| match INHERITED_KEYS.contains(&key) {
+        let keys = our_keys(all).filter(|key| !is_blank_view(key, &all[&format!("{OURS}{key}")]));
+        let entries = keys.map(|key| match INHERITED_KEYS.contains(&key) {
             true => Entry::new(key, &all[&format!("{OURS}{key}")], false),
             false => Entry::new(
                 TYPO,

@@ -61,6 +61,25 @@ async fn plan_shows_settings_hidden_names_new_ingresses_and_prunes() {
         ],
     );
 
+    shop.put_by_hand("docs.$. 300 CNAME old.$.").await;
+    assert_mentions(
+        &plan(" --prune -l app=shop", ingress).await,
+        &["- docs.shop.example stops resolving"],
+    );
+    shop.patch(
+        "DNSZone",
+        "main",
+        json!({"spec": {"nameServers": ["ns7.example.net"]}}),
+    )
+    .await;
+    shop.ready("DNSZone", "main").await;
+    assert_mentions(&rig.says("plan").await, &["No record changes.", "exit 0"]);
+    let class = "apiVersion: v1, kind: Namespace, metadata: {name: shop, annotations: {zonewright.dev/view: nowhere}}";
+    assert_mentions(
+        &plan("", class).await,
+        &["no DNSZone has the view", "exit 1"],
+    );
+
     let taken = record("name: legacy.eu.$, type: A, values: [192.0.2.2]");
     assert_mentions(&plan("", &taken).await, &["does not own", "exit 1"]);
     assert_mentions(

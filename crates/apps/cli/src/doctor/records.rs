@@ -75,6 +75,18 @@ pub async fn check(cluster: &ClusterClient, preview: &Preview) -> Vec<Finding> {
             }
         }
     }
+    let in_scope: Vec<_> = zones::in_scope(cluster, preview).collect();
+    let (differences, _) =
+        crate::plan::copies::differences(preview, &in_scope, &Default::default());
+    if let Some(first) = differences.first() {
+        let message = format!(
+            "the providers of one zone differ in {}, such as {} {}",
+            counted(differences.len(), "record set"),
+            first.name,
+            first.r#type
+        );
+        check.problem(message, "`zonewright plan` lists them; add what is missing");
+    }
     check.or(format_args!(
         "nothing is amiss in {}",
         counted(read, "zone")

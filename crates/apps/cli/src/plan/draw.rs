@@ -93,6 +93,7 @@ impl Plan {
             (count(Action::Update), "to update"),
             (count(Action::Delete), "to delete"),
             (braked, "at the brake"),
+            (self.differences.len(), "differing between providers"),
             (
                 self.applied().map(|zone| zone.delegates.len()).sum(),
                 "to delegate",
@@ -136,6 +137,13 @@ impl ZonePlan {
         for cut in &self.delegates {
             text.painted(Grade::Waiting, format_args!("~ {cut} is delegated"))
                 .end();
+        }
+        for name in &self.dangling {
+            text.painted(
+                Grade::Broken,
+                format_args!("- {name} stops resolving, since its target goes"),
+            )
+            .end();
         }
         for name in &self.hidden {
             text.painted(

@@ -1,6 +1,6 @@
 //! `zonewright plan`: the changes that are due, with or without manifests laid over the cluster.
 
-mod copies;
+pub(crate) mod copies;
 mod draw;
 pub(crate) mod zone;
 
@@ -84,6 +84,9 @@ struct ZonePlan {
     /// The names that stop resolving for that.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     hidden: Vec<Name>,
+    /// The names that stop resolving, since their target goes.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    dangling: Vec<Name>,
     /// Names whose ownership record alone changes, as in an adoption.
     ownership_only: Vec<Name>,
     braked: Option<Braked>,
@@ -146,7 +149,8 @@ pub async fn run(args: Args, colour: bool) -> anyhow::Result<ExitCode> {
             || zone.braked.is_some()
             || !zone.changes.is_empty()
             || !zone.delegates.is_empty()
-    }) || plan.zones.iter().any(|zone| !zone.settings.is_empty());
+    }) || plan.zones.iter().any(|zone| !zone.settings.is_empty())
+        || !plan.differences.is_empty();
     Ok(if plan.errors.is_empty() {
         crate::exit_code(has_changes)
     } else {
@@ -263,6 +267,7 @@ impl Plan {
                     create,
                     observe_only: zone.setup.observe_only,
                     settings,
+                    dangling: zone::left_dangling(preview, zone, &groups),
                     hidden: zone::hidden(preview, zone, &delegates, &coming),
                     delegates,
                     changes: name_servers
@@ -285,6 +290,15 @@ impl Plan {
     }
 
     fn add_unpublished(&mut self, preview: &Preview, cluster: &ClusterClient, overlay: &Overlay) {
+        // An object is there twice if a manifest changes what it asks for, as that of its class
+        // can.
+        let mut seen = HashSet::new();
+        let changed: HashSet<_> = preview
+            .desired
+            .iter()
+            .map(|desired| &desired.object)
+            .filter(|object| !seen.insert(*object))
+            .collect();
         let unread: HashSet<_> = preview
             .zones
             .iter()
@@ -298,7 +312,7 @@ impl Plan {
             .filter(|report| cluster.covers(&report.desired.object.namespace))
         {
             let object = &report.desired.object;
-            let is_proposed = overlay.contains(&report.desired.object);
+            let is_proposed = overlay.contains(object) || changed.contains(object);
             for named in report.names.iter().filter(|named| {
                 named
                     .zone

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use zonewright_core::Found;
 use zonewright_core::{Change, ChangeGroup, Mirror, Name, Rdata, RecordSet, RecordType};
 
 use crate::preview::{Preview, PreviewZone};
@@ -24,7 +25,11 @@ pub fn name_servers(preview: &Preview, zone: &PreviewZone) -> Option<Change> {
         .filter(|_| capabilities.assigns_name_servers)
         .cloned();
     let values = wanted.into_iter().map(Rdata::Target).chain(own).collect();
-    Change::between(Some(old.clone()), Some(RecordSet { values, ..old }))
+    let new = RecordSet {
+        values,
+        ..old.clone()
+    };
+    (new != old).then_some(Change::Update { old, new })
 }
 
 /// The names that the zone is about to delegate.
@@ -42,6 +47,7 @@ pub fn new_cuts(preview: &Preview, zone: &PreviewZone, groups: &[ChangeGroup]) -
         child.object.parent_id().as_ref() == Some(zone.id())
             && !child.setup.observe_only
             && !child.setup.config.retiring
+            && preview.read_error(child).is_none()
             && !mirror.has(child.apex().as_str(), RecordType::Ns)
     };
     created
@@ -92,4 +98,34 @@ pub fn below(mirror: &Mirror, cuts: &BTreeSet<Name>) -> BTreeSet<Name> {
         .filter(is_hidden)
         .map(|set| set.name.clone())
         .collect()
+}
+
+/// The zone's CNAMEs and ALIASes whose target the plan takes away.
+pub fn left_dangling(preview: &Preview, zone: &PreviewZone, groups: &[ChangeGroup]) -> Vec<Name> {
+    let before = preview.mirror(zone).unwrap_or_default();
+    let mut after = Mirror::clone(&before);
+    for change in groups.iter().flat_map(|group| &group.records) {
+        after.apply(change);
+    }
+    let lacks = |mirror: &Mirror, target: &Name| {
+        matches!(
+            mirror.look_up(zone.apex(), target),
+            Found::Nothing | Found::Own([])
+        )
+    };
+    let is_left = |set: &&RecordSet| {
+        let mut targets = set
+            .values
+            .iter()
+            .filter_map(Rdata::target)
+            .filter(|target| target.is_within(zone.apex()));
+        set.rtype.gives_addresses()
+            && targets.any(|target| lacks(&after, target) && !lacks(&before, target))
+    };
+    let names: BTreeSet<_> = after
+        .sets()
+        .filter(is_left)
+        .map(|set| set.name.clone())
+        .collect();
+    names.into_iter().collect()
 }

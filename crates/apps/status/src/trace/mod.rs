@@ -152,7 +152,12 @@ impl Trace {
             .map(|zone| TracedZone::new(engine, zone, name, &claimants))
             .collect();
         zones.sort_by_key(|zone| std::cmp::Reverse(zone.apex.as_str().len()));
-        let closest = zones.first().map(|zone| zone.apex.clone());
+        // That another view lacks the name is as it should be.
+        let is_placed = claimants.iter().any(|claimant| claimant.zone.is_some());
+        let closest = zones
+            .first()
+            .filter(|_| !is_placed)
+            .map(|zone| zone.apex.clone());
         zones.retain(|zone| {
             let is_used = claimants.iter().any(|claimant| claimant.is_in(&zone.id));
             is_used

@@ -34,7 +34,7 @@ impl Search {
     fn matches<'a>(&self, rows: &'a [Row]) -> Vec<&'a Row> {
         let words = self.words();
         let has = |row: &Row, (ascii, typed): &(String, String)| {
-            let zone = row.zone.as_ref().map_or("", |zone| &zone.0);
+            let zone = row.zones().unwrap_or_default();
             let fields = [
                 row.name.as_str(),
                 &row.object,
@@ -46,7 +46,10 @@ impl Search {
                 || in_unicode(&row.name).is_some_and(|name| name.contains(typed))
         };
         let in_zone = rows.iter().filter(|row| {
-            self.zone.is_empty() || row.zone.as_ref().is_some_and(|zone| *zone.0 == self.zone)
+            self.zone.is_empty()
+                || row
+                    .zones()
+                    .is_some_and(|zones| zones.split(',').any(|zone| zone == self.zone))
         });
         in_zone
             .filter(|row| words.iter().all(|word| has(row, word)))
@@ -266,7 +269,7 @@ fn name_table(names: &NameList, search: &Search) -> Markup {
                 td { (name_link(&row.name)) }
                 td { (badge(row.grade, &row.state)) }
                 td { (row.object) }
-                td { @if let Some(zone) = &row.zone { (zone) } }
+                td { (row.zones().unwrap_or_default()) }
                 td.message { (row.message) @if let Some(remedy) = row.remedy { div { "Fix: " (remedy) } } }
             }
         }

@@ -24,6 +24,8 @@ pub struct Bid {
     pub ownership: Ownership,
     /// Its status says that it has the name.
     pub is_recorded: bool,
+    /// Its status does not, as after a restore, and a mark in the name's zone does.
+    pub is_marked: bool,
     pub created: i64,
 }
 
@@ -54,9 +56,11 @@ impl Contest {
     fn decide(&mut self) {
         let rank = |key: &Key, bid: &Bid| {
             let is_proven = bid.ownership == Ownership::Proven;
+            let may_be_restored =
+                bid.is_marked && (is_proven || matches!(bid.ownership, Ownership::Undecided(_)));
             (
-                is_proven,
-                bid.is_recorded,
+                is_proven || may_be_restored,
+                bid.is_recorded || may_be_restored,
                 self.holder.as_ref() == Some(key),
             )
         };
@@ -163,6 +167,7 @@ mod tests {
                 Bid {
                     ownership,
                     is_recorded,
+                    is_marked: false,
                     created,
                 },
             )]

@@ -14,6 +14,7 @@ mod reconcile;
 mod routing;
 mod status;
 
+use std::collections::BTreeMap;
 use std::collections::BTreeSet;
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
@@ -23,6 +24,7 @@ use parking_lot::Mutex;
 use serde_json::Value;
 use zonewright_api::condition::ConditionUpdate;
 use zonewright_api::proxy::{CANONICAL, PROXY};
+use zonewright_core::Reason;
 use zonewright_core::{Certainty, Hold, HoldCause, Intent, Kind, ObjectRef};
 use zonewright_core::{DesiredRecords, Name};
 use zonewright_runtime::SyncGuard;
@@ -31,6 +33,7 @@ use zonewright_watch::Target;
 use zonewright_zones::Context;
 
 use self::children::{Children, ENDPOINT_SLICE, GATEWAY, HTTP_ROUTE, SERVICE, TLS_POLICY};
+use self::claims::{Bid, Ownership};
 use self::claims::{Claims, HostnameClaim};
 use self::echo::Echoes;
 use self::plan::{Plan, Proxy};
@@ -51,8 +54,8 @@ struct Planner {
     plans: HashMap<Key, Arc<Plan>>,
     /// Those with a hostname that they do not have.
     withholding: HashSet<Key>,
-    /// Those that wait for their canonical hostname.
-    unnamed: HashSet<Key>,
+    /// Those that wait for a zone to show what they have had.
+    awaiting_zones: HashSet<Key>,
     /// Nobody asked for their names to go, so they are planned as if absent, which brings in the
     /// brake.
     going_with_crd: HashSet<Key>,
@@ -255,6 +258,38 @@ impl<'a> Proxies<'a> {
         Some(engine.marked_for(&zone, prefix, &object)?.unwrap_or(fresh))
     }
 
+    /// A status is lost in a restore, and the marks are not. Returns whether each hostname's zone
+    /// has been read.
+    fn heed_marks(&self, key: &Key, bids: &mut BTreeMap<Name, Bid>) -> bool {
+        let engine = &self.context.engine;
+        let object = ObjectRef::new(&PROXY, key.namespace.clone(), key.name.clone());
+        let asker = DesiredRecords {
+            domain_verified: true,
+            ..DesiredRecords::new(object.clone())
+        };
+        let mut is_all_read = true;
+        for (name, bid) in bids.iter_mut().filter(|(_, bid)| !bid.is_recorded) {
+            let Ok(zone) = engine.home_of(&asker, name) else {
+                continue;
+            };
+            let is_marked = engine.is_marked_for(&zone, name, &object);
+            bid.is_marked = is_marked == Some(true);
+            is_all_read &= is_marked.is_some();
+            // A zone that fails says so on the name, which it cannot while that is undecided.
+            let is_loading = || {
+                engine
+                    .zone_report(&zone)
+                    .and_then(|report| report.error)
+                    .is_none_or(|error| error.reason == Reason::Pending)
+            };
+            if is_marked.is_none() && bid.ownership == Ownership::Proven && is_loading() {
+                bid.ownership =
+                    Ownership::Undecided(format!("DNSZone {zone} has not been read yet"));
+            }
+        }
+        is_all_read
+    }
+
     async fn follow_certificates(&self) {
         if !self.has_issuer() {
             return;
@@ -286,8 +321,8 @@ impl<'a> Proxies<'a> {
             self.queue
                 .extend(changed.objects.iter().filter_map(proxy_of));
             if !changed.zones.is_empty() {
-                let unnamed = self.planner.lock().unnamed.iter().cloned().collect();
-                self.replan(unnamed, None);
+                let awaiting_zones = self.planner.lock().awaiting_zones.iter().cloned().collect();
+                self.replan(awaiting_zones, None);
                 // The engine has no news of a name that it was not asked for, though its zone may
                 // have come or gone.
                 for key in self.planner.lock().withholding.iter() {
@@ -344,7 +379,7 @@ impl<'a> Proxies<'a> {
             claims,
             plans,
             withholding,
-            unnamed,
+            awaiting_zones,
             going_with_crd,
             let_go,
         } = &mut *self.planner.lock()
@@ -372,12 +407,17 @@ impl<'a> Proxies<'a> {
             names.retain(|name| recorded.contains(name));
             !names.is_empty()
         });
-        let bids = |key: &Key| {
-            Some(proxy(key)?.bids(
+        let replanned: HashSet<_> = keys.iter().collect();
+        let mut unread = HashSet::new();
+        let mut bids = |key: &Key| {
+            let mut bids = proxy(key)?.bids(
                 self.domains_in(&key.namespace).as_deref(),
                 self.settings.grace,
                 let_go.get(key),
-            ))
+            );
+            let is_all_read = self.heed_marks(key, &mut bids);
+            unread.extend((!is_all_read).then(|| key.clone()));
+            Some(bids)
         };
         let affected = claims.update(
             keys.iter()
@@ -401,13 +441,13 @@ impl<'a> Proxies<'a> {
                     home,
                 ))
             });
-            if new
+            let is_unnamed = new
                 .as_ref()
-                .is_some_and(|new| new.proxy.canonical.is_none() && self.serving.is_some())
-            {
-                unnamed.insert(key.clone());
-            } else {
-                unnamed.remove(key);
+                .is_some_and(|new| new.proxy.canonical.is_none() && self.serving.is_some());
+            if is_unnamed || unread.contains(key) {
+                awaiting_zones.insert(key.clone());
+            } else if replanned.contains(key) {
+                awaiting_zones.remove(key);
             }
             let old = match &new {
                 Some(new) => plans.insert(key.clone(), new.clone()),

@@ -125,6 +125,7 @@ impl Proxy {
             .map_or(0, |time| time.0.as_second());
         let bid = |name: &Name| Bid {
             ownership: ownership(name, domains, self.unverified_since(), grace),
+            is_marked: false,
             is_recorded: recorded.contains(name)
                 && let_go.is_none_or(|names| !names.contains(name)),
             created,

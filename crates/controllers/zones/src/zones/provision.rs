@@ -160,7 +160,7 @@ fn check_parent(
         Some(None) => Ok(()),
         Some(Some(_)) => {
             let message = format!(
-                "DNSZone {}: DNSZone {parent} has other people's records at or below {apex}; choose another domain",
+                "DNSZone {}: DNSZone {parent} has other people's records at, below or over {apex}; choose another domain",
                 zone.id()
             );
             Err(LookupError::new(Reason::Conflict, None, message))

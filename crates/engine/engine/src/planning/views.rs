@@ -30,8 +30,8 @@ impl Side<'_> {
             .filter(|claimant| claimant.state == ClaimState::TARGET)
     }
 
-    /// A plan that has yet to be written counts, or two zones could each give the name away. One for addresses that
-    /// are no longer asked for does not.
+    /// A plan that has yet to be written counts, or two zones could each give the name away. One
+    /// for addresses that are no longer asked for does not.
     fn is_held_by(&self, namespace: &str) -> bool {
         let is_planned = |claimant: &Claimant| {
             let asked = claimant.asked(self.name);

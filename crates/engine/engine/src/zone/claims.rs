@@ -206,6 +206,13 @@ impl Claims {
         self.orphans.of(holder).cloned().collect()
     }
 
+    pub fn has_orphans_of_kind(&self, kind: &zonewright_core::Kind) -> bool {
+        self.orphans
+            .all()
+            .flat_map(|name| self.absent_holders(name))
+            .any(|holder| holder.is_of_kind(kind))
+    }
+
     pub fn mark_orphans_dirty(&mut self) {
         self.dirty.extend(self.orphans.all().cloned());
     }

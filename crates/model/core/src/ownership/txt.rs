@@ -30,9 +30,6 @@ fn hash(value: &Rdata) -> String {
 }
 
 impl OwnTxt {
-    /// The most values that a mark lists for a set that is all ours. Past that, it owns the set.
-    pub(crate) const MOST: usize = 100;
-
     pub(crate) fn of(values: &[Rdata]) -> Self {
         Self(values.iter().map(hash).collect())
     }
@@ -109,10 +106,10 @@ impl Ownership {
                             .all(|share| share.rtype != RecordType::Txt)
                 })
         };
-        let Some(set) = self.record(&PLAIN_TXT).filter(|set| {
-            set.values.len() <= OwnTxt::MOST
-                && self.ownership_record(&PLAIN_TXT).is_some_and(is_plain)
-        }) else {
+        let Some(set) = self
+            .record(&PLAIN_TXT)
+            .filter(|_| self.ownership_record(&PLAIN_TXT).is_some_and(is_plain))
+        else {
             return;
         };
         let added = set.values.iter().filter(|value| has_added(value));

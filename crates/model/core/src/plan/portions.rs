@@ -67,7 +67,8 @@ pub(super) fn split<'a>(zone: ZoneView<'_>, input: &PlanInput<'a>) -> Vec<Portio
         .iter()
         .map(|scope| splitter.portion(zone, scope))
         .collect();
-    // What only goes makes way first, then what may change its type, and then the oldest claim has its turn.
+    // What only goes makes way first, then what may change its type, and then the oldest claim has
+    // its turn.
     portions.sort_by_cached_key(|portion| {
         let asking = portion
             .claimants

@@ -220,9 +220,5 @@ pub(super) fn marked(
             .union(&values_of(&decision.stored))
             .union(&decision.adopted_txt);
     }
-    let is_alone = zone
-        .mirror
-        .get(draft.name(), &PLAIN_TXT)
-        .is_none_or(|set| set.values.len() == values_of(&decision.stored).len());
-    (values.len() <= OwnTxt::MOST || !is_alone).then(|| OwnTxt::of(&values))
+    Some(OwnTxt::of(&values))
 }

@@ -82,19 +82,53 @@ pub(crate) fn of_ingress(name: Option<&str>, cluster: &Cluster) -> Result<Annota
             .into_iter()
             .find(|class| class.is_default),
     };
+    if let (Some(name), None) = (name, class) {
+        refuse_if_a_typo(
+            "IngressClass",
+            name,
+            cluster
+                .intact::<IngressClass>()?
+                .iter()
+                .map(|class| &class.annotations),
+        )?;
+    }
     Ok(class
         .map(|class| class.annotations.clone())
         .unwrap_or_default())
+}
+
+/// Where some class keeps its names out of a view, one that does not exist may be meant as that.
+fn refuse_if_a_typo<'a>(
+    kind: &str,
+    name: &str,
+    mut lent: impl Iterator<Item = &'a Annotations>,
+) -> Result<(), Hold> {
+    if !lent.any(|lent| lent.get("view").or(lent.get("publish")).is_some()) {
+        return Ok(());
+    }
+    let message = format!(
+        "there is no {kind} {}, and other classes choose views; correct the name, or create the class",
+        zonewright_core::excerpt(name)
+    );
+    Err(Hold::new(zonewright_core::HoldCause::Invalid, message))
 }
 
 pub(super) fn of_gateway(name: &str, cluster: &Cluster) -> Result<Annotations, Hold> {
     if !cluster.config.dialect().inherits_settings || cluster.is_absent(Collection::GatewayClass) {
         return Ok(Annotations::default());
     }
-    Ok(cluster
-        .get::<GatewayClass>("", name)?
-        .map(|class| class.0.clone())
-        .unwrap_or_default())
+    let class = cluster.get::<GatewayClass>("", name)?;
+    if class.is_none() {
+        refuse_if_a_typo(
+            "GatewayClass",
+            name,
+            cluster
+                .intact::<GatewayClass>()?
+                .iter()
+                .map(|class| &class.0),
+        )?;
+    }
+    Ok(class.map(|class| class.0.clone()).unwrap_or_default())
 }
 
 /// What stands in for a deleted class that had settings. Without them, the names that it kept in

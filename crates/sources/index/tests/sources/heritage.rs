@@ -64,3 +64,20 @@ fn a_typo_or_a_parent_that_cannot_be_read_leaves_the_zones_in_doubt() {
     world.set_list_error("ingressclasses", Some(ListError::Forbidden(String::new())));
     assert!(is_held(&world));
 }
+
+#[test]
+fn neither_a_blank_view_nor_a_mistyped_class_leads_out_of_a_view() {
+    let zones_of = |web| {
+        World::start(Config::native(), [class().note("view", "internal"), web])
+            .desired("web")
+            .zones
+            .clone()
+            .unwrap()
+    };
+    assert_eq!(zones_of(web().note("view", " ")).views, ["internal"]);
+    assert!(
+        zones_of(web().with("spec.ingressClassName", "insdie"))
+            .doubt
+            .is_some()
+    );
+}

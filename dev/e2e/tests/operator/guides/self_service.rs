@@ -40,7 +40,14 @@ async fn a_team_gets_a_delegated_zone_without_the_key() {
             stranger.put("DNSZone", "mine", spec.clone()).await;
             stranger.reads("DNSZone", "mine", "NotAllowed").await;
             spec["domainName"] = json!("outside.$");
-            team.put("DNSZone", "outside", spec).await;
+            team.put("DNSZone", "outside", spec.clone()).await;
+            stranger
+                .record("apps", &["*.apps.teams.$ A 192.0.2.5"])
+                .await;
+            stranger.ready("DNSRecord", "apps").await;
+            spec["domainName"] = json!("pay.apps.teams.$");
+            team.put("DNSZone", "captor", spec).await;
+            team.reads("DNSZone", "captor", "Conflict").await;
             let refused = team.reads("DNSZone", "outside", "NotAllowed").await;
             assert_mentions(&ready_message(&refused), &["childZones"]);
             assert_eq!(platform.pdns().zones().await.len(), 2);

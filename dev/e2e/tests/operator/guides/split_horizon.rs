@@ -23,6 +23,7 @@ async fn one_annotation_on_a_class_keeps_its_names_inside() {
         Platform::start(include_str!("../../../../../docs/guides/split-horizon.md")).await;
     let (public, internal) = (platform.pdns().dns_address(), platform.bind.dns_address());
     platform.apply(0).await;
+    platform.rig.kube.apply("{apiVersion: networking.k8s.io/v1, kind: IngressClass, metadata: {name: outside}, spec: {controller: example.net/edge}}").await;
     let (team, other) = (platform.team("shop").await, platform.team("other").await);
     ingress(&team, "www", "outside", "192.0.2.1").await;
     team.resolves("www.$", &["192.0.2.1"]).await;

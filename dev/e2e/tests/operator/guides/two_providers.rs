@@ -43,6 +43,14 @@ async fn a_zone_moves_to_another_provider_with_no_gap() {
         dns::wait_for(new, "api.example.com", "A", &["192.0.2.2"]).await;
         let plan = platform.command(&["plan"]).run().await;
         assert_mentions(&plan.stdout, &["legacy.example.com"]);
+        assert_mentions(
+            &platform.command(&["doctor"]).run().await.stdout,
+            &["the providers of one zone differ"],
+        );
+        assert_mentions(
+            &platform.command(&["status"]).run().await.stdout,
+            &["zonewright/new,zonewright/old"],
+        );
 
         platform.bind.stop();
         team.ingress("during", &["during.$"], "192.0.2.3").await;

@@ -290,6 +290,7 @@ async fn a_rebuilt_cluster_keeps_tokens_and_hostnames_and_withdraws_nothing() {
     site.force_away("HTTPProxy", "web").await;
     site.remove("Domain", "main").await;
     site.gone("HTTPProxy", "web").await;
+    site.proxy("rival", &["www.$"]).await;
     site.proxy("web", &["www.$"]).await;
     site.put("Domain", "main", json!({"domainName": "$"})).await;
     let restore = async {
@@ -307,6 +308,7 @@ async fn a_rebuilt_cluster_keeps_tokens_and_hostnames_and_withdraws_nothing() {
             .patch("DNSZone", "edge", takeover)
             .await;
         site.ready("HTTPProxy", "web").await;
+        site.points_at("www.$", Some(&before)).await;
     };
     let published = || async {
         (
