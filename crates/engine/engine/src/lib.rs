@@ -298,9 +298,9 @@ impl Engine {
         // The zone's own wildcards are there for names that nobody has.
         let home = zone.handle.id.namespace();
         let is_a_tenants = |name: &&Name| {
-            Ownership::of(view, name, &[])
-                .holders()
-                .any(|holder| !holder.is_in(namespace) && !holder.is_in(home))
+            Ownership::of(view, name, &[]).holders().any(|holder| {
+                !holder.is_in(namespace) && home.is_none_or(|home| !holder.is_in(home))
+            })
         };
         let wildcard = match view.mirror.look_up(&view.config.apex, cut) {
             Found::Wildcard([set, ..]) => Some(&set.name).filter(is_a_tenants),

@@ -22,6 +22,7 @@ impl ZoneId {
         Self(format!("{namespace}/{name}").into())
     }
 
+    /// The namespace of its DNSZone, if it has one.
     pub fn namespace(&self) -> Option<&str> {
         self.0.split_once('/').map(|(namespace, _)| namespace)
     }
