@@ -126,13 +126,29 @@ pub(super) fn rival(
         );
         Some(Outcome::new(Reason::Conflict, message))
     };
+    let unread = |rival: &Claimant, other: &Side<'_>| {
+        let message = format!(
+            "{} asks for it in DNSZone {}, which has not been read",
+            rival.object(),
+            other.zone.handle.id
+        );
+        Some(Outcome::new(Reason::Pending, message))
+    };
 
     let is_holder = holds(namespace);
+    let has_it_here = here
+        .address_holder()
+        .is_some_and(|holder| holder.is_in(namespace));
     for other in &others {
         for rival in other
             .active()
             .filter(|rival| *rival.object().namespace != *namespace)
         {
+            // A write whose reply was lost may have given the name to the rival.
+            let may_have_it = rival.reached_provider && other.zone.mirror.in_doubt().contains(name);
+            if may_have_it && !has_it_here {
+                return unread(rival, other);
+            }
             let theirs = &*rival.object().namespace;
             let is_older = age(theirs) < age(namespace);
             let is_on_its_way = rival.reason == Reason::Pending && other.asks(name, rival);
@@ -146,12 +162,7 @@ pub(super) fn rival(
                 return conflict(rival.object().to_string(), other);
             }
             if is_on_its_way && !is_holder && other.ownership.is_none() {
-                let message = format!(
-                    "{} asks for it in DNSZone {}, which has not been read",
-                    rival.object(),
-                    other.zone.handle.id
-                );
-                return Some(Outcome::new(Reason::Pending, message));
+                return unread(rival, other);
             }
         }
         // Records that are braked, retained or yet to be removed there, or whose object has yet to

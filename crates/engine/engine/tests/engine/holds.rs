@@ -101,7 +101,7 @@ async fn a_misspelled_hostname_holds_the_name_that_it_was_even_after_a_restart()
             .collect();
         assert_eq!(
             states,
-            [("we!b", Reason::Invalid), ("web.z.test", Reason::Stale)]
+            [("we!b", Reason::Invalid), ("web.z.test", Reason::Invalid)]
         );
         rig.ask(DesiredRecords::new(object("web"))).await;
         assert!(rig.is_empty());
@@ -217,7 +217,7 @@ async fn a_typo_in_the_choice_of_zone_holds_the_name_as_it_is() {
     rig.restart(vec![typo.clone()]).await;
     assert_eq!(
         (rig.stored("web"), rig.outcome("web").reason),
-        ("A 192.0.2.1".into(), Reason::Stale)
+        ("A 192.0.2.1".into(), Reason::Invalid)
     );
     rig.ask(DesiredRecords {
         deleting: true,

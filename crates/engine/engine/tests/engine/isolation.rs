@@ -413,7 +413,7 @@ async fn a_namespace_past_its_limit_is_held_until_there_is_room() {
     rig.restart(fleet("h", 3)).await;
     let held = rig.outcome("h2");
     assert!(
-        held.reason == Reason::Stale && held.message.contains("--max-names-per-namespace"),
+        held.reason == Reason::Invalid && held.message.contains("--max-names-per-namespace"),
         "{held:?}"
     );
     assert_eq!(rig.addresses(), 3);

@@ -328,7 +328,7 @@ async fn an_object_that_refers_to_the_old_name_of_a_dnszone_keeps_its_records() 
     assert!(rig.store.lock().removed.is_empty());
     assert_eq!(
         (rig.stored("web"), rig.outcome("web").reason),
-        ("A 192.0.2.1".into(), Reason::Stale)
+        ("A 192.0.2.1".into(), Reason::Invalid)
     );
 }
 

@@ -35,13 +35,20 @@ fn fails(history: impl Future<Output = ()>) -> bool {
 
 #[test]
 fn the_promises_hold_under_faults() {
-    try_seeds(async |seed, is_replay| {
-        let mut world = World::new(seed, is_replay).await;
-        for _ in 0..STEPS {
-            world.step().await;
-        }
-        world.come_to_an_end().await;
-    });
+    try_seeds(history_with_faults);
+}
+
+#[test]
+fn a_lost_reply_in_one_view_gives_the_name_to_nobody_else() {
+    assert!(!fails(history_with_faults(8855, false)));
+}
+
+async fn history_with_faults(seed: u64, is_replay: bool) {
+    let mut world = World::new(seed, is_replay).await;
+    for _ in 0..STEPS {
+        world.step().await;
+    }
+    world.come_to_an_end().await;
 }
 
 #[test]
