@@ -31,9 +31,14 @@ fn random_records(rng: &mut Rng) -> BTreeMap<&'static str, (&'static str, String
     HOSTS.into_iter().filter_map(&mut pick).collect()
 }
 
-async fn is_green(serve: &Serve, name: &str) -> bool {
+/// `None` if the name's record is refused, since the last round's then goes on answering.
+async fn is_green(serve: &Serve, name: &str) -> Option<bool> {
     let (_, page) = serve.process.get(&format!("/trace?name={name}")).await;
-    page.contains("class=\"notice fine\"")
+    let is_green = page.contains("class=\"notice fine\"");
+    let is_refused = ["leads round in a circle", "points at its own name"]
+        .iter()
+        .any(|why| page.contains(why));
+    (is_green || !is_refused).then_some(is_green)
 }
 
 #[tokio::test]
@@ -73,13 +78,15 @@ async fn a_name_is_green_exactly_if_unbound_resolves_it() {
             let agreed = eventually(&claim, || async {
                 let (is_green, resolves) =
                     tokio::join!(is_green(&serve, &name), unbound.resolves(&name));
-                if is_green == resolves {
+                if is_green.is_none_or(|is_green| is_green == resolves) {
                     Ok(is_green)
                 } else {
-                    Err(format!("green: {is_green}"))
+                    Err(format!("green: {is_green:?}"))
                 }
             });
-            seen[usize::from(agreed.await)] += 1;
+            if let Some(is_green) = agreed.await {
+                seen[usize::from(is_green)] += 1;
+            }
         }
     }
     assert!(seen.iter().all(|count| *count > ROUNDS), "{seen:?}");

@@ -240,7 +240,7 @@ async fn flux_installations_wait_for_their_key_and_share_a_zone(
 
 /// Returns a page of metrics.
 async fn the_operator_publishes_and_cleans_up(kube: &Kube, pdns: &PowerDns) -> String {
-    let values = "{operator: {dns: {enabled: true}, proxy: {gatewayClass: edge, domain: proxy.example.net}}}";
+    let values = "{operator: {dns: {enabled: true}, proxy: {gatewayClass: edge, domain: proxy.example.org}}}";
     let release = Release::install(kube, "dns", values).await;
     let operator = release.start(&Scratch::new(), "--http-address");
     operator.ready().await;

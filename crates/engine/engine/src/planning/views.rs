@@ -55,6 +55,13 @@ impl Side<'_> {
         }
     }
 
+    fn is_in_step(&self) -> bool {
+        self.zone
+            .claims
+            .get(self.name)
+            .is_none_or(|state| state.is_in_step)
+    }
+
     fn asks(&self, name: &Name, claimant: &Claimant) -> bool {
         let permit = self.zone.profile.config.permit(
             &claimant.desired,
@@ -128,7 +135,7 @@ pub(super) fn rival(
     };
     let unread = |rival: &Claimant, other: &Side<'_>| {
         let message = format!(
-            "{} asks for it in DNSZone {}, which has not been read",
+            "{} asks for it in DNSZone {}, which has yet to answer",
             rival.object(),
             other.zone.handle.id
         );
@@ -144,8 +151,8 @@ pub(super) fn rival(
             .active()
             .filter(|rival| *rival.object().namespace != *namespace)
         {
-            // A write whose reply was lost may have given the name to the rival.
-            let may_have_it = rival.reached_provider && other.zone.mirror.in_doubt().contains(name);
+            // A write that is under way, or whose reply was lost, may have given the name to the rival.
+            let may_have_it = rival.reached_provider && !other.is_in_step();
             if may_have_it && !has_it_here {
                 return unread(rival, other);
             }

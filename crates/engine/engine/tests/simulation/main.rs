@@ -40,7 +40,9 @@ fn the_promises_hold_under_faults() {
 
 #[test]
 fn a_lost_reply_in_one_view_gives_the_name_to_nobody_else() {
-    assert!(!fails(history_with_faults(8855, false)));
+    for seed in [8855, 18827] {
+        assert!(!fails(history_with_faults(seed, false)), "seed {seed}");
+    }
 }
 
 async fn history_with_faults(seed: u64, is_replay: bool) {
