@@ -297,6 +297,8 @@ fn alerts_and_panels_use_only_metrics_that_exist(metrics: &str) {
     let words = queries.split(|letter: char| !letter.is_ascii_alphanumeric() && letter != '_');
     let used: Vec<_> = words
         .filter(|word| word.starts_with("zonewright_"))
+        // It has no series without an RDAP server, so the tests of Domains look for it.
+        .filter(|word| *word != "zonewright_domain_expiry_timestamp_seconds")
         .collect();
     assert!(!used.is_empty());
     for name in used {
