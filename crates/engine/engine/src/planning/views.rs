@@ -151,7 +151,8 @@ pub(super) fn rival(
             .active()
             .filter(|rival| *rival.object().namespace != *namespace)
         {
-            // A write that is under way, or whose reply was lost, may have given the name to the rival.
+            // A write that is under way, or whose reply was lost, may have given the name to the
+            // rival.
             let may_have_it = rival.reached_provider && !other.is_in_step();
             if may_have_it && !has_it_here {
                 return unread(rival, other);
